@@ -1,0 +1,72 @@
+"""Messages as the pipeline sees them, and the headers that it owns."""
+
+from collections.abc import Sequence
+from typing import Final, Protocol
+
+import msgspec
+
+Headers = Sequence[tuple[str, bytes | None]]
+Message = tuple[bytes | None, bytes | None, Headers]  # Key, value, headers.
+
+# Where a message can go, besides a route.
+DEAD_LETTER: Final = "dead_letter"
+FORWARDING: Final = "forwarding"
+
+REVISION_HEADER: Final = "metacan.revision"
+MOVED_TO_HEADER: Final = "metacan.moved-to"
+STAMP_HEADER: Final = "metacan.stamp"
+
+WITHDRAWN: Final = "withdrawn"
+
+_HEADER_FRAMING_BYTES: Final = 6  # Kafka stores two lengths with each header.
+
+
+class Fetched(Protocol):
+    """What we need of a consumer's record."""
+
+    partition: int
+    offset: int
+    timestamp: int
+    key: bytes | None
+    value: bytes | None
+    headers: Headers
+
+
+class Stamp(msgspec.Struct, array_like=True, frozen=True, gc=False):
+    """Where and when a message entered the input topic."""
+
+    timestamp: int
+    partition: int
+    offset: int
+
+    def supersedes(self, held: "Stamp") -> bool:
+        """Offsets order one partition. Only clocks can order two, and a tie goes to the newcomer."""
+        if self.partition == held.partition:
+            return self.offset > held.offset
+        return self.timestamp >= held.timestamp
+
+
+def size_of(message: Message) -> int:
+    key, value, headers = message
+    size = len(key or b"") + len(value or b"")
+    for name, content in headers:
+        size += len(name.encode()) + len(content or b"") + _HEADER_FRAMING_BYTES
+    return size
+
+
+def stamped(message: Message, stamp: Stamp) -> Message:
+    """The message as it travels on the forwarding topic."""
+    key, value, headers = message
+    return key, value, [*headers, (STAMP_HEADER, msgspec.json.encode(stamp))]
+
+
+def unstamped(fetched: Fetched) -> tuple[Message, Stamp]:
+    """Undo `stamped`. Only the last header counts, so a harvester cannot supply its own stamp."""
+    name, content = fetched.headers[-1] if fetched.headers else (None, None)
+    if name == STAMP_HEADER and content:
+        try:
+            return (fetched.key, fetched.value, fetched.headers[:-1]), msgspec.json.decode(content, type=Stamp)
+        except msgspec.DecodeError:
+            pass
+    # Someone else wrote to the internal topic. It still gets an outcome, under no input partition.
+    return (fetched.key, fetched.value, fetched.headers), Stamp(fetched.timestamp, -1, fetched.offset)

@@ -1,0 +1,136 @@
+"""From a message's bytes to a valid record, or to the reason why it is none."""
+
+import codecs
+import json
+from typing import Final
+
+import msgspec
+from pydantic import ValidationError
+from pydantic_core import ErrorDetails
+
+from stream_app.records import limits
+from stream_app.records.framing import unframe, without_member
+from stream_app.records.ids import canonical_id
+from stream_app.records.names import institution_names, venue_name
+from stream_app.records.refusal import Code, Refusal, excerpt
+from stream_app.records.work import Work
+
+_validate: Final = Work.__pydantic_validator__.validate_json
+_JSON_KINDS: Final = {list: "an array", str: "a string", bool: "a boolean", type(None): "null"}
+
+
+class Record(msgspec.Struct, gc=False):
+    """A valid work, with its id and names in the form in which they are compared."""
+
+    id: str
+    work: Work
+    body: bytes  # One line of JSON: the record as it came, less its framing and any `triage`.
+    venue: str | None
+    institutions: tuple[str, ...]
+
+
+def parse_record(value: bytes) -> Record:
+    """Raises `Refusal`, and nothing else, for any bytes that are not a work."""
+    check_size(len(value))
+    body = unframe(value)
+    try:
+        work = _validate(body)
+    except ValidationError as invalid:
+        raise _explain(invalid.errors(include_url=False)[0], body) from None
+    work_id = canonical_id(work.id)
+    if work_id is None:
+        raise _unusable_id(work.id)
+
+    # pydantic reads NaN and Infinity in fields that it skips, but they are not JSON.
+    if b"\n" in body or b"\r" in body:
+        body = _on_one_line(body)
+    elif b"NaN" in body or b"Infinity" in body:
+        _on_one_line(body)
+    if "triage" in work.__pydantic_fields_set__:
+        body = without_member(body, "triage")
+
+    venue, institutions = venue_name(work.venue), institution_names(work.ca_institutions)
+    _check_names(venue, institutions)
+    return Record(work_id, work, body, venue, institutions)
+
+
+def check_size(size: int) -> None:
+    if size > limits.MAX_RECORD_BYTES:
+        raise Refusal(
+            Code.TOO_LARGE, f"record: {size:,} bytes is over the limit of {limits.MAX_RECORD_BYTES:,}"
+        )
+
+
+def _on_one_line(body: bytes) -> bytes:
+    try:
+        return msgspec.json.format(body, indent=-1)
+    except msgspec.DecodeError as error:
+        raise Refusal(Code.NOT_JSON, f"record: NaN and Infinity are not JSON ({error})") from None
+
+
+def _check_names(venue: str | None, institutions: tuple[str, ...]) -> None:
+    too_long = f"a name is over the limit of {limits.MAX_NAME_LENGTH:,} characters"
+    if venue and len(venue) > limits.MAX_NAME_LENGTH:
+        raise Refusal(Code.TOO_LARGE, f"venue: {too_long}")
+    if institutions and max(map(len, institutions)) > limits.MAX_NAME_LENGTH:
+        raise Refusal(Code.TOO_LARGE, f"ca_institutions: {too_long}")
+    if len(institutions) > limits.MAX_INSTITUTIONS:
+        raise Refusal(
+            Code.TOO_LARGE,
+            f"ca_institutions: {len(institutions):,} names is over the limit of {limits.MAX_INSTITUTIONS:,}",
+        )
+
+
+def _explain(error: ErrorDetails, body: bytes) -> Refusal:
+    kind, location, found = error["type"], error["loc"], error["input"]
+    if kind == "json_invalid":
+        return _explain_syntax(error["ctx"]["error"], body)
+    if not location:
+        return Refusal(Code.NOT_JSON, f"record: {_JSON_KINDS.get(type(found), 'a number')}, not a JSON object")
+    if location == ("id",):
+        if kind != "missing":
+            return _unusable_id(found)
+        if "error" in found:
+            return Refusal(Code.MISSING_ID, f"id: missing; this is an API error: {excerpt(found['error'])}")
+        return Refusal(Code.MISSING_ID, "id: missing")
+
+    # A location ends with a type's name where the field allows several types.
+    steps = location[: location.index("confidence") + 1] if "confidence" in location else location
+    field = "".join(f"[{step}]" if isinstance(step, int) else f".{step}" for step in steps).lstrip(".")
+    if kind == "missing":
+        return Refusal(Code.INVALID_FIELD, f"{field}: missing")
+    cause = error["msg"].removeprefix("Input ")
+    if kind in ("too_long", "string_too_long"):
+        return Refusal(Code.TOO_LARGE, f"{field}: {cause.removesuffix(' after validation')}")
+    shown = excerpt(found) if isinstance(found, str | list | dict) else json.dumps(found)[:80]
+    return Refusal(Code.INVALID_FIELD, f"{field}: {cause}, not {shown}")
+
+
+def _explain_syntax(cause: str, body: bytes) -> Refusal:
+    if cause.startswith("recursion limit"):
+        return Refusal(Code.TOO_LARGE, f"record: nested more than {limits.MAX_NESTING} levels deep")
+    if not body:
+        cause = "empty"
+    elif body.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE, b"{\0", b"\0{", b"\0\0\0{")):
+        cause = "UTF-16 or UTF-32, not UTF-8"
+    elif (position := _first_byte_outside_utf8(body)) is not None:
+        cause = f"not UTF-8 (0x{body[position]:02x} at byte {position})"
+    elif cause.startswith("EOF"):
+        cause = f"the JSON is cut off ({cause})"
+    elif "hex escape" in cause:
+        cause = f"half of a surrogate pair ({cause})"
+    else:
+        cause = f"not JSON ({cause})"
+    return Refusal(Code.NOT_JSON, f"record: {cause}")
+
+
+def _first_byte_outside_utf8(body: bytes) -> int | None:
+    try:
+        codecs.utf_8_decode(body, "strict", False)  # Not final: a cut through a character is a cut.
+    except UnicodeDecodeError as error:
+        return error.start
+    return None
+
+
+def _unusable_id(found: object) -> Refusal:
+    return Refusal(Code.MISSING_ID, f"id: {excerpt(found)} is not a work's id, such as 'W3148573243'")

@@ -1,0 +1,109 @@
+"""The two teachers' judgement of one work."""
+
+from typing import Self
+
+from pydantic import Field, model_validator
+
+from stream_app.records.fields import Label, Labels, RecordModel, Score, Scores
+from stream_app.records.refusal import Code, Refusal, excerpt
+from stream_app.records.vocabulary import AXES, CATEGORIES, ModelFamily, family_of
+
+_VECTOR_LENGTHS = {
+    f"{name}_scores_{teacher}": len(classes)
+    for name, classes in {"category": CATEGORIES, **AXES}.items()
+    for teacher in ("codex", "gemma")
+}
+_LABEL_FIELDS = {
+    f"{axis}_consensus": (f"{axis}_candidate", f"{axis}_codex", f"{axis}_gemma") for axis in AXES
+}
+
+
+class Prediction(RecordModel):
+    """A candidate is what either teacher said, and a consensus is what both said.
+
+    A known model version must give every score vector at its full length, and Codex's two
+    about-Canada scores. Any other version may change or omit them.
+    """
+
+    model_version: Label
+    candidate_categories: Labels
+    consensus_categories: Labels
+    category_scores_codex: Scores = Field(default_factory=list)
+    category_scores_gemma: Scores = Field(default_factory=list)
+
+    about_ca_system_candidate: bool
+    about_ca_system_consensus: bool
+    about_ca_system_score_codex: Score | None = None
+    about_ca_system_score_gemma: Score | None = None
+    about_ca_topic_candidate: bool
+    about_ca_topic_consensus: bool
+    about_ca_topic_score_codex: Score | None = None
+    about_ca_topic_score_gemma: Score | None = None
+
+    domain_codex: Label | None = None
+    """Null means not metaresearch."""
+    domain_gemma: Label | None = None
+    domain_candidate: Label | None = None
+    domain_consensus: Label | None = None
+    """Null both where the teachers agree on not metaresearch and where they differ."""
+    domain_scores_codex: Scores = Field(default_factory=list)
+    domain_scores_gemma: Scores = Field(default_factory=list)
+
+    study_design_codex: Label
+    study_design_gemma: Label
+    study_design_candidate: Label | None = None
+    study_design_consensus: Label | None = None
+    study_design_scores_codex: Scores = Field(default_factory=list)
+    study_design_scores_gemma: Scores = Field(default_factory=list)
+
+    genre_codex: Label
+    genre_gemma: Label
+    genre_candidate: Label | None = None
+    genre_consensus: Label | None = None
+    genre_scores_codex: Scores = Field(default_factory=list)
+    genre_scores_gemma: Scores = Field(default_factory=list)
+
+    teacher_disagreement_score: Score
+    """Covers the yes/no heads only: it can be near 0 while the teachers differ on an axis."""
+    threshold_uncertainty_score: Score
+    """Under the hybrid model, exactly 0 means that Codex did not judge the work."""
+    prediction_status: str | None = None
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        if family_of(self.model_version) is not ModelFamily.UNKNOWN:
+            self._check_scores_are_complete()
+        self._check_consensus_is_a_candidate()
+        return self
+
+    def _check_scores_are_complete(self) -> None:
+        fields = self.__dict__
+        for name, length in _VECTOR_LENGTHS.items():
+            if len(fields[name]) != length:
+                raise Refusal(
+                    Code.INVALID_FIELD,
+                    f"prediction.{name}: has {len(fields[name])} scores, but this model has {length} classes",
+                )
+        for name in ("about_ca_system_score_codex", "about_ca_topic_score_codex"):
+            if fields[name] is None:
+                raise Refusal(Code.INVALID_FIELD, f"prediction.{name}: this model always gives a score")
+
+    def _check_consensus_is_a_candidate(self) -> None:
+        for category in self.consensus_categories:
+            if category not in self.candidate_categories:
+                raise _not_a_candidate("consensus_categories", category)
+        if self.about_ca_system_consensus and not self.about_ca_system_candidate:
+            raise _not_a_candidate("about_ca_system_consensus", True)
+        if self.about_ca_topic_consensus and not self.about_ca_topic_candidate:
+            raise _not_a_candidate("about_ca_topic_consensus", True)
+        fields = self.__dict__
+        for name, (candidate, codex, gemma) in _LABEL_FIELDS.items():
+            if fields[name] not in (None, fields[candidate], fields[codex], fields[gemma]):
+                raise _not_a_candidate(name, fields[name])
+
+
+def _not_a_candidate(field: str, value: object) -> Refusal:
+    return Refusal(
+        Code.INCONSISTENT_PREDICTION,
+        f"prediction.{field}: {excerpt(value)} is a consensus, but not a candidate",
+    )

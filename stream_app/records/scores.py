@@ -1,0 +1,57 @@
+"""The hybrid model's two published scores, worked out again from its vectors."""
+
+from collections.abc import Iterable, Sequence
+from typing import Final
+
+from stream_app.records.prediction import Prediction
+from stream_app.records.vocabulary import CODEX_THRESHOLDS, HEADS
+
+# Scores are printed to 7 digits and exact ties were broken by id, so this close either vote is right.
+_TIE: Final = 1e-6
+_VOTED: Final = tuple((HEADS.index(head), threshold) for head, threshold in CODEX_THRESHOLDS.items())
+
+
+def codex_head_scores(prediction: Prediction) -> list[float]:
+    """Codex's score for each of `HEADS`, under a known model."""
+    return [
+        *prediction.category_scores_codex,
+        prediction.about_ca_system_score_codex or 0.0,
+        prediction.about_ca_topic_score_codex or 0.0,
+    ]
+
+
+def closeness(score: float, threshold: float) -> float:
+    """1 at the threshold, falling to 0 at either end of the scale."""
+    return 1 - abs(score - threshold) / (threshold if score < threshold else 1 - threshold)
+
+
+def uncertainty_score(head_scores: Sequence[float]) -> float:
+    return max([closeness(head_scores[index], threshold) for index, threshold in _VOTED])
+
+
+def disagreement_scores(
+    head_scores: Sequence[float], agreed: Iterable[str], disputed: Iterable[str], *, judged: bool
+) -> list[float]:
+    """Every value that the published disagreement score may have: one, unless a vote was a tie.
+
+    The score is the widest gap between Codex's score and Gemma's vote. The record does not hold
+    that vote: it is yes on an agreed head, and on a disputed head unless Codex's vote was the yes.
+    """
+    gaps = list(head_scores)
+    ties: list[float] = []
+    for head in agreed:
+        if head in HEADS:
+            gaps[HEADS.index(head)] = 1 - head_scores[HEADS.index(head)]
+    for head in disputed:
+        if head not in HEADS:
+            continue
+        index = HEADS.index(head)
+        score = head_scores[index]
+        threshold = CODEX_THRESHOLDS.get(head) if judged else None
+        if threshold is not None and abs(score - threshold) <= _TIE:
+            gaps[index] = min(score, 1 - score)
+            ties.append(max(score, 1 - score))
+        elif threshold is None or score < threshold:
+            gaps[index] = 1 - score
+    widest = max(gaps)
+    return [widest, *(gap for gap in ties if gap > widest)]

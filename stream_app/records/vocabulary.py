@@ -1,0 +1,78 @@
+"""The labels that MétaCan's models use, in the order of their score vectors."""
+
+from collections.abc import Mapping
+from enum import Enum
+from typing import Final
+
+METARESEARCH: Final = "metaresearch"
+INSUFFICIENT_PAYLOAD: Final = "insufficient_payload"
+ABOUT_CA_SYSTEM: Final = "about_ca_system"
+ABOUT_CA_TOPIC: Final = "about_ca_topic"
+NOT_METARESEARCH: Final = "not_metaresearch"  # Records spell this domain as null.
+
+CATEGORIES: Final = (
+    METARESEARCH,
+    "metaepi_narrow",
+    "metaepi_broad",
+    "bibliometrics",
+    "sts",
+    "scholarly_communication",
+    "open_science",
+    "research_integrity",
+    INSUFFICIENT_PAYLOAD,
+)
+
+HEADS: Final = (*CATEGORIES, ABOUT_CA_SYSTEM, ABOUT_CA_TOPIC)
+
+AXES: Final[Mapping[str, tuple[str, ...]]] = {
+    "domain": (NOT_METARESEARCH, "methods", "reporting", "reproducibility", "evaluation", "incentives"),
+    "study_design": (
+        "randomized_trial",
+        "nonrandomized_trial",
+        "observational",
+        "systematic_review",
+        "meta_analysis",
+        "case_report",
+        "qualitative",
+        "simulation_or_modeling",
+        "bench_or_experimental",
+        "theoretical_or_conceptual",
+        "not_applicable",
+        "design_other",
+    ),
+    "genre": (
+        "empirical",
+        "review",
+        "methods",
+        "commentary",
+        "editorial",
+        "protocol",
+        "dataset",
+        "software",
+        "other",
+    ),
+}
+
+# In the hybrid model Codex votes on these heads only: yes at or above the threshold.
+CODEX_THRESHOLDS: Final[Mapping[str, float]] = {
+    METARESEARCH: 0.18908706307411194,
+    INSUFFICIENT_PAYLOAD: 0.29892387986183167,
+    ABOUT_CA_SYSTEM: 0.13782568275928497,
+    ABOUT_CA_TOPIC: 0.5029273629188538,
+}
+
+
+class ModelFamily(Enum):
+    """How much we know about the model that made a prediction."""
+
+    HYBRID = "hybrid"  # Vector order, thresholds and score formulas.
+    EARLIER = "earlier"  # Vector order. Both teachers vote on every head.
+    UNKNOWN = "unknown"  # Only what the labels say.
+
+
+def family_of(model_version: str) -> ModelFamily:
+    if model_version.startswith("metacan-v3-hybrid-"):
+        return ModelFamily.HYBRID
+    if model_version.startswith(("metacan-v1-", "metacan-v2-")):
+        return ModelFamily.EARLIER
+    return ModelFamily.UNKNOWN

@@ -1,0 +1,1 @@
+"""What a work adds to the tables, and what their rows say. Pure functions."""

@@ -1,0 +1,91 @@
+"""The `triage` member that is added to each record. Field order here is its order on the wire."""
+
+from enum import StrEnum
+from typing import Annotated, Final, Literal
+
+from msgspec import Meta, Struct
+
+
+class Route(StrEnum):
+    REVIEW = "review"
+    AUTO_ACCEPT = "auto_accept"
+    INSUFFICIENT_PAYLOAD = "insufficient_payload"
+
+
+class Oddity(StrEnum):
+    """A warning: something odd about a record that can still be used."""
+
+    UNKNOWN_MODEL_VERSION = "unknown_model_version"
+    UNKNOWN_LABEL = "unknown_label"
+    DISAGREEMENT_SCORE_NOT_REPRODUCED = "disagreement_score_not_reproduced"
+    UNCERTAINTY_SCORE_NOT_REPRODUCED = "uncertainty_score_not_reproduced"
+
+
+SCHEMA_VERSION: Final = 1
+
+Share = Annotated[float, Meta(ge=0, le=1)]
+Opinions = Literal["agree", "split"] | None
+
+
+class Consensus(Struct, gc=False):
+    """What both teachers said. A flag or an axis is null only where they differ."""
+
+    categories: list[str]
+    about_ca_system: bool | None
+    about_ca_topic: bool | None
+    domain: str | None
+    study_design: str | None
+    genre: str | None
+    unanimous: Annotated[bool, Meta(description="No head and no axis differs.")]
+
+
+class AxisComparison(Struct, gc=False):
+    """The teachers' labels on one axis."""
+
+    codex: str
+    gemma: str
+    agree: bool
+    margin: Annotated[
+        Annotated[float, Meta(ge=-1, le=1)] | None,
+        Meta(description="Codex's score for its own label less its score for Gemma's. Null if unknown."),
+    ]
+    distance: Annotated[
+        Annotated[float, Meta(ge=0)] | None,
+        Meta(description="Total variation distance of the two vectors. It neither routes nor ranks."),
+    ]
+
+
+class Axes(Struct, gc=False):
+    domain: AxisComparison
+    study_design: AxisComparison
+    genre: AxisComparison
+
+
+class Disagreement(Struct, gc=False):
+    """Where opinions differ. With no prediction, everything before `spread` is null."""
+
+    axes: Axes | None
+    contested: Annotated[list[str] | None, Meta(description="Heads on which the teachers' votes differ.")]
+    unconfirmed: Annotated[list[str] | None, Meta(description="Heads with Gemma's yes and no Codex vote.")]
+    score: Annotated[Share | None, Meta(description="The published disagreement score.")]
+    uncertainty: Annotated[Share | None, Meta(description="The published one; null if not judged.")]
+    spread: Annotated[Share | None, Meta(description="From `machine_scores`.")]
+    screeners: Annotated[Opinions, Meta(description="By tier. Null with fewer than two opinions.")]
+    direct_labels: Annotated[Opinions, Meta(description="By categories and study design. Null likewise.")]
+
+
+class Triage(Struct, gc=False):
+    """The route of a work, and the reasons for it."""
+
+    schema_version: Literal[1]
+    route: Route
+    reasons: Annotated[
+        tuple[str, ...], Meta(min_length=1, description="Every rule that applies. The first decides.")
+    ]
+    priority: Annotated[Share | None, Meta(description="Ranks the review queue. Null on other routes.")]
+    policy: Annotated[str, Meta(description="Identifies the policy's settings and the rules' version.")]
+    revision: Annotated[int, Meta(ge=1, description="Rises with each message about this work.")]
+    previous_route: Annotated[Route | None, Meta(description="The route of the version that this replaced.")]
+    consensus: Consensus | None
+    disagreement: Disagreement
+    warnings: tuple[str, ...]
