@@ -65,7 +65,9 @@ def unstamped(fetched: Fetched) -> tuple[Message, Stamp]:
     name, content = fetched.headers[-1] if fetched.headers else (None, None)
     if name == STAMP_HEADER and content:
         try:
-            return (fetched.key, fetched.value, fetched.headers[:-1]), msgspec.json.decode(content, type=Stamp)
+            return (fetched.key, fetched.value, fetched.headers[:-1]), msgspec.json.decode(
+                content, type=Stamp
+            )
         except msgspec.DecodeError:
             pass
     # Someone else wrote to the internal topic. It still gets an outcome, under no input partition.

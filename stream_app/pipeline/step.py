@@ -111,7 +111,9 @@ class Step:
             return Outcome.KNOWN
         revision = held.revision + 1
         tombstone = _tombstone(work_id, _with_revision(headers, revision), messages.WITHDRAWN)
-        self._replace(work_id, held.version, Entry(stamp, revision, None), {held.version.facts.route: tombstone})
+        self._replace(
+            work_id, held.version, Entry(stamp, revision, None), {held.version.facts.route: tombstone}
+        )
         return Outcome.WITHDRAWN
 
     def _replace(self, work_id: bytes, old: Version | None, entry: Entry, sends: dict[str, Message]) -> None:

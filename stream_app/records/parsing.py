@@ -86,7 +86,9 @@ def _explain(error: ErrorDetails, body: bytes) -> Refusal:
     if kind == "json_invalid":
         return _explain_syntax(error["ctx"]["error"], body)
     if not location:
-        return Refusal(Code.NOT_JSON, f"record: {_JSON_KINDS.get(type(found), 'a number')}, not a JSON object")
+        return Refusal(
+            Code.NOT_JSON, f"record: {_JSON_KINDS.get(type(found), 'a number')}, not a JSON object"
+        )
     if location == ("id",):
         if kind != "missing":
             return _unusable_id(found)

@@ -102,7 +102,9 @@ class Work(RecordModel):
     routes: EntryRoutes | None = None
     retraction: Retraction | None = None
     screen: Screen | None = None
-    direct_labels: Annotated[list[DirectLabel], Field(max_length=MAX_LIST_LENGTH, fail_fast=True)] | None = None
+    direct_labels: Annotated[list[DirectLabel], Field(max_length=MAX_LIST_LENGTH, fail_fast=True)] | None = (
+        None
+    )
     """Empty means unlabelled, never negative."""
     prediction: Prediction | None = None
     machine_scores: MachineScores | None = None

@@ -1,9 +1,7 @@
 """A row of the venue or institution table: the integers that are stored, and the figures shown."""
 
-from collections.abc import Sequence
-from typing import Final, NamedTuple
-
-import msgspec
+from collections.abc import Callable, Mapping
+from typing import Any, Final, NamedTuple
 
 from stream_app.stats.facts import SCALE, Facts
 from stream_app.triage.result import Route
@@ -40,7 +38,11 @@ def contribution(facts: Facts) -> tuple[int, ...]:
         route is Route.REVIEW,
         route is Route.AUTO_ACCEPT,
         route is Route.INSUFFICIENT_PAYLOAD,
-        *((1, labels[0] == labels[1], labels[2] == labels[3], labels[4] == labels[5]) if labels else _UNLABELLED),
+        *(
+            (1, labels[0] == labels[1], labels[2] == labels[3], labels[4] == labels[5])
+            if labels
+            else _UNLABELLED
+        ),
         facts.disagreement or 0,
         facts.uncertainty is not None,
         facts.uncertainty or 0,
@@ -51,47 +53,30 @@ def contribution(facts: Facts) -> tuple[int, ...]:
     )
 
 
-class Row(msgspec.Struct, frozen=True, gc=False):
-    """A rate or a mean is null where no work of the row has the value."""
-
-    name: str | None
-    works: int
-    review: int
-    auto_accept: int
-    insufficient_payload: int
-    review_rate: float | None
-    domain_agreement: float | None
-    study_design_agreement: float | None
-    genre_agreement: float | None
-    mean_disagreement: float | None
-    mean_uncertainty: float | None
-    mean_spread: float | None
-    retracted: int
-    citations: int
-
-
-COLUMNS: Final = Row.__struct_fields__
-
-
-def row_of(name: str | None, numbers: Sequence[int]) -> Row:
-    sums = Sums(*numbers)
-    return Row(
-        name=name,
-        works=sums.works,
-        review=sums.review,
-        auto_accept=sums.auto_accept,
-        insufficient_payload=sums.insufficient_payload,
-        review_rate=_ratio(sums.review, sums.works),
-        domain_agreement=_ratio(sums.domain_agrees, sums.predicted),
-        study_design_agreement=_ratio(sums.study_design_agrees, sums.predicted),
-        genre_agreement=_ratio(sums.genre_agrees, sums.predicted),
-        mean_disagreement=_ratio(sums.disagreement, sums.predicted * SCALE),
-        mean_uncertainty=_ratio(sums.uncertainty, sums.judged * SCALE),
-        mean_spread=_ratio(sums.spread, sums.with_spread * SCALE),
-        retracted=sums.retracted,
-        citations=sums.citations,
-    )
-
-
 def _ratio(part: int, whole: int) -> float | None:
-    return round(part / whole, 7) if whole else None
+    return part / whole if whole else None
+
+
+# A row's columns after `name`. A rate or a mean is null where no work of the row has the value.
+FIGURES: Final[Mapping[str, Callable[[Sums], float | None]]] = {
+    "works": lambda sums: sums.works,
+    "review": lambda sums: sums.review,
+    "auto_accept": lambda sums: sums.auto_accept,
+    "insufficient_payload": lambda sums: sums.insufficient_payload,
+    "review_rate": lambda sums: _ratio(sums.review, sums.works),
+    "domain_agreement": lambda sums: _ratio(sums.domain_agrees, sums.predicted),
+    "study_design_agreement": lambda sums: _ratio(sums.study_design_agrees, sums.predicted),
+    "genre_agreement": lambda sums: _ratio(sums.genre_agrees, sums.predicted),
+    "mean_disagreement": lambda sums: _ratio(sums.disagreement, sums.predicted * SCALE),
+    "mean_uncertainty": lambda sums: _ratio(sums.uncertainty, sums.judged * SCALE),
+    "mean_spread": lambda sums: _ratio(sums.spread, sums.with_spread * SCALE),
+    "retracted": lambda sums: sums.retracted,
+    "citations": lambda sums: sums.citations,
+}
+COLUMNS: Final = ("name", *FIGURES)
+
+Row = dict[str, Any]
+
+
+def row_of(name: str | None, sums: Sums) -> Row:
+    return {"name": name} | {column: figure(sums) for column, figure in FIGURES.items()}

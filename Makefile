@@ -1,0 +1,38 @@
+PYTHON ?= python3
+BIN := .venv/bin
+
+.PHONY: run test lint format schemas clean
+
+run: .venv/run.installed
+	$(BIN)/metacan-stream run samples/works.jsonl --once --web-port 0 --data-dir .data
+
+test: .venv/dev.installed
+	$(BIN)/pytest
+
+lint: .venv/dev.installed
+	$(BIN)/ruff check
+	$(BIN)/ruff format --check
+	$(BIN)/mypy --strict
+	$(BIN)/lint-imports
+
+format: .venv/dev.installed
+	$(BIN)/ruff check --fix-only
+	$(BIN)/ruff format
+
+schemas: .venv/run.installed
+	$(BIN)/python -m stream_app.schemas schemas
+
+clean:
+	rm -rf .venv .data
+
+$(BIN)/pip:
+	@$(PYTHON) -c 'import sys; sys.version_info >= (3, 11) or sys.exit("Python 3.11 or later is needed. Try: make PYTHON=python3.11")'
+	$(PYTHON) -m venv .venv
+
+.venv/run.installed: pyproject.toml | $(BIN)/pip
+	$(BIN)/pip install --quiet --disable-pip-version-check --no-compile --editable .
+	@touch $@
+
+.venv/dev.installed: pyproject.toml | $(BIN)/pip
+	$(BIN)/pip install --quiet --disable-pip-version-check --no-compile --editable '.[dev]'
+	@touch $@ .venv/run.installed

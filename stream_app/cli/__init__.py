@@ -1,0 +1,45 @@
+"""The `metacan-stream` command."""
+
+from importlib.metadata import version
+from typing import Annotated
+
+import typer
+
+from stream_app.cli import broker, export, offline, publish, run, stats
+from stream_app.cli.command import as_command
+
+cli = typer.Typer(
+    help="Route MétaCan records to review, auto-accept or insufficient payload, exactly once, on Kafka.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,  # They show local variables, passwords among them.
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+
+for command in (
+    run.run,
+    publish.publish,
+    offline.triage,
+    export.export,
+    stats.stats,
+    offline.generate,
+    broker.broker,
+):
+    cli.command()(as_command(command))
+
+
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        print(f"metacan-stream {version('metacan-stream')}")
+        raise typer.Exit
+
+
+@cli.callback()
+def _options(
+    _: Annotated[bool, typer.Option("--version", help="Print the version.", callback=_print_version)] = False,
+) -> None:
+    pass
+
+
+def main() -> None:
+    cli(prog_name="metacan-stream")

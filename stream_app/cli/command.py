@@ -1,0 +1,116 @@
+"""What every command shares: groups of options, signals, and how errors become an exit status."""
+
+import asyncio
+import functools
+import inspect
+import os
+import signal
+import sys
+from collections.abc import Callable, Coroutine
+from dataclasses import dataclass
+from typing import Any, Final, NoReturn
+
+import typer
+from aiokafka.errors import KafkaError
+
+from stream_app.cli.terminal import say
+from stream_app.errors import Failure
+
+_SIGNALS: Final = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
+
+
+def option(name: str, description: str, **settings: Any) -> Any:
+    """A flag that can also be set as METACAN_<NAME>."""
+    variable = f"METACAN_{name.upper().replace('-', '_')}"
+    return typer.Option(f"--{name}", envvar=variable, help=description, **settings)
+
+
+@dataclass(frozen=True)
+class Options:
+    """Marks a parameter as built by `build`, whose own parameters become the command's options.
+
+    A ValueError from `build` is reported as a wrong call.
+    """
+
+    build: Callable[..., Any]
+
+
+def as_command(function: Callable[..., Any]) -> Callable[..., None]:
+    """`function` may be async, and may return an exit status."""
+
+    @functools.wraps(function)
+    def command(**values: Any) -> None:
+        sys.stdout.reconfigure(encoding="utf-8")  # type: ignore[union-attr]
+        try:
+            status = _call(function, values)
+            if inspect.iscoroutine(status):
+                status = asyncio.run(_until_signalled(status))
+            sys.stdout.flush()
+        except BrokenPipeError:  # `| head` has seen enough.
+            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+            status = 0
+        except (KeyboardInterrupt, asyncio.CancelledError):
+            _fail("Stopped before the end.")
+        except Failure as failure:
+            _fail(str(failure))
+        except (KafkaError, TimeoutError) as error:
+            _fail(f"Kafka stopped answering: {str(error) or 'timed out'}")
+        except OSError as error:
+            _fail(f"{error.filename or 'Input or output failed'}: {error.strerror or error}")
+        raise typer.Exit(status or 0)
+
+    parameters = _flattened(function)
+    command.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
+    command.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
+    return command
+
+
+def _fail(message: str) -> NoReturn:
+    say(message, style="red")
+    raise typer.Exit(1)
+
+
+def _builder_of(parameter: inspect.Parameter) -> Callable[..., Any] | None:
+    marks = getattr(parameter.annotation, "__metadata__", ())
+    return next((mark.build for mark in marks if isinstance(mark, Options)), None)
+
+
+def _flattened(function: Callable[..., Any]) -> list[inspect.Parameter]:
+    parameters = []
+    for parameter in inspect.signature(function).parameters.values():
+        build = _builder_of(parameter)
+        parameters += _flattened(build) if build else [parameter.replace(kind=parameter.KEYWORD_ONLY)]
+    return parameters
+
+
+def _call(function: Callable[..., Any], values: dict[str, Any]) -> Any:
+    arguments = {}
+    for name, parameter in inspect.signature(function).parameters.items():
+        try:
+            arguments[name] = _call(build, values) if (build := _builder_of(parameter)) else values[name]
+        except ValueError as error:
+            raise typer.BadParameter(str(error)) from None
+    return function(**arguments)
+
+
+async def _until_signalled(work: Coroutine[Any, Any, Any]) -> Any:
+    """The first signal cancels `work`, which cleans up. A second one does not wait for that."""
+    task = asyncio.create_task(work)
+
+    def on_signal(number: int) -> None:
+        if task.cancelling() and number == signal.SIGINT:
+            os._exit(1)
+        if not task.cancelling():
+            task.cancel()
+
+    for number in _SIGNALS:
+        if number == signal.SIGINT or signal.getsignal(number) is not signal.SIG_IGN:  # Respect nohup.
+            asyncio.get_running_loop().add_signal_handler(number, on_signal, number)
+    try:
+        return await task
+    except BaseExceptionGroup as errors:
+        raise _first_of(errors) from errors
+
+
+def _first_of(error: BaseException) -> BaseException:
+    return _first_of(error.exceptions[0]) if isinstance(error, BaseExceptionGroup) else error

@@ -1,0 +1,122 @@
+"""The options that several commands share."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Annotated, Any
+
+from pydantic import SecretStr
+
+from stream_app.cli.command import Options, option
+from stream_app.cli.logs import LogLevel, set_up_logging
+from stream_app.cli.target import DEFAULT_CACHE_DIR, DEFAULT_DATA_DIR, DEFAULT_PREFIX, Embedded, Target
+from stream_app.files.text import read_text
+from stream_app.kafka.connection import Connection, SaslMechanism, Security, parse_brokers
+from stream_app.kafka.deployment import DEFAULT_PARTITIONS, Names
+from stream_app.kafka.embedded.jars import JarSource
+from stream_app.triage.policy import Policy
+from stream_app.triage.policy_file import parse_policy
+
+
+def _kafka(name: str, description: str, **settings: Any) -> Any:
+    return option(name, description, rich_help_panel="Kafka", **settings)
+
+
+def _secure(name: str, description: str, **settings: Any) -> Any:
+    return option(name, description, rich_help_panel="Security, with --broker", show_envvar=False, **settings)
+
+
+def _embedded(
+    data_dir: Annotated[
+        Path,
+        _kafka("data-dir", "Holds the embedded Kafka and workers' state.", file_okay=False, metavar="DIR"),
+    ] = DEFAULT_DATA_DIR,
+    cache_dir: Annotated[
+        Path, _kafka("cache-dir", "Holds the embedded Kafka's jars.", metavar="DIR")
+    ] = DEFAULT_CACHE_DIR,
+    maven_repository: Annotated[
+        str | None, _kafka("maven-repository", "A mirror to fetch those jars from.", metavar="URL")
+    ] = None,
+    log_level: Annotated[
+        LogLevel, option("log-level", "How much to log.", case_sensitive=False)
+    ] = LogLevel.INFO,
+) -> Embedded:
+    set_up_logging(log_level)
+    return Embedded(data_dir.expanduser(), JarSource(cache_dir.expanduser(), maven_repository))
+
+
+EmbeddedOptions = Annotated[Embedded, Options(_embedded)]
+
+
+def _security(
+    tls: Annotated[bool, _secure("tls", "Use TLS. Implied by --tls-ca and --tls-cert.")] = False,
+    tls_ca: Annotated[Path | None, _secure("tls-ca", "Trust this CA (PEM).", metavar="FILE")] = None,
+    tls_cert: Annotated[Path | None, _secure("tls-cert", "Our certificate (PEM).", metavar="FILE")] = None,
+    tls_key: Annotated[Path | None, _secure("tls-key", "Its private key (PEM).", metavar="FILE")] = None,
+    tls_key_password: Annotated[
+        str | None, _secure("tls-key-password", "Prefer METACAN_TLS_KEY_PASSWORD.", metavar="TEXT")
+    ] = None,
+    sasl_mechanism: Annotated[
+        SaslMechanism | None,
+        _secure("sasl-mechanism", f"{', '.join(SaslMechanism)}.", case_sensitive=False, metavar="NAME"),
+    ] = None,
+    sasl_username: Annotated[str | None, _secure("sasl-username", "The SASL user.", metavar="TEXT")] = None,
+    sasl_password: Annotated[
+        str | None, _secure("sasl-password", "Prefer METACAN_SASL_PASSWORD.", metavar="TEXT")
+    ] = None,
+) -> Security:
+    key_password, password = (SecretStr(text) if text else None for text in (tls_key_password, sasl_password))
+    return Security(tls, tls_ca, tls_cert, tls_key, key_password, sasl_mechanism, sasl_username, password)
+
+
+def _target(
+    *,
+    broker: Annotated[
+        str | None, _kafka("broker", "Your Kafka. Without it, the embedded one.", metavar="HOST:PORT[,…]")
+    ] = None,
+    prefix: Annotated[
+        str, _kafka("prefix", "Names the deployment: its group and its topics.", metavar="NAME")
+    ] = DEFAULT_PREFIX,
+    embedded: EmbeddedOptions,
+    security: Annotated[Security, Options(_security)],
+) -> Target:
+    if broker is None and security != Security():
+        raise ValueError("the embedded Kafka has no TLS or SASL, so those options need --broker")
+    return Target(
+        None if broker is None else Connection(parse_brokers(broker), security), Names(prefix), embedded
+    )
+
+
+TargetOptions = Annotated[Target, Options(_target)]
+
+
+@dataclass(frozen=True)
+class NewTopics:
+    partitions: int
+    replication: int | None
+
+
+def _new_topics(
+    partitions: Annotated[
+        int,
+        _kafka("partitions", "For new topics. An existing input's count wins.", min=1, max=1024, metavar="N"),
+    ] = DEFAULT_PARTITIONS,
+    replication: Annotated[
+        int | None,
+        _kafka("replication", "For new topics. By default the broker count, up to 3.", min=1, metavar="N"),
+    ] = None,
+) -> NewTopics:
+    return NewTopics(partitions, replication)
+
+
+NewTopicOptions = Annotated[NewTopics, Options(_new_topics)]
+
+
+def _policy(
+    policy: Annotated[
+        Path | None, option("policy", "A TOML file of policy settings.", metavar="FILE")
+    ] = None,
+) -> Policy | None:
+    return parse_policy(read_text(policy), str(policy)) if policy else None
+
+
+PolicyOption = Annotated[Policy | None, Options(_policy)]

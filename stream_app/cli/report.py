@@ -1,0 +1,136 @@
+"""The blocks that reports are made of, for a person to read on standard output."""
+
+import shutil
+import sys
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Final
+
+from rich import box
+from rich.console import Console, RenderableType
+from rich.table import Table
+from rich.text import Text
+
+from stream_app.cli.terminal import counted, printable
+from stream_app.stats.rows import Row
+from stream_app.stats.totals import Totals
+from stream_app.triage.result import Route
+from stream_app.triage.rules import ROUTE_OF_REASON
+
+
+@dataclass(frozen=True)
+class Unwrapped:
+    """Lines that must stay whole, because someone will paste them."""
+
+    text: Text
+
+
+Block = RenderableType | Unwrapped | None
+
+CAVEAT: Final = Text(
+    "These count unvalidated machine labels. They are not facts about research.", style="dim"
+)
+ROUTE_STYLES: Final[Mapping[str, str]] = {
+    Route.REVIEW: "yellow",
+    Route.AUTO_ACCEPT: "green",
+    Route.INSUFFICIENT_PAYLOAD: "blue",
+}
+_PIPE_WIDTH: Final = 120
+
+
+class _Console(Console):
+    def on_broken_pipe(self) -> None:
+        raise BrokenPipeError
+
+
+def show(*blocks: Block) -> None:
+    width = shutil.get_terminal_size((_PIPE_WIDTH, 0)).columns
+    console = _Console(width=width, markup=False, highlight=False, emoji=False)
+    if sys.stdout.isatty():
+        console.print()
+    for index, block in enumerate(block for block in blocks if block is not None):
+        if index:
+            console.print()
+        if isinstance(block, Unwrapped):
+            console.print(block.text, soft_wrap=True)
+        else:
+            console.print(block)
+
+
+def heading(text: str) -> Text:
+    return Text(text, style="bold")
+
+
+def table(text_columns: Sequence[str], number_columns: Sequence[str] = ()) -> Table:
+    """Long text wraps, and a number is never cut."""
+    grid = Table(
+        box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True, caption_justify="left"
+    )
+    for name in text_columns:
+        grid.add_column(name, overflow="fold")
+    for name in number_columns:
+        grid.add_column(name, justify="right", no_wrap=True)
+    return grid
+
+
+def totals(figures: Totals) -> Iterable[Block]:
+    letters = counted(figures.dead_letter_codes.total(), "dead letter")
+    yield heading(f"In all: {counted(figures.all_works.works, 'work')}, {letters}")
+    yield routes({route: getattr(figures.all_works, route) for route in Route})
+    yield reasons(figures.reasons)
+    yield counts("Dead-letter code", "Messages", figures.dead_letter_codes)
+    yield counts("Warning", "Works", figures.warnings)
+
+
+def details(figures: Totals) -> Iterable[Block]:
+    yield counts("Model version", "Works", figures.model_versions)
+    if stale := figures.outcomes["stale"]:
+        yield Text(f"{counted(stale, 'stale version')} arrived after a newer one, and changed nothing.")
+
+
+def routes(works: Mapping[str, int]) -> Block:
+    if not (whole := sum(works.values())):
+        return None
+    grid = table(["Route"], ["Works", "Share"])
+    for route in Route:
+        count = works.get(route, 0)
+        grid.add_row(Text(route, ROUTE_STYLES[route]), f"{count:,}", f"{count / whole:.1%}")
+    return grid
+
+
+def reasons(works: Mapping[str, int]) -> Block:
+    grid = table(["Reason (a work can have several)"], ["Works"])
+    for reason, route in ROUTE_OF_REASON.items():
+        if works.get(reason):
+            grid.add_row(Text(reason, ROUTE_STYLES[route]), f"{works[reason]:,}")
+    return grid if grid.rows else None
+
+
+def counts(what: str, unit: str, numbers: Mapping[str, int]) -> Block:
+    grid = table([what], [unit])
+    for name, number in sorted(numbers.items(), key=lambda item: (-item[1], item[0])):
+        grid.add_row(Text(printable(name)), f"{number:,}")
+    return grid if grid.rows else None
+
+
+def names(table_name: str, total: int, rows: Sequence[Row]) -> Block:
+    noun = table_name.removesuffix("s")
+    if not rows:
+        return Text(f"No {noun} has a work yet.")
+    title = noun.capitalize() + (f" (top {len(rows):,} of {total:,})" if len(rows) < total else "")
+    grid = table([title], ["Works", "Review", "Accept", "Insuff.", "Review %"])
+    for row in rows:
+        grid.add_row(
+            Text(f"(no {noun})", "dim") if row["name"] is None else Text(printable(row["name"])),
+            *(f"{row[column]:,}" for column in ("works", *Route)),
+            f"{row['review_rate']:.0%}",
+        )
+    return grid
+
+
+def lag(messages: int) -> Block:
+    return (
+        Text(f"Not counted yet: about {counted(messages, 'message')} of input.", "yellow")
+        if messages
+        else None
+    )

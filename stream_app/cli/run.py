@@ -1,0 +1,121 @@
+"""`run`."""
+
+import asyncio
+import contextlib
+import logging
+from collections import Counter
+from typing import Annotated, Final, NoReturn
+
+import typer
+
+from stream_app.cli.command import option
+from stream_app.cli.options import NewTopicOptions, PolicyOption, TargetOptions
+from stream_app.cli.publish import FEW_WORKS, publish_files
+from stream_app.cli.reading import FILES_HELP, FileReading
+from stream_app.cli.run_report import describe, show_run
+from stream_app.cli.terminal import Progress, counted
+from stream_app.cli.worker import running_worker
+from stream_app.engine.status import Status
+from stream_app.errors import Failure, Unavailable
+from stream_app.kafka.deployment import Deployment, set_up
+from stream_app.kafka.policy_log import adopt_policy
+from stream_app.stats.shares import INSTITUTIONS, VENUES
+from stream_app.triage.policy import Policy
+from stream_app.views.draining import until_drained
+from stream_app.views.follower import Follower, follow
+from stream_app.views.recent import entries_since, ledger_ends
+from stream_app.web.server import DEFAULT_PORT, listen
+
+log = logging.getLogger(__name__)
+
+_ACTIVITY_SECONDS: Final = 10
+
+
+async def run(
+    files: Annotated[list[str] | None, typer.Argument(help=FILES_HELP, metavar="[FILE...]")] = None,
+    *,
+    once: Annotated[bool, option("once", "End when the input is drained, and print what happened.")] = False,
+    policy: PolicyOption,
+    web_port: Annotated[
+        int | None,
+        option(
+            "web-port",
+            f"Serve HTTP here; 0 for none. By default {DEFAULT_PORT}, or the next free port.",
+            min=0,
+            max=65535,
+            metavar="PORT",
+        ),
+    ] = None,
+    web_host: Annotated[
+        str, option("web-host", "The address to serve HTTP on.", metavar="HOST")
+    ] = "127.0.0.1",
+    skip_expired: Annotated[
+        bool, option("skip-expired", "Go on past input that expired before it was read.")
+    ] = False,
+    target: TargetOptions,
+    new_topics: NewTopicOptions,
+) -> int:
+    """Publish the files, if any, and run a worker until stopped. A second run is a second worker."""
+    reading = FileReading(files) if files else None
+    try:
+        async with contextlib.AsyncExitStack() as stack:
+            listener = None if web_port == 0 else stack.enter_context(listen(web_host, web_port))
+            cluster = await stack.enter_async_context(target.cluster())
+            deployment = await set_up(cluster, target.names, new_topics.partitions, new_topics.replication)
+            policy = await _policy_of(deployment, policy)
+            totals = await stack.enter_async_context(follow(deployment))
+            await totals.refresh()
+            before, ledger_starts = totals.totals().outcomes, await ledger_ends(deployment)
+
+            data_dir = target.embedded.data_dir
+            async with running_worker(
+                deployment, policy, data_dir, listener, skip_expired=skip_expired
+            ) as status:
+                titles = await publish_files(reading, cluster, deployment.input) if reading else {}
+                if not once:
+                    await _log_activity(totals)
+                await _drain(totals, status, before)
+
+            outcomes = totals.totals().outcomes - before
+            entries = await entries_since(deployment, ledger_starts) if outcomes.total() <= FEW_WORKS else {}
+            figures = await stack.enter_async_context(follow(deployment, VENUES, INSTITUTIONS))
+            await figures.refresh()
+            show_run(target, outcomes, entries, titles, figures)
+    except asyncio.CancelledError:
+        if once:
+            raise
+        log.info("Stopped.")
+    return 1 if reading and reading.refused else 0
+
+
+async def _policy_of(deployment: Deployment, given: Policy | None) -> Policy:
+    policy = await adopt_policy(deployment, given or Policy())
+    if given and given.id != policy.id:
+        raise Failure(
+            f"This deployment routes by policy {policy.id}, and the file is policy {given.id}. Leave out --policy, "
+            "or try the file under another --prefix: this release has no `policy apply` to change a policy in place."
+        )
+    return policy
+
+
+async def _drain(totals: Follower, status: Status, before: Counter[str]) -> None:
+    def on_poll() -> None:
+        if fault := status.fault():
+            raise Failure(fault)
+        done = (totals.totals().outcomes - before).total()
+        progress.show(done, done + totals.lag, counted(done, "record"))
+
+    await status.has_run.wait()
+    with Progress("Routing") as progress:
+        await until_drained(totals, on_poll)
+
+
+async def _log_activity(totals: Follower) -> NoReturn:
+    """For the whole deployment, and only when something happened."""
+    while True:
+        before = totals.totals().outcomes
+        await asyncio.sleep(_ACTIVITY_SECONDS)
+        with contextlib.suppress(Unavailable):
+            await totals.refresh()
+        if outcomes := totals.totals().outcomes - before:
+            log.info("%s. Lag %s.", describe(outcomes), f"{totals.lag:,}")

@@ -1,0 +1,76 @@
+"""Messages and progress, on standard error."""
+
+import re
+import time
+from types import TracebackType
+from typing import Final, Self
+
+from rich import progress
+from rich.console import Console
+
+messages: Final = Console(stderr=True, markup=False, highlight=False, emoji=False, soft_wrap=True)
+
+# Control characters, and the marks that reverse the direction of text.
+_UNPRINTABLE: Final = re.compile("[\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+_QUIET_SECONDS: Final = 1.0
+_REDRAW_SECONDS: Final = 0.1
+_LINE_SECONDS: Final = 5.0
+
+
+def printable(text: str) -> str:
+    """Users' text, made unable to move the cursor or recolour the terminal."""
+    return _UNPRINTABLE.sub("\ufffd", text)
+
+
+def say(message: str, style: str | None = None) -> None:
+    messages.print(printable(message), style=style)
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+class Progress:
+    """A bar on a terminal, and a line now and then in a log. Quick work shows neither."""
+
+    def __init__(self, activity: str, *, bar: bool = True, at_once: bool = False) -> None:
+        self._activity = activity
+        self._wants_bar = bar and messages.is_terminal
+        self._bar: progress.Progress | None = None
+        self._due = time.monotonic() + (
+            0 if at_once else _QUIET_SECONDS if self._wants_bar else _LINE_SECONDS
+        )
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, kind: type | None, error: BaseException | None, trace: TracebackType | None) -> None:
+        self.close()
+
+    def close(self) -> None:
+        if self._bar:
+            self._bar.stop()
+            self._bar = None
+
+    def show(self, done: int, total: int | None, detail: str = "") -> None:
+        now = time.monotonic()
+        if now < self._due:
+            return
+        self._due = now + (_REDRAW_SECONDS if self._wants_bar else _LINE_SECONDS)
+        if not self._wants_bar:
+            share = f"{done / total:.0%}" if total else ""
+            say(f"{self._activity}: {', '.join(filter(None, (share, detail)))}")
+            return
+        if self._bar is None:
+            self._bar = progress.Progress(
+                progress.TextColumn(self._activity),
+                progress.BarColumn(bar_width=24),
+                progress.TaskProgressColumn(),
+                progress.TextColumn("{task.description}", markup=False),
+                console=messages,
+                transient=True,
+                redirect_stdout=False,
+            )
+            self._bar.add_task("", total=total)
+            self._bar.start()
+        self._bar.update(self._bar.task_ids[0], completed=done, total=total, description=detail)

@@ -1,0 +1,50 @@
+"""A running worker: the Faust app, and the HTTP server beside it."""
+
+import asyncio
+import contextlib
+import logging
+import socket
+from collections.abc import AsyncIterator
+from pathlib import Path
+
+from stream_app.app import create_app
+from stream_app.engine.folder import claim_folder
+from stream_app.engine.status import Status
+from stream_app.kafka.deployment import Deployment
+from stream_app.stats.shares import INSTITUTIONS, VENUES
+from stream_app.triage.policy import Policy
+from stream_app.views.follower import follow
+from stream_app.views.live import LiveView
+from stream_app.web.routes import Routes
+from stream_app.web.server import serving, url_of
+
+log = logging.getLogger(__name__)
+
+
+@contextlib.asynccontextmanager
+async def running_worker(
+    deployment: Deployment,
+    policy: Policy,
+    data_dir: Path,
+    listener: socket.socket | None,
+    *,
+    skip_expired: bool,
+) -> AsyncIterator[Status]:
+    """A failure of the worker interrupts the block, and is raised from it."""
+    with claim_folder(data_dir / "state" / deployment.names.prefix) as folder:
+        app = create_app(deployment, policy, folder, url_of(listener) if listener else None)
+        async with asyncio.TaskGroup() as tasks:
+            parts = [tasks.create_task(app.serve(skip_expired=skip_expired))]
+            if listener:
+                parts.append(tasks.create_task(_serve_http(deployment, app.status, listener)))
+            yield app.status
+            for part in parts:
+                part.cancel()
+
+
+async def _serve_http(deployment: Deployment, status: Status, listener: socket.socket) -> None:
+    async with follow(deployment, VENUES, INSTITUTIONS) as follower:
+        view = LiveView(follower)
+        async with serving(Routes(view, status).application(), listener):
+            log.info("Live stats at %s/api/summary", url_of(listener))
+            await view.keep_current()

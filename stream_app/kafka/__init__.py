@@ -1,0 +1,1 @@
+"""Talking to Kafka: connections, topics, reading and writing, and the embedded broker."""

@@ -1,0 +1,73 @@
+"""aiokafka clients that always close in bounded time."""
+
+import asyncio
+import contextlib
+from collections.abc import AsyncIterator
+from typing import Any, Final, TypeVar
+
+from aiokafka import AIOKafkaConsumer, AIOKafkaProducer
+
+from stream_app.kafka import lenient_headers
+from stream_app.kafka.connection import Connection
+
+ANSWER_SECONDS: Final = 10.0  # How long Kafka may stay silent before it counts as unavailable.
+_STOP_SECONDS: Final = 1.0
+
+_Client = TypeVar("_Client", AIOKafkaConsumer, AIOKafkaProducer)
+
+lenient_headers.install()
+
+
+def consumer(
+    connection: Connection, **options: Any
+) -> contextlib.AbstractAsyncContextManager[AIOKafkaConsumer]:
+    """Reads committed records only, and never jumps over a gap by itself."""
+    defaults = {"isolation_level": "read_committed", "auto_offset_reset": "none", "enable_auto_commit": False}
+    return _running(AIOKafkaConsumer(**connection.client_options, **defaults | options))
+
+
+def producer(
+    connection: Connection, **options: Any
+) -> contextlib.AbstractAsyncContextManager[AIOKafkaProducer]:
+    return _running(AIOKafkaProducer(**connection.client_options, enable_idempotence=True, **options))
+
+
+@contextlib.asynccontextmanager
+async def _running(client: _Client) -> AsyncIterator[_Client]:
+    try:
+        async with asyncio.timeout(ANSWER_SECONDS):
+            await client.start()
+        yield client
+    finally:
+        await _stop(client)
+
+
+async def _stop(client: AIOKafkaConsumer | AIOKafkaProducer) -> None:
+    """With the broker down, `stop` retries for ever. Past a deadline, the client is torn down instead."""
+    stopping = asyncio.ensure_future(client.stop())
+    try:
+        await asyncio.wait([stopping], timeout=_STOP_SECONDS)
+    finally:
+        if not stopping.done() or stopping.cancelled() or stopping.exception():
+            stopping.cancel()
+            await _tear_down(client)
+
+
+async def _tear_down(client: AIOKafkaConsumer | AIOKafkaProducer) -> None:
+    parts = [getattr(client, name, None) for name in ("_sender", "_coordinator", "_fetcher")]
+    owners = {id(part) for part in parts if part is not None}
+    # A cancelled sender waits for its requests, which aiokafka gives no handle on: find them by owner.
+    for _ in range(3):
+        if tasks := [task for task in asyncio.all_tasks() if _owner_id(task) in owners]:
+            for task in tasks:
+                task.cancel()
+            await asyncio.wait(tasks, timeout=0.05)
+    network = client.client if isinstance(client, AIOKafkaProducer) else client._client
+    with contextlib.suppress(Exception):
+        async with asyncio.timeout(0.2):
+            await network.close()  # type: ignore[no-untyped-call]
+
+
+def _owner_id(task: asyncio.Task[Any]) -> int | None:
+    frame = getattr(task.get_coro(), "cr_frame", None)
+    return id(frame.f_locals.get("self")) if frame else None

@@ -1,0 +1,1 @@
+"""Synthetic records with the corpus's rates and skew, for tests, demos and benchmarks."""

@@ -1,0 +1,1 @@
+"""The read-only HTTP interface. Any worker answers for the whole deployment."""
