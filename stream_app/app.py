@@ -37,11 +37,7 @@ def create_app(
                 room = {destination: batch.topics[topic].room for destination, topic in names.of.items()}
                 step = Step(Surroundings(works, owner_of, room), policy, batch.partition, batch.read)
                 async for records in batch.slices():
-                    for record in records:
-                        if record.topic == works:
-                            step.handle_input(record)
-                        else:
-                            step.handle_forwarded(record)
+                    step.handle(records)
                 for (destination, partition), messages in step.outputs.items():
                     transaction.messages[names.of[destination], partition] = messages
                 transaction.rows = step.changed_rows()

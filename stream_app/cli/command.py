@@ -2,6 +2,7 @@
 
 import asyncio
 import functools
+import gc
 import inspect
 import os
 import signal
@@ -40,6 +41,7 @@ def as_command(function: Callable[..., Any]) -> Callable[..., None]:
 
     @functools.wraps(function)
     def command(**values: Any) -> None:
+        _collect_garbage_less_often()
         sys.stdout.reconfigure(encoding="utf-8")  # type: ignore[union-attr]
         try:
             status = _call(function, values)
@@ -63,6 +65,12 @@ def as_command(function: Callable[..., Any]) -> Callable[..., None]:
     command.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
     command.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
     return command
+
+
+def _collect_garbage_less_often() -> None:
+    """A batch makes many short-lived containers and no cycles, so most collections would find nothing."""
+    gc.freeze()
+    gc.set_threshold(50_000)
 
 
 def _fail(message: str) -> NoReturn:

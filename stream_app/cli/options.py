@@ -8,10 +8,10 @@ from pydantic import SecretStr
 
 from stream_app.cli.command import Options, option
 from stream_app.cli.logs import LogLevel, set_up_logging
-from stream_app.cli.target import DEFAULT_CACHE_DIR, DEFAULT_DATA_DIR, DEFAULT_PREFIX, Embedded, Target
+from stream_app.cli.target import DEFAULT_CACHE_DIR, DEFAULT_DATA_DIR, Embedded, Target
 from stream_app.files.text import read_text
 from stream_app.kafka.connection import Connection, SaslMechanism, Security, parse_brokers
-from stream_app.kafka.deployment import DEFAULT_PARTITIONS, Names
+from stream_app.kafka.deployment import DEFAULT_PARTITIONS, DEFAULT_PREFIX, Names
 from stream_app.kafka.embedded.jars import JarSource
 from stream_app.triage.policy import Policy
 from stream_app.triage.policy_file import parse_policy

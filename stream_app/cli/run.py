@@ -92,8 +92,9 @@ async def _policy_of(deployment: Deployment, given: Policy | None) -> Policy:
     policy = await adopt_policy(deployment, given or Policy())
     if given and given.id != policy.id:
         raise Failure(
-            f"This deployment routes by policy {policy.id}, and the file is policy {given.id}. Leave out --policy, "
-            "or try the file under another --prefix: this release has no `policy apply` to change a policy in place."
+            f"This deployment routes by policy {policy.id}, and the file is policy {given.id}. "
+            "Leave out --policy, or try the file under another --prefix. "
+            "(`policy apply`, for changing it in place, is not in this release.)"
         )
     return policy
 

@@ -77,12 +77,12 @@ def _works(entries: Mapping[str, Entry], titles: Mapping[str, str | None]) -> Bl
 
 def _next_steps(target: Target, *, has_dead_letters: bool) -> Block:
     program, where = _program(), target.as_flags()
+    synthetic = f"{program} run - --prefix synthetic{target.as_flags(prefix=False)}"
     steps = {
         "Why records were refused": f"{program} export dead_letter{where}" if has_dead_letters else None,
         "The works to review first": f"{program} export review --top 10{where}",
         "More venues": f"{program} stats venues{where}",
-        "A larger, synthetic load, with live stats": f"{program} generate 50000 | {program} run - --prefix synthetic"
-        + target.as_flags(prefix=False),
+        "A larger, synthetic load, with live stats": f"{program} generate 50000 | {synthetic}",
     }
     lines = [
         Text.assemble((f"  # {why}\n", "dim"), f"  {printable(how)}") for why, how in steps.items() if how

@@ -13,11 +13,10 @@ from stream_app.cli.terminal import Progress, say
 from stream_app.errors import Failure
 from stream_app.kafka.cluster import Cluster, connect
 from stream_app.kafka.connection import Connection
-from stream_app.kafka.deployment import Deployment, Names, find
+from stream_app.kafka.deployment import DEFAULT_PREFIX, Deployment, Names, find
 from stream_app.kafka.embedded.jars import KAFKA_VERSION, JarSource
 from stream_app.kafka.embedded.sharing import embedded_broker, has_broker
 
-DEFAULT_PREFIX: Final = "metacan"
 DEFAULT_DATA_DIR: Final = platformdirs.user_data_path("metacan-stream")
 DEFAULT_CACHE_DIR: Final = platformdirs.user_cache_path("metacan-stream")
 

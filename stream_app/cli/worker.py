@@ -34,7 +34,7 @@ async def running_worker(
     with claim_folder(data_dir / "state" / deployment.names.prefix) as folder:
         app = create_app(deployment, policy, folder, url_of(listener) if listener else None)
         async with asyncio.TaskGroup() as tasks:
-            parts = [tasks.create_task(app.serve(skip_expired=skip_expired))]
+            parts: list[asyncio.Task[None]] = [tasks.create_task(app.serve(skip_expired=skip_expired))]
             if listener:
                 parts.append(tasks.create_task(_serve_http(deployment, app.status, listener)))
             yield app.status

@@ -12,7 +12,7 @@ from stream_app.kafka.reading import KafkaRecord
 from stream_app.kafka.writing import Outgoing
 
 # Between two slices the event loop runs heartbeats, other partitions' commits and HTTP.
-_SLICE_RECORDS: Final = 50
+_SLICE_RECORDS: Final = 24
 
 
 @dataclass
@@ -31,8 +31,8 @@ class Batch:
     ) -> None:
         self.partition, self.topics = partition, topics
         self._records = records
-        self.read = store.get
-        """A table's committed row, by key."""
+        self.read = store.get_many
+        """A table's committed rows, by key."""
         self.result: asyncio.Future[Transaction] = asyncio.get_running_loop().create_future()
         """Cancelled if the partition is taken from us first."""
 

@@ -72,10 +72,13 @@ class Member(ConsumerRebalanceListener):
 
     async def watch(self) -> None:
         """Raises what went wrong with the group. aiokafka reports it only when asked."""
+        coordinator, fetcher = self._consumer._coordinator, self._consumer._fetcher
+        assert coordinator
+        assert fetcher
         while True:
-            self._consumer._coordinator.check_errors()
-            if self._consumer._fetcher.error_future.done():
-                self._consumer._fetcher.error_future.result()
+            coordinator.check_errors()
+            if fetcher.error_future.done():
+                fetcher.error_future.result()
             await asyncio.sleep(0.5)
 
 

@@ -47,9 +47,7 @@ async def resume_from(
         where = f"{tp.topic} partition {number}"
         offset = stored.offsets[tp.topic] if stored else 0
         if offset > ends[tp]:
-            raise Failure(
-                f"{where} ends at {ends[tp]}, but was read up to {offset}: Kafka lost data. {START_ANEW}"
-            )
+            raise Failure(f"Kafka lost data: {where} ends at {ends[tp]}, not {offset}. {START_ANEW}")
         if offset < starts[tp]:
             loss = f"Offsets {offset} to {starts[tp] - 1} of {where} expired before they were read."
             if stored and not skip_expired:
@@ -64,7 +62,7 @@ async def resume_from(
 def _check_same_topics(stored: Checkpoint, partitions: int, topic_ids: Mapping[str, str]) -> None:
     if stored.partitions != partitions:
         raise Failure(
-            f"The works were counted on {stored.partitions} partitions, and the topics now have {partitions}, "
+            f"The works were counted on {stored.partitions} partitions, and there are now {partitions}, "
             f"so most works would be counted twice. {START_ANEW}"
         )
     for name, topic_id in topic_ids.items():

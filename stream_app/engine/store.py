@@ -6,7 +6,7 @@ import logging
 import shutil
 from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
-from typing import Final
+from typing import Final, cast
 
 import msgspec
 import rocksdict
@@ -17,6 +17,10 @@ log = logging.getLogger(__name__)
 
 _MIB: Final = 2**20
 _CONTENTS_KEY: Final = b"\0contents"
+
+# The changelogs are our write-ahead log. A crash loses the newest writes, each together with its positions.
+_WITHOUT_LOG: Final = rocksdict.WriteOptions()
+_WITHOUT_LOG.disable_wal = True
 
 Rows = Iterable[tuple[bytes, bytes]]
 
@@ -57,11 +61,13 @@ class Store:
             self._open()
 
     def get(self, table: str, key: bytes) -> bytes | None:
+        return self.get_many(table, [key])[0]
+
+    def get_many(self, table: str, keys: list[bytes]) -> list[bytes | None]:
         try:
-            value: bytes | None = self._opened.get(_prefix(table) + key)
+            return cast(list[bytes | None], self._opened.get(list(map(_prefix(table).__add__, keys))))
         except Exception as error:
             raise self._fault(error) from None
-        return value
 
     def keys(self, table: str) -> Iterator[bytes]:
         prefix = _prefix(table)
@@ -79,7 +85,7 @@ class Store:
                 batch.put(prefix + key, value)
         batch.put(_CONTENTS_KEY, msgspec.json.encode(contents))
         try:
-            self._opened.write(batch)
+            self._opened.write(batch, _WITHOUT_LOG)
         except Exception as error:
             raise self._fault(error) from None
         self.positions = contents.positions

@@ -54,7 +54,7 @@ class _Rows(Store[RowKey, bytes]):
     def _refuse(self, *_: Any, **__: Any) -> NoReturn:
         raise TypeError("the engine writes and restores these rows")
 
-    apply_changelog_batch = reset_state = backup_partition = restore_backup = _refuse  # type: ignore[assignment]
+    apply_changelog_batch = reset_state = backup_partition = restore_backup = _refuse
 
 
 class Tables(TableManager):

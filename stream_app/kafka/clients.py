@@ -65,7 +65,7 @@ async def _tear_down(client: AIOKafkaConsumer | AIOKafkaProducer) -> None:
     network = client.client if isinstance(client, AIOKafkaProducer) else client._client
     with contextlib.suppress(Exception):
         async with asyncio.timeout(0.2):
-            await network.close()  # type: ignore[no-untyped-call]
+            await network.close()
 
 
 def _owner_id(task: asyncio.Task[Any]) -> int | None:

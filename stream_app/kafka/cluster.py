@@ -62,7 +62,7 @@ class Cluster:
 
     async def create(self, topics: list[NewTopic]) -> None:
         """A topic that someone else made in the meantime is left as it is."""
-        response = await self._ask(lambda: self._admin.create_topics(topics))
+        response: Any = await self._ask(lambda: self._admin.create_topics(topics))
         for name, code, message in response.topic_errors:
             if code and code != errors.TopicAlreadyExistsError.errno:
                 raise Failure(
@@ -71,15 +71,15 @@ class Cluster:
                 )
 
     async def start_offsets(self, partitions: Collection[TopicPartition]) -> Offsets:
-        return await self._ask(lambda: self._committed.beginning_offsets(partitions))
+        return dict(await self._ask(lambda: self._committed.beginning_offsets(partitions)))
 
     async def committed_ends(self, partitions: Collection[TopicPartition]) -> Offsets:
         """How far a `read_committed` reader can get now. No transaction is open below these offsets."""
-        return await self._ask(lambda: self._committed.end_offsets(partitions))
+        return dict(await self._ask(lambda: self._committed.end_offsets(partitions)))
 
     async def written_ends(self, partitions: Collection[TopicPartition]) -> Offsets:
         """The end of everything written, open transactions included."""
-        return await self._ask(lambda: self._uncommitted.end_offsets(partitions))
+        return dict(await self._ask(lambda: self._uncommitted.end_offsets(partitions)))
 
     async def settled_ends(self, partitions: Collection[TopicPartition]) -> Offsets:
         """`committed_ends`, after a moment's wait: a commit returns before each partition has heard of it."""
@@ -113,7 +113,8 @@ class Cluster:
             found[topic["name"]] = topic
         resources = [ConfigResource(ConfigResourceType.TOPIC, name) for name in found]
         topics = {}
-        for response in await self._admin.describe_configs(resources):
+        responses: list[Any] = await self._admin.describe_configs(resources)
+        for response in responses:
             for code, _, _, name, entries in response.resources:
                 if code:
                     raise errors.for_code(code)(name)

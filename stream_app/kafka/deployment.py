@@ -14,6 +14,7 @@ from stream_app.pipeline.messages import DEAD_LETTER, FORWARDING
 from stream_app.stats.shares import INSTITUTIONS, TOTALS, VENUES
 from stream_app.triage.result import Route
 
+DEFAULT_PREFIX: Final = "metacan"
 DEFAULT_PARTITIONS: Final = 6
 TABLES: Final = (LEDGER, VENUES, INSTITUTIONS, TOTALS)
 

@@ -6,9 +6,9 @@ Only its id tells a topic from an earlier one of the same name, whose offsets me
 from collections.abc import Iterable
 from io import BytesIO
 
+from aiokafka.protocol.abstract import AbstractType
 from aiokafka.protocol.api import Request, RequestStruct, Response
 from aiokafka.protocol.types import (
-    AbstractType,
     Boolean,
     CompactArray,
     CompactString,

@@ -1,6 +1,5 @@
 """Sending many messages to one partition, in whole batches."""
 
-import asyncio
 import time
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Final
@@ -23,9 +22,7 @@ async def send(producer: AIOKafkaProducer, topic: Topic, partition: int, message
     """
     end = 0
     for batch in _batches(messages, topic, transactional=bool(producer._txn_manager.transactional_id)):
-        acknowledged: asyncio.Future[object] = await producer.send_batch(
-            batch, topic.name, partition=partition
-        )
+        acknowledged = await producer.send_batch(batch, topic.name, partition=partition)
         end = (await acknowledged).offset + batch.record_count()
     return end
 
@@ -34,11 +31,14 @@ def _batches(messages: Iterable[Outgoing], topic: Topic, *, transactional: bool)
     """Sized before compression from the topic's own limit: aiokafka never splits a refused batch."""
     size = min(topic.room, _BATCH_BYTES)
     now_ms = int(time.time() * 1000)  # A broker refuses a timestamp from a harvester's fast clock.
-    batch = BatchBuilder(size, _SNAPPY, is_transactional=transactional)
+    batch, count = BatchBuilder(size, _SNAPPY, is_transactional=transactional), 0
     for key, value, headers in messages:
-        if batch.append(timestamp=now_ms, key=key, value=value, headers=list(headers)) is None:
+        # Straight to the C builder: aiokafka's Python wrapper doubles the cost of a small message.
+        while batch._builder.append(count, now_ms, key, value, list(headers)) is None:
+            batch._relative_offset = count
             yield batch
-            batch = BatchBuilder(size, _SNAPPY, is_transactional=transactional)
-            batch.append(timestamp=now_ms, key=key, value=value, headers=list(headers))
-    if batch.record_count():
+            batch, count = BatchBuilder(size, _SNAPPY, is_transactional=transactional), 0
+        count += 1
+    if count:
+        batch._relative_offset = count
         yield batch

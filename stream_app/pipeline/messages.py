@@ -24,12 +24,15 @@ _HEADER_FRAMING_BYTES: Final = 6  # Kafka stores two lengths with each header.
 class Fetched(Protocol):
     """What we need of a consumer's record."""
 
+    topic: str
     partition: int
     offset: int
     timestamp: int
     key: bytes | None
     value: bytes | None
-    headers: Headers
+
+    @property
+    def headers(self) -> Headers: ...
 
 
 class Stamp(msgspec.Struct, array_like=True, frozen=True, gc=False):

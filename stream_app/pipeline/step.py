@@ -1,20 +1,20 @@
 """What one batch of messages does to the topics and the tables."""
 
 from collections import defaultdict
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from enum import StrEnum
 
 from stream_app.pipeline import messages
+from stream_app.pipeline.arrivals import Arrival, admit
 from stream_app.pipeline.dead_letters import dead_letter
 from stream_app.pipeline.ledger import LEDGER, Entry, Version, decode_entry, digest_of, encode_entry
 from stream_app.pipeline.messages import DEAD_LETTER, FORWARDING, Fetched, Headers, Message, Stamp, size_of
-from stream_app.records.ids import canonical_id
-from stream_app.records.parsing import Record, check_size, parse_record
-from stream_app.records.refusal import Code, Refusal, excerpt
+from stream_app.records.parsing import Record
+from stream_app.records.refusal import Code, Refusal
 from stream_app.stats import shares
 from stream_app.stats.facts import facts_of
-from stream_app.stats.tally import ReadRow, Tally
+from stream_app.stats.tally import ReadRows, Tally
 from stream_app.triage.decision import decide, enrich
 from stream_app.triage.policy import Policy
 
@@ -40,51 +40,60 @@ class Surroundings:
 
 
 class Step:
-    """Handles one partition's batch, in order. Nothing takes effect until the caller commits it."""
+    """Handles one partition's batch, in order. Nothing takes effect until the caller commits it.
 
-    def __init__(self, surroundings: Surroundings, policy: Policy, partition: int, read: ReadRow) -> None:
+    A `Refusal` is raised before any effect of its message. Any other exception is a bug, and is let through.
+    """
+
+    def __init__(self, surroundings: Surroundings, policy: Policy, partition: int, read: ReadRows) -> None:
         self._surroundings, self._policy, self._partition, self._read = surroundings, policy, partition, read
         self._ledger: dict[bytes, bytes] = {}
         self._tally = Tally()
         self.outputs: defaultdict[tuple[str, int], list[Message]] = defaultdict(list)
         """By destination and partition."""
 
-    def handle_input(self, fetched: Fetched) -> None:
-        stamp = Stamp(fetched.timestamp, fetched.partition, fetched.offset)
-        self._handle((fetched.key, fetched.value, fetched.headers), stamp)
-
-    def handle_forwarded(self, fetched: Fetched) -> None:
-        self._handle(*messages.unstamped(fetched))
+    def handle(self, fetched: Sequence[Fetched]) -> None:
+        """Some messages of the input and forwarding topics."""
+        ours = [arrival for each in fetched if (arrival := self._sort(each))]
+        stored_rows = self._read(LEDGER, [arrival.work_id for arrival in ours])
+        for arrival, stored in zip(ours, stored_rows, strict=True):
+            row = self._ledger.get(arrival.work_id, stored)
+            held = decode_entry(row) if row else None
+            try:
+                if arrival.record:
+                    outcome = self._accept(arrival, arrival.record, held)
+                else:
+                    outcome = self._withdraw(arrival, held)
+            except Refusal as refusal:
+                self._refuse(arrival.message, arrival.stamp, refusal)
+            else:
+                self._tally.events[shares.OUTCOME, outcome] += 1
 
     def changed_rows(self) -> dict[str, dict[bytes, bytes]]:
         """The new value of every row that the batch changed, by table."""
         return {LEDGER: self._ledger, **self._tally.updated_rows(self._read)}
 
-    def _handle(self, message: Message, stamp: Stamp) -> None:
-        """A refusal is raised before any effect. Every other exception is a bug, and is let through."""
-        key, value, headers = message
+    def _sort(self, fetched: Fetched) -> Arrival | None:
+        """Refuses what is no work, and forwards another partition's. Returns what is ours."""
+        if fetched.topic == self._surroundings.input_topic:
+            message = (fetched.key, fetched.value, fetched.headers)
+            stamp = Stamp(fetched.timestamp, fetched.partition, fetched.offset)
+        else:
+            message, stamp = messages.unstamped(fetched)
         try:
-            check_size(size_of(message))
-            record = None if value is None else parse_record(value)
-            work_id = (record.id if record else _id_in_key(key)).encode()
-            owner = self._surroundings.owner_of(work_id)
-            if owner != self._partition:
-                self._forward(messages.stamped(message, stamp), owner)
-                return
-            stored = self._ledger.get(work_id) or self._read(LEDGER, work_id)
-            held = decode_entry(stored) if stored else None
-            if record:
-                outcome = self._accept(work_id, record, headers, stamp, held)
-            else:
-                outcome = self._withdraw(work_id, headers, stamp, held)
+            arrival = admit(message, stamp)
+            owner = self._surroundings.owner_of(arrival.work_id)
+            if owner == self._partition:
+                return arrival
+            forwarded = messages.stamped(message, stamp)
+            self._check_room(FORWARDING, size_of(forwarded))
+            self.outputs[FORWARDING, owner].append(forwarded)
         except Refusal as refusal:
-            outcome = self._refuse(message, stamp, refusal)
-        self._tally.count(shares.OUTCOME, outcome)
+            self._refuse(message, stamp, refusal)
+        return None
 
-    def _accept(
-        self, work_id: bytes, record: Record, headers: Headers, stamp: Stamp, held: Entry | None
-    ) -> Outcome:
-        digest = digest_of(record.body)
+    def _accept(self, arrival: Arrival, record: Record, held: Entry | None) -> Outcome:
+        work_id, stamp, digest = arrival.work_id, arrival.stamp, digest_of(record.body)
         old = held.version if held else None
         if held and not stamp.supersedes(held.stamp):
             return Outcome.KNOWN if old and old.digest == digest else Outcome.STALE
@@ -95,33 +104,34 @@ class Step:
         revision = held.revision + 1 if held else 1
         triage = decide(record, self._policy, revision, old.facts.route if old else None)
         new = Version(digest, triage.policy, triage.priority, facts_of(record, triage))
-        headers = _with_revision(headers, revision)
-        sends: dict[str, Message] = {triage.route: (work_id, enrich(record, triage), headers)}
+        headers = _with_revision(arrival.message[2], revision)
+        sends: list[tuple[str, Message]] = [(triage.route, (work_id, enrich(record, triage), headers))]
         if old and old.facts.route is not triage.route:
-            sends[old.facts.route] = _tombstone(work_id, headers, triage.route)
+            sends.append((old.facts.route, _tombstone(work_id, headers, triage.route)))
         self._replace(work_id, old, Entry(stamp, revision, new), sends)
         return Outcome.REVISED if old else Outcome.NEW
 
-    def _withdraw(self, work_id: bytes, headers: Headers, stamp: Stamp, held: Entry | None) -> Outcome:
+    def _withdraw(self, arrival: Arrival, held: Entry | None) -> Outcome:
+        work_id, stamp = arrival.work_id, arrival.stamp
         if held and not stamp.supersedes(held.stamp):
             return Outcome.STALE
         if held is None or held.version is None:
             # Nothing to take back, but an older copy of the work may still be on its way.
             self._ledger[work_id] = encode_entry(Entry(stamp, held.revision if held else 0, None))
             return Outcome.KNOWN
-        revision = held.revision + 1
-        tombstone = _tombstone(work_id, _with_revision(headers, revision), messages.WITHDRAWN)
-        self._replace(
-            work_id, held.version, Entry(stamp, revision, None), {held.version.facts.route: tombstone}
-        )
+        old, revision = held.version, held.revision + 1
+        tombstone = _tombstone(work_id, _with_revision(arrival.message[2], revision), messages.WITHDRAWN)
+        self._replace(work_id, old, Entry(stamp, revision, None), [(old.facts.route, tombstone)])
         return Outcome.WITHDRAWN
 
-    def _replace(self, work_id: bytes, old: Version | None, entry: Entry, sends: dict[str, Message]) -> None:
+    def _replace(
+        self, work_id: bytes, old: Version | None, entry: Entry, sends: list[tuple[str, Message]]
+    ) -> None:
         row = encode_entry(entry)
         self._check_room(LEDGER, len(work_id) + len(row))
-        for route, message in sends.items():
+        for route, message in sends:
             self._check_room(route, size_of(message))
-        for route, message in sends.items():
+        for route, message in sends:
             self.outputs[route, self._partition].append(message)
         self._ledger[work_id] = row
         if old:
@@ -129,15 +139,11 @@ class Step:
         if entry.version:
             self._tally.add(entry.version.facts)
 
-    def _forward(self, message: Message, owner: int) -> None:
-        self._check_room(FORWARDING, size_of(message))
-        self.outputs[FORWARDING, owner].append(message)
-
-    def _refuse(self, message: Message, stamp: Stamp, refusal: Refusal) -> Outcome:
+    def _refuse(self, message: Message, stamp: Stamp, refusal: Refusal) -> None:
         topic, room = self._surroundings.input_topic, self._surroundings.room[DEAD_LETTER]
         self.outputs[DEAD_LETTER, self._partition].append(dead_letter(message, refusal, topic, stamp, room))
-        self._tally.count(shares.DEAD_LETTER, refusal.code)
-        return Outcome.REFUSED
+        self._tally.events[shares.DEAD_LETTER, refusal.code] += 1
+        self._tally.events[shares.OUTCOME, Outcome.REFUSED] += 1
 
     def _check_room(self, destination: str, size: int) -> None:
         room = self._surroundings.room[destination]
@@ -147,14 +153,6 @@ class Step:
                 f"record: needs {size:,} bytes on the {destination} topic, "
                 f"whose max.message.bytes leaves room for {room:,}",
             )
-
-
-def _id_in_key(key: bytes | None) -> str:
-    text = None if key is None else key.decode(errors="replace")
-    if text and (work_id := canonical_id(text)):
-        return work_id
-    found = "there is none" if text is None else f"it is {excerpt(text)}"
-    raise Refusal(Code.BAD_TOMBSTONE, f"key: a null value needs the id of the work to withdraw, but {found}")
 
 
 def _with_revision(headers: Headers, revision: int) -> Headers:

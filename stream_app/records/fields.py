@@ -2,9 +2,12 @@
 
 from typing import Annotated
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
+from pydantic import BaseModel, ConfigDict, Field, GetPydanticSchema
+from pydantic_core import core_schema
 
 from stream_app.records.limits import MAX_LABEL_LENGTH, MAX_LIST_LENGTH
+
+_LARGEST = 2**31 - 1  # Sums of these must fit in a stats row.
 
 
 class RecordModel(BaseModel):
@@ -12,13 +15,21 @@ class RecordModel(BaseModel):
     model_config = ConfigDict(strict=True, extra="ignore", use_attribute_docstrings=True)
 
 
-def _whole(number: object) -> object:
+def _whole_numbers(least: int) -> GetPydanticSchema:
     """JSON has one kind of number, and data frames write the year 2015 as 2015.0."""
-    return int(number) if type(number) is float and number.is_integer() else number
+    integer = core_schema.int_schema(ge=least, le=_LARGEST, strict=True)
+    rounded = core_schema.int_schema(ge=least, le=_LARGEST, strict=False)
+    either = core_schema.union_schema(
+        [integer, core_schema.chain_schema([core_schema.float_schema(strict=True), rounded])],
+        mode="left_to_right",
+        custom_error_type="whole_number",
+        custom_error_message=f"Input should be a whole number from {least} to {_LARGEST}",
+    )
+    return GetPydanticSchema(lambda *_: either, lambda _, handler: handler(integer))
 
 
-Integer = Annotated[int, Field(ge=-(2**53), le=2**53), BeforeValidator(_whole)]
-Count = Annotated[int, Field(ge=0, le=2**53), BeforeValidator(_whole)]
+Integer = Annotated[int, _whole_numbers(-_LARGEST)]
+Count = Annotated[int, _whole_numbers(0)]
 Score = Annotated[float, Field(ge=0, le=1, allow_inf_nan=False)]
 Scores = Annotated[list[Score], Field(max_length=MAX_LIST_LENGTH, fail_fast=True)]
 Label = Annotated[str, Field(max_length=MAX_LABEL_LENGTH)]

@@ -14,6 +14,8 @@ _UP_TO_PUNCTUATION: Final = re.compile(rb'(?:[^"\[\]{},]++|%s)*+(.)' % _STRING)
 
 def unframe(value: bytes) -> bytes:
     """Drop a schema registry's prefix, a byte order mark and surrounding white space."""
+    if value[:1] == b"{" and value[-1:] == b"}":
+        return value
     if value.startswith(b"\0"):
         payload = _trimmed(value[_REGISTRY_PREFIX_BYTES:])
         if payload.startswith(b"{") and b"\0" not in payload:  # UTF-16 can start with a zero too.
@@ -27,7 +29,7 @@ def _trimmed(value: bytes) -> bytes:
 
 def with_member(body: bytes, name: bytes, value: bytes) -> bytes:
     """Append a member to a JSON object that has at least one."""
-    return b'%b,"%b":%b}' % (memoryview(body)[:-1], name, value)
+    return b"".join((body[:-1], b',"', name, b'":', value, b"}"))
 
 
 def without_member(body: bytes, name: str) -> bytes:

@@ -16,6 +16,7 @@ from stream_app.records.refusal import Code, Refusal, excerpt
 from stream_app.records.work import Work
 
 _validate: Final = Work.__pydantic_validator__.validate_json
+_NAME_TOO_LONG: Final = f"a name is over the limit of {limits.MAX_NAME_LENGTH:,} characters"
 _JSON_KINDS: Final = {list: "an array", str: "a string", bool: "a boolean", type(None): "null"}
 
 
@@ -50,7 +51,8 @@ def parse_record(value: bytes) -> Record:
         body = without_member(body, "triage")
 
     venue, institutions = venue_name(work.venue), institution_names(work.ca_institutions)
-    _check_names(venue, institutions)
+    if len(venue or "") + sum(map(len, institutions)) > limits.MAX_NAME_LENGTH:
+        _check_names(venue, institutions)
     return Record(work_id, work, body, venue, institutions)
 
 
@@ -69,11 +71,10 @@ def _on_one_line(body: bytes) -> bytes:
 
 
 def _check_names(venue: str | None, institutions: tuple[str, ...]) -> None:
-    too_long = f"a name is over the limit of {limits.MAX_NAME_LENGTH:,} characters"
     if venue and len(venue) > limits.MAX_NAME_LENGTH:
-        raise Refusal(Code.TOO_LARGE, f"venue: {too_long}")
+        raise Refusal(Code.TOO_LARGE, f"venue: {_NAME_TOO_LONG}")
     if institutions and max(map(len, institutions)) > limits.MAX_NAME_LENGTH:
-        raise Refusal(Code.TOO_LARGE, f"ca_institutions: {too_long}")
+        raise Refusal(Code.TOO_LARGE, f"ca_institutions: {_NAME_TOO_LONG}")
     if len(institutions) > limits.MAX_INSTITUTIONS:
         raise Refusal(
             Code.TOO_LARGE,

@@ -1,21 +1,23 @@
 """The two teachers' judgement of one work."""
 
-from typing import Self
+from typing import Any, Self
 
 from pydantic import Field, model_validator
 
 from stream_app.records.fields import Label, Labels, RecordModel, Score, Scores
 from stream_app.records.refusal import Code, Refusal, excerpt
-from stream_app.records.vocabulary import AXES, CATEGORIES, ModelFamily, family_of
+from stream_app.records.vocabulary import AXES, CATEGORIES, FLAGS, ModelFamily, family_of
 
-_VECTOR_LENGTHS = {
-    f"{name}_scores_{teacher}": len(classes)
+_VECTOR_LENGTHS = [
+    (f"{name}_scores_{teacher}", len(classes))
     for name, classes in {"category": CATEGORIES, **AXES}.items()
     for teacher in ("codex", "gemma")
-}
-_LABEL_FIELDS = {
-    f"{axis}_consensus": (f"{axis}_candidate", f"{axis}_codex", f"{axis}_gemma") for axis in AXES
-}
+]
+# Each consensus field, its candidate, and the teachers' own labels, which are candidates too.
+_CANDIDATE_FIELDS = [
+    *((f"{flag}_consensus", f"{flag}_candidate", ()) for flag in FLAGS),
+    *((f"{axis}_consensus", f"{axis}_candidate", (f"{axis}_codex", f"{axis}_gemma")) for axis in AXES),
+]
 
 
 class Prediction(RecordModel):
@@ -71,35 +73,33 @@ class Prediction(RecordModel):
 
     @model_validator(mode="after")
     def _check(self) -> Self:
-        if family_of(self.model_version) is not ModelFamily.UNKNOWN:
-            self._check_scores_are_complete()
-        self._check_consensus_is_a_candidate()
+        fields = self.__dict__
+        if family_of(fields["model_version"]) is not ModelFamily.UNKNOWN:
+            _check_scores_are_complete(fields)
+        _check_consensus_is_a_candidate(fields)
         return self
 
-    def _check_scores_are_complete(self) -> None:
-        fields = self.__dict__
-        for name, length in _VECTOR_LENGTHS.items():
-            if len(fields[name]) != length:
-                raise Refusal(
-                    Code.INVALID_FIELD,
-                    f"prediction.{name}: has {len(fields[name])} scores, but this model has {length} classes",
-                )
-        for name in ("about_ca_system_score_codex", "about_ca_topic_score_codex"):
-            if fields[name] is None:
-                raise Refusal(Code.INVALID_FIELD, f"prediction.{name}: this model always gives a score")
 
-    def _check_consensus_is_a_candidate(self) -> None:
-        for category in self.consensus_categories:
-            if category not in self.candidate_categories:
-                raise _not_a_candidate("consensus_categories", category)
-        if self.about_ca_system_consensus and not self.about_ca_system_candidate:
-            raise _not_a_candidate("about_ca_system_consensus", True)
-        if self.about_ca_topic_consensus and not self.about_ca_topic_candidate:
-            raise _not_a_candidate("about_ca_topic_consensus", True)
-        fields = self.__dict__
-        for name, (candidate, codex, gemma) in _LABEL_FIELDS.items():
-            if fields[name] not in (None, fields[candidate], fields[codex], fields[gemma]):
-                raise _not_a_candidate(name, fields[name])
+def _check_scores_are_complete(fields: dict[str, Any]) -> None:
+    for name, length in _VECTOR_LENGTHS:
+        if len(fields[name]) != length:
+            raise Refusal(
+                Code.INVALID_FIELD,
+                f"prediction.{name}: has {len(fields[name])} scores, but this model has {length} classes",
+            )
+    for name in ("about_ca_system_score_codex", "about_ca_topic_score_codex"):
+        if fields[name] is None:
+            raise Refusal(Code.INVALID_FIELD, f"prediction.{name}: this model always gives a score")
+
+
+def _check_consensus_is_a_candidate(fields: dict[str, Any]) -> None:
+    for category in fields["consensus_categories"]:
+        if category not in fields["candidate_categories"]:
+            raise _not_a_candidate("consensus_categories", category)
+    for consensus, candidate, teachers in _CANDIDATE_FIELDS:
+        value = fields[consensus]
+        if value and value != fields[candidate] and all(value != fields[teacher] for teacher in teachers):
+            raise _not_a_candidate(consensus, value)
 
 
 def _not_a_candidate(field: str, value: object) -> Refusal:

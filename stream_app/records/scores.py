@@ -1,6 +1,7 @@
 """The hybrid model's two published scores, worked out again from its vectors."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
+from operator import itemgetter
 from typing import Final
 
 from stream_app.records.prediction import Prediction
@@ -8,7 +9,8 @@ from stream_app.records.vocabulary import CODEX_THRESHOLDS, HEADS
 
 # Scores are printed to 7 digits and exact ties were broken by id, so this close either vote is right.
 _TIE: Final = 1e-6
-_VOTED: Final = tuple((HEADS.index(head), threshold) for head, threshold in CODEX_THRESHOLDS.items())
+_THRESHOLDS: Final = tuple(CODEX_THRESHOLDS.values())
+_voted_scores: Final = itemgetter(*map(HEADS.index, CODEX_THRESHOLDS))
 
 
 def codex_head_scores(prediction: Prediction) -> list[float]:
@@ -22,21 +24,23 @@ def codex_head_scores(prediction: Prediction) -> list[float]:
 
 def closeness(score: float, threshold: float) -> float:
     """1 at the threshold, falling to 0 at either end of the scale."""
-    return 1 - abs(score - threshold) / (threshold if score < threshold else 1 - threshold)
+    return score / threshold if score < threshold else (1 - score) / (1 - threshold)
 
 
 def uncertainty_score(head_scores: Sequence[float]) -> float:
-    return max([closeness(head_scores[index], threshold) for index, threshold in _VOTED])
+    return max(map(closeness, _voted_scores(head_scores), _THRESHOLDS))
 
 
 def disagreement_scores(
-    head_scores: Sequence[float], agreed: Iterable[str], disputed: Iterable[str], *, judged: bool
+    head_scores: Sequence[float], agreed: Sequence[str], disputed: Sequence[str], *, judged: bool
 ) -> list[float]:
     """Every value that the published disagreement score may have: one, unless a vote was a tie.
 
     The score is the widest gap between Codex's score and Gemma's vote. The record does not hold
     that vote: it is yes on an agreed head, and on a disputed head unless Codex's vote was the yes.
     """
+    if not agreed and not disputed:
+        return [max(head_scores)]
     gaps = list(head_scores)
     ties: list[float] = []
     for head in agreed:

@@ -1,5 +1,6 @@
 """The labels that MétaCan's models use, in the order of their score vectors."""
 
+import functools
 from collections.abc import Mapping
 from enum import Enum
 from typing import Final
@@ -22,7 +23,8 @@ CATEGORIES: Final = (
     INSUFFICIENT_PAYLOAD,
 )
 
-HEADS: Final = (*CATEGORIES, ABOUT_CA_SYSTEM, ABOUT_CA_TOPIC)
+FLAGS: Final = (ABOUT_CA_SYSTEM, ABOUT_CA_TOPIC)
+HEADS: Final = (*CATEGORIES, *FLAGS)
 
 AXES: Final[Mapping[str, tuple[str, ...]]] = {
     "domain": (NOT_METARESEARCH, "methods", "reporting", "reproducibility", "evaluation", "incentives"),
@@ -70,6 +72,7 @@ class ModelFamily(Enum):
     UNKNOWN = "unknown"  # Only what the labels say.
 
 
+@functools.lru_cache(maxsize=64)
 def family_of(model_version: str) -> ModelFamily:
     if model_version.startswith("metacan-v3-hybrid-"):
         return ModelFamily.HYBRID

@@ -1,5 +1,6 @@
 """A row of the venue or institution table: the integers that are stored, and the figures shown."""
 
+import struct
 from collections.abc import Callable, Mapping
 from typing import Any, Final, NamedTuple
 
@@ -27,22 +28,25 @@ class Sums(NamedTuple):
     citations: int = 0
 
 
-_UNLABELLED: Final = (0, 0, 0, 0)
+# A row travels as one integer with 64 bits for each sum, so adding two rows is one addition.
+# No sum is negative or needs more bits, so none spills into the next.
+_LAYOUT: Final = struct.Struct(f"<{len(Sums._fields)}Q")
+_ROUTE_COLUMNS: Final = {route: tuple(route is other for other in Route) for route in Route}
 
 
-def contribution(facts: Facts) -> tuple[int, ...]:
+def contribution(facts: Facts) -> int:
     """What one work adds to a row, in the order of `Sums`."""
-    route, labels = facts.route, facts.labels
-    return (
+    labels = facts.labels
+    review, auto_accept, insufficient_payload = _ROUTE_COLUMNS[facts.route]
+    packed = _LAYOUT.pack(
         1,
-        route is Route.REVIEW,
-        route is Route.AUTO_ACCEPT,
-        route is Route.INSUFFICIENT_PAYLOAD,
-        *(
-            (1, labels[0] == labels[1], labels[2] == labels[3], labels[4] == labels[5])
-            if labels
-            else _UNLABELLED
-        ),
+        review,
+        auto_accept,
+        insufficient_payload,
+        bool(labels),
+        labels[0] == labels[1] if labels else 0,
+        labels[2] == labels[3] if labels else 0,
+        labels[4] == labels[5] if labels else 0,
         facts.disagreement or 0,
         facts.uncertainty is not None,
         facts.uncertainty or 0,
@@ -51,6 +55,11 @@ def contribution(facts: Facts) -> tuple[int, ...]:
         facts.retracted,
         facts.citations,
     )
+    return int.from_bytes(packed, "little")
+
+
+def sums_of(row: int) -> Sums:
+    return Sums._make(_LAYOUT.unpack(row.to_bytes(_LAYOUT.size, "little")))
 
 
 def _ratio(part: int, whole: int) -> float | None:

@@ -1,10 +1,9 @@
 """How the three stats tables are stored.
 
-Each partition keeps its own share of a row, as a JSON array of integers, and a row is the sum of
+Each partition keeps its own share of a row, as one little-endian integer, and a row is the sum of
 its shares. No record is shuffled for counting, and a name on a third of all works is no hot spot.
 """
 
-from collections.abc import Iterable, Sequence
 from typing import Final
 
 import msgspec
@@ -22,12 +21,14 @@ CONFUSION: Final = "confusion"  # Then the axis, Codex's label and Gemma's.
 DEAD_LETTER: Final = "dead_letter"
 OUTCOME: Final = "outcome"
 
-encode_share: Final = msgspec.json.Encoder().encode
-decode_share: Final = msgspec.json.Decoder(list[int]).decode
+
+def encode_share(share: int) -> bytes:
+    """Never empty. Raises OverflowError if more was taken out than was put in."""
+    return share.to_bytes(share.bit_length() // 8 + 1, "little")
 
 
-def add_up(shares: Iterable[Sequence[int]]) -> list[int]:
-    return list(map(sum, zip(*shares, strict=True)))
+def decode_share(value: bytes) -> int:
+    return int.from_bytes(value, "little")
 
 
 def name_key(name: str | None) -> bytes:

@@ -3,31 +3,26 @@
 import heapq
 from collections import defaultdict
 from collections.abc import Callable, Mapping
-from operator import add, sub
 
-from stream_app.stats import shares
-from stream_app.stats.rows import FIGURES, Row, Sums, row_of
+from stream_app.stats.rows import FIGURES, Row, row_of, sums_of
+from stream_app.stats.shares import decode_share, name_of
 
 
 class SummedTable:
     def __init__(self) -> None:
         self._shares: defaultdict[int, dict[bytes, bytes]] = defaultdict(dict)
-        self.sums: dict[bytes, tuple[int, ...]] = {}
-        """Without the rows that are all zeros."""
+        self.rows: dict[bytes, int] = {}
+        """Without those that are zero."""
 
     def update(self, partition: int, changed: Mapping[bytes, bytes]) -> None:
         """Replace some of one partition's shares."""
-        held = self._shares[partition]
+        held, rows = self._shares[partition], self.rows
         for key, share in changed.items():
-            change = shares.decode_share(share)
-            if before := held.get(key):
-                change = list(map(sub, change, shares.decode_share(before)))
-            held[key] = share
-            total = tuple(map(add, self.sums[key], change) if key in self.sums else change)
-            if any(total):
-                self.sums[key] = total
+            if row := rows.get(key, 0) + decode_share(share) - decode_share(held.get(key, b"")):
+                rows[key] = row
             else:
-                self.sums.pop(key, None)
+                rows.pop(key, None)
+            held[key] = share
 
 
 def page_of(
@@ -43,7 +38,7 @@ def page_of(
 
     Names ascend and figures descend unless told otherwise. Nulls come last, and ties go by name.
     """
-    keys = list(table.sums)
+    keys = list(table.rows)
     if search:
         wanted = search.casefold()
         keys = [key for key in keys if wanted in key.decode().casefold()]
@@ -55,14 +50,14 @@ def page_of(
         ranked = named + [b""] * (len(keys) - len(named))
     else:
         ranked = heapq.nsmallest(end, keys, key=_rank(table, sort, -1 if descending is not False else 1))
-    return len(keys), [row_of(shares.name_of(key), Sums(*table.sums[key])) for key in ranked[offset:end]]
+    return len(keys), [row_of(name_of(key), sums_of(table.rows[key])) for key in ranked[offset:end]]
 
 
 def _rank(table: SummedTable, column: str, direction: int) -> Callable[[bytes], tuple[float, bool, bytes]]:
     figure = FIGURES[column]
 
     def rank(key: bytes) -> tuple[float, bool, bytes]:
-        value = figure(Sums._make(table.sums[key]))
+        value = figure(sums_of(table.rows[key]))
         return float("inf") if value is None else direction * value, not key, key
 
     return rank

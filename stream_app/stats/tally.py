@@ -1,16 +1,16 @@
 """The changes that a batch of works makes to the stats tables."""
 
-from collections import Counter, defaultdict
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections import defaultdict
+from collections.abc import Callable, Iterable
 from typing import Final, Literal
 
 from stream_app.records.vocabulary import AXES
 from stream_app.stats import shares
 from stream_app.stats.facts import Facts
 from stream_app.stats.rows import contribution
+from stream_app.stats.shares import decode_share, encode_share, name_key
 
-ReadRow = Callable[[str, bytes], bytes | None]  # The stored row of a table, by key.
-_Changes = list[Sequence[int]]
+ReadRows = Callable[[str, list[bytes]], list[bytes | None]]  # A table's stored rows, by key.
 _Profile = tuple[tuple[str, ...], tuple[str, ...], str | None, tuple[str, ...]]
 
 _NO_INSTITUTION: Final = (None,)
@@ -20,38 +20,35 @@ class Tally:
     """Collects changes by row, so that a row is read and written once for the whole batch."""
 
     def __init__(self) -> None:
-        self._venues: defaultdict[str | None, _Changes] = defaultdict(list)
-        self._institutions: defaultdict[str | None, _Changes] = defaultdict(list)
-        self._all_works: _Changes = []
+        self._venues: defaultdict[str | None, int] = defaultdict(int)
+        self._institutions: defaultdict[str | None, int] = defaultdict(int)
         self._profiles: defaultdict[_Profile, int] = defaultdict(int)  # Many works share one.
-        self._events: defaultdict[tuple[str, ...], int] = defaultdict(int)
+        self.events: defaultdict[tuple[str, ...], int] = defaultdict(int)
+        """Counts of things that happened and are never taken back, by kind and name."""
 
     def add(self, facts: Facts, sign: Literal[1, -1] = 1) -> None:
         """Count a work in, or with a sign of -1 take it out again."""
-        change = contribution(facts)
-        if sign < 0:
-            change = tuple(-number for number in change)
-        self._all_works.append(change)
-        self._venues[facts.venue].append(change)
+        change = contribution(facts) if sign > 0 else -contribution(facts)
+        self._venues[facts.venue] += change
         for name in facts.institutions or _NO_INSTITUTION:
-            self._institutions[name].append(change)
+            self._institutions[name] += change
         self._profiles[facts.reasons, facts.warnings, facts.model_version, facts.labels] += sign
 
-    def count(self, kind: str, what: str) -> None:
-        """Count something that happened and is never taken back."""
-        self._events[kind, what] += 1
-
-    def updated_rows(self, read: ReadRow) -> dict[str, dict[bytes, bytes]]:
-        """Each changed row's new value, by table. A row that became empty is zeros, not a tombstone."""
-        changes = {
-            shares.VENUES: ((shares.name_key(name), row) for name, row in self._venues.items()),
-            shares.INSTITUTIONS: ((shares.name_key(name), row) for name, row in self._institutions.items()),
-            shares.TOTALS: self._totals(),
+    def updated_rows(self, read: ReadRows) -> dict[str, dict[bytes, bytes]]:
+        """Each changed row's new value, by table. A row that became empty is zero, not a tombstone."""
+        totals = self._totals()
+        return {
+            table: _apply(table, list(keys), changes.values(), read)
+            for table, keys, changes in (
+                (shares.VENUES, map(name_key, self._venues), self._venues),
+                (shares.INSTITUTIONS, map(name_key, self._institutions), self._institutions),
+                (shares.TOTALS, map(shares.totals_key, totals), totals),
+            )
         }
-        return {table: _apply(table, rows, read) for table, rows in changes.items()}
 
-    def _totals(self) -> Iterator[tuple[bytes, _Changes]]:
-        counts = Counter(self._events)
+    def _totals(self) -> dict[tuple[str, ...], int]:
+        counts = self.events.copy()
+        counts[shares.ALL_WORKS,] = sum(self._venues.values())  # Every work is in exactly one of these.
         for (reasons, warnings, model_version, labels), works in self._profiles.items():
             for reason in reasons:
                 counts[shares.REASON, reason] += works
@@ -61,17 +58,12 @@ class Tally:
                 counts[shares.MODEL_VERSION, model_version] += works
                 for axis, codex, gemma in zip(AXES, labels[::2], labels[1::2], strict=True):
                     counts[shares.CONFUSION, axis, codex, gemma] += works
-        if self._all_works:
-            yield shares.totals_key((shares.ALL_WORKS,)), self._all_works
-        for parts, count in counts.items():
-            if count:
-                yield shares.totals_key(parts), [(count,)]
+        return counts
 
 
-def _apply(table: str, rows: Iterable[tuple[bytes, _Changes]], read: ReadRow) -> dict[bytes, bytes]:
-    updated = {}
-    for key, changes in rows:
-        stored = read(table, key)
-        parts = [shares.decode_share(stored), *changes] if stored else changes
-        updated[key] = shares.encode_share(shares.add_up(parts))
-    return updated
+def _apply(table: str, keys: list[bytes], changes: Iterable[int], read: ReadRows) -> dict[bytes, bytes]:
+    return {
+        key: encode_share(decode_share(stored) + change if stored else change)
+        for key, stored, change in zip(keys, read(table, keys), changes, strict=True)
+        if change
+    }

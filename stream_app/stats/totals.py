@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from stream_app.stats import shares
-from stream_app.stats.rows import Sums
+from stream_app.stats.rows import Sums, sums_of
 from stream_app.stats.table import SummedTable
 
 
@@ -37,12 +37,12 @@ class Totals:
 def totals_of(table: SummedTable) -> Totals:
     all_works = Sums()
     counts: defaultdict[str, Counter[str]] = defaultdict(Counter)
-    for key, numbers in table.sums.items():
+    for key, row in table.rows.items():
         match shares.parts_of(key):
             case (shares.ALL_WORKS,):
-                all_works = Sums(*numbers)
+                all_works = sums_of(row)
             case (kind, what):
-                counts[kind][what] = numbers[0]
+                counts[kind][what] = row
     return Totals(
         all_works=all_works,
         reasons=counts[shares.REASON],

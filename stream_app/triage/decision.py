@@ -6,7 +6,7 @@ import msgspec
 
 from stream_app.records.framing import with_member
 from stream_app.records.parsing import Record
-from stream_app.triage.consensus import find_consensus
+from stream_app.triage.consensus import compare_votes
 from stream_app.triage.disagreement import find_disagreement
 from stream_app.triage.oddities import find_oddities
 from stream_app.triage.policy import Policy
@@ -19,8 +19,9 @@ _encode: Final = msgspec.json.Encoder().encode
 
 def decide(record: Record, policy: Policy, revision: int = 1, previous_route: Route | None = None) -> Triage:
     prediction = record.work.prediction
-    disagreement = find_disagreement(record.work)
-    reasons = find_reasons(record, disagreement, policy)
+    votes = compare_votes(prediction) if prediction else None
+    disagreement = find_disagreement(record.work, votes)
+    reasons = find_reasons(record, votes, disagreement, policy)
     route = ROUTE_OF_REASON[reasons[0]]
     priority = None
     if route is Route.REVIEW:
@@ -33,9 +34,9 @@ def decide(record: Record, policy: Policy, revision: int = 1, previous_route: Ro
         policy=policy.id,
         revision=revision,
         previous_route=previous_route,
-        consensus=find_consensus(prediction, disagreement),
+        consensus=votes.consensus if votes else None,
         disagreement=disagreement,
-        warnings=find_oddities(prediction, disagreement),
+        warnings=find_oddities(prediction, votes) if prediction and votes else (),
     )
 
 

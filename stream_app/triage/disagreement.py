@@ -1,100 +1,59 @@
-"""Where the teachers, the screeners and the direct labels differ."""
+"""Where the teachers, the screeners and the direct labels differ, and by how much."""
 
-from collections.abc import Hashable, Mapping, Sequence
+from collections.abc import Hashable, Sequence
 from operator import sub
-from typing import Final
 
-from stream_app.records.prediction import Prediction
-from stream_app.records.vocabulary import AXES, NOT_METARESEARCH, ModelFamily, family_of
-from stream_app.records.work import Work
-from stream_app.triage.heads import codex_votes_on, disputed_heads, was_judged
-from stream_app.triage.result import Axes, AxisComparison, Disagreement, Opinions
-
-_POSITIONS: Final = {axis: {label: i for i, label in enumerate(labels)} for axis, labels in AXES.items()}
-_NO_POSITIONS: Final[dict[str, dict[str, int]]] = {axis: {} for axis in AXES}
+from stream_app.records.work import DirectLabel, Screen, Work
+from stream_app.triage.consensus import AxisLabels, Votes
+from stream_app.triage.result import Axes, AxisComparison, Disagreement, Opinions, rounded
 
 
-def find_disagreement(work: Work) -> Disagreement:
-    spread = work.machine_scores.score_spread if work.machine_scores else None
-    screeners, direct_labels = _compare_screeners(work), _compare_direct_labels(work)
+def find_disagreement(work: Work, votes: Votes | None) -> Disagreement:
     prediction = work.prediction
-    if prediction is None:
+    spread = scores.score_spread if (scores := work.machine_scores) else None
+    screeners = _compare_screeners(work.screen) if work.screen else None
+    direct_labels = _compare_direct_labels(work.direct_labels) if work.direct_labels else None
+    if prediction is None or votes is None:
         return Disagreement(None, None, None, None, None, spread, screeners, direct_labels)
 
-    family = family_of(prediction.model_version)
-    contested: list[str] = []
-    unconfirmed: list[str] = []
-    for head in disputed_heads(prediction):
-        (contested if codex_votes_on(head, prediction, family) else unconfirmed).append(head)
+    domain, study_design, genre = votes.axes
     return Disagreement(
-        axes=_compare_axes(prediction, family),
-        contested=contested,
-        unconfirmed=unconfirmed,
+        axes=Axes(
+            _measure(domain, prediction.domain_scores_codex, prediction.domain_scores_gemma),
+            _measure(
+                study_design, prediction.study_design_scores_codex, prediction.study_design_scores_gemma
+            ),
+            _measure(genre, prediction.genre_scores_codex, prediction.genre_scores_gemma),
+        ),
+        contested=votes.contested,
+        unconfirmed=votes.unconfirmed,
         score=prediction.teacher_disagreement_score,
-        uncertainty=prediction.threshold_uncertainty_score if was_judged(prediction, family) else None,
+        uncertainty=prediction.threshold_uncertainty_score if votes.judged else None,
         spread=spread,
         screeners=screeners,
         direct_labels=direct_labels,
     )
 
 
-def _compare_axes(prediction: Prediction, family: ModelFamily) -> Axes:
-    # Vectors carry no names, so under an unknown model we cannot say which score is a label's.
-    positions = _NO_POSITIONS if family is ModelFamily.UNKNOWN else _POSITIONS
-    return Axes(
-        _compare(
-            prediction.domain_codex or NOT_METARESEARCH,
-            prediction.domain_gemma or NOT_METARESEARCH,
-            prediction.domain_scores_codex,
-            prediction.domain_scores_gemma,
-            positions["domain"],
-        ),
-        _compare(
-            prediction.study_design_codex,
-            prediction.study_design_gemma,
-            prediction.study_design_scores_codex,
-            prediction.study_design_scores_gemma,
-            positions["study_design"],
-        ),
-        _compare(
-            prediction.genre_codex,
-            prediction.genre_gemma,
-            prediction.genre_scores_codex,
-            prediction.genre_scores_gemma,
-            positions["genre"],
-        ),
-    )
-
-
-def _compare(
-    codex: str,
-    gemma: str,
-    codex_scores: Sequence[float],
-    gemma_scores: Sequence[float],
-    positions: Mapping[str, int],
-) -> AxisComparison:
-    """Labels are taken as given: Gemma's label and Gemma's vector come from different models."""
+def _measure(labels: AxisLabels, codex_scores: list[float], gemma_scores: list[float]) -> AxisComparison:
+    codex, gemma, agree, positions = labels
     margin = distance = None
-    if codex == gemma:
+    if agree:
         margin = 0.0
-    elif codex in positions and gemma in positions:
-        margin = round(codex_scores[positions[codex]] - codex_scores[positions[gemma]], 7)
+    elif positions:
+        margin = rounded(codex_scores[positions[0]] - codex_scores[positions[1]])
     if codex_scores and len(codex_scores) == len(gemma_scores):
-        distance = round(sum(map(abs, map(sub, codex_scores, gemma_scores))) / 2, 7)
-    return AxisComparison(codex, gemma, codex == gemma, margin, distance)
+        distance = rounded(sum(map(abs, map(sub, codex_scores, gemma_scores))) / 2)
+    return AxisComparison(codex, gemma, agree, margin, distance)
 
 
-def _compare_screeners(work: Work) -> Opinions:
-    if work.screen is None:
-        return None
-    screeners = (work.screen.opus, work.screen.gpt, work.screen.grok)
+def _compare_screeners(screen: Screen) -> Opinions:
+    screeners = (screen.opus, screen.gpt, screen.grok)
     return _verdict([screener.tier for screener in screeners if screener and screener.tier])
 
 
-def _compare_direct_labels(work: Work) -> Opinions:
-    if not work.direct_labels:
-        return None
-    return _verdict([(frozenset(label.categories or ()), label.study_design) for label in work.direct_labels])
+def _compare_direct_labels(labels: list[DirectLabel]) -> Opinions:
+    return _verdict([(frozenset(label.categories or ()), label.study_design) for label in labels])
 
 
 def _verdict(opinions: Sequence[Hashable]) -> Opinions:

@@ -74,6 +74,10 @@ class Policy(Section):
     weights: Weights = Weights()
 
     @cached_property
+    def rules_off(self) -> frozenset[str]:
+        return frozenset(rule for rule, is_on in self.rules if not is_on)
+
+    @cached_property
     def id(self) -> str:
         """The same for equal settings, however the file spelled them."""
         return hashlib.sha256(f"{RULES_VERSION} {self.model_dump_json()}".encode()).hexdigest()[:8]

@@ -5,11 +5,12 @@ from typing import Final
 
 from stream_app.records.prediction import Prediction
 from stream_app.records.scores import closeness, codex_head_scores
-from stream_app.records.vocabulary import CODEX_THRESHOLDS, HEADS, METARESEARCH, ModelFamily, family_of
+from stream_app.records.vocabulary import AXES, CODEX_THRESHOLDS, HEADS, METARESEARCH, ModelFamily, family_of
 from stream_app.triage.policy import Weights
-from stream_app.triage.result import Disagreement
+from stream_app.triage.result import Disagreement, rounded
 
 _UNKNOWN_WIDTH: Final = 0.5
+_AXIS_OF_REASON: Final = {f"{axis}_differs": axis for axis in AXES}
 _HEAD_REASONS: Final = frozenset({"head_contested", "head_unconfirmed"})
 
 
@@ -20,7 +21,7 @@ def find_priority(
     gap = 1.0
     for weight, width in _disputes(reasons, prediction, found, weights):
         gap *= 1 - weight * (1 + width) / 2
-    return round(1 - gap, 7)
+    return rounded(1 - gap)
 
 
 def _disputes(
@@ -29,8 +30,8 @@ def _disputes(
     """The weight of each dispute, and its width: 0 for a near tie, 1 for a flat contradiction."""
     for reason in reasons:
         weight: float = getattr(weights, reason)
-        if reason.endswith("_differs"):
-            margin = getattr(found.axes, reason.removesuffix("_differs")).margin
+        if reason in _AXIS_OF_REASON:
+            margin = getattr(found.axes, _AXIS_OF_REASON[reason]).margin
             yield weight, _UNKNOWN_WIDTH if margin is None else max(margin, 0)
         elif reason == "head_contested":
             for head in found.contested or ():

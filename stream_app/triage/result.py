@@ -27,10 +27,15 @@ Share = Annotated[float, Meta(ge=0, le=1)]
 Opinions = Literal["agree", "split"] | None
 
 
-class Consensus(Struct, gc=False):
+def rounded(figure: float) -> float:
+    """To the 7 decimals of the scores. `round(figure, 7)` goes through text, at five times the cost."""
+    return (figure * 1e7 + 0.5) // 1 / 1e7
+
+
+class Consensus(Struct, frozen=True, gc=False):
     """What both teachers said. A flag or an axis is null only where they differ."""
 
-    categories: list[str]
+    categories: tuple[str, ...]
     about_ca_system: bool | None
     about_ca_topic: bool | None
     domain: str | None
@@ -65,8 +70,12 @@ class Disagreement(Struct, gc=False):
     """Where opinions differ. With no prediction, everything before `spread` is null."""
 
     axes: Axes | None
-    contested: Annotated[list[str] | None, Meta(description="Heads on which the teachers' votes differ.")]
-    unconfirmed: Annotated[list[str] | None, Meta(description="Heads with Gemma's yes and no Codex vote.")]
+    contested: Annotated[
+        tuple[str, ...] | None, Meta(description="Heads on which the teachers' votes differ.")
+    ]
+    unconfirmed: Annotated[
+        tuple[str, ...] | None, Meta(description="Heads with Gemma's yes and no Codex vote.")
+    ]
     score: Annotated[Share | None, Meta(description="The published disagreement score.")]
     uncertainty: Annotated[Share | None, Meta(description="The published one; null if not judged.")]
     spread: Annotated[Share | None, Meta(description="From `machine_scores`.")]

@@ -8,6 +8,7 @@ import xxhash
 from stream_app.records.parsing import Record
 from stream_app.records.vocabulary import INSUFFICIENT_PAYLOAD
 from stream_app.records.work import Work
+from stream_app.triage.consensus import Votes
 from stream_app.triage.policy import Audit, Policy, Rules
 from stream_app.triage.result import Disagreement, Route
 
@@ -19,48 +20,56 @@ ROUTE_OF_REASON: Final[Mapping[str, Route]] = {
     NO_OBJECTION: Route.AUTO_ACCEPT,
 }
 
+_ONLY_INSUFFICIENT: Final = frozenset({INSUFFICIENT_PAYLOAD})
 _GRAVE_NOTICES: Final = frozenset({"retraction", "expression of concern"})
 
 
-def find_reasons(record: Record, found: Disagreement, policy: Policy) -> tuple[str, ...]:
+def find_reasons(record: Record, votes: Votes | None, found: Disagreement, policy: Policy) -> tuple[str, ...]:
     """Every rule that applies and is on. There is always one, and the first decides the route."""
-    work, axes, thresholds = record.work, found.axes, policy.thresholds
-    applies = {
-        "no_prediction": work.prediction is None,
-        "title_too_short": len((work.title or "").strip()) <= thresholds.title_too_short,
-        "flagged_insufficient": _flagged_insufficient(work),
-        "head_contested": found.contested,
-        "head_unconfirmed": found.unconfirmed,
-        "domain_differs": axes and not axes.domain.agree,
-        "study_design_differs": axes and not axes.study_design.agree,
-        "genre_differs": axes and not axes.genre.agree,
-        "high_disagreement": found.score is not None and found.score >= thresholds.high_disagreement,
-        "near_threshold": found.uncertainty is not None and found.uncertainty >= thresholds.near_threshold,
-        "screeners_split": found.screeners == "split",
-        "direct_labels_split": found.direct_labels == "split",
-        "retracted": is_retracted(work),
-    }
-    if reasons := [reason for reason, holds in applies.items() if holds and getattr(policy.rules, reason)]:
+    work, thresholds = record.work, policy.thresholds
+    reasons = []
+    if votes is None:
+        reasons.append("no_prediction")
+    if len((work.title or "").strip()) <= thresholds.title_too_short:
+        reasons.append("title_too_short")
+    if votes and (INSUFFICIENT_PAYLOAD in votes.agreed or votes.candidate_categories == _ONLY_INSUFFICIENT):
+        reasons.append("flagged_insufficient")
+    if found.contested:
+        reasons.append("head_contested")
+    if found.unconfirmed:
+        reasons.append("head_unconfirmed")
+    if found.axes and not found.axes.domain.agree:
+        reasons.append("domain_differs")
+    if found.axes and not found.axes.study_design.agree:
+        reasons.append("study_design_differs")
+    if found.axes and not found.axes.genre.agree:
+        reasons.append("genre_differs")
+    if found.score is not None and found.score >= thresholds.high_disagreement:
+        reasons.append("high_disagreement")
+    if found.uncertainty is not None and found.uncertainty >= thresholds.near_threshold:
+        reasons.append("near_threshold")
+    if found.screeners == "split":
+        reasons.append("screeners_split")
+    if found.direct_labels == "split":
+        reasons.append("direct_labels_split")
+    if is_retracted(work):
+        reasons.append("retracted")
+
+    if off := policy.rules_off:
+        reasons = [reason for reason in reasons if reason not in off]
+    if reasons:
         return tuple(reasons)
-    if policy.rules.audit_sample and _drawn(record.id, policy.audit):
-        return ("audit_sample",)
-    return (NO_OBJECTION,)
+    return (
+        ("audit_sample",)
+        if "audit_sample" not in off and _drawn(record.id, policy.audit)
+        else (NO_OBJECTION,)
+    )
 
 
 def is_retracted(work: Work) -> bool:
     if work.is_retracted:
         return True
     return work.retraction is not None and (work.retraction.nature or "").strip().lower() in _GRAVE_NOTICES
-
-
-def _flagged_insufficient(work: Work) -> bool:
-    prediction = work.prediction
-    if prediction is None or INSUFFICIENT_PAYLOAD not in prediction.candidate_categories:
-        return False
-    return (
-        INSUFFICIENT_PAYLOAD in prediction.consensus_categories
-        or len(set(prediction.candidate_categories)) == 1
-    )
 
 
 def _drawn(work_id: str, audit: Audit) -> bool:

@@ -23,7 +23,7 @@ def listen(host: str, port: int | None) -> socket.socket:
         except OSError as error:
             if error.errno != errno.EADDRINUSE:
                 raise Failure(
-                    f"Cannot serve HTTP on {host}:{candidate}: {error.strerror}. Check --web-host and --web-port."
+                    f"Cannot serve HTTP: {error.strerror}. Check --web-host and --web-port."
                 ) from None
     raise Failure(f"Port {port or DEFAULT_PORT} is in use. Choose another with --web-port, or 0 for no HTTP.")
 

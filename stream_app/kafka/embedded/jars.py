@@ -93,6 +93,7 @@ def _fetch(jar: Jar, folder: Path, repository: str | None) -> int:
 
 def _failed(jar: Jar, cause: str) -> Failure:
     return Failure(
-        f"Could not download {jar.filename} for the embedded Kafka ({cause}). Check the network and run the "
-        "command again, name a mirror with --maven-repository URL, or use your own Kafka with --broker HOST:PORT."
+        f"Could not download {jar.filename} for the embedded Kafka ({cause}). "
+        "Check the network and run the command again, name a mirror with --maven-repository URL, "
+        "or use your own Kafka with --broker HOST:PORT."
     )

@@ -23,69 +23,15 @@ _FIELDS: Final = (
     "Psychology",
     "Économie",
 )
-_WORDS: Final = [
-    "adaptive",
-    "aquifer",
-    "archive",
-    "Arctic",
-    "bias",
-    "bilingual",
-    "boreal",
-    "carbon",
-    "catalysis",
-    "citation",
-    "climate",
-    "cohort",
-    "community",
-    "corpus",
-    "diagnosis",
-    "dynamics",
-    "ecology",
-    "enquête",
-    "equity",
-    "estuary",
-    "evidence",
-    "fisheries",
-    "genome",
-    "glacier",
-    "governance",
-    "hydrology",
-    "imaging",
-    "inference",
-    "lattice",
-    "literacy",
-    "migration",
-    "mobilité",
-    "network",
-    "nursing",
-    "outcomes",
-    "peatland",
-    "permafrost",
-    "policy",
-    "polymer",
-    "prairie",
-    "protein",
-    "quantum",
-    "recovery",
-    "registry",
-    "replication",
-    "rural",
-    "salmon",
-    "sampling",
-    "santé",
-    "screening",
-    "sediment",
-    "sensor",
-    "signal",
-    "survey",
-    "transit",
-    "trial",
-    "uncertainty",
-    "urban",
-    "vaccine",
-    "watershed",
-    "wildfire",
-]
+_WORD_LIST: Final = """
+    adaptive aquifer archive Arctic bias bilingual boreal carbon catalysis citation climate cohort
+    community corpus diagnosis dynamics ecology enquête equity estuary evidence fisheries genome glacier
+    governance hydrology imaging inference lattice literacy migration mobilité network nursing outcomes
+    peatland permafrost policy polymer prairie protein quantum recovery registry replication rural
+    salmon sampling santé screening sediment sensor signal survey transit trial uncertainty urban
+    vaccine watershed wildfire
+"""
+_WORDS: Final = _WORD_LIST.split()
 _SHORT_TITLES: Final = ("Editorial", "Index", "Preface", "Erratum", "Résumés", "")
 _NOTICES: Final = ("Retraction", "Expression of concern", "Correction", "Reinstatement")
 _TIERS: Final = ("T1", "T2", "OUT")
@@ -203,5 +149,5 @@ class _WorkMaker:
             "score_gpt": opus + spread,
             "score_spread": spread,
             "validation_status": "score_only:v0-immature-baseline",
-            "note": "Synthetic scores, drawn at random for tests and benchmarks. They say nothing of any real work.",
+            "note": "Synthetic scores, drawn at random for tests. They say nothing of any real work.",
         }

@@ -1,0 +1,33 @@
+"""Which work a message is about."""
+
+import msgspec
+
+from stream_app.pipeline.messages import Message, Stamp, size_of
+from stream_app.records.ids import canonical_id
+from stream_app.records.parsing import Record, check_size, parse_record
+from stream_app.records.refusal import Code, Refusal, excerpt
+
+
+class Arrival(msgspec.Struct, gc=False):
+    """A valid record, or with no record a withdrawal."""
+
+    work_id: bytes
+    record: Record | None
+    message: Message
+    stamp: Stamp
+
+
+def admit(message: Message, stamp: Stamp) -> Arrival:
+    """Raises `Refusal` for anything else. A record's key is ignored: its `id` alone says which work it is."""
+    key, value, _ = message
+    check_size(size_of(message))
+    record = None if value is None else parse_record(value)
+    return Arrival((record.id if record else _id_in_key(key)).encode(), record, message, stamp)
+
+
+def _id_in_key(key: bytes | None) -> str:
+    text = None if key is None else key.decode(errors="replace")
+    if text and (work_id := canonical_id(text)):
+        return work_id
+    found = "there is none" if text is None else f"it is {excerpt(text)}"
+    raise Refusal(Code.BAD_TOMBSTONE, f"key: a null value needs the id of the work to withdraw, but {found}")
