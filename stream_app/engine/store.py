@@ -20,7 +20,7 @@ _CONTENTS_KEY: Final = b"\0contents"
 
 # The changelogs are our write-ahead log. A crash loses the newest writes, each together with its positions.
 _WITHOUT_LOG: Final = rocksdict.WriteOptions()
-_WITHOUT_LOG.disable_wal = True
+_WITHOUT_LOG.disable_wal = True  # type: ignore[method-assign,assignment]  # The stub is wrong.
 
 Rows = Iterable[tuple[bytes, bytes]]
 

@@ -44,7 +44,7 @@ async def _running(client: _Client) -> AsyncIterator[_Client]:
 
 async def _stop(client: AIOKafkaConsumer | AIOKafkaProducer) -> None:
     """With the broker down, `stop` retries for ever. Past a deadline, the client is torn down instead."""
-    stopping = asyncio.ensure_future(client.stop())
+    stopping = asyncio.ensure_future(client.stop())  # type: ignore[no-untyped-call]
     try:
         await asyncio.wait([stopping], timeout=_STOP_SECONDS)
     finally:

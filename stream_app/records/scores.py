@@ -1,6 +1,6 @@
 """The hybrid model's two published scores, worked out again from its vectors."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from operator import itemgetter
 from typing import Final
 
@@ -32,7 +32,7 @@ def uncertainty_score(head_scores: Sequence[float]) -> float:
 
 
 def disagreement_scores(
-    head_scores: Sequence[float], agreed: Sequence[str], disputed: Sequence[str], *, judged: bool
+    head_scores: Sequence[float], agreed: Collection[str], disputed: Collection[str], *, judged: bool
 ) -> list[float]:
     """Every value that the published disagreement score may have: one, unless a vote was a tie.
 

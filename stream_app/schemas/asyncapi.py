@@ -25,9 +25,9 @@ _PURPOSES: Final = {
 
 def asyncapi_document() -> Schema:
     names = Names(DEFAULT_PREFIX)
-    carried = {
+    carried: dict[str, tuple[str, ...]] = {
         "works": ("work", "withdrawal"),
-        **dict.fromkeys(Route, ("routedWork", "tombstone")),
+        **dict.fromkeys(map(str, Route), ("routedWork", "tombstone")),
         messages.DEAD_LETTER: ("deadLetter",),
     }
     return {

@@ -6,7 +6,7 @@ from typing import Annotated, Final
 
 from pydantic import BaseModel, ConfigDict, Field
 
-# Raise this when the same settings would give a work another route, other reasons or another priority.
+# Raise this when a default changes, or when the same settings would decide a work differently.
 RULES_VERSION: Final = 1
 
 Share = Annotated[float, Field(ge=0, le=1, allow_inf_nan=False)]
@@ -79,5 +79,6 @@ class Policy(Section):
 
     @cached_property
     def id(self) -> str:
-        """The same for equal settings, however the file spelled them."""
-        return hashlib.sha256(f"{RULES_VERSION} {self.model_dump_json()}".encode()).hexdigest()[:8]
+        """The same for equal settings, however the file spelled them, and after a release adds a setting."""
+        changes = self.model_dump_json(exclude_defaults=True)
+        return hashlib.sha256(f"{RULES_VERSION} {changes}".encode()).hexdigest()[:8]

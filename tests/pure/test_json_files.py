@@ -1,0 +1,83 @@
+import json
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from stream_app.errors import Failure
+from stream_app.files.json_values import MAX_SPAN_CHARACTERS, JsonSplitter
+from stream_app.files.sources import read_chunks
+
+WORKS = [
+    {"id": f"W{n}", "title": 'Brace } and "quote", é [', "list": [{"n": n}, {"m": [1.5]}]} for n in range(4)
+]
+LINES = [json.dumps(work, ensure_ascii=False) for work in WORKS]
+
+LAYOUTS = {
+    "lines": "\n".join(LINES) + "\n",
+    "no last line end": "\n".join(LINES),
+    "CRLF and blank lines": "\r\n" + "\r\n\r\n".join(LINES) + "\r\n \r\n",
+    "CR": "\r".join(LINES),
+    "joined files": "\n\ufeff".join(LINES),
+    "back to back": "".join(LINES),
+    "indented": "\n".join(json.dumps(work, indent=2) for work in WORKS),
+    "not indented": "\n".join(json.dumps(work, indent=0) for work in WORKS),
+    "array": json.dumps(WORKS),
+    "indented array": json.dumps(WORKS, indent=4),
+    "array of lines": "[\n" + ",\n".join(LINES) + "\n]\n",
+    "two arrays": json.dumps(WORKS[:2]) + "\n[]\n" + json.dumps(WORKS[2:]),
+}
+
+
+def split(text, size=10**9):
+    splitter = JsonSplitter()
+    spans = [
+        span for at in range(0, len(text), size) for span in splitter.feed(text[at : at + size], final=False)
+    ]
+    return spans + splitter.feed("", final=True)
+
+
+@pytest.mark.parametrize("text", LAYOUTS.values(), ids=LAYOUTS)
+@pytest.mark.parametrize("size", [1, 7, 10**9])
+def test_every_layout_gives_the_same_records_however_it_arrives(text, size):
+    assert [json.loads(span.value) for span in split(text, size)] == WORKS
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
+def test_encodings(tmp_path, encoding):
+    path = tmp_path / "works.json"
+    path.write_bytes(LAYOUTS["lines"].encode(encoding))
+    assert [span.value.decode() for chunk in read_chunks([str(path)]) for span in chunk.spans] == LINES
+
+
+@given(st.integers(1, len(LINES[1]) - 1), st.integers(1, len(LINES[2]) - 1), st.integers(1, 300))
+def test_cut_lines_do_not_spoil_their_neighbours(first_cut, second_cut, size):
+    lines = [LINES[0], LINES[1][:first_cut].rstrip(), LINES[2][:second_cut].rstrip(), "12 monkeys", LINES[3]]
+    spans = split("\n".join(lines), size)
+    assert [(span.line, span.value.decode()) for span in spans] == list(enumerate(lines, 1))
+
+
+def test_a_broken_record_in_an_indented_array_is_one_refusal():
+    spans = split(LAYOUTS["indented array"].replace('"W1"', "W1"))
+    assert [span.line for span in spans] == [2, 16, 30, 44]
+    assert [json.loads(spans[n].value) for n in (0, 2, 3)] == [WORKS[0], *WORKS[2:]]
+
+
+def test_an_array_that_is_cut_between_two_records_is_noticed():
+    assert [span.value.decode() for span in split(f"[{LINES[0]},{LINES[1]},")] == [*LINES[:2], "["]
+
+
+def test_reading_goes_on_after_a_record_past_the_limit():
+    endless = '{"id":"W9","abstract":"' + "x" * 2 * MAX_SPAN_CHARACTERS + '"}'
+    spans = split("\n".join([LINES[0], endless, LINES[1]]), 2**20)
+    assert [(span.line, span.is_whole) for span in spans] == [(1, True), (2, False), (3, True)]
+    assert len(spans[1].value) < 1000
+
+
+@pytest.mark.parametrize(
+    ("content", "kind"), [(b"\x1f\x8b\x08\0", "a gzip file"), (b"id,doi,title\nW1,,", "a CSV file")]
+)
+def test_another_format_is_refused_whole(tmp_path, content, kind):
+    (tmp_path / "works").write_bytes(content)
+    with pytest.raises(Failure, match=kind):
+        list(read_chunks([str(tmp_path / "works")]))

@@ -1,0 +1,41 @@
+import json
+
+import pytest
+from jsonschema import Draft202012Validator
+
+from stream_app.schemas import documents
+from tests.support.records import ROOT, SAMPLES, triage_of, work
+
+
+def validator(name):
+    schema = json.loads((ROOT / "schemas" / name).read_text())
+    Draft202012Validator.check_schema(schema)
+    return Draft202012Validator(schema)
+
+
+def test_the_files_are_what_the_models_give():
+    on_disk = {path.name: path.read_text() for path in (ROOT / "schemas").iterdir()}
+    assert on_disk == documents(), "run `make schemas`"
+
+
+@pytest.mark.parametrize("name", ["work.schema.json", "routed-work.schema.json"])
+def test_the_examples_are_valid(name):
+    check = validator(name)
+    assert [check.is_valid(example) for example in check.schema["examples"]] == [True]
+
+
+def test_the_input_schema_takes_the_samples_and_refuses_what_the_worker_refuses():
+    check = validator("work.schema.json")
+    assert all(map(check.is_valid, [*SAMPLES.values(), {"id": "https://openalex.org/W1", "new": 1}]))
+    refused = [{}, {"id": "A1"}, work(year="2015"), work(prediction={"teacher_disagreement_score": 2})]
+    assert not any(map(check.is_valid, refused))
+
+
+def test_the_routed_schema_needs_a_whole_triage():
+    check, triage = validator("routed-work.schema.json"), triage_of(work())
+    assert check.is_valid(work(triage=triage))
+    assert not check.is_valid(work())
+    assert not check.is_valid(work(triage=triage | {"route": "include"}))
+    assert not check.is_valid(
+        work(triage={name: value for name, value in triage.items() if name != "reasons"})
+    )

@@ -1,0 +1,53 @@
+"""Real Kafka nodes that a test can stop, kill and start again."""
+
+import os
+import signal
+from pathlib import Path
+
+from stream_app.cli.target import DEFAULT_CACHE_DIR
+from stream_app.kafka.embedded.jars import JarSource, class_path
+from stream_app.kafka.embedded.java import find_java
+from stream_app.kafka.embedded.node import HOST, Node, free_port, single_node_config
+from stream_app.kafka.embedded.sharing import is_serving
+from tests.support.waiting import until
+
+JARS = JarSource(
+    Path(os.environ.get("METACAN_CACHE_DIR", DEFAULT_CACHE_DIR)), os.environ.get("METACAN_MAVEN_REPOSITORY")
+)
+
+_FOR_TESTS = {
+    "auto.create.topics.enable": "true",  # So that a client which creates topics by accident is caught.
+    "log.cleaner.backoff.ms": 200,
+    "log.index.size.max.bytes": 65536,  # The tests make thousands of partitions.
+    "transaction.abort.timed.out.transaction.cleanup.interval.ms": 1000,
+}
+
+
+class Broker:
+    def __init__(self, folder, config=None, *, port=None, cluster_id="", format_options=()):
+        folder.mkdir(parents=True, exist_ok=True)
+        self.port = port or free_port()
+        self.address = f"{HOST}:{self.port}"
+        self.node = Node(folder, find_java(), class_path(JARS, lambda *_: None))
+        settings = single_node_config(self.port, free_port()) | _FOR_TESTS | (config or {})
+        self.node.prepare(settings, cluster_id, format_options)
+        self._process = None
+
+    def launch(self):
+        self._process = self.node.start()
+
+    async def serving(self):
+        await until(lambda: self._process.poll() is not None or is_serving(self.port), "Kafka", 180)
+        assert self._process.poll() is None, self.node.log_file.read_text()
+
+    async def start(self):
+        self.launch()
+        await self.serving()
+
+    def kill(self):
+        self._process.send_signal(signal.SIGKILL)
+        self._process.wait()
+
+    @property
+    def is_alive(self):
+        return self._process is not None and self._process.poll() is None

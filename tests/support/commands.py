@@ -1,0 +1,109 @@
+"""The real command, in a process of its own."""
+
+import json
+import os
+import signal
+import subprocess
+import sys
+import tempfile
+import urllib.error
+import urllib.request
+from dataclasses import dataclass
+from pathlib import Path
+
+from tests.support.records import ROOT
+from tests.support.waiting import until
+
+PROGRAM = (sys.executable, "-m", "stream_app")
+
+
+def environment(**extra):
+    """Without the developer's own settings, except those that say where Kafka's jars come from."""
+    kept = ("METACAN_CACHE_DIR", "METACAN_MAVEN_REPOSITORY")
+    inherited = {
+        name: value for name, value in os.environ.items() if not name.startswith("METACAN_") or name in kept
+    }
+    return inherited | {"COLUMNS": "200", "NO_COLOR": "1", "PYTHONPATH": str(ROOT)} | extra
+
+
+@dataclass
+class Result:
+    status: int
+    out: str
+    err: str
+
+    def lines(self):
+        return [json.loads(line) for line in self.out.split("\n") if line]
+
+    def said(self):
+        """Standard error without the box and the line breaks that a usage error comes in."""
+        return " ".join(self.err.replace("│", " ").split())
+
+
+def run(*arguments, stdin=b"", status=0, env=None, program=PROGRAM):
+    done = subprocess.run(
+        [*program, *map(str, arguments)],
+        input=stdin,
+        capture_output=True,
+        env=environment(**env or {}),
+        timeout=300,
+    )
+    result = Result(done.returncode, done.stdout.decode(), done.stderr.decode())
+    assert result.status == status, result.err
+    assert "Traceback" not in result.err or program != PROGRAM, result.err
+    return result
+
+
+class Process:
+    """A command that runs in the background."""
+
+    def __init__(self, *arguments, env=None, program=PROGRAM, **options):
+        self._log = Path(tempfile.mkstemp(prefix="metacan-test-", suffix=".log")[1])
+        with self._log.open("wb") as log:
+            self.popen = subprocess.Popen(
+                [*program, *map(str, arguments)],
+                **{"stdin": subprocess.DEVNULL, "stdout": log, "stderr": log, **options},
+                env=environment(**env or {}),
+            )
+
+    @property
+    def log(self):
+        return self._log.read_text(errors="replace")
+
+    @property
+    def is_alive(self):
+        return self.popen.poll() is None
+
+    async def says(self, text, times=1, seconds=60):
+        await until(
+            lambda: self.log.count(text) >= times or not self.is_alive,
+            lambda: f"{text!r} in:\n{self.log}",
+            seconds,
+        )
+        assert self.log.count(text) >= times, self.log
+
+    async def exit_status(self, seconds=60):
+        await until(lambda: not self.is_alive, lambda: f"the end of:\n{self.log}", seconds)
+        return self.popen.returncode
+
+    async def stop(self, number=signal.SIGTERM):
+        self.popen.send_signal(number)
+        return await self.exit_status()
+
+    def discard(self):
+        self.popen.kill()
+        self.popen.wait()
+        self._log.unlink(missing_ok=True)
+
+
+def http(port, path, method="GET"):
+    """The status and the JSON body, or (None, None) while nothing answers."""
+    request = urllib.request.Request(f"http://127.0.0.1:{port}{path}", method=method)
+    direct = urllib.request.build_opener(urllib.request.ProxyHandler({}))
+    try:
+        with direct.open(request, timeout=10) as response:
+            return response.status, json.load(response)
+    except urllib.error.HTTPError as error:
+        return error.code, json.load(error)
+    except OSError:
+        return None, None

@@ -1,0 +1,46 @@
+"""What a sequence of input messages must leave behind, worked out without the product."""
+
+from collections import Counter, defaultdict
+
+from tests.support import recount
+
+
+class Model:
+    """Give it each work's messages in the order in which the work's owner sees them."""
+
+    def __init__(self):
+        self.works = {}
+        self.history = defaultdict(list)
+        """For each work, its record at each revision, or None where that was a withdrawal."""
+        self.outcomes = Counter()
+        self._stamps = {}
+
+    def apply(self, work_id, record, timestamp, partition, offset):
+        is_newer = True
+        if held := self._stamps.get(work_id):
+            is_newer = offset > held[2] if partition == held[1] else timestamp >= held[0]
+        current = self.works.get(work_id)
+        if is_newer:
+            self._stamps[work_id] = (timestamp, partition, offset)
+        if record == current and (is_newer or record is not None):
+            self.outcomes["known"] += 1
+        elif not is_newer:
+            self.outcomes["stale"] += 1
+        else:
+            self.outcomes["withdrawn" if record is None else "revised" if current else "new"] += 1
+            self.history[work_id].append(record)
+            self.works[work_id] = record
+            if record is None:
+                del self.works[work_id]
+
+    def expected_messages(self):
+        """(id, revision, topic's route, where it went or None) for everything on the routed topics."""
+        for work_id, versions in self.history.items():
+            before = None
+            for revision, record in enumerate(versions, 1):
+                route = record and recount.route_of(record)
+                if route:
+                    yield work_id, revision, route, None
+                if before and before != route:
+                    yield work_id, revision, before, route or "withdrawn"
+                before = route

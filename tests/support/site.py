@@ -1,0 +1,137 @@
+"""One deployment under test: its commands, its workers, and a check of the promise."""
+
+import asyncio
+import json
+import time
+import uuid
+
+from stream_app.kafka.embedded.node import free_port
+from tests.support import clients, commands, recount
+from tests.support.records import encoded
+from tests.support.waiting import until
+
+
+class Worker(commands.Process):
+    def __init__(self, *arguments, **options):
+        self.port = free_port()
+        super().__init__("run", "--web-port", self.port, *arguments, **options)
+
+    async def get(self, path):
+        return await asyncio.to_thread(commands.http, self.port, path)
+
+    async def partitions(self):
+        """Those that it works on, or None while it is not ready."""
+        status, body = await self.get("/readyz")
+        return body["partitions"] if status == 200 else None
+
+    async def ready(self, partitions=None, seconds=90):
+        """Until it runs, with this many partitions if a number is given."""
+
+        async def is_ready():
+            assert self.is_alive, self.log
+            owned = await self.partitions()
+            return owned is not None and partitions in (None, len(owned))
+
+        await until(is_ready, lambda: f"a ready worker:\n{self.log}", seconds)
+        return self
+
+    async def caught_up(self, seconds=90):
+        async def summary():
+            assert self.is_alive, self.log
+            elapsed = time.monotonic() - began
+            status, body = await self.get("/api/summary")
+            return body if status == 200 and body["lag"] == 0 and body["age_seconds"] < elapsed else None
+
+        began = time.monotonic()  # Figures from before this call may not know of the latest input.
+        return await until(summary, lambda: f"no lag:\n{self.log}", seconds)
+
+
+class Site:
+    def __init__(self, address, data_dir, partitions=3):
+        self.address, self.data_dir, self.partitions = address, data_dir, partitions
+        self.prefix = f"t{uuid.uuid4().hex[:10]}"
+        self.input = f"{self.prefix}.works"
+        self.admin = clients.Administrator(address)
+        self.processes = []
+
+    @property
+    def flags(self):
+        return ("--broker", self.address, "--prefix", self.prefix, "--data-dir", self.data_dir)
+
+    def topic(self, destination):
+        return f"{self.input}.{destination.replace('_', '-')}"
+
+    def changelog(self, table):
+        return f"{self.prefix}.changelog.{table}"
+
+    async def command(self, name, *arguments, **options):
+        return await asyncio.to_thread(commands.run, name, *self.flags, *arguments, **options)
+
+    async def run_once(self, *arguments, **options):
+        return await self.command(
+            "run", "--once", "--web-port", 0, "--partitions", self.partitions, *arguments, **options
+        )
+
+    def start_worker(self, *arguments, **options):
+        self.processes.append(Worker(*self.flags, "--partitions", self.partitions, *arguments, **options))
+        return self.processes[-1]
+
+    async def send(self, *messages, **config):
+        """Each is a record, or a dict of `produce` arguments with a `value`. The input is made if need be."""
+        if self.input not in self.admin.topics(self.prefix):
+            self.admin.create(self.input, self.partitions)
+        shaped = [
+            each if "value" in each else {"key": each["id"], "value": encoded(each)} for each in messages
+        ]
+        await asyncio.to_thread(clients.produce, self.address, self.input, shaped, **config)
+
+    async def read(self, *destinations):
+        seen = await asyncio.to_thread(clients.read_committed, self.address, [*map(self.topic, destinations)])
+        return {destination: seen[self.topic(destination)] for destination in destinations}
+
+    async def read_topic(self, name):
+        return (await asyncio.to_thread(clients.read_committed, self.address, [name]))[name]
+
+    async def read_input(self):
+        return await self.read_topic(self.input)
+
+    async def checkpoints(self):
+        rows = await self.read_topic(self.changelog("totals"))
+        return [json.loads(row.value) for row in rows if row.key == b"checkpoint"]
+
+    async def dead_letters(self):
+        return await self.read_topic(self.topic("dead_letter"))
+
+    async def stats(self, table=None):
+        rows = (await self.command("stats", *filter(None, [table]), "--format", "jsonl")).lines()
+        return {row["name"]: row for row in rows} if table else rows[0]
+
+    async def assert_holds(self, works):
+        """Each of `works`, and nothing else, is on its route, and every row equals their recount."""
+        feeds, totals, venues, institutions = await asyncio.gather(
+            self.read(*recount.ROUTES), self.stats(), self.stats("venues"), self.stats("institutions")
+        )
+        found = {}
+        for route, feed in feeds.items():
+            for key, value in {message.key: message.value for message in feed}.items():
+                if value is not None:
+                    assert key not in found, f"{key} is on two routes"
+                    record = json.loads(value)
+                    triage = record.pop("triage")
+                    assert triage["route"] == route
+                    found[key] = (route, triage["reasons"], record)
+        expected = {
+            work["id"].encode(): (recount.route_of(work), recount.reasons_of(work), work) for work in works
+        }
+        assert found.keys() == expected.keys()
+        assert [key for key in expected if found[key] != expected[key]] == []
+
+        counted = recount.totals(works)
+        assert {name: totals[name] for name in counted} == counted
+        assert venues == recount.table("venues", works)
+        assert institutions == recount.table("institutions", works)
+        return feeds
+
+    def close(self):
+        for process in self.processes:
+            process.discard()
