@@ -1,13 +1,19 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: run test lint format schemas clean
+.PHONY: run test chaos bench lint format schemas clean
 
 run: .venv/run.installed
 	$(BIN)/metacan-stream run samples/works.jsonl --once --web-port 0 --data-dir .data
 
 test: .venv/dev.installed
-	$(BIN)/pytest
+	$(BIN)/pytest --numprocesses 4 --dist loadfile
+
+chaos: .venv/dev.installed
+	$(BIN)/python -m tests.faults.chaos
+
+bench: .venv/run.installed
+	$(BIN)/python benchmarks/throughput.py
 
 lint: .venv/dev.installed
 	$(BIN)/ruff check

@@ -1,15 +1,12 @@
 """The worker: its topics, its tables and its agent."""
 
-from functools import partial
-
 from stream_app.engine.app import BatchApp, Batches
 from stream_app.engine.folder import StateFolder
 from stream_app.engine.layout import Layout
 from stream_app.kafka.deployment import Deployment
-from stream_app.kafka.partitioning import partition_of
 from stream_app.pipeline.ledger import LEDGER
 from stream_app.pipeline.messages import FORWARDING
-from stream_app.pipeline.step import Step, Surroundings
+from stream_app.pipeline.step import Step
 from stream_app.stats.shares import INSTITUTIONS, TOTALS, VENUES
 from stream_app.triage.policy import Policy
 
@@ -27,15 +24,12 @@ def create_app(
     app.table(INSTITUTIONS, changelog=names.of[INSTITUTIONS])
     app.table(TOTALS, changelog=names.of[TOTALS])  # Routes, reasons, confusion cells, dead letters.
 
-    owner_of = partial(partition_of, partitions=deployment.input.partitions)
-
     @app.agent(app.batches(works, forwarding), name="triage")
     async def triage(batches: Batches) -> None:
         """Validate, enrich, route and count. A batch's messages, rows and offsets commit as one."""
         async for batch in batches:
             with batch.transaction() as transaction:
-                room = {destination: batch.topics[topic].room for destination, topic in names.of.items()}
-                step = Step(Surroundings(works, owner_of, room), policy, batch.partition, batch.read)
+                step = Step(deployment.surroundings(batch.topics), policy, batch.partition, batch.read)
                 async for records in batch.slices():
                     step.handle(records)
                 for (destination, partition), messages in step.outputs.items():

@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from stream_app.cli import broker, export, offline, publish, run, stats
+from stream_app.cli import broker, export, offline, publish, replay, run, stats
 from stream_app.cli.command import as_command
 
 cli = typer.Typer(
@@ -22,6 +22,7 @@ for command in (
     offline.triage,
     export.export,
     stats.stats,
+    replay.replay,
     offline.generate,
     broker.broker,
 ):

@@ -14,6 +14,7 @@ from stream_app.files.sources import Chunk
 from stream_app.kafka.cluster import Cluster, Topic
 from stream_app.kafka.deployment import set_up_input
 from stream_app.kafka.publishing import publisher
+from stream_app.kafka.writing import Outgoing
 
 FEW_WORKS: Final = 20
 
@@ -34,11 +35,11 @@ async def publish_files(reading: FileReading, cluster: Cluster, topic: Topic) ->
     async with publisher(cluster.connection, topic) as sender:
         with Progress("Publishing") as progress:
             async for chunk in _without_blocking(reading.chunks()):
-                records: list[tuple[bytes | None, bytes]] = []
+                records: list[tuple[bytes | None, Outgoing]] = []
                 for span, record in reading.parse(chunk):
                     key = record.id.encode() if record else None
                     if span.is_whole and len(span.value) + len(key or b"") <= room:
-                        records.append((key, span.value))
+                        records.append((key, (key, span.value, ())))
                     else:
                         reading.refused += record is not None
                         say(

@@ -14,7 +14,6 @@ from stream_app.cli.publish import FEW_WORKS, publish_files
 from stream_app.cli.reading import FILES_HELP, FileReading
 from stream_app.cli.run_report import describe, show_run
 from stream_app.cli.terminal import Progress, counted
-from stream_app.cli.worker import running_worker
 from stream_app.engine.status import Status
 from stream_app.errors import Failure, Unavailable
 from stream_app.kafka.deployment import Deployment, set_up
@@ -23,8 +22,8 @@ from stream_app.stats.shares import INSTITUTIONS, VENUES
 from stream_app.triage.policy import Policy
 from stream_app.views.draining import until_drained
 from stream_app.views.follower import Follower, follow
-from stream_app.views.recent import entries_since, ledger_ends
-from stream_app.web.server import DEFAULT_PORT, listen
+from stream_app.views.ledger import entries_since, ledger_ends
+from stream_app.web.listening import DEFAULT_PORT, listen
 
 log = logging.getLogger(__name__)
 
@@ -56,6 +55,8 @@ async def run(
     new_topics: NewTopicOptions,
 ) -> int:
     """Publish the files, if any, and run a worker until stopped. A second run is a second worker."""
+    from stream_app.cli.worker import running_worker  # Faust and aiohttp would slow every command's start.
+
     reading = FileReading(files) if files else None
     try:
         async with contextlib.AsyncExitStack() as stack:

@@ -15,8 +15,9 @@ from stream_app.stats.shares import INSTITUTIONS, VENUES
 from stream_app.triage.policy import Policy
 from stream_app.views.follower import follow
 from stream_app.views.live import LiveView
+from stream_app.web.listening import url_of
 from stream_app.web.routes import Routes
-from stream_app.web.server import serving, url_of
+from stream_app.web.server import serving
 
 log = logging.getLogger(__name__)
 

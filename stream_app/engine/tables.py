@@ -1,8 +1,8 @@
 """Faust tables whose rows are in the engine's stores."""
 
 import logging
-from collections.abc import Iterator
-from typing import Any, NoReturn
+from collections.abc import Iterator, Mapping
+from typing import Any, NoReturn, cast
 
 import faust
 from faust.stores.base import Store
@@ -16,8 +16,11 @@ RowKey = tuple[int, bytes]  # Partition and key: each partition has its own row 
 class Table(faust.Table[RowKey, bytes]):
     """The committed rows of the partitions that this worker owns. Only a transaction changes them."""
 
-    def _new_store(self) -> "_Rows":
-        return _Rows("rocksdb://", self.app, self, options=self.options)
+    def _new_store(self) -> "_Store":
+        assert self.options
+        store = _Store("rocksdb://", self.app, self)
+        store.data = cast(Any, _OwnedRows(self.options["folder"], self.name))
+        return store
 
     def on_key_set(self, key: RowKey, value: bytes) -> NoReturn:
         raise TypeError(f"change {self.name} through a batch's transaction")
@@ -26,31 +29,23 @@ class Table(faust.Table[RowKey, bytes]):
         raise TypeError(f"rows of {self.name} are never deleted")
 
 
-class _Rows(Store[RowKey, bytes]):
-    @property
-    def _folder(self) -> StateFolder:
-        assert self.options
-        folder: StateFolder = self.options["folder"]
-        return folder
+class _OwnedRows(Mapping[RowKey, bytes]):
+    def __init__(self, folder: StateFolder, table: str) -> None:
+        self._stores, self._table = folder.stores, table
 
     def __getitem__(self, key: RowKey) -> bytes:
-        store = self._folder.stores.get(key[0])
-        value = store.get(self.table_name, key[1]) if store else None
-        if value is None:
+        if (value := self._stores[key[0]].get(self._table, key[1])) is None:
             raise KeyError(key)
         return value
 
-    def __contains__(self, key: Any) -> bool:
-        store = self._folder.stores.get(key[0])
-        return store is not None and store.get(self.table_name, key[1]) is not None
-
     def __iter__(self) -> Iterator[RowKey]:
-        for number, store in self._folder.stores.items():
-            yield from ((number, key) for key in store.keys(self.table_name))
+        return ((number, key) for number, store in self._stores.items() for key in store.keys(self._table))
 
     def __len__(self) -> int:
         return sum(1 for _ in self)
 
+
+class _Store(Store[RowKey, bytes]):
     def _refuse(self, *_: Any, **__: Any) -> NoReturn:
         raise TypeError("the engine writes and restores these rows")
 

@@ -6,11 +6,13 @@ from collections.abc import AsyncIterator
 from typing import Any, Final, TypeVar
 
 from aiokafka import AIOKafkaConsumer, AIOKafkaProducer
+from aiokafka.errors import KafkaError
 
 from stream_app.kafka import lenient_headers
-from stream_app.kafka.connection import Connection
+from stream_app.kafka.connection import ANSWER_SECONDS, Connection
+from stream_app.kafka.problems import explain
+from stream_app.kafka.reaching import reach
 
-ANSWER_SECONDS: Final = 10.0  # How long Kafka may stay silent before it counts as unavailable.
 _STOP_SECONDS: Final = 1.0
 
 _Client = TypeVar("_Client", AIOKafkaConsumer, AIOKafkaProducer)
@@ -18,25 +20,32 @@ _Client = TypeVar("_Client", AIOKafkaConsumer, AIOKafkaProducer)
 lenient_headers.install()
 
 
-def consumer(
-    connection: Connection, **options: Any
-) -> contextlib.AbstractAsyncContextManager[AIOKafkaConsumer]:
+@contextlib.asynccontextmanager
+async def consumer(connection: Connection, **options: Any) -> AsyncIterator[AIOKafkaConsumer]:
     """Reads committed records only, and never jumps over a gap by itself."""
     defaults = {"isolation_level": "read_committed", "auto_offset_reset": "none", "enable_auto_commit": False}
-    return _running(AIOKafkaConsumer(**connection.client_options, **defaults | options))
-
-
-def producer(
-    connection: Connection, **options: Any
-) -> contextlib.AbstractAsyncContextManager[AIOKafkaProducer]:
-    return _running(AIOKafkaProducer(**connection.client_options, enable_idempotence=True, **options))
+    async with _running(AIOKafkaConsumer, connection, defaults | options) as client:
+        yield client
 
 
 @contextlib.asynccontextmanager
-async def _running(client: _Client) -> AsyncIterator[_Client]:
+async def producer(connection: Connection, **options: Any) -> AsyncIterator[AIOKafkaProducer]:
+    async with _running(AIOKafkaProducer, connection, {"enable_idempotence": True, **options}) as client:
+        yield client
+
+
+@contextlib.asynccontextmanager
+async def _running(
+    kind: type[_Client], connection: Connection, options: dict[str, Any]
+) -> AsyncIterator[_Client]:
+    way_in = await reach(connection) if len(connection.brokers) > 1 else connection
+    client = kind(**way_in.client_options, **options)
     try:
-        async with asyncio.timeout(ANSWER_SECONDS):
-            await client.start()
+        try:
+            async with asyncio.timeout(ANSWER_SECONDS):
+                await client.start()
+        except (KafkaError, TimeoutError) as error:
+            raise explain(error, connection) from error
         yield client
     finally:
         await _stop(client)

@@ -12,16 +12,17 @@ from aiokafka.admin.config_resource import ConfigResource, ConfigResourceType
 
 from stream_app.errors import Failure
 from stream_app.kafka import clients
-from stream_app.kafka.connection import Connection
+from stream_app.kafka.connection import ANSWER_SECONDS, Connection
 from stream_app.kafka.metadata import MetadataWithIds
 from stream_app.kafka.problems import explain
-from stream_app.kafka.reaching import reachable_first
+from stream_app.kafka.reaching import reach
 
 Offsets = dict[TopicPartition, int]
 
 _T = TypeVar("_T")
 _ATTEMPT_SECONDS: Final = 4  # Short enough that a hung broker leaves time to ask another.
 _SETTLE_SECONDS: Final = 1.0
+_CLOSE_SECONDS: Final = 1.0
 
 
 @dataclasses.dataclass(frozen=True)
@@ -125,7 +126,7 @@ class Cluster:
     async def _ask(self, request: Callable[[], Awaitable[_T]]) -> _T:
         latest: Exception = TimeoutError()
         with contextlib.suppress(TimeoutError):
-            async with asyncio.timeout(clients.ANSWER_SECONDS):
+            async with asyncio.timeout(ANSWER_SECONDS):
                 while True:
                     try:
                         async with asyncio.timeout(_ATTEMPT_SECONDS):
@@ -140,17 +141,16 @@ class Cluster:
 
 @contextlib.asynccontextmanager
 async def connect(connection: Connection) -> AsyncIterator[Cluster]:
-    connection = await reachable_first(connection)
-    async with contextlib.AsyncExitStack() as stack:
-        admin = AIOKafkaAdminClient(**connection.client_options)
-        stack.push_async_callback(admin.close)
-        try:
-            async with asyncio.timeout(clients.ANSWER_SECONDS):
-                await admin.start()
-            committed, uncommitted = [
-                await stack.enter_async_context(clients.consumer(connection, isolation_level=level))
-                for level in ("read_committed", "read_uncommitted")
-            ]
-        except (errors.KafkaError, OSError) as error:
-            raise explain(error, connection) from None
-        yield Cluster(connection, admin, committed, uncommitted)
+    way_in = await reach(connection)
+    admin = AIOKafkaAdminClient(**way_in.client_options)
+    try:
+        async with asyncio.timeout(ANSWER_SECONDS):
+            await admin.start()
+        async with (
+            clients.consumer(way_in) as committed,
+            clients.consumer(way_in, isolation_level="read_uncommitted") as uncommitted,
+        ):
+            yield Cluster(connection, admin, committed, uncommitted)
+    finally:
+        with contextlib.suppress(OSError):
+            await asyncio.wait_for(admin.close(), _CLOSE_SECONDS)

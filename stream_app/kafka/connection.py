@@ -10,6 +10,8 @@ from typing import Any, Final
 
 from pydantic import SecretStr
 
+ANSWER_SECONDS: Final = 10.0  # How long Kafka may stay silent before it counts as unavailable.
+
 _ADDRESS: Final = re.compile(r"(\[[0-9A-Fa-f:.]+\]|[\w.-]+):([0-9]{1,5})")
 
 

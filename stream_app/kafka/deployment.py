@@ -3,14 +3,16 @@
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Final
 
 from stream_app.errors import Failure
 from stream_app.kafka.cluster import Cluster, Topic
+from stream_app.kafka.partitioning import partition_of
 from stream_app.kafka.topics import TopicSpec, check_topics, create_missing
 from stream_app.pipeline.ledger import LEDGER
 from stream_app.pipeline.messages import DEAD_LETTER, FORWARDING
+from stream_app.pipeline.step import Surroundings
 from stream_app.stats.shares import INSTITUTIONS, TOTALS, VENUES
 from stream_app.triage.result import Route
 
@@ -98,6 +100,13 @@ class Deployment:
 
     def topic(self, destination: str) -> Topic:
         return self.topics[self.names.of[destination]]
+
+    def surroundings(self, latest: Mapping[str, Topic] | None = None) -> Surroundings:
+        """`latest` is a newer description of the topics: an administrator can change their limits."""
+        room = {
+            destination: (latest or self.topics)[topic].room for destination, topic in self.names.of.items()
+        }
+        return Surroundings(self.names.input, partial(partition_of, partitions=self.input.partitions), room)
 
 
 async def set_up_input(cluster: Cluster, names: Names, partitions: int, replication: int | None) -> Topic:

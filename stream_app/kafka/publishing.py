@@ -1,4 +1,4 @@
-"""Sending records to the input topic."""
+"""Sending records into a deployment."""
 
 import asyncio
 import contextlib
@@ -23,11 +23,11 @@ class Publisher:
     def __init__(self, connection: Connection, producer: AIOKafkaProducer, topic: Topic) -> None:
         self._connection, self._producer, self.topic = connection, producer, topic
 
-    async def publish(self, records: Iterable[tuple[bytes | None, bytes]]) -> None:
-        """Send each (id, value) to the partition that owns the id. Returns once Kafka has them all."""
+    async def publish(self, records: Iterable[tuple[bytes | None, Outgoing]]) -> None:
+        """Send each (id, message) to the partition that owns the id. Returns once Kafka has them all."""
         by_partition: defaultdict[int, list[Outgoing]] = defaultdict(list)
-        for key, value in records:
-            by_partition[partition_of(key, self.topic.partitions) if key else 0].append((key, value, ()))
+        for work_id, message in records:
+            by_partition[partition_of(work_id, self.topic.partitions) if work_id else 0].append(message)
         sends = [send(self._producer, self.topic, number, batch) for number, batch in by_partition.items()]
         try:
             async with asyncio.timeout(_SEND_SECONDS):

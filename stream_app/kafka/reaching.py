@@ -10,13 +10,12 @@ from aiokafka.errors import KafkaError
 from aiokafka.protocol.metadata import MetadataRequest
 
 from stream_app.errors import Unavailable
-from stream_app.kafka.clients import ANSWER_SECONDS
-from stream_app.kafka.connection import Connection
+from stream_app.kafka.connection import ANSWER_SECONDS, Connection
 from stream_app.kafka.problems import Denied, explain
 
 
-async def reachable_first(connection: Connection) -> Connection:
-    """Try all brokers at once and put one that answers first, so that no client waits on a dead one."""
+async def reach(connection: Connection) -> Connection:
+    """The connection through the first broker that answers. aiokafka would wait on a silent one."""
     attempts = [asyncio.ensure_future(_greet(broker, connection)) for broker in connection.brokers]
     failures: list[Exception] = []
     try:
@@ -26,9 +25,7 @@ async def reachable_first(connection: Connection) -> Connection:
             except (KafkaError, OSError, UnicodeError) as error:
                 failures.append(error)
             else:
-                return dataclasses.replace(
-                    connection, brokers=tuple(dict.fromkeys((first, *connection.brokers)))
-                )
+                return dataclasses.replace(connection, brokers=(first,))
     finally:
         for attempt in attempts:
             attempt.cancel()

@@ -10,7 +10,7 @@ from aiokafka import AIOKafkaConsumer, ConsumerRecord, TopicPartition, errors
 from stream_app.errors import Failure
 from stream_app.kafka import clients
 from stream_app.kafka.cluster import Offsets
-from stream_app.kafka.connection import Connection
+from stream_app.kafka.connection import ANSWER_SECONDS, Connection
 from stream_app.kafka.problems import explain
 
 KafkaRecord = ConsumerRecord[bytes, bytes]
@@ -47,7 +47,7 @@ class Reader:
                     self.positions[tp] = position
                     yield tp, records
                     moved_at = time.monotonic()
-            if time.monotonic() - moved_at > clients.ANSWER_SECONDS:
+            if time.monotonic() - moved_at > ANSWER_SECONDS:
                 raise explain(TimeoutError(), self._connection)
 
     async def _fetch(

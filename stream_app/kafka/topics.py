@@ -8,8 +8,8 @@ from typing import Final
 from aiokafka.admin import NewTopic
 
 from stream_app.errors import Failure, Unavailable
-from stream_app.kafka.clients import ANSWER_SECONDS
 from stream_app.kafka.cluster import Cluster, Topic
+from stream_app.kafka.connection import ANSWER_SECONDS
 
 _MAX_DEFAULT_REPLICATION: Final = 3
 _MIN_MESSAGE_BYTES: Final = 8 * 1024  # Any stats row fits in this, and any dead letter's explanation.

@@ -15,14 +15,19 @@ class Arrival(msgspec.Struct, gc=False):
     record: Record | None
     message: Message
     stamp: Stamp
+    replayed: bool
+
+    def supersedes(self, held: Stamp) -> bool:
+        """A tie of clocks goes to the later arrival, which a replayed dead letter is not."""
+        return self.stamp.supersedes(held) and not (self.replayed and held.supersedes(self.stamp))
 
 
-def admit(message: Message, stamp: Stamp) -> Arrival:
+def admit(message: Message, stamp: Stamp, *, replayed: bool = False) -> Arrival:
     """Raises `Refusal` for anything else. A record's key is ignored: its `id` alone says which work it is."""
     key, value, _ = message
     check_size(size_of(message))
     record = None if value is None else parse_record(value)
-    return Arrival((record.id if record else _id_in_key(key)).encode(), record, message, stamp)
+    return Arrival((record.id if record else _id_in_key(key)).encode(), record, message, stamp, replayed)
 
 
 def _id_in_key(key: bytes | None) -> str:

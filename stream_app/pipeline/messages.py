@@ -15,6 +15,7 @@ FORWARDING: Final = "forwarding"
 REVISION_HEADER: Final = "metacan.revision"
 MOVED_TO_HEADER: Final = "metacan.moved-to"
 STAMP_HEADER: Final = "metacan.stamp"
+REPLAY_HEADER: Final = "metacan.replay"  # In place of the stamp's, with the same content.
 
 WITHDRAWN: Final = "withdrawn"
 
@@ -49,6 +50,9 @@ class Stamp(msgspec.Struct, array_like=True, frozen=True, gc=False):
         return self.timestamp >= held.timestamp
 
 
+_decode_stamp: Final = msgspec.json.Decoder(Stamp).decode
+
+
 def size_of(message: Message) -> int:
     key, value, headers = message
     size = len(key or b"") + len(value or b"")
@@ -57,21 +61,21 @@ def size_of(message: Message) -> int:
     return size
 
 
-def stamped(message: Message, stamp: Stamp) -> Message:
+def stamped(message: Message, stamp: Stamp, *, replayed: bool = False) -> Message:
     """The message as it travels on the forwarding topic."""
     key, value, headers = message
-    return key, value, [*headers, (STAMP_HEADER, msgspec.json.encode(stamp))]
+    return key, value, [*headers, (REPLAY_HEADER if replayed else STAMP_HEADER, msgspec.json.encode(stamp))]
 
 
-def unstamped(fetched: Fetched) -> tuple[Message, Stamp]:
+def unstamped(fetched: Fetched) -> tuple[Message, Stamp, bool]:
     """Undo `stamped`. Only the last header counts, so a harvester cannot supply its own stamp."""
     name, content = fetched.headers[-1] if fetched.headers else (None, None)
-    if name == STAMP_HEADER and content:
+    if name in (STAMP_HEADER, REPLAY_HEADER) and content:
         try:
-            return (fetched.key, fetched.value, fetched.headers[:-1]), msgspec.json.decode(
-                content, type=Stamp
-            )
+            stamp = _decode_stamp(content)
         except msgspec.DecodeError:
             pass
+        else:
+            return (fetched.key, fetched.value, fetched.headers[:-1]), stamp, name == REPLAY_HEADER
     # Someone else wrote to the internal topic. It still gets an outcome, under no input partition.
-    return (fetched.key, fetched.value, fetched.headers), Stamp(fetched.timestamp, -1, fetched.offset)
+    return (fetched.key, fetched.value, fetched.headers), Stamp(fetched.timestamp, -1, fetched.offset), False

@@ -57,17 +57,22 @@ class Step:
         ours = [arrival for each in fetched if (arrival := self._sort(each))]
         stored_rows = self._read(LEDGER, [arrival.work_id for arrival in ours])
         for arrival, stored in zip(ours, stored_rows, strict=True):
-            row = self._ledger.get(arrival.work_id, stored)
-            held = decode_entry(row) if row else None
-            try:
-                if arrival.record:
-                    outcome = self._accept(arrival, arrival.record, held)
-                else:
-                    outcome = self._withdraw(arrival, held)
-            except Refusal as refusal:
-                self._refuse(arrival.message, arrival.stamp, refusal)
-            else:
-                self._tally.events[shares.OUTCOME, outcome] += 1
+            self.settle(arrival, self._ledger.get(arrival.work_id, stored))
+
+    def settle(self, arrival: Arrival, ledger_row: bytes | None) -> Outcome:
+        """One message about a work of this partition."""
+        held = decode_entry(ledger_row) if ledger_row else None
+        try:
+            outcome = (
+                self._accept(arrival, arrival.record, held)
+                if arrival.record
+                else self._withdraw(arrival, held)
+            )
+        except Refusal as refusal:
+            self._refuse(arrival.message, arrival.stamp, refusal)
+            return Outcome.REFUSED
+        self._tally.events[shares.OUTCOME, outcome] += 1
+        return outcome
 
     def changed_rows(self) -> dict[str, dict[bytes, bytes]]:
         """The new value of every row that the batch changed, by table."""
@@ -77,11 +82,11 @@ class Step:
         """Refuses what is no work, and forwards another partition's. Returns what is ours."""
         if fetched.topic == self._surroundings.input_topic:
             message = (fetched.key, fetched.value, fetched.headers)
-            stamp = Stamp(fetched.timestamp, fetched.partition, fetched.offset)
+            stamp, replayed = Stamp(fetched.timestamp, fetched.partition, fetched.offset), False
         else:
-            message, stamp = messages.unstamped(fetched)
+            message, stamp, replayed = messages.unstamped(fetched)
         try:
-            arrival = admit(message, stamp)
+            arrival = admit(message, stamp, replayed=replayed)
             owner = self._surroundings.owner_of(arrival.work_id)
             if owner == self._partition:
                 return arrival
@@ -95,7 +100,7 @@ class Step:
     def _accept(self, arrival: Arrival, record: Record, held: Entry | None) -> Outcome:
         work_id, stamp, digest = arrival.work_id, arrival.stamp, digest_of(record.body)
         old = held.version if held else None
-        if held and not stamp.supersedes(held.stamp):
+        if held and not arrival.supersedes(held.stamp):
             return Outcome.KNOWN if old and old.digest == digest else Outcome.STALE
         if held and old and old.digest == digest and old.policy == self._policy.id:
             self._ledger[work_id] = encode_entry(Entry(stamp, held.revision, old))
@@ -113,7 +118,7 @@ class Step:
 
     def _withdraw(self, arrival: Arrival, held: Entry | None) -> Outcome:
         work_id, stamp = arrival.work_id, arrival.stamp
-        if held and not stamp.supersedes(held.stamp):
+        if held and not arrival.supersedes(held.stamp):
             return Outcome.STALE
         if held is None or held.version is None:
             # Nothing to take back, but an older copy of the work may still be on its way.

@@ -8,6 +8,7 @@ from aiokafka.partitioner import murmur2
 from jsonschema import Draft202012Validator
 
 from stream_app.records.synthetic.works import synthetic_works
+from tests.support import recount
 from tests.support.records import ROOT, SAMPLES, encoded, work
 
 COUNT = 5000
@@ -37,6 +38,11 @@ async def test_published_by_our_own_command(site, tmp_path):
     assert "5,000 records: 5,000 new, 0 known, 0 revised, 0 refused" in result.out
     await assert_each_is_routed_once_on_its_own_partition(site, works)
     assert forwarded_messages(site) == 0
+    for table in ("venues", "institutions"):
+        rows = (await site.command("stats", table, "--format", "jsonl")).lines()
+        assert {row["name"]: row for row in rows} == recount.table(table, works)
+    [totals] = (await site.command("stats", "--format", "jsonl")).lines()
+    assert totals.items() >= recount.totals(works).items()
 
 
 async def test_published_by_librdkafka_with_its_default_partitioner(site):

@@ -92,6 +92,9 @@ class Administrator:
     def create(self, name, partitions, **config):
         settings = {key.replace("_", "."): str(value) for key, value in config.items()}
         self.client.create_topics([admin.NewTopic(name, partitions, config=settings)])[name].result()
+        deadline = time.monotonic() + 30  # The controller has it; the broker hears a moment later.
+        while name not in self.client.list_topics(timeout=30).topics:
+            assert time.monotonic() < deadline
 
     def delete(self, *names):
         for deletion in self.client.delete_topics(list(names)).values() if names else ():

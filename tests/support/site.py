@@ -5,10 +5,17 @@ import json
 import time
 import uuid
 
+from stream_app.kafka.cluster import connect
+from stream_app.kafka.connection import Connection
+from stream_app.kafka.deployment import Names, find
 from stream_app.kafka.embedded.node import free_port
+from stream_app.stats.table import page_of
+from stream_app.views.follower import follow
 from tests.support import clients, commands, recount
 from tests.support.records import encoded
 from tests.support.waiting import until
+
+TABLES = ("venues", "institutions")
 
 
 class Worker(commands.Process):
@@ -83,7 +90,14 @@ class Site:
         shaped = [
             each if "value" in each else {"key": each["id"], "value": encoded(each)} for each in messages
         ]
-        await asyncio.to_thread(clients.produce, self.address, self.input, shaped, **config)
+        await self.send_to(self.input, *shaped, **config)
+
+    async def send_to(self, topic, *messages, **config):
+        await asyncio.to_thread(clients.produce, self.address, topic, messages, **config)
+
+    async def admin_deletes(self, *topics):
+        self.admin.delete(*topics)
+        await until(lambda: self.admin.topics(self.prefix).keys().isdisjoint(topics), "the topics to go")
 
     async def read(self, *destinations):
         seen = await asyncio.to_thread(clients.read_committed, self.address, [*map(self.topic, destinations)])
@@ -102,15 +116,23 @@ class Site:
     async def dead_letters(self):
         return await self.read_topic(self.topic("dead_letter"))
 
-    async def stats(self, table=None):
-        rows = (await self.command("stats", *filter(None, [table]), "--format", "jsonl")).lines()
-        return {row["name"]: row for row in rows} if table else rows[0]
+    async def figures(self):
+        """The totals and both tables, through the code behind `stats` but without a process's start-up."""
+        async with connect(Connection(tuple(self.address.split(",")))) as cluster:
+            names = Names(self.prefix)
+            deployment = await find(cluster, names, self.input, "forwarding", "totals", *TABLES)
+            async with follow(deployment, *TABLES) as follower:
+                await follower.refresh()
+        tables = [{row["name"]: row for row in page_of(follower.tables[table])[1]} for table in TABLES]
+        return {**follower.totals().summary(), "lag": follower.lag}, *tables
+
+    async def stats(self):
+        return (await self.figures())[0]
 
     async def assert_holds(self, works):
         """Each of `works`, and nothing else, is on its route, and every row equals their recount."""
-        feeds, totals, venues, institutions = await asyncio.gather(
-            self.read(*recount.ROUTES), self.stats(), self.stats("venues"), self.stats("institutions")
-        )
+        totals, venues, institutions = await self.figures()
+        feeds = await self.read(*recount.ROUTES)
         found = {}
         for route, feed in feeds.items():
             for key, value in {message.key: message.value for message in feed}.items():

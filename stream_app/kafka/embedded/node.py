@@ -22,6 +22,7 @@ _JVM_OPTIONS: Final = (
     "-Xms256m",
     "-Xmx768m",
     "-XX:+UseSerialGC",
+    "-XX:TieredStopAtLevel=1",  # The optimising compiler would compete with the worker for a core.
     "-XX:-UsePerfData",
     "-Djava.net.preferIPv4Stack=true",
     "-Dorg.slf4j.simpleLogger.defaultLogLevel=warn",
@@ -79,7 +80,7 @@ class Node:
         if (self.folder / "data" / "meta.properties").exists():
             return
         arguments = ["format", "-c", self._config_file.name, f"--cluster-id={cluster_id or new_cluster_id()}"]
-        tool = self._run("-XX:TieredStopAtLevel=1", "kafka.tools.StorageTool", *arguments, *format_options)
+        tool = self._run("kafka.tools.StorageTool", *arguments, *format_options)
         if tool.wait():
             raise Failure(f"Kafka could not format its storage. See {self.log_file}.")
 

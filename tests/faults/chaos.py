@@ -1,0 +1,49 @@
+"""The long fault run: `make chaos`, or `python -m tests.faults.chaos --faults 100 --seed 1`."""
+
+import argparse
+import asyncio
+import statistics
+import tempfile
+import time
+from pathlib import Path
+
+from tests.faults.harness import FAULTS, Harness
+from tests.support.brokers import Broker
+from tests.support.site import Site
+
+
+async def chaos(folder, faults, seed):
+    broker = Broker(folder / "kafka")
+    await broker.start()
+    site = Site(broker.address, folder / "data", partitions=6)
+    harness, began = Harness(site, [broker], seed), time.monotonic()
+    rounds = (harness.random.sample(list(FAULTS), len(FAULTS)) for _ in range(faults))
+    plan = [name for shuffled in rounds for name in shuffled][:faults]
+    try:
+        async with harness.under_load():
+            for number, name in enumerate(plan, 1):
+                print(
+                    f"{time.monotonic() - began:5.0f} s  {number}/{faults}  {name.replace('_', ' ')}",
+                    flush=True,
+                )
+                await harness.strike(name)
+            print("Checking every message and row…", flush=True)
+    finally:
+        site.close()
+        broker.kill()
+
+    kinds = ", ".join(f"{count:,} {kind}" for kind, count in harness.feed.sent.items())
+    print(f"\nThe promise held through {faults} faults (seed {seed}).\nMessages: {kinds}.")
+    print("Seconds until every partition was worked on again:")
+    for what, seconds in harness.seconds.items():
+        median = statistics.median(seconds)
+        print(f"  {what:12} median {median:4.1f}, worst {max(seconds):4.1f}, of {len(seconds)}")
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--faults", type=int, default=108)
+    parser.add_argument("--seed", type=int, default=1)
+    arguments = parser.parse_args()
+    with tempfile.TemporaryDirectory(prefix="metacan-chaos-") as scratch:
+        asyncio.run(chaos(Path(scratch), arguments.faults, arguments.seed))

@@ -1,0 +1,93 @@
+"""A seeded stream of new, re-sent, revised, withdrawn, mis-keyed and invalid messages."""
+
+import asyncio
+import itertools
+import time
+from collections import Counter, defaultdict
+from random import Random
+
+import confluent_kafka as kafka
+from aiokafka.partitioner import murmur2
+
+from stream_app.records.synthetic.works import synthetic_works
+from tests.support.clients import QUIET
+from tests.support.records import encoded
+
+KINDS = {"new": 35, "re-sent": 15, "revised": 35, "withdrawn": 8, "invalid": 7}
+
+
+class Feed:
+    """Timestamps rise with every message, so the last one sent about a work is its newest."""
+
+    def __init__(self, site, seed):
+        self._site, self._random = site, Random(seed)
+        self._bodies = list(synthetic_works(500, seed))
+        self._producer = kafka.Producer(
+            {"bootstrap.servers": site.address, "enable.idempotence": True, "message.timeout.ms": 0, **QUIET}
+        )
+        self._clock = itertools.count(int(time.time() * 1000) - 24 * 3600 * 1000)
+        self._ids, self._failures = [], []
+        self.sent = Counter()
+        self.versions = defaultdict(list)
+        """For each work, every record or withdrawal (None) that was sent, in order."""
+        self.scattered = set()
+        """Works whose messages take different ways to their owner, and so can overtake each other."""
+        self.invalid = []
+
+    async def run(self, per_second):
+        while True:
+            self.send(per_second // 10)
+            await asyncio.sleep(0.1)
+
+    def send(self, count):
+        for kind in self._random.choices(list(KINDS), list(KINDS.values()), k=count):
+            self._send_one(kind if self._ids else "new")
+        self._producer.poll(0)
+
+    async def flush(self):
+        assert await asyncio.to_thread(self._producer.flush, 300) == 0
+        assert not self._failures
+
+    def _send_one(self, kind):
+        random, serial = self._random, self.sent.total()
+        self.sent[kind] += 1
+        if kind == "new":
+            self._ids.append(f"W{len(self._ids)}")
+        # Recent works most of all, so that their versions meet in one batch and around one fault.
+        work_id = self._ids[-1] if kind == "new" else random.choice(self._ids[-random.choice((20, 10**9)) :])
+        if kind == "invalid":
+            self.invalid.append(
+                encoded({"id": work_id, "serial": serial, "year": "?"})[: random.choice((-1, None))]
+            )
+            self._produce(work_id, self.invalid[-1])
+            return
+        if kind == "re-sent":
+            record = self.versions[work_id][-1]
+        else:
+            record = (
+                None
+                if kind == "withdrawn"
+                else random.choice(self._bodies) | {"id": work_id, "serial": serial}
+            )
+        self.versions[work_id].append(record)
+        self._produce(work_id, record and encoded(record))
+
+    def _produce(self, work_id, value):
+        partitions = self._site.partitions
+        owner = (murmur2(work_id.encode()) & 0x7FFFFFFF) % partitions
+        key, partition = work_id, owner
+        match int(work_id[1:]) % 3:
+            case 1:
+                partition = (owner + 1) % partitions
+            case 2:
+                key = self._random.choice([work_id, None, "other"]) if value else work_id
+                partition = self._random.randrange(partitions)
+                self.scattered.add(work_id)
+        self._producer.produce(
+            self._site.input,
+            value,
+            key,
+            partition=partition,
+            timestamp=next(self._clock),
+            on_delivery=lambda error, _: error and self._failures.append(error),
+        )

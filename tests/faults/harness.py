@@ -1,0 +1,216 @@
+"""Real workers and brokers, a feed, and faults to strike them with."""
+
+import asyncio
+import contextlib
+import shutil
+import signal
+import sys
+import time
+from collections import defaultdict
+from pathlib import Path
+from random import Random
+
+from tests.faults.feed import Feed
+from tests.faults.verdict import check_promise
+from tests.support.waiting import until
+
+FAULTS = {}
+
+
+def fault(strike):
+    FAULTS[strike.__name__] = strike
+    return strike
+
+
+def sabotaged(how):
+    return (sys.executable, str(Path(__file__).with_name("sabotaged.py")), how)
+
+
+class Harness:
+    """Every fault leaves one to three workers running, and returns once they share all partitions again."""
+
+    def __init__(self, site, brokers, seed):
+        self.site, self.brokers, self.random = site, brokers, Random(seed)
+        self.feed = Feed(site, seed)
+        self.workers = []
+        self.seconds = defaultdict(list)
+        """From each fault until every partition was being worked on again."""
+
+    @contextlib.asynccontextmanager
+    async def under_load(self, workers=2, per_second=100):
+        for _ in range(workers):
+            self.start_worker()
+        await self.settled()
+        feeding = asyncio.create_task(self.feed.run(per_second))
+        try:
+            yield self
+        finally:
+            feeding.cancel()
+        await self.feed.flush()
+        await self.workers[0].caught_up(seconds=300)
+        for worker in self.workers:
+            assert await worker.stop() == 0, worker.log
+        for worker in self.site.processes:
+            assert "Traceback" not in worker.log, worker.log
+        await check_promise(self.site, self.feed)
+
+    def start_worker(self, **options):
+        self.workers.append(self.site.start_worker(**options))
+        return self.workers[-1]
+
+    async def settled(self, what=None, since=None):
+        async def share_everything():
+            for worker in self.workers:
+                assert worker.is_alive, worker.log
+            owned = await asyncio.gather(*(worker.partitions() for worker in self.workers))
+            return None not in owned and sorted(n for some in owned for n in some) == [
+                *range(self.site.partitions)
+            ]
+
+        await until(share_everything, lambda: "\n---\n".join(worker.log for worker in self.workers), 120)
+        if what:
+            self.seconds[what].append(time.monotonic() - since)
+
+    async def progress(self):
+        async def works():
+            _, summary = await self.workers[0].get("/api/summary")
+            return summary.get("works") if summary else None
+
+        async def has_moved():
+            return await works() not in (None, before)
+
+        before = await until(works, "the first works")
+        await until(has_moved, lambda: f"progress:\n{self.workers[0].log}", 120)
+
+    async def strike(self, name):
+        await self.progress()  # So that the fault meets workers in mid-stream.
+        await FAULTS[name](self)
+        await self.settled()
+
+    async def take_one(self):
+        """A worker to strike, chosen so that another is left to take over."""
+        if len(self.workers) == 1:
+            self.start_worker()
+            await self.settled()
+        return self.workers.pop(self.random.randrange(len(self.workers)))
+
+    async def stop_all(self, number):
+        while self.workers:
+            await self.workers.pop().stop(number)
+
+    async def crash(self, how):
+        """Hands every partition to a worker that kills itself at one point, then to a sound one."""
+        await self.stop_all(signal.SIGTERM)
+        doomed = self.site.start_worker(program=sabotaged(how))
+        assert await doomed.exit_status(120) == -signal.SIGKILL, doomed.log
+        self.start_worker()
+
+    @property
+    def state(self):
+        return self.site.data_dir / "state"
+
+
+@fault
+async def kill(harness):
+    victim = await harness.take_one()
+    struck = time.monotonic()
+    await victim.stop(signal.SIGKILL)
+    await harness.settled("kill -9", struck)
+
+
+@fault
+async def stop(harness):
+    victim = await harness.take_one()
+    struck = time.monotonic()
+    victim.popen.send_signal(signal.SIGTERM)
+    await harness.settled("SIGTERM", struck)
+    assert await victim.exit_status() == 0, victim.log
+
+
+@fault
+async def pause(harness):
+    """Past its session timeout: it wakes believing that it still owns what another has taken over."""
+    victim = await harness.take_one()
+    struck = time.monotonic()
+    victim.popen.send_signal(signal.SIGSTOP)
+    await harness.settled("SIGSTOP", struck)
+    victim.popen.send_signal(signal.SIGCONT)
+    harness.workers.append(victim)
+
+
+@fault
+async def scale(harness):
+    """From one worker to three and back, so partitions leave the first and return to its stale files."""
+    for count in (1, 3, 1):
+        while len(harness.workers) > count:
+            assert await harness.workers.pop().stop() == 0
+        while len(harness.workers) < count:
+            harness.start_worker()
+        await harness.settled()
+
+
+@fault
+async def die_before_the_disk_write(harness):
+    await harness.crash("before_the_disk_write")
+
+
+@fault
+async def die_inside_a_transaction(harness):
+    await harness.crash("inside_a_transaction")
+
+
+@fault
+async def die_during_a_restore(harness):
+    await harness.stop_all(signal.SIGTERM)
+    shutil.rmtree(harness.state)
+    await harness.crash("during_a_restore")
+
+
+@fault
+async def stop_during_a_restore(harness):
+    await harness.stop_all(signal.SIGTERM)
+    shutil.rmtree(harness.state)
+    restoring = harness.site.start_worker()
+    await until(lambda: any(harness.state.rglob("partition-*")), "a restore to begin")
+    assert await restoring.stop() == 0, restoring.log
+    harness.start_worker()
+
+
+@fault
+async def delete_the_folders_in_use(harness):
+    for folder in harness.state.glob("*/worker-*/partition-*"):
+        shutil.rmtree(folder, ignore_errors=True)
+
+
+@fault
+async def corrupt_the_folders(harness):
+    await harness.stop_all(signal.SIGTERM)
+    for path in sorted(harness.state.rglob("*")):
+        if (path.suffix == ".sst" or path.name.startswith("MANIFEST")) and harness.random.random() < 0.5:
+            content = bytearray(path.read_bytes())
+            at = harness.random.randrange(len(content) + 1)
+            content[at : at + 16] = harness.random.randbytes(16)
+            path.write_bytes(content)
+    harness.start_worker()
+
+
+@fault
+async def bring_back_old_folders(harness):
+    await harness.stop_all(signal.SIGTERM)
+    backup = shutil.copytree(harness.state, harness.site.data_dir / "backup")
+    await harness.start_worker().ready()
+    await harness.progress()
+    await harness.stop_all(signal.SIGTERM)
+    shutil.rmtree(harness.state)
+    backup.rename(harness.state)
+    harness.start_worker()
+
+
+@fault
+async def kill_a_broker(harness):
+    broker = harness.random.choice(harness.brokers)
+    broker.kill()
+    await broker.start()
+    back = time.monotonic()
+    await harness.progress()
+    await harness.settled("broker back", back)

@@ -1,0 +1,82 @@
+"""The real command, with one piece of our own code made to misbehave: `sabotaged.py HOW ARGUMENTS...`."""
+
+import os
+import signal
+import sys
+
+from stream_app.cli import main
+from stream_app.engine import partition
+from stream_app.engine.batch import Transaction
+from stream_app.engine.store import Store
+from stream_app.pipeline import step
+
+real_write, real_commit, real_send, real_decide = (
+    Store.write,
+    partition.Partition.commit,
+    partition.send,
+    step.decide,
+)
+
+
+def die():
+    os.kill(os.getpid(), signal.SIGKILL)
+
+
+def caller():
+    return sys._getframe(2).f_code.co_name
+
+
+def before_the_disk_write():
+    """Kafka has committed a batch, and the folder never hears of it."""
+
+    def write(store, rows, positions):
+        if caller() == "commit" and "ledger" in rows:
+            die()
+        real_write(store, rows, positions)
+
+    Store.write = write
+
+
+def during_a_restore():
+    def write(store, rows, positions):
+        real_write(store, rows, positions)
+        if caller() == "restore" and "ledger" in rows:
+            die()
+
+    Store.write = write
+
+
+def inside_a_transaction():
+    """Routed records are in the log, and their transaction stays open."""
+
+    async def send(producer, topic, number, messages):
+        end = await real_send(producer, topic, number, messages)
+        if topic.name.endswith((".review", ".auto-accept")):
+            die()
+        return end
+
+    partition.send = send
+
+
+def with_a_split_transaction():
+    """The mistake that the engine exists to avoid: the outputs commit, and the rows and offsets do not."""
+
+    async def commit(self, transaction, next_offsets):
+        if any(topic.endswith((".review", ".auto-accept")) for topic, _ in transaction.messages):
+            await real_commit(self, Transaction(transaction.messages), self.next_offsets)
+            die()
+        await real_commit(self, transaction, next_offsets)
+
+    partition.Partition.commit = commit
+
+
+def with_a_bug():
+    def decide(record, *arguments):
+        return 1 / 0 if record.work.title == "This trips the bug" else real_decide(record, *arguments)
+
+    step.decide = decide
+
+
+if __name__ == "__main__":
+    globals()[sys.argv.pop(1)]()
+    main()

@@ -1,0 +1,24 @@
+"""Each fault once, under load. `make chaos` strikes each many times, in a seeded order."""
+
+import pytest
+
+from tests.faults.harness import FAULTS, Harness
+
+
+async def test_the_promise_holds_through_every_fault(own_broker, site_on):
+    broker = own_broker()
+    await broker.start()
+    async with Harness(site_on(broker), [broker], seed=1).under_load(per_second=50) as harness:
+        for name in FAULTS:
+            await harness.strike(name)
+
+
+async def test_the_harness_notices_a_broken_transaction(site):
+    async def split_one_transaction():
+        async with Harness(site, [], seed=2).under_load(workers=1) as harness:
+            await harness.progress()
+            await harness.crash("with_a_split_transaction")
+            await harness.settled()
+
+    with pytest.raises(AssertionError, match="repeated"):
+        await split_one_transaction()
