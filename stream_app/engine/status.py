@@ -1,11 +1,16 @@
-"""What a worker is doing, for its health checks."""
+"""What a worker is doing, for its log and its health checks."""
 
 import asyncio
+import logging
+import math
 import time
 from enum import StrEnum
 from typing import Final
 
+log = logging.getLogger(__name__)
+
 _STUCK_SECONDS: Final = 60
+_REMINDER_SECONDS: Final = 60
 
 
 class Phase(StrEnum):
@@ -25,6 +30,27 @@ class Status:
         """Partitions that a bug of ours has stopped."""
         self.with_agent_since: dict[int, float] = {}
         self.has_run = asyncio.Event()
+        self._announced: list[int] | None = None
+        self._warning, self._warned_at = "", -math.inf
+
+    def running(self) -> None:
+        self.phase, self.trouble = Phase.RUNNING, None
+        self.has_run.set()
+        if self.partitions == self._announced:
+            return
+        self._announced = self.partitions
+        if self.partitions:
+            log.info("Working on partitions %s.", ", ".join(map(str, self.partitions)))
+        else:
+            log.info("Standing by: other workers have every partition.")
+
+    def retrying(self, problem: str) -> None:
+        """One line when trouble starts, and a reminder each minute for as long as it lasts or recurs."""
+        is_news = self.trouble is None and problem != self._warning
+        if is_news or time.monotonic() - self._warned_at > _REMINDER_SECONDS:
+            log.warning("%s. Trying again.", problem.removesuffix("."))
+            self._warning, self._warned_at, self._announced = problem, time.monotonic(), None
+        self.phase, self.trouble = Phase.RETRYING, problem
 
     def fault(self) -> str | None:
         """What a restart or a new release must mend. An outage or a long restore is neither."""

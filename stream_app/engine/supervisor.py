@@ -26,7 +26,6 @@ log = logging.getLogger(__name__)
 
 _FIRST_PAUSE_SECONDS: Final = 0.25
 _LONGEST_PAUSE_SECONDS: Final = 8.0
-_REMINDER_SECONDS: Final = 60.0
 _PROBE_SECONDS: Final = 3.0
 
 
@@ -34,7 +33,6 @@ class Supervisor:
     def __init__(self, context: Context, assignor: Any) -> None:
         self._context, self._assignor = context, assignor
         self._tenure: asyncio.Task[None] | None = None
-        self._warned_at = 0.0
 
     async def run(self) -> NoReturn:
         """Until cancelled. Raises `Failure` for what no retry can mend."""
@@ -105,7 +103,7 @@ class Supervisor:
                     raise Unavailable(f"{name} has changed.")
 
     def _take_note(self, error: BaseException) -> None:
-        """One line when trouble starts, and a reminder each minute for as long as it lasts."""
+        """Raises what no retry can mend, and a denial that meets a worker which has never run."""
         status = self._context.status
         if isinstance(error, Failure) and not isinstance(error, Unavailable):
             raise error
@@ -113,10 +111,7 @@ class Supervisor:
         if isinstance(problem, Denied) and not status.has_run.is_set():
             raise problem
         log.debug("Leaving the group", exc_info=error)
-        if status.trouble is None or time.monotonic() - self._warned_at > _REMINDER_SECONDS:
-            log.warning("%s Trying again.", f"{problem}".removesuffix(".") + ".")
-            self._warned_at = time.monotonic()
-        status.phase, status.trouble = Phase.RETRYING, str(problem)
+        status.retrying(str(problem))
 
 
 def _root_of(error: BaseException) -> BaseException:

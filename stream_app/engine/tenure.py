@@ -120,15 +120,8 @@ class Tenure:
         log.error("%s", message, exc_info=bug)
 
     def _report_once_all_are_open(self) -> None:
-        status = self._context.status
-        if len(self._open) < len(status.partitions):
-            return
-        status.phase, status.trouble = Phase.RUNNING, None
-        status.has_run.set()
-        if status.partitions:
-            log.info("Working on partitions %s.", ", ".join(map(str, status.partitions)))
-        else:
-            log.info("Standing by: other workers have every partition.")
+        if len(self._open) == len(self._context.status.partitions):
+            self._context.status.running()
 
     async def _trim_from_time_to_time(self) -> None:
         cluster, topic = self._context.cluster, self._context.layout.trimmed

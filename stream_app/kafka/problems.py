@@ -39,7 +39,8 @@ def _denial(error: BaseException, connection: Connection) -> str | None:
         return f"{kafka} has a certificate that is not trusted ({error.verify_message}). Check --tls-ca."
     for kind, resource in _DENIALS.items():
         if isinstance(error, kind):
-            name = f" ({error.args[0]})" if error.args else ""
+            named = error.args[0] if error.args else ""
+            name = f" ({', '.join(sorted(named)) if isinstance(named, set) else named})" if named else ""
             return f"{kafka} denied access to {resource}{name}. docs/operations.md lists the ACLs to grant."
     return None
 

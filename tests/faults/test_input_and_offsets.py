@@ -61,20 +61,6 @@ async def test_the_checkpoint_outranks_the_groups_offsets(site, reset_to):
     await site.assert_holds([*SAMPLES.values(), work("W1")])
 
 
-async def test_a_send_that_the_broker_refuses_is_retried_and_nothing_else_of_its_batch_shows(site):
-    worker = await site.start_worker().ready()
-    # No timestamp that we could give a message is acceptable now.
-    site.admin.alter(site.topic("review"), message_timestamp_before_max_ms=0)
-    await site.send(*({"value": encoded(record), "partition": 0} for record in SAMPLES.values()))
-    await worker.says("refused a request")
-    assert (await site.stats())["lag"] > 0
-    site.admin.alter(site.topic("review"), message_timestamp_before_max_ms=2**62)
-    await worker.caught_up()
-    feeds = await site.assert_holds(list(SAMPLES.values()))
-    assert sum(map(len, feeds.values())) == 5
-    assert worker.log.count("warning") == 1, worker.log
-
-
 async def test_a_limit_that_is_lowered_under_a_running_worker(site):
     worker = await site.start_worker().ready()
     site.admin.alter(site.topic("auto_accept"), max_message_bytes=10_000, compression_type="uncompressed")

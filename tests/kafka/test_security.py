@@ -8,6 +8,7 @@ import pytest
 import trustme
 from confluent_kafka.admin import (
     AclBinding,
+    AclBindingFilter,
     AclOperation,
     AclPermissionType,
     ResourcePatternType,
@@ -114,20 +115,13 @@ def site(secured, tmp_path):
     deployment.close()
 
 
-async def allow(site, without=None):
-    bindings = [
-        AclBinding(
-            kind,
-            name,
-            ResourcePatternType[pattern],
-            "User:worker",
-            "*",
-            AclOperation[operation],
-            AclPermissionType.ALLOW,
-        )
-        for what, (kind, name, pattern, operation) in grants(site).items()
-        if what != without
-    ]
+def acl(kind, name, pattern, operation, permission="ALLOW", make=AclBinding):
+    how = (AclOperation[operation], AclPermissionType[permission])
+    return make(kind, name, ResourcePatternType[pattern], "User:worker", "*", *how)
+
+
+def allow(site, without=None):
+    bindings = [acl(*grant) for what, grant in grants(site).items() if what != without]
     for answer in site.admin.client.create_acls(bindings).values():
         answer.result()
 
@@ -164,7 +158,7 @@ WAYS = {
 
 @pytest.mark.parametrize("way", WAYS.values(), ids=WAYS)
 async def test_every_client_is_secured_and_the_documented_acls_suffice(secured, site, way):
-    await allow(site)
+    allow(site)
     flags = [*secured.flags(*way), "--log-level", "debug"]
     said = [(await site.command("publish", "-", *flags, "--partitions", 3, stdin=encoded(work("W1")))).err]
     await site.send(*SAMPLES.values(), {"value": b"?"})
@@ -225,6 +219,25 @@ def test_wrong_security_settings_are_one_clear_line(secured, tmp_path, way, mess
     ],
 )
 async def test_a_missing_acl_is_named(secured, site, without, message):
-    await allow(site, without)
+    allow(site, without)
     result = await site.run_once(SAMPLES_FILE, *secured.flags(*WAYS["SCRAM-SHA-256"]), status=1)
     assert message in result.err.splitlines()[-1]
+
+
+async def test_a_send_that_the_broker_refuses_is_retried_and_nothing_else_of_its_batch_shows(secured, site):
+    allow(site)
+    denial = (ResourceType.TOPIC, site.topic("review"), "LITERAL", "WRITE", "DENY")
+    [created] = site.admin.client.create_acls([acl(*denial)]).values()
+    created.result()
+    site.partitions = 1
+    worker = await site.start_worker(*secured.flags(*WAYS["SCRAM-SHA-256"])).ready()
+    await site.send(*SAMPLES.values(), **{"linger.ms": 1000})
+    await worker.says(f"denied access to a topic ({site.topic('review')})")
+    await site.assert_holds([])
+
+    [deleted] = site.admin.client.delete_acls([acl(*denial, make=AclBindingFilter)]).values()
+    deleted.result()
+    await worker.caught_up()
+    feeds = await site.assert_holds(list(SAMPLES.values()))
+    assert sum(map(len, feeds.values())) == 5
+    assert worker.log.count("warning") == 1, worker.log
