@@ -10,8 +10,10 @@ from stream_app.cli.command import as_command
 
 cli = typer.Typer(
     help="Route MétaCan records to review, auto-accept or insufficient payload, exactly once, on Kafka.",
+    epilog="Every option is also a variable: --data-dir is METACAN_DATA_DIR.",
     no_args_is_help=True,
     add_completion=False,
+    rich_markup_mode=None,
     pretty_exceptions_enable=False,  # They show local variables, passwords among them.
     context_settings={"help_option_names": ["-h", "--help"]},
 )

@@ -23,7 +23,7 @@ _SIGNALS: Final = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 def option(name: str, description: str, **settings: Any) -> Any:
     """A flag that can also be set as METACAN_<NAME>."""
     variable = f"METACAN_{name.upper().replace('-', '_')}"
-    return typer.Option(f"--{name}", envvar=variable, help=description, **settings)
+    return typer.Option(f"--{name}", envvar=variable, show_envvar=False, help=description, **settings)
 
 
 @dataclass(frozen=True)

@@ -23,7 +23,7 @@ def triage(
     summary: Annotated[bool, option("summary", "Print counts by route and reason instead.")] = False,
     policy: PolicyOption,
 ) -> int:
-    """Decide each record's route without Kafka, and print the enriched records as JSON Lines."""
+    """Decide routes without Kafka. Prints the enriched records as JSON Lines."""
     policy, reading = policy or Policy(), FileReading(files)
     routes: Counter[str] = Counter()
     reasons: Counter[str] = Counter()
@@ -65,7 +65,7 @@ def generate(
         ),
     ] = 0,
 ) -> None:
-    """Print synthetic records as JSON Lines, with the real corpus's rates and skew."""
+    """Print synthetic records as JSON Lines. They have the real corpus's rates and skew."""
     with Progress("Generating", bar=not sys.stdout.isatty()) as progress:
         for done, work in enumerate(synthetic_works(count, seed)):
             sys.stdout.buffer.write(msgspec.json.encode(work) + b"\n")

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 from pydantic import SecretStr
 
@@ -17,24 +17,16 @@ from stream_app.triage.policy import Policy
 from stream_app.triage.policy_file import parse_policy
 
 
-def _kafka(name: str, description: str, **settings: Any) -> Any:
-    return option(name, description, rich_help_panel="Kafka", **settings)
-
-
-def _secure(name: str, description: str, **settings: Any) -> Any:
-    return option(name, description, rich_help_panel="Security, with --broker", show_envvar=False, **settings)
-
-
 def _embedded(
     data_dir: Annotated[
         Path,
-        _kafka("data-dir", "Holds the embedded Kafka and workers' state.", file_okay=False, metavar="DIR"),
+        option("data-dir", "Holds the embedded Kafka and workers' state.", file_okay=False, metavar="DIR"),
     ] = DEFAULT_DATA_DIR,
     cache_dir: Annotated[
-        Path, _kafka("cache-dir", "Holds the embedded Kafka's jars.", metavar="DIR")
+        Path, option("cache-dir", "Holds the embedded Kafka's jars.", metavar="DIR")
     ] = DEFAULT_CACHE_DIR,
     maven_repository: Annotated[
-        str | None, _kafka("maven-repository", "A mirror to fetch those jars from.", metavar="URL")
+        str | None, option("maven-repository", "A mirror to fetch those jars from.", metavar="URL")
     ] = None,
     log_level: Annotated[
         LogLevel, option("log-level", "How much to log.", case_sensitive=False)
@@ -48,20 +40,20 @@ EmbeddedOptions = Annotated[Embedded, Options(_embedded)]
 
 
 def _security(
-    tls: Annotated[bool, _secure("tls", "Use TLS. Implied by --tls-ca and --tls-cert.")] = False,
-    tls_ca: Annotated[Path | None, _secure("tls-ca", "Trust this CA (PEM).", metavar="FILE")] = None,
-    tls_cert: Annotated[Path | None, _secure("tls-cert", "Our certificate (PEM).", metavar="FILE")] = None,
-    tls_key: Annotated[Path | None, _secure("tls-key", "Its private key (PEM).", metavar="FILE")] = None,
+    tls: Annotated[bool, option("tls", "Use TLS. Implied by --tls-ca and --tls-cert.")] = False,
+    tls_ca: Annotated[Path | None, option("tls-ca", "Trust this CA (PEM).", metavar="FILE")] = None,
+    tls_cert: Annotated[Path | None, option("tls-cert", "Our certificate (PEM).", metavar="FILE")] = None,
+    tls_key: Annotated[Path | None, option("tls-key", "Its private key (PEM).", metavar="FILE")] = None,
     tls_key_password: Annotated[
-        str | None, _secure("tls-key-password", "Prefer METACAN_TLS_KEY_PASSWORD.", metavar="TEXT")
+        str | None, option("tls-key-password", "Prefer METACAN_TLS_KEY_PASSWORD.", metavar="TEXT")
     ] = None,
     sasl_mechanism: Annotated[
         SaslMechanism | None,
-        _secure("sasl-mechanism", f"{', '.join(SaslMechanism)}.", case_sensitive=False, metavar="NAME"),
+        option("sasl-mechanism", f"{', '.join(SaslMechanism)}.", case_sensitive=False, metavar="NAME"),
     ] = None,
-    sasl_username: Annotated[str | None, _secure("sasl-username", "The SASL user.", metavar="TEXT")] = None,
+    sasl_username: Annotated[str | None, option("sasl-username", "The SASL user.", metavar="TEXT")] = None,
     sasl_password: Annotated[
-        str | None, _secure("sasl-password", "Prefer METACAN_SASL_PASSWORD.", metavar="TEXT")
+        str | None, option("sasl-password", "Prefer METACAN_SASL_PASSWORD.", metavar="TEXT")
     ] = None,
 ) -> Security:
     key_password, password = (SecretStr(text) if text else None for text in (tls_key_password, sasl_password))
@@ -71,10 +63,10 @@ def _security(
 def _target(
     *,
     broker: Annotated[
-        str | None, _kafka("broker", "Your Kafka. Without it, the embedded one.", metavar="HOST:PORT[,…]")
+        str | None, option("broker", "Your Kafka. Without it, the embedded one.", metavar="HOST:PORT[,…]")
     ] = None,
     prefix: Annotated[
-        str, _kafka("prefix", "Names the deployment: its group and its topics.", metavar="NAME")
+        str, option("prefix", "Names the deployment: its group and its topics.", metavar="NAME")
     ] = DEFAULT_PREFIX,
     embedded: EmbeddedOptions,
     security: Annotated[Security, Options(_security)],
@@ -98,11 +90,11 @@ class NewTopics:
 def _new_topics(
     partitions: Annotated[
         int,
-        _kafka("partitions", "For new topics. An existing input's count wins.", min=1, max=1024, metavar="N"),
+        option("partitions", "For new topics. An existing input's count wins.", min=1, max=1024, metavar="N"),
     ] = DEFAULT_PARTITIONS,
     replication: Annotated[
         int | None,
-        _kafka("replication", "For new topics. By default the broker count, up to 3.", min=1, metavar="N"),
+        option("replication", "For new topics. By default the broker count, up to 3.", min=1, metavar="N"),
     ] = None,
 ) -> NewTopics:
     return NewTopics(partitions, replication)

@@ -31,34 +31,45 @@ async def publish(files: Files, target: TargetOptions, new_topics: NewTopicOptio
 async def publish_files(reading: FileReading, cluster: Cluster, topic: Topic) -> dict[str, str | None]:
     """Returns the titles of the first few works, by id."""
     titles: dict[str, str | None] = {}
-    sent, room = 0, topic.room
-    async with publisher(cluster.connection, topic) as sender:
-        with Progress("Publishing") as progress:
-            async for chunk in _without_blocking(reading.chunks()):
-                records: list[tuple[bytes | None, Outgoing]] = []
-                for span, record in reading.parse(chunk):
-                    key = record.id.encode() if record else None
-                    if span.is_whole and len(span.value) + len(key or b"") <= room:
-                        records.append((key, (key, span.value, ())))
-                    else:
-                        reading.refused += record is not None
-                        say(
-                            f"{chunk.source}:{span.line}: not sent: {topic.name} takes {room:,} bytes.",
-                            "yellow",
-                        )
-                    if record and len(titles) < FEW_WORKS:
-                        titles[record.id] = record.work.title
-                try:
-                    await sender.publish(records)
-                except Unavailable as problem:
-                    raise Unavailable(
-                        f"{problem} At least {sent:,} records were sent. Publishing them again does no harm."
-                    ) from None
-                sent += len(records)
-                reading.show(progress)
+    sent = 0
+    try:
+        async with publisher(cluster.connection, topic) as sender:
+            with Progress("Publishing") as progress:
+                async for chunk in _without_blocking(reading.chunks()):
+                    messages = list(_messages(reading, chunk, topic, titles))
+                    await sender.publish(messages)
+                    sent += len(messages)
+                    reading.show(progress)
+    except Unavailable as problem:
+        raise Unavailable(f"{problem} {_unfinished(sent)}") from None
+    except asyncio.CancelledError:
+        say(_unfinished(sent), "yellow")
+        raise
+    reading.finished = True
     refused = f" {reading.refused:,} refused: see above." if reading.refused else ""
     say(f"Published {counted(sent, 'record')} to {topic.name}.{refused}")
     return titles
+
+
+def _unfinished(sent: int) -> str:
+    return f"Publishing stopped after {counted(sent, 'record')} or more. Sending them again does no harm."
+
+
+def _messages(
+    reading: FileReading, chunk: Chunk, topic: Topic, titles: dict[str, str | None]
+) -> Iterator[tuple[bytes | None, Outgoing]]:
+    room = topic.room
+    for span, record in reading.parse(chunk):
+        key = record.id.encode() if record else None
+        if record and len(titles) < FEW_WORKS:
+            titles[record.id] = record.work.title
+        if span.problem:
+            say(f"{chunk.source}:{span.line}: not sent, since it has no end.", "yellow")
+        elif len(span.value) + len(key or b"") > room:
+            reading.refused += record is not None
+            say(f"{chunk.source}:{span.line}: not sent: {topic.name} takes at most {room:,} bytes.", "yellow")
+        else:
+            yield key, (key, span.value, ())
 
 
 async def _without_blocking(chunks: Iterator[Chunk]) -> AsyncIterator[Chunk]:

@@ -12,7 +12,7 @@ from stream_app.records.parsing import Record
 from stream_app.records.refusal import Refusal
 
 FILES_HELP: Final = "JSON or JSON Lines files of records. - is standard input."
-Files = Annotated[list[str], typer.Argument(help=FILES_HELP, metavar="FILE...")]
+Files = Annotated[list[str], typer.Argument(help=FILES_HELP, metavar="FILE")]
 
 _MAX_REPORTS: Final = 100
 
@@ -25,6 +25,12 @@ class FileReading:
         self._size, self._bytes_read = total_size(paths), 0
         self.records = 0
         self.refused = 0
+        self.finished = False
+
+    @property
+    def was_cut_short(self) -> bool:
+        """A pipe may have no end, so stopping in the middle of one is no failure."""
+        return not self.finished and self._size is not None
 
     def chunks(self) -> Iterator[Chunk]:
         return read_chunks(self._paths)
@@ -39,7 +45,7 @@ class FileReading:
             except Refusal as refusal:
                 self.refused += 1
                 if self.refused <= _MAX_REPORTS:
-                    say(f"{chunk.source}:{span.line}: {refusal.code}: {refusal.message}", style="yellow")
+                    say(f"{chunk.source}:{span.lines}: {refusal.code}: {refusal.message}", style="yellow")
                 elif self.refused == _MAX_REPORTS + 1:
                     say("Further refusals are counted, but not listed.", style="yellow")
                 yield span, None

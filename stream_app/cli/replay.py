@@ -1,5 +1,6 @@
 """`replay`."""
 
+import contextlib
 from collections import Counter
 from typing import Annotated
 
@@ -18,7 +19,7 @@ async def replay(
     dry_run: Annotated[bool, option("dry-run", "List what would be sent, and send nothing.")] = False,
     target: TargetOptions,
 ) -> None:
-    """Send again the dead letters that a new release or a raised limit has made valid."""
+    """Send again the dead letters that have become valid. A new release or a raised limit can do that."""
     names = target.names
     verdicts: Counter[Verdict] = Counter()
     async with (
@@ -33,7 +34,8 @@ async def replay(
                         [(letter.work_id, stamped(letter.message, letter.stamp, replayed=True))]
                     )
                 stamp = letter.stamp
-                print(f"{letter.work_id.decode()}\tpartition {stamp.partition}\toffset {stamp.offset}")
+                with contextlib.suppress(BrokenPipeError):  # `| head` must not cut the replay short.
+                    print(f"{letter.work_id.decode()}\tpartition {stamp.partition}\toffset {stamp.offset}")
                 progress.show(verdicts.total(), None, counted(verdicts.total(), "dead letter"))
 
     found = "".join(f"; {verdicts[verdict]:,} {verdict}" for verdict in Verdict if verdicts[verdict])

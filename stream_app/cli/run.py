@@ -31,7 +31,7 @@ _ACTIVITY_SECONDS: Final = 10
 
 
 async def run(
-    files: Annotated[list[str] | None, typer.Argument(help=FILES_HELP, metavar="[FILE...]")] = None,
+    files: Annotated[list[str] | None, typer.Argument(help=FILES_HELP, metavar="FILE")] = None,
     *,
     once: Annotated[bool, option("once", "End when the input is drained, and print what happened.")] = False,
     policy: PolicyOption,
@@ -83,7 +83,7 @@ async def run(
             await figures.refresh()
             show_run(target, outcomes, entries, titles, figures)
     except asyncio.CancelledError:
-        if once:
+        if once or (reading and reading.was_cut_short):
             raise
         log.info("Stopped.")
     return 1 if reading and reading.refused else 0

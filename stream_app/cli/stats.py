@@ -33,7 +33,9 @@ class StatsFormat(StrEnum):
 
 
 async def stats(
-    table: Annotated[NameTable | None, typer.Argument(help="Without one, the totals.")] = None,
+    table: Annotated[
+        NameTable | None, typer.Argument(help="Without one, the totals.", metavar="TABLE")
+    ] = None,
     *,
     form: Annotated[StatsFormat, option("format", "jsonl and csv have every column.")] = StatsFormat.TABLE,
     top: Annotated[

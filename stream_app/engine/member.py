@@ -16,7 +16,7 @@ from stream_app.kafka.reading import KafkaRecord
 _MIB: Final = 2**20
 _SESSION_SECONDS: Final = 10  # How long a dead worker keeps its partitions.
 _IDLE_WAIT_MS: Final = 250
-_RECORDS_PER_LOOK: Final = 32  # How far a batch may overshoot its bytes.
+_RECORDS_PER_LOOK: Final = 32
 _RECORD_OVERHEAD_BYTES: Final = 500  # So that a flood of tiny messages is bounded too.
 
 
@@ -30,12 +30,15 @@ class Member(ConsumerRebalanceListener):
         on_revoked: Callable[[], Awaitable[None]],
     ) -> None:
         self._consumer, self._on_assigned, self._on_revoked = consumer, on_assigned, on_revoked
+        self.is_leaving = False
 
     async def on_partitions_revoked(self, revoked: Collection[TopicPartition]) -> None:
         await self._on_revoked()
 
     def on_partitions_assigned(self, assigned: Collection[TopicPartition]) -> None:
         """Heartbeats wait for this to return, so the restore must happen elsewhere."""
+        if self.is_leaving:  # aiokafka lets a join that is under way finish while it closes.
+            return
         for tp in assigned:
             self._consumer.seek(tp, 0)  # Any position, so that aiokafka does not look up the group's.
         self.pause(assigned)
@@ -57,17 +60,17 @@ class Member(ConsumerRebalanceListener):
         Waits briefly if nothing has. The offsets can move with no record, past transaction markers.
         """
         records: list[KafkaRecord] = []
-        wait_ms = _IDLE_WAIT_MS
+        wait_ms, at_most = _IDLE_WAIT_MS, 1
         while budget > 0:
-            fetched = await self._consumer.getmany(
-                *partitions, timeout_ms=wait_ms, max_records=_RECORDS_PER_LOOK
-            )
+            fetched = await self._consumer.getmany(*partitions, timeout_ms=wait_ms, max_records=at_most)
             if not fetched:
                 break
-            for some in fetched.values():
-                records += some
-                budget -= sum(map(_bytes_of, some))
-            wait_ms = 0
+            some = [record for of_topic in fetched.values() for record in of_topic]
+            sizes = list(map(_bytes_of, some))
+            records += some
+            budget -= sum(sizes)
+            # aiokafka can only count records, and a small fetch may decompress to gigabytes.
+            wait_ms, at_most = 0, min(budget // max(sizes) + 1, _RECORDS_PER_LOOK)
         return records, {tp: await self._consumer.position(tp) for tp in partitions}
 
     async def watch(self) -> None:
@@ -114,4 +117,5 @@ async def join_group(
         try:
             yield member
         finally:
+            member.is_leaving = True
             await on_revoked()

@@ -28,6 +28,8 @@ class Status:
         """Why it is retrying. It stays set until the worker runs again."""
         self.halted: dict[int, str] = {}
         """Partitions that a bug of ours has stopped."""
+        self.leaderless: list[str] = []
+        """Partitions of ours that Kafka cannot serve now. The others carry on."""
         self.with_agent_since: dict[int, float] = {}
         self.has_run = asyncio.Event()
         self._announced: list[int] | None = None
@@ -51,6 +53,19 @@ class Status:
             log.warning("%s. Trying again.", problem.removesuffix("."))
             self._warning, self._warned_at, self._announced = problem, time.monotonic(), None
         self.phase, self.trouble = Phase.RETRYING, problem
+
+    def note_leaderless(self, partitions: list[str]) -> None:
+        was, self.leaderless = self.leaderless, partitions
+        if partitions and not was:
+            log.warning("%s", self._waiting_for_leaders())
+
+    def why_not_ready(self) -> str | None:
+        if self.phase is not Phase.RUNNING:
+            return self.trouble or f"The worker is {self.phase}."
+        return self.fault() or (self._waiting_for_leaders() if self.leaderless else None)
+
+    def _waiting_for_leaders(self) -> str:
+        return f"Waiting for Kafka to elect a leader for {', '.join(self.leaderless)}."
 
     def fault(self) -> str | None:
         """What a restart or a new release must mend. An outage or a long restore is neither."""

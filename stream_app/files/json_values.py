@@ -11,9 +11,18 @@ from typing import Final, NamedTuple
 
 import msgspec
 
+from stream_app.records.refusal import Code, Refusal
+
 MAX_SPAN_CHARACTERS: Final = 4 * 2**20
 
 _BETWEEN_RECORDS: Final = re.compile(r"[ \t\r\n,\ufeff\x1e]*")
+_ARRAY_START: Final = re.compile(r"\[\s*(?:[{\]]|null|\Z)")  # Not a stray line such as "[INFO] started".
+_ARRAY_END: Final = re.compile(r"\]")
+_UNDECIDED: Final = re.compile(r"\[\s{0,1000}\w{0,3}\Z")
+_ENDLESS: Final = (
+    f"record: does not end within {MAX_SPAN_CHARACTERS:,} characters; "
+    "reading goes on at the next line that starts a record"
+)
 _scan: Final = json.JSONDecoder(parse_float=len, parse_int=len).raw_decode  # Only where a value ends matters.
 _check: Final = msgspec.json.Decoder(msgspec.Raw).decode
 
@@ -21,7 +30,12 @@ _check: Final = msgspec.json.Decoder(msgspec.Raw).decode
 class Span(NamedTuple):
     line: int
     value: bytes
-    is_whole: bool = True  # False past `MAX_SPAN_CHARACTERS`: `value` is then only its start.
+    problem: Refusal | None = None  # Set where there is no whole value to pass on.
+
+    @property
+    def lines(self) -> str:
+        further = self.value.count(b"\n")
+        return f"{self.line}-{self.line + further}" if further else str(self.line)
 
 
 class JsonSplitter:
@@ -37,19 +51,21 @@ class JsonSplitter:
         self._text, self._at = self._text[self._at :] + text, 0
         spans = list(self._spans(final))
         if final and self._in_array:
-            spans.append(Span(self._line, b"["))  # Refused as cut off, which is what the file is.
+            spans.append(Span(self._line, b"", Refusal(Code.NOT_JSON, "the file ends inside an array")))
         return spans
 
     def _spans(self, final: bool) -> Iterator[Span]:
         while (not self._skipping or self._skip_to_next_record(final)) and self._skip_separators():
-            if self._text[self._at] == ("]" if self._in_array else "["):
+            if not final and _UNDECIDED.match(self._text, self._at):
+                return
+            if (_ARRAY_END if self._in_array else _ARRAY_START).match(self._text, self._at):
                 self._in_array = not self._in_array
                 self._at += 1
             elif span := self._whole_line() or self._any_value(final):
                 yield span
             elif len(self._text) - self._at > MAX_SPAN_CHARACTERS:
                 self._skipping = True
-                yield Span(self._line, _encode(self._text[self._at : self._at + 200]), is_whole=False)
+                yield Span(self._line, b"", Refusal(Code.TOO_LARGE, _ENDLESS))
             else:
                 return
 
@@ -96,10 +112,11 @@ class JsonSplitter:
 
     def _next_record(self, final: bool) -> int | None:
         """Where the text after a broken record can be trusted again."""
-        no_deeper = rf"[ \t]{{0,{self._indent}}}[^\s}}\]]"
-        starts = [no_deeper, r'[ \t]*\{"id"', *([r"\]"] if self._in_array else [])]
-        if start := re.compile(rf"\n(?:{'|'.join(starts)})").search(self._text, self._at):
-            return start.start()
+        no_deeper = rf"[ \t]{{0,{self._indent}}}"
+        before_a_record = rf'(?=\n(?:{no_deeper}[^\s}}\]]|[ \t]*\{{\s?"id"))'
+        in_an_array = rf"|(?=\n\])|\n{no_deeper}\}}(?=\s?(?:,\s?\{{|\]))" if self._in_array else ""
+        if found := re.compile(before_a_record + in_an_array).search(self._text, self._at):
+            return found.end()
         if final:
             self._in_array = False  # Its end, if it has one, is in the broken text.
         return len(self._text) if final else None

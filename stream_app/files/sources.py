@@ -8,10 +8,9 @@ from pathlib import Path
 from typing import BinaryIO, Final
 
 from stream_app.errors import Failure
-from stream_app.files.json_values import MAX_SPAN_CHARACTERS, JsonSplitter, Span
+from stream_app.files.json_values import JsonSplitter, Span
 from stream_app.files.text import STANDARD_INPUT, encoding_of, open_file
 from stream_app.records.parsing import Record, parse_record
-from stream_app.records.refusal import Code, Refusal
 
 _READ_BYTES: Final = 2**20
 _OTHER_FORMATS: Final = {
@@ -51,12 +50,8 @@ def read_chunks(paths: Sequence[str]) -> Iterator[Chunk]:
 
 
 def parse_span(span: Span) -> Record:
-    if not span.is_whole:
-        raise Refusal(
-            Code.TOO_LARGE,
-            f"record: does not end within {MAX_SPAN_CHARACTERS:,} characters; "
-            "reading goes on at the next line that starts a record",
-        )
+    if span.problem:
+        raise span.problem
     return parse_record(span.value)
 
 

@@ -1,7 +1,6 @@
 """Opening a user's file, and telling its encoding."""
 
 import codecs
-import sys
 from pathlib import Path
 from typing import BinaryIO, Final
 
@@ -16,7 +15,7 @@ def open_file(path: str | Path) -> BinaryIO:
     """Unbuffered, so that a read from a pipe returns what has arrived."""
     try:
         if path == STANDARD_INPUT:
-            return open(sys.stdin.fileno(), "rb", buffering=0, closefd=False)
+            return open(0, "rb", buffering=0, closefd=False)
         return Path(path).open("rb", buffering=0)
     except OSError as error:
         raise Failure(f"Cannot read {path}: {(error.strerror or str(error)).lower()}.") from None

@@ -6,14 +6,17 @@ from collections.abc import AsyncIterator
 from typing import Any, Final, TypeVar
 
 from aiokafka import AIOKafkaConsumer, AIOKafkaProducer
+from aiokafka.admin import AIOKafkaAdminClient
 from aiokafka.errors import KafkaError
 
+from stream_app.errors import Unavailable
 from stream_app.kafka import lenient_headers
 from stream_app.kafka.connection import ANSWER_SECONDS, Connection
 from stream_app.kafka.problems import explain
 from stream_app.kafka.reaching import reach
 
 _STOP_SECONDS: Final = 1.0
+_BOOTSTRAP_SECONDS: Final = 2.0
 
 _Client = TypeVar("_Client", AIOKafkaConsumer, AIOKafkaProducer)
 
@@ -49,6 +52,17 @@ async def _running(
         yield client
     finally:
         await _stop(client)
+
+
+async def bootstrap_again(connection: Connection, *stranded: AIOKafkaConsumer | AIOKafkaAdminClient) -> None:
+    """aiokafka knows only the brokers of its last metadata, and those may be the ones that stay away."""
+    with contextlib.suppress(Unavailable, KafkaError, TimeoutError):
+        async with asyncio.timeout(_BOOTSTRAP_SECONDS):
+            way_in = await reach(connection)
+            for client in stranded:
+                client._client._bootstrap_servers = list(way_in.brokers)
+                await client._client.bootstrap()
+                client._client.force_metadata_update()
 
 
 async def _stop(client: AIOKafkaConsumer | AIOKafkaProducer) -> None:

@@ -14,7 +14,7 @@ from stream_app.errors import Failure
 from stream_app.kafka import clients
 from stream_app.kafka.connection import ANSWER_SECONDS, Connection
 from stream_app.kafka.metadata import MetadataWithIds
-from stream_app.kafka.problems import explain
+from stream_app.kafka.problems import Denied, explain
 from stream_app.kafka.reaching import reach
 
 Offsets = dict[TopicPartition, int]
@@ -31,6 +31,7 @@ class Topic:
     id: str
     partitions: int
     config: Mapping[str, str]
+    leaderless: frozenset[int]
 
     @property
     def room(self) -> int:
@@ -120,7 +121,9 @@ class Cluster:
                 if code:
                     raise errors.for_code(code)(name)
                 config = {entry[0]: entry[1] for entry in entries}
-                topics[name] = Topic(name, found[name]["id"].hex(), len(found[name]["partitions"]), config)
+                partitions = found[name]["partitions"]
+                leaderless = frozenset(each["partition"] for each in partitions if each["leader"] < 0)
+                topics[name] = Topic(name, found[name]["id"].hex(), len(partitions), config, leaderless)
         return topics
 
     async def _ask(self, request: Callable[[], Awaitable[_T]]) -> _T:
@@ -136,7 +139,10 @@ class Cluster:
                         if isinstance(error, errors.BrokerResponseError) and not error.retriable:
                             break
                     await asyncio.sleep(0.1)
-        raise explain(latest, self.connection)
+        problem = explain(latest, self.connection)
+        if not isinstance(problem, Denied):
+            await clients.bootstrap_again(self.connection, self._admin, self._committed, self._uncommitted)
+        raise problem
 
 
 @contextlib.asynccontextmanager
@@ -153,4 +159,5 @@ async def connect(connection: Connection) -> AsyncIterator[Cluster]:
             yield Cluster(connection, admin, committed, uncommitted)
     finally:
         with contextlib.suppress(OSError):
-            await asyncio.wait_for(admin.close(), _CLOSE_SECONDS)
+            async with asyncio.timeout(_CLOSE_SECONDS):
+                await admin.close()

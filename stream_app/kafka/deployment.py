@@ -1,5 +1,6 @@
 """The topics of one deployment: their names, and what each is created with."""
 
+import logging
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -15,6 +16,8 @@ from stream_app.pipeline.messages import DEAD_LETTER, FORWARDING
 from stream_app.pipeline.step import Surroundings
 from stream_app.stats.shares import INSTITUTIONS, TOTALS, VENUES
 from stream_app.triage.result import Route
+
+log = logging.getLogger(__name__)
 
 DEFAULT_PREFIX: Final = "metacan"
 DEFAULT_PARTITIONS: Final = 6
@@ -111,7 +114,12 @@ class Deployment:
 
 async def set_up_input(cluster: Cluster, names: Names, partitions: int, replication: int | None) -> Topic:
     """All that a publisher needs, so that it can do without rights to any other topic."""
-    return (await create_missing(cluster, names.specs[:1], partitions, replication))[names.input]
+    topic = (await create_missing(cluster, names.specs[:1], partitions, replication))[names.input]
+    if partitions not in (topic.partitions, DEFAULT_PARTITIONS):
+        log.warning(
+            "%s exists with %d partitions, so --partitions is not used.", topic.name, topic.partitions
+        )
+    return topic
 
 
 async def set_up(cluster: Cluster, names: Names, partitions: int, replication: int | None) -> Deployment:

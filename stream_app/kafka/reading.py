@@ -48,6 +48,7 @@ class Reader:
                     yield tp, records
                     moved_at = time.monotonic()
             if time.monotonic() - moved_at > ANSWER_SECONDS:
+                await clients.bootstrap_again(self._connection, self._consumer)
                 raise explain(TimeoutError(), self._connection)
 
     async def _fetch(

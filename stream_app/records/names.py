@@ -7,7 +7,9 @@ from html.entities import html5
 from typing import Final
 
 # Stricter than `html.unescape`, which would find `&reg` in "Urban&regional".
-_ENTITY: Final = re.compile(r"&(?:#[0-9]{1,7};|#[xX][0-9a-fA-F]{1,6};|[A-Za-z][A-Za-z0-9]{1,31};|amp)")
+_ENTITY: Final = re.compile(
+    r"&(?:#[0-9]{1,7};|#[xX][0-9a-fA-F]{1,6};|[A-Za-z][A-Za-z0-9]{1,31};|amp(?![a-z]))"
+)
 _DECODING_PASSES: Final = 3  # Sources hold entities that were encoded twice.
 
 
@@ -34,5 +36,5 @@ def _clean(text: str) -> str:
 
 def _decode_entity(match: re.Match[str]) -> str:
     entity = match[0]
-    known = entity.startswith(("&#", "&amp")) or entity[1:] in html5
+    known = entity.startswith("&#") or entity[1:] in html5
     return html.unescape(entity) if known else entity

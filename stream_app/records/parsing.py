@@ -95,6 +95,8 @@ def _explain(error: ErrorDetails, body: bytes) -> Refusal:
             return _unusable_id(found)
         if "error" in found:
             return Refusal(Code.MISSING_ID, f"id: missing; this is an API error: {excerpt(found['error'])}")
+        if "results" in found:
+            return Refusal(Code.MISSING_ID, "id: missing; this is a page of results, not one of its records")
         return Refusal(Code.MISSING_ID, "id: missing")
 
     # A location ends with a type's name where the field allows several types.
@@ -104,14 +106,14 @@ def _explain(error: ErrorDetails, body: bytes) -> Refusal:
         return Refusal(Code.INVALID_FIELD, f"{field}: missing")
     cause = error["msg"].removeprefix("Input ")
     if kind in ("too_long", "string_too_long"):
-        return Refusal(Code.TOO_LARGE, f"{field}: {cause.removesuffix(' after validation')}")
-    shown = excerpt(found) if isinstance(found, str | list | dict) else json.dumps(found)[:80]
-    return Refusal(Code.INVALID_FIELD, f"{field}: {cause}, not {shown}")
+        return Refusal(Code.TOO_LARGE, f"{field}: {cause.replace(' after validation', '')}")
+    return Refusal(Code.INVALID_FIELD, f"{field}: {cause}, not {_shown(found)}")
 
 
 def _explain_syntax(cause: str, body: bytes) -> Refusal:
     if cause.startswith("recursion limit"):
         return Refusal(Code.TOO_LARGE, f"record: nested more than {limits.MAX_NESTING} levels deep")
+    cause = cause.replace(" at line 1 column ", " at byte ").replace(" at line ", " at the record's line ")
     if not body:
         cause = "empty"
     elif body.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE, b"{\0", b"\0{", b"\0\0\0{")):
@@ -135,5 +137,9 @@ def _first_byte_outside_utf8(body: bytes) -> int | None:
     return None
 
 
+def _shown(value: object) -> str:
+    return excerpt(value) if isinstance(value, str | list | dict) else json.dumps(value)[:80]
+
+
 def _unusable_id(found: object) -> Refusal:
-    return Refusal(Code.MISSING_ID, f"id: {excerpt(found)} is not a work's id, such as 'W3148573243'")
+    return Refusal(Code.MISSING_ID, f"id: {_shown(found)} is not a work's id, such as 'W3148573243'")

@@ -2,7 +2,7 @@
 
 from typing import Any, Self
 
-from pydantic import Field, model_validator
+from pydantic import model_validator
 
 from stream_app.records.fields import Label, Labels, RecordModel, Score, Scores
 from stream_app.records.refusal import Code, Refusal, excerpt
@@ -30,8 +30,8 @@ class Prediction(RecordModel):
     model_version: Label
     candidate_categories: Labels
     consensus_categories: Labels
-    category_scores_codex: Scores = Field(default_factory=list)
-    category_scores_gemma: Scores = Field(default_factory=list)
+    category_scores_codex: Scores | None = None
+    category_scores_gemma: Scores | None = None
 
     about_ca_system_candidate: bool
     about_ca_system_consensus: bool
@@ -48,22 +48,22 @@ class Prediction(RecordModel):
     domain_candidate: Label | None = None
     domain_consensus: Label | None = None
     """Null both where the teachers agree on not metaresearch and where they differ."""
-    domain_scores_codex: Scores = Field(default_factory=list)
-    domain_scores_gemma: Scores = Field(default_factory=list)
+    domain_scores_codex: Scores | None = None
+    domain_scores_gemma: Scores | None = None
 
     study_design_codex: Label
     study_design_gemma: Label
     study_design_candidate: Label | None = None
     study_design_consensus: Label | None = None
-    study_design_scores_codex: Scores = Field(default_factory=list)
-    study_design_scores_gemma: Scores = Field(default_factory=list)
+    study_design_scores_codex: Scores | None = None
+    study_design_scores_gemma: Scores | None = None
 
     genre_codex: Label
     genre_gemma: Label
     genre_candidate: Label | None = None
     genre_consensus: Label | None = None
-    genre_scores_codex: Scores = Field(default_factory=list)
-    genre_scores_gemma: Scores = Field(default_factory=list)
+    genre_scores_codex: Scores | None = None
+    genre_scores_gemma: Scores | None = None
 
     teacher_disagreement_score: Score
     """Covers the yes/no heads only: it can be near 0 while the teachers differ on an axis."""
@@ -82,10 +82,10 @@ class Prediction(RecordModel):
 
 def _check_scores_are_complete(fields: dict[str, Any]) -> None:
     for name, length in _VECTOR_LENGTHS:
-        if len(fields[name]) != length:
+        if len(fields[name] or ()) != length:
             raise Refusal(
                 Code.INVALID_FIELD,
-                f"prediction.{name}: has {len(fields[name])} scores, but this model has {length} classes",
+                f"prediction.{name}: has {len(fields[name] or ())} scores, but this model has {length}",
             )
     for name in ("about_ca_system_score_codex", "about_ca_topic_score_codex"):
         if fields[name] is None:

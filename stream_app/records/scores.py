@@ -16,7 +16,7 @@ _voted_scores: Final = itemgetter(*map(HEADS.index, CODEX_THRESHOLDS))
 def codex_head_scores(prediction: Prediction) -> list[float]:
     """Codex's score for each of `HEADS`, under a known model."""
     return [
-        *prediction.category_scores_codex,
+        *(prediction.category_scores_codex or ()),
         prediction.about_ca_system_score_codex or 0.0,
         prediction.about_ca_topic_score_codex or 0.0,
     ]

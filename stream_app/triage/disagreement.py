@@ -35,14 +35,16 @@ def find_disagreement(work: Work, votes: Votes | None) -> Disagreement:
     )
 
 
-def _measure(labels: AxisLabels, codex_scores: list[float], gemma_scores: list[float]) -> AxisComparison:
+def _measure(
+    labels: AxisLabels, codex_scores: list[float] | None, gemma_scores: list[float] | None
+) -> AxisComparison:
     codex, gemma, agree, positions = labels
     margin = distance = None
     if agree:
         margin = 0.0
-    elif positions:
+    elif positions and codex_scores:
         margin = rounded(codex_scores[positions[0]] - codex_scores[positions[1]])
-    if codex_scores and len(codex_scores) == len(gemma_scores):
+    if codex_scores and gemma_scores and len(codex_scores) == len(gemma_scores):
         distance = rounded(sum(map(abs, map(sub, codex_scores, gemma_scores))) / 2)
     return AxisComparison(codex, gemma, agree, margin, distance)
 
@@ -53,7 +55,8 @@ def _compare_screeners(screen: Screen) -> Opinions:
 
 
 def _compare_direct_labels(labels: list[DirectLabel]) -> Opinions:
-    return _verdict([(frozenset(label.categories or ()), label.study_design) for label in labels])
+    given = [label for label in labels if label.categories is not None or label.study_design]
+    return _verdict([(frozenset(label.categories or ()), label.study_design) for label in given])
 
 
 def _verdict(opinions: Sequence[Hashable]) -> Opinions:

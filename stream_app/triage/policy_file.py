@@ -27,7 +27,19 @@ def _explain(error: ErrorDetails) -> str:
         return f"{key} should be a section, [{key}]"
     if error["type"] != "extra_forbidden":
         return f"{key} {error['msg'].removeprefix('Input ')}, not {excerpt(error['input'])}"
-    sections = Policy().model_dump()
-    known = [*sections, *(f"{section}.{name}" for section, names in sections.items() for name in names)]
-    closest = difflib.get_close_matches(key, known, n=1)
-    return f"{excerpt(key)} is not a setting" + (f" (did you mean {closest[0]}?)" if closest else "")
+    closest = _closest_setting(key, error["input"])
+    return f"{excerpt(key)} is not a setting" + (f" (did you mean {closest}?)" if closest else "")
+
+
+def _closest_setting(key: str, value: object) -> str | None:
+    """Several sections share names, so the value's kind and the section that was given decide."""
+    defaults = Policy().model_dump()
+    if isinstance(value, dict):
+        return next(iter(difflib.get_close_matches(key, defaults)), None)
+    given, _, name = key.rpartition(".")
+    meant: dict[str, str] = {}
+    for section in sorted(defaults, key=lambda section: section != given):
+        for setting, default in defaults[section].items():
+            if isinstance(default, bool) == isinstance(value, bool):
+                meant.setdefault(setting, f"{section}.{setting}")
+    return next((meant[setting] for setting in difflib.get_close_matches(name, meant)), None)

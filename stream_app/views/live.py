@@ -11,7 +11,7 @@ from stream_app.views.follower import Follower
 
 log = logging.getLogger(__name__)
 
-_UNASKED_SECONDS: Final = 1.0
+_UNASKED_SECONDS: Final = 0.9
 _LEAST_GAP_SECONDS: Final = 0.1  # However many requests come, Kafka is asked no more often.
 _PATIENCE_SECONDS: Final = 0.15
 
@@ -42,4 +42,5 @@ class LiveView:
                 self._refreshed.notify_all()
             await asyncio.sleep(_LEAST_GAP_SECONDS)
             with contextlib.suppress(TimeoutError):
-                await asyncio.wait_for(self._asked.wait(), _UNASKED_SECONDS - _LEAST_GAP_SECONDS)
+                async with asyncio.timeout(_UNASKED_SECONDS):  # Python 3.11's `wait_for` can lose a cancel.
+                    await self._asked.wait()

@@ -12,9 +12,9 @@ from stream_app.web.replies import Problem
 
 
 class TableQuery(BaseModel):
-    model_config = ConfigDict(extra="forbid", use_attribute_docstrings=True)
+    model_config = ConfigDict(extra="forbid")
 
-    sort: Annotated[str, Field(json_schema_extra={"enum": [*COLUMNS]})] = "works"
+    sort: str = "works"
     """The column to sort by. Nulls come last."""
     order: Literal["asc", "desc"] | None = None
     """By default names ascend and figures descend."""

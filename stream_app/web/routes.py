@@ -5,7 +5,7 @@ from functools import partial
 
 from aiohttp import web
 
-from stream_app.engine.status import Phase, Status
+from stream_app.engine.status import Status
 from stream_app.records.names import venue_name
 from stream_app.stats.shares import INSTITUTIONS, VENUES
 from stream_app.stats.table import page_of
@@ -55,13 +55,10 @@ class Routes:
         return reply({"status": "ok"})
 
     async def readiness(self, request: web.Request) -> web.Response:
-        status = self._status
-        if fault := status.fault():
-            raise Problem(503, fault)
-        if status.phase is not Phase.RUNNING:
-            raise Problem(503, status.trouble or f"The worker is {status.phase}.")
         await self._figures()
-        return reply({"status": "ready", "partitions": status.partitions})
+        if reason := self._status.why_not_ready():
+            raise Problem(503, reason)
+        return reply({"status": "ready", "partitions": self._status.partitions})
 
     async def _figures(self) -> Follower:
         figures = await self._view.current()

@@ -3,6 +3,7 @@
 import argparse
 import asyncio
 import statistics
+import sys
 import tempfile
 import time
 from pathlib import Path
@@ -10,6 +11,8 @@ from pathlib import Path
 from tests.faults.harness import FAULTS, Harness
 from tests.support.brokers import Broker
 from tests.support.site import Site
+
+HANDOVER_SECONDS = {"SIGTERM": 5, "kill -9": 30}
 
 
 async def chaos(folder, faults, seed):
@@ -38,6 +41,10 @@ async def chaos(folder, faults, seed):
     for what, seconds in harness.seconds.items():
         median = statistics.median(seconds)
         print(f"  {what:12} median {median:4.1f}, worst {max(seconds):4.1f}, of {len(seconds)}")
+    if slow := [
+        what for what, limit in HANDOVER_SECONDS.items() if max(harness.seconds[what] or [0]) >= limit
+    ]:
+        sys.exit(f"A handover was too slow after {' and '.join(slow)}. The limits: {HANDOVER_SECONDS}")
 
 
 if __name__ == "__main__":

@@ -77,6 +77,10 @@ def with_a_bug():
     step.decide = decide
 
 
+def with_a_bug_in_the_engine():
+    Store.write = lambda *_: {}["no such key"]
+
+
 if __name__ == "__main__":
     globals()[sys.argv.pop(1)]()
     main()

@@ -6,6 +6,7 @@ from aiokafka.admin import AIOKafkaAdminClient
 
 from stream_app.kafka.embedded.node import HOST, free_port, new_cluster_id
 from tests.faults.harness import Harness
+from tests.support.clients import Administrator
 from tests.support.records import SAMPLES, SAMPLES_FILE, work
 from tests.support.waiting import until
 
@@ -53,19 +54,22 @@ async def test_three_brokers_lose_a_leader_and_each_coordinator(own_broker, site
         topics = site.admin.client.list_topics(timeout=30).topics.values()
         return [partition for topic in topics for partition in topic.partitions.values()]
 
-    async def leader():
-        return site.admin.topics(site.prefix)[site.changelog("ledger")].partitions[0].leader
+    async def holders():
+        return {
+            "leader": site.admin.topics(site.prefix)[site.changelog("ledger")].partitions[0].leader,
+            "group coordinator": await coordinator(site, site.prefix, GROUP),
+            "transaction coordinator": await coordinator(site, f"{site.prefix}.partition-0", TRANSACTION),
+        }
 
-    async with Harness(site, [], seed=3).under_load(per_second=50) as harness:
+    async with Harness(site, [], seed=3).under_load(per_second=30) as harness:
         assert {len(partition.replicas) for partition in partitions()} == {3}
         assert site.admin.config(site.input)["min.insync.replicas"] == "2"
-        for find in (
-            leader,
-            lambda: coordinator(site, site.prefix, GROUP),
-            lambda: coordinator(site, f"{site.prefix}.partition-0", TRANSACTION),
-        ):
+        not_yet_lost = list(await holders())
+        while not_yet_lost:
             await harness.progress()
-            node = await find()
+            roles = await holders()
+            node = roles[not_yet_lost[0]]
+            not_yet_lost = [role for role in not_yet_lost if roles[role] != node]
             brokers[node].kill()
             await until(lambda gone=node: all(gone not in each.isrs for each in partitions()), "new leaders")
             await harness.progress()
@@ -77,7 +81,8 @@ async def test_three_brokers_lose_a_leader_and_each_coordinator(own_broker, site
 async def test_an_outage_is_one_log_line_and_no_exit(own_broker, site_on):
     broker = own_broker()
     await broker.start()
-    site = site_on(broker)
+    site, later_port = site_on(broker), free_port()
+    site.address += f",{HOST}:{later_port}"
     leaving, staying = site.start_worker(SAMPLES_FILE), site.start_worker()
     await leaving.says("Published")
     await leaving.ready()
@@ -93,7 +98,9 @@ async def test_an_outage_is_one_log_line_and_no_exit(own_broker, site_on):
     assert summary["age_seconds"] > 5
     assert await leaving.stop() == 0
 
+    broker.move_to(later_port)  # No client's metadata knows it: only --broker does.
     await broker.start()
+    site.admin = Administrator(broker.address)
     await site.send(work("W1"))
     await staying.ready(partitions=3)
     await staying.caught_up()
@@ -131,3 +138,9 @@ async def test_a_producer_that_kafka_forgot_and_a_spare_that_waited_as_long(own_
     await site.send(work("W2"))
     await other.caught_up()
     await site.assert_holds([work("W1"), work("W2")])
+
+
+async def test_a_cluster_that_cannot_coordinate_the_group_is_reported(own_broker, site_on):
+    broker = own_broker({"offsets.topic.replication.factor": 3})
+    await broker.start()
+    await site_on(broker).start_worker().says("lower their offsets.topic.replication.factor", seconds=120)

@@ -157,3 +157,16 @@ async def test_a_bug_stops_its_partition_loudly_and_loses_nothing(site):
     await site.run_once()
     assert await site.dead_letters() == []
     await site.assert_holds(works)
+
+
+async def test_a_bug_in_the_engine_is_not_taken_for_an_outage(site):
+    said = (await site.run_once(program=sabotaged("with_a_bug_in_the_engine"), status=1)).err
+    assert "Traceback" in said
+    assert said.splitlines()[-1].startswith("Stopped by a bug, which recurred: KeyError('no such key')")
+
+
+async def test_a_topic_that_is_deleted_under_a_worker_stops_it(site):
+    worker = await site.start_worker().ready()
+    await site.admin_deletes(site.topic("insufficient_payload"))
+    assert await worker.exit_status() == 1
+    assert worker.log.splitlines()[-1].startswith(f"{site.topic('insufficient_payload')} was deleted.")

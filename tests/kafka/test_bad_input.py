@@ -139,7 +139,7 @@ async def test_highly_compressed_input_is_taken_in_bounded_batches(site):
     await site.send(*works, **{"compression.type": "zstd"})
     assert "200 new" in (await site.run_once()).out
     offsets = [checkpoint["offsets"][site.input] for checkpoint in await site.checkpoints()]
-    assert max(later - earlier for earlier, later in pairwise(offsets)) <= 64
+    assert max(later - earlier for earlier, later in pairwise(offsets)) <= 21  # 8 MiB, and one more.
 
 
 async def test_a_timestamp_from_the_future_is_not_copied_to_the_output(site):

@@ -131,6 +131,15 @@ async def test_run_follows_a_slow_pipe_and_ctrl_c_stops_it_cleanly(site):
     assert "Traceback" not in worker.log
 
 
+async def test_stopping_run_in_the_middle_of_a_file_is_a_failure(site, tmp_path):
+    (tmp_path / "long.jsonl").write_bytes(b"?\n" + b'{"id":"W1"}\n' * 2_000_000)
+    worker = site.start_worker(tmp_path / "long.jsonl", tmp_path / "long.jsonl")
+    await worker.says("long.jsonl:1: not_json")
+    assert await worker.stop() == 1
+    assert "Publishing stopped after" in worker.log
+    assert worker.log.endswith("Stopped before the end.\n")
+
+
 async def test_settings_come_from_the_environment_too(site):
     settings = {
         "BROKER": site.address,

@@ -63,15 +63,37 @@ def test_a_broken_record_in_an_indented_array_is_one_refusal():
     assert [json.loads(spans[n].value) for n in (0, 2, 3)] == [WORKS[0], *WORKS[2:]]
 
 
+@pytest.mark.parametrize("size", [1, 10**9])
+@pytest.mark.parametrize("broken", [0, 1, 2])
+def test_a_broken_record_in_an_array_whose_braces_share_lines(size, broken):
+    records = [f'{{\n  "id" : "W{n}",\n  "list" : [ {{\n    "n" : 1\n  }}, {{ }} ]\n}}' for n in range(3)]
+    records[broken] = records[broken].replace('"W', "W")
+    spans = split(f"[ {', '.join(records)} ]\n", size)
+    assert [span.value.decode() for span in spans] == records
+    assert [span.lines for span in spans] == ["1-6", "6-11", "11-16"]
+
+
+@pytest.mark.parametrize("size", [1, 10**9])
+@pytest.mark.parametrize("stray", ["[INFO] started", "[2026-01-01 10:00] started", "[1, 2]", "]", "# note"])
+def test_a_stray_line_is_one_refusal(size, stray):
+    lines = [stray, LINES[0], stray, LINES[1]]
+    assert [span.value.decode() for span in split("\n".join(lines), size)] == lines
+
+
 def test_an_array_that_is_cut_between_two_records_is_noticed():
-    assert [span.value.decode() for span in split(f"[{LINES[0]},{LINES[1]},")] == [*LINES[:2], "["]
+    *records, end = split(f"[{LINES[0]},{LINES[1]},")
+    assert [span.value.decode() for span in records] == LINES[:2]
+    assert end.problem.message == "the file ends inside an array"
 
 
 def test_reading_goes_on_after_a_record_past_the_limit():
     endless = '{"id":"W9","abstract":"' + "x" * 2 * MAX_SPAN_CHARACTERS + '"}'
     spans = split("\n".join([LINES[0], endless, LINES[1]]), 2**20)
-    assert [(span.line, span.is_whole) for span in spans] == [(1, True), (2, False), (3, True)]
-    assert len(spans[1].value) < 1000
+    assert [(span.line, span.problem and span.problem.code) for span in spans] == [
+        (1, None),
+        (2, "too_large"),
+        (3, None),
+    ]
 
 
 @pytest.mark.parametrize(

@@ -11,6 +11,7 @@ from stream_app.records.names import institution_names, venue_name
         ("Tides &amp Currents", "Tides & Currents"),
         ("L&#x27;&Eacute;cho &amp;#233;", "L'Écho é"),
         ("R&D Letters", "R&D Letters"),
+        ("R&ampD in volts&amperes", "R&D in volts&amperes"),
         ("Urban&regional notes&copy", "Urban&regional notes&copy"),
         ("Cafe\u0301 Studies", "Caf\u00e9 Studies"),
         ("  Two\u00a0 \n words\t", "Two words"),

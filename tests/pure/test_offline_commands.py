@@ -73,6 +73,6 @@ def test_a_missing_file_stops_the_command_before_any_output(tmp_path):
     ],
 )
 def test_a_wrong_call_is_status_2_and_says_why(arguments, message):
-    said = run(*arguments, status=2).said()
+    said = run(*arguments, status=2).err
     assert message in said
     assert "secret" not in said

@@ -59,7 +59,10 @@ def test_unknown_fields_and_number_spellings_survive():
         ),
         pytest.param(work(screen={"n_in": 1, "opus": {"tier": None}, "gpt": None}), id="empty screeners"),
         pytest.param(work(machine_scores={"score_opus": None}), id="null scores"),
-        pytest.param(work(prediction={"model_version": "v4", "genre_scores_codex": [1]}), id="new model"),
+        pytest.param(
+            work(prediction={"model_version": "v4", "genre_scores_codex": [1], "domain_scores_gemma": None}),
+            id="new model",
+        ),
         pytest.param({"id": "W1", "deep": json.loads("[" * 200 + "]" * 200)}, id="200 levels"),
     ],
 )

@@ -90,6 +90,9 @@ def test_the_documented_defaults_are_the_defaults():
             "[rules]\ngenre_difers = false",
             "'rules.genre_difers' is not a setting (did you mean rules.genre_differs?)",
         ),
+        ("near_threshold = 0.7", "did you mean thresholds.near_threshold?"),
+        ("[weights]\nnear_treshold = 0.7", "did you mean weights.near_threshold?"),
+        ("rate = 0.1", "did you mean audit.rate?"),
         ("[treshold]", "'treshold' is not a setting (did you mean thresholds?)"),
         ("[rules]\nretracted = 'no'", "rules.retracted should be a valid boolean, not 'no'"),
         (

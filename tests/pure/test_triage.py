@@ -150,6 +150,7 @@ def test_the_default_rules(record, reasons):
         ({"direct_labels": labelled((["a", "b"], "x"), (["b", "a"], "x"))}, "direct_labels", "agree"),
         ({"direct_labels": labelled((["a"], "x"), (["a"], "y"))}, "direct_labels", "split"),
         ({"direct_labels": labelled((["a"], "x"))}, "direct_labels", None),
+        ({"direct_labels": [*labelled((["a"], "x")), {"status": "failed"}]}, "direct_labels", None),
     ],
 )
 def test_other_opinions(changes, field, verdict):

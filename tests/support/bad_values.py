@@ -40,8 +40,9 @@ BAD = {
     "no id": ({"title": "A title"}, "missing_id: id: missing"),
     "no id and a bad field": ({"year": "x"}, "missing_id: id: missing"),
     "error body": ({"error": "Not found"}, "missing_id: id: missing; this is an API error: 'Not found'"),
+    "page": ({"meta": {}, "results": []}, "missing_id: id: missing; this is a page of results"),
     "numeric id": ({"id": 123}, "missing_id: id: 123 is not a work's id"),
-    "null id": ({"id": None}, "missing_id: id: None is not a work's id"),
+    "null id": ({"id": None}, "missing_id: id: null is not a work's id"),
     "author's id": ({"id": "A123"}, "missing_id: id: 'A123' is not a work's id"),
     "other digits": ({"id": "W١٢٣"}, "missing_id: id: 'W١٢٣' is not a work's id"),
     "NaN score": (with_score(b"NaN"), f"{SCORE} a finite number, not NaN"),
@@ -55,7 +56,7 @@ BAD = {
     ),
     "short vector": (
         work(prediction={"domain_scores_codex": [1]}),
-        "invalid_field: prediction.domain_scores_codex: has 1 scores, but this model has 6 classes",
+        "invalid_field: prediction.domain_scores_codex: has 1 scores, but this model has 6",
     ),
     "no flag score": (
         work(prediction={"about_ca_topic_score_codex": None}),
@@ -95,7 +96,7 @@ BAD = {
     ),
     "list": (
         work(direct_labels=[{}] * 1001),
-        "too_large: direct_labels: List should have at most 1000 items",
+        "too_large: direct_labels: List should have at most 1000 items, not 1001",
     ),
     "label": (
         work(prediction={"genre_codex": "g" * 201}),

@@ -26,12 +26,14 @@ _FOR_TESTS = {
 class Broker:
     def __init__(self, folder, config=None, *, port=None, cluster_id="", format_options=()):
         folder.mkdir(parents=True, exist_ok=True)
-        self.port = port or free_port()
-        self.address = f"{HOST}:{self.port}"
         self.node = Node(folder, find_java(), class_path(JARS, lambda *_: None))
-        settings = single_node_config(self.port, free_port()) | _FOR_TESTS | (config or {})
-        self.node.prepare(settings, cluster_id, format_options)
-        self._process = None
+        self._config, self._format, self._process = config or {}, (cluster_id, format_options), None
+        self.move_to(port or free_port())
+
+    def move_to(self, port):
+        """From its next start."""
+        self.port, self.address = port, f"{HOST}:{port}"
+        self.node.prepare(single_node_config(port, free_port()) | _FOR_TESTS | self._config, *self._format)
 
     def launch(self):
         self._process = self.node.start()

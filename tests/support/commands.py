@@ -35,10 +35,6 @@ class Result:
     def lines(self):
         return [json.loads(line) for line in self.out.split("\n") if line]
 
-    def said(self):
-        """Standard error without the box and the line breaks that a usage error comes in."""
-        return " ".join(self.err.replace("│", " ").split())
-
 
 def run(*arguments, stdin=b"", status=0, env=None, program=PROGRAM):
     done = subprocess.run(

@@ -5,6 +5,7 @@ import contextlib
 import fcntl
 import subprocess
 import sys
+import threading
 from collections.abc import AsyncIterator
 from pathlib import Path
 from typing import IO, Final, Protocol
@@ -69,7 +70,7 @@ async def _start_keeper(folder: BrokerFolder, jars: JarSource, observer: Observe
     java, chosen = find_java(), free_port(port or folder.port())
     if port and chosen != port:
         raise Failure(f"Port {port} is in use. Stop what listens there, or choose another with --port.")
-    node = Node(folder.path, java, await asyncio.to_thread(class_path, jars, observer.downloading))
+    node = Node(folder.path, java, await _class_path(jars, observer))
     observer.starting()
     folder.port_file.write_text(str(chosen))
     async with _locked(folder.running, fcntl.LOCK_EX) as running:
@@ -84,6 +85,20 @@ async def _start_keeper(folder: BrokerFolder, jars: JarSource, observer: Observe
                 pass_fds=[running.fileno()],
                 start_new_session=True,
             )
+
+
+async def _class_path(jars: JarSource, observer: Observer) -> str:
+    abandoned = threading.Event()
+
+    def on_progress(done: int, total: int) -> None:
+        if abandoned.is_set():  # A thread cannot be cancelled, and Ctrl-C should not wait for every jar.
+            raise InterruptedError
+        observer.downloading(done, total)
+
+    try:
+        return await asyncio.to_thread(class_path, jars, on_progress)
+    finally:
+        abandoned.set()
 
 
 async def _until_serving(folder: BrokerFolder) -> None:
