@@ -41,4 +41,6 @@ $(BIN)/pip:
 
 .venv/dev.installed: pyproject.toml | $(BIN)/pip
 	$(BIN)/pip install --quiet --disable-pip-version-check --no-compile --editable '.[dev]'
+	@# The tests start hundreds of processes, and some machines forbid writing bytecode on import.
+	@$(BIN)/python -m compileall -qq -j 0 .venv/lib stream_app || true
 	@touch $@ .venv/run.installed

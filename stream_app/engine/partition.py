@@ -53,8 +53,7 @@ class Partition:
         rows.setdefault(self._layout.checkpoint_table, {})[CHECKPOINT_KEY] = msgspec.json.encode(checkpoint)
         changelogs = {table: self.topics[self._layout.changelogs[table]] for table in rows}
 
-        async with asyncio.timeout(_COMMIT_SECONDS):
-            await self._producer.begin_transaction()
+        async with asyncio.timeout(_COMMIT_SECONDS), _transaction(self._producer):
             async with asyncio.TaskGroup() as sends:
                 for (topic, number), messages in transaction.messages.items():
                     sends.create_task(send(self._producer, self.topics[topic], number, messages))
@@ -66,7 +65,6 @@ class Partition:
                 }
             # Only for lag monitors. Sent after the records: the broker answers an overlap with a slow retry.
             await self._producer.send_offsets_to_transaction(next_offsets, self._layout.group)
-            await self._producer.commit_transaction()
 
         positions = {table: Position(changelogs[table].id, end.result()) for table, end in ends.items()}
         self.store.write({table: changed.items() for table, changed in rows.items()}, positions)
@@ -100,6 +98,21 @@ async def open_partition(
         if checkpoint != stored:
             await partition.commit(Transaction(), partition.next_offsets)
         yield partition
+
+
+@contextlib.asynccontextmanager
+async def _transaction(producer: AIOKafkaProducer) -> AsyncIterator[None]:
+    """It never aborts: after an error the producer is dropped, and the next fence does that."""
+    await producer.begin_transaction()
+    try:
+        yield
+    except Exception:
+        # Once a topic is denied, every send fails as "invalid state". The cause is kept here.
+        outcome = producer._txn_manager and producer._txn_manager._transaction_waiter
+        if outcome and outcome.done() and (cause := outcome.exception()):
+            raise cause from cause.__cause__
+        raise
+    await producer.commit_transaction()
 
 
 def _as_messages(rows: Mapping[bytes, bytes]) -> list[Outgoing]:

@@ -11,4 +11,4 @@ async def until(condition, what, seconds=60):
         if value := await value if inspect.isawaitable(value) else value:
             return value
         assert time.monotonic() < deadline, f"waited {seconds} s for {what() if callable(what) else what}"
-        await asyncio.sleep(0.05)
+        await asyncio.sleep(0.1)
