@@ -23,7 +23,7 @@ from stream_app.kafka.cluster import Cluster, Topic
 log = logging.getLogger(__name__)
 
 _MIB: Final = 2**20
-_BYTES_IN_HAND: Final = 32 * _MIB  # Decompressed input, over all partitions.
+_BYTES_IN_HAND: Final = 48 * _MIB  # Decompressed input, over all partitions.
 _MAX_BATCH_BYTES: Final = 8 * _MIB
 _HANDOVER_SECONDS: Final = 2.0  # How long a commit under way may delay a rebalance or a stop.
 _TRIM_SECONDS: Final = 10.0

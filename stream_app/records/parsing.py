@@ -45,7 +45,7 @@ def parse_record(value: bytes) -> Record:
     # pydantic reads NaN and Infinity in fields that it skips, but they are not JSON.
     if b"\n" in body or b"\r" in body:
         body = _on_one_line(body)
-    elif b"NaN" in body or b"Infinity" in body:
+    elif _contains(body, b"NaN") or _contains(body, b"Infinity"):
         _on_one_line(body)
     if "triage" in work.__pydantic_fields_set__:
         body = without_member(body, "triage")
@@ -61,6 +61,15 @@ def check_size(size: int) -> None:
         raise Refusal(
             Code.TOO_LARGE, f"record: {size:,} bytes is over the limit of {limits.MAX_RECORD_BYTES:,}"
         )
+
+
+def _contains(body: bytes, word: bytes) -> bool:
+    """Several times quicker than `in`: a search for one byte is vectorised, and capitals are few."""
+    at = -1
+    for _ in range(16):
+        if (at := body.find(word[0], at + 1)) < 0 or body.startswith(word, at):
+            return at >= 0
+    return word in body
 
 
 def _on_one_line(body: bytes) -> bytes:

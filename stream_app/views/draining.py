@@ -8,6 +8,7 @@ from stream_app.errors import Unavailable
 from stream_app.views.follower import Follower
 
 _POLL_SECONDS: Final = 0.1
+_LONG_BACKLOG: Final = 10_000  # While this much is left, asking often would only slow the worker.
 
 
 async def until_drained(follower: Follower, on_poll: Callable[[], None]) -> None:
@@ -15,7 +16,7 @@ async def until_drained(follower: Follower, on_poll: Callable[[], None]) -> None
     for ends_now in (follower.input_ends, follower.forwarding_ends):
         ends = None
         while ends is None or follower.left_before(ends):
-            await asyncio.sleep(_POLL_SECONDS)
+            await asyncio.sleep(_POLL_SECONDS if follower.lag < _LONG_BACKLOG else 5 * _POLL_SECONDS)
             try:
                 ends = ends or await ends_now()
                 await follower.refresh()

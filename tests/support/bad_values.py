@@ -33,6 +33,8 @@ BAD = {
     "high surrogate": (b'{"id":"W1","title":"\\ud83d!"}', "not_json: record: half of a surrogate pair"),
     "low surrogate": (b'{"id":"W1","title":"\\ude00"}', "not_json: record: half of a surrogate pair"),
     "NaN in an unknown field": (b'{"id":"W1","x":[NaN]}', "not_json: record: NaN and Infinity are not JSON"),
+    "NaN after many capitals": (b'{"id":"W1","title":"%b","x":NaN}' % (b"N" * 40), "not_json: record: NaN"),
+    "Infinity": (b'{"id":"W1","title":"In","x":Infinity}', "not_json: record: NaN and Infinity are not JSON"),
     "-Infinity, indented": (
         b'{"id":"W1",\n"x":-Infinity}',
         "not_json: record: NaN and Infinity are not JSON",
