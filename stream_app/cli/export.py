@@ -47,7 +47,7 @@ async def export(
     """Print the works that are on a route now, or the dead letters."""
     written = 0
     async with target.existing(route) as deployment:
-        with Progress("Exporting", bar=top is not None or not sys.stdout.isatty()) as progress:
+        with Progress("Exporting", beside_output=top is None) as progress:
             async with contextlib.aclosing(_lines(deployment, route, top, progress)) as lines:
                 async for line in lines:
                     sys.stdout.buffer.write(line + b"\n")

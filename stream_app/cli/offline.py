@@ -27,7 +27,7 @@ def triage(
     policy, reading = policy or Policy(), FileReading(files)
     routes: Counter[str] = Counter()
     reasons: Counter[str] = Counter()
-    with Progress("Reading", bar=summary or not sys.stdout.isatty()) as progress:
+    with Progress("Reading", beside_output=not summary) as progress:
         for chunk in reading.chunks():
             for _, record in reading.parse(chunk):
                 if record is None:
@@ -66,7 +66,7 @@ def generate(
     ] = 0,
 ) -> None:
     """Print synthetic records as JSON Lines. They have the real corpus's rates and skew."""
-    with Progress("Generating", bar=not sys.stdout.isatty()) as progress:
+    with Progress("Generating", beside_output=True) as progress:
         for done, work in enumerate(synthetic_works(count, seed)):
             sys.stdout.buffer.write(msgspec.json.encode(work) + b"\n")
             progress.show(done, count)

@@ -27,7 +27,7 @@ async def replay(
         publisher(deployment.cluster.connection, deployment.topic(FORWARDING)) as sender,
     ):
         policy = await stored_policy(deployment) or Policy()
-        with Progress("Replaying", bar=False) as progress:
+        with Progress("Replaying", beside_output=True) as progress:
             async for letter in replayable(deployment, policy, verdicts):
                 if not dry_run:
                     await sender.publish(

@@ -1,6 +1,10 @@
 """Messages and progress, on standard error."""
 
+import math
+import os
 import re
+import stat
+import sys
 import time
 from types import TracebackType
 from typing import Final, Self
@@ -33,13 +37,17 @@ def counted(number: int, noun: str) -> str:
 class Progress:
     """A bar on a terminal, and a line now and then in a log. Quick work shows neither."""
 
-    def __init__(self, activity: str, *, bar: bool = True, at_once: bool = False) -> None:
+    def __init__(self, activity: str, *, beside_output: bool = False, at_once: bool = False) -> None:
+        """`beside_output` is for work that prints as it goes. It is silent unless that goes to a file:
+        a terminal shows the output itself, and the next command of a pipe may be drawing there."""
         self._activity = activity
-        self._wants_bar = bar and messages.is_terminal
+        self._wants_bar = messages.is_terminal
         self._bar: progress.Progress | None = None
         self._due = time.monotonic() + (
             0 if at_once else _QUIET_SECONDS if self._wants_bar else _LINE_SECONDS
         )
+        if beside_output and not stat.S_ISREG(os.fstat(sys.stdout.fileno()).st_mode):
+            self._due = math.inf
 
     def __enter__(self) -> Self:
         return self

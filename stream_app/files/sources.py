@@ -2,6 +2,8 @@
 
 import codecs
 import re
+import select
+import time
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -13,6 +15,7 @@ from stream_app.files.text import STANDARD_INPUT, encoding_of, open_file
 from stream_app.records.parsing import Record, parse_record
 
 _READ_BYTES: Final = 2**20
+_LINGER_SECONDS: Final = 0.2
 _OTHER_FORMATS: Final = {
     "a gzip file": re.compile(rb"\x1f\x8b"),
     "a zip file or a spreadsheet": re.compile(rb"PK\x03\x04"),
@@ -56,8 +59,8 @@ def parse_span(span: Span) -> Record:
 
 
 def _chunks_of(file: BinaryIO, source: str) -> Iterator[Chunk]:
-    data = file.read(_READ_BYTES)
-    while 0 < len(data) < 4 and (more := file.read(_READ_BYTES)):
+    data = _read(file)
+    while 0 < len(data) < 4 and (more := _read(file)):
         data += more
     _refuse_other_formats(data, source)
     encoding = encoding_of(data)
@@ -71,7 +74,20 @@ def _chunks_of(file: BinaryIO, source: str) -> Iterator[Chunk]:
         yield Chunk(source, splitter.feed(text, final=not data), len(data))
         if not data:
             return
-        data = file.read(_READ_BYTES)
+        data = _read(file)
+
+
+def _read(file: BinaryIO) -> bytes:
+    """A pipe gives a few records at a time. Waiting a moment for more spares a round trip for each."""
+    parts = [file.read(_READ_BYTES)]
+    size, deadline = len(parts[0]), time.monotonic() + _LINGER_SECONDS
+    while parts[-1] and size < _READ_BYTES and not file.isatty():
+        left = deadline - time.monotonic()
+        if left <= 0 or not select.select([file], [], [], left)[0]:
+            break
+        parts.append(file.read(_READ_BYTES - size))
+        size += len(parts[-1])
+    return b"".join(parts)
 
 
 def _refuse_other_formats(start: bytes, source: str) -> None:
