@@ -11,6 +11,7 @@ from stream_app.app import create_app
 from stream_app.engine.folder import claim_folder
 from stream_app.engine.status import Status
 from stream_app.kafka.deployment import Deployment
+from stream_app.kafka.tasks import Tasks
 from stream_app.stats.shares import INSTITUTIONS, VENUES
 from stream_app.triage.policy import Policy
 from stream_app.views.follower import follow
@@ -34,10 +35,10 @@ async def running_worker(
     """A failure of the worker interrupts the block, and is raised from it."""
     with claim_folder(data_dir / "state" / deployment.names.prefix) as folder:
         app = create_app(deployment, policy, folder, url_of(listener) if listener else None)
-        async with asyncio.TaskGroup() as tasks:
-            parts: list[asyncio.Task[None]] = [tasks.create_task(app.serve(skip_expired=skip_expired))]
+        async with Tasks() as tasks:
+            parts: list[asyncio.Task[None]] = [tasks.start(app.serve(skip_expired=skip_expired))]
             if listener:
-                parts.append(tasks.create_task(_serve_http(deployment, app.status, listener)))
+                parts.append(tasks.start(_serve_http(deployment, app.status, listener)))
             yield app.status
             for part in parts:
                 part.cancel()

@@ -16,6 +16,7 @@ from stream_app.engine.store import Position, Store
 from stream_app.kafka import clients
 from stream_app.kafka.checkpoint import CHECKPOINT_KEY, Checkpoint
 from stream_app.kafka.cluster import Cluster, Offsets, Topic
+from stream_app.kafka.tasks import Tasks
 from stream_app.kafka.writing import Outgoing, send
 
 _COMMIT_SECONDS: Final = 25
@@ -54,13 +55,11 @@ class Partition:
         changelogs = {table: self.topics[self._layout.changelogs[table]] for table in rows}
 
         async with asyncio.timeout(_COMMIT_SECONDS), _transaction(self._producer):
-            async with asyncio.TaskGroup() as sends:
+            async with Tasks() as sends:
                 for (topic, number), messages in transaction.messages.items():
-                    sends.create_task(send(self._producer, self.topics[topic], number, messages))
+                    sends.start(send(self._producer, self.topics[topic], number, messages))
                 ends = {
-                    table: sends.create_task(
-                        send(self._producer, topic, self.number, _as_messages(rows[table]))
-                    )
+                    table: sends.start(send(self._producer, topic, self.number, _as_messages(rows[table])))
                     for table, topic in changelogs.items()
                 }
             # Only for lag monitors. Sent after the records: the broker answers an overlap with a slow retry.

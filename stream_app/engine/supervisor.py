@@ -19,6 +19,7 @@ from stream_app.engine.tenure import Context, Tenure
 from stream_app.engine.watching import checked_topics, watch_cluster
 from stream_app.errors import Failure, Unavailable
 from stream_app.kafka.problems import Denied, explain
+from stream_app.kafka.tasks import Tasks, unless_asked_to_stop
 
 log = logging.getLogger(__name__)
 
@@ -48,7 +49,7 @@ class Supervisor:
 
     async def _until_it_fails(self) -> BaseException:
         """In a task of its own: a task group that fails as it is cancelled reports only the failure."""
-        membership = asyncio.create_task(self._be_a_member())
+        membership = asyncio.create_task(unless_asked_to_stop(self._be_a_member()))
         try:
             await asyncio.wait([membership])
         finally:
@@ -66,7 +67,8 @@ class Supervisor:
 
         async def hold(member: Member, assigned: set[TopicPartition]) -> None:
             try:
-                await Tenure(context, member, await checked_topics(context)).hold(assigned)
+                topics = await unless_asked_to_stop(checked_topics(context))
+                await unless_asked_to_stop(Tenure(context, member, topics).hold(assigned))
             except Exception as error:
                 if not failed.done():
                     failed.set_exception(error)
@@ -75,9 +77,9 @@ class Supervisor:
         joining = join_group(
             context.cluster.connection, context.layout, self._assignor, on_assigned, self._end_tenure
         )
-        async with joining as member, asyncio.TaskGroup() as tasks:
-            tasks.create_task(member.watch())
-            tasks.create_task(watch_cluster(context, topics))
+        async with joining as member, Tasks() as tasks:
+            tasks.start(member.watch())
+            tasks.start(watch_cluster(context, topics))
             await failed
 
     async def _end_tenure(self) -> None:

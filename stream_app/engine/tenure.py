@@ -19,6 +19,7 @@ from stream_app.engine.status import Phase, Status
 from stream_app.engine.store import StoreFault
 from stream_app.errors import Unavailable
 from stream_app.kafka.cluster import Cluster, Topic
+from stream_app.kafka.tasks import Tasks
 
 log = logging.getLogger(__name__)
 
@@ -62,9 +63,9 @@ class Tenure:
         status.halted.clear()
         context.folder.keep_only(status.partitions)
         await context.agents.assign(assigned)
-        async with asyncio.TaskGroup() as tasks:
+        async with Tasks() as tasks:
             for number in status.partitions:
-                tasks.create_task(self._serve(number))
+                tasks.start(self._serve(number))
             self._report_once_all_are_open()
             await self._trim_from_time_to_time()
 

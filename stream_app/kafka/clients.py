@@ -86,9 +86,9 @@ async def _tear_down(client: AIOKafkaConsumer | AIOKafkaProducer) -> None:
                 task.cancel()
             await asyncio.wait(tasks, timeout=0.05)
     network = client.client if isinstance(client, AIOKafkaProducer) else client._client
-    with contextlib.suppress(Exception):
-        async with asyncio.timeout(0.2):
-            await network.close()
+    # Not awaited directly: cutting `stop` short cancels futures that `close` then raises.
+    closing = asyncio.gather(network.close(), return_exceptions=True)
+    await asyncio.wait([closing], timeout=0.2)
 
 
 def _owner_id(task: asyncio.Task[Any]) -> int | None:

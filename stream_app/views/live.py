@@ -7,6 +7,7 @@ import time
 from typing import Final, NoReturn
 
 from stream_app.errors import Unavailable
+from stream_app.kafka.tasks import unless_asked_to_stop
 from stream_app.views.follower import Follower
 
 log = logging.getLogger(__name__)
@@ -35,7 +36,7 @@ class LiveView:
         while True:
             self._asked.clear()
             try:
-                await self._follower.refresh()
+                await unless_asked_to_stop(self._follower.refresh())
             except Unavailable as problem:  # The worker reports the outage, and replies show their age.
                 log.debug("The figures were not refreshed: %s", problem)
             async with self._refreshed:

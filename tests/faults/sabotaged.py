@@ -1,8 +1,10 @@
 """The real command, with one piece of our own code made to misbehave: `sabotaged.py HOW ARGUMENTS...`."""
 
+import asyncio
 import os
 import signal
 import sys
+from functools import partial
 
 from stream_app.cli import main
 from stream_app.engine import partition
@@ -80,6 +82,22 @@ def with_a_bug():
 def with_a_bug_in_the_engine():
     Store.write = lambda *_: {}["no such key"]
 
+
+def with_a_stray_cancellation(where):
+    """Once, as when a future inside aiokafka is cancelled while we wait on it."""
+    real = getattr(partition, where)
+
+    async def interrupted(*arguments):
+        if where == "send" and not arguments[1].name.endswith(".review"):
+            return await real(*arguments)
+        setattr(partition, where, real)
+        raise asyncio.CancelledError
+
+    setattr(partition, where, interrupted)
+
+
+with_a_cancelled_restore = partial(with_a_stray_cancellation, "restore")
+with_a_cancelled_send = partial(with_a_stray_cancellation, "send")
 
 if __name__ == "__main__":
     globals()[sys.argv.pop(1)]()

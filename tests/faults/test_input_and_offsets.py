@@ -170,3 +170,10 @@ async def test_a_topic_that_is_deleted_under_a_worker_stops_it(site):
     await site.admin_deletes(site.topic("insufficient_payload"))
     assert await worker.exit_status() == 1
     assert worker.log.splitlines()[-1].startswith(f"{site.topic('insufficient_payload')} was deleted.")
+
+
+@pytest.mark.parametrize("how", ["with_a_cancelled_restore", "with_a_cancelled_send"])
+async def test_a_cancellation_that_nobody_asked_for_is_retried(site, how):
+    result = await site.run_once(SAMPLES_FILE, program=sabotaged(how))
+    assert "gave up on a request. Trying again." in result.err
+    await site.assert_holds(list(SAMPLES.values()))
