@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import math
 from collections.abc import AsyncIterator, Awaitable, Callable, Collection
 from typing import Any, Final
 
@@ -107,7 +108,7 @@ async def join_group(
         session_timeout_ms=_SESSION_SECONDS * 1000,
         rebalance_timeout_ms=_SESSION_SECONDS * 1000,
         heartbeat_interval_ms=1000,
-        max_poll_interval_ms=2**31 - 1,  # A spare worker never polls, nor does one that is restoring.
+        max_poll_interval_ms=math.inf,  # A spare worker never polls, and would drop out for good.
         max_partition_fetch_bytes=2 * _MIB,
         fetch_max_bytes=16 * _MIB,
         fetch_max_wait_ms=_IDLE_WAIT_MS,
