@@ -7,7 +7,7 @@ run: .venv/run.installed
 	$(BIN)/metacan-stream run samples/works.jsonl --once --web-port 0 --data-dir .data
 
 test: .venv/dev.installed
-	$(BIN)/pytest --numprocesses 4 --dist loadfile
+	$(BIN)/pytest --numprocesses 4 --dist loadfile --no-loadscope-reorder
 
 chaos: .venv/dev.installed
 	$(BIN)/python -m tests.faults.chaos
