@@ -1,10 +1,11 @@
 """How many records a second one worker handles, with every guarantee on.
 
 Publishes synthetic records to an embedded broker in a scratch folder, then times `run --once` from
-the moment that it has its partitions until it has printed its summary and left.
+the moment that it has its partitions until its last transaction. CPU and memory cover the whole process.
 """
 
 import argparse
+import asyncio
 import itertools
 import json
 import os
@@ -17,8 +18,13 @@ import time
 from dataclasses import dataclass
 from pathlib import Path
 
-from stream_app.kafka.embedded.node import free_port
+from stream_app.kafka.cluster import connect
+from stream_app.kafka.connection import Connection
+from stream_app.kafka.deployment import Names, find
+from stream_app.kafka.embedded.node import HOST, free_port
+from stream_app.kafka.reading import read_between
 from stream_app.records.work import Work
+from stream_app.stats.shares import TOTALS
 
 PROGRAM = (sys.executable, "-m", "stream_app")
 
@@ -51,15 +57,25 @@ def wait_for_line(process: subprocess.Popen[str], text: str) -> None:
     sys.exit("".join(lines))
 
 
-def measure(records: Path, count: int, flags: list[str], http: bool) -> Run:
+async def time_of_last_transaction(address: str, prefix: str) -> float:
+    """Each one writes a checkpoint to the totals changelog."""
+    async with connect(Connection((address,))) as cluster:
+        partitions = (await find(cluster, Names(prefix), TOTALS)).topic(TOTALS).all_partitions
+        ends = await cluster.committed_ends(partitions)
+        rows = read_between(cluster.connection, dict.fromkeys(ends, 0), ends)
+        return max([row.timestamp async for row in rows]) / 1000
+
+
+def measure(records: Path, count: int, address: str, prefix: str, http: bool) -> Run:
+    flags = ["--broker", address, "--prefix", prefix, "--data-dir", str(records.parent)]
     subprocess.run([*PROGRAM, "publish", records, *flags], check=True, stderr=subprocess.DEVNULL)
     floor_before = validation_floor(records)
     command = [*PROGRAM, "run", "--once", "--web-port", str(free_port() if http else 0), *flags]
     with subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, text=True) as worker:
         wait_for_line(worker, "Working on partitions")
-        began = time.monotonic()
+        began = time.time()
         _, _, usage = os.wait4(worker.pid, 0)
-        seconds = time.monotonic() - began
+    seconds = asyncio.run(time_of_last_transaction(address, prefix)) - began
     floor = (floor_before + validation_floor(records)) / 2
 
     totals = json.loads(
@@ -80,7 +96,7 @@ def show(label: str, run: Run) -> None:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--records", type=int, default=200_000, help="about 8 KB of scratch disk each")
+    parser.add_argument("--records", type=int, default=100_000, help="about 8 KB of scratch disk each")
     parser.add_argument("--runs", type=int, default=3)
     parser.add_argument("--http", action="store_true", help="with the HTTP server following the tables")
     options = parser.parse_args()
@@ -92,14 +108,16 @@ def main() -> None:
         print(f"{options.records:,} records, Python {platform.python_version()}, {os.cpu_count()} cores")
         print(f"{'':8}{'records/s':>11}{'CPU µs/record':>15}{'peak MB':>9}{'validation µs':>18}")
 
-        command = [*PROGRAM, "broker", "--port", str(free_port()), "--data-dir", scratch]
+        port = free_port()
+        command = [*PROGRAM, "broker", "--port", str(port), "--data-dir", scratch]
         with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as broker:
             try:
                 wait_for_line(broker, "Kafka at")
                 runs = []
                 for number in range(1, options.runs + 1):
-                    flags = ["--data-dir", scratch, "--prefix", f"run{number}"]
-                    runs.append(measure(records, options.records, flags, options.http))
+                    runs.append(
+                        measure(records, options.records, f"{HOST}:{port}", f"run{number}", options.http)
+                    )
                     show(f"run {number}", runs[-1])
             finally:
                 broker.terminate()
