@@ -61,7 +61,8 @@ def read_committed(address, topics):
                     seen[message.topic()].append(_seen(message))
                 elif message.error().code() == kafka.KafkaError._PARTITION_EOF:
                     unread.discard((message.topic(), message.partition()))
-        return seen
+        # Partitions answer in any order, so two reads of the same log would differ.
+        return {topic: sorted(found, key=lambda each: each.partition) for topic, found in seen.items()}
     finally:
         consumer.close()
 
