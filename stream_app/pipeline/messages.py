@@ -50,6 +50,9 @@ class Stamp(msgspec.Struct, array_like=True, frozen=True, gc=False):
         return self.timestamp >= held.timestamp
 
 
+LOWEST_STAMP: Final = Stamp(timestamp=-(2**63), partition=-2, offset=0)
+"""It supersedes nothing. A routed record that is sent again under it can only meet a new policy."""
+
 _decode_stamp: Final = msgspec.json.Decoder(Stamp).decode
 
 

@@ -25,6 +25,7 @@ class Outcome(StrEnum):
     NEW = "new"
     KNOWN = "known"
     REVISED = "revised"
+    REROUTED = "rerouted"  # The same record, under a new policy.
     WITHDRAWN = "withdrawn"
     STALE = "stale"
     REFUSED = "refused"
@@ -100,10 +101,14 @@ class Step:
     def _accept(self, arrival: Arrival, record: Record, held: Entry | None) -> Outcome:
         work_id, stamp, digest = arrival.work_id, arrival.stamp, digest_of(record.body)
         old = held.version if held else None
+        is_same = old is not None and old.digest == digest
         if held and not arrival.supersedes(held.stamp):
-            return Outcome.KNOWN if old and old.digest == digest else Outcome.STALE
-        if held and old and old.digest == digest and old.policy == self._policy.id:
-            self._ledger[work_id] = encode_entry(Entry(stamp, held.revision, old))
+            if not is_same:
+                return Outcome.KNOWN if stamp == messages.LOWEST_STAMP else Outcome.STALE
+            stamp = held.stamp
+        if held and old and is_same and old.policy == self._policy.id:
+            if stamp != held.stamp:
+                self._ledger[work_id] = encode_entry(Entry(stamp, held.revision, old))
             return Outcome.KNOWN
 
         revision = held.revision + 1 if held else 1
@@ -114,7 +119,7 @@ class Step:
         if old and old.facts.route is not triage.route:
             sends.append((old.facts.route, _tombstone(work_id, headers, triage.route)))
         self._replace(work_id, old, Entry(stamp, revision, new), sends)
-        return Outcome.REVISED if old else Outcome.NEW
+        return Outcome.REROUTED if is_same else Outcome.REVISED if old else Outcome.NEW
 
     def _withdraw(self, arrival: Arrival, held: Entry | None) -> Outcome:
         work_id, stamp = arrival.work_id, arrival.stamp

@@ -37,6 +37,7 @@ def decide(record: Record, policy: Policy, revision: int = 1, previous_route: Ro
         consensus=votes.consensus if votes else None,
         disagreement=disagreement,
         warnings=find_oddities(prediction, votes) if prediction and votes else (),
+        audit_rate=policy.audit.rate if reasons[0] == "audit_sample" else None,
     )
 
 

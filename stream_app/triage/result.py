@@ -83,7 +83,7 @@ class Disagreement(Struct, gc=False):
     direct_labels: Annotated[Opinions, Meta(description="By categories and study design. Null likewise.")]
 
 
-class Triage(Struct, gc=False):
+class Triage(Struct, gc=False, omit_defaults=True):
     """The route of a work, and the reasons for it."""
 
     schema_version: Literal[1]
@@ -98,3 +98,6 @@ class Triage(Struct, gc=False):
     consensus: Consensus | None
     disagreement: Disagreement
     warnings: tuple[str, ...]
+    audit_rate: Annotated[
+        Share | None, Meta(description="Only with `audit_sample`: the chance that it had of being drawn.")
+    ] = None
