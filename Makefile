@@ -1,10 +1,13 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: run test chaos bench lint format schemas clean
+.PHONY: run demo test chaos bench lint format schemas clean
 
 run: .venv/run.installed
 	$(BIN)/metacan-stream run samples/works.jsonl --once --web-port 0 --data-dir .data
+
+demo: .venv/run.installed
+	$(BIN)/metacan-stream generate 10000000 --rate 200 | $(BIN)/metacan-stream run - --data-dir .demo
 
 test: .venv/dev.installed
 	$(BIN)/pytest --numprocesses 4 --dist loadfile --no-loadscope-reorder
@@ -29,7 +32,7 @@ schemas: .venv/run.installed
 	$(BIN)/python -m stream_app.schemas schemas
 
 clean:
-	rm -rf .venv .data
+	rm -rf .venv .data .demo
 
 $(BIN)/pip:
 	@$(PYTHON) -c 'import sys; sys.version_info >= (3, 11) or sys.exit("Python 3.11 or later is needed. Try: make PYTHON=python3.11")'

@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from stream_app.cli import broker, export, offline, publish, replay, run, stats
+from stream_app.cli import broker, export, generate, publish, replay, run, stats, triage
 from stream_app.cli.command import as_command
 
 cli = typer.Typer(
@@ -21,11 +21,11 @@ cli = typer.Typer(
 for command in (
     run.run,
     publish.publish,
-    offline.triage,
+    triage.triage,
     export.export,
     stats.stats,
     replay.replay,
-    offline.generate,
+    generate.generate,
     broker.broker,
 ):
     cli.command()(as_command(command))

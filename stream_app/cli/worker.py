@@ -2,7 +2,6 @@
 
 import asyncio
 import contextlib
-import logging
 import socket
 from collections.abc import AsyncIterator
 from pathlib import Path
@@ -12,15 +11,9 @@ from stream_app.engine.folder import claim_folder
 from stream_app.engine.status import Status
 from stream_app.kafka.deployment import Deployment
 from stream_app.kafka.tasks import Tasks
-from stream_app.stats.shares import INSTITUTIONS, VENUES
 from stream_app.triage.policy import Policy
-from stream_app.views.follower import follow
-from stream_app.views.live import LiveView
 from stream_app.web.listening import url_of
-from stream_app.web.routes import Routes
-from stream_app.web.server import serving
-
-log = logging.getLogger(__name__)
+from stream_app.web.server import serve_http
 
 
 @contextlib.asynccontextmanager
@@ -38,15 +31,7 @@ async def running_worker(
         async with Tasks() as tasks:
             parts: list[asyncio.Task[None]] = [tasks.start(app.serve(skip_expired=skip_expired))]
             if listener:
-                parts.append(tasks.start(_serve_http(deployment, app.status, listener)))
+                parts.append(tasks.start(serve_http(deployment, app, listener)))
             yield app.status
             for part in parts:
                 part.cancel()
-
-
-async def _serve_http(deployment: Deployment, status: Status, listener: socket.socket) -> None:
-    async with follow(deployment, VENUES, INSTITUTIONS) as follower:
-        view = LiveView(follower)
-        async with serving(Routes(view, status).application(), listener):
-            log.info("Live stats at %s/api/summary", url_of(listener))
-            await view.keep_current()
