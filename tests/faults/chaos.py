@@ -12,7 +12,7 @@ from tests.faults.harness import FAULTS, Harness
 from tests.support.brokers import Broker
 from tests.support.site import Site
 
-HANDOVER_SECONDS = {"SIGTERM": 5, "kill -9": 30}
+HANDOVER_SECONDS = {"SIGTERM": 5, "SIGKILL": 30}
 
 
 async def chaos(folder, faults, seed):

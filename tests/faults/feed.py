@@ -25,7 +25,8 @@ class Feed:
         self._producer = kafka.Producer(
             {"bootstrap.servers": site.address, "enable.idempotence": True, "message.timeout.ms": 0, **QUIET}
         )
-        self._clock = itertools.count(int(time.time() * 1000) - 24 * 3600 * 1000)
+        # Not as far back as a day: a restarted broker would forget this producer, and store a retry twice.
+        self._clock = itertools.count(int(time.time() * 1000) - 3600 * 1000)
         self._ids, self._failures = [], []
         self.sent = Counter()
         self.versions = defaultdict(list)

@@ -87,12 +87,16 @@ class Harness:
         await FAULTS[name](self)
         await self.settled()
 
-    async def take_one(self):
-        """A worker to strike, chosen so that another is left to take over."""
+    async def signal_one(self, number):
+        """Returns the worker that was struck, once the others have taken over."""
         if len(self.workers) == 1:
             self.start_worker()
             await self.settled()
-        return self.workers.pop(self.random.randrange(len(self.workers)))
+        victim = self.workers.pop(self.random.randrange(len(self.workers)))
+        struck = time.monotonic()
+        victim.popen.send_signal(number)
+        await self.settled(number.name, struck)
+        return victim
 
     async def stop_all(self, number):
         while self.workers:
@@ -112,28 +116,19 @@ class Harness:
 
 @fault
 async def kill(harness):
-    victim = await harness.take_one()
-    struck = time.monotonic()
-    await victim.stop(signal.SIGKILL)
-    await harness.settled("kill -9", struck)
+    await (await harness.signal_one(signal.SIGKILL)).exit_status()
 
 
 @fault
 async def stop(harness):
-    victim = await harness.take_one()
-    struck = time.monotonic()
-    victim.popen.send_signal(signal.SIGTERM)
-    await harness.settled("SIGTERM", struck)
+    victim = await harness.signal_one(signal.SIGTERM)
     assert await victim.exit_status() == 0, victim.log
 
 
 @fault
 async def pause(harness):
     """Past its session timeout: it wakes believing that it still owns what another has taken over."""
-    victim = await harness.take_one()
-    struck = time.monotonic()
-    victim.popen.send_signal(signal.SIGSTOP)
-    await harness.settled("SIGSTOP", struck)
+    victim = await harness.signal_one(signal.SIGSTOP)
     victim.popen.send_signal(signal.SIGCONT)
     harness.workers.append(victim)
 

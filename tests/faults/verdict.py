@@ -29,7 +29,8 @@ async def check_promise(site, feed):
     letters = [letter.value for letter in await site.dead_letters()]
     assert Counter(letters) == Counter(feed.invalid), "dead letters were lost or repeated"
     assert (await site.stats())["dead_letters"] == len(letters)
-    assert await _messages_counted(site) == feed.sent.total(), "a message had no outcome, or two"
+    counted, sent = await _messages_counted(site), feed.sent.total()
+    assert counted == sent, f"{sent} messages had {counted} outcomes"
 
 
 def _history(work_id, messages):
