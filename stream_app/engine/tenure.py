@@ -17,7 +17,7 @@ from stream_app.engine.member import Member
 from stream_app.engine.partition import Partition, open_partition
 from stream_app.engine.status import Phase, Status
 from stream_app.engine.store import StoreFault
-from stream_app.errors import Unavailable
+from stream_app.errors import Failure, Unavailable
 from stream_app.kafka.cluster import Cluster, Topic
 from stream_app.kafka.tasks import Tasks
 
@@ -92,7 +92,7 @@ class Tenure:
         del records  # The agent frees them, well before the commit ends.
         try:
             transaction = await self._process(batch)
-        except StoreFault:
+        except (StoreFault, Failure):
             raise
         except Exception as bug:
             self._halt(partition, bug)
