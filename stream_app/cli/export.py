@@ -67,8 +67,8 @@ async def _lines(
         async for letter in dead_letters(cluster, topic):
             yield msgspec.json.encode(as_json(letter))
     elif top is None:
-        async for _, value in current_works(cluster, topic, progress.show):
-            yield value
+        async for record in current_works(cluster, topic, progress.show):
+            yield record.value or b""
     else:
         best = await highest_priorities(current_works(cluster, topic, progress.show), top)
         progress.close()

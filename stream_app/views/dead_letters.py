@@ -1,19 +1,19 @@
 """Dead letters, read back."""
 
 import base64
-from collections.abc import AsyncIterator
+import contextlib
+from collections.abc import AsyncGenerator
 from typing import Any
 
 from stream_app.kafka.cluster import Cluster, Topic
-from stream_app.kafka.reading import read_between
 from stream_app.pipeline.dead_letters import DeadLetter, read_dead_letter
+from stream_app.views.snapshot import snapshot_of
 
 
-async def dead_letters(cluster: Cluster, topic: Topic) -> AsyncIterator[DeadLetter]:
-    ends = await cluster.settled_ends(topic.all_partitions)
-    starts = await cluster.start_offsets(topic.all_partitions)
-    for tp in topic.all_partitions:
-        async for record in read_between(cluster.connection, {tp: starts[tp]}, {tp: ends[tp]}):
+async def dead_letters(cluster: Cluster, topic: Topic) -> AsyncGenerator[DeadLetter, None]:
+    snapshot = await snapshot_of(cluster, topic)
+    async with contextlib.aclosing(snapshot.read()) as records:
+        async for _, record in records:
             if letter := read_dead_letter((record.key, record.value, record.headers)):
                 yield letter
 

@@ -1,12 +1,15 @@
 """The works that are on a route now."""
 
+import contextlib
 import heapq
-from collections.abc import AsyncIterator, Callable
+from collections.abc import AsyncGenerator, AsyncIterator, Callable
 
 import msgspec
 
 from stream_app.kafka.cluster import Cluster, Topic
-from stream_app.kafka.reading import read_between
+from stream_app.kafka.reading import KafkaRecord
+from stream_app.views.latest import latest_places
+from stream_app.views.snapshot import snapshot_of
 
 OnProgress = Callable[[int, int], None]  # Offsets read, and offsets to read.
 
@@ -21,33 +24,34 @@ class _Routed(msgspec.Struct):
 
 async def current_works(
     cluster: Cluster, topic: Topic, on_progress: OnProgress
-) -> AsyncIterator[tuple[bytes, bytes]]:
-    """The id and latest version of each work, without those that have left.
+) -> AsyncGenerator[KafkaRecord, None]:
+    """The latest record of each work, without those that have left. Each has a key and a value.
 
-    Each partition is read twice, so that memory holds one partition's ids and no records.
+    The topic is read twice, first to find those records, so that memory holds not even their ids.
     """
-    ends = await cluster.settled_ends(topic.all_partitions)
-    starts = await cluster.start_offsets(topic.all_partitions)
-    done, total = 0, 2 * sum(ends[tp] - starts[tp] for tp in ends)
-    for tp in topic.all_partitions:
-        start, end = starts[tp], ends[tp]
-        latest: dict[bytes | None, int] = {}
-        async for record in read_between(cluster.connection, {tp: start}, {tp: end}):
-            latest[record.key] = record.offset
-            on_progress(done + record.offset - start, total)
-        done += end - start
-        async for record in read_between(cluster.connection, {tp: start}, {tp: end}):
-            if record.key and record.value and latest[record.key] == record.offset:
-                yield record.key, record.value
-            on_progress(done + record.offset - start, total)
-        done += end - start
+    snapshot = await snapshot_of(cluster, topic)
+    size = snapshot.size
+    with latest_places() as latest:
+        async for place, record in snapshot.read():
+            if record.key:
+                latest.note(record.key, place)
+            on_progress(place, 2 * size)
+        places, wanted = latest.ascending(), -1
+        async with contextlib.aclosing(snapshot.read()) as records:
+            async for place, record in records:
+                while wanted < place:
+                    wanted = next(places, size)
+                if place == wanted and record.value:
+                    yield record
+                on_progress(size + place, 2 * size)
 
 
-async def highest_priorities(works: AsyncIterator[tuple[bytes, bytes]], count: int) -> list[bytes]:
+async def highest_priorities(works: AsyncIterator[KafkaRecord], count: int) -> list[bytes]:
     """Highest first. Ties, and works without a priority, go by the number in their id."""
     decode = msgspec.json.Decoder(_Routed).decode
     kept: list[tuple[float, int, bytes]] = []
-    async for work_id, value in works:
+    async for record in works:
+        work_id, value = record.key or b"", record.value or b""
         entry = (decode(value).triage.priority or 0.0, -int(work_id[1:]), value)
         if len(kept) < count:
             heapq.heappush(kept, entry)
