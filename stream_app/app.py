@@ -4,15 +4,15 @@ from stream_app.engine.app import BatchApp, Batches
 from stream_app.engine.folder import StateFolder
 from stream_app.engine.layout import Layout
 from stream_app.kafka.deployment import Deployment
+from stream_app.kafka.policy_log import PolicyLog
 from stream_app.pipeline.ledger import LEDGER
 from stream_app.pipeline.messages import FORWARDING
 from stream_app.pipeline.step import Step
 from stream_app.stats.shares import INSTITUTIONS, TOTALS, VENUES
-from stream_app.triage.policy import Policy
 
 
 def create_app(
-    deployment: Deployment, policy: Policy, folder: StateFolder, url: str | None = None
+    deployment: Deployment, policies: PolicyLog, folder: StateFolder, url: str | None = None
 ) -> BatchApp:
     names = deployment.names
     works, forwarding = names.input, names.of[FORWARDING]
@@ -28,7 +28,10 @@ def create_app(
     async def triage(batches: Batches) -> None:
         """Validate, enrich, route and count. A batch's messages, rows and offsets commit as one."""
         async for batch in batches:
+            if batch.result.cancelled():  # Its partition was taken from us while it queued.
+                continue
             with batch.transaction() as transaction:
+                policy = await policies.current()  # With the batch in hand, so it is as new as any record.
                 step = Step(deployment.surroundings(batch.topics), policy, batch.partition, batch.read)
                 async for records in batch.slices():
                     step.handle(records)

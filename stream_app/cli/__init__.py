@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from stream_app.cli import broker, export, generate, publish, replay, run, stats, triage
+from stream_app.cli import broker, export, generate, policy, publish, replay, run, stats, triage
 from stream_app.cli.command import as_command
 
 cli = typer.Typer(
@@ -29,6 +29,11 @@ for command in (
     broker.broker,
 ):
     cli.command()(as_command(command))
+
+policy_commands = typer.Typer(help="Show the deployment's policy, or change it.", no_args_is_help=True)
+policy_commands.command()(as_command(policy.show))
+policy_commands.command()(as_command(policy.apply))
+cli.add_typer(policy_commands, name="policy")
 
 
 def _print_version(wanted: bool) -> None:

@@ -9,12 +9,9 @@ from pydantic import SecretStr
 from stream_app.cli.command import Options, option
 from stream_app.cli.logs import LogLevel, set_up_logging
 from stream_app.cli.target import DEFAULT_CACHE_DIR, DEFAULT_DATA_DIR, Embedded, Target
-from stream_app.files.text import read_text
 from stream_app.kafka.connection import Connection, SaslMechanism, Security, parse_brokers
 from stream_app.kafka.deployment import DEFAULT_PARTITIONS, DEFAULT_PREFIX, Names
 from stream_app.kafka.embedded.jars import JarSource
-from stream_app.triage.policy import Policy
-from stream_app.triage.policy_file import parse_policy
 
 
 def _embedded(
@@ -101,14 +98,3 @@ def _new_topics(
 
 
 NewTopicOptions = Annotated[NewTopics, Options(_new_topics)]
-
-
-def _policy(
-    policy: Annotated[
-        Path | None, option("policy", "A TOML file of policy settings.", metavar="FILE")
-    ] = None,
-) -> Policy | None:
-    return parse_policy(read_text(policy), str(policy)) if policy else None
-
-
-PolicyOption = Annotated[Policy | None, Options(_policy)]

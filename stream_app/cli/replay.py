@@ -7,7 +7,7 @@ from typing import Annotated
 from stream_app.cli.command import option
 from stream_app.cli.options import TargetOptions
 from stream_app.cli.terminal import Progress, counted, say
-from stream_app.kafka.policy_log import stored_policy
+from stream_app.kafka.policy_log import PolicyLog
 from stream_app.kafka.publishing import publisher
 from stream_app.pipeline.messages import FORWARDING, stamped
 from stream_app.triage.policy import Policy
@@ -26,7 +26,7 @@ async def replay(
         target.existing(names.input, names.policy, *names.of) as deployment,
         publisher(deployment.cluster.connection, deployment.topic(FORWARDING)) as sender,
     ):
-        policy = await stored_policy(deployment) or Policy()
+        policy = await PolicyLog(deployment).stored() or Policy()
         with Progress("Replaying", beside_output=True) as progress:
             async for letter in replayable(deployment, policy, verdicts):
                 if not dry_run:

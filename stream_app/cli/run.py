@@ -9,7 +9,8 @@ from typing import Annotated, Final, NoReturn
 import typer
 
 from stream_app.cli.command import option
-from stream_app.cli.options import NewTopicOptions, PolicyOption, TargetOptions
+from stream_app.cli.options import NewTopicOptions, TargetOptions
+from stream_app.cli.policy_option import PolicyOption
 from stream_app.cli.publish import FEW_WORKS, publish_files
 from stream_app.cli.reading import FILES_HELP, FileReading
 from stream_app.cli.run_report import describe, show_run
@@ -17,7 +18,7 @@ from stream_app.cli.terminal import Progress, counted
 from stream_app.engine.status import Status
 from stream_app.errors import Failure, Unavailable
 from stream_app.kafka.deployment import Deployment, set_up
-from stream_app.kafka.policy_log import adopt_policy
+from stream_app.kafka.policy_log import PolicyLog
 from stream_app.stats.shares import INSTITUTIONS, VENUES
 from stream_app.triage.policy import Policy
 from stream_app.views.draining import until_drained
@@ -63,14 +64,14 @@ async def run(
             listener = None if web_port == 0 else stack.enter_context(listen(web_host, web_port))
             cluster = await stack.enter_async_context(target.cluster())
             deployment = await set_up(cluster, target.names, new_topics.partitions, new_topics.replication)
-            policy = await _policy_of(deployment, policy)
+            policies = await _policy_log(deployment, policy)
             totals = await stack.enter_async_context(follow(deployment))
             await totals.refresh()
             before, ledger_starts = totals.totals().outcomes, await ledger_ends(deployment)
 
             data_dir = target.embedded.data_dir
             async with running_worker(
-                deployment, policy, data_dir, listener, skip_expired=skip_expired
+                deployment, policies, data_dir, listener, skip_expired=skip_expired
             ) as status:
                 titles = await publish_files(reading, cluster, deployment.input) if reading else {}
                 if not once:
@@ -89,15 +90,15 @@ async def run(
     return 1 if reading and reading.refused else 0
 
 
-async def _policy_of(deployment: Deployment, given: Policy | None) -> Policy:
-    policy = await adopt_policy(deployment, given or Policy())
+async def _policy_log(deployment: Deployment, given: Policy | None) -> PolicyLog:
+    policies = PolicyLog(deployment)
+    policy = await policies.adopt(given or Policy())
     if given and given.id != policy.id:
         raise Failure(
             f"This deployment routes by policy {policy.id}, and the file is policy {given.id}. "
-            "Leave out --policy, or try the file under another --prefix. "
-            "(`policy apply`, for changing it in place, is not in this release.)"
+            "Leave out --policy to keep it, or change it with `metacan-stream policy apply FILE`."
         )
-    return policy
+    return policies
 
 
 async def _drain(totals: Follower, status: Status, before: Counter[str]) -> None:

@@ -52,6 +52,11 @@ class Target:
     names: Names
     embedded: Embedded
 
+    @property
+    def has_kafka(self) -> bool:
+        """False if reaching it would create the embedded one."""
+        return self.connection is not None or has_broker(self.embedded.data_dir)
+
     def as_flags(self, *, prefix: bool = True) -> str:
         """What another command needs to reach the same deployment, credentials aside."""
         flags = []
@@ -76,8 +81,8 @@ class Target:
 
     @contextlib.asynccontextmanager
     async def existing(self, *destinations: str) -> AsyncIterator[Deployment]:
-        """For commands that only read. They create no topic and no folder."""
-        if self.connection is None and not has_broker(self.embedded.data_dir):
+        """For commands that must not start a deployment. This creates no topic and no folder."""
+        if not self.has_kafka:
             raise Failure(
                 f"Nothing has run in {self.embedded.data_dir} yet. "
                 "Check --data-dir or --broker, or start with `metacan-stream run FILE --once`."

@@ -10,8 +10,8 @@ from stream_app.app import create_app
 from stream_app.engine.folder import claim_folder
 from stream_app.engine.status import Status
 from stream_app.kafka.deployment import Deployment
+from stream_app.kafka.policy_log import PolicyLog
 from stream_app.kafka.tasks import Tasks
-from stream_app.triage.policy import Policy
 from stream_app.web.listening import url_of
 from stream_app.web.server import serve_http
 
@@ -19,7 +19,7 @@ from stream_app.web.server import serve_http
 @contextlib.asynccontextmanager
 async def running_worker(
     deployment: Deployment,
-    policy: Policy,
+    policies: PolicyLog,
     data_dir: Path,
     listener: socket.socket | None,
     *,
@@ -27,7 +27,7 @@ async def running_worker(
 ) -> AsyncIterator[Status]:
     """A failure of the worker interrupts the block, and is raised from it."""
     with claim_folder(data_dir / "state" / deployment.names.prefix) as folder:
-        app = create_app(deployment, policy, folder, url_of(listener) if listener else None)
+        app = create_app(deployment, policies, folder, url_of(listener) if listener else None)
         async with Tasks() as tasks:
             parts: list[asyncio.Task[None]] = [tasks.start(app.serve(skip_expired=skip_expired))]
             if listener:

@@ -62,6 +62,10 @@ class Cluster:
     async def broker_count(self) -> int:
         return len((await self._ask(lambda: self._metadata([])))["brokers"])
 
+    async def has_members(self, group: str) -> bool:
+        """A member that died is listed until its session runs out."""
+        return await self._ask(lambda: self._has_members(group))
+
     async def create(self, topics: list[NewTopic]) -> None:
         """A topic that someone else made in the meantime is left as it is."""
         response: Any = await self._ask(lambda: self._admin.create_topics(topics))
@@ -125,6 +129,13 @@ class Cluster:
                 leaderless = frozenset(each["partition"] for each in partitions if each["leader"] < 0)
                 topics[name] = Topic(name, found[name]["id"].hex(), len(partitions), config, leaderless)
         return topics
+
+    async def _has_members(self, group: str) -> bool:
+        responses: list[Any] = await self._admin.describe_consumer_groups([group])
+        [description] = responses[0].to_object()["groups"]
+        if description["error_code"]:
+            raise errors.for_code(description["error_code"])(group)
+        return bool(description["members"])
 
     async def _ask(self, request: Callable[[], Awaitable[_T]]) -> _T:
         latest: Exception = TimeoutError()

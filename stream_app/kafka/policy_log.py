@@ -1,5 +1,9 @@
-"""The deployment's one policy, kept in Kafka so that every worker routes alike."""
+"""The deployment's one policy, kept in Kafka so that every worker routes alike.
 
+The log holds the first `run`'s offer, and then each policy that was applied. The last of those counts.
+"""
+
+import logging
 from typing import Final
 
 from aiokafka import TopicPartition
@@ -9,30 +13,67 @@ from stream_app.errors import Failure
 from stream_app.kafka.deployment import Deployment
 from stream_app.kafka.publishing import publisher
 from stream_app.kafka.reading import read_between
+from stream_app.kafka.tasks import unless_asked_to_stop
 from stream_app.triage.policy import Policy
 
-_INITIAL: Final = b"initial"
+log = logging.getLogger(__name__)
+
+_INITIAL: Final = b"initial"  # It counts only as the first entry: two first runs can race.
+_APPLIED: Final = b"applied"
 
 
-async def adopt_policy(deployment: Deployment, proposed: Policy) -> Policy:
-    """The stored policy. If there is none yet, `proposed` is offered, and the first offer in the log wins."""
-    if stored := await stored_policy(deployment):
-        return stored
-    async with publisher(deployment.cluster.connection, deployment.topics[deployment.names.policy]) as sender:
-        offer = (_INITIAL, proposed.model_dump_json().encode(), ())
-        await sender.publish([(None, offer)])
-    return await adopt_policy(deployment, proposed)
+class PolicyLog:
+    def __init__(self, deployment: Deployment) -> None:
+        self._cluster, self._topic = deployment.cluster, deployment.topics[deployment.names.policy]
+        self._partition = TopicPartition(self._topic.name, 0)
+        self._end = 0
+        self._policy: Policy | None = None
+        self._in_use: Policy | None = None
+        self.changes = 0
+        """How often the policy had changed when it was last asked for. A change and its undoing are two."""
 
+    async def stored(self) -> Policy | None:
+        """As of now: whatever was applied before this call is seen. One request, unless the log has grown."""
+        end = (await self._cluster.written_ends([self._partition]))[self._partition]
+        if end != self._end:
+            await self._read_to(end)
+        return self._policy
 
-async def stored_policy(deployment: Deployment) -> Policy | None:
-    cluster, log = deployment.cluster, [TopicPartition(deployment.names.policy, 0)]
-    starts, ends = await cluster.start_offsets(log), await cluster.written_ends(log)
-    offers = [
-        offer.value async for offer in read_between(cluster.connection, starts, ends) if offer.key == _INITIAL
-    ]
-    try:
-        return Policy.model_validate_json(offers[0] or b"") if offers else None
-    except ValidationError:
-        raise Failure(
-            f"{deployment.names.policy} holds a policy that this release cannot read. Upgrade metacan-stream."
-        ) from None
+    async def current(self) -> Policy:
+        """`stored`, for a worker to route by. It logs each change once."""
+        policy = await unless_asked_to_stop(self.stored())
+        if policy is None:
+            raise Failure(f"{self._topic.name} was emptied. Start the worker again, with --policy.")
+        if self._in_use and self._in_use.id != policy.id:
+            log.info("Routing by policy %s from now on, in place of %s.", policy.id, self._in_use.id)
+        self._in_use = policy
+        return policy
+
+    async def adopt(self, proposed: Policy) -> Policy:
+        """The stored policy. If there is none yet, `proposed` is offered, and the first offer wins."""
+        if await self.stored() is None:
+            await self._append(_INITIAL, proposed)
+        return await self.current()
+
+    async def change_to(self, policy: Policy) -> None:
+        """Every batch that a worker takes after this returns meets this policy, or a later one."""
+        if await self.stored() != policy:
+            await self._append(_APPLIED, policy)
+
+    async def _append(self, key: bytes, policy: Policy) -> None:
+        async with publisher(self._cluster.connection, self._topic) as sender:
+            await sender.publish([(None, (key, policy.model_dump_json().encode(), ()))])
+
+    async def _read_to(self, end: int) -> None:
+        starts = await self._cluster.start_offsets([self._partition])
+        latest, changes = None, 0
+        async for entry in read_between(self._cluster.connection, starts, {self._partition: end}):
+            if (entry.key == _APPLIED or (entry.key == _INITIAL and not latest)) and entry.value != latest:
+                latest, changes = entry.value, changes + 1
+        try:
+            self._policy = Policy.model_validate_json(latest) if latest else None
+        except ValidationError:
+            raise Failure(
+                f"{self._topic.name} holds a policy that this release cannot read. Upgrade metacan-stream."
+            ) from None
+        self._end, self.changes = end, changes

@@ -7,9 +7,9 @@ from stream_app.engine.folder import claim_folder
 from stream_app.kafka.cluster import connect
 from stream_app.kafka.connection import Connection
 from stream_app.kafka.deployment import Names, set_up
+from stream_app.kafka.policy_log import PolicyLog
 from stream_app.stats.rows import sums_of
 from stream_app.stats.shares import decode_share
-from stream_app.triage.policy import Policy
 from tests.support.records import SAMPLES, SAMPLES_FILE, encoded, work
 from tests.support.waiting import until
 
@@ -81,7 +81,7 @@ async def test_the_faust_tables_can_be_read_but_not_written(site):
     async with connect(Connection((site.address,))) as cluster:
         deployment = await set_up(cluster, Names(site.prefix), site.partitions, None)
         with claim_folder(site.data_dir / "another") as folder:
-            app = create_app(deployment, Policy(), folder)
+            app = create_app(deployment, PolicyLog(deployment), folder)
             serving = asyncio.create_task(app.serve())
             await asyncio.wait_for(app.status.has_run.wait(), 60)
             assert {key.decode() for _, key in app.tables["ledger"]} == set(SAMPLES)

@@ -1,0 +1,99 @@
+"""`policy show` and `policy apply`."""
+
+import asyncio
+import sys
+from pathlib import Path
+from typing import Annotated, Final, NoReturn
+
+import typer
+
+from stream_app.cli import policy_report, report
+from stream_app.cli.options import TargetOptions
+from stream_app.cli.policy_option import POLICY_HELP, load_policy
+from stream_app.cli.terminal import Progress, counted, say
+from stream_app.errors import Failure, Unavailable
+from stream_app.kafka.deployment import Deployment
+from stream_app.kafka.policy_log import PolicyLog
+from stream_app.kafka.tasks import Tasks
+from stream_app.pipeline.messages import FORWARDING
+from stream_app.triage.policy import Policy
+from stream_app.triage.policy_template import as_toml
+from stream_app.triage.result import Route
+from stream_app.views.applying import Application, Applied
+from stream_app.views.follower import Follower, follow
+
+_POLL_SECONDS: Final = 1.0
+_UNFINISHED: Final = "Some works may still be routed by the old policy. Run the same command again to finish."
+
+
+async def show(target: TargetOptions) -> None:
+    """Print the deployment's policy as a commented file to start from. With no deployment, the default."""
+    stored = None
+    if target.has_kafka:
+        async with target.cluster() as cluster:
+            if topics := await cluster.topics([target.names.policy]):
+                stored = await PolicyLog(Deployment(cluster, target.names, topics)).stored()
+    policy = stored or Policy()
+    sys.stdout.write(as_toml(policy))
+    whose = "The deployment routes by policy" if stored else "No deployment is here, so this is the default,"
+    say(f"{whose} {policy.id}.", style="dim")
+
+
+async def apply(
+    file: Annotated[Path, typer.Argument(help=POLICY_HELP, metavar="FILE")], target: TargetOptions
+) -> int:
+    """Change the deployment's policy, and route the known works anew. Workers can keep running."""
+    policy, names = load_policy(file), target.names
+    async with (
+        target.existing(names.input, names.policy, *names.of) as deployment,
+        follow(deployment) as totals,
+    ):
+        await totals.refresh()
+        try:
+            applied = await _apply(policy, deployment, totals, target.embedded.data_dir)
+        except* (asyncio.CancelledError, Unavailable):
+            say(_UNFINISHED, "yellow")
+            raise
+    works = totals.totals().all_works
+    report.show(
+        report.heading(f"Policy {policy.id} is in force: {counted(applied.sent, 'work')} sent through again"),
+        policy_report.moves(applied.moves),
+        report.routes({route: getattr(works, route) for route in Route}),
+        report.CAVEAT if works.works else None,
+    )
+    if applied.left_behind:
+        say(
+            f"The old policy still routes {counted(applied.left_behind, 'work')}: too large for "
+            f"{names.of[FORWARDING]}, or refused for the cause that `export dead_letter` gives. "
+            "Mend that, and apply the policy again.",
+            "yellow",
+        )
+    return 1 if applied.left_behind else 0
+
+
+async def _apply(policy: Policy, deployment: Deployment, totals: Follower, data_dir: Path) -> Applied:
+    def on_progress(applied: Applied) -> None:
+        detail = f"{counted(applied.sent, 'work')} sent, {totals.lag:,} waiting for a worker"
+        progress.show(applied.sent, None, detail)
+
+    with Progress("Applying") as progress:
+        async with Tasks() as tasks:
+            stand_in = tasks.start(_work_if_nobody_does(deployment, data_dir))
+            applied = await Application(deployment, totals, policy, on_progress).run()
+            stand_in.cancel()
+    return applied
+
+
+async def _work_if_nobody_does(deployment: Deployment, data_dir: Path) -> NoReturn:
+    """It keeps looking, since the last worker may stop, or be dead and still listed."""
+    while await deployment.cluster.has_members(deployment.names.prefix):
+        await asyncio.sleep(_POLL_SECONDS)
+    from stream_app.cli.worker import running_worker  # Faust and aiohttp would slow every command's start.
+
+    say("No worker is running, so this command runs one until it is done.", style="dim")
+    async with running_worker(
+        deployment, PolicyLog(deployment), data_dir, None, skip_expired=False
+    ) as status:
+        while not (fault := status.fault()):
+            await asyncio.sleep(_POLL_SECONDS)
+    raise Failure(fault)

@@ -1,0 +1,165 @@
+"""A decision in plain sentences, with the values and the thresholds that made it."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Final
+
+from stream_app.records.parsing import Record
+from stream_app.records.scores import codex_head_scores
+from stream_app.records.vocabulary import (
+    AXES,
+    CODEX_THRESHOLDS,
+    HEADS,
+    INSUFFICIENT_PAYLOAD,
+    ModelFamily,
+    family_of,
+)
+from stream_app.records.work import Work
+from stream_app.triage.decision import decide
+from stream_app.triage.policy import Policy
+from stream_app.triage.result import AxisComparison, Oddity, Route, Triage
+
+_ODDITIES: Final[dict[str, str]] = {
+    Oddity.UNKNOWN_MODEL_VERSION: "The model is new to us, so only its labels and published scores are read.",
+    Oddity.UNKNOWN_LABEL: "A label is new to us, and is compared as it is spelled.",
+    Oddity.DISAGREEMENT_SCORE_NOT_REPRODUCED: "The vectors do not give the published disagreement score.",
+    Oddity.UNCERTAINTY_SCORE_NOT_REPRODUCED: "The vectors do not give the published uncertainty score.",
+}
+
+
+@dataclass(frozen=True)
+class Explanation:
+    verdict: str
+    points: list[tuple[str, str]]
+    """Each reason, then each rule that is off but would apply, then each warning, with its sentences."""
+
+
+def explain(record: Record, policy: Policy) -> Explanation:
+    decision = decide(record, policy)
+    case = _Case(record.work, decision, policy)
+    with_every_rule = decide(record, Policy(thresholds=policy.thresholds, audit=policy.audit))
+    waived = [rule for rule in with_every_rule.reasons if rule in policy.rules_off]
+    points = [
+        *((reason, case.why(reason)) for reason in decision.reasons),
+        *((f"{rule} (off)", f"{case.why(rule)} This policy turns the rule off.") for rule in waived),
+        *((f"{warning} (warning)", _ODDITIES[warning]) for warning in decision.warnings),
+    ]
+    return Explanation(_verdict(decision), points)
+
+
+def _verdict(decision: Triage) -> str:
+    if decision.route is Route.REVIEW:
+        return f"Goes to review, with priority {decision.priority:.2f} on a scale of 0 to 1."
+    if decision.route is Route.AUTO_ACCEPT:
+        return "Goes to auto_accept. That accepts its machine labels, and does not mean “include”."
+    decides = " The first reason decides." if len(decision.reasons) > 1 else ""
+    return f"Goes to insufficient_payload: there is too little to judge it by.{decides}"
+
+
+class _Case:
+    def __init__(self, work: Work, decision: Triage, policy: Policy) -> None:
+        self._work, self._decision, self._found, self._policy = work, decision, decision.disagreement, policy
+
+    def why(self, reason: str) -> str:
+        """Each reason has a method of its name."""
+        if (axis := reason.removesuffix("_differs")) in AXES:
+            return _axis_differs(axis, getattr(self._found.axes, axis))
+        sentences: str = getattr(self, reason)()
+        return sentences
+
+    def no_prediction(self) -> str:
+        return "The record has no prediction."
+
+    def title_too_short(self) -> str:
+        if not (length := len((self._work.title or "").strip())):
+            return "It has no title."
+        limit = self._policy.thresholds.title_too_short
+        return f"Its title needs more than {limit:,} characters, and has {length:,}."
+
+    def flagged_insufficient(self) -> str:
+        consensus = self._decision.consensus
+        if consensus and INSUFFICIENT_PAYLOAD in consensus.categories:
+            return "Both teachers gave it the category insufficient_payload."
+        return "One teacher gave it the category insufficient_payload, and neither gave it any other."
+
+    def head_contested(self) -> str:
+        return " ".join(map(self._contested, self._found.contested or ()))
+
+    def _contested(self, head: str) -> str:
+        prediction = self._work.prediction
+        if prediction is None or family_of(prediction.model_version) is not ModelFamily.HYBRID:
+            return f"One teacher says yes to {head}, and the other no."
+        score, threshold = codex_head_scores(prediction)[HEADS.index(head)], CODEX_THRESHOLDS[head]
+        return f"The teachers' votes on {head} differ. Codex's score {_against(score, threshold)} for a yes."
+
+    def head_unconfirmed(self) -> str:
+        return f"Gemma says yes to {', '.join(self._found.unconfirmed or ())}, where Codex has no vote."
+
+    def high_disagreement(self) -> str:
+        threshold = self._policy.thresholds.high_disagreement
+        return f"The disagreement score {_against(self._found.score or 0, threshold)}."
+
+    def near_threshold(self) -> str:
+        if self._found.uncertainty is None:
+            return "Codex did not judge it, so it has no uncertainty score."
+        threshold = self._policy.thresholds.near_threshold
+        return f"The uncertainty score {_against(self._found.uncertainty, threshold)}."
+
+    def screeners_split(self) -> str:
+        screen = self._work.screen
+        screeners = ((name, getattr(screen, name)) for name in ("opus", "gpt", "grok"))
+        tiers = [f"{name} says {opinion.tier}" for name, opinion in screeners if opinion and opinion.tier]
+        return f"The screeners give different tiers: {', '.join(tiers)}."
+
+    def direct_labels_split(self) -> str:
+        opinions = [
+            f"{label.model or 'one'} says {label.study_design or 'no study design'} "
+            f"with {', '.join(label.categories or ['no category'])}"
+            for label in self._work.direct_labels or ()
+            if label.categories is not None or label.study_design
+        ]
+        return f"The direct labels differ: {'; '.join(opinions)}."
+
+    def retracted(self) -> str:
+        if self._work.is_retracted or not self._work.retraction:
+            return "The record marks it as retracted."
+        return f"It has a notice: {(self._work.retraction.nature or '').strip()}."
+
+    def audit_sample(self) -> str:
+        audit = self._policy.audit
+        return f"No other rule objects, but the audit drew it (rate {audit.rate:g}, seed {audit.seed})."
+
+    def no_objection(self) -> str:
+        return " ".join(self._what_passed())
+
+    def _what_passed(self) -> Iterator[str]:
+        off, consensus = self._policy.rules_off, self._decision.consensus
+        yield "No rule that is on objects." if off else "No rule objects."
+        if consensus:
+            labels = [f"{_spoken(axis)} ({label})" for axis in AXES if (label := getattr(consensus, axis))]
+            if labels:
+                yield f"The teachers agree on {', '.join(labels)}."
+            if not self._found.contested and not self._found.unconfirmed:
+                yield "No category or about-Canada flag is in dispute."
+            yield from (self.why(rule) for rule in ("high_disagreement", "near_threshold") if rule not in off)
+        if self._policy.audit.rate and "audit_sample" not in off:
+            yield f"The audit, at a rate of {self._policy.audit.rate:g}, did not draw it."
+
+
+def _axis_differs(axis: str, labels: AxisComparison) -> str:
+    said = f"On {_spoken(axis)}, Codex says {labels.codex} and Gemma says {labels.gemma}."
+    if labels.margin is None:
+        return said
+    side = "below" if labels.margin < 0 else "above"
+    return f"{said} Codex scores its own label {abs(labels.margin):.3g} {side} Gemma's."
+
+
+def _spoken(axis: str) -> str:
+    return axis.replace("_", " ")
+
+
+def _against(score: float, threshold: float) -> str:
+    """With as many digits as it takes to tell the two apart."""
+    digits = next((n for n in range(3, 17) if f"{score:.{n}g}" != f"{threshold:.{n}g}"), 7)
+    side = "below" if score < threshold else "above" if score > threshold else "at"
+    return f"is {score:.{digits}g}, {side} the threshold of {threshold:.{digits}g}"

@@ -1,0 +1,139 @@
+"""Changing a deployment's policy, and routing its known works anew.
+
+A worker asks for the policy after it has a batch in hand. So once the input that was there at the
+change has been dealt with, nothing more is routed by an older policy, and the routed topics list
+every work that still was. Those go through forwarding again. Each step is harmless to repeat.
+"""
+
+import asyncio
+import contextlib
+from collections import Counter
+from collections.abc import AsyncGenerator, Callable
+from dataclasses import dataclass, field
+from typing import Final
+
+from stream_app.errors import Failure
+from stream_app.kafka.cluster import Offsets
+from stream_app.kafka.deployment import Deployment
+from stream_app.kafka.policy_log import PolicyLog
+from stream_app.kafka.publishing import publisher
+from stream_app.kafka.reading import read_between
+from stream_app.pipeline.dead_letters import read_dead_letter
+from stream_app.pipeline.messages import DEAD_LETTER, FORWARDING, LOWEST_STAMP, Message, size_of
+from stream_app.pipeline.rerouting import resubmission, routing_of
+from stream_app.triage.policy import Policy
+from stream_app.triage.result import Route
+from stream_app.views.draining import until_drained
+from stream_app.views.follower import Follower
+from stream_app.views.routed import current_works
+
+_CHUNK_BYTES: Final = 4 * 2**20
+_MAX_BACKLOG: Final = 20_000  # On the forwarding topic, where harvesters' records queue behind ours.
+_POLL_SECONDS: Final = 0.1
+
+
+@dataclass
+class Applied:
+    """What an application has done so far."""
+
+    sent: int = 0
+    left_behind: int = 0
+    """Works that keep their old route, because they were refused on the way to the new one."""
+    moves: Counter[tuple[Route, Route]] = field(default_factory=Counter)
+    """From and to. A revision that changed a work's route meanwhile is among them."""
+
+
+class Application:
+    """It only waits and sends: some worker must be running."""
+
+    def __init__(
+        self, deployment: Deployment, totals: Follower, policy: Policy, on_progress: Callable[[Applied], None]
+    ) -> None:
+        self._deployment, self._totals, self._policy = deployment, totals, policy
+        self._log, self._applied = PolicyLog(deployment), Applied()
+        self._report: Callable[[], None] = lambda: on_progress(self._applied)
+        self._changes: int | None = None
+
+    async def run(self) -> Applied:
+        """Raises `Failure` if another policy is applied meanwhile."""
+        before = await self._output_ends()
+        await self._log.change_to(self._policy)
+        await self._check_still_wanted()
+        await self._drain()
+        await self._send_outdated_works()
+        after = await self._drain()
+        await self._check_still_wanted()
+        await self._count(before, after)
+        return self._applied
+
+    async def _check_still_wanted(self) -> None:
+        stored = await self._log.stored()
+        self._changes = self._changes or self._log.changes
+        if stored != self._policy or self._log.changes != self._changes:
+            raise Failure(
+                f"Another `policy apply` replaced policy {self._policy.id} meanwhile, and it finishes "
+                "the routing. `policy show` prints the policy that now holds."
+            )
+
+    async def _drain(self) -> Offsets:
+        await until_drained(self._totals, self._report)
+        return await self._output_ends()
+
+    async def _output_ends(self) -> Offsets:
+        """Once all before them can be read. A commit reaches the checkpoint and the routes one by one."""
+        cluster = self._deployment.cluster
+        outputs = [tp for name in (*Route, DEAD_LETTER) for tp in self._deployment.topic(name).all_partitions]
+        written = await cluster.written_ends(outputs)
+        while any(end < written[tp] for tp, end in (await cluster.committed_ends(outputs)).items()):
+            self._report()
+            await asyncio.sleep(_POLL_SECONDS)
+        return written
+
+    async def _send_outdated_works(self) -> None:
+        async with (
+            publisher(self._deployment.cluster.connection, self._deployment.topic(FORWARDING)) as sender,
+            contextlib.aclosing(self._outdated_works(sender.topic.room)) as chunks,
+        ):
+            async for chunk in chunks:
+                await self._keep_pace()
+                await self._check_still_wanted()
+                await sender.publish(chunk)
+                self._applied.sent += len(chunk)
+
+    async def _outdated_works(self, room: int) -> AsyncGenerator[list[tuple[bytes | None, Message]], None]:
+        chunk, chunk_bytes = [], 0
+        for topic in map(self._deployment.topic, Route):
+            records = current_works(self._deployment.cluster, topic, lambda *_: self._report())
+            async with contextlib.aclosing(records):
+                async for record in records:
+                    if not record.value or routing_of(record.value).policy == self._policy.id:
+                        continue
+                    message = resubmission(record.value, record.headers)
+                    if (size := size_of(message)) > room:
+                        self._applied.left_behind += 1
+                        continue
+                    chunk.append((record.key, message))
+                    if (chunk_bytes := chunk_bytes + size) >= _CHUNK_BYTES:
+                        yield chunk
+                        chunk, chunk_bytes = [], 0
+        yield chunk
+
+    async def _keep_pace(self) -> None:
+        await self._totals.refresh()
+        while self._totals.left_before(await self._totals.forwarding_ends()) > _MAX_BACKLOG:
+            self._report()
+            await asyncio.sleep(_POLL_SECONDS)
+            await self._totals.refresh()
+
+    async def _count(self, starts: Offsets, ends: Offsets) -> None:
+        """From what the workers wrote, not from what we expect of them."""
+        dead_letters = self._deployment.topic(DEAD_LETTER).name
+        async for record in read_between(self._deployment.cluster.connection, starts, ends):
+            if record.topic == dead_letters:
+                letter = read_dead_letter((record.key, record.value, record.headers))
+                self._applied.left_behind += letter is not None and letter.stamp == LOWEST_STAMP
+            elif record.value:
+                now = routing_of(record.value)
+                if now.previous_route and now.previous_route != now.route:
+                    self._applied.moves[now.previous_route, now.route] += 1
+            self._report()
