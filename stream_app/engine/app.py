@@ -9,6 +9,7 @@ from typing import Any, NoReturn, cast
 import faust
 from aiokafka import TopicPartition
 from faust.app.base import BootStrategy
+from faust.assignor import PartitionAssignor
 from faust.transport.drivers.aiokafka import Consumer
 from faust.types import TP, ConsumerMessage, ConsumerT, Message, TopicT
 from mode import Service, ServiceT
@@ -82,6 +83,17 @@ class BatchApp(faust.App):
         """The channel for the app's agent. One batch holds records of the same partition of each topic."""
         self._layout = dataclasses.replace(self._layout, sources=topics)
         return self.topic(*topics, schema=_Undecoded(), acks=False)
+
+    def row(self, table: str, partition: int, key: bytes) -> bytes | None:
+        """A committed row of a partition that this worker works on."""
+        return cast(Table, self.tables[table]).get((partition, key))
+
+    def url_of_owner(self, partition: int) -> str | None:
+        """Where the last rebalance said that its worker serves HTTP, if it does."""
+        for url, owned in cast(PartitionAssignor, self.assignor).external_topics_metadata().items():
+            if url.startswith("http") and partition in owned.get(self._layout.sources[0], ()):
+                return url
+        return None
 
     async def serve(self, *, skip_expired: bool = False) -> NoReturn:
         """Work until cancelled. Raises `Failure` for what no retry can mend."""

@@ -4,12 +4,14 @@ import asyncio
 import logging
 import math
 import time
+from collections.abc import Mapping
 from enum import StrEnum
 from typing import Final
 
 log = logging.getLogger(__name__)
 
 _STUCK_SECONDS: Final = 60
+_STALLED_SECONDS: Final = 120  # Longer than a dead worker's open transaction can hold input back.
 _REMINDER_SECONDS: Final = 60
 
 
@@ -31,12 +33,16 @@ class Status:
         self.leaderless: list[str] = []
         """Partitions of ours that Kafka cannot serve now. The others carry on."""
         self.with_agent_since: dict[int, float] = {}
+        self.retries = 0
         self.has_run = asyncio.Event()
+        self._waiting: dict[tuple[int, int], float] = {}  # Since when a partition has been at a position.
+        self._stalled: list[int] = []
         self._announced: list[int] | None = None
         self._warning, self._warned_at = "", -math.inf
 
     def running(self) -> None:
         self.phase, self.trouble = Phase.RUNNING, None
+        self.note_waiting({})
         self.has_run.set()
         if self.partitions == self._announced:
             return
@@ -53,11 +59,28 @@ class Status:
             log.warning("%s. Trying again.", problem.removesuffix("."))
             self._warning, self._warned_at, self._announced = problem, time.monotonic(), None
         self.phase, self.trouble = Phase.RETRYING, problem
+        self.retries += 1
 
     def note_leaderless(self, partitions: list[str]) -> None:
         was, self.leaderless = self.leaderless, partitions
         if partitions and not was:
             log.warning("%s", self._waiting_for_leaders())
+
+    def note_waiting(self, positions: Mapping[int, int]) -> None:
+        """The partitions that have unread input, and how far each has got, as Kafka has just said."""
+        now = time.monotonic()
+        self._waiting = {
+            (number, position): self._waiting.get((number, position), now)
+            for number, position in positions.items()
+            if self.works_on(number) and not self.leaderless
+        }
+        self._stalled = [
+            number for (number, _), since in self._waiting.items() if now - since > _STALLED_SECONDS
+        ]
+
+    def works_on(self, partition: int) -> bool:
+        """It is ours, and restored."""
+        return self.phase is Phase.RUNNING and partition in self.partitions
 
     def why_not_ready(self) -> str | None:
         if self.phase is not Phase.RUNNING:
@@ -72,4 +95,8 @@ class Status:
         for number, since in self.with_agent_since.items():
             if time.monotonic() - since > _STUCK_SECONDS:
                 return f"A batch of partition {number} has been stuck for over {_STUCK_SECONDS} s."
-        return next(iter(self.halted.values()), None)
+        if self.halted:
+            return next(iter(self.halted.values()))
+        for number in filter(self.works_on, self._stalled):
+            return f"Partition {number} has input waiting, and has not moved for over {_STALLED_SECONDS} s."
+        return None

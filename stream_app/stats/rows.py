@@ -2,9 +2,11 @@
 
 import struct
 from collections.abc import Callable, Mapping
+from operator import truediv
 from typing import Any, Final, NamedTuple
 
 from stream_app.stats.facts import SCALE, Facts
+from stream_app.stats.intervals import wilson_high, wilson_low
 from stream_app.triage.result import Route
 
 
@@ -31,6 +33,7 @@ class Sums(NamedTuple):
 # A row travels as one integer with 64 bits for each sum, so adding two rows is one addition.
 # No sum is negative or needs more bits, so none spills into the next.
 _LAYOUT: Final = struct.Struct(f"<{len(Sums._fields)}Q")
+ROW_BYTES: Final = _LAYOUT.size
 _ROUTE_COLUMNS: Final = {route: tuple(route is other for other in Route) for route in Route}
 
 
@@ -58,29 +61,40 @@ def contribution(facts: Facts) -> int:
     return int.from_bytes(packed, "little")
 
 
-def sums_of(row: int) -> Sums:
-    return Sums._make(_LAYOUT.unpack(row.to_bytes(_LAYOUT.size, "little")))
+def sums_of(row: bytearray) -> Sums:
+    return Sums._make(_LAYOUT.unpack(row))
 
 
-def _ratio(part: int, whole: int) -> float | None:
-    return part / whole if whole else None
+class Ratio(NamedTuple):
+    """A rate or a mean, from 0 to 1: one of the `Sums` over another. Null where no work has the value."""
+
+    part: str
+    whole: str
+    scale: int = 1
+    estimate: Callable[[float, float], float] = truediv
+
+    def of(self, sums: Sums) -> float | None:
+        whole = getattr(sums, self.whole)
+        return self.estimate(getattr(sums, self.part) / self.scale, whole) if whole else None
 
 
-# A row's columns after `name`. A rate or a mean is null where no work of the row has the value.
-FIGURES: Final[Mapping[str, Callable[[Sums], float | None]]] = {
-    "works": lambda sums: sums.works,
-    "review": lambda sums: sums.review,
-    "auto_accept": lambda sums: sums.auto_accept,
-    "insufficient_payload": lambda sums: sums.insufficient_payload,
-    "review_rate": lambda sums: _ratio(sums.review, sums.works),
-    "domain_agreement": lambda sums: _ratio(sums.domain_agrees, sums.predicted),
-    "study_design_agreement": lambda sums: _ratio(sums.study_design_agrees, sums.predicted),
-    "genre_agreement": lambda sums: _ratio(sums.genre_agrees, sums.predicted),
-    "mean_disagreement": lambda sums: _ratio(sums.disagreement, sums.predicted * SCALE),
-    "mean_uncertainty": lambda sums: _ratio(sums.uncertainty, sums.judged * SCALE),
-    "mean_spread": lambda sums: _ratio(sums.spread, sums.with_spread * SCALE),
-    "retracted": lambda sums: sums.retracted,
-    "citations": lambda sums: sums.citations,
+# A row's columns after `name`. A count is given by its name among the `Sums`.
+FIGURES: Final[Mapping[str, str | Ratio]] = {
+    "works": "works",
+    "review": "review",
+    "auto_accept": "auto_accept",
+    "insufficient_payload": "insufficient_payload",
+    "review_rate": Ratio("review", "works"),
+    "review_rate_low": Ratio("review", "works", estimate=wilson_low),
+    "review_rate_high": Ratio("review", "works", estimate=wilson_high),
+    "domain_agreement": Ratio("domain_agrees", "predicted"),
+    "study_design_agreement": Ratio("study_design_agrees", "predicted"),
+    "genre_agreement": Ratio("genre_agrees", "predicted"),
+    "mean_disagreement": Ratio("disagreement", "predicted", SCALE),
+    "mean_uncertainty": Ratio("uncertainty", "judged", SCALE),
+    "mean_spread": Ratio("spread", "with_spread", SCALE),
+    "retracted": "retracted",
+    "citations": "citations",
 }
 COLUMNS: Final = ("name", *FIGURES)
 
@@ -88,4 +102,7 @@ Row = dict[str, Any]
 
 
 def row_of(name: str | None, sums: Sums) -> Row:
-    return {"name": name} | {column: figure(sums) for column, figure in FIGURES.items()}
+    row: Row = {"name": name}
+    for column, figure in FIGURES.items():
+        row[column] = getattr(sums, figure) if isinstance(figure, str) else figure.of(sums)
+    return row

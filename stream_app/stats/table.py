@@ -1,63 +1,125 @@
-"""A whole stats table, summed from every partition's shares."""
+"""A whole stats table, summed from every partition's shares.
 
+A worker sorts these on its event loop, perhaps every second. So the sums lie side by side in one buffer,
+where a column can be read without making a row, and a sort works out only the ranks that have changed.
+"""
+
+import bisect
 import heapq
+import sys
+from array import array
 from collections import defaultdict
-from collections.abc import Callable, Mapping
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from typing import Final
 
-from stream_app.stats.rows import FIGURES, Row, row_of, sums_of
-from stream_app.stats.shares import decode_share, name_of
+from stream_app.stats.ranking import folded, ranks_of
+from stream_app.stats.rows import ROW_BYTES, Row, Sums, row_of, sums_of
+from stream_app.stats.shares import name_of
+
+_KEPT_RANKINGS: Final = 4
+_FEW: Final = 1000  # Past this many rows, one sort beats placing each.
+_NAMELESS: Final = chr(sys.maxunicode)  # It sorts last.
 
 
 class SummedTable:
+    """A row has a slot for good, which is its index in each list."""
+
     def __init__(self) -> None:
-        self._shares: defaultdict[int, dict[bytes, bytes]] = defaultdict(dict)
-        self.rows: dict[bytes, int] = {}
-        """Without those that are zero."""
+        self._slots: dict[bytes, int] = {}
+        self._keys: list[bytes] = []
+        self._names: list[str] = []  # Folded, and then as it is, to settle ties.
+        self._shares: defaultdict[int, list[bytes]] = defaultdict(list)
+        self._sums = bytearray()
+        self._by_name: list[int] = []
+        self._empty: set[int] = set()
+        self._rankings: dict[tuple[str, bool], tuple[list[float], set[int]]] = {}  # With outdated slots.
 
     def update(self, partition: int, changed: Mapping[bytes, bytes]) -> None:
         """Replace some of one partition's shares."""
-        held, rows = self._shares[partition], self.rows
-        for key, share in changed.items():
-            if row := rows.get(key, 0) + decode_share(share) - decode_share(held.get(key, b"")):
-                rows[key] = row
-            else:
-                rows.pop(key, None)
-            held[key] = share
+        self._add([key for key in changed if key not in self._slots])
+        held, sums, empty, number = self._shares[partition], self._sums, self._empty, int.from_bytes
+        held += [b""] * (len(self._keys) - len(held))
+        slots = [self._slots[key] for key in changed]
+        empty.difference_update(slots)
+        for slot, share in zip(slots, changed.values(), strict=True):
+            place = slice(slot * ROW_BYTES, (slot + 1) * ROW_BYTES)
+            row = number(sums[place], "little") + number(share, "little") - number(held[slot], "little")
+            sums[place], held[slot] = row.to_bytes(ROW_BYTES, "little"), share
+            if not row:
+                empty.add(slot)
+        for _, outdated in self._rankings.values():
+            outdated.update(slots)
+
+    def items(self) -> Iterator[tuple[bytes, bytearray]]:
+        """Each row that is not zero, encoded like a share."""
+        return ((key, self._row(slot)) for key, slot in self._slots.items() if slot not in self._empty)
+
+    def page(
+        self,
+        *,
+        sort: str = "works",
+        descending: bool | None = None,
+        search: str = "",
+        offset: int = 0,
+        limit: int | None = None,
+    ) -> tuple[int, Iterator[Row]]:
+        """How many venues or institutions have `search` in their name, and one page of them as it is now.
+
+        Names ascend and figures descend unless told otherwise. Nulls come last, and ties go by name.
+        """
+        slots, names, empty = self._by_name, self._names, self._empty
+        if wanted := folded(search):
+            slots = [slot for slot in slots if wanted in names[slot]]
+        if empty:
+            slots = [slot for slot in slots if slot not in empty]
+        total, end = len(slots), len(slots) if limit is None else offset + limit
+        if sort != "name":
+            rank = self._ranks(sort, descending is not False).__getitem__
+            slots = heapq.nsmallest(end, slots, key=rank) if end <= _FEW else sorted(slots, key=rank)
+        elif descending:
+            slots = [*slots[-2::-1], slots[-1]] if slots and not self._keys[slots[-1]] else slots[::-1]
+        slots = slots[offset:end]
+        rows = zip(slots, list(map(self._row, slots)), strict=True)
+        return total, (row_of(name_of(self._keys[slot]), sums_of(row)) for slot, row in rows)
+
+    def _row(self, slot: int) -> bytearray:
+        return self._sums[slot * ROW_BYTES : (slot + 1) * ROW_BYTES]
+
+    def _add(self, keys: Sequence[bytes]) -> None:
+        slots = list(range(len(self._keys), len(self._keys) + len(keys)))
+        self._slots.update(zip(keys, slots, strict=True))
+        self._keys += keys
+        self._names += [f"{folded(name)}\n{name}" if name else _NAMELESS for name in map(name_of, keys)]
+        self._sums += bytes(ROW_BYTES * len(keys))
+        if len(slots) > _FEW:
+            self._by_name = sorted(self._by_name + slots, key=self._names.__getitem__)
+        else:
+            for slot in slots:
+                bisect.insort(self._by_name, slot, key=self._names.__getitem__)
+
+    def _ranks(self, column: str, descending: bool) -> list[float]:
+        ranks, outdated = self._rankings.pop((column, descending), ([], set()))
+        if not ranks or 2 * len(outdated) > len(ranks):
+            ranks = ranks_of(column, descending, self._column)
+        else:
+            ranks += [0.0] * (len(self._keys) - len(ranks))
+            anew = ranks_of(column, descending, lambda field: self._column(field, outdated))
+            for slot, rank in zip(outdated, anew, strict=True):
+                ranks[slot] = rank
+        if len(self._rankings) == _KEPT_RANKINGS:
+            del self._rankings[next(iter(self._rankings))]
+        self._rankings[column, descending] = ranks, set()
+        return ranks
+
+    def _column(self, field: str, slots: Collection[int] | None = None) -> Sequence[int]:
+        with memoryview(self._sums).cast("Q")[Sums._fields.index(field) :: len(Sums._fields)] as cells:
+            column = array("Q", cells.tolist() if slots is None else [cells[slot] for slot in slots])
+        if sys.byteorder == "big":
+            column.byteswap()
+        return column
 
 
-def page_of(
-    table: SummedTable,
-    *,
-    sort: str = "works",
-    descending: bool | None = None,
-    search: str = "",
-    offset: int = 0,
-    limit: int | None = None,
-) -> tuple[int, list[Row]]:
-    """How many venues or institutions have `search` in their name, and one page of them.
-
-    Names ascend and figures descend unless told otherwise. Nulls come last, and ties go by name.
-    """
-    keys = list(table.rows)
-    if search:
-        wanted = search.casefold()
-        keys = [key for key in keys if wanted in key.decode().casefold()]
-    end = len(keys) if limit is None else offset + limit
-    if sort == "name":
-        named = sorted(
-            filter(None, keys), key=lambda key: (key.decode().casefold(), key), reverse=bool(descending)
-        )
-        ranked = named + [b""] * (len(keys) - len(named))
-    else:
-        ranked = heapq.nsmallest(end, keys, key=_rank(table, sort, -1 if descending is not False else 1))
-    return len(keys), [row_of(name_of(key), sums_of(table.rows[key])) for key in ranked[offset:end]]
-
-
-def _rank(table: SummedTable, column: str, direction: int) -> Callable[[bytes], tuple[float, bool, bytes]]:
-    figure = FIGURES[column]
-
-    def rank(key: bytes) -> tuple[float, bool, bytes]:
-        value = figure(sums_of(table.rows[key]))
-        return float("inf") if value is None else direction * value, not key, key
-
-    return rank
+def page_of(table: SummedTable, *, limit: int | None = None) -> tuple[int, list[Row]]:
+    """How many rows there are, and those with most works."""
+    total, rows = table.page(limit=limit)
+    return total, list(rows)

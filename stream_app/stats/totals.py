@@ -1,10 +1,13 @@
 """The figures of the whole deployment, read out of the `totals` table."""
 
 from collections import Counter, defaultdict
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
+from stream_app.records.vocabulary import AXES
 from stream_app.stats import shares
+from stream_app.stats.agreement import Agreement, Cells, agreement_of
 from stream_app.stats.rows import Sums, sums_of
 from stream_app.stats.table import SummedTable
 
@@ -17,6 +20,11 @@ class Totals:
     model_versions: Counter[str]
     dead_letter_codes: Counter[str]
     outcomes: Counter[str]
+    confusion: Mapping[str, Cells]
+    """By axis."""
+
+    def agreement(self) -> dict[str, Agreement]:
+        return {axis: agreement_of(self.confusion[axis], labels) for axis, labels in AXES.items()}
 
     def summary(self) -> dict[str, Any]:
         """A record that is sent again changes none of this, which is why most outcomes are left out."""
@@ -37,12 +45,15 @@ class Totals:
 def totals_of(table: SummedTable) -> Totals:
     all_works = Sums()
     counts: defaultdict[str, Counter[str]] = defaultdict(Counter)
-    for key, row in table.rows.items():
+    confusion: dict[str, dict[tuple[str, str], int]] = {axis: {} for axis in AXES}
+    for key, row in table.items():
         match shares.parts_of(key):
             case (shares.ALL_WORKS,):
                 all_works = sums_of(row)
             case (kind, what):
-                counts[kind][what] = row
+                counts[kind][what] = shares.decode_share(bytes(row))
+            case (shares.CONFUSION, axis, codex, gemma):
+                confusion[axis][codex, gemma] = shares.decode_share(bytes(row))
     return Totals(
         all_works=all_works,
         reasons=counts[shares.REASON],
@@ -50,6 +61,7 @@ def totals_of(table: SummedTable) -> Totals:
         model_versions=counts[shares.MODEL_VERSION],
         dead_letter_codes=counts[shares.DEAD_LETTER],
         outcomes=counts[shares.OUTCOME],
+        confusion=confusion,
     )
 
 

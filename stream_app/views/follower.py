@@ -1,9 +1,11 @@
 """Follows the stats changelogs of every partition."""
 
+import asyncio
 import contextlib
 import time
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import AsyncIterator, Collection
+from typing import Final
 
 from aiokafka import TopicPartition
 
@@ -12,9 +14,13 @@ from stream_app.kafka.cluster import Offsets
 from stream_app.kafka.deployment import Deployment
 from stream_app.kafka.reading import Reader, reader
 from stream_app.pipeline.messages import FORWARDING
+from stream_app.stats.pace import Pace
 from stream_app.stats.shares import TOTALS
 from stream_app.stats.table import SummedTable
 from stream_app.stats.totals import Totals, totals_of
+
+_CHUNK_ROWS: Final = 2000
+_LONG_LOAD_SECONDS: Final = 2.0
 
 
 class Follower:
@@ -22,35 +28,34 @@ class Follower:
         self._deployment, self._reader = deployment, source
         self._table_of = {deployment.names.of[table]: table for table in tables}
         self._unapplied: defaultdict[TopicPartition, dict[bytes, bytes]] = defaultdict(dict)
-        self._next_offsets: Offsets = {}
+        self._ends: Offsets = {}
+        self._totals: Totals | None = None
         self.tables = {table: SummedTable() for table in tables}
-        self.lag = 0
-        """Input and forwarded messages that are not counted yet. Transaction markers count too."""
+        self.next_offsets: Offsets = {}
+        """Of the input and forwarding, by the checkpoints."""
+        self.lags = Counter[int]()
+        """Input and forwarded messages that are not counted yet, by partition. Transaction markers too."""
+        self.pace = Pace()
         self.refreshed_at: float | None = None
         """By `time.monotonic`. Everything committed before then is in `tables`."""
 
+    @property
+    def lag(self) -> int:
+        return self.lags.total()
+
     def totals(self) -> Totals:
-        return totals_of(self.tables[TOTALS])
+        self._totals = self._totals or totals_of(self.tables[TOTALS])
+        return self._totals
 
     async def refresh(self) -> None:
-        """Catch up. Rows change all at once, at the end, so nobody sees half of a transaction."""
-        began, cluster = time.monotonic(), self._deployment.cluster
-        totals = self._deployment.topic(TOTALS).all_partitions
-        ends = await cluster.committed_ends(totals)
-        # Asked second, so that a lag of 0 in the checkpoints holds for these tables too.
-        if others := self._reader.positions.keys() - totals:
-            ends |= await cluster.settled_ends(others)
-        async for tp, records in self._reader.read_to(ends, chunk=5000):
-            self._unapplied[tp].update(
-                (row.key, row.value) for row in records if row.key is not None and row.value
-            )
-        source_ends = await self.input_ends() | await self.forwarding_ends()
-
-        self._read_checkpoints()  # First, as they say whether we can read the rows.
-        while self._unapplied:
-            tp, rows = self._unapplied.popitem()
-            self.tables[self._table_of[tp.topic]].update(tp.partition, rows)
-        self.lag, self.refreshed_at = self.left_before(source_ends), began
+        began = time.monotonic()
+        await self._catch_up()
+        # During a long read Kafka can compact a row away, for a newer one beyond the end that we read to.
+        if self.refreshed_at is None and time.monotonic() - began > _LONG_LOAD_SECONDS:
+            began = time.monotonic()
+            await self._catch_up()
+        self.refreshed_at = began
+        self.pace.note(began, self.totals().outcomes.total(), self.lag)
 
     async def input_ends(self) -> Offsets:
         """A harvester's open transaction is not input yet."""
@@ -61,18 +66,64 @@ class Follower:
         return await self._deployment.cluster.written_ends(self._deployment.topic(FORWARDING).all_partitions)
 
     def left_before(self, ends: Offsets) -> int:
-        return sum(max(end - self._next_offsets.get(tp, 0), 0) for tp, end in ends.items())
+        return self._left_by_partition(ends).total()
 
-    def _read_checkpoints(self) -> None:
-        for tp, rows in self._unapplied.items():
-            if self._table_of[tp.topic] == TOTALS and (checkpoint := rows.pop(CHECKPOINT_KEY, None)):
+    def waiting(self) -> dict[int, int]:
+        """For each partition that has committed input to read, a number that rises as it reads."""
+        sources = {tp: end for tp, end in self._ends.items() if tp.topic not in self._table_of}
+        return {
+            number: sum(offset for tp, offset in self.next_offsets.items() if tp.partition == number)
+            for number in +self._left_by_partition(sources)
+        }
+
+    def _left_by_partition(self, ends: Offsets) -> Counter[int]:
+        left = Counter[int]()
+        for tp, end in ends.items():
+            left[tp.partition] += max(end - self.next_offsets.get(tp, 0), 0)
+        return left
+
+    async def _catch_up(self) -> None:
+        deployment, cluster = self._deployment, self._deployment.cluster
+        inputs, totals = deployment.input.all_partitions, deployment.topic(TOTALS).all_partitions
+        others = self._reader.positions.keys() - totals
+        ends = await cluster.committed_ends(
+            [*inputs, *deployment.topic(FORWARDING).all_partitions, *totals, *others]
+        )
+        if ends == self._ends and not self.lag:
+            return  # So an idle worker makes one request a second.
+        await self._read_to({tp: ends[tp] for tp in totals})  # First: it says whether we can read the rest.
+        lags = self._left_by_partition({tp: ends[tp] for tp in inputs} | await self.forwarding_ends())
+        if others:
+            # A lag of 0 must hold for these tables too, and they may hear of a commit a moment later.
+            await self._read_to(
+                {tp: ends[tp] for tp in others} if lags.total() else await cluster.settled_ends(others)
+            )
+        self._ends, self.lags = ends, lags
+
+    async def _read_to(self, ends: Offsets) -> None:
+        """A partition's rows change all at once, between two of its transactions."""
+        async for tp, records in self._reader.read_to(ends, chunk=_CHUNK_ROWS):
+            self._unapplied[tp].update(
+                {row.key: row.value for row in records if row.key is not None and row.value}
+            )
+            # Nobody looks before the first refresh ends, so its many rows need not be held back.
+            if self._reader.positions[tp] == ends[tp] or self.refreshed_at is None:
+                self._apply(tp, self._unapplied.pop(tp))
+            await asyncio.sleep(0)
+
+    def _apply(self, tp: TopicPartition, rows: dict[bytes, bytes]) -> None:
+        table = self._table_of[tp.topic]
+        if table == TOTALS:
+            self._totals = None
+            if checkpoint := rows.pop(CHECKPOINT_KEY, None):
                 for topic, offset in decode_checkpoint(checkpoint).offsets.items():
-                    self._next_offsets[TopicPartition(topic, tp.partition)] = offset
+                    self.next_offsets[TopicPartition(topic, tp.partition)] = offset
+        self.tables[table].update(tp.partition, rows)
 
 
 @contextlib.asynccontextmanager
 async def follow(deployment: Deployment, *name_tables: str) -> AsyncIterator[Follower]:
-    """Follows `totals` and any of the other two. The tables are empty until the first `refresh`."""
+    """Follows `totals` and any of the other two. The tables are not whole until the first `refresh`."""
     tables = (TOTALS, *name_tables)
     starts = {tp: 0 for table in tables for tp in deployment.topic(table).all_partitions}
     async with reader(deployment.cluster.connection, starts) as source:

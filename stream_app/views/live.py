@@ -4,44 +4,70 @@ import asyncio
 import contextlib
 import logging
 import time
+from collections.abc import Callable, Mapping
 from typing import Final, NoReturn
 
 from stream_app.errors import Unavailable
+from stream_app.kafka.deployment import Deployment
 from stream_app.kafka.tasks import unless_asked_to_stop
-from stream_app.views.follower import Follower
+from stream_app.stats.shares import INSTITUTIONS, VENUES
+from stream_app.views.follower import Follower, follow
 
 log = logging.getLogger(__name__)
 
-_UNASKED_SECONDS: Final = 0.9
+_PERIOD_SECONDS: Final = 1.0
 _LEAST_GAP_SECONDS: Final = 0.1  # However many requests come, Kafka is asked no more often.
-_PATIENCE_SECONDS: Final = 0.15
 
 
 class LiveView:
-    def __init__(self, follower: Follower) -> None:
-        self._follower = follower
+    def __init__(self, deployment: Deployment, on_waiting: Callable[[Mapping[int, int]], None]) -> None:
+        """`on_waiting` gets `Follower.waiting` after each refresh, and nothing after one that failed."""
+        self._deployment, self._on_waiting = deployment, on_waiting
         self._asked = asyncio.Event()
         self._refreshed = asyncio.Condition()
+        self.figures: Follower | None = None
+        """None until the tables are whole."""
 
-    async def current(self) -> Follower:
-        """Waits a moment for a refresh, so that a caller who has just published sees the lag."""
-        asked_at = time.monotonic()
-        self._asked.set()
-        with contextlib.suppress(TimeoutError):
-            async with asyncio.timeout(_PATIENCE_SECONDS), self._refreshed:
-                await self._refreshed.wait_for(lambda: (self._follower.refreshed_at or 0) >= asked_at)
-        return self._follower
+    async def no_older_than(self, seconds: float, *, patience: float) -> bool:
+        """Asks for a refresh if that takes one. Returns whether it came in time."""
+        since = time.monotonic() - seconds
+
+        def is_fresh() -> bool:
+            return self.figures is not None and (self.figures.refreshed_at or 0) >= since
+
+        if not is_fresh():
+            self._asked.set()
+            with contextlib.suppress(TimeoutError):
+                async with asyncio.timeout(patience), self._refreshed:
+                    await self._refreshed.wait_for(is_fresh)
+        return is_fresh()
 
     async def keep_current(self) -> NoReturn:
-        while True:
-            self._asked.clear()
-            try:
-                await unless_asked_to_stop(self._follower.refresh())
-            except Unavailable as problem:  # The worker reports the outage, and replies show their age.
-                log.debug("The figures were not refreshed: %s", problem)
-            async with self._refreshed:
-                self._refreshed.notify_all()
-            await asyncio.sleep(_LEAST_GAP_SECONDS)
-            with contextlib.suppress(TimeoutError):
-                async with asyncio.timeout(_UNASKED_SECONDS):  # Python 3.11's `wait_for` can lose a cancel.
-                    await self._asked.wait()
+        async with contextlib.AsyncExitStack() as stack:
+            follower: Follower | None = None
+            while True:
+                due = time.monotonic() + _PERIOD_SECONDS
+                self._asked.clear()
+                try:
+                    follower = follower or await stack.enter_async_context(
+                        follow(self._deployment, VENUES, INSTITUTIONS)
+                    )
+                    await unless_asked_to_stop(follower.refresh())
+                except Unavailable as problem:  # The worker reports the outage, and replies show their age.
+                    log.debug("The figures were not refreshed: %s", problem)
+                    self._on_waiting({})
+                else:
+                    self.figures = follower
+                    self._on_waiting(follower.waiting())
+                async with self._refreshed:
+                    self._refreshed.notify_all()
+                await asyncio.sleep(_LEAST_GAP_SECONDS)
+                with contextlib.suppress(TimeoutError):
+                    async with asyncio.timeout(
+                        due - time.monotonic()
+                    ):  # 3.11's `wait_for` can lose a cancel.
+                        await self._asked.wait()
+
+
+def age_of(figures: Follower) -> float:
+    return round(time.monotonic() - (figures.refreshed_at or 0), 3)

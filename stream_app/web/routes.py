@@ -2,70 +2,103 @@
 
 import time
 from functools import partial
+from typing import Final
 
+import prometheus_client
 from aiohttp import web
 
 from stream_app.engine.status import Status
+from stream_app.records.ids import canonical_id
 from stream_app.records.names import venue_name
+from stream_app.records.refusal import excerpt
 from stream_app.stats.shares import INSTITUTIONS, VENUES
-from stream_app.stats.table import page_of
+from stream_app.views import shapes
 from stream_app.views.follower import Follower
-from stream_app.views.live import LiveView
+from stream_app.views.live import LiveView, age_of
+from stream_app.web.lookup import ASKED_BY_PEER, Lookup
+from stream_app.web.metrics import registry_of
 from stream_app.web.queries import parse_table_query
-from stream_app.web.replies import Problem, errors_as_json, reply
+from stream_app.web.replies import Problem, page_reply, reply
+
+_PATIENCE_SECONDS: Final = 0.15
 
 
 class Routes:
-    def __init__(self, view: LiveView, status: Status) -> None:
-        self._view, self._status = view, status
+    def __init__(self, prefix: str, view: LiveView, status: Status, lookup: Lookup) -> None:
+        self._prefix, self._view, self._status, self._lookup = prefix, view, status, lookup
+        self._registry = registry_of(prefix, status, view)
 
-    def application(self) -> web.Application:
-        application = web.Application(middlewares=[errors_as_json])
-        application.add_routes(
-            [
-                web.get("/api/summary", self.summary),
-                web.get("/api/venues", partial(self.table, VENUES)),
-                web.get("/api/institutions", partial(self.table, INSTITUTIONS)),
-                web.get("/healthz", self.health),
-                web.get("/readyz", self.readiness),
-            ]
-        )
-        return application
+    def all(self) -> list[web.RouteDef]:
+        return [
+            web.get("/api/summary", self.summary),
+            web.get("/api/history", self.history),
+            web.get("/api/venues", partial(self.table, VENUES)),
+            web.get("/api/institutions", partial(self.table, INSTITUTIONS)),
+            web.get("/api/agreement", self.agreement),
+            web.get("/api/works/{id:.*}", self.work),  # An id can be a URL.
+            web.get("/metrics", self.metrics),
+            web.get("/healthz", self.health),
+            web.get("/readyz", self.readiness),
+        ]
 
     async def summary(self, request: web.Request) -> web.Response:
-        figures = await self._figures()
-        return reply({**figures.totals().summary(), "lag": figures.lag, "age_seconds": _age(figures)})
+        await self._view.no_older_than(0, patience=_PATIENCE_SECONDS)  # Who has just published sees the lag.
+        figures, problem = self._figures(), self._status.why_not_ready()
+        return reply(
+            shapes.Summary(
+                **figures.totals().summary(),
+                lag=figures.lag,
+                rate=figures.pace.rate,
+                catch_up_seconds=figures.pace.catch_up_seconds,
+                prefix=self._prefix,
+                worker=shapes.Worker(problem is None, problem, self._status.partitions),
+                age_seconds=age_of(figures),
+            )
+        )
+
+    async def history(self, request: web.Request) -> web.Response:
+        figures = self._figures()
+        return reply(shapes.History(figures.pace.history(time.time() - time.monotonic()), age_of(figures)))
 
     async def table(self, name: str, request: web.Request) -> web.Response:
-        query = parse_table_query(request.query)
-        figures = await self._figures()
-        total, rows = page_of(
-            figures.tables[name],
+        query, figures = parse_table_query(request.query), self._figures()
+        total, rows = figures.tables[name].page(
             sort=query.sort,
             descending=query.order and query.order == "desc",
             search=venue_name(query.q) or "",
             offset=query.offset,
             limit=query.limit,
         )
-        return reply({"total": total, "rows": rows, "age_seconds": _age(figures)})
+        return page_reply(total, rows, age_of(figures))
+
+    async def agreement(self, request: web.Request) -> web.Response:
+        figures = self._figures()
+        return reply(shapes.Agreements(figures.totals().agreement(), age_of(figures)))
+
+    async def work(self, request: web.Request) -> web.Response:
+        given = request.match_info["id"]
+        if (work_id := canonical_id(given)) is None:
+            raise Problem(400, f"id: should be W and digits, such as W123, and is {excerpt(given)}")
+        return reply(await self._lookup.find(work_id, request.headers.get(ASKED_BY_PEER)))
+
+    async def metrics(self, request: web.Request) -> web.Response:
+        return web.Response(
+            body=prometheus_client.generate_latest(self._registry),
+            headers={"Content-Type": prometheus_client.CONTENT_TYPE_PLAIN_0_0_4},
+        )
 
     async def health(self, request: web.Request) -> web.Response:
         if fault := self._status.fault():
             raise Problem(503, fault)
-        return reply({"status": "ok"})
+        return reply(shapes.Healthy("ok"))
 
     async def readiness(self, request: web.Request) -> web.Response:
-        await self._figures()
         if reason := self._status.why_not_ready():
             raise Problem(503, reason)
-        return reply({"status": "ready", "partitions": self._status.partitions})
+        self._figures()
+        return reply(shapes.Ready("ready", self._status.partitions))
 
-    async def _figures(self) -> Follower:
-        figures = await self._view.current()
-        if figures.refreshed_at is None:
+    def _figures(self) -> Follower:
+        if self._view.figures is None:
             raise Problem(503, "The tables are still loading.")
-        return figures
-
-
-def _age(figures: Follower) -> float:
-    return round(time.monotonic() - (figures.refreshed_at or 0), 3)
+        return self._view.figures

@@ -1,6 +1,7 @@
 """The default policy and the tables, written again in the plainest way. It imports nothing of the product."""
 
 import html
+import math
 import unicodedata
 from collections import Counter, defaultdict
 
@@ -72,6 +73,12 @@ def _mean(values):
     return pytest.approx(sum(values) / len(values), abs=1e-8) if values else None
 
 
+def _wilson(rate, count, side):
+    z = 1.959964
+    spread = z * math.sqrt(rate * (1 - rate) / count + z**2 / (4 * count**2))
+    return pytest.approx((rate + z**2 / (2 * count) + side * spread) / (1 + z**2 / count), abs=1e-7)
+
+
 def _row(name, works):
     routes = Counter(map(route_of, works))
     predictions = [work["prediction"] for work in works if work.get("prediction")]
@@ -80,6 +87,8 @@ def _row(name, works):
         "works": len(works),
         **{route: routes[route] for route in ROUTES},
         "review_rate": routes["review"] / len(works),
+        "review_rate_low": _wilson(routes["review"] / len(works), len(works), -1),
+        "review_rate_high": _wilson(routes["review"] / len(works), len(works), 1),
         **{
             f"{axis}_agreement": _mean(p[f"{axis}_codex"] == p[f"{axis}_gemma"] for p in predictions)
             for axis in AXES
@@ -113,3 +122,12 @@ def totals(works):
             Counter(w["prediction"]["model_version"] for w in works if w.get("prediction"))
         ),
     }
+
+
+def confusion(axis, works):
+    """The works by Codex's label and Gemma's. Records spell one domain as null."""
+    predictions = [work["prediction"] for work in works if work.get("prediction")]
+    return Counter(
+        (p[f"{axis}_codex"] or "not_metaresearch", p[f"{axis}_gemma"] or "not_metaresearch")
+        for p in predictions
+    )

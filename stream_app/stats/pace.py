@@ -1,0 +1,59 @@
+"""How fast the deployment works, and when it will have caught up."""
+
+from collections import deque
+from typing import Annotated, Final, NamedTuple
+
+from msgspec import Meta, Struct
+
+TREND_SECONDS: Final = 3.0  # A lag that has been falling for less than this may only be jitter.
+
+_WINDOW_SECONDS: Final = 10.5
+_STEP_SECONDS: Final = 0.9
+_HISTORY_SECONDS: Final = 600
+
+
+class Point(Struct, frozen=True):
+    time: Annotated[float, Meta(description="Unix seconds.")]
+    rate: float
+    lag: int
+
+
+class _Sample(NamedTuple):
+    at: float
+    handled: int
+    lag: int
+
+
+class Pace:
+    def __init__(self) -> None:
+        self._samples: deque[_Sample] = deque()
+        self._points: deque[tuple[float, float, int]] = deque()
+        self.rate: float | None = None
+        """Input messages a second, over the last 10 seconds. None until there are two samples in them."""
+        self.catch_up_seconds: float | None = None
+        """0 with no lag, and None unless the lag is shrinking."""
+
+    def note(self, at: float, handled: int, lag: int) -> None:
+        """`at` is by a clock that never jumps, and `handled` counts from the deployment's start."""
+        samples, points = self._samples, self._points
+        while samples and at - samples[0].at > _WINDOW_SECONDS:
+            samples.popleft()
+        samples.append(_Sample(at, handled, lag))
+        span = at - samples[0].at
+        self.rate = round((handled - samples[0].handled) / span, 1) if span >= _STEP_SECONDS else None
+
+        # From the peak, or a burst of input would hide the progress made since.
+        peak = max(samples, key=lambda sample: sample.lag)
+        if peak.lag > lag and at - peak.at >= TREND_SECONDS:
+            self.catch_up_seconds = round(lag * (at - peak.at) / (peak.lag - lag), 3)
+        else:
+            self.catch_up_seconds = None if lag else 0
+
+        if self.rate is not None and (not points or at - points[-1][0] >= _STEP_SECONDS):
+            points.append((at, self.rate, lag))
+        while points and at - points[0][0] > _HISTORY_SECONDS:
+            points.popleft()
+
+    def history(self, epoch: float) -> list[Point]:
+        """Oldest first. `epoch` is the Unix time at which the samples' clock read 0."""
+        return [Point(round(epoch + at, 2), rate, lag) for at, rate, lag in self._points]
