@@ -1,7 +1,9 @@
 """`generate`."""
 
 import sys
-from typing import Annotated
+import time
+from collections.abc import Iterable, Iterator
+from typing import Annotated, Any, Final
 
 import msgspec
 import typer
@@ -9,6 +11,8 @@ import typer
 from stream_app.cli.command import option
 from stream_app.cli.terminal import Progress
 from stream_app.records.synthetic.works import synthetic_works
+
+_MOST_OWED_SECONDS: Final = 0.25
 
 
 def generate(
@@ -23,9 +27,24 @@ def generate(
             metavar="N",
         ),
     ] = 0,
+    rate: Annotated[
+        int | None,
+        option("rate", "Records a second. By default, as fast as possible.", min=1, max=10**9, metavar="N"),
+    ] = None,
 ) -> None:
     """Print synthetic records as JSON Lines. They have the real corpus's rates and skew."""
+    works = synthetic_works(count, seed)
     with Progress("Generating", beside_output=True) as progress:
-        for done, work in enumerate(synthetic_works(count, seed)):
+        for done, work in enumerate(_paced(works, rate) if rate else works):
             sys.stdout.buffer.write(msgspec.json.encode(work) + b"\n")
             progress.show(done, count)
+
+
+def _paced(works: Iterable[dict[str, Any]], rate: int) -> Iterator[dict[str, Any]]:
+    """Keeps to a timetable, so short delays are made up for. A reader that was away gets no burst."""
+    due = time.monotonic()
+    for work in works:
+        time.sleep(max(0, due - time.monotonic()))
+        yield work
+        sys.stdout.buffer.flush()
+        due = max(due + 1 / rate, time.monotonic() - _MOST_OWED_SECONDS)
