@@ -1,0 +1,38 @@
+// Numbers and times as people read them. A figure that is undefined is a dash, never a zero.
+
+const formatter = (options) => {
+  const { format } = new Intl.NumberFormat("en", options);
+  return (value) => (value == null ? "–" : format(value).replace("-", "−"));
+};
+
+export const count = formatter({ maximumFractionDigits: 0 });
+export const compact = formatter({ notation: "compact" });
+export const score = formatter({ minimumFractionDigits: 2, maximumFractionDigits: 2, signDisplay: "negative" });
+const tenths = formatter({ maximumFractionDigits: 1 });
+const share = formatter({ style: "percent", minimumFractionDigits: 1 });
+
+export function rate(value) {
+  return value < 10 ? tenths(value) : count(value);
+}
+
+/** Rounding never turns "a few" into none, or "most" into all. */
+export function percent(value) {
+  if (value > 0 && value < 0.0005) return "<0.1%";
+  if (value < 1 && value >= 0.9995) return ">99.9%";
+  return share(value);
+}
+
+export function counted(number, noun) {
+  return `${count(number)} ${noun}${number === 1 ? "" : "s"}`;
+}
+
+export function duration(seconds) {
+  if (seconds < 90) return `${Math.ceil(seconds)} s`;
+  if (seconds < 90 * 60) return `${Math.round(seconds / 60)} min`;
+  if (seconds < 48 * 3600) return `${tenths(seconds / 3600)} h`;
+  return `${count(seconds / 86400)} days`;
+}
+
+export function clock(unixSeconds) {
+  return new Date(unixSeconds * 1000).toLocaleTimeString([], { hourCycle: "h23" });
+}

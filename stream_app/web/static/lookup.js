@@ -1,0 +1,33 @@
+// Where one work is, and why.
+
+import { get } from "./api.js";
+import { h, render } from "./dom.js";
+import { score } from "./format.js";
+import { words } from "./words.js";
+
+export function startLookup() {
+  const [form, input, result] = ["lookup", "work-id", "work"].map((id) => document.getElementById(id));
+  let latest;
+
+  form.onsubmit = async (event) => {
+    event.preventDefault();
+    render(result, h("p", { class: "hint" }, "Looking…"));
+    const request = (latest = get(`works/${encodeURIComponent(input.value.trim())}`));
+    const { body, error, status } = await request;
+    if (request !== latest) return;
+    input.ariaInvalid = status === 400;
+    render(result, body ? found(body) : h("p", { class: "problem" }, error));
+  };
+}
+
+function found({ id, route, reasons, priority, revision }) {
+  const fact = (name, value) => h("div", {}, h("dt", {}, name), h("dd", {}, value));
+  return h(
+    "dl",
+    { class: "facts" },
+    fact(id, h("span", { class: `route ${route}` }, words(route))),
+    fact("Reasons", reasons.map(words).join(", ")),
+    priority !== null && fact("Priority", score(priority)),
+    fact("Revision", `${revision}`),
+  );
+}

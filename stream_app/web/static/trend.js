@@ -1,0 +1,91 @@
+// One figure now and over the last minutes. The pointer or the arrow keys read an earlier value.
+
+import { h, render } from "./dom.js";
+import { clock, compact } from "./format.js";
+
+const SPANS = [60, 120, 300, 600];
+const GAP_SECONDS = 5; // The line breaks where the worker had no figures for longer.
+const KEY_STEPS = { ArrowLeft: -1, ArrowRight: 1 };
+
+/** Returns a function that shows the present value and the history. */
+export function trend(field, { name, unit, format }) {
+  const [reading, chart] = document.querySelectorAll(`#${field} :is(.reading, .chart)`);
+  let now, picked;
+  let points = [];
+
+  const end = () => points.at(-1)?.time;
+  const span = () => SPANS.find((seconds) => seconds >= end() - points[0]?.time) ?? SPANS.at(-1);
+
+  function pick(time) {
+    const distance = (point) => Math.abs(point.time - time);
+    picked = time ? points.toSorted((one, other) => distance(one) - distance(other))[0] : null;
+    draw();
+  }
+
+  function draw() {
+    const value = picked ? picked[field] : now;
+    render(reading, h("strong", {}, format(value)), ` ${unit}`, picked && ` at ${clock(picked.time)}`);
+    if (points.length < 2) {
+      chart.ariaLabel = `${name}: no history yet`;
+      return render(chart, h("p", { class: "placeholder" }, "No history yet"));
+    }
+
+    const values = points.map((point) => point[field]);
+    const [least, most] = [Math.min(...values), Math.max(...values)];
+    const [top, minutes] = [roundUp(most), span() / 60];
+    const place = (point) => [100 - (100 * (end() - point.time)) / span(), 100 - (100 * point[field]) / top];
+    const [x, y] = place(picked ?? points.at(-1));
+    chart.ariaLabel = `${name} in the last ${minutes} min: from ${format(least)} to ${format(most)} ${unit}`;
+    render(
+      chart,
+      h("div", { class: "scale" }, [top, top / 2, 0].map((tick) => h("span", {}, compact(tick)))),
+      h(
+        "svg",
+        {},
+        ["0", "50%", "100%"].map((level) => h("line", { x2: "100%", y1: level, y2: level })),
+        h(
+          "svg",
+          { viewBox: "0 0 100 100", preserveAspectRatio: "none" },
+          unbroken(points).map((run) => curve(run.map(place))),
+        ),
+        x >= 0 && h("circle", { cx: `${x}%`, cy: `${Math.max(y, 0)}%`, r: 4 }),
+      ),
+      h("div", { class: "times" }, h("span", {}, `${minutes} min earlier`), h("span", {}, clock(end()))),
+    );
+  }
+
+  chart.onpointermove = ({ clientX }) => {
+    const plot = chart.querySelector("svg")?.getBoundingClientRect();
+    if (plot) pick(end() - (span() * (plot.right - clientX)) / plot.width);
+  };
+  chart.onkeydown = ({ key }) => {
+    if (key in KEY_STEPS) pick((picked?.time ?? end()) + KEY_STEPS[key] * Math.max(GAP_SECONDS, span() / 30));
+  };
+  chart.onpointerleave = chart.onblur = () => pick(null);
+
+  return (value, history) => {
+    now = value;
+    points = history.filter((point) => point[field] !== null && history.at(-1).time - point.time <= SPANS.at(-1));
+    draw();
+  };
+}
+
+/** To a number whose half is round too. */
+function roundUp(value) {
+  const power = 10 ** Math.floor(Math.log10(Math.max(value, 10)));
+  return power * [1, 2, 3, 4, 6, 8, 10].find((step) => step * power >= value);
+}
+
+function unbroken(points) {
+  const runs = [];
+  points.forEach((point, index) => {
+    if (!index || point.time - points[index - 1].time > GAP_SECONDS) runs.push([]);
+    runs.at(-1).push(point);
+  });
+  return runs;
+}
+
+function curve(places) {
+  const line = `M${places.map(([x, y]) => `${x.toFixed(2)} ${y.toFixed(2)}`).join("L")}`;
+  return [h("path", { class: "area", d: `${line}V100H${places[0][0]}Z` }), h("path", { class: "line", d: line })];
+}
