@@ -4,72 +4,101 @@ import asyncio
 import threading
 from collections.abc import AsyncIterator, Iterator
 from concurrent.futures import Future
-from typing import Final
+from typing import Annotated, Final
 
+from stream_app.cli.command import option
 from stream_app.cli.options import NewTopicOptions, TargetOptions
 from stream_app.cli.reading import FileReading, Files
 from stream_app.cli.terminal import Progress, counted, say
-from stream_app.errors import Unavailable
-from stream_app.files.sources import Chunk
+from stream_app.errors import Failure
+from stream_app.files.reading.sources import Chunk
+from stream_app.files.reading.spans import Span
 from stream_app.kafka.cluster import Cluster, Topic
 from stream_app.kafka.deployment import set_up_input
-from stream_app.kafka.publishing import publisher
-from stream_app.kafka.writing import Outgoing
+from stream_app.kafka.publishing import Addressed, publisher
 
 FEW_WORKS: Final = 20
 
+_PARTIAL: Final = (
+    "not sent, nor any other row without a prediction: each would move its work to insufficient_payload. "
+    "To send them, add --allow-partial."
+)
 
-async def publish(files: Files, target: TargetOptions, new_topics: NewTopicOptions) -> int:
+AllowPartial = Annotated[
+    bool, option("allow-partial", "Publish list pages too. Known works in them lose their predictions.")
+]
+
+
+async def publish(
+    files: Files, *, allow_partial: AllowPartial = False, target: TargetOptions, new_topics: NewTopicOptions
+) -> int:
     """Send records to the input topic. Refused ones are sent too, and become dead letters."""
     reading = FileReading(files)
     async with target.cluster() as cluster:
         topic = await set_up_input(cluster, target.names, new_topics.partitions, new_topics.replication)
-        await publish_files(reading, cluster, topic)
+        await publish_files(reading, cluster, topic, allow_partial=allow_partial)
     return 1 if reading.refused else 0
 
 
-async def publish_files(reading: FileReading, cluster: Cluster, topic: Topic) -> dict[str, str | None]:
+async def publish_files(
+    reading: FileReading, cluster: Cluster, topic: Topic, *, allow_partial: bool = False
+) -> dict[str, str | None]:
     """Returns the titles of the first few works, by id."""
-    titles: dict[str, str | None] = {}
-    sent = 0
-    try:
-        async with publisher(cluster.connection, topic) as sender:
+    selection = _Selection(reading, topic, allow_partial)
+
+    async def batches() -> AsyncIterator[list[Addressed]]:
+        async for chunk in _without_blocking(reading.chunks()):
+            yield list(selection.messages(chunk))
+            reading.show(progress)
+
+    async with publisher(cluster.connection, topic) as sender:
+        try:
             with Progress("Publishing") as progress:
-                async for chunk in _without_blocking(reading.chunks()):
-                    messages = list(_messages(reading, chunk, topic, titles))
-                    await sender.publish(messages)
-                    sent += len(messages)
-                    reading.show(progress)
-    except Unavailable as problem:
-        raise Unavailable(f"{problem} {_unfinished(sent)}") from None
-    except asyncio.CancelledError:
-        say(_unfinished(sent), "yellow")
-        raise
+                await sender.publish_all(batches())
+        except Failure as problem:
+            raise type(problem)(f"{problem} {_unfinished(sender.sent)}") from None
+        except asyncio.CancelledError:
+            say(_unfinished(sender.sent), "yellow")
+            raise
     reading.finished = True
     refused = f" {reading.refused:,} refused: see above." if reading.refused else ""
-    say(f"Published {counted(sent, 'record')} to {topic.name}.{refused}")
-    return titles
+    say(f"Published {counted(sender.sent, 'record')} to {topic.name}.{refused}")
+    return selection.titles
 
 
 def _unfinished(sent: int) -> str:
     return f"Publishing stopped after {counted(sent, 'record')} or more. Sending them again does no harm."
 
 
-def _messages(
-    reading: FileReading, chunk: Chunk, topic: Topic, titles: dict[str, str | None]
-) -> Iterator[tuple[bytes | None, Outgoing]]:
-    room = topic.room
-    for span, record in reading.parse(chunk):
-        key = record.id.encode() if record else None
-        if record and len(titles) < FEW_WORKS:
-            titles[record.id] = record.work.title
-        if span.problem:
-            say(f"{chunk.source}:{span.line}: not sent, since it has no end.", "yellow")
-        elif len(span.value) + len(key or b"") > room:
-            reading.refused += record is not None
-            say(f"{chunk.source}:{span.line}: not sent: {topic.name} takes at most {room:,} bytes.", "yellow")
-        else:
-            yield key, (key, span.value, ())
+class _Selection:
+    """Which records are sent. One that is not is reported, and counts as refused."""
+
+    def __init__(self, reading: FileReading, topic: Topic, allow_partial: bool) -> None:
+        self._reading, self._topic, self._allow_partial = reading, topic, allow_partial
+        self._last_held_back: str | None = None
+        self.titles: dict[str, str | None] = {}
+
+    def messages(self, chunk: Chunk) -> Iterator[Addressed]:
+        reading, room = self._reading, self._topic.room
+        for span, record in reading.parse(chunk):
+            key = record.id.encode() if record else None
+            if record and span.shape and span.shape.is_partial and not self._allow_partial:
+                self._hold_back(chunk, span)
+            elif not span.value:
+                reading.report(chunk, span, "not sent, since it has no end.")
+            elif len(span.value) + len(key or b"") > room:
+                reading.refused += record is not None
+                reading.report(chunk, span, f"not sent: {self._topic.name} takes at most {room:,} bytes.")
+            else:
+                if record and len(self.titles) < FEW_WORKS:
+                    self.titles[record.id] = record.work.title
+                yield key, (key, span.value, ())
+
+    def _hold_back(self, chunk: Chunk, span: Span) -> None:
+        self._reading.refused += 1
+        if chunk.source != self._last_held_back:
+            self._last_held_back = chunk.source
+            self._reading.report(chunk, span, _PARTIAL)
 
 
 async def _without_blocking(chunks: Iterator[Chunk]) -> AsyncIterator[Chunk]:

@@ -1,6 +1,6 @@
 """Opening a user's file, and telling its encoding."""
 
-import codecs
+import re
 from pathlib import Path
 from typing import BinaryIO, Final
 
@@ -9,6 +9,12 @@ from stream_app.errors import Failure
 STANDARD_INPUT: Final = "-"
 
 _MAX_TEXT_BYTES: Final = 2**20
+_WIDE_ENCODINGS: Final = {
+    "utf-32": re.compile(rb"\xff\xfe\0\0|\0\0\xfe\xff"),
+    "utf-16": re.compile(rb"\xff\xfe|\xfe\xff"),
+    "utf-16-le": re.compile(rb"(?:[^\0]\0){2}"),
+    "utf-16-be": re.compile(rb"(?:\0[^\0]){2}"),
+}
 
 
 def open_file(path: str | Path) -> BinaryIO:
@@ -22,7 +28,24 @@ def open_file(path: str | Path) -> BinaryIO:
 
 
 def encoding_of(start: bytes) -> str:
-    return "utf-16" if start.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)) else "utf-8-sig"
+    """From a byte order mark, or from the zeros in the first two characters."""
+    return next((name for name, sign in _WIDE_ENCODINGS.items() if sign.match(start)), "utf-8-sig")
+
+
+def from_windows_1252(data: bytes) -> bytes | None:
+    """`data` in UTF-8. None if it is that already, or more like damaged UTF-8 than like Windows-1252."""
+    try:
+        data.decode()
+        return None
+    except UnicodeDecodeError:
+        sound = data.decode(errors="ignore")
+    stray_bytes = len(data) - len(sound.encode())
+    if stray_bytes <= len(sound) - len(sound.encode("ascii", errors="ignore")):
+        return None
+    try:
+        return data.decode("cp1252").encode()
+    except UnicodeDecodeError:
+        return None
 
 
 def read_text(path: Path) -> str:

@@ -2,8 +2,9 @@
 
 import asyncio
 import contextlib
+import itertools
 from collections import defaultdict
-from collections.abc import AsyncIterator, Iterable
+from collections.abc import AsyncIterable, AsyncIterator, Iterable
 from typing import Final
 
 from aiokafka import AIOKafkaProducer
@@ -14,16 +15,21 @@ from stream_app.kafka.cluster import Topic
 from stream_app.kafka.connection import Connection
 from stream_app.kafka.partitioning import partition_of
 from stream_app.kafka.problems import explain
+from stream_app.kafka.tasks import Tasks
 from stream_app.kafka.writing import Outgoing, send
 
 _SEND_SECONDS: Final = 30.0  # Long enough for a broker's restart or a change of leader.
+_WAITING_BATCHES: Final = 4
+
+Addressed = tuple[bytes | None, Outgoing]  # A work's id, and the message about it.
 
 
 class Publisher:
     def __init__(self, connection: Connection, producer: AIOKafkaProducer, topic: Topic) -> None:
         self._connection, self._producer, self.topic = connection, producer, topic
+        self.sent = 0
 
-    async def publish(self, records: Iterable[tuple[bytes | None, Outgoing]]) -> None:
+    async def publish(self, records: Iterable[Addressed]) -> None:
         """Send each (id, message) to the partition that owns the id. Returns once Kafka has them all."""
         by_partition: defaultdict[int, list[Outgoing]] = defaultdict(list)
         for work_id, message in records:
@@ -34,6 +40,28 @@ class Publisher:
                 await asyncio.gather(*sends)
         except (KafkaError, TimeoutError) as error:
             raise explain(error, self._connection) from None
+        self.sent += sum(map(len, by_partition.values()))
+
+    async def publish_all(self, batches: AsyncIterable[list[Addressed]]) -> None:
+        """In order. The next batches are made while Kafka takes the last, and then go together."""
+        waiting: asyncio.Queue[list[Addressed]] = asyncio.Queue(_WAITING_BATCHES)
+
+        async def keep_sending() -> None:
+            while True:
+                taken = [await waiting.get(), *(waiting.get_nowait() for _ in range(waiting.qsize()))]
+                await self.publish(itertools.chain.from_iterable(taken))
+                for _ in taken:
+                    waiting.task_done()
+
+        try:
+            async with Tasks() as tasks:
+                sending = tasks.start(keep_sending())
+                async for batch in batches:
+                    await waiting.put(batch)
+                await waiting.join()
+                sending.cancel()
+        except ExceptionGroup as errors:
+            raise errors.exceptions[0] from None
 
 
 @contextlib.asynccontextmanager

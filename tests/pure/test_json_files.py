@@ -4,9 +4,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from stream_app.errors import Failure
-from stream_app.files.json_values import MAX_SPAN_CHARACTERS, JsonSplitter
-from stream_app.files.sources import read_chunks
+from stream_app.files.reading.json_values import JsonSplitter
+from stream_app.files.reading.spans import MAX_SPAN_BYTES
 
 WORKS = [
     {"id": f"W{n}", "title": 'Brace } and "quote", é [', "list": [{"n": n}, {"m": [1.5]}]} for n in range(4)
@@ -30,24 +29,17 @@ LAYOUTS = {
 
 
 def split(text, size=10**9):
-    splitter = JsonSplitter()
+    splitter, text = JsonSplitter(), text.encode()
     spans = [
         span for at in range(0, len(text), size) for span in splitter.feed(text[at : at + size], final=False)
     ]
-    return spans + splitter.feed("", final=True)
+    return spans + splitter.feed(b"", final=True)
 
 
 @pytest.mark.parametrize("text", LAYOUTS.values(), ids=LAYOUTS)
 @pytest.mark.parametrize("size", [1, 7, 10**9])
 def test_every_layout_gives_the_same_records_however_it_arrives(text, size):
     assert [json.loads(span.value) for span in split(text, size)] == WORKS
-
-
-@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
-def test_encodings(tmp_path, encoding):
-    path = tmp_path / "works.json"
-    path.write_bytes(LAYOUTS["lines"].encode(encoding))
-    assert [span.value.decode() for chunk in read_chunks([str(path)]) for span in chunk.spans] == LINES
 
 
 @given(st.integers(1, len(LINES[1]) - 1), st.integers(1, len(LINES[2]) - 1), st.integers(1, 300))
@@ -70,7 +62,7 @@ def test_a_broken_record_in_an_array_whose_braces_share_lines(size, broken):
     records[broken] = records[broken].replace('"W', "W")
     spans = split(f"[ {', '.join(records)} ]\n", size)
     assert [span.value.decode() for span in spans] == records
-    assert [span.lines for span in spans] == ["1-6", "6-11", "11-16"]
+    assert [span.place for span in spans] == ["1-6", "6-11", "11-16"]
 
 
 @pytest.mark.parametrize("size", [1, 10**9])
@@ -87,19 +79,10 @@ def test_an_array_that_is_cut_between_two_records_is_noticed():
 
 
 def test_reading_goes_on_after_a_record_past_the_limit():
-    endless = '{"id":"W9","abstract":"' + "x" * 2 * MAX_SPAN_CHARACTERS + '"}'
+    endless = '{"id":"W9","abstract":"' + "x" * 2 * MAX_SPAN_BYTES + '"}'
     spans = split("\n".join([LINES[0], endless, LINES[1]]), 2**20)
     assert [(span.line, span.problem and span.problem.code) for span in spans] == [
         (1, None),
         (2, "too_large"),
         (3, None),
     ]
-
-
-@pytest.mark.parametrize(
-    ("content", "kind"), [(b"\x1f\x8b\x08\0", "a gzip file"), (b"id,doi,title\nW1,,", "a CSV file")]
-)
-def test_another_format_is_refused_whole(tmp_path, content, kind):
-    (tmp_path / "works").write_bytes(content)
-    with pytest.raises(Failure, match=kind):
-        list(read_chunks([str(tmp_path / "works")]))

@@ -1,0 +1,1 @@
+"""Records from the files that harvesters hold, in constant memory."""

@@ -1,0 +1,59 @@
+"""Telling JSON from CSV by a file's start, and naming what is neither."""
+
+import re
+from collections.abc import Iterator
+from typing import Final
+
+from stream_app.errors import Failure
+from stream_app.files.reading.csv_columns import column_names, find_header
+from stream_app.files.reading.csv_export import CsvSplitter
+from stream_app.files.reading.json_values import JsonSplitter
+from stream_app.files.reading.spans import Splitter
+
+_START_BYTES: Final = 2**16  # A title above the header may be this long.
+
+_JSON_START: Final = re.compile(rb"(?:\xef\xbb\xbf)?[\s\x1e]*(?:\{|\[\s*(?:\{|\]?\s*$))")
+_CSV_ROW: Final = re.compile(rb'(?:\xef\xbb\xbf)?"?W\d+"?[,;\t]')
+_OTHER_FORMATS: Final = {
+    "a zip archive or a workbook. Unpack it, or save it as CSV": re.compile(rb"PK\x03\x04"),
+    "an Excel workbook. Save it as CSV": re.compile(rb"\xd0\xcf\x11\xe0"),
+    "a tar archive. Unpack it, and give its folder": re.compile(rb"(?s).{257}ustar[ \0]"),
+    "compressed, but not with gzip. Unpack it": re.compile(rb"BZh\d1AY|\xfd7zXZ|\x28\xb5\x2f\xfd|7z\xbc\xaf"),
+    "a Parquet file. Save it as JSON Lines": re.compile(rb"PAR1\x15"),
+    "a web page. Download the export again": re.compile(rb"(?i)(?:\xef\xbb\xbf)?\s*<(?:!doctype html|html)"),
+}
+
+
+class OtherFormat(Failure):
+    pass
+
+
+def recognise(blocks: Iterator[bytes], source: str) -> tuple[bytes, Splitter | None]:
+    """Reads no more than it takes to tell, and returns what it read. No splitter: it shows no records.
+
+    Raises `OtherFormat` for a form that is known, but cannot be read.
+    """
+    start = b""
+    while len(start) < _START_BYTES and (block := next(blocks, None)) is not None:
+        start += block
+        if splitter := _splitter_for(start, source, complete=False):
+            return start, splitter
+    return start, _splitter_for(start, source, complete=True)
+
+
+def _splitter_for(start: bytes, source: str, *, complete: bool) -> Splitter | None:
+    for name, signature in _OTHER_FORMATS.items():
+        if signature.match(start):
+            raise OtherFormat(f"{source} is {name}.")
+    lines = start[:_START_BYTES].splitlines(keepends=True)
+    for number, line in enumerate(lines, 1):
+        is_whole = complete or line.endswith((b"\r", b"\n"))
+        if (opening := _JSON_START.match(line)) and (is_whole or opening[0].endswith(b"{")):
+            return JsonSplitter()
+        if is_whole and (header := find_header(line)):
+            if header.repeated:
+                raise OtherFormat(f"{source}:{number}: two columns are named {header.repeated}. Delete one.")
+            return CsvSplitter(header, first_line=number)
+    if complete and any(_CSV_ROW.match(line) or len(column_names(line)) > 1 for line in lines):
+        raise OtherFormat(f"{source} looks like CSV, but has no header with a column named id.")
+    return None
