@@ -11,7 +11,7 @@ import typer
 from stream_app.cli.command import option
 from stream_app.cli.options import NewTopicOptions, TargetOptions
 from stream_app.cli.policy_option import PolicyOption
-from stream_app.cli.publish import FEW_WORKS, publish_files
+from stream_app.cli.publish import FEW_WORKS, AllowPartial, publish_files
 from stream_app.cli.reading import FILES_HELP, FileReading
 from stream_app.cli.run_report import describe, show_run
 from stream_app.cli.terminal import Progress, counted
@@ -35,6 +35,7 @@ async def run(
     files: Annotated[list[str] | None, typer.Argument(help=FILES_HELP, metavar="FILE")] = None,
     *,
     once: Annotated[bool, option("once", "End when the input is drained, and print what happened.")] = False,
+    allow_partial: AllowPartial = False,
     policy: PolicyOption,
     web_port: Annotated[
         int | None,
@@ -73,7 +74,11 @@ async def run(
             async with running_worker(
                 deployment, policies, data_dir, listener, skip_expired=skip_expired
             ) as status:
-                titles = await publish_files(reading, cluster, deployment.input) if reading else {}
+                titles = {}
+                if reading:
+                    titles = await publish_files(
+                        reading, cluster, deployment.input, allow_partial=allow_partial
+                    )
                 if not once:
                     await _log_activity(totals)
                 await _drain(totals, status, before)
