@@ -1,0 +1,48 @@
+"""Titles and abstracts as publishers deposit them, made into one line of plain text."""
+
+import re
+from typing import Final
+
+from stream_app.records.names import venue_name
+
+_BLOCKS: Final = frozenset(
+    {"p", "br", "hr", "div", "li", "ul", "ol", "tr", "td", "th", "sec", "title", "list-item"}
+    | {f"h{level}" for level in range(1, 7)}
+)
+_OFTEN_UNCLOSED: Final = _BLOCKS | {"i", "b", "em", "strong", "sub", "sup", "scp", "italic", "span", "img"}
+
+# An attribute needs its `=`, so that "a<b and c>d" is no tag.
+_TAG: Final = re.compile(
+    r"""<(?P<closes>/)?(?:[a-z]++:)?(?P<name>[a-z][\w.-]*+)"""
+    r"""(?P<attributes>(?:\s++[\w:.-]++\s*+=\s*+(?:"[^"<]*+"|'[^'<]*+'|[^\s<>"']++))*+)\s*+(?P<empty>/)?>""",
+    re.IGNORECASE,
+)
+_NOT_CONTENT: Final = re.compile(r"<!--[^<>]*-->|<\?[^<>]*>|<!\[CDATA\[|\]\]>")
+_EXPONENT: Final = re.compile(r"(?<=\d)(?=<(?:jats:)?sup>[-+−]?\d)")
+_ESCAPED_BREAK: Final = re.compile(r"\\[rn](?![a-z])")  # Not LaTeX's \nu or \rho.
+_UNPRINTABLE: Final = re.compile("[\x00-\x1f\x7f-\x9f\ufeff\ufffe\uffff]")
+
+
+def one_line(text: str | None) -> str:
+    """Entities decoded and white space collapsed, as for a name, and no control characters."""
+    return " ".join(_UNPRINTABLE.sub(" ", venue_name(text) or "").split())
+
+
+def plain_text(text: str | None) -> str:
+    """`one_line` without markup. What only looks like a tag stays, as in "p<0.05" and "List<T>"."""
+    line = one_line(text)
+    if "<" in line:
+        line = _without_tags(_EXPONENT.sub("^", _NOT_CONTENT.sub("", line)))  # 10³ is not 103.
+    return " ".join(_ESCAPED_BREAK.sub(" ", line).split())
+
+
+def _without_tags(text: str) -> str:
+    markup = _OFTEN_UNCLOSED | {tag["name"].lower() for tag in _TAG.finditer(text) if tag["closes"]}
+
+    def replacement(tag: re.Match[str]) -> str:
+        name = tag["name"].lower()
+        if name in _BLOCKS:
+            return " "
+        return "" if name in markup or tag["attributes"] or tag["empty"] else tag[0]
+
+    return _TAG.sub(replacement, text)

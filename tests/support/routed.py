@@ -1,0 +1,34 @@
+"""Routed records without Kafka, and readers of our exports that we did not write."""
+
+import csv
+import io
+import json
+
+import rispy
+
+from stream_app.pipeline.routed_work import read_routed
+from stream_app.records.parsing import parse_record
+from stream_app.triage.decision import decide, enrich
+from stream_app.triage.policy import Policy
+from tests.support.records import GENRE_DIFFERS, encoded, work
+
+
+def routed(work_id="W1", *, like=GENRE_DIFFERS, policy=None, **fields):
+    return routed_bytes(encoded(work(work_id, like=like, **fields)), policy)
+
+
+def routed_bytes(value, policy=None):
+    record = parse_record(value)
+    return read_routed(enrich(record, decide(record, policy or Policy())))
+
+
+def csv_rows(text):
+    return list(csv.DictReader(io.StringIO(text, newline=""), strict=True))
+
+
+def ids_in(text, form):
+    if form == "csv":
+        return [row["key"] for row in csv_rows(text)]
+    if form == "ris":
+        return [entry["accession_number"] for entry in rispy.loads(text)]
+    return [json.loads(line)["id"] for line in text.split("\n") if line]
