@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from stream_app.cli import broker, export, generate, policy, publish, replay, run, stats, triage
+from stream_app.cli import broker, export, generate, policy, publish, replay, run, stats, tail, triage
 from stream_app.cli.command import as_command
 
 cli = typer.Typer(
@@ -23,6 +23,7 @@ for command in (
     publish.publish,
     triage.triage,
     export.export,
+    tail.tail,
     stats.stats,
     replay.replay,
     generate.generate,
