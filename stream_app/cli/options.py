@@ -7,7 +7,7 @@ from typing import Annotated
 from pydantic import SecretStr
 
 from stream_app.cli.command import Options, option
-from stream_app.cli.logs import LogLevel, set_up_logging
+from stream_app.cli.logs import LogFormat, LogLevel, choose_format, set_up_logging
 from stream_app.cli.target import DEFAULT_CACHE_DIR, DEFAULT_DATA_DIR, Embedded, Target
 from stream_app.kafka.connection import Connection, SaslMechanism, Security, parse_brokers
 from stream_app.kafka.deployment import DEFAULT_PARTITIONS, DEFAULT_PREFIX, Names
@@ -28,6 +28,15 @@ def _embedded(
     log_level: Annotated[
         LogLevel, option("log-level", "How much to log.", case_sensitive=False)
     ] = LogLevel.INFO,
+    log_format: Annotated[
+        LogFormat,
+        option(
+            "log-format",
+            "With json, each message is one object.",
+            case_sensitive=False,
+            callback=choose_format,
+        ),
+    ] = LogFormat.TEXT,
 ) -> Embedded:
     set_up_logging(log_level)
     return Embedded(data_dir.expanduser(), JarSource(cache_dir.expanduser(), maven_repository))

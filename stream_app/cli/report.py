@@ -35,6 +35,25 @@ ROUTE_STYLES: Final[Mapping[str, str]] = {
     Route.AUTO_ACCEPT: "green",
     Route.INSUFFICIENT_PAYLOAD: "blue",
 }
+# The heading and the format of each column of a stats row.
+COLUMN_LOOKS: Final[Mapping[str, tuple[str, str]]] = {
+    "works": ("Works", ","),
+    "review": ("Review", ","),
+    "auto_accept": ("Accept", ","),
+    "insufficient_payload": ("Insuff.", ","),
+    "review_rate": ("Review %", ".0%"),
+    "review_rate_low": ("95%\nfrom", ".0%"),
+    "review_rate_high": ("95%\nto", ".0%"),
+    "domain_agreement": ("Domain\nagreed", ".0%"),
+    "study_design_agreement": ("Design\nagreed", ".0%"),
+    "genre_agreement": ("Genre\nagreed", ".0%"),
+    "mean_disagreement": ("Mean\ndisagr.", ".2f"),
+    "mean_uncertainty": ("Mean\nuncert.", ".2f"),
+    "mean_spread": ("Mean\nspread", ".2f"),
+    "retracted": ("Retracted", ","),
+    "citations": ("Citations", ","),
+}
+MAIN_COLUMNS: Final = ("works", *Route, "review_rate")
 _PIPE_WIDTH: Final = 120
 
 
@@ -43,9 +62,12 @@ class _Console(Console):
         raise BrokenPipeError
 
 
+def width() -> int:
+    return shutil.get_terminal_size((_PIPE_WIDTH, 0)).columns
+
+
 def show(*blocks: Block) -> None:
-    width = shutil.get_terminal_size((_PIPE_WIDTH, 0)).columns
-    console = _Console(width=width, markup=False, highlight=False, emoji=False)
+    console = _Console(width=width(), markup=False, highlight=False, emoji=False)
     if sys.stdout.isatty():
         console.print()
     for index, block in enumerate(block for block in blocks if block is not None):
@@ -54,7 +76,7 @@ def show(*blocks: Block) -> None:
         if isinstance(block, Unwrapped):
             console.print(block.text, soft_wrap=True)
         else:
-            console.print(block)
+            console.print(block, crop=False)
 
 
 def heading(text: str) -> Text:
@@ -70,6 +92,12 @@ def table(text_columns: Sequence[str], number_columns: Sequence[str] = ()) -> Ta
         grid.add_column(name, overflow="fold")
     for name in number_columns:
         grid.add_column(name, justify="right", no_wrap=True)
+    return grid
+
+
+def at_full_width(grid: Table) -> Table:
+    """For a table of so many numbers that a narrow terminal would cut them. Its lines run over instead."""
+    grid.width = Console(width=sys.maxsize).measure(grid).maximum
     return grid
 
 
@@ -113,24 +141,19 @@ def counts(what: str, unit: str, numbers: Mapping[str, int]) -> Block:
     return grid if grid.rows else None
 
 
-def names(table_name: str, total: int, rows: Sequence[Row]) -> Block:
+def names(table_name: str, total: int, rows: Sequence[Row], columns: Sequence[str] = MAIN_COLUMNS) -> Block:
     noun = table_name.removesuffix("s")
     if not rows:
         return Text(f"No {noun} has a work yet.")
     title = noun.capitalize() + (f" (top {len(rows):,} of {total:,})" if len(rows) < total else "")
-    grid = table([title], ["Works", "Review", "Accept", "Insuff.", "Review %"])
+    grid = table([title], [COLUMN_LOOKS[column][0] for column in columns])
     for row in rows:
         grid.add_row(
             Text(f"(no {noun})", "dim") if row["name"] is None else Text(printable(row["name"])),
-            *(f"{row[column]:,}" for column in ("works", *Route)),
-            f"{row['review_rate']:.0%}",
+            *(figure(row[column], COLUMN_LOOKS[column][1]) for column in columns),
         )
     return grid
 
 
-def lag(messages: int) -> Block:
-    return (
-        Text(f"Not counted yet: about {counted(messages, 'message')} of input.", "yellow")
-        if messages
-        else None
-    )
+def figure(value: float | None, form: str) -> str:
+    return "–" if value is None else format(value, form)

@@ -1,11 +1,13 @@
 """Messages and progress, on standard error."""
 
+import json
 import math
 import os
 import re
 import stat
 import sys
 import time
+from datetime import UTC, datetime
 from types import TracebackType
 from typing import Final, Self
 
@@ -16,9 +18,18 @@ messages: Final = Console(stderr=True, markup=False, highlight=False, emoji=Fals
 
 # Control characters, and the marks that reverse the direction of text.
 _UNPRINTABLE: Final = re.compile("[\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+_LEVEL_OF_STYLE: Final[dict[str | None, str]] = {"red": "error", "yellow": "warning"}
 _QUIET_SECONDS: Final = 1.0
 _REDRAW_SECONDS: Final = 0.1
 _LINE_SECONDS: Final = 5.0
+
+_as_json = False
+
+
+def write_json_lines(wanted: bool) -> None:
+    """From now on each message is one JSON object on one line, and progress draws no bar."""
+    global _as_json
+    _as_json = wanted
 
 
 def printable(text: str) -> str:
@@ -27,7 +38,26 @@ def printable(text: str) -> str:
 
 
 def say(message: str, style: str | None = None) -> None:
-    messages.print(printable(message), style=style)
+    if _as_json:
+        _write_json(message, _LEVEL_OF_STYLE.get(style, "info"), "stream_app.cli")
+    else:
+        messages.print(printable(message), style=style)
+
+
+def log_line(message: str, level: str, logger: str, exception: str | None) -> None:
+    if _as_json:
+        _write_json(message, level, logger, **({"exception": exception} if exception else {}))
+        return
+    style = None if level in ("debug", "info") else "yellow" if level == "warning" else "red"
+    say(f"{time.strftime('%H:%M:%S')} {'' if level == 'info' else f'{level}: '}{message}", style)
+    if exception:
+        messages.print(exception)
+
+
+def _write_json(message: str, level: str, logger: str, **more: str) -> None:
+    now = datetime.now(UTC).isoformat(timespec="milliseconds")
+    line = json.dumps({"time": now, "level": level, "logger": logger, "message": message, **more})
+    sys.stderr.write(line + "\n")  # In one piece, since other threads may log too.
 
 
 def counted(number: int, noun: str) -> str:
@@ -41,7 +71,7 @@ class Progress:
         """`beside_output` is for work that prints as it goes. It is silent unless that goes to a file:
         a terminal shows the output itself, and the next command of a pipe may be drawing there."""
         self._activity = activity
-        self._wants_bar = messages.is_terminal
+        self._wants_bar = messages.is_terminal and not _as_json
         self._bar: progress.Progress | None = None
         self._due = time.monotonic() + (
             0 if at_once else _QUIET_SECONDS if self._wants_bar else _LINE_SECONDS

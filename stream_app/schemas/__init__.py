@@ -3,6 +3,7 @@
 import json
 
 from stream_app.schemas.asyncapi import asyncapi_document
+from stream_app.schemas.openapi import openapi_document
 from stream_app.schemas.records import routed_work_schema, work_schema
 
 
@@ -12,6 +13,7 @@ def documents() -> dict[str, str]:
         "work.schema.json": work_schema(),
         "routed-work.schema.json": routed_work_schema(),
         "asyncapi.json": asyncapi_document(),
+        "openapi.json": openapi_document(),
     }
     return {
         name: json.dumps(content, indent=2, ensure_ascii=False) + "\n" for name, content in contents.items()

@@ -1,0 +1,88 @@
+# promtool test rules monitoring/alerts.test.yml
+# Each prefix is one case, and only those that are named under exp_alerts may fire.
+rule_files: [alerts.yml]
+evaluation_interval: 1m
+tests:
+  - name: stalled
+    interval: 1m
+    input_series:
+      - {series: 'metacan_deployment_lag{prefix="stalled",instance="a"}', values: 500x20}
+      - {series: 'metacan_deployment_lag{prefix="stalled",instance="b"}', values: 500x20}
+      - {series: 'metacan_deployment_messages_total{prefix="stalled",instance="a",outcome="new"}', values: 0+100x5 500x15}
+      - {series: 'metacan_deployment_messages_total{prefix="stalled",instance="b",outcome="new"}', values: 0+100x5 500x15}
+      - {series: 'metacan_deployment_lag{prefix="idle"}', values: 0x20}
+      - {series: 'metacan_deployment_messages_total{prefix="idle",outcome="new"}', values: 500x20}
+      - {series: 'metacan_deployment_lag{prefix="resending"}', values: 500x20}
+      - {series: 'metacan_deployment_messages_total{prefix="resending",outcome="new"}', values: 500x20}
+      - {series: 'metacan_deployment_messages_total{prefix="resending",outcome="known"}', values: 0+100x20}
+    alert_rule_test:
+      - {eval_time: 9m, alertname: MetacanStalled}
+      - eval_time: 15m
+        alertname: MetacanStalled
+        exp_alerts:
+          - exp_labels: {prefix: stalled, severity: critical}
+            exp_annotations: {summary: "stalled has input waiting, and has handled none for 5 minutes."}
+
+  - name: lag growing
+    interval: 1m
+    input_series:
+      - {series: 'metacan_deployment_lag{prefix="growing",instance="a"}', values: 0+5000x30}
+      - {series: 'metacan_deployment_lag{prefix="growing",instance="b"}', values: 0+5000x30}
+      - {series: 'metacan_deployment_lag{prefix="catching-up"}', values: 0+500000x8 3900000-100000x22}
+      - {series: 'metacan_deployment_lag{prefix="small"}', values: 0+10x30}
+    alert_rule_test:
+      - {eval_time: 16m, alertname: MetacanLagGrowing}
+      - eval_time: 20m
+        alertname: MetacanLagGrowing
+        exp_alerts:
+          - exp_labels: {prefix: growing, severity: warning}
+            exp_annotations: {summary: The lag of growing has grown for 15 minutes.}
+
+  - name: dead letters surging
+    interval: 1m
+    input_series:
+      - {series: 'metacan_deployment_dead_letters_total{prefix="surging",code="not_json"}', values: 0x10 50+50x10}
+      - {series: 'metacan_deployment_dead_letters_total{prefix="surging",code="missing_id"}', values: 0x10 50+50x10}
+      - {series: 'metacan_deployment_messages_total{prefix="surging",outcome="new"}', values: 0+900x21}
+      - {series: 'metacan_deployment_messages_total{prefix="surging",outcome="refused"}', values: 0x10 100+100x10}
+      - {series: 'metacan_deployment_dead_letters_total{prefix="busy",code="not_json"}', values: 0+100x21}
+      - {series: 'metacan_deployment_messages_total{prefix="busy",outcome="new"}', values: 0+100000x21}
+      # 70 in 10 minutes, which a sum over the two workers would take for 140.
+      - {series: 'metacan_deployment_dead_letters_total{prefix="few",instance="a",code="not_json"}', values: 0+7x21}
+      - {series: 'metacan_deployment_dead_letters_total{prefix="few",instance="b",code="not_json"}', values: 0+7x21}
+      - {series: 'metacan_deployment_messages_total{prefix="few",instance="a",outcome="refused"}', values: 0+7x21}
+    alert_rule_test:
+      - {eval_time: 10m, alertname: MetacanDeadLettersSurging}
+      - eval_time: 20m
+        alertname: MetacanDeadLettersSurging
+        exp_alerts:
+          - exp_labels: {prefix: surging, severity: warning}
+            exp_annotations: {summary: surging refused over 5% of its input in the last 10 minutes.}
+
+  - name: workers
+    interval: 1m
+    input_series:
+      - {series: 'metacan_worker_stuck{prefix="half",instance="a"}', values: 0x5 1x15}
+      - {series: 'metacan_worker_stuck{prefix="half",instance="b"}', values: 0x20}
+      - {series: 'metacan_worker_ready{prefix="half",instance="a"}', values: 1x5 0x15}
+      - {series: 'metacan_worker_ready{prefix="half",instance="b"}', values: 1x20}
+      - {series: 'metacan_worker_ready{prefix="cut-off",instance="c"}', values: 1x5 0x15}
+      - {series: 'metacan_worker_ready{prefix="gone",instance="d"}', values: 1x5 stale}
+      - {series: 'metacan_worker_ready{prefix="replaced",instance="e"}', values: 1x5 stale}
+      - {series: 'metacan_worker_ready{prefix="replaced",instance="f"}', values: _x7 1x13}
+    alert_rule_test:
+      - eval_time: 15m
+        alertname: MetacanWorkerStuck
+        exp_alerts:
+          - exp_labels: {prefix: half, instance: a, severity: critical}
+            exp_annotations: {summary: a is stuck. Its /healthz says why.}
+      - eval_time: 15m
+        alertname: MetacanNoWorkerReady
+        exp_alerts:
+          - exp_labels: {prefix: cut-off, severity: critical}
+            exp_annotations: {summary: No worker of cut-off is ready. Their /readyz says why.}
+      - eval_time: 15m
+        alertname: MetacanWorkersGone
+        exp_alerts:
+          - exp_labels: {prefix: gone, severity: critical}
+            exp_annotations: {summary: No worker of gone can be scraped.}

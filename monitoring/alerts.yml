@@ -1,0 +1,58 @@
+# Prometheus alert rules. docs/monitoring.md says what to do about each.
+# Every worker reports the same metacan_deployment_* totals, so these take the max, never the sum.
+groups:
+  - name: metacan-stream
+    rules:
+      - alert: MetacanStalled
+        expr: >
+          min by (prefix) (min_over_time(metacan_deployment_lag[5m])) > 0
+          and sum by (prefix) (max by (prefix, outcome) (increase(metacan_deployment_messages_total[5m]))) == 0
+        for: 2m
+        labels: {severity: critical}
+        annotations:
+          summary: "{{ $labels.prefix }} has input waiting, and has handled none for 5 minutes."
+
+      - alert: MetacanLagGrowing
+        # Over the last 2 minutes too, or one large publish would fire it while the workers catch up.
+        expr: >
+          max by (prefix) (metacan_deployment_lag) > 10000
+          and max by (prefix) (deriv(metacan_deployment_lag[10m])) > 0
+          and max by (prefix) (deriv(metacan_deployment_lag[2m])) > 0
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: "The lag of {{ $labels.prefix }} has grown for 15 minutes."
+
+      - alert: MetacanDeadLettersSurging
+        expr: >
+          sum by (prefix) (max by (prefix, code) (increase(metacan_deployment_dead_letters_total[10m]))) > 100
+          and sum by (prefix) (max by (prefix, code) (increase(metacan_deployment_dead_letters_total[10m])))
+          > 0.05 * sum by (prefix) (max by (prefix, outcome) (increase(metacan_deployment_messages_total[10m])))
+        for: 2m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.prefix }} refused over 5% of its input in the last 10 minutes."
+
+      - alert: MetacanWorkerStuck
+        expr: metacan_worker_stuck == 1
+        for: 2m
+        labels: {severity: critical}
+        annotations:
+          summary: "{{ $labels.instance }} is stuck. Its /healthz says why."
+
+      - alert: MetacanNoWorkerReady
+        expr: sum by (prefix) (metacan_worker_ready) == 0
+        for: 5m
+        labels: {severity: critical}
+        annotations:
+          summary: "No worker of {{ $labels.prefix }} is ready. Their /readyz says why."
+
+      - alert: MetacanWorkersGone
+        # With no worker to scrape, none of the rules above has a series to look at.
+        expr: >
+          count by (prefix) (last_over_time(metacan_worker_ready[1d]))
+          unless count by (prefix) (metacan_worker_ready)
+        for: 5m
+        labels: {severity: critical}
+        annotations:
+          summary: "No worker of {{ $labels.prefix }} can be scraped."
