@@ -69,7 +69,7 @@ def _selection(
 async def stats(
     subject: Annotated[
         Subject | None,
-        typer.Argument(help="venues, institutions or agreement. Without one, the totals.", metavar="TABLE"),
+        typer.Argument(help="Without one, the totals.", metavar="TABLE"),
     ] = None,
     *,
     form: Annotated[StatsFormat, option("format", "jsonl and csv have every column.")] = StatsFormat.TABLE,

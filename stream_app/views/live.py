@@ -28,8 +28,8 @@ class LiveView:
         self.figures: Follower | None = None
         """None until the tables are whole."""
 
-    async def no_older_than(self, seconds: float, *, patience: float) -> bool:
-        """Asks for a refresh if that takes one. Returns whether it came in time."""
+    async def no_older_than(self, seconds: float) -> None:
+        """Asks for a refresh if that takes one, and waits for it however long Kafka is away."""
         since = time.monotonic() - seconds
 
         def is_fresh() -> bool:
@@ -37,10 +37,8 @@ class LiveView:
 
         if not is_fresh():
             self._asked.set()
-            with contextlib.suppress(TimeoutError):
-                async with asyncio.timeout(patience), self._refreshed:
-                    await self._refreshed.wait_for(is_fresh)
-        return is_fresh()
+            async with self._refreshed:
+                await self._refreshed.wait_for(is_fresh)
 
     async def keep_current(self) -> NoReturn:
         async with contextlib.AsyncExitStack() as stack:

@@ -53,7 +53,7 @@ class Lookup:
         older than the figures, and those must be fresh."""
         try:
             async with asyncio.timeout(_PATIENCE_SECONDS):
-                await self._view.no_older_than(_FRESH_SECONDS, patience=2 * _PATIENCE_SECONDS)
+                await self._view.no_older_than(_FRESH_SECONDS)
                 while not self._is_current(partition):
                     await asyncio.sleep(_POLL_SECONDS)
             row = self._app.row(LEDGER, partition, work_id.encode())

@@ -1,5 +1,7 @@
 """The routes."""
 
+import asyncio
+import contextlib
 import time
 from functools import partial
 from typing import Final
@@ -42,7 +44,9 @@ class Routes:
         ]
 
     async def summary(self, request: web.Request) -> web.Response:
-        await self._view.no_older_than(0, patience=_PATIENCE_SECONDS)  # Who has just published sees the lag.
+        with contextlib.suppress(TimeoutError):  # So that a caller who has just published sees the lag.
+            async with asyncio.timeout(_PATIENCE_SECONDS):
+                await self._view.no_older_than(0)
         figures, problem = self._figures(), self._status.why_not_ready()
         return reply(
             shapes.Summary(

@@ -1,9 +1,12 @@
 import json
 
+import openapi_spec_validator
 import pytest
 from jsonschema import Draft202012Validator
 
 from stream_app.schemas import documents
+from stream_app.web.routes import Routes
+from tests.support.monitoring import OPENAPI
 from tests.support.records import ROOT, SAMPLES, triage_of, work
 
 
@@ -16,6 +19,12 @@ def validator(name):
 def test_the_files_are_what_the_models_give():
     on_disk = {path.name: path.read_text() for path in (ROOT / "schemas").iterdir()}
     assert on_disk == documents(), "run `make schemas`"
+
+
+def test_the_openapi_document_is_valid_and_has_every_route():
+    openapi_spec_validator.validate(OPENAPI)
+    served = {route.path.replace(":.*", "") for route in Routes("metacan", None, None, None).all()}
+    assert OPENAPI["paths"].keys() == {"/", *served}
 
 
 @pytest.mark.parametrize("name", ["work.schema.json", "routed-work.schema.json"])
