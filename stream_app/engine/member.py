@@ -12,7 +12,7 @@ from stream_app.engine.layout import Layout
 from stream_app.kafka import clients
 from stream_app.kafka.cluster import Offsets
 from stream_app.kafka.connection import Connection
-from stream_app.kafka.reading import KafkaRecord
+from stream_app.kafka.light_records import KafkaRecord, fetch
 
 _MIB: Final = 2**20
 _SESSION_SECONDS: Final = 10  # How long a dead worker keeps its partitions.
@@ -63,7 +63,7 @@ class Member(ConsumerRebalanceListener):
         records: list[KafkaRecord] = []
         wait_ms, at_most = _IDLE_WAIT_MS, 1
         while budget > 0:
-            fetched = await self._consumer.getmany(*partitions, timeout_ms=wait_ms, max_records=at_most)
+            fetched = await fetch(self._consumer, partitions, wait_ms=wait_ms, at_most=at_most)
             if not fetched:
                 break
             some = [record for of_topic in fetched.values() for record in of_topic]
@@ -87,7 +87,7 @@ class Member(ConsumerRebalanceListener):
 
 
 def _bytes_of(record: KafkaRecord) -> int:
-    size = record.serialized_key_size + record.serialized_value_size + _RECORD_OVERHEAD_BYTES
+    size = len(record.key or b"") + len(record.value or b"") + _RECORD_OVERHEAD_BYTES
     for name, value in record.headers:
         size += len(name) + len(value or b"") + _RECORD_OVERHEAD_BYTES // 5
     return size

@@ -5,15 +5,15 @@ import time
 from collections.abc import AsyncIterator, Mapping, Sequence
 from typing import Final
 
-from aiokafka import AIOKafkaConsumer, ConsumerRecord, TopicPartition, errors
+from aiokafka import AIOKafkaConsumer, TopicPartition, errors
 
 from stream_app.errors import Failure
 from stream_app.kafka import clients
 from stream_app.kafka.cluster import Offsets
 from stream_app.kafka.connection import ANSWER_SECONDS, Connection
+from stream_app.kafka.light_records import KafkaRecord as KafkaRecord
+from stream_app.kafka.light_records import fetch
 from stream_app.kafka.problems import explain
-
-KafkaRecord = ConsumerRecord[bytes, bytes]
 
 _FETCH_BYTES: Final = 2**20
 
@@ -56,7 +56,7 @@ class Reader:
     ) -> dict[TopicPartition, list[KafkaRecord]]:
         try:
             # Brief, because a fetch of nothing but markers moves the position without ending the wait.
-            return await self._consumer.getmany(*partitions, timeout_ms=20, max_records=chunk)
+            return await fetch(self._consumer, partitions, wait_ms=20, at_most=chunk)
         except errors.OffsetOutOfRangeError as error:
             [(tp, offset)] = error.args[0].items()
             raise OutOfRange(f"{tp.topic} partition {tp.partition} no longer has offset {offset}.") from None
