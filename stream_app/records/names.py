@@ -31,7 +31,9 @@ def _clean(text: str) -> str:
     if "&" in text:
         for _ in range(_DECODING_PASSES):
             text = _ENTITY.sub(_decode_entity, text)
-    return unicodedata.normalize("NFC", " ".join(text.split()))
+    if "  " in text or not text.isprintable():  # No white space but the space is printable.
+        text = " ".join(text.split())
+    return unicodedata.normalize("NFC", text.strip())
 
 
 def _decode_entity(match: re.Match[str]) -> str:

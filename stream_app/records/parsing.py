@@ -16,6 +16,7 @@ from stream_app.records.refusal import Code, Refusal, excerpt
 from stream_app.records.work import Work
 
 _validate: Final = Work.__pydantic_validator__.validate_json
+_LINE_FEED, _RETURN = b"\n\r"  # As integers, which `in` finds several times sooner.
 _NAME_TOO_LONG: Final = f"a name is over the limit of {limits.MAX_NAME_LENGTH:,} characters"
 _JSON_KINDS: Final = {list: "an array", str: "a string", bool: "a boolean", type(None): "null"}
 
@@ -43,7 +44,7 @@ def parse_record(value: bytes) -> Record:
         raise _unusable_id(work.id)
 
     # pydantic reads NaN and Infinity in fields that it skips, but they are not JSON.
-    if b"\n" in body or b"\r" in body:
+    if _LINE_FEED in body or _RETURN in body:
         body = _on_one_line(body)
     elif _contains(body, b"NaN") or _contains(body, b"Infinity"):
         _on_one_line(body)

@@ -1,5 +1,6 @@
 """The two teachers' judgement of one work."""
 
+from operator import itemgetter
 from typing import Any, Self
 
 from pydantic import model_validator
@@ -13,6 +14,8 @@ _VECTOR_LENGTHS = [
     for name, classes in {"category": CATEGORIES, **AXES}.items()
     for teacher in ("codex", "gemma")
 ]
+_vectors = itemgetter(*(name for name, _ in _VECTOR_LENGTHS))
+_FULL_LENGTHS = [length for _, length in _VECTOR_LENGTHS]
 # Each consensus field, its candidate, and the teachers' own labels, which are candidates too.
 _CANDIDATE_FIELDS = [
     *((f"{flag}_consensus", f"{flag}_candidate", ()) for flag in FLAGS),
@@ -81,12 +84,12 @@ class Prediction(RecordModel):
 
 
 def _check_scores_are_complete(fields: dict[str, Any]) -> None:
-    for name, length in _VECTOR_LENGTHS:
-        if len(fields[name] or ()) != length:
-            raise Refusal(
-                Code.INVALID_FIELD,
-                f"prediction.{name}: has {len(fields[name] or ())} scores, but this model has {length}",
-            )
+    if list(map(len, filter(None, _vectors(fields)))) != _FULL_LENGTHS:
+        name, length = next(each for each in _VECTOR_LENGTHS if len(fields[each[0]] or ()) != each[1])
+        raise Refusal(
+            Code.INVALID_FIELD,
+            f"prediction.{name}: has {len(fields[name] or ())} scores, but this model has {length}",
+        )
     for name in ("about_ca_system_score_codex", "about_ca_topic_score_codex"):
         if fields[name] is None:
             raise Refusal(Code.INVALID_FIELD, f"prediction.{name}: this model always gives a score")
