@@ -6,10 +6,11 @@ from dataclasses import dataclass
 from enum import StrEnum
 
 from stream_app.pipeline import messages
-from stream_app.pipeline.arrivals import Arrival, admit
+from stream_app.pipeline.arrivals import Arrival, admit, claimed_id
 from stream_app.pipeline.dead_letters import dead_letter
 from stream_app.pipeline.ledger import LEDGER, Entry, Version, decode_entry, digest_of, encode_entry
 from stream_app.pipeline.messages import DEAD_LETTER, FORWARDING, Fetched, Headers, Message, Stamp, size_of
+from stream_app.records.ids import MAX_ID_LENGTH
 from stream_app.records.parsing import Record
 from stream_app.records.refusal import Code, Refusal
 from stream_app.stats import shares
@@ -81,22 +82,39 @@ class Step:
 
     def _sort(self, fetched: Fetched) -> Arrival | None:
         """Refuses what is no work, and forwards another partition's. Returns what is ours."""
-        if fetched.topic == self._surroundings.input_topic:
+        if is_input := fetched.topic == self._surroundings.input_topic:
             message = (fetched.key, fetched.value, fetched.headers)
             stamp, replayed = Stamp(fetched.timestamp, fetched.partition, fetched.offset), False
         else:
             message, stamp, replayed = messages.unstamped(fetched)
+        our_key = fetched.key if self._owns(fetched.key) else None
         try:
+            # An owner validates what it is passed, so another partition's record is not validated here.
+            claimed = claimed_id(message) if is_input and not our_key else None
+            if claimed and self._forwards(claimed, message, stamp):
+                return None
             arrival = admit(message, stamp, replayed=replayed)
-            owner = self._surroundings.owner_of(arrival.work_id)
-            if owner == self._partition:
+            if arrival.work_id == our_key or not self._forwards(arrival.work_id, message, stamp):
                 return arrival
-            forwarded = messages.stamped(message, stamp)
-            self._check_room(FORWARDING, size_of(forwarded))
-            self.outputs[FORWARDING, owner].append(forwarded)
         except Refusal as refusal:
             self._refuse(message, stamp, refusal)
         return None
+
+    def _owns(self, key: bytes | None) -> bool:
+        return (
+            key is not None
+            and len(key) <= MAX_ID_LENGTH
+            and self._surroundings.owner_of(key) == self._partition
+        )
+
+    def _forwards(self, work_id: bytes, message: Message, stamp: Stamp) -> bool:
+        """Passes the message on if another partition owns the work."""
+        if (owner := self._surroundings.owner_of(work_id)) == self._partition:
+            return False
+        forwarded = messages.stamped(message, stamp)
+        self._check_room(FORWARDING, size_of(forwarded))
+        self.outputs[FORWARDING, owner].append(forwarded)
+        return True
 
     def _accept(self, arrival: Arrival, record: Record, held: Entry | None) -> Outcome:
         work_id, stamp, digest = arrival.work_id, arrival.stamp, digest_of(record.body)

@@ -5,6 +5,7 @@ from typing import Final
 
 # Written without flags, so that JSON Schema can carry it too.
 ID_PATTERN: Final = r"^\s*(?:https?://(?:api\.)?openalex\.org/(?:works/)?)?[Ww]([0-9]{1,30})\s*$"
+MAX_ID_LENGTH: Final = 31
 _ID: Final = re.compile(ID_PATTERN)
 
 

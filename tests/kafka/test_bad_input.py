@@ -28,7 +28,7 @@ async def test_each_kind_of_bad_value_is_a_whole_dead_letter_between_good_neighb
     await site.run_once()
     await site.assert_holds(good)
 
-    letters = await site.dead_letters()
+    letters = sorted(await site.dead_letters(), key=lambda letter: int(letter.header("metacan.error.offset")))
     assert [(letter.key.decode(), letter.value or b"") for letter in letters] == list(values.items())
     for index, (letter, (_, cause)) in enumerate(zip(letters, BAD.values(), strict=True)):
         said = f"{letter.header('metacan.error.code')}: {letter.header('metacan.error.message')}"
@@ -39,7 +39,7 @@ async def test_each_kind_of_bad_value_is_a_whole_dead_letter_between_good_neighb
         ]
         assert origin == [site.input, "1", str(2 * index + 1), None]
 
-    exported = (await site.command("export", "dead_letter")).lines()
+    exported = sorted((await site.command("export", "dead_letter")).lines(), key=lambda row: row["offset"])
     originals = [
         base64.b64decode(row["value_base64"]) if "value_base64" in row else row["value"].encode()
         for row in exported

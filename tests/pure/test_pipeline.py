@@ -28,6 +28,7 @@ class Deployment:
         self.room = defaultdict(lambda: 10**6, room)
         self.rows = defaultdict(dict)
         self.topics = defaultdict(list)
+        self.forwarded = 0
         self._offsets = Counter()
 
     def fetched(self, value, key=None, *, partition=0, timestamp=0, headers=(), topic="input"):
@@ -60,6 +61,7 @@ class Deployment:
                 forwarded = [
                     self.fetched(v, k, partition=number, headers=h, topic=destination) for k, v, h in messages
                 ]
+                self.forwarded += len(forwarded)
                 self.commit(number, forwarded)
             else:
                 self.topics[destination] += messages
@@ -176,6 +178,17 @@ def test_a_harvester_cannot_supply_its_own_stamp():
     elsewhere, forged = (partition_of(b"W1", PARTITIONS) + 1) % PARTITIONS, [("metacan.stamp", b"[99,9,9]")]
     deployment.send(work("W1", year=1999), partition=elsewhere, timestamp=5, headers=forged)
     assert deployment.totals.outcomes == {"new": 1, "stale": 1}
+
+
+@pytest.mark.parametrize("partition", range(PARTITIONS))
+@pytest.mark.parametrize("key", [None, b"W1", b"W2", b"W3"])
+def test_the_id_that_is_validated_is_the_one_that_is_forwarded_by(key, partition):
+    deployment = Deployment()
+    deployment.send(
+        b'{"id":"W1","prediction":null,"x":{"id":"W2"},"\\u0069d":" w3"}', key, partition=partition
+    )
+    assert [key for key, _, _ in deployment.topics["insufficient_payload"]] == [b"W3"]
+    assert deployment.forwarded == (partition != partition_of(b"W3", PARTITIONS))
 
 
 def test_a_routed_message_that_is_published_again_is_known():
