@@ -4,8 +4,10 @@ import subprocess
 
 import pytest
 
+from stream_app.triage.policy import Policy
+from stream_app.triage.policy_file import parse_policy
 from tests.support.commands import PROGRAM, environment, run
-from tests.support.records import SAMPLE_LINES, SAMPLES_FILE
+from tests.support.records import SAMPLE_LINES, SAMPLES_FILE, encoded, work
 
 
 def test_triage_prints_each_record_as_it_came_plus_triage():
@@ -36,6 +38,38 @@ def test_the_summary_follows_a_policy_from_the_environment(tmp_path):
     assert re.search(r"^review +2 +40.0%\nauto_accept +2 ", result.out, re.MULTILINE)
     assert "genre_differs" not in result.out
     assert "unvalidated machine labels" in result.out
+
+
+def test_two_policies_are_compared(tmp_path):
+    mine = tmp_path / "my policy.toml"
+    mine.write_text("rules.genre_differs = false\nrules.flagged_insufficient = false")
+    out = run("triage", SAMPLES_FILE, "--summary", "--policy", "default", "--policy", mine).out
+    rows = [" ".join(line.split()) for line in out.splitlines()]
+    assert {
+        "review 3 3 0",
+        "auto_accept 1 2 +1",
+        "insufficient_payload 1 0 -1",
+        "review auto_accept no longer genre_differs 1",
+        "insufficient_payload review no longer flagged_insufficient 1",
+        "Reason Works A Works B Review A Review B Alone A Alone B",
+        "head_contested 1 1 0 1 0 0",
+        "study_design_differs 2 2 2 2 1 2",
+        "genre_differs 2 0 2 0 1 0",
+    } <= set(rows)
+
+
+def test_explain_keeps_a_record_s_text_from_the_terminal():
+    odd = work("W1", title="Two\nlines and an \x1b[2J escape", prediction={"genre_gemma": "\x1b[2J"})
+    out = run("triage", "-", "--explain", stdin=encoded(odd)).out
+    assert out.startswith("W1 Two lines and an \ufffd[2J escape\n  Goes to review, with priority 0.")
+    assert "\n  - genre_differs: On genre, Codex says methods and Gemma says \ufffd[2J.\n" in out
+
+
+def test_policy_show_needs_no_deployment_and_creates_nothing(tmp_path):
+    result = run("policy", "show", "--data-dir", tmp_path / "data")
+    assert parse_policy(result.out, "output") == Policy()
+    assert "No deployment" in result.err
+    assert list(tmp_path.iterdir()) == []
 
 
 def test_generate_is_seeded_and_valid():
@@ -70,6 +104,7 @@ def test_a_missing_file_stops_the_command_before_any_output(tmp_path):
         (["stats", "--broker", "127.0.0.1:1", "--sasl-password", "secret"], "SASL needs all of"),
         (["stats", "--broker", "127.0.0.1:1", "--tls-ca", SAMPLES_FILE], "is not a readable PEM certificate"),
         (["run", "--partitions", "0"], "--partitions"),
+        (["triage", "-", "--policy", "default", "--policy", "default"], "or twice with --summary"),
     ],
 )
 def test_a_wrong_call_is_status_2_and_says_why(arguments, message):
