@@ -22,8 +22,12 @@ class Routing(msgspec.Struct, gc=False):
 _decode: Final = msgspec.json.Decoder(Routing).decode
 
 
-def routing_of(routed: bytes) -> Routing:
-    return _decode(routed[routed.rindex(_TRIAGE) + len(_TRIAGE) : -1])
+def routing_of(routed: bytes) -> Routing | None:
+    """None for a value that no worker wrote."""
+    try:
+        return _decode(routed[routed.rindex(_TRIAGE) + len(_TRIAGE) : -1])
+    except ValueError:
+        return None
 
 
 def resubmission(routed: bytes, headers: Headers) -> Message:

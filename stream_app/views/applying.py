@@ -16,16 +16,17 @@ from stream_app.errors import Failure
 from stream_app.kafka.cluster import Offsets
 from stream_app.kafka.deployment import Deployment
 from stream_app.kafka.policy_log import PolicyLog
-from stream_app.kafka.publishing import publisher
+from stream_app.kafka.publishing import Publisher, publisher
 from stream_app.kafka.reading import read_between
-from stream_app.pipeline.dead_letters import read_dead_letter
-from stream_app.pipeline.messages import DEAD_LETTER, FORWARDING, LOWEST_STAMP, Message, size_of
+from stream_app.pipeline.messages import FORWARDING, Message, size_of
 from stream_app.pipeline.rerouting import resubmission, routing_of
 from stream_app.triage.policy import Policy
 from stream_app.triage.result import Route
 from stream_app.views.draining import until_drained
 from stream_app.views.follower import Follower
 from stream_app.views.routed import current_works
+
+_Chunk = list[tuple[bytes | None, Message]]
 
 _CHUNK_BYTES: Final = 4 * 2**20
 _MAX_BACKLOG: Final = 20_000  # On the forwarding topic, where harvesters' records queue behind ours.
@@ -38,7 +39,7 @@ class Applied:
 
     sent: int = 0
     left_behind: int = 0
-    """Works that keep their old route, because they were refused on the way to the new one."""
+    """Works that keep their old route, for want of room or because they were refused."""
     moves: Counter[tuple[Route, Route]] = field(default_factory=Counter)
     """From and to. A revision that changed a work's route meanwhile is among them."""
 
@@ -56,14 +57,17 @@ class Application:
 
     async def run(self) -> Applied:
         """Raises `Failure` if another policy is applied meanwhile."""
-        before = await self._output_ends()
+        before = await self._route_ends()
         await self._log.change_to(self._policy)
         await self._check_still_wanted()
         await self._drain()
-        await self._send_outdated_works()
-        after = await self._drain()
+        refused = self._totals.totals().dead_letter_codes
+        all_fit = await self._send_outdated_works()
+        await self._count_moves(before, await self._drain())
+        if not all_fit or refused != self._totals.totals().dead_letter_codes:
+            async for _ in self._outdated_works():
+                self._applied.left_behind += 1
         await self._check_still_wanted()
-        await self._count(before, after)
         return self._applied
 
     async def _check_still_wanted(self) -> None:
@@ -77,46 +81,51 @@ class Application:
 
     async def _drain(self) -> Offsets:
         await until_drained(self._totals, self._report)
-        return await self._output_ends()
+        return await self._route_ends()
 
-    async def _output_ends(self) -> Offsets:
+    async def _route_ends(self) -> Offsets:
         """Once all before them can be read. A commit reaches the checkpoint and the routes one by one."""
         cluster = self._deployment.cluster
-        outputs = [tp for name in (*Route, DEAD_LETTER) for tp in self._deployment.topic(name).all_partitions]
-        written = await cluster.written_ends(outputs)
-        while any(end < written[tp] for tp, end in (await cluster.committed_ends(outputs)).items()):
+        routes = [tp for route in Route for tp in self._deployment.topic(route).all_partitions]
+        written = await cluster.written_ends(routes)
+        while any(end < written[tp] for tp, end in (await cluster.committed_ends(routes)).items()):
             self._report()
             await asyncio.sleep(_POLL_SECONDS)
         return written
 
-    async def _send_outdated_works(self) -> None:
+    async def _send_outdated_works(self) -> bool:
+        """Returns whether the forwarding topic had room for each."""
+        chunk: _Chunk = []
+        chunk_bytes, all_fit = 0, True
         async with (
             publisher(self._deployment.cluster.connection, self._deployment.topic(FORWARDING)) as sender,
-            contextlib.aclosing(self._outdated_works(sender.topic.room)) as chunks,
+            contextlib.aclosing(self._outdated_works()) as works,
         ):
-            async for chunk in chunks:
-                await self._keep_pace()
-                await self._check_still_wanted()
-                await sender.publish(chunk)
-                self._applied.sent += len(chunk)
+            async for work_id, message in works:
+                if (size := size_of(message)) > sender.topic.room:
+                    all_fit = False
+                    continue
+                chunk.append((work_id, message))
+                if (chunk_bytes := chunk_bytes + size) >= _CHUNK_BYTES:
+                    await self._send(sender, chunk)
+                    chunk, chunk_bytes = [], 0
+            await self._send(sender, chunk)
+        return all_fit
 
-    async def _outdated_works(self, room: int) -> AsyncGenerator[list[tuple[bytes | None, Message]], None]:
-        chunk, chunk_bytes = [], 0
+    async def _outdated_works(self) -> AsyncGenerator[tuple[bytes | None, Message], None]:
         for topic in map(self._deployment.topic, Route):
             records = current_works(self._deployment.cluster, topic, lambda *_: self._report())
             async with contextlib.aclosing(records):
                 async for record in records:
-                    if not record.value or routing_of(record.value).policy == self._policy.id:
-                        continue
-                    message = resubmission(record.value, record.headers)
-                    if (size := size_of(message)) > room:
-                        self._applied.left_behind += 1
-                        continue
-                    chunk.append((record.key, message))
-                    if (chunk_bytes := chunk_bytes + size) >= _CHUNK_BYTES:
-                        yield chunk
-                        chunk, chunk_bytes = [], 0
-        yield chunk
+                    value = record.value or b""
+                    if (routing := routing_of(value)) and routing.policy != self._policy.id:
+                        yield record.key, resubmission(value, record.headers)
+
+    async def _send(self, sender: Publisher, chunk: _Chunk) -> None:
+        await self._keep_pace()
+        await self._check_still_wanted()
+        await sender.publish(chunk)
+        self._applied.sent += len(chunk)
 
     async def _keep_pace(self) -> None:
         await self._totals.refresh()
@@ -125,15 +134,10 @@ class Application:
             await asyncio.sleep(_POLL_SECONDS)
             await self._totals.refresh()
 
-    async def _count(self, starts: Offsets, ends: Offsets) -> None:
+    async def _count_moves(self, starts: Offsets, ends: Offsets) -> None:
         """From what the workers wrote, not from what we expect of them."""
-        dead_letters = self._deployment.topic(DEAD_LETTER).name
         async for record in read_between(self._deployment.cluster.connection, starts, ends):
-            if record.topic == dead_letters:
-                letter = read_dead_letter((record.key, record.value, record.headers))
-                self._applied.left_behind += letter is not None and letter.stamp == LOWEST_STAMP
-            elif record.value:
-                now = routing_of(record.value)
-                if now.previous_route and now.previous_route != now.route:
-                    self._applied.moves[now.previous_route, now.route] += 1
+            now = routing_of(record.value or b"")
+            if now and now.previous_route and now.previous_route != now.route:
+                self._applied.moves[now.previous_route, now.route] += 1
             self._report()

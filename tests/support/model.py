@@ -13,6 +13,9 @@ class Model:
         self.history = defaultdict(list)
         """For each work, its record at each revision, or None where that was a withdrawal."""
         self.outcomes = Counter()
+        self.route_of = recount.route_of
+        """The policy. Another function is another policy."""
+        self._policies = defaultdict(list)  # Of each entry of `history`.
         self._stamps = {}
 
     def apply(self, work_id, record, timestamp, partition, offset):
@@ -23,22 +26,34 @@ class Model:
         if is_newer:
             self._stamps[work_id] = (timestamp, partition, offset)
         if record == current and (is_newer or record is not None):
-            self.outcomes["known"] += 1
+            self.resubmit(work_id, record)
         elif not is_newer:
             self.outcomes["stale"] += 1
         else:
             self.outcomes["withdrawn" if record is None else "revised" if current else "new"] += 1
-            self.history[work_id].append(record)
+            self._write(work_id, record)
             self.works[work_id] = record
             if record is None:
                 del self.works[work_id]
+
+    def resubmit(self, work_id, record):
+        """A copy that can replace nothing. If it is the current version, a new policy routes it anew."""
+        if record and record == self.works.get(work_id) and self._policies[work_id][-1] is not self.route_of:
+            self.outcomes["rerouted"] += 1
+            self._write(work_id, record)
+        else:
+            self.outcomes["known"] += 1
+
+    def _write(self, work_id, record):
+        self.history[work_id].append(record)
+        self._policies[work_id].append(self.route_of)
 
     def expected_messages(self):
         """(id, revision, topic's route, where it went or None) for everything on the routed topics."""
         for work_id, versions in self.history.items():
             before = None
             for revision, record in enumerate(versions, 1):
-                route = record and recount.route_of(record)
+                route = record and self._policies[work_id][revision - 1](record)
                 if route:
                     yield work_id, revision, route, None
                 if before and before != route:
