@@ -49,8 +49,9 @@ def test_cut_lines_do_not_spoil_their_neighbours(first_cut, second_cut, size):
     assert [(span.line, span.value.decode()) for span in spans] == list(enumerate(lines, 1))
 
 
-def test_a_broken_record_in_an_indented_array_is_one_refusal():
-    spans = split(LAYOUTS["indented array"].replace('"W1"', "W1"))
+@pytest.mark.parametrize("size", [1, 10**9])
+def test_a_broken_record_in_an_indented_array_is_one_refusal(size):
+    spans = split(LAYOUTS["indented array"].replace('"W1"', "W1"), size)
     assert [span.line for span in spans] == [2, 16, 30, 44]
     assert [json.loads(spans[n].value) for n in (0, 2, 3)] == [WORKS[0], *WORKS[2:]]
 

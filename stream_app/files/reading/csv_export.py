@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from typing import Final
 
 from stream_app.files.reading.csv_columns import Header, find_header, read_rows
+from stream_app.files.reading.shapes import as_record, marks_of
 from stream_app.files.reading.spans import MAX_SPAN_BYTES, TRUNCATED, WINDOWS_1252, Notice, Span
 from stream_app.files.text import from_windows_1252
 from stream_app.records.ids import canonical_id
@@ -79,7 +80,10 @@ class CsvSplitter:
     def _no_row(self, line: bytes, cause: str) -> list[Span | Notice]:
         if (notices := self._no_work(line)) is not None:
             return [*notices]
-        return [Span(self.line, line.rstrip(b"\r\n"), problem=Refusal(Code.NOT_JSON, f"row: {cause}"))]
+        value = line.rstrip(b"\r\n")
+        if marks := marks_of(value):  # JSON Lines that were joined on. The worker would not refuse them.
+            return [Span(self.line, *as_record(value, marks, in_page=False))]
+        return [Span(self.line, value, problem=Refusal(Code.NOT_JSON, f"row: {cause}"))]
 
     def _no_work(self, line: bytes) -> list[Notice] | None:
         """For the lines that are rightly no work: the mark of a cut export, and each joined file's header."""

@@ -12,7 +12,7 @@ from stream_app.files.reading.spans import Splitter
 
 _START_BYTES: Final = 2**16  # A title above the header may be this long.
 
-_JSON_START: Final = re.compile(rb"(?:\xef\xbb\xbf)?[\s\x1e]*(?:\{|\[\s*(?:\{|\]?\s*$))")
+_JSON_START: Final = re.compile(rb"(?:\xef\xbb\xbf)?[\s\x1e]*(?:\{|\[\s*+(?:\{|\]?\s*$))")
 _CSV_ROW: Final = re.compile(rb'(?:\xef\xbb\xbf)?"?W\d+"?[,;\t]')
 _OTHER_FORMATS: Final = {
     "a zip archive or a workbook. Unpack it, or save it as CSV": re.compile(rb"PK\x03\x04"),

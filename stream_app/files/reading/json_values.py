@@ -19,6 +19,7 @@ _BETWEEN_RECORDS: Final = re.compile(r"(?:[ \t\r\n,\x1e]+|\xef\xbb\xbf)*+")
 _ARRAY_START: Final = re.compile(r"\[\s*(?:[{\]]|null|\Z)")  # Not a stray line such as "[INFO] started".
 _UNDECIDED: Final = re.compile(r"(?:\[\s{0,1000}\w{0,3}|\xef\xbb?)\Z")
 _LONGEST_TOKEN: Final = 12  # A pair of \u escapes. An error further than this from the end is no mere cut.
+_KEPT_BEHIND: Final = 2**16  # Each syntax error counts the lines of all the text before it.
 _ENDLESS: Final = f"record: does not end within {MAX_SPAN_BYTES:,} bytes; reading goes on at the next record"
 
 
@@ -27,7 +28,7 @@ class JsonSplitter:
 
     def __init__(self) -> None:
         self._text, self._at, self.line = "", 0, 1
-        self._indent = 0
+        self._indent, self._in_indent = 0, False  # Of the current line, which may arrive in parts.
         self._in_array = self._in_page = self._skipping = False
         self._last = Span(0, b"")
         self._found: list[Span | Notice] = []
@@ -48,6 +49,8 @@ class JsonSplitter:
     def _step(self, final: bool) -> bool:
         """Like the steps that it takes, returns False if more text is needed."""
         self._skip_separators()
+        if self._at > _KEPT_BEHIND:
+            self._text, self._at = self._text[self._at :], 0
         text, at = self._text, self._at
         if at == len(text) or (not final and _UNDECIDED.match(text, at)):
             return False
@@ -66,8 +69,12 @@ class JsonSplitter:
     def _skip_separators(self) -> None:
         separators = _BETWEEN_RECORDS.match(self._text, self._at)
         assert separators
-        if "\n" in separators[0]:
-            self._indent = len(separators[0].rpartition("\n")[2])
+        _, line_end, indent = separators[0].rpartition("\n")
+        if line_end:
+            self._indent = len(indent)
+        elif self._in_indent:
+            self._indent += len(indent)
+        self._in_indent = (self._in_indent or bool(line_end)) and separators.end() == len(self._text)
         self._advance(separators.end())
 
     def _whole_lines(self) -> bool:
@@ -82,10 +89,10 @@ class JsonSplitter:
             self._add(value, marks)
             self.line += 1
             at = end + 1
-        moved, self._at = at > self._at, at
-        if moved:
-            self._at, self.line = at - 1, self.line - 1  # The next line's indent is still to be measured.
-        return moved
+        if at == self._at:
+            return False
+        self._at, self.line = at - 1, self.line - 1  # The next line's indent is still to be measured.
+        return True
 
     def _any_value(self, final: bool) -> bool:
         text, at = self._text, self._at

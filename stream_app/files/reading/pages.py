@@ -7,8 +7,8 @@ from typing import Any, Final, NamedTuple
 # Only where a value ends matters, so numbers are not converted.
 scan: Final = json.JSONDecoder(parse_float=len, parse_int=len).raw_decode
 
-_NAME: Final = re.compile(r'\s*,?\s*"((?:[^"\\]|\\.)*+)"\s*:\s*', re.ASCII)
-_END: Final = re.compile(r"\s*,?\s*\}", re.ASCII)
+_NAME: Final = re.compile(r'\s*+,?\s*+"((?:[^"\\]|\\.)*+)"\s*:\s*', re.ASCII)
+_END: Final = re.compile(r"\s*+,?\s*+\}", re.ASCII)
 
 
 class Envelope(NamedTuple):

@@ -54,4 +54,4 @@ class Splitter(Protocol):
     line: int
 
     def feed(self, data: bytes, *, final: bool) -> Iterable[Span | Notice]:
-        """What `data` completes. The result does not depend on how a file is cut into calls."""
+        """What `data` completes. It may end anywhere, and `final` says that the file does."""
