@@ -1,5 +1,6 @@
 """`generate`."""
 
+import contextlib
 import sys
 import time
 from collections.abc import Iterable, Iterator
@@ -34,7 +35,8 @@ def generate(
 ) -> None:
     """Print synthetic records as JSON Lines. They have the real corpus's rates and skew."""
     works = synthetic_works(count, seed)
-    with Progress("Generating", beside_output=True) as progress:
+    normal_ends = [KeyboardInterrupt] if rate else []  # A feed runs until it is stopped.
+    with contextlib.suppress(*normal_ends), Progress("Generating", beside_output=True) as progress:
         for done, work in enumerate(_paced(works, rate) if rate else works):
             sys.stdout.buffer.write(msgspec.json.encode(work) + b"\n")
             progress.show(done, count)

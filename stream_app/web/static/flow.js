@@ -38,6 +38,7 @@ export function flow(summary) {
         destinations.map(ribbon),
         h("rect", { class: "source", y: 2 * ROOM, width: 3, height: RIBBONS + THINNEST }),
       ),
+      h("p", { "--top": `${2 * ROOM}%` }, "Input"),
       h("ul", {}, destinations.map((destination) => label(destination, summary[destination.code]))),
     ),
     summary.stale && h("p", { class: "hint" }, `Dropped as stale: ${counted(summary.stale, "older version")}.`),

@@ -3,7 +3,7 @@
 import { clock, counted, duration } from "./format.js";
 
 const STALE_SECONDS = 5;
-const IN_FLIGHT_SECONDS = 3; // A steady feed always has this much input on its way.
+const IN_FLIGHT_SECONDS = 5; // A steady feed always has a few seconds of input on its way.
 const SETTLING_SECONDS = 10; // The rate spans this long, so it says nothing yet of a younger backlog.
 
 /**
@@ -12,7 +12,7 @@ const SETTLING_SECONDS = 10; // The rate spans this long, so it says nothing yet
  */
 export function verdictOf({ reply, seenAt, points, paused }) {
   const shown = seenAt ? `The figures are from ${clock(seenAt)}.` : "";
-  if (paused) return verdict("idle", "Paused", `The worker carries on. ${shown}`);
+  if (paused) return verdict("idle", "Paused", `Only this page is paused. ${shown}`);
   if (!reply) return verdict("idle", "Connecting", "Asking the worker for its figures.");
   if (reply.status === 503) return verdict("busy", "Loading", `${reply.error} ${shown}`, { outdated: true });
   if (!reply.body) {
