@@ -1,6 +1,6 @@
 // For each axis: how far the teachers agree, where they differ most, and the whole confusion table.
 
-import { h, placeholder } from "./dom.js";
+import { fact, h, placeholder } from "./dom.js";
 import { compact, count, counted, percent, score } from "./format.js";
 import { words } from "./words.js";
 
@@ -14,7 +14,6 @@ export function agreement({ axes }) {
 
 function card(name, axis) {
   const splits = splitsOf(axis);
-  const figure = (title, value) => h("div", {}, h("dt", {}, title), h("dd", {}, value));
   return h(
     "article",
     { class: "card", "--labels": axis.labels.length },
@@ -22,9 +21,9 @@ function card(name, axis) {
     h(
       "dl",
       { class: "coefficients" },
-      figure("Agreement", percent(axis.agreement)),
-      figure("Cohen’s kappa", score(axis.kappa)),
-      figure("Gwet’s AC1", score(axis.ac1)),
+      fact("Agreement", percent(axis.agreement)),
+      fact("Cohen’s kappa", score(axis.kappa)),
+      fact("Gwet’s AC1", score(axis.ac1)),
     ),
     topSplits(name, splits),
     h(

@@ -2,7 +2,7 @@
 
 const PATIENCE_SECONDS = 10;
 const RETRY_SECONDS = 2;
-const REST_PER_SECOND_WAITED = 5; // A worker that answers slowly is asked less often.
+const BACK_OFF = 5; // After a slow answer we rest this many times as long, up to this many periods.
 
 const pollers = [];
 let paused = false;
@@ -32,7 +32,7 @@ export function poll(path, seconds, onReply) {
     asking = false;
     if (asked !== path()) return ask();
 
-    const rest = Math.max(seconds * 1000, (performance.now() - began) * REST_PER_SECOND_WAITED);
+    const rest = Math.max(seconds * 1000, BACK_OFF * Math.min(performance.now() - began, seconds * 1000));
     timer = setTimeout(askIfWatched, reply.body ? rest : RETRY_SECONDS * 1000);
     onReply(reply);
   }

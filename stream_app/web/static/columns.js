@@ -51,6 +51,6 @@ function reviewRate({ review_rate: rate, review_rate_low: low, review_rate_high:
     ),
     h("span", {}, percent(rate)),
     " ",
-    h("small", {}, `${Math.floor(100 * low)}–${Math.ceil(100 * high)}`),
+    h("small", {}, `${count(100 * low)}–${count(100 * high)}%`),
   );
 }

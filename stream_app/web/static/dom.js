@@ -30,6 +30,11 @@ export function placeholder(text) {
   return h("p", { class: "placeholder" }, text);
 }
 
+/** One entry of a description list. */
+export function fact(name, value) {
+  return h("div", {}, h("dt", {}, name), h("dd", {}, value));
+}
+
 function create({ tag }, parent) {
   if (!tag) return document.createTextNode("");
   return document.createElementNS(tag === "svg" ? SVG : parent.namespaceURI, tag);

@@ -1,6 +1,6 @@
 // Shows the verdict, in the first card and in the bar that stays in view.
 
-import { h, render } from "./dom.js";
+import { fact, h, render } from "./dom.js";
 import { clock } from "./format.js";
 import { verdictOf } from "./verdict.js";
 
@@ -39,10 +39,6 @@ export function showHealth(state) {
     fact("Deployment", summary?.prefix ?? "–"),
     fact("This worker", state.reply?.body ? partitionsOf(summary.worker) : "–"),
   );
-}
-
-function fact(name, value) {
-  return h("div", {}, h("dt", {}, name), h("dd", {}, value));
 }
 
 function partitionsOf({ ready, partitions }) {

@@ -1,7 +1,7 @@
 // Where one work is, and why.
 
 import { get } from "./api.js";
-import { h, render } from "./dom.js";
+import { fact, h, render } from "./dom.js";
 import { score } from "./format.js";
 import { words } from "./words.js";
 
@@ -21,7 +21,6 @@ export function startLookup() {
 }
 
 function found({ id, route, reasons, priority, revision }) {
-  const fact = (name, value) => h("div", {}, h("dt", {}, name), h("dd", {}, value));
   return h(
     "dl",
     { class: "facts" },

@@ -61,8 +61,7 @@ pause.onclick = () => {
   show();
 };
 
-const INTERVALS = "Review rates come with their 95% interval, and sorting by a rate or a mean allows for small rows.";
-startRanking("venue", INTERVALS);
+startRanking("venue", "Ranges are 95% intervals. Rates and means sort by the cautious end of theirs.");
 startRanking("institution", "A work counts once for each of its institutions.");
 startLookup();
 render(axes, absent());

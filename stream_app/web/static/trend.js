@@ -1,6 +1,6 @@
 // One figure now and over the last minutes. The pointer or the arrow keys read an earlier value.
 
-import { h, render } from "./dom.js";
+import { h, placeholder, render } from "./dom.js";
 import { clock, compact } from "./format.js";
 
 const SPANS = [60, 120, 300, 600];
@@ -27,7 +27,7 @@ export function trend(field, { name, unit, format }) {
     render(reading, h("strong", {}, format(value)), ` ${unit}`, picked && ` at ${clock(picked.time)}`);
     if (points.length < 2) {
       chart.ariaLabel = `${name}: no history yet`;
-      return render(chart, h("p", { class: "placeholder" }, "No history yet"));
+      return render(chart, placeholder("No history yet."));
     }
 
     const values = points.map((point) => point[field]);

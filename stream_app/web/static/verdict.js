@@ -33,11 +33,12 @@ function progressOf({ lag, rate, catch_up_seconds: left, works, dead_letters: re
   const keepsUp = (point) => point.lag <= point.rate * IN_FLIGHT_SECONDS;
 
   if (!lag && !works && !refused) {
-    return verdict("good", "Waiting for records", "Send some with metacan-stream publish.", { catchUp: "No lag" });
+    return verdict("good", "Ready", "Send records with “metacan-stream publish”.", { catchUp: "No lag" });
   }
   if (keepsUp({ lag, rate })) {
-    const explanation = lag || rate ? "Records are routed as they arrive." : "Every record has been handled.";
-    return verdict("good", "Healthy", explanation, { catchUp: lag || rate ? "Keeping up" : "Caught up" });
+    return lag || rate
+      ? verdict("good", "Healthy", "Records are routed as they arrive.", { catchUp: "Keeping up" })
+      : verdict("good", "Healthy", "Every record has been handled.", { catchUp: "Caught up" });
   }
   if (left) {
     const catchUp = `about ${duration(left)}`;
