@@ -79,7 +79,7 @@ async def test_the_page_follows_a_deployment_from_empty_to_gone(page, site):
     works = [
         *synthetic_works(60, seed=3),
         work("W1", like=DESIGN_DIFFERS, venue=MARKUP, prediction={"model_version": MARKUP}),
-        work("W2", venue="W" * 300),
+        work("W2", venue="W" * 300, prediction={"model_version": "W" * 60}),
     ]
     await site.send(*works, {"value": b"?"})
     await worker.caught_up()
