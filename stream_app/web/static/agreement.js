@@ -44,7 +44,12 @@ function splitsOf({ labels, confusion }) {
 }
 
 function topSplits(name, splits) {
-  const row = (tag, ...cells) => h("tr", {}, cells.map((cell) => h(tag, {}, cell)));
+  const row = (tag, ...cells) =>
+    h(
+      "tr",
+      {},
+      cells.map((cell) => h(tag, {}, cell)),
+    );
   const rows = splits
     .slice(0, TOP_SPLITS)
     .map(({ codex, gemma, works }) => row("td", words(codex), words(gemma), count(works)));
@@ -76,7 +81,12 @@ function heatMap(name, { labels, confusion }, largest) {
   const corner = h("td", { class: "corner" }, h("span", {}, "Gemma →"), h("span", {}, "Codex ↓"));
   const columns = labels.map((label) => h("th", { scope: "col" }, h("span", {}, words(label))));
   const rows = confusion.map((row, i) =>
-    h("tr", {}, h("th", { scope: "row" }, words(labels[i])), row.map((works, j) => cell(works, i, j))),
+    h(
+      "tr",
+      {},
+      h("th", { scope: "row" }, words(labels[i])),
+      row.map((works, j) => cell(works, i, j)),
+    ),
   );
   return h(
     "table",

@@ -7,7 +7,10 @@ const column = (key, title, format) => ({ key, title, cell: (row) => format(row[
 
 export const GROUPS = [
   {
-    columns: [column("works", "Works", count), { key: "review_rate", title: "Review rate", cell: reviewRate }],
+    columns: [
+      column("works", "Works", count),
+      { key: "review_rate", title: "Review rate", cell: reviewRate },
+    ],
   },
   {
     title: "Works by route",

@@ -12,7 +12,9 @@ export function reasons(counts) {
   const largest = Math.max(...Object.values(counts));
   return ROUTES.map((route) => {
     const own = entries.filter(([reason]) => routeOf(reason) === route);
-    return own.length && h("div", { class: route }, h("h3", { class: "route" }, words(route)), bars(own, largest));
+    return (
+      own.length && h("div", { class: route }, h("h3", { class: "route" }, words(route)), bars(own, largest))
+    );
   });
 }
 
@@ -31,7 +33,13 @@ function bars(entries, largest, label = words) {
     "ul",
     { class: "bars" },
     entries.map(([code, number]) =>
-      h("li", { title: code, "--share": number / largest }, h("bdi", {}, label(code)), " ", h("b", {}, count(number))),
+      h(
+        "li",
+        { title: code, "--share": number / largest },
+        h("bdi", {}, label(code)),
+        " ",
+        h("b", {}, count(number)),
+      ),
     ),
   );
 }

@@ -39,9 +39,14 @@ export function flow(summary) {
         h("rect", { class: "source", y: 2 * ROOM, width: 3, height: RIBBONS + THINNEST }),
       ),
       h("p", { "--top": `${2 * ROOM}%` }, "Input"),
-      h("ul", {}, destinations.map((destination) => label(destination, summary[destination.code]))),
+      h(
+        "ul",
+        {},
+        destinations.map((destination) => label(destination, summary[destination.code])),
+      ),
     ),
-    summary.stale && h("p", { class: "hint" }, `Dropped as stale: ${counted(summary.stale, "older version")}.`),
+    summary.stale &&
+      h("p", { class: "hint" }, `Dropped as stale: ${counted(summary.stale, "older version")}.`),
   ];
 }
 
@@ -50,7 +55,9 @@ function ribbon({ code, from, to, thickness }) {
   return h(
     "g",
     { class: code },
-    h("path", { d: `M3 ${from}C50 ${from} 50 ${to} 97 ${to}V${toEnd}C50 ${toEnd} 50 ${fromEnd} 3 ${fromEnd}Z` }),
+    h("path", {
+      d: `M3 ${from}C50 ${from} 50 ${to} 97 ${to}V${toEnd}C50 ${toEnd} 50 ${fromEnd} 3 ${fromEnd}Z`,
+    }),
     h("rect", { x: 97, y: to, width: 3, height: thickness }),
   );
 }

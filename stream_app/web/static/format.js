@@ -7,7 +7,11 @@ const formatter = (options) => {
 
 export const count = formatter({ maximumFractionDigits: 0 });
 export const compact = formatter({ notation: "compact" });
-export const score = formatter({ minimumFractionDigits: 2, maximumFractionDigits: 2, signDisplay: "negative" });
+export const score = formatter({
+  minimumFractionDigits: 2,
+  maximumFractionDigits: 2,
+  signDisplay: "negative",
+});
 const tenths = formatter({ maximumFractionDigits: 1 });
 const share = formatter({ style: "percent", minimumFractionDigits: 1 });
 

@@ -38,21 +38,33 @@ function absent(reply) {
   return placeholder(reply && reply.status !== 503 ? "No figures." : "Loading…");
 }
 
-poll(() => "summary", 1, (reply) => {
-  state.reply = reply;
-  if (reply.body) [state.summary, state.seenAt] = [reply.body, Date.now() / 1000 - reply.body.age_seconds];
-  show();
-});
+poll(
+  () => "summary",
+  1,
+  (reply) => {
+    state.reply = reply;
+    if (reply.body) [state.summary, state.seenAt] = [reply.body, Date.now() / 1000 - reply.body.age_seconds];
+    show();
+  },
+);
 
-poll(() => "history", 2, ({ body }) => {
-  state.points = body?.points ?? state.points;
-  show();
-});
+poll(
+  () => "history",
+  2,
+  ({ body }) => {
+    state.points = body?.points ?? state.points;
+    show();
+  },
+);
 
-poll(() => "agreement", 3, (reply) => {
-  if (reply.body) render(axes, agreement(reply.body));
-  else if (!axes.querySelector("article")) render(axes, absent(reply));
-});
+poll(
+  () => "agreement",
+  3,
+  (reply) => {
+    if (reply.body) render(axes, agreement(reply.body));
+    else if (!axes.querySelector("article")) render(axes, absent(reply));
+  },
+);
 
 pause.onclick = () => {
   state.paused = !state.paused;

@@ -9,7 +9,9 @@ import { words } from "./words.js";
 const PAGE = 10;
 const REFRESH_SECONDS = 5;
 const TYPING_MILLISECONDS = 250;
-const COLUMNS = GROUPS.flatMap(({ columns }) => columns.map((column, index) => ({ ...column, first: !index })));
+const COLUMNS = GROUPS.flatMap(({ columns }) =>
+  columns.map((column, index) => ({ ...column, first: !index })),
+);
 
 export function startRanking(noun, hint) {
   const plural = `${noun}s`;
@@ -66,7 +68,11 @@ export function startRanking(noun, hint) {
         h("tr", { class: "groups" }, h("td", {}), groups),
         h("tr", {}, [{ key: "name", title: words(noun) }, ...COLUMNS].map(heading)),
       ),
-      h("tbody", { class: "live" }, page?.rows.map((row) => tableRow(row, noun, query.sort))),
+      h(
+        "tbody",
+        { class: "live" },
+        page?.rows.map((row) => tableRow(row, noun, query.sort)),
+      ),
     );
     const label = `Search ${plural}`;
     const range = page?.total && `${count(page.offset + 1)}–${count(page.offset + page.rows.length)}`;
@@ -77,7 +83,13 @@ export function startRanking(noun, hint) {
         { class: "heading" },
         h("h2", {}, words(plural)),
         h("p", { class: "hint" }, hint),
-        h("input", { type: "search", placeholder: label, "aria-label": label, maxlength: 200, oninput: search }),
+        h("input", {
+          type: "search",
+          placeholder: label,
+          "aria-label": label,
+          maxlength: 200,
+          oninput: search,
+        }),
       ),
       h(
         "div",

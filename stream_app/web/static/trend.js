@@ -38,7 +38,11 @@ export function trend(field, { name, unit, format }) {
     chart.ariaLabel = `${name} in the last ${minutes} min: from ${format(least)} to ${format(most)} ${unit}`;
     render(
       chart,
-      h("div", { class: "scale" }, [top, top / 2, 0].map((tick) => h("span", {}, compact(tick)))),
+      h(
+        "div",
+        { class: "scale" },
+        [top, top / 2, 0].map((tick) => h("span", {}, compact(tick))),
+      ),
       h(
         "svg",
         {},
@@ -65,7 +69,9 @@ export function trend(field, { name, unit, format }) {
 
   return (value, history) => {
     now = value;
-    points = history.filter((point) => point[field] !== null && history.at(-1).time - point.time <= SPANS.at(-1));
+    points = history.filter(
+      (point) => point[field] !== null && history.at(-1).time - point.time <= SPANS.at(-1),
+    );
     draw();
   };
 }
@@ -87,5 +93,8 @@ function unbroken(points) {
 
 function curve(places) {
   const line = `M${places.map(([x, y]) => `${x.toFixed(2)} ${y.toFixed(2)}`).join("L")}`;
-  return [h("path", { class: "area", d: `${line}V100H${places[0][0]}Z` }), h("path", { class: "line", d: line })];
+  return [
+    h("path", { class: "area", d: `${line}V100H${places[0][0]}Z` }),
+    h("path", { class: "line", d: line }),
+  ];
 }

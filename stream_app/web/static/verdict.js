@@ -22,7 +22,9 @@ export function verdictOf({ reply, seenAt, points, paused }) {
   const { worker, age_seconds: age } = reply.body;
   if (age > STALE_SECONDS) {
     const cause = worker.problem ?? "The worker has not heard from Kafka.";
-    return verdict("warning", "Out of date", `The figures are ${duration(age)} old. ${cause}`, { outdated: true });
+    return verdict("warning", "Out of date", `The figures are ${duration(age)} old. ${cause}`, {
+      outdated: true,
+    });
   }
   if (!worker.ready) return verdict("warning", "Worker not ready", worker.problem);
   return progressOf(reply.body, points);
