@@ -1,0 +1,1 @@
+"""Speed and memory, measured by `python -m benchmarks.peers`, `.targets` and `.corpus`."""

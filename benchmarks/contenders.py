@@ -1,0 +1,86 @@
+"""What is timed: the product here, and others like it in `peers`."""
+
+import contextlib
+import json
+import subprocess
+import sys
+from abc import ABC, abstractmethod
+from collections import Counter
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+
+from benchmarks.broker import Broker
+from benchmarks.feed import ROUTES, TABLES, Counts
+from benchmarks.processes import Process, running, until
+from stream_app.kafka.deployment import Names
+from tests.support.commands import PROGRAM, environment, http
+
+
+class Contender(ABC):
+    """One deployment. Its name is its consumer group's, and is in the name of each of its topics."""
+
+    warm_up_share = 0.025
+    """The untimed records that it gets first, as a share of the timed ones."""
+
+    def __init__(self, broker: Broker, name: str) -> None:
+        self.broker, self.name, self.names = broker, name, Names(name)
+        self.folder = broker.scratch / name
+        self.routed = [self.names.of[route] for route in ROUTES]
+        self.dead_letters = self.names.of["dead_letter"]
+
+    @abstractmethod
+    def command(self) -> list[object]: ...
+
+    @abstractmethod
+    def tables(self) -> dict[str, Counts]:
+        """As Kafka holds them."""
+
+    @contextlib.contextmanager
+    def deployed(self) -> Iterator[None]:
+        public = (self.names.input, self.dead_letters, *self.routed)
+        self.broker.create([spec for spec in self.names.specs if spec.name in public])
+        self.folder.mkdir()
+        yield
+        self.broker.delete(self.name)
+
+    def worker(self) -> contextlib.AbstractContextManager[Process]:
+        return running(self.command(), self.folder / f"{self.name}.log")
+
+
+class Product(Contender):
+    """With default settings, except that HTTP is off unless it is given a port."""
+
+    def __init__(self, broker: Broker, name: str, port: int = 0) -> None:
+        super().__init__(broker, name)
+        self.port = port
+        self.flags = ["--broker", broker.address, "--prefix", name, "--data-dir", str(self.folder)]
+
+    def command(self) -> list[object]:
+        return [*PROGRAM, "run", "--web-port", self.port, *self.flags]
+
+    def is_ready(self) -> bool:
+        return http(self.port, "/readyz")[0] == 200
+
+    @contextlib.contextmanager
+    def ready_worker(self) -> Iterator[Process]:
+        with self.worker() as worker:
+            until(self.is_ready, "/readyz", worker)
+            yield worker
+
+    def stats(self, *arguments: str) -> bytes:
+        command = [*PROGRAM, "stats", *arguments, *self.flags]
+        done = subprocess.run(command, capture_output=True, env=environment())
+        if done.returncode:
+            sys.exit(f"stats failed: {done.stderr.decode()}")
+        return done.stdout
+
+    def tables(self) -> dict[str, Counts]:
+        with ThreadPoolExecutor() as threads:
+            return dict(zip(TABLES, threads.map(self._table, TABLES), strict=True))
+
+    def _table(self, table: str) -> Counts:
+        counts: Counts = Counter()
+        for row in map(json.loads, self.stats(table, "--format", "jsonl").splitlines()):
+            for route in ROUTES:
+                counts[(row["name"] or "").encode(), route] += row[route]
+        return counts

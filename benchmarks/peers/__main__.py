@@ -1,0 +1,70 @@
+"""One worker against Kafka Streams and Quix Streams, one at a time, on the same broker and input.
+
+Each validates every record, routes it with its reasons or makes it a dead letter, and counts works by
+venue, institution and route in changelogged tables, exactly once. `benchmarks/timing.py` has the timing
+rule, and `benchmarks/feed.py` says how the input is made. What differs:
+
+- The peers keep no ledger, so they would count a re-sent or revised work twice. Their rows hold 3 counts
+  and ours 15 sums, and they keep no totals.
+- Both peers group by name through a repartition topic, as their manuals teach. The product adds up each
+  partition's share instead. `streams-shares` is Kafka Streams doing that too. Quix has no public way to.
+- Quix Streams calls the product's own validation and triage. Kafka Streams has a port of them, which
+  gives no warnings, knows one model version, and does not decode HTML entities in names.
+- The JVM gets half as many records again to warm up on. Its memory follows from -Xmx1g.
+- The peers commit once a second, so they may wait that long after their last record, or twice that
+  with a repartition topic. Nobody serves HTTP.
+"""
+
+import sys
+
+from benchmarks.broker import scratch_broker
+from benchmarks.checks import check_counts, check_routes
+from benchmarks.contenders import Product
+from benchmarks.feed import Feed
+from benchmarks.peers.contenders import KafkaStreams, KafkaStreamsWithShares, QuixStreams
+from benchmarks.report import Report, parse_options
+from benchmarks.timing import Run, time_backlog
+
+OURS = "metacan-stream"
+CONTENDERS = {
+    OURS: Product,
+    "kafka-streams": KafkaStreams,
+    "streams-shares": KafkaStreamsWithShares,
+    "quix-streams": QuixStreams,
+}
+LEAST_RATIOS = {"kafka-streams": 1, "streams-shares": 1, "quix-streams": 3}
+ROW = "{:16}{:>10}{:>8}{:>11}{:>9}{:>10}{:>11}{:>11}  {}"
+
+
+def main() -> int:
+    options = parse_options(__doc__, 400_000, CONTENDERS)
+    runs: dict[str, Run] = {}
+    with scratch_broker(options.records * 5000 * len(options.names)) as broker:
+        contenders = [CONTENDERS[name](broker, name) for name in options.names]  # Installs the peers.
+        report = Report(options.records)
+        headings = ("records/s", "CPU µs", "broker µs", "peak MB", "floor µs", "CPU/floor", "ours/this")
+        report.say(ROW.format("", *headings, "results"))
+        for contender in contenders:
+            feed = Feed()
+            with contender.deployed():
+                run = runs[contender.name] = time_backlog(contender, feed, options.records)
+                results = report.checked([*check_routes(contender, feed), *check_counts(contender, feed)])
+            report.say(ROW.format(contender.name, *_cells(run, runs.get(OURS)), results))
+    report.say()
+    for name, least in LEAST_RATIOS.items():
+        if {OURS, name} <= runs.keys():
+            report.ratio(f"one worker against {name}", runs[OURS], runs[name], least)
+    return report.exit_status
+
+
+def _cells(run: Run, ours: Run | None) -> list[str]:
+    whole = (run.per_second, run.cpu_microseconds, run.broker_microseconds, run.peak_megabytes)
+    return [
+        *(f"{figure:,.0f}" for figure in whole),
+        f"{run.floor_microseconds:.1f}",
+        f"{run.cpu_microseconds / run.floor_microseconds:.1f}×",
+        f"{ours.per_second / run.per_second:.2f}×" if ours else "",
+    ]
+
+
+sys.exit(main())

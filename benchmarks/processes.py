@@ -1,0 +1,81 @@
+"""The processes under measurement: starting them, what they use, and waiting on them."""
+
+import contextlib
+import re
+import subprocess
+import sys
+import time
+from collections.abc import Callable, Iterator, Sequence
+from pathlib import Path
+from typing import Final, TypeVar
+
+import psutil
+
+from tests.support.commands import environment
+
+POLL_SECONDS: Final = 0.05
+
+_Value = TypeVar("_Value")
+
+
+class Process:
+    def __init__(self, popen: subprocess.Popen[bytes], log: Path) -> None:
+        self.popen, self._log, self._usage = popen, log, psutil.Process(popen.pid)
+
+    @property
+    def cpu_seconds(self) -> float:
+        """Of all its threads."""
+        times = self._usage.cpu_times()
+        return times.user + times.system
+
+    @property
+    def peak_megabytes(self) -> float:
+        """Resident. Where there is no /proc, the present figure has to do. 0 once it has ended."""
+        if sys.platform != "linux":
+            return self._usage.memory_info().rss / 1e6
+        # Not `ru_maxrss`, which starts from the parent's size.
+        peak = re.search(r"VmHWM:\s*(\d+)", Path(f"/proc/{self.popen.pid}/status").read_text())
+        return int(peak[1]) * 1024 / 1e6 if peak else 0
+
+    @property
+    def last_words(self) -> str:
+        return f"{self._log.name} ends:\n{self._log.read_text(errors='replace')[-3000:]}"
+
+    def check_alive(self) -> None:
+        if self.popen.poll() is not None:
+            sys.exit(f"A process ended with status {self.popen.returncode}. {self.last_words}")
+
+    def stop(self) -> None:
+        self.popen.terminate()
+        self.popen.wait(60)
+
+
+@contextlib.contextmanager
+def running(command: Sequence[object], log: Path) -> Iterator[Process]:
+    """It is killed at the end of the block, unless it has ended."""
+    with log.open("ab") as output:
+        popen = subprocess.Popen(
+            list(map(str, command)), stdin=subprocess.DEVNULL, stdout=output, stderr=output, env=environment()
+        )
+    try:
+        yield Process(popen, log)
+    finally:
+        popen.kill()
+        popen.wait()
+
+
+def within(seconds: float, condition: Callable[[], _Value], *needed: Process) -> _Value | None:
+    """The first true value of `condition`, or None if there was none in time."""
+    deadline = time.monotonic() + seconds
+    while not (value := condition()):
+        for process in needed:
+            process.check_alive()
+        if time.monotonic() > deadline:
+            return None
+        time.sleep(POLL_SECONDS)
+    return value
+
+
+def until(condition: Callable[[], object], what: str, *needed: Process) -> None:
+    if not within(120, condition, *needed):
+        sys.exit("\n".join([f"Waited 2 minutes for {what}.", *(process.last_words for process in needed)]))

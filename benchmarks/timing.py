@@ -1,0 +1,106 @@
+"""The timing rule, which is the same for every contender.
+
+A contender first drains some untimed records, to start up and warm up. Meanwhile the timed ones are
+published in a transaction, which hides them. The clock starts when that commits and the whole backlog
+appears at once. It stops when the contender has committed its offsets past the last record, on the input
+and on every topic through which it passes records to itself. CPU is counted over the same span.
+"""
+
+import contextlib
+import re
+import sys
+import time
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import Final
+
+from benchmarks.broker import Offsets, send
+from benchmarks.contenders import Contender
+from benchmarks.feed import Feed
+from benchmarks.floor import Floor
+from benchmarks.processes import POLL_SECONDS, Process, until
+
+_STALL_SECONDS: Final = 60
+_IN_TRANSIT: Final = re.compile(r"\.forwarding$|-repartition$|^repartition__")  # Ours, Kafka's and Quix's.
+
+
+@dataclass(frozen=True)
+class Run:
+    per_second: float
+    cpu_microseconds: float  # For each record, as are the next two.
+    broker_microseconds: float
+    floor_microseconds: float
+    peak_megabytes: float  # Of the largest worker.
+
+    def over(self, other: "Run") -> tuple[float, float]:
+        """The ratio of the rates: as measured, and as if the machine had been as fast for both."""
+        ratio = self.per_second / other.per_second
+        return ratio, ratio * self.floor_microseconds / other.floor_microseconds
+
+
+def time_backlog(
+    contender: Contender,
+    feed: Feed,
+    records: int,
+    *,
+    workers: int = 1,
+    keyed: bool = True,
+    meanwhile: Callable[[], contextlib.AbstractContextManager[None]] = contextlib.nullcontext,
+) -> Run:
+    broker, topic = contender.broker, contender.names.input
+    producer = broker.producer({"transactional.id": "feed", "transaction.timeout.ms": 900_000})
+
+    def publish_hidden(numbers: range) -> Offsets:
+        producer.begin_transaction()
+        messages = feed.take(numbers)
+        send(producer, topic, messages if keyed else ((None, value) for _, value in messages))
+        return broker.ends([topic])
+
+    with contextlib.ExitStack() as stack:
+        processes = [stack.enter_context(contender.worker()) for _ in range(workers)]
+        producer.init_transactions(60)
+        warm_up = publish_hidden(range(records, records + int(records * contender.warm_up_share) + 1000))
+        until(lambda: broker.members(contender.name) == workers, "every worker to join", *processes)
+        producer.commit_transaction(60)
+        backlog = publish_hidden(range(records))
+        for _ in progress(contender, warm_up, processes):
+            pass
+
+        floor, measured = Floor(), [*processes, broker.process]
+        with meanwhile():
+            cpu_before, began = [process.cpu_seconds for process in measured], time.monotonic()
+            producer.commit_transaction(60)
+            for _ in progress(contender, backlog, processes):
+                floor.sample_if_due()
+            seconds = time.monotonic() - began
+            *own, brokers = (
+                (process.cpu_seconds - before) / records * 1e6
+                for process, before in zip(measured, cpu_before, strict=True)
+            )
+        peak = max(process.peak_megabytes for process in processes)
+        return Run(records / seconds, sum(own), brokers, floor.microseconds, peak)
+
+
+def progress(contender: Contender, ends: Offsets, workers: Sequence[Process]) -> Iterator[Offsets]:
+    """Yields the group's offsets many times a second, until all of the input before `ends` is done."""
+    broker, last, moved_at = contender.broker, None, time.monotonic()
+    while True:
+        committed = broker.committed(contender.name)
+        yield committed
+        if all(committed.get(tp, 0) >= end for tp, end in ends.items()) and _none_in_transit(contender):
+            return
+        for process in (*workers, broker.process):
+            process.check_alive()
+        if committed != last:
+            last, moved_at = committed, time.monotonic()
+        elif time.monotonic() - moved_at > _STALL_SECONDS:
+            sys.exit(f"{contender.name} committed nothing for {_STALL_SECONDS} s. {workers[0].last_words}")
+        time.sleep(POLL_SECONDS)
+
+
+def _none_in_transit(contender: Contender) -> bool:
+    broker = contender.broker
+    own = [name for name in broker.topics(contender.name) if _IN_TRANSIT.search(name)]
+    ends, committed = broker.ends(own), broker.committed(contender.name)
+    # The last offset of each partition is a transaction's marker, which need not be committed.
+    return all(committed.get(tp, 0) >= end - 1 for tp, end in ends.items())
