@@ -6,7 +6,7 @@ import shutil
 import signal
 import sys
 import tempfile
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from pathlib import Path
 from typing import Any, Final
 
@@ -55,10 +55,19 @@ class Broker:
         answers = self._admin.list_offsets(wanted) if wanted else {}
         return {(tp.topic, tp.partition): answer.result().offset for tp, answer in answers.items()}
 
-    def committed(self, group: str) -> Offsets:
-        request = [kafka.ConsumerGroupTopicPartitions(group)]
-        found = self._admin.list_consumer_group_offsets(request)[group].result().topic_partitions
-        return {(tp.topic, tp.partition): tp.offset for tp in found if tp.offset >= 0}
+    @contextlib.contextmanager
+    def watching(self, group: str) -> Iterator[Callable[[Collection[str]], Offsets]]:
+        """Yields a function from topics to the group's committed offsets. It never joins the group."""
+
+        def committed(topics: Collection[str]) -> Offsets:
+            found = consumer.committed(_partitions_of(topics), 60) if topics else []
+            return {(tp.topic, tp.partition): tp.offset for tp in found if tp.offset >= 0}
+
+        # Not the admin client, which crashes the process if the group's coordinator is not ready.
+        # Uncommitted, or Kafka would hold back its answer while any transaction with offsets is open.
+        config = {"group.id": group, "enable.auto.commit": False, "isolation.level": "read_uncommitted"}
+        with contextlib.closing(kafka.Consumer(self._config | config)) as consumer:
+            yield committed
 
     def members(self, group: str) -> int:
         """0 during a rebalance."""

@@ -62,10 +62,7 @@ class Corpus:
         """Each tenth ends with the commit that passes its mark, and is credited with all before that."""
         ends, tenths = self._broker.ends([self._product.names.input]), []
         floor, start, first = Floor(), None, None
-        for committed in progress(self._product, ends, [worker]):
-            if not committed:
-                continue
-            done = sum(committed.get(tp, 0) for tp in ends)
+        for done in progress(self._product, ends, [worker]):
             now = (done, time.monotonic(), worker.cpu_seconds, self._broker.process.cpu_seconds)
             first, start = first or now, start or now
             floor.sample_if_due()

@@ -13,7 +13,7 @@ import psutil
 
 from tests.support.commands import environment
 
-POLL_SECONDS: Final = 0.05
+POLL_SECONDS: Final = 0.1
 
 _Value = TypeVar("_Value")
 

@@ -81,26 +81,24 @@ def time_backlog(
         return Run(records / seconds, sum(own), brokers, floor.microseconds, peak)
 
 
-def progress(contender: Contender, ends: Offsets, workers: Sequence[Process]) -> Iterator[Offsets]:
-    """Yields the group's offsets many times a second, until all of the input before `ends` is done."""
+def progress(contender: Contender, ends: Offsets, workers: Sequence[Process]) -> Iterator[int]:
+    """Until all of the input before `ends` is done, yields the sum of the offsets committed on it, if any."""
     broker, last, moved_at = contender.broker, None, time.monotonic()
-    while True:
-        committed = broker.committed(contender.name)
-        yield committed
-        if all(committed.get(tp, 0) >= end for tp, end in ends.items()) and _none_in_transit(contender):
-            return
-        for process in (*workers, broker.process):
-            process.check_alive()
-        if committed != last:
-            last, moved_at = committed, time.monotonic()
-        elif time.monotonic() - moved_at > _STALL_SECONDS:
-            sys.exit(f"{contender.name} committed nothing for {_STALL_SECONDS} s. {workers[0].last_words}")
-        time.sleep(POLL_SECONDS)
-
-
-def _none_in_transit(contender: Contender) -> bool:
-    broker = contender.broker
-    own = [name for name in broker.topics(contender.name) if _IN_TRANSIT.search(name)]
-    ends, committed = broker.ends(own), broker.committed(contender.name)
-    # The last offset of each partition is a transaction's marker, which need not be committed.
-    return all(committed.get(tp, 0) >= end - 1 for tp, end in ends.items())
+    with broker.watching(contender.name) as committed:
+        while True:
+            read, passed_on = committed([contender.names.input]), None
+            if read:
+                yield sum(read.values())
+            if all(read.get(tp, 0) >= end for tp, end in ends.items()):
+                own = list(filter(_IN_TRANSIT.search, broker.topics(contender.name)))
+                own_ends, passed_on = broker.ends(own), committed(own)
+                # The last offset of each is a transaction's marker, which need not be committed.
+                if all(passed_on.get(tp, 0) >= end - 1 for tp, end in own_ends.items()):
+                    return
+            for process in (*workers, broker.process):
+                process.check_alive()
+            if (read, passed_on) != last:
+                last, moved_at = (read, passed_on), time.monotonic()
+            elif time.monotonic() - moved_at > _STALL_SECONDS:
+                sys.exit(f"{contender.name} committed nothing for a minute. {workers[0].last_words}")
+            time.sleep(POLL_SECONDS)
