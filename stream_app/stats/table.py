@@ -9,7 +9,7 @@ import heapq
 import sys
 from array import array
 from collections import defaultdict
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, MutableSequence, Sequence
 from typing import Final
 
 from stream_app.stats.ranking import folded, ranks_of
@@ -19,6 +19,8 @@ from stream_app.stats.shares import name_of
 _KEPT_RANKINGS: Final = 4
 _FEW: Final = 1000  # Past this many rows, one sort beats placing each.
 _NAMELESS: Final = chr(sys.maxunicode)  # It sorts last.
+
+_Ranking = tuple[MutableSequence[float], set[int]]  # Each slot's rank, and those that have changed since.
 
 
 class SummedTable:
@@ -30,9 +32,9 @@ class SummedTable:
         self._names: list[str] = []  # Folded, and then as it is, to settle ties.
         self._shares: defaultdict[int, list[bytes]] = defaultdict(list)
         self._sums = bytearray()
-        self._by_name: list[int] = []
+        self._by_name = array("I")  # Not lists of numbers, whose objects would lie all over memory.
         self._empty: set[int] = set()
-        self._rankings: dict[tuple[str, bool], tuple[list[float], set[int]]] = {}  # With outdated slots.
+        self._rankings: dict[tuple[str, bool], _Ranking] = {}  # By column and direction.
 
     def update(self, partition: int, changed: Mapping[bytes, bytes]) -> None:
         """Replace some of one partition's shares."""
@@ -67,11 +69,7 @@ class SummedTable:
 
         Names ascend and figures descend unless told otherwise. Nulls come last, and ties go by name.
         """
-        slots, names, empty = self._by_name, self._names, self._empty
-        if wanted := folded(search):
-            slots = [slot for slot in slots if wanted in names[slot]]
-        if empty:
-            slots = [slot for slot in slots if slot not in empty]
+        slots = self._matching(folded(search))
         total, end = len(slots), len(slots) if limit is None else offset + limit
         if sort != "name":
             rank = self._ranks(sort, descending is not False).__getitem__
@@ -81,6 +79,15 @@ class SummedTable:
         slots = slots[offset:end]
         rows = zip(slots, list(map(self._row, slots)), strict=True)
         return total, (row_of(name_of(self._keys[slot]), sums_of(row)) for slot, row in rows)
+
+    def _matching(self, wanted: str) -> Sequence[int]:
+        """In the order of their names."""
+        if not wanted and not self._empty:
+            return self._by_name
+        matches = [wanted in name for name in self._names] if wanted else [True] * len(self._names)
+        for slot in self._empty:
+            matches[slot] = False
+        return [slot for slot in self._by_name if matches[slot]]
 
     def _row(self, slot: int) -> bytearray:
         return self._sums[slot * ROW_BYTES : (slot + 1) * ROW_BYTES]
@@ -92,17 +99,17 @@ class SummedTable:
         self._names += [f"{folded(name)}\n{name}" if name else _NAMELESS for name in map(name_of, keys)]
         self._sums += bytes(ROW_BYTES * len(keys))
         if len(slots) > _FEW:
-            self._by_name = sorted(self._by_name + slots, key=self._names.__getitem__)
+            self._by_name = array("I", sorted([*self._by_name, *slots], key=self._names.__getitem__))
         else:
             for slot in slots:
                 bisect.insort(self._by_name, slot, key=self._names.__getitem__)
 
-    def _ranks(self, column: str, descending: bool) -> list[float]:
+    def _ranks(self, column: str, descending: bool) -> Sequence[float]:
         ranks, outdated = self._rankings.pop((column, descending), ([], set()))
         if not ranks or 2 * len(outdated) > len(ranks):
-            ranks = ranks_of(column, descending, self._column)
+            ranks = array("d", ranks_of(column, descending, self._column))
         else:
-            ranks += [0.0] * (len(self._keys) - len(ranks))
+            ranks.extend([0.0] * (len(self._keys) - len(ranks)))
             anew = ranks_of(column, descending, lambda field: self._column(field, outdated))
             for slot, rank in zip(outdated, anew, strict=True):
                 ranks[slot] = rank
@@ -113,7 +120,7 @@ class SummedTable:
 
     def _column(self, field: str, slots: Collection[int] | None = None) -> Sequence[int]:
         with memoryview(self._sums).cast("Q")[Sums._fields.index(field) :: len(Sums._fields)] as cells:
-            column = array("Q", cells.tolist() if slots is None else [cells[slot] for slot in slots])
+            column = array("Q", cells.tobytes() if slots is None else [cells[slot] for slot in slots])
         if sys.byteorder == "big":
             column.byteswap()
         return column
