@@ -2,6 +2,7 @@
 
 import asyncio
 import sys
+from functools import partial
 from pathlib import Path
 from typing import Annotated, Final, NoReturn
 
@@ -72,14 +73,10 @@ async def apply(
 
 
 async def _apply(policy: Policy, deployment: Deployment, totals: Follower, data_dir: Path) -> Applied:
-    def on_progress(applied: Applied) -> None:
-        detail = f"{counted(applied.sent, 'work')} sent, {totals.lag:,} waiting for a worker"
-        progress.show(applied.sent, None, detail)
-
     with Progress("Applying") as progress:
         async with Tasks() as tasks:
             stand_in = tasks.start(_work_if_nobody_does(deployment, data_dir))
-            applied = await Application(deployment, totals, policy, on_progress).run()
+            applied = await Application(deployment, totals, policy, partial(progress.show, 0, None)).run()
             stand_in.cancel()
     return applied
 

@@ -10,6 +10,7 @@ import contextlib
 from collections import Counter
 from collections.abc import AsyncGenerator, Callable
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Final
 
 from stream_app.errors import Failure
@@ -26,6 +27,7 @@ from stream_app.views.draining import until_drained
 from stream_app.views.follower import Follower
 from stream_app.views.routed import current_works
 
+OnProgress = Callable[[str], None]  # What is going on, in a few words.
 _Chunk = list[tuple[bytes | None, Message]]
 
 _CHUNK_BYTES: Final = 4 * 2**20
@@ -35,8 +37,6 @@ _POLL_SECONDS: Final = 0.1
 
 @dataclass
 class Applied:
-    """What an application has done so far."""
-
     sent: int = 0
     left_behind: int = 0
     """Works that keep their old route, for want of room or because they were refused."""
@@ -48,11 +48,11 @@ class Application:
     """It only waits and sends: some worker must be running."""
 
     def __init__(
-        self, deployment: Deployment, totals: Follower, policy: Policy, on_progress: Callable[[Applied], None]
+        self, deployment: Deployment, totals: Follower, policy: Policy, on_progress: OnProgress
     ) -> None:
         self._deployment, self._totals, self._policy = deployment, totals, policy
         self._log, self._applied = PolicyLog(deployment), Applied()
-        self._report: Callable[[], None] = lambda: on_progress(self._applied)
+        self._on_progress = on_progress
         self._changes: int | None = None
 
     async def run(self) -> Applied:
@@ -80,7 +80,7 @@ class Application:
             )
 
     async def _drain(self) -> Offsets:
-        await until_drained(self._totals, self._report)
+        await until_drained(self._totals, self._report_lag)
         return await self._route_ends()
 
     async def _route_ends(self) -> Offsets:
@@ -89,7 +89,7 @@ class Application:
         routes = [tp for route in Route for tp in self._deployment.topic(route).all_partitions]
         written = await cluster.written_ends(routes)
         while any(end < written[tp] for tp, end in (await cluster.committed_ends(routes)).items()):
-            self._report()
+            self._on_progress("waiting for an open transaction")
             await asyncio.sleep(_POLL_SECONDS)
         return written
 
@@ -113,8 +113,9 @@ class Application:
         return all_fit
 
     async def _outdated_works(self) -> AsyncGenerator[tuple[bytes | None, Message], None]:
-        for topic in map(self._deployment.topic, Route):
-            records = current_works(self._deployment.cluster, topic, lambda *_: self._report())
+        for route in Route:
+            topic = self._deployment.topic(route)
+            records = current_works(self._deployment.cluster, topic, partial(self._report_reading, route))
             async with contextlib.aclosing(records):
                 async for record in records:
                     value = record.value or b""
@@ -130,7 +131,7 @@ class Application:
     async def _keep_pace(self) -> None:
         await self._totals.refresh()
         while self._totals.left_before(await self._totals.forwarding_ends()) > _MAX_BACKLOG:
-            self._report()
+            self._report_lag()
             await asyncio.sleep(_POLL_SECONDS)
             await self._totals.refresh()
 
@@ -140,4 +141,10 @@ class Application:
             now = routing_of(record.value or b"")
             if now and now.previous_route and now.previous_route != now.route:
                 self._applied.moves[now.previous_route, now.route] += 1
-            self._report()
+            self._on_progress("counting what moved")
+
+    def _report_reading(self, route: Route, done: int, total: int) -> None:
+        self._on_progress(f"{self._applied.sent:,} sent, {done / total:.0%} through {route}")
+
+    def _report_lag(self) -> None:
+        self._on_progress(f"{self._applied.sent:,} sent, {self._totals.lag:,} waiting for a worker")

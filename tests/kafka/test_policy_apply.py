@@ -141,8 +141,8 @@ async def test_a_batch_that_is_in_flight_under_the_old_policy_is_waited_for(site
             await may_commit.wait()
             return policy
 
-    def on_progress(applied):
-        polls.append(applied)
+    def on_progress(detail):
+        polls.append(detail)
         if len(polls) == 5:
             may_commit.set()
 
