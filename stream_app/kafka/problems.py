@@ -56,6 +56,8 @@ def _trouble(error: BaseException, connection: Connection) -> str:
             return f"{kafka} refused a request: {cause}"
     if isinstance(error, TimeoutError | errors.KafkaTimeoutError):
         return f"{kafka} did not answer in time."
+    if isinstance(error, errors.NodeNotReadyError):
+        return f"{kafka} is not available: no broker accepts a connection."
     return f"{kafka} is not available: {str(error) or type(error).__name__}"
 
 

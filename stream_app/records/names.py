@@ -14,20 +14,21 @@ _DECODING_PASSES: Final = 3  # Sources hold entities that were encoded twice.
 
 
 def venue_name(venue: str | None) -> str | None:
-    return (_clean(venue) or None) if venue else None
+    return (clean_text(venue) or None) if venue else None
 
 
 def institution_names(joined: str | None) -> tuple[str, ...]:
     """The distinct names in a `"; "` list. Entities go first, since they end in a semicolon too."""
     if not joined:
         return ()
-    cleaned = _clean(joined)
+    cleaned = clean_text(joined)
     if ";" not in cleaned:
         return (cleaned,) if cleaned else ()
     return tuple(dict.fromkeys(filter(None, map(str.strip, f"{cleaned} ".split("; ")))))
 
 
-def _clean(text: str) -> str:
+def clean_text(text: str) -> str:
+    """Entities decoded, white space collapsed, and in Unicode's NFC."""
     if "&" in text:
         for _ in range(_DECODING_PASSES):
             text = _ENTITY.sub(_decode_entity, text)

@@ -3,7 +3,7 @@
 import re
 from typing import Final
 
-from stream_app.records.names import venue_name
+from stream_app.records.names import clean_text
 
 _BLOCKS: Final = frozenset(
     {"p", "br", "hr", "div", "li", "ul", "ol", "tr", "td", "th", "sec", "title", "list-item"}
@@ -24,8 +24,8 @@ _UNPRINTABLE: Final = re.compile("[\x00-\x1f\x7f-\x9f\ufeff\ufffe\uffff]")
 
 
 def one_line(text: str | None) -> str:
-    """Entities decoded and white space collapsed, as for a name, and no control characters."""
-    return " ".join(_UNPRINTABLE.sub(" ", venue_name(text) or "").split())
+    """Cleaned as a name is, and with no control characters."""
+    return " ".join(_UNPRINTABLE.sub(" ", clean_text(text or "")).split())
 
 
 def plain_text(text: str | None) -> str:
