@@ -7,7 +7,7 @@ run: .venv/run.installed
 	$(BIN)/metacan-stream run samples/works.jsonl --once --web-port 0 --data-dir .data
 
 demo: .venv/run.installed
-	$(BIN)/metacan-stream generate 10000000 --rate 200 | $(BIN)/metacan-stream run - --data-dir .demo
+	$(BIN)/metacan-stream generate 1000000 --rate 200 --seed $$(date +%s) | $(BIN)/metacan-stream run - --data-dir .demo
 
 test: .venv/dev.installed
 	$(BIN)/pytest --numprocesses 4 --dist loadfile --no-loadscope-reorder
