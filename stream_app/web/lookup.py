@@ -8,6 +8,7 @@ import msgspec
 from aiokafka import TopicPartition
 
 from stream_app.engine.app import BatchApp
+from stream_app.engine.status import Phase
 from stream_app.engine.store import StoreFault
 from stream_app.kafka.checkpoint import CHECKPOINT_KEY, decode_checkpoint
 from stream_app.kafka.deployment import Deployment
@@ -42,11 +43,13 @@ class Lookup:
         partition, status = partition_of(work_id.encode(), self._ledger.partitions), self._app.status
         if partition in status.partitions:
             return await self._read(work_id, partition)
+        if status.phase in (Phase.JOINING, Phase.RETRYING):  # What the assignor last heard no longer holds.
+            raise Problem(503, f"Partition {partition} has no known owner. {status.why_not_ready()}")
         if asked_for_ledger:
             raise Problem(503, f"Partition {partition} is moving, or its owner's --web-host leads elsewhere.")
         if url := self._app.url_of_owner(partition):
             return await self._ask(url, work_id, partition)
-        raise Problem(503, status.why_not_ready() or f"The owner of partition {partition} serves no HTTP.")
+        raise Problem(503, f"The owner of partition {partition} serves no HTTP.")
 
     async def _read(self, work_id: str, partition: int) -> Decision:
         """A worker that was paused or cut off still takes itself for the owner. So its rows must be no
@@ -91,6 +94,7 @@ class Lookup:
                 body = await response.read()
             if response.status == 200:
                 return msgspec.json.decode(body, type=Decision)
-            raise Problem(404 if response.status == 404 else 503, msgspec.json.decode(body, type=Error).error)
+            error = msgspec.json.decode(body, type=Error).error
+            raise Problem(404 if response.status == 404 and error.startswith(work_id) else 503, error)
         except (aiohttp.ClientError, TimeoutError, msgspec.DecodeError):
             raise Problem(503, f"The owner of partition {partition} does not answer at {url}.") from None

@@ -8,7 +8,12 @@ import socket
 import subprocess
 import time
 
+from stream_app.kafka import clients
+from stream_app.kafka.cluster import connect
+from stream_app.kafka.connection import Connection
+from stream_app.kafka.deployment import Names, set_up
 from stream_app.records.synthetic.works import synthetic_works
+from stream_app.views.follower import follow
 from tests.support import commands, records, recount
 from tests.support.monitoring import documented, promtool, scrape, series_of
 from tests.support.records import work
@@ -162,6 +167,30 @@ async def test_an_owner_with_no_http_is_a_503_that_says_so(site, background):
         return set(silent) == {503} and any(status == 404 for status, _ in answers)
 
     await until(says_so, "the partitions to be shared", 120)
+
+
+async def test_a_follower_shows_whole_transactions_and_knows_where_input_waits(site):
+    async with connect(Connection((site.address,))) as cluster:
+        deployment = await set_up(cluster, Names(site.prefix), site.partitions, None)
+        async with follow(deployment, "venues") as figures:
+            await figures.refresh()
+            assert figures.waiting() == {}
+            await site.send({"value": b"?", "partition": 1})
+            writer = clients.producer(cluster.connection, transactional_id=site.prefix)
+            async with writer as producer, producer.transaction():
+                for number in range(5000):  # More than is read at once.
+                    await producer.send(site.changelog("venues"), b"\1", b"%d" % number, partition=0)
+
+            seen = set()
+            async with asyncio.timeout(120):
+                while 5000 not in seen:
+                    refresh = asyncio.create_task(figures.refresh())
+                    while not refresh.done():
+                        seen.add(figures.tables["venues"].page(sort="name", limit=0)[0])
+                        await asyncio.sleep(0)
+                    await refresh
+    assert seen == {0, 5000}
+    assert (figures.lag, figures.waiting()) == (1, {1: 0})
 
 
 async def test_sorting_searching_and_paging(site):
