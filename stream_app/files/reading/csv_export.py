@@ -50,12 +50,13 @@ class CsvSplitter:
 
     def _row(self, lines: list[bytes], final: bool) -> tuple[list[Span | Notice], int]:
         """What starts at the first of `lines`, and how many of them it takes."""
-        header, recoded = self._header, list[bytes | None]()
+        header, recoded = self._header, list[bool]()  # Whether each line that was read needed it.
 
         def decoded() -> Iterator[str]:
             for line in lines:
-                recoded.append(from_windows_1252(line))
-                yield (recoded[-1] or line).decode()
+                as_utf8 = from_windows_1252(line)
+                recoded.append(as_utf8 is not None)
+                yield (as_utf8 or line).decode()
             size = sum(map(len, lines)) + len(self._rest)
             if not final and len(lines) < _MAX_ROW_LINES and size <= MAX_SPAN_BYTES:
                 raise _Unfinished

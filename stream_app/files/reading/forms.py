@@ -25,14 +25,11 @@ _OTHER_FORMATS: Final = {
 
 
 class OtherFormat(Failure):
-    pass
+    """A form that is known, but cannot be read."""
 
 
 def recognise(blocks: Iterator[bytes], source: str) -> tuple[bytes, Splitter | None]:
-    """Reads no more than it takes to tell, and returns what it read. No splitter: it shows no records.
-
-    Raises `OtherFormat` for a form that is known, but cannot be read.
-    """
+    """Reads no more than it takes to tell, and returns what it read. No splitter: it shows no records."""
     start = b""
     while len(start) < _START_BYTES and (block := next(blocks, None)) is not None:
         start += block

@@ -1,6 +1,5 @@
 """The files behind a command's arguments, checked before any of them is used."""
 
-import contextlib
 import os
 import re
 from collections.abc import Callable, Iterator, Sequence
@@ -34,9 +33,14 @@ def total_size(files: Sequence[str]) -> int | None:
 
 
 def _shows_records(path: str) -> bool:
-    with open_file(path) as file, contextlib.suppress(Damaged):
-        return recognise(iter(Stream(file, 2**12)), path)[1] is not None
-    return True  # The damage is reported when the file's turn comes.
+    with open_file(path) as file:
+        start = file.tell()
+        try:
+            return recognise(iter(Stream(file, 2**12)), path)[1] is not None
+        except Damaged:
+            return True  # It is reported when the file's turn comes.
+        finally:
+            file.seek(start)  # On some systems, each opening of /dev/stdin shares one position.
 
 
 def _record_files_in(folder: str, on_skip: Callable[[str], None]) -> Iterator[str]:
