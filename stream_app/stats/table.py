@@ -1,26 +1,23 @@
 """A whole stats table, summed from every partition's shares.
 
 A worker sorts these on its event loop, perhaps every second. So the sums lie side by side in one buffer,
-where a column can be read without making a row, and a sort works out only the ranks that have changed.
+where a column can be read without making a row, and a sort is kept for the next time.
 """
 
 import bisect
-import heapq
 import sys
 from array import array
 from collections import defaultdict
-from collections.abc import Collection, Iterator, Mapping, MutableSequence, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from typing import Final
 
-from stream_app.stats.ranking import folded, ranks_of
+from stream_app.stats.ranking import Ranking, folded
 from stream_app.stats.rows import ROW_BYTES, Row, Sums, row_of, sums_of
 from stream_app.stats.shares import name_of
 
 _KEPT_RANKINGS: Final = 4
 _FEW: Final = 1000  # Past this many rows, one sort beats placing each.
 _NAMELESS: Final = chr(sys.maxunicode)  # It sorts last.
-
-_Ranking = tuple[MutableSequence[float], set[int]]  # Each slot's rank, and those that have changed since.
 
 
 class SummedTable:
@@ -32,9 +29,9 @@ class SummedTable:
         self._names: list[str] = []  # Folded, and then as it is, to settle ties.
         self._shares: defaultdict[int, list[bytes]] = defaultdict(list)
         self._sums = bytearray()
-        self._by_name = array("I")  # Not lists of numbers, whose objects would lie all over memory.
+        self._by_name = array("I")  # Not a list, whose objects would lie all over memory.
         self._empty: set[int] = set()
-        self._rankings: dict[tuple[str, bool], _Ranking] = {}  # By column and direction.
+        self._rankings: dict[tuple[str, bool], Ranking] = {}  # By column and direction.
 
     def update(self, partition: int, changed: Mapping[bytes, bytes]) -> None:
         """Replace some of one partition's shares."""
@@ -49,8 +46,8 @@ class SummedTable:
             sums[place], held[slot] = row.to_bytes(ROW_BYTES, "little"), share
             if not row:
                 empty.add(slot)
-        for _, outdated in self._rankings.values():
-            outdated.update(slots)
+        for ranking in self._rankings.values():
+            ranking.outdated.update(slots)
 
     def items(self) -> Iterator[tuple[bytes, bytearray]]:
         """Each row that is not zero, encoded like a share."""
@@ -69,22 +66,25 @@ class SummedTable:
 
         Names ascend and figures descend unless told otherwise. Nulls come last, and ties go by name.
         """
-        slots = self._matching(folded(search))
-        total, end = len(slots), len(slots) if limit is None else offset + limit
-        if sort != "name":
-            rank = self._ranks(sort, descending is not False).__getitem__
-            slots = heapq.nsmallest(end, slots, key=rank) if end <= _FEW else sorted(slots, key=rank)
-        elif descending:
-            slots = [*slots[-2::-1], slots[-1]] if slots and not self._keys[slots[-1]] else slots[::-1]
+        wanted, end = folded(search), len(self._keys) if limit is None else offset + limit
+        ranking = None if sort == "name" else self._ranking(sort, descending is not False)
+        if ranking and not wanted:
+            total = len(self._keys) - len(self._empty)
+            slots = ranking.first_of_all(end, self._by_name, self._names.__getitem__, self._empty)
+        else:
+            slots = self._matching(wanted)
+            total = len(slots)
+            if ranking:
+                slots = ranking.first(end, slots)
+            elif descending:
+                slots = [*slots[-2::-1], slots[-1]] if slots and not self._keys[slots[-1]] else slots[::-1]
         slots = slots[offset:end]
         rows = zip(slots, list(map(self._row, slots)), strict=True)
         return total, (row_of(name_of(self._keys[slot]), sums_of(row)) for slot, row in rows)
 
     def _matching(self, wanted: str) -> Sequence[int]:
         """In the order of their names."""
-        if not wanted and not self._empty:
-            return self._by_name
-        matches = [wanted in name for name in self._names] if wanted else [True] * len(self._names)
+        matches = [wanted in name for name in self._names]
         for slot in self._empty:
             matches[slot] = False
         return [slot for slot in self._by_name if matches[slot]]
@@ -104,21 +104,16 @@ class SummedTable:
             for slot in slots:
                 bisect.insort(self._by_name, slot, key=self._names.__getitem__)
 
-    def _ranks(self, column: str, descending: bool) -> Sequence[float]:
-        ranks, outdated = self._rankings.pop((column, descending), ([], set()))
-        if not ranks or 2 * len(outdated) > len(ranks):
-            ranks = array("d", ranks_of(column, descending, self._column))
-        else:
-            ranks.extend([0.0] * (len(self._keys) - len(ranks)))
-            anew = ranks_of(column, descending, lambda field: self._column(field, outdated))
-            for slot, rank in zip(outdated, anew, strict=True):
-                ranks[slot] = rank
+    def _ranking(self, column: str, descending: bool) -> Ranking:
+        ranking = self._rankings.pop((column, descending), None)
+        if ranking is None or 2 * len(ranking.outdated) > len(self._keys):
+            ranking = Ranking(column, descending, self._column)
         if len(self._rankings) == _KEPT_RANKINGS:
             del self._rankings[next(iter(self._rankings))]
-        self._rankings[column, descending] = ranks, set()
-        return ranks
+        self._rankings[column, descending] = ranking
+        return ranking
 
-    def _column(self, field: str, slots: Collection[int] | None = None) -> Sequence[int]:
+    def _column(self, field: str, slots: Collection[int] | None) -> Sequence[int]:
         with memoryview(self._sums).cast("Q")[Sums._fields.index(field) :: len(Sums._fields)] as cells:
             column = array("Q", cells.tobytes() if slots is None else [cells[slot] for slot in slots])
         if sys.byteorder == "big":

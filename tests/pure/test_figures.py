@@ -1,5 +1,8 @@
 """Agreement, intervals, ranking and pace."""
 
+import random
+from collections import defaultdict
+
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -123,28 +126,27 @@ def test_deep_pages_of_a_large_table_join_up():
     assert [name for page in pages for name in page] == sorted(works, key=lambda name: (-works[name], name))
 
 
-_SHARES = st.builds(
-    lambda review, rest: share(works=review + rest, review=review, citations=rest**2),
-    st.integers(0, 6),
-    st.integers(0, 2),
-)
-_CHANGES = st.dictionaries(st.sampled_from([*b"a b c d e f g h".split(), b""]), _SHARES, max_size=4)
-_SORTS = st.tuples(st.sampled_from(["works", "review_rate", "citations"]), st.booleans())
-
-
-@given(st.lists(st.tuples(st.integers(0, 2), _CHANGES, _SORTS), max_size=25))
-def test_a_table_that_was_sorted_as_it_changed_equals_a_new_one(steps):
-    live, held = SummedTable(), {0: {}, 1: {}, 2: {}}
-    for partition, changed, (sort, descending) in steps:
-        live.update(partition, changed)
-        held[partition] |= changed
-        new = SummedTable()
-        for number, shares in held.items():
-            new.update(number, {key: value for key, value in shares.items() if any(value)})
-        (total, rows), (expected_total, expected) = (
-            table.page(sort=sort, descending=descending) for table in (live, new)
+def test_a_table_that_is_sorted_as_it_changes_stays_in_order():
+    rng, table, held, leading = random.Random(1), SummedTable(), defaultdict(dict), []
+    for step in range(150):
+        # Rows come, go and move, and those on the first page most of all.
+        changing = [f"v{rng.randrange(1000 + 4 * step)}" for _ in range(60 if step else 900)] + leading[:25]
+        partition, changed = (
+            rng.randrange(2),
+            {name: rng.choice([0, rng.randrange(400)]) for name in changing},
         )
-        assert (total, list(rows)) == (expected_total, list(expected))
+        table.update(partition, {name.encode(): share(works=count) for name, count in changed.items()})
+        for name, count in changed.items():
+            held[name][partition] = count
+        works = {name: count for name, shares in held.items() if (count := sum(shares.values()))}
+
+        sign, offset = rng.choice([-1, -1, 1]), rng.choice([0, 0, 0, 200])
+        expected = sorted(works, key=lambda name: (sign * works[name], name))[offset : offset + 50]
+        total, rows = table.page(descending=sign < 0, offset=offset, limit=50)
+        leading = [row["name"] for row in rows]
+        assert (total, leading) == (len(works), expected)
+        if step % 20 == 0:  # Other sorts in time push a kept ranking out.
+            table.page(sort=rng.choice(COLUMNS), limit=1)
 
 
 @pytest.mark.parametrize("column", COLUMNS)
