@@ -27,7 +27,7 @@ async def test_exports_are_routed_and_their_bad_rows_become_dead_letters(site, t
     totals, _, institutions = await site.figures()
     assert [totals[route] for route in ("auto_accept", "review", "insufficient_payload")] == [1, 3, 1]
     assert institutions["Polytechnique Montréal"]["works"] == 1
-    bad_year, cut, no_id = (letter.value for letter in await site.dead_letters())
+    cut, bad_year, no_id = sorted(letter.value for letter in await site.dead_letters())
     assert (json.loads(bad_year)["year"], cut, json.loads(no_id)) == ("soon", b"W2;cut", {"title": "No id"})
 
 
