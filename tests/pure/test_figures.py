@@ -126,6 +126,13 @@ def test_deep_pages_of_a_large_table_join_up():
     assert [name for page in pages for name in page] == sorted(works, key=lambda name: (-works[name], name))
 
 
+def test_when_every_leading_row_shrinks_the_next_ones_lead():
+    table = table_of({str(count): share(works=count) for count in range(1, 1001)})
+    assert names(table, limit=2) == ["1000", "999"]
+    table.update(0, {b"%d" % count: share(works=1) for count in range(601, 1001)})
+    assert names(table, limit=2) == ["600", "599"]
+
+
 def test_a_table_that_is_sorted_as_it_changes_stays_in_order():
     rng, table, held, leading = random.Random(1), SummedTable(), defaultdict(dict), []
     for step in range(150):
