@@ -77,17 +77,14 @@ class Tenure:
         ) as partition:
             self._open[number] = partition
             self._report_once_all_are_open()
-            self._member.start_at(partition.next_offsets)
+            self._member.intake.start_at(partition.next_offsets)
             while await self._take_a_batch(partition):
                 pass
-            self._member.pause(partition.next_offsets)
 
     async def _take_a_batch(self, partition: Partition) -> bool:
         """Returns False if the partition has halted."""
         budget = min(_BYTES_IN_HAND // len(self._context.status.partitions), _MAX_BATCH_BYTES)
-        records, next_offsets = await self._member.fetch(partition.next_offsets, budget)
-        if next_offsets == partition.next_offsets:
-            return True
+        records, next_offsets = await self._member.intake.batch(partition.next_offsets, budget)
         batch = Batch(partition.number, records, partition.store, self._topics)
         del records  # The agent frees them, well before the commit ends.
         try:
