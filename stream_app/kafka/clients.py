@@ -50,6 +50,8 @@ async def _running(
                 await client.start()
         except (KafkaError, TimeoutError) as error:
             raise explain(error, connection) from error
+        except AssertionError:  # How aiokafka says that its first metadata listed no broker.
+            raise explain(TimeoutError(), connection) from None
         yield client
     finally:
         await _stop(client)
