@@ -15,8 +15,8 @@ test: .venv/dev.installed
 chaos: .venv/dev.installed
 	$(BIN)/python -m tests.faults.chaos
 
-bench: .venv/run.installed
-	$(BIN)/python benchmarks/throughput.py
+bench: .venv/dev.installed
+	$(BIN)/python -m benchmarks.peers
 
 lint: .venv/dev.installed
 	$(BIN)/ruff check
