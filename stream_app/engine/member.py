@@ -8,9 +8,11 @@ from typing import Any, Final
 
 from aiokafka import AIOKafkaConsumer, ConsumerRebalanceListener, TopicPartition
 
+from stream_app.engine.group_offsets import GroupOffsets
 from stream_app.engine.intake import Intake
 from stream_app.engine.layout import Layout
 from stream_app.kafka import clients
+from stream_app.kafka.cluster import Offsets
 from stream_app.kafka.connection import Connection
 
 _MIB: Final = 2**20
@@ -39,6 +41,9 @@ class Member(ConsumerRebalanceListener):
             return
         self.intake.start_at(dict.fromkeys(assigned, 0))  # Or aiokafka would look up the group's offsets.
         self._on_assigned(self, set(assigned))
+
+    def group_offsets(self, committed: Callable[[], Offsets]) -> GroupOffsets:
+        return GroupOffsets(self._consumer, committed)
 
     async def watch(self) -> None:
         """Raises what went wrong with the group. aiokafka reports it only when asked."""

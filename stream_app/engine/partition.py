@@ -54,16 +54,13 @@ class Partition:
         rows.setdefault(self._layout.checkpoint_table, {})[CHECKPOINT_KEY] = msgspec.json.encode(checkpoint)
         changelogs = {table: self.topics[self._layout.changelogs[table]] for table in rows}
 
-        async with asyncio.timeout(_COMMIT_SECONDS), _transaction(self._producer):
-            async with Tasks() as sends:
-                for (topic, number), messages in transaction.messages.items():
-                    sends.start(send(self._producer, self.topics[topic], number, messages))
-                ends = {
-                    table: sends.start(send(self._producer, topic, self.number, _as_messages(rows[table])))
-                    for table, topic in changelogs.items()
-                }
-            # Only for lag monitors. Sent after the records: the broker answers an overlap with a slow retry.
-            await self._producer.send_offsets_to_transaction(next_offsets, self._layout.group)
+        async with asyncio.timeout(_COMMIT_SECONDS), _transaction(self._producer), Tasks() as sends:
+            for (topic, number), messages in transaction.messages.items():
+                sends.start(send(self._producer, self.topics[topic], number, messages))
+            ends = {
+                table: sends.start(send(self._producer, topic, self.number, _as_messages(rows[table])))
+                for table, topic in changelogs.items()
+            }
 
         positions = {table: Position(changelogs[table].id, end.result()) for table, end in ends.items()}
         self.store.write({table: changed.items() for table, changed in rows.items()}, positions)

@@ -18,7 +18,7 @@ from stream_app.engine.partition import Partition, open_partition
 from stream_app.engine.status import Phase, Status
 from stream_app.engine.store import StoreFault
 from stream_app.errors import Failure, Unavailable
-from stream_app.kafka.cluster import Cluster, Topic
+from stream_app.kafka.cluster import Cluster, Offsets, Topic
 from stream_app.kafka.tasks import Tasks
 
 log = logging.getLogger(__name__)
@@ -63,11 +63,19 @@ class Tenure:
         status.halted.clear()
         context.folder.keep_only(status.partitions)
         await context.agents.assign(assigned)
-        async with Tasks() as tasks:
-            for number in status.partitions:
-                tasks.start(self._serve(number))
-            self._report_once_all_are_open()
-            await self._trim_from_time_to_time()
+        group_offsets = self._member.group_offsets(self._next_offsets)
+        try:
+            async with Tasks() as tasks:
+                for number in status.partitions:
+                    tasks.start(self._serve(number))
+                tasks.start(group_offsets.keep_telling())
+                self._report_once_all_are_open()
+                await self._trim_from_time_to_time()
+        finally:
+            await group_offsets.tell_the_rest()
+
+    def _next_offsets(self) -> Offsets:
+        return {tp: at for partition in self._open.values() for tp, at in partition.next_offsets.items()}
 
     async def _serve(self, number: int) -> None:
         context = self._context
@@ -127,7 +135,7 @@ class Tenure:
         warned = False
         while True:
             await asyncio.sleep(_TRIM_SECONDS)
-            read = {tp: at for partition in self._open.values() for tp, at in partition.next_offsets.items()}
+            read = self._next_offsets()
             due = {tp: at for tp, at in read.items() if tp.topic == topic and at > trimmed.get(tp, 0)}
             try:
                 if due:
