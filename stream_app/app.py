@@ -31,7 +31,7 @@ def create_app(
             if batch.result.cancelled():  # Its partition was taken from us while it queued.
                 continue
             with batch.transaction() as transaction:
-                policy = await policies.current()  # With the batch in hand, so it is as new as any record.
+                policy = await policies.current(batch.fetched_at)  # As new as any record in the batch.
                 step = Step(deployment.surroundings(batch.topics), policy, batch.partition, batch.read)
                 async for records in batch.slices():
                     step.handle(records)

@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import time
 from collections.abc import AsyncIterator, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Final
@@ -31,6 +32,7 @@ class Batch:
     ) -> None:
         self.partition, self.topics = partition, topics
         self._records = records
+        self.fetched_at = time.monotonic()
         self.read = store.get_many
         """A table's committed rows, by key."""
         self.result: asyncio.Future[Transaction] = asyncio.get_running_loop().create_future()

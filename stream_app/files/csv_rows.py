@@ -2,21 +2,21 @@
 
 import csv
 import io
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
+from itertools import chain
 from typing import Final, TextIO
 
 _FORMULA_STARTS: Final = ("=", "+", "-", "@", "\t", "\r")
 _MAX_CELL_CHARACTERS: Final = 32_000  # Excel holds 32,767, and spills the rest over the next rows.
 
 
-def write_csv(out: TextIO, header: Sequence[str], rows: Iterable[Iterable[object]]) -> None:
-    out.write(csv_line(header))
-    out.writelines(map(csv_line, rows))
+def write_csv(out: TextIO, header: Iterable[object], rows: Iterable[Iterable[object]]) -> None:
+    csv.writer(out).writerows(map(_as_text, cells) for cells in chain([header], rows))
 
 
 def csv_line(cells: Iterable[object]) -> str:
     line = io.StringIO()
-    csv.writer(line).writerow(map(_as_text, cells))
+    write_csv(line, cells, ())
     return line.getvalue()
 
 

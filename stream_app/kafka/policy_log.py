@@ -4,6 +4,8 @@ The log holds the first `run`'s offer, and then each policy that was applied. Th
 """
 
 import logging
+import math
+import time
 from typing import Final
 
 from aiokafka import TopicPartition
@@ -29,6 +31,7 @@ class PolicyLog:
         self._end = 0
         self._policy: Policy | None = None
         self._in_use: Policy | None = None
+        self._asked_at = -math.inf
         self.changes = 0
         """How often the policy had changed when it was last asked for. A change and its undoing are two."""
 
@@ -39,14 +42,17 @@ class PolicyLog:
             await self._read_to(end)
         return self._policy
 
-    async def current(self) -> Policy:
-        """`stored`, for a worker to route by. It logs each change once."""
+    async def current(self, as_of: float = math.inf) -> Policy:
+        """For a worker to route by: `stored`, asked after this monotonic time. It logs each change once."""
+        if self._in_use and self._asked_at > as_of:
+            return self._in_use
+        asked_at = time.monotonic()
         policy = await unless_asked_to_stop(self.stored())
         if policy is None:
             raise Failure(f"{self._topic.name} was emptied. Start the worker again, with --policy.")
         if self._in_use and self._in_use.id != policy.id:
             log.info("Routing by policy %s from now on, in place of %s.", policy.id, self._in_use.id)
-        self._in_use = policy
+        self._in_use, self._asked_at = policy, asked_at
         return policy
 
     async def adopt(self, proposed: Policy) -> Policy:
