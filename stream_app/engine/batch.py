@@ -13,7 +13,7 @@ from stream_app.kafka.reading import KafkaRecord
 from stream_app.kafka.writing import Outgoing
 
 # Between two slices the event loop runs heartbeats, other partitions' commits and HTTP.
-_SLICE_RECORDS: Final = 24
+_SLICE_RECORDS: Final = 16
 
 
 @dataclass

@@ -12,7 +12,9 @@ _LARGEST = 2**31 - 1  # Sums of these must fit in a stats row.
 
 class RecordModel(BaseModel):
     # Unknown fields are skipped here and survive in the record's bytes, which are what we pass on.
-    model_config = ConfigDict(strict=True, extra="ignore", use_attribute_docstrings=True)
+    model_config = ConfigDict(
+        strict=True, extra="ignore", cache_strings="keys", use_attribute_docstrings=True
+    )
 
 
 def _whole_numbers(least: int) -> GetPydanticSchema:
