@@ -10,6 +10,8 @@ from typing import Final
 import msgspec
 
 from stream_app.errors import Failure
+from stream_app.files.reading.csv_syntax import SEPARATORS, column_name, read_rows
+from stream_app.files.reading.forms import JSON_START
 from stream_app.files.reading.json_values import JsonSplitter
 from stream_app.files.reading.spans import MAX_SPAN_BYTES, Span
 from stream_app.files.reading.streams import Damaged, Stream
@@ -20,13 +22,11 @@ from stream_app.records.ids import canonical_id
 _Found = Iterator[tuple[int, str | None]]  # Each record's line, and its id if it has one.
 
 # Best first. Rayyan puts a number of its own in `key` and `AN`, but keeps the link.
-_ID_COLUMNS: Final = ("key", "id", "accession number", "url", "urls")
+_ID_COLUMNS: Final = ("key", "id", "accession_number", "url", "urls")
 _ID_TAGS: Final = ("AN", "ID", "UR")
 
 _LINES_BEFORE_RECORDS: Final = 50
-_DELIMITERS: Final = ",;\t|"
 _RIS_TAG: Final = re.compile(r"\s*([A-Z][A-Z0-9])\s{1,2}-(?:\s|$)(.*)", re.DOTALL)
-_JSON_START: Final = re.compile(r"\s*(?:\{|\[\s*(?:\{|\]?\s*$))")
 _LEADING_ID: Final = re.compile(rb'\{\s*"id"\s*:\s*"([^"]*)"')
 
 
@@ -71,12 +71,12 @@ def _records(lines: Iterator[str], path: str) -> _Found:
         raise Failure(f"{path} is a workbook or a zip archive. Save the sheet as CSV, or unpack it.")
     for skipped, line in enumerate(start):
         rest = itertools.chain("\n" * skipped, start[skipped:], lines)  # Blank, to keep the lines' numbers.
-        if _JSON_START.match(line):
+        if JSON_START.match(line.encode()):
             return _in_json(rest)
         if (tag := _RIS_TAG.match(line)) and tag[1] == "TY":
             return _in_ris(rest)
-        if delimiter := _delimiter_of(line):
-            return _in_table(rest, delimiter, path)
+        if separator := _separator_of(line):
+            return _in_table(rest, separator, path)
     return ((number, None) for number, line in enumerate(start, 1) if line.strip())
 
 
@@ -111,9 +111,8 @@ def _in_ris(lines: Iterable[str]) -> _Found:
         values.setdefault(tag[1], []).append(tag[2])
 
 
-def _in_table(lines: Iterable[str], delimiter: str, path: str) -> _Found:
-    csv.field_size_limit(max(csv.field_size_limit(), MAX_SPAN_BYTES))
-    rows = csv.reader(lines, delimiter=delimiter, strict=True, skipinitialspace=True)
+def _in_table(lines: Iterable[str], separator: str, path: str) -> _Found:
+    rows = read_rows(lines, separator)
     columns, line = [0], 1  # A list of ids has no header.
     try:
         for cells in rows:
@@ -128,15 +127,15 @@ def _in_table(lines: Iterable[str], delimiter: str, path: str) -> _Found:
         raise Failure(f"{path}:{line}: a quotation mark is out of place or never closed ({error}).") from None
 
 
-def _delimiter_of(line: str) -> str | None:
+def _separator_of(line: str) -> str | None:
     """None unless the line is a header or starts with an id."""
-    splits = {delimiter: line.replace('"', "").split(delimiter) for delimiter in _DELIMITERS}
+    splits = {separator: line.replace('"', "").split(separator) for separator in SEPARATORS}
     fitting = [each for each, cells in splits.items() if _id_columns(cells) or canonical_id(cells[0])]
-    return max(fitting, key=lambda delimiter: len(splits[delimiter]), default=None)
+    return max(fitting, key=lambda separator: len(splits[separator]), default=None)
 
 
 def _id_columns(cells: list[str]) -> list[int]:
-    names = [" ".join(cell.lower().replace("_", " ").split()) for cell in cells]
+    names = list(map(column_name, cells))
     return [column for wanted in _ID_COLUMNS for column, name in enumerate(names) if name == wanted]
 
 

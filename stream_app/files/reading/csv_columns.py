@@ -3,14 +3,15 @@
 import contextlib
 import csv
 import re
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Final
 
 import msgspec
 
 from stream_app.files.reading import csv_cells as cells
+from stream_app.files.reading.csv_syntax import SEPARATORS, column_name, read_rows
 from stream_app.files.reading.shapes import NULL, ROUTE_COLUMNS, Row, encode_row, from_export
-from stream_app.files.reading.spans import MAX_SPAN_BYTES, Shape
+from stream_app.files.reading.spans import Shape
 from stream_app.records.refusal import Code, Refusal, excerpt
 
 _READERS: Final[dict[str, Callable[[str], object]]] = {
@@ -30,9 +31,6 @@ _NOT_MISSED: Final = ("label_agreement", "abstract", "abstract_source")
 _SUMMARIES: Final = re.compile(
     r"label_(?:models|categories_union)|prediction_(?:model_version|status|\w+_categories|\w+_score)"
 )
-_SEPARATORS: Final = ",;\t|"
-
-csv.field_size_limit(MAX_SPAN_BYTES)
 
 
 class Header:
@@ -64,22 +62,18 @@ class Header:
         return encode_row(from_export(flat)), problem
 
 
-def read_rows(lines: Iterable[str], separator: str) -> Iterator[list[str]]:
-    return csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=True)
-
-
 def find_header(line: bytes) -> Header | None:
     return next((Header(names, separator) for names, separator in _readings(line) if "id" in names), None)
 
 
-def column_names(line: bytes) -> set[str]:
+def known_columns(line: bytes) -> set[str]:
     """Those of the export's that `line` has."""
     return {name for names, _ in _readings(line) for name in names if name in _READERS}
 
 
 def _readings(line: bytes) -> Iterator[tuple[list[str], str]]:
     text = line.decode("utf-8-sig", errors="replace")
-    for separator in _SEPARATORS:
+    for separator in SEPARATORS:
         with contextlib.suppress(csv.Error):
             names = next(read_rows([text], separator), [])
-            yield [re.sub(r"[\s_-]+", "_", name.strip().lower()) for name in names], separator
+            yield list(map(column_name, names)), separator

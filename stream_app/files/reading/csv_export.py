@@ -5,7 +5,8 @@ import re
 from collections.abc import Iterator
 from typing import Final
 
-from stream_app.files.reading.csv_columns import Header, find_header, read_rows
+from stream_app.files.reading.csv_columns import Header, find_header
+from stream_app.files.reading.csv_syntax import read_rows
 from stream_app.files.reading.shapes import as_record, marks_of
 from stream_app.files.reading.spans import MAX_SPAN_BYTES, TRUNCATED, WINDOWS_1252, Notice, Span
 from stream_app.files.text import from_windows_1252

@@ -5,14 +5,14 @@ from collections.abc import Iterator
 from typing import Final
 
 from stream_app.errors import Failure
-from stream_app.files.reading.csv_columns import column_names, find_header
+from stream_app.files.reading.csv_columns import find_header, known_columns
 from stream_app.files.reading.csv_export import CsvSplitter
 from stream_app.files.reading.json_values import JsonSplitter
 from stream_app.files.reading.spans import Splitter
 
 _START_BYTES: Final = 2**16  # A title above the header may be this long.
 
-_JSON_START: Final = re.compile(rb"(?:\xef\xbb\xbf)?[\s\x1e]*(?:\{|\[\s*+(?:\{|\]?\s*$))")
+JSON_START: Final = re.compile(rb"(?:\xef\xbb\xbf)?[\s\x1e]*(?:\{|\[\s*+(?:\{|\]?\s*$))")
 _CSV_ROW: Final = re.compile(rb'(?:\xef\xbb\xbf)?"?W\d+"?[,;\t]')
 _OTHER_FORMATS: Final = {
     "a zip archive or a workbook. Unpack it, or save it as CSV": re.compile(rb"PK\x03\x04"),
@@ -45,12 +45,12 @@ def _splitter_for(start: bytes, source: str, *, complete: bool) -> Splitter | No
     lines = start[:_START_BYTES].splitlines(keepends=True)
     for number, line in enumerate(lines, 1):
         is_whole = complete or line.endswith((b"\r", b"\n"))
-        if (opening := _JSON_START.match(line)) and (is_whole or opening[0].endswith(b"{")):
+        if (opening := JSON_START.match(line)) and (is_whole or opening[0].endswith(b"{")):
             return JsonSplitter()
         if is_whole and (header := find_header(line)):
             if header.repeated:
                 raise OtherFormat(f"{source}:{number}: two columns are named {header.repeated}. Delete one.")
             return CsvSplitter(header, first_line=number)
-    if complete and any(_CSV_ROW.match(line) or len(column_names(line)) > 1 for line in lines):
+    if complete and any(_CSV_ROW.match(line) or len(known_columns(line)) > 1 for line in lines):
         raise OtherFormat(f"{source} looks like CSV, but has no header with a column named id.")
     return None
