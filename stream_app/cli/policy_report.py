@@ -11,7 +11,7 @@ from rich.text import Text
 
 from stream_app.cli import report
 from stream_app.cli.report import ROUTE_STYLES, Block
-from stream_app.cli.terminal import counted, printable
+from stream_app.cli.terminal import counted, printable, shortened
 from stream_app.records.parsing import Record
 from stream_app.triage.explanation import Explanation
 from stream_app.triage.result import Route
@@ -75,9 +75,7 @@ def _reasons(counts: Sequence[Counts], suffixes: Sequence[str]) -> Iterator[Bloc
 
 def explanation(record: Record, found: Explanation) -> str:
     """Plain text, since there may be millions. In a pipe each point stays on one line, for grep."""
-    title = " ".join((record.work.title or "").split())
-    if len(title) > _TITLE_LENGTH:
-        title = f"{title[: _TITLE_LENGTH - 1]}…"
+    title = shortened(" ".join((record.work.title or "").split()), _TITLE_LENGTH)
     points = (f"  - {name}: {why}" for name, why in found.points)
     lines = map(printable, (f"{record.id} {title}".rstrip(), f"  {found.verdict}", *points))
     if sys.stdout.isatty():

@@ -110,12 +110,6 @@ def totals(figures: Totals) -> Iterable[Block]:
     yield counts("Warning", "Works", figures.warnings)
 
 
-def details(figures: Totals) -> Iterable[Block]:
-    yield counts("Model version", "Works", figures.model_versions)
-    if stale := figures.outcomes["stale"]:
-        yield Text(f"{counted(stale, 'stale version')} arrived after a newer one, and changed nothing.")
-
-
 def routes(works: Mapping[str, int]) -> Block:
     if not (whole := sum(works.values())):
         return None

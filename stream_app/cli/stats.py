@@ -76,7 +76,7 @@ async def stats(
     selection: Annotated[Selection, Options(_selection)],
     target: TargetOptions,
 ) -> None:
-    """Print the totals, a table of venues or institutions, or the teachers' agreement. Needs no worker."""
+    """Print totals, venues, institutions or the teachers' agreement. Needs no worker."""
     tables = [subject] if subject and subject is not Subject.AGREEMENT else []
     if not tables and selection != Selection(selection.top):
         raise typer.BadParameter("--sort, --order and --search need venues or institutions")
@@ -148,7 +148,7 @@ def _print_totals(figures: Follower, form: StatsFormat) -> None:
             figures,
             *report.totals(totals),
             stats_report.agreement(totals.agreement()),
-            *report.details(totals),
+            *stats_report.details(totals),
         )
 
 

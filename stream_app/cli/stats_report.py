@@ -1,4 +1,4 @@
-"""What only `stats` shows: agreement, the pace of work, and as many columns as fit."""
+"""What only `stats` shows: agreement, model versions, the pace of work, and as many columns as fit."""
 
 from collections.abc import Iterable, Mapping
 from datetime import timedelta
@@ -13,6 +13,7 @@ from stream_app.stats.agreement import Agreement
 from stream_app.stats.pace import Pace
 from stream_app.stats.ranking import ENOUGH_WORKS
 from stream_app.stats.rows import FIGURES, Ratio
+from stream_app.stats.totals import Totals
 
 # Each group of columns, and the terminal width from which it is shown.
 _MORE_COLUMNS: Final = (
@@ -63,6 +64,12 @@ def confusion(axes: Mapping[str, Agreement]) -> Iterable[Block]:
 
 def _cell(works: int, *, agreed: bool) -> Text:
     return Text(f"{works:,}", "bold" if agreed else "") if works else Text("·", "dim")
+
+
+def details(figures: Totals) -> Iterable[Block]:
+    yield report.counts("Model version", "Works", figures.model_versions)
+    if stale := figures.outcomes["stale"]:
+        yield Text(f"{counted(stale, 'stale version')} arrived after a newer one, and changed nothing.")
 
 
 def lag(messages: int, pace: Pace) -> Block:

@@ -13,7 +13,7 @@ import msgspec
 from stream_app.cli.command import option
 from stream_app.cli.destinations import Destination
 from stream_app.cli.options import TargetOptions
-from stream_app.cli.terminal import printable
+from stream_app.cli.terminal import printable, shortened
 from stream_app.files.exporting.plain_text import plain_text
 from stream_app.kafka.reading import KafkaRecord
 from stream_app.pipeline.dead_letters import DeadLetter, read_dead_letter
@@ -25,7 +25,7 @@ from stream_app.views.tailing import tail_of
 _Event = RoutedWork | Departure | DeadLetter
 
 _PIPE_CHECK_SECONDS: Final = 0.2
-_TITLE_CHARACTERS: Final = 80
+_TITLE_LENGTH: Final = 80
 
 
 class TailFormat(StrEnum):
@@ -44,7 +44,7 @@ async def tail(
     from_start: Annotated[bool, option("from-start", "Start with all of them.")] = False,
     target: TargetOptions,
 ) -> None:
-    """Follow a route or the dead letters until stopped, with the works that move or are withdrawn."""
+    """Follow a route or the dead letters until stopped. Shows the works that move or are withdrawn too."""
     as_text = form is TailFormat.TEXT if form else sys.stdout.isatty()
     out = sys.stdout.buffer
     with contextlib.suppress(asyncio.CancelledError):
@@ -88,13 +88,12 @@ def _as_text(event: _Event, record: KafkaRecord) -> bytes:
         case Departure(id=work_id, moved_to=moved_to):
             line = f"{work_id:<11}  {moved_to if moved_to == WITHDRAWN else f'moved to {moved_to}'}"
         case RoutedWork(id=work_id, fields=fields):
-            triage, title = fields.triage, plain_text(fields.title)
+            triage, title = fields.triage, shortened(plain_text(fields.title), _TITLE_LENGTH)
             if triage.previous_route is None:
                 change = "new"
             else:
                 change = "revised" if triage.previous_route is triage.route else "moved in"
             priority = "" if triage.priority is None else f"{triage.priority:.2f}  "
-            title = title if len(title) <= _TITLE_CHARACTERS else f"{title[: _TITLE_CHARACTERS - 1]}…"
             reasons = ", ".join(triage.reasons)
             line = f"{work_id:<11}  {change:<8}  {priority}{title or '(no title)'}  [{reasons}]"
     when = time.strftime("%Y-%m-%d %H:%M:%S", time.localtime(record.timestamp / 1000))

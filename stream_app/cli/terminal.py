@@ -64,6 +64,10 @@ def counted(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
 
+def shortened(text: str, length: int) -> str:
+    return text if len(text) <= length else f"{text[: length - 1]}…"
+
+
 class Progress:
     """A bar on a terminal, and a line now and then in a log. Quick work shows neither."""
 
