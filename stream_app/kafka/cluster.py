@@ -37,7 +37,7 @@ class Topic:
     def room(self) -> int:
         """The largest message or batch that it takes, less what framing and compression may add."""
         limit = int(self.config["max.message.bytes"])
-        return limit - limit // 500 - 200
+        return limit - limit // 50 - 200  # Snappy adds up to 1.6% to text that it can barely compress.
 
     @property
     def all_partitions(self) -> list[TopicPartition]:

@@ -1,9 +1,14 @@
 import asyncio
+import base64
+from random import Random
 
+import cramjam
 from aiokafka import TopicPartition
 
 from stream_app.kafka import clients
+from stream_app.kafka.cluster import connect
 from stream_app.kafka.connection import Connection
+from stream_app.kafka.publishing import publisher
 from stream_app.kafka.reading import read_between
 
 
@@ -26,3 +31,16 @@ async def test_a_client_that_is_cut_short_while_closing_never_cancels_its_caller
 
         monkeypatch.setattr(asyncio, "wait", wait)
         assert await asyncio.gather(read(), return_exceptions=True) == [[b"only"]]
+
+
+async def test_a_message_that_fills_a_topics_room_and_grows_when_compressed_is_taken(site):
+    site.admin.create(site.input, 1)
+    random = Random(2)
+    noise = b'", "'.join(base64.b64encode(random.randbytes(75)) for _ in range(11_000))
+    async with connect(Connection((site.address,))) as cluster:
+        topic = (await cluster.topics([site.input]))[site.input]
+        value = noise[: topic.room]
+        assert len(cramjam.snappy.compress_raw(value)) > len(value) * 1.0022
+        async with publisher(cluster.connection, topic) as sender:
+            await sender.publish([(None, (None, value, ()))])
+    assert [message.value for message in await site.read_input()] == [value]
