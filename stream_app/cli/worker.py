@@ -29,7 +29,10 @@ async def running_worker(
     with claim_folder(data_dir / "state" / deployment.names.prefix) as folder:
         app = create_app(deployment, policies, folder, url_of(listener) if listener else None)
         async with Tasks() as tasks:
-            parts: list[asyncio.Task[None]] = [tasks.start(app.serve(skip_expired=skip_expired))]
+            parts: list[asyncio.Task[None]] = [
+                tasks.start(app.serve(skip_expired=skip_expired)),
+                tasks.start(policies.watch()),
+            ]
             if listener:
                 parts.append(tasks.start(serve_http(deployment, app, listener)))
             yield app.status

@@ -3,15 +3,17 @@
 The log holds the first `run`'s offer, and then each policy that was applied. The last of those counts.
 """
 
+import asyncio
+import contextlib
 import logging
 import math
 import time
-from typing import Final
+from typing import Final, NoReturn
 
 from aiokafka import TopicPartition
 from pydantic import ValidationError
 
-from stream_app.errors import Failure
+from stream_app.errors import Failure, Unavailable
 from stream_app.kafka.deployment import Deployment
 from stream_app.kafka.publishing import publisher
 from stream_app.kafka.reading import read_between
@@ -20,6 +22,7 @@ from stream_app.triage.policy import Policy
 
 log = logging.getLogger(__name__)
 
+_WATCH_SECONDS: Final = 5.0
 _INITIAL: Final = b"initial"  # It counts only as the first entry: two first runs can race.
 _APPLIED: Final = b"applied"
 
@@ -65,6 +68,16 @@ class PolicyLog:
         """Every batch that a worker takes after this returns meets this policy, or a later one."""
         if await self.stored() != policy:
             await self._append(_APPLIED, policy)
+
+    async def watch(self) -> NoReturn:
+        """Raises `Failure` once the topic is deleted. A new one of the same length would go unnoticed."""
+        name, misses = self._topic.name, 0
+        while misses < 2:  # A broker may not have heard of a topic that was just made.
+            await asyncio.sleep(_WATCH_SECONDS)
+            with contextlib.suppress(Unavailable):
+                now = (await unless_asked_to_stop(self._cluster.topics([name]))).get(name)
+                misses = 0 if now and now.id == self._topic.id else misses + 1
+        raise Failure(f"{name} was deleted. Start the workers again, with your --policy if you had one.")
 
     async def _append(self, key: bytes, policy: Policy) -> None:
         async with publisher(self._cluster.connection, self._topic) as sender:

@@ -46,8 +46,12 @@ async def test_the_checkpoint_outranks_the_groups_offsets(site, reset_to):
         kafka.TopicPartition(site.input, number, reset_to or 0) for number in range(site.partitions)
     ]
     request = [kafka.ConsumerGroupTopicPartitions(group)]
-    committed = admin.list_consumer_group_offsets(request)[group].result().topic_partitions
-    assert sum(each.offset for each in committed if each.topic == site.input) == 6
+
+    def committed():
+        offsets = admin.list_consumer_group_offsets(request)[group].result().topic_partitions
+        return sum(each.offset for each in offsets if each.topic == site.input)
+
+    await until(lambda: committed() == 6, "the offsets that lag monitors read")
 
     if reset_to is None:
         admin.delete_consumer_groups([group])[group].result()
@@ -165,11 +169,12 @@ async def test_a_bug_in_the_engine_is_not_taken_for_an_outage(site):
     assert said.splitlines()[-1].startswith("Stopped by a bug, which recurred: KeyError('no such key')")
 
 
-async def test_a_topic_that_is_deleted_under_a_worker_stops_it(site):
+@pytest.mark.parametrize("suffix", ["works.insufficient-payload", "policy"])
+async def test_a_topic_that_is_deleted_under_a_worker_stops_it(site, suffix):
     worker = await site.start_worker().ready()
-    await site.admin_deletes(site.topic("insufficient_payload"))
+    await site.admin_deletes(f"{site.prefix}.{suffix}")
     assert await worker.exit_status() == 1
-    assert worker.log.splitlines()[-1].startswith(f"{site.topic('insufficient_payload')} was deleted.")
+    assert worker.log.splitlines()[-1].startswith(f"{site.prefix}.{suffix} was deleted.")
 
 
 @pytest.mark.parametrize("how", ["with_a_cancelled_restore", "with_a_cancelled_send"])
