@@ -17,8 +17,9 @@ from aiokafka import AIOKafkaConsumer, TopicPartition
 from stream_app.kafka.cluster import Offsets
 from stream_app.kafka.light_records import KafkaRecord, fetch
 
-_IDLE_WAIT_MS: Final = 2000
+_IDLE_WAIT_MS: Final = 500  # After a rebalance, the first fetch waits this long for the last to end.
 _BUSY_WAIT_MS: Final = 10
+_BUSY_SECONDS: Final = 2.0  # A partition that is paused for longer is being restored, or has halted.
 _BACKLOG_OFFSETS: Final = 200  # With this many more to come, a batch spans another fetch.
 _GATHERING_SECONDS: Final = 0.5
 _RECORDS_PER_LOOK: Final = 64
@@ -31,6 +32,7 @@ class Intake:
     def __init__(self, consumer: AIOKafkaConsumer) -> None:
         assert consumer._fetcher
         self._consumer, self._fetcher = consumer, consumer._fetcher
+        self._paused_at = -math.inf
         self._fetcher._prefetch_backoff = 0
         self._plan_requests = self._fetcher._get_actions_per_node
         self._fetcher._get_actions_per_node = self._plan_with_a_fitting_wait
@@ -38,7 +40,7 @@ class Intake:
     def start_at(self, offsets: Offsets) -> None:
         for tp, offset in offsets.items():
             self._consumer.seek(tp, offset)
-        self._consumer.pause(*offsets)
+        self._pause(offsets)
 
     async def batch(self, starts: Offsets, budget: int) -> tuple[list[KafkaRecord], Offsets]:
         """What has arrived, up to about `budget` bytes once decompressed, and the offsets after it.
@@ -54,9 +56,9 @@ class Intake:
             if ends != starts:
                 deadline = min(deadline, time.monotonic() + _GATHERING_SECONDS)
                 if budget <= 0 or not self._has_backlog(ends) or time.monotonic() >= deadline:
-                    self._consumer.pause(*starts)
+                    self._pause(starts)
                     return records, ends
-            await self._next_fetch(min(deadline - time.monotonic(), _IDLE_WAIT_MS / 1000))
+            await self._next_fetch(min(deadline - time.monotonic(), _BUSY_SECONDS))
 
     async def _take_fetched(
         self, partitions: Collection[TopicPartition], budget: int, records: list[KafkaRecord]
@@ -72,6 +74,10 @@ class Intake:
             at_most = min(budget // max(sizes) + 1, _RECORDS_PER_LOOK)
         return budget
 
+    def _pause(self, partitions: Collection[TopicPartition]) -> None:
+        self._consumer.pause(*partitions)
+        self._paused_at = time.monotonic()
+
     def _has_backlog(self, positions: Offsets) -> bool:
         left = ((self._consumer.last_stable_offset(tp) or 0) - at for tp, at in positions.items())
         return max(left) >= _BACKLOG_OFFSETS
@@ -84,7 +90,9 @@ class Intake:
 
     def _plan_with_a_fitting_wait(self, assignment: Any) -> Any:
         """A broker gets one fetch at a time, so one that leaves out a partition must not be held for long."""
-        leaves_out = self._fetcher._records or self._consumer.paused()
+        paused = self._consumer.paused()
+        is_busy = paused and time.monotonic() - self._paused_at < _BUSY_SECONDS
+        leaves_out = is_busy or self._fetcher._records.keys() - paused
         self._fetcher._fetch_max_wait_ms = _BUSY_WAIT_MS if leaves_out else _IDLE_WAIT_MS
         return self._plan_requests(assignment)
 
