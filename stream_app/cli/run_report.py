@@ -17,7 +17,6 @@ from stream_app.cli.terminal import counted, printable
 from stream_app.pipeline.ledger import Entry
 from stream_app.pipeline.step import Outcome
 from stream_app.stats.shares import INSTITUTIONS, VENUES
-from stream_app.stats.table import page_of
 from stream_app.views.follower import Follower
 
 _TOP_ROWS: Final = 5
@@ -42,12 +41,12 @@ def show_run(
     figures: Follower,
 ) -> None:
     totals = figures.totals()
-    tables = [(table, *page_of(figures.tables[table], limit=_TOP_ROWS)) for table in (VENUES, INSTITUTIONS)]
+    tables = [(table, *figures.tables[table].page(limit=_TOP_ROWS)) for table in (VENUES, INSTITUTIONS)]
     report.show(
         report.heading(f"This run: {describe(outcomes)}"),
         _works(entries, titles),
         *report.totals(totals),
-        *(report.names(table, total, rows) for table, total, rows in tables if rows),
+        *(report.names(table, total, list(rows)) for table, total, rows in tables if total),
         report.CAVEAT if totals.all_works.works else None,
         _next_steps(target, has_dead_letters=bool(totals.dead_letter_codes)),
     )

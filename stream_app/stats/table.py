@@ -119,9 +119,3 @@ class SummedTable:
         if sys.byteorder == "big":
             column.byteswap()
         return column
-
-
-def page_of(table: SummedTable, *, limit: int | None = None) -> tuple[int, list[Row]]:
-    """How many rows there are, and those with most works."""
-    total, rows = table.page(limit=limit)
-    return total, list(rows)

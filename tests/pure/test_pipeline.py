@@ -13,7 +13,7 @@ from stream_app.kafka.partitioning import partition_of
 from stream_app.pipeline.dead_letters import read_dead_letter
 from stream_app.pipeline.messages import size_of
 from stream_app.pipeline.step import Step, Surroundings
-from stream_app.stats.table import SummedTable, page_of
+from stream_app.stats.table import SummedTable
 from stream_app.stats.totals import totals_of
 from stream_app.triage.policy import Policy
 from tests.support import records, recount
@@ -77,7 +77,7 @@ class Deployment:
         return summed
 
     def named_rows(self, name):
-        return {row["name"]: row for row in page_of(self.table(name))[1]}
+        return {row["name"]: row for row in self.table(name).page()[1]}
 
     @property
     def totals(self):

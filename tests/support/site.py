@@ -9,7 +9,6 @@ from stream_app.kafka.cluster import connect
 from stream_app.kafka.connection import Connection
 from stream_app.kafka.deployment import Names, find
 from stream_app.kafka.embedded.node import free_port
-from stream_app.stats.table import page_of
 from stream_app.views.follower import follow
 from tests.support import clients, commands, recount
 from tests.support.records import encoded
@@ -123,7 +122,7 @@ class Site:
             deployment = await find(cluster, names, self.input, "forwarding", "totals", *TABLES)
             async with follow(deployment, *TABLES) as follower:
                 await follower.refresh()
-        tables = [{row["name"]: row for row in page_of(follower.tables[table])[1]} for table in TABLES]
+        tables = [{row["name"]: row for row in follower.tables[table].page()[1]} for table in TABLES]
         return {**follower.totals().summary(), "lag": follower.lag}, *tables
 
     async def stats(self):
