@@ -20,5 +20,9 @@ async def test_the_harness_notices_a_broken_transaction(site):
             await harness.crash("with_a_split_transaction")
             await harness.settled()
 
-    with pytest.raises(AssertionError, match="repeated"):
+    with pytest.raises(
+        AssertionError,
+    ) as failure:
         await split_one_transaction()
+    # A repeat, or a work on two routes: which one depends on where the batches happen to end.
+    assert "check_promise" in [entry.name for entry in failure.traceback], failure.value

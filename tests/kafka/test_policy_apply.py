@@ -133,10 +133,10 @@ async def test_a_batch_that_is_in_flight_under_the_old_policy_is_waited_for(site
     outages = [Unavailable("Kafka did not answer.")]
 
     class Slow(PolicyLog):
-        async def current(self):
+        async def current(self, as_of):
             if outages:
                 raise outages.pop()
-            policy = await super().current()
+            policy = await super().current(as_of)
             has_old_policy.set()
             await may_commit.wait()
             return policy
@@ -186,10 +186,12 @@ async def test_the_command_with_no_worker_an_interruption_and_works_that_do_not_
     assert "Check --prefix" in (await policy("apply", mine, status=1)).err
     await site.run_once()
 
+    describe = site.admin.client.describe_consumer_groups
+    await until(lambda: not describe([site.prefix])[site.prefix].result().members, "the worker to leave")
     settings = {"bootstrap.servers": site.address, "group.id": site.prefix, "enable.auto.commit": False}
     with contextlib.closing(kafka.Consumer(settings | clients.QUIET)) as idler:
         idler.subscribe([site.input])
-        await until(lambda: idler.poll(0.1) or idler.assignment(), "a member that routes nothing")
+        await until(lambda: (idler.poll(0.1), idler.assignment())[1], "a member that routes nothing")
         first = background("policy", "apply", mine, *site.flags)
         await until(lambda: site.admin.offsets(forwarding, 1, "latest")[0], lambda: f"a send:\n{first.log}")
         assert await first.stop(signal.SIGINT) == 1

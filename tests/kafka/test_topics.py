@@ -8,8 +8,7 @@ from stream_app.kafka.cluster import connect
 from stream_app.kafka.connection import Connection
 from stream_app.kafka.deployment import Names, set_up
 from stream_app.kafka.policy_log import PolicyLog
-from stream_app.stats.rows import sums_of
-from stream_app.stats.shares import decode_share
+from stream_app.stats.rows import ROW_BYTES, sums_of
 from tests.support.records import SAMPLES, SAMPLES_FILE, encoded, work
 from tests.support.waiting import until
 
@@ -86,7 +85,7 @@ async def test_the_faust_tables_can_be_read_but_not_written(site):
             await asyncio.wait_for(app.status.has_run.wait(), 60)
             assert {key.decode() for _, key in app.tables["ledger"]} == set(SAMPLES)
             venues = app.tables["venues"]
-            assert sum(sums_of(decode_share(share)).works for share in venues.values()) == 5
+            assert sum(sums_of(share.ljust(ROW_BYTES, b"\0")).works for share in venues.values()) == 5
             with pytest.raises(TypeError, match="transaction"):
                 venues[0, b"Nature"] = b"\1"
             serving.cancel()
