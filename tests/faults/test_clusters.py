@@ -4,9 +4,10 @@ import asyncio
 
 from aiokafka.admin import AIOKafkaAdminClient
 
-from stream_app.kafka.embedded.node import HOST, free_port, new_cluster_id
+from stream_app.kafka.embedded.node import HOST, new_cluster_id
 from tests.faults.harness import Harness
 from tests.support.clients import Administrator
+from tests.support.ports import free_port
 from tests.support.records import SAMPLES, SAMPLES_FILE, work
 from tests.support.waiting import until
 

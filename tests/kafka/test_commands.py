@@ -7,9 +7,9 @@ import subprocess
 
 import pytest
 
-from stream_app.kafka.embedded.node import free_port
 from tests.support import records
 from tests.support.commands import run
+from tests.support.ports import free_port
 from tests.support.records import SAMPLE_LINES, SAMPLES, SAMPLES_FILE, encoded, work
 from tests.support.waiting import until
 

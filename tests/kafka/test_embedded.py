@@ -11,11 +11,11 @@ import psutil
 import pytest
 
 from stream_app.kafka.embedded.jars import KAFKA_VERSION, JarSource, class_path, locked_jars
-from stream_app.kafka.embedded.node import free_port
 from stream_app.kafka.embedded.sharing import is_serving
 from tests.support.brokers import JARS
 from tests.support.clients import Administrator
 from tests.support.commands import run
+from tests.support.ports import free_port
 from tests.support.records import SAMPLES_FILE
 from tests.support.waiting import until
 

@@ -16,9 +16,10 @@ from confluent_kafka.admin import (
 )
 from cryptography.hazmat.primitives import serialization
 
-from stream_app.kafka.embedded.node import HOST, free_port
+from stream_app.kafka.embedded.node import HOST
 from tests.support.brokers import Broker
 from tests.support.commands import run
+from tests.support.ports import free_port
 from tests.support.records import SAMPLES, SAMPLES_FILE, encoded, work
 from tests.support.site import Site
 

@@ -7,8 +7,9 @@ from pathlib import Path
 from stream_app.cli.target import DEFAULT_CACHE_DIR
 from stream_app.kafka.embedded.jars import JarSource, class_path
 from stream_app.kafka.embedded.java import find_java
-from stream_app.kafka.embedded.node import HOST, Node, free_port, single_node_config
+from stream_app.kafka.embedded.node import HOST, Node, single_node_config
 from stream_app.kafka.embedded.sharing import is_serving
+from tests.support.ports import free_port
 from tests.support.waiting import until
 
 JARS = JarSource(

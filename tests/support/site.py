@@ -8,9 +8,9 @@ import uuid
 from stream_app.kafka.cluster import connect
 from stream_app.kafka.connection import Connection
 from stream_app.kafka.deployment import Names, find
-from stream_app.kafka.embedded.node import free_port
 from stream_app.views.follower import follow
 from tests.support import clients, commands, recount
+from tests.support.ports import free_port
 from tests.support.records import encoded
 from tests.support.waiting import until
 
