@@ -22,7 +22,7 @@ _BUSY_WAIT_MS: Final = 10
 _BUSY_SECONDS: Final = 2.0  # A partition that is paused for longer is being restored, or has halted.
 _BACKLOG_OFFSETS: Final = 200  # With this many more to come, a batch spans another fetch.
 _GATHERING_SECONDS: Final = 0.5
-_RECORDS_PER_LOOK: Final = 64
+_RECORDS_PER_LOOK: Final = 128
 _RECORD_OVERHEAD_BYTES: Final = 500  # So that a flood of tiny messages is bounded too.
 
 
@@ -64,14 +64,12 @@ class Intake:
         self, partitions: Collection[TopicPartition], budget: int, records: list[KafkaRecord]
     ) -> int:
         """Adds to `records`, and returns what is left of the budget."""
-        at_most = 1
-        while budget > 0 and (found := await fetch(self._consumer, partitions, wait_ms=0, at_most=at_most)):
-            some = [record for of_topic in found.values() for record in of_topic]
-            sizes = list(map(_bytes_of, some))
-            records += some
-            budget -= sum(sizes)
-            # aiokafka can only count records, and a small fetch may decompress to gigabytes.
-            at_most = min(budget // max(sizes) + 1, _RECORDS_PER_LOOK)
+        while budget > 0 and (
+            found := await fetch(self._consumer, partitions, wait_ms=0, at_most=_RECORDS_PER_LOOK)
+        ):
+            for some in found.values():
+                records += some
+                budget -= sum(map(KafkaRecord.size, some)) + len(some) * _RECORD_OVERHEAD_BYTES
         return budget
 
     def _pause(self, partitions: Collection[TopicPartition]) -> None:
@@ -95,10 +93,3 @@ class Intake:
         leaves_out = is_busy or self._fetcher._records.keys() - paused
         self._fetcher._fetch_max_wait_ms = _BUSY_WAIT_MS if leaves_out else _IDLE_WAIT_MS
         return self._plan_requests(assignment)
-
-
-def _bytes_of(record: KafkaRecord) -> int:
-    size = len(record.key or b"") + len(record.value or b"") + _RECORD_OVERHEAD_BYTES
-    for name, value in record.headers:
-        size += len(name) + len(value or b"") + _RECORD_OVERHEAD_BYTES // 5
-    return size

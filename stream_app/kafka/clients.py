@@ -10,7 +10,7 @@ from aiokafka.admin import AIOKafkaAdminClient
 from aiokafka.errors import KafkaError
 
 from stream_app.errors import Unavailable
-from stream_app.kafka import lenient_headers, light_records
+from stream_app.kafka import light_records, odd_batches
 from stream_app.kafka.connection import ANSWER_SECONDS, Connection
 from stream_app.kafka.problems import explain
 from stream_app.kafka.reaching import reach
@@ -20,8 +20,8 @@ _BOOTSTRAP_SECONDS: Final = 2.0
 
 _Client = TypeVar("_Client", AIOKafkaConsumer, AIOKafkaProducer)
 
-lenient_headers.install()
 light_records.install()
+odd_batches.install()
 
 
 @contextlib.asynccontextmanager

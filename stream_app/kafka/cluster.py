@@ -16,6 +16,7 @@ from stream_app.kafka.connection import ANSWER_SECONDS, Connection
 from stream_app.kafka.metadata import MetadataWithIds
 from stream_app.kafka.problems import Denied, explain
 from stream_app.kafka.reaching import reach
+from stream_app.kafka.unpacking import MAX_HELD_BYTES
 
 Offsets = dict[TopicPartition, int]
 
@@ -36,7 +37,7 @@ class Topic:
     @property
     def room(self) -> int:
         """The largest message or batch that it takes, less what framing and compression may add."""
-        limit = int(self.config["max.message.bytes"])
+        limit = min(int(self.config["max.message.bytes"]), MAX_HELD_BYTES)  # Or we could not read it back.
         return limit - limit // 50 - 200  # Snappy adds up to 1.6% to text that it can barely compress.
 
     @property

@@ -13,6 +13,8 @@ from aiokafka.record.default_records import _DefaultRecordBatchBuilderPy
 from tests.support.bad_values import BAD
 from tests.support.records import encoded, work
 
+IN_ONE_BATCH = {"message.max.bytes": 10**8, "batch.size": 10**8, "linger.ms": 60_000}
+
 
 async def test_each_kind_of_bad_value_is_a_whole_dead_letter_between_good_neighbours(site):
     values = {name: value if isinstance(value, bytes) else encoded(value) for name, (value, _) in BAD.items()}
@@ -133,10 +135,28 @@ async def test_topics_made_beforehand_with_a_small_limit(site):
     assert site.admin.config(site.topic("auto_accept"))["max.message.bytes"] == "20000"
 
 
+async def test_a_message_that_decompresses_past_what_we_hold_is_a_dead_letter_that_points_to_it(site):
+    site.partitions, huge, works = 1, bytes(17 * 2**20), []
+    for codec, part in (("gzip", "value"), ("lz4", "headers"), ("zstd", "key")):
+        before, after = work(f"W{len(works)}"), work(f"W{len(works) + 1}")
+        works += [before, after]
+        message = {"key": b"k", "value": b"v", part: [("h", huge)] if part == "headers" else huge}
+        await site.send(before, message, after, **IN_ONE_BATCH, **{"compression.type": codec})
+    await site.run_once()
+    await site.assert_holds(works)
+    letters = await site.dead_letters()
+    assert [
+        (letter.key, *(letter.header(f"metacan.error.{part}") for part in ("offset", "truncated")))
+        for letter in letters
+    ] == [(b"k", "1", "value"), (b"k", "4", "value,headers"), (None, "7", "value,headers,key")]
+    assert letters[0].header("metacan.error.message").startswith(f"record: {len(huge) + 1:,} bytes is over")
+    assert "3 still refused" in (await site.command("replay", "--dry-run")).err
+
+
 async def test_highly_compressed_input_is_taken_in_bounded_batches(site):
     site.partitions = 1
-    works = [work(f"W{number}", abstract="x" * 400_000) for number in range(200)]  # 80 MB, in one fetch.
-    await site.send(*works, **{"compression.type": "zstd"})
+    works = [work(f"W{number}", abstract="x" * 400_000) for number in range(200)]  # 80 MB, in one batch.
+    await site.send(*works, **IN_ONE_BATCH, **{"compression.type": "zstd"})
     assert "200 new" in (await site.run_once()).out
     offsets = [checkpoint["offsets"][site.input] for checkpoint in await site.checkpoints()]
     assert max(later - earlier for earlier, later in pairwise(offsets)) <= 21  # 8 MiB, and one more.

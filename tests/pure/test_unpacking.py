@@ -1,0 +1,51 @@
+"""Our reader of record batches, against batches that aiokafka built."""
+
+import struct
+import tracemalloc
+
+import pytest
+from aiokafka.record.default_records import DefaultRecordBatchBuilder
+from hypothesis import given
+from hypothesis import strategies as st
+
+from stream_app.kafka.unpacking import MAX_HELD_BYTES, Codec, unpack
+
+PARTS = st.none() | st.binary(max_size=200)
+RECORDS = st.tuples(
+    st.integers(0, 2**42), PARTS, PARTS, st.lists(st.tuples(st.text(max_size=5), PARTS), max_size=3)
+)
+
+
+def batch_of(codec, records, first_offset=0):
+    builder = DefaultRecordBatchBuilder(2, codec, 0, -1, -1, 0, 2**30)
+    for index, record in enumerate(records):
+        builder.append(3 * index, *record)  # With gaps, as after compaction.
+    batch = builder.build()
+    struct.pack_into(">q", batch, 0, first_offset)
+    return memoryview(batch)
+
+
+@given(st.sampled_from(Codec), st.lists(RECORDS, min_size=1, max_size=5), st.integers(0, 2**40))
+def test_every_record_comes_back_under_every_codec(codec, records, first_offset):
+    expected = [(first_offset + 3 * index, *record) for index, record in enumerate(records)]
+    assert list(unpack(batch_of(codec, records, first_offset))) == expected
+
+
+def test_the_brokers_time_replaces_the_producers():
+    batch = batch_of(Codec.NONE, [(5, None, b"a", []), (9, None, b"b", [])])
+    batch[22] |= 0b1000
+    assert [record.timestamp for record in unpack(batch)] == [9, 9]
+
+
+@pytest.mark.parametrize("codec", [Codec.GZIP, Codec.LZ4, Codec.ZSTD], ids=lambda codec: codec.name)
+def test_a_huge_value_is_measured_and_never_held(codec):
+    size = MAX_HELD_BYTES + 1
+    batch = batch_of(codec, [(1, b"k", bytes(size), [("h", b"x")]), (2, None, b"next", [])])
+    tracemalloc.start()
+    try:
+        huge, following = unpack(batch)
+        _, peak = tracemalloc.get_traced_memory()
+    finally:
+        tracemalloc.stop()
+    assert (huge.key, len(huge.value), huge.headers, following.value) == (b"k", size, [("h", b"x")], b"next")
+    assert peak < size / 2
