@@ -7,7 +7,7 @@ from collections.abc import Collection, Iterator
 from pathlib import Path
 
 from stream_app.engine.store import Store
-from stream_app.kafka.embedded.locks import try_lock
+from stream_app.locks import try_lock
 
 
 class StateFolder:

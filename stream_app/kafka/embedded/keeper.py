@@ -11,8 +11,9 @@ import time
 from pathlib import Path
 from typing import IO, Final
 
-from stream_app.kafka.embedded.locks import BrokerFolder, try_lock
+from stream_app.kafka.embedded.folder import BrokerFolder
 from stream_app.kafka.embedded.node import Node, free_port, single_node_config
+from stream_app.locks import try_lock
 
 _STOP_SECONDS: Final = 30
 _QUICK_EXIT_SECONDS: Final = 15

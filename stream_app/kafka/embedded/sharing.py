@@ -15,10 +15,11 @@ from aiokafka.errors import KafkaError
 from aiokafka.protocol.metadata import MetadataRequest
 
 from stream_app.errors import Failure
+from stream_app.kafka.embedded.folder import BrokerFolder
 from stream_app.kafka.embedded.jars import JarSource, class_path
 from stream_app.kafka.embedded.java import find_java
-from stream_app.kafka.embedded.locks import BrokerFolder, could_lock, try_lock
 from stream_app.kafka.embedded.node import HOST, Node, free_port
+from stream_app.locks import could_lock, try_lock
 
 _START_SECONDS: Final = 180  # After a crash, Kafka first checks its newest segments.
 

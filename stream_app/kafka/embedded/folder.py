@@ -1,12 +1,7 @@
-"""The files through which commands share one broker.
+"""The files through which commands share one broker."""
 
-They are `flock` locks because the kernel releases those when a process ends, however it ends.
-"""
-
-import fcntl
 from dataclasses import dataclass
 from pathlib import Path
-from typing import IO
 
 
 @dataclass(frozen=True)
@@ -36,16 +31,3 @@ class BrokerFolder:
     def port(self) -> int:
         text = self.port_file.read_text() if self.port_file.exists() else ""
         return int(text) if text.isdigit() else 0
-
-
-def try_lock(file: IO[bytes], mode: int) -> bool:
-    try:
-        fcntl.flock(file, mode | fcntl.LOCK_NB)
-    except BlockingIOError:
-        return False
-    return True
-
-
-def could_lock(path: Path, mode: int) -> bool:
-    with path.open("ab") as file:
-        return try_lock(file, mode)
