@@ -16,6 +16,8 @@ from stream_app.files.reading.spans import Span
 from stream_app.kafka.cluster import Cluster, Topic
 from stream_app.kafka.deployment import set_up_input
 from stream_app.kafka.publishing import Addressed, publisher
+from stream_app.pipeline.messages import SOURCE_HEADER, Message, size_of
+from stream_app.records.refusal import Refusal
 
 FEW_WORKS: Final = 20
 
@@ -80,7 +82,8 @@ class _Selection:
 
     def messages(self, chunk: Chunk) -> Iterator[Addressed]:
         reading, room = self._reading, self._topic.room
-        for span, record in reading.parse(chunk):
+        for span, found in reading.parse(chunk):
+            record = None if isinstance(found, Refusal) else found
             key = record.id.encode() if record else None
             if record and span.shape and span.shape.is_partial and not self._allow_partial:
                 self._hold_back(chunk, span)
@@ -89,9 +92,11 @@ class _Selection:
             elif len(span.value) + len(key or b"") > room:
                 reading.refused += record is not None
                 reading.report(chunk, span, f"not sent: {self._topic.name} takes at most {room:,} bytes.")
+            elif isinstance(found, Refusal):
+                yield None, _with_source(span.value, f"{chunk.source}:{span.place}: {found.message}", room)
             else:
-                if record and len(self.titles) < FEW_WORKS:
-                    self.titles[record.id] = record.work.title
+                if len(self.titles) < FEW_WORKS:
+                    self.titles[found.id] = found.work.title
                 yield key, (key, span.value, ())
 
     def _hold_back(self, chunk: Chunk, span: Span) -> None:
@@ -99,6 +104,12 @@ class _Selection:
         if chunk.source != self._last_held_back:
             self._last_held_back = chunk.source
             self._reading.report(chunk, span, _PARTIAL)
+
+
+def _with_source(value: bytes, source: str, room: int) -> Message:
+    """A worker sees neither the file nor the row, so its dead letter could not lead back to them."""
+    message = None, value, [(SOURCE_HEADER, source.encode(errors="backslashreplace"))]
+    return message if size_of(message) <= room else (None, value, ())
 
 
 async def _without_blocking(chunks: Iterator[Chunk]) -> AsyncIterator[Chunk]:

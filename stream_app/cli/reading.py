@@ -38,8 +38,8 @@ class FileReading:
     def chunks(self) -> Iterator[Chunk]:
         return read_chunks(self._files)
 
-    def parse(self, chunk: Chunk) -> Iterator[tuple[Span, Record | None]]:
-        """A refused record is reported with its file and line, and comes with None."""
+    def parse(self, chunk: Chunk) -> Iterator[tuple[Span, Record | Refusal]]:
+        """A refused record is reported with its file and line."""
         self._bytes_read += chunk.bytes_read
         self.records += len(chunk.spans)
         for notice in chunk.notices:
@@ -52,7 +52,7 @@ class FileReading:
             except Refusal as refusal:
                 self.refused += 1
                 self.report(chunk, span, f"{refusal.code}: {refusal.message}")
-                yield span, None
+                yield span, refusal
                 continue
             if span.shape and span.shape not in self._shapes:
                 self._shapes.add(span.shape)

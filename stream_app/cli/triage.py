@@ -68,6 +68,6 @@ def _print_each(reading: FileReading, policy: Policy, *, explain: bool) -> None:
 def _records(reading: FileReading, *, beside_output: bool) -> Iterator[Record]:
     with Progress("Reading", beside_output=beside_output) as progress:
         for chunk in reading.chunks():
-            yield from (record for _, record in reading.parse(chunk) if record)
+            yield from (found for _, found in reading.parse(chunk) if isinstance(found, Record))
             sys.stdout.flush()  # The next chunk of a pipe may be long in coming.
             reading.show(progress)

@@ -14,6 +14,7 @@ FORWARDING: Final = "forwarding"
 
 REVISION_HEADER: Final = "metacan.revision"
 MOVED_TO_HEADER: Final = "metacan.moved-to"
+SOURCE_HEADER: Final = "metacan.source"
 STAMP_HEADER: Final = "metacan.stamp"
 REPLAY_HEADER: Final = "metacan.replay"  # In place of the stamp's, with the same content.
 

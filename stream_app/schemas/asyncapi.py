@@ -80,6 +80,7 @@ def _messages() -> dict[str, Schema]:
         "timestamp": _NUMBER | {"description": "The input message's, in milliseconds."},
     }
     truncated = {"type": "string", "description": "The parts that did not fit: value, headers, key."}
+    source = {"type": "string", "description": "From `publish` and `run`: the file, the line and the cause."}
     return {
         "work": {
             "summary": "A new work, or a revision that replaces one whole.",
@@ -111,7 +112,7 @@ def _messages() -> dict[str, Schema]:
             "contentType": "application/octet-stream",
             "headers": _headers(
                 {ERROR_HEADER_PREFIX + name: schema for name, schema in cause.items()},
-                optional={ERROR_HEADER_PREFIX + "truncated": truncated},
+                optional={ERROR_HEADER_PREFIX + "truncated": truncated, messages.SOURCE_HEADER: source},
             ),
         },
     }

@@ -27,7 +27,13 @@ async def test_exports_are_routed_and_their_bad_rows_become_dead_letters(site, t
     totals, _, institutions = await site.figures()
     assert [totals[route] for route in ("auto_accept", "review", "insufficient_payload")] == [1, 3, 1]
     assert institutions["Polytechnique Montréal"]["works"] == 1
-    cut, bad_year, no_id = sorted(letter.value for letter in await site.dead_letters())
+    letters = sorted(await site.dead_letters(), key=lambda letter: letter.value)
+    assert [letter.header("metacan.source").removeprefix(f"{tmp_path}/in/") for letter in letters] == [
+        f"export:5: row: has 2 cells, but the header has {len(rows[0])}",
+        "export:3: year: should be a number, not 'soon'",
+        "standard input:1 (record 4): id: missing",
+    ]
+    cut, bad_year, no_id = (letter.value for letter in letters)
     assert (json.loads(bad_year)["year"], cut, json.loads(no_id)) == ("soon", b"W2;cut", {"title": "No id"})
 
 

@@ -7,6 +7,7 @@ import pytest
 
 from stream_app.cli.reading import FileReading
 from stream_app.errors import Failure
+from stream_app.records.refusal import Refusal
 from tests.support.records import work
 from tests.support.shapes import csv_row, export_row, page, table
 
@@ -30,9 +31,8 @@ def read(tmp_path, capsys):
                 for n, each in enumerate(files)
             ]
         )
-        found = [
-            record and record.work.title for chunk in reading.chunks() for _, record in reading.parse(chunk)
-        ]
+        parsed = [record for chunk in reading.chunks() for _, record in reading.parse(chunk)]
+        found = [None if isinstance(record, Refusal) else record.work.title for record in parsed]
         assert (reading.records, reading.refused) == (len(found), found.count(None))
         return found, capsys.readouterr().err.replace(f"{tmp_path}/", "")
 
