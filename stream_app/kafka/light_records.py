@@ -13,8 +13,9 @@ import msgspec
 from aiokafka import AIOKafkaConsumer, TopicPartition
 from aiokafka.consumer import fetcher
 
+from stream_app.kafka.unpacking import HEADER_OVERHEAD_BYTES
+
 _HANDFUL_BYTES: Final = 2**20
-_HEADER_OVERHEAD_BYTES: Final = 100
 
 
 class KafkaRecord(msgspec.Struct, gc=False):
@@ -29,7 +30,7 @@ class KafkaRecord(msgspec.Struct, gc=False):
     def size(self) -> int:
         size = len(self.key or b"") + len(self.value or b"")
         for name, value in self.headers:
-            size += len(name) + len(value or b"") + _HEADER_OVERHEAD_BYTES
+            size += len(name) + len(value or b"") + HEADER_OVERHEAD_BYTES
         return size
 
 

@@ -15,11 +15,13 @@ import zstandard
 from aiokafka.codec import snappy_decode
 
 MAX_HELD_BYTES: Final = 16 * 2**20
+HEADER_OVERHEAD_BYTES: Final = 100  # What Python takes to hold one, however short.
 
 # The first offset, the attributes, the first and the latest timestamp, and the number of records.
 _BATCH_HEADER: Final = struct.Struct(">q13xh4xqq14xi")
 _CODEC_BITS: Final = 0b0111
 _STAMPED_BY_BROKER: Final = 0b1000
+_BUFFER_BYTES: Final = 2**16
 _SKIP_BYTES: Final = 2**20
 
 _Header = tuple[str, bytes | None]
@@ -62,15 +64,18 @@ def decompressing(codec: Codec, payload: bytes | memoryview) -> IO[bytes]:
     match codec:
         case Codec.NONE:
             return io.BytesIO(payload)
-        case Codec.SNAPPY:
+        case Codec.SNAPPY:  # It has no streams, but shrinks nothing past 22 to 1.
             return io.BytesIO(snappy_decode(payload))
         case Codec.GZIP:
-            return cast(IO[bytes], gzip.open(io.BytesIO(payload)))
+            return _buffered(gzip.open(io.BytesIO(payload)))
         case Codec.LZ4:
-            return cast(IO[bytes], lz4.frame.open(io.BytesIO(payload)))
+            return _buffered(lz4.frame.open(io.BytesIO(payload)))
         case Codec.ZSTD:
-            frames = zstandard.ZstdDecompressor().stream_reader(payload, read_across_frames=True)
-            return io.BufferedReader(cast(io.RawIOBase, frames))
+            return _buffered(zstandard.ZstdDecompressor().stream_reader(payload, read_across_frames=True))
+
+
+def _buffered(stream: object) -> IO[bytes]:
+    return io.BufferedReader(cast(io.RawIOBase, stream), _BUFFER_BYTES)
 
 
 def unpack(batch: memoryview) -> Iterator[Unpacked]:
@@ -89,21 +94,25 @@ def unpack(batch: memoryview) -> Iterator[Unpacked]:
 def _headers(stream: IO[bytes], end: int) -> list[_Header]:
     """A name's bad bytes become U+FFFD, as in the Java client."""
     count = _number(stream)
-    if (length := end - stream.tell()) > MAX_HELD_BYTES:
-        return [("", _skip(stream, length))]
+    length = end - stream.tell()
+    if (held := length + count * HEADER_OVERHEAD_BYTES) > MAX_HELD_BYTES:
+        _skip(stream, length)
+        return [("", Skipped(held))]
     return [((_part(stream) or b"").decode(errors="replace"), _part(stream)) for _ in range(count)]
 
 
 def _part(stream: IO[bytes]) -> bytes | None:
     if (length := _number(stream)) < 0:
         return None
-    return stream.read(length) if length <= MAX_HELD_BYTES else _skip(stream, length)
+    if length <= MAX_HELD_BYTES:
+        return stream.read(length)
+    _skip(stream, length)
+    return Skipped(length)
 
 
-def _skip(stream: IO[bytes], length: int) -> Skipped:
+def _skip(stream: IO[bytes], length: int) -> None:
     for done in range(0, length, _SKIP_BYTES):
         stream.read(min(length - done, _SKIP_BYTES))
-    return Skipped(length)
 
 
 def _number(stream: IO[bytes]) -> int:

@@ -43,7 +43,7 @@ def admit(message: Message, stamp: Stamp, *, replayed: bool = False) -> Arrival:
 def claimed_id(message: Message) -> bytes | None:
     """The id of a record that is not validated yet, at a tenth of that cost. None if in any doubt."""
     value = message[1]
-    if value is None or len(value) > MAX_RECORD_BYTES:
+    if value is None or size_of(message) > MAX_RECORD_BYTES:
         return None
     try:
         work_id = canonical_id(_identify(value).id)

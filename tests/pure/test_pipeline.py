@@ -203,10 +203,12 @@ def test_a_routed_message_that_is_published_again_is_known():
     assert headers == [("metacan.revision", b"2")]
 
 
-def test_headers_count_towards_the_size_limit():
-    deployment = Deployment()
-    deployment.send(work(abstract="x" * 300_000), headers=[("padding", b"x" * 300_000)])
-    assert deployment.totals.dead_letter_codes == {"too_large": 1}
+@pytest.mark.parametrize("partition", [0, 1])
+def test_headers_count_towards_the_size_limit_on_any_partition(partition):
+    deployment = Deployment(forwarding=550_000)
+    deployment.send(work(abstract="x" * 300_000), headers=[("padding", b"x" * 300_000)], partition=partition)
+    [letter] = map(read_dead_letter, deployment.topics["dead_letter"])
+    assert (letter.code, letter.message.endswith("over the limit of 524,288")) == ("too_large", True)
 
 
 @pytest.mark.parametrize("destination", ["auto_accept", "ledger", "forwarding"])

@@ -49,3 +49,11 @@ def test_a_huge_value_is_measured_and_never_held(codec):
         tracemalloc.stop()
     assert (huge.key, len(huge.value), huge.headers, following.value) == (b"k", size, [("h", b"x")], b"next")
     assert peak < size / 2
+
+
+def test_a_flood_of_empty_headers_is_too_large_to_hold():
+    flooded, following = unpack(
+        batch_of(Codec.ZSTD, [(1, None, b"v", [("", None)] * 200_000), (2, None, b"next", [])])
+    )
+    [(_, skipped)] = flooded.headers
+    assert (len(skipped), following.value) == (200_000 * 102, b"next")
