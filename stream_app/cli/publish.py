@@ -4,6 +4,7 @@ import asyncio
 import threading
 from collections.abc import AsyncIterator, Iterator
 from concurrent.futures import Future
+from dataclasses import dataclass, field
 from typing import Annotated, Final
 
 from stream_app.cli.command import option
@@ -17,6 +18,7 @@ from stream_app.kafka.cluster import Cluster, Topic
 from stream_app.kafka.deployment import set_up_input
 from stream_app.kafka.publishing import Addressed, publisher
 from stream_app.pipeline.messages import SOURCE_HEADER, Message, size_of
+from stream_app.records.limits import MAX_RECORD_BYTES
 from stream_app.records.refusal import Refusal
 
 FEW_WORKS: Final = 20
@@ -29,6 +31,12 @@ _PARTIAL: Final = (
 AllowPartial = Annotated[
     bool, option("allow-partial", "Publish list pages too. Known works in them lose their predictions.")
 ]
+
+
+@dataclass(frozen=True)
+class Published:
+    titles: dict[str, str | None] = field(default_factory=dict)  # Of the first few works, by id.
+    offsets: dict[int, range] = field(default_factory=dict)
 
 
 async def publish(
@@ -44,8 +52,7 @@ async def publish(
 
 async def publish_files(
     reading: FileReading, cluster: Cluster, topic: Topic, *, allow_partial: bool = False
-) -> dict[str, str | None]:
-    """Returns the titles of the first few works, by id."""
+) -> Published:
     selection = _Selection(reading, topic, allow_partial)
 
     async def batches() -> AsyncIterator[list[Addressed]]:
@@ -65,7 +72,7 @@ async def publish_files(
     reading.finished = True
     refused = f" {reading.refused:,} refused: see above." if reading.refused else ""
     say(f"Published {counted(sender.sent, 'record')} to {topic.name}.{refused}")
-    return selection.titles
+    return Published(selection.titles, sender.offsets)
 
 
 def _unfinished(sent: int) -> str:
@@ -97,7 +104,9 @@ class _Selection:
             else:
                 if len(self.titles) < FEW_WORKS:
                     self.titles[found.id] = found.work.title
-                yield key, (key, span.value, ())
+                # A key is only a shortcut, so it must not push a record over the limit.
+                fits = len(span.value) + len(found.id) <= MAX_RECORD_BYTES
+                yield key, (key if fits else None, span.value, ())
 
     def _hold_back(self, chunk: Chunk, span: Span) -> None:
         self._reading.refused += 1

@@ -56,7 +56,7 @@ class FileReading:
                 continue
             if span.shape and span.shape not in self._shapes:
                 self._shapes.add(span.shape)
-                say(_what_it_lacks(chunk.source, span.shape))
+                say(_what_it_lacks(chunk.source, span.shape, record))
             yield span, record
 
     def report(self, chunk: Chunk, span: Span, problem: str) -> None:
@@ -70,8 +70,9 @@ class FileReading:
         progress.show(self._bytes_read, self._size, counted(self.records, "record"))
 
 
-def _what_it_lacks(source: str, shape: Shape) -> str:
-    *most, last = shape.lacks
+def _what_it_lacks(source: str, shape: Shape, first: Record) -> str:
+    has_abstract = "abstract" in first.work.model_fields_set  # No shape has it, unless somebody added it.
+    *most, last = shape.lacks if has_abstract else ("abstract", *shape.lacks)
     return (
         f"{source} is {shape.name}, which lacks {', '.join(most)} and {last}. "
         "No rule sees those fields, and a known work that is published from it loses them."

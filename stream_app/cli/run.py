@@ -11,7 +11,7 @@ import typer
 from stream_app.cli.command import option
 from stream_app.cli.options import NewTopicOptions, TargetOptions
 from stream_app.cli.policy_option import PolicyOption
-from stream_app.cli.publish import FEW_WORKS, AllowPartial, publish_files
+from stream_app.cli.publish import FEW_WORKS, AllowPartial, Published, publish_files
 from stream_app.cli.reading import FILES_HELP, FileReading
 from stream_app.cli.run_report import describe, show_run
 from stream_app.cli.terminal import Progress, counted
@@ -19,8 +19,11 @@ from stream_app.engine.status import Status
 from stream_app.errors import Failure, Unavailable
 from stream_app.kafka.deployment import Deployment, set_up
 from stream_app.kafka.policy_log import PolicyLog
+from stream_app.pipeline.messages import DEAD_LETTER
+from stream_app.pipeline.step import Outcome
 from stream_app.stats.shares import INSTITUTIONS, VENUES
 from stream_app.triage.policy import Policy
+from stream_app.views.dead_letters import has_letter_from
 from stream_app.views.draining import until_drained
 from stream_app.views.follower import Follower, follow
 from stream_app.views.ledger import entries_since, ledger_ends
@@ -74,9 +77,9 @@ async def run(
             async with running_worker(
                 deployment, policies, data_dir, listener, skip_expired=skip_expired
             ) as status:
-                titles = {}
+                published = Published()
                 if reading:
-                    titles = await publish_files(
+                    published = await publish_files(
                         reading, cluster, deployment.input, allow_partial=allow_partial
                     )
                 if not once:
@@ -87,7 +90,10 @@ async def run(
             entries = await entries_since(deployment, ledger_starts) if outcomes.total() <= FEW_WORKS else {}
             figures = await stack.enter_async_context(follow(deployment, VENUES, INSTITUTIONS))
             await figures.refresh()
-            show_run(target, outcomes, entries, titles, figures)
+            show_run(target, outcomes, entries, published.titles, figures)
+            if reading and outcomes[Outcome.REFUSED] and not reading.refused:
+                # Only a worker knows that a valid record is too large for one of the topics.
+                return int(await has_letter_from(cluster, deployment.topic(DEAD_LETTER), published.offsets))
     except asyncio.CancelledError:
         if once or (reading and reading.was_cut_short):
             raise

@@ -28,6 +28,8 @@ class Publisher:
     def __init__(self, connection: Connection, producer: AIOKafkaProducer, topic: Topic) -> None:
         self._connection, self._producer, self.topic = connection, producer, topic
         self.sent = 0
+        self.offsets: dict[int, range] = {}
+        """By partition, from our first message to our last. Other producers' may lie between."""
 
     async def publish(self, records: Iterable[Addressed]) -> None:
         """Send each (id, message) to the partition that owns the id. Returns once Kafka has them all."""
@@ -37,10 +39,13 @@ class Publisher:
         sends = [send(self._producer, self.topic, number, batch) for number, batch in by_partition.items()]
         try:
             async with asyncio.timeout(_SEND_SECONDS):
-                await asyncio.gather(*sends)
+                ends = await asyncio.gather(*sends)
         except (KafkaError, TimeoutError) as error:
             raise explain(error, self._connection) from None
-        self.sent += sum(map(len, by_partition.values()))
+        for (number, messages), end in zip(by_partition.items(), ends, strict=True):
+            self.sent += len(messages)
+            start = self.offsets[number].start if number in self.offsets else end - len(messages)
+            self.offsets[number] = range(start, end)
 
     async def publish_all(self, batches: AsyncIterable[list[Addressed]]) -> None:
         """In order. The next batches are made while Kafka takes the last, and then go together."""

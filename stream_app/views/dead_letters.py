@@ -2,7 +2,7 @@
 
 import base64
 import contextlib
-from collections.abc import AsyncGenerator
+from collections.abc import AsyncGenerator, Mapping
 from typing import Any
 
 from stream_app.kafka.cluster import Cluster, Topic
@@ -16,6 +16,15 @@ async def dead_letters(cluster: Cluster, topic: Topic) -> AsyncGenerator[DeadLet
         async for _, record in records:
             if letter := read_dead_letter((record.key, record.value, record.headers)):
                 yield letter
+
+
+async def has_letter_from(cluster: Cluster, topic: Topic, offsets: Mapping[int, range]) -> bool:
+    """Whether a message at these offsets of the input's partitions was refused."""
+    async with contextlib.aclosing(dead_letters(cluster, topic)) as letters:
+        async for letter in letters:
+            if letter.stamp.offset in offsets.get(letter.stamp.partition, ()):
+                return True
+    return False
 
 
 def as_json(letter: DeadLetter) -> dict[str, Any]:

@@ -3,7 +3,8 @@
 import gzip
 import json
 
-from tests.support.records import ACCEPTED, SAMPLES, work
+from stream_app.records.limits import MAX_RECORD_BYTES
+from tests.support.records import ACCEPTED, DESIGN_DIFFERS, SAMPLES, encoded, work
 from tests.support.shapes import cohort_row, csv_row, list_row, page, table
 
 
@@ -18,7 +19,7 @@ async def test_exports_are_routed_and_their_bad_rows_become_dead_letters(site, t
     result = await site.run_once(tmp_path / "in", "-", stdin=cohort.encode("utf-16"), status=1)
     for said in (
         "export: this export is truncated",
-        "export is a CSV export, which lacks retraction and screen",
+        "export is a CSV export, which lacks abstract, retraction and screen",
         "export:3: invalid_field: year: should be a number, not 'soon'",
         "export:5: not_json: row: has 2 cells",
         "standard input:1 (record 4): missing_id",
@@ -51,3 +52,16 @@ async def test_versions_of_a_work_arrive_in_the_order_of_the_file(site, tmp_path
     (tmp_path / "versions.jsonl").write_text("\n".join(versions))
     assert "Published 300 records" in (await site.command("publish", tmp_path / "versions.jsonl")).err
     assert [json.loads(message.value)["year"] for message in await site.read_input()] == list(range(300))
+
+
+async def test_the_status_says_whether_the_worker_refused_a_record_of_the_files(site):
+    site.admin.create(
+        site.topic("review"), site.partitions, cleanup_policy="compact", max_message_bytes=20_000
+    )
+    await site.send({"value": b"another harvester's"})
+    at_the_limit = work(abstract="x" * (MAX_RECORD_BYTES - len(encoded(work(abstract="")))))
+    assert (
+        "1 new, 0 known, 0 revised, 1 refused" in (await site.run_once("-", stdin=encoded(at_the_limit))).out
+    )
+    await site.run_once("-", stdin=encoded(work(like=DESIGN_DIFFERS, abstract="x" * 30_000)), status=1)
+    await site.assert_holds([at_the_limit])

@@ -87,7 +87,7 @@ def test_damage_ends_its_file_but_not_the_next(read, content, cause):
 def test_what_a_shape_lacks_is_said_once(read):
     _, said = read(FORMS["CSV"].encode(), FORMS["CSV"].encode(), LINES.encode())
     [line] = said.splitlines()
-    assert line.startswith("file0 is a CSV export, which lacks retraction and screen.")
+    assert line.startswith("file0 is a CSV export, which lacks abstract, retraction and screen.")
 
 
 def test_a_folder_is_read_in_counting_order_whatever_its_files_are_called(read, tmp_path):
