@@ -125,6 +125,7 @@ def test_no_text_ends_a_record_or_a_row(text):
         ("<![CDATA[Kept]]><!-- dropped -->", "Kept"),
         ("p<0.05 where a<b and c>d, in List<T>", "p<0.05 where a<b and c>d, in List<T>"),
         ("Broken \\nLine on $\\nu$ and $\\rho$", "Broken Line on $\\nu$ and $\\rho$"),
+        (r"\r{A}: $\lVert x\rVert \nRightarrow y$\r\nRight", r"\r{A}: $\lVert x\rVert \nRightarrow y$ Right"),
         ("Red\x1b[31m\u2028text", "Red [31m text"),
         (None, ""),
     ],

@@ -100,6 +100,7 @@ def test_a_shape_is_partial_if_it_cannot_carry_a_prediction(text, partial):
         {"id": "W1"},
         {"meta": {"truncated": True}, "results": [{"id": "W2"}], "id": "W1"},
         {"id": "W1", "score": 5},
+        {"id": "W1", "labels": ["mine"], "score": 12.5},
         {"id": "W1", "labels": ["mine"], "score": 5, "direct_labels": []},
     ],
 )

@@ -19,7 +19,10 @@ _TAG: Final = re.compile(
 )
 _NOT_CONTENT: Final = re.compile(r"<!--[^<>]*-->|<\?[^<>]*>|<!\[CDATA\[|\]\]>")
 _EXPONENT: Final = re.compile(r"(?<=\d)(?=<(?:jats:)?sup>[-+−]?\d)")
-_ESCAPED_BREAK: Final = re.compile(r"\\[rn](?![a-z])")  # Not LaTeX's \nu or \rho.
+# Not LaTeX's \nu, \rho, \r{A}, \rVert or \nRightarrow.
+_ESCAPED_BREAK: Final = re.compile(
+    r"\\(?:r(?![a-z{]|Vert|Angle|Brac|Paren)|n(?![a-z]|V[dD]ash|(?:Right|Left|Leftright)arrow))"
+)
 _UNPRINTABLE: Final = re.compile("[\x00-\x1f\x7f-\x9f\ufeff\ufffe\uffff]")
 
 

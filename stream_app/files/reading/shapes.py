@@ -59,7 +59,7 @@ def as_record(value: bytes, marks: Marks, *, in_page: bool) -> tuple[bytes, Shap
         return value, None
     if marks.route_ca_aff or marks.score_spread:
         shape, convert = JSON_EXPORT, from_export
-    elif marks.screen_n_in or (marks.score and marks.labels):
+    elif marks.screen_n_in or (marks.labels and bytes(marks.score).startswith((b"{", b"null"))):
         shape, convert = COHORT_PAGE, _from_cohort
     elif in_page and not marks.prediction:
         shape, convert = LIST_PAGE, _from_list
