@@ -26,6 +26,12 @@ def option(name: str, description: str, **settings: Any) -> Any:
     return typer.Option(f"--{name}", envvar=variable, show_envvar=False, help=description, **settings)
 
 
+def whole_variable(context: typer.Context, parameter: typer.CallbackParam, values: list[Any]) -> list[Any]:
+    """The callback of a repeatable option whose variable holds one value. typer would cut it into a list."""
+    source = context.get_parameter_source(parameter.name or "")
+    return [os.environ[str(parameter.envvar)]] if source and source.name == "ENVIRONMENT" else values
+
+
 @dataclass(frozen=True)
 class Options:
     """Marks a parameter as built by `build`, whose own parameters become the command's options.

@@ -4,9 +4,7 @@ import difflib
 import re
 from typing import Annotated, Final
 
-import typer
-
-from stream_app.cli.command import Options, option
+from stream_app.cli.command import Options, option, whole_variable
 from stream_app.records.names import institution_names, venue_name
 from stream_app.records.refusal import excerpt
 from stream_app.triage.rules import ROUTE_OF_REASON
@@ -14,12 +12,6 @@ from stream_app.views.selection import Filters, NameFilter
 
 _YEARS: Final = re.compile(r"(?=.*[0-9])(?P<first>[0-9]{4})?(?P<dash> *[-–] *(?P<last>[0-9]{4})?)?")
 _LARGEST_YEAR: Final = 2**31
-
-
-def _whole_variable(context: typer.Context, parameter: typer.CallbackParam, names: list[str]) -> list[str]:
-    """typer cuts a variable at its spaces, as for a list, but this one holds one name."""
-    source = context.get_parameter_source(parameter.name or "")
-    return [" ".join(names)] if source and source.name == "ENVIRONMENT" else names
 
 
 def _filters(
@@ -32,12 +24,12 @@ def _filters(
             "venue",
             "Only this venue, as `stats` names it. Repeatable.",
             metavar="NAME",
-            callback=_whole_variable,
+            callback=whole_variable,
         ),
     ] = None,
     institution: Annotated[
         list[str] | None,
-        option("institution", "Only this institution, likewise.", metavar="NAME", callback=_whole_variable),
+        option("institution", "Only this institution, likewise.", metavar="NAME", callback=whole_variable),
     ] = None,
     year: Annotated[
         list[str] | None, option("year", "Only 2020, 2015-2020, 2015- or -2020. Repeatable.", metavar="YEARS")

@@ -8,7 +8,7 @@ from typing import Annotated
 import typer
 
 from stream_app.cli import policy_report, report
-from stream_app.cli.command import option
+from stream_app.cli.command import option, whole_variable
 from stream_app.cli.policy_option import DEFAULT, POLICY_HELP, load_policy
 from stream_app.cli.reading import FileReading, Files
 from stream_app.cli.terminal import Progress, counted, printable, say
@@ -25,12 +25,17 @@ def triage(
     summary: Annotated[bool, option("summary", "Print counts by route and reason instead.")] = False,
     explain: Annotated[bool, option("explain", "Say instead why each work goes where it does.")] = False,
     policy: Annotated[
-        list[Path] | None,
-        option("policy", f"{POLICY_HELP} Given twice, --summary shows what moves where.", metavar="FILE"),
+        list[str] | None,
+        option(
+            "policy",
+            f"{POLICY_HELP} Given twice, --summary shows what moves where.",
+            metavar="FILE",
+            callback=whole_variable,
+        ),
     ] = None,
 ) -> int:
     """Decide routes without Kafka. Prints the enriched records as JSON Lines."""
-    paths = policy or [DEFAULT]
+    paths = [Path(name) for name in policy] if policy else [DEFAULT]
     if summary and explain:
         raise typer.BadParameter("choose one of --summary and --explain")
     if len(paths) > (2 if summary else 1):

@@ -31,7 +31,7 @@ def kafka_of(command):
 
 async def test_commands_share_one_broker_whose_data_outlives_it(tmp_path, background):
     folder = ("--data-dir", tmp_path / "a folder, with é")
-    first = run("run", SAMPLES_FILE, "--once", "--web-port", 0, *folder)
+    first = run("run", SAMPLES_FILE, "--once", "--web-port", 0, *folder, env={"LC_ALL": "C"})
     port = int(re.search(r"Kafka at 127.0.0.1:(\d+) \(embedded", first.err)[1])
     assert "5 new" in first.out
     assert not await is_serving(port)

@@ -7,7 +7,7 @@ import pytest
 from stream_app.triage.policy import Policy
 from stream_app.triage.policy_file import parse_policy
 from tests.support.commands import PROGRAM, environment, run
-from tests.support.records import SAMPLE_LINES, SAMPLES_FILE, encoded, work
+from tests.support.records import ROOT, SAMPLE_LINES, SAMPLES_FILE, encoded, work
 
 
 def test_triage_prints_each_record_as_it_came_plus_triage():
@@ -27,13 +27,13 @@ def test_a_bad_line_is_reported_by_file_and_line_and_the_rest_goes_on(tmp_path):
 
 
 def test_the_summary_follows_a_policy_from_the_environment(tmp_path):
-    (tmp_path / "policy.toml").write_text("[rules]\ngenre_differs = false\n")
+    (tmp_path / "at 9:30.toml").write_text("[rules]\ngenre_differs = false\n")
     result = run(
         "triage",
         "-",
         "--summary",
         stdin=SAMPLES_FILE.read_bytes(),
-        env={"METACAN_POLICY": str(tmp_path / "policy.toml")},
+        env={"METACAN_POLICY": str(tmp_path / "at 9:30.toml")},
     )
     assert re.search(r"^review +2 +40.0%\nauto_accept +2 ", result.out, re.MULTILINE)
     assert "genre_differs" not in result.out
@@ -84,6 +84,12 @@ def test_a_closed_pipe_ends_the_command_quietly():
         process.stdout.readline()
         process.stdout.close()
         assert (process.wait(60), process.stderr.read()) == (0, b"")
+
+
+def test_ctrl_c_during_the_imports_is_one_line(tmp_path):
+    (tmp_path / "typer.py").write_text("raise KeyboardInterrupt")
+    result = run("stats", env={"PYTHONPATH": f"{tmp_path}:{ROOT}"}, status=1)
+    assert result.err == "Stopped before the end.\n"
 
 
 def test_a_missing_file_stops_the_command_before_any_output(tmp_path):

@@ -3,6 +3,7 @@
 import base64
 import contextlib
 import ctypes
+import os
 import signal
 import socket
 import subprocess
@@ -92,6 +93,7 @@ class Node:
             return subprocess.Popen(
                 [self.java, *_JVM_OPTIONS, "-cp", self.class_path, *arguments],
                 cwd=self.folder,
+                env=os.environ | {"LC_ALL": "C.UTF-8"},  # Under "C", Java fails in a folder named "é".
                 stdin=subprocess.DEVNULL,
                 stdout=log,
                 stderr=log,
