@@ -26,6 +26,8 @@ log = logging.getLogger(__name__)
 _MIB: Final = 2**20
 _BYTES_IN_HAND: Final = 48 * _MIB  # Decompressed input, over all partitions.
 _MAX_BATCH_BYTES: Final = 8 * _MIB
+# Under a steady feed, back-to-back transactions would fill the worker and the broker, and so come later.
+_BATCH_GAP_SECONDS: Final = 0.1
 _HANDOVER_SECONDS: Final = 2.0  # How long a commit under way may delay a rebalance or a stop.
 _TRIM_SECONDS: Final = 10.0
 
@@ -103,6 +105,7 @@ class Tenure:
             self._halt(partition, bug)
             return False
         await _with_grace(partition.commit(transaction, next_offsets))
+        await asyncio.sleep(batch.fetched_at + _BATCH_GAP_SECONDS - time.monotonic())
         return True
 
     async def _process(self, batch: Batch) -> Transaction:
