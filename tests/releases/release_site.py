@@ -1,0 +1,37 @@
+"""A deployment under test that can have a fixed prefix, and can run a past release."""
+
+import asyncio
+import sys
+
+from tests.support import commands
+from tests.support.records import ROOT
+from tests.support.site import Site
+from tests.support.waiting import until
+
+
+class ReleaseSite(Site):
+    """By default it runs today's code. `source` and `python` name another release's files and interpreter."""
+
+    def __init__(self, address, data_dir, prefix=None, *, source=ROOT, python=(sys.executable,)):
+        super().__init__(address, data_dir)
+        self.prefix = prefix or self.prefix
+        self.input = f"{self.prefix}.works"
+        self.source, self.python = source, python
+        self.program = (*python, "-m", "stream_app")
+
+    async def command(self, *arguments, **options):
+        """The site's flags come last, so that they follow a subcommand such as `policy show`."""
+        return await asyncio.to_thread(commands.run, *arguments, *self.flags, program=self.program, **options)
+
+    def start_worker(self, *arguments, **options):
+        return super().start_worker(*arguments, program=self.program, **options)
+
+    async def apply_policy(self, toml):
+        (file := self.data_dir / "policy.toml").write_text(toml)
+        return await self.command("policy", "apply", file)
+
+    async def set_limit(self, destination, size):
+        """Change a topic's max.message.bytes, and wait until the broker reports the new value."""
+        topic = self.topic(destination)
+        self.admin.alter(topic, max_message_bytes=size)
+        await until(lambda: self.admin.config(topic)["max.message.bytes"] == str(size), "the new limit")
