@@ -14,12 +14,11 @@ import confluent_kafka as kafka
 from confluent_kafka import admin
 
 from benchmarks.processes import Process, until
-from stream_app.kafka.deployment import DEFAULT_PARTITIONS
-from stream_app.kafka.embedded.jars import class_path
-from stream_app.kafka.embedded.java import find_java
-from stream_app.kafka.embedded.node import HOST, Node, free_port, single_node_config
-from stream_app.kafka.embedded.sharing import is_serving
+from stream_app.devkit.broker import is_serving
+from stream_app.devkit.jars import class_path
+from stream_app.devkit.node import HOST, Node, find_java, free_port, single_node_config
 from stream_app.kafka.topics import TopicSpec
+from stream_app.topology import DEFAULT_PARTITIONS
 from tests.support.brokers import JARS
 from tests.support.clients import QUIET
 

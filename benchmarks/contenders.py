@@ -12,7 +12,7 @@ from concurrent.futures import ThreadPoolExecutor
 from benchmarks.broker import Broker
 from benchmarks.feed import ROUTES, TABLES, Counts
 from benchmarks.processes import Process, running, until
-from stream_app.kafka.deployment import Names
+from stream_app.topology import Topology
 from tests.support.commands import PROGRAM, environment, http
 
 
@@ -23,10 +23,10 @@ class Contender(ABC):
     """The untimed records that it gets first, as a share of the timed ones."""
 
     def __init__(self, broker: Broker, name: str) -> None:
-        self.broker, self.name, self.names = broker, name, Names(name)
+        self.broker, self.name, self.topology = broker, name, Topology(name)
         self.folder = broker.scratch / name
-        self.routed = [self.names.of[route] for route in ROUTES]
-        self.dead_letters = self.names.of["dead_letter"]
+        self.routed = [self.topology.name(route) for route in ROUTES]
+        self.dead_letters = self.topology.name("dead_letter")
 
     @abstractmethod
     def command(self) -> list[object]: ...
@@ -37,11 +37,7 @@ class Contender(ABC):
 
     @contextlib.contextmanager
     def deployed(self) -> Iterator[None]:
-        public = (self.names.input, self.dead_letters, *self.routed)
-        self.broker.create([spec for spec in self.names.specs if spec.name in public])
-        self.folder.mkdir()
-        yield
-        self.broker.delete(self.name)
+        self.broker.create([self.topology[role] for role in ("works", "dead_letter", *ROUTES)])
 
     def worker(self) -> contextlib.AbstractContextManager[Process]:
         return running(self.command(), self.folder / f"{self.name}.log")

@@ -20,7 +20,7 @@ from benchmarks.floor import Floor
 from benchmarks.processes import Process, within
 from benchmarks.report import Report, parse_options
 from benchmarks.timing import Run, progress
-from stream_app.kafka.embedded.node import free_port
+from stream_app.devkit.node import free_port
 from tests.support.commands import http
 
 _RESTART_SECONDS: Final = 180
@@ -55,12 +55,16 @@ class Corpus:
 
     def _publish(self) -> None:
         began = time.monotonic()
-        send(self._broker.producer(), self._product.names.input, self._feed.take(range(self._records)))
+        send(
+            self._broker.producer(),
+            self._product.topology.name("works"),
+            self._feed.take(range(self._records)),
+        )
         self._report.figure("backlog published", f"in {time.monotonic() - began:.0f} s")
 
     def _drain(self, worker: Process) -> None:
         """Each tenth ends with the commit that passes its mark, and is credited with all before that."""
-        ends, tenths = self._broker.ends([self._product.names.input]), []
+        ends, tenths = self._broker.ends([self._product.topology.name("works")]), []
         floor, start, first = Floor(), None, None
         for done in progress(self._product, ends, [worker]):
             now = (done, time.monotonic(), worker.cpu_seconds, self._broker.process.cpu_seconds)
@@ -105,8 +109,12 @@ class Corpus:
         self._report.target("  peak memory", f"{peak:.0f} MB", "under 600 MB", peak < 600)
 
     def _show_disk(self) -> None:
-        names = self._product.names
-        patterns = {"input": f"{names.input}-*", "routes": f"{names.input}.*", "changelogs": "*.changelog.*"}
+        topology = self._product.topology
+        patterns = {
+            "input": f"{topology.name('works')}-*",
+            "routes": f"{topology.name('works')}.*",
+            "changelogs": "*.changelog.*",
+        }
         sizes = {what: megabytes(self._broker.logs, f"{folders}/*.log") for what, folders in patterns.items()}
         sizes["the worker's folder"] = megabytes(self._state, "**/*")
         self._report.figure("disk", ", ".join(f"{what} {size:,.0f} MB" for what, size in sizes.items()))
@@ -128,8 +136,8 @@ class Corpus:
             worker.stop()
 
     def _time_stats(self) -> None:
-        names, logs, began = self._product.names, self._broker.logs, time.monotonic()
-        topics = [spec for spec in names.specs if spec.name in map(names.of.get, (*TABLES, "totals"))]
+        topology, logs, began = self._product.topology, self._broker.logs, time.monotonic()
+        topics = [topology[table] for table in (*TABLES, "totals")]
         caught_up = within(_COMPACTION_SECONDS, lambda: all(is_compacted(logs, topic) for topic in topics))
         size = sum(megabytes(logs, f"{topic.name}-*/*.log") for topic in topics)
         found = f"caught up after a further {time.monotonic() - began:.0f} s, at {size:.0f} MB"

@@ -15,7 +15,7 @@ from typing import Any, Final, NamedTuple
 
 import msgspec
 
-from stream_app.records.synthetic.works import synthetic_works
+from stream_app.devkit.synthetic import synthetic_works
 from tests.support import recount
 
 TABLES: Final = ("venues", "institutions")

@@ -5,7 +5,7 @@ import time
 from typing import Final
 
 from benchmarks.feed import valid_records
-from stream_app.records.work import Work
+from stream_app.records.models import Work
 
 _GAP_SECONDS: Final = 0.5
 _RECORDS: Final = 200

@@ -22,7 +22,7 @@ from benchmarks.floor import Floor
 from benchmarks.processes import POLL_SECONDS, running
 from benchmarks.report import Report, parse_options
 from benchmarks.timing import Run, progress, time_backlog
-from stream_app.kafka.embedded.node import free_port
+from stream_app.devkit.node import free_port
 from tests.support.commands import PROGRAM, http
 
 _DASHBOARD: Final = {"/api/summary": 1, "/api/venues": 2, "/api/institutions": 2, "/api/agreement": 2}
@@ -65,8 +65,8 @@ class Targets:
         """With HTTP on, after some work."""
         product = Product(self._broker, "idle", free_port())
         with product.deployed(), product.ready_worker() as worker:
-            send(self._broker.producer(), product.names.input, valid_records(1000))
-            for _ in progress(product, self._broker.ends([product.names.input]), [worker]):
+            send(self._broker.producer(), product.topology.name("works"), valid_records(1000))
+            for _ in progress(product, self._broker.ends([product.topology.name("works")]), [worker]):
                 pass
             time.sleep(_SETTLING_SECONDS)
             before = worker.cpu_seconds
@@ -91,7 +91,7 @@ class Targets:
                     floor.sample_if_due()
                     time.sleep(POLL_SECONDS)
             seconds, brokers = time.monotonic() - began, broker.process.cpu_seconds - broker_before
-            sent = sum(broker.ends([product.names.input]).values())
+            sent = sum(broker.ends([product.topology.name("works")]).values())
         each = 1e6 / self._records
         run = Run(self._records / seconds, cpu * each, brokers * each, floor.microseconds, max(peaks))
         problems = [f"{sent:,} records were published. {process.last_words}"] if sent != self._records else []
@@ -153,7 +153,7 @@ def _delays(product: Product) -> list[float]:
             if elapsed > len(records) / _STEADY_RATE + 120:
                 sys.exit(f"Only {len(seen_at):,} of {len(records):,} records were routed.")
             for key, value in records[sent : int(elapsed * _STEADY_RATE) + 1]:
-                producer.produce(product.names.input, value, key)
+                producer.produce(product.topology.name("works"), value, key)
                 sent += 1
             for message in consumer.consume(1000, 0.002):
                 if not message.error():

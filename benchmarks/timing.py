@@ -47,7 +47,7 @@ def time_backlog(
     keyed: bool = True,
     meanwhile: Callable[[], contextlib.AbstractContextManager[None]] = contextlib.nullcontext,
 ) -> Run:
-    broker, topic = contender.broker, contender.names.input
+    broker, topic = contender.broker, contender.topology.name("works")
     producer = broker.producer({"transactional.id": "feed", "transaction.timeout.ms": 900_000})
 
     def publish_hidden(numbers: range) -> Offsets:
@@ -86,7 +86,7 @@ def progress(contender: Contender, ends: Offsets, workers: Sequence[Process]) ->
     broker, last, moved_at = contender.broker, None, time.monotonic()
     with broker.watching(contender.name) as committed:
         while True:
-            read, passed_on = committed([contender.names.input]), None
+            read, passed_on = committed([contender.topology.name("works")]), None
             if read:
                 yield sum(read.values())
             if all(read.get(tp, 0) >= end for tp, end in ends.items()):

@@ -1,42 +1,65 @@
-"""The worker: its topics, its tables and its agent."""
+"""The Faust app: its topics, its tables and its agent. Read this file first."""
+
+from pathlib import Path
 
 from stream_app.engine.app import BatchApp, Batches
-from stream_app.engine.folder import StateFolder
-from stream_app.engine.layout import Layout
-from stream_app.kafka.deployment import Deployment
-from stream_app.kafka.policy_log import PolicyLog
-from stream_app.pipeline.ledger import LEDGER
-from stream_app.pipeline.messages import FORWARDING
-from stream_app.pipeline.step import Step
-from stream_app.stats.shares import INSTITUTIONS, TOTALS, VENUES
+from stream_app.kafka.topics import keep_trimmed
+from stream_app.pipeline.count import count
+from stream_app.pipeline.dead_letters import send_dead_letters
+from stream_app.pipeline.decide import Decision, decide
+from stream_app.pipeline.route import route
+from stream_app.pipeline.validate import validate
+from stream_app.policy.topic import PolicyTopic
+from stream_app.topology import (
+    DEAD_LETTER,
+    FORWARDING,
+    INSTITUTIONS,
+    LEDGER,
+    TOTALS,
+    VENUES,
+    WORKS,
+    Deployment,
+)
+from stream_app.triage.result import Route
 
 
 def create_app(
-    deployment: Deployment, policies: PolicyLog, folder: StateFolder, url: str | None = None
+    deployment: Deployment, policies: PolicyTopic, state_dir: Path, url: str | None = None
 ) -> BatchApp:
-    names = deployment.names
-    works, forwarding = names.input, names.of[FORWARDING]
-    layout = Layout(group=names.prefix, specs=names.specs, checkpoint_table=TOTALS, trimmed=forwarding)
-    app = BatchApp(deployment.cluster, layout, folder, url=url)
+    """Build the app of one worker. `url` is where the worker serves HTTP, if it does."""
+    topology = deployment.topology
+    app = BatchApp(topology.prefix, deployment.cluster, state_dir, url=url)
 
-    app.table(LEDGER, changelog=names.of[LEDGER])  # What we hold for each work.
-    app.table(VENUES, changelog=names.of[VENUES])  # Each partition's share of each venue's row.
-    app.table(INSTITUTIONS, changelog=names.of[INSTITUTIONS])
-    app.table(TOTALS, changelog=names.of[TOTALS])  # Routes, reasons, confusion cells, dead letters.
+    works = app.declare_topic(topology[WORKS])  # Harvesters publish here.
+    forwarding = app.declare_topic(topology[FORWARDING])  # Takes a work to the partition that owns its id.
+    routes = {name: app.declare_topic(topology[name]) for name in Route}  # Review, auto-accept, insufficient.
+    dead_letters = app.declare_topic(topology[DEAD_LETTER])
 
-    @app.agent(app.batches(works, forwarding), name="triage")
+    ledger = app.declare_table(LEDGER, topology[LEDGER])  # The version of each work that is on a route.
+    venues = app.declare_table(VENUES, topology[VENUES])
+    institutions = app.declare_table(INSTITUTIONS, topology[INSTITUTIONS])
+    totals = app.declare_table(TOTALS, topology[TOTALS])
+
+    @app.batch_agent(
+        group=topology.prefix,
+        reads=[works, forwarding],
+        writes=[forwarding, dead_letters, *routes.values()],
+        tables=[ledger, venues, institutions, totals],
+        checkpoint_in=totals,
+    )
     async def triage(batches: Batches) -> None:
-        """Validate, enrich, route and count. A batch's messages, rows and offsets commit as one."""
+        """Validate, triage, route and count. A batch's messages, rows and offsets commit together."""
         async for batch in batches:
-            if batch.result.cancelled():  # Its partition was taken from us while it queued.
-                continue
-            with batch.transaction() as transaction:
-                policy = await policies.current(batch.fetched_at)  # As new as any record in the batch.
-                step = Step(deployment.surroundings(batch.topics), policy, batch.partition, batch.read)
-                async for records in batch.slices():
-                    step.handle(records)
-                for (destination, partition), messages in step.outputs.items():
-                    transaction.messages[names.of[destination], partition] = messages
-                transaction.rows = step.changed_rows()
+            with batch.transaction():
+                policy = await policies.current(batch.fetched_at)
+                decisions: list[Decision] = []
+                async for messages in batch.slices():
+                    arrivals = validate(messages, works, forwarding)
+                    decisions += decide(arrivals, ledger, policy, routes)  # Re-sent and stale ones end here.
+                route(decisions, routes)
+                count(decisions, venues, institutions, totals)
+                send_dead_letters(decisions, works, dead_letters)
 
+    # Only the triage agent reads the forwarding topic, so what it has committed can be deleted.
+    triage.while_assigned.append(lambda: keep_trimmed(app.cluster, forwarding.name, triage.next_offsets))
     return app

@@ -1,9 +1,13 @@
-"""Errors that are written for the person at the terminal."""
+"""The errors that a user is told about, and which of them a worker retries."""
 
 
 class Failure(Exception):
-    """Something that a retry cannot mend. Its message names the cause and says what to do."""
+    """An error that no retry can mend. Its message names the cause and says what to do."""
 
 
 class Unavailable(Failure):
-    """Kafka did not answer. A command gives up; a running worker tries again."""
+    """The exception to that: Kafka did not answer. A command gives up, but a running worker tries again."""
+
+
+class Denied(Unavailable):
+    """Kafka refused our credentials, or they lack a permission. Only a worker that has run before retries."""

@@ -17,7 +17,7 @@ from jgo.maven import MavenContext
 from benchmarks.broker import Broker
 from benchmarks.contenders import Contender
 from benchmarks.feed import ROUTES, TABLES, Counts
-from stream_app.kafka.embedded.java import find_java
+from stream_app.devkit.node import find_java
 from tests.support.brokers import JARS
 
 _CACHE: Final = JARS.cache_dir.absolute() / "benchmark-peers"

@@ -9,10 +9,10 @@ from typing import Any, NamedTuple
 from quixstreams import Application, State
 from quixstreams.models import SerializationContext, Serializer
 
+from stream_app.policy.model import Policy
 from stream_app.records.parsing import parse_record
 from stream_app.records.refusal import Refusal
-from stream_app.triage.decision import decide, enrich
-from stream_app.triage.policy import Policy
+from stream_app.triage.rules import enrich, triage_record
 
 POLICY = Policy()
 
@@ -36,7 +36,7 @@ def triage(value: bytes, key: bytes | None, timestamp: int, headers: Any) -> Out
     except Refusal as refusal:
         why = [("metacan.error.code", refusal.code), ("metacan.error.message", refusal.message)]
         return Outcome("dead_letter", key, value, [*(headers or ()), *why], [])
-    decision = decide(record, POLICY)
+    decision = triage_record(record, POLICY)
     route = str(decision.route)
     rows = [[f"institutions:{name}", route] for name in record.institutions or ("",)]
     rows.append([f"venues:{record.venue or ''}", route])

@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from stream_app.cli import broker, export, generate, policy, publish, replay, run, stats, tail, triage
+from stream_app.cli import devkit, export, policy, publish, replay, run, stats, tail, triage
 from stream_app.cli.command import as_command
 
 cli = typer.Typer(
@@ -26,8 +26,8 @@ for command in (
     tail.tail,
     stats.stats,
     replay.replay,
-    generate.generate,
-    broker.broker,
+    devkit.generate,
+    devkit.broker,
 ):
     cli.command()(as_command(command))
 

@@ -1,17 +1,104 @@
-"""The options that several commands share."""
+"""The Kafka that a command was pointed at."""
 
+import contextlib
+import shlex
+from collections.abc import AsyncIterator
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Final
 
+import platformdirs
+import typer
 from pydantic import SecretStr
 
 from stream_app.cli.command import Options, option
-from stream_app.cli.logs import LogFormat, LogLevel, choose_format, set_up_logging
-from stream_app.cli.target import DEFAULT_CACHE_DIR, DEFAULT_DATA_DIR, Embedded, Target
+from stream_app.cli.terminal import LogFormat, LogLevel, Progress, choose_format, say, set_up_logging
+from stream_app.devkit.broker import embedded_broker, has_broker
+from stream_app.devkit.jars import KAFKA_VERSION, JarSource
+from stream_app.errors import Failure
+from stream_app.ingest.text import read_text
+from stream_app.kafka.cluster import Cluster, connect
 from stream_app.kafka.connection import Connection, SaslMechanism, Security, parse_brokers
-from stream_app.kafka.deployment import DEFAULT_PARTITIONS, DEFAULT_PREFIX, Names
-from stream_app.kafka.embedded.jars import JarSource
+from stream_app.policy.file import parse_policy
+from stream_app.policy.model import Policy
+from stream_app.topology import DEAD_LETTER, DEFAULT_PARTITIONS, DEFAULT_PREFIX, Deployment, Topology, find
+from stream_app.triage.result import Route
+
+DEFAULT_DATA_DIR: Final = platformdirs.user_data_path("metacan-stream")
+DEFAULT_CACHE_DIR: Final = platformdirs.user_cache_path("metacan-stream")
+
+
+@dataclass(frozen=True)
+class Embedded:
+    data_dir: Path
+    jars: JarSource
+
+    @contextlib.asynccontextmanager
+    async def broker(self, port: int | None = None) -> AsyncIterator[str]:
+        with Progress(f"Downloading Apache Kafka {KAFKA_VERSION}, once", at_once=True) as download:
+            async with embedded_broker(self.data_dir, self.jars, _StartUp(download), port) as address:
+                yield address
+
+
+@dataclass(frozen=True)
+class _StartUp:
+    download: Progress
+
+    def downloading(self, done: int, total: int) -> None:
+        self.download.show(done, total, f"{done / 1e6:.0f} of {total / 1e6:.0f} MB")
+
+    def starting(self) -> None:
+        self.download.close()
+        say("Starting the embedded Kafka…", style="dim")
+
+
+@dataclass(frozen=True)
+class Target:
+    connection: Connection | None
+    """None for the embedded broker."""
+    topology: Topology
+    embedded: Embedded
+
+    @property
+    def has_kafka(self) -> bool:
+        """False if reaching it would create the embedded one."""
+        return self.connection is not None or has_broker(self.embedded.data_dir)
+
+    def as_flags(self, *, prefix: bool = True) -> str:
+        """What another command needs to reach the same deployment, credentials aside."""
+        flags = []
+        if self.connection:
+            flags += ["--broker", str(self.connection)]
+        elif self.embedded.data_dir != DEFAULT_DATA_DIR:
+            flags += ["--data-dir", str(self.embedded.data_dir)]
+        if prefix and self.topology.prefix != DEFAULT_PREFIX:
+            flags += ["--prefix", self.topology.prefix]
+        return "".join(f" {shlex.quote(flag)}" for flag in flags)
+
+    @contextlib.asynccontextmanager
+    async def cluster(self) -> AsyncIterator[Cluster]:
+        async with contextlib.AsyncExitStack() as stack:
+            connection, where = self.connection, ""
+            if connection is None:
+                connection = Connection((await stack.enter_async_context(self.embedded.broker()),))
+                where = f" (embedded, in {self.embedded.data_dir})"
+            cluster = await stack.enter_async_context(connect(connection))
+            say(f"Kafka at {connection}{where}, prefix {self.topology.prefix}", style="dim")
+            yield cluster
+
+    @contextlib.asynccontextmanager
+    async def existing(self, *roles: str) -> AsyncIterator[Deployment]:
+        """For commands that must not start a deployment. This creates no topic and no folder."""
+        if not self.has_kafka:
+            raise Failure(
+                f"Nothing has run in {self.embedded.data_dir} yet. "
+                "Check --data-dir or --broker, or start with `metacan-stream run FILE --once`."
+            )
+        async with self.cluster() as cluster:
+            yield await find(cluster, self.topology, *roles)
+
+
+# The options that several commands share.
 
 
 def _embedded(
@@ -72,7 +159,7 @@ def _target(
         str | None, option("broker", "Your Kafka. Without it, the embedded one.", metavar="HOST:PORT[,…]")
     ] = None,
     prefix: Annotated[
-        str, option("prefix", "Names the deployment: its group and its topics.", metavar="NAME")
+        str, option("prefix", "Topology the deployment: its group and its topics.", metavar="NAME")
     ] = DEFAULT_PREFIX,
     embedded: EmbeddedOptions,
     security: Annotated[Security, Options(_security)],
@@ -80,7 +167,7 @@ def _target(
     if broker is None and security != Security():
         raise ValueError("the embedded Kafka has no TLS or SASL, so those options need --broker")
     return Target(
-        None if broker is None else Connection(parse_brokers(broker), security), Names(prefix), embedded
+        None if broker is None else Connection(parse_brokers(broker), security), Topology(prefix), embedded
     )
 
 
@@ -107,3 +194,41 @@ def _new_topics(
 
 
 NewTopicOptions = Annotated[NewTopics, Options(_new_topics)]
+
+
+# The ROUTE argument of `export` and `tail`.
+
+_NAMES: Final = (*Route, DEAD_LETTER)
+
+
+def _destination(text: str) -> str:
+    """Topics spell these with dashes, so both spellings are taken."""
+    if (name := text.lower().replace("-", "_")) not in _NAMES:
+        raise typer.BadParameter(f"should be one of {', '.join(_NAMES)}")
+    return name
+
+
+Destination = Annotated[
+    str, typer.Argument(help=f"{', '.join(_NAMES)}.", metavar="ROUTE", callback=_destination)
+]
+
+
+# How a command is given a policy.
+
+DEFAULT: Final = Path("default")
+POLICY_HELP: Final = f"A TOML file of policy settings, or the word {DEFAULT}."
+
+
+def load_policy(path: Path) -> Policy:
+    if path == DEFAULT and not path.is_file():
+        return Policy()
+    return parse_policy(read_text(path), str(path))
+
+
+def _policy(
+    policy: Annotated[Path | None, option("policy", POLICY_HELP, metavar="FILE")] = None,
+) -> Policy | None:
+    return load_policy(policy) if policy else None
+
+
+PolicyOption = Annotated[Policy | None, Options(_policy)]

@@ -8,20 +8,19 @@ from typing import Annotated, Final, NoReturn
 
 import typer
 
-from stream_app.cli import policy_report, report
-from stream_app.cli.options import TargetOptions
-from stream_app.cli.policy_option import POLICY_HELP, load_policy
+from stream_app.cli import report
+from stream_app.cli.options import POLICY_HELP, TargetOptions, load_policy
 from stream_app.cli.terminal import Progress, counted, say
-from stream_app.errors import Failure, Unavailable
-from stream_app.kafka.deployment import Deployment
-from stream_app.kafka.policy_log import PolicyLog
+from stream_app.cli.triage import moves
+from stream_app.errors import Unavailable
 from stream_app.kafka.tasks import Tasks
-from stream_app.pipeline.messages import FORWARDING
-from stream_app.triage.policy import Policy
-from stream_app.triage.policy_template import as_toml
+from stream_app.policy.apply import Application, Applied
+from stream_app.policy.file import as_toml
+from stream_app.policy.model import Policy
+from stream_app.policy.topic import PolicyTopic
+from stream_app.stats.reader import ChangelogReader, follow
+from stream_app.topology import FORWARDING, POLICY, TOPICS, Deployment
 from stream_app.triage.result import Route
-from stream_app.views.applying import Application, Applied
-from stream_app.views.follower import Follower, follow
 
 _POLL_SECONDS: Final = 1.0
 _UNFINISHED: Final = "Some works may still be routed by the old policy. Run the same command again to finish."
@@ -32,8 +31,8 @@ async def show(target: TargetOptions) -> None:
     stored = None
     if target.has_kafka:
         async with target.cluster() as cluster:
-            if topics := await cluster.topics([target.names.policy]):
-                stored = await PolicyLog(Deployment(cluster, target.names, topics)).stored()
+            if topics := await cluster.topics([target.topology.name(POLICY)]):
+                stored = await PolicyTopic(Deployment(cluster, target.topology, topics)).stored()
     policy = stored or Policy()
     sys.stdout.write(as_toml(policy))
     whose = "The deployment routes by policy" if stored else "No deployment is here, so this is the default,"
@@ -44,9 +43,9 @@ async def apply(
     file: Annotated[Path, typer.Argument(help=POLICY_HELP, metavar="FILE")], target: TargetOptions
 ) -> int:
     """Change the deployment's policy, and route the known works anew. Workers can keep running."""
-    policy, names = load_policy(file), target.names
+    policy, names = load_policy(file), target.topology
     async with (
-        target.existing(names.input, names.policy, *names.of) as deployment,
+        target.existing(*TOPICS) as deployment,
         follow(deployment) as totals,
     ):
         await totals.refresh()
@@ -58,21 +57,21 @@ async def apply(
     works = totals.totals().all_works
     report.show(
         report.heading(f"Policy {policy.id} is in force: {counted(applied.sent, 'work')} sent through again"),
-        policy_report.moves(applied.moves),
+        moves(applied.moves),
         report.routes({route: getattr(works, route) for route in Route}),
         report.CAVEAT if works.works else None,
     )
     if applied.left_behind:
         say(
             f"The old policy still routes {counted(applied.left_behind, 'work')}: too large for "
-            f"{names.of[FORWARDING]}, or refused for the cause that `export dead_letter` gives. "
+            f"{names.name(FORWARDING)}, or refused for the cause that `export dead_letter` gives. "
             "Mend that, and apply the policy again.",
             "yellow",
         )
     return 1 if applied.left_behind else 0
 
 
-async def _apply(policy: Policy, deployment: Deployment, totals: Follower, data_dir: Path) -> Applied:
+async def _apply(policy: Policy, deployment: Deployment, totals: ChangelogReader, data_dir: Path) -> Applied:
     with Progress("Applying") as progress:
         async with Tasks() as tasks:
             stand_in = tasks.start(_work_if_nobody_does(deployment, data_dir))
@@ -83,14 +82,9 @@ async def _apply(policy: Policy, deployment: Deployment, totals: Follower, data_
 
 async def _work_if_nobody_does(deployment: Deployment, data_dir: Path) -> NoReturn:
     """It keeps looking, since the last worker may stop, or be dead and still listed."""
-    while await deployment.cluster.has_members(deployment.names.prefix):
+    while await deployment.cluster.has_members(deployment.topology.prefix):
         await asyncio.sleep(_POLL_SECONDS)
-    from stream_app.cli.worker import running_worker  # Faust and aiohttp would slow every command's start.
+    from stream_app.worker import work_until_stuck  # Faust and aiohttp would slow every command's start.
 
     say("No worker is running, so this command runs one until it is done.", style="dim")
-    async with running_worker(
-        deployment, PolicyLog(deployment), data_dir, None, skip_expired=False
-    ) as status:
-        while not (fault := status.fault()):
-            await asyncio.sleep(_POLL_SECONDS)
-    raise Failure(fault)
+    await work_until_stuck(deployment, data_dir)

@@ -7,11 +7,10 @@ from typing import Annotated
 from stream_app.cli.command import option
 from stream_app.cli.options import TargetOptions
 from stream_app.cli.terminal import Progress, counted, say
-from stream_app.kafka.policy_log import PolicyLog
-from stream_app.kafka.publishing import publisher
-from stream_app.pipeline.messages import FORWARDING, stamped
-from stream_app.triage.policy import Policy
-from stream_app.views.replaying import Verdict, replayable
+from stream_app.pipeline.replay import Finding, replay_dead_letters
+from stream_app.policy.model import Policy
+from stream_app.policy.topic import PolicyTopic
+from stream_app.topology import TOPICS
 
 
 async def replay(
@@ -20,27 +19,20 @@ async def replay(
     target: TargetOptions,
 ) -> None:
     """Send again the dead letters that have become valid. A new release or a raised limit can do that."""
-    names = target.names
-    verdicts: Counter[Verdict] = Counter()
-    async with (
-        target.existing(names.input, names.policy, *names.of) as deployment,
-        publisher(deployment.cluster.connection, deployment.topic(FORWARDING)) as sender,
-    ):
-        policy = await PolicyLog(deployment).stored() or Policy()
+    findings: Counter[Finding] = Counter()
+    async with target.existing(*TOPICS) as deployment:
+        policy = await PolicyTopic(deployment).stored() or Policy()
+        letters = replay_dead_letters(deployment, policy, findings, dry_run=dry_run)
         with Progress("Replaying", beside_output=True) as progress:
-            async for letter in replayable(deployment, policy, verdicts):
-                if not dry_run:
-                    await sender.publish(
-                        [(letter.work_id, stamped(letter.message, letter.stamp, replayed=True))]
-                    )
+            async for letter in letters:
                 stamp = letter.stamp
                 with contextlib.suppress(BrokenPipeError):  # `| head` must not cut the replay short.
                     print(f"{letter.work_id.decode()}\tpartition {stamp.partition}\toffset {stamp.offset}")
-                progress.show(verdicts.total(), None, counted(verdicts.total(), "dead letter"))
+                progress.show(findings.total(), None, counted(findings.total(), "dead letter"))
 
-    found = "".join(f"; {verdicts[verdict]:,} {verdict}" for verdict in Verdict if verdicts[verdict])
-    say(f"{counted(verdicts.total(), 'dead letter')}{found.replace(';', ':', 1)}.")
-    if dry_run or not verdicts[Verdict.VALID]:
+    found = "".join(f"; {findings[finding]:,} {finding}" for finding in Finding if findings[finding])
+    say(f"{counted(findings.total(), 'dead letter')}{found.replace(';', ':', 1)}.")
+    if dry_run or not findings[Finding.VALID]:
         say("Nothing was sent.")
     else:
-        say(f"Sent {verdicts[Verdict.VALID]:,}. A worker routes them now, or the next `run` does.")
+        say(f"Sent {findings[Finding.VALID]:,}. A worker routes them now, or the next `run` does.")

@@ -3,30 +3,31 @@
 import asyncio
 import contextlib
 import logging
+import shlex
+import shutil
+import sys
 from collections import Counter
+from collections.abc import Mapping
+from pathlib import Path
 from typing import Annotated, Final, NoReturn
 
 import typer
+from rich.text import Text
 
+from stream_app.cli import report
 from stream_app.cli.command import option
-from stream_app.cli.options import NewTopicOptions, TargetOptions
-from stream_app.cli.policy_option import PolicyOption
-from stream_app.cli.publish import FEW_WORKS, AllowPartial, Published, publish_files
-from stream_app.cli.reading import FILES_HELP, FileReading
-from stream_app.cli.run_report import describe, show_run
-from stream_app.cli.terminal import Progress, counted
+from stream_app.cli.options import NewTopicOptions, PolicyOption, Target, TargetOptions
+from stream_app.cli.publish import FEW_WORKS, FILES_HELP, AllowPartial, FileReading, Published, publish_files
+from stream_app.cli.report import Block
+from stream_app.cli.terminal import Progress, counted, printable
 from stream_app.engine.status import Status
 from stream_app.errors import Failure, Unavailable
-from stream_app.kafka.deployment import Deployment, set_up
-from stream_app.kafka.policy_log import PolicyLog
-from stream_app.pipeline.messages import DEAD_LETTER
-from stream_app.pipeline.step import Outcome
-from stream_app.stats.shares import INSTITUTIONS, VENUES
-from stream_app.triage.policy import Policy
-from stream_app.views.dead_letters import has_letter_from
-from stream_app.views.draining import until_drained
-from stream_app.views.follower import Follower, follow
-from stream_app.views.ledger import entries_since, ledger_ends
+from stream_app.pipeline.decide import Entry, Outcome
+from stream_app.pipeline.reading import entries_since, has_letter_from, ledger_ends
+from stream_app.policy.model import Policy
+from stream_app.policy.topic import PolicyTopic
+from stream_app.stats.reader import ChangelogReader, follow, until_drained
+from stream_app.topology import INSTITUTIONS, VENUES, WORKS, Deployment, set_up
 from stream_app.web.listening import DEFAULT_PORT, listen
 
 log = logging.getLogger(__name__)
@@ -60,14 +61,14 @@ async def run(
     new_topics: NewTopicOptions,
 ) -> int:
     """Publish the files, if any, and run a worker until stopped. A second run is a second worker."""
-    from stream_app.cli.worker import running_worker  # Faust and aiohttp would slow every command's start.
+    from stream_app.worker import running_worker  # Faust and aiohttp would slow every command's start.
 
     reading = FileReading(files) if files else None
     try:
         async with contextlib.AsyncExitStack() as stack:
             listener = None if web_port == 0 else stack.enter_context(listen(web_host, web_port))
             cluster = await stack.enter_async_context(target.cluster())
-            deployment = await set_up(cluster, target.names, new_topics.partitions, new_topics.replication)
+            deployment = await set_up(cluster, target.topology, new_topics.partitions, new_topics.replication)
             policies = await _policy_log(deployment, policy)
             totals = await stack.enter_async_context(follow(deployment))
             await totals.refresh()
@@ -80,7 +81,7 @@ async def run(
                 published = Published()
                 if reading:
                     published = await publish_files(
-                        reading, cluster, deployment.input, allow_partial=allow_partial
+                        reading, cluster, deployment.topic(WORKS), allow_partial=allow_partial
                     )
                 if not once:
                     await _log_activity(totals)
@@ -93,7 +94,7 @@ async def run(
             show_run(target, outcomes, entries, published.titles, figures)
             if reading and outcomes[Outcome.REFUSED] and not reading.refused:
                 # Only a worker knows that a valid record is too large for one of the topics.
-                return int(await has_letter_from(cluster, deployment.topic(DEAD_LETTER), published.offsets))
+                return int(await has_letter_from(deployment, published.offsets))
     except asyncio.CancelledError:
         if once or (reading and reading.was_cut_short):
             raise
@@ -101,8 +102,8 @@ async def run(
     return 1 if reading and reading.refused else 0
 
 
-async def _policy_log(deployment: Deployment, given: Policy | None) -> PolicyLog:
-    policies = PolicyLog(deployment)
+async def _policy_log(deployment: Deployment, given: Policy | None) -> PolicyTopic:
+    policies = PolicyTopic(deployment)
     policy = await policies.adopt(given or Policy())
     if given and given.id != policy.id:
         raise Failure(
@@ -112,9 +113,9 @@ async def _policy_log(deployment: Deployment, given: Policy | None) -> PolicyLog
     return policies
 
 
-async def _drain(totals: Follower, status: Status, before: Counter[str]) -> None:
+async def _drain(totals: ChangelogReader, status: Status, before: Counter[str]) -> None:
     def on_poll() -> None:
-        if fault := status.fault():
+        if fault := status.why_unhealthy():
             raise Failure(fault)
         done = (totals.totals().outcomes - before).total()
         progress.show(done, done + totals.lag, counted(done, "record"))
@@ -124,7 +125,7 @@ async def _drain(totals: Follower, status: Status, before: Counter[str]) -> None
         await until_drained(totals, on_poll)
 
 
-async def _log_activity(totals: Follower) -> NoReturn:
+async def _log_activity(totals: ChangelogReader) -> NoReturn:
     """For the whole deployment, and only when something happened."""
     while True:
         before = totals.totals().outcomes
@@ -133,3 +134,86 @@ async def _log_activity(totals: Follower) -> NoReturn:
             await totals.refresh()
         if outcomes := totals.totals().outcomes - before:
             log.info("%s. Lag %s.", describe(outcomes), f"{totals.lag:,}")
+
+
+# What `run --once` prints at its end.
+
+_TOP_ROWS: Final = 5
+_TITLE_LENGTH: Final = 70
+_ALWAYS_SHOWN: Final = (Outcome.NEW, Outcome.KNOWN, Outcome.REVISED, Outcome.REFUSED)
+
+
+def describe(outcomes: Counter[str]) -> str:
+    parts = [
+        f"{outcomes[outcome]:,} {outcome}"
+        for outcome in Outcome
+        if outcomes[outcome] or outcome in _ALWAYS_SHOWN
+    ]
+    return f"{counted(outcomes.total(), 'record')}: {', '.join(parts)}"
+
+
+def show_run(
+    target: Target,
+    outcomes: Counter[str],
+    entries: Mapping[str, Entry],
+    titles: Mapping[str, str | None],
+    figures: ChangelogReader,
+) -> None:
+    totals = figures.totals()
+    tables = [(table, *figures.tables[table].page(limit=_TOP_ROWS)) for table in (VENUES, INSTITUTIONS)]
+    report.show(
+        report.heading(f"This run: {describe(outcomes)}"),
+        _works(entries, titles),
+        *report.totals(totals),
+        *(report.names(table, total, list(rows)) for table, total, rows in tables if total),
+        report.CAVEAT if totals.all_works.works else None,
+        _next_steps(target, has_dead_letters=bool(totals.dead_letter_codes)),
+    )
+
+
+def _works(entries: Mapping[str, Entry], titles: Mapping[str, str | None]) -> Block:
+    grid = report.table(["Work", "Route", "Reasons"], ["Priority"])
+    grid.columns[1].no_wrap = grid.columns[2].no_wrap = True
+    in_file_order = [work_id for work_id in {**titles, **entries} if work_id in entries]
+    for work_id in in_file_order:
+        title = Text(printable(" ".join((titles.get(work_id) or "").split())), "dim")
+        title.truncate(_TITLE_LENGTH, overflow="ellipsis")
+        work = Text.assemble(work_id, " ", title)
+        if version := entries[work_id].version:
+            route, priority = version.facts.route, version.priority
+            reasons = "\n".join(version.facts.reasons)
+            grid.add_row(
+                work,
+                Text(route, report.ROUTE_STYLES[route]),
+                reasons,
+                "" if priority is None else f"{priority:.2f}",
+            )
+        else:
+            grid.add_row(work, Text("withdrawn", "dim"))
+    return grid if grid.rows else None
+
+
+def _next_steps(target: Target, *, has_dead_letters: bool) -> Block:
+    program, where = _program(), target.as_flags()
+    synthetic = f"{program} run - --prefix synthetic{target.as_flags(prefix=False)}"
+    steps = {
+        "Why records were refused": f"{program} export dead_letter{where}" if has_dead_letters else None,
+        "The works to review first": f"{program} export review --top 10{where}",
+        "More venues": f"{program} stats venues{where}",
+        "A larger, synthetic load, with live stats": f"{program} generate 50000 | {synthetic}",
+    }
+    lines = [
+        Text.assemble((f"  # {why}\n", "dim"), f"  {printable(how)}") for why, how in steps.items() if how
+    ]
+    return report.Unwrapped(Text("\n").join([report.heading("Try next"), *lines]))
+
+
+def _program() -> str:
+    """The command as this user can type it: `make run` does not put it on PATH."""
+    called = Path(sys.argv[0])
+    if called.name == "__main__.py":
+        return f"{shlex.quote(sys.executable)} -m stream_app"
+    on_path = shutil.which(called.name)
+    return (
+        called.name if on_path and called.exists() and called.samefile(on_path) else shlex.quote(sys.argv[0])
+    )

@@ -2,8 +2,9 @@
 
 import asyncio
 import sys
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
+from datetime import timedelta
 from enum import StrEnum
 from typing import Annotated, Any, Final
 
@@ -11,24 +12,26 @@ import msgspec
 import typer
 from rich.text import Text
 
-from stream_app.cli import report, stats_report
+from stream_app.cli import report
 from stream_app.cli.command import Options, option
 from stream_app.cli.options import TargetOptions
-from stream_app.cli.terminal import printable
-from stream_app.files.csv_rows import write_csv
-from stream_app.pipeline.messages import FORWARDING
+from stream_app.cli.report import Block, figure
+from stream_app.cli.terminal import counted, printable
+from stream_app.export.text import write_csv
 from stream_app.records.names import venue_name
-from stream_app.stats import shares
-from stream_app.stats.pace import TREND_SECONDS
-from stream_app.stats.rows import COLUMNS
-from stream_app.views.follower import Follower, follow
+from stream_app.stats.pace import TREND_SECONDS, Pace
+from stream_app.stats.reader import ChangelogReader, follow
+from stream_app.stats.rows import COLUMNS, FIGURES, Ratio
+from stream_app.stats.table import ENOUGH_WORKS
+from stream_app.stats.totals import Agreement, Totals
+from stream_app.topology import FORWARDING, INSTITUTIONS, TOTALS, VENUES, WORKS
 
 _TABLE_ROWS: Final = 20
 
 
 class Subject(StrEnum):
-    VENUES = shares.VENUES
-    INSTITUTIONS = shares.INSTITUTIONS
+    VENUES = VENUES
+    INSTITUTIONS = INSTITUTIONS
     AGREEMENT = "agreement"
 
 
@@ -81,7 +84,7 @@ async def stats(
     if not tables and selection != Selection(selection.top):
         raise typer.BadParameter("--sort, --order and --search need venues or institutions")
     async with (
-        target.existing(shares.TOTALS, *tables, target.names.input, FORWARDING) as deployment,
+        target.existing(TOTALS, *tables, WORKS, FORWARDING) as deployment,
         follow(deployment, *tables) as figures,
     ):
         await figures.refresh()
@@ -97,7 +100,7 @@ async def stats(
         sys.stdout.flush()
 
 
-def _print_table(figures: Follower, table: str, form: StatsFormat, selection: Selection) -> None:
+def _print_table(figures: ChangelogReader, table: str, form: StatsFormat, selection: Selection) -> None:
     total, rows = figures.tables[table].page(
         sort=selection.sort,
         descending=selection.order is Order.DESC if selection.order else None,
@@ -111,11 +114,11 @@ def _print_table(figures: Follower, table: str, form: StatsFormat, selection: Se
     elif selection.search and not total:
         _show(figures, Text(f"No name has “{printable(selection.search)}” in it."))
     else:
-        columns = stats_report.columns_to_show(selection.sort)
-        _show(figures, report.names(table, total, list(rows), columns), stats_report.ranking(selection.sort))
+        columns = columns_to_show(selection.sort)
+        _show(figures, report.names(table, total, list(rows), columns), ranking(selection.sort))
 
 
-def _print_agreement(figures: Follower, form: StatsFormat) -> None:
+def _print_agreement(figures: ChangelogReader, form: StatsFormat) -> None:
     axes = figures.totals().agreement()
     if form is StatsFormat.JSONL:
         _print_jsonl({"axis": axis, **msgspec.structs.asdict(found)} for axis, found in axes.items())
@@ -128,11 +131,11 @@ def _print_agreement(figures: Follower, form: StatsFormat) -> None:
         )
         write_csv(sys.stdout, ("axis", "works", "agreement", "kappa", "ac1", "codex", "gemma", "cell"), rows)
     else:
-        overview = stats_report.agreement(axes) or Text("No work has a prediction yet.")
-        _show(figures, overview, *stats_report.confusion(axes))
+        overview = agreement(axes) or Text("No work has a prediction yet.")
+        _show(figures, overview, *confusion(axes))
 
 
-def _print_totals(figures: Follower, form: StatsFormat) -> None:
+def _print_totals(figures: ChangelogReader, form: StatsFormat) -> None:
     totals, pace = figures.totals(), figures.pace
     summary = totals.summary() | {
         "lag": figures.lag,
@@ -147,13 +150,13 @@ def _print_totals(figures: Follower, form: StatsFormat) -> None:
         _show(
             figures,
             *report.totals(totals),
-            stats_report.agreement(totals.agreement()),
-            *stats_report.details(totals),
+            agreement(totals.agreement()),
+            *details(totals),
         )
 
 
-def _show(figures: Follower, *blocks: report.Block) -> None:
-    report.show(*blocks, stats_report.lag(figures.lag, figures.pace), report.CAVEAT)
+def _show(figures: ChangelogReader, *blocks: report.Block) -> None:
+    report.show(*blocks, lag(figures.lag, figures.pace), report.CAVEAT)
 
 
 def _print_jsonl(rows: Iterable[object]) -> None:
@@ -166,3 +169,75 @@ def _flattened(figures: dict[str, Any], within: str = "") -> Iterator[tuple[str,
             yield from _flattened(value, f"{within}{name}.")
         else:
             yield within + name, value
+
+
+# What only `stats` shows: agreement, model versions, the pace of work, and as many columns as fit.
+
+# Each group of columns, and the terminal width from which it is shown.
+_MORE_COLUMNS: Final = (
+    (90, ("review_rate_low", "review_rate_high")),
+    (115, ("domain_agreement", "study_design_agreement", "genre_agreement")),
+    (140, ("mean_disagreement", "mean_uncertainty", "mean_spread")),
+    (160, ("retracted", "citations")),
+)
+
+
+def columns_to_show(sort: str) -> list[str]:
+    shown = {*report.MAIN_COLUMNS, sort}
+    for least_width, group in _MORE_COLUMNS:
+        if report.width() >= least_width:
+            shown.update(group)
+    return [column for column in FIGURES if column in shown]
+
+
+def ranking(sort: str) -> Block:
+    if not isinstance(FIGURES.get(sort), Ratio):
+        return None
+    return Text(f"Ranked by the 95% interval. Rows with fewer than {ENOUGH_WORKS} works come last.", "dim")
+
+
+def agreement(axes: Mapping[str, Agreement]) -> Block:
+    grid = report.table(["Teachers on"], ["Works", "Agree", "Kappa", "AC1"])
+    for axis, found in axes.items():
+        if found.works:
+            figures = figure(found.agreement, ".1%"), figure(found.kappa, ".3f"), figure(found.ac1, ".3f")
+            grid.add_row(axis, f"{found.works:,}", *figures)
+    return grid if grid.rows else None
+
+
+def confusion(axes: Mapping[str, Agreement]) -> Iterable[Block]:
+    """Labels are numbered, since they are too long to head a column. Those that no work has are left out."""
+    for axis, found in axes.items():
+        cells = found.confusion
+        used = [at for at, row in enumerate(cells) if any(row) or any(other[at] for other in cells)]
+        numbers = {at: str(number) for number, at in enumerate(used, 1)}
+        grid = report.table([f"{axis}: Codex ↓ Gemma →"], list(numbers.values()))
+        for codex in used:
+            grid.add_row(
+                Text(f"{numbers[codex]:>2} {printable(found.labels[codex])}"),
+                *(_cell(cells[codex][gemma], agreed=codex == gemma) for gemma in used),
+            )
+        yield report.at_full_width(grid) if used else None
+
+
+def _cell(works: int, *, agreed: bool) -> Text:
+    return Text(f"{works:,}", "bold" if agreed else "") if works else Text("·", "dim")
+
+
+def details(figures: Totals) -> Iterable[Block]:
+    yield report.counts("Model version", "Works", figures.model_versions)
+    if stale := figures.outcomes["stale"]:
+        yield Text(f"{counted(stale, 'stale version')} arrived after a newer one, and changed nothing.")
+
+
+def lag(messages: int, pace: Pace) -> Block:
+    if not messages:
+        return None
+    sentences = [f"Not counted yet: about {counted(messages, 'message')} of input."]
+    if pace.rate is not None:
+        sentences.append(f"Handling {pace.rate:,.0f} a second." if pace.rate else "None is being handled.")
+    if pace.catch_up_seconds:
+        sentences.append(f"Caught up in about {timedelta(seconds=max(round(pace.catch_up_seconds), 1))}.")
+    elif pace.rate:
+        sentences.append("The lag is not shrinking.")
+    return Text(" ".join(sentences), "yellow")

@@ -11,16 +11,15 @@ from typing import Annotated, Final
 import msgspec
 
 from stream_app.cli.command import option
-from stream_app.cli.destinations import Destination
-from stream_app.cli.options import TargetOptions
+from stream_app.cli.options import Destination, TargetOptions
 from stream_app.cli.terminal import printable, shortened
-from stream_app.files.exporting.plain_text import plain_text
-from stream_app.kafka.reading import KafkaRecord
+from stream_app.export.tail import tail_of
+from stream_app.export.text import plain_text
+from stream_app.messages import KafkaRecord
 from stream_app.pipeline.dead_letters import DeadLetter, read_dead_letter
-from stream_app.pipeline.messages import DEAD_LETTER, WITHDRAWN
-from stream_app.pipeline.routed_work import Departure, RoutedWork, read_departure, read_routed
-from stream_app.views.dead_letters import as_json
-from stream_app.views.tailing import tail_of
+from stream_app.pipeline.decide import WITHDRAWN
+from stream_app.pipeline.route import Departure, RoutedWork, read_departure, read_routed
+from stream_app.topology import DEAD_LETTER
 
 _Event = RoutedWork | Departure | DeadLetter
 
@@ -69,7 +68,7 @@ async def _raise_when_unread(descriptor: int) -> None:
 
 
 def _event_of(record: KafkaRecord, route: str) -> _Event | None:
-    message = (record.key, record.value, record.headers)
+    message = record.message()
     if route == DEAD_LETTER:
         return read_dead_letter(message)
     return read_departure(message) if record.value is None else read_routed(record.value)
@@ -78,7 +77,7 @@ def _event_of(record: KafkaRecord, route: str) -> _Event | None:
 def _as_json(event: _Event) -> bytes:
     if isinstance(event, RoutedWork):
         return event.value
-    return msgspec.json.encode(as_json(event) if isinstance(event, DeadLetter) else event)
+    return msgspec.json.encode(event.as_json() if isinstance(event, DeadLetter) else event)
 
 
 def _as_text(event: _Event, record: KafkaRecord) -> bytes:

@@ -1,22 +1,29 @@
 """`triage`, which needs no Kafka."""
 
+import shutil
 import sys
-from collections.abc import Iterator, Sequence
+import textwrap
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Final, TypeVar
 
 import typer
+from rich.console import Group
+from rich.text import Text
 
-from stream_app.cli import policy_report, report
+from stream_app.cli import report
 from stream_app.cli.command import option, whole_variable
-from stream_app.cli.policy_option import DEFAULT, POLICY_HELP, load_policy
-from stream_app.cli.reading import FileReading, Files
-from stream_app.cli.terminal import Progress, counted, printable, say
+from stream_app.cli.options import DEFAULT, POLICY_HELP, load_policy
+from stream_app.cli.publish import FileReading, Files
+from stream_app.cli.report import ROUTE_STYLES, Block
+from stream_app.cli.terminal import Progress, counted, printable, say, shortened
+from stream_app.policy.model import Policy
 from stream_app.records.parsing import Record
-from stream_app.triage import explanation
-from stream_app.triage.decision import decide, enrich
-from stream_app.triage.policy import Policy
-from stream_app.triage.summary import Summary
+from stream_app.triage.explanation import Explanation
+from stream_app.triage.explanation import explain as explain_record
+from stream_app.triage.result import Route
+from stream_app.triage.rules import ROUTE_OF_REASON, enrich, triage_record
+from stream_app.triage.summary import Counts, Summary
 
 
 def triage(
@@ -55,15 +62,15 @@ def _summarise(reading: FileReading, paths: Sequence[Path], policies: Sequence[P
     names = [f"{policy.id} ({printable(str(path))})" for policy, path in zip(policies, paths, strict=True)]
     under = f"policy {names[0]}" if len(names) == 1 else f"two policies\nA: {names[0]}\nB: {names[1]}"
     heading = f"{counted(reading.records, 'record')}, {reading.refused:,} refused, under {under}"
-    report.show(report.heading(heading), *policy_report.summary(found))
+    report.show(report.heading(heading), *summary(found))
 
 
 def _print_each(reading: FileReading, policy: Policy, *, explain: bool) -> None:
     for record in _records(reading, beside_output=True):
         if explain:
-            print(policy_report.explanation(record, explanation.explain(record, policy)))
+            print(explanation(record, explain_record(record, policy)))
         else:
-            sys.stdout.buffer.write(enrich(record, decide(record, policy)) + b"\n")
+            sys.stdout.buffer.write(enrich(record, triage_record(record, policy)) + b"\n")
     if reading.refused:
         say(f"{reading.refused:,} of {counted(reading.records, 'record')} refused.", style="yellow")
     elif not reading.records:
@@ -76,3 +83,71 @@ def _records(reading: FileReading, *, beside_output: bool) -> Iterator[Record]:
             yield from (found for _, found in reading.parse(chunk) if isinstance(found, Record))
             sys.stdout.flush()  # The next chunk of a pipe may be long in coming.
             reading.show(progress)
+
+
+# Reports on what a policy does: its counts, its moves, and its reasons for one work.
+
+_Move = TypeVar("_Move", bound=tuple[str, ...])
+
+_TITLE_LENGTH: Final = 100
+_KEY: Final = Text(
+    "A work can have several reasons. Review counts those on that route,\n"
+    "and Alone those that this rule and no other sends there.",
+    "dim",
+)
+
+
+def summary(found: Summary) -> Iterator[Block]:
+    if len(found.counts) == 1:
+        yield report.routes(found.counts[0].routes)
+        yield from _reasons(found.counts, [""])
+    else:
+        yield _two_sets_of_routes(*found.counts)
+        yield moves(found.moves, "Why")
+        yield from _reasons(found.counts, [" A", " B"])
+    yield report.CAVEAT
+
+
+def moves(works: Mapping[_Move, int], *further_columns: str) -> Block:
+    """Each key is the old route, the new route, and a cell for each further column."""
+    if not works:
+        return Text("No work changes its route.")
+    grid = report.table(["From", "To", *further_columns], ["Works"])
+    for move, count in sorted(works.items(), key=lambda item: (-item[1], item[0])):
+        grid.add_row(*(Text(cell, ROUTE_STYLES.get(cell, "")) for cell in move), f"{count:,}")
+    return Group(Text(f"A change of route for {counted(sum(works.values()), 'work')}:"), grid)
+
+
+def _two_sets_of_routes(first: Counts, second: Counts) -> Block:
+    grid = report.table(["Route"], ["Works A", "Works B", "Change"])
+    for route in Route:
+        before, after = first.routes[route], second.routes[route]
+        change = f"{after - before:+,}" if after != before else "0"
+        grid.add_row(Text(route, ROUTE_STYLES[route]), f"{before:,}", f"{after:,}", change)
+    return grid
+
+
+def _reasons(counts: Sequence[Counts], suffixes: Sequence[str]) -> Iterator[Block]:
+    columns = [column + suffix for column in ("Works", "Review", "Alone") for suffix in suffixes]
+    grid = report.table(["Reason"], columns)
+    for reason, route in ROUTE_OF_REASON.items():
+        if any(each.reasons[reason] for each in counts):
+            grid.add_row(
+                Text(reason, ROUTE_STYLES[route]),
+                *(f"{each.reasons[reason]:,}" for each in counts),
+                *(f"{each.on_review[reason]:,}" for each in counts if route is Route.REVIEW),
+                *(f"{each.alone[reason]:,}" for each in counts if route is Route.REVIEW),
+            )
+    if grid.rows:
+        yield Group(grid, _KEY)
+
+
+def explanation(record: Record, found: Explanation) -> str:
+    """Plain text, since there may be millions. In a pipe each point stays on one line, for grep."""
+    title = shortened(" ".join((record.work.title or "").split()), _TITLE_LENGTH)
+    points = (f"  - {name}: {why}" for name, why in found.points)
+    lines = map(printable, (f"{record.id} {title}".rstrip(), f"  {found.verdict}", *points))
+    if sys.stdout.isatty():
+        width = shutil.get_terminal_size().columns
+        return "\n".join(textwrap.fill(line, width, subsequent_indent="    ") for line in lines) + "\n"
+    return "\n".join(lines) + "\n"

@@ -1,38 +1,157 @@
-"""A Faust app whose agent handles batches, each in one Kafka transaction."""
+"""A Faust app whose agents handle batches, each in one Kafka transaction."""
 
 import asyncio
-import dataclasses
 import logging
-from collections.abc import Iterable
+from collections.abc import AsyncIterator, Callable, Coroutine, Iterable, Sequence
+from pathlib import Path
 from typing import Any, NoReturn, cast
 
 import faust
-from aiokafka import TopicPartition
 from faust.app.base import BootStrategy
 from faust.assignor import PartitionAssignor
 from faust.transport.drivers.aiokafka import Consumer
-from faust.types import TP, ConsumerMessage, ConsumerT, Message, TopicT
+from faust.types import TP, ConsumerMessage, ConsumerT, Message
 from mode import Service, ServiceT
 
+from stream_app.engine.agent import BatchAgent
 from stream_app.engine.batch import Batch
-from stream_app.engine.folder import StateFolder
-from stream_app.engine.layout import Layout
-from stream_app.engine.status import Status
+from stream_app.engine.store import StateFolder
 from stream_app.engine.supervisor import Supervisor
-from stream_app.engine.tables import Table, Tables
-from stream_app.engine.tenure import Context
+from stream_app.engine.tables import Table, TableManager, Topic
 from stream_app.kafka.cluster import Cluster
+from stream_app.kafka.tasks import Tasks
+from stream_app.kafka.topics import TopicSpec
 
-Batches = faust.StreamT[Batch]
+Batches = AsyncIterator[Batch]
+AgentFunction = Callable[[Batches], Coroutine[Any, Any, None]]
 
 
-class _Undecoded(faust.Schema[Any, Any]):
+class _AgentsAndTables(BootStrategy):
+    """The only services of Faust's that are started. Its producer, consumer and web server are not."""
+
+    def server(self) -> Iterable[ServiceT]:
+        return [self.app.agents, self.app.topics, self.app.tables]
+
+
+class BatchApp(faust.App):
+    """A Faust app that leaves fetching, committing and recovery to the engine.
+
+    Faust provides the agents and their streams, the topics, the tables and the partition assignor.
+    """
+
+    BootStrategy = _AgentsAndTables
+    logger = logging.getLogger("faust")  # Otherwise Faust logs each start and stop under our name.
+
+    def __init__(self, name: str, cluster: Cluster, state_dir: Path, *, url: str | None = None) -> None:
+        """`url` is where this worker serves HTTP. The assignor passes it on to the other workers."""
+        super().__init__(
+            name,
+            broker="aiokafka://",
+            canonical_url=url or "none://",
+            Table=Table,
+            TableManager=TableManager,
+            Topic=Topic,
+            topic_allow_declare=False,
+            topic_disable_leader=True,
+            web_enabled=False,
+        )
+        self.cluster, self._state_dir = cluster, state_dir
+        self.batch_agents: dict[str, BatchAgent] = {}
+        self._known_partitions: set[TP] = set()
+
+    def declare_topic(self, spec: TopicSpec) -> Topic:
+        """Declare a topic that an agent reads or writes. It must exist before the app is served."""
+        topic = cast(Topic, self.topic(spec.name))
+        topic.name, topic.spec = spec.name, spec
+        return topic
+
+    def declare_table(self, name: str, changelog: TopicSpec) -> Table:
+        """Declare a table, whose rows are kept in the topic `changelog` and cached on the local disk."""
+        return cast(Table, self.Table(name, changelog_topic=self.declare_topic(changelog)))
+
+    def batch_agent(
+        self,
+        *,
+        group: str,
+        reads: Sequence[Topic],
+        writes: Sequence[Topic],
+        tables: Sequence[Table],
+        checkpoint_in: Table,
+    ) -> Callable[[AgentFunction], BatchAgent]:
+        """A decorator that makes a function into a Faust agent that iterates over batches.
+
+        The agent has a consumer group, transactional ids and a state folder of its own, all named after
+        `group`. Its topics must have equal partition counts, and no other agent may use its tables.
+        """
+
+        def register(function: AgentFunction) -> BatchAgent:
+            agent = self.batch_agents[function.__name__] = BatchAgent(
+                group=group,
+                sources=[topic.name for topic in reads],
+                specs=[topic.spec for topic in (*reads, *writes, *(table.changelog for table in tables))],
+                changelogs={table.name: table.changelog.name for table in tables},
+                checkpoint_table=checkpoint_in.name,
+                cluster=self.cluster,
+                folder=StateFolder(self._state_dir / group),
+                assignor=PartitionAssignor(self),
+                deliver=self._deliver,
+            )
+
+            @self.agent(self.topic(*agent.sources, schema=_NoDecoding(), acks=False), name=function.__name__)
+            async def _(stream: faust.StreamT[Batch]) -> None:
+                # Faust shows a topic's events to all its readers, and a batch can be revoked in the queue.
+                await function(batch async for batch in stream if batch.group == group and batch.is_wanted)
+
+            return agent
+
+        return register
+
+    async def serve(self, *, skip_expired: bool = False) -> NoReturn:
+        """Run every agent until cancelled. Raises `Failure`, in a group, for what no retry can mend."""
+        try:
+            await self.start()
+            await cast(_IdleConsumer, self.consumer).subscribed.wait()
+            self.flow_control.resume()
+            async with Tasks() as tasks:
+                for agent in self.batch_agents.values():
+                    agent.skip_expired = skip_expired
+                    tasks.start(Supervisor(agent).run())
+            raise ValueError("the app has no batch agent")
+        finally:
+            await self.stop()
+
+    async def _deliver(self, batch: Batch, topic: str) -> None:
+        """Hand a whole batch to Faust as one event. Faust spends more on an event than we do on a record."""
+        tp = TP(topic, batch.partition)
+        if tp not in self._known_partitions:
+            self._known_partitions.add(tp)
+            await self.topics.on_partitions_assigned(self._known_partitions)
+        message = ConsumerMessage(*tp, 0, 0.0, 0, None, None, cast(bytes, batch), None, 0, 0, tp)
+        message.generation_id = self.consumer_generation_id  # A stream drops events of other generations.
+        await self.topics.on_message(message)
+
+    def _new_consumer(self) -> ConsumerT:
+        return _IdleConsumer(
+            self.transport,
+            callback=self.topics.on_message,
+            on_partitions_revoked=self._on_partitions_revoked,
+            on_partitions_assigned=self._on_partitions_assigned,
+            beacon=self.beacon,
+        )
+
+    def _create_directories(self) -> None:
+        """Faust's data directory is not used."""
+
+
+class _NoDecoding(faust.Schema[Any, Any]):
+    """A schema that passes an event's value, a `Batch`, on as it is."""
+
     def loads_value(self, app: Any, message: Message, **_: Any) -> Any:
         return message.value
 
 
-class _SubscriptionOnly(Consumer):
-    """Faust's streams need a consumer to report to. This one never connects: `Member` does the reading."""
+class _IdleConsumer(Consumer):
+    """The consumer that Faust's streams report to. It never connects: `engine.group` does the reading."""
 
     def _new_consumer_thread(self) -> Any:
         self.subscribed = asyncio.Event()
@@ -43,87 +162,3 @@ class _SubscriptionOnly(Consumer):
 
     def assignment(self) -> set[TP]:
         return set()
-
-
-class _AgentsAndTables(BootStrategy):
-    def server(self) -> Iterable[ServiceT]:
-        return [self.app.agents, self.app.topics, self.app.tables]
-
-
-class BatchApp(faust.App):
-    """Faust brings the agent, its stream, the tables and the assignor. Its web routes are never started."""
-
-    BootStrategy = _AgentsAndTables
-    logger = logging.getLogger("faust")  # Or Faust logs each start and stop under our name.
-
-    def __init__(self, cluster: Cluster, layout: Layout, folder: StateFolder, *, url: str | None) -> None:
-        """`url` is where this worker serves HTTP. The assignor tells the other workers."""
-        super().__init__(
-            layout.group,
-            broker="aiokafka://",
-            canonical_url=url or "none://",
-            Table=Table,
-            TableManager=Tables,
-            table_standby_replicas=0,
-            topic_allow_declare=False,
-            topic_disable_leader=True,
-            web_enabled=False,
-        )
-        self._cluster, self._layout, self._folder = cluster, layout, folder
-        self.status = Status()
-
-    def table(self, name: str, *, changelog: str) -> Table:
-        self._layout = dataclasses.replace(
-            self._layout, changelogs={**self._layout.changelogs, name: changelog}
-        )
-        options = {"folder": self._folder}
-        return cast(Table, self.Table(name, changelog_topic=self.topic(changelog), options=options))
-
-    def batches(self, *topics: str) -> TopicT:
-        """The channel for the app's agent. One batch holds records of the same partition of each topic."""
-        self._layout = dataclasses.replace(self._layout, sources=topics)
-        return self.topic(*topics, schema=_Undecoded(), acks=False)
-
-    def row(self, table: str, partition: int, key: bytes) -> bytes | None:
-        """A committed row of a partition that this worker works on."""
-        return cast(Table, self.tables[table]).get((partition, key))
-
-    def url_of_owner(self, partition: int) -> str | None:
-        """Where the last rebalance said that its worker serves HTTP, if it does."""
-        for url, owned in cast(PartitionAssignor, self.assignor).external_topics_metadata().items():
-            if url.startswith("http") and partition in owned.get(self._layout.sources[0], ()):
-                return url
-        return None
-
-    async def serve(self, *, skip_expired: bool = False) -> NoReturn:
-        """Work until cancelled. Raises `Failure` for what no retry can mend."""
-        context = Context(self._cluster, self._layout, self._folder, self, self.status, skip_expired)
-        try:
-            await self.start()
-            await cast(_SubscriptionOnly, self.consumer).subscribed.wait()
-            self.flow_control.resume()
-            await Supervisor(context, self.assignor).run()
-        finally:
-            await self.stop()
-
-    async def assign(self, partitions: set[TopicPartition]) -> None:
-        await self.topics.on_partitions_assigned({TP(*tp) for tp in partitions})
-
-    async def deliver(self, batch: Batch) -> None:
-        """One event for the whole batch: Faust spends more on an event than we do on a record."""
-        tp = TP(self._layout.sources[0], batch.partition)
-        message = ConsumerMessage(*tp, 0, 0.0, 0, None, None, cast(bytes, batch), None, 0, 0, tp)
-        message.generation_id = self.consumer_generation_id  # A stream drops events of any other.
-        await self.topics.on_message(message)
-
-    def _new_consumer(self) -> ConsumerT:
-        return _SubscriptionOnly(
-            self.transport,
-            callback=self.topics.on_message,
-            on_partitions_revoked=self._on_partitions_revoked,
-            on_partitions_assigned=self._on_partitions_assigned,
-            beacon=self.beacon,
-        )
-
-    def _create_directories(self) -> None:
-        pass

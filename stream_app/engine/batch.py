@@ -1,65 +1,97 @@
-"""What an agent receives: some records of one partition, and the transaction that they belong to."""
+"""What an agent receives: a batch of messages from one partition, and the transaction for its results."""
 
 import asyncio
 import contextlib
 import time
+from collections import defaultdict
 from collections.abc import AsyncIterator, Iterator, Mapping, Sequence
+from contextvars import ContextVar
 from dataclasses import dataclass, field
 from typing import Final
 
+from stream_app.engine.faults import FaultPoint, reach
 from stream_app.engine.store import Store
-from stream_app.kafka.cluster import Topic
-from stream_app.kafka.reading import KafkaRecord
-from stream_app.kafka.writing import Outgoing
+from stream_app.kafka.cluster import Offsets, TopicInfo
+from stream_app.messages import KafkaRecord, Message
 
-# Between two slices the event loop runs heartbeats, other partitions' commits and HTTP.
 _SLICE_RECORDS: Final = 16
 
 
 @dataclass
 class Transaction:
-    """All of it is committed together with the batch's offsets, or none of it is."""
+    """The messages, rows and offsets that one batch commits. Either all of them take effect, or none."""
 
-    messages: dict[tuple[str, int], Sequence[Outgoing]] = field(default_factory=dict)
-    """By topic and partition."""
-    rows: dict[str, dict[bytes, bytes]] = field(default_factory=dict)
-    """New values by table. A row is never deleted, so a stale folder can always catch up."""
+    partition: int
+    store: Store
+    topics: Mapping[str, TopicInfo]
+    next_offsets: Offsets
+    """Where each source is read next, once this is committed."""
+    rows: dict[str, dict[bytes, bytes]]
+    """The new values, for each of the agent's tables."""
+    messages: defaultdict[tuple[str, int], list[Message]] = field(default_factory=lambda: defaultdict(list))
+    """The messages to send, by topic and partition."""
+
+    def topic(self, name: str) -> TopicInfo:
+        """Kafka's description of one of the agent's topics."""
+        if name not in self.topics:
+            raise TypeError(f"{name} is not among the topics that this agent declares")
+        return self.topics[name]
+
+
+_current: Final = ContextVar[Transaction]("transaction")
+
+
+def current_transaction() -> Transaction:
+    """The transaction that the calling agent has open. Each agent is a task, and so sees only its own."""
+    try:
+        return _current.get()
+    except LookupError:
+        raise TypeError("topics and tables can be used only inside `with batch.transaction()`") from None
 
 
 class Batch:
-    def __init__(
-        self, partition: int, records: Sequence[KafkaRecord], store: Store, topics: Mapping[str, Topic]
-    ) -> None:
-        self.partition, self.topics = partition, topics
-        self._records = records
+    """The messages that have arrived on one partition of an agent's sources."""
+
+    def __init__(self, group: str, records: Sequence[KafkaRecord], transaction: Transaction) -> None:
+        self.group, self.partition = group, transaction.partition
+        self._records, self._transaction = records, transaction
         self.fetched_at = time.monotonic()
-        self.read = store.get_many
-        """A table's committed rows, by key."""
-        self.result: asyncio.Future[Transaction] = asyncio.get_running_loop().create_future()
-        """Cancelled if the partition is taken from us first."""
+        self.handled: asyncio.Future[None] = asyncio.get_running_loop().create_future()
+        """Done when the agent leaves the transaction. The engine cancels it if the partition is revoked."""
+
+    @property
+    def is_wanted(self) -> bool:
+        """Whether the engine is still waiting for the agent to handle this batch."""
+        return not self.handled.done()
 
     async def slices(self) -> AsyncIterator[Sequence[KafkaRecord]]:
-        """The records, in each topic's order. Ends early if the partition is taken from us."""
+        """The messages, a few at a time and in each topic's order. Ends early if the partition is revoked.
+
+        Between two slices the event loop runs heartbeats, other partitions' commits and HTTP.
+        """
         for start in range(0, len(self._records), _SLICE_RECORDS):
-            if self.result.done():
+            if not self.is_wanted:
                 return
-            yield self._records[start : start + _SLICE_RECORDS]
+            records = self._records[start : start + _SLICE_RECORDS]
+            reach(FaultPoint.IN_AGENT, records)
+            yield records
             await asyncio.sleep(0)
 
     @contextlib.contextmanager
-    def transaction(self) -> Iterator[Transaction]:
-        """Leaving the block hands the transaction over to be committed.
+    def transaction(self) -> Iterator[None]:
+        """Collect all that the block writes to topics and tables. When it ends, the engine commits that.
 
-        An exception goes to the engine, which commits nothing. Faust would restart the agent and go on.
+        An exception goes to the engine, which commits nothing. Faust would skip the batch and go on.
         """
-        transaction = Transaction()
+        token = _current.set(self._transaction)
         try:
-            yield transaction
+            yield
         except Exception as error:
-            if not self.result.done():
-                self.result.set_exception(error)
+            if self.is_wanted:
+                self.handled.set_exception(error)
         else:
-            if not self.result.done():
-                self.result.set_result(transaction)
+            if self.is_wanted:
+                self.handled.set_result(None)
         finally:
-            self._records = ()  # Faust holds on to its latest event.
+            _current.reset(token)
+            self._records = ()  # Faust keeps its latest event, which would keep them in memory.

@@ -1,4 +1,4 @@
-"""What a worker is doing, for its log and its health checks."""
+"""What an agent is doing, for the worker's log and its health checks."""
 
 import asyncio
 import logging
@@ -16,6 +16,8 @@ _REMINDER_SECONDS: Final = 60
 
 
 class Phase(StrEnum):
+    """The step that an agent has reached. After a rebalance or a fault it goes through them again."""
+
     JOINING = "joining"
     RESTORING = "restoring"
     RUNNING = "running"
@@ -23,25 +25,27 @@ class Phase(StrEnum):
 
 
 class Status:
+    """The state of one agent in this worker. The engine updates it, and the health checks read it."""
+
     def __init__(self) -> None:
         self.phase = Phase.JOINING
         self.partitions: list[int] = []
-        self.trouble: str | None = None
-        """Why it is retrying. It stays set until the worker runs again."""
         self.halted: dict[int, str] = {}
-        """Partitions that a bug of ours has stopped."""
-        self.leaderless: list[str] = []
-        """Partitions of ours that Kafka cannot serve now. The others carry on."""
+        """The partitions that a bug of ours has stopped, each with its message."""
         self.with_agent_since: dict[int, float] = {}
+        """For each partition whose batch the agent is handling, when that began."""
         self.retries = 0
         self.has_run = asyncio.Event()
-        self._waiting: dict[tuple[int, int], float] = {}  # Since when a partition has been at a position.
+        self._problem: str | None = None  # The cause of the latest retry, until the agent runs again.
+        self._leaderless: list[str] = []
+        self._waiting_since: dict[tuple[int, int], float] = {}  # By partition and position.
         self._stalled: list[int] = []
         self._announced: list[int] | None = None
         self._warning, self._warned_at = "", -math.inf
 
     def running(self) -> None:
-        self.phase, self.trouble = Phase.RUNNING, None
+        """Record that every assigned partition is restored, and log them if they have changed."""
+        self.phase, self._problem = Phase.RUNNING, None
         self.note_waiting({})
         self.has_run.set()
         if self.partitions == self._announced:
@@ -53,45 +57,44 @@ class Status:
             log.info("Standing by: other workers have every partition.")
 
     def retrying(self, problem: str) -> None:
-        """One line when trouble starts, and a reminder each minute for as long as it lasts or recurs."""
-        is_news = self.trouble is None and problem != self._warning
+        """Record a fault. It is logged when it starts, and then once a minute while it lasts or recurs."""
+        is_news = self._problem is None and problem != self._warning
         if is_news or time.monotonic() - self._warned_at > _REMINDER_SECONDS:
             log.warning("%s. Trying again.", problem.removesuffix("."))
             self._warning, self._warned_at, self._announced = problem, time.monotonic(), None
-        self.phase, self.trouble = Phase.RETRYING, problem
+        self.phase, self._problem = Phase.RETRYING, problem
         self.retries += 1
 
     def note_leaderless(self, partitions: list[str]) -> None:
-        was, self.leaderless = self.leaderless, partitions
-        if partitions and not was:
+        """Record which of the owned partitions have no leader in Kafka. The others carry on."""
+        before, self._leaderless = self._leaderless, partitions
+        if partitions and not before:
             log.warning("%s", self._waiting_for_leaders())
 
     def note_waiting(self, positions: Mapping[int, int]) -> None:
-        """The partitions that have unread input, and how far each has got, as Kafka has just said."""
+        """Record the position of each partition that has unread input, to notice one that does not move."""
         now = time.monotonic()
-        self._waiting = {
-            (number, position): self._waiting.get((number, position), now)
+        self._waiting_since = {
+            (number, position): self._waiting_since.get((number, position), now)
             for number, position in positions.items()
-            if self.works_on(number) and not self.leaderless
+            if self.works_on(number) and not self._leaderless
         }
         self._stalled = [
-            number for (number, _), since in self._waiting.items() if now - since > _STALLED_SECONDS
+            number for (number, _), since in self._waiting_since.items() if now - since > _STALLED_SECONDS
         ]
 
     def works_on(self, partition: int) -> bool:
-        """It is ours, and restored."""
+        """Whether this worker owns the partition and has restored its tables."""
         return self.phase is Phase.RUNNING and partition in self.partitions
 
     def why_not_ready(self) -> str | None:
+        """The reason why `/readyz` fails, or None."""
         if self.phase is not Phase.RUNNING:
-            return self.trouble or f"The worker is {self.phase}."
-        return self.fault() or (self._waiting_for_leaders() if self.leaderless else None)
+            return self._problem or f"The worker is {self.phase}."
+        return self.why_unhealthy() or (self._waiting_for_leaders() if self._leaderless else None)
 
-    def _waiting_for_leaders(self) -> str:
-        return f"Waiting for Kafka to elect a leader for {', '.join(self.leaderless)}."
-
-    def fault(self) -> str | None:
-        """What a restart or a new release must mend. An outage or a long restore is neither."""
+    def why_unhealthy(self) -> str | None:
+        """The reason why `/healthz` fails, or None. An outage or a long restore is no such reason."""
         for number, since in self.with_agent_since.items():
             if time.monotonic() - since > _STUCK_SECONDS:
                 return f"A batch of partition {number} has been stuck for over {_STUCK_SECONDS} s."
@@ -100,3 +103,6 @@ class Status:
         for number in filter(self.works_on, self._stalled):
             return f"Partition {number} has input waiting, and has not moved for over {_STALLED_SECONDS} s."
         return None
+
+    def _waiting_for_leaders(self) -> str:
+        return f"Waiting for Kafka to elect a leader for {', '.join(self._leaderless)}."

@@ -1,24 +1,26 @@
-"""One partition's rows on disk. It is a cache: deleting it costs a restore and nothing else."""
+"""The state folder: a copy of each partition's rows on the local disk. Deleting it only costs a restore."""
 
 import contextlib
+import fcntl
 import functools
+import itertools
 import logging
 import shutil
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import Final, cast
 
 import msgspec
 import rocksdict
 
-from stream_app.kafka.checkpoint import STORED_FORMAT
+from stream_app.engine.checkpoint import STORED_FORMAT
 
 log = logging.getLogger(__name__)
 
 _MIB: Final = 2**20
 _CONTENTS_KEY: Final = b"\0contents"
 
-# The changelogs are our write-ahead log. A crash loses the newest writes, each together with its positions.
+# The changelogs are our write-ahead log. A crash loses the newest writes, but also the positions in them.
 _WITHOUT_LOG: Final = rocksdict.WriteOptions()
 _WITHOUT_LOG.disable_wal = True  # type: ignore[method-assign,assignment]  # The stub is wrong.
 
@@ -26,23 +28,25 @@ Rows = Iterable[tuple[bytes, bytes]]
 
 
 class StoreFault(Exception):
-    """The folder failed. The store has closed itself, and opening it again is the remedy."""
+    """A failure of the disk or of RocksDB. The store has closed itself, and must be opened again."""
 
 
 class Position(msgspec.Struct, frozen=True):
-    """The store holds every row that this changelog has before `offset`."""
+    """A place in a changelog. The store holds every row that the changelog has before `offset`."""
 
     topic_id: str
     offset: int
 
 
 class _Contents(msgspec.Struct):
+    """The store's description of itself, which is written with every batch of rows."""
+
     format: int = STORED_FORMAT
     positions: dict[str, Position] = {}
 
 
 class Store:
-    """All tables in one RocksDB, so that rows and changelog positions change in one atomic write."""
+    """One partition of all an agent's tables, in one RocksDB so that rows and positions change atomically."""
 
     def __init__(self, path: Path) -> None:
         self.path = path
@@ -50,6 +54,7 @@ class Store:
         self.positions: Mapping[str, Position] = {}
 
     def open(self) -> None:
+        """Open the database if it is closed. One that is unusable is replaced by an empty one."""
         if self._db is not None:
             return
         try:
@@ -61,15 +66,18 @@ class Store:
             self._open()
 
     def get(self, table: str, key: bytes) -> bytes | None:
+        """The value of one key, or None if there is no such row."""
         return self.get_many(table, [key])[0]
 
     def get_many(self, table: str, keys: list[bytes]) -> list[bytes | None]:
+        """The value of each key, or None where there is no row."""
         try:
             return cast(list[bytes | None], self._opened.get(list(map(_prefix(table).__add__, keys))))
         except Exception as error:
             raise self._fault(error) from None
 
     def keys(self, table: str) -> Iterator[bytes]:
+        """Every key of a table."""
         prefix = _prefix(table)
         for key in self._opened.keys(from_key=prefix):
             if not (isinstance(key, bytes) and key.startswith(prefix)):
@@ -77,6 +85,7 @@ class Store:
             yield key[len(prefix) :]
 
     def write(self, rows: Mapping[str, Rows], positions: Mapping[str, Position]) -> None:
+        """Write rows, given by table, together with the changelog positions that they bring the store to."""
         contents = _Contents(positions={**self.positions, **positions})
         batch = rocksdict.WriteBatch(raw_mode=True)
         for table, pairs in rows.items():
@@ -91,11 +100,13 @@ class Store:
         self.positions = contents.positions
 
     def clear(self) -> None:
+        """Delete every row and position."""
         self.close()
         shutil.rmtree(self.path, ignore_errors=True)
         self._open()
 
     def close(self) -> None:
+        """Close the database if it is open."""
         db, self._db = self._db, None
         if db is not None:
             with contextlib.suppress(Exception):  # Whatever it failed to flush is in Kafka.
@@ -129,6 +140,38 @@ class Store:
         return StoreFault(f"{self.path} is unusable ({error}), so it is restored from Kafka.")
 
 
+class StateFolder:
+    """The stores of one agent in this worker. Workers on one machine each claim a subfolder of `parent`."""
+
+    def __init__(self, parent: Path) -> None:
+        self._parent = self._path = parent
+        self.stores: dict[int, Store] = {}
+
+    @contextlib.contextmanager
+    def claimed(self) -> Iterator[None]:
+        """Hold the first `worker-N` that no live worker holds, so that a restart finds its own files."""
+        self._parent.mkdir(parents=True, exist_ok=True)
+        for number in itertools.count(1):
+            with (self._parent / f"worker-{number}.lock").open("ab") as lock:
+                try:
+                    fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)  # Released however the process ends.
+                except BlockingIOError:
+                    continue
+                self._path = self._parent / f"worker-{number}"
+                try:
+                    yield
+                finally:
+                    self.keep_only(())
+                return
+
+    def keep_only(self, partitions: Collection[int]) -> None:
+        """Have a store for each of these partitions, and close the others. Their files stay, for a return."""
+        for number in self.stores.keys() - partitions:
+            self.stores.pop(number).close()
+        for number in partitions:
+            self.stores.setdefault(number, Store(self._path / f"partition-{number}"))
+
+
 @functools.cache
 def _prefix(table: str) -> bytes:
     return table.encode() + b"\0"
@@ -136,7 +179,7 @@ def _prefix(table: str) -> bytes:
 
 @functools.cache
 def _shared_memory() -> tuple[rocksdict.Cache, rocksdict.WriteBufferManager]:
-    """One budget for the process, however many partitions it owns."""
+    """The read cache and the write buffers, which are one budget however many partitions a worker owns."""
     return rocksdict.Cache(32 * _MIB), rocksdict.WriteBufferManager(64 * _MIB, False)
 
 

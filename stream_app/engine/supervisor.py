@@ -1,55 +1,64 @@
-"""Keeps a worker in its group, whatever goes wrong.
+"""The supervisor, which keeps a worker in one agent's consumer group whatever goes wrong.
 
-There is one remedy for every fault: drop the producers and the membership, join again, fence and
-restore. Joining comes first, or a fenced worker would fence the partition's rightful owner.
+Every fault has the same remedy: close the producers, leave the group, join it again, fence and restore.
+Joining comes before fencing, or a worker that has been replaced would fence the rightful owner.
 """
 
 import asyncio
 import logging
 import time
-from typing import Any, Final, NoReturn
+from collections.abc import Mapping
+from typing import Final, NoReturn
 
-from aiokafka import TopicPartition
 from aiokafka.errors import KafkaError
 
-from stream_app.engine.member import Member, join_group
+from stream_app.engine.agent import BatchAgent
+from stream_app.engine.assignment import Assignment
+from stream_app.engine.group import GroupMember, join_group
+from stream_app.engine.recovery import START_ANEW
 from stream_app.engine.status import Phase
 from stream_app.engine.store import StoreFault
-from stream_app.engine.tenure import Context, Tenure
-from stream_app.engine.watching import checked_topics, watch_cluster
-from stream_app.errors import Failure, Unavailable
-from stream_app.kafka.problems import Denied, explain
-from stream_app.kafka.tasks import Tasks, unless_asked_to_stop
+from stream_app.errors import Denied, Failure, Unavailable
+from stream_app.kafka.cluster import TopicInfo
+from stream_app.kafka.connection import explain_error
+from stream_app.kafka.tasks import Tasks, without_stray_cancellation
+from stream_app.kafka.topics import check_topics
 
 log = logging.getLogger(__name__)
 
 _FIRST_PAUSE_SECONDS: Final = 0.25
 _LONGEST_PAUSE_SECONDS: Final = 8.0
-_HEALTHY_SECONDS: Final = 30.0  # After a membership this long, the next fault is a new one.
-_MAX_SURPRISES: Final = 3
+_HEALTHY_SECONDS: Final = 30.0  # After a membership this long, the next fault counts as a new one.
+_MAX_UNEXPECTED_ERRORS: Final = 3
+_PROBE_SECONDS: Final = 3.0
+_SPREAD_SECONDS: Final = 5.0  # The time that news of a topic may take to reach every broker.
+_JOIN_SECONDS: Final = 30.0
 
 
 class Supervisor:
-    def __init__(self, context: Context, assignor: Any) -> None:
-        self._context, self._assignor = context, assignor
-        self._tenure: asyncio.Task[None] | None = None
-        self._surprises = 0
+    """Runs one agent's memberships of its group, one after another, with a growing pause after a fault."""
+
+    def __init__(self, agent: BatchAgent) -> None:
+        self._agent, self._status = agent, agent.status
+        self._assignment: asyncio.Task[None] | None = None
+        self._unexpected_errors = 0
 
     async def run(self) -> NoReturn:
-        """Until cancelled. Raises `Failure` for what no retry can mend."""
+        """Run until cancelled. Raises `Failure` for what no retry can mend."""
         pause = _FIRST_PAUSE_SECONDS
-        while True:
-            began = time.monotonic()
-            error = await self._until_it_fails()
-            if time.monotonic() - began > _HEALTHY_SECONDS:
-                pause, self._surprises = _FIRST_PAUSE_SECONDS, 0
-            self._take_note(_root_of(error))
-            await asyncio.sleep(pause)
-            pause = min(2 * pause, _LONGEST_PAUSE_SECONDS)
+        with self._agent.folder.claimed():
+            while True:
+                began = time.monotonic()
+                error = await self._run_until_error()
+                if time.monotonic() - began > _HEALTHY_SECONDS:
+                    pause, self._unexpected_errors = _FIRST_PAUSE_SECONDS, 0
+                self._report_or_raise(_gravest(error))
+                await asyncio.sleep(pause)
+                pause = min(2 * pause, _LONGEST_PAUSE_SECONDS)
 
-    async def _until_it_fails(self) -> BaseException:
-        """In a task of its own: a task group that fails as it is cancelled reports only the failure."""
-        membership = asyncio.create_task(unless_asked_to_stop(self._be_a_member()))
+    async def _run_until_error(self) -> BaseException:
+        # In a task of its own, because a task group that fails while it is cancelled loses the cancellation.
+        membership = asyncio.create_task(without_stray_cancellation(self._be_a_member()))
         try:
             await asyncio.wait([membership])
         finally:
@@ -59,61 +68,98 @@ class Supervisor:
         return error
 
     async def _be_a_member(self) -> None:
-        context = self._context
         failed: asyncio.Future[None] = asyncio.get_running_loop().create_future()
 
-        def on_assigned(member: Member, assigned: set[TopicPartition]) -> None:
-            self._tenure = asyncio.create_task(hold(member, assigned))
+        def on_assigned(member: GroupMember, partitions: set[int]) -> None:
+            self._assignment = asyncio.create_task(run_assignment(member, partitions))
 
-        async def hold(member: Member, assigned: set[TopicPartition]) -> None:
+        async def run_assignment(member: GroupMember, partitions: set[int]) -> None:
             try:
-                topics = await unless_asked_to_stop(checked_topics(context))
-                await unless_asked_to_stop(Tenure(context, member, topics).hold(assigned))
+                topics = await without_stray_cancellation(self._checked_topics())
+                await without_stray_cancellation(Assignment(self._agent, member, topics, partitions).run())
             except Exception as error:
                 if not failed.done():
                     failed.set_exception(error)
 
-        topics = await checked_topics(context)
-        joining = join_group(
-            context.cluster.connection, context.layout, self._assignor, on_assigned, self._end_tenure
-        )
-        async with joining as member, Tasks() as tasks:
+        topics = await self._checked_topics()
+        async with join_group(self._agent, on_assigned, self._end_assignment) as member, Tasks() as tasks:
             tasks.start(member.watch())
-            tasks.start(watch_cluster(context, topics))
+            tasks.start(self._watch_cluster(topics))
             await failed
 
-    async def _end_tenure(self) -> None:
+    async def _end_assignment(self) -> None:
         try:
-            if tenure := self._tenure:
-                if not tenure.cancelling():
-                    tenure.cancel()
-                await asyncio.wait([tenure])
+            if assignment := self._assignment:
+                if not assignment.cancelling():
+                    assignment.cancel()
+                await asyncio.wait([assignment])
         finally:
-            self._context.status.phase, self._context.status.partitions = Phase.JOINING, []
+            self._status.phase, self._status.partitions = Phase.JOINING, []
 
-    def _take_note(self, error: BaseException) -> None:
-        """Raises what no retry can mend, and a denial that meets a worker which has never run."""
-        status = self._context.status
-        if isinstance(error, Failure) and not isinstance(error, Unavailable):
+    async def _checked_topics(self) -> dict[str, TopicInfo]:
+        """Describe the agent's topics. Raises `Failure` if one is gone, or its settings would lose data."""
+        specs, began = self._agent.specs, time.monotonic()
+        while True:
+            topics = await self._agent.cluster.topics({spec.name for spec in specs})
+            missing = next((spec for spec in specs if spec.name not in topics), None)
+            if missing is None:
+                check_topics(specs, topics)
+                return topics
+            if time.monotonic() - began > _SPREAD_SECONDS:
+                advice = "Start the worker again, and it is made anew." if missing.replaceable else START_ANEW
+                raise Failure(f"{missing.name} was deleted. {advice}")
+            await asyncio.sleep(0.5)
+
+    async def _watch_cluster(self, known: Mapping[str, TopicInfo]) -> NoReturn:
+        """Raise at an outage, at a changed topic, or if the group never admits this worker.
+
+        aiokafka retries in silence, so without these probes an idle worker would notice none of them.
+        """
+        status, was_member_at = self._status, time.monotonic()
+        while True:
+            await asyncio.sleep(_PROBE_SECONDS)
+            topics = await self._checked_topics()
+            for name, topic in topics.items():
+                if topic.has_changed_since(known[name]):
+                    raise Unavailable(f"{name} has changed.")
+            owned = [(name, number) for name in self._agent.sources for number in status.partitions]
+            status.note_leaderless(
+                [f"{name} partition {n}" for name, n in owned if n in topics[name].leaderless]
+            )
+            if status.phase in (Phase.RESTORING, Phase.RUNNING):
+                was_member_at = time.monotonic()
+            elif time.monotonic() - was_member_at > _JOIN_SECONDS:
+                raise Unavailable(
+                    f"Kafka has no coordinator for the group {self._agent.group}. With fewer than three "
+                    "brokers, lower their offsets.topic.replication.factor."
+                )
+
+    def _report_or_raise(self, error: BaseException) -> None:
+        """Record an error that is worth a retry. Raise any other, and a denial before the first run."""
+        if _is_fatal(error):
             raise error
         if not isinstance(error, Unavailable | KafkaError | OSError | StoreFault):
-            # Perhaps a race inside aiokafka, which a new client cures. If it comes back, it is not.
-            self._surprises += 1
+            # It may be a race inside aiokafka, which a new client cures. If it keeps coming back, it is not.
+            self._unexpected_errors += 1
             log.error("An unexpected error, which is a bug.", exc_info=error)
-            if self._surprises == _MAX_SURPRISES:
+            if self._unexpected_errors == _MAX_UNEXPECTED_ERRORS:
                 raise Failure(
                     f"Stopped by a bug, which recurred: {error!r}. Nothing is lost. Please report it."
                 )
-        problem = error if isinstance(error, StoreFault) else explain(error, self._context.cluster.connection)
-        if isinstance(problem, Denied) and not status.has_run.is_set():
+        connection = self._agent.cluster.connection
+        problem = error if isinstance(error, StoreFault) else explain_error(error, connection)
+        if isinstance(problem, Denied) and not self._status.has_run.is_set():
             raise problem
         log.debug("Leaving the group: %r", error)
-        status.retrying(str(problem))
+        self._status.retrying(str(problem))
 
 
-def _root_of(error: BaseException) -> BaseException:
-    """Of errors that struck together, one that no retry can mend comes first."""
+def _is_fatal(error: BaseException) -> bool:
+    return isinstance(error, Failure) and not isinstance(error, Unavailable)
+
+
+def _gravest(error: BaseException) -> BaseException:
+    """Of several errors that struck together, a fatal one if there is any, and otherwise the first."""
     if not isinstance(error, BaseExceptionGroup):
         return error
-    roots = [_root_of(member) for member in error.exceptions]
-    return min(roots, key=lambda root: not isinstance(root, Failure) or isinstance(root, Unavailable))
+    return max(map(_gravest, error.exceptions), key=_is_fatal)

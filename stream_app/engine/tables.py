@@ -1,68 +1,126 @@
-"""Faust tables whose rows are in the engine's stores."""
+"""Faust's topics and tables, changed to read and write through the current batch's transaction."""
 
 import logging
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, MutableMapping
 from typing import Any, NoReturn, cast
 
 import faust
-from faust.stores.base import Store
-from faust.tables.manager import TableManager
+from faust.tables import manager
 
-from stream_app.engine.folder import StateFolder
-
-RowKey = tuple[int, bytes]  # Partition and key: each partition has its own row under a key.
-
-
-class Table(faust.Table[RowKey, bytes]):
-    """The committed rows of the partitions that this worker owns. Only a transaction changes them."""
-
-    def _new_store(self) -> "_Store":
-        assert self.options
-        store = _Store("rocksdb://", self.app, self)
-        store.data = cast(Any, _OwnedRows(self.options["folder"], self.name))
-        return store
-
-    def on_key_set(self, key: RowKey, value: bytes) -> NoReturn:
-        raise TypeError(f"change {self.name} through a batch's transaction")
-
-    def on_key_del(self, key: RowKey) -> NoReturn:
-        raise TypeError(f"rows of {self.name} are never deleted")
+from stream_app.engine.batch import Transaction, current_transaction
+from stream_app.kafka.topics import TopicSpec
+from stream_app.messages import Message
 
 
-class _OwnedRows(Mapping[RowKey, bytes]):
-    def __init__(self, folder: StateFolder, table: str) -> None:
-        self._stores, self._table = folder.stores, table
+class Topic(faust.Topic):
+    """A topic of the app. Its properties and `write` work only inside `batch.transaction()`."""
 
-    def __getitem__(self, key: RowKey) -> bytes:
-        if (value := self._stores[key[0]].get(self._table, key[1])) is None:
+    name: str
+    spec: TopicSpec
+
+    @property
+    def partition_count(self) -> int:
+        """The number of partitions."""
+        return current_transaction().topic(self.name).partitions
+
+    @property
+    def max_message_bytes(self) -> int:
+        """The size of the largest message that can be written. An administrator can change it at any time."""
+        return current_transaction().topic(self.name).max_message_bytes
+
+    def write(self, message: Message, partition: int | None = None) -> None:
+        """Add a message to the transaction. By default it goes to the batch's own partition."""
+        transaction = current_transaction()
+        number = transaction.partition if partition is None else partition
+        transaction.messages[transaction.topic(self.name).name, number].append(message)
+
+    async def publish_message(self, *_: Any, **__: Any) -> NoReturn:
+        """Refuse Faust's `send`, which would write outside the transaction."""
+        raise TypeError(f"use `write` to send to {self.get_topic_name()} inside the batch's transaction")
+
+
+class Table(faust.Table[bytes, bytes]):
+    """A table of bytes. Inside `batch.transaction()` it is a mapping of the rows of the batch's partition.
+
+    A read sees what the transaction has written so far. The changelog and the disk get it at the commit.
+    """
+
+    @property
+    def changelog(self) -> Topic:
+        """The topic that holds the rows."""
+        return cast(Topic, self.changelog_topic)
+
+    @property
+    def max_message_bytes(self) -> int:
+        """The size of the largest row, key included, that the changelog takes."""
+        return self.changelog.max_message_bytes
+
+    @property
+    def data(self) -> "_Rows":  # type: ignore[override]
+        """The mapping to which Faust passes every read and write."""
+        return _Rows(self.name, current_transaction())
+
+    def get_many(self, keys: list[bytes]) -> list[bytes | None]:
+        """The value of each key, or None where there is no row. This is much quicker than one at a time."""
+        return self.data.get_many(keys)
+
+    def update(self, rows: Any = (), /) -> None:
+        """Write many rows, without the callback that Faust would run for each."""
+        self.data.written.update(rows)
+
+    def on_key_set(self, key: bytes, value: bytes) -> None:
+        """Do nothing. Faust would send the row to the changelog here, outside the transaction."""
+
+    def on_key_del(self, key: bytes) -> None:
+        """Do nothing, for the same reason."""
+
+
+class _Rows(MutableMapping[bytes, bytes]):
+    """One partition of a table: the transaction's writes, on top of the committed rows."""
+
+    def __init__(self, table: str, transaction: Transaction) -> None:
+        if table not in transaction.rows:
+            raise TypeError(f"{table} is not among the tables that this agent declares")
+        self._table, self._store, self.written = table, transaction.store, transaction.rows[table]
+
+    def get_many(self, keys: list[bytes]) -> list[bytes | None]:
+        committed = self._store.get_many(self._table, keys)
+        return list(map(self.written.get, keys, committed)) if self.written else committed
+
+    def __getitem__(self, key: bytes) -> bytes:
+        [value] = self.get_many([key])
+        if value is None:
             raise KeyError(key)
         return value
 
-    def __iter__(self) -> Iterator[RowKey]:
-        return ((number, key) for number, store in self._stores.items() for key in store.keys(self._table))
+    def __setitem__(self, key: bytes, value: bytes) -> None:
+        self.written[key] = value
+
+    def __delitem__(self, key: bytes) -> NoReturn:
+        # Compaction drops tombstones in the end, and a state folder that missed one would keep the row.
+        raise TypeError(f"rows of {self._table} are never deleted: write a value that stands for none")
+
+    def __iter__(self) -> Iterator[bytes]:
+        yield from self.written
+        yield from (key for key in self._store.keys(self._table) if key not in self.written)
 
     def __len__(self) -> int:
         return sum(1 for _ in self)
 
 
-class _Store(Store[RowKey, bytes]):
-    def _refuse(self, *_: Any, **__: Any) -> NoReturn:
-        raise TypeError("the engine writes and restores these rows")
-
-    apply_changelog_batch = reset_state = backup_partition = restore_backup = _refuse
-
-
-class Tables(TableManager):
-    """Faust's recovery never starts: a partition is restored when it is opened, after its fence."""
+class TableManager(manager.TableManager):
+    """Faust's registry of tables, without its recovery. `engine.recovery` restores each partition."""
 
     logger = logging.getLogger("faust")
 
     async def on_start(self) -> None:
+        """Tell Faust that all tables are declared."""
         self._tables_finalized.set()
         self._tables_registered.set()
 
     async def on_stop(self) -> None:
-        pass
+        """Do nothing, since nothing was started."""
 
     async def wait_until_recovery_completed(self) -> bool:
+        """Return at once. False tells Faust that the app was not stopped meanwhile."""
         return False

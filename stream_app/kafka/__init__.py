@@ -1,1 +1,1 @@
-"""Talking to Kafka: connections, topics, reading and writing, and the embedded broker."""
+"""Talking to Kafka: connections, administration, reading and writing. Nothing here knows about works."""

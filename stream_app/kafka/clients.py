@@ -1,7 +1,10 @@
-"""aiokafka clients that always close in bounded time."""
+"""aiokafka clients that say why they cannot connect, and that always close in bounded time."""
 
 import asyncio
 import contextlib
+import dataclasses
+import os
+import socket
 from collections.abc import AsyncIterator
 from typing import Any, Final, TypeVar
 
@@ -9,91 +12,107 @@ from aiokafka import AIOKafkaConsumer, AIOKafkaProducer
 from aiokafka.admin import AIOKafkaAdminClient
 from aiokafka.errors import KafkaError
 
-from stream_app.errors import Unavailable
-from stream_app.kafka import light_records, odd_batches
-from stream_app.kafka.connection import ANSWER_SECONDS, Connection
-from stream_app.kafka.problems import explain
-from stream_app.kafka.reaching import reach
+from stream_app.errors import Denied, Unavailable
+from stream_app.kafka import patches
+from stream_app.kafka.connection import ANSWER_SECONDS, Connection, explain_error
+from stream_app.kafka.patches.clients import bootstrap_from, count_brokers, tear_down
 
 _STOP_SECONDS: Final = 1.0
 _BOOTSTRAP_SECONDS: Final = 2.0
 
 _Client = TypeVar("_Client", AIOKafkaConsumer, AIOKafkaProducer)
 
-light_records.install()
-odd_batches.install()
+patches.install()
 
 
-@contextlib.asynccontextmanager
-async def consumer(connection: Connection, **options: Any) -> AsyncIterator[AIOKafkaConsumer]:
-    """Reads committed records only, and never jumps over a gap by itself."""
+def consumer(
+    connection: Connection, **options: Any
+) -> contextlib.AbstractAsyncContextManager[AIOKafkaConsumer]:
+    """Run a consumer that reads only committed records, and never skips past deleted ones by itself."""
     defaults = {"isolation_level": "read_committed", "auto_offset_reset": "none", "enable_auto_commit": False}
-    async with _running(AIOKafkaConsumer, connection, defaults | options) as client:
-        yield client
+    return _running(AIOKafkaConsumer, connection, defaults | options)
 
 
-@contextlib.asynccontextmanager
-async def producer(connection: Connection, **options: Any) -> AsyncIterator[AIOKafkaProducer]:
-    async with _running(AIOKafkaProducer, connection, {"enable_idempotence": True, **options}) as client:
-        yield client
+def producer(
+    connection: Connection, **options: Any
+) -> contextlib.AbstractAsyncContextManager[AIOKafkaProducer]:
+    """Run an idempotent producer."""
+    return _running(AIOKafkaProducer, connection, {"enable_idempotence": True, **options})
 
 
 @contextlib.asynccontextmanager
 async def _running(
     kind: type[_Client], connection: Connection, options: dict[str, Any]
 ) -> AsyncIterator[_Client]:
-    way_in = await reach(connection) if len(connection.brokers) > 1 else connection
-    client = kind(**way_in.client_options, **options)
+    reachable = await first_to_answer(connection) if len(connection.brokers) > 1 else connection
+    client = kind(**reachable.client_options, **options)
     try:
         try:
             async with asyncio.timeout(ANSWER_SECONDS):
                 await client.start()
         except (KafkaError, TimeoutError) as error:
-            raise explain(error, connection) from error
-        except AssertionError:  # How aiokafka says that its first metadata listed no broker.
-            raise explain(TimeoutError(), connection) from None
+            raise explain_error(error, connection) from error
+        except AssertionError:  # This is how aiokafka says that its first metadata listed no broker.
+            raise explain_error(TimeoutError(), connection) from None
         yield client
     finally:
         await _stop(client)
 
 
-async def bootstrap_again(connection: Connection, *stranded: AIOKafkaConsumer | AIOKafkaAdminClient) -> None:
-    """aiokafka knows only the brokers of its last metadata, and those may be the ones that stay away."""
-    with contextlib.suppress(Unavailable, KafkaError, TimeoutError):
-        async with asyncio.timeout(_BOOTSTRAP_SECONDS):
-            way_in = await reach(connection)
-            for client in stranded:
-                client._client._bootstrap_servers = list(way_in.brokers)
-                await client._client.bootstrap()
-                client._client.force_metadata_update()
-
-
 async def _stop(client: AIOKafkaConsumer | AIOKafkaProducer) -> None:
-    """With the broker down, `stop` retries for ever. Past a deadline, the client is torn down instead."""
+    """Stop a client cleanly if that is quick, and otherwise by force."""
     stopping = asyncio.ensure_future(client.stop())  # type: ignore[no-untyped-call]
     try:
         await asyncio.wait([stopping], timeout=_STOP_SECONDS)
     finally:
         if not stopping.done() or stopping.cancelled() or stopping.exception():
             stopping.cancel()
-            await _tear_down(client)
+            await tear_down(client)
 
 
-async def _tear_down(client: AIOKafkaConsumer | AIOKafkaProducer) -> None:
-    parts = [getattr(client, name, None) for name in ("_sender", "_coordinator", "_fetcher")]
-    owners = {id(part) for part in parts if part is not None}
-    # A cancelled sender waits for its requests, which aiokafka gives no handle on: find them by owner.
-    for _ in range(3):
-        if tasks := [task for task in asyncio.all_tasks() if _owner_id(task) in owners]:
-            for task in tasks:
-                task.cancel()
-            await asyncio.wait(tasks, timeout=0.05)
-    network = client.client if isinstance(client, AIOKafkaProducer) else client._client
-    # Not awaited directly: cutting `stop` short cancels futures that `close` then raises.
-    closing = asyncio.gather(network.close(), return_exceptions=True)
-    await asyncio.wait([closing], timeout=0.2)
+async def bootstrap_again(connection: Connection, *stranded: AIOKafkaConsumer | AIOKafkaAdminClient) -> None:
+    """Try briefly to reconnect clients that get no answer, through the addresses that the user gave."""
+    with contextlib.suppress(Unavailable, KafkaError, TimeoutError):
+        async with asyncio.timeout(_BOOTSTRAP_SECONDS):
+            reachable = await first_to_answer(connection)
+            for client in stranded:
+                await bootstrap_from(client, list(reachable.brokers))
 
 
-def _owner_id(task: asyncio.Task[Any]) -> int | None:
-    frame = getattr(task.get_coro(), "cr_frame", None)
-    return id(frame.f_locals.get("self")) if frame else None
+async def first_to_answer(connection: Connection) -> Connection:
+    """The connection with only its quickest broker. aiokafka would wait on a silent one."""
+    attempts = [asyncio.ensure_future(_greet(broker, connection)) for broker in connection.brokers]
+    failures: list[Exception] = []
+    try:
+        for attempt in asyncio.as_completed(attempts, timeout=ANSWER_SECONDS):
+            try:
+                first = await attempt
+            except (KafkaError, OSError, UnicodeError) as error:
+                failures.append(error)
+            else:
+                return dataclasses.replace(connection, brokers=(first,))
+    finally:
+        for attempt in attempts:
+            attempt.cancel()
+        await asyncio.gather(*attempts, return_exceptions=True)
+    for failure in failures:
+        if isinstance(problem := explain_error(failure, connection), Denied):
+            raise problem
+    raise Unavailable(f"Cannot reach Kafka at {connection}: {_why_unreachable(failures[0])}")
+
+
+async def _greet(broker: str, connection: Connection) -> str:
+    host, _, port = broker.rpartition(":")
+    await count_brokers(host.strip("[]"), int(port), **connection.security.client_options)
+    return broker
+
+
+def _why_unreachable(error: Exception) -> str:
+    check = "Check --broker, and that Kafka is running."
+    if isinstance(error, TimeoutError):
+        return f"no answer in {ANSWER_SECONDS:.0f} s. {check}"
+    if isinstance(error, socket.gaierror | UnicodeError):
+        return "the host name is unknown. Check --broker."
+    if isinstance(error, OSError) and type(error) in (ConnectionRefusedError, OSError):
+        return f"{os.strerror(error.errno).lower() if error.errno else 'no connection'}. {check}"
+    return "it closed the connection. Check that this is Kafka's port, and the --tls and --sasl options."

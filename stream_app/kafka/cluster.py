@@ -1,22 +1,22 @@
-"""Questions and requests to a cluster. Each is answered within a deadline, or raises `Unavailable`."""
+"""Questions and requests to a cluster: its topics, their offsets, and creating and trimming them."""
 
 import asyncio
 import contextlib
 import dataclasses
 from collections.abc import AsyncIterator, Awaitable, Callable, Collection, Mapping
+from functools import cached_property
+from operator import attrgetter
 from typing import Any, Final, TypeVar
 
 from aiokafka import AIOKafkaConsumer, TopicPartition, errors
 from aiokafka.admin import AIOKafkaAdminClient, NewTopic, RecordsToDelete
 from aiokafka.admin.config_resource import ConfigResource, ConfigResourceType
 
-from stream_app.errors import Failure
+from stream_app.errors import Denied, Failure
 from stream_app.kafka import clients
-from stream_app.kafka.connection import ANSWER_SECONDS, Connection
-from stream_app.kafka.metadata import MetadataWithIds
-from stream_app.kafka.problems import Denied, explain
-from stream_app.kafka.reaching import reach
-from stream_app.kafka.unpacking import MAX_HELD_BYTES
+from stream_app.kafka.connection import ANSWER_SECONDS, Connection, explain_error
+from stream_app.kafka.patches.batches import MAX_HELD_BYTES
+from stream_app.kafka.patches.metadata import metadata_with_ids
 
 Offsets = dict[TopicPartition, int]
 
@@ -27,25 +27,35 @@ _CLOSE_SECONDS: Final = 1.0
 
 
 @dataclasses.dataclass(frozen=True)
-class Topic:
+class TopicInfo:
+    """Kafka's description of a topic at one moment. `leaderless` has the partitions that cannot be served."""
+
     name: str
     id: str
     partitions: int
     config: Mapping[str, str]
     leaderless: frozenset[int]
 
-    @property
-    def room(self) -> int:
-        """The largest message or batch that it takes, less what framing and compression may add."""
-        limit = min(int(self.config["max.message.bytes"]), MAX_HELD_BYTES)  # Or we could not read it back.
+    @cached_property
+    def max_message_bytes(self) -> int:
+        """The largest batch to send: `max.message.bytes`, less what framing and compression may add."""
+        limit = min(int(self.config["max.message.bytes"]), MAX_HELD_BYTES)  # We read back no more.
         return limit - limit // 50 - 200  # Snappy adds up to 1.6% to text that it can barely compress.
 
     @property
     def all_partitions(self) -> list[TopicPartition]:
+        """Every partition of the topic."""
         return [TopicPartition(self.name, number) for number in range(self.partitions)]
+
+    def has_changed_since(self, earlier: "TopicInfo") -> bool:
+        """Whether the topic was created again, or has another partition count or size limit."""
+        traits = attrgetter("id", "partitions", "max_message_bytes")
+        return traits(self) != traits(earlier)
 
 
 class Cluster:
+    """A connected cluster. Each method retries for `ANSWER_SECONDS`, and then raises `Unavailable`."""
+
     def __init__(
         self,
         connection: Connection,
@@ -56,19 +66,20 @@ class Cluster:
         self.connection = connection
         self._admin, self._committed, self._uncommitted = admin, committed, uncommitted
 
-    async def topics(self, names: Collection[str]) -> dict[str, Topic]:
-        """Those of `names` that exist."""
+    async def topics(self, names: Collection[str]) -> dict[str, TopicInfo]:
+        """Describe those of the named topics that exist."""
         return await self._ask(lambda: self._describe(names))
 
     async def broker_count(self) -> int:
+        """The number of live brokers."""
         return len((await self._ask(lambda: self._metadata([])))["brokers"])
 
     async def has_members(self, group: str) -> bool:
-        """A member that died is listed until its session runs out."""
+        """Whether a consumer group has any member. One that died is listed until its session runs out."""
         return await self._ask(lambda: self._has_members(group))
 
     async def create(self, topics: list[NewTopic]) -> None:
-        """A topic that someone else made in the meantime is left as it is."""
+        """Create topics. One that somebody else has created meanwhile is left as it is."""
         response: Any = await self._ask(lambda: self._admin.create_topics(topics))
         for name, code, message in response.topic_errors:
             if code and code != errors.TopicAlreadyExistsError.errno:
@@ -78,18 +89,19 @@ class Cluster:
                 )
 
     async def start_offsets(self, partitions: Collection[TopicPartition]) -> Offsets:
+        """The first offset that each partition still has."""
         return dict(await self._ask(lambda: self._committed.beginning_offsets(partitions)))
 
     async def committed_ends(self, partitions: Collection[TopicPartition]) -> Offsets:
-        """How far a `read_committed` reader can get now. No transaction is open below these offsets."""
+        """The offsets up to which a `read_committed` consumer can read now."""
         return dict(await self._ask(lambda: self._committed.end_offsets(partitions)))
 
     async def written_ends(self, partitions: Collection[TopicPartition]) -> Offsets:
-        """The end of everything written, open transactions included."""
+        """The offsets after everything that is written, open transactions included."""
         return dict(await self._ask(lambda: self._uncommitted.end_offsets(partitions)))
 
     async def settled_ends(self, partitions: Collection[TopicPartition]) -> Offsets:
-        """`committed_ends`, after a moment's wait: a commit returns before each partition has heard of it."""
+        """`committed_ends`, after a short wait for a commit that has not reached every partition yet."""
         written = await self.written_ends(partitions)
         deadline = asyncio.get_running_loop().time() + _SETTLE_SECONDS
         while True:
@@ -105,12 +117,11 @@ class Cluster:
 
     async def _metadata(self, names: Collection[str]) -> dict[str, Any]:
         try:
-            response = await self._admin._send_request(MetadataWithIds(names))
+            return await metadata_with_ids(self._admin, names)
         except NotImplementedError:
             raise Failure(f"Kafka at {self.connection} is too old. Use version 2.8 or later.") from None
-        return response.to_object()
 
-    async def _describe(self, names: Collection[str]) -> dict[str, Topic]:
+    async def _describe(self, names: Collection[str]) -> dict[str, TopicInfo]:
         found = {}
         for topic in (await self._metadata(names))["topics"]:
             if topic["error_code"] == errors.UnknownTopicOrPartitionError.errno:
@@ -125,15 +136,15 @@ class Cluster:
             for code, _, _, name, entries in response.resources:
                 if code:
                     raise errors.for_code(code)(name)
-                config = {entry[0]: entry[1] for entry in entries}
+                config = {setting: value for setting, value, *_ in entries}
                 partitions = found[name]["partitions"]
                 leaderless = frozenset(each["partition"] for each in partitions if each["leader"] < 0)
-                topics[name] = Topic(name, found[name]["id"].hex(), len(partitions), config, leaderless)
+                topics[name] = TopicInfo(name, found[name]["id"].hex(), len(partitions), config, leaderless)
         return topics
 
     async def _has_members(self, group: str) -> bool:
         responses: list[Any] = await self._admin.describe_consumer_groups([group])
-        [description] = responses[0].to_object()["groups"]
+        [description] = [found for response in responses for found in response.to_object()["groups"]]
         if description["error_code"]:
             raise errors.for_code(description["error_code"])(group)
         return bool(description["members"])
@@ -151,7 +162,7 @@ class Cluster:
                         if isinstance(error, errors.BrokerResponseError) and not error.retriable:
                             break
                     await asyncio.sleep(0.1)
-        problem = explain(latest, self.connection)
+        problem = explain_error(latest, self.connection)
         if not isinstance(problem, Denied):
             await clients.bootstrap_again(self.connection, self._admin, self._committed, self._uncommitted)
         raise problem
@@ -159,14 +170,15 @@ class Cluster:
 
 @contextlib.asynccontextmanager
 async def connect(connection: Connection) -> AsyncIterator[Cluster]:
-    way_in = await reach(connection)
-    admin = AIOKafkaAdminClient(**way_in.client_options)
+    """Connect to a cluster for as long as the block runs. Raises `Unavailable` if no broker answers."""
+    reachable = await clients.first_to_answer(connection)
+    admin = AIOKafkaAdminClient(**reachable.client_options)
     try:
         async with asyncio.timeout(ANSWER_SECONDS):
             await admin.start()
         async with (
-            clients.consumer(way_in) as committed,
-            clients.consumer(way_in, isolation_level="read_uncommitted") as uncommitted,
+            clients.consumer(reachable) as committed,
+            clients.consumer(reachable, isolation_level="read_uncommitted") as uncommitted,
         ):
             yield Cluster(connection, admin, committed, uncommitted)
     finally:

@@ -1,4 +1,4 @@
-"""Reading a stretch of committed records, outside any consumer group."""
+"""Reading committed records between given offsets, outside any consumer group."""
 
 import contextlib
 import time
@@ -10,28 +10,32 @@ from aiokafka import AIOKafkaConsumer, TopicPartition, errors
 from stream_app.errors import Failure
 from stream_app.kafka import clients
 from stream_app.kafka.cluster import Offsets
-from stream_app.kafka.connection import ANSWER_SECONDS, Connection
-from stream_app.kafka.light_records import KafkaRecord as KafkaRecord
-from stream_app.kafka.light_records import fetch
-from stream_app.kafka.problems import explain
+from stream_app.kafka.connection import ANSWER_SECONDS, Connection, explain_error
+from stream_app.kafka.patches.fetching import get_records
+from stream_app.messages import KafkaRecord
 
 _FETCH_BYTES: Final = 2**20
 
 
 class Reader:
+    """A consumer that is advanced step by step, each time up to offsets that the caller names."""
+
     def __init__(self, connection: Connection, consumer: AIOKafkaConsumer, starts: Offsets) -> None:
         self._connection, self._consumer = connection, consumer
         self.positions = dict(starts)
-        """The next offset of each partition. It covers the records that were last yielded."""
+        """The next offset to read in each partition, past the records that were last yielded."""
         consumer.assign(list(starts))
         for tp, offset in starts.items():
-            self._rest_at(tp, offset)
+            self._pause_at(tp, offset)
 
     async def read_to(
         self, ends: Mapping[TopicPartition, int], *, chunk: int = 500
     ) -> AsyncIterator[tuple[TopicPartition, Sequence[KafkaRecord]]]:
-        """Yields the records before `ends`, at most `chunk` at a time. A list is empty where only the
-        position moved, past transaction markers or aborted records."""
+        """Yield the records before `ends`, at most `chunk` at a time.
+
+        A chunk is empty where the position moved only past transaction markers or aborted records.
+        Raises `OutOfRange`, or `Unavailable` if Kafka sends nothing for `ANSWER_SECONDS`.
+        """
         behind = [tp for tp, end in ends.items() if self.positions[tp] < end]
         self._consumer.resume(*behind)
         moved_at = time.monotonic()
@@ -42,38 +46,39 @@ class Reader:
                 if position >= ends[tp]:
                     records, position = [record for record in records if record.offset < ends[tp]], ends[tp]
                     behind.remove(tp)
-                    self._rest_at(tp, position)
+                    self._pause_at(tp, position)
                 if position != self.positions[tp]:
                     self.positions[tp] = position
                     yield tp, records
                     moved_at = time.monotonic()
             if time.monotonic() - moved_at > ANSWER_SECONDS:
                 await clients.bootstrap_again(self._connection, self._consumer)
-                raise explain(TimeoutError(), self._connection)
+                raise explain_error(TimeoutError(), self._connection)
 
     async def _fetch(
         self, partitions: list[TopicPartition], chunk: int
     ) -> dict[TopicPartition, list[KafkaRecord]]:
         try:
-            # Brief, because a fetch of nothing but markers moves the position without ending the wait.
-            return await fetch(self._consumer, partitions, wait_ms=20, at_most=chunk)
+            # A short wait, because a fetch of only transaction markers moves the position without ending it.
+            return await get_records(self._consumer, partitions, wait_ms=20, max_records=chunk)
         except errors.OffsetOutOfRangeError as error:
             [(tp, offset)] = error.args[0].items()
             raise OutOfRange(f"{tp.topic} partition {tp.partition} no longer has offset {offset}.") from None
         except errors.KafkaError as error:
-            raise explain(error, self._connection) from None
+            raise explain_error(error, self._connection) from None
 
-    def _rest_at(self, tp: TopicPartition, offset: int) -> None:
+    def _pause_at(self, tp: TopicPartition, offset: int) -> None:
         self._consumer.seek(tp, offset)
         self._consumer.pause(tp)
 
 
 class OutOfRange(Failure):
-    """Records were deleted before we read them."""
+    """The records that were to be read next have been deleted."""
 
 
 @contextlib.asynccontextmanager
 async def reader(connection: Connection, starts: Offsets) -> AsyncIterator[Reader]:
+    """Open a `Reader` at these offsets."""
     async with clients.consumer(
         connection, fetch_max_wait_ms=50, max_partition_fetch_bytes=_FETCH_BYTES
     ) as consumer:
@@ -81,6 +86,7 @@ async def reader(connection: Connection, starts: Offsets) -> AsyncIterator[Reade
 
 
 async def read_between(connection: Connection, starts: Offsets, ends: Offsets) -> AsyncIterator[KafkaRecord]:
+    """Yield each record from `starts` up to, but not including, `ends`."""
     async with reader(connection, starts) as source:
         async for _, records in source.read_to(ends):
             for record in records:

@@ -1,4 +1,8 @@
-"""A task group in which no task can end unnoticed."""
+"""Running aiokafka's coroutines in tasks so that none can end unnoticed.
+
+aiokafka sometimes lets the cancellation of one of its own futures escape to its caller. A plain task
+group takes that for a task that was stopped on purpose, and carries on without it.
+"""
 
 import asyncio
 from collections.abc import Coroutine
@@ -10,19 +14,17 @@ _T = TypeVar("_T")
 
 
 class Tasks(asyncio.TaskGroup):
-    """aiokafka can let the cancellation of one of its own futures escape to its caller.
-
-    A plain group takes that for a task that was stopped on purpose, and carries on without it.
-    """
+    """A task group that fails if one of its tasks ends with a stray cancellation."""
 
     def start(self, work: Coroutine[Any, Any, _T]) -> asyncio.Task[_T]:
-        task = self.create_task(unless_asked_to_stop(work))
+        """Run a coroutine as a task of this group."""
+        task = self.create_task(without_stray_cancellation(work))
         task.add_done_callback(lambda _: work.close())  # In case it was cancelled before it began.
         return task
 
 
-async def unless_asked_to_stop(work: Coroutine[Any, Any, _T]) -> _T:
-    """Turns a cancellation that nobody requested into `Unavailable`."""
+async def without_stray_cancellation(work: Coroutine[Any, Any, _T]) -> _T:
+    """Await a coroutine, and raise `Unavailable` in place of a cancellation that nobody asked for."""
     try:
         return await work
     except asyncio.CancelledError:

@@ -1,79 +1,111 @@
-"""Sending many messages to one partition, in whole batches."""
+"""Writing to Kafka: many messages to one partition, a transaction, and a publisher for commands."""
 
 # mypy: allow-untyped-calls
 
 import asyncio
-import struct
+import contextlib
+import itertools
 import time
-from collections.abc import Iterable, Iterator, Sequence
+from collections import defaultdict
+from collections.abc import AsyncIterable, AsyncIterator, Iterable
 from typing import Final
 
-import cramjam
 from aiokafka import AIOKafkaProducer
-from aiokafka.producer.message_accumulator import BatchBuilder
-from aiokafka.record._crecords import default_records
-from aiokafka.record.util import calc_crc32c
+from aiokafka.errors import KafkaError
 
-from stream_app.kafka.cluster import Topic
+from stream_app.kafka import clients
+from stream_app.kafka.cluster import TopicInfo
+from stream_app.kafka.connection import Connection, explain_error
+from stream_app.kafka.patches.producing import Outgoing as Outgoing
+from stream_app.kafka.patches.producing import in_batches, transaction_error
+from stream_app.kafka.tasks import Tasks
+from stream_app.messages import Message, partition_of
 
-Outgoing = tuple[bytes | None, bytes | None, Sequence[tuple[str, bytes | None]]]  # Key, value, headers.
-
-_SNAPPY: Final = 2  # The cheapest codec that every client reads. aiokafka's lz4 costs seven times as much.
 _BATCH_BYTES: Final = 2**20
-_WORTH_A_THREAD_BYTES: Final = 2**17
+_SEND_SECONDS: Final = 30.0  # Long enough for a broker's restart or a change of leader.
+_WAITING_BATCHES: Final = 4
 
-# Where these are in the header of Kafka's record batch.
-_CHECKSUM_AT: Final = 17
-_CHECKED_FROM: Final = 21
-_PRODUCER_AT: Final = 43
-
-# One block, as librdkafka writes it. aiokafka's own takes the interpreter's lock back for every 32 KiB.
-default_records.snappy_encode = lambda data: bytes(cramjam.snappy.compress_raw(data))  # type: ignore[attr-defined]
+Addressed = tuple[bytes | None, Message]
+"""A message, after the bytes that choose its partition. Those are a work's id, which need not be its key."""
 
 
-class _Batch(BatchBuilder):
-    """aiokafka compresses a batch on the event loop, as it sends it. This one is compressed beforehand."""
-
-    def __init__(self, size: int, *, transactional: bool) -> None:
-        super().__init__(size, _SNAPPY, is_transactional=transactional)
-
-    async def compress(self) -> None:
-        if self.size() < _WORTH_A_THREAD_BYTES:
-            self._build()
-        else:
-            await asyncio.to_thread(self._build)
-
-    def _set_producer_state(self, producer_id: int, producer_epoch: int, base_sequence: int) -> None:
-        built = self._build()
-        struct.pack_into(">qhi", built, _PRODUCER_AT, producer_id, producer_epoch, base_sequence)
-        struct.pack_into(">I", built, _CHECKSUM_AT, calc_crc32c(built[_CHECKED_FROM:]))
-
-
-async def send(producer: AIOKafkaProducer, topic: Topic, partition: int, messages: Iterable[Outgoing]) -> int:
-    """Returns the offset after the last message, once Kafka has acknowledged them all.
-
-    Each batch is awaited here because aiokafka would commit a transaction in which one had failed.
-    """
+async def send(
+    producer: AIOKafkaProducer, topic: TopicInfo, partition: int, messages: Iterable[Outgoing]
+) -> int:
+    """Send messages to one partition. Returns the offset after the last, once Kafka has them all."""
+    max_bytes = min(topic.max_message_bytes, _BATCH_BYTES)  # aiokafka never splits a batch that is refused.
+    now_ms = int(time.time() * 1000)  # Not the input's time: a broker refuses one from a fast clock.
     end = 0
-    for batch in _batches(messages, topic, transactional=bool(producer._txn_manager.transactional_id)):
+    for batch in in_batches(producer, messages, max_bytes, now_ms):
         await batch.compress()
         acknowledged = await producer.send_batch(batch, topic.name, partition=partition)
+        # Each is awaited, because aiokafka would commit a transaction in which a send had failed.
         end = (await acknowledged).offset + batch.record_count()
     return end
 
 
-def _batches(messages: Iterable[Outgoing], topic: Topic, *, transactional: bool) -> Iterator[_Batch]:
-    """Sized before compression from the topic's own limit: aiokafka never splits a refused batch."""
-    size = min(topic.room, _BATCH_BYTES)
-    now_ms = int(time.time() * 1000)  # A broker refuses a timestamp from a harvester's fast clock.
-    batch, count = _Batch(size, transactional=transactional), 0
-    for key, value, headers in messages:
-        # Straight to the C builder: aiokafka's Python wrapper doubles the cost of a small message.
-        while batch._builder.append(count, now_ms, key, value, list(headers)) is None:
-            batch._relative_offset = count
-            yield batch
-            batch, count = _Batch(size, transactional=transactional), 0
-        count += 1
-    if count:
-        batch._relative_offset = count
-        yield batch
+@contextlib.asynccontextmanager
+async def transaction_of(producer: AIOKafkaProducer) -> AsyncIterator[None]:
+    """Commit what the block sends. After an error, close the producer: the next one with its id aborts."""
+    await producer.begin_transaction()
+    try:
+        yield
+    except Exception:
+        if cause := transaction_error(producer):
+            raise cause from cause.__cause__
+        raise
+    await producer.commit_transaction()
+
+
+class Publisher:
+    """Sends messages to one topic, outside any transaction, and keeps count of them."""
+
+    def __init__(self, connection: Connection, producer: AIOKafkaProducer, topic: TopicInfo) -> None:
+        self._connection, self._producer, self.topic = connection, producer, topic
+        self.sent = 0
+        self.offsets: dict[int, range] = {}
+        """For each partition, the offsets from our first message to our last. Others' may lie between."""
+
+    async def publish(self, records: Iterable[Addressed]) -> None:
+        """Send each message to the partition of its address, or else to 0, and wait for Kafka's answer."""
+        by_partition: defaultdict[int, list[Message]] = defaultdict(list)
+        for work_id, message in records:
+            by_partition[partition_of(work_id, self.topic.partitions) if work_id else 0].append(message)
+        sends = [send(self._producer, self.topic, number, batch) for number, batch in by_partition.items()]
+        try:
+            async with asyncio.timeout(_SEND_SECONDS):
+                ends = await asyncio.gather(*sends)
+        except (KafkaError, TimeoutError) as error:
+            raise explain_error(error, self._connection) from None
+        for (number, messages), end in zip(by_partition.items(), ends, strict=True):
+            self.sent += len(messages)
+            start = self.offsets[number].start if number in self.offsets else end - len(messages)
+            self.offsets[number] = range(start, end)
+
+    async def publish_all(self, batches: AsyncIterable[list[Addressed]]) -> None:
+        """Publish batches in order. Those that are made while Kafka takes one are sent together."""
+        waiting: asyncio.Queue[list[Addressed]] = asyncio.Queue(_WAITING_BATCHES)
+
+        async def keep_sending() -> None:
+            while True:
+                taken = [await waiting.get(), *(waiting.get_nowait() for _ in range(waiting.qsize()))]
+                await self.publish(itertools.chain.from_iterable(taken))
+                for _ in taken:
+                    waiting.task_done()
+
+        try:
+            async with Tasks() as tasks:
+                sending = tasks.start(keep_sending())
+                async for batch in batches:
+                    await waiting.put(batch)
+                await waiting.join()
+                sending.cancel()
+        except ExceptionGroup as errors:
+            raise errors.exceptions[0] from None
+
+
+@contextlib.asynccontextmanager
+async def publisher(connection: Connection, topic: TopicInfo) -> AsyncIterator[Publisher]:
+    """Open a `Publisher` for this topic."""
+    async with clients.producer(connection) as producer:
+        yield Publisher(connection, producer, topic)

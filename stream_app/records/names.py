@@ -1,10 +1,24 @@
-"""Venue and institution names, cleaned so that one place is one row."""
+"""A work's identity."""
 
 import html
 import re
 import unicodedata
 from html.entities import html5
 from typing import Final
+
+# Written without flags, so that JSON Schema can carry it too.
+ID_PATTERN: Final = r"^\s*(?:https?://(?:api\.)?openalex\.org/(?:works/)?)?[Ww]([0-9]{1,30})\s*$"
+MAX_ID_LENGTH: Final = 31
+_ID: Final = re.compile(ID_PATTERN)
+
+
+def canonical_id(text: str) -> str | None:
+    """`W123` for any spelling of it, or None if `text` is no id."""
+    match = _ID.match(text)
+    return f"W{match[1]}" if match else None
+
+
+# Venue and institution names, cleaned so that one place is one row.
 
 # Stricter than `html.unescape`, which would find `&reg` in "Urban&regional".
 _ENTITY: Final = re.compile(

@@ -2,22 +2,29 @@
 
 import codecs
 import json
+import re
+from collections.abc import Iterator
 from typing import Final
 
 import msgspec
 from pydantic import ValidationError
 from pydantic_core import ErrorDetails
 
-from stream_app.records import limits
-from stream_app.records.framing import unframe, without_member
-from stream_app.records.ids import canonical_id
-from stream_app.records.names import institution_names, venue_name
-from stream_app.records.refusal import Code, Refusal, excerpt
-from stream_app.records.work import Work
+from stream_app.records.models import Work
+from stream_app.records.names import canonical_id, institution_names, venue_name
+from stream_app.records.refusal import (
+    MAX_INSTITUTIONS,
+    MAX_NAME_LENGTH,
+    MAX_NESTING,
+    MAX_RECORD_BYTES,
+    Code,
+    Refusal,
+    excerpt,
+)
 
 _validate: Final = Work.__pydantic_validator__.validate_json
 _LINE_FEED, _RETURN = b"\n\r"  # As integers, which `in` finds several times sooner.
-_NAME_TOO_LONG: Final = f"a name is over the limit of {limits.MAX_NAME_LENGTH:,} characters"
+_NAME_TOO_LONG: Final = f"a name is over the limit of {MAX_NAME_LENGTH:,} characters"
 _JSON_KINDS: Final = {list: "an array", str: "a string", bool: "a boolean", type(None): "null"}
 
 
@@ -52,16 +59,14 @@ def parse_record(value: bytes) -> Record:
         body = without_member(body, "triage")
 
     venue, institutions = venue_name(work.venue), institution_names(work.ca_institutions)
-    if len(venue or "") + sum(map(len, institutions)) > limits.MAX_NAME_LENGTH:
+    if len(venue or "") + sum(map(len, institutions)) > MAX_NAME_LENGTH:
         _check_names(venue, institutions)
     return Record(work_id, work, body, venue, institutions)
 
 
 def check_size(size: int) -> None:
-    if size > limits.MAX_RECORD_BYTES:
-        raise Refusal(
-            Code.TOO_LARGE, f"record: {size:,} bytes is over the limit of {limits.MAX_RECORD_BYTES:,}"
-        )
+    if size > MAX_RECORD_BYTES:
+        raise Refusal(Code.TOO_LARGE, f"record: {size:,} bytes is over the limit of {MAX_RECORD_BYTES:,}")
 
 
 def _contains(body: bytes, word: bytes) -> bool:
@@ -81,14 +86,14 @@ def _on_one_line(body: bytes) -> bytes:
 
 
 def _check_names(venue: str | None, institutions: tuple[str, ...]) -> None:
-    if venue and len(venue) > limits.MAX_NAME_LENGTH:
+    if venue and len(venue) > MAX_NAME_LENGTH:
         raise Refusal(Code.TOO_LARGE, f"venue: {_NAME_TOO_LONG}")
-    if institutions and max(map(len, institutions)) > limits.MAX_NAME_LENGTH:
+    if institutions and max(map(len, institutions)) > MAX_NAME_LENGTH:
         raise Refusal(Code.TOO_LARGE, f"ca_institutions: {_NAME_TOO_LONG}")
-    if len(institutions) > limits.MAX_INSTITUTIONS:
+    if len(institutions) > MAX_INSTITUTIONS:
         raise Refusal(
             Code.TOO_LARGE,
-            f"ca_institutions: {len(institutions):,} names is over the limit of {limits.MAX_INSTITUTIONS:,}",
+            f"ca_institutions: {len(institutions):,} names is over the limit of {MAX_INSTITUTIONS:,}",
         )
 
 
@@ -122,7 +127,7 @@ def _explain(error: ErrorDetails, body: bytes) -> Refusal:
 
 def _explain_syntax(cause: str, body: bytes) -> Refusal:
     if cause.startswith("recursion limit"):
-        return Refusal(Code.TOO_LARGE, f"record: nested more than {limits.MAX_NESTING} levels deep")
+        return Refusal(Code.TOO_LARGE, f"record: nested more than {MAX_NESTING} levels deep")
     cause = cause.replace(" at line 1 column ", " at byte ").replace(" at line ", " at the record's line ")
     if not body:
         cause = "empty"
@@ -153,3 +158,53 @@ def _shown(value: object) -> str:
 
 def _unusable_id(found: object) -> Refusal:
     return Refusal(Code.MISSING_ID, f"id: {_shown(found)} is not a work's id, such as 'W3148573243'")
+
+
+# Edits to a record's bytes that leave every other byte as the harvester wrote it.
+
+_REGISTRY_PREFIX_BYTES: Final = 5  # A zero, then a schema's id.
+_STRING: Final = rb'"(?:[^"\\]++|\\.)*+"'
+_NAME: Final = re.compile(rb"\s*(%s)" % _STRING)
+_UP_TO_PUNCTUATION: Final = re.compile(rb'(?:[^"\[\]{},]++|%s)*+(.)' % _STRING)
+
+
+def unframe(value: bytes) -> bytes:
+    """Drop a schema registry's prefix, a byte order mark and surrounding white space."""
+    if value[:1] == b"{" and value[-1:] == b"}":
+        return value
+    if value.startswith(b"\0"):
+        payload = _trimmed(value[_REGISTRY_PREFIX_BYTES:])
+        if payload.startswith(b"{") and b"\0" not in payload:  # UTF-16 can start with a zero too.
+            return payload
+    return _trimmed(value)
+
+
+def _trimmed(value: bytes) -> bytes:
+    return value.removeprefix(codecs.BOM_UTF8).strip(b" \t\r\n")
+
+
+def with_member(body: bytes, name: bytes, value: bytes) -> bytes:
+    """Append a member to a JSON object that has at least one."""
+    return b"".join((body[:-1], b',"', name, b'":', value, b"}"))
+
+
+def without_member(body: bytes, name: str) -> bytes:
+    """Remove a top-level member from a valid JSON object. This undoes `with_member` exactly."""
+    return b"{%b}" % b",".join(member for member in _members(body) if _name_of(member) != name)
+
+
+def _members(body: bytes) -> Iterator[bytes]:
+    depth, start = 1, 1
+    for match in _UP_TO_PUNCTUATION.finditer(body, start):
+        if match[1] in b"[{":
+            depth += 1
+        elif depth == 1:
+            yield body[start : match.start(1)]
+            start = match.end()
+        elif match[1] != b",":
+            depth -= 1
+
+
+def _name_of(member: bytes) -> object:
+    match = _NAME.match(member)
+    return match and json.loads(match[1])

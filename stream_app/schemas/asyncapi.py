@@ -2,12 +2,12 @@
 
 from typing import Any, Final
 
-from stream_app.kafka.deployment import DEFAULT_PREFIX, Names
-from stream_app.pipeline import messages
-from stream_app.pipeline.dead_letters import ERROR_HEADER_PREFIX
-from stream_app.records.ids import ID_PATTERN
+from stream_app.pipeline.dead_letters import ERROR_HEADER_PREFIX, SOURCE_HEADER
+from stream_app.pipeline.decide import MOVED_TO_HEADER, REVISION_HEADER, WITHDRAWN
+from stream_app.records.names import ID_PATTERN
 from stream_app.records.refusal import Code
 from stream_app.schemas.records import Schema, definitions, examples
+from stream_app.topology import DEAD_LETTER, DEFAULT_PREFIX, Topology
 from stream_app.triage.result import SCHEMA_VERSION, Route
 
 _SCHEMAS: Final = "#/components/schemas/"
@@ -19,16 +19,16 @@ _PURPOSES: Final = {
     Route.REVIEW: "Works that a rule objects to. `triage.priority` ranks them.",
     Route.AUTO_ACCEPT: "The teachers agree and no rule objects. That does not make the labels right.",
     Route.INSUFFICIENT_PAYLOAD: "Works with too little to judge by.",
-    messages.DEAD_LETTER: "Messages that are not works, each with its cause.",
+    DEAD_LETTER: "Messages that are not works, each with its cause.",
 }
 
 
 def asyncapi_document() -> Schema:
-    names = Names(DEFAULT_PREFIX)
+    names = Topology(DEFAULT_PREFIX)
     carried: dict[str, tuple[str, ...]] = {
         "works": ("work", "withdrawal"),
         **dict.fromkeys(map(str, Route), ("routedWork", "tombstone")),
-        messages.DEAD_LETTER: ("deadLetter",),
+        DEAD_LETTER: ("deadLetter",),
     }
     return {
         "asyncapi": "3.0.0",
@@ -52,9 +52,8 @@ def asyncapi_document() -> Schema:
     }
 
 
-def _channel(names: Names, name: str, kinds: tuple[str, ...]) -> Schema:
-    topic = names.of.get(name, names.input)
-    config = next(spec.config for spec in names.specs if spec.name == topic)
+def _channel(names: Topology, name: str, kinds: tuple[str, ...]) -> Schema:
+    topic, config = names.name(name), names[name].config
     settings = {key: [value] if key == "cleanup.policy" else int(value) for key, value in config.items()}
     return {
         "address": "{prefix}" + topic.removeprefix(names.prefix),
@@ -67,10 +66,8 @@ def _channel(names: Names, name: str, kinds: tuple[str, ...]) -> Schema:
 
 def _messages() -> dict[str, Schema]:
     work, routed = examples()
-    revision = {
-        messages.REVISION_HEADER: _NUMBER | {"description": "Rises with each message about the work."}
-    }
-    moved_to = {messages.MOVED_TO_HEADER: {"type": "string", "enum": [*Route, messages.WITHDRAWN]}}
+    revision = {REVISION_HEADER: _NUMBER | {"description": "Rises with each message about the work."}}
+    moved_to = {MOVED_TO_HEADER: {"type": "string", "enum": [*Route, WITHDRAWN]}}
     cause = {
         "code": {"type": "string", "enum": [*Code]},
         "message": {"type": "string", "description": "The field and the cause."},
@@ -97,9 +94,7 @@ def _messages() -> dict[str, Schema]:
             "headers": _headers(revision),
             "payload": {"$ref": _SCHEMAS + "RoutedWork"},
             "bindings": {"kafka": {"key": _WORK_KEY}},
-            "examples": [
-                {"name": "synthetic", "headers": {messages.REVISION_HEADER: "1"}, "payload": routed}
-            ],
+            "examples": [{"name": "synthetic", "headers": {REVISION_HEADER: "1"}, "payload": routed}],
         },
         "tombstone": {
             "summary": "The work has left this route.",
@@ -112,7 +107,7 @@ def _messages() -> dict[str, Schema]:
             "contentType": "application/octet-stream",
             "headers": _headers(
                 {ERROR_HEADER_PREFIX + name: schema for name, schema in cause.items()},
-                optional={ERROR_HEADER_PREFIX + "truncated": truncated, messages.SOURCE_HEADER: source},
+                optional={ERROR_HEADER_PREFIX + "truncated": truncated, SOURCE_HEADER: source},
             ),
         },
     }

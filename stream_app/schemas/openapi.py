@@ -4,11 +4,11 @@ from typing import Any, Final
 
 import msgspec
 
-from stream_app.records.ids import ID_PATTERN
+from stream_app.records.names import ID_PATTERN
 from stream_app.schemas.records import Schema
 from stream_app.stats.rows import COLUMNS, FIGURES
 from stream_app.triage.result import SCHEMA_VERSION
-from stream_app.views import shapes
+from stream_app.web import shapes
 
 _SCHEMAS: Final = "#/components/schemas/"
 _LOADING: Final = {503: "The tables are still loading."}

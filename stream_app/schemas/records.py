@@ -6,12 +6,12 @@ from typing import Any, Final
 import msgspec
 from pydantic.json_schema import GenerateJsonSchema
 
+from stream_app.devkit.synthetic import synthetic_works
+from stream_app.policy.model import Policy
+from stream_app.records.models import Work
 from stream_app.records.parsing import parse_record
-from stream_app.records.synthetic.works import synthetic_works
-from stream_app.records.work import Work
-from stream_app.triage.decision import decide, enrich
-from stream_app.triage.policy import Policy
 from stream_app.triage.result import Triage
+from stream_app.triage.rules import enrich, triage_record
 
 Schema = dict[str, Any]
 
@@ -44,7 +44,7 @@ def examples() -> tuple[Any, Any]:
     # The machine scores are printed in full, and their last digit can differ between platforms.
     work = next(synthetic_works(1)) | {"machine_scores": None}
     record = parse_record(msgspec.json.encode(work))
-    return work, json.loads(enrich(record, decide(record, Policy())))
+    return work, json.loads(enrich(record, triage_record(record, Policy())))
 
 
 def work_schema() -> Schema:

@@ -1,13 +1,78 @@
-"""A row of the venue or institution table: the integers that are stored, and the figures shown."""
+"""Everything that one work adds to any count, kept so that it can be taken back exactly."""
 
 import struct
 from collections.abc import Callable, Mapping
+from enum import StrEnum
+from math import sqrt
 from operator import truediv
 from typing import Any, Final, NamedTuple
 
-from stream_app.stats.facts import SCALE, Facts
-from stream_app.stats.intervals import wilson_high, wilson_low
-from stream_app.triage.result import Route
+import msgspec
+
+from stream_app.records.parsing import Record
+from stream_app.triage.result import Route, Triage
+from stream_app.triage.rules import is_retracted
+
+# Scores are summed as integers: floats would not return to zero when a work leaves.
+SCALE: Final = 10**9
+
+
+class Facts(msgspec.Struct, array_like=True, frozen=True, gc=False):
+    """Stored in the ledger by position, so a change of fields is a change of the stored format."""
+
+    route: Route
+    reasons: tuple[str, ...]
+    warnings: tuple[str, ...]
+    venue: str | None
+    institutions: tuple[str, ...]
+    model_version: str | None
+    labels: tuple[str, ...]  # Codex's, then Gemma's, for each axis in turn. Empty with no prediction.
+    disagreement: int | None
+    uncertainty: int | None
+    spread: int | None
+    retracted: bool
+    citations: int
+
+
+def facts_of(record: Record, triage: Triage) -> Facts:
+    work, found = record.work, triage.disagreement
+    labels: tuple[str, ...] = ()
+    if found.axes:
+        domain, design, genre = found.axes.domain, found.axes.study_design, found.axes.genre
+        labels = (domain.codex, domain.gemma, design.codex, design.gemma, genre.codex, genre.gemma)
+    return Facts(
+        route=triage.route,
+        reasons=triage.reasons,
+        warnings=triage.warnings,
+        venue=record.venue,
+        institutions=record.institutions,
+        model_version=work.prediction.model_version if work.prediction else None,
+        labels=labels,
+        disagreement=None if found.score is None else round(found.score * SCALE),
+        uncertainty=None if found.uncertainty is None else round(found.uncertainty * SCALE),
+        spread=None if found.spread is None else round(found.spread * SCALE),
+        retracted=is_retracted(work),
+        citations=work.cited_by or 0,
+    )
+
+
+# How far a rate can be trusted.
+
+_Z_SQUARED: Final = 1.959963984540054**2  # 95%
+
+
+def wilson_low(part: float, whole: float) -> float:
+    """The lower end of Wilson's 95% score interval for `part` out of `whole`, which is not 0."""
+    # The usual form subtracts the root, and then misses 0 by a rounding error.
+    root = sqrt(_Z_SQUARED * (part - part * part / whole + _Z_SQUARED / 4))
+    return part * part / whole / (part + _Z_SQUARED / 2 + root)
+
+
+def wilson_high(part: float, whole: float) -> float:
+    return 1 - wilson_low(whole - part, whole)
+
+
+# A row of the venue or institution table: the integers that are stored, and the figures shown.
 
 
 class Sums(NamedTuple):
@@ -106,3 +171,47 @@ def row_of(name: str | None, sums: Sums) -> Row:
     for column, figure in FIGURES.items():
         row[column] = getattr(sums, figure) if isinstance(figure, str) else figure.of(sums)
     return row
+
+
+# How the three stats tables are stored.
+#
+# Each partition keeps its own share of a row, as one little-endian integer, and a row is the sum of
+# its shares. No record is shuffled for counting, and a name on a third of all works is no hot spot.
+
+
+class Kind(StrEnum):
+    """What a row of the `totals` table counts. Its key is a kind, followed by the thing that is counted."""
+
+    ALL_WORKS = "works"  # A row of `Sums`. Every other kind is a single count.
+    REASON = "reason"
+    WARNING = "warning"
+    MODEL_VERSION = "model_version"
+    CONFUSION = "confusion"  # Followed by the axis, Codex's label and Gemma's.
+    DEAD_LETTER = "dead_letter"
+    OUTCOME = "outcome"
+
+
+def encode_share(share: int) -> bytes:
+    """Never empty. Raises OverflowError if more was taken out than was put in."""
+    return share.to_bytes(share.bit_length() // 8 + 1, "little")
+
+
+def decode_share(value: bytes) -> int:
+    return int.from_bytes(value, "little")
+
+
+def name_key(name: str | None) -> bytes:
+    """No name is empty, so the empty key stands for the row of works without one."""
+    return name.encode() if name else b""
+
+
+def name_of(key: bytes) -> str | None:
+    return key.decode() or None
+
+
+def totals_key(parts: tuple[str, ...]) -> bytes:
+    return msgspec.json.encode(parts)
+
+
+def parts_of(key: bytes) -> tuple[str, ...]:
+    return msgspec.json.decode(key, type=tuple[str, ...])

@@ -1,11 +1,128 @@
-"""Where the teachers, the screeners and the direct labels differ, and by how much."""
+"""What the teachers' labels and votes say, scores aside.
 
+Millions of works share a few thousand combinations of these, so each is worked out once.
+"""
+
+import functools
 from collections.abc import Hashable, Sequence
-from operator import sub
+from operator import attrgetter, sub
+from typing import Final, NamedTuple
 
-from stream_app.records.work import DirectLabel, Screen, Work
-from stream_app.triage.consensus import AxisLabels, Votes
-from stream_app.triage.result import Axes, AxisComparison, Disagreement, Opinions, rounded
+import msgspec
+
+from stream_app.records import vocabulary
+from stream_app.records.models import DirectLabel, Prediction, Screen, Work
+from stream_app.records.vocabulary import AXES, CATEGORIES, CODEX_THRESHOLDS, ModelFamily
+from stream_app.triage.result import Axes, AxisComparison, Consensus, Disagreement, Opinions, rounded
+
+
+class AxisLabels(NamedTuple):
+    codex: str
+    gemma: str
+    agree: bool
+    positions: tuple[int, int] | None  # Of the two labels in the score vectors, where we know that.
+
+
+class Votes(msgspec.Struct, frozen=True, gc=False):
+    family: ModelFamily
+    judged: bool
+    """Whether Codex voted at all. The hybrid model says no with an uncertainty of exactly 0."""
+    candidate_categories: frozenset[str]
+    agreed: tuple[str, ...]
+    contested: tuple[str, ...]
+    unconfirmed: tuple[str, ...]
+    axes: tuple[AxisLabels, ...]
+    labels_are_known: bool
+    consensus: Consensus
+
+
+_flags: Final = attrgetter(
+    *(f"{flag}_{kind}" for flag in vocabulary.FLAGS for kind in ("candidate", "consensus"))
+)
+_labels: Final = attrgetter(*(f"{axis}_{teacher}" for axis in AXES for teacher in ("codex", "gemma")))
+
+
+def compare_votes(prediction: Prediction) -> Votes:
+    candidates, agreed = prediction.candidate_categories, prediction.consensus_categories
+    # An outlandish list must not sit in the cache.
+    compare = _remembered if len(candidates) + len(agreed) <= len(CATEGORIES) else _compare
+    return compare(
+        prediction.model_version,
+        prediction.threshold_uncertainty_score == 0,
+        tuple(candidates),
+        tuple(agreed),
+        _flags(prediction),
+        _labels(prediction),
+    )
+
+
+def _compare(
+    model_version: str,
+    zero_uncertainty: bool,
+    candidate_categories: tuple[str, ...],
+    consensus_categories: tuple[str, ...],
+    flags: tuple[bool, ...],
+    labels: tuple[str | None, ...],
+) -> Votes:
+    family = vocabulary.family_of(model_version)
+    judged = not (family is ModelFamily.HYBRID and zero_uncertainty)
+    candidates = _heads(candidate_categories, flags[::2])
+    agreed = _heads(consensus_categories, flags[1::2])
+    disputed = [head for head in candidates if head not in agreed]
+    contested = tuple(head for head in disputed if judged and _codex_votes_on(head, family))
+
+    # The record's own `domain_consensus` is of no use: it is null for "neither" and for "they differ".
+    axes = tuple(_axis(*pair, family) for pair in zip(AXES, labels[::2], labels[1::2], strict=True))
+    about_ca_system, about_ca_topic = (
+        None if flag in disputed else flag in agreed for flag in vocabulary.FLAGS
+    )
+    domain, study_design, genre = (axis.codex if axis.agree else None for axis in axes)
+    return Votes(
+        family=family,
+        judged=judged,
+        candidate_categories=frozenset(candidate_categories),
+        agreed=agreed,
+        contested=contested,
+        unconfirmed=tuple(head for head in disputed if head not in contested),
+        axes=axes,
+        labels_are_known=set(candidate_categories) <= set(CATEGORIES)
+        and all(
+            {axis.codex, axis.gemma} <= set(known) for axis, known in zip(axes, AXES.values(), strict=True)
+        ),
+        consensus=Consensus(
+            categories=tuple(dict.fromkeys(consensus_categories)),
+            about_ca_system=about_ca_system,
+            about_ca_topic=about_ca_topic,
+            domain=domain,
+            study_design=study_design,
+            genre=genre,
+            unanimous=not disputed and all(axis.agree for axis in axes),
+        ),
+    )
+
+
+_remembered: Final = functools.lru_cache(maxsize=16_384)(_compare)
+
+
+def _heads(categories: tuple[str, ...], flags: tuple[bool, ...]) -> tuple[str, ...]:
+    raised = (flag for flag, is_raised in zip(vocabulary.FLAGS, flags, strict=True) if is_raised)
+    return tuple(dict.fromkeys((*categories, *raised)))
+
+
+def _codex_votes_on(head: str, family: ModelFamily) -> bool:
+    return family is not ModelFamily.HYBRID or head in CODEX_THRESHOLDS
+
+
+def _axis(axis: str, codex: str | None, gemma: str | None, family: ModelFamily) -> AxisLabels:
+    """Labels are taken as given: Gemma's label and Gemma's vector come from different models."""
+    codex, gemma = (vocabulary.NOT_METARESEARCH if label is None else label for label in (codex, gemma))
+    # Vectors carry no names, so under an unknown model we cannot say which score is a label's.
+    known = () if family is ModelFamily.UNKNOWN else AXES[axis]
+    positions = (known.index(codex), known.index(gemma)) if codex in known and gemma in known else None
+    return AxisLabels(codex, gemma, codex == gemma, positions)
+
+
+# Where the teachers, the screeners and the direct labels differ, and by how much.
 
 
 def find_disagreement(work: Work, votes: Votes | None) -> Disagreement:

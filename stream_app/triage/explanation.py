@@ -4,8 +4,9 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Final
 
+from stream_app.policy.model import Policy
+from stream_app.records.models import Work
 from stream_app.records.parsing import Record
-from stream_app.records.scores import codex_head_scores
 from stream_app.records.vocabulary import (
     AXES,
     CODEX_THRESHOLDS,
@@ -14,10 +15,9 @@ from stream_app.records.vocabulary import (
     ModelFamily,
     family_of,
 )
-from stream_app.records.work import Work
-from stream_app.triage.decision import decide
-from stream_app.triage.policy import Policy
 from stream_app.triage.result import AxisComparison, Oddity, Route, Triage
+from stream_app.triage.rules import triage_record
+from stream_app.triage.scores import codex_head_scores
 
 _ODDITIES: Final[dict[str, str]] = {
     Oddity.UNKNOWN_MODEL_VERSION: "The model is new to us, so only its labels and published scores are read.",
@@ -35,9 +35,9 @@ class Explanation:
 
 
 def explain(record: Record, policy: Policy) -> Explanation:
-    decision = decide(record, policy)
+    decision = triage_record(record, policy)
     case = _Case(record.work, decision, policy)
-    with_every_rule = decide(record, Policy(thresholds=policy.thresholds, audit=policy.audit))
+    with_every_rule = triage_record(record, Policy(thresholds=policy.thresholds, audit=policy.audit))
     waived = [rule for rule in with_every_rule.reasons if rule in policy.rules_off]
     points = [
         *((reason, case.why(reason)) for reason in decision.reasons),

@@ -1,16 +1,62 @@
-"""The rules, in the order in which they are listed as reasons."""
+"""The whole decision about one record. The worker and the `triage` command both call this."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Final
 
+import msgspec
 import xxhash
 
-from stream_app.records.parsing import Record
-from stream_app.records.vocabulary import INSUFFICIENT_PAYLOAD
-from stream_app.records.work import Work
-from stream_app.triage.consensus import Votes
-from stream_app.triage.policy import Audit, Policy, Rules
-from stream_app.triage.result import Disagreement, Route
+from stream_app.policy.model import Audit, Policy, Rules, Weights
+from stream_app.records.models import Prediction, Work
+from stream_app.records.parsing import Record, with_member
+from stream_app.records.vocabulary import (
+    AXES,
+    CODEX_THRESHOLDS,
+    HEADS,
+    INSUFFICIENT_PAYLOAD,
+    METARESEARCH,
+    ModelFamily,
+    family_of,
+)
+from stream_app.triage.disagreement import Votes, compare_votes, find_disagreement
+from stream_app.triage.result import SCHEMA_VERSION, Disagreement, Route, Triage, rounded
+from stream_app.triage.scores import closeness, codex_head_scores, find_oddities
+
+_encode: Final = msgspec.json.Encoder().encode
+
+
+def triage_record(
+    record: Record, policy: Policy, revision: int = 1, previous_route: Route | None = None
+) -> Triage:
+    prediction = record.work.prediction
+    votes = compare_votes(prediction) if prediction else None
+    disagreement = find_disagreement(record.work, votes)
+    reasons = find_reasons(record, votes, disagreement, policy)
+    route = ROUTE_OF_REASON[reasons[0]]
+    priority = None
+    if route is Route.REVIEW:
+        priority = find_priority(reasons, prediction, disagreement, policy.weights)
+    return Triage(
+        schema_version=SCHEMA_VERSION,
+        route=route,
+        reasons=reasons,
+        priority=priority,
+        policy=policy.id,
+        revision=revision,
+        previous_route=previous_route,
+        consensus=votes.consensus if votes else None,
+        disagreement=disagreement,
+        warnings=find_oddities(prediction, votes) if prediction and votes else (),
+        audit_rate=policy.audit.rate if reasons[0] == "audit_sample" else None,
+    )
+
+
+def enrich(record: Record, triage: Triage) -> bytes:
+    """The record's own bytes plus `triage`, so that unknown fields and number spellings survive."""
+    return with_member(record.body, b"triage", _encode(triage))
+
+
+# The rules, in the order in which they are listed as reasons.
 
 NO_OBJECTION: Final = "no_objection"
 
@@ -74,3 +120,47 @@ def is_retracted(work: Work) -> bool:
 
 def _drawn(work_id: str, audit: Audit) -> bool:
     return audit.rate > 0 and xxhash.xxh64_intdigest(work_id.encode(), audit.seed) < audit.rate * 2**64
+
+
+# The order of the review queue. docs/policy.md gives the formula.
+
+_UNKNOWN_WIDTH: Final = 0.5
+_AXIS_OF_REASON: Final = {f"{axis}_differs": axis for axis in AXES}
+_HEAD_REASONS: Final = frozenset({"head_contested", "head_unconfirmed"})
+
+
+def find_priority(
+    reasons: Sequence[str], prediction: Prediction | None, found: Disagreement, weights: Weights
+) -> float:
+    """Each dispute closes a share of the gap to 1, so a further one never lowers the priority."""
+    gap = 1.0
+    for weight, width in _disputes(reasons, prediction, found, weights):
+        gap *= 1 - weight * (1 + width) / 2
+    return rounded(1 - gap)
+
+
+def _disputes(
+    reasons: Sequence[str], prediction: Prediction | None, found: Disagreement, weights: Weights
+) -> Iterator[tuple[float, float]]:
+    """The weight of each dispute, and its width: 0 for a near tie, 1 for a flat contradiction."""
+    for reason in reasons:
+        weight: float = getattr(weights, reason)
+        if reason in _AXIS_OF_REASON:
+            margin = getattr(found.axes, _AXIS_OF_REASON[reason]).margin
+            yield weight, _UNKNOWN_WIDTH if margin is None else max(margin, 0)
+        elif reason == "head_contested":
+            for head in found.contested or ():
+                yield weights.metaresearch if head == METARESEARCH else weight, _width(head, prediction)
+        elif reason == "head_unconfirmed":
+            for head in found.unconfirmed or ():
+                yield weights.metaresearch if head == METARESEARCH else weight, _UNKNOWN_WIDTH
+        elif reason not in ("high_disagreement", "near_threshold") or _HEAD_REASONS.isdisjoint(reasons):
+            # Beside a disputed head those two only restate it, and would lift a near tie over a wide one.
+            yield weight, 1.0
+
+
+def _width(head: str, prediction: Prediction | None) -> float:
+    """How far Codex's score is from its threshold, where we know the threshold."""
+    if prediction is None or family_of(prediction.model_version) is not ModelFamily.HYBRID:
+        return _UNKNOWN_WIDTH
+    return 1 - closeness(codex_head_scores(prediction)[HEADS.index(head)], CODEX_THRESHOLDS[head])

@@ -3,11 +3,10 @@
 from collections import Counter
 from collections.abc import Sequence
 
+from stream_app.policy.model import Policy
 from stream_app.records.parsing import Record
-from stream_app.triage.decision import decide
-from stream_app.triage.policy import Policy
 from stream_app.triage.result import Route, Triage
-from stream_app.triage.rules import ROUTE_OF_REASON
+from stream_app.triage.rules import ROUTE_OF_REASON, triage_record
 
 
 class Counts:
@@ -37,7 +36,7 @@ class Summary:
         """From the first policy's route to the last one's, and why."""
 
     def add(self, record: Record) -> None:
-        decisions = [decide(record, policy) for policy in self._policies]
+        decisions = [triage_record(record, policy) for policy in self._policies]
         for counts, decision in zip(self.counts, decisions, strict=True):
             counts.add(decision)
         before, after = decisions[0], decisions[-1]

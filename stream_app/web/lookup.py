@@ -7,17 +7,16 @@ import aiohttp
 import msgspec
 from aiokafka import TopicPartition
 
-from stream_app.engine.app import BatchApp
+from stream_app.engine.agent import BatchAgent
+from stream_app.engine.checkpoint import CHECKPOINT_KEY, decode_checkpoint
 from stream_app.engine.status import Phase
 from stream_app.engine.store import StoreFault
-from stream_app.kafka.checkpoint import CHECKPOINT_KEY, decode_checkpoint
-from stream_app.kafka.deployment import Deployment
-from stream_app.kafka.partitioning import partition_of
-from stream_app.pipeline.ledger import LEDGER, decode_entry
-from stream_app.stats.shares import TOTALS
-from stream_app.views.live import LiveView
-from stream_app.views.shapes import Decision, Error
+from stream_app.messages import partition_of
+from stream_app.pipeline.decide import decode_entry
+from stream_app.stats.live import LiveView
+from stream_app.topology import LEDGER, TOTALS, Deployment
 from stream_app.web.replies import Problem
+from stream_app.web.shapes import Decision, Error
 
 # Marks a worker's request, which is never passed on. It holds the id of the ledger's topic, because the
 # owner's address may lead to a worker of another deployment.
@@ -31,23 +30,23 @@ _POLL_SECONDS: Final = 0.02
 
 class Lookup:
     def __init__(
-        self, deployment: Deployment, app: BatchApp, view: LiveView, peers: aiohttp.ClientSession
+        self, deployment: Deployment, agent: BatchAgent, view: LiveView, peers: aiohttp.ClientSession
     ) -> None:
-        self._app, self._view, self._peers = app, view, peers
+        self._agent, self._view, self._peers = agent, view, peers
         self._ledger = deployment.topic(LEDGER)
 
     async def find(self, work_id: str, asked_for_ledger: str | None) -> Decision:
         """Raises `Problem`: 404 only if the work is known to be on no route, and 503 in any doubt."""
         if asked_for_ledger not in (None, self._ledger.id):
             raise Problem(503, "The owner's address leads to another deployment. Check its --web-host.")
-        partition, status = partition_of(work_id.encode(), self._ledger.partitions), self._app.status
+        partition, status = partition_of(work_id.encode(), self._ledger.partitions), self._agent.status
         if partition in status.partitions:
             return await self._read(work_id, partition)
         if status.phase in (Phase.JOINING, Phase.RETRYING):  # What the assignor last heard no longer holds.
             raise Problem(503, f"Partition {partition} has no known owner. {status.why_not_ready()}")
         if asked_for_ledger:
             raise Problem(503, f"Partition {partition} is moving, or its owner's --web-host leads elsewhere.")
-        if url := self._app.url_of_owner(partition):
+        if url := self._agent.url_of_owner(partition):
             return await self._ask(url, work_id, partition)
         raise Problem(503, f"The owner of partition {partition} serves no HTTP.")
 
@@ -59,9 +58,11 @@ class Lookup:
                 await self._view.no_older_than(_FRESH_SECONDS)
                 while not self._is_current(partition):
                     await asyncio.sleep(_POLL_SECONDS)
-            row = self._app.row(LEDGER, partition, work_id.encode())
+            row = self._agent.committed_row(LEDGER, partition, work_id.encode())
         except TimeoutError:
-            problem = self._app.status.why_not_ready() or "Kafka has not confirmed that its rows are current."
+            problem = (
+                self._agent.status.why_not_ready() or "Kafka has not confirmed that its rows are current."
+            )
             raise Problem(503, f"The owner of partition {partition} cannot answer yet. {problem}") from None
         except StoreFault as fault:
             raise Problem(503, str(fault)) from None
@@ -75,9 +76,9 @@ class Lookup:
 
     def _is_current(self, partition: int) -> bool:
         figures = self._view.figures
-        if figures is None or not self._app.status.works_on(partition):
+        if figures is None or not self._agent.status.works_on(partition):
             return False
-        held = self._app.row(TOTALS, partition, CHECKPOINT_KEY)
+        held = self._agent.committed_row(TOTALS, partition, CHECKPOINT_KEY)
         return held is not None and all(
             offset >= figures.next_offsets.get(TopicPartition(topic, partition), 0)
             for topic, offset in decode_checkpoint(held).offsets.items()

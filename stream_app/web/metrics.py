@@ -11,13 +11,13 @@ from prometheus_client.metrics_core import Metric as Family
 from prometheus_client.registry import Collector
 
 from stream_app.engine.status import Status
-from stream_app.pipeline.step import Outcome
+from stream_app.pipeline.decide import Outcome
 from stream_app.records.refusal import Code
 from stream_app.records.vocabulary import AXES
+from stream_app.stats.live import LiveView, age_of
+from stream_app.stats.reader import ChangelogReader
 from stream_app.triage.result import Oddity, Route
 from stream_app.triage.rules import ROUTE_OF_REASON
-from stream_app.views.follower import Follower
-from stream_app.views.live import LiveView, age_of
 
 _Source = TypeVar("_Source")
 
@@ -27,7 +27,7 @@ _STALE_SECONDS: Final = 30  # Or a worker that is cut off would hold a `max` ove
 @dataclass(frozen=True)
 class Worker:
     status: Status
-    figures: Follower | None
+    figures: ChangelogReader | None
 
 
 @dataclass(frozen=True)
@@ -41,7 +41,7 @@ class Metric(Generic[_Source]):
 
 
 # `metacan_deployment_*`: totals already, and the same from every worker.
-OF_DEPLOYMENT: Final[Sequence[Metric[Follower]]] = (
+OF_DEPLOYMENT: Final[Sequence[Metric[ChangelogReader]]] = (
     Metric(
         "works",
         Gauge,
@@ -99,7 +99,7 @@ OF_WORKER: Final[Sequence[Metric[Worker]]] = (
         "stuck",
         Gauge,
         "1 if /healthz fails. Adds up across workers.",
-        lambda worker: bool(worker.status.fault()),
+        lambda worker: bool(worker.status.why_unhealthy()),
     ),
     Metric(
         "partitions",

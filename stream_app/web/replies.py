@@ -11,7 +11,7 @@ from aiohttp import web
 from aiohttp.typedefs import Handler
 
 from stream_app.stats.rows import Row
-from stream_app.views.shapes import Error, Page
+from stream_app.web.shapes import Error, Page
 
 log = logging.getLogger(__name__)
 

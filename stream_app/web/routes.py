@@ -3,24 +3,26 @@
 import asyncio
 import contextlib
 import time
+from collections.abc import Mapping
 from functools import partial
 from typing import Final
 
 import prometheus_client
 from aiohttp import web
+from pydantic import ValidationError
 
 from stream_app.engine.status import Status
-from stream_app.records.ids import canonical_id
-from stream_app.records.names import venue_name
+from stream_app.records.names import canonical_id, venue_name
 from stream_app.records.refusal import excerpt
-from stream_app.stats.shares import INSTITUTIONS, VENUES
-from stream_app.views import shapes
-from stream_app.views.follower import Follower
-from stream_app.views.live import LiveView, age_of
+from stream_app.stats.live import LiveView, age_of
+from stream_app.stats.reader import ChangelogReader
+from stream_app.stats.rows import COLUMNS
+from stream_app.topology import INSTITUTIONS, VENUES
+from stream_app.web import shapes
 from stream_app.web.lookup import ASKED_BY_PEER, Lookup
 from stream_app.web.metrics import registry_of
-from stream_app.web.queries import parse_table_query
 from stream_app.web.replies import Problem, page_reply, reply
+from stream_app.web.shapes import TableQuery
 
 _PATIENCE_SECONDS: Final = 0.15
 
@@ -92,7 +94,7 @@ class Routes:
         )
 
     async def health(self, request: web.Request) -> web.Response:
-        if fault := self._status.fault():
+        if fault := self._status.why_unhealthy():
             raise Problem(503, fault)
         return reply(shapes.Healthy("ok"))
 
@@ -102,7 +104,24 @@ class Routes:
         self._figures()
         return reply(shapes.Ready("ready", self._status.partitions))
 
-    def _figures(self) -> Follower:
+    def _figures(self) -> ChangelogReader:
         if self._view.figures is None:
             raise Problem(503, "The tables are still loading.")
         return self._view.figures
+
+
+# The parameters of the table routes.
+
+
+def parse_table_query(parameters: Mapping[str, str]) -> TableQuery:
+    try:
+        query = TableQuery.model_validate(dict(parameters))
+    except ValidationError as invalid:
+        error = invalid.errors()[0]
+        if error["type"] == "extra_forbidden":
+            known = ", ".join(TableQuery.model_fields)
+            raise Problem(400, f"{excerpt(error['loc'][0])} is not a parameter; there are {known}") from None
+        raise Problem(400, f"{error['loc'][0]}: {error['msg'].removeprefix('Input ')}") from None
+    if query.sort not in COLUMNS:
+        raise Problem(400, f"sort: should be one of {', '.join(COLUMNS)}")
+    return query

@@ -9,7 +9,7 @@ from random import Random
 import confluent_kafka as kafka
 from aiokafka.partitioner import murmur2
 
-from stream_app.records.synthetic.works import synthetic_works
+from stream_app.devkit.synthetic import synthetic_works
 from tests.support.clients import QUIET
 from tests.support.records import encoded
 

@@ -8,8 +8,9 @@ from aiokafka import TopicPartition
 from stream_app.kafka import clients
 from stream_app.kafka.cluster import connect
 from stream_app.kafka.connection import Connection
-from stream_app.kafka.publishing import publisher
 from stream_app.kafka.reading import read_between
+from stream_app.kafka.writing import publisher
+from stream_app.messages import Message
 
 
 async def test_a_client_that_is_cut_short_while_closing_never_cancels_its_caller(site, monkeypatch):
@@ -39,8 +40,8 @@ async def test_a_message_that_fills_a_topics_room_and_grows_when_compressed_is_t
     noise = b'", "'.join(base64.b64encode(random.randbytes(75)) for _ in range(11_000))
     async with connect(Connection((site.address,))) as cluster:
         topic = (await cluster.topics([site.input]))[site.input]
-        value = noise[: topic.room]
+        value = noise[: topic.max_message_bytes]
         assert len(cramjam.snappy.compress_raw(value)) > len(value) * 1.0022
         async with publisher(cluster.connection, topic) as sender:
-            await sender.publish([(None, (None, value, ()))])
+            await sender.publish([(None, Message(None, value))])
     assert [message.value for message in await site.read_input()] == [value]

@@ -16,7 +16,7 @@ from confluent_kafka.admin import (
 )
 from cryptography.hazmat.primitives import serialization
 
-from stream_app.kafka.embedded.node import HOST
+from stream_app.devkit.node import HOST
 from tests.support.brokers import Broker
 from tests.support.commands import run
 from tests.support.ports import free_port

@@ -4,11 +4,10 @@ import os
 import signal
 from pathlib import Path
 
-from stream_app.cli.target import DEFAULT_CACHE_DIR
-from stream_app.kafka.embedded.jars import JarSource, class_path
-from stream_app.kafka.embedded.java import find_java
-from stream_app.kafka.embedded.node import HOST, Node, single_node_config
-from stream_app.kafka.embedded.sharing import is_serving
+from stream_app.cli.options import DEFAULT_CACHE_DIR
+from stream_app.devkit.broker import is_serving
+from stream_app.devkit.jars import JarSource, class_path
+from stream_app.devkit.node import HOST, Node, find_java, single_node_config
 from tests.support.ports import free_port
 from tests.support.waiting import until
 

@@ -3,9 +3,9 @@
 import itertools
 import json
 
-from stream_app.files.reading.forms import recognise
-from stream_app.files.reading.json_values import JsonSplitter
-from stream_app.files.reading.spans import Notice, Span
+from stream_app.ingest.files import recognise
+from stream_app.ingest.json_files import JsonSplitter
+from stream_app.ingest.shapes import Notice, Span
 from stream_app.records.parsing import parse_record
 from stream_app.records.refusal import Refusal
 

@@ -4,9 +4,9 @@ import copy
 import json
 from pathlib import Path
 
+from stream_app.policy.model import Policy
 from stream_app.records.parsing import parse_record
-from stream_app.triage.decision import decide, enrich
-from stream_app.triage.policy import Policy
+from stream_app.triage.rules import enrich, triage_record
 
 ROOT = Path(__file__).parents[2]
 SAMPLES_FILE = ROOT / "samples" / "works.jsonl"
@@ -31,7 +31,7 @@ def encoded(record):
 def triage_of(record, policy=None):
     """The `triage` member as a consumer would read it."""
     parsed = parse_record(encoded(record))
-    return json.loads(enrich(parsed, decide(parsed, policy or Policy())))["triage"]
+    return json.loads(enrich(parsed, triage_record(parsed, policy or Policy())))["triage"]
 
 
 def with_codex_score(head_index, score):

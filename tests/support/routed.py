@@ -6,10 +6,10 @@ import json
 
 import rispy
 
-from stream_app.pipeline.routed_work import read_routed
+from stream_app.pipeline.route import read_routed
+from stream_app.policy.model import Policy
 from stream_app.records.parsing import parse_record
-from stream_app.triage.decision import decide, enrich
-from stream_app.triage.policy import Policy
+from stream_app.triage.rules import enrich, triage_record
 from tests.support.records import GENRE_DIFFERS, encoded, work
 
 
@@ -19,7 +19,7 @@ def routed(work_id="W1", *, like=GENRE_DIFFERS, policy=None, **fields):
 
 def routed_bytes(value, policy=None):
     record = parse_record(value)
-    return read_routed(enrich(record, decide(record, policy or Policy())))
+    return read_routed(enrich(record, triage_record(record, policy or Policy())))
 
 
 def csv_rows(text):

@@ -7,8 +7,8 @@ import uuid
 
 from stream_app.kafka.cluster import connect
 from stream_app.kafka.connection import Connection
-from stream_app.kafka.deployment import Names, find
-from stream_app.views.follower import follow
+from stream_app.stats.reader import follow
+from stream_app.topology import Topology, find
 from tests.support import clients, commands, recount
 from tests.support.ports import free_port
 from tests.support.records import encoded
@@ -118,8 +118,8 @@ class Site:
     async def figures(self):
         """The totals and both tables, through the code behind `stats` but without a process's start-up."""
         async with connect(Connection(tuple(self.address.split(",")))) as cluster:
-            names = Names(self.prefix)
-            deployment = await find(cluster, names, self.input, "forwarding", "totals", *TABLES)
+            names = Topology(self.prefix)
+            deployment = await find(cluster, names, "works", "forwarding", "totals", *TABLES)
             async with follow(deployment, *TABLES) as follower:
                 await follower.refresh()
         tables = [{row["name"]: row for row in follower.tables[table].page()[1]} for table in TABLES]

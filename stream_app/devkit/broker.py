@@ -1,0 +1,122 @@
+"""Using a data folder's broker: join it if it runs, else start it. It stops with its last user."""
+
+import asyncio
+import contextlib
+import fcntl
+import subprocess
+import sys
+import threading
+from collections.abc import AsyncIterator
+from pathlib import Path
+from typing import IO, Final, Protocol
+
+from aiokafka.errors import KafkaError
+
+from stream_app.devkit.jars import JarSource, class_path
+from stream_app.devkit.keeper import BrokerFolder, could_lock, try_lock
+from stream_app.devkit.node import HOST, Node, find_java, free_port
+from stream_app.errors import Failure
+from stream_app.kafka.patches.clients import count_brokers
+
+_START_SECONDS: Final = 180  # After a crash, Kafka first checks its newest segments.
+
+
+class Observer(Protocol):
+    def downloading(self, done: int, total: int) -> None: ...
+    def starting(self) -> None: ...
+
+
+def has_broker(data_dir: Path) -> bool:
+    return _folder(data_dir).port_file.exists()
+
+
+@contextlib.asynccontextmanager
+async def embedded_broker(
+    data_dir: Path, jars: JarSource, observer: Observer, port: int | None = None
+) -> AsyncIterator[str]:
+    """Yields the broker's address once it serves. A new broker listens on `port`, if that is given."""
+    folder = _folder(data_dir)
+    folder.path.mkdir(parents=True, exist_ok=True)
+    try:
+        async with _locked(folder.users, fcntl.LOCK_SH):
+            async with _locked(folder.starting, fcntl.LOCK_EX):
+                if not _is_running(folder):
+                    await _start_keeper(folder, jars, observer, port)
+            await _until_serving(folder)
+            yield f"{HOST}:{folder.port()}"
+    finally:
+        await _until_stopped_or_in_use(folder)
+
+
+def _folder(data_dir: Path) -> BrokerFolder:
+    return BrokerFolder(data_dir.absolute() / "kafka")
+
+
+def _is_running(folder: BrokerFolder) -> bool:
+    return folder.running.exists() and not could_lock(folder.running, fcntl.LOCK_SH)
+
+
+@contextlib.asynccontextmanager
+async def _locked(path: Path, mode: int) -> AsyncIterator[IO[bytes]]:
+    with path.open("ab") as file:
+        while not try_lock(file, mode):
+            await asyncio.sleep(0.05)
+        yield file
+
+
+async def _start_keeper(folder: BrokerFolder, jars: JarSource, observer: Observer, port: int | None) -> None:
+    java, chosen = find_java(), free_port(port or folder.port())
+    if port and chosen != port:
+        raise Failure(f"Port {port} is in use. Stop what listens there, or choose another with --port.")
+    node = Node(folder.path, java, await _class_path(jars, observer))
+    observer.starting()
+    folder.port_file.write_text(str(chosen))
+    async with _locked(folder.running, fcntl.LOCK_EX) as running:
+        keeper = [sys.executable, "-P", "-m", f"{__package__}.keeper"]
+        node.log_file.write_bytes(b"")
+        with node.log_file.open("ab") as log:
+            subprocess.Popen(
+                [*keeper, folder.path, node.java, node.class_path, str(running.fileno())],
+                stdin=subprocess.DEVNULL,
+                stdout=log,
+                stderr=log,
+                pass_fds=[running.fileno()],
+                start_new_session=True,
+            )
+
+
+async def _class_path(jars: JarSource, observer: Observer) -> str:
+    abandoned = threading.Event()
+
+    def on_progress(done: int, total: int) -> None:
+        if abandoned.is_set():  # A thread cannot be cancelled, and Ctrl-C should not wait for every jar.
+            raise InterruptedError
+        observer.downloading(done, total)
+
+    try:
+        return await asyncio.to_thread(class_path, jars, on_progress)
+    finally:
+        abandoned.set()
+
+
+async def _until_serving(folder: BrokerFolder) -> None:
+    deadline = asyncio.get_running_loop().time() + _START_SECONDS
+    while not await is_serving(folder.port()):
+        if not _is_running(folder) or asyncio.get_running_loop().time() > deadline:
+            raise Failure(f"The embedded Kafka did not start. {folder.path / 'kafka.log'} says why.")
+        await asyncio.sleep(0.1)
+
+
+async def is_serving(port: int) -> bool:
+    try:
+        return bool(await count_brokers(HOST, port, request_timeout_ms=5000))
+    except (KafkaError, OSError):
+        return False
+
+
+async def _until_stopped_or_in_use(folder: BrokerFolder) -> None:
+    """The last user waits for the stop, so the folder can be moved or deleted once the command ends."""
+    while _is_running(folder):
+        if not could_lock(folder.users, fcntl.LOCK_EX) and could_lock(folder.users, fcntl.LOCK_SH):
+            return
+        await asyncio.sleep(0.05)

@@ -1,0 +1,154 @@
+"""One Kafka node in a folder: its configuration, its storage and its process."""
+
+import base64
+import contextlib
+import ctypes
+import os
+import re
+import shutil
+import signal
+import socket
+import subprocess
+import sys
+import uuid
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Final
+
+from stream_app.errors import Failure
+
+HOST: Final = "127.0.0.1"
+
+_PR_SET_PDEATHSIG: Final = 1
+_JVM_OPTIONS: Final = (
+    "-Xms256m",
+    "-Xmx768m",
+    "-XX:+UseSerialGC",
+    "-XX:TieredStopAtLevel=1",  # The optimising compiler would compete with the worker for a core.
+    "-XX:-UsePerfData",
+    "-Djava.net.preferIPv4Stack=true",
+    "-Dorg.slf4j.simpleLogger.defaultLogLevel=warn",
+    "-Dorg.slf4j.simpleLogger.showDateTime=true",
+    "-Dorg.slf4j.simpleLogger.dateTimeFormat=yyyy-MM-dd'T'HH:mm:ss",
+)
+
+
+def single_node_config(port: int, controller_port: int) -> dict[str, object]:
+    return {
+        "process.roles": "broker,controller",
+        "node.id": 1,
+        "controller.quorum.voters": f"1@{HOST}:{controller_port}",
+        "controller.listener.names": "CONTROLLER",
+        "listeners": f"PLAINTEXT://{HOST}:{port},CONTROLLER://{HOST}:{controller_port}",
+        "advertised.listeners": f"PLAINTEXT://{HOST}:{port}",
+        "offsets.topic.replication.factor": 1,
+        "offsets.topic.num.partitions": 1,
+        "transaction.state.log.replication.factor": 1,
+        "transaction.state.log.min.isr": 1,
+        "transaction.state.log.num.partitions": 1,
+        "group.initial.rebalance.delay.ms": 0,
+        # A topic made on first use would have one partition and the wrong clean-up policy.
+        "auto.create.topics.enable": "false",
+        # By default Kafka drops records, and an idle group's offsets, after 7 days.
+        "log.retention.ms": -1,
+        "offsets.retention.minutes": 100 * 365 * 24 * 60,
+        # After a crash the node must outwait its own old session before it can serve again.
+        "broker.session.timeout.ms": 5000,
+        "broker.heartbeat.interval.ms": 500,
+    }
+
+
+@dataclass(frozen=True)
+class Node:
+    folder: Path
+    java: str
+    class_path: str
+
+    @property
+    def log_file(self) -> Path:
+        return self.folder / "kafka.log"
+
+    @property
+    def _config_file(self) -> Path:
+        return self.folder / "server.properties"
+
+    def prepare(
+        self, config: Mapping[str, object], cluster_id: str = "", format_options: Sequence[str] = ()
+    ) -> None:
+        """Write the configuration, and format the storage if it is new."""
+        # Relative, because a properties file cannot hold every path: `log.dirs` splits on commas.
+        lines = [f"{name}={value}\n" for name, value in {**config, "log.dirs": "data"}.items()]
+        self._config_file.write_text("".join(lines))
+        if (self.folder / "data" / "meta.properties").exists():
+            return
+        arguments = ["format", "-c", self._config_file.name, f"--cluster-id={cluster_id or new_cluster_id()}"]
+        tool = self._run("kafka.tools.StorageTool", *arguments, *format_options)
+        if tool.wait():
+            raise Failure(f"Kafka could not format its storage. See {self.log_file}.")
+
+    def start(self) -> subprocess.Popen[bytes]:
+        return self._run("kafka.Kafka", self._config_file.name)
+
+    def _run(self, *arguments: str) -> subprocess.Popen[bytes]:
+        with self.log_file.open("ab") as log:
+            return subprocess.Popen(
+                [self.java, *_JVM_OPTIONS, "-cp", self.class_path, *arguments],
+                cwd=self.folder,
+                env=os.environ | {"LC_ALL": "C.UTF-8"},  # Under "C", Java fails in a folder named "é".
+                stdin=subprocess.DEVNULL,
+                stdout=log,
+                stderr=log,
+                preexec_fn=_stop_with_parent,
+            )
+
+
+def new_cluster_id() -> str:
+    return base64.urlsafe_b64encode(uuid.uuid4().bytes).decode().rstrip("=")
+
+
+def free_port(preferred: int = 0) -> int:
+    """`preferred` if nothing listens there, else any free port."""
+    with contextlib.suppress(OSError), socket.create_server((HOST, preferred)) as probe:
+        return int(probe.getsockname()[1])
+    with socket.create_server((HOST, 0)) as probe:
+        return int(probe.getsockname()[1])
+
+
+def _stop_with_parent() -> None:
+    """So that no Kafka is left holding the folder if its parent is killed. Only Linux offers this."""
+    if sys.platform == "linux":
+        ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, signal.SIGKILL)
+
+
+# Finding a Java runtime that can run Kafka.
+
+_MINIMUM: Final = 17
+_ADVICE: Final = (
+    f"Install Java {_MINIMUM} or later (`apt install default-jre-headless`, `brew install openjdk`) "
+    "and put it on PATH or in JAVA_HOME, or use your own Kafka with --broker HOST:PORT."
+)
+
+
+def find_java() -> str:
+    """The first of JAVA_HOME and PATH that is new enough."""
+    home = os.environ.get("JAVA_HOME")
+    candidates = [shutil.which(Path(home, "bin", "java")) if home else None, shutil.which("java")]
+    problem = "there is none"
+    for java in filter(None, candidates):
+        version = _major_version(java)
+        if version and version >= _MINIMUM:
+            return java
+        problem = f"{java} is Java {version}" if version else f"{java} does not run"
+    raise Failure(f"The embedded Kafka needs Java, and {problem}. {_ADVICE}")
+
+
+def _major_version(java: str) -> int | None:
+    try:
+        answer = subprocess.run(
+            [java, "-version"], capture_output=True, text=True, errors="replace", timeout=30
+        )
+    except (OSError, subprocess.TimeoutExpired):
+        return None
+    match = re.search(r'version "(?:1\.)?([0-9]+)', answer.stderr + answer.stdout)  # Java 8 is "1.8".
+    return int(match[1]) if match else None

@@ -1,0 +1,39 @@
+"""The checkpoint: the row that says how far a partition has got, written with each of its transactions.
+
+A worker resumes from the checkpoint, and not from its group's offsets, which can expire or be reset.
+"""
+
+from typing import Final
+
+import msgspec
+
+from stream_app.errors import Failure
+
+STORED_FORMAT: Final = 1
+"""The version of the checkpoint, the changelogs' rows and the state folder. See docs/upgrading.md."""
+CHECKPOINT_KEY: Final = b"checkpoint"
+
+
+class _Versioned(msgspec.Struct, frozen=True):
+    """The one member that a checkpoint of any format has."""
+
+    format: int
+
+
+class Checkpoint(_Versioned, frozen=True):
+    """The position of one partition, and the topics for which that position and the rows are valid."""
+
+    partitions: int
+    offsets: dict[str, int]  # The next offset to read, by source topic.
+    topic_ids: dict[str, str]  # Kafka's id of each topic. One that is deleted and created again gets another.
+
+
+def decode_checkpoint(value: bytes) -> Checkpoint:
+    """Decode a stored checkpoint. Raises `Failure` if it is in a format that this release does not know."""
+    stored = msgspec.json.decode(value, type=_Versioned).format
+    if stored != STORED_FORMAT:
+        raise Failure(
+            f"This deployment is stored in format {stored}, and this release reads format {STORED_FORMAT}. "
+            "Upgrade metacan-stream."
+        )
+    return msgspec.json.decode(value, type=Checkpoint)

@@ -1,0 +1,242 @@
+"""Cuts JSON into records: JSON Lines, objects one after another, arrays, and the rows of pages.
+
+Text that is not JSON is passed on as it was written, up to where a record may start: whoever
+validates it names the cause, and its neighbours are not affected.
+"""
+
+import json
+import re
+from typing import Any, Final, NamedTuple
+
+from stream_app.ingest.shapes import (
+    MAX_SPAN_BYTES,
+    TRUNCATED,
+    WINDOWS_1252,
+    Marks,
+    Notice,
+    Span,
+    as_record,
+    marks_of,
+)
+from stream_app.ingest.text import from_windows_1252
+from stream_app.records.refusal import MAX_RECORD_BYTES, Code, Refusal
+
+_BETWEEN_RECORDS: Final = re.compile(r"(?:[ \t\r\n,\x1e]+|\xef\xbb\xbf)*+")
+_ARRAY_START: Final = re.compile(r"\[\s*(?:[{\]]|null|\Z)")  # Not a stray line such as "[INFO] started".
+_UNDECIDED: Final = re.compile(r"(?:\[\s{0,1000}\w{0,3}|\xef\xbb?)\Z")
+_LONGEST_TOKEN: Final = 12  # A pair of \u escapes. An error further than this from the end is no mere cut.
+_KEPT_BEHIND: Final = 2**16  # Each syntax error counts the lines of all the text before it.
+_ENDLESS: Final = f"record: does not end within {MAX_SPAN_BYTES:,} bytes; reading goes on at the next record"
+
+
+class JsonSplitter:
+    """Its text is the file's bytes as Latin-1, which JSON's syntax allows and which costs only a copy."""
+
+    def __init__(self) -> None:
+        self._text, self._at, self.line = "", 0, 1
+        self._indent, self._in_indent = 0, False  # Of the current line, which may arrive in parts.
+        self._in_array = self._in_page = self._skipping = False
+        self._last = Span(0, b"")
+        self._found: list[Span | Notice] = []
+
+    def feed(self, data: bytes, *, final: bool) -> list[Span | Notice]:
+        self._text, self._at = self._text[self._at :] + data.decode("latin-1"), 0
+        while (not self._skipping or self._skip_to_next_record(final)) and self._step(final):
+            pass
+        if final and self._in_list:
+            self._refuse(Code.NOT_JSON, "the file ends inside an array")
+        found, self._found = self._found, []
+        return found
+
+    @property
+    def _in_list(self) -> bool:
+        return self._in_array or self._in_page
+
+    def _step(self, final: bool) -> bool:
+        """Like the steps that it takes, returns False if more text is needed."""
+        self._skip_separators()
+        if self._at > _KEPT_BEHIND:
+            self._text, self._at = self._text[self._at :], 0
+        text, at = self._text, self._at
+        if at == len(text) or (not final and _UNDECIDED.match(text, at)):
+            return False
+        if self._in_page and text[at] == "]":
+            return self._leave_page(final)
+        if text[at] == "]" if self._in_array else not self._in_page and _ARRAY_START.match(text, at):
+            self._in_array = not self._in_array
+            self._at += 1
+        elif not (self._whole_lines() or self._any_value(final)):
+            if len(text) - at <= MAX_SPAN_BYTES:
+                return False
+            self._skipping = True
+            self._refuse(Code.TOO_LARGE, _ENDLESS)
+        return True
+
+    def _skip_separators(self) -> None:
+        separators = _BETWEEN_RECORDS.match(self._text, self._at)
+        assert separators
+        _, line_end, indent = separators[0].rpartition("\n")
+        if line_end:
+            self._indent = len(indent)
+        elif self._in_indent:
+            self._indent += len(indent)
+        self._in_indent = (self._in_indent or bool(line_end)) and separators.end() == len(self._text)
+        self._advance(separators.end())
+
+    def _whole_lines(self) -> bool:
+        """The quick way, for JSON Lines."""
+        text, at = self._text, self._at
+        if self._in_list or (at and text[at - 1] != "\n"):
+            return False
+        while text.startswith("{", at) and (end := text.find("\n", at)) >= 0:
+            value = text[at:end].encode("latin-1").rstrip()
+            if (marks := marks_of(value)) is None or marks.results:
+                break
+            self._add(value, marks)
+            self.line += 1
+            at = end + 1
+        if at == self._at:
+            return False
+        self._at, self.line = at - 1, self.line - 1  # The next line's indent is still to be measured.
+        return True
+
+    def _any_value(self, final: bool) -> bool:
+        text, at = self._text, self._at
+        is_object, may_be_cut = text[at] == "{", False
+        if is_object or self._in_list:
+            try:
+                value, end = scan(text, at)
+            except json.JSONDecodeError as error:
+                may_be_cut = error.msg.startswith("Unterminated") or len(text) - error.pos <= _LONGEST_TOKEN
+                may_be_cut = may_be_cut and not final and text.find("\n", error.pos) < 0
+            except RecursionError:
+                pass
+            else:
+                if is_page(value) and self._enter_page():
+                    return True
+                return (is_object or final or end < len(text)) and self._take(end)
+        # Until it is too long for a work, it may be one that has a member named `results`.
+        if is_object and (not may_be_cut or len(text) - at > MAX_RECORD_BYTES) and self._enter_page():
+            return True
+        return (
+            not may_be_cut and (resume_at := self._next_record(final)) is not None and self._take(resume_at)
+        )
+
+    def _enter_page(self) -> bool:
+        envelope = read_envelope(self._text, self._at + 1)
+        if not envelope or not envelope.rows_follow:
+            return False
+        if self._in_page:
+            self._refuse(Code.NOT_JSON, "the page before this one is cut off")
+        self._in_page = True
+        self._pass_envelope(envelope.end, envelope.truncated)
+        return True
+
+    def _leave_page(self, final: bool) -> bool:
+        envelope = read_envelope(self._text, self._at + 1)
+        if not envelope and not final and len(self._text) - self._at <= MAX_SPAN_BYTES:
+            return False
+        self._in_page = bool(envelope and envelope.rows_follow)
+        if envelope:
+            self._pass_envelope(envelope.end, envelope.truncated)
+        else:
+            self._skipping, self._indent = True, 0
+            self._refuse(Code.NOT_JSON, "the page is cut off or broken after its results")
+        return True
+
+    def _pass_envelope(self, end: int, truncated: bool) -> None:
+        if truncated:
+            self._found.append(TRUNCATED)
+        self._advance(end)
+
+    def _next_record(self, final: bool) -> int | None:
+        """Where the text after a broken record can be trusted again."""
+        no_deeper = rf"[ \t]{{0,{self._indent}}}"
+        places = [rf'(?=\n(?:{no_deeper}[^\s}}\]]|[ \t]*\{{\s?"id"))']
+        if self._in_list:
+            places += [
+                rf"(?=\n[ \t]{{0,{max(self._indent - 1, 0)}}}\])",
+                rf"\n{no_deeper}\}}(?=\s?(?:,\s?\{{|\]))",
+                r'\}(?=, ?\{"id": ?"W)',
+            ]
+        if found := re.compile("|".join(places), re.ASCII).search(self._text, self._at):
+            return found.end()
+        if final:
+            self._in_array = self._in_page = False  # Their ends, if they have any, are in the broken text.
+        return len(self._text) if final else None
+
+    def _skip_to_next_record(self, final: bool) -> bool:
+        resume_at = self._next_record(final)
+        self._skipping = resume_at is None
+        # A record's start may be cut by the end of the text, so the last few characters stay.
+        self._advance(max(self._at, len(self._text) - 200) if resume_at is None else resume_at)
+        return not self._skipping
+
+    def _take(self, end: int) -> bool:
+        value = self._text[self._at : end].encode("latin-1").rstrip()
+        value = value.removesuffix(b",") if self._in_list else value
+        self._add(value, marks_of(value)).further_lines = value.count(b"\n")
+        self._advance(end)
+        return True
+
+    def _add(self, value: bytes, marks: Marks | None) -> Span:
+        shape = None
+        if marks:
+            if not value.isascii() and (recoded := from_windows_1252(value)):
+                value = recoded
+                self._found.append(WINDOWS_1252)
+            value, shape = as_record(value, marks, in_page=self._in_page)
+        span = Span(self.line, value, shape)
+        if self._last.line == self.line:
+            span.nth_on_line = self._last.nth_on_line + 1
+        self._found.append(span)
+        self._last = span
+        return span
+
+    def _refuse(self, code: Code, message: str) -> None:
+        self._add(b"", None).problem = Refusal(code, message)
+
+    def _advance(self, to: int) -> None:
+        self.line += self._text.count("\n", self._at, to)
+        self._at = to
+
+
+# The envelope `{meta, results}` of a page or an export, read without its rows.
+
+# Only where a value ends matters, so numbers are not converted.
+scan: Final = json.JSONDecoder(parse_float=len, parse_int=len).raw_decode
+
+_NAME: Final = re.compile(r'\s*+,?\s*+"((?:[^"\\]|\\.)*+)"\s*:\s*', re.ASCII)
+_END: Final = re.compile(r"\s*+,?\s*+\}", re.ASCII)
+
+
+class Envelope(NamedTuple):
+    """Its part before the rows, or after them."""
+
+    end: int
+    rows_follow: bool
+    truncated: bool
+
+
+def is_page(value: object) -> bool:
+    return isinstance(value, dict) and "id" not in value and isinstance(value.get("results"), list)
+
+
+def read_envelope(text: str, at: int) -> Envelope | None:
+    """From between two members to the rows or the closing brace. None if cut, broken, or a work."""
+    truncated = False
+    while not (end := _END.match(text, at)):
+        if not (name := _NAME.match(text, at)) or name[1] == "id":
+            return None
+        if name[1] == "results" and text.startswith("[", name.end()):
+            return Envelope(name.end() + 1, True, truncated)
+        try:
+            value, at = scan(text, name.end())
+        except (json.JSONDecodeError, RecursionError):
+            return None
+        truncated |= name[1] == "meta" and _says_truncated(value)
+    return Envelope(end.end(), False, truncated)
+
+
+def _says_truncated(meta: Any) -> bool:
+    return isinstance(meta, dict) and meta.get("truncated") is True

@@ -1,1 +1,0 @@
-"""Real Apache Kafka on loopback, for people who have no cluster. `sharing` is the way in."""

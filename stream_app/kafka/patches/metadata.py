@@ -1,0 +1,115 @@
+"""Version 10 of Kafka's Metadata request, the first that gives topic ids. aiokafka stops at version 5."""
+
+from collections.abc import Iterable
+from io import BytesIO
+from typing import Any
+
+from aiokafka.admin import AIOKafkaAdminClient
+from aiokafka.protocol.abstract import AbstractType
+from aiokafka.protocol.api import Request, RequestStruct, Response
+from aiokafka.protocol.types import (
+    Boolean,
+    CompactArray,
+    CompactString,
+    Int16,
+    Int32,
+    Schema,
+    TaggedFields,
+)
+
+_TEXT = CompactString("utf-8")
+
+
+async def metadata_with_ids(admin: AIOKafkaAdminClient, topics: Iterable[str]) -> dict[str, Any]:
+    """Describe the brokers and these topics. It creates none, even on a broker that does so when asked.
+
+    Only its id tells a topic from an earlier one of the same name, whose offsets meant something else.
+    Raises NotImplementedError if the broker is too old.
+
+    Test: `test_metadata_has_topic_ids_and_creates_no_topic`.
+    """
+    return (await admin._send_request(_MetadataWithIds(topics))).to_object()
+
+
+class _Uuid(AbstractType[bytes]):
+    """Kafka's UUID type, as its 16 bytes."""
+
+    @classmethod
+    def encode(cls, value: bytes) -> bytes:
+        return value
+
+    @classmethod
+    def decode(cls, data: BytesIO) -> bytes:
+        return data.read(16)
+
+
+class _Response(Response):
+    """The wire format of the response."""
+
+    API_KEY = 3
+    API_VERSION = 10
+    SCHEMA = Schema(
+        ("throttle_time_ms", Int32),
+        (
+            "brokers",
+            CompactArray(
+                ("node_id", Int32), ("host", _TEXT), ("port", Int32), ("rack", _TEXT), ("tags", TaggedFields)
+            ),
+        ),
+        ("cluster_id", _TEXT),
+        ("controller_id", Int32),
+        (
+            "topics",
+            CompactArray(
+                ("error_code", Int16),
+                ("name", _TEXT),
+                ("id", _Uuid),
+                ("is_internal", Boolean),
+                (
+                    "partitions",
+                    CompactArray(
+                        ("error_code", Int16),
+                        ("partition", Int32),
+                        ("leader", Int32),
+                        ("leader_epoch", Int32),
+                        ("replicas", CompactArray(Int32)),
+                        ("isr", CompactArray(Int32)),
+                        ("offline_replicas", CompactArray(Int32)),
+                        ("tags", TaggedFields),
+                    ),
+                ),
+                ("authorized_operations", Int32),
+                ("tags", TaggedFields),
+            ),
+        ),
+        ("authorized_operations", Int32),
+        ("tags", TaggedFields),
+    )
+
+
+class _Request(RequestStruct):
+    """The wire format of the request."""
+
+    API_KEY = 3
+    API_VERSION = 10
+    FLEXIBLE_VERSION = True
+    RESPONSE_TYPE = _Response
+    SCHEMA = Schema(
+        ("topics", CompactArray(("id", _Uuid), ("name", _TEXT), ("tags", TaggedFields))),
+        ("allow_auto_topic_creation", Boolean),
+        ("include_cluster_authorized_operations", Boolean),
+        ("include_topic_authorized_operations", Boolean),
+        ("tags", TaggedFields),
+    )
+
+
+class _MetadataWithIds(Request[_Request]):
+    """The request as aiokafka's client takes it."""
+
+    API_KEY = 3
+
+    def __init__(self, topics: Iterable[str]) -> None:
+        self._topics = list(topics)
+
+    def build(self, request_struct_class: type[_Request]) -> _Request:
+        return request_struct_class([(bytes(16), name, {}) for name in self._topics], False, False, False, {})

@@ -1,0 +1,1 @@
+"""The policy: the settings that the rules go by, their file, their topic, and changing them."""

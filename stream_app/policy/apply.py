@@ -1,0 +1,187 @@
+"""Changing a deployment's policy, and routing its known works anew.
+
+A worker asks for the policy after it has a batch in hand. So once the input that was there at the
+change has been dealt with, nothing more is routed by an older policy, and the routed topics list
+every work that still was. Those go through forwarding again. Each step is harmless to repeat.
+"""
+
+import asyncio
+import contextlib
+from collections import Counter
+from collections.abc import AsyncGenerator, Callable
+from dataclasses import dataclass, field
+from functools import partial
+from typing import Final
+
+import msgspec
+
+from stream_app.errors import Failure
+from stream_app.kafka.cluster import Offsets
+from stream_app.kafka.reading import read_between
+from stream_app.kafka.snapshot import latest_records
+from stream_app.kafka.writing import Publisher, publisher
+from stream_app.messages import Headers, Message, size_of
+from stream_app.pipeline.decide import REVISION_HEADER
+from stream_app.pipeline.stamps import LOWEST_STAMP, stamped
+from stream_app.policy.model import Policy
+from stream_app.policy.topic import PolicyTopic
+from stream_app.stats.reader import ChangelogReader, until_drained
+from stream_app.topology import FORWARDING, Deployment
+from stream_app.triage.result import Route
+
+OnProgress = Callable[[str], None]  # What is going on, in a few words.
+_Chunk = list[tuple[bytes | None, Message]]
+
+_CHUNK_BYTES: Final = 4 * 2**20
+_MAX_BACKLOG: Final = 20_000  # On the forwarding topic, where harvesters' records queue behind ours.
+_POLL_SECONDS: Final = 0.1
+
+
+@dataclass
+class Applied:
+    sent: int = 0
+    left_behind: int = 0
+    """Works that keep their old route, for want of room or because they were refused."""
+    moves: Counter[tuple[Route, Route]] = field(default_factory=Counter)
+    """From and to. A revision that changed a work's route meanwhile is among them."""
+
+
+class Application:
+    """It only waits and sends: some worker must be running."""
+
+    def __init__(
+        self, deployment: Deployment, totals: ChangelogReader, policy: Policy, on_progress: OnProgress
+    ) -> None:
+        self._deployment, self._totals, self._policy = deployment, totals, policy
+        self._log, self._applied = PolicyTopic(deployment), Applied()
+        self._on_progress = on_progress
+        self._changes: int | None = None
+
+    async def run(self) -> Applied:
+        """Raises `Failure` if another policy is applied meanwhile."""
+        before = await self._route_ends()
+        await self._log.change_to(self._policy)
+        await self._check_still_wanted()
+        await self._drain()
+        refused = self._totals.totals().dead_letter_codes
+        all_fit = await self._send_outdated_works()
+        await self._count_moves(before, await self._drain())
+        if not all_fit or refused != self._totals.totals().dead_letter_codes:
+            async for _ in self._outdated_works():
+                self._applied.left_behind += 1
+        await self._check_still_wanted()
+        return self._applied
+
+    async def _check_still_wanted(self) -> None:
+        stored = await self._log.stored()
+        self._changes = self._changes or self._log.changes
+        if stored != self._policy or self._log.changes != self._changes:
+            raise Failure(
+                f"Another `policy apply` replaced policy {self._policy.id} meanwhile, and it finishes "
+                "the routing. `policy show` prints the policy that now holds."
+            )
+
+    async def _drain(self) -> Offsets:
+        await until_drained(self._totals, self._report_lag)
+        return await self._route_ends()
+
+    async def _route_ends(self) -> Offsets:
+        """Once all before them can be read. A commit reaches the checkpoint and the routes one by one."""
+        cluster = self._deployment.cluster
+        routes = [tp for route in Route for tp in self._deployment.topic(route).all_partitions]
+        written = await cluster.written_ends(routes)
+        while any(end < written[tp] for tp, end in (await cluster.committed_ends(routes)).items()):
+            self._on_progress("waiting for an open transaction")
+            await asyncio.sleep(_POLL_SECONDS)
+        return written
+
+    async def _send_outdated_works(self) -> bool:
+        """Returns whether the forwarding topic had room for each."""
+        chunk: _Chunk = []
+        chunk_bytes, all_fit = 0, True
+        async with (
+            publisher(self._deployment.cluster.connection, self._deployment.topic(FORWARDING)) as sender,
+            contextlib.aclosing(self._outdated_works()) as works,
+        ):
+            async for work_id, message in works:
+                if (size := size_of(message)) > sender.topic.max_message_bytes:
+                    all_fit = False
+                    continue
+                chunk.append((work_id, message))
+                if (chunk_bytes := chunk_bytes + size) >= _CHUNK_BYTES:
+                    await self._send(sender, chunk)
+                    chunk, chunk_bytes = [], 0
+            await self._send(sender, chunk)
+        return all_fit
+
+    async def _outdated_works(self) -> AsyncGenerator[tuple[bytes | None, Message], None]:
+        for route in Route:
+            topic = self._deployment.topic(route)
+            records = latest_records(self._deployment.cluster, topic, partial(self._report_reading, route))
+            async with contextlib.aclosing(records):
+                async for record in records:
+                    value = record.value or b""
+                    if (routing := routing_of(value)) and routing.policy != self._policy.id:
+                        yield record.key, resubmission(value, record.headers)
+
+    async def _send(self, sender: Publisher, chunk: _Chunk) -> None:
+        await self._keep_pace()
+        await self._check_still_wanted()
+        await sender.publish(chunk)
+        self._applied.sent += len(chunk)
+
+    async def _keep_pace(self) -> None:
+        await self._totals.refresh()
+        while self._totals.left_before(await self._totals.forwarding_ends()) > _MAX_BACKLOG:
+            self._report_lag()
+            await asyncio.sleep(_POLL_SECONDS)
+            await self._totals.refresh()
+
+    async def _count_moves(self, starts: Offsets, ends: Offsets) -> None:
+        """From what the workers wrote, not from what we expect of them."""
+        async for record in read_between(self._deployment.cluster.connection, starts, ends):
+            now = routing_of(record.value or b"")
+            if now and now.previous_route and now.previous_route != now.route:
+                self._applied.moves[now.previous_route, now.route] += 1
+            self._on_progress("counting what moved")
+
+    def _report_reading(self, route: Route, done: int, total: int) -> None:
+        self._on_progress(f"{self._applied.sent:,} sent, {done / total:.0%} through {route}")
+
+    def _report_lag(self) -> None:
+        self._on_progress(f"{self._applied.sent:,} sent, {self._totals.lag:,} waiting for a worker")
+
+
+# A routed record, read back so that it can meet a new policy.
+
+# It is the last member, and holds no other of its name. In a string the quotes would be escaped.
+_TRIAGE: Final = b',"triage":'
+
+
+class Routing(msgspec.Struct, gc=False):
+    """The part of `triage` that says where a policy put the work."""
+
+    policy: str
+    route: Route
+    previous_route: Route | None
+
+
+_decode: Final = msgspec.json.Decoder(Routing).decode
+
+
+def routing_of(routed: bytes) -> Routing | None:
+    """None for a value that no worker wrote."""
+    try:
+        return _decode(routed[routed.rindex(_TRIAGE) + len(_TRIAGE) : -1])
+    except ValueError:
+        return None
+
+
+def resubmission(routed: bytes, headers: Headers) -> Message:
+    """For the forwarding topic. It can route anew the version that is held, and can replace no other.
+
+    It is never larger than the message that came in, which may have had no key and been at the limit.
+    """
+    body = routed[: routed.rindex(_TRIAGE)] + b"}"
+    theirs = [(name, value) for name, value in headers if name != REVISION_HEADER]
+    return stamped(Message(None, body, theirs), LOWEST_STAMP)

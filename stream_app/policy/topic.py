@@ -1,0 +1,99 @@
+"""The deployment's one policy, kept in Kafka so that every worker routes alike.
+
+The log holds the first `run`'s offer, and then each policy that was applied. The last of those counts.
+"""
+
+import asyncio
+import contextlib
+import logging
+import math
+import time
+from typing import Final, NoReturn
+
+from aiokafka import TopicPartition
+from pydantic import ValidationError
+
+from stream_app.errors import Failure, Unavailable
+from stream_app.kafka.reading import read_between
+from stream_app.kafka.tasks import without_stray_cancellation
+from stream_app.kafka.writing import publisher
+from stream_app.messages import Message
+from stream_app.policy.model import Policy
+from stream_app.topology import POLICY, Deployment
+
+log = logging.getLogger(__name__)
+
+_WATCH_SECONDS: Final = 5.0
+_INITIAL: Final = b"initial"  # It counts only as the first entry: two first runs can race.
+_APPLIED: Final = b"applied"
+
+
+class PolicyTopic:
+    def __init__(self, deployment: Deployment) -> None:
+        self._cluster, self._topic = deployment.cluster, deployment.topic(POLICY)
+        self._partition = TopicPartition(self._topic.name, 0)
+        self._end = 0
+        self._policy: Policy | None = None
+        self._in_use: Policy | None = None
+        self._asked_at = -math.inf
+        self.changes = 0
+        """How often the policy had changed when it was last asked for. A change and its undoing are two."""
+
+    async def stored(self) -> Policy | None:
+        """As of now: whatever was applied before this call is seen. One request, unless the log has grown."""
+        end = (await self._cluster.written_ends([self._partition]))[self._partition]
+        if end != self._end:
+            await self._read_to(end)
+        return self._policy
+
+    async def current(self, as_of: float = math.inf) -> Policy:
+        """For a worker to route by: `stored`, asked after this monotonic time. It logs each change once."""
+        if self._in_use and self._asked_at > as_of:
+            return self._in_use
+        asked_at = time.monotonic()
+        policy = await without_stray_cancellation(self.stored())
+        if policy is None:
+            raise Failure(f"{self._topic.name} was emptied. Start the worker again, with --policy.")
+        if self._in_use and self._in_use.id != policy.id:
+            log.info("Routing by policy %s from now on, in place of %s.", policy.id, self._in_use.id)
+        self._in_use, self._asked_at = policy, asked_at
+        return policy
+
+    async def adopt(self, proposed: Policy) -> Policy:
+        """The stored policy. If there is none yet, `proposed` is offered, and the first offer wins."""
+        if await self.stored() is None:
+            await self._append(_INITIAL, proposed)
+        return await self.current()
+
+    async def change_to(self, policy: Policy) -> None:
+        """Every batch that a worker takes after this returns meets this policy, or a later one."""
+        if await self.stored() != policy:
+            await self._append(_APPLIED, policy)
+
+    async def watch(self) -> NoReturn:
+        """Raises `Failure` once the topic is deleted. A new one of the same length would go unnoticed."""
+        name, misses = self._topic.name, 0
+        while misses < 2:  # A broker may not have heard of a topic that was just made.
+            await asyncio.sleep(_WATCH_SECONDS)
+            with contextlib.suppress(Unavailable):
+                now = (await without_stray_cancellation(self._cluster.topics([name]))).get(name)
+                misses = 0 if now and now.id == self._topic.id else misses + 1
+        raise Failure(f"{name} was deleted. Start the workers again, with your --policy if you had one.")
+
+    async def _append(self, key: bytes, policy: Policy) -> None:
+        async with publisher(self._cluster.connection, self._topic) as sender:
+            await sender.publish([(None, Message(key, policy.model_dump_json().encode()))])
+
+    async def _read_to(self, end: int) -> None:
+        starts = await self._cluster.start_offsets([self._partition])
+        latest, changes = None, 0
+        async for entry in read_between(self._cluster.connection, starts, {self._partition: end}):
+            if (entry.key == _APPLIED or (entry.key == _INITIAL and not latest)) and entry.value != latest:
+                latest, changes = entry.value, changes + 1
+        try:
+            self._policy = Policy.model_validate_json(latest) if latest else None
+        except ValidationError:
+            raise Failure(
+                f"{self._topic.name} holds a policy that this release cannot read. Upgrade metacan-stream."
+            ) from None
+        self._end, self.changes = end, changes

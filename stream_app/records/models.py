@@ -1,0 +1,252 @@
+"""The base class and field types that the record's models share."""
+
+from operator import itemgetter
+from typing import Annotated, Any, Self
+
+from pydantic import BaseModel, ConfigDict, Field, GetPydanticSchema, model_validator
+from pydantic.json_schema import SkipJsonSchema
+from pydantic_core import core_schema
+
+from stream_app.records.names import ID_PATTERN
+from stream_app.records.refusal import MAX_LABEL_LENGTH, MAX_LIST_LENGTH, Code, Refusal, excerpt
+from stream_app.records.vocabulary import AXES, CATEGORIES, FLAGS, ModelFamily, family_of
+
+_LARGEST = 2**31 - 1  # Sums of these must fit in a stats row.
+
+
+class RecordModel(BaseModel):
+    # Unknown fields are skipped here and survive in the record's bytes, which are what we pass on.
+    model_config = ConfigDict(
+        strict=True, extra="ignore", cache_strings="keys", use_attribute_docstrings=True
+    )
+
+
+def _whole_numbers(least: int) -> GetPydanticSchema:
+    """JSON has one kind of number, and data frames write the year 2015 as 2015.0."""
+    integer = core_schema.int_schema(ge=least, le=_LARGEST, strict=True)
+    rounded = core_schema.int_schema(ge=least, le=_LARGEST, strict=False)
+    either = core_schema.union_schema(
+        [integer, core_schema.chain_schema([core_schema.float_schema(strict=True), rounded])],
+        mode="left_to_right",
+        custom_error_type="whole_number",
+        custom_error_message=f"Input should be a whole number from {least} to {_LARGEST}",
+    )
+    return GetPydanticSchema(lambda *_: either, lambda _, handler: handler(integer))
+
+
+Integer = Annotated[int, _whole_numbers(-_LARGEST)]
+Count = Annotated[int, _whole_numbers(0)]
+Score = Annotated[float, Field(ge=0, le=1, allow_inf_nan=False)]
+Scores = Annotated[list[Score], Field(max_length=MAX_LIST_LENGTH, fail_fast=True)]
+Label = Annotated[str, Field(max_length=MAX_LABEL_LENGTH)]
+Labels = Annotated[list[Label], Field(max_length=MAX_LIST_LENGTH, fail_fast=True)]
+
+
+# The two teachers' judgement of one work.
+
+_VECTOR_LENGTHS = [
+    (f"{name}_scores_{teacher}", len(classes))
+    for name, classes in {"category": CATEGORIES, **AXES}.items()
+    for teacher in ("codex", "gemma")
+]
+_vectors = itemgetter(*(name for name, _ in _VECTOR_LENGTHS))
+_FULL_LENGTHS = [length for _, length in _VECTOR_LENGTHS]
+# Each consensus field, its candidate, and the teachers' own labels, which are candidates too.
+_CANDIDATE_FIELDS = [
+    *((f"{flag}_consensus", f"{flag}_candidate", ()) for flag in FLAGS),
+    *((f"{axis}_consensus", f"{axis}_candidate", (f"{axis}_codex", f"{axis}_gemma")) for axis in AXES),
+]
+
+
+class Prediction(RecordModel):
+    """A candidate is what either teacher said, and a consensus is what both said.
+
+    A known model version must give every score vector at its full length, and Codex's two
+    about-Canada scores. Any other version may change or omit them.
+    """
+
+    model_version: Label
+    candidate_categories: Labels
+    consensus_categories: Labels
+    category_scores_codex: Scores | None = None
+    category_scores_gemma: Scores | None = None
+
+    about_ca_system_candidate: bool
+    about_ca_system_consensus: bool
+    about_ca_system_score_codex: Score | None = None
+    about_ca_system_score_gemma: Score | None = None
+    about_ca_topic_candidate: bool
+    about_ca_topic_consensus: bool
+    about_ca_topic_score_codex: Score | None = None
+    about_ca_topic_score_gemma: Score | None = None
+
+    domain_codex: Label | None = None
+    """Null means not metaresearch."""
+    domain_gemma: Label | None = None
+    domain_candidate: Label | None = None
+    domain_consensus: Label | None = None
+    """Null both where the teachers agree on not metaresearch and where they differ."""
+    domain_scores_codex: Scores | None = None
+    domain_scores_gemma: Scores | None = None
+
+    study_design_codex: Label
+    study_design_gemma: Label
+    study_design_candidate: Label | None = None
+    study_design_consensus: Label | None = None
+    study_design_scores_codex: Scores | None = None
+    study_design_scores_gemma: Scores | None = None
+
+    genre_codex: Label
+    genre_gemma: Label
+    genre_candidate: Label | None = None
+    genre_consensus: Label | None = None
+    genre_scores_codex: Scores | None = None
+    genre_scores_gemma: Scores | None = None
+
+    teacher_disagreement_score: Score
+    """Covers the yes/no heads only: it can be near 0 while the teachers differ on an axis."""
+    threshold_uncertainty_score: Score
+    """Under the hybrid model, exactly 0 means that Codex did not judge the work."""
+    prediction_status: str | None = None
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        fields = self.__dict__
+        if family_of(fields["model_version"]) is not ModelFamily.UNKNOWN:
+            _check_scores_are_complete(fields)
+        _check_consensus_is_a_candidate(fields)
+        return self
+
+
+def _check_scores_are_complete(fields: dict[str, Any]) -> None:
+    if list(map(len, filter(None, _vectors(fields)))) != _FULL_LENGTHS:
+        name, length = next(each for each in _VECTOR_LENGTHS if len(fields[each[0]] or ()) != each[1])
+        raise Refusal(
+            Code.INVALID_FIELD,
+            f"prediction.{name}: has {len(fields[name] or ())} scores, but this model has {length}",
+        )
+    for name in ("about_ca_system_score_codex", "about_ca_topic_score_codex"):
+        if fields[name] is None:
+            raise Refusal(Code.INVALID_FIELD, f"prediction.{name}: this model always gives a score")
+
+
+def _check_consensus_is_a_candidate(fields: dict[str, Any]) -> None:
+    for category in fields["consensus_categories"]:
+        if category not in fields["candidate_categories"]:
+            raise _not_a_candidate("consensus_categories", category)
+    for consensus, candidate, teachers in _CANDIDATE_FIELDS:
+        value = fields[consensus]
+        if value and value != fields[candidate] and all(value != fields[teacher] for teacher in teachers):
+            raise _not_a_candidate(consensus, value)
+
+
+def _not_a_candidate(field: str, value: object) -> Refusal:
+    return Refusal(
+        Code.INCONSISTENT_PREDICTION,
+        f"prediction.{field}: {excerpt(value)} is a consensus, but not a candidate",
+    )
+
+
+# The record of one work, as MétaCan's API gives it.
+
+
+class EntryRoutes(RecordModel):
+    """How the work entered MétaCan's corpus. This has nothing to do with triage routes."""
+
+    ca_aff: bool | None = None
+    ca_fund: bool | None = None
+    ca_venue: bool | None = None
+    about_ca: bool | None = None
+    invisible_to_affiliation_only: bool | None = None
+
+
+class Retraction(RecordModel):
+    """A notice about the work. It is independent of `is_retracted`."""
+
+    nature: str | None = None
+    """Retraction, Expression of concern, Correction or Reinstatement."""
+    reason: str | None = None
+    date: str | None = None
+    """Free text."""
+    openalex_flagged: bool | None = None
+
+
+class ScreenerOpinion(RecordModel):
+    tier: str | None = None
+    genre: str | None = None
+    """Free text, not the genre axis."""
+    about_ca: bool | None = None
+    confidence: str | float | None = None
+    reason: str | None = None
+
+
+class Screen(RecordModel):
+    """Three models' screening of the work. Few works have one."""
+
+    n_in: Count | None = None
+    stratum: str | None = None
+    weight: Annotated[float, Field(allow_inf_nan=False)] | None = None
+    opus: ScreenerOpinion | None = None
+    gpt: ScreenerOpinion | None = None
+    grok: ScreenerOpinion | None = None
+
+
+class DirectLabel(RecordModel):
+    """One model's labels, from asking it about this work."""
+
+    model: str | None = None
+    categories: Labels | None = None
+    domain: str | None = None
+    study_design: str | None = None
+    genre: str | None = None
+    about_ca_system: bool | None = None
+    about_ca_topic: bool | None = None
+    confidence: str | float | None = None
+    status: str | None = None
+
+
+class MachineScores(RecordModel):
+    """Scores that rank works. They never assert a category."""
+
+    score_opus: Score | None = None
+    score_gpt: Score | None = None
+    score_spread: Score | None = None
+    validation_status: str | None = None
+    provisional: bool | None = None
+    baseline: bool | None = None
+    maturity_gate_passed: bool | None = None
+    note: str | None = None
+
+
+class Work(RecordModel):
+    """One research work. Only `id` is required, and fields that are not listed here are passed on."""
+
+    id: Annotated[str, Field(json_schema_extra={"pattern": ID_PATTERN})]
+    """`W123`, `w123` and `https://openalex.org/W123` are the same work."""
+    doi: str | None = None
+    title: str | None = None
+    year: Integer | None = None
+    lang: str | None = None
+    type: str | None = None
+    venue: str | None = None
+    topic: str | None = None
+    field: str | None = None
+    cited_by: Count | None = None
+    is_retracted: bool | None = None
+    has_abstract: bool | None = None
+    ca_institutions: str | None = None
+    """Names joined with "; "."""
+    funders: str | None = None
+    keywords: str | None = None
+    routes: EntryRoutes | None = None
+    retraction: Retraction | None = None
+    screen: Screen | None = None
+    direct_labels: Annotated[list[DirectLabel], Field(max_length=MAX_LIST_LENGTH, fail_fast=True)] | None = (
+        None
+    )
+    """Empty means unlabelled, never negative."""
+    prediction: Prediction | None = None
+    machine_scores: MachineScores | None = None
+    abstract: str | None = None
+    abstract_source: str | None = None
+    triage: SkipJsonSchema[Any] = None  # Declared so that we notice one, and replace it.

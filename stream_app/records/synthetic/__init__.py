@@ -1,1 +1,0 @@
-"""Synthetic records with the corpus's rates and skew, for tests, demos and benchmarks."""

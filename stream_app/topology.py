@@ -1,0 +1,135 @@
+"""Every topic of a deployment, with its settings, and how the topics are created or found.
+
+Code refers to a topic by its role, such as `LEDGER` or a `Route`. Its name starts with the user's prefix.
+"""
+
+import dataclasses
+import logging
+import re
+from collections.abc import Mapping
+from typing import Final
+
+from stream_app.errors import Failure
+from stream_app.kafka.cluster import Cluster, TopicInfo
+from stream_app.kafka.topics import TopicSpec, check_topics, create_missing
+from stream_app.triage.result import Route
+
+log = logging.getLogger(__name__)
+
+DEFAULT_PREFIX: Final = "metacan"
+DEFAULT_PARTITIONS: Final = 6
+
+WORKS: Final = "works"
+FORWARDING: Final = "forwarding"
+DEAD_LETTER: Final = "dead_letter"
+POLICY: Final = "policy"
+# A table's name is also the role of its changelog, and is stored in the state folder.
+LEDGER: Final = "ledger"
+VENUES: Final = "venues"
+INSTITUTIONS: Final = "institutions"
+TOTALS: Final = "totals"
+
+_PREFIX: Final = re.compile(r"[A-Za-z0-9][A-Za-z0-9._-]{0,199}")
+_DAY_MS: Final = 24 * 60 * 60 * 1000
+_MIB: Final = 2**20
+
+_NO_EXPIRY: Final = {"cleanup.policy": "delete", "retention.ms": "-1", "retention.bytes": "-1"}
+_ROUTED: Final = {
+    "cleanup.policy": "compact",
+    "min.compaction.lag.ms": str(7 * _DAY_MS),
+    "delete.retention.ms": str(30 * _DAY_MS),
+}
+# Kafka never compacts or trims the segment that it is writing, so internal topics have small segments.
+_CHANGELOG: Final = {
+    "cleanup.policy": "compact",
+    "min.compaction.lag.ms": "0",
+    "min.cleanable.dirty.ratio": "0.2",
+    "segment.bytes": str(2 * _MIB),
+}
+
+TOPICS: Final[Mapping[str, TopicSpec]] = {
+    WORKS: TopicSpec("works", _NO_EXPIRY),
+    FORWARDING: TopicSpec("works.forwarding", _NO_EXPIRY | {"segment.bytes": str(64 * _MIB)}),
+    DEAD_LETTER: TopicSpec(
+        "works.dead-letter", _NO_EXPIRY | {"max.message.bytes": str(2 * _MIB)}, replaceable=True
+    ),
+    Route.REVIEW: TopicSpec("works.review", _ROUTED),
+    Route.AUTO_ACCEPT: TopicSpec("works.auto-accept", _ROUTED),
+    Route.INSUFFICIENT_PAYLOAD: TopicSpec("works.insufficient-payload", _ROUTED),
+    LEDGER: TopicSpec("changelog.ledger", _CHANGELOG | {"segment.bytes": str(32 * _MIB)}),
+    VENUES: TopicSpec("changelog.venues", _CHANGELOG),
+    INSTITUTIONS: TopicSpec("changelog.institutions", _CHANGELOG),
+    TOTALS: TopicSpec("changelog.totals", _CHANGELOG),
+    POLICY: TopicSpec("policy", _NO_EXPIRY, keeps_everything=True),  # The only one with a single partition.
+}
+
+
+@dataclasses.dataclass(frozen=True)
+class Topology:
+    """The topics under one prefix, by role. Raises ValueError for a prefix that no topic can have."""
+
+    prefix: str
+
+    def __post_init__(self) -> None:
+        if not _PREFIX.fullmatch(self.prefix):
+            raise ValueError(
+                "--prefix should be up to 200 letters, digits, dots, dashes and underscores, "
+                "starting with a letter or a digit"
+            )
+
+    def __getitem__(self, role: str) -> TopicSpec:
+        return dataclasses.replace(TOPICS[role], name=self.name(role))
+
+    def name(self, role: str) -> str:
+        """The full name of the topic that has this role."""
+        return f"{self.prefix}.{TOPICS[role].name}"
+
+
+@dataclasses.dataclass(frozen=True)
+class Deployment:
+    """A topology on a cluster, with Kafka's description of the topics that a command has asked for."""
+
+    cluster: Cluster
+    topology: Topology
+    topics: Mapping[str, TopicInfo]
+
+    def topic(self, role: str) -> TopicInfo:
+        """Kafka's description of the topic that has this role."""
+        return self.topics[self.topology.name(role)]
+
+
+async def set_up_input(
+    cluster: Cluster, topology: Topology, partitions: int, replication: int | None
+) -> TopicInfo:
+    """Create the input topic if it is missing. A publisher needs no other, and no right to any other."""
+    [topic] = (await create_missing(cluster, [topology[WORKS]], partitions, replication)).values()
+    if partitions not in (topic.partitions, DEFAULT_PARTITIONS):
+        log.warning(
+            "%s exists with %d partitions, so --partitions is not used.", topic.name, topic.partitions
+        )
+    return topic
+
+
+async def set_up(
+    cluster: Cluster, topology: Topology, partitions: int, replication: int | None
+) -> Deployment:
+    """Create the missing topics and check the others. If the input exists, its partition count is used."""
+    partitions = (await set_up_input(cluster, topology, partitions, replication)).partitions
+    copartitioned = [topology[role] for role in TOPICS if role != POLICY]
+    topics: dict[str, TopicInfo] = {}
+    for specs, count in ((copartitioned, partitions), ([topology[POLICY]], 1)):
+        topics |= await create_missing(cluster, specs, count, replication)
+        check_topics(specs, topics)
+    return Deployment(cluster, topology, topics)
+
+
+async def find(cluster: Cluster, topology: Topology, *roles: str) -> Deployment:
+    """Look up the topics that have these roles, and create none. Raises `Failure` if one is missing."""
+    wanted = [topology.name(role) for role in roles]
+    topics = await cluster.topics(wanted)
+    if missing := [name for name in wanted if name not in topics]:
+        raise Failure(
+            f"Kafka at {cluster.connection} has no topic {missing[0]}. "
+            "Check --prefix, or start the deployment with `metacan-stream run`."
+        )
+    return Deployment(cluster, topology, topics)

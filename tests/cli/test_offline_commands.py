@@ -1,0 +1,119 @@
+import json
+import re
+import subprocess
+
+import pytest
+
+from stream_app.policy.file import parse_policy
+from stream_app.policy.model import Policy
+from tests.support.commands import PROGRAM, environment, run
+from tests.support.records import ROOT, SAMPLE_LINES, SAMPLES_FILE, encoded, work
+
+
+def test_triage_prints_each_record_as_it_came_plus_triage():
+    lines = run("triage", SAMPLES_FILE).out.encode().splitlines()
+    assert [line.partition(b',"triage":')[0] + b"}" for line in lines] == SAMPLE_LINES
+    routes = [json.loads(line)["triage"]["route"] for line in lines]
+    assert routes == ["auto_accept", "review", "review", "review", "insufficient_payload"]
+
+
+def test_a_bad_line_is_reported_by_file_and_line_and_the_rest_goes_on(tmp_path):
+    path = tmp_path / "works.jsonl"
+    path.write_bytes(b"\n".join([SAMPLE_LINES[0], b"", b'{"id":"W1","year":"\\u001b[2J"}', SAMPLE_LINES[1]]))
+    result = run("triage", path, status=1)
+    assert len(result.lines()) == 2
+    assert f"{path}:3: invalid_field: year:" in result.err
+    assert "\x1b" not in result.err
+
+
+def test_the_summary_follows_a_policy_from_the_environment(tmp_path):
+    (tmp_path / "at 9:30.toml").write_text("[rules]\ngenre_differs = false\n")
+    result = run(
+        "triage",
+        "-",
+        "--summary",
+        stdin=SAMPLES_FILE.read_bytes(),
+        env={"METACAN_POLICY": str(tmp_path / "at 9:30.toml")},
+    )
+    assert re.search(r"^review +2 +40.0%\nauto_accept +2 ", result.out, re.MULTILINE)
+    assert "genre_differs" not in result.out
+    assert "unvalidated machine labels" in result.out
+
+
+def test_two_policies_are_compared(tmp_path):
+    mine = tmp_path / "my policy.toml"
+    mine.write_text("rules.genre_differs = false\nrules.flagged_insufficient = false")
+    out = run("triage", SAMPLES_FILE, "--summary", "--policy", "default", "--policy", mine).out
+    rows = [" ".join(line.split()) for line in out.splitlines()]
+    assert {
+        "review 3 3 0",
+        "auto_accept 1 2 +1",
+        "insufficient_payload 1 0 -1",
+        "review auto_accept no longer genre_differs 1",
+        "insufficient_payload review no longer flagged_insufficient 1",
+        "Reason Works A Works B Review A Review B Alone A Alone B",
+        "head_contested 1 1 0 1 0 0",
+        "study_design_differs 2 2 2 2 1 2",
+        "genre_differs 2 0 2 0 1 0",
+    } <= set(rows)
+
+
+def test_explain_keeps_a_record_s_text_from_the_terminal():
+    odd = work("W1", title="Two\nlines and an \x1b[2J escape", prediction={"genre_gemma": "\x1b[2J"})
+    out = run("triage", "-", "--explain", stdin=encoded(odd)).out
+    assert out.startswith("W1 Two lines and an \ufffd[2J escape\n  Goes to review, with priority 0.")
+    assert "\n  - genre_differs: On genre, Codex says methods and Gemma says \ufffd[2J.\n" in out
+
+
+def test_policy_show_needs_no_deployment_and_creates_nothing(tmp_path):
+    result = run("policy", "show", "--data-dir", tmp_path / "data")
+    assert parse_policy(result.out, "output") == Policy()
+    assert "No deployment" in result.err
+    assert list(tmp_path.iterdir()) == []
+
+
+def test_generate_is_seeded_and_valid():
+    first = run("generate", 30, "--seed", 4).out
+    assert first == run("generate", 30, env={"METACAN_SEED": "4"}).out != run("generate", 30).out
+    assert len(run("triage", "-", stdin=first.encode()).lines()) == 30
+
+
+def test_a_closed_pipe_ends_the_command_quietly():
+    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
+    with subprocess.Popen([*PROGRAM, "generate", "10000000"], env=environment(), **pipes) as process:
+        process.stdout.readline()
+        process.stdout.close()
+        assert (process.wait(60), process.stderr.read()) == (0, b"")
+
+
+def test_ctrl_c_during_the_imports_is_one_line(tmp_path):
+    (tmp_path / "typer.py").write_text("raise KeyboardInterrupt")
+    result = run("stats", env={"PYTHONPATH": f"{tmp_path}:{ROOT}"}, status=1)
+    assert result.err == "Stopped before the end.\n"
+
+
+def test_a_missing_file_stops_the_command_before_any_output(tmp_path):
+    result = run("triage", SAMPLES_FILE, tmp_path / "absent.json", status=1)
+    assert (result.out, result.err) == (
+        "",
+        f"Cannot read {tmp_path / 'absent.json'}: no such file or directory.\n",
+    )
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        (["export", "included"], "should be one of review, auto_accept"),
+        (["stats", "--broker", "kafka://me:secret@127.0.0.1"], "--broker should be HOST:PORT"),
+        (["stats", "--prefix", "../up"], "--prefix should be"),
+        (["stats", "--tls"], "need --broker"),
+        (["stats", "--broker", "127.0.0.1:1", "--sasl-password", "secret"], "SASL needs all of"),
+        (["stats", "--broker", "127.0.0.1:1", "--tls-ca", SAMPLES_FILE], "is not a readable PEM certificate"),
+        (["run", "--partitions", "0"], "--partitions"),
+        (["triage", "-", "--policy", "default", "--policy", "default"], "or twice with --summary"),
+    ],
+)
+def test_a_wrong_call_is_status_2_and_says_why(arguments, message):
+    said = run(*arguments, status=2).err
+    assert message in said
+    assert "secret" not in said

@@ -1,0 +1,147 @@
+"""Brokers that die, forget, or come in threes."""
+
+import asyncio
+
+from aiokafka.admin import AIOKafkaAdminClient
+
+from stream_app.devkit.node import HOST, new_cluster_id
+from tests.faults.harness import Harness
+from tests.support.clients import Administrator
+from tests.support.ports import free_port
+from tests.support.records import SAMPLES, SAMPLES_FILE, work
+from tests.support.waiting import until
+
+GROUP, TRANSACTION = 0, 1
+
+
+def three_nodes(own_broker):
+    ports = {node: (free_port(), free_port()) for node in (1, 2, 3)}
+    cluster_id = new_cluster_id()
+    shared = {
+        "controller.quorum.voters": ",".join(
+            f"{node}@{HOST}:{controller}" for node, (_, controller) in ports.items()
+        ),
+        "offsets.topic.replication.factor": 3,
+        "transaction.state.log.replication.factor": 3,
+        "transaction.state.log.min.isr": 2,
+    }
+    return {
+        node: own_broker(
+            shared
+            | {"node.id": node, "listeners": f"PLAINTEXT://{HOST}:{port},CONTROLLER://{HOST}:{controller}"},
+            port=port,
+            cluster_id=cluster_id,
+        )
+        for node, (port, controller) in ports.items()
+    }
+
+
+async def coordinator(site, key, kind):
+    admin = AIOKafkaAdminClient(bootstrap_servers=site.address)
+    await admin.start()
+    try:
+        return await admin.find_coordinator(key, kind)
+    finally:
+        await admin.close()
+
+
+async def test_three_brokers_lose_a_leader_and_each_coordinator(own_broker, site_on):
+    brokers = three_nodes(own_broker)
+    await asyncio.gather(*(broker.start() for broker in brokers.values()))
+    site = site_on(*brokers.values())
+    await until(lambda: len(site.admin.client.list_topics(timeout=30).brokers) == 3, "three brokers")
+
+    def partitions():
+        topics = site.admin.client.list_topics(timeout=30).topics.values()
+        return [partition for topic in topics for partition in topic.partitions.values()]
+
+    async def holders():
+        return {
+            "leader": site.admin.topics(site.prefix)[site.changelog("ledger")].partitions[0].leader,
+            "group coordinator": await coordinator(site, site.prefix, GROUP),
+            "transaction coordinator": await coordinator(site, f"{site.prefix}.partition-0", TRANSACTION),
+        }
+
+    async with Harness(site, [], seed=3).under_load(per_second=30) as harness:
+        assert {len(partition.replicas) for partition in partitions()} == {3}
+        assert site.admin.config(site.input)["min.insync.replicas"] == "2"
+        not_yet_lost = list(await holders())
+        while not_yet_lost:
+            await harness.progress()
+            roles = await holders()
+            node = roles[not_yet_lost[0]]
+            not_yet_lost = [role for role in not_yet_lost if roles[role] != node]
+            brokers[node].kill()
+            await until(lambda gone=node: all(gone not in each.isrs for each in partitions()), "new leaders")
+            await harness.progress()
+            await harness.settled()
+            await brokers[node].start()
+            await until(lambda: all(len(each.isrs) == 3 for each in partitions()), "replicas in sync", 120)
+
+
+async def test_an_outage_is_one_log_line_and_no_exit(own_broker, site_on):
+    broker = own_broker()
+    await broker.start()
+    site, later_port = site_on(broker), free_port()
+    site.address += f",{HOST}:{later_port}"
+    leaving, staying = site.start_worker(SAMPLES_FILE), site.start_worker()
+    await leaving.says("Published")
+    await leaving.ready()
+    await staying.ready()
+    await staying.caught_up()
+
+    broker.kill()
+    await staying.says("Trying again")
+    assert (await staying.get("/readyz"))[0] == 503
+    assert (await staying.get("/healthz"))[0] == 200
+    _, summary = await staying.get("/api/summary")
+    assert summary["works"] == 5
+    assert summary["age_seconds"] > 5
+    assert await leaving.stop() == 0
+
+    broker.move_to(later_port)  # No client's metadata knows it: only --broker does.
+    await broker.start()
+    site.admin = Administrator(broker.address)
+    await site.send(work("W1"))
+    await staying.ready(partitions=3)
+    await staying.caught_up()
+    await site.assert_holds([*SAMPLES.values(), work("W1")])
+    assert staying.log.count("warning") == 1, staying.log
+    assert "Traceback" not in staying.log + leaving.log
+
+
+async def test_a_producer_that_kafka_forgot_and_a_spare_that_waited_as_long(own_broker, site_on):
+    broker = own_broker(
+        {
+            "transactional.id.expiration.ms": 3000,
+            "transaction.remove.expired.transaction.cleanup.interval.ms": 500,
+            "connections.max.idle.ms": 3000,
+        }
+    )
+    await broker.start()
+    site = site_on(broker)
+    site.partitions = 1
+    active = await site.start_worker().ready(partitions=1)
+    spare = await site.start_worker().ready(partitions=0)
+
+    async def is_forgotten():
+        return (await site.read_topic("__transaction_state"))[-1].value is None
+
+    await active.ready(partitions=1)
+    await until(is_forgotten, "the transactional id to expire")
+    await site.send(work("W1"))
+    assert (await spare.caught_up())["works"] == 1
+    assert "Kafka forgot a producer" in active.log
+
+    await until(is_forgotten, "it to expire again")
+    owner, other = (active, spare) if await active.partitions() else (spare, active)
+    assert await owner.stop() == 0
+    await site.send(work("W2"))
+    await other.caught_up()
+    await site.assert_holds([work("W1"), work("W2")])
+
+
+async def test_a_cluster_that_cannot_coordinate_the_group_is_reported(own_broker, site_on):
+    broker = own_broker({"offsets.topic.replication.factor": 3})
+    await broker.start()
+    await site_on(broker).start_worker().says("lower their offsets.topic.replication.factor", seconds=120)

@@ -1,0 +1,108 @@
+"""A state folder is only a cache, whatever is in it."""
+
+import resource
+import shutil
+import sys
+
+import pytest
+
+from stream_app.devkit.synthetic import synthetic_works
+from tests.support.records import SAMPLES, SAMPLES_FILE, work
+from tests.support.waiting import until
+
+
+def state_of(site):
+    return site.data_dir / "state" / site.prefix
+
+
+async def test_a_folder_from_an_earlier_deployment_of_the_same_name(site):
+    await site.run_once(SAMPLES_FILE)
+    await site.admin_deletes(*site.admin.topics(site.prefix))
+    # Through another folder, until the new changelogs are longer than those that the first one saw.
+    others = list(synthetic_works(200))
+    await site.send(*others)
+    await site.run_once("--data-dir", site.data_dir / "elsewhere")
+
+    result = await site.run_once(SAMPLES_FILE)
+    assert "is not a copy of this cluster's" in result.err
+    assert "5 new" in result.out
+    await site.assert_holds([*others, *SAMPLES.values()])
+
+
+@pytest.mark.parametrize("damaged", ["CURRENT", "MANIFEST-*", "*.sst"])
+async def test_a_corrupt_folder_is_restored(site, damaged):
+    works = list(synthetic_works(900))
+    await site.send(*works)
+    await site.run_once()
+    for path in state_of(site).rglob(damaged):
+        content = path.read_bytes()
+        path.write_bytes(content[: len(content) // 3] + b"rot!" + content[len(content) // 3 + 4 :])
+    await site.send(*works)
+    result = await site.run_once()
+    assert "so it is restored from Kafka" in result.err
+    assert "0 new, 900 known" in result.out
+    await site.assert_holds(works)
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="needs prlimit")
+async def test_a_full_disk_is_waited_out(site):
+    def leave_no_room():
+        resource.setrlimit(resource.RLIMIT_FSIZE, (4096, resource.RLIM_INFINITY))
+
+    await site.run_once(SAMPLES_FILE)
+    await site.send(work("W1"))
+    worker = site.start_worker(preexec_fn=leave_no_room, env={"PYTHONDONTWRITEBYTECODE": "1"})
+    await worker.says("is full. Free some space.")
+    assert (await worker.get("/readyz"))[0] == 503
+    resource.prlimit(worker.popen.pid, resource.RLIMIT_FSIZE, (resource.RLIM_INFINITY,) * 2)
+    await worker.caught_up()
+    await site.assert_holds([*SAMPLES.values(), work("W1")])
+
+
+async def test_a_folder_in_use_is_left_to_its_worker(site):
+    await site.start_worker().ready()
+    await site.run_once(SAMPLES_FILE)
+    assert sorted(path.name for path in state_of(site).iterdir() if path.is_dir()) == ["worker-1", "worker-2"]
+    await site.assert_holds(list(SAMPLES.values()))
+
+
+async def test_a_restore_from_changelogs_that_were_really_compacted(site):
+    eager = {
+        "cleanup_policy": "compact",
+        "segment_ms": 100,
+        "max_compaction_lag_ms": 100,
+        "delete_retention_ms": 0,
+    }
+    tables = ("ledger", "venues", "institutions", "totals")
+    for topic in (*map(site.changelog, tables), site.topic("review"), site.topic("auto_accept")):
+        site.admin.create(topic, site.partitions, **eager)
+    bodies, stale_copy = list(synthetic_works(300)), site.data_dir / "stale"
+
+    def revision(number):
+        return [
+            body | {"id": f"W{index}"} for index, body in enumerate(bodies[number * 60 : number * 60 + 60])
+        ]
+
+    await site.send(*revision(0))
+    await site.run_once()
+    shutil.copytree(site.data_dir / "state", stale_copy / "state")
+    worker = await site.start_worker().ready()
+    for number in (1, 2, 3):
+        await site.send(*revision(number))
+        await worker.caught_up()
+    await site.send(*({"key": f"W{index}", "value": None} for index in range(20)))
+    await worker.caught_up()
+    await worker.stop()
+
+    async def is_compacted():
+        """Of 260 ledger rows, the last 80 may be in the segments that Kafka is still writing."""
+        ledger, totals = [await site.read_topic(site.changelog(table)) for table in ("ledger", "totals")]
+        return len(ledger) <= 60 + 80 and all(row.offset > 0 for row in totals)
+
+    await until(is_compacted, "the log cleaner")
+    for folder in (stale_copy, site.data_dir / "empty"):
+        await site.send(*revision(3)[20:])
+        assert "0 new, 40 known" in (await site.run_once("--data-dir", folder)).out
+    await site.send(*revision(4))
+    assert "20 new, 0 known, 40 revised" in (await site.run_once("--data-dir", site.data_dir / "empty")).out
+    await site.assert_holds(revision(4))

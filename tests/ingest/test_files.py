@@ -1,0 +1,125 @@
+"""Encodings, gzip and folders, and what the user is told of them."""
+
+import gzip
+import json
+
+import pytest
+
+from stream_app.cli.publish import FileReading
+from stream_app.errors import Failure
+from stream_app.records.refusal import Refusal
+from tests.support.records import work
+from tests.support.shapes import csv_row, export_row, page, table
+
+TITLES = ["« Santé\u00a0» et œuvres d’été – 5 €", "Plain"]
+WORKS = [work(f"W{number}", title=title) for number, title in enumerate(TITLES)]
+LINES = "".join(json.dumps(each, ensure_ascii=False) + "\n" for each in WORKS)
+FORMS = {"lines": LINES, "export": page(map(export_row, WORKS)), "CSV": table([*map(csv_row, WORKS)])}
+
+
+@pytest.fixture
+def read(tmp_path, capsys):
+    """The titles in some paths or contents, with None for a refusal, and what was said."""
+
+    def titles(*files):
+        for number, content in enumerate(files):
+            if isinstance(content, bytes):
+                (tmp_path / f"file{number}").write_bytes(content)
+        reading = FileReading(
+            [
+                str(tmp_path / (f"file{n}" if isinstance(each, bytes) else each))
+                for n, each in enumerate(files)
+            ]
+        )
+        parsed = [record for chunk in reading.chunks() for _, record in reading.parse(chunk)]
+        found = [None if isinstance(record, Refusal) else record.work.title for record in parsed]
+        assert (reading.records, reading.refused) == (len(found), found.count(None))
+        return found, capsys.readouterr().err.replace(f"{tmp_path}/", "")
+
+    return titles
+
+
+@pytest.mark.parametrize("pack", [bytes, gzip.compress], ids=["plain", "gzip"])
+@pytest.mark.parametrize(
+    "encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252"]
+)
+@pytest.mark.parametrize("text", FORMS.values(), ids=FORMS)
+def test_each_form_in_each_encoding(read, text, encoding, pack):
+    titles, said = read(pack(text.encode(encoding)))
+    assert titles == TITLES
+    assert said.count("read as Windows-1252") == (encoding == "cp1252")
+
+
+def test_joined_files_may_differ_in_encoding(read):
+    assert read(LINES.encode("cp1252") + LINES.encode())[0] == TITLES * 2
+
+
+def test_damaged_utf8_is_not_taken_for_windows_1252(read):
+    for text in FORMS.values():
+        titles, said = read(text.encode().replace("œ".encode(), b"\xc5"))
+        assert titles == [None, "Plain"]
+        assert "UTF-8" in said
+
+
+def test_gzip_members_that_were_joined_and_padded(read):
+    assert read(gzip.compress(LINES.encode()) * 2 + b"\0" * 9)[0] == TITLES * 2
+
+
+def test_gzip_that_unpacks_to_many_blocks(read):
+    assert read(gzip.compress((LINES + "\n" * 2**21 + LINES).encode()))[0] == TITLES * 2
+
+
+@pytest.mark.parametrize(
+    ("content", "cause"),
+    [
+        (gzip.compress(LINES.encode())[:-4], "the gzip data is cut off"),
+        (gzip.compress(LINES.encode()) + b"more", "the gzip data is damaged"),
+        (LINES.encode("utf-16") + b"{", "the UTF-16 text is damaged"),
+    ],
+    ids=["cut", "damaged", "UTF-16"],
+)
+def test_damage_ends_its_file_but_not_the_next(read, content, cause):
+    titles, said = read(content, LINES.encode())
+    assert titles == [*TITLES, None, *TITLES]
+    assert said.startswith(f"file0:3: not_json: {cause}")
+
+
+def test_what_a_shape_lacks_is_said_once(read):
+    _, said = read(FORMS["CSV"].encode(), FORMS["CSV"].encode(), LINES.encode())
+    [line] = said.splitlines()
+    assert line.startswith("file0 is a CSV export, which lacks abstract, retraction and screen.")
+
+
+def test_a_folder_is_read_in_counting_order_whatever_its_files_are_called(read, tmp_path):
+    files = {name: json.dumps({"id": "W1", "title": name}) for name in ("page-10.csv", "page-9", "sub/a.txt")}
+    files |= {".git/x.json": LINES, "~$lock.csv": LINES, "README": "Notes.", "book.xlsx": "PK\x03\x04"}
+    for name, text in files.items():
+        (tmp_path / "in" / name).parent.mkdir(parents=True, exist_ok=True)
+        (tmp_path / "in" / name).write_text(text)
+    titles, said = read("in")
+    assert titles == ["page-9", "page-10.csv", "sub/a.txt"]
+    assert [line.split()[:2] for line in said.splitlines()] == [
+        ["Skipped:", "in/README"],
+        ["Skipped:", "in/book.xlsx"],
+    ]
+
+
+def test_a_folder_with_no_records_is_a_failure(read, tmp_path):
+    (tmp_path / "empty").mkdir()
+    with pytest.raises(Failure, match="has no files of records"):
+        read("empty")
+
+
+@pytest.mark.parametrize(
+    ("content", "kind"),
+    [
+        (b"PK\x03\x04", "a workbook"),
+        (gzip.compress(b"a.json".ljust(257, b"\0") + b"ustar\0" + b"\n" + LINES.encode()), "a tar archive"),
+        (b"\n<!DOCTYPE html>", "a web page"),
+    ],
+    ids=["zip", "tar.gz", "HTML"],
+)
+def test_another_format_is_named_before_anything_is_read(tmp_path, content, kind):
+    (tmp_path / "works").write_bytes(content)
+    with pytest.raises(Failure, match=kind):
+        FileReading([str(tmp_path / "works")])

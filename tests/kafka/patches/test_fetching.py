@@ -1,0 +1,52 @@
+import contextlib
+
+from aiokafka import TopicPartition
+
+from stream_app.kafka import clients
+from stream_app.kafka.connection import Connection
+from stream_app.kafka.patches.fetching import PromptFetcher, get_records
+from stream_app.messages import KafkaRecord
+from tests.support.waiting import until
+
+
+@contextlib.asynccontextmanager
+async def consumer_of(site, *numbers):
+    partitions = [TopicPartition(site.input, number) for number in numbers]
+    async with clients.consumer(Connection((site.address,))) as consumer:
+        consumer.assign(partitions)
+        for tp in partitions:
+            consumer.seek(tp, 0)
+        yield consumer, *partitions
+
+
+async def test_a_consumer_returns_light_records(site):
+    await site.send({"key": b"k", "value": b"v", "headers": [("h", b"x")], "partition": 0, "timestamp": 5000})
+    async with consumer_of(site, 0) as (consumer, tp):
+        record = await consumer.getone()
+    assert record == KafkaRecord(*tp, 0, 5000, b"k", b"v", [("h", b"x")])
+
+
+async def test_one_call_returns_about_a_mebibyte(site):
+    in_one_fetch = {"compression.type": "zstd", "linger.ms": 60_000}
+    await site.send(*({"value": bytes(2**18), "partition": 0} for _ in range(12)), **in_one_fetch)
+    async with consumer_of(site, 0) as (consumer, tp):
+        calls = [(await get_records(consumer, [tp], 60_000, 1000))[tp] for _ in range(3)]
+    assert [[record.offset for record in call] for call in calls] == [
+        [0, 1, 2, 3],
+        [4, 5, 6, 7],
+        [8, 9, 10, 11],
+    ]
+
+
+async def test_a_fetch_waits_briefly_only_while_a_partition_is_left_out(site):
+    site.admin.create(site.input, 2)
+    async with consumer_of(site, 0, 1) as (consumer, _, second):
+        fetcher = PromptFetcher(consumer)
+
+        def waits_briefly():
+            fetcher.pause([second])
+            return consumer._fetcher._fetch_max_wait_ms == 10
+
+        await until(waits_briefly, "a short wait while the partition is paused", 10)
+        consumer.resume(second)
+        await until(lambda: consumer._fetcher._fetch_max_wait_ms == 500, "a long wait again", 10)

@@ -1,0 +1,172 @@
+import re
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from stream_app.errors import Failure
+from stream_app.ingest.text import read_text
+from stream_app.policy.file import as_toml, parse_policy
+from stream_app.policy.model import Policy, Rules, Weights
+from tests.support import records
+from tests.support.records import ROOT, SAMPLES, triage_of, work
+
+
+def policy(text):
+    return parse_policy(text, "policy.toml")
+
+
+EVERYTHING_WRONG = [
+    {"id": "W1"},
+    work(
+        like=records.BOTH_DIFFER,
+        is_retracted=True,
+        screen={"opus": {"tier": "T1"}, "gpt": {"tier": "OUT"}},
+        direct_labels=[{"study_design": "a"}, {"study_design": "b"}],
+        prediction={
+            "candidate_categories": ["metaresearch", "sts", "insufficient_payload"],
+            "consensus_categories": ["insufficient_payload"],
+            "domain_codex": "methods",
+            "teacher_disagreement_score": 1,
+            "threshold_uncertainty_score": 1,
+        },
+    ),
+    work(),
+]
+
+
+@pytest.mark.parametrize("rule", Rules.model_fields)
+def test_each_rule_can_be_turned_off_alone(rule):
+    without = policy(f"audit.rate = 1\nrules.{rule} = false")
+    reasons = {reason for record in EVERYTHING_WRONG for reason in triage_of(record, without)["reasons"]}
+    assert reasons - {"no_objection"} == set(Rules.model_fields) - {rule}
+
+
+@pytest.mark.parametrize(
+    ("setting", "reason"),
+    [
+        ("title_too_short = 100", "title_too_short"),
+        ("high_disagreement = 0.002", "high_disagreement"),
+        ("near_threshold = 0", "near_threshold"),
+    ],
+)
+def test_each_threshold_can_be_changed(setting, reason):
+    assert triage_of(work(), policy(f"[thresholds]\n{setting}"))["reasons"] == [reason]
+
+
+def test_weights_change_the_priority():
+    triage = triage_of(SAMPLES[records.GENRE_DIFFERS], policy("weights.genre_differs = 1"))
+    assert triage["priority"] == pytest.approx((1 + 0.5818526 - 0.3851655) / 2)
+
+
+def test_the_audit_draws_at_its_rate_by_seed_and_only_from_accepted_works():
+    def drawn(seed):
+        audit = policy(f"[audit]\nrate = 0.1\nseed = {seed}")
+        return {n for n in range(1500) if triage_of(work(f"W{n}"), audit)["reasons"] == ["audit_sample"]}
+
+    first = drawn(1)
+    assert 110 < len(first) < 190
+    assert first == drawn(1) != drawn(2)
+    assert triage_of(SAMPLES[records.GENRE_DIFFERS], policy("audit.rate = 1"))["reasons"] == ["genre_differs"]
+
+
+def test_a_higher_rate_keeps_the_sample_and_only_a_drawn_work_records_its_rate():
+    def drawn(rate):
+        audit = policy(f"audit.rate = {rate}")
+        decisions = {n: triage_of(work(f"W{n}"), audit) for n in range(200)}
+        assert {(*each["reasons"], each.get("audit_rate")) for each in decisions.values()} == {
+            ("audit_sample", rate),
+            ("no_objection", None),
+        }
+        return {n for n, each in decisions.items() if each["route"] == "review"}
+
+    assert drawn(0.1) < drawn(0.3)
+    assert "audit_rate" not in triage_of(SAMPLES[records.GENRE_DIFFERS], policy("audit.rate = 1"))
+
+
+def test_the_draw_follows_the_work_and_not_the_spelling_of_its_id_or_its_version():
+    audit = policy("audit.rate = 0.5")
+    for n in range(1, 30):
+        revised = work(f"https://openalex.org/W{n}", year=1999)
+        assert triage_of(revised, audit)["route"] == triage_of(work(f"w{n}"), audit)["route"]
+
+
+def test_the_id_follows_the_settings_and_not_their_spelling():
+    assert (
+        policy("# Nothing.").id
+        == policy("# Defaults.\n[audit]\nrate = 0\n").id
+        == policy("audit.rate = -0.0").id
+        == Policy().id
+    )
+    assert policy("audit.rate = 0.1").id != Policy().id
+
+
+def test_the_documented_defaults_are_the_defaults():
+    [listing, *_] = re.findall(r"```toml\n(.*?)```", (ROOT / "docs" / "policy.md").read_text(), re.DOTALL)
+    assert listing == as_toml(Policy())
+    assert policy(listing).model_dump(exclude_unset=True) == Policy().model_dump()
+
+
+SHARES = st.floats(0, 1)
+POLICIES = st.fixed_dictionaries(
+    {
+        "rules": st.dictionaries(st.sampled_from([*Rules.model_fields]), st.booleans()),
+        "thresholds": st.fixed_dictionaries(
+            {"title_too_short": st.integers(0), "near_threshold": SHARES | st.just(1)}
+        ),
+        "audit": st.fixed_dictionaries({"rate": SHARES, "seed": st.integers(0, 2**64 - 1)}),
+        "weights": st.dictionaries(st.sampled_from([*Weights.model_fields]), SHARES),
+    }
+).map(Policy.model_validate)
+
+
+@given(POLICIES)
+def test_a_policy_reads_back_from_its_file_and_from_kafka_as_the_same(original):
+    for copy in (policy(as_toml(original)), Policy.model_validate_json(original.model_dump_json())):
+        assert (copy, copy.id) == (original, original.id)
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        (
+            "[rules]\ngenre_difers = false",
+            "'rules.genre_difers' is not a setting (did you mean rules.genre_differs?)",
+        ),
+        ("near_threshold = 0.7", "did you mean thresholds.near_threshold?"),
+        ("[weights]\nnear_treshold = 0.7", "did you mean weights.near_threshold?"),
+        ("rate = 0.1", "did you mean audit.rate?"),
+        ("[treshold]", "'treshold' is not a setting (did you mean thresholds?)"),
+        ("[rules]\nretracted = 'no'", "rules.retracted should be a valid boolean, not the quoted text 'no'"),
+        ("[rules]\nGENRE_DIFFERS = 'no'", "did you mean rules.genre_differs?"),
+        ("[audit]\nrate = 0,05\n", "(at line 2, column 9), in 'rate = 0,05'. Write a section as"),
+        ("[rules]\nretracted = FALSE\n", "in 'retracted = FALSE'"),
+        ("```toml\n[audit]\n```\n", "in '```toml'"),
+        ("[audit]\nrate =", "in 'rate ='"),
+        ("[audit]\nrate = 0\nrate = 1\n", "'rate = 1' repeats an earlier line (at line 3)."),
+        ("[audit]\n[rules]\n[audit]\n", "'[audit]' repeats an earlier line (at line 3)."),
+        pytest.param(f"audit.seed = {'9' * 5000}", "is not valid TOML", id="a huge number"),
+        (" \n", "policy.toml is empty"),
+        (
+            "thresholds.near_threshold = 80",
+            "thresholds.near_threshold should be less than or equal to 1, not 80",
+        ),
+        ("audit.rate = nan", "audit.rate should be a finite number"),
+        ("rules = true", "rules should be a section, [rules]"),
+        ("[rules\n", "policy.toml is not valid TOML"),
+    ],
+)
+def test_a_bad_file_names_its_mistake(text, message):
+    with pytest.raises(Failure, match=re.escape(message)):
+        policy(text)
+
+
+def test_a_file_that_was_copied_from_a_web_page():
+    assert policy("[audit]\u200b\n\u00a0rate\u202f=\u00a00.5").audit.rate == 0.5
+
+
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "cp1252"])
+def test_a_file_as_windows_saves_it(tmp_path, encoding):
+    path = tmp_path / "policy.toml"
+    path.write_bytes("# Révisé\r\n[audit]\r\nrate = 0.5\r\n".encode(encoding))
+    assert policy(read_text(path)).audit.rate == 0.5

@@ -1,0 +1,106 @@
+import pytest
+
+from stream_app.devkit.synthetic import synthetic_works
+from stream_app.policy.file import parse_policy
+from stream_app.policy.model import Rules
+from stream_app.records.parsing import parse_record
+from stream_app.triage.explanation import explain
+from stream_app.triage.summary import Summary
+from tests.support import records, recount
+from tests.support.records import encoded, triage_of, work
+
+
+def points(record, settings="# Defaults."):
+    return dict(explain(parse_record(encoded(record)), parse_policy(settings, "test")).points)
+
+
+def scores(disagreement=0.1, uncertainty=0.1):
+    return {"teacher_disagreement_score": disagreement, "threshold_uncertainty_score": uncertainty}
+
+
+CONTESTED = {"candidate_categories": ["metaresearch"]}
+CASES = [
+    ("no_prediction", {"id": "W1"}, "has no prediction"),
+    ("title_too_short", {"id": "W1"}, "has no title"),
+    ("title_too_short", work(title=" Errata "), "needs more than 10 characters, and has 6."),
+    ("flagged_insufficient", work(like=records.INSUFFICIENT), "One teacher gave it"),
+    (
+        "flagged_insufficient",
+        work(like=records.INSUFFICIENT, prediction={"consensus_categories": ["insufficient_payload"]}),
+        "Both teachers gave it",
+    ),
+    ("head_contested", work(like=records.INSUFFICIENT), "score is 0.349, above the threshold of 0.299"),
+    ("head_contested", work(prediction=CONTESTED), "below the threshold of 0.189"),
+    ("head_contested", work(prediction=CONTESTED | {"model_version": "v9"}), "yes to metaresearch, and the"),
+    ("head_unconfirmed", work(prediction={"candidate_categories": ["sts"]}), "Gemma says yes to sts"),
+    (
+        "domain_differs",
+        work(prediction={"domain_gemma": "methods"}),
+        "not_metaresearch and Gemma says methods",
+    ),
+    ("study_design_differs", work(like=records.DESIGN_DIFFERS), "its own label 0.0652 above Gemma's"),
+    ("genre_differs", work(like=records.GENRE_DIFFERS), "Codex says methods and Gemma says empirical"),
+    ("high_disagreement", work(prediction=scores(0.5)), "is 0.5, at the threshold of 0.5."),
+    ("near_threshold", work(prediction=scores(0, 0.80001)), "is 0.80001, above the threshold of 0.8."),
+    (
+        "screeners_split",
+        work(screen={"opus": {"tier": "T1"}, "gpt": {}, "grok": {"tier": "OUT"}}),
+        "opus says T1, grok says OUT.",
+    ),
+    (
+        "direct_labels_split",
+        work(direct_labels=[{"model": "a", "categories": ["sts"]}, {}, {"study_design": "qualitative"}]),
+        "a says no study design with sts; one says qualitative with no category.",
+    ),
+    ("retracted", work(is_retracted=True), "marks it as retracted"),
+    ("retracted", work(retraction={"nature": "Expression of concern"}), "notice: Expression of concern."),
+    ("no_objection", work(prediction=scores(0.4999999)), "is 0.4999999, below the threshold of 0.5."),
+    ("no_objection", work(prediction=scores(0, 0)), "Codex did not judge it"),
+    ("unknown_model_version (warning)", work(prediction={"model_version": "v9"}), "The model is new"),
+]
+
+
+@pytest.mark.parametrize(("reason", "record", "words"), CASES, ids=[case[0] for case in CASES])
+def test_each_reason_comes_with_its_values(reason, record, words):
+    assert words in points(record)[reason]
+
+
+def test_no_rule_lacks_a_case():
+    assert {reason for reason, *_ in CASES} | {"audit_sample"} >= set(Rules.model_fields)
+
+
+def test_the_policy_s_own_settings_are_the_ones_given():
+    assert (
+        "above the threshold of 0.002." in points(work(), "thresholds.high_disagreement = 0.002").popitem()[1]
+    )
+    assert "(rate 1, seed 7)" in points(work(), "[audit]\nrate = 1\nseed = 7")["audit_sample"]
+    assert "at a rate of 1e-09, did not draw it" in points(work(), "audit.rate = 1e-9")["no_objection"]
+
+
+def test_a_rule_that_is_off_is_named_and_not_counted_as_agreement():
+    found = points(work(like=records.GENRE_DIFFERS), "rules.genre_differs = false")
+    assert list(found) == ["no_objection", "genre_differs (off)"]
+    assert "genre" not in found["no_objection"]
+    assert list(points({"id": "W1"}, "[rules]\nno_prediction = false\ntitle_too_short = false")) == [
+        "no_objection",
+        "no_prediction (off)",
+        "title_too_short (off)",
+    ]
+
+
+def test_what_a_rule_sends_alone_is_what_turning_it_off_frees():
+    works = list(synthetic_works(300, 1))
+    default, lenient = (parse_policy(text, "test") for text in ("# Defaults.", "rules.genre_differs = false"))
+    there, back = Summary([default, lenient]), Summary([lenient, default])
+    for each in works:
+        there.add(parse_record(encoded(each)))
+        back.add(parse_record(encoded(each)))
+
+    alone = sum(recount.reasons_of(each) == ["genre_differs"] for each in works)
+    assert there.counts[0].alone["genre_differs"] == alone > 0
+    assert there.counts[0].reasons == recount.totals(works)["reasons"]
+    assert there.counts[1].routes["review"] == sum(
+        triage_of(each, lenient)["route"] == "review" for each in works
+    )
+    assert there.moves == {("review", "auto_accept", "no longer genre_differs"): alone}
+    assert back.moves == {("auto_accept", "review", "now genre_differs"): alone}
