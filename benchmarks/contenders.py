@@ -38,6 +38,9 @@ class Contender(ABC):
     @contextlib.contextmanager
     def deployed(self) -> Iterator[None]:
         self.broker.create([self.topology[role] for role in ("works", "dead_letter", *ROUTES)])
+        self.folder.mkdir()
+        yield
+        self.broker.delete(self.name)
 
     def worker(self) -> contextlib.AbstractContextManager[Process]:
         return running(self.command(), self.folder / f"{self.name}.log")

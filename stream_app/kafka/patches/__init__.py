@@ -23,7 +23,7 @@ INTERNALS: Final = {
     "consumer.fetcher:PartitionRecords": "_consumer_record _records_iterator",
     "consumer.group_coordinator:GroupCoordinator": "check_errors",
     "producer.message_accumulator:BatchBuilder": "_build _builder _relative_offset _set_producer_state",
-    "producer.producer:AIOKafkaProducer": "_sender _txn_manager",
+    "producer.producer:AIOKafkaProducer": "_message_accumulator _sender _txn_manager",
     "producer.transaction_manager:TransactionManager": "_transaction_waiter transactional_id",
     "protocol.abstract": "AbstractType",
     "protocol.api": "Request RequestStruct Response",

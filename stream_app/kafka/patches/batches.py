@@ -51,15 +51,16 @@ class Skipped(bytes):
     It has that part's length and no content. It fits on no topic, so it is refused and never written.
     """
 
-    _length: int
+    length: int
 
     def __new__(cls, length: int) -> Self:
+        """Make one of this length."""
         skipped = super().__new__(cls)
-        skipped._length = length
+        skipped.length = length
         return skipped
 
     def __len__(self) -> int:
-        return self._length
+        return self.length
 
 
 class Unpacked(NamedTuple):

@@ -53,7 +53,10 @@ async def tear_down(client: AIOKafkaConsumer | AIOKafkaProducer) -> None:
 
     Test: `test_a_producer_leaves_no_task_behind_when_its_broker_is_gone`.
     """
-    parts = [getattr(client, name, None) for name in ("_sender", "_coordinator", "_fetcher")]
+    parts = [
+        getattr(client, name, None)
+        for name in ("_sender", "_message_accumulator", "_coordinator", "_fetcher")
+    ]
     owners = {id(part) for part in parts if part is not None}
     # A cancelled sender waits for its requests. aiokafka keeps no handle on those, so we go by their owner.
     for _ in range(3):
