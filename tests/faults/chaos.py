@@ -9,17 +9,23 @@ import time
 from pathlib import Path
 
 from tests.faults.harness import FAULTS, Harness
+from tests.releases.installing import install
 from tests.support.brokers import Broker
+from tests.support.commands import PROGRAM
 from tests.support.site import Site
 
 HANDOVER_SECONDS = {"SIGTERM": 5, "SIGKILL": 30}
 
 
-async def chaos(folder, faults, seed):
+async def chaos(folder, faults, seed, earlier):
+    programs = [PROGRAM]
+    if earlier:
+        _, python = install(earlier, folder)
+        programs.append((python, "-I", "-m", "stream_app"))
     broker = Broker(folder / "kafka")
     await broker.start()
     site = Site(broker.address, folder / "data", partitions=6)
-    harness, began = Harness(site, [broker], seed), time.monotonic()
+    harness, began = Harness(site, [broker], seed, programs), time.monotonic()
     rounds = (harness.random.sample(list(FAULTS), len(FAULTS)) for _ in range(faults))
     plan = [name for shuffled in rounds for name in shuffled][:faults]
     try:
@@ -51,6 +57,7 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--faults", type=int, default=108)
     parser.add_argument("--seed", type=int, default=1)
+    parser.add_argument("--mixed-with", metavar="COMMIT", help="every other worker runs this commit's code")
     arguments = parser.parse_args()
     with tempfile.TemporaryDirectory(prefix="metacan-chaos-") as scratch:
-        asyncio.run(chaos(Path(scratch), arguments.faults, arguments.seed))
+        asyncio.run(chaos(Path(scratch), arguments.faults, arguments.seed, arguments.mixed_with))

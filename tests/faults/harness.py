@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import itertools
 import shutil
 import signal
 import sys
@@ -12,6 +13,7 @@ from random import Random
 
 from tests.faults.feed import Feed
 from tests.faults.verdict import check_promise
+from tests.support.commands import PROGRAM
 from tests.support.waiting import until
 
 FAULTS = {}
@@ -29,10 +31,11 @@ def sabotaged(how):
 class Harness:
     """Every fault leaves one to three workers running, and returns once they share all partitions again."""
 
-    def __init__(self, site, brokers, seed):
+    def __init__(self, site, brokers, seed, programs=(PROGRAM,)):
+        """Workers are started with each of `programs` in turn, so that two releases can share the group."""
         self.site, self.brokers, self.random = site, brokers, Random(seed)
         self.feed = Feed(site, seed)
-        self.workers = []
+        self.workers, self._programs = [], itertools.cycle(programs)
         self.seconds = defaultdict(list)
         """From each fault until every partition was being worked on again."""
 
@@ -54,8 +57,8 @@ class Harness:
             assert "Traceback" not in worker.log, worker.log
         await check_promise(self.site, self.feed)
 
-    def start_worker(self, **options):
-        self.workers.append(self.site.start_worker(**options))
+    def start_worker(self):
+        self.workers.append(self.site.start_worker(program=next(self._programs)))
         return self.workers[-1]
 
     async def settled(self, what=None, since=None):
