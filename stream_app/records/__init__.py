@@ -1,1 +1,1 @@
-"""What a harvester sends: the models, their vocabularies, and how bytes become a record."""
+"""The records that harvesters send: their models, their vocabularies, and how bytes become a record."""

@@ -1,7 +1,10 @@
-"""The base class and field types that the record's models share."""
+"""The pydantic models of a record, which describes one work as MétaCan's API gives it.
+
+`Work` is the whole record. It comes last, because each model must follow those that it holds.
+"""
 
 from operator import itemgetter
-from typing import Annotated, Any, Self
+from typing import Annotated, Any, Final, Self
 
 from pydantic import BaseModel, ConfigDict, Field, GetPydanticSchema, model_validator
 from pydantic.json_schema import SkipJsonSchema
@@ -11,18 +14,29 @@ from stream_app.records.names import ID_PATTERN
 from stream_app.records.refusal import MAX_LABEL_LENGTH, MAX_LIST_LENGTH, Code, Refusal, excerpt
 from stream_app.records.vocabulary import AXES, CATEGORIES, FLAGS, ModelFamily, family_of
 
-_LARGEST = 2**31 - 1  # Sums of these must fit in a stats row.
+_LARGEST: Final = 2**31 - 1  # Small enough that sums of such integers fit in a stats row.
+_LIST_LIMIT: Final = Field(max_length=MAX_LIST_LENGTH, fail_fast=True)
+Score = Annotated[float, Field(ge=0, le=1, allow_inf_nan=False)]
+Scores = Annotated[list[Score], _LIST_LIMIT]
+Label = Annotated[str, Field(max_length=MAX_LABEL_LENGTH)]
+Labels = Annotated[list[Label], _LIST_LIMIT]
 
-
-class RecordModel(BaseModel):
-    # Unknown fields are skipped here and survive in the record's bytes, which are what we pass on.
-    model_config = ConfigDict(
-        strict=True, extra="ignore", cache_strings="keys", use_attribute_docstrings=True
-    )
+_VECTOR_LENGTHS: Final = {
+    f"{name}_scores_{teacher}": len(classes)
+    for name, classes in {"category": CATEGORIES, **AXES}.items()
+    for teacher in ("codex", "gemma")
+}
+_FULL_LENGTHS: Final = list(_VECTOR_LENGTHS.values())
+_vectors: Final = itemgetter(*_VECTOR_LENGTHS)
+# Each consensus field, its candidate, and the teachers' own labels, which are candidates too.
+_CANDIDATE_FIELDS: Final = [
+    *((f"{flag}_consensus", f"{flag}_candidate", ()) for flag in FLAGS),
+    *((f"{axis}_consensus", f"{axis}_candidate", (f"{axis}_codex", f"{axis}_gemma")) for axis in AXES),
+]
 
 
 def _whole_numbers(least: int) -> GetPydanticSchema:
-    """JSON has one kind of number, and data frames write the year 2015 as 2015.0."""
+    """Build an integer type that also accepts 2015.0, which is how data frames write the year 2015."""
     integer = core_schema.int_schema(ge=least, le=_LARGEST, strict=True)
     rounded = core_schema.int_schema(ge=least, le=_LARGEST, strict=False)
     either = core_schema.union_schema(
@@ -36,33 +50,23 @@ def _whole_numbers(least: int) -> GetPydanticSchema:
 
 Integer = Annotated[int, _whole_numbers(-_LARGEST)]
 Count = Annotated[int, _whole_numbers(0)]
-Score = Annotated[float, Field(ge=0, le=1, allow_inf_nan=False)]
-Scores = Annotated[list[Score], Field(max_length=MAX_LIST_LENGTH, fail_fast=True)]
-Label = Annotated[str, Field(max_length=MAX_LABEL_LENGTH)]
-Labels = Annotated[list[Label], Field(max_length=MAX_LIST_LENGTH, fail_fast=True)]
 
 
-# The two teachers' judgement of one work.
+class RecordModel(BaseModel):
+    """The base of every model here. It checks types strictly, and ignores fields that it does not know."""
 
-_VECTOR_LENGTHS = [
-    (f"{name}_scores_{teacher}", len(classes))
-    for name, classes in {"category": CATEGORIES, **AXES}.items()
-    for teacher in ("codex", "gemma")
-]
-_vectors = itemgetter(*(name for name, _ in _VECTOR_LENGTHS))
-_FULL_LENGTHS = [length for _, length in _VECTOR_LENGTHS]
-# Each consensus field, its candidate, and the teachers' own labels, which are candidates too.
-_CANDIDATE_FIELDS = [
-    *((f"{flag}_consensus", f"{flag}_candidate", ()) for flag in FLAGS),
-    *((f"{axis}_consensus", f"{axis}_candidate", (f"{axis}_codex", f"{axis}_gemma")) for axis in AXES),
-]
+    # Unknown fields are not lost: the service passes on the record's bytes, and not the model.
+    model_config = ConfigDict(
+        strict=True, extra="ignore", cache_strings="keys", use_attribute_docstrings=True
+    )
 
 
 class Prediction(RecordModel):
-    """A candidate is what either teacher said, and a consensus is what both said.
+    """The labels and scores that the two teachers, Codex and Gemma, gave to the work.
 
-    A known model version must give every score vector at its full length, and Codex's two
-    about-Canada scores. Any other version may change or omit them.
+    A candidate is what either teacher said, and a consensus is what both said. A known model version must
+    give every score vector at its full length, and Codex's two about-Canada scores. Any other version may
+    change or omit them.
     """
 
     model_version: Label
@@ -111,43 +115,11 @@ class Prediction(RecordModel):
 
     @model_validator(mode="after")
     def _check(self) -> Self:
-        fields = self.__dict__
+        fields = self.__dict__  # Faster than `getattr` for each name.
         if family_of(fields["model_version"]) is not ModelFamily.UNKNOWN:
             _check_scores_are_complete(fields)
         _check_consensus_is_a_candidate(fields)
         return self
-
-
-def _check_scores_are_complete(fields: dict[str, Any]) -> None:
-    if list(map(len, filter(None, _vectors(fields)))) != _FULL_LENGTHS:
-        name, length = next(each for each in _VECTOR_LENGTHS if len(fields[each[0]] or ()) != each[1])
-        raise Refusal(
-            Code.INVALID_FIELD,
-            f"prediction.{name}: has {len(fields[name] or ())} scores, but this model has {length}",
-        )
-    for name in ("about_ca_system_score_codex", "about_ca_topic_score_codex"):
-        if fields[name] is None:
-            raise Refusal(Code.INVALID_FIELD, f"prediction.{name}: this model always gives a score")
-
-
-def _check_consensus_is_a_candidate(fields: dict[str, Any]) -> None:
-    for category in fields["consensus_categories"]:
-        if category not in fields["candidate_categories"]:
-            raise _not_a_candidate("consensus_categories", category)
-    for consensus, candidate, teachers in _CANDIDATE_FIELDS:
-        value = fields[consensus]
-        if value and value != fields[candidate] and all(value != fields[teacher] for teacher in teachers):
-            raise _not_a_candidate(consensus, value)
-
-
-def _not_a_candidate(field: str, value: object) -> Refusal:
-    return Refusal(
-        Code.INCONSISTENT_PREDICTION,
-        f"prediction.{field}: {excerpt(value)} is a consensus, but not a candidate",
-    )
-
-
-# The record of one work, as MétaCan's API gives it.
 
 
 class EntryRoutes(RecordModel):
@@ -161,7 +133,7 @@ class EntryRoutes(RecordModel):
 
 
 class Retraction(RecordModel):
-    """A notice about the work. It is independent of `is_retracted`."""
+    """A notice about the work, such as a retraction or a correction. It is independent of `is_retracted`."""
 
     nature: str | None = None
     """Retraction, Expression of concern, Correction or Reinstatement."""
@@ -172,6 +144,8 @@ class Retraction(RecordModel):
 
 
 class ScreenerOpinion(RecordModel):
+    """One screening model's opinion of the work."""
+
     tier: str | None = None
     genre: str | None = None
     """Free text, not the genre axis."""
@@ -181,7 +155,7 @@ class ScreenerOpinion(RecordModel):
 
 
 class Screen(RecordModel):
-    """Three models' screening of the work. Few works have one."""
+    """The opinions of up to three screening models. Few works have them."""
 
     n_in: Count | None = None
     stratum: str | None = None
@@ -192,7 +166,7 @@ class Screen(RecordModel):
 
 
 class DirectLabel(RecordModel):
-    """One model's labels, from asking it about this work."""
+    """The labels that one model gave when it was asked about this work."""
 
     model: str | None = None
     categories: Labels | None = None
@@ -206,7 +180,7 @@ class DirectLabel(RecordModel):
 
 
 class MachineScores(RecordModel):
-    """Scores that rank works. They never assert a category."""
+    """Scores that MétaCan uses to rank works. They never assert a category."""
 
     score_opus: Score | None = None
     score_gpt: Score | None = None
@@ -241,12 +215,38 @@ class Work(RecordModel):
     routes: EntryRoutes | None = None
     retraction: Retraction | None = None
     screen: Screen | None = None
-    direct_labels: Annotated[list[DirectLabel], Field(max_length=MAX_LIST_LENGTH, fail_fast=True)] | None = (
-        None
-    )
+    direct_labels: Annotated[list[DirectLabel], _LIST_LIMIT] | None = None
     """Empty means unlabelled, never negative."""
     prediction: Prediction | None = None
     machine_scores: MachineScores | None = None
     abstract: str | None = None
     abstract_source: str | None = None
     triage: SkipJsonSchema[Any] = None  # Declared so that we notice one, and replace it.
+
+
+def _check_scores_are_complete(fields: dict[str, Any]) -> None:
+    # One comparison of all the lengths is faster than a loop.
+    if list(map(len, filter(None, _vectors(fields)))) != _FULL_LENGTHS:
+        name = next(name for name, length in _VECTOR_LENGTHS.items() if len(fields[name] or ()) != length)
+        given, full = len(fields[name] or ()), _VECTOR_LENGTHS[name]
+        raise Refusal(Code.INVALID_FIELD, f"prediction.{name}: has {given} scores, but this model has {full}")
+    for name in ("about_ca_system_score_codex", "about_ca_topic_score_codex"):
+        if fields[name] is None:
+            raise Refusal(Code.INVALID_FIELD, f"prediction.{name}: this model always gives a score")
+
+
+def _check_consensus_is_a_candidate(fields: dict[str, Any]) -> None:
+    for category in fields["consensus_categories"]:
+        if category not in fields["candidate_categories"]:
+            raise _not_a_candidate("consensus_categories", category)
+    for consensus, candidate, teachers in _CANDIDATE_FIELDS:
+        value = fields[consensus]
+        if value and value != fields[candidate] and all(value != fields[teacher] for teacher in teachers):
+            raise _not_a_candidate(consensus, value)
+
+
+def _not_a_candidate(field: str, value: object) -> Refusal:
+    return Refusal(
+        Code.INCONSISTENT_PREDICTION,
+        f"prediction.{field}: {excerpt(value)} is a consensus, but not a candidate",
+    )

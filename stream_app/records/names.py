@@ -1,4 +1,4 @@
-"""A work's identity."""
+"""Work ids, venue names and institution names, normalised so that each has only one spelling."""
 
 import html
 import re
@@ -11,15 +11,6 @@ ID_PATTERN: Final = r"^\s*(?:https?://(?:api\.)?openalex\.org/(?:works/)?)?[Ww](
 MAX_ID_LENGTH: Final = 31
 _ID: Final = re.compile(ID_PATTERN)
 
-
-def canonical_id(text: str) -> str | None:
-    """`W123` for any spelling of it, or None if `text` is no id."""
-    match = _ID.match(text)
-    return f"W{match[1]}" if match else None
-
-
-# Venue and institution names, cleaned so that one place is one row.
-
 # Stricter than `html.unescape`, which would find `&reg` in "Urban&regional".
 _ENTITY: Final = re.compile(
     r"&(?:#[0-9]{1,7};|#[xX][0-9a-fA-F]{1,6};|[A-Za-z][A-Za-z0-9]{1,31};|amp(?![a-z]))"
@@ -27,26 +18,33 @@ _ENTITY: Final = re.compile(
 _DECODING_PASSES: Final = 3  # Sources hold entities that were encoded twice.
 
 
+def canonical_id(text: str) -> str | None:
+    """Return the id in the form `W123`, however it was spelled, or None if `text` is not an id."""
+    match = _ID.match(text)
+    return f"W{match[1]}" if match else None
+
+
 def venue_name(venue: str | None) -> str | None:
+    """Return the venue's cleaned name, or None if it is missing or blank."""
     return (clean_text(venue) or None) if venue else None
 
 
 def institution_names(joined: str | None) -> tuple[str, ...]:
-    """The distinct names in a `"; "` list. Entities go first, since they end in a semicolon too."""
+    """Split a `"; "` list into its distinct, cleaned names."""
     if not joined:
         return ()
-    cleaned = clean_text(joined)
+    cleaned = clean_text(joined)  # Before the split, because HTML entities end in a semicolon too.
     if ";" not in cleaned:
         return (cleaned,) if cleaned else ()
     return tuple(dict.fromkeys(filter(None, map(str.strip, f"{cleaned} ".split("; ")))))
 
 
 def clean_text(text: str) -> str:
-    """Entities decoded, white space collapsed, and in Unicode's NFC."""
+    """Decode HTML entities, collapse white space, and normalise to Unicode's NFC."""
     if "&" in text:
         for _ in range(_DECODING_PASSES):
             text = _ENTITY.sub(_decode_entity, text)
-    if "  " in text or not text.isprintable():  # No white space but the space is printable.
+    if "  " in text or not text.isprintable():  # A quick test: all other white space is unprintable.
         text = " ".join(text.split())
     return unicodedata.normalize("NFC", text.strip())
 

@@ -1,4 +1,8 @@
-"""From a message's bytes to a valid record, or to the reason why it is none."""
+"""Parsing a message's bytes into a valid record, or into a `Refusal` that says what is wrong.
+
+A record is never encoded again. `with_member` and `without_member` edit its bytes, and leave every other byte
+as the harvester wrote it.
+"""
 
 import codecs
 import json
@@ -22,10 +26,15 @@ from stream_app.records.refusal import (
     excerpt,
 )
 
-_validate: Final = Work.__pydantic_validator__.validate_json
-_LINE_FEED, _RETURN = b"\n\r"  # As integers, which `in` finds several times sooner.
+_validate: Final = Work.__pydantic_validator__.validate_json  # Skips the wrapper `model_validate_json`.
+_LINE_FEED, _RETURN = b"\n\r"  # As integers, which `in` finds several times faster than bytes.
 _NAME_TOO_LONG: Final = f"a name is over the limit of {MAX_NAME_LENGTH:,} characters"
 _JSON_KINDS: Final = {list: "an array", str: "a string", bool: "a boolean", type(None): "null"}
+
+_REGISTRY_PREFIX_BYTES: Final = 5  # A schema registry's prefix: a zero byte, then the schema's id.
+_STRING: Final = rb'"(?:[^"\\]++|\\.)*+"'
+_NAME: Final = re.compile(rb"\s*(%s)" % _STRING)
+_UP_TO_PUNCTUATION: Final = re.compile(rb'(?:[^"\[\]{},]++|%s)*+(.)' % _STRING)
 
 
 class Record(msgspec.Struct, gc=False):
@@ -33,15 +42,15 @@ class Record(msgspec.Struct, gc=False):
 
     id: str
     work: Work
-    body: bytes  # One line of JSON: the record as it came, less its framing and any `triage`.
+    body: bytes  # One line of JSON: the record as it came, without its framing or any `triage` member.
     venue: str | None
     institutions: tuple[str, ...]
 
 
 def parse_record(value: bytes) -> Record:
-    """Raises `Refusal`, and nothing else, for any bytes that are not a work."""
+    """Parse and validate one record. Raises `Refusal`, and nothing else, for bytes that are not a work."""
     check_size(len(value))
-    body = unframe(value)
+    body = _unframe(value)
     try:
         work = _validate(body)
     except ValidationError as invalid:
@@ -54,23 +63,49 @@ def parse_record(value: bytes) -> Record:
     if _LINE_FEED in body or _RETURN in body:
         body = _on_one_line(body)
     elif _contains(body, b"NaN") or _contains(body, b"Infinity"):
-        _on_one_line(body)
+        _on_one_line(body)  # Called only for its check.
     if "triage" in work.__pydantic_fields_set__:
         body = without_member(body, "triage")
 
     venue, institutions = venue_name(work.venue), institution_names(work.ca_institutions)
-    if len(venue or "") + sum(map(len, institutions)) > MAX_NAME_LENGTH:
+    if len(venue or "") + sum(map(len, institutions)) > MAX_NAME_LENGTH:  # One test clears most records.
         _check_names(venue, institutions)
     return Record(work_id, work, body, venue, institutions)
 
 
 def check_size(size: int) -> None:
+    """Raise `Refusal` if a record of this many bytes is too large."""
     if size > MAX_RECORD_BYTES:
         raise Refusal(Code.TOO_LARGE, f"record: {size:,} bytes is over the limit of {MAX_RECORD_BYTES:,}")
 
 
+def with_member(body: bytes, name: bytes, value: bytes) -> bytes:
+    """Append a member to a JSON object that has at least one."""
+    return b"".join((body[:-1], b',"', name, b'":', value, b"}"))
+
+
+def without_member(body: bytes, name: str) -> bytes:
+    """Remove a top-level member from a valid JSON object. This undoes `with_member` exactly."""
+    return b"{%b}" % b",".join(member for member in _members(body) if _name_of(member) != name)
+
+
+def _unframe(value: bytes) -> bytes:
+    """Drop a schema registry's prefix, a byte order mark and surrounding white space."""
+    if value[:1] == b"{" and value[-1:] == b"}":
+        return value
+    if value.startswith(b"\0"):
+        payload = _trimmed(value[_REGISTRY_PREFIX_BYTES:])
+        if payload.startswith(b"{") and b"\0" not in payload:  # UTF-16 can start with a zero too.
+            return payload
+    return _trimmed(value)
+
+
+def _trimmed(value: bytes) -> bytes:
+    return value.removeprefix(codecs.BOM_UTF8).strip(b" \t\r\n")
+
+
 def _contains(body: bytes, word: bytes) -> bool:
-    """Several times quicker than `in`: a search for one byte is vectorised, and capitals are few."""
+    """Test `word in body` several times faster: a search for one byte is vectorised, and capitals are few."""
     at = -1
     for _ in range(16):
         if (at := body.find(word[0], at + 1)) < 0 or body.startswith(word, at):
@@ -146,7 +181,7 @@ def _explain_syntax(cause: str, body: bytes) -> Refusal:
 
 def _first_byte_outside_utf8(body: bytes) -> int | None:
     try:
-        codecs.utf_8_decode(body, "strict", False)  # Not final: a cut through a character is a cut.
+        codecs.utf_8_decode(body, "strict", False)  # Not final, so a cut-off character is no error.
     except UnicodeDecodeError as error:
         return error.start
     return None
@@ -158,39 +193,6 @@ def _shown(value: object) -> str:
 
 def _unusable_id(found: object) -> Refusal:
     return Refusal(Code.MISSING_ID, f"id: {_shown(found)} is not a work's id, such as 'W3148573243'")
-
-
-# Edits to a record's bytes that leave every other byte as the harvester wrote it.
-
-_REGISTRY_PREFIX_BYTES: Final = 5  # A zero, then a schema's id.
-_STRING: Final = rb'"(?:[^"\\]++|\\.)*+"'
-_NAME: Final = re.compile(rb"\s*(%s)" % _STRING)
-_UP_TO_PUNCTUATION: Final = re.compile(rb'(?:[^"\[\]{},]++|%s)*+(.)' % _STRING)
-
-
-def unframe(value: bytes) -> bytes:
-    """Drop a schema registry's prefix, a byte order mark and surrounding white space."""
-    if value[:1] == b"{" and value[-1:] == b"}":
-        return value
-    if value.startswith(b"\0"):
-        payload = _trimmed(value[_REGISTRY_PREFIX_BYTES:])
-        if payload.startswith(b"{") and b"\0" not in payload:  # UTF-16 can start with a zero too.
-            return payload
-    return _trimmed(value)
-
-
-def _trimmed(value: bytes) -> bytes:
-    return value.removeprefix(codecs.BOM_UTF8).strip(b" \t\r\n")
-
-
-def with_member(body: bytes, name: bytes, value: bytes) -> bytes:
-    """Append a member to a JSON object that has at least one."""
-    return b"".join((body[:-1], b',"', name, b'":', value, b"}"))
-
-
-def without_member(body: bytes, name: str) -> bytes:
-    """Remove a top-level member from a valid JSON object. This undoes `with_member` exactly."""
-    return b"{%b}" % b",".join(member for member in _members(body) if _name_of(member) != name)
 
 
 def _members(body: bytes) -> Iterator[bytes]:

@@ -65,15 +65,16 @@ CODEX_THRESHOLDS: Final[Mapping[str, float]] = {
 
 
 class ModelFamily(Enum):
-    """How much we know about the model that made a prediction."""
+    """A group of model versions. It determines how much of a prediction the service can interpret."""
 
-    HYBRID = "hybrid"  # Vector order, thresholds and score formulas.
-    EARLIER = "earlier"  # Vector order. Both teachers vote on every head.
-    UNKNOWN = "unknown"  # Only what the labels say.
+    HYBRID = "hybrid"  # The order of the vectors, the thresholds and the score formulas are known.
+    EARLIER = "earlier"  # Only the order of the vectors is known. Both teachers vote on every head.
+    UNKNOWN = "unknown"  # Only the labels can be read.
 
 
 @functools.lru_cache(maxsize=64)
 def family_of(model_version: str) -> ModelFamily:
+    """Return the family that a model version belongs to."""
     if model_version.startswith("metacan-v3-hybrid-"):
         return ModelFamily.HYBRID
     if model_version.startswith(("metacan-v1-", "metacan-v2-")):
