@@ -1,1 +1,1 @@
-"""The policy: the settings that the rules go by, their file, their topic, and changing them."""
+"""The policy, which holds the settings of the rules: its model, its file, its topic, and applying it."""

@@ -1,8 +1,8 @@
-"""Changing a deployment's policy, and routing its known works anew.
+"""Changing a deployment's policy, and routing its known works again under the new one.
 
-A worker asks for the policy after it has a batch in hand. So once the input that was there at the
-change has been dealt with, nothing more is routed by an older policy, and the routed topics list
-every work that still was. Those go through forwarding again. Each step is harmless to repeat.
+A worker reads the policy after it has fetched a batch. So once the input that was waiting at the change has
+been handled, nothing more is routed by an older policy, and the routed topics hold every work that was. Those
+works are sent through the forwarding topic again. Each step is safe to repeat.
 """
 
 import asyncio
@@ -29,38 +29,43 @@ from stream_app.stats.reader import ChangelogReader, until_drained
 from stream_app.topology import FORWARDING, Deployment
 from stream_app.triage.result import Route
 
-OnProgress = Callable[[str], None]  # What is going on, in a few words.
+OnProgress = Callable[[str], None]  # Is given a few words on the current step.
 _Chunk = list[tuple[bytes | None, Message]]
 
 _CHUNK_BYTES: Final = 4 * 2**20
-_MAX_BACKLOG: Final = 20_000  # On the forwarding topic, where harvesters' records queue behind ours.
+_MAX_BACKLOG: Final = 20_000  # Of the forwarding topic, where harvesters' records wait behind ours.
 _POLL_SECONDS: Final = 0.1
+
+# The last match is ours: `triage` comes last and has no member of that name, and strings escape quotes.
+_TRIAGE: Final = b',"triage":'
 
 
 @dataclass
 class Applied:
+    """The result of applying a policy: how many works were sent again, and what became of them."""
+
     sent: int = 0
     left_behind: int = 0
-    """Works that keep their old route, for want of room or because they were refused."""
+    """Works that keep their old route, because they are too large to forward or were refused."""
     moves: Counter[tuple[Route, Route]] = field(default_factory=Counter)
-    """From and to. A revision that changed a work's route meanwhile is among them."""
+    """Works by old and new route. This includes any that a revision moved in the meantime."""
 
 
-class Application:
-    """It only waits and sends: some worker must be running."""
+class PolicyChange:
+    """One run of `policy apply`. It only sends and waits, so some worker must be running."""
 
     def __init__(
         self, deployment: Deployment, totals: ChangelogReader, policy: Policy, on_progress: OnProgress
     ) -> None:
         self._deployment, self._totals, self._policy = deployment, totals, policy
-        self._log, self._applied = PolicyTopic(deployment), Applied()
+        self._policies, self._applied = PolicyTopic(deployment), Applied()
         self._on_progress = on_progress
         self._changes: int | None = None
 
     async def run(self) -> Applied:
-        """Raises `Failure` if another policy is applied meanwhile."""
+        """Store the policy, and reroute the works. Raises `Failure` if another is applied meanwhile."""
         before = await self._route_ends()
-        await self._log.change_to(self._policy)
+        await self._policies.change_to(self._policy)
         await self._check_still_wanted()
         await self._drain()
         refused = self._totals.totals().dead_letter_codes
@@ -73,9 +78,9 @@ class Application:
         return self._applied
 
     async def _check_still_wanted(self) -> None:
-        stored = await self._log.stored()
-        self._changes = self._changes or self._log.changes
-        if stored != self._policy or self._log.changes != self._changes:
+        stored = await self._policies.stored()
+        self._changes = self._changes or self._policies.changes
+        if stored != self._policy or self._policies.changes != self._changes:
             raise Failure(
                 f"Another `policy apply` replaced policy {self._policy.id} meanwhile, and it finishes "
                 "the routing. `policy show` prints the policy that now holds."
@@ -86,7 +91,10 @@ class Application:
         return await self._route_ends()
 
     async def _route_ends(self) -> Offsets:
-        """Once all before them can be read. A commit reaches the checkpoint and the routes one by one."""
+        """Return the routed topics' end offsets, once everything before them can be read.
+
+        The wait is needed because a commit reaches the checkpoint and each routed topic separately.
+        """
         cluster = self._deployment.cluster
         routes = [tp for route in Route for tp in self._deployment.topic(route).all_partitions]
         written = await cluster.written_ends(routes)
@@ -96,7 +104,7 @@ class Application:
         return written
 
     async def _send_outdated_works(self) -> bool:
-        """Returns whether the forwarding topic had room for each."""
+        """Send every work that another policy routed. Returns whether all fitted the forwarding topic."""
         chunk: _Chunk = []
         chunk_bytes, all_fit = 0, True
         async with (
@@ -125,12 +133,12 @@ class Application:
                         yield record.key, resubmission(value, record.headers)
 
     async def _send(self, sender: Publisher, chunk: _Chunk) -> None:
-        await self._keep_pace()
+        await self._wait_for_small_backlog()
         await self._check_still_wanted()
         await sender.publish(chunk)
         self._applied.sent += len(chunk)
 
-    async def _keep_pace(self) -> None:
+    async def _wait_for_small_backlog(self) -> None:
         await self._totals.refresh()
         while self._totals.left_before(await self._totals.forwarding_ends()) > _MAX_BACKLOG:
             self._report_lag()
@@ -138,7 +146,7 @@ class Application:
             await self._totals.refresh()
 
     async def _count_moves(self, starts: Offsets, ends: Offsets) -> None:
-        """From what the workers wrote, not from what we expect of them."""
+        """Count the changes of route in what the workers wrote between these offsets."""
         async for record in read_between(self._deployment.cluster.connection, starts, ends):
             now = routing_of(record.value or b"")
             if now and now.previous_route and now.previous_route != now.route:
@@ -150,12 +158,6 @@ class Application:
 
     def _report_lag(self) -> None:
         self._on_progress(f"{self._applied.sent:,} sent, {self._totals.lag:,} waiting for a worker")
-
-
-# A routed record, read back so that it can meet a new policy.
-
-# It is the last member, and holds no other of its name. In a string the quotes would be escaped.
-_TRIAGE: Final = b',"triage":'
 
 
 class Routing(msgspec.Struct, gc=False):
@@ -170,7 +172,7 @@ _decode: Final = msgspec.json.Decoder(Routing).decode
 
 
 def routing_of(routed: bytes) -> Routing | None:
-    """None for a value that no worker wrote."""
+    """Read the `Routing` of a routed message's value. Returns None for a value that no worker wrote."""
     try:
         return _decode(routed[routed.rindex(_TRIAGE) + len(_TRIAGE) : -1])
     except ValueError:
@@ -178,9 +180,10 @@ def routing_of(routed: bytes) -> Routing | None:
 
 
 def resubmission(routed: bytes, headers: Headers) -> Message:
-    """For the forwarding topic. It can route anew the version that is held, and can replace no other.
+    """Turn a routed message back into input, for the forwarding topic.
 
-    It is never larger than the message that came in, which may have had no key and been at the limit.
+    It has the lowest stamp, so it can reroute the version in the ledger but cannot replace another. It is
+    never larger than the original, which may have had no key and been at the size limit.
     """
     body = routed[: routed.rindex(_TRIAGE)] + b"}"
     theirs = [(name, value) for name, value in headers if name != REVISION_HEADER]

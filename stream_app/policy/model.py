@@ -1,73 +1,96 @@
-"""The settings that turn disagreement into a route. A TOML file can change any of them."""
+"""The policy's settings, with their defaults and the comments that `policy show` prints beside them."""
 
 import hashlib
 from functools import cached_property
-from typing import Annotated, Final
+from typing import Annotated, ClassVar, Final
 
 from pydantic import BaseModel, ConfigDict, Field
 
 # Raise this when a default changes, or when the same settings would decide a work differently.
 RULES_VERSION: Final = 1
+# These rules send a work to insufficient_payload, and come first in `Rules`. All others send it to review.
+INSUFFICIENT_PAYLOAD_RULES: Final = ("no_prediction", "title_too_short", "flagged_insufficient")
 
-Share = Annotated[float, Field(ge=0, le=1, allow_inf_nan=False)]
+Proportion = Annotated[float, Field(ge=0, le=1, allow_inf_nan=False)]
 
 
 class Section(BaseModel):
+    """The base of the policy and of each section of its file. An unknown setting is an error."""
+
     model_config = ConfigDict(strict=True, extra="forbid", frozen=True)
+    comment: ClassVar[str]  # Printed above the section. A setting's `description` is printed beside it.
+
+
+def _rule(description: str) -> bool:
+    return Field(default=True, description=description)
 
 
 class Rules(Section):
-    """Which rules are on."""
+    """A switch for each rule, in the order in which `triage.rules.find_reasons` tests them."""
 
-    no_prediction: bool = True
-    title_too_short: bool = True
-    flagged_insufficient: bool = True
-    head_contested: bool = True
-    head_unconfirmed: bool = True
-    domain_differs: bool = True
-    study_design_differs: bool = True
-    genre_differs: bool = True
-    high_disagreement: bool = True
-    near_threshold: bool = True
-    screeners_split: bool = True
-    direct_labels_split: bool = True
-    retracted: bool = True
-    audit_sample: bool = True
+    comment = "Which rules are on. The first three send a work to insufficient_payload, the rest to review."
+    no_prediction: bool = _rule("The record has none.")
+    title_too_short: bool = _rule("Or it has no title.")
+    flagged_insufficient: bool = _rule("Both teachers say so, or it is the only candidate category.")
+    head_contested: bool = _rule("The teachers' votes differ on a category or an about-Canada flag.")
+    head_unconfirmed: bool = _rule("Gemma said yes to one on which Codex has no vote.")
+    domain_differs: bool = _rule("The teachers give different metaresearch domains.")
+    study_design_differs: bool = _rule("They give different study designs.")
+    genre_differs: bool = _rule("They give different genres.")
+    high_disagreement: bool = _rule("The published disagreement score reaches its threshold.")
+    near_threshold: bool = _rule("The published uncertainty score reaches its threshold.")
+    screeners_split: bool = _rule("The screening models give different tiers.")
+    direct_labels_split: bool = _rule("The direct labels differ in categories or study design.")
+    retracted: bool = _rule("It is retracted, or has an expression of concern.")
+    audit_sample: bool = _rule("No other rule applies, and the audit draws it.")
 
 
 class Thresholds(Section):
-    """Each is named for the rule that it belongs to."""
+    """The values at which rules start to apply."""
 
-    title_too_short: Annotated[int, Field(ge=0)] = 10
-    high_disagreement: Share = 0.5
-    near_threshold: Share = 0.8
+    comment = "Each is named for its rule."
+    title_too_short: int = Field(default=10, ge=0, description="This many characters or fewer, once trimmed.")
+    high_disagreement: Proportion = Field(
+        default=0.5, description="A disagreement score of this or more, from 0 to 1."
+    )
+    near_threshold: Proportion = Field(
+        default=0.8, description="An uncertainty score of this or more, from 0 to 1."
+    )
 
 
 class Audit(Section):
-    """The share of would-be accepted works that go to review all the same."""
+    """The settings of the audit, which sends some works to review although no rule objects to them."""
 
-    rate: Share = 0.0
-    seed: Annotated[int, Field(ge=0, lt=2**64)] = 0
+    comment = "A random sample of would-be accepted works, to find those on which both teachers are wrong."
+    rate: Proportion = Field(
+        default=0.0, description="The share that goes to review: 0.01 is one in a hundred."
+    )
+    seed: int = Field(default=0, ge=0, lt=2**64, description="Another whole number draws another sample.")
 
 
 class Weights(Section):
-    """The priority that each kind of dispute gives at its widest."""
+    """How much each rule that sends a work to review adds to the work's priority."""
 
-    metaresearch: Share = 0.9  # In place of the next two, where this is the head in dispute.
-    head_contested: Share = 0.3
-    head_unconfirmed: Share = 0.25
-    domain_differs: Share = 0.8
-    study_design_differs: Share = 0.25
-    genre_differs: Share = 0.15
-    high_disagreement: Share = 0.1
-    near_threshold: Share = 0.05
-    screeners_split: Share = 0.5
-    direct_labels_split: Share = 0.3
-    retracted: Share = 0.35
-    audit_sample: Share = 0.05
+    comment = "The priority, from 0 to 1, that each dispute gives at its widest. They rank and never route."
+    metaresearch: Proportion = Field(
+        default=0.9, description="In place of the next two, where this is the head in dispute."
+    )
+    head_contested: Proportion = 0.3
+    head_unconfirmed: Proportion = 0.25
+    domain_differs: Proportion = 0.8
+    study_design_differs: Proportion = 0.25
+    genre_differs: Proportion = 0.15
+    high_disagreement: Proportion = 0.1
+    near_threshold: Proportion = 0.05
+    screeners_split: Proportion = 0.5
+    direct_labels_split: Proportion = 0.3
+    retracted: Proportion = 0.35
+    audit_sample: Proportion = 0.05
 
 
 class Policy(Section):
+    """All the settings that decide a work's route and priority. `Policy()` is the default policy."""
+
     rules: Rules = Rules()
     thresholds: Thresholds = Thresholds()
     audit: Audit = Audit()
@@ -75,10 +98,11 @@ class Policy(Section):
 
     @cached_property
     def rules_off(self) -> frozenset[str]:
+        """The names of the rules that are switched off."""
         return frozenset(rule for rule, is_on in self.rules if not is_on)
 
     @cached_property
     def id(self) -> str:
-        """The same for equal settings, however the file spelled them, and after a release adds a setting."""
+        """A short hash of the settings that differ from the defaults, so a new setting changes no id."""
         changes = self.model_dump_json(exclude_defaults=True)
         return hashlib.sha256(f"{RULES_VERSION} {changes}".encode()).hexdigest()[:8]

@@ -1,6 +1,7 @@
-"""The deployment's one policy, kept in Kafka so that every worker routes alike.
+"""The topic that stores a deployment's policy, so that every worker routes alike.
 
-The log holds the first `run`'s offer, and then each policy that was applied. The last of those counts.
+Its first message is the policy that the first `run` proposed. Each later one is a policy that was applied,
+and the last one is in force.
 """
 
 import asyncio
@@ -14,21 +15,24 @@ from aiokafka import TopicPartition
 from pydantic import ValidationError
 
 from stream_app.errors import Failure, Unavailable
+from stream_app.kafka.cluster import Cluster
 from stream_app.kafka.reading import read_between
 from stream_app.kafka.tasks import without_stray_cancellation
 from stream_app.kafka.writing import publisher
 from stream_app.messages import Message
 from stream_app.policy.model import Policy
-from stream_app.topology import POLICY, Deployment
+from stream_app.topology import POLICY, Deployment, Topology
 
 log = logging.getLogger(__name__)
 
 _WATCH_SECONDS: Final = 5.0
-_INITIAL: Final = b"initial"  # It counts only as the first entry: two first runs can race.
+_INITIAL: Final = b"initial"  # Only the first message with this key counts, as two first runs can race.
 _APPLIED: Final = b"applied"
 
 
 class PolicyTopic:
+    """A reader and writer of the policy topic, which remembers the last policy that it read."""
+
     def __init__(self, deployment: Deployment) -> None:
         self._cluster, self._topic = deployment.cluster, deployment.topic(POLICY)
         self._partition = TopicPartition(self._topic.name, 0)
@@ -37,17 +41,20 @@ class PolicyTopic:
         self._in_use: Policy | None = None
         self._asked_at = -math.inf
         self.changes = 0
-        """How often the policy had changed when it was last asked for. A change and its undoing are two."""
+        """How often the policy had changed at the last read. A change and its undoing count as two."""
 
     async def stored(self) -> Policy | None:
-        """As of now: whatever was applied before this call is seen. One request, unless the log has grown."""
+        """Read the policy now in force, if any. This takes one request, unless the topic has grown."""
         end = (await self._cluster.written_ends([self._partition]))[self._partition]
         if end != self._end:
             await self._read_to(end)
         return self._policy
 
     async def current(self, as_of: float = math.inf) -> Policy:
-        """For a worker to route by: `stored`, asked after this monotonic time. It logs each change once."""
+        """Return the policy for a worker to route by, as read after the monotonic time `as_of`.
+
+        Logs each change once. Raises `Failure` if the topic has been emptied.
+        """
         if self._in_use and self._asked_at > as_of:
             return self._in_use
         asked_at = time.monotonic()
@@ -60,18 +67,18 @@ class PolicyTopic:
         return policy
 
     async def adopt(self, proposed: Policy) -> Policy:
-        """The stored policy. If there is none yet, `proposed` is offered, and the first offer wins."""
+        """Return the stored policy. If there is none yet, propose one first. The first proposal wins."""
         if await self.stored() is None:
             await self._append(_INITIAL, proposed)
         return await self.current()
 
     async def change_to(self, policy: Policy) -> None:
-        """Every batch that a worker takes after this returns meets this policy, or a later one."""
+        """Store a new policy. Every batch that a worker fetches afterwards meets it, or a later one."""
         if await self.stored() != policy:
             await self._append(_APPLIED, policy)
 
     async def watch(self) -> NoReturn:
-        """Raises `Failure` once the topic is deleted. A new one of the same length would go unnoticed."""
+        """Raise `Failure` once the topic is deleted. `stored` would miss a new topic of the same length."""
         name, misses = self._topic.name, 0
         while misses < 2:  # A broker may not have heard of a topic that was just made.
             await asyncio.sleep(_WATCH_SECONDS)
@@ -97,3 +104,9 @@ class PolicyTopic:
                 f"{self._topic.name} holds a policy that this release cannot read. Upgrade metacan-stream."
             ) from None
         self._end, self.changes = end, changes
+
+
+async def stored_policy(cluster: Cluster, topology: Topology) -> Policy | None:
+    """Read the policy of a deployment that may not exist. This creates no topic."""
+    topics = await cluster.topics([topology.name(POLICY)])
+    return await PolicyTopic(Deployment(cluster, topology, topics)).stored() if topics else None

@@ -1,1 +1,1 @@
-"""Where a work goes and why. Pure functions of a record and a policy."""
+"""Triage: deciding a work's route and its reasons. All of it is pure functions of a record and a policy."""

@@ -1,7 +1,4 @@
-"""What the teachers' labels and votes say, scores aside.
-
-Millions of works share a few thousand combinations of these, so each is worked out once.
-"""
+"""Finding where the teachers, the screeners and the direct labels differ, and by how much."""
 
 import functools
 from collections.abc import Hashable, Sequence
@@ -15,18 +12,28 @@ from stream_app.records.models import DirectLabel, Prediction, Screen, Work
 from stream_app.records.vocabulary import AXES, CATEGORIES, CODEX_THRESHOLDS, ModelFamily
 from stream_app.triage.result import Axes, AxisComparison, Consensus, Disagreement, Opinions, rounded
 
+# An `attrgetter` reads all of its fields in one call, and returns a tuple that can be a cache key.
+_flags: Final = attrgetter(
+    *(f"{flag}_{kind}" for flag in vocabulary.FLAGS for kind in ("candidate", "consensus"))
+)
+_labels: Final = attrgetter(*(f"{axis}_{teacher}" for axis in AXES for teacher in ("codex", "gemma")))
+
 
 class AxisLabels(NamedTuple):
+    """The two teachers' labels on one axis."""
+
     codex: str
     gemma: str
     agree: bool
-    positions: tuple[int, int] | None  # Of the two labels in the score vectors, where we know that.
+    positions: tuple[int, int] | None  # The labels' indexes in the score vectors, if those are known.
 
 
 class Votes(msgspec.Struct, frozen=True, gc=False):
+    """What the teachers' votes and labels say about a work, leaving their scores aside."""
+
     family: ModelFamily
     judged: bool
-    """Whether Codex voted at all. The hybrid model says no with an uncertainty of exactly 0."""
+    """Whether Codex voted at all. In the hybrid model, an uncertainty of exactly 0 means it did not."""
     candidate_categories: frozenset[str]
     agreed: tuple[str, ...]
     contested: tuple[str, ...]
@@ -36,16 +43,11 @@ class Votes(msgspec.Struct, frozen=True, gc=False):
     consensus: Consensus
 
 
-_flags: Final = attrgetter(
-    *(f"{flag}_{kind}" for flag in vocabulary.FLAGS for kind in ("candidate", "consensus"))
-)
-_labels: Final = attrgetter(*(f"{axis}_{teacher}" for axis in AXES for teacher in ("codex", "gemma")))
-
-
 def compare_votes(prediction: Prediction) -> Votes:
+    """Compare the teachers' votes. Results are cached, as millions of works share a few thousand of them."""
     candidates, agreed = prediction.candidate_categories, prediction.consensus_categories
-    # An outlandish list must not sit in the cache.
-    compare = _remembered if len(candidates) + len(agreed) <= len(CATEGORIES) else _compare
+    # An abnormally long list bypasses the cache, where it would hold on to memory.
+    compare = _compare_cached if len(candidates) + len(agreed) <= len(CATEGORIES) else _compare
     return compare(
         prediction.model_version,
         prediction.threshold_uncertainty_score == 0,
@@ -53,6 +55,34 @@ def compare_votes(prediction: Prediction) -> Votes:
         tuple(agreed),
         _flags(prediction),
         _labels(prediction),
+    )
+
+
+def find_disagreement(work: Work, votes: Votes | None) -> Disagreement:
+    """Measure every disagreement about a work. `votes` is None if the work has no prediction."""
+    prediction = work.prediction
+    spread = scores.score_spread if (scores := work.machine_scores) else None
+    screeners = _compare_screeners(work.screen) if work.screen else None
+    direct_labels = _compare_direct_labels(work.direct_labels) if work.direct_labels else None
+    if prediction is None or votes is None:
+        return Disagreement(None, None, None, None, None, spread, screeners, direct_labels)
+
+    domain, study_design, genre = votes.axes
+    return Disagreement(
+        axes=Axes(
+            _measure(domain, prediction.domain_scores_codex, prediction.domain_scores_gemma),
+            _measure(
+                study_design, prediction.study_design_scores_codex, prediction.study_design_scores_gemma
+            ),
+            _measure(genre, prediction.genre_scores_codex, prediction.genre_scores_gemma),
+        ),
+        contested=votes.contested,
+        unconfirmed=votes.unconfirmed,
+        score=prediction.teacher_disagreement_score,
+        uncertainty=prediction.threshold_uncertainty_score if votes.judged else None,
+        spread=spread,
+        screeners=screeners,
+        direct_labels=direct_labels,
     )
 
 
@@ -101,7 +131,7 @@ def _compare(
     )
 
 
-_remembered: Final = functools.lru_cache(maxsize=16_384)(_compare)
+_compare_cached: Final = functools.lru_cache(maxsize=16_384)(_compare)
 
 
 def _heads(categories: tuple[str, ...], flags: tuple[bool, ...]) -> tuple[str, ...]:
@@ -114,42 +144,12 @@ def _codex_votes_on(head: str, family: ModelFamily) -> bool:
 
 
 def _axis(axis: str, codex: str | None, gemma: str | None, family: ModelFamily) -> AxisLabels:
-    """Labels are taken as given: Gemma's label and Gemma's vector come from different models."""
+    """Compare the labels as given. Gemma's need not top its vector, which comes from another model."""
     codex, gemma = (vocabulary.NOT_METARESEARCH if label is None else label for label in (codex, gemma))
     # Vectors carry no names, so under an unknown model we cannot say which score is a label's.
     known = () if family is ModelFamily.UNKNOWN else AXES[axis]
     positions = (known.index(codex), known.index(gemma)) if codex in known and gemma in known else None
     return AxisLabels(codex, gemma, codex == gemma, positions)
-
-
-# Where the teachers, the screeners and the direct labels differ, and by how much.
-
-
-def find_disagreement(work: Work, votes: Votes | None) -> Disagreement:
-    prediction = work.prediction
-    spread = scores.score_spread if (scores := work.machine_scores) else None
-    screeners = _compare_screeners(work.screen) if work.screen else None
-    direct_labels = _compare_direct_labels(work.direct_labels) if work.direct_labels else None
-    if prediction is None or votes is None:
-        return Disagreement(None, None, None, None, None, spread, screeners, direct_labels)
-
-    domain, study_design, genre = votes.axes
-    return Disagreement(
-        axes=Axes(
-            _measure(domain, prediction.domain_scores_codex, prediction.domain_scores_gemma),
-            _measure(
-                study_design, prediction.study_design_scores_codex, prediction.study_design_scores_gemma
-            ),
-            _measure(genre, prediction.genre_scores_codex, prediction.genre_scores_gemma),
-        ),
-        contested=votes.contested,
-        unconfirmed=votes.unconfirmed,
-        score=prediction.teacher_disagreement_score,
-        uncertainty=prediction.threshold_uncertainty_score if votes.judged else None,
-        spread=spread,
-        screeners=screeners,
-        direct_labels=direct_labels,
-    )
 
 
 def _measure(
@@ -160,23 +160,24 @@ def _measure(
     if agree:
         margin = 0.0
     elif positions and codex_scores:
-        margin = rounded(codex_scores[positions[0]] - codex_scores[positions[1]])
+        codex_index, gemma_index = positions
+        margin = rounded(codex_scores[codex_index] - codex_scores[gemma_index])
     if codex_scores and gemma_scores and len(codex_scores) == len(gemma_scores):
-        distance = rounded(sum(map(abs, map(sub, codex_scores, gemma_scores))) / 2)
+        distance = rounded(sum(map(abs, map(sub, codex_scores, gemma_scores))) / 2)  # `map` loops in C.
     return AxisComparison(codex, gemma, agree, margin, distance)
 
 
 def _compare_screeners(screen: Screen) -> Opinions:
     screeners = (screen.opus, screen.gpt, screen.grok)
-    return _verdict([screener.tier for screener in screeners if screener and screener.tier])
+    return _agree_or_split([screener.tier for screener in screeners if screener and screener.tier])
 
 
 def _compare_direct_labels(labels: list[DirectLabel]) -> Opinions:
     given = [label for label in labels if label.categories is not None or label.study_design]
-    return _verdict([(frozenset(label.categories or ()), label.study_design) for label in given])
+    return _agree_or_split([(frozenset(label.categories or ()), label.study_design) for label in given])
 
 
-def _verdict(opinions: Sequence[Hashable]) -> Opinions:
+def _agree_or_split(opinions: Sequence[Hashable]) -> Opinions:
     if len(opinions) < 2:
         return None
     return "agree" if len(set(opinions)) == 1 else "split"

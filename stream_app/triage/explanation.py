@@ -1,10 +1,10 @@
-"""A decision in plain sentences, with the values and the thresholds that made it."""
+"""Explaining a work's route in plain sentences, with the values and the thresholds that decided it."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Final
 
-from stream_app.policy.model import Policy
+from stream_app.policy.model import Policy, Rules
 from stream_app.records.models import Work
 from stream_app.records.parsing import Record
 from stream_app.records.vocabulary import (
@@ -15,34 +15,41 @@ from stream_app.records.vocabulary import (
     ModelFamily,
     family_of,
 )
-from stream_app.triage.result import AxisComparison, Oddity, Route, Triage
+from stream_app.triage.result import AxisComparison, Route, Triage, WarningCode
 from stream_app.triage.rules import triage_record
 from stream_app.triage.scores import codex_head_scores
 
-_ODDITIES: Final[dict[str, str]] = {
-    Oddity.UNKNOWN_MODEL_VERSION: "The model is new to us, so only its labels and published scores are read.",
-    Oddity.UNKNOWN_LABEL: "A label is new to us, and is compared as it is spelled.",
-    Oddity.DISAGREEMENT_SCORE_NOT_REPRODUCED: "The vectors do not give the published disagreement score.",
-    Oddity.UNCERTAINTY_SCORE_NOT_REPRODUCED: "The vectors do not give the published uncertainty score.",
+_WARNINGS: Final[dict[str, str]] = {
+    WarningCode.UNKNOWN_MODEL_VERSION: (
+        "The model is new to us, so only its labels and published scores are read."
+    ),
+    WarningCode.UNKNOWN_LABEL: "A label is new to us, and is compared as it is spelled.",
+    WarningCode.DISAGREEMENT_SCORE_NOT_REPRODUCED: (
+        "The vectors do not give the published disagreement score."
+    ),
+    WarningCode.UNCERTAINTY_SCORE_NOT_REPRODUCED: "The vectors do not give the published uncertainty score.",
 }
 
 
 @dataclass(frozen=True)
 class Explanation:
+    """One sentence on where a work goes, and the points that support it."""
+
     verdict: str
     points: list[tuple[str, str]]
     """Each reason, then each rule that is off but would apply, then each warning, with its sentences."""
 
 
 def explain(record: Record, policy: Policy) -> Explanation:
+    """Triage a record, and explain the result."""
     decision = triage_record(record, policy)
-    case = _Case(record.work, decision, policy)
+    explainer = _Explainer(record.work, decision, policy)
     with_every_rule = triage_record(record, Policy(thresholds=policy.thresholds, audit=policy.audit))
     waived = [rule for rule in with_every_rule.reasons if rule in policy.rules_off]
     points = [
-        *((reason, case.why(reason)) for reason in decision.reasons),
-        *((f"{rule} (off)", f"{case.why(rule)} This policy turns the rule off.") for rule in waived),
-        *((f"{warning} (warning)", _ODDITIES[warning]) for warning in decision.warnings),
+        *((reason, explainer.why(reason)) for reason in decision.reasons),
+        *((f"{rule} (off)", f"{explainer.why(rule)} This policy turns the rule off.") for rule in waived),
+        *((f"{warning} (warning)", _WARNINGS[warning]) for warning in decision.warnings),
     ]
     return Explanation(_verdict(decision), points)
 
@@ -56,16 +63,18 @@ def _verdict(decision: Triage) -> str:
     return f"Goes to insufficient_payload: there is too little to judge it by.{decides}"
 
 
-class _Case:
+class _Explainer:
+    """The sentences for one work's reasons. Each reason has a method of the same name."""
+
     def __init__(self, work: Work, decision: Triage, policy: Policy) -> None:
         self._work, self._decision, self._found, self._policy = work, decision, decision.disagreement, policy
 
     def why(self, reason: str) -> str:
-        """Each reason has a method of its name."""
+        """Explain one reason. A rule that has no method falls back on its description in `Rules`."""
         if (axis := reason.removesuffix("_differs")) in AXES:
             return _axis_differs(axis, getattr(self._found.axes, axis))
-        sentences: str = getattr(self, reason)()
-        return sentences
+        method = getattr(self, reason, None)
+        return str(method() if method else Rules.model_fields[reason].description)
 
     def no_prediction(self) -> str:
         return "The record has no prediction."
@@ -159,7 +168,7 @@ def _spoken(axis: str) -> str:
 
 
 def _against(score: float, threshold: float) -> str:
-    """With as many digits as it takes to tell the two apart."""
+    """Compare a score with a threshold in words, with as many digits as it takes to tell them apart."""
     digits = next((n for n in range(3, 17) if f"{score:.{n}g}" != f"{threshold:.{n}g}"), 7)
     side = "below" if score < threshold else "above" if score > threshold else "at"
     return f"is {score:.{digits}g}, {side} the threshold of {threshold:.{digits}g}"

@@ -1,19 +1,26 @@
-"""The `triage` member that is added to each record. Field order here is its order on the wire."""
+"""The `triage` member that is added to each record. Fields are written in the order in which they appear."""
 
 from enum import StrEnum
 from typing import Annotated, Final, Literal
 
 from msgspec import Meta, Struct
 
+SCHEMA_VERSION: Final = 1
+
+Proportion = Annotated[float, Meta(ge=0, le=1)]
+Opinions = Literal["agree", "split"] | None
+
 
 class Route(StrEnum):
+    """Where the service sends a work. Each route has a topic."""
+
     REVIEW = "review"
     AUTO_ACCEPT = "auto_accept"
     INSUFFICIENT_PAYLOAD = "insufficient_payload"
 
 
-class Oddity(StrEnum):
-    """A warning: something odd about a record that can still be used."""
+class WarningCode(StrEnum):
+    """A warning about a record that is unusual but can still be routed."""
 
     UNKNOWN_MODEL_VERSION = "unknown_model_version"
     UNKNOWN_LABEL = "unknown_label"
@@ -21,19 +28,8 @@ class Oddity(StrEnum):
     UNCERTAINTY_SCORE_NOT_REPRODUCED = "uncertainty_score_not_reproduced"
 
 
-SCHEMA_VERSION: Final = 1
-
-Share = Annotated[float, Meta(ge=0, le=1)]
-Opinions = Literal["agree", "split"] | None
-
-
-def rounded(figure: float) -> float:
-    """To the 7 decimals of the scores. `round(figure, 7)` goes through text, at five times the cost."""
-    return (figure * 1e7 + 0.5) // 1 / 1e7
-
-
 class Consensus(Struct, frozen=True, gc=False):
-    """What both teachers said. A flag or an axis is null only where they differ."""
+    """The labels on which both teachers agree. A flag or an axis is null only where they differ."""
 
     categories: tuple[str, ...]
     about_ca_system: bool | None
@@ -61,13 +57,15 @@ class AxisComparison(Struct, gc=False):
 
 
 class Axes(Struct, gc=False):
+    """The comparison of the teachers' labels on each of the three axes."""
+
     domain: AxisComparison
     study_design: AxisComparison
     genre: AxisComparison
 
 
 class Disagreement(Struct, gc=False):
-    """Where opinions differ. With no prediction, everything before `spread` is null."""
+    """Where the models' opinions differ. With no prediction, every field before `spread` is null."""
 
     axes: Axes | None
     contested: Annotated[
@@ -76,11 +74,11 @@ class Disagreement(Struct, gc=False):
     unconfirmed: Annotated[
         tuple[str, ...] | None, Meta(description="Heads with Gemma's yes and no Codex vote.")
     ]
-    score: Annotated[Share | None, Meta(description="The published disagreement score.")]
-    uncertainty: Annotated[Share | None, Meta(description="The published one; null if not judged.")]
-    spread: Annotated[Share | None, Meta(description="From `machine_scores`.")]
-    screeners: Annotated[Opinions, Meta(description="By tier. Null with fewer than two opinions.")]
-    direct_labels: Annotated[Opinions, Meta(description="By categories and study design. Null likewise.")]
+    score: Annotated[Proportion | None, Meta(description="The published disagreement score.")]
+    uncertainty: Annotated[Proportion | None, Meta(description="The published score; null if not judged.")]
+    spread: Annotated[Proportion | None, Meta(description="A copy of `machine_scores.score_spread`.")]
+    screeners: Annotated[Opinions, Meta(description="Compared by tier. Null with fewer than two opinions.")]
+    direct_labels: Annotated[Opinions, Meta(description="Compared by categories and study design, likewise.")]
 
 
 class Triage(Struct, gc=False, omit_defaults=True):
@@ -91,7 +89,7 @@ class Triage(Struct, gc=False, omit_defaults=True):
     reasons: Annotated[
         tuple[str, ...], Meta(min_length=1, description="Every rule that applies. The first decides.")
     ]
-    priority: Annotated[Share | None, Meta(description="Ranks the review queue. Null on other routes.")]
+    priority: Annotated[Proportion | None, Meta(description="Ranks the review queue. Null on other routes.")]
     policy: Annotated[str, Meta(description="Identifies the policy's settings and the rules' version.")]
     revision: Annotated[int, Meta(ge=1, description="Rises with each message about this work.")]
     previous_route: Annotated[Route | None, Meta(description="The route of the version that this replaced.")]
@@ -99,5 +97,11 @@ class Triage(Struct, gc=False, omit_defaults=True):
     disagreement: Disagreement
     warnings: tuple[str, ...]
     audit_rate: Annotated[
-        Share | None, Meta(description="Only with `audit_sample`: the chance that it had of being drawn.")
+        Proportion | None,
+        Meta(description="Only with `audit_sample`: the chance that it had of being drawn."),
     ] = None
+
+
+def rounded(figure: float) -> float:
+    """Round to the 7 decimals of a score. `round(figure, 7)` goes through text, and is 5 times slower."""
+    return (figure * 1e7 + 0.5) // 1 / 1e7

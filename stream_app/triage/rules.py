@@ -1,4 +1,8 @@
-"""The whole decision about one record. The worker and the `triage` command both call this."""
+"""The rules that give a work its reasons, its route and its priority. Workers and `triage` both use them.
+
+To add a rule, declare it in `Rules` in `policy/model.py`, and add its condition to `find_reasons`.
+`tests/triage/test_adding_a_rule.py` then fails with a message for anything else that the rule needs.
+"""
 
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Final
@@ -6,7 +10,7 @@ from typing import Final
 import msgspec
 import xxhash
 
-from stream_app.policy.model import Audit, Policy, Rules, Weights
+from stream_app.policy.model import INSUFFICIENT_PAYLOAD_RULES, Audit, Policy, Rules, Weights
 from stream_app.records.models import Prediction, Work
 from stream_app.records.parsing import Record, with_member
 from stream_app.records.vocabulary import (
@@ -20,19 +24,36 @@ from stream_app.records.vocabulary import (
 )
 from stream_app.triage.disagreement import Votes, compare_votes, find_disagreement
 from stream_app.triage.result import SCHEMA_VERSION, Disagreement, Route, Triage, rounded
-from stream_app.triage.scores import closeness, codex_head_scores, find_oddities
+from stream_app.triage.scores import closeness, codex_head_scores, find_warnings
 
 _encode: Final = msgspec.json.Encoder().encode
+
+NO_OBJECTION: Final = "no_objection"
+
+# Every reason, in the order in which a work's reasons are listed.
+ROUTE_OF_REASON: Final[Mapping[str, Route]] = {
+    **dict.fromkeys(Rules.model_fields, Route.REVIEW),
+    **dict.fromkeys(INSUFFICIENT_PAYLOAD_RULES, Route.INSUFFICIENT_PAYLOAD),
+    NO_OBJECTION: Route.AUTO_ACCEPT,
+}
+
+_ONLY_INSUFFICIENT: Final = frozenset({INSUFFICIENT_PAYLOAD})
+_GRAVE_NOTICES: Final = frozenset({"retraction", "expression of concern"})
+
+_UNKNOWN_WIDTH: Final = 0.5  # The width of a dispute that has no scores to measure it by.
+_AXIS_OF_REASON: Final = {f"{axis}_differs": axis for axis in AXES}
+_HEAD_REASONS: Final = frozenset({"head_contested", "head_unconfirmed"})
 
 
 def triage_record(
     record: Record, policy: Policy, revision: int = 1, previous_route: Route | None = None
 ) -> Triage:
+    """Decide a work's route, and return the `triage` member that describes the decision."""
     prediction = record.work.prediction
     votes = compare_votes(prediction) if prediction else None
     disagreement = find_disagreement(record.work, votes)
     reasons = find_reasons(record, votes, disagreement, policy)
-    route = ROUTE_OF_REASON[reasons[0]]
+    route = ROUTE_OF_REASON.get(reasons[0], Route.REVIEW)  # An undeclared rule must not stop a worker.
     priority = None
     if route is Route.REVIEW:
         priority = find_priority(reasons, prediction, disagreement, policy.weights)
@@ -46,32 +67,21 @@ def triage_record(
         previous_route=previous_route,
         consensus=votes.consensus if votes else None,
         disagreement=disagreement,
-        warnings=find_oddities(prediction, votes) if prediction and votes else (),
+        warnings=find_warnings(prediction, votes) if prediction and votes else (),
         audit_rate=policy.audit.rate if reasons[0] == "audit_sample" else None,
     )
 
 
 def enrich(record: Record, triage: Triage) -> bytes:
-    """The record's own bytes plus `triage`, so that unknown fields and number spellings survive."""
+    """Return the record's own bytes plus `triage`, so that unknown fields and number spellings survive."""
     return with_member(record.body, b"triage", _encode(triage))
 
 
-# The rules, in the order in which they are listed as reasons.
-
-NO_OBJECTION: Final = "no_objection"
-
-ROUTE_OF_REASON: Final[Mapping[str, Route]] = {
-    **dict.fromkeys(Rules.model_fields, Route.REVIEW),
-    **dict.fromkeys(("no_prediction", "title_too_short", "flagged_insufficient"), Route.INSUFFICIENT_PAYLOAD),
-    NO_OBJECTION: Route.AUTO_ACCEPT,
-}
-
-_ONLY_INSUFFICIENT: Final = frozenset({INSUFFICIENT_PAYLOAD})
-_GRAVE_NOTICES: Final = frozenset({"retraction", "expression of concern"})
-
-
 def find_reasons(record: Record, votes: Votes | None, found: Disagreement, policy: Policy) -> tuple[str, ...]:
-    """Every rule that applies and is on. There is always one, and the first decides the route."""
+    """List the rules that are on and apply to the work. There is always a reason, and the first decides.
+
+    Conditions are in the order of `Rules`. They are inline because a call for each rule would cost CPU.
+    """
     work, thresholds = record.work, policy.thresholds
     reasons = []
     if votes is None:
@@ -105,14 +115,26 @@ def find_reasons(record: Record, votes: Votes | None, found: Disagreement, polic
         reasons = [reason for reason in reasons if reason not in off]
     if reasons:
         return tuple(reasons)
-    return (
-        ("audit_sample",)
-        if "audit_sample" not in off and _drawn(record.id, policy.audit)
-        else (NO_OBJECTION,)
-    )
+    if "audit_sample" not in off and _drawn(record.id, policy.audit):
+        return ("audit_sample",)
+    return (NO_OBJECTION,)
+
+
+def find_priority(
+    reasons: Sequence[str], prediction: Prediction | None, found: Disagreement, weights: Weights
+) -> float:
+    """Rank a work on review from 0 to 1. docs/policy.md gives the formula.
+
+    Each dispute closes a part of the gap to 1, so a further dispute never lowers the priority.
+    """
+    gap = 1.0
+    for weight, width in _disputes(reasons, prediction, found, weights):
+        gap *= 1 - weight * (1 + width) / 2
+    return rounded(1 - gap)
 
 
 def is_retracted(work: Work) -> bool:
+    """Whether the work is marked as retracted, or has a retraction notice or an expression of concern."""
     if work.is_retracted:
         return True
     return work.retraction is not None and (work.retraction.nature or "").strip().lower() in _GRAVE_NOTICES
@@ -122,29 +144,12 @@ def _drawn(work_id: str, audit: Audit) -> bool:
     return audit.rate > 0 and xxhash.xxh64_intdigest(work_id.encode(), audit.seed) < audit.rate * 2**64
 
 
-# The order of the review queue. docs/policy.md gives the formula.
-
-_UNKNOWN_WIDTH: Final = 0.5
-_AXIS_OF_REASON: Final = {f"{axis}_differs": axis for axis in AXES}
-_HEAD_REASONS: Final = frozenset({"head_contested", "head_unconfirmed"})
-
-
-def find_priority(
-    reasons: Sequence[str], prediction: Prediction | None, found: Disagreement, weights: Weights
-) -> float:
-    """Each dispute closes a share of the gap to 1, so a further one never lowers the priority."""
-    gap = 1.0
-    for weight, width in _disputes(reasons, prediction, found, weights):
-        gap *= 1 - weight * (1 + width) / 2
-    return rounded(1 - gap)
-
-
 def _disputes(
     reasons: Sequence[str], prediction: Prediction | None, found: Disagreement, weights: Weights
 ) -> Iterator[tuple[float, float]]:
-    """The weight of each dispute, and its width: 0 for a near tie, 1 for a flat contradiction."""
+    """Yield each dispute's weight and its width, which is 0 for a near tie and 1 for a flat contradiction."""
     for reason in reasons:
-        weight: float = getattr(weights, reason)
+        weight: float = getattr(weights, reason, 0.0)  # A forgotten weight must not stop a worker.
         if reason in _AXIS_OF_REASON:
             margin = getattr(found.axes, _AXIS_OF_REASON[reason]).margin
             yield weight, _UNKNOWN_WIDTH if margin is None else max(margin, 0)
@@ -160,7 +165,7 @@ def _disputes(
 
 
 def _width(head: str, prediction: Prediction | None) -> float:
-    """How far Codex's score is from its threshold, where we know the threshold."""
+    """Measure how far Codex's score on a head is from its threshold, if the threshold is known."""
     if prediction is None or family_of(prediction.model_version) is not ModelFamily.HYBRID:
         return _UNKNOWN_WIDTH
     return 1 - closeness(codex_head_scores(prediction)[HEADS.index(head)], CODEX_THRESHOLDS[head])

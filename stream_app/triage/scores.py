@@ -1,4 +1,4 @@
-"""The hybrid model's two published scores, worked out again from its vectors."""
+"""Recalculating the hybrid model's two published scores, and warning about predictions that look wrong."""
 
 from collections.abc import Collection, Sequence
 from operator import itemgetter
@@ -7,16 +7,37 @@ from typing import Final
 from stream_app.records.models import Prediction
 from stream_app.records.vocabulary import CODEX_THRESHOLDS, HEADS, ModelFamily
 from stream_app.triage.disagreement import Votes
-from stream_app.triage.result import Oddity
+from stream_app.triage.result import WarningCode
 
-# Scores are printed to 7 digits and exact ties were broken by id, so this close either vote is right.
+# Scores have 7 digits and exact ties were broken by id, so this close to a threshold either vote is right.
 _TIE: Final = 1e-6
 _THRESHOLDS: Final = tuple(CODEX_THRESHOLDS.values())
 _voted_scores: Final = itemgetter(*map(HEADS.index, CODEX_THRESHOLDS))
 
+_TOLERANCE: Final = 1e-5  # Well above the error of scores that were printed to 7 digits.
+
+
+def find_warnings(prediction: Prediction, votes: Votes) -> tuple[str, ...]:
+    """Return the warnings about a prediction: an unknown model or label, or a score that does not add up."""
+    found: tuple[str, ...] = () if votes.labels_are_known else (WarningCode.UNKNOWN_LABEL,)
+    if votes.family is not ModelFamily.HYBRID:
+        return (WarningCode.UNKNOWN_MODEL_VERSION, *found) if votes.family is ModelFamily.UNKNOWN else found
+
+    head_scores, disputed = codex_head_scores(prediction), votes.contested + votes.unconfirmed
+    # A loop, because `any` with a generator is slower.
+    for score in disagreement_scores(head_scores, votes.agreed, disputed, judged=votes.judged):
+        if abs(score - prediction.teacher_disagreement_score) <= _TOLERANCE:
+            break
+    else:
+        found += (WarningCode.DISAGREEMENT_SCORE_NOT_REPRODUCED,)
+    published = prediction.threshold_uncertainty_score
+    if votes.judged and abs(uncertainty_score(head_scores) - published) > _TOLERANCE:
+        found += (WarningCode.UNCERTAINTY_SCORE_NOT_REPRODUCED,)
+    return found
+
 
 def codex_head_scores(prediction: Prediction) -> list[float]:
-    """Codex's score for each of `HEADS`, under a known model."""
+    """Return Codex's score for each of `HEADS`. The prediction must come from a known model."""
     return [
         *(prediction.category_scores_codex or ()),
         prediction.about_ca_system_score_codex or 0.0,
@@ -25,18 +46,19 @@ def codex_head_scores(prediction: Prediction) -> list[float]:
 
 
 def closeness(score: float, threshold: float) -> float:
-    """1 at the threshold, falling to 0 at either end of the scale."""
+    """Measure how close a score is to its threshold: 1 at the threshold, and 0 at either end of the scale."""
     return score / threshold if score < threshold else (1 - score) / (1 - threshold)
 
 
 def uncertainty_score(head_scores: Sequence[float]) -> float:
+    """Recalculate the uncertainty score, which is the closest that any vote of Codex's came to changing."""
     return max(map(closeness, _voted_scores(head_scores), _THRESHOLDS))
 
 
 def disagreement_scores(
     head_scores: Sequence[float], agreed: Collection[str], disputed: Collection[str], *, judged: bool
 ) -> list[float]:
-    """Every value that the published disagreement score may have: one, unless a vote was a tie.
+    """Recalculate the disagreement score. There is one possible value, or several if a vote was a tie.
 
     The score is the widest gap between Codex's score and Gemma's vote. The record does not hold
     that vote: it is yes on an agreed head, and on a disputed head unless Codex's vote was the yes.
@@ -61,27 +83,3 @@ def disagreement_scores(
             gaps[index] = 1 - score
     widest = max(gaps)
     return [widest, *(gap for gap in ties if gap > widest)]
-
-
-# Warnings: what is odd about a prediction that can still be used.
-
-_TOLERANCE: Final = 1e-5  # Well above the error of scores that were printed to 7 digits.
-
-
-def find_oddities(prediction: Prediction, votes: Votes) -> tuple[str, ...]:
-    found: tuple[str, ...] = () if votes.labels_are_known else (Oddity.UNKNOWN_LABEL,)
-    if votes.family is not ModelFamily.HYBRID:
-        return (Oddity.UNKNOWN_MODEL_VERSION, *found) if votes.family is ModelFamily.UNKNOWN else found
-
-    head_scores, disputed = codex_head_scores(prediction), votes.contested + votes.unconfirmed
-    for score in disagreement_scores(head_scores, votes.agreed, disputed, judged=votes.judged):
-        if abs(score - prediction.teacher_disagreement_score) <= _TOLERANCE:
-            break
-    else:
-        found += (Oddity.DISAGREEMENT_SCORE_NOT_REPRODUCED,)
-    if (
-        votes.judged
-        and abs(uncertainty_score(head_scores) - prediction.threshold_uncertainty_score) > _TOLERANCE
-    ):
-        found += (Oddity.UNCERTAINTY_SCORE_NOT_REPRODUCED,)
-    return found

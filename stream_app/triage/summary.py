@@ -1,4 +1,4 @@
-"""What a policy does to a set of works, and what changes from one policy to another."""
+"""Counting what a policy does to a set of works, and what changes from one policy to another."""
 
 from collections import Counter
 from collections.abc import Sequence
@@ -10,17 +10,18 @@ from stream_app.triage.rules import ROUTE_OF_REASON, triage_record
 
 
 class Counts:
-    """Under one policy."""
+    """The number of works on each route and with each reason, under one policy."""
 
     def __init__(self) -> None:
         self.routes: Counter[str] = Counter()
         self.reasons: Counter[str] = Counter()
         self.on_review: Counter[str] = Counter()
-        """By reason. A work with too little to judge it by can have a reason for review too."""
+        """Works on review, by reason. A work on insufficient_payload can have a reason for review too."""
         self.alone: Counter[str] = Counter()
         """Works on review that have this reason and no other."""
 
     def add(self, decision: Triage) -> None:
+        """Count one work."""
         self.routes[decision.route] += 1
         self.reasons.update(decision.reasons)
         if decision.route is Route.REVIEW:
@@ -29,13 +30,16 @@ class Counts:
 
 
 class Summary:
+    """The `Counts` of each of several policies over the same works, and the works that change route."""
+
     def __init__(self, policies: Sequence[Policy]) -> None:
         self._policies = policies
         self.counts = [Counts() for _ in policies]
         self.moves: Counter[tuple[Route, Route, str]] = Counter()
-        """From the first policy's route to the last one's, and why."""
+        """Works by their route under the first policy, their route under the last, and the cause."""
 
     def add(self, record: Record) -> None:
+        """Triage one record under each policy, and count the results."""
         decisions = [triage_record(record, policy) for policy in self._policies]
         for counts, decision in zip(self.counts, decisions, strict=True):
             counts.add(decision)
@@ -45,6 +49,6 @@ class Summary:
 
 
 def _cause(before: str, after: str) -> str:
-    """Of the two deciding reasons, the earlier rule is the one that came or went."""
+    """Say why a route changed. Of the two deciding reasons, the earlier rule is the one that came or went."""
     order = list(ROUTE_OF_REASON)
     return f"now {after}" if order.index(after) < order.index(before) else f"no longer {before}"

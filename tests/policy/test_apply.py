@@ -42,7 +42,7 @@ async def apply(site, policy, *before_each_send, on_progress=lambda _: None):
     """Each of `before_each_send` runs once works have been read from their routes, and are not yet sent."""
     steps = list(before_each_send)
 
-    class Staged(applying.Application):
+    class Staged(applying.PolicyChange):
         async def _keep_pace(self):
             if steps and (step := steps.pop(0)):
                 await step()

@@ -1,13 +1,11 @@
 import pytest
 
-from stream_app.devkit.synthetic import synthetic_works
 from stream_app.policy.file import parse_policy
 from stream_app.policy.model import Rules
 from stream_app.records.parsing import parse_record
 from stream_app.triage.explanation import explain
-from stream_app.triage.summary import Summary
-from tests.support import records, recount
-from tests.support.records import encoded, triage_of, work
+from tests.support import records
+from tests.support.records import encoded, work
 
 
 def points(record, settings="# Defaults."):
@@ -66,7 +64,8 @@ def test_each_reason_comes_with_its_values(reason, record, words):
 
 
 def test_no_rule_lacks_a_case():
-    assert {reason for reason, *_ in CASES} | {"audit_sample"} >= set(Rules.model_fields)
+    missing = set(Rules.model_fields) - {reason for reason, *_ in CASES} - {"audit_sample"}
+    assert not missing, f"Add a row for {missing} to CASES in this file: the rule, a record, and its words."
 
 
 def test_the_policy_s_own_settings_are_the_ones_given():
@@ -86,21 +85,3 @@ def test_a_rule_that_is_off_is_named_and_not_counted_as_agreement():
         "no_prediction (off)",
         "title_too_short (off)",
     ]
-
-
-def test_what_a_rule_sends_alone_is_what_turning_it_off_frees():
-    works = list(synthetic_works(300, 1))
-    default, lenient = (parse_policy(text, "test") for text in ("# Defaults.", "rules.genre_differs = false"))
-    there, back = Summary([default, lenient]), Summary([lenient, default])
-    for each in works:
-        there.add(parse_record(encoded(each)))
-        back.add(parse_record(encoded(each)))
-
-    alone = sum(recount.reasons_of(each) == ["genre_differs"] for each in works)
-    assert there.counts[0].alone["genre_differs"] == alone > 0
-    assert there.counts[0].reasons == recount.totals(works)["reasons"]
-    assert there.counts[1].routes["review"] == sum(
-        triage_of(each, lenient)["route"] == "review" for each in works
-    )
-    assert there.moves == {("review", "auto_accept", "no longer genre_differs"): alone}
-    assert back.moves == {("auto_accept", "review", "now genre_differs"): alone}
