@@ -1,11 +1,11 @@
-"""The `metacan-stream` command."""
+"""The `metacan-stream` command. Each subcommand is a function that is registered here."""
 
 from importlib.metadata import version
 from typing import Annotated
 
 import typer
 
-from stream_app.cli import devkit, export, policy, publish, replay, run, stats, tail, triage
+from stream_app.cli import admin, devkit, export, publish, run, stats, tail, triage
 from stream_app.cli.command import as_command
 
 cli = typer.Typer(
@@ -25,15 +25,15 @@ for command in (
     export.export,
     tail.tail,
     stats.stats,
-    replay.replay,
+    admin.replay,
     devkit.generate,
     devkit.broker,
 ):
     cli.command()(as_command(command))
 
 policy_commands = typer.Typer(help="Show the deployment's policy, or change it.", no_args_is_help=True)
-policy_commands.command()(as_command(policy.show))
-policy_commands.command()(as_command(policy.apply))
+policy_commands.command()(as_command(admin.show))
+policy_commands.command()(as_command(admin.apply))
 cli.add_typer(policy_commands, name="policy")
 
 
@@ -51,4 +51,5 @@ def _options(
 
 
 def main() -> None:
+    """Run the command that `sys.argv` names, and exit with its status."""
     cli(prog_name="metacan-stream")

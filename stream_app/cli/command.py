@@ -1,4 +1,4 @@
-"""What every command shares: groups of options, signals, and how errors become an exit status."""
+"""What every command shares: groups of options, signal handling, and how errors become an exit status."""
 
 import asyncio
 import functools
@@ -20,30 +20,8 @@ from stream_app.errors import Failure
 _SIGNALS: Final = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 
 
-def option(name: str, description: str, **settings: Any) -> Any:
-    """A flag that can also be set as METACAN_<NAME>."""
-    variable = f"METACAN_{name.upper().replace('-', '_')}"
-    return typer.Option(f"--{name}", envvar=variable, show_envvar=False, help=description, **settings)
-
-
-def whole_variable(context: typer.Context, parameter: typer.CallbackParam, values: list[Any]) -> list[Any]:
-    """The callback of a repeatable option whose variable holds one value. typer would cut it into a list."""
-    source = context.get_parameter_source(parameter.name or "")
-    return [os.environ[str(parameter.envvar)]] if source and source.name == "ENVIRONMENT" else values
-
-
-@dataclass(frozen=True)
-class Options:
-    """Marks a parameter as built by `build`, whose own parameters become the command's options.
-
-    A ValueError from `build` is reported as a wrong call.
-    """
-
-    build: Callable[..., Any]
-
-
 def as_command(function: Callable[..., Any]) -> Callable[..., None]:
-    """`function` may be async, and may return an exit status."""
+    """Wrap a function as a typer command. The function may be async, and may return an exit status."""
 
     @functools.wraps(function)
     def command(**values: Any) -> None:
@@ -73,8 +51,30 @@ def as_command(function: Callable[..., Any]) -> Callable[..., None]:
     return command
 
 
+def option(name: str, description: str, **settings: Any) -> Any:
+    """Declare a typer option that can also be set by the environment variable METACAN_<NAME>."""
+    variable = f"METACAN_{name.upper().replace('-', '_')}"
+    return typer.Option(f"--{name}", envvar=variable, show_envvar=False, help=description, **settings)
+
+
+def whole_variable(context: typer.Context, parameter: typer.CallbackParam, values: list[Any]) -> list[Any]:
+    """Keep a repeatable option's environment variable as one value. Without this callback typer splits it."""
+    source = context.get_parameter_source(parameter.name or "")
+    return [os.environ[str(parameter.envvar)]] if source and source.name == "ENVIRONMENT" else values
+
+
+@dataclass(frozen=True)
+class Options:
+    """An annotation for a group of options. The parameters of `build` become options of the command.
+
+    The annotated parameter receives what `build` returns. A ValueError from `build` is a usage error.
+    """
+
+    build: Callable[..., Any]
+
+
 def _collect_garbage_less_often() -> None:
-    """A batch makes many short-lived containers and no cycles, so most collections would find nothing."""
+    """Make collections rare: a batch makes many short-lived containers and no cycles to collect."""
     gc.freeze()
     gc.set_threshold(50_000)
 
@@ -108,7 +108,7 @@ def _call(function: Callable[..., Any], values: dict[str, Any]) -> Any:
 
 
 async def _until_signalled(work: Coroutine[Any, Any, Any]) -> Any:
-    """The first signal cancels `work`, which cleans up. A second one does not wait for that."""
+    """Run `work` until it ends. A signal cancels it, and a second Ctrl-C exits without waiting for that."""
     task = asyncio.create_task(work)
 
     def on_signal(number: int) -> None:

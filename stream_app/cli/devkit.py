@@ -1,11 +1,9 @@
-"""`broker`."""
+"""The commands for trying the service: `broker` and `generate`."""
 
 import asyncio
 import contextlib
 import sys
-import time
-from collections.abc import Iterable, Iterator
-from typing import Annotated, Any, Final
+from typing import Annotated, Final
 
 import msgspec
 import typer
@@ -13,7 +11,7 @@ import typer
 from stream_app.cli.command import option
 from stream_app.cli.options import EmbeddedOptions
 from stream_app.cli.terminal import Progress, say
-from stream_app.devkit.synthetic import synthetic_works
+from stream_app.devkit.synthetic import paced, synthetic_works
 
 _DEFAULT_PORT: Final = 9092
 
@@ -32,11 +30,6 @@ async def broker(
                 say(f"This folder's Kafka was already running, so it is not on port {port}.", style="yellow")
             say(f"Kafka at {address} (embedded, in {embedded.data_dir}). Ctrl-C stops it.")
             await asyncio.Future()
-
-
-# `generate`.
-
-_MOST_OWED_SECONDS: Final = 0.25
 
 
 def generate(
@@ -60,16 +53,8 @@ def generate(
     works = synthetic_works(count, seed)
     normal_ends = [KeyboardInterrupt] if rate else []  # A feed runs until it is stopped.
     with contextlib.suppress(*normal_ends), Progress("Generating", beside_output=True) as progress:
-        for done, work in enumerate(_paced(works, rate) if rate else works):
+        for done, work in enumerate(paced(works, rate) if rate else works):
             sys.stdout.buffer.write(msgspec.json.encode(work) + b"\n")
+            if rate:
+                sys.stdout.buffer.flush()
             progress.show(done, count)
-
-
-def _paced(works: Iterable[dict[str, Any]], rate: int) -> Iterator[dict[str, Any]]:
-    """Keeps to a timetable, so short delays are made up for. A reader that was away gets no burst."""
-    due = time.monotonic()
-    for work in works:
-        time.sleep(max(0, due - time.monotonic()))
-        yield work
-        sys.stdout.buffer.flush()
-        due = max(due + 1 / rate, time.monotonic() - _MOST_OWED_SECONDS)

@@ -1,4 +1,4 @@
-"""The Kafka that a command was pointed at."""
+"""The options and arguments that several commands share, and the objects that are built from them."""
 
 import contextlib
 import shlex
@@ -27,45 +27,49 @@ from stream_app.triage.result import Route
 DEFAULT_DATA_DIR: Final = platformdirs.user_data_path("metacan-stream")
 DEFAULT_CACHE_DIR: Final = platformdirs.user_cache_path("metacan-stream")
 
+_DESTINATIONS: Final = (*Route, DEAD_LETTER)
+DEFAULT: Final = Path("default")  # The word that stands for the default policy, in place of a file.
+POLICY_HELP: Final = f"A TOML file of policy settings, or the word {DEFAULT}."
+
 
 @dataclass(frozen=True)
 class Embedded:
+    """Where the embedded Kafka keeps its data and finds its jars."""
+
     data_dir: Path
     jars: JarSource
 
     @contextlib.asynccontextmanager
     async def broker(self, port: int | None = None) -> AsyncIterator[str]:
+        """Join or start the embedded Kafka, showing the progress, and yield its address."""
+
+        def on_download(done: int, total: int) -> None:
+            download.show(done, total, f"{done / 1e6:.0f} of {total / 1e6:.0f} MB")
+
+        def on_start() -> None:
+            download.close()
+            say("Starting the embedded Kafka…", style="dim")
+
         with Progress(f"Downloading Apache Kafka {KAFKA_VERSION}, once", at_once=True) as download:
-            async with embedded_broker(self.data_dir, self.jars, _StartUp(download), port) as address:
+            async with embedded_broker(self.data_dir, self.jars, port, on_download, on_start) as address:
                 yield address
 
 
 @dataclass(frozen=True)
-class _StartUp:
-    download: Progress
-
-    def downloading(self, done: int, total: int) -> None:
-        self.download.show(done, total, f"{done / 1e6:.0f} of {total / 1e6:.0f} MB")
-
-    def starting(self) -> None:
-        self.download.close()
-        say("Starting the embedded Kafka…", style="dim")
-
-
-@dataclass(frozen=True)
 class Target:
-    connection: Connection | None
-    """None for the embedded broker."""
+    """The Kafka cluster and the deployment that a command was pointed at."""
+
+    connection: Connection | None  # None for the embedded broker.
     topology: Topology
     embedded: Embedded
 
     @property
     def has_kafka(self) -> bool:
-        """False if reaching it would create the embedded one."""
+        """Whether there is a Kafka to connect to, without creating an embedded one."""
         return self.connection is not None or has_broker(self.embedded.data_dir)
 
     def as_flags(self, *, prefix: bool = True) -> str:
-        """What another command needs to reach the same deployment, credentials aside."""
+        """Return the flags that point another command at the same deployment, without any credentials."""
         flags = []
         if self.connection:
             flags += ["--broker", str(self.connection)]
@@ -77,6 +81,7 @@ class Target:
 
     @contextlib.asynccontextmanager
     async def cluster(self) -> AsyncIterator[Cluster]:
+        """Connect to the cluster, after starting the embedded broker if that is the target."""
         async with contextlib.AsyncExitStack() as stack:
             connection, where = self.connection, ""
             if connection is None:
@@ -88,7 +93,7 @@ class Target:
 
     @contextlib.asynccontextmanager
     async def existing(self, *roles: str) -> AsyncIterator[Deployment]:
-        """For commands that must not start a deployment. This creates no topic and no folder."""
+        """Connect to a deployment that has these topics, or raise `Failure`. This creates nothing."""
         if not self.has_kafka:
             raise Failure(
                 f"Nothing has run in {self.embedded.data_dir} yet. "
@@ -96,9 +101,6 @@ class Target:
             )
         async with self.cluster() as cluster:
             yield await find(cluster, self.topology, *roles)
-
-
-# The options that several commands share.
 
 
 def _embedded(
@@ -112,9 +114,7 @@ def _embedded(
     maven_repository: Annotated[
         str | None, option("maven-repository", "A mirror to fetch those jars from.", metavar="URL")
     ] = None,
-    log_level: Annotated[
-        LogLevel, option("log-level", "How much to log.", case_sensitive=False)
-    ] = LogLevel.INFO,
+    log_level: Annotated[LogLevel, option("log-level", "How much to log.", case_sensitive=False)] = "info",
     log_format: Annotated[
         LogFormat,
         option(
@@ -123,7 +123,7 @@ def _embedded(
             case_sensitive=False,
             callback=choose_format,
         ),
-    ] = LogFormat.TEXT,
+    ] = "text",
 ) -> Embedded:
     set_up_logging(log_level)
     return Embedded(data_dir.expanduser(), JarSource(cache_dir.expanduser(), maven_repository))
@@ -159,7 +159,7 @@ def _target(
         str | None, option("broker", "Your Kafka. Without it, the embedded one.", metavar="HOST:PORT[,…]")
     ] = None,
     prefix: Annotated[
-        str, option("prefix", "Topology the deployment: its group and its topics.", metavar="NAME")
+        str, option("prefix", "Names the deployment: its group and its topics.", metavar="NAME")
     ] = DEFAULT_PREFIX,
     embedded: EmbeddedOptions,
     security: Annotated[Security, Options(_security)],
@@ -176,50 +176,35 @@ TargetOptions = Annotated[Target, Options(_target)]
 
 @dataclass(frozen=True)
 class NewTopics:
-    partitions: int
-    replication: int | None
+    """The options for topics that a command has to create."""
 
-
-def _new_topics(
     partitions: Annotated[
         int,
         option("partitions", "For new topics. An existing input's count wins.", min=1, max=1024, metavar="N"),
-    ] = DEFAULT_PARTITIONS,
+    ] = DEFAULT_PARTITIONS
     replication: Annotated[
         int | None,
         option("replication", "For new topics. By default the broker count, up to 3.", min=1, metavar="N"),
-    ] = None,
-) -> NewTopics:
-    return NewTopics(partitions, replication)
+    ] = None
 
 
-NewTopicOptions = Annotated[NewTopics, Options(_new_topics)]
-
-
-# The ROUTE argument of `export` and `tail`.
-
-_NAMES: Final = (*Route, DEAD_LETTER)
+NewTopicOptions = Annotated[NewTopics, Options(NewTopics)]
 
 
 def _destination(text: str) -> str:
-    """Topics spell these with dashes, so both spellings are taken."""
-    if (name := text.lower().replace("-", "_")) not in _NAMES:
-        raise typer.BadParameter(f"should be one of {', '.join(_NAMES)}")
+    """Parse the ROUTE argument of `export` and `tail`. It may have dashes, as the topics' names do."""
+    if (name := text.lower().replace("-", "_")) not in _DESTINATIONS:
+        raise typer.BadParameter(f"should be one of {', '.join(_DESTINATIONS)}")
     return name
 
 
 Destination = Annotated[
-    str, typer.Argument(help=f"{', '.join(_NAMES)}.", metavar="ROUTE", callback=_destination)
+    str, typer.Argument(help=f"{', '.join(_DESTINATIONS)}.", metavar="ROUTE", callback=_destination)
 ]
 
 
-# How a command is given a policy.
-
-DEFAULT: Final = Path("default")
-POLICY_HELP: Final = f"A TOML file of policy settings, or the word {DEFAULT}."
-
-
 def load_policy(path: Path) -> Policy:
+    """Return the policy that an argument names: a file, or the word `default`. Raises `Failure`."""
     if path == DEFAULT and not path.is_file():
         return Policy()
     return parse_policy(read_text(path), str(path))

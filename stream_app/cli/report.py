@@ -1,4 +1,4 @@
-"""The blocks that reports are made of, for a person to read on standard output."""
+"""The tables and paragraphs that reports are made of, for a person to read on standard output."""
 
 import shutil
 import sys
@@ -13,19 +13,9 @@ from rich.text import Text
 
 from stream_app.cli.terminal import counted, printable
 from stream_app.stats.rows import Row
-from stream_app.stats.totals import Totals
+from stream_app.stats.totals import Totals, largest_first
 from stream_app.triage.result import Route
 from stream_app.triage.rules import ROUTE_OF_REASON
-
-
-@dataclass(frozen=True)
-class Unwrapped:
-    """Lines that must stay whole, because someone will paste them."""
-
-    text: Text
-
-
-Block = RenderableType | Unwrapped | None
 
 CAVEAT: Final = Text(
     "These count unvalidated machine labels. They are not facts about research.", style="dim"
@@ -36,7 +26,7 @@ ROUTE_STYLES: Final[Mapping[str, str]] = {
     Route.INSUFFICIENT_PAYLOAD: "blue",
 }
 # The heading and the format of each column of a stats row.
-COLUMN_LOOKS: Final[Mapping[str, tuple[str, str]]] = {
+_COLUMN_FORMATS: Final[Mapping[str, tuple[str, str]]] = {
     "works": ("Works", ","),
     "review": ("Review", ","),
     "auto_accept": ("Accept", ","),
@@ -57,16 +47,18 @@ MAIN_COLUMNS: Final = ("works", *Route, "review_rate")
 _PIPE_WIDTH: Final = 120
 
 
-class _Console(Console):
-    def on_broken_pipe(self) -> None:
-        raise BrokenPipeError
+@dataclass(frozen=True)
+class Unwrapped:
+    """A block whose lines are never wrapped, because someone will paste them."""
+
+    text: Text
 
 
-def width() -> int:
-    return shutil.get_terminal_size((_PIPE_WIDTH, 0)).columns
+Block = RenderableType | Unwrapped | None
 
 
 def show(*blocks: Block) -> None:
+    """Print blocks with a blank line between them. A block that is None is left out."""
     console = _Console(width=width(), markup=False, highlight=False, emoji=False)
     if sys.stdout.isatty():
         console.print()
@@ -79,12 +71,18 @@ def show(*blocks: Block) -> None:
             console.print(block, crop=False)
 
 
+def width() -> int:
+    """Return the terminal's width, or a fixed width if there is no terminal."""
+    return shutil.get_terminal_size((_PIPE_WIDTH, 0)).columns
+
+
 def heading(text: str) -> Text:
+    """Build a heading."""
     return Text(text, style="bold")
 
 
 def table(text_columns: Sequence[str], number_columns: Sequence[str] = ()) -> Table:
-    """Long text wraps, and a number is never cut."""
+    """Build an empty table, in which long text wraps and a number is never cut."""
     grid = Table(
         box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True, caption_justify="left"
     )
@@ -96,21 +94,23 @@ def table(text_columns: Sequence[str], number_columns: Sequence[str] = ()) -> Ta
 
 
 def at_full_width(grid: Table) -> Table:
-    """For a table of so many numbers that a narrow terminal would cut them. Its lines run over instead."""
+    """Let a wide table of numbers run past the edge of a narrow terminal, which would otherwise cut them."""
     grid.width = Console(width=sys.maxsize).measure(grid).maximum
     return grid
 
 
-def totals(figures: Totals) -> Iterable[Block]:
-    letters = counted(figures.dead_letter_codes.total(), "dead letter")
-    yield heading(f"In all: {counted(figures.all_works.works, 'work')}, {letters}")
-    yield routes({route: getattr(figures.all_works, route) for route in Route})
-    yield reasons(figures.reasons)
-    yield counts("Dead-letter code", "Messages", figures.dead_letter_codes)
-    yield counts("Warning", "Works", figures.warnings)
+def totals(found: Totals) -> Iterable[Block]:
+    """Build the blocks that show a deployment's totals."""
+    letters = counted(found.dead_letter_codes.total(), "dead letter")
+    yield heading(f"In all: {counted(found.all_works.works, 'work')}, {letters}")
+    yield routes({route: getattr(found.all_works, route) for route in Route})
+    yield _reasons(found.reasons)
+    yield counts("Dead-letter code", "Messages", found.dead_letter_codes)
+    yield counts("Warning", "Works", found.warnings)
 
 
 def routes(works: Mapping[str, int]) -> Block:
+    """Build the table of works by route, or None if there are no works."""
     if not (whole := sum(works.values())):
         return None
     grid = table(["Route"], ["Works", "Share"])
@@ -120,34 +120,43 @@ def routes(works: Mapping[str, int]) -> Block:
     return grid
 
 
-def reasons(works: Mapping[str, int]) -> Block:
-    grid = table(["Reason (a work can have several)"], ["Works"])
-    for reason, route in ROUTE_OF_REASON.items():
-        if works.get(reason):
-            grid.add_row(Text(reason, ROUTE_STYLES[route]), f"{works[reason]:,}")
-    return grid if grid.rows else None
-
-
 def counts(what: str, unit: str, numbers: Mapping[str, int]) -> Block:
+    """Build a table of counts by name, with the largest first, or None if there are none."""
     grid = table([what], [unit])
-    for name, number in sorted(numbers.items(), key=lambda item: (-item[1], item[0])):
+    for name, number in largest_first(numbers).items():
         grid.add_row(Text(printable(name)), f"{number:,}")
     return grid if grid.rows else None
 
 
 def names(table_name: str, total: int, rows: Sequence[Row], columns: Sequence[str] = MAIN_COLUMNS) -> Block:
+    """Build the table of these venue or institution rows, out of `total` in all."""
     noun = table_name.removesuffix("s")
     if not rows:
         return Text(f"No {noun} has a work yet.")
     title = noun.capitalize() + (f" (top {len(rows):,} of {total:,})" if len(rows) < total else "")
-    grid = table([title], [COLUMN_LOOKS[column][0] for column in columns])
+    headings, formats = zip(*(_COLUMN_FORMATS[column] for column in columns), strict=True)
+    grid = table([title], headings)
     for row in rows:
         grid.add_row(
             Text(f"(no {noun})", "dim") if row["name"] is None else Text(printable(row["name"])),
-            *(figure(row[column], COLUMN_LOOKS[column][1]) for column in columns),
+            *(figure(row[column], form) for column, form in zip(columns, formats, strict=True)),
         )
     return grid
 
 
 def figure(value: float | None, form: str) -> str:
+    """Format a number, or give a dash for None."""
     return "–" if value is None else format(value, form)
+
+
+class _Console(Console):
+    def on_broken_pipe(self) -> None:
+        raise BrokenPipeError
+
+
+def _reasons(works: Mapping[str, int]) -> Block:
+    grid = table(["Reason (a work can have several)"], ["Works"])
+    for reason, route in ROUTE_OF_REASON.items():
+        if works.get(reason):
+            grid.add_row(Text(reason, ROUTE_STYLES[route]), f"{works[reason]:,}")
+    return grid if grid.rows else None

@@ -1,4 +1,4 @@
-"""Messages and progress, on standard error."""
+"""Messages, progress and logging. All of it goes to standard error, as text or as JSON Lines."""
 
 import json
 import logging
@@ -12,14 +12,15 @@ import time
 import traceback
 import warnings
 from datetime import UTC, datetime
-from enum import StrEnum
-from types import TracebackType
-from typing import Final, Self
+from typing import Final, Literal, Self
 
 from rich import progress
 from rich.console import Console
 
-messages: Final = Console(stderr=True, markup=False, highlight=False, emoji=False, soft_wrap=True)
+LogLevel = Literal["debug", "info", "warning"]
+LogFormat = Literal["text", "json"]
+
+_console: Final = Console(stderr=True, markup=False, highlight=False, emoji=False, soft_wrap=True)
 
 # Control characters, and the marks that reverse the direction of text.
 _UNPRINTABLE: Final = re.compile("[\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
@@ -28,59 +29,43 @@ _QUIET_SECONDS: Final = 1.0
 _REDRAW_SECONDS: Final = 0.1
 _LINE_SECONDS: Final = 5.0
 
-_as_json = False
-
-
-def write_json_lines(wanted: bool) -> None:
-    """From now on each message is one JSON object on one line, and progress draws no bar."""
-    global _as_json
-    _as_json = wanted
-
-
-def printable(text: str) -> str:
-    """Users' text, made unable to move the cursor or recolour the terminal."""
-    return _UNPRINTABLE.sub("\ufffd", text)
+_as_json = False  # If true, each message is one JSON object on one line, and progress draws no bar.
 
 
 def say(message: str, style: str | None = None) -> None:
+    """Print a message for the user. In JSON, red makes it an error and yellow a warning."""
     if _as_json:
         _write_json(message, _LEVEL_OF_STYLE.get(style, "info"), "stream_app.cli")
     else:
-        messages.print(printable(message), style=style)
+        _console.print(printable(message), style=style)
 
 
-def log_line(message: str, level: str, logger: str, exception: str | None) -> None:
-    if _as_json:
-        _write_json(message, level, logger, **({"exception": exception} if exception else {}))
-        return
-    style = None if level in ("debug", "info") else "yellow" if level == "warning" else "red"
-    say(f"{time.strftime('%H:%M:%S')} {'' if level == 'info' else f'{level}: '}{message}", style)
-    if exception:
-        messages.print(exception)
-
-
-def _write_json(message: str, level: str, logger: str, **more: str) -> None:
-    now = datetime.now(UTC).isoformat(timespec="milliseconds")
-    line = json.dumps({"time": now, "level": level, "logger": logger, "message": message, **more})
-    sys.stderr.write(line + "\n")  # In one piece, since other threads may log too.
+def printable(text: str) -> str:
+    """Replace the characters with which a user's text could move the cursor or recolour the terminal."""
+    return _UNPRINTABLE.sub("\ufffd", text)
 
 
 def counted(number: int, noun: str) -> str:
+    """Put a number before a noun, which becomes plural where needed: "1 work", "2,000 works"."""
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
 
 def shortened(text: str, length: int) -> str:
+    """Cut text to at most `length` characters, ending it with an ellipsis if anything was cut."""
     return text if len(text) <= length else f"{text[: length - 1]}…"
 
 
 class Progress:
-    """A bar on a terminal, and a line now and then in a log. Quick work shows neither."""
+    """A progress bar on a terminal, or an occasional line in a log. Quick work shows neither."""
 
     def __init__(self, activity: str, *, beside_output: bool = False, at_once: bool = False) -> None:
-        """`beside_output` is for work that prints as it goes. It is silent unless that goes to a file:
-        a terminal shows the output itself, and the next command of a pipe may be drawing there."""
+        """Set `beside_output` for work that prints as it goes, and `at_once` to skip the initial delay.
+
+        With `beside_output`, progress shows only if the output goes to a file. A terminal shows the output
+        itself, and the next command of a pipe may be drawing its own progress.
+        """
         self._activity = activity
-        self._wants_bar = messages.is_terminal and not _as_json
+        self._wants_bar = _console.is_terminal and not _as_json
         self._bar: progress.Progress | None = None
         self._due = time.monotonic() + (
             0 if at_once else _QUIET_SECONDS if self._wants_bar else _LINE_SECONDS
@@ -91,15 +76,17 @@ class Progress:
     def __enter__(self) -> Self:
         return self
 
-    def __exit__(self, kind: type | None, error: BaseException | None, trace: TracebackType | None) -> None:
+    def __exit__(self, *exception: object) -> None:
         self.close()
 
     def close(self) -> None:
+        """Remove the bar, if one is drawn."""
         if self._bar:
             self._bar.stop()
             self._bar = None
 
     def show(self, done: int, total: int | None, detail: str = "") -> None:
+        """Report progress. It is cheap to call often, as it draws only when an update is due."""
         now = time.monotonic()
         if now < self._due:
             return
@@ -114,7 +101,7 @@ class Progress:
                 progress.BarColumn(bar_width=24),
                 progress.TaskProgressColumn(),
                 progress.TextColumn("{task.description}", markup=False),
-                console=messages,
+                console=_console,
                 transient=True,
                 redirect_stdout=False,
             )
@@ -123,30 +110,11 @@ class Progress:
         self._bar.update(self._bar.task_ids[0], completed=done, total=total, description=detail)
 
 
-# Logging: our own lines by default, and the libraries' too when debugging.
-
-
-class LogLevel(StrEnum):
-    DEBUG = "debug"
-    INFO = "info"
-    WARNING = "warning"
-
-
-class LogFormat(StrEnum):
-    TEXT = "text"
-    JSON = "json"
-
-
-class _Lines(logging.Handler):
-    def emit(self, record: logging.LogRecord) -> None:
-        exception = logging.Formatter().formatException(record.exc_info) if record.exc_info else None
-        log_line(record.getMessage(), record.levelname.lower(), record.name, exception)
-
-
 def choose_format(form: LogFormat) -> LogFormat:
-    """Called as the options are parsed, so that it covers an error in any of the others' files."""
-    write_json_lines(form == LogFormat.JSON)
-    if form == LogFormat.JSON:  # What Python itself would print.
+    """Switch to this format. It runs while options are parsed, so it covers errors in the other options."""
+    global _as_json
+    _as_json = form == "json"
+    if _as_json:  # Also cover what Python itself would print.
         warnings.showwarning = _on_warning
         sys.excepthook = lambda kind, error, trace: _on_uncaught(error)
         sys.unraisablehook = lambda details: _on_uncaught(details.exc_value)
@@ -154,18 +122,41 @@ def choose_format(form: LogFormat) -> LogFormat:
     return form
 
 
-def _on_warning(message: Warning | str, category: type[Warning], *_: object, **__: object) -> None:
-    log_line(f"{category.__name__}: {message}", "warning", "python", None)
-
-
-def _on_uncaught(error: BaseException | None) -> None:
-    log_line(f"An uncaught error: {error!r}", "error", "python", "".join(traceback.format_exception(error)))
-
-
 def set_up_logging(level: LogLevel) -> None:
+    """Log our own lines at this level, and the libraries' lines too when debugging."""
     logging.basicConfig(level=logging.ERROR, handlers=[_Lines()], force=True)
-    logging.getLogger("stream_app").setLevel(level.name)
+    logging.getLogger("stream_app").setLevel(level.upper())
     # aiokafka logs every retry, thousands in one outage, and we report what matters of that.
     # It never gets DEBUG, at which it prints its requests, SASL's among them.
     for library in ("aiokafka", "asyncio", "aiohttp"):
-        logging.getLogger(library).setLevel(logging.INFO if level is LogLevel.DEBUG else logging.CRITICAL + 1)
+        logging.getLogger(library).setLevel(logging.INFO if level == "debug" else logging.CRITICAL + 1)
+
+
+def _log_line(message: str, level: str, logger: str, exception: str | None) -> None:
+    if _as_json:
+        _write_json(message, level, logger, **({"exception": exception} if exception else {}))
+        return
+    style = None if level in ("debug", "info") else "yellow" if level == "warning" else "red"
+    say(f"{time.strftime('%H:%M:%S')} {'' if level == 'info' else f'{level}: '}{message}", style)
+    if exception:
+        _console.print(exception)
+
+
+def _write_json(message: str, level: str, logger: str, **more: str) -> None:
+    now = datetime.now(UTC).isoformat(timespec="milliseconds")
+    line = json.dumps({"time": now, "level": level, "logger": logger, "message": message, **more})
+    sys.stderr.write(line + "\n")  # In one piece, since other threads may log too.
+
+
+class _Lines(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        exception = logging.Formatter().formatException(record.exc_info) if record.exc_info else None
+        _log_line(record.getMessage(), record.levelname.lower(), record.name, exception)
+
+
+def _on_warning(message: Warning | str, category: type[Warning], *_: object, **__: object) -> None:
+    _log_line(f"{category.__name__}: {message}", "warning", "python", None)
+
+
+def _on_uncaught(error: BaseException | None) -> None:
+    _log_line(f"An uncaught error: {error!r}", "error", "python", "".join(traceback.format_exception(error)))

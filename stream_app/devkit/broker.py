@@ -1,4 +1,4 @@
-"""Using a data folder's broker: join it if it runs, else start it. It stops with its last user."""
+"""The embedded broker of a data folder. Its first user starts it, and it stops with its last user."""
 
 import asyncio
 import contextlib
@@ -6,13 +6,13 @@ import fcntl
 import subprocess
 import sys
 import threading
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Callable
 from pathlib import Path
-from typing import IO, Final, Protocol
+from typing import IO, Final
 
 from aiokafka.errors import KafkaError
 
-from stream_app.devkit.jars import JarSource, class_path
+from stream_app.devkit.jars import JarSource, OnProgress, class_path
 from stream_app.devkit.keeper import BrokerFolder, could_lock, try_lock
 from stream_app.devkit.node import HOST, Node, find_java, free_port
 from stream_app.errors import Failure
@@ -21,31 +21,35 @@ from stream_app.kafka.patches.clients import count_brokers
 _START_SECONDS: Final = 180  # After a crash, Kafka first checks its newest segments.
 
 
-class Observer(Protocol):
-    def downloading(self, done: int, total: int) -> None: ...
-    def starting(self) -> None: ...
-
-
-def has_broker(data_dir: Path) -> bool:
-    return _folder(data_dir).port_file.exists()
-
-
 @contextlib.asynccontextmanager
 async def embedded_broker(
-    data_dir: Path, jars: JarSource, observer: Observer, port: int | None = None
+    data_dir: Path, jars: JarSource, port: int | None, on_download: OnProgress, on_start: Callable[[], None]
 ) -> AsyncIterator[str]:
-    """Yields the broker's address once it serves. A new broker listens on `port`, if that is given."""
+    """Join the folder's broker, or start it on `port` or any free one. Yields its address once it serves."""
     folder = _folder(data_dir)
     folder.path.mkdir(parents=True, exist_ok=True)
     try:
         async with _locked(folder.users, fcntl.LOCK_SH):
             async with _locked(folder.starting, fcntl.LOCK_EX):
                 if not _is_running(folder):
-                    await _start_keeper(folder, jars, observer, port)
+                    await _start_keeper(folder, jars, port, on_download, on_start)
             await _until_serving(folder)
             yield f"{HOST}:{folder.port()}"
     finally:
         await _until_stopped_or_in_use(folder)
+
+
+def has_broker(data_dir: Path) -> bool:
+    """Whether an embedded broker has ever been started in this folder."""
+    return _folder(data_dir).port_file.exists()
+
+
+async def is_serving(port: int) -> bool:
+    """Whether a broker answers on this loopback port."""
+    try:
+        return bool(await count_brokers(HOST, port, request_timeout_ms=5000))
+    except (KafkaError, OSError):
+        return False
 
 
 def _folder(data_dir: Path) -> BrokerFolder:
@@ -64,12 +68,18 @@ async def _locked(path: Path, mode: int) -> AsyncIterator[IO[bytes]]:
         yield file
 
 
-async def _start_keeper(folder: BrokerFolder, jars: JarSource, observer: Observer, port: int | None) -> None:
+async def _start_keeper(
+    folder: BrokerFolder,
+    jars: JarSource,
+    port: int | None,
+    on_download: OnProgress,
+    on_start: Callable[[], None],
+) -> None:
     java, chosen = find_java(), free_port(port or folder.port())
     if port and chosen != port:
         raise Failure(f"Port {port} is in use. Stop what listens there, or choose another with --port.")
-    node = Node(folder.path, java, await _class_path(jars, observer))
-    observer.starting()
+    node = Node(folder.path, java, await _class_path(jars, on_download))
+    on_start()
     folder.port_file.write_text(str(chosen))
     async with _locked(folder.running, fcntl.LOCK_EX) as running:
         keeper = [sys.executable, "-P", "-m", f"{__package__}.keeper"]
@@ -85,13 +95,13 @@ async def _start_keeper(folder: BrokerFolder, jars: JarSource, observer: Observe
             )
 
 
-async def _class_path(jars: JarSource, observer: Observer) -> str:
+async def _class_path(jars: JarSource, on_download: OnProgress) -> str:
     abandoned = threading.Event()
 
     def on_progress(done: int, total: int) -> None:
         if abandoned.is_set():  # A thread cannot be cancelled, and Ctrl-C should not wait for every jar.
             raise InterruptedError
-        observer.downloading(done, total)
+        on_download(done, total)
 
     try:
         return await asyncio.to_thread(class_path, jars, on_progress)
@@ -107,15 +117,8 @@ async def _until_serving(folder: BrokerFolder) -> None:
         await asyncio.sleep(0.1)
 
 
-async def is_serving(port: int) -> bool:
-    try:
-        return bool(await count_brokers(HOST, port, request_timeout_ms=5000))
-    except (KafkaError, OSError):
-        return False
-
-
 async def _until_stopped_or_in_use(folder: BrokerFolder) -> None:
-    """The last user waits for the stop, so the folder can be moved or deleted once the command ends."""
+    """If we were the last user, wait for Kafka to stop, so that the folder can then be moved or deleted."""
     while _is_running(folder):
         if not could_lock(folder.users, fcntl.LOCK_EX) and could_lock(folder.users, fcntl.LOCK_SH):
             return

@@ -1,4 +1,4 @@
-"""Kafka's jars: fetched once into the user's cache, and checked against the sums in `jars.lock`."""
+"""Kafka's jars, which are fetched once into the user's cache and checked against the sums in `jars.lock`."""
 
 import hashlib
 import os
@@ -19,6 +19,8 @@ OnProgress = Callable[[int, int], None]  # Bytes fetched, and bytes to fetch.
 
 @dataclass(frozen=True)
 class Jar:
+    """One line of `jars.lock`: a jar's Maven coordinates, its size and its checksum."""
+
     group: str
     artifact: str
     version: str
@@ -27,34 +29,42 @@ class Jar:
 
     @property
     def filename(self) -> str:
+        """The jar's name in a Maven repository and in the cache."""
         return f"{self.artifact}-{self.version}.jar"
 
     def is_intact(self, path: Path) -> bool:
+        """Whether the file exists and has this jar's checksum."""
         return path.is_file() and hashlib.sha256(path.read_bytes()).hexdigest() == self.sha256
 
 
 @dataclass(frozen=True)
 class JarSource:
+    """Where the jars are cached, and where missing ones are fetched from."""
+
     cache_dir: Path
     repository: str | None = None  # A Maven repository's URL, in place of Maven Central.
 
 
-def locked_jars() -> list[Jar]:
-    lines = resources.files(__package__).joinpath("jars.lock").read_text().splitlines()
-    rows = (line.replace(":", " ").split() for line in lines if not line.startswith("#"))
-    return [
-        Jar(group, artifact, version, int(size), sha256) for group, artifact, version, size, sha256 in rows
-    ]
-
-
 def class_path(source: JarSource, on_progress: OnProgress) -> str:
-    """Fetches the jars that are missing or damaged. A jar enters the cache only once it is verified."""
+    """Return Kafka's class path, after fetching the jars that are missing or damaged.
+
+    A jar enters the cache only once it is verified. Raises `Failure` if a download fails.
+    """
     folder = source.cache_dir.absolute() / f"kafka-{KAFKA_VERSION}"
     jars = locked_jars()
     if missing := [jar for jar in jars if not jar.is_intact(folder / jar.filename)]:
         folder.mkdir(parents=True, exist_ok=True)
         _fetch_all(missing, folder, source.repository, on_progress)
     return os.pathsep.join(str(folder / jar.filename) for jar in jars)
+
+
+def locked_jars() -> list[Jar]:
+    """Read `jars.lock`."""
+    lines = resources.files(__package__).joinpath("jars.lock").read_text().splitlines()
+    rows = (line.replace(":", " ").split() for line in lines if not line.startswith("#"))
+    return [
+        Jar(group, artifact, version, int(size), sha256) for group, artifact, version, size, sha256 in rows
+    ]
 
 
 def _fetch_all(jars: list[Jar], folder: Path, repository: str | None, on_progress: OnProgress) -> None:

@@ -1,72 +1,40 @@
-"""The files through which commands share one broker."""
+"""The keeper: a background process that runs the embedded Kafka for as long as any command uses it.
+
+It has a session of its own, so Ctrl-C or `kill -9` on one command leaves the broker to the others. It
+inherits the `running` lock from the command that starts it.
+"""
 
 import fcntl
 import subprocess
 import sys
 import time
-from dataclasses import dataclass
 from pathlib import Path
 from typing import IO, Final
 
 from stream_app.devkit.node import Node, free_port, single_node_config
 
-
-@dataclass(frozen=True)
-class BrokerFolder:
-    path: Path
-
-    @property
-    def users(self) -> Path:
-        """Each command holds this shared. The keeper stops Kafka when it can take it exclusively."""
-        return self.path / "users.lock"
-
-    @property
-    def starting(self) -> Path:
-        """Held by the one command that is deciding whether to start a keeper."""
-        return self.path / "starting.lock"
-
-    @property
-    def running(self) -> Path:
-        """Held by the keeper for as long as it lives."""
-        return self.path / "running.lock"
-
-    @property
-    def port_file(self) -> Path:
-        """Outlives the broker, so that the next start has the same address if it can."""
-        return self.path / "port"
-
-    def port(self) -> int:
-        text = self.port_file.read_text() if self.port_file.exists() else ""
-        return int(text) if text.isdigit() else 0
-
-
-# `flock` locks, which the kernel releases when a process ends, however it ends.
-
-
-def try_lock(file: IO[bytes], mode: int) -> bool:
-    try:
-        fcntl.flock(file, mode | fcntl.LOCK_NB)
-    except BlockingIOError:
-        return False
-    return True
-
-
-def could_lock(path: Path, mode: int) -> bool:
-    with path.open("ab") as file:
-        return try_lock(file, mode)
-
-
-# The process that runs the embedded Kafka for as long as any command uses it.
-#
-# It is nobody's child in a terminal's sense, so Ctrl-C or `kill -9` on one command leaves the broker
-# to the others. It inherits the `running` lock from the command that starts it.
-
 _STOP_SECONDS: Final = 30
 _QUICK_EXIT_SECONDS: Final = 15
 
 
+class BrokerFolder:
+    """The files through which the commands and the keeper share one broker."""
+
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self.users = path / "users.lock"  # Each command holds it shared. Kafka stops once nobody does.
+        self.starting = path / "starting.lock"  # Held by the command that is deciding to start a keeper.
+        self.running = path / "running.lock"  # Held by the keeper for as long as it lives.
+        self.port_file = path / "port"  # Outlives the broker, so the next start can have the same address.
+
+    def port(self) -> int:
+        """Return the port that the broker has or last had, or 0 if there is none."""
+        text = self.port_file.read_text() if self.port_file.exists() else ""
+        return int(text) if text.isdigit() else 0
+
+
 def keep(node: Node, folder: BrokerFolder, users: IO[bytes]) -> None:
-    """Restarts a Kafka that crashed, but gives up on one that twice fails to stay up."""
+    """Run Kafka until its last user leaves. Restart it after a crash, unless it twice fails to stay up."""
     quick_exits = 0
     while quick_exits < 2:
         node.prepare(single_node_config(folder.port(), free_port()))
@@ -78,6 +46,23 @@ def keep(node: Node, folder: BrokerFolder, users: IO[bytes]) -> None:
             time.sleep(0.1)
         failed_by_itself = kafka.returncode > 0 and time.monotonic() - started_at < _QUICK_EXIT_SECONDS
         quick_exits = quick_exits + 1 if failed_by_itself else 0
+
+
+def try_lock(file: IO[bytes], mode: int) -> bool:
+    """Take a `flock` lock if it is free. The kernel releases it when the process ends, however it ends."""
+    # No library is simpler. filelock has no shared flock, and portalocker only wraps this call. fasteners
+    # uses lockf, which a child does not inherit, and which would not see an older release's locks.
+    try:
+        fcntl.flock(file, mode | fcntl.LOCK_NB)
+    except BlockingIOError:
+        return False
+    return True
+
+
+def could_lock(path: Path, mode: int) -> bool:
+    """Whether a lock is free now. It is not kept."""
+    with path.open("ab") as file:
+        return try_lock(file, mode)
 
 
 def _stop(kafka: subprocess.Popen[bytes]) -> None:
@@ -94,4 +79,4 @@ if __name__ == "__main__":
     broker_folder = BrokerFolder(Path(path))
     with broker_folder.users.open("ab") as users_lock:
         keep(Node(broker_folder.path, java, class_path), broker_folder, users_lock)
-        fcntl.flock(int(running_lock), fcntl.LOCK_UN)  # First, or a newcomer would take us for alive.
+        fcntl.flock(int(running_lock), fcntl.LOCK_UN)  # Before `users`, or a newcomer sees us as alive.

@@ -1,4 +1,4 @@
-"""One Kafka node in a folder: its configuration, its storage and its process."""
+"""One Kafka node in a folder: its configuration, its storage, its process, and the Java that runs it."""
 
 import base64
 import contextlib
@@ -20,6 +20,7 @@ from stream_app.errors import Failure
 
 HOST: Final = "127.0.0.1"
 
+_CONFIG_FILE: Final = "server.properties"
 _PR_SET_PDEATHSIG: Final = 1
 _JVM_OPTIONS: Final = (
     "-Xms256m",
@@ -33,8 +34,59 @@ _JVM_OPTIONS: Final = (
     "-Dorg.slf4j.simpleLogger.dateTimeFormat=yyyy-MM-dd'T'HH:mm:ss",
 )
 
+_MINIMUM_JAVA: Final = 17
+_JAVA_ADVICE: Final = (
+    f"Install Java {_MINIMUM_JAVA} or later (`apt install default-jre-headless`, `brew install openjdk`) "
+    "and put it on PATH or in JAVA_HOME, or use your own Kafka with --broker HOST:PORT."
+)
+
+
+@dataclass(frozen=True)
+class Node:
+    """A Kafka node that keeps its configuration, its data and its log in `folder`."""
+
+    folder: Path
+    java: str
+    class_path: str
+
+    @property
+    def log_file(self) -> Path:
+        """The file that receives Kafka's output."""
+        return self.folder / "kafka.log"
+
+    def prepare(
+        self, config: Mapping[str, object], cluster_id: str = "", format_options: Sequence[str] = ()
+    ) -> None:
+        """Write the configuration, and format the storage if it is new."""
+        # Relative, because a properties file cannot hold every path: `log.dirs` splits on commas.
+        lines = [f"{name}={value}\n" for name, value in {**config, "log.dirs": "data"}.items()]
+        (self.folder / _CONFIG_FILE).write_text("".join(lines))
+        if (self.folder / "data" / "meta.properties").exists():
+            return
+        arguments = ["format", "-c", _CONFIG_FILE, f"--cluster-id={cluster_id or new_cluster_id()}"]
+        tool = self._run("kafka.tools.StorageTool", *arguments, *format_options)
+        if tool.wait():
+            raise Failure(f"Kafka could not format its storage. See {self.log_file}.")
+
+    def start(self) -> subprocess.Popen[bytes]:
+        """Start Kafka without waiting for it to serve. Call `prepare` first."""
+        return self._run("kafka.Kafka", _CONFIG_FILE)
+
+    def _run(self, *arguments: str) -> subprocess.Popen[bytes]:
+        with self.log_file.open("ab") as log:
+            return subprocess.Popen(
+                [self.java, *_JVM_OPTIONS, "-cp", self.class_path, *arguments],
+                cwd=self.folder,
+                env=os.environ | {"LC_ALL": "C.UTF-8"},  # Under "C", Java fails in a folder named "é".
+                stdin=subprocess.DEVNULL,
+                stdout=log,
+                stderr=log,
+                preexec_fn=_stop_with_parent,
+            )
+
 
 def single_node_config(port: int, controller_port: int) -> dict[str, object]:
+    """Return the settings of a node that is its cluster's only broker and only controller."""
     return {
         "process.roles": "broker,controller",
         "node.id": 1,
@@ -59,56 +111,26 @@ def single_node_config(port: int, controller_port: int) -> dict[str, object]:
     }
 
 
-@dataclass(frozen=True)
-class Node:
-    folder: Path
-    java: str
-    class_path: str
-
-    @property
-    def log_file(self) -> Path:
-        return self.folder / "kafka.log"
-
-    @property
-    def _config_file(self) -> Path:
-        return self.folder / "server.properties"
-
-    def prepare(
-        self, config: Mapping[str, object], cluster_id: str = "", format_options: Sequence[str] = ()
-    ) -> None:
-        """Write the configuration, and format the storage if it is new."""
-        # Relative, because a properties file cannot hold every path: `log.dirs` splits on commas.
-        lines = [f"{name}={value}\n" for name, value in {**config, "log.dirs": "data"}.items()]
-        self._config_file.write_text("".join(lines))
-        if (self.folder / "data" / "meta.properties").exists():
-            return
-        arguments = ["format", "-c", self._config_file.name, f"--cluster-id={cluster_id or new_cluster_id()}"]
-        tool = self._run("kafka.tools.StorageTool", *arguments, *format_options)
-        if tool.wait():
-            raise Failure(f"Kafka could not format its storage. See {self.log_file}.")
-
-    def start(self) -> subprocess.Popen[bytes]:
-        return self._run("kafka.Kafka", self._config_file.name)
-
-    def _run(self, *arguments: str) -> subprocess.Popen[bytes]:
-        with self.log_file.open("ab") as log:
-            return subprocess.Popen(
-                [self.java, *_JVM_OPTIONS, "-cp", self.class_path, *arguments],
-                cwd=self.folder,
-                env=os.environ | {"LC_ALL": "C.UTF-8"},  # Under "C", Java fails in a folder named "é".
-                stdin=subprocess.DEVNULL,
-                stdout=log,
-                stderr=log,
-                preexec_fn=_stop_with_parent,
-            )
+def find_java() -> str:
+    """Return the `java` in JAVA_HOME or else on PATH. Raises `Failure` if neither is new enough."""
+    home = os.environ.get("JAVA_HOME")
+    candidates = [shutil.which(Path(home, "bin", "java")) if home else None, shutil.which("java")]
+    problem = "there is none"
+    for java in filter(None, candidates):
+        version = _major_version(java)
+        if version and version >= _MINIMUM_JAVA:
+            return java
+        problem = f"{java} is Java {version}" if version else f"{java} does not run"
+    raise Failure(f"The embedded Kafka needs Java, and {problem}. {_JAVA_ADVICE}")
 
 
 def new_cluster_id() -> str:
+    """Return a random id, in the form that Kafka's storage tool expects."""
     return base64.urlsafe_b64encode(uuid.uuid4().bytes).decode().rstrip("=")
 
 
 def free_port(preferred: int = 0) -> int:
-    """`preferred` if nothing listens there, else any free port."""
+    """Return `preferred` if nothing listens there, and otherwise any free port."""
     with contextlib.suppress(OSError), socket.create_server((HOST, preferred)) as probe:
         return int(probe.getsockname()[1])
     with socket.create_server((HOST, 0)) as probe:
@@ -116,31 +138,9 @@ def free_port(preferred: int = 0) -> int:
 
 
 def _stop_with_parent() -> None:
-    """So that no Kafka is left holding the folder if its parent is killed. Only Linux offers this."""
+    """Have Linux kill this process when its parent dies, so that no Kafka is left holding the folder."""
     if sys.platform == "linux":
         ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, signal.SIGKILL)
-
-
-# Finding a Java runtime that can run Kafka.
-
-_MINIMUM: Final = 17
-_ADVICE: Final = (
-    f"Install Java {_MINIMUM} or later (`apt install default-jre-headless`, `brew install openjdk`) "
-    "and put it on PATH or in JAVA_HOME, or use your own Kafka with --broker HOST:PORT."
-)
-
-
-def find_java() -> str:
-    """The first of JAVA_HOME and PATH that is new enough."""
-    home = os.environ.get("JAVA_HOME")
-    candidates = [shutil.which(Path(home, "bin", "java")) if home else None, shutil.which("java")]
-    problem = "there is none"
-    for java in filter(None, candidates):
-        version = _major_version(java)
-        if version and version >= _MINIMUM:
-            return java
-        problem = f"{java} is Java {version}" if version else f"{java} does not run"
-    raise Failure(f"The embedded Kafka needs Java, and {problem}. {_ADVICE}")
 
 
 def _major_version(java: str) -> int | None:

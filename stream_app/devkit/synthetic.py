@@ -1,6 +1,10 @@
-"""Synthetic works. Their ids are longer than any real one, and each says `"synthetic": true`."""
+"""Synthetic records, with the rates and the skew of the real corpus.
 
-from collections.abc import Iterator, Mapping
+Their ids are longer than any real one, and each says `"synthetic": true`.
+"""
+
+import time
+from collections.abc import Iterable, Iterator, Mapping
 from itertools import accumulate
 from random import Random
 from typing import Any, Final, NamedTuple
@@ -9,6 +13,7 @@ from stream_app.records import vocabulary
 from stream_app.records.vocabulary import AXES, CATEGORIES, CODEX_THRESHOLDS, HEADS, NOT_METARESEARCH
 from stream_app.triage.scores import disagreement_scores, uncertainty_score
 
+_MAX_CATCH_UP_SECONDS: Final = 0.25
 _VENUES: Final = 85_000
 _INSTITUTIONS: Final = 4_000
 
@@ -38,24 +43,56 @@ _SHORT_TITLES: Final = ("Editorial", "Index", "Preface", "Erratum", "Résumés",
 _NOTICES: Final = ("Retraction", "Expression of concern", "Correction", "Reinstatement")
 _TIERS: Final = ("T1", "T2", "OUT")
 
+_MODEL_VERSION: Final = "metacan-v3-hybrid-synthetic"
+_LABEL_WEIGHTS: Final = {
+    "domain": (0, 35, 15, 10, 30, 10),  # Of works that a teacher calls metaresearch.
+    "study_design": (3, 2, 24, 2, 1, 2, 7, 12, 17, 9, 14, 7),
+    "genre": (62, 8, 9, 4, 2, 1, 2, 1, 11),
+}
+# Study design differs on 33% of works and genre on 22%. Often it is the same works.
+_DIFFERENCES: Final = {(): 58, ("study_design",): 20, ("genre",): 9, ("study_design", "genre"): 13}
+_POOL_SIZE: Final = 256
+
+
+class _Votes(NamedTuple):
+    """The shares of works on which a head gets a yes from both teachers, or from one alone."""
+
+    both: float
+    gemma: float
+    codex: float
+
+
+# The corpus fixes the sums of these, and not how a sum divides between the teachers.
+_VOTES: Final[Mapping[str, _Votes]] = {
+    **dict.fromkeys(HEADS, _Votes(0, 0.013 / 7, 0)),
+    vocabulary.METARESEARCH: _Votes(0.0037, 0.0066, 0.0067),
+    vocabulary.INSUFFICIENT_PAYLOAD: _Votes(0.029, 0.023, 0.023),
+    vocabulary.ABOUT_CA_SYSTEM: _Votes(0.005, 0.006, 0.003),
+    vocabulary.ABOUT_CA_TOPIC: _Votes(0.096, 0.02, 0.015),
+}
+
 
 def synthetic_works(count: int, seed: int = 0) -> Iterator[dict[str, Any]]:
-    """The same seed gives the same records, and another seed gives other works."""
+    """Generate `count` records. The same seed gives the same records, and another gives other works."""
     maker = _WorkMaker(Random(seed))
     return (maker.make(f"W9{seed}{number:010}") for number in range(count))
 
 
-def _ranks(count: int, head_start: float) -> list[float]:
-    """Cumulative Zipf weights. A larger `head_start` flattens the top."""
-    return list(accumulate(1 / (rank + head_start) for rank in range(count)))
+def paced(works: Iterable[dict[str, Any]], rate: int) -> Iterator[dict[str, Any]]:
+    """Yield `rate` works a second. A short delay is made up for, but a long one causes no burst."""
+    due = time.monotonic()
+    for work in works:
+        time.sleep(max(0, due - time.monotonic()))
+        yield work
+        due = max(due + 1 / rate, time.monotonic() - _MAX_CATCH_UP_SECONDS)
 
 
 class _WorkMaker:
     def __init__(self, random: Random) -> None:
         self._random = random
-        self._predictions = PredictionMaker(random)
-        self._venue_ranks = _ranks(_VENUES, 12)
-        self._institution_ranks = _ranks(_INSTITUTIONS, 1.3)
+        self._predictions = _PredictionMaker(random)
+        self._venue_ranks = _zipf_weights(_VENUES, 12)
+        self._institution_ranks = _zipf_weights(_INSTITUTIONS, 1.3)
 
     def make(self, work_id: str) -> dict[str, Any]:
         random, chance = self._random, self._chance
@@ -155,38 +192,9 @@ class _WorkMaker:
         }
 
 
-# Synthetic predictions of the hybrid model. Votes, labels and published scores fit the vectors.
+class _PredictionMaker:
+    """Makes predictions of the hybrid model, whose votes, labels and published scores fit their vectors."""
 
-MODEL_VERSION: Final = "metacan-v3-hybrid-synthetic"
-
-
-class _Votes(NamedTuple):
-    """The shares of works on which a head gets a yes from both teachers, or from one alone."""
-
-    both: float
-    gemma: float
-    codex: float
-
-
-# The corpus fixes the sums of these, and not how a sum divides between the teachers.
-_VOTES: Final[Mapping[str, _Votes]] = {
-    **dict.fromkeys(HEADS, _Votes(0, 0.013 / 7, 0)),
-    vocabulary.METARESEARCH: _Votes(0.0037, 0.0066, 0.0067),
-    vocabulary.INSUFFICIENT_PAYLOAD: _Votes(0.029, 0.023, 0.023),
-    vocabulary.ABOUT_CA_SYSTEM: _Votes(0.005, 0.006, 0.003),
-    vocabulary.ABOUT_CA_TOPIC: _Votes(0.096, 0.02, 0.015),
-}
-_LABEL_WEIGHTS: Final = {
-    "domain": (0, 35, 15, 10, 30, 10),  # Of works that a teacher calls metaresearch.
-    "study_design": (3, 2, 24, 2, 1, 2, 7, 12, 17, 9, 14, 7),
-    "genre": (62, 8, 9, 4, 2, 1, 2, 1, 11),
-}
-# Study design differs on 33% of works and genre on 22%. Often it is the same works.
-_DIFFERENCES: Final = {(): 58, ("study_design",): 20, ("genre",): 9, ("study_design", "genre"): 13}
-_POOL_SIZE: Final = 256
-
-
-class PredictionMaker:
     def __init__(self, random: Random) -> None:
         self._random = random
         # Drawing a hundred fresh numbers for each record would make this slower than the worker.
@@ -194,7 +202,7 @@ class PredictionMaker:
         self._vectors: dict[tuple[str, str, int], list[float]] = {}
 
     def make(self, *, judged: bool) -> dict[str, Any]:
-        """Codex has no vote on a work that it did not judge."""
+        """Make one prediction. Codex has no vote on a work that it has not `judged`."""
         random = self._random
         codex, gemma = (random.choices(self._low_scores, k=len(HEADS)) for _ in range(2))
         codex_yes, gemma_yes = set(), set()
@@ -213,7 +221,7 @@ class PredictionMaker:
 
         candidates, agreed = codex_yes | gemma_yes, codex_yes & gemma_yes
         prediction: dict[str, Any] = {
-            "model_version": MODEL_VERSION,
+            "model_version": _MODEL_VERSION,
             "candidate_categories": [head for head in CATEGORIES if head in candidates],
             "consensus_categories": [head for head in CATEGORIES if head in agreed],
             "category_scores_codex": codex[: len(CATEGORIES)],
@@ -237,7 +245,7 @@ class PredictionMaker:
                 axis, label, self._label(axis, but=label) if axis in differing else label
             )
 
-        disagreement = disagreement_scores(codex, agreed, candidates - agreed, judged=judged)[0]
+        disagreement, *_ = disagreement_scores(codex, agreed, candidates - agreed, judged=judged)
         prediction["teacher_disagreement_score"] = _printed(disagreement)
         prediction["threshold_uncertainty_score"] = _printed(uncertainty_score(codex)) if judged else 0
         prediction["prediction_status"] = "machine_predicted_unvalidated"
@@ -274,6 +282,11 @@ class PredictionMaker:
             weights[AXES[axis].index(top)] = lead * max(weights)
             self._vectors[key] = [_printed(weight / sum(weights)) for weight in weights]
         return list(self._vectors[key])
+
+
+def _zipf_weights(count: int, head_start: float) -> list[float]:
+    """Return cumulative Zipf weights. A larger `head_start` flattens the top."""
+    return list(accumulate(1 / (rank + head_start) for rank in range(count)))
 
 
 def _printed(score: float) -> float:

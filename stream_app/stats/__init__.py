@@ -1,1 +1,1 @@
-"""What a work adds to the tables, and what their rows say. Pure functions."""
+"""The stats tables: what a work adds to them, how they are stored, and reading them back from Kafka."""

@@ -1,28 +1,39 @@
-"""Follows the stats changelogs of every partition."""
+"""Reading the stats tables from their changelogs, across all partitions. No worker needs to be running."""
 
 import asyncio
 import contextlib
+import logging
 import time
 from collections import Counter, defaultdict
-from collections.abc import AsyncIterator, Callable, Collection
-from typing import Final
+from collections.abc import AsyncIterator, Callable, Collection, Mapping
+from typing import Final, NoReturn
 
 from aiokafka import TopicPartition
 
 from stream_app.engine.checkpoint import CHECKPOINT_KEY, decode_checkpoint
 from stream_app.errors import Unavailable
 from stream_app.kafka.cluster import Offsets
-from stream_app.kafka.reading import Reader, reader
-from stream_app.stats.pace import Pace
+from stream_app.kafka.reading import Reader
+from stream_app.kafka.reading import reader as open_reader
+from stream_app.kafka.tasks import without_stray_cancellation
 from stream_app.stats.table import SummedTable
+from stream_app.stats.throughput import TREND_SECONDS, Throughput
 from stream_app.stats.totals import Totals, totals_of
-from stream_app.topology import FORWARDING, TOTALS, WORKS, Deployment
+from stream_app.topology import FORWARDING, INSTITUTIONS, TOTALS, VENUES, WORKS, Deployment
+
+log = logging.getLogger(__name__)
 
 _CHUNK_ROWS: Final = 2000
 _LONG_LOAD_SECONDS: Final = 2.0
+_POLL_SECONDS: Final = 0.1
+_LONG_BACKLOG: Final = 10_000  # While this much is left, asking often would only slow the worker.
+_REFRESH_SECONDS: Final = 1.0
+_LEAST_GAP_SECONDS: Final = 0.1  # However many requests come, Kafka is asked no more often.
 
 
 class ChangelogReader:
+    """An in-memory copy of some stats tables, summed over all partitions. `refresh` updates it."""
+
     def __init__(self, deployment: Deployment, source: Reader, tables: Collection[str]) -> None:
         self._deployment, self._reader = deployment, source
         self._table_of = {deployment.topology.name(table): table for table in tables}
@@ -31,22 +42,30 @@ class ChangelogReader:
         self._totals: Totals | None = None
         self.tables = {table: SummedTable() for table in tables}
         self.next_offsets: Offsets = {}
-        """Of the input and forwarding, by the checkpoints."""
+        """Where the checkpoints say that the input and forwarding topics will be read next."""
         self.lags = Counter[int]()
-        """Input and forwarded messages that are not counted yet, by partition. Transaction markers too."""
-        self.pace = Pace()
+        """Input and forwarded messages that are not counted yet, by partition. Includes commit markers."""
+        self.throughput = Throughput()
         self.refreshed_at: float | None = None
-        """By `time.monotonic`. Everything committed before then is in `tables`."""
+        """The monotonic time of the last refresh. Everything committed before then is in `tables`."""
 
     @property
     def lag(self) -> int:
+        """The sum of `lags` over all partitions."""
         return self.lags.total()
 
+    @property
+    def age_seconds(self) -> float:
+        """The time since the last refresh began."""
+        return round(time.monotonic() - (self.refreshed_at or 0), 3)
+
     def totals(self) -> Totals:
+        """Return the deployment's totals as of the last refresh."""
         self._totals = self._totals or totals_of(self.tables[TOTALS])
         return self._totals
 
     async def refresh(self) -> None:
+        """Read everything that has been committed so far. Raises `Unavailable` if Kafka does not answer."""
         began = time.monotonic()
         await self._catch_up()
         # During a long read Kafka can compact a row away, for a newer one beyond the end that we read to.
@@ -54,21 +73,28 @@ class ChangelogReader:
             began = time.monotonic()
             await self._catch_up()
         self.refreshed_at = began
-        self.pace.note(began, self.totals().outcomes.total(), self.lag)
+        self.throughput.note(began, self.totals().outcomes.total(), self.lag)
+
+    async def measure_throughput(self) -> None:
+        """If there is a lag, wait a few seconds and refresh again, since a rate takes two samples."""
+        if self.lag:
+            await asyncio.sleep(TREND_SECONDS)
+            await self.refresh()
 
     async def input_ends(self) -> Offsets:
-        """A harvester's open transaction is not input yet."""
+        """Fetch the input's end offsets. They leave out a harvester's open transaction."""
         return await self._deployment.cluster.committed_ends(self._deployment.topic(WORKS).all_partitions)
 
     async def forwarding_ends(self) -> Offsets:
-        """An open transaction here may be the very one that a checkpoint already reports."""
+        """Fetch the forwarding topic's ends, with open transactions, which a checkpoint may reflect."""
         return await self._deployment.cluster.written_ends(self._deployment.topic(FORWARDING).all_partitions)
 
     def left_before(self, ends: Offsets) -> int:
+        """Count the offsets before `ends` that the workers have not handled yet."""
         return self._left_by_partition(ends).total()
 
     def waiting(self) -> dict[int, int]:
-        """For each partition that has committed input to read, a number that rises as it reads."""
+        """Map each partition that has input waiting to a number that rises as its worker makes progress."""
         sources = {tp: end for tp, end in self._ends.items() if tp.topic not in self._table_of}
         return {
             number: sum(offset for tp, offset in self.next_offsets.items() if tp.partition == number)
@@ -90,7 +116,7 @@ class ChangelogReader:
         )
         if ends == self._ends and not self.lag:
             return  # So an idle worker makes one request a second.
-        await self._read_to({tp: ends[tp] for tp in totals})  # First: it says whether we can read the rest.
+        await self._read_to({tp: ends[tp] for tp in totals})  # First: its checkpoints give the stored format.
         lags = self._left_by_partition({tp: ends[tp] for tp in inputs} | await self.forwarding_ends())
         if others:
             # A lag of 0 must hold for these tables too, and they may hear of a commit a moment later.
@@ -100,7 +126,7 @@ class ChangelogReader:
         self._ends, self.lags = ends, lags
 
     async def _read_to(self, ends: Offsets) -> None:
-        """A partition's rows change all at once, between two of its transactions."""
+        """Read up to `ends`. A partition's rows are applied together, so no transaction shows in part."""
         async for tp, records in self._reader.read_to(ends, chunk=_CHUNK_ROWS):
             self._unapplied[tp].update(
                 {row.key: row.value for row in records if row.key is not None and row.value}
@@ -122,28 +148,74 @@ class ChangelogReader:
 
 @contextlib.asynccontextmanager
 async def follow(deployment: Deployment, *name_tables: str) -> AsyncIterator[ChangelogReader]:
-    """Follows `totals` and any of the other two. The tables are not whole until the first `refresh`."""
+    """Open a reader of `totals` and any other stats tables. They are incomplete until its first `refresh`."""
     tables = (TOTALS, *name_tables)
     starts = {tp: 0 for table in tables for tp in deployment.topic(table).all_partitions}
-    async with reader(deployment.cluster.connection, starts) as source:
+    async with open_reader(deployment.cluster.connection, starts) as source:
         yield ChangelogReader(deployment, source, tables)
 
 
-# Waiting until the deployment's workers, this one or others, have dealt with the input.
+async def until_drained(reader: ChangelogReader, on_poll: Callable[[], None]) -> None:
+    """Wait until the workers have handled the present input, and then whatever they forwarded of it.
 
-_POLL_SECONDS: Final = 0.1
-_LONG_BACKLOG: Final = 10_000  # While this much is left, asking often would only slow the worker.
-
-
-async def until_drained(follower: ChangelogReader, on_poll: Callable[[], None]) -> None:
-    """What is in the input now, and then what that sent to other partitions. It outwaits an outage."""
-    for ends_now in (follower.input_ends, follower.forwarding_ends):
+    This keeps waiting through an outage. `on_poll` is called after each look at the totals.
+    """
+    for ends_now in (reader.input_ends, reader.forwarding_ends):
         ends = None
-        while ends is None or follower.left_before(ends):
-            await asyncio.sleep(_POLL_SECONDS if follower.lag < _LONG_BACKLOG else 5 * _POLL_SECONDS)
+        while ends is None or reader.left_before(ends):
+            await asyncio.sleep(_POLL_SECONDS if reader.lag < _LONG_BACKLOG else 5 * _POLL_SECONDS)
             try:
                 ends = ends or await ends_now()
-                await follower.refresh()
+                await reader.refresh()
             except Unavailable:
                 pass  # The worker reports it.
             on_poll()
+
+
+class LiveStats:
+    """A `ChangelogReader` of all the stats tables that is kept current, for a server to answer from."""
+
+    def __init__(self, deployment: Deployment, on_waiting: Callable[[Mapping[int, int]], None]) -> None:
+        """`on_waiting` is given `ChangelogReader.waiting` after each refresh, or {} if it failed."""
+        self._deployment, self._on_waiting = deployment, on_waiting
+        self._asked = asyncio.Event()
+        self._refreshed = asyncio.Condition()
+        self.reader: ChangelogReader | None = None
+        """None until the tables have been loaded."""
+
+    async def no_older_than(self, seconds: float) -> None:
+        """Wait until the tables are at most this old, asking for a refresh if needed. There is no timeout."""
+        since = time.monotonic() - seconds
+
+        def is_fresh() -> bool:
+            return self.reader is not None and (self.reader.refreshed_at or 0) >= since
+
+        if not is_fresh():
+            self._asked.set()
+            async with self._refreshed:
+                await self._refreshed.wait_for(is_fresh)
+
+    async def keep_current(self) -> NoReturn:
+        """Refresh every second, and sooner when asked, until cancelled."""
+        async with contextlib.AsyncExitStack() as stack:
+            reader: ChangelogReader | None = None
+            while True:
+                due = time.monotonic() + _REFRESH_SECONDS
+                self._asked.clear()
+                try:
+                    reader = reader or await stack.enter_async_context(
+                        follow(self._deployment, VENUES, INSTITUTIONS)
+                    )
+                    await without_stray_cancellation(reader.refresh())
+                except Unavailable as problem:  # The worker reports the outage, and replies show their age.
+                    log.debug("The figures were not refreshed: %s", problem)
+                    self._on_waiting({})
+                else:
+                    self.reader = reader
+                    self._on_waiting(reader.waiting())
+                async with self._refreshed:
+                    self._refreshed.notify_all()
+                await asyncio.sleep(_LEAST_GAP_SECONDS)
+                with contextlib.suppress(TimeoutError):  # Not `wait_for`: in 3.11 it can lose a cancellation.
+                    async with asyncio.timeout(due - time.monotonic()):
+                        await self._asked.wait()

@@ -1,4 +1,8 @@
-"""Everything that one work adds to any count, kept so that it can be taken back exactly."""
+"""The rows of the stats tables: what one work adds to them, how they are stored, and what they show.
+
+Each partition keeps its own share of a row, as one little-endian integer, and a row is the sum of its shares.
+So no record is repartitioned for counting, and a name that is on a third of all works is no hot spot.
+"""
 
 import struct
 from collections.abc import Callable, Mapping
@@ -16,9 +20,17 @@ from stream_app.triage.rules import is_retracted
 # Scores are summed as integers: floats would not return to zero when a work leaves.
 SCALE: Final = 10**9
 
+_Z_SQUARED: Final = 1.959963984540054**2  # For a 95% interval.
+_ROUTE_COLUMNS: Final = {route: tuple(route is other for other in Route) for route in Route}
+
+Row = dict[str, Any]
+
 
 class Facts(msgspec.Struct, array_like=True, frozen=True, gc=False):
-    """Stored in the ledger by position, so a change of fields is a change of the stored format."""
+    """Everything that one work adds to any count. The ledger keeps it, so that it can be subtracted exactly.
+
+    Fields are stored by position, so changing them changes the stored format.
+    """
 
     route: Route
     reasons: tuple[str, ...]
@@ -34,7 +46,46 @@ class Facts(msgspec.Struct, array_like=True, frozen=True, gc=False):
     citations: int
 
 
+class Sums(NamedTuple):
+    """The integers that a row stores. They are stored by position, so their order is part of the format."""
+
+    works: int = 0
+    review: int = 0
+    auto_accept: int = 0
+    insufficient_payload: int = 0
+    predicted: int = 0
+    domain_agrees: int = 0
+    study_design_agrees: int = 0
+    genre_agrees: int = 0
+    disagreement: int = 0
+    judged: int = 0
+    uncertainty: int = 0
+    with_spread: int = 0
+    spread: int = 0
+    retracted: int = 0
+    citations: int = 0
+
+
+# A row is handled as one integer with 64 bits for each sum, so adding two rows is one addition.
+# No sum is negative or needs more bits, so none spills into the next.
+_LAYOUT: Final = struct.Struct(f"<{len(Sums._fields)}Q")
+ROW_BYTES: Final = _LAYOUT.size
+
+
+class Kind(StrEnum):
+    """What a row of the `totals` table counts. Its key is a kind, followed by the thing that is counted."""
+
+    ALL_WORKS = "works"  # A row of `Sums`. Every other kind is a single count.
+    REASON = "reason"
+    WARNING = "warning"
+    MODEL_VERSION = "model_version"
+    CONFUSION = "confusion"  # Followed by the axis, Codex's label and Gemma's.
+    DEAD_LETTER = "dead_letter"
+    OUTCOME = "outcome"
+
+
 def facts_of(record: Record, triage: Triage) -> Facts:
+    """Collect the `Facts` of a triaged record."""
     work, found = record.work, triage.disagreement
     labels: tuple[str, ...] = ()
     if found.axes:
@@ -56,55 +107,14 @@ def facts_of(record: Record, triage: Triage) -> Facts:
     )
 
 
-# How far a rate can be trusted.
-
-_Z_SQUARED: Final = 1.959963984540054**2  # 95%
-
-
-def wilson_low(part: float, whole: float) -> float:
-    """The lower end of Wilson's 95% score interval for `part` out of `whole`, which is not 0."""
-    # The usual form subtracts the root, and then misses 0 by a rounding error.
-    root = sqrt(_Z_SQUARED * (part - part * part / whole + _Z_SQUARED / 4))
-    return part * part / whole / (part + _Z_SQUARED / 2 + root)
-
-
-def wilson_high(part: float, whole: float) -> float:
-    return 1 - wilson_low(whole - part, whole)
-
-
-# A row of the venue or institution table: the integers that are stored, and the figures shown.
-
-
-class Sums(NamedTuple):
-    """Stored by position, so a change of fields is a change of the stored format."""
-
-    works: int = 0
-    review: int = 0
-    auto_accept: int = 0
-    insufficient_payload: int = 0
-    predicted: int = 0
-    domain_agrees: int = 0
-    study_design_agrees: int = 0
-    genre_agrees: int = 0
-    disagreement: int = 0
-    judged: int = 0
-    uncertainty: int = 0
-    with_spread: int = 0
-    spread: int = 0
-    retracted: int = 0
-    citations: int = 0
-
-
-# A row travels as one integer with 64 bits for each sum, so adding two rows is one addition.
-# No sum is negative or needs more bits, so none spills into the next.
-_LAYOUT: Final = struct.Struct(f"<{len(Sums._fields)}Q")
-ROW_BYTES: Final = _LAYOUT.size
-_ROUTE_COLUMNS: Final = {route: tuple(route is other for other in Route) for route in Route}
-
-
 def contribution(facts: Facts) -> int:
-    """What one work adds to a row, in the order of `Sums`."""
-    labels = facts.labels
+    """Return what one work adds to a row: its `Sums`, packed into one integer without building the tuple."""
+    domain_agrees = design_agrees = genre_agrees = False
+    if labels := facts.labels:
+        domain_codex, domain_gemma, design_codex, design_gemma, genre_codex, genre_gemma = labels
+        domain_agrees = domain_codex == domain_gemma
+        design_agrees = design_codex == design_gemma
+        genre_agrees = genre_codex == genre_gemma
     review, auto_accept, insufficient_payload = _ROUTE_COLUMNS[facts.route]
     packed = _LAYOUT.pack(
         1,
@@ -112,9 +122,9 @@ def contribution(facts: Facts) -> int:
         auto_accept,
         insufficient_payload,
         bool(labels),
-        labels[0] == labels[1] if labels else 0,
-        labels[2] == labels[3] if labels else 0,
-        labels[4] == labels[5] if labels else 0,
+        domain_agrees,
+        design_agrees,
+        genre_agrees,
         facts.disagreement or 0,
         facts.uncertainty is not None,
         facts.uncertainty or 0,
@@ -126,12 +136,50 @@ def contribution(facts: Facts) -> int:
     return int.from_bytes(packed, "little")
 
 
+def encode_share(share: int) -> bytes:
+    """Encode a share as at least one byte. Raises OverflowError if more was subtracted than was added."""
+    return share.to_bytes(share.bit_length() // 8 + 1, "little")
+
+
+def decode_share(value: bytes) -> int:
+    """Decode what `encode_share` wrote."""
+    return int.from_bytes(value, "little")
+
+
 def sums_of(row: bytearray) -> Sums:
+    """Unpack a row of `ROW_BYTES` bytes."""
     return Sums._make(_LAYOUT.unpack(row))
 
 
+def name_key(name: str | None) -> bytes:
+    """Return the key of a venue's or an institution's row. The empty key is for works that have none."""
+    return name.encode() if name else b""
+
+
+def name_of(key: bytes) -> str | None:
+    """Return the name that `name_key` encoded."""
+    return key.decode() or None
+
+
+def totals_key(parts: tuple[str, ...]) -> bytes:
+    """Return the key of a row of `totals`. `parts` is a `Kind`, followed by the thing that is counted."""
+    return msgspec.json.encode(parts)
+
+
+def wilson_low(part: float, whole: float) -> float:
+    """Return the lower end of Wilson's 95% interval for `part` out of `whole`, which must not be 0."""
+    # The usual form subtracts the root, and then misses 0 by a rounding error.
+    root = sqrt(_Z_SQUARED * (part - part * part / whole + _Z_SQUARED / 4))
+    return part * part / whole / (part + _Z_SQUARED / 2 + root)
+
+
+def wilson_high(part: float, whole: float) -> float:
+    """Return the upper end of the same interval."""
+    return 1 - wilson_low(whole - part, whole)
+
+
 class Ratio(NamedTuple):
-    """A rate or a mean, from 0 to 1: one of the `Sums` over another. Null where no work has the value."""
+    """A column that shows a rate or a mean from 0 to 1, by dividing one of the `Sums` by another."""
 
     part: str
     whole: str
@@ -139,6 +187,7 @@ class Ratio(NamedTuple):
     estimate: Callable[[float, float], float] = truediv
 
     def of(self, sums: Sums) -> float | None:
+        """Calculate the column for one row. Returns None if no work in the row has the value."""
         whole = getattr(sums, self.whole)
         return self.estimate(getattr(sums, self.part) / self.scale, whole) if whole else None
 
@@ -163,55 +212,10 @@ FIGURES: Final[Mapping[str, str | Ratio]] = {
 }
 COLUMNS: Final = ("name", *FIGURES)
 
-Row = dict[str, Any]
-
 
 def row_of(name: str | None, sums: Sums) -> Row:
+    """Calculate every column of the row that has this name and these sums."""
     row: Row = {"name": name}
     for column, figure in FIGURES.items():
         row[column] = getattr(sums, figure) if isinstance(figure, str) else figure.of(sums)
     return row
-
-
-# How the three stats tables are stored.
-#
-# Each partition keeps its own share of a row, as one little-endian integer, and a row is the sum of
-# its shares. No record is shuffled for counting, and a name on a third of all works is no hot spot.
-
-
-class Kind(StrEnum):
-    """What a row of the `totals` table counts. Its key is a kind, followed by the thing that is counted."""
-
-    ALL_WORKS = "works"  # A row of `Sums`. Every other kind is a single count.
-    REASON = "reason"
-    WARNING = "warning"
-    MODEL_VERSION = "model_version"
-    CONFUSION = "confusion"  # Followed by the axis, Codex's label and Gemma's.
-    DEAD_LETTER = "dead_letter"
-    OUTCOME = "outcome"
-
-
-def encode_share(share: int) -> bytes:
-    """Never empty. Raises OverflowError if more was taken out than was put in."""
-    return share.to_bytes(share.bit_length() // 8 + 1, "little")
-
-
-def decode_share(value: bytes) -> int:
-    return int.from_bytes(value, "little")
-
-
-def name_key(name: str | None) -> bytes:
-    """No name is empty, so the empty key stands for the row of works without one."""
-    return name.encode() if name else b""
-
-
-def name_of(key: bytes) -> str | None:
-    return key.decode() or None
-
-
-def totals_key(parts: tuple[str, ...]) -> bytes:
-    return msgspec.json.encode(parts)
-
-
-def parts_of(key: bytes) -> tuple[str, ...]:
-    return msgspec.json.decode(key, type=tuple[str, ...])

@@ -1,4 +1,8 @@
-"""The order of a table's rows."""
+"""A whole stats table in memory, summed from every partition's shares, with sorting, search and paging.
+
+A worker sorts these tables on its event loop, perhaps every second. So the sums lie side by side in one
+buffer, where a column can be read without building rows, and each sort is kept for the next request.
+"""
 
 import bisect
 import heapq
@@ -24,26 +28,126 @@ from stream_app.stats.rows import (
     wilson_low,
 )
 
-ENOUGH_WORKS: Final = 5
+ENOUGH_WORKS: Final = 5  # A row with fewer works ranks last by a rate or a mean.
 
-# One of the `Sums`, of the rows in these slots or else of all.
+# Reads one of the `Sums` from the rows in these slots, or from all rows if given None.
 ReadColumn = Callable[[str, Collection[int] | None], Iterable[int]]
 
-_LEADERS: Final = 300
+_LEADERS: Final = 300  # How many of the top rows a ranking keeps track of.
 _ACCENTS: Final = re.compile("[\u0300-\u036f]")
 
+_KEPT_RANKINGS: Final = 4
+_FEW: Final = 1000  # Past this many rows, one sort beats placing each.
+_NAMELESS: Final = chr(sys.maxunicode)  # It sorts last.
 
-def folded(name: str) -> str:
-    """What names are sorted and searched by: neither letter case nor accents count."""
-    return name.lower() if name.isascii() else _ACCENTS.sub("", unicodedata.normalize("NFD", name.casefold()))
+
+class SummedTable:
+    """One stats table, summed over all partitions. Each row keeps one slot, its index in every list here."""
+
+    def __init__(self) -> None:
+        self._slots: dict[bytes, int] = {}
+        self._keys: list[bytes] = []
+        self._names: list[str] = []  # The folded name, followed by the exact one to settle ties.
+        self._shares: defaultdict[int, list[bytes]] = defaultdict(list)
+        self._sums = bytearray()
+        self._by_name = array("I")  # Not a list, whose objects would lie all over memory.
+        self._empty: set[int] = set()
+        self._rankings: dict[tuple[str, bool], _Ranking] = {}  # By column and direction.
+
+    def update(self, partition: int, changed: Mapping[bytes, bytes]) -> None:
+        """Replace some of one partition's shares."""
+        self._add([key for key in changed if key not in self._slots])
+        held, sums, empty, number = self._shares[partition], self._sums, self._empty, int.from_bytes
+        held += [b""] * (len(self._keys) - len(held))
+        slots = [self._slots[key] for key in changed]
+        empty.difference_update(slots)
+        for slot, share in zip(slots, changed.values(), strict=True):
+            place = slice(slot * ROW_BYTES, (slot + 1) * ROW_BYTES)
+            row = number(sums[place], "little") + number(share, "little") - number(held[slot], "little")
+            sums[place], held[slot] = row.to_bytes(ROW_BYTES, "little"), share
+            if not row:
+                empty.add(slot)
+        for ranking in self._rankings.values():
+            ranking.outdated.update(slots)
+
+    def items(self) -> Iterator[tuple[bytes, bytearray]]:
+        """Yield the key and the sum of each row that is not zero. The sum is encoded like a share."""
+        return ((key, self._row(slot)) for key, slot in self._slots.items() if slot not in self._empty)
+
+    def page(
+        self,
+        *,
+        sort: str = "works",
+        descending: bool | None = None,
+        search: str = "",
+        offset: int = 0,
+        limit: int | None = None,
+    ) -> tuple[int, Iterator[Row]]:
+        """Return the number of rows that have `search` in their name, and a snapshot of one page of them.
+
+        Names ascend and figures descend unless told otherwise. Nulls come last, and ties go by name.
+        """
+        wanted, end = _folded(search), len(self._keys) if limit is None else offset + limit
+        ranking = None if sort == "name" else self._ranking(sort, descending is not False)
+        if ranking and not wanted:
+            total = len(self._keys) - len(self._empty)
+            slots = ranking.first_of_all(end, self._by_name, self._names.__getitem__, self._empty)
+        else:
+            slots = self._matching(wanted)
+            total = len(slots)
+            if ranking:
+                slots = ranking.first(end, slots)
+            elif descending:
+                slots = [*slots[-2::-1], slots[-1]] if slots and not self._keys[slots[-1]] else slots[::-1]
+        slots = slots[offset:end]
+        rows = zip(slots, list(map(self._row, slots)), strict=True)
+        return total, (row_of(name_of(self._keys[slot]), sums_of(row)) for slot, row in rows)
+
+    def _matching(self, wanted: str) -> Sequence[int]:
+        """In the order of their names."""
+        matches = [wanted in name for name in self._names]
+        for slot in self._empty:
+            matches[slot] = False
+        return [slot for slot in self._by_name if matches[slot]]
+
+    def _row(self, slot: int) -> bytearray:
+        return self._sums[slot * ROW_BYTES : (slot + 1) * ROW_BYTES]
+
+    def _add(self, keys: Sequence[bytes]) -> None:
+        slots = list(range(len(self._keys), len(self._keys) + len(keys)))
+        self._slots.update(zip(keys, slots, strict=True))
+        self._keys += keys
+        self._names += [f"{_folded(name)}\n{name}" if name else _NAMELESS for name in map(name_of, keys)]
+        self._sums += bytes(ROW_BYTES * len(keys))
+        if len(slots) > _FEW:
+            self._by_name = array("I", sorted([*self._by_name, *slots], key=self._names.__getitem__))
+        else:
+            for slot in slots:
+                bisect.insort(self._by_name, slot, key=self._names.__getitem__)
+
+    def _ranking(self, column: str, descending: bool) -> "_Ranking":
+        ranking = self._rankings.pop((column, descending), None)
+        if ranking is None or 2 * len(ranking.outdated) > len(self._keys):
+            ranking = _Ranking(column, descending, self._column)
+        if len(self._rankings) == _KEPT_RANKINGS:
+            del self._rankings[next(iter(self._rankings))]
+        self._rankings[column, descending] = ranking
+        return ranking
+
+    def _column(self, field: str, slots: Collection[int] | None) -> Sequence[int]:
+        with memoryview(self._sums).cast("Q")[Sums._fields.index(field) :: len(Sums._fields)] as cells:
+            column = array("Q", cells.tobytes() if slots is None else [cells[slot] for slot in slots])
+        if sys.byteorder == "big":
+            column.byteswap()
+        return column
 
 
-class Ranking:
-    """One column's order. The first page is asked for again and again, and costs only what has changed.
+class _Ranking:
+    """The order of the rows by one column. Asking for the first page again costs only what has changed.
 
-    A rate or a mean ranks by the end of its interval that is further from the top, so that it takes
-    evidence to get there. Where nearly all rows agree even one work is evidence of a kind, so a row with
-    fewer than `ENOUGH_WORKS` also comes after every row with more than it has. Nulls come last.
+    A rate or a mean ranks by the end of its 95% interval that is further from the top, so that it takes
+    evidence to get there. Where nearly all rows agree, one contrary work would still win that way, so a row
+    with fewer than `ENOUGH_WORKS` also comes after every row that has more works than it. Nulls come last.
     """
 
     def __init__(self, column: str, descending: bool, read: ReadColumn) -> None:
@@ -51,10 +155,10 @@ class Ranking:
         self._ranks = array("d", self._ranks_of(None))  # By slot. The lowest comes first.
         self._bar, self._leaders = -math.inf, set[int]()  # Every row that ranks below the bar.
         self.outdated: set[int] = set()
-        """The slots that have changed or were added since."""
+        """The slots that were changed or added since their ranks were calculated."""
 
     def first(self, count: int, slots: Sequence[int]) -> Sequence[int]:
-        """At least that many of `slots`, in order. Ties stay as they came."""
+        """Return at least the first `count` of `slots`, in order. Ties keep the order of `slots`."""
         self._update()
         rank = self._ranks.__getitem__
         return heapq.nsmallest(count, slots, key=rank) if count <= _LEADERS else sorted(slots, key=rank)
@@ -62,7 +166,7 @@ class Ranking:
     def first_of_all(
         self, count: int, slots: Sequence[int], tie_break: Callable[[int], str], empty: set[int]
     ) -> Sequence[int]:
-        """`first`, of every row that is not `empty`. `slots` has all rows, in the order of `tie_break`."""
+        """Do as `first` for all rows that are not `empty`. `slots` has every row, sorted by `tie_break`."""
         self._update()
         leaders, rank = self._leaders - empty, self._ranks.__getitem__
         if count <= len(leaders) <= 4 * _LEADERS:
@@ -99,112 +203,6 @@ class Ranking:
         ]
 
 
-# A whole stats table, summed from every partition's shares.
-#
-# A worker sorts these on its event loop, perhaps every second. So the sums lie side by side in one buffer,
-# where a column can be read without making a row, and a sort is kept for the next time.
-
-_KEPT_RANKINGS: Final = 4
-_FEW: Final = 1000  # Past this many rows, one sort beats placing each.
-_NAMELESS: Final = chr(sys.maxunicode)  # It sorts last.
-
-
-class SummedTable:
-    """A row has a slot for good, which is its index in each list."""
-
-    def __init__(self) -> None:
-        self._slots: dict[bytes, int] = {}
-        self._keys: list[bytes] = []
-        self._names: list[str] = []  # Folded, and then as it is, to settle ties.
-        self._shares: defaultdict[int, list[bytes]] = defaultdict(list)
-        self._sums = bytearray()
-        self._by_name = array("I")  # Not a list, whose objects would lie all over memory.
-        self._empty: set[int] = set()
-        self._rankings: dict[tuple[str, bool], Ranking] = {}  # By column and direction.
-
-    def update(self, partition: int, changed: Mapping[bytes, bytes]) -> None:
-        """Replace some of one partition's shares."""
-        self._add([key for key in changed if key not in self._slots])
-        held, sums, empty, number = self._shares[partition], self._sums, self._empty, int.from_bytes
-        held += [b""] * (len(self._keys) - len(held))
-        slots = [self._slots[key] for key in changed]
-        empty.difference_update(slots)
-        for slot, share in zip(slots, changed.values(), strict=True):
-            place = slice(slot * ROW_BYTES, (slot + 1) * ROW_BYTES)
-            row = number(sums[place], "little") + number(share, "little") - number(held[slot], "little")
-            sums[place], held[slot] = row.to_bytes(ROW_BYTES, "little"), share
-            if not row:
-                empty.add(slot)
-        for ranking in self._rankings.values():
-            ranking.outdated.update(slots)
-
-    def items(self) -> Iterator[tuple[bytes, bytearray]]:
-        """Each row that is not zero, encoded like a share."""
-        return ((key, self._row(slot)) for key, slot in self._slots.items() if slot not in self._empty)
-
-    def page(
-        self,
-        *,
-        sort: str = "works",
-        descending: bool | None = None,
-        search: str = "",
-        offset: int = 0,
-        limit: int | None = None,
-    ) -> tuple[int, Iterator[Row]]:
-        """How many venues or institutions have `search` in their name, and one page of them as it is now.
-
-        Names ascend and figures descend unless told otherwise. Nulls come last, and ties go by name.
-        """
-        wanted, end = folded(search), len(self._keys) if limit is None else offset + limit
-        ranking = None if sort == "name" else self._ranking(sort, descending is not False)
-        if ranking and not wanted:
-            total = len(self._keys) - len(self._empty)
-            slots = ranking.first_of_all(end, self._by_name, self._names.__getitem__, self._empty)
-        else:
-            slots = self._matching(wanted)
-            total = len(slots)
-            if ranking:
-                slots = ranking.first(end, slots)
-            elif descending:
-                slots = [*slots[-2::-1], slots[-1]] if slots and not self._keys[slots[-1]] else slots[::-1]
-        slots = slots[offset:end]
-        rows = zip(slots, list(map(self._row, slots)), strict=True)
-        return total, (row_of(name_of(self._keys[slot]), sums_of(row)) for slot, row in rows)
-
-    def _matching(self, wanted: str) -> Sequence[int]:
-        """In the order of their names."""
-        matches = [wanted in name for name in self._names]
-        for slot in self._empty:
-            matches[slot] = False
-        return [slot for slot in self._by_name if matches[slot]]
-
-    def _row(self, slot: int) -> bytearray:
-        return self._sums[slot * ROW_BYTES : (slot + 1) * ROW_BYTES]
-
-    def _add(self, keys: Sequence[bytes]) -> None:
-        slots = list(range(len(self._keys), len(self._keys) + len(keys)))
-        self._slots.update(zip(keys, slots, strict=True))
-        self._keys += keys
-        self._names += [f"{folded(name)}\n{name}" if name else _NAMELESS for name in map(name_of, keys)]
-        self._sums += bytes(ROW_BYTES * len(keys))
-        if len(slots) > _FEW:
-            self._by_name = array("I", sorted([*self._by_name, *slots], key=self._names.__getitem__))
-        else:
-            for slot in slots:
-                bisect.insort(self._by_name, slot, key=self._names.__getitem__)
-
-    def _ranking(self, column: str, descending: bool) -> Ranking:
-        ranking = self._rankings.pop((column, descending), None)
-        if ranking is None or 2 * len(ranking.outdated) > len(self._keys):
-            ranking = Ranking(column, descending, self._column)
-        if len(self._rankings) == _KEPT_RANKINGS:
-            del self._rankings[next(iter(self._rankings))]
-        self._rankings[column, descending] = ranking
-        return ranking
-
-    def _column(self, field: str, slots: Collection[int] | None) -> Sequence[int]:
-        with memoryview(self._sums).cast("Q")[Sums._fields.index(field) :: len(Sums._fields)] as cells:
-            column = array("Q", cells.tobytes() if slots is None else [cells[slot] for slot in slots])
-        if sys.byteorder == "big":
-            column.byteswap()
-        return column
+def _folded(name: str) -> str:
+    """Remove letter case and accents from a name, for sorting and searching."""
+    return name.lower() if name.isascii() else _ACCENTS.sub("", unicodedata.normalize("NFD", name.casefold()))

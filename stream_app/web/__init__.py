@@ -1,1 +1,1 @@
-"""The read-only HTTP interface. Any worker answers for the whole deployment."""
+"""The read-only HTTP interface and the dashboard. Any worker answers for the whole deployment."""

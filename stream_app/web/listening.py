@@ -1,6 +1,10 @@
-"""Binding the port, which comes first so that a busy one is reported at once."""
+"""The server's socket and the host names that it answers to.
+
+This does not import aiohttp, so `run` can bind the port first and report a busy one at once.
+"""
 
 import errno
+import re
 import socket
 from typing import Final
 
@@ -8,10 +12,12 @@ from stream_app.errors import Failure
 
 DEFAULT_PORT: Final = 6066
 _FALLBACK_PORTS: Final = 32
+# Nobody else can decide where `localhost` or a bare address leads.
+_OWN_HOST: Final = re.compile(r"(([\w-]+\.)*localhost\.?|[0-9.]+|\[[0-9a-f:.]+\])(:[0-9]*)?", re.IGNORECASE)
 
 
 def listen(host: str, port: int | None) -> socket.socket:
-    """With no port named, a second worker on the same machine takes the next one that is free."""
+    """Bind the port or, if none is named, the first free one from the default on. Raises `Failure`."""
     family = socket.AF_INET6 if ":" in host else socket.AF_INET
     for candidate in [port] if port else range(DEFAULT_PORT, DEFAULT_PORT + _FALLBACK_PORTS):
         try:
@@ -25,7 +31,13 @@ def listen(host: str, port: int | None) -> socket.socket:
 
 
 def url_of(listener: socket.socket) -> str:
+    """Return the URL at which browsers and other workers can reach this socket."""
     host, port = listener.getsockname()[:2]
     if host in ("0.0.0.0", "::"):
         host = socket.gethostname()
     return f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
+
+
+def is_own_host(host: str) -> bool:
+    """Whether a `Host` header holds `localhost` or an IP address, and not a name that a stranger controls."""
+    return bool(_OWN_HOST.fullmatch(host))

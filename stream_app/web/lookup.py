@@ -1,4 +1,4 @@
-"""Finding one work. Only the worker that owns its partition has the ledger's row."""
+"""Looking up one work. Only the worker that owns the work's partition has its ledger row."""
 
 import asyncio
 from typing import Final
@@ -13,13 +13,12 @@ from stream_app.engine.status import Phase
 from stream_app.engine.store import StoreFault
 from stream_app.messages import partition_of
 from stream_app.pipeline.decide import decode_entry
-from stream_app.stats.live import LiveView
+from stream_app.stats.reader import LiveStats
 from stream_app.topology import LEDGER, TOTALS, Deployment
-from stream_app.web.replies import Problem
-from stream_app.web.shapes import Decision, Error
+from stream_app.web.replies import Decision, Error, Problem
 
-# Marks a worker's request, which is never passed on. It holds the id of the ledger's topic, because the
-# owner's address may lead to a worker of another deployment.
+# This header marks a request from another worker, which is never passed on again. It holds the id of the
+# ledger's topic, because the owner's address may lead to a worker of another deployment.
 ASKED_BY_PEER: Final = "Metacan-Ledger"
 
 _FRESH_SECONDS: Final = 2.0
@@ -29,20 +28,25 @@ _POLL_SECONDS: Final = 0.02
 
 
 class Lookup:
+    """Finds a work in this worker's ledger, or asks the worker that owns it."""
+
     def __init__(
-        self, deployment: Deployment, agent: BatchAgent, view: LiveView, peers: aiohttp.ClientSession
+        self, deployment: Deployment, agent: BatchAgent, live: LiveStats, peers: aiohttp.ClientSession
     ) -> None:
-        self._agent, self._view, self._peers = agent, view, peers
+        self._agent, self._live, self._peers = agent, live, peers
         self._ledger = deployment.topic(LEDGER)
 
     async def find(self, work_id: str, asked_for_ledger: str | None) -> Decision:
-        """Raises `Problem`: 404 only if the work is known to be on no route, and 503 in any doubt."""
+        """Return where a work is now. `asked_for_ledger` is the request's `ASKED_BY_PEER` header.
+
+        Raises `Problem`: 404 only if the work is known to be on no route, and 503 in any doubt.
+        """
         if asked_for_ledger not in (None, self._ledger.id):
             raise Problem(503, "The owner's address leads to another deployment. Check its --web-host.")
         partition, status = partition_of(work_id.encode(), self._ledger.partitions), self._agent.status
         if partition in status.partitions:
             return await self._read(work_id, partition)
-        if status.phase in (Phase.JOINING, Phase.RETRYING):  # What the assignor last heard no longer holds.
+        if status.phase in (Phase.JOINING, Phase.RETRYING):  # The last assignment no longer holds.
             raise Problem(503, f"Partition {partition} has no known owner. {status.why_not_ready()}")
         if asked_for_ledger:
             raise Problem(503, f"Partition {partition} is moving, or its owner's --web-host leads elsewhere.")
@@ -51,11 +55,13 @@ class Lookup:
         raise Problem(503, f"The owner of partition {partition} serves no HTTP.")
 
     async def _read(self, work_id: str, partition: int) -> Decision:
-        """A worker that was paused or cut off still takes itself for the owner. So its rows must be no
-        older than the figures, and those must be fresh."""
+        """Read a work from our own ledger, once our checkpoint is as new as one freshly read from Kafka.
+
+        The check is needed because a worker that was paused or cut off still takes itself for the owner.
+        """
         try:
             async with asyncio.timeout(_PATIENCE_SECONDS):
-                await self._view.no_older_than(_FRESH_SECONDS)
+                await self._live.no_older_than(_FRESH_SECONDS)
                 while not self._is_current(partition):
                     await asyncio.sleep(_POLL_SECONDS)
             row = self._agent.committed_row(LEDGER, partition, work_id.encode())
@@ -75,12 +81,12 @@ class Lookup:
         return Decision(work_id, facts.route, facts.reasons, entry.version.priority, entry.revision)
 
     def _is_current(self, partition: int) -> bool:
-        figures = self._view.figures
-        if figures is None or not self._agent.status.works_on(partition):
+        stats = self._live.reader
+        if stats is None or not self._agent.status.works_on(partition):
             return False
         held = self._agent.committed_row(TOTALS, partition, CHECKPOINT_KEY)
         return held is not None and all(
-            offset >= figures.next_offsets.get(TopicPartition(topic, partition), 0)
+            offset >= stats.next_offsets.get(TopicPartition(topic, partition), 0)
             for topic, offset in decode_checkpoint(held).offsets.items()
         )
 

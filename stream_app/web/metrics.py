@@ -1,12 +1,10 @@
-"""Every metric, with its meaning. Each label's values come from a fixed list, never from a record."""
+"""The Prometheus metrics. Each label's values come from a fixed list, and never from a record."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
-from typing import Final, Generic, TypeVar
+from collections.abc import Iterable, Iterator, Mapping
+from typing import Final, NamedTuple
 
 from prometheus_client import CollectorRegistry, ProcessCollector
-from prometheus_client.core import CounterMetricFamily as Counter
-from prometheus_client.core import GaugeMetricFamily as Gauge
+from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily
 from prometheus_client.metrics_core import Metric as Family
 from prometheus_client.registry import Collector
 
@@ -14,151 +12,110 @@ from stream_app.engine.status import Status
 from stream_app.pipeline.decide import Outcome
 from stream_app.records.refusal import Code
 from stream_app.records.vocabulary import AXES
-from stream_app.stats.live import LiveView, age_of
-from stream_app.stats.reader import ChangelogReader
-from stream_app.triage.result import Oddity, Route
+from stream_app.stats.reader import ChangelogReader, LiveStats
+from stream_app.triage.result import Route, WarningCode
 from stream_app.triage.rules import ROUTE_OF_REASON
 
-_Source = TypeVar("_Source")
-
-_STALE_SECONDS: Final = 30  # Or a worker that is cut off would hold a `max` over all workers up.
-
-
-@dataclass(frozen=True)
-class Worker:
-    status: Status
-    figures: ChangelogReader | None
+# Older totals are left out, or a worker that is cut off would hold up a `max` over all workers.
+_STALE_SECONDS: Final = 30
 
 
-@dataclass(frozen=True)
-class Metric(Generic[_Source]):
+class Metric(NamedTuple):
+    """One metric and its present value. It is a counter if its name ends in `_total`, and else a gauge."""
+
     name: str
-    kind: type[Counter] | type[Gauge]
     meaning: str
-    read: Callable[[_Source], float | Mapping[str, float | None] | None]
-    """A mapping if there is a label. None where the value is not known."""
-    label: tuple[str, Sequence[str]] | None = None
+    value: float | Mapping[str, float | None] | None  # A mapping if there is a label. None if not known.
+    label: str = ""
+    label_values: Iterable[str] = ()
 
 
-# `metacan_deployment_*`: totals already, and the same from every worker.
-OF_DEPLOYMENT: Final[Sequence[Metric[ChangelogReader]]] = (
-    Metric(
-        "works",
-        Gauge,
-        "Works now on each route.",
-        lambda figures: figures.totals().all_works._asdict(),
-        ("route", [*Route]),
-    ),
-    Metric(
-        "works_with_reason",
-        Gauge,
-        "Works to which each rule applies.",
-        lambda figures: figures.totals().reasons,
-        ("reason", [*ROUTE_OF_REASON]),
-    ),
-    Metric(
-        "works_with_warning",
-        Gauge,
-        "Works with each warning.",
-        lambda figures: figures.totals().warnings,
-        ("warning", [*Oddity]),
-    ),
-    Metric(
-        "agreement_ratio",
-        Gauge,
-        "The share of predictions in which the teachers agree.",
-        lambda figures: {axis: found.agreement for axis, found in figures.totals().agreement().items()},
-        ("axis", [*AXES]),
-    ),
-    Metric(
-        "messages_total",
-        Counter,
-        "Input messages handled, by what became of them.",
-        lambda figures: figures.totals().outcomes,
-        ("outcome", [*Outcome]),
-    ),
-    Metric(
-        "dead_letters_total",
-        Counter,
-        "Messages refused, by cause.",
-        lambda figures: figures.totals().dead_letter_codes,
-        ("code", [*Code]),
-    ),
-    Metric("lag", Gauge, "Offsets of input and forwarding not yet handled.", lambda figures: figures.lag),
-)
-
-# `metacan_worker_*`: each worker's own.
-OF_WORKER: Final[Sequence[Metric[Worker]]] = (
-    Metric(
-        "ready",
-        Gauge,
-        "1 if /readyz passes. Adds up across workers.",
-        lambda worker: bool(worker.figures) and not worker.status.why_not_ready(),
-    ),
-    Metric(
-        "stuck",
-        Gauge,
-        "1 if /healthz fails. Adds up across workers.",
-        lambda worker: bool(worker.status.why_unhealthy()),
-    ),
-    Metric(
-        "partitions",
-        Gauge,
-        "Partitions that this worker owns. Adds up across workers.",
-        lambda worker: len(worker.status.partitions),
-    ),
-    Metric(
-        "lag",
-        Gauge,
-        "The lag of this worker's partitions. Adds up across workers.",
-        lambda worker: (
-            sum(worker.figures.lags[n] for n in worker.status.partitions) if worker.figures else None
+def deployment_metrics(stats: ChangelogReader) -> list[Metric]:
+    """List the `metacan_deployment_*` metrics. They are totals, so every worker reports the same values."""
+    totals = stats.totals()
+    agreement = {axis: found.agreement for axis, found in totals.agreement().items()}
+    return [
+        Metric("works", "Works now on each route.", totals.all_works._asdict(), "route", Route),
+        Metric(
+            "works_with_reason",
+            "Works to which each rule applies.",
+            totals.reasons,
+            "reason",
+            ROUTE_OF_REASON,
         ),
-    ),
-    Metric(
-        "retries_total",
-        Counter,
-        "Faults after which this worker joined its group again. Adds up across workers.",
-        lambda worker: worker.status.retries,
-    ),
-    Metric(
-        "figures_age_seconds",
-        Gauge,
-        "The age of this worker's copy of the totals. Take the max across workers.",
-        lambda worker: age_of(worker.figures) if worker.figures else None,
-    ),
-)
+        Metric("works_with_warning", "Works with each warning.", totals.warnings, "warning", WarningCode),
+        Metric(
+            "agreement_ratio",
+            "The share of predictions in which the teachers agree.",
+            agreement,
+            "axis",
+            AXES,
+        ),
+        Metric(
+            "messages_total",
+            "Input messages handled, by what became of them.",
+            totals.outcomes,
+            "outcome",
+            Outcome,
+        ),
+        Metric("dead_letters_total", "Messages refused, by cause.", totals.dead_letter_codes, "code", Code),
+        Metric("lag", "Offsets of input and forwarding not yet handled.", stats.lag),
+    ]
 
 
-class _Metrics(Collector):
-    def __init__(self, prefix: str, status: Status, view: LiveView) -> None:
-        self._prefix, self._status, self._view = prefix, status, view
+def worker_metrics(status: Status, stats: ChangelogReader | None) -> list[Metric]:
+    """List the `metacan_worker_*` metrics, which describe this worker alone."""
+    is_ready = bool(stats) and not status.why_not_ready()
+    lag = sum(stats.lags[partition] for partition in status.partitions) if stats else None
+    return [
+        Metric("ready", "1 if /readyz passes. Adds up across workers.", is_ready),
+        Metric("stuck", "1 if /healthz fails. Adds up across workers.", bool(status.why_unhealthy())),
+        Metric(
+            "partitions", "Partitions that this worker owns. Adds up across workers.", len(status.partitions)
+        ),
+        Metric("lag", "The lag of this worker's partitions. Adds up across workers.", lag),
+        Metric(
+            "retries_total",
+            "Faults after which this worker joined its group again. Adds up across workers.",
+            status.retries,
+        ),
+        Metric(
+            "figures_age_seconds",
+            "The age of this worker's copy of the totals. Take the max across workers.",
+            stats.age_seconds if stats else None,
+        ),
+    ]
+
+
+def registry_of(prefix: str, status: Status, live: LiveStats) -> CollectorRegistry:
+    """Build a registry that reports our metrics and those of the process."""
+    registry = CollectorRegistry()
+    registry.register(_Collector(prefix, status, live))
+    ProcessCollector(registry=registry)
+    return registry
+
+
+class _Collector(Collector):
+    def __init__(self, prefix: str, status: Status, live: LiveStats) -> None:
+        self._prefix, self._status, self._live = prefix, status, live
 
     def collect(self) -> Iterator[Family]:
-        figures = self._view.figures
-        for own in OF_WORKER:
-            yield self._family("worker", own, Worker(self._status, figures))
-        if figures and age_of(figures) < _STALE_SECONDS:
-            for total in OF_DEPLOYMENT:
-                yield self._family("deployment", total, figures, " A total: take the max across workers.")
+        stats = self._live.reader
+        for metric in worker_metrics(self._status, stats):
+            yield self._family("worker", metric)
+        if stats and stats.age_seconds < _STALE_SECONDS:
+            for metric in deployment_metrics(stats):
+                yield self._family("deployment", metric, " A total: take the max across workers.")
 
-    def _family(self, scope: str, metric: Metric[_Source], source: _Source, note: str = "") -> Family:
-        labels = ["prefix", metric.label[0]] if metric.label else ["prefix"]
-        family = metric.kind(f"metacan_{scope}_{metric.name}", metric.meaning + note, labels=labels)
-        read = metric.read(source)
-        if isinstance(read, Mapping):
-            assert metric.label
-            series = [([self._prefix, name], read.get(name, 0)) for name in metric.label[1]]
+    def _family(self, scope: str, metric: Metric, note: str = "") -> Family:
+        kind = CounterMetricFamily if metric.name.endswith("_total") else GaugeMetricFamily
+        labels = ["prefix", metric.label] if metric.label else ["prefix"]
+        family = kind(f"metacan_{scope}_{metric.name}", metric.meaning + note, labels=labels)
+        if isinstance(metric.value, Mapping):
+            series = [([self._prefix, name], metric.value.get(name, 0)) for name in metric.label_values]
         else:
-            series = [([self._prefix], read)]
+            series = [([self._prefix], metric.value)]
         for values, number in series:
             if number is not None:
                 family.add_metric(values, number)
         return family
-
-
-def registry_of(prefix: str, status: Status, view: LiveView) -> CollectorRegistry:
-    registry = CollectorRegistry()
-    registry.register(_Metrics(prefix, status, view))
-    ProcessCollector(registry=registry)
-    return registry

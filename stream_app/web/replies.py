@@ -1,38 +1,128 @@
-"""Every reply is JSON, errors included."""
+"""The bodies of the JSON replies, errors included, and the functions that send them."""
 
 import asyncio
 import itertools
 import logging
 from collections.abc import AsyncIterator, Iterator
-from typing import Any, Final
+from typing import Annotated, Any, Final, Literal
 
 import msgspec
 from aiohttp import web
 from aiohttp.typedefs import Handler
+from msgspec import Meta, Struct
 
 from stream_app.stats.rows import Row
-from stream_app.web.shapes import Error, Page
+from stream_app.stats.throughput import Point
+from stream_app.stats.totals import Agreement
+from stream_app.triage.result import Proportion, Route
 
 log = logging.getLogger(__name__)
+
+Age = Annotated[float, Meta(ge=0, description="All that was committed this many seconds ago is counted.")]
 
 _HEADERS: Final = {"Cache-Control": "no-store", "X-Content-Type-Options": "nosniff"}
 _ROWS_AT_ONCE: Final = 500
 
 
+class Worker(Struct):
+    """The worker that answered."""
+
+    ready: bool
+    problem: Annotated[str | None, Meta(description="Why it is not ready.")]
+    partitions: list[int]
+
+
+class Summary(Struct):
+    """The totals of the whole deployment."""
+
+    works: int
+    review: int
+    auto_accept: int
+    insufficient_payload: int
+    dead_letters: int
+    stale: Annotated[int, Meta(description="Versions that came after a newer one, and were dropped.")]
+    reasons: Annotated[dict[str, int], Meta(description="Works by reason. A work can have several.")]
+    warnings: dict[str, int]
+    model_versions: dict[str, int]
+    dead_letter_codes: dict[str, int]
+    lag: Annotated[int, Meta(description="Offsets of input and forwarding that are not counted yet.")]
+    rate: Annotated[
+        float | None, Meta(description="Input messages handled a second, over 10 s. Null until known.")
+    ]
+    catch_up_seconds: Annotated[float | None, Meta(description="0 with no lag; null if it is not shrinking.")]
+    prefix: str
+    worker: Worker
+    age_seconds: Age
+
+
+class History(Struct):
+    """The rate and the lag of the last 10 minutes, as this worker saw them."""
+
+    points: Annotated[list[Point], Meta(description="Oldest first, about one a second.")]
+    age_seconds: Age
+
+
+class Page(Struct):
+    """One page of the rows of the venue or institution table."""
+
+    total: Annotated[int, Meta(description="The rows that match `q`.")]
+    age_seconds: Age
+    rows: list[Row]
+
+
+class Agreements(Struct):
+    """How well the teachers agree, by axis."""
+
+    axes: dict[str, Agreement]
+    age_seconds: Age
+
+
+class Decision(Struct):
+    """Where a work is now, and why."""
+
+    id: str
+    route: Route
+    reasons: tuple[str, ...]
+    priority: Annotated[Proportion | None, Meta(description="Null off the review route.")]
+    revision: int
+
+
+class Healthy(Struct):
+    """The reply of a worker that is not stuck."""
+
+    status: Literal["ok"]
+
+
+class Ready(Struct):
+    """The reply of a worker that is connected, has restored its tables, and has loaded the stats."""
+
+    status: Literal["ready"]
+    partitions: list[int]
+
+
+class Error(Struct):
+    """The body of every reply that reports an error."""
+
+    error: str
+
+
 class Problem(Exception):
+    """An error that a handler raises in order to reply with this status and an `Error`."""
+
     def __init__(self, status: int, message: str) -> None:
         super().__init__(message)
         self.status = status
 
 
 def reply(body: Any, status: int = 200) -> web.Response:
+    """Build a JSON response."""
     return web.Response(
         body=msgspec.json.encode(body), status=status, content_type="application/json", headers=_HEADERS
     )
 
 
 def page_reply(total: int, rows: Iterator[Row], age_seconds: float) -> web.Response:
-    """Written a little at a time, so that a whole table costs neither memory nor a pause in the work."""
+    """Stream a `Page` in pieces, so that a whole table neither fills memory nor pauses the worker."""
 
     async def pieces() -> AsyncIterator[bytes]:
         yield msgspec.json.encode(Page(total, age_seconds, rows=[])).removesuffix(b"]}")
@@ -48,6 +138,7 @@ def page_reply(total: int, rows: Iterator[Row], age_seconds: float) -> web.Respo
 
 @web.middleware
 async def errors_as_json(request: web.Request, handler: Handler) -> web.StreamResponse:
+    """Turn every error that a handler raises into a JSON reply. This is aiohttp middleware."""
     try:
         return await handler(request)
     except Problem as problem:

@@ -1,38 +1,40 @@
-"""The routes."""
+"""The HTTP routes. Each handler parses its request, asks a feature, and replies."""
 
 import asyncio
 import contextlib
 import time
 from collections.abc import Mapping
 from functools import partial
-from typing import Final
+from typing import Annotated, Final, Literal
 
 import prometheus_client
 from aiohttp import web
-from pydantic import ValidationError
+from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from stream_app.engine.status import Status
 from stream_app.records.names import canonical_id, venue_name
-from stream_app.records.refusal import excerpt
-from stream_app.stats.live import LiveView, age_of
-from stream_app.stats.reader import ChangelogReader
+from stream_app.records.refusal import MAX_NAME_LENGTH, excerpt
+from stream_app.stats.reader import ChangelogReader, LiveStats
 from stream_app.stats.rows import COLUMNS
 from stream_app.topology import INSTITUTIONS, VENUES
-from stream_app.web import shapes
+from stream_app.web import replies
 from stream_app.web.lookup import ASKED_BY_PEER, Lookup
 from stream_app.web.metrics import registry_of
 from stream_app.web.replies import Problem, page_reply, reply
-from stream_app.web.shapes import TableQuery
 
 _PATIENCE_SECONDS: Final = 0.15
+_SORT: Final = "A column. A rate or a mean ranks by its 95% interval, with the smallest rows and nulls last."
 
 
 class Routes:
-    def __init__(self, prefix: str, view: LiveView, status: Status, lookup: Lookup) -> None:
-        self._prefix, self._view, self._status, self._lookup = prefix, view, status, lookup
-        self._registry = registry_of(prefix, status, view)
+    """The handlers of every route except the dashboard's files. `devkit/openapi.py` documents them."""
+
+    def __init__(self, prefix: str, live: LiveStats, status: Status, lookup: Lookup) -> None:
+        self._prefix, self._live, self._status, self._lookup = prefix, live, status, lookup
+        self._registry = registry_of(prefix, status, live)
 
     def all(self) -> list[web.RouteDef]:
+        """List each path with its handler."""
         return [
             web.get("/api/summary", self.summary),
             web.get("/api/history", self.history),
@@ -46,82 +48,106 @@ class Routes:
         ]
 
     async def summary(self, request: web.Request) -> web.Response:
+        """Reply with the deployment's totals and this worker's state."""
         with contextlib.suppress(TimeoutError):  # So that a caller who has just published sees the lag.
             async with asyncio.timeout(_PATIENCE_SECONDS):
-                await self._view.no_older_than(0)
-        figures, problem = self._figures(), self._status.why_not_ready()
+                await self._live.no_older_than(0)
+        stats, problem = self._stats(), self._status.why_not_ready()
         return reply(
-            shapes.Summary(
-                **figures.totals().summary(),
-                lag=figures.lag,
-                rate=figures.pace.rate,
-                catch_up_seconds=figures.pace.catch_up_seconds,
+            replies.Summary(
+                **stats.totals().summary(),
+                lag=stats.lag,
+                rate=stats.throughput.rate,
+                catch_up_seconds=stats.throughput.catch_up_seconds,
                 prefix=self._prefix,
-                worker=shapes.Worker(problem is None, problem, self._status.partitions),
-                age_seconds=age_of(figures),
+                worker=replies.Worker(problem is None, problem, self._status.partitions),
+                age_seconds=stats.age_seconds,
             )
         )
 
     async def history(self, request: web.Request) -> web.Response:
-        figures = self._figures()
-        return reply(shapes.History(figures.pace.history(time.time() - time.monotonic()), age_of(figures)))
+        """Reply with the recent rate and lag."""
+        stats = self._stats()
+        return reply(
+            replies.History(stats.throughput.history(time.time() - time.monotonic()), stats.age_seconds)
+        )
 
     async def table(self, name: str, request: web.Request) -> web.Response:
-        query, figures = parse_table_query(request.query), self._figures()
-        total, rows = figures.tables[name].page(
+        """Reply with one page of the venue or institution table."""
+        query, stats = _parse_table_query(request.query), self._stats()
+        total, rows = stats.tables[name].page(
             sort=query.sort,
             descending=query.order and query.order == "desc",
             search=venue_name(query.q) or "",
             offset=query.offset,
             limit=query.limit,
         )
-        return page_reply(total, rows, age_of(figures))
+        return page_reply(total, rows, stats.age_seconds)
 
     async def agreement(self, request: web.Request) -> web.Response:
-        figures = self._figures()
-        return reply(shapes.Agreements(figures.totals().agreement(), age_of(figures)))
+        """Reply with the teachers' agreement on each axis."""
+        stats = self._stats()
+        return reply(replies.Agreements(stats.totals().agreement(), stats.age_seconds))
 
     async def work(self, request: web.Request) -> web.Response:
+        """Reply with one work's route and reasons."""
         given = request.match_info["id"]
         if (work_id := canonical_id(given)) is None:
             raise Problem(400, f"id: should be W and digits, such as W123, and is {excerpt(given)}")
         return reply(await self._lookup.find(work_id, request.headers.get(ASKED_BY_PEER)))
 
     async def metrics(self, request: web.Request) -> web.Response:
+        """Reply with the metrics, in Prometheus's text format."""
         return web.Response(
             body=prometheus_client.generate_latest(self._registry),
             headers={"Content-Type": prometheus_client.CONTENT_TYPE_PLAIN_0_0_4},
         )
 
     async def health(self, request: web.Request) -> web.Response:
+        """Reply with 200, or with 503 if the worker is stuck."""
         if fault := self._status.why_unhealthy():
             raise Problem(503, fault)
-        return reply(shapes.Healthy("ok"))
+        return reply(replies.Healthy("ok"))
 
     async def readiness(self, request: web.Request) -> web.Response:
+        """Reply with 200 once the worker is running and the stats are loaded, and otherwise with 503."""
         if reason := self._status.why_not_ready():
             raise Problem(503, reason)
-        self._figures()
-        return reply(shapes.Ready("ready", self._status.partitions))
+        self._stats()
+        return reply(replies.Ready("ready", self._status.partitions))
 
-    def _figures(self) -> ChangelogReader:
-        if self._view.figures is None:
+    def _stats(self) -> ChangelogReader:
+        if self._live.reader is None:
             raise Problem(503, "The tables are still loading.")
-        return self._view.figures
+        return self._live.reader
 
 
-# The parameters of the table routes.
+class TableQuery(BaseModel):
+    """The query parameters of `/api/venues` and `/api/institutions`."""
+
+    model_config = ConfigDict(extra="forbid")
+
+    sort: Annotated[str, Field(description=_SORT, json_schema_extra={"enum": [*COLUMNS]})] = "works"
+    order: Annotated[
+        Literal["asc", "desc"] | None, Field(description="By default names ascend and figures descend.")
+    ] = None
+    q: Annotated[
+        str, Field(max_length=MAX_NAME_LENGTH, description="Part of a name. Case and accents do not count.")
+    ] = ""
+    limit: Annotated[int, Field(ge=0, le=100_000, description="The most rows to give.")] = 50
+    offset: Annotated[int, Field(ge=0, le=10**9, description="The rows to pass over.")] = 0
 
 
-def parse_table_query(parameters: Mapping[str, str]) -> TableQuery:
+def _parse_table_query(parameters: Mapping[str, str]) -> TableQuery:
     try:
         query = TableQuery.model_validate(dict(parameters))
     except ValidationError as invalid:
         error = invalid.errors()[0]
+        name, *_ = error["loc"]
         if error["type"] == "extra_forbidden":
             known = ", ".join(TableQuery.model_fields)
-            raise Problem(400, f"{excerpt(error['loc'][0])} is not a parameter; there are {known}") from None
-        raise Problem(400, f"{error['loc'][0]}: {error['msg'].removeprefix('Input ')}") from None
+            raise Problem(400, f"{excerpt(name)} is not a parameter; there are {known}") from None
+        raise Problem(400, f"{name}: {error['msg'].removeprefix('Input ')}") from None
     if query.sort not in COLUMNS:
         raise Problem(400, f"sort: should be one of {', '.join(COLUMNS)}")
     return query

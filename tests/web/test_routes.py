@@ -169,7 +169,7 @@ async def test_an_owner_with_no_http_is_a_503_that_says_so(site, background):
     await until(says_so, "the partitions to be shared", 120)
 
 
-async def test_a_follower_shows_whole_transactions_and_knows_where_input_waits(site):
+async def test_a_changelog_reader_shows_whole_transactions_and_knows_where_input_waits(site):
     async with connect(Connection((site.address,))) as cluster:
         deployment = await set_up(cluster, Topology(site.prefix), site.partitions, None)
         async with follow(deployment, "venues") as figures:

@@ -1,7 +1,9 @@
-"""`policy show` and `policy apply`."""
+"""The commands that administer a deployment: `policy show`, `policy apply` and `replay`."""
 
 import asyncio
+import contextlib
 import sys
+from collections import Counter
 from functools import partial
 from pathlib import Path
 from typing import Annotated, Final, NoReturn
@@ -9,17 +11,19 @@ from typing import Annotated, Final, NoReturn
 import typer
 
 from stream_app.cli import report
+from stream_app.cli.command import option
 from stream_app.cli.options import POLICY_HELP, TargetOptions, load_policy
 from stream_app.cli.terminal import Progress, counted, say
 from stream_app.cli.triage import moves
 from stream_app.errors import Unavailable
 from stream_app.kafka.tasks import Tasks
-from stream_app.policy.apply import Application, Applied
+from stream_app.pipeline.replay import Finding, replay_dead_letters
+from stream_app.policy.apply import Applied, PolicyChange
 from stream_app.policy.file import as_toml
 from stream_app.policy.model import Policy
-from stream_app.policy.topic import PolicyTopic
+from stream_app.policy.topic import PolicyTopic, stored_policy
 from stream_app.stats.reader import ChangelogReader, follow
-from stream_app.topology import FORWARDING, POLICY, TOPICS, Deployment
+from stream_app.topology import FORWARDING, TOPICS, Deployment
 from stream_app.triage.result import Route
 
 _POLL_SECONDS: Final = 1.0
@@ -31,8 +35,7 @@ async def show(target: TargetOptions) -> None:
     stored = None
     if target.has_kafka:
         async with target.cluster() as cluster:
-            if topics := await cluster.topics([target.topology.name(POLICY)]):
-                stored = await PolicyTopic(Deployment(cluster, target.topology, topics)).stored()
+            stored = await stored_policy(cluster, target.topology)
     policy = stored or Policy()
     sys.stdout.write(as_toml(policy))
     whose = "The deployment routes by policy" if stored else "No deployment is here, so this is the default,"
@@ -43,11 +46,8 @@ async def apply(
     file: Annotated[Path, typer.Argument(help=POLICY_HELP, metavar="FILE")], target: TargetOptions
 ) -> int:
     """Change the deployment's policy, and route the known works anew. Workers can keep running."""
-    policy, names = load_policy(file), target.topology
-    async with (
-        target.existing(*TOPICS) as deployment,
-        follow(deployment) as totals,
-    ):
+    policy = load_policy(file)
+    async with target.existing(*TOPICS) as deployment, follow(deployment) as totals:
         await totals.refresh()
         try:
             applied = await _apply(policy, deployment, totals, target.embedded.data_dir)
@@ -64,24 +64,49 @@ async def apply(
     if applied.left_behind:
         say(
             f"The old policy still routes {counted(applied.left_behind, 'work')}: too large for "
-            f"{names.name(FORWARDING)}, or refused for the cause that `export dead_letter` gives. "
+            f"{target.topology.name(FORWARDING)}, or refused for the cause that `export dead_letter` gives. "
             "Mend that, and apply the policy again.",
             "yellow",
         )
     return 1 if applied.left_behind else 0
 
 
+async def replay(
+    *,
+    dry_run: Annotated[bool, option("dry-run", "List what would be sent, and send nothing.")] = False,
+    target: TargetOptions,
+) -> None:
+    """Send again the dead letters that have become valid. A new release or a raised limit can do that."""
+    findings: Counter[Finding] = Counter()
+    async with target.existing(*TOPICS) as deployment:
+        policy = await PolicyTopic(deployment).stored() or Policy()
+        letters = replay_dead_letters(deployment, policy, findings, dry_run=dry_run)
+        with Progress("Replaying", beside_output=True) as progress:
+            async for letter in letters:
+                stamp = letter.stamp
+                with contextlib.suppress(BrokenPipeError):  # `| head` must not cut the replay short.
+                    print(f"{letter.work_id.decode()}\tpartition {stamp.partition}\toffset {stamp.offset}")
+                progress.show(findings.total(), None, counted(findings.total(), "dead letter"))
+
+    found = "".join(f"; {findings[finding]:,} {finding}" for finding in Finding if findings[finding])
+    say(f"{counted(findings.total(), 'dead letter')}{found.replace(';', ':', 1)}.")
+    if dry_run or not findings[Finding.VALID]:
+        say("Nothing was sent.")
+    else:
+        say(f"Sent {findings[Finding.VALID]:,}. A worker routes them now, or the next `run` does.")
+
+
 async def _apply(policy: Policy, deployment: Deployment, totals: ChangelogReader, data_dir: Path) -> Applied:
     with Progress("Applying") as progress:
         async with Tasks() as tasks:
             stand_in = tasks.start(_work_if_nobody_does(deployment, data_dir))
-            applied = await Application(deployment, totals, policy, partial(progress.show, 0, None)).run()
+            applied = await PolicyChange(deployment, totals, policy, partial(progress.show, 0, None)).run()
             stand_in.cancel()
     return applied
 
 
 async def _work_if_nobody_does(deployment: Deployment, data_dir: Path) -> NoReturn:
-    """It keeps looking, since the last worker may stop, or be dead and still listed."""
+    """Run a worker once the group has none. The last one may stop later, or be dead and still listed."""
     while await deployment.cluster.has_members(deployment.topology.prefix):
         await asyncio.sleep(_POLL_SECONDS)
     from stream_app.worker import work_until_stuck  # Faust and aiohttp would slow every command's start.

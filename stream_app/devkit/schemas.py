@@ -1,14 +1,28 @@
-"""An AsyncAPI document for the public topics."""
+"""Generating `schemas/` from the models: JSON Schema for records, and AsyncAPI for the public topics.
 
+`make schemas` runs this module with the folder to write to.
+"""
+
+import json
+import sys
+from pathlib import Path
 from typing import Any, Final
 
+import msgspec
+from pydantic.json_schema import GenerateJsonSchema
+
+from stream_app.devkit.openapi import Schema, openapi_document
+from stream_app.devkit.synthetic import synthetic_works
 from stream_app.pipeline.dead_letters import ERROR_HEADER_PREFIX, SOURCE_HEADER
 from stream_app.pipeline.decide import MOVED_TO_HEADER, REVISION_HEADER, WITHDRAWN
+from stream_app.policy.model import Policy
+from stream_app.records.models import Work
 from stream_app.records.names import ID_PATTERN
+from stream_app.records.parsing import parse_record
 from stream_app.records.refusal import Code
-from stream_app.schemas.records import Schema, definitions, examples
 from stream_app.topology import DEAD_LETTER, DEFAULT_PREFIX, Topology
-from stream_app.triage.result import SCHEMA_VERSION, Route
+from stream_app.triage.result import SCHEMA_VERSION, Route, Triage
+from stream_app.triage.rules import enrich, triage_record
 
 _SCHEMAS: Final = "#/components/schemas/"
 _NUMBER: Final = {"type": "string", "pattern": "^-?[0-9]+$"}
@@ -22,9 +36,61 @@ _PURPOSES: Final = {
     DEAD_LETTER: "Messages that are not works, each with its cause.",
 }
 
+_DIALECT: Final = "https://json-schema.org/draft/2020-12/schema"
 
-def asyncapi_document() -> Schema:
-    names = Topology(DEFAULT_PREFIX)
+
+def documents() -> dict[str, str]:
+    """Return the text of each file in `schemas/`, by its name."""
+    work, routed = _examples()
+    contents = {
+        "work.schema.json": _standalone("Work", work),
+        "routed-work.schema.json": _standalone("RoutedWork", routed),
+        "asyncapi.json": _asyncapi_document(),
+        "openapi.json": openapi_document(),
+    }
+    return {name: json.dumps(each, indent=2, ensure_ascii=False) + "\n" for name, each in contents.items()}
+
+
+def _standalone(name: str, example: Any) -> Schema:
+    """Build a JSON Schema that holds only the definitions that `name` needs."""
+    available = _definitions("#/$defs/")
+    schema = {"$schema": _DIALECT, **available.pop(name), "$defs": {}}
+    while used := [other for other in available if f'"#/$defs/{other}"' in json.dumps(schema)]:
+        schema["$defs"] |= {other: available.pop(other) for other in used}
+    return schema | {"examples": [example]}
+
+
+def _definitions(base: str) -> dict[str, Schema]:
+    """Return the schemas of `Work`, `RoutedWork` and their parts. References start with `base`."""
+    work = Work.model_json_schema(ref_template=base + "{model}", schema_generator=_WithoutFieldTitles)
+    parts: dict[str, Schema] = work.pop("$defs")
+    (triage,), triage_parts = msgspec.json.schema_components([Triage], ref_template=base + "{name}")
+    routed = {
+        "title": "RoutedWork",
+        "description": "The record as it came, unknown fields included, plus `triage`.",
+        "allOf": [{"$ref": base + "Work"}],
+        "type": "object",
+        "properties": {"triage": triage},
+        "required": ["triage"],
+    }
+    return {"Work": work, **parts, "RoutedWork": routed, **triage_parts}
+
+
+class _WithoutFieldTitles(GenerateJsonSchema):
+    def field_title_should_be_set(self, schema: Any) -> bool:
+        return False
+
+
+def _examples() -> tuple[Any, Any]:
+    """Return a synthetic record, and the same record once it is routed."""
+    # The machine scores are printed in full, and their last digit can differ between platforms.
+    work = next(synthetic_works(1)) | {"machine_scores": None}
+    record = parse_record(msgspec.json.encode(work))
+    return work, json.loads(enrich(record, triage_record(record, Policy())))
+
+
+def _asyncapi_document() -> Schema:
+    topology = Topology(DEFAULT_PREFIX)
     carried: dict[str, tuple[str, ...]] = {
         "works": ("work", "withdrawal"),
         **dict.fromkeys(map(str, Route), ("routedWork", "tombstone")),
@@ -40,7 +106,7 @@ def asyncapi_document() -> Schema:
         },
         "defaultContentType": "application/json",
         "servers": {"embedded": {"host": "127.0.0.1:9092", "protocol": "kafka"}},
-        "channels": {name: _channel(names, name, kinds) for name, kinds in carried.items()},
+        "channels": {role: _channel(topology, role, kinds) for role, kinds in carried.items()},
         "operations": {
             name: {
                 "action": "receive" if name == "works" else "send",
@@ -48,24 +114,24 @@ def asyncapi_document() -> Schema:
             }
             for name in carried
         },
-        "components": {"messages": _messages(), "schemas": definitions(_SCHEMAS)},
+        "components": {"messages": _messages(), "schemas": _definitions(_SCHEMAS)},
     }
 
 
-def _channel(names: Topology, name: str, kinds: tuple[str, ...]) -> Schema:
-    topic, config = names.name(name), names[name].config
+def _channel(topology: Topology, role: str, kinds: tuple[str, ...]) -> Schema:
+    topic, config = topology.name(role), topology[role].config
     settings = {key: [value] if key == "cleanup.policy" else int(value) for key, value in config.items()}
     return {
-        "address": "{prefix}" + topic.removeprefix(names.prefix),
-        "description": _PURPOSES[name],
-        "parameters": {"prefix": {"default": names.prefix, "description": "The deployment's --prefix."}},
+        "address": "{prefix}" + topic.removeprefix(topology.prefix),
+        "description": _PURPOSES[role],
+        "parameters": {"prefix": {"default": topology.prefix, "description": "The deployment's --prefix."}},
         "messages": {kind: {"$ref": f"#/components/messages/{kind}"} for kind in kinds},
         "bindings": {"kafka": {"topicConfiguration": settings}},
     }
 
 
 def _messages() -> dict[str, Schema]:
-    work, routed = examples()
+    work, routed = _examples()
     revision = {REVISION_HEADER: _NUMBER | {"description": "Rises with each message about the work."}}
     moved_to = {MOVED_TO_HEADER: {"type": "string", "enum": [*Route, WITHDRAWN]}}
     cause = {
@@ -115,3 +181,9 @@ def _messages() -> dict[str, Schema]:
 
 def _headers(required: dict[str, Any], optional: dict[str, Any] | None = None) -> Schema:
     return {"type": "object", "properties": required | (optional or {}), "required": list(required)}
+
+
+if __name__ == "__main__":
+    _, folder = sys.argv
+    for filename, text in documents().items():
+        Path(folder, filename).write_text(text, encoding="utf-8")

@@ -1,14 +1,16 @@
-"""An OpenAPI document for the HTTP routes."""
+"""The OpenAPI document of the HTTP routes, generated from the models of their replies."""
 
 from typing import Any, Final
 
 import msgspec
 
 from stream_app.records.names import ID_PATTERN
-from stream_app.schemas.records import Schema
 from stream_app.stats.rows import COLUMNS, FIGURES
 from stream_app.triage.result import SCHEMA_VERSION
-from stream_app.web import shapes
+from stream_app.web import replies
+from stream_app.web.routes import TableQuery
+
+Schema = dict[str, Any]
 
 _SCHEMAS: Final = "#/components/schemas/"
 _LOADING: Final = {503: "The tables are still loading."}
@@ -26,21 +28,27 @@ _ID: Final = {
     "example": "W3148573243",
 }
 
+# Each path's operation id, the body of its reply, and its errors by status.
 _ROUTES: Final[dict[str, tuple[str, type, dict[int, str]]]] = {
-    "/api/summary": ("summary", shapes.Summary, _LOADING),
-    "/api/history": ("history", shapes.History, _LOADING),
-    "/api/venues": ("venues", shapes.Page, _OF_A_TABLE),
-    "/api/institutions": ("institutions", shapes.Page, _OF_A_TABLE),
-    "/api/agreement": ("agreement", shapes.Agreements, _LOADING),
-    "/api/works/{id}": ("work", shapes.Decision, _OF_A_WORK),
-    "/healthz": ("health", shapes.Healthy, {503: "The worker is stuck. A restore or an outage is not that."}),
-    "/readyz": ("readiness", shapes.Ready, {503: "Why the worker is not ready."}),
+    "/api/summary": ("summary", replies.Summary, _LOADING),
+    "/api/history": ("history", replies.History, _LOADING),
+    "/api/venues": ("venues", replies.Page, _OF_A_TABLE),
+    "/api/institutions": ("institutions", replies.Page, _OF_A_TABLE),
+    "/api/agreement": ("agreement", replies.Agreements, _LOADING),
+    "/api/works/{id}": ("work", replies.Decision, _OF_A_WORK),
+    "/healthz": (
+        "health",
+        replies.Healthy,
+        {503: "The worker is stuck. A restore or an outage is not that."},
+    ),
+    "/readyz": ("readiness", replies.Ready, {503: "Why the worker is not ready."}),
 }
 
 
 def openapi_document() -> Schema:
-    replies = [shapes.Error, *(shape for _, shape, _ in _ROUTES.values())]
-    _, schemas = msgspec.json.schema_components(replies, ref_template=_SCHEMAS + "{name}")
+    """Build the content of `openapi.json`."""
+    bodies = [replies.Error, *(body for _, body, _ in _ROUTES.values())]
+    _, schemas = msgspec.json.schema_components(bodies, ref_template=_SCHEMAS + "{name}")
     schemas["Page"]["properties"]["rows"]["items"] = {"$ref": _SCHEMAS + "Row"}
     operations = {path: _json_operation(*route) for path, route in _ROUTES.items()} | {
         "/metrics": _text_operation("metrics", "Metrics for Prometheus.", "text/plain"),
@@ -61,22 +69,22 @@ def openapi_document() -> Schema:
     }
 
 
-def _json_operation(name: str, shape: type, errors: dict[int, str]) -> Schema:
-    parameters: dict[type, list[Schema]] = {shapes.Page: _table_parameters(), shapes.Decision: [_ID]}
+def _json_operation(name: str, body: type, errors: dict[int, str]) -> Schema:
+    parameters: dict[type, list[Schema]] = {replies.Page: _table_parameters(), replies.Decision: [_ID]}
     return {
         "operationId": name,
-        "summary": shape.__doc__,
-        "parameters": parameters.get(shape, []),
+        "summary": body.__doc__,
+        "parameters": parameters.get(body, []),
         "responses": {
-            "200": _response("OK", shape),
-            **{str(status): _response(meaning, shapes.Error) for status, meaning in errors.items()},
-            "default": _response("403 for a foreign Host on loopback; 500 for a bug.", shapes.Error),
+            "200": _response("OK", body),
+            **{str(status): _response(meaning, replies.Error) for status, meaning in errors.items()},
+            "default": _response("403 for a foreign Host on loopback; 500 for a bug.", replies.Error),
         },
     }
 
 
-def _response(description: str, shape: type) -> Schema:
-    schema = {"$ref": _SCHEMAS + shape.__name__}
+def _response(description: str, body: type) -> Schema:
+    schema = {"$ref": _SCHEMAS + body.__name__}
     return {"description": description, "content": {"application/json": {"schema": schema}}}
 
 
@@ -87,7 +95,7 @@ def _text_operation(name: str, summary: str, media_type: str) -> Schema:
 
 def _table_parameters() -> list[Schema]:
     parameters = []
-    for name, field in shapes.TableQuery.model_json_schema()["properties"].items():
+    for name, field in TableQuery.model_json_schema()["properties"].items():
         given = field.get("anyOf", [field])[0]  # A parameter is left out, never null.
         schema = {key: value for key, value in given.items() if key not in ("title", "description")}
         parameters.append(

@@ -3,6 +3,7 @@ import sys
 import pytest
 
 from stream_app.cli import devkit
+from stream_app.devkit import synthetic
 
 
 class Clock:
@@ -26,7 +27,7 @@ def feed(tmp_path, monkeypatch):
     def at_ten_a_second(count, oversleep):
         clock = Clock(tmp_path / "out", oversleep)
         with (tmp_path / "out").open("w") as out, monkeypatch.context() as patch:
-            patch.setattr(devkit, "time", clock)
+            patch.setattr(synthetic, "time", clock)
             patch.setattr(sys, "stdout", out)
             devkit.generate(count, rate=10)
         return clock.seen_at

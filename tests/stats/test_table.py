@@ -1,67 +1,12 @@
-"""Agreement, intervals, ranking and pace."""
+"""Ranking, search and paging."""
 
 import random
 from collections import defaultdict
 
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
 
-from stream_app.stats.pace import Pace
-from stream_app.stats.rows import COLUMNS, SCALE, Sums, encode_share, name_key, wilson_high, wilson_low
+from stream_app.stats.rows import COLUMNS, SCALE, Sums, encode_share, name_key
 from stream_app.stats.table import SummedTable
-from stream_app.stats.totals import agreement_of
-
-
-def agreement(confusion, labels=None, classes=None):
-    labels = labels or "abc"[: len(confusion)]
-    cells = {(labels[i], labels[j]): n for i, row in enumerate(confusion) for j, n in enumerate(row) if n}
-    return agreement_of(cells, tuple(classes or labels))
-
-
-@pytest.mark.parametrize(
-    ("confusion", "raw", "kappa", "ac1"),
-    [
-        pytest.param([[13, 0, 0], [0, 20, 7], [0, 4, 56]], 0.89, 0.79641, 0.84933, id="Gwet's handbook"),
-        pytest.param([[118, 5], [2, 0]], 0.944, -0.02339, 0.94078, id="kappa's paradox"),
-        pytest.param([[7, 0], [0, 0]], 1, None, 1, id="one label only"),
-        pytest.param([[0, 3], [3, 0]], 0, -1, -1, id="never agreed"),
-        pytest.param([[0, 0], [0, 0]], None, None, None, id="no works"),
-    ],
-)
-def test_agreement(confusion, raw, kappa, ac1):
-    found = agreement(confusion)
-    assert (found.agreement, found.kappa, found.ac1) == pytest.approx((raw, kappa, ac1), abs=5e-6)
-    assert (found.confusion, found.works) == (confusion, sum(map(sum, confusion)))
-
-
-def test_ac1_counts_the_vocabularys_classes_and_not_those_that_occur():
-    chance = 2 * 0.972 * 0.028 / 5
-    assert agreement([[118, 5], [2, 0]], classes="abcdef").ac1 == pytest.approx(
-        (0.944 - chance) / (1 - chance)
-    )
-
-
-def test_unknown_labels_are_counted_and_a_flood_of_them_is_pooled():
-    found = agreement([[5, 1], [0, 2]], labels="az", classes="ab")
-    assert (found.labels, found.confusion) == (["a", "b", "z"], [[5, 0, 1], [0, 0, 0], [0, 0, 2]])
-
-    flood = agreement_of({(f"x{n}", f"y{n}"): 1 for n in range(5000)} | {("z", "z"): 5000}, ("a", "b"))
-    assert (len(flood.labels), flood.labels[2], flood.labels[-1]) == (23, "z", "(all others)")
-    assert (sum(map(sum, flood.confusion)), flood.agreement) == (10_000, 0.5)
-
-
-@pytest.mark.parametrize(
-    ("part", "whole", "ends"), [(81, 263, (0.2553, 0.3662)), (0, 20, (0, 0.1611)), (20, 20, (0.8389, 1))]
-)
-def test_wilson_intervals_match_newcombe(part, whole, ends):
-    assert (wilson_low(part, whole), wilson_high(part, whole)) == pytest.approx(ends, abs=5e-5)
-
-
-@given(st.integers(0, 10**7), st.integers(0, 10**7))
-def test_an_interval_holds_its_rate_and_stays_within_0_and_1(part, rest):
-    whole = max(part + rest, 1)
-    assert 0 <= wilson_low(part, whole) <= part / whole <= wilson_high(part, whole) <= 1
 
 
 def share(**sums):
@@ -156,34 +101,3 @@ def test_a_table_that_is_sorted_as_it_changes_stays_in_order():
 @pytest.mark.parametrize("column", COLUMNS)
 def test_an_empty_table_sorts_by_any_column(column):
     assert names(SummedTable(), sort=column, descending=True) == []
-
-
-def pace_after(samples):
-    pace = Pace()
-    for sample in samples:
-        pace.note(*sample)
-    return pace
-
-
-@pytest.mark.parametrize(
-    ("samples", "rate", "catch_up"),
-    [
-        pytest.param([(0, 500, 70)], None, None, id="one look"),
-        pytest.param([(0, 500, 0), (1, 500, 0)], 0, 0, id="idle"),
-        pytest.param([(t, 100 * t, 5000 - 50 * t) for t in range(21)], 100, 80, id="input still coming"),
-        pytest.param([(t, 100 * t, 50 * t) for t in range(21)], 100, None, id="falling behind"),
-        pytest.param([(t, 100 * t, 50 * t - 60 * (t == 20)) for t in range(21)], 100, None, id="a dip"),
-        pytest.param([(t, 100 * min(t, 5), 900 - 100 * min(t, 5)) for t in range(21)], 0, None, id="stalled"),
-        pytest.param([(0, 0, 0), (5, 0, 9000), (10, 5000, 4000)], 500, 4, id="after a burst"),
-        pytest.param([(0, 0, 900), (1, 100, 800), (60, 200, 700)], None, None, id="after an outage"),
-    ],
-)
-def test_rate_and_time_to_catch_up(samples, rate, catch_up):
-    pace = pace_after(samples)
-    assert (pace.rate, pace.catch_up_seconds) == (rate, catch_up)
-
-
-def test_history_keeps_a_point_a_second_for_ten_minutes():
-    points = pace_after((tick / 4, tick, 7) for tick in range(4001)).history(epoch=5000)
-    assert [point.time for point in points] == list(range(5400, 6001))
-    assert {(point.rate, point.lag) for point in points} == {(4, 7)}

@@ -1,4 +1,4 @@
-"""How fast the deployment works, and when it will have caught up."""
+"""Estimating how fast a deployment handles its input, and when it will have caught up."""
 
 from collections import deque
 from typing import Annotated, Final, NamedTuple
@@ -13,6 +13,8 @@ _HISTORY_SECONDS: Final = 600
 
 
 class Point(Struct, frozen=True):
+    """The rate and the lag at one moment."""
+
     time: Annotated[float, Meta(description="Unix seconds.")]
     rate: float
     lag: int
@@ -24,17 +26,19 @@ class _Sample(NamedTuple):
     lag: int
 
 
-class Pace:
+class Throughput:
+    """The rate of work and the time to catch up, estimated from samples of the totals."""
+
     def __init__(self) -> None:
         self._samples: deque[_Sample] = deque()
-        self._points: deque[tuple[float, float, int]] = deque()
+        self._points: deque[Point] = deque()  # Timed by the samples' clock.
         self.rate: float | None = None
         """Input messages a second, over the last 10 seconds. None until there are two samples in them."""
         self.catch_up_seconds: float | None = None
         """0 with no lag, and None unless the lag is shrinking."""
 
     def note(self, at: float, handled: int, lag: int) -> None:
-        """`at` is by a clock that never jumps, and `handled` counts from the deployment's start."""
+        """Add a sample. `at` is a monotonic time, and `handled` counts messages since the very first."""
         samples, points = self._samples, self._points
         while samples and at - samples[0].at > _WINDOW_SECONDS:
             samples.popleft()
@@ -42,18 +46,18 @@ class Pace:
         span = at - samples[0].at
         self.rate = round((handled - samples[0].handled) / span, 1) if span >= _STEP_SECONDS else None
 
-        # From the peak, or a burst of input would hide the progress made since.
+        # Measured from the peak, because a burst of input would otherwise hide the progress made since.
         peak = max(samples, key=lambda sample: sample.lag)
         if peak.lag > lag and at - peak.at >= TREND_SECONDS:
             self.catch_up_seconds = round(lag * (at - peak.at) / (peak.lag - lag), 3)
         else:
             self.catch_up_seconds = None if lag else 0
 
-        if self.rate is not None and (not points or at - points[-1][0] >= _STEP_SECONDS):
-            points.append((at, self.rate, lag))
-        while points and at - points[0][0] > _HISTORY_SECONDS:
+        if self.rate is not None and (not points or at - points[-1].time >= _STEP_SECONDS):
+            points.append(Point(at, self.rate, lag))
+        while points and at - points[0].time > _HISTORY_SECONDS:
             points.popleft()
 
     def history(self, epoch: float) -> list[Point]:
-        """Oldest first. `epoch` is the Unix time at which the samples' clock read 0."""
-        return [Point(round(epoch + at, 2), rate, lag) for at, rate, lag in self._points]
+        """List the last 10 minutes, oldest first. `epoch` is the Unix time at which `at` was 0."""
+        return [Point(round(epoch + point.time, 2), point.rate, point.lag) for point in self._points]
