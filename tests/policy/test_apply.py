@@ -17,7 +17,7 @@ from stream_app.policy.file import as_toml
 from stream_app.policy.model import Audit, Policy, Rules, Thresholds
 from stream_app.policy.topic import PolicyTopic
 from stream_app.stats.reader import follow
-from stream_app.topology import Topology, set_up
+from stream_app.topology import POLICY, Topology, set_up
 from stream_app.worker import running_worker
 from tests.support import clients, commands, recount
 from tests.support.records import triage_of, work
@@ -43,10 +43,10 @@ async def apply(site, policy, *before_each_send, on_progress=lambda _: None):
     steps = list(before_each_send)
 
     class Staged(applying.PolicyChange):
-        async def _keep_pace(self):
+        async def _wait_for_small_backlog(self):
             if steps and (step := steps.pop(0)):
                 await step()
-            await super()._keep_pace()
+            await super()._wait_for_small_backlog()
 
     async with deployment_of(site) as deployment, follow(deployment) as totals, asyncio.timeout(300):
         applied = await Staged(deployment, totals, policy, on_progress).run()
@@ -158,7 +158,7 @@ async def test_a_batch_that_is_in_flight_under_the_old_policy_is_waited_for(site
 
 async def test_the_last_applied_policy_counts_and_a_late_first_offer_does_not(site):
     async with deployment_of(site) as deployment:
-        log, topic = PolicyTopic(deployment), deployment.topology.policy
+        log, topic = PolicyTopic(deployment), deployment.topology.name(POLICY)
         assert await log.stored() is None
         assert await log.adopt(MINE) == await log.adopt(AUDIT_ALL) == MINE
         await site.send_to(topic, {"key": "initial", "value": Policy().model_dump_json()})

@@ -37,7 +37,11 @@ class Owner:
 
     def handle(self, message, topic="input", partition=0, timestamp=0):
         self.offset += 1
-        fetched = KafkaRecord(topic, partition, self.offset, timestamp, *message)
+        self._run(KafkaRecord(topic, partition, self.offset, timestamp, *message))
+        while self.topics["forwarding"]:  # Input on another partition reaches its owner this way.
+            self._run(KafkaRecord("forwarding", 0, self.offset, timestamp, *self.topics["forwarding"].pop(0)))
+
+    def _run(self, fetched):
         for (destination, _), messages in run_stages([fetched], self.policy, self.rows.__getitem__).items():
             self.topics[destination] += messages
 
