@@ -29,7 +29,7 @@ format: .venv/dev.installed
 	$(BIN)/ruff format
 
 schemas: .venv/run.installed
-	$(BIN)/python -m stream_app.devkit.schemas schemas
+	$(BIN)/python -m scripts.schemas schemas
 
 clean:
 	rm -rf .venv .data .demo

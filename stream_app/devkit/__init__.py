@@ -1,1 +1,1 @@
-"""Tools for trying and developing the service: an embedded Kafka, synthetic records, and the schemas."""
+"""What it takes to try the service without a cluster or a harvester: a real Kafka, and synthetic records."""

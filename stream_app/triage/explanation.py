@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Final
 
-from stream_app.policy.model import Policy, Rules
+from stream_app.policy.model import Policy
 from stream_app.records.models import Work
 from stream_app.records.parsing import Record
 from stream_app.records.vocabulary import (
@@ -70,11 +70,10 @@ class _Explainer:
         self._work, self._decision, self._found, self._policy = work, decision, decision.disagreement, policy
 
     def why(self, reason: str) -> str:
-        """Explain one reason. A rule that has no method falls back on its description in `Rules`."""
+        """Explain one reason."""
         if (axis := reason.removesuffix("_differs")) in AXES:
             return _axis_differs(axis, getattr(self._found.axes, axis))
-        method = getattr(self, reason, None)
-        return str(method() if method else Rules.model_fields[reason].description)
+        return str(getattr(self, reason)())
 
     def no_prediction(self) -> str:
         return "The record has no prediction."

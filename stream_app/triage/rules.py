@@ -53,7 +53,7 @@ def triage_record(
     votes = compare_votes(prediction) if prediction else None
     disagreement = find_disagreement(record.work, votes)
     reasons = find_reasons(record, votes, disagreement, policy)
-    route = ROUTE_OF_REASON.get(reasons[0], Route.REVIEW)  # An undeclared rule must not stop a worker.
+    route = ROUTE_OF_REASON[reasons[0]]
     priority = None
     if route is Route.REVIEW:
         priority = find_priority(reasons, prediction, disagreement, policy.weights)
@@ -149,7 +149,7 @@ def _disputes(
 ) -> Iterator[tuple[float, float]]:
     """Yield each dispute's weight and its width, which is 0 for a near tie and 1 for a flat contradiction."""
     for reason in reasons:
-        weight: float = getattr(weights, reason, 0.0)  # A forgotten weight must not stop a worker.
+        weight: float = getattr(weights, reason)
         if reason in _AXIS_OF_REASON:
             margin = getattr(found.axes, _AXIS_OF_REASON[reason]).margin
             yield weight, _UNKNOWN_WIDTH if margin is None else max(margin, 0)

@@ -27,7 +27,7 @@ _SORT: Final = "A column. A rate or a mean ranks by its 95% interval, with the s
 
 
 class Routes:
-    """The handlers of every route except the dashboard's files. `devkit/openapi.py` documents them."""
+    """The handlers of every route except the dashboard's files. `scripts/openapi.py` documents them."""
 
     def __init__(self, prefix: str, live: LiveStats, status: Status, lookup: Lookup) -> None:
         self._prefix, self._live, self._status, self._lookup = prefix, live, status, lookup

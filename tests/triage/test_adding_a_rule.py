@@ -5,11 +5,10 @@ import re
 
 import pytest
 
-from stream_app.policy.model import INSUFFICIENT_PAYLOAD_RULES, Policy, Rules, Weights
-from stream_app.records.parsing import parse_record
+from stream_app.policy.model import INSUFFICIENT_PAYLOAD_RULES, Rules, Weights
 from stream_app.records.vocabulary import AXES
 from stream_app.triage import explanation, rules
-from tests.support.records import ROOT, encoded, work
+from tests.support.records import ROOT
 
 RULES = list(Rules.model_fields)
 
@@ -53,15 +52,3 @@ def test_the_dashboard_knows_the_rules_for_insufficient_payload():
     assert set(re.findall(r"\w+", listed)) == set(INSUFFICIENT_PAYLOAD_RULES), (
         f"Make `insufficient` in stream_app/web/static/words.js list {INSUFFICIENT_PAYLOAD_RULES}."
     )
-
-
-def test_a_rule_that_has_only_its_condition_goes_to_review_and_stops_no_worker(monkeypatch):
-    monkeypatch.setattr(rules, "find_reasons", lambda *_: ("half_added",))
-    triage = rules.triage_record(parse_record(encoded(work())), Policy())
-    assert (triage.route, triage.reasons, triage.priority) == ("review", ("half_added",), 0)
-
-
-def test_a_rule_without_an_explanation_falls_back_on_its_description(monkeypatch):
-    monkeypatch.delattr(explanation._Explainer, "retracted")
-    found = explanation.explain(parse_record(encoded(work(is_retracted=True))), Policy())
-    assert found.points == [("retracted", "It is retracted, or has an expression of concern.")]

@@ -11,7 +11,7 @@ from typing import Any, Final
 import msgspec
 from pydantic.json_schema import GenerateJsonSchema
 
-from stream_app.devkit.openapi import Schema, openapi_document
+from scripts.openapi import Schema, openapi_document
 from stream_app.devkit.synthetic import synthetic_works
 from stream_app.pipeline.dead_letters import ERROR_HEADER_PREFIX, SOURCE_HEADER
 from stream_app.pipeline.decide import MOVED_TO_HEADER, REVISION_HEADER, WITHDRAWN

@@ -4,7 +4,7 @@ import openapi_spec_validator
 import pytest
 from jsonschema import Draft202012Validator
 
-from stream_app.devkit.schemas import documents
+from scripts.schemas import documents
 from stream_app.web.routes import Routes
 from tests.support.monitoring import OPENAPI
 from tests.support.records import ROOT, SAMPLES, triage_of, work

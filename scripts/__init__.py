@@ -1,0 +1,1 @@
+"""The generator of `schemas/`. It is not installed with the service."""
