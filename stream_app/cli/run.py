@@ -1,4 +1,4 @@
-"""`run`."""
+"""The `run` command, which publishes files and runs a worker, and the summary that `--once` prints."""
 
 import asyncio
 import contextlib
@@ -17,11 +17,12 @@ from rich.text import Text
 from stream_app.cli import report
 from stream_app.cli.command import option
 from stream_app.cli.options import NewTopicOptions, PolicyOption, Target, TargetOptions
-from stream_app.cli.publish import FEW_WORKS, FILES_HELP, AllowPartial, FileReading, Published, publish_files
+from stream_app.cli.publish import FILES_HELP, AllowPartial, Encoding, Published, publish_files, read_files
 from stream_app.cli.report import Block
 from stream_app.cli.terminal import Progress, counted, printable
 from stream_app.engine.status import Status
 from stream_app.errors import Failure, Unavailable
+from stream_app.ingest.publish import FEW_WORKS
 from stream_app.pipeline.decide import Entry, Outcome
 from stream_app.pipeline.reading import entries_since, has_letter_from, ledger_ends
 from stream_app.policy.model import Policy
@@ -33,6 +34,9 @@ from stream_app.web.listening import DEFAULT_PORT, listen
 log = logging.getLogger(__name__)
 
 _ACTIVITY_SECONDS: Final = 10
+_TOP_ROWS: Final = 5
+_TITLE_LENGTH: Final = 70
+_ALWAYS_SHOWN: Final = (Outcome.NEW, Outcome.KNOWN, Outcome.REVISED, Outcome.REFUSED)
 
 
 async def run(
@@ -40,6 +44,7 @@ async def run(
     *,
     once: Annotated[bool, option("once", "End when the input is drained, and print what happened.")] = False,
     allow_partial: AllowPartial = False,
+    encoding: Encoding = None,
     policy: PolicyOption,
     web_port: Annotated[
         int | None,
@@ -63,35 +68,35 @@ async def run(
     """Publish the files, if any, and run a worker until stopped. A second run is a second worker."""
     from stream_app.worker import running_worker  # Faust and aiohttp would slow every command's start.
 
-    reading = FileReading(files) if files else None
+    reading = read_files(files, encoding) if files else None
+    data_dir, published = target.embedded.data_dir, Published({}, {})
     try:
         async with contextlib.AsyncExitStack() as stack:
+            # 1. Take the port, reach Kafka, and create the topics and the policy if they are missing.
             listener = None if web_port == 0 else stack.enter_context(listen(web_host, web_port))
             cluster = await stack.enter_async_context(target.cluster())
             deployment = await set_up(cluster, target.topology, new_topics.partitions, new_topics.replication)
-            policies = await _policy_log(deployment, policy)
+            policies = await _adopt_policy(deployment, policy)
+
+            # 2. Note where the deployment stands, to tell later what this run did.
             totals = await stack.enter_async_context(follow(deployment))
             await totals.refresh()
             before, ledger_starts = totals.totals().outcomes, await ledger_ends(deployment)
 
-            data_dir = target.embedded.data_dir
-            async with running_worker(
-                deployment, policies, data_dir, listener, skip_expired=skip_expired
-            ) as status:
-                published = Published()
+            # 3. Publish and route. Without --once, only a signal or a failure ends this step.
+            worker = running_worker(deployment, policies, data_dir, listener, skip_expired=skip_expired)
+            async with worker as status:
                 if reading:
-                    published = await publish_files(
-                        reading, cluster, deployment.topic(WORKS), allow_partial=allow_partial
-                    )
+                    works = deployment.topic(WORKS)
+                    published = await publish_files(reading, cluster, works, allow_partial=allow_partial)
                 if not once:
                     await _log_activity(totals)
                 await _drain(totals, status, before)
 
+            # 4. Print what happened.
             outcomes = totals.totals().outcomes - before
             entries = await entries_since(deployment, ledger_starts) if outcomes.total() <= FEW_WORKS else {}
-            figures = await stack.enter_async_context(follow(deployment, VENUES, INSTITUTIONS))
-            await figures.refresh()
-            show_run(target, outcomes, entries, published.titles, figures)
+            await _show_summary(target, deployment, outcomes, _works(entries, published.titles))
             if reading and outcomes[Outcome.REFUSED] and not reading.refused:
                 # Only a worker knows that a valid record is too large for one of the topics.
                 return int(await has_letter_from(deployment, published.offsets))
@@ -102,7 +107,7 @@ async def run(
     return 1 if reading and reading.refused else 0
 
 
-async def _policy_log(deployment: Deployment, given: Policy | None) -> PolicyTopic:
+async def _adopt_policy(deployment: Deployment, given: Policy | None) -> PolicyTopic:
     policies = PolicyTopic(deployment)
     policy = await policies.adopt(given or Policy())
     if given and given.id != policy.id:
@@ -126,24 +131,17 @@ async def _drain(totals: ChangelogReader, status: Status, before: Counter[str]) 
 
 
 async def _log_activity(totals: ChangelogReader) -> NoReturn:
-    """For the whole deployment, and only when something happened."""
+    """Log what the whole deployment has handled, every few seconds in which it handled anything."""
     while True:
         before = totals.totals().outcomes
         await asyncio.sleep(_ACTIVITY_SECONDS)
         with contextlib.suppress(Unavailable):
             await totals.refresh()
         if outcomes := totals.totals().outcomes - before:
-            log.info("%s. Lag %s.", describe(outcomes), f"{totals.lag:,}")
+            log.info("%s. Lag %s.", _describe(outcomes), f"{totals.lag:,}")
 
 
-# What `run --once` prints at its end.
-
-_TOP_ROWS: Final = 5
-_TITLE_LENGTH: Final = 70
-_ALWAYS_SHOWN: Final = (Outcome.NEW, Outcome.KNOWN, Outcome.REVISED, Outcome.REFUSED)
-
-
-def describe(outcomes: Counter[str]) -> str:
+def _describe(outcomes: Counter[str]) -> str:
     parts = [
         f"{outcomes[outcome]:,} {outcome}"
         for outcome in Outcome
@@ -152,18 +150,14 @@ def describe(outcomes: Counter[str]) -> str:
     return f"{counted(outcomes.total(), 'record')}: {', '.join(parts)}"
 
 
-def show_run(
-    target: Target,
-    outcomes: Counter[str],
-    entries: Mapping[str, Entry],
-    titles: Mapping[str, str | None],
-    figures: ChangelogReader,
-) -> None:
-    totals = figures.totals()
-    tables = [(table, *figures.tables[table].page(limit=_TOP_ROWS)) for table in (VENUES, INSTITUTIONS)]
+async def _show_summary(target: Target, deployment: Deployment, outcomes: Counter[str], works: Block) -> None:
+    async with follow(deployment, VENUES, INSTITUTIONS) as figures:
+        await figures.refresh()
+        totals = figures.totals()
+        tables = [(table, *figures.tables[table].page(limit=_TOP_ROWS)) for table in (VENUES, INSTITUTIONS)]
     report.show(
-        report.heading(f"This run: {describe(outcomes)}"),
-        _works(entries, titles),
+        report.heading(f"This run: {_describe(outcomes)}"),
+        works,
         *report.totals(totals),
         *(report.names(table, total, list(rows)) for table, total, rows in tables if total),
         report.CAVEAT if totals.all_works.works else None,
@@ -173,21 +167,17 @@ def show_run(
 
 def _works(entries: Mapping[str, Entry], titles: Mapping[str, str | None]) -> Block:
     grid = report.table(["Work", "Route", "Reasons"], ["Priority"])
-    grid.columns[1].no_wrap = grid.columns[2].no_wrap = True
+    _, route_column, reasons_column, _ = grid.columns
+    route_column.no_wrap = reasons_column.no_wrap = True
     in_file_order = [work_id for work_id in {**titles, **entries} if work_id in entries]
     for work_id in in_file_order:
         title = Text(printable(" ".join((titles.get(work_id) or "").split())), "dim")
         title.truncate(_TITLE_LENGTH, overflow="ellipsis")
         work = Text.assemble(work_id, " ", title)
         if version := entries[work_id].version:
-            route, priority = version.facts.route, version.priority
-            reasons = "\n".join(version.facts.reasons)
-            grid.add_row(
-                work,
-                Text(route, report.ROUTE_STYLES[route]),
-                reasons,
-                "" if priority is None else f"{priority:.2f}",
-            )
+            route = Text(version.facts.route, report.ROUTE_STYLES[version.facts.route])
+            priority = "" if version.priority is None else f"{version.priority:.2f}"
+            grid.add_row(work, route, "\n".join(version.facts.reasons), priority)
         else:
             grid.add_row(work, Text("withdrawn", "dim"))
     return grid if grid.rows else None
@@ -209,11 +199,10 @@ def _next_steps(target: Target, *, has_dead_letters: bool) -> Block:
 
 
 def _program() -> str:
-    """The command as this user can type it: `make run` does not put it on PATH."""
+    """Return the command as this user can type it, since `make run` does not put it on PATH."""
     called = Path(sys.argv[0])
     if called.name == "__main__.py":
         return f"{shlex.quote(sys.executable)} -m stream_app"
     on_path = shutil.which(called.name)
-    return (
-        called.name if on_path and called.exists() and called.samefile(on_path) else shlex.quote(sys.argv[0])
-    )
+    is_on_path = on_path and called.exists() and called.samefile(on_path)
+    return called.name if is_on_path else shlex.quote(sys.argv[0])

@@ -1,4 +1,4 @@
-"""`tail`."""
+"""The `tail` command, which follows a route or the dead letters."""
 
 import asyncio
 import contextlib
@@ -8,26 +8,23 @@ import time
 from enum import StrEnum
 from typing import Annotated, Final
 
-import msgspec
-
 from stream_app.cli.command import option
 from stream_app.cli.options import Destination, TargetOptions
 from stream_app.cli.terminal import printable, shortened
-from stream_app.export.tail import tail_of
+from stream_app.export.tail import Event, as_json, event_of, tail_of
 from stream_app.export.text import plain_text
 from stream_app.messages import KafkaRecord
-from stream_app.pipeline.dead_letters import DeadLetter, read_dead_letter
+from stream_app.pipeline.dead_letters import DeadLetter
 from stream_app.pipeline.decide import WITHDRAWN
-from stream_app.pipeline.route import Departure, RoutedWork, read_departure, read_routed
-from stream_app.topology import DEAD_LETTER
-
-_Event = RoutedWork | Departure | DeadLetter
+from stream_app.pipeline.route import Departure, RoutedWork
 
 _PIPE_CHECK_SECONDS: Final = 0.2
 _TITLE_LENGTH: Final = 80
 
 
 class TailFormat(StrEnum):
+    """How `tail` prints each message."""
+
     TEXT = "text"
     JSONL = "jsonl"
 
@@ -53,13 +50,13 @@ async def tail(
             async with contextlib.aclosing(batches):
                 async for records in batches:
                     for record in records:
-                        if event := _event_of(record, route):
-                            out.write((_as_text(event, record) if as_text else _as_json(event)) + b"\n")
+                        if event := event_of(record, route):
+                            out.write((_as_text(event, record) if as_text else as_json(event)) + b"\n")
                     out.flush()
 
 
 async def _raise_when_unread(descriptor: int) -> None:
-    """A write would find that `head` has gone, but a quiet topic gives nothing to write."""
+    """Raise when the output's reader has gone. A write would notice, but a quiet topic causes none."""
     poller = select.poll()
     poller.register(descriptor, select.POLLERR | select.POLLHUP)
     while not any(events & (select.POLLERR | select.POLLHUP) for _, events in poller.poll(0)):
@@ -67,20 +64,7 @@ async def _raise_when_unread(descriptor: int) -> None:
     raise BrokenPipeError
 
 
-def _event_of(record: KafkaRecord, route: str) -> _Event | None:
-    message = record.message()
-    if route == DEAD_LETTER:
-        return read_dead_letter(message)
-    return read_departure(message) if record.value is None else read_routed(record.value)
-
-
-def _as_json(event: _Event) -> bytes:
-    if isinstance(event, RoutedWork):
-        return event.value
-    return msgspec.json.encode(event.as_json() if isinstance(event, DeadLetter) else event)
-
-
-def _as_text(event: _Event, record: KafkaRecord) -> bytes:
+def _as_text(event: Event, record: KafkaRecord) -> bytes:
     match event:
         case DeadLetter(code=code, message=message, stamp=stamp):
             line = f"{code}  partition {stamp.partition} offset {stamp.offset}  {message}"

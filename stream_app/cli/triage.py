@@ -1,4 +1,4 @@
-"""`triage`, which needs no Kafka."""
+"""The `triage` command, which decides routes without Kafka, and its reports on what a policy does."""
 
 import shutil
 import sys
@@ -14,16 +14,25 @@ from rich.text import Text
 from stream_app.cli import report
 from stream_app.cli.command import option, whole_variable
 from stream_app.cli.options import DEFAULT, POLICY_HELP, load_policy
-from stream_app.cli.publish import FileReading, Files
+from stream_app.cli.publish import Encoding, Files, read_files, show_progress
 from stream_app.cli.report import ROUTE_STYLES, Block
 from stream_app.cli.terminal import Progress, counted, printable, say, shortened
+from stream_app.ingest.files import FileReading
 from stream_app.policy.model import Policy
 from stream_app.records.parsing import Record
-from stream_app.triage.explanation import Explanation
 from stream_app.triage.explanation import explain as explain_record
 from stream_app.triage.result import Route
 from stream_app.triage.rules import ROUTE_OF_REASON, enrich, triage_record
 from stream_app.triage.summary import Counts, Summary
+
+_TITLE_LENGTH: Final = 100
+_LEGEND: Final = Text(
+    "A work can have several reasons. Review counts those on that route,\n"
+    "and Alone those that this rule and no other sends there.",
+    "dim",
+)
+
+_Move = TypeVar("_Move", bound=tuple[str, ...])
 
 
 def triage(
@@ -40,6 +49,7 @@ def triage(
             callback=whole_variable,
         ),
     ] = None,
+    encoding: Encoding = None,
 ) -> int:
     """Decide routes without Kafka. Prints the enriched records as JSON Lines."""
     paths = [Path(name) for name in policy] if policy else [DEFAULT]
@@ -47,12 +57,22 @@ def triage(
         raise typer.BadParameter("choose one of --summary and --explain")
     if len(paths) > (2 if summary else 1):
         raise typer.BadParameter("give --policy once, or twice with --summary")
-    policies, reading = [load_policy(path) for path in paths], FileReading(files)
+    policies, reading = [load_policy(path) for path in paths], read_files(files, encoding)
     if summary:
         _summarise(reading, paths, policies)
     else:
         _print_each(reading, policies[0], explain=explain)
     return 1 if reading.refused else 0
+
+
+def moves(works: Mapping[_Move, int], *further_columns: str) -> Block:
+    """Tabulate changes of route. Each key is the old route, the new one, and a cell per further column."""
+    if not works:
+        return Text("No work changes its route.")
+    grid = report.table(["From", "To", *further_columns], ["Works"])
+    for move in sorted(works, key=lambda move: (-works[move], move)):
+        grid.add_row(*(Text(cell, ROUTE_STYLES.get(cell, "")) for cell in move), f"{works[move]:,}")
+    return Group(Text(f"A change of route for {counted(sum(works.values()), 'work')}:"), grid)
 
 
 def _summarise(reading: FileReading, paths: Sequence[Path], policies: Sequence[Policy]) -> None:
@@ -62,13 +82,18 @@ def _summarise(reading: FileReading, paths: Sequence[Path], policies: Sequence[P
     names = [f"{policy.id} ({printable(str(path))})" for policy, path in zip(policies, paths, strict=True)]
     under = f"policy {names[0]}" if len(names) == 1 else f"two policies\nA: {names[0]}\nB: {names[1]}"
     heading = f"{counted(reading.records, 'record')}, {reading.refused:,} refused, under {under}"
-    report.show(report.heading(heading), *summary(found))
+    first, *others = found.counts
+    if others:
+        tables = [_two_sets_of_routes(first, *others), moves(found.moves, "Why")]
+    else:
+        tables = [report.routes(first.routes)]
+    report.show(report.heading(heading), *tables, _reasons(found.counts), report.CAVEAT)
 
 
 def _print_each(reading: FileReading, policy: Policy, *, explain: bool) -> None:
     for record in _records(reading, beside_output=True):
         if explain:
-            print(explanation(record, explain_record(record, policy)))
+            print(_explanation(record, policy))
         else:
             sys.stdout.buffer.write(enrich(record, triage_record(record, policy)) + b"\n")
     if reading.refused:
@@ -79,43 +104,10 @@ def _print_each(reading: FileReading, policy: Policy, *, explain: bool) -> None:
 
 def _records(reading: FileReading, *, beside_output: bool) -> Iterator[Record]:
     with Progress("Reading", beside_output=beside_output) as progress:
-        for chunk in reading.chunks():
-            yield from (found for _, found in reading.parse(chunk) if isinstance(found, Record))
-            sys.stdout.flush()  # The next chunk of a pipe may be long in coming.
-            reading.show(progress)
-
-
-# Reports on what a policy does: its counts, its moves, and its reasons for one work.
-
-_Move = TypeVar("_Move", bound=tuple[str, ...])
-
-_TITLE_LENGTH: Final = 100
-_KEY: Final = Text(
-    "A work can have several reasons. Review counts those on that route,\n"
-    "and Alone those that this rule and no other sends there.",
-    "dim",
-)
-
-
-def summary(found: Summary) -> Iterator[Block]:
-    if len(found.counts) == 1:
-        yield report.routes(found.counts[0].routes)
-        yield from _reasons(found.counts, [""])
-    else:
-        yield _two_sets_of_routes(*found.counts)
-        yield moves(found.moves, "Why")
-        yield from _reasons(found.counts, [" A", " B"])
-    yield report.CAVEAT
-
-
-def moves(works: Mapping[_Move, int], *further_columns: str) -> Block:
-    """Each key is the old route, the new route, and a cell for each further column."""
-    if not works:
-        return Text("No work changes its route.")
-    grid = report.table(["From", "To", *further_columns], ["Works"])
-    for move, count in sorted(works.items(), key=lambda item: (-item[1], item[0])):
-        grid.add_row(*(Text(cell, ROUTE_STYLES.get(cell, "")) for cell in move), f"{count:,}")
-    return Group(Text(f"A change of route for {counted(sum(works.values()), 'work')}:"), grid)
+        for batch in reading.batches():
+            yield from (found for _, found in reading.validate(batch) if isinstance(found, Record))
+            sys.stdout.flush()  # The next batch of a pipe may be long in coming.
+            show_progress(progress, reading)
 
 
 def _two_sets_of_routes(first: Counts, second: Counts) -> Block:
@@ -127,7 +119,8 @@ def _two_sets_of_routes(first: Counts, second: Counts) -> Block:
     return grid
 
 
-def _reasons(counts: Sequence[Counts], suffixes: Sequence[str]) -> Iterator[Block]:
+def _reasons(counts: Sequence[Counts]) -> Block:
+    suffixes = [" A", " B"] if len(counts) > 1 else [""]
     columns = [column + suffix for column in ("Works", "Review", "Alone") for suffix in suffixes]
     grid = report.table(["Reason"], columns)
     for reason, route in ROUTE_OF_REASON.items():
@@ -138,12 +131,12 @@ def _reasons(counts: Sequence[Counts], suffixes: Sequence[str]) -> Iterator[Bloc
                 *(f"{each.on_review[reason]:,}" for each in counts if route is Route.REVIEW),
                 *(f"{each.alone[reason]:,}" for each in counts if route is Route.REVIEW),
             )
-    if grid.rows:
-        yield Group(grid, _KEY)
+    return Group(grid, _LEGEND) if grid.rows else None
 
 
-def explanation(record: Record, found: Explanation) -> str:
-    """Plain text, since there may be millions. In a pipe each point stays on one line, for grep."""
+def _explanation(record: Record, policy: Policy) -> str:
+    """Explain a route in plain text, as there may be millions. Lines are not wrapped in a pipe, for grep."""
+    found = explain_record(record, policy)
     title = shortened(" ".join((record.work.title or "").split()), _TITLE_LENGTH)
     points = (f"  - {name}: {why}" for name, why in found.points)
     lines = map(printable, (f"{record.id} {title}".rstrip(), f"  {found.verdict}", *points))

@@ -1,1 +1,1 @@
-"""Works as files for screening tools, one format a module, and the ids in such a file."""
+"""Takes works out of Kafka: chooses them, writes them as files for screening tools, or follows a route."""

@@ -1,46 +1,46 @@
-"""The ids in an earlier export, also after a spreadsheet or a screening tool has saved it again."""
+"""Reads the ids in an earlier export, also after a spreadsheet or a screening tool has saved it again."""
 
 import csv
 import itertools
 import re
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, field
-from typing import Final
+from typing import Final, NamedTuple
 
 import msgspec
 
 from stream_app.errors import Failure
-from stream_app.ingest.csv_cells import SEPARATORS, column_name, read_rows
+from stream_app.ingest.csv_files import SEPARATORS, column_name, read_rows
 from stream_app.ingest.files import JSON_START
 from stream_app.ingest.json_files import JsonSplitter
-from stream_app.ingest.shapes import MAX_SPAN_BYTES, Span
-from stream_app.ingest.text import Damaged, Stream, open_file
+from stream_app.ingest.shapes import MAX_SCAN_BYTES, RawRecord
+from stream_app.ingest.text import Damaged, TextStream, open_file
 from stream_app.pipeline.route import members_of
 from stream_app.records.names import canonical_id
 
-_Found = Iterator[tuple[int, str | None]]  # Each record's line, and its id if it has one.
-
-# Best first. Rayyan puts a number of its own in `key` and `AN`, but keeps the link.
+# In order of preference. Rayyan puts a number of its own in `key` and `AN`, but keeps the link.
 _ID_COLUMNS: Final = ("key", "id", "accession_number", "url", "urls")
 _ID_TAGS: Final = ("AN", "ID", "UR")
 
 _LINES_BEFORE_RECORDS: Final = 50
-_RIS_TAG: Final = re.compile(r"\s*([A-Z][A-Z0-9])\s{1,2}-(?:\s|$)(.*)", re.DOTALL)
-_LEADING_ID: Final = re.compile(rb'\{\s*"id"\s*:\s*"([^"]*)"')
+_RIS_TAG: Final = re.compile(r"\s*(?P<name>[A-Z][A-Z0-9])\s{1,2}-(?:\s|$)(?P<value>.*)", re.DOTALL)
+_LEADING_ID: Final = re.compile(rb'\{\s*"id"\s*:\s*"(?P<id>[^"]*)"')
+
+_IdsByLine = Iterator[tuple[int, str | None]]  # Each record's line, and its id if it has one.
 
 
-@dataclass
-class EarlierExport:
-    ids: set[str] = field(default_factory=set)
-    lines_without_id: list[int] = field(default_factory=list)
+class EarlierExport(NamedTuple):
+    """The ids that a file names, and the lines of its records that have none."""
+
+    ids: set[str]
+    lines_without_id: list[int]
 
 
-def read_earlier_export(path: str) -> EarlierExport:
-    """Raises `Failure` for a file that has content but names no work, or whose rows cannot be told apart."""
-    export = EarlierExport()
+def read_earlier_export(path: str, encoding: str | None = None) -> EarlierExport:
+    """Read a file's ids. Raises `Failure` if it has records but no ids, or its rows cannot be told apart."""
+    export = EarlierExport(set(), [])
     try:
         with open_file(path) as file:
-            for line, work_id in _records(_lines(Stream(file, MAX_SPAN_BYTES)), path):
+            for line, work_id in _records(_lines(TextStream(file, MAX_SCAN_BYTES, encoding)), path):
                 if work_id:
                     export.ids.add(work_id)
                 else:
@@ -56,15 +56,15 @@ def read_earlier_export(path: str) -> EarlierExport:
 
 
 def _lines(blocks: Iterable[bytes]) -> Iterator[str]:
-    """Ids are ASCII, so the code page of the rest does not matter. A very long line comes in parts."""
+    """Yield lines, and a very long one in parts. Ids are ASCII, so undecodable bytes do not matter."""
     unfinished = b""
     for block in itertools.chain(blocks, [b""]):
         lines = (unfinished + block).splitlines(keepends=True)
-        unfinished = lines.pop() if block and len(lines[-1]) < MAX_SPAN_BYTES else b""
+        unfinished = lines.pop() if block and len(lines[-1]) < MAX_SCAN_BYTES else b""
         yield from (line.decode("utf-8-sig", errors="replace") for line in lines)
 
 
-def _records(lines: Iterator[str], path: str) -> _Found:
+def _records(lines: Iterator[str], path: str) -> _IdsByLine:
     start = list(itertools.islice(lines, _LINES_BEFORE_RECORDS))
     if start and start[0].startswith("PK\x03\x04"):
         raise Failure(f"{path} is a workbook or a zip archive. Save the sheet as CSV, or unpack it.")
@@ -72,52 +72,52 @@ def _records(lines: Iterator[str], path: str) -> _Found:
         rest = itertools.chain("\n" * skipped, start[skipped:], lines)  # Blank, to keep the lines' numbers.
         if JSON_START.match(line.encode()):
             return _in_json(rest)
-        if (tag := _RIS_TAG.match(line)) and tag[1] == "TY":
+        if (tag := _RIS_TAG.match(line)) and tag["name"] == "TY":
             return _in_ris(rest)
         if separator := _separator_of(line):
             return _in_table(rest, separator, path)
     return ((number, None) for number, line in enumerate(start, 1) if line.strip())
 
 
-def _in_json(lines: Iterator[str]) -> _Found:
+def _in_json(lines: Iterator[str]) -> _IdsByLine:
     splitter, text = JsonSplitter(), "\n"
     while text:
         text = "".join(itertools.islice(lines, 100))
         for found in splitter.feed(text.encode(), final=not text):
-            if isinstance(found, Span):
+            if isinstance(found, RawRecord):
                 yield found.line, _id_member(found.value)
 
 
 def _id_member(value: bytes) -> str | None:
-    if leading := _LEADING_ID.match(value):  # Whatever an edit did to the rest.
-        return canonical_id(leading[1].replace(b"\\/", b"/").decode())
+    if leading := _LEADING_ID.match(value):  # This finds the id even if an edit broke the rest.
+        return canonical_id(leading["id"].replace(b"\\/", b"/").decode())
     try:
         return canonical_id(msgspec.json.decode(members_of(value)["id"], type=str))
     except (KeyError, ValueError, RecursionError):
         return None
 
 
-def _in_ris(lines: Iterable[str]) -> _Found:
-    """A record ends where the next one starts, so that a lost `ER` loses no id."""
+def _in_ris(lines: Iterable[str]) -> _IdsByLine:
+    """Read RIS. A record ends where the next one starts, so that a lost `ER` tag loses no id."""
     began, values = 0, dict[str, list[str]]()
     for number, line in enumerate(itertools.chain(lines, ["TY  - "]), 1):
         if not (tag := _RIS_TAG.match(line)):
             continue
-        if tag[1] == "TY":
+        if tag["name"] == "TY":
             if began:
                 yield began, _first_id(value for name in _ID_TAGS for value in values.get(name, ()))
             began, values = number, {}
-        values.setdefault(tag[1], []).append(tag[2])
+        values.setdefault(tag["name"], []).append(tag["value"])
 
 
-def _in_table(lines: Iterable[str], separator: str, path: str) -> _Found:
+def _in_table(lines: Iterable[str], separator: str, path: str) -> _IdsByLine:
     rows = read_rows(lines, separator)
     columns, line = [0], 1  # A list of ids has no header.
     try:
         for cells in rows:
             if work_id := _first_id(cells[column] for column in columns if column < len(cells)):
                 yield line, work_id
-            elif header := _id_columns(cells):  # Batches that were joined have several.
+            elif header := _id_columns(cells):  # Joined exports have several headers.
                 columns = header
             elif any(map(str.strip, cells)):
                 yield line, None
@@ -127,7 +127,7 @@ def _in_table(lines: Iterable[str], separator: str, path: str) -> _Found:
 
 
 def _separator_of(line: str) -> str | None:
-    """None unless the line is a header or starts with an id."""
+    """Find a table's separator. Returns None unless the line is a header or starts with an id."""
     splits = {separator: line.replace('"', "").split(separator) for separator in SEPARATORS}
     fitting = [each for each, cells in splits.items() if _id_columns(cells) or canonical_id(cells[0])]
     return max(fitting, key=lambda separator: len(splits[separator]), default=None)
@@ -139,6 +139,6 @@ def _id_columns(cells: list[str]) -> list[int]:
 
 
 def _first_id(values: Iterable[str]) -> str | None:
-    """Tools join several links with ";" or a space, and pandas writes a list as ['…']."""
+    """Find the first id. Tools join several links with ";" or a space, and pandas writes a list as ['…']."""
     words = (word for value in values for word in re.split(r"""[\s;,'"\[\]]+""", value))
     return next(filter(None, map(canonical_id, words)), None)

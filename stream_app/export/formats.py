@@ -1,125 +1,87 @@
-"""What a screening tool shows of a work, as plain text."""
+"""Formats works as JSON Lines, CSV or RIS, and dead letters as JSON Lines or CSV.
 
+A blind export leaves out the machine's labels and reasons, so that they cannot sway a reviewer.
+"""
+
+import contextlib
 import re
-from dataclasses import dataclass
-from typing import Final
+from collections.abc import Callable
+from enum import StrEnum
+from typing import BinaryIO, Final
 
 import msgspec
 
 from stream_app.export.text import csv_line, one_line, plain_text
+from stream_app.pipeline.reading import dead_letters
 from stream_app.pipeline.route import RoutedWork, members_of
 from stream_app.records.vocabulary import AXES
+from stream_app.topology import Deployment
 from stream_app.triage.result import Triage
 
-_DOI_PREFIX: Final = re.compile(r"^(?:https?://(?:dx\.)?doi\.org/|doi: ?)", re.IGNORECASE)
-
-
-@dataclass(frozen=True)
-class Citation:
-    id: str
-    title: str
-    abstract: str
-    authors: list[str]
-    year: int | None
-    venue: str
-    doi: str
-    keywords: list[str]
-    language: str
-    type: str
-    notes: str
-
-    @property
-    def url(self) -> str:
-        """Not the DOI's link: some tools renumber their records, and then this alone holds the id."""
-        return f"https://openalex.org/{self.id}"
-
-
-def citation_of(work: RoutedWork, *, blind: bool) -> Citation:
-    fields = work.fields
-    return Citation(
-        id=work.id,
-        title=plain_text(fields.title),
-        abstract=plain_text(fields.abstract),
-        authors=author_names(fields.authors),
-        year=None if fields.year is None else int(fields.year),
-        venue=plain_text(fields.venue),
-        doi=_DOI_PREFIX.sub("", one_line(fields.doi)),  # Older DOIs have what looks like a tag.
-        keywords=list(filter(None, map(str.strip, plain_text(fields.keywords).split(";")))),
-        language=one_line(fields.lang),
-        type=one_line(fields.type),
-        notes="" if blind else one_line(_notes(fields.triage)),
-    )
-
-
-def _notes(triage: Triage) -> str:
-    """Tools show a record's notes and drop columns that they do not know."""
-    priority = "" if triage.priority is None else f", priority {triage.priority:.2f}"
-    parts = [f"Unvalidated machine labels. Route: {triage.route} ({', '.join(triage.reasons)}){priority}"]
-    found = triage.disagreement
-    agreed = triage.consensus.categories if triage.consensus else None
-    heads = {"Agreed categories": agreed, "Contested": found.contested, "Unconfirmed": found.unconfirmed}
-    parts += [f"{name}: {', '.join(members)}" for name, members in heads.items() if members]
-    for axis in AXES if found.axes else ():
-        labels = getattr(found.axes, axis)
-        said = labels.codex if labels.agree else f"{labels.codex} (Codex) or {labels.gemma} (Gemma)"
-        parts.append(f"{axis.replace('_', ' ').capitalize()}: {said}")
-    return f"{'. '.join(parts)}."
-
-
-# Authors' names. The field is not part of the contract, so any likely shape is taken.
-
-_NAME_KEYS = ("name", "display_name", "author_name", "full_name", "literal", "author", "raw_author_name")
-
-
-def author_names(authors: msgspec.Raw) -> list[str]:
-    """From names joined with ";", or a list of names or of objects. Anything else gives none."""
-    try:
-        found = msgspec.json.decode(authors)
-    except msgspec.DecodeError:  # A number too large to read.
-        return []
-    if isinstance(found, str):
-        found = plain_text(found).split(";")
-    return list(filter(None, map(_name_of, found if isinstance(found, list) else [found])))
-
-
-def _name_of(author: object) -> str:
-    if not isinstance(author, dict):
-        return plain_text(author) if isinstance(author, str) else ""
-    whole = next(filter(None, (_name_of(author.get(key)) for key in _NAME_KEYS)), None)
-    return whole or ", ".join(filter(None, (_name_of(author.get(key)) for key in ("family", "given"))))
-
-
-# Works as JSON Lines.
-
-# What to keep, and not what to drop: a field that we do not know may well hold a label.
+# Blind JSON lists what to keep, and not what to drop: a field that we do not know may well hold a label.
 _BIBLIOGRAPHIC: Final = (
     *("id", "synthetic", "doi", "title", "authors", "year", "lang", "type", "venue"),
     *("ca_institutions", "funders", "keywords", "has_abstract", "abstract", "abstract_source"),
 )
+# ASReview takes `label`, `included` and `record_id` for its own, so no column may have those names.
+_CITATION_COLUMNS: Final = "key,title,abstract,authors,year,journal,doi,url,keywords,language,notes,type"
+_TRIAGE_COLUMNS: Final = "route,reasons,priority,audit_rate"
+_LETTER_COLUMNS: Final = ("code", "message", "topic", "partition", "offset", "timestamp", "key", "value")
+_RIS_TYPES: Final = {
+    **dict.fromkeys(("article", "review", "letter", "editorial", "erratum", "retraction"), "JOUR"),
+    "book": "BOOK",
+    "book-chapter": "CHAP",
+    "dataset": "DATA",
+    "dissertation": "THES",
+    "preprint": "UNPB",
+    "reference-entry": "ENCYC",
+    "report": "RPRT",
+    "standard": "STAND",
+}
+_DOI_PREFIX: Final = re.compile(r"^(?:https?://(?:dx\.)?doi\.org/|doi: ?)", re.IGNORECASE)
+_NAME_KEYS: Final = (
+    "name",
+    "display_name",
+    "author_name",
+    "full_name",
+    "literal",
+    "author",
+    "raw_author_name",
+)
+
+
+class ExportFormat(StrEnum):
+    """A file format that `export` can write."""
+
+    JSONL = "jsonl"
+    CSV = "csv"
+    RIS = "ris"
+
+
+def renderer(form: ExportFormat) -> Callable[..., bytes]:
+    """Return the function that formats one work in this format."""
+    return {ExportFormat.JSONL: as_jsonl, ExportFormat.CSV: as_csv, ExportFormat.RIS: as_ris}[form]
 
 
 def as_jsonl(work: RoutedWork, *, blind: bool) -> bytes:
+    """Format a work as a line of JSON: the routed record itself, or only its bibliographic members."""
     if not blind:
         return work.value + b"\n"
     members = members_of(work.value)
     return msgspec.json.encode({name: members[name] for name in _BIBLIOGRAPHIC if name in members}) + b"\n"
 
 
-# Works as CSV for ASReview, Rayyan and spreadsheets.
-
-# ASReview takes `label`, `included` and `record_id` for its own, so no column may have those names.
-_CITATION: Final = "key,title,abstract,authors,year,journal,doi,url,keywords,language,notes,type"
-_TRIAGE: Final = "route,reasons,priority,audit_rate"
-
-
 def csv_header(*, blind: bool) -> bytes:
-    return csv_line((_CITATION if blind else f"{_CITATION},{_TRIAGE}").split(",")).encode()
+    """Format the header that goes above the rows of `as_csv`."""
+    columns = _CITATION_COLUMNS if blind else f"{_CITATION_COLUMNS},{_TRIAGE_COLUMNS}"
+    return csv_line(columns.split(",")).encode()
 
 
 def as_csv(work: RoutedWork, *, blind: bool) -> bytes:
-    cited, triage = citation_of(work, blind=blind), work.fields.triage
+    """Format a work as a row of CSV, for ASReview, Rayyan and spreadsheets."""
+    cited, triage = Citation(work, blind=blind), work.fields.triage
     cells: list[object] = [
-        cited.id,
+        work.id,
         cited.title,
         cited.abstract,
         "; ".join(cited.authors),
@@ -137,27 +99,12 @@ def as_csv(work: RoutedWork, *, blind: bool) -> bytes:
     return csv_line(cells).encode()
 
 
-# Works as RIS, for screening tools and reference managers.
-
-_KIND_OF_TYPE: Final = {
-    **dict.fromkeys(("article", "review", "letter", "editorial", "erratum", "retraction"), "JOUR"),
-    "book": "BOOK",
-    "book-chapter": "CHAP",
-    "dataset": "DATA",
-    "dissertation": "THES",
-    "preprint": "UNPB",
-    "reference-entry": "ENCYC",
-    "report": "RPRT",
-    "standard": "STAND",
-}
-
-
 def as_ris(work: RoutedWork, *, blind: bool) -> bytes:
-    """Each value is one line with single spaces, so none can hold a tag such as `ER  - `."""
-    cited = citation_of(work, blind=blind)
+    """Format a work as RIS. Each value is one line with single spaces, so none can hold a tag."""
+    cited = Citation(work, blind=blind)
     tags = [
-        ("TY", _KIND_OF_TYPE.get(cited.type, "GEN")),
-        ("AN", cited.id),
+        ("TY", _RIS_TYPES.get(cited.type, "GEN")),
+        ("AN", work.id),
         ("TI", cited.title),
         *(("AU", author) for author in cited.authors),
         ("PY", cited.year),
@@ -170,3 +117,73 @@ def as_ris(work: RoutedWork, *, blind: bool) -> bytes:
         ("N1", cited.notes),
     ]
     return ("".join(f"{tag}  - {value}\r\n" for tag, value in tags if value) + "ER  - \r\n\r\n").encode()
+
+
+async def write_letters(out: BinaryIO, deployment: Deployment, form: ExportFormat, top: int | None) -> int:
+    """Write the dead letters, or only the first `top`, and return how many were written."""
+    count = 0
+    if form is ExportFormat.CSV:
+        out.write(csv_line(_LETTER_COLUMNS).encode())
+    async with contextlib.aclosing(dead_letters(deployment)) as letters:
+        async for letter in letters:
+            row = letter.as_json()
+            if form is ExportFormat.CSV:
+                out.write(csv_line(row[column] for column in _LETTER_COLUMNS).encode())
+            else:
+                out.write(msgspec.json.encode(row) + b"\n")
+            count += 1
+            if count == top:
+                break
+    return count
+
+
+class Citation:
+    """What a screening tool shows of a work, as plain text."""
+
+    def __init__(self, work: RoutedWork, *, blind: bool) -> None:
+        fields = work.fields
+        self.title = plain_text(fields.title)
+        self.abstract = plain_text(fields.abstract)
+        self.authors = _author_names(fields.authors)
+        self.year = None if fields.year is None else int(fields.year)
+        self.venue = plain_text(fields.venue)
+        self.doi = _DOI_PREFIX.sub("", one_line(fields.doi))  # Older DOIs have what looks like a tag.
+        # Not the DOI's link: some tools renumber their records, and then only the URL holds the id.
+        self.url = f"https://openalex.org/{work.id}"
+        self.keywords = list(filter(None, map(str.strip, plain_text(fields.keywords).split(";"))))
+        self.language = one_line(fields.lang)
+        self.type = one_line(fields.type)
+        self.notes = "" if blind else one_line(_notes(fields.triage))
+
+
+def _notes(triage: Triage) -> str:
+    """Describe the triage in a note, since tools show notes but drop columns that they do not know."""
+    priority = "" if triage.priority is None else f", priority {triage.priority:.2f}"
+    parts = [f"Unvalidated machine labels. Route: {triage.route} ({', '.join(triage.reasons)}){priority}"]
+    found = triage.disagreement
+    agreed = triage.consensus.categories if triage.consensus else None
+    heads = {"Agreed categories": agreed, "Contested": found.contested, "Unconfirmed": found.unconfirmed}
+    parts += [f"{name}: {', '.join(members)}" for name, members in heads.items() if members]
+    for axis in AXES if found.axes else ():
+        labels = getattr(found.axes, axis)
+        said = labels.codex if labels.agree else f"{labels.codex} (Codex) or {labels.gemma} (Gemma)"
+        parts.append(f"{axis.replace('_', ' ').capitalize()}: {said}")
+    return f"{'. '.join(parts)}."
+
+
+def _author_names(authors: msgspec.Raw) -> list[str]:
+    """Read authors, which are not validated: names joined with ";", or a list of names or of objects."""
+    try:
+        found = msgspec.json.decode(authors)
+    except msgspec.DecodeError:  # A number too large to read.
+        return []
+    if isinstance(found, str):
+        found = plain_text(found).split(";")
+    return list(filter(None, map(_name_of, found if isinstance(found, list) else [found])))
+
+
+def _name_of(author: object) -> str:
+    if not isinstance(author, dict):
+        return plain_text(author) if isinstance(author, str) else ""
+    whole = next(filter(None, (_name_of(author.get(key)) for key in _NAME_KEYS)), None)
+    return whole or ", ".join(filter(None, (_name_of(author.get(key)) for key in ("family", "given"))))

@@ -1,4 +1,4 @@
-"""The last messages of a topic, and then each new one."""
+"""Follows a route or the dead letters: reads the last messages, then each new one, and decodes them."""
 
 import asyncio
 import heapq
@@ -7,6 +7,7 @@ from collections import deque
 from collections.abc import AsyncGenerator, Sequence
 from typing import Final
 
+import msgspec
 from aiokafka import TopicPartition
 
 from stream_app.errors import Denied, Failure, Unavailable
@@ -14,16 +15,21 @@ from stream_app.kafka.cluster import Cluster, TopicInfo
 from stream_app.kafka.reading import reader
 from stream_app.kafka.snapshot import Snapshot, snapshot_of
 from stream_app.messages import KafkaRecord
+from stream_app.pipeline.dead_letters import DeadLetter, read_dead_letter
+from stream_app.pipeline.route import Departure, RoutedWork, read_departure, read_routed
+from stream_app.topology import DEAD_LETTER
 
 log = logging.getLogger(__name__)
 
 _POLL_SECONDS: Final = 0.2
 
+Event = RoutedWork | Departure | DeadLetter
+
 
 async def tail_of(
     cluster: Cluster, topic: TopicInfo, last: int | None
 ) -> AsyncGenerator[Sequence[KafkaRecord], None]:
-    """From the `last` messages on, or from the start. An outage delays messages, and loses none."""
+    """Yield the `last` messages, or all if None, and then new ones. An outage delays them but loses none."""
     past = await snapshot_of(cluster, topic)
     async with reader(cluster.connection, past.starts if last is None else past.ends) as source:
         log.info("Following %s. Ctrl-C stops.", topic.name)
@@ -31,15 +37,15 @@ async def tail_of(
             partitions = [await _last_of(past, tp, last) for tp in topic.all_partitions]
             # A merge keeps each partition's order, whatever its workers' clocks said.
             yield deque(heapq.merge(*partitions, key=lambda record: record.timestamp), maxlen=last)
-        is_out = False
+        in_outage = False
         while True:
             try:
-                if is_out:
+                if in_outage:
                     await _check_unchanged(cluster, topic)
                 ends = await cluster.committed_ends(topic.all_partitions)
-                if is_out:
+                if in_outage:
                     log.info("Kafka is back.")
-                    is_out = False
+                    in_outage = False
                 if any(end < source.positions[tp] for tp, end in ends.items()):
                     await _check_unchanged(cluster, topic)
                 async for _, records in source.read_to(ends):
@@ -47,15 +53,30 @@ async def tail_of(
             except Denied:
                 raise
             except Unavailable as problem:
-                if not is_out:
+                if not in_outage:
                     log.warning("%s Waiting for it.", problem)
-                is_out = True
+                in_outage = True
             await asyncio.sleep(_POLL_SECONDS)
 
 
+def event_of(record: KafkaRecord, route: str) -> Event | None:
+    """Decode a message of a route or of the dead letters. Returns None for one that no worker wrote."""
+    message = record.message()
+    if route == DEAD_LETTER:
+        return read_dead_letter(message)
+    return read_departure(message) if record.value is None else read_routed(record.value)
+
+
+def as_json(event: Event) -> bytes:
+    """Format an event as JSON. A work keeps the bytes that it has on its route."""
+    if isinstance(event, RoutedWork):
+        return event.value
+    return msgspec.json.encode(event.as_json() if isinstance(event, DeadLetter) else event)
+
+
 async def _last_of(past: Snapshot, tp: TopicPartition, count: int) -> deque[KafkaRecord]:
-    """Markers, aborted records and compaction take up offsets too, so it may have to look further back."""
-    span = 2 * count
+    """Read a partition's last `count` messages."""
+    span = 2 * count  # Transaction markers, aborted records and compaction take up offsets too.
     while True:
         start = max(past.starts[tp], past.ends[tp] - span)
         records = deque[KafkaRecord](maxlen=count)

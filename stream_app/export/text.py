@@ -1,4 +1,4 @@
-"""Titles and abstracts as publishers deposit them, made into one line of plain text."""
+"""Makes publishers' text safe to export: one line without markup, in CSV that holds no formula."""
 
 import csv
 import io
@@ -23,24 +23,39 @@ _TAG: Final = re.compile(
 )
 _NOT_CONTENT: Final = re.compile(r"<!--[^<>]*-->|<\?[^<>]*>|<!\[CDATA\[|\]\]>")
 _EXPONENT: Final = re.compile(r"(?<=\d)(?=<(?:jats:)?sup>[-+−]?\d)")
-# Not LaTeX's \nu, \rho, \r{A}, \rVert or \nRightarrow.
+# A literal \n or \r, but not LaTeX's \nu, \rho, \r{A}, \rVert or \nRightarrow.
 _ESCAPED_BREAK: Final = re.compile(
     r"\\(?:r(?![a-z{]|Vert|Angle|Brac|Paren)|n(?![a-z]|V[dD]ash|(?:Right|Left|Leftright)arrow))"
 )
 _UNPRINTABLE: Final = re.compile("[\x00-\x1f\x7f-\x9f\ufeff\ufffe\uffff]")
 
-
-def one_line(text: str | None) -> str:
-    """Cleaned as a name is, and with no control characters."""
-    return " ".join(_UNPRINTABLE.sub(" ", clean_text(text or "")).split())
+_FORMULA_STARTS: Final = ("=", "+", "-", "@", "\t", "\r")
+_MAX_CELL_CHARACTERS: Final = 32_000  # Excel holds 32,767, and spills the rest over the next rows.
 
 
 def plain_text(text: str | None) -> str:
-    """`one_line` without markup. What only looks like a tag stays, as in "p<0.05" and "List<T>"."""
+    """Make text one line without markup. What only looks like a tag stays, as in "p<0.05" and "List<T>"."""
     line = one_line(text)
     if "<" in line:
         line = _without_tags(_EXPONENT.sub("^", _NOT_CONTENT.sub("", line)))  # 10³ is not 103.
     return " ".join(_ESCAPED_BREAK.sub(" ", line).split())
+
+
+def one_line(text: str | None) -> str:
+    """Clean text as a name is cleaned, and replace its control characters and line breaks with spaces."""
+    return " ".join(_UNPRINTABLE.sub(" ", clean_text(text or "")).split())
+
+
+def write_csv(out: TextIO, header: Iterable[object], rows: Iterable[Iterable[object]]) -> None:
+    """Write a header and rows as CSV that is safe to open in a spreadsheet."""
+    csv.writer(out).writerows(map(_safe_cell, cells) for cells in chain([header], rows))
+
+
+def csv_line(cells: Iterable[object]) -> str:
+    """Format one row as `write_csv` does."""
+    line = io.StringIO()
+    write_csv(line, cells, ())
+    return line.getvalue()
 
 
 def _without_tags(text: str) -> str:
@@ -50,29 +65,13 @@ def _without_tags(text: str) -> str:
         name = tag["name"].lower()
         if name in _BLOCKS:
             return " "
-        return "" if name in markup or tag["attributes"] or tag["empty"] else tag[0]
+        return "" if name in markup or tag["attributes"] or tag["empty"] else tag.group()
 
     return _TAG.sub(replacement, text)
 
 
-# Rows as CSV that is safe to open in a spreadsheet.
-
-_FORMULA_STARTS: Final = ("=", "+", "-", "@", "\t", "\r")
-_MAX_CELL_CHARACTERS: Final = 32_000  # Excel holds 32,767, and spills the rest over the next rows.
-
-
-def write_csv(out: TextIO, header: Iterable[object], rows: Iterable[Iterable[object]]) -> None:
-    csv.writer(out).writerows(map(_as_text, cells) for cells in chain([header], rows))
-
-
-def csv_line(cells: Iterable[object]) -> str:
-    line = io.StringIO()
-    write_csv(line, cells, ())
-    return line.getvalue()
-
-
-def _as_text(cell: object) -> object:
-    """A leading apostrophe tells a spreadsheet that the cell is not a formula."""
+def _safe_cell(cell: object) -> object:
+    """Shorten a long cell, and put an apostrophe before one that a spreadsheet would take for a formula."""
     if not isinstance(cell, str):
         return cell
     text = cell if len(cell) <= _MAX_CELL_CHARACTERS else f"{cell[: _MAX_CELL_CHARACTERS - 1]}…"

@@ -1,1 +1,1 @@
-"""Records from the files that harvesters hold, in constant memory."""
+"""Reads records from harvesters' files, in constant memory, and turns them into messages."""

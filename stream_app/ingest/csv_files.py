@@ -1,123 +1,74 @@
-"""The columns of the CSV export, and the record that a row of them makes."""
+"""Cuts a CSV export into records, also after a spreadsheet has saved it again."""
 
 import contextlib
 import csv
+import math
 import re
-from collections.abc import Callable, Iterator, Sequence
-from typing import Final
+from collections.abc import Iterable, Iterator, Sequence
+from typing import TYPE_CHECKING, Final
 
 import msgspec
 
-from stream_app.ingest import csv_cells as cells
-from stream_app.ingest.csv_cells import SEPARATORS, column_name, read_rows
-from stream_app.ingest.shapes import (
-    MAX_SPAN_BYTES,
-    NULL,
-    ROUTE_COLUMNS,
-    TRUNCATED,
-    WINDOWS_1252,
-    Notice,
-    Row,
-    Shape,
-    Span,
-    as_record,
-    encode_row,
-    from_export,
-    marks_of,
-)
+from stream_app.ingest import shapes
+from stream_app.ingest.shapes import MAX_SCAN_BYTES, RawRecord
 from stream_app.ingest.text import from_windows_1252
 from stream_app.records.names import canonical_id
 from stream_app.records.refusal import Code, Refusal, excerpt
 
-_READERS: Final[dict[str, Callable[[str], object]]] = {
-    **dict.fromkeys(("id", "doi", "title"), cells.text),
-    "year": cells.whole_number,
-    **dict.fromkeys(("lang", "type", "venue", "topic", "field"), cells.text),
-    "cited_by": cells.whole_number,
-    **dict.fromkeys(("is_retracted", "has_abstract", *ROUTE_COLUMNS), cells.boolean),
-    **dict.fromkeys(("ca_institutions", "funders", "keywords"), cells.text),
-    **dict.fromkeys(("score_opus", "score_gpt", "score_spread"), cells.number),
-    "validation_status": cells.text,
-    **dict.fromkeys(("prediction_json", "labels_json"), cells.json_value),
-    **dict.fromkeys(("label_agreement", "abstract", "abstract_source"), cells.text),
+if TYPE_CHECKING:
+    from _csv import Reader
+
+SEPARATORS: Final = ",;\t|"
+
+_COLUMNS: Final[dict[str, type]] = {
+    **dict.fromkeys(("id", "doi", "title"), str),
+    "year": int,
+    **dict.fromkeys(("lang", "type", "venue", "topic", "field"), str),
+    "cited_by": int,
+    **dict.fromkeys(("is_retracted", "has_abstract", *shapes.ROUTE_COLUMNS), bool),
+    **dict.fromkeys(("ca_institutions", "funders", "keywords"), str),
+    **dict.fromkeys(("score_opus", "score_gpt", "score_spread"), float),
+    "validation_status": str,
+    **dict.fromkeys(("prediction_json", "labels_json"), msgspec.Raw),
+    **dict.fromkeys(("label_agreement", "abstract", "abstract_source"), str),
 }
-_NOT_MISSED: Final = ("label_agreement", "abstract", "abstract_source")
-# These only repeat what the two JSON columns say.
-_SUMMARIES: Final = re.compile(
+_OPTIONAL: Final = ("label_agreement", "abstract", "abstract_source")
+# These columns only repeat what the two JSON columns say.
+_REDUNDANT_COLUMN: Final = re.compile(
     r"label_(?:models|categories_union)|prediction_(?:model_version|status|\w+_categories|\w+_score)"
 )
-
-
-class Header:
-    def __init__(self, names: Sequence[str], separator: str) -> None:
-        self.separator = separator
-        self.width = max(index for index, name in enumerate(names, 1) if name)
-        self.repeated = next((name for name in _READERS if names.count(name) > 1), None)
-        self.unknown = [
-            name for name in names if name and not (name in _READERS or _SUMMARIES.fullmatch(name))
-        ]
-        self.id_index = names.index("id")
-        # In our order and not the file's, so that moving a column does not revise every work.
-        self._columns = [(name, names.index(name), read) for name, read in _READERS.items() if name in names]
-        missing = (name.removesuffix("_json") for name in _READERS if name not in (*names, *_NOT_MISSED))
-        self.shape = Shape("a CSV export", (*missing, "retraction", "screen"))
-
-    def record_of(self, row: Sequence[str]) -> tuple[bytes, Refusal | None]:
-        """A cell that cannot be read stays text, for which the worker will refuse the record too."""
-        flat: Row = {}
-        problem = None
-        for name, index, read in self._columns:
-            cell = row[index].strip()
-            try:
-                value = msgspec.Raw(msgspec.json.encode(read(cell))) if cell else NULL
-            except ValueError as cause:
-                value = msgspec.Raw(msgspec.json.encode(cell))
-                problem = problem or Refusal(Code.INVALID_FIELD, f"{name}: {cause}, not {excerpt(cell)}")
-            flat[name.removesuffix("_json")] = value
-        return encode_row(from_export(flat)), problem
-
-
-def find_header(line: bytes) -> Header | None:
-    return next((Header(names, separator) for names, separator in _readings(line) if "id" in names), None)
-
-
-def known_columns(line: bytes) -> set[str]:
-    """Those of the export's that `line` has."""
-    return {name for names, _ in _readings(line) for name in names if name in _READERS}
-
-
-def _readings(line: bytes) -> Iterator[tuple[list[str], str]]:
-    text = line.decode("utf-8-sig", errors="replace")
-    for separator in SEPARATORS:
-        with contextlib.suppress(csv.Error):
-            names = next(read_rows([text], separator), [])
-            yield list(map(column_name, names)), separator
-
-
-# Cuts a CSV export into records. A broken row spoils no other, even if it leaves a quote open.
-
 _MAX_ROW_LINES: Final = 1_000
 _TRUNCATION_MARK: Final = re.compile(rb'[\s,;|"]*# ?TRUNCATED:')
-_ENDLESS: Final = f"row: does not end within {MAX_SPAN_BYTES:,} bytes; reading goes on at the next line"
+_ENDLESS: Final = f"row: does not end within {MAX_SCAN_BYTES:,} bytes; reading goes on at the next line"
 
+_BOOLEANS: Final = {
+    **dict.fromkeys(("true", "vrai", "wahr", "verdadero", "yes", "oui", "t", "1", "1.0"), True),
+    **dict.fromkeys(("false", "faux", "falsch", "falso", "no", "non", "f", "0", "0.0"), False),
+}
+_NUMBER: Final = re.compile(r"[+-]?(?:\d+[.,]?\d*+|[.,]\d+)(?:[eE][+-]?\d+)?", re.ASCII)
+_GROUPED: Final = re.compile(r"[1-9]\d{0,2}(?P<mark>[., \u00a0\u202f])\d{3}(?:(?P=mark)\d{3}){0,3}", re.ASCII)
+_THOUSANDS_OR_DECIMALS: Final = re.compile(r"[1-9]\d{0,2}[.,]000", re.ASCII)
+_GUARDED_FORMULA: Final = re.compile(r"'\s*[=+@-]")
+_LONGEST_NUMBER: Final = 100
 
-class _Unfinished(Exception):
-    """The row goes on in text that has not arrived."""
+csv.field_size_limit(MAX_SCAN_BYTES)
 
 
 class CsvSplitter:
-    def __init__(self, header: Header, first_line: int) -> None:
-        """`first_line` is the header's. Those above it are a title."""
-        self._header, self._first_line = header, first_line
-        self._rest, self.line = b"", 1
-        self._skipping = False
+    """Cuts CSV into records. A broken row spoils no other, even if it leaves a quote open."""
 
-    def feed(self, data: bytes, *, final: bool) -> Iterator[Span | Notice]:
+    def __init__(self, header: "Header", header_line: int) -> None:
+        self._header, self._header_line = header, header_line  # The lines above the header are skipped.
+        self._rest, self.line = b"", 1
+        self._skipping = False  # Whether the current line is too long, and was already refused.
+
+    def feed(self, data: bytes, *, final: bool) -> Iterator[RawRecord | str]:
+        """Yield the records and warnings that `data` completes. `final` says that the file has ended."""
         lines = (self._rest + data).splitlines(keepends=True)
         self._rest = lines.pop() if lines and not final and not lines[-1].endswith(b"\n") else b""
         at = 0
         while at < len(lines):
-            if self._skipping or self.line < self._first_line:
+            if self._skipping or self.line < self._header_line:
                 self._skipping, used = False, 1
             else:
                 try:
@@ -126,15 +77,15 @@ class CsvSplitter:
                     break
                 yield from found
             at, self.line = at + used, self.line + used
-        if len(self._rest) > MAX_SPAN_BYTES:
+        if len(self._rest) > MAX_SCAN_BYTES:
             if not self._skipping:
-                yield Span(self.line, b"", problem=Refusal(Code.TOO_LARGE, _ENDLESS))
+                yield RawRecord(self.line, b"", problem=Refusal(Code.TOO_LARGE, _ENDLESS))
             self._skipping, self._rest = True, self._rest[-1:]
         self._rest = b"".join([*lines[at:], self._rest])
 
-    def _row(self, lines: list[bytes], final: bool) -> tuple[list[Span | Notice], int]:
-        """What starts at the first of `lines`, and how many of them it takes."""
-        header, recoded = self._header, list[bool]()  # Whether each line that was read needed it.
+    def _row(self, lines: list[bytes], final: bool) -> tuple[list[RawRecord | str], int]:
+        """Read the row that starts at the first of `lines`. Also returns how many lines it takes."""
+        header, recoded = self._header, list[bool]()  # For each line read, whether it was Windows-1252.
 
         def decoded() -> Iterator[str]:
             for line in lines:
@@ -142,40 +93,143 @@ class CsvSplitter:
                 recoded.append(as_utf8 is not None)
                 yield (as_utf8 or line).decode()
             size = sum(map(len, lines)) + len(self._rest)
-            if not final and len(lines) < _MAX_ROW_LINES and size <= MAX_SPAN_BYTES:
+            if not final and len(lines) < _MAX_ROW_LINES and size <= MAX_SCAN_BYTES:
                 raise _Unfinished
 
         try:
             row = next(read_rows(decoded(), header.separator))
         except csv.Error:
-            return self._no_row(lines[0], "its quotes do not pair up: it may be cut off"), 1
+            return self._broken_row(lines[0], "its quotes do not pair up: it may be cut off"), 1
         except UnicodeDecodeError:
-            return self._no_row(lines[0], "is neither UTF-8 nor Windows-1252"), 1
+            return self._broken_row(lines[0], "is neither UTF-8 nor Windows-1252"), 1
         if not any(map(str.strip, row)):
             return [], len(recoded)
         if len(row) < header.width or any(map(str.strip, row[header.width :])):
             cause = f"has {len(row)} cell{'s' * (len(row) > 1)}, but the header has {header.width}"
-            return self._no_row(lines[0], cause), 1
-        if not canonical_id(row[header.id_index]) and (notices := self._no_work(lines[0])) is not None:
-            return [*notices], 1
+            return self._broken_row(lines[0], cause), 1
+        if not canonical_id(row[header.id_index]) and (warnings := self._non_data_line(lines[0])) is not None:
+            return warnings, 1
         value, problem = header.record_of(row)
-        span = Span(self.line, value, header.shape, problem, further_lines=len(recoded) - 1)
-        return [span, WINDOWS_1252] if any(recoded) else [span], len(recoded)
+        record = RawRecord(self.line, value, header.shape, problem, extra_lines=len(recoded) - 1)
+        return [record, shapes.WINDOWS_1252] if any(recoded) else [record], len(recoded)
 
-    def _no_row(self, line: bytes, cause: str) -> list[Span | Notice]:
-        if (notices := self._no_work(line)) is not None:
-            return [*notices]
+    def _broken_row(self, line: bytes, cause: str) -> list[RawRecord | str]:
+        if (warnings := self._non_data_line(line)) is not None:
+            return warnings
         value = line.rstrip(b"\r\n")
-        if marks := marks_of(value):  # JSON Lines that were joined on. The worker would not refuse them.
-            return [Span(self.line, *as_record(value, marks, in_page=False))]
-        return [Span(self.line, value, problem=Refusal(Code.NOT_JSON, f"row: {cause}"))]
+        if keys := shapes.shape_keys(value):  # JSON Lines were appended, and a worker would accept them.
+            return [RawRecord(self.line, *shapes.as_record(value, keys, in_page=False))]
+        return [RawRecord(self.line, value, problem=Refusal(Code.NOT_JSON, f"row: {cause}"))]
 
-    def _no_work(self, line: bytes) -> list[Notice] | None:
-        """For the lines that are rightly no work: the mark of a cut export, and each joined file's header."""
+    def _non_data_line(self, line: bytes) -> list[RawRecord | str] | None:
+        """Take in a header or a truncation mark, and return its warnings. Any other line gives None."""
         if _TRUNCATION_MARK.match(line):
-            return [TRUNCATED]
+            return [shapes.TRUNCATED]
         if (header := find_header(line)) is None or header.repeated:
             return None
         self._header = header
         unknown = ", ".join(map(excerpt, header.unknown[:10]))
-        return [Notice(f"columns that the export does not have are left out: {unknown}.")] if unknown else []
+        return [f"columns that the export does not have are left out: {unknown}."] if unknown else []
+
+
+class _Unfinished(Exception):
+    """The row goes on in text that has not arrived yet."""
+
+
+class Header:
+    """The header of a CSV export, which knows how to convert the rows below it to records."""
+
+    def __init__(self, names: Sequence[str], separator: str) -> None:
+        self.separator = separator
+        self.width = max(index for index, name in enumerate(names, 1) if name)
+        self.repeated = next((name for name in _COLUMNS if names.count(name) > 1), None)
+        others = (name for name in names if name and name not in _COLUMNS)
+        self.unknown = [name for name in others if not _REDUNDANT_COLUMN.fullmatch(name)]
+        self.id_index = names.index("id")
+        readers = {str: _text, int: _whole_number, float: _number, bool: _boolean, msgspec.Raw: _json_value}
+        # In our order and not the file's, so that moving a column does not revise every work.
+        self._columns = [
+            (name, names.index(name), readers[kind]) for name, kind in _COLUMNS.items() if name in names
+        ]
+        missing = (name.removesuffix("_json") for name in _COLUMNS if name not in (*names, *_OPTIONAL))
+        self.shape = shapes.Shape("a CSV export", (*missing, "retraction", "screen"))
+
+    def record_of(self, row: Sequence[str]) -> tuple[bytes, Refusal | None]:
+        """Convert a row, and name its first bad cell. That cell stays text, so a worker refuses it too."""
+        flat: shapes.Row = {}
+        problem = None
+        for name, index, read in self._columns:
+            cell = row[index].strip()
+            try:
+                value = msgspec.Raw(msgspec.json.encode(read(cell))) if cell else shapes.NULL
+            except ValueError as cause:
+                value = msgspec.Raw(msgspec.json.encode(cell))
+                problem = problem or Refusal(Code.INVALID_FIELD, f"{name}: {cause}, not {excerpt(cell)}")
+            flat[name.removesuffix("_json")] = value
+        return shapes.encode_row(shapes.from_export(flat)), problem
+
+
+def find_header(line: bytes) -> Header | None:
+    """Read a line as a header. Returns None unless one of the separators gives it a column `id`."""
+    return next((Header(names, separator) for names, separator in _readings(line) if "id" in names), None)
+
+
+def known_columns(line: bytes) -> set[str]:
+    """Return the export's columns that a line names, with any separator."""
+    return {name for names, _ in _readings(line) for name in names if name in _COLUMNS}
+
+
+def read_rows(lines: Iterable[str], separator: str) -> "Reader":
+    """Split lines into rows. Iterating raises `csv.Error` at a quotation mark that is out of place."""
+    return csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=True)
+
+
+def column_name(cell: str) -> str:
+    """Normalise a header's cell, so that `Cited By` and `cited-by` are both `cited_by`."""
+    return re.sub(r"[\s_-]+", "_", cell.strip().lower())
+
+
+def _readings(line: bytes) -> Iterator[tuple[list[str], str]]:
+    """Split a line into column names at each separator in turn."""
+    text = line.decode("utf-8-sig", errors="replace")
+    for separator in SEPARATORS:
+        with contextlib.suppress(csv.Error):
+            names = next(read_rows([text], separator), [])
+            yield list(map(column_name, names)), separator
+
+
+def _text(cell: str) -> str:
+    """Read text, without the apostrophe that keeps a spreadsheet from taking it for a formula."""
+    cell = cell[1:] if _GUARDED_FORMULA.match(cell) else cell
+    return cell.replace("\r\n", "\n").replace("\r", "\n")
+
+
+def _boolean(cell: str) -> bool:
+    if (value := _BOOLEANS.get(cell.lower())) is None:
+        raise ValueError("should be true or false")
+    return value
+
+
+def _number(cell: str) -> float:
+    """Read a number. A score is at most 1, so a comma is taken for a decimal comma."""
+    is_number = len(cell) <= _LONGEST_NUMBER and _NUMBER.fullmatch(cell)
+    if not is_number or not math.isfinite(value := float(cell.replace(",", "."))):
+        raise ValueError("should be a number")
+    return value
+
+
+def _whole_number(cell: str) -> int:
+    if _THOUSANDS_OR_DECIMALS.fullmatch(cell):
+        raise ValueError(f"may be {cell[:-4]} or {cell[:-4]}000, so should be written in digits alone")
+    if grouped := _GROUPED.fullmatch(cell):
+        cell = cell.replace(grouped["mark"], "")
+    if not (value := _number(cell)).is_integer():
+        raise ValueError("should be a whole number")
+    return int(value)
+
+
+def _json_value(cell: str) -> msgspec.Raw:
+    try:
+        return msgspec.json.decode(cell, type=msgspec.Raw)
+    except (msgspec.DecodeError, RecursionError):
+        raise ValueError("should be whole JSON") from None

@@ -1,134 +1,27 @@
-"""The records of files and standard input, a chunk at a time."""
+"""Finds the files that a command was given, tells their format, and reads and validates their records."""
 
 import itertools
 import os
 import re
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
 from pathlib import Path
-from typing import Final, NoReturn
+from typing import Final, NamedTuple, NoReturn
 
 from stream_app.errors import Failure
 from stream_app.ingest.csv_files import CsvSplitter, find_header, known_columns
 from stream_app.ingest.json_files import JsonSplitter
-from stream_app.ingest.shapes import Notice, Span, Splitter
-from stream_app.ingest.text import STANDARD_INPUT, Damaged, Stream, open_file
+from stream_app.ingest.shapes import RawRecord, Shape
+from stream_app.ingest.text import STANDARD_INPUT, Damaged, TextStream, open_file
+from stream_app.records.parsing import Record, parse_record
 from stream_app.records.refusal import Code, Refusal
 
-_BLOCK_BYTES: Final = 2**20
-
-
-@dataclass(frozen=True)
-class Chunk:
-    """The records that one read completed."""
-
-    source: str
-    spans: list[Span]
-    notices: list[Notice]
-    bytes_read: int
-
-
-def read_chunks(files: Sequence[str]) -> Iterator[Chunk]:
-    for path in files:
-        source = "standard input" if path == STANDARD_INPUT else path
-        with open_file(path) as file:
-            stream, counted, told = Stream(file, _BLOCK_BYTES), 0, set[Notice]()
-            for found in _split(stream, source):
-                notices = dict.fromkeys(each for each in found if type(each) is Notice and each not in told)
-                spans = [each for each in found if type(each) is Span]
-                yield Chunk(source, spans, list(notices), stream.bytes_read - counted)
-                told.update(notices)
-                counted = stream.bytes_read
-
-
-def _split(stream: Stream, source: str) -> Iterator[list[Span | Notice]]:
-    damage: list[Damaged] = []
-    blocks = _until_damaged(stream, damage)
-    start, splitter = recognise(blocks, source)
-    splitter = splitter or JsonSplitter()  # Which refuses each line, with the cause.
-    for block in itertools.chain([start], blocks):
-        yield list(splitter.feed(block, final=False))
-    if last := list(splitter.feed(b"", final=True)):
-        yield last
-    for cause in damage:
-        problem = Refusal(Code.NOT_JSON, f"{cause}, so the rest of the file cannot be read")
-        yield [Span(splitter.line, b"", problem=problem)]
-
-
-def _until_damaged(stream: Stream, damage: list[Damaged]) -> Iterator[bytes]:
-    try:
-        yield from stream
-    except Damaged as cause:
-        damage.append(cause)
-
-
-# The files behind a command's arguments, checked before any of them is used.
-
-_HIDDEN: Final = (".", "~$", "__MACOSX")
-
-
-def find_files(paths: Sequence[str], on_skip: Callable[[str], None]) -> Iterator[str]:
-    """With each folder's files of records in its place. Raises `Failure` for what cannot be read."""
-    for path in paths:
-        if path != STANDARD_INPUT and Path(path).is_dir():
-            if not (found := list(_record_files_in(path, on_skip))):
-                raise Failure(f"The folder {path} has no files of records.")
-            yield from found
-        else:
-            if not _is_pipe(path):
-                _shows_records(path)
-            yield path
-
-
-def total_size(files: Sequence[str]) -> int | None:
-    """None if any is a pipe."""
-    return None if any(map(_is_pipe, files)) else sum(Path(file).stat().st_size for file in files)
-
-
-def _shows_records(path: str) -> bool:
-    with open_file(path) as file:
-        start = file.tell()
-        try:
-            return recognise(iter(Stream(file, 2**12)), path)[1] is not None
-        except Damaged:
-            return True  # It is reported when the file's turn comes.
-        finally:
-            file.seek(start)  # On some systems, each opening of /dev/stdin shares one position.
-
-
-def _record_files_in(folder: str, on_skip: Callable[[str], None]) -> Iterator[str]:
-    def fail(error: OSError) -> NoReturn:
-        raise error
-
-    found = []
-    for parent, folders, names in os.walk(folder, onerror=fail):
-        folders[:] = [name for name in folders if not name.startswith(_HIDDEN)]
-        found += [str(Path(parent, name)) for name in names if not name.startswith(_HIDDEN)]
-    for path in sorted(found, key=_counting_order):
-        try:
-            if not _is_pipe(path) and _shows_records(path):
-                yield path
-            else:
-                on_skip(f"{path} holds no records.")
-        except OtherFormat as problem:
-            on_skip(str(problem))
-
-
-def _counting_order(path: str) -> str:
-    """page-2 before page-10: of two versions of a work, the later one wins."""
-    return re.sub(r"[0-9]+", lambda digits: digits[0].zfill(20), path) + "\0" + path
-
-
-def _is_pipe(path: str) -> bool:
-    """Or anything else that can be read only once."""
-    return path == STANDARD_INPUT or Path(path).is_fifo() or Path(path).is_char_device()
-
-
-# Telling JSON from CSV by a file's start, and naming what is neither.
-
-_START_BYTES: Final = 2**16  # A title above the header may be this long.
-
 JSON_START: Final = re.compile(rb"(?:\xef\xbb\xbf)?[\s\x1e]*(?:\{|\[\s*+(?:\{|\]?\s*$))")
+
+_BLOCK_BYTES: Final = 2**20
+_START_BYTES: Final = 2**16  # How far into a file we look for its first record or header.
+_MAX_REPORTS: Final = 100
+_ENCODING_HINT: Final = ". If the file has another encoding, name it with --encoding."
+_HIDDEN: Final = (".", "~$", "__MACOSX")
 _CSV_ROW: Final = re.compile(rb'(?:\xef\xbb\xbf)?"?W\d+"?[,;\t]')
 _OTHER_FORMATS: Final = {
     "a zip archive or a workbook. Unpack it, or save it as CSV": re.compile(rb"PK\x03\x04"),
@@ -140,12 +33,89 @@ _OTHER_FORMATS: Final = {
 }
 
 
+Splitter = JsonSplitter | CsvSplitter
+Say = Callable[[str], None]
+
+
+class FileBatch(NamedTuple):
+    """The records and new warnings that one read of a file completed."""
+
+    source: str
+    records: list[RawRecord]
+    warnings: list[str]
+    bytes_read: int
+
+
+class FileReading:
+    """One pass over a command's files, which counts their records and reports the bad ones to `warn`.
+
+    Raises `Failure` at once if any file cannot be read, so that nothing is published in that case.
+    """
+
+    def __init__(self, paths: Sequence[str], encoding: str | None, *, warn: Say, inform: Say) -> None:
+        self._encoding, self._warn, self._inform = encoding, warn, inform
+        self._files = [file for path in paths for file in _files_at(path, encoding, warn)]
+        self._shapes_seen: set[Shape] = set()
+        has_pipe = any(map(_is_pipe, self._files))
+        self.total_bytes = None if has_pipe else sum(Path(file).stat().st_size for file in self._files)
+        self.bytes_read = self.records = self.refused = self._reports = 0
+        self.finished = False
+
+    @property
+    def was_cut_short(self) -> bool:
+        """Whether files are left unpublished. A pipe may have no end, so stopping in one does not count."""
+        return not self.finished and self.total_bytes is not None
+
+    def batches(self) -> Iterator[FileBatch]:
+        """Read the files in order. This counts and reports nothing, so it may run in another thread."""
+        for path in self._files:
+            source = "standard input" if path == STANDARD_INPUT else path
+            with open_file(path) as file:
+                stream, counted, warned = TextStream(file, _BLOCK_BYTES, self._encoding), 0, set[str]()
+                for found in _split(stream, source):
+                    records = [each for each in found if isinstance(each, RawRecord)]
+                    warnings = [each for each in found if isinstance(each, str) and each not in warned]
+                    yield FileBatch(source, records, [*dict.fromkeys(warnings)], stream.bytes_read - counted)
+                    warned.update(warnings)
+                    counted = stream.bytes_read
+
+    def validate(self, batch: FileBatch) -> Iterator[tuple[RawRecord, Record | Refusal]]:
+        """Yield each record of a batch with its parsed form, or with its refusal, which is also reported."""
+        self.bytes_read += batch.bytes_read
+        self.records += len(batch.records)
+        for warning in batch.warnings:
+            self._warn(f"{batch.source}: {warning}")
+        for raw in batch.records:
+            try:
+                if raw.problem:
+                    raise raw.problem
+                record = parse_record(raw.value)
+            except Refusal as refusal:
+                self.refused += 1
+                hint = _ENCODING_HINT if refusal.code is Code.NOT_JSON and "UTF-8" in refusal.message else ""
+                self.report(batch, raw, f"{refusal.code}: {refusal.message}{hint}")
+                yield raw, refusal
+                continue
+            if raw.shape and raw.shape not in self._shapes_seen:
+                self._shapes_seen.add(raw.shape)
+                self._inform(_what_it_lacks(batch.source, raw.shape, record))
+            yield raw, record
+
+    def report(self, batch: FileBatch, raw: RawRecord, problem: str) -> None:
+        """Report a record's problem with its file and line, unless too many have been reported."""
+        self._reports += 1
+        if self._reports <= _MAX_REPORTS:
+            self._warn(f"{batch.source}:{raw.place}: {problem}")
+        elif self._reports == _MAX_REPORTS + 1:
+            self._warn("Further refusals are counted, but not listed.")
+
+
 class OtherFormat(Failure):
-    """A form that is known, but cannot be read."""
+    """The file is in a format that we recognise but cannot read."""
 
 
 def recognise(blocks: Iterator[bytes], source: str) -> tuple[bytes, Splitter | None]:
-    """Reads no more than it takes to tell, and returns what it read. No splitter: it shows no records."""
+    """Read just enough to tell a file's format. Returns those bytes, and a splitter if they show records."""
     start = b""
     while len(start) < _START_BYTES and (block := next(blocks, None)) is not None:
         start += block
@@ -161,12 +131,96 @@ def _splitter_for(start: bytes, source: str, *, complete: bool) -> Splitter | No
     lines = start[:_START_BYTES].splitlines(keepends=True)
     for number, line in enumerate(lines, 1):
         is_whole = complete or line.endswith((b"\r", b"\n"))
-        if (opening := JSON_START.match(line)) and (is_whole or opening[0].endswith(b"{")):
+        if (opening := JSON_START.match(line)) and (is_whole or opening.group().endswith(b"{")):
             return JsonSplitter()
         if is_whole and (header := find_header(line)):
             if header.repeated:
                 raise OtherFormat(f"{source}:{number}: two columns are named {header.repeated}. Delete one.")
-            return CsvSplitter(header, first_line=number)
+            return CsvSplitter(header, header_line=number)
     if complete and any(_CSV_ROW.match(line) or len(known_columns(line)) > 1 for line in lines):
         raise OtherFormat(f"{source} looks like CSV, but has no header with a column named id.")
     return None
+
+
+def _split(stream: TextStream, source: str) -> Iterator[list[RawRecord | str]]:
+    """Yield the records and warnings of each block. Damage ends the file with one refused record."""
+    damage: Damaged | None = None
+
+    def until_damaged() -> Iterator[bytes]:
+        nonlocal damage
+        try:
+            yield from stream
+        except Damaged as cause:
+            damage = cause
+
+    blocks = until_damaged()
+    start, splitter = recognise(blocks, source)
+    splitter = splitter or JsonSplitter()  # An unknown format is refused line by line, with the cause.
+    for block in itertools.chain([start], blocks):
+        yield list(splitter.feed(block, final=False))
+    # A named encoding stops right at the bad byte, and the half of a CSV row before it could look whole.
+    if not (damage and stream.named_encoding) and (last := list(splitter.feed(b"", final=True))):
+        yield last
+    if damage:
+        problem = Refusal(Code.NOT_JSON, f"{damage}, so the rest of the file cannot be read")
+        yield [RawRecord(splitter.line, b"", problem=problem)]
+
+
+def _what_it_lacks(source: str, shape: Shape, first: Record) -> str:
+    has_abstract = "abstract" in first.work.model_fields_set  # No shape has it, unless somebody added it.
+    *most, last = shape.lacks if has_abstract else ("abstract", *shape.lacks)
+    return (
+        f"{source} is {shape.name}, which lacks {', '.join(most)} and {last}. "
+        "No rule sees those fields, and a known work that is published from it loses them."
+    )
+
+
+def _files_at(path: str, encoding: str | None, warn: Say) -> list[str]:
+    """Check a file, or list the files of records in a folder. Raises `Failure` for what cannot be read."""
+    if path == STANDARD_INPUT or not Path(path).is_dir():
+        if not _is_pipe(path):
+            _shows_records(path, encoding)  # Raises if the file is unreadable or in another format.
+        return [path]
+    files = []
+    for file in sorted(_visible_files_in(path), key=_natural_order):
+        try:
+            if not _is_pipe(file) and _shows_records(file, encoding):
+                files.append(file)
+            else:
+                warn(f"Skipped: {file} holds no records.")
+        except OtherFormat as problem:
+            warn(f"Skipped: {problem}")
+    if not files:
+        raise Failure(f"The folder {path} has no files of records.")
+    return files
+
+
+def _shows_records(path: str, encoding: str | None) -> bool:
+    with open_file(path) as file:
+        position = file.tell()
+        try:
+            _, splitter = recognise(iter(TextStream(file, 2**12, encoding)), path)
+            return splitter is not None
+        except Damaged:
+            return True  # The damage is reported when the file is read.
+        finally:
+            file.seek(position)  # On some systems, each opening of /dev/stdin shares one position.
+
+
+def _visible_files_in(folder: str) -> Iterator[str]:
+    def fail(error: OSError) -> NoReturn:
+        raise error
+
+    for parent, folders, names in os.walk(folder, onerror=fail):
+        folders[:] = [name for name in folders if not name.startswith(_HIDDEN)]
+        yield from (str(Path(parent, name)) for name in names if not name.startswith(_HIDDEN))
+
+
+def _natural_order(path: str) -> str:
+    """Sort page-2 before page-10. The order matters, since the later of two versions of a work wins."""
+    return re.sub(r"[0-9]+", lambda digits: digits.group().zfill(20), path) + "\0" + path
+
+
+def _is_pipe(path: str) -> bool:
+    """Whether the path can be read only once."""
+    return path == STANDARD_INPUT or Path(path).is_fifo() or Path(path).is_char_device()

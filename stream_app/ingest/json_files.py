@@ -1,45 +1,45 @@
 """Cuts JSON into records: JSON Lines, objects one after another, arrays, and the rows of pages.
 
-Text that is not JSON is passed on as it was written, up to where a record may start: whoever
-validates it names the cause, and its neighbours are not affected.
+A page is an envelope `{meta, results}` around its rows. Text that is not JSON is passed on as one record,
+up to where the next may start. Validation then names the cause, and its neighbours are not affected.
 """
 
 import json
 import re
-from typing import Any, Final, NamedTuple
+from typing import Final, NamedTuple
 
-from stream_app.ingest.shapes import (
-    MAX_SPAN_BYTES,
-    TRUNCATED,
-    WINDOWS_1252,
-    Marks,
-    Notice,
-    Span,
-    as_record,
-    marks_of,
-)
+from stream_app.ingest import shapes
+from stream_app.ingest.shapes import MAX_SCAN_BYTES, RawRecord, ShapeKeys, shape_keys
 from stream_app.ingest.text import from_windows_1252
 from stream_app.records.refusal import MAX_RECORD_BYTES, Code, Refusal
 
 _BETWEEN_RECORDS: Final = re.compile(r"(?:[ \t\r\n,\x1e]+|\xef\xbb\xbf)*+")
 _ARRAY_START: Final = re.compile(r"\[\s*(?:[{\]]|null|\Z)")  # Not a stray line such as "[INFO] started".
 _UNDECIDED: Final = re.compile(r"(?:\[\s{0,1000}\w{0,3}|\xef\xbb?)\Z")
-_LONGEST_TOKEN: Final = 12  # A pair of \u escapes. An error further than this from the end is no mere cut.
-_KEPT_BEHIND: Final = 2**16  # Each syntax error counts the lines of all the text before it.
-_ENDLESS: Final = f"record: does not end within {MAX_SPAN_BYTES:,} bytes; reading goes on at the next record"
+_LONGEST_TOKEN: Final = 12  # A pair of \u escapes. An error this near the end may be only a cut.
+_KEPT_BEHIND: Final = 2**16  # Kept small, since each syntax error counts the lines of all text before it.
+_ENDLESS: Final = f"record: does not end within {MAX_SCAN_BYTES:,} bytes; reading goes on at the next record"
+# Only where a value ends matters, so numbers are not converted.
+_scan: Final = json.JSONDecoder(parse_float=len, parse_int=len).raw_decode
+_NAME: Final = re.compile(r'\s*+,?\s*+"(?P<name>(?:[^"\\]|\\.)*+)"\s*:\s*', re.ASCII)
+_END: Final = re.compile(r"\s*+,?\s*+\}", re.ASCII)
 
 
+# Not ijson or another streaming parser: those stop for good at the first broken record, and give neither
+# a record's original bytes nor its line.
 class JsonSplitter:
-    """Its text is the file's bytes as Latin-1, which JSON's syntax allows and which costs only a copy."""
+    """Cuts JSON into records. Its private steps return False when they need more text."""
 
     def __init__(self) -> None:
+        # The file's bytes as Latin-1: JSON's syntax is ASCII, and this decoding costs only a copy.
         self._text, self._at, self.line = "", 0, 1
         self._indent, self._in_indent = 0, False  # Of the current line, which may arrive in parts.
         self._in_array = self._in_page = self._skipping = False
-        self._last = Span(0, b"")
-        self._found: list[Span | Notice] = []
+        self._last = RawRecord(0, b"")
+        self._found: list[RawRecord | str] = []
 
-    def feed(self, data: bytes, *, final: bool) -> list[Span | Notice]:
+    def feed(self, data: bytes, *, final: bool) -> list[RawRecord | str]:
+        """Return the records and warnings that `data` completes. `final` says that the file has ended."""
         self._text, self._at = self._text[self._at :] + data.decode("latin-1"), 0
         while (not self._skipping or self._skip_to_next_record(final)) and self._step(final):
             pass
@@ -53,7 +53,7 @@ class JsonSplitter:
         return self._in_array or self._in_page
 
     def _step(self, final: bool) -> bool:
-        """Like the steps that it takes, returns False if more text is needed."""
+        """Consume the next bracket, record or run of lines."""
         self._skip_separators()
         if self._at > _KEPT_BEHIND:
             self._text, self._at = self._text[self._at :], 0
@@ -66,7 +66,7 @@ class JsonSplitter:
             self._in_array = not self._in_array
             self._at += 1
         elif not (self._whole_lines() or self._any_value(final)):
-            if len(text) - at <= MAX_SPAN_BYTES:
+            if len(text) - at <= MAX_SCAN_BYTES:
                 return False
             self._skipping = True
             self._refuse(Code.TOO_LARGE, _ENDLESS)
@@ -75,7 +75,7 @@ class JsonSplitter:
     def _skip_separators(self) -> None:
         separators = _BETWEEN_RECORDS.match(self._text, self._at)
         assert separators
-        _, line_end, indent = separators[0].rpartition("\n")
+        _, line_end, indent = separators.group().rpartition("\n")
         if line_end:
             self._indent = len(indent)
         elif self._in_indent:
@@ -84,15 +84,15 @@ class JsonSplitter:
         self._advance(separators.end())
 
     def _whole_lines(self) -> bool:
-        """The quick way, for JSON Lines."""
+        """Take whole lines while each is one record, which is the fast path. Returns False if none is."""
         text, at = self._text, self._at
         if self._in_list or (at and text[at - 1] != "\n"):
             return False
         while text.startswith("{", at) and (end := text.find("\n", at)) >= 0:
             value = text[at:end].encode("latin-1").rstrip()
-            if (marks := marks_of(value)) is None or marks.results:
+            if (keys := shape_keys(value)) is None or keys.results:
                 break
-            self._add(value, marks)
+            self._add(value, keys)
             self.line += 1
             at = end + 1
         if at == self._at:
@@ -101,21 +101,22 @@ class JsonSplitter:
         return True
 
     def _any_value(self, final: bool) -> bool:
+        """Take one value in any layout, or enter a page, or take broken text up to the next record."""
         text, at = self._text, self._at
         is_object, may_be_cut = text[at] == "{", False
         if is_object or self._in_list:
             try:
-                value, end = scan(text, at)
+                value, end = _scan(text, at)
             except json.JSONDecodeError as error:
                 may_be_cut = error.msg.startswith("Unterminated") or len(text) - error.pos <= _LONGEST_TOKEN
                 may_be_cut = may_be_cut and not final and text.find("\n", error.pos) < 0
             except RecursionError:
                 pass
             else:
-                if is_page(value) and self._enter_page():
+                if _is_page(value) and self._enter_page():
                     return True
                 return (is_object or final or end < len(text)) and self._take(end)
-        # Until it is too long for a work, it may be one that has a member named `results`.
+        # An unfinished object may be a work with a member `results`, until it is too long for a work.
         if is_object and (not may_be_cut or len(text) - at > MAX_RECORD_BYTES) and self._enter_page():
             return True
         return (
@@ -123,41 +124,41 @@ class JsonSplitter:
         )
 
     def _enter_page(self) -> bool:
-        envelope = read_envelope(self._text, self._at + 1)
+        envelope = _read_envelope(self._text, self._at + 1)
         if not envelope or not envelope.rows_follow:
             return False
         if self._in_page:
             self._refuse(Code.NOT_JSON, "the page before this one is cut off")
         self._in_page = True
-        self._pass_envelope(envelope.end, envelope.truncated)
+        self._pass_envelope(envelope)
         return True
 
     def _leave_page(self, final: bool) -> bool:
-        envelope = read_envelope(self._text, self._at + 1)
-        if not envelope and not final and len(self._text) - self._at <= MAX_SPAN_BYTES:
+        envelope = _read_envelope(self._text, self._at + 1)
+        if not envelope and not final and len(self._text) - self._at <= MAX_SCAN_BYTES:
             return False
         self._in_page = bool(envelope and envelope.rows_follow)
         if envelope:
-            self._pass_envelope(envelope.end, envelope.truncated)
+            self._pass_envelope(envelope)
         else:
             self._skipping, self._indent = True, 0
             self._refuse(Code.NOT_JSON, "the page is cut off or broken after its results")
         return True
 
-    def _pass_envelope(self, end: int, truncated: bool) -> None:
-        if truncated:
-            self._found.append(TRUNCATED)
-        self._advance(end)
+    def _pass_envelope(self, envelope: "_Envelope") -> None:
+        if envelope.truncated:
+            self._found.append(shapes.TRUNCATED)
+        self._advance(envelope.end)
 
     def _next_record(self, final: bool) -> int | None:
-        """Where the text after a broken record can be trusted again."""
+        """Find where the next record starts after a broken one, or None if that has not arrived."""
         no_deeper = rf"[ \t]{{0,{self._indent}}}"
-        places = [rf'(?=\n(?:{no_deeper}[^\s}}\]]|[ \t]*\{{\s?"id"))']
+        places = [rf'(?=\n(?:{no_deeper}[^\s}}\]]|[ \t]*\{{\s?"id"))']  # A line that starts a record.
         if self._in_list:
             places += [
-                rf"(?=\n[ \t]{{0,{max(self._indent - 1, 0)}}}\])",
-                rf"\n{no_deeper}\}}(?=\s?(?:,\s?\{{|\]))",
-                r'\}(?=, ?\{"id": ?"W)',
+                rf"(?=\n[ \t]{{0,{max(self._indent - 1, 0)}}}\])",  # The end of the list.
+                rf"\n{no_deeper}\}}(?=\s?(?:,\s?\{{|\]))",  # A closing brace that shares its line.
+                r'\}(?=, ?\{"id": ?"W)',  # The next work on the same line.
             ]
         if found := re.compile("|".join(places), re.ASCII).search(self._text, self._at):
             return found.end()
@@ -175,23 +176,23 @@ class JsonSplitter:
     def _take(self, end: int) -> bool:
         value = self._text[self._at : end].encode("latin-1").rstrip()
         value = value.removesuffix(b",") if self._in_list else value
-        self._add(value, marks_of(value)).further_lines = value.count(b"\n")
+        self._add(value, shape_keys(value)).extra_lines = value.count(b"\n")
         self._advance(end)
         return True
 
-    def _add(self, value: bytes, marks: Marks | None) -> Span:
+    def _add(self, value: bytes, keys: ShapeKeys | None) -> RawRecord:
         shape = None
-        if marks:
+        if keys:
             if not value.isascii() and (recoded := from_windows_1252(value)):
                 value = recoded
-                self._found.append(WINDOWS_1252)
-            value, shape = as_record(value, marks, in_page=self._in_page)
-        span = Span(self.line, value, shape)
+                self._found.append(shapes.WINDOWS_1252)
+            value, shape = shapes.as_record(value, keys, in_page=self._in_page)
+        record = RawRecord(self.line, value, shape)
         if self._last.line == self.line:
-            span.nth_on_line = self._last.nth_on_line + 1
-        self._found.append(span)
-        self._last = span
-        return span
+            record.nth_on_line = self._last.nth_on_line + 1
+        self._found.append(record)
+        self._last = record
+        return record
 
     def _refuse(self, code: Code, message: str) -> None:
         self._add(b"", None).problem = Refusal(code, message)
@@ -201,42 +202,29 @@ class JsonSplitter:
         self._at = to
 
 
-# The envelope `{meta, results}` of a page or an export, read without its rows.
-
-# Only where a value ends matters, so numbers are not converted.
-scan: Final = json.JSONDecoder(parse_float=len, parse_int=len).raw_decode
-
-_NAME: Final = re.compile(r'\s*+,?\s*+"((?:[^"\\]|\\.)*+)"\s*:\s*', re.ASCII)
-_END: Final = re.compile(r"\s*+,?\s*+\}", re.ASCII)
-
-
-class Envelope(NamedTuple):
-    """Its part before the rows, or after them."""
+class _Envelope(NamedTuple):
+    """The part of a page that comes before its rows, or after them."""
 
     end: int
     rows_follow: bool
     truncated: bool
 
 
-def is_page(value: object) -> bool:
+def _is_page(value: object) -> bool:
     return isinstance(value, dict) and "id" not in value and isinstance(value.get("results"), list)
 
 
-def read_envelope(text: str, at: int) -> Envelope | None:
-    """From between two members to the rows or the closing brace. None if cut, broken, or a work."""
+def _read_envelope(text: str, at: int) -> _Envelope | None:
+    """Read a page's members up to its rows or its end. Returns None if it is cut, broken, or a work."""
     truncated = False
     while not (end := _END.match(text, at)):
-        if not (name := _NAME.match(text, at)) or name[1] == "id":
+        if not (member := _NAME.match(text, at)) or member["name"] == "id":
             return None
-        if name[1] == "results" and text.startswith("[", name.end()):
-            return Envelope(name.end() + 1, True, truncated)
+        if member["name"] == "results" and text.startswith("[", member.end()):
+            return _Envelope(member.end() + 1, True, truncated)
         try:
-            value, at = scan(text, name.end())
+            value, at = _scan(text, member.end())
         except (json.JSONDecodeError, RecursionError):
             return None
-        truncated |= name[1] == "meta" and _says_truncated(value)
-    return Envelope(end.end(), False, truncated)
-
-
-def _says_truncated(meta: Any) -> bool:
-    return isinstance(meta, dict) and meta.get("truncated") is True
+        truncated |= member["name"] == "meta" and isinstance(value, dict) and value.get("truncated") is True
+    return _Envelope(end.end(), False, truncated)

@@ -1,8 +1,8 @@
-"""Opening a user's file, and telling its encoding."""
+"""Opens a user's file, and turns its bytes into UTF-8 text, whatever their compression and encoding."""
 
 import codecs
 import itertools
-import re
+import json
 import select
 import time
 import zlib
@@ -15,83 +15,35 @@ from stream_app.errors import Failure
 STANDARD_INPUT: Final = "-"
 
 _MAX_TEXT_BYTES: Final = 2**20
-_WIDE_ENCODINGS: Final = {
-    "utf-32": re.compile(rb"\xff\xfe\0\0|\0\0\xfe\xff"),
-    "utf-16": re.compile(rb"\xff\xfe|\xfe\xff"),
-    "utf-16-le": re.compile(rb"(?:[^\0]\0){2}"),
-    "utf-16-be": re.compile(rb"(?:\0[^\0]){2}"),
-}
-
-
-def open_file(path: str | Path) -> BinaryIO:
-    """Unbuffered, so that a read from a pipe returns what has arrived."""
-    try:
-        if path == STANDARD_INPUT:
-            return open(0, "rb", buffering=0, closefd=False)
-        return Path(path).open("rb", buffering=0)
-    except OSError as error:
-        raise Failure(f"Cannot read {path}: {(error.strerror or str(error)).lower()}.") from None
-
-
-def encoding_of(start: bytes) -> str:
-    """From a byte order mark, or from the zeros in the first two characters."""
-    return next((name for name, sign in _WIDE_ENCODINGS.items() if sign.match(start)), "utf-8-sig")
-
-
-def from_windows_1252(data: bytes) -> bytes | None:
-    """`data` in UTF-8. None if it is that already, or more like damaged UTF-8 than like Windows-1252."""
-    try:
-        data.decode()
-        return None
-    except UnicodeDecodeError:
-        sound = data.decode(errors="ignore")
-    stray_bytes = len(data) - len(sound.encode())
-    if stray_bytes <= len(sound) - len(sound.encode("ascii", errors="ignore")):
-        return None
-    try:
-        return data.decode("cp1252").encode()
-    except UnicodeDecodeError:
-        return None
-
-
-def read_text(path: Path) -> str:
-    """A small file of ASCII settings. Its comments may be in any encoding."""
-    data = b""
-    with open_file(path) as file:
-        while more := file.read(_MAX_TEXT_BYTES):
-            data += more
-            if len(data) > _MAX_TEXT_BYTES:
-                raise Failure(f"{path} is over the limit of {_MAX_TEXT_BYTES:,} bytes for a settings file.")
-    return data.decode(encoding_of(data), errors="replace").replace("\r\n", "\n").replace("\r", "\n")
-
-
-# A file's content in blocks, with gzip and UTF-16 undone.
-
 _LINGER_SECONDS: Final = 0.2
 _GZIP_MAGIC: Final = b"\x1f\x8b"
 _GZIP_FRAMING: Final = 16 + zlib.MAX_WBITS
 
 
 class Damaged(Exception):
-    """The rest of the file cannot be read."""
+    """The file cannot be unpacked or decoded from here on."""
 
 
-class Stream:
-    """A block is whatever has arrived, so a slow pipe is not held up. Iterating may raise `Damaged`."""
+class TextStream:
+    """A file's content as blocks of UTF-8. Iterating may raise `Damaged`.
 
-    def __init__(self, file: BinaryIO, block_bytes: int) -> None:
-        self._file, self._block_bytes = file, block_bytes
+    A block is whatever has arrived, so a slow pipe is not held up. If no `encoding` is named, a file
+    that is not UTF-16 or UTF-32 passes unchecked, so that each record can be judged by itself.
+    """
+
+    def __init__(self, file: BinaryIO, block_bytes: int, encoding: str | None) -> None:
+        self._file, self._block_bytes, self.named_encoding = file, block_bytes, encoding
         self.bytes_read = 0
 
     def __iter__(self) -> Iterator[bytes]:
         start, blocks = _peek(iter(self._read, b""))
         if start.startswith(_GZIP_MAGIC):
             start, blocks = _peek(self._unzipped(blocks))
-        encoding = encoding_of(start)
-        yield from blocks if encoding == "utf-8-sig" else _as_utf8(blocks, encoding)
+        encoding = self.named_encoding or _detect_wide_encoding(start)
+        yield from self._as_utf8(blocks, encoding) if encoding else blocks
 
     def _read(self) -> bytes:
-        """A pipe gives a few records at a time. Waiting a moment for more spares a round trip for each."""
+        """Read one block. A pipe gets a moment to fill it, which spares round trips to Kafka."""
         parts = [self._file.read(self._block_bytes)]
         size, deadline = len(parts[0]), time.monotonic() + _LINGER_SECONDS
         while parts[-1] and size < self._block_bytes and not self._file.isatty():
@@ -104,12 +56,13 @@ class Stream:
         return b"".join(parts)
 
     def _unzipped(self, blocks: Iterator[bytes]) -> Iterator[bytes]:
-        """Not `gzip.open`, which would wait on a pipe for a full buffer."""
+        # Not `gzip.GzipFile`: on a pipe, even its `read1` holds back a member that has arrived whole
+        # until more input comes, and it fails if a read ends inside a member's magic number.
         member = zlib.decompressobj(_GZIP_FRAMING)
         try:
             for packed in blocks:
                 while not member.eof or (packed := packed.lstrip(b"\0")):
-                    if member.eof:  # Files that were joined.
+                    if member.eof:  # Several gzip files were joined.
                         member = zlib.decompressobj(_GZIP_FRAMING)
                     if data := member.decompress(packed, self._block_bytes):
                         yield data
@@ -121,18 +74,77 @@ class Stream:
         if not member.eof:
             raise Damaged("the gzip data is cut off")
 
+    def _as_utf8(self, blocks: Iterator[bytes], encoding: str) -> Iterator[bytes]:
+        decoder = codecs.getincrementaldecoder(encoding)()
+        try:
+            for block in itertools.chain(filter(None, blocks), [b""]):
+                _, state = decoder.getstate()
+                try:
+                    if text := decoder.decode(block, final=not block):
+                        yield text.encode()
+                except UnicodeDecodeError as error:
+                    if self.named_encoding:  # Read up to the bad byte, so that its line is the one reported.
+                        decoder.setstate((b"", state))
+                        yield decoder.decode(error.object[: error.start]).encode()
+                    raise
+        except UnicodeError as error:
+            problem = f"the {encoding.upper()} text is damaged ({getattr(error, 'reason', error)})"
+            raise Damaged(f"{problem} or needs another --encoding") from None
+
+
+def open_file(path: str | Path) -> BinaryIO:
+    """Open a file or standard input, unbuffered so that a pipe's reads do not wait. Raises `Failure`."""
+    try:
+        if path == STANDARD_INPUT:
+            return open(0, "rb", buffering=0, closefd=False)
+        return Path(path).open("rb", buffering=0)
+    except OSError as error:
+        raise Failure(f"Cannot read {path}: {(error.strerror or str(error)).lower()}.") from None
+
+
+def read_text(path: Path) -> str:
+    """Read a small settings file. Settings are ASCII, so undecodable bytes are replaced, not refused."""
+    data = b""
+    with open_file(path) as file:
+        while more := file.read(_MAX_TEXT_BYTES):
+            data += more
+            if len(data) > _MAX_TEXT_BYTES:
+                raise Failure(f"{path} is over the limit of {_MAX_TEXT_BYTES:,} bytes for a settings file.")
+    text = data.decode(_detect_wide_encoding(data) or "utf-8-sig", errors="replace")
+    return text.replace("\r\n", "\n").replace("\r", "\n")
+
+
+def from_windows_1252(record: bytes) -> bytes | None:
+    """Convert a record from Windows-1252 to UTF-8. Returns None if it is UTF-8, whole or damaged."""
+    # charset-normalizer and chardet take damaged UTF-8 for Windows-1252, and silently garble it. They
+    # also guess once for a file, though joined files may differ in encoding.
+    try:
+        record.decode()
+        return None
+    except UnicodeDecodeError:
+        valid = record.decode(errors="ignore")
+    stray_bytes = len(record) - len(valid.encode())
+    valid_accents = len(valid) - len(valid.encode("ascii", errors="ignore"))
+    try:
+        return record.decode("cp1252").encode() if stray_bytes > valid_accents else None
+    except UnicodeDecodeError:
+        return None
+
+
+def _detect_wide_encoding(start: bytes) -> str | None:
+    """Tell UTF-16 or UTF-32 from a file's first four bytes. Returns None for any other encoding."""
+    # Not charset-normalizer, which gets the byte order of a short start wrong, and misses a cut file.
+    encoding = json.detect_encoding(start)
+    if encoding in ("utf-16-le", "utf-16-be"):
+        # With no byte order mark, the second character must agree: one zero may be damage in UTF-8.
+        second = start[2:4]
+        return encoding if any(second) and json.detect_encoding(second) == encoding else None
+    return encoding if encoding in ("utf-16", "utf-32") else None
+
 
 def _peek(blocks: Iterator[bytes]) -> tuple[bytes, Iterator[bytes]]:
-    """Enough of the start to tell any signature, and all the blocks."""
+    """Return the first four bytes, which are enough for any signature, and still all the blocks."""
     start = b""
     while len(start) < 4 and (more := next(blocks, b"")):
         start += more
     return start[:4], itertools.chain([start], blocks)
-
-
-def _as_utf8(blocks: Iterator[bytes], encoding: str) -> Iterator[bytes]:
-    try:
-        for text in codecs.iterdecode(blocks, encoding):
-            yield text.encode()
-    except UnicodeDecodeError as error:
-        raise Damaged(f"the {encoding.upper()} text is damaged ({error.reason})") from None

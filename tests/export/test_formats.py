@@ -5,7 +5,7 @@ import rispy
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from stream_app.export.formats import as_csv, as_jsonl, as_ris, citation_of, csv_header
+from stream_app.export.formats import Citation, as_csv, as_jsonl, as_ris, csv_header
 from stream_app.export.text import plain_text
 from stream_app.policy.model import Policy
 from tests.support.records import ACCEPTED, INSUFFICIENT, SAMPLES
@@ -143,7 +143,7 @@ def test_markup_becomes_plain_text(text, plain):
     ],
 )
 def test_authors_are_taken_in_any_likely_shape(authors, names):
-    assert citation_of(routed(authors=authors), blind=False).authors == names
+    assert Citation(routed(authors=authors), blind=False).authors == names
 
 
 @pytest.mark.parametrize("render", [as_csv, as_ris, as_jsonl])

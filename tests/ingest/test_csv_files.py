@@ -7,8 +7,8 @@ from hypothesis import assume, given
 from hypothesis import strategies as st
 
 from stream_app.errors import Failure
-from stream_app.ingest.shapes import MAX_SPAN_BYTES, TRUNCATED
-from tests.support.files import notices_in, records_in, refusals_in, spans_in
+from stream_app.ingest.shapes import MAX_SCAN_BYTES, TRUNCATED
+from tests.support.files import raw_records_in, records_in, refusals_in, warnings_in
 from tests.support.records import work
 from tests.support.shapes import csv_row, table
 
@@ -55,11 +55,11 @@ SAVED = {
 @pytest.mark.parametrize("text", SAVED.values(), ids=SAVED)
 @pytest.mark.parametrize("size", [13, 10**9])
 def test_a_file_as_people_save_it_gives_the_bytes_of_a_clean_one(text, size):
-    assert [span.value for span in spans_in(text, size)] == [span.value for span in spans_in(CLEAN)]
+    assert [raw.value for raw in raw_records_in(text, size)] == [raw.value for raw in raw_records_in(CLEAN)]
 
 
 def test_rows_are_placed_by_the_lines_of_the_file():
-    assert [span.place for span in spans_in("Title\n\n" + CLEAN.replace("\n", "\r\n"), 1)] == [
+    assert [raw.place for raw in raw_records_in("Title\n\n" + CLEAN.replace("\n", "\r\n"), 1)] == [
         "4",
         "5-6",
         "7",
@@ -113,10 +113,10 @@ def test_a_row_that_is_cut_anywhere_is_kept_as_it_was_and_spoils_no_other(data, 
     first = CLEAN.split("\n")[1]
     cut = first[: data.draw(st.integers(1, len(first) - 1))]
     assume(cut != first.partition('"{')[0])  # That is a whole row with no prediction.
-    bad, *rest = spans_in(CLEAN.replace(first, cut), size)
+    bad, *rest = raw_records_in(CLEAN.replace(first, cut), size)
     assert (bad.line, bool(bad.problem)) == (2, True)
     assert bad.value.decode() == cut or bad.problem.message.startswith("prediction_json")
-    assert [span.value for span in rest] == [span.value for span in spans_in(CLEAN)[1:]]
+    assert [raw.value for raw in rest] == [raw.value for raw in raw_records_in(CLEAN)[1:]]
 
 
 def test_json_lines_that_were_joined_on_are_records():
@@ -129,14 +129,14 @@ def test_a_row_with_a_cell_too_many_is_refused():
 
 @pytest.mark.parametrize("mark", ["# TRUNCATED: 5 works; see the API", '"# TRUNCATED: a, b"' + "," * 33])
 def test_a_truncated_export_is_noticed(mark):
-    assert notices_in(f"{CLEAN}{mark}\n") == [TRUNCATED]
-    assert len(spans_in(f"{CLEAN}{mark}\n")) == len(ROWS)
+    assert warnings_in(f"{CLEAN}{mark}\n") == [TRUNCATED]
+    assert len(raw_records_in(f"{CLEAN}{mark}\n")) == len(ROWS)
 
 
 def test_missing_and_unknown_columns_are_named():
     text = CLEAN.replace("venue", "journal", 1)
-    assert spans_in(text)[0].shape.lacks == ("venue", "retraction", "screen")
-    assert [notice.text.partition(": ")[2] for notice in notices_in(text)] == ["'journal'."]
+    assert raw_records_in(text)[0].shape.lacks == ("venue", "retraction", "screen")
+    assert [warning.partition(": ")[2] for warning in warnings_in(text)] == ["'journal'."]
 
 
 @pytest.mark.parametrize(
@@ -150,13 +150,13 @@ def test_missing_and_unknown_columns_are_named():
 )
 def test_an_ambiguous_header_stops_the_file(text, message):
     with pytest.raises(Failure, match=message):
-        spans_in(text)
+        raw_records_in(text)
 
 
 def test_reading_goes_on_after_a_row_past_the_limit():
-    text = f'id,title\nW1,"Open\nW2,{"x" * 3 * MAX_SPAN_BYTES}\nW3,Short\n'
-    spans = spans_in(text, 2**20)
-    assert [(span.line, span.problem and span.problem.code) for span in spans] == [
+    text = f'id,title\nW1,"Open\nW2,{"x" * 3 * MAX_SCAN_BYTES}\nW3,Short\n'
+    raws = raw_records_in(text, 2**20)
+    assert [(raw.line, raw.problem and raw.problem.code) for raw in raws] == [
         (2, "not_json"),
         (3, "too_large"),
         (4, None),

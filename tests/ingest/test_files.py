@@ -5,9 +5,10 @@ import json
 
 import pytest
 
-from stream_app.cli.publish import FileReading
+from stream_app.cli.publish import read_files
 from stream_app.errors import Failure
 from stream_app.records.refusal import Refusal
+from tests.support.commands import run
 from tests.support.records import work
 from tests.support.shapes import csv_row, export_row, page, table
 
@@ -21,17 +22,13 @@ FORMS = {"lines": LINES, "export": page(map(export_row, WORKS)), "CSV": table([*
 def read(tmp_path, capsys):
     """The titles in some paths or contents, with None for a refusal, and what was said."""
 
-    def titles(*files):
+    def titles(*files, encoding=None):
         for number, content in enumerate(files):
             if isinstance(content, bytes):
                 (tmp_path / f"file{number}").write_bytes(content)
-        reading = FileReading(
-            [
-                str(tmp_path / (f"file{n}" if isinstance(each, bytes) else each))
-                for n, each in enumerate(files)
-            ]
-        )
-        parsed = [record for chunk in reading.chunks() for _, record in reading.parse(chunk)]
+        names = [f"file{n}" if isinstance(each, bytes) else each for n, each in enumerate(files)]
+        reading = read_files([str(tmp_path / name) for name in names], encoding)
+        parsed = [record for batch in reading.batches() for _, record in reading.validate(batch)]
         found = [None if isinstance(record, Refusal) else record.work.title for record in parsed]
         assert (reading.records, reading.refused) == (len(found), found.count(None))
         return found, capsys.readouterr().err.replace(f"{tmp_path}/", "")
@@ -59,6 +56,58 @@ def test_damaged_utf8_is_not_taken_for_windows_1252(read):
         titles, said = read(text.encode().replace("œ".encode(), b"\xc5"))
         assert titles == [None, "Plain"]
         assert "UTF-8" in said
+        assert "--encoding" in said
+
+
+def test_the_first_accent_of_a_windows_1252_file_may_come_late(read):
+    assert read(b"\n" * 2**21 + LINES.encode("cp1252"))[0] == TITLES
+
+
+@pytest.mark.parametrize("start", [b"\0", b"{\0", b"\0\0\0", b"\0{\0\0", b"\0" * 512])
+def test_stray_zeros_do_not_make_a_file_utf16(read, start):
+    assert read(start + LINES.encode())[0] == [None, "Plain"]
+
+
+@pytest.mark.parametrize("pack", [bytes, gzip.compress], ids=["plain", "gzip"])
+@pytest.mark.parametrize("encoding", ["utf-8", "cp1252", "mac-roman", "gb18030", "utf-16", "utf-32-be"])
+@pytest.mark.parametrize("text", FORMS.values(), ids=FORMS)
+def test_a_named_encoding_is_used(read, text, encoding, pack):
+    titles, said = read(pack(text.encode(encoding)), encoding=encoding)
+    assert titles == TITLES
+    assert "Windows-1252" not in said
+
+
+def test_bytes_that_do_not_fit_a_named_encoding_end_the_file_at_their_line(read):
+    text = "id,title\nW1,Plain\nW2,Santé publique\nW3,Unread\n"
+    titles, said = read(text.encode("cp1252"), LINES.encode(), encoding="utf-8")
+    assert titles == ["Plain", None, *TITLES]
+    assert (
+        "file0:3: not_json: the UTF-8 text is damaged (invalid continuation byte) or needs another --encoding"
+    ) in said
+
+
+def test_utf16_that_is_named_needs_its_byte_order(read):
+    titles, said = read(LINES.encode("utf-16-be"), encoding="utf-16")
+    assert titles == [None]
+    assert "--encoding" in said
+
+
+def test_a_workbook_is_recognised_whatever_encoding_is_named(read):
+    with pytest.raises(Failure, match="a workbook"):
+        read(b"PK\x03\x04\x81", encoding="cp1252")
+
+
+def test_the_encoding_option_of_triage():
+    result = run("triage", "-", "--encoding", "Mac Roman", stdin=LINES.encode("mac-roman"))
+    assert [record["title"] for record in result.lines()] == TITLES
+
+
+@pytest.mark.parametrize(
+    ("command", "name"),
+    [("triage -", "klingon"), ("publish -", "base64"), ("run", ""), ("export review", "rot13")],
+)
+def test_an_unknown_encoding_is_a_wrong_call(command, name):
+    assert "is not a text encoding" in run(*command.split(), "--encoding", name, status=2).err
 
 
 def test_gzip_members_that_were_joined_and_padded(read):
@@ -122,4 +171,4 @@ def test_a_folder_with_no_records_is_a_failure(read, tmp_path):
 def test_another_format_is_named_before_anything_is_read(tmp_path, content, kind):
     (tmp_path / "works").write_bytes(content)
     with pytest.raises(Failure, match=kind):
-        FileReading([str(tmp_path / "works")])
+        read_files([str(tmp_path / "works")], None)

@@ -7,13 +7,13 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from stream_app.ingest.files import read_chunks
+from stream_app.ingest.files import FileReading
 from stream_app.ingest.shapes import TRUNCATED
 from stream_app.policy.model import Policy
 from stream_app.records.parsing import parse_record
 from stream_app.stats.rows import facts_of
 from stream_app.triage.rules import triage_record
-from tests.support.files import notices_in, records_in, refusals_in, spans_in
+from tests.support.files import raw_records_in, records_in, refusals_in, warnings_in
 from tests.support.records import SAMPLES, encoded, work
 from tests.support.shapes import cohort_row, csv_row, export_row, list_row, page, table
 
@@ -50,8 +50,8 @@ def outcome(value):
 @pytest.mark.parametrize("text", SHAPES.values(), ids=SHAPES)
 @pytest.mark.parametrize("size", [97, 10**9])
 def test_every_shape_gives_the_same_decisions_and_counts(text, size):
-    assert [outcome(span.value) for span in spans_in(text, size)] == [outcome(encoded(w)) for w in WORKS]
-    assert notices_in(text, size) == []
+    assert [outcome(raw.value) for raw in raw_records_in(text, size)] == [outcome(encoded(w)) for w in WORKS]
+    assert warnings_in(text, size) == []
 
 
 def test_a_row_becomes_a_record_field_by_field():
@@ -89,8 +89,8 @@ def without(row, name):
     ],
 )
 def test_a_shape_is_partial_if_it_cannot_carry_a_prediction(text, partial):
-    [span] = spans_in(text)
-    assert span.shape.is_partial == partial
+    [raw] = raw_records_in(text)
+    assert raw.shape.is_partial == partial
 
 
 @pytest.mark.parametrize("size", [1, 10**9])
@@ -106,14 +106,16 @@ def test_a_shape_is_partial_if_it_cannot_carry_a_prediction(text, partial):
 )
 def test_a_record_with_fields_of_its_own_keeps_its_bytes(record, size):
     for text in (json.dumps(record), json.dumps(record, indent=1)):
-        assert [(span.value.decode(), span.shape) for span in spans_in(text + "\n", size)] == [(text, None)]
+        assert [(raw.value.decode(), raw.shape) for raw in raw_records_in(text + "\n", size)] == [
+            (text, None)
+        ]
 
 
 @pytest.mark.parametrize("meta_last", [False, True])
 @pytest.mark.parametrize("size", [97, 10**9])
 def test_a_truncated_export_is_noticed(meta_last, size):
-    assert notices_in(page(EXPORT[:2], truncated=True, meta_last=meta_last), size) == [TRUNCATED]
-    assert notices_in(page(EXPORT[:2], truncated=False, meta_last=meta_last), size) == []
+    assert warnings_in(page(EXPORT[:2], truncated=True, meta_last=meta_last), size) == [TRUNCATED]
+    assert warnings_in(page(EXPORT[:2], truncated=False, meta_last=meta_last), size) == []
 
 
 @pytest.mark.parametrize("indent", [None, 2])
@@ -125,7 +127,7 @@ def test_a_broken_row_spoils_no_other(indent, size, damage, broken):
     text = page(rows, indent=indent, meta_last=True, truncated=True).replace('"title": "?"', damage)
     assert [record["id"] for record in records_in(text, size)] == [i for i in IDS[:3] if i != IDS[broken]]
     assert [refusal.split(": ")[1] for refusal in refusals_in(text, size)] == ["not_json"]
-    assert notices_in(text, size) == [TRUNCATED]
+    assert warnings_in(text, size) == [TRUNCATED]
 
 
 def test_a_bad_row_on_a_shared_line_is_named_by_its_number():
@@ -155,7 +157,8 @@ def test_a_long_export_is_never_held_whole(tmp_path, shape):
     (tmp_path / "export").write_text(text)
     tracemalloc.start()
     try:
-        assert sum(len(chunk.spans) for chunk in read_chunks([str(tmp_path / "export")])) == rows
+        reading = FileReading([str(tmp_path / "export")], None, warn=print, inform=print)
+        assert sum(len(batch.records) for batch in reading.batches()) == rows
         assert tracemalloc.get_traced_memory()[1] < len(text) / 2
     finally:
         tracemalloc.stop()

@@ -5,7 +5,7 @@ import json
 
 from stream_app.ingest.files import recognise
 from stream_app.ingest.json_files import JsonSplitter
-from stream_app.ingest.shapes import Notice, Span
+from stream_app.ingest.shapes import RawRecord
 from stream_app.records.parsing import parse_record
 from stream_app.records.refusal import Refusal
 
@@ -20,27 +20,27 @@ def _found_in(text, size):
     yield from splitter.feed(b"", final=True)
 
 
-def spans_in(text, size=10**9):
-    return [each for each in _found_in(text, size) if isinstance(each, Span)]
+def raw_records_in(text, size=10**9):
+    return [each for each in _found_in(text, size) if isinstance(each, RawRecord)]
 
 
-def notices_in(text, size=10**9):
-    return list(dict.fromkeys(each for each in _found_in(text, size) if isinstance(each, Notice)))
+def warnings_in(text, size=10**9):
+    return list(dict.fromkeys(each for each in _found_in(text, size) if isinstance(each, str)))
 
 
-def _refusal_of(span):
+def _refusal_of(raw):
     try:
-        parse_record(span.value)
+        parse_record(raw.value)
     except Refusal as refusal:
-        return span.problem or refusal
-    assert not span.problem, "The worker would accept what the reader refused."
+        return raw.problem or refusal
+    assert not raw.problem, "The worker would accept what the reader refused."
     return None
 
 
 def records_in(text, size=10**9):
-    return [json.loads(span.value) for span in spans_in(text, size) if not _refusal_of(span)]
+    return [json.loads(raw.value) for raw in raw_records_in(text, size) if not _refusal_of(raw)]
 
 
 def refusals_in(text, size=10**9):
-    refusals = ((span, _refusal_of(span)) for span in spans_in(text, size))
-    return [f"{span.place}: {refusal.code}: {refusal.message}" for span, refusal in refusals if refusal]
+    refusals = ((raw, _refusal_of(raw)) for raw in raw_records_in(text, size))
+    return [f"{raw.place}: {refusal.code}: {refusal.message}" for raw, refusal in refusals if refusal]

@@ -1,0 +1,78 @@
+"""Decides which of the files' records are sent to the input topic, and makes their messages."""
+
+import asyncio
+import threading
+from collections.abc import AsyncIterator, Callable, Iterator
+from concurrent.futures import Future
+from typing import Final
+
+from stream_app.ingest.files import FileBatch, FileReading
+from stream_app.kafka.cluster import TopicInfo
+from stream_app.kafka.writing import Addressed
+from stream_app.messages import Message, size_of
+from stream_app.pipeline.dead_letters import SOURCE_HEADER
+from stream_app.records.refusal import MAX_RECORD_BYTES, Refusal
+
+FEW_WORKS: Final = 20  # The most works that `run --once` lists one by one.
+
+_PARTIAL: Final = (
+    "not sent, nor any other row without a prediction: each would move its work to insufficient_payload. "
+    "To send them, add --allow-partial."
+)
+
+
+class Outbox:
+    """The messages to send for some files. A record that is not sent is reported, and counts as refused."""
+
+    def __init__(self, reading: FileReading, topic: TopicInfo, *, allow_partial: bool) -> None:
+        self._reading, self._topic, self._allow_partial = reading, topic, allow_partial
+        self._last_held_back: str | None = None  # The last file whose partial rows were reported.
+        self.titles: dict[str, str | None] = {}  # The titles of the first few works, by id.
+
+    async def batches(self, on_progress: Callable[[], None]) -> AsyncIterator[list[Addressed]]:
+        """Yield the messages of each read, without blocking the event loop while a file is read."""
+        batches = self._reading.batches()
+        while (batch := await _next_in_thread(batches)) is not None:
+            yield list(self._messages(batch))
+            on_progress()
+
+    def _messages(self, batch: FileBatch) -> Iterator[Addressed]:
+        reading, topic, max_message_bytes = self._reading, self._topic.name, self._topic.max_message_bytes
+        for raw, found in reading.validate(batch):
+            key = None if isinstance(found, Refusal) else found.id.encode()  # Only a valid record has one.
+            if key and raw.shape and raw.shape.is_partial and not self._allow_partial:
+                reading.refused += 1
+                if batch.source != self._last_held_back:
+                    self._last_held_back = batch.source
+                    reading.report(batch, raw, _PARTIAL)
+            elif not raw.value:
+                reading.report(batch, raw, "not sent, since it has no end.")
+            elif len(raw.value) + len(key or b"") > max_message_bytes:
+                reading.refused += key is not None  # An invalid record is already counted.
+                reading.report(batch, raw, f"not sent: {topic} takes at most {max_message_bytes:,} bytes.")
+            elif isinstance(found, Refusal):
+                # A worker never sees the file, so only this header leads from its dead letter to the row.
+                source = f"{batch.source}:{raw.place}: {found.message}".encode(errors="backslashreplace")
+                message = Message(None, raw.value, [(SOURCE_HEADER, source)])
+                yield None, message if size_of(message) <= max_message_bytes else Message(None, raw.value)
+            else:
+                if len(self.titles) < FEW_WORKS:
+                    self.titles[found.id] = found.work.title
+                # A worker does not need the key, so it must not push a record over the limit.
+                fits = len(raw.value) + len(found.id) <= MAX_RECORD_BYTES
+                yield key, Message(key if fits else None, raw.value)
+
+
+async def _next_in_thread(batches: Iterator[FileBatch]) -> FileBatch | None:
+    """Read a batch in a daemon thread. asyncio's own threads would keep Ctrl-C waiting on a silent pipe."""
+    result: Future[FileBatch | None] = Future()
+
+    def read() -> None:
+        if result.set_running_or_notify_cancel():
+            try:
+                result.set_result(next(batches, None))
+            except Exception as error:
+                result.set_exception(error)
+
+    threading.Thread(target=read, daemon=True).start()
+    return await asyncio.wrap_future(result)

@@ -1,0 +1,109 @@
+"""The files that `export --exclude` reads."""
+
+import gzip
+import json
+
+import pytest
+
+from stream_app.errors import Failure
+from stream_app.export.earlier import read_earlier_export
+from stream_app.export.formats import as_csv, as_jsonl, as_ris, csv_header
+from tests.support.routed import routed
+
+EARLIER = [routed("W1", title='É; "W8", a title'), routed("w22", abstract="See https://openalex.org/W9 too.")]
+
+
+def exported(form, blind=False):
+    render = {"csv": as_csv, "ris": as_ris, "jsonl": as_jsonl}[form]
+    head = csv_header(blind=blind) if form == "csv" else b""
+    return (head + b"".join(render(work, blind=blind) for work in EARLIER)).decode()
+
+
+@pytest.fixture
+def read(tmp_path):
+    def read(content, encoding=None):
+        (tmp_path / "batch").write_bytes(content if isinstance(content, bytes) else content.encode())
+        export = read_earlier_export(str(tmp_path / "batch"), encoding)
+        return export.ids, export.lines_without_id
+
+    return read
+
+
+SAVINGS = {
+    "as written": str.encode,
+    "byte order mark": lambda text: text.encode("utf-8-sig"),
+    "UTF-16": lambda text: text.encode("utf-16"),
+    "Windows-1252": lambda text: text.encode("cp1252"),
+    "carriage returns": lambda text: text.replace("\r\n", "\n").replace("\n", "\r").encode(),
+    "a title above": lambda text: f"Batch of week W9, as sent\n\n{text}\n\n".encode(),
+    "joined": lambda text: text.encode("utf-8-sig") * 2,
+    "gzip": lambda text: gzip.compress(text.encode()),
+}
+
+
+@pytest.mark.parametrize("saving", SAVINGS)
+@pytest.mark.parametrize("form", ["csv", "ris", "jsonl"])
+def test_an_earlier_export_is_read_however_it_was_saved(read, form, saving):
+    for blind in (False, True):
+        assert read(SAVINGS[saving](exported(form, blind))) == ({"W1", "W22"}, [])
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        'sep=;\nDecision;"KEY";Title\n"two\nlines; W9";W1;W8\n;;\nno; w22 ;x\n',
+        "title\tkey\nW8\tW1\nb, c, d\tW22",
+        "key,title,url\nrayyan-1,W8,https://openalex.org/W1\nrayyan-2,b,https://doi.org/1 https://openalex.org/W22",
+        "Title,Accession Number,Notes\na,W1,\nb,W22,\n",
+        ",title,urls\n0,a,['https://openalex.org/W1']\n1,b,['https://openalex.org/W22']\n",
+        "1.\nTY  - JOUR\nAN  - rayyan-1\nUR  - https://openalex.org/W1\nER  -\n2.\nTY  - JOUR\nAN  - W22",
+        json.dumps([{"id": "W1", "cites": {"id": "W9"}}, {"id": "https://openalex.org/W22"}], indent=2),
+        '{"id":"W1","score":NaN}\n{"title":"b","id":"https:\\/\\/openalex.org\\/W22"}\n',
+        "W1\nW22\n",
+    ],
+    ids=[
+        "semicolons",
+        "tabs",
+        "renumbered",
+        "from RIS",
+        "pandas",
+        "renumbered RIS",
+        "array",
+        "edited",
+        "list",
+    ],
+)
+def test_an_export_that_another_tool_rewrote(read, content):
+    assert read(content) == ({"W1", "W22"}, [])
+
+
+def test_records_without_an_id_are_reported_by_line(read):
+    assert read('key,title\nW1,"a\nb"\n,c\n') == ({"W1"}, [4])
+    assert read("TY  - JOUR\nTI  - a\nER  - \nTY  - JOUR\nAN  - W1\nER  - \n") == ({"W1"}, [1])
+    assert read('{"id":"W1"}\n{"id":"W2') == ({"W1"}, [2])
+
+
+def test_an_export_of_no_works_excludes_none(read):
+    assert read(b"") == read(csv_header(blind=False)) == (set(), [])
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        ("title,year\na,2020\n", "names no work"),
+        ("key,title\nrayyan-1,a\n", "names no work"),
+        ('key,title\nW1,a\nW2,"open\nW3,c\n', "batch:3: a quotation mark"),
+        (b"PK\x03\x04\x14\x00", "Save the sheet as CSV"),
+        (gzip.compress(b"key\nW1\n" * 100)[:-12], "cut off"),
+    ],
+    ids=["no id column", "no ids", "open quote", "workbook", "cut gzip"],
+)
+def test_a_file_that_would_let_works_come_again_is_refused(read, content, message):
+    with pytest.raises(Failure, match=message):
+        read(content)
+
+
+def test_a_named_encoding_is_used_and_must_fit(read):
+    assert read(exported("csv").encode("utf-32-be"), "utf-32-be") == ({"W1", "W22"}, [])
+    with pytest.raises(Failure, match=r"the UTF-8 text is damaged \(invalid continuation byte\).*--encoding"):
+        read(exported("csv").encode("cp1252"), "utf-8")
