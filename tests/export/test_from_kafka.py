@@ -64,6 +64,12 @@ async def test_from_the_harvester_to_the_second_batch(site, tmp_path, background
     assert "differs" not in second.out
     assert "Left out: 2 outside the filters, 1 exported earlier." in second.err
 
+    (tmp_path / "wide.txt").write_bytes("W4\nW5\nW6\n".encode("utf-32-le"))
+    third = await site.command(
+        "export", "review", "--exclude", tmp_path / "wide.txt", "--encoding", "utf-32-le"
+    )
+    assert ids_in(third.out, "jsonl") == ["W1"]
+
     [letter] = csv_rows((await site.command("export", "dead_letter", "--format", "csv")).out)
     assert (letter["code"], letter["value"]) == ("not_json", "'=1+1")
 

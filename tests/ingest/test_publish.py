@@ -38,6 +38,13 @@ async def test_exports_are_routed_and_their_bad_rows_become_dead_letters(site, t
     assert (json.loads(bad_year)["year"], cut, json.loads(no_id)) == ("soon", b"W2;cut", {"title": "No id"})
 
 
+async def test_publish_and_run_send_a_named_encoding_as_utf8(site):
+    lines = [f'{{"id":"W{number}","title":"Santé à Montréal"}}' for number in (1, 2)]
+    await site.command("publish", "-", "--encoding", "cp850", stdin=lines[0].encode("cp850"))
+    await site.run_once("-", "--encoding", "mac-roman", stdin=lines[1].encode("mac-roman"))
+    assert sorted(message.value.decode() for message in await site.read_input()) == lines
+
+
 async def test_a_list_page_is_published_only_when_allowed(site, tmp_path):
     (tmp_path / "list.json").write_text(page(map(list_row, SAMPLES.values())))
     refused = await site.command("publish", tmp_path / "list.json", status=1)
