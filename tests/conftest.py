@@ -15,6 +15,11 @@ hypothesis.settings.register_profile(
 hypothesis.settings.load_profile("seeded")
 
 
+def pytest_collection_modifyitems(items):
+    """The slowest folders go first, so that the test processes end at about the same time."""
+    items.sort(key=lambda item: (item.path.parent.name != "faults", item.path.parent.name != "engine"))
+
+
 @pytest.fixture(scope="session")
 def broker(tmp_path_factory):
     """One real Kafka for every test that leaves its broker alone."""

@@ -14,7 +14,6 @@ from stream_app.cli import report
 from stream_app.cli.command import option
 from stream_app.cli.options import POLICY_HELP, TargetOptions, load_policy
 from stream_app.cli.terminal import Progress, counted, say
-from stream_app.cli.triage import moves
 from stream_app.errors import Unavailable
 from stream_app.kafka.tasks import Tasks
 from stream_app.pipeline.replay import Finding, replay_dead_letters
@@ -22,7 +21,7 @@ from stream_app.policy.apply import Applied, PolicyChange
 from stream_app.policy.file import as_toml
 from stream_app.policy.model import Policy
 from stream_app.policy.topic import PolicyTopic, stored_policy
-from stream_app.stats.reader import ChangelogReader, follow
+from stream_app.stats.reader import ChangelogReader, changelog_reader
 from stream_app.topology import FORWARDING, TOPICS, Deployment
 from stream_app.triage.result import Route
 
@@ -47,7 +46,7 @@ async def apply(
 ) -> int:
     """Change the deployment's policy, and route the known works anew. Workers can keep running."""
     policy = load_policy(file)
-    async with target.existing(*TOPICS) as deployment, follow(deployment) as totals:
+    async with target.existing(*TOPICS) as deployment, changelog_reader(deployment) as totals:
         await totals.refresh()
         try:
             applied = await _apply(policy, deployment, totals, target.embedded.data_dir)
@@ -57,7 +56,7 @@ async def apply(
     works = totals.totals().all_works
     report.show(
         report.heading(f"Policy {policy.id} is in force: {counted(applied.sent, 'work')} sent through again"),
-        moves(applied.moves),
+        report.moves(applied.moves),
         report.routes({route: getattr(works, route) for route in Route}),
         report.CAVEAT if works.works else None,
     )

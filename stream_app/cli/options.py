@@ -28,8 +28,8 @@ DEFAULT_DATA_DIR: Final = platformdirs.user_data_path("metacan-stream")
 DEFAULT_CACHE_DIR: Final = platformdirs.user_cache_path("metacan-stream")
 
 _DESTINATIONS: Final = (*Route, DEAD_LETTER)
-DEFAULT: Final = Path("default")  # The word that stands for the default policy, in place of a file.
-POLICY_HELP: Final = f"A TOML file of policy settings, or the word {DEFAULT}."
+DEFAULT_POLICY: Final = Path("default")  # The word that stands for the default policy, in place of a file.
+POLICY_HELP: Final = f"A TOML file of policy settings, or the word {DEFAULT_POLICY}."
 
 
 @dataclass(frozen=True)
@@ -205,7 +205,7 @@ Destination = Annotated[
 
 def load_policy(path: Path) -> Policy:
     """Return the policy that an argument names: a file, or the word `default`. Raises `Failure`."""
-    if path == DEFAULT and not path.is_file():
+    if path == DEFAULT_POLICY and not path.is_file():
         return Policy()
     return parse_policy(read_text(path), str(path))
 

@@ -4,10 +4,10 @@ import shutil
 import sys
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Final
+from typing import Final, TypeVar
 
 from rich import box
-from rich.console import Console, RenderableType
+from rich.console import Console, Group, RenderableType
 from rich.table import Table
 from rich.text import Text
 
@@ -55,6 +55,7 @@ class Unwrapped:
 
 
 Block = RenderableType | Unwrapped | None
+_Move = TypeVar("_Move", bound=tuple[str, ...])
 
 
 def show(*blocks: Block) -> None:
@@ -120,6 +121,16 @@ def routes(works: Mapping[str, int]) -> Block:
     return grid
 
 
+def moves(works: Mapping[_Move, int], *further_columns: str) -> Block:
+    """Tabulate changes of route. Each key is the old route, the new one, and a cell per further column."""
+    if not works:
+        return Text("No work changes its route.")
+    grid = table(["From", "To", *further_columns], ["Works"])
+    for move in sorted(works, key=lambda move: (-works[move], move)):
+        grid.add_row(*(Text(cell, ROUTE_STYLES.get(cell, "")) for cell in move), f"{works[move]:,}")
+    return Group(Text(f"A change of route for {counted(sum(works.values()), 'work')}:"), grid)
+
+
 def counts(what: str, unit: str, numbers: Mapping[str, int]) -> Block:
     """Build a table of counts by name, with the largest first, or None if there are none."""
     grid = table([what], [unit])
@@ -128,7 +139,9 @@ def counts(what: str, unit: str, numbers: Mapping[str, int]) -> Block:
     return grid if grid.rows else None
 
 
-def names(table_name: str, total: int, rows: Sequence[Row], columns: Sequence[str] = MAIN_COLUMNS) -> Block:
+def name_table(
+    table_name: str, total: int, rows: Sequence[Row], columns: Sequence[str] = MAIN_COLUMNS
+) -> Block:
     """Build the table of these venue or institution rows, out of `total` in all."""
     noun = table_name.removesuffix("s")
     if not rows:

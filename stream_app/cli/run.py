@@ -27,7 +27,7 @@ from stream_app.pipeline.decide import Entry, Outcome
 from stream_app.pipeline.reading import entries_since, has_letter_from, ledger_ends
 from stream_app.policy.model import Policy
 from stream_app.policy.topic import PolicyTopic
-from stream_app.stats.reader import ChangelogReader, follow, until_drained
+from stream_app.stats.reader import ChangelogReader, changelog_reader, until_drained
 from stream_app.topology import INSTITUTIONS, VENUES, WORKS, Deployment, set_up
 from stream_app.web.listening import DEFAULT_PORT, listen
 
@@ -79,7 +79,7 @@ async def run(
             policies = await _adopt_policy(deployment, policy)
 
             # 2. Note where the deployment stands, to tell later what this run did.
-            totals = await stack.enter_async_context(follow(deployment))
+            totals = await stack.enter_async_context(changelog_reader(deployment))
             await totals.refresh()
             before, ledger_starts = totals.totals().outcomes, await ledger_ends(deployment)
 
@@ -151,15 +151,15 @@ def _describe(outcomes: Counter[str]) -> str:
 
 
 async def _show_summary(target: Target, deployment: Deployment, outcomes: Counter[str], works: Block) -> None:
-    async with follow(deployment, VENUES, INSTITUTIONS) as figures:
-        await figures.refresh()
-        totals = figures.totals()
-        tables = [(table, *figures.tables[table].page(limit=_TOP_ROWS)) for table in (VENUES, INSTITUTIONS)]
+    async with changelog_reader(deployment, VENUES, INSTITUTIONS) as stats:
+        await stats.refresh()
+        totals = stats.totals()
+        tables = [(table, *stats.tables[table].page(limit=_TOP_ROWS)) for table in (VENUES, INSTITUTIONS)]
     report.show(
         report.heading(f"This run: {_describe(outcomes)}"),
         works,
         *report.totals(totals),
-        *(report.names(table, total, list(rows)) for table, total, rows in tables if total),
+        *(report.name_table(table, total, list(rows)) for table, total, rows in tables if total),
         report.CAVEAT if totals.all_works.works else None,
         _next_steps(target, has_dead_letters=bool(totals.dead_letter_codes)),
     )

@@ -18,7 +18,7 @@ from stream_app.cli.report import Block, figure
 from stream_app.cli.terminal import counted, printable
 from stream_app.export.text import write_csv
 from stream_app.records.names import clean_text
-from stream_app.stats.reader import ChangelogReader, follow
+from stream_app.stats.reader import ChangelogReader, changelog_reader
 from stream_app.stats.rows import COLUMNS, FIGURES, Ratio
 from stream_app.stats.table import ENOUGH_WORKS
 from stream_app.stats.totals import Agreement, Totals
@@ -80,7 +80,7 @@ async def stats(
         raise typer.BadParameter("--sort, --order and --search need venues or institutions")
     async with (
         target.existing(TOTALS, *tables, WORKS, FORWARDING) as deployment,
-        follow(deployment, *tables) as reader,
+        changelog_reader(deployment, *tables) as reader,
     ):
         await reader.refresh()
         if subject is None:
@@ -108,7 +108,7 @@ def _print_table(reader: ChangelogReader, table: str, form: StatsFormat, selecti
         _show(reader, Text(f"No name has “{printable(selection.search)}” in it."))
     else:
         columns = _columns_to_show(selection.sort)
-        _show(reader, report.names(table, total, list(rows), columns), _ranking_note(selection.sort))
+        _show(reader, report.name_table(table, total, list(rows), columns), _ranking_note(selection.sort))
 
 
 def _print_agreement(reader: ChangelogReader, form: StatsFormat) -> None:

@@ -3,9 +3,9 @@
 import shutil
 import sys
 import textwrap
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import Annotated, Final, TypeVar
+from typing import Annotated, Final
 
 import typer
 from rich.console import Group
@@ -13,7 +13,7 @@ from rich.text import Text
 
 from stream_app.cli import report
 from stream_app.cli.command import option, whole_variable
-from stream_app.cli.options import DEFAULT, POLICY_HELP, load_policy
+from stream_app.cli.options import DEFAULT_POLICY, POLICY_HELP, load_policy
 from stream_app.cli.publish import Encoding, Files, read_files, show_progress
 from stream_app.cli.report import ROUTE_STYLES, Block
 from stream_app.cli.terminal import Progress, counted, printable, say, shortened
@@ -31,8 +31,6 @@ _LEGEND: Final = Text(
     "and Alone those that this rule and no other sends there.",
     "dim",
 )
-
-_Move = TypeVar("_Move", bound=tuple[str, ...])
 
 
 def triage(
@@ -52,7 +50,7 @@ def triage(
     encoding: Encoding = None,
 ) -> int:
     """Decide routes without Kafka. Prints the enriched records as JSON Lines."""
-    paths = [Path(name) for name in policy] if policy else [DEFAULT]
+    paths = [Path(name) for name in policy] if policy else [DEFAULT_POLICY]
     if summary and explain:
         raise typer.BadParameter("choose one of --summary and --explain")
     if len(paths) > (2 if summary else 1):
@@ -65,16 +63,6 @@ def triage(
     return 1 if reading.refused else 0
 
 
-def moves(works: Mapping[_Move, int], *further_columns: str) -> Block:
-    """Tabulate changes of route. Each key is the old route, the new one, and a cell per further column."""
-    if not works:
-        return Text("No work changes its route.")
-    grid = report.table(["From", "To", *further_columns], ["Works"])
-    for move in sorted(works, key=lambda move: (-works[move], move)):
-        grid.add_row(*(Text(cell, ROUTE_STYLES.get(cell, "")) for cell in move), f"{works[move]:,}")
-    return Group(Text(f"A change of route for {counted(sum(works.values()), 'work')}:"), grid)
-
-
 def _summarise(reading: FileReading, paths: Sequence[Path], policies: Sequence[Policy]) -> None:
     found = Summary(policies)
     for record in _records(reading, beside_output=False):
@@ -84,7 +72,7 @@ def _summarise(reading: FileReading, paths: Sequence[Path], policies: Sequence[P
     heading = f"{counted(reading.records, 'record')}, {reading.refused:,} refused, under {under}"
     first, *others = found.counts
     if others:
-        tables = [_two_sets_of_routes(first, *others), moves(found.moves, "Why")]
+        tables = [_two_sets_of_routes(first, *others), report.moves(found.moves, "Why")]
     else:
         tables = [report.routes(first.routes)]
     report.show(report.heading(heading), *tables, _reasons(found.counts), report.CAVEAT)

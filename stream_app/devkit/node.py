@@ -1,7 +1,6 @@
 """One Kafka node in a folder: its configuration, its storage, its process, and the Java that runs it."""
 
 import base64
-import contextlib
 import ctypes
 import os
 import re
@@ -131,10 +130,13 @@ def new_cluster_id() -> str:
 
 def free_port(preferred: int = 0) -> int:
     """Return `preferred` if nothing listens there, and otherwise any free port."""
-    with contextlib.suppress(OSError), socket.create_server((HOST, preferred)) as probe:
-        return int(probe.getsockname()[1])
-    with socket.create_server((HOST, 0)) as probe:
-        return int(probe.getsockname()[1])
+    try:
+        probe = socket.create_server((HOST, preferred))
+    except OSError:
+        probe = socket.create_server((HOST, 0))
+    with probe:
+        _, port = probe.getsockname()
+    return int(port)
 
 
 def _stop_with_parent() -> None:

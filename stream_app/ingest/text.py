@@ -48,7 +48,7 @@ class TextStream:
         size, deadline = len(parts[0]), time.monotonic() + _LINGER_SECONDS
         while parts[-1] and size < self._block_bytes and not self._file.isatty():
             left = deadline - time.monotonic()
-            if left <= 0 or not select.select([self._file], [], [], left)[0]:
+            if left <= 0 or not any(select.select([self._file], [], [], left)):
                 break
             parts.append(self._file.read(self._block_bytes - size))
             size += len(parts[-1])
@@ -70,7 +70,7 @@ class TextStream:
                     if not data and not packed:
                         break
         except zlib.error as error:
-            raise Damaged(f"the gzip data is damaged ({str(error).rpartition(': ')[2]})") from None
+            raise Damaged(f"the gzip data is damaged ({str(error).split(': ')[-1]})") from None
         if not member.eof:
             raise Damaged("the gzip data is cut off")
 

@@ -16,7 +16,7 @@ from stream_app.errors import Denied, Unavailable
 
 ANSWER_SECONDS: Final = 10.0  # How long Kafka may stay silent before it counts as unavailable.
 
-_ADDRESS: Final = re.compile(r"(\[[0-9A-Fa-f:.]+\]|[\w.-]+):([0-9]{1,5})")
+_ADDRESS: Final = re.compile(r"(\[[0-9A-Fa-f:.]+\]|[\w.-]+):(?P<port>[0-9]{1,5})")
 _DENIALS: Final = {
     errors.TopicAuthorizationFailedError: "a topic",
     errors.GroupAuthorizationFailedError: "the consumer group",
@@ -113,7 +113,7 @@ def parse_brokers(text: str) -> tuple[str, ...]:
     brokers = tuple(part.strip() for part in text.split(","))
     for broker in brokers:
         match = _ADDRESS.fullmatch(broker)
-        if not match or not 0 < int(match[2]) < 2**16:
+        if not match or not 0 < int(match["port"]) < 2**16:
             # The value is not echoed: a URL given here may hold a password.
             raise ValueError("--broker should be HOST:PORT, or several of them separated by commas")
     return brokers

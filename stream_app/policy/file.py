@@ -55,7 +55,7 @@ def as_toml(policy: Policy) -> str:
 
 def _explain_syntax(cause: str, text: str) -> str:
     number = _LINE_NUMBER.search(cause)
-    line = text.split("\n")[int(number[1]) - 1] if number else text.rstrip().rpartition("\n")[2]
+    line = text.split("\n")[int(number[1]) - 1] if number else text.rstrip().split("\n")[-1]
     if cause.startswith(("Cannot overwrite", "Cannot declare")):
         return f"{excerpt(line.strip())} repeats an earlier line{f' ({number[0]})' if number else ''}."
     where = f", in {excerpt(line.strip())}" if number or "end of document" in cause else ""

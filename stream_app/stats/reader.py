@@ -147,7 +147,7 @@ class ChangelogReader:
 
 
 @contextlib.asynccontextmanager
-async def follow(deployment: Deployment, *name_tables: str) -> AsyncIterator[ChangelogReader]:
+async def changelog_reader(deployment: Deployment, *name_tables: str) -> AsyncIterator[ChangelogReader]:
     """Open a reader of `totals` and any other stats tables. They are incomplete until its first `refresh`."""
     tables = (TOTALS, *name_tables)
     starts = {tp: 0 for table in tables for tp in deployment.topic(table).all_partitions}
@@ -204,7 +204,7 @@ class LiveStats:
                 self._asked.clear()
                 try:
                     reader = reader or await stack.enter_async_context(
-                        follow(self._deployment, VENUES, INSTITUTIONS)
+                        changelog_reader(self._deployment, VENUES, INSTITUTIONS)
                     )
                     await without_stray_cancellation(reader.refresh())
                 except Unavailable as problem:  # The worker reports the outage, and replies show their age.

@@ -16,7 +16,7 @@ from stream_app.policy import apply as applying
 from stream_app.policy.file import as_toml
 from stream_app.policy.model import Audit, Policy, Rules, Thresholds
 from stream_app.policy.topic import PolicyTopic
-from stream_app.stats.reader import follow
+from stream_app.stats.reader import changelog_reader
 from stream_app.topology import POLICY, Topology, set_up
 from stream_app.worker import running_worker
 from tests.support import clients, commands, recount
@@ -48,7 +48,11 @@ async def apply(site, policy, *before_each_send, on_progress=lambda _: None):
                 await step()
             await super()._wait_for_small_backlog()
 
-    async with deployment_of(site) as deployment, follow(deployment) as totals, asyncio.timeout(300):
+    async with (
+        deployment_of(site) as deployment,
+        changelog_reader(deployment) as totals,
+        asyncio.timeout(300),
+    ):
         applied = await Staged(deployment, totals, policy, on_progress).run()
     assert not steps
     return applied

@@ -7,7 +7,7 @@ import uuid
 
 from stream_app.kafka.cluster import connect
 from stream_app.kafka.connection import Connection
-from stream_app.stats.reader import follow
+from stream_app.stats.reader import changelog_reader
 from stream_app.topology import Topology, find
 from tests.support import clients, commands, recount
 from tests.support.ports import free_port
@@ -120,7 +120,7 @@ class Site:
         async with connect(Connection(tuple(self.address.split(",")))) as cluster:
             names = Topology(self.prefix)
             deployment = await find(cluster, names, "works", "forwarding", "totals", *TABLES)
-            async with follow(deployment, *TABLES) as follower:
+            async with changelog_reader(deployment, *TABLES) as follower:
                 await follower.refresh()
         tables = [{row["name"]: row for row in follower.tables[table].page()[1]} for table in TABLES]
         return {**follower.totals().summary(), "lag": follower.lag}, *tables

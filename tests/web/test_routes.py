@@ -12,7 +12,7 @@ from stream_app.devkit.synthetic import synthetic_works
 from stream_app.kafka import clients
 from stream_app.kafka.cluster import connect
 from stream_app.kafka.connection import Connection
-from stream_app.stats.reader import follow
+from stream_app.stats.reader import changelog_reader
 from stream_app.topology import Topology, set_up
 from tests.support import commands, records, recount
 from tests.support.monitoring import documented, promtool, scrape, series_of
@@ -172,7 +172,7 @@ async def test_an_owner_with_no_http_is_a_503_that_says_so(site, background):
 async def test_a_changelog_reader_shows_whole_transactions_and_knows_where_input_waits(site):
     async with connect(Connection((site.address,))) as cluster:
         deployment = await set_up(cluster, Topology(site.prefix), site.partitions, None)
-        async with follow(deployment, "venues") as figures:
+        async with changelog_reader(deployment, "venues") as figures:
             await figures.refresh()
             assert figures.waiting() == {}
             await site.send({"value": b"?", "partition": 1})
