@@ -4,9 +4,9 @@ from pathlib import Path
 
 from stream_app.engine.app import BatchApp, Batches
 from stream_app.kafka.topics import keep_trimmed
-from stream_app.pipeline.count import count
+from stream_app.pipeline.count import Tally, count
 from stream_app.pipeline.dead_letters import send_dead_letters
-from stream_app.pipeline.decide import Decision, decide
+from stream_app.pipeline.decide import decide
 from stream_app.pipeline.route import route
 from stream_app.pipeline.validate import validate
 from stream_app.policy.topic import PolicyTopic
@@ -50,15 +50,14 @@ def create_app(
     async def triage(batches: Batches) -> None:
         """Validate, triage, route and count. A batch's messages, rows and offsets commit together."""
         async for batch in batches:
-            with batch.transaction():
+            with batch.transaction(), Tally(venues, institutions, totals) as tally:
                 policy = await policies.current(batch.fetched_at)
-                decisions: list[Decision] = []
                 async for messages in batch.slices():
-                    arrivals = validate(messages, works, forwarding)
-                    decisions += decide(arrivals, ledger, policy, routes)  # Re-sent and stale ones end here.
-                route(decisions, routes)
-                count(decisions, venues, institutions, totals)
-                send_dead_letters(decisions, works, dead_letters)
+                    arrivals = validate(messages, works, forwarding)  # Misplaced ones are forwarded.
+                    decisions = decide(arrivals, ledger, policy, routes)  # New and revised ones are triaged.
+                    route(decisions, routes)
+                    count(decisions, tally)
+                    send_dead_letters(decisions, works, dead_letters)
 
     # Only the triage agent reads the forwarding topic, so what it has committed can be deleted.
     triage.while_assigned.append(lambda: keep_trimmed(app.cluster, forwarding.name, triage.next_offsets))

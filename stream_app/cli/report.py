@@ -163,6 +163,8 @@ def figure(value: float | None, form: str) -> str:
 
 
 class _Console(Console):
+    """A console that reports a closed pipe to the command. Rich would exit by itself."""
+
     def on_broken_pipe(self) -> None:
         raise BrokenPipeError
 

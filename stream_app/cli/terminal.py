@@ -149,6 +149,8 @@ def _write_json(message: str, level: str, logger: str, **more: str) -> None:
 
 
 class _Lines(logging.Handler):
+    """A logging handler that prints each record through `log_line`."""
+
     def emit(self, record: logging.LogRecord) -> None:
         exception = logging.Formatter().formatException(record.exc_info) if record.exc_info else None
         _log_line(record.getMessage(), record.levelname.lower(), record.name, exception)

@@ -88,6 +88,8 @@ def paced(works: Iterable[dict[str, Any]], rate: int) -> Iterator[dict[str, Any]
 
 
 class _WorkMaker:
+    """A source of synthetic works, which draws every value from one seeded generator."""
+
     def __init__(self, random: Random) -> None:
         self._random = random
         self._predictions = _PredictionMaker(random)

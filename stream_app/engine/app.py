@@ -4,7 +4,7 @@ import asyncio
 import logging
 from collections.abc import AsyncIterator, Callable, Coroutine, Iterable, Sequence
 from pathlib import Path
-from typing import Any, NoReturn, cast
+from typing import Any, cast
 
 import faust
 from faust.app.base import BootStrategy
@@ -37,13 +37,13 @@ class BatchApp(faust.App):
     """A Faust app that leaves fetching, committing and recovery to the engine.
 
     Faust provides the agents and their streams, the topics, the tables and the partition assignor.
+    `url` is where this worker serves HTTP, which the assignor passes on to the other workers.
     """
 
     BootStrategy = _AgentsAndTables
     logger = logging.getLogger("faust")  # Otherwise Faust logs each start and stop under our name.
 
     def __init__(self, name: str, cluster: Cluster, state_dir: Path, *, url: str | None = None) -> None:
-        """`url` is where this worker serves HTTP. The assignor passes it on to the other workers."""
         super().__init__(
             name,
             broker="aiokafka://",
@@ -85,6 +85,10 @@ class BatchApp(faust.App):
         """
 
         def register(function: AgentFunction) -> BatchAgent:
+            for name, other in self.batch_agents.items():
+                shares_a_table = any(table.name in other.changelogs for table in tables)
+                if name == function.__name__ or other.group == group or shares_a_table:
+                    raise ValueError(f"{function.__name__} has the name, the group or a table of {name}")
             agent = self.batch_agents[function.__name__] = BatchAgent(
                 group=group,
                 sources=[topic.name for topic in reads],
@@ -106,7 +110,7 @@ class BatchApp(faust.App):
 
         return register
 
-    async def serve(self, *, skip_expired: bool = False) -> NoReturn:
+    async def serve(self, *, skip_expired: bool = False) -> None:
         """Run every agent until cancelled. Raises `Failure`, in a group, for what no retry can mend."""
         try:
             await self.start()
@@ -116,7 +120,7 @@ class BatchApp(faust.App):
                 for agent in self.batch_agents.values():
                     agent.skip_expired = skip_expired
                     tasks.start(Supervisor(agent).run())
-            raise ValueError("the app has no batch agent")
+                await tasks.forever()
         finally:
             await self.stop()
 

@@ -51,6 +51,7 @@ class Assignment:
                 tasks.start(task())
             if not self._owned:
                 agent.status.running()
+            await tasks.forever()
 
     async def _work_on(self, number: int) -> None:
         async with open_partition(self._agent, number, self._topics) as partition:

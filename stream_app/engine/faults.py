@@ -19,6 +19,7 @@ class FaultPoint(Enum):
     BEFORE_SEND = auto()  # The topic's name. The transaction is open.
     AFTER_SEND = auto()  # The topic's name. Kafka has the messages, and the transaction is still open.
     AFTER_COMMIT = auto()  # The `Transaction`. Kafka has committed it, and the disk does not have it yet.
+    BEFORE_REPORT = auto()  # The offsets that are about to be copied to the group's.
 
 
 armed: Final[dict[FaultPoint, Callable[[Any], object]]] = {}

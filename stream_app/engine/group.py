@@ -13,6 +13,7 @@ from aiokafka import AIOKafkaConsumer, ConsumerRebalanceListener, TopicPartition
 from aiokafka.errors import KafkaError
 
 from stream_app.engine.agent import BatchAgent
+from stream_app.engine.faults import FaultPoint, reach
 from stream_app.kafka import clients
 from stream_app.kafka.cluster import Offsets
 from stream_app.kafka.patches.clients import raise_background_error
@@ -106,6 +107,7 @@ class GroupMember(ConsumerRebalanceListener):
 
         async def report() -> None:
             nonlocal reported
+            reach(FaultPoint.BEFORE_REPORT, offsets)
             if (latest := dict(offsets)) != reported:
                 with contextlib.suppress(KafkaError):  # If the group is in trouble, `watch` raises.
                     await self._consumer.commit(latest)

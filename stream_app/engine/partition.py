@@ -39,7 +39,9 @@ class Partition:
     @property
     def next_offsets(self) -> Offsets:
         """The offset at which each source is read next."""
-        return {TopicPartition(topic, self.number): at for topic, at in self.checkpoint.offsets.items()}
+        return {
+            TopicPartition(name, self.number): self.checkpoint.offsets[name] for name in self.agent.sources
+        }
 
     def new_transaction(self, next_offsets: Offsets) -> Transaction:
         """An empty transaction that will move the partition to these offsets."""
@@ -50,7 +52,7 @@ class Partition:
         """Make a transaction durable. After an exception its fate is unknown: open the partition again."""
         reach(FaultPoint.BEFORE_TRANSACTION, transaction)
         # 1. The checkpoint is one more row, so the offsets cannot be committed apart from the tables.
-        offsets = {tp.topic: offset for tp, offset in transaction.next_offsets.items()}
+        offsets = self.checkpoint.offsets | {tp.topic: at for tp, at in transaction.next_offsets.items()}
         checkpoint = msgspec.structs.replace(self.checkpoint, offsets=offsets)
         transaction.rows[self.agent.checkpoint_table][CHECKPOINT_KEY] = msgspec.json.encode(checkpoint)
         rows = {table: changed.items() for table, changed in transaction.rows.items() if changed}

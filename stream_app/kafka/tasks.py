@@ -6,7 +6,7 @@ group takes that for a task that was stopped on purpose, and carries on without 
 
 import asyncio
 from collections.abc import Coroutine
-from typing import Any, TypeVar
+from typing import Any, NoReturn, TypeVar
 
 from stream_app.errors import Unavailable
 
@@ -21,6 +21,15 @@ class Tasks(asyncio.TaskGroup):
         task = self.create_task(without_stray_cancellation(work))
         task.add_done_callback(lambda _: work.close())  # In case it was cancelled before it began.
         return task
+
+    async def forever(self) -> NoReturn:
+        """Wait until a task fails or the group is cancelled. End a block of endless tasks with this.
+
+        If a task fails once the block has been left, asyncio leaves the owner marked as being cancelled.
+        A stray cancellation during its clean-up would then pass for a real one, and hide the failure.
+        """
+        while True:
+            await asyncio.Future()
 
 
 async def without_stray_cancellation(work: Coroutine[Any, Any, _T]) -> _T:

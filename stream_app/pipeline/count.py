@@ -1,8 +1,8 @@
 """The fourth stage: add a batch's changes to the stats tables. `stats.rows` says how rows are stored."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Mapping
-from typing import Final
+from collections.abc import Callable, Iterable, Mapping
+from typing import Final, Self, TypeVar
 
 from stream_app.messages import TableLike
 from stream_app.pipeline.dead_letters import Refused
@@ -12,52 +12,61 @@ from stream_app.stats.rows import Facts, Kind, contribution, decode_share, encod
 
 _NO_INSTITUTION: Final = (None,)
 
+_Key = TypeVar("_Key")
 # A work's reasons, warnings, model version and labels. Many works share one, so each is expanded once.
 _Profile = tuple[tuple[str, ...], tuple[str, ...], str | None, tuple[str, ...]]
 
 
-def count(
-    decisions: Iterable[Decision], venues: TableLike, institutions: TableLike, totals: TableLike
-) -> None:
-    """Take each replaced version out of the counts, and put each new one in. A row is written only once."""
-    tally = _Tally()
+def count(decisions: Iterable[Decision], tally: "Tally") -> None:
+    """Count each message's outcome, take each replaced version out of the counts, and put each new one in."""
+    totals = tally.totals
     for decision in decisions:
         if isinstance(decision, Refused):
-            tally.totals[Kind.DEAD_LETTER, decision.code] += 1
-            tally.totals[Kind.OUTCOME, Outcome.REFUSED] += 1
+            totals[Kind.DEAD_LETTER, decision.code] += 1
+            totals[Kind.OUTCOME, Outcome.REFUSED] += 1
             continue
-        tally.totals[Kind.OUTCOME, decision.outcome] += 1
+        totals[Kind.OUTCOME, decision.outcome] += 1
         if decision.old:
             tally.add(decision.old, -1)
         if decision.new:
             tally.add(decision.new, 1)
-    tally.complete_totals()
-    _add_to(venues, {name_key(name): amount for name, amount in tally.venues.items() if amount})
-    _add_to(institutions, {name_key(name): amount for name, amount in tally.institutions.items() if amount})
-    _add_to(totals, {totals_key(parts): amount for parts, amount in tally.totals.items() if amount})
 
 
-class _Tally:
-    """The amounts by which one batch changes each row."""
+class Tally:
+    """The amounts by which a batch changes the stats tables. They are written when the `with` block ends.
 
-    def __init__(self) -> None:
-        self.venues: defaultdict[str | None, int] = defaultdict(int)
-        self.institutions: defaultdict[str | None, int] = defaultdict(int)
-        self.totals: defaultdict[tuple[str, ...], int] = defaultdict(int)
+    Collecting them first means that a row is read and written once for the batch, and not once for each work.
+    """
+
+    def __init__(self, venues: TableLike, institutions: TableLike, totals: TableLike) -> None:
+        self._tables = venues, institutions, totals
+        self._venues: defaultdict[str | None, int] = defaultdict(int)
+        self._institutions: defaultdict[str | None, int] = defaultdict(int)
         self._profiles: defaultdict[_Profile, int] = defaultdict(int)
+        self.totals: defaultdict[tuple[str, ...], int] = defaultdict(int)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, error_type: type[BaseException] | None, *_: object) -> None:
+        if error_type is None:
+            self._add_works_to_totals()
+            venues, institutions, totals = self._tables
+            _add_to(venues, self._venues, name_key)
+            _add_to(institutions, self._institutions, name_key)
+            _add_to(totals, self.totals, totals_key)
 
     def add(self, facts: Facts, sign: int) -> None:
         """Count a work in or, with a sign of -1, take it out."""
         amount = contribution(facts) if sign > 0 else -contribution(facts)
-        self.venues[facts.venue] += amount
+        self._venues[facts.venue] += amount
         for name in facts.institutions or _NO_INSTITUTION:
-            self.institutions[name] += amount
+            self._institutions[name] += amount
         self._profiles[facts.reasons, facts.warnings, facts.model_version, facts.labels] += sign
 
-    def complete_totals(self) -> None:
-        """Add the works to `totals`. Call this once, after the last `add`."""
+    def _add_works_to_totals(self) -> None:
         totals = self.totals
-        totals[Kind.ALL_WORKS,] = sum(self.venues.values())  # Each work is in exactly one venue's row.
+        totals[Kind.ALL_WORKS,] = sum(self._venues.values())  # Each work is in exactly one venue's row.
         for (reasons, warnings, model_version, labels), works in self._profiles.items():
             for reason in reasons:
                 totals[Kind.REASON, reason] += works
@@ -69,12 +78,10 @@ class _Tally:
                     totals[Kind.CONFUSION, axis, codex, gemma] += works
 
 
-def _add_to(table: TableLike, amounts: Mapping[bytes, int]) -> None:
+def _add_to(table: TableLike, amounts: Mapping[_Key, int], encode_key: Callable[[_Key], bytes]) -> None:
     """Add each amount to its row. A row that becomes empty is stored as zero, and is not deleted."""
-    stored = table.get_many(list(amounts))
+    keys = [encode_key(key) for key, amount in amounts.items() if amount]
+    rows = zip(keys, table.get_many(keys), filter(None, amounts.values()), strict=True)
     table.update(
-        {
-            key: encode_share(decode_share(share) + amount if share else amount)
-            for (key, amount), share in zip(amounts.items(), stored, strict=True)
-        }
+        {key: encode_share(decode_share(old) + amount if old else amount) for key, old, amount in rows}
     )

@@ -173,10 +173,12 @@ async def until_drained(reader: ChangelogReader, on_poll: Callable[[], None]) ->
 
 
 class LiveStats:
-    """A `ChangelogReader` of all the stats tables that is kept current, for a server to answer from."""
+    """A `ChangelogReader` of all the stats tables that is kept current, for a server to answer from.
+
+    `on_waiting` is given `ChangelogReader.waiting` after each refresh, or {} after one that failed.
+    """
 
     def __init__(self, deployment: Deployment, on_waiting: Callable[[Mapping[int, int]], None]) -> None:
-        """`on_waiting` is given `ChangelogReader.waiting` after each refresh, or {} if it failed."""
         self._deployment, self._on_waiting = deployment, on_waiting
         self._asked = asyncio.Event()
         self._refreshed = asyncio.Condition()

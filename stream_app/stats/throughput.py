@@ -21,6 +21,8 @@ class Point(Struct, frozen=True):
 
 
 class _Sample(NamedTuple):
+    """The count of handled messages and the lag at one moment."""
+
     at: float
     handled: int
     lag: int

@@ -96,6 +96,8 @@ def registry_of(prefix: str, status: Status, live: LiveStats) -> CollectorRegist
 
 
 class _Collector(Collector):
+    """The source of our metrics, which Prometheus's registry asks at each scrape."""
+
     def __init__(self, prefix: str, status: Status, live: LiveStats) -> None:
         self._prefix, self._status, self._live = prefix, status, live
 

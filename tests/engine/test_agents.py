@@ -84,16 +84,33 @@ async def test_two_agents_each_handle_every_message_once_through_kills(site, bac
     assert {path.name for path in site.data_dir.iterdir()} == {site.prefix, f"{site.prefix}.toy"}
 
 
-async def test_a_source_that_the_checkpoint_does_not_know_is_read_from_its_start(site):
+async def test_an_added_source_is_read_once_from_its_start_even_after_a_rollback(site):
     for name in ("pings", "more-pings"):
         site.admin.create(f"{site.prefix}.{name}", site.partitions)
-        await site.send_to(f"{site.prefix}.{name}", *pings(7))
-    for sources in (["pings"], ["pings", "more-pings"]):
+    await site.send_to(f"{site.prefix}.more-pings", *pings(7))
+    one, both = ["pings"], ["pings", "more-pings"]
+    for sources, rounds in ((one, 1), (both, 3), (one, 4), (both, 5)):
+        await site.send_to(f"{site.prefix}.pings", *pings(7))
         async with real_app(site.address, site.prefix, site.data_dir) as app:
             await add_toy(app, site.prefix, sources)
             async with serving(app):
-                await until(lambda known=sources: has_counted(site, 7 * len(known)), "the toy agent")
-    assert await counts_written(site) == {ping["key"]: [1, 2] for ping in pings(7)}
+                await until(lambda rounds=rounds: has_counted(site, 7 * rounds), "the toy agent")
+    assert await counts_written(site) == {ping["key"]: [1, 2, 3, 4, 5] for ping in pings(7)}
+
+
+@pytest.mark.parametrize("shared", ["name", "group", "table"])
+async def test_two_agents_cannot_share_a_name_a_group_or_a_table(site, shared):
+    async def second(batches):
+        pass
+
+    second.__name__ = "triage" if shared == "name" else "second"
+    async with real_app(site.address, site.prefix, site.data_dir) as app:
+        topic = TopicSpec(site.changelog("own"), {})
+        table = app.tables["venues"] if shared == "table" else app.declare_table("own", topic)
+        group = site.prefix if shared == "group" else "another"
+        register = app.batch_agent(group=group, reads=[], writes=[], tables=[table], checkpoint_in=table)
+        with pytest.raises(ValueError, match="the name, the group or a table of triage"):
+            register(second)
 
 
 async def test_the_triage_agents_tables_hold_the_rows_and_are_closed_outside_its_transactions(site):

@@ -177,7 +177,9 @@ async def test_a_topic_that_is_deleted_under_a_worker_stops_it(site, suffix):
     assert worker.log.splitlines()[-1].startswith(f"{site.prefix}.{suffix} was deleted.")
 
 
-@pytest.mark.parametrize("how", ["with_a_cancelled_restore", "with_a_cancelled_send"])
+@pytest.mark.parametrize(
+    "how", ["with_a_cancelled_restore", "with_a_cancelled_send", "with_a_cancelled_last_report"]
+)
 async def test_a_cancellation_that_nobody_asked_for_is_retried(site, how):
     result = await site.run_once(SAMPLES_FILE, program=sabotaged(how))
     assert "gave up on a request. Trying again." in result.err

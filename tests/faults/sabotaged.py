@@ -73,6 +73,18 @@ def with_a_cancelled_send():
     cancel_once(FaultPoint.BEFORE_SEND, lambda topic: topic.endswith(".review"))
 
 
+def with_a_cancelled_last_report():
+    """A partition fails, and then a stray cancellation strikes while its assignment is being wound up."""
+
+    def fail(transaction):
+        if transaction.rows["ledger"]:
+            del armed[FaultPoint.BEFORE_TRANSACTION]
+            cancel_once(FaultPoint.BEFORE_REPORT, lambda _: True)
+            raise ConnectionResetError
+
+    armed[FaultPoint.BEFORE_TRANSACTION] = fail
+
+
 if __name__ == "__main__":
     globals()[sys.argv.pop(1)]()
     main()

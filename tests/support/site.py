@@ -120,10 +120,10 @@ class Site:
         async with connect(Connection(tuple(self.address.split(",")))) as cluster:
             names = Topology(self.prefix)
             deployment = await find(cluster, names, "works", "forwarding", "totals", *TABLES)
-            async with changelog_reader(deployment, *TABLES) as follower:
-                await follower.refresh()
-        tables = [{row["name"]: row for row in follower.tables[table].page()[1]} for table in TABLES]
-        return {**follower.totals().summary(), "lag": follower.lag}, *tables
+            async with changelog_reader(deployment, *TABLES) as reader:
+                await reader.refresh()
+        tables = [{row["name"]: row for row in reader.tables[table].page()[1]} for table in TABLES]
+        return {**reader.totals().summary(), "lag": reader.lag}, *tables
 
     async def stats(self):
         return (await self.figures())[0]

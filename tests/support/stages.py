@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 
-from stream_app.pipeline.count import count
+from stream_app.pipeline.count import Tally, count
 from stream_app.pipeline.dead_letters import send_dead_letters
 from stream_app.pipeline.decide import decide
 from stream_app.pipeline.route import route
@@ -41,6 +41,7 @@ def run_stages(fetched, policy, rows_of, partitions=1, **limits):
     routes = {name: topics[name] for name in Route}
     decisions = decide(validate(fetched, topics["input"], topics["forwarding"]), ledger, policy, routes)
     route(decisions, routes)
-    count(decisions, *stats)
+    with Tally(*stats) as tally:
+        count(decisions, tally)
     send_dead_letters(decisions, topics["input"], topics["dead_letter"])
     return {(role, number): some for role, topic in topics.items() for number, some in topic.written.items()}
