@@ -9,6 +9,7 @@ import pytest
 import typer.main
 
 from stream_app.cli import cli
+from stream_app.policy.model import Policy
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", ROOT / "CONTRIBUTING.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -114,3 +115,8 @@ def test_a_command_and_its_options_are_documented(name):
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: str(page.relative_to(ROOT)))
 def test_relative_links_and_anchors_resolve(page):
     assert [link for link in links_in(prose_of(page)) if not leads_somewhere(link, page)] == []
+
+
+@pytest.mark.parametrize("page", ["README.md", "docs/policy.md"])
+def test_the_example_of_a_policy_id_is_the_default_policys(page):
+    assert Policy().id in (ROOT / page).read_text(), f"Put the default policy's new id into {page}."

@@ -141,7 +141,7 @@ def _store(arrival: Arrival, record: Record, held: Entry | None, policy: Policy)
     current = held.version if held else None
     is_same = current is not None and current.digest == digest
     if held and not arrival.supersedes(held.stamp):
-        if not is_same:  # What `policy apply` sent again was no harvester's version, so it is not stale.
+        if not is_same:  # An old version that `policy apply` sent is not counted as a harvester's stale one.
             return Change(Outcome.KNOWN if stamp == LOWEST_STAMP else Outcome.STALE), None
         stamp = held.stamp
     if held and current and is_same and current.policy == policy.id:

@@ -21,7 +21,7 @@ def route(decisions: Iterable[Decision], routes: Mapping[Route, TopicLike]) -> N
                 routes[change.old.route].write(change.tombstone)
 
 
-class Fields(msgspec.Struct, gc=False):
+class RoutedFields(msgspec.Struct, gc=False):
     """The members of a routed record that filters and citations use. All but `authors` were validated."""
 
     id: str
@@ -44,7 +44,7 @@ class RoutedWork(msgspec.Struct, gc=False):
 
     id: str
     value: bytes
-    fields: Fields
+    fields: RoutedFields
 
 
 class Departure(msgspec.Struct, gc=False):
@@ -56,7 +56,7 @@ class Departure(msgspec.Struct, gc=False):
 
 
 members_of: Final = msgspec.json.Decoder(dict[str, msgspec.Raw]).decode
-_decode_fields: Final = msgspec.json.Decoder(Fields).decode
+_decode_fields: Final = msgspec.json.Decoder(RoutedFields).decode
 
 
 def read_routed(value: bytes) -> RoutedWork | None:

@@ -21,8 +21,8 @@ class Section(BaseModel):
     comment: ClassVar[str]  # Printed above the section. A setting's `description` is printed beside it.
 
 
-def _rule(description: str) -> bool:
-    return Field(default=True, description=description)
+def _rule(description: str, *, on: bool = True) -> bool:
+    return Field(default=on, description=description)
 
 
 class Rules(Section):

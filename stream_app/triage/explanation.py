@@ -4,8 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Final
 
-from stream_app.policy.model import Policy
-from stream_app.records.models import Work
+from stream_app.policy.model import Policy, Rules
 from stream_app.records.parsing import Record
 from stream_app.records.vocabulary import (
     AXES,
@@ -19,6 +18,7 @@ from stream_app.triage.result import AxisComparison, Route, Triage, WarningCode
 from stream_app.triage.rules import triage_record
 from stream_app.triage.scores import codex_head_scores
 
+_ALL_ON: Final = Rules(**dict.fromkeys(Rules.model_fields, True))
 _WARNINGS: Final[dict[str, str]] = {
     WarningCode.UNKNOWN_MODEL_VERSION: (
         "The model is new to us, so only its labels and published scores are read."
@@ -43,8 +43,10 @@ class Explanation:
 def explain(record: Record, policy: Policy) -> Explanation:
     """Triage a record, and explain the result."""
     decision = triage_record(record, policy)
-    explainer = _Explainer(record.work, decision, policy)
-    with_every_rule = triage_record(record, Policy(thresholds=policy.thresholds, audit=policy.audit))
+    explainer = _Explainer(record, decision, policy)
+    with_every_rule = triage_record(
+        record, Policy(rules=_ALL_ON, thresholds=policy.thresholds, audit=policy.audit)
+    )
     waived = [rule for rule in with_every_rule.reasons if rule in policy.rules_off]
     points = [
         *((reason, explainer.why(reason)) for reason in decision.reasons),
@@ -66,8 +68,9 @@ def _verdict(decision: Triage) -> str:
 class _Explainer:
     """The sentences for one work's reasons. Each reason has a method of the same name."""
 
-    def __init__(self, work: Work, decision: Triage, policy: Policy) -> None:
-        self._work, self._decision, self._found, self._policy = work, decision, decision.disagreement, policy
+    def __init__(self, record: Record, decision: Triage, policy: Policy) -> None:
+        self._record, self._work, self._policy = record, record.work, policy
+        self._decision, self._found = decision, decision.disagreement
 
     def why(self, reason: str) -> str:
         """Explain one reason."""

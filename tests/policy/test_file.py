@@ -17,7 +17,7 @@ def policy(text):
 
 def test_the_documented_defaults_are_the_defaults():
     [listing, *_] = re.findall(r"```toml\n(.*?)```", (ROOT / "docs" / "policy.md").read_text(), re.DOTALL)
-    assert listing == as_toml(Policy())
+    assert listing == as_toml(Policy()), "Paste the output of `policy show` into docs/policy.md."
     assert policy(listing).model_dump(exclude_unset=True) == Policy().model_dump()
 
 

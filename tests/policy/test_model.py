@@ -33,7 +33,8 @@ EVERYTHING_WRONG = [
 
 @pytest.mark.parametrize("rule", Rules.model_fields)
 def test_each_rule_can_be_turned_off_alone(rule):
-    without = policy(f"audit.rate = 1\nrules.{rule} = false")
+    switches = [f"rules.{name} = {str(name != rule).lower()}" for name in Rules.model_fields]
+    without = policy("\n".join(["audit.rate = 1", *switches]))
     reasons = {reason for record in EVERYTHING_WRONG for reason in triage_of(record, without)["reasons"]}
     assert reasons - {"no_objection"} == set(Rules.model_fields) - {rule}, (
         "Every rule must apply to a record in EVERYTHING_WRONG, in this file. Add one for a new rule."

@@ -52,3 +52,9 @@ def test_the_dashboard_knows_the_rules_for_insufficient_payload():
     assert set(re.findall(r"\w+", listed)) == set(INSUFFICIENT_PAYLOAD_RULES), (
         f"Make `insufficient` in stream_app/web/static/words.js list {INSUFFICIENT_PAYLOAD_RULES}."
     )
+
+
+@pytest.mark.parametrize("rule", RULES)
+def test_a_rule_is_in_the_manual(rule):
+    rows = [line for line in (ROOT / "docs" / "policy.md").read_text().splitlines() if line.startswith("|")]
+    assert any(f"`{rule}`" in row for row in rows), f"Add `{rule}` to the table of rules in docs/policy.md."

@@ -60,7 +60,8 @@ CASES = [
 
 @pytest.mark.parametrize(("reason", "record", "words"), CASES, ids=[case[0] for case in CASES])
 def test_each_reason_comes_with_its_values(reason, record, words):
-    assert words in points(record)[reason]
+    switch_on = f"rules.{reason} = true" if reason in Rules.model_fields else "# Defaults."
+    assert words in points(record, switch_on)[reason]
 
 
 def test_no_rule_lacks_a_case():
