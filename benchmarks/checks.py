@@ -41,7 +41,7 @@ def check_routes(contender: Contender, feed: Feed) -> Iterator[str]:
         work = missing.pop(message.key(), None)
         if (
             work is None
-            or message.topic() != contender.names.of[work.route]
+            or message.topic() != contender.topology.name(work.route)
             or decode(message.value()) != _Routed(message.key().decode(), _Triage(work.route, work.reasons))
         ):
             wrong.append(message.key())
