@@ -2,7 +2,7 @@
 
 import struct
 from collections.abc import Mapping, Sequence
-from typing import Final, NamedTuple, Protocol
+from typing import Final, Protocol
 
 import msgspec
 
@@ -16,7 +16,7 @@ _MURMUR_MULTIPLIER: Final = 0x5BD1E995
 _32_BITS: Final = 0xFFFFFFFF
 
 
-class Message(NamedTuple):
+class Message(msgspec.Struct, gc=False):
     """What a producer sends."""
 
     key: bytes | None
@@ -80,9 +80,8 @@ class TableLike(Protocol):
 
 def size_of(message: Message) -> int:
     """The bytes that a message's key, value and headers take in Kafka, before compression."""
-    key, value, headers = message
-    size = len(key or b"") + len(value or b"")
-    for name, content in headers:
+    size = len(message.key or b"") + len(message.value or b"")
+    for name, content in message.headers:
         size += len(name.encode()) + len(content or b"") + _HEADER_FRAMING_BYTES
     return size
 

@@ -4,6 +4,7 @@ import asyncio
 import contextlib
 from collections.abc import AsyncIterator, Iterable, Mapping
 from dataclasses import dataclass
+from itertools import starmap
 from typing import Final
 
 import msgspec
@@ -18,7 +19,8 @@ from stream_app.engine.store import Position, Store
 from stream_app.kafka import clients
 from stream_app.kafka.cluster import Offsets, TopicInfo
 from stream_app.kafka.tasks import Tasks
-from stream_app.kafka.writing import Outgoing, send, transaction_of
+from stream_app.kafka.writing import send, transaction_of
+from stream_app.messages import Message
 
 _COMMIT_SECONDS: Final = 25
 # For this long, a transaction that a dead worker left open holds back every reader of its partitions.
@@ -63,7 +65,7 @@ class Partition:
             for (name, number), messages in transaction.messages.items():
                 sends.start(self._send(self.topics[name], number, messages))
             ends = {
-                table: sends.start(self._send(topic, self.number, [(k, v, ()) for k, v in rows[table]]))
+                table: sends.start(self._send(topic, self.number, starmap(Message, rows[table])))
                 for table, topic in changelogs.items()
             }
         reach(FaultPoint.AFTER_COMMIT, transaction)
@@ -74,7 +76,7 @@ class Partition:
         self.checkpoint = checkpoint
         self.agent.next_offsets.update(transaction.next_offsets)
 
-    async def _send(self, topic: TopicInfo, partition: int, messages: Iterable[Outgoing]) -> int:
+    async def _send(self, topic: TopicInfo, partition: int, messages: Iterable[Message]) -> int:
         reach(FaultPoint.BEFORE_SEND, topic.name)
         end = await send(self.producer, topic, partition, messages)
         reach(FaultPoint.AFTER_SEND, topic.name)

@@ -16,7 +16,6 @@ from aiokafka.errors import KafkaError
 from stream_app.kafka import clients
 from stream_app.kafka.cluster import TopicInfo
 from stream_app.kafka.connection import Connection, explain_error
-from stream_app.kafka.patches.producing import Outgoing as Outgoing
 from stream_app.kafka.patches.producing import in_batches, transaction_error
 from stream_app.kafka.tasks import Tasks
 from stream_app.messages import Message, partition_of
@@ -30,7 +29,7 @@ Addressed = tuple[bytes | None, Message]
 
 
 async def send(
-    producer: AIOKafkaProducer, topic: TopicInfo, partition: int, messages: Iterable[Outgoing]
+    producer: AIOKafkaProducer, topic: TopicInfo, partition: int, messages: Iterable[Message]
 ) -> int:
     """Send messages to one partition. Returns the offset after the last, once Kafka has them all."""
     max_bytes = min(topic.max_message_bytes, _BATCH_BYTES)  # aiokafka never splits a batch that is refused.

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import Any, Final
 
 import msgspec
+from msgspec.structs import astuple
 
 from stream_app.messages import Message, TopicLike, size_of
 from stream_app.pipeline.stamps import Stamp
@@ -37,7 +38,7 @@ class DeadLetter:
 
     def as_json(self) -> dict[str, Any]:
         """The object that `export` and `tail` print."""
-        key, value, headers = self.original
+        key, value, headers = astuple(self.original)
         return {
             "code": self.code,
             "message": self.message,
@@ -71,7 +72,7 @@ def send_dead_letters(decisions: Iterable[object], source: TopicLike, dead_lette
 
 def read_dead_letter(letter: Message) -> DeadLetter | None:
     """Decode a dead letter. Returns None for a message that no worker wrote."""
-    key, value, headers = letter
+    key, value, headers = astuple(letter)
     # The original may itself have been a dead letter, so our headers start at the last `code`.
     starts = [index for index, (name, _) in enumerate(headers) if name == ERROR_HEADER_PREFIX + "code"]
     if not starts:
@@ -91,7 +92,7 @@ def read_dead_letter(letter: Message) -> DeadLetter | None:
 
 def _dead_letter(refused: Refused, topic: str, max_message_bytes: int) -> Message:
     """The whole original if it fits. Otherwise the header `truncated` lists the parts that were left out."""
-    (key, value, headers), stamp = refused.original, refused.stamp
+    (key, value, headers), stamp = astuple(refused.original), refused.stamp
     cause = {
         "code": refused.code,
         "message": refused.message,

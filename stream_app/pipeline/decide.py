@@ -4,7 +4,7 @@ The ledger is the table with one entry for each work. It is how a record that wa
 and how a revision takes back exactly what the earlier version added to the counts.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping
 from enum import StrEnum
 from typing import Final
 
@@ -82,7 +82,7 @@ _Result = tuple[Change, Entry | None]  # The entry is None where the ledger stay
 
 
 def decide(
-    arrivals: Sequence[Arrival | Refused],
+    validated: Iterable[Arrival | Refused],
     ledger: TableLike,
     policy: Policy,
     routes: Mapping[Route, TopicLike],
@@ -91,6 +91,7 @@ def decide(
 
     An arrival whose result is too large for its route or for the ledger is refused, and changes nothing.
     """
+    arrivals = list(validated)  # Held only here: parsed records are large, and would crowd the CPU cache.
     ids = [arrival.work_id for arrival in arrivals if isinstance(arrival, Arrival)]
     rows, written = dict(zip(ids, ledger.get_many(ids), strict=True)), {}
     max_row_bytes, limits = (

@@ -4,7 +4,7 @@ A work belongs to the partition that murmur2 gives its id. A message that arrive
 is forwarded to that one, so that all versions of a work meet the same ledger.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Final
 
 import msgspec
@@ -33,9 +33,8 @@ class Arrival(msgspec.Struct, gc=False):
 
 def validate(
     fetched: Sequence[KafkaRecord], works: TopicLike, forwarding: TopicLike
-) -> list[Arrival | Refused]:
-    """Validate messages from one partition of the two topics, and forward those that belong to another."""
-    results: list[Arrival | Refused] = []
+) -> Iterator[Arrival | Refused]:
+    """Yield each message of this partition, valid or refused, and forward those that belong to another."""
     partitions = works.partition_count
     for each in fetched:
         if is_input := each.topic == works.name:
@@ -52,14 +51,13 @@ def validate(
                 arrival = admit(message, stamp, replayed=replayed)
                 is_keyed_by_id = key_is_ours and arrival.work_id == key  # Spares hashing the id again.
                 if is_keyed_by_id or (owner := partition_of(arrival.work_id, partitions)) == here:
-                    results.append(arrival)
+                    yield arrival
                     continue
             forwarded = stamped(message, stamp)
             check_fits(size_of(forwarded), forwarding.max_message_bytes, "forwarding")
             forwarding.write(forwarded, owner)
         except Refusal as refusal:
-            results.append(Refused(message, stamp, refusal.code, refusal.message))
-    return results
+            yield Refused(message, stamp, refusal.code, refusal.message)
 
 
 def admit(message: Message, stamp: Stamp, *, replayed: bool = False) -> Arrival:

@@ -7,6 +7,7 @@ import pytest
 from aiokafka.partitioner import DefaultPartitioner
 from hypothesis import given
 from hypothesis import strategies as st
+from msgspec.structs import astuple
 
 from stream_app.messages import KafkaRecord, partition_of, size_of
 from stream_app.pipeline.dead_letters import read_dead_letter
@@ -50,7 +51,8 @@ class Deployment:
         for (destination, number), messages in written.items():
             if destination == "forwarding":
                 forwarded = [
-                    self.fetched(v, k, partition=number, headers=h, topic=destination) for k, v, h in messages
+                    self.fetched(v, k, partition=number, headers=h, topic=destination)
+                    for k, v, h in map(astuple, messages)
                 ]
                 self.forwarded += len(forwarded)
                 self.commit(number, forwarded)
@@ -111,7 +113,7 @@ def test_any_order_of_sends_revisions_and_withdrawals_gives_the_recount(batches)
             dict(headers).get("metacan.moved-to", b"").decode() or None,
         )
         for route in recount.ROUTES
-        for key, _, headers in deployment.topics[route]
+        for key, _, headers in map(astuple, deployment.topics[route])
     ]
     assert Counter(sent) == Counter(model.expected_messages())
 
@@ -145,7 +147,11 @@ def test_any_message_gets_exactly_one_outcome(value, key, headers, topic):
     outcomes = deployment.totals.outcomes
     assert outcomes.total() == 1
     assert len(deployment.topics["dead_letter"]) == outcomes["refused"]
-    routed = [json.loads(value) for route in recount.ROUTES for _, value, _ in deployment.topics[route]]
+    routed = [
+        json.loads(value)
+        for route in recount.ROUTES
+        for _, value, _ in map(astuple, deployment.topics[route])
+    ]
     assert len(routed) == outcomes["new"] == deployment.totals.all_works.works
 
 
@@ -178,18 +184,18 @@ def test_the_id_that_is_validated_is_the_one_that_is_forwarded_by(key, partition
     deployment.send(
         b'{"id":"W1","prediction":null,"x":{"id":"W2"},"\\u0069d":" w3"}', key, partition=partition
     )
-    assert [key for key, _, _ in deployment.topics["insufficient_payload"]] == [b"W3"]
+    assert [key for key, _, _ in map(astuple, deployment.topics["insufficient_payload"])] == [b"W3"]
     assert deployment.forwarded == (partition != partition_of(b"W3", PARTITIONS))
 
 
 def test_a_routed_message_that_is_published_again_is_known():
     deployment = Deployment()
     deployment.send(work())
-    [(key, value, headers)] = deployment.topics["auto_accept"]
+    [(key, value, headers)] = map(astuple, deployment.topics["auto_accept"])
     deployment.send(value, key, headers=headers)
     deployment.send(value.replace(b"2015", b"2016"), key, headers=headers)
     assert deployment.totals.outcomes == {"new": 1, "known": 1, "revised": 1}
-    _, revised, headers = deployment.topics["auto_accept"][1]
+    _, revised, headers = astuple(deployment.topics["auto_accept"][1])
     assert revised.count(b'"triage"') == 1
     assert headers == [("metacan.revision", b"2")]
 
@@ -234,6 +240,6 @@ def test_a_dead_letter_leaves_out_only_what_cannot_fit(sizes, left_out):
     assert size_of(message) <= 8000
     assert letter.truncated == left_out
     kept = {"key": key, "value": value, "headers": [("h", header)]}
-    assert letter.original == tuple(
+    assert astuple(letter.original) == tuple(
         ([] if part == "headers" else None) if part in left_out else kept[part] for part in kept
     )

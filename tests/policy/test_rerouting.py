@@ -5,8 +5,9 @@ from collections import Counter, defaultdict
 
 from hypothesis import given
 from hypothesis import strategies as st
+from msgspec.structs import astuple
 
-from stream_app.messages import KafkaRecord, size_of
+from stream_app.messages import KafkaRecord, Message, size_of
 from stream_app.policy.apply import resubmission, routing_of
 from stream_app.policy.model import Audit, Policy, Rules
 from stream_app.records.refusal import MAX_RECORD_BYTES
@@ -43,7 +44,7 @@ class Owner:
 
     def _run(self, fetched):
         for (destination, _), messages in run_stages([fetched], self.policy, self.rows.__getitem__).items():
-            self.topics[destination] += messages
+            self.topics[destination] += map(astuple, messages)
 
     def current(self):
         latest = {(route, message[0]): message for route in recount.ROUTES for message in self.topics[route]}
@@ -51,7 +52,7 @@ class Owner:
 
     def outdated(self):
         return [
-            resubmission(value, headers)
+            astuple(resubmission(value, headers))
             for _, value, headers in self.current().values()
             if routing_of(value).policy != self.policy.id
         ]
@@ -127,7 +128,7 @@ def test_any_mix_of_input_policies_and_late_resubmissions_ends_as_a_fresh_run(ev
 def test_a_message_at_the_size_limit_goes_through_again_as_it_came():
     headers = [("traceparent", b"00-1-2-01"), ("empty", None)]
     body = b'{"id":"W1","nested":{"a":1,"triage":{}},"text":",\\"triage\\":","abstract":"%b" }'
-    value = body % (b"x" * (MAX_RECORD_BYTES - size_of((None, body % b"", headers))))
+    value = body % (b"x" * (MAX_RECORD_BYTES - size_of(Message(None, body % b"", headers))))
     owner = Owner()
     owner.handle((None, value, headers))
     owner.policy = Policy(rules=Rules(no_prediction=False, title_too_short=False))

@@ -13,10 +13,7 @@ from aiokafka.producer.message_accumulator import BatchBuilder
 from aiokafka.record._crecords import default_records
 from aiokafka.record.util import calc_crc32c
 
-from stream_app.messages import Headers
-
-Outgoing = tuple[bytes | None, bytes | None, Headers]
-"""A `Message`, or a plain tuple of the same fields, which is cheaper to make for a changelog's many rows."""
+from stream_app.messages import Message
 
 _SNAPPY: Final = 2  # The cheapest codec that every client reads. aiokafka's lz4 costs seven times as much.
 _WORTH_A_THREAD_BYTES: Final = 2**17
@@ -49,14 +46,14 @@ class CompressedBatch(BatchBuilder):
 
 
 def in_batches(
-    producer: AIOKafkaProducer, messages: Iterable[Outgoing], max_bytes: int, timestamp_ms: int
+    producer: AIOKafkaProducer, messages: Iterable[Message], max_bytes: int, timestamp_ms: int
 ) -> Iterator[CompressedBatch]:
     """Fill batches for this producer, each with at most `max_bytes` before compression."""
     transactional = bool(producer._txn_manager.transactional_id)
     batch, count = CompressedBatch(max_bytes, _SNAPPY, is_transactional=transactional), 0
-    for key, value, headers in messages:
+    for each in messages:
         # Straight to the C builder: aiokafka's Python wrapper doubles the cost of a small message.
-        while batch._builder.append(count, timestamp_ms, key, value, list(headers)) is None:
+        while batch._builder.append(count, timestamp_ms, each.key, each.value, list(each.headers)) is None:
             batch._relative_offset = count
             yield batch
             batch, count = CompressedBatch(max_bytes, _SNAPPY, is_transactional=transactional), 0
