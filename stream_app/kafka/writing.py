@@ -36,7 +36,6 @@ async def send(
     now_ms = int(time.time() * 1000)  # Not the input's time: a broker refuses one from a fast clock.
     end = 0
     for batch in in_batches(producer, messages, max_bytes, now_ms):
-        await batch.compress()
         acknowledged = await producer.send_batch(batch, topic.name, partition=partition)
         # Each is awaited, because aiokafka would commit a transaction in which a send had failed.
         end = (await acknowledged).offset + batch.record_count()

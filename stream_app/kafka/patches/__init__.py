@@ -22,7 +22,7 @@ INTERNALS: Final = {
     "_prefetch_backoff _records error_future",
     "consumer.fetcher:PartitionRecords": "_consumer_record _records_iterator",
     "consumer.group_coordinator:GroupCoordinator": "check_errors",
-    "producer.message_accumulator:BatchBuilder": "_build _builder _relative_offset _set_producer_state",
+    "producer.message_accumulator:BatchBuilder": "_builder _relative_offset",
     "producer.producer:AIOKafkaProducer": "_message_accumulator _sender _txn_manager",
     "producer.transaction_manager:TransactionManager": "_transaction_waiter transactional_id",
     "protocol.abstract": "AbstractType",
@@ -32,7 +32,6 @@ INTERNALS: Final = {
     "record._crecords.default_records": "gzip_decode lz4_decode snappy_decode snappy_encode zstd_decode",
     "record.memory_records": "_MemoryRecordsPy",
     "record.memory_records:_MemoryRecordsPy": "_next_slice",
-    "record.util": "calc_crc32c",
 }
 
 

@@ -36,7 +36,7 @@ def test_a_patch_lists_the_internals_that_it_uses_and_names_tests_that_exist(pat
     [
         ("del fetcher.Fetcher._create_fetch_waiter", "consumer.fetcher.Fetcher._create_fetch_waiter"),
         ("fetcher.Fetcher.__init__ = lambda self: None", "consumer.fetcher.Fetcher._prefetch_backoff"),
-        ("sys.modules['aiokafka.record.util'] = None", "record.util.calc_crc32c"),
+        ("sys.modules['aiokafka.codec'] = None", "codec.snappy_decode"),
     ],
     ids=["a method", "an attribute", "a module"],
 )

@@ -1,5 +1,3 @@
-import threading
-
 import cramjam
 import pytest
 from aiokafka import errors
@@ -9,6 +7,7 @@ from confluent_kafka.admin import AclBinding, AclBindingFilter
 from stream_app.kafka import clients
 from stream_app.kafka.cluster import connect
 from stream_app.kafka.connection import Connection
+from stream_app.kafka.patches.producing import in_batches
 from stream_app.kafka.writing import send, transaction_of
 from stream_app.messages import Message
 from tests.support.waiting import until
@@ -26,22 +25,19 @@ def test_snappy_is_written_as_one_block():
     assert bytes(cramjam.snappy.decompress_raw(records_of(SNAPPY))) == records_of(0)
 
 
-async def test_a_large_batch_is_compressed_off_the_event_loop_and_still_valid(site, monkeypatch):
-    site.admin.create(site.input, 1)
-    threads, compress = [], cramjam.snappy.compress_raw
-    monkeypatch.setattr(
-        cramjam.snappy,
-        "compress_raw",
-        lambda data: threads.append(threading.current_thread()) or compress(data),
-    )
-    values = [b"%d" % number * 200_000 for number in range(2)]
+async def test_batches_are_filled_up_to_the_limit_and_kafka_takes_them(site):
+    site.admin.create(site.input, 1, max_message_bytes=10_000, compression_type="uncompressed")
+    values = [b"%d" % number * 3000 for number in range(7)]
+    messages = [Message(None, value) for value in values]
     async with connect(Connection((site.address,))) as cluster:
         topic = (await cluster.topics([site.input]))[site.input]
         writer = clients.producer(cluster.connection, transactional_id=site.prefix)
         async with writer as producer, transaction_of(producer):
-            ends = [await send(producer, topic, 0, [Message(None, value)]) for value in values]
-    assert (ends, [message.value for message in await site.read_input()]) == ([1, 2], values)
-    assert [thread is threading.main_thread() for thread in threads] == [False, False]
+            sizes = [
+                batch.record_count() for batch in in_batches(producer, messages, topic.max_message_bytes, 0)
+            ]
+            end = await send(producer, topic, 0, messages)
+    assert (sizes, end, [message.value for message in await site.read_input()]) == ([3, 3, 1], 7, values)
 
 
 async def test_a_failed_transaction_gives_its_real_cause(own_broker, site_on):
