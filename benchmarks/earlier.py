@@ -18,7 +18,7 @@ from benchmarks.report import Report, parse_options
 from benchmarks.timing import Run, time_backlog
 from tests.support.records import ROOT
 
-PAIRS: Final = 6
+PAIRS: Final = 16  # Many short runs, because a shared machine changes its speed from one minute to the next.
 
 
 class Checkout(Product):
@@ -34,7 +34,7 @@ class Checkout(Product):
 
 
 def main() -> int:
-    records, commit = parse_options(__doc__, 100_000).records, os.environ.get("AGAINST", "6bf5b3d")
+    records, commit = parse_options(__doc__, 50_000).records, os.environ.get("AGAINST", "6bf5b3d")
     with scratch_broker(records * 5000) as broker:
         code = {commit: broker.scratch / "earlier", "now": ROOT}
         code[commit].mkdir()

@@ -192,6 +192,8 @@ def _options() -> rocksdict.Options:
     options.set_block_based_table_factory(blocks)
     options.set_write_buffer_manager(write_buffers)
     options.set_write_buffer_size(8 * _MIB)
+    options.set_memtable_whole_key_filtering(True)  # The same filter, for rows that are not flushed yet.
+    options.set_memtable_prefix_bloom_ratio(0.02)
     options.set_compression_type(rocksdict.DBCompressionType.lz4())
     options.set_keep_log_file_num(1)
     return options
