@@ -20,7 +20,7 @@ def in_batches(
 ) -> Iterator[BatchBuilder]:
     """Fill batches for this producer, each with at most `max_bytes` before compression.
 
-    This goes straight to aiokafka's C builder, because its Python wrapper doubles the cost of a small message.
+    This calls aiokafka's C builder, because its Python wrapper doubles the cost of a small message.
 
     Test: `test_batches_are_filled_up_to_the_limit_and_kafka_takes_them`.
     """
