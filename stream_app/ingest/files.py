@@ -92,7 +92,8 @@ class FileReading:
                 record = parse_record(raw.value)
             except Refusal as refusal:
                 self.refused += 1
-                hint = _ENCODING_HINT if refusal.code is Code.NOT_JSON and "UTF-8" in refusal.message else ""
+                is_undecodable = refusal.code is Code.NOT_JSON and "UTF-8" in refusal.message
+                hint = _ENCODING_HINT if is_undecodable and not self._encoding else ""
                 self.report(batch, raw, f"{refusal.code}: {refusal.message}{hint}")
                 yield raw, refusal
                 continue

@@ -84,6 +84,7 @@ def test_bytes_that_do_not_fit_a_named_encoding_end_the_file_at_their_line(read)
     assert (
         "file0:3: not_json: the UTF-8 text is damaged (invalid continuation byte) or needs another --encoding"
     ) in said
+    assert said.count("--encoding") == 1
 
 
 def test_utf16_that_is_named_needs_its_byte_order(read):
