@@ -5,7 +5,6 @@ The commit is $AGAINST, by default the first release. Its code runs with this ch
 
 import os
 import statistics
-import subprocess
 import sys
 from pathlib import Path
 from typing import Final
@@ -16,6 +15,7 @@ from benchmarks.contenders import Product
 from benchmarks.feed import Feed
 from benchmarks.report import Report, parse_options
 from benchmarks.timing import Run, time_backlog
+from tests.releases.installing import unpack
 from tests.support.records import ROOT
 
 PAIRS: Final = 16  # Many short runs, because a shared machine changes its speed from one minute to the next.
@@ -37,16 +37,12 @@ def main() -> int:
     records, commit = parse_options(__doc__, 50_000).records, os.environ.get("AGAINST", "6bf5b3d")
     with scratch_broker(records * 5000) as broker:
         code = {commit: broker.scratch / "earlier", "now": ROOT}
-        code[commit].mkdir()
-        archive = subprocess.run(["git", "archive", commit], cwd=ROOT, stdout=subprocess.PIPE, check=True)
-        subprocess.run(["tar", "-x"], cwd=code[commit], input=archive.stdout, check=True)
+        unpack(commit, code[commit])
         report, runs = Report(records), {name: list[Run]() for name in code}
         for pair in range(PAIRS):
             for name in list(code)[:: -1 if pair % 2 else 1]:  # Each goes first in half of the pairs.
-                contender, feed = (
-                    Checkout(broker, f"run{sum(map(len, runs.values())):02}", code[name]),
-                    Feed(),
-                )
+                contender = Checkout(broker, f"run{sum(map(len, runs.values())):02}", code[name])
+                feed = Feed()
                 with contender.deployed():
                     runs[name].append(time_backlog(contender, feed, records))
                     results = report.checked([*check_routes(contender, feed), *check_counts(contender, feed)])

@@ -1,4 +1,4 @@
-"""A past release, installed from the git history, for the scripts that record what it does.
+"""A past release, installed from the git history, for the scripts that record it or run it beside today's.
 
 The tests never use this module, so they need neither the history nor a package index.
 """
@@ -14,12 +14,17 @@ from tests.support.brokers import Broker
 from tests.support.records import ROOT
 
 
-def install(commit, folder):
-    """Install the commit with its own dependencies, and return its source folder and its interpreter."""
-    source, python = folder / "source", folder / "venv" / "bin" / "python"
+def unpack(commit, source):
+    """Write the files of the commit to a new folder."""
     source.mkdir()
     archive = subprocess.run(["git", "archive", commit], cwd=ROOT, stdout=subprocess.PIPE, check=True)
     subprocess.run(["tar", "-x", "-C", source], input=archive.stdout, check=True)
+
+
+def install(commit, folder):
+    """Install the commit with its own dependencies, and return its source folder and its interpreter."""
+    source, python = folder / "source", folder / "venv" / "bin" / "python"
+    unpack(commit, source)
     subprocess.run([sys.executable, "-m", "venv", folder / "venv"], check=True)
     subprocess.run([python, "-m", "pip", "install", "-q", "--disable-pip-version-check", source], check=True)
     return source, python

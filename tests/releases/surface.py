@@ -7,7 +7,6 @@ record, which no reply lists, come from `schemas/`, and each parameter is then t
 import csv
 import json
 import tomllib
-import urllib.request
 from pathlib import Path
 
 from prometheus_client.parser import text_string_to_metric_families
@@ -24,7 +23,6 @@ SURFACES = Path(__file__).parent / "surfaces"
 
 _JSON_TYPES = {str: "text", bool: "boolean", int: "number", float: "number", list: "list", dict: "object"}
 _NULL_AT_TIMES = ("rate", "catch_up_seconds")
-_DIRECT = urllib.request.build_opener(urllib.request.ProxyHandler({}))
 _FOLDERS = {"XDG_DATA_HOME": "/XDG_DATA_HOME", "XDG_CACHE_HOME": "/XDG_CACHE_HOME"}
 
 
@@ -125,7 +123,7 @@ async def _routes(site, worker):
         if "get" not in operations or "{" in route.replace("/api/works/{id}", ""):
             continue  # Such a route needs a request of its own here before a release's list can have it.
         if "application/json" not in operations["get"]["responses"]["200"]["content"]:
-            with _DIRECT.open(f"http://127.0.0.1:{worker.port}{route}", timeout=60) as reply:
+            with commands.NO_PROXY.open(f"http://127.0.0.1:{worker.port}{route}", timeout=60) as reply:
                 yield f"route GET {route} {reply.status}: is {reply.headers.get_content_type()}"
         else:
             status, body = await worker.get(route.replace("{id}", ACCEPTED))

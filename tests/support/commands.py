@@ -15,6 +15,7 @@ from tests.support.records import ROOT
 from tests.support.waiting import until
 
 PROGRAM = (sys.executable, "-m", "stream_app")
+NO_PROXY = urllib.request.build_opener(urllib.request.ProxyHandler({}))
 
 
 def environment(**extra):
@@ -95,9 +96,8 @@ class Process:
 def http(port, path, method="GET"):
     """The status and the JSON body, or (None, None) while nothing answers."""
     request = urllib.request.Request(f"http://127.0.0.1:{port}{path}", method=method)
-    direct = urllib.request.build_opener(urllib.request.ProxyHandler({}))
     try:
-        with direct.open(request, timeout=10) as response:
+        with NO_PROXY.open(request, timeout=10) as response:
             return response.status, json.load(response)
     except urllib.error.HTTPError as error:
         return error.code, json.load(error)

@@ -5,12 +5,12 @@ import os
 import re
 import shutil
 import subprocess
-import urllib.request
 
 import pytest
 from jsonschema import Draft202012Validator
 from prometheus_client.parser import text_string_to_metric_families
 
+from tests.support.commands import NO_PROXY
 from tests.support.records import ROOT
 
 OPENAPI = json.loads((ROOT / "schemas" / "openapi.json").read_text())
@@ -27,8 +27,7 @@ async def documented(worker, path):
 
 
 def scrape(worker):
-    direct = urllib.request.build_opener(urllib.request.ProxyHandler({}))
-    with direct.open(f"http://127.0.0.1:{worker.port}/metrics", timeout=60) as response:
+    with NO_PROXY.open(f"http://127.0.0.1:{worker.port}/metrics", timeout=60) as response:
         return response.read().decode()
 
 
