@@ -85,7 +85,7 @@ class Cluster:
             if code and code != errors.TopicAlreadyExistsError.errno:
                 raise Failure(
                     f"Kafka did not create {name}: {message or errors.for_code(code).__name__} "
-                    "An administrator can make the topics beforehand: see docs/operations.md."
+                    "An administrator can make the topics beforehand: see docs/clusters.md."
                 )
 
     async def start_offsets(self, partitions: Collection[TopicPartition]) -> Offsets:

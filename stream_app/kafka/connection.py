@@ -141,7 +141,7 @@ def _denial(error: BaseException, connection: Connection) -> str | None:
         if isinstance(error, kind):
             named = error.args[0] if error.args else ""
             name = f" ({', '.join(sorted(named)) if isinstance(named, set) else named})" if named else ""
-            return f"{kafka} denied access to {resource}{name}. docs/operations.md lists the ACLs to grant."
+            return f"{kafka} denied access to {resource}{name}. docs/clusters.md lists the ACLs to grant."
     return None
 
 

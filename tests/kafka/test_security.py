@@ -95,7 +95,7 @@ def secured(tmp_path_factory):
 
 
 def grants(site):
-    """The ACLs that docs/operations.md lists for a worker."""
+    """The ACLs that docs/clusters.md lists for a worker."""
     topics = ("READ", "WRITE", "CREATE", "DESCRIBE_CONFIGS")
     return {
         **{
