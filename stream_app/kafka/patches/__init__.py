@@ -11,7 +11,9 @@ from stream_app.errors import Failure
 
 # The internal names that the patches rely on, by the module or the class that has them.
 INTERNALS: Final = {
+    "admin.client": "MetadataRequest",
     "admin.client:AIOKafkaAdminClient": "_client _send_request",
+    "client": "MetadataRequest",
     "client:AIOKafkaClient": "_bootstrap_servers bootstrap force_metadata_update",
     "codec": "snappy_decode",
     "conn": "create_conn",
@@ -20,7 +22,7 @@ INTERNALS: Final = {
     "consumer.fetcher:FetchResult": "_partition_records _topic_partition _update_position getall",
     "consumer.fetcher:Fetcher": "_create_fetch_waiter _fetch_max_wait_ms _get_actions_per_node "
     "_prefetch_backoff _records error_future",
-    "consumer.fetcher:PartitionRecords": "_consumer_record _records_iterator",
+    "consumer.fetcher:PartitionRecords": "_consumer_record _contains_abort_marker _records_iterator",
     "consumer.group_coordinator:GroupCoordinator": "check_errors",
     "producer.message_accumulator:BatchBuilder": "_builder _relative_offset",
     "producer.producer:AIOKafkaProducer": "_message_accumulator _sender _txn_manager",
@@ -30,6 +32,7 @@ INTERNALS: Final = {
     "protocol.metadata": "MetadataRequest",
     "protocol.types": "Boolean CompactArray CompactString Int16 Int32 Schema TaggedFields",
     "record._crecords.default_records": "gzip_decode lz4_decode snappy_decode snappy_encode zstd_decode",
+    "record.control_record": "ABORT_MARKER ControlRecord",
     "record.memory_records": "_MemoryRecordsPy",
     "record.memory_records:_MemoryRecordsPy": "_next_slice",
 }
@@ -37,9 +40,9 @@ INTERNALS: Final = {
 
 def install() -> None:
     """Apply the patches that change aiokafka for the whole process. `kafka.clients` calls this once."""
-    from stream_app.kafka.patches import batches, fetching, producing  # After the check below has passed.
+    from stream_app.kafka.patches import batches, fetching, metadata, producing  # After the check below.
 
-    for module in (batches, fetching, producing):
+    for module in (batches, fetching, metadata, producing):
         for owner, name, replacement in module.REPLACEMENTS:
             setattr(owner, name, replacement)
 

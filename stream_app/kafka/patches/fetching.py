@@ -1,4 +1,4 @@
-"""Patches to aiokafka's fetcher: lighter records, a bound on bytes, and no long wait while we are busy."""
+"""Patches to aiokafka's fetcher: lighter records, empty markers, a bound on bytes, and no needless wait."""
 
 # mypy: allow-untyped-calls
 
@@ -11,6 +11,7 @@ from typing import Any, Final, cast
 
 from aiokafka import AIOKafkaConsumer, TopicPartition
 from aiokafka.consumer import fetcher
+from aiokafka.record.control_record import ABORT_MARKER, ControlRecord
 
 from stream_app.messages import KafkaRecord
 
@@ -42,6 +43,17 @@ class _LightRecords(fetcher.PartitionRecords):
         return KafkaRecord(
             topic, partition, record.offset, record.timestamp, record.key, record.value, record.headers or ()
         )
+
+    def _contains_abort_marker(self, next_batch: Any) -> bool:
+        """Whether a control batch ends its producer's aborted transaction, if it has one.
+
+        Compaction keeps a fenced producer's last marker as a batch with no record, at which aiokafka raises.
+        Whichever kind of marker it was, it ended a transaction, and what follows it belongs to the next.
+
+        Test: `test_a_marker_that_compaction_emptied_is_read_past`.
+        """
+        marker = next(next_batch, None)
+        return marker is None or ControlRecord.parse(marker.key) == ABORT_MARKER
 
 
 class _BoundedResult(fetcher.FetchResult):

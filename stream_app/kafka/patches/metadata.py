@@ -1,12 +1,15 @@
-"""Version 10 of Kafka's Metadata request, the first that gives topic ids. aiokafka stops at version 5."""
+"""Metadata requests that create no topic, and version 10, the first with topic ids. aiokafka stops at 5."""
 
 from collections.abc import Iterable
 from io import BytesIO
-from typing import Any
+from typing import Any, Final
 
+import aiokafka.admin.client
+import aiokafka.client
 from aiokafka.admin import AIOKafkaAdminClient
 from aiokafka.protocol.abstract import AbstractType
 from aiokafka.protocol.api import Request, RequestStruct, Response
+from aiokafka.protocol.metadata import MetadataRequest
 from aiokafka.protocol.types import (
     Boolean,
     CompactArray,
@@ -29,6 +32,16 @@ async def metadata_with_ids(admin: AIOKafkaAdminClient, topics: Iterable[str]) -
     Test: `test_metadata_has_topic_ids_and_creates_no_topic`.
     """
     return (await admin._send_request(_MetadataWithIds(topics))).to_object()
+
+
+def _creating_nothing(topics: list[str] | None = None) -> MetadataRequest:
+    """Replaces the request of every aiokafka client, which lets the broker create each topic that it names.
+
+    A topic that was deleted would come back with the broker's defaults, and with one partition.
+
+    Test: `test_no_client_creates_a_topic_by_asking_for_it`.
+    """
+    return MetadataRequest(topics, allow_auto_topic_creation=False)
 
 
 class _Uuid(AbstractType[bytes]):
@@ -113,3 +126,8 @@ class _MetadataWithIds(Request[_Request]):
 
     def build(self, request_struct_class: type[_Request]) -> _Request:
         return request_struct_class([(bytes(16), name, {}) for name in self._topics], False, False, False, {})
+
+
+REPLACEMENTS: Final[list[tuple[object, str, object]]] = [
+    (module, "MetadataRequest", _creating_nothing) for module in (aiokafka.client, aiokafka.admin.client)
+]

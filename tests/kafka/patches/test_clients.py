@@ -9,6 +9,7 @@ from stream_app.kafka import clients
 from stream_app.kafka.cluster import connect
 from stream_app.kafka.connection import Connection
 from stream_app.kafka.patches.clients import raise_background_error
+from tests.support.clients import Administrator
 from tests.support.ports import free_port
 from tests.support.waiting import until
 
@@ -45,6 +46,7 @@ async def test_a_client_finds_a_broker_that_came_back_elsewhere(own_broker):
 async def test_a_producer_leaves_no_task_behind_when_its_broker_is_gone(own_broker):
     broker = own_broker()
     await broker.start()
+    Administrator(broker.address).create("any", 1)
     before = asyncio.all_tasks()
     async with clients.producer(Connection((broker.address,))) as producer:
         await producer.send_and_wait("any", b"delivered")

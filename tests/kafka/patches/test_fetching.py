@@ -5,7 +5,9 @@ from aiokafka import TopicPartition
 from stream_app.kafka import clients
 from stream_app.kafka.connection import Connection
 from stream_app.kafka.patches.fetching import PromptFetcher, get_records
+from stream_app.kafka.reading import read_between
 from stream_app.messages import KafkaRecord
+from tests.support.compaction import EAGER, empty_batches, transactional, write
 from tests.support.waiting import until
 
 
@@ -50,3 +52,33 @@ async def test_a_fetch_waits_briefly_only_while_a_partition_is_left_out(site):
         await until(waits_briefly, "a short wait while the partition is paused", 10)
         consumer.resume(second)
         await until(lambda: consumer._fetcher._fetch_max_wait_ms == 500, "a long wait again", 10)
+
+
+async def test_a_marker_that_compaction_emptied_is_read_past(site, broker):
+    topic, tp = site.input, TopicPartition(site.input, 0)
+    site.admin.create(topic, 1, **EAGER)
+    await site.send({"key": "first", "value": "kept"})
+    write(transactional(site.address, site.prefix), [(topic, "fenced", "lost")])
+    successor = transactional(site.address, site.prefix)
+
+    async def has_both_kinds():
+        await site.send({"key": "filler", "value": "kept"})  # Only a write closes a segment.
+        return {*empty_batches(broker, topic)} == {"marker", "data"}
+
+    await until(has_both_kinds, "the log cleaner")
+    site.admin.alter(topic, min_compaction_lag_ms=10**9, max_compaction_lag_ms=10**9)
+    # The emptied marker's producer goes on, so a reader must still tell its aborts from its commits.
+    for key, ending in (("aborted", successor.abort_transaction), ("last", successor.commit_transaction)):
+        write(successor, [(topic, key, key)])
+        ending(60)
+    await site.send({"key": "filler", "value": "kept"})
+
+    async def keys_between(start, end):
+        records = read_between(Connection((site.address,)), {tp: start}, {tp: end})
+        return [record.key async for record in records if record.key != b"filler"]
+
+    end = site.admin.offsets(topic, 1, "latest")[0]
+    assert await keys_between(0, end) == [b"first", b"last"]
+    # Offset 1 was the fenced record and 2 its marker. A read may also begin or end there.
+    assert [await keys_between(0, 2), await keys_between(0, 3)] == [[b"first"]] * 2
+    assert [await keys_between(1, 3), await keys_between(2, end)] == [[], [b"last"]]
