@@ -12,7 +12,7 @@ from stream_app.errors import Failure
 from stream_app.ingest.csv_files import SEPARATORS, column_name, read_rows
 from stream_app.ingest.files import JSON_START
 from stream_app.ingest.json_files import JsonSplitter
-from stream_app.ingest.shapes import MAX_SCAN_BYTES, RawRecord
+from stream_app.ingest.raw import MAX_SCAN_BYTES, RawRecord
 from stream_app.ingest.text import Damaged, TextStream, open_file
 from stream_app.pipeline.route import members_of
 from stream_app.records.names import canonical_id

@@ -9,9 +9,9 @@ from typing import TYPE_CHECKING, Final
 
 import msgspec
 
-from stream_app.ingest import shapes
-from stream_app.ingest.shapes import MAX_SCAN_BYTES, RawRecord
+from stream_app.ingest.raw import MAX_SCAN_BYTES, TRUNCATED, WINDOWS_1252, RawRecord, converted
 from stream_app.ingest.text import from_windows_1252
+from stream_app.records import shapes
 from stream_app.records.names import canonical_id
 from stream_app.records.refusal import Code, Refusal, excerpt
 
@@ -111,20 +111,20 @@ class CsvSplitter:
             return warnings, 1
         value, problem = header.record_of(row)
         record = RawRecord(self.line, value, header.shape, problem, extra_lines=len(recoded) - 1)
-        return [record, shapes.WINDOWS_1252] if any(recoded) else [record], len(recoded)
+        return [record, WINDOWS_1252] if any(recoded) else [record], len(recoded)
 
     def _broken_row(self, line: bytes, cause: str) -> list[RawRecord | str]:
         if (warnings := self._non_data_line(line)) is not None:
             return warnings
         value = line.rstrip(b"\r\n")
-        if keys := shapes.shape_keys(value):  # JSON Lines were appended, and a worker would accept them.
-            return [RawRecord(self.line, *shapes.as_record(value, keys, in_page=False))]
+        if row := shapes.members_of(value):  # JSON Lines were appended, and a worker would accept them.
+            return [converted(self.line, value, row)]
         return [RawRecord(self.line, value, problem=Refusal(Code.NOT_JSON, f"row: {cause}"))]
 
     def _non_data_line(self, line: bytes) -> list[RawRecord | str] | None:
         """Take in a header or a truncation mark, and return its warnings. Any other line gives None."""
         if _TRUNCATION_MARK.match(line):
-            return [shapes.TRUNCATED]
+            return [TRUNCATED]
         if (header := find_header(line)) is None or header.repeated:
             return None
         self._header = header

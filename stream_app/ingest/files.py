@@ -10,10 +10,11 @@ from typing import Final, NamedTuple, NoReturn
 from stream_app.errors import Failure
 from stream_app.ingest.csv_files import CsvSplitter, find_header, known_columns
 from stream_app.ingest.json_files import JsonSplitter
-from stream_app.ingest.shapes import RawRecord, Shape
+from stream_app.ingest.raw import RawRecord
 from stream_app.ingest.text import STANDARD_INPUT, Damaged, TextStream, open_file
 from stream_app.records.parsing import Record, parse_record
 from stream_app.records.refusal import Code, Refusal
+from stream_app.records.shapes import Shape
 
 JSON_START: Final = re.compile(rb"(?:\xef\xbb\xbf)?[\s\x1e]*(?:\{|\[\s*+(?:\{|\]?\s*$))")
 

@@ -8,10 +8,10 @@ import json
 import re
 from typing import Final, NamedTuple
 
-from stream_app.ingest import shapes
-from stream_app.ingest.shapes import MAX_SCAN_BYTES, RawRecord, ShapeKeys, shape_keys
+from stream_app.ingest.raw import MAX_SCAN_BYTES, TRUNCATED, WINDOWS_1252, RawRecord, converted
 from stream_app.ingest.text import from_windows_1252
 from stream_app.records.refusal import MAX_RECORD_BYTES, Code, Refusal
+from stream_app.records.shapes import Row, members_of
 
 _BETWEEN_RECORDS: Final = re.compile(r"(?:[ \t\r\n,\x1e]+|\xef\xbb\xbf)*+")
 _ARRAY_START: Final = re.compile(r"\[\s*(?:[{\]]|null|\Z)")  # Not a stray line such as "[INFO] started".
@@ -90,9 +90,9 @@ class JsonSplitter:
             return False
         while text.startswith("{", at) and (end := text.find("\n", at)) >= 0:
             value = text[at:end].encode("latin-1").rstrip()
-            if (keys := shape_keys(value)) is None or keys.results:
+            if (row := members_of(value)) is None or "results" in row:
                 break
-            self._add(value, keys)
+            self._add(value, row)
             self.line += 1
             at = end + 1
         if at == self._at:
@@ -147,7 +147,7 @@ class JsonSplitter:
 
     def _pass_envelope(self, envelope: "_Envelope") -> None:
         if envelope.truncated:
-            self._found.append(shapes.TRUNCATED)
+            self._found.append(TRUNCATED)
         self._advance(envelope.end)
 
     def _next_record(self, final: bool) -> int | None:
@@ -176,18 +176,15 @@ class JsonSplitter:
     def _take(self, end: int) -> bool:
         value = self._text[self._at : end].encode("latin-1").rstrip()
         value = value.removesuffix(b",") if self._in_list else value
-        self._add(value, shape_keys(value)).extra_lines = value.count(b"\n")
+        self._add(value, members_of(value)).extra_lines = value.count(b"\n")
         self._advance(end)
         return True
 
-    def _add(self, value: bytes, keys: ShapeKeys | None) -> RawRecord:
-        shape = None
-        if keys:
-            if not value.isascii() and (recoded := from_windows_1252(value)):
-                value = recoded
-                self._found.append(shapes.WINDOWS_1252)
-            value, shape = shapes.as_record(value, keys, in_page=self._in_page)
-        record = RawRecord(self.line, value, shape)
+    def _add(self, value: bytes, row: Row | None) -> RawRecord:
+        if not value.isascii() and (recoded := from_windows_1252(value)) and (row := members_of(recoded)):
+            value = recoded
+            self._found.append(WINDOWS_1252)
+        record = converted(self.line, value, row, in_page=self._in_page)
         if self._last.line == self.line:
             record.nth_on_line = self._last.nth_on_line + 1
         self._found.append(record)

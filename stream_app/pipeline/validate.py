@@ -11,10 +11,11 @@ import msgspec
 
 from stream_app.messages import KafkaRecord, Message, TopicLike, partition_of, size_of
 from stream_app.pipeline.dead_letters import Refused, check_fits
-from stream_app.pipeline.stamps import Stamp, stamped, unstamped
+from stream_app.pipeline.stamps import LOWEST_STAMP, Stamp, stamped, unstamped
+from stream_app.records.keys import id_in_key
 from stream_app.records.names import MAX_ID_LENGTH, canonical_id
-from stream_app.records.parsing import Record, check_size, parse_record
-from stream_app.records.refusal import MAX_RECORD_BYTES, Code, Refusal, excerpt
+from stream_app.records.parsing import Record, check_size, parse_record, parse_stored
+from stream_app.records.refusal import MAX_RECORD_BYTES, Refusal
 
 
 class Arrival(msgspec.Struct, gc=False):
@@ -62,9 +63,13 @@ def validate(
 
 def admit(message: Message, stamp: Stamp, *, replayed: bool = False) -> Arrival:
     """Validate one message, or raise `Refusal`. The key matters only in a withdrawal."""
-    check_size(size_of(message))
-    record = None if message.value is None else parse_record(message.value)
-    work_id = record.id if record else _id_in_key(message.key)
+    if message.value and stamp.partition == LOWEST_STAMP.partition:
+        # From `policy apply`. The ledger knows a version by its bytes, so they must not be converted.
+        record: Record | None = parse_stored(message.value)
+    else:
+        check_size(size_of(message))
+        record = None if message.value is None else parse_record(message.value)
+    work_id = record.id if record else id_in_key(message.key)
     return Arrival(work_id.encode(), record, message, stamp, replayed)
 
 
@@ -86,11 +91,3 @@ def _claimed_id(message: Message) -> bytes | None:
     except (ValueError, RecursionError):
         return None
     return work_id.encode() if work_id else None
-
-
-def _id_in_key(key: bytes | None) -> str:
-    text = None if key is None else key.decode(errors="replace")
-    if text and (work_id := canonical_id(text)):
-        return work_id
-    found = "there is none" if text is None else f"it is {excerpt(text)}"
-    raise Refusal(Code.BAD_TOMBSTONE, f"key: a null value needs the id of the work to withdraw, but {found}")

@@ -222,6 +222,7 @@ class Work(RecordModel):
     abstract: str | None = None
     abstract_source: str | None = None
     triage: SkipJsonSchema[Any] = None  # Declared so that we notice one, and replace it.
+    deleted: SkipJsonSchema[Any] = Field(None, alias="__deleted")  # Likewise: it marks a deleted row.
 
 
 def _check_scores_are_complete(fields: dict[str, Any]) -> None:

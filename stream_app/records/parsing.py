@@ -1,7 +1,7 @@
 """Parsing a message's bytes into a valid record, or into a `Refusal` that says what is wrong.
 
-A record is never encoded again. `with_member` and `without_member` edit its bytes, and leave every other byte
-as the harvester wrote it.
+A full record is never encoded again. `with_member` and `without_member` edit its bytes, and leave every other
+byte as the harvester wrote it.
 """
 
 import codecs
@@ -14,6 +14,7 @@ import msgspec
 from pydantic import ValidationError
 from pydantic_core import ErrorDetails
 
+from stream_app.records.envelopes import TO_WITHDRAW, check_is_a_work
 from stream_app.records.models import Work
 from stream_app.records.names import canonical_id, institution_names, venue_name
 from stream_app.records.refusal import (
@@ -25,13 +26,14 @@ from stream_app.records.refusal import (
     Refusal,
     excerpt,
 )
+from stream_app.records.shapes import encode_row, members_of, missing_members
 
 _validate: Final = Work.__pydantic_validator__.validate_json  # Skips the wrapper `model_validate_json`.
 _LINE_FEED, _RETURN = b"\n\r"  # As integers, which `in` finds several times faster than bytes.
 _NAME_TOO_LONG: Final = f"a name is over the limit of {MAX_NAME_LENGTH:,} characters"
 _JSON_KINDS: Final = {list: "an array", str: "a string", bool: "a boolean", type(None): "null"}
 
-_REGISTRY_PREFIX_BYTES: Final = 5  # A schema registry's prefix: a zero byte, then the schema's id.
+REGISTRY_PREFIX_BYTES: Final = 5  # A schema registry's prefix: a zero byte, then the schema's id.
 _STRING: Final = rb'"(?:[^"\\]++|\\.)*+"'
 _NAME: Final = re.compile(rb"\s*(%s)" % _STRING)
 _UP_TO_PUNCTUATION: Final = re.compile(rb'(?:[^"\[\]{},]++|%s)*+(.)' % _STRING)
@@ -48,13 +50,43 @@ class Record(msgspec.Struct, gc=False):
 
 
 def parse_record(value: bytes) -> Record:
-    """Parse and validate one record. Raises `Refusal`, and nothing else, for bytes that are not a work."""
+    """Parse and validate one record, or a row of another shape. Raises `Refusal`, and nothing else."""
     check_size(len(value))
     body = _unframe(value)
     try:
         work = _validate(body)
+    except ValidationError:
+        work = None
+    if not (work and _is_full(work)) and (row := members_of(body)):
+        added = missing_members(row)
+        check_is_a_work(row | added)
+        if added:
+            body, work = encode_row(row | added), None
+    return _record(work or _validated(body), body)
+
+
+def parse_stored(body: bytes) -> Record:
+    """Parse a record that is on a route. It keeps its bytes, whichever release accepted it."""
+    return _record(_validated(body), body)
+
+
+def _is_full(work: Work) -> bool:
+    """Whether a valid work is plainly a full record, which spares a second look at its members."""
+    given = work.__pydantic_fields_set__
+    return (
+        bool(work.prediction) and "machine_scores" in given and "direct_labels" in given and not work.deleted
+    )
+
+
+def _validated(body: bytes) -> Work:
+    try:
+        work: Work = _validate(body)
     except ValidationError as invalid:
         raise _explain(invalid.errors(include_url=False)[0], body) from None
+    return work
+
+
+def _record(work: Work, body: bytes) -> Record:
     work_id = canonical_id(work.id)
     if work_id is None:
         raise _unusable_id(work.id)
@@ -94,7 +126,7 @@ def _unframe(value: bytes) -> bytes:
     if value[:1] == b"{" and value[-1:] == b"}":
         return value
     if value.startswith(b"\0"):
-        payload = _trimmed(value[_REGISTRY_PREFIX_BYTES:])
+        payload = _trimmed(value[REGISTRY_PREFIX_BYTES:])
         if payload.startswith(b"{") and b"\0" not in payload:  # UTF-16 can start with a zero too.
             return payload
     return _trimmed(value)
@@ -137,9 +169,8 @@ def _explain(error: ErrorDetails, body: bytes) -> Refusal:
     if kind == "json_invalid":
         return _explain_syntax(error["ctx"]["error"], body)
     if not location:
-        return Refusal(
-            Code.NOT_JSON, f"record: {_JSON_KINDS.get(type(found), 'a number')}, not a JSON object"
-        )
+        what, hint = _JSON_KINDS.get(type(found), "a number"), f". {TO_WITHDRAW}" if found is None else ""
+        return Refusal(Code.NOT_JSON, f"record: {what}, not a JSON object{hint}")
     if location == ("id",):
         if kind != "missing":
             return _unusable_id(found)
@@ -165,7 +196,7 @@ def _explain_syntax(cause: str, body: bytes) -> Refusal:
         return Refusal(Code.TOO_LARGE, f"record: nested more than {MAX_NESTING} levels deep")
     cause = cause.replace(" at line 1 column ", " at byte ").replace(" at line ", " at the record's line ")
     if not body:
-        cause = "empty"
+        cause = f"empty. {TO_WITHDRAW}"
     elif body.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE, b"{\0", b"\0{", b"\0\0\0{")):
         cause = "UTF-16 or UTF-32, not UTF-8"
     elif (position := _first_byte_outside_utf8(body)) is not None:

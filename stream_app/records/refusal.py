@@ -21,6 +21,8 @@ class Code(StrEnum):
     INCONSISTENT_PREDICTION = "inconsistent_prediction"
     TOO_LARGE = "too_large"
     BAD_TOMBSTONE = "bad_tombstone"
+    NOT_A_WORK = "not_a_work"
+    PARTIAL_RECORD = "partial_record"
 
 
 class Refusal(Exception):

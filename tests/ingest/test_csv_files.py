@@ -7,7 +7,7 @@ from hypothesis import assume, given
 from hypothesis import strategies as st
 
 from stream_app.errors import Failure
-from stream_app.ingest.shapes import MAX_SCAN_BYTES, TRUNCATED
+from stream_app.ingest.raw import MAX_SCAN_BYTES, TRUNCATED
 from tests.support.files import raw_records_in, records_in, refusals_in, warnings_in
 from tests.support.records import work
 from tests.support.shapes import csv_row, table

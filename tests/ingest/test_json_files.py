@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from stream_app.ingest.json_files import JsonSplitter
-from stream_app.ingest.shapes import MAX_SCAN_BYTES
+from stream_app.ingest.raw import MAX_SCAN_BYTES
 
 WORKS = [
     {"id": f"W{n}", "title": 'Brace } and "quote", é [', "list": [{"n": n}, {"m": [1.5]}]} for n in range(4)

@@ -8,14 +8,23 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from stream_app.ingest.files import FileReading
-from stream_app.ingest.shapes import TRUNCATED
+from stream_app.ingest.raw import TRUNCATED
 from stream_app.policy.model import Policy
-from stream_app.records.parsing import parse_record
+from stream_app.records.parsing import parse_record, parse_stored
 from stream_app.stats.rows import facts_of
 from stream_app.triage.rules import triage_record
 from tests.support.files import raw_records_in, records_in, refusals_in, warnings_in
 from tests.support.records import SAMPLES, encoded, work
-from tests.support.shapes import cohort_row, csv_row, export_row, list_row, page, table
+from tests.support.shapes import (
+    cohort_row,
+    csv_row,
+    csv_row_as_json,
+    export_row,
+    flattened,
+    list_row,
+    page,
+    table,
+)
 
 LABELS = [{"model": model, "categories": [name]} for model, name in (("a", "sts"), ("b", "open_science"))]
 WORKS = [
@@ -52,6 +61,41 @@ def outcome(value):
 def test_every_shape_gives_the_same_decisions_and_counts(text, size):
     assert [outcome(raw.value) for raw in raw_records_in(text, size)] == [outcome(encoded(w)) for w in WORKS]
     assert warnings_in(text, size) == []
+
+
+def in_one_frame(rows):
+    """A data frame gives every row each column that any row has."""
+    blanks = {name: None for row in rows for name in row}
+    return [blanks | row for row in rows]
+
+
+ROWS = {
+    "cohort": COHORT,
+    "export": EXPORT,
+    "CSV export as JSON": [*map(csv_row_as_json, WORKS)],
+    **{
+        f"{name}, flattened{' with lists' * lists}": in_one_frame([flattened(r, lists=lists) for r in rows])
+        for name, rows in {"record": WORKS, "cohort": COHORT, "export": EXPORT}.items()
+        for lists in (False, True)
+    },
+}
+
+
+@pytest.mark.parametrize("rows", ROWS.values(), ids=ROWS)
+def test_a_row_gives_the_same_as_a_message_and_from_a_file(rows):
+    expected = [outcome(encoded(each)) for each in WORKS]
+    assert [outcome(encoded(row)) for row in rows] == expected
+    assert [outcome(raw.value) for raw in raw_records_in(json.dumps(rows))] == expected
+
+
+@pytest.mark.parametrize("rows", ROWS.values(), ids=ROWS)
+def test_a_converted_message_keeps_its_members_and_is_not_converted_again(rows):
+    for row in rows:
+        record = parse_record(encoded(row))
+        given = {name: value for name, value in row.items() if value is not None}
+        assert json.loads(record.body).keys() >= row.keys()
+        assert {name: value for name, value in json.loads(record.body).items() if name in given} == given
+        assert parse_record(record.body) == parse_stored(record.body) == record
 
 
 def test_a_row_becomes_a_record_field_by_field():
@@ -98,6 +142,7 @@ def test_a_shape_is_partial_if_it_cannot_carry_a_prediction(text, partial):
     "record",
     [
         {"id": "W1"},
+        {"id": "W1", "prediction": None, "notes.mine": 1},
         {"meta": {"truncated": True}, "results": [{"id": "W2"}], "id": "W1"},
         {"id": "W1", "score": 5},
         {"id": "W1", "labels": ["mine"], "score": 12.5},

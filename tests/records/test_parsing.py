@@ -41,9 +41,7 @@ def test_framing_and_an_incoming_triage_leave_the_clean_bytes(value):
 
 
 def test_unknown_fields_and_number_spellings_survive():
-    value = (
-        b'{"id":"W1","later":{"triage":[1.10,1e999,123456789012345678901234567890]},"note":"NaN Infinity"}'
-    )
+    value = b'{"id":"W1","later":{"triage":[1.10,1e999,12345678901234567890123456]},"title":"NaN Infinity"}'
     assert parse_record(value).body == value
 
 
@@ -51,6 +49,9 @@ def test_unknown_fields_and_number_spellings_survive():
     "record",
     [
         pytest.param({"id": "W1"}, id="only an id"),
+        pytest.param({"id": "W1", "type": "article", "mine": {"id": 1}}, id="a field and an unknown one"),
+        pytest.param(work(__deleted="false", op="c", after=1, specversion="1"), id="an envelope's names"),
+        pytest.param({"id": "W1", "year": 1, "score.mine": 1, "labels.0": "a"}, id="dotted names of its own"),
         pytest.param(work(year=None, title=None, prediction=None, direct_labels=None), id="nulls"),
         pytest.param(work(year=2015.0, cited_by=3.0), id="whole floats"),
         pytest.param(work(doi="10.1/" + "x" * 300), id="malformed DOI"),
@@ -63,7 +64,7 @@ def test_unknown_fields_and_number_spellings_survive():
             work(prediction={"model_version": "v4", "genre_scores_codex": [1], "domain_scores_gemma": None}),
             id="new model",
         ),
-        pytest.param({"id": "W1", "deep": json.loads("[" * 200 + "]" * 200)}, id="200 levels"),
+        pytest.param({"id": "W1", "year": 1, "deep": json.loads("[" * 200 + "]" * 200)}, id="200 levels"),
     ],
 )
 def test_awkward_records_are_valid(record):

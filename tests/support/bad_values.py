@@ -11,7 +11,7 @@ def with_score(text):
 
 SCORE = "invalid_field: prediction.teacher_disagreement_score: should be"
 BAD = {
-    "empty": (b"", "not_json: record: empty"),
+    "empty": (b"", "not_json: record: empty. A withdrawal needs a null value"),
     "text": (b"hello", "not_json: record: not JSON"),
     "cut off": (CLEAN[:900], "not_json: record: the JSON is cut off"),
     "cut inside a character": (
@@ -20,7 +20,7 @@ BAD = {
     ),
     "two records": (CLEAN + CLEAN, "not_json: record: not JSON (trailing characters"),
     "array": (b"[" + CLEAN + b"]", "not_json: record: an array, not a JSON object"),
-    "null": (b"null", "not_json: record: null, not a JSON object"),
+    "null": (b"null", "not_json: record: null, not a JSON object. A withdrawal needs a null"),
     "number": (b"7", "not_json: record: a number, not a JSON object"),
     "latin-1": (
         '{"id":"W1","title":"Montréal"}'.encode("latin-1"),
@@ -43,6 +43,45 @@ BAD = {
     "no id and a bad field": ({"year": "x"}, "missing_id: id: missing"),
     "error body": ({"error": "Not found"}, "missing_id: id: missing; this is an API error: 'Not found'"),
     "page": ({"meta": {}, "results": []}, "missing_id: id: missing; this is a page of results"),
+    "CloudEvent": (
+        {"specversion": "1.0", "id": "W1", "type": "work.changed", "data": work("W1")},
+        "not_a_work: record: a CloudEvent, not a work. Send its data",
+    ),
+    "Connect": (
+        {"schema": {"type": "struct"}, "payload": work()},
+        "not_a_work: record: a Kafka Connect envelope, not a work. Set value.converter.schemas.enable=false.",
+    ),
+    "Connect's null": ({"schema": None, "payload": None}, "not_a_work: record: a Kafka Connect envelope"),
+    "Debezium": (
+        {"before": None, "after": work(), "op": "u"},
+        "not_a_work: record: a Debezium change event, not a work. Add the transform io.debezium.",
+    ),
+    "Debezium in Connect": (
+        {"schema": {}, "payload": {"before": work(), "after": None, "op": "d"}},
+        "not_a_work: record: a Debezium event in a Kafka Connect envelope",
+    ),
+    "another envelope": (
+        {"id": "W1", "type": "update", "body": work("W1")},
+        "not_a_work: record: an envelope, with a work in its member 'body'",
+    ),
+    "deleted row": (work(__deleted="true"), "not_a_work: record: a row marked __deleted, not a work. A with"),
+    "deleted, with blanks": (
+        {"id": "W1", "year": "", "__deleted": True},
+        "not_a_work: record: a row marked",
+    ),
+    "departure": ({"id": "W1", "revision": 2, "moved_to": "review"}, "not_a_work: record: a line of `tail`"),
+    "dead letter": (
+        {"code": "not_json", "message": "", "topic": "works", "partition": 0, "offset": 1, "value": ""},
+        "not_a_work: record: a dead letter as `tail` and `export` print it",
+    ),
+    "verdict": (
+        {"id": "W1", "include": True, "by": "a"},
+        "not_a_work: record: not a work: beside its id it has 'include', 'by', and no field of a record.",
+    ),
+    "broken JSON column": (
+        {"id": "W1", "prediction_json": '{"model_'},
+        "invalid_field: prediction: should be an object",
+    ),
     "numeric id": ({"id": 123}, "missing_id: id: 123 is not a work's id"),
     "null id": ({"id": None}, "missing_id: id: null is not a work's id"),
     "author's id": ({"id": "A123"}, "missing_id: id: 'A123' is not a work's id"),

@@ -5,7 +5,7 @@ import json
 
 from stream_app.ingest.files import recognise
 from stream_app.ingest.json_files import JsonSplitter
-from stream_app.ingest.shapes import RawRecord
+from stream_app.ingest.raw import RawRecord
 from stream_app.records.parsing import parse_record
 from stream_app.records.refusal import Refusal
 

@@ -64,6 +64,25 @@ def csv_row(work):
     }
 
 
+def csv_row_as_json(work):
+    """A CSV export's row after a data frame read it: typed cells, but the two JSON columns still text."""
+    cells = csv_row(work)
+    return _flat(work) | {name: cells[name] or None for name in ("labels_json", "prediction_json")}
+
+
+def flattened(members, *, lists=False, within=""):
+    """With dotted names, as a data frame has nested objects. With `lists`, their items are numbered too."""
+    flat = {}
+    for name, value in members.items():
+        if lists and value and isinstance(value, list):
+            value = dict(enumerate(value))
+        if value and isinstance(value, dict):
+            flat |= flattened(value, lists=lists, within=f"{within}{name}.")
+        else:
+            flat[f"{within}{name}"] = value
+    return flat
+
+
 def page(rows, *, meta_last=False, indent=None, **meta):
     members = [("meta", {"page": 1, **meta}), ("results", list(rows))]
     return json.dumps(dict(members[::-1] if meta_last else members), indent=indent, ensure_ascii=False)
