@@ -59,6 +59,27 @@ tests:
           - exp_labels: {prefix: surging, severity: warning}
             exp_annotations: {summary: surging refused over 5% of its input in the last 10 minutes.}
 
+  - name: incidents
+    interval: 1m
+    input_series:
+      - {series: 'metacan_deployment_predictions_lost_total{prefix="wiping",instance="a"}', values: 0x10 1x70}
+      - {series: 'metacan_deployment_predictions_lost_total{prefix="wiping",instance="b"}', values: 0x10 1x70}
+      - {series: 'metacan_deployment_predictions_lost_total{prefix="long-ago"}', values: 9x80}
+      - {series: 'metacan_deployment_unordered_total{prefix="unkeyed",cause="same_millisecond"}', values: 0x10 3x70}
+      - {series: 'metacan_deployment_unordered_total{prefix="unkeyed",cause="clock_ahead"}', values: 2x80}
+    alert_rule_test:
+      - eval_time: 15m
+        alertname: MetacanPredictionsLost
+        exp_alerts:
+          - exp_labels: {prefix: wiping, severity: warning}
+            exp_annotations: {summary: Works of wiping lost their predictions to versions that have none.}
+      - eval_time: 15m
+        alertname: MetacanVersionsUnordered
+        exp_alerts:
+          - exp_labels: {prefix: unkeyed, cause: same_millisecond, severity: warning}
+            exp_annotations: {summary: unkeyed could not order some versions of a work. Key every message by its id.}
+      - {eval_time: 75m, alertname: MetacanPredictionsLost}
+
   - name: workers
     interval: 1m
     input_series:

@@ -33,6 +33,18 @@ groups:
         annotations:
           summary: "{{ $labels.prefix }} refused over 5% of its input in the last 10 minutes."
 
+      - alert: MetacanPredictionsLost
+        expr: max by (prefix) (increase(metacan_deployment_predictions_lost_total[1h])) > 0
+        labels: {severity: warning}
+        annotations:
+          summary: "Works of {{ $labels.prefix }} lost their predictions to versions that have none."
+
+      - alert: MetacanVersionsUnordered
+        expr: max by (prefix, cause) (increase(metacan_deployment_unordered_total[1h])) > 0
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.prefix }} could not order some versions of a work. Key every message by its id."
+
       - alert: MetacanWorkerStuck
         expr: metacan_worker_stuck == 1
         for: 2m

@@ -13,11 +13,16 @@ from pydantic.json_schema import GenerateJsonSchema
 
 from scripts.openapi import Schema, openapi_document
 from stream_app.devkit.synthetic import synthetic_works
-from stream_app.pipeline.dead_letters import ERROR_HEADER_PREFIX, SOURCE_HEADER
-from stream_app.pipeline.decide import MOVED_TO_HEADER, REVISION_HEADER, WITHDRAWN
+from stream_app.pipeline.decide import WITHDRAWN
+from stream_app.pipeline.headers import (
+    ERROR_HEADER_PREFIX,
+    MOVED_TO_HEADER,
+    PARTIAL_HEADER,
+    REVISION_HEADER,
+    SOURCE_HEADER,
+)
 from stream_app.policy.model import Policy
 from stream_app.records.models import Work
-from stream_app.records.names import ID_PATTERN
 from stream_app.records.parsing import parse_record
 from stream_app.records.refusal import Code
 from stream_app.topology import DEAD_LETTER, DEFAULT_PREFIX, Topology
@@ -25,6 +30,7 @@ from stream_app.triage.result import SCHEMA_VERSION, Route, Triage
 from stream_app.triage.rules import enrich, triage_record
 
 _SCHEMAS: Final = "#/components/schemas/"
+_WITHDRAWAL_KEY: Final = 'The id in any spelling: W123, "W123", {"id": "W123"} or Struct{id=W123}.'
 _NUMBER: Final = {"type": "string", "pattern": "^-?[0-9]+$"}
 _WORK_KEY: Final = {"type": "string", "pattern": "^W[0-9]+$", "description": "The work's id."}
 
@@ -144,6 +150,10 @@ def _messages() -> dict[str, Schema]:
     }
     truncated = {"type": "string", "description": "The parts that did not fit: value, headers, key."}
     source = {"type": "string", "description": "From `publish` and `run`: the file, the line and the cause."}
+    partial = {
+        "type": "string",
+        "description": "From `publish` and `run`: the file and line of a partial record.",
+    }
     return {
         "work": {
             "summary": "A new work, or a revision that replaces one whole.",
@@ -153,7 +163,7 @@ def _messages() -> dict[str, Schema]:
         "withdrawal": {
             "summary": "A null value takes the work that the key names off its route and out of the counts.",
             "payload": {"type": "null"},
-            "bindings": {"kafka": {"key": {"type": "string", "pattern": ID_PATTERN}}},
+            "bindings": {"kafka": {"key": {"type": "string", "description": _WITHDRAWAL_KEY}}},
         },
         "routedWork": {
             "summary": "The current version of a work. It keeps its incoming headers.",
@@ -173,7 +183,11 @@ def _messages() -> dict[str, Schema]:
             "contentType": "application/octet-stream",
             "headers": _headers(
                 {ERROR_HEADER_PREFIX + name: schema for name, schema in cause.items()},
-                optional={ERROR_HEADER_PREFIX + "truncated": truncated, SOURCE_HEADER: source},
+                optional={
+                    ERROR_HEADER_PREFIX + "truncated": truncated,
+                    SOURCE_HEADER: source,
+                    PARTIAL_HEADER: partial,
+                },
             ),
         },
     }

@@ -1,12 +1,14 @@
 """The Faust app: its topics, its tables and its agent. Read this file first."""
 
+import time
 from pathlib import Path
 
 from stream_app.engine.app import BatchApp, Batches
 from stream_app.kafka.topics import keep_trimmed
 from stream_app.pipeline.count import Tally, count
 from stream_app.pipeline.dead_letters import send_dead_letters
-from stream_app.pipeline.decide import decide
+from stream_app.pipeline.decide import Terms, decide
+from stream_app.pipeline.quota import Quota
 from stream_app.pipeline.route import route
 from stream_app.pipeline.validate import validate
 from stream_app.policy.topic import PolicyTopic
@@ -52,9 +54,11 @@ def create_app(
         async for batch in batches:
             with batch.transaction(), Tally(venues, institutions, totals) as tally:
                 policy = await policies.current(batch.fetched_at)
+                limits = {name: topic.max_message_bytes for name, topic in routes.items()}
+                terms = Terms(policy, time.time(), ledger.max_message_bytes, limits, Quota(totals).bounded)
                 async for messages in batch.slices():
                     arrivals = validate(messages, works, forwarding)  # Misplaced ones are forwarded.
-                    decisions = decide(arrivals, ledger, policy, routes)  # New and revised ones are triaged.
+                    decisions = decide(arrivals, ledger, terms)  # New and revised ones are triaged.
                     route(decisions, routes)
                     count(decisions, tally)
                     send_dead_letters(decisions, works, dead_letters)

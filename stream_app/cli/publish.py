@@ -35,7 +35,7 @@ def _text_encoding(name: str | None) -> str | None:
 Files = Annotated[list[str], typer.Argument(help=FILES_HELP, metavar="FILE")]
 Encoding = Annotated[str | None, option("encoding", _ENCODING_HELP, metavar="NAME", callback=_text_encoding)]
 AllowPartial = Annotated[
-    bool, option("allow-partial", "Publish list pages too. Known works in them lose their predictions.")
+    bool, option("allow-partial", "Let records with no prediction replace works that have one.")
 ]
 
 
@@ -79,6 +79,12 @@ async def publish_files(
     reading.finished = True
     refused = f" {reading.refused:,} refused: see above." if reading.refused else ""
     say(f"Published {counted(sender.sent, 'record')} to {topic.name}.{refused}")
+    if outbox.partial:
+        say(
+            f"{counted(outbox.partial, 'record')} had no prediction. Any that would replace a work that has "
+            "one becomes a partial_record dead letter. To let it through, add --allow-partial.",
+            "yellow",
+        )
     return Published(outbox.titles, sender.offsets)
 
 

@@ -108,6 +108,16 @@ def totals(found: Totals) -> Iterable[Block]:
     yield _reasons(found.reasons)
     yield counts("Dead-letter code", "Messages", found.dead_letter_codes)
     yield counts("Warning", "Works", found.warnings)
+    yield Text(unordered(found.unordered), "yellow") if found.unordered else None
+
+
+def unordered(versions: int) -> str:
+    """Tell the operator of versions whose order was not known, and how to avoid them."""
+    return (
+        f"{counted(versions, 'version')} replaced another that may have been newer: the two came on "
+        "different partitions, in the same millisecond or with a clock over an hour ahead. "
+        "Key every message by its id."
+    )
 
 
 def routes(works: Mapping[str, int]) -> Block:

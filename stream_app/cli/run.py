@@ -23,11 +23,13 @@ from stream_app.cli.terminal import Progress, counted, printable
 from stream_app.engine.status import Status
 from stream_app.errors import Failure, Unavailable
 from stream_app.ingest.publish import FEW_WORKS
-from stream_app.pipeline.decide import Entry, Outcome
+from stream_app.pipeline.decide import Outcome
+from stream_app.pipeline.ledger import Entry
 from stream_app.pipeline.reading import entries_since, has_letter_from, ledger_ends
 from stream_app.policy.model import Policy
 from stream_app.policy.topic import PolicyTopic
 from stream_app.stats.reader import ChangelogReader, changelog_reader, until_drained
+from stream_app.stats.totals import Incident
 from stream_app.topology import INSTITUTIONS, VENUES, WORKS, Deployment, set_up
 from stream_app.web.listening import DEFAULT_PORT, listen
 
@@ -76,11 +78,11 @@ async def run(
             listener = None if web_port == 0 else stack.enter_context(listen(web_host, web_port))
             cluster = await stack.enter_async_context(target.cluster())
             deployment = await set_up(cluster, target.topology, new_topics.partitions, new_topics.replication)
-            policies = await _adopt_policy(deployment, policy)
-
-            # 2. Note where the deployment stands, to tell later what this run did.
             totals = await stack.enter_async_context(changelog_reader(deployment))
             await totals.refresh()
+            policies = await _adopt_policy(deployment, policy, totals.totals().all_works.works)
+
+            # 2. Note where the deployment stands, to tell later what this run did.
             before, ledger_starts = totals.totals().outcomes, await ledger_ends(deployment)
 
             # 3. Publish and route. Without --once, only a signal or a failure ends this step.
@@ -107,14 +109,25 @@ async def run(
     return 1 if reading and reading.refused else 0
 
 
-async def _adopt_policy(deployment: Deployment, given: Policy | None) -> PolicyTopic:
+async def _adopt_policy(deployment: Deployment, given: Policy | None, works: int) -> PolicyTopic:
     policies = PolicyTopic(deployment)
+    was_stored = await policies.stored() is not None
     policy = await policies.adopt(given or Policy())
     if given and given.id != policy.id:
         raise Failure(
             f"This deployment routes by policy {policy.id}, and the file is policy {given.id}. "
             "Leave out --policy to keep it, or change it with `metacan-stream policy apply FILE`."
         )
+    which = f"{'the default policy,' if policy == Policy() else 'policy'} {policy.id}"
+    if works and not was_stored:
+        log.warning(
+            "The stored policy is gone, so new input is routed by %s. If that is not the policy of the %s "
+            "here, run `metacan-stream policy apply FILE`.",
+            which,
+            counted(works, "work"),
+        )
+    else:
+        log.info("Routing by %s.", which)
     return policies
 
 
@@ -133,12 +146,17 @@ async def _drain(totals: ChangelogReader, status: Status, before: Counter[str]) 
 async def _log_activity(totals: ChangelogReader) -> NoReturn:
     """Log what the whole deployment has handled, every few seconds in which it handled anything."""
     while True:
-        before = totals.totals().outcomes
+        before = totals.totals()
         await asyncio.sleep(_ACTIVITY_SECONDS)
         with contextlib.suppress(Unavailable):
             await totals.refresh()
-        if outcomes := totals.totals().outcomes - before:
+        now = totals.totals()
+        if outcomes := now.outcomes - before.outcomes:
             log.info("%s. Lag %s.", _describe(outcomes), f"{totals.lag:,}")
+        if lost := (now.incidents - before.incidents)[Incident.PREDICTION_LOST]:
+            log.warning("%s lost a prediction to a version that has none.", counted(lost, "work"))
+        if now.unordered > before.unordered:
+            log.warning("%s", report.unordered(now.unordered - before.unordered))
 
 
 def _describe(outcomes: Counter[str]) -> str:

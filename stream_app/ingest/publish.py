@@ -10,8 +10,10 @@ from stream_app.ingest.files import FileBatch, FileReading
 from stream_app.kafka.cluster import TopicInfo
 from stream_app.kafka.writing import Addressed
 from stream_app.messages import Message, size_of
-from stream_app.pipeline.dead_letters import SOURCE_HEADER
+from stream_app.pipeline.headers import PARTIAL_HEADER, SOURCE_HEADER
+from stream_app.records.parsing import Record
 from stream_app.records.refusal import MAX_RECORD_BYTES, Refusal
+from stream_app.records.shapes import members_of
 
 FEW_WORKS: Final = 20  # The most works that `run --once` lists one by one.
 
@@ -28,6 +30,7 @@ class Outbox:
         self._reading, self._topic, self._allow_partial = reading, topic, allow_partial
         self._last_held_back: str | None = None  # The last file whose partial rows were reported.
         self.titles: dict[str, str | None] = {}  # The titles of the first few works, by id.
+        self.partial = 0  # The valid records that were sent with `PARTIAL_HEADER`.
 
     async def batches(self, on_progress: Callable[[], None]) -> AsyncIterator[list[Addressed]]:
         """Yield the messages of each read, without blocking the event loop while a file is read."""
@@ -50,17 +53,36 @@ class Outbox:
             elif len(raw.value) + len(key or b"") > max_message_bytes:
                 reading.refused += key is not None  # An invalid record is already counted.
                 reading.report(batch, raw, f"not sent: {topic} takes at most {max_message_bytes:,} bytes.")
-            elif isinstance(found, Refusal):
-                # A worker never sees the file, so only this header leads from its dead letter to the row.
-                source = f"{batch.source}:{raw.place}: {found.message}".encode(errors="backslashreplace")
-                message = Message(None, raw.value, [(SOURCE_HEADER, source)])
-                yield None, message if size_of(message) <= max_message_bytes else Message(None, raw.value)
             else:
+                place = f"{batch.source}:{raw.place}"
+                is_partial = not self._allow_partial and _lacks_prediction(raw.value, found)
+                headers = [(PARTIAL_HEADER, _encoded(place))] if is_partial else []
+                if isinstance(found, Refusal):
+                    # A worker never sees the file, so only this header leads from its dead letter to the row.
+                    source = (SOURCE_HEADER, _encoded(f"{place}: {found.message}"))
+                    message = Message(None, raw.value, [source, *headers])
+                    yield None, message if size_of(message) <= max_message_bytes else Message(None, raw.value)
+                    continue
+                self.partial += is_partial
                 if len(self.titles) < FEW_WORKS:
                     self.titles[found.id] = found.work.title
                 # A worker does not need the key, so it must not push a record over the limit.
-                fits = len(raw.value) + len(found.id) <= MAX_RECORD_BYTES
-                yield key, Message(key if fits else None, raw.value)
+                message = Message(key, raw.value, headers)
+                yield (
+                    key,
+                    message if size_of(message) <= MAX_RECORD_BYTES else Message(None, raw.value, headers),
+                )
+
+
+def _lacks_prediction(value: bytes, found: Record | Refusal) -> bool:
+    """Whether the member is absent. A refused row counts too, since it may be replayed."""
+    if isinstance(found, Record):
+        return "prediction" not in found.work.model_fields_set
+    return (row := members_of(value)) is not None and "prediction" not in row
+
+
+def _encoded(text: str) -> bytes:
+    return text.encode(errors="backslashreplace")
 
 
 async def _next_in_thread(batches: Iterator[FileBatch]) -> FileBatch | None:

@@ -26,6 +26,8 @@ def count(decisions: Iterable[Decision], tally: "Tally") -> None:
             totals[Kind.OUTCOME, Outcome.REFUSED] += 1
             continue
         totals[Kind.OUTCOME, decision.outcome] += 1
+        for incident in decision.incidents:
+            totals[Kind.INCIDENT, incident] += 1
         if decision.old:
             tally.add(decision.old, -1)
         if decision.new:

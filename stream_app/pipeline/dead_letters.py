@@ -3,17 +3,15 @@
 import base64
 from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import Any, Final
+from typing import Any
 
 import msgspec
 from msgspec.structs import astuple
 
 from stream_app.messages import Message, TopicLike, size_of
+from stream_app.pipeline.headers import ERROR_HEADER_PREFIX, without_errors
 from stream_app.pipeline.stamps import Stamp
 from stream_app.records.refusal import Code, Refusal
-
-ERROR_HEADER_PREFIX: Final = "metacan.error."
-SOURCE_HEADER: Final = "metacan.source"  # `publish` adds it to a bad row, to name the file and the line.
 
 
 class Refused(msgspec.Struct, gc=False):
@@ -73,7 +71,7 @@ def send_dead_letters(decisions: Iterable[object], source: TopicLike, dead_lette
 def read_dead_letter(letter: Message) -> DeadLetter | None:
     """Decode a dead letter. Returns None for a message that no worker wrote."""
     key, value, headers = astuple(letter)
-    # The original may itself have been a dead letter, so our headers start at the last `code`.
+    # In format 1 a letter may have the headers of earlier refusals too, so ours start at the last `code`.
     starts = [index for index, (name, _) in enumerate(headers) if name == ERROR_HEADER_PREFIX + "code"]
     if not starts:
         return None
@@ -92,7 +90,8 @@ def read_dead_letter(letter: Message) -> DeadLetter | None:
 
 def _dead_letter(refused: Refused, topic: str, max_message_bytes: int) -> Message:
     """The whole original if it fits. Otherwise the header `truncated` lists the parts that were left out."""
-    (key, value, headers), stamp = astuple(refused.original), refused.stamp
+    key, value, stamp = refused.original.key, refused.original.value, refused.stamp
+    headers = without_errors(refused.original.headers)
     cause = {
         "code": refused.code,
         "message": refused.message,

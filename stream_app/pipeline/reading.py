@@ -8,7 +8,7 @@ from stream_app.kafka.reading import read_between
 from stream_app.kafka.snapshot import snapshot_of
 from stream_app.messages import partition_of
 from stream_app.pipeline.dead_letters import DeadLetter, read_dead_letter
-from stream_app.pipeline.decide import Entry, decode_entry
+from stream_app.pipeline.ledger import Entry, decode_entry
 from stream_app.topology import DEAD_LETTER, LEDGER, Deployment
 
 

@@ -1,6 +1,7 @@
 """Replaying the dead letters that have become valid, for instance after a topic's limit was raised."""
 
 import contextlib
+import time
 from collections import Counter
 from collections.abc import AsyncIterator
 from enum import StrEnum
@@ -11,7 +12,7 @@ from stream_app.kafka.reading import OutOfRange, read_between
 from stream_app.kafka.writing import publisher
 from stream_app.messages import Message, size_of
 from stream_app.pipeline.dead_letters import DeadLetter, check_fits
-from stream_app.pipeline.decide import Outcome, apply
+from stream_app.pipeline.decide import Outcome, Terms, apply
 from stream_app.pipeline.reading import dead_letters, ledger_rows
 from stream_app.pipeline.stamps import Stamp, stamped
 from stream_app.pipeline.validate import Arrival, admit
@@ -33,22 +34,32 @@ class Finding(StrEnum):
 async def replay_dead_letters(
     deployment: Deployment, policy: Policy, findings: Counter[Finding], *, dry_run: bool
 ) -> AsyncIterator[Arrival]:
-    """Send and yield the newest valid letter of each work, if a worker would now accept it.
+    """Send and yield each work's newest letter among those that a worker would now accept.
 
     It goes to the forwarding topic under its original stamp, so it cannot replace a newer version.
-    `findings` counts every letter. The topic is read twice, so that memory holds ids and no values.
+    `findings` counts every letter. The topic is read three times, so that memory holds ids and no values.
     """
+    limits = {route: deployment.topic(route).max_message_bytes for route in Route}
+    terms = Terms(policy, time.time(), deployment.topic(LEDGER).max_message_bytes, limits)
     async with publisher(deployment.cluster.connection, deployment.topic(FORWARDING)) as sender:
+        rows = await ledger_rows(
+            deployment, {each.work_id async for each in _valid_letters(deployment, Counter())}
+        )
+
+        def try_out(arrival: Arrival) -> Finding:
+            return _try_out(arrival, rows.get(arrival.work_id), terms, sender.topic.max_message_bytes)
+
         newest: dict[bytes, Stamp] = {}
         async for arrival in _valid_letters(deployment, Counter()):
-            if arrival.work_id not in newest or arrival.stamp.supersedes(newest[arrival.work_id]):
+            is_newest = arrival.work_id not in newest or arrival.stamp.supersedes(newest[arrival.work_id])
+            if is_newest and try_out(arrival) is Finding.VALID:
                 newest[arrival.work_id] = arrival.stamp
-        rows = await ledger_rows(deployment, newest)
         async for arrival in _valid_letters(deployment, findings):
-            finding = Finding.SUPERSEDED
             if newest.get(arrival.work_id) == arrival.stamp:
                 del newest[arrival.work_id]
-                finding = _try_out(deployment, arrival, rows.get(arrival.work_id), policy)
+                finding = Finding.VALID
+            else:
+                finding = Finding.REFUSED if try_out(arrival) is Finding.REFUSED else Finding.SUPERSEDED
             findings[finding] += 1
             if finding is Finding.VALID:
                 if not dry_run:
@@ -60,12 +71,11 @@ def _as_replayed(arrival: Arrival) -> Message:
     return stamped(arrival.message, arrival.stamp, replayed=True)
 
 
-def _try_out(deployment: Deployment, arrival: Arrival, row: bytes | None, policy: Policy) -> Finding:
+def _try_out(arrival: Arrival, row: bytes | None, terms: Terms, max_forwarded_bytes: int) -> Finding:
     """What a worker would do with the letter, found by calling the function that the worker calls."""
-    limits = {route: deployment.topic(route).max_message_bytes for route in Route}
     try:
-        check_fits(size_of(_as_replayed(arrival)), deployment.topic(FORWARDING).max_message_bytes, FORWARDING)
-        change, _ = apply(arrival, row, policy, deployment.topic(LEDGER).max_message_bytes, limits)
+        check_fits(size_of(_as_replayed(arrival)), max_forwarded_bytes, FORWARDING)
+        change, _ = apply(arrival, row, terms)
     except Refusal:
         return Finding.REFUSED
     return Finding.SUPERSEDED if change.outcome in (Outcome.KNOWN, Outcome.STALE) else Finding.VALID

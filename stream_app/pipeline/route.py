@@ -6,7 +6,8 @@ from typing import Final
 import msgspec
 
 from stream_app.messages import Message, TopicLike
-from stream_app.pipeline.decide import MOVED_TO_HEADER, REVISION_HEADER, Change, Decision
+from stream_app.pipeline.decide import Change, Decision
+from stream_app.pipeline.headers import MOVED_TO_HEADER, REVISION_HEADER
 from stream_app.records.names import canonical_id
 from stream_app.triage.result import Route, Triage
 

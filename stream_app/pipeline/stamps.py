@@ -8,6 +8,8 @@ from stream_app.messages import KafkaRecord, Message
 
 STAMP_HEADER: Final = "metacan.stamp"
 REPLAY_HEADER: Final = "metacan.replay"  # A replayed dead letter carries its stamp under this name instead.
+MAX_AHEAD_MS: Final = 60 * 60 * 1000  # A timestamp that is further ahead of our clock is not believed.
+NO_TIME: Final = -1  # As in Kafka.
 
 
 class Stamp(msgspec.Struct, array_like=True, frozen=True, gc=False):
@@ -20,11 +22,15 @@ class Stamp(msgspec.Struct, array_like=True, frozen=True, gc=False):
     def supersedes(self, held: "Stamp") -> bool:
         """Whether this stamp is newer: by offset within a partition, and otherwise by timestamp.
 
-        Of two equal timestamps, the one that arrives later wins.
+        Where the timestamps are equal, or one is `NO_TIME`, the message that arrives later wins.
         """
         if self.partition == held.partition:
             return self.offset > held.offset
-        return self.timestamp >= held.timestamp
+        return self.timestamp >= held.timestamp or self.timestamp == NO_TIME
+
+    def without_time(self) -> "Stamp":
+        """The stamp of a message whose timestamp is not believed, and so must block no other."""
+        return Stamp(NO_TIME, self.partition, self.offset)
 
 
 LOWEST_STAMP: Final = Stamp(timestamp=-(2**63), partition=-2, offset=0)

@@ -21,7 +21,7 @@ from stream_app.kafka.reading import read_between
 from stream_app.kafka.snapshot import latest_records
 from stream_app.kafka.writing import Publisher, publisher
 from stream_app.messages import Headers, Message, size_of
-from stream_app.pipeline.decide import REVISION_HEADER
+from stream_app.pipeline.headers import REVISION_HEADER
 from stream_app.pipeline.stamps import LOWEST_STAMP, stamped
 from stream_app.policy.model import Policy
 from stream_app.policy.topic import PolicyTopic

@@ -82,6 +82,8 @@ class Kind(StrEnum):
     CONFUSION = "confusion"  # Followed by the axis, Codex's label and Gemma's.
     DEAD_LETTER = "dead_letter"
     OUTCOME = "outcome"
+    INCIDENT = "incident"
+    QUOTA = "quota"  # Followed by a group, and perhaps one of its names. Only `pipeline.quota` reads these.
 
 
 def facts_of(record: Record, triage: Triage) -> Facts:

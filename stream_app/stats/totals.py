@@ -3,6 +3,7 @@
 from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from enum import StrEnum
 from fractions import Fraction
 from typing import Annotated, Any, Final
 
@@ -14,9 +15,24 @@ from stream_app.stats.table import SummedTable
 
 Cells = Mapping[tuple[str, str], int]  # Works, by Codex's label and Gemma's.
 
-# Records can bring any number of labels, and the confusion matrix grows with the square of that.
-_MAX_UNKNOWN_LABELS: Final = 20
-_POOLED: Final = "(all others)"
+# Records can bring any number of labels and versions. Each partition counts this many by name, and the
+# totals show this many. `pipeline.quota` pools the rest.
+MAX_UNKNOWN_LABELS: Final = 20  # For each axis.
+MAX_MODEL_VERSIONS: Final = 50
+POOLED: Final = "(all others)"
+POOLED_TOO: Final = "(all others) 2"  # Gemma's, where both labels are pooled and they differ.
+
+
+class Incident(StrEnum):
+    """Something that happened to a valid message, and that an operator should hear of."""
+
+    PREDICTION_LOST = "prediction_lost"
+    # Two versions came on different partitions, and their timestamps could not put them in order.
+    SAME_MILLISECOND = "same_millisecond"
+    CLOCK_AHEAD = "clock_ahead"
+
+
+UNORDERED: Final = (Incident.SAME_MILLISECOND, Incident.CLOCK_AHEAD)
 
 
 class Agreement(Struct, frozen=True):
@@ -42,7 +58,13 @@ class Totals:
     model_versions: Counter[str]
     dead_letter_codes: Counter[str]
     outcomes: Counter[str]
+    incidents: Counter[str]
     confusion: Mapping[str, Cells]  # By axis.
+
+    @property
+    def unordered(self) -> int:
+        """How often a version replaced another without being known to be the newer."""
+        return sum(self.incidents[cause] for cause in UNORDERED)
 
     def agreement(self) -> dict[str, Agreement]:
         """Calculate the teachers' agreement on each axis."""
@@ -57,6 +79,7 @@ class Totals:
             "insufficient_payload": self.all_works.insufficient_payload,
             "dead_letters": self.dead_letter_codes.total(),
             "stale": self.outcomes["stale"],
+            "unordered": self.unordered,
             "reasons": largest_first(self.reasons),
             "warnings": largest_first(self.warnings),
             "model_versions": largest_first(self.model_versions),
@@ -81,9 +104,10 @@ def totals_of(table: SummedTable) -> Totals:
         all_works=all_works,
         reasons=counts[Kind.REASON],
         warnings=counts[Kind.WARNING],
-        model_versions=counts[Kind.MODEL_VERSION],
+        model_versions=_with_rest_pooled(counts[Kind.MODEL_VERSION]),
         dead_letter_codes=counts[Kind.DEAD_LETTER],
         outcomes=counts[Kind.OUTCOME],
+        incidents=counts[Kind.INCIDENT],
         confusion=confusion,
     )
 
@@ -117,6 +141,12 @@ def largest_first(counts: Mapping[str, int]) -> dict[str, int]:
     return {name: counts[name] for name in sorted(counts, key=lambda name: (-counts[name], name))}
 
 
+def _with_rest_pooled(works: Counter[str]) -> Counter[str]:
+    names = [name for name in largest_first(works) if name != POOLED][:MAX_MODEL_VERSIONS]
+    shown = Counter({name: works[name] for name in names})
+    return shown + Counter({POOLED: works.total() - shown.total()})
+
+
 def _beyond_chance(chance: Fraction, observed: Fraction) -> float | None:
     return None if chance == 1 else float((observed - chance) / (1 - chance))
 
@@ -124,11 +154,11 @@ def _beyond_chance(chance: Fraction, observed: Fraction) -> float | None:
 def _confusion_matrix(
     cells: Cells, vocabulary: Sequence[str], uses: Counter[str]
 ) -> tuple[list[str], list[list[int]]]:
-    unknown = sorted(uses.keys() - vocabulary, key=lambda label: (-uses[label], label))
-    labels = [*vocabulary, *unknown[:_MAX_UNKNOWN_LABELS]]
+    unknown = sorted(uses.keys() - {*vocabulary, POOLED, POOLED_TOO}, key=lambda label: (-uses[label], label))
+    labels = [*vocabulary, *unknown[:MAX_UNKNOWN_LABELS]]
     place = {label: index for index, label in enumerate(labels)}
-    if len(unknown) > _MAX_UNKNOWN_LABELS:
-        labels.append(_POOLED)
+    if uses.keys() - labels:
+        labels.append(POOLED)
     confusion = [[0] * len(labels) for _ in labels]
     for (codex, gemma), count in cells.items():
         confusion[place.get(codex, -1)][place.get(gemma, -1)] += count

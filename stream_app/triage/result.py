@@ -26,6 +26,7 @@ class WarningCode(StrEnum):
     UNKNOWN_LABEL = "unknown_label"
     DISAGREEMENT_SCORE_NOT_REPRODUCED = "disagreement_score_not_reproduced"
     UNCERTAINTY_SCORE_NOT_REPRODUCED = "uncertainty_score_not_reproduced"
+    PREDICTION_LOST = "prediction_lost"  # Only a worker gives it, since it takes the earlier version.
 
 
 class Consensus(Struct, frozen=True, gc=False):

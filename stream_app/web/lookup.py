@@ -12,7 +12,7 @@ from stream_app.engine.checkpoint import CHECKPOINT_KEY, decode_checkpoint
 from stream_app.engine.status import Phase
 from stream_app.engine.store import StoreFault
 from stream_app.messages import partition_of
-from stream_app.pipeline.decide import decode_entry
+from stream_app.pipeline.ledger import decode_entry
 from stream_app.stats.reader import LiveStats
 from stream_app.topology import LEDGER, TOTALS, Deployment
 from stream_app.web.replies import Decision, Error, Problem

@@ -13,6 +13,7 @@ from stream_app.pipeline.decide import Outcome
 from stream_app.records.refusal import Code
 from stream_app.records.vocabulary import AXES
 from stream_app.stats.reader import ChangelogReader, LiveStats
+from stream_app.stats.totals import UNORDERED, Incident
 from stream_app.triage.result import Route, WarningCode
 from stream_app.triage.rules import ROUTE_OF_REASON
 
@@ -59,6 +60,18 @@ def deployment_metrics(stats: ChangelogReader) -> list[Metric]:
             Outcome,
         ),
         Metric("dead_letters_total", "Messages refused, by cause.", totals.dead_letter_codes, "code", Code),
+        Metric(
+            "predictions_lost_total",
+            "Times that a version with no prediction took the place of one that had it.",
+            totals.incidents[Incident.PREDICTION_LOST],
+        ),
+        Metric(
+            "unordered_total",
+            "Versions that replaced another from another partition, though their order was unknown.",
+            totals.incidents,
+            "cause",
+            UNORDERED,
+        ),
         Metric("lag", "Offsets of input and forwarding not yet handled.", stats.lag),
     ]
 

@@ -41,9 +41,12 @@ class Summary(Struct):
     insufficient_payload: int
     dead_letters: int
     stale: Annotated[int, Meta(description="Versions that came after a newer one, and were dropped.")]
+    unordered: Annotated[
+        int, Meta(description="Versions that replaced another though their order was unknown. Key by id.")
+    ]
     reasons: Annotated[dict[str, int], Meta(description="Works by reason. A work can have several.")]
     warnings: dict[str, int]
-    model_versions: dict[str, int]
+    model_versions: Annotated[dict[str, int], Meta(description="The commonest, and then `(all others)`.")]
     dead_letter_codes: dict[str, int]
     lag: Annotated[int, Meta(description="Offsets of input and forwarding that are not counted yet.")]
     rate: Annotated[

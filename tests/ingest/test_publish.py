@@ -72,3 +72,29 @@ async def test_the_status_says_whether_the_worker_refused_a_record_of_the_files(
     )
     await site.run_once("-", stdin=encoded(work(like=DESIGN_DIFFERS, abstract="x" * 30_000)), status=1)
     await site.assert_holds([at_the_limit])
+
+
+async def test_a_blind_export_costs_no_work_its_prediction_unless_that_is_allowed(site, tmp_path):
+    known, blind = (
+        [work("W1", like=DESIGN_DIFFERS), work("W2", like=DESIGN_DIFFERS)],
+        tmp_path / "blind.jsonl",
+    )
+    await site.send(*known)
+    await site.run_once()
+    blind.write_text(
+        (await site.command("export", "review", "--blind", "--format", "jsonl")).out + '{"id":"W3"}'
+    )
+
+    result = await site.run_once(blind, status=1)
+    assert "3 records had no prediction" in result.err
+    feeds = await site.assert_holds([*known, {"id": "W3"}])
+    assert feeds["insufficient_payload"][0].headers == [("metacan.revision", b"1")]
+    letters = await site.dead_letters()
+    assert {(each.header("metacan.error.code"), each.header("metacan.partial")) for each in letters} == {
+        ("partial_record", f"{blind}:{line}") for line in (1, 2)
+    }
+    assert "2 still refused.\nNothing was sent." in (await site.command("replay")).err
+
+    await site.run_once(blind, "--allow-partial")
+    stats = await site.stats()
+    assert (stats["insufficient_payload"], stats["warnings"]) == (3, {"prediction_lost": 2})

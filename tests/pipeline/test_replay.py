@@ -29,13 +29,15 @@ async def test_replay_after_a_raised_limit(site):
         *(at(record, 0, "W5") for record in (long_work("W5"), None)),
         at(long_work("W6"), 0),
         {"value": b"never valid"},
+        # Newer than the long version, and refused for good, so it must not hide that one.
+        at({"id": "W3"}, 0) | {"headers": [("metacan.partial", b"blind.jsonl:1")]},
     )
     await site.run_once()
     await site.send(at(work("W6"), 1))  # The same clock on another partition, and a later arrival.
     await site.run_once()
     first = await site.command("replay")
     assert first.err.endswith(
-        "4 still refused; 4 already replayed, or older than what is held.\nNothing was sent.\n"
+        "6 still refused; 3 already replayed, or older than what is held.\nNothing was sent.\n"
     )
 
     site.admin.alter(accepted, max_message_bytes=100_000)

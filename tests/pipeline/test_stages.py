@@ -1,7 +1,7 @@
 """The stages driven directly, with dicts in place of their tables."""
 
 import json
-from collections import Counter, defaultdict
+from collections import Counter
 
 import pytest
 from aiokafka.partitioner import DefaultPartitioner
@@ -9,73 +9,12 @@ from hypothesis import given
 from hypothesis import strategies as st
 from msgspec.structs import astuple
 
-from stream_app.messages import KafkaRecord, partition_of, size_of
+from stream_app.messages import partition_of, size_of
 from stream_app.pipeline.dead_letters import read_dead_letter
-from stream_app.policy.model import Policy
-from stream_app.stats.table import SummedTable
-from stream_app.stats.totals import totals_of
 from tests.support import records, recount
 from tests.support.model import Model
-from tests.support.records import encoded, work
-from tests.support.stages import run_stages
-
-PARTITIONS = 3
-
-
-class Deployment:
-    def __init__(self, **limits):
-        self.limits = limits
-        self.rows = defaultdict(dict)
-        self.topics = defaultdict(list)
-        self.forwarded = 0
-        self._offsets = Counter()
-
-    def fetched(self, value, key=None, *, partition=0, timestamp=0, headers=(), topic="input"):
-        self._offsets[topic, partition] += 1
-        offset = self._offsets[topic, partition] - 1
-        value = encoded(value) if isinstance(value, dict) else value
-        return KafkaRecord(
-            topic=topic,
-            partition=partition,
-            offset=offset,
-            timestamp=timestamp,
-            key=key,
-            value=value,
-            headers=headers,
-        )
-
-    def commit(self, partition, batch):
-        written = run_stages(
-            batch, Policy(), lambda table: self.rows[table, partition], PARTITIONS, **self.limits
-        )
-        for (destination, number), messages in written.items():
-            if destination == "forwarding":
-                forwarded = [
-                    self.fetched(v, k, partition=number, headers=h, topic=destination)
-                    for k, v, h in map(astuple, messages)
-                ]
-                self.forwarded += len(forwarded)
-                self.commit(number, forwarded)
-            else:
-                self.topics[destination] += messages
-
-    def send(self, *arguments, **options):
-        message = self.fetched(*arguments, **options)
-        self.commit(message.partition, [message])
-
-    def table(self, name):
-        summed = SummedTable()
-        for partition in range(PARTITIONS):
-            summed.update(partition, self.rows[name, partition])
-        return summed
-
-    def named_rows(self, name):
-        return {row["name"]: row for row in self.table(name).page()[1]}
-
-    @property
-    def totals(self):
-        return totals_of(self.table("totals"))
-
+from tests.support.records import work
+from tests.support.stages import PARTITIONS, Deployment
 
 VERSIONS = [
     None,
@@ -103,7 +42,9 @@ def test_any_order_of_sends_revisions_and_withdrawals_gives_the_recount(batches)
     works = list(model.works.values())
     assert deployment.named_rows("venues") == recount.table("venues", works)
     assert deployment.named_rows("institutions") == recount.table("institutions", works)
-    assert deployment.totals.summary().items() >= recount.totals(works).items()
+    summary, lost = deployment.totals.summary(), {"prediction_lost": len(model.lost_predictions())}
+    assert summary.items() >= recount.totals(works).items()
+    assert summary["warnings"] == +Counter(lost)
     assert deployment.totals.outcomes == model.outcomes
     sent = [
         (
@@ -243,3 +184,20 @@ def test_a_dead_letter_leaves_out_only_what_cannot_fit(sizes, left_out):
     assert astuple(letter.original) == tuple(
         ([] if part == "headers" else None) if part in left_out else kept[part] for part in kept
     )
+
+
+def test_a_dead_letter_that_is_published_again_leaves_its_old_cause_behind():
+    deployment, trace = Deployment(), ("traceparent", b"00")
+    deployment.send(b"oops", headers=[trace, ("metacan.source", b"file:1: not JSON")])
+    [first] = deployment.topics["dead_letter"]
+    deployment.send(work(year="soon"), headers=first.headers)
+    second = deployment.topics["dead_letter"][1]
+    assert [name for name, _ in second.headers] == [name for name, _ in first.headers]
+    assert read_dead_letter(second).code == "invalid_field"
+
+    deployment.send(work(), headers=second.headers)
+    deployment.send(None, SAMPLE["id"].encode(), headers=second.headers)
+    assert [message.headers for message in deployment.topics["auto_accept"]] == [
+        [trace, ("metacan.revision", b"1")],
+        [trace, ("metacan.revision", b"2"), ("metacan.moved-to", b"withdrawn")],
+    ]

@@ -72,6 +72,8 @@ async def test_every_spelling_and_key_of_an_id_is_the_same_work(site):
 
 
 async def test_which_version_is_newer(site):
+    # Before Kafka 4, a broker took any timestamp.
+    site.admin.create(site.input, site.partitions, retention_ms=-1, message_timestamp_after_max_ms=2**62)
     worker, now = await site.start_worker().ready(), int(time.time() * 1000) - 10_000
 
     async def send(record, partition, later_ms, work_id="W1"):
@@ -90,6 +92,15 @@ async def test_which_version_is_newer(site):
     assert await send(work("W1", venue="before its withdrawal"), 0, 150) == ([], 3)
     assert await send(None, 0, 300, "W2") == ([], 3)
     assert await send(work("W2", venue="withdrawn before it came"), 1, 250, "W2") == ([], 4)
+    assert await send(work("W3", venue="next year"), 0, 365 * 86_400_000, "W3") == (["next year"], 4)
+    assert await send(work("W3", venue="today"), 1, 0, "W3") == (["today"], 4)
+
+    _, metrics = await worker.get("/metrics")
+    for cause in ("same_millisecond", "clock_ahead"):
+        assert f'unordered_total{{cause="{cause}",prefix="{site.prefix}"}} 1.0' in metrics
+    told = " ".join((await site.command("stats")).out.split())
+    assert "2 versions replaced another that may have been newer" in told
+    assert "Key every message by its id." in told
 
 
 async def test_two_harvesters_with_different_partitioners(site):

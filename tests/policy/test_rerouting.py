@@ -109,7 +109,7 @@ def test_any_mix_of_input_policies_and_late_resubmissions_ends_as_a_fresh_run(ev
     (totals, named), (fresh_totals, fresh_named) = owner.figures(), fresh.figures()
     assert owner.outdated() == []
     assert owner.current().keys() == fresh.current().keys()
-    assert (totals.summary() | {"stale": 0}, named) == (fresh_totals.summary(), fresh_named)
+    assert (totals.summary() | {"stale": 0, "unordered": 0}, named) == (fresh_totals.summary(), fresh_named)
     assert totals.outcomes == model.outcomes
     sent = [
         (

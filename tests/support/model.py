@@ -1,6 +1,7 @@
 """What a sequence of input messages must leave behind, worked out without the product."""
 
 from collections import Counter, defaultdict
+from itertools import takewhile
 
 from tests.support import recount
 
@@ -47,6 +48,15 @@ class Model:
     def _write(self, work_id, record):
         self.history[work_id].append(record)
         self._policies[work_id].append(self.route_of)
+
+    def lost_predictions(self):
+        """The works that have no prediction, but have had one since they were last withdrawn."""
+        return [
+            work_id
+            for work_id, record in self.works.items()
+            if not record.get("prediction")
+            and any(earlier.get("prediction") for earlier in takewhile(bool, self.history[work_id][::-1]))
+        ]
 
     def expected_messages(self):
         """(id, revision, topic's route, where it went or None) for everything on the routed topics."""

@@ -1,13 +1,24 @@
 """The triage agent's stages, run in the agent's order on topics and tables that are kept in memory."""
 
-from collections import defaultdict
+import time
+from collections import Counter, defaultdict
 
+from msgspec.structs import astuple
+
+from stream_app.messages import KafkaRecord
 from stream_app.pipeline.count import Tally, count
 from stream_app.pipeline.dead_letters import send_dead_letters
-from stream_app.pipeline.decide import decide
+from stream_app.pipeline.decide import Terms, decide
+from stream_app.pipeline.quota import Quota
 from stream_app.pipeline.route import route
 from stream_app.pipeline.validate import validate
+from stream_app.policy.model import Policy
+from stream_app.stats.table import SummedTable
+from stream_app.stats.totals import totals_of
 from stream_app.triage.result import Route
+from tests.support.records import encoded
+
+PARTITIONS = 3
 
 
 class Topic:
@@ -39,9 +50,68 @@ def run_stages(fetched, policy, rows_of, partitions=1, **limits):
         for name in ("ledger", "venues", "institutions", "totals")
     )
     routes = {name: topics[name] for name in Route}
-    decisions = decide(validate(fetched, topics["input"], topics["forwarding"]), ledger, policy, routes)
+    sizes = {name: topic.max_message_bytes for name, topic in routes.items()}
+    terms = Terms(policy, time.time(), ledger.max_message_bytes, sizes, Quota(stats[-1]).bounded)
+    decisions = decide(validate(fetched, topics["input"], topics["forwarding"]), ledger, terms)
     route(decisions, routes)
     with Tally(*stats) as tally:
         count(decisions, tally)
     send_dead_letters(decisions, topics["input"], topics["dead_letter"])
     return {(role, number): some for role, topic in topics.items() for number, some in topic.written.items()}
+
+
+class Deployment:
+    """Three partitions in memory. What a batch forwards is handled at once."""
+
+    def __init__(self, **limits):
+        self.limits, self.policy = limits, Policy()
+        self.rows = defaultdict(dict)
+        self.topics = defaultdict(list)
+        self.forwarded = 0
+        self._offsets = Counter()
+
+    def fetched(self, value, key=None, *, partition=0, timestamp=0, headers=(), topic="input"):
+        self._offsets[topic, partition] += 1
+        offset = self._offsets[topic, partition] - 1
+        value = encoded(value) if isinstance(value, dict) else value
+        return KafkaRecord(
+            topic=topic,
+            partition=partition,
+            offset=offset,
+            timestamp=timestamp,
+            key=key,
+            value=value,
+            headers=headers,
+        )
+
+    def commit(self, partition, batch):
+        written = run_stages(
+            batch, self.policy, lambda table: self.rows[table, partition], PARTITIONS, **self.limits
+        )
+        for (destination, number), messages in written.items():
+            if destination == "forwarding":
+                forwarded = [
+                    self.fetched(v, k, partition=number, headers=h, topic=destination)
+                    for k, v, h in map(astuple, messages)
+                ]
+                self.forwarded += len(forwarded)
+                self.commit(number, forwarded)
+            else:
+                self.topics[destination] += messages
+
+    def send(self, *arguments, **options):
+        message = self.fetched(*arguments, **options)
+        self.commit(message.partition, [message])
+
+    def table(self, name):
+        summed = SummedTable()
+        for partition in range(PARTITIONS):
+            summed.update(partition, self.rows[name, partition])
+        return summed
+
+    def named_rows(self, name):
+        return {row["name"]: row for row in self.table(name).page()[1]}
+
+    @property
+    def totals(self):
+        return totals_of(self.table("totals"))

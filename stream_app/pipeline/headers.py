@@ -1,0 +1,26 @@
+"""The headers that the service writes, but for the stamps, and which of a message's headers it passes on."""
+
+from typing import Final
+
+from stream_app.messages import Headers
+
+REVISION_HEADER: Final = "metacan.revision"
+MOVED_TO_HEADER: Final = "metacan.moved-to"
+ERROR_HEADER_PREFIX: Final = "metacan.error."
+# `publish` adds these two, each with the file and the line.
+SOURCE_HEADER: Final = "metacan.source"  # On a bad row.
+PARTIAL_HEADER: Final = "metacan.partial"  # On a record with no `prediction`, which must not replace one.
+
+_NOT_PASSED_ON: Final = frozenset({REVISION_HEADER, MOVED_TO_HEADER, SOURCE_HEADER, PARTIAL_HEADER})
+
+
+def routed_headers(headers: Headers, revision: int) -> Headers:
+    """The harvester's headers plus the revision. Ours may be there from an earlier trip, and are dropped."""
+    kept = [each for each in without_errors(headers) if each[0] not in _NOT_PASSED_ON] if headers else []
+    kept.append((REVISION_HEADER, b"%d" % revision))
+    return kept
+
+
+def without_errors(headers: Headers) -> Headers:
+    """The headers without those that a dead letter brings along when it is published again."""
+    return [(name, value) for name, value in headers if not name.startswith(ERROR_HEADER_PREFIX)]
