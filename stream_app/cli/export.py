@@ -119,10 +119,8 @@ def _report(topic: str, selection: Selection) -> None:
             line += f" For {missed:,}, `has_abstract` is true, but the record came without the text."
         say(line)
     for kind, names in (("venue", selection.filters.venues), ("institution", selection.filters.institutions)):
-        for name, spelling in names.unmatched().items():
-            hint = (
-                f"Did you mean “{spelling}”?" if spelling else f"`metacan-stream stats {kind}s` lists them."
-            )
+        for name in names.unmatched():
+            hint = f"`metacan-stream stats {kind}s` lists them."
             say(f"No work on this route has the {kind} “{name}”. {hint}", style="yellow")
     if selection.foreign:
         say(f"Skipped {counted(selection.foreign, 'message')} that no worker wrote.", style="yellow")

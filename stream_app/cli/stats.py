@@ -56,7 +56,7 @@ class Selection:
         Literal["asc", "desc"] | None, option("order", "By default names ascend and figures descend.")
     ] = None
     search: Annotated[
-        str, option("search", "Part of a name. Case and accents do not count.", metavar="TEXT")
+        str, option("search", "Words of a name, in any order and spelling.", metavar="TEXT")
     ] = ""
 
     def __post_init__(self) -> None:

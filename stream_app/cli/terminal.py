@@ -22,8 +22,8 @@ LogFormat = Literal["text", "json"]
 
 _console: Final = Console(stderr=True, markup=False, highlight=False, emoji=False, soft_wrap=True)
 
-# Control characters, and the marks that reverse the direction of text.
-_UNPRINTABLE: Final = re.compile("[\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+# Control characters, line separators, and the marks that reverse the direction of text.
+_UNPRINTABLE: Final = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
 _LEVEL_OF_STYLE: Final[dict[str | None, str]] = {"red": "error", "yellow": "warning"}
 _QUIET_SECONDS: Final = 1.0
 _REDRAW_SECONDS: Final = 0.1
@@ -107,7 +107,7 @@ class Progress:
             )
             self._bar.add_task("", total=total)
             self._bar.start()
-        self._bar.update(self._bar.task_ids[0], completed=done, total=total, description=detail)
+        self._bar.update(self._bar.task_ids[0], completed=done, total=total, description=printable(detail))
 
 
 def choose_format(form: LogFormat) -> LogFormat:
@@ -139,7 +139,7 @@ def _log_line(message: str, level: str, logger: str, exception: str | None) -> N
     style = None if level in ("debug", "info") else "yellow" if level == "warning" else "red"
     say(f"{time.strftime('%H:%M:%S')} {'' if level == 'info' else f'{level}: '}{message}", style)
     if exception:
-        _console.print(exception)
+        _console.print("\n".join(map(printable, exception.split("\n"))))
 
 
 def _write_json(message: str, level: str, logger: str, **more: str) -> None:

@@ -4,14 +4,13 @@ A blind export leaves out the machine's labels and reasons, so that they cannot 
 """
 
 import contextlib
-import re
 from collections.abc import Callable
 from enum import StrEnum
 from typing import BinaryIO, Final
 
 import msgspec
 
-from stream_app.export.text import csv_line, one_line, plain_text
+from stream_app.export.text import bare_doi, csv_line, one_line, plain_text
 from stream_app.pipeline.reading import dead_letters
 from stream_app.pipeline.route import RoutedWork, members_of
 from stream_app.records.vocabulary import AXES
@@ -38,7 +37,6 @@ _RIS_TYPES: Final = {
     "report": "RPRT",
     "standard": "STAND",
 }
-_DOI_PREFIX: Final = re.compile(r"^(?:https?://(?:dx\.)?doi\.org/|doi: ?)", re.IGNORECASE)
 _NAME_KEYS: Final = (
     "name",
     "display_name",
@@ -147,7 +145,7 @@ class Citation:
         self.authors = _author_names(fields.authors)
         self.year = None if fields.year is None else int(fields.year)
         self.venue = plain_text(fields.venue)
-        self.doi = _DOI_PREFIX.sub("", one_line(fields.doi))  # Older DOIs have what looks like a tag.
+        self.doi = bare_doi(fields.doi)
         # Not the DOI's link: some tools renumber their records, and then only the URL holds the id.
         self.url = f"https://openalex.org/{work.id}"
         self.keywords = list(filter(None, map(str.strip, plain_text(fields.keywords).split(";"))))

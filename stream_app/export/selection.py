@@ -14,6 +14,7 @@ from stream_app.messages import KafkaRecord
 from stream_app.pipeline.route import RoutedWork, read_routed
 from stream_app.records.names import institution_names, venue_name
 from stream_app.records.refusal import excerpt
+from stream_app.records.spelling import folded
 from stream_app.triage.rules import ROUTE_OF_REASON
 
 _YEARS: Final = re.compile(r"(?=.*[0-9])(?P<first>[0-9]{4})?(?P<dash> *[-–] *(?P<last>[0-9]{4})?)?")
@@ -99,27 +100,21 @@ class Filters:
 
 
 class NameFilter:
-    """A filter on cleaned names, of which a work must have one. None stands for having no name."""
+    """A filter on cleaned names in any spelling, of which a work must have one. None stands for no name."""
 
     def __init__(self, names: Iterable[str | None]) -> None:
-        self.wanted = frozenset(names)
-        self._found: set[str | None] = set()
-        self._spellings = {name.casefold(): name for name in self.wanted if name}
+        self.wanted = {folded(name or ""): name for name in names}
+        self._found: set[str] = set()
 
     def matches(self, names: Collection[str | None]) -> bool:
         """Whether any of a work's names is wanted. Also remembers them for `unmatched`."""
-        shared = self.wanted.intersection(names)
+        shared = self.wanted.keys() & {folded(name or "") for name in names}
         self._found |= shared
-        for name in names:
-            if name and name.casefold() in self._spellings:
-                self._spellings[name.casefold()] = name
         return bool(shared)
 
-    def unmatched(self) -> dict[str, str | None]:
-        """Return the wanted names that no work had, each with a spelling in another case that one had."""
-        missing = sorted(filter(None, self.wanted - self._found))
-        spellings = {name: self._spellings[name.casefold()] for name in missing}
-        return {name: None if other in missing else other for name, other in spellings.items()}
+    def unmatched(self) -> list[str]:
+        """Return the wanted names that no work had."""
+        return sorted(name for common, name in self.wanted.items() if name and common not in self._found)
 
 
 async def highest_priorities(works: AsyncIterator[RoutedWork], count: int) -> AsyncIterator[RoutedWork]:

@@ -6,6 +6,7 @@ import re
 from collections.abc import Iterable
 from itertools import chain
 from typing import Final, TextIO
+from urllib.parse import unquote
 
 from stream_app.records.names import clean_text
 
@@ -27,9 +28,17 @@ _EXPONENT: Final = re.compile(r"(?<=\d)(?=<(?:jats:)?sup>[-+−]?\d)")
 _ESCAPED_BREAK: Final = re.compile(
     r"\\(?:r(?![a-z{]|Vert|Angle|Brac|Paren)|n(?![a-z]|V[dD]ash|(?:Right|Left|Leftright)arrow))"
 )
-_UNPRINTABLE: Final = re.compile("[\x00-\x1f\x7f-\x9f\ufeff\ufffe\uffff]")
+_UNPRINTABLE: Final = re.compile("[\x00-\x1f\x7f-\x9f\u2028\u2029\ufeff\ufffe\uffff]")
 
-_FORMULA_STARTS: Final = ("=", "+", "-", "@", "\t", "\r")
+# Any number of labels and resolvers' addresses, also with their colons and slashes percent-encoded.
+_DOI_PREFIX: Final = re.compile(
+    r"(?:(?:https?|urn|info|(?:www\.|dx\.)*+doi(?:\.org)?|hdl\.handle\.net)(?:[ :/]|%3A|%2F|%20|(?=10\.))++)++",
+    re.IGNORECASE,
+)
+_ENCODED_DOI: Final = re.compile(r"10[.0-9]*+%2F", re.IGNORECASE)
+_LINK_QUERY: Final = re.compile(r"\?\w+=.*")
+
+_FORMULA_STARTS: Final = ("=", "+", "-", "@")
 _MAX_CELL_CHARACTERS: Final = 32_000  # Excel holds 32,767, and spills the rest over the next rows.
 
 
@@ -43,11 +52,22 @@ def plain_text(text: str | None) -> str:
 
 def one_line(text: str | None) -> str:
     """Clean text as a name is cleaned, and replace its control characters and line breaks with spaces."""
-    return " ".join(_UNPRINTABLE.sub(" ", clean_text(text or "")).split())
+    return _without_controls(clean_text(text or ""))
+
+
+def bare_doi(text: str | None) -> str:
+    """Return a DOI as `10.…`, without a label, a resolver's address or a link's encoding."""
+    doi = one_line(text)  # Not `plain_text`: older DOIs have what looks like a tag.
+    is_link = False
+    if prefix := _DOI_PREFIX.match(doi):
+        doi, is_link = doi[prefix.end() :], "." in prefix[0]
+    if is_link or _ENCODED_DOI.match(doi):  # Elsewhere, % and ? may be the DOI's own.
+        return _without_controls(unquote(_LINK_QUERY.sub("", doi)))
+    return doi
 
 
 def write_csv(out: TextIO, header: Iterable[object], rows: Iterable[Iterable[object]]) -> None:
-    """Write a header and rows as CSV that is safe to open in a spreadsheet."""
+    """Write a header and rows as CSV that is safe to print, and to open in a spreadsheet."""
     csv.writer(out).writerows(map(_safe_cell, cells) for cells in chain([header], rows))
 
 
@@ -56,6 +76,10 @@ def csv_line(cells: Iterable[object]) -> str:
     line = io.StringIO()
     write_csv(line, cells, ())
     return line.getvalue()
+
+
+def _without_controls(text: str) -> str:
+    return " ".join(_UNPRINTABLE.sub(" ", text).split())
 
 
 def _without_tags(text: str) -> str:
@@ -71,8 +95,9 @@ def _without_tags(text: str) -> str:
 
 
 def _safe_cell(cell: object) -> object:
-    """Shorten a long cell, and put an apostrophe before one that a spreadsheet would take for a formula."""
+    """Make a cell one printable line that a spreadsheet can hold, and does not take for a formula."""
     if not isinstance(cell, str):
         return cell
-    text = cell if len(cell) <= _MAX_CELL_CHARACTERS else f"{cell[: _MAX_CELL_CHARACTERS - 1]}…"
+    text = _without_controls(cell) if _UNPRINTABLE.search(cell) else cell
+    text = text if len(text) <= _MAX_CELL_CHARACTERS else f"{text[: _MAX_CELL_CHARACTERS - 1]}…"
     return f"'{text}" if text.startswith(_FORMULA_STARTS) else text

@@ -19,6 +19,18 @@ _FORM: Final = "Write a section as [audit], and a setting as `rate = 0.05` or `r
 
 _COMMENT_COLUMN: Final = 28
 
+# tomllib takes quadratic time and memory for a dotted key, and has no limits of its own.
+_MAX_MARKS: Final = 300  # A policy with every setting, written in the longest way, has under half as many.
+_MAX_WORD_LENGTH: Final = 100
+_MARKS: Final = ".,=[{"
+_LONG_WORD: Final = re.compile(rf"\w{{{_MAX_WORD_LENGTH + 1}}}")
+_COMMENT_OR_STRING: Final = re.compile(
+    r"#[^\n]*+"
+    r'|"""(?:[^"\\]|\\.|"(?!""))*+"{0,5}|"(?:[^"\\\n]|\\.)*+"?'
+    r"|'''(?:[^']|'(?!''))*+'{0,5}|'[^'\n]*+'?",
+    re.DOTALL,
+)
+
 
 def parse_policy(text: str, source: str) -> Policy:
     """Parse a policy file's text. Settings that it leaves out keep their defaults.
@@ -28,11 +40,12 @@ def parse_policy(text: str, source: str) -> Policy:
     text = _ODD_SPACES.sub(" ", text)
     if not text.strip():  # A failed `policy show > FILE` leaves this. Applying it would undo a policy.
         raise Failure(f"{source} is empty. For the default policy, give the word default.")
+    _check_limits(text, source)
     try:
         return Policy.model_validate(tomllib.loads(text))
     except ValidationError as invalid:
         raise Failure(f"{source}: {'; '.join(map(_explain, invalid.errors()[:5]))}") from None
-    except (ValueError, RecursionError) as error:
+    except ValueError as error:
         raise Failure(f"{source} is not valid TOML: {_explain_syntax(str(error), text)}") from None
 
 
@@ -51,6 +64,20 @@ def as_toml(policy: Policy) -> str:
             comment = type(section).model_fields[name].description
             lines.append(f"{line:{_COMMENT_COLUMN}}  # {comment}" if comment else line)
     return "\n".join(lines) + "\n"
+
+
+def _check_limits(text: str, source: str) -> None:
+    settings = _COMMENT_OR_STRING.sub(" ", text)
+    if (marks := sum(map(settings.count, _MARKS))) > _MAX_MARKS:
+        raise Failure(
+            f"{source} has too many settings, or nests them too deeply: {marks:,} of the characters "
+            f"`{_MARKS}` outside comments is over the limit of {_MAX_MARKS}. Is it a policy file?"
+        )
+    if word := _LONG_WORD.search(settings):
+        raise Failure(
+            f"{source}: a name or number is over the limit of {_MAX_WORD_LENGTH} characters, "
+            f"in {excerpt(word[0])}."
+        )
 
 
 def _explain_syntax(cause: str, text: str) -> str:

@@ -1,10 +1,11 @@
-"""Work ids, venue names and institution names, normalised so that each has only one spelling."""
+"""Work ids, venue names and institution names, in the form in which they are stored."""
 
 import html
 import re
-import unicodedata
 from html.entities import html5
 from typing import Final
+
+from stream_app.records.spelling import composed, folded, is_damaged
 
 # Written without flags, so that JSON Schema can carry it too.
 ID_PATTERN: Final = r"^\s*(?:https?://(?:api\.)?openalex\.org/(?:works/)?)?[Ww]([0-9]{1,30})\s*$"
@@ -30,13 +31,17 @@ def venue_name(venue: str | None) -> str | None:
 
 
 def institution_names(joined: str | None) -> tuple[str, ...]:
-    """Split a `"; "` list into its distinct, cleaned names."""
+    """Split a `"; "` list into its cleaned names, with one spelling of each: the first undamaged one."""
     if not joined:
         return ()
     cleaned = clean_text(joined)  # Before the split, because HTML entities end in a semicolon too.
     if ";" not in cleaned:
         return (cleaned,) if cleaned else ()
-    return tuple(dict.fromkeys(filter(None, map(str.strip, f"{cleaned} ".split("; ")))))
+    spellings: dict[str, list[str]] = {}
+    for name in map(str.strip, f"{cleaned} ".split("; ")):
+        spellings.setdefault(folded(name), []).append(name)
+    spellings.pop("", None)
+    return tuple([min(same, key=is_damaged) if len(same) > 1 else same[0] for same in spellings.values()])
 
 
 def clean_text(text: str) -> str:
@@ -46,7 +51,7 @@ def clean_text(text: str) -> str:
             text = _ENTITY.sub(_decode_entity, text)
     if "  " in text or not text.isprintable():  # A quick test: all other white space is unprintable.
         text = " ".join(text.split())
-    return unicodedata.normalize("NFC", text.strip())
+    return composed(text.strip())
 
 
 def _decode_entity(match: re.Match[str]) -> str:

@@ -4,24 +4,23 @@ A worker sorts these tables on its event loop, perhaps every second. So the sums
 buffer, where a column can be read without building rows, and each sort is kept for the next request.
 """
 
-import bisect
 import heapq
 import math
-import re
 import sys
-import unicodedata
 from array import array
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
+from itertools import zip_longest
 from operator import truediv
 from typing import Final
 
+from stream_app.stats.row_names import RowNames
 from stream_app.stats.rows import (
     FIGURES,
     ROW_BYTES,
     Row,
     Sums,
-    name_of,
+    decode_share,
     row_of,
     sums_of,
     wilson_high,
@@ -34,45 +33,48 @@ ENOUGH_WORKS: Final = 5  # A row with fewer works ranks last by a rate or a mean
 ReadColumn = Callable[[str, Collection[int] | None], Iterable[int]]
 
 _LEADERS: Final = 300  # How many of the top rows a ranking keeps track of.
-_ACCENTS: Final = re.compile("[\u0300-\u036f]")
-
 _KEPT_RANKINGS: Final = 4
-_FEW: Final = 1000  # Past this many rows, one sort beats placing each.
-_NAMELESS: Final = chr(sys.maxunicode)  # It sorts last.
+_WORKS: Final = 2**64 - 1  # The bits of a share that hold its first sum.
 
 
 class SummedTable:
-    """One stats table, summed over all partitions. Each row keeps one slot, its index in every list here."""
+    """One stats table, summed over all partitions. In a `page`, the spellings of one name are one row."""
 
     def __init__(self) -> None:
-        self._slots: dict[bytes, int] = {}
-        self._keys: list[bytes] = []
-        self._names: list[str] = []  # The folded name, followed by the exact one to settle ties.
-        self._shares: defaultdict[int, list[bytes]] = defaultdict(list)
-        self._sums = bytearray()
-        self._by_name = array("I")  # Not a list, whose objects would lie all over memory.
+        self._names = RowNames()
+        self._shares: defaultdict[int, list[bytes]] = defaultdict(list)  # By partition and key's index.
+        self._sums = bytearray()  # By slot.
         self._empty: set[int] = set()
         self._rankings: dict[tuple[str, bool], _Ranking] = {}  # By column and direction.
 
     def update(self, partition: int, changed: Mapping[bytes, bytes]) -> None:
         """Replace some of one partition's shares."""
-        self._add([key for key in changed if key not in self._slots])
-        held, sums, empty, number = self._shares[partition], self._sums, self._empty, int.from_bytes
-        held += [b""] * (len(self._keys) - len(held))
-        slots = [self._slots[key] for key in changed]
-        empty.difference_update(slots)
-        for slot, share in zip(slots, changed.values(), strict=True):
+        names, held, sums, number = self._names, self._shares[partition], self._sums, int.from_bytes
+        for key in changed:
+            if key not in names.indexes:
+                names.add(key)
+        held += [b""] * (len(names.indexes) - len(held))
+        sums += bytes(ROW_BYTES * len(names.sort_keys) - len(sums))
+        indexes = [names.indexes[key] for key in changed]
+        slots = [names.slots[index] for index in indexes]
+        for index, slot, share in zip(indexes, slots, changed.values(), strict=True):
+            new, old = number(share, "little"), number(held[index], "little")
             place = slice(slot * ROW_BYTES, (slot + 1) * ROW_BYTES)
-            row = number(sums[place], "little") + number(share, "little") - number(held[slot], "little")
-            sums[place], held[slot] = row.to_bytes(ROW_BYTES, "little"), share
-            if not row:
-                empty.add(slot)
+            row = number(sums[place], "little") + new - old
+            sums[place], held[index] = row.to_bytes(ROW_BYTES, "little"), share
+            names.works[index] += (new & _WORKS) - (old & _WORKS)
+            if row:
+                self._empty.discard(slot)
+            else:
+                self._empty.add(slot)
         for ranking in self._rankings.values():
             ranking.outdated.update(slots)
 
     def items(self) -> Iterator[tuple[bytes, bytearray]]:
-        """Yield the key and the sum of each row that is not zero. The sum is encoded like a share."""
-        return ((key, self._row(slot)) for key, slot in self._slots.items() if slot not in self._empty)
+        """Yield each key as it is stored, with the sum of its shares unless that is zero."""
+        for key, *shares in zip_longest(self._names.indexes, *self._shares.values(), fillvalue=b""):
+            if total := sum(map(decode_share, shares)):
+                yield key, bytearray(total.to_bytes(ROW_BYTES, "little"))
 
     def page(
         self,
@@ -83,51 +85,34 @@ class SummedTable:
         offset: int = 0,
         limit: int | None = None,
     ) -> tuple[int, Iterator[Row]]:
-        """Return the number of rows that have `search` in their name, and a snapshot of one page of them.
+        """Return the number of rows whose name matches `search`, and a snapshot of one page of them.
 
         Names ascend and figures descend unless told otherwise. Nulls come last, and ties go by name.
         """
-        wanted, end = _folded(search), len(self._keys) if limit is None else offset + limit
+        names, empty = self._names, self._empty
+        slots = names.in_order()
+        end = len(slots) if limit is None else offset + limit
         ranking = None if sort == "name" else self._ranking(sort, descending is not False)
-        if ranking and not wanted:
-            total = len(self._keys) - len(self._empty)
-            slots = ranking.first_of_all(end, self._by_name, self._names.__getitem__, self._empty)
+        if ranking and not search:
+            total = len(slots) - len(empty)
+            slots = ranking.first_of_all(end, slots, names.sort_keys.__getitem__, empty)
         else:
-            slots = self._matching(wanted)
+            found = names.matching(search) if search else range(len(slots))
+            slots = [slot for slot in slots if slot in found and slot not in empty]
             total = len(slots)
             if ranking:
                 slots = ranking.first(end, slots)
             elif descending:
-                slots = [*slots[-2::-1], slots[-1]] if slots and not self._keys[slots[-1]] else slots[::-1]
-        slots = slots[offset:end]
-        rows = zip(slots, list(map(self._row, slots)), strict=True)
-        return total, (row_of(name_of(self._keys[slot]), sums_of(row)) for slot, row in rows)
-
-    def _matching(self, wanted: str) -> Sequence[int]:
-        """In the order of their names."""
-        matches = [wanted in name for name in self._names]
-        for slot in self._empty:
-            matches[slot] = False
-        return [slot for slot in self._by_name if matches[slot]]
+                slots = [*slots[-2::-1], slots[-1]] if slots and names.is_nameless(slots[-1]) else slots[::-1]
+        rows = [(names.title(slot), self._row(slot)) for slot in slots[offset:end]]
+        return total, (row_of(name, sums_of(row)) for name, row in rows)
 
     def _row(self, slot: int) -> bytearray:
         return self._sums[slot * ROW_BYTES : (slot + 1) * ROW_BYTES]
 
-    def _add(self, keys: Sequence[bytes]) -> None:
-        slots = list(range(len(self._keys), len(self._keys) + len(keys)))
-        self._slots.update(zip(keys, slots, strict=True))
-        self._keys += keys
-        self._names += [f"{_folded(name)}\n{name}" if name else _NAMELESS for name in map(name_of, keys)]
-        self._sums += bytes(ROW_BYTES * len(keys))
-        if len(slots) > _FEW:
-            self._by_name = array("I", sorted([*self._by_name, *slots], key=self._names.__getitem__))
-        else:
-            for slot in slots:
-                bisect.insort(self._by_name, slot, key=self._names.__getitem__)
-
     def _ranking(self, column: str, descending: bool) -> "_Ranking":
         ranking = self._rankings.pop((column, descending), None)
-        if ranking is None or 2 * len(ranking.outdated) > len(self._keys):
+        if ranking is None or 2 * len(ranking.outdated) > len(self._names.sort_keys):
             ranking = _Ranking(column, descending, self._column)
         if len(self._rankings) == _KEPT_RANKINGS:
             del self._rankings[next(iter(self._rankings))]
@@ -201,8 +186,3 @@ class _Ranking:
                 self._read(figure.part, slots), self._read(figure.whole, slots), strict=True
             )
         ]
-
-
-def _folded(name: str) -> str:
-    """Remove letter case and accents from a name, for sorting and searching."""
-    return name.lower() if name.isascii() else _ACCENTS.sub("", unicodedata.normalize("NFD", name.casefold()))

@@ -132,7 +132,7 @@ class TableQuery(BaseModel):
         Literal["asc", "desc"] | None, Field(description="By default names ascend and figures descend.")
     ] = None
     q: Annotated[
-        str, Field(max_length=MAX_NAME_LENGTH, description="Part of a name. Case and accents do not count.")
+        str, Field(max_length=MAX_NAME_LENGTH, description="Words of a name, in any order and spelling.")
     ] = ""
     limit: Annotated[int, Field(ge=0, le=100_000, description="The most rows to give.")] = 50
     offset: Annotated[int, Field(ge=0, le=10**9, description="The rows to pass over.")] = 0

@@ -1,0 +1,97 @@
+"""What the spellings of one name have in common, so that one place is one row of the stats.
+
+Nothing here is stored, so the rules can change without a migration. Every function takes time in step with
+the length of its text.
+"""
+
+import functools
+import re
+import unicodedata
+from itertools import groupby
+from typing import Final, NamedTuple
+
+# `fix_encoding` repeats this step without a limit, and "Ã\x83\x83\x83…" needs one step for each character.
+from ftfy import TextFixerConfig, _fix_encoding_one_step_and_explain
+from ftfy.chardata import UTF8_DETECTOR_RE
+
+_MENDING_PASSES: Final = 3  # Sources hold text that was garbled more than once.
+_ONE_STEP: Final = TextFixerConfig(decode_inconsistent_utf8=False)  # That option calls `fix_encoding`.
+_CACHED_NAMES: Final = 8192
+_CACHED_LENGTH: Final = 200
+
+# No combining mark is ASCII or matches `\w`.
+_MANY_MARKS: Final = re.compile(r"[^\w\x00-\x7f]{32,}")
+# Library catalogues put these around an article that sorting skips. Read as Windows-1252, they are ˜ and œ.
+_SKIPPED_ARTICLE: Final = re.compile("[\x98˜]([^\x98˜\x9cœ]*+)[\x9cœ]")
+# C1 controls that are neither part of a garbled character, nor Windows-1252's quotes, dashes or letters.
+_STRAY_CONTROLS: Final = re.compile(
+    r"(?<![^\x00-\x7f])(?:\x98([ -~]*+)\x9c|[\x80\x81\x83\x85-\x89\x8d\x8f\x90\x95\x98\x99\x9d]|\x9c(?![a-z]))"
+)
+# Controls, and the characters that Unicode calls "default ignorable".
+_INVISIBLE: Final = re.compile(
+    "[\x00-\x1f\x7f-\x9f\xad\u034f\u061c\u115f\u1160\u17b4\u17b5\u180b-\u180f\u200b-\u200f\u202a-\u202e"
+    "\u2060-\u206f\u3164\ufe00-\ufe0f\ufeff\uffa0\ufff0-\ufffb\ufffe\uffff\U0001bca0-\U0001bca3"
+    "\U0001d173-\U0001d17a\U000e0000-\U000e0fff]+"
+)
+QUOTES: Final = "'\"`´‘’‚‛“”„‟‹›«»′″‵‶ʹʺʻʼʽˮ＇＂〝〞〟"
+DASHES: Final = "-‐‑‒–—―⁃−⸺⸻﹘﹣－"
+_QUOTES: Final = re.compile(f"[{QUOTES}]+")  # A run, since TeX writes “ as `` and – as --.
+_DASHES: Final = re.compile(f"[{DASHES}]+")
+
+
+def folded(name: str) -> str:
+    """Fold a cleaned name, so that letter case, kinds of quote or dash, and damage no longer count."""
+    is_plain = name.isascii() and name.isprintable()
+    if is_plain and not ('"' in name or "`" in name or "--" in name or "''" in name):
+        return name.lower()
+    return _read(name).folded
+
+
+def is_damaged(name: str) -> bool:
+    """Whether a cleaned name has garbled accents or invisible characters."""
+    return not (name.isascii() and name.isprintable()) and _read(name).is_damaged
+
+
+def composed(text: str) -> str:
+    """Normalise to Unicode's NFC. Python's own sort of combining marks is quadratic, so they come sorted."""
+    return text if text.isascii() else unicodedata.normalize("NFC", _MANY_MARKS.sub(_sorted_marks, text))
+
+
+def _sorted_marks(run: re.Match[str]) -> str:
+    decomposed = "".join(unicodedata.normalize("NFD", character) for character in run[0])
+    groups = groupby(decomposed, key=lambda character: unicodedata.combining(character) > 0)
+    return "".join("".join(sorted(group, key=unicodedata.combining)) for _, group in groups)
+
+
+class _Reading(NamedTuple):
+    folded: str
+    is_damaged: bool
+
+
+def _read(name: str) -> _Reading:
+    return _fold_cached(name) if len(name) <= _CACHED_LENGTH else _fold(name)
+
+
+def _fold(name: str) -> _Reading:
+    whole = _mended(name)
+    return _Reading(composed(_DASHES.sub("-", _QUOTES.sub("'", whole)).casefold()), whole != name)
+
+
+_fold_cached: Final = functools.lru_cache(_CACHED_NAMES)(_fold)
+
+
+def _mended(name: str) -> str:
+    # A garbled à ends in a no-break space, which cleaning strips from the end of a name.
+    text = _STRAY_CONTROLS.sub(r"\1", name) + " "
+    for _ in range(_MENDING_PASSES):
+        before, text = text, _one_step(text)
+        if text == before:  # Perhaps only a part is garbled.
+            text = UTF8_DETECTOR_RE.sub(lambda part: _one_step(part[0]), text)
+        if text == before:
+            break
+    text = _SKIPPED_ARTICLE.sub(r"\1", text)
+    return composed(" ".join(_INVISIBLE.sub("", text).split()))
+
+
+def _one_step(text: str) -> str:
+    return _fix_encoding_one_step_and_explain(text, _ONE_STEP).text
