@@ -35,7 +35,7 @@ clean:
 	rm -rf .venv .data .demo
 
 $(BIN)/pip:
-	@$(PYTHON) -c 'import sys; sys.version_info >= (3, 11) or sys.exit("Python 3.11 or later is needed. Try: make PYTHON=python3.11")'
+	@$(PYTHON) -c 'import sys; (3, 11) <= sys.version_info < (3, 15) or sys.exit("Python 3.11 to 3.14 is needed. Try: make PYTHON=python3.11")'
 	$(PYTHON) -m venv .venv
 
 .venv/run.installed: pyproject.toml | $(BIN)/pip

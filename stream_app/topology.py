@@ -103,11 +103,33 @@ async def set_up_input(
 ) -> TopicInfo:
     """Create the input topic if it is missing. A publisher needs no other, and no right to any other."""
     [topic] = (await create_missing(cluster, [topology[WORKS]], partitions, replication)).values()
-    if partitions not in (topic.partitions, DEFAULT_PARTITIONS):
+    _warn_of_defaults(topic, partitions)
+    return topic
+
+
+def _warn_of_defaults(topic: TopicInfo, partitions: int) -> None:
+    """Warn of what nobody chose for the input, as when a broker made it at a harvester's first message."""
+    defaults = {name: topic.config[name] for name in _NO_EXPIRY.keys() - topic.own_settings}
+    if limits := [name for name in ("retention.ms", "retention.bytes") if defaults.get(name, "-1") != "-1"]:
+        log.warning(
+            "%s has the broker's default %s, so Kafka deletes old input, read or not. To keep it, run "
+            "kafka-configs.sh --alter --topic %s --add-config %s.",
+            topic.name,
+            " and ".join(f"{name}={defaults[name]}" for name in limits),
+            topic.name,
+            ",".join(f"{name}=-1" for name in limits),
+        )
+    if topic.partitions == 1 < partitions and "retention.ms" in defaults:
+        log.warning(
+            "%s has one partition, so only one worker can ever work. For more, stop the workers, run "
+            "kafka-topics.sh --alter --topic %s --partitions %d, and follow “Starting anew” in "
+            "docs/operations.md. To keep one, give --partitions 1.",
+            *(topic.name, topic.name, partitions),
+        )
+    elif partitions not in (topic.partitions, DEFAULT_PARTITIONS):
         log.warning(
             "%s exists with %d partitions, so --partitions is not used.", topic.name, topic.partitions
         )
-    return topic
 
 
 async def set_up(

@@ -18,7 +18,9 @@ from stream_app.devkit.jars import KAFKA_VERSION, JarSource
 from stream_app.errors import Failure
 from stream_app.ingest.text import read_text
 from stream_app.kafka.cluster import Cluster, connect
-from stream_app.kafka.connection import Connection, SaslMechanism, Security, parse_brokers
+from stream_app.kafka.connection import DEFAULT_COMPRESSION, Compression, Connection, parse_brokers
+from stream_app.kafka.oauth import OAuth, parse_extensions
+from stream_app.kafka.security import SaslMechanism, Security
 from stream_app.policy.file import parse_policy
 from stream_app.policy.model import Policy
 from stream_app.topology import DEAD_LETTER, DEFAULT_PARTITIONS, DEFAULT_PREFIX, Deployment, Topology, find
@@ -62,6 +64,7 @@ class Target:
     connection: Connection | None  # None for the embedded broker.
     topology: Topology
     embedded: Embedded
+    compression: Compression = DEFAULT_COMPRESSION
 
     @property
     def has_kafka(self) -> bool:
@@ -85,7 +88,8 @@ class Target:
         async with contextlib.AsyncExitStack() as stack:
             connection, where = self.connection, ""
             if connection is None:
-                connection = Connection((await stack.enter_async_context(self.embedded.broker()),))
+                address = await stack.enter_async_context(self.embedded.broker())
+                connection = Connection((address,), compression=self.compression)
                 where = f" (embedded, in {self.embedded.data_dir})"
             cluster = await stack.enter_async_context(connect(connection))
             say(f"Kafka at {connection}{where}, prefix {self.topology.prefix}", style="dim")
@@ -132,7 +136,29 @@ def _embedded(
 EmbeddedOptions = Annotated[Embedded, Options(_embedded)]
 
 
+def _oauth(
+    oauth_token_url: Annotated[
+        str | None, option("oauth-token-url", "Where OAUTHBEARER gets its tokens.", metavar="URL")
+    ] = None,
+    oauth_client_id: Annotated[str | None, option("oauth-client-id", "Our id there.", metavar="TEXT")] = None,
+    oauth_client_secret: Annotated[
+        str | None, option("oauth-client-secret", "Prefer METACAN_OAUTH_CLIENT_SECRET.", metavar="TEXT")
+    ] = None,
+    oauth_scope: Annotated[str | None, option("oauth-scope", "The scope to ask for.", metavar="TEXT")] = None,
+    oauth_extensions: Annotated[
+        str | None, option("oauth-extensions", "Sent to Kafka with the token.", metavar="NAME=VALUE[,…]")
+    ] = None,
+) -> OAuth | None:
+    if oauth_token_url and oauth_client_id and oauth_client_secret:
+        extensions = parse_extensions(oauth_extensions or "")
+        return OAuth(oauth_token_url, oauth_client_id, SecretStr(oauth_client_secret), oauth_scope, extensions)
+    if oauth_token_url or oauth_client_id or oauth_client_secret or oauth_scope or oauth_extensions:
+        raise ValueError("OAUTHBEARER needs all of --oauth-token-url, --oauth-client-id and --oauth-client-secret")
+    return None
+
+
 def _security(
+    *,
     tls: Annotated[bool, option("tls", "Use TLS. Implied by --tls-ca and --tls-cert.")] = False,
     tls_ca: Annotated[Path | None, option("tls-ca", "Trust this CA (PEM).", metavar="FILE")] = None,
     tls_cert: Annotated[Path | None, option("tls-cert", "Our certificate (PEM).", metavar="FILE")] = None,
@@ -148,9 +174,10 @@ def _security(
     sasl_password: Annotated[
         str | None, option("sasl-password", "Prefer METACAN_SASL_PASSWORD.", metavar="TEXT")
     ] = None,
+    oauth: Annotated[OAuth | None, Options(_oauth)],
 ) -> Security:
     key_password, password = (SecretStr(text) if text else None for text in (tls_key_password, sasl_password))
-    return Security(tls, tls_ca, tls_cert, tls_key, key_password, sasl_mechanism, sasl_username, password)
+    return Security(tls, tls_ca, tls_cert, tls_key, key_password, sasl_mechanism, sasl_username, password, oauth)
 
 
 def _target(
@@ -161,14 +188,16 @@ def _target(
     prefix: Annotated[
         str, option("prefix", "Names the deployment: its group and its topics.", metavar="NAME")
     ] = DEFAULT_PREFIX,
+    compression: Annotated[
+        Compression, option("compression", "The codec for the messages that we write.", case_sensitive=False)
+    ] = DEFAULT_COMPRESSION,
     embedded: EmbeddedOptions,
     security: Annotated[Security, Options(_security)],
 ) -> Target:
     if broker is None and security != Security():
         raise ValueError("the embedded Kafka has no TLS or SASL, so those options need --broker")
-    return Target(
-        None if broker is None else Connection(parse_brokers(broker), security), Topology(prefix), embedded
-    )
+    connection = None if broker is None else Connection(parse_brokers(broker), security, compression)
+    return Target(connection, Topology(prefix), embedded, compression)
 
 
 TargetOptions = Annotated[Target, Options(_target)]

@@ -14,7 +14,8 @@ from aiokafka.errors import KafkaError
 
 from stream_app.errors import Denied, Unavailable
 from stream_app.kafka import patches
-from stream_app.kafka.connection import ANSWER_SECONDS, Connection, explain_error
+from stream_app.kafka.connection import ANSWER_SECONDS, Compression, Connection, explain_error
+from stream_app.kafka.oauth import NoToken
 from stream_app.kafka.patches.clients import bootstrap_from, count_brokers, tear_down
 
 _STOP_SECONDS: Final = 1.0
@@ -37,7 +38,9 @@ def producer(
     connection: Connection, **options: Any
 ) -> contextlib.AbstractAsyncContextManager[AIOKafkaProducer]:
     """Run an idempotent producer."""
-    return _running(AIOKafkaProducer, connection, {"enable_idempotence": True, **options})
+    codec = None if connection.compression is Compression.NONE else connection.compression.value
+    defaults = {"enable_idempotence": True, "compression_type": codec}
+    return _running(AIOKafkaProducer, connection, defaults | options)
 
 
 @contextlib.asynccontextmanager
@@ -71,12 +74,19 @@ async def _stop(client: AIOKafkaConsumer | AIOKafkaProducer) -> None:
 
 
 async def bootstrap_again(connection: Connection, *stranded: AIOKafkaConsumer | AIOKafkaAdminClient) -> None:
-    """Try briefly to reconnect clients that get no answer, through the addresses that the user gave."""
-    with contextlib.suppress(Unavailable, KafkaError, TimeoutError):
+    """Try briefly to reconnect clients that get no answer, through the addresses that the user gave.
+
+    Raises `Denied` or `NoToken` if that is why they get none. aiokafka hides why it cannot connect.
+    """
+    try:
         async with asyncio.timeout(_BOOTSTRAP_SECONDS):
             reachable = await first_to_answer(connection)
             for client in stranded:
                 await bootstrap_from(client, list(reachable.brokers))
+    except (Denied, NoToken):
+        raise
+    except (Unavailable, KafkaError, TimeoutError):
+        pass
 
 
 async def first_to_answer(connection: Connection) -> Connection:
@@ -96,7 +106,7 @@ async def first_to_answer(connection: Connection) -> Connection:
             attempt.cancel()
         await asyncio.gather(*attempts, return_exceptions=True)
     for failure in failures:
-        if isinstance(problem := explain_error(failure, connection), Denied):
+        if isinstance(problem := explain_error(failure, connection), Denied | NoToken):
             raise problem
     raise Unavailable(f"Cannot reach Kafka at {connection}: {_why_unreachable(failures[0])}")
 

@@ -24,6 +24,7 @@ _T = TypeVar("_T")
 _ATTEMPT_SECONDS: Final = 4  # Short enough that a hung broker leaves time to ask another.
 _SETTLE_SECONDS: Final = 1.0
 _CLOSE_SECONDS: Final = 1.0
+_SET_ON_TOPIC: Final = 1  # Among the sources of a setting, Kafka's DYNAMIC_TOPIC_CONFIG.
 
 
 @dataclasses.dataclass(frozen=True)
@@ -35,6 +36,8 @@ class TopicInfo:
     partitions: int
     config: Mapping[str, str]
     leaderless: frozenset[int]
+    own_settings: frozenset[str] = frozenset()
+    """The settings that were made for this topic. The rest of `config` is the broker's defaults."""
 
     @cached_property
     def max_message_bytes(self) -> int:
@@ -78,15 +81,14 @@ class Cluster:
         """Whether a consumer group has any member. One that died is listed until its session runs out."""
         return await self._ask(lambda: self._has_members(group))
 
-    async def create(self, topics: list[NewTopic]) -> None:
-        """Create topics. One that somebody else has created meanwhile is left as it is."""
+    async def create(self, topics: list[NewTopic]) -> dict[str, errors.BrokerResponseError]:
+        """Create topics, and return Kafka's refusals by name. One that exists by now is left as it is."""
         response: Any = await self._ask(lambda: self._admin.create_topics(topics))
-        for name, code, message in response.topic_errors:
-            if code and code != errors.TopicAlreadyExistsError.errno:
-                raise Failure(
-                    f"Kafka did not create {name}: {message or errors.for_code(code).__name__} "
-                    "An administrator can make the topics beforehand: see docs/clusters.md."
-                )
+        return {
+            name: errors.for_code(code)(message)
+            for name, code, message in response.topic_errors
+            if code and code != errors.TopicAlreadyExistsError.errno
+        }
 
     async def start_offsets(self, partitions: Collection[TopicPartition]) -> Offsets:
         """The first offset that each partition still has."""
@@ -137,9 +139,10 @@ class Cluster:
                 if code:
                     raise errors.for_code(code)(name)
                 config = {setting: value for setting, value, *_ in entries}
+                own = frozenset(setting for setting, _, _, source, *_ in entries if source == _SET_ON_TOPIC)
                 partitions = found[name]["partitions"]
                 leaderless = frozenset(each["partition"] for each in partitions if each["leader"] < 0)
-                topics[name] = TopicInfo(name, found[name]["id"].hex(), len(partitions), config, leaderless)
+                topics[name] = TopicInfo(name, found[name]["id"].hex(), len(partitions), config, leaderless, own)
         return topics
 
     async def _has_members(self, group: str) -> bool:

@@ -5,14 +5,12 @@ import ssl
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from enum import StrEnum
-from functools import cached_property
-from pathlib import Path
 from typing import Any, Final
 
 from aiokafka import errors
-from pydantic import SecretStr
 
 from stream_app.errors import Denied, Unavailable
+from stream_app.kafka.security import Security
 
 ANSWER_SECONDS: Final = 10.0  # How long Kafka may stay silent before it counts as unavailable.
 
@@ -25,74 +23,27 @@ _DENIALS: Final = {
 }
 
 
-class SaslMechanism(StrEnum):
-    """The SASL mechanisms that can be used."""
+class Compression(StrEnum):
+    """The codecs that messages can be written with. All of them are read."""
 
-    PLAIN = "PLAIN"
-    SCRAM_SHA_256 = "SCRAM-SHA-256"
-    SCRAM_SHA_512 = "SCRAM-SHA-512"
+    NONE = "none"
+    GZIP = "gzip"
+    SNAPPY = "snappy"
+    LZ4 = "lz4"
+    ZSTD = "zstd"
 
 
-@dataclass(frozen=True)
-class Security:
-    """The TLS and SASL settings. Raises ValueError if they contradict each other or name an unusable file."""
-
-    tls: bool = False
-    tls_ca: Path | None = None
-    tls_cert: Path | None = None
-    tls_key: Path | None = None
-    tls_key_password: SecretStr | None = None
-    sasl_mechanism: SaslMechanism | None = None
-    sasl_username: str | None = None
-    sasl_password: SecretStr | None = None
-
-    def __post_init__(self) -> None:
-        sasl = (self.sasl_mechanism, self.sasl_username, self.sasl_password)
-        if any(sasl) and not all(sasl):
-            raise ValueError("SASL needs all of --sasl-mechanism, --sasl-username and --sasl-password")
-        if self.tls_key and not self.tls_cert:
-            raise ValueError("--tls-key needs --tls-cert")
-        _ = self.client_options
-
-    @cached_property
-    def client_options(self) -> dict[str, Any]:
-        """These settings as aiokafka's keyword arguments."""
-        context = self._tls_context() if self.tls or self.tls_ca or self.tls_cert else None
-        protocol = "SSL" if context else "PLAINTEXT"
-        if not (self.sasl_mechanism and self.sasl_password):
-            return {"security_protocol": protocol, "ssl_context": context}
-        return {
-            "security_protocol": f"SASL_{protocol}",
-            "ssl_context": context,
-            "sasl_mechanism": self.sasl_mechanism.value,
-            "sasl_plain_username": self.sasl_username,
-            "sasl_plain_password": self.sasl_password.get_secret_value(),
-        }
-
-    def _tls_context(self) -> ssl.SSLContext:
-        try:
-            context = ssl.create_default_context(cafile=self.tls_ca)
-        except OSError as error:
-            raise ValueError(f"--tls-ca {self.tls_ca} is not a readable PEM certificate: {error}") from None
-        if self.tls_cert:
-            # With no password at all, OpenSSL would stop to ask for one on the terminal.
-            password = self.tls_key_password.get_secret_value() if self.tls_key_password else ""
-            try:
-                context.load_cert_chain(self.tls_cert, self.tls_key, password)
-            except OSError as error:
-                raise ValueError(
-                    f"cannot load --tls-cert {self.tls_cert} with its key: {error}. "
-                    "Both must be PEM, and an encrypted key needs --tls-key-password"
-                ) from None
-        return context
+# The cheapest codec that every client reads. aiokafka's lz4 costs seven times as much.
+DEFAULT_COMPRESSION: Final = Compression.SNAPPY
 
 
 @dataclass(frozen=True)
 class Connection:
-    """The bootstrap addresses of a cluster, and the security settings for it."""
+    """The bootstrap addresses of a cluster, the security settings for it, and the codec to write with."""
 
     brokers: tuple[str, ...]
     security: Security = field(default_factory=Security)
+    compression: Compression = DEFAULT_COMPRESSION
 
     def __str__(self) -> str:
         return ",".join(self.brokers)
@@ -132,6 +83,8 @@ def explain_error(error: BaseException, connection: Connection) -> Unavailable:
 def _denial(error: BaseException, connection: Connection) -> str | None:
     kafka = f"Kafka at {connection}"
     if isinstance(error, errors.SaslAuthenticationFailed):
+        if connection.security.oauth:
+            return f"{kafka} refused the token. Check --oauth-token-url, --oauth-scope and --oauth-extensions."
         return f"{kafka} refused the user name or the password. Check --sasl-username and --sasl-password."
     if isinstance(error, errors.UnsupportedSaslMechanismError | errors.IllegalSaslStateError):
         return f"{kafka} does not offer SASL {connection.security.sasl_mechanism}. Check --sasl-mechanism."
@@ -152,6 +105,8 @@ def _trouble(error: BaseException, connection: Connection) -> str:
             return "Another worker took over a partition, or a transaction timed out."
         if isinstance(cause, errors.InvalidProducerIdMapping):
             return "Kafka forgot a producer that was idle for long."
+        if isinstance(cause, errors.UnsupportedCompressionType | errors.UnsupportedForMessageFormatError):
+            return f"{kafka} refused messages compressed with {connection.compression}. Change --compression."
         if isinstance(cause, errors.BrokerResponseError) and not cause.retriable:
             return f"{kafka} refused a request: {cause}"
     if isinstance(error, TimeoutError | errors.KafkaTimeoutError):

@@ -1,11 +1,14 @@
 """Creating topics, checking that their settings lose no data, and trimming one that has been read."""
 
 import asyncio
+import itertools
 import logging
+from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Final, NoReturn
 
+from aiokafka import errors
 from aiokafka.admin import NewTopic
 
 from stream_app.errors import Failure, Unavailable
@@ -17,6 +20,18 @@ log = logging.getLogger(__name__)
 _TRIM_SECONDS: Final = 10.0
 _MAX_DEFAULT_REPLICATION: Final = 3
 _MIN_MESSAGE_BYTES: Final = 8 * 1024  # Any stats row fits in this, and any dead letter's explanation.
+
+_REFUSED_SETTINGS: Final = (errors.PolicyViolationError, errors.InvalidConfigurationError, errors.InvalidRequestError)
+_ESSENTIAL: Final = ("cleanup.policy", "retention.ms")  # No topic is created without these.
+# What it costs if a topic has less than we asked for. Any other setting only tunes disk use and speed.
+_COSTS: Final = {
+    "retention.ms": "Kafka deletes older messages, read or not",
+    "retention.bytes": "Kafka deletes the oldest messages beyond that size, read or not",
+    "min.insync.replicas": "losing a broker can lose committed messages",
+    "delete.retention.ms": "a consumer that is away for longer can miss tombstones",
+    "min.compaction.lag.ms": "a consumer that is further behind sees only the latest message of each key",
+    "max.message.bytes": "the largest messages do not fit whole",
+}
 
 
 @dataclass(frozen=True)
@@ -38,23 +53,69 @@ async def create_missing(
     """Create the topics that do not exist, and describe all of them. An existing topic is never altered."""
     names = [spec.name for spec in specs]
     topics = await cluster.topics(names)
-    if missing := [spec for spec in specs if spec.name not in topics]:
-        replicas = replication or min(await cluster.broker_count(), _MAX_DEFAULT_REPLICATION)
-        # With three replicas a write waits for two, so losing a leader loses nothing that was committed.
-        durability = {"min.insync.replicas": "2"} if replicas >= 3 else {}
-        await cluster.create(
-            [
-                NewTopic(spec.name, partitions, replicas, None, {**durability, **spec.config})
-                for spec in missing
-            ]
-        )
+    missing = [spec for spec in specs if spec.name not in topics]
+    if not missing:
+        return topics
+    replicas = replication or min(await cluster.broker_count(), _MAX_DEFAULT_REPLICATION)
+    # With three replicas a write waits for two, so losing a leader loses nothing that was committed.
+    durability = {"min.insync.replicas": "2"} if replicas >= 3 else {}
+    wanted = [NewTopic(spec.name, partitions, replicas, None, {**durability, **spec.config}) for spec in missing]
+    refusals = await cluster.create(wanted)
+    for topic in wanted:
+        if topic.name in refusals:
+            await _create_with_fewer_settings(cluster, topic, refusals[topic.name])
     deadline = asyncio.get_running_loop().time() + ANSWER_SECONDS
     while len(topics) < len(names):
         if asyncio.get_running_loop().time() > deadline:
             raise Unavailable(f"Kafka at {cluster.connection} does not list the topics that it just created.")
         await asyncio.sleep(0.05)
         topics = await cluster.topics(names)
+    _report_shortfalls(wanted, topics)
     return topics
+
+
+async def _create_with_fewer_settings(cluster: Cluster, topic: NewTopic, refusal: errors.BrokerResponseError) -> None:
+    """Create a topic that was refused, without as few of its settings as possible, or raise `Failure`.
+
+    Each service words its refusals differently, so the settings at fault are found by trying.
+    """
+    config = topic.topic_configs
+    optional = [setting for setting in config if setting not in _ESSENTIAL]
+    choices = (choice for n in range(len(optional)) for choice in itertools.combinations(optional, n + 1))
+    while isinstance(refusal, _REFUSED_SETTINGS) and (left_out := next(choices, None)):
+        fewer = {setting: value for setting, value in config.items() if setting not in left_out}
+        attempt = NewTopic(topic.name, topic.num_partitions, topic.replication_factor, None, fewer)
+        if not (refusals := await cluster.create([attempt])):
+            return
+        refusal = refusals[topic.name]
+    reason = (refusal.args[0] or type(refusal).__name__).rstrip(".")
+    raise Failure(
+        f"Kafka did not create {topic.name}: {reason}. "
+        "An administrator can make the topics beforehand: see docs/clusters.md."
+    )
+
+
+def _report_shortfalls(wanted: Sequence[NewTopic], topics: Mapping[str, TopicInfo]) -> None:
+    """Say what the new topics did not get. Some services take a setting, and then ignore or cap it."""
+    tuning: set[str] = set()
+    costly: defaultdict[tuple[str, str, str], list[str]] = defaultdict(list)
+    for topic in wanted:
+        for setting, asked in topic.topic_configs.items():
+            got = topics[topic.name].config.get(setting) or "unknown"
+            if got == asked:
+                continue
+            if setting not in _COSTS or asked == "0":
+                tuning.add(setting)
+            elif not (got.isdecimal() and 0 < int(asked) < int(got)):
+                costly[setting, asked, got].append(topic.name)
+    if tuning:
+        settings = ", ".join(sorted(tuning))
+        log.info("Kafka did not take our %s, and uses its own. That only costs disk and time.", settings)
+    for (setting, asked, got), names in costly.items():
+        log.warning(
+            "Kafka did not take %s=%s for %s. Its own value is %s, so %s.",
+            *(setting, asked, ", ".join(names), got, _COSTS[setting]),
+        )
 
 
 def check_topics(specs: Sequence[TopicSpec], topics: Mapping[str, TopicInfo]) -> None:

@@ -24,9 +24,10 @@ _FOR_TESTS = {
 
 
 class Broker:
-    def __init__(self, folder, config=None, *, port=None, cluster_id="", format_options=()):
+    def __init__(self, folder, config=None, *, port=None, cluster_id="", format_options=(), plugins=None):
         folder.mkdir(parents=True, exist_ok=True)
-        self.node = Node(folder, find_java(), class_path(JARS, lambda *_: None))
+        classes = [class_path(JARS, lambda *_: None), *([str(plugins)] if plugins else [])]
+        self.node = Node(folder, find_java(), os.pathsep.join(classes))
         self._config, self._format, self._process = config or {}, (cluster_id, format_options), None
         self.move_to(port or free_port())
 

@@ -12,8 +12,6 @@ from aiokafka.record._crecords import default_records
 
 from stream_app.messages import Message
 
-_SNAPPY: Final = 2  # The cheapest codec that every client reads. aiokafka's lz4 costs seven times as much.
-
 
 def in_batches(
     producer: AIOKafkaProducer, messages: Iterable[Message], max_bytes: int, timestamp_ms: int
@@ -25,12 +23,13 @@ def in_batches(
     Test: `test_batches_are_filled_up_to_the_limit_and_kafka_takes_them`.
     """
     transactional = bool(producer._txn_manager.transactional_id)
-    batch, count = BatchBuilder(max_bytes, _SNAPPY, is_transactional=transactional), 0
+    codec = producer._message_accumulator._compression_type
+    batch, count = BatchBuilder(max_bytes, codec, is_transactional=transactional), 0
     for each in messages:
         while batch._builder.append(count, timestamp_ms, each.key, each.value, list(each.headers)) is None:
             batch._relative_offset = count
             yield batch
-            batch, count = BatchBuilder(max_bytes, _SNAPPY, is_transactional=transactional), 0
+            batch, count = BatchBuilder(max_bytes, codec, is_transactional=transactional), 0
         count += 1
     if count:
         batch._relative_offset = count

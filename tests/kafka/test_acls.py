@@ -1,0 +1,101 @@
+"""The table of ACLs in docs/clusters.md, against a broker that denies all else."""
+
+import asyncio
+import re
+
+import pytest
+from confluent_kafka.admin import AclBindingFilter
+
+from tests.support.commands import run
+from tests.support.managed import add_acls, oauth, sasl
+from tests.support.records import ROOT, SAMPLES, SAMPLES_FILE, encoded, work
+from tests.support.waiting import until
+from tests.test_docs import COMMANDS, options_of, sections_of
+
+ROW = re.compile(r"^\| (`.+`) \| ([a-z ]+?)s? `metacan(.*)` \| (\w+) \| (.+) \|$", re.MULTILINE)
+ROWS = ROW.findall(sections_of(ROOT / "docs" / "clusters.md")["acls"])
+SCRAM = ("SASL_CLEAR", *sasl("SCRAM-SHA-256"))
+
+
+def documented(command, site):
+    return [
+        (kind.replace(" ", "_"), site.prefix + name, pattern, operation.replace("Configs", "_configs").lower())
+        for commands, kind, name, pattern, operations in ROWS
+        if f"`{command}`" in commands
+        for operation in operations.split(", ")
+    ]
+
+
+def test_the_table_has_every_command_that_connects():
+    listed = {command for commands, *_ in ROWS for command in re.findall("`(.+?)`", commands)}
+    assert listed == {name for name, command in COMMANDS.items() if "--broker" in options_of(command)}
+
+
+async def test_each_command_works_with_only_its_own_rows(managed, tenant, token_server, background, tmp_path):
+    async def flags_of(command):
+        user = f"{tenant.prefix}-{command.replace(' ', '-')}"
+        await add_acls(tenant, documented(command, tenant), user)
+        return [*tenant.flags, *managed.flags("SASL_CLEAR", *oauth(token_server, user))]
+
+    async def call(command, *arguments):
+        return await asyncio.to_thread(run, *command.split(), *arguments, *await flags_of(command))
+
+    await call("publish", SAMPLES_FILE, "--partitions", 2)
+    tenant.admin.create(tenant.topic("review"), 2, cleanup_policy="compact", max_message_bytes=20_000)
+    large = work("W1", like=list(SAMPLES)[1], abstract="long " * 5000)
+    await tenant.send(*({"value": encoded(large), "partition": number} for number in range(2)))
+    worker = await tenant.start_worker(*await flags_of("run"), "--partitions", 2).ready()
+    await worker.caught_up()
+
+    tenant.admin.alter(tenant.topic("review"), max_message_bytes=2**20)
+    tail = background("tail", "review", *await flags_of("tail"))
+    venues, letters, exported, policy = await asyncio.gather(
+        call("stats", "venues"), call("export", "dead_letter"), call("export", "review"), call("policy show")
+    )
+    assert "ACM SIGPLAN Notices" in venues.out
+    assert (len(letters.lines()), len(exported.lines())) == (2, 3)
+    assert "The deployment routes by" in policy.err
+    forwarding = tenant.topic("forwarding")
+    await until(lambda: any(tenant.admin.offsets(forwarding, 2, "earliest").values()), "the trim")
+    assert await worker.stop() == 0
+    assert "denied" not in worker.log
+
+    assert "Sent 1." in (await call("replay")).err
+    (tmp_path / "policy.toml").write_text("[rules]\naudit_sample = true\n")
+    assert "No worker is running" in (await call("policy apply", tmp_path / "policy.toml")).err
+    await tail.says('{"id":"W1"')
+
+
+@pytest.mark.parametrize(
+    ("without", "message"),
+    [
+        (("topic", "create"), "Kafka did not create"),
+        (("topic", "read"), "denied access to a topic"),
+        (("topic", "write"), "denied access to a topic"),
+        (("topic", "describe_configs"), "denied access to a topic"),
+        (("group", "read"), "denied access to the consumer group"),
+        (("transactional_id", "write"), "denied access to a transactional id"),
+    ],
+    ids=lambda value: " ".join(value) if isinstance(value, tuple) else "",
+)
+async def test_a_missing_acl_is_named(managed, tenant, without, message):
+    await add_acls(tenant, [acl for acl in documented("run", tenant) if (acl[0], acl[3]) != without])
+    result = await tenant.run_once(SAMPLES_FILE, *managed.flags(*SCRAM), status=1)
+    assert message in result.err.splitlines()[-1]
+
+
+async def test_a_send_that_the_broker_refuses_is_retried_and_nothing_else_of_its_batch_shows(managed, tenant):
+    await add_acls(tenant, documented("run", tenant))
+    await add_acls(tenant, [("topic", tenant.topic("review"), "literal", "write")], permission="deny")
+    tenant.partitions = 1
+    worker = await tenant.start_worker(*managed.flags(*SCRAM)).ready()
+    await tenant.send(*SAMPLES.values(), **{"linger.ms": 1000})
+    await worker.says(f"denied access to a topic ({tenant.topic('review')})")
+    await tenant.assert_holds([])
+
+    denial = AclBindingFilter("topic", tenant.topic("review"), "literal", None, None, "any", "deny")
+    tenant.admin.client.delete_acls([denial])[denial].result()
+    await worker.caught_up()
+    feeds = await tenant.assert_holds(list(SAMPLES.values()))
+    assert sum(map(len, feeds.values())) == 5
+    assert worker.log.count("warning") == 1, worker.log
