@@ -151,9 +151,13 @@ def _oauth(
 ) -> OAuth | None:
     if oauth_token_url and oauth_client_id and oauth_client_secret:
         extensions = parse_extensions(oauth_extensions or "")
-        return OAuth(oauth_token_url, oauth_client_id, SecretStr(oauth_client_secret), oauth_scope, extensions)
+        return OAuth(
+            oauth_token_url, oauth_client_id, SecretStr(oauth_client_secret), oauth_scope, extensions
+        )
     if oauth_token_url or oauth_client_id or oauth_client_secret or oauth_scope or oauth_extensions:
-        raise ValueError("OAUTHBEARER needs all of --oauth-token-url, --oauth-client-id and --oauth-client-secret")
+        raise ValueError(
+            "OAUTHBEARER needs all of --oauth-token-url, --oauth-client-id and --oauth-client-secret"
+        )
     return None
 
 
@@ -177,7 +181,9 @@ def _security(
     oauth: Annotated[OAuth | None, Options(_oauth)],
 ) -> Security:
     key_password, password = (SecretStr(text) if text else None for text in (tls_key_password, sasl_password))
-    return Security(tls, tls_ca, tls_cert, tls_key, key_password, sasl_mechanism, sasl_username, password, oauth)
+    return Security(
+        tls, tls_ca, tls_cert, tls_key, key_password, sasl_mechanism, sasl_username, password, oauth
+    )
 
 
 def _target(

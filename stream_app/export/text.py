@@ -32,7 +32,8 @@ _UNPRINTABLE: Final = re.compile("[\x00-\x1f\x7f-\x9f\u2028\u2029\ufeff\ufffe\uf
 
 # Any number of labels and resolvers' addresses, also with their colons and slashes percent-encoded.
 _DOI_PREFIX: Final = re.compile(
-    r"(?:(?:https?|urn|info|(?:www\.|dx\.)*+doi(?:\.org)?|hdl\.handle\.net)(?:[ :/]|%3A|%2F|%20|(?=10\.))++)++",
+    r"(?:(?:https?|urn|info|(?:www\.|dx\.)*+doi(?:\.org)?|hdl\.handle\.net)"
+    r"(?:[ :/]|%3A|%2F|%20|(?=10\.))++)++",
     re.IGNORECASE,
 )
 _ENCODED_DOI: Final = re.compile(r"10[.0-9]*+%2F", re.IGNORECASE)

@@ -142,7 +142,9 @@ class Cluster:
                 own = frozenset(setting for setting, _, _, source, *_ in entries if source == _SET_ON_TOPIC)
                 partitions = found[name]["partitions"]
                 leaderless = frozenset(each["partition"] for each in partitions if each["leader"] < 0)
-                topics[name] = TopicInfo(name, found[name]["id"].hex(), len(partitions), config, leaderless, own)
+                topics[name] = TopicInfo(
+                    name, found[name]["id"].hex(), len(partitions), config, leaderless, own
+                )
         return topics
 
     async def _has_members(self, group: str) -> bool:

@@ -84,7 +84,9 @@ def _denial(error: BaseException, connection: Connection) -> str | None:
     kafka = f"Kafka at {connection}"
     if isinstance(error, errors.SaslAuthenticationFailed):
         if connection.security.oauth:
-            return f"{kafka} refused the token. Check --oauth-token-url, --oauth-scope and --oauth-extensions."
+            return (
+                f"{kafka} refused the token. Check --oauth-token-url, --oauth-scope and --oauth-extensions."
+            )
         return f"{kafka} refused the user name or the password. Check --sasl-username and --sasl-password."
     if isinstance(error, errors.UnsupportedSaslMechanismError | errors.IllegalSaslStateError):
         return f"{kafka} does not offer SASL {connection.security.sasl_mechanism}. Check --sasl-mechanism."
@@ -105,7 +107,7 @@ def _trouble(error: BaseException, connection: Connection) -> str:
             return "Another worker took over a partition, or a transaction timed out."
         if isinstance(cause, errors.InvalidProducerIdMapping):
             return "Kafka forgot a producer that was idle for long."
-        if isinstance(cause, errors.UnsupportedCompressionType | errors.UnsupportedForMessageFormatError):
+        if isinstance(cause, errors.UnsupportedForMessageFormatError):
             return f"{kafka} refused messages compressed with {connection.compression}. Change --compression."
         if isinstance(cause, errors.BrokerResponseError) and not cause.retriable:
             return f"{kafka} refused a request: {cause}"

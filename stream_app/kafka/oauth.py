@@ -140,7 +140,8 @@ class Tokens(AbstractTokenProvider):
                 aiohttp.ClientSession(trust_env=urlsplit(oauth.token_url).scheme == "https") as session,
                 session.post(
                     oauth.token_url,
-                    data={"grant_type": "client_credentials"} | ({"scope": oauth.scope} if oauth.scope else {}),
+                    data={"grant_type": "client_credentials"}
+                    | ({"scope": oauth.scope} if oauth.scope else {}),
                     headers={"Authorization": f"Basic {base64.b64encode(login.encode()).decode()}"},
                     ssl=self._tls,
                     allow_redirects=False,

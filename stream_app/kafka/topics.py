@@ -21,7 +21,11 @@ _TRIM_SECONDS: Final = 10.0
 _MAX_DEFAULT_REPLICATION: Final = 3
 _MIN_MESSAGE_BYTES: Final = 8 * 1024  # Any stats row fits in this, and any dead letter's explanation.
 
-_REFUSED_SETTINGS: Final = (errors.PolicyViolationError, errors.InvalidConfigurationError, errors.InvalidRequestError)
+_REFUSED_SETTINGS: Final = (
+    errors.PolicyViolationError,
+    errors.InvalidConfigurationError,
+    errors.InvalidRequestError,
+)
 _ESSENTIAL: Final = ("cleanup.policy", "retention.ms")  # No topic is created without these.
 # What it costs if a topic has less than we asked for. Any other setting only tunes disk use and speed.
 _COSTS: Final = {
@@ -59,7 +63,9 @@ async def create_missing(
     replicas = replication or min(await cluster.broker_count(), _MAX_DEFAULT_REPLICATION)
     # With three replicas a write waits for two, so losing a leader loses nothing that was committed.
     durability = {"min.insync.replicas": "2"} if replicas >= 3 else {}
-    wanted = [NewTopic(spec.name, partitions, replicas, None, {**durability, **spec.config}) for spec in missing]
+    wanted = [
+        NewTopic(spec.name, partitions, replicas, None, {**durability, **spec.config}) for spec in missing
+    ]
     refusals = await cluster.create(wanted)
     for topic in wanted:
         if topic.name in refusals:
@@ -74,7 +80,9 @@ async def create_missing(
     return topics
 
 
-async def _create_with_fewer_settings(cluster: Cluster, topic: NewTopic, refusal: errors.BrokerResponseError) -> None:
+async def _create_with_fewer_settings(
+    cluster: Cluster, topic: NewTopic, refusal: errors.BrokerResponseError
+) -> None:
     """Create a topic that was refused, without as few of its settings as possible, or raise `Failure`.
 
     Each service words its refusals differently, so the settings at fault are found by trying.

@@ -21,11 +21,12 @@ _CACHED_LENGTH: Final = 200
 
 # No combining mark is ASCII or matches `\w`.
 _MANY_MARKS: Final = re.compile(r"[^\w\x00-\x7f]{32,}")
-# Library catalogues put these around an article that sorting skips. Read as Windows-1252, they are ˜ and œ.
+# Library catalogues put these around an article that sorting skips. Windows-1252 has them too.
 _SKIPPED_ARTICLE: Final = re.compile("[\x98˜]([^\x98˜\x9cœ]*+)[\x9cœ]")
 # C1 controls that are neither part of a garbled character, nor Windows-1252's quotes, dashes or letters.
 _STRAY_CONTROLS: Final = re.compile(
-    r"(?<![^\x00-\x7f])(?:\x98([ -~]*+)\x9c|[\x80\x81\x83\x85-\x89\x8d\x8f\x90\x95\x98\x99\x9d]|\x9c(?![a-z]))"
+    r"(?<![^\x00-\x7f])(?:\x98([ -~]*+)\x9c"
+    r"|[\x80\x81\x83\x85-\x89\x8d\x8f\x90\x95\x98\x99\x9d]|\x9c(?![a-z]))"
 )
 # Controls, and the characters that Unicode calls "default ignorable".
 _INVISIBLE: Final = re.compile(
@@ -35,7 +36,8 @@ _INVISIBLE: Final = re.compile(
 )
 QUOTES: Final = "'\"`´‘’‚‛“”„‟‹›«»′″‵‶ʹʺʻʼʽˮ＇＂〝〞〟"
 DASHES: Final = "-‐‑‒–—―⁃−⸺⸻﹘﹣－"
-_QUOTES: Final = re.compile(f"[{QUOTES}]+")  # A run, since TeX writes “ as `` and – as --.
+# Runs, since TeX doubles a character for a double quote or a long dash.
+_QUOTES: Final = re.compile(f"[{QUOTES}]+")
 _DASHES: Final = re.compile(f"[{DASHES}]+")
 
 

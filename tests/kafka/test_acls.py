@@ -19,7 +19,12 @@ SCRAM = ("SASL_CLEAR", *sasl("SCRAM-SHA-256"))
 
 def documented(command, site):
     return [
-        (kind.replace(" ", "_"), site.prefix + name, pattern, operation.replace("Configs", "_configs").lower())
+        (
+            kind.replace(" ", "_"),
+            site.prefix + name,
+            pattern,
+            operation.replace("Configs", "_configs").lower(),
+        )
         for commands, kind, name, pattern, operations in ROWS
         if f"`{command}`" in commands
         for operation in operations.split(", ")

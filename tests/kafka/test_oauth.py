@@ -38,7 +38,9 @@ async def greet(managed, *settings, **more):
     await first_to_answer(Connection((managed.flags("SASL_CLEAR")[1],), security(*settings, **more)))
 
 
-async def test_a_token_is_shared_renewed_at_half_its_life_and_kept_while_the_server_fails(token_server, caplog):
+async def test_a_token_is_shared_renewed_at_half_its_life_and_kept_while_the_server_fails(
+    token_server, caplog
+):
     token_server.life_seconds = 3
     tokens, began = tokens_from(token_server), time.monotonic()
     assert await asyncio.gather(*(tokens.token() for _ in range(20))) == token_server.issued * 20
@@ -75,7 +77,9 @@ async def test_each_servers_way_to_give_a_tokens_life(token_server, life):
     ],
     ids=["scope", "an echo", "a page", "a control character", "too long", "a redirect"],
 )
-async def test_a_reply_without_a_token_is_explained_and_not_quoted(managed, token_server, status, body, kind, message):
+async def test_a_reply_without_a_token_is_explained_and_not_quoted(
+    managed, token_server, status, body, kind, message
+):
     token_server.reply = (status, body)
     with pytest.raises(kind) as raised:
         await greet(managed, token_server.url)
@@ -87,7 +91,10 @@ async def test_a_reply_without_a_token_is_explained_and_not_quoted(managed, toke
 async def test_a_token_server_that_is_absent_silent_or_not_trusted(managed, monkeypatch):
     with pytest.raises(NoToken, match=r"token server at 127\.0\.0\.1:\d+ cannot be reached"):
         await greet(managed, f"http://127.0.0.1:{free_port()}/token")
-    with TokenServer(managed.server_tls()) as server, pytest.raises(Denied, match="token server.*not trusted"):
+    with (
+        TokenServer(managed.server_tls()) as server,
+        pytest.raises(Denied, match=r"token server.*not trusted"),
+    ):
         await greet(managed, server.url)
     monkeypatch.setattr(oauth_module, "_ANSWER_SECONDS", 0.1)
     with socket.create_server(("127.0.0.1", 0)) as silent, pytest.raises(NoToken, match="did not answer"):
@@ -122,7 +129,9 @@ def test_a_wrong_secret_is_one_clear_line(managed, token_server):
 def test_options_that_cannot_work_are_usage_errors(token_server, monkeypatch, flags, message):
     monkeypatch.setattr("stream_app.cli.options.set_up_logging", lambda _: None)
     monkeypatch.setattr("stream_app.cli.command._collect_garbage_less_often", lambda: None)
-    result = CliRunner().invoke(cli, ["stats", "--broker", f"127.0.0.1:{free_port()}", *oauth(token_server), *flags])
+    result = CliRunner().invoke(
+        cli, ["stats", "--broker", f"127.0.0.1:{free_port()}", *oauth(token_server), *flags]
+    )
     assert (result.exit_code, token_server.requests) == (2, 0)
     assert message in result.output
     assert "guess" not in result.output

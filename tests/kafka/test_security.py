@@ -57,7 +57,10 @@ async def test_every_client_of_a_command_shares_one_token_which_is_never_shown(m
 
 WRONG = {
     "PLAIN password": (("SASL_TLS", *CA, *sasl("PLAIN", "guess")), "refused the user name or the password"),
-    "SCRAM password": (("SASL_CLEAR", *sasl("SCRAM-SHA-256", "guess")), "refused the user name or the password"),
+    "SCRAM password": (
+        ("SASL_CLEAR", *sasl("SCRAM-SHA-256", "guess")),
+        "refused the user name or the password",
+    ),
     "mechanism": (("SASL_CLEAR", *sasl("PLAIN", "guess")), "does not offer SASL PLAIN"),
     "SASL where there is none": (("PLAINTEXT", *sasl("PLAIN", "guess")), "does not offer SASL PLAIN"),
     "authority": (("TLS", "--tls-ca", "other-ca.pem"), "certificate that is not trusted"),
@@ -70,12 +73,16 @@ WRONG = {
 
 @pytest.mark.parametrize(("way", "message"), WRONG.values(), ids=WRONG)
 def test_wrong_security_settings_are_one_clear_line(managed, tmp_path, way, message):
-    [line] = run("run", *managed.flags(*way), "--web-port", 0, "--data-dir", tmp_path, status=1).err.splitlines()
+    [line] = run(
+        "run", *managed.flags(*way), "--web-port", 0, "--data-dir", tmp_path, status=1
+    ).err.splitlines()
     assert message in line
     assert "guess" not in line
 
 
-async def test_a_ca_without_key_usage_is_trusted_by_any_python_and_host_names_are_checked(managed, monkeypatch):
+async def test_a_ca_without_key_usage_is_trusted_by_any_python_and_host_names_are_checked(
+    managed, monkeypatch
+):
     default_context = ssl.create_default_context
 
     def as_from_python_3_13(**options):

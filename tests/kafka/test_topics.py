@@ -33,7 +33,9 @@ def said_by(tenant, caplog):
 
 async def test_refused_tuning_is_left_out_and_said_once(tenant, said_by):
     on_service("cloud", tenant)
-    [line] = [line for line in (await tenant.run_once(SAMPLES_FILE)).err.splitlines() if "did not take" in line]
+    [line] = [
+        line for line in (await tenant.run_once(SAMPLES_FILE)).err.splitlines() if "did not take" in line
+    ]
     assert "Kafka did not take our min.cleanable.dirty.ratio, segment.bytes, and uses its own." in line
     await tenant.assert_holds(list(SAMPLES.values()))
     assert tenant.admin.config(tenant.changelog("ledger"))["cleanup.policy"] == "compact"
@@ -54,11 +56,18 @@ async def test_a_refused_setting_that_users_rely_on_is_a_warning_with_its_cost(t
 
 @pytest.mark.parametrize(
     ("service", "topic", "reason"),
-    [("forgetful", "works", "retention.ms must be finite"), ("plain", "works.review", "This tier has no compaction")],
+    [
+        ("forgetful", "works", "retention.ms must be finite"),
+        ("plain", "works.review", "This tier has no compaction"),
+    ],
 )
-async def test_no_topic_is_created_without_its_cleanup_policy_or_retention(tenant, said_by, service, topic, reason):
+async def test_no_topic_is_created_without_its_cleanup_policy_or_retention(
+    tenant, said_by, service, topic, reason
+):
     on_service(service, tenant)
-    with pytest.raises(Failure, match=rf"did not create {tenant.prefix}\.{topic}: {reason}\. An administrator"):
+    with pytest.raises(
+        Failure, match=rf"did not create {tenant.prefix}\.{topic}: {reason}\. An administrator"
+    ):
         await said_by(set_up)
     assert f"{tenant.prefix}.{topic}" not in tenant.admin.topics(tenant.prefix)
 

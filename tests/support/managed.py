@@ -79,7 +79,9 @@ def oauth(server, client="worker"):
 
 async def add_acls(site, acls, user="worker", permission="allow"):
     """Each is a resource's kind, its name, a pattern type and an operation."""
-    bindings = [AclBinding(*resource, f"User:{user}", "*", operation, permission) for *resource, operation in acls]
+    bindings = [
+        AclBinding(*resource, f"User:{user}", "*", operation, permission) for *resource, operation in acls
+    ]
     for answer in site.admin.client.create_acls(bindings).values():
         answer.result()
     theirs = AclBindingFilter("any", None, "any", f"User:{user}", None, "any", "any")

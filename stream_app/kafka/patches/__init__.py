@@ -16,7 +16,8 @@ INTERNALS: Final = {
     "client": "MetadataRequest",
     "client:AIOKafkaClient": "_bootstrap_servers bootstrap force_metadata_update",
     "codec": "snappy_decode",
-    "conn": "create_conn",
+    "conn": "AIOKafkaConnection create_conn",
+    "conn:AIOKafkaConnection": "_do_sasl_handshake _sasl_mechanism",
     "consumer.consumer:AIOKafkaConsumer": "_client _coordinator _fetcher",
     "consumer.fetcher": "FetchResult MemoryRecords PartitionRecords",
     "consumer.fetcher:FetchResult": "_partition_records _topic_partition _update_position getall",
@@ -25,9 +26,11 @@ INTERNALS: Final = {
     "consumer.fetcher:PartitionRecords": "_consumer_record _contains_abort_marker _records_iterator",
     "consumer.group_coordinator:GroupCoordinator": "check_errors",
     "producer.message_accumulator:BatchBuilder": "_builder _relative_offset",
+    "producer.message_accumulator:MessageAccumulator": "_compression_type",
     "producer.producer:AIOKafkaProducer": "_message_accumulator _sender _txn_manager",
     "producer.transaction_manager:TransactionManager": "_transaction_waiter transactional_id",
     "protocol.abstract": "AbstractType",
+    "protocol.admin": "SaslAuthenticateRequest SaslHandShakeRequest",
     "protocol.api": "Request RequestStruct Response",
     "protocol.metadata": "MetadataRequest",
     "protocol.types": "Boolean CompactArray CompactString Int16 Int32 Schema TaggedFields",
@@ -40,9 +43,10 @@ INTERNALS: Final = {
 
 def install() -> None:
     """Apply the patches that change aiokafka for the whole process. `kafka.clients` calls this once."""
-    from stream_app.kafka.patches import batches, fetching, metadata, producing  # After the check below.
+    # Imported only after the check below.
+    from stream_app.kafka.patches import batches, fetching, metadata, producing, sessions
 
-    for module in (batches, fetching, metadata, producing):
+    for module in (batches, fetching, metadata, producing, sessions):
         for owner, name, replacement in module.REPLACEMENTS:
             setattr(owner, name, replacement)
 

@@ -1,5 +1,7 @@
 """Patches to aiokafka's SASL: it authenticates again before a session ends, and notices a refused token."""
 
+# mypy: allow-untyped-calls
+
 import asyncio
 import math
 import time

@@ -35,7 +35,11 @@ async def test_a_connection_outlives_its_sessions(managed, token_server):
         assert all(answer.brokers for answer in answers)
 
     token_server.life_seconds = SESSION_SECONDS
-    idle, *busy = await with_password(managed), await with_password(managed), await with_token(managed, token_server)
+    idle, *busy = (
+        await with_password(managed),
+        await with_password(managed),
+        await with_token(managed, token_server),
+    )
     end = time.monotonic() + 2.2 * SESSION_SECONDS
     while time.monotonic() < end:
         await asyncio.gather(*map(ask, busy), asyncio.sleep(0.05))
