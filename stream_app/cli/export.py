@@ -11,7 +11,7 @@ from stream_app.cli.command import Options, option, whole_variable
 from stream_app.cli.options import Destination, TargetOptions
 from stream_app.cli.publish import Encoding
 from stream_app.cli.terminal import Progress, counted, say
-from stream_app.export.earlier import read_earlier_export
+from stream_app.export.earlier import read_earlier_exports
 from stream_app.export.formats import ExportFormat, csv_header, renderer, write_letters
 from stream_app.export.selection import Filters, Selection
 from stream_app.kafka.cluster import Cluster, TopicInfo
@@ -79,13 +79,14 @@ async def export(
 
 
 def _ids_to_skip(path: str, encoding: str | None) -> set[str]:
-    ids, lines = read_earlier_export(path, encoding)
-    say(f"{path} names {counted(len(ids), 'work')} to skip.", style="dim" if ids else "yellow")
-    if lines:
-        named = ", ".join(map(str, lines[:_MAX_LINES_NAMED])) + ", …" * (len(lines) > _MAX_LINES_NAMED)
-        problem = f"no id in {counted(len(lines), 'record')} (line {named})"
-        say(f"{path}: {problem}. A work there may come again.", style="yellow")
-    return ids
+    exports = read_earlier_exports(path, encoding)
+    for name, ids, lines in exports:
+        say(f"{name} names {counted(len(ids), 'work')} to skip.", style="dim" if ids else "yellow")
+        if lines:
+            named = ", ".join(map(str, lines[:_MAX_LINES_NAMED])) + ", …" * (len(lines) > _MAX_LINES_NAMED)
+            problem = f"no id in {counted(len(lines), 'record')} (line {named})"
+            say(f"{name}: {problem}. A work there may come again.", style="yellow")
+    return {work_id for export in exports for work_id in export.ids}
 
 
 async def _print_works(

@@ -9,11 +9,13 @@ from typing import Final, NamedTuple
 import msgspec
 
 from stream_app.errors import Failure
+from stream_app.ingest.archives import Source, Unpacker, is_archive
 from stream_app.ingest.csv_files import SEPARATORS, column_name, read_rows
-from stream_app.ingest.files import JSON_START
+from stream_app.ingest.formats import JSON_START
 from stream_app.ingest.json_files import JsonSplitter
 from stream_app.ingest.raw import MAX_SCAN_BYTES, RawRecord
-from stream_app.ingest.text import Damaged, TextStream, open_file
+from stream_app.ingest.sources import is_pipe, text_of
+from stream_app.ingest.text import Damaged, open_file
 from stream_app.pipeline.route import members_of
 from stream_app.records.names import canonical_id
 
@@ -31,27 +33,41 @@ _IdsByLine = Iterator[tuple[int, str | None]]  # Each record's line, and its id 
 class EarlierExport(NamedTuple):
     """The ids that a file names, and the lines of its records that have none."""
 
+    name: str
     ids: set[str]
     lines_without_id: list[int]
 
 
-def read_earlier_export(path: str, encoding: str | None = None) -> EarlierExport:
-    """Read a file's ids. Raises `Failure` if it has records but no ids, or its rows cannot be told apart."""
-    export = EarlierExport(set(), [])
+def read_earlier_exports(path: str, encoding: str | None = None) -> list[EarlierExport]:
+    """Read a file's ids, or those of each file or sheet in it.
+
+    Raises `Failure` if it has records but no ids, or its rows cannot be told apart.
+    """
+    unpacker = Unpacker()
+    sources = [Source(path, path)] if is_pipe(path) or not is_archive(path) else unpacker.unpack(path)
+    exports = [_read(source, encoding) for source in sources]
+    if with_ids := [export for export in exports if export.ids]:
+        return with_ids  # A tool's archive has other files too, and a workbook other sheets.
+    if any(export.lines_without_id for export in exports):
+        raise Failure(
+            f"{path} names no work. --exclude takes an earlier export with its `key` or `url` column, "
+            "its `AN` or `UR` tags, or its `id` members."
+        )
+    return [EarlierExport(path, set(), [])]
+
+
+def _read(source: Source, encoding: str | None) -> EarlierExport:
+    export = EarlierExport(source.name, set(), [])
     try:
-        with open_file(path) as file:
-            for line, work_id in _records(_lines(TextStream(file, MAX_SCAN_BYTES, encoding)), path):
+        with open_file(source.path) as file:
+            lines = _lines(text_of(source, file, MAX_SCAN_BYTES, encoding))
+            for line, work_id in _records(lines, source.name):
                 if work_id:
                     export.ids.add(work_id)
                 else:
                     export.lines_without_id.append(line)
     except Damaged as damage:
-        raise Failure(f"Cannot read {path}: {damage}.") from None
-    if export.lines_without_id and not export.ids:
-        raise Failure(
-            f"{path} names no work. --exclude takes an earlier export with its `key` or `url` column, "
-            "its `AN` or `UR` tags, or its `id` members."
-        )
+        raise Failure(f"Cannot read {source.name}: {damage}.") from None
     return export
 
 
@@ -67,7 +83,7 @@ def _lines(blocks: Iterable[bytes]) -> Iterator[str]:
 def _records(lines: Iterator[str], path: str) -> _IdsByLine:
     start = list(itertools.islice(lines, _LINES_BEFORE_RECORDS))
     if start and start[0].startswith("PK\x03\x04"):
-        raise Failure(f"{path} is a workbook or a zip archive. Save the sheet as CSV, or unpack it.")
+        raise Failure(f"{path} is a workbook or a zip archive, in a pipe or an archive. Give it as a file.")
     for skipped, line in enumerate(start):
         rest = itertools.chain("\n" * skipped, start[skipped:], lines)  # Blank, to keep the lines' numbers.
         if JSON_START.match(line.encode()):

@@ -2,13 +2,15 @@
 
 import contextlib
 import csv
-import math
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import TYPE_CHECKING, Final
 
 import msgspec
 
+from stream_app.ingest import cells
+from stream_app.ingest.mending import mended
 from stream_app.ingest.raw import MAX_SCAN_BYTES, TRUNCATED, WINDOWS_1252, RawRecord, converted
 from stream_app.ingest.text import from_windows_1252
 from stream_app.records import shapes
@@ -40,16 +42,6 @@ _REDUNDANT_COLUMN: Final = re.compile(
 _MAX_ROW_LINES: Final = 1_000
 _TRUNCATION_MARK: Final = re.compile(rb'[\s,;|"]*# ?TRUNCATED:')
 _ENDLESS: Final = f"row: does not end within {MAX_SCAN_BYTES:,} bytes; reading goes on at the next line"
-
-_BOOLEANS: Final = {
-    **dict.fromkeys(("true", "vrai", "wahr", "verdadero", "yes", "oui", "t", "1", "1.0"), True),
-    **dict.fromkeys(("false", "faux", "falsch", "falso", "no", "non", "f", "0", "0.0"), False),
-}
-_NUMBER: Final = re.compile(r"[+-]?(?:\d+[.,]?\d*+|[.,]\d+)(?:[eE][+-]?\d+)?", re.ASCII)
-_GROUPED: Final = re.compile(r"[1-9]\d{0,2}(?P<mark>[., \u00a0\u202f])\d{3}(?:(?P=mark)\d{3}){0,3}", re.ASCII)
-_THOUSANDS_OR_DECIMALS: Final = re.compile(r"[1-9]\d{0,2}[.,]000", re.ASCII)
-_GUARDED_FORMULA: Final = re.compile(r"'\s*[=+@-]")
-_LONGEST_NUMBER: Final = 100
 
 csv.field_size_limit(MAX_SCAN_BYTES)
 
@@ -85,9 +77,30 @@ class CsvSplitter:
 
     def _row(self, lines: list[bytes], final: bool) -> tuple[list[RawRecord | str], int]:
         """Read the row that starts at the first of `lines`. Also returns how many lines it takes."""
-        header, recoded = self._header, list[bool]()  # For each line read, whether it was Windows-1252.
+        header = self._header
+        try:
+            row, recoded = self._cells(lines, final)
+        except csv.Error:
+            return self._broken_row(lines[0], "its quotes do not pair up: it may be cut off"), 1
+        except UnicodeDecodeError:
+            return self._broken_row(lines[0], "is neither UTF-8 nor Windows-1252"), 1
+        if not any(map(str.strip, row)):
+            return [], len(recoded)
+        if not header.fits(row):
+            cause = f"has {len(row)} cell{'s' * (len(row) > 1)}, but the header has {header.width}"
+            return self._broken_row(lines[0], cause), 1
+        if not canonical_id(row[header.id_index]) and (warnings := self._non_data_line(lines[0])) is not None:
+            return warnings, 1
+        record = header.record_of(row, self.line)
+        record.extra_lines = len(recoded) - 1
+        return [record, WINDOWS_1252] if any(recoded) else [record], len(recoded)
+
+    def _cells(self, lines: list[bytes], final: bool) -> tuple[list[str], list[bool]]:
+        """Split the first row into cells. Also tells, for each line read, whether it was Windows-1252."""
+        header, recoded = self._header, list[bool]()
 
         def decoded() -> Iterator[str]:
+            recoded.clear()
             for line in lines:
                 as_utf8 = from_windows_1252(line)
                 recoded.append(as_utf8 is not None)
@@ -96,22 +109,11 @@ class CsvSplitter:
             if not final and len(lines) < _MAX_ROW_LINES and size <= MAX_SCAN_BYTES:
                 raise _Unfinished
 
-        try:
-            row = next(read_rows(decoded(), header.separator))
-        except csv.Error:
-            return self._broken_row(lines[0], "its quotes do not pair up: it may be cut off"), 1
-        except UnicodeDecodeError:
-            return self._broken_row(lines[0], "is neither UTF-8 nor Windows-1252"), 1
-        if not any(map(str.strip, row)):
-            return [], len(recoded)
-        if len(row) < header.width or any(map(str.strip, row[header.width :])):
-            cause = f"has {len(row)} cell{'s' * (len(row) > 1)}, but the header has {header.width}"
-            return self._broken_row(lines[0], cause), 1
-        if not canonical_id(row[header.id_index]) and (warnings := self._non_data_line(lines[0])) is not None:
-            return warnings, 1
-        value, problem = header.record_of(row)
-        record = RawRecord(self.line, value, header.shape, problem, extra_lines=len(recoded) - 1)
-        return [record, WINDOWS_1252] if any(recoded) else [record], len(recoded)
+        with contextlib.suppress(csv.Error):
+            if header.fits(row := header.first_row(decoded())):
+                return row, recoded
+        # R's `write.table` and Spark put a backslash before a quotation mark, instead of doubling it.
+        return header.first_row(line.replace('\\"', '""') for line in decoded()), recoded
 
     def _broken_row(self, line: bytes, cause: str) -> list[RawRecord | str]:
         if (warnings := self._non_data_line(line)) is not None:
@@ -142,31 +144,58 @@ class Header:
     def __init__(self, names: Sequence[str], separator: str) -> None:
         self.separator = separator
         self.width = max(index for index, name in enumerate(names, 1) if name)
-        self.repeated = next((name for name in _COLUMNS if names.count(name) > 1), None)
-        others = (name for name in names if name and name not in _COLUMNS)
-        self.unknown = [name for name in others if not _REDUNDANT_COLUMN.fullmatch(name)]
-        self.id_index = names.index("id")
-        readers = {str: _text, int: _whole_number, float: _number, bool: _boolean, msgspec.Raw: _json_value}
+        readers: dict[type, Callable[[str], object]] = {
+            str: cells.text,
+            int: cells.whole_number,
+            float: cells.number,
+            bool: cells.boolean,
+            msgspec.Raw: cells.nested,
+        }
+        self._has_nested = any(map(_is_nested, names))
         # In our order and not the file's, so that moving a column does not revise every work.
-        self._columns = [
-            (name, names.index(name), readers[kind]) for name, kind in _COLUMNS.items() if name in names
-        ]
-        missing = (name.removesuffix("_json") for name in _COLUMNS if name not in (*names, *_OPTIONAL))
-        self.shape = shapes.Shape("a CSV export", (*missing, "retraction", "screen"))
+        known = {name: readers[kind] for name, kind in _COLUMNS.items() if name in names}
+        known |= dict.fromkeys(sorted(filter(_is_nested, names)), _any_value)
+        places = {name: index for index, name in enumerate(names)}
+        self._columns = [(name, places[name], read) for name, read in known.items()]
+        self.id_index = places["id"]
+        self.repeated = next((name for name, n in Counter(names).items() if n > 1 and name in known), None)
+        others = (name for name in names if name and name not in known)
+        self.unknown = [name for name in others if not _REDUNDANT_COLUMN.fullmatch(name)]
+        given = {name.partition(".")[0].removesuffix("_json") for name in (*known, *_OPTIONAL)}
+        missing = (name for column in _COLUMNS if (name := column.removesuffix("_json")) not in given)
+        self._shape = shapes.Shape("a CSV export", (*missing, "retraction", "screen"))
 
-    def record_of(self, row: Sequence[str]) -> tuple[bytes, Refusal | None]:
+    def first_row(self, lines: Iterable[str]) -> list[str]:
+        """Split off one row, without the number that R's `write.table` gives each row but not the header."""
+        row = next(read_rows(lines, self.separator))
+        is_numbered = (
+            len(row) == self.width + 1 and row[0].isdecimal() and canonical_id(row[self.id_index + 1])
+        )
+        return row[1:] if is_numbered else row
+
+    def fits(self, row: Sequence[str]) -> bool:
+        """Whether a row has a cell for each column, and nothing after them."""
+        return len(row) >= self.width and not any(map(str.strip, row[self.width :]))
+
+    def record_of(self, row: Sequence[str], line: int) -> RawRecord:
         """Convert a row, and name its first bad cell. That cell stays text, so a worker refuses it too."""
         flat: shapes.Row = {}
         problem = None
         for name, index, read in self._columns:
             cell = row[index].strip()
             try:
-                value = msgspec.Raw(msgspec.json.encode(read(cell))) if cell else shapes.NULL
+                value = shapes.NULL if cell in cells.MISSING else msgspec.Raw(msgspec.json.encode(read(cell)))
             except ValueError as cause:
                 value = msgspec.Raw(msgspec.json.encode(cell))
-                problem = problem or Refusal(Code.INVALID_FIELD, f"{name}: {cause}, not {excerpt(cell)}")
+                if read is not _any_value:  # That may be text in brackets, or a field that nobody reads.
+                    problem = problem or Refusal(Code.INVALID_FIELD, f"{name}: {cause}, not {excerpt(cell)}")
             flat[name.removesuffix("_json")] = value
-        return shapes.encode_row(shapes.from_export(flat)), problem
+        record, shape = shapes.as_record(flat) if self._has_nested else (flat, None)
+        if shape is None and "direct_labels" not in record and "machine_scores" not in record:
+            record, shape = shapes.from_export(record), self._shape
+        if self._has_nested and not problem:
+            record = mended(record)
+        return RawRecord(line, shapes.encode_row(record), shape, problem)
 
 
 def find_header(line: bytes) -> Header | None:
@@ -198,38 +227,11 @@ def _readings(line: bytes) -> Iterator[tuple[list[str], str]]:
             yield list(map(column_name, names)), separator
 
 
-def _text(cell: str) -> str:
-    """Read text, without the apostrophe that keeps a spreadsheet from taking it for a formula."""
-    cell = cell[1:] if _GUARDED_FORMULA.match(cell) else cell
-    return cell.replace("\r\n", "\n").replace("\r", "\n")
+def _is_nested(name: str) -> bool:
+    """Whether a column holds a member of a JSON row, or a part of one, as when a data frame was saved."""
+    return name.partition(".")[0] in shapes.NESTED_IN_ROWS or name == "screen_n_in"
 
 
-def _boolean(cell: str) -> bool:
-    if (value := _BOOLEANS.get(cell.lower())) is None:
-        raise ValueError("should be true or false")
-    return value
-
-
-def _number(cell: str) -> float:
-    """Read a number. A score is at most 1, so a comma is taken for a decimal comma."""
-    is_number = len(cell) <= _LONGEST_NUMBER and _NUMBER.fullmatch(cell)
-    if not is_number or not math.isfinite(value := float(cell.replace(",", "."))):
-        raise ValueError("should be a number")
-    return value
-
-
-def _whole_number(cell: str) -> int:
-    if _THOUSANDS_OR_DECIMALS.fullmatch(cell):
-        raise ValueError(f"may be {cell[:-4]} or {cell[:-4]}000, so should be written in digits alone")
-    if grouped := _GROUPED.fullmatch(cell):
-        cell = cell.replace(grouped["mark"], "")
-    if not (value := _number(cell)).is_integer():
-        raise ValueError("should be a whole number")
-    return int(value)
-
-
-def _json_value(cell: str) -> msgspec.Raw:
-    try:
-        return msgspec.json.decode(cell, type=msgspec.Raw)
-    except (msgspec.DecodeError, RecursionError):
-        raise ValueError("should be whole JSON") from None
+def _any_value(cell: str) -> object:
+    """Read a cell of unknown type. Mending gives text its type later."""
+    return cells.nested(cell) if cell.startswith(("{", "[")) else cells.text(cell)

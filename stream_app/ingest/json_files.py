@@ -8,6 +8,7 @@ import json
 import re
 from typing import Final, NamedTuple
 
+from stream_app.ingest.cells import without_nan
 from stream_app.ingest.raw import MAX_SCAN_BYTES, TRUNCATED, WINDOWS_1252, RawRecord, converted
 from stream_app.ingest.text import from_windows_1252
 from stream_app.records.refusal import MAX_RECORD_BYTES, Code, Refusal
@@ -181,9 +182,10 @@ class JsonSplitter:
         return True
 
     def _add(self, value: bytes, row: Row | None) -> RawRecord:
-        if not value.isascii() and (recoded := from_windows_1252(value)) and (row := members_of(recoded)):
-            value = recoded
-            self._found.append(WINDOWS_1252)
+        recoded = None if value.isascii() else from_windows_1252(value)
+        if (recoded or row is None) and (row := members_of(readable := without_nan(recoded or value))):
+            value = readable
+            self._found += [WINDOWS_1252] if recoded else []
         record = converted(self.line, value, row, in_page=self._in_page)
         if self._last.line == self.line:
             record.nth_on_line = self._last.nth_on_line + 1

@@ -4,8 +4,10 @@ from typing import Final
 
 import msgspec
 
-from stream_app.records.refusal import Refusal
-from stream_app.records.shapes import Row, Shape, as_record, encode_row
+from stream_app.ingest.mending import mended
+from stream_app.records.parsing import Record, parse_record
+from stream_app.records.refusal import Code, Refusal
+from stream_app.records.shapes import Row, Shape, as_record, encode_row, members_of
 
 MAX_SCAN_BYTES: Final = 4 * 2**20  # How far a splitter looks for the end of a record.
 # A splitter returns warnings such as these among its records. Each is shown once for a file.
@@ -13,6 +15,8 @@ TRUNCATED: Final = (
     "this export is truncated: its cohort has more works. Export the rest with narrower filters."
 )
 WINDOWS_1252: Final = "some text is not UTF-8, and was read as Windows-1252."
+
+_MENDABLE: Final = (Code.INVALID_FIELD, Code.MISSING_ID, Code.INCONSISTENT_PREDICTION)
 
 
 class RawRecord(msgspec.Struct, gc=False):
@@ -31,6 +35,23 @@ class RawRecord(msgspec.Struct, gc=False):
         if self.extra_lines:
             return f"{self.line}-{self.line + self.extra_lines}"
         return f"{self.line} (record {self.nth_on_line:,})" if self.nth_on_line > 1 else str(self.line)
+
+    def parse(self) -> Record:
+        """Validate the record, or raise `Refusal`. If its types need mending, `value` is replaced first."""
+        if self.problem:
+            raise self.problem
+        try:
+            return parse_record(self.value)
+        except Refusal as refusal:
+            if refusal.code not in _MENDABLE or (row := members_of(self.value)) is None:
+                raise
+            as_written, first, self.value = self.value, refusal, encode_row(mended(row))
+        try:
+            return parse_record(self.value)
+        except Refusal as refusal:
+            if refusal.message == first.message:  # Mending did not help.
+                self.value = as_written
+            raise
 
 
 def converted(line: int, value: bytes, row: Row | None, *, in_page: bool = False) -> RawRecord:

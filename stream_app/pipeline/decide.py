@@ -148,7 +148,7 @@ def _store(arrival: Arrival, record: Record, held: Entry | None, terms: Terms) -
         if old and old.labels and is_partial:
             raise Refusal(Code.PARTIAL_RECORD, _WOULD_LOSE_PREDICTION)
         if old and _had_a_prediction(old):
-            triage.warnings = (WarningCode.PREDICTION_LOST,)
+            triage.warnings += (WarningCode.PREDICTION_LOST,)
             incidents = (Incident.PREDICTION_LOST,) if old.labels else ()
         is_stopgap = (is_same or is_partial) and (current.stopgap if current else held is None)
 

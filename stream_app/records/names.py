@@ -5,6 +5,7 @@ import re
 from html.entities import html5
 from typing import Final
 
+from stream_app.records.refusal import MAX_INSTITUTIONS, MAX_NAME_LENGTH
 from stream_app.records.spelling import composed, folded, is_damaged
 
 # Written without flags, so that JSON Schema can carry it too.
@@ -37,8 +38,11 @@ def institution_names(joined: str | None) -> tuple[str, ...]:
     cleaned = clean_text(joined)  # Before the split, because HTML entities end in a semicolon too.
     if ";" not in cleaned:
         return (cleaned,) if cleaned else ()
+    names = tuple(dict.fromkeys(filter(None, map(str.strip, f"{cleaned} ".split("; ")))))
+    if len(names) > MAX_INSTITUTIONS or max(map(len, names), default=0) > MAX_NAME_LENGTH:
+        return names  # The record is refused for these, so they are not worth comparing.
     spellings: dict[str, list[str]] = {}
-    for name in map(str.strip, f"{cleaned} ".split("; ")):
+    for name in names:
         spellings.setdefault(folded(name), []).append(name)
     spellings.pop("", None)
     return tuple([min(same, key=is_damaged) if len(same) > 1 else same[0] for same in spellings.values()])

@@ -23,7 +23,7 @@ _ROW_MARKS: Final = _EXPORT_MARKS | {"screen_n_in", "score.spread"}
 _NESTED: Final = frozenset(
     {"prediction", "machine_scores", "direct_labels", "routes", "retraction", "screen"}
 )
-_NESTED_IN_ROWS: Final = _NESTED | {"score", "labels"}
+NESTED_IN_ROWS: Final = _NESTED | {"score", "labels"}
 _MAX_DOTS: Final = 3  # As in `direct_labels.0.categories.0`.
 
 Row = dict[str, Raw]
@@ -144,7 +144,7 @@ def _json_in(cell: Raw) -> Raw:
 
 def _unflattened(row: Row) -> Row:
     """Nest members such as `prediction.genre_codex`. A nested member that is there and not null prevails."""
-    heads = _NESTED if _ROW_MARKS.isdisjoint(row) else _NESTED_IN_ROWS
+    heads = _NESTED if _ROW_MARKS.isdisjoint(row) else NESTED_IN_ROWS
     dotted = {
         name: value
         for name, value in row.items()

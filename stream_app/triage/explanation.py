@@ -28,6 +28,7 @@ _WARNINGS: Final[dict[str, str]] = {
         "The vectors do not give the published disagreement score."
     ),
     WarningCode.UNCERTAINTY_SCORE_NOT_REPRODUCED: "The vectors do not give the published uncertainty score.",
+    WarningCode.SPREADSHEET_ERROR: "A spreadsheet has put an error such as #NAME? in place of some text.",
     WarningCode.PREDICTION_LOST: "An earlier version of the work had a prediction, and this one has none.",
 }
 

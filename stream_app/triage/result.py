@@ -26,6 +26,7 @@ class WarningCode(StrEnum):
     UNKNOWN_LABEL = "unknown_label"
     DISAGREEMENT_SCORE_NOT_REPRODUCED = "disagreement_score_not_reproduced"
     UNCERTAINTY_SCORE_NOT_REPRODUCED = "uncertainty_score_not_reproduced"
+    SPREADSHEET_ERROR = "spreadsheet_error"
     PREDICTION_LOST = "prediction_lost"  # Only a worker gives it, since it takes the earlier version.
 
 

@@ -13,6 +13,7 @@ import xxhash
 from stream_app.policy.model import INSUFFICIENT_PAYLOAD_RULES, Audit, Policy, Rules, Weights
 from stream_app.records.models import Prediction, Work
 from stream_app.records.parsing import Record, with_member
+from stream_app.records.spreadsheets import spoiled_fields
 from stream_app.records.vocabulary import (
     AXES,
     CODEX_THRESHOLDS,
@@ -23,7 +24,7 @@ from stream_app.records.vocabulary import (
     family_of,
 )
 from stream_app.triage.disagreement import Votes, compare_votes, find_disagreement
-from stream_app.triage.result import SCHEMA_VERSION, Disagreement, Route, Triage, rounded
+from stream_app.triage.result import SCHEMA_VERSION, Disagreement, Route, Triage, WarningCode, rounded
 from stream_app.triage.scores import closeness, codex_head_scores, find_warnings
 
 _encode: Final = msgspec.json.Encoder().encode
@@ -57,6 +58,9 @@ def triage_record(
     priority = None
     if route is Route.REVIEW:
         priority = find_priority(reasons, prediction, disagreement, policy.weights)
+    warnings = find_warnings(prediction, votes) if prediction and votes else ()
+    if spoiled_fields(record.work):
+        warnings += (WarningCode.SPREADSHEET_ERROR,)
     return Triage(
         schema_version=SCHEMA_VERSION,
         route=route,
@@ -67,7 +71,7 @@ def triage_record(
         previous_route=previous_route,
         consensus=votes.consensus if votes else None,
         disagreement=disagreement,
-        warnings=find_warnings(prediction, votes) if prediction and votes else (),
+        warnings=warnings,
         audit_rate=policy.audit.rate if reasons[0] == "audit_sample" else None,
     )
 

@@ -6,7 +6,7 @@ import json
 import pytest
 
 from stream_app.errors import Failure
-from stream_app.export.earlier import read_earlier_export
+from stream_app.export.earlier import read_earlier_exports
 from stream_app.export.formats import as_csv, as_jsonl, as_ris, csv_header
 from tests.support.routed import routed
 
@@ -23,7 +23,7 @@ def exported(form, blind=False):
 def read(tmp_path):
     def read(content, encoding=None):
         (tmp_path / "batch").write_bytes(content if isinstance(content, bytes) else content.encode())
-        export = read_earlier_export(str(tmp_path / "batch"), encoding)
+        [export] = read_earlier_exports(str(tmp_path / "batch"), encoding)
         return export.ids, export.lines_without_id
 
     return read
@@ -93,10 +93,10 @@ def test_an_export_of_no_works_excludes_none(read):
         ("title,year\na,2020\n", "names no work"),
         ("key,title\nrayyan-1,a\n", "names no work"),
         ('key,title\nW1,a\nW2,"open\nW3,c\n', "batch:3: a quotation mark"),
-        (b"PK\x03\x04\x14\x00", "Save the sheet as CSV"),
+        (b"PK\x03\x04\x14\x00", "cannot be read as a zip archive or a workbook"),
         (gzip.compress(b"key\nW1\n" * 100)[:-12], "cut off"),
     ],
-    ids=["no id column", "no ids", "open quote", "workbook", "cut gzip"],
+    ids=["no id column", "no ids", "open quote", "cut workbook", "cut gzip"],
 )
 def test_a_file_that_would_let_works_come_again_is_refused(read, content, message):
     with pytest.raises(Failure, match=message):

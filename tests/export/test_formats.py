@@ -6,7 +6,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from stream_app.export.formats import Citation, as_csv, as_jsonl, as_ris, csv_header
-from stream_app.export.text import plain_text
+from stream_app.export.text import bare_doi, csv_line, plain_text
 from stream_app.policy.model import Policy
 from tests.support.records import ACCEPTED, INSUFFICIENT, SAMPLES
 from tests.support.routed import csv_rows, routed, routed_bytes
@@ -173,3 +173,25 @@ def test_json_lines_keep_the_record_as_it_came():
     work = routed(**CITED)
     assert as_jsonl(work, blind=False) == work.value + b"\n"
     assert json.loads(as_jsonl(work, blind=True)).items() >= CITED.items()
+
+
+@pytest.mark.parametrize(
+    "written",
+    [
+        *(
+            f"{start}10.1000/a_b"
+            for start in ("", "doi.org/", "dx.doi.org/", "www.doi.org/", "DOI: ", "doi ")
+        ),
+        *(
+            f"{start}10.1000/a_b"
+            for start in ("HTTP://DOI.ORG/", "https://doi.org/doi:", "urn:doi:", "info:doi/")
+        ),
+        "https://doi.org/10.1000%2Fa_b?via=list",
+    ],
+)
+def test_a_doi_is_exported_bare(written):
+    assert bare_doi(written) == "10.1000/a_b"
+
+
+def test_no_cell_has_a_control_character():
+    assert csv_line(["a\0b\x1b[31m", "\x1b=1+1", 3]) == "a b [31m,'=1+1,3\r\n"

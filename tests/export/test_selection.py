@@ -32,7 +32,9 @@ async def ids_of(works):
         ({"reason": ["genre-differs"]}, "W1 W3"),
         ({"reason": ["retracted", "study_design_differs"]}, "W2 W3"),
         ({"venue": [" Science &amp;amp; Society"]}, "W1 W2"),
-        ({"venue": ["science & society", "Science"]}, ""),
+        ({"venue": ["science & SOCIETY"]}, "W1 W2"),
+        ({"venue": ["Science"]}, ""),
+        ({"institution": ["UniversitÃ© A"]}, "W1"),
         ({"venue": [""]}, "W3"),
         ({"institution": ["Universite\u0301 A"]}, "W1"),
         ({"institution": ["R & D", ""]}, "W1 W2"),
@@ -67,8 +69,8 @@ def test_a_mistyped_filter_is_refused(options, message):
 def test_a_name_that_no_work_has_is_noticed_whatever_the_other_filters_drop():
     filters = Filters(venue=["science & society", "Nowhere"], institution=["R & D"], year=["1900"])
     assert not any(map(filters.admit, WORKS))
-    assert filters.venues.unmatched() == {"Nowhere": None, "science & society": "Science & Society"}
-    assert filters.institutions.unmatched() == {}
+    assert filters.venues.unmatched() == ["Nowhere"]
+    assert filters.institutions.unmatched() == []
 
 
 async def test_a_selection_accounts_for_every_message():

@@ -95,7 +95,7 @@ def test_cells(column, cell, value):
             "cited_by: may be 12 or 12000, so should be written in digits alone, not '12,000'",
         ),
         ("year", "2015.5", "year: should be a whole number, not '2015.5'"),
-        ("score_gpt", "NaN", "score_gpt: should be a number, not 'NaN'"),
+        ("score_gpt", "Inf", "score_gpt: should be a number, not 'Inf'"),
         ("score_gpt", "1e999", "score_gpt: should be a number, not '1e999'"),
         ("is_retracted", "maybe", "is_retracted: should be true or false, not 'maybe'"),
         ("prediction_json", '{"model', "prediction_json: should be whole JSON, not '{\"model'"),

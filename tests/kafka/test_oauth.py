@@ -8,9 +8,7 @@ import time
 import pytest
 from aiokafka.errors import KafkaError
 from pydantic import SecretStr
-from typer.testing import CliRunner
 
-from stream_app.cli import cli
 from stream_app.errors import Denied
 from stream_app.kafka import oauth as oauth_module
 from stream_app.kafka.clients import first_to_answer
@@ -126,15 +124,11 @@ def test_a_wrong_secret_is_one_clear_line(managed, token_server):
         (("--sasl-mechanism", "PLAIN"), "need --sasl-mechanism OAUTHBEARER"),
     ],
 )
-def test_options_that_cannot_work_are_usage_errors(token_server, monkeypatch, flags, message):
-    monkeypatch.setattr("stream_app.cli.options.set_up_logging", lambda _: None)
-    monkeypatch.setattr("stream_app.cli.command._collect_garbage_less_often", lambda: None)
-    result = CliRunner().invoke(
-        cli, ["stats", "--broker", f"127.0.0.1:{free_port()}", *oauth(token_server), *flags]
-    )
-    assert (result.exit_code, token_server.requests) == (2, 0)
-    assert message in result.output
-    assert "guess" not in result.output
+def test_options_that_cannot_work_are_usage_errors(token_server, flags, message):
+    said = run("stats", "--broker", f"127.0.0.1:{free_port()}", *oauth(token_server), *flags, status=2).err
+    assert token_server.requests == 0
+    assert message in said
+    assert "guess" not in said
 
 
 async def test_a_worker_says_that_it_gets_no_token_and_carries_on_once_it_does(managed, tenant, token_server):

@@ -3,6 +3,7 @@
 import json
 import time
 
+from tests.support.monitoring import scrape
 from tests.support.records import GENRE_DIFFERS, encoded, work
 
 
@@ -95,7 +96,7 @@ async def test_which_version_is_newer(site):
     assert await send(work("W3", venue="next year"), 0, 365 * 86_400_000, "W3") == (["next year"], 4)
     assert await send(work("W3", venue="today"), 1, 0, "W3") == (["today"], 4)
 
-    _, metrics = await worker.get("/metrics")
+    metrics = scrape(worker)
     for cause in ("same_millisecond", "clock_ahead"):
         assert f'unordered_total{{cause="{cause}",prefix="{site.prefix}"}} 1.0' in metrics
     told = " ".join((await site.command("stats")).out.split())

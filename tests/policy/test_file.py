@@ -59,7 +59,11 @@ def test_a_policy_reads_back_from_its_file_and_from_kafka_as_the_same(original):
         ("[audit]\nrate =", "in 'rate ='"),
         ("[audit]\nrate = 0\nrate = 1\n", "'rate = 1' repeats an earlier line (at line 3)."),
         ("[audit]\n[rules]\n[audit]\n", "'[audit]' repeats an earlier line (at line 3)."),
-        pytest.param(f"audit.seed = {'9' * 5000}", "is not valid TOML", id="a huge number"),
+        pytest.param(f"audit.seed = {'9' * 5000}", "over the limit of 100 characters", id="a huge number"),
+        pytest.param("a" + ".a" * 20_000 + " = 1", "over the limit of 300", id="a long dotted key"),
+        pytest.param("[" + '"a".' * 10_000 + "a]", "over the limit of 300", id="a long quoted section"),
+        pytest.param("a = " + "[" * 5000, "over the limit of 300", id="deep lists"),
+        pytest.param("a = " + "{a=" * 5000, "over the limit of 300", id="deep tables"),
         (" \n", "policy.toml is empty"),
         (
             "thresholds.near_threshold = 80",
@@ -73,6 +77,10 @@ def test_a_policy_reads_back_from_its_file_and_from_kafka_as_the_same(original):
 def test_a_bad_file_names_its_mistake(text, message):
     with pytest.raises(Failure, match=re.escape(message)):
         policy(text)
+
+
+def test_comments_do_not_count_against_the_limits():
+    assert policy(f"# {'x' * 200}, it's a.b = [c]\n" * 500 + "audit.rate = 0.5").audit.rate == 0.5
 
 
 def test_a_file_that_was_copied_from_a_web_page():

@@ -1,6 +1,14 @@
+import unicodedata
+
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
 from stream_app.records.names import institution_names, venue_name
+from stream_app.records.parsing import parse_record
+from stream_app.records.refusal import Refusal
+from stream_app.records.spelling import composed, folded
+from tests.support.records import encoded, work
 
 
 @pytest.mark.parametrize(
@@ -35,6 +43,7 @@ def test_venue_names(written, name):
         ("A, Okanagan Campus; A", ("A, Okanagan Campus", "A")),
         ("Universite\u0301; B;  Universit\u00e9 ", ("Universit\u00e9", "B")),
         ("A ; ; B; ", ("A", "B")),
+        ("UniversitÃ© Laval; B; Université Laval; UNIVERSITÉ LAVAL", ("Université Laval", "B")),
         ("A;B", ("A;B",)),
         ("; ", ()),
         (None, ()),
@@ -42,3 +51,56 @@ def test_venue_names(written, name):
 )
 def test_institution_names(written, names):
     assert institution_names(written) == names
+
+
+@pytest.mark.parametrize(
+    "spellings",
+    [
+        (
+            "McGill University",
+            "MCGILL UNIVERSITY",
+            "McGill\u200b Uni\u00adversity",
+            "\ufeffMcGill University",
+        ),
+        ("Queen's", "Queen’s", "Queenʼs", "Queen`s", "Queen´s", "Queenâ€™s"),
+        ('The "Lab"', "The “Lab”", "The «Lab»"),
+        ("Trois-Rivières", "Trois–Rivières", "Trois‑Rivières", "Trois-RiviÃ¨res", "Trois-RiviÃƒÂ¨res"),
+        ("Università", "UniversitÃ\u00a0"),
+        ("Québec à Montréal", "QuÃ©bec Ã\u00a0 MontrÃ©al", "Québec à MontrÃ©al"),
+        ("Le Devoir", "\x98Le \x9cDevoir"),
+        ("Straße", "STRASSE"),
+    ],
+    ids=lambda spellings: spellings[0],
+)
+def test_spellings_of_one_name(spellings):
+    assert len({folded(venue_name(each)) for each in spellings}) == 1
+
+
+@pytest.mark.parametrize(
+    "pair", [("Pêche", "Péché"), ("A-B", "A B"), ("Sao Paulo", "SÃO PAULO"), ("C", "C++")]
+)
+def test_names_that_stay_apart(pair):
+    assert folded(pair[0]) != folded(pair[1])
+
+
+MARKS = "\u0308\u0323\u0301\u0f73\u0344\u05b0\u034f\u1161"
+
+
+@given(st.lists(st.text(MARKS, min_size=20, max_size=90) | st.sampled_from("eé\u1100 ’"), max_size=5))
+def test_composing_gives_what_python_gives(parts):
+    assert composed("".join(parts)) == unicodedata.normalize("NFC", "".join(parts))
+
+
+@pytest.mark.parametrize("field", ["venue", "ca_institutions"])
+@pytest.mark.parametrize("marks", [("\u0308", "\u0323"), ("&#776;", "&#803;")], ids=["plain", "entities"])
+def test_a_flood_of_marks_is_too_large_and_python_never_has_to_sort_it(field, marks, monkeypatch):
+    normalize = unicodedata.normalize
+
+    def only_if_sorted(form, text):
+        assert "\u0308\u0323" not in text
+        return normalize(form, text)
+
+    value = encoded(work(**{field: "e" + marks[0] * 40_000 + marks[1] * 40_000}))
+    monkeypatch.setattr(unicodedata, "normalize", only_if_sorted)
+    with pytest.raises(Refusal, match=f"{field}: a name is over the limit"):
+        parse_record(value)

@@ -47,11 +47,46 @@ def test_tiny_rows_do_not_top_a_rate_or_a_mean_in_either_order():
 
 def test_names_sort_and_match_whatever_their_case_and_accents():
     table = table_of(dict.fromkeys([None, "Zoo", "École", "ecology", "Ecology", "STRAẞE"], share(works=1)))
-    in_order = ["École", "Ecology", "ecology", "STRAẞE", "Zoo"]
-    assert names(table, sort="name") == names(table) == [*in_order, None]
+    in_order = ["École", "Ecology", "STRAẞE", "Zoo"]
+    assert names(table, sort="name") == [*in_order, None]
     assert names(table, sort="name", descending=True) == [*in_order[::-1], None]
-    assert names(table, search="ECOL") == names(table, search="écol") == in_order[:3]
+    assert names(table, search="ECOL") == names(table, search="écol") == ["Ecology", "École"]
     assert names(table, search="strasse") == ["STRAẞE"]
+
+
+def test_spellings_are_one_row_under_the_commonest_whichever_partition_has_them():
+    table = table_of({"St. Michael’s": share(works=2, review=1), "ST. MICHAEL'S": share(works=3)})
+    table.update(
+        1, {"St. Michael’s".encode(): share(works=2), "St. Mich\u00adael's".encode(): share(works=1)}
+    )
+    total, [row] = table.page()
+    assert (total, row["name"], row["works"], row["review"]) == (1, "St. Michael’s", 8, 1)
+    table.update(0, {"St. Michael’s".encode(): share()})
+    assert [(row["name"], row["works"]) for row in table.page()[1]] == [("ST. MICHAEL'S", 6)]
+
+
+def test_a_tie_goes_to_the_undamaged_spelling():
+    assert names(table_of(dict.fromkeys(["MontrÃ©al", "Montréal"], share(works=1)))) == ["Montréal"]
+
+
+PLACES = {
+    "trois rivieres": "Université du Québec à Trois-Rivières",
+    "st michael": "St. Michael’s Hospital",
+    "michaels st": "St. Michael’s Hospital",
+    "sacre-coeur": "Hôpital du Sacré-Cœur de Montréal",
+    "SACRÉ CŒUR": "Hôpital du Sacré-Cœur de Montréal",
+    "tromso": "Universitetet i Tromsø",
+    "lodz": "Uniwersytet Łódzki",
+    "montreal polytechnique": "Polytechnique Montréal",
+    "Polytechnique MontrÃ©al": "Polytechnique Montréal",
+    "laval, universite": "UniversitÃ© Laval",
+    "&": "Science & Society",
+}
+
+
+@pytest.mark.parametrize(("query", "name"), PLACES.items())
+def test_a_search_takes_words_in_any_order_and_spelling(query, name):
+    assert names(table_of(dict.fromkeys([None, *PLACES.values()], share(works=1))), search=query) == [name]
 
 
 def test_a_page_is_the_table_as_it_was_when_asked_for():

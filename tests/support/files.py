@@ -3,7 +3,9 @@
 import itertools
 import json
 
-from stream_app.ingest.files import recognise
+import pytest
+
+from stream_app.ingest.formats import recognise
 from stream_app.ingest.json_files import JsonSplitter
 from stream_app.ingest.raw import RawRecord
 from stream_app.records.parsing import parse_record
@@ -30,10 +32,11 @@ def warnings_in(text, size=10**9):
 
 def _refusal_of(raw):
     try:
-        parse_record(raw.value)
+        raw.parse()
     except Refusal as refusal:
-        return raw.problem or refusal
-    assert not raw.problem, "The worker would accept what the reader refused."
+        with pytest.raises(Refusal):  # Or the worker would accept what the reader refused.
+            parse_record(raw.value)
+        return refusal
     return None
 
 

@@ -9,8 +9,9 @@ from confluent_kafka.admin import AclBinding, AclBindingFilter
 from cryptography import x509
 from cryptography.hazmat.primitives import hashes, serialization
 
-from stream_app.devkit.node import HOST
-from tests.support.brokers import Broker
+from stream_app.devkit.jars import class_path
+from stream_app.devkit.node import HOST, find_java
+from tests.support.brokers import JARS, Broker
 from tests.support.ports import free_port
 from tests.support.tokens import SCOPE, SECRET
 from tests.support.waiting import until
@@ -48,12 +49,13 @@ class Managed(Broker):
         self.files, self.ports = folder, {name: free_port() for name in _LISTENERS}
         _write_certificates(folder)
         users = [f"--add-scram=SCRAM-SHA-{bits}=[name=worker,password={PASSWORD}]" for bits in (256, 512)]
+        # Debian's JRE has the compiler's module, though no `javac`.
+        compiler = [find_java(), "-XX:TieredStopAtLevel=1", "com.sun.tools.javac.Main", "-proc:none"]
+        jars = class_path(JARS, lambda *_: None)
+        subprocess.run([*compiler, "-cp", jars, "-d", folder, *_PLUGINS], check=True)
         super().__init__(
             folder, _config(self.ports), port=self.ports["PLAINTEXT"], format_options=users, plugins=folder
         )
-        # Debian's JRE has the compiler's module, though no `javac`.
-        compiler = [self.node.java, "-XX:TieredStopAtLevel=1", "com.sun.tools.javac.Main", "-proc:none"]
-        subprocess.run([*compiler, "-cp", self.node.class_path, "-d", folder, *_PLUGINS], check=True)
 
     def flags(self, listener, *others):
         files = [self.files / each if str(each).endswith(".pem") else each for each in others]

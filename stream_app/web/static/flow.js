@@ -47,6 +47,12 @@ export function flow(summary) {
     ),
     summary.stale &&
       h("p", { class: "hint" }, `Dropped as stale: ${counted(summary.stale, "older version")}.`),
+    summary.unordered &&
+      h(
+        "p",
+        { class: "hint" },
+        `In doubtful order: ${counted(summary.unordered, "version")}. Harvesters should key by id.`,
+      ),
   ];
 }
 

@@ -17,7 +17,7 @@ def private_attributes(tree):
     """Those that are used on some object, less the ones that the module's own classes define."""
     nodes = list(ast.walk(tree))
     used = [node for node in nodes if isinstance(node, ast.Attribute) and re.match("_[a-z]", node.attr)]
-    own = {node.name for node in nodes if isinstance(node, ast.FunctionDef)} | {
+    own = {node.name for node in nodes if isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef)} | {
         node.attr for node in used if isinstance(node.ctx, ast.Store) and ast.unparse(node.value) == "self"
     }
     return {node.attr for node in used} - own

@@ -1,0 +1,75 @@
+"""Reading one value that a spreadsheet or a data frame has written as text. A bad one raises ValueError."""
+
+import ast
+import contextlib
+import math
+import re
+import warnings
+from typing import Final
+
+import msgspec
+
+from stream_app.records.refusal import MAX_RECORD_BYTES
+
+# How R, pandas and Excel write a missing value. As in their own readers, quotation marks change nothing.
+MISSING: Final = frozenset({"", "NA", "NaN", "nan", "<NA>", "#N/A"})
+
+_BOOLEANS: Final = {
+    **dict.fromkeys(("true", "vrai", "wahr", "verdadero", "yes", "oui", "t", "1", "1.0"), True),
+    **dict.fromkeys(("false", "faux", "falsch", "falso", "no", "non", "f", "0", "0.0"), False),
+}
+_NUMBER: Final = re.compile(r"[+-]?(?:\d+[.,]?\d*+|[.,]\d+)(?:[eE][+-]?\d+)?", re.ASCII)
+_GROUPED: Final = re.compile(r"[1-9]\d{0,2}(?P<mark>[., \u00a0\u202f])\d{3}(?:(?P=mark)\d{3}){0,3}", re.ASCII)
+_THOUSANDS_OR_DECIMALS: Final = re.compile(r"[1-9]\d{0,2}[.,]000", re.ASCII)
+_GUARDED_FORMULA: Final = re.compile(r"'\s*[=+@-]")
+_LONGEST_NUMBER: Final = 100
+_LONGEST_LITERAL: Final = MAX_RECORD_BYTES // 16  # Python's parser needs far more memory than its input.
+_STRING_OR_NAN: Final = re.compile(rb'("(?:[^"\\]++|\\.)*+"?)|NaN', re.DOTALL)
+
+
+def text(cell: str) -> str:
+    """Read text, without the apostrophe that keeps a spreadsheet from taking it for a formula."""
+    cell = cell[1:] if _GUARDED_FORMULA.match(cell) else cell
+    return cell.replace("\r\n", "\n").replace("\r", "\n")
+
+
+def boolean(cell: str) -> bool:
+    """Read true or false, in the words of several languages."""
+    if (value := _BOOLEANS.get(cell.lower())) is None:
+        raise ValueError("should be true or false")
+    return value
+
+
+def number(cell: str) -> float:
+    """Read a number. A score is at most 1, so a comma is taken for a decimal comma."""
+    is_number = len(cell) <= _LONGEST_NUMBER and _NUMBER.fullmatch(cell)
+    if not is_number or not math.isfinite(value := float(cell.replace(",", "."))):
+        raise ValueError("should be a number")
+    return value
+
+
+def whole_number(cell: str) -> int:
+    """Read a whole number, whose thousands may be set apart."""
+    if _THOUSANDS_OR_DECIMALS.fullmatch(cell):
+        raise ValueError(f"may be {cell[:-4]} or {cell[:-4]}000, so should be written in digits alone")
+    if grouped := _GROUPED.fullmatch(cell):
+        cell = cell.replace(grouped["mark"], "")
+    if not (value := number(cell)).is_integer():
+        raise ValueError("should be a whole number")
+    return int(value)
+
+
+def nested(cell: str) -> msgspec.Raw:
+    """Read an object or a list. It may be JSON, or Python's own notation, which is what pandas writes."""
+    with contextlib.suppress(msgspec.DecodeError, RecursionError):
+        return msgspec.json.decode(without_nan(cell.encode()), type=msgspec.Raw)
+    if cell.startswith(("{", "[")) and len(cell) <= _LONGEST_LITERAL:
+        failures = (ValueError, SyntaxError, TypeError, OverflowError, MemoryError, RecursionError)
+        with contextlib.suppress(*failures), warnings.catch_warnings(action="ignore"):
+            return msgspec.Raw(msgspec.json.encode(ast.literal_eval(cell)))
+    raise ValueError("should be whole JSON")
+
+
+def without_nan(value: bytes) -> bytes:
+    """Put null for each bare NaN in JSON. Python writes one for a data frame's missing value."""
+    return _STRING_OR_NAN.sub(lambda found: found[1] or b"null", value) if b"NaN" in value else value
