@@ -1,10 +1,13 @@
 """What every command shares: groups of options, signal handling, and how errors become an exit status."""
 
 import asyncio
+import contextlib
+import errno
 import functools
 import gc
 import inspect
 import os
+import resource
 import signal
 import sys
 from collections.abc import Callable, Coroutine
@@ -15,9 +18,10 @@ import typer
 from aiokafka.errors import KafkaError
 
 from stream_app.cli.terminal import say
-from stream_app.errors import Failure
+from stream_app.errors import Failure, too_many_open_files
 
 _SIGNALS: Final = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
+_OPEN_FILES: Final = 8192
 
 
 def as_command(function: Callable[..., Any]) -> Callable[..., None]:
@@ -26,6 +30,7 @@ def as_command(function: Callable[..., Any]) -> Callable[..., None]:
     @functools.wraps(function)
     def command(**values: Any) -> None:
         _collect_garbage_less_often()
+        _allow_more_open_files()
         sys.stdout.reconfigure(encoding="utf-8")  # type: ignore[union-attr]
         try:
             status = _call(function, values)
@@ -42,6 +47,8 @@ def as_command(function: Callable[..., Any]) -> Callable[..., None]:
         except (KafkaError, TimeoutError) as error:
             _fail(f"Kafka stopped answering: {str(error) or 'timed out'}")
         except OSError as error:
+            if error.errno == errno.EMFILE:
+                _fail(too_many_open_files())
             _fail(f"{error.filename or 'Input or output failed'}: {error.strerror or error}")
         raise typer.Exit(status or 0)
 
@@ -77,6 +84,16 @@ def _collect_garbage_less_often() -> None:
     """Make collections rare: a batch makes many short-lived containers and no cycles to collect."""
     gc.freeze()
     gc.set_threshold(50_000)
+
+
+def _allow_more_open_files() -> None:
+    """Raise the soft limit towards the hard one. macOS starts at 256, which a worker can outgrow."""
+    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+    if 0 <= soft < _OPEN_FILES:
+        with contextlib.suppress(OSError, ValueError):
+            resource.setrlimit(
+                resource.RLIMIT_NOFILE, (hard if 0 <= hard < _OPEN_FILES else _OPEN_FILES, hard)
+            )
 
 
 def _fail(message: str) -> NoReturn:

@@ -11,7 +11,7 @@ from typing import Annotated, Final
 from stream_app.cli.command import option
 from stream_app.cli.options import Destination, TargetOptions
 from stream_app.cli.terminal import printable, shortened
-from stream_app.export.tail import Event, as_json, event_of, tail_of
+from stream_app.export.tail import Event, as_json, event_of, raise_when_deleted, tail_of
 from stream_app.export.text import plain_text
 from stream_app.messages import KafkaRecord
 from stream_app.pipeline.dead_letters import DeadLetter
@@ -46,6 +46,7 @@ async def tail(
     with contextlib.suppress(asyncio.CancelledError):
         async with target.existing(route) as deployment, asyncio.TaskGroup() as tasks:
             tasks.create_task(_raise_when_unread(out.fileno()))
+            tasks.create_task(raise_when_deleted(deployment.cluster, deployment.topic(route)))
             batches = tail_of(deployment.cluster, deployment.topic(route), None if from_start else last)
             async with contextlib.aclosing(batches):
                 async for records in batches:

@@ -8,24 +8,29 @@ import sys
 import threading
 from collections.abc import AsyncIterator, Callable
 from pathlib import Path
-from typing import IO, Final
+from typing import IO, Final, NoReturn
 
 from aiokafka.errors import KafkaError
 
 from stream_app.devkit.jars import JarSource, OnProgress, class_path
 from stream_app.devkit.keeper import BrokerFolder, could_lock, try_lock
-from stream_app.devkit.node import HOST, Node, find_java, free_port
+from stream_app.devkit.node import HOST, claim_port, find_java
 from stream_app.errors import Failure
 from stream_app.kafka.patches.clients import count_brokers
+from stream_app.kafka.tasks import Tasks
 
 _START_SECONDS: Final = 180  # After a crash, Kafka first checks its newest segments.
+_WATCH_SECONDS: Final = 0.5
 
 
 @contextlib.asynccontextmanager
 async def embedded_broker(
     data_dir: Path, jars: JarSource, port: int | None, on_download: OnProgress, on_start: Callable[[], None]
 ) -> AsyncIterator[str]:
-    """Join the folder's broker, or start it on `port` or any free one. Yields its address once it serves."""
+    """Join the folder's broker, or start it on `port` or any free one. Yields its address once it serves.
+
+    If the broker stops for good, the block is interrupted with a `Failure`.
+    """
     folder = _folder(data_dir)
     folder.path.mkdir(parents=True, exist_ok=True)
     try:
@@ -34,7 +39,12 @@ async def embedded_broker(
                 if not _is_running(folder):
                     await _start_keeper(folder, jars, port, on_download, on_start)
             await _until_serving(folder)
-            yield f"{HOST}:{folder.port()}"
+            async with Tasks() as tasks:
+                watching = tasks.start(_raise_when_stopped(folder))
+                yield f"{HOST}:{folder.port()}"
+                watching.cancel()
+    except BaseExceptionGroup as errors:
+        raise errors.exceptions[0] from None
     finally:
         await _until_stopped_or_in_use(folder)
 
@@ -75,24 +85,29 @@ async def _start_keeper(
     on_download: OnProgress,
     on_start: Callable[[], None],
 ) -> None:
-    java, chosen = find_java(), free_port(port or folder.port())
-    if port and chosen != port:
-        raise Failure(f"Port {port} is in use. Stop what listens there, or choose another with --port.")
-    node = Node(folder.path, java, await _class_path(jars, on_download))
-    on_start()
-    folder.port_file.write_text(str(chosen))
-    async with _locked(folder.running, fcntl.LOCK_EX) as running:
-        keeper = [sys.executable, "-P", "-m", f"{__package__}.keeper"]
-        node.log_file.write_bytes(b"")
-        with node.log_file.open("ab") as log:
-            subprocess.Popen(
-                [*keeper, folder.path, node.java, node.class_path, str(running.fileno())],
-                stdin=subprocess.DEVNULL,
-                stdout=log,
-                stderr=log,
-                pass_fds=[running.fileno()],
-                start_new_session=True,
-            )
+    java = find_java()
+    if not folder.has_room():
+        raise Failure(_disk_is_full(folder))
+    chosen, claim = claim_port(port or folder.port())
+    with claim:
+        if port and chosen != port:
+            raise Failure(f"Port {port} is in use. Stop what listens there, or choose another with --port.")
+        jar_files = await _class_path(jars, on_download)
+        on_start()
+        folder.port_file.write_text(str(chosen))
+        async with _locked(folder.running, fcntl.LOCK_EX) as running:
+            keeper = [sys.executable, "-P", "-m", f"{__package__}.keeper"]
+            if folder.log_file.exists() and folder.log_file.stat().st_size:
+                folder.log_file.replace(folder.log_file.with_suffix(".previous.log"))
+            with folder.log_file.open("ab") as log:
+                subprocess.Popen(
+                    [*keeper, folder.path, java, jar_files, str(running.fileno())],
+                    stdin=subprocess.DEVNULL,
+                    stdout=log,
+                    stderr=log,
+                    pass_fds=[running.fileno(), claim.fileno()],
+                    start_new_session=True,
+                )
 
 
 async def _class_path(jars: JarSource, on_download: OnProgress) -> str:
@@ -113,8 +128,25 @@ async def _until_serving(folder: BrokerFolder) -> None:
     deadline = asyncio.get_running_loop().time() + _START_SECONDS
     while not await is_serving(folder.port()):
         if not _is_running(folder) or asyncio.get_running_loop().time() > deadline:
-            raise Failure(f"The embedded Kafka did not start. {folder.path / 'kafka.log'} says why.")
+            raise _failure_of(folder, "did not start")
         await asyncio.sleep(0.1)
+
+
+async def _raise_when_stopped(folder: BrokerFolder) -> NoReturn:
+    # The file stays open, so that watching needs none when the process has none to spare.
+    with folder.running.open("ab") as running:
+        while not try_lock(running, fcntl.LOCK_SH):
+            await asyncio.sleep(_WATCH_SECONDS)
+    raise _failure_of(folder, "has stopped")
+
+
+def _failure_of(folder: BrokerFolder, event: str) -> Failure:
+    cause = _disk_is_full(folder) if folder.is_full() else f"See {folder.log_file} for the cause."
+    return Failure(f"The embedded Kafka {event}. {cause}")
+
+
+def _disk_is_full(folder: BrokerFolder) -> str:
+    return f"The disk is full, at {folder.path}. Free some space outside that folder, and start again."
 
 
 async def _until_stopped_or_in_use(folder: BrokerFolder) -> None:

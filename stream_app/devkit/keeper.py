@@ -1,10 +1,11 @@
 """The keeper: a background process that runs the embedded Kafka for as long as any command uses it.
 
 It has a session of its own, so Ctrl-C or `kill -9` on one command leaves the broker to the others. It
-inherits the `running` lock from the command that starts it.
+inherits the `running` lock and the claim on its port from the command that starts it.
 """
 
 import fcntl
+import shutil
 import subprocess
 import sys
 import time
@@ -15,6 +16,9 @@ from stream_app.devkit.node import Node, free_port, single_node_config
 
 _STOP_SECONDS: Final = 30
 _QUICK_EXIT_SECONDS: Final = 15
+_LEAST_FREE_BYTES: Final = 8 * 2**20
+_LOG_END_BYTES: Final = 2**16
+_FULL_DISK: Final = (b"No space left on device", b"Disk quota exceeded", b"File too large")
 
 
 class BrokerFolder:
@@ -26,15 +30,27 @@ class BrokerFolder:
         self.starting = path / "starting.lock"  # Held by the command that is deciding to start a keeper.
         self.running = path / "running.lock"  # Held by the keeper for as long as it lives.
         self.port_file = path / "port"  # Outlives the broker, so the next start can have the same address.
+        self.log_file = path / "kafka.log"
 
     def port(self) -> int:
         """Return the port that the broker has or last had, or 0 if there is none."""
         text = self.port_file.read_text() if self.port_file.exists() else ""
         return int(text) if text.isdigit() else 0
 
+    def has_room(self) -> bool:
+        """Whether the disk has space for Kafka to start."""
+        return shutil.disk_usage(self.path).free >= _LEAST_FREE_BYTES
+
+    def is_full(self) -> bool:
+        """Whether the disk is full, or Kafka's last words say so. A quota does not show as lack of space."""
+        with self.log_file.open("rb") as log:
+            log.seek(max(self.log_file.stat().st_size - _LOG_END_BYTES, 0))
+            end = log.read()
+        return not self.has_room() or any(sign in end for sign in _FULL_DISK)
+
 
 def keep(node: Node, folder: BrokerFolder, users: IO[bytes]) -> None:
-    """Run Kafka until its last user leaves. Restart it after a crash, unless it twice fails to stay up."""
+    """Run Kafka until its last user leaves. Restart it after a crash, unless that is of no use."""
     quick_exits = 0
     while quick_exits < 2:
         node.prepare(single_node_config(folder.port(), free_port()))
@@ -44,6 +60,8 @@ def keep(node: Node, folder: BrokerFolder, users: IO[bytes]) -> None:
                 _stop(kafka)
                 return
             time.sleep(0.1)
+        if folder.is_full():
+            return
         failed_by_itself = kafka.returncode > 0 and time.monotonic() - started_at < _QUICK_EXIT_SECONDS
         quick_exits = quick_exits + 1 if failed_by_itself else 0
 

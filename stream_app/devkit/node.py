@@ -2,6 +2,7 @@
 
 import base64
 import ctypes
+import errno
 import os
 import re
 import shutil
@@ -137,6 +138,26 @@ def free_port(preferred: int = 0) -> int:
     with probe:
         _, port = probe.getsockname()
     return int(port)
+
+
+def claim_port(preferred: int) -> tuple[int, socket.socket]:
+    """Claim `preferred`, or any free port, for as long as the returned socket is open in some process.
+
+    Kafka needs seconds to start listening, and meanwhile the copy of a data folder would choose the same
+    port. Nothing is sent to the socket. It only has a name that no other on this machine can have.
+    """
+    on_linux = sys.platform == "linux"
+    claim = socket.socket(socket.AF_UNIX if on_linux else socket.AF_INET, socket.SOCK_DGRAM)
+    while True:
+        port = free_port(preferred)
+        try:
+            claim.bind(f"\0metacan-kafka-{port}" if on_linux else (HOST, port))
+        except OSError as error:
+            if error.errno != errno.EADDRINUSE:
+                raise
+            preferred = 0
+        else:
+            return port, claim
 
 
 def _stop_with_parent() -> None:

@@ -4,8 +4,9 @@ import asyncio
 import contextlib
 import logging
 import time
+from collections import Counter
 from collections.abc import Awaitable, Collection, Mapping
-from typing import Final
+from typing import Final, NoReturn
 
 from stream_app.engine.agent import BatchAgent
 from stream_app.engine.batch import Batch
@@ -13,7 +14,7 @@ from stream_app.engine.group import GroupMember
 from stream_app.engine.partition import Partition, open_partition
 from stream_app.engine.status import Phase
 from stream_app.engine.store import StoreFault
-from stream_app.errors import Failure
+from stream_app.errors import Failure, Unavailable
 from stream_app.kafka.cluster import TopicInfo
 from stream_app.kafka.tasks import Tasks
 
@@ -26,6 +27,7 @@ _MAX_BATCH_BYTES: Final = 8 * _MIB
 # worker and the broker busy, and its records would be visible later.
 _BATCH_GAP_SECONDS: Final = 0.1
 _HANDOVER_SECONDS: Final = 2.0  # How long a commit that is under way may delay a rebalance or a stop.
+_PROGRESS_SECONDS: Final = 2.0
 
 
 class Assignment:
@@ -47,7 +49,7 @@ class Assignment:
         async with self._member.reporting(agent.next_offsets) as keep_reporting, Tasks() as tasks:
             for number in self._owned:
                 tasks.start(self._work_on(number))
-            for task in (keep_reporting, *agent.while_assigned):
+            for task in (keep_reporting, self._watch_progress, *agent.while_assigned):
                 tasks.start(task())
             if not self._owned:
                 agent.status.running()
@@ -61,6 +63,21 @@ class Assignment:
             self._member.seek(partition.next_offsets)
             while await self._handle_a_batch(partition):
                 pass
+
+    async def _watch_progress(self) -> NoReturn:
+        """Tell the status which partitions have input waiting, so that it can notice one that has stalled."""
+        agent = self._agent
+        while True:
+            await asyncio.sleep(_PROGRESS_SECONDS)
+            ends = {}
+            with contextlib.suppress(Unavailable):  # The supervisor reports an outage.
+                ends = await agent.cluster.committed_ends(list(agent.next_offsets))
+            positions = Counter[int]()
+            for tp, offset in agent.next_offsets.items():
+                positions[tp.partition] += offset
+            waiting = {tp.partition for tp, end in ends.items() if end > agent.next_offsets[tp]}
+            agent.status.note_waiting({number: positions[number] for number in waiting})
+            agent.status.log_health()
 
     async def _handle_a_batch(self, partition: Partition) -> bool:
         """Fetch a batch, wait for the agent, and commit. Returns False if a bug has halted the partition."""

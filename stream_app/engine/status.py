@@ -40,6 +40,7 @@ class Status:
         self._leaderless: list[str] = []
         self._waiting_since: dict[tuple[int, int], float] = {}  # By partition and position.
         self._stalled: list[int] = []
+        self._stuck: str | None = None  # What `log_health` last found.
         self._announced: list[int] | None = None
         self._warning, self._warned_at = "", -math.inf
 
@@ -82,6 +83,14 @@ class Status:
         self._stalled = [
             number for (number, _), since in self._waiting_since.items() if now - since > _STALLED_SECONDS
         ]
+
+    def log_health(self) -> None:
+        """Warn once when the worker gets stuck, and say when it moves again. A halt has its own message."""
+        before, self._stuck = self._stuck, None if self.halted else self.why_unhealthy()
+        if self._stuck and self._stuck != before:
+            log.warning("%s If that lasts, restart this worker.", self._stuck)
+        elif before and not self.why_unhealthy():
+            log.info("The worker is no longer stuck.")
 
     def works_on(self, partition: int) -> bool:
         """Whether this worker owns the partition and has restored its tables."""

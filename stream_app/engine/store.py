@@ -1,10 +1,12 @@
 """The state folder: a copy of each partition's rows on the local disk. Deleting it only costs a restore."""
 
 import contextlib
+import errno
 import fcntl
 import functools
 import itertools
 import logging
+import os
 import shutil
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from pathlib import Path
@@ -14,6 +16,7 @@ import msgspec
 import rocksdict
 
 from stream_app.engine.checkpoint import STORED_FORMAT
+from stream_app.errors import too_many_open_files
 
 log = logging.getLogger(__name__)
 
@@ -24,11 +27,19 @@ _CONTENTS_KEY: Final = b"\0contents"
 _WITHOUT_LOG: Final = rocksdict.WriteOptions()
 _WITHOUT_LOG.disable_wal = True  # type: ignore[method-assign,assignment]  # The stub is wrong.
 
+# RocksDB gives an error of the system only as text, and may call it corruption. Few concern the folder.
+_OF_THE_FOLDER: Final = (errno.ENOENT, errno.ENOTDIR, errno.EISDIR, errno.EEXIST, errno.EINVAL)
+_OF_THE_MACHINE: Final = {os.strerror(code): code for code in errno.errorcode if code not in _OF_THE_FOLDER}
+
 Rows = Iterable[tuple[bytes, bytes]]
 
 
 class StoreFault(Exception):
     """A failure of the disk or of RocksDB. The store has closed itself, and must be opened again."""
+
+
+class OutOfFiles(StoreFault):
+    """The process may open no more files. Only a worker that has run before can hope for that to pass."""
 
 
 class Position(msgspec.Struct, frozen=True):
@@ -54,7 +65,7 @@ class Store:
         self.positions: Mapping[str, Position] = {}
 
     def open(self) -> None:
-        """Open the database if it is closed. One that is unusable is replaced by an empty one."""
+        """Open the database if it is closed. One that is corrupt is replaced by an empty one."""
         if self._db is not None:
             return
         try:
@@ -134,8 +145,14 @@ class Store:
         if isinstance(error, StoreFault):
             return error
         self.close()
-        if any(sign in str(error) for sign in ("No space left", "quota exceeded", "File too large")):
+        cause = str(error).replace(str(self.path), "")
+        codes = {code for text, code in _OF_THE_MACHINE.items() if text in cause}
+        if codes & {errno.ENOSPC, errno.EDQUOT, errno.EFBIG}:
             return StoreFault(f"The disk of {self.path} is full. Free some space.")
+        if errno.EMFILE in codes:
+            return OutOfFiles(too_many_open_files())
+        if codes or isinstance(error, MemoryError):
+            return StoreFault(f"{self.path} cannot be used just now: {error}")
         shutil.rmtree(self.path, ignore_errors=True)
         return StoreFault(f"{self.path} is unusable ({error}), so it is restored from Kafka.")
 

@@ -17,7 +17,7 @@ from stream_app.engine.assignment import Assignment
 from stream_app.engine.group import GroupMember, join_group
 from stream_app.engine.recovery import START_ANEW
 from stream_app.engine.status import Phase
-from stream_app.engine.store import StoreFault
+from stream_app.engine.store import OutOfFiles, StoreFault
 from stream_app.errors import Denied, Failure, Unavailable
 from stream_app.kafka.cluster import TopicInfo
 from stream_app.kafka.connection import explain_error
@@ -135,7 +135,7 @@ class Supervisor:
                 )
 
     def _report_or_raise(self, error: BaseException) -> None:
-        """Record an error that is worth a retry. Raise any other, and a denial before the first run."""
+        """Record an error that is worth a retry. Raise any other, and one of the set-up before any run."""
         if _is_fatal(error):
             raise error
         if not isinstance(error, Unavailable | KafkaError | OSError | StoreFault):
@@ -148,8 +148,8 @@ class Supervisor:
                 )
         connection = self._agent.cluster.connection
         problem = error if isinstance(error, StoreFault) else explain_error(error, connection)
-        if isinstance(problem, Denied) and not self._status.has_run.is_set():
-            raise problem
+        if isinstance(problem, Denied | OutOfFiles) and not self._status.has_run.is_set():
+            raise Failure(str(problem))
         log.debug("Leaving the group: %r", error)
         self._status.retrying(str(problem))
 

@@ -32,7 +32,8 @@ class Topic(faust.Topic):
         """Add a message to the transaction. By default it goes to the batch's own partition."""
         transaction = current_transaction()
         number = transaction.partition if partition is None else partition
-        transaction.messages[transaction.topic(self.name).name, number].append(message)
+        topic = transaction.topic(self.name)  # This refuses one that the agent has not declared.
+        transaction.messages[topic.name, number].append(message)
 
     async def publish_message(self, *_: Any, **__: Any) -> NoReturn:
         """Refuse Faust's `send`, which would write outside the transaction."""

@@ -1,11 +1,12 @@
 """Follows a route or the dead letters: reads the last messages, then each new one, and decodes them."""
 
 import asyncio
+import contextlib
 import heapq
 import logging
 from collections import deque
 from collections.abc import AsyncGenerator, Sequence
-from typing import Final
+from typing import Final, NoReturn
 
 import msgspec
 from aiokafka import TopicPartition
@@ -22,6 +23,7 @@ from stream_app.topology import DEAD_LETTER
 log = logging.getLogger(__name__)
 
 _POLL_SECONDS: Final = 0.2
+_CHECK_SECONDS: Final = 1.0
 
 Event = RoutedWork | Departure | DeadLetter
 
@@ -57,6 +59,14 @@ async def tail_of(
                     log.warning("%s Waiting for it.", problem)
                 in_outage = True
             await asyncio.sleep(_POLL_SECONDS)
+
+
+async def raise_when_deleted(cluster: Cluster, topic: TopicInfo) -> NoReturn:
+    """Raise `Failure` once the topic is gone, or is a new one. Its offsets alone may never show that."""
+    while True:
+        await asyncio.sleep(_CHECK_SECONDS)
+        with contextlib.suppress(Unavailable):  # `tail_of` reports an outage.
+            await _check_unchanged(cluster, topic)
 
 
 def event_of(record: KafkaRecord, route: str) -> Event | None:

@@ -5,7 +5,7 @@ import contextlib
 import logging
 import time
 from collections import Counter, defaultdict
-from collections.abc import AsyncIterator, Callable, Collection, Mapping
+from collections.abc import AsyncIterator, Callable, Collection
 from typing import Final, NoReturn
 
 from aiokafka import TopicPartition
@@ -93,14 +93,6 @@ class ChangelogReader:
         """Count the offsets before `ends` that the workers have not handled yet."""
         return self._left_by_partition(ends).total()
 
-    def waiting(self) -> dict[int, int]:
-        """Map each partition that has input waiting to a number that rises as its worker makes progress."""
-        sources = {tp: end for tp, end in self._ends.items() if tp.topic not in self._table_of}
-        return {
-            number: sum(offset for tp, offset in self.next_offsets.items() if tp.partition == number)
-            for number in +self._left_by_partition(sources)
-        }
-
     def _left_by_partition(self, ends: Offsets) -> Counter[int]:
         left = Counter[int]()
         for tp, end in ends.items():
@@ -173,13 +165,10 @@ async def until_drained(reader: ChangelogReader, on_poll: Callable[[], None]) ->
 
 
 class LiveStats:
-    """A `ChangelogReader` of all the stats tables that is kept current, for a server to answer from.
+    """A `ChangelogReader` of all the stats tables that is kept current, for a server to answer from."""
 
-    `on_waiting` is given `ChangelogReader.waiting` after each refresh, or {} after one that failed.
-    """
-
-    def __init__(self, deployment: Deployment, on_waiting: Callable[[Mapping[int, int]], None]) -> None:
-        self._deployment, self._on_waiting = deployment, on_waiting
+    def __init__(self, deployment: Deployment) -> None:
+        self._deployment = deployment
         self._asked = asyncio.Event()
         self._refreshed = asyncio.Condition()
         self.reader: ChangelogReader | None = None
@@ -211,10 +200,8 @@ class LiveStats:
                     await without_stray_cancellation(reader.refresh())
                 except Unavailable as problem:  # The worker reports the outage, and replies show their age.
                     log.debug("The figures were not refreshed: %s", problem)
-                    self._on_waiting({})
                 else:
                     self.reader = reader
-                    self._on_waiting(reader.waiting())
                 async with self._refreshed:
                     self._refreshed.notify_all()
                 await asyncio.sleep(_LEAST_GAP_SECONDS)

@@ -45,7 +45,7 @@ _HEADERS: Final = {
 
 async def serve_http(deployment: Deployment, agent: BatchAgent, listener: socket.socket) -> NoReturn:
     """Serve HTTP on `listener`, and keep the stats behind it current, until cancelled."""
-    stats = LiveStats(deployment, agent.status.note_waiting)
+    stats = LiveStats(deployment)
     host, *_ = listener.getsockname()
     application = web.Application(middlewares=[errors_as_json])
     if ipaddress.ip_address(host).is_loopback:

@@ -5,6 +5,7 @@ import re
 import shutil
 import signal
 import socket
+import subprocess
 import threading
 
 import psutil
@@ -14,7 +15,7 @@ from stream_app.devkit.broker import is_serving
 from stream_app.devkit.jars import KAFKA_VERSION, JarSource, class_path, locked_jars
 from tests.support.brokers import JARS
 from tests.support.clients import Administrator
-from tests.support.commands import run
+from tests.support.commands import PROGRAM, run
 from tests.support.ports import free_port
 from tests.support.records import SAMPLES_FILE
 from tests.support.waiting import until
@@ -60,6 +61,37 @@ async def test_commands_share_one_broker_whose_data_outlives_it(tmp_path, backgr
 
     await worker.stop(signal.SIGKILL)
     await until(lambda: not kafka.is_running(), "Kafka to stop with its last user")
+
+
+async def test_a_folder_and_its_copy_that_start_at_once_each_get_their_own_kafka(tmp_path, background):
+    original, copy = tmp_path / "original", tmp_path / "copy"
+    run("publish", SAMPLES_FILE, "--partitions", 1, "--data-dir", original)
+    shutil.copytree(original, copy)
+    workers = [background("run", "--web-port", 0, "--data-dir", folder) for folder in (original, copy)]
+    for worker in workers:
+        await worker.says("Working on partitions 0.", seconds=120)
+        [port] = re.findall(r"Kafka at 127.0.0.1:(\d+) \(embedded", worker.log)
+        assert int(port) in {link.laddr.port for link in kafka_of(worker).net_connections() if not link.raddr}
+    assert [await worker.stop() for worker in workers] == [0, 0]
+
+
+async def test_a_full_disk_is_named_and_the_log_of_it_is_kept(tmp_path, background):
+    # A small disk that only these commands see.
+    disk, private = tmp_path / "disk", ("unshare", "--map-root-user", "--mount", "sh", "-c")
+    disk.mkdir()
+    mount = f"mount -t tmpfs -o size=24m none {disk}"
+    if not shutil.which("unshare") or subprocess.run([*private, mount], check=False).returncode:
+        pytest.skip("this system does not let a process mount a disk of its own")
+    script = f"""{mount}; cd {disk}; head -c 12000000 /dev/zero > ballast
+        "$@" generate 100000 | "$@" publish - --partitions 1 --data-dir . ; echo "first: $?"
+        "$@" stats --data-dir . ; echo "second: $?"
+        rm ballast; echo "A mark." >> kafka/kafka.log
+        echo '{{"id":"W1"}}' | "$@" publish - --data-dir . ; echo "third: $?"
+        tail -c 8 kafka/kafka.previous.log"""
+    shell = background(program=(*private, script, "sh", *PROGRAM))
+    assert await shell.exit_status(180) == 0
+    assert re.search(r"(?s)has stopped. The disk is full.*first: 1.*The disk is full.*second: 1", shell.log)
+    assert shell.log.endswith("third: 0\nA mark.\n"), shell.log
 
 
 def test_a_busy_port(tmp_path):

@@ -1,5 +1,6 @@
 """A state folder is only a cache, whatever is in it."""
 
+import os
 import resource
 import shutil
 import sys
@@ -7,6 +8,7 @@ import sys
 import pytest
 
 from stream_app.devkit.synthetic import synthetic_works
+from stream_app.engine.store import Position, Store, StoreFault
 from tests.support.records import SAMPLES, SAMPLES_FILE, work
 from tests.support.waiting import until
 
@@ -57,6 +59,46 @@ async def test_a_full_disk_is_waited_out(site):
     resource.prlimit(worker.popen.pid, resource.RLIMIT_FSIZE, (resource.RLIM_INFINITY,) * 2)
     await worker.caught_up()
     await site.assert_holds([*SAMPLES.values(), work("W1")])
+
+
+def test_a_healthy_store_outlives_running_out_of_files_at_any_step(tmp_path):
+    store, limits = Store(tmp_path / "partition-0"), resource.getrlimit(resource.RLIMIT_NOFILE)
+    for number in range(3):  # Each leaves a file of rows.
+        store.open()
+        store.write({"t": [(b"%d" % number, b"row")]}, {"t": Position("id", number)})
+        store.close()
+    first_free = os.dup(2)
+    os.close(first_free)
+    faults = []
+    for limit in range(first_free, first_free + 100):
+        resource.setrlimit(resource.RLIMIT_NOFILE, (limit, limits[1]))
+        try:
+            store.open()
+            assert store.get_many("t", [b"0", b"1", b"2"]) == [b"row"] * 3
+            break
+        except StoreFault as fault:
+            faults.append((limit, str(fault)))
+        finally:
+            resource.setrlimit(resource.RLIMIT_NOFILE, limits)
+    assert store.positions == {"t": Position("id", 2)}
+    store.close()
+    assert len(faults) > 2
+    assert all(f"Too many open files: the limit is {limit}." in message for limit, message in faults)
+
+
+async def test_too_few_files_end_the_command_with_the_limit_and_cost_no_folder(site, background):
+    site.partitions = 6
+    await site.run_once(SAMPLES_FILE)
+    rows = set(state_of(site).rglob("IDENTITY"))
+    identities = {path.read_text() for path in rows}
+    starved = background(
+        *("run", "--once", "--web-port", 0, *site.flags),
+        preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_NOFILE, (48, 48)),
+    )
+    assert await starved.exit_status() == 1
+    assert "Too many open files: the limit is 48. Raise it with `ulimit -n`" in starved.log.splitlines()[-1]
+    assert len(identities) == 6
+    assert {path.read_text() for path in rows} == identities
 
 
 async def test_a_folder_in_use_is_left_to_its_worker(site):

@@ -6,6 +6,8 @@ import pytest
 
 from stream_app.engine import status as module
 from stream_app.engine.status import Phase, Status
+from tests.faults.harness import sabotaged
+from tests.support.records import SAMPLES_FILE
 
 
 @pytest.fixture
@@ -60,3 +62,20 @@ def test_a_batch_that_the_agent_never_finishes_is_stuck(clock, status):
     assert status.why_unhealthy() is None
     clock.now = 61
     assert "partition 1 has been stuck" in status.why_unhealthy()
+
+
+def test_being_stuck_is_logged_once_and_so_is_its_end(clock, status, caplog):
+    caplog.set_level("INFO")
+    for clock.now, position in ((0, 5), (200, 5), (300, 5), (301, 6), (302, 7)):
+        status.note_waiting({1: position})
+        status.log_health()
+    assert [record.levelname for record in caplog.records if "Working on" not in record.message] == [
+        "WARNING",
+        "INFO",
+    ]
+
+
+async def test_a_stall_is_noticed_without_http(site, background):
+    flags = (*site.flags, "--web-port", 0, "--partitions", 1)
+    worker = background("run", SAMPLES_FILE, *flags, program=sabotaged("with_a_stall"))
+    await worker.says("warning: Partition 0 has input waiting, and has not moved")

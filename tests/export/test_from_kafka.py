@@ -127,6 +127,16 @@ async def test_tail_starts_with_the_last_messages_and_ends_with_its_topic(site):
             await asyncio.wait_for(anext(filled(batches)), 120)
 
 
+async def test_tail_ends_when_its_topic_is_deleted_and_does_not_bring_it_back(site, background):
+    site.admin.create(site.topic("review"), 2)
+    tail = background("tail", "review", *site.flags)
+    await tail.says("Following")
+    await site.admin_deletes(site.topic("review"))
+    assert await tail.exit_status() == 1
+    assert "was deleted while it was being followed" in tail.log.splitlines()[-1]
+    assert not site.admin.topics(site.prefix)
+
+
 async def filled(batches):
     async for records in batches:
         if records:

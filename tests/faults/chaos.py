@@ -17,7 +17,7 @@ from tests.support.site import Site
 HANDOVER_SECONDS = {"SIGTERM": 5, "SIGKILL": 30}
 
 
-async def chaos(folder, faults, seed, earlier):
+async def chaos(folder, faults, seed, earlier, compact):
     programs = [PROGRAM]
     if earlier:
         _, python = install(earlier, folder)
@@ -26,6 +26,8 @@ async def chaos(folder, faults, seed, earlier):
     await broker.start()
     site = Site(broker.address, folder / "data", partitions=6)
     harness, began = Harness(site, [broker], seed, programs), time.monotonic()
+    if compact:
+        harness.compact_eagerly()
     rounds = (harness.random.sample(list(FAULTS), len(FAULTS)) for _ in range(faults))
     plan = [name for shuffled in rounds for name in shuffled][:faults]
     try:
@@ -43,6 +45,10 @@ async def chaos(folder, faults, seed, earlier):
 
     kinds = ", ".join(f"{count:,} {kind}" for kind, count in harness.feed.sent.items())
     print(f"\nThe promise held through {faults} faults (seed {seed}).\nMessages: {kinds}.")
+    if compact:
+        print(f"Restores from nothing read past up to {harness.emptied_markers} emptied markers.")
+        if not harness.emptied_markers:
+            sys.exit("So compaction was not put to the test. Give more --faults.")
     print("Seconds until every partition was worked on again:")
     for what, seconds in harness.seconds.items():
         median = statistics.median(seconds)
@@ -55,9 +61,12 @@ async def chaos(folder, faults, seed, earlier):
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--faults", type=int, default=108)
+    parser.add_argument("--faults", type=int, default=112)
     parser.add_argument("--seed", type=int, default=1)
     parser.add_argument("--mixed-with", metavar="COMMIT", help="every other worker runs this commit's code")
+    parser.add_argument("--compact", action="store_true", help="Kafka compacts within a second")
     arguments = parser.parse_args()
     with tempfile.TemporaryDirectory(prefix="metacan-chaos-") as scratch:
-        asyncio.run(chaos(Path(scratch), arguments.faults, arguments.seed, arguments.mixed_with))
+        asyncio.run(
+            chaos(Path(scratch), arguments.faults, arguments.seed, arguments.mixed_with, arguments.compact)
+        )

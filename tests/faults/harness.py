@@ -13,10 +13,13 @@ from random import Random
 
 from tests.faults.feed import Feed
 from tests.faults.verdict import check_promise
+from tests.support import recount
 from tests.support.commands import PROGRAM
+from tests.support.compaction import EAGER, empty_batches, transactional, write
 from tests.support.waiting import until
 
 FAULTS = {}
+TABLES = ("ledger", "venues", "institutions", "totals")
 
 
 def fault(strike):
@@ -38,6 +41,24 @@ class Harness:
         self.workers, self._programs = [], itertools.cycle(programs)
         self.seconds = defaultdict(list)
         """From each fault until every partition was being worked on again."""
+        self.compacted = False
+        self.emptied_markers = 0
+        """The most transaction markers that compaction had emptied, at any restore from nothing."""
+
+    def compact_eagerly(self):
+        """Have Kafka compact the tables and the routes within a second. No worker may have run yet."""
+        self.compacted = True
+        for topic in self._compacted_topics():
+            self.site.admin.create(topic, self.site.partitions, **EAGER)
+
+    def count_emptied_markers(self):
+        found = (
+            empty_batches(broker, topic) for broker in self.brokers for topic in self._compacted_topics()
+        )
+        return sum(kinds.count("marker") for kinds in found)
+
+    def _compacted_topics(self):
+        return [*map(self.site.changelog, TABLES), *map(self.site.topic, recount.ROUTES)]
 
     @contextlib.asynccontextmanager
     async def under_load(self, workers=2, per_second=100):
@@ -55,7 +76,7 @@ class Harness:
             assert await worker.stop() == 0, worker.log
         for worker in self.site.processes:
             assert "Traceback" not in worker.log, worker.log
-        await check_promise(self.site, self.feed)
+        await check_promise(self.site, self.feed, compacted=self.compacted)
 
     def start_worker(self):
         self.workers.append(self.site.start_worker(program=next(self._programs)))
@@ -158,6 +179,19 @@ async def die_inside_a_transaction(harness):
 
 
 @fault
+async def fence_an_open_transaction(harness):
+    """Of a producer that never writes again, so compaction must keep its marker."""
+    site, name = harness.site, f"{harness.site.prefix}.gone-{harness.random.random()}"
+
+    def leave_open_and_fence():
+        doomed = transactional(site.address, name)
+        write(doomed, [(topic, b"W0", b"junk") for topic in (site.changelog("ledger"), site.topic("review"))])
+        transactional(site.address, name)
+
+    await asyncio.to_thread(leave_open_and_fence)
+
+
+@fault
 async def die_during_a_restore(harness):
     await harness.stop_all(signal.SIGTERM)
     shutil.rmtree(harness.state)
@@ -172,6 +206,16 @@ async def stop_during_a_restore(harness):
     await until(lambda: any(harness.state.rglob("partition-*")), "a restore to begin")
     assert await restoring.stop() == 0, restoring.log
     harness.start_worker()
+
+
+@fault
+async def restore_from_nothing(harness):
+    """As on a new machine. An export meets the same leftovers of earlier crashes."""
+    await harness.stop_all(signal.SIGTERM)
+    shutil.rmtree(harness.state)
+    harness.emptied_markers = max(harness.emptied_markers, harness.count_emptied_markers())
+    harness.start_worker()
+    assert (await harness.site.command("export", "review")).lines()
 
 
 @fault

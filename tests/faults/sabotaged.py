@@ -6,6 +6,7 @@ import signal
 import sys
 
 from stream_app.cli import main
+from stream_app.engine import group, status
 from stream_app.engine.checkpoint import CHECKPOINT_KEY, decode_checkpoint
 from stream_app.engine.faults import FaultPoint, armed
 
@@ -52,6 +53,12 @@ def with_a_bug():
 
 def with_a_bug_in_the_engine():
     armed[FaultPoint.AFTER_COMMIT] = armed[FaultPoint.ROWS_RESTORED] = lambda _: {}["no such key"]
+
+
+def with_a_stall():
+    """No fetch ever returns, and the worker's patience is short."""
+    status._STALLED_SECONDS = 1
+    group.GroupMember.fetch = lambda *_: asyncio.Future()
 
 
 def cancel_once(point, when):

@@ -3,6 +3,7 @@
 import pytest
 
 from tests.faults.harness import FAULTS, Harness
+from tests.support.waiting import until
 
 
 async def test_the_promise_holds_through_every_fault(own_broker, site_on):
@@ -11,6 +12,16 @@ async def test_the_promise_holds_through_every_fault(own_broker, site_on):
     async with Harness(site_on(broker), [broker], seed=1).under_load(per_second=50) as harness:
         for name in FAULTS:
             await harness.strike(name)
+
+
+async def test_restores_and_exports_read_past_what_compaction_leaves_of_a_transaction(broker, site):
+    harness = Harness(site, [broker], seed=3)
+    harness.compact_eagerly()
+    async with harness.under_load(workers=1, per_second=50):
+        await harness.strike("fence_an_open_transaction")
+        await until(harness.count_emptied_markers, "the log cleaner")
+        await harness.strike("restore_from_nothing")
+    assert harness.emptied_markers
 
 
 async def test_the_harness_notices_a_broken_transaction(site):

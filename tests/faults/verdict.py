@@ -9,7 +9,7 @@ from aiokafka.partitioner import murmur2
 from tests.support import recount
 
 
-async def check_promise(site, feed):
+async def check_promise(site, feed, *, compacted=False):
     feeds = await site.assert_holds([versions[-1] for versions in feed.versions.values() if versions[-1]])
     by_work = defaultdict(list)
     for route, messages in feeds.items():
@@ -18,6 +18,10 @@ async def check_promise(site, feed):
             by_work[message.key.decode()].append((route, message))
 
     for work_id, sent in feed.versions.items():
+        if compacted:  # Kafka has dropped most of the history, but what is left must have no repeat.
+            left = [(route, message.header("metacan.revision")) for route, message in by_work[work_id]]
+            assert len(left) == len(set(left)), f"{work_id} repeated a revision"
+            continue
         history = _history(work_id, by_work[work_id])
         changes = [version for version, _ in groupby([None, *sent])][1:]
         if work_id in feed.scattered:

@@ -15,7 +15,7 @@ from tests.support.shapes import cohort_row, csv_row, export_row, flattened, tab
 
 LABEL = {"model": "gemma", "categories": ["metaresearch"], "domain": None, "about_ca_topic": False}
 WORKS = [
-    *SAMPLES.values(),
+    *(each | {"cited_by": None} for each in SAMPLES.values()),
     work("W1", title='A "quoted", NaN title', venue=None, year=None, direct_labels=[LABEL]),
     work("W2", prediction=None, machine_scores=None, is_retracted=None, ca_institutions=None),
 ]

@@ -44,9 +44,9 @@ INTERNALS: Final = {
 def install() -> None:
     """Apply the patches that change aiokafka for the whole process. `kafka.clients` calls this once."""
     # Imported only after the check below.
-    from stream_app.kafka.patches import batches, fetching, metadata, producing, sessions
+    from stream_app.kafka.patches import batches, connections, fetching, metadata, producing
 
-    for module in (batches, fetching, metadata, producing, sessions):
+    for module in (batches, connections, fetching, metadata, producing):
         for owner, name, replacement in module.REPLACEMENTS:
             setattr(owner, name, replacement)
 

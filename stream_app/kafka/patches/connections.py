@@ -1,8 +1,11 @@
-"""Patches to aiokafka's SASL: it authenticates again before a session ends, and notices a refused token."""
+"""Patches to aiokafka's connections: they renew SASL sessions, and tell why they could not be made."""
 
 # mypy: allow-untyped-calls
 
 import asyncio
+import errno
+import functools
+import logging
 import math
 import time
 from collections.abc import Awaitable
@@ -10,6 +13,10 @@ from typing import Any, Final
 
 from aiokafka import conn, errors
 from aiokafka.protocol.admin import SaslAuthenticateRequest, SaslHandShakeRequest
+
+from stream_app.errors import too_many_open_files
+
+log = logging.getLogger(__name__)
 
 _RENEW_AFTER: Final = 0.7  # Of a session's life. The rest is for requests that queue behind a slow one.
 _LEAST_GAP_SECONDS: Final = 1.0  # A broker refuses to authenticate a connection more often than this.
@@ -28,6 +35,18 @@ class _Connection(conn.AIOKafkaConnection):
         super().__init__(*arguments, **options)
         self._renew_at = math.inf
         self._renewing = asyncio.Lock()
+
+    async def connect(self) -> Any:
+        """Warn if the process may open no more sockets, which aiokafka takes for a broker that is down.
+
+        Test: `test_running_out_of_sockets_is_said`.
+        """
+        try:
+            return await super().connect()
+        except OSError as error:
+            if error.errno == errno.EMFILE:
+                _warn_once(too_many_open_files())
+            raise
 
     def send(self, request: Any, expect_response: bool = True) -> Any:
         if isinstance(request, SaslAuthenticateRequest):
@@ -63,6 +82,11 @@ class _Connection(conn.AIOKafkaConnection):
         if life_ms := getattr(response, "session_lifetime_ms", 0):  # Version 0 has no such field.
             self._renew_at = time.monotonic() + max(_RENEW_AFTER * life_ms / 1000, _LEAST_GAP_SECONDS)
         return response
+
+
+@functools.cache
+def _warn_once(message: str) -> None:
+    log.warning("%s", message)
 
 
 REPLACEMENTS: Final = [(conn, "AIOKafkaConnection", _Connection)]

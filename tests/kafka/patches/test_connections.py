@@ -1,5 +1,6 @@
 import asyncio
 import json
+import resource
 import subprocess
 import time
 
@@ -46,6 +47,14 @@ async def test_a_connection_outlives_its_sessions(managed, token_server):
     await ask(idle)
     await asyncio.gather(*(link.close() for link in (idle, *busy)))
     assert len(token_server.issued) > 1
+
+
+async def test_running_out_of_sockets_is_said(site, background):
+    def limit():
+        resource.setrlimit(resource.RLIMIT_NOFILE, (16, 16))
+
+    worker = background("run", "--once", "--web-port", 0, *site.flags, preexec_fn=limit)
+    await worker.says("warning: Too many open files: the limit is 16.")
 
 
 async def test_a_refused_token_fails_the_connection(managed, token_server):

@@ -1,0 +1,164 @@
+"""Looks for text that makes a function slower than its length explains: `python -m benchmarks.growth`.
+
+Each function that takes users' text gets seeded repeats of awkward pieces, at one length and at eight times
+that. The exit status is 1 if any takes far more than eight times as long.
+"""
+
+import argparse
+import contextlib
+import io
+import itertools
+import json
+import sys
+import time
+from collections.abc import Callable, Iterator
+from random import Random
+from typing import Final
+
+from stream_app.cli.terminal import printable, shortened
+from stream_app.errors import Failure
+from stream_app.export import earlier, text
+from stream_app.export.formats import as_csv, as_ris
+from stream_app.export.selection import Filters
+from stream_app.ingest import cells
+from stream_app.ingest.formats import recognise
+from stream_app.ingest.json_files import JsonSplitter
+from stream_app.ingest.raw import RawRecord
+from stream_app.pipeline.route import read_routed
+from stream_app.policy.file import parse_policy
+from stream_app.policy.model import Policy
+from stream_app.records import keys, names, spelling
+from stream_app.records.parsing import parse_record
+from stream_app.records.refusal import Refusal
+from stream_app.stats.table import SummedTable
+from stream_app.triage.explanation import explain
+from stream_app.triage.rules import enrich, triage_record
+
+_PIECES: Final = (
+    *" \t\n\r\0,;.:-_/\\\"'`=&#%?<>[]{}()aW10eé",
+    *"\u0308\u0323\u0f73\u0344\u200b\u00a0\u1100\u1161\ufdfa\x83\x98\x9cÃÂâ€™˜œ",
+    *(
+        "&amp;",
+        "&#776;",
+        "&#803;",
+        "amp;",
+        "<i>",
+        "</i>",
+        "<a ",
+        "<!--",
+        "<![CDATA[",
+        "; ",
+        "doi",
+        "dx.",
+        "https:",
+    ),
+    *("NaN", '{"id":"W1"', '"results":[', '{"a":', '"a":1,', '\\"', "Struct{", "id=", "TY  - ", "\\n", "W1,"),
+)
+_SHORT, _LONG = 4_000, 32_000  # Characters.
+_MOST_GROWTH: Final = 24  # Linear is 8, and quadratic is 64.
+_NOTICEABLE_SECONDS: Final = 0.02
+_TEXT_FIELDS: Final = ("title", "abstract", "venue", "ca_institutions", "doi", "keywords", "lang", "authors")
+
+
+def _as_record(field: str) -> Callable[[str], object]:
+    def through_triage_and_export(value: str) -> None:
+        record = parse_record(json.dumps({"id": "W1", field: value}, ensure_ascii=False).encode())
+        explain(record, Policy())
+        routed = read_routed(enrich(record, triage_record(record, Policy())))
+        as_csv(routed, blind=False), as_ris(routed, blind=False)
+
+    return through_triage_and_export
+
+
+def _as_file(start: str) -> Callable[[str], object]:
+    def read(value: str) -> None:
+        first, splitter = recognise(iter([(start + value).encode()]), "file")
+        for raw in (splitter or JsonSplitter()).feed(first, final=True):
+            if isinstance(raw, RawRecord):
+                with contextlib.suppress(Refusal):
+                    raw.parse()
+
+    return read
+
+
+def _search(name: str, query: str) -> None:
+    table = SummedTable()
+    table.update(0, {name.encode(): b"\1"})
+    table.page(search=query)
+
+
+FUNCTIONS: Final[dict[str, Callable[[str], object]]] = {
+    **{f"a record's {field}": _as_record(field) for field in _TEXT_FIELDS},
+    "a message": lambda value: parse_record(value.encode()),
+    "a message's members": lambda value: parse_record(f'{{"id":"W1","triage":1,"x":{value}}}'.encode()),
+    "a withdrawal's key": lambda value: keys.id_in_key(value.encode()),
+    "an id": names.canonical_id,
+    "folding": spelling.folded,
+    "a stored name": lambda value: _search(value, "a"),
+    "a search": lambda value: _search("A name", value),
+    "a filter": lambda value: Filters(venue=[value], institution=[value], year=[value]),
+    "a reason": lambda value: Filters(reason=[value]),
+    "a cell": lambda value: text.csv_line([value]),
+    "the terminal": lambda value: shortened(printable(value), 80),
+    "a policy file": lambda value: parse_policy(value, "file"),
+    "a policy's value": lambda value: parse_policy(f"audit.rate = {value}", "file"),
+    "any file": _as_file(""),
+    "a JSON file": _as_file('{"id":"W1"}\n'),
+    "a JSON page": _as_file('{"results":[{"id":"W1"},'),
+    "a CSV file": _as_file("id,title,year,prediction_json\nW1,"),
+    "a CSV header": _as_file("id,"),
+    "a nested cell": lambda value: cells.nested(f"[{value}"),
+    "a number": cells.whole_number,
+    "an earlier export": lambda value: list(earlier._records(io.StringIO(value), "file")),
+}
+
+
+def _shapes(random: Random, count: int) -> Iterator[tuple[str, str, str, str]]:
+    """A start, a piece that fills the first half, one that fills the second, and an end."""
+    yield from (("e", piece, piece, "!") for piece in _PIECES)
+    yield from (
+        ("e", *pair, "") for pair in itertools.permutations(("\u0308", "\u0323", "&#776;", "&#803;"), 2)
+    )
+    for _ in range(count):
+        start, first, second, end = (
+            "".join(random.choices(_PIECES, k=random.randint(1, 3))) for _ in range(4)
+        )
+        yield start, first, random.choice([first, second]), end
+
+
+def _seconds(function: Callable[[str], object], shape: tuple[str, str, str, str], length: int) -> float:
+    start, first, second, end = shape
+    value = start + first * (length // 2 // len(first)) + second * (length // 2 // len(second)) + end
+    began = time.process_time()
+    with contextlib.suppress(Refusal, Failure, ValueError):
+        function(value)
+    return time.process_time() - began
+
+
+def _grows_too_fast(function: Callable[[str], object], shape: tuple[str, str, str, str]) -> bool:
+    """Three times in a row, and from one length to the next twice, since a limit or a pause can cause one."""
+    return all(
+        _seconds(function, shape, _LONG * scale) > _MOST_GROWTH * _seconds(function, shape, _SHORT * scale)
+        for scale in (1, 1, 4)
+    )
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--shapes", type=int, default=300, help="random ones, for each function")
+    parser.add_argument("--seed", type=int, default=1)
+    arguments = parser.parse_args()
+    found = 0
+    for name, function in FUNCTIONS.items():
+        shapes = _shapes(Random(f"{arguments.seed} {name}"), arguments.shapes)
+        times = {shape: _seconds(function, shape, _LONG) for shape in shapes}
+        print(f"{name:28} at worst {max(times.values()) / _LONG * 1e6:5.1f} µs a character", flush=True)
+        for shape, seconds in times.items():
+            if seconds > _NOTICEABLE_SECONDS and _grows_too_fast(function, shape):
+                found += 1
+                print(f"  grows too fast: {shape!a}, {seconds:.2f} s", flush=True)
+    return 1 if found else 0
+
+
+if __name__ == "__main__":
+    sys.exit(main())
