@@ -62,7 +62,11 @@ _TEXT_FIELDS: Final = ("title", "abstract", "venue", "ca_institutions", "doi", "
 
 def _as_record(field: str) -> Callable[[str], object]:
     def through_triage_and_export(value: str) -> None:
-        record = parse_record(json.dumps({"id": "W1", field: value}, ensure_ascii=False).encode())
+        record = parse_record(
+            json.dumps(
+                {"id": "W1", field: [value] if field == "authors" else value}, ensure_ascii=False
+            ).encode()
+        )
         explain(record, Policy())
         routed = read_routed(enrich(record, triage_record(record, Policy())))
         as_csv(routed, blind=False), as_ris(routed, blind=False)
@@ -96,7 +100,8 @@ FUNCTIONS: Final[dict[str, Callable[[str], object]]] = {
     "folding": spelling.folded,
     "a stored name": lambda value: _search(value, "a"),
     "a search": lambda value: _search("A name", value),
-    "a filter": lambda value: Filters(venue=[value], institution=[value], year=[value]),
+    "a filter": lambda value: Filters(venue=[value], institution=[value]),
+    "a year": lambda value: Filters(year=[value]),
     "a reason": lambda value: Filters(reason=[value]),
     "a cell": lambda value: text.csv_line([value]),
     "the terminal": lambda value: shortened(printable(value), 80),
@@ -136,11 +141,21 @@ def _seconds(function: Callable[[str], object], shape: tuple[str, str, str, str]
 
 
 def _grows_too_fast(function: Callable[[str], object], shape: tuple[str, str, str, str]) -> bool:
-    """Three times in a row, and from one length to the next twice, since a limit or a pause can cause one."""
+    """Three times in a row, since a pause of the machine can cause one."""
     return all(
-        _seconds(function, shape, _LONG * scale) > _MOST_GROWTH * _seconds(function, shape, _SHORT * scale)
-        for scale in (1, 1, 4)
+        _seconds(function, shape, _LONG) > _MOST_GROWTH * _seconds(function, shape, _SHORT) for _ in range(3)
     )
+
+
+def _seconds_to_load(count: int) -> float:
+    """A stats table of this many names, a fifth with accents, in the parts in which a changelog gives it."""
+    random, table = Random(1), SummedTable()
+    rows = [f"{'Journal of' if n % 5 else 'Revue d’études'} {random.random()}".encode() for n in range(count)]
+    began = time.process_time()
+    for start in range(0, count, 2000):
+        table.update(0, dict.fromkeys(rows[start : start + 2000], b"\1"))
+    table.page(limit=50)
+    return time.process_time() - began
 
 
 def main() -> int:
@@ -148,6 +163,8 @@ def main() -> int:
     parser.add_argument("--shapes", type=int, default=300, help="random ones, for each function")
     parser.add_argument("--seed", type=int, default=1)
     arguments = parser.parse_args()
+    for count in (20_000, 200_000):
+        print(f"{count:,} names load in {_seconds_to_load(count):.2f} s")
     found = 0
     for name, function in FUNCTIONS.items():
         shapes = _shapes(Random(f"{arguments.seed} {name}"), arguments.shapes)

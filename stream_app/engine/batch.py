@@ -15,6 +15,7 @@ from stream_app.kafka.cluster import Offsets, TopicInfo
 from stream_app.messages import KafkaRecord, Message
 
 _SLICE_RECORDS: Final = 16
+_SLICE_BYTES: Final = 2**20  # The worst text costs a second a MiB, and heartbeats must get through.
 
 
 @dataclass
@@ -69,10 +70,9 @@ class Batch:
 
         Between two slices the event loop runs heartbeats, other partitions' commits and HTTP.
         """
-        for start in range(0, len(self._records), _SLICE_RECORDS):
+        for records in _sliced(self._records):
             if not self.is_wanted:
                 return
-            records = self._records[start : start + _SLICE_RECORDS]
             reach(FaultPoint.IN_AGENT, records)
             yield records
             await asyncio.sleep(0)
@@ -95,3 +95,12 @@ class Batch:
         finally:
             _current.reset(token)
             self._records = ()  # Faust keeps its latest event, which would keep them in memory.
+
+
+def _sliced(records: Sequence[KafkaRecord]) -> Iterator[Sequence[KafkaRecord]]:
+    for start in range(0, len(records), _SLICE_RECORDS):
+        some = records[start : start + _SLICE_RECORDS]
+        if sum([len(record.value or b"") for record in some]) <= _SLICE_BYTES:
+            yield some
+        else:
+            yield from ([record] for record in some)

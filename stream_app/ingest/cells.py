@@ -9,8 +9,6 @@ from typing import Final
 
 import msgspec
 
-from stream_app.records.refusal import MAX_RECORD_BYTES
-
 # How R, pandas and Excel write a missing value. As in their own readers, quotation marks change nothing.
 MISSING: Final = frozenset({"", "NA", "NaN", "nan", "<NA>", "#N/A"})
 
@@ -23,7 +21,10 @@ _GROUPED: Final = re.compile(r"[1-9]\d{0,2}(?P<mark>[., \u00a0\u202f])\d{3}(?:(?
 _THOUSANDS_OR_DECIMALS: Final = re.compile(r"[1-9]\d{0,2}[.,]000", re.ASCII)
 _GUARDED_FORMULA: Final = re.compile(r"'\s*[=+@-]")
 _LONGEST_NUMBER: Final = 100
-_LONGEST_LITERAL: Final = MAX_RECORD_BYTES // 16  # Python's parser needs far more memory than its input.
+_PYTHON_WORDS: Final = {"None": "null", "nan": "null", "True": "true", "False": "false"}
+_PYTHON_TOKEN: Final = re.compile(
+    r"""'(?:[^'\\]++|\\.)*+'?|"(?:[^"\\]++|\\.)*+"?|None|nan|True|False""", re.DOTALL
+)
 _STRING_OR_NAN: Final = re.compile(rb'("(?:[^"\\]++|\\.)*+"?)|NaN', re.DOTALL)
 
 
@@ -63,13 +64,19 @@ def nested(cell: str) -> msgspec.Raw:
     """Read an object or a list. It may be JSON, or Python's own notation, which is what pandas writes."""
     with contextlib.suppress(msgspec.DecodeError, RecursionError):
         return msgspec.json.decode(without_nan(cell.encode()), type=msgspec.Raw)
-    if cell.startswith(("{", "[")) and len(cell) <= _LONGEST_LITERAL:
-        failures = (ValueError, SyntaxError, TypeError, OverflowError, MemoryError, RecursionError)
-        with contextlib.suppress(*failures), warnings.catch_warnings(action="ignore"):
-            return msgspec.Raw(msgspec.json.encode(ast.literal_eval(cell)))
+    # Token by token, since Python's parser can take quadratic time on a whole cell.
+    with (
+        contextlib.suppress(ValueError, SyntaxError, RecursionError),
+        warnings.catch_warnings(action="ignore"),
+    ):
+        return msgspec.json.decode(_PYTHON_TOKEN.sub(_token_as_json, cell), type=msgspec.Raw)
     raise ValueError("should be whole JSON")
 
 
 def without_nan(value: bytes) -> bytes:
     """Put null for each bare NaN in JSON. Python writes one for a data frame's missing value."""
     return _STRING_OR_NAN.sub(lambda found: found[1] or b"null", value) if b"NaN" in value else value
+
+
+def _token_as_json(token: re.Match[str]) -> str:
+    return _PYTHON_WORDS.get(token[0]) or msgspec.json.encode(ast.literal_eval(token[0])).decode()

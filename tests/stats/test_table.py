@@ -89,6 +89,22 @@ def test_a_search_takes_words_in_any_order_and_spelling(query, name):
     assert names(table_of(dict.fromkeys([None, *PLACES.values()], share(works=1))), search=query) == [name]
 
 
+def test_loading_a_table_in_many_parts_looks_at_each_name_a_fixed_number_of_times():
+    class Counting(list):
+        looks = 0
+
+        def __getitem__(self, slot):
+            self.looks += 1
+            return super().__getitem__(slot)
+
+    table = SummedTable()
+    table._names.sort_keys = keys = Counting()
+    for part in range(10):
+        table.update(0, {b"%d.%d" % (number, part): share(works=1) for number in range(2000)})
+    assert names(table, sort="name", limit=2) == ["0.0", "0.1"]
+    assert 20_000 <= keys.looks < 2 * 20_000
+
+
 def test_a_page_is_the_table_as_it_was_when_asked_for():
     table = table_of({"a": share(works=2), "b": share(works=1)})
     _, rows = table.page()
