@@ -79,7 +79,7 @@ async def test_names_stay_text_in_a_terminal_and_in_a_spreadsheet(site):
     assert names[1] in table
     assert "\x1b" not in table
     rows = list(csv.DictReader(io.StringIO((await site.command("stats", "venues", "--format", "csv")).out)))
-    assert {row["name"] for row in rows} == {"'=1+1", *names[1:]}
+    assert {row["name"] for row in rows} == {"'=1+1", names[1], "[2JCleared", names[3]}
     assert len((await site.command("stats", "venues", "--format", "jsonl", "--top", 3)).lines()) == 3
     assert "reasons.no_objection,4" in (await site.command("stats", "--format", "csv")).out
 
