@@ -13,12 +13,12 @@ from stream_app.web.routes import TableQuery
 Schema = dict[str, Any]
 
 _SCHEMAS: Final = "#/components/schemas/"
-_LOADING: Final = {503: "The tables are still loading."}
+_LOADING: Final = {503: "The tables are still loading or, with `Retry-After`, there are too many requests."}
 _OF_A_TABLE: Final = {400: "A bad parameter, which the message names."} | _LOADING
 _OF_A_WORK: Final = {
     400: "That is no id.",
     404: "The work is unknown, or was withdrawn. The message says which.",
-    503: "The worker that owns it cannot be asked, or cannot answer yet.",
+    503: "The worker that owns it cannot be asked, or cannot answer yet. Or too many requests.",
 }
 _ID: Final = {
     "name": "id",
@@ -39,9 +39,9 @@ _ROUTES: Final[dict[str, tuple[str, type, dict[int, str]]]] = {
     "/healthz": (
         "health",
         replies.Healthy,
-        {503: "The worker is stuck. A restore or an outage is not that."},
+        {503: "A worker is stuck. A restore or an outage is not that."},
     ),
-    "/readyz": ("readiness", replies.Ready, {503: "Why the worker is not ready."}),
+    "/readyz": ("readiness", replies.Ready, {503: "Why the command is not ready."}),
 }
 
 
@@ -59,7 +59,7 @@ def openapi_document() -> Schema:
         "info": {
             "title": "metacan-stream",
             "version": str(SCHEMA_VERSION),
-            "description": "Read-only. Any worker answers for the whole deployment. "
+            "description": "Read-only. Any server answers for the whole deployment. "
             "The figures count unvalidated machine labels.",
             "license": {"name": "MIT", "identifier": "MIT"},
         },

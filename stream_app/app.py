@@ -28,7 +28,7 @@ from stream_app.triage.result import Route
 def create_app(
     deployment: Deployment, policies: PolicyTopic, state_dir: Path, url: str | None = None
 ) -> BatchApp:
-    """Build the app of one worker. `url` is where the worker serves HTTP, if it does."""
+    """Build the app of one worker. `url` is where its works can be looked up, if anywhere."""
     topology = deployment.topology
     app = BatchApp(topology.prefix, deployment.cluster, state_dir, url=url)
 

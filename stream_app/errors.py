@@ -1,5 +1,6 @@
 """The errors that a user is told about, and which of them a worker retries."""
 
+import errno
 import resource
 
 
@@ -19,3 +20,15 @@ def too_many_open_files() -> str:
     """The message for a process that has reached its limit on open files, which sockets count against too."""
     limit, _ = resource.getrlimit(resource.RLIMIT_NOFILE)
     return f"Too many open files: the limit is {limit}. Raise it with `ulimit -n`, or LimitNOFILE in systemd."
+
+
+def describe_os_error(error: OSError) -> str:
+    """The message for an error of the system that ends a command."""
+    if error.errno == errno.EMFILE:
+        return too_many_open_files()
+    return f"{error.filename or 'Input or output failed'}: {error.strerror or error}"
+
+
+def first_of(error: BaseException) -> BaseException:
+    """The first error of a group of errors, however deep, or else the error itself."""
+    return first_of(error.exceptions[0]) if isinstance(error, BaseExceptionGroup) else error

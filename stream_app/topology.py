@@ -3,14 +3,18 @@
 Code refers to a topic by its role, such as `LEDGER` or a `Route`. Its name starts with the user's prefix.
 """
 
+import asyncio
+import contextlib
 import dataclasses
 import logging
 import re
-from collections.abc import Mapping
+from collections.abc import AsyncIterator, Mapping
 from typing import Final
 
-from stream_app.errors import Failure
-from stream_app.kafka.cluster import Cluster, TopicInfo
+from stream_app.errors import Failure, Unavailable
+from stream_app.kafka.cluster import Cluster, TopicInfo, connect
+from stream_app.kafka.connection import Connection
+from stream_app.kafka.tasks import without_stray_cancellation
 from stream_app.kafka.topics import TopicSpec, check_topics, create_missing
 from stream_app.triage.result import Route
 
@@ -32,6 +36,7 @@ TOTALS: Final = "totals"
 _PREFIX: Final = re.compile(r"[A-Za-z0-9][A-Za-z0-9._-]{0,199}")
 _DAY_MS: Final = 24 * 60 * 60 * 1000
 _MIB: Final = 2**20
+_WATCH_SECONDS: Final = 5.0
 
 _NO_EXPIRY: Final = {"cleanup.policy": "delete", "retention.ms": "-1", "retention.bytes": "-1"}
 _ROUTED: Final = {
@@ -96,6 +101,41 @@ class Deployment:
     def topic(self, role: str) -> TopicInfo:
         """Kafka's description of the topic that has this role."""
         return self.topics[self.topology.name(role)]
+
+    @property
+    def locator(self) -> "Locator":
+        """What another process needs to reach this deployment."""
+        return Locator(self.cluster.connection, self.topology, self.topics)
+
+    async def until_deleted(self, *roles: str) -> str:
+        """Wait until one of these topics is deleted, even if another takes its name, and return the name."""
+        ids = {topic.name: topic.id for topic in map(self.topic, roles)}
+        missing = set[str]()
+        while True:
+            await asyncio.sleep(_WATCH_SECONDS)
+            with contextlib.suppress(Unavailable):
+                now = await without_stray_cancellation(self.cluster.topics(ids))
+                before, missing = (
+                    missing,
+                    {name for name in ids if name not in now or now[name].id != ids[name]},
+                )
+                if twice := before & missing:  # A broker may not have heard of a topic that was just made.
+                    return min(twice)
+
+
+@dataclasses.dataclass(frozen=True)
+class Locator:
+    """A deployment without its open connections, which can therefore be sent to a child process."""
+
+    connection: Connection
+    topology: Topology
+    topics: Mapping[str, TopicInfo]
+
+    @contextlib.asynccontextmanager
+    async def connected(self) -> AsyncIterator[Deployment]:
+        """Connect for as long as the block runs. Raises `Unavailable` if no broker answers."""
+        async with connect(self.connection) as cluster:
+            yield Deployment(cluster, self.topology, self.topics)
 
 
 async def set_up_input(

@@ -1,22 +1,55 @@
-"""A worker: the Faust app and the HTTP server, running side by side until they are stopped."""
+"""A worker: the Faust app, running until it is stopped, in a command's own process or in a child of it."""
 
 import asyncio
 import contextlib
-import socket
+import logging
+import os
 from collections.abc import AsyncIterator
 from pathlib import Path
 from typing import Final, NoReturn
 
 from stream_app.app import create_app
-from stream_app.engine.status import Status
-from stream_app.errors import Failure
+from stream_app.engine.agent import BatchAgent
+from stream_app.engine.status import Phase
+from stream_app.engine.store import StoreFault
+from stream_app.errors import Failure, Unavailable
 from stream_app.kafka.tasks import Tasks
 from stream_app.policy.topic import PolicyTopic
-from stream_app.topology import Deployment
-from stream_app.web.listening import url_of
-from stream_app.web.server import serve_http
+from stream_app.processes.health import Health, Keys, Rows
+from stream_app.processes.link import Link
+from stream_app.topology import Deployment, Locator
+
+log = logging.getLogger(__name__)
 
 _POLL_SECONDS: Final = 1.0
+
+
+class Worker:
+    """A worker that runs in this process, as `processes.health.Workers` describes it."""
+
+    def __init__(self, agent: BatchAgent) -> None:
+        self._agent, self._status = agent, agent.status
+
+    async def health(self) -> Health:
+        """Report how the worker is."""
+        status = self._status
+        return Health(
+            not_ready=status.why_not_ready(),
+            unhealthy=status.why_unhealthy(),
+            has_run=status.has_run,
+            partitions=status.partitions,
+            owners=None if status.phase in (Phase.JOINING, Phase.RETRYING) else self._agent.urls_of_owners(),
+            workers=1,
+            pids=[os.getpid()],
+            retries=status.retries,
+        )
+
+    async def rows(self, partition: int, keys: Keys) -> Rows:
+        """Read rows of one partition, all as of the same commit."""
+        if self._status.works_on(partition):
+            with contextlib.suppress(StoreFault):  # The agent meets it too, and reports it.
+                return [self._agent.folder.stores[partition].get(table, key) for table, key in keys]
+        return None
 
 
 @contextlib.asynccontextmanager
@@ -24,31 +57,43 @@ async def running_worker(
     deployment: Deployment,
     policies: PolicyTopic,
     data_dir: Path,
-    listener: socket.socket | None = None,
+    url: str | None = None,
     *,
     skip_expired: bool = False,
-) -> AsyncIterator[Status]:
+) -> AsyncIterator[Worker]:
     """Run a worker while the block runs. If the worker fails, the block is interrupted with its error.
 
-    The worker serves HTTP on `listener`, if there is one.
+    `url` is where the other workers' servers can look up its works, if anywhere.
     """
-    app = create_app(deployment, policies, data_dir / "state", url_of(listener) if listener else None)
-    triage = app.batch_agents["triage"]
+    app = create_app(deployment, policies, data_dir / "state", url)
     async with Tasks() as tasks:
-        parts: list[asyncio.Task[None]] = [
-            tasks.start(app.serve(skip_expired=skip_expired)),
-            tasks.start(policies.watch()),
-        ]
-        if listener:
-            parts.append(tasks.start(serve_http(deployment, triage, listener)))
-        yield triage.status
+        parts = [tasks.start(app.serve(skip_expired=skip_expired)), tasks.start(policies.watch())]
+        yield Worker(app.batch_agents["triage"])
         for part in parts:
             part.cancel()
 
 
 async def work_until_stuck(deployment: Deployment, data_dir: Path) -> NoReturn:
     """Run a worker without HTTP until cancelled. Raises `Failure` if its health check would fail."""
-    async with running_worker(deployment, PolicyTopic(deployment), data_dir) as status:
-        while not (fault := status.why_unhealthy()):
+    async with running_worker(deployment, PolicyTopic(deployment), data_dir) as worker:
+        while not (fault := (await worker.health()).unhealthy):
             await asyncio.sleep(_POLL_SECONDS)
     raise Failure(fault)
+
+
+async def work_as_child(
+    link: Link, locator: Locator, data_dir: Path, url: str | None, *, skip_expired: bool
+) -> None:
+    """Run a worker that answers its parent. It waits for Kafka, since it may be started in an outage."""
+    async with contextlib.AsyncExitStack() as stack:
+        deployment, has_warned = None, False
+        while deployment is None:
+            try:
+                deployment = await stack.enter_async_context(locator.connected())
+            except Unavailable as problem:
+                log.log(logging.DEBUG if has_warned else logging.WARNING, "%s Trying again.", problem)
+                has_warned = True
+                await asyncio.sleep(_POLL_SECONDS)
+        policies = PolicyTopic(deployment)
+        async with running_worker(deployment, policies, data_dir, url, skip_expired=skip_expired) as worker:
+            await link.answer_calls(worker)

@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from stream_app.cli import admin, devkit, export, publish, run, stats, tail, triage
+from stream_app.cli import admin, devkit, export, publish, run, serve, stats, tail, triage
 from stream_app.cli.command import as_command
 
 cli = typer.Typer(
@@ -20,6 +20,7 @@ cli = typer.Typer(
 
 for command in (
     run.run,
+    serve.serve,
     publish.publish,
     triage.triage,
     export.export,

@@ -1,13 +1,9 @@
 """What every command shares: groups of options, signal handling, and how errors become an exit status."""
 
 import asyncio
-import contextlib
-import errno
 import functools
-import gc
 import inspect
 import os
-import resource
 import signal
 import sys
 from collections.abc import Callable, Coroutine
@@ -18,10 +14,10 @@ import typer
 from aiokafka.errors import KafkaError
 
 from stream_app.cli.terminal import say
-from stream_app.errors import Failure, too_many_open_files
+from stream_app.errors import Failure, describe_os_error, first_of
+from stream_app.processes.tuning import tune_process
 
 _SIGNALS: Final = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
-_OPEN_FILES: Final = 8192
 
 
 def as_command(function: Callable[..., Any]) -> Callable[..., None]:
@@ -29,8 +25,7 @@ def as_command(function: Callable[..., Any]) -> Callable[..., None]:
 
     @functools.wraps(function)
     def command(**values: Any) -> None:
-        _collect_garbage_less_often()
-        _allow_more_open_files()
+        tune_process()
         sys.stdout.reconfigure(encoding="utf-8")  # type: ignore[union-attr]
         try:
             status = _call(function, values)
@@ -47,9 +42,7 @@ def as_command(function: Callable[..., Any]) -> Callable[..., None]:
         except (KafkaError, TimeoutError) as error:
             _fail(f"Kafka stopped answering: {str(error) or 'timed out'}")
         except OSError as error:
-            if error.errno == errno.EMFILE:
-                _fail(too_many_open_files())
-            _fail(f"{error.filename or 'Input or output failed'}: {error.strerror or error}")
+            _fail(describe_os_error(error))
         raise typer.Exit(status or 0)
 
     parameters = _flattened(function)
@@ -78,22 +71,6 @@ class Options:
     """
 
     build: Callable[..., Any]
-
-
-def _collect_garbage_less_often() -> None:
-    """Make collections rare: a batch makes many short-lived containers and no cycles to collect."""
-    gc.freeze()
-    gc.set_threshold(50_000)
-
-
-def _allow_more_open_files() -> None:
-    """Raise the soft limit towards the hard one. macOS starts at 256, which a worker can outgrow."""
-    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
-    if 0 <= soft < _OPEN_FILES:
-        with contextlib.suppress(OSError, ValueError):
-            resource.setrlimit(
-                resource.RLIMIT_NOFILE, (hard if 0 <= hard < _OPEN_FILES else _OPEN_FILES, hard)
-            )
 
 
 def _fail(message: str) -> NoReturn:
@@ -140,8 +117,4 @@ async def _until_signalled(work: Coroutine[Any, Any, Any]) -> Any:
     try:
         return await task
     except BaseExceptionGroup as errors:
-        raise _first_of(errors) from errors
-
-
-def _first_of(error: BaseException) -> BaseException:
-    return _first_of(error.exceptions[0]) if isinstance(error, BaseExceptionGroup) else error
+        raise first_of(errors) from errors

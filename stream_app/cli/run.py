@@ -1,8 +1,9 @@
-"""The `run` command, which publishes files and runs a worker, and the summary that `--once` prints."""
+"""The `run` command, which publishes files and runs workers, and the summary that `--once` prints."""
 
 import asyncio
 import contextlib
 import logging
+import re
 import shlex
 import shutil
 import sys
@@ -19,26 +20,37 @@ from stream_app.cli.command import option
 from stream_app.cli.options import NewTopicOptions, PolicyOption, Target, TargetOptions
 from stream_app.cli.publish import FILES_HELP, AllowPartial, Encoding, Published, publish_files, read_files
 from stream_app.cli.report import Block
+from stream_app.cli.serve import LOOPBACK, WebHost, WebPortOrNone
 from stream_app.cli.terminal import Progress, counted, printable
-from stream_app.engine.status import Status
 from stream_app.errors import Failure, Unavailable
 from stream_app.ingest.publish import FEW_WORKS
+from stream_app.kafka.tasks import Tasks
 from stream_app.pipeline.decide import Outcome
 from stream_app.pipeline.ledger import Entry
 from stream_app.pipeline.reading import entries_since, has_letter_from, ledger_ends
 from stream_app.policy.model import Policy
 from stream_app.policy.topic import PolicyTopic
+from stream_app.processes.health import Workers
+from stream_app.service import running_workers
 from stream_app.stats.reader import ChangelogReader, changelog_reader, until_drained
 from stream_app.stats.totals import Incident
 from stream_app.topology import INSTITUTIONS, VENUES, WORKS, Deployment, set_up
-from stream_app.web.listening import DEFAULT_PORT, listen
+from stream_app.web.listening import listen
 
 log = logging.getLogger(__name__)
 
+_AUTO: Final = "auto"
+_POLL_SECONDS: Final = 0.1
 _ACTIVITY_SECONDS: Final = 10
 _TOP_ROWS: Final = 5
 _TITLE_LENGTH: Final = 70
 _ALWAYS_SHOWN: Final = (Outcome.NEW, Outcome.KNOWN, Outcome.REVISED, Outcome.REFUSED)
+
+
+def _workers(text: str) -> str:
+    if not re.fullmatch(f"{_AUTO}|0*[1-9][0-9]{{0,8}}", text.lower()):
+        raise typer.BadParameter(f"should be a whole number from 1, or {_AUTO}")
+    return text.lower()
 
 
 async def run(
@@ -48,28 +60,21 @@ async def run(
     allow_partial: AllowPartial = False,
     encoding: Encoding = None,
     policy: PolicyOption,
-    web_port: Annotated[
-        int | None,
+    workers: Annotated[
+        str,
         option(
-            "web-port",
-            f"Serve HTTP here; 0 for none. By default {DEFAULT_PORT}, or the next free port.",
-            min=0,
-            max=65535,
-            metavar="PORT",
+            "workers", "Worker processes to run; auto for one a core.", metavar="N|auto", callback=_workers
         ),
-    ] = None,
-    web_host: Annotated[
-        str, option("web-host", "The address to serve HTTP on.", metavar="HOST")
-    ] = "127.0.0.1",
+    ] = "1",
+    web_port: WebPortOrNone = None,
+    web_host: WebHost = LOOPBACK,
     skip_expired: Annotated[
         bool, option("skip-expired", "Go on past input that expired before it was read.")
     ] = False,
     target: TargetOptions,
     new_topics: NewTopicOptions,
 ) -> int:
-    """Publish the files, if any, and run a worker until stopped. A second run is a second worker."""
-    from stream_app.worker import running_worker  # Faust and aiohttp would slow every command's start.
-
+    """Publish the files, if any, and run workers until stopped. A second run adds its workers to these."""
     reading = read_files(files, encoding) if files else None
     data_dir, published = target.embedded.data_dir, Published({}, {})
     try:
@@ -86,14 +91,16 @@ async def run(
             before, ledger_starts = totals.totals().outcomes, await ledger_ends(deployment)
 
             # 3. Publish and route. Without --once, only a signal or a failure ends this step.
-            worker = running_worker(deployment, policies, data_dir, listener, skip_expired=skip_expired)
-            async with worker as status:
+            count = _how_many(workers, deployment.topic(WORKS).partitions)
+            async with running_workers(
+                deployment, policies, data_dir, listener, count=count, skip_expired=skip_expired
+            ) as running:
                 if reading:
                     works = deployment.topic(WORKS)
                     published = await publish_files(reading, cluster, works, allow_partial=allow_partial)
                 if not once:
                     await _log_activity(totals)
-                await _drain(totals, status, before)
+                await _drain(totals, running, before)
 
             # 4. Print what happened.
             outcomes = totals.totals().outcomes - before
@@ -107,6 +114,21 @@ async def run(
             raise
         log.info("Stopped.")
     return 1 if reading and reading.refused else 0
+
+
+def _how_many(workers: str, partitions: int) -> int:
+    if workers == _AUTO:
+        from loky import cpu_count  # Unlike Python's own, it heeds a container's CPU limit.
+
+        count: int = min(cpu_count(), partitions)
+    elif (count := min(int(workers), partitions)) < int(workers):
+        log.warning(
+            "The deployment has %s, so more workers than that would have no work.",
+            counted(count, "partition"),
+        )
+    if workers != "1":
+        log.info("Starting %s.", counted(count, "worker"))
+    return count
 
 
 async def _adopt_policy(deployment: Deployment, given: Policy | None, works: int) -> PolicyTopic:
@@ -131,16 +153,25 @@ async def _adopt_policy(deployment: Deployment, given: Policy | None, works: int
     return policies
 
 
-async def _drain(totals: ChangelogReader, status: Status, before: Counter[str]) -> None:
+async def _drain(totals: ChangelogReader, workers: Workers, before: Counter[str]) -> None:
     def on_poll() -> None:
-        if fault := status.why_unhealthy():
-            raise Failure(fault)
         done = (totals.totals().outcomes - before).total()
         progress.show(done, done + totals.lag, counted(done, "record"))
 
-    await status.has_run.wait()
-    with Progress("Routing") as progress:
-        await until_drained(totals, on_poll)
+    async def watch() -> NoReturn:
+        while not (health := await workers.health()).unhealthy:
+            if health.has_run:
+                has_run.set()
+            await asyncio.sleep(1 if has_run.is_set() else _POLL_SECONDS)
+        raise Failure(health.unhealthy)
+
+    has_run = asyncio.Event()
+    async with Tasks() as tasks:
+        watching = tasks.start(watch())
+        await has_run.wait()
+        with Progress("Routing") as progress:
+            await until_drained(totals, on_poll)
+        watching.cancel()
 
 
 async def _log_activity(totals: ChangelogReader) -> NoReturn:

@@ -152,7 +152,9 @@ class _Lines(logging.Handler):
     """A logging handler that prints each record through `log_line`."""
 
     def emit(self, record: logging.LogRecord) -> None:
-        exception = logging.Formatter().formatException(record.exc_info) if record.exc_info else None
+        exception = (
+            logging.Formatter().formatException(record.exc_info) if record.exc_info else record.exc_text
+        )
         _log_line(record.getMessage(), record.levelname.lower(), record.name, exception)
 
 

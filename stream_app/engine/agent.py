@@ -37,14 +37,11 @@ class BatchAgent:
     """The committed position in each source, for the partitions that this worker has open now."""
     status: Status = field(default_factory=Status)
 
-    def committed_row(self, table: str, partition: int, key: bytes) -> bytes | None:
-        """Read a row from outside the agent. The worker must own the partition. Raises `StoreFault`."""
-        store = self.folder.stores.get(partition)
-        return store.get(table, key) if store else None
-
-    def url_of_owner(self, partition: int) -> str | None:
-        """Where the partition's owner serves HTTP, as of the last rebalance. None if it serves none."""
-        for url, owned in self.assignor.external_topics_metadata().items():
-            if url.startswith("http") and partition in owned.get(self.sources[0], ()):
-                return url
-        return None
+    def urls_of_owners(self) -> dict[int, str]:
+        """The URL of each partition's owner, as of the last rebalance. Owners with no HTTP are left out."""
+        return {
+            partition: url
+            for url, owned in self.assignor.external_topics_metadata().items()
+            if url.startswith("http")
+            for partition in owned.get(self.sources[0], ())
+        }

@@ -68,7 +68,7 @@ class Batch:
     async def slices(self) -> AsyncIterator[Sequence[KafkaRecord]]:
         """The messages, a few at a time and in each topic's order. Ends early if the partition is revoked.
 
-        Between two slices the event loop runs heartbeats, other partitions' commits and HTTP.
+        Between two slices the event loop runs heartbeats and other partitions' commits.
         """
         for records in _sliced(self._records):
             if not self.is_wanted:

@@ -1,6 +1,5 @@
 """What an agent is doing, for the worker's log and its health checks."""
 
-import asyncio
 import logging
 import math
 import time
@@ -35,7 +34,7 @@ class Status:
         self.with_agent_since: dict[int, float] = {}
         """For each partition whose batch the agent is handling, when that began."""
         self.retries = 0
-        self.has_run = asyncio.Event()
+        self.has_run = False
         self._problem: str | None = None  # The cause of the latest retry, until the agent runs again.
         self._leaderless: list[str] = []
         self._waiting_since: dict[tuple[int, int], float] = {}  # By partition and position.
@@ -48,7 +47,7 @@ class Status:
         """Record that every assigned partition is restored, and log them if they have changed."""
         self.phase, self._problem = Phase.RUNNING, None
         self.note_waiting({})
-        self.has_run.set()
+        self.has_run = True
         if self.partitions == self._announced:
             return
         self._announced = self.partitions

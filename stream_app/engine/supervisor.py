@@ -148,7 +148,7 @@ class Supervisor:
                 )
         connection = self._agent.cluster.connection
         problem = error if isinstance(error, StoreFault) else explain_error(error, connection)
-        if isinstance(problem, Denied | OutOfFiles) and not self._status.has_run.is_set():
+        if isinstance(problem, Denied | OutOfFiles) and not self._status.has_run:
             raise Failure(str(problem))
         log.debug("Leaving the group: %r", error)
         self._status.retrying(str(problem))

@@ -179,8 +179,11 @@ async def connect(connection: Connection) -> AsyncIterator[Cluster]:
     reachable = await clients.first_to_answer(connection)
     admin = AIOKafkaAdminClient(**reachable.client_options)
     try:
-        async with asyncio.timeout(ANSWER_SECONDS):
-            await admin.start()
+        try:
+            async with asyncio.timeout(ANSWER_SECONDS):
+                await admin.start()
+        except (errors.KafkaError, TimeoutError) as error:
+            raise explain_error(error, connection) from error
         async with (
             clients.consumer(reachable) as committed,
             clients.consumer(reachable, isolation_level="read_uncommitted") as uncommitted,

@@ -1,7 +1,7 @@
 """The TLS and SASL settings of a connection."""
 
 import ssl
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from enum import StrEnum
 from functools import cached_property
 from pathlib import Path
@@ -9,6 +9,7 @@ from typing import Any
 
 from pydantic import SecretStr
 
+from stream_app.errors import Failure
 from stream_app.kafka.oauth import OAuth, Tokens
 
 
@@ -50,6 +51,17 @@ class Security:
         if self.tls_key and not self.tls_cert:
             raise ValueError("--tls-key needs --tls-cert")
         _ = self.client_options
+
+    def __getstate__(self) -> dict[str, Any]:
+        """Pickle the settings alone: a child process builds TLS contexts and fetches tokens of its own."""
+        return {each.name: getattr(self, each.name) for each in fields(self)}
+
+    def __setstate__(self, settings: dict[str, Any]) -> None:
+        vars(self).update(settings)
+        try:
+            self.__post_init__()
+        except ValueError as error:
+            raise Failure(f"{error}. Each process of the command reads it, so it cannot be a pipe.") from None
 
     @cached_property
     def client_options(self) -> dict[str, Any]:

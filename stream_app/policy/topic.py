@@ -4,8 +4,6 @@ Its first message is the policy that the first `run` proposed. Each later one is
 and the last one is in force.
 """
 
-import asyncio
-import contextlib
 import logging
 import math
 import time
@@ -14,7 +12,7 @@ from typing import Final, NoReturn
 from aiokafka import TopicPartition
 from pydantic import ValidationError
 
-from stream_app.errors import Failure, Unavailable
+from stream_app.errors import Failure
 from stream_app.kafka.cluster import Cluster
 from stream_app.kafka.reading import read_between
 from stream_app.kafka.tasks import without_stray_cancellation
@@ -25,7 +23,6 @@ from stream_app.topology import POLICY, Deployment, Topology
 
 log = logging.getLogger(__name__)
 
-_WATCH_SECONDS: Final = 5.0
 _INITIAL: Final = b"initial"  # Only the first message with this key counts, as two first runs can race.
 _APPLIED: Final = b"applied"
 
@@ -34,7 +31,11 @@ class PolicyTopic:
     """A reader and writer of the policy topic, which remembers the last policy that it read."""
 
     def __init__(self, deployment: Deployment) -> None:
-        self._cluster, self._topic = deployment.cluster, deployment.topic(POLICY)
+        self._deployment, self._cluster, self._topic = (
+            deployment,
+            deployment.cluster,
+            deployment.topic(POLICY),
+        )
         self._partition = TopicPartition(self._topic.name, 0)
         self._end = 0
         self._policy: Policy | None = None
@@ -79,12 +80,7 @@ class PolicyTopic:
 
     async def watch(self) -> NoReturn:
         """Raise `Failure` once the topic is deleted. `stored` would miss a new topic of the same length."""
-        name, misses = self._topic.name, 0
-        while misses < 2:  # A broker may not have heard of a topic that was just made.
-            await asyncio.sleep(_WATCH_SECONDS)
-            with contextlib.suppress(Unavailable):
-                now = (await without_stray_cancellation(self._cluster.topics([name]))).get(name)
-                misses = 0 if now and now.id == self._topic.id else misses + 1
+        name = await self._deployment.until_deleted(POLICY)
         raise Failure(f"{name} was deleted. Start the workers again, with your --policy if you had one.")
 
     async def _append(self, key: bytes, policy: Policy) -> None:

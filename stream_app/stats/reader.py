@@ -2,11 +2,10 @@
 
 import asyncio
 import contextlib
-import logging
 import time
 from collections import Counter, defaultdict
 from collections.abc import AsyncIterator, Callable, Collection
-from typing import Final, NoReturn
+from typing import Final
 
 from aiokafka import TopicPartition
 
@@ -15,20 +14,15 @@ from stream_app.errors import Unavailable
 from stream_app.kafka.cluster import Offsets
 from stream_app.kafka.reading import Reader
 from stream_app.kafka.reading import reader as open_reader
-from stream_app.kafka.tasks import without_stray_cancellation
 from stream_app.stats.table import SummedTable
 from stream_app.stats.throughput import TREND_SECONDS, Throughput
 from stream_app.stats.totals import Totals, totals_of
-from stream_app.topology import FORWARDING, INSTITUTIONS, TOTALS, VENUES, WORKS, Deployment
-
-log = logging.getLogger(__name__)
+from stream_app.topology import FORWARDING, TOTALS, WORKS, Deployment
 
 _CHUNK_ROWS: Final = 2000
 _LONG_LOAD_SECONDS: Final = 2.0
 _POLL_SECONDS: Final = 0.1
 _LONG_BACKLOG: Final = 10_000  # While this much is left, asking often would only slow the worker.
-_REFRESH_SECONDS: Final = 1.0
-_LEAST_GAP_SECONDS: Final = 0.1  # However many requests come, Kafka is asked no more often.
 
 
 class ChangelogReader:
@@ -162,49 +156,3 @@ async def until_drained(reader: ChangelogReader, on_poll: Callable[[], None]) ->
             except Unavailable:
                 pass  # The worker reports it.
             on_poll()
-
-
-class LiveStats:
-    """A `ChangelogReader` of all the stats tables that is kept current, for a server to answer from."""
-
-    def __init__(self, deployment: Deployment) -> None:
-        self._deployment = deployment
-        self._asked = asyncio.Event()
-        self._refreshed = asyncio.Condition()
-        self.reader: ChangelogReader | None = None
-        """None until the tables have been loaded."""
-
-    async def no_older_than(self, seconds: float) -> None:
-        """Wait until the tables are at most this old, asking for a refresh if needed. There is no timeout."""
-        since = time.monotonic() - seconds
-
-        def is_fresh() -> bool:
-            return self.reader is not None and (self.reader.refreshed_at or 0) >= since
-
-        if not is_fresh():
-            self._asked.set()
-            async with self._refreshed:
-                await self._refreshed.wait_for(is_fresh)
-
-    async def keep_current(self) -> NoReturn:
-        """Refresh every second, and sooner when asked, until cancelled."""
-        async with contextlib.AsyncExitStack() as stack:
-            reader: ChangelogReader | None = None
-            while True:
-                due = time.monotonic() + _REFRESH_SECONDS
-                self._asked.clear()
-                try:
-                    reader = reader or await stack.enter_async_context(
-                        changelog_reader(self._deployment, VENUES, INSTITUTIONS)
-                    )
-                    await without_stray_cancellation(reader.refresh())
-                except Unavailable as problem:  # The worker reports the outage, and replies show their age.
-                    log.debug("The figures were not refreshed: %s", problem)
-                else:
-                    self.reader = reader
-                async with self._refreshed:
-                    self._refreshed.notify_all()
-                await asyncio.sleep(_LEAST_GAP_SECONDS)
-                with contextlib.suppress(TimeoutError):  # Not `wait_for`: in 3.11 it can lose a cancellation.
-                    async with asyncio.timeout(due - time.monotonic()):
-                        await self._asked.wait()

@@ -1,6 +1,6 @@
 """A whole stats table in memory, summed from every partition's shares, with sorting, search and paging.
 
-A worker sorts these tables on its event loop, perhaps every second. So the sums lie side by side in one
+A server sorts these tables on its event loop, perhaps every second. So the sums lie side by side in one
 buffer, where a column can be read without building rows, and each sort is kept for the next request.
 """
 

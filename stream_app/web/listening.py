@@ -12,6 +12,7 @@ from stream_app.errors import Failure
 
 DEFAULT_PORT: Final = 6066
 _FALLBACK_PORTS: Final = 32
+BACKLOG: Final = 2048  # Past this, the system makes a new connection wait a second, a health check's too.
 # Nobody else can decide where `localhost` or a bare address leads.
 _OWN_HOST: Final = re.compile(r"(([\w-]+\.)*localhost\.?|[0-9.]+|\[[0-9a-f:.]+\])(:[0-9]*)?", re.IGNORECASE)
 
@@ -21,21 +22,22 @@ def listen(host: str, port: int | None) -> socket.socket:
     family = socket.AF_INET6 if ":" in host else socket.AF_INET
     for candidate in [port] if port else range(DEFAULT_PORT, DEFAULT_PORT + _FALLBACK_PORTS):
         try:
-            return socket.create_server((host, candidate), family=family)
+            return socket.create_server((host, candidate), family=family, backlog=BACKLOG)
         except OSError as error:
             if error.errno != errno.EADDRINUSE:
                 raise Failure(
                     f"Cannot serve HTTP: {error.strerror}. Check --web-host and --web-port."
                 ) from None
-    raise Failure(f"Port {port or DEFAULT_PORT} is in use. Choose another with --web-port, or 0 for no HTTP.")
+    raise Failure(f"Port {port or DEFAULT_PORT} is in use. Choose another with --web-port.")
 
 
-def url_of(listener: socket.socket) -> str:
+def url_of(listener: socket.socket, user: str | None = None) -> str:
     """Return the URL at which browsers and other workers can reach this socket."""
     host, port = listener.getsockname()[:2]
     if host in ("0.0.0.0", "::"):
         host = socket.gethostname()
-    return f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
+    host = f"[{host}]" if ":" in host else host
+    return f"http://{user}@{host}:{port}" if user else f"http://{host}:{port}"
 
 
 def is_own_host(host: str) -> bool:

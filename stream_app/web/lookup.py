@@ -6,18 +6,17 @@ from typing import Final
 import aiohttp
 import msgspec
 from aiokafka import TopicPartition
+from yarl import URL
 
-from stream_app.engine.agent import BatchAgent
 from stream_app.engine.checkpoint import CHECKPOINT_KEY, decode_checkpoint
-from stream_app.engine.status import Phase
-from stream_app.engine.store import StoreFault
 from stream_app.messages import partition_of
 from stream_app.pipeline.ledger import decode_entry
-from stream_app.stats.reader import LiveStats
-from stream_app.topology import LEDGER, TOTALS, Deployment
+from stream_app.processes.health import Workers
+from stream_app.stats.live import LiveStats
+from stream_app.topology import LEDGER, TOTALS, Locator
 from stream_app.web.replies import Decision, Error, Problem
 
-# This header marks a request from another worker, which is never passed on again. It holds the id of the
+# This header marks a request from another server, which is never passed on again. It holds the id of the
 # ledger's topic, because the owner's address may lead to a worker of another deployment.
 ASKED_BY_PEER: Final = "Metacan-Ledger"
 
@@ -28,13 +27,13 @@ _POLL_SECONDS: Final = 0.02
 
 
 class Lookup:
-    """Finds a work in this worker's ledger, or asks the worker that owns it."""
+    """Finds a work in the ledger of one of this command's workers, or asks the server of its owner."""
 
     def __init__(
-        self, deployment: Deployment, agent: BatchAgent, live: LiveStats, peers: aiohttp.ClientSession
+        self, locator: Locator, workers: Workers, live: LiveStats, peers: aiohttp.ClientSession
     ) -> None:
-        self._agent, self._live, self._peers = agent, live, peers
-        self._ledger = deployment.topic(LEDGER)
+        self._workers, self._live, self._peers = workers, live, peers
+        self._ledger = locator.topics[locator.topology.name(LEDGER)]
 
     async def find(self, work_id: str, asked_for_ledger: str | None) -> Decision:
         """Return where a work is now. `asked_for_ledger` is the request's `ASKED_BY_PEER` header.
@@ -43,15 +42,18 @@ class Lookup:
         """
         if asked_for_ledger not in (None, self._ledger.id):
             raise Problem(503, "The owner's address leads to another deployment. Check its --web-host.")
-        partition, status = partition_of(work_id.encode(), self._ledger.partitions), self._agent.status
-        if partition in status.partitions:
+        partition, health = (
+            partition_of(work_id.encode(), self._ledger.partitions),
+            await self._workers.health(),
+        )
+        if partition in health.partitions:
             return await self._read(work_id, partition)
-        if status.phase in (Phase.JOINING, Phase.RETRYING):  # The last assignment no longer holds.
-            raise Problem(503, f"Partition {partition} has no known owner. {status.why_not_ready()}")
+        if health.owners is None:
+            raise Problem(503, f"Partition {partition} has no known owner. {health.not_ready}")
         if asked_for_ledger:
             raise Problem(503, f"Partition {partition} is moving, or its owner's --web-host leads elsewhere.")
-        if url := self._agent.url_of_owner(partition):
-            return await self._ask(url, work_id, partition)
+        if url := health.owners.get(partition):
+            return await self._ask(str(URL(url).with_user(None)), work_id, partition)
         raise Problem(503, f"The owner of partition {partition} serves no HTTP.")
 
     async def _read(self, work_id: str, partition: int) -> Decision:
@@ -62,16 +64,17 @@ class Lookup:
         try:
             async with asyncio.timeout(_PATIENCE_SECONDS):
                 await self._live.no_older_than(_FRESH_SECONDS)
-                while not self._is_current(partition):
+                keys = [(TOTALS, CHECKPOINT_KEY), (LEDGER, work_id.encode())]
+                while not (rows := await self._workers.rows(partition, keys)) or self._is_behind(
+                    partition, rows[0]
+                ):
                     await asyncio.sleep(_POLL_SECONDS)
-            row = self._agent.committed_row(LEDGER, partition, work_id.encode())
         except TimeoutError:
             problem = (
-                self._agent.status.why_not_ready() or "Kafka has not confirmed that its rows are current."
-            )
+                await self._workers.health()
+            ).not_ready or "Kafka has not confirmed that its rows are current."
             raise Problem(503, f"The owner of partition {partition} cannot answer yet. {problem}") from None
-        except StoreFault as fault:
-            raise Problem(503, str(fault)) from None
+        _, row = rows
         if row is None:
             raise Problem(404, f"{work_id} is unknown.")
         entry = decode_entry(row)
@@ -80,14 +83,15 @@ class Lookup:
         facts = entry.version.facts
         return Decision(work_id, facts.route, facts.reasons, entry.version.priority, entry.revision)
 
-    def _is_current(self, partition: int) -> bool:
+    def _is_behind(self, partition: int, checkpoint: bytes | None) -> bool:
         stats = self._live.reader
-        if stats is None or not self._agent.status.works_on(partition):
-            return False
-        held = self._agent.committed_row(TOTALS, partition, CHECKPOINT_KEY)
-        return held is not None and all(
-            offset >= stats.next_offsets.get(TopicPartition(topic, partition), 0)
-            for topic, offset in decode_checkpoint(held).offsets.items()
+        return (
+            stats is None
+            or checkpoint is None
+            or any(
+                offset < stats.next_offsets.get(TopicPartition(topic, partition), 0)
+                for topic, offset in decode_checkpoint(checkpoint).offsets.items()
+            )
         )
 
     async def _ask(self, url: str, work_id: str, partition: int) -> Decision:

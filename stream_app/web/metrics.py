@@ -1,24 +1,32 @@
 """The Prometheus metrics. Each label's values come from a fixed list, and never from a record."""
 
-from collections.abc import Iterable, Iterator, Mapping
+import os
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from typing import Final, NamedTuple
 
-from prometheus_client import CollectorRegistry, ProcessCollector
+from prometheus_client import ProcessCollector, generate_latest
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily
 from prometheus_client.metrics_core import Metric as Family
 from prometheus_client.registry import Collector
 
-from stream_app.engine.status import Status
 from stream_app.pipeline.decide import Outcome
+from stream_app.processes.health import Health
 from stream_app.records.refusal import Code
 from stream_app.records.vocabulary import AXES
-from stream_app.stats.reader import ChangelogReader, LiveStats
+from stream_app.stats.reader import ChangelogReader
 from stream_app.stats.totals import UNORDERED, Incident
 from stream_app.triage.result import Route, WarningCode
 from stream_app.triage.rules import ROUTE_OF_REASON
 
-# Older totals are left out, or a worker that is cut off would hold up a `max` over all workers.
+# Older totals are left out, or a server that is cut off would hold up a `max` over all servers.
 _STALE_SECONDS: Final = 30
+# How the figures of a command's processes make one. The rest are added up. The limit on files is per process.
+_COMBINED: Final[Mapping[str, Callable[[Iterable[float]], float]]] = {
+    "process_start_time_seconds": min,
+    "process_open_fds": max,
+    "process_max_fds": min,
+}
+_CPU: Final = "process_cpu_seconds"
 
 
 class Metric(NamedTuple):
@@ -32,7 +40,7 @@ class Metric(NamedTuple):
 
 
 def deployment_metrics(stats: ChangelogReader) -> list[Metric]:
-    """List the `metacan_deployment_*` metrics. They are totals, so every worker reports the same values."""
+    """List the `metacan_deployment_*` metrics. They are totals, so every server reports the same values."""
     totals = stats.totals()
     agreement = {axis: found.agreement for axis, found in totals.agreement().items()}
     return [
@@ -76,51 +84,70 @@ def deployment_metrics(stats: ChangelogReader) -> list[Metric]:
     ]
 
 
-def worker_metrics(status: Status, stats: ChangelogReader | None) -> list[Metric]:
-    """List the `metacan_worker_*` metrics, which describe this worker alone."""
-    is_ready = bool(stats) and not status.why_not_ready()
-    lag = sum(stats.lags[partition] for partition in status.partitions) if stats else None
-    return [
-        Metric("ready", "1 if /readyz passes. Adds up across workers.", is_ready),
-        Metric("stuck", "1 if /healthz fails. Adds up across workers.", bool(status.why_unhealthy())),
-        Metric(
-            "partitions", "Partitions that this worker owns. Adds up across workers.", len(status.partitions)
-        ),
-        Metric("lag", "The lag of this worker's partitions. Adds up across workers.", lag),
-        Metric(
-            "retries_total",
-            "Faults after which this worker joined its group again. Adds up across workers.",
-            status.retries,
-        ),
-        Metric(
-            "figures_age_seconds",
-            "The age of this worker's copy of the totals. Take the max across workers.",
-            stats.age_seconds if stats else None,
-        ),
+def worker_metrics(health: Health, stats: ChangelogReader | None) -> list[Metric]:
+    """List the `metacan_worker_*` metrics, which describe the workers of this command alone."""
+    age = Metric(
+        "figures_age_seconds",
+        "The age of this server's copy of the totals. Take the max across servers.",
+        stats.age_seconds if stats else None,
+    )
+    if not health.workers:
+        return [age]  # Or `serve` would pass for a worker, and silence the alerts about having none.
+    lag = sum(stats.lags[partition] for partition in health.partitions) if stats else None
+    own = [
+        Metric("ready", "1 if /readyz passes.", bool(stats) and not health.not_ready),
+        Metric("stuck", "1 if /healthz fails.", bool(health.unhealthy)),
+        Metric("processes", "Workers that this command runs.", health.workers),
+        Metric("partitions", "Partitions that they own.", len(health.partitions)),
+        Metric("lag", "The lag of those partitions.", lag),
+        Metric("retries_total", "Faults after which a worker joined its group again.", health.retries),
+        Metric("restarts_total", "Times that a worker's process was started again.", health.restarts),
     ]
+    return [*(each._replace(meaning=f"{each.meaning} Adds up across commands.") for each in own), age]
 
 
-def registry_of(prefix: str, status: Status, live: LiveStats) -> CollectorRegistry:
-    """Build a registry that reports our metrics and those of the process."""
-    registry = CollectorRegistry()
-    registry.register(_Collector(prefix, status, live))
-    ProcessCollector(registry=registry)
-    return registry
+class Metrics(Collector):
+    """All that `/metrics` reports: our own metrics, and those of the command's processes taken together."""
 
+    def __init__(self, prefix: str) -> None:
+        self._prefix = prefix
+        self._families: list[Family] = []
+        self._cpu_seconds: dict[int, float] = {}
+        self._cpu_seconds_of_the_dead = 0.0
 
-class _Collector(Collector):
-    """The source of our metrics, which Prometheus's registry asks at each scrape."""
-
-    def __init__(self, prefix: str, status: Status, live: LiveStats) -> None:
-        self._prefix, self._status, self._live = prefix, status, live
-
-    def collect(self) -> Iterator[Family]:
-        stats = self._live.reader
-        for metric in worker_metrics(self._status, stats):
-            yield self._family("worker", metric)
+    def text(self, health: Health, stats: ChangelogReader | None) -> bytes:
+        """Write the metrics in Prometheus's text format."""
+        families = [self._family("worker", metric) for metric in worker_metrics(health, stats)]
         if stats and stats.age_seconds < _STALE_SECONDS:
-            for metric in deployment_metrics(stats):
-                yield self._family("deployment", metric, " A total: take the max across workers.")
+            note = " A total: take the max across servers."
+            families += [self._family("deployment", metric, note) for metric in deployment_metrics(stats)]
+        pids = {os.getpid(), os.getppid(), *health.pids} if health.workers else {os.getpid()}
+        self._families = [*families, *self._of_processes(pids)]
+        return generate_latest(self)
+
+    def collect(self) -> list[Family]:
+        """Give Prometheus's library the metrics that `text` has gathered."""
+        return self._families
+
+    def _of_processes(self, pids: Collection[int]) -> Iterator[Family]:
+        by_name: dict[str, dict[int, Family]] = {}
+        for pid in pids:
+            for family in ProcessCollector(pid=pid.__index__, registry=None).collect():
+                by_name.setdefault(family.name, {})[pid] = family
+        for name, families in by_name.items():
+            values = {pid: family.samples[0].value for pid, family in families.items()}
+            value = self._all_cpu(values) if name == _CPU else _COMBINED.get(name, sum)(values.values())
+            family = next(iter(families.values()))
+            family.samples = [family.samples[0]._replace(value=value)]
+            yield family
+
+    def _all_cpu(self, seconds: dict[int, float]) -> float:
+        """Add up CPU time. A counter must not fall, so that of a process that has died stays in."""
+        self._cpu_seconds_of_the_dead += sum(
+            used for pid, used in self._cpu_seconds.items() if pid not in seconds
+        )
+        self._cpu_seconds = seconds
+        return self._cpu_seconds_of_the_dead + sum(seconds.values())
 
     def _family(self, scope: str, metric: Metric, note: str = "") -> Family:
         kind = CounterMetricFamily if metric.name.endswith("_total") else GaugeMetricFamily

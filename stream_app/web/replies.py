@@ -3,7 +3,8 @@
 import asyncio
 import itertools
 import logging
-from collections.abc import AsyncIterator, Iterator
+from collections.abc import AsyncIterator, Callable, Iterator
+from contextlib import AbstractAsyncContextManager
 from typing import Annotated, Any, Final, Literal
 
 import msgspec
@@ -21,15 +22,18 @@ log = logging.getLogger(__name__)
 Age = Annotated[float, Meta(ge=0, description="All that was committed this many seconds ago is counted.")]
 
 _HEADERS: Final = {"Cache-Control": "no-store", "X-Content-Type-Options": "nosniff"}
-_ROWS_AT_ONCE: Final = 500
+_RETRY_SECONDS: Final = 1
+_UNREAD_SECONDS: Final = 30  # A client that reads nothing for this long loses its place.
+ROWS_AT_ONCE: Final = 1000
 
 
 class Worker(Struct):
-    """The worker that answered."""
+    """The workers of the command that answered, taken together."""
 
     ready: bool
     problem: Annotated[str | None, Meta(description="Why it is not ready.")]
     partitions: list[int]
+    processes: Annotated[int, Meta(ge=0, description="How many workers the command runs. 0 under `serve`.")]
 
 
 class Summary(Struct):
@@ -59,7 +63,7 @@ class Summary(Struct):
 
 
 class History(Struct):
-    """The rate and the lag of the last 10 minutes, as this worker saw them."""
+    """The rate and the lag of the last 10 minutes, as this server saw them."""
 
     points: Annotated[list[Point], Meta(description="Oldest first, about one a second.")]
     age_seconds: Age
@@ -91,13 +95,13 @@ class Decision(Struct):
 
 
 class Healthy(Struct):
-    """The reply of a worker that is not stuck."""
+    """The reply of a command that has no stuck worker."""
 
     status: Literal["ok"]
 
 
 class Ready(Struct):
-    """The reply of a worker that is connected, has restored its tables, and has loaded the stats."""
+    """The reply of a command that has loaded the stats, and whose workers are connected and restored."""
 
     status: Literal["ready"]
     partitions: list[int]
@@ -117,6 +121,13 @@ class Problem(Exception):
         self.status = status
 
 
+class Busy(Problem):
+    """The refusal of a request for which the server has no room just now. Its reply has `Retry-After`."""
+
+    def __init__(self) -> None:
+        super().__init__(503, "The server has too many requests. Try again in a moment.")
+
+
 def reply(body: Any, status: int = 200) -> web.Response:
     """Build a JSON response."""
     return web.Response(
@@ -124,19 +135,34 @@ def reply(body: Any, status: int = 200) -> web.Response:
     )
 
 
-def page_reply(total: int, rows: Iterator[Row], age_seconds: float) -> web.Response:
-    """Stream a `Page` in pieces, so that a whole table neither fills memory nor pauses the worker."""
+async def send_page(
+    request: web.Request,
+    page: Page,
+    rows: Iterator[Row],
+    turn: Callable[[], AbstractAsyncContextManager[None]],
+) -> web.Response:
+    """Send a `Page` with these rows in pieces, each made in a `turn`, so that it holds nobody up."""
 
     async def pieces() -> AsyncIterator[bytes]:
-        yield msgspec.json.encode(Page(total, age_seconds, rows=[])).removesuffix(b"]}")
-        comma = b""
-        while some := list(itertools.islice(rows, _ROWS_AT_ONCE)):
-            yield comma + msgspec.json.encode(some)[1:-1]
-            comma = b","
-            await asyncio.sleep(0)
+        yield msgspec.json.encode(page).removesuffix(b"]}")
+        for comma in itertools.chain([b""], itertools.repeat(b",")):
+            async with turn():
+                piece = msgspec.json.encode(list(itertools.islice(rows, ROWS_AT_ONCE)))[1:-1]
+            if not piece:
+                break
+            deadline.reschedule(asyncio.get_running_loop().time() + _UNREAD_SECONDS)
+            yield comma + piece
         yield b"]}"
 
-    return web.Response(body=pieces(), content_type="application/json", headers=_HEADERS)
+    response = web.Response(body=pieces(), content_type="application/json", headers=_HEADERS)
+    try:
+        async with asyncio.timeout(None) as deadline:
+            await response.prepare(request)
+            await response.write_eof()
+    except (ConnectionError, TimeoutError):
+        if request.transport:
+            request.transport.abort()
+    return response
 
 
 @web.middleware
@@ -145,7 +171,10 @@ async def errors_as_json(request: web.Request, handler: Handler) -> web.StreamRe
     try:
         return await handler(request)
     except Problem as problem:
-        return reply(Error(str(problem)), problem.status)
+        response = reply(Error(str(problem)), problem.status)
+        if isinstance(problem, Busy):
+            response.headers["Retry-After"] = str(_RETRY_SECONDS)
+        return response
     except web.HTTPClientError as error:
         response = reply(Error(error.reason), error.status)
         if "Allow" in error.headers:
@@ -155,4 +184,4 @@ async def errors_as_json(request: web.Request, handler: Handler) -> web.StreamRe
         raise
     except Exception:
         log.exception("A request failed, which is a bug.")
-        return reply(Error("A bug in metacan-stream. The worker's log has more."), 500)
+        return reply(Error("A bug in metacan-stream. Its log has more."), 500)

@@ -1,8 +1,11 @@
 """The HTTP server, which serves the routes and the dashboard's files."""
 
+import asyncio
+import contextlib
 import ipaddress
 import logging
 import socket
+from collections.abc import AsyncIterator
 from importlib.resources import files
 from pathlib import PurePath
 from typing import Final, NoReturn
@@ -11,16 +14,22 @@ import aiohttp
 from aiohttp import web
 from aiohttp.typedefs import Handler
 
-from stream_app.engine.agent import BatchAgent
-from stream_app.stats.reader import LiveStats
-from stream_app.topology import Deployment
-from stream_app.web.listening import is_own_host, url_of
+from stream_app.errors import Failure
+from stream_app.kafka.tasks import Tasks
+from stream_app.processes.health import LinkedWorkers
+from stream_app.processes.link import Link
+from stream_app.stats.live import LiveStats
+from stream_app.topology import INSTITUTIONS, TOTALS, VENUES, Deployment, Locator
+from stream_app.web.admission import bounded_routes
+from stream_app.web.listening import BACKLOG, is_own_host, url_of
 from stream_app.web.lookup import Lookup
 from stream_app.web.replies import Problem, errors_as_json
 from stream_app.web.routes import Routes
 
 log = logging.getLogger(__name__)
 
+_PATIENCE_SECONDS: Final = 0.5  # With the workers. Probes often give up after a second.
+_WATCH_SECONDS: Final = 2.0
 # Not `mimetypes`, which follows the machine's settings: a browser refuses a module of the wrong type.
 _TYPES: Final = {".html": "text/html", ".css": "text/css", ".js": "text/javascript", ".svg": "image/svg+xml"}
 _CONTENT_SECURITY_POLICY: Final = (
@@ -43,32 +52,54 @@ _HEADERS: Final = {
 }
 
 
-async def serve_http(deployment: Deployment, agent: BatchAgent, listener: socket.socket) -> NoReturn:
-    """Serve HTTP on `listener`, and keep the stats behind it current, until cancelled."""
-    stats = LiveStats(deployment)
+async def serve_as_child(link: Link, locator: Locator, listener: socket.socket) -> NoReturn:
+    """Serve HTTP for the workers of a `run`, which is at the other end of `link`, until cancelled."""
+    workers, live = (
+        LinkedWorkers(link, _PATIENCE_SECONDS),
+        LiveStats(locator.connected, reports_outages=False),
+    )
+    async with aiohttp.ClientSession() as peers:
+        routes = Routes(locator.topology.prefix, live, workers, Lookup(locator, workers, live, peers))
+        async with Tasks() as tasks, _serving(routes, listener):
+            tasks.start(link.read_replies())
+            tasks.start(live.keep_current())
+            while True:  # So that the first probe of a silent worker finds how long it has been silent.
+                await asyncio.sleep(_WATCH_SECONDS)
+                await workers.health()
+
+
+async def serve_alone(deployment: Deployment, listener: socket.socket) -> NoReturn:
+    """Serve HTTP with no workers, until cancelled. Raises `Failure` once the deployment is deleted."""
+    live = LiveStats(lambda: contextlib.nullcontext(deployment), reports_outages=True)
+    async with Tasks() as tasks, _serving(Routes(deployment.topology.prefix, live, None, None), listener):
+        tasks.start(live.keep_current())
+        name = await deployment.until_deleted(TOTALS, VENUES, INSTITUTIONS)
+        raise Failure(f"{name} was deleted. Start `serve` again once a worker has run.")
+
+
+@contextlib.asynccontextmanager
+async def _serving(routes: Routes, listener: socket.socket) -> AsyncIterator[None]:
     host, *_ = listener.getsockname()
-    application = web.Application(middlewares=[errors_as_json])
+    application = web.Application(middlewares=[errors_as_json, bounded_routes()])
     if ipaddress.ip_address(host).is_loopback:
         application.middlewares.append(_own_hosts_only)
-    async with aiohttp.ClientSession() as peers:
-        lookup = Lookup(deployment, agent, stats, peers)
-        application.add_routes(Routes(deployment.topology.prefix, stats, agent.status, lookup).all())
-        application.add_routes(dashboard_routes())
-        runner = web.AppRunner(application, access_log=None, shutdown_timeout=0.5)
-        await runner.setup()
-        try:
-            await web.SockSite(runner, listener).start()
-            log.info("Live stats at %s/", url_of(listener))
-            await stats.keep_current()
-        finally:
-            await runner.cleanup()
+    application.add_routes([*routes.all(), *dashboard_routes()])
+    # A request whose client has left is cancelled, and so gives up its place in the queue.
+    runner = web.AppRunner(application, access_log=None, shutdown_timeout=0.5, handler_cancellation=True)
+    await runner.setup()
+    try:
+        await web.SockSite(runner, listener, backlog=BACKLOG).start()
+        log.info("Live stats at %s/", url_of(listener))
+        yield
+    finally:
+        await runner.cleanup()
 
 
 @web.middleware
 async def _own_hosts_only(request: web.Request, handler: Handler) -> web.StreamResponse:
     """Refuse foreign host names, or another site's page could read us by pointing its name at loopback."""
     if not is_own_host(request.headers.get("Host", "localhost")):
-        raise Problem(403, "Host: a worker on loopback answers only to localhost or an IP address.")
+        raise Problem(403, "Host: a server on loopback answers only to localhost or an IP address.")
     return await handler(request)
 
 

@@ -39,9 +39,7 @@ async def has_counted(site, messages):
 async def serving(app):
     task = asyncio.create_task(app.serve())
     try:
-        await until(
-            lambda: all(agent.status.has_run.is_set() for agent in app.batch_agents.values()), "agents"
-        )
+        await until(lambda: all(agent.status.has_run for agent in app.batch_agents.values()), "agents")
         yield
     finally:
         task.cancel()
@@ -120,9 +118,7 @@ async def test_the_triage_agents_tables_hold_the_rows_and_are_closed_outside_its
 
         def rows(table):
             stores = triage.folder.stores
-            return [
-                (key, triage.committed_row(table, n, key)) for n in stores for key in stores[n].keys(table)
-            ]
+            return [(key, stores[n].get(table, key)) for n in stores for key in stores[n].keys(table)]
 
         assert {key.decode() for key, _ in rows("ledger")} == set(SAMPLES)
         assert sum(sums_of(share.ljust(ROW_BYTES, b"\0")).works for _, share in rows("venues")) == 5

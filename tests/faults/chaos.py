@@ -14,7 +14,7 @@ from tests.support.brokers import Broker
 from tests.support.commands import PROGRAM
 from tests.support.site import Site
 
-HANDOVER_SECONDS = {"SIGTERM": 5, "SIGKILL": 30}
+HANDOVER_SECONDS = {"SIGTERM": 5, "SIGKILL": 30, "killed child": 30, "killed parent": 30}
 
 
 async def chaos(folder, faults, seed, earlier, compact):
@@ -52,7 +52,7 @@ async def chaos(folder, faults, seed, earlier, compact):
     print("Seconds until every partition was worked on again:")
     for what, seconds in harness.seconds.items():
         median = statistics.median(seconds)
-        print(f"  {what:12} median {median:4.1f}, worst {max(seconds):4.1f}, of {len(seconds)}")
+        print(f"  {what:13} median {median:4.1f}, worst {max(seconds):4.1f}, of {len(seconds)}")
     if slow := [
         what for what, limit in HANDOVER_SECONDS.items() if max(harness.seconds[what] or [0]) >= limit
     ]:

@@ -14,7 +14,7 @@ from random import Random
 from tests.faults.feed import Feed
 from tests.faults.verdict import check_promise
 from tests.support import recount
-from tests.support.commands import PROGRAM
+from tests.support.commands import PROGRAM, have_ended
 from tests.support.compaction import EAGER, empty_batches, transactional, write
 from tests.support.waiting import until
 
@@ -133,6 +133,14 @@ class Harness:
         assert await doomed.exit_status(120) == -signal.SIGKILL, doomed.log
         self.start_worker()
 
+    async def hand_over_to_two_workers(self):
+        """Returns the one command that now runs them, in mid-stream."""
+        await self.stop_all(signal.SIGTERM)
+        self.workers.append(self.site.start_worker("--workers", 2))
+        await self.settled()
+        await self.progress()
+        return self.workers[0]
+
     @property
     def state(self):
         return self.site.data_dir / "state"
@@ -155,6 +163,36 @@ async def pause(harness):
     victim = await harness.signal_one(signal.SIGSTOP)
     victim.popen.send_signal(signal.SIGCONT)
     harness.workers.append(victim)
+
+
+@fault
+async def kill_a_child(harness):
+    """A worker of `run --workers 2`, and half of the time its HTTP server too."""
+    command = await harness.hand_over_to_two_workers()
+    names = [harness.random.choice(["Worker 1", "Worker 2"]), "The HTTP server"][
+        : harness.random.randint(1, 2)
+    ]
+    struck = time.monotonic()
+    for name in names:
+        command.children[name].kill()
+    await command.says("Starting it again", times=len(names))
+    await harness.settled("killed child", struck)
+    await harness.progress()
+    assert await harness.workers.pop().stop() == 0, command.log
+    harness.start_worker()
+
+
+@fault
+async def kill_a_parent(harness):
+    command = await harness.hand_over_to_two_workers()
+    children = command.children.values()
+    harness.start_worker()
+    await harness.settled()
+    harness.workers.remove(command)
+    struck = time.monotonic()
+    await command.stop(signal.SIGKILL)
+    await harness.settled("killed parent", struck)
+    await until(lambda: have_ended(children), "the orphans to end")
 
 
 @fault

@@ -57,6 +57,8 @@ async def test_each_command_works_with_only_its_own_rows(managed, tenant, token_
     venues, letters, exported, policy = await asyncio.gather(
         call("stats", "venues"), call("export", "dead_letter"), call("export", "review"), call("policy show")
     )
+    server = await tenant.start_server(*await flags_of("serve")).ready()
+    assert (await server.caught_up())["works"] == 5
     assert "ACM SIGPLAN Notices" in venues.out
     assert (len(letters.lines()), len(exported.lines())) == (2, 3)
     assert "The deployment routes by" in policy.err

@@ -48,11 +48,19 @@ async def test_every_client_is_secured(managed, tenant, way):
     assert PASSWORD not in await output_of_the_commands(tenant, managed.flags(*way))
 
 
-async def test_every_client_of_a_command_shares_one_token_which_is_never_shown(managed, tenant):
+async def test_every_client_of_a_process_shares_one_token_which_is_never_shown(managed, tenant):
     with TokenServer(managed.server_tls()) as server:
         said = await output_of_the_commands(tenant, managed.flags("SASL_TLS", *CA, *oauth(server)))
-    assert len(server.issued) == 5
+    assert len(server.issued) == 6  # Five commands, and the HTTP server of `run`.
     assert [secret for secret in (SECRET, *server.issued) if secret in said] == []
+
+
+async def test_child_workers_are_secured_too_and_no_secret_is_in_their_arguments(managed, tenant):
+    await allow_all(tenant)
+    await tenant.send(*SAMPLES.values())
+    command = await tenant.start_worker(*managed.flags(*WAYS["PLAIN over TLS"]), "--workers", 2).ready()
+    assert (await command.caught_up())["works"] == 5
+    assert [PASSWORD in " ".join(child.cmdline()) for child in command.children.values()] == [False] * 3
 
 
 WRONG = {

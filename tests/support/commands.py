@@ -1,5 +1,6 @@
 """The real command, in a process of its own."""
 
+import contextlib
 import json
 import os
 import signal
@@ -10,6 +11,8 @@ import urllib.error
 import urllib.request
 from dataclasses import dataclass
 from pathlib import Path
+
+import psutil
 
 from tests.support.records import ROOT
 from tests.support.waiting import until
@@ -71,6 +74,16 @@ class Process:
     def is_alive(self):
         return self.popen.poll() is None
 
+    @property
+    def children(self):
+        """The live worker and server processes of a `run`, by the names that its log gives them."""
+        found = {}
+        for child in psutil.Process(self.popen.pid).children():
+            with contextlib.suppress(psutil.NoSuchProcess):
+                if "stream_app.processes.child" in (arguments := child.cmdline()):
+                    found[arguments[-1]] = child
+        return found
+
     async def says(self, text, times=1, seconds=60):
         await until(
             lambda: self.log.count(text) >= times or not self.is_alive,
@@ -91,6 +104,15 @@ class Process:
         self.popen.kill()
         self.popen.wait()
         self._log.unlink(missing_ok=True)
+
+
+def have_ended(processes):
+    """An orphan stays a zombie where nothing reaps it, as in some containers."""
+    for process in processes:
+        with contextlib.suppress(psutil.NoSuchProcess):
+            if process.status() != psutil.STATUS_ZOMBIE:
+                return False
+    return True
 
 
 def http(port, path, method="GET"):

@@ -18,9 +18,9 @@ TABLES = ("venues", "institutions")
 
 
 class Worker(commands.Process):
-    def __init__(self, *arguments, **options):
+    def __init__(self, *arguments, command="run", **options):
         self.port = free_port()
-        super().__init__("run", "--web-port", self.port, *arguments, **options)
+        super().__init__(command, "--web-port", self.port, *arguments, **options)
 
     async def get(self, path):
         return await asyncio.to_thread(commands.http, self.port, path)
@@ -80,6 +80,10 @@ class Site:
 
     def start_worker(self, *arguments, **options):
         self.processes.append(Worker(*self.flags, "--partitions", self.partitions, *arguments, **options))
+        return self.processes[-1]
+
+    def start_server(self, *arguments):
+        self.processes.append(Worker(*self.flags, *arguments, command="serve"))
         return self.processes[-1]
 
     async def send(self, *messages, **config):

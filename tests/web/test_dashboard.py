@@ -101,7 +101,11 @@ async def test_the_page_follows_a_deployment_from_empty_to_gone(page, site):
     await page.get_by_label("Search venues").fill("another question")
     await expect(page.locator("#venues tbody tr")).to_have_count(0)
 
-    site.start_worker("--web-port", worker.port)
+    server = site.start_server("--web-port", worker.port)
+    await expect(page.locator("#facts")).to_contain_text("WorkersNot run here")
+    await server.stop()
+    site.start_worker("--web-port", worker.port, "--workers", 2)
+    await expect(page.locator("#facts")).to_contain_text("These 2 workersPartitions 0, 1, 2")
     await expect(page.locator("#headline")).to_have_text("Healthy")
     await expect(page.locator("#venues")).to_contain_text("No venue has “another question” in its name.")
 
@@ -222,6 +226,7 @@ async def test_each_state_gets_its_verdict_and_each_reason_its_route(page):
         assert await verdict(problem="The worker is restoring.") == ("Worker not ready", "–", False)
         assert await verdict(age_seconds=30) == ("Out of date", "–", True)
         assert await verdict({"status": 503, "error": "Loading."}) == ("Loading", "–", True)
+        assert await verdict({"status": 503, "error": "Too many.", "busy": True}) == ("Busy", "–", True)
 
         for reason, route in ROUTE_OF_REASON.items():
             assert await call("words", "routeOf", reason) == route

@@ -1,6 +1,6 @@
 import re
 
-from stream_app.engine.status import Status
+from stream_app.processes.health import STARTING
 from stream_app.stats.reader import ChangelogReader
 from stream_app.topology import TOTALS, Deployment, Topology
 from stream_app.web.metrics import deployment_metrics, worker_metrics
@@ -9,7 +9,7 @@ from tests.support.records import ROOT
 
 NO_STATS = ChangelogReader(Deployment(None, Topology("metacan"), {}), None, [TOTALS])
 METRICS = {f"metacan_deployment_{metric.name}" for metric in deployment_metrics(NO_STATS)} | {
-    f"metacan_worker_{metric.name}" for metric in worker_metrics(Status(), NO_STATS)
+    f"metacan_worker_{metric.name}" for metric in worker_metrics(STARTING, NO_STATS)
 }
 
 

@@ -58,7 +58,7 @@ async def test_every_figure_is_the_recount_after_revisions_and_withdrawals(site)
     assert summary.items() >= recount.totals(works).items()
     assert (summary["dead_letters"], summary["dead_letter_codes"]) == (1, {"not_json": 1})
     assert (summary["prefix"], summary["catch_up_seconds"]) == (site.prefix, 0)
-    assert summary["worker"] == {"ready": True, "problem": None, "partitions": [0, 1, 2]}
+    assert summary["worker"] == {"ready": True, "problem": None, "partitions": [0, 1, 2], "processes": 1}
     for table in ("venues", "institutions"):
         _, body = await documented(worker, f"/api/{table}?limit=10000")
         expected = recount.table(table, works)
@@ -149,7 +149,9 @@ async def test_any_worker_finds_any_work_and_is_never_wrong_while_partitions_mov
     second.popen.send_signal(signal.SIGSTOP)
     await site.send(*(work(work_id, like=records.DESIGN_DIFFERS) for work_id in ids))
     await first.ready(partitions=3)
-    await first.caught_up()
+    await (
+        second.caught_up()
+    )  # Its server is not paused, and an answer may be as old as that server's figures.
     second.popen.send_signal(signal.SIGCONT)
     await until(lambda: all_found(second, "review", 2), "the woken worker to answer", 120)
     triage = records.triage_of(work(like=records.DESIGN_DIFFERS))
@@ -174,7 +176,7 @@ async def test_a_changelog_reader_shows_whole_transactions_and_knows_where_input
         deployment = await set_up(cluster, Topology(site.prefix), site.partitions, None)
         async with changelog_reader(deployment, "venues") as figures:
             await figures.refresh()
-            assert figures.waiting() == {}
+            assert figures.lag == 0
             await site.send({"value": b"?", "partition": 1})
             writer = clients.producer(cluster.connection, transactional_id=site.prefix)
             async with writer as producer, producer.transaction():
@@ -190,7 +192,7 @@ async def test_a_changelog_reader_shows_whole_transactions_and_knows_where_input
                         await asyncio.sleep(0)
                     await refresh
     assert seen == {0, 5000}
-    assert (figures.lag, figures.waiting()) == (1, {1: 0})
+    assert (figures.lag, +figures.lags) == (1, {1: 1})
 
 
 async def test_sorting_searching_and_paging(site):

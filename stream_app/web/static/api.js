@@ -1,4 +1,4 @@
-// Asks the worker, and no more often than someone is looking.
+// Asks the server, and no more often than someone is looking.
 
 const PATIENCE_SECONDS = 10;
 const RETRY_SECONDS = 2;
@@ -7,14 +7,16 @@ const BACK_OFF = 5; // After a slow answer we rest this many times as long, up t
 const pollers = [];
 let paused = false;
 
-/** Never throws: gives `{body}`, or `{error, status}`. With no answer there is no status. */
+/** Never throws: gives `{body}`, or `{error, status, busy}`. With no answer there is no status. */
 export async function get(path) {
   try {
     const response = await fetch(`api/${path}`, { signal: AbortSignal.timeout(PATIENCE_SECONDS * 1000) });
     const body = await response.json();
-    return response.ok ? { body } : { error: body.error ?? response.statusText, status: response.status };
+    if (response.ok) return { body };
+    const busy = response.headers.has("Retry-After");
+    return { error: body.error ?? response.statusText, status: response.status, busy };
   } catch {
-    return { error: "The worker does not answer." };
+    return { error: "The server does not answer." };
   }
 }
 

@@ -37,8 +37,14 @@ export function showHealth(state) {
     document.querySelector("#facts"),
     fact("Time to catch up", catchUp),
     fact("Deployment", summary?.prefix ?? "–"),
-    fact("This worker", state.reply?.body ? partitionsOf(summary.worker) : "–"),
+    fact(...workersOf(summary?.worker, Boolean(state.reply?.body))),
   );
+}
+
+function workersOf(worker, isCurrent) {
+  if (worker?.processes === 0) return ["Workers", "Not run here"];
+  const name = worker?.processes > 1 ? `These ${worker.processes} workers` : "This worker";
+  return [name, isCurrent ? partitionsOf(worker) : "–"];
 }
 
 function partitionsOf({ ready, partitions }) {

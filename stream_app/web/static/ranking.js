@@ -1,4 +1,4 @@
-// The venue or the institution table. The worker searches, sorts and pages it, so its size costs nothing here.
+// The venue or the institution table. The server searches, sorts and pages it, so its size costs nothing here.
 
 import { poll } from "./api.js";
 import { GROUPS } from "./columns.js";

@@ -4,7 +4,7 @@ import { h, placeholder, render } from "./dom.js";
 import { clock, compact } from "./format.js";
 
 const SPANS = [60, 120, 300, 600];
-const GAP_SECONDS = 5; // The line breaks where the worker had no figures for longer.
+const GAP_SECONDS = 5; // The line breaks where the server had no figures for longer.
 const KEY_STEPS = { ArrowLeft: -1, ArrowRight: 1 };
 
 /** Returns a function that shows the present value and the history. */

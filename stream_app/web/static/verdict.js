@@ -13,15 +13,17 @@ const SETTLING_SECONDS = 10; // The rate spans this long, so it says nothing yet
 export function verdictOf({ reply, seenAt, points, paused }) {
   const shown = seenAt ? `The figures are from ${clock(seenAt)}.` : "";
   if (paused) return verdict("idle", "Paused", `Only this page is paused. ${shown}`);
-  if (!reply) return verdict("idle", "Connecting", "Asking the worker for its figures.");
-  if (reply.status === 503) return verdict("busy", "Loading", `${reply.error} ${shown}`, { outdated: true });
+  if (!reply) return verdict("idle", "Connecting", "Asking the server for its figures.");
+  if (reply.status === 503) {
+    return verdict("busy", reply.busy ? "Busy" : "Loading", `${reply.error} ${shown}`, { outdated: true });
+  }
   if (!reply.body) {
     return verdict("bad", "Disconnected", `${reply.error} Trying again. ${shown}`, { outdated: true });
   }
 
   const { worker, age_seconds: age } = reply.body;
   if (age > STALE_SECONDS) {
-    const cause = worker.problem ?? "The worker has not heard from Kafka.";
+    const cause = worker.problem ?? "The server has not heard from Kafka.";
     return verdict("warning", "Out of date", `The figures are ${duration(age)} old. ${cause}`, {
       outdated: true,
     });

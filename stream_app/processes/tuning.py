@@ -1,0 +1,30 @@
+"""The settings of the interpreter and of the system that every process of ours starts with."""
+
+import contextlib
+import gc
+import resource
+from typing import Final
+
+_OPEN_FILES: Final = 8192
+
+
+def tune_process() -> None:
+    """Apply these settings to this process."""
+    _collect_garbage_less_often()
+    _allow_more_open_files()
+
+
+def _collect_garbage_less_often() -> None:
+    """Make collections rare: a batch makes many short-lived containers and no cycles to collect."""
+    gc.freeze()
+    gc.set_threshold(50_000)
+
+
+def _allow_more_open_files() -> None:
+    """Raise the soft limit towards the hard one. macOS starts at 256, which a worker can outgrow."""
+    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+    if 0 <= soft < _OPEN_FILES:
+        with contextlib.suppress(OSError, ValueError):
+            resource.setrlimit(
+                resource.RLIMIT_NOFILE, (hard if 0 <= hard < _OPEN_FILES else _OPEN_FILES, hard)
+            )

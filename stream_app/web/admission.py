@@ -1,0 +1,77 @@
+"""How the server stays responsive in a flood, and leaves the workers their share of the machine.
+
+Each route holds a bounded number of requests, so a flood on one shuts no other out. Costly work is done in
+turns, one after another, and the event loop answers cheap requests between them.
+"""
+
+import asyncio
+import contextlib
+import time
+from collections import Counter
+from collections.abc import AsyncIterator
+from typing import Final
+
+from aiohttp import web
+from aiohttp.typedefs import Handler, Middleware
+
+from stream_app.web.replies import Busy
+
+MAX_REQUESTS: Final = 64  # In hand at once, on one route.
+MAX_WAIT_SECONDS: Final = 5
+MAX_DOWNLOADS: Final = 4  # Each holds a copy of its rows.
+
+_NEVER_REFUSED: Final = ("/healthz", "/readyz")
+
+
+def bounded_routes() -> Middleware:
+    """Build the middleware that refuses a request to a route that already has `MAX_REQUESTS` in hand."""
+    in_hand = Counter[object]()
+
+    @web.middleware
+    async def admit(request: web.Request, handler: Handler) -> web.StreamResponse:
+        route = request.match_info.route.resource
+        if in_hand[route] >= MAX_REQUESTS and request.path not in _NEVER_REFUSED:
+            raise Busy
+        in_hand[route] += 1
+        try:
+            return await handler(request)
+        finally:
+            in_hand[route] -= 1
+
+    return admit
+
+
+class Turns:
+    """The queue for costly work. After each turn it rests for `rest` times the turn's CPU time."""
+
+    def __init__(self, rest: float) -> None:
+        self._rest, self._rested_at = rest, 0.0
+        self._turn, self._downloads = asyncio.Semaphore(1), asyncio.Semaphore(MAX_DOWNLOADS)
+
+    @contextlib.asynccontextmanager
+    async def take(self, max_wait: float | None = MAX_WAIT_SECONDS) -> AsyncIterator[None]:
+        """Run a block that does not await, in its turn. Raises `Busy` if that does not come in time."""
+        async with _holding(self._turn, max_wait):
+            await asyncio.sleep(self._rested_at - time.monotonic())
+            began = time.thread_time()
+            try:
+                yield
+            finally:
+                self._rested_at = time.monotonic() + self._rest * (time.thread_time() - began)
+
+    def download(self) -> contextlib.AbstractAsyncContextManager[None]:
+        """Hold one of the few places for a long reply. Raises `Busy` if none comes free in time."""
+        return _holding(self._downloads, MAX_WAIT_SECONDS)
+
+
+@contextlib.asynccontextmanager
+async def _holding(places: asyncio.Semaphore, max_wait: float | None) -> AsyncIterator[None]:
+    try:
+        async with asyncio.timeout(max_wait):
+            await places.acquire()
+    except TimeoutError:
+        raise Busy from None
+    try:
+        yield
+    finally:
+        places.release()

@@ -1,0 +1,40 @@
+"""`serve`: the HTTP server on its own."""
+
+from stream_app.devkit.synthetic import synthetic_works
+from tests.support import recount
+from tests.support.monitoring import documented, scrape, series_of
+from tests.support.records import SAMPLES, SAMPLES_FILE
+
+
+async def test_it_follows_workers_that_run_elsewhere_and_routes_nothing_itself(site):
+    assert "has no topic" in (await site.command("serve", status=1)).err
+    assert site.admin.topics(site.prefix) == {}
+    await site.run_once(SAMPLES_FILE)
+    server = await site.start_server().ready(partitions=0)
+    more = list(synthetic_works(50, seed=2))
+    await site.send(*more)
+    await site.run_once()
+
+    works = [*SAMPLES.values(), *more]
+    assert (await server.caught_up()).items() >= recount.totals(works).items()
+    _, summary = await documented(server, "/api/summary")
+    assert summary["worker"] == {"ready": True, "problem": None, "partitions": [], "processes": 0}
+    _, page = await documented(server, "/api/venues?limit=1000")
+    assert {row["name"]: row for row in page["rows"]} == recount.table("venues", works)
+    assert await documented(server, "/healthz") == (200, {"status": "ok"})
+    status, body = await documented(server, "/api/works/W1")
+    assert (status, "Ask the server of a `run`" in body["error"]) == (503, True)
+    series = series_of(scrape(server))
+    assert series["metacan_deployment_messages_total", "new"] == len(works)
+    assert {name for name, *_ in series if "worker" in name} == {"metacan_worker_figures_age_seconds"}
+    assert server.children == {}
+    assert await server.stop() == 0
+
+
+async def test_it_ends_when_the_deployment_is_deleted(site):
+    await site.run_once()
+    server = await site.start_server().ready()
+    await site.admin_deletes(*site.admin.topics(site.prefix))
+    assert await server.exit_status() == 1
+    assert "was deleted" in server.log.splitlines()[-1]
+    assert site.admin.topics(site.prefix) == {}
