@@ -8,12 +8,17 @@ from abc import ABC, abstractmethod
 from collections import Counter
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
+from typing import Final
 
 from benchmarks.broker import Broker
 from benchmarks.feed import ROUTES, TABLES, Counts
 from benchmarks.processes import Process, running, until
 from stream_app.topology import Topology
+from tests.releases.installing import unpack
 from tests.support.commands import PROGRAM, environment, http
+from tests.support.records import ROOT
+
+FIRST_RELEASE: Final = "6bf5b3d"
 
 
 class Contender(ABC):
@@ -21,6 +26,10 @@ class Contender(ABC):
 
     warm_up_share = 0.025
     """The untimed records that it gets first, as a share of the timed ones."""
+    members = 1
+    """Of its consumer group."""
+    remark = ""
+    """What its clients saw."""
 
     def __init__(self, broker: Broker, name: str) -> None:
         self.broker, self.name, self.topology = broker, name, Topology(name)
@@ -42,6 +51,10 @@ class Contender(ABC):
         yield
         self.broker.delete(self.name)
 
+    def clients(self) -> contextlib.AbstractContextManager[None]:
+        """Whoever uses it while it is timed."""
+        return contextlib.nullcontext()
+
     def worker(self) -> contextlib.AbstractContextManager[Process]:
         return running(self.command(), self.folder / f"{self.name}.log")
 
@@ -49,13 +62,14 @@ class Contender(ABC):
 class Product(Contender):
     """With default settings, except that HTTP is off unless it is given a port."""
 
-    def __init__(self, broker: Broker, name: str, port: int = 0) -> None:
+    def __init__(self, broker: Broker, name: str, port: int = 0, workers: int = 1) -> None:
         super().__init__(broker, name)
-        self.port = port
+        self.port, self.members = port, workers
         self.flags = ["--broker", broker.address, "--prefix", name, "--data-dir", str(self.folder)]
 
     def command(self) -> list[object]:
-        return [*PROGRAM, "run", "--web-port", self.port, *self.flags]
+        workers = ["--workers", self.members] if self.members > 1 else []
+        return [*PROGRAM, "run", "--web-port", self.port, *workers, *self.flags]
 
     def is_ready(self) -> bool:
         return http(self.port, "/readyz")[0] == 200
@@ -83,3 +97,17 @@ class Product(Contender):
             for route in ROUTES:
                 counts[(row["name"] or "").encode(), route] += row[route]
         return counts
+
+
+class Checkout(Product):
+    """The product as it was at a commit, or as it is now. Either runs with this checkout's libraries."""
+
+    def __init__(self, broker: Broker, name: str, commit: str | None) -> None:
+        super().__init__(broker, name)
+        self._code = broker.scratch / f"code-{commit}" if commit else ROOT
+        if commit and not self._code.exists():
+            unpack(commit, self._code)
+
+    def command(self) -> list[object]:
+        python, *arguments = super().command()
+        return ["env", f"PYTHONPATH={self._code}", python, "-P", *arguments]

@@ -66,7 +66,7 @@ class Corpus:
         """Each tenth ends with the commit that passes its mark, and is credited with all before that."""
         ends, tenths = self._broker.ends([self._product.topology.name("works")]), []
         floor, start, first = Floor(), None, None
-        for done in progress(self._product, ends, [worker]):
+        for done in progress(self._product, ends, worker):
             now = (done, time.monotonic(), worker.cpu_seconds, self._broker.process.cpu_seconds)
             first, start = first or now, start or now
             floor.sample_if_due()
@@ -105,8 +105,9 @@ class Corpus:
         return status == 200 and summary["lag"] == 0
 
     def _show_memory(self, worker: Process) -> None:
-        peak = worker.peak_megabytes
-        self._report.target("  peak memory", f"{peak:.0f} MB", "under 600 MB", peak < 600)
+        own, whole = worker.own_peak_megabytes, worker.peak_megabytes
+        self._report.target("  the worker's peak memory", f"{own:.0f} MB", "under 450 MB", own < 450)
+        self._report.figure("  the HTTP server's", f"{whole - own:.0f} MB")
 
     def _show_disk(self) -> None:
         topology = self._product.topology

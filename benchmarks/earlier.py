@@ -6,38 +6,22 @@ The commit is $AGAINST, by default the first release. Its code runs with this ch
 import os
 import statistics
 import sys
-from pathlib import Path
 from typing import Final
 
-from benchmarks.broker import Broker, scratch_broker
+from benchmarks.broker import scratch_broker
 from benchmarks.checks import check_counts, check_routes
-from benchmarks.contenders import Product
+from benchmarks.contenders import FIRST_RELEASE, Checkout
 from benchmarks.feed import Feed
 from benchmarks.report import Report, parse_options
 from benchmarks.timing import Run, time_backlog
-from tests.releases.installing import unpack
-from tests.support.records import ROOT
 
 PAIRS: Final = 16  # Many short runs, because a shared machine changes its speed from one minute to the next.
 
 
-class Checkout(Product):
-    """The product as it is in one folder."""
-
-    def __init__(self, broker: Broker, name: str, code: Path) -> None:
-        super().__init__(broker, name)
-        self._code = code
-
-    def command(self) -> list[object]:
-        python, *arguments = super().command()
-        return ["env", f"PYTHONPATH={self._code}", python, "-P", *arguments]
-
-
 def main() -> int:
-    records, commit = parse_options(__doc__, 50_000).records, os.environ.get("AGAINST", "6bf5b3d")
+    records, commit = parse_options(__doc__, 50_000).records, os.environ.get("AGAINST", FIRST_RELEASE)
     with scratch_broker(records * 5000) as broker:
-        code = {commit: broker.scratch / "earlier", "now": ROOT}
-        unpack(commit, code[commit])
+        code = {commit: commit, "now": None}
         report, runs = Report(records), {name: list[Run]() for name in code}
         for pair in range(PAIRS):
             for name in list(code)[:: -1 if pair % 2 else 1]:  # Each goes first in half of the pairs.

@@ -24,18 +24,22 @@ class Process:
 
     @property
     def cpu_seconds(self) -> float:
-        """Of all its threads."""
-        times = self._usage.cpu_times()
-        return times.user + times.system
+        """Of all its threads and children."""
+        return sum(sum(each.cpu_times()[:2]) for each in self._family)
 
     @property
     def peak_megabytes(self) -> float:
-        """Resident. Where there is no /proc, the present figure has to do. 0 once it has ended."""
-        if sys.platform != "linux":
-            return self._usage.memory_info().rss / 1e6
-        # Not `ru_maxrss`, which starts from the parent's size.
-        peak = re.search(r"VmHWM:\s*(\d+)", Path(f"/proc/{self.popen.pid}/status").read_text())
-        return int(peak[1]) * 1024 / 1e6 if peak else 0
+        """Of the process and its children together."""
+        return sum(map(_peak_megabytes, self._family))
+
+    @property
+    def own_peak_megabytes(self) -> float:
+        """Without its children. One worker runs in the command's own process, and HTTP in a child."""
+        return _peak_megabytes(self._usage)
+
+    @property
+    def _family(self) -> list[psutil.Process]:
+        return [self._usage, *self._usage.children(recursive=True)]
 
     @property
     def last_words(self) -> str:
@@ -48,6 +52,15 @@ class Process:
     def stop(self) -> None:
         self.popen.terminate()
         self.popen.wait(60)
+
+
+def _peak_megabytes(process: psutil.Process) -> float:
+    """Resident. Where there is no /proc, the present figure has to do. 0 once it has ended."""
+    if sys.platform != "linux":
+        return process.memory_info().rss / 1e6
+    # Not `ru_maxrss`, which starts from the parent's size.
+    peak = re.search(r"VmHWM:\s*(\d+)", Path(f"/proc/{process.pid}/status").read_text())
+    return int(peak[1]) * 1024 / 1e6 if peak else 0
 
 
 @contextlib.contextmanager

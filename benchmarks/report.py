@@ -50,12 +50,15 @@ class Report:
             f"broker {run.broker_microseconds:.0f} µs, floor {run.floor_microseconds:.1f} µs, "
             f"{run.peak_megabytes:.0f} MB"
         )
-        self.figure(what, ", ".join([figures, *remarks]))
+        self.figure(what, ", ".join([figures, *filter(None, remarks)]))
 
-    def ratio(self, what: str, run: Run, base: Run, least: float) -> None:
+    def ratio(self, what: str, run: Run, base: Run, least: float | None) -> None:
         ratio, at_equal_floor = run.over(base)
         found = f"{ratio:.2f}× ({at_equal_floor:.2f}× at an equal floor)"
-        self.target(what, found, f"{least:g}× or more", ratio >= least)
+        if least is None:
+            self.figure(what, found)
+        else:
+            self.target(what, found, f"{least:g}× or more", ratio >= least)
 
     def checked(self, problems: Iterable[str]) -> str:
         """One word for the results of a run. The problems go to standard error, and fail the command."""

@@ -4,13 +4,9 @@
 to `one-worker`, which has HTTP off and is measured whenever one of them is asked for.
 """
 
-import contextlib
 import statistics
 import sys
-import threading
 import time
-from collections import Counter
-from collections.abc import Iterator
 from functools import cached_property
 from typing import Any, Final
 
@@ -20,12 +16,12 @@ from benchmarks.contenders import Product
 from benchmarks.feed import Feed, valid_records
 from benchmarks.floor import Floor
 from benchmarks.processes import POLL_SECONDS, running
+from benchmarks.readers import Served, one_dashboard
 from benchmarks.report import Report, parse_options
 from benchmarks.timing import Run, progress, time_backlog
 from stream_app.devkit.node import free_port
-from tests.support.commands import PROGRAM, http
+from tests.support.commands import PROGRAM
 
-_DASHBOARD: Final = {"/api/summary": 1, "/api/venues": 2, "/api/institutions": 2, "/api/agreement": 2}
 _STEADY_RATE: Final = 1000
 _SETTLING_SECONDS: Final = 3
 _WATCHED_SECONDS: Final = 20
@@ -38,17 +34,11 @@ class Targets:
     def one_worker(self) -> Run:
         return self._base
 
-    def two_workers(self) -> None:
-        self._against_base(Product(self._broker, "two-workers"), 1.4, workers=2)
-
     def no_keys(self) -> None:
         self._against_base(Product(self._broker, "no-keys"), 0.7, keyed=False)
 
     def http_polled(self) -> None:
-        product = Product(self._broker, "http-polled", free_port())
-        failures: Counter[str] = Counter()
-        self._against_base(product, 0.9, meanwhile=lambda: _dashboard(product.port, failures))
-        self._report.checked(f"{failure} {times} times" for failure, times in failures.items())
+        self._against_base(Served(self._broker, "http-polled", one_dashboard()), 0.9)
 
     def latency(self) -> None:
         """With HTTP on. From when a record was due to be sent, so that a slow sender hides nothing."""
@@ -66,7 +56,7 @@ class Targets:
         product = Product(self._broker, "idle", free_port())
         with product.deployed(), product.ready_worker() as worker:
             send(self._broker.producer(), product.topology.name("works"), valid_records(1000))
-            for _ in progress(product, self._broker.ends([product.topology.name("works")]), [worker]):
+            for _ in progress(product, self._broker.ends([product.topology.name("works")]), worker):
                 pass
             time.sleep(_SETTLING_SECONDS)
             before = worker.cpu_seconds
@@ -113,32 +103,10 @@ class Targets:
         feed = Feed()
         with product.deployed():
             run = time_backlog(product, feed, self._records, **how)
-            self._report.run(product.name, run, self._report.checked(check_counts(product, feed)))
+            self._report.run(
+                product.name, run, self._report.checked(check_counts(product, feed)), product.remark
+            )
         return run
-
-
-@contextlib.contextmanager
-def _dashboard(port: int, failures: Counter[str]) -> Iterator[None]:
-    """Asks for each route at its interval, as one open dashboard does."""
-    closed = threading.Event()
-
-    def poll(path: str, seconds: float) -> None:
-        while True:
-            due = time.monotonic() + seconds
-            if (status := http(port, path)[0]) != 200:
-                failures[f"{path} answered {status or 'nothing'}"] += 1
-            if closed.wait(due - time.monotonic()):
-                return
-
-    threads = [threading.Thread(target=poll, args=route) for route in _DASHBOARD.items()]
-    for thread in threads:
-        thread.start()
-    try:
-        yield
-    finally:
-        closed.set()
-        for thread in threads:
-            thread.join()
 
 
 def _delays(product: Product) -> list[float]:
@@ -163,7 +131,7 @@ def _delays(product: Product) -> list[float]:
 
 
 def main() -> int:
-    names = ("one-worker", "two-workers", "no-keys", "http-polled", "publish", "latency", "idle")
+    names = ("one-worker", "no-keys", "http-polled", "publish", "latency", "idle")
     options = parse_options(__doc__, 400_000, names)
     with scratch_broker(options.records * 4000 * (len(options.names) + 1)) as broker:
         report = Report(options.records)

@@ -6,11 +6,10 @@ appears at once. It stops when the contender has committed its offsets past the 
 and on every topic through which it passes records to itself. CPU is counted over the same span.
 """
 
-import contextlib
 import re
 import sys
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Final
 
@@ -30,7 +29,7 @@ class Run:
     cpu_microseconds: float  # For each record, as are the next two.
     broker_microseconds: float
     floor_microseconds: float
-    peak_megabytes: float  # Of the largest worker.
+    peak_megabytes: float  # Of all its processes together.
 
     def over(self, other: "Run") -> tuple[float, float]:
         """The ratio of the rates: as measured, and as if the machine had been as fast for both."""
@@ -43,9 +42,7 @@ def time_backlog(
     feed: Feed,
     records: int,
     *,
-    workers: int = 1,
     keyed: bool = True,
-    meanwhile: Callable[[], contextlib.AbstractContextManager[None]] = contextlib.nullcontext,
 ) -> Run:
     broker, topic = contender.broker, contender.topology.name("works")
     producer = broker.producer({"transactional.id": "feed", "transaction.timeout.ms": 900_000})
@@ -56,32 +53,30 @@ def time_backlog(
         send(producer, topic, messages if keyed else ((None, value) for _, value in messages))
         return broker.ends([topic])
 
-    with contextlib.ExitStack() as stack:
-        processes = [stack.enter_context(contender.worker()) for _ in range(workers)]
+    with contender.worker() as worker:
         producer.init_transactions(60)
         warm_up = publish_hidden(range(records, records + int(records * contender.warm_up_share) + 1000))
-        until(lambda: broker.members(contender.name) == workers, "every worker to join", *processes)
+        until(lambda: broker.members(contender.name) == contender.members, "every worker to join", worker)
         producer.commit_transaction(60)
         backlog = publish_hidden(range(records))
-        for _ in progress(contender, warm_up, processes):
+        for _ in progress(contender, warm_up, worker):
             pass
 
-        floor, measured = Floor(), [*processes, broker.process]
-        with meanwhile():
+        floor, measured = Floor(), [worker, broker.process]
+        with contender.clients():
             cpu_before, began = [process.cpu_seconds for process in measured], time.monotonic()
             producer.commit_transaction(60)
-            for _ in progress(contender, backlog, processes):
+            for _ in progress(contender, backlog, worker):
                 floor.sample_if_due()
             seconds = time.monotonic() - began
-            *own, brokers = (
+            own, brokers = (
                 (process.cpu_seconds - before) / records * 1e6
                 for process, before in zip(measured, cpu_before, strict=True)
             )
-        peak = max(process.peak_megabytes for process in processes)
-        return Run(records / seconds, sum(own), brokers, floor.microseconds, peak)
+        return Run(records / seconds, own, brokers, floor.microseconds, worker.peak_megabytes)
 
 
-def progress(contender: Contender, ends: Offsets, workers: Sequence[Process]) -> Iterator[int]:
+def progress(contender: Contender, ends: Offsets, worker: Process) -> Iterator[int]:
     """Until all of the input before `ends` is done, yields the sum of the offsets committed on it, if any."""
     broker, last, moved_at = contender.broker, None, time.monotonic()
     with broker.watching(contender.name) as committed:
@@ -95,10 +90,10 @@ def progress(contender: Contender, ends: Offsets, workers: Sequence[Process]) ->
                 # The last offset of each is a transaction's marker, which need not be committed.
                 if all(passed_on.get(tp, 0) >= end - 1 for tp, end in own_ends.items()):
                     return
-            for process in (*workers, broker.process):
+            for process in (worker, broker.process):
                 process.check_alive()
             if (read, passed_on) != last:
                 last, moved_at = (read, passed_on), time.monotonic()
             elif time.monotonic() - moved_at > _STALL_SECONDS:
-                sys.exit(f"{contender.name} committed nothing for a minute. {workers[0].last_words}")
+                sys.exit(f"{contender.name} committed nothing for a minute. {worker.last_words}")
             time.sleep(POLL_SECONDS)

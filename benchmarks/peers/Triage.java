@@ -37,7 +37,7 @@ public class Triage {
         config.put("application.id", prefix);
         config.put("state.dir", arguments[2]);
         config.put("processing.guarantee", "exactly_once_v2");
-        config.put("num.stream.threads", 1);
+        config.put("num.stream.threads", arguments[4]);
         config.put("commit.interval.ms", 1000); // The default of 100 would leave little to batch or cache.
         config.put("statestore.cache.max.bytes", 64 << 20);
         config.put("consumer.max.partition.fetch.bytes", 2 << 20);

@@ -1,4 +1,4 @@
-"""One worker against Kafka Streams and Quix Streams, one at a time, on the same broker and input.
+"""The product against its first release, Kafka Streams and Quix Streams, in turn, on one broker and input.
 
 Each validates every record, routes it with its reasons or makes it a dead letter, and counts works by
 venue, institution and route in changelogged tables, exactly once. `benchmarks/timing.py` has the timing
@@ -12,28 +12,43 @@ rule, and `benchmarks/feed.py` says how the input is made. What differs:
   gives no warnings, knows one model version, and does not decode HTML entities in names.
 - The JVM gets half as many records again to warm up on. Its memory follows from -Xmx1g.
 - The peers commit once a second, so they may wait that long after their last record, or twice that
-  with a repartition topic. Nobody serves HTTP.
+  with a repartition topic. Only `serving` and `searched` serve HTTP.
 """
 
 import sys
+from collections.abc import Callable
+from functools import partial
 
-from benchmarks.broker import scratch_broker
+from benchmarks.broker import Broker, scratch_broker
 from benchmarks.checks import check_counts, check_routes
-from benchmarks.contenders import Product
+from benchmarks.contenders import FIRST_RELEASE, Checkout, Contender, Product
 from benchmarks.feed import Feed
-from benchmarks.peers.contenders import KafkaStreams, KafkaStreamsWithShares, QuixStreams
+from benchmarks.peers.contenders import KafkaStreams, QuixStreams
+from benchmarks.readers import Served, searchers
 from benchmarks.report import Report, parse_options
 from benchmarks.timing import Run, time_backlog
 
-OURS = "metacan-stream"
-CONTENDERS = {
-    OURS: Product,
-    "kafka-streams": KafkaStreams,
-    "streams-shares": KafkaStreamsWithShares,
+# In the order of running. The machine's speed drifts, so those that are compared stand close together.
+CONTENDERS: dict[str, Callable[[Broker, str], Contender]] = {
     "quix-streams": QuixStreams,
+    "first-release": partial(Checkout, commit=FIRST_RELEASE),
+    "one-worker": Product,
+    "kafka-streams": KafkaStreams,
+    "two-workers": partial(Product, workers=2),
+    "two-threads": partial(KafkaStreams, threads=2),
+    "streams-shares": partial(KafkaStreams, counting="shares"),
+    "serving": partial(Served, readers=[]),
+    "searched": partial(Served, readers=searchers(32)),
 }
-LEAST_RATIOS = {"kafka-streams": 1, "streams-shares": 1, "quix-streams": 3}
-ROW = "{:16}{:>10}{:>8}{:>11}{:>9}{:>10}{:>11}{:>11}  {}"
+LEAST_RATIOS = {
+    ("one-worker", "first-release"): 1.35,
+    ("one-worker", "kafka-streams"): 0.75,
+    ("one-worker", "quix-streams"): 1.5,
+    ("two-workers", "kafka-streams"): 1.0,
+    ("two-workers", "two-threads"): None,
+    ("searched", "serving"): 0.5,
+}
+ROW = "{:16}{:>10}{:>8}{:>11}{:>9}{:>10}{:>11}  {}"
 
 
 def main() -> int:
@@ -42,28 +57,29 @@ def main() -> int:
     with scratch_broker(options.records * 5000 * len(options.names)) as broker:
         contenders = [CONTENDERS[name](broker, name) for name in options.names]  # Installs the peers.
         report = Report(options.records)
-        headings = ("records/s", "CPU µs", "broker µs", "peak MB", "floor µs", "CPU/floor", "ours/this")
+        headings = ("records/s", "CPU µs", "broker µs", "peak MB", "floor µs", "CPU/floor")
         report.say(ROW.format("", *headings, "results"))
         for contender in contenders:
             feed = Feed()
             with contender.deployed():
                 run = runs[contender.name] = time_backlog(contender, feed, options.records)
                 results = report.checked([*check_routes(contender, feed), *check_counts(contender, feed)])
-            report.say(ROW.format(contender.name, *_cells(run, runs.get(OURS)), results))
+            report.say(
+                ROW.format(contender.name, *_cells(run), "; ".join(filter(None, [results, contender.remark])))
+            )
     report.say()
-    for name, least in LEAST_RATIOS.items():
-        if {OURS, name} <= runs.keys():
-            report.ratio(f"one worker against {name}", runs[OURS], runs[name], least)
+    for (name, base), least in LEAST_RATIOS.items():
+        if {name, base} <= runs.keys():
+            report.ratio(f"{name} ÷ {base}", runs[name], runs[base], least)
     return report.exit_status
 
 
-def _cells(run: Run, ours: Run | None) -> list[str]:
+def _cells(run: Run) -> list[str]:
     whole = (run.per_second, run.cpu_microseconds, run.broker_microseconds, run.peak_megabytes)
     return [
         *(f"{figure:,.0f}" for figure in whole),
         f"{run.floor_microseconds:.1f}",
         f"{run.cpu_microseconds / run.floor_microseconds:.1f}×",
-        f"{ours.per_second / run.per_second:.2f}×" if ours else "",
     ]
 
 

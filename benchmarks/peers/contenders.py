@@ -41,20 +41,22 @@ _QUIX_PACKAGES: Final = (
     "pydantic==2.13.5",  # The newest that Quix allows.
     "msgspec==0.23.0",
     "xxhash==4.1.0",
+    "ftfy==6.3.1",
 )
 
 
 class KafkaStreams(Contender):
     warm_up_share = 0.5
-    counting = "grouped"
 
-    def __init__(self, broker: Broker, name: str) -> None:
+    def __init__(self, broker: Broker, name: str, counting: str = "grouped", threads: int = 1) -> None:
         super().__init__(broker, name)
+        self._counting, self.members = counting, threads
         self._class_path = _compile_kafka_streams(broker.scratch / "classes")
 
     def command(self) -> list[object]:
         options = ["-Xmx1g", "-XX:+UseParallelGC", f"-Djava.io.tmpdir={self.folder}", "-cp", self._class_path]
-        return [find_java(), *options, "Triage", self.broker.address, self.name, self.folder, self.counting]
+        arguments = [self.broker.address, self.name, self.folder, self._counting, self.members]
+        return [find_java(), *options, "Triage", *arguments]
 
     def tables(self) -> dict[str, Counts]:
         tables: dict[str, Counts] = {table: Counter() for table in TABLES}
@@ -63,10 +65,6 @@ class KafkaStreams(Contender):
                 for route, works in zip(ROUTES, struct.unpack(">3q", value), strict=True):
                     counts[name, route] += works
         return tables
-
-
-class KafkaStreamsWithShares(KafkaStreams):
-    counting = "shares"
 
 
 class QuixStreams(Contender):
