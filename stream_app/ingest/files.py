@@ -126,7 +126,7 @@ def _split(stream: TextStream, source: str) -> Iterator[list[RawRecord | str]]:
 
 
 def _what_it_lacks(source: str, shape: Shape, first: Record) -> str:
-    has_abstract = "abstract" in first.work.model_fields_set  # No shape has it, unless somebody added it.
+    has_abstract = not first.lacks("abstract")  # No shape has it, unless somebody added it.
     *most, last = shape.lacks if has_abstract else ("abstract", *shape.lacks)
     return (
         f"{source} is {shape.name}, which lacks {', '.join(most)} and {last}. "

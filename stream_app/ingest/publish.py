@@ -77,7 +77,7 @@ class Outbox:
 def _lacks_prediction(value: bytes, found: Record | Refusal) -> bool:
     """Whether the member is absent. A refused row counts too, since it may be replayed."""
     if isinstance(found, Record):
-        return "prediction" not in found.work.model_fields_set
+        return found.lacks("prediction")
     return (row := members_of(value)) is not None and "prediction" not in row
 
 

@@ -188,7 +188,7 @@ def _had_a_prediction(facts: Facts) -> bool:
 
 def _is_partial(headers: Headers, record: Record) -> bool:
     """Whether `publish` marked the record as partial, and nobody has mended it since."""
-    return "prediction" not in record.work.model_fields_set and PARTIAL_HEADER in dict(headers)
+    return PARTIAL_HEADER in dict(headers) and record.lacks("prediction")
 
 
 def _doubts_about_order(new: Stamp, held: Stamp) -> tuple[Incident, ...]:

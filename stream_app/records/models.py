@@ -1,9 +1,10 @@
 """The pydantic models of a record, which describes one work as MétaCan's API gives it.
 
-`Work` is the whole record. It comes last, because each model must follow those that it holds.
+`Work` is the whole record. It comes last, because each model must follow those that it holds. Most records
+are read into structs that `records.decoder` derives from these models, so code may use only their fields.
 """
 
-from operator import itemgetter
+from operator import attrgetter
 from typing import Annotated, Any, Final, Self
 
 from pydantic import BaseModel, ConfigDict, Field, GetPydanticSchema, model_validator
@@ -27,12 +28,13 @@ _VECTOR_LENGTHS: Final = {
     for teacher in ("codex", "gemma")
 }
 _FULL_LENGTHS: Final = list(_VECTOR_LENGTHS.values())
-_vectors: Final = itemgetter(*_VECTOR_LENGTHS)
-# Each consensus field, its candidate, and the teachers' own labels, which are candidates too.
-_CANDIDATE_FIELDS: Final = [
-    *((f"{flag}_consensus", f"{flag}_candidate", ()) for flag in FLAGS),
-    *((f"{axis}_consensus", f"{axis}_candidate", (f"{axis}_codex", f"{axis}_gemma")) for axis in AXES),
-]
+_vectors: Final = attrgetter(*_VECTOR_LENGTHS)
+# For each consensus field: its value, its candidate's, and the teachers' labels, which are candidates too.
+_WITH_CANDIDATES: Final = {
+    f"{name}_consensus": attrgetter(*(f"{name}_{kind}" for kind in ("consensus", "candidate", *teachers)))
+    for names, teachers in ((FLAGS, ()), (AXES, ("codex", "gemma")))
+    for name in names
+}
 
 
 def _whole_numbers(least: int) -> GetPydanticSchema:
@@ -115,10 +117,9 @@ class Prediction(RecordModel):
 
     @model_validator(mode="after")
     def _check(self) -> Self:
-        fields = self.__dict__  # Faster than `getattr` for each name.
-        if family_of(fields["model_version"]) is not ModelFamily.UNKNOWN:
-            _check_scores_are_complete(fields)
-        _check_consensus_is_a_candidate(fields)
+        if family_of(self.model_version) is not ModelFamily.UNKNOWN:
+            _check_scores_are_complete(self)
+        _check_consensus_is_a_candidate(self)
         return self
 
 
@@ -225,25 +226,26 @@ class Work(RecordModel):
     deleted: SkipJsonSchema[Any] = Field(None, alias="__deleted")  # Likewise: it marks a deleted row.
 
 
-def _check_scores_are_complete(fields: dict[str, Any]) -> None:
+def _check_scores_are_complete(prediction: Prediction) -> None:
     # One comparison of all the lengths is faster than a loop.
-    if list(map(len, filter(None, _vectors(fields)))) != _FULL_LENGTHS:
-        name = next(name for name, length in _VECTOR_LENGTHS.items() if len(fields[name] or ()) != length)
-        given, full = len(fields[name] or ()), _VECTOR_LENGTHS[name]
-        raise Refusal(Code.INVALID_FIELD, f"prediction.{name}: has {given} scores, but this model has {full}")
+    if list(map(len, filter(None, _vectors(prediction)))) != _FULL_LENGTHS:
+        for name, full in _VECTOR_LENGTHS.items():
+            if (given := len(getattr(prediction, name) or ())) != full:
+                problem = f"has {given} scores, but this model has {full}"
+                raise Refusal(Code.INVALID_FIELD, f"prediction.{name}: {problem}")
     for name in ("about_ca_system_score_codex", "about_ca_topic_score_codex"):
-        if fields[name] is None:
+        if getattr(prediction, name) is None:
             raise Refusal(Code.INVALID_FIELD, f"prediction.{name}: this model always gives a score")
 
 
-def _check_consensus_is_a_candidate(fields: dict[str, Any]) -> None:
-    for category in fields["consensus_categories"]:
-        if category not in fields["candidate_categories"]:
+def _check_consensus_is_a_candidate(prediction: Prediction) -> None:
+    for category in prediction.consensus_categories:
+        if category not in prediction.candidate_categories:
             raise _not_a_candidate("consensus_categories", category)
-    for consensus, candidate, teachers in _CANDIDATE_FIELDS:
-        value = fields[consensus]
-        if value and value != fields[candidate] and all(value != fields[teacher] for teacher in teachers):
-            raise _not_a_candidate(consensus, value)
+    for name, read in _WITH_CANDIDATES.items():
+        values = read(prediction)
+        if values[0] and values.count(values[0]) == 1:
+            raise _not_a_candidate(name, values[0])
 
 
 def _not_a_candidate(field: str, value: object) -> Refusal:

@@ -50,7 +50,7 @@ def institution_names(joined: str | None) -> tuple[str, ...]:
 
 def clean_text(text: str) -> str:
     """Decode HTML entities, collapse white space, and normalise to Unicode's NFC."""
-    if "&" in text:
+    if "&" in text and _ENTITY.search(text):
         for _ in range(_DECODING_PASSES):
             text = _ENTITY.sub(_decode_entity, text)
     if "  " in text or not text.isprintable():  # A quick test: all other white space is unprintable.

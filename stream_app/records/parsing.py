@@ -5,6 +5,7 @@ byte as the harvester wrote it.
 """
 
 import codecs
+import contextlib
 import json
 import re
 from collections.abc import Iterator
@@ -14,6 +15,7 @@ import msgspec
 from pydantic import ValidationError
 from pydantic_core import ErrorDetails
 
+from stream_app.records.decoder import decode_ordinary
 from stream_app.records.envelopes import TO_WITHDRAW, check_is_a_work
 from stream_app.records.models import Work
 from stream_app.records.names import canonical_id, institution_names, venue_name
@@ -48,15 +50,19 @@ class Record(msgspec.Struct, gc=False):
     venue: str | None
     institutions: tuple[str, ...]
 
+    def lacks(self, member: str) -> bool:
+        """Whether the record leaves out a member of `Work`, as opposed to giving it as null."""
+        return getattr(self.work, member) is None and member not in (members_of(self.body) or ())
+
 
 def parse_record(value: bytes) -> Record:
     """Parse and validate one record, or a row of another shape. Raises `Refusal`, and nothing else."""
     check_size(len(value))
     body = _unframe(value)
-    try:
-        work = _validate(body)
-    except ValidationError:
-        work = None
+    work = decode_ordinary(body)
+    if work is None:
+        with contextlib.suppress(ValidationError):
+            work = _validate(body)
     if not (work and _is_full(work)) and (row := members_of(body)):
         added = missing_members(row)
         check_is_a_work(row | added)
@@ -67,14 +73,13 @@ def parse_record(value: bytes) -> Record:
 
 def parse_stored(body: bytes) -> Record:
     """Parse a record that is on a route. It keeps its bytes, whichever release accepted it."""
-    return _record(_validated(body), body)
+    return _record(decode_ordinary(body) or _validated(body), body)
 
 
 def _is_full(work: Work) -> bool:
     """Whether a valid work is plainly a full record, which spares a second look at its members."""
-    given = work.__pydantic_fields_set__
     return (
-        bool(work.prediction) and "machine_scores" in given and "direct_labels" in given and not work.deleted
+        bool(work.prediction and work.machine_scores) and work.direct_labels is not None and not work.deleted
     )
 
 
@@ -90,14 +95,13 @@ def _record(work: Work, body: bytes) -> Record:
     work_id = canonical_id(work.id)
     if work_id is None:
         raise _unusable_id(work.id)
-
-    # pydantic reads NaN and Infinity in fields that it skips, but they are not JSON.
     if _LINE_FEED in body or _RETURN in body:
         body = _on_one_line(body)
-    elif _contains(body, b"NaN") or _contains(body, b"Infinity"):
-        _on_one_line(body)  # Called only for its check.
-    if "triage" in work.__pydantic_fields_set__:
-        body = without_member(body, "triage")
+    if type(work) is Work:  # The faster decoder declines both of these.
+        if b"NaN" in body or b"Infinity" in body:  # pydantic reads them in members that it skips.
+            _on_one_line(body)  # Called only for its check.
+        if "triage" in work.model_fields_set:
+            body = without_member(body, "triage")
 
     venue, institutions = venue_name(work.venue), institution_names(work.ca_institutions)
     if len(venue or "") + sum(map(len, institutions)) > MAX_NAME_LENGTH:  # One test clears most records.
@@ -134,15 +138,6 @@ def _unframe(value: bytes) -> bytes:
 
 def _trimmed(value: bytes) -> bytes:
     return value.removeprefix(codecs.BOM_UTF8).strip(b" \t\r\n")
-
-
-def _contains(body: bytes, word: bytes) -> bool:
-    """Test `word in body` several times faster: a search for one byte is vectorised, and capitals are few."""
-    at = -1
-    for _ in range(16):
-        if (at := body.find(word[0], at + 1)) < 0 or body.startswith(word, at):
-            return at >= 0
-    return word in body
 
 
 def _on_one_line(body: bytes) -> bytes:

@@ -6,6 +6,7 @@ import math
 import pytest
 
 from stream_app.ingest.raw import RawRecord
+from stream_app.records.models import Work
 from stream_app.records.parsing import parse_record
 from stream_app.records.refusal import Refusal
 from tests.support.commands import run
@@ -50,7 +51,10 @@ SAVINGS = {
 
 
 def works_in(text):
-    works = (raw.parse().work.model_dump(exclude_none=True) for raw in raw_records_in(text))
+    works = (
+        Work.model_validate_json(raw.parse().body).model_dump(exclude_none=True)
+        for raw in raw_records_in(text)
+    )
     return [{name: value for name, value in each.items() if value not in ("", [])} for each in works]
 
 
