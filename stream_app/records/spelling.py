@@ -18,6 +18,7 @@ _MENDING_PASSES: Final = 3  # Sources hold text that was garbled more than once.
 _ONE_STEP: Final = TextFixerConfig(decode_inconsistent_utf8=False)  # That option calls `fix_encoding`.
 _CACHED_NAMES: Final = 8192
 _CACHED_LENGTH: Final = 200
+_SHORT_TEXT: Final = 300  # Even a quadratic step is quick on this many characters.
 
 # No combining mark is ASCII or matches `\w`.
 _MANY_MARKS: Final = re.compile(r"[^\w\x00-\x7f]{32,}")
@@ -56,7 +57,9 @@ def is_damaged(name: str) -> bool:
 
 def composed(text: str) -> str:
     """Normalise to Unicode's NFC. Python's own sort of combining marks is quadratic, so they come sorted."""
-    return text if text.isascii() else unicodedata.normalize("NFC", _MANY_MARKS.sub(_sorted_marks, text))
+    if len(text) > _SHORT_TEXT and not text.isascii():
+        text = _MANY_MARKS.sub(_sorted_marks, text)
+    return unicodedata.normalize("NFC", text)
 
 
 def _sorted_marks(run: re.Match[str]) -> str:
