@@ -38,6 +38,20 @@ tests:
           - exp_labels: {prefix: growing, severity: warning}
             exp_annotations: {summary: The lag of growing has grown for 15 minutes.}
 
+  - name: lane incomplete
+    interval: 1m
+    input_series:
+      - {series: 'metacan_deployment_lane_works_missing{prefix="p",lane="deleted",instance="a"}', values: 0x5 40x10}
+      - {series: 'metacan_deployment_lane_works_missing{prefix="p",lane="deleted",instance="b"}', values: 0x5 40x10}
+      - {series: 'metacan_deployment_lane_works_missing{prefix="p",lane="refilled"}', values: 0x5 40 0x9}
+    alert_rule_test:
+      - {eval_time: 7m, alertname: MetacanLaneIncomplete}
+      - eval_time: 10m
+        alertname: MetacanLaneIncomplete
+        exp_alerts:
+          - exp_labels: {prefix: p, lane: deleted, severity: critical}
+            exp_annotations: {summary: The lane deleted of p lacks works. Apply the policy again.}
+
   - name: dead letters surging
     interval: 1m
     input_series:

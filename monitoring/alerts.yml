@@ -45,6 +45,13 @@ groups:
         annotations:
           summary: "{{ $labels.prefix }} could not order some versions of a work. Key every message by its id."
 
+      - alert: MetacanLaneIncomplete
+        expr: max by (prefix, lane) (metacan_deployment_lane_works_missing) > 0
+        for: 2m
+        labels: {severity: critical}
+        annotations:
+          summary: "The lane {{ $labels.lane }} of {{ $labels.prefix }} lacks works. Apply the policy again."
+
       - alert: MetacanWorkerStuck
         expr: metacan_worker_stuck == 1
         for: 2m

@@ -12,6 +12,7 @@ import msgspec
 from pydantic.json_schema import GenerateJsonSchema
 
 from scripts.openapi import Schema, openapi_document
+from scripts.vocabularies import with_meanings
 from stream_app.devkit.synthetic import synthetic_works
 from stream_app.pipeline.decide import WITHDRAWN
 from stream_app.pipeline.headers import (
@@ -19,16 +20,18 @@ from stream_app.pipeline.headers import (
     MOVED_TO_HEADER,
     PARTIAL_HEADER,
     REVISION_HEADER,
+    SINCE_HEADER,
     SOURCE_HEADER,
 )
-from stream_app.policy.model import Policy
+from stream_app.policy.model import LANE_NAME_RULE, Policy
 from stream_app.records.models import Work
 from stream_app.records.parsing import parse_record
 from stream_app.records.refusal import Code
 from stream_app.topology import DEAD_LETTER, DEFAULT_PREFIX, Topology
-from stream_app.triage.result import SCHEMA_VERSION, Route, Triage
+from stream_app.triage.result import SCHEMA_VERSION, HeadVotes, Route, Triage
 from stream_app.triage.rules import enrich, triage_record
 
+_LANE: Final = "lane"
 _SCHEMAS: Final = "#/components/schemas/"
 _WITHDRAWAL_KEY: Final = 'The id in any spelling: W123, "W123", {"id": "W123"} or Struct{id=W123}.'
 _NUMBER: Final = {"type": "string", "pattern": "^-?[0-9]+$"}
@@ -39,6 +42,7 @@ _PURPOSES: Final = {
     Route.REVIEW: "Works that a rule objects to. `triage.priority` ranks them.",
     Route.AUTO_ACCEPT: "The teachers agree and no rule objects. That does not make the labels right.",
     Route.INSUFFICIENT_PAYLOAD: "Works with too little to judge by.",
+    _LANE: "The works in review that pass one lane's filters, as they are on the review topic.",
     DEAD_LETTER: "Messages that are not works, each with its cause.",
 }
 
@@ -70,7 +74,9 @@ def _definitions(base: str) -> dict[str, Schema]:
     """Return the schemas of `Work`, `RoutedWork` and their parts. References start with `base`."""
     work = Work.model_json_schema(ref_template=base + "{model}", schema_generator=_WithoutFieldTitles)
     parts: dict[str, Schema] = work.pop("$defs")
-    (triage,), triage_parts = msgspec.json.schema_components([Triage], ref_template=base + "{name}")
+    (triage, _), triage_parts = msgspec.json.schema_components(
+        [Triage, HeadVotes], ref_template=base + "{name}"
+    )
     routed = {
         "title": "RoutedWork",
         "description": "The record as it came, unknown fields included, plus `triage`.",
@@ -79,7 +85,7 @@ def _definitions(base: str) -> dict[str, Schema]:
         "properties": {"triage": triage},
         "required": ["triage"],
     }
-    return {"Work": work, **parts, "RoutedWork": routed, **triage_parts}
+    return {"Work": work, **parts, "RoutedWork": routed, **with_meanings(triage_parts, base)}
 
 
 class _WithoutFieldTitles(GenerateJsonSchema):
@@ -99,7 +105,7 @@ def _asyncapi_document() -> Schema:
     topology = Topology(DEFAULT_PREFIX)
     carried: dict[str, tuple[str, ...]] = {
         "works": ("work", "withdrawal"),
-        **dict.fromkeys(map(str, Route), ("routedWork", "tombstone")),
+        **dict.fromkeys([*map(str, Route), _LANE], ("routedWork", "tombstone")),
         DEAD_LETTER: ("deadLetter",),
     }
     return {
@@ -125,12 +131,16 @@ def _asyncapi_document() -> Schema:
 
 
 def _channel(topology: Topology, role: str, kinds: tuple[str, ...]) -> Schema:
-    topic, config = topology.name(role), topology[role].config
+    spec = topology.lane("{lane}") if role == _LANE else topology[role]
+    topic, config = spec.name, spec.config
+    parameters = {"prefix": {"default": topology.prefix, "description": "The deployment's --prefix."}}
+    if role == _LANE:
+        parameters[_LANE] = {"description": f"The lane's name in the policy: {LANE_NAME_RULE}."}
     settings = {key: [value] if key == "cleanup.policy" else int(value) for key, value in config.items()}
     return {
         "address": "{prefix}" + topic.removeprefix(topology.prefix),
         "description": _PURPOSES[role],
-        "parameters": {"prefix": {"default": topology.prefix, "description": "The deployment's --prefix."}},
+        "parameters": parameters,
         "messages": {kind: {"$ref": f"#/components/messages/{kind}"} for kind in kinds},
         "bindings": {"kafka": {"topicConfiguration": settings}},
     }
@@ -139,6 +149,8 @@ def _channel(topology: Topology, role: str, kinds: tuple[str, ...]) -> Schema:
 def _messages() -> dict[str, Schema]:
     work, routed = _examples()
     revision = {REVISION_HEADER: _NUMBER | {"description": "Rises with each message about the work."}}
+    when = "When the work came to its route. Missing if release 0.1.0 put it there."
+    since = {SINCE_HEADER: {"type": "string", "format": "date-time", "description": when}}
     moved_to = {MOVED_TO_HEADER: {"type": "string", "enum": [*Route, WITHDRAWN]}}
     cause = {
         "code": {"type": "string", "enum": [*Code]},
@@ -167,13 +179,13 @@ def _messages() -> dict[str, Schema]:
         },
         "routedWork": {
             "summary": "The current version of a work. It keeps its incoming headers.",
-            "headers": _headers(revision),
+            "headers": _headers(revision, optional=since),
             "payload": {"$ref": _SCHEMAS + "RoutedWork"},
             "bindings": {"kafka": {"key": _WORK_KEY}},
             "examples": [{"name": "synthetic", "headers": {REVISION_HEADER: "1"}, "payload": routed}],
         },
         "tombstone": {
-            "summary": "The work has left this route.",
+            "summary": "The work has left this route or lane. If it left only a lane, it moved to `review`.",
             "headers": _headers(revision | moved_to),
             "payload": {"type": "null"},
             "bindings": {"kafka": {"key": _WORK_KEY}},

@@ -9,8 +9,9 @@ from stream_app.pipeline.count import Tally, count
 from stream_app.pipeline.dead_letters import send_dead_letters
 from stream_app.pipeline.decide import Terms, decide
 from stream_app.pipeline.quota import Quota
-from stream_app.pipeline.route import route
+from stream_app.pipeline.route import copy_to_lanes, lanes_touched, route
 from stream_app.pipeline.validate import validate
+from stream_app.policy.lanes import LaneTopics
 from stream_app.policy.topic import PolicyTopic
 from stream_app.topology import (
     DEAD_LETTER,
@@ -35,6 +36,7 @@ def create_app(
     works = app.declare_topic(topology[WORKS])  # Harvesters publish here.
     forwarding = app.declare_topic(topology[FORWARDING])  # Takes a work to the partition that owns its id.
     routes = {name: app.declare_topic(topology[name]) for name in Route}  # Review, auto-accept, insufficient.
+    lanes = LaneTopics(topology)  # The policy names these, so they can change as the worker runs.
     dead_letters = app.declare_topic(topology[DEAD_LETTER])
 
     ledger = app.declare_table(LEDGER, topology[LEDGER])  # The version of each work that is on a route.
@@ -55,11 +57,13 @@ def create_app(
             with batch.transaction(), Tally(venues, institutions, totals) as tally:
                 policy = await policies.current(batch.fetched_at)
                 limits = {name: topic.max_message_bytes for name, topic in routes.items()}
-                terms = Terms(policy, time.time(), ledger.max_message_bytes, limits, Quota(totals).bounded)
+                in_force, bounded = await lanes.of(policy, batch), Quota(totals).bounded
+                terms = Terms(policy, time.time(), ledger.max_message_bytes, limits, bounded, in_force)
                 async for messages in batch.slices():
                     arrivals = validate(messages, works, forwarding)  # Misplaced ones are forwarded.
                     decisions = decide(arrivals, ledger, terms)  # New and revised ones are triaged.
                     route(decisions, routes)
+                    copy_to_lanes(decisions, await lanes.named(lanes_touched(decisions), batch))
                     count(decisions, tally)
                     send_dead_letters(decisions, works, dead_letters)
 

@@ -47,7 +47,19 @@ class KafkaRecord(msgspec.Struct, gc=False):
         return size
 
 
-class TopicLike(Protocol):
+class TopicTraits(Protocol):
+    """What a decision needs to know of a topic."""
+
+    @property
+    def id(self) -> str:
+        """Kafka's id for the topic."""
+
+    @property
+    def max_message_bytes(self) -> int:
+        """The size of the largest message that can be written."""
+
+
+class TopicLike(TopicTraits, Protocol):
     """A topic, as a stage of the pipeline uses it. `engine.tables.Topic` is the real one."""
 
     name: str
@@ -55,10 +67,6 @@ class TopicLike(Protocol):
     @property
     def partition_count(self) -> int:
         """The number of partitions."""
-
-    @property
-    def max_message_bytes(self) -> int:
-        """The size of the largest message that can be written."""
 
     def write(self, message: Message, partition: int | None = None) -> None:
         """Add a message to the transaction. By default it goes to the partition that is being handled."""

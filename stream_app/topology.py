@@ -33,6 +33,10 @@ VENUES: Final = "venues"
 INSTITUTIONS: Final = "institutions"
 TOTALS: Final = "totals"
 
+REFILL_LANE: Final = (
+    "`metacan-stream policy apply FILE` makes the topic anew and fills it. `policy show` prints the file."
+)
+
 _PREFIX: Final = re.compile(r"[A-Za-z0-9][A-Za-z0-9._-]{0,199}")
 _DAY_MS: Final = 24 * 60 * 60 * 1000
 _MIB: Final = 2**20
@@ -88,6 +92,11 @@ class Topology:
     def name(self, role: str) -> str:
         """The full name of the topic that has this role."""
         return f"{self.prefix}.{TOPICS[role].name}"
+
+    def lane(self, name: str) -> TopicSpec:
+        """The topic of a lane. The policy says which there are."""
+        advice = f"Delete it. Then {REFILL_LANE}"
+        return TopicSpec(f"{self.name(Route.REVIEW)}.{name}", _ROUTED, if_mismatched=advice)
 
 
 @dataclasses.dataclass(frozen=True)

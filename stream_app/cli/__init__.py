@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from stream_app.cli import admin, devkit, export, publish, run, serve, stats, tail, triage
+from stream_app.cli import admin, devkit, export, publish, run, serve, stats, tail, triage, withdraw
 from stream_app.cli.command import as_command
 
 cli = typer.Typer(
@@ -22,6 +22,7 @@ for command in (
     run.run,
     serve.serve,
     publish.publish,
+    withdraw.withdraw,
     triage.triage,
     export.export,
     tail.tail,

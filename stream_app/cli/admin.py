@@ -12,17 +12,19 @@ import typer
 
 from stream_app.cli import report
 from stream_app.cli.command import option
-from stream_app.cli.options import POLICY_HELP, TargetOptions, load_policy
+from stream_app.cli.options import POLICY_HELP, Target, TargetOptions, load_policy
 from stream_app.cli.terminal import Progress, counted, say
 from stream_app.errors import Unavailable
 from stream_app.kafka.tasks import Tasks
 from stream_app.pipeline.replay import Finding, replay_dead_letters
 from stream_app.policy.apply import Applied, PolicyChange
 from stream_app.policy.file import as_toml
+from stream_app.policy.lanes import existing_lanes
 from stream_app.policy.model import Policy
+from stream_app.policy.preview import preview
 from stream_app.policy.topic import PolicyTopic, stored_policy
 from stream_app.stats.reader import ChangelogReader, changelog_reader
-from stream_app.topology import FORWARDING, TOPICS, Deployment
+from stream_app.topology import FORWARDING, POLICY, TOPICS, Deployment
 from stream_app.triage.result import Route
 
 _POLL_SECONDS: Final = 1.0
@@ -42,10 +44,16 @@ async def show(target: TargetOptions) -> None:
 
 
 async def apply(
-    file: Annotated[Path, typer.Argument(help=POLICY_HELP, metavar="FILE")], target: TargetOptions
+    file: Annotated[Path, typer.Argument(help=POLICY_HELP, metavar="FILE")],
+    *,
+    dry_run: Annotated[bool, option("dry-run", "Print what would move, and change nothing.")] = False,
+    target: TargetOptions,
 ) -> int:
     """Change the deployment's policy, and route the known works anew. Workers can keep running."""
     policy = load_policy(file)
+    if dry_run:
+        await _preview(policy, target)
+        return 0
     async with target.existing(*TOPICS) as deployment, changelog_reader(deployment) as totals:
         await totals.refresh()
         try:
@@ -58,6 +66,7 @@ async def apply(
         report.heading(f"Policy {policy.id} is in force: {counted(applied.sent, 'work')} sent through again"),
         report.moves(applied.moves),
         report.routes({route: getattr(works, route) for route in Route}),
+        *report.lanes(totals.totals(), applied.marks),
         report.CAVEAT if works.works else None,
     )
     if applied.left_behind:
@@ -67,7 +76,7 @@ async def apply(
             "Mend that, and apply the policy again.",
             "yellow",
         )
-    return 1 if applied.left_behind else 0
+    return 1 if applied.left_behind or totals.totals().missing_from_lanes(applied.marks) else 0
 
 
 async def replay(
@@ -79,7 +88,8 @@ async def replay(
     findings: Counter[Finding] = Counter()
     async with target.existing(*TOPICS) as deployment:
         policy = await PolicyTopic(deployment).stored() or Policy()
-        letters = replay_dead_letters(deployment, policy, findings, dry_run=dry_run)
+        lanes = await existing_lanes(deployment.cluster, deployment.topology, policy.lanes)
+        letters = replay_dead_letters(deployment, policy, lanes, findings, dry_run=dry_run)
         with Progress("Replaying", beside_output=True) as progress:
             async for letter in letters:
                 stamp = letter.stamp
@@ -93,6 +103,23 @@ async def replay(
         say("Nothing was sent.")
     else:
         say(f"Sent {findings[Finding.VALID]:,}. A worker routes them now, or the next `run` does.")
+
+
+async def _preview(policy: Policy, target: Target) -> None:
+    async with target.existing(*Route, POLICY) as deployment:
+        stored = await PolicyTopic(deployment).stored() or Policy()
+        topics = await existing_lanes(deployment.cluster, deployment.topology, policy.lanes)
+        with Progress("Reading") as progress:
+            changes = await preview(deployment, policy, progress.show)
+    works = counted(changes.before.total(), "work")
+    new = [target.topology.lane(lane).name for lane in policy.lanes if lane not in topics]
+    report.show(
+        report.heading(f"What policy {policy.id} would do to the {works} under policy {stored.id}"),
+        *report.changes(changes, {*stored.lanes, *policy.lanes}, "Now", "Then"),
+        f"It would create and fill {', '.join(new)}." if new else None,
+        report.CAVEAT if changes.before else None,
+    )
+    say("Nothing was changed.")
 
 
 async def _apply(policy: Policy, deployment: Deployment, totals: ChangelogReader, data_dir: Path) -> Applied:

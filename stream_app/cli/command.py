@@ -84,11 +84,11 @@ def _builder_of(parameter: inspect.Parameter) -> Callable[..., Any] | None:
 
 
 def _flattened(function: Callable[..., Any]) -> list[inspect.Parameter]:
-    parameters = []
+    parameters: list[inspect.Parameter] = []
     for parameter in inspect.signature(function).parameters.values():
         build = _builder_of(parameter)
         parameters += _flattened(build) if build else [parameter.replace(kind=parameter.KEYWORD_ONLY)]
-    return parameters
+    return list({each.name: each for each in parameters}.values())  # A command and a group can share one.
 
 
 def _call(function: Callable[..., Any], values: dict[str, Any]) -> Any:

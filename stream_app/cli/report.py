@@ -13,9 +13,11 @@ from rich.text import Text
 
 from stream_app.cli.terminal import counted, printable
 from stream_app.stats.rows import Row
-from stream_app.stats.totals import Totals, largest_first
+from stream_app.stats.totals import Marks, Totals, largest_first
+from stream_app.topology import REFILL_LANE
 from stream_app.triage.result import Route
 from stream_app.triage.rules import ROUTE_OF_REASON
+from stream_app.triage.summary import Changes
 
 CAVEAT: Final = Text(
     "These count unvalidated machine labels. They are not facts about research.", style="dim"
@@ -100,15 +102,47 @@ def at_full_width(grid: Table) -> Table:
     return grid
 
 
-def totals(found: Totals) -> Iterable[Block]:
+def totals(found: Totals, marks: Marks) -> Iterable[Block]:
     """Build the blocks that show a deployment's totals."""
     letters = counted(found.dead_letter_codes.total(), "dead letter")
     yield heading(f"In all: {counted(found.all_works.works, 'work')}, {letters}")
     yield routes({route: getattr(found.all_works, route) for route in Route})
+    yield from lanes(found, marks)
     yield _reasons(found.reasons)
     yield counts("Dead-letter code", "Messages", found.dead_letter_codes)
     yield counts("Warning", "Works", found.warnings)
     yield Text(unordered(found.unordered), "yellow") if found.unordered else None
+
+
+def lanes(found: Totals, marks: Marks) -> Iterable[Block]:
+    """Build the table of a deployment's lanes, and a warning for each that lacks works."""
+    yield counts("Lane", "Works", found.lanes(marks))
+    for lane, missing in found.missing_from_lanes(marks).items():
+        yield Text(incomplete_lane(lane, missing), "yellow")
+
+
+def incomplete_lane(lane: str, missing: int) -> str:
+    """Tell the operator of a lane whose topic was deleted, and how to mend it."""
+    return f"The lane {lane} lacks {counted(missing, 'work')}, since its topic was deleted. {REFILL_LANE}"
+
+
+def changes(found: Changes, lane_names: Iterable[str], before: str, after: str) -> Iterable[Block]:
+    """Build the blocks that compare two policies. `before` and `after` are the headings of their columns."""
+    grid = table(["Route"], [before, after, "Change"])
+    for route in Route:
+        old, new = found.before[route], found.after[route]
+        grid.add_row(
+            Text(route, ROUTE_STYLES[route]), f"{old:,}", f"{new:,}", f"{new - old:+,}" if new != old else "0"
+        )
+    yield grid
+    yield moves(found.moves, "Why")
+    grid = table(["Lane"], [before, "Join", "Leave", after])
+    for lane in sorted({*lane_names, *found.leave}):
+        stay, join, leave = found.stay[lane], found.join[lane], found.leave[lane]
+        grid.add_row(
+            Text(printable(lane)), *(f"{works:,}" for works in (stay + leave, join, leave, stay + join))
+        )
+    yield grid if grid.rows else None
 
 
 def unordered(versions: int) -> str:

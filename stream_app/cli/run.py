@@ -28,12 +28,13 @@ from stream_app.kafka.tasks import Tasks
 from stream_app.pipeline.decide import Outcome
 from stream_app.pipeline.ledger import Entry
 from stream_app.pipeline.reading import entries_since, has_letter_from, ledger_ends
+from stream_app.policy.lanes import LaneReader, existing_lanes, marks_of, set_up_lanes
 from stream_app.policy.model import Policy
 from stream_app.policy.topic import PolicyTopic
 from stream_app.processes.health import Workers
 from stream_app.service import running_workers
 from stream_app.stats.reader import ChangelogReader, changelog_reader, until_drained
-from stream_app.stats.totals import Incident
+from stream_app.stats.totals import Incident, Totals
 from stream_app.topology import INSTITUTIONS, VENUES, WORKS, Deployment, set_up
 from stream_app.web.listening import listen
 
@@ -79,13 +80,14 @@ async def run(
     data_dir, published = target.embedded.data_dir, Published({}, {})
     try:
         async with contextlib.AsyncExitStack() as stack:
-            # 1. Take the port, reach Kafka, and create the topics and the policy if they are missing.
+            # 1. Take the port, reach Kafka, and create the topics, the policy and its lanes if missing.
             listener = None if web_port == 0 else stack.enter_context(listen(web_host, web_port))
             cluster = await stack.enter_async_context(target.cluster())
             deployment = await set_up(cluster, target.topology, new_topics.partitions, new_topics.replication)
             totals = await stack.enter_async_context(changelog_reader(deployment))
             await totals.refresh()
             policies = await _adopt_policy(deployment, policy, totals.totals().all_works.works)
+            await _prepare_lanes(deployment, await policies.current(), totals.totals())
 
             # 2. Note where the deployment stands, to tell later what this run did.
             before, ledger_starts = totals.totals().outcomes, await ledger_ends(deployment)
@@ -153,6 +155,15 @@ async def _adopt_policy(deployment: Deployment, given: Policy | None, works: int
     return policies
 
 
+async def _prepare_lanes(deployment: Deployment, policy: Policy, totals: Totals) -> None:
+    """Create the topics of empty lanes. One that has works is left deleted, as it would pass for whole."""
+    topics = await existing_lanes(deployment.cluster, deployment.topology, policy.lanes)
+    missing = totals.missing_from_lanes(marks_of(policy.lanes, topics))
+    await set_up_lanes(deployment, [lane for lane in policy.lanes if lane in topics or lane not in missing])
+    for lane, works in missing.items():
+        log.warning("%s", report.incomplete_lane(lane, works))
+
+
 async def _drain(totals: ChangelogReader, workers: Workers, before: Counter[str]) -> None:
     def on_poll() -> None:
         done = (totals.totals().outcomes - before).total()
@@ -202,12 +213,12 @@ def _describe(outcomes: Counter[str]) -> str:
 async def _show_summary(target: Target, deployment: Deployment, outcomes: Counter[str], works: Block) -> None:
     async with changelog_reader(deployment, VENUES, INSTITUTIONS) as stats:
         await stats.refresh()
-        totals = stats.totals()
+        totals, marks = stats.totals(), await LaneReader().marks(deployment.cluster, deployment.topology)
         tables = [(table, *stats.tables[table].page(limit=_TOP_ROWS)) for table in (VENUES, INSTITUTIONS)]
     report.show(
         report.heading(f"This run: {_describe(outcomes)}"),
         works,
-        *report.totals(totals),
+        *report.totals(totals, marks),
         *(report.name_table(table, total, list(rows)) for table, total, rows in tables if total),
         report.CAVEAT if totals.all_works.works else None,
         _next_steps(target, has_dead_letters=bool(totals.dead_letter_codes)),

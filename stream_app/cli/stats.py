@@ -17,11 +17,12 @@ from stream_app.cli.options import TargetOptions
 from stream_app.cli.report import Block, figure
 from stream_app.cli.terminal import counted, printable
 from stream_app.export.text import write_csv
+from stream_app.policy.lanes import LaneReader
 from stream_app.records.names import clean_text
 from stream_app.stats.reader import ChangelogReader, changelog_reader
 from stream_app.stats.rows import COLUMNS, FIGURES, Ratio
 from stream_app.stats.table import ENOUGH_WORKS
-from stream_app.stats.totals import Agreement, Totals
+from stream_app.stats.totals import Agreement, Marks, Totals
 from stream_app.topology import FORWARDING, INSTITUTIONS, TOTALS, VENUES, WORKS
 
 StatsFormat = Literal["table", "jsonl", "csv"]
@@ -85,7 +86,7 @@ async def stats(
         await reader.refresh()
         if subject is None:
             await reader.measure_throughput()
-            _print_totals(reader, form)
+            _print_totals(reader, await LaneReader().marks(deployment.cluster, target.topology), form)
         elif subject is Subject.AGREEMENT:
             _print_agreement(reader, form)
         else:
@@ -128,15 +129,15 @@ def _print_agreement(reader: ChangelogReader, form: StatsFormat) -> None:
         _show(reader, overview, *_confusion(axes))
 
 
-def _print_totals(reader: ChangelogReader, form: StatsFormat) -> None:
+def _print_totals(reader: ChangelogReader, marks: Marks, form: StatsFormat) -> None:
     totals, throughput = reader.totals(), reader.throughput
     backlog = {"lag": reader.lag, "rate": throughput.rate, "catch_up_seconds": throughput.catch_up_seconds}
     if form == "jsonl":
-        _print_jsonl([totals.summary() | backlog])
+        _print_jsonl([totals.summary(marks) | backlog])
     elif form == "csv":
-        write_csv(sys.stdout, ("figure", "value"), _flattened(totals.summary() | backlog))
+        write_csv(sys.stdout, ("figure", "value"), _flattened(totals.summary(marks) | backlog))
     else:
-        _show(reader, *report.totals(totals), _agreement(totals.agreement()), *_details(totals))
+        _show(reader, *report.totals(totals, marks), _agreement(totals.agreement()), *_details(totals))
 
 
 def _show(reader: ChangelogReader, *blocks: report.Block) -> None:

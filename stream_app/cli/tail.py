@@ -8,15 +8,19 @@ import time
 from enum import StrEnum
 from typing import Annotated, Final
 
+import typer
+
 from stream_app.cli.command import option
+from stream_app.cli.filters import FilterOptions, topic_to_read
 from stream_app.cli.options import Destination, TargetOptions
 from stream_app.cli.terminal import printable, shortened
-from stream_app.export.tail import Event, as_json, event_of, raise_when_deleted, tail_of
+from stream_app.export.tail import Event, Sieve, as_json, raise_when_deleted, tail_of
 from stream_app.export.text import plain_text
 from stream_app.messages import KafkaRecord
 from stream_app.pipeline.dead_letters import DeadLetter
 from stream_app.pipeline.decide import WITHDRAWN
 from stream_app.pipeline.route import Departure, RoutedWork
+from stream_app.topology import DEAD_LETTER
 
 _PIPE_CHECK_SECONDS: Final = 0.2
 _TITLE_LENGTH: Final = 80
@@ -38,21 +42,28 @@ async def tail(
     ] = None,
     last: Annotated[int, option("last", "Start with this many past messages.", min=0, metavar="N")] = 10,
     from_start: Annotated[bool, option("from-start", "Start with all of them.")] = False,
+    wanted: FilterOptions,
     target: TargetOptions,
 ) -> None:
-    """Follow a route or the dead letters until stopped. Shows the works that move or are withdrawn too."""
+    """Follow a route, a lane or the dead letters until stopped. Shows the works that leave too."""
+    if route == DEAD_LETTER and wanted:
+        raise typer.BadParameter("dead letters are not works, so they take no filter")
     as_text = form is TailFormat.TEXT if form else sys.stdout.isatty()
     out = sys.stdout.buffer
     with contextlib.suppress(asyncio.CancelledError):
-        async with target.existing(route) as deployment, asyncio.TaskGroup() as tasks:
+        async with (
+            topic_to_read(target, route, wanted) as (cluster, topic, wanted),
+            asyncio.TaskGroup() as tasks,
+        ):
             tasks.create_task(_raise_when_unread(out.fileno()))
-            tasks.create_task(raise_when_deleted(deployment.cluster, deployment.topic(route)))
-            batches = tail_of(deployment.cluster, deployment.topic(route), None if from_start else last)
+            tasks.create_task(raise_when_deleted(cluster, topic))
+            sieve = Sieve(route, wanted)
+            batches = tail_of(cluster, topic, None if from_start else last, sieve)
             async with contextlib.aclosing(batches):
                 async for records in batches:
                     for record in records:
-                        if event := event_of(record, route):
-                            out.write((_as_text(event, record) if as_text else as_json(event)) + b"\n")
+                        if event := sieve.event_of(record):
+                            out.write((_as_text(event, record, route) if as_text else as_json(event)) + b"\n")
                     out.flush()
 
 
@@ -65,10 +76,12 @@ async def _raise_when_unread(descriptor: int) -> None:
     raise BrokenPipeError
 
 
-def _as_text(event: Event, record: KafkaRecord) -> bytes:
+def _as_text(event: Event, record: KafkaRecord, route: str) -> bytes:
     match event:
         case DeadLetter(code=code, message=message, stamp=stamp):
             line = f"{code}  partition {stamp.partition} offset {stamp.offset}  {message}"
+        case Departure(id=work_id, moved_to=moved_to) if moved_to == route:
+            line = f"{work_id:<11}  no longer matches, but is still on {route}"
         case Departure(id=work_id, moved_to=moved_to):
             line = f"{work_id:<11}  {moved_to if moved_to == WITHDRAWN else f'moved to {moved_to}'}"
         case RoutedWork(id=work_id, fields=fields):

@@ -13,17 +13,20 @@ from rich.text import Text
 
 from stream_app.cli import report
 from stream_app.cli.command import option, whole_variable
+from stream_app.cli.filters import FilterOptions
 from stream_app.cli.options import DEFAULT_POLICY, POLICY_HELP, load_policy
 from stream_app.cli.publish import Encoding, Files, read_files, show_progress
 from stream_app.cli.report import ROUTE_STYLES, Block
 from stream_app.cli.terminal import Progress, counted, printable, say, shortened
 from stream_app.ingest.files import FileReading
+from stream_app.policy.lanes import no_such_lane
 from stream_app.policy.model import Policy
 from stream_app.records.parsing import Record
 from stream_app.triage.explanation import explain as explain_record
-from stream_app.triage.result import Route
+from stream_app.triage.filters import Wanted
+from stream_app.triage.result import Route, Triage
 from stream_app.triage.rules import ROUTE_OF_REASON, enrich, triage_record
-from stream_app.triage.summary import Counts, Summary
+from stream_app.triage.summary import Changes, Counts
 
 _TITLE_LENGTH: Final = 100
 _LEGEND: Final = Text(
@@ -32,11 +35,13 @@ _LEGEND: Final = Text(
     "dim",
 )
 
+_Triaged = Iterator[tuple[Record, list[Triage]]]
+
 
 def triage(
     files: Files,
     *,
-    summary: Annotated[bool, option("summary", "Print counts by route and reason instead.")] = False,
+    summary: Annotated[bool, option("summary", "Print counts by route, lane and reason instead.")] = False,
     explain: Annotated[bool, option("explain", "Say instead why each work goes where it does.")] = False,
     policy: Annotated[
         list[str] | None,
@@ -47,6 +52,7 @@ def triage(
             callback=whole_variable,
         ),
     ] = None,
+    wanted: FilterOptions,
     encoding: Encoding = None,
 ) -> int:
     """Decide routes without Kafka. Prints the enriched records as JSON Lines."""
@@ -56,34 +62,54 @@ def triage(
     if len(paths) > (2 if summary else 1):
         raise typer.BadParameter("give --policy once, or twice with --summary")
     policies, reading = [load_policy(path) for path in paths], read_files(files, encoding)
+    lanes = sorted({lane for each in policies for lane in each.lanes})
+    if unknown := [lane for lane in wanted.lanes if lane not in lanes]:
+        raise typer.BadParameter(no_such_lane(unknown[0], lanes))
+    triaged = _triaged(reading, policies, wanted, beside_output=not summary)
     if summary:
-        _summarise(reading, paths, policies)
+        names = [f"{each.id} ({printable(str(path))})" for each, path in zip(policies, paths, strict=True)]
+        _summarise(reading, triaged, names, lanes, is_filtered=bool(wanted))
     else:
-        _print_each(reading, policies[0], explain=explain)
+        _print_each(reading, triaged, policies[0], explain=explain)
     return 1 if reading.refused else 0
 
 
-def _summarise(reading: FileReading, paths: Sequence[Path], policies: Sequence[Policy]) -> None:
-    found = Summary(policies)
-    for record in _records(reading, beside_output=False):
-        found.add(record)
-    names = [f"{policy.id} ({printable(str(path))})" for policy, path in zip(policies, paths, strict=True)]
-    under = f"policy {names[0]}" if len(names) == 1 else f"two policies\nA: {names[0]}\nB: {names[1]}"
-    heading = f"{counted(reading.records, 'record')}, {reading.refused:,} refused, under {under}"
-    first, *others = found.counts
-    if others:
-        tables = [_two_sets_of_routes(first, *others), report.moves(found.moves, "Why")]
+def _triaged(
+    reading: FileReading, policies: Sequence[Policy], wanted: Wanted, *, beside_output: bool
+) -> _Triaged:
+    """Yield each record that is wanted under any of the policies, with what each of them decides."""
+    for record in _records(reading, beside_output=beside_output):
+        decisions = [triage_record(record, policy) for policy in policies]
+        if any(wanted.admit(record.id, record.work, decision) for decision in decisions):
+            yield record, decisions
+
+
+def _summarise(
+    reading: FileReading, triaged: _Triaged, names: Sequence[str], lanes: Sequence[str], *, is_filtered: bool
+) -> None:
+    counts, changes = [Counts() for _ in names], Changes()
+    for _, decisions in triaged:
+        for each, decision in zip(counts, decisions, strict=True):
+            each.add(decision)
+        changes.add(decisions[0], decisions[-1])
+    heading = f"{counted(reading.records, 'record')}, {reading.refused:,} refused, "
+    heading += f"{changes.before.total():,} within the filters, " if is_filtered else ""
+    if len(names) == 1:
+        heading += f"under policy {names[0]}"
+        in_lanes = {lane: counts[0].lanes[lane] for lane in lanes}
+        tables = [report.routes(counts[0].routes), report.counts("Lane", "Works", in_lanes)]
     else:
-        tables = [report.routes(first.routes)]
-    report.show(report.heading(heading), *tables, _reasons(found.counts), report.CAVEAT)
+        heading += f"under two policies\nA: {names[0]}\nB: {names[1]}"
+        tables = [*report.changes(changes, lanes, "Works A", "Works B")]
+    report.show(report.heading(heading), *tables, _reasons(counts), report.CAVEAT)
 
 
-def _print_each(reading: FileReading, policy: Policy, *, explain: bool) -> None:
-    for record in _records(reading, beside_output=True):
+def _print_each(reading: FileReading, triaged: _Triaged, policy: Policy, *, explain: bool) -> None:
+    for record, (decision,) in triaged:
         if explain:
             print(_explanation(record, policy))
         else:
-            sys.stdout.buffer.write(enrich(record, triage_record(record, policy)) + b"\n")
+            sys.stdout.buffer.write(enrich(record, decision) + b"\n")
     if reading.refused:
         say(f"{reading.refused:,} of {counted(reading.records, 'record')} refused.", style="yellow")
     elif not reading.records:
@@ -96,15 +122,6 @@ def _records(reading: FileReading, *, beside_output: bool) -> Iterator[Record]:
             yield from (found for _, found in reading.validate(batch) if isinstance(found, Record))
             sys.stdout.flush()  # The next batch of a pipe may be long in coming.
             show_progress(progress, reading)
-
-
-def _two_sets_of_routes(first: Counts, second: Counts) -> Block:
-    grid = report.table(["Route"], ["Works A", "Works B", "Change"])
-    for route in Route:
-        before, after = first.routes[route], second.routes[route]
-        change = f"{after - before:+,}" if after != before else "0"
-        grid.add_row(Text(route, ROUTE_STYLES[route]), f"{before:,}", f"{after:,}", change)
-    return grid
 
 
 def _reasons(counts: Sequence[Counts]) -> Block:

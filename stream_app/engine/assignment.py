@@ -4,13 +4,14 @@ import asyncio
 import contextlib
 import logging
 import time
-from collections import Counter
+from collections import ChainMap, Counter
 from collections.abc import Awaitable, Collection, Mapping
 from typing import Final, NoReturn
 
 from stream_app.engine.agent import BatchAgent
 from stream_app.engine.batch import Batch
 from stream_app.engine.group import GroupMember
+from stream_app.engine.late_topics import LateTopics
 from stream_app.engine.partition import Partition, open_partition
 from stream_app.engine.status import Phase
 from stream_app.engine.store import StoreFault
@@ -36,7 +37,9 @@ class Assignment:
     def __init__(
         self, agent: BatchAgent, member: GroupMember, topics: Mapping[str, TopicInfo], owned: Collection[int]
     ) -> None:
-        self._agent, self._member, self._topics = agent, member, topics
+        self._agent, self._member = agent, member
+        self._late = LateTopics(agent.cluster, topics[agent.sources[0]])
+        self._topics = ChainMap(dict(topics), self._late.found)
         self._owned, self._unopened = sorted(owned), set(owned)
 
     async def run(self) -> None:
@@ -49,7 +52,7 @@ class Assignment:
         async with self._member.reporting(agent.next_offsets) as keep_reporting, Tasks() as tasks:
             for number in self._owned:
                 tasks.start(self._work_on(number))
-            for task in (keep_reporting, self._watch_progress, *agent.while_assigned):
+            for task in (keep_reporting, self._watch_progress, self._late.watch, *agent.while_assigned):
                 tasks.start(task())
             if not self._owned:
                 agent.status.running()
@@ -84,7 +87,7 @@ class Assignment:
         max_bytes = min(_MAX_INPUT_BYTES // len(self._owned), _MAX_BATCH_BYTES)
         records, next_offsets = await self._member.fetch(partition.next_offsets, max_bytes)
         transaction = partition.new_transaction(next_offsets)
-        batch = Batch(self._agent.group, records, transaction)
+        batch = Batch(self._agent.group, records, transaction, self._late)
         del records  # So that they are freed when the agent is done, well before the commit ends.
         try:
             await self._pass_to_agent(batch)

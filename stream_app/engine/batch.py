@@ -4,14 +4,16 @@ import asyncio
 import contextlib
 import time
 from collections import defaultdict
-from collections.abc import AsyncIterator, Iterator, Mapping, Sequence
+from collections.abc import AsyncIterator, Collection, Iterator, Mapping, Sequence
 from contextvars import ContextVar
 from dataclasses import dataclass, field
 from typing import Final
 
 from stream_app.engine.faults import FaultPoint, reach
+from stream_app.engine.late_topics import LateTopics
 from stream_app.engine.store import Store
 from stream_app.kafka.cluster import Offsets, TopicInfo
+from stream_app.kafka.topics import TopicSpec
 from stream_app.messages import KafkaRecord, Message
 
 _SLICE_RECORDS: Final = 16
@@ -25,6 +27,7 @@ class Transaction:
     partition: int
     store: Store
     topics: Mapping[str, TopicInfo]
+    """The agent's own topics, and the late ones that have been found."""
     next_offsets: Offsets
     """Where each source is read next, once this is committed."""
     rows: dict[str, dict[bytes, bytes]]
@@ -53,9 +56,12 @@ def current_transaction() -> Transaction:
 class Batch:
     """The messages that have arrived on one partition of an agent's sources."""
 
-    def __init__(self, group: str, records: Sequence[KafkaRecord], transaction: Transaction) -> None:
+    def __init__(
+        self, group: str, records: Sequence[KafkaRecord], transaction: Transaction, late: LateTopics
+    ) -> None:
         self.group, self.partition = group, transaction.partition
         self._records, self._transaction = records, transaction
+        self._late, self._looked_for = late, set[str]()
         self.fetched_at = time.monotonic()
         self.handled: asyncio.Future[None] = asyncio.get_running_loop().create_future()
         """Done when the agent leaves the transaction. The engine cancels it if the partition is revoked."""
@@ -76,6 +82,13 @@ class Batch:
             reach(FaultPoint.IN_AGENT, records)
             yield records
             await asyncio.sleep(0)
+
+    async def late_topics(self, specs: Sequence[TopicSpec]) -> Collection[str]:
+        """Let the transaction write to topics that the agent did not declare. Returns those that exist."""
+        if new := [spec for spec in specs if spec.name not in self._looked_for]:
+            await self._late.look_for(new)
+            self._looked_for.update(spec.name for spec in new)
+        return self._late.found
 
     @contextlib.contextmanager
     def transaction(self) -> Iterator[None]:

@@ -8,7 +8,7 @@ from itertools import starmap
 from typing import Final
 
 import msgspec
-from aiokafka import AIOKafkaProducer, TopicPartition
+from aiokafka import AIOKafkaProducer, TopicPartition, errors
 
 from stream_app.engine.agent import BatchAgent
 from stream_app.engine.batch import Transaction
@@ -16,15 +16,23 @@ from stream_app.engine.checkpoint import CHECKPOINT_KEY, Checkpoint
 from stream_app.engine.faults import FaultPoint, reach
 from stream_app.engine.recovery import restore, resume_from, stored_checkpoint
 from stream_app.engine.store import Position, Store
+from stream_app.errors import Unavailable
 from stream_app.kafka import clients
 from stream_app.kafka.cluster import Offsets, TopicInfo
 from stream_app.kafka.tasks import Tasks
 from stream_app.kafka.writing import send, transaction_of
 from stream_app.messages import Message
 
+_SEND_SECONDS: Final = 22
 _COMMIT_SECONDS: Final = 25
 # For this long, a transaction that a dead worker left open holds back every reader of its partitions.
 _TRANSACTION_TIMEOUT_SECONDS: Final = 30
+_REFUSED_BY_TOPIC: Final = (
+    errors.InvalidTimestampError,
+    errors.MessageSizeTooLargeError,
+    errors.RecordListTooLargeError,
+    errors.PolicyViolationError,
+)
 
 
 @dataclass
@@ -78,7 +86,18 @@ class Partition:
 
     async def _send(self, topic: TopicInfo, partition: int, messages: Iterable[Message]) -> int:
         reach(FaultPoint.BEFORE_SEND, topic.name)
-        end = await send(self.producer, topic, partition, messages)
+        try:
+            async with asyncio.timeout(_SEND_SECONDS):
+                end = await send(self.producer, topic, partition, messages)
+        except _REFUSED_BY_TOPIC as refusal:
+            raise Unavailable(
+                f"{topic.name} refused a write: {refusal}. Mend its settings with kafka-configs.sh."
+            ) from None
+        except TimeoutError:
+            raise Unavailable(
+                f"Kafka did not answer in time for a write to {topic.name}. Check the brokers, and that the "
+                "topic has as many replicas in sync as its min.insync.replicas."
+            ) from None
         reach(FaultPoint.AFTER_SEND, topic.name)
         return end
 

@@ -22,7 +22,7 @@ from stream_app.errors import Denied, Failure, Unavailable
 from stream_app.kafka.cluster import TopicInfo
 from stream_app.kafka.connection import explain_error
 from stream_app.kafka.tasks import Tasks, without_stray_cancellation
-from stream_app.kafka.topics import check_topics
+from stream_app.kafka.topics import SPREAD_SECONDS, check_topics
 
 log = logging.getLogger(__name__)
 
@@ -31,7 +31,6 @@ _LONGEST_PAUSE_SECONDS: Final = 8.0
 _HEALTHY_SECONDS: Final = 30.0  # After a membership this long, the next fault counts as a new one.
 _MAX_UNEXPECTED_ERRORS: Final = 3
 _PROBE_SECONDS: Final = 3.0
-_SPREAD_SECONDS: Final = 5.0  # The time that news of a topic may take to reach every broker.
 _JOIN_SECONDS: Final = 30.0
 
 
@@ -105,7 +104,7 @@ class Supervisor:
             if missing is None:
                 check_topics(specs, topics)
                 return topics
-            if time.monotonic() - began > _SPREAD_SECONDS:
+            if time.monotonic() - began > SPREAD_SECONDS:
                 advice = "Start the worker again, and it is made anew." if missing.replaceable else START_ANEW
                 raise Failure(f"{missing.name} was deleted. {advice}")
             await asyncio.sleep(0.5)

@@ -12,11 +12,15 @@ from stream_app.kafka.topics import TopicSpec
 from stream_app.messages import Message
 
 
-class Topic(faust.Topic):
-    """A topic of the app. Its properties and `write` work only inside `batch.transaction()`."""
+class _InTransaction:
+    """What an agent can do with a topic. All of it works only inside `batch.transaction()`."""
 
     name: str
-    spec: TopicSpec
+
+    @property
+    def id(self) -> str:
+        """Kafka's id for the topic. One that is deleted and created again gets another."""
+        return current_transaction().topic(self.name).id
 
     @property
     def partition_count(self) -> int:
@@ -32,8 +36,22 @@ class Topic(faust.Topic):
         """Add a message to the transaction. By default it goes to the batch's own partition."""
         transaction = current_transaction()
         number = transaction.partition if partition is None else partition
-        topic = transaction.topic(self.name)  # This refuses one that the agent has not declared.
-        transaction.messages[topic.name, number].append(message)
+        if (self.name, number) not in transaction.messages:
+            transaction.topic(self.name)  # This refuses one that the agent has not declared.
+        transaction.messages[self.name, number].append(message)
+
+
+class LateTopic(_InTransaction):
+    """A topic that `batch.late_topics` has found."""
+
+    def __init__(self, name: str) -> None:
+        self.name = name
+
+
+class Topic(_InTransaction, faust.Topic):
+    """A topic that the app declares."""
+
+    spec: TopicSpec
 
     async def publish_message(self, *_: Any, **__: Any) -> NoReturn:
         """Refuse Faust's `send`, which would write outside the transaction."""

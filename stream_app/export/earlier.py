@@ -50,7 +50,7 @@ def read_earlier_exports(path: str, encoding: str | None = None) -> list[Earlier
         return with_ids  # A tool's archive has other files too, and a workbook other sheets.
     if any(export.lines_without_id for export in exports):
         raise Failure(
-            f"{path} names no work. --exclude takes an earlier export with its `key` or `url` column, "
+            f"{path} names no work. Give a list of ids, or an export with its `key` or `url` column, "
             "its `AN` or `UR` tags, or its `id` members."
         )
     return [EarlierExport(path, set(), [])]
@@ -91,8 +91,13 @@ def _records(lines: Iterator[str], path: str) -> _IdsByLine:
         if (tag := _RIS_TAG.match(line)) and tag["name"] == "TY":
             return _in_ris(rest)
         if separator := _separator_of(line):
-            return _in_table(rest, separator, path)
-    return ((number, None) for number, line in enumerate(start, 1) if line.strip())
+            is_list = not _id_columns(_cells(line, separator))  # Before a header, a tool may put anything.
+            return itertools.chain(_without_id(start[: skipped * is_list]), _in_table(rest, separator, path))
+    return _without_id(start)
+
+
+def _without_id(lines: Iterable[str]) -> _IdsByLine:
+    return ((number, None) for number, line in enumerate(lines, 1) if line.strip())
 
 
 def _in_json(lines: Iterator[str]) -> _IdsByLine:
@@ -128,10 +133,13 @@ def _in_ris(lines: Iterable[str]) -> _IdsByLine:
 
 def _in_table(lines: Iterable[str], separator: str, path: str) -> _IdsByLine:
     rows = read_rows(lines, separator)
-    columns, line = [0], 1  # A list of ids has no header.
+    columns: list[int] | None = None  # A list of ids has no header, and may have several on a line.
+    line = 1
     try:
         for cells in rows:
-            if work_id := _first_id(cells[column] for column in columns if column < len(cells)):
+            if columns is None and (ids := [*map(canonical_id, _words(cells))]) and all(ids):
+                yield from ((line, work_id) for work_id in ids)
+            elif work_id := _first_id(cells[column] for column in columns or [0] if column < len(cells)):
                 yield line, work_id
             elif header := _id_columns(cells):  # Joined exports have several headers.
                 columns = header
@@ -144,9 +152,14 @@ def _in_table(lines: Iterable[str], separator: str, path: str) -> _IdsByLine:
 
 def _separator_of(line: str) -> str | None:
     """Find a table's separator. Returns None unless the line is a header or starts with an id."""
-    splits = {separator: line.replace('"', "").split(separator) for separator in SEPARATORS}
-    fitting = [each for each, cells in splits.items() if _id_columns(cells) or canonical_id(cells[0])]
+    splits = {separator: _cells(line, separator) for separator in SEPARATORS}
+    starts_with_id = canonical_id(next(_words([line]), ""))
+    fitting = [each for each, cells in splits.items() if starts_with_id or _id_columns(cells)]
     return max(fitting, key=lambda separator: len(splits[separator]), default=None)
+
+
+def _cells(line: str, separator: str) -> list[str]:
+    return line.replace('"', "").split(separator)
 
 
 def _id_columns(cells: list[str]) -> list[int]:
@@ -155,6 +168,9 @@ def _id_columns(cells: list[str]) -> list[int]:
 
 
 def _first_id(values: Iterable[str]) -> str | None:
-    """Find the first id. Tools join several links with ";" or a space, and pandas writes a list as ['…']."""
-    words = (word for value in values for word in re.split(r"""[\s;,'"\[\]]+""", value))
-    return next(filter(None, map(canonical_id, words)), None)
+    return next(filter(None, map(canonical_id, _words(values))), None)
+
+
+def _words(values: Iterable[str]) -> Iterator[str]:
+    """Split cells. Tools join several links with ";" or a space, and pandas writes a list as ['…']."""
+    return (word for value in values for word in re.split(r"""[\s;,|'"\[\]]+""", value) if word)

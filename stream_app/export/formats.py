@@ -93,7 +93,7 @@ def as_csv(work: RoutedWork, *, blind: bool) -> bytes:
         cited.type,
     ]
     if not blind:
-        cells += [triage.route, "; ".join(triage.reasons), triage.priority, triage.audit_rate]
+        cells += [triage.route, "; ".join(triage.reasons), triage.priority, triage.audit_rate or None]
     return csv_line(cells).encode()
 
 

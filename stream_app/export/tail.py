@@ -19,6 +19,7 @@ from stream_app.messages import KafkaRecord
 from stream_app.pipeline.dead_letters import DeadLetter, read_dead_letter
 from stream_app.pipeline.route import Departure, RoutedWork, read_departure, read_routed
 from stream_app.topology import DEAD_LETTER
+from stream_app.triage.filters import Wanted
 
 log = logging.getLogger(__name__)
 
@@ -28,15 +29,51 @@ _CHECK_SECONDS: Final = 1.0
 Event = RoutedWork | Departure | DeadLetter
 
 
+class Sieve:
+    """Decodes the messages of one topic in their order, and keeps those about the works that are wanted."""
+
+    def __init__(self, route: str, wanted: Wanted) -> None:
+        self._route, self._wanted = route, wanted
+        self._shown: set[str] = set()
+
+    def anew(self) -> "Sieve":
+        """A sieve like this one that has shown nothing yet."""
+        return Sieve(self._route, self._wanted)
+
+    def event_of(self, record: KafkaRecord) -> Event | None:
+        """Decode a message. Returns None for one that is not wanted, or that no worker wrote.
+
+        A tombstone has no fields to filter by, so it is wanted if its work was shown. A work that was shown
+        and no longer matches departs as it would from a lane: to the route that it is still on.
+        """
+        if self._route == DEAD_LETTER:
+            return read_dead_letter(record.message())
+        event = read_departure(record.message()) if record.value is None else read_routed(record.value)
+        if event is None or not self._wanted:
+            return event
+        if isinstance(event, RoutedWork):
+            if self._wanted.admit(event.id, event.fields, triage := event.fields.triage):
+                self._shown.add(event.id)
+                return event
+            event = Departure(event.id, triage.revision, triage.route)
+        if event.id not in self._shown:
+            return None
+        self._shown.remove(event.id)
+        return event
+
+
 async def tail_of(
-    cluster: Cluster, topic: TopicInfo, last: int | None
+    cluster: Cluster, topic: TopicInfo, last: int | None, sieve: Sieve
 ) -> AsyncGenerator[Sequence[KafkaRecord], None]:
-    """Yield the `last` messages, or all if None, and then new ones. An outage delays them but loses none."""
+    """Yield the `last` messages that pass the sieve, or all if None, and then every new one.
+
+    An outage delays them but loses none.
+    """
     past = await snapshot_of(cluster, topic)
     async with reader(cluster.connection, past.starts if last is None else past.ends) as source:
         log.info("Following %s. Ctrl-C stops.", topic.name)
         if last:
-            partitions = [await _last_of(past, tp, last) for tp in topic.all_partitions]
+            partitions = [await _last_of(past, tp, last, sieve) for tp in topic.all_partitions]
             # A merge keeps each partition's order, whatever its workers' clocks said.
             yield deque(heapq.merge(*partitions, key=lambda record: record.timestamp), maxlen=last)
         in_outage = False
@@ -69,14 +106,6 @@ async def raise_when_deleted(cluster: Cluster, topic: TopicInfo) -> NoReturn:
             await _check_unchanged(cluster, topic)
 
 
-def event_of(record: KafkaRecord, route: str) -> Event | None:
-    """Decode a message of a route or of the dead letters. Returns None for one that no worker wrote."""
-    message = record.message()
-    if route == DEAD_LETTER:
-        return read_dead_letter(message)
-    return read_departure(message) if record.value is None else read_routed(record.value)
-
-
 def as_json(event: Event) -> bytes:
     """Format an event as JSON. A work keeps the bytes that it has on its route."""
     if isinstance(event, RoutedWork):
@@ -84,14 +113,15 @@ def as_json(event: Event) -> bytes:
     return msgspec.json.encode(event.as_json() if isinstance(event, DeadLetter) else event)
 
 
-async def _last_of(past: Snapshot, tp: TopicPartition, count: int) -> deque[KafkaRecord]:
-    """Read a partition's last `count` messages."""
+async def _last_of(past: Snapshot, tp: TopicPartition, count: int, sieve: Sieve) -> deque[KafkaRecord]:
+    """Read a partition's last `count` messages that pass the sieve."""
     span = 2 * count  # Transaction markers, aborted records and compaction take up offsets too.
     while True:
         start = max(past.starts[tp], past.ends[tp] - span)
-        records = deque[KafkaRecord](maxlen=count)
+        records, sieve = deque[KafkaRecord](maxlen=count), sieve.anew()
         async for _, record in Snapshot(past.connection, {tp: start}, {tp: past.ends[tp]}).read():
-            records.append(record)
+            if sieve.event_of(record):
+                records.append(record)
         if len(records) == count or start == past.starts[tp]:
             return records
         span *= 8

@@ -38,6 +38,7 @@ class TopicInfo:
     leaderless: frozenset[int]
     own_settings: frozenset[str] = frozenset()
     """The settings that were made for this topic. The rest of `config` is the broker's defaults."""
+    replicas: int | None = None
 
     @cached_property
     def max_message_bytes(self) -> int:
@@ -142,8 +143,9 @@ class Cluster:
                 own = frozenset(setting for setting, _, _, source, *_ in entries if source == _SET_ON_TOPIC)
                 partitions = found[name]["partitions"]
                 leaderless = frozenset(each["partition"] for each in partitions if each["leader"] < 0)
+                replicas = min((len(each["replicas"]) for each in partitions), default=None)
                 topics[name] = TopicInfo(
-                    name, found[name]["id"].hex(), len(partitions), config, leaderless, own
+                    name, found[name]["id"].hex(), len(partitions), config, leaderless, own, replicas
                 )
         return topics
 

@@ -17,7 +17,10 @@ from stream_app.kafka.connection import ANSWER_SECONDS
 
 log = logging.getLogger(__name__)
 
+SPREAD_SECONDS: Final = 5.0  # The time that news of a topic may take to reach every broker.
+
 _TRIM_SECONDS: Final = 10.0
+_MAX_ATTEMPTS: Final = 100  # To find the settings that a service refuses.
 _MAX_DEFAULT_REPLICATION: Final = 3
 _MIN_MESSAGE_BYTES: Final = 8 * 1024  # Any stats row fits in this, and any dead letter's explanation.
 
@@ -49,6 +52,11 @@ class TopicSpec:
     """Whether expiry by age or size would lose data that exists nowhere else."""
     replaceable: bool = False
     """Whether an operator may delete it and have it created again, without harm to the counts."""
+    if_mismatched: str = (
+        "They must match, and cannot change once works are counted: "
+        "see “Starting anew” in docs/operations.md."
+    )
+    """What to do if it has the wrong number of partitions."""
 
 
 async def create_missing(
@@ -89,7 +97,8 @@ async def _create_with_fewer_settings(
     """
     config = topic.topic_configs
     optional = [setting for setting in config if setting not in _ESSENTIAL]
-    choices = (choice for n in range(len(optional)) for choice in itertools.combinations(optional, n + 1))
+    some = (choice for n in range(1, len(optional)) for choice in itertools.combinations(optional, n))
+    choices = itertools.chain(itertools.islice(some, _MAX_ATTEMPTS), [tuple(optional)])
     while isinstance(refusal, _REFUSED_SETTINGS) and (left_out := next(choices, None)):
         fewer = {setting: value for setting, value in config.items() if setting not in left_out}
         attempt = NewTopic(topic.name, topic.num_partitions, topic.replication_factor, None, fewer)
@@ -128,25 +137,24 @@ def _report_shortfalls(wanted: Sequence[NewTopic], topics: Mapping[str, TopicInf
 
 def check_topics(specs: Sequence[TopicSpec], topics: Mapping[str, TopicInfo]) -> None:
     """Raise `Failure` unless all topics have the first one's partition count, and settings that suit them."""
-    first = topics[specs[0].name]
     for spec in specs:
-        topic = topics[spec.name]
-        if topic.partitions != first.partitions:
-            raise Failure(
-                f"{spec.name} has {topic.partitions} partitions, but {first.name} has {first.partitions}. "
-                "They must match, and cannot change once works are counted: see “Starting anew” in "
-                "docs/operations.md."
-            )
-        _check_config(spec, topic)
+        check_topic(spec, topics[spec.name], topics[specs[0].name])
 
 
-def _check_config(spec: TopicSpec, topic: TopicInfo) -> None:
+def check_topic(spec: TopicSpec, topic: TopicInfo, model: TopicInfo) -> None:
+    """Raise `Failure` unless a topic has as many partitions as `model`, and settings that suit it."""
+
     def needs(setting: str, value: object, because: str) -> Failure:
         return Failure(
             f"{topic.name} has {setting}={topic.config[setting]}, {because}. "
             f"Set {setting}={value} on it, for example with kafka-configs.sh."
         )
 
+    if topic.partitions != model.partitions:
+        raise Failure(
+            f"{spec.name} has {topic.partitions} partitions, but {model.name} has {model.partitions}. "
+            + spec.if_mismatched
+        )
     wanted = spec.config["cleanup.policy"]
     if topic.config["cleanup.policy"] != wanted:
         raise needs("cleanup.policy", wanted, "under which Kafka would drop messages that are still needed")

@@ -65,6 +65,8 @@ class Tally:
         for name in facts.institutions or _NO_INSTITUTION:
             self._institutions[name] += amount
         self._profiles[facts.reasons, facts.warnings, facts.model_version, facts.labels] += sign
+        for copy in facts.lanes:
+            self.totals[Kind.LANE, *copy] += sign
 
     def _add_works_to_totals(self) -> None:
         totals = self.totals

@@ -1,7 +1,7 @@
 """The second stage: compare each message with the ledger, and triage the works that are new or changed."""
 
 from collections.abc import Callable, Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from enum import StrEnum
 from typing import Final
 
@@ -9,16 +9,16 @@ import msgspec
 import xxhash
 from msgspec.structs import replace
 
-from stream_app.messages import Headers, Message, TableLike, size_of
+from stream_app.messages import Headers, Message, TableLike, TopicTraits, size_of
 from stream_app.pipeline.dead_letters import Refused, check_fits
-from stream_app.pipeline.headers import MOVED_TO_HEADER, PARTIAL_HEADER, routed_headers
+from stream_app.pipeline.headers import MOVED_TO_HEADER, PARTIAL_HEADER, routed_headers, since_header
 from stream_app.pipeline.ledger import Entry, Version, decode_entry, encode_entry
 from stream_app.pipeline.stamps import LOWEST_STAMP, MAX_AHEAD_MS, NO_TIME, Stamp
 from stream_app.pipeline.validate import Arrival
 from stream_app.policy.model import Policy
 from stream_app.records.parsing import Record
 from stream_app.records.refusal import Code, Refusal
-from stream_app.stats.rows import Facts, facts_of
+from stream_app.stats.rows import NO_TOPIC, Copy, Facts, facts_of, mark_of
 from stream_app.stats.totals import Incident
 from stream_app.triage.result import Route, WarningCode
 from stream_app.triage.rules import enrich, triage_record
@@ -32,7 +32,7 @@ class Outcome(StrEnum):
     NEW = "new"
     KNOWN = "known"  # It says what the ledger already holds.
     REVISED = "revised"
-    REROUTED = "rerouted"  # The same record, triaged again under a new policy.
+    REROUTED = "rerouted"  # The same record, triaged again under a new policy or for a lane's new topic.
     WITHDRAWN = "withdrawn"
     STALE = "stale"  # The ledger holds something newer.
     REFUSED = "refused"
@@ -47,9 +47,9 @@ class Change(msgspec.Struct, gc=False):
     new: Facts | None = None
     """The facts of the version that enters them."""
     routed: Message | None = None
-    """The enriched record, for the new version's route."""
+    """The enriched record, for the new version's route and lanes."""
     tombstone: Message | None = None
-    """For the old version's route, if the work leaves it."""
+    """For the route and the lanes that the work leaves, if it leaves any."""
     incidents: tuple[Incident, ...] = ()
 
 
@@ -59,10 +59,12 @@ class Terms:
 
     policy: Policy
     now: float
-    """In seconds since 1970. It serves only to tell a timestamp that is far ahead."""
+    """In seconds since 1970. It dates a work's move, and tells a timestamp that is far ahead."""
     max_row_bytes: int
     max_routed_bytes: Mapping[Route, int]
     bounded: Callable[[Facts], Facts] = lambda facts: facts
+    lanes: Mapping[str, TopicTraits] = field(default_factory=dict)
+    """The topics of the policy's lanes, but for any that was deleted."""
 
 
 Decision = Change | Refused
@@ -118,7 +120,10 @@ def apply(arrival: Arrival, row: bytes | None, terms: Terms) -> tuple[Change, by
     if change.old or change.new:
         check_fits(len(arrival.work_id) + len(row), terms.max_row_bytes, "ledger")
     if change.new and change.routed:
-        check_fits(size_of(change.routed), terms.max_routed_bytes[change.new.route], change.new.route)
+        check_fits(size := size_of(change.routed), terms.max_routed_bytes[change.new.route], change.new.route)
+        for lane, mark in change.new.lanes:
+            if mark != NO_TOPIC:
+                check_fits(size, terms.lanes[lane].max_message_bytes, f"review.{lane}")
     if change.old and change.tombstone:
         check_fits(size_of(change.tombstone), terms.max_routed_bytes[change.old.route], change.old.route)
     return change, row
@@ -135,7 +140,13 @@ def _store(arrival: Arrival, record: Record, held: Entry | None, terms: Terms) -
             return Change(Outcome.KNOWN), None
         elif not (current and current.stopgap and record.work.prediction):
             return _stale(record, current), None
-    if held and current and is_same and current.policy == terms.policy.id:
+    if (
+        held
+        and current
+        and is_same
+        and current.policy == terms.policy.id
+        and not _lacks_a_copy(current, terms)
+    ):
         # The copy is the newest sighting of its version, so the entry takes its stamp.
         return Change(Outcome.KNOWN), None if stamp == held.stamp else Entry(stamp, held.revision, current)
 
@@ -152,16 +163,18 @@ def _store(arrival: Arrival, record: Record, held: Entry | None, terms: Terms) -
             incidents = (Incident.PREDICTION_LOST,) if old.labels else ()
         is_stopgap = (is_same or is_partial) and (current.stopgap if current else held is None)
 
-    new, headers = terms.bounded(facts_of(record, triage)), routed_headers(arrival.message.headers, revision)
-    change = Change(
-        Outcome.REROUTED if is_same else Outcome.REVISED if old else Outcome.NEW,
-        old,
-        new,
-        Message(arrival.work_id, enrich(record, triage), headers),
-        _tombstone(arrival.work_id, headers, new.route) if old and old.route is not new.route else None,
-        incidents,
-    )
-    return change, Entry(stamp, revision, Version(digest, triage.policy, triage.priority, new, is_stopgap))
+    new = terms.bounded(facts_of(record, triage, _copies(triage.lanes, terms) if triage.lanes else ()))
+    stays = old is not None and old.route is new.route
+    since = current.since if current and stays else int(terms.now * 1000)
+    headers, tombstone = routed_headers(arrival.message.headers, revision), None
+    if old and (not stays or dict(old.lanes).keys() - triage.lanes):
+        tombstone = _tombstone(arrival.work_id, headers, new.route)
+    if since is not None:
+        headers.append(since_header(since))
+    outcome = Outcome.REROUTED if is_same else Outcome.REVISED if old else Outcome.NEW
+    routed = Message(arrival.work_id, enrich(record, triage), headers)
+    version = Version(digest, triage.policy, triage.priority, new, is_stopgap, since)
+    return Change(outcome, old, new, routed, tombstone, incidents), Entry(stamp, revision, version)
 
 
 def _withdraw(arrival: Arrival, held: Entry | None) -> _Result:
@@ -174,6 +187,18 @@ def _withdraw(arrival: Arrival, held: Entry | None) -> _Result:
     tombstone = _tombstone(arrival.work_id, routed_headers(arrival.message.headers, revision), WITHDRAWN)
     change = Change(Outcome.WITHDRAWN, old=held.version.facts, tombstone=tombstone)
     return change, Entry(arrival.stamp, revision, None)
+
+
+def _copies(lanes: Iterable[str], terms: Terms) -> tuple[Copy, ...]:
+    return tuple(
+        [(lane, mark_of(terms.lanes[lane].id) if lane in terms.lanes else NO_TOPIC) for lane in lanes]
+    )
+
+
+def _lacks_a_copy(version: Version, terms: Terms) -> bool:
+    """Whether one of the work's lanes has a topic that was made after the work was written."""
+    topics = terms.lanes
+    return any(lane in topics and mark != mark_of(topics[lane].id) for lane, mark in version.facts.lanes)
 
 
 def _stale(record: Record, current: Version | None) -> Change:

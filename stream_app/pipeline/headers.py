@@ -1,24 +1,36 @@
 """The headers that the service writes, but for the stamps, and which of a message's headers it passes on."""
 
+import functools
+from datetime import UTC, datetime
 from typing import Final
 
 from stream_app.messages import Headers
 
 REVISION_HEADER: Final = "metacan.revision"
+SINCE_HEADER: Final = "metacan.since"
 MOVED_TO_HEADER: Final = "metacan.moved-to"
 ERROR_HEADER_PREFIX: Final = "metacan.error."
 # `publish` adds these two, each with the file and the line.
 SOURCE_HEADER: Final = "metacan.source"  # On a bad row.
 PARTIAL_HEADER: Final = "metacan.partial"  # On a record with no `prediction`, which must not replace one.
 
-_NOT_PASSED_ON: Final = frozenset({REVISION_HEADER, MOVED_TO_HEADER, SOURCE_HEADER, PARTIAL_HEADER})
+_NOT_PASSED_ON: Final = frozenset(
+    {REVISION_HEADER, SINCE_HEADER, MOVED_TO_HEADER, SOURCE_HEADER, PARTIAL_HEADER}
+)
 
 
-def routed_headers(headers: Headers, revision: int) -> Headers:
+def routed_headers(headers: Headers, revision: int) -> list[tuple[str, bytes | None]]:
     """The harvester's headers plus the revision. Ours may be there from an earlier trip, and are dropped."""
     kept = [each for each in without_errors(headers) if each[0] not in _NOT_PASSED_ON] if headers else []
     kept.append((REVISION_HEADER, b"%d" % revision))
     return kept
+
+
+@functools.lru_cache(maxsize=64)  # A batch's new works all have the same.
+def since_header(milliseconds: int) -> tuple[str, bytes]:
+    """The header that says when a work came to its route, such as 2027-01-12T15:04:05.678Z."""
+    time = datetime.fromtimestamp(milliseconds // 1000, UTC)
+    return SINCE_HEADER, f"{time:%Y-%m-%dT%H:%M:%S}.{milliseconds % 1000:03}Z".encode()
 
 
 def without_errors(headers: Headers) -> Headers:

@@ -21,6 +21,8 @@ class Version(msgspec.Struct, array_like=True, frozen=True, gc=False):
     facts: Facts
     stopgap: bool = False
     """A file's partial record of a work that was unknown. Even an older one with a prediction replaces it."""
+    since: int | None = None
+    """When the work came to its route, in milliseconds since 1970. Release 0.1.0 did not note it."""
 
 
 class Entry(msgspec.Struct, array_like=True, frozen=True, gc=False):

@@ -3,11 +3,12 @@
 import contextlib
 import time
 from collections import Counter
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Mapping
 from enum import StrEnum
 
 from aiokafka import TopicPartition
 
+from stream_app.kafka.cluster import TopicInfo
 from stream_app.kafka.reading import OutOfRange, read_between
 from stream_app.kafka.writing import publisher
 from stream_app.messages import Message, size_of
@@ -32,7 +33,12 @@ class Finding(StrEnum):
 
 
 async def replay_dead_letters(
-    deployment: Deployment, policy: Policy, findings: Counter[Finding], *, dry_run: bool
+    deployment: Deployment,
+    policy: Policy,
+    lanes: Mapping[str, TopicInfo],
+    findings: Counter[Finding],
+    *,
+    dry_run: bool,
 ) -> AsyncIterator[Arrival]:
     """Send and yield each work's newest letter among those that a worker would now accept.
 
@@ -40,7 +46,7 @@ async def replay_dead_letters(
     `findings` counts every letter. The topic is read three times, so that memory holds ids and no values.
     """
     limits = {route: deployment.topic(route).max_message_bytes for route in Route}
-    terms = Terms(policy, time.time(), deployment.topic(LEDGER).max_message_bytes, limits)
+    terms = Terms(policy, time.time(), deployment.topic(LEDGER).max_message_bytes, limits, lanes=lanes)
     async with publisher(deployment.cluster.connection, deployment.topic(FORWARDING)) as sender:
         rows = await ledger_rows(
             deployment, {each.work_id async for each in _valid_letters(deployment, Counter())}

@@ -8,24 +8,24 @@ works are sent through the forwarding topic again. Each step is safe to repeat.
 import asyncio
 import contextlib
 from collections import Counter
-from collections.abc import AsyncGenerator, Callable
+from collections.abc import AsyncGenerator, Callable, Collection
 from dataclasses import dataclass, field
 from functools import partial
 from typing import Final
-
-import msgspec
 
 from stream_app.errors import Failure
 from stream_app.kafka.cluster import Offsets
 from stream_app.kafka.reading import read_between
 from stream_app.kafka.snapshot import latest_records
+from stream_app.kafka.topics import SPREAD_SECONDS
 from stream_app.kafka.writing import Publisher, publisher
-from stream_app.messages import Headers, Message, size_of
-from stream_app.pipeline.headers import REVISION_HEADER
-from stream_app.pipeline.stamps import LOWEST_STAMP, stamped
+from stream_app.messages import Message, size_of
+from stream_app.policy.lanes import marks_of, set_up_lanes
 from stream_app.policy.model import Policy
+from stream_app.policy.routed import resubmission, routing_of
 from stream_app.policy.topic import PolicyTopic
 from stream_app.stats.reader import ChangelogReader, until_drained
+from stream_app.stats.totals import Marks
 from stream_app.topology import FORWARDING, Deployment
 from stream_app.triage.result import Route
 
@@ -35,9 +35,7 @@ _Chunk = list[tuple[bytes | None, Message]]
 _CHUNK_BYTES: Final = 4 * 2**20
 _MAX_BACKLOG: Final = 20_000  # Of the forwarding topic, where harvesters' records wait behind ours.
 _POLL_SECONDS: Final = 0.1
-
-# The last match is ours: `triage` comes last and has no member of that name, and strings escape quotes.
-_TRIAGE: Final = b',"triage":'
+_MAX_ROUNDS: Final = 4
 
 
 @dataclass
@@ -47,6 +45,7 @@ class Applied:
     sent: int = 0
     left_behind: int = 0
     """Works that keep their old route, because they are too large to forward or were refused."""
+    marks: Marks = field(default_factory=dict)
     moves: Counter[tuple[Route, Route]] = field(default_factory=Counter)
     """Works by old and new route. This includes any that a revision moved in the meantime."""
 
@@ -64,18 +63,28 @@ class PolicyChange:
 
     async def run(self) -> Applied:
         """Store the policy, and reroute the works. Raises `Failure` if another is applied meanwhile."""
-        before = await self._route_ends()
+        before, applied = await self._route_ends(), self._applied
+        applied.marks = marks_of(self._policy.lanes, await set_up_lanes(self._deployment, self._policy.lanes))
         await self._policies.change_to(self._policy)
         await self._check_still_wanted()
         await self._drain()
         refused = self._totals.totals().dead_letter_codes
-        all_fit = await self._send_outdated_works()
-        await self._count_moves(before, await self._drain())
-        if not all_fit or refused != self._totals.totals().dead_letter_codes:
-            async for _ in self._outdated_works():
-                self._applied.left_behind += 1
+        for round_ in range(_MAX_ROUNDS):
+            if round_:  # A worker had not heard yet of a lane's new topic.
+                await asyncio.sleep(SPREAD_SECONDS)
+            all_fit, ends = await self._send_outdated_works(), await self._drain()
+            all_taken = all_fit and refused == self._totals.totals().dead_letter_codes
+            if not (all_taken and self._lacking_lanes()):
+                break
+        await self._count_moves(before, ends)
+        if not all_taken:
+            async for _ in self._outdated_works(lacking=()):
+                applied.left_behind += 1
         await self._check_still_wanted()
-        return self._applied
+        return applied
+
+    def _lacking_lanes(self) -> Collection[str]:
+        return self._totals.totals().missing_from_lanes(self._applied.marks)
 
     async def _check_still_wanted(self) -> None:
         stored = await self._policies.stored()
@@ -104,12 +113,12 @@ class PolicyChange:
         return written
 
     async def _send_outdated_works(self) -> bool:
-        """Send every work that another policy routed. Returns whether all fitted the forwarding topic."""
+        """Send the works of another policy, or of a lane that lacks some. Returns whether all fitted."""
         chunk: _Chunk = []
         chunk_bytes, all_fit = 0, True
         async with (
             publisher(self._deployment.cluster.connection, self._deployment.topic(FORWARDING)) as sender,
-            contextlib.aclosing(self._outdated_works()) as works,
+            contextlib.aclosing(self._outdated_works(self._lacking_lanes())) as works,
         ):
             async for work_id, message in works:
                 if (size := size_of(message)) > sender.topic.max_message_bytes:
@@ -122,14 +131,17 @@ class PolicyChange:
             await self._send(sender, chunk)
         return all_fit
 
-    async def _outdated_works(self) -> AsyncGenerator[tuple[bytes | None, Message], None]:
+    async def _outdated_works(
+        self, lacking: Collection[str]
+    ) -> AsyncGenerator[tuple[bytes | None, Message], None]:
         for route in Route:
             topic = self._deployment.topic(route)
             records = latest_records(self._deployment.cluster, topic, partial(self._report_reading, route))
             async with contextlib.aclosing(records):
                 async for record in records:
-                    value = record.value or b""
-                    if (routing := routing_of(value)) and routing.policy != self._policy.id:
+                    if (now := routing_of(value := record.value or b"")) and (
+                        now.policy != self._policy.id or any(lane in lacking for lane in now.lanes)
+                    ):
                         yield record.key, resubmission(value, record.headers)
 
     async def _send(self, sender: Publisher, chunk: _Chunk) -> None:
@@ -158,33 +170,3 @@ class PolicyChange:
 
     def _report_lag(self) -> None:
         self._on_progress(f"{self._applied.sent:,} sent, {self._totals.lag:,} waiting for a worker")
-
-
-class Routing(msgspec.Struct, gc=False):
-    """The part of `triage` that says where a policy put the work."""
-
-    policy: str
-    route: Route
-    previous_route: Route | None
-
-
-_decode: Final = msgspec.json.Decoder(Routing).decode
-
-
-def routing_of(routed: bytes) -> Routing | None:
-    """Read the `Routing` of a routed message's value. Returns None for a value that no worker wrote."""
-    try:
-        return _decode(routed[routed.rindex(_TRIAGE) + len(_TRIAGE) : -1])
-    except ValueError:
-        return None
-
-
-def resubmission(routed: bytes, headers: Headers) -> Message:
-    """Turn a routed message back into input, for the forwarding topic.
-
-    It has the lowest stamp, so it can reroute the version in the ledger but cannot replace another. It is
-    never larger than the original, which may have had no key and been at the size limit.
-    """
-    body = routed[: routed.rindex(_TRIAGE)] + b"}"
-    theirs = [(name, value) for name, value in headers if name != REVISION_HEADER]
-    return stamped(Message(None, body, theirs), LOWEST_STAMP)

@@ -10,19 +10,23 @@ from pydantic import ValidationError
 from pydantic_core import ErrorDetails
 
 from stream_app.errors import Failure
-from stream_app.policy.model import Policy
+from stream_app.policy.model import Lane, Policy
 from stream_app.records.refusal import excerpt
+from stream_app.triage.lanes import lanes_of
 
 _ODD_SPACES: Final = re.compile("[\u00a0\u202f\u2007\u2009\u200b]")  # Text from a web page brings them.
 _LINE_NUMBER: Final = re.compile(r"at line (\d+)")
 _FORM: Final = "Write a section as [audit], and a setting as `rate = 0.05` or `retracted = false`."
 
 _COMMENT_COLUMN: Final = 28
+_NOT_FOR_LANES: Final = ("route", "lane", "search", "q", "since", "status", "sample", "include", "exclude")
+_EXAMPLE_LANE: Final = ("# [lanes.french]", '# lang = ["fr"]')
+_MAX_STORED_BYTES: Final = 500_000  # The policy is one message, which any broker must take.
 
 # tomllib takes quadratic time and memory for a dotted key, and has no limits of its own.
-_MAX_MARKS: Final = 300  # A policy with every setting, written in the longest way, has under half as many.
+_MAX_MARKS: Final = 3000  # Enough for every setting of every lane, written in the longest way.
 _MAX_WORD_LENGTH: Final = 100
-_MARKS: Final = ".,=[{"
+_MARKS: Final = ".=[{"
 _LONG_WORD: Final = re.compile(rf"\w{{{_MAX_WORD_LENGTH + 1}}}")
 _COMMENT_OR_STRING: Final = re.compile(
     r"#[^\n]*+"
@@ -42,11 +46,20 @@ def parse_policy(text: str, source: str) -> Policy:
         raise Failure(f"{source} is empty. For the default policy, give the word default.")
     _check_limits(text, source)
     try:
-        return Policy.model_validate(tomllib.loads(text))
+        policy = Policy.model_validate(tomllib.loads(text))
+    except RecursionError:
+        raise Failure(f"{source} nests its settings too deeply. Is it a policy file?") from None
     except ValidationError as invalid:
         raise Failure(f"{source}: {'; '.join(map(_explain, invalid.errors()[:5]))}") from None
     except ValueError as error:
         raise Failure(f"{source} is not valid TOML: {_explain_syntax(str(error), text)}") from None
+    if (size := len(policy.model_dump_json().encode())) > _MAX_STORED_BYTES:
+        raise Failure(f"{source}: its lanes take {size:,} bytes, over the limit of {_MAX_STORED_BYTES:,}.")
+    try:
+        lanes_of(policy)
+    except ValueError as problem:
+        raise Failure(f"{source}: {problem}") from None
+    return policy
 
 
 def as_toml(policy: Policy) -> str:
@@ -56,14 +69,24 @@ def as_toml(policy: Policy) -> str:
         "# Try it:  metacan-stream triage FILE --summary --policy default --policy THIS_FILE",
         "# Use it:  metacan-stream policy apply THIS_FILE",
     ]
-    for title in Policy.model_fields:
-        section = getattr(policy, title)
+    for title, section in policy:
+        if section is policy.lanes:
+            continue
         lines += ["", f"# {section.comment}", f"[{title}]"]
         for name, value in section:
             line = f"{name} = {json.dumps(value)}"  # TOML spells booleans and numbers as JSON does.
             comment = type(section).model_fields[name].description
             lines.append(f"{line:{_COMMENT_COLUMN}}  # {comment}" if comment else line)
-    return "\n".join(lines) + "\n"
+    lines += ["", f"# {Lane.comment}", *(() if policy.lanes else _EXAMPLE_LANE)]
+    for name, lane in policy.lanes.items():
+        lines += [f"[lanes.{name}]", *(f"{key} = {_toml(value)}" for key, value in lane.filters.items()), ""]
+    return "\n".join(lines).rstrip() + "\n"
+
+
+def _toml(value: object) -> str:
+    """Write a filter's values. JSON's own escapes would split a character into a pair that TOML refuses."""
+    text = json.dumps(value, ensure_ascii=False)
+    return "".join(each if each.isprintable() else f"\\U{ord(each):08x}" for each in text)
 
 
 def _check_limits(text: str, source: str) -> None:
@@ -90,9 +113,18 @@ def _explain_syntax(cause: str, text: str) -> str:
 
 
 def _explain(error: ErrorDetails) -> str:
-    key = ".".join(map(str, error["loc"]))
-    if error["type"] == "model_type":
-        return f"{key} should be a section, [{key}]"
+    path = ".".join(step for step in error["loc"] if isinstance(step, str))
+    key = path if path.isprintable() else repr(path)
+    if error["type"] in ("model_type", "dict_type"):
+        return f"{key} should be a section, [{'lanes.NAME' if _is_outside_a_lane(error) else key}]"
+    if error["type"] == "value_error":
+        return f"{key} {error['ctx']['error']}"
+    if error["type"] == "too_short":
+        return f"{key} has no value. Give it one, or leave the line out"
+    if error["type"] == "too_long":
+        return f"{key} has more than {error['ctx']['max_length']:,} values"
+    if error["type"] == "extra_forbidden" and len(error["loc"]) == 3:
+        return _not_a_filter(key, str(error["loc"][-1]))
     if error["type"] != "extra_forbidden":
         found = error["input"]
         shown = f"the quoted text {excerpt(found)}" if isinstance(found, str) else excerpt(found)
@@ -101,11 +133,24 @@ def _explain(error: ErrorDetails) -> str:
     return f"{excerpt(key)} is not a setting" + (f" (did you mean {closest}?)" if closest else "")
 
 
+def _is_outside_a_lane(error: ErrorDetails) -> bool:
+    return error["loc"] == ("lanes",) or (error["loc"][0] == "lanes" and error["loc"][1] in Lane.model_fields)
+
+
+def _not_a_filter(key: str, name: str) -> str:
+    filters = ", ".join(Lane.model_fields)
+    if name in _NOT_FOR_LANES:
+        return f"{key}: the filter {name} is not for lanes, which take {filters}"
+    closest = difflib.get_close_matches(name.lower().replace("language", "lang"), Lane.model_fields, n=1)
+    hint = f"did you mean {closest[0]}?" if closest else f"a lane takes {filters}"
+    return f"{excerpt(key)} is not a filter ({hint})"
+
+
 def _closest_setting(key: str, value: object) -> str | None:
     """Guess the setting that was meant. Sections share names, so the value's type and its section decide."""
     defaults = Policy().model_dump()
     if isinstance(value, dict):
-        return next(iter(difflib.get_close_matches(key, defaults)), None)
+        return next(iter(difflib.get_close_matches(key, Policy.model_fields)), None)
     given, _, name = key.rpartition(".")
     meant: dict[str, str] = {}
     for section in sorted(defaults, key=lambda section: section != given):

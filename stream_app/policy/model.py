@@ -1,15 +1,30 @@
 """The policy's settings, with their defaults and the comments that `policy show` prints beside them."""
 
 import hashlib
+import json
+import re
 from functools import cached_property
-from typing import Annotated, ClassVar, Final
+from typing import Annotated, ClassVar, Final, Self
 
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    field_validator,
+    model_validator,
+)
 
 # Raise this when a default changes, or when the same settings would decide a work differently.
 RULES_VERSION: Final = 1
 # These rules send a work to insufficient_payload, and come first in `Rules`. All others send it to review.
 INSUFFICIENT_PAYLOAD_RULES: Final = ("no_prediction", "title_too_short", "flagged_insufficient")
+
+MAX_LANES: Final = 50
+MAX_LANE_VALUES: Final = 1000  # Of one filter.
+LANE_NAME: Final = re.compile("[a-z0-9-]{1,40}")
+LANE_NAME_RULE: Final = "1 to 40 lower-case letters, digits and dashes"
 
 Proportion = Annotated[float, Field(ge=0, le=1, allow_inf_nan=False)]
 
@@ -88,13 +103,73 @@ class Weights(Section):
     audit_sample: Proportion = 0.05
 
 
+def _as_list(given: object) -> object:
+    """Take one value for a list of one, and a whole number, such as a year, for its text."""
+    values = given if isinstance(given, list) else [given]
+    return [str(value) if type(value) is int else value for value in values]
+
+
+# Sorted, so that the order in the file does not change the policy's id.
+Values = Annotated[
+    list[str],
+    Field(min_length=1, max_length=MAX_LANE_VALUES),
+    BeforeValidator(_as_list),
+    AfterValidator(lambda values: sorted(set(values))),
+]
+
+
+class Lane(Section):
+    """The filters of one lane. `triage.filters` says what they mean, and checks their values."""
+
+    comment = "A lane copies the works in review that pass its filters to a topic of its own."
+    reason: Values | None = None
+    venue: Values | None = None
+    institution: Values | None = None
+    year: Values | None = None
+    funder: Values | None = None
+    lang: Values | None = None
+    type: Values | None = None
+    field: Values | None = None
+    category: Values | None = None
+    pair: Values | None = None
+    min_priority: Proportion | None = None
+
+    @property
+    def filters(self) -> dict[str, list[str] | float]:
+        """The filters that are given."""
+        return {name: value for name, value in self if value is not None}
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        if not self.filters:
+            raise ValueError('has no filter. Give it one, such as lang = ["fr"]')
+        return self
+
+
 class Policy(Section):
-    """All the settings that decide a work's route and priority. `Policy()` is the default policy."""
+    """All the settings that decide a work's route, priority and lanes. `Policy()` is the default policy."""
 
     rules: Rules = Rules()
     thresholds: Thresholds = Thresholds()
     audit: Audit = Audit()
     weights: Weights = Weights()
+    # Left out when there are none, so that a release that has no lanes can read the stored policy.
+    lanes: dict[str, Lane] = Field(default={}, exclude_if=lambda lanes: not lanes)
+
+    @field_validator("lanes")
+    @classmethod
+    def _check_lanes(cls, lanes: dict[str, Lane]) -> dict[str, Lane]:
+        if len(lanes) > MAX_LANES:
+            raise ValueError(f"has {len(lanes):,} lanes, which is over the limit of {MAX_LANES}")
+        for name in lanes:
+            if not LANE_NAME.fullmatch(name):
+                raise ValueError(f"has the name {name[:50]!r}. A lane's name is {LANE_NAME_RULE}")
+        return dict(sorted(lanes.items()))
+
+    @cached_property
+    def lanes_as_json(self) -> str:
+        """The filters of each lane, in a form that can be the key of a cache."""
+        return json.dumps({name: lane.filters for name, lane in self.lanes.items()})
 
     @cached_property
     def rules_off(self) -> frozenset[str]:

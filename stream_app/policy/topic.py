@@ -10,7 +10,6 @@ import time
 from typing import Final, NoReturn
 
 from aiokafka import TopicPartition
-from pydantic import ValidationError
 
 from stream_app.errors import Failure
 from stream_app.kafka.cluster import Cluster
@@ -20,6 +19,7 @@ from stream_app.kafka.writing import publisher
 from stream_app.messages import Message
 from stream_app.policy.model import Policy
 from stream_app.topology import POLICY, Deployment, Topology
+from stream_app.triage.lanes import lanes_of
 
 log = logging.getLogger(__name__)
 
@@ -94,12 +94,13 @@ class PolicyTopic:
             if (entry.key == _APPLIED or (entry.key == _INITIAL and not latest)) and entry.value != latest:
                 latest, changes = entry.value, changes + 1
         try:
-            self._policy = Policy.model_validate_json(latest) if latest else None
-        except ValidationError:
+            policy = Policy.model_validate_json(latest) if latest else None
+            lanes_of(policy or Policy())
+        except ValueError:
             raise Failure(
                 f"{self._topic.name} holds a policy that this release cannot read. Upgrade metacan-stream."
             ) from None
-        self._end, self.changes = end, changes
+        self._policy, self._end, self.changes = policy, end, changes
 
 
 async def stored_policy(cluster: Cluster, topology: Topology) -> Policy | None:

@@ -3,33 +3,41 @@
 import asyncio
 import contextlib
 import logging
+import math
 import time
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 from typing import Final, NoReturn
 
 from stream_app.errors import Unavailable
+from stream_app.kafka.cluster import Cluster
 from stream_app.kafka.tasks import without_stray_cancellation
 from stream_app.stats.reader import ChangelogReader, changelog_reader
-from stream_app.topology import INSTITUTIONS, VENUES, Deployment
+from stream_app.stats.totals import Marks
+from stream_app.topology import INSTITUTIONS, VENUES, Deployment, Topology
 
 log = logging.getLogger(__name__)
 
 _REFRESH_SECONDS: Final = 1.0
 _LEAST_GAP_SECONDS: Final = 0.1  # However many requests come, Kafka is asked no more often.
+_LANES_SECONDS: Final = 3.0
 
 Connect = Callable[[], contextlib.AbstractAsyncContextManager[Deployment]]
+ReadMarks = Callable[[Cluster, Topology], Awaitable[Marks]]
 
 
 class LiveStats:
     """A `ChangelogReader` of all the stats tables that is kept current, for a server to answer from."""
 
-    def __init__(self, connect: Connect, *, reports_outages: bool) -> None:
+    def __init__(self, connect: Connect, read_marks: ReadMarks, *, reports_outages: bool) -> None:
         """Leave `reports_outages` off where a worker of the same command logs them."""
         self._connect, self._level = connect, logging.WARNING if reports_outages else logging.DEBUG
+        self._read_marks, self._marks_due = read_marks, -math.inf
         self._asked = asyncio.Event()
         self._refreshed = asyncio.Condition()
         self.reader: ChangelogReader | None = None
         """None until the tables have been loaded."""
+        self.marks: Marks = {}
+        """The policy's lanes, as of a few seconds ago."""
         self.problem: str | None = None
         """Why the latest refresh failed, if it did."""
 
@@ -59,6 +67,7 @@ class LiveStats:
                         changelog_reader(deployment, VENUES, INSTITUTIONS)
                     )
                     await without_stray_cancellation(reader.refresh())
+                    await without_stray_cancellation(self._refresh_marks(deployment))
                 except Unavailable as problem:
                     if not self.problem:
                         log.log(self._level, "The figures are not being refreshed. %s", problem)
@@ -73,3 +82,8 @@ class LiveStats:
                 with contextlib.suppress(TimeoutError):  # Not `wait_for`: in 3.11 it can lose a cancellation.
                     async with asyncio.timeout(due - time.monotonic()):
                         await self._asked.wait()
+
+    async def _refresh_marks(self, deployment: Deployment) -> None:
+        if time.monotonic() > self._marks_due:
+            self.marks = await self._read_marks(deployment.cluster, deployment.topology)
+            self._marks_due = time.monotonic() + _LANES_SECONDS

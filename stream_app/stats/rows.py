@@ -24,12 +24,14 @@ _Z_SQUARED: Final = 1.959963984540054**2  # For a 95% interval.
 _ROUTE_COLUMNS: Final = {route: tuple(route is other for other in Route) for route in Route}
 
 Row = dict[str, Any]
+Copy = tuple[str, str]  # A lane that a work is in, and the mark of the topic that it was written to.
+NO_TOPIC: Final = ""  # The mark of a copy that was not written, because the lane's topic was deleted.
 
 
 class Facts(msgspec.Struct, array_like=True, frozen=True, gc=False):
     """Everything that one work adds to any count. The ledger keeps it, so that it can be subtracted exactly.
 
-    Fields are stored by position, so changing them changes the stored format.
+    Fields are stored by position, so a new one goes last and has a default.
     """
 
     route: Route
@@ -44,6 +46,7 @@ class Facts(msgspec.Struct, array_like=True, frozen=True, gc=False):
     spread: int | None
     retracted: bool
     citations: int
+    lanes: tuple[Copy, ...] = ()
 
 
 class Sums(NamedTuple):
@@ -80,13 +83,19 @@ class Kind(StrEnum):
     WARNING = "warning"
     MODEL_VERSION = "model_version"
     CONFUSION = "confusion"  # Followed by the axis, Codex's label and Gemma's.
+    LANE = "lane"  # Followed by a `Copy`.
     DEAD_LETTER = "dead_letter"
     OUTCOME = "outcome"
     INCIDENT = "incident"
     QUOTA = "quota"  # Followed by a group, and perhaps one of its names. Only `pipeline.quota` reads these.
 
 
-def facts_of(record: Record, triage: Triage) -> Facts:
+def mark_of(topic_id: str) -> str:
+    """Shorten a topic's random id to what it takes to tell that topic from an earlier one of its name."""
+    return topic_id[:8]
+
+
+def facts_of(record: Record, triage: Triage, lanes: tuple[Copy, ...] = ()) -> Facts:
     """Collect the `Facts` of a triaged record."""
     work, found = record.work, triage.disagreement
     labels: tuple[str, ...] = ()
@@ -106,6 +115,7 @@ def facts_of(record: Record, triage: Triage) -> Facts:
         spread=None if found.spread is None else round(found.spread * SCALE),
         retracted=is_retracted(work),
         citations=work.cited_by or 0,
+        lanes=lanes,
     )
 
 

@@ -10,10 +10,11 @@ from typing import Annotated, Any, Final
 from msgspec import Meta, Struct, json
 
 from stream_app.records.vocabulary import AXES
-from stream_app.stats.rows import Kind, Sums, decode_share, sums_of
+from stream_app.stats.rows import NO_TOPIC, Copy, Kind, Sums, decode_share, sums_of
 from stream_app.stats.table import SummedTable
 
 Cells = Mapping[tuple[str, str], int]  # Works, by Codex's label and Gemma's.
+Marks = Mapping[str, str | None]  # The policy's lanes, each with the mark of its topic if that is known.
 
 # Records can bring any number of labels and versions. Each partition counts this many by name, and the
 # totals show this many. `pipeline.quota` pools the rest.
@@ -60,6 +61,7 @@ class Totals:
     outcomes: Counter[str]
     incidents: Counter[str]
     confusion: Mapping[str, Cells]  # By axis.
+    copies: Counter[Copy]
 
     @property
     def unordered(self) -> int:
@@ -70,7 +72,22 @@ class Totals:
         """Calculate the teachers' agreement on each axis."""
         return {axis: agreement_of(self.confusion[axis], labels) for axis, labels in AXES.items()}
 
-    def summary(self) -> dict[str, Any]:
+    def lanes(self, marks: Marks) -> dict[str, int]:
+        """Count the works in each lane of the policy, and in any former lane that is not emptied yet."""
+        works = Counter(dict.fromkeys(marks, 0))
+        for (lane, _), count in self.copies.items():
+            works[lane] += count
+        return dict(sorted(works.items()))
+
+    def missing_from_lanes(self, marks: Marks) -> dict[str, int]:
+        """Count the works that each lane's topic lacks, because it was deleted after they came."""
+        works = Counter[str]()
+        for (lane, mark), count in self.copies.items():
+            if marks.get(lane) is not None and (mark != marks[lane] or mark == NO_TOPIC):
+                works[lane] += count
+        return dict(sorted(works.items()))
+
+    def summary(self, marks: Marks) -> dict[str, Any]:
         """Return the totals that users see. Most outcomes are left out, so a re-sent record changes none."""
         return {
             "works": self.all_works.works,
@@ -84,12 +101,14 @@ class Totals:
             "warnings": largest_first(self.warnings),
             "model_versions": largest_first(self.model_versions),
             "dead_letter_codes": largest_first(self.dead_letter_codes),
+            "lanes": self.lanes(marks),
+            "missing_from_lanes": self.missing_from_lanes(marks),
         }
 
 
 def totals_of(table: SummedTable) -> Totals:
     """Decode the rows of the `totals` table."""
-    all_works = Sums()
+    all_works, copies = Sums(), Counter[Copy]()
     counts: defaultdict[str, Counter[str]] = defaultdict(Counter)
     confusion: dict[str, dict[tuple[str, str], int]] = {axis: {} for axis in AXES}
     for key, row in table.items():
@@ -98,6 +117,8 @@ def totals_of(table: SummedTable) -> Totals:
                 all_works = sums_of(row)
             case (kind, what):
                 counts[kind][what] = decode_share(bytes(row))
+            case (Kind.LANE, lane, mark):
+                copies[lane, mark] = decode_share(bytes(row))
             case (Kind.CONFUSION, axis, codex, gemma):
                 confusion[axis][codex, gemma] = decode_share(bytes(row))
     return Totals(
@@ -109,6 +130,7 @@ def totals_of(table: SummedTable) -> Totals:
         outcomes=counts[Kind.OUTCOME],
         incidents=counts[Kind.INCIDENT],
         confusion=confusion,
+        copies=+copies,
     )
 
 

@@ -14,23 +14,12 @@ from stream_app.records.vocabulary import (
     ModelFamily,
     family_of,
 )
-from stream_app.triage.result import AxisComparison, Route, Triage, WarningCode
+from stream_app.triage.meanings import WARNINGS
+from stream_app.triage.result import AxisComparison, Route, Triage
 from stream_app.triage.rules import triage_record
 from stream_app.triage.scores import codex_head_scores
 
 _ALL_ON: Final = Rules(**dict.fromkeys(Rules.model_fields, True))
-_WARNINGS: Final[dict[str, str]] = {
-    WarningCode.UNKNOWN_MODEL_VERSION: (
-        "The model is new to us, so only its labels and published scores are read."
-    ),
-    WarningCode.UNKNOWN_LABEL: "A label is new to us, and is compared as it is spelled.",
-    WarningCode.DISAGREEMENT_SCORE_NOT_REPRODUCED: (
-        "The vectors do not give the published disagreement score."
-    ),
-    WarningCode.UNCERTAINTY_SCORE_NOT_REPRODUCED: "The vectors do not give the published uncertainty score.",
-    WarningCode.SPREADSHEET_ERROR: "A spreadsheet has put an error such as #NAME? in place of some text.",
-    WarningCode.PREDICTION_LOST: "An earlier version of the work had a prediction, and this one has none.",
-}
 
 
 @dataclass(frozen=True)
@@ -53,14 +42,15 @@ def explain(record: Record, policy: Policy) -> Explanation:
     points = [
         *((reason, explainer.why(reason)) for reason in decision.reasons),
         *((f"{rule} (off)", f"{explainer.why(rule)} This policy turns the rule off.") for rule in waived),
-        *((f"{warning} (warning)", _WARNINGS[warning]) for warning in decision.warnings),
+        *((f"{warning} (warning)", WARNINGS[warning]) for warning in decision.warnings),
     ]
     return Explanation(_verdict(decision), points)
 
 
 def _verdict(decision: Triage) -> str:
     if decision.route is Route.REVIEW:
-        return f"Goes to review, with priority {decision.priority:.2f} on a scale of 0 to 1."
+        lanes = f" Its lanes: {', '.join(decision.lanes)}." if decision.lanes else ""
+        return f"Goes to review, with priority {decision.priority:.2f} on a scale of 0 to 1.{lanes}"
     if decision.route is Route.AUTO_ACCEPT:
         return "Goes to auto_accept. That accepts its machine labels, and does not mean “include”."
     decides = " The first reason decides." if len(decision.reasons) > 1 else ""

@@ -3,12 +3,13 @@
 from enum import StrEnum
 from typing import Annotated, Final, Literal
 
-from msgspec import Meta, Struct
+from msgspec import UNSET, Meta, Raw, Struct, UnsetType, field
 
 SCHEMA_VERSION: Final = 1
 
 Proportion = Annotated[float, Meta(ge=0, le=1)]
 Opinions = Literal["agree", "split"] | None
+NO_VOTES: Final = Raw(b"null")
 
 
 class Route(StrEnum):
@@ -40,6 +41,13 @@ class Consensus(Struct, frozen=True, gc=False):
     study_design: str | None
     genre: str | None
     unanimous: Annotated[bool, Meta(description="No head and no axis differs.")]
+
+
+class HeadVotes(Struct, gc=False):
+    """The teachers' votes on one head. Both are null if they differ and the record does not say how."""
+
+    codex: Annotated[bool | None, Meta(description="Null where Codex has no vote.")]
+    gemma: bool | None
 
 
 class AxisComparison(Struct, gc=False):
@@ -83,8 +91,8 @@ class Disagreement(Struct, gc=False):
     direct_labels: Annotated[Opinions, Meta(description="Compared by categories and study design, likewise.")]
 
 
-class Triage(Struct, gc=False, omit_defaults=True):
-    """The route of a work, and the reasons for it."""
+class Triage(Struct, gc=False):
+    """The route of a work, and the reasons for it. Release 0.1.0 wrote neither `votes` nor `lanes`."""
 
     schema_version: Literal[1]
     route: Route
@@ -98,10 +106,12 @@ class Triage(Struct, gc=False, omit_defaults=True):
     consensus: Consensus | None
     disagreement: Disagreement
     warnings: tuple[str, ...]
+    votes: Raw = field(default_factory=lambda: NO_VOTES)  # A `HeadVotes` for each head.
+    lanes: Annotated[tuple[str, ...], Meta(description="The lanes that the work is in, by name.")] = ()
     audit_rate: Annotated[
-        Proportion | None,
+        Proportion | UnsetType,
         Meta(description="Only with `audit_sample`: the chance that it had of being drawn."),
-    ] = None
+    ] = UNSET
 
 
 def rounded(figure: float) -> float:

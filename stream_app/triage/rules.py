@@ -24,7 +24,17 @@ from stream_app.records.vocabulary import (
     family_of,
 )
 from stream_app.triage.disagreement import Votes, compare_votes, find_disagreement
-from stream_app.triage.result import SCHEMA_VERSION, Disagreement, Route, Triage, WarningCode, rounded
+from stream_app.triage.heads import head_votes
+from stream_app.triage.lanes import lanes_of
+from stream_app.triage.result import (
+    NO_VOTES,
+    SCHEMA_VERSION,
+    Disagreement,
+    Route,
+    Triage,
+    WarningCode,
+    rounded,
+)
 from stream_app.triage.scores import closeness, codex_head_scores, find_warnings
 
 _encode: Final = msgspec.json.Encoder().encode
@@ -61,7 +71,7 @@ def triage_record(
     warnings = find_warnings(prediction, votes) if prediction and votes else ()
     if spoiled_fields(record.work):
         warnings += (WarningCode.SPREADSHEET_ERROR,)
-    return Triage(
+    triage = Triage(
         schema_version=SCHEMA_VERSION,
         route=route,
         reasons=reasons,
@@ -72,8 +82,13 @@ def triage_record(
         consensus=votes.consensus if votes else None,
         disagreement=disagreement,
         warnings=warnings,
-        audit_rate=policy.audit.rate if reasons[0] == "audit_sample" else None,
+        votes=head_votes(prediction, votes) if prediction and votes else NO_VOTES,
     )
+    if reasons[0] == "audit_sample":
+        triage.audit_rate = policy.audit.rate
+    if priority is not None and policy.lanes:
+        triage.lanes = lanes_of(policy).matching(record.work, triage)
+    return triage
 
 
 def enrich(record: Record, triage: Triage) -> bytes:

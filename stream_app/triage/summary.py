@@ -1,20 +1,27 @@
 """Counting what a policy does to a set of works, and what changes from one policy to another."""
 
 from collections import Counter
-from collections.abc import Sequence
+from typing import Protocol
 
-from stream_app.policy.model import Policy
-from stream_app.records.parsing import Record
 from stream_app.triage.result import Route, Triage
-from stream_app.triage.rules import ROUTE_OF_REASON, triage_record
+from stream_app.triage.rules import ROUTE_OF_REASON
+
+
+class Placement(Protocol):
+    """Where a policy puts a work, and why. A `Triage` is one."""
+
+    route: Route
+    reasons: tuple[str, ...]
+    lanes: tuple[str, ...]
 
 
 class Counts:
-    """The number of works on each route and with each reason, under one policy."""
+    """The number of works on each route, with each reason and in each lane, under one policy."""
 
     def __init__(self) -> None:
         self.routes: Counter[str] = Counter()
         self.reasons: Counter[str] = Counter()
+        self.lanes: Counter[str] = Counter()
         self.on_review: Counter[str] = Counter()
         """Works on review, by reason. A work on insufficient_payload can have a reason for review too."""
         self.alone: Counter[str] = Counter()
@@ -24,31 +31,39 @@ class Counts:
         """Count one work."""
         self.routes[decision.route] += 1
         self.reasons.update(decision.reasons)
+        self.lanes.update(decision.lanes)
         if decision.route is Route.REVIEW:
             self.on_review.update(decision.reasons)
             self.alone[decision.reasons[0]] += len(decision.reasons) == 1
 
 
-class Summary:
-    """The `Counts` of each of several policies over the same works, and the works that change route."""
+class Changes:
+    """What becomes of the same works when one policy replaces another."""
 
-    def __init__(self, policies: Sequence[Policy]) -> None:
-        self._policies = policies
-        self.counts = [Counts() for _ in policies]
+    def __init__(self) -> None:
+        self.before: Counter[str] = Counter()
+        self.after: Counter[str] = Counter()
+        """Works by route."""
         self.moves: Counter[tuple[Route, Route, str]] = Counter()
-        """Works by their route under the first policy, their route under the last, and the cause."""
+        """Works by their old route, their new one, and the cause."""
+        self.stay: Counter[str] = Counter()
+        self.join: Counter[str] = Counter()
+        self.leave: Counter[str] = Counter()
+        """Works by lane."""
 
-    def add(self, record: Record) -> None:
-        """Triage one record under each policy, and count the results."""
-        decisions = [triage_record(record, policy) for policy in self._policies]
-        for counts, decision in zip(self.counts, decisions, strict=True):
-            counts.add(decision)
-        before, after = decisions[0], decisions[-1]
+    def add(self, before: Placement, after: Placement) -> None:
+        """Count one work."""
+        self.before[before.route] += 1
+        self.after[after.route] += 1
         if before.route is not after.route:
             self.moves[before.route, after.route, _cause(before.reasons[0], after.reasons[0])] += 1
+        for lane in after.lanes:
+            (self.stay if lane in before.lanes else self.join)[lane] += 1
+        self.leave.update(lane for lane in before.lanes if lane not in after.lanes)
 
 
 def _cause(before: str, after: str) -> str:
     """Say why a route changed. Of the two deciding reasons, the earlier rule is the one that came or went."""
     order = list(ROUTE_OF_REASON)
-    return f"now {after}" if order.index(after) < order.index(before) else f"no longer {before}"
+    is_new = before not in order or order.index(after) < order.index(before)  # A later release may have more.
+    return f"now {after}" if is_new else f"no longer {before}"

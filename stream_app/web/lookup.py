@@ -81,7 +81,8 @@ class Lookup:
         if entry.version is None:
             raise Problem(404, f"{work_id} was withdrawn.")
         facts = entry.version.facts
-        return Decision(work_id, facts.route, facts.reasons, entry.version.priority, entry.revision)
+        lanes = tuple(lane for lane, _ in facts.lanes)
+        return Decision(work_id, facts.route, facts.reasons, entry.version.priority, entry.revision, lanes)
 
     def _is_behind(self, partition: int, checkpoint: bytes | None) -> bool:
         stats = self._live.reader

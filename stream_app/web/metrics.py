@@ -1,4 +1,4 @@
-"""The Prometheus metrics. Each label's values come from a fixed list, and never from a record."""
+"""The Prometheus metrics. Each label's values come from a fixed list or the policy, never from a record."""
 
 import os
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
@@ -14,7 +14,7 @@ from stream_app.processes.health import Health
 from stream_app.records.refusal import Code
 from stream_app.records.vocabulary import AXES
 from stream_app.stats.reader import ChangelogReader
-from stream_app.stats.totals import UNORDERED, Incident
+from stream_app.stats.totals import UNORDERED, Incident, Marks
 from stream_app.triage.result import Route, WarningCode
 from stream_app.triage.rules import ROUTE_OF_REASON
 
@@ -39,12 +39,15 @@ class Metric(NamedTuple):
     label_values: Iterable[str] = ()
 
 
-def deployment_metrics(stats: ChangelogReader) -> list[Metric]:
+def deployment_metrics(stats: ChangelogReader, marks: Marks) -> list[Metric]:
     """List the `metacan_deployment_*` metrics. They are totals, so every server reports the same values."""
     totals = stats.totals()
     agreement = {axis: found.agreement for axis, found in totals.agreement().items()}
+    lanes, missing = totals.lanes(marks), totals.missing_from_lanes(marks)
     return [
         Metric("works", "Works now on each route.", totals.all_works._asdict(), "route", Route),
+        Metric("lane_works", "Works now in each lane.", lanes, "lane", lanes),
+        Metric("lane_works_missing", "Works that a lane's deleted topic has lost.", missing, "lane", lanes),
         Metric(
             "works_with_reason",
             "Works to which each rule applies.",
@@ -115,12 +118,12 @@ class Metrics(Collector):
         self._cpu_seconds: dict[int, float] = {}
         self._cpu_seconds_of_the_dead = 0.0
 
-    def text(self, health: Health, stats: ChangelogReader | None) -> bytes:
+    def text(self, health: Health, stats: ChangelogReader | None, marks: Marks) -> bytes:
         """Write the metrics in Prometheus's text format."""
         families = [self._family("worker", metric) for metric in worker_metrics(health, stats)]
         if stats and stats.age_seconds < _STALE_SECONDS:
             note = " A total: take the max across servers."
-            families += [self._family("deployment", metric, note) for metric in deployment_metrics(stats)]
+            families += [self._family("deployment", each, note) for each in deployment_metrics(stats, marks)]
         pids = {os.getpid(), os.getppid(), *health.pids} if health.workers else {os.getpid()}
         self._families = [*families, *self._of_processes(pids)]
         return generate_latest(self)

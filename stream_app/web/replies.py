@@ -52,6 +52,10 @@ class Summary(Struct):
     warnings: dict[str, int]
     model_versions: Annotated[dict[str, int], Meta(description="The commonest, and then `(all others)`.")]
     dead_letter_codes: dict[str, int]
+    lanes: Annotated[dict[str, int], Meta(description="Works in each lane. A work can be in several.")]
+    missing_from_lanes: Annotated[
+        dict[str, int], Meta(description="Works that a lane's topic lacks, since it was deleted.")
+    ]
     lag: Annotated[int, Meta(description="Offsets of input and forwarding that are not counted yet.")]
     rate: Annotated[
         float | None, Meta(description="Input messages handled a second, over 10 s. Null until known.")
@@ -92,6 +96,7 @@ class Decision(Struct):
     reasons: tuple[str, ...]
     priority: Annotated[Proportion | None, Meta(description="Null off the review route.")]
     revision: int
+    lanes: tuple[str, ...] = ()
 
 
 class Healthy(Struct):

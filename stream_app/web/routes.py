@@ -59,7 +59,7 @@ class Routes:
         health, stats = await self._health(), self._stats()
         return reply(
             replies.Summary(
-                **stats.totals().summary(),
+                **stats.totals().summary(self._live.marks),
                 lag=stats.lag,
                 rate=stats.throughput.rate,
                 catch_up_seconds=stats.throughput.catch_up_seconds,
@@ -121,7 +121,7 @@ class Routes:
     async def metrics(self, request: web.Request) -> web.Response:
         """Reply with the metrics, in Prometheus's text format."""
         return web.Response(
-            body=self._metrics.text(await self._health(), self._live.reader),
+            body=self._metrics.text(await self._health(), self._live.reader, self._live.marks),
             headers={"Content-Type": prometheus_client.CONTENT_TYPE_PLAIN_0_0_4},
         )
 

@@ -16,6 +16,7 @@ from aiohttp.typedefs import Handler
 
 from stream_app.errors import Failure
 from stream_app.kafka.tasks import Tasks
+from stream_app.policy.lanes import LaneReader
 from stream_app.processes.health import LinkedWorkers
 from stream_app.processes.link import Link
 from stream_app.stats.live import LiveStats
@@ -54,10 +55,8 @@ _HEADERS: Final = {
 
 async def serve_as_child(link: Link, locator: Locator, listener: socket.socket) -> NoReturn:
     """Serve HTTP for the workers of a `run`, which is at the other end of `link`, until cancelled."""
-    workers, live = (
-        LinkedWorkers(link, _PATIENCE_SECONDS),
-        LiveStats(locator.connected, reports_outages=False),
-    )
+    workers = LinkedWorkers(link, _PATIENCE_SECONDS)
+    live = LiveStats(locator.connected, LaneReader().marks, reports_outages=False)
     async with aiohttp.ClientSession() as peers:
         routes = Routes(locator.topology.prefix, live, workers, Lookup(locator, workers, live, peers))
         async with Tasks() as tasks, _serving(routes, listener):
@@ -70,7 +69,7 @@ async def serve_as_child(link: Link, locator: Locator, listener: socket.socket) 
 
 async def serve_alone(deployment: Deployment, listener: socket.socket) -> NoReturn:
     """Serve HTTP with no workers, until cancelled. Raises `Failure` once the deployment is deleted."""
-    live = LiveStats(lambda: contextlib.nullcontext(deployment), reports_outages=True)
+    live = LiveStats(lambda: contextlib.nullcontext(deployment), LaneReader().marks, reports_outages=True)
     async with Tasks() as tasks, _serving(Routes(deployment.topology.prefix, live, None, None), listener):
         tasks.start(live.keep_current())
         name = await deployment.until_deleted(TOTALS, VENUES, INSTITUTIONS)

@@ -18,12 +18,23 @@ export function reasons(counts) {
   });
 }
 
-export function tally(counts, { none, colour, label }) {
+export function lanes({ lanes: works, missing_from_lanes: missing }) {
+  const none = "None. A lane gives a team its own topic of works to review.";
+  const remedy = "since its topic was deleted. Apply the policy again to fill it.";
+  return [
+    tally(works, { none, colour: "review", label: String, most: Infinity }),
+    Object.entries(missing).map(([lane, lost]) =>
+      h("p", { class: "problem" }, `The lane ${lane} lacks ${count(lost)} of its works, ${remedy}`),
+    ),
+  ];
+}
+
+export function tally(counts, { none, colour, label, most = MOST_ROWS }) {
   const entries = Object.entries(counts).sort(([, one], [, other]) => other - one);
   if (!entries.length) return h("p", { class: "hint" }, none);
-  const left = entries.length - MOST_ROWS;
+  const left = entries.length - most;
   return [
-    h("div", { class: colour }, bars(entries.slice(0, MOST_ROWS), entries[0][1], label)),
+    h("div", { class: colour }, bars(entries.slice(0, most), entries[0][1], label)),
     left > 0 && h("p", { class: "hint" }, `and ${count(left)} more`),
   ];
 }
@@ -35,7 +46,7 @@ function bars(entries, largest, label = words) {
     entries.map(([code, number]) =>
       h(
         "li",
-        { title: code, "--share": number / largest },
+        { title: code, "--share": number / (largest || 1) },
         h("bdi", {}, label(code)),
         " ",
         h("b", {}, count(number)),

@@ -20,13 +20,14 @@ export function startLookup() {
   };
 }
 
-function found({ id, route, reasons, priority, revision }) {
+function found({ id, route, reasons, priority, revision, lanes }) {
   return h(
     "dl",
     { class: "facts" },
     fact(id, h("span", { class: `route ${route}` }, words(route))),
     fact("Reasons", reasons.map(words).join(", ")),
     priority !== null && fact("Priority", score(priority)),
+    lanes.length > 0 && fact("Lanes", lanes.join(", ")),
     fact("Revision", `${revision}`),
   );
 }

@@ -2,7 +2,7 @@
 
 import { agreement } from "./agreement.js";
 import { poll, setPaused } from "./api.js";
-import { reasons, tally } from "./counts.js";
+import { lanes, reasons, tally } from "./counts.js";
 import { placeholder, render } from "./dom.js";
 import { flow } from "./flow.js";
 import { count, rate } from "./format.js";
@@ -13,6 +13,7 @@ import { trend } from "./trend.js";
 
 const PANELS = {
   flow,
+  lanes,
   reasons: (summary) => reasons(summary.reasons),
   "dead-letters": (summary) => tally(summary.dead_letter_codes, { none: "None.", colour: "dead_letters" }),
   models: (summary) => tally(summary.model_versions, { none: "None yet.", label: String }),

@@ -1,0 +1,124 @@
+"""The topics of a policy's lanes: creating them, writing to them, and telling when one lacks works.
+
+The ledger notes the id of the topic on which each copy was written. So if a lane's topic is deleted, routing
+goes on, the totals show exactly how many works it lacks, and `policy apply` can send those again.
+"""
+
+import contextlib
+import dataclasses
+import logging
+from collections.abc import Collection, Iterable, Mapping
+from typing import Final
+
+from stream_app.engine.batch import Batch
+from stream_app.engine.tables import LateTopic
+from stream_app.errors import Denied, Failure
+from stream_app.kafka.cluster import Cluster, TopicInfo
+from stream_app.kafka.topics import check_topic, create_missing
+from stream_app.policy.model import Policy
+from stream_app.policy.topic import PolicyTopic
+from stream_app.stats.reader import changelog_reader
+from stream_app.stats.rows import NO_TOPIC, mark_of
+from stream_app.stats.totals import Marks
+from stream_app.topology import FORWARDING, POLICY, REFILL_LANE, TOTALS, WORKS, Deployment, Topology, find
+from stream_app.triage.filters import suggestion
+from stream_app.triage.result import Route
+
+log = logging.getLogger(__name__)
+
+_OF_ITS_REPLICAS: Final = ".throttled.replicas"  # Such settings describe one topic's move between brokers.
+
+
+class LaneTopics:
+    """The lanes' topics, as a worker finds them."""
+
+    def __init__(self, topology: Topology) -> None:
+        self._topology = topology
+        self._missing: set[str] = set()
+
+    async def named(self, lanes: Iterable[str], batch: Batch) -> dict[str, LateTopic]:
+        """Return the topic of each of these lanes, unless it was deleted."""
+        specs = {lane: self._topology.lane(lane) for lane in lanes}
+        found = await batch.late_topics(list(specs.values()))
+        return {lane: LateTopic(spec.name) for lane, spec in specs.items() if spec.name in found}
+
+    async def of(self, policy: Policy, batch: Batch) -> dict[str, LateTopic]:
+        """Return the topics of a policy's lanes, and warn once of each that is missing."""
+        topics = await self.named(policy.lanes, batch)
+        before, self._missing = self._missing, policy.lanes.keys() - topics.keys()
+        for lane in sorted(self._missing - before):
+            name = self._topology.lane(lane).name
+            log.warning("%s was deleted, so routing goes on without that lane. %s", name, REFILL_LANE)
+        return topics
+
+
+async def set_up_lanes(deployment: Deployment, lanes: Iterable[str]) -> dict[str, TopicInfo]:
+    """Create the missing topics of these lanes, each like the review topic, and check the others."""
+    review = deployment.topic(Route.REVIEW)
+    own = {name: review.config[name] for name in review.own_settings if not name.endswith(_OF_ITS_REPLICAS)}
+    specs = {
+        lane: dataclasses.replace(deployment.topology.lane(lane), config={"cleanup.policy": "compact"} | own)
+        for lane in lanes
+    }
+    if not specs:
+        return {}
+    topics = await create_missing(deployment.cluster, [*specs.values()], review.partitions, review.replicas)
+    for spec in specs.values():
+        check_topic(spec, topics[spec.name], review)
+    return {lane: topics[spec.name] for lane, spec in specs.items()}
+
+
+async def existing_lanes(
+    cluster: Cluster, topology: Topology, lanes: Collection[str]
+) -> dict[str, TopicInfo]:
+    """Describe the topics of those of these lanes that have one."""
+    names = {lane: topology.lane(lane).name for lane in lanes}
+    topics = await cluster.topics(names.values()) if names else {}
+    return {lane: topics[name] for lane, name in names.items() if name in topics}
+
+
+class LaneReader:
+    """Reads which lanes the stored policy has. One that is kept reads the policy only when it has changed."""
+
+    def __init__(self) -> None:
+        self._policies: dict[str, PolicyTopic] = {}  # By the topic's id.
+
+    async def marks(self, cluster: Cluster, topology: Topology) -> Marks:
+        """Return each lane with its topic's mark, as far as our ACLs let us know them."""
+        marks: dict[str, str | None] = {}
+        with contextlib.suppress(Denied):
+            for topic in (await cluster.topics([topology.name(POLICY)])).values():
+                new = PolicyTopic(Deployment(cluster, topology, {topic.name: topic}))
+                policy = await self._policies.setdefault(topic.id, new).stored() or Policy()
+                marks = dict.fromkeys(policy.lanes)
+                marks.update(marks_of(policy.lanes, await existing_lanes(cluster, topology, marks)))
+        return marks
+
+
+def marks_of(lanes: Iterable[str], topics: Mapping[str, TopicInfo]) -> Marks:
+    """Give each lane the mark of its topic, or `NO_TOPIC`."""
+    return {lane: mark_of(topics[lane].id) if lane in topics else NO_TOPIC for lane in lanes}
+
+
+async def find_lane(cluster: Cluster, topology: Topology, lane: str) -> TopicInfo:
+    """Describe a lane's topic for a reader, who needs no right to any other topic. Raises `Failure`."""
+    if topic := (await existing_lanes(cluster, topology, [lane])).get(lane):
+        return topic
+    if lane in (known := await LaneReader().marks(cluster, topology)):
+        raise Failure(f"{topology.lane(lane).name} was deleted. {REFILL_LANE}")
+    raise Failure(no_such_lane(lane, known))
+
+
+async def lacking(cluster: Cluster, topology: Topology, lane: str, topic: TopicInfo) -> int:
+    """Count the works that a lane's topic lacks. It is 0 for a reader who may not read the totals."""
+    with contextlib.suppress(Denied):
+        async with changelog_reader(await find(cluster, topology, TOTALS, WORKS, FORWARDING)) as reader:
+            await reader.refresh()
+            return reader.totals().missing_from_lanes({lane: mark_of(topic.id)}).get(lane, 0)
+    return 0
+
+
+def no_such_lane(lane: str, known: Collection[str]) -> str:
+    """The message for a lane that is not among a policy's."""
+    hint = suggestion(lane, known) if known else "docs/lanes.md says how to add one."
+    return f"There is no lane {lane}. {hint}"

@@ -1,0 +1,36 @@
+"""Working out what a policy would do to a live deployment, by reading its routes and writing nothing."""
+
+import contextlib
+from collections.abc import Callable
+from functools import partial
+
+from stream_app.kafka.snapshot import latest_records
+from stream_app.policy.model import Policy
+from stream_app.policy.routed import body_of, routing_of
+from stream_app.records.parsing import parse_stored
+from stream_app.records.refusal import Refusal
+from stream_app.topology import Deployment
+from stream_app.triage.result import Route
+from stream_app.triage.rules import triage_record
+from stream_app.triage.summary import Changes
+
+
+async def preview(
+    deployment: Deployment, policy: Policy, on_progress: Callable[[int, int, Route], None]
+) -> Changes:
+    """Triage every routed work under `policy`, and compare that with where it is now."""
+
+    def report(route: Route, done: int, total: int) -> None:
+        on_progress(done, total, route)
+
+    changes = Changes()
+    for route in Route:
+        records = latest_records(deployment.cluster, deployment.topic(route), partial(report, route))
+        async with contextlib.aclosing(records):
+            async for record in records:
+                if now := routing_of(value := record.value or b""):
+                    try:
+                        changes.add(now, triage_record(parse_stored(body_of(value)), policy))
+                    except Refusal:  # A worker would refuse it too, and leave it where it is.
+                        changes.add(now, now)
+    return changes

@@ -1,0 +1,227 @@
+"""The filter language, in which lanes and commands say which works they want.
+
+A work must match one value of each filter that is given. `FILTERS` defines every filter.
+"""
+
+import contextlib
+import difflib
+import re
+from collections.abc import Callable, Collection, Hashable, Iterable, Mapping, Sequence, Set
+from dataclasses import dataclass, replace
+from typing import Any, Final, NamedTuple, Protocol
+
+from stream_app.policy.model import LANE_NAME, LANE_NAME_RULE
+from stream_app.records.names import clean_text, institution_names
+from stream_app.records.refusal import MAX_NAME_LENGTH, excerpt
+from stream_app.records.spelling import folded
+from stream_app.records.vocabulary import AXES, FLAGS, HEADS
+from stream_app.triage.meanings import REASONS
+from stream_app.triage.result import Route, Triage
+
+_YEARS: Final = re.compile(r"(?=.*[0-9])(?P<first>[0-9]{4})?(?P<dash> *[-–] *(?P<last>[0-9]{4})?)?")
+_LARGEST_YEAR: Final = 2**31
+_PAIR: Final = "study_design:observational:design_other"
+
+Values = Mapping[str, Collection[Any]]  # What one work has, by filter.
+
+
+class Described(Protocol):
+    """The members of a record that filters read. A `Work` has them, and so has a record on a route."""
+
+    @property
+    def year(self) -> float | None:
+        """Data frames write 2015 as 2015.0."""
+
+    venue: str | None
+    ca_institutions: str | None
+    funders: str | None
+    lang: str | None
+    type: str | None
+    field: str | None
+
+
+class BadFilter(ValueError):
+    """A value that a filter does not take. The message names the filter as a flag."""
+
+    def __init__(self, name: str, problem: str) -> None:
+        super().__init__(f"--{name.replace('_', '-')} {problem}")
+        self.name, self.problem = name, problem
+
+
+class Filters:
+    """Some filters with their values, parsed from the user's text. Raises `BadFilter`."""
+
+    def __init__(self, **given: Collection[object]) -> None:
+        self.given = given
+        self.wanted: dict[str, dict[Any, Any]] = {}
+        """For each filter that is given, its values as they are compared, each with its spelling."""
+        for name, texts in given.items():
+            parse, _, key, _ = FILTERS[name]
+            try:
+                values = [value for text in texts for value in parse(str(text))]
+            except ValueError as problem:
+                raise BadFilter(name, str(problem)) from None
+            if values:
+                self.wanted[name] = {key(value) if key else value: value for value in values}
+        self._tests = [(name, FILTERS[name].test, frozenset(keys)) for name, keys in self.wanted.items()]
+
+    def __bool__(self) -> bool:
+        return bool(self.wanted)
+
+    def admit(self, work: Described, triage: Triage) -> bool:
+        """Whether a work passes every filter."""
+        return self.accept(values_of(work, triage, self.wanted))
+
+    def accept(self, values: Values) -> bool:
+        """Like `admit`, for a work whose values are at hand."""
+        for name, test, wanted in self._tests:  # noqa: SIM110 (`all` with a generator is slower)
+            if not test(wanted, values[name]):
+                return False
+        return True
+
+
+@dataclass(frozen=True)
+class Wanted:
+    """The works that a command is asked for: those that pass its filters, and that its lists of ids allow."""
+
+    filters: Filters
+    included: Set[str] | None = None
+    excluded: Set[str] = frozenset()
+
+    def __bool__(self) -> bool:
+        return bool(self.filters or self.excluded) or self.included is not None
+
+    @property
+    def lanes(self) -> list[str]:
+        """The values of the `lane` filter."""
+        return [*self.filters.wanted.get("lane", ())]
+
+    def in_any_lane(self) -> "Wanted":
+        """The same without the `lane` filter, for reading a lane's own topic."""
+        return replace(self, filters=Filters(**self.filters.given | {"lane": ()}))
+
+    def includes(self, work_id: str) -> bool:
+        """Whether `--include` names the work, or was not given."""
+        return self.included is None or work_id in self.included
+
+    def admit(self, work_id: str, work: Described, triage: Triage) -> bool:
+        """Whether a work is wanted."""
+        return self.includes(work_id) and work_id not in self.excluded and self.filters.admit(work, triage)
+
+
+def values_of(work: Described, triage: Triage, names: Iterable[str]) -> Values:
+    """Read what a work has for each of these filters, in the form in which it is compared."""
+    values: dict[str, Collection[Any]] = {}
+    for name in names:
+        _, read, key, _ = FILTERS[name]
+        values[name] = list(map(key, read(work, triage))) if key else read(work, triage)
+    return values
+
+
+def one_of(text: str, known: Collection[str], what: str) -> str:
+    """Return the known name that `text` spells, or raise ValueError with a suggestion."""
+    if (name := re.sub("[- ]", "_", text.strip().lower())) in known:
+        return name
+    raise ValueError(f"{excerpt(text)} is not a {what}. {suggestion(name, known)}")
+
+
+def suggestion(name: str, known: Collection[str]) -> str:
+    """Suggest the known name that is closest to a mistaken one, or else list them all."""
+    part = name[:MAX_NAME_LENGTH]
+    closest = difflib.get_close_matches(part, known, n=1) or [each for each in known if part and part in each]
+    return f"Did you mean {' or '.join(closest)}?" if closest else f"Choose from {', '.join(known)}."
+
+
+def _parse_years(text: str) -> list[range]:
+    if not (found := _YEARS.fullmatch(text.strip())):
+        raise ValueError(f"should be like 2020, 2015-2020, 2015- or -2020, not {excerpt(text)}")
+    first = int(found["first"] or -_LARGEST_YEAR)
+    last = int(found["last"] or _LARGEST_YEAR) if found["dash"] else first
+    if first > last:
+        raise ValueError(f"{text} ends before it starts. Did you mean {last}-{first}?")
+    return [range(first, last + 1)]
+
+
+def _parse_pair(text: str) -> list[tuple[str, ...]]:
+    if len(parts := text.split(":")) != 3:
+        raise ValueError(f"should be an axis, Codex's label and Gemma's, like {_PAIR}, not {excerpt(text)}")
+    axis = one_of(parts[0], AXES, "known axis")
+    return [(axis, *(one_of(label, AXES[axis], f"{axis} label") for label in parts[1:]))]
+
+
+def _parse_priority(text: str) -> list[float]:
+    with contextlib.suppress(ValueError):
+        if 0 <= (priority := float(text)) <= 1:
+            return [priority]
+    raise ValueError(f"should be a number from 0 to 1, such as 0.5, not {excerpt(text)}")
+
+
+def _parse_lane(text: str) -> list[str]:
+    if not LANE_NAME.fullmatch(name := text.strip().lower()):
+        raise ValueError(f"should be {LANE_NAME_RULE}, not {excerpt(text)}")
+    return [name]
+
+
+def _heads_given(triage: Triage) -> Sequence[str]:
+    if (consensus := triage.consensus) is None:
+        return ()
+    found = triage.disagreement
+    agreed_flags = [flag for flag in FLAGS if getattr(consensus, flag)]
+    return (*consensus.categories, *agreed_flags, *(found.contested or ()), *(found.unconfirmed or ()))
+
+
+def _pairs(triage: Triage) -> list[tuple[str, str, str]]:
+    axes = triage.disagreement.axes
+    return [(name, (axis := getattr(axes, name)).codex, axis.gemma) for name in AXES] if axes else []
+
+
+def _whole(text: str | None) -> Sequence[str]:
+    return [clean_text(text or "")]
+
+
+def _listed(text: str | None) -> Sequence[str]:
+    return institution_names(text) or [""]
+
+
+def _overlap(wanted: frozenset[Any], values: Collection[Any]) -> bool:
+    return not wanted.isdisjoint(values)
+
+
+class Filter(NamedTuple):
+    """One filter: how its values are parsed, what a work has for it, and how the two are compared."""
+
+    parse: Callable[[str], Iterable[Hashable]]
+    read: Callable[[Described, Triage], Collection[Any]]
+    key: Callable[[Any], Hashable] | None = None
+    test: Callable[[frozenset[Any], Collection[Any]], bool] = _overlap
+
+
+def _by_name(member: str, split: Callable[[str | None], Sequence[str]]) -> Filter:
+    """A filter on names, which are compared as in the stats. An empty name stands for having none."""
+    return Filter(split, lambda work, _: split(getattr(work, member)), folded)
+
+
+FILTERS: Final[Mapping[str, Filter]] = {
+    "reason": Filter(lambda text: [one_of(text, REASONS, "reason")], lambda _, triage: triage.reasons),
+    "venue": _by_name("venue", _whole),
+    "institution": _by_name("ca_institutions", _listed),
+    "year": Filter(
+        _parse_years,
+        lambda work, _: () if work.year is None else (int(work.year),),
+        test=lambda spans, years: any(year in span for year in years for span in spans),
+    ),
+    "funder": _by_name("funders", _listed),
+    "lang": _by_name("lang", _whole),
+    "type": _by_name("type", _whole),
+    "field": _by_name("field", _whole),
+    "category": Filter(lambda text: [one_of(text, HEADS, "head")], lambda _, triage: _heads_given(triage)),
+    "pair": Filter(_parse_pair, lambda _, triage: _pairs(triage)),
+    "min_priority": Filter(
+        _parse_priority,
+        lambda _, triage: () if triage.priority is None else (triage.priority,),
+        test=lambda floors, priorities: any(priority >= min(floors) for priority in priorities),
+    ),
+    # The rest are not for lanes.
+    "route": Filter(lambda text: [one_of(text, [*Route], "route")], lambda _, triage: (triage.route,)),
+    "lane": Filter(_parse_lane, lambda _, triage: triage.lanes),
+}
