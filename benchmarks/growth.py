@@ -19,7 +19,6 @@ from stream_app.cli.terminal import printable, shortened
 from stream_app.errors import Failure
 from stream_app.export import earlier, text
 from stream_app.export.formats import as_csv, as_ris
-from stream_app.export.selection import Filters
 from stream_app.ingest import cells
 from stream_app.ingest.formats import recognise
 from stream_app.ingest.json_files import JsonSplitter
@@ -32,6 +31,7 @@ from stream_app.records.parsing import parse_record
 from stream_app.records.refusal import Refusal
 from stream_app.stats.table import SummedTable
 from stream_app.triage.explanation import explain
+from stream_app.triage.filters import Filters
 from stream_app.triage.rules import enrich, triage_record
 
 _PIECES: Final = (
@@ -102,6 +102,7 @@ FUNCTIONS: Final[dict[str, Callable[[str], object]]] = {
     "a search": lambda value: _search("A name", value),
     "a filter": lambda value: Filters(venue=[value], institution=[value]),
     "a year": lambda value: Filters(year=[value]),
+    "a pair": lambda value: Filters(pair=[value]),
     "a reason": lambda value: Filters(reason=[value]),
     "a cell": lambda value: text.csv_line([value]),
     "the terminal": lambda value: shortened(printable(value), 80),

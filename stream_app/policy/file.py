@@ -69,9 +69,8 @@ def as_toml(policy: Policy) -> str:
         "# Try it:  metacan-stream triage FILE --summary --policy default --policy THIS_FILE",
         "# Use it:  metacan-stream policy apply THIS_FILE",
     ]
-    for title, section in policy:
-        if section is policy.lanes:
-            continue
+    for title in (name for name in Policy.model_fields if name != "lanes"):
+        section = getattr(policy, title)
         lines += ["", f"# {section.comment}", f"[{title}]"]
         for name, value in section:
             line = f"{name} = {json.dumps(value)}"  # TOML spells booleans and numbers as JSON does.

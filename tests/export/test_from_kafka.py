@@ -8,9 +8,10 @@ import confluent_kafka
 import pytest
 
 from stream_app.errors import Failure
-from stream_app.export.tail import tail_of
+from stream_app.export.tail import Sieve, tail_of
 from stream_app.kafka.cluster import connect
 from stream_app.kafka.connection import Connection
+from stream_app.triage.filters import Filters, Wanted
 from tests.support import clients, commands
 from tests.support.brokers import Broker
 from tests.support.records import BOTH_DIFFER, DESIGN_DIFFERS, GENRE_DIFFERS, ROOT, encoded, work
@@ -119,7 +120,9 @@ async def test_tail_starts_with_the_last_messages_and_ends_with_its_topic(site):
     for _ in range(2):
         await asyncio.to_thread(abort_one, site, "W9")
     async with connect(Connection((site.address,))) as cluster:
-        batches = tail_of(cluster, (await cluster.topics([name]))[name], 2)
+        batches = tail_of(
+            cluster, (await cluster.topics([name]))[name], 2, Sieve("review", Wanted(Filters()))
+        )
         assert [record.key for record in await anext(batches)] == [b"W2", b"W3"]
         await site.admin_deletes(name)
         site.admin.create(name, 1)

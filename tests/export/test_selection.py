@@ -1,11 +1,10 @@
-"""Filters, and the orders in which works are exported."""
+"""Which works are exported, and in what order."""
 
 from types import SimpleNamespace
 
-import pytest
-
-from stream_app.export.selection import Filters, Selection, highest_priorities, shuffled
+from stream_app.export.selection import Selection, highest_priorities, shuffled
 from stream_app.policy.model import Policy
+from stream_app.triage.filters import Filters, Wanted
 from tests.support.records import ACCEPTED, BOTH_DIFFER, DESIGN_DIFFERS
 from tests.support.routed import routed
 
@@ -25,57 +24,19 @@ async def ids_of(works):
     return [work.id async for work in works]
 
 
-@pytest.mark.parametrize(
-    ("options", "admitted"),
-    [
-        ({}, "W1 W2 W3"),
-        ({"reason": ["genre-differs"]}, "W1 W3"),
-        ({"reason": ["retracted", "study_design_differs"]}, "W2 W3"),
-        ({"venue": [" Science &amp;amp; Society"]}, "W1 W2"),
-        ({"venue": ["science & SOCIETY"]}, "W1 W2"),
-        ({"venue": ["Science"]}, ""),
-        ({"institution": ["UniversitÃ© A"]}, "W1"),
-        ({"venue": [""]}, "W3"),
-        ({"institution": ["Universite\u0301 A"]}, "W1"),
-        ({"institution": ["R & D", ""]}, "W1 W2"),
-        ({"year": ["2015"]}, "W2"),
-        ({"year": ["2010-2015"]}, "W1 W2"),
-        ({"year": ["2011-"]}, "W2"),
-        ({"year": ["-2014", "2020"]}, "W1"),
-        ({"venue": ["Science & Society"], "reason": ["genre_differs"]}, "W1"),
-    ],
-    ids=str,
-)
-def test_filters(options, admitted):
-    filters = Filters(**options)
-    assert [work.id for work in WORKS if filters.admit(work)] == admitted.split()
-
-
-@pytest.mark.parametrize(
-    ("options", "message"),
-    [
-        ({"reason": ["genre_differ"]}, r"Did you mean genre_differs\?"),
-        ({"reason": ["zzz"]}, "The reasons are .*audit_sample"),
-        ({"year": ["2020-2015"]}, r"Did you mean 2015-2020\?"),
-        *(({"year": [text]}, "should be like 2020") for text in ("", "-", "20", "20152020", "2015-20")),
-    ],
-    ids=str,
-)
-def test_a_mistyped_filter_is_refused(options, message):
-    with pytest.raises(ValueError, match=message):
-        Filters(**options)
-
-
-def test_a_name_that_no_work_has_is_noticed_whatever_the_other_filters_drop():
+async def test_a_name_that_no_work_has_is_noticed_whatever_the_other_filters_drop():
     filters = Filters(venue=["science & society", "Nowhere"], institution=["R & D"], year=["1900"])
-    assert not any(map(filters.admit, WORKS))
-    assert filters.venues.unmatched() == ["Nowhere"]
-    assert filters.institutions.unmatched() == []
+    selection = Selection(Wanted(filters))
+    assert await ids_of(selection.of(stream(WORKS))) == []
+    assert {name: [*left.values()] for name, left in selection.unmatched.items()} == {
+        "venue": ["Nowhere"],
+        "institution": [],
+    }
 
 
 async def test_a_selection_accounts_for_every_message():
     values = [*(work.value for work in WORKS), b"not JSON", b'{"id":"W4"}']
-    selection = Selection(Filters(reason=["genre_differs"]), {"W3", "W2"})
+    selection = Selection(Wanted(Filters(reason=["genre_differs"]), excluded={"W3", "W2"}))
     assert await ids_of(selection.of(stream(SimpleNamespace(value=value) for value in values))) == ["W1"]
     assert (selection.picked, selection.filtered_out, selection.excluded, selection.foreign) == (1, 1, 1, 2)
 

@@ -11,8 +11,8 @@ from stream_app.messages import partition_of
 from stream_app.pipeline.dead_letters import read_dead_letter
 from stream_app.pipeline.ledger import decode_entry, encode_entry
 from stream_app.pipeline.stamps import Stamp
-from stream_app.policy.apply import resubmission
 from stream_app.policy.model import Policy, Rules
+from stream_app.policy.routed import resubmission
 from tests.support.records import encoded, work
 from tests.support.shapes import cohort_row
 from tests.support.stages import PARTITIONS, Deployment
@@ -98,7 +98,9 @@ def test_workers_of_format_1_and_of_today_read_each_others_ledger_rows(deploymen
     deployment.send(FULL)
     row = deployment.rows["ledger", OWNER][b"W1"]
     as_format_1 = msgspec.json.decode(row, type=tuple[list, int, old_version])
-    assert decode_entry(msgspec.json.encode(as_format_1)) == decode_entry(row)
+    entry = decode_entry(row)
+    entry.version.since = None
+    assert decode_entry(msgspec.json.encode(as_format_1)) == entry
 
 
 @pytest.mark.parametrize("later", [work("W1", year=1999), None], ids=["revision", "withdrawal"])

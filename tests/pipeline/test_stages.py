@@ -2,6 +2,7 @@
 
 import json
 from collections import Counter
+from unittest.mock import ANY
 
 import pytest
 from aiokafka.partitioner import DefaultPartitioner
@@ -42,7 +43,7 @@ def test_any_order_of_sends_revisions_and_withdrawals_gives_the_recount(batches)
     works = list(model.works.values())
     assert deployment.named_rows("venues") == recount.table("venues", works)
     assert deployment.named_rows("institutions") == recount.table("institutions", works)
-    summary, lost = deployment.totals.summary(), {"prediction_lost": len(model.lost_predictions())}
+    summary, lost = deployment.totals.summary({}), {"prediction_lost": len(model.lost_predictions())}
     assert summary.items() >= recount.totals(works).items()
     assert summary["warnings"] == +Counter(lost)
     assert deployment.totals.outcomes == model.outcomes
@@ -138,7 +139,7 @@ def test_a_routed_message_that_is_published_again_is_known():
     assert deployment.totals.outcomes == {"new": 1, "known": 1, "revised": 1}
     _, revised, headers = astuple(deployment.topics["auto_accept"][1])
     assert revised.count(b'"triage"') == 1
-    assert headers == [("metacan.revision", b"2")]
+    assert headers == [("metacan.revision", b"2"), ("metacan.since", ANY)]
 
 
 @pytest.mark.parametrize("partition", [0, 1])
@@ -198,6 +199,6 @@ def test_a_dead_letter_that_is_published_again_leaves_its_old_cause_behind():
     deployment.send(work(), headers=second.headers)
     deployment.send(None, SAMPLE["id"].encode(), headers=second.headers)
     assert [message.headers for message in deployment.topics["auto_accept"]] == [
-        [trace, ("metacan.revision", b"1")],
+        [trace, ("metacan.revision", b"1"), ("metacan.since", ANY)],
         [trace, ("metacan.revision", b"2"), ("metacan.moved-to", b"withdrawn")],
     ]

@@ -2,14 +2,15 @@
 
 import json
 from collections import Counter, defaultdict
+from unittest.mock import ANY
 
 from hypothesis import given
 from hypothesis import strategies as st
 from msgspec.structs import astuple
 
 from stream_app.messages import KafkaRecord, Message, size_of
-from stream_app.policy.apply import resubmission, routing_of
 from stream_app.policy.model import Audit, Policy, Rules
+from stream_app.policy.routed import resubmission, routing_of
 from stream_app.records.refusal import MAX_RECORD_BYTES
 from stream_app.stats.table import SummedTable
 from stream_app.stats.totals import totals_of
@@ -109,7 +110,10 @@ def test_any_mix_of_input_policies_and_late_resubmissions_ends_as_a_fresh_run(ev
     (totals, named), (fresh_totals, fresh_named) = owner.figures(), fresh.figures()
     assert owner.outdated() == []
     assert owner.current().keys() == fresh.current().keys()
-    assert (totals.summary() | {"stale": 0, "unordered": 0}, named) == (fresh_totals.summary(), fresh_named)
+    assert (totals.summary({}) | {"stale": 0, "unordered": 0}, named) == (
+        fresh_totals.summary({}),
+        fresh_named,
+    )
     assert totals.outcomes == model.outcomes
     sent = [
         (
@@ -137,7 +141,7 @@ def test_a_message_at_the_size_limit_goes_through_again_as_it_came():
 
     [(_, routed, routed_headers)] = owner.topics["auto_accept"]
     assert routed.startswith(value[:-1] + b',"triage":')
-    assert routed_headers == [*headers, ("metacan.revision", b"2")]
+    assert routed_headers == [*headers, ("metacan.revision", b"2"), ("metacan.since", ANY)]
     assert routing_of(routed).previous_route == "insufficient_payload"
     assert owner.figures()[0].outcomes == {"new": 1, "rerouted": 1}
 

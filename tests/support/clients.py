@@ -130,3 +130,9 @@ class Administrator:
     def expire(self, name, partition, before):
         [answer] = self.client.delete_records([kafka.TopicPartition(name, partition, before)]).values()
         answer.result()
+
+
+def current(feed):
+    """What compaction would leave of a topic's messages, by key."""
+    latest = {message.key: message for message in feed}
+    return {key: message for key, message in latest.items() if message.value is not None}

@@ -10,7 +10,7 @@ from stream_app.pipeline.count import Tally, count
 from stream_app.pipeline.dead_letters import send_dead_letters
 from stream_app.pipeline.decide import Terms, decide
 from stream_app.pipeline.quota import Quota
-from stream_app.pipeline.route import route
+from stream_app.pipeline.route import copy_to_lanes, lanes_touched, route
 from stream_app.pipeline.validate import validate
 from stream_app.policy.model import Policy
 from stream_app.stats.table import SummedTable
@@ -24,7 +24,7 @@ PARTITIONS = 3
 class Topic:
     def __init__(self, name, partition_count, max_message_bytes):
         self.name, self.partition_count, self.max_message_bytes = name, partition_count, max_message_bytes
-        self.written = defaultdict(list)
+        self.id, self.written = name, defaultdict(list)
 
     def write(self, message, partition=None):
         self.written[partition].append(message)
@@ -51,9 +51,19 @@ def run_stages(fetched, policy, rows_of, partitions=1, **limits):
     )
     routes = {name: topics[name] for name in Route}
     sizes = {name: topic.max_message_bytes for name, topic in routes.items()}
-    terms = Terms(policy, time.time(), ledger.max_message_bytes, sizes, Quota(stats[-1]).bounded)
+
+    def lanes(names):
+        roles = {name: f"review.{name}" for name in names}
+        return {
+            name: topics.setdefault(role, Topic(role, partitions, limits.get(role, 10**6)))
+            for name, role in roles.items()
+        }
+
+    bounded = Quota(stats[-1]).bounded
+    terms = Terms(policy, time.time(), ledger.max_message_bytes, sizes, bounded, lanes(policy.lanes))
     decisions = decide(validate(fetched, topics["input"], topics["forwarding"]), ledger, terms)
     route(decisions, routes)
+    copy_to_lanes(decisions, lanes(lanes_touched(decisions)))
     with Tally(*stats) as tally:
         count(decisions, tally)
     send_dead_letters(decisions, topics["input"], topics["dead_letter"])

@@ -51,6 +51,7 @@ def test_every_field_of_one_sample():
         }
 
     assert len(triage.pop("policy")) == 8
+    assert (len(triage.pop("votes")), triage.pop("lanes")) == (11, [])
     assert triage == {
         "schema_version": 1,
         "route": "review",
