@@ -29,7 +29,7 @@ class Contender(ABC):
     members = 1
     """Of its consumer group."""
     remark = ""
-    """What its clients saw."""
+    """Something to print beside its figures, such as what its clients saw."""
 
     def __init__(self, broker: Broker, name: str) -> None:
         self.broker, self.name, self.topology = broker, name, Topology(name)

@@ -1,5 +1,6 @@
 """The entry point of the `metacan-stream` command."""
 
+import gc
 import sys
 
 from stream_app.errors import Failure
@@ -8,8 +9,11 @@ from stream_app.errors import Failure
 def main() -> None:
     """Run the command. An interruption or a failure during the imports ends it with one line."""
     try:
+        gc.disable()  # What the imports make lives to the end, so searching it for garbage is wasted time.
         from stream_app import cli
 
+        gc.freeze()
+        gc.enable()
         cli.main()
     except KeyboardInterrupt:
         sys.exit("Stopped before the end.")

@@ -11,7 +11,7 @@ from stream_app.pipeline.decide import Terms, decide
 from stream_app.pipeline.quota import Quota
 from stream_app.pipeline.route import copy_to_lanes, lanes_touched, route
 from stream_app.pipeline.validate import validate
-from stream_app.policy.lanes import LaneTopics
+from stream_app.policy.lane_topics import LaneTopics
 from stream_app.policy.topic import PolicyTopic
 from stream_app.topology import (
     DEAD_LETTER,

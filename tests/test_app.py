@@ -86,14 +86,17 @@ async def test_real_messages_match_the_published_schemas(site):
     works = [*SAMPLES.values(), {"id": "W1"}, work("W2"), work("W3"), *synthetic_works(200)]
     later = [work("W2", title=""), {"key": "W3", "value": None}, {"value": b"{"}]
     await site.send(*works, *later)
-    await site.run_once()
+    await site.run_once("--policy", site.policy_file("[lanes.french]\nlang = 'fr'"))
 
     api = json.loads((ROOT / "schemas" / "asyncapi.json").read_text())
     standalone = Draft202012Validator(json.loads((ROOT / "schemas" / "routed-work.schema.json").read_text()))
     outputs = [name for name, operation in api["operations"].items() if operation["action"] == "send"]
     checked = set()
-    for channel, feed in (await site.read(*outputs)).items():
-        assert api["channels"][channel]["address"].format(prefix=site.prefix) == site.topic(channel)
+    for channel in outputs:
+        feed = await site.read_topic(
+            api["channels"][channel]["address"].format(prefix=site.prefix, lane="french")
+        )
+        assert feed
         for message in feed:
             kind = (
                 "deadLetter" if channel == "dead_letter" else "routedWork" if message.value else "tombstone"

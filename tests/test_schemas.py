@@ -5,6 +5,10 @@ import pytest
 from jsonschema import Draft202012Validator
 
 from scripts.schemas import documents
+from stream_app.records.vocabulary import AXES, HEADS
+from stream_app.triage import meanings
+from stream_app.triage.result import WarningCode
+from stream_app.triage.rules import ROUTE_OF_REASON
 from stream_app.web.routes import Routes
 from tests.support.monitoring import OPENAPI
 from tests.support.records import ROOT, SAMPLES, triage_of, work
@@ -48,3 +52,27 @@ def test_the_routed_schema_needs_a_whole_triage():
     assert not check.is_valid(
         work(triage={name: value for name, value in triage.items() if name != "reasons"})
     )
+
+
+def test_everything_known_has_its_meaning_in_the_schema():
+    assert [*meanings.REASONS] == [*ROUTE_OF_REASON]
+    assert {*meanings.WARNINGS} == {*WarningCode}
+    assert [*meanings.HEADS] == [*HEADS]
+    assert {axis: {*labels} for axis, labels in meanings.LABELS.items()} == {a: {*AXES[a]} for a in AXES}
+    text = json.dumps(validator("routed-work.schema.json").schema, ensure_ascii=False)
+    for known in (meanings.REASONS, meanings.WARNINGS, meanings.HEADS, *meanings.LABELS.values()):
+        assert [name for name, meaning in known.items() if meaning not in text] == []
+
+
+def test_the_routed_schema_admits_what_a_later_release_adds_and_what_the_first_left_out():
+    check, triage = validator("routed-work.schema.json"), triage_of(work())
+    later = {
+        "reasons": ["new_rule"],
+        "warnings": ["new_warning"],
+        "votes": triage["votes"] | {"new_head": {"codex": None, "gemma": True}},
+        "consensus": triage["consensus"] | {"categories": ["new_head"], "genre": "new_genre"},
+    }
+    assert check.is_valid(work(triage=triage | later))
+    assert check.is_valid(work(triage={name: triage[name] for name in triage.keys() - {"votes", "lanes"}}))
+    assert not check.is_valid(work(triage=triage | {"reasons": [1]}))
+    assert not check.is_valid(work(triage=triage | {"votes": {"sts": {"codex": "no", "gemma": True}}}))

@@ -1,4 +1,4 @@
-"""The topics of a policy's lanes: creating them, writing to them, and telling when one lacks works.
+"""The topics of a policy's lanes: creating them, finding them, and telling when one lacks works.
 
 The ledger notes the id of the topic on which each copy was written. So if a lane's topic is deleted, routing
 goes on, the totals show exactly how many works it lacks, and `policy apply` can send those again.
@@ -6,12 +6,9 @@ goes on, the totals show exactly how many works it lacks, and `policy apply` can
 
 import contextlib
 import dataclasses
-import logging
 from collections.abc import Collection, Iterable, Mapping
 from typing import Final
 
-from stream_app.engine.batch import Batch
-from stream_app.engine.tables import LateTopic
 from stream_app.errors import Denied, Failure
 from stream_app.kafka.cluster import Cluster, TopicInfo
 from stream_app.kafka.topics import check_topic, create_missing
@@ -24,32 +21,7 @@ from stream_app.topology import FORWARDING, POLICY, REFILL_LANE, TOTALS, WORKS, 
 from stream_app.triage.filters import suggestion
 from stream_app.triage.result import Route
 
-log = logging.getLogger(__name__)
-
 _OF_ITS_REPLICAS: Final = ".throttled.replicas"  # Such settings describe one topic's move between brokers.
-
-
-class LaneTopics:
-    """The lanes' topics, as a worker finds them."""
-
-    def __init__(self, topology: Topology) -> None:
-        self._topology = topology
-        self._missing: set[str] = set()
-
-    async def named(self, lanes: Iterable[str], batch: Batch) -> dict[str, LateTopic]:
-        """Return the topic of each of these lanes, unless it was deleted."""
-        specs = {lane: self._topology.lane(lane) for lane in lanes}
-        found = await batch.late_topics(list(specs.values()))
-        return {lane: LateTopic(spec.name) for lane, spec in specs.items() if spec.name in found}
-
-    async def of(self, policy: Policy, batch: Batch) -> dict[str, LateTopic]:
-        """Return the topics of a policy's lanes, and warn once of each that is missing."""
-        topics = await self.named(policy.lanes, batch)
-        before, self._missing = self._missing, policy.lanes.keys() - topics.keys()
-        for lane in sorted(self._missing - before):
-            name = self._topology.lane(lane).name
-            log.warning("%s was deleted, so routing goes on without that lane. %s", name, REFILL_LANE)
-        return topics
 
 
 async def set_up_lanes(deployment: Deployment, lanes: Iterable[str]) -> dict[str, TopicInfo]:

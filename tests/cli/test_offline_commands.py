@@ -7,7 +7,7 @@ import pytest
 from stream_app.policy.file import parse_policy
 from stream_app.policy.model import Policy
 from tests.support.commands import PROGRAM, environment, run
-from tests.support.records import ROOT, SAMPLE_LINES, SAMPLES_FILE, encoded, work
+from tests.support.records import BOTH_DIFFER, ROOT, SAMPLE_LINES, SAMPLES_FILE, encoded, work
 
 
 def test_triage_prints_each_record_as_it_came_plus_triage():
@@ -15,6 +15,22 @@ def test_triage_prints_each_record_as_it_came_plus_triage():
     assert [line.partition(b',"triage":')[0] + b"}" for line in lines] == SAMPLE_LINES
     routes = [json.loads(line)["triage"]["route"] for line in lines]
     assert routes == ["auto_accept", "review", "review", "review", "insufficient_payload"]
+
+
+def test_triage_counts_lanes_and_takes_the_filters(tmp_path):
+    (policy := tmp_path / "lanes.toml").write_text("[lanes.genre]\nreason = 'genre_differs'\n")
+    assert re.search(r"genre +2\b", run("triage", SAMPLES_FILE, "--summary", "--policy", policy).out)
+    filters = ("--lane", "genre", "--reason", "study_design_differs")
+    [line] = run("triage", SAMPLES_FILE, "--policy", policy, *filters).lines()
+    assert (line["id"], line["triage"]["lanes"]) == (BOTH_DIFFER, ["genre"])
+    assert "3 within the filters" in run("triage", SAMPLES_FILE, "--summary", "--route", "review").out
+    assert "There is no lane genre" in run("triage", SAMPLES_FILE, *filters, status=2).err
+    assert "Did you mean sts?" in run("triage", SAMPLES_FILE, "--category", "stss", status=2).err
+
+
+def test_a_command_starts_without_the_libraries_of_workers_and_servers():
+    imported = run("--version", env={"PYTHONPROFILEIMPORTTIME": "1"}).err.split()
+    assert {"typer", "faust", "aiohttp", "rocksdict"}.intersection(imported) == {"typer"}
 
 
 def test_a_bad_line_is_reported_by_file_and_line_and_the_rest_goes_on(tmp_path):

@@ -1,5 +1,6 @@
 import asyncio
 import json
+import re
 import signal
 import subprocess
 import sys
@@ -14,6 +15,7 @@ from stream_app.kafka.connection import Connection
 from stream_app.triage.filters import Filters, Wanted
 from tests.support import clients, commands
 from tests.support.brokers import Broker
+from tests.support.lanes import FRENCH, toml_of
 from tests.support.records import BOTH_DIFFER, DESIGN_DIFFERS, GENRE_DIFFERS, ROOT, encoded, work
 from tests.support.routed import csv_rows, ids_in, routed
 from tests.support.site import Site
@@ -94,6 +96,40 @@ async def test_from_the_harvester_to_the_second_batch(site, tmp_path, background
     letters.popen.stdout.close()  # As `head` does. Nothing more is written, so no write can notice.
     assert await letters.exit_status() == 0
     assert len(letters.log.splitlines()) == 2
+
+
+async def test_a_team_reads_its_lane(site, background):
+    def french(work_id, **fields):
+        return work(work_id, like=GENRE_DIFFERS, **{"lang": "fr"} | fields)
+
+    unconfirmed = {"candidate_categories": ["sts"], "consensus_categories": []}
+    await site.send(french("W1", prediction=unconfirmed), french("W2", year=1999), french("W3", lang="en"))
+    await site.run_once("--policy", site.policy_file(toml_of({"french": FRENCH})))
+    exported = await site.command("export", "review", "--lane", "french", "--year", "2000-")
+    assert ids_in(exported.out, "jsonl") == ["W1"]
+    assert (
+        "Did you mean french?" in (await site.command("export", "review", "--lane", "frnech", status=1)).err
+    )
+    assert "only works in review" in (await site.command("tail", "auto_accept", "--lane", "a", status=2)).err
+    consumed = (await example("lane_consumer.py", site, "french", "--once")).out
+    assert sorted(re.findall(r"(W\d) in review since 20", consumed)) == ["W1", "W2"]
+    assert "Z\n  sts: Codex None, Gemma True\n" in consumed
+
+    tails = [
+        background("tail", "review", *site.flags, "--format", "text", *filters)
+        for filters in (("--lane", "french"), ("--lang", "fr"))
+    ]
+    for tail in tails:
+        await tail.says("  new  ", times=2)
+    await site.send(french("W1", lang="en"))
+    await site.command("withdraw", "W2", "W3")
+    await site.run_once()
+    for tail in tails:
+        await tail.says("W1           no longer matches")
+        await tail.says("W2           withdrawn")
+        assert "W3" not in tail.log
+    consumed = (await example("lane_consumer.py", site, "french", "--once")).out
+    assert sorted(consumed.splitlines()) == ["W1 left the lane: review", "W2 left the lane: withdrawn"]
 
 
 async def put(site, *numbers, partition=0):

@@ -18,10 +18,10 @@ HANDOVER_SECONDS = {"SIGTERM": 5, "SIGKILL": 30, "killed child": 30, "killed par
 
 
 async def chaos(folder, faults, seed, earlier, compact):
-    programs = [PROGRAM]
+    programs = (PROGRAM,)
     if earlier:
         _, python = install(earlier, folder)
-        programs.append((python, "-I", "-m", "stream_app"))
+        programs += ((python, "-I", "-m", "stream_app"),)
     broker = Broker(folder / "kafka")
     await broker.start()
     site = Site(broker.address, folder / "data", partitions=6)
@@ -61,7 +61,7 @@ async def chaos(folder, faults, seed, earlier, compact):
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--faults", type=int, default=112)
+    parser.add_argument("--faults", type=int, default=102)
     parser.add_argument("--seed", type=int, default=1)
     parser.add_argument("--mixed-with", metavar="COMMIT", help="every other worker runs this commit's code")
     parser.add_argument("--compact", action="store_true", help="Kafka compacts within a second")

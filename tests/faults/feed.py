@@ -29,6 +29,8 @@ class Feed:
         self._clock = itertools.count(int(time.time() * 1000) - 3600 * 1000)
         self._ids, self._failures = [], []
         self.sent = Counter()
+        self.rerouted = 0
+        """The messages that `policy apply` has added."""
         self.versions = defaultdict(list)
         """For each work, every record or withdrawal (None) that was sent, in order."""
         self.scattered = set()

@@ -3,6 +3,7 @@
 import asyncio
 import contextlib
 import itertools
+import re
 import shutil
 import signal
 import sys
@@ -16,6 +17,7 @@ from tests.faults.verdict import check_promise
 from tests.support import recount
 from tests.support.commands import PROGRAM, have_ended
 from tests.support.compaction import EAGER, empty_batches, transactional, write
+from tests.support.lanes import FIRST, SECOND, toml_of
 from tests.support.waiting import until
 
 FAULTS = {}
@@ -35,10 +37,15 @@ class Harness:
     """Every fault leaves one to three workers running, and returns once they share all partitions again."""
 
     def __init__(self, site, brokers, seed, programs=(PROGRAM,)):
-        """Workers are started with each of `programs` in turn, so that two releases can share the group."""
+        """Workers are started with each of `programs` in turn, so that two releases can share the group.
+
+        The policy has lanes, unless there is an earlier release that would not read it.
+        """
         self.site, self.brokers, self.random = site, brokers, Random(seed)
         self.feed = Feed(site, seed)
         self.workers, self._programs = [], itertools.cycle(programs)
+        self.lanes = [FIRST] if programs == (PROGRAM,) else [{}]
+        """Those of each policy so far."""
         self.seconds = defaultdict(list)
         """From each fault until every partition was being worked on again."""
         self.compacted = False
@@ -62,6 +69,7 @@ class Harness:
 
     @contextlib.asynccontextmanager
     async def under_load(self, workers=2, per_second=100):
+        await self.site.run_once("--policy", self.site.policy_file(toml_of(self.lanes[0])))
         for _ in range(workers):
             self.start_worker()
         await self.settled()
@@ -76,7 +84,7 @@ class Harness:
             assert await worker.stop() == 0, worker.log
         for worker in self.site.processes:
             assert "Traceback" not in worker.log, worker.log
-        await check_promise(self.site, self.feed, compacted=self.compacted)
+        await check_promise(self.site, self.feed, self.lanes, compacted=self.compacted)
 
     def start_worker(self):
         self.workers.append(self.site.start_worker(program=next(self._programs)))
@@ -284,6 +292,20 @@ async def bring_back_old_folders(harness):
     shutil.rmtree(harness.state)
     backup.rename(harness.state)
     harness.start_worker()
+
+
+@fault
+async def change_the_lanes(harness):
+    """A worker is killed while the works are routed again."""
+    if not harness.lanes[-1]:
+        return
+    harness.lanes.append(SECOND if harness.lanes[-1] is FIRST else FIRST)
+    changes = harness.workers[0].log.count("from now on")
+    applying = asyncio.create_task(harness.site.apply_policy(toml_of(harness.lanes[-1])))
+    await harness.workers[0].says("from now on", times=changes + 1)
+    await kill(harness)
+    sent = re.search(r"([0-9,]+) works? sent through again", (await applying).out)[1]
+    harness.feed.rerouted += int(sent.replace(",", ""))
 
 
 @fault

@@ -7,10 +7,16 @@ from itertools import groupby
 from aiokafka.partitioner import murmur2
 
 from tests.support import recount
+from tests.support.lanes import assert_lanes_hold, lanes_of
 
 
-async def check_promise(site, feed, *, compacted=False):
-    feeds = await site.assert_holds([versions[-1] for versions in feed.versions.values() if versions[-1]])
+async def check_promise(site, feed, lanes, *, compacted=False):
+    """`lanes` has those of each policy that was in force, in order."""
+    works = [versions[-1] for versions in feed.versions.values() if versions[-1]]
+    feeds = await site.assert_holds(works)
+    removed = {name for each in lanes for name in each} - {*lanes[-1]}
+    if lanes[-1]:
+        feeds |= await assert_lanes_hold(site, works, lanes[-1], emptied=removed)
     by_work = defaultdict(list)
     for route, messages in feeds.items():
         for message in messages:
@@ -22,7 +28,7 @@ async def check_promise(site, feed, *, compacted=False):
             left = [(route, message.header("metacan.revision")) for route, message in by_work[work_id]]
             assert len(left) == len(set(left)), f"{work_id} repeated a revision"
             continue
-        history = _history(work_id, by_work[work_id])
+        history = _history(work_id, by_work[work_id], lanes)
         changes = [version for version, _ in groupby([None, *sent])][1:]
         if work_id in feed.scattered:
             remaining = iter(changes)  # A version that was overtaken is stale, and rightly missing.
@@ -33,30 +39,33 @@ async def check_promise(site, feed, *, compacted=False):
     letters = [letter.value for letter in await site.dead_letters()]
     assert Counter(letters) == Counter(feed.invalid), "dead letters were lost or repeated"
     assert (await site.stats())["dead_letters"] == len(letters)
-    counted, sent = await _messages_counted(site), feed.sent.total()
+    counted, sent = await _messages_counted(site), feed.sent.total() + feed.rerouted
     assert counted == sent, f"{sent} messages had {counted} outcomes"
 
 
-def _history(work_id, messages):
-    """The work's record at each revision, once each revision is seen to have exactly its own messages."""
+def _history(work_id, messages, lanes):
+    """The work's versions, once each revision is seen to have exactly its own messages on each topic."""
     by_revision = defaultdict(list)
-    for route, message in messages:
-        by_revision[int(message.header("metacan.revision"))].append((route, message))
-    history, before = [], None
+    for topic, message in messages:
+        by_revision[int(message.header("metacan.revision"))].append((topic, message))
+    history, before, last_policy = [], set(), None
     for revision in range(1, len(by_revision) + 1):
-        values = [json.loads(message.value) for _, message in by_revision[revision] if message.value]
-        record = values and {name: value for name, value in values[0].items() if name != "triage"}
-        route = recount.route_of(record) if record else None
-        expected = [(route, None)] if route else []
-        if before and before != route:
-            expected.append((before, route or "withdrawn"))
+        assert by_revision[revision], f"{work_id} lost revision {revision}"
+        record = next((json.loads(each.value) for _, each in by_revision[revision] if each.value), None)
+        route, now, policy = "withdrawn", set(), None
+        if record:
+            triage, route = record.pop("triage"), recount.route_of(record)
+            in_lanes, policy = triage.get("lanes", []), triage["policy"]
+            assert in_lanes in [lanes_of(record, each) for each in lanes], f"{work_id} is in the wrong lanes"
+            now = {route, *in_lanes}
+        expected = [*((topic, None) for topic in now), *((topic, route) for topic in before - now)]
         found = [(topic, message.header("metacan.moved-to")) for topic, message in by_revision[revision]]
-        assert found, f"{work_id} lost revision {revision}"
         assert Counter(found) == Counter(expected), (
             f"{work_id} repeated or lost a part of revision {revision}"
         )
-        history.append(record or None)
-        before = route
+        if not (history and record == history[-1] and policy != last_policy):  # Or it was only rerouted.
+            history.append(record)
+        before, last_policy = now, policy
     return history
 
 

@@ -88,7 +88,7 @@ async def test_a_blind_export_costs_no_work_its_prediction_unless_that_is_allowe
     result = await site.run_once(blind, status=1)
     assert "3 records had no prediction" in result.err
     feeds = await site.assert_holds([*known, {"id": "W3"}])
-    assert feeds["insufficient_payload"][0].headers == [("metacan.revision", b"1")]
+    assert [*dict(feeds["insufficient_payload"][0].headers)] == ["metacan.revision", "metacan.since"]
     letters = await site.dead_letters()
     assert {(each.header("metacan.error.code"), each.header("metacan.partial")) for each in letters} == {
         ("partial_record", f"{blind}:{line}") for line in (1, 2)

@@ -14,7 +14,7 @@ from stream_app.records.parsing import parse_record, parse_stored
 from stream_app.stats.rows import facts_of
 from stream_app.triage.rules import triage_record
 from tests.support.files import raw_records_in, records_in, refusals_in, warnings_in
-from tests.support.records import SAMPLES, encoded, work
+from tests.support.records import SAMPLES, encoded, triage_of, work
 from tests.support.shapes import (
     cohort_row,
     csv_row,
@@ -95,7 +95,9 @@ def test_a_converted_message_keeps_its_members_and_is_not_converted_again(rows):
         given = {name: value for name, value in row.items() if value is not None}
         assert json.loads(record.body).keys() >= row.keys()
         assert {name: value for name, value in json.loads(record.body).items() if name in given} == given
-        assert parse_record(record.body) == parse_stored(record.body) == record
+        assert parse_record(record.body) == parse_stored(record.body)
+        assert parse_record(record.body).body == record.body
+        assert triage_of(json.loads(record.body)) == triage_of(row)
 
 
 def test_a_row_becomes_a_record_field_by_field():

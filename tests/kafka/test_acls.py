@@ -14,6 +14,7 @@ from tests.test_docs import COMMANDS, options_of, sections_of
 
 ROW = re.compile(r"^\| (`.+`) \| ([a-z ]+?)s? `metacan(.*)` \| (\w+) \| (.+) \|$", re.MULTILINE)
 ROWS = ROW.findall(sections_of(ROOT / "docs" / "clusters.md")["acls"])
+READING = ("read", "describe_configs")
 SCRAM = ("SASL_CLEAR", *sasl("SCRAM-SHA-256"))
 
 
@@ -68,9 +69,16 @@ async def test_each_command_works_with_only_its_own_rows(managed, tenant, token_
     assert "denied" not in worker.log
 
     assert "Sent 1." in (await call("replay")).err
-    (tmp_path / "policy.toml").write_text("[rules]\naudit_sample = true\n")
+    (tmp_path / "policy.toml").write_text("[rules]\naudit_sample = true\n[lanes.all]\nmin_priority = 0\n")
     assert "No worker is running" in (await call("policy apply", tmp_path / "policy.toml")).err
     await tail.says('{"id":"W1"')
+    await call("withdraw", "W1")
+
+    await add_acls(
+        tenant, [("topic", tenant.topic("review.all"), "literal", each) for each in READING], "team"
+    )
+    team = (*tenant.flags, *managed.flags("SASL_CLEAR", *oauth(token_server, "team")))
+    assert len((await asyncio.to_thread(run, "export", "review", "--lane", "all", *team)).lines()) == 4
 
 
 @pytest.mark.parametrize(
@@ -91,16 +99,20 @@ async def test_a_missing_acl_is_named(managed, tenant, without, message):
     assert message in result.err.splitlines()[-1]
 
 
-async def test_a_send_that_the_broker_refuses_is_retried_and_nothing_else_of_its_batch_shows(managed, tenant):
+@pytest.mark.parametrize("topic", ["review", "review.all"])
+async def test_a_send_that_the_broker_refuses_is_retried_and_nothing_else_of_its_batch_shows(
+    managed, tenant, topic
+):
     await add_acls(tenant, documented("run", tenant))
-    await add_acls(tenant, [("topic", tenant.topic("review"), "literal", "write")], permission="deny")
+    await add_acls(tenant, [("topic", tenant.topic(topic), "literal", "write")], permission="deny")
     tenant.partitions = 1
-    worker = await tenant.start_worker(*managed.flags(*SCRAM)).ready()
+    policy = tenant.policy_file("[lanes.all]\nmin_priority = 0")
+    worker = await tenant.start_worker(*managed.flags(*SCRAM), "--policy", policy).ready()
     await tenant.send(*SAMPLES.values(), **{"linger.ms": 1000})
-    await worker.says(f"denied access to a topic ({tenant.topic('review')})")
+    await worker.says(f"denied access to a topic ({tenant.topic(topic)})")
     await tenant.assert_holds([])
 
-    denial = AclBindingFilter("topic", tenant.topic("review"), "literal", None, None, "any", "deny")
+    denial = AclBindingFilter("topic", tenant.topic(topic), "literal", None, None, "any", "deny")
     tenant.admin.client.delete_acls([denial])[denial].result()
     await worker.caught_up()
     feeds = await tenant.assert_holds(list(SAMPLES.values()))

@@ -79,7 +79,7 @@ async def test_awkward_but_good_messages_are_routed_under_every_codec(site):
         )
     await site.run_once()
     feeds = await site.assert_holds(works)
-    assert [message.headers[:-1] for message in feeds["auto_accept"] if len(message.headers) > 1] == [
+    assert [message.headers[:-2] for message in feeds["auto_accept"] if len(message.headers) > 2] == [
         headers
     ] * 5
 

@@ -6,6 +6,7 @@ import time
 import msgspec
 import pytest
 import xxhash
+from msgspec.structs import replace
 
 from stream_app.messages import partition_of
 from stream_app.pipeline.dead_letters import read_dead_letter
@@ -99,7 +100,7 @@ def test_workers_of_format_1_and_of_today_read_each_others_ledger_rows(deploymen
     row = deployment.rows["ledger", OWNER][b"W1"]
     as_format_1 = msgspec.json.decode(row, type=tuple[list, int, old_version])
     entry = decode_entry(row)
-    entry.version.since = None
+    entry = replace(entry, version=replace(entry.version, since=None))
     assert decode_entry(msgspec.json.encode(as_format_1)) == entry
 
 
@@ -113,7 +114,7 @@ def test_a_timestamp_over_an_hour_ahead_blocks_nothing(
     ahead = now + minutes_ahead * MINUTE
     deployment.send(FULL, partition=0, timestamp=ahead)
     if stored_by_format_1:
-        change_entry(deployment, lambda entry: msgspec.structs.replace(entry, stamp=Stamp(ahead, 0, 0)))
+        change_entry(deployment, lambda entry: replace(entry, stamp=Stamp(ahead, 0, 0)))
     deployment.send(later, b"W1", partition=1, timestamp=now - MINUTE)
     assert deployment.totals.outcomes["stale"] == blocks
     assert deployment.totals.incidents == ({} if blocks else {"clock_ahead": 1})
@@ -145,7 +146,7 @@ def test_a_tie_is_counted_only_between_different_versions_on_different_partition
     ids=["row", "not a work", "deleted", "dotted"],
 )
 def test_a_new_policy_routes_what_format_1_accepted_and_keeps_its_bytes(deployment, accepted):
-    body, replace = encoded(accepted), msgspec.structs.replace
+    body, replace = encoded(accepted), replace
     deployment.send(FULL)
     digest = xxhash.xxh3_128_digest(body)
     change_entry(deployment, lambda entry: replace(entry, version=replace(entry.version, digest=digest)))

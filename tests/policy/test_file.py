@@ -30,6 +30,14 @@ POLICIES = st.fixed_dictionaries(
         ),
         "audit": st.fixed_dictionaries({"rate": SHARES, "seed": st.integers(0, 2**64 - 1)}),
         "weights": st.dictionaries(st.sampled_from([*Weights.model_fields]), SHARES),
+        "lanes": st.dictionaries(
+            st.from_regex("[a-z0-9-]{1,40}", fullmatch=True),
+            st.fixed_dictionaries(
+                {"venue": st.lists(st.text(), min_size=1, max_size=3)},
+                optional={"min_priority": SHARES, "year": st.integers(1000, 9999)},
+            ),
+            max_size=3,
+        ),
     }
 ).map(Policy.model_validate)
 
@@ -60,10 +68,10 @@ def test_a_policy_reads_back_from_its_file_and_from_kafka_as_the_same(original):
         ("[audit]\nrate = 0\nrate = 1\n", "'rate = 1' repeats an earlier line (at line 3)."),
         ("[audit]\n[rules]\n[audit]\n", "'[audit]' repeats an earlier line (at line 3)."),
         pytest.param(f"audit.seed = {'9' * 5000}", "over the limit of 100 characters", id="a huge number"),
-        pytest.param("a" + ".a" * 20_000 + " = 1", "over the limit of 300", id="a long dotted key"),
-        pytest.param("[" + '"a".' * 10_000 + "a]", "over the limit of 300", id="a long quoted section"),
-        pytest.param("a = " + "[" * 5000, "over the limit of 300", id="deep lists"),
-        pytest.param("a = " + "{a=" * 5000, "over the limit of 300", id="deep tables"),
+        pytest.param("a" + ".a" * 20_000 + " = 1", "over the limit of 3000", id="a long dotted key"),
+        pytest.param("[" + '"a".' * 10_000 + "a]", "over the limit of 3000", id="a long quoted section"),
+        pytest.param("a = " + "[" * 5000, "over the limit of 3000", id="deep lists"),
+        pytest.param("a = " + "{a=" * 5000, "over the limit of 3000", id="deep tables"),
         (" \n", "policy.toml is empty"),
         (
             "thresholds.near_threshold = 80",
@@ -71,12 +79,41 @@ def test_a_policy_reads_back_from_its_file_and_from_kafka_as_the_same(original):
         ),
         ("audit.rate = nan", "audit.rate should be a finite number"),
         ("rules = true", "rules should be a section, [rules]"),
+        ("[lanes.french]", "lanes.french has no filter"),
+        ("[lanes.french]\nlang = []", "lanes.french.lang has no value"),
+        ("[lanes]\nlang = ['fr']", "should be a section, [lanes.NAME]"),
+        ("[lanes.a]\nlanguage = 'fr'", "did you mean lang?"),
+        ("[lanes.a]\nsearch = 'fraud'", "the filter search is not for lanes"),
+        ("[lanes.a]\nroute = 'review'", "the filter route is not for lanes"),
+        (
+            "[lanes.a]\ncategory = 'integrity'",
+            "lanes.a.category: 'integrity' is not a head. Did you mean rese",
+        ),
+        ("[lanes.a]\nyear = '2020-2010'", "Did you mean 2010-2020?"),
+        ("[lanes.a]\nmin_priority = 50", "less than or equal to 1"),
+        *(
+            (f"[lanes.'{name}']\nlang = 'fr'", "1 to 40 lower-case")
+            for name in ("A", "a_b", "a.b", "", "a" * 41)
+        ),
+        pytest.param(
+            "".join(f"[lanes.n{n}]\nlang = 'fr'\n" for n in range(51)), "limit of 50", id="51 lanes"
+        ),
         ("[rules\n", "policy.toml is not valid TOML"),
     ],
 )
 def test_a_bad_file_names_its_mistake(text, message):
     with pytest.raises(Failure, match=re.escape(message)):
         policy(text)
+
+
+def test_a_policy_without_lanes_is_stored_and_named_as_before_there_were_any():
+    assert "lanes" not in policy("[lanes]").model_dump_json()
+    assert policy("[lanes]").id == "dce5d808"
+
+
+def test_the_order_of_lanes_and_values_changes_no_id():
+    one = policy("[lanes.a]\nlang = ['fr', 'en']\n[lanes.b]\nyear = 2020")
+    assert one.id == policy("[lanes.b]\nyear = ['2020']\n[lanes.a]\nlang = ['en', 'fr']").id != Policy().id
 
 
 def test_comments_do_not_count_against_the_limits():

@@ -27,8 +27,7 @@ class ReleaseSite(Site):
         return super().start_worker(*arguments, program=self.program, **options)
 
     async def apply_policy(self, toml):
-        (file := self.data_dir / "policy.toml").write_text(toml)
-        return await self.command("policy", "apply", file)
+        return await self.command("policy", "apply", self.policy_file(toml))
 
     async def set_limit(self, destination, size):
         """Change a topic's max.message.bytes, and wait until the broker reports the new value."""

@@ -11,6 +11,7 @@ from tests.releases.format_1.names import FIXTURE
 from tests.releases.state_folders import load_state, positions_of
 from tests.releases.topics import load_topics, read_topics
 from tests.support import recount
+from tests.support.lanes import Lane, assert_lanes_hold, toml_of
 from tests.support.records import GENRE_DIFFERS, encoded, work
 
 TOPICS = read_topics(FIXTURE)
@@ -54,6 +55,24 @@ async def test_a_worker_carries_on_where_the_release_stopped(site, folder):
     await replays_an_old_dead_letter(deployment)
     await applies_a_new_policy(deployment)
     await equals_a_recount(deployment)
+
+
+async def test_the_release_s_works_fill_lanes_and_have_a_time_only_once_they_move(site):
+    await load_topics(site, TOPICS)
+    deployment = Deployment(site, await site.start_worker().ready(site.partitions))
+    await handles_what_was_unread_once(deployment)
+    exported = answers.parsed("export-review.jsonl", PRINTED["export-review.jsonl"])
+    stayed = {record["id"].encode() for record in exported}
+    lanes = {
+        "all": Lane("min_priority = 0", lambda work: True),
+        "genre": Lane("reason = 'genre_differs'", lambda work: "genre_differs" in recount.reasons_of(work)),
+    }
+    await site.apply_policy(toml_of(lanes))
+    feeds = await assert_lanes_hold(site, deployment.works.values(), lanes)
+    await equals_a_recount(deployment)
+    has_time = {message.key: bool(message.header("metacan.since")) for message in feeds["all"]}
+    assert has_time == {key: key not in stayed for key in has_time}
+    assert {*has_time.values()} == {True, False}
 
 
 class Deployment:

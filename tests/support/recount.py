@@ -124,12 +124,6 @@ def totals(works):
     }
 
 
-def lanes(works, predicates):
-    """The ids of the works in each lane. `predicates` has a function of a work for each lane."""
-    in_review = [work for work in works if route_of(work) == "review"]
-    return {lane: {work["id"] for work in in_review if picks(work)} for lane, picks in predicates.items()}
-
-
 def confusion(axis, works):
     """The works by Codex's label and Gemma's. Records spell one domain as null."""
     predictions = [work["prediction"] for work in works if work.get("prediction")]

@@ -79,13 +79,14 @@ class Site:
             "run", "--once", "--web-port", 0, "--partitions", self.partitions, *arguments, **options
         )
 
-    async def apply_policy(self, toml, *arguments, **options):
-        """`policy apply`, of a file with this text. Some worker must be running."""
+    def policy_file(self, toml):
         self.data_dir.mkdir(parents=True, exist_ok=True)
-        (file := self.data_dir / "applied.toml").write_text(toml)
-        return await asyncio.to_thread(
-            commands.run, "policy", "apply", file, *self.flags, *arguments, **options
-        )
+        (file := self.data_dir / "policy.toml").write_text(toml)
+        return file
+
+    async def apply_policy(self, toml, *arguments, **options):
+        command = ("policy", "apply", self.policy_file(toml), *self.flags, *arguments)
+        return await asyncio.to_thread(commands.run, *command, **options)
 
     def start_worker(self, *arguments, **options):
         self.processes.append(Worker(*self.flags, "--partitions", self.partitions, *arguments, **options))
@@ -165,23 +166,6 @@ class Site:
         assert {name: totals[name] for name in counted} == counted
         assert venues == recount.table("venues", works)
         assert institutions == recount.table("institutions", works)
-        return feeds
-
-    async def assert_lanes_hold(self, works, lanes, emptied=()):
-        """Each lane has review's own messages for the works that its predicate picks, and no others."""
-        feeds = await self.read("review", *(f"review.{lane}" for lane in (*lanes, *emptied)))
-        review, expected = clients.current(feeds["review"]), recount.lanes(works, lanes)
-        for lane in (*lanes, *emptied):
-            held = clients.current(feeds[f"review.{lane}"])
-            assert {key.decode() for key in held} == expected.get(lane, set()), lane
-            for key, copy in held.items():
-                assert (copy.value, copy.headers) == (review[key].value, review[key].headers)
-        for key, message in review.items():
-            named = [lane for lane in sorted(lanes) if key.decode() in expected[lane]]
-            assert json.loads(message.value)["triage"].get("lanes", []) == named
-        totals = await self.stats()
-        assert totals["lanes"] == {lane: len(ids) for lane, ids in expected.items()}
-        assert not any(totals["missing_from_lanes"].values())
         return feeds
 
     def close(self):

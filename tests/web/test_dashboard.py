@@ -14,6 +14,7 @@ from stream_app.records.vocabulary import AXES
 from stream_app.triage.rules import ROUTE_OF_REASON
 from stream_app.web.server import dashboard_routes
 from tests.support import recount
+from tests.support.lanes import FIRST, lanes_of, toml_of
 from tests.support.records import DESIGN_DIFFERS, triage_of, work
 from tests.support.waiting import until
 
@@ -108,6 +109,25 @@ async def test_the_page_follows_a_deployment_from_empty_to_gone(page, site):
     await expect(page.locator("#facts")).to_contain_text("These 2 workersPartitions 0, 1, 2")
     await expect(page.locator("#headline")).to_have_text("Healthy")
     await expect(page.locator("#venues")).to_contain_text("No venue has “another question” in its name.")
+
+
+async def test_the_page_counts_lanes_and_tells_of_a_deleted_one(page, site):
+    works = list(synthetic_works(100, seed=3))
+    await site.send(*works)
+    worker = await site.start_worker("--policy", site.policy_file(toml_of(FIRST))).ready()
+    await page.goto(f"http://127.0.0.1:{worker.port}/")
+    ids = {lane: [each["id"] for each in works if lane in lanes_of(each, FIRST)] for lane in FIRST}
+    for lane in FIRST:
+        await expect(page.locator(f"#lanes [title={lane}] b")).to_have_text(str(len(ids[lane])))
+    await page.locator("form input").fill(ids["french"][0])
+    await page.keyboard.press("Enter")
+    await expect(page.locator("#work")).to_contain_text(re.compile("Lanes.*french"))
+
+    await site.admin_deletes(site.topic("review.years"))
+    await expect(page.locator("#lanes")).to_contain_text(f"The lane years lacks {len(ids['years'])} of its")
+    metrics = await (await page.request.get(f"http://127.0.0.1:{worker.port}/metrics")).text()
+    for name in ("lane_works", "lane_works_missing"):
+        assert re.search(rf'_{name}{{lane="years",.*}} {len(ids["years"])}\.0', metrics)
 
 
 async def figures_equal_the_recount(page, works):

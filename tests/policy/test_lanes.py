@@ -1,0 +1,141 @@
+"""Lanes on real Kafka: what their topics hold, and what becomes of one that is deleted or misconfigured."""
+
+import json
+import re
+from collections import Counter
+from random import Random
+
+from stream_app.devkit.synthetic import synthetic_works
+from tests.support import recount
+from tests.support.lanes import FIRST, FRENCH, SECOND, assert_lanes_hold, lanes_of, toml_of
+from tests.support.records import ACCEPTED, GENRE_DIFFERS, work
+from tests.support.waiting import until
+
+ONLY_FRENCH = {"french": FRENCH}
+
+
+async def harvest(site, works, random):
+    """Send new works, revisions and withdrawals, and keep `works` up to date."""
+    bodies, messages = list(synthetic_works(150, random.randrange(1000))), []
+    for body in bodies:
+        work_id = f"W{random.randrange(200)}"
+        if work_id in works and random.random() < 0.25:
+            del works[work_id]
+            messages.append({"key": work_id, "value": None})
+        else:
+            works[work_id] = body | {"id": work_id}
+            messages.append(works[work_id])
+    await site.send(*messages)
+
+
+async def test_lanes_equal_a_recount_through_revisions_withdrawals_and_changes_of_lanes(site):
+    works, random = {}, Random(13)
+    await harvest(site, works, random)
+    worker = await site.start_worker().ready()
+    await worker.caught_up()
+
+    seen = set()
+    for lanes in (FIRST, SECOND, {}):
+        before, seen = seen, seen | {*lanes}
+        await site.apply_policy(toml_of(lanes))
+        await assert_lanes_hold(site, works.values(), lanes, emptied=before - {*lanes})
+        await harvest(site, works, random)
+        summary = await worker.caught_up()
+        feeds = await assert_lanes_hold(site, works.values(), lanes, emptied=seen - {*lanes})
+        assert all(summary["lanes"][lane] for lane in lanes)
+    await site.assert_holds(works.values())
+    departures = {message.header("metacan.moved-to") for message in feeds["years"] if message.value is None}
+    assert departures == {*recount.ROUTES, "withdrawn"}
+    assert "warning" not in worker.log
+
+
+async def test_a_lane_is_made_like_the_review_topic_by_the_first_run(site):
+    settings = {"cleanup_policy": "compact", "max_message_bytes": 777_777, "delete_retention_ms": 123_456}
+    site.admin.create(site.topic("review"), site.partitions, **settings)
+    await site.send(french := work("W1", like=GENRE_DIFFERS, lang="fr"), work("W2", like=ACCEPTED, lang="fr"))
+    await site.run_once("--policy", site.policy_file(toml_of(ONLY_FRENCH)))
+    await assert_lanes_hold(site, [french], ONLY_FRENCH)
+    assert site.admin.config(site.topic("review.french")) == site.admin.config(site.topic("review"))
+
+
+async def test_a_dry_run_tells_what_apply_would_do_and_changes_nothing(site):
+    works = list(synthetic_works(150, 2))
+    await site.send(*works)
+    await site.run_once("--policy", site.policy_file(toml_of(FIRST)))
+
+    def everything():
+        topics = site.admin.topics(site.prefix)
+        return {
+            name: site.admin.offsets(name, len(each.partitions), "latest") for name, each in topics.items()
+        }
+
+    before = everything()
+    printed = (await site.apply_policy(toml_of(SECOND) + "[rules]\nretracted = false", "--dry-run")).out
+    assert everything() == before
+    for lane in {*FIRST, *SECOND}:
+        found = Counter((lane in lanes_of(each, FIRST), lane in lanes_of(each, SECOND)) for each in works)
+        stay, join, leave = found[True, True], found[False, True], found[True, False]
+        assert re.search(rf"{lane} +{stay + leave} +{stay + join} +{join} +{leave}", printed), printed
+    assert (
+        f"It would create and fill {site.topic('review.2020s')}, {site.topic('review.largest')}." in printed
+    )
+
+    printed = (await site.apply_policy("[rules]\ngenre_differs = false", "--dry-run")).out
+    freed = sum(recount.reasons_of(each) == ["genre_differs"] for each in works)
+    assert re.search(rf"review +auto_accept +no longer genre_differs +{freed}", printed), printed
+
+
+async def test_routing_outlives_a_lane_s_topic_and_apply_fills_it_again(site):
+    works = [work(f"W{number}", like=GENRE_DIFFERS, lang="fr") for number in range(8)]
+    worker = await site.start_worker("--policy", site.policy_file(toml_of(ONLY_FRENCH))).ready()
+    await site.send(*works[:5])
+    await worker.caught_up()
+    await site.admin_deletes(site.topic("review.french"))
+    await site.send(*works[5:], {"key": works.pop(0)["id"], "value": None})
+    await worker.says("was deleted, so routing goes on without that lane")
+    await worker.caught_up()
+    await site.assert_holds(works)
+    assert (await site.stats())["missing_from_lanes"] == {"french": 7}
+    refused = await site.command("export", "review", "--lane", "french", status=1)
+    for text in (worker.log, refused.err, (await site.command("stats")).out):
+        assert "policy apply" in text
+        assert "anew" not in text
+
+    await site.apply_policy(toml_of(ONLY_FRENCH))
+    await assert_lanes_hold(site, works, ONLY_FRENCH)
+
+
+async def test_a_lane_s_topic_that_was_made_again_by_hand_is_not_taken_for_whole(site):
+    await site.send(*(works := [work(f"W{number}", like=GENRE_DIFFERS, lang="fr") for number in range(3)]))
+    await site.run_once("--policy", site.policy_file(toml_of(ONLY_FRENCH)))
+    await site.admin_deletes(site.topic("review.french"))
+    site.admin.create(site.topic("review.french"), site.partitions, cleanup_policy="compact")
+    assert "lacks 3 works" in (await site.command("export", "review", "--lane", "french", status=1)).err
+    await site.apply_policy(toml_of(ONLY_FRENCH))
+    await assert_lanes_hold(site, works, ONLY_FRENCH)
+
+
+async def test_a_work_too_large_for_its_lane_is_a_dead_letter_until_the_limit_is_raised(site):
+    lane = site.topic("review.french")
+    site.admin.create(lane, site.partitions, cleanup_policy="compact", max_message_bytes=20_000)
+    large = work("W1", like=GENRE_DIFFERS, lang="fr", abstract="long " * 5000)
+    await site.send(large)
+    await site.run_once("--policy", site.policy_file(toml_of(ONLY_FRENCH)))
+    [letter] = (await site.command("export", "dead_letter")).lines()
+    assert re.search(r"too_large.*review\.french.*max\.message\.bytes", json.dumps(letter))
+    await site.assert_holds([])
+
+    site.admin.alter(lane, max_message_bytes=2**20)
+    await until(lambda: site.admin.config(lane)["max.message.bytes"] == str(2**20), "the new limit")
+    await site.command("replay")
+    await site.run_once()
+    await assert_lanes_hold(site, [large], ONLY_FRENCH)
+
+
+async def test_a_lane_s_topic_that_expires_is_refused_before_the_policy_is_stored(site):
+    await site.run_once()
+    site.admin.create(site.topic("review.french"), site.partitions, cleanup_policy="delete")
+    refused = await site.apply_policy(toml_of(ONLY_FRENCH), status=1)
+    assert "cleanup.policy" in refused.err
+    assert "anew" not in refused.err
+    assert (await site.stats())["lanes"] == {}
