@@ -34,7 +34,7 @@ INSTITUTIONS: Final = "institutions"
 TOTALS: Final = "totals"
 
 REFILL_LANE: Final = (
-    "`metacan-stream policy apply FILE` makes the topic anew and fills it. `policy show` prints the file."
+    "`metacan-stream policy apply FILE` creates the topic and fills it. `policy show` prints the file."
 )
 
 _PREFIX: Final = re.compile(r"[A-Za-z0-9][A-Za-z0-9._-]{0,199}")

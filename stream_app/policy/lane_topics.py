@@ -1,4 +1,4 @@
-"""The topics to which a worker copies works. Unlike `policy.lanes`, which commands use, this needs Faust."""
+"""The topics to which a worker copies works. It is apart from `policy.lanes` because it needs Faust."""
 
 import logging
 from collections.abc import Iterable

@@ -146,7 +146,7 @@ def test_a_tie_is_counted_only_between_different_versions_on_different_partition
     ids=["row", "not a work", "deleted", "dotted"],
 )
 def test_a_new_policy_routes_what_format_1_accepted_and_keeps_its_bytes(deployment, accepted):
-    body, replace = encoded(accepted), replace
+    body = encoded(accepted)
     deployment.send(FULL)
     digest = xxhash.xxh3_128_digest(body)
     change_entry(deployment, lambda entry: replace(entry, version=replace(entry.version, digest=digest)))
