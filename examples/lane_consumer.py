@@ -34,7 +34,7 @@ if not unread:
     sys.exit(f"There is no topic {topic}.")
 consumer.subscribe([topic])
 
-with contextlib.closing(consumer), contextlib.suppress(KeyboardInterrupt):
+with contextlib.closing(consumer), contextlib.suppress(KeyboardInterrupt, BrokenPipeError):
     while unread or not arguments.once:
         if (message := consumer.poll(0.5)) is None:
             continue

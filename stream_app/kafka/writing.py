@@ -16,7 +16,7 @@ from aiokafka.errors import KafkaError
 from stream_app.kafka import clients
 from stream_app.kafka.cluster import TopicInfo
 from stream_app.kafka.connection import Connection, explain_error
-from stream_app.kafka.patches.producing import in_batches, transaction_error
+from stream_app.kafka.patches.producing import in_batches, keep_metadata_of, transaction_error
 from stream_app.kafka.tasks import Tasks
 from stream_app.messages import Message, partition_of
 
@@ -34,6 +34,7 @@ async def send(
     """Send messages to one partition. Returns the offset after the last, once Kafka has them all."""
     max_bytes = min(topic.max_message_bytes, _BATCH_BYTES)  # aiokafka never splits a batch that is refused.
     now_ms = int(time.time() * 1000)  # Not the input's time: a broker refuses one from a fast clock.
+    keep_metadata_of(producer, topic.name)
     end = 0
     for batch in in_batches(producer, messages, max_bytes, now_ms):
         acknowledged = await producer.send_batch(batch, topic.name, partition=partition)

@@ -1,4 +1,4 @@
-"""Patches to aiokafka's producer: cheaper batches, and the real cause of a failed transaction."""
+"""Patches to aiokafka's producer: cheaper batches, lasting metadata, and why a transaction failed."""
 
 # mypy: allow-untyped-calls
 
@@ -34,6 +34,17 @@ def in_batches(
     if count:
         batch._relative_offset = count
         yield batch
+
+
+def keep_metadata_of(producer: AIOKafkaProducer, topic: str) -> None:
+    """Have every later metadata request of this producer name the topic.
+
+    aiokafka asks about all topics until it meets one that it does not know, and from then on about such
+    topics alone. So it forgets the leaders of the others, and their waiting batches are never sent.
+
+    Test: `test_a_topic_that_is_new_to_a_producer_holds_up_no_other`.
+    """
+    producer.client.add_topic(topic)
 
 
 def transaction_error(producer: AIOKafkaProducer) -> BaseException | None:

@@ -1,3 +1,5 @@
+import asyncio
+
 import cramjam
 import pytest
 from aiokafka import errors
@@ -38,6 +40,19 @@ async def test_batches_are_filled_up_to_the_limit_and_kafka_takes_them(site):
             ]
             end = await send(producer, topic, 0, messages)
     assert (sizes, end, [message.value for message in await site.read_input()]) == ([3, 3, 1], 7, values)
+
+
+async def test_a_topic_that_is_new_to_a_producer_holds_up_no_other(site):
+    old, new = site.input, site.topic("review")
+    site.admin.create(old, 1)
+    async with connect(Connection((site.address,))) as cluster:
+        writer = clients.producer(cluster.connection, transactional_id=site.prefix)
+        async with writer as producer, transaction_of(producer), asyncio.timeout(15):
+            await producer.client.force_metadata_update()  # As every five minutes, for all topics.
+            site.admin.create(new, 1)
+            topics = await cluster.topics([old, new])
+            sends = (send(producer, topics[name], 0, [Message(None, b"1")]) for name in (old, new))
+            assert await asyncio.gather(*sends) == [1, 1]
 
 
 async def test_a_failed_transaction_gives_its_real_cause(own_broker, site_on):
