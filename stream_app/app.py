@@ -58,12 +58,14 @@ def create_app(
                 policy = await policies.current(batch.fetched_at)
                 limits = {name: topic.max_message_bytes for name, topic in routes.items()}
                 in_force, bounded = await lanes.of(policy, batch), Quota(totals).bounded
-                terms = Terms(policy, time.time(), ledger.max_message_bytes, limits, bounded, in_force)
+                now = int(time.time() * 1000)
+                terms = Terms(policy, now, ledger.max_message_bytes, limits, bounded, in_force)
                 async for messages in batch.slices():
                     arrivals = validate(messages, works, forwarding)  # Misplaced ones are forwarded.
                     decisions = decide(arrivals, ledger, terms)  # New and revised ones are triaged.
                     route(decisions, routes)
-                    copy_to_lanes(decisions, await lanes.named(lanes_touched(decisions), batch))
+                    if touched := lanes_touched(decisions):
+                        copy_to_lanes(decisions, await lanes.named(touched, batch))
                     count(decisions, tally)
                     send_dead_letters(decisions, works, dead_letters)
 

@@ -95,7 +95,7 @@ class Topology:
 
     def lane(self, name: str) -> TopicSpec:
         """The topic of a lane. The policy says which there are."""
-        advice = f"Delete it. Then {REFILL_LANE}"
+        advice = f"Stop any consumer that makes the broker create it, and delete it. Then {REFILL_LANE}"
         return TopicSpec(f"{self.name(Route.REVIEW)}.{name}", _ROUTED, if_mismatched=advice)
 
 

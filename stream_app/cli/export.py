@@ -47,15 +47,15 @@ async def export(
         say(f"Exported {counted(count, 'dead letter')} from {deployment.topic(route).name}.")
         return 0
     async with topic_to_read(target, route, wanted) as (cluster, topic, wanted_there):
+        # Asked first, since a lane that is filled during the export is no longer seen to lack anything.
+        lane = wanted.lanes[0] if len(wanted.lanes) == 1 else ""
+        missing = await lacking(cluster, target.topology, lane, topic) if lane else 0
         selection = Selection(wanted_there, top, shuffle=blind)
         await _print_works(cluster, topic, selection, form, blind)
-        _report(topic.name, selection)
-        if len(wanted.lanes) == 1 and (
-            missing := await lacking(cluster, target.topology, wanted.lanes[0], topic)
-        ):
-            say(report.incomplete_lane(wanted.lanes[0], missing), "yellow")
-            return 1
-    return 0
+    _report(topic.name, selection)
+    if missing:
+        say(report.incomplete_lane(lane, missing), "yellow")
+    return 1 if missing else 0
 
 
 async def _print_works(

@@ -159,7 +159,7 @@ async def _prepare_lanes(deployment: Deployment, policy: Policy, totals: Totals)
     """Create the topics of empty lanes. One that has works is left deleted, as it would pass for whole."""
     topics = await existing_lanes(deployment.cluster, deployment.topology, policy.lanes)
     missing = totals.missing_from_lanes(marks_of(policy.lanes, topics))
-    await set_up_lanes(deployment, [lane for lane in policy.lanes if lane in topics or lane not in missing])
+    await set_up_lanes(deployment, policy.lanes.keys() - topics.keys() - missing.keys())
     for lane, works in missing.items():
         log.warning("%s", report.incomplete_lane(lane, works))
 

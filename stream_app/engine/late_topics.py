@@ -1,7 +1,7 @@
 """Topics that an agent learns of only as it runs, and that may come and go without harm to its tables."""
 
 import asyncio
-import contextlib
+import logging
 import time
 from collections.abc import Sequence
 from typing import Final, NoReturn
@@ -10,6 +10,8 @@ from stream_app.errors import Failure, Unavailable
 from stream_app.kafka.cluster import Cluster, TopicInfo
 from stream_app.kafka.tasks import without_stray_cancellation
 from stream_app.kafka.topics import SPREAD_SECONDS, TopicSpec, check_topic
+
+log = logging.getLogger(__name__)
 
 _PROBE_SECONDS: Final = 3.0
 _POLL_SECONDS: Final = 0.5
@@ -21,16 +23,19 @@ class LateTopics:
     def __init__(self, cluster: Cluster, first_source: TopicInfo) -> None:
         self._cluster, self._first_source = cluster, first_source
         self._missing: set[str] = set()
+        self._specs: dict[str, TopicSpec] = {}
+        self._useless: set[str] = set()  # By topic id.
         self.found: dict[str, TopicInfo] = {}
 
     async def look_for(self, specs: Sequence[TopicSpec]) -> None:
-        """Add those of the topics that exist to `found`. Raises `Unavailable` for one that cannot be used."""
+        """Add the topics that exist to `found`. Raises `Unavailable` for one whose settings must change."""
         deadline = time.monotonic() + SPREAD_SECONDS
         while specs := [spec for spec in specs if spec.name not in self.found]:
             topics = await without_stray_cancellation(self._cluster.topics([spec.name for spec in specs]))
             for spec in specs:
                 if topic := topics.get(spec.name):
-                    self.found[spec.name] = self._checked(spec, topic)
+                    if self._is_usable(spec, topic):
+                        self.found[spec.name], self._specs[spec.name] = topic, spec
                 elif time.monotonic() > deadline:
                     self._missing.add(spec.name)
             if specs := [spec for spec in specs if spec.name not in {*topics, *self._missing}]:
@@ -40,16 +45,28 @@ class LateTopics:
         """Raise `Unavailable` once a topic that was found is deleted or changed, to end the assignment."""
         while True:
             await asyncio.sleep(_PROBE_SECONDS)
-            known, now = dict(self.found), None
-            with contextlib.suppress(Unavailable):  # The supervisor reports an outage.
-                now = await self._cluster.topics(known) if known else None
+            known = dict(self.found)
+            try:
+                now = await self._cluster.topics(known) if known else {}
+            except Unavailable:  # The supervisor reports an outage.
+                continue
             for name, topic in known.items():
-                if now is not None and (name not in now or now[name].has_changed_since(topic)):
+                if name not in now or now[name].has_changed_since(topic):
                     raise Unavailable(f"{name} {'has changed' if name in now else 'was deleted'}.")
+                self._is_usable(self._specs[name], now[name])
 
-    def _checked(self, spec: TopicSpec, topic: TopicInfo) -> TopicInfo:
+    def _is_usable(self, spec: TopicSpec, topic: TopicInfo) -> bool:
+        """A wrong setting can be mended while the worker waits, so it raises `Unavailable`.
+
+        Other partitions cannot. A broker gives them to a deleted topic that it makes again for a consumer.
+        """
         try:
             check_topic(spec, topic, self._first_source)
         except Failure as problem:
-            raise Unavailable(str(problem)) from None  # It can be mended while the worker waits.
-        return topic
+            if topic.partitions == self._first_source.partitions:
+                raise Unavailable(str(problem)) from None
+            if topic.id not in self._useless:
+                self._useless.add(topic.id)
+                log.warning("%s", problem)
+            return False
+        return True

@@ -132,14 +132,16 @@ def _in_ris(lines: Iterable[str]) -> _IdsByLine:
 
 
 def _in_table(lines: Iterable[str], separator: str, path: str) -> _IdsByLine:
-    rows = read_rows(lines, separator)
-    columns: list[int] | None = None  # A list of ids has no header, and may have several on a line.
-    line = 1
+    lines = iter(lines)
+    start = list(itertools.islice(lines, _LINES_BEFORE_RECORDS))
+    is_one_line = sum(bool(line.strip()) for line in start) == 1  # As in `W1, W2, W3`.
+    rows = read_rows(itertools.chain(start, lines), separator)
+    columns, line = [0], 1  # A list of ids has no header.
     try:
         for cells in rows:
-            if columns is None and (ids := [*map(canonical_id, _words(cells))]) and all(ids):
+            if is_one_line and (ids := [*map(canonical_id, _words(cells))]) and all(ids):
                 yield from ((line, work_id) for work_id in ids)
-            elif work_id := _first_id(cells[column] for column in columns or [0] if column < len(cells)):
+            elif work_id := _first_id(cells[column] for column in columns if column < len(cells)):
                 yield line, work_id
             elif header := _id_columns(cells):  # Joined exports have several headers.
                 columns = header

@@ -58,8 +58,8 @@ class Terms:
     """All that a decision depends on, besides the message and the work's ledger row."""
 
     policy: Policy
-    now: float
-    """In seconds since 1970. It dates a work's move, and tells a timestamp that is far ahead."""
+    now: int
+    """In milliseconds since 1970. It dates a work's move, and tells a timestamp that is far ahead."""
     max_row_bytes: int
     max_routed_bytes: Mapping[Route, int]
     bounded: Callable[[Facts], Facts] = lambda facts: facts
@@ -104,7 +104,7 @@ def apply(arrival: Arrival, row: bytes | None, terms: Terms) -> tuple[Change, by
 
     Raises `Refusal` if a partial record would cost the work its prediction, or if anything is too large.
     """
-    held, horizon = decode_entry(row) if row else None, terms.now * 1000 + MAX_AHEAD_MS
+    held, horizon = decode_entry(row) if row else None, terms.now + MAX_AHEAD_MS
     if arrival.stamp.timestamp > horizon:
         arrival = replace(arrival, stamp=arrival.stamp.without_time())
     if held and held.stamp.timestamp > horizon:  # Format 1 stored any timestamp.
@@ -165,7 +165,7 @@ def _store(arrival: Arrival, record: Record, held: Entry | None, terms: Terms) -
 
     new = terms.bounded(facts_of(record, triage, _copies(triage.lanes, terms) if triage.lanes else ()))
     stays = old is not None and old.route is new.route
-    since = current.since if current and stays else int(terms.now * 1000)
+    since = current.since if current and stays else terms.now
     headers, tombstone = routed_headers(arrival.message.headers, revision), None
     if old and (not stays or dict(old.lanes).keys() - triage.lanes):
         tombstone = _tombstone(arrival.work_id, headers, new.route)

@@ -46,7 +46,8 @@ async def replay_dead_letters(
     `findings` counts every letter. The topic is read three times, so that memory holds ids and no values.
     """
     limits = {route: deployment.topic(route).max_message_bytes for route in Route}
-    terms = Terms(policy, time.time(), deployment.topic(LEDGER).max_message_bytes, limits, lanes=lanes)
+    now = int(time.time() * 1000)
+    terms = Terms(policy, now, deployment.topic(LEDGER).max_message_bytes, limits, lanes=lanes)
     async with publisher(deployment.cluster.connection, deployment.topic(FORWARDING)) as sender:
         rows = await ledger_rows(
             deployment, {each.work_id async for each in _valid_letters(deployment, Counter())}

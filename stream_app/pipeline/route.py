@@ -9,6 +9,7 @@ from stream_app.messages import Message, TopicLike, size_of
 from stream_app.pipeline.decide import Change, Decision
 from stream_app.pipeline.headers import MOVED_TO_HEADER, REVISION_HEADER
 from stream_app.records.names import canonical_id
+from stream_app.stats.rows import Copy
 from stream_app.triage.result import Route, Triage
 
 
@@ -24,13 +25,17 @@ def route(decisions: Iterable[Decision], routes: Mapping[Route, TopicLike]) -> N
 
 def lanes_touched(decisions: Iterable[Decision]) -> set[str]:
     """Name the lanes that these works are in, or were in. The policy may no longer have the latter."""
-    changes = [change for change in decisions if isinstance(change, Change)]
-    return {lane for each in changes for facts in (each.old, each.new) if facts for lane, _ in facts.lanes}
+    copies: list[Copy] = []
+    for change in decisions:
+        if isinstance(change, Change):
+            copies += change.old.lanes if change.old else ()
+            copies += change.new.lanes if change.new else ()
+    return {lane for lane, _ in copies}
 
 
 def copy_to_lanes(decisions: Iterable[Decision], lanes: Mapping[str, TopicLike]) -> None:
     """Write each new version to its lanes, and a tombstone to each lane that a work has left."""
-    for change in decisions if lanes else ():
+    for change in decisions:
         if isinstance(change, Change):
             now = dict(change.new.lanes) if change.new else {}
             for lane, _ in change.old.lanes if change.old else ():

@@ -19,7 +19,7 @@ class LaneTopics:
         self._missing: set[str] = set()
 
     async def named(self, lanes: Iterable[str], batch: Batch) -> dict[str, LateTopic]:
-        """Return the topic of each of these lanes, unless it was deleted."""
+        """Return the topic of each of these lanes, unless it is gone or unusable."""
         specs = {lane: self._topology.lane(lane) for lane in lanes}
         found = await batch.late_topics(list(specs.values()))
         return {lane: LateTopic(spec.name) for lane, spec in specs.items() if spec.name in found}
@@ -30,5 +30,5 @@ class LaneTopics:
         before, self._missing = self._missing, policy.lanes.keys() - topics.keys()
         for lane in sorted(self._missing - before):
             name = self._topology.lane(lane).name
-            log.warning("%s was deleted, so routing goes on without that lane. %s", name, REFILL_LANE)
+            log.warning("%s is gone or unusable, so routing goes on without it. %s", name, REFILL_LANE)
         return topics

@@ -55,16 +55,20 @@ class LaneReader:
     def __init__(self) -> None:
         self._policies: dict[str, PolicyTopic] = {}  # By the topic's id.
 
-    async def marks(self, cluster: Cluster, topology: Topology) -> Marks:
-        """Return each lane with its topic's mark, as far as our ACLs let us know them."""
-        marks: dict[str, str | None] = {}
+    async def names(self, cluster: Cluster, topology: Topology) -> Collection[str] | None:
+        """Return the lanes' names, or None if there is no policy that our ACLs let us read."""
         with contextlib.suppress(Denied):
             for topic in (await cluster.topics([topology.name(POLICY)])).values():
                 new = PolicyTopic(Deployment(cluster, topology, {topic.name: topic}))
-                policy = await self._policies.setdefault(topic.id, new).stored() or Policy()
-                marks = dict.fromkeys(policy.lanes)
-                marks.update(marks_of(policy.lanes, await existing_lanes(cluster, topology, marks)))
-        return marks
+                return (await self._policies.setdefault(topic.id, new).stored() or Policy()).lanes
+        return None
+
+    async def marks(self, cluster: Cluster, topology: Topology) -> Marks:
+        """Return each lane with its topic's mark, as far as our ACLs let us know them."""
+        names = await self.names(cluster, topology) or ()
+        with contextlib.suppress(Denied):
+            return marks_of(names, await existing_lanes(cluster, topology, names))
+        return dict.fromkeys(names)
 
 
 def marks_of(lanes: Iterable[str], topics: Mapping[str, TopicInfo]) -> Marks:
@@ -74,11 +78,13 @@ def marks_of(lanes: Iterable[str], topics: Mapping[str, TopicInfo]) -> Marks:
 
 async def find_lane(cluster: Cluster, topology: Topology, lane: str) -> TopicInfo:
     """Describe a lane's topic for a reader, who needs no right to any other topic. Raises `Failure`."""
-    if topic := (await existing_lanes(cluster, topology, [lane])).get(lane):
-        return topic
-    if lane in (known := await LaneReader().marks(cluster, topology)):
-        raise Failure(f"{topology.lane(lane).name} was deleted. {REFILL_LANE}")
-    raise Failure(no_such_lane(lane, known))
+    known = await LaneReader().names(cluster, topology)
+    if known is None or lane in known:  # A lane that was removed still has its topic.
+        if topic := (await existing_lanes(cluster, topology, [lane])).get(lane):
+            return topic
+        if known:
+            raise Failure(f"{topology.lane(lane).name} was deleted. {REFILL_LANE}")
+    raise Failure(no_such_lane(lane, known or ()))
 
 
 async def lacking(cluster: Cluster, topology: Topology, lane: str, topic: TopicInfo) -> int:

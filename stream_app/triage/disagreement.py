@@ -10,6 +10,7 @@ import msgspec
 from stream_app.records import vocabulary
 from stream_app.records.models import DirectLabel, Prediction, Screen, Work
 from stream_app.records.vocabulary import AXES, CATEGORIES, CODEX_THRESHOLDS, ModelFamily
+from stream_app.triage.heads import encode_known_votes, encode_votes
 from stream_app.triage.result import Axes, AxisComparison, Consensus, Disagreement, Opinions, rounded
 
 # An `attrgetter` reads all of its fields in one call, and returns a tuple that can be a cache key.
@@ -41,6 +42,8 @@ class Votes(msgspec.Struct, frozen=True, gc=False):
     axes: tuple[AxisLabels, ...]
     labels_are_known: bool
     consensus: Consensus
+    by_head: msgspec.Raw | None
+    """`triage.votes`, or None if it takes the scores to tell which teacher said yes."""
 
 
 def compare_votes(prediction: Prediction) -> Votes:
@@ -107,18 +110,24 @@ def _compare(
         None if flag in disputed else flag in agreed for flag in vocabulary.FLAGS
     )
     domain, study_design, genre = (axis.codex if axis.agree else None for axis in axes)
+    unconfirmed = tuple(head for head in disputed if head not in contested)
+    heads_are_known, is_hybrid = set(candidate_categories) <= set(CATEGORIES), family is ModelFamily.HYBRID
+    encode = encode_known_votes if heads_are_known else encode_votes
     return Votes(
         family=family,
         judged=judged,
         candidate_categories=frozenset(candidate_categories),
         agreed=agreed,
         contested=contested,
-        unconfirmed=tuple(head for head in disputed if head not in contested),
+        unconfirmed=unconfirmed,
         axes=axes,
-        labels_are_known=set(candidate_categories) <= set(CATEGORIES)
+        labels_are_known=heads_are_known
         and all(
             {axis.codex, axis.gemma} <= set(known) for axis, known in zip(axes, AXES.values(), strict=True)
         ),
+        by_head=None
+        if is_hybrid and contested
+        else encode(is_hybrid, judged, agreed, contested, unconfirmed, ()),
         consensus=Consensus(
             categories=tuple(dict.fromkeys(consensus_categories)),
             about_ca_system=about_ca_system,

@@ -24,7 +24,6 @@ from stream_app.records.vocabulary import (
     family_of,
 )
 from stream_app.triage.disagreement import Votes, compare_votes, find_disagreement
-from stream_app.triage.heads import head_votes
 from stream_app.triage.lanes import lanes_of
 from stream_app.triage.result import (
     NO_VOTES,
@@ -35,7 +34,7 @@ from stream_app.triage.result import (
     WarningCode,
     rounded,
 )
-from stream_app.triage.scores import closeness, codex_head_scores, find_warnings
+from stream_app.triage.scores import closeness, codex_head_scores, find_warnings, votes_by_scores
 
 _encode: Final = msgspec.json.Encoder().encode
 
@@ -68,7 +67,11 @@ def triage_record(
     priority = None
     if route is Route.REVIEW:
         priority = find_priority(reasons, prediction, disagreement, policy.weights)
-    warnings = find_warnings(prediction, votes) if prediction and votes else ()
+    warnings: tuple[str, ...] = ()
+    by_head = NO_VOTES
+    if prediction and votes:
+        warnings = find_warnings(prediction, votes)
+        by_head = votes.by_head or votes_by_scores(prediction, votes)
     if spoiled_fields(record.work):
         warnings += (WarningCode.SPREADSHEET_ERROR,)
     triage = Triage(
@@ -82,7 +85,7 @@ def triage_record(
         consensus=votes.consensus if votes else None,
         disagreement=disagreement,
         warnings=warnings,
-        votes=head_votes(prediction, votes) if prediction and votes else NO_VOTES,
+        votes=by_head,
     )
     if reasons[0] == "audit_sample":
         triage.audit_rate = policy.audit.rate

@@ -11,6 +11,8 @@ async def test_ids_come_from_arguments_files_and_standard_input_and_a_mistake_se
     assert "'W7x' is neither an id" in (await site.command("withdraw", "W7", "W7x", status=1)).err
     assert "(line 2). Nothing was sent" in (await site.command("withdraw", broken, status=1)).err
     assert (await site.command("withdraw", "w7", sheet, "--dry-run")).out == "W3\nW7\n"
+    for listed, ids in ((b"W1, W2 W3\n", "W1 W2 W3"), (b"W1,W2\nW3,W4\n", "W1 W3")):
+        assert (await site.command("withdraw", "--dry-run", stdin=listed)).out.split() == ids.split()
     assert len(await site.read_input()) == len(works)
 
     sent = await site.command("withdraw", "w1", "https://openalex.org/W2", "W1", sheet, "-", stdin=b"W4\n")

@@ -47,6 +47,9 @@ async def test_lanes_equal_a_recount_through_revisions_withdrawals_and_changes_o
     departures = {message.header("metacan.moved-to") for message in feeds["years"] if message.value is None}
     assert departures >= {"review", "auto_accept", "withdrawn"}
     assert "warning" not in worker.log
+    assert (
+        "There is no lane years" in (await site.command("export", "review", "--lane", "years", status=1)).err
+    )
 
 
 async def test_a_lane_is_made_like_the_review_topic_by_the_first_run(site):
@@ -92,7 +95,7 @@ async def test_routing_outlives_a_lane_s_topic_and_apply_fills_it_again(site):
     await worker.caught_up()
     await site.admin_deletes(site.topic("review.french"))
     await site.send(*works[5:], {"key": works.pop(0)["id"], "value": None})
-    await worker.says("was deleted, so routing goes on without that lane")
+    await worker.says("is gone or unusable, so routing goes on without it")
     await worker.caught_up()
     await site.assert_holds(works)
     assert (await site.stats())["missing_from_lanes"] == {"french": 7}
@@ -105,11 +108,19 @@ async def test_routing_outlives_a_lane_s_topic_and_apply_fills_it_again(site):
     await assert_lanes_hold(site, works, ONLY_FRENCH)
 
 
-async def test_a_lane_s_topic_that_was_made_again_by_hand_is_not_taken_for_whole(site):
-    await site.send(*(works := [work(f"W{number}", like=GENRE_DIFFERS, lang="fr") for number in range(3)]))
+async def test_a_topic_that_was_made_again_is_not_taken_for_whole_and_stops_no_routing(site):
+    lane = site.topic("review.french")
+    works = [work(f"W{number}", like=GENRE_DIFFERS, lang="fr") for number in range(3)]
+    await site.send(*works[:2])
     await site.run_once("--policy", site.policy_file(toml_of(ONLY_FRENCH)))
-    await site.admin_deletes(site.topic("review.french"))
-    site.admin.create(site.topic("review.french"), site.partitions, cleanup_policy="compact")
+    await site.admin_deletes(lane)
+    site.admin.create(lane, 1)  # As a broker does for a consumer that asks for it.
+    await site.send(works[2])
+    assert "Stop any consumer that makes the broker create it" in (await site.run_once()).err
+    await site.assert_holds(works)
+
+    await site.admin_deletes(lane)
+    site.admin.create(lane, site.partitions, cleanup_policy="compact")
     assert "lacks 3 works" in (await site.command("export", "review", "--lane", "french", status=1)).err
     await site.apply_policy(toml_of(ONLY_FRENCH))
     await assert_lanes_hold(site, works, ONLY_FRENCH)
@@ -132,10 +143,19 @@ async def test_a_work_too_large_for_its_lane_is_a_dead_letter_until_the_limit_is
     await assert_lanes_hold(site, [large], ONLY_FRENCH)
 
 
-async def test_a_lane_s_topic_that_expires_is_refused_before_the_policy_is_stored(site):
-    await site.run_once()
-    site.admin.create(site.topic("review.french"), site.partitions, cleanup_policy="delete")
-    refused = await site.apply_policy(toml_of(ONLY_FRENCH), status=1)
-    assert "cleanup.policy" in refused.err
-    assert "anew" not in refused.err
+async def test_a_topic_that_would_expire_is_refused_and_the_workers_wait_until_it_is_mended(site):
+    lane, french = site.topic("review.french"), work("W1", like=GENRE_DIFFERS, lang="fr")
+    worker = await site.start_worker().ready()
+    site.admin.create(lane, site.partitions, cleanup_policy="delete")
+    assert "Set cleanup.policy=compact" in (await site.apply_policy(toml_of(ONLY_FRENCH), status=1)).err
     assert (await site.stats())["lanes"] == {}
+
+    site.admin.alter(lane, cleanup_policy="compact")
+    await site.send(french)
+    await site.apply_policy(toml_of(ONLY_FRENCH))
+    site.admin.alter(lane, cleanup_policy="delete")
+    await worker.says("Set cleanup.policy=compact")
+    await site.send(revised := french | {"year": 1999})
+    site.admin.alter(lane, cleanup_policy="compact")
+    await worker.caught_up()
+    await assert_lanes_hold(site, [revised], ONLY_FRENCH)

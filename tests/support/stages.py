@@ -60,7 +60,9 @@ def run_stages(fetched, policy, rows_of, partitions=1, **limits):
         }
 
     bounded = Quota(stats[-1]).bounded
-    terms = Terms(policy, time.time(), ledger.max_message_bytes, sizes, bounded, lanes(policy.lanes))
+    terms = Terms(
+        policy, int(time.time() * 1000), ledger.max_message_bytes, sizes, bounded, lanes(policy.lanes)
+    )
     decisions = decide(validate(fetched, topics["input"], topics["forwarding"]), ledger, terms)
     route(decisions, routes)
     copy_to_lanes(decisions, lanes(lanes_touched(decisions)))
