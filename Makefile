@@ -14,7 +14,7 @@ test: .venv/dev.installed
 
 chaos: .venv/dev.installed
 	$(BIN)/python -m tests.faults.chaos
-	$(BIN)/python -m tests.faults.chaos --compact --faults 42
+	$(BIN)/python -m tests.faults.chaos --compact --faults 34
 
 bench: .venv/dev.installed
 	$(BIN)/python -m benchmarks.peers

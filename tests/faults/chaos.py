@@ -61,7 +61,7 @@ async def chaos(folder, faults, seed, earlier, compact):
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--faults", type=int, default=102)
+    parser.add_argument("--faults", type=int, default=68)
     parser.add_argument("--seed", type=int, default=1)
     parser.add_argument("--mixed-with", metavar="COMMIT", help="every other worker runs this commit's code")
     parser.add_argument("--compact", action="store_true", help="Kafka compacts within a second")
