@@ -1,4 +1,8 @@
 import asyncio
+import functools
+import tempfile
+from pathlib import Path
+from types import SimpleNamespace
 
 import hypothesis
 import pytest
@@ -20,13 +24,28 @@ def pytest_collection_modifyitems(items):
     items.sort(key=lambda item: (item.path.parent.name != "faults", item.path.parent.name != "engine"))
 
 
-@pytest.fixture(scope="session")
-def broker(tmp_path_factory):
-    """One real Kafka for every test that leaves its broker alone."""
-    shared = Broker(tmp_path_factory.mktemp("kafka"))
+@functools.cache
+def start_shared_broker(config):
+    """Returns its address and its folder. It ends with the tests."""
+    folder = tempfile.TemporaryDirectory(prefix="metacan-kafka-")
+    config.add_cleanup(folder.cleanup)
+    shared = Broker(Path(folder.name))
+    config.add_cleanup(shared.kill)
     asyncio.run(shared.start())
-    yield shared
-    shared.kill()
+    return shared.address, folder.name
+
+
+def pytest_configure_node(node):
+    """All test processes use the same broker, since each Java machine costs much to warm up and to keep."""
+    node.workerinput["broker"] = start_shared_broker(node.config)
+
+
+@pytest.fixture(scope="session")
+def broker(pytestconfig):
+    """One real Kafka for every test that leaves its broker alone."""
+    given = getattr(pytestconfig, "workerinput", {}).get("broker")
+    address, folder = given or start_shared_broker(pytestconfig)
+    return SimpleNamespace(address=address, node=SimpleNamespace(folder=Path(folder)))
 
 
 @pytest.fixture

@@ -1,12 +1,21 @@
-"""Each fault once, under load. `make chaos` strikes each many times, in a seeded order."""
+"""The gravest faults once each, under load. `make chaos` strikes every fault several times."""
 
 import pytest
 
-from tests.faults.harness import FAULTS, Harness
+from tests.faults.harness import Harness
 from tests.support.waiting import until
 
+# Those of state folders, restores and child processes have quicker tests in `engine` and `processes`.
+FAULTS = (
+    "pause",
+    "die_before_the_disk_write",
+    "die_inside_a_transaction",
+    "change_the_lanes",
+    "kill_a_broker",
+)
 
-async def test_the_promise_holds_through_every_fault(own_broker, site_on):
+
+async def test_the_promise_holds_through_the_gravest_faults(own_broker, site_on):
     broker = own_broker()
     await broker.start()
     async with Harness(site_on(broker), [broker], seed=1).under_load(per_second=50) as harness:

@@ -27,7 +27,9 @@ def environment(**extra):
     inherited = {
         name: value for name, value in os.environ.items() if not name.startswith("METACAN_") or name in kept
     }
-    return inherited | {"COLUMNS": "200", "NO_COLOR": "1", "PYTHONPATH": str(ROOT)} | extra
+    # Importing aiohttp parses every authority in that file, which is a fifth of a worker's start.
+    ours = {"COLUMNS": "200", "NO_COLOR": "1", "PYTHONPATH": str(ROOT), "SSL_CERT_FILE": os.devnull}
+    return inherited | ours | extra
 
 
 @dataclass
