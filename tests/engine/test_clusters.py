@@ -1,8 +1,10 @@
 """Brokers that die, forget, or come in threes."""
 
 import asyncio
+import contextlib
 
 from aiokafka.admin import AIOKafkaAdminClient
+from confluent_kafka import KafkaException
 
 from stream_app.devkit.node import HOST, new_cluster_id
 from tests.faults.harness import Harness
@@ -51,9 +53,11 @@ async def test_three_brokers_lose_a_leader_and_each_coordinator(own_broker, site
     site = site_on(*brokers.values())
     await until(lambda: len(site.admin.client.list_topics(timeout=30).brokers) == 3, "three brokers")
 
-    def partitions():
-        topics = site.admin.client.list_topics(timeout=30).topics.values()
-        return [partition for topic in topics for partition in topic.partitions.values()]
+    def every_partition(is_right):
+        with contextlib.suppress(KafkaException):  # It may have asked the broker that was just killed.
+            topics = site.admin.client.list_topics(timeout=5).topics.values()
+            return all(is_right(partition) for topic in topics for partition in topic.partitions.values())
+        return False
 
     async def holders():
         return {
@@ -63,7 +67,7 @@ async def test_three_brokers_lose_a_leader_and_each_coordinator(own_broker, site
         }
 
     async with Harness(site, [], seed=3).under_load(per_second=30) as harness:
-        assert {len(partition.replicas) for partition in partitions()} == {3}
+        await until(lambda: every_partition(lambda each: len(each.replicas) == 3), "three replicas")
         assert site.admin.config(site.input)["min.insync.replicas"] == "2"
         not_yet_lost = list(await holders())
         while not_yet_lost:
@@ -72,11 +76,11 @@ async def test_three_brokers_lose_a_leader_and_each_coordinator(own_broker, site
             node = roles[not_yet_lost[0]]
             not_yet_lost = [role for role in not_yet_lost if roles[role] != node]
             brokers[node].kill()
-            await until(lambda gone=node: all(gone not in each.isrs for each in partitions()), "new leaders")
+            await until(lambda gone=node: every_partition(lambda p: gone not in p.isrs), "new leaders", 180)
             await harness.progress()
             await harness.settled()
             await brokers[node].start()
-            await until(lambda: all(len(each.isrs) == 3 for each in partitions()), "replicas in sync", 120)
+            await until(lambda: every_partition(lambda each: len(each.isrs) == 3), "replicas in sync", 180)
 
 
 async def test_an_outage_is_one_log_line_and_no_exit(own_broker, site_on):

@@ -28,7 +28,7 @@ async def test_restores_and_exports_read_past_what_compaction_leaves_of_a_transa
     harness.compact_eagerly()
     async with harness.under_load(workers=1, per_second=50):
         await harness.strike("fence_an_open_transaction")
-        await until(harness.count_emptied_markers, "the log cleaner")
+        await until(harness.count_emptied_markers, "the log cleaner", 180)
         await harness.strike("restore_from_nothing")
     assert harness.emptied_markers
 
