@@ -41,7 +41,7 @@ def test_damaged_utf8_is_not_taken_for_windows_1252(read):
 
 
 def test_the_first_accent_of_a_windows_1252_file_may_come_late(read):
-    assert read(b"\n" * 2**21 + LINES.encode("cp1252"))[0] == TITLES
+    assert read((b" " * 1023 + b"\n") * 2**11 + LINES.encode("cp1252"))[0] == TITLES
 
 
 @pytest.mark.parametrize("start", [b"\0", b"{\0", b"\0\0\0", b"\0{\0\0", b"\0" * 512])
