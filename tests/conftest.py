@@ -9,7 +9,7 @@ import pytest
 
 pytest.register_assert_rewrite("tests.support")
 
-from tests.support.brokers import Broker  # noqa: E402
+from tests.support.brokers import Broker, archive_classes  # noqa: E402
 from tests.support.commands import Process  # noqa: E402
 from tests.support.site import Site  # noqa: E402
 
@@ -24,15 +24,24 @@ def pytest_collection_modifyitems(items):
     items.sort(key=lambda item: (item.path.parent.name != "faults", item.path.parent.name != "engine"))
 
 
+def scratch_folder(config):
+    folder = tempfile.TemporaryDirectory(prefix="metacan-kafka-")
+    config.add_cleanup(folder.cleanup)
+    return Path(folder.name)
+
+
 @functools.cache
 def start_shared_broker(config):
     """Returns its address and its folder. It ends with the tests."""
-    folder = tempfile.TemporaryDirectory(prefix="metacan-kafka-")
-    config.add_cleanup(folder.cleanup)
-    shared = Broker(Path(folder.name))
+    shared = Broker(scratch_folder(config))
     config.add_cleanup(shared.kill)
     asyncio.run(shared.start())
-    return shared.address, folder.name
+    return shared.address, str(shared.node.folder)
+
+
+def pytest_xdist_setupnodes(config):
+    """It pays only in a whole run, which starts dozens of brokers."""
+    asyncio.run(archive_classes(scratch_folder(config)))
 
 
 def pytest_configure_node(node):

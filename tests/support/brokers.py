@@ -48,10 +48,20 @@ class Broker:
         self.launch()
         await self.serving()
 
-    def kill(self):
-        self._process.send_signal(signal.SIGKILL)
+    def kill(self, number=signal.SIGKILL):
+        self._process.send_signal(number)
         self._process.wait()
 
     @property
     def is_alive(self):
         return self._process is not None and self._process.poll() is None
+
+
+async def archive_classes(folder):
+    """Have each Java that is started from now on map Kafka's classes from a file, which halves its start."""
+    archive, broker = folder / "classes.jsa", Broker(folder)
+    options = os.environ.get("JAVA_TOOL_OPTIONS", "")
+    os.environ["JAVA_TOOL_OPTIONS"] = f"{options} '-XX:ArchiveClassesAtExit={archive}'"
+    await broker.start()
+    broker.kill(signal.SIGTERM)
+    os.environ["JAVA_TOOL_OPTIONS"] = f"{options} '-XX:SharedArchiveFile={archive}'"
