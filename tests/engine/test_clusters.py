@@ -53,10 +53,13 @@ async def test_three_brokers_lose_a_leader_and_each_coordinator(own_broker, site
     site = site_on(*brokers.values())
     await until(lambda: len(site.admin.client.list_topics(timeout=30).brokers) == 3, "three brokers")
 
+    def partitions(timeout=30):
+        topics = site.admin.client.list_topics(timeout=timeout).topics.values()
+        return [partition for topic in topics for partition in topic.partitions.values()]
+
     def every_partition(is_right):
         with contextlib.suppress(KafkaException):  # It may have asked the broker that was just killed.
-            topics = site.admin.client.list_topics(timeout=5).topics.values()
-            return all(is_right(partition) for topic in topics for partition in topic.partitions.values())
+            return all(map(is_right, partitions(timeout=5)))
         return False
 
     async def holders():
@@ -67,7 +70,7 @@ async def test_three_brokers_lose_a_leader_and_each_coordinator(own_broker, site
         }
 
     async with Harness(site, [], seed=3).under_load(per_second=30) as harness:
-        await until(lambda: every_partition(lambda each: len(each.replicas) == 3), "three replicas")
+        assert {len(partition.replicas) for partition in partitions()} == {3}
         assert site.admin.config(site.input)["min.insync.replicas"] == "2"
         not_yet_lost = list(await holders())
         while not_yet_lost:
