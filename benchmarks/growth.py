@@ -15,9 +15,10 @@ from collections.abc import Callable, Iterator
 from random import Random
 from typing import Final
 
+from stream_app.catalog.details import Reference
 from stream_app.cli.terminal import printable, shortened
 from stream_app.errors import Failure
-from stream_app.export import earlier, text
+from stream_app.export import csv_rows, earlier
 from stream_app.export.formats import as_csv, as_ris
 from stream_app.ingest import cells
 from stream_app.ingest.formats import recognise
@@ -29,6 +30,7 @@ from stream_app.policy.model import Policy
 from stream_app.records import keys, names, spelling
 from stream_app.records.parsing import parse_record
 from stream_app.records.refusal import Refusal
+from stream_app.records.words import words_of
 from stream_app.stats.table import SummedTable
 from stream_app.triage.explanation import explain
 from stream_app.triage.filters import Filters
@@ -67,7 +69,7 @@ def _as_record(field: str) -> Callable[[str], object]:
                 {"id": "W1", field: [value] if field == "authors" else value}, ensure_ascii=False
             ).encode()
         )
-        explain(record, Policy())
+        explain(record, Policy(), triage_record(record, Policy()))
         routed = read_routed(enrich(record, triage_record(record, Policy())))
         as_csv(routed, blind=False), as_ris(routed, blind=False)
 
@@ -103,8 +105,11 @@ FUNCTIONS: Final[dict[str, Callable[[str], object]]] = {
     "a filter": lambda value: Filters(venue=[value], institution=[value]),
     "a year": lambda value: Filters(year=[value]),
     "a pair": lambda value: Filters(pair=[value]),
+    "a title's words": words_of,
+    "a time": lambda value: Filters(since=[value]),
+    "a typed id": Reference.parse,
     "a reason": lambda value: Filters(reason=[value]),
-    "a cell": lambda value: text.csv_line([value]),
+    "a cell": lambda value: csv_rows.csv_line([value]),
     "the terminal": lambda value: shortened(printable(value), 80),
     "a policy file": lambda value: parse_policy(value, "file"),
     "a policy's value": lambda value: parse_policy(f"audit.rate = {value}", "file"),

@@ -4,27 +4,35 @@ from typing import Any, Final
 
 import msgspec
 
-from stream_app.records.names import ID_PATTERN
+from stream_app.catalog.details import Details
 from stream_app.stats.rows import COLUMNS, FIGURES
+from stream_app.triage.filters import FILTERS
 from stream_app.triage.result import SCHEMA_VERSION
 from stream_app.web import replies
-from stream_app.web.routes import TableQuery
+from stream_app.web.queries import FILTER_PARAMETERS, CountsQuery, Query, TableQuery, WorksQuery
+from stream_app.web.works import MEDIA_TYPES
 
 Schema = dict[str, Any]
 
 _SCHEMAS: Final = "#/components/schemas/"
 _LOADING: Final = {503: "The tables are still loading or, with `Retry-After`, there are too many requests."}
 _OF_A_TABLE: Final = {400: "A bad parameter, which the message names."} | _LOADING
+_OF_THE_CATALOG: Final = {
+    400: "A bad parameter, which the message names.",
+    503: "The catalog is being built, is turned off or cannot be read, or the query reached its time limit. "
+    "Or, with `Retry-After`, there are too many requests.",
+}
 _OF_A_WORK: Final = {
-    400: "That is no id.",
+    400: "That is neither an id nor a DOI.",
     404: "The work is unknown, or was withdrawn. The message says which.",
-    503: "The worker that owns it cannot be asked, or cannot answer yet. Or too many requests.",
+    503: "Neither the catalog nor the worker that owns the work can answer. Or too many requests.",
 }
 _ID: Final = {
     "name": "id",
     "in": "path",
     "required": True,
-    "schema": {"type": "string", "pattern": ID_PATTERN},
+    "description": "An id in any spelling, or a DOI.",
+    "schema": {"type": "string"},
     "example": "W3148573243",
 }
 
@@ -35,6 +43,8 @@ _ROUTES: Final[dict[str, tuple[str, type, dict[int, str]]]] = {
     "/api/venues": ("venues", replies.Page, _OF_A_TABLE),
     "/api/institutions": ("institutions", replies.Page, _OF_A_TABLE),
     "/api/agreement": ("agreement", replies.Agreements, _LOADING),
+    "/api/works": ("works", replies.Works, _OF_THE_CATALOG),
+    "/api/counts": ("counts", replies.Counts, _OF_THE_CATALOG),
     "/api/works/{id}": ("work", replies.Decision, _OF_A_WORK),
     "/healthz": (
         "health",
@@ -47,13 +57,20 @@ _ROUTES: Final[dict[str, tuple[str, type, dict[int, str]]]] = {
 
 def openapi_document() -> Schema:
     """Build the content of `openapi.json`."""
-    bodies = [replies.Error, *(body for _, body, _ in _ROUTES.values())]
+    bodies = [replies.Error, Details, *(body for _, body, _ in _ROUTES.values())]
     _, schemas = msgspec.json.schema_components(bodies, ref_template=_SCHEMAS + "{name}")
-    schemas["Page"]["properties"]["rows"]["items"] = {"$ref": _SCHEMAS + "Row"}
+    for page in ("Page", "Counts"):
+        schemas[page]["properties"]["rows"]["items"] = {"$ref": _SCHEMAS + "Row"}
+    # The catalog adds these members, and without it they are left out.
+    schemas["Decision"]["properties"] = (
+        schemas.pop("Details")["properties"] | schemas["Decision"]["properties"]
+    )
     operations = {path: _json_operation(*route) for path, route in _ROUTES.items()} | {
         "/metrics": _text_operation("metrics", "Metrics for Prometheus.", "text/plain"),
         "/": _text_operation("dashboard", "The live dashboard.", "text/html"),
     }
+    downloads = {media_type: {"schema": {"type": "string"}} for media_type in MEDIA_TYPES.values()}
+    operations["/api/works"]["responses"]["200"]["content"] |= downloads
     return {
         "openapi": "3.1.0",
         "info": {
@@ -70,7 +87,12 @@ def openapi_document() -> Schema:
 
 
 def _json_operation(name: str, body: type, errors: dict[int, str]) -> Schema:
-    parameters: dict[type, list[Schema]] = {replies.Page: _table_parameters(), replies.Decision: [_ID]}
+    parameters: dict[type, list[Schema]] = {
+        replies.Page: _parameters(TableQuery),
+        replies.Works: _parameters(WorksQuery) + _filters(),
+        replies.Counts: _parameters(CountsQuery) + _filters(),
+        replies.Decision: [_ID],
+    }
     return {
         "operationId": name,
         "summary": body.__doc__,
@@ -93,15 +115,27 @@ def _text_operation(name: str, summary: str, media_type: str) -> Schema:
     return {"operationId": name, "summary": summary, "responses": {"200": found}}
 
 
-def _table_parameters() -> list[Schema]:
+def _parameters(model: type[Query]) -> list[Schema]:
     parameters = []
-    for name, field in TableQuery.model_json_schema()["properties"].items():
+    for name, field in model.model_json_schema()["properties"].items():
         given = field.get("anyOf", [field])[0]  # A parameter is left out, never null.
         schema = {key: value for key, value in given.items() if key not in ("title", "description")}
-        parameters.append(
-            {"name": name, "in": "query", "description": field["description"], "schema": schema}
-        )
+        parameter = {"name": name, "in": "query", "description": field["description"], "schema": schema}
+        parameters.append(parameter | ({"required": True} if model.model_fields[name].is_required() else {}))
     return parameters
+
+
+def _filters() -> list[Schema]:
+    return [
+        {
+            "name": parameter,
+            "in": "query",
+            "description": f"Only works {FILTERS[name].keeps}. Repeat it for several values.",
+            "schema": {"type": "array", "items": {"type": "string"}},
+            "explode": True,
+        }
+        for name, parameter in FILTER_PARAMETERS.items()
+    ]
 
 
 def _row() -> Schema:
@@ -109,7 +143,7 @@ def _row() -> Schema:
     ratio: dict[str, Any] = {"type": ["number", "null"], "minimum": 0, "maximum": 1}
     return {
         "title": "Row",
-        "description": "A venue or an institution. A rate or a mean is null where no work has the value.",
+        "description": "The works of one name or value. A rate or a mean is null where no work has one.",
         "type": "object",
         "properties": {
             "name": {"type": ["string", "null"], "description": "Null for the works that have none."},

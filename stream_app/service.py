@@ -1,7 +1,8 @@
 """The processes of `run`: its workers, and its HTTP server.
 
 One worker runs in the command's own process, and several run in a child each. The server is always a child,
-so that no request can take a worker's time. It asks the command's process about the workers.
+so that no request can take a worker's time. It keeps the catalog, and asks the command's process about the
+workers.
 """
 
 import contextlib
@@ -28,6 +29,7 @@ async def running_workers(
     *,
     count: int,
     skip_expired: bool,
+    has_catalog: bool,
 ) -> AsyncIterator[Workers]:
     """Run workers while the block runs, and a server if there is a `listener`. A `Failure` interrupts it."""
     locator, children = deployment.locator, list[Child]()
@@ -50,7 +52,8 @@ async def running_workers(
         if listener:
             fd = listener.fileno()
             answer = partial(Link.answer_calls, target=workers)
-            children.append(Child("The HTTP server", partial(_serve, locator, fd), answer, shared_fds=[fd]))
+            serve = partial(_serve, locator, fd, data_dir if has_catalog else None)
+            children.append(Child("The HTTP server", serve, answer, shared_fds=[fd]))
         async with Tasks() as tasks:
             parts = [tasks.start(child.keep_running()) for child in children]
             yield workers
@@ -64,7 +67,7 @@ async def _work(locator: Locator, data_dir: Path, url: str | None, skip_expired:
     await work_as_child(link, locator, data_dir, url, skip_expired=skip_expired)
 
 
-async def _serve(locator: Locator, listener_fd: int, link: Link) -> None:
+async def _serve(locator: Locator, listener_fd: int, catalog_in: Path | None, link: Link) -> None:
     from stream_app.web.server import serve_as_child
 
-    await serve_as_child(link, locator, socket.socket(fileno=listener_fd))
+    await serve_as_child(link, locator, socket.socket(fileno=listener_fd), catalog_in)

@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from stream_app.cli import admin, devkit, export, publish, run, serve, stats, tail, triage, withdraw
+from stream_app.cli import admin, devkit, export, publish, run, serve, show, stats, tail, triage, withdraw
 from stream_app.cli.command import as_command
 
 cli = typer.Typer(
@@ -25,6 +25,7 @@ for command in (
     withdraw.withdraw,
     triage.triage,
     export.export,
+    show.show,
     tail.tail,
     stats.stats,
     admin.replay,

@@ -57,6 +57,17 @@ def option(name: str, description: str, **settings: Any) -> Any:
     return typer.Option(f"--{name}", envvar=variable, show_envvar=False, help=description, **settings)
 
 
+def typed_options(context: typer.Context, group: Callable[..., Any]) -> list[str]:
+    """List the options of a group that were given on the command line, and not as variables."""
+    names = inspect.signature(group).parameters
+    sources = {
+        each.opts[0]: context.get_parameter_source(each.name)
+        for each in context.command.params
+        if each.name in names
+    }
+    return [flag for flag, source in sources.items() if source and source.name == "COMMANDLINE"]
+
+
 def whole_variable(context: typer.Context, parameter: typer.CallbackParam, values: list[Any]) -> list[Any]:
     """Keep a repeatable option's environment variable as one value. Without this callback typer splits it."""
     source = context.get_parameter_source(parameter.name or "")
@@ -71,6 +82,8 @@ class Options:
     """
 
     build: Callable[..., Any]
+    lazy: bool = False
+    """If true, the parameter receives a function that calls `build`, for options that may not apply."""
 
 
 def _fail(message: str) -> NoReturn:
@@ -78,27 +91,35 @@ def _fail(message: str) -> NoReturn:
     raise typer.Exit(1)
 
 
-def _builder_of(parameter: inspect.Parameter) -> Callable[..., Any] | None:
+def _group_of(parameter: inspect.Parameter) -> Options | None:
     marks = getattr(parameter.annotation, "__metadata__", ())
-    return next((mark.build for mark in marks if isinstance(mark, Options)), None)
+    return next((mark for mark in marks if isinstance(mark, Options)), None)
 
 
 def _flattened(function: Callable[..., Any]) -> list[inspect.Parameter]:
     parameters: list[inspect.Parameter] = []
     for parameter in inspect.signature(function).parameters.values():
-        build = _builder_of(parameter)
-        parameters += _flattened(build) if build else [parameter.replace(kind=parameter.KEYWORD_ONLY)]
+        group = _group_of(parameter)
+        parameters += _flattened(group.build) if group else [parameter.replace(kind=parameter.KEYWORD_ONLY)]
     return list({each.name: each for each in parameters}.values())  # A command and a group can share one.
 
 
 def _call(function: Callable[..., Any], values: dict[str, Any]) -> Any:
     arguments = {}
     for name, parameter in inspect.signature(function).parameters.items():
-        try:
-            arguments[name] = _call(build, values) if (build := _builder_of(parameter)) else values[name]
-        except ValueError as error:
-            raise typer.BadParameter(str(error)) from None
+        if group := _group_of(parameter):
+            build = functools.partial(_build, group, values)
+            arguments[name] = build if group.lazy else build()
+        else:
+            arguments[name] = values[name]
     return function(**arguments)
+
+
+def _build(group: Options, values: dict[str, Any]) -> Any:
+    try:
+        return _call(group.build, values)
+    except ValueError as error:
+        raise typer.BadParameter(str(error)) from None
 
 
 async def _until_signalled(work: Coroutine[Any, Any, Any]) -> Any:

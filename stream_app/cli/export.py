@@ -1,26 +1,36 @@
-"""The `export` command, which prints the works on a route, or the dead letters."""
+"""The `export` command, which prints the works on a route or on all of them, or the dead letters."""
 
-import contextlib
+import asyncio
 import sys
-from typing import Annotated
+from collections import Counter
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Annotated, Final
 
 import typer
 
 from stream_app.cli import report
+from stream_app.cli.catalog import QUERY_SECONDS, ask_catalog, warn_of_unmatched
 from stream_app.cli.command import option
-from stream_app.cli.filters import FilterOptions, topic_to_read
-from stream_app.cli.options import Destination, TargetOptions
+from stream_app.cli.filters import FilterOptions, check_lanes, smallest_topic
+from stream_app.cli.options import ALL, DestinationOrAll, Target, TargetOptions
 from stream_app.cli.terminal import Progress, counted, say
+from stream_app.errors import Denied
 from stream_app.export.formats import ExportFormat, csv_header, renderer, write_letters
-from stream_app.export.selection import Selection
-from stream_app.kafka.cluster import Cluster, TopicInfo
-from stream_app.kafka.snapshot import latest_records
 from stream_app.policy.lanes import lacking
-from stream_app.topology import DEAD_LETTER, INSTITUTIONS, VENUES
+from stream_app.records.text import plain_text
+from stream_app.topology import DEAD_LETTER, Deployment, find
+from stream_app.triage.filters import Filters, Wanted
+from stream_app.triage.result import Route
+
+if TYPE_CHECKING:
+    from stream_app.catalog.snapshot import Snapshot
+    from stream_app.export.selection import Selection
+
+_WORKS_AT_ONCE: Final = 200
 
 
 async def export(
-    route: Destination,
+    route: DestinationOrAll,
     *,
     form: Annotated[
         ExportFormat, option("format", "Screening tools take csv and ris.", case_sensitive=False)
@@ -35,7 +45,7 @@ async def export(
     ] = False,
     target: TargetOptions,
 ) -> int:
-    """Print the works that are on a route or in a lane now, or the dead letters."""
+    """Print the works that are on a route, in a lane or anywhere now, or the dead letters."""
     if route == DEAD_LETTER:
         if wanted or blind or form is ExportFormat.RIS:
             raise typer.BadParameter(
@@ -46,51 +56,102 @@ async def export(
         sys.stdout.flush()
         say(f"Exported {counted(count, 'dead letter')} from {deployment.topic(route).name}.")
         return 0
-    async with topic_to_read(target, route, wanted) as (cluster, topic, wanted_there):
-        # Asked first, since a lane that is filled during the export is no longer seen to lack anything.
-        lane = wanted.lanes[0] if len(wanted.lanes) == 1 else ""
-        missing = await lacking(cluster, target.topology, lane, topic) if lane else 0
-        selection = Selection(wanted_there, top, shuffle=blind)
-        await _print_works(cluster, topic, selection, form, blind)
-    _report(topic.name, selection)
-    if missing:
-        say(report.incomplete_lane(lane, missing), "yellow")
+    if wanted.lanes and route not in (Route.REVIEW, ALL):
+        raise typer.BadParameter("only works in review are in a lane")
+    job = _Export(target, route, wanted, form, top, blind)
+    async with target.existing() as deployment:
+        try:
+            await find(deployment.cluster, target.topology, Route.REVIEW if route == ALL else route)
+            await check_lanes(deployment, wanted)
+            await ask_catalog(deployment, target.embedded.data_dir, job.print)
+        except Denied:
+            if route == ALL and not job.lane:
+                raise
+            return await _from_its_own_topic(deployment, job)
+    return 0
+
+
+async def _from_its_own_topic(deployment: Deployment, job: "_Export") -> int:
+    """Export for a team that may read only one route or lane, from a catalog of just that topic."""
+    topic, _ = await smallest_topic(deployment, job.route, job.wanted)
+    # Asked first, since a lane that is filled during the export is no longer seen to lack anything.
+    missing = await lacking(deployment.cluster, deployment.topology, job.lane, topic) if job.lane else 0
+    await ask_catalog(deployment, job.target.embedded.data_dir, job.print, only=topic.name)
+    if job.lane and missing:
+        say(report.incomplete_lane(job.lane, missing), "yellow")
     return 1 if missing else 0
 
 
-async def _print_works(
-    cluster: Cluster, topic: TopicInfo, selection: Selection, form: ExportFormat, blind: bool
-) -> None:
-    out, render = sys.stdout.buffer, renderer(form)
-    prints_while_reading = not (selection.top or selection.shuffle)
-    with Progress("Exporting", beside_output=prints_while_reading) as progress:
-        async with contextlib.aclosing(latest_records(cluster, topic, progress.show)) as records:
-            if form is ExportFormat.CSV:
-                out.write(csv_header(blind=blind))
-            async for work in selection.of(records):
-                if not prints_while_reading:
-                    progress.close()
-                out.write(render(work, blind=blind))
-    out.flush()
+@dataclass(frozen=True)
+class _Export:
+    """What an export of works was asked for."""
+
+    target: Target
+    route: str
+    wanted: Wanted
+    form: ExportFormat
+    top: int | None
+    blind: bool
+
+    @property
+    def lane(self) -> str | None:
+        """The lane that is exported, if there is just one."""
+        return self.wanted.lanes[0] if len(self.wanted.lanes) == 1 else None
+
+    async def print(self, snapshot: "Snapshot") -> None:
+        """Print the works, and then a summary."""
+        from stream_app.export.selection import select
+
+        topology = self.target.topology
+        if self.lane:
+            scope, topics = Filters(lane=[self.lane]), [topology.lane(self.lane).name]
+        elif self.route == ALL:
+            scope, topics = Filters(), [*map(topology.name, Route)]
+        else:
+            scope, topics = Filters(route=[self.route]), [topology.name(self.route)]
+        with snapshot.time_limit(QUERY_SECONDS):
+            selection = select(snapshot, scope, self.wanted, self.top, shuffle=self.blind)
+        abstracts = await self._write(snapshot, selection)
+        source = topics[0] if len(topics) == 1 else "all routes"
+        say(f"Exported {counted(len(selection.slots), 'work')} from {source}.")
+        _say_what_is_missing(selection, abstracts)
+        warn_of_unmatched(selection.unmatched, " on this route" * (self.route != ALL))
+        if foreign := sum(each.foreign for name, each in snapshot.state.sources.items() if name in topics):
+            say(f"Skipped {counted(foreign, 'message')} that no worker wrote.", style="yellow")
+
+    async def _write(self, snapshot: "Snapshot", selection: "Selection") -> Counter[bool]:
+        """Returns the works that have no abstract, by whether their record says that there is one."""
+        out, render, slots = sys.stdout.buffer, renderer(self.form), selection.slots
+        starts, without_abstract = range(0, len(slots), _WORKS_AT_ONCE), Counter[bool]()
+        with Progress("Checking the catalog") as progress:
+            for start in starts:  # Damage must come to light before a work is printed.
+                snapshot.check(slots[start : start + _WORKS_AT_ONCE])
+                progress.show(start, len(slots))
+                await asyncio.sleep(0)  # For Ctrl-C.
+        if self.form is ExportFormat.CSV:
+            out.write(csv_header(blind=self.blind))
+        with Progress("Exporting", beside_output=True) as progress:
+            for start in starts:
+                for work in snapshot.works(slots[start : start + _WORKS_AT_ONCE]):
+                    out.write(render(work, blind=self.blind))
+                    if not plain_text(work.fields.abstract):
+                        without_abstract[bool(work.fields.has_abstract)] += 1
+                progress.show(start, len(slots))
+                await asyncio.sleep(0)
+        out.flush()
+        return without_abstract
 
 
-def _report(topic: str, selection: Selection) -> None:
-    say(f"Exported {counted(selection.exported, 'work')} from {topic}.")
+def _say_what_is_missing(selection: "Selection", without_abstract: Counter[bool]) -> None:
     left = {
         "outside the filters": selection.filtered_out,
         "exported earlier": selection.excluded,
-        "below --top": selection.picked - selection.exported,
+        "below --top": selection.below_top,
     }
     if reasons := [f"{count:,} {reason}" for reason, count in left.items() if count]:
         say(f"Left out: {', '.join(reasons)}.")
-    if selection.exported:
-        line = f"Works with no abstract: {selection.without_abstract:,} of {selection.exported:,}."
-        if missed := selection.abstract_not_harvested:
+    if exported := len(selection.slots):
+        line = f"Works with no abstract: {without_abstract.total():,} of {exported:,}."
+        if missed := without_abstract[True]:
             line += f" For {missed:,}, `has_abstract` is true, but the record came without the text."
         say(line)
-    for kind, names in selection.unmatched.items():
-        hint = f" `metacan-stream stats {kind}s` lists them." if f"{kind}s" in (VENUES, INSTITUTIONS) else ""
-        for name in sorted(filter(None, names.values())):
-            say(f"No work on this route has the {kind} “{name}”.{hint}", style="yellow")
-    if selection.foreign:
-        say(f"Skipped {counted(selection.foreign, 'message')} that no worker wrote.", style="yellow")

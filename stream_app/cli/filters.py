@@ -1,57 +1,50 @@
-"""The filters as options, for every command that takes them, and the topic that they make it read."""
+"""The filters as options, for every command that takes them, and the lanes and topics that they name."""
 
-import contextlib
-from collections.abc import AsyncIterator, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Annotated, Any, Final
 
-import typer
-
 from stream_app.cli.command import Options, option, whole_variable
-from stream_app.cli.options import Target
 from stream_app.cli.publish import Encoding
 from stream_app.cli.terminal import counted, say
 from stream_app.export.earlier import read_earlier_exports
-from stream_app.kafka.cluster import Cluster, TopicInfo
-from stream_app.policy.lanes import find_lane
-from stream_app.topology import find
-from stream_app.triage.filters import Filters, Wanted
-from stream_app.triage.result import Route
+from stream_app.kafka.cluster import TopicInfo
+from stream_app.policy.lanes import LaneDeleted, find_lane
+from stream_app.topology import Deployment, find
+from stream_app.triage.filters import FILTERS, Filters, Wanted
 
 _MAX_LINES_NAMED: Final = 5
 
 Texts = list[str] | None
 
 
-def _named(name: str, description: str) -> Any:
-    return option(name, description, metavar="NAME", callback=whole_variable)
+def _filter(name: str, metavar: str, *, has_spaces: bool = False) -> Any:
+    description = f"Only works {FILTERS[name].keeps}."
+    if name == "reason":  # The first in the help.
+        description += " Repeat any filter for several values."
+    callback = whole_variable if has_spaces else None
+    return option(name.replace("_", "-"), description, metavar=metavar, callback=callback)
 
 
-def _wanted(
-    reason: Annotated[
-        Texts,
-        option(
-            "reason", "Only works with this reason. Repeat any filter for several values.", metavar="NAME"
-        ),
-    ] = None,
-    venue: Annotated[Texts, _named("venue", "Only this venue, as `stats` names it.")] = None,
-    institution: Annotated[Texts, _named("institution", "Only this institution, likewise.")] = None,
-    year: Annotated[Texts, option("year", "Only 2020, 2015-2020, 2015- or -2020.", metavar="YEARS")] = None,
-    funder: Annotated[Texts, _named("funder", "Only this funder.")] = None,
-    lang: Annotated[Texts, option("lang", "Only this language, such as fr.", metavar="CODE")] = None,
-    kind: Annotated[Texts, _named("type", "Only this type, such as article.")] = None,
-    field: Annotated[Texts, _named("field", "Only this field, such as Medicine.")] = None,
-    category: Annotated[
-        Texts, option("category", "Only if either teacher gave this head.", metavar="HEAD")
-    ] = None,
-    pair: Annotated[
-        Texts, option("pair", "Only these labels on an axis.", metavar="AXIS:CODEX:GEMMA")
-    ] = None,
-    min_priority: Annotated[
-        Texts, option("min-priority", "Only this priority or more.", metavar="0..1")
-    ] = None,
-    on_route: Annotated[Texts, option("route", "Only works on this route.", metavar="ROUTE")] = None,
-    lane: Annotated[Texts, option("lane", "Only works in this lane.", metavar="NAME")] = None,
+def parse_filters(
+    reason: Annotated[Texts, _filter("reason", "NAME")] = None,
+    venue: Annotated[Texts, _filter("venue", "NAME", has_spaces=True)] = None,
+    institution: Annotated[Texts, _filter("institution", "NAME", has_spaces=True)] = None,
+    year: Annotated[Texts, _filter("year", "YEARS")] = None,
+    funder: Annotated[Texts, _filter("funder", "NAME", has_spaces=True)] = None,
+    lang: Annotated[Texts, _filter("lang", "CODE")] = None,
+    kind: Annotated[Texts, _filter("type", "NAME", has_spaces=True)] = None,
+    field: Annotated[Texts, _filter("field", "NAME", has_spaces=True)] = None,
+    category: Annotated[Texts, _filter("category", "HEAD")] = None,
+    pair: Annotated[Texts, _filter("pair", "AXIS:CODEX:GEMMA")] = None,
+    min_priority: Annotated[Texts, _filter("min_priority", "0..1")] = None,
+    on_route: Annotated[Texts, _filter("route", "ROUTE")] = None,
+    lane: Annotated[Texts, _filter("lane", "NAME")] = None,
+    warning: Annotated[Texts, _filter("warning", "CODE")] = None,
+    model_version: Annotated[Texts, _filter("model_version", "NAME", has_spaces=True)] = None,
+    has: Annotated[Texts, _filter("has", "PART")] = None,
+    search: Annotated[Texts, _filter("search", "TEXT", has_spaces=True)] = None,
+    since: Annotated[Texts, _filter("since", "TIME", has_spaces=True)] = None,
     include: Annotated[
         list[Path] | None, option("include", "Only the works of this export or list of ids.", metavar="FILE")
     ] = None,
@@ -60,6 +53,7 @@ def _wanted(
     ] = None,
     encoding: Encoding = None,
 ) -> Wanted:
+    """Build what the filters' options ask for. This reads the files of `include` and `exclude`."""
     given = {
         "reason": reason,
         "venue": venue,
@@ -74,6 +68,11 @@ def _wanted(
         "min_priority": min_priority,
         "route": on_route,
         "lane": lane,
+        "warning": warning,
+        "model_version": model_version,
+        "has": has,
+        "search": search,
+        "since": since,
     }
     return Wanted(
         Filters(**{name: texts for name, texts in given.items() if texts}),
@@ -82,26 +81,28 @@ def _wanted(
     )
 
 
-FilterOptions = Annotated[Wanted, Options(_wanted)]
+FilterOptions = Annotated[Wanted, Options(parse_filters)]
 
 
-@contextlib.asynccontextmanager
-async def topic_to_read(
-    target: Target, route: str, wanted: Wanted
-) -> AsyncIterator[tuple[Cluster, TopicInfo, Wanted]]:
-    """Connect, and find the smallest topic that has the wanted works, with what is left to filter there.
+async def check_lanes(deployment: Deployment, wanted: Wanted) -> None:
+    """Raise `Failure` for a lane that the deployment does not have."""
+    for lane in wanted.lanes:
+        try:
+            await find_lane(deployment.cluster, deployment.topology, lane)
+        except LaneDeleted as deleted:  # The review topic has its works too.
+            say(str(deleted), "yellow")
+
+
+async def smallest_topic(deployment: Deployment, route: str, wanted: Wanted) -> tuple[TopicInfo, Wanted]:
+    """Find the smallest topic that has the wanted works, with what is left to filter there.
 
     For one lane that is the lane's own topic, so its team needs no right to any other.
     """
-    if wanted.lanes and route != Route.REVIEW:
-        raise typer.BadParameter("only works in review are in a lane")
-    async with target.existing() as deployment:
-        cluster, topology = deployment.cluster, deployment.topology
-        lanes = [await find_lane(cluster, topology, lane) for lane in wanted.lanes]
-        if len(lanes) == 1:
-            yield cluster, lanes[0], wanted.in_any_lane()
-        else:
-            yield cluster, (await find(cluster, topology, route)).topic(route), wanted
+    cluster, topology = deployment.cluster, deployment.topology
+    lanes = [await find_lane(cluster, topology, lane) for lane in wanted.lanes]
+    if len(lanes) == 1:
+        return lanes[0], wanted.in_any_lane()
+    return (await find(cluster, topology, route)).topic(route), wanted
 
 
 def lines_named(lines: Sequence[int]) -> str:

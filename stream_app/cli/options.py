@@ -5,7 +5,7 @@ import shlex
 from collections.abc import AsyncIterator
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Annotated, Final
+from typing import Annotated, Any, Final
 
 import platformdirs
 import typer
@@ -29,6 +29,7 @@ from stream_app.triage.result import Route
 DEFAULT_DATA_DIR: Final = platformdirs.user_data_path("metacan-stream")
 DEFAULT_CACHE_DIR: Final = platformdirs.user_cache_path("metacan-stream")
 
+ALL: Final = "all"
 _DESTINATIONS: Final = (*Route, DEAD_LETTER)
 DEFAULT_POLICY: Final = Path("default")  # The word that stands for the default policy, in place of a file.
 POLICY_HELP: Final = f"A TOML file of policy settings, or the word {DEFAULT_POLICY}."
@@ -110,7 +111,12 @@ class Target:
 def _embedded(
     data_dir: Annotated[
         Path,
-        option("data-dir", "Holds the embedded Kafka and workers' state.", file_okay=False, metavar="DIR"),
+        option(
+            "data-dir",
+            "Holds the embedded Kafka, workers' state and the catalog.",
+            file_okay=False,
+            metavar="DIR",
+        ),
     ] = DEFAULT_DATA_DIR,
     cache_dir: Annotated[
         Path, option("cache-dir", "Holds the embedded Kafka's jars.", metavar="DIR")
@@ -226,16 +232,19 @@ class NewTopics:
 NewTopicOptions = Annotated[NewTopics, Options(NewTopics)]
 
 
-def _destination(text: str) -> str:
-    """Parse the ROUTE argument of `export` and `tail`. It may have dashes, as the topics' names do."""
-    if (name := text.lower().replace("-", "_")) not in _DESTINATIONS:
-        raise typer.BadParameter(f"should be one of {', '.join(_DESTINATIONS)}")
-    return name
+def _route_argument(*choices: str) -> Any:
+    """Declare a ROUTE argument. It may have dashes, as the topics' names do."""
+
+    def parse(text: str) -> str:
+        if (name := text.lower().replace("-", "_")) not in choices:
+            raise typer.BadParameter(f"should be one of {', '.join(choices)}")
+        return name
+
+    return typer.Argument(help=f"{', '.join(choices)}.", metavar="ROUTE", callback=parse)
 
 
-Destination = Annotated[
-    str, typer.Argument(help=f"{', '.join(_DESTINATIONS)}.", metavar="ROUTE", callback=_destination)
-]
+Destination = Annotated[str, _route_argument(*_DESTINATIONS)]
+DestinationOrAll = Annotated[str, _route_argument(*_DESTINATIONS, ALL)]
 
 
 def load_policy(path: Path) -> Policy:

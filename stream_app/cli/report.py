@@ -186,7 +186,7 @@ def counts(what: str, unit: str, numbers: Mapping[str, int]) -> Block:
 def name_table(
     table_name: str, total: int, rows: Sequence[Row], columns: Sequence[str] = MAIN_COLUMNS
 ) -> Block:
-    """Build the table of these venue or institution rows, out of `total` in all."""
+    """Build the table of these rows, such as venues, out of `total` in all."""
     noun = table_name.removesuffix("s")
     if not rows:
         return Text(f"No {noun} has a work yet.")

@@ -20,7 +20,7 @@ from stream_app.cli.command import option
 from stream_app.cli.options import NewTopicOptions, PolicyOption, Target, TargetOptions
 from stream_app.cli.publish import FILES_HELP, AllowPartial, Encoding, Published, publish_files, read_files
 from stream_app.cli.report import Block
-from stream_app.cli.serve import LOOPBACK, WebHost, WebPortOrNone
+from stream_app.cli.serve import LOOPBACK, NoCatalog, WebHost, WebPortOrNone
 from stream_app.cli.terminal import Progress, counted, printable
 from stream_app.errors import Failure, Unavailable
 from stream_app.ingest.publish import FEW_WORKS
@@ -69,6 +69,7 @@ async def run(
     ] = "1",
     web_port: WebPortOrNone = None,
     web_host: WebHost = LOOPBACK,
+    no_catalog: NoCatalog = False,
     skip_expired: Annotated[
         bool, option("skip-expired", "Go on past input that expired before it was read.")
     ] = False,
@@ -95,7 +96,13 @@ async def run(
             # 3. Publish and route. Without --once, only a signal or a failure ends this step.
             count = _how_many(workers, deployment.topic(WORKS).partitions)
             async with running_workers(
-                deployment, policies, data_dir, listener, count=count, skip_expired=skip_expired
+                deployment,
+                policies,
+                data_dir,
+                listener,
+                count=count,
+                skip_expired=skip_expired,
+                has_catalog=not no_catalog,
             ) as running:
                 if reading:
                     works = deployment.topic(WORKS)
@@ -249,6 +256,7 @@ def _next_steps(target: Target, *, has_dead_letters: bool) -> Block:
     steps = {
         "Why records were refused": f"{program} export dead_letter{where}" if has_dead_letters else None,
         "The works to review first": f"{program} export review --top 10{where}",
+        "Works by year": f"{program} stats --by year{where}",
         "More venues": f"{program} stats venues{where}",
         "A larger, synthetic load, with live stats": f"{program} generate 50000 | {synthetic}",
     }

@@ -22,15 +22,22 @@ WebPortOrNone = Annotated[
     int | None,
     option("web-port", f"Serve HTTP here; 0 for none. {_BY_DEFAULT}", min=0, max=65535, metavar="PORT"),
 ]
+NoCatalog = Annotated[bool, option("no-catalog", "Serve without a catalog, so with no lists of works.")]
 
 
-async def serve(*, web_port: WebPort = None, web_host: WebHost = LOOPBACK, target: TargetOptions) -> None:
+async def serve(
+    *,
+    web_port: WebPort = None,
+    web_host: WebHost = LOOPBACK,
+    no_catalog: NoCatalog = False,
+    target: TargetOptions,
+) -> None:
     """Serve the dashboard and the HTTP routes of a deployment whose workers run elsewhere."""
     from stream_app.web.server import serve_alone  # aiohttp would slow every command's start.
 
     try:
         with listen(web_host, web_port) as listener:
             async with target.existing(WORKS, FORWARDING, TOTALS, VENUES, INSTITUTIONS) as deployment:
-                await serve_alone(deployment, listener)
+                await serve_alone(deployment, listener, None if no_catalog else target.embedded.data_dir)
     except asyncio.CancelledError:
         log.info("Stopped.")

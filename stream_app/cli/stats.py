@@ -1,7 +1,7 @@
-"""The `stats` command, which prints the stats tables as a report, as JSON Lines or as CSV."""
+"""The `stats` command, which prints the stats or the catalog's counts as a report, JSON Lines or CSV."""
 
 import sys
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from datetime import timedelta
 from enum import StrEnum
@@ -12,22 +12,27 @@ import typer
 from rich.text import Text
 
 from stream_app.cli import report
-from stream_app.cli.command import Options, option
-from stream_app.cli.options import TargetOptions
+from stream_app.cli.catalog import QUERY_SECONDS, ask_catalog, warn_of_unmatched
+from stream_app.cli.command import Options, option, typed_options, whole_variable
+from stream_app.cli.filters import check_lanes, parse_filters
+from stream_app.cli.options import Target, TargetOptions
 from stream_app.cli.report import Block, figure
 from stream_app.cli.terminal import counted, printable
-from stream_app.export.text import write_csv
+from stream_app.export.csv_rows import write_csv
 from stream_app.policy.lanes import LaneReader
 from stream_app.records.names import clean_text
 from stream_app.stats.reader import ChangelogReader, changelog_reader
-from stream_app.stats.rows import COLUMNS, FIGURES, Ratio
+from stream_app.stats.rows import COLUMNS, FIGURES, Ratio, Row
 from stream_app.stats.table import ENOUGH_WORKS
 from stream_app.stats.totals import Agreement, Marks, Totals
 from stream_app.topology import FORWARDING, INSTITUTIONS, TOTALS, VENUES, WORKS
+from stream_app.triage.filters import COUNTED_BY, Filters, Wanted, counted_by
+from stream_app.triage.result import Route
 
 StatsFormat = Literal["table", "jsonl", "csv"]
 
 _TABLE_ROWS: Final = 20
+_SEVERAL: Final = ("funder", "institution", "reason", "category", "lane", "warning")
 # Each group of columns, and the terminal width from which it is shown.
 _MORE_COLUMNS: Final = (
     (90, ("review_rate_low", "review_rate_high")),
@@ -47,7 +52,7 @@ class Subject(StrEnum):
 
 @dataclass
 class Selection:
-    """The options that choose and order the rows of the venue or institution table."""
+    """The options that order the rows of a table, and cut it short."""
 
     top: Annotated[
         int | None, option("top", f"Only the first N rows. A table shows {_TABLE_ROWS}.", min=1, metavar="N")
@@ -56,29 +61,52 @@ class Selection:
     order: Annotated[
         Literal["asc", "desc"] | None, option("order", "By default names ascend and figures descend.")
     ] = None
-    search: Annotated[
-        str, option("search", "Words of a name, in any order and spelling.", metavar="TEXT")
-    ] = ""
 
     def __post_init__(self) -> None:
         if self.sort not in COLUMNS:
             raise ValueError(f"--sort should be one of {', '.join(COLUMNS)}")
-        self.search = clean_text(self.search)
+
+    @property
+    def descending(self) -> bool | None:
+        """The order, or None for the column's own."""
+        return self.order == "desc" if self.order else None
+
+    def limit(self, form: StatsFormat) -> int | None:
+        """The most rows to print."""
+        return self.top or (_TABLE_ROWS if form == "table" else None)
 
 
 async def stats(
+    context: typer.Context,
     subject: Annotated[
         Subject | None, typer.Argument(help="Without one, the totals.", metavar="TABLE")
     ] = None,
     *,
+    by: Annotated[
+        str | None, option("by", f"Count by {', '.join(COUNTED_BY)}, under any filters.", metavar="FIELD")
+    ] = None,
     form: Annotated[StatsFormat, option("format", "jsonl and csv have every column.")] = "table",
     selection: Annotated[Selection, Options(Selection)],
+    filters: Annotated[Callable[[], Wanted], Options(parse_filters, lazy=True)],
+    search: Annotated[
+        list[str] | None,
+        option("search", "Words of a name; with --by, of a title.", metavar="TEXT", callback=whole_variable),
+    ] = None,
     target: TargetOptions,
 ) -> None:
-    """Print totals, venues, institutions or the teachers' agreement. Needs no worker."""
+    """Print totals, venues, institutions, the teachers' agreement, or counts by a field. Needs no worker."""
+    if by and subject:
+        raise typer.BadParameter(f"choose one of {subject} and --by")
+    if by:
+        await _print_counts(target, by, filters(), form, selection)
+        return
+    # A filter's variable may be set for `export`, and is no reason to refuse.
+    if typed := [flag for flag in typed_options(context, parse_filters) if flag != "--search"]:
+        raise typer.BadParameter(f"{typed[0]} needs --by, as in `stats --by venue`")
     tables = [subject] if subject and subject is not Subject.AGREEMENT else []
-    if not tables and selection != Selection(selection.top):
-        raise typer.BadParameter("--sort, --order and --search need venues or institutions")
+    words = clean_text(search[-1] if search else "")
+    if not tables and (words or selection != Selection(selection.top)):
+        raise typer.BadParameter("--sort, --order and --search need venues or institutions, or --by")
     async with (
         target.existing(TOTALS, *tables, WORKS, FORWARDING) as deployment,
         changelog_reader(deployment, *tables) as reader,
@@ -90,26 +118,71 @@ async def stats(
         elif subject is Subject.AGREEMENT:
             _print_agreement(reader, form)
         else:
-            _print_table(reader, subject, form, selection)
+            _print_table(reader, subject, form, selection, words)
         sys.stdout.flush()
 
 
-def _print_table(reader: ChangelogReader, table: str, form: StatsFormat, selection: Selection) -> None:
+def _print_table(
+    reader: ChangelogReader, table: str, form: StatsFormat, selection: Selection, search: str
+) -> None:
     total, rows = reader.tables[table].page(
-        sort=selection.sort,
-        descending=selection.order == "desc" if selection.order else None,
-        search=selection.search,
-        limit=selection.top or (_TABLE_ROWS if form == "table" else None),
+        sort=selection.sort, descending=selection.descending, search=search, limit=selection.limit(form)
     )
-    if form == "jsonl":
-        _print_jsonl(rows)
-    elif form == "csv":
-        write_csv(sys.stdout, COLUMNS, (row.values() for row in rows))
-    elif selection.search and not total:
-        _show(reader, Text(f"No name has “{printable(selection.search)}” in it."))
+    if form != "table":
+        _print_rows(rows, form)
+    elif search and not total:
+        _show(reader, Text(f"No name has “{printable(search)}” in it."))
     else:
         columns = _columns_to_show(selection.sort)
         _show(reader, report.name_table(table, total, list(rows), columns), _ranking_note(selection.sort))
+
+
+async def _print_counts(
+    target: Target, by: str, wanted: Wanted, form: StatsFormat, selection: Selection
+) -> None:
+    from stream_app.catalog.counts import count_by
+    from stream_app.catalog.snapshot import Snapshot
+
+    try:
+        field = counted_by(by)
+    except ValueError as problem:
+        raise typer.BadParameter(f"--by {problem}") from None
+
+    async def count(snapshot: Snapshot) -> tuple[int, int, Iterator[Row]]:
+        with snapshot.time_limit(QUERY_SECONDS):
+            works, limit = snapshot.wanted(wanted), selection.limit(form)
+            total, rows = count_by(
+                snapshot, field, works, sort=selection.sort, descending=selection.descending, limit=limit
+            )
+            warn_of_unmatched(snapshot.unmatched(wanted.filters, snapshot.passing(Filters())))
+        return int(works.sum()), total, rows
+
+    async with target.existing(Route.REVIEW) as deployment:
+        await check_lanes(deployment, wanted)
+        works, total, rows = await ask_catalog(deployment, target.embedded.data_dir, count)
+    if form != "table":
+        _print_rows(rows, form)
+        return
+    noun, columns = (
+        "language" if field == "lang" else field.replace("_", " "),
+        _columns_to_show(selection.sort),
+    )
+    report.show(
+        report.heading(f"{counted(works, 'work')}{' within the filters' * bool(wanted)}"),
+        report.name_table(noun, total, list(rows), columns) if works else None,
+        Text(f"A work counts once for each {noun} that it has.", "dim")
+        if total and field in _SEVERAL
+        else None,
+        _ranking_note(selection.sort),
+        report.CAVEAT,
+    )
+
+
+def _print_rows(rows: Iterable[Row], form: StatsFormat) -> None:
+    if form == "jsonl":
+        _print_jsonl(rows)
+    else:
+        write_csv(sys.stdout, COLUMNS, (row.values() for row in rows))
 
 
 def _print_agreement(reader: ChangelogReader, form: StatsFormat) -> None:

@@ -11,16 +11,17 @@ from typing import Annotated, Final
 import typer
 
 from stream_app.cli.command import option
-from stream_app.cli.filters import FilterOptions, topic_to_read
+from stream_app.cli.filters import FilterOptions, smallest_topic
 from stream_app.cli.options import Destination, TargetOptions
 from stream_app.cli.terminal import printable, shortened
 from stream_app.export.tail import Event, Sieve, as_json, raise_when_deleted, tail_of
-from stream_app.export.text import plain_text
 from stream_app.messages import KafkaRecord
 from stream_app.pipeline.dead_letters import DeadLetter
 from stream_app.pipeline.decide import WITHDRAWN
 from stream_app.pipeline.route import Departure, RoutedWork
+from stream_app.records.text import plain_text
 from stream_app.topology import DEAD_LETTER
+from stream_app.triage.result import Route
 
 _PIPE_CHECK_SECONDS: Final = 0.2
 _TITLE_LENGTH: Final = 80
@@ -48,13 +49,13 @@ async def tail(
     """Follow a route, a lane or the dead letters until stopped. Shows the works that leave too."""
     if route == DEAD_LETTER and wanted:
         raise typer.BadParameter("dead letters are not works, so they take no filter")
+    if wanted.lanes and route != Route.REVIEW:
+        raise typer.BadParameter("only works in review are in a lane")
     as_text = form is TailFormat.TEXT if form else sys.stdout.isatty()
     out = sys.stdout.buffer
     with contextlib.suppress(asyncio.CancelledError):
-        async with (
-            topic_to_read(target, route, wanted) as (cluster, topic, wanted),
-            asyncio.TaskGroup() as tasks,
-        ):
+        async with target.existing() as deployment, asyncio.TaskGroup() as tasks:
+            cluster, (topic, wanted) = deployment.cluster, await smallest_topic(deployment, route, wanted)
             tasks.create_task(_raise_when_unread(out.fileno()))
             tasks.create_task(raise_when_deleted(cluster, topic))
             sieve = Sieve(route, wanted)

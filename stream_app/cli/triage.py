@@ -59,6 +59,10 @@ def triage(
     paths = [Path(name) for name in policy] if policy else [DEFAULT_POLICY]
     if summary and explain:
         raise typer.BadParameter("choose one of --summary and --explain")
+    if "since" in wanted.filters.wanted:
+        raise typer.BadParameter(
+            "--since is for works that are on a route, and these records are on none yet"
+        )
     if len(paths) > (2 if summary else 1):
         raise typer.BadParameter("give --policy once, or twice with --summary")
     policies, reading = [load_policy(path) for path in paths], read_files(files, encoding)
@@ -107,7 +111,7 @@ def _summarise(
 def _print_each(reading: FileReading, triaged: _Triaged, policy: Policy, *, explain: bool) -> None:
     for record, (decision,) in triaged:
         if explain:
-            print(_explanation(record, policy))
+            print(_explanation(record, policy, decision))
         else:
             sys.stdout.buffer.write(enrich(record, decision) + b"\n")
     if reading.refused:
@@ -139,11 +143,11 @@ def _reasons(counts: Sequence[Counts]) -> Block:
     return Group(grid, _LEGEND) if grid.rows else None
 
 
-def _explanation(record: Record, policy: Policy) -> str:
+def _explanation(record: Record, policy: Policy, decision: Triage) -> str:
     """Explain a route in plain text, as there may be millions. Lines are not wrapped in a pipe, for grep."""
-    found = explain_record(record, policy)
+    found = explain_record(record, policy, decision)
     title = shortened(" ".join((record.work.title or "").split()), _TITLE_LENGTH)
-    points = (f"  - {name}: {why}" for name, why in found.points)
+    points = (f"  - {point.name}: {point.why}" for point in found.points)
     lines = map(printable, (f"{record.id} {title}".rstrip(), f"  {found.verdict}", *points))
     if sys.stdout.isatty():
         width = shutil.get_terminal_size().columns

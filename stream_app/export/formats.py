@@ -10,9 +10,10 @@ from typing import BinaryIO, Final
 
 import msgspec
 
-from stream_app.export.text import bare_doi, csv_line, one_line, plain_text
+from stream_app.export.csv_rows import csv_line
 from stream_app.pipeline.reading import dead_letters
 from stream_app.pipeline.route import RoutedWork, members_of
+from stream_app.records.text import author_names, bare_doi, listed, one_line, plain_text
 from stream_app.records.vocabulary import AXES
 from stream_app.topology import Deployment
 from stream_app.triage.result import Triage
@@ -37,15 +38,6 @@ _RIS_TYPES: Final = {
     "report": "RPRT",
     "standard": "STAND",
 }
-_NAME_KEYS: Final = (
-    "name",
-    "display_name",
-    "author_name",
-    "full_name",
-    "literal",
-    "author",
-    "raw_author_name",
-)
 
 
 class ExportFormat(StrEnum):
@@ -142,13 +134,13 @@ class Citation:
         fields = work.fields
         self.title = plain_text(fields.title)
         self.abstract = plain_text(fields.abstract)
-        self.authors = _author_names(fields.authors)
+        self.authors = author_names(fields.authors)
         self.year = None if fields.year is None else int(fields.year)
         self.venue = plain_text(fields.venue)
         self.doi = bare_doi(fields.doi)
         # Not the DOI's link: some tools renumber their records, and then only the URL holds the id.
         self.url = f"https://openalex.org/{work.id}"
-        self.keywords = list(filter(None, map(str.strip, plain_text(fields.keywords).split(";"))))
+        self.keywords = listed(fields.keywords)
         self.language = one_line(fields.lang)
         self.type = one_line(fields.type)
         self.notes = "" if blind else one_line(_notes(fields.triage))
@@ -167,21 +159,3 @@ def _notes(triage: Triage) -> str:
         said = labels.codex if labels.agree else f"{labels.codex} (Codex) or {labels.gemma} (Gemma)"
         parts.append(f"{axis.replace('_', ' ').capitalize()}: {said}")
     return f"{'. '.join(parts)}."
-
-
-def _author_names(authors: msgspec.Raw) -> list[str]:
-    """Read authors, which are not validated: names joined with ";", or a list of names or of objects."""
-    try:
-        found = msgspec.json.decode(authors)
-    except msgspec.DecodeError:  # A number too large to read.
-        return []
-    if isinstance(found, str):
-        found = plain_text(found).split(";")
-    return list(filter(None, map(_name_of, found if isinstance(found, list) else [found])))
-
-
-def _name_of(author: object) -> str:
-    if not isinstance(author, dict):
-        return plain_text(author) if isinstance(author, str) else ""
-    whole = next(filter(None, (_name_of(author.get(key)) for key in _NAME_KEYS)), None)
-    return whole or ", ".join(filter(None, (_name_of(author.get(key)) for key in ("family", "given"))))

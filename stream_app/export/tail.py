@@ -17,7 +17,7 @@ from stream_app.kafka.reading import reader
 from stream_app.kafka.snapshot import Snapshot, snapshot_of
 from stream_app.messages import KafkaRecord
 from stream_app.pipeline.dead_letters import DeadLetter, read_dead_letter
-from stream_app.pipeline.route import Departure, RoutedWork, read_departure, read_routed
+from stream_app.pipeline.route import Departure, RoutedWork, read_arrival, read_departure
 from stream_app.topology import DEAD_LETTER
 from stream_app.triage.filters import Wanted
 
@@ -48,11 +48,11 @@ class Sieve:
         """
         if self._route == DEAD_LETTER:
             return read_dead_letter(record.message())
-        event = read_departure(record.message()) if record.value is None else read_routed(record.value)
+        event = read_departure(record.message()) if record.value is None else read_arrival(record)
         if event is None or not self._wanted:
             return event
         if isinstance(event, RoutedWork):
-            if self._wanted.admit(event.id, event.fields, triage := event.fields.triage):
+            if self._wanted.admit(event.id, event.fields, triage := event.fields.triage, event.since):
                 self._shown.add(event.id)
                 return event
             event = Departure(event.id, triage.revision, triage.route)

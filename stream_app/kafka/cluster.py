@@ -74,6 +74,10 @@ class Cluster:
         """Describe those of the named topics that exist."""
         return await self._ask(lambda: self._describe(names))
 
+    async def id(self) -> str:
+        """The cluster's own id, which is the same by whichever address it is reached."""
+        return str((await self._ask(lambda: self._metadata([])))["cluster_id"])
+
     async def broker_count(self) -> int:
         """The number of live brokers."""
         return len((await self._ask(lambda: self._metadata([])))["brokers"])

@@ -22,10 +22,15 @@ class Reader:
 
     def __init__(self, connection: Connection, consumer: AIOKafkaConsumer, starts: Offsets) -> None:
         self._connection, self._consumer = connection, consumer
-        self.positions = dict(starts)
+        self.positions: Offsets = {}
         """The next offset to read in each partition, past the records that were last yielded."""
         consumer.assign(list(starts))
-        for tp, offset in starts.items():
+        self.seek(starts)
+
+    def seek(self, offsets: Offsets) -> None:
+        """Go on from these offsets."""
+        self.positions |= offsets
+        for tp, offset in offsets.items():
             self._pause_at(tp, offset)
 
     async def read_to(

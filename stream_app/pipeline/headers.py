@@ -29,8 +29,21 @@ def routed_headers(headers: Headers, revision: int) -> list[tuple[str, bytes | N
 @functools.lru_cache(maxsize=64)  # A batch's new works all have the same.
 def since_header(milliseconds: int) -> tuple[str, bytes]:
     """The header that says when a work came to its route, such as 2027-01-12T15:04:05.678Z."""
+    return SINCE_HEADER, iso_time(milliseconds).encode()
+
+
+def since_in(headers: Headers) -> int | None:
+    """Read what `since_header` wrote, if it is there."""
+    try:
+        return round(1000 * datetime.fromisoformat((dict(headers)[SINCE_HEADER] or b"").decode()).timestamp())
+    except (KeyError, ValueError):
+        return None
+
+
+def iso_time(milliseconds: int) -> str:
+    """Write a time since 1970 as ISO 8601, in UTC."""
     time = datetime.fromtimestamp(milliseconds // 1000, UTC)
-    return SINCE_HEADER, f"{time:%Y-%m-%dT%H:%M:%S}.{milliseconds % 1000:03}Z".encode()
+    return f"{time:%Y-%m-%dT%H:%M:%S}.{milliseconds % 1000:03}Z"
 
 
 def without_errors(headers: Headers) -> Headers:

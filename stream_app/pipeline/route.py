@@ -5,9 +5,9 @@ from typing import Final
 
 import msgspec
 
-from stream_app.messages import Message, TopicLike, size_of
+from stream_app.messages import KafkaRecord, Message, TopicLike, size_of
 from stream_app.pipeline.decide import Change, Decision
-from stream_app.pipeline.headers import MOVED_TO_HEADER, REVISION_HEADER
+from stream_app.pipeline.headers import MOVED_TO_HEADER, REVISION_HEADER, since_in
 from stream_app.records.names import canonical_id
 from stream_app.stats.rows import Copy
 from stream_app.triage.result import Route, Triage
@@ -54,8 +54,16 @@ def _fitted(tombstone: Message, max_bytes: int) -> Message:
     return Message(tombstone.key, None, ours)
 
 
+class _Prediction(msgspec.Struct, gc=False):
+    model_version: str
+
+
+class _Notice(msgspec.Struct, gc=False):
+    nature: str | None = None
+
+
 class RoutedFields(msgspec.Struct, gc=False):
-    """The members of a routed record that filters and citations use. All but `authors` were validated."""
+    """The members of a routed record that filters and citations use. All but the raw ones were validated."""
 
     id: str
     triage: Triage
@@ -72,6 +80,10 @@ class RoutedFields(msgspec.Struct, gc=False):
     type: str | None = None
     field: str | None = None
     funders: str | None = None
+    cited_by: float | None = None
+    is_retracted: bool | None = None
+    retraction: _Notice | None = None
+    prediction: _Prediction | None = None
 
 
 class RoutedWork(msgspec.Struct, gc=False):
@@ -80,6 +92,8 @@ class RoutedWork(msgspec.Struct, gc=False):
     id: str
     value: bytes
     fields: RoutedFields
+    since: int | None = None
+    """When it came to its route, in milliseconds since 1970, if that is known."""
 
 
 class Departure(msgspec.Struct, gc=False):
@@ -105,6 +119,15 @@ def read_routed(value: bytes) -> RoutedWork | None:
         return None
     work_id = canonical_id(fields.id)
     return RoutedWork(work_id, value, fields) if work_id else None
+
+
+def read_arrival(record: KafkaRecord) -> RoutedWork | None:
+    """Like `read_routed`, with the time at which the work came to its route."""
+    if work := read_routed(record.value or b""):
+        work.since, triage = since_in(record.headers), work.fields.triage
+        if work.since is None and triage.previous_route is not triage.route:
+            work.since = record.timestamp  # Release 0.1.0 noted no time, but this message is the move.
+    return work
 
 
 def read_departure(tombstone: Message) -> Departure | None:

@@ -24,6 +24,10 @@ from stream_app.triage.result import Route
 _OF_ITS_REPLICAS: Final = ".throttled.replicas"  # Such settings describe one topic's move between brokers.
 
 
+class LaneDeleted(Failure):
+    """The policy has a lane whose topic is gone."""
+
+
 async def set_up_lanes(deployment: Deployment, lanes: Iterable[str]) -> dict[str, TopicInfo]:
     """Create the missing topics of these lanes, each like the review topic, and check the others."""
     review = deployment.topic(Route.REVIEW)
@@ -83,7 +87,7 @@ async def find_lane(cluster: Cluster, topology: Topology, lane: str) -> TopicInf
         if topic := (await existing_lanes(cluster, topology, [lane])).get(lane):
             return topic
         if known:
-            raise Failure(f"{topology.lane(lane).name} was deleted. {REFILL_LANE}")
+            raise LaneDeleted(f"{topology.lane(lane).name} was deleted. {REFILL_LANE}")
     raise Failure(no_such_lane(lane, known or ()))
 
 

@@ -4,6 +4,7 @@ Its first message is the policy that the first `run` proposed. Each later one is
 and the last one is in force.
 """
 
+import contextlib
 import logging
 import math
 import time
@@ -11,7 +12,7 @@ from typing import Final, NoReturn
 
 from aiokafka import TopicPartition
 
-from stream_app.errors import Failure
+from stream_app.errors import Denied, Failure
 from stream_app.kafka.cluster import Cluster
 from stream_app.kafka.reading import read_between
 from stream_app.kafka.tasks import without_stray_cancellation
@@ -41,8 +42,13 @@ class PolicyTopic:
         self._policy: Policy | None = None
         self._in_use: Policy | None = None
         self._asked_at = -math.inf
-        self.changes = 0
+        self.history: list[bytes] = []
+        """Each policy that had been in force by the last read, as JSON."""
+
+    @property
+    def changes(self) -> int:
         """How often the policy had changed at the last read. A change and its undoing count as two."""
+        return len(self.history)
 
     async def stored(self) -> Policy | None:
         """Read the policy now in force, if any. This takes one request, unless the topic has grown."""
@@ -89,10 +95,10 @@ class PolicyTopic:
 
     async def _read_to(self, end: int) -> None:
         starts = await self._cluster.start_offsets([self._partition])
-        latest, changes = None, 0
+        latest, history = None, []
         async for entry in read_between(self._cluster.connection, starts, {self._partition: end}):
             if (entry.key == _APPLIED or (entry.key == _INITIAL and not latest)) and entry.value != latest:
-                latest, changes = entry.value, changes + 1
+                history.append((latest := entry.value) or b"")
         try:
             policy = Policy.model_validate_json(latest) if latest else None
             lanes_of(policy or Policy())
@@ -100,10 +106,24 @@ class PolicyTopic:
             raise Failure(
                 f"{self._topic.name} holds a policy that this release cannot read. Upgrade metacan-stream."
             ) from None
-        self._policy, self._end, self.changes = policy, end, changes
+        self._policy, self._end, self.history = policy, end, history
 
 
 async def stored_policy(cluster: Cluster, topology: Topology) -> Policy | None:
     """Read the policy of a deployment that may not exist. This creates no topic."""
     topics = await cluster.topics([topology.name(POLICY)])
     return await PolicyTopic(Deployment(cluster, topology, topics)).stored() if topics else None
+
+
+async def policy_with_id(cluster: Cluster, topology: Topology, policy_id: str) -> Policy | None:
+    """Find a policy that a deployment has or once had. Returns None if our ACLs do not let us read it."""
+    if policy_id == Policy().id:
+        return Policy()
+    with contextlib.suppress(Denied):
+        if topics := await cluster.topics([topology.name(POLICY)]):
+            await (topic := PolicyTopic(Deployment(cluster, topology, topics))).stored()
+            for stored in reversed(topic.history):
+                with contextlib.suppress(ValueError):
+                    if (policy := Policy.model_validate_json(stored)).id == policy_id:
+                        return policy
+    return None

@@ -2,6 +2,7 @@
 
 import contextlib
 import gc
+import os
 import resource
 from typing import Final
 
@@ -12,6 +13,7 @@ def tune_process() -> None:
     """Apply these settings to this process."""
     _collect_garbage_less_often()
     _allow_more_open_files()
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # Or importing numpy starts a thread for each core.
 
 
 def _collect_garbage_less_often() -> None:

@@ -1,24 +1,22 @@
 """The stats tables as a server holds them: loaded once, and then refreshed every second."""
 
-import asyncio
 import contextlib
 import logging
 import math
 import time
 from collections.abc import Awaitable, Callable
-from typing import Final, NoReturn
+from typing import Final
 
 from stream_app.errors import Unavailable
 from stream_app.kafka.cluster import Cluster
 from stream_app.kafka.tasks import without_stray_cancellation
+from stream_app.stats.pace import Pace
 from stream_app.stats.reader import ChangelogReader, changelog_reader
 from stream_app.stats.totals import Marks
 from stream_app.topology import INSTITUTIONS, VENUES, Deployment, Topology
 
 log = logging.getLogger(__name__)
 
-_REFRESH_SECONDS: Final = 1.0
-_LEAST_GAP_SECONDS: Final = 0.1  # However many requests come, Kafka is asked no more often.
 _LANES_SECONDS: Final = 3.0
 
 Connect = Callable[[], contextlib.AbstractAsyncContextManager[Deployment]]
@@ -32,8 +30,7 @@ class LiveStats:
         """Leave `reports_outages` off where a worker of the same command logs them."""
         self._connect, self._level = connect, logging.WARNING if reports_outages else logging.DEBUG
         self._read_marks, self._marks_due = read_marks, -math.inf
-        self._asked = asyncio.Event()
-        self._refreshed = asyncio.Condition()
+        self._pace = Pace()
         self.reader: ChangelogReader | None = None
         """None until the tables have been loaded."""
         self.marks: Marks = {}
@@ -44,23 +41,14 @@ class LiveStats:
     async def no_older_than(self, seconds: float) -> None:
         """Wait until the tables are at most this old, asking for a refresh if needed. There is no timeout."""
         since = time.monotonic() - seconds
+        await self._pace.until(lambda: self.reader is not None and (self.reader.refreshed_at or 0) >= since)
 
-        def is_fresh() -> bool:
-            return self.reader is not None and (self.reader.refreshed_at or 0) >= since
-
-        if not is_fresh():
-            self._asked.set()
-            async with self._refreshed:
-                await self._refreshed.wait_for(is_fresh)
-
-    async def keep_current(self) -> NoReturn:
+    async def keep_current(self) -> None:
         """Refresh every second, and sooner when asked, until cancelled."""
         async with contextlib.AsyncExitStack() as stack:
             deployment: Deployment | None = None
             reader: ChangelogReader | None = None
-            while True:
-                due = time.monotonic() + _REFRESH_SECONDS
-                self._asked.clear()
+            async for _ in self._pace.rounds():
                 try:
                     deployment = deployment or await stack.enter_async_context(self._connect())
                     reader = reader or await stack.enter_async_context(
@@ -76,12 +64,6 @@ class LiveStats:
                     if self.problem:
                         log.log(min(self._level, logging.INFO), "The figures are current again.")
                     self.reader, self.problem = reader, None
-                async with self._refreshed:
-                    self._refreshed.notify_all()
-                await asyncio.sleep(_LEAST_GAP_SECONDS)
-                with contextlib.suppress(TimeoutError):  # Not `wait_for`: in 3.11 it can lose a cancellation.
-                    async with asyncio.timeout(due - time.monotonic()):
-                        await self._asked.wait()
 
     async def _refresh_marks(self, deployment: Deployment) -> None:
         if time.monotonic() > self._marks_due:

@@ -3,10 +3,11 @@
 import bisect
 import sys
 from array import array
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Sequence
 from typing import Final
 
-from stream_app.records.spelling import folded, is_damaged
+from stream_app.records.spelling import is_damaged
+from stream_app.records.words import plain
 from stream_app.stats import search
 from stream_app.stats.rows import name_of
 
@@ -17,7 +18,9 @@ _NAMELESS: Final = chr(sys.maxunicode)  # It sorts last.
 class RowNames:
     """The stored keys of a table, grouped into rows. A key keeps one index, and a row keeps one slot."""
 
-    def __init__(self) -> None:
+    def __init__(self, fold: Callable[[str], str]) -> None:
+        """The names that `fold` makes equal are one row."""
+        self._fold = fold
         self.indexes: dict[bytes, int] = {}
         self.slots = array("I")
         """By index, the slot of the key's row."""
@@ -36,11 +39,11 @@ class RowNames:
     def add(self, key: bytes) -> None:
         """Give a new key its index, and its place in a new row or in that of another spelling."""
         index, name = len(self._keys), key.decode()
-        common, text = folded(name), search.searchable(name)
+        common, text = self._fold(name), search.searchable(name)
         if is_damaged(name):
             self._damaged.add(index)
             text += f" {search.searchable(common)}"
-        sort_key = f"{search.plain(common)}\n{common}" if common else _NAMELESS
+        sort_key = f"{plain(common)}\n{common}" if common else _NAMELESS
         slot = self._slot_of.setdefault(sort_key, len(self.sort_keys))
         if slot == len(self.sort_keys):
             self.sort_keys.append(sort_key)
@@ -80,6 +83,6 @@ class RowNames:
         """Return the slots of the rows with a spelling that a search finds."""
         found = search.find(query, self._texts)
         if found is None:  # Punctuation alone is looked for as it is.
-            wanted = search.plain(query)
-            found = {index for index, key in enumerate(self._keys) if wanted in search.plain(key.decode())}
+            wanted = plain(query)
+            found = {index for index, key in enumerate(self._keys) if wanted in plain(key.decode())}
         return {self.slots[index] for index in found}

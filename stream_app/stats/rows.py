@@ -14,8 +14,8 @@ from typing import Any, Final, NamedTuple
 import msgspec
 
 from stream_app.records.parsing import Record
+from stream_app.records.retractions import is_retracted
 from stream_app.triage.result import Route, Triage
-from stream_app.triage.rules import is_retracted
 
 # Scores are summed as integers: floats would not return to zero when a work leaves.
 SCALE: Final = 10**9

@@ -14,6 +14,7 @@ from itertools import zip_longest
 from operator import truediv
 from typing import Final
 
+from stream_app.records.spelling import folded
 from stream_app.stats.row_names import RowNames
 from stream_app.stats.rows import (
     FIGURES,
@@ -40,8 +41,8 @@ _WORKS: Final = 2**64 - 1  # The bits of a share that hold its first sum.
 class SummedTable:
     """One stats table, summed over all partitions. In a `page`, the spellings of one name are one row."""
 
-    def __init__(self) -> None:
-        self._names = RowNames()
+    def __init__(self, *, joins_spellings: bool = True) -> None:
+        self._names = RowNames(folded if joins_spellings else str)
         self._shares: defaultdict[int, list[bytes]] = defaultdict(list)  # By partition and key's index.
         self._sums = bytearray()  # By slot.
         self._empty: set[int] = set()

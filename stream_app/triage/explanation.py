@@ -1,8 +1,9 @@
 """Explaining a work's route in plain sentences, with the values and the thresholds that decided it."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
 from typing import Final
+
+from msgspec import Struct
 
 from stream_app.policy.model import Policy, Rules
 from stream_app.records.parsing import Record
@@ -14,37 +15,54 @@ from stream_app.records.vocabulary import (
     ModelFamily,
     family_of,
 )
-from stream_app.triage.meanings import WARNINGS
+from stream_app.triage.meanings import REASONS, WARNINGS
 from stream_app.triage.result import AxisComparison, Route, Triage
 from stream_app.triage.rules import triage_record
 from stream_app.triage.scores import codex_head_scores
 
+_UNKNOWN: Final = "A later release gave it."
 _ALL_ON: Final = Rules(**dict.fromkeys(Rules.model_fields, True))
 
 
-@dataclass(frozen=True)
-class Explanation:
+class Point(Struct, frozen=True):
+    """A reason, a rule that is off but would apply, or a warning, with its sentences."""
+
+    name: str
+    why: str
+
+
+class Explanation(Struct, frozen=True):
     """One sentence on where a work goes, and the points that support it."""
 
     verdict: str
-    points: list[tuple[str, str]]
-    """Each reason, then each rule that is off but would apply, then each warning, with its sentences."""
+    points: list[Point]
 
 
-def explain(record: Record, policy: Policy) -> Explanation:
-    """Triage a record, and explain the result."""
-    decision = triage_record(record, policy)
+def explain(record: Record, policy: Policy, decision: Triage) -> Explanation:
+    """Explain what a policy decided about a record."""
     explainer = _Explainer(record, decision, policy)
     with_every_rule = triage_record(
         record, Policy(rules=_ALL_ON, thresholds=policy.thresholds, audit=policy.audit)
     )
     waived = [rule for rule in with_every_rule.reasons if rule in policy.rules_off]
     points = [
-        *((reason, explainer.why(reason)) for reason in decision.reasons),
-        *((f"{rule} (off)", f"{explainer.why(rule)} This policy turns the rule off.") for rule in waived),
-        *((f"{warning} (warning)", WARNINGS[warning]) for warning in decision.warnings),
+        *(Point(reason, explainer.why(reason)) for reason in decision.reasons),
+        *(
+            Point(f"{rule} (off)", f"{explainer.why(rule)} This policy turns the rule off.")
+            for rule in waived
+        ),
     ]
-    return Explanation(_verdict(decision), points)
+    return Explanation(_verdict(decision), points + _warnings(decision))
+
+
+def explain_in_general(decision: Triage) -> Explanation:
+    """Explain a decision whose policy is not at hand, and so without its thresholds."""
+    points = [Point(reason, REASONS.get(reason, _UNKNOWN)) for reason in decision.reasons]
+    return Explanation(_verdict(decision), points + _warnings(decision))
+
+
+def _warnings(decision: Triage) -> list[Point]:
+    return [Point(f"{warning} (warning)", WARNINGS.get(warning, _UNKNOWN)) for warning in decision.warnings]
 
 
 def _verdict(decision: Triage) -> str:

@@ -11,8 +11,9 @@ import msgspec
 import xxhash
 
 from stream_app.policy.model import INSUFFICIENT_PAYLOAD_RULES, Audit, Policy, Rules, Weights
-from stream_app.records.models import Prediction, Work
+from stream_app.records.models import Prediction
 from stream_app.records.parsing import Record, with_member
+from stream_app.records.retractions import is_retracted
 from stream_app.records.spreadsheets import spoiled_fields
 from stream_app.records.vocabulary import (
     AXES,
@@ -48,7 +49,6 @@ ROUTE_OF_REASON: Final[Mapping[str, Route]] = {
 }
 
 _ONLY_INSUFFICIENT: Final = frozenset({INSUFFICIENT_PAYLOAD})
-_GRAVE_NOTICES: Final = frozenset({"retraction", "expression of concern"})
 
 _UNKNOWN_WIDTH: Final = 0.5  # The width of a dispute that has no scores to measure it by.
 _AXIS_OF_REASON: Final = {f"{axis}_differs": axis for axis in AXES}
@@ -153,13 +153,6 @@ def find_priority(
     for weight, width in _disputes(reasons, prediction, found, weights):
         gap *= 1 - weight * (1 + width) / 2
     return rounded(1 - gap)
-
-
-def is_retracted(work: Work) -> bool:
-    """Whether the work is marked as retracted, or has a retraction notice or an expression of concern."""
-    if work.is_retracted:
-        return True
-    return work.retraction is not None and (work.retraction.nature or "").strip().lower() in _GRAVE_NOTICES
 
 
 def _drawn(work_id: str, audit: Audit) -> bool:

@@ -50,14 +50,14 @@ class Turns:
 
     @contextlib.asynccontextmanager
     async def take(self, max_wait: float | None = MAX_WAIT_SECONDS) -> AsyncIterator[None]:
-        """Run a block that does not await, in its turn. Raises `Busy` if that does not come in time."""
+        """Run a block in its turn. Raises `Busy` if that does not come in time."""
         async with _holding(self._turn, max_wait):
             await asyncio.sleep(self._rested_at - time.monotonic())
-            began = time.thread_time()
+            began = time.process_time()
             try:
                 yield
             finally:
-                self._rested_at = time.monotonic() + self._rest * (time.thread_time() - began)
+                self._rested_at = time.monotonic() + self._rest * (time.process_time() - began)
 
     def download(self) -> contextlib.AbstractAsyncContextManager[None]:
         """Hold one of the few places for a long reply. Raises `Busy` if none comes free in time."""

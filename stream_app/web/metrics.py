@@ -87,15 +87,18 @@ def deployment_metrics(stats: ChangelogReader, marks: Marks) -> list[Metric]:
     ]
 
 
-def worker_metrics(health: Health, stats: ChangelogReader | None) -> list[Metric]:
+def worker_metrics(health: Health, stats: ChangelogReader | None, catalog_age: float | None) -> list[Metric]:
     """List the `metacan_worker_*` metrics, which describe the workers of this command alone."""
-    age = Metric(
-        "figures_age_seconds",
-        "The age of this server's copy of the totals. Take the max across servers.",
-        stats.age_seconds if stats else None,
-    )
+    ages = [
+        Metric(
+            "figures_age_seconds",
+            "The age of this server's copy of the totals. Take the max across servers.",
+            stats.age_seconds if stats else None,
+        ),
+        Metric("catalog_age_seconds", "The age of its catalog, once that is built.", catalog_age),
+    ]
     if not health.workers:
-        return [age]  # Or `serve` would pass for a worker, and silence the alerts about having none.
+        return ages  # Or `serve` would pass for a worker, and silence the alerts about having none.
     lag = sum(stats.lags[partition] for partition in health.partitions) if stats else None
     own = [
         Metric("ready", "1 if /readyz passes.", bool(stats) and not health.not_ready),
@@ -106,7 +109,7 @@ def worker_metrics(health: Health, stats: ChangelogReader | None) -> list[Metric
         Metric("retries_total", "Faults after which a worker joined its group again.", health.retries),
         Metric("restarts_total", "Times that a worker's process was started again.", health.restarts),
     ]
-    return [*(each._replace(meaning=f"{each.meaning} Adds up across commands.") for each in own), age]
+    return [*(each._replace(meaning=f"{each.meaning} Adds up across commands.") for each in own), *ages]
 
 
 class Metrics(Collector):
@@ -118,9 +121,11 @@ class Metrics(Collector):
         self._cpu_seconds: dict[int, float] = {}
         self._cpu_seconds_of_the_dead = 0.0
 
-    def text(self, health: Health, stats: ChangelogReader | None, marks: Marks) -> bytes:
+    def text(
+        self, health: Health, stats: ChangelogReader | None, marks: Marks, catalog_age: float | None
+    ) -> bytes:
         """Write the metrics in Prometheus's text format."""
-        families = [self._family("worker", metric) for metric in worker_metrics(health, stats)]
+        families = [self._family("worker", metric) for metric in worker_metrics(health, stats, catalog_age)]
         if stats and stats.age_seconds < _STALE_SECONDS:
             note = " A total: take the max across servers."
             families += [self._family("deployment", each, note) for each in deployment_metrics(stats, marks)]

@@ -1,6 +1,7 @@
 """The bodies of the JSON replies, errors included, and the functions that send them."""
 
 import asyncio
+import contextlib
 import itertools
 import logging
 from collections.abc import AsyncIterator, Callable, Iterator
@@ -10,8 +11,9 @@ from typing import Annotated, Any, Final, Literal
 import msgspec
 from aiohttp import web
 from aiohttp.typedefs import Handler
-from msgspec import Meta, Struct
+from msgspec import UNSET, Meta, Struct, UnsetType
 
+from stream_app.catalog.details import Listed
 from stream_app.stats.rows import Row
 from stream_app.stats.throughput import Point
 from stream_app.stats.totals import Agreement
@@ -81,6 +83,23 @@ class Page(Struct):
     rows: list[Row]
 
 
+class Counts(Struct):
+    """One page of the counts by a field."""
+
+    total: Annotated[int, Meta(description="The rows in all, one for each value of the field.")]
+    works: Annotated[int, Meta(description="The works that pass the filters. One can be in several rows.")]
+    age_seconds: Age
+    rows: list[Row]
+
+
+class Works(Struct):
+    """One page of the works that pass the filters."""
+
+    total: Annotated[int, Meta(description="The works that pass the filters.")]
+    age_seconds: Age
+    rows: list[Listed]
+
+
 class Agreements(Struct):
     """How well the teachers agree, by axis."""
 
@@ -89,7 +108,7 @@ class Agreements(Struct):
 
 
 class Decision(Struct):
-    """Where a work is now, and why."""
+    """Where a work is now, and why. If the catalog answers, the optional members say all else about it."""
 
     id: str
     route: Route
@@ -116,14 +135,17 @@ class Error(Struct):
     """The body of every reply that reports an error."""
 
     error: str
+    progress: Annotated[
+        Proportion | UnsetType, Meta(description="Only while the catalog is being built.")
+    ] = UNSET
 
 
 class Problem(Exception):
     """An error that a handler raises in order to reply with this status and an `Error`."""
 
-    def __init__(self, status: int, message: str) -> None:
+    def __init__(self, status: int, message: str, progress: float | None = None) -> None:
         super().__init__(message)
-        self.status = status
+        self.status, self.body = status, Error(message, UNSET if progress is None else progress)
 
 
 class Busy(Problem):
@@ -142,11 +164,11 @@ def reply(body: Any, status: int = 200) -> web.Response:
 
 async def send_page(
     request: web.Request,
-    page: Page,
+    page: Page | Counts,
     rows: Iterator[Row],
     turn: Callable[[], AbstractAsyncContextManager[None]],
-) -> web.Response:
-    """Send a `Page` with these rows in pieces, each made in a `turn`, so that it holds nobody up."""
+) -> web.StreamResponse:
+    """Send a page with these rows in pieces, each made in a `turn`, so that it holds nobody up."""
 
     async def pieces() -> AsyncIterator[bytes]:
         yield msgspec.json.encode(page).removesuffix(b"]}")
@@ -155,17 +177,32 @@ async def send_page(
                 piece = msgspec.json.encode(list(itertools.islice(rows, ROWS_AT_ONCE)))[1:-1]
             if not piece:
                 break
-            deadline.reschedule(asyncio.get_running_loop().time() + _UNREAD_SECONDS)
             yield comma + piece
         yield b"]}"
 
-    response = web.Response(body=pieces(), content_type="application/json", headers=_HEADERS)
+    return await send_pieces(request, pieces(), "application/json")
+
+
+async def send_pieces(
+    request: web.Request, pieces: AsyncIterator[bytes], media_type: str, file_name: str | None = None
+) -> web.StreamResponse:
+    """Stream a reply. If anything goes wrong the connection is cut, so a part cannot pass for the whole."""
+    response = web.StreamResponse(headers=_HEADERS)
+    response.content_type = media_type
+    if file_name:
+        response.charset = "utf-8"
+        response.headers["Content-Disposition"] = f'attachment; filename="{file_name}"'
+    is_whole = False
     try:
-        async with asyncio.timeout(None) as deadline:
+        with contextlib.suppress(ConnectionError, TimeoutError):
             await response.prepare(request)
+            while request.method != "HEAD" and (piece := await anext(pieces, None)):
+                async with asyncio.timeout(_UNREAD_SECONDS):
+                    await response.write(piece)
             await response.write_eof()
-    except (ConnectionError, TimeoutError):
-        if request.transport:
+            is_whole = True
+    finally:
+        if not is_whole and request.transport:
             request.transport.abort()
     return response
 
@@ -176,7 +213,7 @@ async def errors_as_json(request: web.Request, handler: Handler) -> web.StreamRe
     try:
         return await handler(request)
     except Problem as problem:
-        response = reply(Error(str(problem)), problem.status)
+        response = reply(problem.body, problem.status)
         if isinstance(problem, Busy):
             response.headers["Retry-After"] = str(_RETRY_SECONDS)
         return response

@@ -1,39 +1,39 @@
-"""The HTTP routes. Each handler parses its request, asks a feature, and replies."""
+"""The routes of the stats, the metrics and the health checks."""
 
 import asyncio
 import contextlib
 import time
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from functools import partial
-from typing import Annotated, Final, Literal
+from typing import Final
 
 import prometheus_client
 from aiohttp import web
-from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
+from stream_app.catalog.live import LiveCatalog
 from stream_app.processes.health import Health, Workers
-from stream_app.records.names import canonical_id, venue_name
-from stream_app.records.refusal import MAX_NAME_LENGTH, excerpt
+from stream_app.records.names import venue_name
 from stream_app.stats.live import LiveStats
 from stream_app.stats.reader import ChangelogReader
-from stream_app.stats.rows import COLUMNS, Row
+from stream_app.stats.rows import Row
 from stream_app.topology import INSTITUTIONS, VENUES
 from stream_app.web import replies
 from stream_app.web.admission import Turns
-from stream_app.web.lookup import ASKED_BY_PEER, Lookup
 from stream_app.web.metrics import Metrics
+from stream_app.web.queries import TableQuery, parse_query
 from stream_app.web.replies import ROWS_AT_ONCE, Problem, reply, send_page
 
 _PATIENCE_SECONDS: Final = 0.15
-_SORT: Final = "A column. A rate or a mean ranks by its 95% interval, with the smallest rows and nulls last."
 
 
 class Routes:
-    """The handlers of every route except the dashboard's files. `scripts/openapi.py` documents them."""
+    """The handlers. `scripts/openapi.py` documents them."""
 
-    def __init__(self, prefix: str, live: LiveStats, workers: Workers | None, lookup: Lookup | None) -> None:
-        """Under `serve` there are no `workers`, and there is no `lookup`."""
-        self._prefix, self._live, self._workers, self._lookup = prefix, live, workers, lookup
+    def __init__(
+        self, prefix: str, live: LiveStats, workers: Workers | None, catalog: LiveCatalog | None
+    ) -> None:
+        """Under `serve` there are no `workers`, and with `--no-catalog` there is no `catalog`."""
+        self._prefix, self._live, self._workers, self._catalog = prefix, live, workers, catalog
         self._metrics = Metrics(prefix)
         self._turns = Turns(rest=1 if workers else 0)  # Beside workers, readers get half a core.
 
@@ -45,7 +45,6 @@ class Routes:
             web.get("/api/venues", partial(self.table, VENUES)),
             web.get("/api/institutions", partial(self.table, INSTITUTIONS)),
             web.get("/api/agreement", self.agreement),
-            web.get("/api/works/{id:.*}", self.work),  # An id can be a URL.
             web.get("/metrics", self.metrics),
             web.get("/healthz", self.health),
             web.get("/readyz", self.readiness),
@@ -78,9 +77,9 @@ class Routes:
             replies.History(stats.throughput.history(time.time() - time.monotonic()), stats.age_seconds)
         )
 
-    async def table(self, name: str, request: web.Request) -> web.Response:
+    async def table(self, name: str, request: web.Request) -> web.StreamResponse:
         """Reply with one page of the venue or institution table."""
-        query, stats = _parse_table_query(request.query), self._stats()
+        query, stats = parse_query(TableQuery, request), self._stats()
 
         def select() -> tuple[replies.Page, Iterator[Row]]:
             total, rows = stats.tables[name].page(
@@ -107,21 +106,11 @@ class Routes:
         stats = self._stats()
         return reply(replies.Agreements(stats.totals().agreement(), stats.age_seconds))
 
-    async def work(self, request: web.Request) -> web.Response:
-        """Reply with one work's route and reasons."""
-        given = request.match_info["id"]
-        if (work_id := canonical_id(given)) is None:
-            raise Problem(400, f"id: should be W and digits, such as W123, and is {excerpt(given)}")
-        if self._lookup is None:
-            raise Problem(
-                503, "`serve` runs no worker, so it cannot look a work up. Ask the server of a `run`."
-            )
-        return reply(await self._lookup.find(work_id, request.headers.get(ASKED_BY_PEER)))
-
     async def metrics(self, request: web.Request) -> web.Response:
         """Reply with the metrics, in Prometheus's text format."""
+        health, age = await self._health(), self._catalog.age_seconds if self._catalog else None
         return web.Response(
-            body=self._metrics.text(await self._health(), self._live.reader, self._live.marks),
+            body=self._metrics.text(health, self._live.reader, self._live.marks, age),
             headers={"Content-Type": prometheus_client.CONTENT_TYPE_PLAIN_0_0_4},
         )
 
@@ -146,34 +135,3 @@ class Routes:
         if self._live.reader is None:
             raise Problem(503, "The tables are still loading.")
         return self._live.reader
-
-
-class TableQuery(BaseModel):
-    """The query parameters of `/api/venues` and `/api/institutions`."""
-
-    model_config = ConfigDict(extra="forbid")
-
-    sort: Annotated[str, Field(description=_SORT, json_schema_extra={"enum": [*COLUMNS]})] = "works"
-    order: Annotated[
-        Literal["asc", "desc"] | None, Field(description="By default names ascend and figures descend.")
-    ] = None
-    q: Annotated[
-        str, Field(max_length=MAX_NAME_LENGTH, description="Words of a name, in any order and spelling.")
-    ] = ""
-    limit: Annotated[int, Field(ge=0, le=100_000, description="The most rows to give.")] = 50
-    offset: Annotated[int, Field(ge=0, le=10**9, description="The rows to pass over.")] = 0
-
-
-def _parse_table_query(parameters: Mapping[str, str]) -> TableQuery:
-    try:
-        query = TableQuery.model_validate(dict(parameters))
-    except ValidationError as invalid:
-        error = invalid.errors()[0]
-        name, *_ = error["loc"]
-        if error["type"] == "extra_forbidden":
-            known = ", ".join(TableQuery.model_fields)
-            raise Problem(400, f"{excerpt(name)} is not a parameter; there are {known}") from None
-        raise Problem(400, f"{name}: {error['msg'].removeprefix('Input ')}") from None
-    if query.sort not in COLUMNS:
-        raise Problem(400, f"sort: should be one of {', '.join(COLUMNS)}")
-    return query

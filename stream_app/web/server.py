@@ -7,13 +7,14 @@ import logging
 import socket
 from collections.abc import AsyncIterator
 from importlib.resources import files
-from pathlib import PurePath
+from pathlib import Path, PurePath
 from typing import Final, NoReturn
 
 import aiohttp
 from aiohttp import web
 from aiohttp.typedefs import Handler
 
+from stream_app.catalog.live import LiveCatalog
 from stream_app.errors import Failure
 from stream_app.kafka.tasks import Tasks
 from stream_app.policy.lanes import LaneReader
@@ -26,6 +27,7 @@ from stream_app.web.listening import BACKLOG, is_own_host, url_of
 from stream_app.web.lookup import Lookup
 from stream_app.web.replies import Problem, errors_as_json
 from stream_app.web.routes import Routes
+from stream_app.web.works import WorksRoutes
 
 log = logging.getLogger(__name__)
 
@@ -53,36 +55,50 @@ _HEADERS: Final = {
 }
 
 
-async def serve_as_child(link: Link, locator: Locator, listener: socket.socket) -> NoReturn:
+async def serve_as_child(
+    link: Link, locator: Locator, listener: socket.socket, catalog_in: Path | None
+) -> NoReturn:
     """Serve HTTP for the workers of a `run`, which is at the other end of `link`, until cancelled."""
     workers = LinkedWorkers(link, _PATIENCE_SECONDS)
     live = LiveStats(locator.connected, LaneReader().marks, reports_outages=False)
+    catalog = LiveCatalog(locator.connected, catalog_in, rest=1) if catalog_in else None
     async with aiohttp.ClientSession() as peers:
-        routes = Routes(locator.topology.prefix, live, workers, Lookup(locator, workers, live, peers))
-        async with Tasks() as tasks, _serving(routes, listener):
+        routes = Routes(locator.topology.prefix, live, workers, catalog)
+        works = WorksRoutes(catalog, live, Lookup(locator, workers, live, peers))
+        async with Tasks() as tasks, _serving([*routes.all(), *works.all()], listener):
             tasks.start(link.read_replies())
             tasks.start(live.keep_current())
+            if catalog:
+                tasks.start(catalog.keep_current())
             while True:  # So that the first probe of a silent worker finds how long it has been silent.
                 await asyncio.sleep(_WATCH_SECONDS)
                 await workers.health()
 
 
-async def serve_alone(deployment: Deployment, listener: socket.socket) -> NoReturn:
+async def serve_alone(deployment: Deployment, listener: socket.socket, catalog_in: Path | None) -> NoReturn:
     """Serve HTTP with no workers, until cancelled. Raises `Failure` once the deployment is deleted."""
-    live = LiveStats(lambda: contextlib.nullcontext(deployment), LaneReader().marks, reports_outages=True)
-    async with Tasks() as tasks, _serving(Routes(deployment.topology.prefix, live, None, None), listener):
+
+    def connect() -> contextlib.nullcontext[Deployment]:
+        return contextlib.nullcontext(deployment)
+
+    live = LiveStats(connect, LaneReader().marks, reports_outages=True)
+    catalog = LiveCatalog(connect, catalog_in, rest=0) if catalog_in else None
+    routes = Routes(deployment.topology.prefix, live, None, catalog)
+    async with Tasks() as tasks, _serving([*routes.all(), *WorksRoutes(catalog, live, None).all()], listener):
         tasks.start(live.keep_current())
+        if catalog:
+            tasks.start(catalog.keep_current())
         name = await deployment.until_deleted(TOTALS, VENUES, INSTITUTIONS)
         raise Failure(f"{name} was deleted. Start `serve` again once a worker has run.")
 
 
 @contextlib.asynccontextmanager
-async def _serving(routes: Routes, listener: socket.socket) -> AsyncIterator[None]:
+async def _serving(routes: list[web.RouteDef], listener: socket.socket) -> AsyncIterator[None]:
     host, *_ = listener.getsockname()
     application = web.Application(middlewares=[errors_as_json, bounded_routes()])
     if ipaddress.ip_address(host).is_loopback:
         application.middlewares.append(_own_hosts_only)
-    application.add_routes([*routes.all(), *dashboard_routes()])
+    application.add_routes([*routes, *dashboard_routes()])
     # A request whose client has left is cancelled, and so gives up its place in the queue.
     runner = web.AppRunner(application, access_log=None, shutdown_timeout=0.5, handler_cancellation=True)
     await runner.setup()

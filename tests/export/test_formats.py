@@ -5,9 +5,10 @@ import rispy
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from stream_app.export.csv_rows import csv_line
 from stream_app.export.formats import Citation, as_csv, as_jsonl, as_ris, csv_header
-from stream_app.export.text import bare_doi, csv_line, plain_text
 from stream_app.policy.model import Policy
+from stream_app.records.text import bare_doi, plain_text
 from tests.support.records import ACCEPTED, INSUFFICIENT, SAMPLES
 from tests.support.routed import csv_rows, routed, routed_bytes
 

@@ -4,12 +4,14 @@ from stream_app.policy.file import parse_policy
 from stream_app.policy.model import Rules
 from stream_app.records.parsing import parse_record
 from stream_app.triage.explanation import explain
+from stream_app.triage.rules import triage_record
 from tests.support import records
 from tests.support.records import encoded, work
 
 
 def points(record, settings="# Defaults."):
-    return dict(explain(parse_record(encoded(record)), parse_policy(settings, "test")).points)
+    parsed, policy = parse_record(encoded(record)), parse_policy(settings, "test")
+    return {point.name: point.why for point in explain(parsed, policy, triage_record(parsed, policy)).points}
 
 
 def scores(disagreement=0.1, uncertainty=0.1):

@@ -1,12 +1,10 @@
-"""Makes publishers' text safe to export: one line without markup, in CSV that holds no formula."""
+"""Publishers' text as people should see it: one line, without markup."""
 
-import csv
-import io
 import re
-from collections.abc import Iterable
-from itertools import chain
-from typing import Final, TextIO
+from typing import Final
 from urllib.parse import unquote
+
+import msgspec
 
 from stream_app.records.names import clean_text
 
@@ -28,7 +26,7 @@ _EXPONENT: Final = re.compile(r"(?<=\d)(?=<(?:jats:)?sup>[-+−]?\d)")
 _ESCAPED_BREAK: Final = re.compile(
     r"\\(?:r(?![a-z{]|Vert|Angle|Brac|Paren)|n(?![a-z]|V[dD]ash|(?:Right|Left|Leftright)arrow))"
 )
-_UNPRINTABLE: Final = re.compile("[\x00-\x1f\x7f-\x9f\u2028\u2029\ufeff\ufffe\uffff]")
+UNPRINTABLE: Final = re.compile("[\x00-\x1f\x7f-\x9f\u2028\u2029\ufeff\ufffe\uffff]")
 
 # Any number of labels and resolvers' addresses, also with their colons and slashes percent-encoded.
 _DOI_PREFIX: Final = re.compile(
@@ -38,9 +36,15 @@ _DOI_PREFIX: Final = re.compile(
 )
 _ENCODED_DOI: Final = re.compile(r"10[.0-9]*+%2F", re.IGNORECASE)
 _LINK_QUERY: Final = re.compile(r"\?\w+=.*")
-
-_FORMULA_STARTS: Final = ("=", "+", "-", "@")
-_MAX_CELL_CHARACTERS: Final = 32_000  # Excel holds 32,767, and spills the rest over the next rows.
+_NAME_KEYS: Final = (
+    "name",
+    "display_name",
+    "author_name",
+    "full_name",
+    "literal",
+    "author",
+    "raw_author_name",
+)
 
 
 def plain_text(text: str | None) -> str:
@@ -53,7 +57,7 @@ def plain_text(text: str | None) -> str:
 
 def one_line(text: str | None) -> str:
     """Clean text as a name is cleaned, and replace its control characters and line breaks with spaces."""
-    return _without_controls(clean_text(text or ""))
+    return without_controls(clean_text(text or ""))
 
 
 def bare_doi(text: str | None) -> str:
@@ -63,24 +67,29 @@ def bare_doi(text: str | None) -> str:
     if prefix := _DOI_PREFIX.match(doi):
         doi, is_link = doi[prefix.end() :], "." in prefix[0]
     if is_link or _ENCODED_DOI.match(doi):  # Elsewhere, % and ? may be the DOI's own.
-        return _without_controls(unquote(_LINK_QUERY.sub("", doi)))
+        return without_controls(unquote(_LINK_QUERY.sub("", doi)))
     return doi
 
 
-def write_csv(out: TextIO, header: Iterable[object], rows: Iterable[Iterable[object]]) -> None:
-    """Write a header and rows as CSV that is safe to print, and to open in a spreadsheet."""
-    csv.writer(out).writerows(map(_safe_cell, cells) for cells in chain([header], rows))
+def listed(text: str | None) -> list[str]:
+    """Split a list that is joined with ";" into its items, as plain text."""
+    return list(filter(None, map(str.strip, plain_text(text).split(";"))))
 
 
-def csv_line(cells: Iterable[object]) -> str:
-    """Format one row as `write_csv` does."""
-    line = io.StringIO()
-    write_csv(line, cells, ())
-    return line.getvalue()
+def author_names(authors: msgspec.Raw) -> list[str]:
+    """Read authors, which are not validated: names joined with ";", or a list of names or of objects."""
+    try:
+        found = msgspec.json.decode(authors)
+    except msgspec.DecodeError:  # A number too large to read.
+        return []
+    if isinstance(found, str):
+        found = listed(found)
+    return list(filter(None, map(_name_of, found if isinstance(found, list) else [found])))
 
 
-def _without_controls(text: str) -> str:
-    return " ".join(_UNPRINTABLE.sub(" ", text).split())
+def without_controls(text: str) -> str:
+    """Replace control characters and line breaks with spaces, and collapse the white space."""
+    return " ".join(UNPRINTABLE.sub(" ", text).split())
 
 
 def _without_tags(text: str) -> str:
@@ -95,10 +104,8 @@ def _without_tags(text: str) -> str:
     return _TAG.sub(replacement, text)
 
 
-def _safe_cell(cell: object) -> object:
-    """Make a cell one printable line that a spreadsheet can hold, and does not take for a formula."""
-    if not isinstance(cell, str):
-        return cell
-    text = _without_controls(cell) if _UNPRINTABLE.search(cell) else cell
-    text = text if len(text) <= _MAX_CELL_CHARACTERS else f"{text[: _MAX_CELL_CHARACTERS - 1]}…"
-    return f"'{text}" if text.startswith(_FORMULA_STARTS) else text
+def _name_of(author: object) -> str:
+    if not isinstance(author, dict):
+        return plain_text(author) if isinstance(author, str) else ""
+    whole = next(filter(None, (_name_of(author.get(key)) for key in _NAME_KEYS)), None)
+    return whole or ", ".join(filter(None, (_name_of(author.get(key)) for key in ("family", "given"))))

@@ -1,0 +1,135 @@
+"""The columns by which works are filtered, sorted and counted, and what one work puts in each.
+
+A column is an array of cells, each a work's slot and a value. A work has as many cells as it has values, so
+none for a missing year and three for three institutions. Columns are stored in blocks and scanned by numpy,
+because SQLite takes seconds to group a million rows.
+"""
+
+import sqlite3
+from collections.abc import Callable, Mapping
+from typing import Final
+
+import numpy as np
+import xxhash
+from numpy.typing import NDArray
+
+from stream_app.pipeline.route import RoutedWork
+from stream_app.records.text import bare_doi
+from stream_app.stats.rows import SCALE
+from stream_app.triage.filters import FILTERS
+
+Cells = NDArray[np.void]
+Mask = NDArray[np.bool_]  # By slot.
+Slots = NDArray[np.intp]
+
+_BLOCK_SLOTS: Final = 4096
+_ID_SPLIT: Final = 10**15  # An id has up to 30 digits, and a float holds 15 exactly.
+
+
+def doi_hash(doi: str | None) -> int | None:
+    """Hash a DOI, however it is spelled, to a number that a float holds exactly."""
+    bare = bare_doi(doi).lower()
+    return xxhash.xxh3_64_intdigest(bare.encode(errors="replace")) >> 12 if bare else None
+
+
+def _scaled(score: float | None) -> int | None:
+    return None if score is None else round(score * SCALE)
+
+
+def _agreements(work: RoutedWork) -> int | None:
+    axes = work.fields.triage.disagreement.axes
+    return axes.domain.agree | axes.study_design.agree << 1 | axes.genre.agree << 2 if axes else None
+
+
+# Each of these filters has a column, whose values are the numbers of `terms`.
+TERMS: Final = tuple(name for name in FILTERS if name not in ("min_priority", "search", "since"))
+NUMBERS: Final[Mapping[str, Callable[[RoutedWork], float | None]]] = {
+    "priority": lambda work: work.fields.triage.priority,
+    "since": lambda work: work.since,
+    "published": lambda work: work.fields.year,
+    "citations": lambda work: work.fields.cited_by,
+    "agreements": _agreements,  # A bit for each axis.
+    "disagreement": lambda work: _scaled(work.fields.triage.disagreement.score),
+    "uncertainty": lambda work: _scaled(work.fields.triage.disagreement.uncertainty),
+    "spread": lambda work: _scaled(work.fields.triage.disagreement.spread),
+    "doi": lambda work: doi_hash(work.fields.doi),
+    "id_high": lambda work: int(work.id[1:]) // _ID_SPLIT or None,
+    "id_low": lambda work: int(work.id[1:]) % _ID_SPLIT,
+}
+PLACE: Final = "place"  # A number that rises with the record's topic, partition and offset.
+
+_CELL_TYPES: Final = {
+    **dict.fromkeys(TERMS, np.dtype([("slot", "<u4"), ("value", "<u4")])),
+    **dict.fromkeys([*NUMBERS, PLACE], np.dtype([("slot", "<u4"), ("value", "<f8")])),
+}
+
+
+def cells_of(name: str, slots: Slots, values: NDArray[np.float64] | list[int]) -> Cells:
+    """Pair slots with their values."""
+    cells = np.empty(len(slots), _CELL_TYPES[name])
+    cells["slot"], cells["value"] = slots, values
+    return cells
+
+
+def read_column(database: sqlite3.Connection, name: str, block: int | None = None) -> Cells:
+    """Read a column, or one block of it."""
+    first, last = (0, 2**32) if block is None else (block, block)
+    cells = bytearray()
+    for checksum, stored in database.execute(
+        "SELECT checksum, cells FROM columns WHERE name = ? AND block BETWEEN ? AND ?", (name, first, last)
+    ):
+        if not isinstance(stored, bytes) or checksum != _checksum(stored):
+            raise sqlite3.DatabaseError(f"its column {name} fails its checksum")
+        cells += stored
+    return np.frombuffer(cells, _CELL_TYPES[name])
+
+
+class ColumnWriter:
+    """Collects changes to the columns, so that a transaction writes each block once."""
+
+    def __init__(self, database: sqlite3.Connection) -> None:
+        self._database = database
+        self._changed: set[int] = set()
+        self._cells = {name: np.empty(0, kind) for name, kind in _CELL_TYPES.items()}
+
+    def replace(self, slots: list[int], new: Mapping[str, Cells]) -> None:
+        """Replace all the cells of these works with the new ones."""
+        again = [*self._changed.intersection(slots)]
+        self._changed.update(slots)
+        for name, held in self._cells.items():
+            kept = held[~np.isin(held["slot"], again)] if again else held
+            self._cells[name] = np.concatenate([kept, new[name]])
+
+    def flush(self) -> None:
+        """Write the changes."""
+        changed = np.array([*self._changed], np.intp)
+        blocks = np.unique(changed // _BLOCK_SLOTS)
+        stays = np.ones(_BLOCK_SLOTS * (blocks.max(initial=0) + 1), bool)
+        stays[changed] = False
+        for name, cells in self._cells.items():
+            new = _by_slot(cells)
+            parts = np.split(new, np.searchsorted(new["slot"], _BLOCK_SLOTS * (blocks + 1)))
+            for block, part in zip(blocks.tolist(), parts, strict=False):
+                self._write(name, block, stays, part)
+            self._cells[name] = cells[:0].copy()
+        self._changed.clear()
+
+    def _write(self, name: str, block: int, stays: Mask, new: Cells) -> None:
+        old = read_column(self._database, name, block)
+        kept = stays[old["slot"]]
+        if old.compress(~kept).tobytes() != new.tobytes():  # A revision leaves most columns as they were.
+            stored = _by_slot(np.concatenate([old.compress(kept), new])).tobytes()
+            self._database.execute(
+                "INSERT INTO columns VALUES (?, ?, ?, ?) "
+                "ON CONFLICT DO UPDATE SET checksum = excluded.checksum, cells = excluded.cells",
+                (name, block, _checksum(stored), stored),
+            )
+
+
+def _by_slot(cells: Cells) -> Cells:
+    return cells.take(np.argsort(cells["slot"], kind="stable"))
+
+
+def _checksum(stored: bytes) -> int:
+    """SQLite checks the structure of its file, but not what a blob holds."""
+    return xxhash.xxh3_64_intdigest(stored) >> 1

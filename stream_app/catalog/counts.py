@@ -1,0 +1,72 @@
+"""Counting works by a field. The rows are those of the stats tables, and are named and sorted as they are."""
+
+from collections.abc import Iterator
+
+import numpy as np
+from numpy.typing import NDArray
+
+from stream_app.catalog import terms
+from stream_app.catalog.columns import Mask
+from stream_app.catalog.snapshot import Snapshot
+from stream_app.records.vocabulary import AXES
+from stream_app.stats.rows import FIGURES, Row, Sums, name_key
+from stream_app.stats.table import SummedTable
+from stream_app.triage.filters import NO_YEAR
+from stream_app.triage.result import Route
+
+
+def count_by(
+    snapshot: Snapshot,
+    field: str,
+    works: Mask,
+    *,
+    sort: str = "works",
+    descending: bool | None = None,
+    offset: int = 0,
+    limit: int | None = None,
+) -> tuple[int, Iterator[Row]]:
+    """Return the number of values that these works have for a field, and one page of their rows."""
+    cells = snapshot.column(field)
+    cells = cells.compress(works[cells["slot"]])
+    slots, values = cells["slot"].astype(np.intp), cells["value"].astype(np.intp)
+    numbers = np.flatnonzero(np.bincount(values))
+    sums = np.zeros((len(numbers), len(Sums._fields)), "<u8")
+    for name, amounts in _amounts(snapshot):
+        sums[:, Sums._fields.index(name)] = np.bincount(values, amounts[slots])[numbers]
+
+    # The spellings of one name make one row.
+    others = terms.first_spellings(snapshot.database, field)
+    rows = np.array([others.get(number, number) for number in numbers.tolist()], np.intp)
+    total = len(np.unique(rows))
+    figure = FIGURES.get(sort)
+    if isinstance(figure, str) and limit is not None and offset + limit < total:
+        amounts = sums[:, Sums._fields.index(figure)] * (1.0 if descending is False else -1.0)
+        ranks = np.bincount(rows, amounts)
+        can_show = ranks[rows] <= np.sort(ranks[np.unique(rows)])[offset + limit]
+        numbers, sums = numbers[can_show], sums[can_show]  # Which spares reading tens of thousands of names.
+
+    spellings = terms.spellings_of(snapshot.database, numbers.tolist())
+    names = (
+        None if field == "year" and spellings[n] == str(NO_YEAR) else spellings[n] for n in numbers.tolist()
+    )
+    table = SummedTable(joins_spellings=field != "model_version")
+    table.update(0, dict(zip(map(name_key, names), map(bytes, sums), strict=True)))
+    return total, table.page(sort=sort, descending=descending, offset=offset, limit=limit)[1]
+
+
+def _amounts(snapshot: Snapshot) -> Iterator[tuple[str, NDArray[np.float64] | Mask]]:
+    """Yield each of the `Sums`, with what the work in each slot adds to it."""
+    yield "works", np.ones(snapshot.size, bool)
+    for route in Route:
+        yield route, snapshot.having("route", [route])
+    agreements = snapshot.by_slot("agreements", -1).astype(np.int8)
+    yield "predicted", agreements >= 0
+    for bit, axis in enumerate(AXES):
+        yield f"{axis}_agrees", (agreements.clip(0) >> bit & 1).astype(bool)
+    yield "disagreement", snapshot.by_slot("disagreement", 0)
+    for name, having_one in (("uncertainty", "judged"), ("spread", "with_spread")):
+        scores = snapshot.by_slot(name, -1)
+        yield having_one, scores >= 0
+        yield name, scores.clip(0)
+    yield "retracted", snapshot.having("has", ["retraction"])
+    yield "citations", snapshot.by_slot("citations", 0)

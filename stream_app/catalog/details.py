@@ -1,0 +1,168 @@
+"""What people are shown of a work: its row in a list, and all about it that `show` prints."""
+
+import contextlib
+import re
+from collections.abc import Mapping
+from typing import Annotated, Any, Final
+from urllib.parse import unquote
+
+import msgspec
+from msgspec import Meta, Struct
+
+from stream_app.catalog.snapshot import Snapshot
+from stream_app.pipeline.headers import iso_time
+from stream_app.pipeline.route import RoutedWork, members_of
+from stream_app.policy.model import Policy
+from stream_app.policy.routed import body_of
+from stream_app.records.names import canonical_id, institution_names, venue_name
+from stream_app.records.parsing import Record, parse_stored
+from stream_app.records.refusal import Refusal, excerpt
+from stream_app.records.text import author_names, bare_doi, listed, one_line, plain_text
+from stream_app.records.vocabulary import AXES
+from stream_app.triage.explanation import Explanation, explain, explain_in_general
+from stream_app.triage.result import HeadVotes, Proportion, Route, Triage
+from stream_app.triage.rules import triage_record
+
+# An id as people copy it, which is looser than what a record may hold.
+_TYPED_ID: Final = re.compile(
+    r"\s*(?:(?:https?:/+)?(?:\w+\.)?openalex\.org/+(?:works/)?|openalex:)?(w[0-9]+)/*(?:[?#].*)?\s*", re.I
+)
+_MOST_WITH_ONE_DOI: Final = 20
+
+
+class Listed(Struct):
+    """A work in a list. Its text is plain, with no markup."""
+
+    id: str
+    route: Route
+    reasons: tuple[str, ...]
+    priority: Annotated[Proportion | None, Meta(description="Null off the review route.")]
+    revision: int
+    lanes: tuple[str, ...]
+    since: Annotated[str | None, Meta(description="When it came to its route, in UTC. Null if unknown.")]
+    title: str | None
+    year: int | None
+    venue: str | None
+    doi: str | None
+    lang: str | None
+    type: str | None
+    citations: int | None
+
+
+class Labels(Struct):
+    """The teachers' labels on an axis, or their votes on a head. A vote is null where there is none."""
+
+    question: str
+    codex: str | bool | None
+    gemma: str | bool | None
+
+
+class Details(Listed):
+    """All that is shown of one work."""
+
+    field: str | None
+    topic: str | None
+    authors: list[str]
+    institutions: tuple[str, ...]
+    funders: tuple[str, ...]
+    keywords: list[str]
+    abstract: str | None
+    synthetic: bool
+    model_version: str | None
+    policy: Annotated[str, Meta(description="The id of the policy that routed it.")]
+    warnings: tuple[str, ...]
+    labels: Annotated[list[Labels], Meta(description="The axes, then the heads. Empty with no prediction.")]
+    explanation: Explanation
+    same_doi: Annotated[list[str], Meta(description="If it was found by its DOI, other works with that.")]
+
+
+class Reference(Struct, frozen=True):
+    """How someone named a work. One of the two is given."""
+
+    id: str | None = None
+    doi: str | None = None
+
+    @classmethod
+    def parse(cls, text: str) -> "Reference":
+        """Read an id in any spelling, or a DOI. Raises ValueError."""
+        if (typed := _TYPED_ID.fullmatch(unquote(text))) and (work_id := canonical_id(typed[1])):
+            return cls(id=work_id)
+        if (doi := bare_doi(text)).startswith("10."):
+            return cls(doi=doi)
+        raise ValueError(f"should be W and digits, such as W123, or a DOI, and is {excerpt(text)}")
+
+    def find(self, snapshot: Snapshot) -> list[RoutedWork]:
+        """Find the works that are meant. Several can have one DOI, and those come by id."""
+        if self.doi is None:
+            return [*snapshot.works(snapshot.slots_of(self.id or ""))]
+        for doi in (self.doi.lower(), self.doi.lower().rstrip("/")):
+            slots = snapshot.sorted(snapshot.with_doi(doi), "id", descending=False, limit=_MOST_WITH_ONE_DOI)
+            if works := [work for work in snapshot.works(slots) if bare_doi(work.fields.doi).lower() == doi]:
+                return works
+        return []
+
+    def why_not_found(self, snapshot: Snapshot) -> str:
+        """Say why `find` gave nothing."""
+        if self.id is None:
+            return f"No work has the DOI {self.doi}."
+        return f"{self.id} {'was withdrawn' if snapshot.was_withdrawn(self.id) else 'is unknown'}."
+
+
+def listed_row(work: RoutedWork) -> Listed:
+    """Describe a work for a list."""
+    fields, triage = work.fields, work.fields.triage
+    return Listed(
+        id=work.id,
+        route=triage.route,
+        reasons=triage.reasons,
+        priority=triage.priority,
+        revision=triage.revision,
+        lanes=triage.lanes,
+        since=None if work.since is None else iso_time(work.since),
+        title=plain_text(fields.title) or None,
+        year=None if fields.year is None else int(fields.year),
+        venue=venue_name(fields.venue),
+        doi=bare_doi(fields.doi) or None,
+        lang=one_line(fields.lang) or None,
+        type=one_line(fields.type) or None,
+        citations=None if fields.cited_by is None else int(fields.cited_by),
+    )
+
+
+def details_of(work: RoutedWork, policy: Policy | None, same_doi: list[str]) -> Details:
+    """Describe a work in full. `policy` is the one that routed it, or None if that cannot be read."""
+    fields, triage = work.fields, work.fields.triage
+    record: Record | None = None
+    with contextlib.suppress(Refusal, ValueError):  # Another release may have accepted more.
+        record = parse_stored(body_of(work.value))
+    return Details(
+        **msgspec.structs.asdict(listed_row(work)),
+        field=one_line(fields.field) or None,
+        topic=plain_text(record.work.topic if record else None) or None,
+        authors=author_names(fields.authors),
+        institutions=institution_names(fields.ca_institutions),
+        funders=institution_names(fields.funders),
+        keywords=listed(fields.keywords),
+        abstract=plain_text(fields.abstract) or None,
+        synthetic=bytes(members_of(work.value).get("synthetic", b"")) == b"true",
+        model_version=fields.prediction.model_version if fields.prediction else None,
+        policy=triage.policy,
+        warnings=triage.warnings,
+        labels=_labels(triage, record),
+        explanation=explain(record, policy, triage) if record and policy else explain_in_general(triage),
+        same_doi=same_doi,
+    )
+
+
+def _labels(triage: Triage, record: Record | None) -> list[Labels]:
+    if (axes := triage.disagreement.axes) is None:
+        return []
+    votes = _votes_in(triage)
+    if not votes and record:  # Release 0.1.0 wrote none.
+        votes = _votes_in(triage_record(record, Policy()))
+    compared: Mapping[str, Any] = {axis: getattr(axes, axis) for axis in AXES} | votes
+    return [Labels(question, each.codex, each.gemma) for question, each in compared.items()]
+
+
+def _votes_in(triage: Triage) -> dict[str, HeadVotes]:
+    return msgspec.json.decode(triage.votes, type=dict[str, HeadVotes] | None) or {}

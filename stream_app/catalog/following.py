@@ -1,0 +1,255 @@
+"""Following the routed topics: catching the catalog up, and rebuilding it when that cannot be done."""
+
+import asyncio
+import contextlib
+import logging
+import time
+from collections.abc import AsyncIterator, Awaitable, Callable, Mapping
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+from typing import Final, TypeVar
+
+from stream_app.catalog.indexing import Indexer
+from stream_app.catalog.snapshot import Snapshot
+from stream_app.catalog.store import Missing, Source, State, Store, read_state
+from stream_app.kafka.cluster import Cluster, Offsets, TopicInfo
+from stream_app.kafka.reading import Reader, reader
+from stream_app.messages import KafkaRecord
+from stream_app.topology import Topology
+from stream_app.triage.result import Route
+
+log = logging.getLogger(__name__)
+
+_STEP_MESSAGES: Final = 1000  # A query waits for one step at most.
+_STEP_BYTES: Final = 8 * 2**20
+_COMMIT_MESSAGES: Final = 25_000  # Each commit writes much of the index of ids again.
+_NOTE_SECONDS: Final = 3600  # How often an idle catalog notes that it has missed nothing.
+_LOOK_SECONDS: Final = 5  # How often an idle one asks whether its topics are still the same.
+_UNBROKEN_SECONDS: Final = 60
+_RETRIES: Final = 2
+
+_T = TypeVar("_T")
+OnProgress = Callable[[int, int], object]  # Receives the offsets read so far, and the offsets to read.
+
+
+@dataclass(frozen=True)
+class _Head:
+    """Those of the followed topics that exist, and the offsets between which their messages lay."""
+
+    time: float
+    topics: Mapping[str, TopicInfo]
+    starts: Offsets
+    ends: Offsets
+
+    def positions(self, state: State | None) -> Offsets:
+        """Where a catalog of these topics has to read next."""
+        sources = state.sources if state else {}
+        return {
+            tp: sources[tp.topic].positions[tp.partition] if tp.topic in sources else start
+            for tp, start in self.starts.items()
+        }
+
+    def listed(self, offsets: Offsets, topic: str) -> list[int]:
+        """One topic's offsets, by partition."""
+        return [offsets[tp] for tp in self.topics[topic].all_partitions]
+
+    @property
+    def tombstone_seconds(self) -> float:
+        """How long each tombstone is sure to stay."""
+        kept = (int(topic.config.get("delete.retention.ms", 86_400_000)) for topic in self.topics.values())
+        return min(kept, default=2**63) / 1000
+
+
+class Catalog:
+    """One process's handle on a catalog, which other processes may be using too."""
+
+    def __init__(self, cluster: Cluster, sources: Mapping[str, str], folder: Path, rest: float) -> None:
+        self._cluster, self._sources, self._rest = cluster, sources, rest
+        self._reading = contextlib.AsyncExitStack()
+        self._reader: tuple[set[str], Reader] | None = None  # With the ids of its topics.
+        self._reached: _Head | None = None
+        self.store = Store(folder)
+
+    async def catch_up(self, on_progress: OnProgress) -> None:
+        """Index all that was committed before this call, or wait for another process that is doing so."""
+        last, self._reached = self._reached, None
+        is_recent = last is not None and 0 <= time.time() - last.time < _LOOK_SECONDS
+        if last and is_recent and await self._cluster.written_ends(last.ends) == last.ends:
+            self._reached = last  # So an idle server makes one request a second.
+            return
+        state, head = await self._look()
+        if not _is_current(state, head):
+            async with self.store.locked(partial(self._report_waiting, head, on_progress)):
+                if await self._stored() != state:
+                    state, head = await self._look()
+                await self._advance(state, head, last, on_progress)
+        self._reached = head
+
+    @contextlib.asynccontextmanager
+    async def snapshot(self) -> AsyncIterator[Snapshot]:
+        """Read the catalog as it is now. Raises `Missing` if it is not built, or turns out to be damaged."""
+        try:
+            async with self.store.opened() as database:
+                snapshot = await self.store.run(Snapshot, database)
+                if not snapshot.state.is_built:
+                    raise Missing("The catalog is being built.")
+                yield snapshot
+        except Missing:
+            self._reached = None
+            raise
+
+    async def ask(self, question: Callable[[Snapshot], Awaitable[_T]], on_progress: OnProgress) -> _T:
+        """Catch up and then ask. If the catalog turns out to be damaged, build it anew and ask again."""
+
+        async def attempt() -> _T:
+            await self.catch_up(on_progress)
+            async with self.snapshot() as snapshot:
+                return await question(snapshot)
+
+        for _ in range(_RETRIES):
+            with contextlib.suppress(Missing):
+                return await attempt()
+        return await attempt()
+
+    async def aclose(self) -> None:
+        """Close the connection that reads the topics."""
+        self._reader = None
+        await self._reading.aclose()
+
+    async def _stored(self) -> State | None:
+        with contextlib.suppress(Missing):
+            async with self.store.opened() as database:
+                return await self.store.run(read_state, database)
+        return None
+
+    async def _look(self) -> tuple[State | None, _Head]:
+        """The catalog comes first, so it can be ahead of the topics only if they have lost messages."""
+        state, now = await self._stored(), time.time()
+        topics = await self._cluster.topics(self._sources)
+        partitions = [tp for topic in topics.values() for tp in topic.all_partitions]
+        starts = await self._cluster.start_offsets(partitions)
+        return state, _Head(now, topics, starts, await self._cluster.settled_ends(partitions))
+
+    async def _report_waiting(self, head: _Head, report: OnProgress) -> None:
+        """Report the progress of the process that has the lock."""
+        state = await self._stored()
+        positions = head.positions(None if state and _other_topics(state, head) else state)
+        report(*_progress(head.starts, positions, head.ends))
+
+    async def _advance(
+        self, state: State | None, head: _Head, last: _Head | None, report: OnProgress
+    ) -> None:
+        is_unbroken = last is not None and abs(head.time - last.time) < _UNBROKEN_SECONDS
+        if state and (cause := _why_rebuild(state, head, is_unbroken=is_unbroken)):
+            log.info("The catalog is built again, because %s.", cause)
+            state = None
+        if state is None:
+            state = State({}, head.time)
+            await self.store.run(self.store.start_anew, state)
+        async with self.store.opened() as database:
+            indexer = Indexer(database, self._sources)
+            await self._read(indexer, state, head, report)
+            if moves := await self.store.run(indexer.moves):
+                # A commit reaches its partitions one by one. By now the other halves are there, or lost.
+                _, later = await self._look()
+                if not _why_rebuild(state, later, is_unbroken=True):
+                    await self._read(indexer, state, later, lambda *_: None)
+                    await self.store.run(indexer.give_up_on, moves)
+            state.read_at, state.is_built = head.time, True
+            await self.store.run(indexer.commit, state)
+
+    async def _read(self, indexer: Indexer, state: State, head: _Head, report: OnProgress) -> None:
+        """Apply the messages up to the head, and note in `state` how far that is."""
+        positions = head.positions(state)
+        origin, uncommitted = positions if state.is_built else head.starts, 0
+        for name, topic in head.topics.items():
+            starts = head.listed(head.starts, name)
+            state.sources.setdefault(name, Source(topic.id, starts, starts))
+        if positions == head.ends:
+            return
+        source = await self._reader_at(head, positions)
+        async for messages in _in_steps(source, head.ends):
+            began = time.process_time()
+            await self.store.run(indexer.apply, messages)
+            for name in head.topics:
+                state.sources[name].positions = head.listed(source.positions, name)
+            if (uncommitted := uncommitted + len(messages)) >= _COMMIT_MESSAGES:
+                await self.store.run(indexer.commit, state)
+                uncommitted = 0
+            report(*_progress(origin, source.positions, head.ends))
+            await asyncio.sleep(self._rest * (time.process_time() - began))
+
+    async def _reader_at(self, head: _Head, positions: Offsets) -> Reader:
+        ids = {topic.id for topic in head.topics.values()}
+        if self._reader is None or self._reader[0] != ids or self._reader[1].positions.keys() != {*positions}:
+            await self.aclose()
+            opening = reader(self._cluster.connection, positions)
+            self._reader = ids, await self._reading.enter_async_context(opening)
+        self._reader[1].seek(positions)
+        return self._reader[1]
+
+
+@contextlib.asynccontextmanager
+async def open_catalog(
+    cluster: Cluster, topology: Topology, data_dir: Path, only: str | None = None, rest: float = 0
+) -> AsyncIterator[Catalog]:
+    """Open the catalog of a deployment's routes, or of `only` one topic. Nothing is read or made yet.
+
+    While it catches up, it rests for `rest` times as long as it works.
+    """
+    sources = {only: only} if only else {topology.name(route): route.value for route in Route}
+    cluster_id = "".join(filter(str.isalnum, await cluster.id()))
+    catalog = Catalog(cluster, sources, data_dir / "catalog" / cluster_id / (only or topology.prefix), rest)
+    async with contextlib.aclosing(catalog):
+        yield catalog
+
+
+def _is_current(state: State | None, head: _Head) -> bool:
+    return (
+        state is not None
+        and state.is_built
+        and not state.has_moves
+        and 0 <= head.time - state.read_at < min(_NOTE_SECONDS, head.tombstone_seconds / 2)
+        and not _why_rebuild(state, head, is_unbroken=True)
+        and head.positions(state) == head.ends
+    )
+
+
+def _other_topics(state: State, head: _Head) -> str | None:
+    """Say how the topics differ from those that the catalog was read from, if they do."""
+    for name, source in state.sources.items():
+        if name not in head.topics or head.topics[name].id != source.topic_id:
+            return f"{name} was deleted"
+        if head.listed(head.starts, name) != source.starts:
+            return f"{name} was trimmed, or has other partitions"
+    return None
+
+
+def _why_rebuild(state: State, head: _Head, *, is_unbroken: bool) -> str | None:
+    """Say why the catalog cannot go on from where it is. `is_unbroken` if we have followed it all along."""
+    if difference := _other_topics(state, head):
+        return difference
+    positions = head.positions(state)
+    if lost := [tp.topic for tp, end in head.ends.items() if positions[tp] > end]:
+        return f"{lost[0]} has lost messages"
+    if positions != head.ends and not is_unbroken and abs(head.time - state.read_at) > head.tombstone_seconds:
+        return "it was not used for longer than Kafka keeps tombstones"
+    return None
+
+
+def _progress(origin: Offsets, positions: Offsets, ends: Offsets) -> tuple[int, int]:
+    done = sum(min(positions[tp], end) - origin[tp] for tp, end in ends.items())
+    return done, sum(end - origin[tp] for tp, end in ends.items())
+
+
+async def _in_steps(source: Reader, ends: Offsets) -> AsyncIterator[list[KafkaRecord]]:
+    """Gather what is read into steps. When one is yielded, the reader's positions are just past it."""
+    step, size = list[KafkaRecord](), 0
+    async for _, records in source.read_to(ends):
+        step += records
+        size += sum(len(record.value or b"") for record in records)
+        if len(step) >= _STEP_MESSAGES or size >= _STEP_BYTES:
+            yield step
+            step, size = [], 0
+    yield step

@@ -1,0 +1,199 @@
+"""Applying routed messages to the catalog, in whatever order the topics deliver them.
+
+A work that moves has a record on one topic and a tombstone on another, both with the same revision number.
+If the tombstone is read first, the work stays where it was until the record is read. So a work is never
+listed twice, and never missing.
+"""
+
+import json
+import sqlite3
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from enum import StrEnum
+from itertools import chain
+from typing import Final
+
+import msgspec
+import numpy as np
+import zstandard
+
+from stream_app.catalog.columns import NUMBERS, PLACE, TERMS, Cells, ColumnWriter, cells_of
+from stream_app.catalog.store import State, write_state
+from stream_app.catalog.terms import TermNumbers
+from stream_app.messages import KafkaRecord
+from stream_app.pipeline.decide import WITHDRAWN
+from stream_app.pipeline.route import Departure, RoutedWork, read_arrival, read_departure
+from stream_app.records.words import words_of
+from stream_app.triage.filters import FILTERS
+
+_DICTIONARY_BYTES: Final = 2**14
+_PARTITION_BITS: Final = 11
+_OFFSET_BITS: Final = 40
+
+
+class Standing(StrEnum):
+    """What the newest message about a work says of it."""
+
+    LISTED = "listed"
+    MOVING = "moving"  # It is still listed, on the route that it has left.
+    WITHDRAWN = "withdrawn"
+    GONE = "gone"  # To a topic that this catalog does not follow.
+
+
+class _Row(msgspec.Struct, gc=False):
+    """A row of `works`."""
+
+    slot: int
+    id: str
+    source: str = ""
+    revision: int = 0
+    standing: str = Standing.GONE
+    words: str = ""
+
+
+_Version = tuple[RoutedWork, int]  # With its `PLACE`.
+
+
+class Indexer:
+    """Writes to a catalog. Nothing shows to its readers until `commit`."""
+
+    def __init__(self, database: sqlite3.Connection, sources: Mapping[str, str]) -> None:
+        """`sources` has the route, or the lane, of each topic that is followed."""
+        self._database, self._sources = database, sources
+        self._ranks = {topic: rank for rank, topic in enumerate(sources)}
+        self._columns = ColumnWriter(database)
+        self._terms = {name: TermNumbers(database, name) for name in TERMS}
+        self._foreign = Counter[str]()
+        self._compressor: zstandard.ZstdCompressor | None = None
+
+    def apply(self, messages: Sequence[KafkaRecord]) -> None:
+        """Apply messages. Those of one partition must come in their order."""
+        self._begin()
+        events = [(message, event) for message in messages if (event := self._decode(message))]
+        rows = self._rows_of([event.id for _, event in events])
+        changed: dict[str, _Version | None] = {}
+        for message, event in events:
+            row, source = rows[event.id], self._sources[message.topic]
+            is_record = isinstance(event, RoutedWork)
+            revision = event.fields.triage.revision if isinstance(event, RoutedWork) else event.revision
+            # Within a topic the later message is the newer. Between topics only the revision tells.
+            if source != row.source and (revision, is_record) <= (row.revision, False):
+                continue
+            row.source, row.revision = source, revision or row.revision
+            if isinstance(event, RoutedWork):
+                row.standing, changed[row.id] = Standing.LISTED, (event, self._place_of(message))
+            elif event.moved_to in self._sources.values():
+                row.standing = Standing.MOVING
+            else:
+                row.standing = Standing.WITHDRAWN if event.moved_to == WITHDRAWN else Standing.GONE
+                changed[row.id] = None
+        self._store(sorted(rows.values(), key=lambda row: row.slot), changed)
+
+    def moves(self) -> set[tuple[str, int]]:
+        """List the id and the revision of each work whose move is half read."""
+        return set(self._database.execute("SELECT id, revision FROM works WHERE standing = 'moving'"))
+
+    def give_up_on(self, moves: set[tuple[str, int]]) -> None:
+        """Drop the works that are still in these moves. Their new route has lost their record."""
+        self._begin()
+        rows = self._rows_of([work_id for work_id, _ in moves & self.moves()])
+        for row in rows.values():
+            row.standing = Standing.GONE
+        self._store([*rows.values()], dict.fromkeys(rows))
+
+    def commit(self, state: State) -> None:
+        """Commit what was applied, together with the state that it brings the catalog to."""
+        self._begin()
+        self._columns.flush()
+        for topic, source in state.sources.items():
+            source.foreign += self._foreign.pop(topic, 0)
+        query = "SELECT 1 FROM works WHERE standing = 'moving' LIMIT 1"
+        state.has_moves = bool(self._database.execute(query).fetchall())
+        write_state(self._database, state)
+        self._database.commit()
+
+    def _begin(self) -> None:
+        if not self._database.in_transaction:
+            self._database.execute("BEGIN IMMEDIATE")
+
+    def _decode(self, message: KafkaRecord) -> RoutedWork | Departure | None:
+        key = (message.key or b"").decode(errors="replace")
+        if not message.value:  # An operator's own tombstone has no headers, and counts on its topic alone.
+            return read_departure(message.message()) or Departure(key, 0, "")
+        if (work := read_arrival(message)) and work.id == key:
+            return work
+        self._foreign[message.topic] += 1
+        return None
+
+    def _place_of(self, message: KafkaRecord) -> int:
+        partition = self._ranks[message.topic] << _PARTITION_BITS | message.partition
+        return partition << _OFFSET_BITS | message.offset
+
+    def _rows_of(self, ids: list[str]) -> dict[str, _Row]:
+        """Read the rows of these works, and give a slot to each that is new."""
+        query = "SELECT * FROM works WHERE id IN (SELECT value FROM json_each(?))"
+        rows = {found[1]: _Row(*found) for found in self._database.execute(query, [json.dumps(ids)])}
+        [[free]] = self._database.execute("SELECT ifnull(max(slot) + 1, 0) FROM works")
+        new = [work_id for work_id in dict.fromkeys(ids) if work_id not in rows]
+        return rows | {work_id: _Row(slot, work_id) for slot, work_id in enumerate(new, free)}
+
+    def _store(self, rows: list[_Row], changed: Mapping[str, _Version | None]) -> None:
+        write, versions = self._database.executemany, {}
+        old_titles, new_titles, dropped = [], [], []
+        for row in rows:
+            if row.id not in changed:
+                continue
+            if version := changed[row.id]:
+                versions[row.slot] = version
+            else:
+                dropped.append(row.slot)
+            if (words := " ".join(words_of(version[0].fields.title)) if version else "") != row.words:
+                old_titles += [(row.slot, row.words)] if row.words else []
+                new_titles += [(row.slot, words)] if words else []
+                row.words = words
+        write(
+            "INSERT INTO works VALUES (?1, ?2, ?3, ?4, ?5, ?6) "
+            "ON CONFLICT (slot) DO UPDATE SET source = ?3, revision = ?4, standing = ?5, words = ?6",
+            map(msgspec.structs.astuple, rows),
+        )
+        write("INSERT INTO titles (titles, rowid, words) VALUES ('delete', ?, ?)", old_titles)
+        write("INSERT INTO titles (rowid, words) VALUES (?, ?)", new_titles)
+        write("DELETE FROM records WHERE slot = ?", zip(dropped))
+        works = [work for work, _ in versions.values()]
+        compress = self._compressor_for(works).compress
+        write(
+            "REPLACE INTO records VALUES (?, ?, ?)",
+            [(slot, work.since, compress(work.value)) for slot, work in zip(versions, works, strict=True)],
+        )
+        self._columns.replace([*versions, *dropped], self._cells_of(versions))
+
+    def _cells_of(self, versions: Mapping[int, _Version]) -> dict[str, Cells]:
+        slots, works = np.array([*versions], np.intp), [work for work, _ in versions.values()]
+        fields, triages = [work.fields for work in works], [work.fields.triage for work in works]
+        cells = {PLACE: cells_of(PLACE, slots, [place for _, place in versions.values()])}
+        for name, numbers in self._terms.items():
+            values = list(map(FILTERS[name].read, fields, triages))  # Just as a lane reads them.
+            terms = list(map(numbers.__getitem__, chain.from_iterable(values)))
+            cells[name] = cells_of(name, slots.repeat(list(map(len, values))), terms)
+        for name, read in NUMBERS.items():
+            figures = np.array(list(map(read, works)), float)
+            cells[name] = cells_of(name, slots, figures).compress(~np.isnan(figures))
+        return cells
+
+    def _compressor_for(self, works: Sequence[RoutedWork]) -> zstandard.ZstdCompressor:
+        """Records are much alike, so with the first full ones as a dictionary they take half the space."""
+        if self._compressor is None:
+            if not (dictionary := read_dictionary(self._database)):
+                sample = b"".join(work.value for work in works if work.fields.prediction)[:_DICTIONARY_BYTES]
+                self._database.execute("UPDATE state SET dictionary = ?", [sample])
+                if not (dictionary := read_dictionary(self._database)):
+                    return zstandard.ZstdCompressor(1, write_checksum=True)
+            dictionary.precompute_compress(level=1)
+            self._compressor = zstandard.ZstdCompressor(1, dictionary, write_checksum=True)
+        return self._compressor
+
+
+def read_dictionary(database: sqlite3.Connection) -> zstandard.ZstdCompressionDict | None:
+    """Read the dictionary of `records`. It also serves for those that were stored before there was one."""
+    [[sample]] = database.execute("SELECT dictionary FROM state")
+    return zstandard.ZstdCompressionDict(sample, zstandard.DICT_TYPE_RAWCONTENT) if sample else None

@@ -1,0 +1,188 @@
+"""The catalog's file: its schema, how processes share it, and what becomes of one that is damaged.
+
+Any number of processes read it, each from a snapshot of its own. One at a time writes, and each of its
+transactions stores the offsets that it has reached. A new catalog gets a new file name, so that a process
+that still has the old one open cannot mix up their write-ahead logs.
+"""
+
+import asyncio
+import contextlib
+import fcntl
+import logging
+import os
+import sqlite3
+import uuid
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+from typing import Final, TypeVar
+
+import msgspec
+import zstandard
+
+from stream_app.errors import Failure
+
+log = logging.getLogger(__name__)
+
+# Raise this whenever the same messages would be indexed differently, as when the rules for names change.
+FORMAT: Final = 1
+
+_SCHEMA: Final = f"""
+    PRAGMA page_size = 8192;
+    PRAGMA journal_mode = WAL;
+    PRAGMA user_version = {FORMAT};
+    CREATE TABLE state (json BLOB, dictionary BLOB);
+
+    -- Every work that was ever seen. It keeps its slot, by which all the other tables know it.
+    CREATE TABLE works (
+        slot INTEGER PRIMARY KEY, id TEXT UNIQUE, source TEXT, revision INTEGER, standing TEXT, words TEXT
+    );
+    CREATE INDEX moving ON works (slot) WHERE standing = 'moving';
+
+    -- The rest is about the works that are on a route now.
+    CREATE TABLE records (slot INTEGER PRIMARY KEY, since INTEGER, record BLOB);
+    CREATE VIRTUAL TABLE titles USING fts5 (words, content='', tokenize=ascii, detail=none, columnsize=0);
+    CREATE TABLE terms (
+        number INTEGER PRIMARY KEY, filter TEXT, key TEXT, spelling TEXT, first_spelling INTEGER,
+        UNIQUE (filter, key, spelling)
+    );
+    CREATE INDEX other_spellings ON terms (filter) WHERE first_spelling;
+    CREATE TABLE columns (name TEXT, block INTEGER, checksum INTEGER, cells BLOB, UNIQUE (name, block));
+"""
+_SETTINGS: Final = """
+    PRAGMA synchronous = NORMAL;  -- A power cut may cost the last transactions, but never the file.
+    PRAGMA cache_size = -48000;
+    PRAGMA journal_size_limit = 67108864;
+"""
+_BUSY_SECONDS: Final = 60
+_LOCK_POLL_SECONDS: Final = 0.05
+# These say nothing against the file. After any other error of SQLite's, it is not to be trusted.
+_OF_THE_MACHINE: Final = frozenset(
+    getattr(sqlite3, f"SQLITE_{name}")
+    for name in ("FULL", "IOERR", "CANTOPEN", "READONLY", "PERM", "BUSY", "LOCKED", "PROTOCOL")
+)
+
+_T = TypeVar("_T")
+
+
+class Missing(Failure):
+    """There is no whole catalog to read. The next catch-up builds one."""
+
+
+class Source(msgspec.Struct):
+    """How far the catalog has read one topic. The offsets are listed by partition."""
+
+    topic_id: str
+    starts: list[int]
+    positions: list[int]
+    foreign: int = 0
+    """The messages that no worker wrote."""
+
+
+class State(msgspec.Struct):
+    """The catalog's description of itself."""
+
+    sources: dict[str, Source]
+    read_at: float
+    """No message that the catalog has yet to read could be read before this time."""
+    is_built: bool = False
+    has_moves: bool = False
+    """Whether a work has left one route, and was not yet seen to come to the other."""
+
+
+class Store:
+    """The folder of one catalog, and the thread on which this process uses it."""
+
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder
+        self._thread = ThreadPoolExecutor(1, "catalog")
+
+    async def run(self, work: Callable[..., _T], *arguments: object) -> _T:
+        """Call a function on the thread. There is one, so a connection is closed after its last use."""
+        return await asyncio.get_running_loop().run_in_executor(self._thread, work, *arguments)
+
+    @contextlib.asynccontextmanager
+    async def opened(self) -> AsyncIterator[sqlite3.Connection]:
+        """Connect for the length of the block. Raises `Missing`, also if the block finds damage."""
+        if not (path := next(self.folder.glob("*.sqlite"), None)):
+            raise Missing(f"There is no catalog in {self.folder}.")
+        with self._explained(path):
+            database = _connect(path, "rw")
+            try:
+                await self.run(_prepare, database)
+                yield database
+            finally:
+                await asyncio.shield(self.run(database.close))
+
+    @contextlib.asynccontextmanager
+    async def locked(self, on_wait: Callable[[], Awaitable[None]]) -> AsyncIterator[None]:
+        """Be the only writer for the length of the block. The lock ends with the process, however it ends."""
+        self.folder.mkdir(parents=True, exist_ok=True)
+        folder = os.open(self.folder, os.O_RDONLY)
+        try:
+            while not _try_lock(folder):
+                await on_wait()
+                await asyncio.sleep(_LOCK_POLL_SECONDS)
+            yield
+        finally:
+            os.close(folder)
+
+    def start_anew(self, state: State) -> None:
+        """Replace whatever is in the folder with an empty catalog. This needs the lock."""
+        for old in self.folder.glob("works-*"):
+            old.unlink(missing_ok=True)
+        path = self.folder / f"works-{uuid.uuid4().hex[:8]}.new"
+        with self._explained(path), contextlib.closing(_connect(path, "rwc")) as database:
+            database.executescript(_SCHEMA)
+            database.execute("INSERT INTO state (json) VALUES (?)", [msgspec.json.encode(state)])
+        path.rename(path.with_suffix(".sqlite"))
+
+    @contextlib.contextmanager
+    def _explained(self, path: Path) -> Iterator[None]:
+        try:
+            yield
+        except (sqlite3.DatabaseError, zstandard.ZstdError) as error:
+            code = getattr(error, "sqlite_errorcode", 0) & 0xFF
+            if code == sqlite3.SQLITE_FULL:
+                raise Failure(f"The disk of {self.folder} is full. Free some space.") from None
+            if code in _OF_THE_MACHINE and path.exists():
+                raise Failure(f"The catalog in {self.folder} cannot be used: {error}.") from None
+            problem = f"The catalog in {self.folder} is unusable ({error})"
+            with contextlib.suppress(FileNotFoundError):  # Another process has replaced it.
+                path.unlink()
+                log.warning("%s, so it is built again.", problem)
+            raise Missing(f"{problem}.") from None
+
+
+def read_state(database: sqlite3.Connection) -> State:
+    """Read the catalog's `State`."""
+    try:
+        [[json]] = database.execute("SELECT json FROM state")
+        return msgspec.json.decode(json, type=State)
+    except (ValueError, TypeError):
+        raise sqlite3.DatabaseError("its state cannot be read") from None
+
+
+def write_state(database: sqlite3.Connection, state: State) -> None:
+    """Store the catalog's `State`, as part of the open transaction."""
+    database.execute("UPDATE state SET json = ?", [msgspec.json.encode(state)])
+
+
+def _connect(path: Path, mode: str) -> sqlite3.Connection:
+    uri = f"{path.absolute().as_uri()}?mode={mode}"
+    return sqlite3.connect(uri, _BUSY_SECONDS, isolation_level=None, check_same_thread=False, uri=True)
+
+
+def _prepare(database: sqlite3.Connection) -> None:
+    [[found]] = database.execute("PRAGMA user_version")
+    if found != FORMAT:
+        raise sqlite3.DatabaseError(f"it is in format {found}")
+    database.executescript(_SETTINGS)
+
+
+def _try_lock(descriptor: int) -> bool:
+    try:
+        fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+    except BlockingIOError:
+        return False
+    return True

@@ -1,0 +1,60 @@
+"""How commands ask the catalog: they catch it up first, with a progress bar if that takes a while."""
+
+import contextlib
+import os
+import tempfile
+from collections.abc import Awaitable, Callable, Iterable, Iterator
+from pathlib import Path
+from typing import TYPE_CHECKING, Final, TypeVar
+
+from stream_app.cli.terminal import Progress, say
+from stream_app.topology import INSTITUTIONS, VENUES, Deployment
+
+if TYPE_CHECKING:
+    from stream_app.catalog.snapshot import Snapshot
+
+QUERY_SECONDS: Final = 120
+
+_T = TypeVar("_T")
+
+
+async def ask_catalog(
+    deployment: Deployment,
+    data_dir: Path,
+    question: Callable[["Snapshot"], Awaitable[_T]],
+    only: str | None = None,
+) -> _T:
+    """Ask about all that is committed now, on the routes or on `only` one topic.
+
+    The question is asked again if it finds the catalog damaged, so it must print nothing before it is sure.
+    """
+    from stream_app.catalog.following import open_catalog
+
+    async def ask(snapshot: "Snapshot") -> _T:
+        progress.close()
+        return await question(snapshot)
+
+    with _writable(data_dir) as folder, Progress("Updating the catalog") as progress:
+        async with open_catalog(deployment.cluster, deployment.topology, folder, only) as catalog:
+            return await catalog.ask(ask, progress.show)
+
+
+def warn_of_unmatched(names: Iterable[tuple[str, str]], where: str = "") -> None:
+    """Warn of each name that a filter was given, and that no work has."""
+    for kind, name in names:
+        table = f"{kind}s" if f"{kind}s" in (VENUES, INSTITUTIONS) else f"--by {kind.replace('_', '-')}"
+        hint = f"`metacan-stream stats {table}` lists them."
+        say(f"No work{where} has the {kind.replace('_', ' ')} “{name}”. {hint}", style="yellow")
+
+
+@contextlib.contextmanager
+def _writable(data_dir: Path) -> Iterator[Path]:
+    """A reader of someone's cluster may have no data folder, as in a container."""
+    with contextlib.suppress(OSError):
+        (data_dir / "catalog").mkdir(parents=True, exist_ok=True)
+    if os.access(data_dir / "catalog", os.W_OK):
+        yield data_dir
+        return
+    say(f"Cannot write to {data_dir}, so the catalog is not kept. Give --data-dir to keep it.", "yellow")
+    with tempfile.TemporaryDirectory(prefix="metacan-catalog-") as folder:
+        yield Path(folder)

@@ -1,0 +1,124 @@
+"""The `show` command, which prints one work and why it is where it is."""
+
+import sys
+from collections.abc import Iterator
+from datetime import datetime
+from typing import TYPE_CHECKING, Annotated, Literal
+
+import msgspec
+import typer
+from rich.console import Group
+from rich.table import Table
+from rich.text import Text
+
+from stream_app.cli import report
+from stream_app.cli.catalog import QUERY_SECONDS, ask_catalog
+from stream_app.cli.command import option
+from stream_app.cli.options import TargetOptions
+from stream_app.cli.report import Block
+from stream_app.cli.terminal import counted, printable, say
+from stream_app.errors import Failure
+from stream_app.policy.topic import policy_with_id
+from stream_app.triage.result import Route
+
+if TYPE_CHECKING:
+    from stream_app.catalog.details import Details
+    from stream_app.catalog.snapshot import Snapshot
+    from stream_app.pipeline.route import RoutedWork
+
+
+async def show(
+    work: Annotated[str, typer.Argument(help="An id in any spelling, or a DOI.", metavar="ID")],
+    *,
+    form: Annotated[
+        Literal["text", "jsonl"], option("format", "jsonl is as /api/works/{id}.", case_sensitive=False)
+    ] = "text",
+    target: TargetOptions,
+) -> None:
+    """Print one work: its facts, its route, the teachers' labels, and its reasons in sentences."""
+    from stream_app.catalog.details import Reference, details_of
+
+    try:
+        reference = Reference.parse(work)
+    except ValueError as problem:
+        raise typer.BadParameter(f"ID {problem}") from None
+
+    async def find(snapshot: "Snapshot") -> list["RoutedWork"]:
+        with snapshot.time_limit(QUERY_SECONDS):
+            if works := reference.find(snapshot):
+                return works
+        raise Failure(reference.why_not_found(snapshot))
+
+    async with target.existing(Route.REVIEW) as deployment:
+        works = await ask_catalog(deployment, target.embedded.data_dir, find)
+        if len(works) > 1:
+            say(f"That DOI belongs to {counted(len(works), 'work')}.", "yellow")
+        for each in works:
+            policy = await policy_with_id(deployment.cluster, target.topology, each.fields.triage.policy)
+            details = details_of(each, policy, [other.id for other in works if other is not each])
+            if form == "jsonl":
+                sys.stdout.buffer.write(msgspec.json.encode(details) + b"\n")
+            else:
+                report.show(*_blocks(details))
+
+
+def _blocks(work: "Details") -> Iterator[Block]:
+    yield report.heading(printable(f"{work.id}  {work.title or '(no title)'}"))
+    yield _facts(work)
+    yield Text(printable(work.abstract)) if work.abstract else None
+    yield _labels(work)
+    points = _pairs({point.name: Text(printable(point.why)) for point in work.explanation.points})
+    yield Group(Text(printable(work.explanation.verdict), "bold"), points)
+    yield Text("The labels are unvalidated machine labels.", "dim") if work.labels else None
+
+
+def _facts(work: "Details") -> Table:
+    since = f" since {datetime.fromisoformat(work.since):%Y-%m-%d %H:%M:%S} UTC" if work.since else ""
+    facts = {
+        "Priority": None if work.priority is None else f"{work.priority:.2f}",
+        "Lanes": ", ".join(work.lanes),
+        "Revision": f"{work.revision}, under policy {work.policy}",
+        "Synthetic": "yes" * work.synthetic,
+        "Authors": "; ".join(work.authors),
+        "Year": work.year,
+        "Venue": work.venue,
+        "DOI": work.doi,
+        "Type": work.type,
+        "Language": work.lang,
+        "Field": work.field,
+        "Topic": work.topic,
+        "Institutions": "; ".join(work.institutions),
+        "Funders": "; ".join(work.funders),
+        "Keywords": "; ".join(work.keywords),
+        "Citations": None if work.citations is None else f"{work.citations:,}",
+        "Model": work.model_version,
+    }
+    route = Text.assemble((work.route, report.ROUTE_STYLES[work.route]), since)
+    known = {name: Text(printable(str(value))) for name, value in facts.items() if value not in (None, "")}
+    return _pairs({"Route": route} | known)
+
+
+def _pairs(values: dict[str, Text]) -> Table:
+    grid = Table.grid(padding=(0, 2))
+    grid.add_column(style="dim", no_wrap=True)
+    grid.add_column(overflow="fold")
+    for name, value in values.items():
+        grid.add_row(Text(printable(name)), value)
+    return grid
+
+
+def _labels(work: "Details") -> Block:
+    grid = report.table(["Question", "Codex", "Gemma", ""])
+    for each in work.labels:
+        is_unknown = each.gemma is None  # They differ, and the record does not say how.
+        differ = is_unknown or each.codex not in (None, each.gemma)
+        said = [_spoken(each.codex, "?" if is_unknown else "no vote"), _spoken(each.gemma, "?")]
+        note = "differ" if differ else "unconfirmed" if each.codex is None and each.gemma else ""
+        grid.add_row(*map(Text, [each.question, *said, note]), style="yellow" if note else None)
+    return grid if grid.rows else None
+
+
+def _spoken(label: str | bool | None, missing: str) -> str:
+    return (
+        missing if label is None else printable(label) if isinstance(label, str) else "yes" if label else "no"
+    )

@@ -1,0 +1,105 @@
+"""The query parameters of the routes, and their parsing. `scripts/openapi.py` documents these models."""
+
+from collections.abc import Collection
+from typing import Annotated, Final, Literal, TypeVar
+
+from aiohttp import web
+from pydantic import BaseModel, ConfigDict, Field, ValidationError
+
+from stream_app.catalog.snapshot import SORTS
+from stream_app.records.refusal import MAX_NAME_LENGTH, excerpt
+from stream_app.stats.rows import COLUMNS
+from stream_app.triage.filters import COUNTED_BY, FILTERS, BadFilter, Filters, counted_by
+from stream_app.web.replies import Problem
+
+# The parameter for each filter.
+FILTER_PARAMETERS: Final = {name: "q" if name == "search" else name for name in FILTERS}
+
+_SORT: Final = "A column. A rate or a mean ranks by its 95% interval, with the smallest rows and nulls last."
+
+Order = Literal["asc", "desc"] | None
+Offset = Annotated[int, Field(ge=0, le=10**9, description="The rows to pass over.")]
+
+
+class Query(BaseModel):
+    """The base of each route's parameters. An unknown parameter is an error."""
+
+    model_config = ConfigDict(extra="forbid")
+
+
+class RowsQuery(Query):
+    """The parameters that order and page the rows of a stats table."""
+
+    sort: Annotated[str, Field(description=_SORT, json_schema_extra={"enum": [*COLUMNS]})] = "works"
+    order: Annotated[Order, Field(description="By default names ascend and figures descend.")] = None
+    limit: Annotated[int, Field(ge=0, le=100_000, description="The most rows to give.")] = 50
+    offset: Offset = 0
+
+
+class TableQuery(RowsQuery):
+    """The parameters of `/api/venues` and `/api/institutions`."""
+
+    q: Annotated[
+        str, Field(max_length=MAX_NAME_LENGTH, description="Words of a name, in any order and spelling.")
+    ] = ""
+
+
+class CountsQuery(RowsQuery):
+    """The parameters of `/api/counts`, besides the filters."""
+
+    by: Annotated[str, Field(description="What to count by.", json_schema_extra={"enum": [*COUNTED_BY]})]
+
+
+class WorksQuery(Query):
+    """The parameters of `/api/works`, besides the filters."""
+
+    sort: Annotated[
+        str, Field(description="Nulls come last, and ties go by id.", json_schema_extra={"enum": [*SORTS]})
+    ] = "priority"
+    order: Annotated[Order, Field(description="By default ids ascend and the rest descend.")] = None
+    limit: Annotated[int, Field(ge=0, le=1000, description="The most rows to give.")] = 50
+    offset: Offset = 0
+    format: Annotated[
+        Literal["csv", "ris", "jsonl"] | None,
+        Field(description="Downloads all that match as `export` writes them, whatever `limit` and `offset`."),
+    ] = None
+
+    @property
+    def descends(self) -> bool:
+        """Whether the largest comes first."""
+        return self.order == "desc" if self.order else self.sort != "id"
+
+
+_Query = TypeVar("_Query", bound=Query)
+
+
+def parse_query(model: type[_Query], request: web.Request, besides: Collection[str] = ()) -> _Query:
+    """Parse a request's parameters, except those that are `besides`. Raises `Problem`."""
+    given = {name: request.query[name] for name in request.query if name not in besides}
+    try:
+        query = model.model_validate(given)
+    except ValidationError as invalid:
+        error = invalid.errors()[0]
+        name, *_ = error["loc"]
+        if error["type"] == "extra_forbidden":
+            known = ", ".join([*model.model_fields, *besides])
+            raise Problem(400, f"{excerpt(name)} is not a parameter; there are {known}") from None
+        raise Problem(400, f"{name}: {error['msg'].removeprefix('Input ')}") from None
+    if isinstance(query, CountsQuery):
+        try:
+            query.by = counted_by(query.by)
+        except ValueError as problem:
+            raise Problem(400, f"by: {problem}") from None
+    sorts = SORTS if isinstance(query, WorksQuery) else COLUMNS
+    if given.get("sort", next(iter(sorts))) not in sorts:
+        raise Problem(400, f"sort: should be one of {', '.join(sorts)}")
+    return query
+
+
+def parse_filtered(model: type[_Query], request: web.Request) -> tuple[_Query, Filters]:
+    """Parse a request that takes the filters too. Raises `Problem`."""
+    query = parse_query(model, request, FILTER_PARAMETERS.values())
+    try:
+        return query, Filters(**{name: request.query.getall(p, []) for name, p in FILTER_PARAMETERS.items()})
+    except BadFilter as bad:
+        raise Problem(400, f"{FILTER_PARAMETERS[bad.name]}: {bad.problem}") from None
