@@ -1,23 +1,44 @@
-// For each axis: how far the teachers agree, where they differ most, and the whole confusion table.
+// The Teachers view. For each axis: how far they agree, where they differ most, and the confusion table.
 
-import { fact, h, placeholder } from "./dom.js";
-import { compact, count, counted, percent, score } from "./format.js";
-import { words } from "./words.js";
+import { h } from "./dom.js";
+import { feed } from "./feeds.js";
+import { count, counted, percent, score } from "./format.js";
+import { heatMap } from "./heatmap.js";
+import { absent, caveat, fact, heading, notice, placeholder, worksLink } from "./parts.js";
+import { POOLED, words } from "./words.js";
 
 const TOP_SPLITS = 3;
-const SHADES = 5;
+// An axis lists this many known labels first. The `pair` filter takes any other label only in quotes.
+const KNOWN_LABELS = { domain: 6, study_design: 12, genre: 9 };
+const HINT =
+  "Codex and Gemma each label a work on three axes. Kappa and AC1 discount agreement by chance; " +
+  "AC1 holds up better where one label dominates.";
 
-export function agreement({ axes }) {
-  if (!Object.values(axes).some((axis) => axis.works)) return placeholder("No work has a prediction yet.");
-  return Object.entries(axes).map(([code, axis]) => card(words(code), axis));
+export function teachers() {
+  const agreement = feed("agreement", "agreement", { seconds: 3 });
+  return [
+    heading("Where the teachers disagree", HINT),
+    notice(agreement),
+    h("div", { id: "axes", class: "live" }, agreement.body ? cards(agreement.body) : absent(agreement)),
+    caveat(),
+  ];
 }
 
-function card(name, axis) {
-  const splits = splitsOf(axis);
+function cards({ axes }) {
+  if (!Object.values(axes).some((axis) => axis.works)) return placeholder("No work has a prediction yet.");
+  return Object.entries(axes).map(([code, axis]) => axisCard(code, axis));
+}
+
+function axisCard(code, axis) {
+  const { labels, works } = axis;
+  const spelled = (index) => (index < KNOWN_LABELS[code] ? labels[index] : JSON.stringify(labels[index]));
+  const pairOf = (i, j) =>
+    labels[i] === POOLED || labels[j] === POOLED ? null : `${code}:${spelled(i)}:${spelled(j)}`;
+  const total = worksLink(works, { has: "prediction" }, counted(works, "work"));
   return h(
     "article",
-    { class: "card", "--labels": axis.labels.length },
-    h("h3", {}, name, " ", h("small", {}, counted(axis.works, "work"))),
+    { class: "card", "--labels": labels.length },
+    h("h2", {}, words(code), " ", h("small", {}, total)),
     h(
       "dl",
       { class: "coefficients" },
@@ -25,83 +46,34 @@ function card(name, axis) {
       fact("Cohen’s kappa", score(axis.kappa)),
       fact("Gwet’s AC1", score(axis.ac1)),
     ),
-    topSplits(name, splits),
-    h(
-      "div",
-      { class: "scroller", role: "group", tabindex: 0, "aria-label": `${name} heat map` },
-      heatMap(name, axis, splits[0]?.works),
-    ),
-    legend(splits[0]?.works),
+    h("div", { class: "splits" }, topSplits(words(code), axis, pairOf)),
+    heatMap(words(code), axis, pairOf),
   );
 }
 
-/** The cells off the diagonal, largest first. */
-function splitsOf({ labels, confusion }) {
-  return confusion
-    .flatMap((row, i) => row.map((works, j) => ({ codex: labels[i], gemma: labels[j], works })))
-    .filter(({ codex, gemma, works }) => works && codex !== gemma)
+/** The two labels that are confused most often, whichever teacher gave which. */
+function topSplits(name, { labels, confusion }, pairOf) {
+  const splits = confusion
+    .flatMap((row, i) => row.map((works, j) => ({ i, j, works: works + confusion[j][i] })))
+    .filter(({ i, j, works }) => i < j && works)
     .sort((one, other) => other.works - one.works);
-}
+  if (!splits.length) return placeholder("No disagreement so far.");
 
-function topSplits(name, splits) {
-  const row = (tag, ...cells) =>
+  const row = (tag, key, ...cells) =>
     h(
       "tr",
-      {},
+      { key },
       cells.map((cell) => h(tag, {}, cell)),
     );
-  const rows = splits
-    .slice(0, TOP_SPLITS)
-    .map(({ codex, gemma, works }) => row("td", words(codex), words(gemma), count(works)));
-  return h(
-    "div",
-    { class: "splits" },
-    rows.length
-      ? h(
-          "table",
-          { "aria-label": `${name}: the most frequent disagreements` },
-          h("thead", {}, row("th", "Codex says", "but Gemma says", "Works")),
-          h("tbody", {}, rows),
-        )
-      : placeholder("No disagreement so far."),
-  );
-}
-
-function heatMap(name, { labels, confusion }, largest) {
-  const cell = (works, i, j) =>
-    h(
-      "td",
-      {
-        // The square root keeps rare disagreements visible beside the common ones.
-        class: i === j ? "agreed" : `shade-${works && Math.ceil(SHADES * Math.sqrt(works / largest))}`,
-        title: `Codex ${labels[i]}, Gemma ${labels[j]}: ${counted(works, "work")}`,
-      },
-      compact(works),
-    );
-  const corner = h("td", { class: "corner" }, h("span", {}, "Gemma →"), h("span", {}, "Codex ↓"));
-  const columns = labels.map((label) => h("th", { scope: "col" }, h("span", {}, words(label))));
-  const rows = confusion.map((row, i) =>
-    h(
-      "tr",
-      {},
-      h("th", { scope: "row" }, words(labels[i])),
-      row.map((works, j) => cell(works, i, j)),
-    ),
-  );
+  const rows = splits.slice(0, TOP_SPLITS).map(({ i, j, works }) => {
+    const pair = [pairOf(i, j), pairOf(j, i)];
+    const figure = pair[0] ? worksLink(works, { pair }) : count(works);
+    return row("td", `${i} ${j}`, words(labels[i]), words(labels[j]), figure);
+  });
   return h(
     "table",
-    { class: "heat-map", "aria-label": `${name}: Codex’s labels in rows, Gemma’s in columns` },
-    h("thead", {}, h("tr", {}, corner, columns)),
+    { "aria-label": `${name}: the most frequent disagreements` },
+    h("thead", {}, row("th", "titles", "One says", "the other", "Works")),
     h("tbody", {}, rows),
-  );
-}
-
-function legend(largest) {
-  const shades = Array.from({ length: SHADES }, (_, index) => h("i", { class: `shade-${index + 1}` }));
-  return h(
-    "p",
-    { class: "legend", "aria-hidden": true },
-    h("span", {}, h("i", { class: "agreed" }), " Agree"),
-    largest && h("span", {}, shades, ` Differ, up to ${count(largest)}`),
   );
 }

@@ -2,42 +2,58 @@
 
 import { h } from "./dom.js";
 import { count, percent, score } from "./format.js";
+import { worksLink } from "./parts.js";
 
-const column = (key, title, format) => ({ key, title, cell: (row) => format(row[key]) });
+/** A rate or a mean. The server ranks these by an end of their interval. */
+const ratio = (key, title, format) => ({ key, title, isRatio: true, cell: (row) => format(row[key]) });
+
+/** A count of works. `own` is the filter for the row's name, and `filters` narrow that to the column. */
+const works = (key, title, filters) => ({
+  key,
+  title,
+  cell: (row, own) => worksLink(row[key], { ...own, ...filters }),
+});
 
 export const GROUPS = [
   {
     columns: [
-      column("works", "Works", count),
-      { key: "review_rate", title: "Review rate", cell: reviewRate },
+      works("works", "Works", {}),
+      { key: "review_rate", title: "Review rate", isRatio: true, cell: reviewRate },
     ],
   },
   {
     title: "Works by route",
     columns: [
-      column("review", "Review", count),
-      column("auto_accept", "Accept", count),
-      column("insufficient_payload", "Insufficient", count),
+      works("review", "Review", { route: "review" }),
+      works("auto_accept", "Accept", { route: "auto_accept" }),
+      works("insufficient_payload", "Insufficient", { route: "insufficient_payload" }),
     ],
   },
   {
     title: "Teachers agree on",
     columns: [
-      column("domain_agreement", "Domain", percent),
-      column("study_design_agreement", "Design", percent),
-      column("genre_agreement", "Genre", percent),
+      ratio("domain_agreement", "Domain", percent),
+      ratio("study_design_agreement", "Design", percent),
+      ratio("genre_agreement", "Genre", percent),
     ],
   },
   {
     title: "Mean score",
     columns: [
-      column("mean_disagreement", "Disagreement", score),
-      column("mean_uncertainty", "Uncertainty", score),
-      column("mean_spread", "Spread", score),
+      ratio("mean_disagreement", "Disagreement", score),
+      ratio("mean_uncertainty", "Uncertainty", score),
+      ratio("mean_spread", "Spread", score),
     ],
   },
-  { columns: [column("retracted", "Retracted", count)] },
+  { columns: [works("retracted", "Retracted", { has: "retraction" })] },
 ];
+
+/** The figure behind an order by review rate. It gets a column while the table is in that order. */
+export function rankedBy(order) {
+  const [title, end] =
+    order === "desc" ? ["Rate at least", "review_rate_low"] : ["Rate at most", "review_rate_high"];
+  return { title, cell: (row) => percent(row[end]) };
+}
 
 function reviewRate({ review_rate: rate, review_rate_low: low, review_rate_high: high }) {
   const at = (share) => `${100 * share}%`;

@@ -1,19 +1,36 @@
-// Counts by code, as lists of bars.
+// Counts by code, as lists of bars. A bar that counts works is a link to them.
 
-import { h, placeholder } from "./dom.js";
+import { listAddress } from "./address.js";
+import { h } from "./dom.js";
+import { feed } from "./feeds.js";
 import { count } from "./format.js";
+import { placeholder, routeLabel } from "./parts.js";
 import { ROUTES, routeOf, words } from "./words.js";
 
 const MOST_ROWS = 12; // Model versions are the records' own text, so there can be any number.
 
-export function reasons(counts) {
-  const entries = Object.entries(counts);
-  if (!entries.length) return placeholder("No works yet.");
-  const largest = Math.max(...Object.values(counts));
+/** Only the catalog counts reasons by route. The summary's counts include a work wherever it went. */
+export function reasons(summary) {
+  if (!summary.works) return placeholder("No works yet.");
+  const { body, failure } = feed("reasons", "counts?by=reason", { seconds: 2, slowest: 30, queued: true });
+  if (!body && !failure) return placeholder("Loading…");
+  if (!body || (failure?.status && !failure.busy)) {
+    return [
+      h("h3", {}, "Across all routes"),
+      tally(summary.reasons, { none: "None.", most: Infinity, filters: (reason) => ({ reason }) }),
+      h("p", { class: "hint" }, `Counting by route needs the catalog. ${failure.error}`),
+    ];
+  }
+
+  const largest = Math.max(...body.rows.map((row) => row[routeOf(row.name)]));
   return ROUTES.map((route) => {
-    const own = entries.filter(([reason]) => routeOf(reason) === route);
+    const own = body.rows
+      .filter((row) => routeOf(row.name) === route && row[route])
+      .map((row) => [row.name, row[route]])
+      .sort(largestFirst);
+    const filters = (reason) => ({ route, reason });
     return (
-      own.length && h("div", { class: route }, h("h3", { class: "route" }, words(route)), bars(own, largest))
+      own.length && h("div", { class: route }, h("h3", {}, routeLabel(route)), bars(own, largest, filters))
     );
   });
 }
@@ -22,35 +39,42 @@ export function lanes({ lanes: works, missing_from_lanes: missing }) {
   const none = "None. A lane gives a team its own topic of works to review.";
   const remedy = "since its topic was deleted. Apply the policy again to fill it.";
   return [
-    tally(works, { none, colour: "review", label: String, most: Infinity }),
+    tally(works, { none, colour: "review", label: String, most: Infinity, filters: (lane) => ({ lane }) }),
     Object.entries(missing).map(([lane, lost]) =>
       h("p", { class: "problem" }, `The lane ${lane} lacks ${count(lost)} of its works, ${remedy}`),
     ),
   ];
 }
 
-export function tally(counts, { none, colour, label, most = MOST_ROWS }) {
-  const entries = Object.entries(counts).sort(([, one], [, other]) => other - one);
+/** `filters` gives, for a code, the filters that list its works. */
+export function tally(counts, { none, colour, label, filters, most = MOST_ROWS }) {
+  const entries = Object.entries(counts).sort(largestFirst);
   if (!entries.length) return h("p", { class: "hint" }, none);
   const left = entries.length - most;
   return [
-    h("div", { class: colour }, bars(entries.slice(0, most), entries[0][1], label)),
+    h("div", { class: colour }, bars(entries.slice(0, most), entries[0][1], filters, label)),
     left > 0 && h("p", { class: "hint" }, `and ${count(left)} more`),
   ];
 }
 
-function bars(entries, largest, label = words) {
-  return h(
-    "ul",
-    { class: "bars" },
-    entries.map(([code, number]) =>
+function largestFirst([, one], [, other]) {
+  return other - one;
+}
+
+function bars(entries, largest, filters, label = words) {
+  function bar([code, number]) {
+    const chosen = number && filters?.(code);
+    return h(
+      "li",
+      { key: code, title: code, "--share": number / (largest || 1) },
       h(
-        "li",
-        { title: code, "--share": number / (largest || 1) },
+        chosen ? "a" : "span",
+        { href: chosen ? listAddress(chosen) : null },
         h("bdi", {}, label(code)),
         " ",
         h("b", {}, count(number)),
       ),
-    ),
-  );
+    );
+  }
+  return h("ul", { class: "bars" }, entries.map(bar));
 }

@@ -1,22 +1,24 @@
-// The input, fanning out to the routes. A ribbon is as thick as its share.
+// The input, fanning out to the routes. A ribbon is as thick as its share of the works.
 
-import { h, placeholder } from "./dom.js";
+import { listAddress } from "./address.js";
+import { h } from "./dom.js";
 import { count, counted, percent } from "./format.js";
+import { placeholder, worksLink } from "./parts.js";
 import { ROUTES, words } from "./words.js";
 
-// In hundredths of the height. Each destination has room for its label, and then for its ribbon.
-const ROOM = 14;
-const RIBBONS = 100 - 4 * ROOM;
+// In hundredths of the height. Each route has room for its label, and then for its ribbon.
+const ROOM = 18;
+const RIBBONS = 100 - ROUTES.length * ROOM;
+const SOURCE_TOP = (100 - RIBBONS) / 2;
 const THINNEST = 0.4;
 
 export function flow(summary) {
-  const total = summary.works + summary.dead_letters;
-  if (!total) return placeholder("No records yet.");
+  if (!summary.works && !summary.dead_letters) return placeholder("No records yet.");
 
   let above = 0;
-  const destinations = [...ROUTES, "dead_letters"].map((code, index) => {
-    const share = summary[code] / total;
-    const [from, to] = [2 * ROOM + above, (index + 0.5) * ROOM + above];
+  const destinations = ROUTES.map((code, index) => {
+    const share = summary[code] / (summary.works || 1);
+    const [from, to] = [SOURCE_TOP + above, (index + 0.5) * ROOM + above];
     above += share * RIBBONS;
     return { code, share, from, to, thickness: share && Math.max(share * RIBBONS, THINNEST) };
   });
@@ -25,8 +27,10 @@ export function flow(summary) {
     h(
       "p",
       { class: "reading" },
-      h("strong", {}, count(summary.works)),
-      summary.works === 1 ? " work" : " works",
+      worksLink(summary.works, {}, [
+        h("strong", {}, count(summary.works)),
+        summary.works === 1 ? " work" : " works",
+      ]),
       summary.dead_letters && `, and ${counted(summary.dead_letters, "dead letter")}`,
     ),
     h(
@@ -36,9 +40,9 @@ export function flow(summary) {
         "svg",
         { viewBox: "0 0 100 100", preserveAspectRatio: "none", "aria-hidden": true },
         destinations.map(ribbon),
-        h("rect", { class: "source", y: 2 * ROOM, width: 3, height: RIBBONS + THINNEST }),
+        h("rect", { class: "source", y: SOURCE_TOP, width: 3, height: RIBBONS + THINNEST }),
       ),
-      h("p", { "--top": `${2 * ROOM}%` }, "Input"),
+      h("p", { "--top": `${SOURCE_TOP}%` }, "Input"),
       h(
         "ul",
         {},
@@ -72,7 +76,12 @@ function label({ code, share }, number) {
   return h(
     "li",
     { "--height": `${ROOM + share * RIBBONS}%` },
-    h("span", {}, words(code)),
-    h("span", {}, h("strong", {}, count(number)), " ", h("small", {}, percent(share))),
+    h(
+      number ? "a" : "div",
+      { href: number ? listAddress({ route: code }) : null },
+      h("span", {}, words(code)),
+      " ",
+      h("span", {}, h("strong", {}, count(number)), " ", h("small", {}, percent(share))),
+    ),
   );
 }

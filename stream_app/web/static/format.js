@@ -40,3 +40,7 @@ export function duration(seconds) {
 export function clock(unixSeconds) {
   return new Date(unixSeconds * 1000).toLocaleTimeString([], { hourCycle: "h23" });
 }
+
+export function dateAndTime(iso) {
+  return new Date(iso).toLocaleString("en-CA", { dateStyle: "medium", timeStyle: "long", hourCycle: "h23" });
+}

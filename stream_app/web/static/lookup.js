@@ -1,33 +1,37 @@
-// Where one work is, and why.
+// Takes someone from a work's id or DOI, however it is spelled, to the work's page.
 
-import { get } from "./api.js";
-import { fact, h, render } from "./dom.js";
-import { score } from "./format.js";
-import { words } from "./words.js";
+import { go, workAddress } from "./address.js";
+import { h } from "./dom.js";
 
-export function startLookup() {
-  const [form, input, result] = ["lookup", "work-id", "work"].map((id) => document.getElementById(id));
-  let latest;
+const ID = /^(?:(?:https?:\/\/)?(?:www\.|api\.)?openalex\.org\/(?:works\/)?)?w(\d{1,30})\/*(?:[?#].*)?$/i;
+const DOI = /^(?:(?:https?:\/\/)?(?:www\.|dx\.)?doi\.org\/|doi:\s*)?(10\.\d[\d.]*\/\S+)$/i;
 
-  form.onsubmit = async (event) => {
-    event.preventDefault();
-    render(result, h("p", { class: "hint" }, "Looking…"));
-    const request = (latest = get(`works/${encodeURIComponent(input.value.trim())}`));
-    const { body, error, status } = await request;
-    if (request !== latest) return;
-    input.ariaInvalid = status === 400;
-    render(result, body ? found(body) : h("p", { class: "problem" }, error));
-  };
+/** The id or the DOI that `text` spells, or undefined if it is neither. */
+export function identifierIn(text) {
+  const digits = text.trim().match(ID)?.[1];
+  return digits ? `W${digits}` : text.trim().match(DOI)?.[1];
 }
 
-function found({ id, route, reasons, priority, revision, lanes }) {
+export function lookupForm(value = "") {
+  function onsubmit(event) {
+    event.preventDefault();
+    const text = event.target.elements.work.value.trim();
+    if (text) go(workAddress(identifierIn(text) ?? text));
+  }
+
   return h(
-    "dl",
-    { class: "facts" },
-    fact(id, h("span", { class: `route ${route}` }, words(route))),
-    fact("Reasons", reasons.map(words).join(", ")),
-    priority !== null && fact("Priority", score(priority)),
-    lanes.length > 0 && fact("Lanes", lanes.join(", ")),
-    fact("Revision", `${revision}`),
+    "form",
+    { class: "lookup", role: "search", onsubmit },
+    h("input", {
+      name: "work",
+      "aria-label": "Look up a work",
+      placeholder: "W123, its URL or a DOI",
+      value,
+      required: "",
+      maxlength: 300,
+      autocomplete: "off",
+      spellcheck: false,
+    }),
+    h("button", { class: "primary" }, "Look up"),
   );
 }

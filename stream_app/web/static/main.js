@@ -1,81 +1,76 @@
-// Connects each route of the API to the panels that show it.
+// Draws the view that the address names. It does so again whenever the address or a reply changes.
 
-import { agreement } from "./agreement.js";
-import { poll, setPaused } from "./api.js";
-import { lanes, reasons, tally } from "./counts.js";
-import { placeholder, render } from "./dom.js";
-import { flow } from "./flow.js";
-import { count, rate } from "./format.js";
-import { showHealth } from "./health.js";
-import { startLookup } from "./lookup.js";
-import { startRanking } from "./ranking.js";
-import { trend } from "./trend.js";
+import { here, onMove } from "./address.js";
+import { teachers } from "./agreement.js";
+import { h, onRedraw, redraw, render } from "./dom.js";
+import { collectFeeds, feed, isPaused, setPaused } from "./feeds.js";
+import { freshness, troubleBanner } from "./health.js";
+import { overview } from "./overview.js";
+import { institutions, venues } from "./ranking.js";
+import { verdictOf } from "./verdict.js";
+import { workPage } from "./work.js";
+import { works } from "./works.js";
 
-const PANELS = {
-  flow,
-  lanes,
-  reasons: (summary) => reasons(summary.reasons),
-  "dead-letters": (summary) => tally(summary.dead_letter_codes, { none: "None.", colour: "dead_letters" }),
-  models: (summary) => tally(summary.model_versions, { none: "None yet.", label: String }),
-  warnings: (summary) => tally(summary.warnings, { none: "None." }),
-};
+// A view is a function from the state to its content. It asks `feed` for whatever else it shows.
+// `item` draws an address that goes on after a slash, such as `#works/W123`.
+const VIEWS = [
+  { name: "overview", title: "Overview", draw: overview },
+  { name: "works", title: "Works", draw: works, item: workPage },
+  { name: "teachers", title: "Teachers", draw: teachers },
+  { name: "venues", title: "Venues", draw: venues },
+  { name: "institutions", title: "Institutions", draw: institutions },
+];
 
-const state = { reply: null, summary: null, seenAt: null, points: [], paused: false };
-const showRate = trend("rate", { name: "Throughput", unit: "messages a second", format: rate });
-const showLag = trend("lag", { name: "Lag", unit: "messages waiting", format: count });
-const [axes, pause] = ["axes", "pause"].map((id) => document.getElementById(id));
+const [main, nav, status, pause, skip] = ["main", "nav", "#freshness", "#pause", "#skip"].map((selector) =>
+  document.querySelector(selector),
+);
 
-function show() {
-  const { summary, reply, points } = state;
-  showHealth(state);
-  showRate(summary?.rate, points);
-  showLag(summary?.lag, points);
-  for (const [id, panel] of Object.entries(PANELS)) {
-    render(document.getElementById(id), summary ? panel(summary) : absent(reply));
-  }
+function draw() {
+  const { name, item, query } = here();
+  const view = VIEWS.find((each) => each.name === name) ?? VIEWS[0];
+  const summary = feed("summary", "summary", { seconds: 1, slowest: 2 });
+  const points = feed("history", "history", { seconds: 2 }).body?.points ?? [];
+  const verdict = verdictOf(summary, points, isPaused());
+  const content = ((item && view.item) || view.draw)({ item, query, summary, points, verdict });
+
+  document.body.dataset.tone = verdict.tone;
+  document.body.classList.toggle("outdated", verdict.outdated);
+  render(
+    nav,
+    VIEWS.map((each) =>
+      h("a", { href: `#${each.name}`, "aria-current": each === view ? "page" : null }, each.title),
+    ),
+  );
+  render(status, freshness(verdict, summary));
+  render(pause, isPaused() ? "Resume" : "Pause");
+  render(
+    main,
+    view !== VIEWS[0] && troubleBanner(verdict),
+    h("div", { key: `${view.name}/${item}`, class: "view" }, content),
+  );
+
+  const alarm = verdict.isTrouble || verdict.tone === "idle" ? verdict.headline : null;
+  const page = item && view.item ? main.querySelector("h1").textContent : view.title;
+  document.title = [alarm, page, summary.body?.prefix, "MétaCan triage"].filter(Boolean).join(" · ");
 }
 
-function absent(reply) {
-  return placeholder(reply && reply.status !== 503 ? "No figures." : "Loading…");
+function focusHeading(options) {
+  main.querySelector("h1").focus(options);
 }
 
-poll(
-  () => "summary",
-  1,
-  (reply) => {
-    state.reply = reply;
-    if (reply.body) [state.summary, state.seenAt] = [reply.body, Date.now() / 1000 - reply.body.age_seconds];
-    show();
-  },
-);
+onRedraw(() => collectFeeds(draw));
 
-poll(
-  () => "history",
-  2,
-  ({ body }) => {
-    state.points = body?.points ?? state.points;
-    show();
-  },
-);
+onMove(({ isOtherPage, isRevisit }) => {
+  if (isOtherPage) setPaused(false); // The new view has no figures from the time of the pause.
+  redraw();
+  if (!isOtherPage) return;
+  focusHeading({ preventScroll: true });
+  if (!isRevisit) scrollTo(0, 0);
+});
 
-poll(
-  () => "agreement",
-  3,
-  (reply) => {
-    if (reply.body) render(axes, agreement(reply.body));
-    else if (!axes.querySelector("article")) render(axes, absent(reply));
-  },
-);
-
-pause.onclick = () => {
-  state.paused = !state.paused;
-  setPaused(state.paused);
-  render(pause, state.paused ? "Resume" : "Pause");
-  show();
+pause.onclick = () => setPaused(!isPaused());
+skip.onclick = (event) => {
+  event.preventDefault(); // The fragment is the view's address, so it must stay as it is.
+  focusHeading();
 };
-
-startRanking("venue", "Ranges are 95% intervals. Rates and means sort by the cautious end of theirs.");
-startRanking("institution", "A work counts once for each of its institutions.");
-startLookup();
-render(axes, absent());
-show();
+redraw();

@@ -1,124 +1,110 @@
-// The venue or the institution table. The server searches, sorts and pages it, so its size costs nothing here.
+// The Venues and Institutions views. The server searches, sorts and pages them, so size costs nothing here.
 
-import { poll } from "./api.js";
-import { GROUPS } from "./columns.js";
-import { h, placeholder, render } from "./dom.js";
-import { count } from "./format.js";
+import { change, changed, choice, listAddress, offsetIn } from "./address.js";
+import { GROUPS, rankedBy } from "./columns.js";
+import { h } from "./dom.js";
+import { feed } from "./feeds.js";
+import { getPage } from "./paging.js";
+import { absent, caveat, heading, notice, pager, pastTheEnd, placeholder, searchBox } from "./parts.js";
 import { words } from "./words.js";
 
-const PAGE = 10;
-const REFRESH_SECONDS = 5;
-const TYPING_MILLISECONDS = 250;
-const COLUMNS = GROUPS.flatMap(({ columns }) =>
-  columns.map((column, index) => ({ ...column, first: !index })),
-);
+const COLUMNS = GROUPS.flatMap(({ columns }) => columns);
+const SORTS = [...COLUMNS.map(({ key }) => key), "name"];
 
-export function startRanking(noun, hint) {
+export const venues = ranking("venue", "Where the works were published.");
+export const institutions = ranking("institution", "A work counts once for each of its institutions.");
+
+function ranking(noun, hint) {
   const plural = `${noun}s`;
-  const query = { sort: "works", order: "desc", q: "", offset: 0, limit: PAGE };
-  const path = () => `${plural}?${new URLSearchParams(query)}`;
-  let page, shownPath, problem, typing;
-
-  const ask = poll(path, REFRESH_SECONDS, ({ body, error }) => {
-    if (body && query.offset && query.offset >= body.total) return change({ offset: 0 });
-    // After a failure the old rows stay, unless they answer another question.
-    if (body || shownPath !== path()) page = body && { ...body, ...query };
-    [shownPath, problem] = [path(), error];
-    draw();
-  });
-
-  function change(changes) {
-    Object.assign(query, { offset: 0 }, changes);
-    ask();
-    draw();
-  }
-
-  function search({ target }) {
-    clearTimeout(typing);
-    typing = setTimeout(() => change({ q: target.value.trim() }), TYPING_MILLISECONDS);
-  }
-
-  function heading({ key, title, first }) {
-    const sorted = query.sort === key;
-    const order = (sorted ? query.order === "desc" : key === "name") ? "asc" : "desc";
-    return h(
-      "th",
-      { scope: "col", class: first ? "first" : null, "aria-sort": sorted ? `${query.order}ending` : null },
-      h("button", { type: "button", onclick: () => change({ sort: key, order }) }, title),
-    );
-  }
-
-  // Not `disabled`, which would drop the keyboard's focus on reaching the last page.
-  function pager(title, offset) {
-    const possible = offset >= 0 && offset < page?.total;
-    const onclick = () => possible && change({ offset });
-    return h("button", { type: "button", "aria-disabled": !possible, onclick }, title);
-  }
-
-  function draw() {
-    const groups = GROUPS.map(({ title, columns }) =>
-      h(title ? "th" : "td", { colspan: columns.length, class: "first" }, title),
-    );
-    const table = h(
-      "table",
-      { "aria-label": words(plural), "aria-busy": shownPath !== path() },
-      h(
-        "thead",
-        {},
-        h("tr", { class: "groups" }, h("td", {}), groups),
-        h("tr", {}, [{ key: "name", title: words(noun) }, ...COLUMNS].map(heading)),
-      ),
-      h(
-        "tbody",
-        { class: "live" },
-        page?.rows.map((row) => tableRow(row, noun, query.sort)),
-      ),
-    );
-    const label = `Search ${plural}`;
-    const range = page?.total && `${count(page.offset + 1)}–${count(page.offset + page.rows.length)}`;
-    render(
-      document.getElementById(plural),
-      h(
-        "header",
-        { class: "heading" },
-        h("h2", {}, words(plural)),
-        h("p", { class: "hint" }, hint),
-        h("input", {
-          type: "search",
-          placeholder: label,
-          "aria-label": label,
-          maxlength: 200,
-          oninput: search,
-        }),
-      ),
+  return ({ query }) => {
+    const sort = choice(query, "sort", SORTS);
+    const order = choice(query, "order", sort === "name" ? ["asc", "desc"] : ["desc", "asc"]);
+    const asked = changed("", { sort, order, q: query.get("q") || null, offset: offsetIn(query) });
+    const page = feed(plural, `${plural}?${asked}`, { seconds: 5, ask: getPage });
+    const { body } = page;
+    // The headings describe the rows that are shown, which may still answer an earlier question.
+    const shown = Object.fromEntries(body?.query ?? asked);
+    return [
+      heading(words(plural), `${hint} Ranges are 95% intervals.`, searchBox(`Search ${plural}`, query)),
+      notice(page),
       h(
         "div",
-        { class: "card" },
-        h("div", { class: "scroller" }, table),
-        h("div", { role: "status" }, !page?.total && placeholder(whyEmpty())),
-        h(
-          "footer",
-          {},
-          h("p", {}, range && [`${range} of ${count(page.total)}`, problem && `. Not updated. ${problem}`]),
-          pager("Previous", query.offset - PAGE),
-          pager("Next", query.offset + PAGE),
-        ),
+        { class: "card ranking" },
+        whyThisOrder(noun, shown),
+        h("div", { class: "scroller" }, table(noun, page, shown)),
+        h("div", { role: "status" }, body ? whyEmpty(noun, body, shown) : absent(page)),
+        pager({ ...body, rows: body?.rows.length }),
       ),
+      caveat(),
+    ];
+  };
+}
+
+function whyThisOrder(noun, { sort, order }) {
+  if (!COLUMNS.find(({ key }) => key === sort)?.isRatio) return null;
+  const [end, example] =
+    order === "desc" ? ["lower", "90 of 100 ranks above 5 of 5"] : ["upper", "10 of 100 ranks above 0 of 5"];
+  const column = sort === "review_rate" ? `“${rankedBy(order).title}”, which is ` : "";
+  return h(
+    "p",
+    { class: "order" },
+    `Ordered by ${column}the ${end} end of the figure’s 95% interval, so ${example}. `,
+    `${words(noun)}s with fewer than 5 works come last.`,
+  );
+}
+
+function whyEmpty(noun, { rows, total }, { q }) {
+  if (rows.length) return null;
+  if (total) return pastTheEnd();
+  return placeholder(q ? `No ${noun} has “${q}” in its name.` : `No ${noun}s yet.`);
+}
+
+function table(noun, { body, isCurrent }, { sort, order }) {
+  const rank = sort === "review_rate" && rankedBy(order);
+  const groups = rank ? [{ title: "Ordered by", columns: [rank] }, ...GROUPS] : GROUPS;
+  const columns = groups.flatMap((group) => group.columns.map((each, index) => ({ ...each, first: !index })));
+
+  function title({ key, title, first }) {
+    const sorted = sort === key;
+    const next = (sorted ? order === "desc" : key === "name") ? "asc" : "desc";
+    const onclick = () => change({ sort: key, order: next });
+    return h(
+      "th",
+      {
+        key: title,
+        scope: "col",
+        class: first ? "first" : null,
+        "aria-sort": sorted ? `${order}ending` : null,
+      },
+      key ? h("button", { type: "button", onclick }, title) : title,
     );
   }
 
-  function whyEmpty() {
-    if (!page) return problem ?? "Loading…";
-    return page.q ? `No ${noun} has “${page.q}” in its name.` : `No ${plural} yet.`;
+  function row(figures) {
+    const own = { [noun]: figures.name ?? "" };
+    const name = figures.name === null ? h("em", {}, `No ${noun}`) : h("bdi", {}, figures.name);
+    const cells = columns.map(({ key, first, cell }) => {
+      const isRank = key === (rank ? undefined : sort);
+      return h("td", { class: `${first ? "first" : ""} ${isRank ? "sorted" : ""}` }, cell(figures, own));
+    });
+    // The name's link repeats the one under Works, so Tab passes over it.
+    const link = h("a", { href: listAddress(own), tabindex: -1 }, name);
+    return h("tr", { key: figures.name }, h("th", { scope: "row" }, link), cells);
   }
 
-  draw();
-}
-
-function tableRow(row, noun, sort) {
-  const name = row.name === null ? h("em", {}, `No ${noun}`) : h("bdi", { title: row.name }, row.name);
-  const cells = COLUMNS.map(({ key, first, cell }) =>
-    h("td", { class: `${first ? "first" : ""} ${key === sort ? "sorted" : ""}` }, cell(row)),
+  const groupTitles = groups.map((group) =>
+    h(group.title ? "th" : "td", { colspan: group.columns.length, class: "first" }, group.title),
   );
-  return h("tr", {}, h("th", { scope: "row" }, name), cells);
+  return h(
+    "table",
+    { "aria-label": words(`${noun}s`), "aria-busy": !isCurrent },
+    h(
+      "thead",
+      {},
+      h("tr", { class: "groups" }, h("td", {}), groupTitles),
+      h("tr", {}, [{ key: "name", title: words(noun) }, ...columns].map(title)),
+    ),
+    h("tbody", { class: "live" }, body?.rows.map(row)),
+    h("tfoot", { class: "live" }, body?.nameless && row(body.nameless)),
+  );
 }

@@ -1,16 +1,16 @@
 // One figure now and over the last minutes. The pointer or the arrow keys read an earlier value.
 
-import { h, placeholder, render } from "./dom.js";
+import { h, redraw } from "./dom.js";
 import { clock, compact } from "./format.js";
+import { placeholder } from "./parts.js";
 
 const SPANS = [60, 120, 300, 600];
 const GAP_SECONDS = 5; // The line breaks where the server had no figures for longer.
 const KEY_STEPS = { ArrowLeft: -1, ArrowRight: 1 };
 
-/** Returns a function that shows the present value and the history. */
+/** Returns a function that draws the present value and the history. */
 export function trend(field, { name, unit, format }) {
-  const [reading, chart] = document.querySelectorAll(`#${field} :is(.reading, .chart)`);
-  let now, picked;
+  let picked;
   let points = [];
 
   const end = () => points.at(-1)?.time;
@@ -19,25 +19,20 @@ export function trend(field, { name, unit, format }) {
   function pick(time) {
     const distance = (point) => Math.abs(point.time - time);
     picked = time ? points.toSorted((one, other) => distance(one) - distance(other))[0] : null;
-    draw();
+    redraw();
   }
 
-  function draw() {
-    const value = picked ? picked[field] : now;
-    render(reading, h("strong", {}, format(value)), ` ${unit}`, picked && ` at ${clock(picked.time)}`);
-    if (points.length < 2) {
-      chart.ariaLabel = `${name}: no history yet`;
-      return render(chart, placeholder("No history yet."));
-    }
+  /** The chart's description, and its content. */
+  function plot() {
+    if (points.length < 2) return [`${name}: no history yet`, placeholder("No history yet.")];
 
     const values = points.map((point) => point[field]);
     const [least, most] = [Math.min(...values), Math.max(...values)];
     const [top, minutes] = [roundUp(most), span() / 60];
     const place = (point) => [100 - (100 * (end() - point.time)) / span(), 100 - (100 * point[field]) / top];
     const [x, y] = place(picked ?? points.at(-1));
-    chart.ariaLabel = `${name} in the last ${minutes} min: from ${format(least)} to ${format(most)} ${unit}`;
-    render(
-      chart,
+    return [
+      `${name} in the last ${minutes} min: from ${format(least)} to ${format(most)} ${unit}`,
       h(
         "div",
         { class: "scale" },
@@ -55,24 +50,35 @@ export function trend(field, { name, unit, format }) {
         x >= 0 && h("circle", { cx: `${x}%`, cy: `${Math.max(y, 0)}%`, r: 4 }),
       ),
       h("div", { class: "times" }, h("span", {}, `${minutes} min earlier`), h("span", {}, clock(end()))),
-    );
+    ];
   }
 
-  chart.onpointermove = ({ clientX }) => {
-    const plot = chart.querySelector("svg")?.getBoundingClientRect();
-    if (plot) pick(end() - (span() * (plot.right - clientX)) / plot.width);
+  const handlers = {
+    onpointermove({ clientX, currentTarget }) {
+      const area = currentTarget.querySelector("svg")?.getBoundingClientRect();
+      if (area) pick(end() - (span() * (area.right - clientX)) / area.width);
+    },
+    onkeydown({ key }) {
+      const step = KEY_STEPS[key] * Math.max(GAP_SECONDS, span() / 30);
+      if (step) pick((picked?.time ?? end()) + step);
+    },
+    onpointerleave: () => pick(null),
+    onblur: () => pick(null),
   };
-  chart.onkeydown = ({ key }) => {
-    if (key in KEY_STEPS) pick((picked?.time ?? end()) + KEY_STEPS[key] * Math.max(GAP_SECONDS, span() / 30));
-  };
-  chart.onpointerleave = chart.onblur = () => pick(null);
 
-  return (value, history) => {
-    now = value;
+  return (now, history) => {
     points = history.filter(
       (point) => point[field] !== null && history.at(-1).time - point.time <= SPANS.at(-1),
     );
-    draw();
+    const value = h("strong", {}, format(picked ? picked[field] : now));
+    const [description, ...content] = plot();
+    return h(
+      "div",
+      { id: field, class: "trend live" },
+      h("h3", {}, name),
+      h("p", { class: "reading" }, value, ` ${unit}`, picked && ` at ${clock(picked.time)}`),
+      h("div", { class: "chart", role: "img", tabindex: 0, "aria-label": description, ...handlers }, content),
+    );
   };
 }
 

@@ -1,35 +1,50 @@
 // Is it healthy, and when will it catch up?
 
-import { clock, counted, duration } from "./format.js";
+import { STALE_SECONDS } from "./feeds.js";
+import { clock, count, counted, duration } from "./format.js";
 
-const STALE_SECONDS = 5;
+const MANY_REFUSED = 0.05; // As a share of the works and the dead letters together.
 const IN_FLIGHT_SECONDS = 5; // A steady feed always has a few seconds of input on its way.
 const SETTLING_SECONDS = 10; // The rate spans this long, so it says nothing yet of a younger backlog.
 
 /**
- * `reply` is the latest one for the summary, `seenAt` the time of the last figures, `points` the history.
- * The verdict's `outdated` says that the figures on the page no longer describe the present.
+ * `summary` is the feed of that name, and `points` the history. In the verdict, `outdated` says that the
+ * figures no longer describe the present, and `isTrouble` that every view and the tab's title should tell.
  */
-export function verdictOf({ reply, seenAt, points, paused }) {
-  const shown = seenAt ? `The figures are from ${clock(seenAt)}.` : "";
-  if (paused) return verdict("idle", "Paused", `Only this page is paused. ${shown}`);
-  if (!reply) return verdict("idle", "Connecting", "Asking the server for its figures.");
-  if (reply.status === 503) {
-    return verdict("busy", reply.busy ? "Busy" : "Loading", `${reply.error} ${shown}`, { outdated: true });
-  }
-  if (!reply.body) {
-    return verdict("bad", "Disconnected", `${reply.error} Trying again. ${shown}`, { outdated: true });
-  }
+export function verdictOf(summary, points, paused) {
+  const shown = summary.time ? `The figures are from ${clock(summary.time)}.` : "";
+  const found = stateOf(summary, points, shown);
+  if (!paused) return found;
+  // A pause must not hide what was already known to be wrong.
+  if (found.isTrouble) return { ...found, explanation: `${found.explanation} This page is paused.` };
+  return verdict("idle", "Paused", `This page is paused, and asks for nothing. ${shown}`);
+}
 
-  const { worker, age_seconds: age } = reply.body;
+function stateOf({ body, failure, isSilent }, points, shown) {
+  const outdated = true;
+  if (failure?.status === 503) {
+    return verdict("busy", failure.busy ? "Busy" : "Loading", `${failure.error} ${shown}`, { outdated });
+  }
+  if (failure) return verdict("bad", "Disconnected", `${failure.error} ${shown}`, { outdated });
+  if (!body) return verdict("idle", "Connecting", "Asking the server for its figures.");
+  if (isSilent) return verdict("warning", "Out of date", `${shown} No answer has come since.`, { outdated });
+
+  const { worker, age_seconds: age } = body;
   if (age > STALE_SECONDS) {
     const cause = worker.problem ?? "The server has not heard from Kafka.";
-    return verdict("warning", "Out of date", `The figures are ${duration(age)} old. ${cause}`, {
-      outdated: true,
-    });
+    return verdict("warning", "Out of date", `The figures are ${duration(age)} old. ${cause}`, { outdated });
   }
   if (!worker.ready) return verdict("warning", "Worker not ready", worker.problem);
-  return progressOf(reply.body, points);
+  return withRefusals(progressOf(body, points), body);
+}
+
+/** Workers that keep up by refusing much of their input are not healthy. */
+function withRefusals(found, { works, dead_letters: refused }) {
+  const share = refused / (works + refused);
+  if (found.tone !== "good" || !(share >= MANY_REFUSED)) return found;
+  const refusals = `${counted(refused, "message")}, against ${counted(works, "work")} routed`;
+  const explanation = `The workers keep up, but have refused ${refusals}.`;
+  return verdict("caution", `${count(refused)} refused`, explanation, found);
 }
 
 function progressOf({ lag, rate, catch_up_seconds: left, works, dead_letters: refused }, points) {
@@ -59,5 +74,6 @@ function progressOf({ lag, rate, catch_up_seconds: left, works, dead_letters: re
 }
 
 function verdict(tone, headline, explanation, { catchUp = "–", outdated = false } = {}) {
-  return { tone, headline, explanation, catchUp, outdated };
+  const isTrouble = outdated || tone === "warning" || tone === "bad";
+  return { tone, headline, explanation, catchUp, outdated, isTrouble };
 }

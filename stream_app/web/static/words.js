@@ -1,6 +1,9 @@
 // Plain words for the service's codes.
 
 export const ROUTES = ["review", "auto_accept", "insufficient_payload"];
+export const POOLED = "(all others)"; // Stands for many labels or versions, so no filter matches it.
+
+const LANGUAGES = new Intl.DisplayNames("en", { type: "language", fallback: "none" });
 
 const WORDS = new Map(
   Object.entries({
@@ -14,11 +17,21 @@ const WORDS = new Map(
     bench_or_experimental: "Bench",
     theoretical_or_conceptual: "Theoretical",
     design_other: "Other design",
+    metaepi_narrow: "Meta-epidemiology, narrow",
+    metaepi_broad: "Meta-epidemiology, broad",
+    sts: "Science and technology studies",
+    about_ca_system: "About Canada’s research system",
+    about_ca_topic: "About a Canadian topic",
   }),
 );
 
 export function words(code) {
   return WORDS.get(code) ?? code.charAt(0).toUpperCase() + code.slice(1).replaceAll("_", " ");
+}
+
+export function language(code) {
+  const name = /^[a-z]{2,3}$/i.test(code) && LANGUAGES.of(code);
+  return name ? `${name} (${code})` : code;
 }
 
 export function routeOf(reason) {

@@ -1,0 +1,74 @@
+// The fragment of the URL holds all that chooses what is shown: `#works?route=review&page=2`, `#works/W123`.
+
+/** The present address, as `{name, item, query}`. */
+export function here() {
+  const [, name, item = "", query = ""] = location.hash.match(/^#?([^/?]*)(?:\/([^?]*))?(?:\?(.*))?$/s);
+  return { name, item: decoded(item), query: new URLSearchParams(query) };
+}
+
+/** A copy of `query` with some parameters replaced. A list repeats its parameter, and null removes it. */
+export function changed(query, changes) {
+  const result = new URLSearchParams(query);
+  for (const [name, values] of Object.entries(changes)) {
+    result.delete(name);
+    for (const value of [values ?? []].flat()) result.append(name, value);
+  }
+  return result;
+}
+
+export function addressOf(name, query) {
+  return query.size ? `#${name}?${query}` : `#${name}`;
+}
+
+/** The address of the list of works that pass these filters. */
+export function listAddress(filters = {}) {
+  return addressOf("works", changed("", filters));
+}
+
+export function workAddress(id) {
+  return `#works/${encodeURIComponent(id)}`;
+}
+
+/** The value of a parameter that must be one of `choices`. The first of them is the default. */
+export function choice(query, name, choices) {
+  return choices.includes(query.get(name)) ? query.get(name) : choices[0];
+}
+
+/** The value of a parameter that counts rows to skip. */
+export function offsetIn(query) {
+  return /^\d{1,9}$/.test(query.get("offset")) ? Number(query.get("offset")) : 0;
+}
+
+/** With `replace`, Back will pass over the address that is being left. */
+export function go(address, { replace = false } = {}) {
+  if (address === location.hash) return;
+  history[replace ? "replaceState" : "pushState"](null, "", address);
+  dispatchEvent(new PopStateEvent("popstate"));
+}
+
+/** Changes parameters of the present view. Any change but that of `offset` returns to the first page. */
+export function change(changes, options) {
+  const { name, query } = here();
+  go(addressOf(name, changed(query, { offset: null, ...changes })), options);
+}
+
+/** Calls `listener` after each change of address. On a revisit, the browser restores the scroll position. */
+export function onMove(listener) {
+  let last = here();
+  history.replaceState("visited", "");
+  addEventListener("popstate", () => {
+    const [now, isRevisit] = [here(), history.state !== null];
+    const isOtherPage = now.name !== last.name || now.item !== last.item;
+    last = now;
+    if (!isRevisit) history.replaceState("visited", "");
+    listener({ isOtherPage, isRevisit });
+  });
+}
+
+function decoded(text) {
+  try {
+    return decodeURIComponent(text);
+  } catch {
+    return text;
+  }
+}

@@ -1,0 +1,63 @@
+// Ways to take a list of works away: as a file, or as the command that prints the same works.
+
+import { changed } from "./address.js";
+import { h, redraw } from "./dom.js";
+import { filterNamed } from "./filters.js";
+import { card } from "./parts.js";
+import { ROUTES } from "./words.js";
+
+const FORMATS = { csv: "CSV", ris: "RIS", jsonl: "JSON Lines" };
+const DEFAULT_PREFIX = "metacan";
+const HINT = "Add the --broker or --data-dir that you give to other commands. This page does not know them.";
+
+let copied;
+
+/** `query` has the filters and the order. */
+export function downloads(query) {
+  const link = ([format, title]) =>
+    h("a", { href: `api/works?${changed(query, { format })}`, download: "" }, title);
+  return h("p", { class: "downloads" }, h("span", {}, "Download"), Object.entries(FORMATS).map(link));
+}
+
+export function exportCard(filters, prefix) {
+  const command = commandFor(filters, prefix);
+
+  async function onclick() {
+    getSelection().selectAllChildren(document.getElementById("command"));
+    try {
+      await navigator.clipboard.writeText(command);
+      copied = command;
+    } catch {
+      // A page that is served over plain HTTP from another machine has no `navigator.clipboard`.
+      copied = document.execCommand("copy") && command;
+    }
+    redraw();
+  }
+
+  return card(
+    "The same works from the command line",
+    h(
+      "div",
+      { class: "command" },
+      h("code", { id: "command" }, command),
+      h("button", { type: "button", "aria-live": "polite", onclick }, copied === command ? "Copied" : "Copy"),
+    ),
+    h("p", { class: "hint" }, HINT),
+  );
+}
+
+function commandFor(filters, prefix) {
+  const routes = filters.getAll("route");
+  const only = routes.length === 1 && ROUTES.includes(routes[0]) && routes[0];
+  const options = [...filters]
+    .filter(([name]) => name !== "route" || !only)
+    .map(([name, value]) => option(filterNamed(name).flag ?? name.replaceAll("_", "-"), value));
+  if (prefix !== DEFAULT_PREFIX) options.push(option("prefix", prefix));
+  return ["metacan-stream export", only || "all", ...options, "--format csv"].join(" ");
+}
+
+/** Whatever the value holds, a POSIX shell passes it on as text, and the command takes it for a value. */
+function option(flag, value) {
+  const quoted = /^[\w.:/-]+$/.test(value) ? value : `'${value.replaceAll("'", "'\\''")}'`;
+  return `--${flag}${value === "" || value.startsWith("-") ? "=" : " "}${quoted}`;
+}

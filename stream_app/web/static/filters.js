@@ -1,0 +1,56 @@
+// The filters of the Works view. An entry here gives a filter its place in the address, its chip and its
+// flag in the export command. With `facet`, it also gets a list of its values and their counts.
+
+import { language, words } from "./words.js";
+
+const PAIR = /^(\w+):("(?:[^"\\]|\\.)*"|[^:]*):(.*)$/s;
+
+// `label` puts a value into words. `none` is the value that keeps the works which have none.
+export const FILTERS = [
+  { name: "q", title: "Title", flag: "search", label: (text) => `“${text}”` },
+  { name: "route", title: "Route", label: words, facet: { open: true } },
+  { name: "reason", title: "Reason", label: words, facet: { open: true } },
+  { name: "lane", title: "Lane", facet: {} },
+  { name: "category", title: "Category", label: words, facet: {} },
+  { name: "year", title: "Year", none: "none", label: years, facet: { sort: "name" } },
+  { name: "lang", title: "Language", none: "", label: language, facet: {} },
+  { name: "type", title: "Type", none: "", facet: {} },
+  { name: "field", title: "Field", none: "", facet: {} },
+  { name: "venue", title: "Venue", none: "", facet: {} },
+  { name: "institution", title: "Institution", none: "", facet: {} },
+  { name: "funder", title: "Funder", none: "", facet: {} },
+  { name: "model_version", title: "Model version", none: "", facet: {} },
+  { name: "warning", title: "Warning", label: words, facet: {} },
+  { name: "pair", title: "Labels", label: pair },
+  { name: "has", title: "Has", label: (what) => `a ${what}` },
+  { name: "min_priority", title: "Priority", label: (least) => `${least} or more` },
+  { name: "since", title: "On its route since", label: (time) => `${time} or later` },
+];
+
+/** The filters in an address's query, without its order, its page or anything unknown. */
+export function filtersIn(query) {
+  return new URLSearchParams(
+    FILTERS.flatMap(({ name }) => [...new Set(query.getAll(name))].map((value) => [name, value])),
+  );
+}
+
+export function filterNamed(name) {
+  return FILTERS.find((filter) => filter.name === name);
+}
+
+export function labelOf({ none, label = String }, value) {
+  return value === none ? "None" : label(value);
+}
+
+function years(range) {
+  return range
+    .replace(/^-(\d+)$/, "up to $1")
+    .replace(/^(\d+)-$/, "from $1")
+    .replace("-", "–");
+}
+
+function pair(value) {
+  const [axis, codex, gemma] = value.match(PAIR)?.slice(1) ?? [];
+  const plain = (label) => words(label.replace(/^"(.*)"$/s, "$1"));
+  return axis ? `${words(axis)}: Codex ${plain(codex)}, Gemma ${plain(gemma)}` : value;
+}

@@ -1,0 +1,63 @@
+// The first view: whether the service keeps up, and where the works went.
+
+import { lanes, reasons, tally } from "./counts.js";
+import { h } from "./dom.js";
+import { flow } from "./flow.js";
+import { count, rate } from "./format.js";
+import { verdictPanel } from "./health.js";
+import { lookupForm } from "./lookup.js";
+import { card, caveat, placeholder } from "./parts.js";
+import { trend } from "./trend.js";
+import { POOLED } from "./words.js";
+
+const throughput = trend("rate", { name: "Throughput", unit: "messages a second", format: rate });
+const lag = trend("lag", { name: "Lag", unit: "messages waiting", format: count });
+
+export function overview({ summary, points, verdict }) {
+  const { body, failure } = summary;
+  const absent = placeholder(failure && failure.status !== 503 ? "No figures." : "Loading…");
+  const panel = (id, draw) => h("div", { id, class: "live" }, body ? draw(body) : absent);
+  const hint = (text) => h("p", { class: "hint" }, text);
+  return [
+    h("h1", { class: "unseen", tabindex: -1 }, "Overview"),
+    h(
+      "section",
+      { id: "health", class: "card", "aria-label": "Health" },
+      verdictPanel(verdict, summary),
+      throughput(body?.rate, points),
+      lag(body?.lag, points),
+    ),
+    caveat(),
+    h(
+      "div",
+      { id: "routing" },
+      card(
+        "From input to routes",
+        hint("A work counts once, however often it is sent."),
+        panel("flow", flow),
+      ),
+      card("Reasons", hint("Works by rule. One work can meet several."), panel("reasons", reasons)),
+      h(
+        "div",
+        { class: "stack" },
+        card("Look up a work", lookupForm()),
+        card("Lanes", panel("lanes", lanes)),
+        card("Dead letters by cause", panel("dead-letters", deadLetters)),
+        card("Model versions", panel("models", models), h("h2", {}, "Warnings"), panel("warnings", warnings)),
+      ),
+    ),
+  ];
+}
+
+function deadLetters({ dead_letter_codes: counts }) {
+  return tally(counts, { none: "None.", colour: "dead_letters" });
+}
+
+function models({ model_versions: counts }) {
+  const filters = (version) => version !== POOLED && { model_version: version };
+  return tally(counts, { none: "None yet.", label: String, filters });
+}
+
+function warnings({ warnings: counts }) {
+  return tally(counts, { none: "None.", filters: (warning) => ({ warning }) });
+}

@@ -1,0 +1,143 @@
+// The pieces that several views share.
+
+import { change, listAddress } from "./address.js";
+import { h } from "./dom.js";
+import { isPaused, setPaused } from "./feeds.js";
+import { clock, count, duration } from "./format.js";
+import { words } from "./words.js";
+
+const TYPING_MILLISECONDS = 250;
+const SAME_SEARCH_MILLISECONDS = 1500;
+const BEHIND_SECONDS = 10;
+
+let typing;
+let searchedAt = -Infinity;
+
+/** A view's heading, which gets the focus when the view is opened. */
+export function heading(title, hint, control) {
+  return h(
+    "header",
+    { class: "heading" },
+    h("h1", { tabindex: -1 }, title),
+    h("p", { class: "hint" }, hint),
+    control,
+  );
+}
+
+export function card(title, ...content) {
+  return h("section", { class: "card" }, h("h2", {}, title), content);
+}
+
+export function caveat() {
+  return h(
+    "p",
+    { class: "caveat" },
+    h("strong", {}, "These are unvalidated machine labels."),
+    " Agreement is not accuracy, auto-accept does not mean “include”,",
+    " and no count here is a fact about research.",
+  );
+}
+
+/** What a panel shows in place of figures. */
+export function placeholder(...content) {
+  return h("div", { class: "placeholder" }, content);
+}
+
+/** One entry of a description list. */
+export function fact(name, ...value) {
+  return h("div", {}, h("dt", {}, name), h("dd", {}, value));
+}
+
+export function routeLabel(route) {
+  return h("span", { class: `route ${route}` }, words(route));
+}
+
+/** A number of works, as a link to the list of them. A zero has no list to open. */
+export function worksLink(number, filters, text = count(number)) {
+  return number ? h("a", { href: listAddress(filters) }, text) : text;
+}
+
+/** What stands in for a feed that has no answer yet. */
+export function absent({ failure }) {
+  if (isPaused()) return placeholder(h("p", {}, "The page is paused."), resumeButton());
+  if (failure?.progress == null) return placeholder(h("p", {}, failure?.error ?? "Loading…"));
+  return placeholder(
+    h("p", {}, failure.error),
+    h("progress", { value: `${failure.progress}`, "aria-label": "Building the catalog" }),
+  );
+}
+
+/** Says so when what a feed shows is not the present answer to the present question. */
+export function notice({ body, time, isCurrent, failure }) {
+  const shown = `What you see is from ${clock(time)}${isCurrent ? "" : ", before your last change"}.`;
+  let content;
+  if (!body) content = null;
+  else if (failure) content = h("p", {}, `Not updated. ${failure.error} ${shown}`);
+  else if (isPaused()) content = !isCurrent && [h("p", {}, `The page is paused. ${shown}`), resumeButton()];
+  else if (body.age_seconds > BEHIND_SECONDS) {
+    content = h("p", {}, `These figures are ${duration(body.age_seconds)} old.`);
+  }
+  return h("div", { role: "status", class: content ? "notice" : null }, content);
+}
+
+function resumeButton() {
+  return h("button", { type: "button", onclick: () => setPaused(false) }, "Resume");
+}
+
+/** A box that puts its words into the address, as `q`. `onEnter` may take the text for something else. */
+export function searchBox(label, query, onEnter) {
+  function search(input) {
+    clearTimeout(typing);
+    if (!input.isConnected) return;
+    // Back should undo a search, and not each of its letters.
+    const replace = performance.now() - searchedAt < SAME_SEARCH_MILLISECONDS;
+    searchedAt = performance.now();
+    change({ q: input.value.trim() || null }, { replace });
+  }
+
+  return h("input", {
+    type: "search",
+    placeholder: label,
+    "aria-label": label,
+    maxlength: 200,
+    value: query.get("q") ?? "",
+    oninput({ target }) {
+      clearTimeout(typing);
+      typing = setTimeout(search, TYPING_MILLISECONDS, target);
+    },
+    onkeydown({ key, target }) {
+      if (key !== "Enter") return;
+      if (!onEnter?.(target.value)) search(target);
+      searchedAt = -Infinity;
+    },
+  });
+}
+
+/** `first` counts from 0. `previous` and `next` are offsets, or null where there is no such page. */
+export function pager({ first, rows, total, previous, next, onTurn }) {
+  // Not `disabled`, which would drop the keyboard's focus on reaching the last page.
+  function button(title, offset) {
+    function onclick() {
+      if (offset == null) return;
+      change({ offset: offset || null });
+      onTurn?.();
+    }
+    return h("button", { type: "button", "aria-disabled": offset == null, onclick }, title);
+  }
+
+  return h(
+    "footer",
+    { class: "pager" },
+    h("p", { role: "status" }, rows && `${count(first + 1)}–${count(first + rows)} of ${count(total)}`),
+    button("Previous", previous),
+    button("Next", next),
+  );
+}
+
+/** What a list shows when its address points beyond its last row. */
+export function pastTheEnd() {
+  return placeholder(
+    h("p", {}, "The list ends before this page."),
+    h("button", { type: "button", onclick: () => change({}) }, "Go to the first page"),
+  );
+}

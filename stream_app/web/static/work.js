@@ -1,0 +1,164 @@
+// One work's page: what it is, where it is and why, and what each teacher said of it.
+
+import { listAddress, workAddress } from "./address.js";
+import { h } from "./dom.js";
+import { feed } from "./feeds.js";
+import { count, dateAndTime, score } from "./format.js";
+import { identifierIn, lookupForm } from "./lookup.js";
+import { absent, card, caveat, fact, heading, notice, routeLabel } from "./parts.js";
+import { language, words } from "./words.js";
+
+export function workPage({ item }) {
+  const id = identifierIn(item);
+  if (!id) {
+    const search = h("a", { href: listAddress({ q: item }) }, "Search the titles for it");
+    const advice = "An id looks like W123, and a DOI like 10.1234/abc.";
+    return notFound(item, `“${item}” is not a work’s id or a DOI. ${advice} `, search, ".");
+  }
+
+  const found = feed("work", `works/${encodeURIComponent(id)}`, { seconds: 2 });
+  const { body: work, failure } = found;
+  if (failure?.status === 404) return notFound(item, failure.error);
+  if (failure?.status === 400) return notFound(item, `“${item}” is not a work’s id or a DOI.`);
+  if (!work) return [heading(id), h("div", { class: "card" }, absent(found))];
+
+  const isWhole = "labels" in work; // Without the catalog, a worker knows only where the work is.
+  return [
+    heading(h("bdi", {}, work.title || work.id), byline(work)),
+    notice(found),
+    h(
+      "div",
+      { id: "work", class: "live" },
+      h("div", {}, whereItIs(work), isWhole && aboutIt(work)),
+      h(
+        "div",
+        {},
+        isWhole
+          ? [labels(work), caveat()]
+          : card(
+              "More about it",
+              hint("Its title, facts and labels come from the catalog, which is not ready."),
+            ),
+      ),
+    ),
+  ];
+}
+
+function notFound(text, ...why) {
+  return [
+    heading("No such work"),
+    h("div", { id: "work", class: "card missing" }, h("p", { role: "status" }, why), lookupForm(text)),
+  ];
+}
+
+function byline({ id, doi, synthetic }) {
+  if (synthetic) return `${id} · A synthetic record`;
+  const outside = (href, text) => h("a", { href, rel: "noreferrer" }, text);
+  const name = doi && identifierIn(doi);
+  return [
+    outside(`https://openalex.org/${id}`, `${id} on OpenAlex`),
+    name && [
+      " · ",
+      outside(`https://doi.org/${name.split("/").map(encodeURIComponent).join("/")}`, `doi:${name}`),
+    ],
+  ];
+}
+
+function whereItIs({ route, reasons, priority, lanes, revision, since, policy, explanation }) {
+  const point = ({ name, why }) =>
+    h("div", {}, h("dt", {}, words(name.split(" ")[0]), name.match(/ .*/)?.[0]), h("dd", {}, why));
+  return card(
+    "Where it is, and why",
+    explanation && [
+      h("p", { class: "lead" }, explanation.verdict),
+      h("dl", { class: "points" }, explanation.points.map(point)),
+    ],
+    h(
+      "dl",
+      { class: "facts" },
+      fact("Route", h("a", { href: listAddress({ route }) }, routeLabel(route))),
+      since && fact("Since", h("time", { datetime: since }, dateAndTime(since))),
+      linked("Reasons", "reason", reasons, words),
+      priority !== null && fact("Priority", score(priority)),
+      linked("Lanes", "lane", lanes),
+      fact("Revision", `${revision}`),
+      policy && fact("Policy", policy),
+    ),
+  );
+}
+
+function aboutIt(work) {
+  const listed = (title, items) => items.length > 0 && fact(title, items.join("; "));
+  const twins = work.same_doi.map((id) => h("a", { href: workAddress(id) }, id));
+  return card(
+    "About it",
+    work.abstract && h("p", { class: "lead", dir: "auto" }, work.abstract),
+    h(
+      "dl",
+      { class: "facts" },
+      listed("Authors", work.authors),
+      linked("Year", "year", work.year),
+      linked("Venue", "venue", work.venue),
+      linked("Type", "type", work.type),
+      linked("Language", "lang", work.lang, language),
+      linked("Field", "field", work.field),
+      work.topic && fact("Topic", work.topic),
+      linked("Institutions", "institution", work.institutions),
+      linked("Funders", "funder", work.funders),
+      listed("Keywords", work.keywords),
+      work.citations !== null && fact("Citations", count(work.citations)),
+      linked("Model version", "model_version", work.model_version),
+      linked("Warnings", "warning", work.warnings, words),
+      twins.length > 0 && fact("Same DOI", separated(twins)),
+    ),
+  );
+}
+
+/** A fact whose values each lead to the works that share them. */
+function linked(title, filter, values, label = String) {
+  const links = [values ?? []]
+    .flat()
+    .map((value) => h("a", { href: listAddress({ [filter]: value }) }, h("bdi", {}, label(value))));
+  return links.length > 0 && fact(title, separated(links));
+}
+
+function separated(items) {
+  return items.map((item, index) => [index && "; ", item]);
+}
+
+function labels(work) {
+  const title = "What the teachers say";
+  if (!work.labels.length) return card(title, hint("This work has no prediction."));
+
+  function row({ question, codex, gemma }) {
+    const differs = codex !== null && gemma !== null && codex !== gemma;
+    return h(
+      "tr",
+      { class: differs ? "differs" : null },
+      h("th", { scope: "row" }, words(question), differs && [" ", h("mark", {}, "differ")]),
+      vote(codex),
+      vote(gemma),
+    );
+  }
+
+  const columns = ["Question", "Codex", "Gemma"].map((name) => h("th", { scope: "col" }, name));
+  return card(
+    title,
+    h(
+      "table",
+      { class: "votes" },
+      h("thead", {}, h("tr", {}, columns)),
+      h("tbody", {}, work.labels.map(row)),
+    ),
+  );
+}
+
+function vote(label) {
+  if (label === null) return h("td", { class: "quiet" }, h("em", {}, "No vote"));
+  if (label === false) return h("td", { class: "quiet" }, "No");
+  return h("td", {}, label === true ? "Yes" : words(label));
+}
+
+function hint(text) {
+  return h("p", { class: "hint" }, text);
+}

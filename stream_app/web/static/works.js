@@ -1,0 +1,200 @@
+// The Works view: the list that every count on the dashboard opens.
+
+import { change, changed, choice, go, offsetIn, workAddress } from "./address.js";
+import { h, redraw } from "./dom.js";
+import { downloads, exportCard } from "./export.js";
+import { facets } from "./facets.js";
+import { feed } from "./feeds.js";
+import { FILTERS, filterNamed, filtersIn, labelOf } from "./filters.js";
+import { count, counted, dateAndTime, score } from "./format.js";
+import { identifierIn } from "./lookup.js";
+import { absent, caveat, heading, notice, pager, pastTheEnd, placeholder } from "./parts.js";
+import { routeLabel, searchBox } from "./parts.js";
+import { ranges } from "./ranges.js";
+import { words } from "./words.js";
+
+const PAGE = 25;
+// Each sort's title, and the words for its orders, with the default first.
+const SORTS = {
+  priority: ["Priority", { desc: "Highest first", asc: "Lowest first" }],
+  year: ["Year", { desc: "Newest first", asc: "Oldest first" }],
+  citations: ["Citations", { desc: "Most first", asc: "Fewest first" }],
+  since: ["Time routed", { desc: "Latest first", asc: "Earliest first" }],
+  id: ["Id", { asc: "Ascending", desc: "Descending" }],
+};
+const HINT = "Every work that is on a route now. An id or a DOI in the search box opens that work.";
+
+const narrow = matchMedia("(width < 900px)");
+narrow.onchange = redraw;
+let isUnfolded = false; // On a narrow screen, the filters wait behind a button.
+
+export function works({ query, summary }) {
+  const filters = filtersIn(query);
+  const sort = choice(query, "sort", Object.keys(SORTS));
+  const order = choice(query, "order", Object.keys(SORTS[sort][1]));
+  const sorted = changed(filters, { sort, order });
+  const path = `works?${changed(sorted, { offset: offsetIn(query), limit: PAGE })}`;
+  const list = feed("works", path, { seconds: 3, slowest: 30, queued: true });
+  return [
+    heading("Works", HINT, searchBox("Search titles", query, openWork)),
+    chips(filters),
+    h(
+      "div",
+      { class: "browser" },
+      sidebar(filters, list),
+      h(
+        "div",
+        { class: "results" },
+        notice(list),
+        h(
+          "section",
+          { id: "list", class: "card", "aria-label": "Results" },
+          toolbar(list, sorted),
+          list.body ? page(list, filters, offsetIn(query)) : absent(list),
+        ),
+        summary.body && list.failure?.status !== 400 && exportCard(filters, summary.body.prefix),
+      ),
+    ),
+    caveat(),
+  ];
+}
+
+function openWork(text) {
+  const id = identifierIn(text);
+  if (id) go(workAddress(id));
+  return id;
+}
+
+function sidebar(filters, list) {
+  function onclick() {
+    isUnfolded = !isUnfolded;
+    redraw();
+  }
+  const title = narrow.matches
+    ? h("button", { type: "button", "aria-expanded": isUnfolded, onclick }, "Filters")
+    : "Filters";
+  return h(
+    "aside",
+    { class: "card filters", "aria-label": "Filters" },
+    h("h2", {}, title),
+    (isUnfolded || !narrow.matches) && [facets(filters, { isReady: Boolean(list.body) }), ranges(filters)],
+  );
+}
+
+function chips(filters) {
+  // The button goes with its filter, so the focus needs another place.
+  function remove(changes) {
+    change(changes);
+    (document.querySelector(".chips button") ?? document.querySelector("h1")).focus({ preventScroll: true });
+  }
+
+  function chip([name, value]) {
+    const filter = filterNamed(name);
+    const label = labelOf(filter, value);
+    const onclick = () => remove({ [name]: filters.getAll(name).filter((other) => other !== value) });
+    return h(
+      "button",
+      { type: "button", class: "chip", "aria-label": `Remove the filter ${filter.title}: ${label}`, onclick },
+      h("span", {}, h("small", {}, filter.title), " ", h("bdi", {}, label)),
+    );
+  }
+
+  const clear = () => remove(Object.fromEntries(FILTERS.map(({ name }) => [name, null])));
+  return h(
+    "div",
+    { class: "chips", role: "group", "aria-label": "Active filters" },
+    [...filters].map(chip),
+    filters.size
+      ? h("button", { type: "button", class: "plain", onclick: clear }, "Clear all")
+      : h("p", { class: "hint" }, "No filters are set."),
+  );
+}
+
+function toolbar({ body, isCurrent }, sorted) {
+  const select = (label, value, titles, onchange) =>
+    h(
+      "select",
+      { "aria-label": label, value, onchange },
+      titles.map(([code, title]) => h("option", { key: code, value: code }, title)),
+    );
+  const sorts = Object.entries(SORTS).map(([code, [title]]) => [code, title]);
+  const orders = Object.entries(SORTS[sorted.get("sort")][1]);
+  return h(
+    "header",
+    {},
+    h(
+      "h2",
+      { id: "total", tabindex: -1, "aria-busy": !isCurrent },
+      body ? counted(body.total, "work") : "Works",
+    ),
+    body?.total > 0 && downloads(sorted),
+    h(
+      "div",
+      { class: "sorting" },
+      h("small", { "aria-hidden": true }, "Sort by"),
+      select("Sort by", sorted.get("sort"), sorts, ({ target }) =>
+        change({ sort: target.value, order: null }),
+      ),
+      select("Order", sorted.get("order"), orders, ({ target }) => change({ order: target.value })),
+    ),
+  );
+}
+
+function page({ body: { rows, total }, answered, isCurrent, failure }, filters, wanted) {
+  // The rows may still answer an earlier address, and are described as they are.
+  const shown = new URLSearchParams(answered.split("?")[1]);
+  const from = failure ? offsetIn(shown) : wanted;
+  if (!rows.length) return total ? pastTheEnd() : nothingFound(filters);
+  return [
+    h(
+      "ol",
+      { class: "works live", "aria-busy": !isCurrent },
+      rows.map((work) => row(work, shown.get("sort"))),
+    ),
+    pager({
+      first: offsetIn(shown),
+      rows: rows.length,
+      total,
+      previous: from ? Math.max(from - PAGE, 0) : null,
+      next: from + PAGE < total ? from + PAGE : null,
+      onTurn() {
+        document.querySelector(".results").scrollIntoView();
+        document.querySelector("#total").focus({ preventScroll: true });
+      },
+    }),
+  ];
+}
+
+function nothingFound(filters) {
+  const id = identifierIn(filters.get("q") ?? "");
+  if (id) return placeholder(h("p", {}, h("a", { href: workAddress(id) }, `Open the work ${id}`)));
+  return placeholder(filters.size ? "No work passes all of these filters." : "No works yet.");
+}
+
+function row(work, sort) {
+  const { id, title, year, venue, citations, route, reasons, priority, lanes, since } = work;
+  const routed = sort === "since" && since && `routed ${dateAndTime(since)}`;
+  const details = [year && `${year}`, venue, citations && `cited ${count(citations)}×`, id, routed];
+  return h(
+    "li",
+    { key: id },
+    h("a", { href: workAddress(id), dir: "auto" }, title || h("em", {}, "No title")),
+    h(
+      "p",
+      { class: "details" },
+      details.filter(Boolean).map((detail, index) => [index && " · ", h("bdi", {}, detail)]),
+    ),
+    h(
+      "p",
+      { class: "tags" },
+      reasons.map((reason) => [h("span", {}, words(reason)), " "]),
+      lanes.map((lane) => [h("span", { class: "lane" }, `Lane ${lane}`), " "]),
+    ),
+    h(
+      "p",
+      { class: "standing" },
+      routeLabel(route),
+      priority !== null && h("span", {}, h("small", {}, " priority "), h("b", {}, score(priority))),
+    ),
+  );
+}

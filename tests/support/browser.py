@@ -1,0 +1,45 @@
+"""What the dashboard's tests share: a watcher inside the page, and ways to drive the page."""
+
+from playwright.async_api import expect
+
+PATIENCE_MILLISECONDS = 120_000
+MARKUP = "<img src=x onerror=alert(1)>"
+
+# Notes what the policy blocks, each title of the tab, and the requests that are under way.
+WATCHER = """
+    window.seen = { blocked: [], titles: [], asked: 0, open: 0, counting: 0, mostCounting: 0 };
+    addEventListener("securitypolicyviolation", (event) => seen.blocked.push(event.violatedDirective));
+    addEventListener("DOMContentLoaded", () => {
+        const note = () => seen.titles.push(document.title);
+        new MutationObserver(note).observe(document.querySelector("title"), { childList: true });
+    });
+    const realFetch = fetch;
+    window.fetch = (url, options) => {
+        let isCount = url.startsWith("api/counts");
+        const counted = () => { seen.counting -= isCount; isCount = false; };
+        options.signal.addEventListener("abort", counted);
+        seen.asked += 1;
+        seen.open += 1;
+        seen.counting += isCount;
+        seen.mostCounting = Math.max(seen.mostCounting, seen.counting);
+        return realFetch(url, options).finally(() => { seen.open -= 1; counted(); });
+    };
+"""
+
+expect.set_options(timeout=PATIENCE_MILLISECONDS)
+
+
+async def open_view(page, title):
+    await page.get_by_role("navigation").get_by_role("link", name=title).click()
+
+
+async def expect_total(page, works):
+    """The list has answered its present address, with this total."""
+    total = page.locator("#total[aria-busy=false]")
+    await expect(total).to_have_text(f"{works:,} work{'' if works == 1 else 's'}")
+
+
+async def look_up(page, text):
+    await open_view(page, "Overview")
+    await page.get_by_label("Look up a work").fill(text)
+    await page.keyboard.press("Enter")

@@ -1,0 +1,299 @@
+"""The dashboard's views and links in real Chromium. The tests share one deployment, and only read it."""
+
+import asyncio
+import csv
+import io
+import re
+import shlex
+import sys
+from collections import Counter
+
+import pytest
+import pytest_asyncio
+from playwright.async_api import expect
+
+from stream_app.devkit.synthetic import synthetic_works
+from stream_app.records.vocabulary import AXES
+from tests.support import commands, recount
+from tests.support.browser import MARKUP, expect_total, look_up, open_view
+from tests.support.lanes import FIRST, lanes_of, toml_of
+from tests.support.records import DESIGN_DIFFERS, SAMPLES, triage_of, work
+from tests.support.site import Site
+from tests.support.waiting import until
+
+pytestmark = pytest.mark.asyncio(loop_scope="module")
+
+AWKWARD = "-St. Mary's, $(echo no) & `Co` #1?"  # Awkward in a shell, in a flag and in an address.
+LONG = "W" * 300
+GENRE_SPLITS = {
+    ("protocol", "dataset"): 25,
+    ("dataset", "protocol"): 20,
+    ("editorial", "software"): 31,
+    ("commentary", "software"): 30,
+    ("review", "software"): 29,
+    ('hai:"ku', "empirical"): 2,
+}
+
+
+def split_work(number, codex, gemma):
+    """Works with no venue are many and all in review, so their row would lead an order by review rate."""
+    labels = {"genre_codex": codex, "genre_gemma": gemma, "genre_candidate": gemma, "genre_consensus": None}
+    venue = None if number % 4 == 0 else f"Venue {number % 17}"
+    return work(f"W{1000 + number}", prediction=labels, venue=venue, doi=None)
+
+
+WORKS = [
+    *synthetic_works(60, seed=3),
+    *(split_work(number, *pair) for number, pair in enumerate(Counter(GENRE_SPLITS).elements())),
+    work(
+        "W1", like=DESIGN_DIFFERS, title="Étude of owls", venue=MARKUP, prediction={"model_version": MARKUP}
+    ),
+    work("W2", title=LONG, venue=LONG, doi=None, prediction={"model_version": "W" * 60}),
+    work("W3", title="Owls, an etude", venue=AWKWARD, doi=None, is_retracted=True),
+    work("W4", title="Owls with no prediction", venue=AWKWARD, doi=None, prediction=None),
+]
+TOTALS = recount.totals(WORKS)
+
+
+@pytest_asyncio.fixture(scope="module", loop_scope="module")
+async def deployment(browser, broker, tmp_path_factory):
+    site = Site(broker.address, tmp_path_factory.mktemp("views"))
+    try:
+        await site.send(*WORKS)
+        worker = await site.start_worker("--policy", site.policy_file(toml_of(FIRST))).ready()
+        await worker.caught_up()
+
+        async def is_listed():
+            status, body = await worker.get("/api/works?limit=0")
+            return status == 200 and body["total"] == len(WORKS)
+
+        await until(is_listed, "the catalog")
+        yield site
+    finally:
+        site.close()
+        site.admin.delete(*site.admin.topics(site.prefix))
+
+
+@pytest.fixture
+def visit(page, deployment):
+    return lambda address: page.goto(f"http://127.0.0.1:{deployment.processes[0].port}/{address}")
+
+
+async def follow(page, link, works):
+    """The link shows this figure, and so does the list that it opens."""
+    await expect(link).to_contain_text(re.compile(rf"(^|\s){works}(\s|$)"))
+    await link.click()
+    await expect_total(page, works)
+    await page.go_back()
+
+
+def ids_listed(page):
+    return page.locator(".works li > a").evaluate_all("links => links.map((a) => a.hash.split('/')[1])")
+
+
+async def test_each_count_on_the_overview_opens_its_works(page, visit):
+    await visit("#routing")
+    await follow(page, page.locator("#flow .reading a"), len(WORKS))
+    for index, route in enumerate(("review", "auto_accept", "insufficient_payload")):
+        await follow(page, page.locator("#flow li a").nth(index), TOTALS[route])
+    for route, reason in [("review", "study_design_differs"), ("insufficient_payload", "no_prediction")]:
+        works = sum(recount.route_of(each) == route and reason in recount.reasons_of(each) for each in WORKS)
+        await follow(page, page.locator(f"#reasons .{route} [title={reason}] a"), works)
+    works = sum("years" in lanes_of(each, FIRST) for each in WORKS)
+    await follow(page, page.locator("#lanes [title=years] a"), works)
+    await follow(page, page.locator("#models a", has_text=MARKUP), 1)
+    await follow(page, page.locator("#warnings [title=unknown_label] a"), 2)
+
+
+async def test_each_count_of_the_teachers_opens_its_works(page, visit):
+    await visit("#teachers")
+    genre, cells = page.locator("article").last, recount.confusion("genre", WORKS)
+    labels = [*AXES["genre"], 'hai:"ku']
+    await expect(genre.locator(".heat-map tbody td")).to_have_text(
+        [str(cells[codex, gemma]) for codex in labels for gemma in labels]
+    )
+    await expect(genre.locator(".splits tbody tr").first).to_have_text("ProtocolDataset45")
+
+    await follow(page, genre.locator(".splits a").first, 45)
+    await follow(page, genre.locator("h2 a"), len(WORKS) - 1)
+    await follow(page, genre.get_by_label("Codex Dataset, Gemma Protocol"), 20)
+    await follow(page, genre.get_by_label('Codex Hai:"ku, Gemma Empirical'), 2)
+    agreed = recount.confusion("domain", WORKS)["not_metaresearch", "not_metaresearch"]
+    await follow(page, page.locator(".heat-map a").first, agreed)
+
+    await expect(genre.locator(".heat-map a[tabindex='0']")).to_have_count(1)
+    await genre.get_by_label("Codex Protocol, Gemma Dataset").press("ArrowDown")
+    await expect(page.locator(":focus")).to_have_attribute("aria-label", re.compile("^Codex Dataset"))
+
+
+@pytest.mark.parametrize(
+    ("view", "name"), [("venues", AWKWARD), ("venues", None), ("institutions", "IBM (Canada)")]
+)
+async def test_each_count_of_a_row_opens_its_works(page, visit, view, name):
+    await visit(f"#{view}?sort=retracted")
+    row = page.locator("tbody tr", has_text=name) if name else page.locator("tfoot tr")
+    figures = recount.table(view, WORKS)[name]
+    counts = [figures[column] for column in ("works", *recount.ROUTES, "retracted")]
+    await expect(row.locator("td a")).to_have_count(len([*filter(None, counts)]))
+    for index, works in enumerate(filter(None, counts)):
+        await follow(page, row.locator("td a").nth(index), works)
+
+
+async def test_venues_come_ten_at_a_time_in_an_order_that_the_table_explains(page, visit, deployment):
+    _, answer = await deployment.processes[0].get("/api/venues?sort=review_rate&limit=1000")
+    assert answer["rows"][0]["name"] is None
+    rows = answer["rows"][1:]
+    await visit("#venues")
+    await page.get_by_role("button", name="Review rate").press("Enter")
+    await expect(page.locator(".order")).to_contain_text("Ordered by “Rate at least”")
+    await expect(page.locator("[aria-sort=descending] button:focus")).to_have_text("Review rate")
+    await expect(page.locator("tbody .sorted")).to_have_text(
+        [f"{row['review_rate_low']:.1%}" for row in rows[:10]]
+    )
+
+    for button, first in [("Next", 10), ("Next", 20), ("Previous", 10), ("Previous", 0)]:
+        await page.get_by_role("button", name=button).press("Enter")
+        await expect(page.locator("tbody th")).to_have_text([row["name"] for row in rows[first : first + 10]])
+        await expect(page.locator(".pager p")).to_have_text(f"{first + 1}–{first + 10} of {len(rows)}")
+        await expect(page.locator("tfoot th")).to_have_text("No venue")
+        await expect(page.get_by_role("button", name=button)).to_be_focused()
+
+
+async def test_every_view_has_an_address(page, visit):
+    await visit("#venues")
+    await expect(page.locator("nav [aria-current]")).to_have_text("Venues")
+    await page.keyboard.press("Tab")
+    await page.get_by_role("link", name="Skip to the content").press("Enter")
+    await expect(page.get_by_role("heading", name="Venues")).to_be_focused()
+
+    await page.get_by_role("button", name="Venue", exact=True).click()
+    await expect(page.locator("[aria-sort=ascending]")).to_have_text("Venue")
+    await page.get_by_role("button", name="Next").click()
+    await expect(page.locator(".pager p")).to_contain_text("11–20")
+    second_page = await page.locator("tbody th").all_text_contents()
+    await page.get_by_label("Search venues").fill("<IMG")
+    await expect(page.locator("tbody th")).to_have_text([MARKUP])
+    await expect(page.get_by_label("Search venues")).to_be_focused()
+
+    await page.reload()
+    await expect(page.locator("tbody th")).to_have_text([MARKUP])
+    await expect(page.get_by_label("Search venues")).to_have_value("<IMG")
+    await page.go_back()
+    await expect(page.locator("tbody th")).to_have_text(second_page)
+    await expect(page.get_by_label("Search venues")).to_have_value("")
+
+    await open_view(page, "Institutions")
+    await expect(page.get_by_role("heading", name="Institutions")).to_be_focused()
+    await expect(page).to_have_title(re.compile("^Institutions"))
+
+
+async def test_the_list_is_filtered_sorted_and_paged(page, visit):
+    await visit("#works")
+    await expect_total(page, len(WORKS))
+    routes = page.locator("[data-filter=route]")
+    await routes.get_by_label("Auto-accept").check()
+    await expect_total(page, TOTALS["auto_accept"])
+    await routes.get_by_label("Review").check()
+    await expect_total(page, TOTALS["auto_accept"] + TOTALS["review"])
+    await follow(page, routes.get_by_title("Only Review"), TOTALS["review"])
+    await page.get_by_role("button", name="Remove the filter Route: Auto-accept").click()
+
+    await page.get_by_label("Years").fill("2010-")
+    await page.get_by_label("Least priority").fill("0.06")
+    await page.get_by_label("On its route since").fill("2020-01-01")
+    await page.get_by_role("button", name="Apply").click()
+    await page.get_by_label("Sort by").select_option("id")
+    await page.get_by_label("Order").select_option("desc")
+    kept = [each for each in WORKS if each["year"] >= 2010 and (triage_of(each)["priority"] or 0) >= 0.06]
+    await expect_total(page, len(kept))
+    await page.get_by_role("button", name="Next").click()
+    await page.reload()
+    await expect(page.locator(".pager p")).to_contain_text("26–50")
+    by_id = sorted((each["id"] for each in kept), key=lambda text: int(text[1:]), reverse=True)
+    assert await ids_listed(page) == by_id[25:50]
+
+    await page.get_by_role("button", name="Clear all").click()
+    await page.get_by_label("Search titles").fill("OWLS etude")
+    await expect_total(page, 2)
+    await page.get_by_role("button", name="Clear all").click()
+    await page.get_by_role("button", name="Venue", exact=True).click()
+    await page.get_by_label("Find venue").fill("mary")
+    await page.get_by_label(AWKWARD).check()
+    await expect_total(page, 2)
+    assert await page.evaluate("seen.mostCounting") == 1
+
+    for address, text in [("year=soon", "year:"), ("q=zzz", "No work passes"), ("offset=900", "ends before")]:
+        await visit(f"#works?{address}")
+        await expect(page.locator("#list .placeholder")).to_contain_text(text)
+
+
+async def test_the_command_and_the_download_give_the_listed_works(page, visit, deployment):
+    await visit("#venues?q=mary")
+    await page.locator("tbody th a").click()
+    await page.locator("[data-filter=venue]").get_by_label("None", exact=True).check()
+    await page.get_by_label("Search titles").fill("owls")
+    await expect_total(page, 2)
+    await page.get_by_role("button", name="Copy").click()
+    await expect(page.get_by_role("button", name="Copied")).to_be_visible()
+    command = await page.evaluate("navigator.clipboard.readText()")
+    assert command == await page.locator("#command").text_content()
+
+    program = f'metacan-stream() {{ {shlex.quote(sys.executable)} -m stream_app "$@"; }}'
+    flags = ("--broker", deployment.address, "--data-dir", deployment.data_dir)
+    shell = ("bash", "-c", f'{program}; {command} "$@"', "bash")
+    printed = await asyncio.to_thread(commands.run, *flags, program=shell)
+    async with page.expect_download() as started:
+        await page.get_by_role("link", name="CSV").click()
+    downloaded = (await (await started.value).path()).read_text(encoding="utf-8")
+    for text in (printed.out, downloaded):
+        rows = csv.DictReader(io.StringIO(text.removeprefix("\ufeff")))
+        assert [row["key"] for row in rows] == await ids_listed(page) == ["W3", "W4"]
+
+
+async def test_a_work_is_found_by_any_spelling(page, visit):
+    await visit("")
+    for text in ["openalex.org/W1", "https://openalex.org/w1/", f"doi:{SAMPLES[DESIGN_DIFFERS]['doi']}"]:
+        await look_up(page, text)
+        await expect(page.locator("h1")).to_have_text("Étude of owls")
+    await page.reload()
+    await expect(page).to_have_title(re.compile("^Étude of owls"))
+    await expect(page.locator(".votes tbody tr")).to_have_count(14)
+    await expect(page.locator(".votes .differs th")).to_have_text(["Study design differ"])
+    await expect(page.locator(".points")).to_contain_text("On study design, Codex says")
+    await expect(page.locator("#work")).to_contain_text(f"Venue{MARKUP}")
+    await expect(page.get_by_text("unvalidated machine labels")).to_be_visible()
+
+    for text, message in [
+        ("W404", "W404 is unknown"),
+        *((text, "is not a work’s id") for text in ("..", MARKUP)),
+    ]:
+        await look_up(page, text)
+        await expect(page.locator("#work")).to_contain_text(message)
+    await open_view(page, "Works")
+    await page.get_by_label("Search titles").fill("w4")
+    await page.keyboard.press("Enter")
+    await expect(page.locator("#work")).to_contain_text("This work has no prediction.")
+
+
+async def test_a_phone_shows_long_names_whole_and_needs_no_sideways_scrolling(page, visit):
+    await page.set_viewport_size({"width": 360, "height": 740})
+    is_whole = """name => {
+        const [text, box] = [name, name.closest("th, li, h1")].map((each) => each.getBoundingClientRect());
+        return text.right <= Math.min(box.right, 360) && text.bottom <= box.bottom + 1;
+    }"""
+    for address, name in [
+        ("#overview", page.locator("#models bdi", has_text="WWW")),
+        ("#teachers", page.locator(".heat-map tbody th").last),
+        ("#venues?q=www", page.locator("tbody bdi", has_text=LONG)),
+        (f"#works?venue={LONG}", page.locator(".works li > a", has_text=LONG)),
+        ("#works/W2", page.locator("h1 bdi", has_text=LONG)),
+    ]:
+        await visit(address)
+        assert await name.evaluate(is_whole), address
+        assert await page.evaluate("document.documentElement.scrollWidth") == 360, address
+
+    await expect(page.get_by_role("link", name="Institutions")).to_be_in_viewport(ratio=1)
+    await open_view(page, "Works")
+    await page.get_by_role("button", name="Filters").click()
+    await page.locator("[data-filter=route]").get_by_label("Review").check()
+    await expect_total(page, TOTALS["review"])
