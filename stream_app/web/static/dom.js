@@ -77,7 +77,7 @@ function setAttributes(element, attributes) {
     const value = attributes[name] ?? null;
     if (name === "checked") element.checked = value;
     else if (name === "key" || value === (before[name] ?? null)) continue;
-    else if (name === "value") setValue(element, value ?? "");
+    else if (name === "value" && element.matches("input, select")) setValue(element, value ?? "");
     else if (name.startsWith("--")) element.style.setProperty(name, value);
     else if (name.startsWith("on")) element[name] = value;
     else if (value === null) element.removeAttribute(name);

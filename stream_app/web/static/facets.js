@@ -8,7 +8,8 @@ import { count } from "./format.js";
 
 const FEW = 8;
 const MORE = 30;
-const FIRST_LIMIT = 100;
+const FOLDED = { most: FEW, limit: 100, find: "" }; // `most` values are shown, of `limit` that are read.
+const FIND_LIMIT = 1000;
 
 // How far each facet is unfolded. That does not change the list, so it is not part of the address.
 const states = new Map();
@@ -18,7 +19,7 @@ export function facets(filters, { isReady }) {
   return FILTERS.filter((filter) => filter.facet).map((filter) => {
     const state = stateOf(filter);
     const isOpen = state.isOpen ?? Boolean(filter.facet.open || filters.has(filter.name));
-    const onclick = () => update(state, { isOpen: !isOpen });
+    const onclick = () => update(state, { ...FOLDED, isOpen: !isOpen });
     const chosen = filters.getAll(filter.name).length;
     const title = [filter.title, chosen && h("small", {}, ` ${chosen} chosen`)];
     return h(
@@ -31,7 +32,7 @@ export function facets(filters, { isReady }) {
 }
 
 function stateOf({ name }) {
-  if (!states.has(name)) states.set(name, { most: FEW, limit: FIRST_LIMIT, find: "" });
+  if (!states.has(name)) states.set(name, { ...FOLDED });
   return states.get(name);
 }
 
@@ -50,7 +51,7 @@ function values(filter, filters, state) {
     order: "desc",
     limit: state.limit,
   });
-  const seconds = state.limit > 10 * FIRST_LIMIT ? 600 : 15;
+  const seconds = state.limit > FIND_LIMIT ? 600 : 15; // Thousands of rows are too heavy to refresh often.
   const { body, failure, isCurrent } = feed(`facet ${name}`, `counts?${asked}`, { seconds, queued: true });
   if (!body) return hint(failure?.error ?? "Counting…");
 
@@ -94,8 +95,11 @@ function values(filter, filters, state) {
   }
 
   const finder = `Find ${filter.title.toLowerCase()}`;
-  const oninput = ({ target }) =>
-    update(state, { find: target.value.trim(), limit: Math.max(state.limit, 10 * FIRST_LIMIT) });
+  function oninput({ target }) {
+    const find = target.value.trim();
+    update(state, find ? { find, limit: Math.max(state.limit, FIND_LIMIT) } : FOLDED);
+  }
+
   const left = found.length - shown.length;
   const more = state.find && !left ? `Look among ${count(unread)} rarer ones` : "Show more";
   return h(

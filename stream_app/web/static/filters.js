@@ -29,9 +29,8 @@ export const FILTERS = [
 
 /** The filters in an address's query, without its order, its page or anything unknown. */
 export function filtersIn(query) {
-  return new URLSearchParams(
-    FILTERS.flatMap(({ name }) => [...new Set(query.getAll(name))].map((value) => [name, value])),
-  );
+  const given = ({ name, none }) => [...new Set(query.getAll(name))].filter((value) => value || none === "");
+  return new URLSearchParams(FILTERS.flatMap((filter) => given(filter).map((value) => [filter.name, value])));
 }
 
 export function filterNamed(name) {

@@ -63,7 +63,7 @@ export function absent({ failure }) {
   if (failure?.progress == null) return placeholder(h("p", {}, failure?.error ?? "Loading…"));
   return placeholder(
     h("p", {}, failure.error),
-    h("progress", { value: `${failure.progress}`, "aria-label": "Building the catalog" }),
+    h("progress", { value: failure.progress, "aria-label": "Building the catalog" }),
   );
 }
 
