@@ -11,7 +11,7 @@ WATCHER = """
     addEventListener("securitypolicyviolation", (event) => seen.blocked.push(event.violatedDirective));
     addEventListener("DOMContentLoaded", () => {
         const note = () => seen.titles.push(document.title);
-        new MutationObserver(note).observe(document.querySelector("title"), { childList: true });
+        new MutationObserver(note).observe(document.head, { childList: true, subtree: true });
     });
     const realFetch = fetch;
     window.fetch = (url, options) => {

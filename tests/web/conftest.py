@@ -1,4 +1,4 @@
-"""Real Chromium for the dashboard's tests. A module's tests share one browser, and so one event loop."""
+"""Real Chromium for the dashboard's tests. A module's tests share one tab, and so one event loop."""
 
 import os
 import shutil
@@ -20,27 +20,35 @@ FLAGS = (
 
 
 @pytest_asyncio.fixture(scope="module", loop_scope="module")
-async def browser():
+async def tab():
+    """Opening a tab costs Chromium seconds of CPU, which is more than most of the tests take."""
     if not (chromium := shutil.which("chromium")):
         (pytest.fail if os.environ.get("METACAN_REQUIRE_TOOLS") else pytest.skip)("chromium is not on PATH")
     async with async_playwright() as playwright:
-        launched = await playwright.chromium.launch(executable_path=chromium, args=FLAGS)
-        yield launched
-        await launched.close()
+        browser = await playwright.chromium.launch(executable_path=chromium, args=FLAGS)
+        opened = await browser.new_page(permissions=["clipboard-read", "clipboard-write"])
+        opened.set_default_timeout(PATIENCE_MILLISECONDS)
+        await opened.add_init_script(WATCHER)
+        yield opened
+        await browser.close()
 
 
 @pytest_asyncio.fixture(loop_scope="module")
-async def page(browser):
+async def page(tab):
     """Fails the test if the page throws, breaks its content security policy, or asks another host."""
-    page = await browser.new_page(permissions=["clipboard-read", "clipboard-write"])
-    page.set_default_timeout(PATIENCE_MILLISECONDS)
+    await tab.set_viewport_size({"width": 1280, "height": 720})
     errors, requested = [], []
-    page.on("pageerror", lambda error: errors.append(error.stack))
-    page.on("request", lambda request: requested.append(request.url))
-    await page.add_init_script(WATCHER)
-    yield page
-    blocked, origin = await page.evaluate("[seen.blocked, location.origin]")
-    await page.close()
+    listeners = {
+        "pageerror": lambda error: errors.append(error.stack),
+        "request": lambda request: requested.append(request.url),
+    }
+    for event, listener in listeners.items():
+        tab.on(event, listener)
+    yield tab
+    blocked, origin = await tab.evaluate("[seen.blocked, location.origin]")
+    await tab.goto("about:blank")
+    for event, listener in listeners.items():
+        tab.remove_listener(event, listener)
     assert errors == []
     assert blocked == []
     assert [url for url in requested if not url.startswith(f"{origin}/")] == []

@@ -92,13 +92,12 @@ async def a_pause_holds_the_figures(page, site, worker):
     await open_view(page, "Venues")
     rows, held = page.locator(".ranking tbody"), asyncio.Queue()
     await expect(page.locator(".ranking table")).to_have_attribute("aria-busy", "false")
-    before = await rows.text_content()
 
     await page.route("**/api/venues?*", lambda route: held.put_nowait(route))
     await page.clock.fast_forward("00:05")
     slow = await held.get()
     await page.locator("#pause").press("Enter")
-    stated = await page.locator("#freshness").text_content()
+    before, stated = await rows.text_content(), await page.locator("#freshness").text_content()
     await site.send(*(work(f"W{n}", venue="A newcomer") for n in range(200, 220)))
     await worker.caught_up()
     await slow.continue_()
@@ -115,8 +114,7 @@ async def a_pause_holds_the_figures(page, site, worker):
 
 async def polling_rests_while_nobody_looks(page):
     asked = await page.evaluate(SET_HIDDEN, True)
-    await until(lambda: page.evaluate("seen.open === 0"), "the replies")
-    await asks_no_more_than(page, await page.evaluate("seen.asked"))
+    await asks_no_more_than(page, asked)
     await page.evaluate(SET_HIDDEN, False)
     await until(lambda: page.evaluate(f"seen.asked > {asked}"), "a request")
 
@@ -173,7 +171,7 @@ async def the_page_does_without_a_catalog(page):
     await expect(page.locator("#work")).to_contain_text(re.compile("RouteReview.*come from the catalog"))
 
 
-async def test_each_state_gets_its_verdict_and_each_reason_its_route(page):
+async def test_states_that_are_hard_to_bring_about_get_the_right_words(page):
     application = web.Application()
     application.add_routes(dashboard_routes())
     async with TestServer(application) as server:
@@ -213,6 +211,14 @@ async def test_each_state_gets_its_verdict_and_each_reason_its_route(page):
 
         for reason, route in ROUTE_OF_REASON.items():
             assert await call("words", "routeOf", reason) == route
+
+        building = await call("parts", "absent", {"failure": {"error": "Building.", "progress": 0.42}})
+        draw = """async (content) => {
+            const box = document.createElement("div");
+            (await import("/static/dom.js")).render(box, content);
+            return [box.textContent, box.querySelector("progress").position];
+        }"""
+        assert await page.evaluate(draw, building) == ["Building.", 0.42]
 
         assert "TrustedHTML" in await page.evaluate(
             "() => { try { document.body.innerHTML = '<b>' } catch (error) { return error.message } }"

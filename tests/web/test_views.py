@@ -56,7 +56,8 @@ TOTALS = recount.totals(WORKS)
 
 
 @pytest_asyncio.fixture(scope="module", loop_scope="module")
-async def deployment(browser, broker, tmp_path_factory):
+async def deployment(tab, broker, tmp_path_factory):
+    """It asks for `tab` so that no worker starts where there is no Chromium."""
     site = Site(broker.address, tmp_path_factory.mktemp("views"))
     try:
         await site.send(*WORKS)
@@ -82,7 +83,7 @@ def visit(page, deployment):
 async def follow(page, link, works):
     """The link shows this figure, and so does the list that it opens."""
     await expect(link).to_contain_text(re.compile(rf"(^|\s){works}(\s|$)"))
-    await link.click()
+    await link.press("Enter")
     await expect_total(page, works)
     await page.go_back()
 
@@ -163,7 +164,8 @@ async def test_every_view_has_an_address(page, visit):
     await visit("#venues")
     await expect(page.locator("nav [aria-current]")).to_have_text("Venues")
     await page.keyboard.press("Tab")
-    await page.get_by_role("link", name="Skip to the content").press("Enter")
+    await expect(page.get_by_role("link", name="Skip to the content")).to_be_focused()
+    await page.keyboard.press("Enter")
     await expect(page.get_by_role("heading", name="Venues")).to_be_focused()
 
     await page.get_by_role("button", name="Venue", exact=True).click()
