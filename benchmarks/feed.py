@@ -58,7 +58,7 @@ class Feed:
         by_venue, by_institution = self.tables.values()
         for number in numbers:
             text, has_venue, wanted, route, _ = templates[number % _POOL_SIZE]
-            work_id = _id_of(number)
+            work_id = id_of(number)
             venue = next(venues) if has_venue else b""
             names = dict.fromkeys(islice(institutions, wanted))
             if route:
@@ -72,7 +72,7 @@ class Feed:
     def works(self) -> dict[bytes, Template]:
         """The valid records that were taken, by id."""
         used = ((number, pool()[number % _POOL_SIZE]) for numbers in self._taken for number in numbers)
-        return {_id_of(number): template for number, template in used if template.route}
+        return {id_of(number): template for number, template in used if template.route}
 
 
 @functools.cache
@@ -99,7 +99,7 @@ def _template(index: int, work: dict[str, Any]) -> Template:
     return Template(text, bool(work["venue"]), len(names), route, reasons)
 
 
-def _id_of(number: int) -> bytes:
+def id_of(number: int) -> bytes:
     """Scattered, since ascending keys would spare RocksDB most of its work. No two numbers share one."""
     return b"W9%011d" % (number * 61_803_398_877 % 10**11)
 

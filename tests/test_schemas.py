@@ -10,6 +10,7 @@ from stream_app.triage import meanings
 from stream_app.triage.result import WarningCode
 from stream_app.triage.rules import ROUTE_OF_REASON
 from stream_app.web.routes import Routes
+from stream_app.web.works import WorksRoutes
 from tests.support.monitoring import OPENAPI
 from tests.support.records import ROOT, SAMPLES, triage_of, work
 
@@ -27,7 +28,8 @@ def test_the_files_are_what_the_models_give():
 
 def test_the_openapi_document_is_valid_and_has_every_route():
     openapi_spec_validator.validate(OPENAPI)
-    served = {route.path.replace(":.*", "") for route in Routes("metacan", None, None, None).all()}
+    routes = [*Routes("metacan", None, None, None).all(), *WorksRoutes(None, None, None).all()]
+    served = {route.path.replace(":.*", "") for route in routes}
     assert OPENAPI["paths"].keys() == {"/", *served}
 
 

@@ -104,7 +104,7 @@ class Reference(Struct, frozen=True):
     def why_not_found(self, snapshot: Snapshot) -> str:
         """Say why `find` gave nothing."""
         if self.id is None:
-            return f"No work has the DOI {self.doi}."
+            return f"No work has the DOI {excerpt(self.doi)}."
         return f"{self.id} {'was withdrawn' if snapshot.was_withdrawn(self.id) else 'is unknown'}."
 
 

@@ -151,13 +151,18 @@ class Catalog:
             indexer = Indexer(database, self._sources)
             await self._read(indexer, state, head, report)
             if moves := await self.store.run(indexer.moves):
-                # A commit reaches its partitions one by one. By now the other halves are there, or lost.
-                _, later = await self._look()
-                if not _why_rebuild(state, later, is_unbroken=True):
-                    await self._read(indexer, state, later, lambda *_: None)
-                    await self.store.run(indexer.give_up_on, moves)
+                await self._finish(moves, indexer, state, head)
             state.read_at, state.is_built = head.time, True
             await self.store.run(indexer.commit, state)
+
+    async def _finish(self, moves: set[tuple[str, int]], indexer: Indexer, state: State, head: _Head) -> None:
+        """Read the other halves of these moves. A commit reaches its partitions one by one."""
+        written = await self._cluster.written_ends(head.ends)
+        _, later = await self._look()
+        if not _other_topics(state, later):
+            await self._read(indexer, state, later, lambda *_: None)
+            if all(later.ends[tp] >= end for tp, end in written.items()):  # No open transaction hides one.
+                await self.store.run(indexer.give_up_on, moves)
 
     async def _read(self, indexer: Indexer, state: State, head: _Head, report: OnProgress) -> None:
         """Apply the messages up to the head, and note in `state` how far that is."""

@@ -23,12 +23,15 @@ from stream_app.catalog.terms import TermNumbers
 from stream_app.messages import KafkaRecord
 from stream_app.pipeline.decide import WITHDRAWN
 from stream_app.pipeline.route import Departure, RoutedWork, read_arrival, read_departure
+from stream_app.records.names import canonical_id
 from stream_app.records.words import words_of
 from stream_app.triage.filters import FILTERS
 
+_CACHE_KIB: Final = 64_000  # For the index of ids, whose pages are written in no order.
 _DICTIONARY_BYTES: Final = 2**14
 _PARTITION_BITS: Final = 11
 _OFFSET_BITS: Final = 40
+_REVISIONS: Final = range(2**63)
 
 
 class Standing(StrEnum):
@@ -60,6 +63,7 @@ class Indexer:
     def __init__(self, database: sqlite3.Connection, sources: Mapping[str, str]) -> None:
         """`sources` has the route, or the lane, of each topic that is followed."""
         self._database, self._sources = database, sources
+        database.execute(f"PRAGMA cache_size = -{_CACHE_KIB}")
         self._ranks = {topic: rank for rank, topic in enumerate(sources)}
         self._columns = ColumnWriter(database)
         self._terms = {name: TermNumbers(database, name) for name in TERMS}
@@ -74,8 +78,7 @@ class Indexer:
         changed: dict[str, _Version | None] = {}
         for message, event in events:
             row, source = rows[event.id], self._sources[message.topic]
-            is_record = isinstance(event, RoutedWork)
-            revision = event.fields.triage.revision if isinstance(event, RoutedWork) else event.revision
+            revision, is_record = _revision_of(event), isinstance(event, RoutedWork)
             # Within a topic the later message is the newer. Between topics only the revision tells.
             if source != row.source and (revision, is_record) <= (row.revision, False):
                 continue
@@ -118,10 +121,13 @@ class Indexer:
 
     def _decode(self, message: KafkaRecord) -> RoutedWork | Departure | None:
         key = (message.key or b"").decode(errors="replace")
-        if not message.value:  # An operator's own tombstone has no headers, and counts on its topic alone.
-            return read_departure(message.message()) or Departure(key, 0, "")
-        if (work := read_arrival(message)) and work.id == key:
-            return work
+        event: RoutedWork | Departure | None = None
+        if message.value:
+            event = read_arrival(message)
+        elif canonical_id(key) == key:  # An operator's own tombstone has no revision.
+            event = read_departure(message.message()) or Departure(key, 0, "")
+        if event and event.id == key and _revision_of(event) in _REVISIONS:
+            return event
         self._foreign[message.topic] += 1
         return None
 
@@ -191,6 +197,10 @@ class Indexer:
             dictionary.precompute_compress(level=1)
             self._compressor = zstandard.ZstdCompressor(1, dictionary, write_checksum=True)
         return self._compressor
+
+
+def _revision_of(event: RoutedWork | Departure) -> int:
+    return event.fields.triage.revision if isinstance(event, RoutedWork) else event.revision
 
 
 def read_dictionary(database: sqlite3.Connection) -> zstandard.ZstdCompressionDict | None:

@@ -84,10 +84,9 @@ class LiveCatalog:
     async def policy(self, policy_id: str) -> Policy | None:
         """Find the policy that a work was routed by, if we can read it."""
         if policy_id not in self._policies and self._deployment:
-            with contextlib.suppress(Failure):
-                cluster, topology = self._deployment.cluster, self._deployment.topology
-                if policy := await policy_with_id(cluster, topology, policy_id):
-                    self._policies[policy_id] = policy
+            cluster, topology = self._deployment.cluster, self._deployment.topology
+            if policy := await policy_with_id(cluster, topology, policy_id):
+                self._policies[policy_id] = policy
         return self._policies.get(policy_id)
 
     async def keep_current(self) -> None:

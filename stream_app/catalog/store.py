@@ -51,7 +51,6 @@ _SCHEMA: Final = f"""
 """
 _SETTINGS: Final = """
     PRAGMA synchronous = NORMAL;  -- A power cut may cost the last transactions, but never the file.
-    PRAGMA cache_size = -48000;
     PRAGMA journal_size_limit = 67108864;
 """
 _BUSY_SECONDS: Final = 60

@@ -12,7 +12,7 @@ from typing import Final, NoReturn
 
 from aiokafka import TopicPartition
 
-from stream_app.errors import Denied, Failure
+from stream_app.errors import Failure
 from stream_app.kafka.cluster import Cluster
 from stream_app.kafka.reading import read_between
 from stream_app.kafka.tasks import without_stray_cancellation
@@ -116,10 +116,10 @@ async def stored_policy(cluster: Cluster, topology: Topology) -> Policy | None:
 
 
 async def policy_with_id(cluster: Cluster, topology: Topology, policy_id: str) -> Policy | None:
-    """Find a policy that a deployment has or once had. Returns None if our ACLs do not let us read it."""
+    """Find a policy that a deployment has or once had. Returns None if we may not or cannot read it."""
     if policy_id == Policy().id:
         return Policy()
-    with contextlib.suppress(Denied):
+    with contextlib.suppress(Failure):
         if topics := await cluster.topics([topology.name(POLICY)]):
             await (topic := PolicyTopic(Deployment(cluster, topology, topics))).stored()
             for stored in reversed(topic.history):

@@ -1,7 +1,7 @@
 """What the spellings of one name have in common, so that one place is one row of the stats.
 
-Nothing here is stored, so the rules can change without a migration. Every function takes time in step with
-the length of its text.
+Only the catalog stores what these rules give, so a change needs a new `catalog.store.FORMAT` and no
+migration. Every function takes time in step with the length of its text.
 """
 
 import functools

@@ -5,7 +5,7 @@ import re
 import unicodedata
 from typing import Final
 
-from stream_app.records.spelling import DASHES, QUOTES
+from stream_app.records.spelling import DASHES, QUOTES, composed
 from stream_app.records.text import plain_text
 
 _ACCENTS: Final = re.compile("[\u0300-\u036f]")
@@ -17,12 +17,18 @@ _WITHIN_A_WORD: Final = re.compile("[\xad\u200c\u200d\u2060]")  # Such as a soft
 # Chinese and Japanese have no spaces, so each of their characters counts as a word.
 _IDEOGRAPHS: Final = "\u3040-\u30ff\u3400-\u9fff\U00020000-\U0003ffff"
 _WORD: Final = re.compile(rf"[^\W_{_IDEOGRAPHS}]+|[{_IDEOGRAPHS}]")
+_MARKUP: Final = re.compile(r"[<&\\]")
+_ASCII_WORDS: Final = bytes(code if bytes([code]).isalnum() else ord(" ") for code in range(256)).lower()
 
 
 def words_of(title: str | None) -> list[str]:
     """Split a title, or a search for one, into `plain` words. Markup is no part of them."""
-    text = plain_text(title)
-    return _WORD.findall(plain(text if text.isascii() else _WITHIN_A_WORD.sub("", text)))
+    text = plain_text(title) if title and _MARKUP.search(title) else title or ""
+    if not text.isascii():
+        text = plain(_WITHIN_A_WORD.sub("", composed(text)))
+    if text.isascii():  # This gives the same words, and is faster.
+        return text.encode().translate(_ASCII_WORDS).decode().split()
+    return _WORD.findall(text)
 
 
 def plain(name: str) -> str:

@@ -5,6 +5,7 @@ A work must match one value of each filter that is given. `FILTERS` defines ever
 
 import contextlib
 import difflib
+import functools
 import json
 import re
 from collections.abc import Callable, Collection, Hashable, Iterable, Mapping, Sequence, Set
@@ -28,6 +29,8 @@ NO_YEAR: Final = _LARGEST_YEAR + 1  # No span of years reaches it.
 _LABEL: Final = r'("(?:[^"\\]|\\.)*+"|[^:"]*+)'
 _CELL: Final = re.compile(f"([^:]*+):{_LABEL}:{_LABEL}")
 _PAIR: Final = "study_design:observational:design_other"
+_CACHED_NAMES: Final = 2048
+_CACHED_LENGTH: Final = 200
 _PARTS: Final = ("prediction", "retraction")
 # The filters by whose values works can be counted.
 COUNTED_BY: Final = (
@@ -226,11 +229,11 @@ def _parts(work: Described, _: Triage) -> Sequence[str]:
 
 
 def _whole(text: str | None) -> Sequence[str]:
-    return [clean_text(text or "")]
+    return (clean_text(text or ""),)
 
 
 def _listed(text: str | None) -> Sequence[str]:
-    return institution_names(text) or [""]
+    return institution_names(text) or ("",)
 
 
 def _overlap(wanted: frozenset[Any], values: Collection[Any]) -> bool:
@@ -253,7 +256,13 @@ class Filter(NamedTuple):
 
 def _by_name(keeps: str, member: str, split: Callable[[str | None], Sequence[str]]) -> Filter:
     """A filter on names, which are compared as in the stats. An empty name stands for having none."""
-    return Filter(keeps, split, lambda work, _: split(getattr(work, member)), folded)
+    cached = functools.lru_cache(_CACHED_NAMES)(split)
+
+    def read(work: Described, _: Triage) -> Sequence[str]:
+        text = getattr(work, member)
+        return split(text) if text and len(text) > _CACHED_LENGTH else cached(text)
+
+    return Filter(keeps, split, read, folded)
 
 
 def _among(known: Collection[str], what: str) -> Callable[[str], list[str]]:

@@ -7,6 +7,7 @@ from itertools import groupby
 from aiokafka.partitioner import murmur2
 
 from tests.support import recount
+from tests.support.catalogs import assert_catalog_holds
 from tests.support.lanes import assert_lanes_hold, lanes_of
 
 
@@ -14,6 +15,7 @@ async def check_promise(site, feed, lanes, *, compacted=False):
     """`lanes` has those of each policy that was in force, in order."""
     works = [versions[-1] for versions in feed.versions.values() if versions[-1]]
     feeds = await site.assert_holds(works)
+    await assert_catalog_holds(site, works)
     removed = {name for each in lanes for name in each} - {*lanes[-1]}
     if lanes[-1]:
         feeds |= await assert_lanes_hold(site, works, lanes[-1], emptied=removed)

@@ -6,7 +6,7 @@ import re
 import pytest
 from confluent_kafka.admin import AclBindingFilter
 
-from tests.support.commands import run
+from tests.support.commands import http, run
 from tests.support.managed import add_acls, oauth, sasl
 from tests.support.records import ROOT, SAMPLES, SAMPLES_FILE, encoded, work
 from tests.support.waiting import until
@@ -60,6 +60,8 @@ async def test_each_command_works_with_only_its_own_rows(managed, tenant, token_
     )
     server = await tenant.start_server(*await flags_of("serve")).ready()
     assert (await server.caught_up())["works"] == 5
+    assert "Codex says" in (await call("show", list(SAMPLES)[1])).out
+    await until(lambda: http(server.port, "/api/works")[1].get("total") == 5, "the server's catalog")
     assert "ACM SIGPLAN Notices" in venues.out
     assert (len(letters.lines()), len(exported.lines())) == (2, 3)
     assert "The deployment routes by" in policy.err
@@ -79,6 +81,16 @@ async def test_each_command_works_with_only_its_own_rows(managed, tenant, token_
     )
     team = (*tenant.flags, *managed.flags("SASL_CLEAR", *oauth(token_server, "team")))
     assert len((await asyncio.to_thread(run, "export", "review", "--lane", "all", *team)).lines()) == 4
+
+    # The rights that release 0.1.0 asked for `stats` do not cover the catalog, and its other routes go on.
+    await add_acls(
+        tenant, [acl for acl in documented("serve", tenant) if acl[1] != f"{tenant.input}."], "old"
+    )
+    old = managed.flags("SASL_CLEAR", *oauth(token_server, "old"))
+    server = await tenant.start_server(*old, "--data-dir", tmp_path / "old").ready()
+    await server.says("The catalog is not being updated.")
+    status, body = await server.get("/api/works")
+    assert (status, "denied access" in body["error"]) == (503, True)
 
 
 @pytest.mark.parametrize(

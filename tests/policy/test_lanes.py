@@ -99,8 +99,9 @@ async def test_routing_outlives_a_lane_s_topic_and_apply_fills_it_again(site):
     await worker.caught_up()
     await site.assert_holds(works)
     assert (await site.stats())["missing_from_lanes"] == {"french": 7}
-    refused = await site.command("export", "review", "--lane", "french", status=1)
-    for text in (worker.log, refused.err, (await site.command("stats")).out):
+    exported = await site.command("export", "review", "--lane", "french")
+    assert len(exported.lines()) == 7
+    for text in (worker.log, exported.err, (await site.command("stats")).out):
         assert "policy apply" in text
         assert "anew" not in text
 
@@ -121,7 +122,7 @@ async def test_a_topic_that_was_made_again_is_not_taken_for_whole_and_stops_no_r
 
     await site.admin_deletes(lane)
     site.admin.create(lane, site.partitions, cleanup_policy="compact")
-    assert "lacks 3 works" in (await site.command("export", "review", "--lane", "french", status=1)).err
+    assert len((await site.command("export", "review", "--lane", "french")).lines()) == 3
     await site.apply_policy(toml_of(ONLY_FRENCH))
     await assert_lanes_hold(site, works, ONLY_FRENCH)
 

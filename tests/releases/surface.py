@@ -117,7 +117,11 @@ async def _routes(site, worker):
     async def has_history():
         return (await worker.get("/api/history"))[1]["points"]
 
+    async def has_no_catalog_to_wait_for():
+        return (await worker.get("/api/works"))[0] != 503
+
     await until(has_history, "a point of history")
+    await until(has_no_catalog_to_wait_for, "the catalog")
     document = json.loads((site.source / "schemas" / "openapi.json").read_bytes())
     for route, operations in document["paths"].items():
         if "get" not in operations or "{" in route.replace("/api/works/{id}", ""):

@@ -118,11 +118,12 @@ def have_ended(processes):
 
 
 def http(port, path, method="GET"):
-    """The status and the JSON body, or (None, None) while nothing answers."""
+    """The status and the body, if that is JSON, or (None, None) while nothing answers."""
     request = urllib.request.Request(f"http://127.0.0.1:{port}{path}", method=method)
     try:
         with NO_PROXY.open(request, timeout=10) as response:
-            return response.status, json.load(response)
+            is_json = response.headers.get_content_type() == "application/json"
+            return response.status, json.load(response) if is_json else None
     except urllib.error.HTTPError as error:
         return error.code, json.load(error)
     except OSError:

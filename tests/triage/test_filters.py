@@ -72,6 +72,9 @@ def admitted_by(**options):
         ({"year": ["2010-2015"]}, "W1 W2"),
         ({"year": ["2011-"]}, "W2"),
         ({"year": ["-2014", "2020"]}, "W1"),
+        ({"year": ["None"]}, "W3"),
+        ({"has": ["prediction"]}, "W1 W2 W3"),
+        ({"has": ["retraction"]}, ""),
         ({"funder": ["nserc"]}, "W1"),
         ({"funder": ["Fonds, Santé"]}, "W1"),
         ({"funder": ["Fonds"]}, ""),
@@ -114,12 +117,41 @@ def test_a_mistyped_filter_is_refused(options, message):
         Filters(**options)
 
 
+@pytest.mark.parametrize(
+    ("title", "search", "is_found"),
+    [
+        ("La santé à Montréal", "MONTREAL sante", True),
+        ("La sante\u0301 a\u0300 Tromsø", "santé tromso", True),
+        ("COVID-19 in <i>Salmo</i>&nbsp;salar", "salar salmo covid 19", True),
+        ("Queen’s co\xadoperation", "queen's cooperation", True),
+        ("加拿大的研究", "研究", True),
+        ("Salmon runs", "salmon trout", False),
+        ("Salmon runs", "salmo", False),
+        ("<i>Salmon</i> runs", "i", False),
+        ("Salmon runs?", "?", False),
+    ],
+)
+def test_a_search_needs_every_word_of_it_whole(title, search, is_found):
+    fields = routed(title=title).fields
+    assert Filters(search=[search]).admit(fields, fields.triage) is is_found
+
+
+def test_a_time_with_no_zone_is_in_utc_and_an_unknown_time_never_passes():
+    fields, midnight = WORKS[0].fields, 86_400_000
+    for text in ("1970-01-02", "1970-01-02 00:00", "1970-01-01t19:00-05:00", "1970-01-02T00:00:00.000Z"):
+        passes = [
+            Filters(since=[text]).admit(fields, fields.triage, at) for at in (midnight - 1, midnight, None)
+        ]
+        assert passes == [False, True, False]
+
+
 def test_a_priority_that_equals_the_floor_passes():
     priorities = sorted((work.fields.triage.priority, work.id) for work in WORKS)
     for rank, (priority, _) in enumerate(priorities):
         assert admitted_by(min_priority=[priority]) == sorted(work_id for _, work_id in priorities[rank:])
 
 
-def test_a_lane_takes_every_filter_but_those_that_depend_on_lanes_and_routes():
-    assert FILTERS.keys() - Lane.model_fields.keys() == {"route", "lane"}
+def test_a_lane_takes_every_filter_but_these():
+    others = {"route", "lane", "warning", "model_version", "has", "search", "since"}
+    assert FILTERS.keys() - Lane.model_fields.keys() == others
     assert Lane.model_fields.keys() <= FILTERS.keys()

@@ -107,7 +107,7 @@ async def test_every_figure_is_the_recount_after_revisions_and_withdrawals(site)
 async def test_any_worker_finds_any_work_and_is_never_wrong_while_partitions_move(site):
     ids = [f"W{number}" for number in range(9)]  # Some on each partition.
     await site.send(*(work(work_id) for work_id in [*ids, "W99"]), {"key": "W99", "value": None})
-    first = await site.start_worker().ready(partitions=3)
+    first = await site.start_worker("--no-catalog").ready(partitions=3)  # So only its ledger can answer.
     await first.caught_up()
 
     async def all_found(worker, route, revision):
@@ -160,7 +160,7 @@ async def test_any_worker_finds_any_work_and_is_never_wrong_while_partitions_mov
 
 
 async def test_an_owner_with_no_http_is_a_503_that_says_so(site, background):
-    worker = await site.start_worker().ready()
+    worker = await site.start_worker("--no-catalog").ready()
     background("run", "--web-port", 0, *site.flags)
 
     async def says_so():

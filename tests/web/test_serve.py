@@ -4,6 +4,7 @@ from stream_app.devkit.synthetic import synthetic_works
 from tests.support import recount
 from tests.support.monitoring import documented, scrape, series_of
 from tests.support.records import SAMPLES, SAMPLES_FILE
+from tests.support.waiting import until
 
 
 async def test_it_follows_workers_that_run_elsewhere_and_routes_nothing_itself(site):
@@ -22,11 +23,19 @@ async def test_it_follows_workers_that_run_elsewhere_and_routes_nothing_itself(s
     _, page = await documented(server, "/api/venues?limit=1000")
     assert {row["name"]: row for row in page["rows"]} == recount.table("venues", works)
     assert await documented(server, "/healthz") == (200, {"status": "ok"})
-    status, body = await documented(server, "/api/works/W1")
-    assert (status, "Ask the server of a `run`" in body["error"]) == (503, True)
+
+    async def found(work_id):
+        status, body = await documented(server, f"/api/works/{work_id}")
+        return status != 503 and body
+
+    assert (await until(lambda: found(more[0]["id"]), "the catalog"))["title"] == more[0]["title"]
+    assert await until(lambda: found("W1"), "the catalog") == {"error": "W1 is unknown."}
     series = series_of(scrape(server))
     assert series["metacan_deployment_messages_total", "new"] == len(works)
-    assert {name for name, *_ in series if "worker" in name} == {"metacan_worker_figures_age_seconds"}
+    assert {name for name, *_ in series if "worker" in name} == {
+        "metacan_worker_figures_age_seconds",
+        "metacan_worker_catalog_age_seconds",
+    }
     assert server.children == {}
     assert await server.stop() == 0
 

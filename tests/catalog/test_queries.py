@@ -1,0 +1,241 @@
+"""The catalog's filters, orders and counts, against the same questions asked of each work in turn."""
+
+import json
+from collections import Counter
+from random import Random
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from stream_app.catalog.counts import count_by
+from stream_app.catalog.details import Reference, details_of
+from stream_app.catalog.snapshot import SORTS, TooSlow
+from stream_app.devkit.synthetic import synthetic_works
+from stream_app.pipeline.route import read_routed
+from stream_app.policy.model import Lane, Policy
+from stream_app.stats.rows import COLUMNS
+from stream_app.triage.filters import COUNTED_BY, FILTERS, Filters
+from stream_app.triage.lanes import Lanes
+from tests.support import recount
+from tests.support.catalogs import ids_of, indexed, message_of, rows_of
+from tests.support.records import BOTH_DIFFER, encoded
+from tests.support.routed import routed, routed_bytes
+
+NAMES = [
+    "Montréal",
+    "MONTRÉAL",
+    "MontrÃ©al",
+    "Montreal",
+    "R &amp; D",
+    "R & D",
+    "A, B",
+    "\u200b",
+    "'; --\0",
+    "",
+]
+WORDS = ["Santé", "SANTE", "<i>salmon</i>", "covid-19", "Tromsø", "OR", "NEAR(", '"', "*", "研究", "co\xadop"]
+POLICY = Policy(lanes={"old": {"year": "-2015"}, "urgent": {"min_priority": 0.2}})
+DAY_MS = 86_400_000
+
+
+def awkward_works():
+    random = Random(1)
+    for number, record in enumerate(synthetic_works(150, seed=7)):
+        record["id"] = f"W{random.choice((1, 10**15 - 75, 10**29)) + number}"
+        record["title"] = random.choice(
+            [None, " ".join(["A title on", *random.sample(WORDS, 3)]), record["title"]]
+        )
+        record["year"] = random.choice([None, 2010, 2015.0, 2020, -5])
+        record["cited_by"], record["is_retracted"] = random.choice([None, 0, 7]), random.random() < 0.1
+        for member in ("venue", "lang", "type", "field"):
+            record[member] = random.choice([None, *NAMES])
+        for member in ("ca_institutions", "funders"):
+            record[member] = "; ".join(random.sample(NAMES, random.randrange(4)))
+        if random.random() < 0.2:
+            record["prediction"] |= {"genre_gemma": 'a:"b', "genre_consensus": None}
+            record["prediction"]["model_version"] = random.choice(["v9", "V9"])
+        elif random.random() < 0.1:
+            record["prediction"] = None
+        work = routed_bytes(encoded(record), POLICY)
+        work.since = random.randrange(4) * DAY_MS
+        yield work
+
+
+WORKS = list(awkward_works())
+PRIORITIES = sorted({work.fields.triage.priority for work in WORKS} - {None})
+VALUES = {
+    **dict.fromkeys(("venue", "institution", "funder", "lang", "type", "field"), (*NAMES, "nowhere")),
+    "reason": ("genre_differs", "no_objection", "retracted", "title_too_short", "audit_sample"),
+    "year": ("2010", "2015-", "-2015", "2011-2019", "none"),
+    "category": ("about_ca_topic", "insufficient_payload", "metaresearch"),
+    "pair": (
+        "genre:empirical:empirical",
+        r'genre:empirical:"a:\"b"',
+        "study_design:observational:observational",
+    ),
+    "min_priority": (0, 1, *PRIORITIES[::9]),
+    "route": recount.ROUTES,
+    "lane": ("old", "urgent", "other"),
+    "warning": ("unknown_label", "unknown_model_version"),
+    "model_version": ("v9", "V9", "", "metacan-v3-hybrid-synthetic"),
+    "has": ("prediction", "retraction"),
+    "search": (*WORDS, "title sante", "salmon or", "coop", "19 covid", "究", "sal*", "title NOT salmon"),
+    "since": ("1970-01-01", "1970-01-03", "1970-01-03T00:00:00.001Z", "1970-01-02T19:00-05:00"),
+}
+
+
+def filters_among(names):
+    values = {name: st.lists(st.sampled_from(VALUES[name]), min_size=1, max_size=3) for name in names}
+    chosen = st.lists(st.sampled_from(sorted(names)), min_size=1, max_size=3, unique=True)
+    return chosen.flatmap(lambda some: st.fixed_dictionaries({name: values[name] for name in some}))
+
+
+def by_id(works):
+    return sorted((work.id for work in works), key=lambda work_id: int(work_id[1:]))
+
+
+@pytest.fixture(scope="module")
+def snapshot():
+    """Each work had another version first, whose cells and words must be gone."""
+    earlier = [routed(work.id, title="salmon on Tromsø", venue="nowhere", year=2012) for work in WORKS]
+    firsts = [message_of(work) for work in earlier]
+    for message, work in zip(firsts, WORKS, strict=True):
+        message.topic = work.fields.triage.route
+    with indexed(firsts[:100], [*firsts[100:], *map(message_of, WORKS)]) as found:
+        yield found
+
+
+def test_every_filter_is_tried():
+    assert VALUES.keys() == FILTERS.keys()
+
+
+@settings(max_examples=300)
+@given(filters_among(Lane.model_fields))
+def test_a_query_keeps_the_works_that_a_lane_with_its_filters_keeps(snapshot, given):
+    lanes = Lanes({"lane": given})
+    assert ids_of(snapshot, **given) == by_id(w for w in WORKS if lanes.matching(w.fields, w.fields.triage))
+
+
+@settings(max_examples=300)
+@given(filters_among(FILTERS))
+def test_a_query_keeps_the_works_that_tail_keeps(snapshot, given):
+    admit = Filters(**given).admit
+    assert ids_of(snapshot, **given) == by_id(w for w in WORKS if admit(w.fields, w.fields.triage, w.since))
+
+
+@pytest.mark.parametrize("name", FILTERS)
+def test_each_filter_keeps_some_works_and_drops_others(snapshot, name):
+    assert any(0 < len(ids_of(snapshot, **{name: [value]})) < len(WORKS) for value in VALUES[name])
+
+
+@given(st.text())
+def test_any_search_is_only_words(snapshot, text):
+    admit = Filters(search=[text]).admit
+    assert ids_of(snapshot, search=[text]) == by_id(w for w in WORKS if admit(w.fields, w.fields.triage))
+
+
+@given(st.sampled_from([*SORTS]), st.booleans(), st.none() | st.integers(0, 160))
+def test_works_are_sorted_with_nulls_last_and_ties_by_id(snapshot, sort, descending, limit):
+    def rank(work):
+        number, fields = int(work.id[1:]), work.fields
+        figures = {"year": fields.year, "citations": fields.cited_by, "since": work.since, "id": number}
+        value = figures.get(sort, fields.triage.priority)
+        return value is None, (value or 0) * (-1 if descending else 1), number
+
+    slots = snapshot.sorted(snapshot.passing(Filters()), sort, descending=descending, limit=limit)
+    assert [*snapshot.works(slots)] == sorted(WORKS, key=rank)[:limit]
+
+
+@pytest.mark.parametrize("field", COUNTED_BY)
+def test_each_count_opens_to_that_many_works(snapshot, field):
+    rows = rows_of(snapshot, field, year=["2015-", "none"] if field != "year" else [])
+    assert len(rows) > 1
+    for name, row in rows.items():
+        value = name or ("none" if field == "year" else "")
+        if value == "-5":  # No filter names a year before 0.
+            continue
+        same = {"year": ["2015-", "none"]} | {field: [value]}
+        assert row["works"] == len(ids_of(snapshot, **same)), name
+        if field != "route":
+            assert row["review"] == len(ids_of(snapshot, **same, route=["review"]))
+        assert row["retracted"] == len(ids_of(snapshot, **same, has=["retraction"]))
+
+
+@given(st.sampled_from(COLUMNS), st.none() | st.booleans(), st.integers(0, 5), st.integers(0, 5))
+def test_a_page_of_counts_is_a_part_of_the_whole(snapshot, sort, descending, offset, limit):
+    def page(**options):
+        works = snapshot.passing(Filters())
+        total, rows = count_by(snapshot, "institution", works, sort=sort, descending=descending, **options)
+        return total, [*rows]
+
+    total, rows = page()
+    assert (total, page(offset=offset, limit=limit)) == (len(rows), (total, rows[offset : offset + limit]))
+
+
+def test_counts_are_the_recount_and_a_row_has_its_commonest_spelling():
+    records = list(synthetic_works(200, seed=8))
+    spellings = [routed(f"W{number}", lang=lang) for number, lang in enumerate(["Xx", "XX", "XX"])]
+    with indexed([message_of(routed_bytes(encoded(record))) for record in records]) as found:
+        assert rows_of(found, "venue") == recount.table("venues", records)
+        french = [record for record in records if record["lang"] == "fr"]
+        assert rows_of(found, "institution", lang=["fr"]) == recount.table("institutions", french)
+        years = {name: row["works"] for name, row in rows_of(found, "year").items()}
+        assert years == Counter(str(record["year"]) for record in records)
+        assert rows_of(found, "year", lang=["none such"]) == {}
+    with indexed([*map(message_of, spellings)]) as found:
+        assert [(name, row["works"]) for name, row in rows_of(found, "lang").items()] == [("XX", 3)]
+
+
+def test_an_empty_catalog_answers():
+    with indexed([]) as empty:
+        assert (ids_of(empty), ids_of(empty, search=["a"]), rows_of(empty, "venue")) == ([], [], {})
+
+
+def test_a_query_is_stopped_at_its_time_limit(snapshot):
+    endless = "WITH RECURSIVE n AS (SELECT 1 UNION ALL SELECT * FROM n) SELECT count(*) FROM n"
+    for query in (lambda: snapshot.database.execute(endless), lambda: ids_of(snapshot)):
+        with pytest.raises(TooSlow, match="limit of 0 s"), snapshot.time_limit(0):
+            query()
+    assert len(ids_of(snapshot)) == len(WORKS)
+
+
+@pytest.mark.parametrize(
+    ("typed", "found"),
+    [
+        *(
+            (text, ["W12"])
+            for text in (" w12 ", "openalex.org/W12/", "https://api.openalex.org/works/W12?a=b")
+        ),
+        *((text, ["W3", "W12"]) for text in ("10.1/AB", "doi:10.1/ab", "https://doi.org/10.1%2Fab/")),
+        ("W13", []),
+        ("10.1/abc", []),
+    ],
+)
+def test_a_work_is_found_by_any_spelling_of_its_id_or_its_doi(typed, found):
+    works = [
+        routed("W12", doi="https://doi.org/10.1/Ab"),
+        routed("W3", doi="10.1/aB"),
+        routed("W4", doi=None),
+    ]
+    with indexed([*map(message_of, works)]) as snapshot:
+        assert [work.id for work in Reference.parse(typed).find(snapshot)] == found
+
+
+@pytest.mark.parametrize("typed", ["", "..", "12", "A12", "W12/x", "W" + "1" * 31])
+def test_other_text_is_no_reference(typed):
+    with pytest.raises(ValueError, match="or a DOI"):
+        Reference.parse(typed)
+
+
+def test_details_need_neither_the_policy_nor_the_votes_that_the_first_release_lacked():
+    work = routed(like=BOTH_DIFFER, title="<i>A</i> &amp; B in a long title", since="never", synthetic=1)
+    full = details_of(work, Policy(), [])
+    assert (full.title, full.synthetic, len(full.labels)) == ("A & B in a long title", False, 14)
+    assert "Codex says" in full.explanation.points[0].why
+
+    record = json.loads(work.value)
+    del record["triage"]["votes"]
+    old = details_of(read_routed(encoded(record)), None, [])
+    assert old.labels == full.labels
+    assert old.explanation.points[0].why == "The teachers chose different study designs."
