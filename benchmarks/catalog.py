@@ -181,7 +181,7 @@ def _cpu_of_children() -> float:
 def main() -> int:
     records = parse_options(__doc__, 1_000_000).records
     with scratch_broker(records * 6000) as broker:
-        report, product = Report(records), Product(broker, "catalog", free_port())
+        report, product = Report(records), Product(broker, "catalog", free_port(), has_catalog=True)
         with product.deployed():
             send(broker.producer(), product.topology.name("works"), Feed().take(range(records)))
             (policy := product.folder / "policy.toml").write_text(_LANES)

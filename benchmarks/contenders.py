@@ -60,16 +60,19 @@ class Contender(ABC):
 
 
 class Product(Contender):
-    """With default settings, except that HTTP is off unless it is given a port."""
+    """With default settings, except that HTTP is off unless it is given a port, and has no catalog."""
 
-    def __init__(self, broker: Broker, name: str, port: int = 0, workers: int = 1) -> None:
+    def __init__(
+        self, broker: Broker, name: str, port: int = 0, workers: int = 1, *, has_catalog: bool = False
+    ) -> None:
         super().__init__(broker, name)
-        self.port, self.members = port, workers
+        self.port, self.members, self._has_catalog = port, workers, has_catalog
         self.flags = ["--broker", broker.address, "--prefix", name, "--data-dir", str(self.folder)]
 
     def command(self) -> list[object]:
         workers = ["--workers", self.members] if self.members > 1 else []
-        return [*PROGRAM, "run", "--web-port", self.port, *workers, *self.flags]
+        catalog = ["--no-catalog"] if self.port and not self._has_catalog else []
+        return [*PROGRAM, "run", "--web-port", self.port, *catalog, *workers, *self.flags]
 
     def is_ready(self) -> bool:
         return http(self.port, "/readyz")[0] == 200

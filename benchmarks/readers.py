@@ -16,7 +16,7 @@ from tests.support.commands import http
 
 Reader = tuple[Callable[[], str], float]  # Its next path, and the seconds from one request to the next.
 
-_DASHBOARD: Final = {"/api/summary": 1, "/api/venues": 2, "/api/institutions": 2, "/api/agreement": 2}
+_DASHBOARD: Final = {"/api/summary": 1, "/api/history": 2, "/api/counts?by=reason": 2}
 
 
 def one_dashboard() -> list[Reader]:
@@ -30,8 +30,10 @@ def searchers(count: int) -> list[Reader]:
 
 
 class Served(Product):
-    def __init__(self, broker: Broker, name: str, readers: list[Reader]) -> None:
-        super().__init__(broker, name, free_port())
+    def __init__(
+        self, broker: Broker, name: str, readers: list[Reader], *, has_catalog: bool = False
+    ) -> None:
+        super().__init__(broker, name, free_port(), has_catalog=has_catalog)
         self._readers = readers
 
     @contextlib.contextmanager

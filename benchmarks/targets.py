@@ -38,11 +38,11 @@ class Targets:
         self._against_base(Product(self._broker, "no-keys"), 0.7, keyed=False)
 
     def http_polled(self) -> None:
-        self._against_base(Served(self._broker, "http-polled", one_dashboard()), 0.9)
+        self._against_base(Served(self._broker, "http-polled", one_dashboard(), has_catalog=True), 0.9)
 
     def latency(self) -> None:
         """With HTTP on. From when a record was due to be sent, so that a slow sender hides nothing."""
-        product = Product(self._broker, "latency", free_port())
+        product = Product(self._broker, "latency", free_port(), has_catalog=True)
         with product.deployed(), product.ready_worker():
             delays = _delays(product)[_SETTLING_SECONDS * _STEADY_RATE :]
         cuts = [1000 * seconds for seconds in statistics.quantiles(delays, n=100)]
@@ -53,7 +53,7 @@ class Targets:
 
     def idle(self) -> None:
         """With HTTP on, after some work."""
-        product = Product(self._broker, "idle", free_port())
+        product = Product(self._broker, "idle", free_port(), has_catalog=True)
         with product.deployed(), product.ready_worker() as worker:
             send(self._broker.producer(), product.topology.name("works"), valid_records(1000))
             for _ in progress(product, self._broker.ends([product.topology.name("works")]), worker):

@@ -1,6 +1,7 @@
 """Counting works by a field. The rows are those of the stats tables, and are named and sorted as they are."""
 
 from collections.abc import Iterator
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -34,16 +35,13 @@ def count_by(
     for name, amounts in _amounts(snapshot):
         sums[:, Sums._fields.index(name)] = np.bincount(values, amounts[slots])[numbers]
 
-    # The spellings of one name make one row.
-    others = terms.first_spellings(snapshot.database, field)
-    rows = np.array([others.get(number, number) for number in numbers.tolist()], np.intp)
-    total = len(np.unique(rows))
-    figure = FIGURES.get(sort)
-    if isinstance(figure, str) and limit is not None and offset + limit < total:
-        amounts = sums[:, Sums._fields.index(figure)] * (1.0 if descending is False else -1.0)
-        ranks = np.bincount(rows, amounts)
-        can_show = ranks[rows] <= np.sort(ranks[np.unique(rows)])[offset + limit]
-        numbers, sums = numbers[can_show], sums[can_show]  # Which spares reading tens of thousands of names.
+    others = terms.first_spellings(snapshot.database, field)  # The spellings of one name make one row.
+    row_of_each = np.array([others.get(number, number) for number in numbers.tolist()], np.intp)
+    total = len(np.unique(row_of_each))
+    if isinstance(figure := FIGURES.get(sort), str) and limit is not None and offset + limit < total:
+        ranks = sums[:, Sums._fields.index(figure)] * (1.0 if descending is False else -1.0)
+        kept = _in_first_rows(row_of_each, ranks, offset + limit)  # This spares reading most of the names.
+        numbers, sums = numbers[kept], sums[kept]
 
     spellings = terms.spellings_of(snapshot.database, numbers.tolist())
     names = (
@@ -52,6 +50,12 @@ def count_by(
     table = SummedTable(joins_spellings=field != "model_version")
     table.update(0, dict(zip(map(name_key, names), map(bytes, sums), strict=True)))
     return total, table.page(sort=sort, descending=descending, offset=offset, limit=limit)[1]
+
+
+def _in_first_rows(rows: NDArray[np.intp], ranks: NDArray[Any], count: int) -> Mask:
+    """Mark the terms whose row is among the first `count` by the sum of its ranks, or ties with one."""
+    by_row = np.bincount(rows, ranks)
+    return np.asarray(by_row[rows] <= np.sort(by_row[np.unique(rows)])[count])
 
 
 def _amounts(snapshot: Snapshot) -> Iterator[tuple[str, NDArray[np.float64] | Mask]]:

@@ -68,12 +68,12 @@ class Catalog:
         self._cluster, self._sources, self._rest = cluster, sources, rest
         self._reading = contextlib.AsyncExitStack()
         self._reader: tuple[set[str], Reader] | None = None  # With the ids of its topics.
-        self._reached: _Head | None = None
+        self._reached: _Head | None = None  # By this process's last catch-up.
         self.store = Store(folder)
 
     async def catch_up(self, on_progress: OnProgress) -> None:
         """Index all that was committed before this call, or wait for another process that is doing so."""
-        last, self._reached = self._reached, None
+        last, self._reached = self._reached, None  # After a failure, nothing is taken for granted.
         is_recent = last is not None and 0 <= time.time() - last.time < _LOOK_SECONDS
         if last and is_recent and await self._cluster.written_ends(last.ends) == last.ends:
             self._reached = last  # So an idle server makes one request a second.
@@ -124,7 +124,7 @@ class Catalog:
         return None
 
     async def _look(self) -> tuple[State | None, _Head]:
-        """The catalog comes first, so it can be ahead of the topics only if they have lost messages."""
+        """Read where the catalog is, and then the topics. It can be ahead only if they lost messages."""
         state, now = await self._stored(), time.time()
         topics = await self._cluster.topics(self._sources)
         partitions = [tp for topic in topics.values() for tp in topic.all_partitions]

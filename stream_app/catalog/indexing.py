@@ -79,8 +79,10 @@ class Indexer:
         for message, event in events:
             row, source = rows[event.id], self._sources[message.topic]
             revision, is_record = _revision_of(event), isinstance(event, RoutedWork)
-            # Within a topic the later message is the newer. Between topics only the revision tells.
-            if source != row.source and (revision, is_record) <= (row.revision, False):
+            # Within a topic the later message is the newer. Between topics the higher revision is, and of
+            # a move's two messages the record has the last word.
+            is_newer = revision > row.revision or (revision == row.revision and is_record)
+            if source != row.source and not is_newer:
                 continue
             row.source, row.revision = source, revision or row.revision
             if isinstance(event, RoutedWork):

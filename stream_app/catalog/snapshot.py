@@ -52,7 +52,7 @@ class Snapshot:
         self.database, self.state = database, read_state(database)
         [[self.size]] = database.execute("SELECT ifnull(max(slot) + 1, 0) FROM works")
         self._decompress = zstandard.ZstdDecompressor(read_dictionary(database)).decompress
-        self._deadline = math.inf
+        self._deadline, self._terms_are_sound = math.inf, False
         database.set_progress_handler(lambda: time.monotonic() > self._deadline, _STEPS_PER_CHECK)
 
     @contextlib.contextmanager
@@ -111,8 +111,9 @@ class Snapshot:
         return found
 
     def lanes(self) -> list[str]:
-        """Name the lanes that any work has been in."""
-        return [*terms.keys_of(self.database, "lane").values()]
+        """Name the lanes that have works."""
+        names = terms.keys_of(self.database, "lane")
+        return [names[int(number)] for number in np.flatnonzero(np.bincount(self.column("lane")["value"]))]
 
     def having(self, name: str, keys: Collection[Any]) -> Mask:
         """Find the works that match one of these values of a filter."""
@@ -126,6 +127,9 @@ class Snapshot:
             numbers = [number for number, year in years.items() if test(frozenset(keys), [year])]
         else:
             numbers = terms.numbers_of(self.database, name, keys)
+        if not numbers and not self._terms_are_sound:  # So that damage cannot pass for "no such work".
+            terms.check(self.database)
+            self._terms_are_sound = True
         return self._mask(cells["slot"][np.isin(cells["value"], numbers)])
 
     def named(self, ids: Iterable[str]) -> Mask:
@@ -195,18 +199,23 @@ class Snapshot:
         return np.fromstring(slots or "", np.intp, sep=",")
 
     def _first(self, slots: Slots, keys: Sequence[_Key], limit: int | None) -> Slots:
-        """Sort by these keys. With a limit, only the works that can be within it are sorted."""
-        if not keys or len(slots) < 2 or limit == 0:
+        """Sort by these keys. Each key first drops the works that cannot be within the limit."""
+        if len(slots) < 2 or limit == 0:
             return slots[:limit]
-        (name, sign, missing), *further = keys
-        values = sign * self.by_slot(name, missing)[slots]
-        if limit is not None and limit < len(slots):
-            bar = np.partition(values, limit - 1)[limit - 1]
-            ahead = slots[values < bar]
-            tied = self._first(slots[values == bar], further, limit - len(ahead))
-            return np.concatenate([self._first(ahead, keys, None), tied])
-        columns = [values, *(sign * self.by_slot(name, missing)[slots] for name, sign, missing in further)]
-        return slots[np.lexsort(columns[::-1])]
+        ranks: list[NDArray[np.float64]] = []
+        is_tied = np.ones(len(slots), bool)  # With the last work that is within the limit, so far.
+        for name, sign, missing in keys:
+            ranks.append(rank := sign * self.by_slot(name, missing)[slots])
+            if limit is not None and limit < len(slots):
+                places = limit - np.count_nonzero(~is_tied)
+                bar = np.partition(rank[is_tied], places - 1)[places - 1]
+                kept = np.flatnonzero(~is_tied | (rank <= bar))
+                slots, ranks, is_tied = (
+                    slots[kept],
+                    [each[kept] for each in ranks],
+                    (is_tied & (rank == bar))[kept],
+                )
+        return slots[np.lexsort(ranks[::-1])][:limit]
 
     def _mask(self, slots: NDArray[Any] | list[int]) -> Mask:
         mask = np.zeros(self.size, bool)

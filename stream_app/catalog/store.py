@@ -9,8 +9,10 @@ import asyncio
 import contextlib
 import fcntl
 import logging
+import math
 import os
 import sqlite3
+import time
 import uuid
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
@@ -31,6 +33,7 @@ _SCHEMA: Final = f"""
     PRAGMA page_size = 8192;
     PRAGMA journal_mode = WAL;
     PRAGMA user_version = {FORMAT};
+    BEGIN;
     CREATE TABLE state (json BLOB, dictionary BLOB);
 
     -- Every work that was ever seen. It keeps its slot, by which all the other tables know it.
@@ -48,6 +51,7 @@ _SCHEMA: Final = f"""
     );
     CREATE INDEX other_spellings ON terms (filter) WHERE first_spelling;
     CREATE TABLE columns (name TEXT, block INTEGER, checksum INTEGER, cells BLOB, UNIQUE (name, block));
+    COMMIT;
 """
 _SETTINGS: Final = """
     PRAGMA synchronous = NORMAL;  -- A power cut may cost the last transactions, but never the file.
@@ -55,6 +59,11 @@ _SETTINGS: Final = """
 """
 _BUSY_SECONDS: Final = 60
 _LOCK_POLL_SECONDS: Final = 0.05
+_SILENT_SECONDS: Final = 15
+_HELD_UP: Final = (
+    "Waiting for another process, which has the catalog in %s and has stopped writing to it. "
+    "If that command is suspended, resume it or end it."
+)
 # These say nothing against the file. After any other error of SQLite's, it is not to be trusted.
 _OF_THE_MACHINE: Final = frozenset(
     getattr(sqlite3, f"SQLITE_{name}")
@@ -96,6 +105,12 @@ class Store:
         self.folder = folder
         self._thread = ThreadPoolExecutor(1, "catalog")
 
+    def is_writable(self) -> bool:
+        """Make the folder if it is missing, and say whether this process may change what is in it."""
+        with contextlib.suppress(OSError):
+            self.folder.mkdir(parents=True, exist_ok=True)
+        return all(os.access(path, os.W_OK) for path in (self.folder, *self.folder.glob("*.sqlite")))
+
     async def run(self, work: Callable[..., _T], *arguments: object) -> _T:
         """Call a function on the thread. There is one, so a connection is closed after its last use."""
         return await asyncio.get_running_loop().run_in_executor(self._thread, work, *arguments)
@@ -119,7 +134,13 @@ class Store:
         self.folder.mkdir(parents=True, exist_ok=True)
         folder = os.open(self.folder, os.O_RDONLY)
         try:
+            written, warn_at = None, math.inf
             while not _try_lock(folder):
+                if written != (written := _last_written(self.folder)):
+                    warn_at = time.monotonic() + _SILENT_SECONDS
+                elif time.monotonic() > warn_at:
+                    log.warning(_HELD_UP, self.folder)
+                    warn_at = math.inf
                 await on_wait()
                 await asyncio.sleep(_LOCK_POLL_SECONDS)
             yield
@@ -177,6 +198,12 @@ def _prepare(database: sqlite3.Connection) -> None:
     if found != FORMAT:
         raise sqlite3.DatabaseError(f"it is in format {found}")
     database.executescript(_SETTINGS)
+
+
+def _last_written(folder: Path) -> float:
+    with contextlib.suppress(FileNotFoundError):
+        return max((path.stat().st_mtime for path in folder.glob("*-wal")), default=0)
+    return 0
 
 
 def _try_lock(descriptor: int) -> bool:

@@ -43,7 +43,16 @@ def numbers_of(database: sqlite3.Connection, name: str, keys: Iterable[Hashable]
 def keys_of(database: sqlite3.Connection, name: str) -> dict[int, Any]:
     """Read the key of each term of a filter that has few."""
     rows = database.execute("SELECT number, key FROM terms WHERE filter = ?", [name])
-    return {number: json.loads(key) for number, key in rows}
+    try:
+        return {number: json.loads(key) for number, key in rows}
+    except (ValueError, TypeError):
+        raise sqlite3.DatabaseError("a term cannot be read") from None
+
+
+def check(database: sqlite3.Connection) -> None:
+    """Raise unless each term equals its copy in the index. With many venues this takes 0.1 s or more."""
+    if database.execute("PRAGMA integrity_check(terms)").fetchall() != [("ok",)]:
+        raise sqlite3.DatabaseError("its terms differ from their index")
 
 
 def spellings_of(database: sqlite3.Connection, numbers: list[int]) -> dict[int, str]:

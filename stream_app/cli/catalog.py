@@ -1,9 +1,9 @@
 """How commands ask the catalog: they catch it up first, with a progress bar if that takes a while."""
 
 import contextlib
-import os
 import tempfile
-from collections.abc import Awaitable, Callable, Iterable, Iterator
+from collections.abc import Awaitable, Callable, Iterable
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Final, TypeVar
 
@@ -34,8 +34,17 @@ async def ask_catalog(
         progress.close()
         return await question(snapshot)
 
-    with _writable(data_dir) as folder, Progress("Updating the catalog") as progress:
-        async with open_catalog(deployment.cluster, deployment.topology, folder, only) as catalog:
+    opened = partial(open_catalog, deployment.cluster, deployment.topology, only=only)
+    async with contextlib.AsyncExitStack() as stack:
+        catalog = await stack.enter_async_context(opened(data_dir))
+        if not catalog.store.is_writable():  # A reader may have no data folder, as in a container.
+            say(
+                f"Cannot write to {catalog.store.folder}, so the catalog is not kept. Try --data-dir.",
+                "yellow",
+            )
+            temporary = stack.enter_context(tempfile.TemporaryDirectory(prefix="metacan-catalog-"))
+            catalog = await stack.enter_async_context(opened(Path(temporary)))
+        with Progress("Updating the catalog") as progress:
             return await catalog.ask(ask, progress.show)
 
 
@@ -45,16 +54,3 @@ def warn_of_unmatched(names: Iterable[tuple[str, str]], where: str = "") -> None
         table = f"{kind}s" if f"{kind}s" in (VENUES, INSTITUTIONS) else f"--by {kind.replace('_', '-')}"
         hint = f"`metacan-stream stats {table}` lists them."
         say(f"No work{where} has the {kind.replace('_', ' ')} “{name}”. {hint}", style="yellow")
-
-
-@contextlib.contextmanager
-def _writable(data_dir: Path) -> Iterator[Path]:
-    """A reader of someone's cluster may have no data folder, as in a container."""
-    with contextlib.suppress(OSError):
-        (data_dir / "catalog").mkdir(parents=True, exist_ok=True)
-    if os.access(data_dir / "catalog", os.W_OK):
-        yield data_dir
-        return
-    say(f"Cannot write to {data_dir}, so the catalog is not kept. Give --data-dir to keep it.", "yellow")
-    with tempfile.TemporaryDirectory(prefix="metacan-catalog-") as folder:
-        yield Path(folder)

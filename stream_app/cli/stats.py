@@ -89,9 +89,9 @@ async def stats(
     selection: Annotated[Selection, Options(Selection)],
     filters: Annotated[Callable[[], Wanted], Options(parse_filters, lazy=True)],
     search: Annotated[
-        list[str] | None,
+        list[str],
         option("search", "Words of a name; with --by, of a title.", metavar="TEXT", callback=whole_variable),
-    ] = None,
+    ] = [""],  # noqa: B006 (typer only reads it)
     target: TargetOptions,
 ) -> None:
     """Print totals, venues, institutions, the teachers' agreement, or counts by a field. Needs no worker."""
@@ -104,7 +104,7 @@ async def stats(
     if typed := [flag for flag in typed_options(context, parse_filters) if flag != "--search"]:
         raise typer.BadParameter(f"{typed[0]} needs --by, as in `stats --by venue`")
     tables = [subject] if subject and subject is not Subject.AGREEMENT else []
-    words = clean_text(search[-1] if search else "")
+    words = clean_text(search[-1])
     if not tables and (words or selection != Selection(selection.top)):
         raise typer.BadParameter("--sort, --order and --search need venues or institutions, or --by")
     async with (

@@ -30,6 +30,8 @@ class Health(msgspec.Struct, frozen=True):
     """Why `/readyz` fails."""
     unhealthy: str | None = None
     """Why `/healthz` fails."""
+    is_silent: bool = False
+    """Whether a worker has stopped answering, so that the rest is what it last said."""
     has_run: bool = False
     partitions: Sequence[int] = ()
     owners: Mapping[int, str] | None = None
@@ -75,7 +77,10 @@ class LinkedWorkers:
             return self.latest
         problem = f"The worker's process has not answered for {silence:.0f} s."
         return replace(
-            self.latest, not_ready=problem, unhealthy=problem if silence > _STUCK_SECONDS else None
+            self.latest,
+            not_ready=problem,
+            unhealthy=problem if silence > _STUCK_SECONDS else None,
+            is_silent=True,
         )
 
     async def rows(self, partition: int, keys: Keys) -> Rows:
@@ -138,6 +143,7 @@ class SeveralWorkers:
         return Health(
             not_ready=next((each.not_ready for each in found if each.not_ready), None),
             unhealthy=next((each.unhealthy for each in found if each.unhealthy), None),
+            is_silent=any(each.is_silent for each in found),
             has_run=all(each.has_run for each in found),
             partitions=sorted({number for each in found for number in each.partitions}),
             owners=next((each.owners for each in found if not each.not_ready), None),

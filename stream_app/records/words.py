@@ -13,22 +13,30 @@ _LETTER_WITH_STROKE: Final = re.compile("LATIN SMALL LETTER ([A-Z]) WITH ")  # �
 _OTHER_LETTERS: Final = str.maketrans({"æ": "ae", "œ": "oe", "ð": "d", "þ": "th", "ı": "i", "ŋ": "n"})
 _NOT_ASCII: Final = re.compile(r"[^\x00-\x7f]")
 _CACHED_CHARACTERS: Final = 8192
-_WITHIN_A_WORD: Final = re.compile("[\xad\u200c\u200d\u2060]")  # Such as a soft hyphen.
-# Chinese and Japanese have no spaces, so each of their characters counts as a word.
-_IDEOGRAPHS: Final = "\u3040-\u30ff\u3400-\u9fff\U00020000-\U0003ffff"
-_WORD: Final = re.compile(rf"[^\W_{_IDEOGRAPHS}]+|[{_IDEOGRAPHS}]")
+_WITHIN_A_WORD: Final = "\xad\u200c\u200d\u2060"  # Such as a soft hyphen.
+_IDEOGRAPH: Final = re.compile("[\u3040-\u30ff\u3400-\u9fff\U00020000-\U0003ffff]")
 _MARKUP: Final = re.compile(r"[<&\\]")
-_ASCII_WORDS: Final = bytes(code if bytes([code]).isalnum() else ord(" ") for code in range(256)).lower()
+_SPACES_FOR_PUNCTUATION: Final = bytes(
+    code if code > 0x7F or chr(code).isalnum() else ord(" ") for code in range(256)
+)
 
 
 def words_of(title: str | None) -> list[str]:
     """Split a title, or a search for one, into `plain` words. Markup is no part of them."""
     text = plain_text(title) if title and _MARKUP.search(title) else title or ""
     if not text.isascii():
-        text = plain(_WITHIN_A_WORD.sub("", composed(text)))
-    if text.isascii():  # This gives the same words, and is faster.
-        return text.encode().translate(_ASCII_WORDS).decode().split()
-    return _WORD.findall(text)
+        text = _NOT_ASCII.sub(lambda found: _in_words(found[0]), composed(text))
+    return text.lower().encode().translate(_SPACES_FOR_PUNCTUATION).decode().split()
+
+
+@functools.lru_cache(_CACHED_CHARACTERS)
+def _in_words(character: str) -> str:
+    """Letters, digits and the marks that are some scripts' vowels make words. All else separates them."""
+    if character in _WITHIN_A_WORD:
+        return ""
+    if _IDEOGRAPH.match(character):  # Chinese and Japanese have no spaces, so each is a word.
+        return f" {character} "
+    return "".join(each if unicodedata.category(each)[0] in "LNM" else " " for each in _plain(character))
 
 
 def plain(name: str) -> str:

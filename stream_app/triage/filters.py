@@ -24,6 +24,7 @@ from stream_app.triage.meanings import REASONS
 from stream_app.triage.result import Route, Triage, WarningCode
 
 _YEARS: Final = re.compile(r"(?=.*[0-9])(?P<first>[0-9]{4})?(?P<dash> *[-–] *(?P<last>[0-9]{4})?)?")
+_QUOTED_YEAR: Final = re.compile('"(-?[0-9]{1,10})"')  # A record's year can be 0, or 20200.
 _LARGEST_YEAR: Final = 2**31
 NO_YEAR: Final = _LARGEST_YEAR + 1  # No span of years reaches it.
 _LABEL: Final = r'("(?:[^"\\]|\\.)*+"|[^:"]*+)'
@@ -160,6 +161,8 @@ def suggestion(name: str, known: Collection[str]) -> str:
 def _parse_years(text: str) -> list[range]:
     if text.strip().lower() == "none":
         return [range(NO_YEAR, NO_YEAR + 1)]
+    if odd := _QUOTED_YEAR.fullmatch(text):
+        return [range(int(odd[1]), int(odd[1]) + 1)]
     if not (found := _YEARS.fullmatch(text.strip())):
         raise ValueError(f"should be like 2020, 2015-2020, 2015- or -2020, not {excerpt(text)}")
     first = int(found["first"] or -_LARGEST_YEAR)
@@ -216,7 +219,8 @@ def _heads_given(_: Described, triage: Triage) -> Sequence[str]:
         return ()
     found = triage.disagreement
     agreed_flags = [flag for flag in FLAGS if getattr(consensus, flag)]
-    return (*consensus.categories, *agreed_flags, *(found.contested or ()), *(found.unconfirmed or ()))
+    given = (*consensus.categories, *agreed_flags, *(found.contested or ()), *(found.unconfirmed or ()))
+    return [head for head in HEADS if head in given] if given else ()
 
 
 def _pairs(_: Described, triage: Triage) -> list[tuple[str, str, str]]:
@@ -262,7 +266,8 @@ def _by_name(keeps: str, member: str, split: Callable[[str | None], Sequence[str
         text = getattr(work, member)
         return split(text) if text and len(text) > _CACHED_LENGTH else cached(text)
 
-    return Filter(keeps, split, read, folded)
+    # One name can end in a semicolon, which `split` would take for a list's.
+    return Filter(keeps, lambda text: split(text) if "; " in text else _whole(text), read, folded)
 
 
 def _among(known: Collection[str], what: str) -> Callable[[str], list[str]]:

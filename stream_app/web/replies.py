@@ -65,6 +65,7 @@ class Summary(Struct):
     catch_up_seconds: Annotated[float | None, Meta(description="0 with no lag; null if it is not shrinking.")]
     prefix: str
     worker: Worker
+    worker_is_silent: Annotated[bool, Meta(description="One of them has not answered for 3 s or more.")]
     age_seconds: Age
 
 

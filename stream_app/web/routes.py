@@ -66,6 +66,7 @@ class Routes:
                 worker=replies.Worker(
                     not health.not_ready, health.not_ready, [*health.partitions], health.workers
                 ),
+                worker_is_silent=health.is_silent,
                 age_seconds=stats.age_seconds,
             )
         )

@@ -32,6 +32,7 @@ from stream_app.web.works import WorksRoutes
 log = logging.getLogger(__name__)
 
 _PATIENCE_SECONDS: Final = 0.5  # With the workers. Probes often give up after a second.
+_MAX_URL_BYTES: Final = 2**15  # The longest name, percent-encoded, takes 12,000.
 _WATCH_SECONDS: Final = 2.0
 # Not `mimetypes`, which follows the machine's settings: a browser refuses a module of the wrong type.
 _TYPES: Final = {".html": "text/html", ".css": "text/css", ".js": "text/javascript", ".svg": "image/svg+xml"}
@@ -100,7 +101,13 @@ async def _serving(routes: list[web.RouteDef], listener: socket.socket) -> Async
         application.middlewares.append(_own_hosts_only)
     application.add_routes([*routes, *dashboard_routes()])
     # A request whose client has left is cancelled, and so gives up its place in the queue.
-    runner = web.AppRunner(application, access_log=None, shutdown_timeout=0.5, handler_cancellation=True)
+    runner = web.AppRunner(
+        application,
+        access_log=None,
+        shutdown_timeout=0.5,
+        handler_cancellation=True,
+        max_line_size=_MAX_URL_BYTES,
+    )
     await runner.setup()
     try:
         await web.SockSite(runner, listener, backlog=BACKLOG).start()

@@ -29,6 +29,8 @@ from stream_app.web.replies import ROWS_AT_ONCE, Problem, reply, send_page, send
 _QUERY_SECONDS: Final = 10
 _LIST_PATIENCE_SECONDS: Final = 0.15  # So that a list is seldom older than the count that led to it.
 _WORK_PATIENCE_SECONDS: Final = 1.5
+_DOWNLOAD_PATIENCE_SECONDS: Final = 8
+_BEHIND: Final = "The catalog has not caught up with Kafka, so its answer would be in doubt."
 _WORKS_AT_ONCE: Final = 200
 MEDIA_TYPES: Final = {
     ExportFormat.CSV: "text/csv",
@@ -58,9 +60,9 @@ class WorksRoutes:
     async def works(self, request: web.Request) -> web.StreamResponse:
         """Reply with one page of the works that pass the filters, or with all of them as a file."""
         query, filters = parse_filtered(WorksQuery, request)
-        await self._catalog.catch_up(_LIST_PATIENCE_SECONDS)
         if query.format:
             return await self._download(request, query, filters, ExportFormat(query.format))
+        await self._catalog.catch_up(_LIST_PATIENCE_SECONDS)
         age = self._catalog.age_seconds or 0
 
         def page(snapshot: Snapshot) -> web.Response:
@@ -102,33 +104,37 @@ class WorksRoutes:
             reference = Reference.parse(request.match_info["id"])
         except ValueError as problem:
             raise Problem(400, f"id: {problem}") from None
-        peer = request.headers.get(ASKED_BY_PEER)
-        found = Problem(503, "`serve` has no ledger.") if peer else await self._details(reference)
-        if isinstance(found, Problem) and self._lookup and reference.id:
-            try:  # The ledger also remembers a withdrawal for longer.
-                return reply(await self._lookup.find(reference.id, peer))
-            except Problem as problem:
-                found = problem if problem.status == 404 or found.status != 404 else found
-        if isinstance(found, Problem):
-            raise found
-        return reply(found)
-
-    async def _details(self, reference: Reference) -> Details | Problem:
-        """Ask the catalog, which must have all that was committed before the request."""
+        if peer := request.headers.get(ASKED_BY_PEER):
+            return reply(await self._decision(reference, peer, Problem(503, "`serve` has no ledger.")))
         try:
-            is_current = await self._catalog.catch_up(_WORK_PATIENCE_SECONDS)
-            works = await self._ask(
-                lambda snapshot: reference.find(snapshot) or reference.why_not_found(snapshot)
-            )
-        except Problem as problem:
-            return problem
+            return reply(await self._details(reference))
+        except Problem as problem:  # Even after a 404, as the ledger remembers a withdrawal for longer.
+            return reply(await self._decision(reference, None, problem))
+
+    async def _details(self, reference: Reference) -> Details:
+        """Ask the catalog, which must have all that was committed before the request."""
+        is_current = await self._catalog.catch_up(_WORK_PATIENCE_SECONDS)
+        works = await self._ask(
+            lambda snapshot: reference.find(snapshot) or reference.why_not_found(snapshot)
+        )
         if not is_current:
-            return Problem(503, "The catalog has not caught up with Kafka, so its answer is in doubt.")
+            raise Problem(503, _BEHIND)
         if isinstance(works, str):
-            return Problem(404, works)
+            raise Problem(404, works)
         first, *others = works
         policy = await self._catalog.policy(first.fields.triage.policy)
         return details_of(first, policy, [other.id for other in others])
+
+    async def _decision(self, reference: Reference, peer: str | None, otherwise: Problem) -> replies.Decision:
+        """Ask the ledger. Raises `otherwise` if there is none, or if that says more than the ledger can."""
+        if self._lookup is None or reference.id is None:
+            raise otherwise
+        try:
+            return await self._lookup.find(reference.id, peer)
+        except Problem as problem:
+            if problem.status == 503 and otherwise.status == 404:
+                raise otherwise from None
+            raise
 
     async def _download(
         self, request: web.Request, query: WorksQuery, filters: Filters, form: ExportFormat
@@ -152,7 +158,10 @@ class WorksRoutes:
                     return
                 yield piece
 
+        is_current = await self._catalog.catch_up(_DOWNLOAD_PATIENCE_SECONDS)
         async with self._turns.download(), self._snapshot() as snapshot:
+            if not is_current:  # A file cannot say how old it is.
+                raise Problem(503, _BEHIND)
             async with self._turns.take():
                 works = await self._catalog.run(partial(_within_time, select, snapshot))
             return await send_pieces(request, pieces(), MEDIA_TYPES[form], file_name=f"works.{form}")

@@ -10,6 +10,7 @@ import sys
 
 import pytest
 
+from stream_app.catalog import store
 from stream_app.catalog.store import read_state, write_state
 from stream_app.devkit.synthetic import synthetic_works
 from stream_app.triage.filters import Filters
@@ -72,7 +73,7 @@ def opened(site):
 
 
 def everything(snapshot):
-    slots = snapshot.sorted(snapshot.passing(Filters()), "id", descending=False)
+    slots = snapshot.sorted(snapshot.passing(Filters(route=["review"])), "id", descending=False)
     return [work.id for work in snapshot.works(slots)]
 
 
@@ -119,6 +120,11 @@ def execute(statement):
     return harm
 
 
+def misspell_the_index_of_terms(site):
+    before, _, after = file_of(site).read_bytes().rpartition(b'route"review"')
+    file_of(site).write_bytes(before + b'route"reviex"' + after)
+
+
 HARMS = {
     "emptied": lambda site: file_of(site).write_bytes(b""),
     "not SQLite": lambda site: overwrite(file_of(site), 0, 100),
@@ -128,6 +134,7 @@ HARMS = {
     "with no state": execute("DELETE FROM state"),
     "with a wrong cell": execute("UPDATE columns SET cells = zeroblob(length(cells))"),
     "with a wrong record": execute("UPDATE records SET record = substr(record, 1, 12)"),
+    "with a wrong term": misspell_the_index_of_terms,
     "without a record": execute("DELETE FROM records WHERE slot = 1"),
 }
 
@@ -191,7 +198,10 @@ async def test_a_snapshot_stays_as_it_was_while_another_process_writes(site):
             assert everything(before) == ["W1"]
 
 
-async def test_others_wait_for_a_builder_and_finish_its_work_when_it_is_killed(site, background):
+async def test_others_wait_for_a_builder_and_finish_its_work_when_it_is_killed(
+    site, background, caplog, monkeypatch
+):
+    monkeypatch.setattr(store, "_SILENT_SECONDS", 0)
     records = list(synthetic_works(1200, seed=4))
     for route in ("auto_accept", "insufficient_payload"):
         site.admin.create(site.topic(route), 2)
@@ -204,6 +214,7 @@ async def test_others_wait_for_a_builder_and_finish_its_work_when_it_is_killed(s
         waiting = asyncio.gather(*(each.catch_up(lambda *at: reports.append(at)) for each in (one, other)))
         await until(lambda: len(reports) > 4, "the builder's progress")
         assert [(0 < done < total, total) for done, total in {*reports}] == [(True, len(records))]
+        assert "Waiting for another process" in caplog.text
         await builder.stop(signal.SIGKILL)
         await waiting
     await assert_catalog_holds(site, records)

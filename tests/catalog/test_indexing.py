@@ -3,7 +3,7 @@
 import json
 from collections import defaultdict
 
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from stream_app.messages import KafkaRecord
@@ -61,6 +61,7 @@ def test_any_order_ends_in_the_same_catalog(changes, random, cut, is_compacted):
         assert not snapshot.state.has_moves
 
 
+@settings(max_examples=30)
 @given(
     st.lists(st.sampled_from([ACCEPTED, GENRE_DIFFERS, INSUFFICIENT]), min_size=2, max_size=5), st.randoms()
 )

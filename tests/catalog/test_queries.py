@@ -30,6 +30,7 @@ NAMES = [
     "R &amp; D",
     "R & D",
     "A, B",
+    "Semicolon;",
     "\u200b",
     "'; --\0",
     "",
@@ -54,6 +55,7 @@ def awkward_works():
             record[member] = "; ".join(random.sample(NAMES, random.randrange(4)))
         if random.random() < 0.2:
             record["prediction"] |= {"genre_gemma": 'a:"b', "genre_consensus": None}
+            record["prediction"]["candidate_categories"] += ["new", "about_ca_topic"]
             record["prediction"]["model_version"] = random.choice(["v9", "V9"])
         elif random.random() < 0.1:
             record["prediction"] = None
@@ -153,8 +155,7 @@ def test_each_count_opens_to_that_many_works(snapshot, field):
     assert len(rows) > 1
     for name, row in rows.items():
         value = name or ("none" if field == "year" else "")
-        if value == "-5":  # No filter names a year before 0.
-            continue
+        value = f'"{value}"' if value == "-5" else value
         same = {"year": ["2015-", "none"]} | {field: [value]}
         assert row["works"] == len(ids_of(snapshot, **same)), name
         if field != "route":

@@ -19,7 +19,8 @@ def facts_of(command, path):
         subject = f"command {path} {name}"
         yield f"{subject}: {'is a switch' if getattr(parameter, 'is_flag', False) else 'takes a value'}"
         if not parameter.required:
-            default = "" if parameter.default is None else f", by default '{parameter.default}'"
+            value = " ".join(parameter.default) if isinstance(parameter.default, list) else parameter.default
+            default = "" if value is None else f", by default '{value}'"
             yield f"{subject}: is optional{default}"
         if parameter.multiple or parameter.nargs == -1:
             yield f"{subject}: can be repeated"

@@ -126,6 +126,8 @@ def test_a_mistyped_filter_is_refused(options, message):
         ("Queen’s co\xadoperation", "queen's cooperation", True),
         ("加拿大的研究", "研究", True),
         ("Salmon runs", "salmon trout", False),
+        ("हिन्दी भाषा", "भाषा", True),
+        ("हिन्दी भाषा", "ह", False),
         ("Salmon runs", "salmo", False),
         ("<i>Salmon</i> runs", "i", False),
         ("Salmon runs?", "?", False),

@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import functools
 import re
 
 import psutil
@@ -135,15 +136,18 @@ async def a_deleted_lane_is_reported(page, site, worker):
 
 
 async def a_frozen_server_is_soon_out_of_date(page, worker):
-    await page.evaluate("seen.titles = []")
-    with contextlib.ExitStack() as frozen:
-        for process in [psutil.Process(worker.popen.pid), *worker.children.values()]:
-            process.suspend()
-            frozen.callback(process.resume)
-        # The alarm comes while the request still waits. Once that times out, the page is Disconnected.
-        alarm = "seen.titles.find((title) => /^(Out of date|Disconnected)/.test(title))"
-        assert (await until(lambda: page.evaluate(alarm), "an alarm")).startswith("Out of date · Overview")
-    await expect(page).to_have_title(re.compile("^Overview"))
+    own = psutil.Process(worker.popen.pid)
+    for processes in ([own], [own, *worker.children.values()]):  # The worker alone, and with its server.
+        await page.evaluate("seen.titles = []")
+        with contextlib.ExitStack() as frozen:
+            for process in processes:
+                process.suspend()
+                frozen.callback(process.resume)
+            # The alarm comes while the request still waits. Once that times out, the page is Disconnected.
+            alarm = "seen.titles.find((title) => /^(Out of date|Disconnected)/.test(title))"
+            title = await until(functools.partial(page.evaluate, alarm), "an alarm")
+            assert title.startswith("Out of date · Overview")
+        await expect(page).to_have_title(re.compile("^Overview"))
 
 
 async def an_outage_keeps_the_rows_and_outlasts_a_pause(page, worker):

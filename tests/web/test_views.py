@@ -254,7 +254,9 @@ async def test_the_command_and_the_download_give_the_listed_works(page, visit, d
 
 async def test_a_work_is_found_by_any_spelling(page, visit):
     await visit("")
-    for text in ["openalex.org/W1", "https://openalex.org/w1/", f"doi:{SAMPLES[DESIGN_DIFFERS]['doi']}"]:
+    doi = SAMPLES[DESIGN_DIFFERS]["doi"]
+    link = f"https://doi.org/{doi.replace('/', '%2F')}?utm=1"
+    for text in ["openalex.org/W1", "https://openalex.org/w1/", "openalex:W1", f"doi:{doi}", link]:
         await look_up(page, text)
         await expect(page.locator("h1")).to_have_text("Étude of owls")
     await page.reload()

@@ -62,6 +62,7 @@ async def lists_are_filtered_sorted_and_paged(server, works):
     assert await found(sort="id", order="desc", offset=2, limit=2) == (len(ids), ids[-3:-5:-1])
     assert await found(offset=10**9) == (len(ids), [])
     assert await found(venue="a, b") == await found(q="SALMON sante", venue=["A, B", "C"]) == (1, ["W1"])
+    assert await found(venue="研" * 1000) == (0, [])
     assert await found(venue="A") == await found(q='" OR *') == (0, [])
     in_lane = [each["id"] for each in works if "french" in lanes_of(each, FIRST)]
     assert await found(lane="french", sort="id", q="") == (len(in_lane), in_lane)
@@ -188,6 +189,14 @@ async def test_the_other_routes_answer_while_there_is_no_catalog(site):
             {"error": "The catalog is being built: 0%.", "progress": 0},
         )
     assert (await server.caught_up())["works"] == len(SAMPLES)
-    os.close(lock)
+    fcntl.flock(lock, fcntl.LOCK_UN)
     await lists(server, len(SAMPLES))
     assert json.loads(download(server, "/api/works?format=jsonl")[1].split("\n")[0])["id"] == BOTH_DIFFER
+
+    await asyncio.to_thread(fcntl.flock, lock, fcntl.LOCK_EX)  # As a command that was suspended does.
+    await site.send_to(site.topic("review"), {"key": BOTH_DIFFER})
+    paths = ("/api/works?format=csv", f"/api/works/{BOTH_DIFFER}")
+    for status, body in await asyncio.gather(*map(server.get, paths)):
+        assert (status, "has not caught up" in body["error"]) == (503, True)
+    assert (await server.get("/api/works"))[1]["age_seconds"] > 5
+    os.close(lock)

@@ -42,7 +42,7 @@ function update(state, changes) {
 }
 
 function values(filter, filters, state) {
-  const { name, facet, none } = filter;
+  const { name, facet, none, value: valueOf = String } = filter;
   // Without its own filter, so that a second value can be added to the first.
   const asked = changed(filters, {
     [name]: null,
@@ -57,7 +57,7 @@ function values(filter, filters, state) {
 
   const chosen = filters.getAll(name);
   const all = body.rows
-    .map((row) => ({ value: row.name ?? none, works: row.works }))
+    .map((row) => ({ value: row.name === null ? none : valueOf(row.name), works: row.works }))
     .filter(({ value }) => value !== undefined);
   const sought = plain(state.find).split(" ");
   const isSought = ({ value }) => sought.every((word) => plain(labelOf(filter, value)).includes(word));

@@ -6,13 +6,14 @@ import { language, words } from "./words.js";
 const PAIR = /^(\w+):("(?:[^"\\]|\\.)*"|[^:]*):(.*)$/s;
 
 // `label` puts a value into words. `none` is the value that keeps the works which have none.
+// `value` gives the value for a name in the counts, where the two differ.
 export const FILTERS = [
   { name: "q", title: "Title", flag: "search", label: (text) => `“${text}”` },
   { name: "route", title: "Route", label: words, facet: { open: true } },
   { name: "reason", title: "Reason", label: words, facet: { open: true } },
   { name: "lane", title: "Lane", facet: {} },
   { name: "category", title: "Category", label: words, facet: {} },
-  { name: "year", title: "Year", none: "none", label: years, facet: { sort: "name" } },
+  { name: "year", title: "Year", none: "none", label: years, facet: { sort: "name" }, value: yearValue },
   { name: "lang", title: "Language", none: "", label: language, facet: {} },
   { name: "type", title: "Type", none: "", facet: {} },
   { name: "field", title: "Field", none: "", facet: {} },
@@ -41,7 +42,13 @@ export function labelOf({ none, label = String }, value) {
   return value === none ? "None" : label(value);
 }
 
+/** A record's year can be any number, and the filter takes an odd one only in quotation marks. */
+export function yearValue(year) {
+  return /^\d{4}$/.test(year) ? `${year}` : `"${year}"`;
+}
+
 function years(range) {
+  if (range.startsWith('"')) return range.replaceAll('"', "");
   return range
     .replace(/^-(\d+)$/, "up to $1")
     .replace(/^(\d+)-$/, "from $1")

@@ -3,20 +3,18 @@
 import { go, workAddress } from "./address.js";
 import { h } from "./dom.js";
 
-const ID = /^(?:(?:https?:\/\/)?(?:www\.|api\.)?openalex\.org\/(?:works\/)?)?w(\d{1,30})\/*(?:[?#].*)?$/i;
-const DOI = /^(?:(?:https?:\/\/)?(?:www\.|dx\.)?doi\.org\/|doi:\s*)?(10\.\d[\d.]*\/\S+)$/i;
+// The server reads the spellings. This only tells what is worth asking it about.
+const IDENTIFIER = /^(?:\S*openalex\S*[/:])?w\d+(?:[/?#]\S*)?$|(?:^|doi\S*\s*)10\.\d[\d.]*(?:\/|%2F)\S+$/i;
 
-/** The id or the DOI that `text` spells, or undefined if it is neither. */
-export function identifierIn(text) {
-  const digits = text.trim().match(ID)?.[1];
-  return digits ? `W${digits}` : text.trim().match(DOI)?.[1];
+export function isIdentifier(text) {
+  return IDENTIFIER.test(text.trim());
 }
 
 export function lookupForm(value = "") {
   function onsubmit(event) {
     event.preventDefault();
     const text = event.target.elements.work.value.trim();
-    if (text) go(workAddress(identifierIn(text) ?? text));
+    if (text) go(workAddress(text));
   }
 
   return h(

@@ -54,7 +54,9 @@ function deadLetters({ dead_letter_codes: counts }) {
 }
 
 function models({ model_versions: counts }) {
-  const filters = (version) => version !== POOLED && { model_version: version };
+  // The empty name also stands for having no prediction.
+  const filters = (version) =>
+    version !== POOLED && { model_version: version, ...(!version && { has: "prediction" }) };
   return tally(counts, { none: "None yet.", label: String, filters });
 }
 

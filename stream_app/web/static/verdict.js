@@ -34,6 +34,7 @@ function stateOf({ body, failure, isSilent }, points, shown) {
     const cause = worker.problem ?? "The server has not heard from Kafka.";
     return verdict("warning", "Out of date", `The figures are ${duration(age)} old. ${cause}`, { outdated });
   }
+  if (body.worker_is_silent) return verdict("warning", "Out of date", worker.problem, { outdated });
   if (!worker.ready) return verdict("warning", "Worker not ready", worker.problem);
   return withRefusals(progressOf(body, points), body);
 }

@@ -3,24 +3,24 @@
 import { listAddress, workAddress } from "./address.js";
 import { h } from "./dom.js";
 import { feed } from "./feeds.js";
+import { yearValue } from "./filters.js";
 import { count, dateAndTime, score } from "./format.js";
-import { identifierIn, lookupForm } from "./lookup.js";
+import { isIdentifier, lookupForm } from "./lookup.js";
 import { absent, card, caveat, fact, heading, notice, routeLabel } from "./parts.js";
 import { language, words } from "./words.js";
 
 export function workPage({ item }) {
-  const id = identifierIn(item);
-  if (!id) {
+  if (!isIdentifier(item)) {
     const search = h("a", { href: listAddress({ q: item }) }, "Search the titles for it");
     const advice = "An id looks like W123, and a DOI like 10.1234/abc.";
     return notFound(item, `“${item}” is not a work’s id or a DOI. ${advice} `, search, ".");
   }
 
-  const found = feed("work", `works/${encodeURIComponent(id)}`, { seconds: 2 });
+  const found = feed("work", `works/${encodeURIComponent(item)}`, { seconds: 2 });
   const { body: work, failure } = found;
   if (failure?.status === 404) return notFound(item, failure.error);
   if (failure?.status === 400) return notFound(item, `“${item}” is not a work’s id or a DOI.`);
-  if (!work) return [heading(id), h("div", { class: "card" }, absent(found))];
+  if (!work) return [heading(item), h("div", { class: "card" }, absent(found))];
 
   const isWhole = "labels" in work; // Without the catalog, a worker knows only where the work is.
   return [
@@ -54,7 +54,7 @@ function notFound(text, ...why) {
 function byline({ id, doi, synthetic }) {
   if (synthetic) return `${id} · A synthetic record`;
   const outside = (href, text) => h("a", { href, rel: "noreferrer" }, text);
-  const name = doi && identifierIn(doi);
+  const name = doi && isIdentifier(doi);
   return [
     outside(`https://openalex.org/${id}`, `${id} on OpenAlex`),
     name && [
@@ -97,7 +97,7 @@ function aboutIt(work) {
       "dl",
       { class: "facts" },
       listed("Authors", work.authors),
-      linked("Year", "year", work.year),
+      linked("Year", "year", work.year && yearValue(work.year), () => `${work.year}`),
       linked("Venue", "venue", work.venue),
       linked("Type", "type", work.type),
       linked("Language", "lang", work.lang, language),

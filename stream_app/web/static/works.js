@@ -7,7 +7,7 @@ import { facets } from "./facets.js";
 import { feed } from "./feeds.js";
 import { FILTERS, filterNamed, filtersIn, labelOf } from "./filters.js";
 import { count, counted, dateAndTime, score } from "./format.js";
-import { identifierIn } from "./lookup.js";
+import { isIdentifier } from "./lookup.js";
 import { absent, caveat, heading, notice, pager, pastTheEnd, placeholder } from "./parts.js";
 import { routeLabel, searchBox } from "./parts.js";
 import { ranges } from "./ranges.js";
@@ -60,9 +60,8 @@ export function works({ query, summary }) {
 }
 
 function openWork(text) {
-  const id = identifierIn(text);
-  if (id) go(workAddress(id));
-  return id;
+  if (isIdentifier(text)) go(workAddress(text.trim()));
+  return isIdentifier(text);
 }
 
 function sidebar(filters, list) {
@@ -166,8 +165,9 @@ function page({ body: { rows, total }, answered, isCurrent, failure }, filters, 
 }
 
 function nothingFound(filters) {
-  const id = identifierIn(filters.get("q") ?? "");
-  if (id) return placeholder(h("p", {}, h("a", { href: workAddress(id) }, `Open the work ${id}`)));
+  const id = filters.get("q") ?? "";
+  const link = h("a", { href: workAddress(id) }, `Open the work ${id}`);
+  if (isIdentifier(id)) return placeholder(h("p", {}, link));
   return placeholder(filters.size ? "No work passes all of these filters." : "No works yet.");
 }
 
