@@ -9,7 +9,7 @@ from tests.support.records import ROOT
 
 NO_STATS = ChangelogReader(Deployment(None, Topology("metacan"), {}), None, [TOTALS])
 METRICS = {f"metacan_deployment_{metric.name}" for metric in deployment_metrics(NO_STATS, {})} | {
-    f"metacan_worker_{metric.name}" for metric in worker_metrics(STARTING, NO_STATS)
+    f"metacan_worker_{metric.name}" for metric in worker_metrics(STARTING, NO_STATS, None)
 }
 
 

@@ -54,7 +54,7 @@ function notFound(text, ...why) {
 function byline({ id, doi, synthetic }) {
   if (synthetic) return `${id} · A synthetic record`;
   const outside = (href, text) => h("a", { href, rel: "noreferrer" }, text);
-  const name = doi && isIdentifier(doi);
+  const name = doi && isIdentifier(doi) && doi;
   return [
     outside(`https://openalex.org/${id}`, `${id} on OpenAlex`),
     name && [
