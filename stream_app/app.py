@@ -1,4 +1,4 @@
-"""The Faust app: its topics, its tables and its agent. Read this file first."""
+"""The Faust app: its topics, its tables and its two agents. Read this file first."""
 
 import time
 from pathlib import Path
@@ -13,15 +13,25 @@ from stream_app.pipeline.route import copy_to_lanes, lanes_touched, route
 from stream_app.pipeline.validate import validate
 from stream_app.policy.lane_topics import LaneTopics
 from stream_app.policy.topic import PolicyTopic
+from stream_app.review.stages import cast, count_verdicts, publish_resolutions, validate_verdicts
 from stream_app.topology import (
+    BALLOTS,
     DEAD_LETTER,
     FORWARDING,
     INSTITUTIONS,
     LEDGER,
+    REVIEWED,
     TOTALS,
     VENUES,
+    VERDICT_DEAD_LETTER,
+    VERDICT_FORWARDING,
+    VERDICT_TOPICS,
+    VERDICT_TOTALS,
+    VERDICTS,
+    WITHOUT_VERDICTS,
     WORKS,
     Deployment,
+    Topology,
 )
 from stream_app.triage.result import Route
 
@@ -30,9 +40,14 @@ def create_app(
     deployment: Deployment, policies: PolicyTopic, state_dir: Path, url: str | None = None
 ) -> BatchApp:
     """Build the app of one worker. `url` is where its works can be looked up, if anywhere."""
-    topology = deployment.topology
-    app = BatchApp(topology.prefix, deployment.cluster, state_dir, url=url)
+    app = BatchApp(deployment.topology.prefix, deployment.cluster, state_dir, url=url)
+    _route_works(app, deployment.topology, policies)
+    if deployment.has(*VERDICT_TOPICS):
+        _resolve_verdicts(app, deployment.topology)
+    return app
 
+
+def _route_works(app: BatchApp, topology: Topology, policies: PolicyTopic) -> None:
     works = app.declare_topic(topology[WORKS])  # Harvesters publish here.
     forwarding = app.declare_topic(topology[FORWARDING])  # Takes a work to the partition that owns its id.
     routes = {name: app.declare_topic(topology[name]) for name in Route}  # Review, auto-accept, insufficient.
@@ -71,4 +86,34 @@ def create_app(
 
     # Only the triage agent reads the forwarding topic, so what it has committed can be deleted.
     triage.while_assigned.append(lambda: keep_trimmed(app.cluster, forwarding.name, triage.next_offsets))
-    return app
+
+
+def _resolve_verdicts(app: BatchApp, topology: Topology) -> None:
+    verdicts = app.declare_topic(topology[VERDICTS])  # What people decide.
+    forwarding = app.declare_topic(topology[VERDICT_FORWARDING])
+    reviewed = app.declare_topic(topology[REVIEWED])  # What that comes to, for each work.
+    dead_letters = app.declare_topic(topology[VERDICT_DEAD_LETTER])
+
+    ballots = app.declare_table(BALLOTS, topology[BALLOTS])  # Each reviewer's latest answers, by work.
+    totals = app.declare_table(VERDICT_TOTALS, topology[VERDICT_TOTALS])
+
+    @app.batch_agent(
+        group=topology.verdict_group,
+        reads=[verdicts, forwarding],
+        writes=[forwarding, reviewed, dead_letters],
+        tables=[ballots, totals],
+        checkpoint_in=totals,
+        if_denied=WITHOUT_VERDICTS,
+    )
+    async def resolve(batches: Batches) -> None:
+        """Validate, cast, resolve and count. This needs no work to be known, and changes no route."""
+        async for batch in batches:
+            with batch.transaction():
+                now = int(time.time() * 1000)
+                async for messages in batch.slices():
+                    results = cast(validate_verdicts(messages, verdicts, forwarding, now), ballots)
+                    publish_resolutions(results, reviewed)
+                    count_verdicts(results, totals)
+                    send_dead_letters(results, verdicts, dead_letters)
+
+    resolve.while_assigned.append(lambda: keep_trimmed(app.cluster, forwarding.name, resolve.next_offsets))

@@ -9,13 +9,13 @@ import dataclasses
 import logging
 import re
 from collections.abc import AsyncIterator, Mapping
-from typing import Final
+from typing import Final, NamedTuple
 
-from stream_app.errors import Failure, Unavailable
+from stream_app.errors import Denied, Failure, Unavailable
 from stream_app.kafka.cluster import Cluster, TopicInfo, connect
 from stream_app.kafka.connection import Connection
 from stream_app.kafka.tasks import without_stray_cancellation
-from stream_app.kafka.topics import TopicSpec, check_topics, create_missing
+from stream_app.kafka.topics import NotCreated, TopicSpec, check_topics, create_missing
 from stream_app.triage.result import Route
 
 log = logging.getLogger(__name__)
@@ -27,11 +27,21 @@ WORKS: Final = "works"
 FORWARDING: Final = "forwarding"
 DEAD_LETTER: Final = "dead_letter"
 POLICY: Final = "policy"
+VERDICTS: Final = "verdicts"
+VERDICT_FORWARDING: Final = "verdict_forwarding"
+VERDICT_DEAD_LETTER: Final = "verdict_dead_letter"
+REVIEWED: Final = "reviewed"
+ABSTRACTS: Final = "abstracts"
+SAMPLES: Final = "samples"
 # A table's name is also the role of its changelog, and is stored in the state folder.
 LEDGER: Final = "ledger"
 VENUES: Final = "venues"
 INSTITUTIONS: Final = "institutions"
 TOTALS: Final = "totals"
+BALLOTS: Final = "ballots"
+VERDICT_TOTALS: Final = "verdict_totals"
+
+WITHOUT_VERDICTS: Final = "Routing goes on, but verdicts are not resolved until `run` starts with that right."
 
 REFILL_LANE: Final = (
     "`metacan-stream policy apply FILE` creates the topic and fills it. `policy show` prints the file."
@@ -56,12 +66,14 @@ _CHANGELOG: Final = {
     "segment.bytes": str(2 * _MIB),
 }
 
-TOPICS: Final[Mapping[str, TopicSpec]] = {
+_FORWARDING: Final = _NO_EXPIRY | {"segment.bytes": str(64 * _MIB)}
+_ROOMY: Final = {"max.message.bytes": str(2 * _MIB)}  # For the largest record, and what we add to it.
+_DEAD_LETTER: Final = _NO_EXPIRY | _ROOMY
+
+TRIAGE_TOPICS: Final[Mapping[str, TopicSpec]] = {
     WORKS: TopicSpec("works", _NO_EXPIRY),
-    FORWARDING: TopicSpec("works.forwarding", _NO_EXPIRY | {"segment.bytes": str(64 * _MIB)}),
-    DEAD_LETTER: TopicSpec(
-        "works.dead-letter", _NO_EXPIRY | {"max.message.bytes": str(2 * _MIB)}, replaceable=True
-    ),
+    FORWARDING: TopicSpec("works.forwarding", _FORWARDING),
+    DEAD_LETTER: TopicSpec("works.dead-letter", _DEAD_LETTER, replaceable=True),
     Route.REVIEW: TopicSpec("works.review", _ROUTED),
     Route.AUTO_ACCEPT: TopicSpec("works.auto-accept", _ROUTED),
     Route.INSUFFICIENT_PAYLOAD: TopicSpec("works.insufficient-payload", _ROUTED),
@@ -69,8 +81,36 @@ TOPICS: Final[Mapping[str, TopicSpec]] = {
     VENUES: TopicSpec("changelog.venues", _CHANGELOG),
     INSTITUTIONS: TopicSpec("changelog.institutions", _CHANGELOG),
     TOTALS: TopicSpec("changelog.totals", _CHANGELOG),
-    POLICY: TopicSpec("policy", _NO_EXPIRY, keeps_everything=True),  # The only one with a single partition.
+    POLICY: TopicSpec("policy", _NO_EXPIRY, keeps_everything=True),
 }
+# Reviewers' names and notes are only under `verdicts`, so that one prefix of an ACL can guard them.
+VERDICT_TOPICS: Final[Mapping[str, TopicSpec]] = {
+    VERDICTS: TopicSpec("verdicts", _NO_EXPIRY, keeps_everything=True),
+    VERDICT_FORWARDING: TopicSpec("verdicts.forwarding", _FORWARDING),
+    VERDICT_DEAD_LETTER: TopicSpec("verdicts.dead-letter", _DEAD_LETTER, replaceable=True),
+    BALLOTS: TopicSpec("verdicts.ballots", _CHANGELOG),
+    REVIEWED: TopicSpec("works.reviewed", _ROUTED),
+    VERDICT_TOTALS: TopicSpec("changelog.verdicts", _CHANGELOG),
+}
+# No agent uses these. The command that first writes to one creates it.
+COMMAND_TOPICS: Final[Mapping[str, TopicSpec]] = {
+    ABSTRACTS: TopicSpec("works.abstracts", {"cleanup.policy": "compact"}),
+    SAMPLES: TopicSpec("samples", _NO_EXPIRY | _ROOMY, keeps_everything=True),
+}
+_TOPICS: Final = {**TRIAGE_TOPICS, **VERDICT_TOPICS, **COMMAND_TOPICS}
+_IN_ONE_ORDER: Final = (POLICY, SAMPLES)  # So they have a single partition.
+
+
+class AgentRoles(NamedTuple):
+    """The topics from which anyone can tell how far an agent has got. `totals` has its checkpoints."""
+
+    input: str
+    forwarding: str
+    totals: str
+
+
+ROUTING: Final = AgentRoles(WORKS, FORWARDING, TOTALS)
+RESOLVING: Final = AgentRoles(VERDICTS, VERDICT_FORWARDING, VERDICT_TOTALS)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -87,11 +127,16 @@ class Topology:
             )
 
     def __getitem__(self, role: str) -> TopicSpec:
-        return dataclasses.replace(TOPICS[role], name=self.name(role))
+        return dataclasses.replace(_TOPICS[role], name=self.name(role))
 
     def name(self, role: str) -> str:
         """The full name of the topic that has this role."""
-        return f"{self.prefix}.{TOPICS[role].name}"
+        return f"{self.prefix}.{_TOPICS[role].name}"
+
+    @property
+    def verdict_group(self) -> str:
+        """The consumer group of the verdict agent. That of the triage agent is the prefix itself."""
+        return f"{self.prefix}.verdicts"
 
     def lane(self, name: str) -> TopicSpec:
         """The topic of a lane. The policy says which there are."""
@@ -110,6 +155,10 @@ class Deployment:
     def topic(self, role: str) -> TopicInfo:
         """Kafka's description of the topic that has this role."""
         return self.topics[self.topology.name(role)]
+
+    def has(self, *roles: str) -> bool:
+        """Whether the topics with these roles were asked for, and exist."""
+        return all(self.topology.name(role) in self.topics for role in roles)
 
     @property
     def locator(self) -> "Locator":
@@ -184,14 +233,39 @@ def _warn_of_defaults(topic: TopicInfo, partitions: int) -> None:
 async def set_up(
     cluster: Cluster, topology: Topology, partitions: int, replication: int | None
 ) -> Deployment:
-    """Create the missing topics and check the others. If the input exists, its partition count is used."""
+    """Create the topics that routing needs, or check them. An existing input's partition count is used."""
     partitions = (await set_up_input(cluster, topology, partitions, replication)).partitions
-    copartitioned = [topology[role] for role in TOPICS if role != POLICY]
+    copartitioned = [topology[role] for role in TRIAGE_TOPICS if role != POLICY]
     topics: dict[str, TopicInfo] = {}
     for specs, count in ((copartitioned, partitions), ([topology[POLICY]], 1)):
         topics |= await create_missing(cluster, specs, count, replication)
         check_topics(specs, topics)
     return Deployment(cluster, topology, topics)
+
+
+async def with_topics(deployment: Deployment, *roles: str, replication: int | None = None) -> Deployment:
+    """Add topics to a deployment whose input is known, creating those that are missing and checking the rest.
+
+    They get the partition count of the first, or if that is missing too, the input's. Topics that have a
+    single partition must be added apart from those that do not.
+    """
+    cluster, specs = deployment.cluster, [deployment.topology[role] for role in roles]
+    model = (await cluster.topics([specs[0].name])).get(specs[0].name) or deployment.topic(WORKS)
+    partitions = 1 if roles[0] in _IN_ONE_ORDER else model.partitions
+    topics = await create_missing(cluster, specs, partitions, replication or model.replicas)
+    check_topics(specs, topics)
+    return dataclasses.replace(deployment, topics={**deployment.topics, **topics})
+
+
+async def with_verdicts(deployment: Deployment, replication: int | None) -> Deployment:
+    """Add the verdict agent's topics. Rights that date from release 0.1.0 may not allow it, so only warn."""
+    try:
+        larger = await with_topics(deployment, *VERDICT_TOPICS, replication=replication)
+        await deployment.cluster.check_group(deployment.topology.verdict_group)
+    except (Denied, NotCreated) as refusal:
+        log.warning("%s %s", refusal, WITHOUT_VERDICTS)
+        return deployment
+    return larger
 
 
 async def find(cluster: Cluster, topology: Topology, *roles: str) -> Deployment:

@@ -4,13 +4,13 @@ import asyncio
 import contextlib
 import logging
 import os
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Mapping
 from pathlib import Path
 from typing import Final, NoReturn
 
 from stream_app.app import create_app
 from stream_app.engine.agent import BatchAgent
-from stream_app.engine.status import Phase
+from stream_app.engine.status import Phase, Status
 from stream_app.engine.store import StoreFault
 from stream_app.errors import Failure, Unavailable
 from stream_app.kafka.tasks import Tasks
@@ -27,21 +27,23 @@ _POLL_SECONDS: Final = 1.0
 class Worker:
     """A worker that runs in this process, as `processes.health.Workers` describes it."""
 
-    def __init__(self, agent: BatchAgent) -> None:
-        self._agent, self._status = agent, agent.status
+    def __init__(self, agents: Mapping[str, BatchAgent]) -> None:
+        self._agent, self._status = agents["triage"], agents["triage"].status
+        self._statuses = [agent.status for agent in agents.values()]
 
     async def health(self) -> Health:
-        """Report how the worker is."""
-        status = self._status
+        """Report how the worker is. It is ready or healthy only if each agent that may run is."""
+        status, allowed = self._status, [each for each in self._statuses if each.phase is not Phase.DENIED]
         return Health(
-            not_ready=status.why_not_ready(),
-            unhealthy=status.why_unhealthy(),
-            has_run=status.has_run,
+            not_ready=next(filter(None, map(Status.why_not_ready, allowed)), None),
+            unhealthy=next(filter(None, map(Status.why_unhealthy, allowed)), None),
+            has_run=all(each.has_run for each in allowed),
+            resolves_verdicts=len(allowed) > 1,
             partitions=status.partitions,
             owners=None if status.phase in (Phase.JOINING, Phase.RETRYING) else self._agent.urls_of_owners(),
             workers=1,
             pids=[os.getpid()],
-            retries=status.retries,
+            retries=sum(each.retries for each in allowed),
         )
 
     async def rows(self, partition: int, keys: Keys) -> Rows:
@@ -68,7 +70,7 @@ async def running_worker(
     app = create_app(deployment, policies, data_dir / "state", url)
     async with Tasks() as tasks:
         parts = [tasks.start(app.serve(skip_expired=skip_expired)), tasks.start(policies.watch())]
-        yield Worker(app.batch_agents["triage"])
+        yield Worker(app.batch_agents)
         for part in parts:
             part.cancel()
 

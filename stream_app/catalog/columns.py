@@ -42,7 +42,8 @@ def _agreements(work: RoutedWork) -> int | None:
 
 
 # Each of these filters has a column, whose values are the numbers of `terms`.
-TERMS: Final = tuple(name for name in FILTERS if name not in ("min_priority", "search", "since"))
+STATUS: Final = "status"  # The one that changes without the record.
+TERMS: Final = tuple(name for name in FILTERS if name not in ("min_priority", "search", "since", STATUS))
 NUMBERS: Final[Mapping[str, Callable[[RoutedWork], float | None]]] = {
     "priority": lambda work: work.fields.triage.priority,
     "since": lambda work: work.since,
@@ -59,7 +60,7 @@ NUMBERS: Final[Mapping[str, Callable[[RoutedWork], float | None]]] = {
 PLACE: Final = "place"  # A number that rises with the record's topic, partition and offset.
 
 _CELL_TYPES: Final = {
-    **dict.fromkeys(TERMS, np.dtype([("slot", "<u4"), ("value", "<u4")])),
+    **dict.fromkeys([*TERMS, STATUS], np.dtype([("slot", "<u4"), ("value", "<u4")])),
     **dict.fromkeys([*NUMBERS, PLACE], np.dtype([("slot", "<u4"), ("value", "<f8")])),
 }
 
@@ -85,12 +86,12 @@ def read_column(database: sqlite3.Connection, name: str, block: int | None = Non
 
 
 class ColumnWriter:
-    """Collects changes to the columns, so that a transaction writes each block once."""
+    """Collects changes to some columns, so that a transaction writes each block once."""
 
-    def __init__(self, database: sqlite3.Connection) -> None:
+    def __init__(self, database: sqlite3.Connection, *names: str) -> None:
         self._database = database
         self._changed: set[int] = set()
-        self._cells = {name: np.empty(0, kind) for name, kind in _CELL_TYPES.items()}
+        self._cells = {name: np.empty(0, _CELL_TYPES[name]) for name in names}
 
     def replace(self, slots: list[int], new: Mapping[str, Cells]) -> None:
         """Replace all the cells of these works with the new ones."""

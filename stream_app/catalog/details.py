@@ -18,7 +18,8 @@ from stream_app.records.names import canonical_id, institution_names, venue_name
 from stream_app.records.parsing import Record, parse_stored
 from stream_app.records.refusal import Refusal, excerpt
 from stream_app.records.text import author_names, bare_doi, listed, one_line, plain_text
-from stream_app.records.vocabulary import AXES
+from stream_app.records.vocabulary import AXES, ReviewStatus
+from stream_app.review.resolution import Resolution, read_resolution
 from stream_app.triage.explanation import Explanation, explain, explain_in_general
 from stream_app.triage.result import HeadVotes, Proportion, Route, Triage
 from stream_app.triage.rules import triage_record
@@ -40,6 +41,7 @@ class Listed(Struct):
     revision: int
     lanes: tuple[str, ...]
     since: Annotated[str | None, Meta(description="When it came to its route, in UTC. Null if unknown.")]
+    status: Annotated[ReviewStatus | None, Meta(description="Null without the right to the reviewed topic.")]
     title: str | None
     year: int | None
     venue: str | None
@@ -72,6 +74,7 @@ class Details(Listed):
     policy: Annotated[str, Meta(description="The id of the policy that routed it.")]
     warnings: tuple[str, ...]
     labels: Annotated[list[Labels], Meta(description="The axes, then the heads. Empty with no prediction.")]
+    resolution: Annotated[Resolution | None, Meta(description="What people decided. Null with no answer.")]
     explanation: Explanation
     same_doi: Annotated[list[str], Meta(description="If it was found by its DOI, other works with that.")]
 
@@ -119,6 +122,7 @@ def listed_row(work: RoutedWork) -> Listed:
         revision=triage.revision,
         lanes=triage.lanes,
         since=None if work.since is None else iso_time(work.since),
+        status=ReviewStatus(work.status) if work.status else None,
         title=plain_text(fields.title) or None,
         year=None if fields.year is None else int(fields.year),
         venue=venue_name(fields.venue),
@@ -131,10 +135,7 @@ def listed_row(work: RoutedWork) -> Listed:
 
 def details_of(work: RoutedWork, policy: Policy | None, same_doi: list[str]) -> Details:
     """Describe a work in full. `policy` is the one that routed it, or None if that cannot be read."""
-    fields, triage = work.fields, work.fields.triage
-    record: Record | None = None
-    with contextlib.suppress(Refusal, ValueError):  # Another release may have accepted more.
-        record = parse_stored(body_of(work.value))
+    fields, triage, record = work.fields, work.fields.triage, _record_of(work)
     return Details(
         **msgspec.structs.asdict(listed_row(work)),
         field=one_line(fields.field) or None,
@@ -149,9 +150,21 @@ def details_of(work: RoutedWork, policy: Policy | None, same_doi: list[str]) -> 
         policy=triage.policy,
         warnings=triage.warnings,
         labels=_labels(triage, record),
+        resolution=read_resolution(work.resolution),
         explanation=explain(record, policy, triage) if record and policy else explain_in_general(triage),
         same_doi=same_doi,
     )
+
+
+def teachers_labels(work: RoutedWork) -> list[Labels]:
+    """List the teachers' labels on each axis and their votes on each head. Empty with no prediction."""
+    return _labels(work.fields.triage, None if _votes_in(work.fields.triage) else _record_of(work))
+
+
+def _record_of(work: RoutedWork) -> Record | None:
+    with contextlib.suppress(Refusal, ValueError):  # Another release may have accepted more.
+        return parse_stored(body_of(work.value))
+    return None
 
 
 def _labels(triage: Triage, record: Record | None) -> list[Labels]:

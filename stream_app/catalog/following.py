@@ -4,15 +4,17 @@ import asyncio
 import contextlib
 import logging
 import time
-from collections.abc import AsyncIterator, Awaitable, Callable, Mapping
+from collections.abc import AsyncIterator, Awaitable, Callable, Collection, Mapping
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 from typing import Final, TypeVar
 
+from stream_app.catalog.additions import ADDITIONS
 from stream_app.catalog.indexing import Indexer
 from stream_app.catalog.snapshot import Snapshot
 from stream_app.catalog.store import Missing, Source, State, Store, read_state
+from stream_app.errors import Denied
 from stream_app.kafka.cluster import Cluster, Offsets, TopicInfo
 from stream_app.kafka.reading import Reader, reader
 from stream_app.messages import KafkaRecord
@@ -41,6 +43,8 @@ class _Head:
     topics: Mapping[str, TopicInfo]
     starts: Offsets
     ends: Offsets
+    denied: Collection[str]
+    """The topics that we may not look at. Another user of the catalog may have read them."""
 
     def positions(self, state: State | None) -> Offsets:
         """Where a catalog of these topics has to read next."""
@@ -69,6 +73,7 @@ class Catalog:
         self._reading = contextlib.AsyncExitStack()
         self._reader: tuple[set[str], Reader] | None = None  # With the ids of its topics.
         self._reached: _Head | None = None  # By this process's last catch-up.
+        self._denied: dict[str, Denied] = {}  # By role.
         self.store = Store(folder)
 
     async def catch_up(self, on_progress: OnProgress) -> None:
@@ -91,7 +96,7 @@ class Catalog:
         """Read the catalog as it is now. Raises `Missing` if it is not built, or turns out to be damaged."""
         try:
             async with self.store.opened() as database:
-                snapshot = await self.store.run(Snapshot, database)
+                snapshot = await self.store.run(Snapshot, database, self._denied)
                 if not snapshot.state.is_built:
                     raise Missing("The catalog is being built.")
                 yield snapshot
@@ -126,10 +131,25 @@ class Catalog:
     async def _look(self) -> tuple[State | None, _Head]:
         """Read where the catalog is, and then the topics. It can be ahead only if they lost messages."""
         state, now = await self._stored(), time.time()
-        topics = await self._cluster.topics(self._sources)
+        topics, self._denied = await self._topics()
+        denied = [name for name, role in self._sources.items() if role in self._denied]
         partitions = [tp for topic in topics.values() for tp in topic.all_partitions]
         starts = await self._cluster.start_offsets(partitions)
-        return state, _Head(now, topics, starts, await self._cluster.settled_ends(partitions))
+        return state, _Head(now, topics, starts, await self._cluster.settled_ends(partitions), denied)
+
+    async def _topics(self) -> tuple[dict[str, TopicInfo], dict[str, Denied]]:
+        """Describe the topics that exist, and say which of the additions we have no right to."""
+        with contextlib.suppress(Denied):
+            return await self._cluster.topics(self._sources), {}
+        topics, denied = dict[str, TopicInfo](), {}
+        for name, role in self._sources.items():
+            try:
+                topics |= await self._cluster.topics([name])
+            except Denied as denial:
+                if role not in ADDITIONS:
+                    raise
+                denied[role] = denial
+        return topics, denied
 
     async def _report_waiting(self, head: _Head, report: OnProgress) -> None:
         """Report the progress of the process that has the lock."""
@@ -204,6 +224,7 @@ async def open_catalog(
     While it catches up, it rests for `rest` times as long as it works.
     """
     sources = {only: only} if only else {topology.name(route): route.value for route in Route}
+    sources |= {topology.name(role): role for role in ADDITIONS}
     cluster_id = "".join(filter(str.isalnum, await cluster.id()))
     catalog = Catalog(cluster, sources, data_dir / "catalog" / cluster_id / (only or topology.prefix), rest)
     async with contextlib.aclosing(catalog):
@@ -224,6 +245,8 @@ def _is_current(state: State | None, head: _Head) -> bool:
 def _other_topics(state: State, head: _Head) -> str | None:
     """Say how the topics differ from those that the catalog was read from, if they do."""
     for name, source in state.sources.items():
+        if name in head.denied:
+            continue
         if name not in head.topics or head.topics[name].id != source.topic_id:
             return f"{name} was deleted"
         if head.listed(head.starts, name) != source.starts:

@@ -17,6 +17,7 @@ import msgspec
 import numpy as np
 import zstandard
 
+from stream_app.catalog.additions import ADDITIONS, Additions
 from stream_app.catalog.columns import NUMBERS, PLACE, TERMS, Cells, ColumnWriter, cells_of
 from stream_app.catalog.store import State, write_state
 from stream_app.catalog.terms import TermNumbers
@@ -61,11 +62,12 @@ class Indexer:
     """Writes to a catalog. Nothing shows to its readers until `commit`."""
 
     def __init__(self, database: sqlite3.Connection, sources: Mapping[str, str]) -> None:
-        """`sources` has the route, or the lane, of each topic that is followed."""
+        """`sources` has the route, the lane or the one of `ADDITIONS` that each followed topic is."""
         self._database, self._sources = database, sources
         database.execute(f"PRAGMA cache_size = -{_CACHE_KIB}")
         self._ranks = {topic: rank for rank, topic in enumerate(sources)}
-        self._columns = ColumnWriter(database)
+        self._columns = ColumnWriter(database, *TERMS, *NUMBERS, PLACE)
+        self._additions = Additions(database)
         self._terms = {name: TermNumbers(database, name) for name in TERMS}
         self._foreign = Counter[str]()
         self._compressor: zstandard.ZstdCompressor | None = None
@@ -73,6 +75,15 @@ class Indexer:
     def apply(self, messages: Sequence[KafkaRecord]) -> None:
         """Apply messages. Those of one partition must come in their order."""
         self._begin()
+        self._route([each for each in messages if self._sources[each.topic] not in ADDITIONS])
+        for role in ADDITIONS:
+            keyed = ((_id_in_key(each), each) for each in messages if self._sources[each.topic] == role)
+            if latest := {work_id: each.value for work_id, each in keyed if work_id}:
+                rows = self._rows_of([*latest])
+                self._store([*rows.values()], {})
+                self._additions.store(role, {rows[work_id].slot: value for work_id, value in latest.items()})
+
+    def _route(self, messages: Sequence[KafkaRecord]) -> None:
         events = [(message, event) for message in messages if (event := self._decode(message))]
         rows = self._rows_of([event.id for _, event in events])
         changed: dict[str, _Version | None] = {}
@@ -110,6 +121,7 @@ class Indexer:
         """Commit what was applied, together with the state that it brings the catalog to."""
         self._begin()
         self._columns.flush()
+        self._additions.flush()
         for topic, source in state.sources.items():
             source.foreign += self._foreign.pop(topic, 0)
         query = "SELECT 1 FROM works WHERE standing = 'moving' LIMIT 1"
@@ -122,11 +134,11 @@ class Indexer:
             self._database.execute("BEGIN IMMEDIATE")
 
     def _decode(self, message: KafkaRecord) -> RoutedWork | Departure | None:
-        key = (message.key or b"").decode(errors="replace")
+        key = _id_in_key(message)
         event: RoutedWork | Departure | None = None
         if message.value:
             event = read_arrival(message)
-        elif canonical_id(key) == key:  # An operator's own tombstone has no revision.
+        elif key:  # An operator's own tombstone has no revision.
             event = read_departure(message.message()) or Departure(key, 0, "")
         if event and event.id == key and _revision_of(event) in _REVISIONS:
             return event
@@ -174,6 +186,7 @@ class Indexer:
             [(slot, work.since, compress(work.value)) for slot, work in zip(versions, works, strict=True)],
         )
         self._columns.replace([*versions, *dropped], self._cells_of(versions))
+        self._additions.note_changed([*versions, *dropped])
 
     def _cells_of(self, versions: Mapping[int, _Version]) -> dict[str, Cells]:
         slots, works = np.array([*versions], np.intp), [work for work, _ in versions.values()]
@@ -199,6 +212,11 @@ class Indexer:
             dictionary.precompute_compress(level=1)
             self._compressor = zstandard.ZstdCompressor(1, dictionary, write_checksum=True)
         return self._compressor
+
+
+def _id_in_key(message: KafkaRecord) -> str | None:
+    key = (message.key or b"").decode(errors="replace")
+    return key if canonical_id(key) == key else None
 
 
 def _revision_of(event: RoutedWork | Departure) -> int:

@@ -17,11 +17,14 @@ import zstandard
 from numpy.typing import NDArray
 
 from stream_app.catalog import terms
-from stream_app.catalog.columns import PLACE, Cells, Mask, Slots, doi_hash, read_column
+from stream_app.catalog.columns import PLACE, STATUS, Cells, Mask, Slots, doi_hash, read_column
 from stream_app.catalog.indexing import Standing, read_dictionary
 from stream_app.catalog.store import read_state
-from stream_app.errors import Failure
+from stream_app.errors import Denied, Failure
 from stream_app.pipeline.route import RoutedWork, read_routed
+from stream_app.records.text import plain_text
+from stream_app.records.vocabulary import ReviewStatus
+from stream_app.topology import REVIEWED
 from stream_app.triage.filters import FILTERS, Filters, Wanted
 
 # The column behind each way to sort. Ties always go by the number in the id.
@@ -47,7 +50,9 @@ class TooSlow(Failure):
 class Snapshot:
     """The catalog as it was at one moment, however long it is read."""
 
-    def __init__(self, database: sqlite3.Connection) -> None:
+    def __init__(self, database: sqlite3.Connection, denied: Mapping[str, Denied] | None = None) -> None:
+        """`denied` has the additions that could not be followed, by role."""
+        self.denied = denied or {}
         database.execute("BEGIN")
         self.database, self.state = database, read_state(database)
         [[self.size]] = database.execute("SELECT ifnull(max(slot) + 1, 0) FROM works")
@@ -76,6 +81,8 @@ class Snapshot:
         """Read a whole column."""
         if time.monotonic() > self._deadline:
             raise TimeoutError
+        if name == STATUS and REVIEWED in self.denied:
+            raise Denied(f"The review status is unknown. {self.denied[REVIEWED]}")
         return read_column(self.database, name)
 
     def by_slot(self, name: str, missing: float) -> NDArray[np.float64]:
@@ -171,10 +178,16 @@ class Snapshot:
 
     def works(self, slots: Slots) -> Iterator[RoutedWork]:
         """Yield these works, each with its routed record byte for byte."""
-        for record, since in self._rows("records", "t.record, t.since", slots):
+        joins = "LEFT JOIN resolutions USING (slot) LEFT JOIN abstracts USING (slot)"
+        rows = self._rows("records", "record, since, status, message, abstract", slots, joins)
+        for record, since, status, resolution, abstract in rows:
             work = read_routed(self._decompress(record))
             assert work, "It was decoded before it was stored."
-            work.since = since
+            work.since, work.fetched_abstract = since, abstract
+            if REVIEWED not in self.denied:
+                work.status, work.resolution = status or ReviewStatus.UNREVIEWED, resolution
+            if abstract and not plain_text(work.fields.abstract):
+                work.fields.abstract = abstract
             yield work
 
     def check(self, slots: Slots) -> None:
@@ -182,8 +195,8 @@ class Snapshot:
         for (record,) in self._rows("records", "t.record", slots):
             self._decompress(record)
 
-    def _rows(self, table: str, columns: str, slots: Slots) -> Iterator[tuple[Any, ...]]:
-        query = f"SELECT {columns} FROM json_each(?) AS wanted CROSS JOIN {table} AS t ON slot = wanted.value"
+    def _rows(self, table: str, columns: str, slots: Slots, joins: str = "") -> Iterator[tuple[Any, ...]]:
+        query = f"SELECT {columns} FROM json_each(?) AS w CROSS JOIN {table} AS t ON t.slot = w.value {joins}"
         for start in range(0, len(slots), _ROWS_AT_ONCE):
             wanted = slots[start : start + _ROWS_AT_ONCE].tolist()
             rows = self.database.execute(query, [json.dumps(wanted)]).fetchall()

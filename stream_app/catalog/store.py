@@ -27,7 +27,7 @@ from stream_app.errors import Failure
 log = logging.getLogger(__name__)
 
 # Raise this whenever the same messages would be indexed differently, as when the rules for names change.
-FORMAT: Final = 1
+FORMAT: Final = 2
 
 _SCHEMA: Final = f"""
     PRAGMA page_size = 8192;
@@ -41,6 +41,10 @@ _SCHEMA: Final = f"""
         slot INTEGER PRIMARY KEY, id TEXT UNIQUE, source TEXT, revision INTEGER, standing TEXT, words TEXT
     );
     CREATE INDEX moving ON works (slot) WHERE standing = 'moving';
+
+    -- What other topics say of a work, whether or not it is on a route.
+    CREATE TABLE resolutions (slot INTEGER PRIMARY KEY, status TEXT, message BLOB);
+    CREATE TABLE abstracts (slot INTEGER PRIMARY KEY, abstract TEXT);
 
     -- The rest is about the works that are on a route now.
     CREATE TABLE records (slot INTEGER PRIMARY KEY, since INTEGER, record BLOB);

@@ -24,7 +24,7 @@ from stream_app.policy.model import Policy
 from stream_app.policy.preview import preview
 from stream_app.policy.topic import PolicyTopic, stored_policy
 from stream_app.stats.reader import ChangelogReader, changelog_reader
-from stream_app.topology import FORWARDING, POLICY, TOPICS, Deployment
+from stream_app.topology import FORWARDING, POLICY, TRIAGE_TOPICS, Deployment
 from stream_app.triage.result import Route
 
 _POLL_SECONDS: Final = 1.0
@@ -54,7 +54,7 @@ async def apply(
     if dry_run:
         await _preview(policy, target)
         return 0
-    async with target.existing(*TOPICS) as deployment, changelog_reader(deployment) as totals:
+    async with target.existing(*TRIAGE_TOPICS) as deployment, changelog_reader(deployment) as totals:
         await totals.refresh()
         try:
             applied = await _apply(policy, deployment, totals, target.embedded.data_dir)
@@ -86,7 +86,7 @@ async def replay(
 ) -> None:
     """Send again the dead letters that have become valid. A new release or a raised limit can do that."""
     findings: Counter[Finding] = Counter()
-    async with target.existing(*TOPICS) as deployment:
+    async with target.existing(*TRIAGE_TOPICS) as deployment:
         policy = await PolicyTopic(deployment).stored() or Policy()
         lanes = await existing_lanes(deployment.cluster, deployment.topology, policy.lanes)
         letters = replay_dead_letters(deployment, policy, lanes, findings, dry_run=dry_run)

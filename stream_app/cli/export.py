@@ -11,8 +11,8 @@ import typer
 from stream_app.cli import report
 from stream_app.cli.catalog import QUERY_SECONDS, ask_catalog, warn_of_unmatched
 from stream_app.cli.command import option
-from stream_app.cli.filters import FilterOptions, check_lanes, smallest_topic
-from stream_app.cli.options import ALL, DestinationOrAll, Target, TargetOptions
+from stream_app.cli.filters import FilterOptions, check_filters, smallest_topic
+from stream_app.cli.options import ALL, DestinationOrAll, OfVerdicts, Target, TargetOptions, role_of
 from stream_app.cli.terminal import Progress, counted, say
 from stream_app.errors import Denied
 from stream_app.export.formats import ExportFormat, csv_header, renderer, write_letters
@@ -43,18 +43,20 @@ async def export(
     blind: Annotated[
         bool, option("blind", "Leave out the machine's labels and reasons, and shuffle the works.")
     ] = False,
+    verdicts: OfVerdicts = False,
     target: TargetOptions,
 ) -> int:
     """Print the works that are on a route, in a lane or anywhere now, or the dead letters."""
+    role = role_of(route, verdicts=verdicts)
     if route == DEAD_LETTER:
         if wanted or blind or form is ExportFormat.RIS:
             raise typer.BadParameter(
                 "dead letters are not works: they take only --top and --format jsonl or csv"
             )
-        async with target.existing(route) as deployment:
-            count = await write_letters(sys.stdout.buffer, deployment, form, top)
+        async with target.existing(role) as deployment:
+            count = await write_letters(sys.stdout.buffer, deployment, role, form, top)
         sys.stdout.flush()
-        say(f"Exported {counted(count, 'dead letter')} from {deployment.topic(route).name}.")
+        say(f"Exported {counted(count, 'dead letter')} from {deployment.topic(role).name}.")
         return 0
     if wanted.lanes and route not in (Route.REVIEW, ALL):
         raise typer.BadParameter("only works in review are in a lane")
@@ -62,7 +64,7 @@ async def export(
     async with target.existing() as deployment:
         try:
             await find(deployment.cluster, target.topology, Route.REVIEW if route == ALL else route)
-            await check_lanes(deployment, wanted)
+            await check_filters(deployment, wanted)
             await ask_catalog(deployment, target.embedded.data_dir, job.print)
         except Denied:
             if route == ALL and not job.lane:

@@ -10,6 +10,7 @@ from stream_app.cli.terminal import counted, say
 from stream_app.export.earlier import read_earlier_exports
 from stream_app.kafka.cluster import TopicInfo
 from stream_app.policy.lanes import LaneDeleted, find_lane
+from stream_app.review.reading import has_waiting_verdicts
 from stream_app.topology import Deployment, find
 from stream_app.triage.filters import FILTERS, Filters, Wanted
 
@@ -45,6 +46,7 @@ def parse_filters(
     has: Annotated[Texts, _filter("has", "PART")] = None,
     search: Annotated[Texts, _filter("search", "TEXT", has_spaces=True)] = None,
     since: Annotated[Texts, _filter("since", "TIME", has_spaces=True)] = None,
+    status: Annotated[Texts, _filter("status", "STATUS")] = None,
     include: Annotated[
         list[Path] | None, option("include", "Only the works of this export or list of ids.", metavar="FILE")
     ] = None,
@@ -73,6 +75,7 @@ def parse_filters(
         "has": has,
         "search": search,
         "since": since,
+        "status": status,
     }
     return Wanted(
         Filters(**{name: texts for name, texts in given.items() if texts}),
@@ -84,13 +87,24 @@ def parse_filters(
 FilterOptions = Annotated[Wanted, Options(parse_filters)]
 
 
-async def check_lanes(deployment: Deployment, wanted: Wanted) -> None:
-    """Raise `Failure` for a lane that the deployment does not have."""
+async def check_filters(deployment: Deployment, wanted: Wanted) -> None:
+    """Raise `Failure` for a lane that the deployment does not have, and warn if a status may be outdated."""
+    if "status" in wanted.filters.given:
+        await warn_of_waiting_verdicts(deployment)
     for lane in wanted.lanes:
         try:
             await find_lane(deployment.cluster, deployment.topology, lane)
         except LaneDeleted as deleted:  # The review topic has its works too.
             say(str(deleted), "yellow")
+
+
+async def warn_of_waiting_verdicts(deployment: Deployment) -> None:
+    """Warn if some verdicts are not resolved yet, since a batch could then repeat works that are done."""
+    if await has_waiting_verdicts(deployment.cluster, deployment.topology):
+        say(
+            "Some verdicts are not resolved yet, so they do not count here. `run --once` resolves them.",
+            "yellow",
+        )
 
 
 async def smallest_topic(deployment: Deployment, route: str, wanted: Wanted) -> tuple[TopicInfo, Wanted]:

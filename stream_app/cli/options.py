@@ -23,7 +23,15 @@ from stream_app.kafka.oauth import OAuth, parse_extensions
 from stream_app.kafka.security import SaslMechanism, Security
 from stream_app.policy.file import parse_policy
 from stream_app.policy.model import Policy
-from stream_app.topology import DEAD_LETTER, DEFAULT_PARTITIONS, DEFAULT_PREFIX, Deployment, Topology, find
+from stream_app.topology import (
+    DEAD_LETTER,
+    DEFAULT_PARTITIONS,
+    DEFAULT_PREFIX,
+    VERDICT_DEAD_LETTER,
+    Deployment,
+    Topology,
+    find,
+)
 from stream_app.triage.result import Route
 
 DEFAULT_DATA_DIR: Final = platformdirs.user_data_path("metacan-stream")
@@ -245,6 +253,16 @@ def _route_argument(*choices: str) -> Any:
 
 Destination = Annotated[str, _route_argument(*_DESTINATIONS)]
 DestinationOrAll = Annotated[str, _route_argument(*_DESTINATIONS, ALL)]
+OfVerdicts = Annotated[bool, option("verdicts", "The dead letters of the verdicts, and not of the records.")]
+
+
+def role_of(destination: str, *, verdicts: bool) -> str:
+    """Return the role of the topic that a ROUTE argument and `--verdicts` name together."""
+    if verdicts and destination != DEAD_LETTER:
+        raise typer.BadParameter(
+            "--verdicts goes only with dead_letter. Try `metacan-stream verdicts export`"
+        )
+    return VERDICT_DEAD_LETTER if verdicts else destination
 
 
 def load_policy(path: Path) -> Policy:

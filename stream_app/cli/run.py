@@ -35,7 +35,7 @@ from stream_app.processes.health import Workers
 from stream_app.service import running_workers
 from stream_app.stats.reader import ChangelogReader, changelog_reader, until_drained
 from stream_app.stats.totals import Incident, Totals
-from stream_app.topology import INSTITUTIONS, VENUES, WORKS, Deployment, set_up
+from stream_app.topology import INSTITUTIONS, VENUES, WORKS, Deployment, set_up, with_verdicts
 from stream_app.web.listening import listen
 
 log = logging.getLogger(__name__)
@@ -85,6 +85,7 @@ async def run(
             listener = None if web_port == 0 else stack.enter_context(listen(web_host, web_port))
             cluster = await stack.enter_async_context(target.cluster())
             deployment = await set_up(cluster, target.topology, new_topics.partitions, new_topics.replication)
+            deployment = await with_verdicts(deployment, new_topics.replication)
             totals = await stack.enter_async_context(changelog_reader(deployment))
             await totals.refresh()
             policies = await _adopt_policy(deployment, policy, totals.totals().all_works.works)

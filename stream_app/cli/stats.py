@@ -14,7 +14,7 @@ from rich.text import Text
 from stream_app.cli import report
 from stream_app.cli.catalog import QUERY_SECONDS, ask_catalog, warn_of_unmatched
 from stream_app.cli.command import Options, option, typed_options, whole_variable
-from stream_app.cli.filters import check_lanes, parse_filters
+from stream_app.cli.filters import check_filters, parse_filters
 from stream_app.cli.options import Target, TargetOptions
 from stream_app.cli.report import Block, figure
 from stream_app.cli.terminal import counted, printable
@@ -158,7 +158,7 @@ async def _print_counts(
         return int(works.sum()), total, rows
 
     async with target.existing(Route.REVIEW) as deployment:
-        await check_lanes(deployment, wanted)
+        await check_filters(deployment, wanted)
         works, total, rows = await ask_catalog(deployment, target.embedded.data_dir, count)
     if form != "table":
         _print_rows(rows, form)

@@ -59,10 +59,8 @@ def triage(
     paths = [Path(name) for name in policy] if policy else [DEFAULT_POLICY]
     if summary and explain:
         raise typer.BadParameter("choose one of --summary and --explain")
-    if "since" in wanted.filters.wanted:
-        raise typer.BadParameter(
-            "--since is for works that are on a route, and these records are on none yet"
-        )
+    for name in wanted.filters.wanted.keys() & {"since", "status"}:
+        raise typer.BadParameter(f"--{name} is for works that are on a route, and these are on none yet")
     if len(paths) > (2 if summary else 1):
         raise typer.BadParameter("give --policy once, or twice with --summary")
     policies, reading = [load_policy(path) for path in paths], read_files(files, encoding)

@@ -29,6 +29,8 @@ class BatchAgent:
     assignor: PartitionAssignor
     deliver: Callable[[Batch, str], Awaitable[None]]
     """Hands a batch to the agent's function, as an event of the named topic."""
+    if_denied: str | None = None
+    """If given, the worker can do without this agent. This ends the warning that it lacks a right."""
     skip_expired: bool = False
     """Whether to go on past input that expired before it was read."""
     while_assigned: list[Callable[[], Coroutine[Any, Any, None]]] = field(default_factory=list)

@@ -15,6 +15,7 @@ from mode import Service, ServiceT
 
 from stream_app.engine.agent import BatchAgent
 from stream_app.engine.batch import Batch
+from stream_app.engine.status import Status
 from stream_app.engine.store import StateFolder
 from stream_app.engine.supervisor import Supervisor
 from stream_app.engine.tables import Table, TableManager, Topic
@@ -77,11 +78,13 @@ class BatchApp(faust.App):
         writes: Sequence[Topic],
         tables: Sequence[Table],
         checkpoint_in: Table,
+        if_denied: str | None = None,
     ) -> Callable[[AgentFunction], BatchAgent]:
         """A decorator that makes a function into a Faust agent that iterates over batches.
 
         The agent has a consumer group, transactional ids and a state folder of its own, all named after
         `group`. Its topics must have equal partition counts, and no other agent may use its tables.
+        The first agent speaks for the worker in its log. `BatchAgent` explains `if_denied`.
         """
 
         def register(function: AgentFunction) -> BatchAgent:
@@ -89,6 +92,7 @@ class BatchApp(faust.App):
                 shares_a_table = any(table.name in other.changelogs for table in tables)
                 if name == function.__name__ or other.group == group or shares_a_table:
                     raise ValueError(f"{function.__name__} has the name, the group or a table of {name}")
+            first = next(iter(self.batch_agents.values()), None)
             agent = self.batch_agents[function.__name__] = BatchAgent(
                 group=group,
                 sources=[topic.name for topic in reads],
@@ -99,6 +103,8 @@ class BatchApp(faust.App):
                 folder=StateFolder(self._state_dir / group),
                 assignor=PartitionAssignor(self),
                 deliver=self._deliver,
+                if_denied=if_denied,
+                status=Status(speaker=first.status if first else None),
             )
 
             @self.agent(self.topic(*agent.sources, schema=_NoDecoding(), acks=False), name=function.__name__)

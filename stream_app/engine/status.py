@@ -12,6 +12,7 @@ log = logging.getLogger(__name__)
 _STUCK_SECONDS: Final = 60
 _STALLED_SECONDS: Final = 120  # Longer than a dead worker's open transaction can hold input back.
 _REMINDER_SECONDS: Final = 60
+_RECURRING_SECONDS: Final = 45  # Longer than it takes to fail, wait, join and fail again.
 
 
 class Phase(StrEnum):
@@ -21,12 +22,15 @@ class Phase(StrEnum):
     RESTORING = "restoring"
     RUNNING = "running"
     RETRYING = "retrying"
+    DENIED = "denied"  # The worker goes on without this agent.
 
 
 class Status:
     """The state of one agent in this worker. The engine updates it, and the health checks read it."""
 
-    def __init__(self) -> None:
+    def __init__(self, speaker: "Status | None" = None) -> None:
+        """`speaker` is another agent's, which already logs the rebalances and outages that both meet."""
+        self._speaker, self._failed_at = speaker, -math.inf
         self.phase = Phase.JOINING
         self.partitions: list[int] = []
         self.halted: dict[int, str] = {}
@@ -48,7 +52,7 @@ class Status:
         self.phase, self._problem = Phase.RUNNING, None
         self.note_waiting({})
         self.has_run = True
-        if self.partitions == self._announced:
+        if self._speaker or self.partitions == self._announced:
             return
         self._announced = self.partitions
         if self.partitions:
@@ -58,17 +62,21 @@ class Status:
 
     def retrying(self, problem: str) -> None:
         """Record a fault. It is logged when it starts, and then once a minute while it lasts or recurs."""
+        now = time.monotonic()
         is_news = self._problem is None and problem != self._warning
-        if is_news or time.monotonic() - self._warned_at > _REMINDER_SECONDS:
+        is_own = self._speaker is None or (
+            self._speaker.phase is Phase.RUNNING and now - self._failed_at < _RECURRING_SECONDS
+        )
+        if is_own and (is_news or now - self._warned_at > _REMINDER_SECONDS):
             log.warning("%s. Trying again.", problem.removesuffix("."))
-            self._warning, self._warned_at, self._announced = problem, time.monotonic(), None
-        self.phase, self._problem = Phase.RETRYING, problem
+            self._warning, self._warned_at, self._announced = problem, now, None
+        self.phase, self._problem, self._failed_at = Phase.RETRYING, problem, now
         self.retries += 1
 
     def note_leaderless(self, partitions: list[str]) -> None:
         """Record which of the owned partitions have no leader in Kafka. The others carry on."""
         before, self._leaderless = self._leaderless, partitions
-        if partitions and not before:
+        if partitions and not before and not self._speaker:
             log.warning("%s", self._waiting_for_leaders())
 
     def note_waiting(self, positions: Mapping[int, int]) -> None:

@@ -10,6 +10,7 @@ from typing import BinaryIO, Final
 
 import msgspec
 
+from stream_app.abstracts.message import SOURCE
 from stream_app.export.csv_rows import csv_line
 from stream_app.pipeline.reading import dead_letters
 from stream_app.pipeline.route import RoutedWork, members_of
@@ -55,10 +56,14 @@ def renderer(form: ExportFormat) -> Callable[..., bytes]:
 
 def as_jsonl(work: RoutedWork, *, blind: bool) -> bytes:
     """Format a work as a line of JSON: the routed record itself, or only its bibliographic members."""
-    if not blind:
+    is_fetched = work.fetched_abstract and work.fields.abstract is work.fetched_abstract
+    if not blind and not is_fetched:
         return work.value + b"\n"
-    members = members_of(work.value)
-    return msgspec.json.encode({name: members[name] for name in _BIBLIOGRAPHIC if name in members}) + b"\n"
+    members: dict[str, object] = {**members_of(work.value)}
+    if is_fetched:
+        members |= {"abstract": work.fetched_abstract, "abstract_source": SOURCE}
+    kept = {name: members[name] for name in _BIBLIOGRAPHIC if name in members} if blind else members
+    return msgspec.json.encode(kept) + b"\n"
 
 
 def csv_header(*, blind: bool) -> bytes:
@@ -109,12 +114,14 @@ def as_ris(work: RoutedWork, *, blind: bool) -> bytes:
     return ("".join(f"{tag}  - {value}\r\n" for tag, value in tags if value) + "ER  - \r\n\r\n").encode()
 
 
-async def write_letters(out: BinaryIO, deployment: Deployment, form: ExportFormat, top: int | None) -> int:
+async def write_letters(
+    out: BinaryIO, deployment: Deployment, role: str, form: ExportFormat, top: int | None
+) -> int:
     """Write the dead letters, or only the first `top`, and return how many were written."""
     count = 0
     if form is ExportFormat.CSV:
         out.write(csv_line(_LETTER_COLUMNS).encode())
-    async with contextlib.aclosing(dead_letters(deployment)) as letters:
+    async with contextlib.aclosing(dead_letters(deployment, role)) as letters:
         async for letter in letters:
             row = letter.as_json()
             if form is ExportFormat.CSV:

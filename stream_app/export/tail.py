@@ -52,7 +52,7 @@ class Sieve:
         if event is None or not self._wanted:
             return event
         if isinstance(event, RoutedWork):
-            if self._wanted.admit(event.id, event.fields, triage := event.fields.triage, event.since):
+            if self._wanted.admit(event.id, event.fields, triage := event.fields.triage, since=event.since):
                 self._shown.add(event.id)
                 return event
             event = Departure(event.id, triage.revision, triage.route)

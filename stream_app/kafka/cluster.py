@@ -86,6 +86,15 @@ class Cluster:
         """Whether a consumer group has any member. One that died is listed until its session runs out."""
         return await self._ask(lambda: self._has_members(group))
 
+    async def check_group(self, group: str) -> None:
+        """Raise `Denied` if we have no right to a consumer group. On a new cluster this does not wait."""
+        with contextlib.suppress(errors.KafkaError, OSError, TimeoutError):
+            try:
+                async with asyncio.timeout(_ATTEMPT_SECONDS):
+                    await self._has_members(group)
+            except errors.GroupAuthorizationFailedError:
+                raise explain_error(errors.GroupAuthorizationFailedError(group), self.connection) from None
+
     async def create(self, topics: list[NewTopic]) -> dict[str, errors.BrokerResponseError]:
         """Create topics, and return Kafka's refusals by name. One that exists by now is left as it is."""
         response: Any = await self._ask(lambda: self._admin.create_topics(topics))

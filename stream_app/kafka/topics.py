@@ -41,6 +41,10 @@ _COSTS: Final = {
 }
 
 
+class NotCreated(Failure):
+    """Kafka refused to create a topic."""
+
+
 @dataclass(frozen=True)
 class TopicSpec:
     """A topic that is needed, and what is required of it."""
@@ -106,7 +110,7 @@ async def _create_with_fewer_settings(
             return
         refusal = refusals[topic.name]
     reason = (refusal.args[0] or type(refusal).__name__).rstrip(".")
-    raise Failure(
+    raise NotCreated(
         f"Kafka did not create {topic.name}: {reason}. "
         "An administrator can make the topics beforehand: see docs/clusters.md."
     )

@@ -54,9 +54,9 @@ class Tally:
         if error_type is None:
             self._add_works_to_totals()
             venues, institutions, totals = self._tables
-            _add_to(venues, self._venues, name_key)
-            _add_to(institutions, self._institutions, name_key)
-            _add_to(totals, self.totals, totals_key)
+            add_to(venues, self._venues, name_key)
+            add_to(institutions, self._institutions, name_key)
+            add_to(totals, self.totals, totals_key)
 
     def add(self, facts: Facts, sign: int) -> None:
         """Count a work in or, with a sign of -1, take it out."""
@@ -82,7 +82,7 @@ class Tally:
                     totals[Kind.CONFUSION, axis, codex, gemma] += works
 
 
-def _add_to(table: TableLike, amounts: Mapping[_Key, int], encode_key: Callable[[_Key], bytes]) -> None:
+def add_to(table: TableLike, amounts: Mapping[_Key, int], encode_key: Callable[[_Key], bytes]) -> None:
     """Add each amount to its row. A row that becomes empty is stored as zero, and is not deleted."""
     keys = [encode_key(key) for key, amount in amounts.items() if amount]
     rows = zip(keys, table.get_many(keys), filter(None, amounts.values()), strict=True)

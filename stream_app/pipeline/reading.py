@@ -12,9 +12,9 @@ from stream_app.pipeline.ledger import Entry, decode_entry
 from stream_app.topology import DEAD_LETTER, LEDGER, Deployment
 
 
-async def dead_letters(deployment: Deployment) -> AsyncGenerator[DeadLetter, None]:
-    """Every dead letter that is on the topic now."""
-    snapshot = await snapshot_of(deployment.cluster, deployment.topic(DEAD_LETTER))
+async def dead_letters(deployment: Deployment, role: str = DEAD_LETTER) -> AsyncGenerator[DeadLetter, None]:
+    """Every dead letter that is now on the topic with this role."""
+    snapshot = await snapshot_of(deployment.cluster, deployment.topic(role))
     async with contextlib.aclosing(snapshot.read()) as records:
         async for _, record in records:
             if letter := read_dead_letter(record.message()):

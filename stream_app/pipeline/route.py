@@ -94,6 +94,12 @@ class RoutedWork(msgspec.Struct, gc=False):
     fields: RoutedFields
     since: int | None = None
     """When it came to its route, in milliseconds since 1970, if that is known."""
+    # Only the catalog knows the rest.
+    status: str | None = None
+    resolution: bytes | None = None
+    """Its message on the reviewed topic."""
+    fetched_abstract: str | None = None
+    """Empty if OpenAlex has none, and None if it was not asked. `fields` has it too, but `value` does not."""
 
 
 class Departure(msgspec.Struct, gc=False):

@@ -33,6 +33,8 @@ class Health(msgspec.Struct, frozen=True):
     is_silent: bool = False
     """Whether a worker has stopped answering, so that the rest is what it last said."""
     has_run: bool = False
+    resolves_verdicts: bool = False
+    """False where the worker lacks a right that its verdict agent needs."""
     partitions: Sequence[int] = ()
     owners: Mapping[int, str] | None = None
     """The URL of each partition's owner, if it serves HTTP. None while partitions are being assigned."""
@@ -145,6 +147,7 @@ class SeveralWorkers:
             unhealthy=next((each.unhealthy for each in found if each.unhealthy), None),
             is_silent=any(each.is_silent for each in found),
             has_run=all(each.has_run for each in found),
+            resolves_verdicts=any(each.resolves_verdicts for each in found),
             partitions=sorted({number for each in found for number in each.partitions}),
             owners=next((each.owners for each in found if not each.not_ready), None),
             workers=len(found),

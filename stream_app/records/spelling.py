@@ -10,12 +10,7 @@ import unicodedata
 from itertools import groupby
 from typing import Final, NamedTuple
 
-# `fix_encoding` repeats this step without a limit, and "Ã\x83\x83\x83…" needs one step for each character.
-from ftfy import TextFixerConfig, _fix_encoding_one_step_and_explain
-from ftfy.chardata import UTF8_DETECTOR_RE
-
 _MENDING_PASSES: Final = 3  # Sources hold text that was garbled more than once.
-_ONE_STEP: Final = TextFixerConfig(decode_inconsistent_utf8=False)  # That option calls `fix_encoding`.
 _CACHED_NAMES: Final = 8192
 _CACHED_LENGTH: Final = 200
 _SHORT_TEXT: Final = 300  # Even a quadratic step is quick on this many characters.
@@ -86,6 +81,8 @@ _fold_cached: Final = functools.lru_cache(_CACHED_NAMES)(_fold)
 
 
 def _mended(name: str) -> str:
+    from ftfy.chardata import UTF8_DETECTOR_RE  # Importing ftfy is a tenth of a command's start.
+
     # A garbled à ends in a no-break space, which cleaning strips from the end of a name.
     text = _STRAY_CONTROLS.sub(r"\1", name) + " "
     for _ in range(_MENDING_PASSES):
@@ -99,4 +96,8 @@ def _mended(name: str) -> str:
 
 
 def _one_step(text: str) -> str:
-    return _fix_encoding_one_step_and_explain(text, _ONE_STEP).text
+    # `fix_encoding` repeats this step without a limit, and "Ã\x83\x83\x83…" needs one for each character.
+    from ftfy import TextFixerConfig, _fix_encoding_one_step_and_explain
+
+    config = TextFixerConfig(decode_inconsistent_utf8=False)  # That option calls `fix_encoding`.
+    return _fix_encoding_one_step_and_explain(text, config).text

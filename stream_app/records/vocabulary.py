@@ -1,8 +1,8 @@
-"""The labels that MétaCan's models use, in the order of their score vectors."""
+"""The labels that MétaCan's models use, in the order of their score vectors, and a review's statuses."""
 
 import functools
 from collections.abc import Mapping
-from enum import Enum
+from enum import Enum, StrEnum
 from typing import Final
 
 METARESEARCH: Final = "metaresearch"
@@ -62,6 +62,17 @@ CODEX_THRESHOLDS: Final[Mapping[str, float]] = {
     ABOUT_CA_SYSTEM: 0.13782568275928497,
     ABOUT_CA_TOPIC: 0.5029273629188538,
 }
+
+
+class ReviewStatus(StrEnum):
+    """How far people have got with a question. A work has the first of these that any question of it has."""
+
+    CONFLICT = "conflict"
+    UNRESOLVED = "unresolved"
+    SINGLE = "single"
+    ADJUDICATED = "adjudicated"
+    AGREED = "agreed"
+    UNREVIEWED = "unreviewed"
 
 
 class ModelFamily(Enum):

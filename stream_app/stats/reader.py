@@ -17,7 +17,7 @@ from stream_app.kafka.reading import reader as open_reader
 from stream_app.stats.table import SummedTable
 from stream_app.stats.throughput import TREND_SECONDS, Throughput
 from stream_app.stats.totals import Totals, totals_of
-from stream_app.topology import FORWARDING, TOTALS, WORKS, Deployment
+from stream_app.topology import ROUTING, AgentRoles, Deployment
 
 _CHUNK_ROWS: Final = 2000
 _LONG_LOAD_SECONDS: Final = 2.0
@@ -28,8 +28,10 @@ _LONG_BACKLOG: Final = 10_000  # While this much is left, asking often would onl
 class ChangelogReader:
     """An in-memory copy of some stats tables, summed over all partitions. `refresh` updates it."""
 
-    def __init__(self, deployment: Deployment, source: Reader, tables: Collection[str]) -> None:
-        self._deployment, self._reader = deployment, source
+    def __init__(
+        self, deployment: Deployment, source: Reader, tables: Collection[str], of: AgentRoles = ROUTING
+    ) -> None:
+        self._deployment, self._reader, self._roles = deployment, source, of
         self._table_of = {deployment.topology.name(table): table for table in tables}
         self._unapplied: defaultdict[TopicPartition, dict[bytes, bytes]] = defaultdict(dict)
         self._ends: Offsets = {}
@@ -55,7 +57,7 @@ class ChangelogReader:
 
     def totals(self) -> Totals:
         """Return the deployment's totals as of the last refresh."""
-        self._totals = self._totals or totals_of(self.tables[TOTALS])
+        self._totals = self._totals or totals_of(self.tables[self._roles.totals])
         return self._totals
 
     async def refresh(self) -> None:
@@ -77,15 +79,18 @@ class ChangelogReader:
 
     async def input_ends(self) -> Offsets:
         """Fetch the input's end offsets. They leave out a harvester's open transaction."""
-        return await self._deployment.cluster.committed_ends(self._deployment.topic(WORKS).all_partitions)
+        return await self._deployment.cluster.committed_ends(self._partitions(self._roles.input))
 
     async def forwarding_ends(self) -> Offsets:
         """Fetch the forwarding topic's ends, with open transactions, which a checkpoint may reflect."""
-        return await self._deployment.cluster.written_ends(self._deployment.topic(FORWARDING).all_partitions)
+        return await self._deployment.cluster.written_ends(self._partitions(self._roles.forwarding))
 
     def left_before(self, ends: Offsets) -> int:
         """Count the offsets before `ends` that the workers have not handled yet."""
         return self._left_by_partition(ends).total()
+
+    def _partitions(self, role: str) -> list[TopicPartition]:
+        return self._deployment.topic(role).all_partitions
 
     def _left_by_partition(self, ends: Offsets) -> Counter[int]:
         left = Counter[int]()
@@ -94,12 +99,9 @@ class ChangelogReader:
         return left
 
     async def _catch_up(self) -> None:
-        deployment, cluster = self._deployment, self._deployment.cluster
-        inputs, totals = deployment.topic(WORKS).all_partitions, deployment.topic(TOTALS).all_partitions
+        cluster, (inputs, forwarding, totals) = self._deployment.cluster, map(self._partitions, self._roles)
         others = self._reader.positions.keys() - totals
-        ends = await cluster.committed_ends(
-            [*inputs, *deployment.topic(FORWARDING).all_partitions, *totals, *others]
-        )
+        ends = await cluster.committed_ends([*inputs, *forwarding, *totals, *others])
         if ends == self._ends and not self.lag:
             return  # So an idle worker makes one request a second.
         await self._read_to({tp: ends[tp] for tp in totals})  # First: its checkpoints give the stored format.
@@ -124,7 +126,7 @@ class ChangelogReader:
 
     def _apply(self, tp: TopicPartition, rows: dict[bytes, bytes]) -> None:
         table = self._table_of[tp.topic]
-        if table == TOTALS:
+        if table == self._roles.totals:
             self._totals = None
             if checkpoint := rows.pop(CHECKPOINT_KEY, None):
                 for topic, offset in decode_checkpoint(checkpoint).offsets.items():
@@ -133,12 +135,14 @@ class ChangelogReader:
 
 
 @contextlib.asynccontextmanager
-async def changelog_reader(deployment: Deployment, *name_tables: str) -> AsyncIterator[ChangelogReader]:
-    """Open a reader of `totals` and any other stats tables. They are incomplete until its first `refresh`."""
-    tables = (TOTALS, *name_tables)
+async def changelog_reader(
+    deployment: Deployment, *name_tables: str, of: AgentRoles = ROUTING
+) -> AsyncIterator[ChangelogReader]:
+    """Open a reader of an agent's totals and other stats tables. They are empty until its first `refresh`."""
+    tables = (of.totals, *name_tables)
     starts = {tp: 0 for table in tables for tp in deployment.topic(table).all_partitions}
     async with open_reader(deployment.cluster.connection, starts) as source:
-        yield ChangelogReader(deployment, source, tables)
+        yield ChangelogReader(deployment, source, tables, of)
 
 
 async def until_drained(reader: ChangelogReader, on_poll: Callable[[], None]) -> None:

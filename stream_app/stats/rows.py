@@ -87,6 +87,7 @@ class Kind(StrEnum):
     DEAD_LETTER = "dead_letter"
     OUTCOME = "outcome"
     INCIDENT = "incident"
+    STATUS = "status"  # Only in the totals of the verdicts.
     QUOTA = "quota"  # Followed by a group, and perhaps one of its names. Only `pipeline.quota` reads these.
 
 

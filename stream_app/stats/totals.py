@@ -62,6 +62,8 @@ class Totals:
     incidents: Counter[str]
     confusion: Mapping[str, Cells]  # By axis.
     copies: Counter[Copy]
+    statuses: Counter[str]
+    """Reviewed works. The verdict agent's totals have only these, the outcomes and the dead letters."""
 
     @property
     def unordered(self) -> int:
@@ -131,6 +133,7 @@ def totals_of(table: SummedTable) -> Totals:
         incidents=counts[Kind.INCIDENT],
         confusion=confusion,
         copies=+copies,
+        statuses=counts[Kind.STATUS],
     )
 
 

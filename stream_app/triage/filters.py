@@ -18,7 +18,7 @@ from stream_app.records.names import clean_text, institution_names
 from stream_app.records.refusal import MAX_NAME_LENGTH, excerpt
 from stream_app.records.retractions import Retractable, is_retracted
 from stream_app.records.spelling import folded
-from stream_app.records.vocabulary import AXES, FLAGS, HEADS
+from stream_app.records.vocabulary import AXES, FLAGS, HEADS, ReviewStatus
 from stream_app.records.words import words_of
 from stream_app.triage.meanings import REASONS
 from stream_app.triage.result import Route, Triage, WarningCode
@@ -36,7 +36,7 @@ _PARTS: Final = ("prediction", "retraction")
 # The filters by whose values works can be counted.
 COUNTED_BY: Final = (
     *("year", "lang", "type", "field", "funder", "venue", "institution"),
-    *("reason", "category", "lane", "model_version", "route", "warning"),
+    *("reason", "category", "lane", "model_version", "route", "warning", "status"),
 )
 
 Values = Mapping[str, Collection[Any]]  # What one work has, by filter.
@@ -90,11 +90,10 @@ class Filters:
     def __bool__(self) -> bool:
         return bool(self.wanted)
 
-    def admit(self, work: Described, triage: Triage, since: int | None = None) -> bool:
-        """Whether a work passes every filter. `since` is when it came to its route, if that is known."""
-        return self.accept(
-            {**values_of(work, triage, self.wanted), "since": () if since is None else (since,)}
-        )
+    def admit(self, work: Described, triage: Triage, **beside: object) -> bool:
+        """Whether a work passes every filter. `beside` has its `since` and `status`, where they are known."""
+        known = {name: (value,) for name, value in beside.items() if value is not None}
+        return self.accept({**values_of(work, triage, self.wanted), **known})
 
     def accept(self, values: Values) -> bool:
         """Like `admit`, for a work whose values are at hand."""
@@ -124,10 +123,10 @@ class Wanted:
         """The same without the `lane` filter, for reading a lane's own topic."""
         return replace(self, filters=Filters(**self.filters.given | {"lane": ()}))
 
-    def admit(self, work_id: str, work: Described, triage: Triage, since: int | None = None) -> bool:
+    def admit(self, work_id: str, work: Described, triage: Triage, **beside: object) -> bool:
         """Whether a work is wanted."""
         is_listed = work_id not in self.excluded and (self.included is None or work_id in self.included)
-        return is_listed and self.filters.admit(work, triage, since)
+        return is_listed and self.filters.admit(work, triage, **beside)
 
 
 def values_of(work: Described, triage: Triage, names: Iterable[str]) -> Values:
@@ -314,8 +313,9 @@ FILTERS: Final[Mapping[str, Filter]] = {
         lambda work, _: words_of(work.title),
         test=lambda searches, words: any(search and search.issubset(words) for search in searches),
     ),
-    # A record does not say when it came, so `Filters.admit` is told.
+    # A record says neither of these, so `Filters.admit` is told.
     "since": Filter(
         "that came to their route at this time or later", _parse_time, lambda *_: (), test=_reaches
     ),
+    "status": Filter("with this review status", _among([*ReviewStatus], "review status"), lambda *_: ()),
 }
