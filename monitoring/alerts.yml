@@ -52,6 +52,29 @@ groups:
         annotations:
           summary: "The lane {{ $labels.lane }} of {{ $labels.prefix }} lacks works. Apply the policy again."
 
+      - alert: MetacanVerdictsStalled
+        expr: >
+          min by (prefix) (min_over_time(metacan_deployment_verdict_lag[5m])) > 0
+          and sum by (prefix) (max by (prefix, outcome) (increase(metacan_deployment_verdicts_total[5m]))) == 0
+        for: 2m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.prefix }} has verdicts waiting, and has resolved none for 5 minutes."
+
+      - alert: MetacanVerdictsRefused
+        # Even one, since a verdict is someone's work and cannot be harvested again.
+        expr: max by (prefix, code) (increase(metacan_deployment_verdict_dead_letters_total[1h])) > 0
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.prefix }} refused a verdict. `export dead_letter --verdicts` says why."
+
+      - alert: MetacanVerdictsDenied
+        expr: metacan_worker_resolving == 0 and metacan_worker_ready == 1
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.instance }} lacks a right to resolve verdicts. Its log says which."
+
       - alert: MetacanWorkerStuck
         expr: metacan_worker_stuck == 1
         for: 2m

@@ -13,6 +13,7 @@ from pydantic.json_schema import GenerateJsonSchema
 
 from scripts.openapi import Schema, openapi_document
 from scripts.vocabularies import with_meanings
+from stream_app.abstracts.message import Abstract
 from stream_app.devkit.synthetic import synthetic_works
 from stream_app.pipeline.decide import WITHDRAWN
 from stream_app.pipeline.headers import (
@@ -27,7 +28,19 @@ from stream_app.policy.model import LANE_NAME_RULE, Policy
 from stream_app.records.models import Work
 from stream_app.records.parsing import parse_record
 from stream_app.records.refusal import Code
-from stream_app.topology import DEAD_LETTER, DEFAULT_PREFIX, Topology
+from stream_app.review.questions import WORDINGS
+from stream_app.review.resolution import Resolution
+from stream_app.review.stages import apply_verdict
+from stream_app.review.verdicts import MAX_NOTE_LENGTH, MAX_REVIEWER_LENGTH, QUESTIONS, Verdict
+from stream_app.topology import (
+    ABSTRACTS,
+    DEAD_LETTER,
+    DEFAULT_PREFIX,
+    REVIEWED,
+    VERDICT_DEAD_LETTER,
+    VERDICTS,
+    Topology,
+)
 from stream_app.triage.result import SCHEMA_VERSION, HeadVotes, Route, Triage
 from stream_app.triage.rules import enrich, triage_record
 
@@ -44,6 +57,18 @@ _PURPOSES: Final = {
     Route.INSUFFICIENT_PAYLOAD: "Works with too little to judge by.",
     _LANE: "The works in review that pass one lane's filters, as they are on the review topic.",
     DEAD_LETTER: "Messages that are not works, each with its cause.",
+    VERDICTS: "Reviewers' answers arrive here, with any key and partition. They never expire.",
+    REVIEWED: "What the verdicts on each work come to. It names no reviewer.",
+    VERDICT_DEAD_LETTER: "Messages that are not verdicts, each with its cause.",
+    ABSTRACTS: "What `abstracts fetch` got from OpenAlex for each work.",
+}
+
+_VERDICT: Final = {
+    "id": "W123",
+    "reviewer": "r1",
+    "answers": {"metaresearch": True, "study_design": "observational"},
+    "time": "2026-12-01T15:04:05Z",
+    "synthetic": True,
 }
 
 _DIALECT: Final = "https://json-schema.org/draft/2020-12/schema"
@@ -55,6 +80,8 @@ def documents() -> dict[str, str]:
     contents = {
         "work.schema.json": _standalone("Work", work),
         "routed-work.schema.json": _standalone("RoutedWork", routed),
+        "verdict.schema.json": _standalone("Verdict", _VERDICT),
+        "resolution.schema.json": _standalone("Resolution", _resolution()),
         "asyncapi.json": _asyncapi_document(),
         "openapi.json": openapi_document(),
     }
@@ -85,7 +112,46 @@ def _definitions(base: str) -> dict[str, Schema]:
         "properties": {"triage": triage},
         "required": ["triage"],
     }
-    return {"Work": work, **parts, "RoutedWork": routed, **with_meanings(triage_parts, base)}
+    _, others = msgspec.json.schema_components([Resolution, Abstract], ref_template=base + "{name}")
+    works = {"Work": work, **parts, "RoutedWork": routed, **with_meanings(triage_parts, base)}
+    return works | {"Verdict": _verdict_schema(), **others}
+
+
+def _verdict_schema() -> Schema:
+    """Not from the struct, which is a verdict as it is after validation."""
+    answers = {
+        question: {
+            "description": f"{WORDINGS[question].title} Null takes an answer back.",
+            "enum": [*known, None],
+        }
+        for question, known in QUESTIONS.items()
+    }
+    members = {
+        "id": {"type": "string", "description": "The work's id, in any spelling that a record's may have."},
+        "reviewer": {"type": "string", "minLength": 1, "maxLength": MAX_REVIEWER_LENGTH},
+        "answers": {"type": "object", "properties": answers, "additionalProperties": False},
+        "time": {
+            "type": ["string", "null"],
+            "format": "date-time",
+            "description": "Or the message's timestamp.",
+        },
+        "final": {"type": ["boolean", "null"], "description": "True for an adjudicator's ruling."},
+        "note": {"type": ["string", "null"], "maxLength": MAX_NOTE_LENGTH},
+        "synthetic": {"type": ["boolean", "null"], "description": "True if a program made it up."},
+    }
+    return {
+        "title": "Verdict",
+        "description": "One reviewer's answers about one work. Other members are ignored.",
+        "type": "object",
+        "properties": members,
+        "required": ["id", "reviewer", "answers"],
+    }
+
+
+def _resolution() -> Any:
+    """Return what the example of a verdict comes to."""
+    verdict = msgspec.convert(_VERDICT, Verdict)
+    return msgspec.to_builtins(apply_verdict(verdict, None, sys.maxsize)[0].new)
 
 
 class _WithoutFieldTitles(GenerateJsonSchema):
@@ -107,6 +173,10 @@ def _asyncapi_document() -> Schema:
         "works": ("work", "withdrawal"),
         **dict.fromkeys([*map(str, Route), _LANE], ("routedWork", "tombstone")),
         DEAD_LETTER: ("deadLetter",),
+        VERDICTS: ("verdict",),
+        REVIEWED: ("resolution", "takenBack"),
+        VERDICT_DEAD_LETTER: ("deadLetter",),
+        ABSTRACTS: ("abstract",),
     }
     return {
         "asyncapi": "3.0.0",
@@ -121,7 +191,7 @@ def _asyncapi_document() -> Schema:
         "channels": {role: _channel(topology, role, kinds) for role, kinds in carried.items()},
         "operations": {
             name: {
-                "action": "receive" if name == "works" else "send",
+                "action": "receive" if name in ("works", VERDICTS) else "send",
                 "channel": {"$ref": f"#/channels/{name}"},
             }
             for name in carried
@@ -188,6 +258,28 @@ def _messages() -> dict[str, Schema]:
             "summary": "The work has left this route or lane. If it left only a lane, it moved to `review`.",
             "headers": _headers(revision | moved_to),
             "payload": {"type": "null"},
+            "bindings": {"kafka": {"key": _WORK_KEY}},
+        },
+        "verdict": {
+            "summary": "A reviewer's later answer to a question replaces her earlier one.",
+            "payload": {"$ref": _SCHEMAS + "Verdict"},
+            "examples": [{"name": "synthetic", "payload": _VERDICT}],
+        },
+        "resolution": {
+            "summary": "The current resolution of a work, which need not be on any route.",
+            "headers": _headers(revision),
+            "payload": {"$ref": _SCHEMAS + "Resolution"},
+            "bindings": {"kafka": {"key": _WORK_KEY}},
+        },
+        "takenBack": {
+            "summary": "The work's last answer was taken back.",
+            "headers": _headers(revision),
+            "payload": {"type": "null"},
+            "bindings": {"kafka": {"key": _WORK_KEY}},
+        },
+        "abstract": {
+            "summary": "The latest one counts.",
+            "payload": {"$ref": _SCHEMAS + "Abstract"},
             "bindings": {"kafka": {"key": _WORK_KEY}},
         },
         "deadLetter": {

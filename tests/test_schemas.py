@@ -28,12 +28,12 @@ def test_the_files_are_what_the_models_give():
 
 def test_the_openapi_document_is_valid_and_has_every_route():
     openapi_spec_validator.validate(OPENAPI)
-    routes = [*Routes("metacan", None, None, None).all(), *WorksRoutes(None, None, None).all()]
+    routes = [*Routes("metacan", None, None, None, None).all(), *WorksRoutes(None, None, None).all()]
     served = {route.path.replace(":.*", "") for route in routes}
     assert OPENAPI["paths"].keys() == {"/", *served}
 
 
-@pytest.mark.parametrize("name", ["work.schema.json", "routed-work.schema.json"])
+@pytest.mark.parametrize("name", [name for name in documents() if name.endswith(".schema.json")])
 def test_the_examples_are_valid(name):
     check = validator(name)
     assert [check.is_valid(example) for example in check.schema["examples"]] == [True]

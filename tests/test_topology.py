@@ -11,7 +11,7 @@ async def test_missing_topics_are_created_like_the_existing_input(site):
     await site.run_once("--partitions", 5)
     partitions = {name: len(topic.partitions) for name, topic in site.admin.topics(site.prefix).items()}
     assert partitions.pop(f"{site.prefix}.policy") == 1
-    assert list(partitions.values()) == [2] * 10
+    assert list(partitions.values()) == [2] * 16
     assert site.admin.config(site.input)["retention.ms"] == str(DAY_MS)
 
     routed = {
@@ -19,7 +19,7 @@ async def test_missing_topics_are_created_like_the_existing_input(site):
         "min.compaction.lag.ms": str(7 * DAY_MS),
         "delete.retention.ms": str(30 * DAY_MS),
     }
-    for route in ("review", "auto-accept", "insufficient-payload"):
+    for route in ("review", "auto-accept", "insufficient-payload", "reviewed"):
         assert site.admin.config(f"{site.prefix}.works.{route}").items() >= routed.items()
     kept = {"cleanup.policy": "delete", "retention.ms": "-1", "max.message.bytes": str(2 * 2**20)}
     assert site.admin.config(f"{site.prefix}.works.dead-letter").items() >= kept.items()
@@ -35,6 +35,8 @@ async def test_missing_topics_are_created_like_the_existing_input(site):
         ("works.review", 3, {"cleanup_policy": "compact,delete"}, "Set cleanup.policy=compact"),
         ("works.dead-letter", 3, {"max_message_bytes": 1000}, "Set max.message.bytes=2097152"),
         ("policy", 1, {"retention_ms": DAY_MS}, "Set retention.ms=-1"),
+        ("verdicts", 3, {"retention_ms": DAY_MS}, "Set retention.ms=-1"),
+        ("verdicts", 3, {"cleanup_policy": "compact", "retention_ms": -1}, "Set cleanup.policy=delete"),
     ],
 )
 async def test_a_topic_that_would_break_the_promise_is_reported_and_left_alone(

@@ -4,6 +4,7 @@ import asyncio
 import contextlib
 import sys
 from collections import Counter
+from collections.abc import AsyncIterator
 from functools import partial
 from pathlib import Path
 from typing import Annotated, Final, NoReturn
@@ -12,19 +13,21 @@ import typer
 
 from stream_app.cli import report
 from stream_app.cli.command import option
-from stream_app.cli.options import POLICY_HELP, Target, TargetOptions, load_policy
+from stream_app.cli.options import POLICY_HELP, OfVerdicts, Target, TargetOptions, load_policy
 from stream_app.cli.terminal import Progress, counted, say
 from stream_app.errors import Unavailable
 from stream_app.kafka.tasks import Tasks
 from stream_app.pipeline.replay import Finding, replay_dead_letters
+from stream_app.pipeline.stamps import Stamp
 from stream_app.policy.apply import Applied, PolicyChange
 from stream_app.policy.file import as_toml
 from stream_app.policy.lanes import existing_lanes
 from stream_app.policy.model import Policy
 from stream_app.policy.preview import preview
 from stream_app.policy.topic import PolicyTopic, stored_policy
+from stream_app.review.replay import replay_verdicts
 from stream_app.stats.reader import ChangelogReader, changelog_reader
-from stream_app.topology import FORWARDING, POLICY, TRIAGE_TOPICS, Deployment
+from stream_app.topology import FORWARDING, POLICY, TRIAGE_TOPICS, VERDICT_TOPICS, Deployment
 from stream_app.triage.result import Route
 
 _POLL_SECONDS: Final = 1.0
@@ -82,19 +85,17 @@ async def apply(
 async def replay(
     *,
     dry_run: Annotated[bool, option("dry-run", "List what would be sent, and send nothing.")] = False,
+    verdicts: OfVerdicts = False,
     target: TargetOptions,
 ) -> None:
     """Send again the dead letters that have become valid. A new release or a raised limit can do that."""
     findings: Counter[Finding] = Counter()
-    async with target.existing(*TRIAGE_TOPICS) as deployment:
-        policy = await PolicyTopic(deployment).stored() or Policy()
-        lanes = await existing_lanes(deployment.cluster, deployment.topology, policy.lanes)
-        letters = replay_dead_letters(deployment, policy, lanes, findings, dry_run=dry_run)
+    topics, replayed = (VERDICT_TOPICS, replay_verdicts) if verdicts else (TRIAGE_TOPICS, _replay_records)
+    async with target.existing(*topics) as deployment:
         with Progress("Replaying", beside_output=True) as progress:
-            async for letter in letters:
-                stamp = letter.stamp
+            async for work_id, stamp in replayed(deployment, findings, dry_run=dry_run):
                 with contextlib.suppress(BrokenPipeError):  # `| head` must not cut the replay short.
-                    print(f"{letter.work_id.decode()}\tpartition {stamp.partition}\toffset {stamp.offset}")
+                    print(f"{work_id}\tpartition {stamp.partition}\toffset {stamp.offset}")
                 progress.show(findings.total(), None, counted(findings.total(), "dead letter"))
 
     found = "".join(f"; {findings[finding]:,} {finding}" for finding in Finding if findings[finding])
@@ -102,7 +103,17 @@ async def replay(
     if dry_run or not findings[Finding.VALID]:
         say("Nothing was sent.")
     else:
-        say(f"Sent {findings[Finding.VALID]:,}. A worker routes them now, or the next `run` does.")
+        verb = "resolves" if verdicts else "routes"
+        say(f"Sent {findings[Finding.VALID]:,}. A worker {verb} them now, or the next `run` does.")
+
+
+async def _replay_records(
+    deployment: Deployment, findings: Counter[Finding], *, dry_run: bool
+) -> AsyncIterator[tuple[str, Stamp]]:
+    policy = await PolicyTopic(deployment).stored() or Policy()
+    lanes = await existing_lanes(deployment.cluster, deployment.topology, policy.lanes)
+    async for letter in replay_dead_letters(deployment, policy, lanes, findings, dry_run=dry_run):
+        yield letter.work_id.decode(), letter.stamp
 
 
 async def _preview(policy: Policy, target: Target) -> None:

@@ -10,7 +10,7 @@ from stream_app.cli.terminal import counted, say
 from stream_app.export.earlier import read_earlier_exports
 from stream_app.kafka.cluster import TopicInfo
 from stream_app.policy.lanes import LaneDeleted, find_lane
-from stream_app.review.reading import has_waiting_verdicts
+from stream_app.review.progress import has_waiting_verdicts
 from stream_app.topology import Deployment, find
 from stream_app.triage.filters import FILTERS, Filters, Wanted
 

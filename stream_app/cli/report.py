@@ -12,6 +12,8 @@ from rich.table import Table
 from rich.text import Text
 
 from stream_app.cli.terminal import counted, printable
+from stream_app.pipeline.decide import Outcome
+from stream_app.review.progress import ReviewProgress
 from stream_app.stats.rows import Row
 from stream_app.stats.totals import Marks, Totals, largest_first
 from stream_app.topology import REFILL_LANE
@@ -119,6 +121,19 @@ def lanes(found: Totals, marks: Marks) -> Iterable[Block]:
     yield counts("Lane", "Works", found.lanes(marks))
     for lane, missing in found.missing_from_lanes(marks).items():
         yield Text(incomplete_lane(lane, missing), "yellow")
+
+
+def review(progress: ReviewProgress | None) -> Iterable[Block]:
+    """Build the blocks that show what people have reviewed. There are none before the first verdict."""
+    if not progress or not (any(progress.messages.values()) or progress.lag):
+        return
+    works, refused = sum(progress.works.values()), progress.messages[Outcome.REFUSED]
+    yield heading(f"Reviewed by people: {counted(works, 'work')}, {counted(refused, 'refused verdict')}")
+    yield counts("Review status", "Works", {name: count for name, count in progress.works.items() if count})
+    if progress.synthetic:
+        yield Text(f"The answers on {counted(progress.synthetic, 'work')} are synthetic.", "yellow")
+    if progress.lag:
+        yield Text(f"Not resolved yet: about {counted(progress.lag, 'verdict')}.", "yellow")
 
 
 def incomplete_lane(lane: str, missing: int) -> str:

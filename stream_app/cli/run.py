@@ -32,10 +32,13 @@ from stream_app.policy.lanes import LaneReader, existing_lanes, marks_of, set_up
 from stream_app.policy.model import Policy
 from stream_app.policy.topic import PolicyTopic
 from stream_app.processes.health import Workers
+from stream_app.records.vocabulary import ReviewStatus
+from stream_app.review.progress import ReviewProgress, verdict_totals
+from stream_app.review.stages import OUTCOMES
 from stream_app.service import running_workers
 from stream_app.stats.reader import ChangelogReader, changelog_reader, until_drained
 from stream_app.stats.totals import Incident, Totals
-from stream_app.topology import INSTITUTIONS, VENUES, WORKS, Deployment, set_up, with_verdicts
+from stream_app.topology import INSTITUTIONS, RESOLVING, VENUES, WORKS, Deployment, set_up, with_verdicts
 from stream_app.web.listening import listen
 
 log = logging.getLogger(__name__)
@@ -93,6 +96,10 @@ async def run(
 
             # 2. Note where the deployment stands, to tell later what this run did.
             before, ledger_starts = totals.totals().outcomes, await ledger_ends(deployment)
+            verdicts = None
+            if deployment.has(*RESOLVING):
+                verdicts = await stack.enter_async_context(verdict_totals(cluster, target.topology))
+            verdicts_before = _outcomes(verdicts)
 
             # 3. Publish and route. Without --once, only a signal or a failure ends this step.
             count = _how_many(workers, deployment.topic(WORKS).partitions)
@@ -109,13 +116,19 @@ async def run(
                     works = deployment.topic(WORKS)
                     published = await publish_files(reading, cluster, works, allow_partial=allow_partial)
                 if not once:
-                    await _log_activity(totals)
-                await _drain(totals, running, before)
+                    await _log_activity(totals, verdicts)
+                await _drain(totals, verdicts, running, before)
 
             # 4. Print what happened.
             outcomes = totals.totals().outcomes - before
             entries = await entries_since(deployment, ledger_starts) if outcomes.total() <= FEW_WORKS else {}
-            await _show_summary(target, deployment, outcomes, _works(entries, published.titles))
+            resolved = _outcomes(verdicts) - verdicts_before
+            this_run = [
+                f"This run: {_describe(outcomes)}",
+                *([_describe_verdicts(resolved)] if resolved else []),
+            ]
+            progress = ReviewProgress.of(verdicts) if verdicts else None
+            await _show_summary(target, deployment, this_run, _works(entries, published.titles), progress)
             if reading and outcomes[Outcome.REFUSED] and not reading.refused:
                 # Only a worker knows that a valid record is too large for one of the topics.
                 return int(await has_letter_from(deployment, published.offsets))
@@ -172,7 +185,9 @@ async def _prepare_lanes(deployment: Deployment, policy: Policy, totals: Totals)
         log.warning("%s", report.incomplete_lane(lane, works))
 
 
-async def _drain(totals: ChangelogReader, workers: Workers, before: Counter[str]) -> None:
+async def _drain(
+    totals: ChangelogReader, verdicts: ChangelogReader | None, workers: Workers, before: Counter[str]
+) -> None:
     def on_poll() -> None:
         done = (totals.totals().outcomes - before).total()
         progress.show(done, done + totals.lag, counted(done, "record"))
@@ -190,16 +205,24 @@ async def _drain(totals: ChangelogReader, workers: Workers, before: Counter[str]
         await has_run.wait()
         with Progress("Routing") as progress:
             await until_drained(totals, on_poll)
+        if verdicts and (await workers.health()).resolves_verdicts:
+            with Progress("Resolving") as progress:
+                await until_drained(
+                    verdicts, lambda: progress.show(0, None, f"{verdicts.lag:,} verdicts to go")
+                )
         watching.cancel()
 
 
-async def _log_activity(totals: ChangelogReader) -> NoReturn:
+async def _log_activity(totals: ChangelogReader, verdicts: ChangelogReader | None) -> NoReturn:
     """Log what the whole deployment has handled, every few seconds in which it handled anything."""
     while True:
-        before = totals.totals()
+        before, verdicts_before = totals.totals(), _outcomes(verdicts)
         await asyncio.sleep(_ACTIVITY_SECONDS)
-        with contextlib.suppress(Unavailable):
-            await totals.refresh()
+        for reader in filter(None, (totals, verdicts)):
+            with contextlib.suppress(Unavailable):
+                await reader.refresh()
+        if resolved := _outcomes(verdicts) - verdicts_before:
+            log.info("%s.", _describe_verdicts(resolved))
         now = totals.totals()
         if outcomes := now.outcomes - before.outcomes:
             log.info("%s. Lag %s.", _describe(outcomes), f"{totals.lag:,}")
@@ -218,18 +241,30 @@ def _describe(outcomes: Counter[str]) -> str:
     return f"{counted(outcomes.total(), 'record')}: {', '.join(parts)}"
 
 
-async def _show_summary(target: Target, deployment: Deployment, outcomes: Counter[str], works: Block) -> None:
+def _outcomes(verdicts: ChangelogReader | None) -> Counter[str]:
+    return verdicts.totals().outcomes if verdicts else Counter()
+
+
+def _describe_verdicts(outcomes: Counter[str]) -> str:
+    parts = (f"{outcomes[outcome]:,} {outcome}" for outcome in OUTCOMES)
+    return f"{counted(outcomes.total(), 'verdict')}: {', '.join(parts)}"
+
+
+async def _show_summary(
+    target: Target, deployment: Deployment, this_run: list[str], works: Block, progress: ReviewProgress | None
+) -> None:
     async with changelog_reader(deployment, VENUES, INSTITUTIONS) as stats:
         await stats.refresh()
         totals, marks = stats.totals(), await LaneReader().marks(deployment.cluster, deployment.topology)
         tables = [(table, *stats.tables[table].page(limit=_TOP_ROWS)) for table in (VENUES, INSTITUTIONS)]
     report.show(
-        report.heading(f"This run: {_describe(outcomes)}"),
+        report.heading("; and ".join(this_run)),
         works,
         *report.totals(totals, marks),
         *(report.name_table(table, total, list(rows)) for table, total, rows in tables if total),
         report.CAVEAT if totals.all_works.works else None,
-        _next_steps(target, has_dead_letters=bool(totals.dead_letter_codes)),
+        *report.review(progress),
+        _next_steps(target, progress, has_dead_letters=bool(totals.dead_letter_codes)),
     )
 
 
@@ -251,18 +286,25 @@ def _works(entries: Mapping[str, Entry], titles: Mapping[str, str | None]) -> Bl
     return grid if grid.rows else None
 
 
-def _next_steps(target: Target, *, has_dead_letters: bool) -> Block:
+def _next_steps(target: Target, progress: ReviewProgress | None, *, has_dead_letters: bool) -> Block:
     program, where = _program(), target.as_flags()
     synthetic = f"{program} run - --prefix synthetic{target.as_flags(prefix=False)}"
+    refused = progress and progress.dead_letter_codes
+    conflicts = progress and progress.works[ReviewStatus.CONFLICT]
+    unreviewed = " --status unreviewed" if progress and any(progress.works.values()) else ""
     steps = {
         "Why records were refused": f"{program} export dead_letter{where}" if has_dead_letters else None,
-        "The works to review first": f"{program} export review --top 10{where}",
+        "Why verdicts were refused": refused and f"{program} export dead_letter --verdicts{where}",
+        "The conflicts to rule on": conflicts and f"{program} verdicts conflicts{where} > conflicts.csv",
+        "The works to review first": f"{program} export review{unreviewed} --top 10{where}",
         "Works by year": f"{program} stats --by year{where}",
         "More venues": f"{program} stats venues{where}",
         "A larger, synthetic load, with live stats": f"{program} generate 50000 | {synthetic}",
     }
     lines = [
-        Text.assemble((f"  # {why}\n", "dim"), f"  {printable(how)}") for why, how in steps.items() if how
+        Text.assemble((f"  # {why}\n", "dim"), f"  {printable(str(how))}")
+        for why, how in steps.items()
+        if how
     ]
     return report.Unwrapped(Text("\n").join([report.heading("Try next"), *lines]))
 

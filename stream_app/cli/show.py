@@ -14,11 +14,16 @@ from rich.text import Text
 from stream_app.cli import report
 from stream_app.cli.catalog import QUERY_SECONDS, ask_catalog
 from stream_app.cli.command import option
+from stream_app.cli.filters import warn_of_waiting_verdicts
 from stream_app.cli.options import TargetOptions
 from stream_app.cli.report import Block
 from stream_app.cli.terminal import counted, printable, say
-from stream_app.errors import Failure
+from stream_app.errors import Denied, Failure
 from stream_app.policy.topic import policy_with_id
+from stream_app.review.ballots import Ballot
+from stream_app.review.reading import ballots_of
+from stream_app.review.resolution import Resolution
+from stream_app.topology import Deployment
 from stream_app.triage.result import Route
 
 if TYPE_CHECKING:
@@ -31,11 +36,12 @@ async def show(
     work: Annotated[str, typer.Argument(help="An id in any spelling, or a DOI.", metavar="ID")],
     *,
     form: Annotated[
-        Literal["text", "jsonl"], option("format", "jsonl is as /api/works/{id}.", case_sensitive=False)
+        Literal["text", "jsonl"],
+        option("format", "jsonl is /api/works/{id} and the verdicts.", case_sensitive=False),
     ] = "text",
     target: TargetOptions,
 ) -> None:
-    """Print one work: its facts, its route, the teachers' labels, and its reasons in sentences."""
+    """Print one work: its facts, its route, the teachers' labels, its reasons, and its verdicts."""
     from stream_app.catalog.details import Reference, details_of
 
     try:
@@ -47,19 +53,63 @@ async def show(
         with snapshot.time_limit(QUERY_SECONDS):
             if works := reference.find(snapshot):
                 return works
-        raise Failure(reference.why_not_found(snapshot))
+        raise _NotFound(reference.why_not_found(snapshot))
 
     async with target.existing(Route.REVIEW) as deployment:
-        works = await ask_catalog(deployment, target.embedded.data_dir, find)
+        try:
+            works = await ask_catalog(deployment, target.embedded.data_dir, find)
+        except _NotFound as missing:
+            if reference.id and await _ballots(deployment, reference.id):
+                raise Failure(f"{missing} Its verdicts are kept, and `verdicts export` has them.") from None
+            raise
+        await warn_of_waiting_verdicts(deployment)
         if len(works) > 1:
             say(f"That DOI belongs to {counted(len(works), 'work')}.", "yellow")
         for each in works:
             policy = await policy_with_id(deployment.cluster, target.topology, each.fields.triage.policy)
             details = details_of(each, policy, [other.id for other in works if other is not each])
+            ballots = await _ballots(deployment, each.id)
             if form == "jsonl":
-                sys.stdout.buffer.write(msgspec.json.encode(details) + b"\n")
+                verdicts = None if ballots is None else [ballot.summary() for ballot in ballots]
+                members = msgspec.structs.asdict(details) | {"verdicts": verdicts}
+                sys.stdout.buffer.write(msgspec.json.encode(members) + b"\n")
             else:
-                report.show(*_blocks(details))
+                report.show(*_blocks(details), *_review(details.resolution, ballots))
+
+
+class _NotFound(Failure):
+    """The catalog has no such work."""
+
+
+async def _ballots(deployment: Deployment, work_id: str) -> list[Ballot] | None:
+    """Those that still say something, or None without the right to read names and notes."""
+    try:
+        ballots = await ballots_of(deployment.cluster, deployment.topology, work_id)
+    except Denied:
+        return None
+    return [ballot for ballot in ballots.each if ballot.standing or ballot.note_text]
+
+
+def _review(resolution: Resolution | None, ballots: list[Ballot] | None) -> Iterator[Block]:
+    if resolution:
+        yield report.heading(f"Review: {resolution.status}{' (synthetic answers)' * resolution.synthetic}")
+        grid = report.table(["Question", "People", "Status"], ["Reviewers"])
+        for question, each in resolution.answers.items():
+            style = "yellow" if each.answer is None else None
+            grid.add_row(question, _spoken(each.answer, "–"), each.status, f"{each.reviewers}", style=style)
+        yield grid
+        if ballots is None:
+            yield Text("Each reviewer's answers need the right to read the ballots.", "dim")
+    if ballots:
+        grid = report.table(["Reviewer", "When (UTC)", "Answers and note"])
+        for ballot in ballots:
+            who = f"{ballot.reviewer}{' (ruling)' * ballot.final}{' (synthetic)' * ballot.synthetic}"
+            said = [f"{question}: {_spoken(answer, '')}" for question, answer in ballot.standing.items()]
+            note = [f"“{printable(' '.join(ballot.note_text.split()))}”"] if ballot.note_text else []
+            grid.add_row(
+                Text(printable(who)), f"{ballot.changed_at:%Y-%m-%d %H:%M}", Text("\n".join(said + note))
+            )
+        yield grid
 
 
 def _blocks(work: "Details") -> Iterator[Block]:
@@ -76,6 +126,7 @@ def _facts(work: "Details") -> Table:
     since = f" since {datetime.fromisoformat(work.since):%Y-%m-%d %H:%M:%S} UTC" if work.since else ""
     facts = {
         "Priority": None if work.priority is None else f"{work.priority:.2f}",
+        "Review": work.status,
         "Lanes": ", ".join(work.lanes),
         "Revision": f"{work.revision}, under policy {work.policy}",
         "Synthetic": "yes" * work.synthetic,

@@ -21,6 +21,7 @@ from stream_app.cli.terminal import counted, printable
 from stream_app.export.csv_rows import write_csv
 from stream_app.policy.lanes import LaneReader
 from stream_app.records.names import clean_text
+from stream_app.review.progress import ReviewProgress, review_progress
 from stream_app.stats.reader import ChangelogReader, changelog_reader
 from stream_app.stats.rows import COLUMNS, FIGURES, Ratio, Row
 from stream_app.stats.table import ENOUGH_WORKS
@@ -114,7 +115,8 @@ async def stats(
         await reader.refresh()
         if subject is None:
             await reader.measure_throughput()
-            _print_totals(reader, await LaneReader().marks(deployment.cluster, target.topology), form)
+            marks = await LaneReader().marks(deployment.cluster, target.topology)
+            _print_totals(reader, marks, await review_progress(deployment.cluster, target.topology), form)
         elif subject is Subject.AGREEMENT:
             _print_agreement(reader, form)
         else:
@@ -202,15 +204,19 @@ def _print_agreement(reader: ChangelogReader, form: StatsFormat) -> None:
         _show(reader, overview, *_confusion(axes))
 
 
-def _print_totals(reader: ChangelogReader, marks: Marks, form: StatsFormat) -> None:
+def _print_totals(
+    reader: ChangelogReader, marks: Marks, progress: ReviewProgress | None, form: StatsFormat
+) -> None:
     totals, throughput = reader.totals(), reader.throughput
     backlog = {"lag": reader.lag, "rate": throughput.rate, "catch_up_seconds": throughput.catch_up_seconds}
+    figures = totals.summary(marks) | backlog | {"verdicts": msgspec.to_builtins(progress)}
     if form == "jsonl":
-        _print_jsonl([totals.summary(marks) | backlog])
+        _print_jsonl([figures])
     elif form == "csv":
-        write_csv(sys.stdout, ("figure", "value"), _flattened(totals.summary(marks) | backlog))
+        write_csv(sys.stdout, ("figure", "value"), _flattened(figures))
     else:
-        _show(reader, *report.totals(totals, marks), _agreement(totals.agreement()), *_details(totals))
+        teachers = _agreement(totals.agreement())
+        _show(reader, *report.totals(totals, marks), teachers, *_details(totals), *report.review(progress))
 
 
 def _show(reader: ChangelogReader, *blocks: report.Block) -> None:

@@ -12,7 +12,7 @@ import typer
 
 from stream_app.cli.command import option
 from stream_app.cli.filters import FilterOptions, smallest_topic
-from stream_app.cli.options import Destination, TargetOptions
+from stream_app.cli.options import Destination, OfVerdicts, TargetOptions, role_of
 from stream_app.cli.terminal import printable, shortened
 from stream_app.export.tail import Event, Sieve, as_json, raise_when_deleted, tail_of
 from stream_app.messages import KafkaRecord
@@ -20,6 +20,7 @@ from stream_app.pipeline.dead_letters import DeadLetter
 from stream_app.pipeline.decide import WITHDRAWN
 from stream_app.pipeline.route import Departure, RoutedWork
 from stream_app.records.text import plain_text
+from stream_app.review.reading import Statuses
 from stream_app.topology import DEAD_LETTER
 from stream_app.triage.result import Route
 
@@ -44,6 +45,7 @@ async def tail(
     last: Annotated[int, option("last", "Start with this many past messages.", min=0, metavar="N")] = 10,
     from_start: Annotated[bool, option("from-start", "Start with all of them.")] = False,
     wanted: FilterOptions,
+    verdicts: OfVerdicts = False,
     target: TargetOptions,
 ) -> None:
     """Follow a route, a lane or the dead letters until stopped. Shows the works that leave too."""
@@ -51,14 +53,22 @@ async def tail(
         raise typer.BadParameter("dead letters are not works, so they take no filter")
     if wanted.lanes and route != Route.REVIEW:
         raise typer.BadParameter("only works in review are in a lane")
+    role = role_of(route, verdicts=verdicts)
     as_text = form is TailFormat.TEXT if form else sys.stdout.isatty()
     out = sys.stdout.buffer
     with contextlib.suppress(asyncio.CancelledError):
-        async with target.existing() as deployment, asyncio.TaskGroup() as tasks:
-            cluster, (topic, wanted) = deployment.cluster, await smallest_topic(deployment, route, wanted)
+        async with (
+            target.existing() as deployment,
+            contextlib.AsyncExitStack() as stack,
+            asyncio.TaskGroup() as tasks,
+        ):
+            cluster, (topic, wanted) = deployment.cluster, await smallest_topic(deployment, role, wanted)
             tasks.create_task(_raise_when_unread(out.fileno()))
             tasks.create_task(raise_when_deleted(cluster, topic))
-            sieve = Sieve(route, wanted)
+            statuses = (
+                Statuses(cluster, target.topology, stack) if "status" in wanted.filters.wanted else None
+            )
+            sieve = Sieve(route, wanted, statuses)
             batches = tail_of(cluster, topic, None if from_start else last, sieve)
             async with contextlib.aclosing(batches):
                 async for records in batches:

@@ -18,6 +18,7 @@ from stream_app.kafka.snapshot import Snapshot, snapshot_of
 from stream_app.messages import KafkaRecord
 from stream_app.pipeline.dead_letters import DeadLetter, read_dead_letter
 from stream_app.pipeline.route import Departure, RoutedWork, read_arrival, read_departure
+from stream_app.review.reading import Statuses
 from stream_app.topology import DEAD_LETTER
 from stream_app.triage.filters import Wanted
 
@@ -32,13 +33,19 @@ Event = RoutedWork | Departure | DeadLetter
 class Sieve:
     """Decodes the messages of one topic in their order, and keeps those about the works that are wanted."""
 
-    def __init__(self, route: str, wanted: Wanted) -> None:
-        self._route, self._wanted = route, wanted
+    def __init__(self, route: str, wanted: Wanted, statuses: Statuses | None = None) -> None:
+        """The `status` filter needs `statuses`."""
+        self._route, self._wanted, self._statuses = route, wanted, statuses
         self._shown: set[str] = set()
 
     def anew(self) -> "Sieve":
         """A sieve like this one that has shown nothing yet."""
-        return Sieve(self._route, self._wanted)
+        return Sieve(self._route, self._wanted, self._statuses)
+
+    async def refresh(self) -> None:
+        """Learn the latest statuses, if they matter."""
+        if self._statuses:
+            await self._statuses.refresh()
 
     def event_of(self, record: KafkaRecord) -> Event | None:
         """Decode a message. Returns None for one that is not wanted, or that no worker wrote.
@@ -52,7 +59,8 @@ class Sieve:
         if event is None or not self._wanted:
             return event
         if isinstance(event, RoutedWork):
-            if self._wanted.admit(event.id, event.fields, triage := event.fields.triage, since=event.since):
+            triage, status = event.fields.triage, self._statuses and self._statuses[event.id]
+            if self._wanted.admit(event.id, event.fields, triage, since=event.since, status=status):
                 self._shown.add(event.id)
                 return event
             event = Departure(event.id, triage.revision, triage.route)
@@ -70,6 +78,7 @@ async def tail_of(
     An outage delays them but loses none.
     """
     past = await snapshot_of(cluster, topic)
+    await sieve.refresh()
     async with reader(cluster.connection, past.starts if last is None else past.ends) as source:
         log.info("Following %s. Ctrl-C stops.", topic.name)
         if last:
@@ -87,6 +96,8 @@ async def tail_of(
                     in_outage = False
                 if any(end < source.positions[tp] for tp, end in ends.items()):
                     await _check_unchanged(cluster, topic)
+                if ends != source.positions:
+                    await sieve.refresh()
                 async for _, records in source.read_to(ends):
                     yield records
             except Denied:

@@ -90,9 +90,7 @@ def _try_out(arrival: Arrival, row: bytes | None, terms: Terms, max_forwarded_by
 
 async def _valid_letters(deployment: Deployment, findings: Counter[Finding]) -> AsyncIterator[Arrival]:
     async for letter in dead_letters(deployment):
-        # A letter that lost its value must not be taken for a withdrawal.
-        original = await _read_from_input(deployment, letter) if letter.truncated else letter.original
-        if original is None:
+        if (original := await original_of(letter, deployment, WORKS)) is None:
             findings[Finding.GONE] += 1
             continue
         try:
@@ -103,9 +101,12 @@ async def _valid_letters(deployment: Deployment, findings: Counter[Finding]) -> 
             yield arrival
 
 
-async def _read_from_input(deployment: Deployment, letter: DeadLetter) -> Message | None:
-    works, stamp = deployment.topic(WORKS), letter.stamp
-    if (tp := TopicPartition(works.name, stamp.partition)) not in works.all_partitions:
+async def original_of(letter: DeadLetter, deployment: Deployment, role: str) -> Message | None:
+    """The message that was refused. If the letter is cut short, it is read from the topic with `role`."""
+    if not letter.truncated:  # One that lost its value must not be taken for a withdrawal.
+        return letter.original
+    topic, stamp = deployment.topic(role), letter.stamp
+    if (tp := TopicPartition(topic.name, stamp.partition)) not in topic.all_partitions:
         return None
     with contextlib.suppress(OutOfRange):
         records = read_between(deployment.cluster.connection, {tp: stamp.offset}, {tp: stamp.offset + 1})

@@ -6,12 +6,13 @@ time, to keep an older copy out. Fields are stored by position, so a new one goe
 """
 
 from collections.abc import Iterable
+from datetime import datetime
 from typing import Final
 
 import msgspec
 
 from stream_app.records.refusal import Code, Refusal
-from stream_app.review.verdicts import MAX_REVIEWERS, Answer, Verdict, reviewer_key
+from stream_app.review.verdicts import EPOCH, MAX_REVIEWERS, MICROSECOND, Answer, Verdict, reviewer_key
 
 
 class Said(msgspec.Struct, array_like=True, frozen=True, gc=False):
@@ -33,6 +34,8 @@ class Ballot(msgspec.Struct, array_like=True):
     final: bool
     answers: dict[str, Said]
     note: Said | None = None
+    synthetic: bool = False
+    """Whether any of its verdicts was."""
 
     @property
     def standing(self) -> dict[str, Answer]:
@@ -48,6 +51,16 @@ class Ballot(msgspec.Struct, array_like=True):
     def time(self) -> int:
         """When it last changed, in microseconds since 1970."""
         return max(said.time for said in (*self.answers.values(), self.note) if said)
+
+    @property
+    def changed_at(self) -> datetime:
+        """The same as a date."""
+        return EPOCH + self.time * MICROSECOND
+
+    def summary(self) -> dict[str, object]:
+        """What stands of it, as `show` prints it in JSON."""
+        said = {"answers": self.standing, "note": self.note_text, "time": self.changed_at}
+        return {"reviewer": self.reviewer, "final": self.final, **said, "synthetic": self.synthetic}
 
 
 class Ballots(msgspec.Struct, array_like=True):
@@ -68,13 +81,14 @@ class Ballots(msgspec.Struct, array_like=True):
             _check_count([verdict.reviewer, *(each.reviewer for each in self.each)])
             self.each.append(ballot := Ballot(verdict.reviewer, verdict.final, {}))
             self.each.sort(key=lambda each: (each.final, reviewer_key(each.reviewer)))
-        before = ballot.reviewer, dict(ballot.answers), ballot.note
+        before = ballot.reviewer, dict(ballot.answers), ballot.note, ballot.synthetic
+        ballot.synthetic |= verdict.synthetic
         ballot.reviewer = min(ballot.reviewer, verdict.reviewer)
         for question, answer in verdict.answers.items():
             ballot.answers[question] = latest([Said(time, answer), ballot.answers.get(question)])
         if verdict.note is not None:
             ballot.note = latest([Said(time, verdict.note), ballot.note])
-        return before != (ballot.reviewer, ballot.answers, ballot.note)
+        return before != (ballot.reviewer, ballot.answers, ballot.note, ballot.synthetic)
 
 
 def latest(candidates: Iterable[Said | None]) -> Said:

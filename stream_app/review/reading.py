@@ -3,13 +3,14 @@
 import contextlib
 from collections.abc import Collection
 
-from stream_app.errors import Denied
 from stream_app.kafka.cluster import Cluster
-from stream_app.kafka.reading import read_between
+from stream_app.kafka.reading import Reader, read_between, reader
+from stream_app.kafka.snapshot import snapshot_of
 from stream_app.messages import partition_of
+from stream_app.records.vocabulary import ReviewStatus
 from stream_app.review.ballots import Ballots, decode_ballots
-from stream_app.stats.reader import changelog_reader
-from stream_app.topology import BALLOTS, RESOLVING, Deployment, Topology
+from stream_app.review.resolution import read_resolution
+from stream_app.topology import BALLOTS, REVIEWED, Deployment, Topology
 
 
 async def ballot_rows(deployment: Deployment, work_ids: Collection[str] | None = None) -> dict[str, bytes]:
@@ -36,15 +37,28 @@ async def ballots_of(cluster: Cluster, topology: Topology, work_id: str) -> Ball
     return decode_ballots(row) if row else Ballots()
 
 
-async def has_waiting_verdicts(cluster: Cluster, topology: Topology) -> bool:
-    """Whether there are verdicts that no worker has resolved yet, as far as we have the right to tell."""
-    with contextlib.suppress(Denied):
-        deployment = Deployment(cluster, topology, await cluster.topics([*map(topology.name, RESOLVING)]))
-        if deployment.has(*RESOLVING):
-            async with changelog_reader(deployment, of=RESOLVING) as totals:
-                await totals.refresh()
-                return bool(totals.lag)
-        if deployment.has(RESOLVING.input):  # An import can create it before any worker of this release runs.
-            ends = await cluster.committed_ends(deployment.topic(RESOLVING.input).all_partitions)
-            return any(ends.values())
-    return False
+class Statuses:
+    """Each work's review status, held in memory. `refresh` updates it."""
+
+    def __init__(self, cluster: Cluster, topology: Topology, stack: contextlib.AsyncExitStack) -> None:
+        """The topic is opened on `stack`, as soon as it exists."""
+        self._cluster, self._name, self._stack = cluster, topology.name(REVIEWED), stack
+        self._reader: Reader | None = None
+        self._statuses: dict[str, ReviewStatus] = {}
+
+    def __getitem__(self, work_id: str) -> ReviewStatus:
+        return self._statuses.get(work_id, ReviewStatus.UNREVIEWED)
+
+    async def refresh(self) -> None:
+        """Read every resolution that is committed by now."""
+        if self._reader is None:
+            if (topic := (await self._cluster.topics([self._name])).get(self._name)) is None:
+                return
+            past = await snapshot_of(self._cluster, topic)
+            self._reader = await self._stack.enter_async_context(reader(past.connection, past.starts))
+        ends = await self._cluster.committed_ends([*self._reader.positions])
+        async for _, records in self._reader.read_to(ends):
+            for record in records:
+                resolution = read_resolution(record.value)
+                status = resolution.status if resolution else ReviewStatus.UNREVIEWED
+                self._statuses[(record.key or b"").decode(errors="replace")] = status

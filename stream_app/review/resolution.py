@@ -18,13 +18,14 @@ class Resolved(Struct, frozen=True):
     reviewers: Annotated[int, Meta(ge=0, description="How many gave an answer. Rulings do not count.")]
 
 
-class Resolution(Struct, frozen=True):
+class Resolution(Struct, frozen=True, omit_defaults=True):
     """What people have decided about one work."""
 
     id: str
     revision: Annotated[int, Meta(ge=1, description="Rises with each message about the work on this topic.")]
     status: Annotated[ReviewStatus, Meta(description="The first in this list that any question has.")]
     answers: Annotated[dict[str, Resolved], Meta(description="For each question that has an answer.")]
+    synthetic: Annotated[bool, Meta(description="Only there if an answer is synthetic.")] = False
 
 
 def resolve(work_id: str, ballots: Ballots) -> Resolution | None:
@@ -44,7 +45,8 @@ def resolve(work_id: str, ballots: Ballots) -> Resolution | None:
     }
     statuses = {each.status for each in resolved.values()}
     first = next(filter(statuses.__contains__, ReviewStatus), None)
-    return Resolution(work_id, ballots.revision, first, resolved) if first else None
+    synthetic = any(ballot.synthetic and ballot.standing for ballot in ballots.each)
+    return Resolution(work_id, ballots.revision, first, resolved, synthetic) if first else None
 
 
 def _resolve_question(answers: list[Answer], rulings: list[Said]) -> Resolved:

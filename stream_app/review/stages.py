@@ -23,6 +23,7 @@ from stream_app.stats.rows import Kind, totals_key
 
 OUTCOMES: Final = (Outcome.NEW, Outcome.KNOWN, Outcome.REFUSED)
 """What can become of a verdict. It is known if it changes no ballot: it was sent before, or is outdated."""
+SYNTHETIC: Final = "synthetic"  # The only warning in this agent's totals.
 
 
 class Received(msgspec.Struct, gc=False):
@@ -117,4 +118,5 @@ def count_verdicts(results: Iterable[Cast | Refused], totals: TableLike) -> None
         for resolution, sign in ((result.old, -1), (result.new, 1)):
             if resolution:
                 amounts[Kind.STATUS, resolution.status] += sign
+                amounts[Kind.WARNING, SYNTHETIC] += sign * resolution.synthetic
     add_to(totals, amounts, totals_key)

@@ -51,6 +51,8 @@ class Verdict(msgspec.Struct, frozen=True, omit_defaults=True):
     """Whether this is an adjudicator's ruling."""
     note: str | None = None
     """None leaves an earlier note as it is, and an empty one takes it back."""
+    synthetic: bool = False
+    """Whether a program made it up."""
 
     @property
     def microseconds(self) -> int:
@@ -70,10 +72,9 @@ def read_verdict(message: Message, timestamp: int, now: int) -> Verdict:
     answers, note = _answers_of(members.get("answers")), _note_of(members.get("note"))
     if not answers and note is None:
         raise _invalid("answers", "should have at least one question, unless there is a note")
-    if not isinstance(final := members.get("final"), bool | None):
-        raise _invalid("final", f"should be true or false, not {_shown(final)}")
+    final, synthetic = _flag_of(members, "final"), _flag_of(members, "synthetic")
     time = _time_of(members.get("time"), timestamp, now)
-    return Verdict(work_id, reviewer, answers, time, bool(final), note)
+    return Verdict(work_id, reviewer, answers, time, final, note, synthetic)
 
 
 def reviewer_name(name: object) -> str:
@@ -126,6 +127,12 @@ def _answers_of(answers: object) -> dict[str, Answer | None]:
             problem = f"{_shown(answer)} is not a label. {hint}"
         raise _invalid(f"answers.{question}", problem)
     return answers
+
+
+def _flag_of(members: dict[str, Any], name: str) -> bool:
+    if not isinstance(flag := members.get(name), bool | None):
+        raise _invalid(name, f"should be true or false, not {_shown(flag)}")
+    return bool(flag)
 
 
 def _note_of(note: object) -> str | None:

@@ -63,7 +63,7 @@ class Totals:
     confusion: Mapping[str, Cells]  # By axis.
     copies: Counter[Copy]
     statuses: Counter[str]
-    """Reviewed works. The verdict agent's totals have only these, the outcomes and the dead letters."""
+    """Reviewed works. Only the verdict agent's totals have them."""
 
     @property
     def unordered(self) -> int:

@@ -13,6 +13,9 @@ from stream_app.pipeline.decide import Outcome
 from stream_app.processes.health import Health
 from stream_app.records.refusal import Code
 from stream_app.records.vocabulary import AXES
+from stream_app.review.progress import STATUSES, ReviewProgress
+from stream_app.review.stages import OUTCOMES
+from stream_app.review.verdicts import CODES
 from stream_app.stats.reader import ChangelogReader
 from stream_app.stats.totals import UNORDERED, Incident, Marks
 from stream_app.triage.result import Route, WarningCode
@@ -87,6 +90,17 @@ def deployment_metrics(stats: ChangelogReader, marks: Marks) -> list[Metric]:
     ]
 
 
+def review_metrics(progress: ReviewProgress) -> list[Metric]:
+    """List the `metacan_deployment_*` metrics of the verdicts."""
+    refused = progress.dead_letter_codes
+    return [
+        Metric("reviewed_works", "Works with an answer, by status.", progress.works, "status", STATUSES),
+        Metric("verdicts_total", "Verdicts, by what became of them.", progress.messages, "outcome", OUTCOMES),
+        Metric("verdict_dead_letters_total", "Verdicts refused, by cause.", refused, "code", CODES),
+        Metric("verdict_lag", "Offsets of verdicts and their forwarding not yet handled.", progress.lag),
+    ]
+
+
 def worker_metrics(health: Health, stats: ChangelogReader | None, catalog_age: float | None) -> list[Metric]:
     """List the `metacan_worker_*` metrics, which describe the workers of this command alone."""
     ages = [
@@ -103,6 +117,7 @@ def worker_metrics(health: Health, stats: ChangelogReader | None, catalog_age: f
     own = [
         Metric("ready", "1 if /readyz passes.", bool(stats) and not health.not_ready),
         Metric("stuck", "1 if /healthz fails.", bool(health.unhealthy)),
+        Metric("resolving", "1 if they have the rights to resolve verdicts.", health.resolves_verdicts),
         Metric("processes", "Workers that this command runs.", health.workers),
         Metric("partitions", "Partitions that they own.", len(health.partitions)),
         Metric("lag", "The lag of those partitions.", lag),
@@ -122,13 +137,20 @@ class Metrics(Collector):
         self._cpu_seconds_of_the_dead = 0.0
 
     def text(
-        self, health: Health, stats: ChangelogReader | None, marks: Marks, catalog_age: float | None
+        self,
+        health: Health,
+        stats: ChangelogReader | None,
+        marks: Marks,
+        progress: ReviewProgress | None,
+        catalog_age: float | None,
     ) -> bytes:
         """Write the metrics in Prometheus's text format."""
         families = [self._family("worker", metric) for metric in worker_metrics(health, stats, catalog_age)]
-        if stats and stats.age_seconds < _STALE_SECONDS:
-            note = " A total: take the max across servers."
-            families += [self._family("deployment", each, note) for each in deployment_metrics(stats, marks)]
+        totals = deployment_metrics(stats, marks) if stats and stats.age_seconds < _STALE_SECONDS else []
+        totals += review_metrics(progress) if progress else []
+        families += [
+            self._family("deployment", each, " A total: take the max across servers.") for each in totals
+        ]
         pids = {os.getpid(), os.getppid(), *health.pids} if health.workers else {os.getpid()}
         self._families = [*families, *self._of_processes(pids)]
         return generate_latest(self)

@@ -14,6 +14,7 @@ from aiohttp.typedefs import Handler
 from msgspec import UNSET, Meta, Struct, UnsetType
 
 from stream_app.catalog.details import Listed
+from stream_app.review.progress import ReviewProgress
 from stream_app.stats.rows import Row
 from stream_app.stats.throughput import Point
 from stream_app.stats.totals import Agreement
@@ -63,6 +64,9 @@ class Summary(Struct):
         float | None, Meta(description="Input messages handled a second, over 10 s. Null until known.")
     ]
     catch_up_seconds: Annotated[float | None, Meta(description="0 with no lag; null if it is not shrinking.")]
+    verdicts: Annotated[
+        ReviewProgress | None, Meta(description="Null without the verdicts' topics, or the right to them.")
+    ]
     prefix: str
     worker: Worker
     worker_is_silent: Annotated[bool, Meta(description="One of them has not answered for 3 s or more.")]

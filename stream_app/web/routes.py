@@ -13,6 +13,7 @@ from aiohttp import web
 from stream_app.catalog.live import LiveCatalog
 from stream_app.processes.health import Health, Workers
 from stream_app.records.names import venue_name
+from stream_app.review.progress import LiveProgress
 from stream_app.stats.live import LiveStats
 from stream_app.stats.reader import ChangelogReader
 from stream_app.stats.rows import Row
@@ -30,11 +31,16 @@ class Routes:
     """The handlers. `scripts/openapi.py` documents them."""
 
     def __init__(
-        self, prefix: str, live: LiveStats, workers: Workers | None, catalog: LiveCatalog | None
+        self,
+        prefix: str,
+        live: LiveStats,
+        review: LiveProgress,
+        workers: Workers | None,
+        catalog: LiveCatalog | None,
     ) -> None:
         """Under `serve` there are no `workers`, and with `--no-catalog` there is no `catalog`."""
         self._prefix, self._live, self._workers, self._catalog = prefix, live, workers, catalog
-        self._metrics = Metrics(prefix)
+        self._review, self._metrics = review, Metrics(prefix)
         self._turns = Turns(rest=1 if workers else 0)  # Beside workers, readers get half a core.
 
     def all(self) -> list[web.RouteDef]:
@@ -62,6 +68,7 @@ class Routes:
                 lag=stats.lag,
                 rate=stats.throughput.rate,
                 catch_up_seconds=stats.throughput.catch_up_seconds,
+                verdicts=self._review.current,
                 prefix=self._prefix,
                 worker=replies.Worker(
                     not health.not_ready, health.not_ready, [*health.partitions], health.workers
@@ -111,7 +118,7 @@ class Routes:
         """Reply with the metrics, in Prometheus's text format."""
         health, age = await self._health(), self._catalog.age_seconds if self._catalog else None
         return web.Response(
-            body=self._metrics.text(health, self._live.reader, self._live.marks, age),
+            body=self._metrics.text(health, self._live.reader, self._live.marks, self._review.current, age),
             headers={"Content-Type": prometheus_client.CONTENT_TYPE_PLAIN_0_0_4},
         )
 

@@ -20,6 +20,7 @@ from stream_app.kafka.tasks import Tasks
 from stream_app.policy.lanes import LaneReader
 from stream_app.processes.health import LinkedWorkers
 from stream_app.processes.link import Link
+from stream_app.review.progress import LiveProgress
 from stream_app.stats.live import LiveStats
 from stream_app.topology import INSTITUTIONS, TOTALS, VENUES, Deployment, Locator
 from stream_app.web.admission import bounded_routes
@@ -63,12 +64,14 @@ async def serve_as_child(
     workers = LinkedWorkers(link, _PATIENCE_SECONDS)
     live = LiveStats(locator.connected, LaneReader().marks, reports_outages=False)
     catalog = LiveCatalog(locator.connected, catalog_in, rest=1) if catalog_in else None
+    review = LiveProgress(locator.connected)
     async with aiohttp.ClientSession() as peers:
-        routes = Routes(locator.topology.prefix, live, workers, catalog)
+        routes = Routes(locator.topology.prefix, live, review, workers, catalog)
         works = WorksRoutes(catalog, live, Lookup(locator, workers, live, peers))
         async with Tasks() as tasks, _serving([*routes.all(), *works.all()], listener):
             tasks.start(link.read_replies())
             tasks.start(live.keep_current())
+            tasks.start(review.keep_current())
             if catalog:
                 tasks.start(catalog.keep_current())
             while True:  # So that the first probe of a silent worker finds how long it has been silent.
@@ -84,9 +87,11 @@ async def serve_alone(deployment: Deployment, listener: socket.socket, catalog_i
 
     live = LiveStats(connect, LaneReader().marks, reports_outages=True)
     catalog = LiveCatalog(connect, catalog_in, rest=0) if catalog_in else None
-    routes = Routes(deployment.topology.prefix, live, None, catalog)
+    review = LiveProgress(connect)
+    routes = Routes(deployment.topology.prefix, live, review, None, catalog)
     async with Tasks() as tasks, _serving([*routes.all(), *WorksRoutes(catalog, live, None).all()], listener):
         tasks.start(live.keep_current())
+        tasks.start(review.keep_current())
         if catalog:
             tasks.start(catalog.keep_current())
         name = await deployment.until_deleted(TOTALS, VENUES, INSTITUTIONS)

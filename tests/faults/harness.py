@@ -13,7 +13,7 @@ from pathlib import Path
 from random import Random
 
 from tests.faults.feed import Feed
-from tests.faults.verdict import check_promise
+from tests.faults.promise import check_promise
 from tests.support import recount
 from tests.support.commands import PROGRAM, have_ended
 from tests.support.compaction import EAGER, empty_batches, transactional, write

@@ -185,33 +185,37 @@ async def test_states_that_are_hard_to_bring_about_get_the_right_words(page):
             script = f"async (given) => (await import('/static/{module}.js')).{function}(...given)"
             return await page.evaluate(script, arguments)
 
-        async def verdict(feed=None, lags=(), paused=False, **figures):
+        async def condition(feed=None, lags=(), paused=False, **figures):
             worker = {"ready": "problem" not in figures, "problem": figures.get("problem")}
             body = {"works": 99, "dead_letters": 0, "lag": 0, "rate": 0, "age_seconds": 0, **figures}
             points = [{"time": time, "lag": lag, "rate": body["rate"]} for time, lag in enumerate(lags)]
             summary = {"body": body | {"worker": worker}, **(feed or {})}
-            found = await call("verdict", "verdictOf", summary, points, paused)
+            found = await call("condition", "conditionOf", summary, points, paused)
             return found["headline"], found["catchUp"], found["outdated"]
 
-        assert await verdict() == ("Healthy", "Caught up", False)
-        assert await verdict(dead_letters=1) == ("Healthy", "Caught up", False)
-        assert await verdict(dead_letters=6) == ("6 refused", "Caught up", False)
-        assert await verdict(lag=300, rate=200) == ("Healthy", "Keeping up", False)
-        assert await verdict(lag=9000, rate=50, catch_up_seconds=180) == ("Catching up", "about 3 min", False)
-        assert await verdict(lag=900, lags=[0] * 20 + [900] * 2) == ("Working", "–", False)
-        assert await verdict(lag=900, lags=[900] * 20, rate=None) == ("Working", "–", False)
-        assert await verdict(lag=900, lags=[900] * 20) == ("Stalled", "Not at this rate", False)
-        assert await verdict(lag=900, lags=[900] * 20, rate=5) == (
+        assert await condition() == ("Healthy", "Caught up", False)
+        assert await condition(dead_letters=1) == ("Healthy", "Caught up", False)
+        assert await condition(dead_letters=6) == ("6 refused", "Caught up", False)
+        assert await condition(lag=300, rate=200) == ("Healthy", "Keeping up", False)
+        assert await condition(lag=9000, rate=50, catch_up_seconds=180) == (
+            "Catching up",
+            "about 3 min",
+            False,
+        )
+        assert await condition(lag=900, lags=[0] * 20 + [900] * 2) == ("Working", "–", False)
+        assert await condition(lag=900, lags=[900] * 20, rate=None) == ("Working", "–", False)
+        assert await condition(lag=900, lags=[900] * 20) == ("Stalled", "Not at this rate", False)
+        assert await condition(lag=900, lags=[900] * 20, rate=5) == (
             "Falling behind",
             "Not at this rate",
             False,
         )
-        assert await verdict(problem="The worker is restoring.") == ("Worker not ready", "–", False)
-        assert await verdict(age_seconds=30) == ("Out of date", "–", True)
-        assert await verdict({"isSilent": True}, paused=True) == ("Out of date", "–", True)
-        assert await verdict(paused=True) == ("Paused", "–", False)
-        assert await verdict({"failure": {"status": 503}}) == ("Loading", "–", True)
-        assert await verdict({"failure": {"status": 503, "busy": True}}) == ("Busy", "–", True)
+        assert await condition(problem="The worker is restoring.") == ("Worker not ready", "–", False)
+        assert await condition(age_seconds=30) == ("Out of date", "–", True)
+        assert await condition({"isSilent": True}, paused=True) == ("Out of date", "–", True)
+        assert await condition(paused=True) == ("Paused", "–", False)
+        assert await condition({"failure": {"status": 503}}) == ("Loading", "–", True)
+        assert await condition({"failure": {"status": 503, "busy": True}}) == ("Busy", "–", True)
 
         for reason, route in ROUTE_OF_REASON.items():
             assert await call("words", "routeOf", reason) == route

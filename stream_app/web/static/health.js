@@ -1,4 +1,4 @@
-// Shows the verdict: in the bar that stays in view, in the overview's first card, and above other views.
+// Shows the condition: in the bar that stays in view, in the overview's first card, and above other views.
 
 import { h } from "./dom.js";
 import { clock } from "./format.js";
@@ -21,10 +21,10 @@ export function freshness({ tone, headline }, { time }) {
   ];
 }
 
-export function verdictPanel({ tone, headline, explanation, catchUp }, { body, failure }) {
+export function conditionPanel({ tone, headline, explanation, catchUp }, { body, failure }) {
   return h(
     "div",
-    { class: "verdict" },
+    { class: "condition" },
     h("h2", { id: "headline" }, sign(tone), headline),
     h("p", { id: "explanation" }, explanation),
     h(

@@ -2,12 +2,13 @@
 
 import { here, onMove } from "./address.js";
 import { teachers } from "./agreement.js";
+import { conditionOf } from "./condition.js";
 import { h, onRedraw, redraw, render } from "./dom.js";
 import { collectFeeds, feed, isPaused, setPaused } from "./feeds.js";
 import { freshness, troubleBanner } from "./health.js";
 import { overview } from "./overview.js";
 import { institutions, venues } from "./ranking.js";
-import { verdictOf } from "./verdict.js";
+import { verdicts } from "./verdicts.js";
 import { workPage } from "./work.js";
 import { works } from "./works.js";
 
@@ -16,6 +17,7 @@ import { works } from "./works.js";
 const VIEWS = [
   { name: "overview", title: "Overview", draw: overview },
   { name: "works", title: "Works", draw: works, item: workPage },
+  { name: "verdicts", title: "Verdicts", draw: verdicts },
   { name: "teachers", title: "Teachers", draw: teachers },
   { name: "venues", title: "Venues", draw: venues },
   { name: "institutions", title: "Institutions", draw: institutions },
@@ -30,26 +32,26 @@ function draw() {
   const view = VIEWS.find((each) => each.name === name) ?? VIEWS[0];
   const summary = feed("summary", "summary", { seconds: 1, slowest: 2 });
   const points = feed("history", "history", { seconds: 2 }).body?.points ?? [];
-  const verdict = verdictOf(summary, points, isPaused());
-  const content = ((item && view.item) || view.draw)({ item, query, summary, points, verdict });
+  const condition = conditionOf(summary, points, isPaused());
+  const content = ((item && view.item) || view.draw)({ item, query, summary, points, condition });
 
-  document.body.dataset.tone = verdict.tone;
-  document.body.classList.toggle("outdated", verdict.outdated);
+  document.body.dataset.tone = condition.tone;
+  document.body.classList.toggle("outdated", condition.outdated);
   render(
     nav,
     VIEWS.map((each) =>
       h("a", { href: `#${each.name}`, "aria-current": each === view ? "page" : null }, each.title),
     ),
   );
-  render(status, freshness(verdict, summary));
+  render(status, freshness(condition, summary));
   render(pause, isPaused() ? "Resume" : "Pause");
   render(
     main,
-    view !== VIEWS[0] && troubleBanner(verdict),
+    view !== VIEWS[0] && troubleBanner(condition),
     h("div", { key: `${view.name}/${item}`, class: "view" }, content),
   );
 
-  const alarm = verdict.isTrouble || verdict.tone === "idle" ? verdict.headline : null;
+  const alarm = condition.isTrouble || condition.tone === "idle" ? condition.headline : null;
   const page = item && view.item ? main.querySelector("h1").textContent : view.title;
   document.title = [alarm, page, summary.body?.prefix, "MétaCan triage"].filter(Boolean).join(" · ");
 }

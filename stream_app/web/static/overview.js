@@ -4,7 +4,7 @@ import { lanes, reasons, tally } from "./counts.js";
 import { h } from "./dom.js";
 import { flow } from "./flow.js";
 import { count, rate } from "./format.js";
-import { verdictPanel } from "./health.js";
+import { conditionPanel } from "./health.js";
 import { lookupForm } from "./lookup.js";
 import { card, caveat, placeholder } from "./parts.js";
 import { trend } from "./trend.js";
@@ -13,7 +13,7 @@ import { POOLED } from "./words.js";
 const throughput = trend("rate", { name: "Throughput", unit: "messages a second", format: rate });
 const lag = trend("lag", { name: "Lag", unit: "messages waiting", format: count });
 
-export function overview({ summary, points, verdict }) {
+export function overview({ summary, points, condition }) {
   const { body, failure } = summary;
   const absent = placeholder(failure && failure.status !== 503 ? "No figures." : "Loading…");
   const panel = (id, draw) => h("div", { id, class: "live" }, body ? draw(body) : absent);
@@ -23,7 +23,7 @@ export function overview({ summary, points, verdict }) {
     h(
       "section",
       { id: "health", class: "card", "aria-label": "Health" },
-      verdictPanel(verdict, summary),
+      conditionPanel(condition, summary),
       throughput(body?.rate, points),
       lag(body?.lag, points),
     ),

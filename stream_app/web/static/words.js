@@ -9,6 +9,7 @@ const WORDS = new Map(
   Object.entries({
     auto_accept: "Auto-accept",
     flagged_insufficient: "Flagged as insufficient",
+    single: "One reviewer",
     not_json: "Not JSON",
     not_metaresearch: "Not metaresearch",
     nonrandomized_trial: "Non-randomized",

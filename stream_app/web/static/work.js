@@ -34,7 +34,7 @@ export function workPage({ item }) {
         "div",
         {},
         isWhole
-          ? [labels(work), caveat()]
+          ? [work.resolution && resolved(work.resolution), labels(work), caveat()]
           : card(
               "More about it",
               hint("Its title, facts and labels come from the catalog, which is not ready."),
@@ -64,7 +64,7 @@ function byline({ id, doi, synthetic }) {
   ];
 }
 
-function whereItIs({ route, reasons, priority, lanes, revision, since, policy, explanation }) {
+function whereItIs({ route, reasons, priority, lanes, status, revision, since, policy, explanation }) {
   const point = ({ name, why }) =>
     h("div", {}, h("dt", {}, words(name.split(" ")[0]), name.match(/ .*/)?.[0]), h("dd", {}, why));
   return card(
@@ -81,6 +81,7 @@ function whereItIs({ route, reasons, priority, lanes, revision, since, policy, e
       linked("Reasons", "reason", reasons, words),
       priority !== null && fact("Priority", score(priority)),
       linked("Lanes", "lane", lanes),
+      linked("Review status", "status", status, words),
       fact("Revision", `${revision}`),
       policy && fact("Policy", policy),
     ),
@@ -141,16 +142,28 @@ function labels(work) {
     );
   }
 
-  const columns = ["Question", "Codex", "Gemma"].map((name) => h("th", { scope: "col" }, name));
-  return card(
-    title,
+  return card(title, votes(["Question", "Codex", "Gemma"], work.labels.map(row)));
+}
+
+function resolved({ answers, synthetic }) {
+  const row = ([question, { answer, status, reviewers }]) =>
     h(
-      "table",
-      { class: "votes" },
-      h("thead", {}, h("tr", {}, columns)),
-      h("tbody", {}, work.labels.map(row)),
-    ),
+      "tr",
+      { class: status === "conflict" ? "differs" : null },
+      h("th", { scope: "row" }, words(question)),
+      answer === null ? h("td", { class: "quiet" }, h("em", {}, "None yet")) : vote(answer),
+      h("td", {}, words(status), reviewers > 1 && h("small", {}, ` (${reviewers})`)),
+    );
+  return card(
+    "What people decided",
+    synthetic && hint("These answers are synthetic."),
+    votes(["Question", "Answer", "Status"], Object.entries(answers).map(row)),
   );
+}
+
+function votes(titles, rows) {
+  const columns = titles.map((name) => h("th", { scope: "col" }, name));
+  return h("table", { class: "votes" }, h("thead", {}, h("tr", {}, columns)), h("tbody", {}, rows));
 }
 
 function vote(label) {

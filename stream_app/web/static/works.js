@@ -172,7 +172,7 @@ function nothingFound(filters) {
 }
 
 function row(work, sort) {
-  const { id, title, year, venue, citations, route, reasons, priority, lanes, since } = work;
+  const { id, title, year, venue, citations, route, reasons, priority, lanes, since, status } = work;
   const routed = sort === "since" && since && `routed ${dateAndTime(since)}`;
   const details = [year && `${year}`, venue, citations && `cited ${count(citations)}×`, id, routed];
   return h(
@@ -189,6 +189,7 @@ function row(work, sort) {
       { class: "tags" },
       reasons.map((reason) => [h("span", {}, words(reason)), " "]),
       lanes.map((lane) => [h("span", { class: "lane" }, `Lane ${lane}`), " "]),
+      status && status !== "unreviewed" && h("span", { class: `status ${status}` }, words(status)),
     ),
     h(
       "p",
