@@ -9,14 +9,16 @@ import pytest
 
 pytest.register_assert_rewrite("tests.support")
 
+from tests.support import commands  # noqa: E402
 from tests.support.brokers import Broker, archive_classes  # noqa: E402
-from tests.support.commands import Process  # noqa: E402
+from tests.support.forking import Forker  # noqa: E402
 from tests.support.site import Site  # noqa: E402
 
 hypothesis.settings.register_profile(
     "seeded", derandomize=True, database=None, deadline=None, suppress_health_check=["too_slow"]
 )
 hypothesis.settings.load_profile("seeded")
+commands.forker = Forker(commands.environment())
 
 
 def pytest_collection_modifyitems(items):
@@ -72,7 +74,7 @@ def background():
     started = []
 
     def start(*arguments, **options):
-        started.append(Process(*arguments, **options))
+        started.append(commands.Process(*arguments, **options))
         return started[-1]
 
     yield start

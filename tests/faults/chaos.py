@@ -45,6 +45,7 @@ async def chaos(folder, faults, seed, earlier, compact):
 
     kinds = ", ".join(f"{count:,} {kind}" for kind, count in harness.feed.sent.items())
     print(f"\nThe promise held through {faults} faults (seed {seed}).\nMessages: {kinds}.")
+    print(f"Verdicts: {harness.feed.reviewers.sent:,}.")
     if compact:
         print(f"Restores from nothing read past up to {harness.emptied_markers} emptied markers.")
         if not harness.emptied_markers:
@@ -61,7 +62,7 @@ async def chaos(folder, faults, seed, earlier, compact):
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--faults", type=int, default=68)
+    parser.add_argument("--faults", type=int, default=72)
     parser.add_argument("--seed", type=int, default=1)
     parser.add_argument("--mixed-with", metavar="COMMIT", help="every other worker runs this commit's code")
     parser.add_argument("--compact", action="store_true", help="Kafka compacts within a second")

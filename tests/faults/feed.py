@@ -1,4 +1,4 @@
-"""A seeded stream of new, re-sent, revised, withdrawn, mis-keyed and invalid messages."""
+"""A seeded stream of new, re-sent, revised, withdrawn, mis-keyed and invalid messages, and of verdicts."""
 
 import asyncio
 import itertools
@@ -10,6 +10,7 @@ import confluent_kafka as kafka
 from aiokafka.partitioner import murmur2
 
 from stream_app.devkit.synthetic import synthetic_works
+from tests.faults.reviewers import Reviewers
 from tests.support.clients import QUIET
 from tests.support.records import encoded
 
@@ -36,6 +37,7 @@ class Feed:
         self.scattered = set()
         """Works whose messages take different ways to their owner, and so can overtake each other."""
         self.invalid = []
+        self.reviewers = Reviewers(seed)
 
     async def run(self, per_second):
         while True:
@@ -45,6 +47,13 @@ class Feed:
     def send(self, count):
         for kind in self._random.choices(list(KINDS), list(KINDS.values()), k=count):
             self._send_one(kind if self._ids else "new")
+        for _ in range(count // 4):
+            self._producer.produce(
+                f"{self._site.prefix}.verdicts",
+                self.reviewers.next_verdict(self._recent_id()),
+                partition=self._random.randrange(self._site.partitions),
+                on_delivery=self._note_failure,
+            )
         self._producer.poll(0)
 
     async def flush(self):
@@ -56,8 +65,7 @@ class Feed:
         self.sent[kind] += 1
         if kind == "new":
             self._ids.append(f"W{len(self._ids)}")
-        # Recent works most of all, so that their versions meet in one batch and around one fault.
-        work_id = self._ids[-1] if kind == "new" else random.choice(self._ids[-random.choice((20, 10**9)) :])
+        work_id = self._ids[-1] if kind == "new" else self._recent_id()
         if kind == "invalid":
             self.invalid.append(
                 encoded({"id": work_id, "serial": serial, "year": "?"})[: random.choice((-1, None))]
@@ -74,6 +82,13 @@ class Feed:
             )
         self.versions[work_id].append(record)
         self._produce(work_id, record and encoded(record))
+
+    def _recent_id(self):
+        """Recent works most of all, so that their messages meet in one batch and around one fault."""
+        return self._random.choice(self._ids[-self._random.choice((20, 10**9)) :])
+
+    def _note_failure(self, error, _):
+        self._failures += [error] if error else []
 
     def _produce(self, work_id, value):
         partitions = self._site.partitions
@@ -92,5 +107,5 @@ class Feed:
             key,
             partition=partition,
             timestamp=next(self._clock),
-            on_delivery=lambda error, _: error and self._failures.append(error),
+            on_delivery=self._note_failure,
         )

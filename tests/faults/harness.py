@@ -21,7 +21,7 @@ from tests.support.lanes import FIRST, SECOND, toml_of
 from tests.support.waiting import until
 
 FAULTS = {}
-TABLES = ("ledger", "venues", "institutions", "totals")
+TABLES = ("ledger", "venues", "institutions", "totals", "verdicts")
 
 
 def fault(strike):
@@ -65,7 +65,8 @@ class Harness:
         return sum(kinds.count("marker") for kinds in found)
 
     def _compacted_topics(self):
-        return [*map(self.site.changelog, TABLES), *map(self.site.topic, recount.ROUTES)]
+        results = map(self.site.topic, (*recount.ROUTES, "reviewed"))
+        return [*map(self.site.changelog, TABLES), f"{self.site.prefix}.verdicts.ballots", *results]
 
     @contextlib.asynccontextmanager
     async def under_load(self, workers=2, per_second=100):
@@ -80,14 +81,22 @@ class Harness:
             feeding.cancel()
         await self.feed.flush()
         await self.workers[0].caught_up(seconds=300)
+        if not self.lanes[
+            0
+        ]:  # The earlier release's workers, which resolve nothing, may be the only ones left.
+            await self.start_worker(PROGRAM).ready()
+        await until(self._has_resolved_all, "the verdicts", 300)
         for worker in self.workers:
             assert await worker.stop() == 0, worker.log
         for worker in self.site.processes:
             assert "Traceback" not in worker.log, worker.log
         await check_promise(self.site, self.feed, self.lanes, compacted=self.compacted)
 
-    def start_worker(self):
-        self.workers.append(self.site.start_worker(program=next(self._programs)))
+    async def _has_resolved_all(self):
+        return not (await self.site.review_progress()).lag
+
+    def start_worker(self, program=None):
+        self.workers.append(self.site.start_worker(program=program or next(self._programs)))
         return self.workers[-1]
 
     async def settled(self, what=None, since=None):
@@ -136,6 +145,7 @@ class Harness:
 
     async def crash(self, how):
         """Hands every partition to a worker that kills itself at one point, then to a sound one."""
+        await self.settled()
         await self.stop_all(signal.SIGTERM)
         doomed = self.site.start_worker(program=sabotaged(how))
         assert await doomed.exit_status(120) == -signal.SIGKILL, doomed.log
@@ -222,6 +232,12 @@ async def die_before_the_disk_write(harness):
 @fault
 async def die_inside_a_transaction(harness):
     await harness.crash("inside_a_transaction")
+
+
+@fault
+async def die_while_resolving(harness):
+    await harness.crash("inside_a_transaction_of_verdicts")
+    await harness.crash("before_the_disk_write_of_ballots")
 
 
 @fault

@@ -43,6 +43,7 @@ async def check_promise(site, feed, lanes, *, compacted=False):
     assert (await site.stats())["dead_letters"] == len(letters)
     counted, sent = await _messages_counted(site), feed.sent.total() + feed.rerouted
     assert counted == sent, f"{sent} messages had {counted} outcomes"
+    await feed.reviewers.check(site, works, compacted=compacted)
 
 
 def _history(work_id, messages, lanes):

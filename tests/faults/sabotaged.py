@@ -19,7 +19,11 @@ def die():
 
 def before_the_disk_write():
     """Kafka has committed a batch, and the folder never hears of it."""
-    armed[FaultPoint.AFTER_COMMIT] = lambda transaction: transaction.rows["ledger"] and die()
+    armed[FaultPoint.AFTER_COMMIT] = lambda transaction: transaction.rows.get("ledger") and die()
+
+
+def before_the_disk_write_of_ballots():
+    armed[FaultPoint.AFTER_COMMIT] = lambda transaction: transaction.rows.get("ballots") and die()
 
 
 def during_a_restore():
@@ -29,6 +33,10 @@ def during_a_restore():
 def inside_a_transaction():
     """Routed records are in the log, and their transaction stays open."""
     armed[FaultPoint.AFTER_SEND] = lambda topic: topic.endswith(ROUTED) and die()
+
+
+def inside_a_transaction_of_verdicts():
+    armed[FaultPoint.AFTER_SEND] = lambda topic: topic.endswith(".reviewed") and die()
 
 
 def with_a_split_transaction():
@@ -84,7 +92,7 @@ def with_a_cancelled_last_report():
     """A partition fails, and then a stray cancellation strikes while its assignment is being wound up."""
 
     def fail(transaction):
-        if transaction.rows["ledger"]:
+        if transaction.rows.get("ledger"):
             del armed[FaultPoint.BEFORE_TRANSACTION]
             cancel_once(FaultPoint.BEFORE_REPORT, lambda _: True)
             raise ConnectionResetError

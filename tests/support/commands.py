@@ -20,6 +20,9 @@ from tests.support.waiting import until
 PROGRAM = (sys.executable, "-m", "stream_app")
 NO_PROXY = urllib.request.build_opener(urllib.request.ProxyHandler({}))
 
+forker = None
+"""Under pytest, a `Forker` for the commands that need no environment, program or pipes of their own."""
+
 
 def environment(**extra):
     """Without the developer's own settings, except those that say where Kafka's jars come from."""
@@ -43,13 +46,19 @@ class Result:
 
 
 def run(*arguments, stdin=b"", status=0, env=None, program=PROGRAM):
-    done = subprocess.run(
-        [*program, *map(str, arguments)],
-        input=stdin,
-        capture_output=True,
-        env=environment(**env or {}),
-        timeout=300,
-    )
+    arguments = [*map(str, arguments)]
+    if forker and program == PROGRAM and not (stdin or env):
+        with tempfile.NamedTemporaryFile() as out, tempfile.NamedTemporaryFile() as err:
+            ended = forker.start(arguments, os.devnull, out.name, err.name).wait()
+            done = subprocess.CompletedProcess(arguments, ended, out.read(), err.read())
+    else:
+        done = subprocess.run(
+            [*program, *arguments],
+            input=stdin,
+            capture_output=True,
+            env=environment(**env or {}),
+            timeout=300,
+        )
     result = Result(done.returncode, done.stdout.decode(), done.stderr.decode())
     assert result.status == status, result.err
     assert "Traceback" not in result.err or program != PROGRAM, result.err
@@ -61,6 +70,9 @@ class Process:
 
     def __init__(self, *arguments, env=None, program=PROGRAM, **options):
         self._log = Path(tempfile.mkstemp(prefix="metacan-test-", suffix=".log")[1])
+        if forker and program == PROGRAM and not (env or options):
+            self.popen = forker.start([*map(str, arguments)], os.devnull, self._log, self._log)
+            return
         with self._log.open("wb") as log:
             self.popen = subprocess.Popen(
                 [*program, *map(str, arguments)],

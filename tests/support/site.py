@@ -8,6 +8,7 @@ import uuid
 from stream_app.kafka.cluster import connect
 from stream_app.kafka.connection import Connection
 from stream_app.policy.lanes import LaneReader
+from stream_app.review.progress import review_progress
 from stream_app.stats.reader import changelog_reader
 from stream_app.topology import Topology, find
 from tests.support import clients, commands, recount
@@ -139,6 +140,10 @@ class Site:
             marks = await LaneReader().marks(cluster, names)
         tables = [{row["name"]: row for row in reader.tables[table].page()[1]} for table in TABLES]
         return {**reader.totals().summary(marks), "lag": reader.lag}, *tables
+
+    async def review_progress(self):
+        async with connect(Connection(tuple(self.address.split(",")))) as cluster:
+            return await review_progress(cluster, Topology(self.prefix))
 
     async def stats(self):
         return (await self.figures())[0]

@@ -1,0 +1,111 @@
+"""Verdicts through a real worker, and the commands that show them."""
+
+import json
+
+from tests.support.commands import NO_PROXY, http
+from tests.support.records import SAMPLES, SAMPLES_FILE, encoded, work
+from tests.support.verdicts import resolutions_in, resolutions_of, send_verdicts, verdict
+from tests.support.waiting import until
+
+ACCEPTED, FIRST, SECOND, THIRD = "W1", "W2", "W3", "W4"
+WORKS = [work(ACCEPTED), *(work(each, like=list(SAMPLES)[1]) for each in (FIRST, SECOND, THIRD))]
+VERDICTS = [
+    verdict(FIRST, "r1", sts=True, genre="review", note="See \x1b[31m[b]page[/b]\n2"),
+    verdict(FIRST, "r2", sts=True, genre="empirical"),
+    verdict(SECOND, "r1", sts=False),
+    verdict("W999", "r1", sts=False),
+]
+
+
+async def reviewed(site):
+    return resolutions_in((await site.read("reviewed"))["reviewed"])
+
+
+async def test_verdicts_are_resolved_listed_and_shown(site, background):
+    await site.send(*WORKS)
+    await site.run_once()
+    on_every_partition = [{"value": encoded(each), "partition": at} for each in VERDICTS for at in range(3)]
+    await send_verdicts(site, *on_every_partition, verdict(FIRST, genre="reveiw"))
+    waiting = await site.command("export", "review", "--status", "unreviewed")
+    assert (len(waiting.lines()), "not resolved yet" in waiting.err) == (3, True)
+
+    summary = (await site.run_once()).out
+    assert "13 verdicts: 4 new, 8 known, 1 refused" in summary
+    assert "export dead_letter --verdicts" in summary
+    assert await reviewed(site) == resolutions_of(VERDICTS)
+    await site.assert_holds(WORKS)
+
+    batch = await site.command("export", "review", "--status", "unreviewed")
+    assert ([each["id"] for each in batch.lines()], "not resolved" in batch.err) == ([THIRD], False)
+    counts = (await site.command("stats", "--by", "status", "--format", "jsonl")).lines()
+    assert {row["name"]: row["works"] for row in counts} == {"unreviewed": 2, "conflict": 1, "single": 1}
+    [totals] = (await site.command("stats", "--format", "jsonl")).lines()
+    assert (totals["verdicts"]["works"]["single"], totals["verdicts"]["lag"]) == (2, 0)
+
+    shown = (await site.command("show", FIRST)).out
+    assert all(text in shown for text in ("Review: conflict", "r2", "genre: empirical", "[b]page[/b] 2"))
+    assert "\x1b" not in shown
+    [details] = (await site.command("show", FIRST, "--format", "jsonl")).lines()
+    assert [(each["reviewer"], each["answers"]) for each in details["verdicts"]] == [
+        (each["reviewer"], each["answers"]) for each in VERDICTS[:2]
+    ]
+    assert "is unknown. Its verdicts are kept" in (await site.command("show", "W999", status=1)).err
+
+    [letter] = (await site.command("export", "dead_letter", "--verdicts")).lines()
+    assert "Did you mean review?" in letter["message"]
+    await background("tail", "dead_letter", "--verdicts", *site.flags).says("Did you mean review?")
+    tail = background("tail", "review", "--status", "conflict", *site.flags)
+    await tail.says(f'{{"id":"{FIRST}"')
+    assert tail.log.count('{"id"') == 1
+
+
+async def test_a_replay_keeps_a_verdicts_time_and_sends_it_once(site):
+    ballots = f"{site.prefix}.verdicts.ballots"
+    site.admin.create(ballots, 3, cleanup_policy="compact", max_message_bytes=8192)
+    long = [verdict(reviewer=f"r{number}", at=None, sts=True, note="é" * 2000) for number in range(3)]
+    correction = verdict(reviewer="r2", at=None, sts=False)
+    stamps = range(1_780_000_000_000, 1_780_000_000_004)
+    await send_verdicts(
+        site,
+        *(
+            {"value": json.dumps(each), "partition": 0, "timestamp": stamp}
+            for each, stamp in zip([*long, correction], stamps, strict=True)
+        ),
+    )
+    assert "2 new, 0 known, 2 refused" in (await site.run_once()).out
+    assert "2 still refused" in (await site.command("replay", "--verdicts")).err
+
+    site.admin.alter(ballots, max_message_bytes=2**20)
+    assert "Sent 2." in (await site.command("replay", "--verdicts")).err
+    await site.run_once()
+    assert (await reviewed(site))["W1"]["answers"]["sts"] == {
+        "answer": None,
+        "status": "conflict",
+        "reviewers": 3,
+    }
+    assert "2 already replayed" in (await site.command("replay", "--verdicts")).err
+
+
+async def test_a_server_finds_verdicts_that_come_later_and_gives_no_name_or_note(site):
+    await site.run_once(SAMPLES_FILE)
+    await site.admin_deletes(*(name for name in site.admin.topics(site.prefix) if "verdicts" in name))
+    await site.admin_deletes(site.topic("reviewed"))
+    server = await site.start_server().ready()
+    assert (await server.caught_up())["verdicts"] is None
+
+    work_id = next(iter(SAMPLES))
+    await send_verdicts(site, verdict(work_id, "secret name", note="secret note", sts=True))
+    await site.run_once()
+    await until(lambda: http(server.port, "/api/summary")[1]["verdicts"], "the progress")
+    details = await until(lambda: http(server.port, f"/api/works/{work_id}")[1].get("resolution"), "it")
+    assert details["answers"] == {"sts": {"answer": True, "status": "single", "reviewers": 1}}
+    for path in (
+        "/api/summary",
+        f"/api/works/{work_id}",
+        "/api/works",
+        "/api/works?format=jsonl",
+        "/metrics",
+    ):
+        with NO_PROXY.open(f"http://127.0.0.1:{server.port}{path}") as reply:
+            assert b"secret" not in (text := reply.read())
+    assert f'reviewed_works{{prefix="{site.prefix}",status="single"}} 1.0'.encode() in text

@@ -1,0 +1,104 @@
+"""Starting the real command by forking a process that has imported it. Importing is most of a test's time.
+
+As a program, this is that process. It reads one request a line, and answers with the id of the fork.
+"""
+
+import contextlib
+import gc
+import importlib
+import json
+import os
+import signal
+import subprocess
+import sys
+import tempfile
+import threading
+import time
+from pathlib import Path
+
+_IMPORTED = ("__main__", "cli", "worker", "web.server")
+
+
+class Fork:
+    """As much of `subprocess.Popen` as the tests use."""
+
+    def __init__(self, pid, status_file):
+        self.pid, self._status_file, self.returncode = pid, status_file, None
+
+    def poll(self):
+        if self.returncode is None and self._status_file.exists():
+            self.returncode = int(self._status_file.read_text())
+            self._status_file.unlink()
+        return self.returncode
+
+    def wait(self, timeout=300):
+        deadline = time.monotonic() + timeout
+        while self.poll() is None:
+            if time.monotonic() > deadline:
+                self.kill()
+                raise subprocess.TimeoutExpired("the command", timeout)
+            time.sleep(0.01)
+        return self.returncode
+
+    def send_signal(self, number):
+        if self.poll() is None:
+            with contextlib.suppress(ProcessLookupError):
+                os.kill(self.pid, number)
+
+    def kill(self):
+        self.send_signal(signal.SIGKILL)
+
+
+class Forker:
+    """It is started at its first use, and ends when this process does."""
+
+    def __init__(self, environment):
+        self._environment, self._lock, self._server = environment, threading.Lock(), None
+        self._folder = tempfile.TemporaryDirectory(prefix="metacan-forks-")
+
+    def start(self, arguments, stdin, stdout, stderr):
+        """The three are paths."""
+        request = json.dumps([arguments, *map(str, (Path.cwd(), stdin, stdout, stderr))])
+        with self._lock:
+            self._server = self._server or subprocess.Popen(
+                [sys.executable, "-m", __name__, self._folder.name],
+                stdin=subprocess.PIPE,
+                stdout=subprocess.PIPE,
+                env=self._environment,
+                text=True,
+            )
+            print(request, file=self._server.stdin, flush=True)
+            pid = self._server.stdout.readline().strip()
+        return Fork(int(pid), Path(self._folder.name, pid))
+
+
+def _serve(folder):
+    """Returns only in a fork, with its request."""
+
+    def note_ends(*_):
+        with contextlib.suppress(ChildProcessError):
+            while (ended := os.waitpid(-1, os.WNOHANG))[0]:
+                (draft := folder / f"{ended[0]}.draft").write_text(str(os.waitstatus_to_exitcode(ended[1])))
+                draft.rename(draft.with_suffix(""))
+
+    signal.signal(signal.SIGCHLD, note_ends)
+    for line in sys.stdin:
+        if not (pid := os.fork()):
+            signal.signal(signal.SIGCHLD, signal.SIG_DFL)
+            return json.loads(line)
+        print(pid, flush=True)
+    sys.exit()
+
+
+if __name__ == "__main__":
+    gc.disable()
+    program, *_ = [importlib.import_module(f"stream_app.{name}") for name in _IMPORTED]
+    gc.freeze()
+    arguments, folder, *paths = _serve(Path(sys.argv[1]))
+    os.chdir(folder)
+    for number, path in enumerate(paths):
+        os.dup2(opened := os.open(path, os.O_WRONLY | os.O_APPEND if number else os.O_RDONLY), number)
+        os.close(opened)
+    sys.stdin = open(0, closefd=False)  # noqa: SIM115
+    sys.argv = [program.__file__, *arguments]
+    program.main()
