@@ -3,6 +3,7 @@
 import asyncio
 import sys
 from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Annotated, Final
 
@@ -15,9 +16,13 @@ from stream_app.cli.filters import FilterOptions, check_filters, smallest_topic
 from stream_app.cli.options import ALL, DestinationOrAll, OfVerdicts, Target, TargetOptions, role_of
 from stream_app.cli.terminal import Progress, counted, say
 from stream_app.errors import Denied
-from stream_app.export.formats import ExportFormat, csv_header, renderer, write_letters
+from stream_app.export.batches import BatchFormat, write_batch
+from stream_app.export.formats import ExportFormat, write_letters
+from stream_app.export.limits import check_rows
+from stream_app.pipeline.route import RoutedWork
 from stream_app.policy.lanes import lacking
 from stream_app.records.text import plain_text
+from stream_app.review.questions import parse_questions
 from stream_app.topology import DEAD_LETTER, Deployment, find
 from stream_app.triage.filters import Filters, Wanted
 from stream_app.triage.result import Route
@@ -33,8 +38,13 @@ async def export(
     route: DestinationOrAll,
     *,
     form: Annotated[
-        ExportFormat, option("format", "Screening tools take csv and ris.", case_sensitive=False)
-    ] = ExportFormat.JSONL,
+        BatchFormat,
+        option("format", "Screening tools take csv and ris, and people xlsx.", case_sensitive=False),
+    ] = BatchFormat.JSONL,
+    ask: Annotated[
+        list[str] | None,
+        option("ask", "Add an empty column for each of these questions, or for all.", metavar="QUESTION,…"),
+    ] = None,
     top: Annotated[
         int | None,
         option("top", "Only N works, highest priority first; or N dead letters.", min=1, metavar="N"),
@@ -49,18 +59,24 @@ async def export(
     """Print the works that are on a route, in a lane or anywhere now, or the dead letters."""
     role = role_of(route, verdicts=verdicts)
     if route == DEAD_LETTER:
-        if wanted or blind or form is ExportFormat.RIS:
+        if wanted or blind or ask or form not in (BatchFormat.JSONL, BatchFormat.CSV):
             raise typer.BadParameter(
                 "dead letters are not works: they take only --top and --format jsonl or csv"
             )
         async with target.existing(role) as deployment:
-            count = await write_letters(sys.stdout.buffer, deployment, role, form, top)
+            count = await write_letters(sys.stdout.buffer, deployment, role, ExportFormat(form), top)
         sys.stdout.flush()
         say(f"Exported {counted(count, 'dead letter')} from {deployment.topic(role).name}.")
         return 0
     if wanted.lanes and route not in (Route.REVIEW, ALL):
         raise typer.BadParameter("only works in review are in a lane")
-    job = _Export(target, route, wanted, form, top, blind)
+    if ask and not form.has_columns:
+        raise typer.BadParameter("--ask adds columns, so it needs --format xlsx or csv")
+    check_output(form)
+    try:
+        job = _Export(target, route, wanted, form, parse_questions(ask or ()), top, blind)
+    except ValueError as problem:
+        raise typer.BadParameter(f"--ask: {problem}") from None
     async with target.existing() as deployment:
         try:
             await find(deployment.cluster, target.topology, Route.REVIEW if route == ALL else route)
@@ -71,6 +87,12 @@ async def export(
                 raise
             return await _from_its_own_topic(deployment, job)
     return 0
+
+
+def check_output(form: str) -> None:
+    """Refuse to print a workbook to a terminal."""
+    if form == BatchFormat.XLSX and sys.stdout.isatty():
+        raise typer.BadParameter("a workbook is not text. Send it to a file, as with > batch.xlsx")
 
 
 async def _from_its_own_topic(deployment: Deployment, job: "_Export") -> int:
@@ -91,7 +113,8 @@ class _Export:
     target: Target
     route: str
     wanted: Wanted
-    form: ExportFormat
+    form: BatchFormat
+    questions: Sequence[str]
     top: int | None
     blind: bool
 
@@ -122,25 +145,29 @@ class _Export:
             say(f"Skipped {counted(foreign, 'message')} that no worker wrote.", style="yellow")
 
     async def _write(self, snapshot: "Snapshot", selection: "Selection") -> Counter[bool]:
-        """Returns the works that have no abstract, by whether their record says that there is one."""
-        out, render, slots = sys.stdout.buffer, renderer(self.form), selection.slots
-        starts, without_abstract = range(0, len(slots), _WORKS_AT_ONCE), Counter[bool]()
+        """Returns the works that have no abstract, by whether OpenAlex may still have one for them."""
+        slots = selection.slots
+        if self.form is BatchFormat.XLSX:
+            check_rows(len(slots))
         with Progress("Checking the catalog") as progress:
-            for start in starts:  # Damage must come to light before a work is printed.
+            for start in range(0, len(slots), _WORKS_AT_ONCE):  # Damage must show before a work is printed.
                 snapshot.check(slots[start : start + _WORKS_AT_ONCE])
                 progress.show(start, len(slots))
                 await asyncio.sleep(0)  # For Ctrl-C.
-        if self.form is ExportFormat.CSV:
-            out.write(csv_header(blind=self.blind))
+        return await self._print_works(snapshot.works(slots), len(slots))
+
+    async def _print_works(self, works: Iterable[RoutedWork], total: int) -> Counter[bool]:
+        without_abstract = Counter[bool]()
+
+        def watched() -> Iterator[RoutedWork]:
+            for done, work in enumerate(works):
+                if not plain_text(work.fields.abstract):
+                    without_abstract[bool(work.fields.has_abstract) and work.fetched_abstract is None] += 1
+                progress.show(done, total)
+                yield work
+
         with Progress("Exporting", beside_output=True) as progress:
-            for start in starts:
-                for work in snapshot.works(slots[start : start + _WORKS_AT_ONCE]):
-                    out.write(render(work, blind=self.blind))
-                    if not plain_text(work.fields.abstract):
-                        without_abstract[bool(work.fields.has_abstract)] += 1
-                progress.show(start, len(slots))
-                await asyncio.sleep(0)
-        out.flush()
+            await write_batch(sys.stdout.buffer, watched(), self.form, self.questions, blind=self.blind)
         return without_abstract
 
 
@@ -156,4 +183,5 @@ def _say_what_is_missing(selection: "Selection", without_abstract: Counter[bool]
         line = f"Works with no abstract: {without_abstract.total():,} of {exported:,}."
         if missed := without_abstract[True]:
             line += f" For {missed:,}, `has_abstract` is true, but the record came without the text."
+            line += " `metacan-stream abstracts fetch` gets it from OpenAlex."
         say(line)

@@ -14,17 +14,17 @@ from stream_app.ingest.csv_files import SEPARATORS, column_name, read_rows
 from stream_app.ingest.formats import JSON_START
 from stream_app.ingest.json_files import JsonSplitter
 from stream_app.ingest.raw import MAX_SCAN_BYTES, RawRecord
+from stream_app.ingest.ris import ris_records, starts_record
 from stream_app.ingest.sources import is_pipe, text_of
-from stream_app.ingest.text import Damaged, open_file
+from stream_app.ingest.text import Damaged, lines_of, open_file
 from stream_app.pipeline.route import members_of
 from stream_app.records.names import canonical_id
 
 # In order of preference. Rayyan puts a number of its own in `key` and `AN`, but keeps the link.
-_ID_COLUMNS: Final = ("key", "id", "accession_number", "url", "urls")
-_ID_TAGS: Final = ("AN", "ID", "UR")
+ID_COLUMNS: Final = ("key", "id", "accession_number", "url", "urls")
+ID_TAGS: Final = ("AN", "ID", "UR")
 
 _LINES_BEFORE_RECORDS: Final = 50
-_RIS_TAG: Final = re.compile(r"\s*(?P<name>[A-Z][A-Z0-9])\s{1,2}-(?:\s|$)(?P<value>.*)", re.DOTALL)
 _LEADING_ID: Final = re.compile(rb'\{\s*"id"\s*:\s*"(?P<id>[^"]*)"')
 
 _IdsByLine = Iterator[tuple[int, str | None]]  # Each record's line, and its id if it has one.
@@ -60,7 +60,7 @@ def _read(source: Source, encoding: str | None) -> EarlierExport:
     export = EarlierExport(source.name, set(), [])
     try:
         with open_file(source.path) as file:
-            lines = _lines(text_of(source, file, MAX_SCAN_BYTES, encoding))
+            lines = lines_of(text_of(source, file, MAX_SCAN_BYTES, encoding), MAX_SCAN_BYTES)
             for line, work_id in _records(lines, source.name):
                 if work_id:
                     export.ids.add(work_id)
@@ -71,15 +71,6 @@ def _read(source: Source, encoding: str | None) -> EarlierExport:
     return export
 
 
-def _lines(blocks: Iterable[bytes]) -> Iterator[str]:
-    """Yield lines, and a very long one in parts. Ids are ASCII, so undecodable bytes do not matter."""
-    unfinished = b""
-    for block in itertools.chain(blocks, [b""]):
-        lines = (unfinished + block).splitlines(keepends=True)
-        unfinished = lines.pop() if block and len(lines[-1]) < MAX_SCAN_BYTES else b""
-        yield from (line.decode("utf-8-sig", errors="replace") for line in lines)
-
-
 def _records(lines: Iterator[str], path: str) -> _IdsByLine:
     start = list(itertools.islice(lines, _LINES_BEFORE_RECORDS))
     if start and start[0].startswith("PK\x03\x04"):
@@ -88,7 +79,7 @@ def _records(lines: Iterator[str], path: str) -> _IdsByLine:
         rest = itertools.chain("\n" * skipped, start[skipped:], lines)  # Blank, to keep the lines' numbers.
         if JSON_START.match(line.encode()):
             return _in_json(rest)
-        if (tag := _RIS_TAG.match(line)) and tag["name"] == "TY":
+        if starts_record(line):
             return _in_ris(rest)
         if separator := _separator_of(line):
             is_list = not _id_columns(_cells(line, separator))  # Before a header, a tool may put anything.
@@ -119,16 +110,8 @@ def _id_member(value: bytes) -> str | None:
 
 
 def _in_ris(lines: Iterable[str]) -> _IdsByLine:
-    """Read RIS. A record ends where the next one starts, so that a lost `ER` tag loses no id."""
-    began, values = 0, dict[str, list[str]]()
-    for number, line in enumerate(itertools.chain(lines, ["TY  - "]), 1):
-        if not (tag := _RIS_TAG.match(line)):
-            continue
-        if tag["name"] == "TY":
-            if began:
-                yield began, _first_id(value for name in _ID_TAGS for value in values.get(name, ()))
-            began, values = number, {}
-        values.setdefault(tag["name"], []).append(tag["value"])
+    for line, tags in ris_records(lines):
+        yield line, first_id(value for name in ID_TAGS for value in tags.get(name, ()))
 
 
 def _in_table(lines: Iterable[str], separator: str, path: str) -> _IdsByLine:
@@ -141,7 +124,7 @@ def _in_table(lines: Iterable[str], separator: str, path: str) -> _IdsByLine:
         for cells in rows:
             if is_one_line and (ids := [*map(canonical_id, _words(cells))]) and all(ids):
                 yield from ((line, work_id) for work_id in ids)
-            elif work_id := _first_id(cells[column] for column in columns if column < len(cells)):
+            elif work_id := first_id(cells[column] for column in columns if column < len(cells)):
                 yield line, work_id
             elif header := _id_columns(cells):  # Joined exports have several headers.
                 columns = header
@@ -166,10 +149,11 @@ def _cells(line: str, separator: str) -> list[str]:
 
 def _id_columns(cells: list[str]) -> list[int]:
     names = list(map(column_name, cells))
-    return [column for wanted in _ID_COLUMNS for column, name in enumerate(names) if name == wanted]
+    return [column for wanted in ID_COLUMNS for column, name in enumerate(names) if name == wanted]
 
 
-def _first_id(values: Iterable[str]) -> str | None:
+def first_id(values: Iterable[str]) -> str | None:
+    """Find the first id in some cells, each of which may hold several links."""
     return next(filter(None, map(canonical_id, _words(values))), None)
 
 

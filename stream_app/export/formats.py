@@ -19,6 +19,8 @@ from stream_app.records.vocabulary import AXES
 from stream_app.topology import Deployment
 from stream_app.triage.result import Triage
 
+NOTES_START: Final = "Unvalidated machine labels"
+
 # Blind JSON lists what to keep, and not what to drop: a field that we do not know may well hold a label.
 _BIBLIOGRAPHIC: Final = (
     *("id", "synthetic", "doi", "title", "authors", "year", "lang", "type", "venue"),
@@ -42,7 +44,7 @@ _RIS_TYPES: Final = {
 
 
 class ExportFormat(StrEnum):
-    """A file format that `export` can write."""
+    """A format in which each work can be written by itself."""
 
     JSONL = "jsonl"
     CSV = "csv"
@@ -66,14 +68,13 @@ def as_jsonl(work: RoutedWork, *, blind: bool) -> bytes:
     return msgspec.json.encode(kept) + b"\n"
 
 
-def csv_header(*, blind: bool) -> bytes:
-    """Format the header that goes above the rows of `as_csv`."""
-    columns = _CITATION_COLUMNS if blind else f"{_CITATION_COLUMNS},{_TRIAGE_COLUMNS}"
-    return csv_line(columns.split(",")).encode()
+def columns_of(*, blind: bool) -> list[str]:
+    """Name the columns of a table of works."""
+    return (_CITATION_COLUMNS if blind else f"{_CITATION_COLUMNS},{_TRIAGE_COLUMNS}").split(",")
 
 
-def as_csv(work: RoutedWork, *, blind: bool) -> bytes:
-    """Format a work as a row of CSV, for ASReview, Rayyan and spreadsheets."""
+def cells_of(work: RoutedWork, *, blind: bool) -> dict[str, object]:
+    """A work's row in a table, by column."""
     cited, triage = Citation(work, blind=blind), work.fields.triage
     cells: list[object] = [
         work.id,
@@ -91,7 +92,17 @@ def as_csv(work: RoutedWork, *, blind: bool) -> bytes:
     ]
     if not blind:
         cells += [triage.route, "; ".join(triage.reasons), triage.priority, triage.audit_rate or None]
-    return csv_line(cells).encode()
+    return dict(zip(columns_of(blind=blind), cells, strict=True))
+
+
+def csv_header(*, blind: bool) -> bytes:
+    """Format the header that goes above the rows of `as_csv`."""
+    return csv_line(columns_of(blind=blind)).encode()
+
+
+def as_csv(work: RoutedWork, *, blind: bool) -> bytes:
+    """Format a work as a row of CSV, for ASReview, Rayyan and spreadsheets."""
+    return csv_line(cells_of(work, blind=blind).values()).encode()
 
 
 def as_ris(work: RoutedWork, *, blind: bool) -> bytes:
@@ -146,17 +157,22 @@ class Citation:
         self.venue = plain_text(fields.venue)
         self.doi = bare_doi(fields.doi)
         # Not the DOI's link: some tools renumber their records, and then only the URL holds the id.
-        self.url = f"https://openalex.org/{work.id}"
+        self.url = url_of(work.id)
         self.keywords = listed(fields.keywords)
         self.language = one_line(fields.lang)
         self.type = one_line(fields.type)
         self.notes = "" if blind else one_line(_notes(fields.triage))
 
 
+def url_of(work_id: str) -> str:
+    """A work's address at OpenAlex."""
+    return f"https://openalex.org/{work_id}"
+
+
 def _notes(triage: Triage) -> str:
     """Describe the triage in a note, since tools show notes but drop columns that they do not know."""
     priority = "" if triage.priority is None else f", priority {triage.priority:.2f}"
-    parts = [f"Unvalidated machine labels. Route: {triage.route} ({', '.join(triage.reasons)}){priority}"]
+    parts = [f"{NOTES_START}. Route: {triage.route} ({', '.join(triage.reasons)}){priority}"]
     found = triage.disagreement
     agreed = triage.consensus.categories if triage.consensus else None
     heads = {"Agreed categories": agreed, "Contested": found.contested, "Unconfirmed": found.unconfirmed}

@@ -51,6 +51,8 @@ class Unpacker:
         self._folder: tempfile.TemporaryDirectory[str] | None = None
         self._numbers = itertools.count()
         self._name, self._bytes_left = "", 0
+        self.hidden_sheets: list[str] = []
+        """The names of the sheets that were passed over."""
 
     def unpack(self, path: str) -> list[Source]:
         """Return the files or sheets in an archive, in its own order. Raises `BadArchive`."""
@@ -97,9 +99,12 @@ class Unpacker:
 
         with Path(source.path).open("rb") as file, warnings.catch_warnings(action="ignore"):
             for sheet in openpyxl.load_workbook(file, read_only=True, data_only=True).worksheets:
+                name = f"{source.name}[{sheet.title}]"
                 if sheet.sheet_state == "visible":
                     rows = sheet.iter_rows(1, _MAX_ROWS, 1, MAX_COLUMNS, values_only=True)
-                    yield Source(self._as_csv(rows), f"{source.name}[{sheet.title}]", source.name)
+                    yield Source(self._as_csv(rows), name, source.name)
+                else:
+                    self.hidden_sheets.append(name)
 
     def _as_csv(self, rows: Iterable[tuple[object, ...]]) -> str:
         from openpyxl.utils.escape import unescape

@@ -41,10 +41,15 @@ def recognise(blocks: Iterator[bytes], source: str) -> tuple[bytes, Splitter | N
     return start, _splitter_for(start, source, complete=True)
 
 
-def _splitter_for(start: bytes, source: str, *, complete: bool) -> Splitter | None:
+def refuse_other_formats(start: bytes, source: str) -> None:
+    """Raise `OtherFormat` if a file starts as one does that is not text, or not data."""
     for name, signature in _OTHER_FORMATS.items():
         if signature.match(start):
             raise OtherFormat(f"{source} is {name}.")
+
+
+def _splitter_for(start: bytes, source: str, *, complete: bool) -> Splitter | None:
+    refuse_other_formats(start, source)
     lines = start[:_START_BYTES].splitlines(keepends=True)
     for number, line in enumerate(lines, 1):
         is_whole = complete or line.endswith((b"\r", b"\n"))

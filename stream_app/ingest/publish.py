@@ -4,7 +4,7 @@ import asyncio
 import threading
 from collections.abc import AsyncIterator, Callable, Iterator
 from concurrent.futures import Future
-from typing import Final
+from typing import Final, TypeVar
 
 from stream_app.ingest.files import FileBatch, FileReading
 from stream_app.kafka.cluster import TopicInfo
@@ -17,6 +17,7 @@ from stream_app.records.shapes import members_of
 
 FEW_WORKS: Final = 20  # The most works that `run --once` lists one by one.
 
+_T = TypeVar("_T")
 _PARTIAL: Final = (
     "not sent, nor any other row without a prediction: each would move its work to insufficient_payload. "
     "To send them, add --allow-partial."
@@ -35,7 +36,7 @@ class Outbox:
     async def batches(self, on_progress: Callable[[], None]) -> AsyncIterator[list[Addressed]]:
         """Yield the messages of each read, without blocking the event loop while a file is read."""
         batches = self._reading.batches()
-        while (batch := await _next_in_thread(batches)) is not None:
+        while (batch := await in_daemon_thread(lambda: next(batches, None))) is not None:
             yield list(self._messages(batch))
             on_progress()
 
@@ -85,16 +86,16 @@ def _encoded(text: str) -> bytes:
     return text.encode(errors="backslashreplace")
 
 
-async def _next_in_thread(batches: Iterator[FileBatch]) -> FileBatch | None:
-    """Read a batch in a daemon thread. asyncio's own threads would keep Ctrl-C waiting on a silent pipe."""
-    result: Future[FileBatch | None] = Future()
+async def in_daemon_thread(read: Callable[[], _T]) -> _T:
+    """Read in a daemon thread. asyncio's own threads would keep Ctrl-C waiting on a silent pipe."""
+    result: Future[_T] = Future()
 
-    def read() -> None:
+    def run() -> None:
         if result.set_running_or_notify_cancel():
             try:
-                result.set_result(next(batches, None))
+                result.set_result(read())
             except Exception as error:
                 result.set_exception(error)
 
-    threading.Thread(target=read, daemon=True).start()
+    threading.Thread(target=run, daemon=True).start()
     return await asyncio.wrap_future(result)

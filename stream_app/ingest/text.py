@@ -6,7 +6,7 @@ import json
 import select
 import time
 import zlib
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import BinaryIO, Final
 
@@ -112,6 +112,17 @@ def read_text(path: Path) -> str:
                 raise Failure(f"{path} is over the limit of {_MAX_TEXT_BYTES:,} bytes for a settings file.")
     text = data.decode(_detect_wide_encoding(data) or "utf-8-sig", errors="replace")
     return text.replace("\r\n", "\n").replace("\r", "\n")
+
+
+def lines_of(blocks: Iterable[bytes], part_bytes: int) -> Iterator[str]:
+    """Yield lines, and one of over `part_bytes` in parts. A byte that cannot be decoded becomes U+FFFD."""
+    unfinished = b""
+    for block in itertools.chain(blocks, [b""]):
+        lines = (unfinished + block).splitlines(keepends=True)
+        unfinished = lines.pop() if block and len(lines[-1]) < part_bytes else b""
+        for line in lines:
+            line = line.removeprefix(codecs.BOM_UTF8)
+            yield (from_windows_1252(line) or line).decode(errors="replace")
 
 
 def from_windows_1252(record: bytes) -> bytes | None:

@@ -1,0 +1,60 @@
+"""Writes a batch of works in any format, with an empty column for each question that reviewers are asked."""
+
+import asyncio
+import contextlib
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from enum import StrEnum
+from typing import BinaryIO, Final
+
+from stream_app.export.answers import NOTE_COLUMN
+from stream_app.export.formats import ExportFormat, cells_of, columns_of, renderer
+from stream_app.export.tables import TableFormat, table
+from stream_app.pipeline.route import RoutedWork
+
+_READ_FIRST: Final = ("key", "title", "abstract")
+
+
+class BatchFormat(StrEnum):
+    """A format that `export` can write: those that can be streamed, and the workbook."""
+
+    JSONL = "jsonl"
+    CSV = "csv"
+    RIS = "ris"
+    XLSX = "xlsx"
+
+    @property
+    def has_columns(self) -> bool:
+        """Whether it can have columns for answers."""
+        return self in (BatchFormat.CSV, BatchFormat.XLSX)
+
+
+async def write_batch(
+    out: BinaryIO, works: Iterable[RoutedWork], form: BatchFormat, questions: Sequence[str], *, blind: bool
+) -> None:
+    """Write works from any source. Only a format that `has_columns` asks the questions."""
+    with _writer(out, form, questions, blind) as write:
+        for work in works:
+            write(work)
+            await asyncio.sleep(0)  # For Ctrl-C.
+    out.flush()
+
+
+def sheet_columns(form: TableFormat, to_fill: Sequence[str], *, blind: bool) -> list[str]:
+    """Order a sheet's columns. Programs read CSV by position, so only a workbook has answers by the text."""
+    facts = columns_of(blind=blind)
+    if form is TableFormat.CSV:
+        return [*facts, *to_fill]
+    rest = [name for name in facts if name not in _READ_FIRST and not (blind and name == "notes")]
+    return [*_READ_FIRST, *to_fill, *[NOTE_COLUMN] * bool(to_fill), *rest]
+
+
+@contextlib.contextmanager
+def _writer(
+    out: BinaryIO, form: BatchFormat, questions: Sequence[str], blind: bool
+) -> Iterator[Callable[[RoutedWork], object]]:
+    if form.has_columns:
+        with table(out, TableFormat(form), sheet_columns(TableFormat(form), questions, blind=blind)) as add:
+            yield lambda work: add(cells_of(work, blind=blind))
+    else:
+        render = renderer(ExportFormat(form))
+        yield lambda work: out.write(render(work, blind=blind))
