@@ -5,6 +5,7 @@ from typing import Final
 from stream_app.errors import Failure
 
 MAX_ROWS: Final = 2**20 - 1  # Below the header.
+MAX_ROW_POINTS: Final = 409  # Of height.
 MAX_LINKS: Final = 65_530  # On one sheet.
 MAX_LINK_LENGTH: Final = 2_000
 MAX_CELL_UNITS: Final = 32_767  # Of UTF-16.

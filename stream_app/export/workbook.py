@@ -14,12 +14,34 @@ from openpyxl.utils import get_column_letter
 from openpyxl.worksheet.datavalidation import DataValidation
 
 from stream_app.export.answers import GUIDE_SHEET, NOTE_COLUMN, spelled
-from stream_app.export.limits import MAX_CELL_UNITS, MAX_LINK_LENGTH, MAX_LINKS, MAX_ROWS, check_rows
+from stream_app.export.limits import (
+    MAX_CELL_UNITS,
+    MAX_LINK_LENGTH,
+    MAX_LINKS,
+    MAX_ROW_POINTS,
+    MAX_ROWS,
+    check_rows,
+)
 from stream_app.records.text import UNPRINTABLE
 from stream_app.review.questions import WORDINGS
 from stream_app.review.verdicts import MAX_NOTE_LENGTH, QUESTIONS, UNSURE
 
-_WIDTHS: Final = {"title": 45, "abstract": 80, "notes": 50, "url": 34, "year": 8, "key": 14, "genre": 14}
+_WIDTHS: Final = {
+    "key": 16,
+    "title": 45,
+    "abstract": 80,
+    "year": 8,
+    "journal": 34,
+    "doi": 36,
+    "url": 38,
+    "keywords": 70,
+    "language": 8,
+    "notes": 90,
+    "type": 16,
+    "genre": 14,
+}
+_MAY_BE_HIDDEN: Final = ("authors", "keywords")  # Long lists, for which no row is made higher.
+_LINE_POINTS: Final = 15
 _USUAL_WIDTH: Final = 26
 _LIKE_AN_ESCAPE: Final = re.compile(r"_(?=x[0-9A-Fa-f]{4}_)")  # Excel would read _x0041_ as A.
 _ADVICE: Final = (
@@ -40,14 +62,19 @@ class Workbook:
         self._book.properties.creator = "metacan-stream"
         for style in _styles():
             self._book.add_named_style(style)
-        widths = [_width_of(name) for name in columns]
-        self._sheet = self._new_sheet("Works", columns, widths, frozen_at="C2")
+        self._widths = {name: _width_of(name) for name in columns}
+        self._sheet = self._new_sheet("Works", self._widths, frozen_at="C2")
 
     def add(self, row: Mapping[str, object]) -> None:
         """Add a row, whose cells are given by the name of their column."""
         self._rows += 1
         check_rows(self._rows)
+        # LibreOffice does not fit a row to its text by itself.
+        shown = ((row.get(name), width) for name, width in self._widths.items() if name not in _MAY_BE_HIDDEN)
+        lines = max(_lines_of(str(value), width) for value, width in shown)
+        self._sheet.row_dimensions[self._rows + 1].height = min(lines * _LINE_POINTS, MAX_ROW_POINTS)
         self._sheet.append([self._cell_in(name, row.get(name)) for name in self._columns])
+        del self._sheet.row_dimensions[self._rows + 1]
 
     def save(self, out: BinaryIO) -> None:
         """Finish the workbook, and write it."""
@@ -68,12 +95,12 @@ class Workbook:
             if not sheet.closed:
                 sheet.close()
 
-    def _new_sheet(self, title: str, header: Sequence[str], widths: Sequence[int], frozen_at: str) -> Any:
+    def _new_sheet(self, title: str, widths: Mapping[str, int], frozen_at: str) -> Any:
         sheet = self._book.create_sheet(title)
         sheet.freeze_panes = frozen_at
-        for number, width in enumerate(widths, 1):
+        for number, width in enumerate(widths.values(), 1):
             sheet.column_dimensions[get_column_letter(number)].width = width
-        sheet.append([_cell(sheet, name, "header") for name in header])
+        sheet.append([_cell(sheet, name, "header") for name in widths])
         return sheet
 
     def _cell_in(self, column: str, value: object) -> Cell | None:
@@ -88,7 +115,7 @@ class Workbook:
         return cell
 
     def _explain(self) -> None:
-        sheet = self._new_sheet(GUIDE_SHEET, ("column", "answer", "meaning"), (26, 28, 100), frozen_at="A2")
+        sheet = self._new_sheet(GUIDE_SHEET, {"column": 26, "answer": 28, "meaning": 150}, frozen_at="A2")
         for advice in _ADVICE:
             sheet.append([None, None, _cell(sheet, advice, "fact")])
         for question in self._questions:
@@ -129,6 +156,11 @@ def _width_of(column: str) -> int:
     is_short = column in QUESTIONS and not WORDINGS[column].labels
     least = len(column) + 5  # The header has a button for filtering too.
     return least if is_short else max(least, _WIDTHS.get(column, _USUAL_WIDTH))
+
+
+def _lines_of(text: str, width: int) -> int:
+    """Estimate the lines of wrapped text. A word that does not fit leaves the end of a line empty."""
+    return sum(len(part) // (width - width // 10) + 1 for part in text.split("\n"))
 
 
 def _drop_down(question: str, cells: str) -> DataValidation:
