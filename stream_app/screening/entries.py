@@ -76,10 +76,8 @@ class Findings:
         self.warn(f"{place}: {problem}")
 
     def add(self, place: str, members: Mapping[str, Any], timing: Timing) -> None:
-        """Validate a verdict as a worker will. Raises `Failure` if nobody says whose it is."""
+        """Validate a verdict as a worker will."""
         reviewer, final = members.get("reviewer") or self.defaults.reviewer, members.get("final")
-        if reviewer is None and "answers" in members:
-            raise Failure(f"{place} does not say whose answers these are. Give --reviewer NAME.")
         whole = {**members, "reviewer": reviewer, "final": self.defaults.final if final is None else final}
         try:
             verdict = read_verdict(Message(None, msgspec.json.encode(whole)), self.now, self.now)
@@ -99,7 +97,7 @@ class Findings:
         note: str,
         first_decided: str | None = None,
     ) -> None:
-        """Add what a row or a RIS record says. Its answers are taken even if its note cannot be."""
+        """Add what a row or a RIS record says. A bad note spoils no answer. Raises `Failure` with no name."""
         if "\ufffd" in reviewer:
             self.refuse(place, "reviewer: has a damaged character. Try --encoding", len(answers) or 1)
             return
@@ -110,5 +108,7 @@ class Findings:
             self.refuse(place, "note: has a damaged character. Try --encoding")
             note = ""
         if answers or note:
+            if not reviewer and not self.defaults.reviewer:
+                raise Failure(f"{place} does not say whose answers these are. Give --reviewer NAME.")
             members = {"id": work_id, "reviewer": reviewer, "answers": answers, "note": note or None}
             self.add(place, members | {"time": first_decided}, Timing.FIRST if first_decided else Timing.NONE)

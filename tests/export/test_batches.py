@@ -1,0 +1,93 @@
+import io
+import zipfile
+
+import openpyxl
+import pytest
+
+from stream_app.errors import Failure
+from stream_app.export import limits, workbook
+from stream_app.export.batches import BatchFormat, write_batch
+from stream_app.export.earlier import read_earlier_exports
+from stream_app.export.formats import as_csv, csv_header
+from stream_app.export.tables import TableFormat, table
+from stream_app.review.questions import WORDINGS
+from stream_app.review.verdicts import QUESTIONS
+from tests.support.routed import routed
+
+
+async def written(works, form="xlsx", questions=("metaresearch", "genre"), blind=False):
+    await write_batch(out := io.BytesIO(), works, BatchFormat(form), questions, blind=blind)
+    return out
+
+
+async def test_questions_come_after_all_columns_of_a_csv_file():
+    header, row = csv_header(blind=True), as_csv(work := routed(), blind=True)
+    assert (await written([work], "csv", (), blind=True)).getvalue() == header + row
+    asked = (await written([work], "csv", blind=True)).getvalue()
+    assert asked == header[:-2] + b",metaresearch,genre\r\n" + row[:-2] + b",,\r\n"
+
+
+async def test_a_workbook_asks_and_explains_every_question():
+    book = openpyxl.load_workbook(await written([routed("W7", doi="10.1/a<b>#c")], questions=[*QUESTIONS]))
+    sheet = book["Works"]
+    row = {top.value: cell for top, cell in zip(*sheet.rows, strict=True)}
+    assert [*row][:18] == ["key", "title", "abstract", *QUESTIONS, "reviewer_note"]
+    assert (sheet.freeze_panes, row["title"].alignment.wrap_text) == ("C2", True)
+    assert row["url"].hyperlink.target == "https://openalex.org/W7"
+    assert row["doi"].hyperlink.target == "https://doi.org/10.1/a%3Cb%3E%23c"
+    lists = {
+        name: each.formula1
+        for name, cell in row.items()
+        for each in sheet.data_validations.dataValidation
+        if cell.coordinate in each.sqref and cell.value is None
+    }
+    assert [*lists] == [*QUESTIONS]
+    assert lists["sts"] == '"yes,no,unsure"'
+    assert lists["genre"].startswith('"empirical,review,')
+    assert max(map(len, lists.values())) <= 255  # Excel's limit for a list.
+    explained = {cell for cells in book["Questions"].values for cell in cells}
+    for title, meaning, labels in WORDINGS.values():
+        assert {title, meaning, *labels, *labels.values()} <= explained
+
+
+async def test_a_blind_workbook_holds_nothing_of_the_triage():
+    async def text(blind):
+        archive = zipfile.ZipFile(await written([routed()], questions=["sts"], blind=blind))
+        return b"".join(map(archive.read, archive.namelist()))
+
+    secrets, blind, open_ = (
+        (b"genre_differs", b"priority", b"Codex", b"Gemma"),
+        await text(True),
+        await text(False),
+    )
+    assert [(word in open_, word in blind) for word in secrets] == [(True, False)] * len(secrets)
+
+
+def test_any_text_stays_text_that_excel_can_hold():
+    texts = {
+        "=1+1": "=1+1",
+        "#N/A": "#N/A",
+        "a\x00b\ufffe\nc": "a b \nc",
+        "_x0041_": "_x005F_x0041_",  # Which Excel shows as it was given.
+        "😀" * 20_000: "😀" * 16_383 + "…",
+    }
+    with table(out := io.BytesIO(), TableFormat.XLSX, ["title"]) as add:
+        for text in texts:
+            add({"title": text})
+    [[_, *cells]] = openpyxl.load_workbook(out).active.columns
+    assert [(cell.value, cell.data_type) for cell in cells] == [(text, "s") for text in texts.values()]
+
+
+async def test_links_and_rows_stop_at_excels_limits(monkeypatch):
+    monkeypatch.setattr(workbook, "MAX_LINKS", 3)
+    monkeypatch.setattr(limits, "MAX_ROWS", 2)
+    sheet = openpyxl.load_workbook(await written([routed("W1"), routed("W2")])).active
+    assert sum(bool(cell.hyperlink) for cells in sheet.rows for cell in cells) == 3
+    with pytest.raises(Failure, match="at most 2 rows"):
+        await written([routed()] * 3)
+
+
+@pytest.mark.parametrize("ids", [{"W1", "W2"}, set()])
+async def test_a_workbook_can_be_excluded_from_the_next_batch(tmp_path, ids):
+    (file := tmp_path / "batch.xlsx").write_bytes((await written(map(routed, ids))).getvalue())
+    assert [(each.ids, each.lines_without_id) for each in read_earlier_exports(str(file))] == [(ids, [])]

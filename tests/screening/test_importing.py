@@ -1,0 +1,167 @@
+"""What an import sends, given what the topic holds. The topic is a list here, and the files are real."""
+
+import json
+import os
+from collections import defaultdict
+from datetime import UTC, datetime
+
+import openpyxl
+import pytest
+
+from stream_app.messages import KafkaRecord, Message
+from stream_app.review.ballots import Ballots
+from stream_app.review.verdicts import MAX_REVIEWERS, read_verdict
+from stream_app.screening.entries import Defaults
+from stream_app.screening.importing import History, Outcome, plan_import
+from stream_app.screening.reading import read_returned
+from tests.support.verdicts import verdict
+
+
+class Desk:
+    """Saves r1's files and imports them. Each step takes a second."""
+
+    def __init__(self, folder):
+        self.folder, self.topic = folder, []
+        self.now = int(datetime(2026, 6, 1, tzinfo=UTC).timestamp() * 1000)
+
+    def save(self, name, content):
+        (path := self.folder / name).write_bytes(content.encode() if isinstance(content, str) else content)
+        self.now += 1000
+        os.utime(path, ns=(self.now * 10**6,) * 2)
+        return name
+
+    def sheet(self, name, **cells):
+        return self.save(name, "key,sts\n" + "".join(f"{key},{cell}\n" for key, cell in cells.items()))
+
+    def lines(self, name, *verdicts):
+        return self.save(name, "\n".join(map(json.dumps, verdicts)))
+
+    def send(self, *messages):
+        self.now += 1000
+        for each in messages:
+            each = each if isinstance(each, Message) else Message(None, json.dumps(each).encode())
+            self.topic.append(KafkaRecord("t", 0, 0, self.now, each.key, each.value, each.headers))
+
+    def imports(self, *names, **options):
+        """The outcomes other than `already known`."""
+        files = [read_returned(str(self.folder / n), Defaults("r1", "sts"), None, print) for n in names]
+        history = History(files, self.now)
+        for record in reversed(self.topic):  # Partitions can be read in any order.
+            history.read(record)
+        self.plan = plan_import(files, history, **options)
+        self.send(*(message for _, message in self.plan.messages))
+        return {str(outcome): n for outcome, n in self.plan.answers.items() if n and outcome != Outcome.KNOWN}
+
+    def ballot(self, work_id="W1"):
+        rows = defaultdict(Ballots)
+        for record in self.topic:
+            found = read_verdict(record.message(), record.timestamp, self.now)
+            rows[found.id].cast(found)
+        return rows[work_id].of("r1", final=False)
+
+    @property
+    def answer(self):
+        return self.ballot().standing.get("sts")
+
+
+@pytest.fixture
+def desk(tmp_path):
+    desk = Desk(tmp_path)
+    assert desk.imports(desk.sheet("a", W1="yes", W2="", W3="")) == {"new": 1}
+    return desk
+
+
+def test_a_file_again_sends_nothing_and_a_message_names_its_source(desk):
+    assert (desk.imports("a"), desk.plan.answers[Outcome.KNOWN], len(desk.topic)) == ({}, 1, 1)
+    assert dict(desk.topic[0].headers)["metacan.source"] == b"a:2"
+    assert json.loads(desk.topic[0].value)["time"] == "2026-06-01T00:00:01Z"
+    assert os.fsencode(desk.folder.name) not in b"".join(dict(desk.topic[0].headers).values())
+
+
+CORRECTIONS = {
+    "a copy of the sheet": lambda desk: desk.imports(desk.sheet("b", W1="no", W2="", W3="")),
+    "another sheet": lambda desk: desk.imports(desk.sheet("b", W1="no", W2="yes")),
+    "another sheet under the same name": lambda desk: desk.imports(desk.sheet("a", W1="no")),
+    "JSON Lines": lambda desk: desk.imports(desk.lines("b", verdict(at=None, sts=False))),
+    "the topic": lambda desk: desk.send(verdict(reviewer="R1", at=None, sts=False)),
+    "taking back": lambda desk: desk.send(verdict(at=None, sts=None)),
+}
+
+
+@pytest.mark.parametrize("by", CORRECTIONS)
+def test_an_old_sheet_undoes_no_correction(desk, by):
+    CORRECTIONS[by](desk)
+    assert (corrected := desk.answer) is not True
+    assert desk.imports(desk.sheet("a", W1="yes", W2="", W3="")) == {"outdated": 1}
+    assert desk.imports(desk.sheet("renamed", W3="", W2="", W1="Y")) == {"outdated": 1}
+    assert desk.imports(desk.sheet("a", W1="yes", W2="yes", W3="no"))["outdated"] == 1
+    assert (desk.answer, desk.ballot("W3").standing) == (corrected, {"sts": False})
+    assert (desk.imports("a", overwrite=True), desk.answer) == ({"changed": 1}, True)
+
+
+@pytest.mark.parametrize("added", [{}, {"W4": ""}])
+def test_a_cell_can_be_changed_back_and_forth_in_one_file(desk, added):
+    for number, (cell, answer) in enumerate([("no", False), ("yes", True), ("no", False)]):
+        sheet = desk.sheet("a", W1=cell, W2="", W3="", **added if number else {})
+        assert (desk.imports(sheet), desk.imports(sheet), desk.answer) == ({"changed": 1}, {}, answer)
+
+
+def test_a_later_version_under_another_name_can_change_a_cell_back(desk):
+    assert desk.imports(desk.sheet("b", W1="no", W2="yes", W3="")) == {"changed": 1, "new": 1}
+    assert desk.imports(desk.sheet("c", W1="yes", W2="yes", W3="")) == {"changed": 1}
+    assert (desk.imports("b"), desk.answer) == ({"outdated": 1}, True)
+
+
+def test_an_old_workbook_that_is_copied_over_a_newer_one_is_recognised(desk):
+    def workbook(cell):
+        book = openpyxl.Workbook()
+        book.active.append(["key", "sts"])
+        book.active.append(["W9", cell])
+        book.save(desk.folder / "saved.xlsx")
+        return (desk.folder / "saved.xlsx").read_bytes()
+
+    old = workbook("yes")
+    outcomes = [desk.imports(desk.save("w", content)) for content in (old, workbook("no"), old)]
+    assert outcomes == [{"new": 1}, {"changed": 1}, {"outdated": 1}]
+
+
+def test_a_correction_wins_over_an_answer_from_a_fast_clock(desk):
+    desk.send(verdict(sts="unsure") | {"time": "2026-06-01T00:30:00Z"})
+    assert (desk.imports(desk.sheet("b", W1="no")), desk.answer) == ({"changed": 1}, False)
+
+
+def test_answers_that_contradict_each_other_are_refused(desk):
+    twice = desk.save("b", "key,sts\nW2,yes\nW2,no\nW3,yes\nW3,Y\nW4,no\n")
+    assert desk.imports(twice, desk.sheet("c", W4="yes")) == {"new": 1, "refused": 4}
+    assert "b:2: W2 sts: 'yes' here, but 'no' at " in desk.plan.remarks[Outcome.REFUSED][0]
+    assert [desk.ballot(key) is not None for key in ("W2", "W3", "W4")] == [False, True, False]
+
+
+def test_json_lines_go_by_their_times_or_else_by_their_order(tmp_path):
+    desk = Desk(tmp_path)
+    timed = desk.lines("a", verdict(at=9, sts=False), verdict(at=1, sts=True))
+    assert (desk.imports(timed), desk.imports(timed), desk.answer) == ({"new": 1, "changed": 1}, {}, False)
+    assert desk.imports(desk.lines("b", verdict(at=5, sts="unsure")), overwrite=True) == {"outdated": 1}
+    assert desk.imports(desk.lines("c", verdict(at=20, sts=False))) == {}
+    assert desk.imports(desk.lines("d", verdict(at=15, sts=True))) == {"outdated": 1}
+    log = desk.lines("e", verdict(at=None, sts=None), verdict(at=None, sts="unsure"))
+    assert (desk.imports(log), desk.imports(log), desk.answer) == ({"changed": 1}, {}, "unsure")
+
+
+def test_a_decision_that_was_edited_in_asreview_keeps_its_time_and_still_counts(tmp_path):
+    def export(name, label, note):
+        return desk.save(
+            name, f"key,asreview_label,asreview_time,asreview_note\nW1,{label},2026-01-01,{note}"
+        )
+
+    desk = Desk(tmp_path)
+    assert desk.imports(export("a", 1, "z")) == {"new": 1}
+    assert desk.ballot().changed_at == datetime(2026, 1, 1, tzinfo=UTC)
+    assert (desk.imports(export("b", 0, "a")), desk.imports("a")) == ({"changed": 1}, {"outdated": 1})
+    assert (desk.answer, desk.ballot().note_text) == (False, "a")
+
+
+def test_one_reviewer_too_many_is_refused_before_it_is_sent(desk):
+    others = [verdict(reviewer=f"r{number + 2}", sts=True) for number in range(MAX_REVIEWERS)]
+    assert desk.imports(desk.lines("b", *others)) == {"new": MAX_REVIEWERS - 1, "refused": 1}
+    assert desk.answer is True
