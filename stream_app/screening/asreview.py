@@ -77,7 +77,8 @@ class ASReview:
     def finish(self) -> None:
         """Take the decisions that a person made, and report the others."""
         # A program that has numbered the rows anew makes an index and a group's id equal only by chance.
-        is_sound = all(any(each.was_shown for each in group) for group in self._groups.values())
+        marks = ({each.was_shown for each in group} for group in self._groups.values())
+        is_sound = all(True in each or False not in each for each in marks)
         for group in self._groups.values():
             shown = next((each for each in group if each.was_shown and is_sound), None)
             if len({each.work_id for each in group}) == 1 and group[0].was_shown is not False:

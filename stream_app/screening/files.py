@@ -22,7 +22,7 @@ from stream_app.ingest.raw import RawRecord
 from stream_app.ingest.ris import Tags, ris_records, starts_record
 from stream_app.review.verdicts import QUESTIONS
 
-INDEX: Final = "#index"  # No column can have this name, which is given to a first column that has none.
+INDEX: Final = "#index"  # Our name for the column that has none, in which ASReview numbers its records.
 LABEL: Final = "asreview_label"
 
 _IDS: Final = (*ID_COLUMNS, "work_id", "openalex_id")
@@ -30,7 +30,8 @@ _DECISIONS: Final = frozenset({*QUESTIONS, LABEL, "included", "notes"})
 _ASREVIEW: Final = ("asreview_group_id", "asreview_time", "asreview_note", "asreview_user_name")
 _ONLY_ONCE: Final = frozenset({*QUESTIONS, LABEL, *_ASREVIEW, "reviewer", NOTE_COLUMN})
 _NAMES: Final = {squeezed(name): name for name in (*_IDS, *_ONLY_ONCE)}
-_UNNAMED: Final = ("", "unnamed0", "x", "1", "column1")  # As pandas, R, readr and Excel name it, squeezed.
+# As pandas, R, readr and Excel name it, squeezed. If they add an unnamed one, that has their own numbers.
+_UNNAMED: Final = ("unnamed0", "x", "1", "column1", "")
 _EMPTY: Final = cells.MISSING | {"NULL", "null"}
 _RIS_LABELS: Final = {"ASReview_relevant": "1", "ASReview_irrelevant": "0", "ASReview_not_seen": ""}
 _RIS_FIELD: Final = re.compile(r"(asreview_\w+): (.*)", re.DOTALL)
@@ -84,6 +85,8 @@ def records_in(source: Source, lines: Iterator[str]) -> Iterator[Record | RawRec
             return (_of_ris(f"{source.name}:{number}", tags) for number, tags in ris_records(rest))
         if separator := _separator_of(start[skipped:]):
             return _in_table(source, rest, separator)
+    if not any(map(str.strip, start)):
+        raise NoHeader(f"{source.name} is empty.")
     raise NoHeader(
         f"{source.name} has no header with a column `key` or `url` and a column named after a question."
     )
@@ -154,8 +157,11 @@ def _is_header(row: Sequence[str]) -> bool:
 
 
 def _names_of(header: Sequence[str]) -> list[str]:
-    names = [_NAMES.get(squeezed(cell)) or column_name(cell) for cell in header]
-    return [INDEX, *names[1:]] if header and squeezed(header[0]) in _UNNAMED else names
+    keys = list(map(squeezed, header))
+    names = [_NAMES.get(key) or column_name(cell) for key, cell in zip(keys, header, strict=True)]
+    if (index := next((keys.index(key) for key in _UNNAMED if key in keys), None)) is not None:
+        names[index] = INDEX
+    return names
 
 
 def _checked(names: list[str], place: str) -> list[str]:

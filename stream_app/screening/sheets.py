@@ -37,6 +37,8 @@ class Sheet:
         if not found.defaults.final and (TO_DECIDE in row.cells or THEIR_NOTES in row.cells):
             raise Failure(f"{self._name} is an adjudicator's sheet. Import it with --final.")
         self._unread |= {name: None for name in row.cells if name not in _OURS and row[name]}
+        if row[INDEX] and not row[INDEX].isdecimal():
+            self._unread[""] = None
         self._has_rows = True
         if QUESTIONS.keys().isdisjoint(row.cells):
             return

@@ -157,6 +157,7 @@ def test_every_visible_sheet_is_read_and_the_others_are_named(read):
         ('key,title,sts\nW1,"open,yes\nW2,b,no\n', {}, ":2: a quotation mark"),
         ("key,notes,metaresearh\nW1,,yes\n", {}, "did you mean metaresearch"),
         ("title,sts\nA,yes\n", {}, "no header with a column `key`"),
+        ("\n", {}, "is empty"),
         (b"\xd0\xcf\x11\xe0 old", {}, "Save it as xlsx or CSV"),
         (gzip.compress(b"key,sts\nW1,yes\n")[:-9], {}, "cut off"),
     ],
@@ -194,7 +195,13 @@ ASREVIEW = [
 ]
 
 
-@pytest.mark.parametrize("save", [as_csv, as_xlsx])
+def through_pandas(rows):
+    return as_csv([["", "Unnamed: 0", *rows[0][1:]], *([n, *row] for n, row in enumerate(rows[1:]))])
+
+
+@pytest.mark.parametrize(
+    "save", [as_csv, as_xlsx, through_pandas, lambda rows: as_csv(row[::-1] for row in rows)]
+)
 def test_asreview_gives_only_the_decisions_that_a_person_made(read, save):
     result = read(save(ASREVIEW))
     assert result.answers == {"W3": {"sts": True}, "W1": {"sts": False}}
