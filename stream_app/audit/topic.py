@@ -10,12 +10,15 @@ from collections import defaultdict
 from collections.abc import Mapping
 from typing import Final
 
+from aiokafka import TopicPartition
+
 from stream_app.audit.sample import Design, NoSuchSample, Sample, SampledWork, read_message
 from stream_app.errors import Failure
 from stream_app.kafka.cluster import Offsets
 from stream_app.kafka.reading import read_between
 from stream_app.kafka.tasks import without_stray_cancellation
 from stream_app.kafka.writing import publisher
+from stream_app.messages import size_of
 from stream_app.stats.live import Connect
 from stream_app.topology import SAMPLES, Deployment, with_topics
 
@@ -39,9 +42,10 @@ class SampleReader:
         if (topic_id := topic.id if topic else None) != self._topic_id:
             self._start_over(topic_id)
         if topic and (ends := await self._cluster.committed_ends(topic.all_partitions)) != self._positions:
-            starts = self._positions or await self._cluster.start_offsets(topic.all_partitions)
-            async for record in read_between(self._cluster.connection, starts, ends):
+            self._positions = self._positions or await self._cluster.start_offsets(topic.all_partitions)
+            async for record in read_between(self._cluster.connection, self._positions, ends):
                 self._take(read_message(record.value))
+                self._positions[TopicPartition(record.topic, record.partition)] = record.offset + 1
             self._positions = ends
         return self._samples
 
@@ -52,7 +56,6 @@ class SampleReader:
         self._samples: Mapping[str, Sample] = {}
 
     def _take(self, message: Design | SampledWork | None) -> None:
-        """Taking a message twice does no harm, so a read that was cut short can be done again."""
         if isinstance(message, SampledWork):
             self._unclosed[message.draw][message.id] = message
         elif message:
@@ -119,9 +122,14 @@ def name_is_taken(name: str) -> Failure:
     return Failure(f"There is already a sample named {name}, and it is never replaced. Choose another name.")
 
 
-async def store(deployment: Deployment, sample: Sample, replication: int | None = None) -> None:
+async def store(deployment: Deployment, sample: Sample) -> None:
     """Store a sample in a deployment whose input is known. Raises `Failure` if its name was taken first."""
-    deployment = await with_topics(deployment, SAMPLES, replication=replication)
+    deployment = await with_topics(deployment, SAMPLES)
+    if max(map(size_of, sample.messages())) > (limit := deployment.topic(SAMPLES).max_message_bytes):
+        raise Failure(
+            f"The sample's design or one of its records is over the {limit:,} bytes that "
+            f"{deployment.topic(SAMPLES).name} takes. Use fewer strata, or raise its max.message.bytes."
+        )
     messages = sample.messages()
     async with publisher(deployment.cluster.connection, deployment.topic(SAMPLES)) as sender:
         while part := [(None, message) for message in itertools.islice(messages, _WORKS_AT_ONCE)]:

@@ -1,29 +1,36 @@
-"""What the catalog adds to a work from other topics than its route: its resolution, and an abstract."""
+"""What the catalog adds to a work from other topics: its resolution, an abstract, and its samples."""
 
 import json
 import sqlite3
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Final
 
 import numpy as np
 
 from stream_app.abstracts.message import read_abstract
-from stream_app.catalog.columns import STATUS, ColumnWriter, cells_of
+from stream_app.audit.sample import Design
+from stream_app.catalog.columns import ADDED, SAMPLE, STATUS, Cells, ColumnWriter, cells_of
 from stream_app.catalog.terms import TermNumbers
 from stream_app.records.vocabulary import ReviewStatus
 from stream_app.review.resolution import read_resolution
-from stream_app.topology import ABSTRACTS, REVIEWED
+from stream_app.topology import ABSTRACTS, REVIEWED, SAMPLES
 
-ADDITIONS: Final = (REVIEWED, ABSTRACTS)
+ADDITIONS: Final = (REVIEWED, ABSTRACTS, SAMPLES)
 """The roles of those topics. A reader who has no right to them gets a catalog without them."""
+
+_VALUES: Final = {
+    STATUS: f"SELECT slot, ifnull(status, '{ReviewStatus.UNREVIEWED}') "
+    "FROM records LEFT JOIN resolutions USING (slot)",
+    SAMPLE: "SELECT slot, name FROM drawn CROSS JOIN samples USING (draw) CROSS JOIN records USING (slot)",
+}
 
 
 class Additions:
-    """Writes the tables of the additions, and keeps the column of the review status in step with them."""
+    """Writes the tables of the additions, and keeps the `ADDED` columns in step with them."""
 
     def __init__(self, database: sqlite3.Connection) -> None:
-        self._database, self._terms = database, TermNumbers(database, STATUS)
-        self._column = ColumnWriter(database, STATUS)
+        self._database, self._columns = database, ColumnWriter(database, *ADDED)
+        self._terms = {name: TermNumbers(database, name) for name in ADDED}
 
     def store(self, role: str, values: Mapping[int, bytes | None]) -> None:
         """Store the latest message of each slot. A value that is not ours counts as a tombstone."""
@@ -41,16 +48,26 @@ class Additions:
             ]
             write("INSERT INTO abstracts VALUES (?, ?)", texts)
 
+    def store_draws(self, drawn: Sequence[tuple[int, str]], designs: Sequence[Design]) -> None:
+        """Store works by slot and draw, and then the designs that close draws. The first of a name counts."""
+        self._database.executemany("INSERT OR IGNORE INTO drawn VALUES (?, ?)", drawn)
+        for design in designs:
+            rows = self._database.execute("SELECT slot FROM drawn WHERE draw = ?", [design.draw])
+            if len(slots := [slot for (slot,) in rows]) == design.size:
+                self._database.execute(
+                    "INSERT OR IGNORE INTO samples VALUES (?, ?)", (design.name, design.draw)
+                )
+                self.note_changed(slots)
+
     def note_changed(self, slots: list[int]) -> None:
-        """Read these works' statuses again. Only a work that is on a route has a cell."""
-        query = (
-            "SELECT slot, ifnull(status, ?) FROM records LEFT JOIN resolutions USING (slot) "
-            "WHERE slot IN (SELECT value FROM json_each(?))"
-        )
-        statuses = dict(self._database.execute(query, (ReviewStatus.UNREVIEWED, json.dumps(slots))))
-        cells = cells_of(STATUS, np.array([*statuses], np.intp), [self._terms[s] for s in statuses.values()])
-        self._column.replace(slots, {STATUS: cells})
+        """Read these works' statuses and samples again. Only a work that is on a route has cells."""
+        self._columns.replace(slots, {name: self._cells_of(name, slots) for name in ADDED})
 
     def flush(self) -> None:
-        """Write the changes to the column."""
-        self._column.flush()
+        """Write the changes to the columns."""
+        self._columns.flush()
+
+    def _cells_of(self, name: str, slots: list[int]) -> Cells:
+        query = f"{_VALUES[name]} WHERE slot IN (SELECT value FROM json_each(?))"
+        rows, numbers = self._database.execute(query, [json.dumps(slots)]).fetchall(), self._terms[name]
+        return cells_of(name, np.array([slot for slot, _ in rows], np.intp), [numbers[v] for _, v in rows])

@@ -42,8 +42,10 @@ def _agreements(work: RoutedWork) -> int | None:
 
 
 # Each of these filters has a column, whose values are the numbers of `terms`.
-STATUS: Final = "status"  # The one that changes without the record.
-TERMS: Final = tuple(name for name in FILTERS if name not in ("min_priority", "search", "since", STATUS))
+STATUS: Final = "status"
+SAMPLE: Final = "sample"
+ADDED: Final = (STATUS, SAMPLE)  # These change without the record.
+TERMS: Final = tuple(name for name in FILTERS if name not in ("min_priority", "search", "since", *ADDED))
 NUMBERS: Final[Mapping[str, Callable[[RoutedWork], float | None]]] = {
     "priority": lambda work: work.fields.triage.priority,
     "since": lambda work: work.since,
@@ -60,7 +62,7 @@ NUMBERS: Final[Mapping[str, Callable[[RoutedWork], float | None]]] = {
 PLACE: Final = "place"  # A number that rises with the record's topic, partition and offset.
 
 _CELL_TYPES: Final = {
-    **dict.fromkeys([*TERMS, STATUS], np.dtype([("slot", "<u4"), ("value", "<u4")])),
+    **dict.fromkeys([*TERMS, *ADDED], np.dtype([("slot", "<u4"), ("value", "<u4")])),
     **dict.fromkeys([*NUMBERS, PLACE], np.dtype([("slot", "<u4"), ("value", "<f8")])),
 }
 

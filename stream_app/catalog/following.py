@@ -18,7 +18,7 @@ from stream_app.errors import Denied
 from stream_app.kafka.cluster import Cluster, Offsets, TopicInfo
 from stream_app.kafka.reading import Reader, reader
 from stream_app.messages import KafkaRecord
-from stream_app.topology import Topology
+from stream_app.topology import COMMAND_TOPICS, Topology
 from stream_app.triage.result import Route
 
 log = logging.getLogger(__name__)
@@ -45,6 +45,8 @@ class _Head:
     ends: Offsets
     denied: Collection[str]
     """The topics that we may not look at. Another user of the catalog may have read them."""
+    tombstone_seconds: float
+    """How long each tombstone is sure to stay."""
 
     def positions(self, state: State | None) -> Offsets:
         """Where a catalog of these topics has to read next."""
@@ -57,12 +59,6 @@ class _Head:
     def listed(self, offsets: Offsets, topic: str) -> list[int]:
         """One topic's offsets, by partition."""
         return [offsets[tp] for tp in self.topics[topic].all_partitions]
-
-    @property
-    def tombstone_seconds(self) -> float:
-        """How long each tombstone is sure to stay."""
-        kept = (int(topic.config.get("delete.retention.ms", 86_400_000)) for topic in self.topics.values())
-        return min(kept, default=2**63) / 1000
 
 
 class Catalog:
@@ -135,7 +131,13 @@ class Catalog:
         denied = [name for name, role in self._sources.items() if role in self._denied]
         partitions = [tp for topic in topics.values() for tp in topic.all_partitions]
         starts = await self._cluster.start_offsets(partitions)
-        return state, _Head(now, topics, starts, await self._cluster.settled_ends(partitions), denied)
+        ends = await self._cluster.settled_ends(partitions)
+        # Commands write no tombstones, so their topics have Kafka's default of only a day.
+        with_tombstones = (
+            topic for name, topic in topics.items() if self._sources[name] not in COMMAND_TOPICS
+        )
+        kept = (int(topic.config.get("delete.retention.ms", 86_400_000)) for topic in with_tombstones)
+        return state, _Head(now, topics, starts, ends, denied, min(kept, default=2**63) / 1000)
 
     async def _topics(self) -> tuple[dict[str, TopicInfo], dict[str, Denied]]:
         """Describe the topics that exist, and say which of the additions we have no right to."""

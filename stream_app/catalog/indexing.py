@@ -17,6 +17,7 @@ import msgspec
 import numpy as np
 import zstandard
 
+from stream_app.audit.sample import Design, SampledWork, read_message
 from stream_app.catalog.additions import ADDITIONS, Additions
 from stream_app.catalog.columns import NUMBERS, PLACE, TERMS, Cells, ColumnWriter, cells_of
 from stream_app.catalog.store import State, write_state
@@ -26,6 +27,7 @@ from stream_app.pipeline.decide import WITHDRAWN
 from stream_app.pipeline.route import Departure, RoutedWork, read_arrival, read_departure
 from stream_app.records.names import canonical_id
 from stream_app.records.words import words_of
+from stream_app.topology import ABSTRACTS, REVIEWED, SAMPLES
 from stream_app.triage.filters import FILTERS
 
 _CACHE_KIB: Final = 64_000  # For the index of ids, whose pages are written in no order.
@@ -76,12 +78,21 @@ class Indexer:
         """Apply messages. Those of one partition must come in their order."""
         self._begin()
         self._route([each for each in messages if self._sources[each.topic] not in ADDITIONS])
-        for role in ADDITIONS:
+        for role in (REVIEWED, ABSTRACTS):
             keyed = ((_id_in_key(each), each) for each in messages if self._sources[each.topic] == role)
             if latest := {work_id: each.value for work_id, each in keyed if work_id}:
                 rows = self._rows_of([*latest])
                 self._store([*rows.values()], {})
                 self._additions.store(role, {rows[work_id].slot: value for work_id, value in latest.items()})
+        self._draw([read_message(each.value) for each in messages if self._sources[each.topic] == SAMPLES])
+
+    def _draw(self, messages: Sequence[Design | SampledWork | None]) -> None:
+        if messages:
+            works = [each for each in messages if isinstance(each, SampledWork)]
+            rows = self._rows_of([work.id for work in works])
+            self._store([*rows.values()], {})
+            designs = [each for each in messages if isinstance(each, Design)]
+            self._additions.store_draws([(rows[work.id].slot, work.draw) for work in works], designs)
 
     def _route(self, messages: Sequence[KafkaRecord]) -> None:
         events = [(message, event) for message in messages if (event := self._decode(message))]

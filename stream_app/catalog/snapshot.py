@@ -5,6 +5,7 @@ a parameter.
 """
 
 import contextlib
+import hashlib
 import json
 import math
 import sqlite3
@@ -16,15 +17,16 @@ import numpy as np
 import zstandard
 from numpy.typing import NDArray
 
+from stream_app.audit.sample import NoSuchSample
 from stream_app.catalog import terms
-from stream_app.catalog.columns import PLACE, STATUS, Cells, Mask, Slots, doi_hash, read_column
+from stream_app.catalog.columns import PLACE, SAMPLE, STATUS, Cells, Mask, Slots, doi_hash, read_column
 from stream_app.catalog.indexing import Standing, read_dictionary
 from stream_app.catalog.store import read_state
 from stream_app.errors import Denied, Failure
 from stream_app.pipeline.route import RoutedWork, read_routed
 from stream_app.records.text import plain_text
 from stream_app.records.vocabulary import ReviewStatus
-from stream_app.topology import REVIEWED
+from stream_app.topology import REVIEWED, SAMPLES
 from stream_app.triage.filters import FILTERS, Filters, Wanted
 
 # The column behind each way to sort. Ties always go by the number in the id.
@@ -37,6 +39,8 @@ SORTS: Final[Mapping[str, str | None]] = {
 }
 _FLOORS: Final = {"min_priority": "priority", "since": "since"}
 _BY_NAME: Final = ("venue", "institution", "funder", "lang", "type", "field", "model_version")
+_ADDITIONS: Final = "since, status, message, abstract"
+_JOINS: Final = "LEFT JOIN resolutions USING (slot) LEFT JOIN abstracts USING (slot)"
 _STEPS_PER_CHECK: Final = 100_000
 _ROWS_AT_ONCE: Final = 200
 
@@ -81,9 +85,15 @@ class Snapshot:
         """Read a whole column."""
         if time.monotonic() > self._deadline:
             raise TimeoutError
+        self.check_right_to(name)
+        return read_column(self.database, name)
+
+    def check_right_to(self, name: str) -> None:
+        """Raise `Denied` for a column whose topic could not be followed."""
         if name == STATUS and REVIEWED in self.denied:
             raise Denied(f"The review status is unknown. {self.denied[REVIEWED]}")
-        return read_column(self.database, name)
+        if name == SAMPLE and SAMPLES in self.denied:
+            raise Denied(f"The samples are unknown. {self.denied[SAMPLES]}")
 
     def by_slot(self, name: str, missing: float) -> NDArray[np.float64]:
         """Read a column of numbers into an array that has one for every slot."""
@@ -123,10 +133,14 @@ class Snapshot:
         return [names[int(number)] for number in np.flatnonzero(np.bincount(self.column("lane")["value"]))]
 
     def having(self, name: str, keys: Collection[Any]) -> Mask:
-        """Find the works that match one of these values of a filter."""
+        """Find the works that match one of these values of a filter. Raises `NoSuchSample`."""
         if name == "search":
             return self._mask(self._titles_with(keys))
         cells = self.column(_FLOORS.get(name, name))
+        if name == SAMPLE:
+            known = [sample for (sample,) in self.database.execute("SELECT name FROM samples")]
+            if unknown := [key for key in keys if key not in known]:
+                raise NoSuchSample(unknown[0], known)
         if name in _FLOORS:
             return self._mask(cells["slot"][cells["value"] >= min(keys)])
         if name == "year":
@@ -172,28 +186,45 @@ class Snapshot:
         """Put works in the order of their topics, partitions and offsets."""
         return self._first(np.flatnonzero(works), [(PLACE, 1, 0)], None)
 
+    def shuffled(self, slots: Slots) -> Slots:
+        """Put works in the order of `blind_rank`."""
+        return slots[np.argsort(np.fromiter(map(blind_rank, self.ids(slots)), np.uint64, len(slots)))]
+
     def ids(self, slots: Slots) -> Iterator[str]:
         """Yield the ids of these works."""
         return (work_id for (work_id,) in self._rows("works", "t.id", slots))
 
     def works(self, slots: Slots) -> Iterator[RoutedWork]:
         """Yield these works, each with its routed record byte for byte."""
-        joins = "LEFT JOIN resolutions USING (slot) LEFT JOIN abstracts USING (slot)"
-        rows = self._rows("records", "record, since, status, message, abstract", slots, joins)
-        for record, since, status, resolution, abstract in rows:
+        for record, *additions in self._rows("records", f"record, {_ADDITIONS}", slots, _JOINS):
             work = read_routed(self._decompress(record))
             assert work, "It was decoded before it was stored."
-            work.since, work.fetched_abstract = since, abstract
-            if REVIEWED not in self.denied:
-                work.status, work.resolution = status or ReviewStatus.UNREVIEWED, resolution
-            if abstract and not plain_text(work.fields.abstract):
-                work.fields.abstract = abstract
-            yield work
+            yield self._with(work, *additions)
+
+    def completed(self, work: RoutedWork) -> RoutedWork:
+        """Add what `works` would to a record from elsewhere, such as a sample's, on a route or not."""
+        query = f"SELECT {_ADDITIONS} FROM works LEFT JOIN records USING (slot) {_JOINS} WHERE id = ?"
+        return self._with(work, *(self.database.execute(query, [work.id]).fetchone() or [None] * 4))
 
     def check(self, slots: Slots) -> None:
         """Raise as `works` would if any of these records is damaged. Each has a checksum."""
         for (record,) in self._rows("records", "t.record", slots):
             self._decompress(record)
+
+    def _with(
+        self,
+        work: RoutedWork,
+        since: int | None,
+        status: str | None,
+        resolution: bytes | None,
+        abstract: str | None,
+    ) -> RoutedWork:
+        work.since, work.fetched_abstract = since, abstract
+        if REVIEWED not in self.denied:
+            work.status, work.resolution = status or ReviewStatus.UNREVIEWED, resolution
+        if abstract and not plain_text(work.fields.abstract):
+            work.fields.abstract = abstract
+        return work
 
     def _rows(self, table: str, columns: str, slots: Slots, joins: str = "") -> Iterator[tuple[Any, ...]]:
         query = f"SELECT {columns} FROM json_each(?) AS w CROSS JOIN {table} AS t ON t.slot = w.value {joins}"
@@ -234,3 +265,9 @@ class Snapshot:
         mask = np.zeros(self.size, bool)
         mask[slots] = True
         return mask
+
+
+def blind_rank(work_id: str) -> int:
+    """A work's place in an order that depends only on the ids, so it is repeatable and reveals nothing."""
+    # Not a hash by which works are drawn, which would put those of an audit first.
+    return int.from_bytes(hashlib.blake2b(work_id.encode(), digest_size=8).digest())

@@ -27,7 +27,7 @@ from stream_app.errors import Failure
 log = logging.getLogger(__name__)
 
 # Raise this whenever the same messages would be indexed differently, as when the rules for names change.
-FORMAT: Final = 2
+FORMAT: Final = 3
 
 _SCHEMA: Final = f"""
     PRAGMA page_size = 8192;
@@ -45,6 +45,8 @@ _SCHEMA: Final = f"""
     -- What other topics say of a work, whether or not it is on a route.
     CREATE TABLE resolutions (slot INTEGER PRIMARY KEY, status TEXT, message BLOB);
     CREATE TABLE abstracts (slot INTEGER PRIMARY KEY, abstract TEXT);
+    CREATE TABLE drawn (slot INTEGER, draw TEXT, PRIMARY KEY (slot, draw)) WITHOUT ROWID;
+    CREATE TABLE samples (name TEXT PRIMARY KEY, draw TEXT UNIQUE);  -- The draws that count.
 
     -- The rest is about the works that are on a route now.
     CREATE TABLE records (slot INTEGER PRIMARY KEY, since INTEGER, record BLOB);

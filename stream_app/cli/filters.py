@@ -4,6 +4,8 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Annotated, Any, Final
 
+from stream_app.audit.sample import Sample
+from stream_app.audit.topic import SampleReader, named
 from stream_app.cli.command import Options, option, whole_variable
 from stream_app.cli.publish import Encoding
 from stream_app.cli.terminal import counted, say
@@ -47,6 +49,7 @@ def parse_filters(
     search: Annotated[Texts, _filter("search", "TEXT", has_spaces=True)] = None,
     since: Annotated[Texts, _filter("since", "TIME", has_spaces=True)] = None,
     status: Annotated[Texts, _filter("status", "STATUS")] = None,
+    sample: Annotated[Texts, _filter("sample", "NAME")] = None,
     include: Annotated[
         list[Path] | None, option("include", "Only the works of this export or list of ids.", metavar="FILE")
     ] = None,
@@ -76,6 +79,7 @@ def parse_filters(
         "search": search,
         "since": since,
         "status": status,
+        "sample": sample,
     }
     return Wanted(
         Filters(**{name: texts for name, texts in given.items() if texts}),
@@ -105,6 +109,19 @@ async def warn_of_waiting_verdicts(deployment: Deployment) -> None:
             "Some verdicts are not resolved yet, so they do not count here. `run --once` resolves them.",
             "yellow",
         )
+
+
+async def samples_in(deployment: Deployment, wanted: Wanted) -> list[Sample]:
+    """Read the samples that the `sample` filter names. Raises `NoSuchSample`."""
+    names = wanted.filters.wanted.get("sample", ())
+    samples = await SampleReader(deployment).read() if names else {}
+    return [named(samples, name) for name in names]
+
+
+async def with_samples_read(deployment: Deployment, wanted: Wanted) -> Wanted:
+    """Turn the `sample` filter into a list of ids, for a command that does not ask the catalog."""
+    samples = await samples_in(deployment, wanted)
+    return wanted.among({work.id for sample in samples for work in sample.works}) if samples else wanted
 
 
 async def smallest_topic(deployment: Deployment, route: str, wanted: Wanted) -> tuple[TopicInfo, Wanted]:

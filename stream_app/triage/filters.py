@@ -32,11 +32,12 @@ _CELL: Final = re.compile(f"([^:]*+):{_LABEL}:{_LABEL}")
 _PAIR: Final = "study_design:observational:design_other"
 _CACHED_NAMES: Final = 2048
 _CACHED_LENGTH: Final = 200
+_SAMPLE_NAME: Final = re.compile("[A-Za-z0-9][A-Za-z0-9._-]{0,59}")
 _PARTS: Final = ("prediction", "retraction")
 # The filters by whose values works can be counted.
 COUNTED_BY: Final = (
     *("year", "lang", "type", "field", "funder", "venue", "institution"),
-    *("reason", "category", "lane", "model_version", "route", "warning", "status"),
+    *("reason", "category", "lane", "model_version", "route", "warning", "status", "sample"),
 )
 
 Values = Mapping[str, Collection[Any]]  # What one work has, by filter.
@@ -123,6 +124,11 @@ class Wanted:
         """The same without the `lane` filter, for reading a lane's own topic."""
         return replace(self, filters=Filters(**self.filters.given | {"lane": ()}))
 
+    def among(self, ids: Set[str]) -> "Wanted":
+        """The same with the ids of its samples in place of the `sample` filter, for use without a catalog."""
+        included = ids if self.included is None else ids & self.included
+        return Wanted(Filters(**self.filters.given | {"sample": ()}), included, self.excluded)
+
     def admit(self, work_id: str, work: Described, triage: Triage, **beside: object) -> bool:
         """Whether a work is wanted."""
         is_listed = work_id not in self.excluded and (self.included is None or work_id in self.included)
@@ -148,6 +154,14 @@ def one_of(text: str, known: Collection[str], what: str) -> str:
 def counted_by(text: str) -> str:
     """Return the one of `COUNTED_BY` that `text` names, or raise ValueError with a suggestion."""
     return one_of("lang" if text.lower() == "language" else text, COUNTED_BY, "field to count by")
+
+
+def sample_name(text: str) -> str:
+    """Return a name that a sample can have, or raise ValueError."""
+    if not _SAMPLE_NAME.fullmatch(name := text.strip()):
+        rule = "up to 60 letters, digits, dots, dashes and underscores, starting with a letter or a digit"
+        raise ValueError(f"should be {rule}, not {excerpt(text)}")
+    return name
 
 
 def suggestion(name: str, known: Collection[str]) -> str:
@@ -313,9 +327,10 @@ FILTERS: Final[Mapping[str, Filter]] = {
         lambda work, _: words_of(work.title),
         test=lambda searches, words: any(search and search.issubset(words) for search in searches),
     ),
-    # A record says neither of these, so `Filters.admit` is told.
+    # A record says none of these, so `Filters.admit` is told.
     "since": Filter(
         "that came to their route at this time or later", _parse_time, lambda *_: (), test=_reaches
     ),
     "status": Filter("with this review status", _among([*ReviewStatus], "review status"), lambda *_: ()),
+    "sample": Filter("in this sample", lambda text: [sample_name(text)], lambda *_: ()),
 }

@@ -27,7 +27,7 @@ from stream_app.__main__ import main
 from stream_app.catalog import following, indexing
 
 following._STEP_MESSAGES = following._COMMIT_MESSAGES = 1
-flush, calls = indexing.ColumnWriter.flush, iter(range(99))
+flush, calls = indexing.Additions.flush, iter(range(99))
 
 def flush_and_halt(self):
     flush(self)
@@ -35,7 +35,7 @@ def flush_and_halt(self):
         print("inside a transaction", file=sys.stderr, flush=True)
         time.sleep(600)
 
-indexing.ColumnWriter.flush = flush_and_halt
+indexing.Additions.flush = flush_and_halt
 main()
 """
 

@@ -8,15 +8,18 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from stream_app.audit.sample import NoSuchSample
 from stream_app.catalog.counts import count_by
 from stream_app.catalog.details import Reference, details_of
 from stream_app.catalog.snapshot import SORTS, TooSlow
 from stream_app.devkit.synthetic import synthetic_works
+from stream_app.messages import KafkaRecord, Message
 from stream_app.pipeline.route import read_routed
 from stream_app.policy.model import Lane, Policy
 from stream_app.stats.rows import COLUMNS
-from stream_app.triage.filters import COUNTED_BY, FILTERS, Filters
+from stream_app.triage.filters import COUNTED_BY, FILTERS, Filters, Wanted
 from stream_app.triage.lanes import Lanes
+from tests.audit.made_up import sample_of
 from tests.support import recount
 from tests.support.catalogs import ids_of, indexed, message_of, rows_of
 from tests.support.records import BOTH_DIFFER, encoded
@@ -61,6 +64,9 @@ def awkward_works():
             record["prediction"] = None
         work = routed_bytes(encoded(record), POLICY)
         work.since = random.randrange(4) * DAY_MS
+        work.status = ("unreviewed", "agreed", "conflict")[number % 3]
+        if number % 3:
+            work.resolution = encoded({"id": work.id, "revision": 1, "status": work.status, "answers": {}})
         yield work
 
 
@@ -84,7 +90,26 @@ VALUES = {
     "has": ("prediction", "retraction"),
     "search": (*WORDS, "title sante", "salmon or", "coop", "19 covid", "究", "sal*", "title NOT salmon"),
     "since": ("1970-01-01", "1970-01-03", "1970-01-03T00:00:00.001Z", "1970-01-02T19:00-05:00"),
+    "status": ("unreviewed", "agreed", "conflict", "single"),
+    "sample": ("first", "second"),
 }
+SAMPLED = {"first": WORKS[:40], "second": WORKS[30:60]}
+
+
+def additions():
+    """Resolutions, and samples. A draw that is not whole, or whose name was taken, must not count."""
+
+    def draw(name, works, number):
+        works = [(work, "all") for work in works]
+        return [*sample_of(works, {"all": 999}, name=name, draw=str(number)).messages()]
+
+    first, rival = draw("first", SAMPLED["first"], 1), draw("first", WORKS[90:95], 2)
+    drawn = [*rival[:-1], *first, rival[-1], *draw("second", WORKS[99:105], 3)[1:]]
+    drawn += [*draw("cut", WORKS[99:105], 4)[:-1], *draw("second", SAMPLED["second"], 5), Message(None, b"{")]
+    for work in WORKS:
+        if work.resolution:
+            yield KafkaRecord("reviewed", 0, 0, 0, work.id.encode(), work.resolution, ())
+    yield from (KafkaRecord("samples", 0, 0, 0, each.key, each.value, ()) for each in drawn)
 
 
 def filters_among(names):
@@ -104,7 +129,9 @@ def snapshot():
     firsts = [message_of(work) for work in earlier]
     for message, work in zip(firsts, WORKS, strict=True):
         message.topic = work.fields.triage.route
-    with indexed(firsts[:100], [*firsts[100:], *map(message_of, WORKS)]) as found:
+    with indexed(
+        firsts[:35], [*additions()], firsts[35:100], [*firsts[100:], *map(message_of, WORKS)]
+    ) as found:
         yield found
 
 
@@ -122,8 +149,16 @@ def test_a_query_keeps_the_works_that_a_lane_with_its_filters_keeps(snapshot, gi
 @settings(max_examples=300)
 @given(filters_among(FILTERS))
 def test_a_query_keeps_the_works_that_tail_keeps(snapshot, given):
-    admit = Filters(**given).admit
-    assert ids_of(snapshot, **given) == by_id(w for w in WORKS if admit(w.fields, w.fields.triage, w.since))
+    wanted = Wanted(Filters(**given))
+    if "sample" in given:
+        wanted = wanted.among({work.id for name in given["sample"] for work in SAMPLED[name]})
+    kept = (w for w in WORKS if wanted.admit(w.id, w.fields, w.fields.triage, since=w.since, status=w.status))
+    assert ids_of(snapshot, **given) == by_id(kept)
+
+
+def test_a_draw_that_was_cut_short_is_no_sample(snapshot):
+    with pytest.raises(NoSuchSample, match="'cut'"):
+        ids_of(snapshot, sample=["cut"])
 
 
 @pytest.mark.parametrize("name", FILTERS)

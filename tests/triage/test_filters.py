@@ -142,7 +142,8 @@ def test_a_time_with_no_zone_is_in_utc_and_an_unknown_time_never_passes():
     fields, midnight = WORKS[0].fields, 86_400_000
     for text in ("1970-01-02", "1970-01-02 00:00", "1970-01-01t19:00-05:00", "1970-01-02T00:00:00.000Z"):
         passes = [
-            Filters(since=[text]).admit(fields, fields.triage, at) for at in (midnight - 1, midnight, None)
+            Filters(since=[text]).admit(fields, fields.triage, since=at)
+            for at in (midnight - 1, midnight, None)
         ]
         assert passes == [False, True, False]
 
@@ -154,6 +155,6 @@ def test_a_priority_that_equals_the_floor_passes():
 
 
 def test_a_lane_takes_every_filter_but_these():
-    others = {"route", "lane", "warning", "model_version", "has", "search", "since"}
+    others = {"route", "lane", "warning", "model_version", "has", "search", "since", "status", "sample"}
     assert FILTERS.keys() - Lane.model_fields.keys() == others
     assert Lane.model_fields.keys() <= FILTERS.keys()

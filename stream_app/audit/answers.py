@@ -1,0 +1,155 @@
+"""People's answers about the works of samples, read from Kafka, and how far each sample has got."""
+
+import math
+import time
+from collections import Counter
+from collections.abc import Iterable, Mapping, Set
+from datetime import datetime
+from enum import StrEnum
+from typing import Annotated, Final
+
+from msgspec import Meta, Struct
+
+from stream_app.audit.sample import Design, Sample
+from stream_app.errors import Denied
+from stream_app.kafka.cluster import Offsets
+from stream_app.kafka.reading import reader
+from stream_app.records.vocabulary import ReviewStatus
+from stream_app.review.ballots import Ballots, decode_ballots
+from stream_app.review.resolution import Resolution, read_resolution
+from stream_app.topology import BALLOTS, REVIEWED, Deployment
+
+_TRUSTED_SECONDS: Final = (
+    3600  # Kafka drops tombstones in time, so after a longer pause we read it all again.
+)
+
+
+class AnswerReader:
+    """A reader of resolutions and ballots that goes on from where it stopped, for one task at a time."""
+
+    def __init__(self, deployment: Deployment) -> None:
+        self._reviewed, self._ballots = (
+            _LatestValues(deployment, REVIEWED),
+            _LatestValues(deployment, BALLOTS),
+        )
+
+    async def resolutions(self, samples: Iterable[Sample]) -> dict[str, Resolution]:
+        """Read the resolution of each work of these samples that has one."""
+        values = await self._reviewed.read(_ids_of(samples))
+        return {work_id: found for work_id, value in values.items() if (found := read_resolution(value))}
+
+    async def ballots(self, sample: Sample) -> dict[str, Ballots] | None:
+        """Read the ballots of each work that has any. Returns None without the right to read them."""
+        try:
+            values = await self._ballots.read(_ids_of([sample]))
+        except Denied:
+            return None
+        return {work_id: decode_ballots(value) for work_id, value in values.items()}
+
+
+def _ids_of(samples: Iterable[Sample]) -> set[bytes]:
+    return {work.id.encode() for sample in samples for work in sample.works}
+
+
+class _LatestValues:
+    """The latest value of some keys of a compacted topic. A missing topic is an empty one."""
+
+    def __init__(self, deployment: Deployment, role: str) -> None:
+        self._cluster, self._name = deployment.cluster, deployment.topology.name(role)
+        self._topic_id, self._read_at = "", -math.inf
+        self._positions: Offsets = {}
+        self._values: dict[bytes | None, bytes | None] = {}  # Of every key that was ever asked for.
+
+    async def read(self, keys: Set[bytes]) -> dict[str, bytes]:
+        """Catch up, and return the values of these keys."""
+        topic = (await self._cluster.topics([self._name])).get(self._name)
+        if topic is None:
+            return {}
+        is_recent = time.monotonic() < self._read_at + _TRUSTED_SECONDS
+        if not (is_recent and topic.id == self._topic_id and self._values.keys() >= keys):
+            self._positions = await self._cluster.start_offsets(topic.all_partitions)
+            self._topic_id, self._values = topic.id, dict.fromkeys([*self._values, *keys])
+        self._read_at = time.monotonic()
+        for _ in range(2):  # During a long read, Kafka can compact a value away for one beyond the end.
+            if (ends := await self._cluster.settled_ends(self._positions)) == self._positions:
+                break
+            async with reader(self._cluster.connection, self._positions) as source:
+                async for partition, records in source.read_to(ends):
+                    self._values.update(
+                        (each.key, each.value) for each in records if each.key in self._values
+                    )
+                    self._positions[partition] = source.positions[partition]
+        return {key.decode(): value for key in keys if (value := self._values[key])}
+
+
+class Stage(StrEnum):
+    """How far people have got with all that a sample asks about one work."""
+
+    FINISHED = "finished"
+    CONFLICT = "conflict"
+    STARTED = "started"
+    UNREVIEWED = "unreviewed"
+
+
+def stage_of(resolution: Resolution | None, design: Design) -> Stage:
+    """A work is finished once each question has a ruling, or the same answer from enough reviewers."""
+    given = [resolution.answers[q] for q in design.questions if q in resolution.answers] if resolution else []
+    if not given:
+        return Stage.UNREVIEWED
+    if any(each.status == ReviewStatus.CONFLICT for each in given):
+        return Stage.CONFLICT
+    settled = sum(
+        each.status == ReviewStatus.ADJUDICATED or not 0 < each.reviewers < design.reviewers for each in given
+    )
+    return Stage.FINISHED if settled == len(design.questions) else Stage.STARTED
+
+
+class StratumProgress(Struct, frozen=True):
+    """A stratum, with its works by how far people have got."""
+
+    name: str
+    population: Annotated[int, Meta(description="The works that the sample was drawn from.")]
+    size: Annotated[int, Meta(description="The works that were drawn. Each is in one of the next four.")]
+    finished: Annotated[int, Meta(description="Each question has a ruling, or enough answers that agree.")]
+    conflict: Annotated[int, Meta(description="A question waits for a ruling.")]
+    started: Annotated[int, Meta(description="Some answers are still missing.")]
+    unreviewed: Annotated[int, Meta(description="None of the sample's questions has an answer.")]
+
+
+class SampleProgress(StratumProgress, frozen=True):
+    """A sample's design, with its works by how far people have got."""
+
+    time: Annotated[datetime, Meta(description="When it was drawn.")]
+    filters: Annotated[dict[str, list[str]], Meta(description="`include` and `exclude` give a count of ids.")]
+    seed: int
+    stratified_by: list[str]
+    allocation: str
+    questions: list[str]
+    reviewers: Annotated[int, Meta(description="How many should answer about each work.")]
+    synthetic: Annotated[bool, Meta(description="Whether any of the answers were generated.")]
+    strata: list[StratumProgress]
+
+
+def progress_of(sample: Sample, resolutions: Mapping[str, Resolution]) -> SampleProgress:
+    """Count a sample's works by stage, in each stratum and in all."""
+    design, found = sample.design, [resolutions.get(work.id) for work in sample.works]
+    stages = [stage_of(resolution, design) for resolution in found]
+    counts = Counter(zip((work.stratum for work in sample.works), stages, strict=True))
+    return SampleProgress(
+        design.name,
+        design.population,
+        design.size,
+        **{stage.value: stages.count(stage) for stage in Stage},
+        time=design.time,
+        filters=design.filters,
+        seed=design.seed,
+        stratified_by=design.stratified_by,
+        allocation=design.allocation,
+        questions=design.questions,
+        reviewers=design.reviewers,
+        synthetic=any(resolution.synthetic for resolution in found if resolution),
+        strata=[
+            StratumProgress(each.name, each.population, each.size, *(counts[each.name, s] for s in Stage))
+            for each in design.strata
+        ],
+    )
