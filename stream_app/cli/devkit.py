@@ -3,15 +3,19 @@
 import asyncio
 import contextlib
 import sys
-from typing import Annotated, Final
+from collections.abc import Callable, Coroutine
+from typing import Annotated, Any, Final
 
 import msgspec
 import typer
 
-from stream_app.cli.command import option
-from stream_app.cli.options import EmbeddedOptions
-from stream_app.cli.terminal import Progress, say
+from stream_app.audit.topic import read_sample
+from stream_app.cli.command import Options, option
+from stream_app.cli.options import EmbeddedOptions, Target, TargetOptions
+from stream_app.cli.terminal import Progress, counted, say
 from stream_app.devkit.synthetic import paced, synthetic_works
+from stream_app.devkit.verdicts import SLIP_RATE, SyntheticReview, is_synthetic, parse_error_rates
+from stream_app.errors import Failure
 
 _DEFAULT_PORT: Final = 9092
 
@@ -32,8 +36,16 @@ async def broker(
             await asyncio.Future()
 
 
+def _target(target: TargetOptions) -> Target:
+    """Only verdicts need Kafka, so for records its options and variables are not even checked."""
+    return target
+
+
 def generate(
-    count: Annotated[int, typer.Argument(help="How many.", metavar="N", min=0, max=10**10)],
+    count: Annotated[
+        int | None, typer.Argument(help="How many works.", metavar="N", min=0, max=10**10)
+    ] = None,
+    *,
     seed: Annotated[
         int,
         option(
@@ -48,8 +60,58 @@ def generate(
         int | None,
         option("rate", "Records a second. By default, as fast as possible.", min=1, max=10**9, metavar="N"),
     ] = None,
+    verdicts_for: Annotated[
+        str | None,
+        option(
+            "verdicts-for", "Print verdicts about this sample of synthetic works instead.", metavar="SAMPLE"
+        ),
+    ] = None,
+    error_rate: Annotated[
+        list[str] | None,
+        option("error-rate", "With that, how often both teachers are wrong.", metavar="[QUESTION=]RATE"),
+    ] = None,
+    slip_rate: Annotated[
+        float, option("slip-rate", "With that, how often a reviewer is wrong.", min=0, max=1, metavar="RATE")
+    ] = SLIP_RATE,
+    target: Annotated[Callable[[], Target], Options(_target, lazy=True)],
+) -> Coroutine[Any, Any, None] | None:
+    """Print synthetic records with the real corpus's rates and skew, or synthetic verdicts."""
+    if verdicts_for:
+        if rate:
+            raise typer.BadParameter("--rate is for records, and not for --verdicts-for")
+        return _print_verdicts(target(), verdicts_for, count, error_rate or [], slip_rate, seed)
+    if count is None:
+        raise typer.BadParameter("give the number of records, as in `generate 1000`, or --verdicts-for")
+    if error_rate or slip_rate != SLIP_RATE:
+        raise typer.BadParameter("--error-rate and --slip-rate need --verdicts-for")
+    _print_works(count, seed, rate)
+    return None
+
+
+async def _print_verdicts(
+    target: Target, name: str, count: int | None, error_rates: list[str], slip_rate: float, seed: int
 ) -> None:
-    """Print synthetic records as JSON Lines. They have the real corpus's rates and skew."""
+    try:
+        rates = parse_error_rates(error_rates)
+    except ValueError as problem:
+        raise typer.BadParameter(f"--error-rate {problem}") from None
+    async with target.existing() as deployment:
+        sample = await read_sample(deployment, name)
+    design, works = sample.design, [work.routed() for work in sample.works]
+    if real := [work.id for work in works if not is_synthetic(work)]:
+        raise Failure(
+            f"Verdicts are made up only for a sample of synthetic works. In {name}, "
+            f"{len(real):,} of {len(works):,} are not, such as {real[0]}."
+        )
+    review = SyntheticReview(design.questions, design.reviewers, rates, slip_rate, seed)
+    for work in works[:count]:
+        sys.stdout.buffer.write(msgspec.json.Encoder().encode_lines(review.verdicts(work)))
+    stated = ", ".join(f"{question} {rates[question]:g}" for question in design.questions)
+    say(f"Synthetic verdicts about {counted(len(works[:count]), 'work')}. Error rates: {stated}.")
+    say(f"Reviewers slip at a rate of {slip_rate:g}, and a ruling mends each slip.")
+
+
+def _print_works(count: int, seed: int, rate: int | None) -> None:
     works = synthetic_works(count, seed)
     normal_ends = [KeyboardInterrupt] if rate else []  # A feed runs until it is stopped.
     with contextlib.suppress(*normal_ends), Progress("Generating", beside_output=True) as progress:

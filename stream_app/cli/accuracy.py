@@ -1,0 +1,55 @@
+"""The `accuracy` command, which prints what a sample's answers say about the machine's labels."""
+
+import sys
+from typing import Annotated
+
+import msgspec
+import typer
+
+from stream_app.audit.answers import AnswerReader
+from stream_app.audit.plan import DOMAIN_FIELDS, parse_domains
+from stream_app.audit.topic import read_sample
+from stream_app.cli import report
+from stream_app.cli.command import option
+from stream_app.cli.filters import warn_of_waiting_verdicts
+from stream_app.cli.options import PolicyOption, TargetOptions
+from stream_app.cli.sample import SampleName
+from stream_app.cli.stats import StatsFormat
+from stream_app.cli.terminal import say
+from stream_app.export.csv_rows import write_csv
+
+
+async def accuracy(
+    name: SampleName,
+    *,
+    by: Annotated[
+        str | None,
+        option("by", f"Give figures by {', '.join(DOMAIN_FIELDS)}, or FILTER:VALUE.", metavar="FIELD"),
+    ] = None,
+    policy: PolicyOption,
+    form: Annotated[StatsFormat, option("format", "jsonl and csv have a row for each figure.")] = "table",
+    target: TargetOptions,
+) -> None:
+    """Estimate how often the machine's labels are wrong, from people's answers about a sample."""
+    try:
+        split = parse_domains(by) if by else None
+    except ValueError as problem:
+        raise typer.BadParameter(f"--by {problem}") from None
+    from stream_app.audit.labels import Labels
+    from stream_app.audit.report import report_of
+    from stream_app.cli.accuracy_tables import blocks_of
+
+    async with target.existing() as deployment:
+        sample, answers = await read_sample(deployment, name), AnswerReader(deployment)
+        resolutions, ballots = await answers.resolutions([sample]), await answers.ballots(sample)
+        await warn_of_waiting_verdicts(deployment)
+    found = report_of(Labels(sample), resolutions, ballots, split, policy)
+    if form == "table":
+        report.show(*blocks_of(found))
+        return
+    for caution in found.cautions:
+        say(caution, "yellow")
+    if form == "jsonl":
+        sys.stdout.buffer.write(msgspec.json.Encoder().encode_lines(found.rows))
+    else:
+        write_csv(sys.stdout, *found.as_table())
