@@ -1,0 +1,113 @@
+"""The `abstracts fetch` command, which gets works' missing abstracts from OpenAlex."""
+
+import asyncio
+import math
+from collections import Counter
+from functools import partial
+from typing import TYPE_CHECKING, Annotated, Final
+
+from pydantic import SecretStr
+
+from stream_app.abstracts import fetching
+from stream_app.abstracts.fetching import Fetched, Skipped, why_skipped
+from stream_app.abstracts.openalex import DEFAULT_URL, IDS_AT_ONCE, Service, connect
+from stream_app.cli.catalog import QUERY_SECONDS, ask_catalog, warn_of_unmatched
+from stream_app.cli.command import Options, option
+from stream_app.cli.filters import FilterOptions, check_filters
+from stream_app.cli.options import TargetOptions
+from stream_app.cli.terminal import Progress, counted, say
+from stream_app.kafka.writing import publisher
+from stream_app.topology import ABSTRACTS, WORKS, with_topics
+from stream_app.triage.filters import Filters, Wanted
+from stream_app.triage.result import Route
+
+if TYPE_CHECKING:
+    from stream_app.catalog.snapshot import Snapshot
+
+_WORKS_AT_ONCE: Final = 200
+_MAX_IDS_NAMED: Final = 5
+
+
+def _service(
+    openalex_url: Annotated[
+        str, option("openalex-url", "Where OpenAlex's API is.", metavar="URL")
+    ] = DEFAULT_URL,
+    openalex_key: Annotated[
+        str | None, option("openalex-key", "Prefer METACAN_OPENALEX_KEY.", metavar="TEXT")
+    ] = None,
+) -> Service:
+    key = (openalex_key or "").strip()
+    return Service(openalex_url.strip(), SecretStr(key) if key else None)
+
+
+async def fetch(
+    *,
+    top: Annotated[
+        int | None, option("top", "Only the N works with the highest priority.", min=1, metavar="N")
+    ] = None,
+    again: Annotated[bool, option("again", "Also ask for those of which OpenAlex had none.")] = False,
+    dry_run: Annotated[bool, option("dry-run", "Count the works and the calls, and ask nothing.")] = False,
+    service: Annotated[Service, Options(_service)],
+    wanted: FilterOptions,
+    target: TargetOptions,
+) -> int:
+    """Get the missing abstracts of the filtered works from OpenAlex, highest priority first."""
+    async with target.existing(WORKS, Route.REVIEW) as deployment:
+        await check_filters(deployment, wanted)
+        ids = await ask_catalog(deployment, target.embedded.data_dir, partial(_choose, wanted, top, again))
+        if dry_run or not ids:
+            calls = counted(math.ceil(len(ids) / IDS_AT_ONCE), "list call")
+            say(f"That would take {calls}. Nothing was fetched." if ids else "There is nothing to fetch.")
+            return 0
+        topic, fetched = (await with_topics(deployment, ABSTRACTS)).topic(ABSTRACTS), Fetched()
+        async with connect(service) as openalex, publisher(deployment.cluster.connection, topic) as sender:
+
+            def on_progress() -> None:
+                progress.show(fetched.works, len(ids), counted(fetched.abstracts, "abstract"))
+
+            try:
+                with Progress("Fetching") as progress:
+                    await fetching.fetch(ids, openalex, sender, fetched, on_progress)
+            finally:
+                _report(fetched, len(ids))
+    return 1 if fetched.unusable else 0
+
+
+async def _choose(wanted: Wanted, top: int | None, again: bool, snapshot: "Snapshot") -> list[str]:
+    """List the works to ask about. `top` counts the others too, so it means the same works as in `export`."""
+    from stream_app.export.selection import select
+
+    with snapshot.time_limit(QUERY_SECONDS):
+        selection = select(snapshot, Filters(), wanted, top or max(snapshot.size, 1))
+    slots, ids, skipped = selection.slots, list[str](), Counter[Skipped]()
+    with Progress("Choosing") as progress:
+        for start in range(0, len(slots), _WORKS_AT_ONCE):
+            for work in snapshot.works(slots[start : start + _WORKS_AT_ONCE]):
+                if why := why_skipped(work, again=again):
+                    skipped[why] += 1
+                else:
+                    ids.append(work.id)
+            progress.show(start, len(slots))
+            await asyncio.sleep(0)  # For Ctrl-C.
+    warn_of_unmatched(selection.unmatched)
+    others = "".join(f", {skipped[why]:,} {why}" for why in Skipped if skipped[why])
+    say(f"{counted(len(slots), 'work')}: {len(ids):,} to ask for{others}.")
+    return ids
+
+
+def _report(fetched: Fetched, asked: int) -> None:
+    parts = [f"Stored {counted(fetched.abstracts, 'abstract')}."]
+    if fetched.without:
+        parts.append(f"OpenAlex has none for {counted(fetched.without, 'work')}.")
+    if fetched.merged:
+        parts.append(f"It has merged {counted(fetched.merged, 'work')} into others.")
+    if left := asked - fetched.works:
+        parts.append(f"That leaves {counted(left, 'work')} to ask for.")
+    say(" ".join(parts))
+    if ids := fetched.unusable:
+        named = ", ".join(ids[:_MAX_IDS_NAMED]) + ", …" * (len(ids) > _MAX_IDS_NAMED)
+        say(
+            f"The answer was malformed or too large for {counted(len(ids), 'work')} ({named}). "
+            "The next fetch asks again.",
+            "yellow",
+        )
