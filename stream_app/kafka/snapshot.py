@@ -1,7 +1,9 @@
 """Reading a whole topic as it was at one moment: every record, or the latest one of each key."""
 
+import asyncio
 import contextlib
 import sqlite3
+import time
 from collections.abc import AsyncGenerator, Callable, Iterator
 from dataclasses import dataclass
 from typing import Any, Final
@@ -15,6 +17,9 @@ from stream_app.messages import KafkaRecord
 OnProgress = Callable[[int, int], None]  # Receives the offsets read so far, and the offsets to read.
 
 _ROWS_AT_ONCE: Final = 200
+_POLL_SECONDS: Final = 0.05
+_TRANSACTION_SECONDS: Final = 120  # Kafka aborts a dead worker's after 40 s.
+_SHORT_READ_SECONDS: Final = 2.0
 
 
 @dataclass(frozen=True)
@@ -48,6 +53,43 @@ async def snapshot_of(cluster: Cluster, topic: TopicInfo) -> Snapshot:
     return Snapshot(cluster.connection, await cluster.start_offsets(topic.all_partitions), ends)
 
 
+async def whole_snapshot_of(cluster: Cluster, topic: TopicInfo, starts: Offsets | None = None) -> Snapshot:
+    """Like `snapshot_of`, but it waits for open transactions, behind which committed records can lie.
+
+    It begins at `starts`, or at the first records that are left after them.
+    """
+    ends, deadline = await cluster.written_ends(topic.all_partitions), time.monotonic() + _TRANSACTION_SECONDS
+    while any(end < ends[tp] for tp, end in (await cluster.committed_ends(ends)).items()):
+        if time.monotonic() > deadline:
+            raise Failure(
+                f"A transaction on {topic.name} has been open for {_TRANSACTION_SECONDS} s, and hides what "
+                "was written after it. Try again once its producer has ended it."
+            )
+        await asyncio.sleep(_POLL_SECONDS)
+    firsts, starts = await cluster.start_offsets(ends), starts or {}
+    starts = {tp: min(max(firsts[tp], starts.get(tp, 0)), end) for tp, end in ends.items()}
+    return Snapshot(cluster.connection, starts, ends)
+
+
+async def read_to_present(
+    cluster: Cluster, topic: TopicInfo, positions: Offsets, on_progress: OnProgress
+) -> AsyncGenerator[KafkaRecord, None]:
+    """Yield a topic's records from `positions` on, and move those to where the reading ended.
+
+    During a long read Kafka can compact a record away for a newer one beyond the end. So this reads on, until
+    a read was short.
+    """
+    while (snapshot := await whole_snapshot_of(cluster, topic, positions)).size:
+        began, size = time.monotonic(), snapshot.size
+        async with contextlib.aclosing(snapshot.read()) as records:
+            async for place, record in records:
+                yield record
+                on_progress(place, size)
+        positions |= snapshot.ends
+        if time.monotonic() - began < _SHORT_READ_SECONDS:
+            return
+
+
 async def latest_records(
     cluster: Cluster, topic: TopicInfo, on_progress: OnProgress
 ) -> AsyncGenerator[KafkaRecord, None]:
@@ -78,7 +120,6 @@ class Scratch:
     def __init__(self, database: sqlite3.Connection) -> None:
         self._database = database
         self._unwritten: list[tuple[bytes, bytes | int]] = []
-        database.execute("PRAGMA temp_store = FILE")
         database.execute("CREATE TABLE pairs (key, value)")
 
     def add(self, key: bytes, value: bytes | int) -> None:
@@ -99,9 +140,17 @@ class Scratch:
 
 @contextlib.contextmanager
 def scratch() -> Iterator[Scratch]:
-    """Open a `Scratch`. It spills to disk beyond 2 MB, and leaves no file even if the process is killed."""
+    """Open a `Scratch`."""
+    with scratch_database() as database:
+        yield Scratch(database)
+
+
+@contextlib.contextmanager
+def scratch_database() -> Iterator[sqlite3.Connection]:
+    """Open a database that spills to disk beyond 2 MB, and leaves no file even if the process is killed."""
     try:
         with contextlib.closing(sqlite3.connect("")) as database:
-            yield Scratch(database)
+            database.execute("PRAGMA temp_store = FILE")
+            yield database
     except sqlite3.OperationalError as error:
         raise Failure(f"Cannot keep a temporary file: {error}. Set TMPDIR to a folder with room.") from None

@@ -7,8 +7,8 @@ import contextlib
 import itertools
 import time
 from collections import defaultdict
-from collections.abc import AsyncIterable, AsyncIterator, Iterable
-from typing import Final
+from collections.abc import AsyncIterable, AsyncIterator, Awaitable, Callable, Iterable, Mapping, Sequence
+from typing import Final, TypeVar
 
 from aiokafka import AIOKafkaProducer
 from aiokafka.errors import KafkaError
@@ -28,18 +28,42 @@ Addressed = tuple[bytes | None, Message]
 """A message, after the bytes that choose its partition. Those are a work's id, which need not be its key."""
 
 
+class Dated(Message, kw_only=True, gc=False):
+    """A message with the timestamp that it is to have, or -1 for none."""
+
+    timestamp: int
+
+
+_M = TypeVar("_M", bound=Message)
+
+
 async def send(
-    producer: AIOKafkaProducer, topic: TopicInfo, partition: int, messages: Iterable[Message]
+    producer: AIOKafkaProducer,
+    topic: TopicInfo,
+    partition: int,
+    messages: Iterable[Message],
+    timestamps: Sequence[int] = (),
 ) -> int:
     """Send messages to one partition. Returns the offset after the last, once Kafka has them all."""
     max_bytes = min(topic.max_message_bytes, _BATCH_BYTES)  # aiokafka never splits a batch that is refused.
     now_ms = int(time.time() * 1000)  # Not the input's time: a broker refuses one from a fast clock.
     keep_metadata_of(producer, topic.name)
     end = 0
-    for batch in in_batches(producer, messages, max_bytes, now_ms):
+    for batch in in_batches(producer, messages, max_bytes, timestamps or now_ms):
         acknowledged = await producer.send_batch(batch, topic.name, partition=partition)
         # Each is awaited, because aiokafka would commit a transaction in which a send had failed.
         end = (await acknowledged).offset + batch.record_count()
+    return end
+
+
+async def _send_dated(
+    producer: AIOKafkaProducer, topic: TopicInfo, partition: int, messages: Iterable[Dated]
+) -> int:
+    end = 0
+    # In a batch that starts with no timestamp, aiokafka would give those messages the next one's.
+    for _, run in itertools.groupby(messages, lambda message: message.timestamp < 0):
+        alike = list(run)
+        end = await send(producer, topic, partition, alike, [message.timestamp for message in alike])
     return end
 
 
@@ -70,7 +94,18 @@ class Publisher:
         by_partition: defaultdict[int, list[Message]] = defaultdict(list)
         for work_id, message in records:
             by_partition[partition_of(work_id, self.topic.partitions) if work_id else 0].append(message)
-        sends = [send(self._producer, self.topic, number, batch) for number, batch in by_partition.items()]
+        await self._send(send, by_partition)
+
+    async def publish_dated(self, by_partition: Mapping[int, Sequence[Dated]]) -> None:
+        """Send messages with their own timestamps to these partitions, and wait for Kafka's answer."""
+        await self._send(_send_dated, by_partition)
+
+    async def _send(
+        self,
+        how: Callable[[AIOKafkaProducer, TopicInfo, int, Sequence[_M]], Awaitable[int]],
+        by_partition: Mapping[int, Sequence[_M]],
+    ) -> None:
+        sends = [how(self._producer, self.topic, number, batch) for number, batch in by_partition.items()]
         try:
             async with asyncio.timeout(_SEND_SECONDS):
                 ends = await asyncio.gather(*sends)

@@ -2,6 +2,7 @@
 
 # mypy: allow-untyped-calls
 
+import itertools
 from collections.abc import Iterable, Iterator
 from typing import Final
 
@@ -14,10 +15,11 @@ from stream_app.messages import Message
 
 
 def in_batches(
-    producer: AIOKafkaProducer, messages: Iterable[Message], max_bytes: int, timestamp_ms: int
+    producer: AIOKafkaProducer, messages: Iterable[Message], max_bytes: int, timestamps: int | Iterable[int]
 ) -> Iterator[BatchBuilder]:
     """Fill batches for this producer, each with at most `max_bytes` before compression.
 
+    `timestamps` is one for all messages, or one for each.
     This calls aiokafka's C builder, because its Python wrapper doubles the cost of a small message.
 
     Test: `test_batches_are_filled_up_to_the_limit_and_kafka_takes_them`.
@@ -25,7 +27,8 @@ def in_batches(
     transactional = bool(producer._txn_manager.transactional_id)
     codec = producer._message_accumulator._compression_type
     batch, count = BatchBuilder(max_bytes, codec, is_transactional=transactional), 0
-    for each in messages:
+    times = itertools.repeat(timestamps) if isinstance(timestamps, int) else timestamps
+    for each, timestamp_ms in zip(messages, times, strict=False):
         while batch._builder.append(count, timestamp_ms, each.key, each.value, list(each.headers)) is None:
             batch._relative_offset = count
             yield batch

@@ -1,0 +1,5 @@
+"""A whole deployment in one file: all that cannot be derived, and nothing that can.
+
+`saving` reads it from Kafka, with the help of `works` and `verdicts`. `restoring` writes it back as input, so
+that workers derive the rest. `file` is the format.
+"""

@@ -1,0 +1,198 @@
+"""The backup file: a zip archive with a manifest in JSON, and the messages as one zstd stream.
+
+In that stream each message is an `Item` in MessagePack, after its length in four bytes.
+"""
+
+import contextlib
+import hashlib
+import io
+import os
+import tempfile
+import zipfile
+from collections import Counter
+from collections.abc import Iterator
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import IO, Final, cast
+
+import msgspec
+import zstandard
+
+from stream_app.errors import Failure
+from stream_app.messages import Message
+
+FORMAT: Final = 1
+
+# The parts of a backup that are not copies of a topic. Any other part is named by its topic's role.
+CURRENT: Final = "current"  # A work that is on a route, as its harvester sent it.
+WITHDRAWALS: Final = "withdrawals"
+WAITING: Final = "waiting"  # Input that no worker had routed yet.
+INVALID: Final = "invalid"  # The same, but a worker will refuse it.
+INPUT_PARTS: Final = (CURRENT, WITHDRAWALS, WAITING, INVALID)
+
+_MANIFEST: Final = "manifest.json"
+_MESSAGES: Final = "messages.zst"
+_LENGTH_BYTES: Final = 4
+_MAX_ITEM_BYTES: Final = 64 * 2**20
+_MAX_MANIFEST_BYTES: Final = 16 * 2**20
+_ZIP_ERRORS: Final = (
+    zipfile.BadZipFile,
+    EOFError,
+    KeyError,
+    OSError,
+    OverflowError,
+    RuntimeError,
+    ValueError,
+)
+
+
+class Item(msgspec.Struct, array_like=True, gc=False):
+    """One message of a backup. Fields are stored by position, so a new one goes last and has a default."""
+
+    part: str
+    address: bytes | None
+    """The bytes that choose its partition."""
+    timestamp: int
+    message: Message
+    mistimed: bool = False
+    """Whether it is a verdict that was refused for being ahead of the clock."""
+
+
+class _Versioned(msgspec.Struct, frozen=True):
+    """The one member that a manifest of any format has."""
+
+    format: int
+
+
+class Manifest(_Versioned, frozen=True):
+    """What a backup holds."""
+
+    created: datetime
+    prefix: str
+    policy: str | None
+    """As JSON."""
+    counts: dict[str, int]
+    """The messages of each part."""
+    limits: dict[str, int]
+    """The max.message.bytes of each topic, by role."""
+    largest: dict[str, int]
+    """The size of the largest message that each topic has to take, by role."""
+    sha256: str
+    """Of the compressed messages."""
+
+
+_encode: Final = msgspec.msgpack.Encoder().encode
+_decode: Final = msgspec.msgpack.Decoder(Item).decode
+
+
+class Writer:
+    """Writes the messages of a backup, and then its manifest."""
+
+    def __init__(self, archive: zipfile.ZipFile, member: IO[bytes]) -> None:
+        self._archive, self._member, self._created = archive, member, datetime.now(UTC)
+        self._compressor = zstandard.ZstdCompressor(write_checksum=True).compressobj()
+        self._hash = hashlib.sha256()
+        self.counts = Counter[str]()
+
+    def add(self, item: Item) -> None:
+        """Add a message."""
+        encoded = _encode(item)
+        self._write(self._compressor.compress(len(encoded).to_bytes(_LENGTH_BYTES) + encoded))
+        self.counts[item.part] += 1
+
+    def finish(
+        self, prefix: str, policy: str | None, limits: dict[str, int], largest: dict[str, int]
+    ) -> Manifest:
+        """End the messages, and write the manifest."""
+        self._write(self._compressor.flush())
+        self._member.close()
+        checksum = self._hash.hexdigest()
+        manifest = Manifest(FORMAT, self._created, prefix, policy, {**self.counts}, limits, largest, checksum)
+        self._archive.writestr(_entry(_MANIFEST), msgspec.json.format(msgspec.json.encode(manifest)) + b"\n")
+        return manifest
+
+    def _write(self, compressed: bytes) -> None:
+        if compressed:
+            self._member.write(compressed)
+            self._hash.update(compressed)
+
+
+@contextlib.contextmanager
+def writing(path: Path) -> Iterator[Writer]:
+    """Open a file that only its owner can read. It takes the place of `path` once the block has succeeded."""
+    if path.exists() and not path.is_file():
+        raise Failure(f"{path} is not a file. Name the file to write, such as metacan.backup.")
+    final = Path(os.path.realpath(path))  # A link stays a link.
+    try:
+        descriptor, partial = tempfile.mkstemp(".partial", f".{final.name[:50]}.", final.parent)
+    except OSError as error:
+        raise Failure(f"Cannot write {path}: {error.strerror}.") from None
+    try:
+        with os.fdopen(descriptor, "wb") as file:
+            with (
+                zipfile.ZipFile(file, "w") as archive,
+                archive.open(_entry(_MESSAGES), "w", force_zip64=True) as member,
+            ):
+                yield Writer(archive, member)
+            file.flush()
+            os.fsync(descriptor)
+        Path(partial).replace(final)
+    finally:
+        Path(partial).unlink(missing_ok=True)
+    os.fsync(folder := os.open(final.parent, os.O_RDONLY))
+    os.close(folder)
+
+
+def _entry(name: str) -> zipfile.ZipInfo:
+    entry = zipfile.ZipInfo(name, datetime.now().timetuple()[:6])
+    entry.external_attr = 0o600 << 16  # It stays private if it is unpacked.
+    return entry
+
+
+class Backup:
+    """A backup file that is whole. Raises `Failure` for any other."""
+
+    def __init__(self, file: IO[bytes], name: str) -> None:
+        self.name = name
+        try:
+            self._archive = zipfile.ZipFile(file)
+            with self._open(_MANIFEST) as member:
+                text = member.read(_MAX_MANIFEST_BYTES)
+            if (found := msgspec.json.decode(text, type=_Versioned).format) != FORMAT:
+                raise Failure(
+                    f"{name} is a backup of format {found}, and this release reads format {FORMAT}. "
+                    "Upgrade metacan-stream."
+                )
+            self.manifest = msgspec.json.decode(text, type=Manifest)
+            with self._open(_MESSAGES) as member:
+                checksum = hashlib.file_digest(cast(io.BufferedReader, member), "sha256").hexdigest()
+            if checksum != self.manifest.sha256:
+                raise ValueError
+        except _ZIP_ERRORS:
+            raise Failure(f"{name} is cut off, damaged, or not a backup. Nothing was restored.") from None
+
+    def items(self) -> Iterator[Item]:
+        """Yield the messages in their order. This can be done any number of times."""
+        try:
+            with self._open(_MESSAGES) as member:
+                stream = io.BufferedReader(
+                    cast(io.RawIOBase, zstandard.ZstdDecompressor().stream_reader(member)), 2**17
+                )
+                while length := int.from_bytes(stream.read(_LENGTH_BYTES)):
+                    yield _decode(stream.read(min(length, _MAX_ITEM_BYTES)))
+        except (*_ZIP_ERRORS, zstandard.ZstdError):
+            raise Failure(f"{self.name} has changed or become unreadable since it was checked.") from None
+
+    def _open(self, name: str) -> IO[bytes]:
+        if self._archive.getinfo(name).compress_type != zipfile.ZIP_STORED:
+            raise ValueError
+        return self._archive.open(name)
+
+
+@contextlib.contextmanager
+def reading(path: Path) -> Iterator[Backup]:
+    """Open a backup, and check all of it. It stays the same file even if a newer one takes its place."""
+    if path.exists() and not path.is_file():
+        raise Failure(f"{path} is not a file. A backup is checked before it is used, so it cannot be a pipe.")
+    with path.open("rb") as file:
+        yield Backup(file, str(path))

@@ -1,0 +1,285 @@
+"""Writing a backup to an empty prefix, as input from which workers derive the rest.
+
+A restore first marks the prefix with the backup's checksum. It then writes without transactions, and always
+in the same order, so the nth message of a partition has the offset n. That is how a second run knows where
+the first one stopped, and whether anyone else has written there.
+"""
+
+import contextlib
+import dataclasses
+import itertools
+import time
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterator, Mapping
+from typing import Final, NamedTuple
+
+from aiokafka import TopicPartition
+
+from stream_app.backup.file import CURRENT, INPUT_PARTS, Backup, Item
+from stream_app.backup.saving import ALL_ROLES
+from stream_app.backup.verdicts import restored_timestamp
+from stream_app.errors import Failure
+from stream_app.kafka.cluster import Cluster, Offsets
+from stream_app.kafka.reading import read_between
+from stream_app.kafka.snapshot import snapshot_of
+from stream_app.kafka.topics import TopicSpec
+from stream_app.kafka.writing import Dated, Publisher, publisher
+from stream_app.messages import Message, partition_of, size_of
+from stream_app.pipeline.stamps import LOWEST_STAMP, MAX_AHEAD_MS, stamped
+from stream_app.policy.lanes import existing_lanes, set_up_lanes
+from stream_app.policy.model import Policy
+from stream_app.policy.topic import PolicyTopic, stored_policy
+from stream_app.records.parsing import parse_record
+from stream_app.records.refusal import MAX_RECORD_BYTES, Refusal
+from stream_app.topology import (
+    COMMAND_TOPICS,
+    FORWARDING,
+    POLICY,
+    TOTALS,
+    VERDICT_TOPICS,
+    VERDICT_TOTALS,
+    VERDICTS,
+    WORKS,
+    Deployment,
+    Topology,
+    set_up,
+    with_topics,
+    with_verdicts,
+)
+from stream_app.triage.lanes import lanes_of
+from stream_app.triage.result import Route
+
+OnProgress = Callable[[int, int], None]  # Receives the messages dealt with so far, and all that there are.
+
+_MARK: Final = b"restored"  # A key on the policy topic. Readers of the policy pass over it.
+_COPIED: Final = (WORKS, VERDICTS, *COMMAND_TOPICS)
+_CHUNK_BYTES: Final = 4 * 2**20
+_MESSAGE_OVERHEAD_BYTES: Final = 200  # In memory.
+_USUAL_LIMIT: Final = 1_048_588  # Kafka's default max.message.bytes.
+_GROWTH_BYTES: Final = 4096  # For framing, a stamp, and what this release's `triage` has more.
+
+
+class _Placed(NamedTuple):
+    """A message, and where it goes."""
+
+    role: str
+    partition: TopicPartition
+    message: Dated
+
+
+@dataclasses.dataclass(frozen=True)
+class _Roomy(Topology):
+    """A topology whose topics are created with at least these values of max.message.bytes, by role."""
+
+    limits: Mapping[str, int]
+
+    def __getitem__(self, role: str) -> TopicSpec:
+        spec = super().__getitem__(role)
+        limit = max(self.limits.get(role, 0), int(spec.config.get("max.message.bytes", _USUAL_LIMIT)))
+        return dataclasses.replace(spec, config={**spec.config, "max.message.bytes": str(limit)})
+
+
+class Restore:
+    """One run of `restore`. Raises `Failure` for a backup that cannot be restored here and now."""
+
+    def __init__(self, backup: Backup) -> None:
+        self._backup, self._manifest, self._now = backup, backup.manifest, int(time.time() * 1000)
+        self._needs = {
+            role: size + size // 40 + _GROWTH_BYTES for role, size in self._manifest.largest.items()
+        }
+        try:
+            self.policy = Policy.model_validate_json(self._manifest.policy or "{}")
+            lanes_of(self.policy)
+        except ValueError:
+            raise Failure(
+                f"{backup.name} holds a policy that this release cannot read. Upgrade metacan-stream."
+            ) from None
+        if unknown := self._manifest.counts.keys() - {*INPUT_PARTS, *_COPIED}:
+            raise Failure(
+                f"{backup.name} holds {min(unknown)}, which this release does not know. "
+                "Upgrade metacan-stream."
+            )
+        if self._manifest.created.timestamp() * 1000 > self._now + MAX_AHEAD_MS:
+            raise Failure(
+                f"{backup.name} was made at {self._manifest.created:%Y-%m-%d %H:%M} UTC, which is ahead of "
+                "this machine's clock, so its verdicts would be refused. Set the clock."
+            )
+
+    async def prepare(
+        self, cluster: Cluster, topology: Topology, partitions: int, replication: int | None
+    ) -> Deployment:
+        """Check that the prefix has no other data, create its topics, mark it, and store the policy."""
+        found = Deployment(cluster, topology, await cluster.topics([*map(topology.name, ALL_ROLES)]))
+        if is_marked := await self._is_marked(found):
+            await self._check_only_ours(found)
+        else:
+            await self._check_empty(found)
+        if await stored_policy(cluster, topology) not in (None, Policy(), self.policy):
+            raise _other_data(topology.name(POLICY))
+
+        limits = Counter(self._manifest.limits) | Counter(self._needs)
+        deployment = await set_up(cluster, _Roomy(topology.prefix, limits), partitions, replication)
+        if VERDICTS in self._manifest.counts:
+            deployment = await with_topics(deployment, *VERDICT_TOPICS, replication=replication)
+            await cluster.check_group(topology.verdict_group)
+        else:
+            deployment = await with_verdicts(deployment, replication)
+        for role in filter(self._manifest.counts.__contains__, COMMAND_TOPICS):
+            deployment = await with_topics(deployment, role, replication=replication)
+        await self._check_settings(deployment)
+
+        if not is_marked:
+            async with publisher(cluster.connection, deployment.topic(POLICY)) as sender:
+                await sender.publish([(None, Message(_MARK, self._manifest.sha256.encode()))])
+        await PolicyTopic(deployment).change_to(self.policy)
+        return dataclasses.replace(deployment, topology=topology)
+
+    async def write(self, deployment: Deployment, on_progress: OnProgress) -> int:
+        """Write the messages that are not there yet. Returns how many an earlier run had written."""
+        held, total = await _ends(deployment, _COPIED), sum(self._manifest.counts.values())
+        offsets = Counter[TopicPartition]()
+
+        def missing() -> Iterator[_Placed]:
+            for done, placed in enumerate(self._placed(deployment)):
+                offsets[placed.partition] += 1
+                if offsets[placed.partition] > held.get(placed.partition, 0):
+                    yield placed
+                on_progress(done, total)
+
+        async with contextlib.AsyncExitStack() as stack:
+            senders: dict[str, Publisher] = {}
+            for role, chunk in _chunks(missing()):
+                if role not in senders:
+                    opening = publisher(deployment.cluster.connection, deployment.topic(role))
+                    senders[role] = await stack.enter_async_context(opening)
+                await senders[role].publish_dated(chunk)
+        for tp, end in (await _ends(deployment, _COPIED)).items():
+            if end != offsets[tp]:
+                raise Failure(
+                    f"Another program wrote to {tp.topic} during the restore, so older versions may have "
+                    "replaced newer ones. Stop it, and restore under an empty prefix."
+                )
+        return sum(held.values())
+
+    def _placed(self, deployment: Deployment) -> Iterator[_Placed]:
+        for item in self._backup.items():
+            role, message = WORKS if item.part in INPUT_PARTS else item.part, item.message
+            if item.part == CURRENT:
+                role, message = _as_input(message)
+            if deployment.has(role):  # An interrupted restore may not have created it.
+                topic = deployment.topic(role)
+                number = partition_of(item.address, topic.partitions) if item.address else 0
+                timestamp = self._timestamp(item, expires=topic.config["retention.ms"] != "-1")
+                dated = Dated(message.key, message.value, message.headers, timestamp=timestamp)
+                yield _Placed(role, TopicPartition(topic.name, number), dated)
+
+    def _timestamp(self, item: Item, *, expires: bool) -> int:
+        if item.part == VERDICTS:
+            return restored_timestamp(item, self._now)
+        if item.part not in INPUT_PARTS:
+            return min(item.timestamp, self._now)
+        if expires:  # Kafka goes by the timestamp, and could delete the work before it is routed.
+            return self._now
+        # One that no worker would believe must block no later version.
+        return min(item.timestamp, self._now) if 0 <= item.timestamp <= self._now + MAX_AHEAD_MS else 0
+
+    async def _is_marked(self, found: Deployment) -> bool:
+        """Whether a restore of this very backup began here. Raises `Failure` if one of another did."""
+        if not found.has(POLICY):
+            return False
+        snapshot = await snapshot_of(found.cluster, found.topic(POLICY))
+        marks = {record.value async for _, record in snapshot.read() if record.key == _MARK}
+        if marks - {self._manifest.sha256.encode()}:
+            raise Failure(
+                f"Another backup was restored under the prefix {found.topology.prefix}, so nothing was "
+                "written. Choose another --prefix, or delete that deployment's topics."
+            )
+        return bool(marks)
+
+    async def _check_empty(self, found: Deployment) -> None:
+        """A worker may have started here already, and written a policy and checkpoints."""
+        roles = tuple(role for role in ALL_ROLES if role not in (POLICY, TOTALS, VERDICT_TOTALS))
+        for tp, end in (await _ends(found, roles)).items():
+            if end:
+                raise _other_data(tp.topic)
+        for lane in (await existing_lanes(found.cluster, found.topology, self.policy.lanes)).values():
+            if any((await found.cluster.written_ends(lane.all_partitions)).values()):
+                raise _other_data(lane.name)
+
+    async def _check_only_ours(self, found: Deployment) -> None:
+        """Any other message shifts those after it, so it is enough to compare each partition's last."""
+        ends = {tp: end for tp, end in (await _ends(found, _COPIED)).items() if end}
+        if not ends:
+            return
+        ours, offsets = dict[TopicPartition, Dated](), Counter[TopicPartition]()
+        for _, tp, message in self._placed(found):
+            offsets[tp] += 1
+            if offsets[tp] == ends.get(tp):
+                ours[tp] = message
+        if longer := ends.keys() - ours.keys():
+            raise _other_data(min(longer).topic)
+        starts = await found.cluster.start_offsets(ends)
+        lasts = {tp: max(end - 1, starts[tp]) for tp, end in ends.items()}
+        for record in [each async for each in read_between(found.cluster.connection, lasts, ends)]:
+            message = ours[TopicPartition(record.topic, record.partition)]
+            if (record.key, record.value) != (message.key, message.value):
+                raise _other_data(record.topic)
+
+    async def _check_settings(self, deployment: Deployment) -> None:
+        """The topics may have been made beforehand, or without a setting that the cluster refused."""
+        lanes = await set_up_lanes(deployment, self.policy.lanes)
+        needs = [(deployment.topic(role), need) for role, need in self._needs.items() if deployment.has(role)]
+        needs += [(lane, self._needs.get(Route.REVIEW, 0)) for lane in lanes.values()]
+        for topic, need in needs:
+            if int(limit := topic.config["max.message.bytes"]) < need:
+                raise Failure(
+                    f"{topic.name} has max.message.bytes={limit}, which is too small for this backup. "
+                    f"Set it to {need} or more, for example with kafka-configs.sh, and restore again."
+                )
+        if VERDICTS in self._manifest.counts:
+            verdicts = deployment.topic(VERDICTS)
+            if verdicts.config.get("message.timestamp.type") == "LogAppendTime":
+                raise Failure(
+                    f"{verdicts.name} has message.timestamp.type=LogAppendTime, so verdicts would lose the "
+                    "times that order them. Set it to CreateTime until the restore is done."
+                )
+
+
+def _as_input(work: Message) -> tuple[str, Message]:
+    """A current work as a message, after the role of the topic that takes it unchanged.
+
+    That is the input where possible, so that the deployment can start anew from it. But conversion can have
+    grown a record past the limit, and an earlier release may have accepted what this one refuses or converts.
+    Those go the way of `policy apply`, where a repeat does no harm.
+    """
+    message = work if size_of(work) <= MAX_RECORD_BYTES else Message(None, work.value, work.headers)
+    with contextlib.suppress(Refusal):
+        if size_of(message) <= MAX_RECORD_BYTES and parse_record(work.value or b"").body == work.value:
+            return WORKS, message
+    return FORWARDING, stamped(message, LOWEST_STAMP)
+
+
+def _chunks(messages: Iterator[_Placed]) -> Iterator[tuple[str, Mapping[int, list[Dated]]]]:
+    """Gather a few MiB at a time, and yield each role's share by partition."""
+    for first in messages:
+        shares: defaultdict[str, defaultdict[int, list[Dated]]] = defaultdict(lambda: defaultdict(list))
+        size = 0
+        for role, tp, message in itertools.chain([first], messages):
+            shares[role][tp.partition].append(message)
+            if (size := size + size_of(message) + _MESSAGE_OVERHEAD_BYTES) >= _CHUNK_BYTES:
+                break
+        yield from shares.items()
+
+
+async def _ends(deployment: Deployment, roles: tuple[str, ...]) -> Offsets:
+    partitions = [
+        tp for role in roles if deployment.has(role) for tp in deployment.topic(role).all_partitions
+    ]
+    return await deployment.cluster.written_ends(partitions) if partitions else {}
+
+
+def _other_data(topic: str) -> Failure:
+    return Failure(
+        f"{topic} has messages that are not from this backup, so nothing was written. "
+        "Choose another --prefix, or delete that deployment's topics."
+    )

@@ -1,0 +1,85 @@
+"""Writing a deployment to a backup file. It only reads from Kafka, and workers may be running or not."""
+
+from collections import Counter
+from collections.abc import AsyncIterator
+from dataclasses import dataclass
+from functools import partial
+from typing import Final
+
+from stream_app.backup.file import INPUT_PARTS, Item, Manifest, Writer
+from stream_app.backup.verdicts import verdict_items
+from stream_app.backup.works import ROUTING_ROLES, OnProgress, Works
+from stream_app.kafka.cluster import Cluster
+from stream_app.kafka.patches.batches import MAX_HELD_BYTES
+from stream_app.kafka.snapshot import read_to_present, scratch_database
+from stream_app.messages import Message, size_of
+from stream_app.policy.model import Policy
+from stream_app.policy.topic import stored_policy
+from stream_app.records.refusal import MAX_RECORD_BYTES
+from stream_app.topology import (
+    COMMAND_TOPICS,
+    FORWARDING,
+    LEDGER,
+    TRIAGE_TOPICS,
+    VERDICT_TOPICS,
+    VERDICTS,
+    WORKS,
+    Deployment,
+    Topology,
+    find,
+)
+from stream_app.triage.result import Route
+
+ALL_ROLES: Final = (*TRIAGE_TOPICS, *VERDICT_TOPICS, *COMMAND_TOPICS)
+
+_STAND_IN: Final = Message(None, bytes(MAX_RECORD_BYTES + 1))  # Refused as too large, like its original.
+
+
+@dataclass(frozen=True)
+class Saved:
+    """What a backup holds, and what it does not."""
+
+    manifest: Manifest
+    dead_letters: int
+    """The records that workers had refused."""
+    unreadable: int
+    """The messages that were too large to read, each of which has a stand-in."""
+
+
+async def save(cluster: Cluster, topology: Topology, writer: Writer, on_progress: OnProgress) -> Saved:
+    """Write all that the deployment held when this was called. It may add some of what came since."""
+    deployment = Deployment(cluster, topology, await cluster.topics([*map(topology.name, ALL_ROLES)]))
+    has_run = any(map(deployment.has, ROUTING_ROLES))
+    await find(cluster, topology, WORKS, *ROUTING_ROLES if has_run else ())
+    policy, largest, unreadable = await stored_policy(cluster, topology), Counter[str](), 0
+    with scratch_database() as database:
+        works = Works(deployment, policy or Policy(), database, on_progress)
+        for items in (works.items(), _copies(deployment, on_progress)):
+            async for item in items:
+                if (size := size_of(item.message)) > MAX_HELD_BYTES:
+                    item.message, size, unreadable = _STAND_IN, size_of(_STAND_IN), unreadable + 1
+                role = WORKS if item.part in INPUT_PARTS else item.part
+                largest[role] = max(largest[role], size)
+                writer.add(item)
+    largest |= Counter(
+        dict.fromkeys((FORWARDING, *Route), works.largest_routed) | {LEDGER: works.largest_row}
+    )
+    limits = {
+        role: int(deployment.topic(role).config["max.message.bytes"])
+        for role in filter(deployment.has, ALL_ROLES)
+    }
+    manifest = writer.finish(
+        topology.prefix, policy.model_dump_json() if policy else None, limits, {**largest}
+    )
+    return Saved(manifest, works.dead_letters, unreadable)
+
+
+async def _copies(deployment: Deployment, on_progress: OnProgress) -> AsyncIterator[Item]:
+    """Yield the messages of the topics that are kept whole."""
+    if deployment.has(VERDICTS):
+        async for item in verdict_items(deployment, partial(on_progress, VERDICTS)):
+            yield item
+    for role in filter(deployment.has, COMMAND_TOPICS):
+        records = read_to_present(deployment.cluster, deployment.topic(role), {}, partial(on_progress, role))
+        async for record in records:
+            yield Item(role, record.key, record.timestamp, record.message())

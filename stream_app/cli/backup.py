@@ -1,0 +1,117 @@
+"""The `backup` and `restore` commands, which write a whole deployment to one file and bring it back."""
+
+import asyncio
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Annotated, Final
+
+import typer
+
+from stream_app.backup.file import CURRENT, INVALID, WAITING, WITHDRAWALS, Manifest, reading, writing
+from stream_app.backup.restoring import Restore
+from stream_app.backup.saving import save
+from stream_app.cli.admin import _work_if_nobody_does
+from stream_app.cli.options import NewTopicOptions, TargetOptions
+from stream_app.cli.terminal import Progress, counted, say
+from stream_app.errors import Unavailable
+from stream_app.kafka.tasks import Tasks
+from stream_app.pipeline.decide import Outcome
+from stream_app.stats.reader import changelog_reader, until_drained
+from stream_app.stats.totals import Totals
+from stream_app.topology import RESOLVING, ROUTING, AgentRoles, Deployment
+
+# What to tell the user after a restore that had messages of this part, or of the topic with this role.
+_AFTER_RESTORING: Final[Mapping[str, str]] = {
+    CURRENT: "Revision numbers start again from 1, so consumers must discard what they have stored.",
+}
+_NOUNS: Final = {
+    CURRENT: "work",
+    WITHDRAWALS: "withdrawal",
+    WAITING: "waiting input message",
+    INVALID: "invalid input message",
+}
+_UNFINISHED: Final = "The restore is not finished. Run the same command again to finish it."
+
+
+async def backup(
+    file: Annotated[Path, typer.Argument(help="The file to write, or to replace.", metavar="FILE")],
+    *,
+    target: TargetOptions,
+) -> None:
+    """Write the works, the policy, the verdicts and all else that cannot be derived to one file."""
+    with writing(file) as writer:
+        async with target.existing() as deployment:
+            with Progress("Backing up") as progress:
+                saved = await save(
+                    deployment.cluster,
+                    target.topology,
+                    writer,
+                    lambda what, done, total: progress.show(done, total, what),
+                )
+    say(f"Wrote {file} ({file.stat().st_size / 1e6:,.1f} MB): {_contents(saved.manifest)}.")
+    if saved.dead_letters:
+        refused = counted(saved.dead_letters, "refused record")
+        say(f"It leaves out {refused}. `metacan-stream export dead_letter` prints the dead letters.")
+    if saved.unreadable:
+        say(f"It lacks the content of {counted(saved.unreadable, 'message')} of over 16 MiB.", "yellow")
+
+
+async def restore(
+    file: Annotated[Path, typer.Argument(help="A file that `backup` wrote.", metavar="FILE")],
+    *,
+    target: TargetOptions,
+    new_topics: NewTopicOptions,
+) -> int:
+    """Rebuild a deployment from a backup, under an empty prefix. If it is interrupted, run it again."""
+    with reading(file) as whole:
+        job, manifest = Restore(whole), whole.manifest
+        say(f"{file} is a backup of {manifest.prefix} from {manifest.created:%Y-%m-%d %H:%M:%S} UTC.", "dim")
+        async with target.cluster() as cluster:
+            deployment = await job.prepare(
+                cluster, target.topology, new_topics.partitions, new_topics.replication
+            )
+            try:
+                with Progress("Restoring") as progress:
+                    if earlier := await job.write(deployment, progress.show):
+                        say(f"An earlier restore had written {counted(earlier, 'message')}.", "dim")
+                totals = await _derive(deployment, target.embedded.data_dir)
+            except* (asyncio.CancelledError, Unavailable):
+                say(_UNFINISHED, "yellow")
+                raise
+    say(f"Restored {_contents(manifest)}.")
+    say(f"The routes now hold {counted(totals.all_works.works, 'work')}, under policy {job.policy.id}.")
+    for part in filter(manifest.counts.__contains__, _AFTER_RESTORING):
+        say(_AFTER_RESTORING[part], "yellow")
+    if (refused := totals.outcomes[Outcome.REFUSED] - manifest.counts.get(INVALID, 0)) > 0:
+        say(f"Workers refused {counted(refused, 'record')}. `export dead_letter` says why.", "red")
+    return int(refused > 0)
+
+
+async def _derive(deployment: Deployment, data_dir: Path) -> Totals:
+    """Wait until the works are routed and the verdicts resolved, and return the works' totals."""
+    async with Tasks() as tasks:
+        stand_in = tasks.start(_work_if_nobody_does(deployment, data_dir))
+        totals = await _drain(deployment, ROUTING, "Routing")
+        if deployment.has(*RESOLVING):
+            await _drain(deployment, RESOLVING, "Resolving")
+        stand_in.cancel()
+    return totals
+
+
+async def _drain(deployment: Deployment, agent: AgentRoles, activity: str) -> Totals:
+    def on_poll() -> None:
+        done = reader.totals().outcomes.total()
+        progress.show(done, done + reader.lag)
+
+    async with changelog_reader(deployment, of=agent) as reader:
+        with Progress(activity) as progress:
+            await until_drained(reader, on_poll)
+    return reader.totals()
+
+
+def _contents(manifest: Manifest) -> str:
+    parts = [
+        counted(count, _NOUNS.get(part) or f"{part.removesuffix('s').replace('_', ' ')} message")
+        for part, count in manifest.counts.items()
+    ]
+    return ", ".join(parts + ["the policy"] * bool(manifest.policy)) or "nothing"
