@@ -6,9 +6,8 @@ BIN := .venv/bin
 run: .venv/run.installed
 	$(BIN)/metacan-stream run samples/works.jsonl --once --web-port 0 --data-dir .data
 
-demo: export METACAN_DATA_DIR := .demo
-demo: .demo/audited
-	$(BIN)/metacan-stream generate 1000000 --rate 200 --seed $$(date +%s) | $(BIN)/metacan-stream run -
+demo: .venv/run.installed
+	sh scripts/demo-feed.sh $(BIN)/metacan-stream .demo | $(BIN)/metacan-stream run - --data-dir .demo
 
 test: .venv/dev.installed
 	$(BIN)/pytest --numprocesses 4 --dist loadfile --no-loadscope-reorder
@@ -35,15 +34,6 @@ schemas: .venv/run.installed
 
 clean:
 	rm -rf .venv .data .demo
-
-# A sample with synthetic verdicts, for the views that need people. Its audit is unfinished, with some conflicts open.
-.demo/audited: export METACAN_DATA_DIR := .demo
-.demo/audited: | .venv/run.installed
-	$(BIN)/metacan-stream generate 5000 | $(BIN)/metacan-stream run - --once --web-port 0 > /dev/null
-	$(BIN)/metacan-stream sample list --format csv | grep -q ^demo, || \
-		$(BIN)/metacan-stream sample draw demo --size 600 --ask genre,study_design,about_ca_topic --seed 1
-	$(BIN)/metacan-stream generate 560 --verdicts-for demo | awk '!/"final"/ || ++rulings % 8' | $(BIN)/metacan-stream verdicts import -
-	@touch $@
 
 $(BIN)/pip:
 	@$(PYTHON) -c 'import sys; (3, 11) <= sys.version_info < (3, 15) or sys.exit("Python 3.11 to 3.14 is needed. Try: make PYTHON=python3.11")'
