@@ -4,7 +4,7 @@ import asyncio
 import contextlib
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from enum import StrEnum
-from typing import BinaryIO, Final
+from typing import BinaryIO, Final, TypeVar
 
 from stream_app.export.answers import NOTE_COLUMN
 from stream_app.export.formats import ExportFormat, cells_of, columns_of, renderer
@@ -12,6 +12,9 @@ from stream_app.export.tables import TableFormat, table
 from stream_app.pipeline.route import RoutedWork
 
 _READ_FIRST: Final = ("key", "title", "abstract")
+_ROWS_AT_ONCE: Final = 200
+
+_T = TypeVar("_T")
 
 
 class BatchFormat(StrEnum):
@@ -33,10 +36,18 @@ async def write_batch(
 ) -> None:
     """Write works from any source. Only a format that `has_columns` asks the questions."""
     with _writer(out, form, questions, blind) as write:
-        for work in works:
-            write(work)
-            await asyncio.sleep(0)  # For Ctrl-C.
+        await write_all(works, write)
     out.flush()
+
+
+async def write_all(rows: Iterable[_T], write: Callable[[_T], object]) -> int:
+    """Write each row, and return their number. Ctrl-C can interrupt this."""
+    count = 0
+    for count, row in enumerate(rows, 1):
+        write(row)
+        if count % _ROWS_AT_ONCE == 0:
+            await asyncio.sleep(0)
+    return count
 
 
 def sheet_columns(form: TableFormat, to_fill: Sequence[str], *, blind: bool) -> list[str]:

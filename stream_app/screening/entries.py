@@ -1,6 +1,7 @@
 """What is read from returned files: valid verdicts with their places, and what could not be taken."""
 
 import time
+import unicodedata
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from enum import Enum, auto
@@ -98,6 +99,7 @@ class Findings:
         first_decided: str | None = None,
     ) -> None:
         """Add what a row or a RIS record says. A bad note spoils no answer. Raises `Failure` with no name."""
+        note = unicodedata.normalize("NFC", note)  # Or saving a sheet on another system could change it.
         if "\ufffd" in reviewer:
             self.refuse(place, "reviewer: has a damaged character. Try --encoding", len(answers) or 1)
             return

@@ -1,6 +1,5 @@
 """Writes what people have decided: the resolutions, each reviewer's answers, or the adjudicator's sheet."""
 
-import asyncio
 import contextlib
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import BinaryIO, Final, NamedTuple
@@ -10,7 +9,7 @@ import msgspec
 from stream_app.catalog.details import teachers_labels
 from stream_app.catalog.snapshot import Snapshot
 from stream_app.export.answers import spelled
-from stream_app.export.batches import sheet_columns
+from stream_app.export.batches import sheet_columns, write_all
 from stream_app.export.formats import cells_of, url_of
 from stream_app.export.tables import Row, TableFormat, table
 from stream_app.pipeline.route import RoutedWork
@@ -130,12 +129,8 @@ async def _write(out: BinaryIO, form: TableFormat | None, columns: Sequence[str]
     def as_json(row: Row) -> object:
         return out.write(msgspec.json.encode(row) + b"\n")
 
-    count = 0
     with table(out, form, columns) if form else contextlib.nullcontext(as_json) as add:
-        for row in rows:
-            add(row)
-            count += 1
-            await asyncio.sleep(0)  # For Ctrl-C.
+        count = await write_all(rows, add)
     out.flush()
     return count
 

@@ -98,6 +98,7 @@ SAVED = {
     "csv": as_csv(SHEET),
     "xlsx": as_xlsx(SHEET),
     "semicolons in Windows-1252": ("sep=;\r\n" + as_csv(SHEET, delimiter=";")).encode("cp1252"),
+    "decomposed accents": as_csv(SHEET).replace("à", "a\u0300"),
     "tabs in UTF-16": as_csv(SHEET, delimiter="\t").encode("utf-16"),
     "packed": as_zip({"a/sheet.csv": gzip.compress(as_csv(SHEET).encode("utf-8-sig"))}),
     "sorted and reordered": as_csv([row[::-1] for row in (SHEET[0], *SHEET[:0:-1])]),
