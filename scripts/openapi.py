@@ -4,12 +4,14 @@ from typing import Any, Final
 
 import msgspec
 
+from scripts.verdicts import verdict_schema
 from stream_app.catalog.details import Details
 from stream_app.stats.rows import COLUMNS, FIGURES
 from stream_app.triage.filters import FILTERS
 from stream_app.triage.result import SCHEMA_VERSION
-from stream_app.web import replies
-from stream_app.web.queries import FILTER_PARAMETERS, CountsQuery, Query, TableQuery, WorksQuery
+from stream_app.web import replies, review_bodies
+from stream_app.web.queries import FILTER_PARAMETERS, AnswersQuery, CountsQuery, Query, TableQuery, WorksQuery
+from stream_app.web.review import MAX_BODY_BYTES, REQUESTS_PER_SECOND
 from stream_app.web.works import MEDIA_TYPES
 
 Schema = dict[str, Any]
@@ -55,9 +57,29 @@ _ROUTES: Final[dict[str, tuple[str, type, dict[int, str]]]] = {
 }
 
 
+_OF_A_REVIEWER: Final = {
+    400: "A bad body or parameter, which the message names.",
+    401: "The token is missing, wrong or revoked.",
+    403: "Only an adjudicator's token sees the conflicts or rules, and none writes as another reviewer.",
+    404: "There is no such task.",
+    408: "The body came too slowly.",
+    413: f"The body is over {MAX_BODY_BYTES:,} bytes.",
+    429: f"The reviewer has made over {REQUESTS_PER_SECOND} requests a second.",
+    503: "Kafka or the catalog cannot be used just now. Send the same request again.",
+}
+# Each path's method and operation id, the schema of its request, and the body of its reply.
+_REVIEW_ROUTES: Final[dict[str, tuple[str, str, str | None, type]]] = {
+    "/api/review": ("get", "reviewOverview", None, review_bodies.Overview),
+    "/api/review/next": ("post", "nextWorks", "Asked", review_bodies.Dealt),
+    "/api/review/answers": ("get", "earlierAnswers", None, review_bodies.Earlier),
+    "/api/verdicts": ("post", "saveVerdict", "OwnVerdict", review_bodies.Saved),
+}
+
+
 def openapi_document() -> Schema:
     """Build the content of `openapi.json`."""
     bodies = [replies.Error, Details, *(body for _, body, _ in _ROUTES.values())]
+    bodies += [review_bodies.Asked, *(body for *_, body in _REVIEW_ROUTES.values())]
     _, schemas = msgspec.json.schema_components(bodies, ref_template=_SCHEMAS + "{name}")
     for page in ("Page", "Counts"):
         schemas[page]["properties"]["rows"]["items"] = {"$ref": _SCHEMAS + "Row"}
@@ -68,6 +90,9 @@ def openapi_document() -> Schema:
     operations = {path: _json_operation(*route) for path, route in _ROUTES.items()} | {
         "/metrics": _text_operation("metrics", "Metrics for Prometheus.", "text/plain"),
         "/": _text_operation("dashboard", "The live dashboard.", "text/html"),
+        "/review": _text_operation(
+            "reviewPage", "The review page.", "text/html"
+        ),
     }
     downloads = {media_type: {"schema": {"type": "string"}} for media_type in MEDIA_TYPES.values()}
     operations["/api/works"]["responses"]["200"]["content"] |= downloads
@@ -76,14 +101,26 @@ def openapi_document() -> Schema:
         "info": {
             "title": "metacan-stream",
             "version": str(SCHEMA_VERSION),
-            "description": "Read-only. Any server answers for the whole deployment. "
+            "description": "Only the routes that take a token write. Any server answers for the whole deployment. "
             "The figures count unvalidated machine labels.",
             "license": {"name": "MIT", "identifier": "MIT"},
         },
         "servers": [{"url": "http://127.0.0.1:6066"}],
-        "paths": {path: {"get": operation} for path, operation in operations.items()},
-        "components": {"schemas": schemas | {"Row": _row()}},
+        "paths": {path: {"get": operation} for path, operation in operations.items()}
+        | {path: _review_path(*route) for path, route in _REVIEW_ROUTES.items()},
+        "components": {
+            "schemas": schemas | {"Row": _row(), "OwnVerdict": verdict_schema(with_reviewer=False)},
+            "securitySchemes": {"token": {"type": "http", "scheme": "bearer"}},
+        },
     }
+
+
+def _review_path(method: str, name: str, request: str | None, body: type) -> Schema:
+    operation: Schema = _json_operation(name, body, _OF_A_REVIEWER) | {"security": [{"token": []}]}
+    if request:
+        content = {"application/json": {"schema": {"$ref": _SCHEMAS + request}}}
+        operation["requestBody"] = {"required": True, "content": content}
+    return {method: operation}
 
 
 def _json_operation(name: str, body: type, errors: dict[int, str]) -> Schema:
@@ -92,6 +129,7 @@ def _json_operation(name: str, body: type, errors: dict[int, str]) -> Schema:
         replies.Works: _parameters(WorksQuery) + _filters(),
         replies.Counts: _parameters(CountsQuery) + _filters(),
         replies.Decision: [_ID],
+        review_bodies.Earlier: _parameters(AnswersQuery),
     }
     return {
         "operationId": name,

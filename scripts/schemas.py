@@ -12,6 +12,7 @@ import msgspec
 from pydantic.json_schema import GenerateJsonSchema
 
 from scripts.openapi import Schema, openapi_document
+from scripts.verdicts import verdict_schema
 from scripts.vocabularies import with_meanings
 from stream_app.abstracts.message import Abstract
 from stream_app.devkit.synthetic import synthetic_works
@@ -28,10 +29,9 @@ from stream_app.policy.model import LANE_NAME_RULE, Policy
 from stream_app.records.models import Work
 from stream_app.records.parsing import parse_record
 from stream_app.records.refusal import Code
-from stream_app.review.questions import WORDINGS
 from stream_app.review.resolution import Resolution
 from stream_app.review.stages import apply_verdict
-from stream_app.review.verdicts import MAX_NOTE_LENGTH, MAX_REVIEWER_LENGTH, QUESTIONS, Verdict
+from stream_app.review.verdicts import Verdict
 from stream_app.topology import (
     ABSTRACTS,
     DEAD_LETTER,
@@ -114,38 +114,7 @@ def _definitions(base: str) -> dict[str, Schema]:
     }
     _, others = msgspec.json.schema_components([Resolution, Abstract], ref_template=base + "{name}")
     works = {"Work": work, **parts, "RoutedWork": routed, **with_meanings(triage_parts, base)}
-    return works | {"Verdict": _verdict_schema(), **others}
-
-
-def _verdict_schema() -> Schema:
-    """Not from the struct, which is a verdict as it is after validation."""
-    answers = {
-        question: {
-            "description": f"{WORDINGS[question].title} Null takes an answer back.",
-            "enum": [*known, None],
-        }
-        for question, known in QUESTIONS.items()
-    }
-    members = {
-        "id": {"type": "string", "description": "The work's id, in any spelling that a record's may have."},
-        "reviewer": {"type": "string", "minLength": 1, "maxLength": MAX_REVIEWER_LENGTH},
-        "answers": {"type": "object", "properties": answers, "additionalProperties": False},
-        "time": {
-            "type": ["string", "null"],
-            "format": "date-time",
-            "description": "Or the message's timestamp.",
-        },
-        "final": {"type": ["boolean", "null"], "description": "True for an adjudicator's ruling."},
-        "note": {"type": ["string", "null"], "maxLength": MAX_NOTE_LENGTH},
-        "synthetic": {"type": ["boolean", "null"], "description": "True if a program made it up."},
-    }
-    return {
-        "title": "Verdict",
-        "description": "One reviewer's answers about one work. Other members are ignored.",
-        "type": "object",
-        "properties": members,
-        "required": ["id", "reviewer", "answers"],
-    }
+    return works | {"Verdict": verdict_schema(with_reviewer=True), **others}
 
 
 def _resolution() -> Any:

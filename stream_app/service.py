@@ -68,6 +68,6 @@ async def _work(locator: Locator, data_dir: Path, url: str | None, skip_expired:
 
 
 async def _serve(locator: Locator, listener_fd: int, catalog_in: Path | None, link: Link) -> None:
-    from stream_app.web.server import serve_as_child
+    from stream_app.web.server import Site, serve_as_child
 
-    await serve_as_child(link, locator, socket.socket(fileno=listener_fd), catalog_in)
+    await serve_as_child(link, locator, Site(socket.socket(fileno=listener_fd), catalog_in))

@@ -33,6 +33,8 @@ VERDICT_DEAD_LETTER: Final = "verdict_dead_letter"
 REVIEWED: Final = "reviewed"
 ABSTRACTS: Final = "abstracts"
 SAMPLES: Final = "samples"
+QUEUES: Final = "queues"
+REVIEWERS: Final = "reviewers"
 # A table's name is also the role of its changelog, and is stored in the state folder.
 LEDGER: Final = "ledger"
 VENUES: Final = "venues"
@@ -96,9 +98,11 @@ VERDICT_TOPICS: Final[Mapping[str, TopicSpec]] = {
 COMMAND_TOPICS: Final[Mapping[str, TopicSpec]] = {
     ABSTRACTS: TopicSpec("works.abstracts", {"cleanup.policy": "compact"}),
     SAMPLES: TopicSpec("samples", _NO_EXPIRY | _ROOMY, keeps_everything=True),
+    QUEUES: TopicSpec("queues", _NO_EXPIRY | _ROOMY, keeps_everything=True),
+    REVIEWERS: TopicSpec("verdicts.reviewers", _NO_EXPIRY, keeps_everything=True),
 }
 _TOPICS: Final = {**TRIAGE_TOPICS, **VERDICT_TOPICS, **COMMAND_TOPICS}
-_IN_ONE_ORDER: Final = (POLICY, SAMPLES)  # So they have a single partition.
+_IN_ONE_ORDER: Final = (POLICY, SAMPLES, QUEUES, REVIEWERS)  # So they have a single partition.
 
 
 class AgentRoles(NamedTuple):

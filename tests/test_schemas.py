@@ -9,6 +9,7 @@ from stream_app.records.vocabulary import AXES, HEADS
 from stream_app.triage import meanings
 from stream_app.triage.result import WarningCode
 from stream_app.triage.rules import ROUTE_OF_REASON
+from stream_app.web.review import ReviewRoutes
 from stream_app.web.routes import Routes
 from stream_app.web.works import WorksRoutes
 from tests.support.monitoring import OPENAPI
@@ -28,9 +29,10 @@ def test_the_files_are_what_the_models_give():
 
 def test_the_openapi_document_is_valid_and_has_every_route():
     openapi_spec_validator.validate(OPENAPI)
-    routes = [*Routes("metacan", None, None, None, None).all(), *WorksRoutes(None, None, None).all()]
+    routes = [*Routes("metacan", None, None, None, None, None).all(), *WorksRoutes(None, None, None).all()]
+    routes += ReviewRoutes("metacan", None, is_unencrypted=False).all()
     served = {route.path.replace(":.*", "") for route in routes}
-    assert OPENAPI["paths"].keys() == {"/", *served}
+    assert OPENAPI["paths"].keys() == {"/", "/review", *served}
 
 
 @pytest.mark.parametrize("name", [name for name in documents() if name.endswith(".schema.json")])

@@ -1,11 +1,28 @@
 """The `metacan-stream` command. Each subcommand is a function that is registered here."""
 
+from collections.abc import Callable, Mapping
 from importlib.metadata import version
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
-from stream_app.cli import admin, devkit, export, publish, run, serve, show, stats, tail, triage, withdraw
+from stream_app.cli import (
+    admin,
+    devkit,
+    export,
+    publish,
+    queue,
+    reviewers,
+    run,
+    serve,
+    show,
+    stats,
+    tail,
+    triage,
+    verdicts,
+    verdicts_import,
+    withdraw,
+)
 from stream_app.cli.command import as_command
 
 cli = typer.Typer(
@@ -34,10 +51,32 @@ for command in (
 ):
     cli.command()(as_command(command))
 
-policy_commands = typer.Typer(help="Show the deployment's policy, or change it.", no_args_is_help=True)
-policy_commands.command()(as_command(admin.show))
-policy_commands.command()(as_command(admin.apply))
-cli.add_typer(policy_commands, name="policy")
+
+def _add_group(name: str, summary: str, commands: Mapping[str, Callable[..., Any]]) -> None:
+    group = typer.Typer(help=summary, no_args_is_help=True)
+    for word, function in commands.items():
+        group.command(word)(as_command(function))
+    cli.add_typer(group, name=name)
+
+
+_add_group(
+    "policy", "Show the deployment's policy, or change it.", {"show": admin.show, "apply": admin.apply}
+)
+_add_group(
+    "verdicts",
+    "Bring reviewers' decisions in, or print them.",
+    {"import": verdicts_import.import_, "conflicts": verdicts.conflicts, "export": verdicts.export},
+)
+_add_group(
+    "queue",
+    "Offer works on the review page.",
+    {"open": queue.open_queue, "list": queue.list_queues, "close": queue.close},
+)
+_add_group(
+    "reviewers",
+    "Give people their links to the review page.",
+    {"add": reviewers.add, "list": reviewers.list_reviewers, "revoke": reviewers.revoke},
+)
 
 
 def _print_version(wanted: bool) -> None:

@@ -1,17 +1,23 @@
 """The `serve` command, and the options with which it and `run` choose where to serve HTTP."""
 
 import asyncio
+import contextlib
 import logging
 from typing import Annotated, Final
+
+import typer
+from yarl import URL
 
 from stream_app.cli.command import option
 from stream_app.cli.options import TargetOptions
 from stream_app.topology import FORWARDING, INSTITUTIONS, TOTALS, VENUES, WORKS
+from stream_app.triage.result import Route
 from stream_app.web.listening import DEFAULT_PORT, listen
 
 log = logging.getLogger(__name__)
 
 LOOPBACK: Final = "127.0.0.1"
+_STATS_TOPICS: Final = (WORKS, FORWARDING, TOTALS, VENUES, INSTITUTIONS)
 _BY_DEFAULT: Final = f"By default {DEFAULT_PORT}, or the next free port."
 
 WebHost = Annotated[str, option("web-host", "The address to serve HTTP on.", metavar="HOST")]
@@ -25,19 +31,45 @@ WebPortOrNone = Annotated[
 NoCatalog = Annotated[bool, option("no-catalog", "Serve without a catalog, so with no lists of works.")]
 
 
+def _public_url(text: str | None) -> str | None:
+    with contextlib.suppress(ValueError):
+        if text is None or (
+            (url := URL(text)).scheme in ("http", "https")
+            and url.host
+            and not (url.user or url.query or url.fragment)
+        ):
+            return text and text.rstrip("/").removesuffix("/review")
+    raise typer.BadParameter("should be like https://review.example.org")
+
+
+PublicUrl = Annotated[
+    str | None,
+    option(
+        "public-url", "The address at which reviewers reach the server.", metavar="URL", callback=_public_url
+    ),
+]
+
+
 async def serve(
     *,
     web_port: WebPort = None,
     web_host: WebHost = LOOPBACK,
     no_catalog: NoCatalog = False,
+    review_only: Annotated[
+        bool, option("review-only", "Serve only the review page, which shows no machine label.")
+    ] = False,
+    public_url: PublicUrl = None,
     target: TargetOptions,
 ) -> None:
-    """Serve the dashboard and the HTTP routes of a deployment whose workers run elsewhere."""
-    from stream_app.web.server import serve_alone  # aiohttp would slow every command's start.
+    """Serve the dashboard, the review page and the HTTP routes, for workers that run elsewhere."""
+    from stream_app.web.server import Site, serve_alone, serve_review  # aiohttp would slow every start.
 
+    serving, roles = (serve_review, (Route.REVIEW,)) if review_only else (serve_alone, _STATS_TOPICS)
     try:
         with listen(web_host, web_port) as listener:
-            async with target.existing(WORKS, FORWARDING, TOTALS, VENUES, INSTITUTIONS) as deployment:
-                await serve_alone(deployment, listener, None if no_catalog else target.embedded.data_dir)
+            async with target.existing(*roles) as deployment:
+                await serving(
+                    deployment, Site(listener, None if no_catalog else target.embedded.data_dir, public_url)
+                )
     except asyncio.CancelledError:
         log.info("Stopped.")

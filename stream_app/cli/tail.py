@@ -57,17 +57,11 @@ async def tail(
     as_text = form is TailFormat.TEXT if form else sys.stdout.isatty()
     out = sys.stdout.buffer
     with contextlib.suppress(asyncio.CancelledError):
-        async with (
-            target.existing() as deployment,
-            contextlib.AsyncExitStack() as stack,
-            asyncio.TaskGroup() as tasks,
-        ):
+        async with target.existing() as deployment, asyncio.TaskGroup() as tasks:
             cluster, (topic, wanted) = deployment.cluster, await smallest_topic(deployment, role, wanted)
             tasks.create_task(_raise_when_unread(out.fileno()))
             tasks.create_task(raise_when_deleted(cluster, topic))
-            statuses = (
-                Statuses(cluster, target.topology, stack) if "status" in wanted.filters.wanted else None
-            )
+            statuses = Statuses(cluster, target.topology) if "status" in wanted.filters.wanted else None
             sieve = Sieve(route, wanted, statuses)
             batches = tail_of(cluster, topic, None if from_start else last, sieve)
             async with contextlib.aclosing(batches):

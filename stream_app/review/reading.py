@@ -1,11 +1,10 @@
 """Reading ballots and resolutions back from Kafka. No worker needs to be running."""
 
-import contextlib
 from collections.abc import Collection
 
 from stream_app.kafka.cluster import Cluster
-from stream_app.kafka.reading import Reader, read_between, reader
-from stream_app.kafka.snapshot import snapshot_of
+from stream_app.kafka.following import Follower
+from stream_app.kafka.reading import read_between
 from stream_app.messages import partition_of
 from stream_app.records.vocabulary import ReviewStatus
 from stream_app.review.ballots import Ballots, decode_ballots
@@ -40,25 +39,16 @@ async def ballots_of(cluster: Cluster, topology: Topology, work_id: str) -> Ball
 class Statuses:
     """Each work's review status, held in memory. `refresh` updates it."""
 
-    def __init__(self, cluster: Cluster, topology: Topology, stack: contextlib.AsyncExitStack) -> None:
-        """The topic is opened on `stack`, as soon as it exists."""
-        self._cluster, self._name, self._stack = cluster, topology.name(REVIEWED), stack
-        self._reader: Reader | None = None
-        self._statuses: dict[str, ReviewStatus] = {}
+    def __init__(self, cluster: Cluster, topology: Topology) -> None:
+        self._cluster, self._statuses = cluster, dict[str, ReviewStatus]()
+        self._follower = Follower(topology.name(REVIEWED), self._statuses.clear)
 
     def __getitem__(self, work_id: str) -> ReviewStatus:
         return self._statuses.get(work_id, ReviewStatus.UNREVIEWED)
 
     async def refresh(self) -> None:
         """Read every resolution that is committed by now."""
-        if self._reader is None:
-            if (topic := (await self._cluster.topics([self._name])).get(self._name)) is None:
-                return
-            past = await snapshot_of(self._cluster, topic)
-            self._reader = await self._stack.enter_async_context(reader(past.connection, past.starts))
-        ends = await self._cluster.committed_ends([*self._reader.positions])
-        async for _, records in self._reader.read_to(ends):
-            for record in records:
-                resolution = read_resolution(record.value)
-                status = resolution.status if resolution else ReviewStatus.UNREVIEWED
-                self._statuses[(record.key or b"").decode(errors="replace")] = status
+        async for record in self._follower.read(self._cluster):
+            resolution = read_resolution(record.value)
+            status = resolution.status if resolution else ReviewStatus.UNREVIEWED
+            self._statuses[(record.key or b"").decode(errors="replace")] = status

@@ -41,6 +41,22 @@ def bounded_routes() -> Middleware:
     return admit
 
 
+class Allowance:
+    """A token bucket, which limits how often one client may do something."""
+
+    def __init__(self, per_second: float, burst: int) -> None:
+        self._per_second, self._burst = per_second, burst
+        self._left, self._counted_at = float(burst), time.monotonic()
+
+    def take(self) -> bool:
+        """Use one up, and return whether there was one."""
+        now = time.monotonic()
+        self._left = min(self._left + (now - self._counted_at) * self._per_second, self._burst)
+        self._counted_at, is_allowed = now, self._left >= 1
+        self._left -= is_allowed
+        return is_allowed
+
+
 class Turns:
     """The queue for costly work. After each turn it rests for `rest` times the turn's CPU time."""
 

@@ -4,6 +4,7 @@ This does not import aiohttp, so `run` can bind the port first and report a busy
 """
 
 import errno
+import ipaddress
 import re
 import socket
 from typing import Final
@@ -38,6 +39,14 @@ def url_of(listener: socket.socket, user: str | None = None) -> str:
         host = socket.gethostname()
     host = f"[{host}]" if ":" in host else host
     return f"http://{user}@{host}:{port}" if user else f"http://{host}:{port}"
+
+
+def is_loopback(host: str) -> bool:
+    """Whether a host's name or address means this machine, whoever asks."""
+    try:
+        return ipaddress.ip_address(host).is_loopback
+    except ValueError:
+        return host == "localhost"
 
 
 def is_own_host(host: str) -> bool:

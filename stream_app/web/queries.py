@@ -70,6 +70,14 @@ class WorksQuery(Query):
         return self.order == "desc" if self.order else self.sort != "id"
 
 
+class AnswersQuery(Query):
+    """The parameters of `/api/review/answers`."""
+
+    task: Annotated[str | None, Field(description="Only the works of this task.")] = None
+    limit: Annotated[int, Field(ge=0, le=50, description="The most works to give.")] = 20
+    offset: Offset = 0
+
+
 _Query = TypeVar("_Query", bound=Query)
 
 

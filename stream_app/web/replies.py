@@ -4,7 +4,7 @@ import asyncio
 import contextlib
 import itertools
 import logging
-from collections.abc import AsyncIterator, Callable, Iterator
+from collections.abc import AsyncIterator, Callable, Iterator, Mapping
 from contextlib import AbstractAsyncContextManager
 from typing import Annotated, Any, Final, Literal
 
@@ -148,16 +148,24 @@ class Error(Struct):
 class Problem(Exception):
     """An error that a handler raises in order to reply with this status and an `Error`."""
 
-    def __init__(self, status: int, message: str, progress: float | None = None) -> None:
+    def __init__(
+        self,
+        status: int,
+        message: str,
+        progress: float | None = None,
+        headers: Mapping[str, str] | None = None,
+    ) -> None:
         super().__init__(message)
         self.status, self.body = status, Error(message, UNSET if progress is None else progress)
+        self.headers = headers or {}
 
 
 class Busy(Problem):
     """The refusal of a request for which the server has no room just now. Its reply has `Retry-After`."""
 
     def __init__(self) -> None:
-        super().__init__(503, "The server has too many requests. Try again in a moment.")
+        message = "The server has too many requests. Try again in a moment."
+        super().__init__(503, message, headers={"Retry-After": str(_RETRY_SECONDS)})
 
 
 def reply(body: Any, status: int = 200) -> web.Response:
@@ -219,8 +227,7 @@ async def errors_as_json(request: web.Request, handler: Handler) -> web.StreamRe
         return await handler(request)
     except Problem as problem:
         response = reply(problem.body, problem.status)
-        if isinstance(problem, Busy):
-            response.headers["Retry-After"] = str(_RETRY_SECONDS)
+        response.headers.update(problem.headers)
         return response
     except web.HTTPClientError as error:
         response = reply(Error(error.reason), error.status)

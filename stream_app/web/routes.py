@@ -11,6 +11,7 @@ import prometheus_client
 from aiohttp import web
 
 from stream_app.catalog.live import LiveCatalog
+from stream_app.desk.live import Desk
 from stream_app.processes.health import Health, Workers
 from stream_app.records.names import venue_name
 from stream_app.review.progress import LiveProgress
@@ -35,12 +36,13 @@ class Routes:
         prefix: str,
         live: LiveStats,
         review: LiveProgress,
+        desk: Desk,
         workers: Workers | None,
         catalog: LiveCatalog | None,
     ) -> None:
         """Under `serve` there are no `workers`, and with `--no-catalog` there is no `catalog`."""
         self._prefix, self._live, self._workers, self._catalog = prefix, live, workers, catalog
-        self._review, self._metrics = review, Metrics(prefix)
+        self._review, self._desk, self._metrics = review, desk, Metrics(prefix)
         self._turns = Turns(rest=1 if workers else 0)  # Beside workers, readers get half a core.
 
     def all(self) -> list[web.RouteDef]:
@@ -129,11 +131,13 @@ class Routes:
         return reply(replies.Healthy("ok"))
 
     async def readiness(self, request: web.Request) -> web.Response:
-        """Reply with 200 once the workers are running and the stats are loaded, and otherwise with 503."""
+        """Reply with 200 once the workers are running and all is loaded, and otherwise with 503."""
         health = await self._health()
         if health.not_ready:
             raise Problem(503, health.not_ready)
         self._stats()
+        if self._desk.is_loading():
+            raise Problem(503, "The reviewers' tokens are still loading.")
         return reply(replies.Ready("ready", [*health.partitions]))
 
     async def _health(self) -> Health:

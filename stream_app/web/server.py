@@ -1,32 +1,35 @@
-"""The HTTP server, which serves the routes and the dashboard's files."""
+"""The HTTP server: which routes it has under `run`, `serve` and `serve --review-only`, and what they read."""
 
 import asyncio
 import contextlib
-import ipaddress
 import logging
 import socket
 from collections.abc import AsyncIterator
-from importlib.resources import files
-from pathlib import Path, PurePath
+from dataclasses import dataclass
+from pathlib import Path
 from typing import Final, NoReturn
 
 import aiohttp
 from aiohttp import web
-from aiohttp.typedefs import Handler
+from aiohttp.typedefs import Handler, Middleware
+from yarl import URL
 
 from stream_app.catalog.live import LiveCatalog
+from stream_app.desk.live import Desk
 from stream_app.errors import Failure
 from stream_app.kafka.tasks import Tasks
 from stream_app.policy.lanes import LaneReader
-from stream_app.processes.health import LinkedWorkers
+from stream_app.processes.health import LinkedWorkers, Workers
 from stream_app.processes.link import Link
 from stream_app.review.progress import LiveProgress
-from stream_app.stats.live import LiveStats
-from stream_app.topology import INSTITUTIONS, TOTALS, VENUES, Deployment, Locator
+from stream_app.stats.live import Connect, LiveStats
+from stream_app.topology import INSTITUTIONS, TOTALS, VENUES, Deployment, Locator, Topology
 from stream_app.web.admission import bounded_routes
-from stream_app.web.listening import BACKLOG, is_own_host, url_of
+from stream_app.web.listening import BACKLOG, is_loopback, is_own_host, url_of
 from stream_app.web.lookup import Lookup
+from stream_app.web.pages import dashboard_routes, review_page_routes
 from stream_app.web.replies import Problem, errors_as_json
+from stream_app.web.review import ReviewRoutes
 from stream_app.web.routes import Routes
 from stream_app.web.works import WorksRoutes
 
@@ -35,76 +38,122 @@ log = logging.getLogger(__name__)
 _PATIENCE_SECONDS: Final = 0.5  # With the workers. Probes often give up after a second.
 _MAX_URL_BYTES: Final = 2**15  # The longest name, percent-encoded, takes 12,000.
 _WATCH_SECONDS: Final = 2.0
-# Not `mimetypes`, which follows the machine's settings: a browser refuses a module of the wrong type.
-_TYPES: Final = {".html": "text/html", ".css": "text/css", ".js": "text/javascript", ".svg": "image/svg+xml"}
-_CONTENT_SECURITY_POLICY: Final = (
-    "default-src 'none'",
-    "script-src 'self'",
-    "style-src 'self'",
-    "img-src 'self'",
-    "connect-src 'self'",
-    "base-uri 'none'",
-    "form-action 'none'",
-    "frame-ancestors 'none'",
-    "require-trusted-types-for 'script'",  # With no policy allowed, no string can become markup.
-    "trusted-types 'none'",
-)
-_HEADERS: Final = {
-    "Content-Security-Policy": "; ".join(_CONTENT_SECURITY_POLICY),
-    "Cache-Control": "no-cache",
-    "Referrer-Policy": "no-referrer",
-    "X-Content-Type-Options": "nosniff",
-}
 
 
-async def serve_as_child(
-    link: Link, locator: Locator, listener: socket.socket, catalog_in: Path | None
-) -> NoReturn:
+@dataclass(frozen=True)
+class Site:
+    """Where a server listens, where it keeps its catalog if it has one, and how reviewers reach it."""
+
+    listener: socket.socket
+    catalog_in: Path | None
+    public_url: str | None = None
+
+    @property
+    def is_on_loopback(self) -> bool:
+        """Whether only this machine can connect."""
+        return is_loopback(self.listener.getsockname()[0])
+
+    @property
+    def is_unencrypted(self) -> bool:
+        """Whether reviewers on other machines would come over plain HTTP."""
+        url = URL(self.public_url or url_of(self.listener))
+        return url.scheme != "https" and not (self.is_on_loopback and is_loopback(url.host or ""))
+
+
+async def serve_as_child(link: Link, locator: Locator, site: Site) -> NoReturn:
     """Serve HTTP for the workers of a `run`, which is at the other end of `link`, until cancelled."""
     workers = LinkedWorkers(link, _PATIENCE_SECONDS)
-    live = LiveStats(locator.connected, LaneReader().marks, reports_outages=False)
-    catalog = LiveCatalog(locator.connected, catalog_in, rest=1) if catalog_in else None
-    review = LiveProgress(locator.connected)
-    async with aiohttp.ClientSession() as peers:
-        routes = Routes(locator.topology.prefix, live, review, workers, catalog)
-        works = WorksRoutes(catalog, live, Lookup(locator, workers, live, peers))
-        async with Tasks() as tasks, _serving([*routes.all(), *works.all()], listener):
-            tasks.start(link.read_replies())
-            tasks.start(live.keep_current())
-            tasks.start(review.keep_current())
-            if catalog:
-                tasks.start(catalog.keep_current())
+    async with _one_connection(locator) as connect, aiohttp.ClientSession() as peers, Tasks() as tasks:
+        tasks.start(link.read_replies())
+        live = LiveStats(connect, LaneReader().marks, reports_outages=False)
+        lookup = Lookup(locator, workers, live, peers)
+        async with _serving(_all_routes(tasks, connect, locator.topology, site, live, workers, lookup), site):
+            log.info("Live stats at %s/", url_of(site.listener))
             while True:  # So that the first probe of a silent worker finds how long it has been silent.
                 await asyncio.sleep(_WATCH_SECONDS)
                 await workers.health()
 
 
-async def serve_alone(deployment: Deployment, listener: socket.socket, catalog_in: Path | None) -> NoReturn:
+async def serve_alone(deployment: Deployment, site: Site) -> NoReturn:
     """Serve HTTP with no workers, until cancelled. Raises `Failure` once the deployment is deleted."""
-
-    def connect() -> contextlib.nullcontext[Deployment]:
-        return contextlib.nullcontext(deployment)
-
+    connect = _already_open(deployment)
     live = LiveStats(connect, LaneReader().marks, reports_outages=True)
-    catalog = LiveCatalog(connect, catalog_in, rest=0) if catalog_in else None
-    review = LiveProgress(connect)
-    routes = Routes(deployment.topology.prefix, live, review, None, catalog)
-    async with Tasks() as tasks, _serving([*routes.all(), *WorksRoutes(catalog, live, None).all()], listener):
-        tasks.start(live.keep_current())
-        tasks.start(review.keep_current())
-        if catalog:
-            tasks.start(catalog.keep_current())
+    async with Tasks() as tasks, _serving(_all_routes(tasks, connect, deployment.topology, site, live), site):
+        log.info("Live stats at %s/", url_of(site.listener))
         name = await deployment.until_deleted(TOTALS, VENUES, INSTITUTIONS)
         raise Failure(f"{name} was deleted. Start `serve` again once a worker has run.")
 
 
+async def serve_review(deployment: Deployment, site: Site) -> NoReturn:
+    """Serve only the review page, its routes and the health checks, until cancelled."""
+    connect, topology = _already_open(deployment), deployment.topology
+    async with Tasks() as tasks:
+        desk = Desk(connect, topology, _catalog(tasks, connect, site, rest=0))
+        tasks.start(desk.keep_current())
+        review = ReviewRoutes(topology.prefix, desk, is_unencrypted=site.is_unencrypted)
+        async with _serving([*review.all(), *review.health_checks(), *review_page_routes()], site):
+            log.info("The review page is at %s/review", site.public_url or url_of(site.listener))
+            review.warn_if_unencrypted()
+            await tasks.forever()
+    raise AssertionError
+
+
+def _all_routes(
+    tasks: Tasks,
+    connect: Connect,
+    topology: Topology,
+    site: Site,
+    live: LiveStats,
+    workers: Workers | None = None,
+    lookup: Lookup | None = None,
+) -> list[web.RouteDef]:
+    """Start keeping current what the routes read, and list the routes."""
+    catalog = _catalog(tasks, connect, site, rest=1 if workers else 0)
+    progress, desk = LiveProgress(connect), Desk(connect, topology, catalog)
+    for each in (live, progress, desk):
+        tasks.start(each.keep_current())
+    return [
+        *Routes(topology.prefix, live, progress, desk, workers, catalog).all(),
+        *WorksRoutes(catalog, live, lookup).all(),
+        *ReviewRoutes(topology.prefix, desk, is_unencrypted=site.is_unencrypted).all(),
+        *dashboard_routes(),
+        *review_page_routes(),
+    ]
+
+
+def _catalog(tasks: Tasks, connect: Connect, site: Site, *, rest: float) -> LiveCatalog | None:
+    if site.catalog_in is None:
+        return None
+    tasks.start((catalog := LiveCatalog(connect, site.catalog_in, rest=rest)).keep_current())
+    return catalog
+
+
+def _already_open(deployment: Deployment) -> Connect:
+    return lambda: contextlib.nullcontext(deployment)
+
+
 @contextlib.asynccontextmanager
-async def _serving(routes: list[web.RouteDef], listener: socket.socket) -> AsyncIterator[None]:
-    host, *_ = listener.getsockname()
+async def _one_connection(locator: Locator) -> AsyncIterator[Connect]:
+    """Share a connection that is opened at its first use, since a child may be started in an outage."""
+    opened, opening = list[Deployment](), asyncio.Lock()
+
+    @contextlib.asynccontextmanager
+    async def connect() -> AsyncIterator[Deployment]:
+        async with opening:
+            if not opened:
+                opened.append(await stack.enter_async_context(locator.connected()))
+        yield opened[0]
+
+    async with contextlib.AsyncExitStack() as stack:
+        yield connect
+
+
+@contextlib.asynccontextmanager
+async def _serving(routes: list[web.RouteDef], site: Site) -> AsyncIterator[None]:
     application = web.Application(middlewares=[errors_as_json, bounded_routes()])
-    if ipaddress.ip_address(host).is_loopback:
-        application.middlewares.append(_own_hosts_only)
-    application.add_routes([*routes, *dashboard_routes()])
+    if site.is_on_loopback:
+        application.middlewares.append(_own_hosts_only(URL(site.public_url or "").raw_host))
+    application.add_routes(routes)
     # A request whose client has left is cancelled, and so gives up its place in the queue.
     runner = web.AppRunner(
         application,
@@ -115,32 +164,21 @@ async def _serving(routes: list[web.RouteDef], listener: socket.socket) -> Async
     )
     await runner.setup()
     try:
-        await web.SockSite(runner, listener, backlog=BACKLOG).start()
-        log.info("Live stats at %s/", url_of(listener))
+        await web.SockSite(runner, site.listener, backlog=BACKLOG).start()
         yield
     finally:
         await runner.cleanup()
 
 
-@web.middleware
-async def _own_hosts_only(request: web.Request, handler: Handler) -> web.StreamResponse:
+def _own_hosts_only(public_host: str | None) -> Middleware:
     """Refuse foreign host names, or another site's page could read us by pointing its name at loopback."""
-    if not is_own_host(request.headers.get("Host", "localhost")):
-        raise Problem(403, "Host: a server on loopback answers only to localhost or an IP address.")
-    return await handler(request)
 
+    @web.middleware
+    async def admit(request: web.Request, handler: Handler) -> web.StreamResponse:
+        host = request.headers.get("Host", "localhost")
+        if not is_own_host(host) and host.lower().partition(":")[0] != public_host:
+            known = "localhost, an IP address, or the host of its --public-url"
+            raise Problem(403, f"Host: a server on loopback answers only to {known}.")
+        return await handler(request)
 
-def dashboard_routes() -> list[web.RouteDef]:
-    """Build one route for each of the dashboard's files, so that no request can name a path on the disk."""
-    return [
-        _route("/" if file.name == "index.html" else f"/static/{file.name}", file.read_bytes(), content_type)
-        for file in files("stream_app.web").joinpath("static").iterdir()
-        if (content_type := _TYPES.get(PurePath(file.name).suffix))
-    ]
-
-
-def _route(path: str, body: bytes, content_type: str) -> web.RouteDef:
-    async def serve(request: web.Request) -> web.Response:
-        return web.Response(body=body, content_type=content_type, charset="utf-8", headers=_HEADERS)
-
-    return web.get(path, serve)
+    return admit

@@ -12,7 +12,7 @@ from aiohttp.test_utils import TestServer
 from playwright.async_api import expect
 
 from stream_app.triage.rules import ROUTE_OF_REASON
-from stream_app.web.server import dashboard_routes
+from stream_app.web.pages import dashboard_routes
 from tests.support.browser import look_up, open_view
 from tests.support.records import DESIGN_DIFFERS, SAMPLES, work
 from tests.support.waiting import until

@@ -1,0 +1,39 @@
+"""The JSON Schema of a verdict. It is not made from the struct, which is a verdict after validation."""
+
+from typing import Any
+
+from stream_app.review.questions import WORDINGS
+from stream_app.review.verdicts import MAX_NOTE_LENGTH, MAX_REVIEWER_LENGTH, QUESTIONS
+
+
+def verdict_schema(*, with_reviewer: bool) -> dict[str, Any]:
+    """Build the schema. Over HTTP a token stands for the reviewer."""
+    answers = {
+        question: {
+            "description": f"{WORDINGS[question].title} Null takes an answer back.",
+            "enum": [*known, None],
+        }
+        for question, known in QUESTIONS.items()
+    }
+    members = {
+        "id": {"type": "string", "description": "The work's id, in any spelling that a record's may have."},
+        "reviewer": {"type": "string", "minLength": 1, "maxLength": MAX_REVIEWER_LENGTH},
+        "answers": {"type": "object", "properties": answers, "additionalProperties": False},
+        "time": {
+            "type": ["string", "null"],
+            "format": "date-time",
+            "description": "Or the message's timestamp.",
+        },
+        "final": {"type": ["boolean", "null"], "description": "True for an adjudicator's ruling."},
+        "note": {"type": ["string", "null"], "maxLength": MAX_NOTE_LENGTH},
+        "synthetic": {"type": ["boolean", "null"], "description": "True if a program made it up."},
+    }
+    if not with_reviewer:
+        del members["reviewer"]
+    return {
+        "title": "Verdict",
+        "description": "One reviewer's answers about one work. Other members are ignored.",
+        "type": "object",
+        "properties": members,
+        "required": [name for name in ("id", "reviewer", "answers") if name in members],
+    }

@@ -1,0 +1,76 @@
+// All the works that she has answered, the latest first. Any of them can be opened and corrected.
+
+import { h, redraw } from "./dom.js";
+import { ballotOf } from "./outbox.js";
+import { Correction } from "./run.js";
+import { call } from "./session.js";
+import { answerText, t } from "./words.js";
+import { answerByKey, step, workScreen } from "./work.js";
+
+const PAGE = 50;
+
+export function answersScreen() {
+  const works = new Map(); // A correction moves its work to the front, so a later page can repeat one.
+  let [total, isAsking] = [null, false];
+  const keyOf = ({ work, final }) => `${work.id}/${final}`;
+
+  async function loadMore() {
+    if (isAsking) return;
+    isAsking = true;
+    const { body } = await call(`review/answers?limit=${PAGE}&offset=${works.size}`);
+    for (const each of body?.works ?? []) works.set(keyOf(each), each);
+    [total, isAsking] = [body?.total ?? total, false];
+    redraw();
+  }
+
+  function close() {
+    const key = keyOf(screen.run.offered);
+    screen.run = null;
+    redraw();
+    document.querySelector(`[data-key="${key}"]`).focus();
+    return true;
+  }
+
+  function row(offered) {
+    const { answers } = ballotOf(offered);
+    const said = Object.entries(answers).map(([question, answer]) => answerText(question, answer));
+    function onclick() {
+      screen.run = new Correction(offered);
+      redraw();
+    }
+    return h(
+      "li",
+      { key: keyOf(offered) },
+      h(
+        "button",
+        { type: "button", class: "card", "data-key": keyOf(offered), onclick },
+        h("strong", { dir: "auto" }, offered.work.title ?? offered.work.id),
+        h("span", { class: "hint" }, offered.final && `${t("ruling")} · `, said.join(", ")),
+      ),
+    );
+  }
+
+  const list = () =>
+    h(
+      "div",
+      { class: "narrow" },
+      h("h1", { tabindex: -1 }, t("yourAnswers")),
+      h("p", { class: "hint" }, total === null ? t("loading") : t("answered", total)),
+      h("ul", { class: "list" }, [...works.values()].map(row)),
+      h(
+        "div",
+        { class: "steps" },
+        works.size < total && h("button", { type: "button", onclick: loadMore }, t("more")),
+        h("a", { href: "#/" }, t("allTasks")),
+      ),
+    );
+
+  const screen = {
+    run: null,
+    title: () => t("yourAnswers"),
+    draw: () => (screen.run ? workScreen(screen.run, step(t("yourAnswers"), "←", close)) : list()),
+    tick: () => total === null && loadMore(),
+    onKey: (event) => screen.run && (event.key === "ArrowLeft" ? close() : answerByKey(screen.run, event)),
+  };
+  return screen;
+}

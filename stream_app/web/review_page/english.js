@@ -1,0 +1,97 @@
+// The page's own words in English. The questions, and the meanings of their labels, come from the server.
+
+const count = new Intl.NumberFormat("en-CA").format;
+const counted = (number, noun) => `${count(number)} ${noun}${number === 1 ? "" : "s"}`;
+
+export const QUESTIONS = {};
+
+export const LABELS = {
+  study_design: {
+    nonrandomized_trial: ["Non-randomized trial"],
+    meta_analysis: ["Meta-analysis"],
+    design_other: ["Another design"],
+  },
+};
+
+export const TEXTS = {
+  product: "MétaCan review",
+  loading: "Loading…",
+
+  saved: "All saved",
+  saving: "Saving…",
+  waiting: (answers) => `${counted(answers, "answer")} not saved yet`,
+  away: "The server cannot be used just now. The page keeps trying.",
+  keptHere: "Your answers wait in this browser, even if you close it.",
+  keptInTab: "This browser stores nothing, so keep this tab open until your answers are saved.",
+  refused: (answer, title) => `“${answer}” for “${title}” was not saved.`,
+  discard: "Discard it",
+
+  noLink: "Open your personal link",
+  noLinkHelp: "This page needs the link that the review’s lead sent you. If you have none, ask for one.",
+  badLink: "This link does not work",
+  badLinkHelp: "Check that you copied all of it. If you did, it was revoked: ask the review’s lead for a new one.",
+  cannotOpen: "The server cannot be used just now",
+  cannotOpenHelp: "The page keeps trying. If this lasts, tell the review’s lead.",
+  waitForLink: (answers) =>
+    `${counted(answers, "answer")} will be saved when you open a new link of yours in this browser.`,
+
+  toDo: "What there is to do",
+  signedInAs: "You are reviewing as ",
+  blind: "You see no machine label, and you answer without seeing anyone else’s answers.",
+  noTasks: "There is nothing to review yet. It will appear here when the lead opens it.",
+  sample: "Sample",
+  queue: "Queue",
+  conflicts: "Conflicts",
+  conflictsAbout: "Works on which the reviewers differ, for you to rule on.",
+  taskAbout: (kind, works, questions, finished) =>
+    `${kind} of ${counted(works, "work")}, with ${counted(questions, "question")}. ` +
+    `Finished by the team: ${count(finished)}.`,
+  unready: "It cannot be opened just now.",
+  progress: (yours, left) => `${count(yours)} done, ${count(left)} to go`,
+  yourProgress: "Your progress",
+  signOut: "Sign out of this browser",
+  allTasks: "All tasks",
+
+  noTitle: "No title",
+  noAbstract: "There is no abstract here.",
+  others: (authors) => `and ${count(authors)} others`,
+  synthetic: "A synthetic record",
+  syntheticAnswers: "synthetic",
+  yesWhen: (meaning) => `Yes means: ${meaning}`,
+  ours: "* This is our reading: MétaCan’s rubric gives only the name.",
+  true: "Yes",
+  false: "No",
+  unsure: "Unsure",
+  yesKey: "Y",
+  unsureKey: "U",
+  clear: "Take back",
+  note: "Note, if you have one",
+  theirs: "What the reviewers said",
+  back: "Back",
+  next: "Next",
+  skip: "Skip",
+  skipped: "skipped",
+  last: (answers) => `Last: ${answers} · `,
+  earlierWork: "You saw this work before. A change is saved at once.",
+  deleteKey: "Del",
+  escapeKey: "Esc",
+  keyQuestion: "question",
+  keyClear: "take back",
+  keyLeaveNote: "leave the note",
+
+  done: "Nothing is left for you here",
+  thanks: "Thank you.",
+  othersHaveThem: "Others have the remaining works open. If they leave any, it will appear here.",
+  unskip: (works) => `See the ${counted(works, "work")} that you skipped`,
+  closed: "This task is not open",
+  closedHelp: "The lead may have closed it. The answers that you gave are kept.",
+  notAdjudicator: "This is for adjudicators",
+  notAdjudicatorHelp: "If you should rule on conflicts, ask the review’s lead for an adjudicator’s link.",
+  noMoreLoaded: "No more works are loaded",
+  noMoreLoadedHelp: "The next one will appear as soon as the server gives it.",
+
+  yourAnswers: "Your answers",
+  answered: (works) => `${counted(works, "work")}, the latest first. Open one to correct it.`,
+  ruling: "Ruling",
+  more: "Show more",
+};

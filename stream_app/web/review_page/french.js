@@ -1,0 +1,175 @@
+// The page in French, with the questions and their labels. The meanings follow `triage/meanings.py`.
+
+const count = new Intl.NumberFormat("fr-CA").format;
+const agreeing = (number, one, several) => (number < 2 ? one : several);
+const counted = (number, one, several = `${one}s`) => `${count(number)} ${agreeing(number, one, several)}`;
+const works = (number) => counted(number, "publication");
+
+// A title, and a meaning.
+export const QUESTIONS = {
+  metaresearch: [
+    "Est-ce de la métarecherche?",
+    "Le sujet est la recherche elle-même. Appliquer ou inventer une méthode ne suffit pas.",
+  ],
+  metaepi_narrow: [
+    "Est-ce de la méta-épidémiologie au sens strict?",
+    "Elle compare de nombreuses études cliniques pour savoir quelles caractéristiques influent sur leurs résultats.",
+  ],
+  metaepi_broad: [
+    "Est-ce de la méta-épidémiologie au sens large?",
+    "Elle compte et compare des études, là où d’autres recherches ont des patients.",
+  ],
+  bibliometrics: ["Est-ce de la bibliométrie?", "Elle chiffre un ensemble de publications, par exemple leurs citations."],
+  sts: [
+    "Relève-t-elle des études des sciences et des technologies?",
+    "Elle envisage la science ou la technologie, passée ou présente, comme une activité de la société.",
+  ],
+  scholarly_communication: [
+    "Porte-t-elle sur la communication savante?",
+    "Son sujet est la façon dont les travaux savants circulent, par écrit ou autrement.",
+  ],
+  open_science: [
+    "Porte-t-elle sur la science ouverte?",
+    "Son sujet est de permettre à tous d’accéder à la recherche, ou d’y prendre part.",
+  ],
+  research_integrity: [
+    "Porte-t-elle sur l’intégrité de la recherche?",
+    "Son sujet est la fraude, les mauvaises pratiques, les rétractations, la signature ou l’éthique de la publication.",
+  ],
+  insufficient_payload: [
+    "La notice est-elle impossible à juger?",
+    "La notice est trop abîmée ou trop vide pour être jugée, comme un pourriel ou un texte passe-partout.",
+  ],
+  about_ca_system: [
+    "Porte-t-elle sur le système de recherche canadien?",
+    "Elle examine la recherche au Canada. Y avoir été menée ne suffit pas.",
+  ],
+  about_ca_topic: ["Porte-t-elle sur un sujet canadien?", "Le Canada fait partie de ce qu’elle examine."],
+  domain: ["De quel domaine de la métarecherche relève-t-elle?", "Seule la métarecherche en a un. Choisissez le principal."],
+  study_design: ["Quel est son devis d’étude?", "Choisissez le devis dont viennent ses principaux résultats."],
+  genre: ["Quel est son genre?", "Choisissez le type de publication qui lui convient le mieux."],
+};
+
+// A name, and a meaning.
+export const LABELS = {
+  domain: {
+    not_metaresearch: ["Pas de la métarecherche", "Ce n’est pas de la métarecherche, donc elle n’a pas de domaine."],
+    methods: ["Méthodes", "Comment les études sont conçues et analysées, et ce qui les biaise."],
+    reporting: ["Présentation des résultats", "Si les comptes rendus sont complets, et les normes qui les régissent."],
+    reproducibility: ["Reproductibilité", "Si les résultats se répètent, et si les données et le code sont partagés."],
+    evaluation: ["Évaluation", "Comment la recherche est jugée, par les pairs ou par des indicateurs."],
+    incentives: ["Incitatifs", "Ce qui vaut aux chercheurs un financement, une promotion ou des honneurs."],
+  },
+  study_design: {
+    randomized_trial: ["Essai randomisé", "Le hasard décide qui reçoit quelle intervention."],
+    nonrandomized_trial: ["Essai non randomisé", "Les chercheurs attribuent une intervention, mais pas au hasard."],
+    observational: ["Étude observationnelle", "Les chercheurs observent ce qui se passe, sans rien attribuer."],
+    systematic_review: [
+      "Revue systématique",
+      "Toutes les études sur une question sont recherchées et évaluées selon une méthode déclarée.",
+    ],
+    meta_analysis: ["Méta-analyse", "Les résultats de plusieurs études sont combinés en une seule estimation."],
+    case_report: ["Rapport de cas", "Un cas, ou quelques-uns, sont décrits."],
+    qualitative: ["Étude qualitative", "Des entretiens, des textes ou des notes de terrain sont interprétés.*"],
+    simulation_or_modeling: ["Simulation ou modélisation", "Les résultats viennent d’un modèle informatique ou mathématique.*"],
+    bench_or_experimental: ["Laboratoire ou expérience", "Les résultats viennent d’un laboratoire ou d’une expérience technique.*"],
+    theoretical_or_conceptual: ["Théorique ou conceptuel", "Elle développe des idées ou des preuves, sans nouvelles données.*"],
+    not_applicable: ["Sans objet", "Elle ne rapporte aucune étude : un éditorial, un jeu de données ou un logiciel, par exemple."],
+    design_other: ["Autre devis", "Une étude dont le devis ne figure pas ici.*"],
+  },
+  genre: {
+    empirical: ["Empirique", "Elle présente de nouveaux résultats tirés de données.*"],
+    review: ["Synthèse", "Elle fait le point sur des travaux antérieurs.*"],
+    methods: ["Méthodes", "Elle présente ou met à l’essai une méthode.*"],
+    commentary: ["Commentaire", "Elle donne une opinion, ou répond à une autre publication.*"],
+    editorial: ["Éditorial", "Elle parle au nom d’une revue ou de sa rédaction.*"],
+    protocol: ["Protocole", "Elle décrit une étude qui reste à faire.*"],
+    dataset: ["Jeu de données", "C’est un jeu de données, ou sa description.*"],
+    software: ["Logiciel", "C’est un logiciel, ou sa description.*"],
+    other: ["Autre", "Elle est d’un type qui ne figure pas ici.*"],
+  },
+};
+
+export const TEXTS = {
+  product: "Évaluation MétaCan",
+  loading: "Chargement…",
+
+  saved: "Tout est enregistré",
+  saving: "Enregistrement…",
+  waiting: (answers) => counted(answers, "réponse en attente", "réponses en attente"),
+  away: "Le serveur est indisponible pour le moment. La page continue d’essayer.",
+  keptHere: "Vos réponses attendent dans ce navigateur, même si vous le fermez.",
+  keptInTab: "Ce navigateur ne conserve rien : gardez cet onglet ouvert jusqu’à l’enregistrement de vos réponses.",
+  refused: (answer, title) => `La réponse « ${answer} » pour « ${title} » n’a pas été enregistrée.`,
+  discard: "L’abandonner",
+
+  noLink: "Ouvrez votre lien personnel",
+  noLinkHelp: "Il faut le lien que la personne responsable vous a envoyé. Si vous n’en avez pas, demandez-le-lui.",
+  badLink: "Ce lien ne fonctionne pas",
+  badLinkHelp:
+    "Vérifiez que vous l’avez copié en entier. Si oui, il a été révoqué : demandez-en un nouveau à la personne responsable.",
+  cannotOpen: "Le serveur est indisponible pour le moment",
+  cannotOpenHelp: "La page continue d’essayer. Si cela dure, prévenez la personne responsable.",
+  waitForLink: (answers) =>
+    `${counted(answers, "réponse sera enregistrée", "réponses seront enregistrées")} ` +
+    "quand vous ouvrirez votre nouveau lien dans ce navigateur.",
+
+  toDo: "Ce qu’il y a à faire",
+  signedInAs: "Vous évaluez sous le nom ",
+  blind: "Vous ne voyez aucune étiquette de la machine, et vous répondez sans voir les réponses des autres.",
+  noTasks: "Il n’y a encore rien à évaluer. Les tâches paraîtront ici dès leur ouverture.",
+  sample: "Échantillon",
+  queue: "File",
+  conflicts: "Désaccords",
+  conflictsAbout: "Les publications sur lesquelles les avis diffèrent, et qu’il vous revient de trancher.",
+  taskAbout: (kind, size, questions, finished) =>
+    `${kind} de ${works(size)}, avec ${counted(questions, "question")}. Terminées par l’équipe : ${count(finished)}.`,
+  unready: "Cette tâche ne peut pas être ouverte pour le moment.",
+  progress: (yours, left) => `${counted(yours, "faite")}, ${count(left)} à faire`,
+  yourProgress: "Votre progression",
+  signOut: "Se déconnecter de ce navigateur",
+  allTasks: "Toutes les tâches",
+
+  noTitle: "Sans titre",
+  noAbstract: "Aucun résumé n’est disponible ici.",
+  others: (authors) => `et ${count(authors)} autres`,
+  synthetic: "Notice synthétique",
+  syntheticAnswers: "synthétique",
+  yesWhen: (meaning) => `Oui signifie : ${meaning}`,
+  ours: "* C’est notre lecture : la grille de MétaCan ne donne que le nom.",
+  true: "Oui",
+  false: "Non",
+  unsure: "Incertain",
+  yesKey: "O",
+  unsureKey: "I",
+  clear: "Retirer",
+  note: "Note, au besoin",
+  theirs: "Les avis reçus",
+  back: "Retour",
+  next: "Suivante",
+  skip: "Passer",
+  skipped: "passée",
+  last: (answers) => `Dernière : ${answers} · `,
+  earlierWork: "Vous avez déjà vu cette publication. Tout changement est enregistré aussitôt.",
+  deleteKey: "Suppr",
+  escapeKey: "Échap",
+  keyQuestion: "question",
+  keyClear: "retirer",
+  keyLeaveNote: "quitter la note",
+
+  done: "Il ne vous reste rien ici",
+  thanks: "Merci.",
+  othersHaveThem: "D’autres ont ouvert les publications restantes. Celles qui seront laissées paraîtront ici.",
+  unskip: (number) => `Revoir ${counted(number, "publication passée", "publications passées")}`,
+  closed: "Cette tâche n’est pas ouverte",
+  closedHelp: "La personne responsable l’a peut-être fermée. Vos réponses sont conservées.",
+  notAdjudicator: "Cette page est réservée aux arbitres",
+  notAdjudicatorHelp: "Si vous devez trancher les désaccords, demandez un lien d’arbitre à la personne responsable.",
+  noMoreLoaded: "Aucune autre publication n’est chargée",
+  noMoreLoadedHelp: "La suivante paraîtra dès que le serveur l’enverra.",
+
+  yourAnswers: "Vos réponses",
+  answered: (number) => `${works(number)}, de la plus récente à la plus ancienne. Ouvrez-en une pour la corriger.`,
+  ruling: "Décision",
+  more: "En voir plus",
+};

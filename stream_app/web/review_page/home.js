@@ -1,0 +1,62 @@
+// What there is to do: the samples, the queues and, for an adjudicator, the conflicts.
+
+import { h } from "./dom.js";
+import { refreshMe, session, signOut } from "./session.js";
+import { t, taskName } from "./words.js";
+
+const REFRESH_SECONDS = 10;
+
+export function homeScreen() {
+  let askedAt = -Infinity;
+  return {
+    title: () => t("toDo"),
+    draw,
+    tick() {
+      if (performance.now() - askedAt < REFRESH_SECONDS * 1000) return;
+      askedAt = performance.now();
+      refreshMe();
+    },
+    onKey({ key, code }) {
+      const task = session.me.tasks[(code.match(/^Digit([1-9])$/)?.[1] ?? key) - 1];
+      return task && (location.hash = `#/${task.task}`);
+    },
+  };
+}
+
+function draw() {
+  const { reviewer, tasks } = session.me;
+  return h(
+    "div",
+    { class: "narrow" },
+    h("h1", { tabindex: -1 }, t("toDo")),
+    h("p", { class: "hint" }, t("signedInAs"), h("bdi", {}, reviewer), ". ", t("blind")),
+    tasks.length ? h("ul", { class: "list" }, tasks.map(row)) : h("p", { class: "card" }, t("noTasks")),
+    h(
+      "div",
+      { class: "steps" },
+      h("a", { href: "#/answers" }, t("yourAnswers")),
+      h("button", { type: "button", class: "plain", onclick: signOut }, t("signOut")),
+    ),
+  );
+}
+
+function row({ task, problem, questions, works, finished, yours, left }, index) {
+  const [kind] = task.split("/");
+  const about = kind === "conflicts" ? t("conflictsAbout") : t("taskAbout", t(kind), works, questions?.length, finished);
+  return h(
+    "li",
+    { key: task },
+    h(
+      "a",
+      { href: `#/${task}`, class: "card" },
+      h("strong", {}, index < 9 && h("kbd", { "aria-hidden": true }, `${index + 1}`), taskName(task)),
+      problem
+        ? h("span", { class: "hint" }, t("unready"), " ", h("span", { lang: "en" }, problem))
+        : [
+            h("span", { class: "hint" }, about),
+            h("progress", { value: yours, max: yours + left || 1, "aria-hidden": true }),
+            h("span", {}, t("progress", yours, left)),
+          ],
+    ),
+  );
+}

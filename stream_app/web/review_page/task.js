@@ -1,0 +1,95 @@
+// Working through a sample, a queue or the conflicts.
+
+import { h } from "./dom.js";
+import { ballotOf } from "./outbox.js";
+import { Run } from "./run.js";
+import { answerText, t, taskName } from "./words.js";
+import { answerByKey, step, workScreen } from "./work.js";
+
+const RENEW_SECONDS = 60;
+const WAITING_SECONDS = 3;
+const IDLE_SECONDS = 5 * 60; // After this the works in her hand are no longer renewed, and go to others.
+
+export function taskScreen(task) {
+  const run = new Run(task);
+  let [askedAt, usedAt] = [-Infinity, performance.now()];
+  const secondsSince = (time) => (performance.now() - time) / 1000;
+
+  return {
+    title: () => taskName(task),
+    run,
+    draw: () => [progress(run), run.offered ? workScreen(run, steps(run)) : nothingToShow(run)],
+    onSaved() {
+      run.keep();
+    },
+    onUse() {
+      usedAt = performance.now();
+    },
+    tick() {
+      const due = run.failure || !run.hand.length ? WAITING_SECONDS : RENEW_SECONDS;
+      if (secondsSince(askedAt) < due || secondsSince(usedAt) > IDLE_SECONDS) return;
+      askedAt = performance.now();
+      run.refresh();
+    },
+    onKey(event) {
+      if (event.key === "ArrowLeft") run.backward();
+      else if (!run.offered) return false;
+      else if (event.key.toUpperCase() === "S") run.forward();
+      else if (["ArrowRight", "Enter"].includes(event.key)) (run.back || run.isComplete) && run.forward();
+      else return answerByKey(run, event);
+      return true;
+    },
+  };
+}
+
+function steps(run) {
+  const goesOn = run.back > 0 || run.isComplete;
+  return [
+    step(t("back"), "←", () => run.backward(), { isOn: run.canGoBack }),
+    step(t(goesOn ? "next" : "skip"), goesOn ? "→" : "S", () => run.forward(), { isMain: goesOn }),
+    run.back ? h("p", { class: "hint" }, t("earlierWork")) : lastAnswered(run),
+  ];
+}
+
+/** Since a finished work leaves at once, this shows what she has just said. */
+function lastAnswered({ trail }) {
+  const last = trail.at(-1);
+  if (!last) return null;
+  const { answers } = ballotOf(last);
+  const said = last.questions.filter((each) => each in answers).map((each) => answerText(each, answers[each]));
+  return h("p", { class: "hint" }, t("last", said.join(", ") || t("skipped")), h("bdi", {}, last.work.title));
+}
+
+function progress({ task, dealt }) {
+  const { yours, left } = dealt?.progress ?? {};
+  return h(
+    "div",
+    { id: "progress" },
+    h("strong", {}, taskName(task)),
+    dealt && h("progress", { value: yours, max: yours + left || 1, "aria-label": t("yourProgress") }),
+    dealt && h("span", { class: "hint" }, t("progress", yours, left)),
+  );
+}
+
+function nothingToShow(run) {
+  const { dealt, failure } = run;
+  let [title, text] = [t("done"), t(dealt?.progress.left > dealt?.skipped ? "othersHaveThem" : "thanks")];
+  if (failure?.status === 404) [title, text] = [t("closed"), t("closedHelp")];
+  else if (failure?.status === 403) [title, text] = [t("notAdjudicator"), t("notAdjudicatorHelp")];
+  else if (failure) [title, text] = [t("noMoreLoaded"), t("noMoreLoadedHelp")];
+  else if (!dealt || run.isLoading) [title, text] = [t("loading"), ""];
+  return h(
+    "div",
+    { class: "card message" },
+    h("h1", { tabindex: -1 }, title),
+    h("p", {}, text),
+    failure?.status === 503 && h("p", { class: "hint", lang: "en" }, failure.error),
+    h(
+      "div",
+      { class: "steps" },
+      run.canGoBack && step(t("back"), "←", () => run.backward()),
+      dealt?.skipped > 0 && h("button", { type: "button", onclick: () => run.unskip() }, t("unskip", dealt.skipped)),
+      h("a", { href: "#/" }, t("allTasks")),
+    ),
+  );
+}

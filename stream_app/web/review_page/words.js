@@ -1,0 +1,64 @@
+// The page in the reviewer's language. The server words the questions in English, and `french.js` in French.
+
+import * as english from "./english.js";
+import * as french from "./french.js";
+import { session } from "./session.js";
+import { store, stored } from "./storage.js";
+
+const LANGUAGES = { en: english, fr: french };
+const LABEL_KEYS = "123456789ABC";
+const OURS = / \(Our reading.*/; // A footnote says it once for all of a question's labels.
+const UNSURE = "unsure";
+
+let current = stored("language") ?? (navigator.language.startsWith("fr") ? "fr" : "en");
+
+export function language() {
+  return current;
+}
+
+/** Its code, and its name in itself. */
+export function otherLanguage() {
+  return current === "en" ? ["fr", "Français"] : ["en", "English"];
+}
+
+export function switchLanguage() {
+  [current] = otherLanguage();
+  store("language", current);
+}
+
+export function t(name, ...values) {
+  const text = LANGUAGES[current].TEXTS[name];
+  return typeof text === "function" ? text(...values) : text;
+}
+
+export function taskName(task) {
+  return task === "conflicts" ? t("conflicts") : task.split("/")[1];
+}
+
+export function wordingOf(question) {
+  const given = session.me.questions[question];
+  const [title, meaning] = LANGUAGES[current].QUESTIONS[question] ?? [given.title, given.meaning];
+  const isAxis = Object.keys(given.labels).length > 0;
+  return { title, meaning: isAxis ? meaning : t("yesWhen", meaning), isAxis };
+}
+
+/** The answers that a question takes, each with its keys. The first key is the one that is shown. */
+export function choicesOf(question) {
+  const labels = Object.entries(session.me.questions[question].labels).map(([value, meaning], index) => ({
+    value,
+    keys: [LABEL_KEYS[index]],
+    hint: LANGUAGES[current].LABELS[question]?.[value]?.[1] ?? meaning.replace(OURS, "*"),
+  }));
+  const yesOrNo = [
+    { value: true, keys: [t("yesKey"), "Y", "O"] },
+    { value: false, keys: ["N"] },
+  ];
+  return [...(labels.length ? labels : yesOrNo), { value: UNSURE, keys: [t("unsureKey"), "U", "I", "?"] }];
+}
+
+export function answerText(question, answer) {
+  if (answer === null) return t("clear");
+  if (typeof answer === "boolean" || answer === UNSURE) return t(`${answer}`);
+  const plain = answer[0].toUpperCase() + answer.slice(1).replaceAll("_", " ");
+  return LANGUAGES[current].LABELS[question]?.[answer]?.[0] ?? plain;
+}

@@ -1,0 +1,150 @@
+// One work, with its questions and her note. An adjudicator also sees what each reviewer said.
+
+import { h, redraw } from "./dom.js";
+import { ballotOf, NOTE, say } from "./outbox.js";
+import { answerText, choicesOf, t, wordingOf } from "./words.js";
+
+const NOTE_LENGTH = 2000;
+
+/** `run` has the work and the active question. `steps` are the buttons that lead away from it. */
+export function workScreen(run, steps) {
+  const { work, questions, theirs } = run.offered;
+  const ballot = ballotOf(run.offered);
+  return h(
+    "div",
+    { id: "work", key: work.id, "data-id": work.id },
+    h("article", { class: "card", tabindex: 0 }, about(work)),
+    h(
+      "div",
+      { class: "card", id: "questions" },
+      theirs && sideBySide(questions, theirs),
+      questions.map((question, index) => questionGroup(run, question, index, ballot.answers[question])),
+      note(run.offered, ballot.note),
+    ),
+    h("footer", {}, h("div", { class: "steps" }, steps), keysHelp()),
+  );
+}
+
+export function step(title, key, onclick, { isOn = true, isMain = false } = {}) {
+  const attributes = { type: "button", class: isMain ? "primary" : null, "aria-disabled": !isOn };
+  return h("button", { ...attributes, onclick: () => isOn && (onclick(), redraw()) }, title, keycap(key));
+}
+
+/** Acts on a key that is about the questions or the note, and returns whether it was one. */
+export function answerByKey(run, { key, code }) {
+  const { questions } = run.offered;
+  const question = questions[run.active];
+  const pressed = code.match(/^Digit([1-9])$/)?.[1] ?? key.toUpperCase(); // On AZERTY a digit needs Shift.
+  const choice = question && choicesOf(question).find(({ keys }) => keys.includes(pressed));
+  if (choice) run.answer(question, choice.value);
+  else if (pressed === "T") document.getElementById(NOTE).focus();
+  else if (key === "ArrowDown") run.active = Math.min(run.active + 1, questions.length - 1);
+  else if (key === "ArrowUp") run.active = Math.max(run.active - 1, 0);
+  else if (key === "Delete" && question) run.answer(question, null);
+  else return false;
+  return true;
+}
+
+function about({ id, title, abstract, authors, venue, year, doi, synthetic }) {
+  const outside = (href, text) => h("a", { href, target: "_blank", rel: "noreferrer" }, text);
+  const doiPath = doi?.startsWith("10.") && doi.split("/").map(encodeURIComponent).join("/");
+  const facts = [year && `${year}`, venue].filter(Boolean);
+  return [
+    h("h1", { tabindex: -1, dir: "auto" }, title ?? h("em", {}, t("noTitle"))),
+    authors.length > 0 && h("p", { class: "authors", dir: "auto" }, authorList(authors)),
+    facts.length > 0 && h("p", { class: "hint" }, facts.map((fact, at) => [at && " · ", h("bdi", {}, fact)])),
+    abstract
+      ? h("p", { class: "abstract", dir: "auto" }, abstract)
+      : h("p", { class: "abstract hint" }, t("noAbstract")),
+    h(
+      "p",
+      { class: "links" },
+      synthetic
+        ? h("span", { class: "hint" }, `${id} · ${t("synthetic")}`)
+        : [doiPath && outside(`https://doi.org/${doiPath}`, `DOI ${doi}`), outside(`https://openalex.org/${id}`, `OpenAlex ${id}`)],
+    ),
+  ];
+}
+
+function authorList(authors) {
+  return authors.length > 12 ? `${authors.slice(0, 10).join("; ")}; ${t("others", authors.length - 10)}` : authors.join("; ");
+}
+
+function questionGroup(run, question, index, answer) {
+  const { title, meaning, isAxis } = wordingOf(question);
+  const choices = choicesOf(question);
+  const give = (value) => () => {
+    run.answer(question, value);
+    redraw();
+  };
+  const choice = ({ value, keys, hint }) =>
+    h(
+      "button",
+      { type: "button", value: `${value}`, "aria-pressed": value === answer, onclick: give(value) },
+      keycap(keys[0]),
+      h("span", {}, h("b", {}, answerText(question, value)), hint && [" ", h("small", {}, hint)]),
+    );
+  return h(
+    "section",
+    {
+      role: "group",
+      tabindex: -1,
+      class: `question${index === run.active ? " active" : ""}`,
+      "data-question": question,
+      "aria-labelledby": `title-${question}`,
+      "aria-describedby": `meaning-${question}`,
+    },
+    h("h2", { id: `title-${question}` }, title),
+    answer !== undefined && h("button", { type: "button", class: "plain", onclick: give(null) }, t("clear")),
+    h("p", { id: `meaning-${question}`, class: "hint" }, meaning),
+    h("div", { class: isAxis ? "choices labels" : "choices" }, choices.map(choice)),
+    choices.some(({ hint }) => hint?.endsWith("*")) && h("p", { class: "hint footnote" }, t("ours")),
+  );
+}
+
+function note(offered, text) {
+  function oninput({ target }) {
+    say(offered, NOTE, target.value);
+    redraw();
+  }
+  return h(
+    "div",
+    { class: "note" },
+    h("label", { for: NOTE }, t("note"), keycap("T")),
+    h("textarea", { id: NOTE, rows: 2, maxlength: NOTE_LENGTH, dir: "auto", oninput }, text),
+  );
+}
+
+function sideBySide(questions, theirs) {
+  const column = ({ reviewer, answers, note, synthetic }) =>
+    h(
+      "li",
+      {},
+      h("h3", {}, h("bdi", {}, reviewer), synthetic && h("small", {}, ` (${t("syntheticAnswers")})`)),
+      h(
+        "dl",
+        {},
+        questions.map((question) => [
+          h("dt", {}, wordingOf(question).title),
+          h("dd", {}, question in answers ? answerText(question, answers[question]) : "–"),
+        ]),
+      ),
+      note && h("blockquote", { dir: "auto" }, note),
+    );
+  return h("section", { id: "theirs" }, h("h2", {}, t("theirs")), h("ul", {}, theirs.map(column)));
+}
+
+function keysHelp() {
+  const item = (keys, text) => h("li", {}, keys.map((key) => h("kbd", {}, key)), text);
+  return h(
+    "ul",
+    { class: "keys" },
+    item(["↑", "↓"], t("keyQuestion")),
+    item([t("deleteKey")], t("keyClear")),
+    item([t("escapeKey")], t("keyLeaveNote")),
+  );
+}
+
+function keycap(key) {
+  return h("kbd", { "aria-hidden": true }, key);
+}

@@ -1,0 +1,35 @@
+"""A deployment that people review: its commands of two words, and its routes as a reviewer calls them."""
+
+import asyncio
+import json
+import urllib.error
+import urllib.request
+
+from tests.support import commands
+
+
+async def lead(site, command, *arguments, **options):
+    return await asyncio.to_thread(commands.run, *command.split(), *arguments, *site.flags, **options)
+
+
+async def add_reviewer(site, name, *arguments):
+    """Returns the token."""
+    return (await lead(site, "reviewers add", name, *arguments)).out.strip().partition("#")[2]
+
+
+async def call(server, path, token=None, body=None, **headers):
+    """The status and the JSON. A `body` that is not bytes is sent as JSON."""
+
+    def send():
+        data = body if body is None or isinstance(body, bytes) else json.dumps(body).encode()
+        authorization = {"Authorization": f"Bearer {token}"} if token else {}
+        request = urllib.request.Request(
+            f"http://127.0.0.1:{server.port}{path}", data, authorization | headers
+        )
+        try:
+            with commands.NO_PROXY.open(request, timeout=60) as response:
+                return response.status, json.load(response)
+        except urllib.error.HTTPError as error:
+            return error.code, json.load(error)
+
+    return await asyncio.to_thread(send)
