@@ -90,9 +90,7 @@ def openapi_document() -> Schema:
     operations = {path: _json_operation(*route) for path, route in _ROUTES.items()} | {
         "/metrics": _text_operation("metrics", "Metrics for Prometheus.", "text/plain"),
         "/": _text_operation("dashboard", "The live dashboard.", "text/html"),
-        "/review": _text_operation(
-            "reviewPage", "The review page.", "text/html"
-        ),
+        "/review": _text_operation("reviewPage", "The review page.", "text/html"),
     }
     downloads = {media_type: {"schema": {"type": "string"}} for media_type in MEDIA_TYPES.values()}
     operations["/api/works"]["responses"]["200"]["content"] |= downloads

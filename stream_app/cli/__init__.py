@@ -7,13 +7,17 @@ from typing import Annotated, Any
 import typer
 
 from stream_app.cli import (
+    abstracts,
+    accuracy,
     admin,
+    backup,
     devkit,
     export,
     publish,
     queue,
     reviewers,
     run,
+    sample,
     serve,
     show,
     stats,
@@ -45,7 +49,10 @@ for command in (
     show.show,
     tail.tail,
     stats.stats,
+    accuracy.accuracy,
     admin.replay,
+    backup.backup,
+    backup.restore,
     devkit.generate,
     devkit.broker,
 ):
@@ -62,10 +69,16 @@ def _add_group(name: str, summary: str, commands: Mapping[str, Callable[..., Any
 _add_group(
     "policy", "Show the deployment's policy, or change it.", {"show": admin.show, "apply": admin.apply}
 )
+_add_group("abstracts", "Get works' abstracts from OpenAlex.", {"fetch": abstracts.fetch})
 _add_group(
     "verdicts",
     "Bring reviewers' decisions in, or print them.",
     {"import": verdicts_import.import_, "conflicts": verdicts.conflicts, "export": verdicts.export},
+)
+_add_group(
+    "sample",
+    "Draw a random sample of works, and follow its review.",
+    {"draw": sample.draw, "list": sample.list_samples, "show": sample.show},
 )
 _add_group(
     "queue",

@@ -136,13 +136,13 @@ async def _preview(policy: Policy, target: Target) -> None:
 async def _apply(policy: Policy, deployment: Deployment, totals: ChangelogReader, data_dir: Path) -> Applied:
     with Progress("Applying") as progress:
         async with Tasks() as tasks:
-            stand_in = tasks.start(_work_if_nobody_does(deployment, data_dir))
+            stand_in = tasks.start(work_if_nobody_does(deployment, data_dir))
             applied = await PolicyChange(deployment, totals, policy, partial(progress.show, 0, None)).run()
             stand_in.cancel()
     return applied
 
 
-async def _work_if_nobody_does(deployment: Deployment, data_dir: Path) -> NoReturn:
+async def work_if_nobody_does(deployment: Deployment, data_dir: Path) -> NoReturn:
     """Run a worker once the group has none. The last one may stop later, or be dead and still listed."""
     while await deployment.cluster.has_members(deployment.topology.prefix):
         await asyncio.sleep(_POLL_SECONDS)

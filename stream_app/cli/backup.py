@@ -10,7 +10,7 @@ import typer
 from stream_app.backup.file import CURRENT, INVALID, WAITING, WITHDRAWALS, Manifest, reading, writing
 from stream_app.backup.restoring import Restore
 from stream_app.backup.saving import save
-from stream_app.cli.admin import _work_if_nobody_does
+from stream_app.cli.admin import work_if_nobody_does
 from stream_app.cli.options import NewTopicOptions, TargetOptions
 from stream_app.cli.terminal import Progress, counted, say
 from stream_app.errors import Unavailable
@@ -18,11 +18,13 @@ from stream_app.kafka.tasks import Tasks
 from stream_app.pipeline.decide import Outcome
 from stream_app.stats.reader import changelog_reader, until_drained
 from stream_app.stats.totals import Totals
-from stream_app.topology import RESOLVING, ROUTING, AgentRoles, Deployment
+from stream_app.topology import RESOLVING, REVIEWERS, ROUTING, AgentRoles, Deployment
 
 # What to tell the user after a restore that had messages of this part, or of the topic with this role.
 _AFTER_RESTORING: Final[Mapping[str, str]] = {
     CURRENT: "Revision numbers start again from 1, so consumers must discard what they have stored.",
+    REVIEWERS: "Reviewers' links work as they did at the backup, even those that were revoked after it. "
+    "Check `metacan-stream reviewers list`, and revoke those again.",
 }
 _NOUNS: Final = {
     CURRENT: "work",
@@ -90,7 +92,7 @@ async def restore(
 async def _derive(deployment: Deployment, data_dir: Path) -> Totals:
     """Wait until the works are routed and the verdicts resolved, and return the works' totals."""
     async with Tasks() as tasks:
-        stand_in = tasks.start(_work_if_nobody_does(deployment, data_dir))
+        stand_in = tasks.start(work_if_nobody_does(deployment, data_dir))
         totals = await _drain(deployment, ROUTING, "Routing")
         if deployment.has(*RESOLVING):
             await _drain(deployment, RESOLVING, "Resolving")

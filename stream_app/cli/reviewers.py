@@ -46,9 +46,7 @@ async def add(
         token = await Reviewers(target.topology).add(deployment, name, adjudicator=adjudicator)
     base = URL(public_url or f"http://{LOOPBACK}:{DEFAULT_PORT}")
     print((base / "review").with_fragment(token), flush=True)
-    say(
-        f"Whoever has this link reviews{' and rules' * adjudicator} as {name}. It is not stored."
-    )
+    say(f"Whoever has this link reviews{' and rules' * adjudicator} as {name}. It is not stored.")
     if public_url is None:
         say(
             "It works on this machine, with the default port. For any other address, give --public-url.",

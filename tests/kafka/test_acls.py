@@ -6,6 +6,7 @@ import re
 import pytest
 from confluent_kafka.admin import AclBindingFilter
 
+from tests.abstracts.openalex_server import serving
 from tests.support.commands import http, run
 from tests.support.managed import add_acls, oauth, sasl
 from tests.support.records import ROOT, SAMPLES, SAMPLES_FILE, encoded, work
@@ -75,6 +76,9 @@ async def test_each_command_works_with_only_its_own_rows(managed, tenant, token_
     assert "No worker is running" in (await call("policy apply", tmp_path / "policy.toml")).err
     await tail.says('{"id":"W1"')
     await call("withdraw", "W1")
+    async with serving() as openalex:
+        assert "has none for" in (await call("abstracts fetch", "--openalex-url", openalex.url)).err
+    await call("backup", tmp_path / "backup")
 
     await add_acls(
         tenant, [("topic", tenant.topic("review.all"), "literal", each) for each in READING], "team"
@@ -91,6 +95,10 @@ async def test_each_command_works_with_only_its_own_rows(managed, tenant, token_
     await server.says("The catalog is not being updated.")
     status, body = await server.get("/api/works")
     assert (status, "denied access" in body["error"]) == (503, True)
+
+    tenant.close()
+    await tenant.admin_deletes(*tenant.admin.topics(tenant.prefix))
+    assert "now hold 5 works" in (await call("restore", tmp_path / "backup", "--partitions", 1)).err
 
 
 @pytest.mark.parametrize(

@@ -1,5 +1,8 @@
 """What the dashboard's tests share: a watcher inside the page, and ways to drive the page."""
 
+import os
+from pathlib import Path
+
 from playwright.async_api import expect
 
 PATIENCE_MILLISECONDS = 120_000
@@ -27,6 +30,15 @@ WATCHER = """
 """
 
 expect.set_options(timeout=PATIENCE_MILLISECONDS)
+
+
+async def serious_violations(page):
+    """What axe-core finds on the page as it is now."""
+    if not await page.evaluate("Boolean(window.axe)"):
+        await page.evaluate(Path(os.environ["AXE_CORE"]).read_text())
+    found = (await page.evaluate("axe.run({ resultTypes: ['violations'], preload: false })"))["violations"]
+    serious = [each for each in found if each["impact"] in ("serious", "critical")]
+    return [(each["id"], [node["html"] for node in each["nodes"]]) for each in serious]
 
 
 async def open_view(page, title):

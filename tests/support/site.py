@@ -20,8 +20,8 @@ TABLES = ("venues", "institutions")
 
 
 class Worker(commands.Process):
-    def __init__(self, *arguments, command="run", **options):
-        self.port = free_port()
+    def __init__(self, *arguments, command="run", port=None, **options):
+        self.port = port or free_port()
         super().__init__(command, "--web-port", self.port, *arguments, **options)
 
     async def get(self, path):
@@ -93,8 +93,8 @@ class Site:
         self.processes.append(Worker(*self.flags, "--partitions", self.partitions, *arguments, **options))
         return self.processes[-1]
 
-    def start_server(self, *arguments):
-        self.processes.append(Worker(*self.flags, *arguments, command="serve"))
+    def start_server(self, *arguments, **options):
+        self.processes.append(Worker(*self.flags, *arguments, command="serve", **options))
         return self.processes[-1]
 
     async def send(self, *messages, **config):

@@ -1,7 +1,7 @@
 // Working through a sample, a queue or the conflicts.
 
 import { h } from "./dom.js";
-import { ballotOf } from "./outbox.js";
+import { ballotOf, waiting } from "./outbox.js";
 import { Run } from "./run.js";
 import { answerText, t, taskName } from "./words.js";
 import { answerByKey, step, workScreen } from "./work.js";
@@ -21,6 +21,7 @@ export function taskScreen(task) {
     draw: () => [progress(run), run.offered ? workScreen(run, steps(run)) : nothingToShow(run)],
     onSaved() {
       run.keep();
+      if (!waiting().length && (run.isComplete || !run.offered || !run.active)) run.refresh(); // For her progress.
     },
     onUse() {
       usedAt = performance.now();
