@@ -5,11 +5,12 @@ from typing import Any, Final
 import msgspec
 
 from scripts.verdicts import verdict_schema
+from stream_app.audit.report import Report
 from stream_app.catalog.details import Details
 from stream_app.stats.rows import COLUMNS, FIGURES
 from stream_app.triage.filters import FILTERS
 from stream_app.triage.result import SCHEMA_VERSION
-from stream_app.web import replies, review_bodies
+from stream_app.web import replies, review_bodies, samples
 from stream_app.web.queries import FILTER_PARAMETERS, AnswersQuery, CountsQuery, Query, TableQuery, WorksQuery
 from stream_app.web.review import MAX_BODY_BYTES, REQUESTS_PER_SECOND
 from stream_app.web.works import MEDIA_TYPES
@@ -29,6 +30,11 @@ _OF_A_WORK: Final = {
     404: "The work is unknown, or was withdrawn. The message says which.",
     503: "Neither the catalog nor the worker that owns the work can answer. Or too many requests.",
 }
+_OF_THE_SAMPLES: Final = {
+    400: "A bad parameter, which the message names.",
+    503: "Kafka does not answer, or denies us the samples or the reviewed topic. Or too many requests.",
+}
+_NAME: Final = {"name": "name", "in": "path", "required": True, "schema": {"type": "string"}}
 _ID: Final = {
     "name": "id",
     "in": "path",
@@ -48,6 +54,8 @@ _ROUTES: Final[dict[str, tuple[str, type, dict[int, str]]]] = {
     "/api/works": ("works", replies.Works, _OF_THE_CATALOG),
     "/api/counts": ("counts", replies.Counts, _OF_THE_CATALOG),
     "/api/works/{id}": ("work", replies.Decision, _OF_A_WORK),
+    "/api/samples": ("samples", samples.Samples, _OF_THE_SAMPLES),
+    "/api/samples/{name}/accuracy": ("accuracy", Report, _OF_THE_SAMPLES | {404: "No sample has that name."}),
     "/healthz": (
         "health",
         replies.Healthy,
@@ -92,15 +100,16 @@ def openapi_document() -> Schema:
         "/": _text_operation("dashboard", "The live dashboard.", "text/html"),
         "/review": _text_operation("reviewPage", "The review page.", "text/html"),
     }
-    downloads = {media_type: {"schema": {"type": "string"}} for media_type in MEDIA_TYPES.values()}
-    operations["/api/works"]["responses"]["200"]["content"] |= downloads
+    for path, types in (("/api/works", MEDIA_TYPES), ("/api/samples/{name}/accuracy", samples.MEDIA_TYPES)):
+        downloads = {media_type: {"schema": {"type": "string"}} for media_type in types.values()}
+        operations[path]["responses"]["200"]["content"] |= downloads
     return {
         "openapi": "3.1.0",
         "info": {
             "title": "metacan-stream",
             "version": str(SCHEMA_VERSION),
-            "description": "Only the routes that take a token write. Any server answers for the whole deployment. "
-            "The figures count unvalidated machine labels.",
+            "description": "Only the routes that take a token write. "
+            "Any server answers for the whole deployment. The figures count unvalidated machine labels.",
             "license": {"name": "MIT", "identifier": "MIT"},
         },
         "servers": [{"url": "http://127.0.0.1:6066"}],
@@ -128,6 +137,7 @@ def _json_operation(name: str, body: type, errors: dict[int, str]) -> Schema:
         replies.Counts: _parameters(CountsQuery) + _filters(),
         replies.Decision: [_ID],
         review_bodies.Earlier: _parameters(AnswersQuery),
+        Report: [_NAME, *_parameters(samples.AccuracyQuery)],
     }
     return {
         "operationId": name,

@@ -14,6 +14,7 @@ from stream_app.audit.sample import Design, Sample
 from stream_app.errors import Denied
 from stream_app.kafka.cluster import Offsets
 from stream_app.kafka.reading import reader
+from stream_app.kafka.tasks import without_stray_cancellation
 from stream_app.records.vocabulary import ReviewStatus
 from stream_app.review.ballots import Ballots, decode_ballots
 from stream_app.review.resolution import Resolution, read_resolution
@@ -35,13 +36,13 @@ class AnswerReader:
 
     async def resolutions(self, samples: Iterable[Sample]) -> dict[str, Resolution]:
         """Read the resolution of each work of these samples that has one."""
-        values = await self._reviewed.read(_ids_of(samples))
+        values = await without_stray_cancellation(self._reviewed.read(_ids_of(samples)))
         return {work_id: found for work_id, value in values.items() if (found := read_resolution(value))}
 
     async def ballots(self, sample: Sample) -> dict[str, Ballots] | None:
         """Read the ballots of each work that has any. Returns None without the right to read them."""
         try:
-            values = await self._ballots.read(_ids_of([sample]))
+            values = await without_stray_cancellation(self._ballots.read(_ids_of([sample])))
         except Denied:
             return None
         return {work_id: decode_ballots(value) for work_id, value in values.items()}

@@ -31,6 +31,7 @@ from stream_app.web.pages import dashboard_routes, review_page_routes
 from stream_app.web.replies import Problem, errors_as_json
 from stream_app.web.review import ReviewRoutes
 from stream_app.web.routes import Routes
+from stream_app.web.samples import SampleRoutes
 from stream_app.web.works import WorksRoutes
 
 log = logging.getLogger(__name__)
@@ -115,6 +116,7 @@ def _all_routes(
     return [
         *Routes(topology.prefix, live, progress, desk, workers, catalog).all(),
         *WorksRoutes(catalog, live, lookup).all(),
+        *SampleRoutes(connect, rest=1 if workers else 0).all(),
         *ReviewRoutes(topology.prefix, desk, is_unencrypted=site.is_unencrypted).all(),
         *dashboard_routes(),
         *review_page_routes(),

@@ -8,6 +8,7 @@ from typing import Final, TypeVar
 
 from aiohttp import web
 
+from stream_app.audit.sample import NoSuchSample
 from stream_app.catalog.columns import Mask
 from stream_app.catalog.counts import count_by
 from stream_app.catalog.details import Details, Reference, details_of, listed_row
@@ -177,6 +178,8 @@ class WorksRoutes:
                 yield snapshot
         except NotReady as cause:
             raise Problem(503, str(cause), cause.progress) from None
+        except NoSuchSample as unknown:
+            raise Problem(400, f"sample: {unknown}") from None
         except Failure as failure:
             raise Problem(503, str(failure)) from None
 

@@ -12,6 +12,7 @@ export const FILTERS = [
   { name: "route", title: "Route", label: words, facet: { open: true } },
   { name: "reason", title: "Reason", label: words, facet: { open: true } },
   { name: "status", title: "Review status", label: words, facet: {} },
+  { name: "sample", title: "Sample", facet: {} },
   { name: "lane", title: "Lane", facet: {} },
   { name: "category", title: "Category", label: words, facet: {} },
   { name: "year", title: "Year", none: "none", label: years, facet: { sort: "name" }, value: yearValue },

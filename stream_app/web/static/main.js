@@ -1,5 +1,6 @@
 // Draws the view that the address names. It does so again whenever the address or a reply changes.
 
+import { accuracy } from "./accuracy.js";
 import { here, onMove } from "./address.js";
 import { teachers } from "./agreement.js";
 import { conditionOf } from "./condition.js";
@@ -18,6 +19,7 @@ const VIEWS = [
   { name: "overview", title: "Overview", draw: overview },
   { name: "works", title: "Works", draw: works, item: workPage },
   { name: "verdicts", title: "Verdicts", draw: verdicts },
+  { name: "accuracy", title: "Accuracy", draw: accuracy },
   { name: "teachers", title: "Teachers", draw: teachers },
   { name: "venues", title: "Venues", draw: venues },
   { name: "institutions", title: "Institutions", draw: institutions },

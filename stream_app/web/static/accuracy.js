@@ -1,0 +1,184 @@
+// The Accuracy view: what people's answers about a random sample say of the machine's labels.
+
+import { change, changed, choice } from "./address.js";
+import { h } from "./dom.js";
+import { confusionTable, estimatesTable } from "./estimates.js";
+import { feed } from "./feeds.js";
+import { filterNamed, labelOf } from "./filters.js";
+import { count, counted, dateAndTime, score } from "./format.js";
+import { absent, card, fact, heading, notice, placeholder, worksLink } from "./parts.js";
+import { words } from "./words.js";
+
+const HINT = "How often the machine’s labels are wrong, by people’s answers about a random sample.";
+const FIELDS = ["", "stratum", "route", "lang", "type", "field", "year", "category", "reason", "model_version"];
+const STAGES = { finished: "Finished", conflict: "In conflict", started: "Started", unreviewed: "Unreviewed" };
+const TEACHERS = { codex: "Codex", gemma: "Gemma" };
+const DOWNLOADS = { csv: "CSV", jsonl: "JSON Lines" };
+const DOMAINS_SHOWN = 8;
+
+export function accuracy({ query }) {
+  const samples = feed("samples", "samples", { seconds: 5 });
+  const names = samples.body?.rows.map(({ name }) => name).reverse() ?? [];
+  const name = query.get("sample") || names[0];
+  const top = heading("Accuracy", HINT);
+  if (!name) return [top, h("section", { class: "card" }, samples.body ? noSample() : absent(samples))];
+
+  const by = choice(query, "by", FIELDS);
+  const path = (format) => `samples/${encodeURIComponent(name)}/accuracy?${changed("", { by: by || null, format })}`;
+  const report = feed(`accuracy ${name}`, path(null), { seconds: 5 });
+  const link = ([format, title]) => h("a", { href: `api/${path(format)}`, download: "" }, title);
+  return [
+    top,
+    h(
+      "div",
+      { class: "choices" },
+      chooser("Sample", name, [...new Set([...names, name])], String, (sample) => ({ sample })),
+      chooser("Figures for", by, FIELDS, fieldTitle, (field) => ({ sample: name, by: field || null })),
+      report.body && h("p", { class: "downloads" }, h("span", {}, "Download"), Object.entries(DOWNLOADS).map(link)),
+    ),
+    notice(report),
+    report.body
+      ? h("div", { id: "accuracy", class: "live", "aria-busy": !report.isCurrent }, cards(report.body))
+      : h("section", { class: "card" }, absent(report)),
+  ];
+}
+
+function noSample() {
+  const how = "“metacan-stream sample draw NAME --size 1000” draws one, for people to judge.";
+  return placeholder(h("p", {}, "There is no sample yet."), h("p", { class: "hint" }, how));
+}
+
+function chooser(title, value, options, titleOf, changesFor) {
+  const onchange = ({ target }) => change(changesFor(target.value));
+  const option = (each) => h("option", { key: each, value: each }, titleOf(each));
+  return h("label", {}, title, h("select", { value, onchange }, options.map(option)));
+}
+
+function fieldTitle(field) {
+  return field ? `Each ${(filterNamed(field)?.title ?? field).toLowerCase()}` : "All works";
+}
+
+function cards({ sample, provisional, headline, scope, cautions, method, rows }) {
+  const marks = [sample.synthetic && "Synthetic", provisional && "Provisional"].filter(Boolean);
+  const titled = (title) => [title, marks.map((mark) => [" ", h("small", { class: "mark" }, mark)])];
+  const hasFigures = rows.some(({ estimate }) => estimate !== null);
+  return [
+    h(
+      "div",
+      { class: "pair" },
+      h(
+        "section",
+        { id: "finding", class: "card" },
+        h("h2", {}, titled("The answer")),
+        headline.map((sentence, index) => h("p", { class: index ? null : "lead" }, sentence)),
+        cautions.map((caution) => h("p", { class: "notice" }, caution)),
+        hasFigures && h("p", { class: "hint" }, scope),
+      ),
+      card("Progress", progress(sample)),
+    ),
+    hasFigures && [figures(rows, titled), card("Method", h("p", { id: "method" }, method))],
+  ];
+}
+
+function progress(sample) {
+  const { name, size, population, finished, time, reviewers, strata } = sample;
+  const stages = Object.entries(STAGES);
+  const bar = stages.map(([stage]) => h("i", { class: `stage-${stage}`, "--works": sample[stage] }));
+  const stratumRow = (each) =>
+    h(
+      "tr",
+      { key: each.name },
+      h("th", { scope: "row" }, h("bdi", {}, each.name)),
+      [each.population, each.size, each.finished].map((works) => h("td", {}, count(works))),
+    );
+  const titles = ["Stratum", "Works", "Drawn", "Finished"].map((title) => h("th", { scope: "col" }, title));
+  return h(
+    "div",
+    { id: "sample-progress" },
+    h(
+      "p",
+      { class: "reading" },
+      h("strong", {}, count(finished)),
+      " of ",
+      worksLink(size, { sample: name }, counted(size, "work")),
+      " finished",
+    ),
+    h("p", { class: "stages", "aria-hidden": true }, bar),
+    h(
+      "dl",
+      { class: "facts" },
+      stages.slice(1).map(([stage, title]) => fact(h("span", { class: `route stage-${stage}` }, title), count(sample[stage]))),
+      fact("Drawn", `${dateAndTime(time)}, from ${counted(population, "work")}`),
+      fact("Reviewers", `${reviewers} for each work`),
+    ),
+    h(
+      "details",
+      {},
+      h("summary", {}, strata.length === 1 ? "1 stratum" : `${count(strata.length)} strata`),
+      h("table", { class: "strata" }, h("thead", {}, h("tr", {}, titles)), h("tbody", {}, strata.map(stratumRow))),
+    ),
+  );
+}
+
+function figures(rows, titled) {
+  const names = [...new Set(rows.map(({ name }) => name))];
+  const shown = rows.filter(({ name }) => names.indexOf(name) < DOMAINS_SHOWN);
+  const where = (test) => shown.filter(test).map((row) => ({ ...row, domain: domainOf(row) }));
+  const wrong = (row) =>
+    row.estimate === null ? row : { ...row, estimate: 1 - row.estimate, low: 1 - row.high, high: 1 - row.low };
+  const question = (row) => words(row.question);
+  const table = (id, title, some, options) =>
+    h("section", { id, class: "card" }, h("h2", {}, titled(title)), estimatesTable(title, some, options));
+
+  return [
+    names.length > DOMAINS_SHOWN &&
+      h("p", { class: "hint" }, `These are the ${DOMAINS_SHOWN} commonest values. A download has ${names.length}.`),
+    table("accepted", "Accepted works with a wrong label", where((row) => row.subject === "auto_accept").map(wrong), {
+      series: { auto_accept: "Wrong" },
+      line: question,
+    }),
+    table(
+      "teachers",
+      "The teachers against the people",
+      where((row) => row.subject in TEACHERS && row.measure !== "confusion"),
+      { series: TEACHERS, line: (row) => `${question(row)}: ${row.measure}` },
+    ),
+    confusion(rows, titled),
+    table("agreement", "The reviewers’ agreement before rulings", where((row) => ["kappa", "ac1"].includes(row.measure)), {
+      series: { kappa: "Kappa", ac1: "AC1" },
+      seriesOf: (row) => row.measure,
+      line: question,
+      format: score,
+    }),
+    table("prevalence", "The people’s answers", where((row) => row.measure === "prevalence"), {
+      series: { reviewers: "Share" },
+      line: (row) => `${question(row)}: ${words(row.label ?? "yes").toLowerCase()}`,
+    }),
+  ];
+}
+
+function domainOf({ by, name }) {
+  if (by === null) return null;
+  return name === null ? "None" : labelOf(filterNamed(by) ?? {}, name);
+}
+
+function confusion(rows, titled) {
+  const cells = rows.filter(({ measure, estimate }) => measure === "confusion" && estimate !== null);
+  return [...Map.groupBy(cells, (cell) => cell.question)].map(([axis, some]) => {
+    const known = rows.filter((row) => row.question === axis && row.measure === "prevalence");
+    const used = new Set(some.flatMap(({ label, answer }) => [label, answer]));
+    const labels = [...new Set([...known.map(({ label }) => label), ...used])].filter((label) => used.has(label));
+    const hint = `In % of all works, estimated from ${counted(some[0].works, "answered work")}.`;
+    const largest = Math.max(0, ...some.filter((cell) => cell.label !== cell.answer).map((cell) => cell.estimate));
+    const tables = Object.entries(TEACHERS).map(([subject, teacher]) =>
+      confusionTable(words(axis), teacher, labels, some.filter((cell) => cell.subject === subject), largest),
+    );
+    return h(
+      "section",
+      { key: axis, class: "card confusion" },
+      h("h2", {}, titled(`${words(axis)}: what each teacher confuses`)),
+      h("p", { class: "hint" }, hint),
+      h("div", { class: "pair" }, tables),
+    );
+  });
+}

@@ -1,0 +1,89 @@
+// Estimates as points with their intervals, and a teacher's confusion table. Both are real tables, so a
+// screen reader gets every number, and passes over the drawing.
+
+import { h } from "./dom.js";
+import { count, counted, percent } from "./format.js";
+import { words } from "./words.js";
+
+const SHADES = 5;
+const TOPS = [0.01, 0.02, 0.04, 0.1, 0.2, 0.4, 0.6, 0.8, 1]; // Each divides well into four.
+const TICKS = [0, 0.25, 0.5, 0.75, 1];
+
+/** Each `line` has one figure for each of `series`, which gives their titles. All share one scale. */
+export function estimatesTable(name, rows, { series, seriesOf = (row) => row.subject, line, format = percent }) {
+  const given = rows.filter(({ estimate }) => estimate !== null);
+  const bottom = given.some(({ low }) => low < 0) ? -1 : 0;
+  const top = format === percent ? TOPS.find((end) => given.every(({ high }) => high <= end)) : 1;
+  const place = (value) => (value - bottom) / (top - bottom);
+  const notes = [...new Set(rows.filter(({ estimate }) => estimate === null).map(({ note }) => note))];
+  const keys = Object.keys(series);
+
+  function point(row, key) {
+    if (row?.estimate == null) return h("span", {});
+    const ends = { "--low": place(row.low), "--at": place(row.estimate), "--high": place(row.high) };
+    return h("span", { class: `point ${key}`, ...ends });
+  }
+
+  function numbers(row, key) {
+    const title = h("span", { class: `route ${key}`, "aria-hidden": true }, series[key]);
+    if (!row) return h("td", {}, title, h("small", {}, "No vote"));
+    const works = h("small", { class: "rests-on" }, counted(row.works, "work"));
+    if (row.estimate === null) {
+      return h("td", { title: row.note }, title, h("small", {}, `No figure [${notes.indexOf(row.note) + 1}]`), " ", works);
+    }
+    const span = h("small", {}, `${format(row.low)} to ${format(row.high)}`);
+    return h("td", {}, title, h("b", {}, format(row.estimate)), " ", span, " ", works);
+  }
+
+  const lines = [...Map.groupBy(rows, line)].flatMap(([title, some]) =>
+    [...Map.groupBy(some, (row) => row.domain)].map(([domain, figures]) => {
+      const each = (draw) => keys.map((key) => draw(figures.find((row) => seriesOf(row) === key), key));
+      return h(
+        "tr",
+        { key: `${title} ${domain}` },
+        h("th", { scope: "row" }, title, domain && [" ", h("bdi", {}, domain)]),
+        h("td", { class: "plot", "aria-hidden": true }, each(point)),
+        each(numbers),
+      );
+    }),
+  );
+  const tick = (at) => bottom + at * (top - bottom);
+  const ticks = TICKS.map((at) => h("span", {}, format(tick(at)).replace(".0%", "%")));
+  const head = h(
+    "tr",
+    {},
+    h("th", { scope: "col" }, h("span", { class: "unseen" }, "Figure")),
+    h("td", { class: "ticks", "aria-hidden": true }, h("div", {}, ticks)),
+    keys.map((key) => h("th", { scope: "col" }, h("span", { class: `route ${key}` }, series[key]), ", with 95% interval")),
+  );
+  return [
+    h("table", { class: "estimates", "aria-label": name }, h("thead", {}, head), h("tbody", {}, lines)),
+    notes.map((note, index) => h("p", { class: "hint" }, `[${count(index + 1)}] ${note}`)),
+  ];
+}
+
+/** `largest` is the share that gets the darkest shade, so that two tables can be compared. */
+export function confusionTable(axis, teacher, labels, cells, largest) {
+  function cell(label, answer) {
+    const share = cells.find((each) => each.label === label && each.answer === answer)?.estimate ?? 0;
+    const shade = label === answer ? "agreed" : `shade-${share && Math.ceil(SHADES * Math.sqrt(share / largest))}`;
+    const title = `${teacher} ${words(label)}, people ${words(answer)}: ${percent(share)}`;
+    return h("td", { class: shade, title }, share ? percent(share).replace("%", "") : "0");
+  }
+
+  const corner = h("td", { class: "corner" }, h("span", {}, "People →"), h("span", {}, `${teacher} ↓`));
+  const columns = labels.map((label) => h("th", { scope: "col" }, h("span", {}, words(label))));
+  const row = (label) =>
+    h("tr", {}, h("th", { scope: "row" }, words(label)), labels.map((answer) => cell(label, answer)));
+  const name = `${axis}: ${teacher}’s labels in rows, the people’s answers in columns, in % of all works`;
+  return h(
+    "div",
+    { class: "scroller", role: "group", tabindex: 0, "aria-label": `${teacher}’s ${axis.toLowerCase()}` },
+    h(
+      "table",
+      { class: "heat-map", "--labels": labels.length, "aria-label": name },
+      h("thead", {}, h("tr", {}, corner, columns)),
+      h("tbody", {}, labels.map(row)),
+    ),
+  );
+}
