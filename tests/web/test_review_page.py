@@ -19,8 +19,10 @@ from tests.support.waiting import until
 
 pytestmark = pytest.mark.asyncio(loop_scope="module")
 
+EMPIRICAL = {f"genre_{whose}": "empirical" for whose in ("codex", "gemma", "candidate", "consensus")}
 WORKS = [
-    work(f"W{number}", title=f"{MARKUP} {number}", abstract=f"&lt;b&gt; {number}") for number in range(1, 7)
+    work(f"W{number}", title=f"{MARKUP} {number}", abstract=f"&lt;b&gt; {number}", prediction=EMPIRICAL)
+    for number in range(1, 7)
 ]
 DAY_MS = 86_400_000
 
@@ -220,7 +222,9 @@ async def test_answers_wait_while_the_server_or_the_broker_is_away(page, own_bro
 
 async def test_french_has_every_text_question_and_label(page, deployment):
     await visit(page, deployment.processes[0], "")
-    load = "(name) => import(`./review/${name}.js`).then((all) => [Object.keys(all.TEXTS), all.QUESTIONS, all.LABELS])"
+    load = (
+        "(code) => import(`./review/${code}.js`).then((m) => [Object.keys(m.TEXTS), m.QUESTIONS, m.LABELS])"
+    )
     english, *_ = await page.evaluate(load, "english")
     french, questions, labels = await page.evaluate(load, "french")
     assert (sorted(french), [*questions]) == (sorted(english), [*WORDINGS])
