@@ -11,6 +11,7 @@ from stream_app.triage.result import WarningCode
 from stream_app.triage.rules import ROUTE_OF_REASON
 from stream_app.web.review import ReviewRoutes
 from stream_app.web.routes import Routes
+from stream_app.web.samples import SampleRoutes
 from stream_app.web.works import WorksRoutes
 from tests.support.monitoring import OPENAPI
 from tests.support.records import ROOT, SAMPLES, triage_of, work
@@ -31,6 +32,7 @@ def test_the_openapi_document_is_valid_and_has_every_route():
     openapi_spec_validator.validate(OPENAPI)
     routes = [*Routes("metacan", None, None, None, None, None).all(), *WorksRoutes(None, None, None).all()]
     routes += ReviewRoutes("metacan", None, is_unencrypted=False).all()
+    routes += SampleRoutes(None, rest=0).all()
     served = {route.path.replace(":.*", "") for route in routes}
     assert OPENAPI["paths"].keys() == {"/", "/review", *served}
 

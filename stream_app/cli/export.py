@@ -5,14 +5,16 @@ import sys
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import TYPE_CHECKING, Annotated, Final
 
 import typer
 
+from stream_app.audit.sample import Sample
 from stream_app.cli import report
 from stream_app.cli.catalog import QUERY_SECONDS, ask_catalog, warn_of_unmatched
 from stream_app.cli.command import option
-from stream_app.cli.filters import FilterOptions, check_filters, smallest_topic
+from stream_app.cli.filters import FilterOptions, check_filters, samples_in, smallest_topic
 from stream_app.cli.options import ALL, DestinationOrAll, OfVerdicts, Target, TargetOptions, role_of
 from stream_app.cli.terminal import Progress, counted, say
 from stream_app.errors import Denied
@@ -81,9 +83,11 @@ async def export(
         try:
             await find(deployment.cluster, target.topology, Route.REVIEW if route == ALL else route)
             await check_filters(deployment, wanted)
-            await ask_catalog(deployment, target.embedded.data_dir, job.print)
+            samples = await samples_in(deployment, wanted) if blind else []
+            printing = partial(job.print_sheet, samples) if samples else job.print
+            await ask_catalog(deployment, target.embedded.data_dir, printing)
         except Denied:
-            if route == ALL and not job.lane:
+            if (route == ALL and not job.lane) or "sample" in wanted.filters.wanted:
                 raise
             return await _from_its_own_topic(deployment, job)
     return 0
@@ -144,6 +148,18 @@ class _Export:
         if foreign := sum(each.foreign for name, each in snapshot.state.sources.items() if name in topics):
             say(f"Skipped {counted(foreign, 'message')} that no worker wrote.", style="yellow")
 
+    async def print_sheet(self, samples: Sequence[Sample], snapshot: "Snapshot") -> None:
+        """Print the works of samples as they were drawn. `top` keeps the first, which are a random part."""
+        from stream_app.catalog.sampling import sheet_of
+
+        scope = Filters() if self.route == ALL else Filters(route=[self.route])
+        works = sheet_of(snapshot, samples, scope, self.wanted)[: self.top]
+        asked = dict.fromkeys(question for sample in samples for question in sample.design.questions)
+        abstracts = await self._print_works(works, len(works), self.questions or [*asked])
+        drawn = len({work.id for sample in samples for work in sample.works})
+        say(f"Exported {len(works):,} of the sample's {counted(drawn, 'work')}, as they were drawn.")
+        _say_what_lacks_an_abstract(len(works), abstracts)
+
     async def _write(self, snapshot: "Snapshot", selection: "Selection") -> Counter[bool]:
         """Returns the works that have no abstract, by whether OpenAlex may still have one for them."""
         slots = selection.slots
@@ -154,9 +170,11 @@ class _Export:
                 snapshot.check(slots[start : start + _WORKS_AT_ONCE])
                 progress.show(start, len(slots))
                 await asyncio.sleep(0)  # For Ctrl-C.
-        return await self._print_works(snapshot.works(slots), len(slots))
+        return await self._print_works(snapshot.works(slots), len(slots), self.questions)
 
-    async def _print_works(self, works: Iterable[RoutedWork], total: int) -> Counter[bool]:
+    async def _print_works(
+        self, works: Iterable[RoutedWork], total: int, questions: Sequence[str]
+    ) -> Counter[bool]:
         without_abstract = Counter[bool]()
 
         def watched() -> Iterator[RoutedWork]:
@@ -167,7 +185,7 @@ class _Export:
                 yield work
 
         with Progress("Exporting", beside_output=True) as progress:
-            await write_batch(sys.stdout.buffer, watched(), self.form, self.questions, blind=self.blind)
+            await write_batch(sys.stdout.buffer, watched(), self.form, questions, blind=self.blind)
         return without_abstract
 
 
@@ -179,7 +197,11 @@ def _say_what_is_missing(selection: "Selection", without_abstract: Counter[bool]
     }
     if reasons := [f"{count:,} {reason}" for reason, count in left.items() if count]:
         say(f"Left out: {', '.join(reasons)}.")
-    if exported := len(selection.slots):
+    _say_what_lacks_an_abstract(len(selection.slots), without_abstract)
+
+
+def _say_what_lacks_an_abstract(exported: int, without_abstract: Counter[bool]) -> None:
+    if exported:
         line = f"Works with no abstract: {without_abstract.total():,} of {exported:,}."
         if missed := without_abstract[True]:
             line += f" For {missed:,}, `has_abstract` is true, but the record came without the text."

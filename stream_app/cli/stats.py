@@ -33,7 +33,7 @@ from stream_app.triage.result import Route
 StatsFormat = Literal["table", "jsonl", "csv"]
 
 _TABLE_ROWS: Final = 20
-_SEVERAL: Final = ("funder", "institution", "reason", "category", "lane", "warning")
+_SEVERAL: Final = ("funder", "institution", "reason", "category", "lane", "warning", "sample")
 # Each group of columns, and the terminal width from which it is shown.
 _MORE_COLUMNS: Final = (
     (90, ("review_rate_low", "review_rate_high")),

@@ -11,7 +11,7 @@ from typing import Annotated, Final
 import typer
 
 from stream_app.cli.command import option
-from stream_app.cli.filters import FilterOptions, smallest_topic
+from stream_app.cli.filters import FilterOptions, smallest_topic, with_samples_read
 from stream_app.cli.options import Destination, OfVerdicts, TargetOptions, role_of
 from stream_app.cli.terminal import printable, shortened
 from stream_app.export.tail import Event, Sieve, as_json, raise_when_deleted, tail_of
@@ -58,6 +58,7 @@ async def tail(
     out = sys.stdout.buffer
     with contextlib.suppress(asyncio.CancelledError):
         async with target.existing() as deployment, asyncio.TaskGroup() as tasks:
+            wanted = await with_samples_read(deployment, wanted)
             cluster, (topic, wanted) = deployment.cluster, await smallest_topic(deployment, role, wanted)
             tasks.create_task(_raise_when_unread(out.fileno()))
             tasks.create_task(raise_when_deleted(cluster, topic))

@@ -59,7 +59,7 @@ def triage(
     paths = [Path(name) for name in policy] if policy else [DEFAULT_POLICY]
     if summary and explain:
         raise typer.BadParameter("choose one of --summary and --explain")
-    for name in wanted.filters.wanted.keys() & {"since", "status"}:
+    for name in wanted.filters.wanted.keys() & {"since", "status", "sample"}:
         raise typer.BadParameter(f"--{name} is for works that are on a route, and these are on none yet")
     if len(paths) > (2 if summary else 1):
         raise typer.BadParameter("give --policy once, or twice with --summary")

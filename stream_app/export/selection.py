@@ -1,9 +1,6 @@
 """Chooses the works of an export from the catalog, and puts them in order."""
 
-import hashlib
 from dataclasses import dataclass
-
-import numpy as np
 
 from stream_app.catalog.columns import Slots
 from stream_app.catalog.snapshot import Snapshot
@@ -34,16 +31,9 @@ def select(
     else:
         slots = snapshot.in_topic_order(picked)
     return Selection(
-        _shuffled(snapshot, slots) if shuffle else slots,
+        snapshot.shuffled(slots) if shuffle else slots,
         filtered_out=int(in_scope.sum() - passing.sum()),
         excluded=int(passing.sum() - picked.sum()),
         below_top=int(picked.sum()) - len(slots),
         unmatched=snapshot.unmatched(wanted.filters, in_scope),
     )
-
-
-def _shuffled(snapshot: Snapshot, slots: Slots) -> Slots:
-    """An order that depends only on the ids, so it is repeatable and reveals nothing."""
-    # Not the audit's hash, which would put the audit sample first.
-    hashes = (hashlib.blake2b(work_id.encode(), digest_size=8).digest() for work_id in snapshot.ids(slots))
-    return slots[np.argsort(np.fromiter(map(int.from_bytes, hashes), np.uint64, len(slots)))]

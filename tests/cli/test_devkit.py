@@ -29,7 +29,7 @@ def feed(tmp_path, monkeypatch):
         with (tmp_path / "out").open("w") as out, monkeypatch.context() as patch:
             patch.setattr(synthetic, "time", clock)
             patch.setattr(sys, "stdout", out)
-            devkit.generate(count, rate=10)
+            devkit.generate(count, rate=10, target=None)
         return clock.seen_at
 
     return at_ten_a_second

@@ -63,6 +63,12 @@ async def test_each_command_works_with_only_its_own_rows(managed, tenant, token_
     assert (await server.caught_up())["works"] == 5
     assert "Codex says" in (await call("show", list(SAMPLES)[1])).out
     await until(lambda: http(server.port, "/api/works")[1].get("total") == 5, "the server's catalog")
+    await call("sample draw", "a1", "--size", 5, "--ask", "genre")
+    _, _, figures = await asyncio.gather(
+        call("sample list"), call("sample show", "a1"), call("accuracy", "a1", "--format", "jsonl")
+    )
+    assert (await server.get("/api/samples/a1/accuracy"))[1]["rows"] == figures.lines()
+    assert "no right" in figures.lines()[-1]["note"]
     assert "ACM SIGPLAN Notices" in venues.out
     assert (len(letters.lines()), len(exported.lines())) == (2, 3)
     assert "The deployment routes by" in policy.err

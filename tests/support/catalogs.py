@@ -6,6 +6,7 @@ import sqlite3
 import tempfile
 from pathlib import Path
 
+from stream_app.catalog.additions import ADDITIONS
 from stream_app.catalog.counts import count_by
 from stream_app.catalog.following import open_catalog
 from stream_app.catalog.indexing import Indexer
@@ -34,7 +35,7 @@ def indexed(*transactions):
         [path] = Path(folder).iterdir()
         with contextlib.closing(sqlite3.connect(path, isolation_level=None)) as database:
             database.execute("PRAGMA synchronous = OFF")
-            indexer = Indexer(database, {route: route for route in recount.ROUTES})
+            indexer = Indexer(database, {role: role for role in (*recount.ROUTES, *ADDITIONS)})
             for messages in transactions:
                 indexer.apply(messages[: len(messages) // 2])
                 indexer.apply(messages[len(messages) // 2 :])
