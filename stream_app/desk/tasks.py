@@ -4,7 +4,7 @@ import asyncio
 import math
 import time
 from collections import defaultdict
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Annotated, Final, TypeVar
 
 from msgspec import Meta, Struct
@@ -43,13 +43,13 @@ class Blind(Struct, frozen=True):
     synthetic: Annotated[bool, Meta(description="Whether the record is made up.")] = False
 
     @classmethod
-    def of(cls, work: RoutedWork, fetched_abstract: str | None) -> "Blind":
+    def of(cls, work: RoutedWork) -> "Blind":
         """Describe a work in plain text."""
         fields = work.fields
         return cls(
             id=work.id,
             title=plain_text(fields.title) or None,
-            abstract=plain_text(fields.abstract) or plain_text(fetched_abstract) or None,
+            abstract=plain_text(fields.abstract) or None,
             authors=author_names(fields.authors),
             venue=venue_name(fields.venue),
             year=None if fields.year is None else int(fields.year),
@@ -92,13 +92,18 @@ class Tasks:
         """Describe works. A queue's are as they are now, and any that a sample has are as they were drawn."""
         own = self._sample_of(task_id or "")
         samples, wanted = [own] if own else self.samples.values(), {*ids}
-        drawn = {work.id: work for sample in samples for work in sample.works if work.id in wanted}
-        current, abstracts = await self._ask(lambda now: _look_up(now, ids)) if self._catalog else ({}, {})
-        if not (task_id or "").startswith(QUEUE):
-            current |= {work_id: work.routed() for work_id, work in drawn.items()}
-        return [
-            Blind.of(current[each], abstracts.get(each)) if each in current else Blind(each) for each in ids
-        ]
+        if (task_id or "").startswith(QUEUE):
+            samples = []
+        found = {each.id: each.routed() for sample in samples for each in sample.works if each.id in wanted}
+
+        def look_up(snapshot: Snapshot) -> dict[str, RoutedWork]:
+            current = (
+                work for each in wanted - found.keys() for work in snapshot.works(snapshot.slots_of(each))
+            )
+            return {work.id: work for work in (*current, *map(snapshot.completed, found.values()))}
+
+        works = await self._ask(look_up) if self._catalog else found
+        return [Blind.of(works[each]) if each in works else Blind(each) for each in ids]
 
     def _sample_of(self, task_id: str) -> Sample | None:
         return self.samples.get(task_id.removeprefix(SAMPLE)) if task_id.startswith(SAMPLE) else None
@@ -128,8 +133,3 @@ class Tasks:
             raise NotReady("Queues need the catalog, and this server was started with --no-catalog.")
         async with self._catalog.snapshot() as snapshot:
             return await self._catalog.run(within_time)
-
-
-def _look_up(snapshot: Snapshot, ids: Collection[str]) -> tuple[dict[str, RoutedWork], dict[str, str | None]]:
-    works = {work.id: work for work_id in ids for work in snapshot.works(snapshot.slots_of(work_id))}
-    return works, {work_id: work.fetched_abstract for work_id, work in works.items()}

@@ -54,7 +54,7 @@ function progress({ works, rows }) {
   const statusRow = (status) =>
     h(
       "li",
-      { class: status, "--share": of(status, "works") / reviewed },
+      { "data-status": status, "--share": of(status, "works") / reviewed },
       h("span", {}, h("strong", {}, words(status)), h("small", {}, MEANINGS[status])),
       h("b", {}, worksLink(of(status, "works"), { status })),
     );

@@ -189,7 +189,7 @@ function row(work, sort) {
       { class: "tags" },
       reasons.map((reason) => [h("span", {}, words(reason)), " "]),
       lanes.map((lane) => [h("span", { class: "lane" }, `Lane ${lane}`), " "]),
-      status && status !== "unreviewed" && h("span", { class: `status ${status}` }, words(status)),
+      status && status !== "unreviewed" && h("span", { "data-status": status }, words(status)),
     ),
     h(
       "p",
