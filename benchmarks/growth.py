@@ -18,9 +18,10 @@ from typing import Final
 from stream_app.catalog.details import Reference
 from stream_app.cli.terminal import printable, shortened
 from stream_app.errors import Failure
-from stream_app.export import csv_rows, earlier
+from stream_app.export import answers, csv_rows, earlier
 from stream_app.export.formats import as_csv, as_ris
 from stream_app.ingest import cells
+from stream_app.ingest.archives import Source
 from stream_app.ingest.formats import recognise
 from stream_app.ingest.json_files import JsonSplitter
 from stream_app.ingest.raw import RawRecord
@@ -31,6 +32,8 @@ from stream_app.records import keys, names, spelling
 from stream_app.records.parsing import parse_record
 from stream_app.records.refusal import Refusal
 from stream_app.records.words import words_of
+from stream_app.screening import rayyan
+from stream_app.screening.files import records_in
 from stream_app.stats.table import SummedTable
 from stream_app.triage.explanation import explain
 from stream_app.triage.filters import Filters
@@ -87,6 +90,10 @@ def _as_file(start: str) -> Callable[[str], object]:
     return read
 
 
+def _as_returned(start: str) -> Callable[[str], object]:
+    return lambda value: list(records_in(Source("file", "file"), io.StringIO(start + value)))
+
+
 def _search(name: str, query: str) -> None:
     table = SummedTable()
     table.update(0, {name.encode(): b"\1"})
@@ -121,6 +128,12 @@ FUNCTIONS: Final[dict[str, Callable[[str], object]]] = {
     "a nested cell": lambda value: cells.nested(f"[{value}"),
     "a number": cells.whole_number,
     "an earlier export": lambda value: list(earlier._records(io.StringIO(value), "file")),
+    "an answer": lambda value: answers.read_answer("sts", value),
+    "a label": lambda value: answers.read_answer("genre", value),
+    "a returned file": _as_returned(""),
+    "a returned sheet": _as_returned("key,sts,note\nW1,yes,"),
+    "a returned RIS file": _as_returned("TY  - JOUR\nN1  - asreview_note: "),
+    "Rayyan's notes": lambda value: rayyan._parts_of(f"RAYYAN-INCLUSION: {{{value}"),
 }
 
 

@@ -6,10 +6,13 @@ import re
 import pytest
 from confluent_kafka.admin import AclBindingFilter
 
+from stream_app.topology import TRIAGE_TOPICS, Topology
 from tests.abstracts.openalex_server import serving
+from tests.support import reviewing
 from tests.support.commands import http, run
 from tests.support.managed import add_acls, oauth, sasl
 from tests.support.records import ROOT, SAMPLES, SAMPLES_FILE, encoded, work
+from tests.support.verdicts import verdict
 from tests.support.waiting import until
 from tests.test_docs import COMMANDS, options_of, sections_of
 
@@ -69,6 +72,7 @@ async def test_each_command_works_with_only_its_own_rows(managed, tenant, token_
     )
     assert (await server.get("/api/samples/a1/accuracy"))[1]["rows"] == figures.lines()
     assert "no right" in figures.lines()[-1]["note"]
+    await check_reviewing(call, tenant, server, tmp_path)
     assert "ACM SIGPLAN Notices" in venues.out
     assert (len(letters.lines()), len(exported.lines())) == (2, 3)
     assert "The deployment routes by" in policy.err
@@ -93,18 +97,56 @@ async def test_each_command_works_with_only_its_own_rows(managed, tenant, token_
     assert len((await asyncio.to_thread(run, "export", "review", "--lane", "all", *team)).lines()) == 4
 
     # The rights that release 0.1.0 asked for `stats` do not cover the catalog, and its other routes go on.
-    await add_acls(
-        tenant, [acl for acl in documented("serve", tenant) if acl[1] != f"{tenant.input}."], "old"
-    )
+    rights = [("topic", f"{tenant.prefix}.changelog.", "prefixed", each) for each in READING]
+    rights += [("topic", tenant.input, "prefixed", each) for each in ("describe", "describe_configs")]
+    await add_acls(tenant, rights, "old")
     old = managed.flags("SASL_CLEAR", *oauth(token_server, "old"))
     server = await tenant.start_server(*old, "--data-dir", tmp_path / "old").ready()
     await server.says("The catalog is not being updated.")
     status, body = await server.get("/api/works")
     assert (status, "denied access" in body["error"]) == (503, True)
+    assert (await server.caught_up())["verdicts"] is None
+    assert server.log.count("warning") == 1, server.log
 
     tenant.close()
     await tenant.admin_deletes(*tenant.admin.topics(tenant.prefix))
     assert "now hold 5 works" in (await call("restore", tmp_path / "backup", "--partitions", 1)).err
+
+
+async def check_reviewing(call, tenant, server, tmp_path):
+    work_id = list(SAMPLES)[1]
+    (tmp_path / "r1.jsonl").write_bytes(encoded(verdict(work_id, "r1", sts=True)))
+    link, *_ = await asyncio.gather(
+        call("reviewers add", "r2"), call("queue open", "q"), call("verdicts import", tmp_path / "r1.jsonl")
+    )
+    token, answers = link.out.strip().partition("#")[2], {"id": work_id, "answers": {"sts": False}}
+    assert (await reviewing.call(server, "/api/verdicts", token, answers))[0] == 200
+    await until(lambda: http(server.port, "/api/summary")[1]["verdicts"]["works"]["conflict"], "the conflict")
+    listed = ("verdicts conflicts", "verdicts export", "queue list", "reviewers list", "stats")
+    outputs = [each.out for each in await asyncio.gather(*map(call, listed))]
+    expected = ("r1: yes", '"status":"conflict"', "metaresearch", "r2", "Reviewed by people: 1 work")
+    assert [text for text, out in zip(expected, outputs, strict=True) if text not in out] == []
+    await asyncio.gather(
+        call("queue close", "q"), call("reviewers revoke", "r2"), call("replay", "--verdicts")
+    )
+
+
+@pytest.mark.parametrize("lacking", ["group", "create"])
+async def test_routing_goes_on_without_the_rights_for_verdicts(managed, tenant, lacking):
+    """Release 0.1.0 needed no second group, and no Create where its topics were made beforehand."""
+    rights = documented("run", tenant)
+    if lacking == "group":
+        rights.remove(("group", f"{tenant.prefix}.verdicts", "literal", "read"))
+    else:
+        rights.remove(("topic", f"{tenant.prefix}.", "prefixed", "create"))
+        rights += [
+            ("topic", Topology(tenant.prefix).name(role), "literal", "create") for role in TRIAGE_TOPICS
+        ]
+    await add_acls(tenant, rights)
+    result = await tenant.run_once(SAMPLES_FILE, *managed.flags(*SCRAM))
+    [warning] = [line for line in result.err.splitlines() if "verdicts" in line and "segment" not in line]
+    assert (f"{tenant.prefix}.verdicts" in warning, "Routing goes on" in warning) == (True, True)
+    await tenant.assert_holds(list(SAMPLES.values()))
 
 
 @pytest.mark.parametrize(

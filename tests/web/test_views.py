@@ -19,6 +19,7 @@ from tests.support.browser import MARKUP, expect_total, look_up, open_view
 from tests.support.lanes import FIRST, lanes_of, toml_of
 from tests.support.records import DESIGN_DIFFERS, SAMPLES, triage_of, work
 from tests.support.site import Site
+from tests.support.verdicts import send_verdicts, verdict
 from tests.support.waiting import until
 
 pytestmark = pytest.mark.asyncio(loop_scope="module")
@@ -52,6 +53,12 @@ WORKS = [
     work("W3", title="Owls, an etude", venue=AWKWARD, doi=None, is_retracted=True),
     work("W4", title="Owls with no prediction", venue=AWKWARD, doi=None, prediction=None),
 ]
+VERDICTS = [
+    verdict("W1", "r1", sts=True, note="A note."),
+    verdict("W1", "r2", sts=False),
+    verdict("W3", "r1", genre="review"),
+    verdict("W999", "r1", sts=True),
+]
 TOTALS = recount.totals(WORKS)
 
 
@@ -61,6 +68,7 @@ async def deployment(tab, broker, tmp_path_factory):
     site = Site(broker.address, tmp_path_factory.mktemp("views"))
     try:
         await site.send(*WORKS)
+        await send_verdicts(site, *VERDICTS)
         worker = await site.start_worker("--policy", site.policy_file(toml_of(FIRST))).ready()
         await worker.caught_up()
 
@@ -104,6 +112,17 @@ async def test_each_count_on_the_overview_opens_its_works(page, visit):
     await follow(page, page.locator("#lanes [title=years] a"), works)
     await follow(page, page.locator("#models a", has_text=MARKUP), 1)
     await follow(page, page.locator("#warnings [title=unknown_label] a"), 2)
+
+
+async def test_each_count_of_the_verdicts_opens_its_works(page, visit):
+    await visit("#verdicts")
+    await follow(page, page.locator("#progress .reading a").first, 2)
+    await follow(page, page.locator("#progress [data-status=single] a"), 1)
+    await follow(page, page.locator("#progress .facts a").nth(1), TOTALS["review"] - 2)
+    await follow(page, page.locator("#conflicts .hint a"), 1)
+    await page.get_by_role("link", name="Étude of owls").click()
+    await expect(page.locator(".card", has_text="What people decided")).to_contain_text("Conflict (2)")
+    assert "A note." not in await page.content()
 
 
 async def test_each_count_of_the_teachers_opens_its_works(page, visit):
