@@ -1,8 +1,8 @@
 """How long the review page's server takes to save an answer, with 20 reviewers and a million works.
 
-The reviewers share one queue of all the works on review, in a deployment that has 50,000 verdicts already. Each
-gives about three answers a second for a minute, and asks for her next works as the page does. A worker resolves
-the verdicts meanwhile. It needs about 6 KB of disk for each record, in TMPDIR.
+The reviewers share one queue of all the works on review, in a deployment that has 50,000 verdicts already.
+Each gives about three answers a second for a minute, and asks for her next works as the page does. A worker
+resolves the verdicts meanwhile. It needs about 6 KB of disk for each record, in TMPDIR.
 """
 
 import asyncio
