@@ -9,6 +9,7 @@ from typing import Final
 from stream_app.backup.file import INPUT_PARTS, Item, Manifest, Writer
 from stream_app.backup.verdicts import verdict_items
 from stream_app.backup.works import ROUTING_ROLES, OnProgress, Works
+from stream_app.errors import Failure
 from stream_app.kafka.cluster import Cluster
 from stream_app.kafka.patches.batches import MAX_HELD_BYTES
 from stream_app.kafka.snapshot import read_to_present, scratch_database
@@ -16,6 +17,7 @@ from stream_app.messages import Message, size_of
 from stream_app.policy.model import Policy
 from stream_app.policy.topic import stored_policy
 from stream_app.records.refusal import MAX_RECORD_BYTES
+from stream_app.review.losses import WHAT_TO_DO, lost_topic
 from stream_app.topology import (
     COMMAND_TOPICS,
     FORWARDING,
@@ -44,6 +46,8 @@ class Saved:
     """The records that workers had refused."""
     unreadable: int
     """The messages that were too large to read, each of which has a stand-in."""
+    has_every_verdict: bool
+    """False if Kafka has deleted the oldest ones."""
 
 
 async def save(cluster: Cluster, topology: Topology, writer: Writer, on_progress: OnProgress) -> Saved:
@@ -51,6 +55,8 @@ async def save(cluster: Cluster, topology: Topology, writer: Writer, on_progress
     deployment = Deployment(cluster, topology, await cluster.topics([*map(topology.name, ALL_ROLES)]))
     has_run = any(map(deployment.has, ROUTING_ROLES))
     await find(cluster, topology, WORKS, *ROUTING_ROLES if has_run else ())
+    if lost := await lost_topic(cluster, topology, VERDICTS):  # It must not replace a backup that has them.
+        raise Failure(f"{lost} was deleted, so no backup was written. {WHAT_TO_DO}")
     policy, largest, unreadable = await stored_policy(cluster, topology), Counter[str](), 0
     with scratch_database() as database:
         works = Works(deployment, policy or Policy(), database, on_progress)
@@ -71,7 +77,9 @@ async def save(cluster: Cluster, topology: Topology, writer: Writer, on_progress
     manifest = writer.finish(
         topology.prefix, policy.model_dump_json() if policy else None, limits, {**largest}
     )
-    return Saved(manifest, works.dead_letters, unreadable)
+    verdicts = deployment.topic(VERDICTS).all_partitions if deployment.has(VERDICTS) else None
+    is_trimmed = verdicts and any((await cluster.start_offsets(verdicts)).values())
+    return Saved(manifest, works.dead_letters, unreadable, has_every_verdict=not is_trimmed)
 
 
 async def _copies(deployment: Deployment, on_progress: OnProgress) -> AsyncIterator[Item]:

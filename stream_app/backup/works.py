@@ -37,9 +37,7 @@ from stream_app.stats.reader import changelog_reader
 from stream_app.topology import FORWARDING, LEDGER, TOTALS, WORKS, Deployment
 from stream_app.triage.result import Route
 
-OnProgress = Callable[
-    [str, int, int], None
-]  # Receives what is being read, how much is done, and of how much.
+OnProgress = Callable[[str, int, int], None]  # Receives what is read, how much is done, and of how much.
 
 ROUTING_ROLES: Final = (FORWARDING, LEDGER, TOTALS, *Route)
 

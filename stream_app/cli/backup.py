@@ -16,6 +16,7 @@ from stream_app.cli.terminal import Progress, counted, say
 from stream_app.errors import Unavailable
 from stream_app.kafka.tasks import Tasks
 from stream_app.pipeline.decide import Outcome
+from stream_app.review.losses import WHAT_TO_DO
 from stream_app.stats.reader import changelog_reader, until_drained
 from stream_app.stats.totals import Totals
 from stream_app.topology import RESOLVING, REVIEWERS, ROUTING, AgentRoles, Deployment
@@ -56,6 +57,8 @@ async def backup(
         say(f"It leaves out {refused}. `metacan-stream export dead_letter` prints the dead letters.")
     if saved.unreadable:
         say(f"It lacks the content of {counted(saved.unreadable, 'message')} of over 16 MiB.", "yellow")
+    if not saved.has_every_verdict:
+        say(f"It lacks the oldest verdicts, which Kafka has deleted. {WHAT_TO_DO}", "yellow")
 
 
 async def restore(

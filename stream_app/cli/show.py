@@ -19,6 +19,7 @@ from stream_app.cli.options import TargetOptions
 from stream_app.cli.report import Block
 from stream_app.cli.terminal import counted, printable, say
 from stream_app.errors import Denied, Failure
+from stream_app.export.answers import spelled
 from stream_app.policy.topic import policy_with_id
 from stream_app.review.ballots import Ballot
 from stream_app.review.reading import ballots_of
@@ -56,13 +57,13 @@ async def show(
         raise _NotFound(reference.why_not_found(snapshot))
 
     async with target.existing(Route.REVIEW) as deployment:
+        await warn_of_waiting_verdicts(deployment)
         try:
             works = await ask_catalog(deployment, target.embedded.data_dir, find)
         except _NotFound as missing:
             if reference.id and await _ballots(deployment, reference.id):
                 raise Failure(f"{missing} Its verdicts are kept, and `verdicts export` has them.") from None
             raise
-        await warn_of_waiting_verdicts(deployment)
         if len(works) > 1:
             say(f"That DOI belongs to {counted(len(works), 'work')}.", "yellow")
         for each in works:
@@ -170,6 +171,4 @@ def _labels(work: "Details") -> Block:
 
 
 def _spoken(label: str | bool | None, missing: str) -> str:
-    return (
-        missing if label is None else printable(label) if isinstance(label, str) else "yes" if label else "no"
-    )
+    return missing if label is None else printable(spelled(label))

@@ -13,8 +13,10 @@ from stream_app.cli.export import check_output
 from stream_app.cli.filters import FilterOptions, check_filters, warn_of_waiting_verdicts
 from stream_app.cli.options import Target, TargetOptions
 from stream_app.cli.terminal import Progress, counted, say
+from stream_app.errors import Failure
 from stream_app.export.tables import TableFormat
 from stream_app.records.vocabulary import ReviewStatus
+from stream_app.review.losses import WHAT_TO_DO, lost_topic
 from stream_app.review.reading import ballot_rows
 from stream_app.topology import BALLOTS, Deployment
 from stream_app.triage.filters import Filters, Wanted
@@ -93,10 +95,12 @@ async def _print(write: Callable[..., Awaitable[int]], wanted: Wanted, target: T
         return count
 
     async with target.existing(Route.REVIEW) as deployment:
+        cluster, topology = deployment.cluster, deployment.topology
+        if lost := await lost_topic(cluster, topology, BALLOTS):
+            raise Failure(f"{lost} was deleted, so there are no results. {WHAT_TO_DO}")
         await check_filters(deployment, wanted)
         if "status" not in wanted.filters.given:  # Or else that check has warned.
             await warn_of_waiting_verdicts(deployment)
-        cluster, topology = deployment.cluster, deployment.topology
         kept = Deployment(cluster, topology, await cluster.topics([topology.name(BALLOTS)]))
         rows = await ballot_rows(kept) if kept.has(BALLOTS) else {}
         return await ask_catalog(deployment, target.embedded.data_dir, answer)

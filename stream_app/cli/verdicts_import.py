@@ -15,18 +15,18 @@ from stream_app.cli.publish import Encoding
 from stream_app.cli.terminal import Progress, counted, say
 from stream_app.errors import Denied, Failure
 from stream_app.ingest.publish import in_daemon_thread
-from stream_app.kafka.snapshot import snapshot_of
+from stream_app.kafka.snapshot import whole_snapshot_of
 from stream_app.kafka.writing import Addressed, publisher
 from stream_app.records.refusal import Refusal
 from stream_app.records.vocabulary import HEADS
+from stream_app.review.losses import WHAT_TO_DO, lost_topic
 from stream_app.review.verdicts import reviewer_key, reviewer_name
 from stream_app.topology import VERDICTS, WORKS, Deployment, find, with_topics
 from stream_app.triage.filters import one_of
 
 if TYPE_CHECKING:
-    from stream_app.screening.entries import Defaults
+    from stream_app.screening.entries import Defaults, Findings
     from stream_app.screening.importing import History, Plan
-    from stream_app.screening.reading import Returned
 
 _AT_ONCE: Final = 10_000
 _MOST_LISTED: Final = 50
@@ -64,6 +64,8 @@ async def import_(
     returned = await in_daemon_thread(lambda: _read(files, defaults, encoding))
     async with target.existing() as deployment:
         deployment = await _with_verdicts_topic(deployment, create=not dry_run)
+        if lost := await lost_topic(deployment.cluster, target.topology, VERDICTS):
+            say(f"{lost} was deleted, so earlier answers and corrections are unknown. {WHAT_TO_DO}", "yellow")
         history = History(returned, int(time.time() * 1000))
         if deployment.has(VERDICTS):
             await _recall(deployment, history)
@@ -77,17 +79,17 @@ async def import_(
     return 1 if plan.answers[Outcome.REFUSED] else 0
 
 
-def _read(paths: Sequence[str], defaults: "Defaults", encoding: str | None) -> list["Returned"]:
+def _read(paths: Sequence[str], defaults: "Defaults", encoding: str | None) -> list["Findings"]:
     """Read every file before anything is sent, so that a mistake imports nothing."""
     from stream_app.screening.reading import read_returned
 
     returned = []
     for path in paths:
         try:
-            returned.append(read_returned(path, defaults, encoding, lambda message: say(message, "yellow")))
+            found = read_returned(path, defaults, encoding, lambda message: say(message, "yellow"))
         except Failure as problem:
             raise Failure(f"{problem} Nothing was sent.") from None
-        found = returned[-1].found
+        returned.append(found)
         if people := Counter(entry.verdict.reviewer for entry in found.entries):
             listed = ", ".join(
                 f"{counted(n, 'work')} by {who}" for who, n in people.most_common(_MOST_LISTED)
@@ -109,7 +111,8 @@ async def _with_verdicts_topic(deployment: Deployment, *, create: bool) -> Deplo
 
 
 async def _recall(deployment: Deployment, history: "History") -> None:
-    past = await snapshot_of(deployment.cluster, deployment.topic(VERDICTS))
+    """A correction must not be missed, even behind another program's open transaction."""
+    past = await whole_snapshot_of(deployment.cluster, deployment.topic(VERDICTS))
     size = past.size
     with Progress("Reading earlier verdicts") as progress:
         async for place, record in past.read():
@@ -117,7 +120,7 @@ async def _recall(deployment: Deployment, history: "History") -> None:
             progress.show(place, size)
 
 
-def _report(plan: "Plan", returned: Sequence["Returned"]) -> None:
+def _report(plan: "Plan", returned: Sequence["Findings"]) -> None:
     from stream_app.screening.importing import Outcome
 
     for outcome, remarks in plan.remarks.items():
@@ -131,9 +134,11 @@ def _report(plan: "Plan", returned: Sequence["Returned"]) -> None:
     say(f"Answers: {', '.join(answers)}.")
     if plan.notes:
         say(f"Notes: {', '.join(f'{plan.notes[each]:,} {each}' for each in Outcome if plan.notes[each])}.")
-    if copied := sum(file.found.copied for file in returned):
+    if plan.renewed:
+        say(f"Already known, but to be sent with a later time: {plan.renewed:,}.", "dim")
+    if copied := sum(file.copied for file in returned):
         say(f"Left out: {counted(copied, 'decision')} that ASReview copied. Those works are still to review.")
-    if plan.remarks[Outcome.OUTDATED]:
+    if plan.can_overwrite:
         say("If the reviewer has really changed back to an outdated answer, import with --overwrite.")
 
 

@@ -12,8 +12,8 @@ from stream_app.errors import Failure
 from stream_app.ingest.archives import Source, Unpacker, is_archive
 from stream_app.ingest.csv_files import SEPARATORS, column_name, read_rows
 from stream_app.ingest.formats import JSON_START
-from stream_app.ingest.json_files import JsonSplitter
-from stream_app.ingest.raw import MAX_SCAN_BYTES, RawRecord
+from stream_app.ingest.json_files import json_records
+from stream_app.ingest.raw import MAX_SCAN_BYTES
 from stream_app.ingest.ris import ris_records, starts_record
 from stream_app.ingest.sources import is_pipe, text_of
 from stream_app.ingest.text import Damaged, lines_of, open_file
@@ -78,7 +78,7 @@ def _records(lines: Iterator[str], path: str) -> _IdsByLine:
     for skipped, line in enumerate(start):
         rest = itertools.chain("\n" * skipped, start[skipped:], lines)  # Blank, to keep the lines' numbers.
         if JSON_START.match(line.encode()):
-            return _in_json(rest)
+            return ((found.line, _id_member(found.value)) for found in json_records(rest))
         if starts_record(line):
             return _in_ris(rest)
         if separator := _separator_of(line):
@@ -89,15 +89,6 @@ def _records(lines: Iterator[str], path: str) -> _IdsByLine:
 
 def _without_id(lines: Iterable[str]) -> _IdsByLine:
     return ((number, None) for number, line in enumerate(lines, 1) if line.strip())
-
-
-def _in_json(lines: Iterator[str]) -> _IdsByLine:
-    splitter, text = JsonSplitter(), "\n"
-    while text:
-        text = "".join(itertools.islice(lines, 100))
-        for found in splitter.feed(text.encode(), final=not text):
-            if isinstance(found, RawRecord):
-                yield found.line, _id_member(found.value)
 
 
 def _id_member(value: bytes) -> str | None:

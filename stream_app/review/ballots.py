@@ -12,7 +12,7 @@ from typing import Final
 import msgspec
 
 from stream_app.records.refusal import Code, Refusal
-from stream_app.review.verdicts import EPOCH, MAX_REVIEWERS, MICROSECOND, Answer, Verdict, reviewer_key
+from stream_app.review.verdicts import MAX_REVIEWERS, Answer, Verdict, date_of, reviewer_key
 
 
 class Said(msgspec.Struct, array_like=True, frozen=True, gc=False):
@@ -55,7 +55,7 @@ class Ballot(msgspec.Struct, array_like=True):
     @property
     def changed_at(self) -> datetime:
         """The same as a date."""
-        return EPOCH + self.time * MICROSECOND
+        return date_of(self.time)
 
     def summary(self) -> dict[str, object]:
         """What stands of it, as `show` prints it in JSON."""

@@ -77,6 +77,11 @@ def read_verdict(message: Message, timestamp: int, now: int) -> Verdict:
     return Verdict(work_id, reviewer, answers, time, final, note, synthetic)
 
 
+def date_of(microseconds: int) -> datetime:
+    """Turn a time since 1970 into a date."""
+    return EPOCH + microseconds * MICROSECOND
+
+
 def reviewer_name(name: object) -> str:
     """Return a reviewer's name with its white space collapsed. Raises `Refusal`."""
     if not isinstance(name, str) or not (cleaned := " ".join(name.split())):

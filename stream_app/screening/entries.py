@@ -55,8 +55,6 @@ class Findings:
     defaults: Defaults
     warn: Callable[[str], None]
     entries: list[Entry] = field(default_factory=list)
-    works: set[str] = field(default_factory=set)
-    """Every work that it lists, with or without answers."""
     refused: int = 0
     copied: int = 0
     now: int = field(default_factory=lambda: int(time.time() * 1000))
@@ -86,7 +84,6 @@ class Findings:
             answers = members.get("answers")
             self.refuse(place, refusal.message, len(answers) or 1 if isinstance(answers, dict) else 1)
         else:
-            self.works.add(verdict.id)
             self.entries.append(Entry(verdict, timing, place))
 
     def add_cells(

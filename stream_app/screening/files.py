@@ -17,7 +17,7 @@ from stream_app.ingest import cells
 from stream_app.ingest.archives import Source
 from stream_app.ingest.csv_files import SEPARATORS, column_name, read_rows
 from stream_app.ingest.formats import JSON_START
-from stream_app.ingest.json_files import JsonSplitter
+from stream_app.ingest.json_files import json_records
 from stream_app.ingest.raw import RawRecord
 from stream_app.ingest.ris import Tags, ris_records, starts_record
 from stream_app.review.verdicts import QUESTIONS
@@ -36,7 +36,6 @@ _EMPTY: Final = cells.MISSING | {"NULL", "null"}
 _RIS_LABELS: Final = {"ASReview_relevant": "1", "ASReview_irrelevant": "0", "ASReview_not_seen": ""}
 _RIS_FIELD: Final = re.compile(r"(asreview_\w+): (.*)", re.DOTALL)
 _LINES_BEFORE_RECORDS: Final = 50
-_LINES_AT_ONCE: Final = 1_000
 
 
 class NoHeader(Failure):
@@ -80,7 +79,7 @@ def records_in(source: Source, lines: Iterator[str]) -> Iterator[Record | RawRec
     for skipped, line in enumerate(start):
         rest = itertools.chain("\n" * skipped, start[skipped:], lines)  # Blank, to keep the lines' numbers.
         if not source.workbook and JSON_START.match(line.encode()):
-            return _in_json(rest)
+            return json_records(rest)
         if not source.workbook and starts_record(line):
             return (_of_ris(f"{source.name}:{number}", tags) for number, tags in ris_records(rest))
         if separator := _separator_of(start[skipped:]):
@@ -90,15 +89,6 @@ def records_in(source: Source, lines: Iterator[str]) -> Iterator[Record | RawRec
     raise NoHeader(
         f"{source.name} has no header with a column `key` or `url` and a column named after a question."
     )
-
-
-def _in_json(lines: Iterator[str]) -> Iterator[RawRecord]:
-    splitter, text = JsonSplitter(), "\n"
-    while text:
-        text = "".join(itertools.islice(lines, _LINES_AT_ONCE))
-        yield from (
-            each for each in splitter.feed(text.encode(), final=not text) if not isinstance(each, str)
-        )
 
 
 def _of_ris(place: str, tags: Tags) -> Record:
@@ -123,13 +113,9 @@ def _in_table(source: Source, lines: Iterable[str], separator: str) -> Iterator[
         for number, row in enumerate(rows, 1):
             place = f"{source.name}:{number if source.workbook else line}"
             line = rows.line_num + 1
-            if (
-                len(row) == len(names) + 1
-                and row[0].isdecimal()
-                and INDEX not in names
-                and not source.workbook
-            ):
-                row = row[1:] if first_id(row[1:2]) else row  # R's `write.table` numbers all but the header.
+            is_numbered = len(row) == len(names) + 1 and row[0].isdecimal() and first_id(row[1:2])
+            if is_numbered and INDEX not in names and not source.workbook:
+                row = row[1:]  # R's `write.table` numbers all but the header.
             record = Record(place, dict(zip(names, row, strict=False)))
             if not record.ids and _is_header(row):  # Joined sheets have several.
                 names = _checked(_names_of(row), place)

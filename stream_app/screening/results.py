@@ -16,7 +16,7 @@ from stream_app.pipeline.route import RoutedWork
 from stream_app.records.vocabulary import ReviewStatus
 from stream_app.review.ballots import Ballot, Ballots, decode_ballots
 from stream_app.review.resolution import Resolution, resolve
-from stream_app.review.verdicts import EPOCH, MICROSECOND, QUESTIONS, Answer, Verdict
+from stream_app.review.verdicts import QUESTIONS, Answer, Verdict, date_of
 from stream_app.screening.sheets import GIVEN, THEIR_NOTES, TO_DECIDE
 from stream_app.triage.filters import Filters, Wanted
 
@@ -24,21 +24,7 @@ _OPEN: Final = (ReviewStatus.CONFLICT, ReviewStatus.UNRESOLVED)
 # No column is named after a question alone, so that these tables cannot be imported as someone's answers.
 _OF_A_QUESTION: Final = ("answer", "status", "reviewers", "codex", "gemma")
 _OF_A_WORK: Final = ("key", "title", "year", "doi", "url", "route", "status", "synthetic")
-_OF_AN_ANSWER: Final = (
-    *(
-        "key",
-        "title",
-        "reviewer",
-        "final",
-        "question",
-        "answer",
-        "codex",
-        "gemma",
-        "time",
-        "note",
-        "synthetic",
-    ),
-)
+_OF_AN_ANSWER: Final = "key,title,reviewer,final,question,answer,codex,gemma,time,note,synthetic"
 
 _Teachers = dict[str, dict[str, Answer | None]]
 
@@ -115,7 +101,9 @@ async def write_resolutions(out: BinaryIO, results: Results, form: TableFormat |
 async def write_each(out: BinaryIO, results: Results, form: TableFormat | None, watch: Watch) -> int:
     """Write a row for each answer or, with no `form`, verdicts that can be imported. Returns their number."""
     rows = _answer_rows if form else _verdict_lines
-    return await _write(out, form, _OF_AN_ANSWER, (row for each in watch(results) for row in rows(each)))
+    return await _write(
+        out, form, _OF_AN_ANSWER.split(","), (row for each in watch(results) for row in rows(each))
+    )
 
 
 async def write_conflicts(out: BinaryIO, results: Results, form: TableFormat, watch: Watch) -> int:
@@ -156,8 +144,9 @@ def _verdicts_of(work_id: str, ballot: Ballot) -> Iterator[Verdict]:
     for time in sorted(times if note_time is None else {*times, note_time}):
         answers = {name: what for name, what in ballot.standing.items() if ballot.answers[name].time == time}
         note = ballot.note_text if time == note_time else None
-        at = EPOCH + time * MICROSECOND
-        yield Verdict(work_id, ballot.reviewer, {**answers}, at, ballot.final, note, ballot.synthetic)
+        yield Verdict(
+            work_id, ballot.reviewer, {**answers}, date_of(time), ballot.final, note, ballot.synthetic
+        )
 
 
 def _verdict_lines(reviewed: Reviewed) -> Iterator[Row]:
@@ -176,7 +165,7 @@ def _answer_rows(reviewed: Reviewed) -> Iterator[Row]:
         whose |= {"final": spelled(ballot.final), "synthetic": spelled(ballot.synthetic)}
         for question, answer in ballot.standing.items():
             labels = {name: spelled(label) for name, label in teachers.get(question, {}).items()}
-            time = f"{EPOCH + ballot.answers[question].time * MICROSECOND:%Y-%m-%dT%H:%M:%SZ}"
+            time = f"{date_of(ballot.answers[question].time):%Y-%m-%dT%H:%M:%SZ}"
             yield {**whose, **labels, "question": question, "answer": spelled(answer), "time": time}
         if ballot.note_text and not ballot.standing:
             yield whose

@@ -83,11 +83,6 @@ def _note_of(row: Record) -> str:
 
 
 def _with_hint(column: str) -> str:
-    meant = difflib.get_close_matches(column[:100], QUESTIONS, n=1, cutoff=0.75)
-    return (
-        f"{excerpt(column)} (did you mean {meant[0]}?)"
-        if meant
-        else excerpt(column)
-        if column
-        else "(unnamed)"
-    )
+    if meant := difflib.get_close_matches(column[:100], QUESTIONS, n=1, cutoff=0.75):
+        return f"{excerpt(column)} (did you mean {meant[0]}?)"
+    return excerpt(column) if column else "(unnamed)"

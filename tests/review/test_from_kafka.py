@@ -1,7 +1,13 @@
 """Verdicts through a real worker, and the commands that show them."""
 
+import asyncio
 import json
+import signal
 
+from stream_app.kafka.cluster import connect
+from stream_app.kafka.connection import Connection
+from stream_app.review.progress import has_waiting_verdicts
+from stream_app.topology import Topology
 from tests.support.commands import NO_PROXY, http
 from tests.support.records import SAMPLES, SAMPLES_FILE, encoded, work
 from tests.support.verdicts import resolutions_in, resolutions_of, send_verdicts, verdict
@@ -57,6 +63,19 @@ async def test_verdicts_are_resolved_listed_and_shown(site, background):
     tail = background("tail", "review", "--status", "conflict", *site.flags)
     await tail.says(f'{{"id":"{FIRST}"')
     assert tail.log.count('{"id"') == 1
+
+
+async def test_a_command_lets_a_running_worker_catch_up(site):
+    """The worker is paused, so the verdict is still waiting when it is asked about."""
+    worker = await site.start_worker().ready(3)
+    async with connect(Connection((site.address,))) as cluster:
+        worker.popen.send_signal(signal.SIGSTOP)
+        await send_verdicts(site, verdict(sts=True))
+        asking = asyncio.create_task(has_waiting_verdicts(cluster, Topology(site.prefix)))
+        await asyncio.wait([asking], timeout=1)
+        worker.popen.send_signal(signal.SIGCONT)
+        assert not await asking
+    assert [*await reviewed(site)] == ["W1"]
 
 
 async def test_a_replay_keeps_a_verdicts_time_and_sends_it_once(site):

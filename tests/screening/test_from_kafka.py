@@ -6,6 +6,7 @@ import subprocess
 
 import openpyxl
 
+from stream_app.messages import partition_of
 from tests.support import commands
 from tests.support.records import BOTH_DIFFER, work
 from tests.support.routed import csv_rows, ids_in
@@ -86,11 +87,21 @@ async def test_from_one_batch_to_the_next(site, tmp_path):
     following = await site.command("export", "review", "--status", "unreviewed", "--exclude", first)
     assert ids_in(following.out, "jsonl") == ["W4"]
 
-    # Every answer goes into a deployment that has no verdicts topic, as one of release 0.1.0 has none.
+    # The verdicts topic is lost, and the ballots give every answer back.
     (each := tmp_path / "each.jsonl").write_text((await verdicts("export", "--each")).out)
     assert "0 new, 0 changed, 7 already known" in (await verdicts("import", each)).err
-    await site.admin_deletes(topic := f"{site.prefix}.verdicts")
-    assert "7 new" in (await verdicts("import", each)).err
+    site.admin.expire(topic := f"{site.prefix}.verdicts", partition_of(b"W1", site.partitions), before=1)
+    backup = tmp_path / "backup"
+    assert "lacks the oldest verdicts" in (await site.command("backup", backup)).err
+    earlier = backup.read_bytes()
+    await site.admin_deletes(topic)
+    assert (await verdicts("export", "--each")).out == each.read_text()
+    said = (await verdicts("import", each)).err
+    assert (f"{topic} was deleted" in said, "7 new" in said) == (True, True)
+    assert f"{topic} was deleted" in (await site.command("backup", backup, status=1)).err
+    assert backup.read_bytes() == earlier
+    await site.admin_deletes(f"{topic}.ballots")
+    assert f"{topic}.ballots was deleted" in (await verdicts("export", status=1)).err
     [again] = [json.loads(m.value) for m in await site.read_topic(topic) if m.key == b"W99"]
     assert again == unknown | {"time": "2026-01-01T00:00:00Z"}
 

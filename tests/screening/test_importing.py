@@ -1,11 +1,9 @@
 """What an import sends, given what the topic holds. The topic is a list here, and the files are real."""
 
 import json
-import os
 from collections import defaultdict
 from datetime import UTC, datetime
 
-import openpyxl
 import pytest
 
 from stream_app.messages import KafkaRecord, Message
@@ -25,9 +23,8 @@ class Desk:
         self.now = int(datetime(2026, 6, 1, tzinfo=UTC).timestamp() * 1000)
 
     def save(self, name, content):
-        (path := self.folder / name).write_bytes(content.encode() if isinstance(content, str) else content)
+        (self.folder / name).write_text(content)
         self.now += 1000
-        os.utime(path, ns=(self.now * 10**6,) * 2)
         return name
 
     def sheet(self, name, **cells):
@@ -73,14 +70,14 @@ def desk(tmp_path):
 
 def test_a_file_again_sends_nothing_and_a_message_names_its_source(desk):
     assert (desk.imports("a"), desk.plan.answers[Outcome.KNOWN], len(desk.topic)) == ({}, 1, 1)
-    assert dict(desk.topic[0].headers)["metacan.source"] == b"a:2"
+    assert desk.topic[0].headers == [("metacan.source", b"a:2")]
     assert json.loads(desk.topic[0].value)["time"] == "2026-06-01T00:00:01Z"
-    assert os.fsencode(desk.folder.name) not in b"".join(dict(desk.topic[0].headers).values())
 
 
 CORRECTIONS = {
     "a copy of the sheet": lambda desk: desk.imports(desk.sheet("b", W1="no", W2="", W3="")),
     "another sheet": lambda desk: desk.imports(desk.sheet("b", W1="no", W2="yes")),
+    "the sheet itself": lambda desk: desk.imports(desk.sheet("a", W1="no", W2="", W3="")),
     "another sheet under the same name": lambda desk: desk.imports(desk.sheet("a", W1="no")),
     "JSON Lines": lambda desk: desk.imports(desk.lines("b", verdict(at=None, sts=False))),
     "the topic": lambda desk: desk.send(verdict(reviewer="R1", at=None, sts=False)),
@@ -99,30 +96,13 @@ def test_an_old_sheet_undoes_no_correction(desk, by):
     assert (desk.imports("a", overwrite=True), desk.answer) == ({"changed": 1}, True)
 
 
-@pytest.mark.parametrize("added", [{}, {"W4": ""}])
-def test_a_cell_can_be_changed_back_and_forth_in_one_file(desk, added):
-    for number, (cell, answer) in enumerate([("no", False), ("yes", True), ("no", False)]):
-        sheet = desk.sheet("a", W1=cell, W2="", W3="", **added if number else {})
-        assert (desk.imports(sheet), desk.imports(sheet), desk.answer) == ({"changed": 1}, {}, answer)
-
-
-def test_a_later_version_under_another_name_can_change_a_cell_back(desk):
-    assert desk.imports(desk.sheet("b", W1="no", W2="yes", W3="")) == {"changed": 1, "new": 1}
-    assert desk.imports(desk.sheet("c", W1="yes", W2="yes", W3="")) == {"changed": 1}
-    assert (desk.imports("b"), desk.answer) == ({"outdated": 1}, True)
-
-
-def test_an_old_workbook_that_is_copied_over_a_newer_one_is_recognised(desk):
-    def workbook(cell):
-        book = openpyxl.Workbook()
-        book.active.append(["key", "sts"])
-        book.active.append(["W9", cell])
-        book.save(desk.folder / "saved.xlsx")
-        return (desk.folder / "saved.xlsx").read_bytes()
-
-    old = workbook("yes")
-    outcomes = [desk.imports(desk.save("w", content)) for content in (old, workbook("no"), old)]
-    assert outcomes == [{"new": 1}, {"changed": 1}, {"outdated": 1}]
+def test_a_file_that_is_put_back_over_its_correction_is_outdated_until_overwritten(desk):
+    """Its first import sent nothing, so the topic has no trace of it."""
+    assert desk.imports(desk.sheet("b", W1="Y", W2="")) == {}
+    assert desk.imports(desk.sheet("b", W1="no", W2="")) == {"changed": 1}
+    assert (desk.imports(desk.sheet("b", W1="Y", W2="")), desk.answer) == ({"outdated": 1}, False)
+    assert desk.plan.can_overwrite
+    assert (desk.imports("b", overwrite=True), desk.imports("b"), desk.answer) == ({"changed": 1}, {}, True)
 
 
 def test_a_correction_wins_over_an_answer_from_a_fast_clock(desk):
@@ -142,7 +122,8 @@ def test_json_lines_go_by_their_times_or_else_by_their_order(tmp_path):
     timed = desk.lines("a", verdict(at=9, sts=False), verdict(at=1, sts=True))
     assert (desk.imports(timed), desk.imports(timed), desk.answer) == ({"new": 1, "changed": 1}, {}, False)
     assert desk.imports(desk.lines("b", verdict(at=5, sts="unsure")), overwrite=True) == {"outdated": 1}
-    assert desk.imports(desk.lines("c", verdict(at=20, sts=False))) == {}
+    assert not desk.plan.can_overwrite
+    assert (desk.imports(desk.lines("c", verdict(at=20, sts=False))), desk.plan.renewed) == ({}, 1)
     assert desk.imports(desk.lines("d", verdict(at=15, sts=True))) == {"outdated": 1}
     log = desk.lines("e", verdict(at=None, sts=None), verdict(at=None, sts="unsure"))
     assert (desk.imports(log), desk.imports(log), desk.answer) == ({"changed": 1}, {}, "unsure")

@@ -18,9 +18,7 @@ from stream_app.screening.entries import Defaults
 class Read:
     def __init__(self, path, reviewer="r1", question="sts", final=False):
         self.warnings = []
-        self.found = reading.read_returned(
-            str(path), Defaults(reviewer, question, final), None, self.warn
-        ).found
+        self.found = reading.read_returned(str(path), Defaults(reviewer, question, final), None, self.warn)
         self.verdicts = [entry.verdict for entry in self.found.entries]
         self.answers = {verdict.id: verdict.answers for verdict in self.verdicts}
 
