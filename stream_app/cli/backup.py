@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Annotated, Final
 
 import typer
+from rich import filesize
 
 from stream_app.backup.file import CURRENT, INVALID, WAITING, WITHDRAWALS, Manifest, reading, writing
 from stream_app.backup.restoring import Restore
@@ -51,7 +52,7 @@ async def backup(
                     writer,
                     lambda what, done, total: progress.show(done, total, what),
                 )
-    say(f"Wrote {file} ({file.stat().st_size / 1e6:,.1f} MB): {_contents(saved.manifest)}.")
+    say(f"Wrote {file} ({filesize.decimal(file.stat().st_size)}): {_contents(saved.manifest)}.")
     if saved.dead_letters:
         refused = counted(saved.dead_letters, "refused record")
         say(f"It leaves out {refused}. `metacan-stream export dead_letter` prints the dead letters.")

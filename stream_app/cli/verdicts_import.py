@@ -138,7 +138,7 @@ def _report(plan: "Plan", returned: Sequence["Findings"]) -> None:
         say(f"Already known, but to be sent with a later time: {plan.renewed:,}.", "dim")
     if copied := sum(file.copied for file in returned):
         say(f"Left out: {counted(copied, 'decision')} that ASReview copied. Those works are still to review.")
-    if plan.can_overwrite:
+    if plan.remarks[Outcome.OUTDATED]:
         say("If the reviewer has really changed back to an outdated answer, import with --overwrite.")
 
 

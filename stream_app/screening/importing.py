@@ -20,7 +20,7 @@ from stream_app.kafka.writing import Addressed
 from stream_app.messages import KafkaRecord, Message
 from stream_app.pipeline.headers import SOURCE_HEADER
 from stream_app.records.refusal import Refusal, excerpt
-from stream_app.review.ballots import Said
+from stream_app.review.ballots import Said, latest
 from stream_app.review.verdicts import (
     MAX_REVIEWERS,
     Answer,
@@ -93,22 +93,20 @@ class Plan:
     """A line with its place for each answer that is changed, outdated, or refused only now."""
     renewed: int = 0
     """The known answers and notes that are sent again, since the file gives them a later time."""
-    can_overwrite: bool = False
-    """Whether `overwrite` would send any of the outdated ones."""
     messages: list[Addressed] = field(default_factory=list)
 
     def record(self, entry: Entry, question: str, outcome: Outcome, remark: str) -> None:
         """Count one answer or note."""
         is_note = question == _NOTE and outcome is not Outcome.REFUSED
         (self.notes if is_note else self.answers)[outcome] += 1
-        self.can_overwrite |= outcome is Outcome.OUTDATED and entry.timing is not Timing.EXACT
         if remark:
             self.remarks[outcome].append(f"{entry.place}: {entry.verdict.id} {question}: {remark}")
 
 
 def plan_import(files: Sequence[Findings], history: History, *, overwrite: bool = False) -> Plan:
-    """Decide on every answer. `overwrite` lets one without an exact time replace any correction."""
+    """Decide on every answer. With `overwrite`, one that is outdated is sent as a new correction."""
     plan, rivals = Plan(Counter({Outcome.REFUSED: sum(file.refused for file in files)})), _rivals_in(files)
+    last_words = _last_words_in(files)
     folders = {file.name: file.name.removesuffix(PurePath(file.name).name) for file in files}
     entries = [(entry, folders[file.name]) for file in files for entry in file.entries]
     entries.sort(key=lambda each: each[0].verdict.microseconds if each[0].timing.has_time else math.inf)
@@ -119,7 +117,12 @@ def plan_import(files: Sequence[Findings], history: History, *, overwrite: bool 
             if barred := rivals.get((id(entry), question)) if has_room else (Outcome.REFUSED, _NO_ROOM):
                 plan.record(entry, question, *barred)
                 continue
-            outcome, time = _judge(entry, what, past, 1000 * history.now, overwrite)
+            own = Said(entry.verdict.microseconds, what)
+            outcome, time = _judge(own, entry.timing, past, 1000 * history.now)
+            if outcome is Outcome.OUTDATED and entry.timing is Timing.EXACT and own != last_words[cell]:
+                outcome = Outcome.KNOWN  # The import itself has a later answer.
+            elif outcome is Outcome.OUTDATED and overwrite:
+                outcome, time = Outcome.CHANGED, _after(past[-1], 1000 * history.now)
             plan.record(entry, question, outcome, _remark(outcome, what, past))
             if time is not None:
                 plan.renewed += outcome is Outcome.KNOWN
@@ -129,23 +132,26 @@ def plan_import(files: Sequence[Findings], history: History, *, overwrite: bool 
     return plan
 
 
-def _judge(
-    entry: Entry, what: Answer | None, past: Sequence[Said], now: int, overwrite: bool
-) -> tuple[Outcome, int | None]:
+def _judge(own: Said, timing: Timing, past: Sequence[Said], now: int) -> tuple[Outcome, int | None]:
     """An answer's outcome, and the time in microseconds with which to send it, if it is to be sent."""
-    own = Said(entry.verdict.microseconds, what)
     if not past:
-        return Outcome.NEW, own.time if entry.timing.has_time else now
-    current, is_exact = past[-1], entry.timing is Timing.EXACT
-    is_dated = is_exact or (entry.timing is Timing.FIRST and all(each.time != own.time for each in past))
+        return Outcome.NEW, own.time if timing.has_time else now
+    current = past[-1]
+    is_dated = timing is Timing.EXACT or (
+        timing is Timing.FIRST and all(own.time != each.time for each in past)
+    )
     if is_dated and own.rank > current.rank:  # Even the same answer is sent: its time keeps older ones out.
-        return Outcome.KNOWN if what == current.what else Outcome.CHANGED, own.time
-    if what == current.what or (is_exact and own in past):
+        return Outcome.KNOWN if own.what == current.what else Outcome.CHANGED, own.time
+    if own.what == current.what:
         return Outcome.KNOWN, None
-    is_outdated = is_dated or any(each.what == what for each in past)
-    if is_exact or (is_outdated and not overwrite):
+    if is_dated or any(own.what == each.what for each in past):
         return Outcome.OUTDATED, None
-    return Outcome.CHANGED, max(now, current.time + 1)  # Another machine's clock may be ahead.
+    return Outcome.CHANGED, _after(current, now)
+
+
+def _after(current: Said, now: int) -> int:
+    """The time of a correction. The answer that it replaces may be from a clock that is ahead."""
+    return max(now, current.time + 1)
 
 
 def _cells_of(verdict: Verdict) -> Iterator[tuple[_Cell, Answer | None]]:
@@ -154,6 +160,15 @@ def _cells_of(verdict: Verdict) -> Iterator[tuple[_Cell, Answer | None]]:
         yield (*whose, question), answer
     if verdict.note is not None:
         yield (*whose, _NOTE), verdict.note
+
+
+def _last_words_in(files: Sequence[Findings]) -> dict[_Cell, Said]:
+    """Find each reviewer's latest answer among those that have an exact time."""
+    found: dict[_Cell, Said] = {}
+    for entry in (entry for file in files for entry in file.entries if entry.timing is Timing.EXACT):
+        for cell, what in _cells_of(entry.verdict):
+            found[cell] = latest([Said(entry.verdict.microseconds, what), found.get(cell)])
+    return found
 
 
 def _rivals_in(files: Sequence[Findings]) -> dict[tuple[int, str], tuple[Outcome, str]]:

@@ -101,7 +101,6 @@ def test_a_file_that_is_put_back_over_its_correction_is_outdated_until_overwritt
     assert desk.imports(desk.sheet("b", W1="Y", W2="")) == {}
     assert desk.imports(desk.sheet("b", W1="no", W2="")) == {"changed": 1}
     assert (desk.imports(desk.sheet("b", W1="Y", W2="")), desk.answer) == ({"outdated": 1}, False)
-    assert desk.plan.can_overwrite
     assert (desk.imports("b", overwrite=True), desk.imports("b"), desk.answer) == ({"changed": 1}, {}, True)
 
 
@@ -121,12 +120,14 @@ def test_json_lines_go_by_their_times_or_else_by_their_order(tmp_path):
     desk = Desk(tmp_path)
     timed = desk.lines("a", verdict(at=9, sts=False), verdict(at=1, sts=True))
     assert (desk.imports(timed), desk.imports(timed), desk.answer) == ({"new": 1, "changed": 1}, {}, False)
-    assert desk.imports(desk.lines("b", verdict(at=5, sts="unsure")), overwrite=True) == {"outdated": 1}
-    assert not desk.plan.can_overwrite
+    assert desk.imports(desk.lines("b", verdict(at=5, sts="unsure"))) == {"outdated": 1}
     assert (desk.imports(desk.lines("c", verdict(at=20, sts=False))), desk.plan.renewed) == ({}, 1)
     assert desk.imports(desk.lines("d", verdict(at=15, sts=True))) == {"outdated": 1}
     log = desk.lines("e", verdict(at=None, sts=None), verdict(at=None, sts="unsure"))
     assert (desk.imports(log), desk.imports(log), desk.answer) == ({"changed": 1}, {}, "unsure")
+    assert desk.imports(timed) == {"outdated": 1}
+    twice = [desk.imports(timed, overwrite=True) for _ in range(2)]
+    assert (twice, desk.answer) == ([{"changed": 1}, {}], False)
 
 
 def test_a_decision_that_was_edited_in_asreview_keeps_its_time_and_still_counts(tmp_path):
