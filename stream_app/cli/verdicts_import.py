@@ -3,7 +3,6 @@
 import asyncio
 import contextlib
 import time
-from collections import Counter
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Annotated, Final
 
@@ -90,7 +89,7 @@ def _read(paths: Sequence[str], defaults: "Defaults", encoding: str | None) -> l
         except Failure as problem:
             raise Failure(f"{problem} Nothing was sent.") from None
         returned.append(found)
-        if people := Counter(entry.verdict.reviewer for entry in found.entries):
+        if people := found.people:
             listed = ", ".join(
                 f"{counted(n, 'work')} by {who}" for who, n in people.most_common(_MOST_LISTED)
             )

@@ -2,6 +2,7 @@
 
 import time
 import unicodedata
+from collections import Counter
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from enum import Enum, auto
@@ -12,7 +13,7 @@ import msgspec
 from stream_app.errors import Failure
 from stream_app.messages import Message
 from stream_app.records.refusal import Refusal
-from stream_app.review.verdicts import MAX_NOTE_LENGTH, Answer, Verdict, read_verdict
+from stream_app.review.verdicts import MAX_NOTE_LENGTH, Answer, Verdict, read_verdict, reviewer_key
 
 
 class Timing(Enum):
@@ -68,6 +69,16 @@ class Findings:
                 "--question metaresearch."
             )
         return self.defaults.question
+
+    @property
+    def people(self) -> Counter[str]:
+        """How many works each reviewer has answers about, by the first spelling of her name."""
+        names: dict[str, str] = {}
+        works = {
+            (names.setdefault(reviewer_key(verdict.reviewer), verdict.reviewer), verdict.id): None
+            for verdict in (entry.verdict for entry in self.entries)
+        }
+        return Counter(name for name, _ in works)
 
     def refuse(self, place: str, problem: str, answers: int = 1) -> None:
         """Report answers that cannot be taken."""

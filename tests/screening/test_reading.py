@@ -184,6 +184,11 @@ def test_json_lines_keep_their_members_and_a_bad_line_spoils_no_other(read):
     assert [each[:12] for each in result.warnings] == [":3: verdict:", ":4: answers:"]
 
 
+def test_a_reviewers_works_are_counted_once_however_her_name_is_spelled(read):
+    found = read("key,reviewer,sts,genre\nW1,r1,yes,\nW1,R1,,review\nW2,R1,no,\nW2,r2,no,\n").found
+    assert found.people == {"r1": 2, "r2": 1}
+
+
 TIME = "2026-01-02 03:04:05"
 ASREVIEW = [
     ["", "key", "title", "asreview_group_id", "asreview_label", "asreview_time", "asreview_note"],
