@@ -4,6 +4,7 @@ import json
 import os
 import re
 import signal
+from datetime import UTC, datetime, timedelta
 
 import pytest
 import pytest_asyncio
@@ -116,7 +117,7 @@ async def test_a_sample_goes_through_two_reviewers_and_an_adjudicator_to_its_acc
     await all_saved(page)
 
     await visit(page, server, await add_reviewer(site, "a1", "--adjudicator"), "Conflicts")
-    await expect(page.locator("#theirs dd")).to_have_text(["Yes", "No"])
+    await expect(page.locator(".question .theirs dd")).to_have_text(["Yes", "No"])
     await expect(page.locator("#theirs blockquote")).to_have_text(MARKUP)
     assert await answer(page, "n") == order[0]
     await expect(page.locator("h1")).to_have_text("Nothing is left for you here")
@@ -136,6 +137,55 @@ async def test_a_sample_goes_through_two_reviewers_and_an_adjudicator_to_its_acc
         "metaresearch": (1, 6),
         "genre": (pytest.approx(5 / 6), 6),
     }
+
+
+async def test_no_answer_is_lost_misplaced_or_falsely_shown_as_saved(page, deployment):
+    site, [server] = deployment, deployment.processes
+    await lead(site, "queue open", "odd", "--ask", "open_science", "--route", "auto_accept")
+    await visit(page, server, f"{(token := await add_reviewer(site, 'r4'))}.", "odd")  # As a mail has it.
+
+    async def elsewhere(work_id, **members):
+        said = {"id": work_id, "answers": {"open_science": False}} | members
+        assert (await call(server, "/api/verdicts", token, said))[0] == 200
+
+    async def standing():
+        await all_saved(page)
+        works = (await call(server, "/api/review/answers", token))[1]["works"]
+        return {each["work"]["id"]: each["yours"]["answers"].get("open_science") for each in works}
+
+    # The laptop slept for an hour, in which she answered on her phone.
+    await elsewhere(first := await shown(page))
+    await page.evaluate(f"{{ const now = performance.now(); performance.now = () => now - {DAY_MS / 24}; }}")
+    await answer(page, "y")
+    assert await standing() == {first: True}
+    await page.reload()
+
+    # What she gave elsewhere is later by its clock. A note that she discards leaves its box.
+    second = await shown(page)
+    await page.context.set_offline(True)
+    await elsewhere(second, note="kept", time=(datetime.now(UTC) + timedelta(minutes=30)).isoformat())
+    await page.get_by_label("Note").fill("dropped")
+    await answer(page, "Escape", "y")
+    await page.keyboard.press("ArrowLeft")
+    await page.evaluate("localStorage.clear()")
+    await expect(page.get_by_role("status")).to_contain_text("keep this tab open")
+    await page.context.set_offline(False)
+    await expect(page.locator(".refused")).to_contain_text(["This note", "“Yes”"])
+    await page.get_by_role("button", name="Discard it").first.click()
+    await expect(page.get_by_label("Note")).to_have_value("kept")
+    await expect(page.locator(".question")).to_be_focused()
+    await page.get_by_role("button", name="Send it again").click()
+    assert await standing() == {first: True, second: True}
+
+    # A work whose answer she takes back comes again, and a double click answers only one.
+    await page.keyboard.press("Backspace")
+    await all_saved(page)
+    await page.keyboard.press("ArrowRight")
+    third = await shown(page)
+    await page.get_by_role("button", name="No", exact=True).dblclick()
+    assert await standing() == {first: True, second: None, third: False}
+    assert second in [await answer(page, "y") for _ in range(4)]
+    await all_saved(page)
 
 
 async def test_each_refusal_says_what_to_do_and_a_new_link_saves_what_waited(page, deployment):

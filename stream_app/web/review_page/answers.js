@@ -4,7 +4,7 @@ import { h, redraw } from "./dom.js";
 import { ballotOf } from "./outbox.js";
 import { Correction } from "./run.js";
 import { call } from "./session.js";
-import { answerText, t } from "./words.js";
+import { answerList, t } from "./words.js";
 import { answerByKey, step, workScreen } from "./work.js";
 
 const PAGE = 50;
@@ -33,7 +33,7 @@ export function answersScreen() {
 
   function row(offered) {
     const { answers } = ballotOf(offered);
-    const said = Object.entries(answers).map(([question, answer]) => answerText(question, answer));
+    const said = answerList(offered.questions, answers);
     function onclick() {
       screen.run = new Correction(offered);
       redraw();
@@ -45,7 +45,7 @@ export function answersScreen() {
         "button",
         { type: "button", class: "card", "data-key": keyOf(offered), onclick },
         h("strong", { dir: "auto" }, offered.work.title ?? offered.work.id),
-        h("span", { class: "hint" }, offered.final && `${t("ruling")} · `, said.join(", ")),
+        h("span", { class: "hint" }, offered.final && `${t("ruling")} · `, said),
       ),
     );
   }
@@ -55,7 +55,7 @@ export function answersScreen() {
       "div",
       { class: "narrow" },
       h("h1", { tabindex: -1 }, t("yourAnswers")),
-      h("p", { class: "hint" }, total === null ? t("loading") : t("answered", total)),
+      h("p", { class: "hint" }, total === null ? t("loading") : t(total ? "answered" : "noAnswers", total)),
       h("ul", { class: "list" }, [...works.values()].map(row)),
       h(
         "div",

@@ -21,9 +21,12 @@ export const TEXTS = {
   saving: "Saving…",
   waiting: (answers) => `${counted(answers, "answer")} not saved yet`,
   away: "The server cannot be used just now. The page keeps trying.",
-  keptHere: "Your answers wait in this browser, even if you close it.",
-  keptInTab: "This browser stores nothing, so keep this tab open until your answers are saved.",
+  keptHere: "Your answers wait in this browser. You can close it, unless this is a private window.",
+  keptInTab: "This browser cannot store your answers, so keep this tab open until they are saved.",
   refused: (answer, title) => `“${answer}” for “${title}” was not saved.`,
+  noteRefused: (title) => `This note for “${title}” was not saved.`,
+  outranked: "A later one of yours, from another tab or device, stands instead.",
+  sayAgain: "Send it again",
   discard: "Discard it",
 
   noLink: "Open your personal link",
@@ -66,7 +69,8 @@ export const TEXTS = {
   unsureKey: "U",
   clear: "Take back",
   note: "Note, if you have one",
-  theirs: "What the reviewers said",
+  theirNotes: "The reviewers’ notes",
+  noNotes: "The reviewers left no note",
   back: "Back",
   next: "Next",
   skip: "Skip",
@@ -80,7 +84,7 @@ export const TEXTS = {
   keyLeaveNote: "leave the note",
 
   done: "Nothing is left for you here",
-  thanks: "Thank you.",
+  doneHelp: "Thank you.",
   othersHaveThem: "Others have the remaining works open. If they leave any, it will appear here.",
   unskip: (works) => `See the ${counted(works, "work")} that you skipped`,
   closed: "This task is not open",
@@ -92,6 +96,7 @@ export const TEXTS = {
 
   yourAnswers: "Your answers",
   answered: (works) => `${counted(works, "work")}, the latest first. Open one to correct it.`,
+  noAnswers: "You have not answered about any work yet.",
   ruling: "Ruling",
   more: "Show more",
 };

@@ -1,4 +1,5 @@
 // The page in French, with the questions and their labels. The meanings follow `triage/meanings.py`.
+// The space before a colon and inside guillemets is a no-break one.
 
 const count = new Intl.NumberFormat("fr-CA").format;
 const agreeing = (number, one, several) => (number < 2 ? one : several);
@@ -19,9 +20,9 @@ export const QUESTIONS = {
     "Est-ce de la méta-épidémiologie au sens large?",
     "Elle compte et compare des études, là où d’autres recherches ont des patients.",
   ],
-  bibliometrics: ["Est-ce de la bibliométrie?", "Elle chiffre un ensemble de publications, par exemple leurs citations."],
+  bibliometrics: ["Est-ce de la bibliométrie?", "Elle mesure un ensemble de publications, par exemple par leurs citations."],
   sts: [
-    "Relève-t-elle des études des sciences et des technologies?",
+    "Relève-t-elle des études sur les sciences et les technologies?",
     "Elle envisage la science ou la technologie, passée ou présente, comme une activité de la société.",
   ],
   scholarly_communication: [
@@ -34,7 +35,7 @@ export const QUESTIONS = {
   ],
   research_integrity: [
     "Porte-t-elle sur l’intégrité de la recherche?",
-    "Son sujet est la fraude, les mauvaises pratiques, les rétractations, la signature ou l’éthique de la publication.",
+    "Son sujet est la fraude, les mauvaises pratiques, les rétractations, la qualité d’auteur ou l’éthique de la publication.",
   ],
   insufficient_payload: [
     "La notice est-elle impossible à juger?",
@@ -55,8 +56,8 @@ export const LABELS = {
   domain: {
     not_metaresearch: ["Pas de la métarecherche", "Ce n’est pas de la métarecherche, donc elle n’a pas de domaine."],
     methods: ["Méthodes", "Comment les études sont conçues et analysées, et ce qui les biaise."],
-    reporting: ["Présentation des résultats", "Si les comptes rendus sont complets, et les normes qui les régissent."],
-    reproducibility: ["Reproductibilité", "Si les résultats se répètent, et si les données et le code sont partagés."],
+    reporting: ["Présentation des résultats", "L’exhaustivité des comptes rendus, et les normes qui les régissent."],
+    reproducibility: ["Reproductibilité", "La réplication des résultats, et le partage des données et du code."],
     evaluation: ["Évaluation", "Comment la recherche est jugée, par les pairs ou par des indicateurs."],
     incentives: ["Incitatifs", "Ce qui vaut aux chercheurs un financement, une promotion ou des honneurs."],
   },
@@ -74,7 +75,7 @@ export const LABELS = {
     simulation_or_modeling: ["Simulation ou modélisation", "Les résultats viennent d’un modèle informatique ou mathématique.*"],
     bench_or_experimental: ["Laboratoire ou expérience", "Les résultats viennent d’un laboratoire ou d’une expérience technique.*"],
     theoretical_or_conceptual: ["Théorique ou conceptuel", "Elle développe des idées ou des preuves, sans nouvelles données.*"],
-    not_applicable: ["Sans objet", "Elle ne rapporte aucune étude : un éditorial, un jeu de données ou un logiciel, par exemple."],
+    not_applicable: ["Sans objet", "Elle ne rapporte aucune étude : un éditorial, un jeu de données ou un logiciel, par exemple."],
     design_other: ["Autre devis", "Une étude dont le devis ne figure pas ici.*"],
   },
   genre: {
@@ -98,16 +99,19 @@ export const TEXTS = {
   saving: "Enregistrement…",
   waiting: (answers) => counted(answers, "réponse en attente", "réponses en attente"),
   away: "Le serveur est indisponible pour le moment. La page continue d’essayer.",
-  keptHere: "Vos réponses attendent dans ce navigateur, même si vous le fermez.",
-  keptInTab: "Ce navigateur ne conserve rien : gardez cet onglet ouvert jusqu’à l’enregistrement de vos réponses.",
-  refused: (answer, title) => `La réponse « ${answer} » pour « ${title} » n’a pas été enregistrée.`,
-  discard: "L’abandonner",
+  keptHere: "Vos réponses attendent dans ce navigateur. Vous pouvez le fermer, sauf en navigation privée.",
+  keptInTab: "Ce navigateur ne peut pas conserver vos réponses : gardez cet onglet ouvert jusqu’à leur enregistrement.",
+  refused: (answer, title) => `La réponse « ${answer} » pour « ${title} » n’a pas été enregistrée.`,
+  noteRefused: (title) => `Cette note pour « ${title} » n’a pas été enregistrée.`,
+  outranked: "Vous en avez donné une plus récente, dans un autre onglet ou sur un autre appareil.",
+  sayAgain: "Renvoyer",
+  discard: "Abandonner",
 
   noLink: "Ouvrez votre lien personnel",
   noLinkHelp: "Il faut le lien que la personne responsable vous a envoyé. Si vous n’en avez pas, demandez-le-lui.",
   badLink: "Ce lien ne fonctionne pas",
   badLinkHelp:
-    "Vérifiez que vous l’avez copié en entier. Si oui, il a été révoqué : demandez-en un nouveau à la personne responsable.",
+    "Vérifiez que vous l’avez copié en entier. Si oui, il a été révoqué : demandez-en un nouveau à la personne responsable.",
   cannotOpen: "Le serveur est indisponible pour le moment",
   cannotOpenHelp: "La page continue d’essayer. Si cela dure, prévenez la personne responsable.",
   waitForLink: (answers) =>
@@ -115,15 +119,15 @@ export const TEXTS = {
     "quand vous ouvrirez votre nouveau lien dans ce navigateur.",
 
   toDo: "Ce qu’il y a à faire",
-  signedInAs: "Vous évaluez sous le nom ",
-  blind: "Vous ne voyez aucune étiquette de la machine, et vous répondez sans voir les réponses des autres.",
+  signedInAs: "Vous évaluez sous le nom de ",
+  blind: "Vous ne voyez aucune étiquette attribuée par la machine, et vous répondez sans voir les réponses des autres.",
   noTasks: "Il n’y a encore rien à évaluer. Les tâches paraîtront ici dès leur ouverture.",
   sample: "Échantillon",
-  queue: "File",
+  queue: "File d’attente",
   conflicts: "Désaccords",
   conflictsAbout: "Les publications sur lesquelles les avis diffèrent, et qu’il vous revient de trancher.",
   taskAbout: (kind, size, questions, finished) =>
-    `${kind} de ${works(size)}, avec ${counted(questions, "question")}. Terminées par l’équipe : ${count(finished)}.`,
+    `${kind} de ${works(size)}, avec ${counted(questions, "question")}. Terminées par l’équipe : ${count(finished)}.`,
   unready: "Cette tâche ne peut pas être ouverte pour le moment.",
   progress: (yours, left) => `${counted(yours, "faite")}, ${count(left)} à faire`,
   yourProgress: "Votre progression",
@@ -135,8 +139,8 @@ export const TEXTS = {
   others: (authors) => `et ${count(authors)} autres`,
   synthetic: "Notice synthétique",
   syntheticAnswers: "synthétique",
-  yesWhen: (meaning) => `Oui signifie : ${meaning}`,
-  ours: "* C’est notre lecture : la grille de MétaCan ne donne que le nom.",
+  yesWhen: (meaning) => `Oui signifie : ${meaning[0].toLowerCase()}${meaning.slice(1)}`,
+  ours: "* C’est notre lecture : la grille de MétaCan ne donne que le nom.",
   true: "Oui",
   false: "Non",
   unsure: "Incertain",
@@ -144,12 +148,13 @@ export const TEXTS = {
   unsureKey: "I",
   clear: "Retirer",
   note: "Note, au besoin",
-  theirs: "Les avis reçus",
-  back: "Retour",
+  theirNotes: "Les notes jointes aux avis",
+  noNotes: "Aucune note n’est jointe aux avis",
+  back: "Précédente",
   next: "Suivante",
   skip: "Passer",
-  skipped: "passée",
-  last: (answers) => `Dernière : ${answers} · `,
+  skipped: "mise de côté",
+  last: (answers) => `Dernière : ${answers} · `,
   earlierWork: "Vous avez déjà vu cette publication. Tout changement est enregistré aussitôt.",
   deleteKey: "Suppr",
   escapeKey: "Échap",
@@ -158,9 +163,9 @@ export const TEXTS = {
   keyLeaveNote: "quitter la note",
 
   done: "Il ne vous reste rien ici",
-  thanks: "Merci.",
+  doneHelp: "Merci.",
   othersHaveThem: "D’autres ont ouvert les publications restantes. Celles qui seront laissées paraîtront ici.",
-  unskip: (number) => `Revoir ${counted(number, "publication passée", "publications passées")}`,
+  unskip: (number) => `Revoir ${counted(number, "publication mise de côté", "publications mises de côté")}`,
   closed: "Cette tâche n’est pas ouverte",
   closedHelp: "La personne responsable l’a peut-être fermée. Vos réponses sont conservées.",
   notAdjudicator: "Cette page est réservée aux arbitres",
@@ -170,6 +175,7 @@ export const TEXTS = {
 
   yourAnswers: "Vos réponses",
   answered: (number) => `${works(number)}, de la plus récente à la plus ancienne. Ouvrez-en une pour la corriger.`,
+  noAnswers: "Vous n’avez encore évalué aucune publication.",
   ruling: "Décision",
   more: "En voir plus",
 };

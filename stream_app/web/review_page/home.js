@@ -3,6 +3,7 @@
 import { h } from "./dom.js";
 import { refreshMe, session, signOut } from "./session.js";
 import { t, taskName } from "./words.js";
+import { keyOf } from "./work.js";
 
 const REFRESH_SECONDS = 10;
 
@@ -16,8 +17,8 @@ export function homeScreen() {
       askedAt = performance.now();
       refreshMe();
     },
-    onKey({ key, code }) {
-      const task = session.me.tasks[(code.match(/^Digit([1-9])$/)?.[1] ?? key) - 1];
+    onKey(event) {
+      const task = session.me.tasks[keyOf(event) - 1];
       return task && (location.hash = `#/${task.task}`);
     },
   };

@@ -3,7 +3,7 @@
 import { answersScreen } from "./answers.js";
 import { h, onRedraw, redraw, render } from "./dom.js";
 import { homeScreen } from "./home.js";
-import { discard, isKeptSafe, NOTE, startSending, waiting } from "./outbox.js";
+import { discard, isHeldUp, isKeptSafe, NOTE, refusalOf, sayAgain, startSending, waiting } from "./outbox.js";
 import { isClockSet, refreshMe, session } from "./session.js";
 import { keepPage } from "./storage.js";
 import { taskScreen } from "./task.js";
@@ -32,21 +32,29 @@ function draw() {
     screen = screenFor(location.hash.slice(2));
     queueMicrotask(tick);
   }
-  const entries = waiting();
+  const [entries, hadFocus] = [waiting(), main.contains(document.activeElement)];
   document.documentElement.lang = language();
   document.title = [isAdmitted() && screen.title(), t("product")].filter(Boolean).join(" · ");
   render(header, bar(entries));
   render(main, warnings(entries), h("div", { key: location.hash }, isAdmitted() ? screen.draw() : door(entries)));
-  moveFocus();
+  // Once she has typed in a box it no longer follows its text, and could show a note that is not kept.
+  for (const box of main.querySelectorAll("textarea")) if (box.value !== box.textContent) box.value = box.textContent;
+  moveFocus(hadFocus && document.activeElement === document.body);
+}
+
+/** Whether any request is failing. One route can fail while another works. */
+function isAway() {
+  return Boolean(session.trouble || isHeldUp() || screen?.run?.failure?.isPassing);
 }
 
 function bar(entries) {
-  const isStuck = entries.length > 0 && (session.trouble || entries.some((each) => each.error));
+  const isStuck = entries.length > 0 && (isAway() || entries.some(refusalOf));
   const state = isStuck ? "waiting" : entries.length ? "saving" : "saved";
   const text = state === "waiting" ? t("waiting", entries.length) : t(state);
   const [code, name] = otherLanguage();
   return [
     h("a", { href: "#/", class: "brand" }, h("img", { src: "review/icon.svg", alt: "" }), h("span", {}, t("product"))),
+    h("bdi", { id: "reviewer" }, isAdmitted() && session.me.reviewer), // People share browsers.
     // Not a live region: it changes at every answer. The warning below is one.
     h("p", { id: "state", class: state }, session.me && (entries.length > 0 || !session.isRefused) && text),
     h("button", { type: "button", lang: code, onclick: () => (switchLanguage(), redraw()) }, name),
@@ -54,27 +62,32 @@ function bar(entries) {
 }
 
 function warnings(entries) {
-  const refused = entries.filter((each) => each.error);
-  const stuck = entries.length - refused.length;
-  const isAway = isAdmitted() && session.trouble && session.trouble.status !== 429;
-  const refusal = (entry) =>
-    h(
-      "p",
-      { class: "warning refused" },
-      h(
-        "span",
-        {},
-        t("refused", entry.field === NOTE ? entry.value : answerText(entry.field, entry.value), entry.title ?? entry.id),
-        " ",
-        h("span", { lang: "en" }, entry.error),
-      ),
-      h("button", { type: "button", onclick: () => discard(entry) }, t("discard")),
-    );
+  const refused = entries.filter(refusalOf);
+  const kept = entries.length > refused.length && t(isKeptSafe() ? "keptHere" : "keptInTab");
   return h(
     "div",
     { role: "status" },
-    isAway && h("p", { class: "warning" }, t("away"), " ", stuck > 0 && t(isKeptSafe() ? "keptHere" : "keptInTab")),
+    isAdmitted() && isAway() && h("p", { class: "warning" }, t("away"), " ", kept),
     refused.map(refusal),
+  );
+}
+
+function refusal(entry) {
+  const { id, title, field, value } = entry;
+  const { error } = refusalOf(entry);
+  const button = (name, act) => h("button", { type: "button", onclick: () => (act(entry), redraw()) }, t(name));
+  return h(
+    "div",
+    { key: `${id}/${field}`, class: "warning refused" },
+    h(
+      "p",
+      {},
+      field === NOTE ? t("noteRefused", title ?? id) : t("refused", answerText(field, value), title ?? id),
+      " ",
+      error ? h("span", { lang: "en" }, error) : t("outranked"),
+    ),
+    field === NOTE && h("blockquote", { dir: "auto" }, value),
+    h("div", { class: "steps" }, button("sayAgain", sayAgain), button("discard", discard)),
   );
 }
 
@@ -83,7 +96,7 @@ function door(entries) {
   const state = !session.hasToken ? "noLink" : session.isRefused ? "badLink" : session.trouble ? "cannotOpen" : null;
   return h(
     "div",
-    { class: "card message" },
+    { key: state, class: "card message" },
     h("h1", { tabindex: -1 }, t(state ?? "loading")),
     state && h("p", {}, t(`${state}Help`)),
     entries.length > 0 && h("p", {}, t("waitForLink", entries.length)),
@@ -91,13 +104,12 @@ function door(entries) {
 }
 
 /** A new work or screen is read from its heading. After that the focus follows the active question. */
-function moveFocus() {
+function moveFocus(wasDropped) {
   const run = isAdmitted() ? screen.run : null;
   const now = { heading: main.querySelector("h1"), work: run?.offered?.work.id, active: run?.active };
   const before = focused;
   focused = now;
   if (now.heading !== before.heading || now.work !== before.work) {
-    if (main.contains(document.activeElement) && !now.work && before.work) return;
     now.heading.focus({ preventScroll: true });
     scrollTo(0, 0);
   } else if (now.active !== before.active) {
@@ -105,7 +117,11 @@ function moveFocus() {
     if (!question || question.contains(document.activeElement)) return;
     question.focus({ preventScroll: true });
     question.scrollIntoView({ block: "nearest" });
-  }
+  } else if (wasDropped) startingPoint().focus({ preventScroll: true });
+}
+
+function startingPoint() {
+  return main.querySelector(".question.active") ?? main.querySelector("h1");
 }
 
 function tick() {
@@ -123,7 +139,7 @@ addEventListener("keydown", (event) => {
   if (!isAdmitted()) return;
   screen.onUse?.();
   if (target.matches("textarea")) {
-    if (key === "Escape") (main.querySelector(".question.active") ?? main.querySelector("h1")).focus();
+    if (key === "Escape") startingPoint().focus();
     return;
   }
   // A key that is held down must not answer work after work.

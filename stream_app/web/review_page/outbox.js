@@ -3,8 +3,8 @@
 // An entry is one answer or one note. It keeps its time, so sending it twice, or from two tabs, does no harm.
 
 import { redraw } from "./dom.js";
-import { call, isClockSet, isPassing, serverTime, session } from "./session.js";
-import { isDurable, keysUnder, store, stored } from "./storage.js";
+import { call, isClockSet, refreshMe, serverTime, session } from "./session.js";
+import { keysUnder, store, stored } from "./storage.js";
 
 export const NOTE = "note";
 
@@ -12,63 +12,74 @@ const TYPING_MILLISECONDS = 800;
 const RETRY_MILLISECONDS = 2000;
 const AHEAD_MILLISECONDS = 30_000;
 
-const given = new Map(); // This tab's entries by key, even after another tab has sent them.
-const confirmed = new Map(); // Her ballots, as the server gave them after saving.
+// Each is by an entry's key.
+const own = new Map(); // This tab's entries, until it has had the reply. Storage can be full, or be cleared.
+const saved = new Map(); // The `value` and the `time` that stood after saving.
+const refusals = new Map(); // The `time` of an entry that was not saved, and the server's `error`.
+
 let timer;
 let isSending = false;
+let hasFailed = false;
 let onSaved;
 
 // By name and not by token, so that a new link takes up what a revoked one left.
 const folder = () => `outbox/${encodeURIComponent(session.me.prefix)}/${encodeURIComponent(session.me.reviewer)}/`;
 const keyOf = ({ id, final, field }) => `${folder()}${id}/${final}/${field}`;
-const timeOf = (ballot) => (ballot.time ? Date.parse(ballot.time) : 0);
+const timeOf = (ballot) => new Date(ballot.time ?? 0).getTime();
 
-/** All of her entries in this browser, the oldest first. One that the server refused has an `error`. */
+/** All of her entries in this browser, the oldest first. */
 export function waiting() {
-  const entries = session.me ? keysUnder(folder()).map((key) => stored(key)) : [];
-  return entries.filter(Boolean).sort((one, other) => one.time - other.time);
+  const keys = new Set(session.me && [...keysUnder(folder()), ...own.keys()]);
+  return [...keys].map(entryAt).filter(Boolean).sort((one, other) => one.time - other.time);
 }
 
+/** Gives `{error}` if the entry waits for her decision. With no `error`, a later answer of hers outranked it. */
+export function refusalOf(entry) {
+  const refusal = refusals.get(keyOf(entry));
+  return refusal?.time === entry.time ? refusal : null;
+}
+
+/** Whether the last attempt to send an entry failed. */
+export function isHeldUp() {
+  return hasFailed;
+}
+
+/** Whether all of this tab's entries would outlast a reload. */
 export function isKeptSafe() {
-  return !session.me || isDurable(folder());
+  return [...own].every(([key, { time }]) => stored(key)?.time >= time);
 }
 
-/** Her ballot on a work, as the server last gave it. */
-export function savedBallot({ work, final, yours }) {
-  const later = confirmed.get(`${work.id}/${final}`);
-  return later && timeOf(later) >= timeOf(yours) ? later : yours;
+/** Her ballot on a work as the server has it: `{answers, note, time}`. */
+export function savedBallot(offered) {
+  const isNews = (entry) => entry?.time >= timeOf(offered.yours) && entry;
+  return amended(offered.yours, offered, (key) => isNews(saved.get(key)));
 }
 
-/** The same with what she has said since: `{answers, note, time}`. */
+/** The same with her entries that are waiting. */
 export function ballotOf(offered) {
-  const saved = savedBallot(offered);
-  const ballot = { answers: { ...saved.answers }, note: saved.note ?? "", time: timeOf(saved) };
-  for (const field of [...offered.questions, NOTE]) {
-    const key = keyOf({ id: offered.work.id, final: offered.final, field });
-    const entry = stored(key) ?? (given.get(key)?.time > timeOf(saved) && given.get(key));
-    if (!entry) continue;
-    ballot.time = Math.max(ballot.time, entry.time);
-    if (field === NOTE) ballot.note = entry.value;
-    else if (entry.value === null) delete ballot.answers[field];
-    else ballot.answers[field] = entry.value;
-  }
-  return ballot;
+  return amended(savedBallot(offered), offered, entryAt);
 }
 
 /** Records an answer to the question `field`, or the `NOTE`. Null takes an answer back. */
 export function say(offered, field, value) {
   const { id, title } = offered.work;
   const time = Math.max(serverTime(), ballotOf(offered).time + 1);
-  const entry = { id, title, final: offered.final, field, value, time, isGuessed: !isClockSet() };
-  store(keyOf(entry), entry);
-  given.set(keyOf(entry), entry);
+  keep({ id, title, final: offered.final, field, value, time, after: savedBallot(offered).time });
   sendSoon(field === NOTE ? TYPING_MILLISECONDS : 0);
 }
 
+/** Gives a refused entry anew, as her latest word. */
+export function sayAgain(entry) {
+  const after = Math.max(entry.after, saved.get(keyOf(entry))?.time ?? 0);
+  keep({ ...entry, time: Math.max(serverTime(), after + 1, entry.time + 1), after });
+  sendSoon(0);
+}
+
+/** Removes an entry, but not a later one that has taken its place. */
 export function discard(entry) {
-  store(keyOf(entry), null);
-  given.delete(keyOf(entry));
-  redraw();
+  const key = keyOf(entry);
+  if (own.get(key)?.time <= entry.time) own.delete(key);
+  if (stored(key)?.time <= entry.time) store(key, null);
 }
 
 /** Starts sending, and calls `listener` after each entry that is saved. */
@@ -80,6 +91,30 @@ export function startSending(listener) {
   addEventListener("beforeunload", (event) => isKeptSafe() || event.preventDefault());
 }
 
+function keep(entry) {
+  own.set(keyOf(entry), entry);
+  store(keyOf(entry), entry);
+}
+
+/** The later of this tab's entry and the stored one, which may be another tab's. */
+function entryAt(key) {
+  const [mine, kept] = [own.get(key), stored(key)];
+  return kept?.time > mine?.time ? kept : (mine ?? kept);
+}
+
+function amended(ballot, { work, final, questions }, entryFor) {
+  const result = { answers: { ...ballot.answers }, note: ballot.note ?? "", time: timeOf(ballot) };
+  for (const field of [...questions, NOTE]) {
+    const entry = entryFor(keyOf({ id: work.id, final, field }));
+    if (!entry) continue;
+    result.time = Math.max(result.time, entry.time);
+    if (field === NOTE) result.note = entry.value;
+    else if (entry.value === null) delete result.answers[field];
+    else result.answers[field] = entry.value;
+  }
+  return result;
+}
+
 function sendSoon(milliseconds) {
   clearTimeout(timer);
   timer = setTimeout(sendAll, milliseconds);
@@ -88,29 +123,35 @@ function sendSoon(milliseconds) {
 async function sendAll() {
   if (isSending) return;
   isSending = true;
-  let entry;
-  // The clock is set by the first reply, which also shows that the token is still hers.
-  while (isClockSet() && (entry = waiting().find((each) => !each.error)) && (await send(entry))) redraw();
+  const next = () => waiting().find((each) => !refusalOf(each));
+  hasFailed &&= Boolean(next());
+  if (next() && !isClockSet()) await refreshMe();
+  for (let entry; (entry = next()); ) {
+    hasFailed = !(isClockSet() && (await send(entry)));
+    redraw();
+    if (hasFailed) break;
+  }
   isSending = false;
-  if (entry) redraw();
   sendSoon(RETRY_MILLISECONDS);
 }
 
 /** Returns whether the server has settled it, one way or the other. */
 async function send(entry) {
-  const key = keyOf(entry);
-  // It was given with the server away, and this device's clock had jumped. No correction could follow it.
-  if (entry.isGuessed && entry.time > serverTime() + AHEAD_MILLISECONDS) {
-    given.delete(key);
-    store(key, (entry = { ...entry, time: serverTime(), isGuessed: false }));
-  }
-  const { id, final, field, value, time } = entry;
-  const said = field === NOTE ? { answers: {}, note: value.toWellFormed() } : { answers: { [field]: value } };
-  const result = await call("verdicts", { id, final, ...said, time: new Date(time).toISOString() });
-  if (isPassing(result) || result.status === 404) return false;
+  // If this device's clock had jumped ahead, the server would refuse the time, or no correction could follow it.
+  const latest = Math.max(serverTime(), entry.after + 1);
+  if (entry.time > latest + AHEAD_MILLISECONDS) keep((entry = { ...entry, time: latest }));
 
-  if (result.body) confirmed.set(`${id}/${final}`, result.body.yours);
-  if (stored(key)?.time === time) store(key, result.body ? null : { ...entry, error: result.error });
-  if (result.body) onSaved();
+  const { id, final, field, value, time } = entry;
+  const said = field === NOTE ? { answers: {}, note: value } : { answers: { [field]: value } };
+  const verdict = { id, final, ...said, time: new Date(time).toISOString() };
+  const { body, error, isPassing } = await call("verdicts", verdict, final ? [400, 403, 413] : [400, 413]);
+  if (isPassing) return false;
+
+  const standing = body && (field === NOTE ? (body.yours.note ?? "") : (body.yours.answers[field] ?? null));
+  if (body) saved.set(keyOf(entry), { value: standing, time: timeOf(body.yours) });
+  if (standing === value) {
+    discard(entry);
+    onSaved();
+  } else refusals.set(keyOf(entry), { time, error });
   return true;
 }

@@ -2,7 +2,7 @@
 
 import { redraw } from "./dom.js";
 import { ballotOf, savedBallot, say } from "./outbox.js";
-import { cache, cached, call, isPassing } from "./session.js";
+import { cache, cached, call } from "./session.js";
 
 const RECENT = 20; // Works whose answers may still be on their way.
 const PAGE = 20;
@@ -14,16 +14,16 @@ export class Run {
   active = 0; // The question that the keys answer.
   dealt = null; // The last reply: her progress, and how many works she skipped.
   failure = null;
+  isLoading = true; // Whether her next works may be on their way.
   #skip = [];
   #unskip = false;
   #isAsking = false;
   #isDue = false;
-  #hasAsked = false;
+  #leftover; // From her last visit. It is shown only if the server is away, so no work changes under her eyes.
 
   constructor(task) {
     this.task = task;
-    Object.assign(this, cached(`run/${task}`));
-    this.#arrive();
+    this.#leftover = cached(`run/${task}`);
   }
 
   /** The work that is shown, if there is one. */
@@ -31,12 +31,8 @@ export class Run {
     return this.back ? this.trail.at(-this.back) : this.hand[0];
   }
 
-  get isLoading() {
-    return this.#isAsking && !this.hand.length;
-  }
-
   get canGoBack() {
-    return this.back < this.trail.length || this.dealt?.progress.yours > this.trail.length;
+    return this.back < this.trail.length || this.dealt?.progress.yours > this.#listed();
   }
 
   get isComplete() {
@@ -59,20 +55,23 @@ export class Run {
     else if (this.offered) {
       if (!this.isComplete) this.#skip.push(this.offered.work.id);
       this.trail.push(this.hand.shift());
+      this.isLoading = true;
       this.refresh();
     }
     this.#arrive();
   }
 
   async backward() {
+    const { offered, active } = this;
     if (this.back === this.trail.length) await this.#loadEarlier();
+    if (this.offered !== offered || this.active !== active) return; // She has gone on answering.
     this.back = Math.min(this.back + 1, this.trail.length);
     this.#arrive();
     redraw();
   }
 
   unskip() {
-    this.#unskip = true;
+    this.#unskip = this.isLoading = true;
     this.refresh();
   }
 
@@ -85,58 +84,63 @@ export class Run {
       this.#isDue = false;
       await this.#ask();
     }
-    this.#isAsking = false;
+    this.#isAsking = this.isLoading = false;
     redraw();
   }
 
   /** Keeps enough to go on after a reload with the server away. */
   keep() {
     const saved = (works) => works.map((each) => ({ ...each, yours: savedBallot(each) }));
-    cache(`run/${this.task}`, { hand: saved(this.hand), dealt: this.dealt });
+    if (!this.#leftover) cache(`run/${this.task}`, { hand: saved(this.hand), dealt: this.dealt });
   }
 
   async #ask() {
     const [skip, unskip] = [this.#skip.slice(0, RECENT), this.#unskip];
-    if (unskip) this.trail = this.trail.filter((each) => !hasOpenQuestion(each));
-    const recent = () => idsOf(this.trail.slice(-RECENT));
-    const asked = { task: this.task, shown: idsOf(this.hand), passed: recent(), skip, unskip };
-    const result = await call("review/next", asked);
-    this.failure = result.body ? null : result;
-    if (!result.body) {
-      if (!isPassing(result)) this.hand = [];
-      return;
-    }
-
-    this.#skip.splice(0, skip.length);
-    this.#unskip &&= !unskip;
-    const { works, ...dealt } = result.body;
+    const shown = idsOf((this.#leftover ?? this).hand);
+    const asked = { task: this.task, shown, passed: this.#passed(), skip, unskip };
+    const result = await call("review/next", asked, this.task === "conflicts" ? [403] : [404]);
     const [before] = this.hand;
-    // The work in front of her stays, unless it is only a leftover from an earlier visit.
-    const kept = before && this.#hasAsked ? [before] : [];
-    const known = [...recent(), ...idsOf(kept)];
-    this.hand = [...kept, ...works.filter((each) => !known.includes(each.work.id))];
-    [this.dealt, this.#hasAsked] = [dealt, true];
+    this.failure = result.body ? null : result;
+    if (result.body) {
+      this.#take(result.body);
+      this.#skip.splice(0, skip.length);
+      this.#unskip &&= !unskip;
+    } else if (result.isPassing) Object.assign(this, this.#leftover);
+    else this.hand = [];
+    this.#leftover = null;
     if (!this.back && this.hand[0] !== before) this.#arrive();
     this.keep();
+    redraw();
+  }
+
+  /** The work in front of her stays, even if it no longer needs her. It gains what she said on another device. */
+  #take({ works, ...dealt }) {
+    const kept = this.hand.slice(0, 1);
+    for (const each of kept) each.yours = works.find(({ work }) => work.id === each.work.id)?.yours ?? each.yours;
+    const known = [...this.#passed(), ...idsOf(kept)];
+    this.hand = [...kept, ...works.filter(({ work }) => !known.includes(work.id))];
+    this.dealt = dealt;
+  }
+
+  /** The works that she is done with, though the server may not know it yet. */
+  #passed() {
+    const isDone = (each) => !hasOpenQuestion(each) || this.#skip.includes(each.work.id);
+    return idsOf(this.trail.slice(-RECENT).filter(isDone));
   }
 
   async #loadEarlier() {
-    const known = new Set(idsOf([...this.trail, ...this.hand]));
-    for (let offset = Math.max(this.trail.length - this.#passedOver(), 0); ; offset += PAGE) {
+    const isNew = ({ work }) => !idsOf([...this.trail, ...this.hand]).includes(work.id);
+    for (let offset = this.#listed(); ; offset += PAGE) {
       const { body } = await call(`review/answers?${new URLSearchParams({ task: this.task, offset })}`);
-      const unseen = body?.works.filter((each) => !known.has(each.work.id) && !this.#has(each)) ?? [];
+      const unseen = body?.works.filter(isNew) ?? [];
       this.trail.unshift(...unseen.reverse());
       if (unseen.length || !(offset + PAGE < body?.total)) return;
     }
   }
 
-  #has(offered) {
-    return idsOf(this.trail).includes(offered.work.id);
-  }
-
-  /** How many works of the trail the server may not list among her answers. */
-  #passedOver() {
-    return this.trail.filter((each) => !Object.keys(savedBallot(each).answers).length).length;
+  /** How many works of the trail the server lists among her answers. */
+  #listed() {
+    return new Set(idsOf(this.trail.filter((each) => Object.keys(savedBallot(each).answers).length))).size;
   }
 
   #arrive() {

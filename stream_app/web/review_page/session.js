@@ -3,8 +3,10 @@
 import { redraw } from "./dom.js";
 import { keysUnder, store, stored } from "./storage.js";
 
-const TOKEN = /^#([\w-]+)$/; // The page's own addresses start with a slash.
+// The page's own addresses start with a slash. A link from a mail may have gained a full stop.
+const TOKEN = /^#([\w-]+)/;
 const PATIENCE_SECONDS = 15;
+const DRIFT_MILLISECONDS = 2000;
 
 // Each tab keeps the link that it was opened with. A new tab takes the last one that worked.
 const token = location.hash.match(TOKEN)?.[1] ?? stored("token", "sessionStorage") ?? stored("token");
@@ -14,19 +16,22 @@ addEventListener("hashchange", () => TOKEN.test(location.hash) && location.reloa
 
 const CACHE = `cache/${token}/`;
 
-/** `me` is the last reply of `api/review`. `trouble` says why the last request failed, if it did. */
+/** `me` is the last reply of `api/review`. `trouble` is the last request's result, if it is passing. */
 export const session = { hasToken: Boolean(token), me: cached("me"), isRefused: false, trouble: null };
 
-let skew = stored("skew") ?? 0; // The server's clock, less this device's.
-let clock = null; // The server's clock, less `performance.now()`, which nobody can set.
+// The server's clock, less each of this device's two. Anyone can set `Date`, and `performance` stops in a sleep.
+const ahead = { ofDate: stored("skew") ?? 0, ofPerformance: -Infinity };
+const readings = () => [Date.now() + ahead.ofDate, performance.now() + ahead.ofPerformance];
 
-/** The server's time in milliseconds, whatever this device's clock says. */
+/** The server's time in milliseconds. Unless the clock is set it may be too late, which the outbox mends. */
 export function serverTime() {
-  return Math.floor(clock === null ? Date.now() + skew : performance.now() + clock);
+  return Math.floor(Math.max(...readings()));
 }
 
+/** Whether the server has told its time, and the device's two clocks have kept in step since. */
 export function isClockSet() {
-  return clock !== null;
+  const [one, other] = readings();
+  return Math.abs(one - other) < DRIFT_MILLISECONDS;
 }
 
 /** What was kept to show after a reload, should the server be away. */
@@ -38,8 +43,11 @@ export function cache(name, value) {
   store(CACHE + name, value);
 }
 
-/** Never throws: gives `{body}`, or `{error, status}`. With no answer there is no status. */
-export async function call(path, json) {
+/**
+ * Never throws: gives `{body}`, or `{error, status, isPassing}`. With no answer there is no status.
+ * `refusals` are the statuses that speak of this request. After any other failure it is worth sending again.
+ */
+export async function call(path, json, refusals = []) {
   let result;
   try {
     const response = await fetch(`api/${path}`, {
@@ -56,13 +64,9 @@ export async function call(path, json) {
   }
   if (result.body) setClock(Date.parse(result.body.now));
   if (result.body || result.status === 401) session.isRefused = !result.body;
-  session.trouble = isPassing(result) ? result : null;
+  result.isPassing = !result.body && !refusals.includes(result.status);
+  session.trouble = result.isPassing ? result : null;
   return result;
-}
-
-/** Whether a failure says nothing about the request, so that the same one is worth sending again. */
-export function isPassing({ body, status }) {
-  return !body && ![400, 403, 404, 413].includes(status);
 }
 
 export async function refreshMe() {
@@ -82,6 +86,6 @@ export function signOut() {
 }
 
 function setClock(now) {
-  clock = now - performance.now();
-  store("skew", (skew = now - Date.now()));
+  Object.assign(ahead, { ofDate: now - Date.now(), ofPerformance: now - performance.now() });
+  store("skew", ahead.ofDate);
 }

@@ -1,41 +1,22 @@
-// What this browser keeps across a reload. Where it keeps nothing, as in some private windows, memory does.
+// What this browser keeps across a reload. Where storage is blocked or full, it keeps nothing and says nothing.
 
-const PREFIX = "metacan-review/";
-const inMemory = new Map();
-
-/** Whether all that is stored would outlast a reload. */
-export function isDurable(prefix) {
-  return ![...inMemory.keys()].some((key) => key.startsWith(prefix));
-}
+const PREFIX = `metacan${location.pathname}/`; // A proxy can serve several deployments on one host.
 
 export function stored(key, area = "localStorage") {
-  try {
-    return inMemory.get(key) ?? JSON.parse(window[area].getItem(PREFIX + key));
-  } catch {
-    return null;
-  }
+  return quietly(() => JSON.parse(window[area].getItem(PREFIX + key)));
 }
 
 /** Null removes the key. */
 export function store(key, value, area = "localStorage") {
-  inMemory.delete(key);
-  try {
+  quietly(() => {
     window[area].removeItem(PREFIX + key); // An older value must not outlast a write that fails.
     if (value !== null) window[area].setItem(PREFIX + key, JSON.stringify(value));
-  } catch {
-    if (value !== null) inMemory.set(key, value);
-  }
+  });
 }
 
 export function keysUnder(prefix) {
-  let keys = [];
-  try {
-    keys = Object.keys(localStorage).filter((key) => key.startsWith(PREFIX + prefix));
-  } catch {
-    // Only memory has any.
-  }
-  const own = [...inMemory.keys()].filter((key) => key.startsWith(prefix));
-  return [...keys.map((key) => key.slice(PREFIX.length)), ...own];
+  const keys = quietly(() => Object.keys(localStorage)) ?? [];
+  return keys.filter((key) => key.startsWith(PREFIX + prefix)).map((key) => key.slice(PREFIX.length));
 }
 
 /** Keeps the page's own files for `offline.js`. A browser allows that only over HTTPS, or on localhost. */
@@ -46,4 +27,12 @@ export async function keepPage() {
   await navigator.serviceWorker.register(policy.createScriptURL(""), { scope: "review" });
   const files = performance.getEntriesByType("resource").map((entry) => entry.name);
   await (await caches.open(PREFIX)).addAll(new Set(["review", ...files.filter((url) => !url.includes("/api/"))]));
+}
+
+function quietly(use) {
+  try {
+    return use();
+  } catch {
+    return null;
+  }
 }

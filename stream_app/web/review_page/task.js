@@ -3,7 +3,7 @@
 import { h } from "./dom.js";
 import { ballotOf, waiting } from "./outbox.js";
 import { Run } from "./run.js";
-import { answerText, t, taskName } from "./words.js";
+import { answerList, t, taskName } from "./words.js";
 import { answerByKey, step, workScreen } from "./work.js";
 
 const RENEW_SECONDS = 60;
@@ -56,9 +56,8 @@ function steps(run) {
 function lastAnswered({ trail }) {
   const last = trail.at(-1);
   if (!last) return null;
-  const { answers } = ballotOf(last);
-  const said = last.questions.filter((each) => each in answers).map((each) => answerText(each, answers[each]));
-  return h("p", { class: "hint" }, t("last", said.join(", ") || t("skipped")), h("bdi", {}, last.work.title));
+  const said = answerList(last.questions, ballotOf(last).answers);
+  return h("p", { class: "hint" }, t("last", said || t("skipped")), h("bdi", {}, last.work.title));
 }
 
 function progress({ task, dealt }) {
@@ -74,16 +73,12 @@ function progress({ task, dealt }) {
 
 function nothingToShow(run) {
   const { dealt, failure } = run;
-  let [title, text] = [t("done"), t(dealt?.progress.left > dealt?.skipped ? "othersHaveThem" : "thanks")];
-  if (failure?.status === 404) [title, text] = [t("closed"), t("closedHelp")];
-  else if (failure?.status === 403) [title, text] = [t("notAdjudicator"), t("notAdjudicatorHelp")];
-  else if (failure) [title, text] = [t("noMoreLoaded"), t("noMoreLoadedHelp")];
-  else if (!dealt || run.isLoading) [title, text] = [t("loading"), ""];
+  const state = stateOf(run);
   return h(
     "div",
-    { class: "card message" },
-    h("h1", { tabindex: -1 }, title),
-    h("p", {}, text),
+    { key: state, class: "card message" },
+    h("h1", { tabindex: -1 }, t(state)),
+    h("p", {}, t(state === "done" && dealt.progress.left > dealt.skipped ? "othersHaveThem" : `${state}Help`)),
     failure?.status === 503 && h("p", { class: "hint", lang: "en" }, failure.error),
     h(
       "div",
@@ -93,4 +88,10 @@ function nothingToShow(run) {
       h("a", { href: "#/" }, t("allTasks")),
     ),
   );
+}
+
+function stateOf({ task, failure, isLoading }) {
+  if (!failure) return isLoading ? "loading" : "done";
+  if (failure.isPassing) return "noMoreLoaded";
+  return task === "conflicts" ? "notAdjudicator" : "closed";
 }

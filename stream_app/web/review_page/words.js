@@ -53,7 +53,7 @@ export function choicesOf(question) {
     { value: true, keys: [t("yesKey"), "Y", "O"] },
     { value: false, keys: ["N"] },
   ];
-  return [...(labels.length ? labels : yesOrNo), { value: UNSURE, keys: [t("unsureKey"), "U", "I", "?"] }];
+  return [...(labels.length ? labels : yesOrNo), { value: UNSURE, keys: [t("unsureKey"), "U", "I"] }];
 }
 
 export function answerText(question, answer) {
@@ -61,4 +61,9 @@ export function answerText(question, answer) {
   if (typeof answer === "boolean" || answer === UNSURE) return t(`${answer}`);
   const plain = answer[0].toUpperCase() + answer.slice(1).replaceAll("_", " ");
   return LANGUAGES[current].LABELS[question]?.[answer]?.[0] ?? plain;
+}
+
+/** Some answers on one line, in the order of their questions. */
+export function answerList(questions, answers) {
+  return questions.filter((each) => each in answers).map((each) => answerText(each, answers[each])).join(", ");
 }

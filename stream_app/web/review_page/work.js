@@ -5,6 +5,7 @@ import { ballotOf, NOTE, say } from "./outbox.js";
 import { answerText, choicesOf, t, wordingOf } from "./words.js";
 
 const NOTE_LENGTH = 2000;
+const ARROWS = { "←": "ArrowLeft", "→": "ArrowRight" };
 
 /** `run` has the work and the active question. `steps` are the buttons that lead away from it. */
 export function workScreen(run, steps) {
@@ -17,7 +18,7 @@ export function workScreen(run, steps) {
     h(
       "div",
       { class: "card", id: "questions" },
-      theirs && sideBySide(questions, theirs),
+      theirs && theirNotes(theirs),
       questions.map((question, index) => questionGroup(run, question, index, ballot.answers[question])),
       note(run.offered, ballot.note),
     ),
@@ -26,21 +27,27 @@ export function workScreen(run, steps) {
 }
 
 export function step(title, key, onclick, { isOn = true, isMain = false } = {}) {
-  const attributes = { type: "button", class: isMain ? "primary" : null, "aria-disabled": !isOn };
+  const states = { "aria-disabled": !isOn, "aria-keyshortcuts": ARROWS[key] ?? key };
+  const attributes = { type: "button", class: isMain ? "primary" : null, ...states };
   return h("button", { ...attributes, onclick: () => isOn && (onclick(), redraw()) }, title, keycap(key));
 }
 
+/** The key that was pressed, with a letter in upper case. On AZERTY the row of digits gives other signs. */
+export function keyOf({ key, code, shiftKey }) {
+  return (!shiftKey && code.match(/^Digit(\d)$/)?.[1]) || (key.length === 1 ? key.toUpperCase() : key);
+}
+
 /** Acts on a key that is about the questions or the note, and returns whether it was one. */
-export function answerByKey(run, { key, code }) {
+export function answerByKey(run, event) {
   const { questions } = run.offered;
   const question = questions[run.active];
-  const pressed = code.match(/^Digit([1-9])$/)?.[1] ?? key.toUpperCase(); // On AZERTY a digit needs Shift.
+  const pressed = keyOf(event);
   const choice = question && choicesOf(question).find(({ keys }) => keys.includes(pressed));
   if (choice) run.answer(question, choice.value);
   else if (pressed === "T") document.getElementById(NOTE).focus();
-  else if (key === "ArrowDown") run.active = Math.min(run.active + 1, questions.length - 1);
-  else if (key === "ArrowUp") run.active = Math.max(run.active - 1, 0);
-  else if (key === "Delete" && question) run.answer(question, null);
+  else if (pressed === "ArrowDown") run.active = Math.min(run.active + 1, questions.length - 1);
+  else if (pressed === "ArrowUp") run.active = Math.max(run.active - 1, 0);
+  else if (["Delete", "Backspace"].includes(pressed) && question) run.answer(question, null);
   else return false;
   return true;
 }
@@ -72,15 +79,17 @@ function authorList(authors) {
 
 function questionGroup(run, question, index, answer) {
   const { title, meaning, isAxis } = wordingOf(question);
+  const { theirs } = run.offered;
   const choices = choicesOf(question);
-  const give = (value) => () => {
+  const give = (value) => (click) => {
+    if (click.detail > 1) return; // The second click of a double click would answer the next work.
     run.answer(question, value);
     redraw();
   };
   const choice = ({ value, keys, hint }) =>
     h(
       "button",
-      { type: "button", value: `${value}`, "aria-pressed": value === answer, onclick: give(value) },
+      { type: "button", "aria-pressed": value === answer, "aria-keyshortcuts": keys[0], onclick: give(value) },
       keycap(keys[0]),
       h("span", {}, h("b", {}, answerText(question, value)), hint && [" ", h("small", {}, hint)]),
     );
@@ -92,11 +101,12 @@ function questionGroup(run, question, index, answer) {
       class: `question${index === run.active ? " active" : ""}`,
       "data-question": question,
       "aria-labelledby": `title-${question}`,
-      "aria-describedby": `meaning-${question}`,
+      "aria-describedby": `meaning-${question}${theirs ? ` theirs-${question}` : ""}`,
     },
     h("h2", { id: `title-${question}` }, title),
     answer !== undefined && h("button", { type: "button", class: "plain", onclick: give(null) }, t("clear")),
     h("p", { id: `meaning-${question}`, class: "hint" }, meaning),
+    theirs && theirAnswers(theirs, question),
     h("div", { class: isAxis ? "choices labels" : "choices" }, choices.map(choice)),
     choices.some(({ hint }) => hint?.endsWith("*")) && h("p", { class: "hint footnote" }, t("ours")),
   );
@@ -104,34 +114,38 @@ function questionGroup(run, question, index, answer) {
 
 function note(offered, text) {
   function oninput({ target }) {
-    say(offered, NOTE, target.value);
+    say(offered, NOTE, target.value.toWellFormed());
     redraw();
   }
   return h(
     "div",
     { class: "note" },
     h("label", { for: NOTE }, t("note"), keycap("T")),
-    h("textarea", { id: NOTE, rows: 2, maxlength: NOTE_LENGTH, dir: "auto", oninput }, text),
+    h("textarea", { id: NOTE, rows: 2, maxlength: NOTE_LENGTH, dir: "auto", "aria-keyshortcuts": "T", oninput }, text),
   );
 }
 
-function sideBySide(questions, theirs) {
-  const column = ({ reviewer, answers, note, synthetic }) =>
-    h(
-      "li",
-      {},
-      h("h3", {}, h("bdi", {}, reviewer), synthetic && h("small", {}, ` (${t("syntheticAnswers")})`)),
-      h(
-        "dl",
-        {},
-        questions.map((question) => [
-          h("dt", {}, wordingOf(question).title),
-          h("dd", {}, question in answers ? answerText(question, answers[question]) : "–"),
-        ]),
-      ),
-      note && h("blockquote", { dir: "auto" }, note),
-    );
-  return h("section", { id: "theirs" }, h("h2", {}, t("theirs")), h("ul", {}, theirs.map(column)));
+function theirNotes(theirs) {
+  const notes = theirs.filter((each) => each.note);
+  const show = (each) => h("blockquote", { dir: "auto" }, each.note);
+  return h(
+    "section",
+    { id: "theirs" },
+    h("h2", {}, t(notes.length ? "theirNotes" : "noNotes")),
+    notes.length > 0 && sideBySide({}, notes, show),
+  );
+}
+
+function theirAnswers(theirs, question) {
+  const answering = theirs.filter(({ answers }) => question in answers);
+  const show = ({ answers }) => h("b", {}, answerText(question, answers[question]));
+  return sideBySide({ id: `theirs-${question}` }, answering, show);
+}
+
+function sideBySide(attributes, ballots, show) {
+  const name = ({ reviewer, synthetic }) => [h("bdi", {}, reviewer), synthetic && ` (${t("syntheticAnswers")})`];
+  const column = (ballot) => h("div", {}, h("dt", {}, name(ballot)), h("dd", {}, show(ballot)));
+  return h("dl", { class: "theirs", ...attributes }, ballots.map(column));
 }
 
 function keysHelp() {
