@@ -32,13 +32,13 @@ NoCatalog = Annotated[bool, option("no-catalog", "Serve without a catalog, so wi
 
 
 def _public_url(text: str | None) -> str | None:
+    """The address of the server's root, given that or the review page's."""
+    if text is None:
+        return None
     with contextlib.suppress(ValueError):
-        if text is None or (
-            (url := URL(text)).scheme in ("http", "https")
-            and url.host
-            and not (url.user or url.query or url.fragment)
-        ):
-            return text and text.rstrip("/").removesuffix("/review")
+        url = URL(text)
+        if url.scheme in ("http", "https") and url.host and not (url.user or url.query or url.fragment):
+            return f"{url.origin()}{url.raw_path.rstrip('/').removesuffix('/review')}"
     raise typer.BadParameter("should be like https://review.example.org")
 
 

@@ -104,6 +104,7 @@ class Desk:
             self._log_once(error)
             raise Unavailable("Kafka did not take the verdict. Send it again.") from None
         self.answers.take(verdict)
+        self._logged = ""  # The next outage is news.
 
     def _log_once(self, cause: Exception | None) -> None:
         """The cause is for the operator. A server on which nobody reviews says nothing."""

@@ -57,6 +57,8 @@ async def test_access(site):
     link = (await lead(site, "reviewers add", "r1", "--public-url", "https://example.org/audit/")).out.strip()
     address, _, token = link.partition("#")
     assert (address, len(token)) == ("https://example.org/audit/review", 43)
+    short = await lead(site, "reviewers add", "r5", "--public-url", "https://review")
+    assert short.out.startswith("https://review/review#")
     assert "has a link already" in (await lead(site, "reviewers add", "R1", status=1)).err
     await lead(site, "queue open", "first", "--ask", "sts")
     flags = ("--review-only", "--public-url", "https://example.org/audit", "--log-level", "debug")
@@ -114,7 +116,7 @@ async def test_access(site):
             return (await call(each, "/api/review", token))[0] == 401
 
         await until(is_refused, "the revocation")
-    [listed] = (await lead(site, "reviewers list", "--format", "jsonl")).lines()
+    listed, _ = (await lead(site, "reviewers list", "--format", "jsonl")).lines()
     assert (listed["name"], bool(listed["revoked"])) == ("r1", True)
     again = await add_reviewer(site, "r1")
     assert (await call(whole, "/api/review/answers?limit=0", again))[1]["total"] == 1
