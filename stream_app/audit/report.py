@@ -12,6 +12,7 @@ from stream_app.audit.figures import ACCEPTED, ALL_QUESTIONS, Audit, Figure
 from stream_app.audit.labels import TEACHERS, Labels
 from stream_app.audit.plan import Allocation, Split, as_options
 from stream_app.audit.sample import Stratum
+from stream_app.audit.survey import OVERTURNED
 from stream_app.policy.model import Policy
 from stream_app.records.vocabulary import AXES
 from stream_app.review.ballots import Ballots
@@ -83,7 +84,7 @@ def report_of(
         _policy_headline(overall, policy.id) if policy else _headline(overall),
         _scope(audit, progress),
         cautions,
-        _method(audit, progress, by),
+        _method(audit, progress, by, rows),
         [replace(row, provisional=provisional, synthetic=progress.synthetic) for row in rows],
     )
 
@@ -114,7 +115,12 @@ def _wrong(figure: Figure) -> str:
 
 def _headline(figures: Sequence[Figure]) -> list[str]:
     if accepted := _accuracies(figures, ACCEPTED):
-        return [f"Of the accepted works, {_wrong(each)}." for each in accepted[:_LEADING_QUESTIONS]]
+        # A question with no figure may be the worst of all, so it is not passed over.
+        missing = [str(f.question) for f in figures if f.subject == ACCEPTED and f.estimate is None]
+        return [
+            *(f"Of the accepted works, {_wrong(each)}." for each in accepted[:_LEADING_QUESTIONS]),
+            *([f"There is no such figure for {_listed(missing)}."] if missing else []),
+        ]
     worst = [each for teacher in TEACHERS for each in _accuracies(figures, teacher)[:1]]
     return [
         "There is no figure for the accepted works, since the sample gives too little to go on.",
@@ -188,7 +194,7 @@ def _listed(names: Sequence[str]) -> str:
     return " and ".join(filter(None, [", ".join(names[:-1]), *names[-1:]]))
 
 
-def _method(audit: Audit, progress: SampleProgress, by: Split | None) -> str:
+def _method(audit: Audit, progress: SampleProgress, by: Split | None, rows: Sequence[Figure]) -> str:
     questions, strata = audit.questions, len(progress.strata)
     answered = sorted({int(question.basis.answered.sum()) for question in questions})
     span = f"{answered[0]:,}" + f" to {answered[-1]:,}" * (len(answered) > 1)
@@ -198,9 +204,9 @@ def _method(audit: Audit, progress: SampleProgress, by: Split | None) -> str:
     sentences = [
         "The answers are synthetic." * progress.synthetic,
         f"We drew a stratified random sample of {progress.size:,} works without replacement from "
-        f"{_population(progress)} ({strata:,} {'stratum' if strata == 1 else 'strata'} by "
+        f"{_population(progress)}. It had {strata:,} {'stratum' if strata == 1 else 'strata'} by "
         f"{_listed(progress.stratified_by)}, {_ALLOCATIONS[progress.allocation]} allocation, "
-        f"seed {progress.seed}).",
+        f"and the seed {progress.seed}.",
         f"The plan was for {reviewers} to judge each work, and an adjudicator's ruling took precedence.",
         "The review is not finished." * (progress.finished < progress.size),
         "Works with no answer, a conflict or an unsure answer were treated as missing at random within "
@@ -211,6 +217,8 @@ def _method(audit: Audit, progress: SampleProgress, by: Split | None) -> str:
         "Estimates are weighted ratios, with linearised standard errors, the finite-population correction "
         "and 95% Korn–Graubard intervals. Where the variance was zero, the effective sample size was the "
         "number of answered works.",
+        "An estimate was withheld if one other answer in a heavily weighted stratum would have put it "
+        "outside its own interval." * any(row.note == OVERTURNED for row in rows),
         f"Figures by {by} are domain estimates." * bool(by),
         "Codex was evaluated only where it has a vote." * any(each.name not in AXES for each in questions),
         f"Agreement before rulings is {' or '.join(kappas)} kappa and Gwet's AC1, with the same weights."

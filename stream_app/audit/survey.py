@@ -15,7 +15,13 @@ Flags = NDArray[np.bool_]
 Indexes = NDArray[np.intp]
 Numbers = NDArray[np.float64]
 
+OVERTURNED: Final = (
+    "One other answer, in a stratum with a large weight, would put the estimate outside its own interval. "
+    "It takes more answers from the large strata."
+)
+
 _TAIL: Final = 0.025
+_FAR_HEAVIER: Final = 2.5  # Among weights that are closer than this, the intervals hold as they are.
 _ROUNDING: Final = 1e-24  # A variance below this is zero. One work among a billion gives 1e-18.
 
 
@@ -61,21 +67,17 @@ class Respondents:
         """Like `proportion`, but raise `TooLittle` if a single answer could overturn the interval.
 
         A stratum in which the rarer outcome was never seen adds nothing to the variance, however many works
-        each of its respondents stands for. Where those are many, the interval can be far too narrow.
+        each of its respondents stands for. Where those are far more, the interval is too narrow.
         For a recall, `outside` has the respondents that another answer would turn into misses.
         """
         found, strata = self.proportion(works, hits), self._strata[works]
         share, total = found.estimate, self._weights[strata].sum()
-        step = (
-            self._heaviest(strata, but=strata[hits if share < 0.5 else ~hits]) / total if 0 < share < 1 else 0
-        )
-        unseen = 0 if outside is None else self._heaviest(self._strata[outside], but=strata)
+        rarer = strata[hits if share < 0.5 else ~hits]
+        step = self._heaviest(strata, beside=rarer) / total if 0 < share < 1 else 0
+        unseen = 0 if outside is None else self._heaviest(self._strata[outside], beside=strata)
         moved = (share + step if share < 0.5 else share - step, share / (1 + unseen / total))
         if found.low < found.high and not all(found.low <= each <= found.high for each in moved):
-            raise TooLittle(
-                "One other answer, in a stratum with a large weight, would put the estimate outside its own "
-                "interval. It takes more answers from the large strata."
-            )
+            raise TooLittle(OVERTURNED)
         return found
 
     def kappa(self, works: Indexes, disagreement: Numbers, first: Numbers, second: Numbers) -> Estimate:
@@ -119,10 +121,10 @@ class Respondents:
         weights: Numbers = self._weights[self._strata[works]]
         return weights / float(weights.sum())
 
-    def _heaviest(self, strata: Indexes, but: Indexes) -> float:
-        """The largest weight in some strata, leaving out those in which every work has an answer."""
-        weights = self._weights * (self._undrawn > 0)
-        weights[but] = 0
+    def _heaviest(self, strata: Indexes, beside: Indexes) -> float:
+        """The largest weight in those of some strata that are far heavier than others, or 0 if none is."""
+        weights = self._weights * (self._weights > _FAR_HEAVIER * self._weights[beside].mean())
+        weights[beside] = 0
         return float(weights[strata].max(initial=0))
 
     def _estimate(self, works: Indexes, share: float, scores: Numbers) -> Estimate:

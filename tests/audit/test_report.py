@@ -155,6 +155,16 @@ def test_an_interval_that_one_answer_would_overturn_is_not_given():
     ):  # A recall of 100%, from the small stratum alone.
         respondents.checked(works[:50], works[:50] >= 0, outside=works[50:])
     assert respondents.checked(works, works % 50 >= 10).estimate == pytest.approx(0.8)
+    nearly_all = Respondents(np.array([51, 56]), strata, strata >= 0)  # Like weights, and a narrow interval.
+    assert nearly_all.checked(works, works >= 1) == nearly_all.proportion(works, works >= 1)
+
+
+def test_a_figure_that_is_withheld_is_named_in_the_headline_and_the_method():
+    sample = sample_of(accepted(20) + accepted(20, "b", 20), {"a": 40, "b": 4000}, ["genre", "sts"])
+    answers = {f"W{at}": {"r1": {"genre": RIGHT if at > 4 else "software", "sts": False}} for at in range(40)}
+    report = report_on(sample, answers)
+    assert report.headline[1:] == ["There is no such figure for genre."]
+    assert "An estimate was withheld" in report.method
 
 
 @pytest.mark.parametrize(
