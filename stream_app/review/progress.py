@@ -75,6 +75,7 @@ async def has_waiting_verdicts(cluster: Cluster, topology: Topology) -> bool:
     """Whether there are verdicts that no worker has resolved yet, as far as we have the right to tell.
 
     A running worker gets a few seconds for those that were sent by now, as by the command before this one.
+    So ask this before reading any results.
     """
     async with verdict_totals(cluster, topology) as reader:
         if reader:
