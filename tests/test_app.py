@@ -10,6 +10,7 @@ from jsonschema import Draft202012Validator
 from stream_app.devkit.synthetic import synthetic_works
 from tests.support import recount
 from tests.support.records import ROOT, SAMPLES, encoded, work
+from tests.support.verdicts import send_verdicts, verdict
 
 COUNT = 5000
 
@@ -86,29 +87,32 @@ async def test_real_messages_match_the_published_schemas(site):
     works = [*SAMPLES.values(), {"id": "W1"}, work("W2"), work("W3"), *synthetic_works(200)]
     later = [work("W2", title=""), {"key": "W3", "value": None}, {"value": b"{"}]
     await site.send(*works, *later)
+    taken_back = [verdict("W2", sts=True), verdict("W2", at=1, sts=None)]
+    verdicts = [verdict(genre="review"), verdict(reviewer="r2", genre="other"), *taken_back, verdict(sts=1)]
+    await send_verdicts(site, *({"value": encoded(each), "partition": 0} for each in verdicts))
     await site.run_once("--policy", site.policy_file("[lanes.french]\nlang = 'fr'"))
 
     api = json.loads((ROOT / "schemas" / "asyncapi.json").read_text())
     standalone = Draft202012Validator(json.loads((ROOT / "schemas" / "routed-work.schema.json").read_text()))
+    sent = Draft202012Validator(api["components"]["schemas"]["Verdict"])
+    assert [*map(sent.is_valid, verdicts)] == [True] * 4 + [False]
     outputs = [name for name, operation in api["operations"].items() if operation["action"] == "send"]
     checked = set()
-    for channel in outputs:
-        feed = await site.read_topic(
-            api["channels"][channel]["address"].format(prefix=site.prefix, lane="french")
-        )
+    for channel in (
+        api["channels"][name] for name in outputs if name != "abstracts"
+    ):  # No agent writes that.
+        feed = await site.read_topic(channel["address"].format(prefix=site.prefix, lane="french"))
         assert feed
         for message in feed:
-            kind = (
-                "deadLetter" if channel == "dead_letter" else "routedWork" if message.value else "tombstone"
-            )
-            assert kind in api["channels"][channel]["messages"]
+            kind = [*channel["messages"]][0 if message.value else -1]
             described = api["components"]["messages"][kind]
             Draft202012Validator(described["headers"]).validate({k: v.decode() for k, v in message.headers})
-            if kind == "routedWork":
-                record = json.loads(message.value)
+            if "payload" in described:
+                payload = json.loads(message.value or "null")
                 Draft202012Validator(described["payload"] | {"components": api["components"]}).validate(
-                    record
+                    payload
                 )
-                standalone.validate(record)
+            if kind == "routedWork":
+                standalone.validate(payload)
             checked.add(kind)
-    assert checked == {"routedWork", "tombstone", "deadLetter"}
+    assert checked == {"routedWork", "tombstone", "deadLetter", "resolution", "takenBack"}

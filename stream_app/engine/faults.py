@@ -12,7 +12,7 @@ from typing import Any, Final
 class FaultPoint(Enum):
     """A place in the life of a partition. Each comment names the value that an armed action receives."""
 
-    BEFORE_RESTORE = auto()  # The partition's number. Its last owner has been fenced.
+    BEFORE_RESTORE = auto()  # The agent's group. The partition's last owner has been fenced.
     ROWS_RESTORED = auto()  # The table's name. Some of its rows have just been written to the disk.
     IN_AGENT = auto()  # The records that the agent is about to handle.
     BEFORE_TRANSACTION = auto()  # The `Transaction`, of which nothing has been sent.

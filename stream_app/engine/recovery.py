@@ -24,7 +24,7 @@ _REPORT_SECONDS: Final = 5.0
 
 async def restore(agent: BatchAgent, number: int, topics: Mapping[str, TopicInfo], store: Store) -> None:
     """Bring the store up to the end of each changelog, which is final once the last owner is fenced."""
-    reach(FaultPoint.BEFORE_RESTORE, number)
+    reach(FaultPoint.BEFORE_RESTORE, agent.group)
     tables = {TopicPartition(changelog, number): table for table, changelog in agent.changelogs.items()}
     ends = await agent.cluster.written_ends(tables)
     store.open()

@@ -69,6 +69,8 @@ class Cluster:
     ) -> None:
         self.connection = connection
         self._admin, self._committed, self._uncommitted = admin, committed, uncommitted
+        self.settings_not_taken: set[str] = set()
+        """The tuning that new topics did not get, of which the user has been told."""
 
     async def topics(self, names: Collection[str]) -> dict[str, TopicInfo]:
         """Describe those of the named topics that exist."""

@@ -88,7 +88,7 @@ async def create_missing(
             raise Unavailable(f"Kafka at {cluster.connection} does not list the topics that it just created.")
         await asyncio.sleep(0.05)
         topics = await cluster.topics(names)
-    _report_shortfalls(wanted, topics)
+    _report_shortfalls(wanted, topics, cluster.settings_not_taken)
     return topics
 
 
@@ -116,7 +116,7 @@ async def _create_with_fewer_settings(
     )
 
 
-def _report_shortfalls(wanted: Sequence[NewTopic], topics: Mapping[str, TopicInfo]) -> None:
+def _report_shortfalls(wanted: Sequence[NewTopic], topics: Mapping[str, TopicInfo], said: set[str]) -> None:
     """Say what the new topics did not get. Some services take a setting, and then ignore or cap it."""
     tuning: set[str] = set()
     costly: defaultdict[tuple[str, str, str], list[str]] = defaultdict(list)
@@ -129,8 +129,8 @@ def _report_shortfalls(wanted: Sequence[NewTopic], topics: Mapping[str, TopicInf
                 tuning.add(setting)
             elif not (got.isdecimal() and 0 < int(asked) < int(got)):
                 costly[setting, asked, got].append(topic.name)
-    if tuning:
-        settings = ", ".join(sorted(tuning))
+    if settings := ", ".join(sorted(tuning - said)):
+        said |= tuning
         log.info("Kafka did not take our %s, and uses its own. That only costs disk and time.", settings)
     for (setting, asked, got), names in costly.items():
         log.warning(

@@ -81,7 +81,7 @@ def cancel_once(point, when):
 
 
 def with_a_cancelled_restore():
-    cancel_once(FaultPoint.BEFORE_RESTORE, lambda _: True)
+    cancel_once(FaultPoint.BEFORE_RESTORE, lambda group: not group.endswith(".verdicts"))
 
 
 def with_a_cancelled_send():
@@ -94,7 +94,7 @@ def with_a_cancelled_last_report():
     def fail(transaction):
         if transaction.rows.get("ledger"):
             del armed[FaultPoint.BEFORE_TRANSACTION]
-            cancel_once(FaultPoint.BEFORE_REPORT, lambda _: True)
+            cancel_once(FaultPoint.BEFORE_REPORT, lambda offsets: any(".works" in tp.topic for tp in offsets))
             raise ConnectionResetError
 
     armed[FaultPoint.BEFORE_TRANSACTION] = fail

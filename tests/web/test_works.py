@@ -122,7 +122,7 @@ async def a_work_is_explained(site, server):
         site.command("show", "openalex.org/w1/"),
         site.command("show", "W2", status=1),
     )
-    assert as_json.lines() == [details]
+    assert as_json.lines() == [details | {"verdicts": []}]
     sentences = [line.strip(" -").split(": ", 1)[-1] for line in explained.out.strip().splitlines()[1:]]
     assert len(sentences) == 3
     assert [sentence for sentence in sentences if sentence not in shown.out] == []

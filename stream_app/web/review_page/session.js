@@ -15,6 +15,7 @@ store("token", token, "sessionStorage");
 addEventListener("hashchange", () => TOKEN.test(location.hash) && location.reload());
 
 const CACHE = `cache/${token}/`;
+let isSignedOut = false; // A reply that is on its way must not store the token again.
 
 /** `me` is the last reply of `api/review`. `trouble` is the last request's result, if it is passing. */
 export const session = { hasToken: Boolean(token), me: cached("me"), isRefused: false, trouble: null };
@@ -40,7 +41,7 @@ export function cached(name) {
 }
 
 export function cache(name, value) {
-  store(CACHE + name, value);
+  if (!isSignedOut) store(CACHE + name, value);
 }
 
 /**
@@ -71,7 +72,7 @@ export async function call(path, json, refusals = []) {
 
 export async function refreshMe() {
   const { body } = token ? await call("review") : {};
-  if (body) {
+  if (body && !isSignedOut) {
     cache("me", (session.me = body));
     store("token", token);
   }
@@ -80,6 +81,7 @@ export async function refreshMe() {
 
 /** Answers that are still waiting stay, and are sent when their reviewer next opens her link here. */
 export function signOut() {
+  isSignedOut = true;
   for (const key of [...keysUnder("cache/"), "token"]) store(key, null);
   store("token", null, "sessionStorage");
   location.replace("review");
