@@ -47,6 +47,7 @@ class LiveCatalog:
         self._pace, self._policies = Pace(), dict[str, Policy]()
         self._caught_up_at, self._progress = -math.inf, 0.0
         self._problem: str | None = None
+        self._is_denied = False
 
     @property
     def age_seconds(self) -> float | None:
@@ -109,7 +110,7 @@ class LiveCatalog:
         await self._catalog.catch_up(self._on_progress)
         if self.age_seconds is None and (seconds := time.monotonic() - began) > _LONG_SECONDS:
             log.info("The catalog is ready, after %.0f s.", seconds)
-        self._caught_up_at, self._progress, self._problem = began, 0.0, None
+        self._caught_up_at, self._progress, self._problem, self._is_denied = began, 0.0, None, False
 
     def _on_progress(self, done: int, total: int) -> None:
         self._progress = done / total if total else 0
@@ -118,7 +119,9 @@ class LiveCatalog:
         """Log a fault once. The stats report an outage, so the catalog does not."""
         is_outage = isinstance(error, Unavailable) and not isinstance(error, Denied)
         problem = describe_os_error(error) if isinstance(error, OSError) else str(error)
-        if problem != self._problem and not is_outage:
+        is_known = problem == self._problem or (isinstance(error, Denied) and self._is_denied)
+        self._is_denied = isinstance(error, Denied)  # Its text names any one of the topics.
+        if not is_known and not is_outage:
             is_bug = not isinstance(error, Failure | OSError)
             log.warning("The catalog is not being updated. %s", problem, exc_info=error if is_bug else None)
         self._problem = problem

@@ -41,8 +41,8 @@ async def accuracy(
 
     async with target.existing() as deployment:
         sample, answers = await read_sample(deployment, name), AnswerReader(deployment)
-        resolutions, ballots = await answers.resolutions([sample]), await answers.ballots(sample)
         await warn_of_waiting_verdicts(deployment)
+        resolutions, ballots = await answers.resolutions([sample]), await answers.ballots(sample)
     found = report_of(Labels(sample), resolutions, ballots, split, policy)
     if form == "table":
         report.show(*blocks_of(found))

@@ -12,8 +12,9 @@ from stream_app.cli.terminal import counted, say
 from stream_app.export.earlier import read_earlier_exports
 from stream_app.kafka.cluster import TopicInfo
 from stream_app.policy.lanes import LaneDeleted, find_lane
+from stream_app.review.losses import WHAT_TO_DO, lost_topic
 from stream_app.review.progress import has_waiting_verdicts
-from stream_app.topology import Deployment, find
+from stream_app.topology import BALLOTS, REVIEWED, VERDICTS, Deployment, find
 from stream_app.triage.filters import FILTERS, Filters, Wanted
 
 _MAX_LINES_NAMED: Final = 5
@@ -103,8 +104,10 @@ async def check_filters(deployment: Deployment, wanted: Wanted) -> None:
 
 
 async def warn_of_waiting_verdicts(deployment: Deployment) -> None:
-    """Warn if some verdicts are not resolved yet, since a batch could then repeat works that are done."""
-    if await has_waiting_verdicts(deployment.cluster, deployment.topology):
+    """Warn if verdicts are lost or not resolved yet, since a batch could then repeat works that are done."""
+    if lost := await lost_topic(deployment.cluster, deployment.topology, VERDICTS, BALLOTS, REVIEWED):
+        say(f"{lost} was deleted, so verdicts may be missing here. {WHAT_TO_DO}", "yellow")
+    elif await has_waiting_verdicts(deployment.cluster, deployment.topology):
         say(
             "Some verdicts are not resolved yet, so they do not count here. `run --once` resolves them.",
             "yellow",

@@ -182,8 +182,8 @@ async def list_samples(
     """List the samples, with the progress of each."""
     async with target.existing(Route.REVIEW) as deployment:
         samples = [*(await SampleReader(deployment).read()).values()]
-        resolutions = await AnswerReader(deployment).resolutions(samples) if samples else {}
         await warn_of_waiting_verdicts(deployment)
+        resolutions = await AnswerReader(deployment).resolutions(samples) if samples else {}
     rows = [progress_of(sample, resolutions) for sample in samples]
     if form == "jsonl":
         sys.stdout.buffer.write(msgspec.json.Encoder().encode_lines(rows))
@@ -207,8 +207,8 @@ async def show(
     """Print a sample's design and progress, or its works with their strata and probabilities."""
     async with target.existing() as deployment:
         sample = await read_sample(deployment, name)
-        resolutions = await AnswerReader(deployment).resolutions([sample])
         await warn_of_waiting_verdicts(deployment)
+        resolutions = await AnswerReader(deployment).resolutions([sample])
     progress = progress_of(sample, resolutions)
     if form == "table":
         strata = _progress("Stratum", ((each.name, each) for each in progress.strata))

@@ -106,7 +106,7 @@ async def test_each_command_works_with_only_its_own_rows(managed, tenant, token_
     await server.says("The catalog is not being updated.")
     status, body = await server.get("/api/works")
     assert (status, "denied access" in body["error"]) == (503, True)
-    assert (await server.caught_up())["verdicts"] is None
+    assert (await server.get("/api/summary"))[1]["verdicts"] is None
     assert server.log.count("warning") == 1, server.log
 
     tenant.close()
