@@ -1,54 +1,41 @@
-"""The `run` command, which publishes files and runs workers, and the summary that `--once` prints."""
+"""The `run` command, which publishes files and runs workers."""
 
 import asyncio
 import contextlib
 import logging
 import re
-import shlex
-import shutil
-import sys
 from collections import Counter
-from collections.abc import Mapping
-from pathlib import Path
 from typing import Annotated, Final, NoReturn
 
 import typer
-from rich.text import Text
 
 from stream_app.cli import report
 from stream_app.cli.command import option
-from stream_app.cli.options import NewTopicOptions, PolicyOption, Target, TargetOptions
+from stream_app.cli.options import NewTopicOptions, PolicyOption, TargetOptions
 from stream_app.cli.publish import FILES_HELP, AllowPartial, Encoding, Published, publish_files, read_files
-from stream_app.cli.report import Block
+from stream_app.cli.run_report import Handled, log_activity, outcomes_of, show_summary
 from stream_app.cli.serve import LOOPBACK, NoCatalog, WebHost, WebPortOrNone
-from stream_app.cli.terminal import Progress, counted, printable
-from stream_app.errors import Failure, Unavailable
+from stream_app.cli.terminal import Progress, counted
+from stream_app.errors import Failure
 from stream_app.ingest.publish import FEW_WORKS
 from stream_app.kafka.tasks import Tasks
 from stream_app.pipeline.decide import Outcome
-from stream_app.pipeline.ledger import Entry
 from stream_app.pipeline.reading import entries_since, has_letter_from, ledger_ends
-from stream_app.policy.lanes import LaneReader, existing_lanes, marks_of, set_up_lanes
+from stream_app.policy.lanes import existing_lanes, marks_of, set_up_lanes
 from stream_app.policy.model import Policy
 from stream_app.policy.topic import PolicyTopic
 from stream_app.processes.health import Workers
-from stream_app.records.vocabulary import ReviewStatus
 from stream_app.review.progress import ReviewProgress, verdict_totals
-from stream_app.review.stages import OUTCOMES
 from stream_app.service import running_workers
 from stream_app.stats.reader import ChangelogReader, changelog_reader, until_drained
-from stream_app.stats.totals import Incident, Totals
-from stream_app.topology import INSTITUTIONS, RESOLVING, VENUES, WORKS, Deployment, set_up, with_verdicts
+from stream_app.stats.totals import Totals
+from stream_app.topology import RESOLVING, WORKS, Deployment, set_up, with_verdicts
 from stream_app.web.listening import listen
 
 log = logging.getLogger(__name__)
 
 _AUTO: Final = "auto"
 _POLL_SECONDS: Final = 0.1
-_ACTIVITY_SECONDS: Final = 10
-_TOP_ROWS: Final = 5
-_TITLE_LENGTH: Final = 70
-_ALWAYS_SHOWN: Final = (Outcome.NEW, Outcome.KNOWN, Outcome.REVISED, Outcome.REFUSED)
 
 
 def _workers(text: str) -> str:
@@ -99,7 +86,7 @@ async def run(
             verdicts = None
             if deployment.has(*RESOLVING):
                 verdicts = await stack.enter_async_context(verdict_totals(cluster, target.topology))
-            verdicts_before = _outcomes(verdicts)
+            verdicts_before = outcomes_of(verdicts)
 
             # 3. Publish and route. Without --once, only a signal or a failure ends this step.
             count = _how_many(workers, deployment.topic(WORKS).partitions)
@@ -116,19 +103,14 @@ async def run(
                     works = deployment.topic(WORKS)
                     published = await publish_files(reading, cluster, works, allow_partial=allow_partial)
                 if not once:
-                    await _log_activity(totals, verdicts)
+                    await log_activity(totals, verdicts)
                 await _drain(totals, verdicts, running, before)
 
             # 4. Print what happened.
             outcomes = totals.totals().outcomes - before
             entries = await entries_since(deployment, ledger_starts) if outcomes.total() <= FEW_WORKS else {}
-            resolved = _outcomes(verdicts) - verdicts_before
-            this_run = [
-                f"This run: {_describe(outcomes)}",
-                *([_describe_verdicts(resolved)] if resolved else []),
-            ]
-            progress = ReviewProgress.of(verdicts) if verdicts else None
-            await _show_summary(target, deployment, this_run, _works(entries, published.titles), progress)
+            handled = Handled(outcomes, outcomes_of(verdicts) - verdicts_before, entries, published.titles)
+            await show_summary(target, deployment, handled, ReviewProgress.of(verdicts) if verdicts else None)
             if reading and outcomes[Outcome.REFUSED] and not reading.refused:
                 # Only a worker knows that a valid record is too large for one of the topics.
                 return int(await has_letter_from(deployment, published.offsets))
@@ -211,109 +193,3 @@ async def _drain(
                     verdicts, lambda: progress.show(0, None, f"{verdicts.lag:,} verdicts to go")
                 )
         watching.cancel()
-
-
-async def _log_activity(totals: ChangelogReader, verdicts: ChangelogReader | None) -> NoReturn:
-    """Log what the whole deployment has handled, every few seconds in which it handled anything."""
-    while True:
-        before, verdicts_before = totals.totals(), _outcomes(verdicts)
-        await asyncio.sleep(_ACTIVITY_SECONDS)
-        for reader in filter(None, (totals, verdicts)):
-            with contextlib.suppress(Unavailable):
-                await reader.refresh()
-        if resolved := _outcomes(verdicts) - verdicts_before:
-            log.info("%s.", _describe_verdicts(resolved))
-        now = totals.totals()
-        if outcomes := now.outcomes - before.outcomes:
-            log.info("%s. Lag %s.", _describe(outcomes), f"{totals.lag:,}")
-        if lost := (now.incidents - before.incidents)[Incident.PREDICTION_LOST]:
-            log.warning("%s lost a prediction to a version that has none.", counted(lost, "work"))
-        if now.unordered > before.unordered:
-            log.warning("%s", report.unordered(now.unordered - before.unordered))
-
-
-def _describe(outcomes: Counter[str]) -> str:
-    parts = [
-        f"{outcomes[outcome]:,} {outcome}"
-        for outcome in Outcome
-        if outcomes[outcome] or outcome in _ALWAYS_SHOWN
-    ]
-    return f"{counted(outcomes.total(), 'record')}: {', '.join(parts)}"
-
-
-def _outcomes(verdicts: ChangelogReader | None) -> Counter[str]:
-    return verdicts.totals().outcomes if verdicts else Counter()
-
-
-def _describe_verdicts(outcomes: Counter[str]) -> str:
-    parts = (f"{outcomes[outcome]:,} {outcome}" for outcome in OUTCOMES)
-    return f"{counted(outcomes.total(), 'verdict')}: {', '.join(parts)}"
-
-
-async def _show_summary(
-    target: Target, deployment: Deployment, this_run: list[str], works: Block, progress: ReviewProgress | None
-) -> None:
-    async with changelog_reader(deployment, VENUES, INSTITUTIONS) as stats:
-        await stats.refresh()
-        totals, marks = stats.totals(), await LaneReader().marks(deployment.cluster, deployment.topology)
-        tables = [(table, *stats.tables[table].page(limit=_TOP_ROWS)) for table in (VENUES, INSTITUTIONS)]
-    report.show(
-        report.heading("; and ".join(this_run)),
-        works,
-        *report.totals(totals, marks),
-        *(report.name_table(table, total, list(rows)) for table, total, rows in tables if total),
-        report.CAVEAT if totals.all_works.works else None,
-        *report.review(progress),
-        _next_steps(target, progress, has_dead_letters=bool(totals.dead_letter_codes)),
-    )
-
-
-def _works(entries: Mapping[str, Entry], titles: Mapping[str, str | None]) -> Block:
-    grid = report.table(["Work", "Route", "Reasons"], ["Priority"])
-    _, route_column, reasons_column, _ = grid.columns
-    route_column.no_wrap = reasons_column.no_wrap = True
-    in_file_order = [work_id for work_id in {**titles, **entries} if work_id in entries]
-    for work_id in in_file_order:
-        title = Text(printable(" ".join((titles.get(work_id) or "").split())), "dim")
-        title.truncate(_TITLE_LENGTH, overflow="ellipsis")
-        work = Text.assemble(work_id, " ", title)
-        if version := entries[work_id].version:
-            route = Text(version.facts.route, report.ROUTE_STYLES[version.facts.route])
-            priority = "" if version.priority is None else f"{version.priority:.2f}"
-            grid.add_row(work, route, "\n".join(version.facts.reasons), priority)
-        else:
-            grid.add_row(work, Text("withdrawn", "dim"))
-    return grid if grid.rows else None
-
-
-def _next_steps(target: Target, progress: ReviewProgress | None, *, has_dead_letters: bool) -> Block:
-    program, where = _program(), target.as_flags()
-    synthetic = f"{program} run - --prefix synthetic{target.as_flags(prefix=False)}"
-    refused = progress and progress.dead_letter_codes
-    conflicts = progress and progress.works[ReviewStatus.CONFLICT]
-    unreviewed = " --status unreviewed" if progress and any(progress.works.values()) else ""
-    steps = {
-        "Why records were refused": f"{program} export dead_letter{where}" if has_dead_letters else None,
-        "Why verdicts were refused": refused and f"{program} export dead_letter --verdicts{where}",
-        "The conflicts to rule on": conflicts and f"{program} verdicts conflicts{where} > conflicts.csv",
-        "The works to review first": f"{program} export review{unreviewed} --top 10{where}",
-        "Works by year": f"{program} stats --by year{where}",
-        "More venues": f"{program} stats venues{where}",
-        "A larger, synthetic load, with live stats": f"{program} generate 50000 | {synthetic}",
-    }
-    lines = [
-        Text.assemble((f"  # {why}\n", "dim"), f"  {printable(str(how))}")
-        for why, how in steps.items()
-        if how
-    ]
-    return report.Unwrapped(Text("\n").join([report.heading("Try next"), *lines]))
-
-
-def _program() -> str:
-    """Return the command as this user can type it, since `make run` does not put it on PATH."""
-    called = Path(sys.argv[0])
-    if called.name == "__main__.py":
-        return f"{shlex.quote(sys.executable)} -m stream_app"
-    on_path = shutil.which(called.name)
-    is_on_path = on_path and called.exists() and called.samefile(on_path)
-    return called.name if is_on_path else shlex.quote(sys.argv[0])
