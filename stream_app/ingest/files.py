@@ -8,7 +8,7 @@ from typing import Final, NamedTuple
 from stream_app.ingest.archives import Unpacker
 from stream_app.ingest.formats import recognise
 from stream_app.ingest.json_files import JsonSplitter
-from stream_app.ingest.raw import RawRecord
+from stream_app.ingest.raw import BLOCK_BYTES, RawRecord
 from stream_app.ingest.sources import Say, is_pipe, sources_at, text_of
 from stream_app.ingest.text import Damaged, TextStream, open_file
 from stream_app.records.parsing import Record
@@ -16,7 +16,6 @@ from stream_app.records.refusal import Code, Refusal
 from stream_app.records.shapes import Shape
 from stream_app.records.spreadsheets import spoiled_fields
 
-_BLOCK_BYTES: Final = 2**20
 _MAX_REPORTS: Final = 100
 _ENCODING_HINT: Final = ". If the file has another encoding, name it with --encoding."
 
@@ -55,7 +54,7 @@ class FileReading:
         """Read the files in order. This counts and reports nothing, so it may run in another thread."""
         for source in self._sources:
             with open_file(source.path) as file:
-                stream = text_of(source, file, _BLOCK_BYTES, self._encoding)
+                stream = text_of(source, file, BLOCK_BYTES, self._encoding)
                 counted, warned, breaks = 0, set[str](), 0
                 for found in _split(stream, source.name):
                     records = [each for each in found if isinstance(each, RawRecord)]

@@ -4,14 +4,13 @@ A page is an envelope `{meta, results}` around its rows. Text that is not JSON i
 up to where the next may start. Validation then names the cause, and its neighbours are not affected.
 """
 
-import itertools
 import json
 import re
 from collections.abc import Iterator
 from typing import Final, NamedTuple
 
 from stream_app.ingest.cells import without_nan
-from stream_app.ingest.raw import MAX_SCAN_BYTES, TRUNCATED, WINDOWS_1252, RawRecord, converted
+from stream_app.ingest.raw import BLOCK_BYTES, MAX_SCAN_BYTES, TRUNCATED, WINDOWS_1252, RawRecord, converted
 from stream_app.ingest.text import from_windows_1252
 from stream_app.records.refusal import MAX_RECORD_BYTES, Code, Refusal
 from stream_app.records.shapes import Row, members_of
@@ -26,17 +25,21 @@ _ENDLESS: Final = f"record: does not end within {MAX_SCAN_BYTES:,} bytes; readin
 _scan: Final = json.JSONDecoder(parse_float=len, parse_int=len).raw_decode
 _NAME: Final = re.compile(r'\s*+,?\s*+"(?P<name>(?:[^"\\]|\\.)*+)"\s*:\s*', re.ASCII)
 _END: Final = re.compile(r"\s*+,?\s*+\}", re.ASCII)
-_LINES_AT_ONCE: Final = 100
 
 
 def json_records(lines: Iterator[str]) -> Iterator[RawRecord]:
     """Yield the records in lines of text, without a page's warnings."""
-    splitter, text = JsonSplitter(), "\n"
-    while text:
-        text = "".join(itertools.islice(lines, _LINES_AT_ONCE))
-        for found in splitter.feed(text.encode(), final=not text):
-            if isinstance(found, RawRecord):
-                yield found
+    splitter, block = JsonSplitter(), bytearray()
+
+    def feed(*, final: bool) -> list[RawRecord]:
+        return [found for found in splitter.feed(bytes(block), final=final) if isinstance(found, RawRecord)]
+
+    for line in lines:
+        block += line.encode()
+        if len(block) >= BLOCK_BYTES:
+            yield from feed(final=False)
+            block.clear()
+    yield from feed(final=True)
 
 
 # Not ijson or another streaming parser: those stop for good at the first broken record, and give neither

@@ -10,6 +10,7 @@ from stream_app.records.refusal import Code, Refusal
 from stream_app.records.shapes import Row, Shape, as_record, encode_row, members_of
 
 MAX_SCAN_BYTES: Final = 4 * 2**20  # How far a splitter looks for the end of a record.
+BLOCK_BYTES: Final = 2**20  # Large, since a splitter scans an unfinished record again for each block.
 # A splitter returns warnings such as these among its records. Each is shown once for a file.
 TRUNCATED: Final = (
     "this export is truncated: its cohort has more works. Export the rest with narrower filters."

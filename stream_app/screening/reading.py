@@ -10,7 +10,7 @@ from stream_app.errors import Failure
 from stream_app.export.answers import GUIDE_SHEET
 from stream_app.ingest.archives import MAX_UNPACKED_BYTES, Source, Unpacker, is_archive
 from stream_app.ingest.formats import refuse_other_formats
-from stream_app.ingest.raw import MAX_SCAN_BYTES, RawRecord
+from stream_app.ingest.raw import BLOCK_BYTES, MAX_SCAN_BYTES, RawRecord
 from stream_app.ingest.sources import is_pipe, text_of
 from stream_app.ingest.text import STANDARD_INPUT, Damaged, lines_of, open_file
 from stream_app.review.verdicts import QUESTIONS, reviewer_key
@@ -21,7 +21,6 @@ from stream_app.screening.rayyan import is_rayyan, read_rayyan
 from stream_app.screening.sheets import Sheet
 
 _WITHOUT_ANSWERS: Final = (f"[{GUIDE_SHEET}]", "customizations_log.csv")  # The second is Rayyan's.
-_BLOCK_BYTES: Final = 2**20
 
 
 def read_returned(
@@ -60,7 +59,7 @@ class _Reading:
     def read(self, source: Source) -> None:
         try:
             with open_file(source.path) as file:
-                blocks = self._limited(text_of(source, file, _BLOCK_BYTES, self._encoding))
+                blocks = self._limited(text_of(source, file, BLOCK_BYTES, self._encoding))
                 start = b"".join(itertools.islice(blocks, 2))
                 refuse_other_formats(start, source.name)
                 lines = lines_of(itertools.chain(filter(None, [start]), blocks), MAX_SCAN_BYTES)

@@ -1,11 +1,12 @@
+import io
 import json
 
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from stream_app.ingest.json_files import JsonSplitter
-from stream_app.ingest.raw import MAX_SCAN_BYTES
+from stream_app.ingest.json_files import JsonSplitter, json_records
+from stream_app.ingest.raw import BLOCK_BYTES, MAX_SCAN_BYTES
 
 WORKS = [
     {"id": f"W{n}", "title": 'Brace } and "quote", é [', "list": [{"n": n}, {"m": [1.5]}]} for n in range(4)
@@ -87,3 +88,12 @@ def test_reading_goes_on_after_a_record_past_the_limit():
         (2, "too_large"),
         (3, None),
     ]
+
+
+def test_short_lines_are_gathered_into_blocks_and_a_record_may_span_two():
+    works = [{"id": f"W{n}", "list": [0] * 1000} for n in range(300)]
+    text = io.StringIO(json.dumps(works, indent=2))
+    records = json_records(text)
+    first = next(records)
+    assert BLOCK_BYTES <= text.tell() < len(text.getvalue())
+    assert [json.loads(raw.value) for raw in (first, *records)] == works
