@@ -145,7 +145,6 @@ class Harness:
 
     async def crash(self, how):
         """Hands every partition to a worker that kills itself at one point, then to a sound one."""
-        await self.settled()
         await self.stop_all(signal.SIGTERM)
         doomed = self.site.start_worker(program=sabotaged(how))
         assert await doomed.exit_status(120) == -signal.SIGKILL, doomed.log
@@ -237,6 +236,7 @@ async def die_inside_a_transaction(harness):
 @fault
 async def die_while_resolving(harness):
     await harness.crash("inside_a_transaction_of_verdicts")
+    await harness.settled()
     await harness.crash("before_the_disk_write_of_ballots")
 
 
