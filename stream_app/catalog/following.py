@@ -28,7 +28,6 @@ _STEP_BYTES: Final = 8 * 2**20
 _COMMIT_MESSAGES: Final = 25_000  # Each commit writes much of the index of ids again.
 _NOTE_SECONDS: Final = 3600  # How often an idle catalog notes that it has missed nothing.
 _LOOK_SECONDS: Final = 5  # How often an idle one asks whether its topics are still the same.
-_UNBROKEN_SECONDS: Final = 60
 _RETRIES: Final = 2
 
 _T = TypeVar("_T")
@@ -84,7 +83,7 @@ class Catalog:
             async with self.store.locked(partial(self._report_waiting, head, on_progress)):
                 if await self._stored() != state:
                     state, head = await self._look()
-                await self._advance(state, head, last, on_progress)
+                await self._advance(state, head, on_progress)
         self._reached = head
 
     @contextlib.asynccontextmanager
@@ -159,11 +158,8 @@ class Catalog:
         positions = head.positions(None if state and _other_topics(state, head) else state)
         report(*_progress(head.starts, positions, head.ends))
 
-    async def _advance(
-        self, state: State | None, head: _Head, last: _Head | None, report: OnProgress
-    ) -> None:
-        is_unbroken = last is not None and abs(head.time - last.time) < _UNBROKEN_SECONDS
-        if state and (cause := _why_rebuild(state, head, is_unbroken=is_unbroken)):
+    async def _advance(self, state: State | None, head: _Head, report: OnProgress) -> None:
+        if state and (cause := _why_rebuild(state, head)):
             log.info("The catalog is built again, because %s.", cause)
             state = None
         if state is None:
@@ -239,7 +235,7 @@ def _is_current(state: State | None, head: _Head) -> bool:
         and state.is_built
         and not state.has_moves
         and 0 <= head.time - state.read_at < min(_NOTE_SECONDS, head.tombstone_seconds / 2)
-        and not _why_rebuild(state, head, is_unbroken=True)
+        and not _why_rebuild(state, head)
         and head.positions(state) == head.ends
     )
 
@@ -256,14 +252,14 @@ def _other_topics(state: State, head: _Head) -> str | None:
     return None
 
 
-def _why_rebuild(state: State, head: _Head, *, is_unbroken: bool) -> str | None:
-    """Say why the catalog cannot go on from where it is. `is_unbroken` if we have followed it all along."""
+def _why_rebuild(state: State, head: _Head) -> str | None:
+    """Say why the catalog cannot go on from where it is."""
     if difference := _other_topics(state, head):
         return difference
     positions = head.positions(state)
     if lost := [tp.topic for tp, end in head.ends.items() if positions[tp] > end]:
         return f"{lost[0]} has lost messages"
-    if positions != head.ends and not is_unbroken and abs(head.time - state.read_at) > head.tombstone_seconds:
+    if positions != head.ends and abs(head.time - state.read_at) > head.tombstone_seconds:
         return "it was not used for longer than Kafka keeps tombstones"
     return None
 

@@ -174,17 +174,19 @@ async def test_it_is_built_again_when_its_topics_are_no_longer_what_it_read(site
 
 
 async def test_it_notices_that_kafka_may_have_dropped_a_tombstone_that_it_never_read(site, caplog):
-    await put(site, routed("W1"))
-    assert await ask(site, ids_of) == ["W1"]
-    site.admin.alter(site.topic("review"), **compaction.EAGER)
-    await bury(site, "W1")
-
     async def is_forgotten():
         await put(site, routed("W2"))  # Kafka compacts only segments that are closed.
         return b"W1" not in {message.key for message in await site.read_topic(site.topic("review"))}
 
-    await until(is_forgotten, "the log cleaner", 180)
-    assert await ask(site, ids_of) == ["W2"]
+    await put(site, routed("W1"))
+    async with catalog_of(site) as catalog:  # As a server's, which has been following until a moment ago.
+        await catalog.catch_up(lambda *_: None)
+        site.admin.alter(site.topic("review"), **compaction.EAGER)
+        await bury(site, "W1")
+        await until(is_forgotten, "the log cleaner", 180)
+        await catalog.catch_up(lambda *_: None)
+        async with catalog.snapshot() as snapshot:
+            assert ids_of(snapshot) == ["W2"]
     assert "longer than Kafka keeps tombstones" in caplog.messages[-1]
 
 

@@ -22,6 +22,9 @@ from tests.support.waiting import until
 
 FAULTS = {}
 TABLES = ("ledger", "venues", "institutions", "totals", "verdicts")
+RESULTS = (*recount.ROUTES, "reviewed")
+# Longer than the catalog takes to build, which no reader can do without, and shorter than some faults last.
+TOMBSTONE_MS = 10_000
 
 
 def fault(strike):
@@ -55,18 +58,20 @@ class Harness:
     def compact_eagerly(self):
         """Have Kafka compact the tables and the routes within a second. No worker may have run yet."""
         self.compacted = True
-        for topic in self._compacted_topics():
+        for topic in self._changelogs():
             self.site.admin.create(topic, self.site.partitions, **EAGER)
+        settings = EAGER | {"delete_retention_ms": TOMBSTONE_MS}
+        for role in RESULTS:
+            self.site.admin.create(self.site.topic(role), self.site.partitions, **settings)
 
-    def count_emptied_markers(self):
-        found = (
-            empty_batches(broker, topic) for broker in self.brokers for topic in self._compacted_topics()
-        )
+    def count_emptied_markers(self, *topics):
+        """In these topics, or else in all that are compacted."""
+        topics = topics or (*self._changelogs(), *map(self.site.topic, RESULTS))
+        found = (empty_batches(broker, topic) for broker in self.brokers for topic in topics)
         return sum(kinds.count("marker") for kinds in found)
 
-    def _compacted_topics(self):
-        results = map(self.site.topic, (*recount.ROUTES, "reviewed"))
-        return [*map(self.site.changelog, TABLES), f"{self.site.prefix}.verdicts.ballots", *results]
+    def _changelogs(self):
+        return [*map(self.site.changelog, TABLES), f"{self.site.prefix}.verdicts.ballots"]
 
     @contextlib.asynccontextmanager
     async def under_load(self, workers=2, per_second=100):

@@ -1,5 +1,7 @@
 """The gravest faults once each, under load. `make chaos` strikes every fault several times."""
 
+from functools import partial
+
 import pytest
 
 from tests.faults.harness import Harness
@@ -28,7 +30,8 @@ async def test_restores_and_exports_read_past_what_compaction_leaves_of_a_transa
     harness.compact_eagerly()
     async with harness.under_load(workers=1, per_second=50):
         await harness.strike("fence_an_open_transaction")
-        await until(harness.count_emptied_markers, "the log cleaner", 180)
+        for topic in (site.changelog("ledger"), site.topic("review")):
+            await until(partial(harness.count_emptied_markers, topic), "the log cleaner", 180)
         await harness.strike("restore_from_nothing")
     assert harness.emptied_markers
 
