@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Iterable, Mapping, Set
 from datetime import datetime
 from enum import StrEnum
-from typing import Annotated, Final
+from typing import Annotated
 
 from msgspec import Meta, Struct
 
@@ -19,10 +19,6 @@ from stream_app.records.vocabulary import ReviewStatus
 from stream_app.review.ballots import Ballots, decode_ballots
 from stream_app.review.resolution import Resolution, read_resolution
 from stream_app.topology import BALLOTS, REVIEWED, Deployment
-
-_TRUSTED_SECONDS: Final = (
-    3600  # Kafka drops tombstones in time, so after a longer pause we read it all again.
-)
 
 
 class AnswerReader:
@@ -66,11 +62,12 @@ class _LatestValues:
         topic = (await self._cluster.topics([self._name])).get(self._name)
         if topic is None:
             return {}
-        is_recent = time.monotonic() < self._read_at + _TRUSTED_SECONDS
+        now = time.time()
+        is_recent = abs(now - self._read_at) <= topic.tombstone_seconds
         if not (is_recent and topic.id == self._topic_id and self._values.keys() >= keys):
             self._positions = await self._cluster.start_offsets(topic.all_partitions)
             self._topic_id, self._values = topic.id, dict.fromkeys([*self._values, *keys])
-        self._read_at = time.monotonic()
+            self._read_at = now
         for _ in range(2):  # During a long read, Kafka can compact a value away for one beyond the end.
             if (ends := await self._cluster.settled_ends(self._positions)) == self._positions:
                 break
@@ -80,6 +77,7 @@ class _LatestValues:
                         (each.key, each.value) for each in records if each.key in self._values
                     )
                     self._positions[partition] = source.positions[partition]
+        self._read_at = now
         return {key.decode(): value for key in keys if (value := self._values[key])}
 
 

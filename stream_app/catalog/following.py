@@ -3,6 +3,7 @@
 import asyncio
 import contextlib
 import logging
+import math
 import time
 from collections.abc import AsyncIterator, Awaitable, Callable, Collection, Mapping
 from dataclasses import dataclass
@@ -132,11 +133,9 @@ class Catalog:
         starts = await self._cluster.start_offsets(partitions)
         ends = await self._cluster.settled_ends(partitions)
         # Commands write no tombstones, so their topics have Kafka's default of only a day.
-        with_tombstones = (
-            topic for name, topic in topics.items() if self._sources[name] not in COMMAND_TOPICS
-        )
-        kept = (int(topic.config.get("delete.retention.ms", 86_400_000)) for topic in with_tombstones)
-        return state, _Head(now, topics, starts, ends, denied, min(kept, default=2**63) / 1000)
+        with_tombstones = (each for name, each in topics.items() if self._sources[name] not in COMMAND_TOPICS)
+        kept = min((topic.tombstone_seconds for topic in with_tombstones), default=math.inf)
+        return state, _Head(now, topics, starts, ends, denied, kept)
 
     async def _topics(self) -> tuple[dict[str, TopicInfo], dict[str, Denied]]:
         """Describe the topics that exist, and say which of the additions we have no right to."""

@@ -3,6 +3,7 @@
 import asyncio
 import contextlib
 import dataclasses
+import math
 from collections.abc import AsyncIterator, Awaitable, Callable, Collection, Mapping
 from functools import cached_property
 from operator import attrgetter
@@ -45,6 +46,13 @@ class TopicInfo:
         """The largest batch to send: `max.message.bytes`, less what framing and compression may add."""
         limit = min(int(self.config["max.message.bytes"]), MAX_HELD_BYTES)  # We read back no more.
         return limit - limit // 50 - 200  # Snappy adds up to 1.6% to text that it can barely compress.
+
+    @property
+    def tombstone_seconds(self) -> float:
+        """How long compaction is sure to leave a tombstone. Where we may not see that, Kafka's default."""
+        if "compact" not in self.config.get("cleanup.policy", "compact"):
+            return math.inf
+        return int(self.config.get("delete.retention.ms", 86_400_000)) / 1000
 
     @property
     def all_partitions(self) -> list[TopicPartition]:

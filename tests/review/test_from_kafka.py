@@ -4,12 +4,17 @@ import asyncio
 import json
 import signal
 
+from stream_app.audit.answers import AnswerReader
 from stream_app.kafka.cluster import connect
 from stream_app.kafka.connection import Connection
 from stream_app.review.progress import has_waiting_verdicts
-from stream_app.topology import Topology
+from stream_app.review.reading import Statuses
+from stream_app.topology import Deployment, Topology
+from tests.audit.made_up import sample_of
 from tests.support.commands import NO_PROXY, http
+from tests.support.compaction import EAGER
 from tests.support.records import SAMPLES, SAMPLES_FILE, encoded, work
+from tests.support.routed import routed
 from tests.support.verdicts import resolutions_in, resolutions_of, send_verdicts, verdict
 from tests.support.waiting import until
 
@@ -128,3 +133,29 @@ async def test_a_server_finds_verdicts_that_come_later_and_gives_no_name_or_note
         with NO_PROXY.open(f"http://127.0.0.1:{server.port}{path}") as reply:
             assert b"secret" not in (text := reply.read())
     assert f'reviewed_works{{prefix="{site.prefix}",status="single"}} 1.0'.encode() in text
+
+
+async def test_readers_forget_a_resolution_whose_tombstone_kafka_has_dropped(site):
+    topic, topology = site.topic("reviewed"), Topology(site.prefix)
+    sample = sample_of([(routed(FIRST), "all")], {"all": 1})
+    await send_verdicts(site, verdict(FIRST, sts=True))
+    await site.run_once()
+
+    async def is_forgotten():
+        for partition in range(site.partitions):  # Kafka compacts only segments that are closed.
+            await site.send_to(topic, {"key": "W0", "partition": partition})
+        return FIRST.encode() not in {message.key for message in await site.read_topic(topic)}
+
+    async with connect(Connection((site.address,))) as cluster:
+        statuses, answers = Statuses(cluster, topology), AnswerReader(Deployment(cluster, topology, {}))
+
+        async def as_read():
+            await statuses.refresh()
+            return statuses[FIRST], [*await answers.resolutions([sample])]
+
+        assert await as_read() == ("single", [FIRST])
+        site.admin.alter(topic, **EAGER)
+        await send_verdicts(site, verdict(FIRST, at=1, sts=None))
+        await site.run_once()
+        await until(is_forgotten, "the log cleaner", 180)
+        assert await as_read() == ("unreviewed", [])
