@@ -154,7 +154,7 @@ async def test_no_answer_is_lost_misplaced_or_falsely_shown_as_saved(page, deplo
         return {each["work"]["id"]: each["yours"]["answers"].get("open_science") for each in works}
 
     # The laptop slept for an hour, in which she answered on her phone.
-    await elsewhere(first := await shown(page))
+    await elsewhere(first := await shown(page), time=(datetime.now(UTC) - timedelta(minutes=1)).isoformat())
     await page.evaluate(f"{{ const now = performance.now(); performance.now = () => now - {DAY_MS / 24}; }}")
     await answer(page, "y")
     assert await standing() == {first: True}
