@@ -158,7 +158,7 @@ def test_every_visible_sheet_is_read_and_the_others_are_named(read):
         ("title,sts\nA,yes\n", {}, "no header with a column `key`"),
         ("\n", {}, "is empty"),
         (b"\xd0\xcf\x11\xe0 old", {}, "Save it as xlsx or CSV"),
-        (gzip.compress(b"key,sts\nW1,yes\n")[:-9], {}, "cut off"),
+        (gzip.compress(b"key,sts\nW1,yes\n", mtime=0)[:-9], {}, "cut off"),
     ],
 )
 def test_a_file_that_cannot_be_trusted_is_refused_whole(read, content, defaults, problem):
