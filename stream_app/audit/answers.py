@@ -1,7 +1,5 @@
 """People's answers about the works of samples, read from Kafka, and how far each sample has got."""
 
-import math
-import time
 from collections import Counter
 from collections.abc import Iterable, Mapping, Set
 from datetime import datetime
@@ -12,8 +10,7 @@ from msgspec import Meta, Struct
 
 from stream_app.audit.sample import Design, Sample
 from stream_app.errors import Denied
-from stream_app.kafka.cluster import Offsets
-from stream_app.kafka.reading import reader
+from stream_app.kafka.following import Follower
 from stream_app.kafka.tasks import without_stray_cancellation
 from stream_app.records.vocabulary import ReviewStatus
 from stream_app.review.ballots import Ballots, decode_ballots
@@ -53,32 +50,22 @@ class _LatestValues:
 
     def __init__(self, deployment: Deployment, role: str) -> None:
         self._cluster, self._name = deployment.cluster, deployment.topology.name(role)
-        self._topic_id, self._read_at = "", -math.inf
-        self._positions: Offsets = {}
         self._values: dict[bytes | None, bytes | None] = {}  # Of every key that was ever asked for.
+        self._follower = Follower(self._name, self._forget)
 
     async def read(self, keys: Set[bytes]) -> dict[str, bytes]:
         """Catch up, and return the values of these keys."""
-        topic = (await self._cluster.topics([self._name])).get(self._name)
-        if topic is None:
-            return {}
-        now = time.time()
-        is_recent = abs(now - self._read_at) <= topic.tombstone_seconds
-        if not (is_recent and topic.id == self._topic_id and self._values.keys() >= keys):
-            self._positions = await self._cluster.start_offsets(topic.all_partitions)
-            self._topic_id, self._values = topic.id, dict.fromkeys([*self._values, *keys])
-            self._read_at = now
+        if not self._values.keys() >= keys:  # Their values were passed over, so read from the start.
+            self._values = dict.fromkeys([*self._values, *keys])
+            self._follower = Follower(self._name, self._forget)
         for _ in range(2):  # During a long read, Kafka can compact a value away for one beyond the end.
-            if (ends := await self._cluster.settled_ends(self._positions)) == self._positions:
-                break
-            async with reader(self._cluster.connection, self._positions) as source:
-                async for partition, records in source.read_to(ends):
-                    self._values.update(
-                        (each.key, each.value) for each in records if each.key in self._values
-                    )
-                    self._positions[partition] = source.positions[partition]
-        self._read_at = now
+            async for record in self._follower.read(self._cluster, settle=True):
+                if record.key in self._values:
+                    self._values[record.key] = record.value
         return {key.decode(): value for key in keys if (value := self._values[key])}
+
+    def _forget(self) -> None:
+        self._values = dict.fromkeys(self._values)
 
 
 class Stage(StrEnum):

@@ -49,7 +49,7 @@ class TopicInfo:
 
     @property
     def tombstone_seconds(self) -> float:
-        """How long compaction is sure to leave a tombstone. Where we may not see that, Kafka's default."""
+        """How long compaction leaves a tombstone. A broker that does not say has Kafka's default."""
         if "compact" not in self.config.get("cleanup.policy", "compact"):
             return math.inf
         return int(self.config.get("delete.retention.ms", 86_400_000)) / 1000

@@ -19,8 +19,11 @@ class Follower:
         self.topic: TopicInfo | None = None
         """As of the last read."""
 
-    async def read(self, cluster: Cluster) -> AsyncIterator[KafkaRecord]:
-        """Yield what was committed since the last read. After an error, some records can come again."""
+    async def read(self, cluster: Cluster, *, settle: bool = False) -> AsyncIterator[KafkaRecord]:
+        """Yield what was committed since the last read. After an error, some records can come again.
+
+        With `settle`, it first waits a little for a commit that has not reached every partition yet.
+        """
         topic, now = (await cluster.topics([self._name])).get(self._name), time.time()
         if self.topic and (
             topic is None or topic.id != self.topic.id or abs(now - self._read_at) > topic.tombstone_seconds
@@ -28,7 +31,8 @@ class Follower:
             self._positions, self._read_at = {}, now
             self._start_over()
         self.topic = topic
-        if topic and (ends := await cluster.committed_ends(topic.all_partitions)) != self._positions:
+        find_ends = cluster.settled_ends if settle else cluster.committed_ends
+        if topic and (ends := await find_ends(topic.all_partitions)) != self._positions:
             self._positions = await cluster.start_offsets(topic.all_partitions) | self._positions
             async with reader(cluster.connection, self._positions) as source:
                 async for tp, records in source.read_to(ends):
