@@ -31,7 +31,7 @@ from stream_app.cli.command import as_command
 
 cli = typer.Typer(
     help="Route MétaCan records to review, auto-accept or insufficient payload, exactly once, on Kafka.",
-    epilog="Every option is also a variable: --data-dir is METACAN_DATA_DIR.",
+    epilog="Settings, such as where Kafka is, are also variables: --data-dir is METACAN_DATA_DIR.",
     no_args_is_help=True,
     add_completion=False,
     rich_markup_mode=None,

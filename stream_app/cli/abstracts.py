@@ -12,7 +12,7 @@ from stream_app.abstracts import fetching
 from stream_app.abstracts.fetching import Fetched, Skipped, why_skipped
 from stream_app.abstracts.openalex import DEFAULT_URL, IDS_AT_ONCE, Service, connect
 from stream_app.cli.catalog import QUERY_SECONDS, ask_catalog, warn_of_unmatched
-from stream_app.cli.command import Options, option
+from stream_app.cli.command import Options, option, setting
 from stream_app.cli.filters import FilterOptions, check_filters
 from stream_app.cli.options import TargetOptions
 from stream_app.cli.terminal import Progress, counted, say
@@ -30,10 +30,10 @@ _MAX_IDS_NAMED: Final = 5
 
 def _service(
     openalex_url: Annotated[
-        str, option("openalex-url", "Where OpenAlex's API is.", metavar="URL")
+        str, setting("openalex-url", "Where OpenAlex's API is.", metavar="URL")
     ] = DEFAULT_URL,
     openalex_key: Annotated[
-        str | None, option("openalex-key", "Prefer METACAN_OPENALEX_KEY.", metavar="TEXT")
+        str | None, setting("openalex-key", "Prefer METACAN_OPENALEX_KEY.", metavar="TEXT")
     ] = None,
 ) -> Service:
     key = (openalex_key or "").strip()

@@ -1,6 +1,7 @@
 """The `accuracy` command, which prints what a sample's answers say about the machine's labels."""
 
 import sys
+from pathlib import Path
 from typing import Annotated
 
 import msgspec
@@ -12,7 +13,7 @@ from stream_app.audit.topic import read_sample
 from stream_app.cli import report
 from stream_app.cli.command import option
 from stream_app.cli.filters import warn_of_waiting_verdicts
-from stream_app.cli.options import PolicyOption, TargetOptions
+from stream_app.cli.options import POLICY_HELP, TargetOptions, load_policy
 from stream_app.cli.sample import SampleName
 from stream_app.cli.stats import StatsFormat
 from stream_app.cli.terminal import say
@@ -26,11 +27,12 @@ async def accuracy(
         str | None,
         option("by", f"Give figures by {', '.join(DOMAIN_FIELDS)}, or FILTER:VALUE.", metavar="FIELD"),
     ] = None,
-    policy: PolicyOption,
+    policy_file: Annotated[Path | None, option("policy", POLICY_HELP, metavar="FILE")] = None,
     form: Annotated[StatsFormat, option("format", "jsonl and csv have a row for each figure.")] = "table",
     target: TargetOptions,
 ) -> None:
     """Estimate how often the machine's labels are wrong, from people's answers about a sample."""
+    policy = load_policy(policy_file) if policy_file else None
     try:
         split = parse_domains(by) if by else None
     except ValueError as problem:

@@ -51,27 +51,23 @@ def as_command(function: Callable[..., Any]) -> Callable[..., None]:
     return command
 
 
-def option(name: str, description: str, **settings: Any) -> Any:
-    """Declare a typer option that can also be set by the environment variable METACAN_<NAME>."""
+def option(name: str, description: str, **details: Any) -> Any:
+    """Declare a typer option. It has no variable, so a stray one cannot change what a command does."""
+    return typer.Option(f"--{name}", help=description, **details)
+
+
+def setting(name: str, description: str, **details: Any) -> Any:
+    """Declare an option that says where or how to run. It can also be set by the variable METACAN_<NAME>."""
     variable = f"METACAN_{name.upper().replace('-', '_')}"
-    return typer.Option(f"--{name}", envvar=variable, show_envvar=False, help=description, **settings)
+    return option(name, description, envvar=variable, show_envvar=False, **details)
 
 
-def typed_options(context: typer.Context, group: Callable[..., Any]) -> list[str]:
-    """List the options of a group that were given on the command line, and not as variables."""
+def given_options(context: typer.Context, group: Callable[..., Any]) -> list[str]:
+    """List the flags of a group that the user gave. The group's options must have no default."""
     names = inspect.signature(group).parameters
-    sources = {
-        each.opts[0]: context.get_parameter_source(each.name)
-        for each in context.command.params
-        if each.name in names
-    }
-    return [flag for flag, source in sources.items() if source and source.name == "COMMANDLINE"]
-
-
-def whole_variable(context: typer.Context, parameter: typer.CallbackParam, values: list[Any]) -> list[Any]:
-    """Keep a repeatable option's environment variable as one value. Without this callback typer splits it."""
-    source = context.get_parameter_source(parameter.name or "")
-    return [os.environ[str(parameter.envvar)]] if source and source.name == "ENVIRONMENT" else values
+    return [
+        each.opts[0] for each in context.command.params if each.name in names and context.params[each.name]
+    ]
 
 
 @dataclass(frozen=True)

@@ -6,7 +6,7 @@ from typing import Annotated, Any, Final
 
 from stream_app.audit.sample import Sample
 from stream_app.audit.topic import SampleReader, named
-from stream_app.cli.command import Options, option, whole_variable
+from stream_app.cli.command import Options, option
 from stream_app.cli.publish import Encoding
 from stream_app.cli.terminal import counted, say
 from stream_app.export.earlier import read_earlier_exports
@@ -22,33 +22,32 @@ _MAX_LINES_NAMED: Final = 5
 Texts = list[str] | None
 
 
-def _filter(name: str, metavar: str, *, has_spaces: bool = False) -> Any:
+def _filter(name: str, metavar: str) -> Any:
     description = f"Only works {FILTERS[name].keeps}."
     if name == "reason":  # The first in the help.
         description += " Repeat any filter for several values."
-    callback = whole_variable if has_spaces else None
-    return option(name.replace("_", "-"), description, metavar=metavar, callback=callback)
+    return option(name.replace("_", "-"), description, metavar=metavar)
 
 
 def parse_filters(
     reason: Annotated[Texts, _filter("reason", "NAME")] = None,
-    venue: Annotated[Texts, _filter("venue", "NAME", has_spaces=True)] = None,
-    institution: Annotated[Texts, _filter("institution", "NAME", has_spaces=True)] = None,
+    venue: Annotated[Texts, _filter("venue", "NAME")] = None,
+    institution: Annotated[Texts, _filter("institution", "NAME")] = None,
     year: Annotated[Texts, _filter("year", "YEARS")] = None,
-    funder: Annotated[Texts, _filter("funder", "NAME", has_spaces=True)] = None,
+    funder: Annotated[Texts, _filter("funder", "NAME")] = None,
     lang: Annotated[Texts, _filter("lang", "CODE")] = None,
-    kind: Annotated[Texts, _filter("type", "NAME", has_spaces=True)] = None,
-    field: Annotated[Texts, _filter("field", "NAME", has_spaces=True)] = None,
+    kind: Annotated[Texts, _filter("type", "NAME")] = None,
+    field: Annotated[Texts, _filter("field", "NAME")] = None,
     category: Annotated[Texts, _filter("category", "HEAD")] = None,
     pair: Annotated[Texts, _filter("pair", "AXIS:CODEX:GEMMA")] = None,
     min_priority: Annotated[Texts, _filter("min_priority", "0..1")] = None,
     on_route: Annotated[Texts, _filter("route", "ROUTE")] = None,
     lane: Annotated[Texts, _filter("lane", "NAME")] = None,
     warning: Annotated[Texts, _filter("warning", "CODE")] = None,
-    model_version: Annotated[Texts, _filter("model_version", "NAME", has_spaces=True)] = None,
+    model_version: Annotated[Texts, _filter("model_version", "NAME")] = None,
     has: Annotated[Texts, _filter("has", "PART")] = None,
-    search: Annotated[Texts, _filter("search", "TEXT", has_spaces=True)] = None,
-    since: Annotated[Texts, _filter("since", "TIME", has_spaces=True)] = None,
+    search: Annotated[Texts, _filter("search", "TEXT")] = None,
+    since: Annotated[Texts, _filter("since", "TIME")] = None,
     status: Annotated[Texts, _filter("status", "STATUS")] = None,
     sample: Annotated[Texts, _filter("sample", "NAME")] = None,
     include: Annotated[

@@ -11,7 +11,7 @@ import platformdirs
 import typer
 from pydantic import SecretStr
 
-from stream_app.cli.command import Options, option
+from stream_app.cli.command import Options, option, setting
 from stream_app.cli.terminal import LogFormat, LogLevel, Progress, choose_format, say, set_up_logging
 from stream_app.devkit.broker import embedded_broker, has_broker
 from stream_app.devkit.jars import KAFKA_VERSION, JarSource
@@ -119,7 +119,7 @@ class Target:
 def _embedded(
     data_dir: Annotated[
         Path,
-        option(
+        setting(
             "data-dir",
             "Holds the embedded Kafka, workers' state and the catalog.",
             file_okay=False,
@@ -127,15 +127,15 @@ def _embedded(
         ),
     ] = DEFAULT_DATA_DIR,
     cache_dir: Annotated[
-        Path, option("cache-dir", "Holds the embedded Kafka's jars.", metavar="DIR")
+        Path, setting("cache-dir", "Holds the embedded Kafka's jars.", metavar="DIR")
     ] = DEFAULT_CACHE_DIR,
     maven_repository: Annotated[
-        str | None, option("maven-repository", "A mirror to fetch those jars from.", metavar="URL")
+        str | None, setting("maven-repository", "A mirror to fetch those jars from.", metavar="URL")
     ] = None,
-    log_level: Annotated[LogLevel, option("log-level", "How much to log.", case_sensitive=False)] = "info",
+    log_level: Annotated[LogLevel, setting("log-level", "How much to log.", case_sensitive=False)] = "info",
     log_format: Annotated[
         LogFormat,
-        option(
+        setting(
             "log-format",
             "With json, each message is one object.",
             case_sensitive=False,
@@ -152,15 +152,19 @@ EmbeddedOptions = Annotated[Embedded, Options(_embedded)]
 
 def _oauth(
     oauth_token_url: Annotated[
-        str | None, option("oauth-token-url", "Where OAUTHBEARER gets its tokens.", metavar="URL")
+        str | None, setting("oauth-token-url", "Where OAUTHBEARER gets its tokens.", metavar="URL")
     ] = None,
-    oauth_client_id: Annotated[str | None, option("oauth-client-id", "Our id there.", metavar="TEXT")] = None,
+    oauth_client_id: Annotated[
+        str | None, setting("oauth-client-id", "Our id there.", metavar="TEXT")
+    ] = None,
     oauth_client_secret: Annotated[
-        str | None, option("oauth-client-secret", "Prefer METACAN_OAUTH_CLIENT_SECRET.", metavar="TEXT")
+        str | None, setting("oauth-client-secret", "Prefer METACAN_OAUTH_CLIENT_SECRET.", metavar="TEXT")
     ] = None,
-    oauth_scope: Annotated[str | None, option("oauth-scope", "The scope to ask for.", metavar="TEXT")] = None,
+    oauth_scope: Annotated[
+        str | None, setting("oauth-scope", "The scope to ask for.", metavar="TEXT")
+    ] = None,
     oauth_extensions: Annotated[
-        str | None, option("oauth-extensions", "Sent to Kafka with the token.", metavar="NAME=VALUE[,…]")
+        str | None, setting("oauth-extensions", "Sent to Kafka with the token.", metavar="NAME=VALUE[,…]")
     ] = None,
 ) -> OAuth | None:
     if oauth_token_url and oauth_client_id and oauth_client_secret:
@@ -177,20 +181,20 @@ def _oauth(
 
 def _security(
     *,
-    tls: Annotated[bool, option("tls", "Use TLS. Implied by --tls-ca and --tls-cert.")] = False,
-    tls_ca: Annotated[Path | None, option("tls-ca", "Trust this CA (PEM).", metavar="FILE")] = None,
-    tls_cert: Annotated[Path | None, option("tls-cert", "Our certificate (PEM).", metavar="FILE")] = None,
-    tls_key: Annotated[Path | None, option("tls-key", "Its private key (PEM).", metavar="FILE")] = None,
+    tls: Annotated[bool, setting("tls", "Use TLS. Implied by --tls-ca and --tls-cert.")] = False,
+    tls_ca: Annotated[Path | None, setting("tls-ca", "Trust this CA (PEM).", metavar="FILE")] = None,
+    tls_cert: Annotated[Path | None, setting("tls-cert", "Our certificate (PEM).", metavar="FILE")] = None,
+    tls_key: Annotated[Path | None, setting("tls-key", "Its private key (PEM).", metavar="FILE")] = None,
     tls_key_password: Annotated[
-        str | None, option("tls-key-password", "Prefer METACAN_TLS_KEY_PASSWORD.", metavar="TEXT")
+        str | None, setting("tls-key-password", "Prefer METACAN_TLS_KEY_PASSWORD.", metavar="TEXT")
     ] = None,
     sasl_mechanism: Annotated[
         SaslMechanism | None,
-        option("sasl-mechanism", f"{', '.join(SaslMechanism)}.", case_sensitive=False, metavar="NAME"),
+        setting("sasl-mechanism", f"{', '.join(SaslMechanism)}.", case_sensitive=False, metavar="NAME"),
     ] = None,
-    sasl_username: Annotated[str | None, option("sasl-username", "The SASL user.", metavar="TEXT")] = None,
+    sasl_username: Annotated[str | None, setting("sasl-username", "The SASL user.", metavar="TEXT")] = None,
     sasl_password: Annotated[
-        str | None, option("sasl-password", "Prefer METACAN_SASL_PASSWORD.", metavar="TEXT")
+        str | None, setting("sasl-password", "Prefer METACAN_SASL_PASSWORD.", metavar="TEXT")
     ] = None,
     oauth: Annotated[OAuth | None, Options(_oauth)],
 ) -> Security:
@@ -203,13 +207,13 @@ def _security(
 def _target(
     *,
     broker: Annotated[
-        str | None, option("broker", "Your Kafka. Without it, the embedded one.", metavar="HOST:PORT[,…]")
+        str | None, setting("broker", "Your Kafka. Without it, the embedded one.", metavar="HOST:PORT[,…]")
     ] = None,
     prefix: Annotated[
-        str, option("prefix", "Names the deployment: its group and its topics.", metavar="NAME")
+        str, setting("prefix", "Names the deployment: its group and its topics.", metavar="NAME")
     ] = DEFAULT_PREFIX,
     compression: Annotated[
-        Compression, option("compression", "The codec for the messages that we write.", case_sensitive=False)
+        Compression, setting("compression", "The codec for the messages that we write.", case_sensitive=False)
     ] = DEFAULT_COMPRESSION,
     embedded: EmbeddedOptions,
     security: Annotated[Security, Options(_security)],
@@ -229,11 +233,13 @@ class NewTopics:
 
     partitions: Annotated[
         int,
-        option("partitions", "For new topics. An existing input's count wins.", min=1, max=1024, metavar="N"),
+        setting(
+            "partitions", "For new topics. An existing input's count wins.", min=1, max=1024, metavar="N"
+        ),
     ] = DEFAULT_PARTITIONS
     replication: Annotated[
         int | None,
-        option("replication", "For new topics. By default the broker count, up to 3.", min=1, metavar="N"),
+        setting("replication", "For new topics. By default the broker count, up to 3.", min=1, metavar="N"),
     ] = None
 
 
@@ -270,12 +276,3 @@ def load_policy(path: Path) -> Policy:
     if path == DEFAULT_POLICY and not path.is_file():
         return Policy()
     return parse_policy(read_text(path), str(path))
-
-
-def _policy(
-    policy: Annotated[Path | None, option("policy", POLICY_HELP, metavar="FILE")] = None,
-) -> Policy | None:
-    return load_policy(policy) if policy else None
-
-
-PolicyOption = Annotated[Policy | None, Options(_policy)]

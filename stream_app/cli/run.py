@@ -5,13 +5,14 @@ import contextlib
 import logging
 import re
 from collections import Counter
+from pathlib import Path
 from typing import Annotated, Final, NoReturn
 
 import typer
 
 from stream_app.cli import report
-from stream_app.cli.command import option
-from stream_app.cli.options import NewTopicOptions, PolicyOption, TargetOptions
+from stream_app.cli.command import option, setting
+from stream_app.cli.options import POLICY_HELP, NewTopicOptions, TargetOptions, load_policy
 from stream_app.cli.publish import FILES_HELP, AllowPartial, Encoding, Published, publish_files, read_files
 from stream_app.cli.run_report import Handled, log_activity, outcomes_of, show_summary
 from stream_app.cli.serve import LOOPBACK, NoCatalog, WebHost, WebPortOrNone
@@ -50,10 +51,10 @@ async def run(
     once: Annotated[bool, option("once", "End when the input is drained, and print what happened.")] = False,
     allow_partial: AllowPartial = False,
     encoding: Encoding = None,
-    policy: PolicyOption,
+    policy_file: Annotated[Path | None, setting("policy", POLICY_HELP, metavar="FILE")] = None,
     workers: Annotated[
         str,
-        option(
+        setting(
             "workers", "Worker processes to run; auto for one a core.", metavar="N|auto", callback=_workers
         ),
     ] = "1",
@@ -67,6 +68,7 @@ async def run(
     new_topics: NewTopicOptions,
 ) -> int:
     """Publish the files, if any, and run workers until stopped. A second run adds its workers to these."""
+    policy = load_policy(policy_file) if policy_file else None
     reading = read_files(files, encoding) if files else None
     data_dir, published = target.embedded.data_dir, Published({}, {})
     try:

@@ -34,7 +34,7 @@ from stream_app.audit.sample import Design, Sample, Stratum
 from stream_app.audit.topic import SampleReader, name_is_taken, read_sample, store
 from stream_app.cli import report
 from stream_app.cli.catalog import QUERY_SECONDS, ask_catalog, warn_of_unmatched
-from stream_app.cli.command import Options, option, whole_variable
+from stream_app.cli.command import Options, option
 from stream_app.cli.filters import FilterOptions, check_filters, warn_of_waiting_verdicts
 from stream_app.cli.options import TargetOptions
 from stream_app.cli.report import Block
@@ -102,9 +102,7 @@ def _plan(
     size: Annotated[int, option("size", "How many works.", min=1, max=MAX_SIZE, metavar="N")],
     strata: Annotated[
         list[str],
-        option(
-            "strata", "Such as route,lang,category:metaresearch.", metavar="FIELD,…", callback=whole_variable
-        ),
+        option("strata", "Such as route,lang,category:metaresearch.", metavar="FIELD,…"),
     ] = ["route"],  # noqa: B006 (typer only reads it)
     allocation: Annotated[
         Allocation, option("allocation", "How the strata share the works.", case_sensitive=False)

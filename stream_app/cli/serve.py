@@ -8,7 +8,7 @@ from typing import Annotated, Final
 import typer
 from yarl import URL
 
-from stream_app.cli.command import option
+from stream_app.cli.command import setting
 from stream_app.cli.options import TargetOptions
 from stream_app.topology import FORWARDING, INSTITUTIONS, TOTALS, VENUES, WORKS
 from stream_app.triage.result import Route
@@ -20,15 +20,15 @@ LOOPBACK: Final = "127.0.0.1"
 _STATS_TOPICS: Final = (WORKS, FORWARDING, TOTALS, VENUES, INSTITUTIONS)
 _BY_DEFAULT: Final = f"By default {DEFAULT_PORT}, or the next free port."
 
-WebHost = Annotated[str, option("web-host", "The address to serve HTTP on.", metavar="HOST")]
+WebHost = Annotated[str, setting("web-host", "The address to serve HTTP on.", metavar="HOST")]
 WebPort = Annotated[
-    int | None, option("web-port", f"Serve HTTP here. {_BY_DEFAULT}", min=1, max=65535, metavar="PORT")
+    int | None, setting("web-port", f"Serve HTTP here. {_BY_DEFAULT}", min=1, max=65535, metavar="PORT")
 ]
 WebPortOrNone = Annotated[
     int | None,
-    option("web-port", f"Serve HTTP here; 0 for none. {_BY_DEFAULT}", min=0, max=65535, metavar="PORT"),
+    setting("web-port", f"Serve HTTP here; 0 for none. {_BY_DEFAULT}", min=0, max=65535, metavar="PORT"),
 ]
-NoCatalog = Annotated[bool, option("no-catalog", "Serve without a catalog, so with no lists of works.")]
+NoCatalog = Annotated[bool, setting("no-catalog", "Serve without a catalog, so with no lists of works.")]
 
 
 def _public_url(text: str | None) -> str | None:
@@ -44,7 +44,7 @@ def _public_url(text: str | None) -> str | None:
 
 PublicUrl = Annotated[
     str | None,
-    option(
+    setting(
         "public-url", "The address at which reviewers reach the server.", metavar="URL", callback=_public_url
     ),
 ]
@@ -56,7 +56,7 @@ async def serve(
     web_host: WebHost = LOOPBACK,
     no_catalog: NoCatalog = False,
     review_only: Annotated[
-        bool, option("review-only", "Serve only the review page, which shows no machine label.")
+        bool, setting("review-only", "Serve only the review page, which shows no machine label.")
     ] = False,
     public_url: PublicUrl = None,
     target: TargetOptions,

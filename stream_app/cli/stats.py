@@ -13,7 +13,7 @@ from rich.text import Text
 
 from stream_app.cli import report
 from stream_app.cli.catalog import QUERY_SECONDS, ask_catalog, warn_of_unmatched
-from stream_app.cli.command import Options, option, typed_options, whole_variable
+from stream_app.cli.command import Options, given_options, option
 from stream_app.cli.filters import check_filters, parse_filters
 from stream_app.cli.options import Target, TargetOptions
 from stream_app.cli.report import Block, figure
@@ -91,7 +91,7 @@ async def stats(
     filters: Annotated[Callable[[], Wanted], Options(parse_filters, lazy=True)],
     search: Annotated[
         list[str],
-        option("search", "Words of a name; with --by, of a title.", metavar="TEXT", callback=whole_variable),
+        option("search", "Words of a name; with --by, of a title.", metavar="TEXT"),
     ] = [""],  # noqa: B006 (typer only reads it)
     target: TargetOptions,
 ) -> None:
@@ -101,9 +101,8 @@ async def stats(
     if by:
         await _print_counts(target, by, filters(), form, selection)
         return
-    # A filter's variable may be set for `export`, and is no reason to refuse.
-    if typed := [flag for flag in typed_options(context, parse_filters) if flag != "--search"]:
-        raise typer.BadParameter(f"{typed[0]} needs --by, as in `stats --by venue`")
+    if given := [flag for flag in given_options(context, parse_filters) if flag != "--search"]:
+        raise typer.BadParameter(f"{given[0]} needs --by, as in `stats --by venue`")
     tables = [subject] if subject and subject is not Subject.AGREEMENT else []
     words = clean_text(search[-1])
     if not tables and (words or selection != Selection(selection.top)):

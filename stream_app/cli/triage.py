@@ -12,7 +12,7 @@ from rich.console import Group
 from rich.text import Text
 
 from stream_app.cli import report
-from stream_app.cli.command import option, whole_variable
+from stream_app.cli.command import option
 from stream_app.cli.filters import FilterOptions
 from stream_app.cli.options import DEFAULT_POLICY, POLICY_HELP, load_policy
 from stream_app.cli.publish import Encoding, Files, read_files, show_progress
@@ -49,7 +49,6 @@ def triage(
             "policy",
             f"{POLICY_HELP} Given twice, --summary shows what moves where.",
             metavar="FILE",
-            callback=whole_variable,
         ),
     ] = None,
     wanted: FilterOptions,

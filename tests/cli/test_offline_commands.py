@@ -42,15 +42,9 @@ def test_a_bad_line_is_reported_by_file_and_line_and_the_rest_goes_on(tmp_path):
     assert "\x1b" not in result.err
 
 
-def test_the_summary_follows_a_policy_from_the_environment(tmp_path):
-    (tmp_path / "at 9:30.toml").write_text("[rules]\ngenre_differs = false\n")
-    result = run(
-        "triage",
-        "-",
-        "--summary",
-        stdin=SAMPLES_FILE.read_bytes(),
-        env={"METACAN_POLICY": str(tmp_path / "at 9:30.toml")},
-    )
+def test_the_summary_follows_a_policy(tmp_path):
+    (policy := tmp_path / "at 9:30.toml").write_text("[rules]\ngenre_differs = false\n")
+    result = run("triage", "-", "--summary", "--policy", policy, stdin=SAMPLES_FILE.read_bytes())
     assert re.search(r"^review +2 +40.0%\nauto_accept +2 ", result.out, re.MULTILINE)
     assert "genre_differs" not in result.out
     assert "unvalidated machine labels" in result.out
@@ -90,7 +84,7 @@ def test_policy_show_needs_no_deployment_and_creates_nothing(tmp_path):
 
 def test_generate_is_seeded_and_valid():
     first = run("generate", 30, "--seed", 4).out
-    assert first == run("generate", 30, env={"METACAN_SEED": "4"}).out != run("generate", 30).out
+    assert first == run("generate", 30, "--seed", 4).out != run("generate", 30).out
     assert len(run("triage", "-", stdin=first.encode()).lines()) == 30
 
 

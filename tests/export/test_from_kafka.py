@@ -61,8 +61,8 @@ async def test_from_the_harvester_to_the_second_batch(site, tmp_path, background
     (tmp_path / "other.txt").write_text("W6\n")
 
     earlier = ("--exclude", tmp_path / "first.csv", "--exclude", tmp_path / "other.txt")
-    venue = {"METACAN_VENUE": "Science & Society"}
-    second = await site.command("export", "review", "--format", "ris", "--blind", *earlier, env=venue)
+    venue = ("--venue", "Science & Society")
+    second = await site.command("export", "review", "--format", "ris", "--blind", *earlier, *venue)
     assert ids_in(second.out, "ris") == ["W1"]
     assert "differs" not in second.out
     assert "Left out: 2 outside the filters, 1 exported earlier." in second.err

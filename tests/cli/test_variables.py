@@ -1,0 +1,28 @@
+"""Only settings have a variable, so a stray one cannot change what a command does."""
+
+import typer.main
+
+from stream_app.cli import cli
+from tests.support.commands import run
+from tests.support.records import SAMPLES_FILE
+from tests.test_docs import commands_under
+
+CONNECTION = ("--broker", "--prefix", "--compression", "--tls", "--sasl-", "--oauth-")
+LOCAL = ("--data-dir", "--cache-dir", "--maven-repository", "--log-")
+NEW_TOPICS = ("--partitions", "--replication")
+SERVING = ("--web-", "--public-url", "--no-auth", "--no-catalog", "--review-only", "--workers")
+SETTINGS = (*CONNECTION, *LOCAL, *NEW_TOPICS, *SERVING, "--openalex-")
+
+
+def test_the_settings_and_nothing_else_have_a_variable():
+    for words, command in commands_under(typer.main.get_command(cli)):
+        for parameter in command.params:
+            flag = parameter.opts[0]
+            is_setting = flag.startswith(SETTINGS) or (words, flag) == ("run", "--policy")
+            variable = f"METACAN_{flag[2:].upper().replace('-', '_')}"
+            assert parameter.envvar == (variable if is_setting else None), f"{words} {flag}"
+
+
+def test_stray_variables_change_no_result():
+    stray = {"METACAN_YEAR": "1900", "METACAN_SUMMARY": "1", "METACAN_POLICY": "/nonexistent.toml"}
+    assert len(run("triage", SAMPLES_FILE, env=stray).lines()) == 5
