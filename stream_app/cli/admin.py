@@ -7,13 +7,14 @@ from collections import Counter
 from collections.abc import AsyncIterator
 from functools import partial
 from pathlib import Path
-from typing import Annotated, Final, NoReturn
+from typing import Annotated, Final
 
 import typer
 
 from stream_app.cli import report
 from stream_app.cli.command import option
 from stream_app.cli.options import POLICY_HELP, OfVerdicts, Target, TargetOptions, load_policy
+from stream_app.cli.stand_in import work_if_nobody_does
 from stream_app.cli.terminal import Progress, counted, say
 from stream_app.errors import Unavailable
 from stream_app.kafka.tasks import Tasks
@@ -30,7 +31,6 @@ from stream_app.stats.reader import ChangelogReader, changelog_reader
 from stream_app.topology import FORWARDING, POLICY, TRIAGE_TOPICS, VERDICT_TOPICS, Deployment
 from stream_app.triage.result import Route
 
-_POLL_SECONDS: Final = 1.0
 _UNFINISHED: Final = "Some works may still be routed by the old policy. Run the same command again to finish."
 
 
@@ -140,13 +140,3 @@ async def _apply(policy: Policy, deployment: Deployment, totals: ChangelogReader
             applied = await PolicyChange(deployment, totals, policy, partial(progress.show, 0, None)).run()
             stand_in.cancel()
     return applied
-
-
-async def work_if_nobody_does(deployment: Deployment, data_dir: Path) -> NoReturn:
-    """Run a worker once the group has none. The last one may stop later, or be dead and still listed."""
-    while await deployment.cluster.has_members(deployment.topology.prefix):
-        await asyncio.sleep(_POLL_SECONDS)
-    from stream_app.worker import work_until_stuck  # Faust and aiohttp would slow every command's start.
-
-    say("No worker is running, so this command runs one until it is done.", style="dim")
-    await work_until_stuck(deployment, data_dir)

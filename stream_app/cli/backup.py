@@ -11,16 +11,15 @@ from rich import filesize
 from stream_app.backup.file import CURRENT, INVALID, WAITING, WITHDRAWALS, Manifest, reading, writing
 from stream_app.backup.restoring import Restore
 from stream_app.backup.saving import save
-from stream_app.cli.admin import work_if_nobody_does
 from stream_app.cli.options import NewTopicOptions, TargetOptions
+from stream_app.cli.stand_in import drain, work_if_nobody_does
 from stream_app.cli.terminal import Progress, counted, say
 from stream_app.errors import Unavailable
 from stream_app.kafka.tasks import Tasks
 from stream_app.pipeline.decide import Outcome
 from stream_app.review.losses import WHAT_TO_DO
-from stream_app.stats.reader import changelog_reader, until_drained
 from stream_app.stats.totals import Totals
-from stream_app.topology import RESOLVING, REVIEWERS, ROUTING, AgentRoles, Deployment
+from stream_app.topology import RESOLVING, REVIEWERS, ROUTING, Deployment
 
 # What to tell the user after a restore that had messages of this part, or of the topic with this role.
 _AFTER_RESTORING: Final[Mapping[str, str]] = {
@@ -97,22 +96,11 @@ async def _derive(deployment: Deployment, data_dir: Path) -> Totals:
     """Wait until the works are routed and the verdicts resolved, and return the works' totals."""
     async with Tasks() as tasks:
         stand_in = tasks.start(work_if_nobody_does(deployment, data_dir))
-        totals = await _drain(deployment, ROUTING, "Routing")
+        totals = await drain(deployment, ROUTING, "Routing")
         if deployment.has(*RESOLVING):
-            await _drain(deployment, RESOLVING, "Resolving")
+            await drain(deployment, RESOLVING, "Resolving")
         stand_in.cancel()
     return totals
-
-
-async def _drain(deployment: Deployment, agent: AgentRoles, activity: str) -> Totals:
-    def on_poll() -> None:
-        done = reader.totals().outcomes.total()
-        progress.show(done, done + reader.lag)
-
-    async with changelog_reader(deployment, of=agent) as reader:
-        with Progress(activity) as progress:
-            await until_drained(reader, on_poll)
-    return reader.totals()
 
 
 def _contents(manifest: Manifest) -> str:

@@ -1,0 +1,35 @@
+"""Waiting for the workers to handle what a command has sent, and standing in for them if none is running."""
+
+import asyncio
+from pathlib import Path
+from typing import Final, NoReturn
+
+from stream_app.cli.terminal import Progress, say
+from stream_app.stats.reader import changelog_reader, until_drained
+from stream_app.stats.totals import Totals
+from stream_app.topology import AgentRoles, Deployment
+
+_POLL_SECONDS: Final = 1.0
+
+
+async def work_if_nobody_does(deployment: Deployment, data_dir: Path) -> NoReturn:
+    """Run a worker once the group has none. The last one may stop later, or be dead and still listed."""
+    while await deployment.cluster.has_members(deployment.topology.prefix):
+        await asyncio.sleep(_POLL_SECONDS)
+    from stream_app.worker import work_until_stuck  # Faust and aiohttp would slow every command's start.
+
+    say("No worker is running, so this command runs one until it is done.", style="dim")
+    await work_until_stuck(deployment, data_dir)
+
+
+async def drain(deployment: Deployment, agent: AgentRoles, activity: str) -> Totals:
+    """Wait until an agent has handled all its input, showing the progress, and return its totals."""
+
+    def on_poll() -> None:
+        done = reader.totals().outcomes.total()
+        progress.show(done, done + reader.lag)
+
+    async with changelog_reader(deployment, of=agent) as reader:
+        with Progress(activity) as progress:
+            await until_drained(reader, on_poll)
+    return reader.totals()
