@@ -28,6 +28,7 @@ from stream_app.cli import (
     withdraw,
 )
 from stream_app.cli.command import as_command
+from stream_app.cli.streams import tolerate_lost_messages
 
 cli = typer.Typer(
     help="Route MétaCan records to review, auto-accept or insufficient payload, exactly once, on Kafka.",
@@ -107,4 +108,5 @@ def _options(
 
 def main() -> None:
     """Run the command that `sys.argv` names, and exit with its status."""
+    tolerate_lost_messages()
     cli(prog_name="metacan-stream")

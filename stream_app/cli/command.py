@@ -13,6 +13,7 @@ from typing import Any, Final, NoReturn
 import typer
 from aiokafka.errors import KafkaError
 
+from stream_app.cli.streams import discard, is_unread
 from stream_app.cli.terminal import say
 from stream_app.errors import Failure, describe_os_error, first_of
 from stream_app.processes.tuning import tune_process
@@ -26,15 +27,14 @@ def as_command(function: Callable[..., Any]) -> Callable[..., None]:
     @functools.wraps(function)
     def command(**values: Any) -> None:
         tune_process()
+        if sys.stdout is None:
+            _fail("Standard output is closed. To discard the output, send it to /dev/null.")
         sys.stdout.reconfigure(encoding="utf-8")  # type: ignore[union-attr]
+        status = 0
         try:
-            status = _call(function, values)
-            if inspect.iscoroutine(status):
-                status = asyncio.run(_until_signalled(status))
+            result = _call(function, values)
+            status = asyncio.run(_until_signalled(result)) if inspect.iscoroutine(result) else result
             sys.stdout.flush()
-        except BrokenPipeError:  # `| head` has seen enough.
-            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-            status = 0
         except (KeyboardInterrupt, asyncio.CancelledError):
             _fail("Stopped before the end.")
         except Failure as failure:
@@ -42,7 +42,9 @@ def as_command(function: Callable[..., Any]) -> Callable[..., None]:
         except (KafkaError, TimeoutError) as error:
             _fail(f"Kafka stopped answering: {str(error) or 'timed out'}")
         except OSError as error:
-            _fail(describe_os_error(error))
+            if not (isinstance(error, BrokenPipeError) and is_unread(sys.stdout.fileno())):
+                _fail(describe_os_error(error))
+            discard(sys.stdout.fileno())
         raise typer.Exit(status or 0)
 
     parameters = _flattened(function)

@@ -11,6 +11,7 @@ from rich.console import Console, Group, RenderableType
 from rich.table import Table
 from rich.text import Text
 
+from stream_app.cli.streams import discard
 from stream_app.cli.terminal import counted, printable
 from stream_app.pipeline.decide import Outcome
 from stream_app.review.progress import ReviewProgress
@@ -222,10 +223,10 @@ def figure(value: float | None, form: str) -> str:
 
 
 class _Console(Console):
-    """A console that reports a closed pipe to the command. Rich would exit by itself."""
+    """A console that lets the command go on to its own exit status after `| head`. Rich would exit."""
 
     def on_broken_pipe(self) -> None:
-        raise BrokenPipeError
+        discard(sys.stdout.fileno())
 
 
 def _reasons(works: Mapping[str, int]) -> Block:
