@@ -8,6 +8,7 @@ from typing import Annotated, Final
 import typer
 
 from stream_app.cli.command import option
+from stream_app.cli.confirming import Yes, confirm
 from stream_app.cli.filters import lines_named
 from stream_app.cli.options import TargetOptions
 from stream_app.cli.publish import Encoding
@@ -18,9 +19,12 @@ from stream_app.kafka.writing import publisher
 from stream_app.messages import Message
 from stream_app.records.names import canonical_id
 from stream_app.records.refusal import excerpt
-from stream_app.topology import WORKS
+from stream_app.stats.reader import count_works
+from stream_app.topology import WORKS, Deployment
 
 _AT_ONCE: Final = 10_000
+_MANY_WORKS: Final = 1_000
+_LARGE_SHARE: Final = 0.05
 
 
 async def withdraw(
@@ -30,6 +34,7 @@ async def withdraw(
     ] = None,
     *,
     dry_run: Annotated[bool, option("dry-run", "List the ids, and send nothing.")] = False,
+    yes: Yes = False,
     encoding: Encoding = None,
     target: TargetOptions,
 ) -> None:
@@ -41,15 +46,24 @@ async def withdraw(
         sys.stdout.writelines(f"{work_id}\n" for work_id in ids)
         say(f"{counted(len(ids), 'work')} to withdraw. Nothing was sent.")
         return
-    async with (
-        target.existing(WORKS) as deployment,
-        publisher(deployment.cluster.connection, deployment.topic(WORKS)) as sender,
-    ):
-        for start in range(0, len(ids), _AT_ONCE):
-            keys = map(str.encode, ids[start : start + _AT_ONCE])
-            await sender.publish((key, Message(key, None)) for key in keys)
+    async with target.existing(WORKS) as deployment:
+        if len(ids) > _MANY_WORKS and not yes:
+            await _confirm_large_share(deployment, len(ids))
+        async with publisher(deployment.cluster.connection, deployment.topic(WORKS)) as sender:
+            for start in range(0, len(ids), _AT_ONCE):
+                keys = map(str.encode, ids[start : start + _AT_ONCE])
+                await sender.publish((key, Message(key, None)) for key in keys)
     sent = f"Sent {counted(len(ids), 'withdrawal')} to {sender.topic.name}."
     say(f"{sent} A running worker handles that now, or else the next `run` does.")
+
+
+async def _confirm_large_share(deployment: Deployment, withdrawn: int) -> None:
+    """Ask for confirmation, unless these are known to be a small share of the deployment's works."""
+    works = await count_works(deployment.cluster, deployment.topology)
+    if works is None:
+        await confirm(f"This would withdraw {withdrawn:,} works, and the total cannot be read.")
+    elif withdrawn > works * _LARGE_SHARE:
+        await confirm(f"This would withdraw {withdrawn:,} works, and the routes hold {works:,}.")
 
 
 def _ids_of(arguments: Sequence[str], encoding: str | None) -> list[str]:

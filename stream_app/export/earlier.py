@@ -10,14 +10,15 @@ import msgspec
 
 from stream_app.errors import Failure
 from stream_app.ingest.archives import Source, Unpacker, is_archive
-from stream_app.ingest.csv_files import SEPARATORS, column_name, read_rows
+from stream_app.ingest.csv_files import SEPARATORS, TRUNCATION_MARK, column_name, read_rows
 from stream_app.ingest.formats import JSON_START
-from stream_app.ingest.json_files import json_records
-from stream_app.ingest.raw import MAX_SCAN_BYTES
+from stream_app.ingest.json_files import split_json
+from stream_app.ingest.raw import MAX_SCAN_BYTES, TRUNCATED, RawRecord
 from stream_app.ingest.ris import ris_records, starts_record
 from stream_app.ingest.sources import is_pipe, text_of
 from stream_app.ingest.text import Damaged, lines_of, open_file
 from stream_app.pipeline.route import members_of
+from stream_app.records import shapes
 from stream_app.records.names import canonical_id
 
 # In order of preference. Rayyan puts a number of its own in `key` and `AN`, but keeps the link.
@@ -25,6 +26,7 @@ ID_COLUMNS: Final = ("key", "id", "accession_number", "url", "urls")
 ID_TAGS: Final = ("AN", "ID", "UR")
 
 _LINES_BEFORE_RECORDS: Final = 50
+_MARKED: Final = "MétaCan marked it as truncated"
 _LEADING_ID: Final = re.compile(rb'\{\s*"id"\s*:\s*"(?P<id>[^"]*)"')
 
 _IdsByLine = Iterator[tuple[int, str | None]]  # Each record's line, and its id if it has one.
@@ -41,7 +43,7 @@ class EarlierExport(NamedTuple):
 def read_earlier_exports(path: str, encoding: str | None = None) -> list[EarlierExport]:
     """Read a file's ids, or those of each file or sheet in it.
 
-    Raises `Failure` if it has records but no ids, or its rows cannot be told apart.
+    Raises `Failure` if it has records but no ids, is cut off, or has rows that cannot be told apart.
     """
     unpacker = Unpacker()
     sources = [Source(path, path)] if is_pipe(path) or not is_archive(path) else unpacker.unpack(path)
@@ -78,9 +80,9 @@ def _records(lines: Iterator[str], path: str) -> _IdsByLine:
     for skipped, line in enumerate(start):
         rest = itertools.chain("\n" * skipped, start[skipped:], lines)  # Blank, to keep the lines' numbers.
         if JSON_START.match(line.encode()):
-            return ((found.line, _id_member(found.value)) for found in json_records(rest))
+            return _in_json(rest, path)
         if starts_record(line):
-            return _in_ris(rest)
+            return _in_ris(rest, path)
         if separator := _separator_of(line):
             is_list = not _id_columns(_cells(line, separator))  # Before a header, a tool may put anything.
             return itertools.chain(_without_id(start[: skipped * is_list]), _in_table(rest, separator, path))
@@ -89,6 +91,22 @@ def _records(lines: Iterator[str], path: str) -> _IdsByLine:
 
 def _without_id(lines: Iterable[str]) -> _IdsByLine:
     return ((number, None) for number, line in enumerate(lines, 1) if line.strip())
+
+
+def _cut_off(path: str, sign: str) -> Failure:
+    return Failure(f"{path} is cut off, so it names only some of its works: {sign}. Give the whole file.")
+
+
+def _in_json(lines: Iterator[str], path: str) -> _IdsByLine:
+    last = None
+    for found in split_json(lines):
+        if isinstance(found, RawRecord):
+            last = found
+            yield found.line, _id_member(found.value)
+        elif found == TRUNCATED:
+            raise _cut_off(path, _MARKED)
+    if last and (last.problem or (last.value.startswith(b"{") and shapes.members_of(last.value) is None)):
+        raise _cut_off(path, f"its JSON is unfinished at line {last.line}")
 
 
 def _id_member(value: bytes) -> str | None:
@@ -100,25 +118,41 @@ def _id_member(value: bytes) -> str | None:
         return None
 
 
-def _in_ris(lines: Iterable[str]) -> _IdsByLine:
+def _in_ris(lines: Iterable[str], path: str) -> _IdsByLine:
+    unended = None
     for line, tags in ris_records(lines):
+        unended = None if "ER" in tags else line
         yield line, first_id(value for name in ID_TAGS for value in tags.get(name, ()))
+    if unended:
+        raise _cut_off(path, f"the record at line {unended} has no end")
 
 
 def _in_table(lines: Iterable[str], separator: str, path: str) -> _IdsByLine:
     lines = iter(lines)
     start = list(itertools.islice(lines, _LINES_BEFORE_RECORDS))
     is_one_line = sum(bool(line.strip()) for line in start) == 1  # As in `W1, W2, W3`.
-    rows = read_rows(itertools.chain(start, lines), separator)
-    columns, line = [0], 1  # A list of ids has no header.
+    has_line_end = True
+
+    def checked() -> Iterator[str]:
+        nonlocal has_line_end
+        for text in itertools.chain(start, lines):
+            if TRUNCATION_MARK.match(text.encode()):
+                raise _cut_off(path, _MARKED)
+            has_line_end = text.endswith(("\r", "\n"))
+            yield text
+
+    rows = read_rows(checked(), separator)
+    columns, width, line = [0], 0, 1  # A list of ids has no header.
     try:
         for cells in rows:
             if is_one_line and (ids := [*map(canonical_id, _words(cells))]) and all(ids):
                 yield from ((line, work_id) for work_id in ids)
             elif work_id := first_id(cells[column] for column in columns if column < len(cells)):
+                if not has_line_end and len(cells) < width:
+                    raise _cut_off(path, f"it ends in the middle of line {line}")
                 yield line, work_id
             elif header := _id_columns(cells):  # Joined exports have several headers.
-                columns = header
+                columns, width = header, len(cells)
             elif any(map(str.strip, cells)):
                 yield line, None
             line = rows.line_num + 1

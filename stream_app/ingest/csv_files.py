@@ -40,7 +40,7 @@ _REDUNDANT_COLUMN: Final = re.compile(
     r"label_(?:models|categories_union)|prediction_(?:model_version|status|\w+_categories|\w+_score)"
 )
 _MAX_ROW_LINES: Final = 1_000
-_TRUNCATION_MARK: Final = re.compile(rb'[\s,;|"]*# ?TRUNCATED:')
+TRUNCATION_MARK: Final = re.compile(rb'[\s,;|"]*# ?TRUNCATED:')
 _ENDLESS: Final = f"row: does not end within {MAX_SCAN_BYTES:,} bytes; reading goes on at the next line"
 
 csv.field_size_limit(MAX_SCAN_BYTES)
@@ -125,7 +125,7 @@ class CsvSplitter:
 
     def _non_data_line(self, line: bytes) -> list[RawRecord | str] | None:
         """Take in a header or a truncation mark, and return its warnings. Any other line gives None."""
-        if _TRUNCATION_MARK.match(line):
+        if TRUNCATION_MARK.match(line):
             return [TRUNCATED]
         if (header := find_header(line)) is None or header.repeated:
             return None

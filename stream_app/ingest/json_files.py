@@ -29,17 +29,18 @@ _END: Final = re.compile(r"\s*+,?\s*+\}", re.ASCII)
 
 def json_records(lines: Iterator[str]) -> Iterator[RawRecord]:
     """Yield the records in lines of text, without a page's warnings."""
+    return (found for found in split_json(lines) if isinstance(found, RawRecord))
+
+
+def split_json(lines: Iterator[str]) -> Iterator[RawRecord | str]:
+    """Yield the records and the warnings in lines of text."""
     splitter, block = JsonSplitter(), bytearray()
-
-    def feed(*, final: bool) -> list[RawRecord]:
-        return [found for found in splitter.feed(bytes(block), final=final) if isinstance(found, RawRecord)]
-
     for line in lines:
         block += line.encode()
         if len(block) >= BLOCK_BYTES:
-            yield from feed(final=False)
+            yield from splitter.feed(bytes(block), final=False)
             block.clear()
-    yield from feed(final=True)
+    yield from splitter.feed(bytes(block), final=True)
 
 
 # Not ijson or another streaming parser: those stop for good at the first broken record, and give neither

@@ -10,14 +10,14 @@ from typing import Final
 from aiokafka import TopicPartition
 
 from stream_app.engine.checkpoint import CHECKPOINT_KEY, decode_checkpoint
-from stream_app.errors import Unavailable
-from stream_app.kafka.cluster import Offsets
+from stream_app.errors import Denied, Unavailable
+from stream_app.kafka.cluster import Cluster, Offsets
 from stream_app.kafka.reading import Reader
 from stream_app.kafka.reading import reader as open_reader
 from stream_app.stats.table import SummedTable
 from stream_app.stats.throughput import TREND_SECONDS, Throughput
 from stream_app.stats.totals import Totals, totals_of
-from stream_app.topology import ROUTING, AgentRoles, Deployment
+from stream_app.topology import ROUTING, AgentRoles, Deployment, Topology
 
 _CHUNK_ROWS: Final = 2000
 _LONG_LOAD_SECONDS: Final = 2.0
@@ -143,6 +143,17 @@ async def changelog_reader(
     starts = {tp: 0 for table in tables for tp in deployment.topic(table).all_partitions}
     async with open_reader(deployment.cluster.connection, starts) as source:
         yield ChangelogReader(deployment, source, tables, of)
+
+
+async def count_works(cluster: Cluster, topology: Topology) -> int | None:
+    """Count the works on the routes. Returns None if no worker has run, or we may not read the totals."""
+    with contextlib.suppress(Denied):
+        deployment = Deployment(cluster, topology, await cluster.topics([*map(topology.name, ROUTING)]))
+        if deployment.has(*ROUTING):
+            async with changelog_reader(deployment) as reader:
+                await reader.refresh()
+            return reader.totals().all_works.works
+    return None
 
 
 async def until_drained(reader: ChangelogReader, on_poll: Callable[[], None]) -> None:

@@ -56,7 +56,8 @@ def test_an_earlier_export_is_read_however_it_was_saved(read, form, saving):
         "key,title,url\nrayyan-1,W8,https://openalex.org/W1\nrayyan-2,b,https://doi.org/1 https://openalex.org/W22",
         "Title,Accession Number,Notes\na,W1,\nb,W22,\n",
         ",title,urls\n0,a,['https://openalex.org/W1']\n1,b,['https://openalex.org/W22']\n",
-        "1.\nTY  - JOUR\nAN  - rayyan-1\nUR  - https://openalex.org/W1\nER  -\n2.\nTY  - JOUR\nAN  - W22",
+        "1.\nTY  - JOUR\nAN  - rayyan-1\nUR  - https://openalex.org/W1\nER  -\n"
+        "2.\nTY  - JOUR\nAN  - W22\nER  -",
         json.dumps([{"id": "W1", "cites": {"id": "W9"}}, {"id": "https://openalex.org/W22"}], indent=2),
         '{"id":"W1","score":NaN}\n{"title":"b","id":"https:\\/\\/openalex.org\\/W22"}\n',
         "W1\nW22\n",
@@ -80,7 +81,7 @@ def test_an_export_that_another_tool_rewrote(read, content):
 def test_records_without_an_id_are_reported_by_line(read):
     assert read('key,title\nW1,"a\nb"\n,c\n') == ({"W1"}, [4])
     assert read("TY  - JOUR\nTI  - a\nER  - \nTY  - JOUR\nAN  - W1\nER  - \n") == ({"W1"}, [1])
-    assert read('{"id":"W1"}\n{"id":"W2') == ({"W1"}, [2])
+    assert read('{"id":"W2\n{"id":"W1"}\n') == ({"W1"}, [1])
 
 
 def test_an_export_of_no_works_excludes_none(read):
@@ -100,6 +101,23 @@ def test_an_export_of_no_works_excludes_none(read):
 )
 def test_a_file_that_would_let_works_come_again_is_refused(read, content, message):
     with pytest.raises(Failure, match=message):
+        read(content)
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        exported("jsonl")[:-100],
+        exported("ris")[:-30],
+        "key,title,year\r\nW1,a,2020\r\nW2",
+        '[{"id":"W1"},{"id":"W22"},',
+        "id,title\nW1,a\n# TRUNCATED: 5 more works\n",
+        '{"meta": {"truncated": true}, "results": [{"id": "W1"}]}',
+    ],
+    ids=["JSON Lines", "RIS", "CSV", "array", "marked CSV", "marked JSON"],
+)
+def test_a_file_that_is_cut_off_is_refused(read, content):
+    with pytest.raises(Failure, match="batch is cut off, so it names only some of its works"):
         read(content)
 
 
