@@ -59,7 +59,7 @@ async def publish(
     async with target.cluster() as cluster:
         topic = await set_up_input(cluster, target.topology, new_topics.partitions, new_topics.replication)
         await publish_files(reading, cluster, topic, allow_partial=allow_partial)
-    return 1 if reading.refused else 0
+    return status_of(reading)
 
 
 async def publish_files(
@@ -91,6 +91,14 @@ async def publish_files(
 def read_files(paths: Sequence[str], encoding: str | None) -> FileReading:
     """Check the files, and prepare to read them with their problems shown on the terminal."""
     return FileReading(paths, encoding, warn=lambda message: say(message, "yellow"), inform=say)
+
+
+def status_of(reading: FileReading) -> int:
+    """Return the exit status for files that were read, and say if records may be missing from them."""
+    if reading.gaps:
+        files = counted(reading.gaps, "truncated or skipped file")
+        say(f"Records may be missing, because of {files}: see above.", "red")
+    return 1 if reading.refused or reading.gaps else 0
 
 
 def show_progress(progress: Progress, reading: FileReading) -> None:

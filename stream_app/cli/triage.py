@@ -15,7 +15,7 @@ from stream_app.cli import report
 from stream_app.cli.command import option
 from stream_app.cli.filters import FilterOptions
 from stream_app.cli.options import DEFAULT_POLICY, POLICY_HELP, load_policy
-from stream_app.cli.publish import Encoding, Files, read_files, show_progress
+from stream_app.cli.publish import Encoding, Files, read_files, show_progress, status_of
 from stream_app.cli.report import ROUTE_STYLES, Block
 from stream_app.cli.terminal import Progress, counted, printable, say, shortened
 from stream_app.ingest.files import FileReading
@@ -72,7 +72,7 @@ def triage(
         _summarise(reading, triaged, names, lanes, is_filtered=bool(wanted))
     else:
         _print_each(reading, triaged, policies[0], explain=explain)
-    return 1 if reading.refused else 0
+    return status_of(reading)
 
 
 def _triaged(

@@ -1,20 +1,22 @@
 """Reads and validates the records in the files that a command was given."""
 
 import itertools
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import Final, NamedTuple
 
 from stream_app.ingest.archives import Unpacker
 from stream_app.ingest.formats import recognise
 from stream_app.ingest.json_files import JsonSplitter
-from stream_app.ingest.raw import BLOCK_BYTES, RawRecord
-from stream_app.ingest.sources import Say, is_pipe, sources_at, text_of
+from stream_app.ingest.raw import BLOCK_BYTES, TRUNCATED, RawRecord
+from stream_app.ingest.sources import Skipped, is_pipe, sources_at, text_of
 from stream_app.ingest.text import Damaged, TextStream, open_file
 from stream_app.records.parsing import Record
 from stream_app.records.refusal import Code, Refusal
 from stream_app.records.shapes import Shape
 from stream_app.records.spreadsheets import spoiled_fields
+
+Say = Callable[[str], None]
 
 _MAX_REPORTS: Final = 100
 _ENCODING_HINT: Final = ". If the file has another encoding, name it with --encoding."
@@ -38,7 +40,13 @@ class FileReading:
     def __init__(self, paths: Sequence[str], encoding: str | None, *, warn: Say, inform: Say) -> None:
         self._encoding, self._warn, self._inform = encoding, warn, inform
         self._unpacker = Unpacker()
-        self._sources = [each for path in paths for each in sources_at(path, encoding, self._unpacker, warn)]
+        self.gaps = 0
+        """The exports that are truncated, and the skipped files that may hold records."""
+        self._sources = [
+            each for path in paths for each in sources_at(path, encoding, self._unpacker, self._skip)
+        ]
+        for sheet in self._unpacker.hidden_sheets:
+            self._skip(Skipped(f"{sheet} is hidden.", may_hold_records=False))
         self._shapes_seen: set[Shape] = set()
         files = [source.path for source in self._sources]
         self.total_bytes = None if any(map(is_pipe, files)) else sum(Path(f).stat().st_size for f in files)
@@ -72,6 +80,7 @@ class FileReading:
         """Yield each record of a batch with its parsed form, or with its refusal, which is also reported."""
         self.bytes_read += batch.bytes_read
         self.records += len(batch.records)
+        self.gaps += TRUNCATED in batch.warnings
         for warning in batch.warnings:
             self._warn(f"{batch.source}: {warning}")
         for raw in batch.records:
@@ -98,6 +107,11 @@ class FileReading:
             self._warn(f"{batch.source}:{raw.place}: {problem}")
         elif self._reports == _MAX_REPORTS + 1:
             self._warn("Further problems are not listed.")
+
+    def _skip(self, skipped: Skipped) -> None:
+        self.gaps += skipped.may_hold_records
+        tell = self._warn if skipped.may_hold_records else self._inform
+        tell(f"Skipped: {skipped.why}")
 
 
 def _split(stream: TextStream, source: str) -> Iterator[list[RawRecord | str]]:

@@ -4,28 +4,41 @@ import os
 import re
 from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
-from typing import BinaryIO, NoReturn
+from typing import BinaryIO, Final, NamedTuple, NoReturn
 
 from stream_app.errors import Failure
 from stream_app.ingest.archives import HIDDEN, BadArchive, Source, Unpacker, is_archive
 from stream_app.ingest.formats import OtherFormat, recognise
 from stream_app.ingest.text import STANDARD_INPUT, Damaged, TextStream, open_file
 
-Say = Callable[[str], None]
+_START_BYTES: Final = 2**16
+_WORK_ID: Final = re.compile(rb"\bW[0-9]+\b")
+# Prose, pictures and programs. They may mention a work, but nobody keeps records in them.
+_NOT_DATA: Final = re.compile(r"(?i)(readme[^/]*|\.(md|pdf|docx?|pptx?|odt|png|jpe?g|gif|svg|log|py|r|sh))$")
 
 
-def sources_at(path: str, encoding: str | None, unpacker: Unpacker, warn: Say) -> list[Source]:
+class Skipped(NamedTuple):
+    """A part of a folder, an archive or a workbook that is not read."""
+
+    why: str
+    may_hold_records: bool
+
+
+OnSkip = Callable[[Skipped], None]
+
+
+def sources_at(path: str, encoding: str | None, unpacker: Unpacker, on_skip: OnSkip) -> list[Source]:
     """Check a file, or list the files of records that it holds. Raises `Failure` for what cannot be read."""
     if is_pipe(path):
         return [Source(path, "standard input" if path == STANDARD_INPUT else path)]
     if Path(path).is_dir():
-        parts = _parts_of_folder(path, unpacker, warn)
+        parts = _parts_of_folder(path, unpacker, on_skip)
     elif is_archive(path):
         parts = _unpacked(path, unpacker)
     else:
         _shows_records(Source(path, path), encoding)  # Raises if the file is in another format.
         return [Source(path, path)]
-    if sources := list(_with_records(parts, encoding, warn)):
+    if sources := list(_with_records(parts, encoding, on_skip)):
         return sources
     raise Failure(f"{path} has no files of records, and no sheet with a column named id.")
 
@@ -35,14 +48,14 @@ def text_of(source: Source, file: BinaryIO, block_bytes: int, encoding: str | No
     return TextStream(file, block_bytes, None if source.workbook else encoding)
 
 
-def _parts_of_folder(folder: str, unpacker: Unpacker, warn: Say) -> Iterable[Source]:
-    for path in sorted(_visible_files_in(folder), key=_natural_order):
+def _parts_of_folder(folder: str, unpacker: Unpacker, on_skip: OnSkip) -> Iterable[Source]:
+    for path in sorted(_visible_files_in(folder, on_skip), key=_natural_order):
         try:
             yield from (
                 [Source(path, path)] if is_pipe(path) or not is_archive(path) else _unpacked(path, unpacker)
             )
         except BadArchive as problem:
-            warn(f"Skipped: {problem}")
+            on_skip(Skipped(str(problem), may_hold_records=not _NOT_DATA.search(path)))
 
 
 def _unpacked(path: str, unpacker: Unpacker) -> list[Source]:
@@ -50,15 +63,35 @@ def _unpacked(path: str, unpacker: Unpacker) -> list[Source]:
     return sorted(unpacker.unpack(path), key=lambda part: _natural_order(part.workbook or part.name))
 
 
-def _with_records(sources: Iterable[Source], encoding: str | None, warn: Say) -> Iterator[Source]:
+def _with_records(sources: Iterable[Source], encoding: str | None, on_skip: OnSkip) -> Iterator[Source]:
     for source in sources:
+        may_be_data = not _NOT_DATA.search(source.name)
         try:
-            if not is_pipe(source.path) and _shows_records(source, encoding):
+            if is_pipe(source.path):
+                on_skip(Skipped(f"{source.name} is a pipe. Name it by itself.", may_hold_records=True))
+            elif _shows_records(source, encoding):
                 yield source
+            elif may_be_data and _may_hold_records(source, encoding):
+                why = f"{source.name} is neither JSON nor CSV with a column named id."
+                on_skip(Skipped(why, may_hold_records=True))
             else:
-                warn(f"Skipped: {source.name} holds no records.")
+                on_skip(Skipped(f"{source.name} holds no records.", may_hold_records=False))
         except OtherFormat as problem:
-            warn(f"Skipped: {problem}")
+            on_skip(Skipped(str(problem), may_hold_records=may_be_data))
+
+
+def _may_hold_records(source: Source, encoding: str | None) -> bool:
+    """Whether a file of an unknown format is anything but a short text that names no work."""
+    with open_file(source.path) as file:
+        text = b""
+        try:
+            for block in text_of(source, file, _START_BYTES, encoding):
+                text += block
+                if len(text) >= _START_BYTES:
+                    return True
+        except Damaged:
+            return True
+    return b"\0" in text or _WORK_ID.search(text) is not None
 
 
 def _shows_records(source: Source, encoding: str | None) -> bool:
@@ -73,12 +106,17 @@ def _shows_records(source: Source, encoding: str | None) -> bool:
             file.seek(position)  # On some systems, each opening of /dev/stdin shares one position.
 
 
-def _visible_files_in(folder: str) -> Iterator[str]:
+def _visible_files_in(folder: str, on_skip: OnSkip) -> Iterator[str]:
     def fail(error: OSError) -> NoReturn:
         raise error
 
     for parent, folders, names in os.walk(folder, onerror=fail):
         folders[:] = [name for name in folders if not name.startswith(HIDDEN)]
+        for path in (Path(parent, name) for name in folders):
+            if not path.resolve().is_relative_to(Path(folder).resolve()):
+                on_skip(
+                    Skipped(f"{path} is a link to another folder. Name it by itself.", may_hold_records=True)
+                )
         yield from (str(Path(parent, name)) for name in names if not name.startswith(HIDDEN))
 
 
