@@ -4,7 +4,7 @@ import asyncio
 import contextlib
 import sys
 from collections import Counter
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Collection
 from functools import partial
 from pathlib import Path
 from typing import Annotated, Final
@@ -20,18 +20,23 @@ from stream_app.errors import Unavailable
 from stream_app.kafka.tasks import Tasks
 from stream_app.pipeline.replay import Finding, replay_dead_letters
 from stream_app.pipeline.stamps import Stamp
+from stream_app.policy.adopting import policy_in_force
 from stream_app.policy.apply import Applied, PolicyChange
 from stream_app.policy.file import as_toml
-from stream_app.policy.lanes import existing_lanes
+from stream_app.policy.lanes import check_keeps_lanes, existing_lanes
 from stream_app.policy.model import Policy
 from stream_app.policy.preview import preview
-from stream_app.policy.topic import PolicyTopic, stored_policy
+from stream_app.policy.topic import HALF_APPLIED, PolicyTopic, is_half_applied, stored_policy
 from stream_app.review.replay import replay_verdicts
 from stream_app.stats.reader import ChangelogReader, changelog_reader
-from stream_app.topology import FORWARDING, POLICY, TRIAGE_TOPICS, VERDICT_TOPICS, Deployment
+from stream_app.topology import POLICY, TRIAGE_TOPICS, VERDICT_TOPICS, Deployment, with_topics
 from stream_app.triage.result import Route
 
-_UNFINISHED: Final = "Some works may still be routed by the old policy. Run the same command again to finish."
+_ROUTING_TOPICS: Final = [role for role in TRIAGE_TOPICS if role != POLICY]
+_UNFINISHED: Final = (
+    "Some works may still be routed by the old policy. Run the same command again to finish, "
+    "or else the next `run` does."
+)
 
 
 async def show(target: TargetOptions) -> None:
@@ -39,7 +44,9 @@ async def show(target: TargetOptions) -> None:
     stored = None
     if target.has_kafka:
         async with target.cluster() as cluster:
-            stored = await stored_policy(cluster, target.topology)
+            stored = await policy_in_force(cluster, target.topology)
+            if await is_half_applied(cluster, target.topology):
+                say(HALF_APPLIED, "yellow")
     policy = stored or Policy()
     sys.stdout.write(as_toml(policy))
     whose = "The deployment routes by policy" if stored else "No deployment is here, so this is the default,"
@@ -50,15 +57,24 @@ async def apply(
     file: Annotated[Path, typer.Argument(help=POLICY_HELP, metavar="FILE")],
     *,
     dry_run: Annotated[bool, option("dry-run", "Print what would move, and change nothing.")] = False,
+    remove_lane: Annotated[
+        list[str] | None, option("remove-lane", "Remove this lane, which the file lacks.", metavar="NAME")
+    ] = None,
     target: TargetOptions,
 ) -> int:
     """Change the deployment's policy, and route the known works anew. Workers can keep running."""
     policy = load_policy(file)
+    removed = {*(remove_lane or ())}
+    if both := removed & policy.lanes.keys():
+        raise typer.BadParameter(f"{file} has the lane {min(both)}, so --remove-lane cannot remove it")
     if dry_run:
-        await _preview(policy, target)
+        await _preview(policy, removed, target)
         return 0
-    async with target.existing(*TRIAGE_TOPICS) as deployment, changelog_reader(deployment) as totals:
+    async with target.existing(*_ROUTING_TOPICS) as found, changelog_reader(found) as totals:
+        deployment = await with_topics(found, POLICY)  # It may have been lost.
         await totals.refresh()
+        stored = await PolicyTopic(deployment).stored()
+        check_keeps_lanes(policy, stored.lanes if stored else totals.totals().lanes({}), removed)
         try:
             applied = await _apply(policy, deployment, totals, target.embedded.data_dir)
         except* (asyncio.CancelledError, Unavailable):
@@ -73,12 +89,7 @@ async def apply(
         report.CAVEAT if works.works else None,
     )
     if applied.left_behind:
-        say(
-            f"The old policy still routes {counted(applied.left_behind, 'work')}: too large for "
-            f"{target.topology.name(FORWARDING)}, or refused for the cause that `export dead_letter` gives. "
-            "Mend that, and apply the policy again.",
-            "yellow",
-        )
+        say(applied.what_is_left(target.topology), "yellow")
     return 1 if applied.left_behind or totals.totals().missing_from_lanes(applied.marks) else 0
 
 
@@ -116,20 +127,23 @@ async def _replay_records(
         yield letter.work_id.decode(), letter.stamp
 
 
-async def _preview(policy: Policy, target: Target) -> None:
-    async with target.existing(*Route, POLICY) as deployment:
-        stored = await PolicyTopic(deployment).stored() or Policy()
+async def _preview(policy: Policy, removed: Collection[str], target: Target) -> None:
+    async with target.existing(*Route) as deployment:
+        stored = await stored_policy(deployment.cluster, deployment.topology)
         topics = await existing_lanes(deployment.cluster, deployment.topology, policy.lanes)
         with Progress("Reading") as progress:
             changes = await preview(deployment, policy, progress.show)
     works = counted(changes.before.total(), "work")
     new = [target.topology.lane(lane).name for lane in policy.lanes if lane not in topics]
+    lanes = stored.lanes if stored else changes.stay + changes.leave
+    under = f" under policy {stored.id}" if stored else ""
     report.show(
-        report.heading(f"What policy {policy.id} would do to the {works} under policy {stored.id}"),
-        *report.changes(changes, {*stored.lanes, *policy.lanes}, "Now", "Then"),
+        report.heading(f"What policy {policy.id} would do to the {works}{under}"),
+        *report.changes(changes, {*lanes, *policy.lanes}, "Now", "Then"),
         f"It would create and fill {', '.join(new)}." if new else None,
         report.CAVEAT if changes.before else None,
     )
+    check_keeps_lanes(policy, lanes, removed)
     say("Nothing was changed.")
 
 

@@ -8,25 +8,25 @@ works are sent through the forwarding topic again. Each step is safe to repeat.
 import asyncio
 import contextlib
 from collections import Counter
-from collections.abc import AsyncGenerator, Callable, Collection
+from collections.abc import AsyncGenerator, Callable, Collection, Mapping
 from dataclasses import dataclass, field
 from functools import partial
 from typing import Final
 
 from stream_app.errors import Failure
-from stream_app.kafka.cluster import Offsets
+from stream_app.kafka.cluster import Offsets, TopicInfo
 from stream_app.kafka.reading import read_between
 from stream_app.kafka.snapshot import latest_records
 from stream_app.kafka.topics import SPREAD_SECONDS
 from stream_app.kafka.writing import Publisher, publisher
 from stream_app.messages import Message, size_of
-from stream_app.policy.lanes import marks_of, set_up_lanes
+from stream_app.policy.lanes import existing_lanes, marks_of, set_up_lanes
 from stream_app.policy.model import Policy
 from stream_app.policy.routed import resubmission, routing_of
 from stream_app.policy.topic import PolicyTopic
 from stream_app.stats.reader import ChangelogReader, until_drained
 from stream_app.stats.totals import Marks
-from stream_app.topology import FORWARDING, Deployment
+from stream_app.topology import FORWARDING, Deployment, Topology
 from stream_app.triage.result import Route
 
 OnProgress = Callable[[str], None]  # Is given a few words on the current step.
@@ -49,6 +49,18 @@ class Applied:
     moves: Counter[tuple[Route, Route]] = field(default_factory=Counter)
     """Works by old and new route. This includes any that a revision moved in the meantime."""
 
+    def what_is_left(self, topology: Topology) -> str:
+        """The message for works that were left behind."""
+        works = "1 work" if self.left_behind == 1 else f"{self.left_behind:,} works"
+        return (
+            f"The old policy still routes {works}: too large for {topology.name(FORWARDING)}, or refused "
+            "for the cause that `export dead_letter` gives. Mend that, and apply the policy again."
+        )
+
+
+class Superseded(Failure):
+    """Another policy was applied before this one had reached every work."""
+
 
 class PolicyChange:
     """One run of `policy apply`. It only sends and waits, so some worker must be running."""
@@ -62,10 +74,20 @@ class PolicyChange:
         self._changes: int | None = None
 
     async def run(self) -> Applied:
-        """Store the policy, and reroute the works. Raises `Failure` if another is applied meanwhile."""
-        before, applied = await self._route_ends(), self._applied
-        applied.marks = marks_of(self._policy.lanes, await set_up_lanes(self._deployment, self._policy.lanes))
+        """Store the policy, and reroute the works. Raises `Superseded` if another is applied meanwhile."""
+        before = await self._route_ends()
+        lanes = await set_up_lanes(self._deployment, self._policy.lanes)
         await self._policies.change_to(self._policy)
+        return await self._reroute(before, lanes)
+
+    async def resume(self) -> Applied:
+        """Reroute what an earlier run has left. This stores no policy, so it cannot undo a later change."""
+        lanes = await existing_lanes(self._deployment.cluster, self._deployment.topology, self._policy.lanes)
+        return await self._reroute(await self._route_ends(), lanes)
+
+    async def _reroute(self, before: Offsets, lanes: Mapping[str, TopicInfo]) -> Applied:
+        applied = self._applied
+        applied.marks = marks_of(lanes.keys(), lanes)
         await self._check_still_wanted()
         await self._drain()
         refused = self._totals.totals().dead_letter_codes
@@ -81,6 +103,8 @@ class PolicyChange:
             async for _ in self._outdated_works(lacking=()):
                 applied.left_behind += 1
         await self._check_still_wanted()
+        if not applied.left_behind:
+            await self._policies.mark_rerouted()
         return applied
 
     def _lacking_lanes(self) -> Collection[str]:
@@ -90,7 +114,7 @@ class PolicyChange:
         stored = await self._policies.stored()
         self._changes = self._changes or self._policies.changes
         if stored != self._policy or self._policies.changes != self._changes:
-            raise Failure(
+            raise Superseded(
                 f"Another `policy apply` replaced policy {self._policy.id} meanwhile, and it finishes "
                 "the routing. `policy show` prints the policy that now holds."
             )

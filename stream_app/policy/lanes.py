@@ -75,6 +75,17 @@ class LaneReader:
         return dict.fromkeys(names)
 
 
+def check_keeps_lanes(policy: Policy, lanes: Iterable[str], removed: Collection[str]) -> None:
+    """Raise `Failure` if a policy lacks one of the deployment's lanes, other than those to be removed."""
+    if dropped := sorted({*lanes} - policy.lanes.keys() - {*removed}):
+        flags = " ".join(f"--remove-lane {lane}" for lane in dropped)
+        noun, them = ("lane", "it") if len(dropped) == 1 else ("lanes", "them")
+        raise Failure(
+            f"The file lacks the deployment's {noun} {', '.join(dropped)}, so nothing was changed. "
+            f"To keep {them}, start from `policy show`. To remove {them}, add {flags}."
+        )
+
+
 def marks_of(lanes: Iterable[str], topics: Mapping[str, TopicInfo]) -> Marks:
     """Give each lane the mark of its topic, or `NO_TOPIC`."""
     return {lane: mark_of(topics[lane].id) if lane in topics else NO_TOPIC for lane in lanes}

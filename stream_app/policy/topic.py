@@ -1,18 +1,19 @@
 """The topic that stores a deployment's policy, so that every worker routes alike.
 
 Its first message is the policy that the first `run` proposed. Each later one is a policy that was applied,
-and the last one is in force.
+and the last one is in force. A mark follows each change, and another once the known works are routed by it.
 """
 
 import contextlib
 import logging
 import math
 import time
+from enum import Enum, auto
 from typing import Final, NoReturn
 
 from aiokafka import TopicPartition
 
-from stream_app.errors import Failure
+from stream_app.errors import Denied, Failure
 from stream_app.kafka.cluster import Cluster
 from stream_app.kafka.reading import read_between
 from stream_app.kafka.tasks import without_stray_cancellation
@@ -26,6 +27,26 @@ log = logging.getLogger(__name__)
 
 _INITIAL: Final = b"initial"  # Only the first message with this key counts, as two first runs can race.
 _APPLIED: Final = b"applied"
+_REROUTING: Final = b"rerouting"
+_REROUTED: Final = b"rerouted"  # Its value is the number of the change that is finished.
+
+IF_LOST: Final = (
+    "Give the same policy again with `run --policy FILE`, or route every work by another with "
+    "`policy apply FILE`. A backup's manifest has a copy."
+)
+HALF_APPLIED: Final = (
+    "A `policy apply` has not finished, so some works are still routed by an earlier policy. "
+    "If it is not running now, `metacan-stream run --once` finishes it."
+)
+
+
+class Rerouting(Enum):
+    """Whether the known works have been routed by the policy in force."""
+
+    FINISHED = auto()
+    UNFINISHED = auto()
+    UNKNOWN = auto()
+    """The change was stored without marks, so only the routes can tell."""
 
 
 class PolicyTopic:
@@ -44,6 +65,8 @@ class PolicyTopic:
         self._asked_at = -math.inf
         self.history: list[bytes] = []
         """Each policy that had been in force by the last read, as JSON."""
+        self.rerouting = Rerouting.FINISHED
+        """As of the last read."""
 
     @property
     def changes(self) -> int:
@@ -67,7 +90,7 @@ class PolicyTopic:
         asked_at = time.monotonic()
         policy = await without_stray_cancellation(self.stored())
         if policy is None:
-            raise Failure(f"{self._topic.name} was emptied. Start the worker again, with --policy.")
+            raise Failure(f"{self._topic.name} was emptied. {IF_LOST}")
         if self._in_use and self._in_use.id != policy.id:
             log.info("Routing by policy %s from now on, in place of %s.", policy.id, self._in_use.id)
         self._in_use, self._asked_at = policy, asked_at
@@ -76,29 +99,41 @@ class PolicyTopic:
     async def adopt(self, proposed: Policy) -> Policy:
         """Return the stored policy. If there is none yet, propose one first. The first proposal wins."""
         if await self.stored() is None:
-            await self._append(_INITIAL, proposed)
+            await self._append(Message(_INITIAL, proposed.model_dump_json().encode()))
         return await self.current()
 
     async def change_to(self, policy: Policy) -> None:
         """Store a new policy. Every batch that a worker fetches afterwards meets it, or a later one."""
         if await self.stored() != policy:
-            await self._append(_APPLIED, policy)
+            await self._append(Message(_APPLIED, policy.model_dump_json().encode()), Message(_REROUTING, b""))
+            await self.stored()
+
+    async def mark_rerouted(self) -> None:
+        """Note that every work is routed by the policy that was last read, whatever has come since."""
+        if self.rerouting is not Rerouting.FINISHED:
+            await self._append(Message(_REROUTED, b"%d" % self.changes))
 
     async def watch(self) -> NoReturn:
         """Raise `Failure` once the topic is deleted. `stored` would miss a new topic of the same length."""
         name = await self._deployment.until_deleted(POLICY)
-        raise Failure(f"{name} was deleted. Start the workers again, with your --policy if you had one.")
+        raise Failure(f"{name} was deleted. {IF_LOST}")
 
-    async def _append(self, key: bytes, policy: Policy) -> None:
+    async def _append(self, *messages: Message) -> None:
         async with publisher(self._cluster.connection, self._topic) as sender:
-            await sender.publish([(None, Message(key, policy.model_dump_json().encode()))])
+            await sender.publish((None, message) for message in messages)
 
     async def _read_to(self, end: int) -> None:
         starts = await self._cluster.start_offsets([self._partition])
         latest, history = None, []
+        rerouting = Rerouting.FINISHED
         async for entry in read_between(self._cluster.connection, starts, {self._partition: end}):
             if (entry.key == _APPLIED or (entry.key == _INITIAL and not latest)) and entry.value != latest:
                 history.append((latest := entry.value) or b"")
+                rerouting = Rerouting.UNKNOWN if entry.key == _APPLIED else Rerouting.FINISHED
+            elif entry.key == _REROUTING:
+                rerouting = Rerouting.UNFINISHED
+            elif entry.key == _REROUTED and entry.value == b"%d" % len(history):
+                rerouting = Rerouting.FINISHED
         try:
             policy = Policy.model_validate_json(latest) if latest else None
             lanes_of(policy or Policy())
@@ -107,12 +142,23 @@ class PolicyTopic:
                 f"{self._topic.name} holds a policy that this release cannot read. Upgrade metacan-stream."
             ) from None
         self._policy, self._end, self.history = policy, end, history
+        self.rerouting = rerouting
 
 
 async def stored_policy(cluster: Cluster, topology: Topology) -> Policy | None:
     """Read the policy of a deployment that may not exist. This creates no topic."""
     topics = await cluster.topics([topology.name(POLICY)])
     return await PolicyTopic(Deployment(cluster, topology, topics)).stored() if topics else None
+
+
+async def is_half_applied(cluster: Cluster, topology: Topology) -> bool:
+    """Whether a `policy apply` is running or was left unfinished, as far as we have the right to tell."""
+    with contextlib.suppress(Denied):
+        if topics := await cluster.topics([topology.name(POLICY)]):
+            policies = PolicyTopic(Deployment(cluster, topology, topics))
+            await policies.stored()
+            return policies.rerouting is Rerouting.UNFINISHED
+    return False
 
 
 async def policy_with_id(cluster: Cluster, topology: Topology, policy_id: str) -> Policy | None:

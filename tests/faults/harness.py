@@ -17,7 +17,7 @@ from tests.faults.promise import check_promise
 from tests.support import recount
 from tests.support.commands import PROGRAM, have_ended
 from tests.support.compaction import EAGER, empty_batches, transactional, write
-from tests.support.lanes import FIRST, SECOND, toml_of
+from tests.support.lanes import FIRST, SECOND, removing, toml_of
 from tests.support.waiting import until
 
 FAULTS = {}
@@ -322,11 +322,19 @@ async def change_the_lanes(harness):
         return
     harness.lanes.append(SECOND if harness.lanes[-1] is FIRST else FIRST)
     changes = harness.workers[0].log.count("from now on")
-    applying = asyncio.create_task(harness.site.apply_policy(toml_of(harness.lanes[-1])))
+    options = removing(*harness.lanes[-2:])
+    applying = asyncio.create_task(harness.site.apply_policy(toml_of(harness.lanes[-1]), *options))
     await harness.workers[0].says("from now on", times=changes + 1)
+    earlier = [*harness.workers]
     await kill(harness)
-    sent = re.search(r"([0-9,]+) works? sent through again", (await applying).out)[1]
-    harness.feed.rerouted += int(sent.replace(",", ""))
+    sent = [re.search(r"([0-9,]+) works? sent through again", (await applying).out)[1]]
+    for worker in (each for each in harness.workers if each not in earlier):
+        await worker.says("Routing by")
+        await worker.ready()
+        if "this command finishes it" in worker.log:  # It cannot tell that the change is still under way.
+            await worker.says("Sent through again")
+            sent += re.findall(r"Sent through again: ([0-9]+)", worker.log)
+    harness.feed.rerouted += sum(int(count.replace(",", "")) for count in sent)
 
 
 @fault

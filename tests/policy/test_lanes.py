@@ -7,7 +7,7 @@ from random import Random
 
 from stream_app.devkit.synthetic import synthetic_works
 from tests.support import recount
-from tests.support.lanes import FIRST, FRENCH, SECOND, assert_lanes_hold, lanes_of, toml_of
+from tests.support.lanes import FIRST, FRENCH, SECOND, assert_lanes_hold, lanes_of, removing, toml_of
 from tests.support.records import ACCEPTED, GENRE_DIFFERS, work
 from tests.support.waiting import until
 
@@ -37,7 +37,7 @@ async def test_lanes_equal_a_recount_through_revisions_withdrawals_and_changes_o
     seen = set()
     for lanes in (FIRST, SECOND, {}):
         before, seen = seen, seen | {*lanes}
-        await site.apply_policy(toml_of(lanes))
+        await site.apply_policy(toml_of(lanes), *removing(before, lanes))
         await assert_lanes_hold(site, works.values(), lanes, emptied=before - {*lanes})
         await harvest(site, works, random)
         summary = await worker.caught_up()
@@ -73,7 +73,13 @@ async def test_a_dry_run_tells_what_apply_would_do_and_changes_nothing(site):
         }
 
     before = everything()
-    printed = (await site.apply_policy(toml_of(SECOND) + "[rules]\nretracted = false", "--dry-run")).out
+    second = toml_of(SECOND) + "[rules]\nretracted = false"
+    for options in ((), ("--dry-run",), ("--remove-lane", "canda")):
+        refused = await site.apply_policy(second, *options, status=1)
+        assert "lacks the deployment's lane canada" in refused.err
+        assert "add --remove-lane canada" in refused.err
+    assert "has the lane french" in (await site.apply_policy(second, "--remove-lane", "french", status=2)).err
+    printed = (await site.apply_policy(second, "--dry-run", "--remove-lane", "canada")).out
     assert everything() == before
     for lane in {*FIRST, *SECOND}:
         found = Counter((lane in lanes_of(each, FIRST), lane in lanes_of(each, SECOND)) for each in works)
@@ -83,7 +89,9 @@ async def test_a_dry_run_tells_what_apply_would_do_and_changes_nothing(site):
         f"It would create and fill {site.topic('review.2020s')}, {site.topic('review.largest')}." in printed
     )
 
-    printed = (await site.apply_policy("[rules]\ngenre_differs = false", "--dry-run")).out
+    printed = (
+        await site.apply_policy("[rules]\ngenre_differs = false", "--dry-run", *removing(FIRST, {}))
+    ).out
     freed = sum(recount.reasons_of(each) == ["genre_differs"] for each in works)
     assert re.search(rf"review +auto_accept +no longer genre_differs +{freed}", printed), printed
 

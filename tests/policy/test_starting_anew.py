@@ -7,9 +7,7 @@ from tests.support.verdicts import resolutions_in, resolutions_of, send_verdicts
 OPERATIONS = (ROOT / "docs/operations.md").read_text()
 
 
-async def test_the_policy_and_the_verdicts_outlast_starting_anew_and_a_lost_policy_is_not_silent(
-    site, tmp_path
-):
+async def test_the_policy_and_the_verdicts_outlast_starting_anew(site, tmp_path):
     (tmp_path / "mine.toml").write_text("[rules]\ngenre_differs = false\n")
     await site.send(work(like=GENRE_DIFFERS))
     await send_verdicts(site, verdict(sts=True))
@@ -22,9 +20,3 @@ async def test_the_policy_and_the_verdicts_outlast_starting_anew_and_a_lost_poli
     assert "1 new" in (await site.run_once()).out
     assert (await site.stats())["auto_accept"] == 1
     assert resolutions_in((await site.read("reviewed"))["reviewed"]) == resolutions_of([verdict(sts=True)])
-
-    await site.admin_deletes(f"{site.prefix}.policy")
-    assert (
-        "The stored policy is gone, so new input is routed by the default policy"
-        in (await site.run_once()).err
-    )

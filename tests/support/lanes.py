@@ -35,6 +35,11 @@ FIRST = {"french": FRENCH, "years": RECENT, "canada": CANADA}
 SECOND = {"french": FRENCH, "years": OLD_GENRE, "largest": LARGEST, "2020s": RECENT}
 
 
+def removing(before, after):
+    """The options with which `policy apply` may go from these lanes to those."""
+    return [f"--remove-lane={lane}" for lane in before if lane not in after]
+
+
 def toml_of(lanes):
     return "# Lanes.\n" + "".join(f"[lanes.{name}]\n{lane.toml}\n" for name, lane in lanes.items())
 
