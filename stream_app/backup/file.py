@@ -10,7 +10,7 @@ import os
 import tempfile
 import zipfile
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import IO, Final, cast
@@ -79,6 +79,12 @@ class Manifest(_Versioned, frozen=True):
     """The size of the largest message that each topic has to take, by role."""
     sha256: str
     """Of the compressed messages."""
+    topic_ids: tuple[str, ...] = ()
+    """Kafka's ids of the topics, which tell this deployment from another with the same prefix."""
+
+
+class Unreadable(Failure):
+    """A file is no backup, or not a whole one."""
 
 
 _encode: Final = msgspec.msgpack.Encoder().encode
@@ -101,13 +107,27 @@ class Writer:
         self.counts[item.part] += 1
 
     def finish(
-        self, prefix: str, policy: str | None, limits: dict[str, int], largest: dict[str, int]
+        self,
+        prefix: str,
+        policy: str | None,
+        limits: dict[str, int],
+        largest: dict[str, int],
+        topic_ids: Iterable[str] = (),
     ) -> Manifest:
         """End the messages, and write the manifest."""
         self._write(self._compressor.flush())
         self._member.close()
-        checksum = self._hash.hexdigest()
-        manifest = Manifest(FORMAT, self._created, prefix, policy, {**self.counts}, limits, largest, checksum)
+        manifest = Manifest(
+            format=FORMAT,
+            created=self._created,
+            prefix=prefix,
+            policy=policy,
+            counts={**self.counts},
+            limits=limits,
+            largest=largest,
+            sha256=self._hash.hexdigest(),
+            topic_ids=tuple(topic_ids),
+        )
         self._archive.writestr(_entry(_MANIFEST), msgspec.json.format(msgspec.json.encode(manifest)) + b"\n")
         return manifest
 
@@ -118,8 +138,11 @@ class Writer:
 
 
 @contextlib.contextmanager
-def writing(path: Path) -> Iterator[Writer]:
-    """Open a file that only its owner can read. It takes the place of `path` once the block has succeeded."""
+def writing(path: Path, check: Callable[["Backup"], None] = lambda _: None) -> Iterator[Writer]:
+    """Open a file that only its owner can read.
+
+    It takes the place of `path` once the block has succeeded, it has been read back, and `check` has passed.
+    """
     if path.exists() and not path.is_file():
         raise Failure(f"{path} is not a file. Name the file to write, such as metacan.backup.")
     final = Path(os.path.realpath(path))  # A link stays a link.
@@ -136,6 +159,8 @@ def writing(path: Path) -> Iterator[Writer]:
                 yield Writer(archive, member)
             file.flush()
             os.fsync(descriptor)
+        with reading(Path(partial)) as written:
+            check(written)
         Path(partial).replace(final)
     finally:
         Path(partial).unlink(missing_ok=True)
@@ -169,7 +194,7 @@ class Backup:
             if checksum != self.manifest.sha256:
                 raise ValueError
         except _ZIP_ERRORS:
-            raise Failure(f"{name} is cut off, damaged, or not a backup. Nothing was restored.") from None
+            raise Unreadable(f"{name} is cut off, damaged, or not a backup.") from None
 
     def items(self) -> Iterator[Item]:
         """Yield the messages in their order. This can be done any number of times."""

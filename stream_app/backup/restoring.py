@@ -1,8 +1,8 @@
 """Writing a backup to an empty prefix, as input from which workers derive the rest.
 
-A restore first marks the prefix with the backup's checksum. It then writes without transactions, and always
-in the same order, so the nth message of a partition has the offset n. That is how a second run knows where
-the first one stopped, and whether anyone else has written there.
+A restore first claims the prefix for its backup. It then writes without transactions, and always in the same
+order, so the nth message of a partition has the offset n. That is how a second run knows where the first one
+stopped, and whether anyone else has written there.
 """
 
 import contextlib
@@ -11,17 +11,21 @@ import itertools
 import time
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator, Mapping
+from datetime import datetime
 from typing import Final, NamedTuple
 
+import msgspec
 from aiokafka import TopicPartition
 
 from stream_app.backup.file import CURRENT, INPUT_PARTS, Backup, Item
+from stream_app.backup.marks import Claim, RestoreMarks, RestoreStage, another_backup
 from stream_app.backup.saving import ALL_ROLES
+from stream_app.backup.timestamps import check_keeps_timestamps, check_takes_timestamps
 from stream_app.backup.verdicts import restored_timestamp
+from stream_app.desk.reviewers import Reviewer
 from stream_app.errors import Failure
 from stream_app.kafka.cluster import Cluster, Offsets
 from stream_app.kafka.reading import read_between
-from stream_app.kafka.snapshot import snapshot_of
 from stream_app.kafka.topics import TopicSpec
 from stream_app.kafka.writing import Dated, Publisher, publisher
 from stream_app.messages import Message, partition_of, size_of
@@ -35,6 +39,7 @@ from stream_app.topology import (
     COMMAND_TOPICS,
     FORWARDING,
     POLICY,
+    REVIEWERS,
     TOTALS,
     VERDICT_TOPICS,
     VERDICT_TOTALS,
@@ -51,7 +56,6 @@ from stream_app.triage.result import Route
 
 OnProgress = Callable[[int, int], None]  # Receives the messages dealt with so far, and all that there are.
 
-_MARK: Final = b"restored"  # A key on the policy topic. Readers of the policy pass over it.
 _COPIED: Final = (WORKS, VERDICTS, *COMMAND_TOPICS)
 _CHUNK_BYTES: Final = 4 * 2**20
 _MESSAGE_OVERHEAD_BYTES: Final = 200  # In memory.
@@ -108,13 +112,18 @@ class Restore:
     async def prepare(
         self, cluster: Cluster, topology: Topology, partitions: int, replication: int | None
     ) -> Deployment:
-        """Check that the prefix has no other data, create its topics, mark it, and store the policy."""
+        """Check that the prefix has no other data, create its topics, and check their settings."""
         found = Deployment(cluster, topology, await cluster.topics([*map(topology.name, ALL_ROLES)]))
-        if is_marked := await self._is_marked(found):
-            await self._check_only_ours(found)
-        else:
-            await self._check_empty(found)
-        if await stored_policy(cluster, topology) not in (None, Policy(), self.policy):
+        used = await self._topic_in_use(found)  # Before the marks, which another run writes first.
+        marks = RestoreMarks(cluster, topology)
+        await marks.refresh()
+        if marks.checksum not in (None, self._manifest.sha256):
+            raise another_backup(topology)
+        if used and marks.stage is RestoreStage.NONE:
+            raise _other_data(used)
+        # A worker that started before the restore has stored the default policy.
+        replaceable = (None,) if marks.stage is RestoreStage.FINISHED else (None, Policy())
+        if await stored_policy(cluster, topology) not in (*replaceable, self.policy):
             raise _other_data(topology.name(POLICY))
 
         limits = Counter(self._manifest.limits) | Counter(self._needs)
@@ -127,15 +136,21 @@ class Restore:
         for role in filter(self._manifest.counts.__contains__, COMMAND_TOPICS):
             deployment = await with_topics(deployment, role, replication=replication)
         await self._check_settings(deployment)
-
-        if not is_marked:
-            async with publisher(cluster.connection, deployment.topic(POLICY)) as sender:
-                await sender.publish([(None, Message(_MARK, self._manifest.sha256.encode()))])
-        await PolicyTopic(deployment).change_to(self.policy)
+        if VERDICTS in self._manifest.counts:
+            check_keeps_timestamps(deployment.topic(VERDICTS))
+        topics = [deployment.topic(role) for role in (*_COPIED, FORWARDING) if deployment.has(role)]
+        stamps = ((tp.topic, message.timestamp) for _, tp, message in self._placed(deployment))
+        check_takes_timestamps(topics, stamps, self._now)
         return dataclasses.replace(deployment, topology=topology)
 
-    async def write(self, deployment: Deployment, on_progress: OnProgress) -> int:
-        """Write the messages that are not there yet. Returns how many an earlier run had written."""
+    async def write(self, deployment: Deployment, claim: Claim, on_progress: OnProgress) -> int:
+        """Write the policy and the missing messages. Returns how many an earlier run had written."""
+        if claim.marks.stage is RestoreStage.ROUTING:  # Others may have written since, and that does no harm.
+            return sum(self._manifest.counts.values())
+        await self._check_only_ours(deployment)
+        policies = PolicyTopic(deployment)
+        await policies.change_to(self.policy)
+        await policies.mark_rerouted()  # No work is here under any other.
         held, total = await _ends(deployment, _COPIED), sum(self._manifest.counts.values())
         offsets = Counter[TopicPartition]()
 
@@ -152,7 +167,9 @@ class Restore:
                 if role not in senders:
                     opening = publisher(deployment.cluster.connection, deployment.topic(role))
                     senders[role] = await stack.enter_async_context(opening)
+                await claim.check()
                 await senders[role].publish_dated(chunk)
+        await claim.check()
         for tp, end in (await _ends(deployment, _COPIED)).items():
             if end != offsets[tp]:
                 raise Failure(
@@ -166,12 +183,13 @@ class Restore:
             role, message = WORKS if item.part in INPUT_PARTS else item.part, item.message
             if item.part == CURRENT:
                 role, message = _as_input(message)
-            if deployment.has(role):  # An interrupted restore may not have created it.
-                topic = deployment.topic(role)
-                number = partition_of(item.address, topic.partitions) if item.address else 0
-                timestamp = self._timestamp(item, expires=topic.config["retention.ms"] != "-1")
-                dated = Dated(message.key, message.value, message.headers, timestamp=timestamp)
-                yield _Placed(role, TopicPartition(topic.name, number), dated)
+            elif role == REVIEWERS:
+                message = _revoked(message, self._manifest.created.replace(microsecond=0))
+            topic = deployment.topic(role)
+            number = partition_of(item.address, topic.partitions) if item.address else 0
+            timestamp = self._timestamp(item, expires=topic.config["retention.ms"] != "-1")
+            dated = Dated(message.key, message.value, message.headers, timestamp=timestamp)
+            yield _Placed(role, TopicPartition(topic.name, number), dated)
 
     def _timestamp(self, item: Item, *, expires: bool) -> int:
         if item.part == VERDICTS:
@@ -183,28 +201,13 @@ class Restore:
         # One that no worker would believe must block no later version.
         return min(item.timestamp, self._now) if 0 <= item.timestamp <= self._now + MAX_AHEAD_MS else 0
 
-    async def _is_marked(self, found: Deployment) -> bool:
-        """Whether a restore of this very backup began here. Raises `Failure` if one of another did."""
-        if not found.has(POLICY):
-            return False
-        snapshot = await snapshot_of(found.cluster, found.topic(POLICY))
-        marks = {record.value async for _, record in snapshot.read() if record.key == _MARK}
-        if marks - {self._manifest.sha256.encode()}:
-            raise Failure(
-                f"Another backup was restored under the prefix {found.topology.prefix}, so nothing was "
-                "written. Choose another --prefix, or delete that deployment's topics."
-            )
-        return bool(marks)
-
-    async def _check_empty(self, found: Deployment) -> None:
-        """A worker may have started here already, and written a policy and checkpoints."""
+    async def _topic_in_use(self, found: Deployment) -> str | None:
+        """Name a topic that has messages. An idle worker's policy and checkpoints do not count."""
         roles = tuple(role for role in ALL_ROLES if role not in (POLICY, TOTALS, VERDICT_TOTALS))
-        for tp, end in (await _ends(found, roles)).items():
-            if end:
-                raise _other_data(tp.topic)
+        ends = await _ends(found, roles)
         for lane in (await existing_lanes(found.cluster, found.topology, self.policy.lanes)).values():
-            if any((await found.cluster.written_ends(lane.all_partitions)).values()):
-                raise _other_data(lane.name)
+            ends |= await found.cluster.written_ends(lane.all_partitions)
+        return next((tp.topic for tp, end in ends.items() if end), None)
 
     async def _check_only_ours(self, found: Deployment) -> None:
         """Any other message shifts those after it, so it is enough to compare each partition's last."""
@@ -236,13 +239,16 @@ class Restore:
                     f"{topic.name} has max.message.bytes={limit}, which is too small for this backup. "
                     f"Set it to {need} or more, for example with kafka-configs.sh, and restore again."
                 )
-        if VERDICTS in self._manifest.counts:
-            verdicts = deployment.topic(VERDICTS)
-            if verdicts.config.get("message.timestamp.type") == "LogAppendTime":
-                raise Failure(
-                    f"{verdicts.name} has message.timestamp.type=LogAppendTime, so verdicts would lose the "
-                    "times that order them. Set it to CreateTime until the restore is done."
-                )
+
+
+def _revoked(entry: Message, at: datetime) -> Message:
+    """A reviewer's entry without her link, which may have been revoked since the backup."""
+    try:
+        reviewer = msgspec.json.decode(entry.value or b"", type=Reviewer)
+    except (ValueError, RecursionError):
+        return entry
+    revoked = msgspec.structs.replace(reviewer, token_sha256=None, revoked=reviewer.revoked or at)
+    return Message(entry.key, msgspec.json.encode(revoked), entry.headers)
 
 
 def _as_input(work: Message) -> tuple[str, Message]:

@@ -4,9 +4,11 @@ from collections import Counter
 from collections.abc import AsyncIterator
 from dataclasses import dataclass
 from functools import partial
+from pathlib import Path
 from typing import Final
 
-from stream_app.backup.file import INPUT_PARTS, Item, Manifest, Writer
+from stream_app.backup.file import CURRENT, INPUT_PARTS, Item, Manifest, Writer, writing
+from stream_app.backup.replacing import check_nothing_lost, check_same_deployment, earlier_backup, kept
 from stream_app.backup.verdicts import verdict_items
 from stream_app.backup.works import ROUTING_ROLES, OnProgress, Works
 from stream_app.errors import Failure
@@ -15,13 +17,14 @@ from stream_app.kafka.patches.batches import MAX_HELD_BYTES
 from stream_app.kafka.snapshot import read_to_present, scratch_database
 from stream_app.messages import Message, size_of
 from stream_app.policy.model import Policy
-from stream_app.policy.topic import stored_policy
+from stream_app.policy.topic import IF_LOST, stored_policy
 from stream_app.records.refusal import MAX_RECORD_BYTES
 from stream_app.review.losses import WHAT_TO_DO, lost_topic
 from stream_app.topology import (
     COMMAND_TOPICS,
     FORWARDING,
     LEDGER,
+    POLICY,
     TRIAGE_TOPICS,
     VERDICT_TOPICS,
     VERDICTS,
@@ -46,13 +49,29 @@ class Saved:
     """The records that workers had refused."""
     unreadable: int
     """The messages that were too large to read, each of which has a stand-in."""
-    has_every_verdict: bool
-    """False if Kafka has deleted the oldest ones."""
+    gaps: list[str]
+    """A sentence for each thing that Kafka has lost, and that the backup therefore lacks."""
+
+
+async def back_up(cluster: Cluster, topology: Topology, path: Path, on_progress: OnProgress) -> Saved:
+    """Write a backup to a file. Raises `Failure`, and keeps the file, if replacing it would lose anything."""
+    deployment = await _all_topics(cluster, topology)
+    with earlier_backup(path) as earlier:
+        if earlier is None:
+            with writing(path) as writer:
+                return await save(cluster, topology, writer, on_progress)
+        await find(cluster, topology, WORKS)
+        await check_same_deployment(earlier, deployment)
+        with writing(path, partial(check_nothing_lost, earlier)) as writer:
+            saved = await save(cluster, topology, writer, on_progress)
+            if saved.gaps:
+                raise kept(path, " ".join(saved.gaps))
+        return saved
 
 
 async def save(cluster: Cluster, topology: Topology, writer: Writer, on_progress: OnProgress) -> Saved:
     """Write all that the deployment held when this was called. It may add some of what came since."""
-    deployment = Deployment(cluster, topology, await cluster.topics([*map(topology.name, ALL_ROLES)]))
+    deployment = await _all_topics(cluster, topology)
     has_run = any(map(deployment.has, ROUTING_ROLES))
     await find(cluster, topology, WORKS, *ROUTING_ROLES if has_run else ())
     if lost := await lost_topic(cluster, topology, VERDICTS):  # It must not replace a backup that has them.
@@ -74,12 +93,27 @@ async def save(cluster: Cluster, topology: Topology, writer: Writer, on_progress
         role: int(deployment.topic(role).config["max.message.bytes"])
         for role in filter(deployment.has, ALL_ROLES)
     }
-    manifest = writer.finish(
-        topology.prefix, policy.model_dump_json() if policy else None, limits, {**largest}
-    )
-    verdicts = deployment.topic(VERDICTS).all_partitions if deployment.has(VERDICTS) else None
-    is_trimmed = verdicts and any((await cluster.start_offsets(verdicts)).values())
-    return Saved(manifest, works.dead_letters, unreadable, has_every_verdict=not is_trimmed)
+    stored = policy.model_dump_json() if policy else None
+    ids = [topic.id for topic in deployment.topics.values()]
+    manifest = writer.finish(topology.prefix, stored, limits, {**largest}, ids)
+    gaps = [gap async for gap in _trimmed(deployment)]
+    if policy is None and manifest.counts.get(CURRENT):
+        gaps.append(f"{topology.name(POLICY)} has lost the policy. {IF_LOST}")
+    return Saved(manifest, works.dead_letters, unreadable, gaps)
+
+
+async def _all_topics(cluster: Cluster, topology: Topology) -> Deployment:
+    return Deployment(cluster, topology, await cluster.topics([*map(topology.name, ALL_ROLES)]))
+
+
+async def _trimmed(deployment: Deployment) -> AsyncIterator[str]:
+    """Name each topic that must keep every message, and has not."""
+    for role in filter(deployment.has, (VERDICTS, *COMMAND_TOPICS)):
+        topic = deployment.topic(role)
+        starts = await deployment.cluster.start_offsets(topic.all_partitions)
+        if deployment.topology[role].keeps_everything and any(starts.values()):
+            advice = f" {WHAT_TO_DO}" if role == VERDICTS else ""
+            yield f"Kafka has deleted the oldest messages of {topic.name}.{advice}"
 
 
 async def _copies(deployment: Deployment, on_progress: OnProgress) -> AsyncIterator[Item]:

@@ -8,24 +8,24 @@ from typing import Annotated, Final
 import typer
 from rich import filesize
 
-from stream_app.backup.file import CURRENT, INVALID, WAITING, WITHDRAWALS, Manifest, reading, writing
+from stream_app.backup.file import CURRENT, INVALID, WAITING, WITHDRAWALS, Manifest, reading
+from stream_app.backup.marks import Claim
 from stream_app.backup.restoring import Restore
-from stream_app.backup.saving import save
+from stream_app.backup.saving import back_up
 from stream_app.cli.options import NewTopicOptions, TargetOptions
 from stream_app.cli.stand_in import drain, work_if_nobody_does
 from stream_app.cli.terminal import Progress, counted, say
 from stream_app.errors import Unavailable
 from stream_app.kafka.tasks import Tasks
 from stream_app.pipeline.decide import Outcome
-from stream_app.review.losses import WHAT_TO_DO
 from stream_app.stats.totals import Totals
 from stream_app.topology import RESOLVING, REVIEWERS, ROUTING, Deployment
 
 # What to tell the user after a restore that had messages of this part, or of the topic with this role.
 _AFTER_RESTORING: Final[Mapping[str, str]] = {
     CURRENT: "Revision numbers start again from 1, so consumers must discard what they have stored.",
-    REVIEWERS: "Reviewers' links work as they did at the backup, even those that were revoked after it. "
-    "Check `metacan-stream reviewers list`, and revoke those again.",
+    REVIEWERS: "Every link is off, since any may have been revoked after the backup. "
+    "`metacan-stream reviewers list` has the names, and `reviewers add` gives each a new link.",
 }
 _NOUNS: Final = {
     CURRENT: "work",
@@ -33,6 +33,7 @@ _NOUNS: Final = {
     WAITING: "waiting input message",
     INVALID: "invalid input message",
 }
+_WAITING: Final = "Another restore has begun here. Waiting a few seconds for it to stop, if it is running."
 _UNFINISHED: Final = "The restore is not finished. Run the same command again to finish it."
 
 
@@ -40,25 +41,25 @@ async def backup(
     file: Annotated[Path, typer.Argument(help="The file to write, or to replace.", metavar="FILE")],
     *,
     target: TargetOptions,
-) -> None:
+) -> int:
     """Write the works, the policy, the verdicts and all else that cannot be derived to one file."""
-    with writing(file) as writer:
-        async with target.existing() as deployment:
-            with Progress("Backing up") as progress:
-                saved = await save(
-                    deployment.cluster,
-                    target.topology,
-                    writer,
-                    lambda what, done, total: progress.show(done, total, what),
-                )
+    async with target.existing() as deployment:
+        with Progress("Backing up") as progress:
+            saved = await back_up(
+                deployment.cluster,
+                target.topology,
+                file,
+                lambda what, done, total: progress.show(done, total, what),
+            )
     say(f"Wrote {file} ({filesize.decimal(file.stat().st_size)}): {_contents(saved.manifest)}.")
     if saved.dead_letters:
         refused = counted(saved.dead_letters, "refused record")
         say(f"It leaves out {refused}. `metacan-stream export dead_letter` prints the dead letters.")
     if saved.unreadable:
         say(f"It lacks the content of {counted(saved.unreadable, 'message')} of over 16 MiB.", "yellow")
-    if not saved.has_every_verdict:
-        say(f"It lacks the oldest verdicts, which Kafka has deleted. {WHAT_TO_DO}", "yellow")
+    for gap in saved.gaps:
+        say(f"The backup is not complete. {gap}", "red")
+    return 1 if saved.gaps else 0
 
 
 async def restore(
@@ -71,15 +72,18 @@ async def restore(
     with reading(file) as whole:
         job, manifest = Restore(whole), whole.manifest
         say(f"{file} is a backup of {manifest.prefix} from {manifest.created:%Y-%m-%d %H:%M:%S} UTC.", "dim")
-        async with target.cluster() as cluster:
+        async with target.cluster(half_restored=True) as cluster:
             deployment = await job.prepare(
                 cluster, target.topology, new_topics.partitions, new_topics.replication
             )
+            claim = Claim(deployment, manifest.sha256)
             try:
-                with Progress("Restoring") as progress:
-                    if earlier := await job.write(deployment, progress.show):
-                        say(f"An earlier restore had written {counted(earlier, 'message')}.", "dim")
+                async with claim.held(on_wait=lambda: say(_WAITING, "dim")):
+                    with Progress("Restoring") as progress:
+                        if earlier := await job.write(deployment, claim, progress.show):
+                            say(f"An earlier restore had written {counted(earlier, 'message')}.", "dim")
                 totals = await _derive(deployment, target.embedded.data_dir)
+                await claim.finish()
             except* (asyncio.CancelledError, Unavailable):
                 say(_UNFINISHED, "yellow")
                 raise

@@ -11,6 +11,7 @@ import platformdirs
 import typer
 from pydantic import SecretStr
 
+from stream_app.backup.marks import refuse_half_restored
 from stream_app.cli.command import Options, option, setting
 from stream_app.cli.terminal import LogFormat, LogLevel, Progress, choose_format, say, set_up_logging
 from stream_app.devkit.broker import embedded_broker, has_broker
@@ -92,8 +93,11 @@ class Target:
         return "".join(f" {shlex.quote(flag)}" for flag in flags)
 
     @contextlib.asynccontextmanager
-    async def cluster(self) -> AsyncIterator[Cluster]:
-        """Connect to the cluster, after starting the embedded broker if that is the target."""
+    async def cluster(self, *, half_restored: bool = False) -> AsyncIterator[Cluster]:
+        """Connect to the cluster, after starting the embedded broker if that is the target.
+
+        Raises `Failure` if the deployment is only partly restored, unless `half_restored` allows that.
+        """
         async with contextlib.AsyncExitStack() as stack:
             connection, where = self.connection, ""
             if connection is None:
@@ -102,6 +106,8 @@ class Target:
                 where = f" (embedded, in {self.embedded.data_dir})"
             cluster = await stack.enter_async_context(connect(connection))
             say(f"Kafka at {connection}{where}, prefix {self.topology.prefix}", style="dim")
+            if not half_restored:
+                await refuse_half_restored(cluster, self.topology)
             yield cluster
 
     @contextlib.asynccontextmanager

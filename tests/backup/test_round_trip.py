@@ -12,6 +12,7 @@ from datetime import UTC, datetime
 import pytest
 
 from stream_app.backup.file import CURRENT, WAITING, WITHDRAWALS, reading, writing
+from stream_app.backup.marks import Claim
 from stream_app.backup.restoring import Restore
 from stream_app.backup.saving import save
 from stream_app.errors import Failure
@@ -19,6 +20,8 @@ from stream_app.kafka.cluster import connect
 from stream_app.kafka.connection import Connection
 from stream_app.messages import Message, partition_of
 from stream_app.pipeline.stamps import LOWEST_STAMP, MAX_AHEAD_MS, stamped
+from stream_app.policy.model import Policy
+from stream_app.policy.topic import stored_policy
 from stream_app.records.refusal import MAX_RECORD_BYTES
 from stream_app.topology import COMMAND_TOPICS, Topology, find, set_up, with_topics
 from tests.releases.format_1 import names
@@ -180,8 +183,10 @@ async def test_everything_comes_back_on_other_partitions_and_after_an_interrupti
         async with connected(new) as cluster:
             job = Restore(backup)
             deployment = await job.prepare(cluster, Topology(new.prefix), new.partitions, None)
+            claim = Claim(deployment, backup.manifest.sha256)
             with pytest.raises(InterruptedError):
-                await job.write(deployment, interrupt)
+                async with claim.held(on_wait=pytest.fail):
+                    await job.write(deployment, claim, interrupt)
     assert 0 < len(await messages(new, "verdicts")) < 61
     assert "An earlier restore had written" in await restore(new, file)
 
@@ -189,9 +194,9 @@ async def test_everything_comes_back_on_other_partitions_and_after_an_interrupti
     assert (await new.figures())[1:] == (await site.figures())[1:]
     assert max(len(value) for _, _, value, _ in await routed(new)) > 1_040_000
     assert await new.dead_letters() == []
-    assert json.loads((await messages(new, "policy"))[-1][1]) == json.loads(
-        (await messages(site, "policy"))[-1][1]
-    )
+    async with connected(site) as cluster:
+        old, restored = [await stored_policy(cluster, Topology(each.prefix)) for each in (site, new)]
+    assert old == restored != Policy()
     assert await outcome_of_verdicts(new) == await outcome_of_verdicts(site)
     retimed = {b"early": -1, b"early too": 0, b"fast clock": -1, b"fast clock, no time": -1}
     assert Counter(await messages(new, "verdicts")) == Counter(

@@ -1,0 +1,102 @@
+"""Deciding whether a new backup may replace a file.
+
+Only a backup of the same deployment is ever replaced, and only by one that lacks nothing of it.
+"""
+
+import contextlib
+from collections import Counter
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Final
+
+import xxhash
+
+from stream_app.backup.file import CURRENT, INPUT_PARTS, Backup, Item, Unreadable, reading
+from stream_app.backup.marks import RestoreMarks
+from stream_app.errors import Failure
+from stream_app.kafka.snapshot import scratch_database
+from stream_app.topology import (
+    ABSTRACTS,
+    QUEUES,
+    REVIEWERS,
+    SAMPLES,
+    VERDICTS,
+    Deployment,
+)
+
+_NOUNS: Final = {
+    CURRENT: "works",
+    VERDICTS: "verdicts",
+    SAMPLES: "messages of samples",
+    QUEUES: "queues",
+    REVIEWERS: "reviewers",
+    ABSTRACTS: "abstracts",
+}
+
+
+def kept(path: Path | str, because: str) -> Failure:
+    """The error for a file that stays as it is."""
+    return Failure(f"{path} is kept as it is, and no backup was written. {because} Name another file.")
+
+
+@contextlib.contextmanager
+def earlier_backup(path: Path) -> Iterator[Backup | None]:
+    """Open the backup that is to be replaced, if there is one. Raises `Failure` for any other file."""
+    with contextlib.ExitStack() as stack:
+        earlier = None
+        if path.is_file() and path.stat().st_size:  # An empty file, as `mktemp` makes, has nothing to lose.
+            try:
+                earlier = stack.enter_context(reading(path))
+            except Unreadable:
+                raise kept(path, "It is not a backup, or it is damaged.") from None
+        yield earlier
+
+
+async def check_same_deployment(earlier: Backup, deployment: Deployment) -> None:
+    """Raise `Failure` unless the backup is of this deployment, or this deployment was restored from it."""
+    manifest = earlier.manifest
+    if manifest.prefix != deployment.topology.prefix:
+        raise kept(earlier.name, f"It is a backup of another deployment, {manifest.prefix}.")
+    ids = {topic.id for topic in deployment.topics.values()}
+    if manifest.topic_ids and ids.isdisjoint(manifest.topic_ids):
+        marks = RestoreMarks(deployment.cluster, deployment.topology)
+        await marks.refresh()
+        if marks.checksum != manifest.sha256:
+            raise kept(earlier.name, "It is a backup of another deployment with the same prefix.")
+
+
+def check_nothing_lost(earlier: Backup, new: Backup) -> None:
+    """Raise `Failure` if the earlier backup holds something that the new one lacks."""
+    held, lost = Counter[str](), Counter[str]()
+    with scratch_database() as database:
+        database.execute("CREATE TABLE seen (part, identity, is_new)")
+        for backup in (earlier, new):
+            is_new = backup is new
+            # Input that was waiting may since have been refused, so only routed works must still be there.
+            items = (item for item in backup.items() if is_new or item.part in _NOUNS)
+            database.executemany(
+                "INSERT INTO seen VALUES (?, ?, ?)", ((*_identity(item), is_new) for item in items)
+            )
+        query = "SELECT part, max(is_new) FROM seen GROUP BY part, identity HAVING NOT min(is_new)"
+        for part, is_kept in database.execute(query):
+            held[part] += 1
+            lost[part] += not is_kept
+    if lost[ABSTRACTS] < held[ABSTRACTS]:  # Users may delete some, to have them fetched anew.
+        del lost[ABSTRACTS]
+    losses = [f"{count:,} of its {held[part]:,} {_NOUNS[part]}" for part, count in (+lost).items()]
+    if earlier.manifest.policy and not new.manifest.policy:
+        losses.append("its policy")
+    if losses:
+        raise kept(earlier.name, f"The deployment has lost {' and '.join(losses)}.")
+
+
+def _identity(item: Item) -> tuple[str, bytes]:
+    """An item's part, and what every later backup still has of it.
+
+    A work stays known through revisions and withdrawal, and an entry such as a reviewer's keeps its key.
+    """
+    if item.part in INPUT_PARTS:
+        return CURRENT, item.address or b""
+    if item.part in (VERDICTS, SAMPLES):
+        return item.part, xxhash.xxh3_128_digest(item.message.value or b"")
+    return item.part, item.message.key or b""

@@ -1,0 +1,63 @@
+"""Checking that topics will take a backup's messages with the timestamps that put them in order."""
+
+from collections.abc import Collection, Iterable
+from typing import Final, NamedTuple
+
+from stream_app.errors import Failure
+from stream_app.kafka.cluster import TopicInfo
+from stream_app.pipeline.stamps import MAX_AHEAD_MS
+
+_NO_LIMIT: Final = 2**63 - 1
+_WRITING_MS: Final = 15 * 60 * 1000  # How much older a message may get before it is written.
+_EITHER_WAY: Final = "message.timestamp.difference.max.ms"  # Kafka had only this one before 3.6.
+
+
+class _Limit(NamedTuple):
+    """How far from the broker's clock a timestamp may be in one direction, and the setting that says so."""
+
+    ms: int
+    setting: str
+
+
+def check_keeps_timestamps(verdicts: TopicInfo) -> None:
+    """Raise `Failure` if the verdicts topic would replace each timestamp with the time of the restore."""
+    if _uses_its_own_clock(verdicts):
+        raise Failure(
+            f"{verdicts.name} has message.timestamp.type=LogAppendTime, so verdicts would lose the "
+            "times that order them. Set it to CreateTime until the restore is done."
+        )
+
+
+def check_takes_timestamps(
+    topics: Collection[TopicInfo], stamps: Iterable[tuple[str, int]], now: int
+) -> None:
+    """Raise `Failure` if Kafka would refuse any of these timestamps, each of which follows its topic's name.
+
+    `stamps` is read only if a topic has a limit that can matter.
+    """
+    limits = {topic.name: (_limit(topic, "before"), _limit(topic, "after")) for topic in topics}
+    if all(past.ms > now and future.ms >= MAX_AHEAD_MS for past, future in limits.values()):
+        return
+    exceeded: set[tuple[str, _Limit]] = set()
+    for topic, timestamp in stamps:
+        past, future = limits[topic]
+        if timestamp >= 0 and now - timestamp + _WRITING_MS > past.ms:  # Kafka always takes -1, for none.
+            exceeded.add((topic, past))
+        if timestamp - now > future.ms:
+            exceeded.add((topic, future))
+    if exceeded:
+        found = ", and ".join(f"{topic} has {limit.setting}={limit.ms}" for topic, limit in sorted(exceeded))
+        raise Failure(
+            f"{found}, so Kafka would refuse this backup's timestamps. Nothing was written. "
+            f"Set that to {_NO_LIMIT}, for example with kafka-configs.sh, and restore again."
+        )
+
+
+def _limit(topic: TopicInfo, direction: str) -> _Limit:
+    settings = () if _uses_its_own_clock(topic) else (f"message.timestamp.{direction}.max.ms", _EITHER_WAY)
+    limits = (_Limit(int(topic.config.get(name) or _NO_LIMIT), name) for name in settings)
+    return min((limit for limit in limits if limit.ms >= 0), default=_Limit(_NO_LIMIT, ""))
+
+
+def _uses_its_own_clock(topic: TopicInfo) -> bool:
+    return topic.config.get("message.timestamp.type") == "LogAppendTime"
