@@ -17,4 +17,5 @@ HEALTHCHECK --interval=10s --timeout=5s --start-period=30s \
   CMD ["python", "-c", "import urllib.request as r; r.urlopen('http://127.0.0.1:6066/healthz', timeout=4)"]
 ENTRYPOINT ["metacan-stream"]
 # A container's loopback cannot be published, so here the server listens on the container's network.
+# The dashboard therefore needs a link from `reviewers add NAME --viewer`.
 CMD ["run", "--web-host", "0.0.0.0", "--web-port", "6066"]

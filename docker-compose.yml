@@ -27,14 +27,16 @@ services:
       KAFKA_AUTO_CREATE_TOPICS_ENABLE: "false"
       KAFKA_LOG_RETENTION_MS: -1
     healthcheck:
-      test: ["CMD", "/opt/kafka/bin/kafka-broker-api-versions.sh", "--bootstrap-server", "localhost:19092"]
-      interval: 15s
-      timeout: 15s
+      # Kafka opens its ports once it is ready. Unlike its Java tools, this is cheap enough to run often.
+      test: ["CMD", "bash", "-c", "exec 3<>/dev/tcp/127.0.0.1/19092"]
+      interval: 3s
+      timeout: 5s
       start_period: 60s
-      start_interval: 3s
 
   worker:
     build: .
+    # The ports are published on loopback only. Take --no-auth out before you publish them anywhere else.
+    command: ["run", "--web-host", "0.0.0.0", "--web-port", "6066", "--no-auth"]
     restart: unless-stopped
     depends_on:
       kafka:
