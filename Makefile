@@ -7,7 +7,7 @@ run: .venv/run.installed
 	$(BIN)/metacan-stream run samples/works.jsonl --once --web-port 0 --data-dir .data
 
 demo: .venv/run.installed
-	sh scripts/demo-feed.sh $(BIN)/metacan-stream .demo | $(BIN)/metacan-stream run - --web-port 6066 --data-dir .demo
+	sh scripts/demo-feed.sh $(BIN)/metacan-stream .demo | $(BIN)/metacan-stream run - --data-dir .demo
 
 test: .venv/dev.installed
 	$(BIN)/pytest --numprocesses 4 --dist loadfile --no-loadscope-reorder

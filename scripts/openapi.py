@@ -65,10 +65,16 @@ _ROUTES: Final[dict[str, tuple[str, type, dict[int, str]]]] = {
 }
 
 
+_OF_A_VIEWER: Final = {
+    401: "The server needs a viewer's token, and it is missing, wrong or revoked.",
+    403: "The token is a reviewer's. Or the server needs none, and does not answer to that Host.",
+}
+_TOKEN_FORM: Final = {"type": "object", "properties": {"access_token": {"type": "string"}}}
+_DOWNLOADS: Final = {"/api/works": MEDIA_TYPES, "/api/samples/{name}/accuracy": samples.MEDIA_TYPES}
 _OF_A_REVIEWER: Final = {
     400: "A bad body or parameter, which the message names.",
     401: "The token is missing, wrong or revoked.",
-    403: "Only an adjudicator's token sees the conflicts or rules, and none writes as another reviewer.",
+    403: "The token is a viewer's. Or only an adjudicator may do it, or the verdict names another reviewer.",
     404: "There is no such task.",
     408: "The body came too slowly.",
     413: f"The body is over {MAX_BODY_BYTES:,} bytes.",
@@ -95,30 +101,54 @@ def openapi_document() -> Schema:
     schemas["Decision"]["properties"] = (
         schemas.pop("Details")["properties"] | schemas["Decision"]["properties"]
     )
-    operations = {path: _json_operation(*route) for path, route in _ROUTES.items()} | {
+    operations = {path: _get_operation(path, *route) for path, route in _ROUTES.items()} | {
         "/metrics": _text_operation("metrics", "Metrics for Prometheus.", "text/plain"),
         "/": _text_operation("dashboard", "The live dashboard.", "text/html"),
         "/review": _text_operation("reviewPage", "The review page.", "text/html"),
     }
-    for path, types in (("/api/works", MEDIA_TYPES), ("/api/samples/{name}/accuracy", samples.MEDIA_TYPES)):
+    paths = {path: {"get": operation} for path, operation in operations.items()}
+    for path, types in _DOWNLOADS.items():
         downloads = {media_type: {"schema": {"type": "string"}} for media_type in types.values()}
         operations[path]["responses"]["200"]["content"] |= downloads
+        paths[path]["post"] = _as_form(operations[path])
     return {
         "openapi": "3.1.0",
         "info": {
             "title": "metacan-stream",
             "version": str(SCHEMA_VERSION),
-            "description": "Only the routes that take a token write. "
+            "description": "Only /api/verdicts writes. "
             "Any server answers for the whole deployment. The figures count unvalidated machine labels.",
             "license": {"name": "MIT", "identifier": "MIT"},
         },
         "servers": [{"url": "http://127.0.0.1:6066"}],
-        "paths": {path: {"get": operation} for path, operation in operations.items()}
-        | {path: _review_path(*route) for path, route in _REVIEW_ROUTES.items()},
+        "paths": paths | {path: _review_path(*route) for path, route in _REVIEW_ROUTES.items()},
         "components": {
             "schemas": schemas | {"Row": _row(), "OwnVerdict": verdict_schema(with_reviewer=False)},
-            "securitySchemes": {"token": {"type": "http", "scheme": "bearer"}},
+            "securitySchemes": {
+                "token": _bearer("A reviewer's token."),
+                "viewer": _bearer(
+                    "A viewer's token. Needed off loopback or with --public-url, unless --no-auth."
+                ),
+            },
         },
+    }
+
+
+def _bearer(description: str) -> Schema:
+    return {"type": "http", "scheme": "bearer", "description": description}
+
+
+def _get_operation(path: str, name: str, body: type, errors: dict[int, str]) -> Schema:
+    if not path.startswith("/api/"):
+        return _json_operation(name, body, errors)
+    return _json_operation(name, body, errors | _OF_A_VIEWER) | {"security": [{"viewer": []}, {}]}
+
+
+def _as_form(operation: Schema) -> Schema:
+    return operation | {
+        "operationId": f"{operation['operationId']}ByForm",
+        "summary": "The same as GET, with the viewer's token in a form. Browsers download in this way.",
+        "requestBody": {"content": {"application/x-www-form-urlencoded": {"schema": _TOKEN_FORM}}},
     }
 
 
@@ -146,7 +176,7 @@ def _json_operation(name: str, body: type, errors: dict[int, str]) -> Schema:
         "responses": {
             "200": _response("OK", body),
             **{str(status): _response(meaning, replies.Error) for status, meaning in errors.items()},
-            "default": _response("403 for a foreign Host on loopback; 500 for a bug.", replies.Error),
+            "default": _response("403 for a foreign Host; 500 for a bug.", replies.Error),
         },
     }
 

@@ -6,10 +6,13 @@ workers.
 """
 
 import contextlib
+import secrets
 import socket
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Callable
 from functools import partial
 from pathlib import Path
+
+from yarl import URL
 
 from stream_app.kafka.tasks import Tasks
 from stream_app.policy.topic import PolicyTopic
@@ -18,6 +21,7 @@ from stream_app.processes.link import Link
 from stream_app.processes.parent import Child
 from stream_app.topology import Deployment, Locator
 from stream_app.web.listening import url_of
+from stream_app.web.site import Site
 
 
 @contextlib.asynccontextmanager
@@ -30,21 +34,23 @@ async def running_workers(
     count: int,
     skip_expired: bool,
     has_catalog: bool,
+    public_url: str | None = None,
+    no_auth: bool = False,
 ) -> AsyncIterator[Workers]:
     """Run workers while the block runs, and a server if there is a `listener`. A `Failure` interrupts it."""
     locator, children = deployment.locator, list[Child]()
+    peer_key = secrets.token_urlsafe()
     async with contextlib.AsyncExitStack() as stack:
         if count == 1:
             from stream_app.worker import running_worker  # Each process imports only what it runs.
 
-            url = url_of(listener) if listener else None
+            url = _announced_url(listener, 1, peer_key)
             worker = running_worker(deployment, policies, data_dir, url, skip_expired=skip_expired)
             workers: Workers = await stack.enter_async_context(worker)
         else:
             each = []
             for number in range(1, count + 1):
-                # Faust's assignor keeps one worker for each URL, so a user name tells them apart.
-                url = url_of(listener, user=f"worker-{number}") if listener else None
+                url = _announced_url(listener, number, peer_key)
                 each.append(
                     ChildWorker(f"Worker {number}", partial(_work, locator, data_dir, url, skip_expired))
                 )
@@ -52,7 +58,9 @@ async def running_workers(
         if listener:
             fd = listener.fileno()
             answer = partial(Link.answer_calls, target=workers)
-            serve = partial(_serve, locator, fd, data_dir if has_catalog else None)
+            catalog_in = data_dir if has_catalog else None
+            site_at = partial(Site, catalog_in=catalog_in, public_url=public_url, no_auth=no_auth)
+            serve = partial(_serve, locator, fd, site_at, peer_key)
             children.append(Child("The HTTP server", serve, answer, shared_fds=[fd]))
         async with Tasks() as tasks:
             parts = [tasks.start(child.keep_running()) for child in children]
@@ -61,13 +69,26 @@ async def running_workers(
                 part.cancel()
 
 
+def _announced_url(listener: socket.socket | None, number: int, peer_key: str) -> str | None:
+    """Build the URL that a worker gives to its consumer group, at which other servers look its works up.
+
+    Faust's assignor keeps one worker for each URL, so the user name tells a command's workers apart. The
+    password lets the group's members in without a viewer's token.
+    """
+    if listener is None:
+        return None
+    return str(URL(url_of(listener)).with_user(f"worker-{number}").with_password(peer_key))
+
+
 async def _work(locator: Locator, data_dir: Path, url: str | None, skip_expired: bool, link: Link) -> None:
     from stream_app.worker import work_as_child
 
     await work_as_child(link, locator, data_dir, url, skip_expired=skip_expired)
 
 
-async def _serve(locator: Locator, listener_fd: int, catalog_in: Path | None, link: Link) -> None:
-    from stream_app.web.server import Site, serve_as_child
+async def _serve(
+    locator: Locator, listener_fd: int, site_at: Callable[[socket.socket], Site], peer_key: str, link: Link
+) -> None:
+    from stream_app.web.server import serve_as_child
 
-    await serve_as_child(link, locator, Site(socket.socket(fileno=listener_fd), catalog_in))
+    await serve_as_child(link, locator, site_at(socket.socket(fileno=listener_fd)), peer_key)

@@ -1,4 +1,4 @@
-"""The `reviewers` commands, which give people their links to the review page, and take them back."""
+"""The `reviewers` commands, which give people their links, and take them back."""
 
 import sys
 from typing import Annotated, Final
@@ -9,9 +9,9 @@ from rich.text import Text
 from yarl import URL
 
 from stream_app.cli import report
-from stream_app.cli.command import option
+from stream_app.cli.command import option, setting
 from stream_app.cli.options import TargetOptions
-from stream_app.cli.serve import LOOPBACK, PublicUrl
+from stream_app.cli.serve import PublicUrl
 from stream_app.cli.stats import StatsFormat
 from stream_app.cli.terminal import printable, say
 from stream_app.desk.reviewers import Reviewers
@@ -19,9 +19,10 @@ from stream_app.export.csv_rows import write_csv
 from stream_app.records.refusal import Refusal
 from stream_app.review.verdicts import reviewer_name
 from stream_app.topology import WORKS
-from stream_app.web.listening import DEFAULT_PORT, is_loopback
+from stream_app.web.links import LinkBase, link_base
+from stream_app.web.listening import LOOPBACK, is_loopback
 
-_COLUMNS: Final = ("name", "adjudicator", "added", "revoked")
+_COLUMNS: Final = ("name", "adjudicator", "added", "revoked", "viewer")
 
 
 def _name(text: str) -> str:
@@ -38,22 +39,43 @@ async def add(
     name: Name,
     *,
     adjudicator: Annotated[bool, option("adjudicator", "She may also see the conflicts, and rule.")] = False,
+    viewer: Annotated[bool, option("viewer", "A link to the dashboard instead. She cannot review.")] = False,
     public_url: PublicUrl = None,
+    web_port: Annotated[
+        int | None,
+        setting("web-port", "The server's port. By default it is found.", min=0, max=65535, metavar="PORT"),
+    ] = None,
+    web_host: Annotated[
+        str, setting("web-host", "The server's address, if it does not run yet.", metavar="HOST")
+    ] = LOOPBACK,
     target: TargetOptions,
 ) -> None:
-    """Print a personal link to the review page. It is shown only this once."""
+    """Print a personal link to the review page, or to the dashboard. It is shown only this once."""
+    if viewer and adjudicator:
+        raise typer.BadParameter("a viewer cannot rule, so give only one of --viewer and --adjudicator")
     async with target.existing(WORKS) as deployment:
-        token = await Reviewers(target.topology).add(deployment, name, adjudicator=adjudicator)
-    base = URL(public_url or f"http://{LOOPBACK}:{DEFAULT_PORT}")
-    print((base / "review").with_fragment(token), flush=True)
-    say(f"Whoever has this link reviews{' and rules' * adjudicator} as {name}. It is not stored.")
-    if public_url is None:
+        base = await link_base(deployment, public_url, web_host, web_port or None, for_dashboard=viewer)
+        token = await Reviewers(target.topology).add(deployment, name, adjudicator=adjudicator, viewer=viewer)
+    print(f"{base.url}/{'' if viewer else 'review'}#{token}", flush=True)
+    if viewer:
+        say("Whoever has this link sees the dashboard, with the machine's labels. It is not stored.")
+    else:
+        say(f"Whoever has this link reviews{' and rules' * adjudicator} as {name}. It is not stored.")
+    _describe(base)
+
+
+def _describe(base: LinkBase) -> None:
+    """Say from where the link works, and what it still depends on."""
+    url = URL(base.url)
+    if base.awaits_server:
         say(
-            "It works on this machine, with the default port. For any other address, give --public-url.",
-            "dim",
+            f"No server of this deployment runs at {base.url} yet. "
+            f"Start `run` or `serve` next, or later with --web-port {url.port}."
         )
-    elif base.scheme != "https" and not is_loopback(base.host or ""):
-        say("The address is not https, so the token and the answers will travel unencrypted.", "yellow")
+    if is_loopback(url.host or ""):
+        say("It works on this machine. For any other address, give --public-url.", "dim")
+    elif url.scheme != "https":
+        say("The address is not https, so the token and all it opens will travel unencrypted.", "yellow")
 
 
 async def list_reviewers(
@@ -61,7 +83,7 @@ async def list_reviewers(
     form: Annotated[StatsFormat, option("format", "For people, or for programs.")] = "table",
     target: TargetOptions,
 ) -> None:
-    """List the reviewers, with those whose links were revoked."""
+    """List the reviewers and the viewers, with those whose links were revoked."""
     async with target.existing(WORKS) as deployment:
         await (reviewers := Reviewers(target.topology)).refresh(deployment.cluster)
     found = sorted(reviewers.entries.values(), key=lambda each: each.key)
@@ -73,9 +95,8 @@ async def list_reviewers(
     else:
         grid = report.table(["Name", "Role", "Added (UTC)", "Link"])
         for each in found:
-            role = "adjudicator" if each.adjudicator else "reviewer"
             link = f"revoked {each.revoked:%Y-%m-%d %H:%M}" if each.revoked else "works"
-            cells = Text(printable(each.name)), role, f"{each.added:%Y-%m-%d %H:%M}", link
+            cells = Text(printable(each.name)), each.role, f"{each.added:%Y-%m-%d %H:%M}", link
             grid.add_row(*cells, style="dim" if each.revoked else None)
         report.show(
             grid if found else Text("There is no reviewer yet. `metacan-stream reviewers add` adds one.")
@@ -83,8 +104,9 @@ async def list_reviewers(
 
 
 async def revoke(name: Name, *, target: TargetOptions) -> None:
-    """End a reviewer's link on every server, within seconds. Her verdicts stay."""
+    """End a person's link on every server, within seconds. Her verdicts stay."""
     async with target.existing(WORKS) as deployment:
         before = await Reviewers(target.topology).revoke(deployment, name)
     done = "was revoked already" if before.revoked else "is revoked"
-    say(f"The link of {before.name} {done}. The verdicts under that name stay.")
+    verdicts = "" if before.viewer else " The verdicts under that name stay."
+    say(f"The link of {before.name} {done}.{verdicts}")

@@ -15,7 +15,7 @@ from stream_app.cli.command import option, setting
 from stream_app.cli.options import POLICY_HELP, NewTopicOptions, TargetOptions, load_policy
 from stream_app.cli.publish import FILES_HELP, AllowPartial, Encoding, Published, publish_files, read_files
 from stream_app.cli.run_report import Handled, log_activity, outcomes_of, show_summary
-from stream_app.cli.serve import LOOPBACK, NoCatalog, WebHost, WebPortOrNone
+from stream_app.cli.serve import NoAuth, NoCatalog, PublicUrl, WebHost, WebPortOrNone
 from stream_app.cli.terminal import Progress, counted
 from stream_app.errors import Failure
 from stream_app.ingest.publish import FEW_WORKS
@@ -31,7 +31,8 @@ from stream_app.service import running_workers
 from stream_app.stats.reader import ChangelogReader, changelog_reader, until_drained
 from stream_app.stats.totals import Totals
 from stream_app.topology import RESOLVING, WORKS, Deployment, set_up, with_verdicts
-from stream_app.web.listening import listen
+from stream_app.web.listening import LOOPBACK, listen
+from stream_app.web.local_servers import Announcement
 
 log = logging.getLogger(__name__)
 
@@ -60,6 +61,8 @@ async def run(
     ] = "1",
     web_port: WebPortOrNone = None,
     web_host: WebHost = LOOPBACK,
+    public_url: PublicUrl = None,
+    no_auth: NoAuth = False,
     no_catalog: NoCatalog = False,
     skip_expired: Annotated[
         bool, option("skip-expired", "Go on past input that expired before it was read.")
@@ -75,7 +78,10 @@ async def run(
         async with contextlib.AsyncExitStack() as stack:
             # 1. Take the port, reach Kafka, and create the topics, the policy and its lanes if missing.
             listener = None if web_port == 0 else stack.enter_context(listen(web_host, web_port))
+            announced = listener and stack.enter_context(Announcement(listener, target.topology, public_url))
             cluster = await stack.enter_async_context(target.cluster())
+            if announced:
+                await announced.connected(cluster)
             deployment = await set_up(cluster, target.topology, new_topics.partitions, new_topics.replication)
             deployment = await with_verdicts(deployment, new_topics.replication)
             totals = await stack.enter_async_context(changelog_reader(deployment))
@@ -100,6 +106,8 @@ async def run(
                 count=count,
                 skip_expired=skip_expired,
                 has_catalog=not no_catalog,
+                public_url=public_url,
+                no_auth=no_auth,
             ) as running:
                 if reading:
                     works = deployment.topic(WORKS)

@@ -12,11 +12,12 @@ from stream_app.cli.command import setting
 from stream_app.cli.options import TargetOptions
 from stream_app.topology import FORWARDING, INSTITUTIONS, TOTALS, VENUES, WORKS
 from stream_app.triage.result import Route
-from stream_app.web.listening import DEFAULT_PORT, listen
+from stream_app.web.listening import DEFAULT_PORT, LOOPBACK, listen
+from stream_app.web.local_servers import Announcement
+from stream_app.web.site import Site
 
 log = logging.getLogger(__name__)
 
-LOOPBACK: Final = "127.0.0.1"
 _STATS_TOPICS: Final = (WORKS, FORWARDING, TOTALS, VENUES, INSTITUTIONS)
 _BY_DEFAULT: Final = f"By default {DEFAULT_PORT}, or the next free port."
 
@@ -28,6 +29,7 @@ WebPortOrNone = Annotated[
     int | None,
     setting("web-port", f"Serve HTTP here; 0 for none. {_BY_DEFAULT}", min=0, max=65535, metavar="PORT"),
 ]
+NoAuth = Annotated[bool, setting("no-auth", "Show the dashboard to all who can reach it, with no link.")]
 NoCatalog = Annotated[bool, setting("no-catalog", "Serve without a catalog, so with no lists of works.")]
 
 
@@ -45,7 +47,7 @@ def _public_url(text: str | None) -> str | None:
 PublicUrl = Annotated[
     str | None,
     setting(
-        "public-url", "The address at which reviewers reach the server.", metavar="URL", callback=_public_url
+        "public-url", "The address at which people reach the server.", metavar="URL", callback=_public_url
     ),
 ]
 
@@ -59,17 +61,21 @@ async def serve(
         bool, setting("review-only", "Serve only the review page, which shows no machine label.")
     ] = False,
     public_url: PublicUrl = None,
+    no_auth: NoAuth = False,
     target: TargetOptions,
 ) -> None:
     """Serve the dashboard, the review page and the HTTP routes, for workers that run elsewhere."""
-    from stream_app.web.server import Site, serve_alone, serve_review  # aiohttp would slow every start.
+    from stream_app.web.server import serve_alone, serve_review  # aiohttp would slow every start.
 
     serving, roles = (serve_review, (Route.REVIEW,)) if review_only else (serve_alone, _STATS_TOPICS)
     try:
-        with listen(web_host, web_port) as listener:
+        with (
+            listen(web_host, web_port) as listener,
+            Announcement(listener, target.topology, public_url, review_only=review_only) as announced,
+        ):
+            site = Site(listener, None if no_catalog else target.embedded.data_dir, public_url, no_auth)
             async with target.existing(*roles) as deployment:
-                await serving(
-                    deployment, Site(listener, None if no_catalog else target.embedded.data_dir, public_url)
-                )
+                await announced.connected(deployment.cluster)
+                await serving(deployment, site)
     except asyncio.CancelledError:
         log.info("Stopped.")

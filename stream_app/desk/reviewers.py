@@ -1,4 +1,4 @@
-"""The people who may use the review page, and their tokens. A token is stored only as its hash."""
+"""The people who have a link to the review page or the dashboard. A token is stored only as its hash."""
 
 import hashlib
 import secrets
@@ -25,6 +25,15 @@ class Reviewer(msgspec.Struct, frozen=True):
     added: datetime
     token_sha256: str | None
     revoked: datetime | None = None
+    viewer: bool = False
+    """A viewer sees the dashboard, with the machine's labels, and so cannot review."""
+
+    @property
+    def role(self) -> str:
+        """What her link lets her do, in one word."""
+        if self.viewer:
+            return "viewer"
+        return "adjudicator" if self.adjudicator else "reviewer"
 
     @property
     def key(self) -> str:
@@ -33,7 +42,7 @@ class Reviewer(msgspec.Struct, frozen=True):
 
 
 class Reviewers(Register[Reviewer]):
-    """A deployment's reviewers, by `Reviewer.key`."""
+    """A deployment's reviewers and viewers, by `Reviewer.key`."""
 
     def __init__(self, topology: Topology) -> None:
         super().__init__(topology, REVIEWERS, Reviewer)
@@ -43,17 +52,20 @@ class Reviewers(Register[Reviewer]):
         wanted = _hash_of(token)
         return next((each for each in self.entries.values() if each.token_sha256 == wanted), None)
 
-    async def add(self, deployment: Deployment, name: str, *, adjudicator: bool) -> str:
+    async def add(self, deployment: Deployment, name: str, *, adjudicator: bool, viewer: bool) -> str:
         """Give a person access, and return her token. Raises `Failure` if she has access."""
         await self.refresh(deployment.cluster)
         if (known := self.entries.get(reviewer_key(name))) and known.token_sha256:
             raise Failure(
-                f"{excerpt(known.name)} has a link already. To replace it, `reviewers revoke` it first. "
-                "Give another person another name."
+                f"{excerpt(known.name)} has a link already, as {known.role}. To replace it, "
+                "`reviewers revoke` it first. Give another person, or a second role, another name."
             )
-        await with_topics(deployment, VERDICTS)  # A server creates no topic.
+        if not viewer:
+            await with_topics(deployment, VERDICTS)  # A server creates no topic.
         token = secrets.token_urlsafe(_TOKEN_BYTES)
-        reviewer = Reviewer(known.name if known else name, adjudicator, _now(), _hash_of(token))
+        reviewer = Reviewer(
+            known.name if known else name, adjudicator, _now(), _hash_of(token), viewer=viewer
+        )
         await self.put(deployment, reviewer.key, reviewer)
         return token
 
@@ -63,7 +75,7 @@ class Reviewers(Register[Reviewer]):
         if (known := self.entries.get(reviewer_key(name))) is None:
             names = [each.name for each in self.entries.values()]
             hint = suggestion(name, names) if names else "There are none yet."
-            raise Failure(f"There is no reviewer named {excerpt(name)}. {hint}")
+            raise Failure(f"There is no reviewer or viewer named {excerpt(name)}. {hint}")
         if known.token_sha256:
             await self.put(
                 deployment, known.key, msgspec.structs.replace(known, token_sha256=None, revoked=_now())

@@ -11,11 +11,12 @@ from typing import Final
 
 from stream_app.errors import Failure
 
+LOOPBACK: Final = "127.0.0.1"
 DEFAULT_PORT: Final = 6066
 _FALLBACK_PORTS: Final = 32
 BACKLOG: Final = 2048  # Past this, the system makes a new connection wait a second, a health check's too.
-# Nobody else can decide where `localhost` or a bare address leads.
-_OWN_HOST: Final = re.compile(r"(([\w-]+\.)*localhost\.?|[0-9.]+|\[[0-9a-f:.]+\])(:[0-9]*)?", re.IGNORECASE)
+_LOOPBACK_OF: Final = {"0.0.0.0": LOOPBACK, "::": "::1"}  # For a socket that is bound to every address.
+_HOST_HEADER: Final = re.compile(r"(?:\[([0-9a-f:.]+)\]|([\w.-]+))(?::[0-9]*)?")
 
 
 def listen(host: str, port: int | None) -> socket.socket:
@@ -32,23 +33,39 @@ def listen(host: str, port: int | None) -> socket.socket:
     raise Failure(f"Port {port or DEFAULT_PORT} is in use. Choose another with --web-port.")
 
 
-def url_of(listener: socket.socket, user: str | None = None) -> str:
-    """Return the URL at which browsers and other workers can reach this socket."""
+def url_of(listener: socket.socket) -> str:
+    """Return the URL at which other machines can reach this socket, if they can."""
     host, port = listener.getsockname()[:2]
-    if host in ("0.0.0.0", "::"):
-        host = socket.gethostname()
-    host = f"[{host}]" if ":" in host else host
-    return f"http://{user}@{host}:{port}" if user else f"http://{host}:{port}"
+    return _url(socket.gethostname() if host in _LOOPBACK_OF else host, port)
+
+
+def local_url_of(listener: socket.socket) -> str:
+    """Return the URL at which a browser on this machine can reach this socket."""
+    host, port = listener.getsockname()[:2]
+    return _url(_LOOPBACK_OF.get(host, host), port)
 
 
 def is_loopback(host: str) -> bool:
     """Whether a host's name or address means this machine, whoever asks."""
-    try:
+    if is_address(host):
         return ipaddress.ip_address(host).is_loopback
+    return host.removesuffix(".").rpartition(".")[2] == "localhost"
+
+
+def is_address(host: str) -> bool:
+    """Whether a host is an IP address, and not a name."""
+    try:
+        ipaddress.ip_address(host)
     except ValueError:
-        return host == "localhost"
+        return False
+    return True
 
 
-def is_own_host(host: str) -> bool:
-    """Whether a `Host` header holds `localhost` or an IP address, and not a name that a stranger controls."""
-    return bool(_OWN_HOST.fullmatch(host))
+def host_in(header: str) -> str:
+    """Return the name or address in a `Host` header, which is empty if the header is malformed."""
+    found = _HOST_HEADER.fullmatch(header.lower())
+    return (found[1] or found[2]) if found else ""
+
+
+def _url(host: str, port: int) -> str:
+    return f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"

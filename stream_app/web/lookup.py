@@ -53,7 +53,7 @@ class Lookup:
         if asked_for_ledger:
             raise Problem(503, f"Partition {partition} is moving, or its owner's --web-host leads elsewhere.")
         if url := health.owners.get(partition):
-            return await self._ask(str(URL(url).with_user(None)), work_id, partition)
+            return await self._ask(URL(url), work_id, partition)
         raise Problem(503, f"The owner of partition {partition} serves no HTTP.")
 
     async def _read(self, work_id: str, partition: int) -> Decision:
@@ -95,17 +95,21 @@ class Lookup:
             )
         )
 
-    async def _ask(self, url: str, work_id: str, partition: int) -> Decision:
+    async def _ask(self, announced: URL, work_id: str, partition: int) -> Decision:
+        """Ask the owner with the key that it announced. A viewer's token could end up at a wrong address."""
+        url = str(announced.with_user(None))
         try:
             async with self._peers.get(
                 f"{url.rstrip('/')}/api/works/{work_id}",
-                headers={ASKED_BY_PEER: self._ledger.id},
+                headers={ASKED_BY_PEER: self._ledger.id, "Authorization": f"Bearer {announced.password}"},
                 timeout=_PEER_TIMEOUT,
                 allow_redirects=False,
             ) as response:
                 body = await response.read()
             if response.status == 200:
                 return msgspec.json.decode(body, type=Decision)
+            if response.status in (401, 403):
+                raise Problem(503, f"{url} is not the owner of partition {partition}. Check its --web-host.")
             error = msgspec.json.decode(body, type=Error).error
             raise Problem(404 if response.status == 404 and error.startswith(work_id) else 503, error)
         except (aiohttp.ClientError, TimeoutError, msgspec.DecodeError):

@@ -16,7 +16,6 @@ _CONTENT_SECURITY_POLICY: Final = (
     "img-src 'self'",
     "connect-src 'self'",
     "base-uri 'none'",
-    "form-action 'none'",
     "frame-ancestors 'none'",
     "require-trusted-types-for 'script'",  # No policy makes markup, so no string can become any.
 )
@@ -30,20 +29,20 @@ _SHARED: Final = ("dom.js", "theme.css", "icon.svg")  # The dashboard's, which t
 
 def dashboard_routes() -> list[web.RouteDef]:
     """Build the routes of the dashboard's files."""
-    return _routes("/", "/static/", _files_in("static"), _HEADERS | _policy("'none'"))
+    policy = _policy("trusted-types 'none'", "form-action 'self'", "frame-src 'self'")  # See `downloads.js`.
+    return _routes("/", "/static/", _files_in("static"), _HEADERS | policy)
 
 
 def review_page_routes() -> list[web.RouteDef]:
     """Build the routes of the review page's files. Its service worker is in charge of the page too."""
     shared = [file for file in _files_in("static") if file.name in _SHARED]
-    headers = _HEADERS | _policy("offline") | {"Service-Worker-Allowed": "../review"}
+    policy = _policy("trusted-types offline", "form-action 'none'")
+    headers = _HEADERS | policy | {"Service-Worker-Allowed": "../review"}
     return _routes("/review", "/review/", [*_files_in("review_page"), *shared], headers)
 
 
-def _policy(trusted_types: str) -> dict[str, str]:
-    return {
-        "Content-Security-Policy": "; ".join([*_CONTENT_SECURITY_POLICY, f"trusted-types {trusted_types}"])
-    }
+def _policy(*directives: str) -> dict[str, str]:
+    return {"Content-Security-Policy": "; ".join([*_CONTENT_SECURITY_POLICY, *directives])}
 
 
 def _files_in(folder: str) -> list[Traversable]:

@@ -19,6 +19,7 @@ _SORT: Final = "A column. A rate or a mean ranks by its 95% interval, with the s
 
 Order = Literal["asc", "desc"] | None
 Offset = Annotated[int, Field(ge=0, le=10**9, description="The rows to pass over.")]
+Bom = Annotated[bool, Field(description="Starts CSV with a byte order mark, by which Excel knows UTF-8.")]
 
 
 class Query(BaseModel):
@@ -63,6 +64,7 @@ class WorksQuery(Query):
         Literal["csv", "ris", "jsonl"] | None,
         Field(description="Downloads all that match as `export` writes them, whatever `limit` and `offset`."),
     ] = None
+    bom: Bom = False
 
     @property
     def descends(self) -> bool:

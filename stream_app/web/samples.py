@@ -22,7 +22,7 @@ from stream_app.review.ballots import Ballots
 from stream_app.review.resolution import Resolution
 from stream_app.stats.live import Connect
 from stream_app.web.admission import Turns
-from stream_app.web.queries import Query, parse_query
+from stream_app.web.queries import Bom, Query, parse_query
 from stream_app.web.replies import Problem, reply, send_pieces
 
 if TYPE_CHECKING:
@@ -56,6 +56,7 @@ class AccuracyQuery(Query):
     format: Annotated[
         Literal["csv", "jsonl"] | None, Field(description="Downloads the rows as `accuracy` prints them.")
     ] = None
+    bom: Bom = False
 
 
 class SampleRoutes:
@@ -69,7 +70,13 @@ class SampleRoutes:
 
     def all(self) -> list[web.RouteDef]:
         """List each path with its handler."""
-        return [web.get("/api/samples", self.samples), web.get("/api/samples/{name}/accuracy", self.accuracy)]
+        return [
+            web.get("/api/samples", self.samples),
+            web.get("/api/samples/{name}/accuracy", self.accuracy),
+            web.post(
+                "/api/samples/{name}/accuracy", self.accuracy
+            ),  # For a download whose token is in a form.
+        ]
 
     async def samples(self, request: web.Request) -> web.Response:
         """Reply with every sample and its progress."""
@@ -94,9 +101,7 @@ class SampleRoutes:
         if not query.format:
             return reply(report)
         file_name = f"accuracy-{sample.design.name}.{query.format}"
-        return await send_pieces(
-            request, _file_of(report, query.format), MEDIA_TYPES[query.format], file_name
-        )
+        return await send_pieces(request, _file_of(report, query), MEDIA_TYPES[query.format], file_name)
 
     @contextlib.asynccontextmanager
     async def _reading(self) -> AsyncIterator[tuple[Mapping[str, Sample], AnswerReader]]:
@@ -129,9 +134,9 @@ def _report_of(sample: Sample, answers: _Answers, by: Split | None) -> "Report":
     return report_of(Labels(sample), *answers, by)
 
 
-async def _file_of(report: "Report", form: str) -> AsyncIterator[bytes]:
-    if form == "jsonl":
+async def _file_of(report: "Report", query: AccuracyQuery) -> AsyncIterator[bytes]:
+    if query.format == "jsonl":
         yield msgspec.json.Encoder().encode_lines(report.rows)
     else:
         write_csv(text := io.StringIO(), *report.as_table())
-        yield text.getvalue().encode()
+        yield text.getvalue().encode("utf-8-sig" if query.bom else "utf-8")

@@ -3,16 +3,12 @@
 import asyncio
 import contextlib
 import logging
-import socket
 from collections.abc import AsyncIterator
-from dataclasses import dataclass
-from pathlib import Path
 from typing import Final, NoReturn
 
 import aiohttp
 from aiohttp import web
-from aiohttp.typedefs import Handler, Middleware
-from yarl import URL
+from aiohttp.typedefs import Middleware
 
 from stream_app.catalog.live import LiveCatalog
 from stream_app.desk.live import Desk
@@ -24,14 +20,16 @@ from stream_app.processes.link import Link
 from stream_app.review.progress import LiveProgress
 from stream_app.stats.live import Connect, LiveStats
 from stream_app.topology import INSTITUTIONS, TOTALS, VENUES, Deployment, Locator, Topology
+from stream_app.web.access import Guard, own_hosts_only
 from stream_app.web.admission import bounded_routes
-from stream_app.web.listening import BACKLOG, is_loopback, is_own_host, url_of
+from stream_app.web.listening import BACKLOG
 from stream_app.web.lookup import Lookup
 from stream_app.web.pages import dashboard_routes, review_page_routes
-from stream_app.web.replies import Problem, errors_as_json
+from stream_app.web.replies import errors_as_json
 from stream_app.web.review import ReviewRoutes
 from stream_app.web.routes import Routes
 from stream_app.web.samples import SampleRoutes
+from stream_app.web.site import Site
 from stream_app.web.works import WorksRoutes
 
 log = logging.getLogger(__name__)
@@ -41,35 +39,16 @@ _MAX_URL_BYTES: Final = 2**15  # The longest name, percent-encoded, takes 12,000
 _WATCH_SECONDS: Final = 2.0
 
 
-@dataclass(frozen=True)
-class Site:
-    """Where a server listens, where it keeps its catalog if it has one, and how reviewers reach it."""
-
-    listener: socket.socket
-    catalog_in: Path | None
-    public_url: str | None = None
-
-    @property
-    def is_on_loopback(self) -> bool:
-        """Whether only this machine can connect."""
-        return is_loopback(self.listener.getsockname()[0])
-
-    @property
-    def is_unencrypted(self) -> bool:
-        """Whether reviewers on other machines would come over plain HTTP."""
-        url = URL(self.public_url or url_of(self.listener))
-        return url.scheme != "https" and not (self.is_on_loopback and is_loopback(url.host or ""))
-
-
-async def serve_as_child(link: Link, locator: Locator, site: Site) -> NoReturn:
+async def serve_as_child(link: Link, locator: Locator, site: Site, peer_key: str) -> NoReturn:
     """Serve HTTP for the workers of a `run`, which is at the other end of `link`, until cancelled."""
     workers = LinkedWorkers(link, _PATIENCE_SECONDS)
     async with _one_connection(locator) as connect, aiohttp.ClientSession() as peers, Tasks() as tasks:
         tasks.start(link.read_replies())
         live = LiveStats(connect, LaneReader().marks, reports_outages=False)
         lookup = Lookup(locator, workers, live, peers)
-        async with _serving(_all_routes(tasks, connect, locator.topology, site, live, workers, lookup), site):
-            log.info("Live stats at %s/", url_of(site.listener))
+        routes, desk = _all_routes(tasks, connect, locator.topology, site, live, workers, lookup)
+        async with _serving(routes, site, Guard(site, desk, peer_key).admit):
+            _say_where(site)
             while True:  # So that the first probe of a silent worker finds how long it has been silent.
                 await asyncio.sleep(_WATCH_SECONDS)
                 await workers.health()
@@ -79,10 +58,12 @@ async def serve_alone(deployment: Deployment, site: Site) -> NoReturn:
     """Serve HTTP with no workers, until cancelled. Raises `Failure` once the deployment is deleted."""
     connect = _already_open(deployment)
     live = LiveStats(connect, LaneReader().marks, reports_outages=True)
-    async with Tasks() as tasks, _serving(_all_routes(tasks, connect, deployment.topology, site, live), site):
-        log.info("Live stats at %s/", url_of(site.listener))
-        name = await deployment.until_deleted(TOTALS, VENUES, INSTITUTIONS)
-        raise Failure(f"{name} was deleted. Start `serve` again once a worker has run.")
+    async with Tasks() as tasks:
+        routes, desk = _all_routes(tasks, connect, deployment.topology, site, live)
+        async with _serving(routes, site, Guard(site, desk).admit):
+            _say_where(site)
+            name = await deployment.until_deleted(TOTALS, VENUES, INSTITUTIONS)
+            raise Failure(f"{name} was deleted. Start `serve` again once a worker has run.")
 
 
 async def serve_review(deployment: Deployment, site: Site) -> NoReturn:
@@ -92,8 +73,10 @@ async def serve_review(deployment: Deployment, site: Site) -> NoReturn:
         desk = Desk(connect, topology, _catalog(tasks, connect, site, rest=0))
         tasks.start(desk.keep_current())
         review = ReviewRoutes(topology.prefix, desk, is_unencrypted=site.is_unencrypted)
-        async with _serving([*review.all(), *review.health_checks(), *review_page_routes()], site):
-            log.info("The review page is at %s/review", site.public_url or url_of(site.listener))
+        routes = [*review.all(), *review.health_checks(), *review_page_routes()]
+        host_check = [own_hosts_only(site)] if site.is_on_loopback else []
+        async with _serving(routes, site, *host_check, Guard(site, desk).admit):
+            log.info("The review page is at %s/review", site.url)
             review.warn_if_unencrypted()
             await tasks.forever()
     raise AssertionError
@@ -107,13 +90,13 @@ def _all_routes(
     live: LiveStats,
     workers: Workers | None = None,
     lookup: Lookup | None = None,
-) -> list[web.RouteDef]:
-    """Start keeping current what the routes read, and list the routes."""
+) -> tuple[list[web.RouteDef], Desk]:
+    """Start keeping current what the routes read. Returns the routes, and the desk that knows the tokens."""
     catalog = _catalog(tasks, connect, site, rest=1 if workers else 0)
     progress, desk = LiveProgress(connect), Desk(connect, topology, catalog)
     for each in (live, progress, desk):
         tasks.start(each.keep_current())
-    return [
+    routes = [
         *Routes(topology.prefix, live, progress, desk, workers, catalog).all(),
         *WorksRoutes(catalog, live, lookup).all(),
         *SampleRoutes(connect, rest=1 if workers else 0).all(),
@@ -121,6 +104,7 @@ def _all_routes(
         *dashboard_routes(),
         *review_page_routes(),
     ]
+    return routes, desk
 
 
 def _catalog(tasks: Tasks, connect: Connect, site: Site, *, rest: float) -> LiveCatalog | None:
@@ -151,10 +135,9 @@ async def _one_connection(locator: Locator) -> AsyncIterator[Connect]:
 
 
 @contextlib.asynccontextmanager
-async def _serving(routes: list[web.RouteDef], site: Site) -> AsyncIterator[None]:
-    application = web.Application(middlewares=[errors_as_json, bounded_routes()])
-    if site.is_on_loopback:
-        application.middlewares.append(_own_hosts_only(URL(site.public_url or "").raw_host))
+async def _serving(routes: list[web.RouteDef], site: Site, *checks: Middleware) -> AsyncIterator[None]:
+    # The checks come first, so that a stranger's requests take no place in a route's queue.
+    application = web.Application(middlewares=[errors_as_json, *checks, bounded_routes()])
     application.add_routes(routes)
     # A request whose client has left is cancelled, and so gives up its place in the queue.
     runner = web.AppRunner(
@@ -172,15 +155,12 @@ async def _serving(routes: list[web.RouteDef], site: Site) -> AsyncIterator[None
         await runner.cleanup()
 
 
-def _own_hosts_only(public_host: str | None) -> Middleware:
-    """Refuse foreign host names, or another site's page could read us by pointing its name at loopback."""
-
-    @web.middleware
-    async def admit(request: web.Request, handler: Handler) -> web.StreamResponse:
-        host = request.headers.get("Host", "localhost")
-        if not is_own_host(host) and host.lower().partition(":")[0] != public_host:
-            known = "localhost, an IP address, or the host of its --public-url"
-            raise Problem(403, f"Host: a server on loopback answers only to {known}.")
-        return await handler(request)
-
-    return admit
+def _say_where(site: Site) -> None:
+    """Log the dashboard's address, and how to get in."""
+    if site.needs_viewer:
+        how = " need a viewer's link. `metacan-stream reviewers add NAME --viewer` prints one."
+    elif site.is_on_loopback and not site.public_url:
+        how = ""
+    else:
+        how = " are open to all who can reach the server, under localhost or the host of its --public-url."
+    log.info("Live stats at %s/%s", site.url, how)

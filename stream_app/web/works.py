@@ -1,5 +1,6 @@
 """The routes that the catalog answers: lists of works, counts, and one work."""
 
+import codecs
 import contextlib
 import itertools
 from collections.abc import AsyncIterator, Callable, Iterator
@@ -54,6 +55,7 @@ class WorksRoutes:
         """List each path with its handler."""
         return [
             web.get("/api/works", self.works),
+            web.post("/api/works", self.works),  # For a download whose token is in a form.
             web.get("/api/counts", self.counts),
             web.get("/api/works/{id:.*}", self.work),  # An id can be a URL.
         ]
@@ -151,7 +153,7 @@ class WorksRoutes:
 
         async def pieces() -> AsyncIterator[bytes]:
             if form is ExportFormat.CSV:
-                yield csv_header(blind=False)
+                yield (codecs.BOM_UTF8 if query.bom else b"") + csv_header(blind=False)
             while True:
                 async with self._turns.take(max_wait=None):
                     piece = await self._catalog.run(next_piece)

@@ -64,7 +64,9 @@ async def test_from_no_sample_to_its_figures(page, site):
     await expect(page.locator("#accepted tbody th", has_text=MARKUP)).to_have_count(2)
     async with page.expect_download() as download:
         await page.get_by_role("link", name="CSV").click()
-    rows = csv_rows((await (await download.value).path()).read_text())
+    text = (await (await download.value).path()).read_text(encoding="utf-8")
+    assert text.startswith("\ufeff")
+    rows = csv_rows(text[1:])
     assert {row["name"] for row in rows} == {"fr", MARKUP}
 
     await page.set_viewport_size({"width": 360, "height": 720})

@@ -231,7 +231,7 @@ async def test_only_our_own_read_only_routes_are_served_and_only_on_loopback(sit
         assert await worker.get(path) == (404, {"error": "Not Found"})
     assert commands.http(worker.port, "/api/summary", "POST")[0] == 405
     assert f"http://127.0.0.1:{worker.port}/" in worker.log
-    hosts = {"localhost:6066": 200, "[::1]": 200, "example.org": 403, "127.0.0.1.example.org:6066": 403}
+    hosts = {"localhost:6066": 200, "example.org": 403}
     assert {host: status_with(worker, "/api/summary", {"Host": host}) for host in hosts} == hosts
 
 

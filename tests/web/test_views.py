@@ -266,8 +266,9 @@ async def test_the_command_and_the_download_give_the_listed_works(page, visit, d
     async with page.expect_download() as started:
         await page.get_by_role("link", name="CSV").click()
     downloaded = (await (await started.value).path()).read_text(encoding="utf-8")
-    for text in (printed.out, downloaded):
-        rows = csv.DictReader(io.StringIO(text.removeprefix("\ufeff")))
+    assert downloaded.startswith("\ufeffkey,")
+    for text in (printed.out, downloaded[1:]):
+        rows = csv.DictReader(io.StringIO(text))
         assert [row["key"] for row in rows] == await ids_listed(page) == ["W3", "W4"]
 
 

@@ -2,6 +2,7 @@
 
 import { change, changed, choice } from "./address.js";
 import { h } from "./dom.js";
+import { downloads } from "./downloads.js";
 import { confusionTable, estimatesTable } from "./estimates.js";
 import { feed } from "./feeds.js";
 import { filterNamed, labelOf } from "./filters.js";
@@ -13,7 +14,6 @@ const HINT = "How often the machine’s labels are wrong, by people’s answers 
 const FIELDS = ["", "stratum", "route", "lang", "type", "field", "year", "category", "reason", "model_version"];
 const STAGES = { finished: "Finished", conflict: "In conflict", started: "Started", unreviewed: "Unreviewed" };
 const TEACHERS = { codex: "Codex", gemma: "Gemma" };
-const DOWNLOADS = { csv: "CSV", jsonl: "JSON Lines" };
 const DOMAINS_SHOWN = 8;
 
 export function accuracy({ query }) {
@@ -24,9 +24,9 @@ export function accuracy({ query }) {
   if (!name) return [top, h("section", { class: "card" }, samples.body ? noSample() : absent(samples))];
 
   const by = choice(query, "by", FIELDS);
-  const path = (format) => `samples/${encodeURIComponent(name)}/accuracy?${changed("", { by: by || null, format })}`;
-  const report = feed(`accuracy ${name}`, path(null), { seconds: 5 });
-  const link = ([format, title]) => h("a", { href: `api/${path(format)}`, download: "" }, title);
+  const path = `samples/${encodeURIComponent(name)}/accuracy`;
+  const parameters = changed("", { by: by || null });
+  const report = feed(`accuracy ${name}`, `${path}?${parameters}`, { seconds: 5 });
   return [
     top,
     h(
@@ -34,7 +34,7 @@ export function accuracy({ query }) {
       { class: "choices" },
       chooser("Sample", name, [...new Set([...names, name])], String, (sample) => ({ sample })),
       chooser("Figures for", by, FIELDS, fieldTitle, (field) => ({ sample: name, by: field || null })),
-      report.body && h("p", { class: "downloads" }, h("span", {}, "Download"), Object.entries(DOWNLOADS).map(link)),
+      report.body && downloads(path, parameters, ["csv", "jsonl"]),
     ),
     notice(report),
     report.body

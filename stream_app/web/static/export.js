@@ -1,23 +1,14 @@
-// Ways to take a list of works away: as a file, or as the command that prints the same works.
+// The command that prints the works of a list.
 
-import { changed } from "./address.js";
 import { h, redraw } from "./dom.js";
 import { filterNamed } from "./filters.js";
 import { card } from "./parts.js";
 import { ROUTES } from "./words.js";
 
-const FORMATS = { csv: "CSV", ris: "RIS", jsonl: "JSON Lines" };
 const DEFAULT_PREFIX = "metacan";
 const HINT = "Add the --broker or --data-dir that you give to other commands. This page does not know them.";
 
 let copied;
-
-/** `query` has the filters and the order. */
-export function downloads(query) {
-  const link = ([format, title]) =>
-    h("a", { href: `api/works?${changed(query, { format })}`, download: "" }, title);
-  return h("p", { class: "downloads" }, h("span", {}, "Download"), Object.entries(FORMATS).map(link));
-}
 
 export function exportCard(filters, prefix) {
   const command = commandFor(filters, prefix);

@@ -9,6 +9,8 @@ import { collectFeeds, feed, isPaused, setPaused } from "./feeds.js";
 import { freshness, troubleBanner } from "./health.js";
 import { overview } from "./overview.js";
 import { institutions, venues } from "./ranking.js";
+import { refusalCard } from "./refusal.js";
+import { session, signOut, token } from "./session.js";
 import { verdicts } from "./verdicts.js";
 import { workPage } from "./work.js";
 import { works } from "./works.js";
@@ -29,7 +31,18 @@ const [main, nav, status, pause, skip] = ["main", "nav", "#freshness", "#pause",
   document.querySelector(selector),
 );
 
-function draw() {
+const signOutButton = document.querySelector("#sign-out");
+
+/** It asks for no feed, so the page stops asking the server. */
+function drawRefusal() {
+  document.body.className = "refused";
+  render(nav);
+  render(status);
+  render(main, refusalCard(session.refusal));
+  document.title = `${main.querySelector("h1").textContent} · MétaCan triage`;
+}
+
+function drawView() {
   const { name, item, query } = here();
   const view = VIEWS.find((each) => each.name === name) ?? VIEWS[0];
   const summary = feed("summary", "summary", { seconds: 1, slowest: 2 });
@@ -62,7 +75,7 @@ function focusHeading(options) {
   main.querySelector("h1").focus(options);
 }
 
-onRedraw(() => collectFeeds(draw));
+onRedraw(() => collectFeeds(session.refusal ? drawRefusal : drawView));
 
 onMove(({ isOtherPage, isRevisit }) => {
   if (isOtherPage) setPaused(false); // The new view has no figures from the time of the pause.
@@ -72,6 +85,8 @@ onMove(({ isOtherPage, isRevisit }) => {
   if (!isRevisit) scrollTo(0, 0);
 });
 
+signOutButton.hidden = !token;
+signOutButton.onclick = signOut;
 pause.onclick = () => setPaused(!isPaused());
 skip.onclick = (event) => {
   event.preventDefault(); // The fragment is the view's address, so it must stay as it is.

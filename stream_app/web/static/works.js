@@ -2,7 +2,8 @@
 
 import { change, changed, choice, go, offsetIn, workAddress } from "./address.js";
 import { h, redraw } from "./dom.js";
-import { downloads, exportCard } from "./export.js";
+import { downloads } from "./downloads.js";
+import { exportCard } from "./export.js";
 import { facets } from "./facets.js";
 import { feed } from "./feeds.js";
 import { FILTERS, filterNamed, filtersIn, labelOf } from "./filters.js";
@@ -126,7 +127,7 @@ function toolbar({ body, isCurrent }, sorted) {
       { id: "total", tabindex: -1, "aria-busy": !isCurrent },
       body ? counted(body.total, "work") : "Works",
     ),
-    body?.total > 0 && downloads(sorted),
+    body?.total > 0 && downloads("works", sorted, ["csv", "ris", "jsonl"]),
     h(
       "div",
       { class: "sorting" },

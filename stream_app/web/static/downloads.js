@@ -1,0 +1,55 @@
+// Links that download a file. The browser saves it as it arrives, so it can be of any size.
+
+import { changed } from "./address.js";
+import { h, redraw } from "./dom.js";
+import { token } from "./session.js";
+
+const TITLES = { csv: "CSV", ris: "RIS", jsonl: "JSON Lines" };
+
+let failure; // The last download that the server refused: its `url`, and the `error`.
+
+/** One link for each format. CSV gets a byte order mark, without which Excel garbles accents. */
+export function downloads(path, query, formats) {
+  const urls = formats.map((format) => `api/${path}?${changed(query, { format, bom: format === "csv" || null })}`);
+  const link = (url, index) => {
+    const onclick = (event) => {
+      event.preventDefault();
+      download(url);
+    };
+    return h("a", { href: url, download: "", onclick: token && onclick }, TITLES[formats[index]]);
+  };
+  const error = urls.includes(failure?.url) && h("small", { role: "alert" }, `Not downloaded. ${failure.error}`);
+  return h("p", { class: "downloads" }, h("span", {}, "Download"), urls.map(link), error);
+}
+
+/** A link cannot send a header, and a token must stay out of URLs. So a hidden frame posts it in a form. */
+function download(url) {
+  const frame = element("iframe", { name: `download-${performance.now()}`, hidden: true });
+  const form = element("form", { method: "post", action: url, target: frame.name, hidden: true });
+  form.append(element("input", { type: "hidden", name: "access_token", value: token }));
+  document.body.append(frame, form);
+
+  // A file is saved without being loaded, so only an error's body ever arrives in the frame.
+  frame.onload = () => {
+    if (frame.contentDocument?.URL === "about:blank") return;
+    failure = { url, error: errorIn(frame.contentDocument) };
+    frame.remove();
+    redraw();
+  };
+  form.submit();
+  form.remove();
+  failure = null;
+  redraw();
+}
+
+function errorIn(reply) {
+  try {
+    return JSON.parse(reply.querySelector("pre").textContent).error;
+  } catch {
+    return "The server does not answer.";
+  }
+}
+
+function element(tag, properties) {
+  return Object.assign(document.createElement(tag), properties);
+}

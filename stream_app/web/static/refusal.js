@@ -1,0 +1,29 @@
+// What the page shows in place of every view once the server has turned it away.
+
+import { h } from "./dom.js";
+import { token } from "./session.js";
+
+export function refusalCard(status) {
+  const [title, ...advice] = wordsFor(status);
+  return h(
+    "section",
+    { key: "refusal", id: "refusal", class: "card" },
+    h("h1", { tabindex: -1 }, title),
+    h("p", {}, advice),
+    h("p", { class: "hint" }, "The lead makes a viewer’s link with this command:"),
+    h("code", {}, "metacan-stream reviewers add NAME --viewer"),
+  );
+}
+
+function wordsFor(status) {
+  if (!token) return ["You need a link", "Open the viewer’s link that the review’s lead sent you, or ask for one."];
+  if (status === 401) {
+    return ["This link does not work", "It was revoked, or is not whole. Ask the review’s lead for a new one."];
+  }
+  return [
+    "This is a reviewer’s link",
+    "Reviewers work without seeing the machine’s labels, so it opens only ",
+    h("a", { href: "review" }, "the review page"),
+    ".",
+  ];
+}
