@@ -70,7 +70,10 @@ _OF_A_VIEWER: Final = {
     403: "The token is a reviewer's. Or the server needs none, and does not answer to that Host.",
 }
 _TOKEN_FORM: Final = {"type": "object", "properties": {"access_token": {"type": "string"}}}
-_DOWNLOADS: Final = {"/api/works": MEDIA_TYPES, "/api/samples/{name}/accuracy": samples.MEDIA_TYPES}
+_DOWNLOADS: Final = {
+    "/api/works": MEDIA_TYPES.values(),
+    "/api/samples/{name}/accuracy": samples.MEDIA_TYPES.values(),
+}
 _OF_A_REVIEWER: Final = {
     400: "A bad body or parameter, which the message names.",
     401: "The token is missing, wrong or revoked.",
@@ -108,7 +111,7 @@ def openapi_document() -> Schema:
     }
     paths = {path: {"get": operation} for path, operation in operations.items()}
     for path, types in _DOWNLOADS.items():
-        downloads = {media_type: {"schema": {"type": "string"}} for media_type in types.values()}
+        downloads = {media_type: {"schema": {"type": "string"}} for media_type in types}
         operations[path]["responses"]["200"]["content"] |= downloads
         paths[path]["post"] = _as_form(operations[path])
     return {

@@ -31,7 +31,7 @@ const [main, nav, status, pause, skip] = ["main", "nav", "#freshness", "#pause",
   document.querySelector(selector),
 );
 
-const signOutButton = document.querySelector("#sign-out");
+const account = document.querySelector("#account");
 
 /** It asks for no feed, so the page stops asking the server. */
 function drawRefusal() {
@@ -85,8 +85,8 @@ onMove(({ isOtherPage, isRevisit }) => {
   if (!isRevisit) scrollTo(0, 0);
 });
 
-signOutButton.hidden = !token;
-signOutButton.onclick = signOut;
+account.hidden = !token;
+account.querySelector("button").onclick = signOut;
 pause.onclick = () => setPaused(!isPaused());
 skip.onclick = (event) => {
   event.preventDefault(); // The fragment is the view's address, so it must stay as it is.

@@ -11,7 +11,7 @@ export function refusalCard(status) {
     h("h1", { tabindex: -1 }, title),
     h("p", {}, advice),
     h("p", { class: "hint" }, "The lead makes a viewer’s link with this command:"),
-    h("code", {}, "metacan-stream reviewers add NAME --viewer"),
+    h("code", {}, "metacan-stream reviewers add NAME ", h("span", {}, "--viewer")),
   );
 }
 
