@@ -52,6 +52,21 @@ tests:
           - exp_labels: {prefix: p, lane: deleted, severity: critical}
             exp_annotations: {summary: The lane deleted of p lacks works. Apply the policy again.}
 
+  - name: policy unfinished
+    interval: 1m
+    input_series:
+      - {series: 'metacan_deployment_policy_unfinished{prefix="interrupted"}', values: 0 1x20}
+      - {series: 'metacan_deployment_messages_total{prefix="interrupted",outcome="rerouted"}', values: 0 500x20}
+      - {series: 'metacan_deployment_policy_unfinished{prefix="applying"}', values: 0 1x20}
+      - {series: 'metacan_deployment_messages_total{prefix="applying",outcome="rerouted"}', values: 0+500x21}
+    alert_rule_test:
+      - {eval_time: 8m, alertname: MetacanPolicyUnfinished}
+      - eval_time: 20m
+        alertname: MetacanPolicyUnfinished
+        exp_alerts:
+          - exp_labels: {prefix: interrupted, severity: warning}
+            exp_annotations: {summary: Works of interrupted are under two policies. Apply the policy again.}
+
   - name: dead letters surging
     interval: 1m
     input_series:

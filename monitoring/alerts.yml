@@ -52,6 +52,15 @@ groups:
         annotations:
           summary: "The lane {{ $labels.lane }} of {{ $labels.prefix }} lacks works. Apply the policy again."
 
+      - alert: MetacanPolicyUnfinished
+        expr: >-
+          max by (prefix) (metacan_deployment_policy_unfinished) == 1
+          unless max by (prefix) (rate(metacan_deployment_messages_total{outcome="rerouted"}[2m])) > 0
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: "Works of {{ $labels.prefix }} are under two policies. Apply the policy again."
+
       - alert: MetacanVerdictsStalled
         expr: >
           min by (prefix) (min_over_time(metacan_deployment_verdict_lag[5m])) > 0

@@ -13,7 +13,15 @@ import typer
 from stream_app.cli import report
 from stream_app.cli.command import option, setting
 from stream_app.cli.options import POLICY_HELP, NewTopicOptions, TargetOptions, load_policy
-from stream_app.cli.publish import FILES_HELP, AllowPartial, Encoding, Published, publish_files, read_files
+from stream_app.cli.publish import (
+    FILES_HELP,
+    AllowPartial,
+    Encoding,
+    Published,
+    publish_files,
+    read_files,
+    status_of,
+)
 from stream_app.cli.run_report import Handled, log_activity, outcomes_of, show_summary
 from stream_app.cli.serve import NoAuth, NoCatalog, PublicUrl, WebHost, WebPortOrNone
 from stream_app.cli.terminal import Progress, counted
@@ -22,9 +30,9 @@ from stream_app.ingest.publish import FEW_WORKS
 from stream_app.kafka.tasks import Tasks
 from stream_app.pipeline.decide import Outcome
 from stream_app.pipeline.reading import entries_since, has_letter_from, ledger_ends
+from stream_app.policy.adopting import adopt_policy, finish_policy_change
 from stream_app.policy.lanes import existing_lanes, marks_of, set_up_lanes
 from stream_app.policy.model import Policy
-from stream_app.policy.topic import PolicyTopic
 from stream_app.processes.health import Workers
 from stream_app.review.progress import ReviewProgress, verdict_totals
 from stream_app.service import running_workers
@@ -74,6 +82,7 @@ async def run(
     policy = load_policy(policy_file) if policy_file else None
     reading = read_files(files, encoding) if files else None
     data_dir, published = target.embedded.data_dir, Published({}, {})
+    status = 0
     try:
         async with contextlib.AsyncExitStack() as stack:
             # 1. Take the port, reach Kafka, and create the topics, the policy and its lanes if missing.
@@ -86,7 +95,7 @@ async def run(
             deployment = await with_verdicts(deployment, new_topics.replication)
             totals = await stack.enter_async_context(changelog_reader(deployment))
             await totals.refresh()
-            policies = await _adopt_policy(deployment, policy, totals.totals().all_works.works)
+            policies = await adopt_policy(deployment, policy, has_run=bool(totals.next_offsets))
             await _prepare_lanes(deployment, await policies.current(), totals.totals())
 
             # 2. Note where the deployment stands, to tell later what this run did.
@@ -96,25 +105,31 @@ async def run(
                 verdicts = await stack.enter_async_context(verdict_totals(cluster, target.topology))
             verdicts_before = outcomes_of(verdicts)
 
-            # 3. Publish and route. Without --once, only a signal or a failure ends this step.
+            # 3. Publish, route, and finish any change of policy. Only --once ends this step by itself.
             count = _how_many(workers, deployment.topic(WORKS).partitions)
-            async with running_workers(
-                deployment,
-                policies,
-                data_dir,
-                listener,
-                count=count,
-                skip_expired=skip_expired,
-                has_catalog=not no_catalog,
-                public_url=public_url,
-                no_auth=no_auth,
-            ) as running:
+            async with (
+                running_workers(
+                    deployment,
+                    policies,
+                    data_dir,
+                    listener,
+                    count=count,
+                    skip_expired=skip_expired,
+                    has_catalog=not no_catalog,
+                    public_url=public_url,
+                    no_auth=no_auth,
+                ) as running,
+                Tasks() as tasks,
+            ):
+                rerouting = tasks.start(finish_policy_change(deployment))
                 if reading:
                     works = deployment.topic(WORKS)
                     published = await publish_files(reading, cluster, works, allow_partial=allow_partial)
+                    status = status_of(reading)
                 if not once:
                     await log_activity(totals, verdicts)
-                await _drain(totals, verdicts, running, before)
+                await _drain(totals, verdicts, running, before, rerouting)
+                status |= not rerouting.result()
 
             # 4. Print what happened.
             outcomes = totals.totals().outcomes - before
@@ -123,12 +138,12 @@ async def run(
             await show_summary(target, deployment, handled, ReviewProgress.of(verdicts) if verdicts else None)
             if reading and outcomes[Outcome.REFUSED] and not reading.refused:
                 # Only a worker knows that a valid record is too large for one of the topics.
-                return int(await has_letter_from(deployment, published.offsets))
+                status |= await has_letter_from(deployment, published.offsets)
     except asyncio.CancelledError:
         if once or (reading and reading.was_cut_short):
             raise
         log.info("Stopped.")
-    return 1 if reading and reading.refused else 0
+    return 1 if reading and reading.refused else status
 
 
 def _how_many(workers: str, partitions: int) -> int:
@@ -146,28 +161,6 @@ def _how_many(workers: str, partitions: int) -> int:
     return count
 
 
-async def _adopt_policy(deployment: Deployment, given: Policy | None, works: int) -> PolicyTopic:
-    policies = PolicyTopic(deployment)
-    was_stored = await policies.stored() is not None
-    policy = await policies.adopt(given or Policy())
-    if given and given.id != policy.id:
-        raise Failure(
-            f"This deployment routes by policy {policy.id}, and the file is policy {given.id}. "
-            "Leave out --policy to keep it, or change it with `metacan-stream policy apply FILE`."
-        )
-    which = f"{'the default policy,' if policy == Policy() else 'policy'} {policy.id}"
-    if works and not was_stored:
-        log.warning(
-            "The stored policy is gone, so new input is routed by %s. If that is not the policy of the %s "
-            "here, run `metacan-stream policy apply FILE`.",
-            which,
-            counted(works, "work"),
-        )
-    else:
-        log.info("Routing by %s.", which)
-    return policies
-
-
 async def _prepare_lanes(deployment: Deployment, policy: Policy, totals: Totals) -> None:
     """Create the topics of empty lanes. One that has works is left deleted, as it would pass for whole."""
     topics = await existing_lanes(deployment.cluster, deployment.topology, policy.lanes)
@@ -178,7 +171,11 @@ async def _prepare_lanes(deployment: Deployment, policy: Policy, totals: Totals)
 
 
 async def _drain(
-    totals: ChangelogReader, verdicts: ChangelogReader | None, workers: Workers, before: Counter[str]
+    totals: ChangelogReader,
+    verdicts: ChangelogReader | None,
+    workers: Workers,
+    before: Counter[str],
+    rerouting: asyncio.Task[bool],
 ) -> None:
     def on_poll() -> None:
         done = (totals.totals().outcomes - before).total()
@@ -196,6 +193,8 @@ async def _drain(
         watching = tasks.start(watch())
         await has_run.wait()
         with Progress("Routing") as progress:
+            while not rerouting.done():  # It goes on adding to the backlog.
+                await until_drained(totals, on_poll)
             await until_drained(totals, on_poll)
         if verdicts and (await workers.health()).resolves_verdicts:
             with Progress("Resolving") as progress:

@@ -8,6 +8,7 @@ from typing import Final
 from stream_app.errors import Failure, Unavailable
 from stream_app.kafka.cluster import Cluster
 from stream_app.kafka.snapshot import latest_records
+from stream_app.kafka.tasks import without_stray_cancellation
 from stream_app.pipeline.ledger import decode_entry
 from stream_app.policy.apply import PolicyChange, Superseded
 from stream_app.policy.model import Policy
@@ -69,7 +70,7 @@ async def finish_policy_change(deployment: Deployment) -> bool:
     """
     while True:
         with contextlib.suppress(Unavailable):  # The worker reports it.
-            return await _finish(deployment)
+            return await without_stray_cancellation(_finish(deployment))
         await asyncio.sleep(_RETRY_SECONDS)
 
 

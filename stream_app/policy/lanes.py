@@ -13,7 +13,8 @@ from stream_app.errors import Denied, Failure
 from stream_app.kafka.cluster import Cluster, TopicInfo
 from stream_app.kafka.topics import check_topic, create_missing
 from stream_app.policy.model import Policy
-from stream_app.policy.topic import PolicyTopic
+from stream_app.policy.topic import PolicyTopic, Rerouting
+from stream_app.stats.live import PolicyState
 from stream_app.stats.reader import changelog_reader
 from stream_app.stats.rows import NO_TOPIC, mark_of
 from stream_app.stats.totals import Marks
@@ -58,13 +59,17 @@ class LaneReader:
 
     def __init__(self) -> None:
         self._policies: dict[str, PolicyTopic] = {}  # By the topic's id.
+        self._is_unfinished = False
 
     async def names(self, cluster: Cluster, topology: Topology) -> Collection[str] | None:
         """Return the lanes' names, or None if there is no policy that our ACLs let us read."""
         with contextlib.suppress(Denied):
             for topic in (await cluster.topics([topology.name(POLICY)])).values():
                 new = PolicyTopic(Deployment(cluster, topology, {topic.name: topic}))
-                return (await self._policies.setdefault(topic.id, new).stored() or Policy()).lanes
+                policies = self._policies.setdefault(topic.id, new)
+                policy = await policies.stored() or Policy()
+                self._is_unfinished = policies.rerouting is Rerouting.UNFINISHED
+                return policy.lanes
         return None
 
     async def marks(self, cluster: Cluster, topology: Topology) -> Marks:
@@ -73,6 +78,10 @@ class LaneReader:
         with contextlib.suppress(Denied):
             return marks_of(names, await existing_lanes(cluster, topology, names))
         return dict.fromkeys(names)
+
+    async def state(self, cluster: Cluster, topology: Topology) -> PolicyState:
+        """Return the lanes' marks, and whether a change of the policy is unfinished."""
+        return PolicyState(await self.marks(cluster, topology), self._is_unfinished)
 
 
 def check_keeps_lanes(policy: Policy, lanes: Iterable[str], removed: Collection[str]) -> None:

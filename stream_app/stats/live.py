@@ -5,7 +5,7 @@ import logging
 import math
 import time
 from collections.abc import Awaitable, Callable
-from typing import Final
+from typing import Final, NamedTuple
 
 from stream_app.errors import Unavailable
 from stream_app.kafka.cluster import Cluster
@@ -17,24 +17,36 @@ from stream_app.topology import INSTITUTIONS, VENUES, Deployment, Topology
 
 log = logging.getLogger(__name__)
 
-_LANES_SECONDS: Final = 3.0
+_POLICY_SECONDS: Final = 3.0
 
 Connect = Callable[[], contextlib.AbstractAsyncContextManager[Deployment]]
-ReadMarks = Callable[[Cluster, Topology], Awaitable[Marks]]
+
+
+class PolicyState(NamedTuple):
+    """What the figures need to know of the policy in force."""
+
+    marks: Marks
+    """Its lanes."""
+    is_unfinished: bool
+    """Whether some works are still routed by an earlier policy."""
+
+
+ReadPolicy = Callable[[Cluster, Topology], Awaitable[PolicyState]]
 
 
 class LiveStats:
     """A `ChangelogReader` of all the stats tables that is kept current, for a server to answer from."""
 
-    def __init__(self, connect: Connect, read_marks: ReadMarks, *, reports_outages: bool) -> None:
+    def __init__(self, connect: Connect, read_policy: ReadPolicy, *, reports_outages: bool) -> None:
         """Leave `reports_outages` off where a worker of the same command logs them."""
         self._connect, self._level = connect, logging.WARNING if reports_outages else logging.DEBUG
-        self._read_marks, self._marks_due = read_marks, -math.inf
+        self._read_policy = read_policy
+        self._policy_due = -math.inf
         self._pace = Pace()
         self.reader: ChangelogReader | None = None
         """None until the tables have been loaded."""
-        self.marks: Marks = {}
-        """The policy's lanes, as of a few seconds ago."""
+        self.policy = PolicyState({}, is_unfinished=False)
+        """As of a few seconds ago."""
         self.problem: str | None = None
         """Why the latest refresh failed, if it did."""
 
@@ -55,7 +67,7 @@ class LiveStats:
                         changelog_reader(deployment, VENUES, INSTITUTIONS)
                     )
                     await without_stray_cancellation(reader.refresh())
-                    await without_stray_cancellation(self._refresh_marks(deployment))
+                    await without_stray_cancellation(self._refresh_policy(deployment))
                 except Unavailable as problem:
                     if not self.problem:
                         log.log(self._level, "The figures are not being refreshed. %s", problem)
@@ -65,7 +77,7 @@ class LiveStats:
                         log.log(min(self._level, logging.INFO), "The figures are current again.")
                     self.reader, self.problem = reader, None
 
-    async def _refresh_marks(self, deployment: Deployment) -> None:
-        if time.monotonic() > self._marks_due:
-            self.marks = await self._read_marks(deployment.cluster, deployment.topology)
-            self._marks_due = time.monotonic() + _LANES_SECONDS
+    async def _refresh_policy(self, deployment: Deployment) -> None:
+        if time.monotonic() > self._policy_due:
+            self.policy = await self._read_policy(deployment.cluster, deployment.topology)
+            self._policy_due = time.monotonic() + _POLICY_SECONDS

@@ -16,8 +16,9 @@ from stream_app.records.vocabulary import AXES
 from stream_app.review.progress import STATUSES, ReviewProgress
 from stream_app.review.stages import OUTCOMES
 from stream_app.review.verdicts import CODES
+from stream_app.stats.live import PolicyState
 from stream_app.stats.reader import ChangelogReader
-from stream_app.stats.totals import UNORDERED, Incident, Marks
+from stream_app.stats.totals import UNORDERED, Incident
 from stream_app.triage.result import Route, WarningCode
 from stream_app.triage.rules import ROUTE_OF_REASON
 
@@ -42,15 +43,16 @@ class Metric(NamedTuple):
     label_values: Iterable[str] = ()
 
 
-def deployment_metrics(stats: ChangelogReader, marks: Marks) -> list[Metric]:
+def deployment_metrics(stats: ChangelogReader, policy: PolicyState) -> list[Metric]:
     """List the `metacan_deployment_*` metrics. They are totals, so every server reports the same values."""
     totals = stats.totals()
     agreement = {axis: found.agreement for axis, found in totals.agreement().items()}
-    lanes, missing = totals.lanes(marks), totals.missing_from_lanes(marks)
+    lanes, missing = totals.lanes(policy.marks), totals.missing_from_lanes(policy.marks)
     return [
         Metric("works", "Works now on each route.", totals.all_works._asdict(), "route", Route),
         Metric("lane_works", "Works now in each lane.", lanes, "lane", lanes),
         Metric("lane_works_missing", "Works that a lane's deleted topic has lost.", missing, "lane", lanes),
+        Metric("policy_unfinished", "1 until a new policy has reached every work.", policy.is_unfinished),
         Metric(
             "works_with_reason",
             "Works to which each rule applies.",
@@ -140,13 +142,13 @@ class Metrics(Collector):
         self,
         health: Health,
         stats: ChangelogReader | None,
-        marks: Marks,
+        policy: PolicyState,
         progress: ReviewProgress | None,
         catalog_age: float | None,
     ) -> bytes:
         """Write the metrics in Prometheus's text format."""
         families = [self._family("worker", metric) for metric in worker_metrics(health, stats, catalog_age)]
-        totals = deployment_metrics(stats, marks) if stats and stats.age_seconds < _STALE_SECONDS else []
+        totals = deployment_metrics(stats, policy) if stats and stats.age_seconds < _STALE_SECONDS else []
         totals += review_metrics(progress) if progress else []
         families += [
             self._family("deployment", each, " A total: take the max across servers.") for each in totals

@@ -59,6 +59,9 @@ class Summary(Struct):
     missing_from_lanes: Annotated[
         dict[str, int], Meta(description="Works that a lane's topic lacks, since it was deleted.")
     ]
+    policy_is_unfinished: Annotated[
+        bool, Meta(description="A change of the policy has not reached every work yet.")
+    ]
     lag: Annotated[int, Meta(description="Offsets of input and forwarding that are not counted yet.")]
     rate: Annotated[
         float | None, Meta(description="Input messages handled a second, over 10 s. Null until known.")

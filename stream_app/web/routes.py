@@ -66,7 +66,8 @@ class Routes:
         health, stats = await self._health(), self._stats()
         return reply(
             replies.Summary(
-                **stats.totals().summary(self._live.marks),
+                **stats.totals().summary(self._live.policy.marks),
+                policy_is_unfinished=self._live.policy.is_unfinished,
                 lag=stats.lag,
                 rate=stats.throughput.rate,
                 catch_up_seconds=stats.throughput.catch_up_seconds,
@@ -120,7 +121,7 @@ class Routes:
         """Reply with the metrics, in Prometheus's text format."""
         health, age = await self._health(), self._catalog.age_seconds if self._catalog else None
         return web.Response(
-            body=self._metrics.text(health, self._live.reader, self._live.marks, self._review.current, age),
+            body=self._metrics.text(health, self._live.reader, self._live.policy, self._review.current, age),
             headers={"Content-Type": prometheus_client.CONTENT_TYPE_PLAIN_0_0_4},
         )
 

@@ -44,7 +44,7 @@ async def serve_as_child(link: Link, locator: Locator, site: Site, peer_key: str
     workers = LinkedWorkers(link, _PATIENCE_SECONDS)
     async with _one_connection(locator) as connect, aiohttp.ClientSession() as peers, Tasks() as tasks:
         tasks.start(link.read_replies())
-        live = LiveStats(connect, LaneReader().marks, reports_outages=False)
+        live = LiveStats(connect, LaneReader().state, reports_outages=False)
         lookup = Lookup(locator, workers, live, peers)
         routes, desk = _all_routes(tasks, connect, locator.topology, site, live, workers, lookup)
         async with _serving(routes, site, Guard(site, desk, peer_key).admit):
@@ -57,7 +57,7 @@ async def serve_as_child(link: Link, locator: Locator, site: Site, peer_key: str
 async def serve_alone(deployment: Deployment, site: Site) -> NoReturn:
     """Serve HTTP with no workers, until cancelled. Raises `Failure` once the deployment is deleted."""
     connect = _already_open(deployment)
-    live = LiveStats(connect, LaneReader().marks, reports_outages=True)
+    live = LiveStats(connect, LaneReader().state, reports_outages=True)
     async with Tasks() as tasks:
         routes, desk = _all_routes(tasks, connect, deployment.topology, site, live)
         async with _serving(routes, site, Guard(site, desk).admit):

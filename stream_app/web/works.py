@@ -193,7 +193,7 @@ class WorksRoutes:
 
     def _passing(self, snapshot: Snapshot, filters: Filters) -> Mask:
         if lanes := filters.wanted.get("lane"):
-            known = {*self._live.marks, *snapshot.lanes()}
+            known = {*self._live.policy.marks, *snapshot.lanes()}
             if unknown := [lane for lane in lanes if lane not in known]:
                 raise Problem(400, f"lane: {no_such_lane(unknown[0], sorted(known))}")
         return snapshot.passing(filters)

@@ -196,6 +196,7 @@ async def test_states_that_are_hard_to_bring_about_get_the_right_words(page):
         assert await condition() == ("Healthy", "Caught up", False)
         assert await condition(dead_letters=1) == ("Healthy", "Caught up", False)
         assert await condition(dead_letters=6) == ("6 refused", "Caught up", False)
+        assert await condition(policy_is_unfinished=True) == ("Two policies", "–", False)
         assert await condition(lag=300, rate=200) == ("Healthy", "Keeping up", False)
         assert await condition(lag=9000, rate=50, catch_up_seconds=180) == (
             "Catching up",

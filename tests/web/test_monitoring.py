@@ -2,6 +2,7 @@ import re
 
 from stream_app.processes.health import STARTING
 from stream_app.review.progress import ReviewProgress
+from stream_app.stats.live import PolicyState
 from stream_app.stats.reader import ChangelogReader
 from stream_app.topology import TOTALS, Deployment, Topology
 from stream_app.web.metrics import deployment_metrics, review_metrics, worker_metrics
@@ -9,7 +10,10 @@ from tests.support.monitoring import promtool
 from tests.support.records import ROOT
 
 NO_STATS = ChangelogReader(Deployment(None, Topology("metacan"), {}), None, [TOTALS])
-TOTAL_METRICS = [*deployment_metrics(NO_STATS, {}), *review_metrics(ReviewProgress.of(NO_STATS))]
+TOTAL_METRICS = [
+    *deployment_metrics(NO_STATS, PolicyState({}, is_unfinished=False)),
+    *review_metrics(ReviewProgress.of(NO_STATS)),
+]
 METRICS = {f"metacan_deployment_{metric.name}" for metric in TOTAL_METRICS} | {
     f"metacan_worker_{metric.name}" for metric in worker_metrics(STARTING, NO_STATS, None)
 }

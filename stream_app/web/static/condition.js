@@ -6,6 +6,9 @@ import { clock, count, counted, duration } from "./format.js";
 const MANY_REFUSED = 0.05; // As a share of the works and the dead letters together.
 const IN_FLIGHT_SECONDS = 5; // A steady feed always has a few seconds of input on its way.
 const SETTLING_SECONDS = 10; // The rate spans this long, so it says nothing yet of a younger backlog.
+const TWO_POLICIES =
+  "A new policy has not reached every work yet, so the figures mix it with the old one. " +
+  "If “metacan-stream policy apply” is not running, the next “run” finishes the change.";
 
 /**
  * `summary` is the feed of that name, and `points` the history. In the condition, `outdated` says that the
@@ -36,7 +39,9 @@ function stateOf({ body, failure, isSilent }, points, shown) {
   }
   if (body.worker_is_silent) return condition("warning", "Out of date", worker.problem, { outdated });
   if (!worker.ready) return condition("warning", "Worker not ready", worker.problem);
-  return withRefusals(progressOf(body, points), body);
+  const progress = progressOf(body, points);
+  if (body.policy_is_unfinished && !progress.isTrouble) return condition("warning", "Two policies", TWO_POLICIES);
+  return withRefusals(progress, body);
 }
 
 /** Workers that keep up by refusing much of their input are not healthy. */

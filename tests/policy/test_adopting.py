@@ -1,0 +1,56 @@
+"""A policy that was lost, or that has not reached every work."""
+
+from stream_app.policy.model import Policy, Rules
+from stream_app.policy.topic import PolicyTopic
+from tests.policy.test_apply import decided, deployment_of, routed, saved
+from tests.support.records import GENRE_DIFFERS, work
+
+MINE = Policy(rules=Rules(genre_differs=False))
+WORKS = [work(f"W{number}", like=GENRE_DIFFERS, lang="fr") for number in range(1, 7)]
+
+
+async def test_no_other_policy_takes_the_place_of_a_lost_one_unasked(site, tmp_path):
+    site.partitions = 1
+    await site.send(*WORKS)
+    await site.run_once("--policy", mine := saved(MINE, tmp_path))
+    await site.admin_deletes(f"{site.prefix}.policy")
+
+    for options in ((), ("--policy", "default")):
+        refused = await site.run_once(*options, status=1)
+        assert f"has lost the policy. Its works were routed by {MINE.id}." in refused.err
+    shown = await site.command_in("policy", "show", status=1)
+    assert (shown.out, "has lost the policy" in shown.err) == ("", True)
+    assert "is stored again" in (await site.run_once("--policy", mine)).err
+
+    await site.admin_deletes(f"{site.prefix}.policy")
+    await site.apply_policy("[rules]\ngenre_differs = true")
+    assert await routed(site) == decided(WORKS, Policy())
+
+
+async def test_an_interrupted_change_shows_and_the_next_run_finishes_it(site):
+    site.partitions = 1
+    await site.send(*WORKS)
+    await site.run_once()
+    async with deployment_of(site) as deployment:
+        await PolicyTopic(deployment).change_to(MINE)  # The first step of `policy apply`.
+
+    unfinished = "`policy apply` has not finished"
+    assert unfinished in (await site.command_in("sample", "draw", "a1", "--size", 4, status=1)).err
+    assert unfinished in (await site.command("export", "all")).err
+    assert unfinished in (await site.command("stats")).err
+    assert unfinished in (await site.command_in("policy", "show")).err
+    server = await site.start_server().ready()
+    assert (await server.get("/api/summary"))[1]["policy_is_unfinished"]
+
+    assert "Sent through again: 6" in (await site.run_once()).err
+    assert await routed(site) == decided(WORKS, MINE)
+    await site.command_in("sample", "draw", "a1", "--size", 4)
+
+
+async def test_a_change_that_was_stored_without_marks_is_finished_too(site):
+    site.partitions = 1
+    await site.send(*WORKS)
+    await site.run_once()
+    await site.send_to(f"{site.prefix}.policy", {"key": "applied", "value": MINE.model_dump_json()})
+    await site.start_worker().says("Sent through again: 6")
+    assert await routed(site) == decided(WORKS, MINE)
