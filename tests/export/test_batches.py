@@ -1,3 +1,4 @@
+import codecs
 import io
 import zipfile
 
@@ -20,11 +21,16 @@ async def written(works, form="xlsx", questions=("metaresearch", "genre"), blind
     return out
 
 
-async def test_questions_come_after_all_columns_of_a_csv_file():
+async def test_a_csv_file_with_questions_has_them_last_and_is_marked_as_utf_8(tmp_path):
     header, row = csv_header(blind=True), as_csv(work := routed(), blind=True)
     assert (await written([work], "csv", (), blind=True)).getvalue() == header + row
     asked = (await written([work], "csv", blind=True)).getvalue()
-    assert asked == header[:-2] + b",metaresearch,genre\r\n" + row[:-2] + b",,\r\n"
+    assert asked == codecs.BOM_UTF8 + header[:-2] + b",metaresearch,genre\r\n" + row[:-2] + b",,\r\n"
+    (tmp_path / "batch.csv").write_bytes(
+        asked.replace(b"https://openalex.org/W", b"")
+    )  # Only `key` has the id.
+    [read] = read_earlier_exports(str(tmp_path / "batch.csv"))
+    assert [*read.ids] == [work.id]
 
 
 async def test_a_workbook_asks_and_explains_every_question():
