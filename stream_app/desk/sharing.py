@@ -26,6 +26,8 @@ class Task:
     """Those of `order`, and all the task's other works that have an answer."""
     final: bool = False
     """Whether the answers are rulings."""
+    for_adjudicator: bool = False
+    """Whether it is offered to someone who can see the conflicts."""
 
 
 class Progress(NamedTuple):
@@ -34,7 +36,7 @@ class Progress(NamedTuple):
     finished: int
     yours: int
     left: int
-    """Those that still need a reviewer, and that she has not answered."""
+    """Those that still need a reviewer, and that she could be given."""
 
 
 @dataclass
@@ -87,11 +89,15 @@ class Sharing:
         """Count a task's works, as one reviewer sees them."""
         own = [work_id for work_id, final in self._answers.by_reviewer[who] if final == task.final]
         if task.final:
-            return Progress(len(own), len(own), len(self._answers.disputed))
-        questions = {*task.questions}
-        done = [self._answers.finished_by(each, questions) for each in self._started(task)]
-        finished = len(task.members) - len(task.order) + sum(len(by) >= task.reviewers for by in done)
-        waiting_for_others = sum(who in by and len(by) < task.reviewers for by in done)
+            return Progress(
+                len(own), len(own), sum(self._needs(task, each, who, set()) for each in task.order)
+            )
+        questions, started = {*task.questions}, self._started(task)
+        unfinished = [
+            each for each in started if not self._answers.is_finished(each, questions, task.reviewers)
+        ]
+        finished = len(task.members) - len(task.order) + len(started) - len(unfinished)
+        waiting_for_others = sum(not self._needs(task, each, who, set()) for each in unfinished)
         yours = sum(each in task.members and questions <= self._answers.answered[each][who] for each in own)
         return Progress(finished, yours, task.size - finished - waiting_for_others)
 
@@ -108,6 +114,15 @@ class Sharing:
 
     def _needs(self, task: Task, work_id: str, who: str, holders: set[str]) -> bool:
         if task.final:
-            return work_id in self._answers.disputed and not holders
-        done = self._answers.finished_by(work_id, {*task.questions})
-        return work_id in task.members and who not in done and len(done | holders) < task.reviewers
+            return bool(self._answers.to_rule(work_id, who)) and not holders
+        questions = {*task.questions}
+        if work_id not in task.members or not self._answers.unruled(work_id, questions):
+            return False
+        done = self._answers.finished_by(work_id, questions)
+        return who not in done and len(done | holders) < task.reviewers and self._is_blind(task, work_id, who)
+
+    def _is_blind(self, task: Task, work_id: str, who: str) -> bool:
+        """Whether she cannot have seen others' answers to a question that she has yet to answer herself."""
+        if not task.for_adjudicator and (work_id, True) not in self._answers.by_reviewer[who]:
+            return True
+        return self._answers.open_to(work_id, who) <= self._answers.answered.get(work_id, {}).get(who, set())

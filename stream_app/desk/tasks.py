@@ -1,6 +1,7 @@
 """What there is to review, as tasks, and what a reviewer is shown of each work."""
 
 import asyncio
+import dataclasses
 import math
 import time
 from collections import defaultdict
@@ -14,6 +15,7 @@ from stream_app.catalog.live import LiveCatalog, NotReady
 from stream_app.catalog.snapshot import Snapshot
 from stream_app.desk.answers import Answers
 from stream_app.desk.queues import Queue
+from stream_app.desk.reviewers import Reviewer
 from stream_app.desk.sharing import Task
 from stream_app.pipeline.route import RoutedWork, members_of
 from stream_app.records.names import venue_name
@@ -71,11 +73,15 @@ class Tasks:
         """Name the samples' tasks and the queues'."""
         return [*(SAMPLE + name for name in self.samples), *(QUEUE + name for name in self._queues)]
 
-    async def named(self, task_id: str) -> Task | None:
-        """Make the task that has this id, if there is one."""
+    async def named(self, task_id: str, reviewer: Reviewer) -> Task | None:
+        """Make the task that has this id, if there is one, as it is offered to a reviewer."""
         if task_id == CONFLICTS:
-            disputed = self._answers.disputed
-            return Task(task_id, (), 1, len(disputed), [*disputed], disputed.keys(), final=True)
+            ids = [each for each in self._answers.disputed if self._answers.to_rule(each, reviewer.key)]
+            return Task(task_id, (), 1, len(ids), ids, {*ids}, final=True)
+        task = await self._sample_or_queue(task_id)
+        return task and dataclasses.replace(task, for_adjudicator=reviewer.adjudicator)
+
+    async def _sample_or_queue(self, task_id: str) -> Task | None:
         if sample := self._sample_of(task_id):
             design, ids = sample.design, [work.id for work in sample.works]
             return Task(task_id, design.questions, design.reviewers, len(ids), ids, {*ids})
@@ -121,7 +127,7 @@ class Tasks:
 
         (size, ids), questions = await self._ask(list_works), {*queue.questions}
         # Finished works are dropped here, so that no request need pass over them.
-        order = [each for each in ids if len(self._answers.finished_by(each, questions)) < queue.reviewers]
+        order = [each for each in ids if not self._answers.is_finished(each, questions, queue.reviewers)]
         return Task(task_id, queue.questions, queue.reviewers, size, order, {*ids})
 
     async def _ask(self, question: Callable[[Snapshot], _T]) -> _T:

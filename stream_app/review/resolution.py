@@ -10,12 +10,18 @@ from stream_app.review.ballots import Ballots, Said, latest
 from stream_app.review.verdicts import QUESTIONS, UNSURE, Answer
 
 
-class Resolved(Struct, frozen=True):
+class Resolved(Struct, frozen=True, omit_defaults=True):
     """What the answers to one question come to."""
 
     answer: Annotated[Answer | None, Meta(description="Null in a conflict, and where it is unresolved.")]
     status: ReviewStatus
     reviewers: Annotated[int, Meta(ge=0, description="How many gave an answer. Rulings do not count.")]
+    ruled: Annotated[bool, Meta(description="Only there if a ruling left it unresolved.")] = False
+
+    @property
+    def has_ruling(self) -> bool:
+        """Whether an adjudicator has ruled, even if only that she is unsure."""
+        return self.ruled or self.status == ReviewStatus.ADJUDICATED
 
 
 class Resolution(Struct, frozen=True, omit_defaults=True):
@@ -57,7 +63,7 @@ def _resolve_question(answers: list[Answer], rulings: list[Said]) -> Resolved:
     else:
         answer, status = answers[0], ReviewStatus.AGREED if len(answers) > 1 else ReviewStatus.SINGLE
     if answer == UNSURE:
-        answer, status = None, ReviewStatus.UNRESOLVED
+        return Resolved(None, ReviewStatus.UNRESOLVED, len(answers), ruled=bool(rulings))
     return Resolved(answer, status, len(answers))
 
 

@@ -5,7 +5,7 @@ import heapq
 import logging
 import time
 from collections import defaultdict
-from collections.abc import Awaitable, Callable, Iterable
+from collections.abc import Awaitable, Callable, Iterable, Set
 from datetime import UTC, datetime
 from typing import Any, Final, TypeVar
 
@@ -21,7 +21,7 @@ from stream_app.desk.tasks import CONFLICTS, Blind
 from stream_app.errors import Failure, Unavailable
 from stream_app.messages import Message
 from stream_app.records.refusal import Refusal, excerpt
-from stream_app.review.ballots import Ballot
+from stream_app.review.ballots import Ballot, Ballots
 from stream_app.review.questions import WORDINGS
 from stream_app.review.verdicts import EPOCH, MICROSECOND, QUESTIONS, Verdict, read_verdict, reviewer_key
 from stream_app.triage.filters import BadFilter
@@ -180,7 +180,7 @@ class ReviewRoutes:
         if task_id == CONFLICTS and not reviewer.adjudicator:
             raise Problem(403, "Only an adjudicator can see the conflicts.")
         try:
-            task = await self._desk.tasks.named(task_id)
+            task = await self._desk.tasks.named(task_id, reviewer)
         except NotReady as problem:
             raise Problem(503, str(problem)) from None
         except (Failure, BadFilter) as problem:  # Its text can name a filter, which reviewers must not see.
@@ -214,15 +214,22 @@ class ReviewRoutes:
         ballots = self._desk.answers.ballots(work.id)
         hers, others = ballots.of(reviewer.name, final=final), None
         if final:
-            asked = self._desk.answers.disputed.get(work.id, ())
-            others = [
-                bodies.Theirs(each.reviewer, each.standing, each.note_text, each.synthetic)
-                for each in ballots.each
-                if not each.final and (each.standing or each.note_text)
-            ]
+            asked = self._desk.answers.to_rule(work.id, reviewer.key)
+            others = _theirs(ballots, self._desk.answers.open_to(work.id, reviewer.key))
         if final or not asked:
             asked = filter({*asked, *(hers.answers if hers else ())}.__contains__, QUESTIONS)
         return bodies.Offered(work, [*asked], final, _shown(hers), others)
+
+
+def _theirs(ballots: Ballots, questions: Set[str]) -> list[bodies.Theirs]:
+    """The reviewers' answers to these questions, and the notes of those who answered these or none at all."""
+    found = []
+    for ballot in ballots.each:
+        answers = {question: answer for question, answer in ballot.standing.items() if question in questions}
+        has_only_a_note = bool(questions and ballot.note_text) and not ballot.standing
+        if (answers or has_only_a_note) and not ballot.final:
+            found.append(bodies.Theirs(ballot.reviewer, answers, ballot.note_text, ballot.synthetic))
+    return found
 
 
 def _shown(ballot: Ballot | None) -> bodies.Yours:

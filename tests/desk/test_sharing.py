@@ -1,5 +1,7 @@
 """Sharing works out among reviewers, with a clock that the test sets."""
 
+import dataclasses
+
 import msgspec
 from hypothesis import given
 from hypothesis import strategies as st
@@ -82,3 +84,23 @@ def test_a_conflict_goes_to_one_adjudicator_until_it_has_a_ruling():
     assert (desk.deal("a1"), desk.deal("a2")) == (["W1"], [])
     desk.answer("a1", "W1", final=True, sts=False)
     assert (desk.deal("a1"), desk.sharing.progress(desk.task, "a1")) == ([], (1, 1, 0))
+
+
+def test_a_ruling_settles_a_work_that_has_too_few_reviewers():
+    desk = Desk(ids=IDS[:1])
+    desk.answer("r1", "W1")
+    desk.answer("a1", "W1", final=True, sts="unsure", genre="review")
+    assert (desk.deal("r2"), desk.sharing.progress(desk.task, "r2")) == ([], (1, 0, 0))
+    desk.answer("a1", "W1", final=True, sts=None)
+    assert desk.deal("r2") == ["W1"]
+
+
+def test_an_adjudicator_is_not_asked_to_review_a_work_whose_conflict_she_could_see():
+    desk = Desk(reviewers=3, ids=IDS[:2])
+    desk.task = dataclasses.replace(desk.task, for_adjudicator=True)
+    for who, work_id, answer in [
+        *(("r1", "W1", True), ("r2", "W1", False), ("r2", "W1", True)),
+        *(("r1", "W2", True), ("a1", "W2", False), ("a1", "W2", None)),  # She has seen nothing of this one.
+    ]:
+        desk.answer(who, work_id, sts=answer)
+    assert (desk.deal("a1"), desk.sharing.progress(desk.task, "a1").left) == (["W2"], 1)

@@ -107,7 +107,7 @@ def test_any_order_and_any_repeats_give_the_resolutions_of_the_model(verdicts, r
         ([True, "unsure"], None, (None, "conflict", 2)),
         (["unsure", "unsure"], None, (None, "unresolved", 2)),
         ([True, False], False, (False, "adjudicated", 2)),
-        ([True, True], "unsure", (None, "unresolved", 2)),
+        ([True, True], "unsure", (None, "unresolved", 2, True)),
         ([], True, (True, "adjudicated", 0)),
     ],
 )

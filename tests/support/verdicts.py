@@ -50,6 +50,8 @@ def resolutions_of(verdicts):
         if answer == "unsure":
             answer, status = None, "unresolved"
         works[work_id][question] = {"answer": answer, "status": status, "reviewers": len(answers)}
+        if rulings and status == "unresolved":
+            works[work_id][question]["ruled"] = True
     return {
         work_id: {
             "id": work_id,

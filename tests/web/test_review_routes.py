@@ -171,7 +171,24 @@ async def test_a_queue_is_blind_and_a_saved_verdict_is_in_kafka(site):
         ("r1", "only mine"),
         ("r2", None),
     ]
+    assert [each["answers"] for each in conflict["theirs"]] == [{"sts": True}, {"sts": False}]
     await save(judge, answers={"sts": True}, final=True)
+
+    # On W4 only r9 has answered, and nothing that the adjudicator sends shows her that.
+    for members in (
+        {"answers": {}, "note": "let me see", "final": True},
+        {"answers": {"sts": False}, "final": True},
+        {"answers": {"sts": None}, "final": True},
+        {"answers": {"sts": False}},
+    ):
+        await save(judge, id="W4", **members)
+        conflicts = await dealt(server, judge, "conflicts")
+        assert (conflicts["works"], conflicts["progress"]["works"], conflicts["progress"]["left"]) == (
+            [],
+            0,
+            0,
+        )
+        assert "r9" not in json.dumps(await documented(server, "/api/review/answers", judge))
 
     await send_verdicts(site, *(verdict("W77", f"r{number}", sts=True) for number in range(10, 60)))
     await call(server, "/api/review", first)

@@ -88,7 +88,8 @@ export function startSending(listener) {
   sendSoon(0);
   addEventListener("online", () => sendSoon(0));
   addEventListener("storage", redraw);
-  addEventListener("beforeunload", (event) => isKeptSafe() || event.preventDefault());
+  // Stored entries are at risk too: a private window forgets them, and a page cannot tell that it is in one.
+  addEventListener("beforeunload", (event) => waiting().length > 0 && event.preventDefault());
 }
 
 function keep(entry) {
