@@ -1,8 +1,8 @@
 """Seconds to import synthetic verdicts and resolve them: `python -m benchmarks.verdicts`.
 
 Two reviewers each answer two questions about every work. `jsonl` is one file of verdicts with their times,
-and `csv` is one sheet with a column of reviewers. No worker runs during the import, so the time of
-`run --once` includes a worker's start.
+and `csv` is one sheet with a column of reviewers. No worker is running, so the import starts one
+and resolves them itself.
 """
 
 import csv
@@ -89,13 +89,12 @@ def main() -> int:
     with scratch_broker(2_000 * options.records) as broker:
         for form in options.names:
             write(file := broker.scratch / f"verdicts.{form}", verdicts)
-            drain, send = ("run", "--once", "--web-port", 0), ("verdicts", "import", file)
-            timed(broker, form, *drain)  # This creates the deployment.
-            steps = {"import": send, "resolve": drain, "import again": send}
-            times = {step: timed(broker, form, *command) for step, command in steps.items()}
+            timed(broker, form, "run", "--once", "--web-port", 0)  # This creates the deployment.
+            steps = ("import", "import again")
+            times = {step: timed(broker, form, "verdicts", "import", file) for step in steps}
             for step, (seconds, cpu) in times.items():
                 report.figure(f"{form}: {step}", f"{seconds:.1f} s, CPU {cpu:.1f} s")
-            total, most = times["import"][0] + times["resolve"][0], TARGET_SECONDS * options.records / 100_000
+            total, most = times["import"][0], TARGET_SECONDS * options.records / 100_000
             result = report.checked(problems(broker, Topology(form), verdicts))
             found = f"{total:.1f} s, {result}, load {os.getloadavg()[0]:.1f}"
             report.target(f"{form}: imported and resolved", found, f"{most:g} s or less", total <= most)

@@ -43,7 +43,14 @@ def create_app(
     app = BatchApp(deployment.topology.prefix, deployment.cluster, state_dir, url=url)
     _route_works(app, deployment.topology, policies)
     if deployment.has(*VERDICT_TOPICS):
-        _resolve_verdicts(app, deployment.topology)
+        _resolve_verdicts(app, deployment.topology, if_denied=WITHOUT_VERDICTS)
+    return app
+
+
+def create_verdict_app(deployment: Deployment, state_dir: Path) -> BatchApp:
+    """Build an app with only the verdict agent, for a command that stands in for the workers."""
+    app = BatchApp(deployment.topology.prefix, deployment.cluster, state_dir)
+    _resolve_verdicts(app, deployment.topology, if_denied=None)
     return app
 
 
@@ -88,7 +95,7 @@ def _route_works(app: BatchApp, topology: Topology, policies: PolicyTopic) -> No
     triage.while_assigned.append(lambda: keep_trimmed(app.cluster, forwarding.name, triage.next_offsets))
 
 
-def _resolve_verdicts(app: BatchApp, topology: Topology) -> None:
+def _resolve_verdicts(app: BatchApp, topology: Topology, *, if_denied: str | None) -> None:
     verdicts = app.declare_topic(topology[VERDICTS])  # What people decide.
     forwarding = app.declare_topic(topology[VERDICT_FORWARDING])
     reviewed = app.declare_topic(topology[REVIEWED])  # What that comes to, for each work.
@@ -103,7 +110,7 @@ def _resolve_verdicts(app: BatchApp, topology: Topology) -> None:
         writes=[forwarding, reviewed, dead_letters],
         tables=[ballots, totals],
         checkpoint_in=totals,
-        if_denied=WITHOUT_VERDICTS,
+        if_denied=if_denied,
     )
     async def resolve(batches: Batches) -> None:
         """Validate, cast, resolve and count. This needs no work to be known, and changes no route."""

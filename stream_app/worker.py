@@ -8,7 +8,7 @@ from collections.abc import AsyncIterator, Mapping
 from pathlib import Path
 from typing import Final, NoReturn
 
-from stream_app.app import create_app
+from stream_app.app import create_app, create_verdict_app
 from stream_app.engine.agent import BatchAgent
 from stream_app.engine.status import Phase, Status
 from stream_app.engine.store import StoreFault
@@ -80,6 +80,19 @@ async def work_until_stuck(deployment: Deployment, data_dir: Path) -> NoReturn:
     async with running_worker(deployment, PolicyTopic(deployment), data_dir) as worker:
         while not (fault := (await worker.health()).unhealthy):
             await asyncio.sleep(_POLL_SECONDS)
+    raise Failure(fault)
+
+
+async def resolve_until_stuck(deployment: Deployment, state_dir: Path) -> NoReturn:
+    """Run only the verdict agent until cancelled. Raises `Failure` if its health check would fail."""
+    app = create_verdict_app(deployment, state_dir)
+    [agent] = app.batch_agents.values()
+    agent.status = Status(speaker=Status())  # Its partitions are no news to the user of a command.
+    async with Tasks() as tasks:
+        serving = tasks.start(app.serve())
+        while not (fault := agent.status.why_unhealthy()):
+            await asyncio.sleep(_POLL_SECONDS)
+        serving.cancel()
     raise Failure(fault)
 
 

@@ -13,8 +13,9 @@ from stream_app.errors import Denied
 from stream_app.kafka.following import Follower
 from stream_app.kafka.tasks import without_stray_cancellation
 from stream_app.records.vocabulary import ReviewStatus
+from stream_app.review.backlog import Backlog
 from stream_app.review.ballots import Ballots, decode_ballots
-from stream_app.review.resolution import Resolution, read_resolution
+from stream_app.review.resolution import Resolution, read_resolution, resolve
 from stream_app.topology import BALLOTS, REVIEWED, Deployment
 
 
@@ -26,19 +27,40 @@ class AnswerReader:
             _LatestValues(deployment, REVIEWED),
             _LatestValues(deployment, BALLOTS),
         )
+        self._backlog = Backlog(deployment.cluster, deployment.topology)
+
+    async def why_left_out(self) -> str | None:
+        """Say why the answers that are read after this call may lack some verdicts, or return None."""
+        return await without_stray_cancellation(self._backlog.why_left_out())
 
     async def resolutions(self, samples: Iterable[Sample]) -> dict[str, Resolution]:
         """Read the resolution of each work of these samples that has one."""
+        samples = [*samples]
         values = await without_stray_cancellation(self._reviewed.read(_ids_of(samples)))
-        return {work_id: found for work_id, value in values.items() if (found := read_resolution(value))}
+        stored = {work_id: found for work_id, value in values.items() if (found := read_resolution(value))}
+        # A resolution that was stored without `ruled` does not tell whose `unsure` it is. Its ballots do.
+        unsure = [each.id for each in stored.values() if _may_hide_a_ruling(each)]
+        ballots = await self._ballots_of(samples) if unsure else None
+        for work_id in unsure:
+            if ballots and work_id in ballots:
+                stored[work_id] = resolve(work_id, ballots[work_id]) or stored[work_id]
+        return stored
 
     async def ballots(self, sample: Sample) -> dict[str, Ballots] | None:
         """Read the ballots of each work that has any. Returns None without the right to read them."""
+        return await self._ballots_of([sample])
+
+    async def _ballots_of(self, samples: Iterable[Sample]) -> dict[str, Ballots] | None:
         try:
-            values = await without_stray_cancellation(self._ballots.read(_ids_of([sample])))
+            values = await without_stray_cancellation(self._ballots.read(_ids_of(samples)))
         except Denied:
             return None
         return {work_id: decode_ballots(value) for work_id, value in values.items()}
+
+
+def _may_hide_a_ruling(resolution: Resolution) -> bool:
+    answers = resolution.answers.values()
+    return any(each.status is ReviewStatus.UNRESOLVED and not each.ruled for each in answers)
 
 
 def _ids_of(samples: Iterable[Sample]) -> set[bytes]:
@@ -84,9 +106,7 @@ def stage_of(resolution: Resolution | None, design: Design) -> Stage:
         return Stage.UNREVIEWED
     if any(each.status == ReviewStatus.CONFLICT for each in given):
         return Stage.CONFLICT
-    settled = sum(
-        each.status == ReviewStatus.ADJUDICATED or not 0 < each.reviewers < design.reviewers for each in given
-    )
+    settled = sum(each.has_ruling or not 0 < each.reviewers < design.reviewers for each in given)
     return Stage.FINISHED if settled == len(design.questions) else Stage.STARTED
 
 

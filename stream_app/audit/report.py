@@ -39,7 +39,9 @@ class Report(Struct, frozen=True):
     """What a sample's answers say about the machine's labels."""
 
     sample: SampleProgress
-    provisional: Annotated[bool, Meta(description="Whether any work of the sample is unfinished.")]
+    provisional: Annotated[
+        bool, Meta(description="Whether a work is unfinished, or verdicts may be left out.")
+    ]
     headline: Annotated[list[str], Meta(description="The main figures, each in a sentence.")]
     scope: Annotated[str, Meta(description="Which works the figures are true of.")]
     cautions: Annotated[list[str], Meta(description="What else a reader of the figures must know.")]
@@ -57,8 +59,13 @@ def report_of(
     ballots: Mapping[str, Ballots] | None,
     by: Split | None = None,
     policy: Policy | None = None,
+    *,
+    left_out: str | None = None,
 ) -> Report:
-    """Estimate every figure, of all the works or `by` a field, and compare `policy` with that of the draw."""
+    """Estimate every figure, of all the works or `by` a field, and compare `policy` with that of the draw.
+
+    `left_out` says why the resolutions may lack some verdicts, which makes the figures provisional.
+    """
     audit, progress = Audit(labels, resolutions, ballots), progress_of(labels.sample, resolutions)
     other = (policy.id, labels.accepted(policy)) if policy else None
     overall = [
@@ -66,6 +73,8 @@ def report_of(
         *(audit.comparison(audit.everything, *other) if other else ()),
     ]
     cautions = [*_cautions(audit, labels, progress), *([_TUNED] if policy else [])]
+    if left_out:
+        cautions.insert(0, f"Provisional: {left_out}")
     if by:
         domains = [*labels.domains(by).items()]
         rows = [
@@ -77,7 +86,7 @@ def report_of(
             cautions.append(f"Only the {MAX_DOMAINS} commonest of {len(domains):,} values of {by} have rows.")
     else:
         rows = [*overall, *(cell for question in audit.questions for cell in question.confusion())]
-    provisional = progress.finished < progress.size
+    provisional = progress.finished < progress.size or bool(left_out)
     return Report(
         progress,
         provisional,

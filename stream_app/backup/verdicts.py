@@ -5,22 +5,17 @@ depends on the order, so such verdicts go last. One for a time that was ahead de
 verdict is marked, and is restored with a timestamp under which it stays refused.
 """
 
-import contextlib
 import copy
 from collections.abc import AsyncIterator
-from typing import Final
 
 from stream_app.backup.file import Item
 from stream_app.kafka.snapshot import OnProgress, read_to_present, whole_snapshot_of
-from stream_app.messages import Message
 from stream_app.pipeline.reading import dead_letters
 from stream_app.pipeline.stamps import MAX_AHEAD_MS, NO_TIME, Stamp
 from stream_app.records.refusal import Code, Refusal
 from stream_app.review.ballots import Ballots, decode_ballots
-from stream_app.review.verdicts import MAX_REVIEWERS, Verdict, read_verdict
+from stream_app.review.verdicts import MAX_REVIEWERS, valid_some_day
 from stream_app.topology import BALLOTS, VERDICT_DEAD_LETTER, VERDICTS, Deployment
-
-_FAR_FUTURE: Final = 200_000_000_000_000  # In milliseconds. No clock is ahead of the year 8307.
 
 
 async def verdict_items(deployment: Deployment, on_progress: OnProgress) -> AsyncIterator[Item]:
@@ -30,7 +25,7 @@ async def verdict_items(deployment: Deployment, on_progress: OnProgress) -> Asyn
     snapshot = await whole_snapshot_of(deployment.cluster, deployment.topic(VERDICTS))
     size, last = snapshot.size, list[Item]()
     async for place, record in snapshot.read():
-        verdict = _valid(message := record.message(), record.timestamp)
+        verdict = valid_some_day(message := record.message(), record.timestamp)
         item = Item(VERDICTS, verdict.id.encode() if verdict else record.key, record.timestamp, message)
         try:
             if verdict and verdict.id in ballots:
@@ -50,7 +45,7 @@ async def verdict_items(deployment: Deployment, on_progress: OnProgress) -> Asyn
 def restored_timestamp(item: Item, now: int) -> int:
     """A verdict's own timestamp, unless that is still ahead, or could let a refused verdict in."""
     if item.mistimed:
-        return 0 if _valid(item.message, NO_TIME) else NO_TIME  # By whether it has a `time`.
+        return 0 if valid_some_day(item.message, NO_TIME) else NO_TIME  # By whether it has a `time`.
     return item.timestamp if 0 <= item.timestamp <= now + MAX_AHEAD_MS else NO_TIME
 
 
@@ -61,7 +56,8 @@ async def _mistimed(deployment: Deployment) -> dict[Stamp, str]:
     return {
         letter.stamp: verdict.id
         async for letter in dead_letters(deployment, VERDICT_DEAD_LETTER)
-        if letter.code == Code.INVALID_FIELD and (verdict := _valid(letter.original, letter.stamp.timestamp))
+        if letter.code == Code.INVALID_FIELD
+        and (verdict := valid_some_day(letter.original, letter.stamp.timestamp))
     }
 
 
@@ -75,10 +71,3 @@ async def _ballots(deployment: Deployment, ids: set[str], on_progress: OnProgres
                 if work_id in ids or len(ballots.each) >= MAX_REVIEWERS:
                     found[work_id] = ballots
     return found
-
-
-def _valid(message: Message, timestamp: int) -> Verdict | None:
-    """Read a verdict as a worker will once every clock has been overtaken."""
-    with contextlib.suppress(Refusal):
-        return read_verdict(message, timestamp, _FAR_FUTURE)
-    return None

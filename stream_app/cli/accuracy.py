@@ -12,11 +12,11 @@ from stream_app.audit.plan import DOMAIN_FIELDS, parse_domains
 from stream_app.audit.topic import read_sample
 from stream_app.cli import report
 from stream_app.cli.command import option
-from stream_app.cli.filters import warn_of_waiting_verdicts
 from stream_app.cli.options import POLICY_HELP, TargetOptions, load_policy
 from stream_app.cli.sample import SampleName
 from stream_app.cli.stats import StatsFormat
 from stream_app.cli.terminal import say
+from stream_app.cli.waiting_verdicts import check_verdict_topics, resolve_waiting
 from stream_app.export.csv_rows import write_csv
 
 
@@ -43,9 +43,10 @@ async def accuracy(
 
     async with target.existing() as deployment:
         sample, answers = await read_sample(deployment, name), AnswerReader(deployment)
-        await warn_of_waiting_verdicts(deployment)
+        await check_verdict_topics(deployment)
+        left_out = await resolve_waiting(deployment)
         resolutions, ballots = await answers.resolutions([sample]), await answers.ballots(sample)
-    found = report_of(Labels(sample), resolutions, ballots, split, policy)
+    found = report_of(Labels(sample), resolutions, ballots, split, policy, left_out=left_out)
     if form == "table":
         report.show(*blocks_of(found))
         return

@@ -9,12 +9,11 @@ from stream_app.audit.topic import SampleReader, named
 from stream_app.cli.command import Options, option
 from stream_app.cli.publish import Encoding
 from stream_app.cli.terminal import counted, say
+from stream_app.cli.waiting_verdicts import count_every_verdict
 from stream_app.export.earlier import read_earlier_exports
 from stream_app.kafka.cluster import TopicInfo
 from stream_app.policy.lanes import LaneDeleted, find_lane
-from stream_app.review.losses import WHAT_TO_DO, lost_topic
-from stream_app.review.progress import has_waiting_verdicts
-from stream_app.topology import BALLOTS, REVIEWED, VERDICTS, Deployment, find
+from stream_app.topology import Deployment, find
 from stream_app.triage.filters import FILTERS, Filters, Wanted
 
 _MAX_LINES_NAMED: Final = 5
@@ -92,25 +91,19 @@ FilterOptions = Annotated[Wanted, Options(parse_filters)]
 
 
 async def check_filters(deployment: Deployment, wanted: Wanted) -> None:
-    """Raise `Failure` for a lane that the deployment does not have, and warn if a status may be outdated."""
+    """Check the lanes, and if a status is asked for, make every verdict count. Raises `Failure`."""
     if "status" in wanted.filters.given:
-        await warn_of_waiting_verdicts(deployment)
+        await count_every_verdict(deployment)
+    await check_lanes(deployment, wanted)
+
+
+async def check_lanes(deployment: Deployment, wanted: Wanted) -> None:
+    """Raise `Failure` for a lane that the deployment does not have."""
     for lane in wanted.lanes:
         try:
             await find_lane(deployment.cluster, deployment.topology, lane)
         except LaneDeleted as deleted:  # The review topic has its works too.
             say(str(deleted), "yellow")
-
-
-async def warn_of_waiting_verdicts(deployment: Deployment) -> None:
-    """Warn if verdicts are lost or not resolved yet, since a batch could then repeat works that are done."""
-    if lost := await lost_topic(deployment.cluster, deployment.topology, VERDICTS, BALLOTS, REVIEWED):
-        say(f"{lost} was deleted, so verdicts may be missing here. {WHAT_TO_DO}", "yellow")
-    elif await has_waiting_verdicts(deployment.cluster, deployment.topology):
-        say(
-            "Some verdicts are not resolved yet, so they do not count here. `run --once` resolves them.",
-            "yellow",
-        )
 
 
 async def samples_in(deployment: Deployment, wanted: Wanted) -> list[Sample]:

@@ -17,6 +17,7 @@ from stream_app.cli.filters import FilterOptions, check_filters
 from stream_app.cli.options import TargetOptions
 from stream_app.cli.stats import StatsFormat
 from stream_app.cli.terminal import counted, printable, say
+from stream_app.cli.waiting_verdicts import count_every_verdict
 from stream_app.desk.queues import MAX_IDS, Queue, Queues
 from stream_app.errors import Failure
 from stream_app.export.csv_rows import write_csv
@@ -108,6 +109,8 @@ async def list_queues(
     async with target.existing(Route.REVIEW) as deployment:
         await (queues := Queues(target.topology)).refresh(deployment.cluster)
         found = [*queues.entries.values()]
+        if found:
+            await count_every_verdict(deployment)
         counts = await ask_catalog(deployment, target.embedded.data_dir, count) if found else []
     rows = [
         (

@@ -35,11 +35,12 @@ from stream_app.audit.topic import SampleReader, name_is_taken, read_sample, sto
 from stream_app.cli import report
 from stream_app.cli.catalog import QUERY_SECONDS, ask_catalog, warn_of_unmatched
 from stream_app.cli.command import Options, option
-from stream_app.cli.filters import FilterOptions, check_filters, warn_of_waiting_verdicts
+from stream_app.cli.filters import FilterOptions, check_filters
 from stream_app.cli.options import TargetOptions
 from stream_app.cli.report import Block
 from stream_app.cli.stats import StatsFormat
 from stream_app.cli.terminal import counted, printable, say
+from stream_app.cli.waiting_verdicts import count_every_verdict
 from stream_app.export.csv_rows import write_csv
 from stream_app.review.questions import parse_questions
 from stream_app.review.verdicts import MAX_REVIEWERS
@@ -155,6 +156,8 @@ async def draw(
             raise name_is_taken(name)
         for each in (wanted, *(Wanted(split.filters) for split in plan.splits)):
             await check_filters(deployment, each)
+        if Split("status") in plan.splits:
+            await count_every_verdict(deployment)
         sample, accepted = await ask_catalog(deployment, target.embedded.data_dir, lay_out)
         if not dry_run:
             await store(deployment, sample)
@@ -180,7 +183,7 @@ async def list_samples(
     """List the samples, with the progress of each."""
     async with target.existing(Route.REVIEW) as deployment:
         samples = [*(await SampleReader(deployment).read()).values()]
-        await warn_of_waiting_verdicts(deployment)
+        await count_every_verdict(deployment)
         resolutions = await AnswerReader(deployment).resolutions(samples) if samples else {}
     rows = [progress_of(sample, resolutions) for sample in samples]
     if form == "jsonl":
@@ -205,7 +208,7 @@ async def show(
     """Print a sample's design and progress, or its works with their strata and probabilities."""
     async with target.existing() as deployment:
         sample = await read_sample(deployment, name)
-        await warn_of_waiting_verdicts(deployment)
+        await count_every_verdict(deployment)
         resolutions = await AnswerReader(deployment).resolutions([sample])
     progress = progress_of(sample, resolutions)
     if form == "table":

@@ -14,10 +14,10 @@ from rich.text import Text
 from stream_app.cli import report
 from stream_app.cli.catalog import QUERY_SECONDS, ask_catalog
 from stream_app.cli.command import option
-from stream_app.cli.filters import warn_of_waiting_verdicts
 from stream_app.cli.options import TargetOptions
 from stream_app.cli.report import Block
 from stream_app.cli.terminal import counted, printable, say
+from stream_app.cli.waiting_verdicts import count_every_verdict
 from stream_app.errors import Denied, Failure
 from stream_app.export.answers import spelled
 from stream_app.policy.topic import policy_with_id
@@ -57,7 +57,7 @@ async def show(
         raise _NotFound(reference.why_not_found(snapshot))
 
     async with target.existing(Route.REVIEW) as deployment:
-        await warn_of_waiting_verdicts(deployment)
+        await count_every_verdict(deployment)
         try:
             works = await ask_catalog(deployment, target.embedded.data_dir, find)
         except _NotFound as missing:

@@ -13,13 +13,18 @@ _POLL_SECONDS: Final = 1.0
 
 
 async def work_if_nobody_does(deployment: Deployment, data_dir: Path) -> NoReturn:
-    """Run a worker once the group has none. The last one may stop later, or be dead and still listed."""
-    while await deployment.cluster.has_members(deployment.topology.prefix):
-        await asyncio.sleep(_POLL_SECONDS)
+    """Run a worker once the group has none."""
+    await until_nobody_works(deployment, deployment.topology.prefix)
     from stream_app.worker import work_until_stuck  # Faust and aiohttp would slow every command's start.
 
     say("No worker is running, so this command runs one until it is done.", style="dim")
     await work_until_stuck(deployment, data_dir)
+
+
+async def until_nobody_works(deployment: Deployment, group: str) -> None:
+    """Wait until a group has no worker. The last one may stop later, or be dead and still listed."""
+    while await deployment.cluster.has_members(group):
+        await asyncio.sleep(_POLL_SECONDS)
 
 
 async def drain(deployment: Deployment, agent: AgentRoles, activity: str) -> Totals:

@@ -18,6 +18,7 @@ from stream_app.cli.filters import check_filters, parse_filters
 from stream_app.cli.options import Target, TargetOptions
 from stream_app.cli.report import Block, figure
 from stream_app.cli.terminal import counted, printable
+from stream_app.cli.waiting_verdicts import count_every_verdict
 from stream_app.export.csv_rows import write_csv
 from stream_app.policy.lanes import LaneReader
 from stream_app.records.names import clean_text
@@ -160,6 +161,8 @@ async def _print_counts(
 
     async with target.existing(Route.REVIEW) as deployment:
         await check_filters(deployment, wanted)
+        if field == "status" and "status" not in wanted.filters.given:
+            await count_every_verdict(deployment)
         works, total, rows = await ask_catalog(deployment, target.embedded.data_dir, count)
     if form != "table":
         _print_rows(rows, form)

@@ -14,6 +14,7 @@ from stream_app.cli.command import option
 from stream_app.cli.filters import FilterOptions, smallest_topic, with_samples_read
 from stream_app.cli.options import Destination, OfVerdicts, TargetOptions, role_of
 from stream_app.cli.terminal import printable, shortened
+from stream_app.cli.waiting_verdicts import count_every_verdict
 from stream_app.export.tail import Event, Sieve, as_json, raise_when_deleted, tail_of
 from stream_app.messages import KafkaRecord
 from stream_app.pipeline.dead_letters import DeadLetter
@@ -58,6 +59,8 @@ async def tail(
     out = sys.stdout.buffer
     with contextlib.suppress(asyncio.CancelledError):
         async with target.existing() as deployment, asyncio.TaskGroup() as tasks:
+            if "status" in wanted.filters.wanted:
+                await count_every_verdict(deployment)
             wanted = await with_samples_read(deployment, wanted)
             cluster, (topic, wanted) = deployment.cluster, await smallest_topic(deployment, role, wanted)
             tasks.create_task(_raise_when_unread(out.fileno()))

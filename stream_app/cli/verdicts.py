@@ -5,20 +5,22 @@ import sys
 from collections.abc import Awaitable, Callable, Iterable, Iterator
 from enum import StrEnum
 from functools import partial
+from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 from stream_app.cli.catalog import QUERY_SECONDS, ask_catalog, warn_of_unmatched
 from stream_app.cli.command import option
 from stream_app.cli.export import check_output
-from stream_app.cli.filters import FilterOptions, check_filters, warn_of_waiting_verdicts
-from stream_app.cli.options import Target, TargetOptions
+from stream_app.cli.filters import FilterOptions, check_lanes
+from stream_app.cli.options import TargetOptions
 from stream_app.cli.terminal import Progress, counted, say
+from stream_app.cli.waiting_verdicts import Unresolved, count_every_verdict
 from stream_app.errors import Failure
 from stream_app.export.tables import TableFormat
 from stream_app.records.vocabulary import ReviewStatus
 from stream_app.review.losses import WHAT_TO_DO, lost_topic
 from stream_app.review.reading import ballot_rows
-from stream_app.topology import BALLOTS, Deployment
+from stream_app.topology import BALLOTS, REVIEWED, VERDICT_FORWARDING, VERDICTS, Deployment
 from stream_app.triage.filters import Filters, Wanted
 from stream_app.triage.result import Route
 
@@ -43,14 +45,22 @@ async def export(
     each: Annotated[bool, option("each", "Every reviewer's answers, with names and notes.")] = False,
     wanted: FilterOptions,
     target: TargetOptions,
-) -> None:
+) -> int:
     """Print what people have decided about each work, beside the teachers' labels."""
     from stream_app.screening.results import write_each, write_resolutions
 
     check_output(form)
     as_table = None if form is ResultFormat.JSONL else TableFormat(form)
-    count = await _print(partial(write_each if each else write_resolutions, form=as_table), wanted, target)
+    write = partial(write_each if each else write_resolutions, form=as_table)
+    status = 0
+    async with target.existing(Route.REVIEW) as deployment:
+        if each:
+            status = await _prepare_rescue(deployment)
+        else:
+            await count_every_verdict(deployment)
+        count = await _print(write, wanted, deployment, target.embedded.data_dir)
     say(f"Exported {counted(count, ('answer' if as_table else 'verdict') if each else 'resolution')}.")
+    return status
 
 
 async def conflicts(
@@ -66,14 +76,37 @@ async def conflicts(
 
     check_output(form)
     filters = Filters(**{"status": [ReviewStatus.CONFLICT], **wanted.filters.given})
-    count = await _print(
-        partial(write_conflicts, form=form), dataclasses.replace(wanted, filters=filters), target
-    )
+    wanted = dataclasses.replace(wanted, filters=filters)
+    async with target.existing(Route.REVIEW) as deployment:
+        await count_every_verdict(deployment)
+        count = await _print(
+            partial(write_conflicts, form=form), wanted, deployment, target.embedded.data_dir
+        )
     advice = " `metacan-stream verdicts import FILE --final --reviewer NAME` takes the rulings back."
     say(f"Exported {counted(count, 'work')} to adjudicate.{advice * bool(count)}")
 
 
-async def _print(write: Callable[..., Awaitable[int]], wanted: Wanted, target: Target) -> int:
+async def _prepare_rescue(deployment: Deployment) -> int:
+    """Resolve what can be, and return the exit status. The ballots may be the last copy, so go on."""
+    cluster, topology = deployment.cluster, deployment.topology
+    if lost := await lost_topic(cluster, topology, BALLOTS):
+        raise Failure(f"{lost} was deleted, so there are no results. {WHAT_TO_DO}")
+    if lost := await lost_topic(cluster, topology, VERDICTS, VERDICT_FORWARDING, REVIEWED):
+        say(
+            f"{lost} was deleted, so these are the answers that were resolved by then. {WHAT_TO_DO}", "yellow"
+        )
+        return 0
+    try:
+        await count_every_verdict(deployment)
+    except Unresolved as problem:
+        say(str(problem), "red")
+        return 1
+    return 0
+
+
+async def _print(
+    write: Callable[..., Awaitable[int]], wanted: Wanted, deployment: Deployment, data_dir: Path
+) -> int:
     from stream_app.screening.results import Results
 
     async def answer(snapshot: "Snapshot") -> int:
@@ -94,13 +127,8 @@ async def _print(write: Callable[..., Awaitable[int]], wanted: Wanted, target: T
             say(f"The verdicts on {counted(synthetic, 'work')} are synthetic, wholly or in part.", "yellow")
         return count
 
-    async with target.existing(Route.REVIEW) as deployment:
-        cluster, topology = deployment.cluster, deployment.topology
-        if lost := await lost_topic(cluster, topology, BALLOTS):
-            raise Failure(f"{lost} was deleted, so there are no results. {WHAT_TO_DO}")
-        await check_filters(deployment, wanted)
-        if "status" not in wanted.filters.given:  # Or else that check has warned.
-            await warn_of_waiting_verdicts(deployment)
-        kept = Deployment(cluster, topology, await cluster.topics([topology.name(BALLOTS)]))
-        rows = await ballot_rows(kept) if kept.has(BALLOTS) else {}
-        return await ask_catalog(deployment, target.embedded.data_dir, answer)
+    cluster, topology = deployment.cluster, deployment.topology
+    await check_lanes(deployment, wanted)
+    kept = Deployment(cluster, topology, await cluster.topics([topology.name(BALLOTS)]))
+    rows = await ballot_rows(kept) if kept.has(BALLOTS) else {}
+    return await ask_catalog(deployment, data_dir, answer)

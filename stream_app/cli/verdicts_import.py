@@ -1,34 +1,41 @@
 """The `verdicts import` command, which takes reviewers' decisions from files."""
 
 import asyncio
-import contextlib
 import time
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Annotated, Final
 
 import typer
 
 from stream_app.cli.command import option
-from stream_app.cli.options import Target, TargetOptions
+from stream_app.cli.options import TargetOptions
 from stream_app.cli.publish import Encoding
 from stream_app.cli.terminal import Progress, counted, say
+from stream_app.cli.waiting_verdicts import check_verdict_topics, resolve_waiting
 from stream_app.errors import Denied, Failure
 from stream_app.ingest.publish import in_daemon_thread
 from stream_app.kafka.snapshot import whole_snapshot_of
 from stream_app.kafka.writing import Addressed, publisher
+from stream_app.pipeline.headers import SOURCE_HEADER
+from stream_app.pipeline.reading import dead_letters
 from stream_app.records.refusal import Refusal
 from stream_app.records.vocabulary import HEADS
-from stream_app.review.losses import WHAT_TO_DO, lost_topic
+from stream_app.review.log import VerdictLog
 from stream_app.review.verdicts import reviewer_key, reviewer_name
-from stream_app.topology import VERDICTS, WORKS, Deployment, find, with_topics
+from stream_app.topology import VERDICT_DEAD_LETTER, VERDICTS, WORKS, Deployment, find, with_topics
 from stream_app.triage.filters import one_of
 
 if TYPE_CHECKING:
     from stream_app.screening.entries import Defaults, Findings
-    from stream_app.screening.importing import History, Plan
+    from stream_app.screening.history import History
+    from stream_app.screening.importing import Plan
 
 _AT_ONCE: Final = 10_000
 _MOST_LISTED: Final = 50
+_HELD_OUT: Final = (
+    "What is outdated is held out. If the file is right, import it again with --overwrite. "
+    "If not, empty or correct those cells."
+)
 
 
 async def import_(
@@ -46,36 +53,39 @@ async def import_(
         str | None, option("question", "The head that a tool's include or exclude answers.", metavar="HEAD")
     ] = None,
     final: Annotated[bool, option("final", "The answers are an adjudicator's rulings.")] = False,
-    overwrite: Annotated[bool, option("overwrite", "Also send the answers that seem outdated.")] = False,
+    overwrite: Annotated[bool, option("overwrite", "Also send the answers that may be outdated.")] = False,
+    ignore_column: Annotated[
+        list[str] | None, option("ignore-column", "A column that only looks like answers.", metavar="NAME")
+    ] = None,
     dry_run: Annotated[bool, option("dry-run", "Print what would change, and send nothing.")] = False,
     encoding: Encoding = None,
     target: TargetOptions,
 ) -> int:
-    """Send reviewers' answers to the verdicts topic. Importing a file again changes nothing."""
+    """Take reviewers' answers in, and make them count. Importing a file again changes nothing."""
     from stream_app.screening.entries import Defaults
-    from stream_app.screening.importing import History, Outcome, plan_import
+    from stream_app.screening.importing import plan_import
 
     try:
         name = None if reviewer is None else reviewer_name(reviewer)
-        defaults = Defaults(name, None if question is None else one_of(question, HEADS, "head"), final)
+        head = None if question is None else one_of(question, HEADS, "head")
+        defaults = Defaults(name, head, final, ignore_column or ())
     except (Refusal, ValueError) as problem:
         raise typer.BadParameter(str(problem)) from None
     returned = await in_daemon_thread(lambda: _read(files, defaults, encoding))
     async with target.existing() as deployment:
+        await check_verdict_topics(deployment)
         deployment = await _with_verdicts_topic(deployment, create=not dry_run)
-        if lost := await lost_topic(deployment.cluster, target.topology, VERDICTS):
-            say(f"{lost} was deleted, so earlier answers and corrections are unknown. {WHAT_TO_DO}", "yellow")
-        history = History(returned, int(time.time() * 1000))
-        if deployment.has(VERDICTS):
-            await _recall(deployment, history)
-        plan = plan_import(returned, history, overwrite=overwrite)
+        history = await _history(deployment, returned)
+        unknown = await _unknown_works(deployment, history, returned)
+        plan = plan_import(returned, history, overwrite=overwrite, unknown=unknown)
         _report(plan, returned)
+        offsets: Mapping[int, range] = {}
         if dry_run or not plan.messages:
             say("Nothing was sent.")
         else:
-            await _send(deployment, plan.messages)
-            say(await _what_follows(deployment, target))
-    return 1 if plan.answers[Outcome.REFUSED] else 0
+            offsets = await _send(deployment, plan.messages)
+        refused = 0 if dry_run else await _make_count(deployment, offsets)
+    return int(plan.needs_a_decision or refused > 0)
 
 
 def _read(paths: Sequence[str], defaults: "Defaults", encoding: str | None) -> list["Findings"]:
@@ -109,21 +119,52 @@ async def _with_verdicts_topic(deployment: Deployment, *, create: bool) -> Deplo
     return await with_topics(found, VERDICTS) if create else found
 
 
-async def _recall(deployment: Deployment, history: "History") -> None:
-    """A correction must not be missed, even behind another program's open transaction."""
-    past = await whole_snapshot_of(deployment.cluster, deployment.topic(VERDICTS))
-    size = past.size
-    with Progress("Reading earlier verdicts") as progress:
-        async for place, record in past.read():
-            history.read(record)
-            progress.show(place, size)
+async def _history(deployment: Deployment, returned: Sequence["Findings"]) -> "History":
+    from stream_app.screening.history import History
+
+    history = History(returned, int(time.time() * 1000))
+    if deployment.has(VERDICTS):
+        # This waits for another program's open transaction, behind which a correction could lie.
+        size = (await whole_snapshot_of(deployment.cluster, deployment.topic(VERDICTS))).size
+        done = 0
+        with Progress("Reading earlier verdicts") as progress:
+            async for logged in VerdictLog(deployment.topology, lambda: None).read(deployment.cluster):
+                history.read(logged)
+                done += 1
+                progress.show(done, size)
+    return history
+
+
+async def _unknown_works(
+    deployment: Deployment, history: "History", returned: Sequence["Findings"]
+) -> set[str]:
+    """Find the ids that no work has. One that has verdicts already is taken to be right."""
+    from stream_app.screening.known_works import unknown_among
+
+    if not (ids := history.without_verdicts()):
+        return set()
+    try:
+        with Progress("Looking the works up") as progress:
+            unknown = await unknown_among(deployment, ids, progress.show)
+    except Denied as denial:
+        say(f"The ids are not checked against the works. {denial}", "yellow")
+        return set()
+    if unknown is None:
+        say("No work has been routed here yet, so the ids are not checked.", "yellow")
+        return set()
+    lines = (entry for file in returned for entry in file.entries if entry.timing.is_of_json)
+    if kept := {entry.verdict.id: entry.place for entry in lines if entry.verdict.id in unknown}:
+        work_id, place = next(iter(kept.items()))
+        which = f"{counted(len(kept), 'id')} that no work has, such as {work_id} at {place}"
+        say(f"The lines of JSON name {which}. Their verdicts are kept, as any program's are.", "yellow")
+    return unknown
 
 
 def _report(plan: "Plan", returned: Sequence["Findings"]) -> None:
     from stream_app.screening.importing import Outcome
 
     for outcome, remarks in plan.remarks.items():
-        shown = remarks if outcome is Outcome.REFUSED else remarks[:_MOST_LISTED]
+        shown = remarks[:_MOST_LISTED] if outcome is Outcome.CHANGED else remarks
         for remark in shown:
             say(remark, None if outcome is Outcome.CHANGED else "yellow")
         if len(remarks) > len(shown):
@@ -138,10 +179,11 @@ def _report(plan: "Plan", returned: Sequence["Findings"]) -> None:
     if copied := sum(file.copied for file in returned):
         say(f"Left out: {counted(copied, 'decision')} that ASReview copied. Those works are still to review.")
     if plan.remarks[Outcome.OUTDATED]:
-        say("If the reviewer has really changed back to an outdated answer, import with --overwrite.")
+        say(_HELD_OUT, "yellow")
 
 
-async def _send(deployment: Deployment, messages: Sequence[Addressed]) -> None:
+async def _send(deployment: Deployment, messages: Sequence[Addressed]) -> Mapping[int, range]:
+    """Returns the offsets that the messages got, by partition."""
     async with publisher(deployment.cluster.connection, deployment.topic(VERDICTS)) as sender:
         try:
             for start in range(0, len(messages), _AT_ONCE):
@@ -150,16 +192,31 @@ async def _send(deployment: Deployment, messages: Sequence[Addressed]) -> None:
             say("Some answers may not have been sent. Run the same command again to finish.", "yellow")
             raise
     say(f"Sent {counted(sender.sent, 'verdict')} to {sender.topic.name}.")
+    return sender.offsets
 
 
-async def _what_follows(deployment: Deployment, target: Target) -> str:
-    command = f"`metacan-stream run --once{target.as_flags()}` resolves them."
-    with contextlib.suppress(Denied):
-        await deployment.cluster.check_group(group := deployment.topology.verdict_group)
-        is_running = await deployment.cluster.has_members(group)
-        return (
-            "A worker is running, and resolves them now."
-            if is_running
-            else f"No worker is running. {command}"
+async def _make_count(deployment: Deployment, offsets: Mapping[int, range]) -> int:
+    """Have all verdicts resolved, also those of an import that was cut short. Returns our refused ones."""
+    try:
+        if doubt := await resolve_waiting(deployment):
+            raise Failure(doubt)
+    except asyncio.CancelledError:
+        say("The answers are kept, but may not count yet. Run the same command again to finish.", "yellow")
+        raise
+    cluster, topology = deployment.cluster, deployment.topology
+    found = Deployment(cluster, topology, await cluster.topics([topology.name(VERDICT_DEAD_LETTER)]))
+    refused = 0
+    if offsets and found.has(VERDICT_DEAD_LETTER):
+        async for letter in dead_letters(found, VERDICT_DEAD_LETTER):
+            source = dict(letter.original.headers).get(SOURCE_HEADER)
+            if source and letter.stamp.offset in offsets.get(letter.stamp.partition, ()):
+                refused += 1
+                say(f"{source.decode(errors='replace')}: {letter.message}", "yellow")
+    if refused:
+        say(
+            f"A worker refused {counted(refused, 'verdict')}. Mend the cause, and import the file again.",
+            "red",
         )
-    return f"Unless a worker is running, {command}"
+    elif offsets:
+        say("What was sent counts now.")
+    return refused

@@ -18,12 +18,11 @@ from stream_app.desk.reviewers import Reviewer, Reviewers
 from stream_app.desk.sharing import Sharing
 from stream_app.desk.tasks import Tasks
 from stream_app.errors import Denied, Failure, Unavailable
-from stream_app.kafka.following import Follower
 from stream_app.kafka.tasks import without_stray_cancellation
 from stream_app.kafka.writing import Publisher, publisher
 from stream_app.messages import Message
-from stream_app.records.refusal import Refusal
-from stream_app.review.verdicts import Verdict, read_verdict
+from stream_app.review.log import VerdictLog
+from stream_app.review.verdicts import Verdict
 from stream_app.stats.live import Connect
 from stream_app.stats.pace import Pace
 from stream_app.topology import BALLOTS, VERDICTS, Deployment, Topology
@@ -45,7 +44,7 @@ class Desk:
         self._reviewers, self._queues = Reviewers(topology), Queues(topology)
         self._samples: SampleReader | None = None
         self.answers = Answers()
-        self._verdicts = Follower(topology.name(VERDICTS), self.answers.clear)
+        self._verdicts = VerdictLog(topology, self.answers.clear)
         self.tasks, self.sharing = Tasks(self.answers, self._queues.entries, catalog), Sharing(self.answers)
         self._access, self._work = _Copy(self._read_access), _Copy(self._read_work)
         self._publisher: Publisher | None = None
@@ -142,9 +141,8 @@ class Desk:
     async def _read_verdicts(self, deployment: Deployment) -> None:
         for ballots in (await deployment.cluster.topics([self._topology.name(BALLOTS)])).values():
             self.answers.max_row_bytes = ballots.max_message_bytes
-        async for record in self._verdicts.read(deployment.cluster):
-            with contextlib.suppress(Refusal):
-                self.answers.take(read_verdict(record.message(), record.timestamp, int(time.time() * 1000)))
+        async for logged in self._verdicts.read(deployment.cluster):
+            self.answers.take(logged.verdict)
 
 
 class _Copy:

@@ -12,19 +12,44 @@ from typing import Final
 import msgspec
 
 from stream_app.records.refusal import Code, Refusal
-from stream_app.review.verdicts import MAX_REVIEWERS, Answer, Verdict, date_of, reviewer_key
+from stream_app.review.verdicts import MAX_REVIEWERS, Answer, Verdict, date_of, microseconds_of, reviewer_key
 
 
-class Said(msgspec.Struct, array_like=True, frozen=True, gc=False):
-    """An answer or a note, and its time in microseconds since 1970."""
+class Said(msgspec.Struct, array_like=True, frozen=True, omit_defaults=True, gc=False):
+    """An answer or a note, with the times of its verdict in microseconds since 1970."""
 
     time: int
     what: Answer | None
+    not_before: int | None = None
+
+    @classmethod
+    def of(cls, verdict: Verdict, what: Answer | None) -> "Said":
+        """Give an answer or a note the times of a verdict."""
+        not_before = None if verdict.not_before is None else microseconds_of(verdict.not_before)
+        return cls(verdict.microseconds, what, not_before)
 
     @property
-    def rank(self) -> tuple[int, str]:
-        """The higher wins: the later, or else the last by the alphabet. Taking back loses any tie."""
-        return self.time, "" if self.what is None else str(self.what)
+    def has_own_time(self) -> bool:
+        """Whether `time` is when she answered, and not only when the answer came in."""
+        return self.not_before is None
+
+    @property
+    def earliest(self) -> int:
+        """The earliest time at which it may have been given."""
+        return self.time if self.not_before is None else self.not_before
+
+    @property
+    def rank(self) -> tuple[int, int, str]:
+        """The higher wins: the later, or else the last by the alphabet. Taking back loses any tie.
+
+        An answer with no time of its own ranks as early as it may be, so it never wins by coming in late.
+        """
+        return self.earliest, self.time, "" if self.what is None else str(self.what)
+
+    def dated(self, verdict: Verdict) -> Verdict:
+        """A copy of a verdict that has these times."""
+        not_before = None if self.not_before is None else date_of(self.not_before)
+        return msgspec.structs.replace(verdict, time=date_of(self.time), not_before=not_before)
 
 
 class Ballot(msgspec.Struct, array_like=True):
@@ -76,7 +101,7 @@ class Ballots(msgspec.Struct, array_like=True):
 
     def cast(self, verdict: Verdict) -> bool:
         """Take a verdict in, and return whether it changed anything. Raises `Refusal` for one too many."""
-        ballot, time = self.of(verdict.reviewer, final=verdict.final), verdict.microseconds
+        ballot = self.of(verdict.reviewer, final=verdict.final)
         if ballot is None:
             _check_count([verdict.reviewer, *(each.reviewer for each in self.each)])
             self.each.append(ballot := Ballot(verdict.reviewer, verdict.final, {}))
@@ -85,10 +110,18 @@ class Ballots(msgspec.Struct, array_like=True):
         ballot.synthetic |= verdict.synthetic
         ballot.reviewer = min(ballot.reviewer, verdict.reviewer)
         for question, answer in verdict.answers.items():
-            ballot.answers[question] = latest([Said(time, answer), ballot.answers.get(question)])
+            ballot.answers[question] = latest([Said.of(verdict, answer), ballot.answers.get(question)])
         if verdict.note is not None:
-            ballot.note = latest([Said(time, verdict.note), ballot.note])
+            ballot.note = latest([Said.of(verdict, verdict.note), ballot.note])
         return before != (ballot.reviewer, ballot.answers, ballot.note, ballot.synthetic)
+
+
+def is_cast(verdict: Verdict, row: bytes | None) -> bool:
+    """Whether a work's row has all that a verdict says, or later answers in its place."""
+    try:
+        return row is not None and not decode_ballots(row).cast(verdict)
+    except Refusal:
+        return False
 
 
 def latest(candidates: Iterable[Said | None]) -> Said:

@@ -15,7 +15,7 @@ from stream_app.kafka.tasks import without_stray_cancellation
 from stream_app.records.vocabulary import ReviewStatus
 from stream_app.review.stages import OUTCOMES, SYNTHETIC
 from stream_app.stats.live import Connect
-from stream_app.stats.reader import ChangelogReader, changelog_reader, until_drained
+from stream_app.stats.reader import ChangelogReader, changelog_reader
 from stream_app.stats.totals import largest_first
 from stream_app.topology import RESOLVING, Deployment, Topology
 
@@ -24,7 +24,6 @@ STATUSES: Final = tuple(status for status in ReviewStatus if status is not Revie
 _REFRESH_SECONDS: Final = 1.0
 _RETRY_SECONDS: Final = 5.0
 _STALE_SECONDS: Final = 30.0
-_CATCH_UP_SECONDS: Final = 10.0
 
 
 class ReviewProgress(Struct, frozen=True):
@@ -69,32 +68,6 @@ async def review_progress(cluster: Cluster, topology: Topology) -> ReviewProgres
     """Read the progress once. Returns None where `verdict_totals` does."""
     async with verdict_totals(cluster, topology) as reader:
         return ReviewProgress.of(reader) if reader else None
-
-
-async def has_waiting_verdicts(cluster: Cluster, topology: Topology) -> bool:
-    """Whether there are verdicts that no worker has resolved yet, as far as we have the right to tell.
-
-    A running worker gets a few seconds for those that were sent by now, as by the command before this one.
-    So ask this before reading any results.
-    """
-    async with verdict_totals(cluster, topology) as reader:
-        if reader:
-            return bool(reader.lag) and not await _catches_up(reader, cluster, topology.verdict_group)
-    # An import can create its topic before any worker of this release runs.
-    with contextlib.suppress(Denied):
-        inputs, totals = topology.name(RESOLVING.input), topology.name(RESOLVING.totals)
-        if (topics := await cluster.topics([inputs, totals])).keys() == {inputs}:
-            return any((await cluster.committed_ends(topics[inputs].all_partitions)).values())
-    return False
-
-
-async def _catches_up(reader: ChangelogReader, cluster: Cluster, group: str) -> bool:
-    with contextlib.suppress(Denied, TimeoutError):
-        async with asyncio.timeout(_CATCH_UP_SECONDS):
-            if await cluster.has_members(group):
-                await until_drained(reader, on_poll=lambda: None)
-                return True
-    return False
 
 
 class LiveProgress:

@@ -38,6 +38,8 @@ CODES: Final = (Code.NOT_JSON, Code.MISSING_ID, Code.INVALID_FIELD, Code.TOO_LAR
 EPOCH: Final = datetime(1970, 1, 1, tzinfo=UTC)
 MICROSECOND: Final = timedelta(microseconds=1)
 
+_FAR_FUTURE: Final = 200_000_000_000_000  # In milliseconds. No clock is ahead of the year 8307.
+
 
 class Verdict(msgspec.Struct, frozen=True, omit_defaults=True):
     """One reviewer's answers about one work. As JSON it is a message of the verdicts topic."""
@@ -53,11 +55,13 @@ class Verdict(msgspec.Struct, frozen=True, omit_defaults=True):
     """None leaves an earlier note as it is, and an empty one takes it back."""
     synthetic: bool = False
     """Whether a program made it up."""
+    not_before: datetime | None = None
+    """Only where it is unknown when she answered, as in a sheet. `time` is then when the answers came in."""
 
     @property
     def microseconds(self) -> int:
         """The time since 1970."""
-        return (self.time - EPOCH) // MICROSECOND
+        return microseconds_of(self.time)
 
 
 def read_verdict(message: Message, timestamp: int, now: int) -> Verdict:
@@ -74,7 +78,20 @@ def read_verdict(message: Message, timestamp: int, now: int) -> Verdict:
         raise _invalid("answers", "should have at least one question, unless there is a note")
     final, synthetic = _flag_of(members, "final"), _flag_of(members, "synthetic")
     time = _time_of(members.get("time"), timestamp, now)
-    return Verdict(work_id, reviewer, answers, time, final, note, synthetic)
+    not_before = _not_before_of(members.get("not_before"), time)
+    return Verdict(work_id, reviewer, answers, time, final, note, synthetic, not_before)
+
+
+def valid_some_day(message: Message, timestamp: int) -> Verdict | None:
+    """Validate a message without comparing its timestamp with the clock. Returns None for an invalid one."""
+    with contextlib.suppress(Refusal):
+        return read_verdict(message, timestamp, _FAR_FUTURE)
+    return None
+
+
+def microseconds_of(date: datetime) -> int:
+    """Turn a date into a time since 1970."""
+    return (date - EPOCH) // MICROSECOND
 
 
 def date_of(microseconds: int) -> datetime:
@@ -156,15 +173,29 @@ def _time_of(given: object, timestamp: int, now: int) -> datetime:
         if not is_believed:
             raise _invalid("time", "missing, and the message has no timestamp, or one over an hour ahead")
         return sent
-    time = None
-    with contextlib.suppress(ValueError, TypeError):
-        time = datetime.fromisoformat(given)  # type: ignore[arg-type]
-    if time is None or time.tzinfo is None or time < EPOCH:
-        raise _invalid("time", f"should be like 2027-01-12T15:04:05Z, with a zone, not {_shown(given)}")
+    time = _date_in("time", given)
     if time - sent > timedelta(milliseconds=MAX_AHEAD_MS):
         problem = f"{excerpt(given)} is over an hour after the message was sent, at {sent:%Y-%m-%dT%H:%M:%SZ}"
         raise _invalid("time", f"{problem}. Check the clock and the time zone")
     return time.astimezone(UTC)
+
+
+def _not_before_of(given: object, time: datetime) -> datetime | None:
+    if given is None:
+        return None
+    not_before = _date_in("not_before", given)
+    if not_before > time:
+        raise _invalid("not_before", f"{excerpt(given)} is after the verdict's time")
+    return not_before.astimezone(UTC)
+
+
+def _date_in(field: str, given: object) -> datetime:
+    date = None
+    with contextlib.suppress(ValueError, TypeError):
+        date = datetime.fromisoformat(given)  # type: ignore[arg-type]
+    if date is None or date.tzinfo is None or date < EPOCH:
+        raise _invalid(field, f"should be like 2027-01-12T15:04:05Z, with a zone, not {_shown(given)}")
+    return date
 
 
 def _shown(value: object) -> str:

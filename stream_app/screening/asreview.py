@@ -18,6 +18,10 @@ from stream_app.screening.files import INDEX, LABEL, Record
 _VERSION_1: Final = "included"
 _LABELS: Final = {1.0: True, 0.0: False, -1.0: None}
 _IGNORED_IN_GROUPING: Final = re.compile("[^a-z0-9]+")
+_ONLY_RELEVANT: Final = (
+    "ASReview has left records out, and none here is irrelevant, so the rejections are missing. "
+    "Export all records, and import that file"
+)
 
 
 class _Decision(NamedTuple):
@@ -44,9 +48,14 @@ class ASReview:
         self._name, self._found = name, found
         self._groups: dict[object, list[_Decision]] = {}
         self._has_tags = False
+        self._records = 0
+        self._dataset_size = 0  # At least. ASReview numbers all its records from 0, exported or not.
 
     def read(self, record: Record) -> None:
         """Note a record's decision, if it has one."""
+        group, index = _number(record["asreview_group_id"]), _number(record[INDEX])
+        self._records += 1
+        self._dataset_size = max(self._dataset_size, 0 if group is None else group + 1)
         if not (label := record[LABEL if LABEL in record.cells else _VERSION_1]) and not record.problem:
             return
         try:
@@ -60,7 +69,6 @@ class ASReview:
         notes = (
             record[name] for name in record.cells if name.startswith(("asreview_note", "exported_notes"))
         )
-        group, index = _number(record["asreview_group_id"]), _number(record[INDEX])
         decision = _Decision(
             record.place,
             work_id,
@@ -85,6 +93,9 @@ class ASReview:
                 shown = group[0]
             for each in group:
                 self._settle(each, shown, group)
+        decisions = {each.is_relevant for group in self._groups.values() for each in group}
+        if decisions == {True} and self._records < self._dataset_size:
+            self._found.refuse(self._name, _ONLY_RELEVANT)
         if self._has_tags:
             self._found.warn(f"{self._name}: ASReview's tags are not read.")
 

@@ -3,7 +3,7 @@
 import time
 import unicodedata
 from collections import Counter
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, field
 from enum import Enum, auto
 from typing import Any
@@ -11,8 +11,9 @@ from typing import Any
 import msgspec
 
 from stream_app.errors import Failure
+from stream_app.export.answers import squeezed
 from stream_app.messages import Message
-from stream_app.records.refusal import Refusal
+from stream_app.records.refusal import Refusal, excerpt
 from stream_app.review.verdicts import MAX_NOTE_LENGTH, Answer, Verdict, read_verdict, reviewer_key
 
 
@@ -28,6 +29,11 @@ class Timing(Enum):
     def has_time(self) -> bool:
         """Whether the file gives a time at all."""
         return self in (Timing.EXACT, Timing.FIRST)
+
+    @property
+    def is_of_json(self) -> bool:
+        """Whether the entry is a line of JSON, and not a row or a RIS record."""
+        return self in (Timing.EXACT, Timing.IN_ORDER)
 
 
 class Entry(msgspec.Struct, gc=False):
@@ -46,6 +52,8 @@ class Defaults:
     question: str | None = None
     """The head that a tool's include or exclude answers."""
     final: bool = False
+    ignored: Collection[str] = ()
+    """The headings of columns that hold no answers, whatever they look like."""
 
 
 @dataclass
@@ -84,6 +92,16 @@ class Findings:
         """Report answers that cannot be taken."""
         self.refused += answers
         self.warn(f"{place}: {problem}")
+
+    def ignores(self, column: str) -> bool:
+        """Whether the user has said that a column holds no answers."""
+        return any(squeezed(column) == squeezed(each) for each in self.defaults.ignored)
+
+    def refuse_column(self, name: str, column: str, hint: str, answers: int) -> None:
+        """Report a column that seems to hold answers, and is not read."""
+        which = f"the column {excerpt(column)}" if column else "a column with no heading"
+        way_out = f"If it holds nothing to import, give --ignore-column {excerpt(column)}."
+        self.refuse(name, f"{which} is not read. {hint} {way_out}", answers)
 
     def add(self, place: str, members: Mapping[str, Any], timing: Timing) -> None:
         """Validate a verdict as a worker will."""

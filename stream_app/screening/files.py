@@ -21,12 +21,13 @@ from stream_app.ingest.json_files import json_records
 from stream_app.ingest.raw import RawRecord
 from stream_app.ingest.ris import Tags, ris_records, starts_record
 from stream_app.review.verdicts import QUESTIONS
+from stream_app.screening.columns import similar_question
 
 INDEX: Final = "#index"  # Our name for the column that has none, in which ASReview numbers its records.
 LABEL: Final = "asreview_label"
 
 _IDS: Final = (*ID_COLUMNS, "work_id", "openalex_id")
-_DECISIONS: Final = frozenset({*QUESTIONS, LABEL, "included", "notes"})
+_DECISIONS: Final = frozenset({*QUESTIONS, LABEL, "included", "notes", NOTE_COLUMN})
 _ASREVIEW: Final = ("asreview_group_id", "asreview_time", "asreview_note", "asreview_user_name")
 _ONLY_ONCE: Final = frozenset({*QUESTIONS, LABEL, *_ASREVIEW, "reviewer", NOTE_COLUMN})
 _NAMES: Final = {squeezed(name): name for name in (*_IDS, *_ONLY_ONCE)}
@@ -139,7 +140,9 @@ def _separator_of(lines: Sequence[str]) -> str | None:
 
 def _is_header(row: Sequence[str]) -> bool:
     names = set(_names_of(row))
-    return not names.isdisjoint(_IDS) and not names.isdisjoint(_DECISIONS)
+    if names.isdisjoint(_IDS):
+        return False
+    return not names.isdisjoint(_DECISIONS) or any(map(similar_question, names))
 
 
 def _names_of(header: Sequence[str]) -> list[str]:

@@ -1,6 +1,7 @@
 """Reads a returned file of any kind, and hands each record to the reader of its format."""
 
 import itertools
+from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from typing import Final
 
@@ -21,6 +22,7 @@ from stream_app.screening.rayyan import is_rayyan, read_rayyan
 from stream_app.screening.sheets import Sheet
 
 _WITHOUT_ANSWERS: Final = (f"[{GUIDE_SHEET}]", "customizations_log.csv")  # The second is Rayyan's.
+_NOT_THE_TOOLS: Final = "The screening tool only passed it on, so import the sheet that it came from."
 
 
 def read_returned(
@@ -77,7 +79,8 @@ class _Reading:
     def _take(self, name: str, records: Iterable[Record | RawRecord]) -> None:
         found, first = self._found, len(self._found.entries)
         sheet, asreview = Sheet(name, found), ASReview(name, found)
-        is_from_tool = has_other_answers = False
+        is_from_tool = False
+        other_answers = Counter[str]()
         for record in records:
             if isinstance(record, RawRecord):
                 self._take_json(f"{name}:{record.place}", record)
@@ -90,13 +93,14 @@ class _Reading:
                 sheet.read(record)
                 continue
             is_from_tool = True
-            has_other_answers |= any(record[question] for question in QUESTIONS.keys() & record.cells)
+            other_answers.update(name for name in record.cells if name in QUESTIONS and record[name])
         if is_from_tool:
             asreview.finish()
         else:
             sheet.finish()
-        if has_other_answers:  # They were there before the tool's user saw the file, so may be anyone's.
-            found.warn(f"{name} is a screening tool's, so the columns named after questions are not read.")
+        for question, count in other_answers.items():
+            if not found.ignores(question):
+                found.refuse_column(name, question, _NOT_THE_TOOLS, count)
         people = {reviewer_key(entry.verdict.reviewer) for entry in found.entries[first:]}
         if is_from_tool and found.defaults.final and len(people) > 1:
             raise Failure(

@@ -1,6 +1,7 @@
 """Writes what people have decided: the resolutions, each reviewer's answers, or the adjudicator's sheet."""
 
 import contextlib
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import BinaryIO, Final, NamedTuple
 
@@ -14,15 +15,14 @@ from stream_app.export.formats import cells_of, url_of
 from stream_app.export.tables import Row, TableFormat, table
 from stream_app.pipeline.route import RoutedWork
 from stream_app.records.vocabulary import ReviewStatus
-from stream_app.review.ballots import Ballot, Ballots, decode_ballots
+from stream_app.review.ballots import Ballot, Ballots, Said, decode_ballots
 from stream_app.review.resolution import Resolution, resolve
-from stream_app.review.verdicts import QUESTIONS, Answer, Verdict, date_of
-from stream_app.screening.sheets import GIVEN, THEIR_NOTES, TO_DECIDE
+from stream_app.review.verdicts import EPOCH, QUESTIONS, Answer, Verdict, date_of
+from stream_app.screening.columns import GIVEN, RESULT_PARTS, THEIR_NOTES, TO_DECIDE
 from stream_app.triage.filters import Filters, Wanted
 
 _OPEN: Final = (ReviewStatus.CONFLICT, ReviewStatus.UNRESOLVED)
 # No column is named after a question alone, so that these tables cannot be imported as someone's answers.
-_OF_A_QUESTION: Final = ("answer", "status", "reviewers", "codex", "gemma")
 _OF_A_WORK: Final = ("key", "title", "year", "doi", "url", "route", "status", "synthetic")
 _OF_AN_ANSWER: Final = "key,title,reviewer,final,question,answer,codex,gemma,time,note,synthetic"
 
@@ -94,7 +94,7 @@ async def write_resolutions(out: BinaryIO, results: Results, form: TableFormat |
         lines = ({**msgspec.to_builtins(found), "teachers": each.teachers} for each, found in resolved)
         return await _write(out, None, (), lines)
     questions = results.questions()
-    columns = [*_OF_A_WORK, *(f"{question}_{part}" for question in questions for part in _OF_A_QUESTION)]
+    columns = [*_OF_A_WORK, *(f"{question}_{part}" for question in questions for part in RESULT_PARTS)]
     return await _write(out, form, columns, (_resolution_row(*each, questions) for each in resolved))
 
 
@@ -139,13 +139,18 @@ def _resolution_row(reviewed: Reviewed, resolution: Resolution, questions: Seque
 
 def _verdicts_of(work_id: str, ballot: Ballot) -> Iterator[Verdict]:
     """What stands of a ballot, as one verdict for each time at which a part of it was given."""
-    note_time = ballot.note.time if ballot.note and ballot.note_text else None
-    times = {ballot.answers[question].time for question in ballot.standing}
-    for time in sorted(times if note_time is None else {*times, note_time}):
-        answers = {name: what for name, what in ballot.standing.items() if ballot.answers[name].time == time}
-        note = ballot.note_text if time == note_time else None
-        yield Verdict(
-            work_id, ballot.reviewer, {**answers}, date_of(time), ballot.final, note, ballot.synthetic
+
+    def times_of(said: Said) -> Said:
+        return msgspec.structs.replace(said, what=None)
+
+    by_times = defaultdict[Said, dict[str, Answer | None]](dict)
+    for question, answer in ballot.standing.items():
+        by_times[times_of(ballot.answers[question])][question] = answer
+    note_times = times_of(ballot.note) if ballot.note and ballot.note_text else None
+    for times in sorted({*by_times, *filter(None, [note_times])}, key=lambda each: (each.time, each.rank)):
+        note = ballot.note_text if times == note_times else None
+        yield times.dated(
+            Verdict(work_id, ballot.reviewer, by_times[times], EPOCH, ballot.final, note, ballot.synthetic)
         )
 
 

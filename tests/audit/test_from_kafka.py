@@ -5,18 +5,20 @@ import json
 
 import pytest
 
+from stream_app.audit.answers import AnswerReader, stage_of
 from stream_app.audit.topic import SampleReader, store
+from stream_app.cli.waiting_verdicts import resolve_waiting
 from stream_app.devkit.synthetic import synthetic_works
 from stream_app.errors import Failure
 from stream_app.kafka.cluster import connect
 from stream_app.kafka.connection import Connection
-from stream_app.topology import WORKS, Topology, find
+from stream_app.topology import WORKS, Deployment, Topology, find
 from tests.audit.made_up import sample_of
 from tests.support import commands, recount
 from tests.support.monitoring import documented
 from tests.support.records import work
 from tests.support.routed import csv_rows, routed
-from tests.support.verdicts import send_verdicts
+from tests.support.verdicts import send_verdicts, verdict
 from tests.support.waiting import until
 
 RECORDS = [*synthetic_works(300, seed=5)]
@@ -102,13 +104,38 @@ async def test_an_audit(site, background):
     assert (await server.get("/api/works?sample=a1"))[1]["total"] == 59
     assert await figures() == rows
     sheet = ("export", "all", "--sample", "a1", "--blind", "--format", "csv")
-    lines = csv_rows((await call(*sheet)).out)
+    lines = csv_rows((await call(*sheet)).out.removeprefix("\ufeff"))
     assert [(line["key"], line["title"]) for line in lines] == [(key, by_id[key]["title"]) for key in ids]
     assert [*lines[0].items()][-2:] == [("genre", ""), ("metaresearch", "")]
     assert not any(word in str(lines) for word in ("auto_accept", "insufficient_payload", "_differs"))
     french = [key for key in ids if by_id[key]["lang"] == "fr"]
     part = await call(*sheet, "--lang", "fr", "--status", "agreed", "--status", "adjudicated", "--top", 2)
-    assert [line["key"] for line in csv_rows(part.out)] == french[:2] != []
+    assert [line["key"] for line in csv_rows(part.out.removeprefix("\ufeff"))] == french[:2] != []
+
+
+async def test_a_ruling_of_unsure_finishes_a_work_also_in_a_resolution_that_does_not_mark_it(site):
+    sample = sample_of([(routed(each), "a") for each in ("W1", "W2")], {"a": 9})
+    unsure = dict.fromkeys(sample.design.questions, "unsure")
+    await send_verdicts(
+        site, verdict("W1", **unsure), verdict("W1", "a1", final=True, **unsure), verdict("W2", **unsure)
+    )
+    async with connect(Connection((site.address,))) as cluster:
+        answers = AnswerReader(deployment := Deployment(cluster, Topology(site.prefix), {}))
+
+        async def stages():
+            resolutions = await answers.resolutions([sample])
+            return [stage_of(resolutions[each], sample.design) for each in ("W1", "W2")]
+
+        assert "no worker has resolved" in await answers.why_left_out()
+        await resolve_waiting(deployment)
+        assert (await answers.why_left_out(), await stages()) == (None, ["finished", "started"])
+        last = [each for each in await site.read_topic(site.topic("reviewed")) if each.key == b"W1"][-1]
+        assert b',"ruled":true' in last.value
+        unmarked = last.value.replace(b',"ruled":true', b"")
+        await site.send_to(
+            site.topic("reviewed"), {"key": "W1", "value": unmarked, "partition": last.partition}
+        )
+        assert await stages() == ["finished", "started"]
 
 
 async def test_a_sample_is_whole_or_absent_and_the_first_of_a_name_stays(site):

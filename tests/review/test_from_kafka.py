@@ -3,17 +3,21 @@
 import asyncio
 import json
 import signal
+import time
 
 from stream_app.audit.answers import AnswerReader
+from stream_app.cli.waiting_verdicts import resolve_waiting
 from stream_app.kafka.cluster import connect
 from stream_app.kafka.connection import Connection
-from stream_app.review.progress import has_waiting_verdicts
+from stream_app.pipeline.stamps import MAX_AHEAD_MS
+from stream_app.review.log import VerdictLog
 from stream_app.review.reading import Statuses
 from stream_app.topology import Deployment, Topology
 from tests.audit.made_up import sample_of
 from tests.support.commands import NO_PROXY, http
 from tests.support.compaction import EAGER
 from tests.support.records import SAMPLES, SAMPLES_FILE, encoded, work
+from tests.support.reviewing import lead
 from tests.support.routed import routed
 from tests.support.verdicts import resolutions_in, resolutions_of, send_verdicts, verdict
 from tests.support.waiting import until
@@ -37,9 +41,6 @@ async def test_verdicts_are_resolved_listed_and_shown(site, background):
     await site.run_once()
     on_every_partition = [{"value": encoded(each), "partition": at} for each in VERDICTS for at in range(3)]
     await send_verdicts(site, *on_every_partition, verdict(FIRST, genre="reveiw"))
-    waiting = await site.command("export", "review", "--status", "unreviewed")
-    assert (len(waiting.lines()), "not resolved yet" in waiting.err) == (3, True)
-
     summary = (await site.run_once()).out
     assert "13 verdicts: 4 new, 8 known, 1 refused" in summary
     assert "export dead_letter --verdicts" in summary
@@ -47,7 +48,7 @@ async def test_verdicts_are_resolved_listed_and_shown(site, background):
     await site.assert_holds(WORKS)
 
     batch = await site.command("export", "review", "--status", "unreviewed")
-    assert ([each["id"] for each in batch.lines()], "not resolved" in batch.err) == ([THIRD], False)
+    assert [each["id"] for each in batch.lines()] == [THIRD]
     counts = (await site.command("stats", "--by", "status", "--format", "jsonl")).lines()
     assert {row["name"]: row["works"] for row in counts} == {"unreviewed": 2, "conflict": 1, "single": 1}
     [totals] = (await site.command("stats", "--format", "jsonl")).lines()
@@ -70,14 +71,64 @@ async def test_verdicts_are_resolved_listed_and_shown(site, background):
     assert tail.log.count('{"id"') == 1
 
 
+async def test_no_command_leaves_out_a_verdict_that_was_waiting(site):
+    await site.send(*(work(f"W{number}") for number in range(1, 7)))
+    await site.run_once()
+    await lead(site, "sample draw", "a", "--size", 6, "--ask", "sts", "--reviewers", 1)
+    as_json = ("--format", "jsonl")
+    counters = {
+        ("accuracy", "a", *as_json): lambda rows: rows[0]["works"],
+        ("sample list", *as_json): lambda rows: rows[0]["finished"],
+        ("stats", "--by", "status", "--sort", "name", *as_json): lambda rows: rows[0]["works"],
+        ("export", "all", "--status", "single"): len,
+        ("verdicts export",): len,
+    }
+    for number, (command, count) in enumerate(counters.items(), 1):
+        await send_verdicts(site, verdict(f"W{number}", sts=True))
+        assert count((await lead(site, *command)).lines()) == number, command
+
+
+async def test_the_log_leaves_out_what_a_worker_refused_until_it_is_replayed(site):
+    """One verdict is valid once the clock has caught up. The reader takes the other before it is refused."""
+    topic, ballots = f"{site.prefix}.verdicts", f"{site.prefix}.verdicts.ballots"
+    site.admin.create(topic, 3, retention_ms=-1, message_timestamp_after_max_ms=2**62)
+    site.admin.create(ballots, 3, cleanup_policy="compact", max_message_bytes=8192)
+    worker = await site.start_worker().ready(3)
+    found = set()
+    async with connect(Connection((site.address,))) as cluster:
+        deployment = Deployment(cluster, Topology(site.prefix), {})
+        log = VerdictLog(deployment.topology, found.clear)
+
+        async def reviewers():
+            found.update([each.verdict.reviewer async for each in log.read(cluster)])
+            return found
+
+        worker.popen.send_signal(signal.SIGSTOP)
+        long = (verdict(reviewer=who, note="é" * 2000) for who in ("r1", "r2"))
+        await send_verdicts(site, *({"key": "W1", "value": json.dumps(each)} for each in long))
+        assert await reviewers() == {"r1", "r2"}
+        worker.popen.send_signal(signal.SIGCONT)
+        await resolve_waiting(deployment)
+        valid_from = int(time.time() * 1000) + 5000
+        early = json.dumps(verdict("W2", "r3", at=None, sts=True))
+        await send_verdicts(site, {"value": early, "timestamp": valid_from + MAX_AHEAD_MS})
+        await until(lambda: time.time() * 1000 > valid_from, "the clock")
+        assert await reviewers() == {"r1"}
+
+        assert "Sent 1." in (await site.command("replay", "--verdicts")).err
+        await resolve_waiting(deployment)
+        assert await reviewers() == {"r1", "r3"}
+
+
 async def test_a_command_lets_a_running_worker_catch_up(site):
     """The worker is paused, so the verdict is still waiting when it is asked about."""
     worker = await site.start_worker().ready(3)
     async with connect(Connection((site.address,))) as cluster:
         worker.popen.send_signal(signal.SIGSTOP)
         await send_verdicts(site, verdict(sts=True))
-        asking = asyncio.create_task(has_waiting_verdicts(cluster, Topology(site.prefix)))
+        asking = asyncio.create_task(resolve_waiting(Deployment(cluster, Topology(site.prefix), {})))
         await asyncio.wait([asking], timeout=1)
+        assert not asking.done()
         worker.popen.send_signal(signal.SIGCONT)
         assert not await asking
     assert [*await reviewed(site)] == ["W1"]

@@ -9,8 +9,9 @@ import openpyxl
 from stream_app.messages import partition_of
 from tests.support import commands
 from tests.support.records import BOTH_DIFFER, work
+from tests.support.reviewing import lead
 from tests.support.routed import csv_rows, ids_in
-from tests.support.verdicts import verdict
+from tests.support.verdicts import resolutions_in, send_verdicts, verdict
 
 
 async def workbook_from(*arguments, stdout=subprocess.PIPE):
@@ -49,19 +50,18 @@ async def test_from_one_batch_to_the_next(site, tmp_path):
     assert "1.xlsx[Works]:" in dry.err
     sent = await verdicts("import", first, "--reviewer", "r1", status=1)
     assert "3 new" in sent.err
-    assert "No worker is running. `metacan-stream run --once --broker" in sent.err
+    assert resolutions_in(await site.read_topic(site.topic("reviewed"))).keys() == {"W1", "W2"}
     await verdicts("import", second, lines, "--reviewer", "r2")
-    assert "not resolved yet" in (await verdicts("export")).err
-    await site.run_once()
 
-    [conflict] = csv_rows((await verdicts("conflicts")).out)
+    sheet = (await verdicts("conflicts")).out
+    assert sheet.startswith("\ufeffkey,")
+    [conflict] = csv_rows(sheet[1:])
     shown = [conflict[name] for name in ("key", "to_decide", "sts_verdicts", "sts", "their_notes", "notes")]
     assert shown == ["W1", "sts", "r1: yes; r2: no", "", "r2: à voir", ""]
     rulings = fill(
         await workbook_from("verdicts", "conflicts", *site.flags), tmp_path / "4.xlsx", W1={"sts": "no"}
     )
     assert "Answers: 1 new," in (await verdicts("import", rulings, "--final", "--reviewer", "r1")).err
-    await site.run_once()
 
     exported = (await verdicts("export")).lines()
     teachers = [each.pop("teachers") for each in exported]
@@ -89,21 +89,66 @@ async def test_from_one_batch_to_the_next(site, tmp_path):
 
     # The verdicts topic is lost, and the ballots give every answer back.
     (each := tmp_path / "each.jsonl").write_text((await verdicts("export", "--each")).out)
-    assert "0 new, 0 changed, 7 already known" in (await verdicts("import", each)).err
+    assert (
+        "7 already known, 0 refused.\nNotes: 2 already known.\nNothing"
+        in (await verdicts("import", each)).err
+    )
     site.admin.expire(topic := f"{site.prefix}.verdicts", partition_of(b"W1", site.partitions), before=1)
     backup = tmp_path / "backup"
     assert "lacks the oldest verdicts" in (await site.command("backup", backup)).err
     earlier = backup.read_bytes()
     await site.admin_deletes(topic)
     assert (await verdicts("export", "--each")).out == each.read_text()
-    said = (await verdicts("import", each)).err
-    assert (f"{topic} was deleted" in said, "7 new" in said) == (True, True)
+    for command in (("import", each), ("export",)):
+        assert f"{topic} was deleted" in (await verdicts(*command, status=1)).err
     assert f"{topic} was deleted" in (await site.command("backup", backup, status=1)).err
     assert backup.read_bytes() == earlier
     await site.admin_deletes(f"{topic}.ballots")
-    assert f"{topic}.ballots was deleted" in (await verdicts("export", status=1)).err
+    assert f"{topic}.ballots was deleted" in (await verdicts("export", "--each", status=1)).err
+    derived = (
+        f"{topic}.forwarding",
+        f"{topic}.dead-letter",
+        site.topic("reviewed"),
+        site.changelog("verdicts"),
+    )
+    await site.admin_deletes(*derived)
+    assert "7 new" in (await verdicts("import", each)).err
+    assert (await verdicts("export", "--each")).out == each.read_text()
     [again] = [json.loads(m.value) for m in await site.read_topic(topic) if m.key == b"W99"]
     assert again == unknown | {"time": "2026-01-01T00:00:00Z"}
+
+
+async def test_what_an_import_takes_counts_when_it_ends(site, tmp_path):
+    async def imports(text, *arguments, **options):
+        (tmp_path / "r1.csv").write_text(text, encoding="utf-8-sig")
+        return (
+            await lead(
+                site, "verdicts import", tmp_path / "r1.csv", "--reviewer", "r1", *arguments, **options
+            )
+        ).err
+
+    async def answers():
+        resolutions = resolutions_in(await site.read_topic(site.topic("reviewed")))
+        return {key: each["answers"]["sts"]["answer"] for key, each in resolutions.items()}
+
+    # No worker has ever run, and an earlier import was cut short once it had sent its answer.
+    await site.send(*(work(f"W{number}") for number in (1, 2, 3, 4)), {"key": "W4", "value": None})
+    await send_verdicts(site, verdict(sts=True))
+    assert "Nothing was sent." in await imports("key,sts\nW1,yes\n")
+    assert await answers() == {"W1": True}
+    assert site.admin.topics(site.prefix).keys().isdisjoint({f"{site.prefix}.policy", site.topic("review")})
+
+    await site.run_once()
+    assert "with --overwrite" in await imports("key,sts\nW1,no\n", "--dry-run", status=1)
+    assert "r1.csv:3: W44: no work" in await imports("key,sts\nW4,no\nW44,no\n", status=1)
+    assert await answers() == {"W1": True, "W4": False}
+
+    # A worker refuses what the import took for valid, so that is not known the next time.
+    site.admin.alter(ballots := f"{site.prefix}.verdicts.ballots", max_message_bytes=8192)
+    crowded = "key,reviewer,sts,note\n" + "".join(f"W2,r{number},no,{'é' * 2000}\n" for number in (1, 2, 3))
+    assert "A worker refused 2 verdicts" in await imports(crowded, status=1)
+    site.admin.alter(ballots, max_message_bytes=2**20)
+    assert "2 new, 0 changed, 1 already known" in await imports(crowded)
 
 
 async def test_a_workbook_is_not_printed_to_a_terminal(tmp_path):

@@ -4,13 +4,17 @@ import json
 from collections import defaultdict
 from datetime import UTC, datetime
 
+import msgspec
 import pytest
 
 from stream_app.messages import KafkaRecord, Message
 from stream_app.review.ballots import Ballots
-from stream_app.review.verdicts import MAX_REVIEWERS, read_verdict
+from stream_app.review.log import Logged
+from stream_app.review.resolution import resolve
+from stream_app.review.verdicts import MAX_REVIEWERS, Verdict, date_of, read_verdict
 from stream_app.screening.entries import Defaults
-from stream_app.screening.importing import History, Outcome, plan_import
+from stream_app.screening.history import History
+from stream_app.screening.importing import Outcome, plan_import
 from stream_app.screening.reading import read_returned
 from tests.support.verdicts import verdict
 
@@ -39,22 +43,31 @@ class Desk:
             each = each if isinstance(each, Message) else Message(None, json.dumps(each).encode())
             self.topic.append(KafkaRecord("t", 0, 0, self.now, each.key, each.value, each.headers))
 
-    def imports(self, *names, **options):
+    def imports(self, *names, final=False, **options):
         """The outcomes other than `already known`."""
-        files = [read_returned(str(self.folder / n), Defaults("r1", "sts"), None, print) for n in names]
+        files = [
+            read_returned(str(self.folder / n), Defaults("r1", "sts", final), None, print) for n in names
+        ]
         history = History(files, self.now)
         for record in reversed(self.topic):  # Partitions can be read in any order.
-            history.read(record)
+            history.read(Logged(read_verdict(record.message(), record.timestamp, self.now), record))
         self.plan = plan_import(files, history, **options)
         self.send(*(message for _, message in self.plan.messages))
         return {str(outcome): n for outcome, n in self.plan.answers.items() if n and outcome != Outcome.KNOWN}
 
+    def page(self, *, ago=0, **members):
+        """Sends what the review page would, of an answer that was given some seconds ago."""
+        self.send(verdict(**members) | {"time": date_of(1000 * (self.now - 1000 * ago)).isoformat()})
+
     def ballot(self, work_id="W1"):
+        return self.ballots(work_id).of("r1", final=False)
+
+    def ballots(self, work_id):
         rows = defaultdict(Ballots)
         for record in self.topic:
             found = read_verdict(record.message(), record.timestamp, self.now)
             rows[found.id].cast(found)
-        return rows[work_id].of("r1", final=False)
+        return rows[work_id]
 
     @property
     def answer(self):
@@ -106,7 +119,66 @@ def test_a_file_that_is_put_back_over_its_correction_is_outdated_until_overwritt
 
 def test_a_correction_wins_over_an_answer_from_a_fast_clock(desk):
     desk.send(verdict(sts="unsure") | {"time": "2026-06-01T00:30:00Z"})
-    assert (desk.imports(desk.sheet("b", W1="no")), desk.answer) == ({"changed": 1}, False)
+    assert (desk.imports(desk.sheet("b", W1="no"), overwrite=True), desk.answer) == ({"changed": 1}, False)
+
+
+@pytest.mark.parametrize(
+    "by",
+    [
+        lambda desk: desk.page(work_id="W2", sts=False),
+        lambda desk: desk.page(work_id="W2", sts=None),
+        lambda desk: desk.send(verdict("W2", at=None, sts=False)),
+        lambda desk: desk.imports(desk.lines("b", verdict("W2", sts=False) | {"time": "2026-06-01T00:00Z"})),
+        lambda desk: desk.imports(desk.save("b", "key,asreview_label,asreview_time\nW2,0,2026-06-01")),
+    ],
+    ids=["the page", "taken back", "a program", "JSON Lines", "ASReview"],
+)
+def test_only_overwriting_replaces_an_answer_that_has_its_own_time(desk, by):
+    by(desk)
+    for old in (desk.sheet("old", W2="yes"), desk.lines("old.jsonl", verdict("W2", at=None, sts=True))):
+        assert (desk.imports(old), desk.plan.messages, desk.plan.needs_a_decision) == (
+            {"outdated": 1},
+            [],
+            True,
+        )
+    assert (desk.imports("old", overwrite=True), desk.imports("old")) == ({"changed": 1}, {})
+    assert not desk.plan.needs_a_decision
+    assert desk.imports(desk.sheet("corrected", W2="?")) == {"changed": 1}
+    assert desk.ballot("W2").standing == {"sts": "unsure"}
+
+
+def test_an_old_sheet_replaces_no_note_and_no_ruling_from_the_page(desk):
+    desk.page(note="mine")
+    desk.imports(desk.save("b", "key,sts,note\nW1,yes,old\n"))
+    assert (desk.plan.needs_a_decision, desk.ballot().note_text) == (True, "mine")
+
+    def ruling():
+        return resolve("W1", desk.ballots("W1")).answers["sts"].answer
+
+    desk.page(reviewer="a1", final=True, sts=False)
+    assert (desk.imports("a", final=True), ruling()) == ({"outdated": 1}, False)
+    assert (desk.imports("a", final=True, overwrite=True), ruling()) == ({"changed": 1}, True)
+    assert (desk.imports(desk.sheet("c", W1="?"), final=True), ruling()) == ({"changed": 1}, None)
+
+
+def test_an_answer_that_waited_offline_wins_over_a_sheet_that_was_imported_meanwhile(desk):
+    desk.page(ago=600, sts=False)
+    assert (desk.answer, desk.imports("a")) == (False, {"outdated": 1})
+
+
+@pytest.mark.parametrize(("seconds_old", "outcome"), [(2, "changed"), (3600, "outdated")])
+def test_an_answer_that_was_imported_without_not_before_is_told_by_its_time(desk, seconds_old, outcome):
+    """A sheet's got the time of its import, and a line of JSON kept its own."""
+    earlier = Verdict("W2", "r1", {"sts": True}, date_of(1000 * (desk.now - 1000 * seconds_old)))
+    desk.send(Message(b"W2", msgspec.json.encode(earlier), [("metacan.source", b"a:2")]))
+    assert desk.imports(desk.sheet("b", W2="no")) == {outcome: 1}
+    assert desk.ballot("W2").standing == {"sts": outcome == "outdated"}
+
+
+def test_an_id_that_no_work_has_is_refused_in_a_sheet_and_kept_in_json(desk):
+    files = desk.sheet("b", W2="no", W9="no"), desk.lines("c", verdict("W8", sts=True))
+    assert desk.imports(*files, unknown={"W8", "W9"}) == {"new": 2, "refused": 1}
+    assert "b:3: W9: no work here has that id" in desk.plan.remarks[Outcome.REFUSED][0]
 
 
 def test_answers_that_contradict_each_other_are_refused(desk):
@@ -124,7 +196,11 @@ def test_json_lines_go_by_their_times_or_else_by_their_order(tmp_path):
     assert (desk.imports(desk.lines("c", verdict(at=20, sts=False))), desk.plan.renewed) == ({}, 1)
     assert desk.imports(desk.lines("d", verdict(at=15, sts=True))) == {"outdated": 1}
     log = desk.lines("e", verdict(at=None, sts=None), verdict(at=None, sts="unsure"))
-    assert (desk.imports(log), desk.imports(log), desk.answer) == ({"changed": 1}, {}, "unsure")
+    assert (desk.imports(log, overwrite=True), desk.imports(log), desk.answer) == (
+        {"changed": 1},
+        {},
+        "unsure",
+    )
     assert desk.imports(timed) == {"outdated": 1}
     twice = [desk.imports(timed, overwrite=True) for _ in range(2)]
     assert (twice, desk.answer) == ([{"changed": 1}, {}], False)
@@ -141,6 +217,9 @@ def test_a_decision_that_was_edited_in_asreview_keeps_its_time_and_still_counts(
     assert desk.ballot().changed_at == datetime(2026, 1, 1, tzinfo=UTC)
     assert (desk.imports(export("b", 0, "a")), desk.imports("a")) == ({"changed": 1}, {"outdated": 1})
     assert (desk.answer, desk.ballot().note_text) == (False, "a")
+    desk.page(note="from the page")
+    desk.imports(export("c", 0, "edited again"))
+    assert desk.ballot().note_text == "from the page"
 
 
 def test_one_reviewer_too_many_is_refused_before_it_is_sent(desk):

@@ -16,9 +16,11 @@ from stream_app.screening.entries import Defaults
 
 
 class Read:
-    def __init__(self, path, reviewer="r1", question="sts", final=False):
+    def __init__(self, path, reviewer="r1", question="sts", final=False, ignored=()):
         self.warnings = []
-        self.found = reading.read_returned(str(path), Defaults(reviewer, question, final), None, self.warn)
+        self.found = reading.read_returned(
+            str(path), Defaults(reviewer, question, final, ignored), None, self.warn
+        )
         self.verdicts = [entry.verdict for entry in self.found.entries]
         self.answers = {verdict.id: verdict.answers for verdict in self.verdicts}
 
@@ -127,16 +129,46 @@ def test_a_bad_cell_is_refused_by_its_line_and_spoils_no_other(read):
         ["W6", "a", "b", "no", "", "", "shifted"],
     ]
     result = read(as_csv(rows))
-    assert (result.answers, result.found.refused) == ({"W1": {"sts": True}, "W5": {"sts": False}}, 7)
+    assert (result.answers, result.found.refused) == ({"W1": {"sts": True}, "W5": {"sts": False}}, 8)
     assert result.warnings == [
         ":2: genre: 'reveiw' is not a label. Did you mean review?",
         ":4: has no work's id, such as W123, in `key` or `url`",
         ":5: names both W3 and W4. Were only some of the columns sorted?",
         ":6: note: 2,001 characters is over the limit of 2,000",
         ":7: has 7 cells, but the header has 6",
-        ": these columns are not read: 'metareserch' (did you mean metaresearch?).",
+        ": the column 'metareserch' is not read. Did you mean metaresearch? "
+        "If it holds nothing to import, give --ignore-column 'metareserch'.",
     ]
     assert read(as_xlsx(rows)).warnings[1].startswith("[Works]:3: ")  # A workbook's places are its rows.
+
+
+@pytest.mark.parametrize(
+    ("heading", "cells", "hint"),
+    [
+        ("metaresarch", ["x", ""], "Did you mean metaresearch?"),
+        ("gnere", ["review", ""], "Did you mean genre?"),
+        ("reviwer", ["r2", "r2"], "Did you mean reviewer?"),
+        ("Pertinent ?", ["oui", "non"], "It holds yes or no"),
+        ("", ["y", "n"], "a column with no heading"),
+        ("kind", ["Review", "empirical"], "It holds labels of genre"),
+        ("study_design", ["NA", "case_report"], "may mean not_applicable"),
+        ("metaresarch", ["", ""], None),
+        ("comments", ["no", ""], None),
+        ("batch", ["1", "1"], None),
+        ("metaresearch_notes", ["a long story", ""], None),
+        ("has_abstract", ["true", "false"], None),
+        ("Full text?", ["yes", "no"], None),
+    ],
+)
+def test_what_looks_like_answers_is_never_passed_over_without_a_refusal(read, heading, cells, hint):
+    rows = [["key", "sts", heading], *([f"W{number}", "yes", cell] for number, cell in enumerate(cells, 1))]
+    result = read(as_csv(rows), ignored=["full text"])
+    assert (len(result.answers), bool(result.found.refused)) == (2, bool(hint))
+    assert not hint or hint in result.warnings[0]
+
+
+def test_a_second_sheet_whose_only_question_is_misspelled_is_refused(read):
+    assert read(as_xlsx(SHEET, More=[["key", "metaresarch"], ["W8", "y"]])).found.refused == 1
 
 
 def test_every_visible_sheet_is_read_and_the_others_are_named(read):
@@ -154,7 +186,7 @@ def test_every_visible_sheet_is_read_and_the_others_are_named(read):
         ("key,to_decide,sts\nW1,sts,yes\n", {}, "adjudicator's sheet. Import it with --final"),
         ("key,sts,STS\nW1,yes,no\n", {}, ":1: two columns are named sts"),
         ('key,title,sts\nW1,"open,yes\nW2,b,no\n', {}, ":2: a quotation mark"),
-        ("key,notes,metaresearh\nW1,,yes\n", {}, "did you mean metaresearch"),
+        ("key,metaresearh\nW1,yes\n", {}, "no column named after a question"),
         ("title,sts\nA,yes\n", {}, "no header with a column `key`"),
         ("\n", {}, "is empty"),
         (b"\xd0\xcf\x11\xe0 old", {}, "Save it as xlsx or CSV"),
@@ -239,10 +271,16 @@ def test_none_of_a_group_is_taken_if_the_file_cannot_tell_which_was_read(read, c
     assert "does not tell which work was read" in result.warnings[0]
 
 
+def test_asreviews_export_of_only_the_relevant_records_lacks_the_rejections(read):
+    result = read(as_csv(ASREVIEW[:3]))
+    assert (result.answers, result.found.refused) == ({"W3": {"sts": True}}, 1)
+    assert "Export all records" in result.warnings[-1]
+
+
 def test_older_asreview_and_its_accounts(read):
     first = read("record_id,key,genre,included,exported_notes_1\n0,W1,review,1,a\n1,W2,,-1,\n2,W3,,0,\n")
     assert (first.answers, first.verdicts[0].note) == ({"W1": {"sts": True}, "W3": {"sts": False}}, "a")
-    assert "the columns named after questions are not read" in first.warnings[0]
+    assert ("column 'genre' is not read" in first.warnings[0], first.found.refused) == (True, 1)
     named = read("accession_number,asreview_label,asreview_time,asreview_user_name\nW1,1,01/02/26 03:04,r7\n")
     assert (named.verdicts[0].reviewer, named.found.entries[0].timing.has_time) == ("r7", False)
 
