@@ -27,6 +27,11 @@ def verdict_schema(*, with_reviewer: bool) -> dict[str, Any]:
         "final": {"type": ["boolean", "null"], "description": "True for an adjudicator's ruling."},
         "note": {"type": ["string", "null"], "maxLength": MAX_NOTE_LENGTH},
         "synthetic": {"type": ["boolean", "null"], "description": "True if a program made it up."},
+        "not_before": {
+            "type": ["string", "null"],
+            "format": "date-time",
+            "description": "If `time` is only when the answers came in, the earliest that they may be from.",
+        },
     }
     if not with_reviewer:
         del members["reviewer"]

@@ -33,7 +33,8 @@ MEDIA_TYPES: Final = {"csv": "text/csv", "jsonl": "application/x-ndjson"}
 _PATIENCE_SECONDS: Final = 8
 _KEPT_REPORTS: Final = 4
 
-_Answers = tuple[dict[str, Resolution], dict[str, Ballots] | None]
+_Answers = tuple[dict[str, Resolution], dict[str, Ballots] | None, str | None]
+"""The resolutions, the ballots, and why they may lack some verdicts."""
 
 
 class Samples(msgspec.Struct):
@@ -95,7 +96,8 @@ class SampleRoutes:
             raise Problem(400, f"by: {problem}") from None
         async with self._reading() as (samples, answers):
             sample = named(samples, request.match_info["name"])
-            given = await answers.resolutions([sample]), await answers.ballots(sample)
+            left_out = await answers.why_left_out()
+            given = await answers.resolutions([sample]), await answers.ballots(sample), left_out
         async with self._turns.take():
             report = await asyncio.shield(self._report(sample, given, by))
         if not query.format:
@@ -131,7 +133,8 @@ def _report_of(sample: Sample, answers: _Answers, by: Split | None) -> "Report":
     from stream_app.audit.labels import Labels
     from stream_app.audit.report import report_of  # With scipy, which a server with no samples never needs.
 
-    return report_of(Labels(sample), *answers, by)
+    resolutions, ballots, left_out = answers
+    return report_of(Labels(sample), resolutions, ballots, by, left_out=left_out)
 
 
 async def _file_of(report: "Report", query: AccuracyQuery) -> AsyncIterator[bytes]:

@@ -72,8 +72,8 @@ async def test_each_command_works_with_only_its_own_rows(managed, tenant, token_
     )
     served = (await server.get("/api/samples/a1/accuracy"))[1]["rows"]
     assert (served[:-2], "no right" in served[-1]["note"]) == (figures.lines()[:-2], False)
-    assert "no right" in figures.lines()[-1]["note"]
     await check_reviewing(call, tenant, server, tmp_path)
+    assert "no right" in (await call("accuracy", "a1", "--format", "jsonl")).lines()[-1]["note"]
     assert "ACM SIGPLAN Notices" in venues.out
     assert (len(letters.lines()), len(exported.lines())) == (2, 3)
     assert "The deployment routes by" in policy.err

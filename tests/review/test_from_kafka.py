@@ -87,6 +87,14 @@ async def test_no_command_leaves_out_a_verdict_that_was_waiting(site):
         await send_verdicts(site, verdict(f"W{number}", sts=True))
         assert count((await lead(site, *command)).lines()) == number, command
 
+    await send_verdicts(site, verdict("W6", sts=True))
+    await lead(site, "sample show", "a")
+    server = await site.start_server("--no-catalog").ready()
+    assert (await server.get("/api/samples/a/accuracy"))[1]["provisional"] is False
+    await send_verdicts(site, verdict("W6", at=1, sts=False))
+    _, report = await server.get("/api/samples/a/accuracy")
+    assert (report["provisional"], "no worker has resolved" in report["cautions"][0]) == (True, True)
+
 
 async def test_the_log_leaves_out_what_a_worker_refused_until_it_is_replayed(site):
     """One verdict is valid once the clock has caught up. The reader takes the other before it is refused."""
