@@ -80,6 +80,15 @@ class Sample:
     design: Design
     works: list[SampledWork]
 
+    def check_one_policy(self) -> None:
+        """Raise `Failure` if its works were routed by different policies. Its figures would be of neither."""
+        policies = sorted({work.routed().fields.triage.policy for work in self.works})
+        if len(policies) > 1:
+            raise Failure(
+                f"The works are routed by {' and '.join(policies)}, since a `policy apply` has not finished. "
+                "`metacan-stream run --once` finishes it. Nothing was drawn."
+            )
+
     def messages(self) -> Iterator[Message]:
         """Yield the messages that store it, in the order in which they must be written."""
         for work in self.works:

@@ -13,6 +13,7 @@ import typer
 
 from stream_app.cli import report
 from stream_app.cli.command import option
+from stream_app.cli.filters import warn_if_half_applied
 from stream_app.cli.options import POLICY_HELP, OfVerdicts, Target, TargetOptions, load_policy
 from stream_app.cli.stand_in import work_if_nobody_does
 from stream_app.cli.terminal import Progress, counted, say
@@ -26,7 +27,7 @@ from stream_app.policy.file import as_toml
 from stream_app.policy.lanes import check_keeps_lanes, existing_lanes
 from stream_app.policy.model import Policy
 from stream_app.policy.preview import preview
-from stream_app.policy.topic import HALF_APPLIED, PolicyTopic, is_half_applied, stored_policy
+from stream_app.policy.topic import PolicyTopic, stored_policy
 from stream_app.review.replay import replay_verdicts
 from stream_app.stats.reader import ChangelogReader, changelog_reader
 from stream_app.topology import POLICY, TRIAGE_TOPICS, VERDICT_TOPICS, Deployment, with_topics
@@ -45,8 +46,7 @@ async def show(target: TargetOptions) -> None:
     if target.has_kafka:
         async with target.cluster() as cluster:
             stored = await policy_in_force(cluster, target.topology)
-            if await is_half_applied(cluster, target.topology):
-                say(HALF_APPLIED, "yellow")
+            await warn_if_half_applied(cluster, target.topology)
     policy = stored or Policy()
     sys.stdout.write(as_toml(policy))
     whose = "The deployment routes by policy" if stored else "No deployment is here, so this is the default,"

@@ -14,7 +14,13 @@ from stream_app.audit.sample import Sample
 from stream_app.cli import report
 from stream_app.cli.catalog import QUERY_SECONDS, ask_catalog, warn_of_unmatched
 from stream_app.cli.command import option
-from stream_app.cli.filters import FilterOptions, check_filters, samples_in, smallest_topic
+from stream_app.cli.filters import (
+    FilterOptions,
+    check_filters,
+    samples_in,
+    smallest_topic,
+    warn_if_half_applied,
+)
 from stream_app.cli.options import ALL, DestinationOrAll, OfVerdicts, Target, TargetOptions, role_of
 from stream_app.cli.terminal import Progress, counted, say
 from stream_app.errors import Denied
@@ -80,6 +86,8 @@ async def export(
     except ValueError as problem:
         raise typer.BadParameter(f"--ask: {problem}") from None
     async with target.existing() as deployment:
+        is_half_applied = await warn_if_half_applied(deployment.cluster, target.topology)
+        status = 1 if is_half_applied and wanted.lanes else 0  # A new lane still lacks works.
         try:
             await find(deployment.cluster, target.topology, Route.REVIEW if route == ALL else route)
             await check_filters(deployment, wanted)
@@ -89,8 +97,8 @@ async def export(
         except Denied:
             if (route == ALL and not job.lane) or "sample" in wanted.filters.wanted:
                 raise
-            return await _from_its_own_topic(deployment, job)
-    return 0
+            return await _from_its_own_topic(deployment, job) or status
+    return status
 
 
 def check_output(form: str) -> None:

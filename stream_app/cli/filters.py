@@ -11,9 +11,10 @@ from stream_app.cli.publish import Encoding
 from stream_app.cli.terminal import counted, say
 from stream_app.cli.waiting_verdicts import count_every_verdict
 from stream_app.export.earlier import read_earlier_exports
-from stream_app.kafka.cluster import TopicInfo
+from stream_app.kafka.cluster import Cluster, TopicInfo
 from stream_app.policy.lanes import LaneDeleted, find_lane
-from stream_app.topology import Deployment, find
+from stream_app.policy.topic import HALF_APPLIED, is_half_applied
+from stream_app.topology import Deployment, Topology, find
 from stream_app.triage.filters import FILTERS, Filters, Wanted
 
 _MAX_LINES_NAMED: Final = 5
@@ -104,6 +105,14 @@ async def check_lanes(deployment: Deployment, wanted: Wanted) -> None:
             await find_lane(deployment.cluster, deployment.topology, lane)
         except LaneDeleted as deleted:  # The review topic has its works too.
             say(str(deleted), "yellow")
+
+
+async def warn_if_half_applied(cluster: Cluster, topology: Topology) -> bool:
+    """Warn if some works are still routed by an earlier policy, and return whether they are."""
+    is_unfinished = await is_half_applied(cluster, topology)
+    if is_unfinished:
+        say(HALF_APPLIED, "yellow")
+    return is_unfinished
 
 
 async def samples_in(deployment: Deployment, wanted: Wanted) -> list[Sample]:

@@ -41,7 +41,9 @@ from stream_app.cli.report import Block
 from stream_app.cli.stats import StatsFormat
 from stream_app.cli.terminal import counted, printable, say
 from stream_app.cli.waiting_verdicts import count_every_verdict
+from stream_app.errors import Failure
 from stream_app.export.csv_rows import write_csv
+from stream_app.policy.topic import HALF_APPLIED, is_half_applied
 from stream_app.review.questions import parse_questions
 from stream_app.review.verdicts import MAX_REVIEWERS
 from stream_app.topology import WORKS
@@ -154,11 +156,14 @@ async def draw(
     async with target.existing(WORKS, Route.REVIEW) as deployment:
         if name in await SampleReader(deployment).read():
             raise name_is_taken(name)
+        if await is_half_applied(deployment.cluster, target.topology):
+            raise Failure(f"{HALF_APPLIED} Nothing was drawn.")
         for each in (wanted, *(Wanted(split.filters) for split in plan.splits)):
             await check_filters(deployment, each)
         if Split("status") in plan.splits:
             await count_every_verdict(deployment)
         sample, accepted = await ask_catalog(deployment, target.embedded.data_dir, lay_out)
+        sample.check_one_policy()
         if not dry_run:
             await store(deployment, sample)
     design = sample.design

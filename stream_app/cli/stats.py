@@ -14,7 +14,7 @@ from rich.text import Text
 from stream_app.cli import report
 from stream_app.cli.catalog import QUERY_SECONDS, ask_catalog, warn_of_unmatched
 from stream_app.cli.command import Options, given_options, option
-from stream_app.cli.filters import check_filters, parse_filters
+from stream_app.cli.filters import check_filters, parse_filters, warn_if_half_applied
 from stream_app.cli.options import Target, TargetOptions
 from stream_app.cli.report import Block, figure
 from stream_app.cli.terminal import counted, printable
@@ -112,6 +112,7 @@ async def stats(
         target.existing(TOTALS, *tables, WORKS, FORWARDING) as deployment,
         changelog_reader(deployment, *tables) as reader,
     ):
+        await warn_if_half_applied(deployment.cluster, target.topology)
         await reader.refresh()
         if subject is None:
             await reader.measure_throughput()
@@ -160,6 +161,7 @@ async def _print_counts(
         return int(works.sum()), total, rows
 
     async with target.existing(Route.REVIEW) as deployment:
+        await warn_if_half_applied(deployment.cluster, target.topology)
         await check_filters(deployment, wanted)
         if field == "status" and "status" not in wanted.filters.given:
             await count_every_verdict(deployment)

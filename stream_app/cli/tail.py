@@ -2,7 +2,6 @@
 
 import asyncio
 import contextlib
-import select
 import sys
 import time
 from enum import StrEnum
@@ -13,6 +12,7 @@ import typer
 from stream_app.cli.command import option
 from stream_app.cli.filters import FilterOptions, smallest_topic, with_samples_read
 from stream_app.cli.options import Destination, OfVerdicts, TargetOptions, role_of
+from stream_app.cli.streams import is_unread
 from stream_app.cli.terminal import printable, shortened
 from stream_app.cli.waiting_verdicts import count_every_verdict
 from stream_app.export.tail import Event, Sieve, as_json, raise_when_deleted, tail_of
@@ -78,9 +78,7 @@ async def tail(
 
 async def _raise_when_unread(descriptor: int) -> None:
     """Raise when the output's reader has gone. A write would notice, but a quiet topic causes none."""
-    poller = select.poll()
-    poller.register(descriptor, select.POLLERR | select.POLLHUP)
-    while not any(events & (select.POLLERR | select.POLLHUP) for _, events in poller.poll(0)):
+    while not is_unread(descriptor):
         await asyncio.sleep(_PIPE_CHECK_SECONDS)
     raise BrokenPipeError
 

@@ -108,7 +108,12 @@ class Tasks:
             )
             return {work.id: work for work in (*current, *map(snapshot.completed, found.values()))}
 
-        works = await self._ask(look_up) if self._catalog else found
+        try:
+            works = await self._ask(look_up) if self._catalog else found
+        except NotReady:  # A sample holds its own records. The catalog only adds fetched abstracts.
+            if wanted - found.keys():
+                raise
+            works = found
         return [Blind.of(works[each]) if each in works else Blind(each) for each in ids]
 
     def _sample_of(self, task_id: str) -> Sample | None:

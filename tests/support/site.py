@@ -75,9 +75,6 @@ class Site:
     async def command(self, name, *arguments, **options):
         return await asyncio.to_thread(commands.run, name, *self.flags, *arguments, **options)
 
-    async def command_in(self, group, name, *arguments, **options):
-        return await asyncio.to_thread(commands.run, group, name, *self.flags, *arguments, **options)
-
     async def run_once(self, *arguments, **options):
         return await self.command(
             "run", "--once", "--web-port", 0, "--partitions", self.partitions, *arguments, **options

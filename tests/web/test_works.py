@@ -15,7 +15,7 @@ from tests.support.catalogs import ask, ids_of
 from tests.support.lanes import FIRST, lanes_of, toml_of
 from tests.support.monitoring import documented
 from tests.support.records import BOTH_DIFFER, SAMPLES, SAMPLES_FILE, encoded, work
-from tests.support.reviewing import lead
+from tests.support.reviewing import add_reviewer, call, lead
 from tests.support.routed import ids_in
 from tests.support.waiting import until
 
@@ -179,6 +179,7 @@ async def test_the_other_routes_answer_while_there_is_no_catalog(site):
     await worker.stop()
 
     await lead(site, "sample draw", "a1", "--size", 5)
+    token = await add_reviewer(site, "r1")
     await ask(site, ids_of)
     [file] = site.data_dir.glob("catalog/*/*/*.sqlite")
     file.unlink()
@@ -193,6 +194,8 @@ async def test_the_other_routes_answer_while_there_is_no_catalog(site):
     assert (await server.caught_up())["works"] == len(SAMPLES)
     for path in ("/api/samples", "/api/samples/a1/accuracy"):
         assert (await documented(server, path))[0] == 200
+    status, offered = await call(server, "/api/review/next", token, {"task": "sample/a1"})
+    assert (status, all(each["title"] for each in offered["works"]), len(offered["works"])) == (200, True, 3)
     fcntl.flock(lock, fcntl.LOCK_UN)
     await lists(server, len(SAMPLES))
     assert json.loads(download(server, "/api/works?format=jsonl")[1].split("\n")[0])["id"] == BOTH_DIFFER
