@@ -15,6 +15,7 @@ from aiokafka.errors import KafkaError
 from stream_app.devkit.jars import JarSource, OnProgress, class_path
 from stream_app.devkit.keeper import BrokerFolder, could_lock, try_lock
 from stream_app.devkit.node import HOST, claim_port, find_java
+from stream_app.engine.folders import create_folder, protect_data
 from stream_app.errors import Failure
 from stream_app.kafka.patches.clients import count_brokers
 from stream_app.kafka.tasks import Tasks
@@ -32,7 +33,8 @@ async def embedded_broker(
     If the broker stops for good, the block is interrupted with a `Failure`.
     """
     folder = _folder(data_dir)
-    folder.path.mkdir(parents=True, exist_ok=True)
+    protect_data(data_dir)
+    create_folder(folder.path)
     try:
         async with _locked(folder.users, fcntl.LOCK_SH):
             async with _locked(folder.starting, fcntl.LOCK_EX):
@@ -99,6 +101,7 @@ async def _start_keeper(
             keeper = [sys.executable, "-P", "-m", f"{__package__}.keeper"]
             if folder.log_file.exists() and folder.log_file.stat().st_size:
                 folder.log_file.replace(folder.log_file.with_suffix(".previous.log"))
+            folder.log_file.touch(0o600)
             with folder.log_file.open("ab") as log:
                 subprocess.Popen(
                     [*keeper, folder.path, java, jar_files, str(running.fileno())],
@@ -107,6 +110,7 @@ async def _start_keeper(
                     stderr=log,
                     pass_fds=[running.fileno(), claim.fileno()],
                     start_new_session=True,
+                    umask=0o077,  # Kafka's files are private even in a folder that is not ours to close.
                 )
 
 

@@ -16,6 +16,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Final
 
+from stream_app.engine.folders import sync_folder
 from stream_app.errors import Failure
 
 HOST: Final = "127.0.0.1"
@@ -67,6 +68,7 @@ class Node:
         tool = self._run("kafka.tools.StorageTool", *arguments, *format_options)
         if tool.wait():
             raise Failure(f"Kafka could not format its storage. See {self.log_file}.")
+        sync_folder(self.folder)  # Kafka syncs only what is inside `data`.
 
     def start(self) -> subprocess.Popen[bytes]:
         """Start Kafka without waiting for it to serve. Call `prepare` first."""
@@ -105,6 +107,9 @@ def single_node_config(port: int, controller_port: int) -> dict[str, object]:
         # By default Kafka drops records, and an idle group's offsets, after 7 days.
         "log.retention.ms": -1,
         "offsets.retention.minutes": 100 * 365 * 24 * 60,
+        # No other node has a copy, so a write is on disk before it is acknowledged. This holds for every
+        # topic: if a power cut took only some parts of a transaction, the checkpoints would hide the loss.
+        "log.flush.interval.messages": 1,
         # After a crash the node must outwait its own old session before it can serve again.
         "broker.session.timeout.ms": 5000,
         "broker.heartbeat.interval.ms": 500,

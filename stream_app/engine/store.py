@@ -16,6 +16,7 @@ import msgspec
 import rocksdict
 
 from stream_app.engine.checkpoint import STORED_FORMAT
+from stream_app.engine.folders import create_folder, make_private
 from stream_app.errors import too_many_open_files
 
 log = logging.getLogger(__name__)
@@ -131,7 +132,7 @@ class Store:
 
     def _open(self) -> None:
         try:
-            self.path.mkdir(parents=True, exist_ok=True)
+            create_folder(self.path)
             self._db = rocksdict.Rdict(str(self.path), _options())
             stored = self._db.get(_CONTENTS_KEY)
             contents = msgspec.json.decode(stored, type=_Contents) if stored else _Contents()
@@ -167,7 +168,8 @@ class StateFolder:
     @contextlib.contextmanager
     def claimed(self) -> Iterator[None]:
         """Hold the first `worker-N` that no live worker holds, so that a restart finds its own files."""
-        self._parent.mkdir(parents=True, exist_ok=True)
+        create_folder(self._parent)
+        make_private(self._parent)
         for number in itertools.count(1):
             with (self._parent / f"worker-{number}.lock").open("ab") as lock:
                 try:

@@ -19,6 +19,7 @@ _FOR_TESTS = {
     "auto.create.topics.enable": "true",  # So that a client which creates topics by accident is caught.
     "log.cleaner.backoff.ms": 200,
     "log.cleaner.dedupe.buffer.size": 4 << 20,  # Each cleaning wipes it, and by default it has 128 MB.
+    "log.flush.interval.messages": 2**63 - 1,  # Kafka's default, as on a user's cluster.
     "log.index.size.max.bytes": 65536,  # The tests make thousands of partitions.
     "transaction.abort.timed.out.transaction.cleanup.interval.ms": 1000,
 }

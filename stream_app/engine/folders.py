@@ -1,0 +1,74 @@
+"""The folders that we make in the data folder. They hold reviewers' names and notes, so they are private.
+
+The data folder may be the user's own, such as `.` or `/tmp`, and may even have a `state` or a `kafka` of
+hers. So a folder that exists changes its permissions only if all that it holds is ours.
+"""
+
+import contextlib
+import os
+import stat
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Final
+
+_OPEN_TO_OTHERS: Final = stat.S_IRWXG | stat.S_IRWXO
+_BROKER_FILES: Final = (
+    "data",
+    "kafka.log",
+    "kafka.previous.log",
+    "port",
+    "running.lock",
+    "server.properties",
+    "starting.lock",
+    "users.lock",
+)
+
+
+def create_folder(path: Path) -> None:
+    """Create a folder and its parents where they are missing. Each is private, and outlasts a power cut."""
+    for folder in reversed([each for each in (path, *path.parents) if not each.is_dir()]):
+        folder.mkdir(stat.S_IRWXU, exist_ok=True)
+        sync_folder(folder.parent)
+
+
+def sync_folder(path: Path) -> None:
+    """Write a folder's list of names to disk, if its file system can."""
+    with contextlib.suppress(OSError):
+        descriptor = os.open(path, os.O_RDONLY)
+        try:
+            os.fsync(descriptor)
+        finally:
+            os.close(descriptor)
+
+
+def make_private(path: Path) -> None:
+    """Take all rights from other users, unless the path is another user's or its disk has no permissions."""
+    with contextlib.suppress(OSError):
+        found = path.stat()
+        if found.st_uid == os.geteuid() and found.st_mode & _OPEN_TO_OTHERS:
+            path.chmod(stat.S_IMODE(found.st_mode) & ~_OPEN_TO_OTHERS)
+
+
+def protect_data(data_dir: Path) -> None:
+    """Make private all that any command has left in a data folder, whichever deployment it belongs to."""
+    for name, find_ours in (("kafka", _broker_files), ("state", _agent_folders), ("catalog", _catalogs)):
+        with contextlib.suppress(OSError):  # It is missing, or another user's.
+            folder = data_dir / name
+            ours = set(find_ours(folder))
+            if ours and ours == set(folder.iterdir()):
+                make_private(folder)
+            for path in ours:
+                make_private(path)
+
+
+def _broker_files(folder: Path) -> Iterator[Path]:
+    if (folder / "users.lock").exists():
+        yield from (path for path in folder.iterdir() if path.name in _BROKER_FILES)
+
+
+def _agent_folders(folder: Path) -> Iterator[Path]:
+    return (lock.parent for lock in folder.glob("*/worker-*.lock"))
+
+
+def _catalogs(folder: Path) -> Iterator[Path]:
+    return (file.parent.parent for file in folder.glob("*/*/works-*.sqlite"))
