@@ -1,9 +1,11 @@
 """Kafka's jars, which are fetched once into the user's cache and checked against the sums in `jars.lock`."""
 
+import contextlib
 import hashlib
 import os
+import re
 import tempfile
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor, as_completed
 from dataclasses import dataclass
 from importlib import resources
@@ -11,6 +13,7 @@ from pathlib import Path
 from typing import Final
 
 from stream_app.errors import Failure
+from stream_app.kafka.addresses import exposes_secrets
 
 KAFKA_VERSION: Final = "4.3.2"
 
@@ -54,7 +57,8 @@ def class_path(source: JarSource, on_progress: OnProgress) -> str:
     jars = locked_jars()
     if missing := [jar for jar in jars if not jar.is_intact(folder / jar.filename)]:
         folder.mkdir(parents=True, exist_ok=True)
-        _fetch_all(missing, folder, source.repository, on_progress)
+        with _guarding_passwords(source.repository or ""):
+            _fetch_all(missing, folder, source.repository, on_progress)
     return os.pathsep.join(str(folder / jar.filename) for jar in jars)
 
 
@@ -65,6 +69,27 @@ def locked_jars() -> list[Jar]:
     return [
         Jar(group, artifact, version, int(size), sha256) for group, artifact, version, size, sha256 in rows
     ]
+
+
+@contextlib.contextmanager
+def _guarding_passwords(repository: str) -> Iterator[None]:
+    """Keep ~/.netrc from the repository, and the password in a mirror's URL from the network and proxies."""
+    # jgo has no options for these, but the library that it downloads with reads the environment.
+    variables = {"NETRC": os.devnull}
+    if re.match("http://[^/]*@", repository, re.IGNORECASE):
+        if exposes_secrets(repository):
+            raise Failure(
+                "--maven-repository has a password, which http:// would send unencrypted. Use https://."
+            )
+        variables["no_proxy"] = "*"
+    before = {name: os.environ[name] for name in variables if name in os.environ}
+    os.environ.update(variables)
+    try:
+        yield
+    finally:
+        for name in variables:
+            del os.environ[name]
+        os.environ.update(before)
 
 
 def _fetch_all(jars: list[Jar], folder: Path, repository: str | None, on_progress: OnProgress) -> None:

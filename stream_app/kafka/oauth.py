@@ -19,6 +19,7 @@ from aiokafka.errors import KafkaConnectionError
 from pydantic import SecretStr
 
 from stream_app.errors import Denied, Unavailable
+from stream_app.kafka.addresses import exposes_secrets, is_loopback, proxy_for
 
 log = logging.getLogger(__name__)
 
@@ -44,12 +45,29 @@ class OAuth:
     """What Kafka is told along with each token."""
 
     def __post_init__(self) -> None:
-        with contextlib.suppress(ValueError):
-            url = urlsplit(self.token_url)
-            if url.scheme in ("https", "http") and url.hostname and url.port != 0 and "@" not in url.netloc:
-                return
         # The value is not echoed: it may hold a password.
-        raise ValueError("--oauth-token-url should be an https:// or http:// URL, with no user or password")
+        if not _is_web_address(self.token_url):
+            raise ValueError("--oauth-token-url should be an https:// URL, with no user or password")
+        if exposes_secrets(self.token_url):
+            raise ValueError(
+                "--oauth-token-url should be an https:// URL, since http:// would send the secret "
+                "unencrypted. Only a loopback address, such as localhost, may use http://"
+            )
+
+    @property
+    def proxy(self) -> str | None:
+        """The proxy to ask through. On loopback there is none, since without TLS it could read the secret."""
+        return None if is_loopback(urlsplit(self.token_url).hostname or "") else proxy_for(self.token_url)
+
+
+def _is_web_address(text: str) -> bool:
+    try:
+        url = urlsplit(text)
+        return (
+            url.scheme in ("https", "http") and bool(url.hostname) and url.port != 0 and "@" not in url.netloc
+        )
+    except ValueError:
+        return False
 
 
 def parse_extensions(text: str) -> dict[str, str]:
@@ -136,8 +154,7 @@ class Tokens(AbstractTokenProvider):
         try:
             async with (
                 asyncio.timeout(_ANSWER_SECONDS),
-                # A proxy is used only for HTTPS, where it cannot read the secret.
-                aiohttp.ClientSession(trust_env=urlsplit(oauth.token_url).scheme == "https") as session,
+                aiohttp.ClientSession(proxy=oauth.proxy) as session,
                 session.post(
                     oauth.token_url,
                     data={"grant_type": "client_credentials"}

@@ -1,4 +1,5 @@
 import asyncio
+import base64
 import functools
 import http.server
 import re
@@ -13,6 +14,8 @@ import pytest
 
 from stream_app.devkit.broker import is_serving
 from stream_app.devkit.jars import KAFKA_VERSION, JarSource, class_path, locked_jars
+from stream_app.errors import Failure
+from stream_app.kafka import addresses
 from tests.support.brokers import JARS
 from tests.support.clients import Administrator
 from tests.support.commands import PROGRAM, run
@@ -36,6 +39,9 @@ async def test_commands_share_one_broker_whose_data_outlives_it(tmp_path, backgr
     port = int(re.search(r"Kafka at 127.0.0.1:(\d+) \(embedded", first.err)[1])
     assert "5 new" in first.out
     assert not await is_serving(port)
+    made = [folder[1], *folder[1].iterdir(), folder[1] / "kafka" / "data"]
+    assert {path.stat().st_mode & 0o777 for path in made} == {0o700}
+    (folder[1] / "state").chmod(0o755)
 
     port = free_port()
     broker = background("broker", "--port", port, *folder)
@@ -45,6 +51,10 @@ async def test_commands_share_one_broker_whose_data_outlives_it(tmp_path, backgr
     admin = Administrator(f"127.0.0.1:{port}")
     admin.create("plain.topic", 1)
     assert admin.config("plain.topic")["retention.ms"] == "-1"
+    assert {admin.config(name)["flush.messages"] for name in ("metacan.verdicts", "__transaction_state")} == {
+        "1"
+    }
+    assert (folder[1] / "state").stat().st_mode & 0o777 == 0o700
 
     worker = background("run", "--web-port", 0, *folder)
     await worker.says("Working on")
@@ -146,6 +156,27 @@ def test_a_damaged_jar_is_fetched_again(tmp_path, mirror):
     assert str(cached) in class_path(JarSource(tmp_path / "cache", url), lambda *both: progress.append(both))
     assert cached.read_bytes() == served.read_bytes()
     assert progress == [(0, served.stat().st_size), (served.stat().st_size,) * 2]
+
+
+def test_a_mirror_gets_only_the_login_in_its_url_and_never_across_a_network_in_clear(
+    tmp_path, mirror, monkeypatch
+):
+    url, _, cached = mirror
+    logins = set()
+    monkeypatch.setattr(
+        http.server.SimpleHTTPRequestHandler,
+        "log_request",
+        lambda handler, *_: logins.add(handler.headers["Authorization"]),
+    )
+    (tmp_path / "netrc").write_text("default login anonymous password private\n")
+    monkeypatch.setenv("NETRC", str(tmp_path / "netrc"))
+    monkeypatch.setenv("http_proxy", f"http://127.0.0.1:{free_port()}")
+    class_path(JarSource(tmp_path / "cache", url), lambda *_: None)
+    assert logins == {f"Basic {base64.b64encode(b'me:secret').decode()}"}
+    cached.unlink()
+    monkeypatch.setattr(addresses, "is_loopback", lambda host: False)
+    with pytest.raises(Failure, match="would send unencrypted"):
+        class_path(JarSource(tmp_path / "cache", url), lambda *_: None)
 
 
 @pytest.mark.parametrize(

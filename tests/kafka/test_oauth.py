@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import dataclasses
 import socket
 import time
 
@@ -97,6 +98,29 @@ async def test_a_token_server_that_is_absent_silent_or_not_trusted(managed, monk
     monkeypatch.setattr(oauth_module, "_ANSWER_SECONDS", 0.1)
     with socket.create_server(("127.0.0.1", 0)) as silent, pytest.raises(NoToken, match="did not answer"):
         await greet(managed, f"http://127.0.0.1:{silent.getsockname()[1]}/token")
+
+
+async def test_netrc_is_ignored_and_only_a_server_off_loopback_is_asked_through_a_proxy(
+    managed, token_server, tmp_path, monkeypatch
+):
+    (tmp_path / "netrc").write_text("default login anonymous password private\n")
+    monkeypatch.setenv("NETRC", str(tmp_path / "netrc"))
+    proxy = f"http://127.0.0.1:{free_port()}"
+    for name, value in {"http_proxy": proxy, "https_proxy": proxy, "no_proxy": ""}.items():
+        monkeypatch.setenv(name, value)
+    with TokenServer(managed.server_tls()) as secure:
+        for server in (secure, token_server):
+            trusting = dataclasses.replace(security(server.url), tls_ca=managed.files / "ca.pem")
+            assert [await trusting.client_options["sasl_oauth_token_provider"].token()] == server.issued
+    assert security("https://login.invalid/token").oauth.proxy == proxy
+
+
+def test_only_loopback_may_get_the_secret_unencrypted():
+    for host in ("localhost", "127.0.0.2:80", "[::1]"):
+        assert security(f"http://{host}/token").oauth.proxy is None
+    for host in ("login.invalid", "127.0.0.1.invalid", "localhost.invalid", "192.0.2.1"):
+        with pytest.raises(ValueError, match="would send the secret unencrypted"):
+            security(f"HTTP://{host}/token")
 
 
 async def test_missing_extensions_are_pointed_at(managed, token_server):
