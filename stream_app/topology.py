@@ -14,6 +14,7 @@ from typing import Final, NamedTuple
 from stream_app.errors import Denied, Failure, Unavailable
 from stream_app.kafka.cluster import Cluster, TopicInfo, connect
 from stream_app.kafka.connection import Connection
+from stream_app.kafka.retention import end_inherited_expiry
 from stream_app.kafka.tasks import without_stray_cancellation
 from stream_app.kafka.topics import NotCreated, TopicSpec, check_topics, create_missing
 from stream_app.triage.result import Route
@@ -203,25 +204,16 @@ class Locator:
 async def set_up_input(
     cluster: Cluster, topology: Topology, partitions: int, replication: int | None
 ) -> TopicInfo:
-    """Create the input topic if it is missing. A publisher needs no other, and no right to any other."""
-    [topic] = (await create_missing(cluster, [topology[WORKS]], partitions, replication)).values()
-    _warn_of_defaults(topic, partitions)
-    return topic
+    """Create the input topic, or end its inherited expiry. A publisher needs no right to any other topic."""
+    spec = topology[WORKS]
+    topics = await create_missing(cluster, [spec], partitions, replication)
+    _warn_of_partitions(topics[spec.name], partitions)
+    return (await end_inherited_expiry(cluster, [spec], topics))[spec.name]
 
 
-def _warn_of_defaults(topic: TopicInfo, partitions: int) -> None:
-    """Warn of what nobody chose for the input, as when a broker made it at a harvester's first message."""
-    defaults = {name: topic.config[name] for name in _NO_EXPIRY.keys() - topic.own_settings}
-    if limits := [name for name in ("retention.ms", "retention.bytes") if defaults.get(name, "-1") != "-1"]:
-        log.warning(
-            "%s has the broker's default %s, so Kafka deletes old input, read or not. To keep it, run "
-            "kafka-configs.sh --alter --topic %s --add-config %s.",
-            topic.name,
-            " and ".join(f"{name}={defaults[name]}" for name in limits),
-            topic.name,
-            ",".join(f"{name}=-1" for name in limits),
-        )
-    if topic.partitions == 1 < partitions and "retention.ms" in defaults:
+def _warn_of_partitions(topic: TopicInfo, partitions: int) -> None:
+    """Warn if the input has another partition count than the user expects, as when a broker made it."""
+    if topic.partitions == 1 < partitions and "retention.ms" not in topic.own_settings:
         log.warning(
             "%s has one partition, so only one worker can ever work. For more, stop the workers, run "
             "kafka-topics.sh --alter --topic %s --partitions %d, and follow “Starting anew” in "
@@ -243,6 +235,8 @@ async def set_up(
     topics: dict[str, TopicInfo] = {}
     for specs, count in ((copartitioned, partitions), ([topology[POLICY]], 1)):
         topics |= await create_missing(cluster, specs, count, replication)
+        others = [spec for spec in specs if spec.name != topology.name(WORKS)]
+        topics = await end_inherited_expiry(cluster, others, topics)
         check_topics(specs, topics)
     return Deployment(cluster, topology, topics)
 
@@ -257,6 +251,7 @@ async def with_topics(deployment: Deployment, *roles: str, replication: int | No
     model = (await cluster.topics([specs[0].name])).get(specs[0].name) or deployment.topic(WORKS)
     partitions = 1 if roles[0] in _IN_ONE_ORDER else model.partitions
     topics = await create_missing(cluster, specs, partitions, replication or model.replicas)
+    topics = await end_inherited_expiry(cluster, specs, topics)
     check_topics(specs, topics)
     return dataclasses.replace(deployment, topics={**deployment.topics, **topics})
 

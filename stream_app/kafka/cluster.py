@@ -1,4 +1,4 @@
-"""Questions and requests to a cluster: its topics, their offsets, and creating and trimming them."""
+"""Questions and requests to a cluster: its topics, their offsets, and changes to them."""
 
 import asyncio
 import contextlib
@@ -18,8 +18,11 @@ from stream_app.kafka import clients
 from stream_app.kafka.connection import ANSWER_SECONDS, Connection, explain_error
 from stream_app.kafka.patches.batches import MAX_HELD_BYTES
 from stream_app.kafka.patches.metadata import metadata_with_ids
+from stream_app.kafka.patches.settings import set_on_topic
 
 Offsets = dict[TopicPartition, int]
+
+RETENTION_LIMITS: Final = ("retention.ms", "retention.bytes")
 
 _T = TypeVar("_T")
 _ATTEMPT_SECONDS: Final = 4  # Short enough that a hung broker leaves time to ask another.
@@ -52,7 +55,12 @@ class TopicInfo:
         """How long compaction leaves a tombstone. A broker that does not say has Kafka's default."""
         if "compact" not in self.config.get("cleanup.policy", "compact"):
             return math.inf
-        return int(self.config.get("delete.retention.ms", 86_400_000)) / 1000
+        return self.limit("delete.retention.ms", default=86_400_000) / 1000
+
+    def limit(self, setting: str, default: float = math.inf) -> float:
+        """A setting that limits a time or a size, or `default` if it is not reported. Negative means none."""
+        value = float(self.config.get(setting) or default)
+        return math.inf if value < 0 else value
 
     @property
     def all_partitions(self) -> list[TopicPartition]:
@@ -113,6 +121,17 @@ class Cluster:
             for name, code, message in response.topic_errors
             if code and code != errors.TopicAlreadyExistsError.errno
         }
+
+    async def alter(self, topic: str, settings: Mapping[str, str]) -> errors.KafkaError | None:
+        """Give a topic these settings and keep its others. Returns Kafka's refusal, if any."""
+
+        async def attempt() -> errors.KafkaError | None:
+            refusal = await set_on_topic(self._admin, topic, settings)
+            if refusal and refusal.retriable:
+                raise refusal
+            return refusal
+
+        return await self._ask(attempt)
 
     async def start_offsets(self, partitions: Collection[TopicPartition]) -> Offsets:
         """The first offset that each partition still has."""

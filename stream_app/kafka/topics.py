@@ -3,6 +3,7 @@
 import asyncio
 import itertools
 import logging
+import math
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -12,7 +13,7 @@ from aiokafka import errors
 from aiokafka.admin import NewTopic
 
 from stream_app.errors import Failure, Unavailable
-from stream_app.kafka.cluster import Cluster, Offsets, TopicInfo
+from stream_app.kafka.cluster import RETENTION_LIMITS, Cluster, Offsets, TopicInfo
 from stream_app.kafka.connection import ANSWER_SECONDS
 
 log = logging.getLogger(__name__)
@@ -122,12 +123,13 @@ def _report_shortfalls(wanted: Sequence[NewTopic], topics: Mapping[str, TopicInf
     costly: defaultdict[tuple[str, str, str], list[str]] = defaultdict(list)
     for topic in wanted:
         for setting, asked in topic.topic_configs.items():
-            got = topics[topic.name].config.get(setting) or "unknown"
+            made = topics[topic.name]
+            got = made.config.get(setting) or "unknown"
             if got == asked:
                 continue
             if setting not in _COSTS or asked == "0":
                 tuning.add(setting)
-            elif not (got.isdecimal() and 0 < int(asked) < int(got)):
+            elif made.limit(setting, default=0) < (math.inf if asked == "-1" else int(asked)):
                 costly[setting, asked, got].append(topic.name)
     if settings := ", ".join(sorted(tuning - said)):
         said |= tuning
@@ -162,8 +164,8 @@ def check_topic(spec: TopicSpec, topic: TopicInfo, model: TopicInfo) -> None:
     wanted = spec.config["cleanup.policy"]
     if topic.config["cleanup.policy"] != wanted:
         raise needs("cleanup.policy", wanted, "under which Kafka would drop messages that are still needed")
-    for setting in ("retention.ms", "retention.bytes"):
-        if spec.keeps_everything and topic.config[setting] != "-1":
+    for setting in RETENTION_LIMITS:
+        if spec.keeps_everything and topic.limit(setting) < math.inf:
             raise needs(setting, -1, "but it must keep its messages")
     if int(topic.config["max.message.bytes"]) < _MIN_MESSAGE_BYTES:
         raise needs("max.message.bytes", spec.config.get("max.message.bytes", 2**20), "which is too small")

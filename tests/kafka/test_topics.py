@@ -1,13 +1,20 @@
 """Setting up topics on a broker that has a policy for new ones, and Kafka's usual defaults."""
 
 import logging
+import math
+import re
 
 import pytest
+from aiokafka.admin import NewTopic
+from pydantic import SecretStr
 
 from stream_app.errors import Failure
-from stream_app.kafka.cluster import connect
+from stream_app.kafka.cluster import TopicInfo, connect
 from stream_app.kafka.connection import Connection
-from stream_app.topology import Topology, set_up, set_up_input
+from stream_app.kafka.security import SaslMechanism, Security
+from stream_app.kafka.topics import _report_shortfalls
+from stream_app.topology import VERDICTS, WORKS, Topology, find, set_up, set_up_input, with_topics
+from tests.support.managed import PASSWORD, add_acls
 from tests.support.records import SAMPLES, SAMPLES_FILE, encoded, work
 
 DAY_MS = 24 * 3600 * 1000
@@ -72,15 +79,52 @@ async def test_no_topic_is_created_without_its_cleanup_policy_or_retention(
     assert f"{tenant.prefix}.{topic}" not in tenant.admin.topics(tenant.prefix)
 
 
-async def test_an_input_that_the_broker_made_is_warned_of_until_the_remedy_is_applied(tenant, said_by):
-    await tenant.send_to(tenant.input, {"value": encoded(work("W1"))})
-    said = (await tenant.run_once()).err
-    assert f"warning: {tenant.input} has the broker's default retention.ms={7 * DAY_MS}" in said
-    assert f"--alter --topic {tenant.input} --add-config retention.ms=-1" in said
-    assert f"warning: {tenant.input} has one partition" in said
-    assert f"--alter --topic {tenant.input} --partitions 3" in said
-    tenant.admin.alter(tenant.input, retention_ms=30 * DAY_MS)
-    assert await said_by(set_up_input, 6) == []
+async def test_topics_that_the_broker_made_stop_expiring_unless_someone_chose_their_retention(
+    tenant, said_by
+):
+    verdicts, letters = f"{tenant.prefix}.verdicts", tenant.topic("dead_letter")
+    for name in (tenant.input, verdicts):
+        await tenant.send_to(name, {"value": encoded(work("W1"))})
+    tenant.admin.create(tenant.topic("forwarding"), 1, max_message_bytes=50_000)
+    tenant.admin.create(letters, 1, retention_ms=7 * DAY_MS)
+
+    said = (await tenant.command("publish", SAMPLES_FILE)).err
+    assert f"Set retention.ms=-1 on {tenant.input}, so that its messages never expire." in said
+    assert f"--alter --topic {tenant.input} --partitions 6" in said
+    assert (await tenant.run_once("--partitions", 1)).err.count("never expire") == 2
+    for name in (tenant.input, verdicts, tenant.topic("forwarding")):
+        assert tenant.admin.config(name)["retention.ms"] == "-1"
+    assert tenant.admin.config(tenant.topic("forwarding"))["max.message.bytes"] == "50000"
+    assert tenant.admin.config(letters)["retention.ms"] == str(7 * DAY_MS)
+    assert await said_by(set_up, 6) == []
+
+
+async def test_without_the_right_to_end_an_expiry_works_are_taken_and_verdicts_are_not(
+    managed, tenant, caplog
+):
+    rights = [("topic", tenant.prefix, "prefixed", each) for each in ("describe", "describe_configs")]
+    await add_acls(tenant, rights)
+    topology = Topology(tenant.prefix)
+    for role in (WORKS, VERDICTS):
+        tenant.admin.create(topology.name(role), 2)
+    login = Security(
+        sasl_mechanism=SaslMechanism.SCRAM_SHA_256, sasl_username="worker", sasl_password=SecretStr(PASSWORD)
+    )
+    remedy = "needs the right AlterConfigs .* --alter --topic {} --add-config retention.ms=-1$"
+    async with connect(Connection((managed.flags("SASL_CLEAR")[1],), login)) as cluster:
+        await set_up_input(cluster, topology, 2, None)
+        with pytest.raises(Failure, match=remedy.format(topology.name(VERDICTS))):
+            await with_topics(await find(cluster, topology), VERDICTS)
+    assert re.search(remedy.format(tenant.input), caplog.messages[-1])
+
+
+def test_a_negative_limit_means_none(caplog):
+    """Redpanda reports delete.retention.ms=-1, which Kafka does not accept."""
+    config = {"cleanup.policy": "compact", "delete.retention.ms": "-1"}
+    topic = TopicInfo("t", "id", 1, config, frozenset())
+    assert topic.tombstone_seconds == math.inf
+    _report_shortfalls([NewTopic("t", 1, 1, None, {"delete.retention.ms": str(DAY_MS)})], {"t": topic}, set())
+    assert caplog.messages == []
 
 
 async def test_our_own_publish_before_the_first_run_makes_the_input_properly(tenant, said_by):
