@@ -2,7 +2,7 @@
 
 import asyncio
 from collections import Counter
-from collections.abc import AsyncIterator, Callable, Sequence
+from collections.abc import AsyncIterator, Callable, Mapping
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from enum import StrEnum
@@ -11,7 +11,7 @@ from typing import Final
 import msgspec
 
 from stream_app.abstracts.message import Abstract
-from stream_app.abstracts.openalex import IDS_AT_ONCE, OpenAlex
+from stream_app.abstracts.openalex import IDS_AT_ONCE, NoAnswer, OpenAlex
 from stream_app.abstracts.replies import Found
 from stream_app.errors import Failure
 from stream_app.kafka.writing import Addressed, Publisher
@@ -46,25 +46,29 @@ class Fetched:
     abstracts: int = 0
     without: int = 0
     merged: int = 0
+    # Nothing is stored of these two kinds of works, so the next fetch asks again.
+    unknown: list[str] = field(default_factory=list)
     unusable: list[str] = field(default_factory=list)
-    """The works of which nothing was stored, so that the next fetch asks again."""
 
     @property
     def works(self) -> int:
         """How many works have been dealt with."""
-        return self.abstracts + self.without + len(self.unusable)
+        return self.abstracts + self.without + len(self.unknown) + len(self.unusable)
 
 
 async def fetch(
-    ids: Sequence[str],
+    dois: Mapping[str, str],
     openalex: OpenAlex,
     sender: Publisher,
     fetched: Fetched,
     on_progress: Callable[[], None],
 ) -> None:
-    """Ask for these works in their order, and store each answer as it comes. `fetched` counts them."""
+    """Ask for works in their order, and store each answer as it comes. `fetched` counts them.
+
+    `dois` has each work's id, with its DOI or an empty string.
+    """
     in_a_row = 0
-    async for answers in _answers(ids, openalex):
+    async for answers in _answers(dois, openalex):
         before = len(fetched.unusable)
         storing = asyncio.ensure_future(_store(answers, sender, fetched))
         try:
@@ -77,27 +81,29 @@ async def fetch(
         on_progress()
 
 
-async def _answers(ids: Sequence[str], openalex: OpenAlex) -> AsyncIterator[dict[str, Found | None]]:
+async def _answers(dois: Mapping[str, str], openalex: OpenAlex) -> AsyncIterator[dict[str, Found | NoAnswer]]:
+    ids = list(dois)
     for start in range(0, len(ids), IDS_AT_ONCE):
         asked = ids[start : start + IDS_AT_ONCE]
         listed = await openalex.listed(asked)
         yield {**listed}
         for work_id in asked:
             if work_id not in listed:
-                yield {work_id: await openalex.alone(work_id)}
+                yield {work_id: await openalex.alone(work_id, dois[work_id])}
 
 
-async def _store(answers: dict[str, Found | None], sender: Publisher, fetched: Fetched) -> None:
+async def _store(answers: dict[str, Found | NoAnswer], sender: Publisher, fetched: Fetched) -> None:
     now, messages, kept = datetime.now(UTC).replace(microsecond=0), list[Addressed](), list[Abstract]()
     for work_id, found in answers.items():
-        if found:
-            abstract = Abstract(work_id, found.abstract, now, None if found.id == work_id else found.id)
+        if isinstance(found, Found):
+            merged_into = None if found.id == work_id else found.id
+            abstract = Abstract(work_id, found.abstract, now, merged_into, confirmed=found.abstract is None)
             message = Message(work_id.encode(), msgspec.json.encode(abstract))
             if size_of(message) <= sender.topic.max_message_bytes:
                 messages.append((message.key, message))
                 kept.append(abstract)
                 continue
-        fetched.unusable.append(work_id)
+        (fetched.unknown if found is NoAnswer.UNKNOWN else fetched.unusable).append(work_id)
     await sender.publish(messages)
     has_text = Counter(each.abstract is not None for each in kept)
     fetched.abstracts += has_text[True]

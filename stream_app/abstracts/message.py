@@ -16,6 +16,14 @@ class Abstract(msgspec.Struct, frozen=True, omit_defaults=True):
     abstract: Annotated[str | None, Meta(description="Null if OpenAlex has none.")]
     fetched: datetime
     merged_into: Annotated[str | None, Meta(description="The id under which OpenAlex now has it.")] = None
+    confirmed: Annotated[
+        bool, Meta(description="With a null abstract: OpenAlex has the work. If absent, it may not have.")
+    ] = False
+
+    @property
+    def is_conclusive(self) -> bool:
+        """Whether the work need not be asked for again. An unconfirmed null may stand for a merged work."""
+        return self.abstract is not None or self.confirmed
 
 
 _decode: Final = msgspec.json.Decoder(Abstract).decode

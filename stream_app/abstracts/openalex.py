@@ -10,18 +10,21 @@ import logging
 import math
 import re
 import time
-import urllib.request
-from collections.abc import AsyncIterator, Mapping, Sequence
+from collections import deque
+from collections.abc import AsyncIterator, Collection, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime
+from enum import Enum, auto
 from importlib.metadata import version
 from typing import TYPE_CHECKING, Final, NamedTuple
-from urllib.parse import urlsplit
+from urllib.parse import quote, urlsplit
 
 from pydantic import SecretStr
+from yarl import URL
 
 from stream_app.abstracts.replies import Found, read_page, read_work
 from stream_app.errors import Failure
+from stream_app.kafka.addresses import exposes_secrets, proxy_for
 from stream_app.records.names import canonical_id
 
 if TYPE_CHECKING:
@@ -40,6 +43,18 @@ _MAX_MERGES: Final = 5
 _MAX_WAIT_SECONDS: Final = 60
 _DAY_SECONDS: Final = 24 * 60 * 60
 _REDIRECTS: Final = (301, 308)
+_GONE: Final = (404, 410)
+_BAD_DOI: Final = (400, 403)  # OpenAlex answers so to a DOI with a character that it does not expect.
+_DOI: Final = re.compile(r"(?!.*/\.\.?(/|$))10\.[^/\s]{1,30}/\S{1,250}")  # With no `..` to lead elsewhere.
+_CALLS_A_SECOND: Final = 10
+_CALLS_A_SECOND_WITH_KEY: Final = 30
+
+
+class NoAnswer(Enum):
+    """Why asking for a work gave neither an abstract nor the news that it has none."""
+
+    UNKNOWN = auto()
+    UNUSABLE = auto()
 
 
 @dataclass(frozen=True)
@@ -56,20 +71,25 @@ class Service:
         # Neither value is echoed, since the URL may hold the key too.
         if self.key and not re.fullmatch("[!-~]+", self.key.get_secret_value()):
             raise ValueError("--openalex-key should have only ASCII characters, and no spaces")
-        with contextlib.suppress(ValueError):
-            url = urlsplit(self.url)
-            if _BASE_URL.fullmatch(self.url) and len(self.url) <= _MAX_BASE_LENGTH and url.port != 0:
-                return
-        raise ValueError(f"--openalex-url should be like {DEFAULT_URL}, with no user, password or query")
+        if not _is_base_url(self.url):
+            raise ValueError(f"--openalex-url should be like {DEFAULT_URL}, with no user, password or query")
+        if self.key and exposes_secrets(self.url):
+            raise ValueError(
+                "--openalex-url should be an https:// URL, since http:// would send the key unencrypted. "
+                "To use this address, give no key"
+            )
 
     @property
     def proxy(self) -> str | None:
-        """The proxy that the usual variables name. aiohttp's own reading would also send ~/.netrc."""
-        url = urlsplit(self.url)
-        if urllib.request.proxy_bypass(url.netloc) or (self.key and url.scheme == "http"):
-            return None  # Without TLS, a proxy could read the key.
-        proxy = urllib.request.getproxies().get(url.scheme)
-        return proxy if not proxy or "://" in proxy else f"http://{proxy}"
+        """The proxy to ask through. There is none where it could read the key."""
+        return None if self.key and urlsplit(self.url).scheme == "http" else proxy_for(self.url)
+
+
+def _is_base_url(text: str) -> bool:
+    try:
+        return bool(_BASE_URL.fullmatch(text)) and len(text) <= _MAX_BASE_LENGTH and URL(text).port != 0
+    except ValueError:
+        return False
 
 
 class _Reply(NamedTuple):
@@ -85,6 +105,7 @@ class OpenAlex:
     def __init__(self, service: Service, session: "aiohttp.ClientSession") -> None:
         self._service, self._session = service, session
         self._name = f"OpenAlex at {urlsplit(service.url).netloc}"
+        self._ended_at = deque[float](maxlen=_CALLS_A_SECOND_WITH_KEY if service.key else _CALLS_A_SECOND)
 
     async def listed(self, ids: Sequence[str]) -> dict[str, Found]:
         """Ask for up to `IDS_AT_ONCE` works. Those that are merged, unknown or unusable are left out."""
@@ -103,26 +124,34 @@ class OpenAlex:
             raise self._unexpected("something other than a list of works")
         return {work.id: work for work in works if work.id in ids}
 
-    async def alone(self, work_id: str) -> Found | None:
-        """Ask for one work, under whichever id it has now. Returns None if the reply is unusable."""
-        for _ in range(_MAX_MERGES + 1):
-            reply = await self._get(f"works/{work_id}", _SELECT)
-            if reply.status in (404, 410):
-                return Found(work_id, None)
-            if reply.status not in _REDIRECTS:
-                return read_work(reply.body) if reply.status == 200 and reply.body else None
-            path = reply.headers.get("Location", "").partition("?")[0]
-            if not (work_id := canonical_id(path.rpartition("/")[2]) or ""):
-                break
-        return None
+    async def alone(self, work_id: str, doi: str = "") -> Found | NoAnswer:
+        """Ask for one work, under whichever id it has now. A merged work may be found only by its DOI."""
+        answer = await self._work(work_id, _GONE)
+        if answer is NoAnswer.UNKNOWN and _DOI.fullmatch(doi):
+            return await self._work(f"doi:{doi}", _GONE + _BAD_DOI)
+        return answer
 
-    async def _get(self, path: str, query: Mapping[str, str]) -> _Reply:
+    async def _work(self, name: str, if_unknown: Collection[int]) -> Found | NoAnswer:
+        for _ in range(_MAX_MERGES + 1):
+            reply = await self._get(f"works/{name}", _SELECT, expected=if_unknown)
+            if reply.status in if_unknown:
+                return NoAnswer.UNKNOWN
+            if reply.status == 200 and reply.body:
+                return read_work(reply.body) or NoAnswer.UNUSABLE
+            path = reply.headers.get("Location", "").partition("?")[0]
+            name = canonical_id(path.rpartition("/")[2]) or ""
+            if reply.status not in _REDIRECTS or not name:
+                break
+        return NoAnswer.UNUSABLE
+
+    async def _get(self, path: str, query: Mapping[str, str], *, expected: Collection[int] = ()) -> _Reply:
         import aiohttp
 
         for pause in (*self._service.pauses, None):
             wait = 0.0
             try:
-                reply = await self._request(path, query)
+                async with self._paced():
+                    reply = await self._request(path, query)
             except aiohttp.ClientConnectorCertificateError:
                 raise Failure(f"{self._name} has a certificate that is not trusted.") from None
             except TimeoutError:
@@ -130,7 +159,7 @@ class OpenAlex:
             except (aiohttp.ClientError, OSError, ValueError) as error:
                 problem = f"cannot be reached ({type(error).__name__})"
             else:
-                if reply.status in (401, 403):
+                if reply.status in (401, 403) and reply.status not in expected:
                     raise Failure(
                         f"{self._name} refused the request (HTTP {reply.status}). Check --openalex-key."
                     )
@@ -145,8 +174,18 @@ class OpenAlex:
                 await asyncio.sleep(max(pause, wait))
         raise Failure(f"{self._name} {problem}. Run the same command later to go on.")
 
+    @contextlib.asynccontextmanager
+    async def _paced(self) -> AsyncIterator[None]:
+        """Keep to the rate. A call counts from its end, so no delay on the way can crowd one second."""
+        if len(self._ended_at) == self._ended_at.maxlen:
+            await asyncio.sleep(self._ended_at[0] + 1 - time.monotonic())
+        try:
+            yield
+        finally:
+            self._ended_at.append(time.monotonic())
+
     async def _request(self, path: str, query: Mapping[str, str]) -> _Reply:
-        url = f"{self._service.url.rstrip('/')}/{path}"
+        url = URL(self._service.url).joinpath(quote(path, safe="/:"), encoded=True)
         # Not among the session's headers, which aiohttp also sends to a proxy, outside the tunnel.
         headers = {"Authorization": f"Bearer {key.get_secret_value()}"} if (key := self._service.key) else {}
         async with (
@@ -161,11 +200,15 @@ class OpenAlex:
             return _Reply(response.status, response.headers, bytes(body))
 
     def _check_budget(self, headers: Mapping[str, str]) -> None:
-        """Raise `Failure` if a 429 is for the day's budget, and not for the rate."""
-        wait = _number(headers, "Retry-After") or 0
-        if _number(headers, "X-RateLimit-Remaining") != 0 and wait <= _MAX_WAIT_SECONDS:
+        """Raise `Failure` if a 429 is for the day's budget, and not for the rate. Both say that 0 remain."""
+        wait = _number(headers, "Retry-After")
+        is_spent = (
+            _number(headers, "X-RateLimit-Remaining") == 0 if wait is None else wait > _MAX_WAIT_SECONDS
+        )
+        if not is_spent:
             return
-        seconds, when = _number(headers, "X-RateLimit-Reset") or wait, "tomorrow"
+        seconds = wait or _number(headers, "X-RateLimit-Reset") or 0
+        when = "tomorrow"
         if 0 < seconds <= _DAY_SECONDS:
             when = f"after {datetime.fromtimestamp(time.time() + seconds + 59, UTC):%Y-%m-%d %H:%M} UTC"
         hint = "" if self._service.key else " A free key, in METACAN_OPENALEX_KEY, has a larger budget."

@@ -17,6 +17,7 @@ from stream_app.cli.filters import FilterOptions, check_filters
 from stream_app.cli.options import TargetOptions
 from stream_app.cli.terminal import Progress, counted, say
 from stream_app.kafka.writing import publisher
+from stream_app.records.text import bare_doi
 from stream_app.topology import ABSTRACTS, WORKS, with_topics
 from stream_app.triage.filters import Filters, Wanted
 from stream_app.triage.result import Route
@@ -26,6 +27,7 @@ if TYPE_CHECKING:
 
 _WORKS_AT_ONCE: Final = 200
 _MAX_IDS_NAMED: Final = 5
+_ASKS_AGAIN: Final = "The next fetch asks again."
 
 
 def _service(
@@ -54,45 +56,47 @@ async def fetch(
     """Get the missing abstracts of the filtered works from OpenAlex, highest priority first."""
     async with target.existing(WORKS, Route.REVIEW) as deployment:
         await check_filters(deployment, wanted)
-        ids = await ask_catalog(deployment, target.embedded.data_dir, partial(_choose, wanted, top, again))
-        if dry_run or not ids:
-            calls = counted(math.ceil(len(ids) / IDS_AT_ONCE), "list call")
-            say(f"That would take {calls}. Nothing was fetched." if ids else "There is nothing to fetch.")
+        dois = await ask_catalog(deployment, target.embedded.data_dir, partial(_choose, wanted, top, again))
+        if dry_run or not dois:
+            calls = counted(math.ceil(len(dois) / IDS_AT_ONCE), "list call")
+            say(f"That would take {calls}. Nothing was fetched." if dois else "There is nothing to fetch.")
             return 0
         topic, fetched = (await with_topics(deployment, ABSTRACTS)).topic(ABSTRACTS), Fetched()
         async with connect(service) as openalex, publisher(deployment.cluster.connection, topic) as sender:
 
             def on_progress() -> None:
-                progress.show(fetched.works, len(ids), counted(fetched.abstracts, "abstract"))
+                progress.show(fetched.works, len(dois), counted(fetched.abstracts, "abstract"))
 
             try:
                 with Progress("Fetching") as progress:
-                    await fetching.fetch(ids, openalex, sender, fetched, on_progress)
+                    await fetching.fetch(dois, openalex, sender, fetched, on_progress)
             finally:
-                _report(fetched, len(ids))
+                _report(fetched, len(dois))
     return 1 if fetched.unusable else 0
 
 
-async def _choose(wanted: Wanted, top: int | None, again: bool, snapshot: "Snapshot") -> list[str]:
-    """List the works to ask about. `top` counts the others too, so it means the same works as in `export`."""
+async def _choose(wanted: Wanted, top: int | None, again: bool, snapshot: "Snapshot") -> dict[str, str]:
+    """Give the DOI of each work to ask about. `top` counts the others too, as it does in `export`."""
     from stream_app.export.selection import select
 
     with snapshot.time_limit(QUERY_SECONDS):
         selection = select(snapshot, Filters(), wanted, top or max(snapshot.size, 1))
-    slots, ids, skipped = selection.slots, list[str](), Counter[Skipped]()
+    slots = selection.slots
+    dois: dict[str, str] = {}
+    skipped = Counter[Skipped]()
     with Progress("Choosing") as progress:
         for start in range(0, len(slots), _WORKS_AT_ONCE):
             for work in snapshot.works(slots[start : start + _WORKS_AT_ONCE]):
                 if why := why_skipped(work, again=again):
                     skipped[why] += 1
                 else:
-                    ids.append(work.id)
+                    dois[work.id] = bare_doi(work.fields.doi)
             progress.show(start, len(slots))
             await asyncio.sleep(0)  # For Ctrl-C.
     warn_of_unmatched(selection.unmatched)
     others = "".join(f", {skipped[why]:,} {why}" for why in Skipped if skipped[why])
-    say(f"{counted(len(slots), 'work')}: {len(ids):,} to ask for{others}.")
-    return ids
+    say(f"{counted(len(slots), 'work')}: {len(dois):,} to ask for{others}.")
+    return dois
 
 
 def _report(fetched: Fetched, asked: int) -> None:
@@ -104,10 +108,13 @@ def _report(fetched: Fetched, asked: int) -> None:
     if left := asked - fetched.works:
         parts.append(f"That leaves {counted(left, 'work')} to ask for.")
     say(" ".join(parts))
-    if ids := fetched.unusable:
-        named = ", ".join(ids[:_MAX_IDS_NAMED]) + ", …" * (len(ids) > _MAX_IDS_NAMED)
-        say(
-            f"The answer was malformed or too large for {counted(len(ids), 'work')} ({named}). "
-            "The next fetch asks again.",
-            "yellow",
-        )
+    if fetched.unknown:
+        say(f"OpenAlex does not know {_named(fetched.unknown)}, by id or by DOI. {_ASKS_AGAIN}", "yellow")
+    if fetched.unusable:
+        say(f"The answer was malformed or too large for {_named(fetched.unusable)}. {_ASKS_AGAIN}", "yellow")
+
+
+def _named(ids: list[str]) -> str:
+    """Count these works, and name the first few."""
+    first = ", ".join(ids[:_MAX_IDS_NAMED]) + ", …" * (len(ids) > _MAX_IDS_NAMED)
+    return f"{counted(len(ids), 'work')} ({first})"

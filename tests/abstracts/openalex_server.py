@@ -1,6 +1,7 @@
 """A stand-in for OpenAlex on loopback, which behaves as its documentation says until it is told otherwise."""
 
 import contextlib
+import time
 from collections import deque
 
 from aiohttp import web
@@ -17,6 +18,10 @@ class OpenAlexServer:
         self.url = None
         self.works = {}  # The inverted index of each id.
         self.merged = {}  # The Location that each old id leads to.
+        self.dois = {}  # The id that each DOI belongs to.
+        self.per_second = None
+        self.refused = 0  # For coming too fast.
+        self._times = []
         self.budget = 1000  # In list calls.
         self.key = None
         self.mishaps = deque()  # Each answers one request: a response, a handler, or None for the usual.
@@ -32,6 +37,9 @@ class OpenAlexServer:
         self.requests.append(request)
         if self.mishaps and (mishap := self.mishaps.popleft()) is not None:
             return mishap if isinstance(mishap, web.Response) else await mishap(request)
+        if self._is_too_fast():
+            self.refused += 1
+            return web.Response(status=429, headers={"X-RateLimit-Remaining": "0", "Retry-After": "1"})
         if len(str(request.url)) > 4094:
             return web.Response(status=414)
         if request.headers.get("Authorization") != (self.key and f"Bearer {self.key}"):
@@ -40,9 +48,16 @@ class OpenAlexServer:
         work_id = request.path.partition("/works")[2].removeprefix("/")
         if not work_id:
             return self._list(request.query)
+        if work_id.startswith("doi:"):
+            work_id = self.dois.get(work_id.removeprefix("doi:"))
         if work_id in self.merged:
             return web.Response(status=301, headers={"Location": self.merged[work_id]})
         return web.json_response(self._work(work_id)) if work_id in self.works else web.Response(status=404)
+
+    def _is_too_fast(self):
+        now = time.monotonic()
+        self._times = [each for each in self._times if each > now - 1] + [now]
+        return self.per_second is not None and len(self._times) > self.per_second
 
     def _list(self, query):
         ids = self.listed[-1]

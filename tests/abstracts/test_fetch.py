@@ -22,14 +22,15 @@ async def test_a_fetch_resumes_and_its_abstracts_outlast_revisions(site, openale
     urgent, own, synthetic, none, merged, unknown, malformed = (f"W{number}" for number in range(901, 908))
     ordinary = [f"W{number}" for number in range(1, 221)]
     await site.send(
-        *(work(each, lang="en") for each in (*ordinary, none, merged, unknown, malformed)),
+        *(work(each, lang="en") for each in (*ordinary, none, unknown, malformed)),
+        work(merged, lang="en", doi="https://doi.org/10.1/merged"),
         work(urgent, like=GENRE_DIFFERS, lang="en"),
         work(own, lang="en", abstract="Its own."),
         work(synthetic, lang="en", synthetic=True),
         work("W999", lang="fr"),
     )
     await site.run_once()
-    openalex.key, openalex.merged = KEY, {merged: f"{openalex.url}/works/W1"}
+    openalex.key, openalex.dois = KEY, {"10.1/merged": "W1"}
     openalex.works = {each: inverted(f"About {each}") for each in (*ordinary, own, synthetic, "W999")}
     openalex.works |= {urgent: inverted(TEXT), none: None, malformed: {"a": [-1]}}
     command = ("abstracts", "fetch", *site.flags, "--openalex-url", openalex.url, "--lang", "en")
@@ -62,18 +63,23 @@ async def test_a_fetch_resumes_and_its_abstracts_outlast_revisions(site, openale
     assert "Stored 100 abstracts. That leaves 25 works" in interrupted.log
 
     said = await fetch(status=1)
-    assert "Stored 22 abstracts. OpenAlex has none for 2 works. It has merged 1 work" in said
+    assert "Stored 22 abstracts. OpenAlex has none for 1 work. It has merged 1 work" in said
+    assert f"does not know 1 work ({unknown})" in said
     assert f"malformed or too large for 1 work ({malformed})" in said
     messages = await stored()
     texts = {each: f"About {each}" for each in ordinary} | {urgent: TEXT, merged: "About W1"}
-    assert {key: each["abstract"] for key, each in messages.items()} == texts | {none: None, unknown: None}
+    assert {key: each["abstract"] for key, each in messages.items()} == texts | {none: None}
     assert {key: each["merged_into"] for key, each in messages.items() if "merged_into" in each} == {
         merged: "W1"
     }
 
     openalex.works |= {none: inverted("Added later"), malformed: inverted("Mended")}
-    assert "2 known to have none" in await fetch()
-    assert openalex.listed[-1] == [malformed]
+    unconfirmed = {"id": merged, "abstract": None, "fetched": "2026-01-01T00:00:00Z"}  # As once after a 404.
+    await site.send_to(
+        site.topic("abstracts"), {"key": merged, "value": json.dumps(unconfirmed)}, partitioner="murmur2"
+    )
+    assert "1 known to have none" in await fetch()
+    assert openalex.listed[-1] == [merged, unknown, malformed]
     await fetch("--again", "--top", 225)  # The works with the two highest ids are below that.
     assert openalex.listed[-1] == [none]
 

@@ -9,7 +9,7 @@ import pytest
 from aiohttp import web
 from pydantic import SecretStr
 
-from stream_app.abstracts.openalex import Service, connect
+from stream_app.abstracts.openalex import NoAnswer, Service, connect
 from stream_app.abstracts.replies import MAX_ABSTRACT_LENGTH, Found, read_work
 from stream_app.errors import Failure
 from tests.abstracts.openalex_server import inverted, serving
@@ -56,6 +56,9 @@ def test_the_default_address_and_what_is_no_address_or_key():
         assert KEY not in str(raised.value)
     with pytest.raises(ValueError, match="--openalex-key"):
         Service(key=SecretStr(f"{KEY}\r\nHost: x"))
+    assert Service("http://mirror.invalid").key is None
+    with pytest.raises(ValueError, match="would send the key unencrypted"):
+        Service("http://mirror.invalid", SecretStr(KEY))
 
 
 async def test_a_list_fits_the_longest_url_and_leaves_out_what_is_unusable_or_was_not_asked(openalex):
@@ -75,12 +78,46 @@ async def test_a_merge_is_followed_by_its_id_and_never_to_its_host(openalex):
         openalex.merged = {"W1": f"{other.url}/works/W2?select=id", "W2": "/works/W3"}
         openalex.merged |= {"W5": "/works/W5", "W6": f"{other.url}/login", "W7": "/works/W4"}
         found = [await client.alone(each) for each in ("W1", "W4", "W5", "W6", "W7")]
-        assert found == [Found("W3", "kept text"), Found("W4", None), None, None, Found("W4", None)]
+        assert found == [
+            Found("W3", "kept text"),
+            NoAnswer.UNKNOWN,
+            *[NoAnswer.UNUSABLE] * 2,
+            NoAnswer.UNKNOWN,
+        ]
         openalex.mishaps += [web.Response(status=301, headers={"Location": f"{other.url}/works"})]
         with pytest.raises(Failure, match="HTTP 301"):
             await client.listed(["W3"])
         assert other.requests == []
     assert not any(KEY in str(request.url) for request in openalex.requests)
+
+
+async def test_a_work_that_is_gone_is_asked_for_by_its_doi(openalex):
+    doi = "10.1002/(sici)1:2<3::a>3.0.co;2-#?%2F+é"
+    openalex.works, openalex.dois = {"W2": inverted("kept text")}, {doi: "W2"}
+    async with client_of(openalex) as client:
+        assert await client.alone("W1", doi) == Found("W2", "kept text")
+        assert await client.alone("W1", "10.1/unknown") is NoAnswer.UNKNOWN
+        openalex.mishaps += [None, web.Response(status=403)]
+        assert await client.alone("W1", "10.1/a,b") is NoAnswer.UNKNOWN
+        assert await client.alone("W1", "10.1/../W2") is NoAnswer.UNKNOWN
+        assert openalex.requests[-1].path == "/works/W1"
+
+
+@pytest.mark.parametrize(("key", "rate"), [(None, 10), (KEY, 30)])
+async def test_calls_keep_to_the_rate(openalex, key, rate):
+    openalex.key, openalex.per_second = key, rate
+    async with client_of(openalex, key) as client:
+        for _ in range(rate + 1):
+            await client.alone("W1")
+    assert (len(openalex.requests), openalex.refused) == (rate + 1, 0)
+
+
+async def test_netrc_is_not_sent(openalex, tmp_path, monkeypatch):
+    (tmp_path / "netrc").write_text("default login anonymous password private\n")
+    monkeypatch.setenv("NETRC", str(tmp_path / "netrc"))
+    async with client_of(openalex) as client:
+        await client.listed(["W1"])
+    assert "Authorization" not in openalex.requests[0].headers
 
 
 def replying(status, **headers):
@@ -102,6 +139,7 @@ async def hanging_up(request):
     [
         (replying(503), "HTTP 503. Run the same command later", True),
         (replying(429, X_RateLimit_Remaining="9", X_RateLimit_Reset="7200"), "too many requests", True),
+        (replying(429, X_RateLimit_Remaining="0", Retry_After="0.01"), "too many requests", True),
         (replying(429, Retry_After="nan"), "too many requests", True),
         (hanging_up, "cannot be reached", True),
         (
