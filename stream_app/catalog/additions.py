@@ -43,9 +43,8 @@ class Additions:
             self.note_changed([*values])
         else:
             write("DELETE FROM abstracts WHERE slot = ?", zip(values))
-            texts = [
-                (s, each.abstract or "") for s, value in values.items() if (each := read_abstract(value))
-            ]
+            answers = ((slot, read_abstract(value)) for slot, value in values.items())
+            texts = [(slot, each.abstract or "") for slot, each in answers if each and each.is_conclusive]
             write("INSERT INTO abstracts VALUES (?, ?)", texts)
 
     def store_draws(self, drawn: Sequence[tuple[int, str]], designs: Sequence[Design]) -> None:

@@ -13,6 +13,7 @@ import numpy as np
 import xxhash
 from numpy.typing import NDArray
 
+from stream_app.catalog.store import Damaged
 from stream_app.pipeline.route import RoutedWork
 from stream_app.records.text import bare_doi
 from stream_app.stats.rows import SCALE
@@ -82,7 +83,7 @@ def read_column(database: sqlite3.Connection, name: str, block: int | None = Non
         "SELECT checksum, cells FROM columns WHERE name = ? AND block BETWEEN ? AND ?", (name, first, last)
     ):
         if not isinstance(stored, bytes) or checksum != _checksum(stored):
-            raise sqlite3.DatabaseError(f"its column {name} fails its checksum")
+            raise Damaged(f"its column {name} fails its checksum")
         cells += stored
     return np.frombuffer(cells, _CELL_TYPES[name])
 
@@ -123,8 +124,8 @@ class ColumnWriter:
         if old.compress(~kept).tobytes() != new.tobytes():  # A revision leaves most columns as they were.
             stored = _by_slot(np.concatenate([old.compress(kept), new])).tobytes()
             self._database.execute(
-                "INSERT INTO columns VALUES (?, ?, ?, ?) "
-                "ON CONFLICT DO UPDATE SET checksum = excluded.checksum, cells = excluded.cells",
+                "INSERT INTO columns VALUES (?, ?, ?, ?) ON CONFLICT (name, block) "
+                "DO UPDATE SET checksum = excluded.checksum, cells = excluded.cells",
                 (name, block, _checksum(stored), stored),
             )
 

@@ -3,7 +3,6 @@
 import asyncio
 import contextlib
 import logging
-import math
 import time
 from collections.abc import AsyncIterator, Awaitable, Callable, Collection, Mapping
 from dataclasses import dataclass
@@ -14,12 +13,13 @@ from typing import Final, TypeVar
 from stream_app.catalog.additions import ADDITIONS
 from stream_app.catalog.indexing import Indexer
 from stream_app.catalog.snapshot import Snapshot
-from stream_app.catalog.store import Missing, Source, State, Store, read_state
+from stream_app.catalog.store import Missing, Source, State, Store, check_sqlite, read_state
+from stream_app.engine.folders import protect_data
 from stream_app.errors import Denied
 from stream_app.kafka.cluster import Cluster, Offsets, TopicInfo
 from stream_app.kafka.reading import Reader, reader
 from stream_app.messages import KafkaRecord
-from stream_app.topology import COMMAND_TOPICS, Topology
+from stream_app.topology import ABSTRACTS, Topology
 from stream_app.triage.result import Route
 
 log = logging.getLogger(__name__)
@@ -45,8 +45,6 @@ class _Head:
     ends: Offsets
     denied: Collection[str]
     """The topics that we may not look at. Another user of the catalog may have read them."""
-    tombstone_seconds: float
-    """How long each tombstone is sure to stay."""
 
     def positions(self, state: State | None) -> Offsets:
         """Where a catalog of these topics has to read next."""
@@ -59,6 +57,13 @@ class _Head:
     def listed(self, offsets: Offsets, topic: str) -> list[int]:
         """One topic's offsets, by partition."""
         return [offsets[tp] for tp in self.topics[topic].all_partitions]
+
+    def outdated(self, state: State) -> set[str]:
+        """The topics from which Kafka may have dropped a tombstone that a catalog has not read."""
+        positions = self.positions(state)
+        behind = {tp.topic for tp, end in self.ends.items() if positions[tp] < end}
+        age = abs(self.time - state.read_at)
+        return {name for name in behind & state.sources.keys() if age > self.topics[name].tombstone_seconds}
 
 
 class Catalog:
@@ -132,10 +137,7 @@ class Catalog:
         partitions = [tp for topic in topics.values() for tp in topic.all_partitions]
         starts = await self._cluster.start_offsets(partitions)
         ends = await self._cluster.settled_ends(partitions)
-        # Commands write no tombstones, so their topics have Kafka's default of only a day.
-        with_tombstones = (each for name, each in topics.items() if self._sources[name] not in COMMAND_TOPICS)
-        kept = min((topic.tombstone_seconds for topic in with_tombstones), default=math.inf)
-        return state, _Head(now, topics, starts, ends, denied, kept)
+        return state, _Head(now, topics, starts, ends, denied)
 
     async def _topics(self) -> tuple[dict[str, TopicInfo], dict[str, Denied]]:
         """Describe the topics that exist, and say which of the additions we have no right to."""
@@ -158,7 +160,7 @@ class Catalog:
         report(*_progress(head.starts, positions, head.ends))
 
     async def _advance(self, state: State | None, head: _Head, report: OnProgress) -> None:
-        if state and (cause := _why_rebuild(state, head)):
+        if state and (cause := _why_rebuild(state, head, self._sources)):
             log.info("The catalog is built again, because %s.", cause)
             state = None
         if state is None:
@@ -166,10 +168,15 @@ class Catalog:
             await self.store.run(self.store.start_anew, state)
         async with self.store.opened() as database:
             indexer = Indexer(database, self._sources)
+            for name in head.outdated(state):  # For any topic but the abstracts, it was built again above.
+                await self.store.run(indexer.forget_abstracts)
+                del state.sources[name]
             await self._read(indexer, state, head, report)
             if moves := await self.store.run(indexer.moves):
                 await self._finish(moves, indexer, state, head)
-            state.read_at, state.is_built = head.time, True
+            if state.sources.keys().isdisjoint(head.denied):  # Otherwise we have not read all that is new.
+                state.read_at = head.time
+            state.is_built = True
             await self.store.run(indexer.commit, state)
 
     async def _finish(self, moves: set[tuple[str, int]], indexer: Indexer, state: State, head: _Head) -> None:
@@ -218,8 +225,10 @@ async def open_catalog(
 ) -> AsyncIterator[Catalog]:
     """Open the catalog of a deployment's routes, or of `only` one topic. Nothing is read or made yet.
 
-    While it catches up, it rests for `rest` times as long as it works.
+    While it catches up, it rests for `rest` times as long as it works. Raises `Failure` if SQLite is too old.
     """
+    check_sqlite()
+    protect_data(data_dir)
     sources = {only: only} if only else {topology.name(route): route.value for route in Route}
     sources |= {topology.name(role): role for role in ADDITIONS}
     cluster_id = "".join(filter(str.isalnum, await cluster.id()))
@@ -229,12 +238,13 @@ async def open_catalog(
 
 
 def _is_current(state: State | None, head: _Head) -> bool:
+    note_seconds = min([_NOTE_SECONDS, *(topic.tombstone_seconds / 2 for topic in head.topics.values())])
     return (
         state is not None
         and state.is_built
         and not state.has_moves
-        and 0 <= head.time - state.read_at < min(_NOTE_SECONDS, head.tombstone_seconds / 2)
-        and not _why_rebuild(state, head)
+        and 0 <= head.time - state.read_at < note_seconds
+        and not _other_topics(state, head)
         and head.positions(state) == head.ends
     )
 
@@ -251,14 +261,15 @@ def _other_topics(state: State, head: _Head) -> str | None:
     return None
 
 
-def _why_rebuild(state: State, head: _Head) -> str | None:
+def _why_rebuild(state: State, head: _Head, roles: Mapping[str, str]) -> str | None:
     """Say why the catalog cannot go on from where it is."""
     if difference := _other_topics(state, head):
         return difference
     positions = head.positions(state)
     if lost := [tp.topic for tp, end in head.ends.items() if positions[tp] > end]:
         return f"{lost[0]} has lost messages"
-    if positions != head.ends and abs(head.time - state.read_at) > head.tombstone_seconds:
+    # The abstracts keep their tombstones for only a day by default, so that topic is read again by itself.
+    if any(roles[name] != ABSTRACTS for name in head.outdated(state)):
         return "it was not used for longer than Kafka keeps tombstones"
     return None
 

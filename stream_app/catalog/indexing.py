@@ -128,6 +128,11 @@ class Indexer:
             row.standing = Standing.GONE
         self._store([*rows.values()], dict.fromkeys(rows))
 
+    def forget_abstracts(self) -> None:
+        """Drop every fetched abstract, so that their topic can be read again from its start."""
+        self._begin()
+        self._database.execute("DELETE FROM abstracts")
+
     def commit(self, state: State) -> None:
         """Commit what was applied, together with the state that it brings the catalog to."""
         self._begin()

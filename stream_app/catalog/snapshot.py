@@ -21,7 +21,7 @@ from stream_app.audit.sample import NoSuchSample
 from stream_app.catalog import terms
 from stream_app.catalog.columns import PLACE, SAMPLE, STATUS, Cells, Mask, Slots, doi_hash, read_column
 from stream_app.catalog.indexing import Standing, read_dictionary
-from stream_app.catalog.store import read_state
+from stream_app.catalog.store import Damaged, read_state
 from stream_app.errors import Denied, Failure
 from stream_app.pipeline.route import RoutedWork, read_routed
 from stream_app.records.text import plain_text
@@ -71,7 +71,7 @@ class Snapshot:
         try:
             yield
         except sqlite3.OperationalError as error:
-            if error.sqlite_errorcode != sqlite3.SQLITE_INTERRUPT:
+            if getattr(error, "sqlite_errorcode", None) != sqlite3.SQLITE_INTERRUPT:
                 raise
         except TimeoutError:
             pass
@@ -232,7 +232,7 @@ class Snapshot:
             wanted = slots[start : start + _ROWS_AT_ONCE].tolist()
             rows = self.database.execute(query, [json.dumps(wanted)]).fetchall()
             if len(rows) != len(wanted):
-                raise sqlite3.DatabaseError(f"its table {table} lacks a row")
+                raise Damaged(f"its table {table} lacks a row")
             yield from rows
 
     def _titles_with(self, searches: Collection[frozenset[str]]) -> Slots:

@@ -11,6 +11,7 @@ import fcntl
 import logging
 import math
 import os
+import re
 import sqlite3
 import time
 import uuid
@@ -22,12 +23,13 @@ from typing import Final, TypeVar
 import msgspec
 import zstandard
 
+from stream_app.engine.folders import create_folder, make_private
 from stream_app.errors import Failure
 
 log = logging.getLogger(__name__)
 
 # Raise this whenever the same messages would be indexed differently, as when the rules for names change.
-FORMAT: Final = 3
+FORMAT: Final = 4
 
 _SCHEMA: Final = f"""
     PRAGMA page_size = 8192;
@@ -59,6 +61,7 @@ _SCHEMA: Final = f"""
     CREATE TABLE columns (name TEXT, block INTEGER, checksum INTEGER, cells BLOB, UNIQUE (name, block));
     COMMIT;
 """
+_TABLES: Final = frozenset(re.findall(r"TABLE (\w+)", _SCHEMA))
 _SETTINGS: Final = """
     PRAGMA synchronous = NORMAL;  -- A power cut may cost the last transactions, but never the file.
     PRAGMA journal_size_limit = 67108864;
@@ -70,17 +73,21 @@ _HELD_UP: Final = (
     "Waiting for another process, which has the catalog in %s and has stopped writing to it. "
     "If that command is suspended, resume it or end it."
 )
-# These say nothing against the file. After any other error of SQLite's, it is not to be trusted.
-_OF_THE_MACHINE: Final = frozenset(
-    getattr(sqlite3, f"SQLITE_{name}")
-    for name in ("FULL", "IOERR", "CANTOPEN", "READONLY", "PERM", "BUSY", "LOCKED", "PROTOCOL")
-)
+_OLDEST_SQLITE: Final = (3, 33)  # The first that can check the integrity of a single table.
+_EXTENSIONS: Final = {
+    "FTS5": "CREATE VIRTUAL TABLE probe USING fts5 (words)",
+    "JSON": "SELECT value FROM json_each('[]')",
+}
 
 _T = TypeVar("_T")
 
 
 class Missing(Failure):
     """There is no whole catalog to read. The next catch-up builds one."""
+
+
+class Damaged(sqlite3.DatabaseError):
+    """The file holds something that this release did not write, although SQLite can read it."""
 
 
 class Source(msgspec.Struct):
@@ -114,7 +121,7 @@ class Store:
     def is_writable(self) -> bool:
         """Make the folder if it is missing, and say whether this process may change what is in it."""
         with contextlib.suppress(OSError):
-            self.folder.mkdir(parents=True, exist_ok=True)
+            create_folder(self.folder)
         return all(os.access(path, os.W_OK) for path in (self.folder, *self.folder.glob("*.sqlite")))
 
     async def run(self, work: Callable[..., _T], *arguments: object) -> _T:
@@ -137,7 +144,7 @@ class Store:
     @contextlib.asynccontextmanager
     async def locked(self, on_wait: Callable[[], Awaitable[None]]) -> AsyncIterator[None]:
         """Be the only writer for the length of the block. The lock ends with the process, however it ends."""
-        self.folder.mkdir(parents=True, exist_ok=True)
+        create_folder(self.folder)
         folder = os.open(self.folder, os.O_RDONLY)
         try:
             written, warn_at = None, math.inf
@@ -155,6 +162,7 @@ class Store:
 
     def start_anew(self, state: State) -> None:
         """Replace whatever is in the folder with an empty catalog. This needs the lock."""
+        make_private(self.folder)
         for old in self.folder.glob("works-*"):
             old.unlink(missing_ok=True)
         path = self.folder / f"works-{uuid.uuid4().hex[:8]}.new"
@@ -168,16 +176,31 @@ class Store:
         try:
             yield
         except (sqlite3.DatabaseError, zstandard.ZstdError) as error:
-            code = getattr(error, "sqlite_errorcode", 0) & 0xFF
-            if code == sqlite3.SQLITE_FULL:
+            if _code_of(error) == sqlite3.SQLITE_FULL:
                 raise Failure(f"The disk of {self.folder} is full. Free some space.") from None
-            if code in _OF_THE_MACHINE and path.exists():
-                raise Failure(f"The catalog in {self.folder} cannot be used: {error}.") from None
+            if not _shows_damage(error) and path.exists():
+                raise Failure(
+                    f"The catalog in {self.folder} cannot be used: {error}. It is kept. If that lasts, check "
+                    "the disk, or delete the folder to have the catalog built again."
+                ) from None
             problem = f"The catalog in {self.folder} is unusable ({error})"
             with contextlib.suppress(FileNotFoundError):  # Another process has replaced it.
                 path.unlink()
                 log.warning("%s, so it is built again.", problem)
             raise Missing(f"{problem}.") from None
+
+
+def check_sqlite() -> None:
+    """Raise `Failure` unless Python's SQLite is new enough for the catalog, and has its extensions."""
+    with contextlib.closing(sqlite3.connect(":memory:")) as database:
+        lacking = [name for name, statement in _EXTENSIONS.items() if not _can_run(database, statement)]
+    if lacking or sqlite3.sqlite_version_info < _OLDEST_SQLITE:
+        without = f" without {' and '.join(lacking)}" if lacking else ""
+        raise Failure(
+            f"The catalog needs SQLite {'.'.join(map(str, _OLDEST_SQLITE))} or later with "
+            f"{' and '.join(_EXTENSIONS)}, and this Python has {sqlite3.sqlite_version}{without}. "
+            "Install metacan-stream with another Python, such as one from `uv python install` or conda."
+        )
 
 
 def read_state(database: sqlite3.Connection) -> State:
@@ -186,12 +209,34 @@ def read_state(database: sqlite3.Connection) -> State:
         [[json]] = database.execute("SELECT json FROM state")
         return msgspec.json.decode(json, type=State)
     except (ValueError, TypeError):
-        raise sqlite3.DatabaseError("its state cannot be read") from None
+        raise Damaged("its state cannot be read") from None
 
 
 def write_state(database: sqlite3.Connection, state: State) -> None:
     """Store the catalog's `State`, as part of the open transaction."""
     database.execute("UPDATE state SET json = ?", [msgspec.json.encode(state)])
+
+
+def _can_run(database: sqlite3.Connection, statement: str) -> bool:
+    try:
+        database.execute(statement)
+    except sqlite3.OperationalError:
+        return False
+    return True
+
+
+def _code_of(error: Exception) -> int:
+    """SQLite's primary result code, or 0 for an error that did not come from SQLite."""
+    return getattr(error, "sqlite_errorcode", 0) & 0xFF
+
+
+def _shows_damage(error: Exception) -> bool:
+    """Whether the file is at fault. Building it again would not mend any other error."""
+    return (
+        isinstance(error, Damaged | zstandard.ZstdError)
+        or _code_of(error) in (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB)
+        or str(error).startswith("Could not decode to UTF-8")  # Python's own error, which has no code.
+    )
 
 
 def _connect(path: Path, mode: str) -> sqlite3.Connection:
@@ -202,7 +247,9 @@ def _connect(path: Path, mode: str) -> sqlite3.Connection:
 def _prepare(database: sqlite3.Connection) -> None:
     [[found]] = database.execute("PRAGMA user_version")
     if found != FORMAT:
-        raise sqlite3.DatabaseError(f"it is in format {found}")
+        raise Damaged(f"it is in format {found}")
+    if missing := _TABLES - {name for (name,) in database.execute("SELECT name FROM sqlite_master")}:
+        raise Damaged(f"it has no table {min(missing)}")
     database.executescript(_SETTINGS)
 
 

@@ -8,6 +8,7 @@ import sqlite3
 from collections.abc import Hashable, Iterable
 from typing import Any, Final
 
+from stream_app.catalog.store import Damaged
 from stream_app.triage.filters import FILTERS
 
 _MOST_CACHED: Final = 200_000
@@ -24,10 +25,12 @@ class TermNumbers(dict[Hashable, int]):
         query = "SELECT spelling, number FROM terms WHERE filter = ? AND key = ?"
         known: dict[str, int] = dict(self._database.execute(query, (self._name, key)))
         if spelling not in known:
-            [[known[spelling]]] = self._database.execute(
-                "INSERT INTO terms VALUES (NULL, ?, ?, ?, ?) RETURNING number",
+            inserted = self._database.execute(
+                "INSERT INTO terms VALUES (NULL, ?, ?, ?, ?)",
                 (self._name, key, spelling, min(known.values(), default=None)),
             )
+            assert inserted.lastrowid
+            known[spelling] = inserted.lastrowid
         if len(self) == _MOST_CACHED:
             self.clear()
         self[value] = known[spelling]
@@ -46,13 +49,13 @@ def keys_of(database: sqlite3.Connection, name: str) -> dict[int, Any]:
     try:
         return {number: json.loads(key) for number, key in rows}
     except (ValueError, TypeError):
-        raise sqlite3.DatabaseError("a term cannot be read") from None
+        raise Damaged("a term cannot be read") from None
 
 
 def check(database: sqlite3.Connection) -> None:
     """Raise unless each term equals its copy in the index. With many venues this takes 0.1 s or more."""
     if database.execute("PRAGMA integrity_check(terms)").fetchall() != [("ok",)]:
-        raise sqlite3.DatabaseError("its terms differ from their index")
+        raise Damaged("its terms differ from their index")
 
 
 def spellings_of(database: sqlite3.Connection, numbers: list[int]) -> dict[int, str]:

@@ -13,6 +13,7 @@ import pytest
 from stream_app.catalog import store
 from stream_app.catalog.store import read_state, write_state
 from stream_app.devkit.synthetic import synthetic_works
+from stream_app.errors import Failure
 from stream_app.triage.filters import Filters
 from tests.support import compaction
 from tests.support.catalogs import ask, assert_catalog_holds, catalog_of, ids_of, rows_of
@@ -131,6 +132,8 @@ HARMS = {
     "cut short": lambda site: file_of(site).write_bytes(file_of(site).read_bytes()[:20_000]),
     "overwritten": lambda site: overwrite(file_of(site), 40_000, 200_000),
     "of another format": execute("PRAGMA user_version = 99"),
+    "without a table": execute("DROP TABLE resolutions"),
+    "with a broken text": execute("INSERT INTO abstracts VALUES (0, CAST(x'ff' AS TEXT))"),
     "with no state": execute("DELETE FROM state"),
     "with a wrong cell": execute("UPDATE columns SET cells = zeroblob(length(cells))"),
     "with a wrong record": execute("UPDATE records SET record = substr(record, 1, 12)"),
@@ -149,6 +152,15 @@ async def test_a_damaged_or_deleted_catalog_is_built_again(site, caplog):
         assert ["so it is built again" in message for message in caplog.messages] == [True], name
     shutil.rmtree(site.data_dir)
     assert await ask(site, everything) == ["W1", "W2"]
+
+
+async def test_an_error_that_is_not_damage_keeps_the_catalog(site):
+    await put(site, routed("W1"))
+    await ask(site, ids_of)
+    first = file_of(site)
+    with pytest.raises(Failure, match=r"cannot be used: .*syntax error\. It is kept"):
+        await ask(site, lambda snapshot: snapshot.database.execute("SELECT FROM works"))
+    assert (await ask(site, ids_of), file_of(site)) == (["W1"], first)
 
 
 async def test_it_is_built_again_when_its_topics_are_no_longer_what_it_read(site, caplog):
@@ -188,6 +200,31 @@ async def test_it_notices_that_kafka_may_have_dropped_a_tombstone_that_it_never_
         async with catalog.snapshot() as snapshot:
             assert ids_of(snapshot) == ["W2"]
     assert "longer than Kafka keeps tombstones" in caplog.messages[-1]
+
+
+async def test_it_reads_only_the_abstracts_again_when_one_of_their_tombstones_may_be_gone(site):
+    abstracts = site.topic("abstracts")
+
+    async def store_abstract(work_id):
+        value = encoded({"id": work_id, "abstract": "Text.", "fetched": "2026-01-01T00:00:00Z"})
+        await site.send_to(abstracts, {"key": work_id, "value": value})
+
+    async def is_forgotten():
+        await store_abstract("W3")  # Kafka compacts only segments that are closed.
+        return b"W1" not in {message.key for message in await site.read_topic(abstracts)}
+
+    def texts(snapshot):
+        return [snapshot.completed(routed(each)).fetched_abstract for each in ("W1", "W2")]
+
+    site.admin.create(abstracts, 1, **compaction.EAGER)
+    await put(site, routed("W1"), routed("W2"))
+    for work_id in ("W2", "W1"):
+        await store_abstract(work_id)
+    assert await ask(site, texts) == ["Text.", "Text."]
+    first = file_of(site)
+    await site.send_to(abstracts, {"key": "W1"})
+    await until(is_forgotten, "the log cleaner", 180)
+    assert (await ask(site, texts), file_of(site)) == ([None, "Text."], first)
 
 
 async def test_a_snapshot_stays_as_it_was_while_another_process_writes(site):
