@@ -26,6 +26,7 @@ services:
       KAFKA_GROUP_INITIAL_REBALANCE_DELAY_MS: 0
       KAFKA_AUTO_CREATE_TOPICS_ENABLE: "false"
       KAFKA_LOG_RETENTION_MS: -1
+      KAFKA_LOG_FLUSH_INTERVAL_MESSAGES: 1
     healthcheck:
       # Kafka opens its ports once it is ready. Unlike its Java tools, this is cheap enough to run often.
       test: ["CMD", "bash", "-c", "exec 3<>/dev/tcp/127.0.0.1/19092"]

@@ -12,7 +12,7 @@ from stream_app.cli import cli
 from stream_app.policy.model import Policy
 
 ROOT = Path(__file__).parents[1]
-PAGES = [ROOT / "README.md", ROOT / "CONTRIBUTING.md", *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = [*sorted(ROOT.glob("*.md")), *sorted((ROOT / "docs").glob("*.md"))]
 COMMANDS_PAGE = ROOT / "docs" / "commands.md"
 COMMON_SECTION = "what-all-commands-have-in-common"
 

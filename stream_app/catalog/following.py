@@ -14,7 +14,6 @@ from stream_app.catalog.additions import ADDITIONS
 from stream_app.catalog.indexing import Indexer
 from stream_app.catalog.snapshot import Snapshot
 from stream_app.catalog.store import Missing, Source, State, Store, check_sqlite, read_state
-from stream_app.engine.folders import protect_data
 from stream_app.errors import Denied
 from stream_app.kafka.cluster import Cluster, Offsets, TopicInfo
 from stream_app.kafka.reading import Reader, reader
@@ -228,7 +227,6 @@ async def open_catalog(
     While it catches up, it rests for `rest` times as long as it works. Raises `Failure` if SQLite is too old.
     """
     check_sqlite()
-    protect_data(data_dir)
     sources = {only: only} if only else {topology.name(route): route.value for route in Route}
     sources |= {topology.name(role): role for role in ADDITIONS}
     cluster_id = "".join(filter(str.isalnum, await cluster.id()))

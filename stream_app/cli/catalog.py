@@ -8,7 +8,10 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Final, TypeVar
 
 from stream_app.cli.terminal import Progress, say
-from stream_app.topology import INSTITUTIONS, VENUES, Deployment
+from stream_app.errors import Failure
+from stream_app.stats.losses import deleted_topic
+from stream_app.topology import INSTITUTIONS, ROUTING, VENUES, Deployment
+from stream_app.triage.result import Route
 
 if TYPE_CHECKING:
     from stream_app.catalog.snapshot import Snapshot
@@ -23,12 +26,19 @@ async def ask_catalog(
     data_dir: Path,
     question: Callable[["Snapshot"], Awaitable[_T]],
     only: str | None = None,
+    routes: Iterable[str] = Route,
 ) -> _T:
     """Ask about all that is committed now, on the routes or on `only` one topic.
 
     The question is asked again if it finds the catalog damaged, so it must print nothing before it is sure.
+    Raises `Failure` if one of the `routes` that the answer rests on was deleted.
     """
     from stream_app.catalog.following import open_catalog
+
+    if lost := await deleted_topic(deployment.cluster, deployment.topology, ROUTING, *routes):
+        raise Failure(
+            f"{lost} was deleted, so its works are missing. See “Starting anew” in docs/operations.md."
+        )
 
     async def ask(snapshot: "Snapshot") -> _T:
         progress.close()

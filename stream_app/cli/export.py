@@ -93,7 +93,8 @@ async def export(
             await check_filters(deployment, wanted)
             samples = await samples_in(deployment, wanted) if blind else []
             printing = partial(job.print_sheet, samples) if samples else job.print
-            await ask_catalog(deployment, target.embedded.data_dir, printing)
+            routes = Route if route == ALL else [route]
+            await ask_catalog(deployment, target.embedded.data_dir, printing, routes=routes)
         except Denied:
             if (route == ALL and not job.lane) or "sample" in wanted.filters.wanted:
                 raise
@@ -112,7 +113,7 @@ async def _from_its_own_topic(deployment: Deployment, job: "_Export") -> int:
     topic, _ = await smallest_topic(deployment, job.route, job.wanted)
     # Asked first, since a lane that is filled during the export is no longer seen to lack anything.
     missing = await lacking(deployment.cluster, deployment.topology, job.lane, topic) if job.lane else 0
-    await ask_catalog(deployment, job.target.embedded.data_dir, job.print, only=topic.name)
+    await ask_catalog(deployment, job.target.embedded.data_dir, job.print, only=topic.name, routes=())
     if job.lane and missing:
         say(report.incomplete_lane(job.lane, missing), "yellow")
     return 1 if missing else 0

@@ -16,6 +16,7 @@ from stream_app.cli.command import Options, option, setting
 from stream_app.cli.terminal import LogFormat, LogLevel, Progress, choose_format, say, set_up_logging
 from stream_app.devkit.broker import embedded_broker, has_broker
 from stream_app.devkit.jars import KAFKA_VERSION, JarSource
+from stream_app.engine.folders import protect_data
 from stream_app.errors import Failure
 from stream_app.ingest.text import read_text
 from stream_app.kafka.cluster import Cluster, connect
@@ -150,6 +151,7 @@ def _embedded(
     ] = "text",
 ) -> Embedded:
     set_up_logging(log_level)
+    protect_data(data_dir.expanduser())
     return Embedded(data_dir.expanduser(), JarSource(cache_dir.expanduser(), maven_repository))
 
 

@@ -131,4 +131,4 @@ async def _print(
     await check_lanes(deployment, wanted)
     kept = Deployment(cluster, topology, await cluster.topics([topology.name(BALLOTS)]))
     rows = await ballot_rows(kept) if kept.has(BALLOTS) else {}
-    return await ask_catalog(deployment, data_dir, answer)
+    return await ask_catalog(deployment, data_dir, answer, routes=())  # A verdict needs no work.

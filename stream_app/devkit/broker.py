@@ -15,7 +15,7 @@ from aiokafka.errors import KafkaError
 from stream_app.devkit.jars import JarSource, OnProgress, class_path
 from stream_app.devkit.keeper import BrokerFolder, could_lock, try_lock
 from stream_app.devkit.node import HOST, claim_port, find_java
-from stream_app.engine.folders import create_folder, protect_data
+from stream_app.engine.folders import create_folder
 from stream_app.errors import Failure
 from stream_app.kafka.patches.clients import count_brokers
 from stream_app.kafka.tasks import Tasks
@@ -33,7 +33,6 @@ async def embedded_broker(
     If the broker stops for good, the block is interrupted with a `Failure`.
     """
     folder = _folder(data_dir)
-    protect_data(data_dir)
     create_folder(folder.path)
     try:
         async with _locked(folder.users, fcntl.LOCK_SH):

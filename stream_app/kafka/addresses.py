@@ -5,7 +5,7 @@ from urllib.parse import urlsplit
 
 
 def is_loopback(host: str) -> bool:
-    """Whether a host name or an address means this machine, and no other."""
+    """Whether a host name or an address means this machine. A name under localhost may be sent to DNS."""
     try:
         return ipaddress.ip_address(host).is_loopback
     except ValueError:

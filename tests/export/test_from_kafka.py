@@ -211,3 +211,13 @@ async def test_tail_outlives_an_outage_and_neither_skips_nor_repeats(tmp_path, b
 
 async def shows(path, text):
     await until(lambda: text in path.read_text(), f"{text} from tail", 180)
+
+
+async def test_a_deleted_route_is_not_taken_for_an_empty_one(site):
+    await site.send(work("W1"), work("W2", like=GENRE_DIFFERS))
+    await site.run_once()
+    await site.admin_deletes(accepted := site.topic("auto_accept"))
+    assert f"{accepted} was deleted" in (await site.command("export", "all", status=1)).err
+    site.admin.create(accepted, site.partitions, cleanup_policy="compact")
+    assert f"{accepted} was deleted" in (await site.command("stats", "--by", "year", status=1)).err
+    assert [each["id"] for each in (await site.command("export", "review")).lines()] == ["W2"]

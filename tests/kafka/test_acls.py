@@ -88,7 +88,7 @@ async def test_each_command_works_with_only_its_own_rows(managed, tenant, token_
     await tail.says('{"id":"W1"')
     await call("withdraw", "W1")
     async with serving() as openalex:
-        assert "has none for" in (await call("abstracts fetch", "--openalex-url", openalex.url)).err
+        assert "does not know" in (await call("abstracts fetch", "--openalex-url", openalex.url)).err
     await call("backup", tmp_path / "backup")
 
     await add_acls(

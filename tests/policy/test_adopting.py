@@ -59,9 +59,9 @@ async def test_a_change_that_was_stored_without_marks_is_finished_too(site):
     async with (
         deployment_of(site) as deployment,
         running_worker(deployment, PolicyTopic(deployment), site.data_dir),
+        changelog_reader(deployment) as totals,
     ):
-        async with changelog_reader(deployment) as totals:
-            await until_drained(totals, lambda: None)
+        await until_drained(totals, lambda: None)
     refused = await lead(site, "sample draw", "a1", "--size", 7, status=1)
     assert f"routed by {' and '.join(sorted([MINE.id, Policy().id]))}" in refused.err
 

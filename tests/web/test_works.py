@@ -195,7 +195,8 @@ async def test_the_other_routes_answer_while_there_is_no_catalog(site):
     for path in ("/api/samples", "/api/samples/a1/accuracy"):
         assert (await documented(server, path))[0] == 200
     status, offered = await call(server, "/api/review/next", token, {"task": "sample/a1"})
-    assert (status, all(each["title"] for each in offered["works"]), len(offered["works"])) == (200, True, 3)
+    assert status == 200
+    assert [bool(each["work"]["title"]) for each in offered["works"]] == [True] * 3
     fcntl.flock(lock, fcntl.LOCK_UN)
     await lists(server, len(SAMPLES))
     assert json.loads(download(server, "/api/works?format=jsonl")[1].split("\n")[0])["id"] == BOTH_DIFFER
