@@ -108,7 +108,7 @@ async def test_a_restored_link_is_off_until_it_is_issued_again(site, empty_site,
     await site.send(work("W1"))
     async with connected(site) as cluster:
         deployment = await find(cluster, Topology(site.prefix), "works")
-        token = await Reviewers(deployment.topology).add(deployment, "a1", adjudicator=True)
+        token = await Reviewers(deployment.topology).add(deployment, "a1", adjudicator=True, viewer=False)
     await site.command("backup", file := tmp_path / "backup")
     new = empty_site(partitions=1)
     assert "Every link is off" in await restore(new, file)
@@ -117,7 +117,7 @@ async def test_a_restored_link_is_off_until_it_is_issued_again(site, empty_site,
         deployment = await find(cluster, Topology(new.prefix), "works")
         await (reviewers := Reviewers(deployment.topology)).refresh(cluster)
         assert (reviewers.with_token(token), reviewers.entries["a1"].adjudicator) == (None, True)
-        token = await reviewers.add(deployment, "a1", adjudicator=True)
+        token = await reviewers.add(deployment, "a1", adjudicator=True, viewer=False)
         await reviewers.refresh(cluster)
         assert reviewers.with_token(token).name == "a1"
 

@@ -146,10 +146,11 @@ async def test_settings_come_from_the_environment_too(site):
         "PREFIX": site.prefix,
         "DATA_DIR": site.data_dir,
         "WEB_PORT": 0,
-        "ONCE": 1,
         "PARTITIONS": 2,
     }
-    run("run", SAMPLES_FILE, env={f"METACAN_{name}": str(value) for name, value in settings.items()})
+    run(
+        "run", SAMPLES_FILE, "--once", env={f"METACAN_{name}": str(value) for name, value in settings.items()}
+    )
     assert len(site.admin.topics(site.prefix)[site.input].partitions) == 2
     assert (await site.stats())["works"] == 5
 

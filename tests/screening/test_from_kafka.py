@@ -95,7 +95,7 @@ async def test_from_one_batch_to_the_next(site, tmp_path):
     )
     site.admin.expire(topic := f"{site.prefix}.verdicts", partition_of(b"W1", site.partitions), before=1)
     backup = tmp_path / "backup"
-    assert "lacks the oldest verdicts" in (await site.command("backup", backup)).err
+    assert "deleted the oldest messages" in (await site.command("backup", backup, status=1)).err
     earlier = backup.read_bytes()
     await site.admin_deletes(topic)
     assert (await verdicts("export", "--each")).out == each.read_text()
