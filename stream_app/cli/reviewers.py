@@ -61,16 +61,24 @@ async def add(
         say("Whoever has this link sees the dashboard, with the machine's labels. It is not stored.")
     else:
         say(f"Whoever has this link reviews{' and rules' * adjudicator} as {name}. It is not stored.")
-    _describe(base)
+    _describe(base, viewer=viewer)
 
 
-def _describe(base: LinkBase) -> None:
+def _describe(base: LinkBase, *, viewer: bool) -> None:
     """Say from where the link works, and what it still depends on."""
     url = URL(base.url)
     if base.awaits_server:
         say(
             f"No server of this deployment runs at {base.url} yet. "
             f"Start `run` or `serve` next, or later with --web-port {url.port}."
+        )
+    if base.open_server == base.url and viewer:
+        say("That server shows its dashboard without a link, until it is given --public-url.", "dim")
+    elif base.open_server not in (None, base.url):
+        say(
+            f"The server at {base.open_server} has no --public-url, so its dashboard needs no link. "
+            "If this address leads to it, start it again with that --public-url before you send the link.",
+            "yellow",
         )
     if is_loopback(url.host or ""):
         say("It works on this machine. For any other address, give --public-url.", "dim")

@@ -130,9 +130,8 @@ def set_up_logging(level: LogLevel) -> None:
     # It never gets DEBUG, at which it prints its requests, SASL's among them.
     for library in ("aiokafka", "asyncio", "aiohttp"):
         logging.getLogger(library).setLevel(logging.INFO if level == "debug" else logging.CRITICAL + 1)
-    logging.getLogger(
-        "aiohttp.server"
-    ).disabled = True  # It quotes a malformed header, which can hold a token.
+    # It quotes a malformed header, which can hold a token. A level, unlike `disabled`, reaches our children.
+    logging.getLogger("aiohttp.server").setLevel(logging.CRITICAL + 1)
 
 
 def _log_line(message: str, level: str, logger: str, exception: str | None) -> None:

@@ -122,7 +122,8 @@ class Sharing:
         return who not in done and len(done | holders) < task.reviewers and self._is_blind(task, work_id, who)
 
     def _is_blind(self, task: Task, work_id: str, who: str) -> bool:
-        """Whether she cannot have seen others' answers to a question that she has yet to answer herself."""
+        """Whether she cannot have seen others' answers to any of the task's questions that she has left."""
         if not task.for_adjudicator and (work_id, True) not in self._answers.by_reviewer[who]:
             return True
-        return self._answers.open_to(work_id, who) <= self._answers.answered.get(work_id, {}).get(who, set())
+        seen = self._answers.open_to(work_id, who).intersection(task.questions)
+        return seen <= self._answers.answered.get(work_id, {}).get(who, set())

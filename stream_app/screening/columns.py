@@ -10,6 +10,7 @@ from stream_app.export.formats import columns_of
 from stream_app.records.refusal import MAX_NAME_LENGTH
 from stream_app.records.shapes import ROUTE_COLUMNS
 from stream_app.records.vocabulary import AXES, HEADS
+from stream_app.records.words import plain
 from stream_app.review.verdicts import QUESTIONS, UNSURE, Answer
 
 # The adjudicator's sheet has these, and no answer is ever read from them.
@@ -50,15 +51,19 @@ def meant_as(column: str, cells: Counter[str]) -> str | None:
         return f"Did you mean {similar}?"
     if column.startswith(_COMMENTS):
         return None
-    if _answers_in(cells, HEADS[0]) and cells.keys() != {"1"}:  # That may number a batch.
-        return "It holds yes or no, so name it after the question that it answers."
+    numbers = {cell for cell in cells if cell.isdigit()}
+    is_count = bool(numbers - {"0", "1"}) or cells.keys() == {"1"}  # The latter may number a batch.
+    if not is_count and _answers_in(cells, HEADS[0]):
+        return "It holds yes or no. If those answer a question, name it after that question."
     axis = next((axis for axis in AXES if len(_answers_in(cells, axis)) > 1), None)
     return axis and f"It holds labels of {axis}, so name it that."
 
 
 def _closest(column: str, names: Collection[str], cutoff: float) -> str | None:
     spellings = {squeezed(name): name for name in names}
-    found = difflib.get_close_matches(squeezed(column[:MAX_NAME_LENGTH]), spellings, n=1, cutoff=cutoff)
+    found = difflib.get_close_matches(
+        squeezed(plain(column[:MAX_NAME_LENGTH])), spellings, n=1, cutoff=cutoff
+    )
     return spellings[found[0]] if found else None
 
 

@@ -22,6 +22,9 @@ from stream_app.web.site import Site
 
 log = logging.getLogger(__name__)
 
+REVIEWER: Final = web.RequestKey("reviewer", Reviewer)
+"""On a request to a route of the review page, whose token it has."""
+
 _MONITORING: Final = ("/healthz", "/readyz", "/metrics")
 _ONE_WORK: Final = "/api/works/{id}"
 _FORM_BYTES: Final = 1024
@@ -61,8 +64,10 @@ class Guard:
         if path in self._open_paths or (path == _ONE_WORK and self._is_from_peer(request)):
             return
         if path in ("/api/review", "/api/verdicts") or path.startswith("/api/review/"):
-            if (await self._holder_of(_bearer_token(request))).viewer:
+            holder = await self._holder_of(_bearer_token(request))
+            if holder.viewer:
                 raise Problem(403, _NO_REVIEWER)
+            request[REVIEWER] = holder
         elif not self._site.needs_viewer:
             self._check_host(request)
         elif path not in self._dashboard_files:  # They hold no data, and the page must load to read its link.

@@ -13,6 +13,8 @@ class LinkBase(NamedTuple):
 
     url: str
     awaits_server: bool = False
+    open_server: str | None = None
+    """The local address of a server that the link may lead to, and whose dashboard needs no link."""
 
 
 async def link_base(
@@ -23,6 +25,7 @@ async def link_base(
     Raises `Failure` if the address that the user named cannot serve the link.
     """
     servers = await servers_of(deployment)
+    open_server = next((server.local_url for server in servers if server.is_open), None)
     if public_url:
         servers = [server for server in servers if server.public_url == public_url]
     elif port:
@@ -34,10 +37,12 @@ async def link_base(
             "Give the --public-url or --web-port of one that has."
         )
     if public_url:
-        return LinkBase(public_url)
+        return LinkBase(public_url, open_server=None if servers else open_server)
     if able:  # Prefer a server that was set up for other people, and then one that keeps a reviewer blind.
         best = max(able, key=lambda server: (server.public_url is not None, server.review_only))
-        return LinkBase(best.public_url or best.local_url)
+        return LinkBase(
+            best.public_url or best.local_url, open_server=best.local_url if best.is_open else None
+        )
     try:
         with listen(host, port) as listener:
             return LinkBase(local_url_of(listener), awaits_server=True)

@@ -27,6 +27,7 @@ from stream_app.review.verdicts import EPOCH, MICROSECOND, QUESTIONS, Verdict, r
 from stream_app.triage.filters import BadFilter
 from stream_app.web import replies
 from stream_app.web import review_bodies as bodies
+from stream_app.web.access import REVIEWER
 from stream_app.web.admission import Allowance
 from stream_app.web.queries import AnswersQuery, parse_query
 from stream_app.web.replies import Problem, reply
@@ -38,8 +39,6 @@ REQUESTS_PER_SECOND: Final = 30  # For each reviewer, after a burst of `BURST`.
 BURST: Final = 300
 
 _BODY_SECONDS: Final = 10
-_NO_TOKEN: Final = "Authorization: should be Bearer and the token from your link."
-_BAD_TOKEN: Final = "That link is not valid, or was revoked. Ask the review's lead for a new one."
 _UNENCRYPTED: Final = (
     "Reviewers' tokens can cross the network unencrypted. Put `serve --review-only` behind a proxy with TLS, "
     "and give it that address as --public-url."
@@ -55,7 +54,6 @@ class ReviewRoutes:
         """If `is_unencrypted`, the first reviewer to come causes a warning."""
         self._prefix, self._desk, self._is_unencrypted = prefix, desk, is_unencrypted
         self._allowances = defaultdict[str, Allowance](lambda: Allowance(REQUESTS_PER_SECOND, BURST))
-        self._strangers = Allowance(2, 10)  # How often an unknown token may make us ask Kafka.
         self._broken_tasks: set[str] = set()
 
     def all(self) -> list[web.RouteDef]:
@@ -157,19 +155,14 @@ class ReviewRoutes:
     def _guarded(self, handler: Callable[[web.Request, Reviewer], Awaitable[object]]) -> Handler:
         async def guarded(request: web.Request) -> web.Response:
             try:
-                return reply(await handler(request, await self._reviewer_of(request)))
+                return reply(await handler(request, self._reviewer_of(request)))
             except (Unavailable, NotReady) as problem:
                 raise Problem(503, str(problem)) from None
 
         return guarded
 
-    async def _reviewer_of(self, request: web.Request) -> Reviewer:
-        scheme, _, token = request.headers.get("Authorization", "").partition(" ")
-        if scheme.lower() != "bearer" or not token.strip():
-            raise Problem(401, _NO_TOKEN, headers={"WWW-Authenticate": "Bearer"})
-        reviewer = await self._desk.reviewer(token.strip(), may_ask_kafka=self._strangers.take)
-        if reviewer is None:
-            raise Problem(401, _BAD_TOKEN, headers={"WWW-Authenticate": 'Bearer error="invalid_token"'})
+    def _reviewer_of(self, request: web.Request) -> Reviewer:
+        reviewer = request[REVIEWER]
         if not self._allowances[reviewer.key].take():
             limit = f"A reviewer can make {REQUESTS_PER_SECOND} requests a second. Try again in a moment."
             raise Problem(429, limit, headers={"Retry-After": "1"})

@@ -104,3 +104,5 @@ def test_an_adjudicator_is_not_asked_to_review_a_work_whose_conflict_she_could_s
     ]:
         desk.answer(who, work_id, sts=answer)
     assert (desk.deal("a1"), desk.sharing.progress(desk.task, "a1").left) == (["W2"], 1)
+    desk.task = dataclasses.replace(desk.task, questions=["genre"])  # Nobody differed on that.
+    assert sorted(desk.deal("a1")) == ["W1", "W2"]

@@ -155,6 +155,7 @@ def test_a_bad_cell_is_refused_by_its_line_and_spoils_no_other(read):
         ("metaresarch", ["", ""], None),
         ("comments", ["no", ""], None),
         ("batch", ["1", "1"], None),
+        ("Méta-recherche", ["1", "1"], "Did you mean metaresearch?"),
         ("metaresearch_notes", ["a long story", ""], None),
         ("has_abstract", ["true", "false"], None),
         ("Full text?", ["yes", "no"], None),
@@ -165,6 +166,11 @@ def test_what_looks_like_answers_is_never_passed_over_without_a_refusal(read, he
     result = read(as_csv(rows), ignored=["full text"])
     assert (len(result.answers), bool(result.found.refused)) == (2, bool(hint))
     assert not hint or hint in result.warnings[0]
+
+
+def test_a_column_of_small_counts_is_not_taken_for_answers(read):
+    rows = ([f"W{number}", "yes", count] for number, count in enumerate("001007", 1))
+    assert read(as_csv([["key", "sts", "citations"], *rows])).found.refused == 0
 
 
 def test_a_second_sheet_whose_only_question_is_misspelled_is_refused(read):

@@ -93,6 +93,10 @@ async def test_each_token_opens_only_its_own_routes(site):
     assert (await call(guarded, "/api/works/W1", "x" * 43, **{ASKED_BY_PEER: "a guess"}))[0] == 401
     assert (await call(guarded, f"/api/summary?access_token={viewer}"))[0] == 401
 
+    with socket.create_connection(("127.0.0.1", guarded.port)) as raw:  # As from a file that Windows saved.
+        raw.sendall(f"GET /api/summary HTTP/1.1\r\nAuthorization: Bearer {viewer}\r\r\n\r\n".encode())
+        assert b" 400 " in await asyncio.to_thread(raw.recv, 1000)
+
     await lead(site, "reviewers revoke", "lead")
 
     async def is_refused():

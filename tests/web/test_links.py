@@ -20,6 +20,8 @@ from tests.support.reviewing import lead
 async def test_a_link_follows_the_server_and_not_its_traces(site, tmp_path):
     worker = await site.start_worker("--no-catalog", "--data-dir", tmp_path / "another").ready()
     assert (await lead(site, "reviewers add", "r1")).out.startswith(f"http://127.0.0.1:{worker.port}/review#")
+    proxied = await lead(site, "reviewers add", "r3", "--public-url", "https://review.example.org")
+    assert f"127.0.0.1:{worker.port} has no --public-url" in proxied.err
 
     await worker.stop(signal.SIGKILL)
     added = await lead(site, "reviewers add", "r2")

@@ -220,8 +220,11 @@ async def test_each_refusal_says_what_to_do_and_a_new_link_saves_what_waited(pag
     await until(is_revoked, "the revocation")
     await page.keyboard.press("y")
     await expect(page.locator("main")).to_contain_text("1 answer will be saved when you open a new link")
-    await visit(page, server, await add_reviewer(site, "r3"))
+    questions = []
+    page.once("dialog", lambda dialog: (questions.append(dialog.type), dialog.accept())[1])
+    await page.evaluate("token => location.hash = token", await add_reviewer(site, "r3"))
     await all_saved(page)
+    assert questions == []
     assert [(each["id"], each["answers"]) for each in await sent(site) if each["reviewer"] == "r3"] == [
         (work_id, {"sts": True})
     ]

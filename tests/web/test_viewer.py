@@ -57,6 +57,11 @@ async def test_from_no_link_to_a_revoked_one(page, site):
 
     await page.goto(f"{origin}/#{reviewers_token}")
     await expect_refusal("This is a reviewer’s link")
+    await page.get_by_role("link", name="the review page").click()
+    await expect(page.locator("#reviewer")).to_have_text("r1")
+    await page.goto(f"{origin}/review#{token}")
+    await expect(page.locator("h1")).to_have_text("This is a viewer’s link")
+    await page.goto(f"{origin}/")
     await page.get_by_role("button", name="Sign out").click()
     await expect_refusal("You need a link")
 

@@ -31,6 +31,8 @@ export const TEXTS = {
 
   noLink: "Open your personal link",
   noLinkHelp: "This page needs the link that the review’s lead sent you. If you have none, ask for one.",
+  viewersLink: "This is a viewer’s link",
+  viewersLinkHelp: "It opens only the dashboard. To review, ask the review’s lead for a reviewer’s link.",
   badLink: "This link does not work",
   badLinkHelp: "Check that you copied all of it. If you did, it was revoked: ask the review’s lead for a new one.",
   cannotOpen: "The server cannot be used just now",
@@ -45,7 +47,8 @@ export const TEXTS = {
   sample: "Sample",
   queue: "Queue",
   conflicts: "Conflicts",
-  conflictsAbout: "Works on which the reviewers differ, for you to rule on.",
+  conflictsAbout:
+    "Works on which the reviewers differ, for you to rule on. Those with an answer of yours may be left to the lead.",
   taskAbout: (kind, works, questions, finished) =>
     `${kind} of ${counted(works, "work")}, with ${counted(questions, "question")}. ` +
     `Finished by the team: ${count(finished)}.`,

@@ -109,6 +109,9 @@ export const TEXTS = {
 
   noLink: "Ouvrez votre lien personnel",
   noLinkHelp: "Il faut le lien que la personne responsable vous a envoyé. Si vous n’en avez pas, demandez-le-lui.",
+  viewersLink: "Ce lien sert à la consultation",
+  viewersLinkHelp:
+    "Il n’ouvre que le tableau de bord. Pour évaluer, demandez un autre lien à la personne responsable.",
   badLink: "Ce lien ne fonctionne pas",
   badLinkHelp:
     "Vérifiez que vous l’avez copié en entier. Si oui, il a été révoqué : demandez-en un nouveau à la personne responsable.",
@@ -125,7 +128,8 @@ export const TEXTS = {
   sample: "Échantillon",
   queue: "File d’attente",
   conflicts: "Désaccords",
-  conflictsAbout: "Les publications sur lesquelles les avis diffèrent, et qu’il vous revient de trancher.",
+  conflictsAbout:
+    "Les publications sur lesquelles les avis diffèrent, et qu’il vous revient de trancher. Celles où figure le vôtre peuvent être laissées à la personne responsable.",
   taskAbout: (kind, size, questions, finished) =>
     `${kind} de ${works(size)}, avec ${counted(questions, "question")}. Terminées par l’équipe : ${count(finished)}.`,
   unready: "Cette tâche ne peut pas être ouverte pour le moment.",

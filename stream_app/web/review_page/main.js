@@ -93,7 +93,7 @@ function refusal(entry) {
 
 /** What she sees until the server has taken her token. */
 function door(entries) {
-  const state = !session.hasToken ? "noLink" : session.isRefused ? "badLink" : session.trouble ? "cannotOpen" : null;
+  const state = whyNotAdmitted();
   return h(
     "div",
     { key: state, class: "card message" },
@@ -101,6 +101,13 @@ function door(entries) {
     state && h("p", {}, t(`${state}Help`)),
     entries.length > 0 && h("p", {}, t("waitForLink", entries.length)),
   );
+}
+
+function whyNotAdmitted() {
+  if (!session.hasToken) return "noLink";
+  if (session.isViewer) return "viewersLink";
+  if (session.isRefused) return "badLink";
+  return session.trouble ? "cannotOpen" : null;
 }
 
 /** A new work or screen is read from its heading. After that the focus follows the active question. */
@@ -127,7 +134,7 @@ function startingPoint() {
 function tick() {
   if (document.hidden) return;
   if (isAdmitted()) screen?.tick();
-  const needsAnswer = !isClockSet() || session.isRefused || session.trouble;
+  const needsAnswer = !session.isViewer && (!isClockSet() || session.isRefused || session.trouble);
   if (needsAnswer && performance.now() - triedAt > RETRY_SECONDS * 1000) {
     triedAt = performance.now();
     refreshMe();

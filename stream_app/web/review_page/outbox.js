@@ -3,7 +3,7 @@
 // An entry is one answer or one note. It keeps its time, so sending it twice, or from two tabs, does no harm.
 
 import { redraw } from "./dom.js";
-import { call, isClockSet, refreshMe, serverTime, session } from "./session.js";
+import { call, isClockSet, isOpeningLink, refreshMe, serverTime, session } from "./session.js";
 import { keysUnder, store, stored } from "./storage.js";
 
 export const NOTE = "note";
@@ -89,7 +89,10 @@ export function startSending(listener) {
   addEventListener("online", () => sendSoon(0));
   addEventListener("storage", redraw);
   // Stored entries are at risk too: a private window forgets them, and a page cannot tell that it is in one.
-  addEventListener("beforeunload", (event) => waiting().length > 0 && event.preventDefault());
+  addEventListener("beforeunload", (event) => {
+    const isOnlyReloading = isOpeningLink() && isKeptSafe();
+    if (waiting().length > 0 && !isOnlyReloading) event.preventDefault();
+  });
 }
 
 function keep(entry) {

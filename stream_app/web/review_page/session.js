@@ -12,13 +12,24 @@ const DRIFT_MILLISECONDS = 2000;
 const token = location.hash.match(TOKEN)?.[1] ?? stored("token", "sessionStorage") ?? stored("token");
 if (TOKEN.test(location.hash)) history.replaceState(null, "", "#/"); // So that no screenshot shows it.
 store("token", token, "sessionStorage");
-addEventListener("hashchange", () => TOKEN.test(location.hash) && location.reload());
+addEventListener("hashchange", () => isOpeningLink() && location.reload());
+
+/** Whether a new link has been opened in this tab, so that the page is about to load again. */
+export function isOpeningLink() {
+  return TOKEN.test(location.hash);
+}
 
 const CACHE = `cache/${token}/`;
 let isSignedOut = false; // A reply that is on its way must not store the token again.
 
 /** `me` is the last reply of `api/review`. `trouble` is the last request's result, if it is passing. */
-export const session = { hasToken: Boolean(token), me: cached("me"), isRefused: false, trouble: null };
+export const session = {
+  hasToken: Boolean(token),
+  me: cached("me"),
+  isRefused: false,
+  isViewer: false,
+  trouble: null,
+};
 
 // The server's clock, less each of this device's two. Anyone can set `Date`, and `performance` stops in a sleep.
 const ahead = { ofDate: stored("skew") ?? 0, ofPerformance: -Infinity };
@@ -71,7 +82,8 @@ export async function call(path, json, refusals = []) {
 }
 
 export async function refreshMe() {
-  const { body } = token ? await call("review") : {};
+  const { body, status } = token ? await call("review", undefined, [403]) : {};
+  session.isViewer = status === 403;
   if (body && !isSignedOut) {
     cache("me", (session.me = body));
     store("token", token);

@@ -23,7 +23,13 @@ function wordsFor(status) {
   return [
     "This is a reviewer’s link",
     "Reviewers work without seeing the machine’s labels, so it opens only ",
-    h("a", { href: "review" }, "the review page"),
+    h("a", { href: "review", onclick: openReviewPage }, "the review page"),
     ".",
   ];
+}
+
+/** The token is added only now, so that no address on the page shows it. */
+function openReviewPage(event) {
+  event.preventDefault();
+  location.assign(`review#${token}`);
 }
