@@ -10,7 +10,7 @@ import os
 import tempfile
 import zipfile
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import IO, Final, cast
@@ -20,6 +20,8 @@ import zstandard
 
 from stream_app.errors import Failure
 from stream_app.messages import Message
+from stream_app.policy.model import Policy
+from stream_app.triage.lanes import lanes_of
 
 FORMAT: Final = 1
 
@@ -79,8 +81,8 @@ class Manifest(_Versioned, frozen=True):
     """The size of the largest message that each topic has to take, by role."""
     sha256: str
     """Of the compressed messages."""
-    topic_ids: tuple[str, ...] = ()
-    """Kafka's ids of the topics, which tell this deployment from another with the same prefix."""
+    topic_ids: dict[str, str] = {}
+    """Kafka's id of each topic, by role. They tell this deployment from another with the same prefix."""
 
 
 class Unreadable(Failure):
@@ -112,7 +114,7 @@ class Writer:
         policy: str | None,
         limits: dict[str, int],
         largest: dict[str, int],
-        topic_ids: Iterable[str] = (),
+        topic_ids: dict[str, str] | None = None,
     ) -> Manifest:
         """End the messages, and write the manifest."""
         self._write(self._compressor.flush())
@@ -126,7 +128,7 @@ class Writer:
             limits=limits,
             largest=largest,
             sha256=self._hash.hexdigest(),
-            topic_ids=tuple(topic_ids),
+            topic_ids=topic_ids or {},
         )
         self._archive.writestr(_entry(_MANIFEST), msgspec.json.format(msgspec.json.encode(manifest)) + b"\n")
         return manifest
@@ -195,6 +197,17 @@ class Backup:
                 raise ValueError
         except _ZIP_ERRORS:
             raise Unreadable(f"{name} is cut off, damaged, or not a backup.") from None
+
+    def policy(self) -> Policy:
+        """The policy that was in force. Raises `Failure` if this release cannot read it."""
+        try:
+            policy = Policy.model_validate_json(self.manifest.policy or "{}")
+            lanes_of(policy)
+        except ValueError:
+            raise Failure(
+                f"{self.name} holds a policy that this release cannot read. Upgrade metacan-stream."
+            ) from None
+        return policy
 
     def items(self) -> Iterator[Item]:
         """Yield the messages in their order. This can be done any number of times."""

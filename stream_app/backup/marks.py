@@ -25,9 +25,14 @@ _RELEASE_SECONDS: Final = 2.0
 _POLL_SECONDS: Final = 0.1
 _RUN_HEADER: Final = "metacan.run"
 
+HALF_RESTORED: Final = (
+    "This deployment is only partly restored. If `metacan-stream restore` is not running now, "
+    "run it again with the same file to finish it."
+)
+
 
 class RestoreStage(IntEnum):
-    """How far the restore of a prefix has got. It never goes back, however often the command is run."""
+    """How far the restore of a prefix has got. It goes back only if a later run finds messages missing."""
 
     NONE = 0
     WRITING = 1
@@ -38,11 +43,13 @@ class RestoreStage(IntEnum):
 # Each mark's value is the backup's checksum. Readers of the policy pass over these keys.
 _CLAIMED: Final = b"restore-claimed"
 _RELEASED: Final = b"restore-released"
+_WRITING: Final = b"restore-writing"
 _WRITTEN: Final = b"restore-written"
 _FINISHED: Final = b"restored"
 _STAGES: Final = {
     _CLAIMED: RestoreStage.WRITING,
     _RELEASED: RestoreStage.WRITING,
+    _WRITING: RestoreStage.WRITING,
     _WRITTEN: RestoreStage.ROUTING,
     _FINISHED: RestoreStage.FINISHED,
 }
@@ -51,8 +58,7 @@ _STAGES: Final = {
 class RestoreMarks:
     """What the marks of one prefix said at the last `refresh`."""
 
-    def __init__(self, cluster: Cluster, topology: Topology) -> None:
-        self._cluster = cluster
+    def __init__(self, topology: Topology) -> None:
         self._follower = Follower(topology.name(POLICY), self._forget)
         self._forget()
 
@@ -64,33 +70,28 @@ class RestoreMarks:
         """The runs that have claimed the prefix, in their order."""
         self.released: set[bytes | None] = set()
 
-    async def refresh(self) -> None:
+    async def refresh(self, cluster: Cluster) -> None:
         """Read the marks that are new."""
-        async for record in self._follower.read(self._cluster):
+        async for record in self._follower.read(cluster):
             if record.key not in _STAGES:
                 continue
             checksum = (record.value or b"").decode(errors="replace")
             self.checksum = self.checksum or checksum
             if checksum != self.checksum:
                 continue
-            self.stage = max(self.stage, _STAGES[record.key])
+            stage = _STAGES[record.key]
+            self.stage = stage if record.key == _WRITING else max(self.stage, stage)
             run = dict(record.headers).get(_RUN_HEADER)
             if record.key == _CLAIMED:
                 self.claims.append(run)
-            else:
+            elif record.key != _WRITING:
                 self.released.add(run)
 
-
-async def refuse_half_restored(cluster: Cluster, topology: Topology) -> None:
-    """Raise `Failure` if a restore has begun here and not finished, as far as we have the right to tell."""
-    marks = RestoreMarks(cluster, topology)
-    with contextlib.suppress(Denied):
-        await marks.refresh()
-    if marks.stage in (RestoreStage.WRITING, RestoreStage.ROUTING):
-        raise Failure(
-            f"The deployment {topology.prefix} is only partly restored. If `metacan-stream restore` is not "
-            "running now, run it again with the same file to finish it."
-        )
+    async def is_unfinished(self, cluster: Cluster) -> bool:
+        """Whether a restore has begun here and not finished, as far as we have the right to tell."""
+        with contextlib.suppress(Denied):
+            await self.refresh(cluster)
+        return self.stage in (RestoreStage.WRITING, RestoreStage.ROUTING)
 
 
 class Claim:
@@ -100,7 +101,7 @@ class Claim:
         self._deployment = deployment
         self._checksum = checksum
         self._run = uuid.uuid4().hex.encode()
-        self.marks = RestoreMarks(deployment.cluster, deployment.topology)
+        self.marks = RestoreMarks(deployment.topology)
 
     @contextlib.asynccontextmanager
     async def held(self, on_wait: Callable[[], None]) -> AsyncIterator[None]:
@@ -118,11 +119,17 @@ class Claim:
 
     async def check(self) -> None:
         """Raise `Failure` if another run has claimed the prefix."""
-        await self.marks.refresh()
+        await self.marks.refresh(self._deployment.cluster)
         if self.marks.checksum != self._checksum:
             raise another_backup(self._deployment.topology)
         if self.marks.claims[-1] != self._run:
             raise Failure("Another `restore` of this backup has taken over, and it finishes the work.")
+
+    async def before_writing(self) -> None:
+        """Check the claim, and see to it that the deployment does not pass for whole meanwhile."""
+        await self.check()
+        if self.marks.stage is not RestoreStage.WRITING:
+            await self._mark(_WRITING)
 
     async def finish(self) -> None:
         """Mark the deployment as whole."""

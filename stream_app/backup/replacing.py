@@ -4,6 +4,7 @@ Only a backup of the same deployment is ever replaced, and only by one that lack
 """
 
 import contextlib
+import itertools
 from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path
@@ -58,36 +59,41 @@ async def check_same_deployment(earlier: Backup, deployment: Deployment) -> None
     if manifest.prefix != deployment.topology.prefix:
         raise kept(earlier.name, f"It is a backup of another deployment, {manifest.prefix}.")
     ids = {topic.id for topic in deployment.topics.values()}
-    if manifest.topic_ids and ids.isdisjoint(manifest.topic_ids):
-        marks = RestoreMarks(deployment.cluster, deployment.topology)
-        await marks.refresh()
+    if manifest.topic_ids and ids.isdisjoint(manifest.topic_ids.values()):
+        marks = RestoreMarks(deployment.topology)
+        await marks.refresh(deployment.cluster)
         if marks.checksum != manifest.sha256:
             raise kept(earlier.name, "It is a backup of another deployment with the same prefix.")
 
 
 def check_nothing_lost(earlier: Backup, new: Backup) -> None:
     """Raise `Failure` if the earlier backup holds something that the new one lacks."""
+    parts = {*_NOUNS}  # Not the input that was waiting, which may since have been refused.
+    topic_id = earlier.manifest.topic_ids.get(ABSTRACTS)
+    if topic_id and topic_id == new.manifest.topic_ids.get(ABSTRACTS):
+        parts.remove(ABSTRACTS)  # Any that have left this very topic were deleted to be fetched anew.
     held, lost = Counter[str](), Counter[str]()
     with scratch_database() as database:
-        database.execute("CREATE TABLE seen (part, identity, is_new)")
-        for backup in (earlier, new):
-            is_new = backup is new
-            # Input that was waiting may since have been refused, so only routed works must still be there.
-            items = (item for item in backup.items() if is_new or item.part in _NOUNS)
-            database.executemany(
-                "INSERT INTO seen VALUES (?, ?, ?)", ((*_identity(item), is_new) for item in items)
-            )
-        query = "SELECT part, max(is_new) FROM seen GROUP BY part, identity HAVING NOT min(is_new)"
-        for part, is_kept in database.execute(query):
+        database.execute("CREATE TABLE seen (part, identity, is_earlier, is_safe)")
+        rows = itertools.chain(
+            ((*_identity(item), True, _is_deletion(item)) for item in earlier.items() if item.part in parts),
+            ((*_identity(item), False, True) for item in new.items()),
+        )
+        database.executemany("INSERT INTO seen VALUES (?, ?, ?, ?)", rows)
+        query = "SELECT part, max(is_safe) FROM seen GROUP BY part, identity HAVING max(is_earlier)"
+        for part, is_safe in database.execute(query):
             held[part] += 1
-            lost[part] += not is_kept
-    if lost[ABSTRACTS] < held[ABSTRACTS]:  # Users may delete some, to have them fetched anew.
-        del lost[ABSTRACTS]
+            lost[part] += not is_safe
     losses = [f"{count:,} of its {held[part]:,} {_NOUNS[part]}" for part, count in (+lost).items()]
     if earlier.manifest.policy and not new.manifest.policy:
         losses.append("its policy")
     if losses:
         raise kept(earlier.name, f"The deployment has lost {' and '.join(losses)}.")
+
+
+def _is_deletion(item: Item) -> bool:
+    """Whether it is an abstract's tombstone, with which Kafka drops the abstract too."""
+    return item.part == ABSTRACTS and item.message.value is None
 
 
 def _identity(item: Item) -> tuple[str, bytes]:

@@ -8,6 +8,7 @@ stopped, and whether anyone else has written there.
 import contextlib
 import dataclasses
 import itertools
+import math
 import time
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator, Mapping
@@ -51,7 +52,6 @@ from stream_app.topology import (
     with_topics,
     with_verdicts,
 )
-from stream_app.triage.lanes import lanes_of
 from stream_app.triage.result import Route
 
 OnProgress = Callable[[int, int], None]  # Receives the messages dealt with so far, and all that there are.
@@ -91,13 +91,7 @@ class Restore:
         self._needs = {
             role: size + size // 40 + _GROWTH_BYTES for role, size in self._manifest.largest.items()
         }
-        try:
-            self.policy = Policy.model_validate_json(self._manifest.policy or "{}")
-            lanes_of(self.policy)
-        except ValueError:
-            raise Failure(
-                f"{backup.name} holds a policy that this release cannot read. Upgrade metacan-stream."
-            ) from None
+        self.policy = backup.policy()
         if unknown := self._manifest.counts.keys() - {*INPUT_PARTS, *_COPIED}:
             raise Failure(
                 f"{backup.name} holds {min(unknown)}, which this release does not know. "
@@ -115,16 +109,18 @@ class Restore:
         """Check that the prefix has no other data, create its topics, and check their settings."""
         found = Deployment(cluster, topology, await cluster.topics([*map(topology.name, ALL_ROLES)]))
         used = await self._topic_in_use(found)  # Before the marks, which another run writes first.
-        marks = RestoreMarks(cluster, topology)
-        await marks.refresh()
+        marks = RestoreMarks(topology)
+        await marks.refresh(cluster)
         if marks.checksum not in (None, self._manifest.sha256):
             raise another_backup(topology)
         if used and marks.stage is RestoreStage.NONE:
             raise _other_data(used)
-        # A worker that started before the restore has stored the default policy.
-        replaceable = (None,) if marks.stage is RestoreStage.FINISHED else (None, Policy())
-        if await stored_policy(cluster, topology) not in (*replaceable, self.policy):
-            raise _other_data(topology.name(POLICY))
+        # A worker that started before the restore has stored the default policy, and routed nothing by it.
+        if await stored_policy(cluster, topology) not in (None, self.policy, None if used else Policy()):
+            raise Failure(
+                f"The deployment {topology.prefix} has another policy than this backup, so nothing was "
+                "written. Choose another --prefix, or delete that deployment's topics."
+            )
 
         limits = Counter(self._manifest.limits) | Counter(self._needs)
         deployment = await set_up(cluster, _Roomy(topology.prefix, limits), partitions, replication)
@@ -145,8 +141,8 @@ class Restore:
 
     async def write(self, deployment: Deployment, claim: Claim, on_progress: OnProgress) -> int:
         """Write the policy and the missing messages. Returns how many an earlier run had written."""
-        if claim.marks.stage is RestoreStage.ROUTING:  # Others may have written since, and that does no harm.
-            return sum(self._manifest.counts.values())
+        if claim.marks.stage is RestoreStage.ROUTING and await self._is_all_there(deployment):
+            return sum(self._manifest.counts.values())  # Others may have written since, which does no harm.
         await self._check_only_ours(deployment)
         policies = PolicyTopic(deployment)
         await policies.change_to(self.policy)
@@ -167,7 +163,7 @@ class Restore:
                 if role not in senders:
                     opening = publisher(deployment.cluster.connection, deployment.topic(role))
                     senders[role] = await stack.enter_async_context(opening)
-                await claim.check()
+                await claim.before_writing()
                 await senders[role].publish_dated(chunk)
         await claim.check()
         for tp, end in (await _ends(deployment, _COPIED)).items():
@@ -187,7 +183,7 @@ class Restore:
                 message = _revoked(message, self._manifest.created.replace(microsecond=0))
             topic = deployment.topic(role)
             number = partition_of(item.address, topic.partitions) if item.address else 0
-            timestamp = self._timestamp(item, expires=topic.config["retention.ms"] != "-1")
+            timestamp = self._timestamp(item, expires=topic.limit("retention.ms") < math.inf)
             dated = Dated(message.key, message.value, message.headers, timestamp=timestamp)
             yield _Placed(role, TopicPartition(topic.name, number), dated)
 
@@ -208,6 +204,11 @@ class Restore:
         for lane in (await existing_lanes(found.cluster, found.topology, self.policy.lanes)).values():
             ends |= await found.cluster.written_ends(lane.all_partitions)
         return next((tp.topic for tp, end in ends.items() if end), None)
+
+    async def _is_all_there(self, deployment: Deployment) -> bool:
+        """Whether each partition is at least as long as the backup makes it."""
+        ours = Counter(tp for role, tp, _ in self._placed(deployment) if role in _COPIED)
+        return ours <= Counter(await _ends(deployment, _COPIED))
 
     async def _check_only_ours(self, found: Deployment) -> None:
         """Any other message shifts those after it, so it is enough to compare each partition's last."""

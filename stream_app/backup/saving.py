@@ -94,7 +94,7 @@ async def save(cluster: Cluster, topology: Topology, writer: Writer, on_progress
         for role in filter(deployment.has, ALL_ROLES)
     }
     stored = policy.model_dump_json() if policy else None
-    ids = [topic.id for topic in deployment.topics.values()]
+    ids = {role: deployment.topic(role).id for role in limits}
     manifest = writer.finish(topology.prefix, stored, limits, {**largest}, ids)
     gaps = [gap async for gap in _trimmed(deployment)]
     if policy is None and manifest.counts.get(CURRENT):

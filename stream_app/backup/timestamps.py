@@ -1,5 +1,6 @@
 """Checking that topics will take a backup's messages with the timestamps that put them in order."""
 
+import math
 from collections.abc import Collection, Iterable
 from typing import Final, NamedTuple
 
@@ -15,7 +16,7 @@ _EITHER_WAY: Final = "message.timestamp.difference.max.ms"  # Kafka had only thi
 class _Limit(NamedTuple):
     """How far from the broker's clock a timestamp may be in one direction, and the setting that says so."""
 
-    ms: int
+    ms: float
     setting: str
 
 
@@ -46,7 +47,9 @@ def check_takes_timestamps(
         if timestamp - now > future.ms:
             exceeded.add((topic, future))
     if exceeded:
-        found = ", and ".join(f"{topic} has {limit.setting}={limit.ms}" for topic, limit in sorted(exceeded))
+        found = ", and ".join(
+            f"{topic} has {limit.setting}={limit.ms:.0f}" for topic, limit in sorted(exceeded)
+        )
         raise Failure(
             f"{found}, so Kafka would refuse this backup's timestamps. Nothing was written. "
             f"Set that to {_NO_LIMIT}, for example with kafka-configs.sh, and restore again."
@@ -55,8 +58,7 @@ def check_takes_timestamps(
 
 def _limit(topic: TopicInfo, direction: str) -> _Limit:
     settings = () if _uses_its_own_clock(topic) else (f"message.timestamp.{direction}.max.ms", _EITHER_WAY)
-    limits = (_Limit(int(topic.config.get(name) or _NO_LIMIT), name) for name in settings)
-    return min((limit for limit in limits if limit.ms >= 0), default=_Limit(_NO_LIMIT, ""))
+    return min((_Limit(topic.limit(name), name) for name in settings), default=_Limit(math.inf, ""))
 
 
 def _uses_its_own_clock(topic: TopicInfo) -> bool:

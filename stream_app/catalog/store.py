@@ -90,6 +90,10 @@ class Damaged(sqlite3.DatabaseError):
     """The file holds something that this release did not write, although SQLite can read it."""
 
 
+class _Outdated(Damaged):
+    """The file is in the format of an earlier release, as is expected after an upgrade."""
+
+
 class Source(msgspec.Struct):
     """How far the catalog has read one topic. The offsets are listed by partition."""
 
@@ -186,7 +190,10 @@ class Store:
             problem = f"The catalog in {self.folder} is unusable ({error})"
             with contextlib.suppress(FileNotFoundError):  # Another process has replaced it.
                 path.unlink()
-                log.warning("%s, so it is built again.", problem)
+                if isinstance(error, _Outdated):
+                    log.info("The catalog is built again, because %s.", error)
+                else:
+                    log.warning("%s, so it is built again.", problem)
             raise Missing(f"{problem}.") from None
 
 
@@ -246,6 +253,8 @@ def _connect(path: Path, mode: str) -> sqlite3.Connection:
 
 def _prepare(database: sqlite3.Connection) -> None:
     [[found]] = database.execute("PRAGMA user_version")
+    if 0 < found < FORMAT:
+        raise _Outdated("an earlier release wrote it")
     if found != FORMAT:
         raise Damaged(f"it is in format {found}")
     if missing := _TABLES - {name for (name,) in database.execute("SELECT name FROM sqlite_master")}:

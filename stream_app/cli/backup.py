@@ -25,7 +25,8 @@ from stream_app.topology import RESOLVING, REVIEWERS, ROUTING, Deployment
 _AFTER_RESTORING: Final[Mapping[str, str]] = {
     CURRENT: "Revision numbers start again from 1, so consumers must discard what they have stored.",
     REVIEWERS: "Every link is off, since any may have been revoked after the backup. "
-    "`metacan-stream reviewers list` has the names, and `reviewers add` gives each a new link.",
+    "`metacan-stream reviewers list` has the names and roles. Give each a new link with `reviewers add`, "
+    "and with --adjudicator or --viewer for those roles.",
 }
 _NOUNS: Final = {
     CURRENT: "work",

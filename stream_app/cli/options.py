@@ -11,13 +11,15 @@ import platformdirs
 import typer
 from pydantic import SecretStr
 
-from stream_app.backup.marks import refuse_half_restored
+from stream_app.backup.file import reading
+from stream_app.backup.marks import HALF_RESTORED, RestoreMarks
 from stream_app.cli.command import Options, option, setting
 from stream_app.cli.terminal import LogFormat, LogLevel, Progress, choose_format, say, set_up_logging
 from stream_app.devkit.broker import embedded_broker, has_broker
 from stream_app.devkit.jars import KAFKA_VERSION, JarSource
 from stream_app.engine.folders import protect_data
 from stream_app.errors import Failure
+from stream_app.ingest.archives import is_archive
 from stream_app.ingest.text import read_text
 from stream_app.kafka.cluster import Cluster, connect
 from stream_app.kafka.connection import DEFAULT_COMPRESSION, Compression, Connection, parse_brokers
@@ -42,7 +44,7 @@ DEFAULT_CACHE_DIR: Final = platformdirs.user_cache_path("metacan-stream")
 ALL: Final = "all"
 _DESTINATIONS: Final = (*Route, DEAD_LETTER)
 DEFAULT_POLICY: Final = Path("default")  # The word that stands for the default policy, in place of a file.
-POLICY_HELP: Final = f"A TOML file of policy settings, or the word {DEFAULT_POLICY}."
+POLICY_HELP: Final = f"A TOML file of policy settings, a backup, or the word {DEFAULT_POLICY}."
 
 
 @dataclass(frozen=True)
@@ -107,8 +109,8 @@ class Target:
                 where = f" (embedded, in {self.embedded.data_dir})"
             cluster = await stack.enter_async_context(connect(connection))
             say(f"Kafka at {connection}{where}, prefix {self.topology.prefix}", style="dim")
-            if not half_restored:
-                await refuse_half_restored(cluster, self.topology)
+            if not half_restored and await RestoreMarks(self.topology).is_unfinished(cluster):
+                raise Failure(HALF_RESTORED)
             yield cluster
 
     @contextlib.asynccontextmanager
@@ -280,7 +282,10 @@ def role_of(destination: str, *, verdicts: bool) -> str:
 
 
 def load_policy(path: Path) -> Policy:
-    """Return the policy that an argument names: a file, or the word `default`. Raises `Failure`."""
+    """Return the policy that an argument names: a file, a backup, or the word `default`. Raises `Failure`."""
     if path == DEFAULT_POLICY and not path.is_file():
         return Policy()
+    if path.is_file() and is_archive(str(path)):
+        with reading(path) as backup:
+            return backup.policy()
     return parse_policy(read_text(path), str(path))

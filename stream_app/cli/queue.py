@@ -13,7 +13,7 @@ from rich.text import Text
 from stream_app.cli import report
 from stream_app.cli.catalog import QUERY_SECONDS, ask_catalog, warn_of_unmatched
 from stream_app.cli.command import option
-from stream_app.cli.filters import FilterOptions, check_filters
+from stream_app.cli.filters import FilterOptions, check_filters, warn_if_half_applied
 from stream_app.cli.options import TargetOptions
 from stream_app.cli.stats import StatsFormat
 from stream_app.cli.terminal import counted, printable, say
@@ -75,6 +75,7 @@ async def open_queue(
         await (queues := Queues(target.topology)).refresh(deployment.cluster)
         if name in queues.entries:
             raise Failure(f"The queue {name} is open already. To change it, `queue close` it first.")
+        await warn_if_half_applied(deployment.cluster, target.topology)
         await check_filters(deployment, wanted)
         works, included, excluded = await ask_catalog(deployment, target.embedded.data_dir, lay_out)
         if (ids := len(included or ()) + len(excluded)) > MAX_IDS:

@@ -13,8 +13,10 @@ from stream_app.cli.command import option, setting
 from stream_app.cli.options import TargetOptions
 from stream_app.cli.serve import PublicUrl
 from stream_app.cli.stats import StatsFormat
+from stream_app.cli.streams import discard
 from stream_app.cli.terminal import printable, say
 from stream_app.desk.reviewers import Reviewers
+from stream_app.errors import Failure
 from stream_app.export.csv_rows import write_csv
 from stream_app.records.refusal import Refusal
 from stream_app.review.verdicts import reviewer_name
@@ -56,7 +58,13 @@ async def add(
     async with target.existing(WORKS) as deployment:
         base = await link_base(deployment, public_url, web_host, web_port or None, for_dashboard=viewer)
         token = await Reviewers(target.topology).add(deployment, name, adjudicator=adjudicator, viewer=viewer)
-    print(f"{base.url}/{'' if viewer else 'review'}#{token}", flush=True)
+    try:
+        print(f"{base.url}/{'' if viewer else 'review'}#{token}", flush=True)
+    except OSError:
+        discard(sys.stdout.fileno())
+        raise Failure(
+            f"The link could not be printed. `reviewers revoke` {name}, and add her again."
+        ) from None
     if viewer:
         say("Whoever has this link sees the dashboard, with the machine's labels. It is not stored.")
     else:

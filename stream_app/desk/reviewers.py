@@ -60,6 +60,11 @@ class Reviewers(Register[Reviewer]):
                 f"{excerpt(known.name)} has a link already, as {known.role}. To replace it, "
                 "`reviewers revoke` it first. Give another person, or a second role, another name."
             )
+        if known and known.viewer and not viewer:
+            raise Failure(
+                f"{excerpt(known.name)} was a viewer, and may have seen the machine's labels. "
+                "Give --viewer for a new link to the dashboard, or another name for reviewing."
+            )
         if not viewer:
             await with_topics(deployment, VERDICTS)  # A server creates no topic.
         token = secrets.token_urlsafe(_TOKEN_BYTES)

@@ -149,7 +149,7 @@ def _in_table(lines: Iterable[str], separator: str, path: str) -> _IdsByLine:
                 yield from ((line, work_id) for work_id in ids)
             elif work_id := first_id(cells[column] for column in columns if column < len(cells)):
                 if not has_line_end and len(cells) < width:
-                    raise _cut_off(path, f"it ends in the middle of line {line}")
+                    raise _cut_off(path, f"line {line} lacks cells and a line break")
                 yield line, work_id
             elif header := _id_columns(cells):  # Joined exports have several headers.
                 columns, width = header, len(cells)

@@ -3,6 +3,7 @@
 import contextlib
 import csv
 import itertools
+import re
 import shutil
 import tempfile
 import warnings
@@ -14,11 +15,18 @@ from typing import Final, NamedTuple
 from stream_app.errors import Failure
 from stream_app.ingest.text import open_file
 
-HIDDEN: Final = (".", "~$", "__MACOSX")  # How the names of files that nobody means to read begin.
+HIDDEN: Final = (
+    ".",
+    "~$",
+    "__MACOSX",
+    "Thumbs.db",
+)  # How the names of files that nobody means to read begin.
+MENTIONED_ID: Final = re.compile(r"\bW[0-9]+\b")
 MAX_UNPACKED_BYTES: Final = 512 * 2**20
 MAX_MEMBERS: Final = 10_000
 MAX_COLUMNS: Final = 1_000
 
+_ROWS_LOOKED_AT: Final = 100  # Of a hidden sheet.
 _MAX_ROWS: Final = 2**20  # Excel's own limit.
 _BOUNDED_METHODS: Final = (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED)  # `zipfile` cannot limit the others.
 
@@ -51,8 +59,8 @@ class Unpacker:
         self._folder: tempfile.TemporaryDirectory[str] | None = None
         self._numbers = itertools.count()
         self._name, self._bytes_left = "", 0
-        self.hidden_sheets: list[str] = []
-        """The names of the sheets that were passed over."""
+        self.hidden_sheets: dict[str, bool] = {}
+        """The names of the sheets that were passed over, each with whether it names a work."""
 
     def unpack(self, path: str) -> list[Source]:
         """Return the files or sheets in an archive, in its own order. Raises `BadArchive`."""
@@ -104,7 +112,9 @@ class Unpacker:
                     rows = sheet.iter_rows(1, _MAX_ROWS, 1, MAX_COLUMNS, values_only=True)
                     yield Source(self._as_csv(rows), name, source.name)
                 else:
-                    self.hidden_sheets.append(name)
+                    rows = sheet.iter_rows(1, _ROWS_LOOKED_AT, 1, MAX_COLUMNS, values_only=True)
+                    texts = (cell for row in rows for cell in row if isinstance(cell, str))
+                    self.hidden_sheets[name] = any(map(MENTIONED_ID.search, texts))
 
     def _as_csv(self, rows: Iterable[tuple[object, ...]]) -> str:
         from openpyxl.utils.escape import unescape

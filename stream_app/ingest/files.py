@@ -45,8 +45,8 @@ class FileReading:
         self._sources = [
             each for path in paths for each in sources_at(path, encoding, self._unpacker, self._skip)
         ]
-        for sheet in self._unpacker.hidden_sheets:
-            self._skip(Skipped(f"{sheet} is hidden.", may_hold_records=False))
+        for sheet, names_a_work in self._unpacker.hidden_sheets.items():
+            self._skip(Skipped(f"{sheet} is hidden.", may_hold_records=names_a_work))
         self._shapes_seen: set[Shape] = set()
         files = [source.path for source in self._sources]
         self.total_bytes = None if any(map(is_pipe, files)) else sum(Path(f).stat().st_size for f in files)

@@ -7,14 +7,16 @@ from pathlib import Path
 from typing import BinaryIO, Final, NamedTuple, NoReturn
 
 from stream_app.errors import Failure
-from stream_app.ingest.archives import HIDDEN, BadArchive, Source, Unpacker, is_archive
+from stream_app.ingest.archives import HIDDEN, MENTIONED_ID, BadArchive, Source, Unpacker, is_archive
 from stream_app.ingest.formats import OtherFormat, recognise
 from stream_app.ingest.text import STANDARD_INPUT, Damaged, TextStream, open_file
 
 _START_BYTES: Final = 2**16
-_WORK_ID: Final = re.compile(rb"\bW[0-9]+\b")
 # Prose, pictures and programs. They may mention a work, but nobody keeps records in them.
-_NOT_DATA: Final = re.compile(r"(?i)(readme[^/]*|\.(md|pdf|docx?|pptx?|odt|png|jpe?g|gif|svg|log|py|r|sh))$")
+_NOT_DATA: Final = re.compile(
+    r"(?i)(\breadme(\.txt)?|\.(md|pdf|docx?|pptx?|odt|png|jpe?g|gif|svg|log|py|r|sh))$"
+)
+_DATA: Final = re.compile(r"(?i)\.(jsonl?|ndjson|csv|tsv)(\.gz)?$")  # Even an empty one is a failed download.
 
 
 class Skipped(NamedTuple):
@@ -71,7 +73,7 @@ def _with_records(sources: Iterable[Source], encoding: str | None, on_skip: OnSk
                 on_skip(Skipped(f"{source.name} is a pipe. Name it by itself.", may_hold_records=True))
             elif _shows_records(source, encoding):
                 yield source
-            elif may_be_data and _may_hold_records(source, encoding):
+            elif _DATA.search(source.name) or (may_be_data and _may_hold_records(source, encoding)):
                 why = f"{source.name} is neither JSON nor CSV with a column named id."
                 on_skip(Skipped(why, may_hold_records=True))
             else:
@@ -91,7 +93,7 @@ def _may_hold_records(source: Source, encoding: str | None) -> bool:
                     return True
         except Damaged:
             return True
-    return b"\0" in text or _WORK_ID.search(text) is not None
+    return b"\0" in text or MENTIONED_ID.search(text.decode("latin-1")) is not None
 
 
 def _shows_records(source: Source, encoding: str | None) -> bool:
@@ -113,11 +115,17 @@ def _visible_files_in(folder: str, on_skip: OnSkip) -> Iterator[str]:
     for parent, folders, names in os.walk(folder, onerror=fail):
         folders[:] = [name for name in folders if not name.startswith(HIDDEN)]
         for path in (Path(parent, name) for name in folders):
-            if not path.resolve().is_relative_to(Path(folder).resolve()):
+            if not _is_walked(path.resolve(), Path(folder).resolve()):
                 on_skip(
                     Skipped(f"{path} is a link to another folder. Name it by itself.", may_hold_records=True)
                 )
         yield from (str(Path(parent, name)) for name in names if not name.startswith(HIDDEN))
+
+
+def _is_walked(path: Path, folder: Path) -> bool:
+    return path.is_relative_to(folder) and not any(
+        part.startswith(HIDDEN) for part in path.relative_to(folder).parts
+    )
 
 
 def _natural_order(path: str) -> str:

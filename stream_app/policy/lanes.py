@@ -67,9 +67,9 @@ class LaneReader:
             for topic in (await cluster.topics([topology.name(POLICY)])).values():
                 new = PolicyTopic(Deployment(cluster, topology, {topic.name: topic}))
                 policies = self._policies.setdefault(topic.id, new)
-                policy = await policies.stored() or Policy()
+                policy = await policies.stored()
                 self._is_unfinished = policies.rerouting is Rerouting.UNFINISHED
-                return policy.lanes
+                return policy.lanes if policy else None
         return None
 
     async def marks(self, cluster: Cluster, topology: Topology) -> Marks:

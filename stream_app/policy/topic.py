@@ -31,8 +31,8 @@ _REROUTING: Final = b"rerouting"
 _REROUTED: Final = b"rerouted"  # Its value is the number of the change that is finished.
 
 IF_LOST: Final = (
-    "Give the same policy again with `run --policy FILE`, or route every work by another with "
-    "`policy apply FILE`. A backup's manifest has a copy."
+    "Give the same policy again with `run --policy FILE`, where FILE may be a backup. "
+    "Or route every work by another with `policy apply FILE`."
 )
 HALF_APPLIED: Final = (
     "A `policy apply` has not finished, so some works are still routed by an earlier policy. "
@@ -145,18 +145,25 @@ class PolicyTopic:
         self.rerouting = rerouting
 
 
+async def _read_once(cluster: Cluster, topology: Topology) -> PolicyTopic | None:
+    """Read the policy topic of a deployment that may not exist. This creates no topic."""
+    if not (topics := await cluster.topics([topology.name(POLICY)])):
+        return None
+    policies = PolicyTopic(Deployment(cluster, topology, topics))
+    await policies.stored()
+    return policies
+
+
 async def stored_policy(cluster: Cluster, topology: Topology) -> Policy | None:
-    """Read the policy of a deployment that may not exist. This creates no topic."""
-    topics = await cluster.topics([topology.name(POLICY)])
-    return await PolicyTopic(Deployment(cluster, topology, topics)).stored() if topics else None
+    """Read the policy in force, if there is one."""
+    policies = await _read_once(cluster, topology)
+    return await policies.stored() if policies else None
 
 
 async def is_half_applied(cluster: Cluster, topology: Topology) -> bool:
     """Whether a `policy apply` is running or was left unfinished, as far as we have the right to tell."""
     with contextlib.suppress(Denied):
-        if topics := await cluster.topics([topology.name(POLICY)]):
-            policies = PolicyTopic(Deployment(cluster, topology, topics))
-            await policies.stored()
+        if policies := await _read_once(cluster, topology):
             return policies.rerouting is Rerouting.UNFINISHED
     return False
 
@@ -166,8 +173,7 @@ async def policy_with_id(cluster: Cluster, topology: Topology, policy_id: str) -
     if policy_id == Policy().id:
         return Policy()
     with contextlib.suppress(Failure):
-        if topics := await cluster.topics([topology.name(POLICY)]):
-            await (topic := PolicyTopic(Deployment(cluster, topology, topics))).stored()
+        if topic := await _read_once(cluster, topology):
             for stored in reversed(topic.history):
                 with contextlib.suppress(ValueError):
                     if (policy := Policy.model_validate_json(stored)).id == policy_id:

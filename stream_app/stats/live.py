@@ -29,6 +29,8 @@ class PolicyState(NamedTuple):
     """Its lanes."""
     is_unfinished: bool
     """Whether some works are still routed by an earlier policy."""
+    is_half_restored: bool = False
+    """Whether a restore, whose marks are on the same topic, has not finished."""
 
 
 ReadPolicy = Callable[[Cluster, Topology], Awaitable[PolicyState]]
@@ -78,6 +80,6 @@ class LiveStats:
                     self.reader, self.problem = reader, None
 
     async def _refresh_policy(self, deployment: Deployment) -> None:
-        if time.monotonic() > self._policy_due:
+        if self.policy.is_half_restored or time.monotonic() > self._policy_due:
             self.policy = await self._read_policy(deployment.cluster, deployment.topology)
             self._policy_due = time.monotonic() + _POLICY_SECONDS

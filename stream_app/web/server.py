@@ -14,7 +14,6 @@ from stream_app.catalog.live import LiveCatalog
 from stream_app.desk.live import Desk
 from stream_app.errors import Failure
 from stream_app.kafka.tasks import Tasks
-from stream_app.policy.lanes import LaneReader
 from stream_app.processes.health import LinkedWorkers, Workers
 from stream_app.processes.link import Link
 from stream_app.review.progress import LiveProgress
@@ -26,6 +25,7 @@ from stream_app.web.listening import BACKLOG
 from stream_app.web.lookup import Lookup
 from stream_app.web.pages import dashboard_routes, review_page_routes
 from stream_app.web.replies import errors_as_json
+from stream_app.web.restoring import only_when_whole, policy_reader
 from stream_app.web.review import ReviewRoutes
 from stream_app.web.routes import Routes
 from stream_app.web.samples import SampleRoutes
@@ -44,10 +44,10 @@ async def serve_as_child(link: Link, locator: Locator, site: Site, peer_key: str
     workers = LinkedWorkers(link, _PATIENCE_SECONDS)
     async with _one_connection(locator) as connect, aiohttp.ClientSession() as peers, Tasks() as tasks:
         tasks.start(link.read_replies())
-        live = LiveStats(connect, LaneReader().state, reports_outages=False)
+        live = LiveStats(connect, policy_reader(locator.topology), reports_outages=False)
         lookup = Lookup(locator, workers, live, peers)
         routes, desk = _all_routes(tasks, connect, locator.topology, site, live, workers, lookup)
-        async with _serving(routes, site, Guard(site, desk, peer_key).admit):
+        async with _serving(routes, site, Guard(site, desk, peer_key).admit, only_when_whole(live)):
             _say_where(site)
             while True:  # So that the first probe of a silent worker finds how long it has been silent.
                 await asyncio.sleep(_WATCH_SECONDS)
@@ -57,10 +57,10 @@ async def serve_as_child(link: Link, locator: Locator, site: Site, peer_key: str
 async def serve_alone(deployment: Deployment, site: Site) -> NoReturn:
     """Serve HTTP with no workers, until cancelled. Raises `Failure` once the deployment is deleted."""
     connect = _already_open(deployment)
-    live = LiveStats(connect, LaneReader().state, reports_outages=True)
+    live = LiveStats(connect, policy_reader(deployment.topology), reports_outages=True)
     async with Tasks() as tasks:
         routes, desk = _all_routes(tasks, connect, deployment.topology, site, live)
-        async with _serving(routes, site, Guard(site, desk).admit):
+        async with _serving(routes, site, Guard(site, desk).admit, only_when_whole(live)):
             _say_where(site)
             name = await deployment.until_deleted(TOTALS, VENUES, INSTITUTIONS)
             raise Failure(f"{name} was deleted. Start `serve` again once a worker has run.")

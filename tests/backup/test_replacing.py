@@ -20,12 +20,12 @@ def item(part, key, value=b"{}"):
     return Item(part, key, 1, Message(key, value))
 
 
-def compare(folder, *, earlier, new):
+def compare(folder, *, earlier, new, topic_ids=None):
     for name, items in (("earlier", earlier), ("new", new)):
         with writing(folder / name) as writer:
             for each in items:
                 writer.add(each)
-            writer.finish("metacan", None, {}, {})
+            writer.finish("metacan", None, {}, {}, topic_ids)
     with reading(folder / "earlier") as before, reading(folder / "new") as after:
         check_nothing_lost(before, after)
 
@@ -38,6 +38,7 @@ def test_what_changes_in_ordinary_use_is_no_loss(tmp_path):
             item(WAITING, b"W4"),
             item("reviewers", b"r1"),
             item("abstracts", b"W1"),
+            item("abstracts", b"W1", None),
             item("abstracts", b"W2"),
         ],
         new=[
@@ -61,6 +62,13 @@ def test_a_loss_is_noticed_even_if_more_has_come_since(tmp_path, part, noun):
             earlier=[item(part, b"W1", b"1")],
             new=[item(part, b"W2", b"2"), item(part, b"W3", b"3")],
         )
+
+
+def test_an_abstract_may_leave_only_the_topic_that_had_it(tmp_path):
+    both = [item("abstracts", b"W1"), item("abstracts", b"W2")]
+    compare(tmp_path, earlier=both, new=both[:1], topic_ids={"abstracts": "the same"})
+    with pytest.raises(Failure, match="has lost 1 of its 2 abstracts"):
+        compare(tmp_path, earlier=both, new=both[:1])
 
 
 async def backed_up(site, file):

@@ -18,17 +18,18 @@ from stream_app.messages import Message
 from stream_app.topology import Topology, find
 from tests.backup.test_round_trip import LONG_AGO, connected, restore
 from tests.support.records import SAMPLES_FILE, encoded, work
+from tests.support.waiting import until
 
 WORKS = [work(f"W{number}") for number in range(1, 41)]
 
 
-def written(path, works=WORKS, *more):
+def written(path, works=WORKS, *more, policy=None):
     with writing(path) as writer:
         for each in works:
             writer.add(Item(CURRENT, each["id"].encode(), LONG_AGO, Message(None, encoded(each))))
         for item in more:
             writer.add(item)
-        writer.finish("metacan", None, {}, {})
+        writer.finish("metacan", policy, {}, {})
     return path
 
 
@@ -61,6 +62,7 @@ def interrupt(done, total):
 
 async def test_no_command_takes_a_half_restored_deployment_for_a_whole_one(site, file):
     whole = file.read_bytes()
+    worker = await site.start_worker().ready()
     async with prepared(site, file) as (write, _):
         with pytest.raises(InterruptedError):
             await write(interrupt)
@@ -69,13 +71,37 @@ async def test_no_command_takes_a_half_restored_deployment_for_a_whole_one(site,
         assert "is only partly restored" in refused.err
     assert file.read_bytes() == whole
 
+    async def is_refused():
+        status, body = await worker.get("/api/works")
+        return status == 503 and "is only partly restored" in body["error"]
+
+    await until(is_refused, "the running server to notice")
+
     async with prepared(site, file) as (write, _):
         assert 0 < await write() < len(WORKS)
     assert "is only partly restored" in (await site.command("stats", status=1)).err  # Nothing is routed yet.
     await site.send(late := work("W99"))
     await restore(site, file)
     await site.assert_holds([*WORKS, late])
-    await site.command("stats")
+    assert (await worker.get("/api/summary"))[0] == 200
+
+
+async def test_a_later_run_trusts_no_mark_over_the_topics(site, file, tmp_path):
+    async with prepared(site, file) as (write, _):
+        await write()
+    with pytest.raises(Failure, match="has another policy than this backup"):
+        async with prepared(site, written(tmp_path / "later", policy='{"audit": {"rate": 0.5}}')):
+            pass
+
+    await site.admin_deletes(site.input)
+    async with prepared(site, file) as (write, claim):
+        assert await write() == 0
+        await claim.finish()
+    await site.admin_deletes(site.input)
+    async with prepared(site, file) as (write, _):
+        with pytest.raises(InterruptedError):
+            await write(interrupt)
+    assert "is only partly restored" in (await site.command("stats", status=1)).err
 
 
 async def test_of_two_restores_at_once_the_later_takes_over_and_nothing_is_doubled(site, file):
@@ -109,6 +135,7 @@ async def test_a_restored_link_is_off_until_it_is_issued_again(site, empty_site,
     async with connected(site) as cluster:
         deployment = await find(cluster, Topology(site.prefix), "works")
         token = await Reviewers(deployment.topology).add(deployment, "a1", adjudicator=True, viewer=False)
+        await Reviewers(deployment.topology).add(deployment, "v1", adjudicator=False, viewer=True)
     await site.command("backup", file := tmp_path / "backup")
     new = empty_site(partitions=1)
     assert "Every link is off" in await restore(new, file)
@@ -120,6 +147,8 @@ async def test_a_restored_link_is_off_until_it_is_issued_again(site, empty_site,
         token = await reviewers.add(deployment, "a1", adjudicator=True, viewer=False)
         await reviewers.refresh(cluster)
         assert reviewers.with_token(token).name == "a1"
+        with pytest.raises(Failure, match="was a viewer"):
+            await reviewers.add(deployment, "v1", adjudicator=False, viewer=False)
 
 
 async def test_a_limit_on_timestamps_is_named_before_anything_is_written(site, tmp_path):

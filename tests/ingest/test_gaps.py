@@ -6,6 +6,7 @@ import gzip
 import pytest
 
 from stream_app.cli.publish import read_files, status_of
+from tests.ingest.test_archives import workbook
 
 RECORD = b'{"id": "W1"}\n'
 
@@ -33,7 +34,12 @@ def status_for(folder):
         ("SHA256SUMS", b"0a1b  whole.jsonl\n", 0),
         ("chart.png", b"\x89PNG\r\n\x1a\n\0\0", 0),
         ("notes.docx", b"PK\x03\x04", 0),
-        ("empty.csv", b"", 0),
+        ("notes", b"", 0),
+        ("empty.csv", b"", 1),
+        ("page.json", b"Internal Server Error", 1),
+        ("readme_works.jsonl.bz2", bz2.compress(RECORD), 1),
+        ("old.xlsx", workbook(Works=[["id"], ["W2"]], Hidden=[["id"], ["W3"]]), 1),
+        ("lists.xlsx", workbook(Works=[["id"], ["W2"]], Hidden=[["yes"], ["no"]]), 0),
     ],
     ids=lambda value: value if isinstance(value, str) else "",
 )
@@ -45,7 +51,7 @@ def test_the_status_says_whether_records_may_be_missing(tmp_path, capsys, name, 
     assert ("Records may be missing, because of 1 truncated or skipped file" in said) == bool(status)
 
 
-@pytest.mark.parametrize(("target", "status"), [("in/january", 0), ("elsewhere", 1)])
+@pytest.mark.parametrize(("target", "status"), [("in/january", 0), ("in/.store", 1), ("elsewhere", 1)])
 def test_a_link_to_a_folder_counts_unless_that_folder_is_read_anyway(tmp_path, target, status):
     (tmp_path / "in").mkdir()
     (tmp_path / target).mkdir()

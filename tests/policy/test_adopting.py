@@ -15,7 +15,8 @@ WORKS = [work(f"W{number}", like=GENRE_DIFFERS, lang="fr") for number in range(1
 async def test_no_other_policy_takes_the_place_of_a_lost_one_unasked(site, tmp_path):
     site.partitions = 1
     await site.send(*WORKS)
-    await site.run_once("--policy", mine := saved(MINE, tmp_path))
+    await site.run_once("--policy", saved(MINE, tmp_path))
+    await site.command("backup", backup := tmp_path / "backup")
     await site.admin_deletes(f"{site.prefix}.policy")
 
     for options in ((), ("--policy", "default")):
@@ -23,7 +24,7 @@ async def test_no_other_policy_takes_the_place_of_a_lost_one_unasked(site, tmp_p
         assert f"has lost the policy. Its works were routed by {MINE.id}." in refused.err
     shown = await lead(site, "policy show", status=1)
     assert (shown.out, "has lost the policy" in shown.err) == ("", True)
-    assert "is stored again" in (await site.run_once("--policy", mine)).err
+    assert "is stored again" in (await site.run_once("--policy", backup)).err
 
     await site.admin_deletes(f"{site.prefix}.policy")
     await site.apply_policy("[rules]\ngenre_differs = true")
