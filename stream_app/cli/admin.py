@@ -24,7 +24,7 @@ from stream_app.pipeline.stamps import Stamp
 from stream_app.policy.adopting import policy_in_force
 from stream_app.policy.apply import Applied, PolicyChange
 from stream_app.policy.file import as_toml
-from stream_app.policy.lanes import check_keeps_lanes, existing_lanes
+from stream_app.policy.lanes import check_keeps_lanes, existing_lanes, set_up_lanes
 from stream_app.policy.model import Policy
 from stream_app.policy.preview import preview
 from stream_app.policy.topic import PolicyTopic, stored_policy
@@ -75,6 +75,9 @@ async def apply(
         await totals.refresh()
         stored = await PolicyTopic(deployment).stored()
         check_keeps_lanes(policy, stored.lanes if stored else totals.totals().lanes({}), removed)
+        if stored is None:  # Without a policy, a worker would fail at the first input that is waiting.
+            await set_up_lanes(deployment, policy.lanes)
+            await PolicyTopic(deployment).change_to(policy)
         try:
             applied = await _apply(policy, deployment, totals, target.embedded.data_dir)
         except* (asyncio.CancelledError, Unavailable):

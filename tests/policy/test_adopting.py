@@ -27,8 +27,9 @@ async def test_no_other_policy_takes_the_place_of_a_lost_one_unasked(site, tmp_p
     assert "is stored again" in (await site.run_once("--policy", backup)).err
 
     await site.admin_deletes(f"{site.prefix}.policy")
+    await site.send(waiting := work("W7"))
     await site.apply_policy("[rules]\ngenre_differs = true")
-    assert await routed(site) == decided(WORKS, Policy())
+    assert await routed(site) == decided([*WORKS, waiting], Policy())
 
 
 async def test_an_interrupted_change_shows_and_the_next_run_finishes_it(site):
