@@ -145,7 +145,7 @@ class Claim:
             await self.check()
 
     def _is_contested(self) -> bool:
-        """The run before this one lets go only after it has waited for those before it."""
+        """Whether the run before this one may still write. That run has waited for any earlier ones."""
         return not self.marks.released.issuperset(self.marks.claims[-2:-1])
 
     async def _mark(self, key: bytes) -> None:
