@@ -287,5 +287,7 @@ def load_policy(path: Path) -> Policy:
         return Policy()
     if path.is_file() and is_archive(str(path)):
         with reading(path) as backup:
+            if backup.manifest.policy is None:
+                raise Failure(f"The backup {path} holds no policy. Give an earlier one, or a policy file.")
             return backup.policy()
     return parse_policy(read_text(path), str(path))

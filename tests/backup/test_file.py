@@ -9,6 +9,7 @@ import pytest
 
 from stream_app.backup.file import CURRENT, Backup, Item, reading, writing
 from stream_app.backup.restoring import Restore
+from stream_app.cli.options import load_policy
 from stream_app.errors import Failure
 from stream_app.messages import Message
 from tests.support import commands
@@ -80,6 +81,11 @@ def test_every_cut_is_refused_and_so_is_every_changed_byte_that_matters(tmp_path
 def test_a_backup_that_cannot_be_restored_whole_is_refused(tmp_path, changes, message):
     with pytest.raises(Failure, match=message):
         Restore(Backup(with_manifest(write(tmp_path / "file"), **changes), "file"))
+
+
+def test_a_backup_without_a_policy_does_not_stand_for_the_default(tmp_path):
+    with pytest.raises(Failure, match="holds no policy"):
+        load_policy(write(tmp_path / "file"))
 
 
 def test_a_cut_file_is_refused_before_kafka_is_even_started(tmp_path):
