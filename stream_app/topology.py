@@ -267,13 +267,17 @@ async def with_verdicts(deployment: Deployment, replication: int | None) -> Depl
     return larger
 
 
+async def look_up(cluster: Cluster, topology: Topology, *roles: str) -> Deployment:
+    """Describe those of the topics with these roles that exist, and create none."""
+    return Deployment(cluster, topology, await cluster.topics([*map(topology.name, roles)]))
+
+
 async def find(cluster: Cluster, topology: Topology, *roles: str) -> Deployment:
-    """Look up the topics that have these roles, and create none. Raises `Failure` if one is missing."""
-    wanted = [topology.name(role) for role in roles]
-    topics = await cluster.topics(wanted)
-    if missing := [name for name in wanted if name not in topics]:
+    """Like `look_up`, but raises `Failure` if one of the topics is missing."""
+    found = await look_up(cluster, topology, *roles)
+    if missing := [role for role in roles if not found.has(role)]:
         raise Failure(
-            f"Kafka at {cluster.connection} has no topic {missing[0]}. "
+            f"Kafka at {cluster.connection} has no topic {topology.name(missing[0])}. "
             "Check --prefix, or start the deployment with `metacan-stream run`."
         )
-    return Deployment(cluster, topology, topics)
+    return found

@@ -21,7 +21,7 @@ import zstandard
 from stream_app.errors import Failure
 from stream_app.messages import Message
 from stream_app.policy.model import Policy
-from stream_app.triage.lanes import lanes_of
+from stream_app.policy.topic import decode_policy
 
 FORMAT: Final = 1
 
@@ -200,14 +200,7 @@ class Backup:
 
     def policy(self) -> Policy:
         """The policy that was in force. Raises `Failure` if this release cannot read it."""
-        try:
-            policy = Policy.model_validate_json(self.manifest.policy or "{}")
-            lanes_of(policy)
-        except ValueError:
-            raise Failure(
-                f"{self.name} holds a policy that this release cannot read. Upgrade metacan-stream."
-            ) from None
-        return policy
+        return decode_policy(self.manifest.policy or "{}", self.name)
 
     def items(self) -> Iterator[Item]:
         """Yield the messages in their order. This can be done any number of times."""

@@ -48,6 +48,7 @@ from stream_app.topology import (
     WORKS,
     Deployment,
     Topology,
+    look_up,
     set_up,
     with_topics,
     with_verdicts,
@@ -107,7 +108,7 @@ class Restore:
         self, cluster: Cluster, topology: Topology, partitions: int, replication: int | None
     ) -> Deployment:
         """Check that the prefix has no other data, create its topics, and check their settings."""
-        found = Deployment(cluster, topology, await cluster.topics([*map(topology.name, ALL_ROLES)]))
+        found = await look_up(cluster, topology, *ALL_ROLES)
         used = await self._topic_in_use(found)  # Before the marks, which another run writes first.
         marks = RestoreMarks(topology)
         await marks.refresh(cluster)
@@ -248,8 +249,7 @@ def _revoked(entry: Message, at: datetime) -> Message:
         reviewer = msgspec.json.decode(entry.value or b"", type=Reviewer)
     except (ValueError, RecursionError):
         return entry
-    revoked = msgspec.structs.replace(reviewer, token_sha256=None, revoked=reviewer.revoked or at)
-    return Message(entry.key, msgspec.json.encode(revoked), entry.headers)
+    return Message(entry.key, msgspec.json.encode(reviewer.without_link(at)), entry.headers)
 
 
 def _as_input(work: Message) -> tuple[str, Message]:

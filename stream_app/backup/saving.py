@@ -32,6 +32,7 @@ from stream_app.topology import (
     Deployment,
     Topology,
     find,
+    look_up,
 )
 from stream_app.triage.result import Route
 
@@ -55,13 +56,12 @@ class Saved:
 
 async def back_up(cluster: Cluster, topology: Topology, path: Path, on_progress: OnProgress) -> Saved:
     """Write a backup to a file. Raises `Failure`, and keeps the file, if replacing it would lose anything."""
-    deployment = await _all_topics(cluster, topology)
     with earlier_backup(path) as earlier:
         if earlier is None:
             with writing(path) as writer:
                 return await save(cluster, topology, writer, on_progress)
         await find(cluster, topology, WORKS)
-        await check_same_deployment(earlier, deployment)
+        await check_same_deployment(earlier, await look_up(cluster, topology, *ALL_ROLES))
         with writing(path, partial(check_nothing_lost, earlier)) as writer:
             saved = await save(cluster, topology, writer, on_progress)
             if saved.gaps:
@@ -71,7 +71,7 @@ async def back_up(cluster: Cluster, topology: Topology, path: Path, on_progress:
 
 async def save(cluster: Cluster, topology: Topology, writer: Writer, on_progress: OnProgress) -> Saved:
     """Write all that the deployment held when this was called. It may add some of what came since."""
-    deployment = await _all_topics(cluster, topology)
+    deployment = await look_up(cluster, topology, *ALL_ROLES)
     has_run = any(map(deployment.has, ROUTING_ROLES))
     await find(cluster, topology, WORKS, *ROUTING_ROLES if has_run else ())
     if lost := await lost_topic(cluster, topology, VERDICTS):  # It must not replace a backup that has them.
@@ -100,10 +100,6 @@ async def save(cluster: Cluster, topology: Topology, writer: Writer, on_progress
     if policy is None and manifest.counts.get(CURRENT):
         gaps.append(f"{topology.name(POLICY)} has lost the policy. {IF_LOST}")
     return Saved(manifest, works.dead_letters, unreadable, gaps)
-
-
-async def _all_topics(cluster: Cluster, topology: Topology) -> Deployment:
-    return Deployment(cluster, topology, await cluster.topics([*map(topology.name, ALL_ROLES)]))
 
 
 async def _trimmed(deployment: Deployment) -> AsyncIterator[str]:

@@ -22,9 +22,9 @@ from stream_app.kafka.tasks import Tasks
 from stream_app.pipeline.replay import Finding, replay_dead_letters
 from stream_app.pipeline.stamps import Stamp
 from stream_app.policy.adopting import policy_in_force
-from stream_app.policy.apply import Applied, PolicyChange
+from stream_app.policy.apply import Applied, PolicyChange, store_policy
 from stream_app.policy.file import as_toml
-from stream_app.policy.lanes import check_keeps_lanes, existing_lanes, set_up_lanes
+from stream_app.policy.lanes import check_keeps_lanes, existing_lanes
 from stream_app.policy.model import Policy
 from stream_app.policy.preview import preview
 from stream_app.policy.topic import PolicyTopic, stored_policy
@@ -76,8 +76,7 @@ async def apply(
         stored = await PolicyTopic(deployment).stored()
         check_keeps_lanes(policy, stored.lanes if stored else totals.totals().lanes({}), removed)
         if stored is None:  # Without a policy, a worker would fail at the first input that is waiting.
-            await set_up_lanes(deployment, policy.lanes)
-            await PolicyTopic(deployment).change_to(policy)
+            await store_policy(deployment, policy)
         try:
             applied = await _apply(policy, deployment, totals, target.embedded.data_dir)
         except* (asyncio.CancelledError, Unavailable):

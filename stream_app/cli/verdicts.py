@@ -20,7 +20,7 @@ from stream_app.export.tables import TableFormat
 from stream_app.records.vocabulary import ReviewStatus
 from stream_app.review.losses import WHAT_TO_DO, lost_topic
 from stream_app.review.reading import ballot_rows
-from stream_app.topology import BALLOTS, REVIEWED, VERDICT_FORWARDING, VERDICTS, Deployment
+from stream_app.topology import BALLOTS, REVIEWED, VERDICT_FORWARDING, VERDICTS, Deployment, look_up
 from stream_app.triage.filters import Filters, Wanted
 from stream_app.triage.result import Route
 
@@ -129,6 +129,6 @@ async def _print(
 
     cluster, topology = deployment.cluster, deployment.topology
     await check_lanes(deployment, wanted)
-    kept = Deployment(cluster, topology, await cluster.topics([topology.name(BALLOTS)]))
+    kept = await look_up(cluster, topology, BALLOTS)
     rows = await ballot_rows(kept) if kept.has(BALLOTS) else {}
     return await ask_catalog(deployment, data_dir, answer, routes=())  # A verdict needs no work.

@@ -22,7 +22,7 @@ from stream_app.records.refusal import Refusal
 from stream_app.records.vocabulary import HEADS
 from stream_app.review.log import VerdictLog
 from stream_app.review.verdicts import reviewer_key, reviewer_name
-from stream_app.topology import VERDICT_DEAD_LETTER, VERDICTS, WORKS, Deployment, find, with_topics
+from stream_app.topology import VERDICT_DEAD_LETTER, VERDICTS, WORKS, Deployment, find, look_up, with_topics
 from stream_app.triage.filters import one_of
 
 if TYPE_CHECKING:
@@ -112,7 +112,7 @@ def _read(paths: Sequence[str], defaults: "Defaults", encoding: str | None) -> l
 async def _with_verdicts_topic(deployment: Deployment, *, create: bool) -> Deployment:
     """Only a deployment that lacks the topic needs the right to see its input, or to create anything."""
     cluster, topology = deployment.cluster, deployment.topology
-    found = Deployment(cluster, topology, await cluster.topics([topology.name(VERDICTS)]))
+    found = await look_up(cluster, topology, VERDICTS)
     if found.has(VERDICTS):
         return await with_topics(found, VERDICTS)  # This checks that it keeps its messages.
     found = await find(cluster, topology, WORKS)
@@ -204,7 +204,7 @@ async def _make_count(deployment: Deployment, offsets: Mapping[int, range]) -> i
         say("The answers are kept, but may not count yet. Run the same command again to finish.", "yellow")
         raise
     cluster, topology = deployment.cluster, deployment.topology
-    found = Deployment(cluster, topology, await cluster.topics([topology.name(VERDICT_DEAD_LETTER)]))
+    found = await look_up(cluster, topology, VERDICT_DEAD_LETTER)
     refused = 0
     if offsets and found.has(VERDICT_DEAD_LETTER):
         async for letter in dead_letters(found, VERDICT_DEAD_LETTER):

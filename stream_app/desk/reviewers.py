@@ -40,6 +40,10 @@ class Reviewer(msgspec.Struct, frozen=True):
         """What the spellings of her name share."""
         return reviewer_key(self.name)
 
+    def without_link(self, at: datetime) -> "Reviewer":
+        """The same person with her link revoked at this time, unless it was revoked earlier."""
+        return msgspec.structs.replace(self, token_sha256=None, revoked=self.revoked or at)
+
 
 class Reviewers(Register[Reviewer]):
     """A deployment's reviewers and viewers, by `Reviewer.key`."""
@@ -82,9 +86,7 @@ class Reviewers(Register[Reviewer]):
             hint = suggestion(name, names) if names else "There are none yet."
             raise Failure(f"There is no reviewer or viewer named {excerpt(name)}. {hint}")
         if known.token_sha256:
-            await self.put(
-                deployment, known.key, msgspec.structs.replace(known, token_sha256=None, revoked=_now())
-            )
+            await self.put(deployment, known.key, known.without_link(_now()))
         return known
 
 

@@ -15,12 +15,8 @@ from typing import Final, NamedTuple
 from stream_app.errors import Failure
 from stream_app.ingest.text import open_file
 
-HIDDEN: Final = (
-    ".",
-    "~$",
-    "__MACOSX",
-    "Thumbs.db",
-)  # How the names of files that nobody means to read begin.
+# How the names of files that nobody means to read begin.
+HIDDEN: Final = (".", "~$", "__MACOSX", "Thumbs.db")
 MENTIONED_ID: Final = re.compile(r"\bW[0-9]+\b")
 MAX_UNPACKED_BYTES: Final = 512 * 2**20
 MAX_MEMBERS: Final = 10_000

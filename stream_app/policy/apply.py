@@ -62,6 +62,13 @@ class Superseded(Failure):
     """Another policy was applied before this one had reached every work."""
 
 
+async def store_policy(deployment: Deployment, policy: Policy) -> dict[str, TopicInfo]:
+    """Put a policy in force, after creating its lanes' topics. Returns those by lane."""
+    lanes = await set_up_lanes(deployment, policy.lanes)
+    await PolicyTopic(deployment).change_to(policy)
+    return lanes
+
+
 class PolicyChange:
     """One run of `policy apply`. It only sends and waits, so some worker must be running."""
 
@@ -76,9 +83,7 @@ class PolicyChange:
     async def run(self) -> Applied:
         """Store the policy, and reroute the works. Raises `Superseded` if another is applied meanwhile."""
         before = await self._route_ends()
-        lanes = await set_up_lanes(self._deployment, self._policy.lanes)
-        await self._policies.change_to(self._policy)
-        return await self._reroute(before, lanes)
+        return await self._reroute(before, await store_policy(self._deployment, self._policy))
 
     async def resume(self) -> Applied:
         """Reroute what an earlier run has left. This stores no policy, so it cannot undo a later change."""

@@ -20,7 +20,7 @@ from stream_app.kafka.tasks import without_stray_cancellation
 from stream_app.kafka.writing import publisher
 from stream_app.messages import Message
 from stream_app.policy.model import Policy
-from stream_app.topology import POLICY, Deployment, Topology
+from stream_app.topology import POLICY, Deployment, Topology, look_up
 from stream_app.triage.lanes import lanes_of
 
 log = logging.getLogger(__name__)
@@ -134,36 +134,40 @@ class PolicyTopic:
                 rerouting = Rerouting.UNFINISHED
             elif entry.key == _REROUTED and entry.value == b"%d" % len(history):
                 rerouting = Rerouting.FINISHED
-        try:
-            policy = Policy.model_validate_json(latest) if latest else None
-            lanes_of(policy or Policy())
-        except ValueError:
-            raise Failure(
-                f"{self._topic.name} holds a policy that this release cannot read. Upgrade metacan-stream."
-            ) from None
+        policy = decode_policy(latest, self._topic.name) if latest else None
         self._policy, self._end, self.history = policy, end, history
         self.rerouting = rerouting
 
 
-async def _read_once(cluster: Cluster, topology: Topology) -> PolicyTopic | None:
-    """Read the policy topic of a deployment that may not exist. This creates no topic."""
-    if not (topics := await cluster.topics([topology.name(POLICY)])):
-        return None
-    policies = PolicyTopic(Deployment(cluster, topology, topics))
-    await policies.stored()
-    return policies
+def decode_policy(stored: bytes | str, source: str) -> Policy:
+    """Decode a policy that was stored as JSON in `source`. Raises `Failure` if this release cannot."""
+    try:
+        policy = Policy.model_validate_json(stored)
+        lanes_of(policy)
+    except ValueError:
+        raise Failure(
+            f"{source} holds a policy that this release cannot read. Upgrade metacan-stream."
+        ) from None
+    return policy
+
+
+async def _existing(cluster: Cluster, topology: Topology) -> PolicyTopic | None:
+    """Find the policy topic of a deployment that may not exist. This creates no topic."""
+    found = await look_up(cluster, topology, POLICY)
+    return PolicyTopic(found) if found.has(POLICY) else None
 
 
 async def stored_policy(cluster: Cluster, topology: Topology) -> Policy | None:
     """Read the policy in force, if there is one."""
-    policies = await _read_once(cluster, topology)
+    policies = await _existing(cluster, topology)
     return await policies.stored() if policies else None
 
 
 async def is_half_applied(cluster: Cluster, topology: Topology) -> bool:
     """Whether a `policy apply` is running or was left unfinished, as far as we have the right to tell."""
     with contextlib.suppress(Denied):
-        if policies := await _read_once(cluster, topology):
+        if policies := await _existing(cluster, topology):
+            await policies.stored()
             return policies.rerouting is Rerouting.UNFINISHED
     return False
 
@@ -173,7 +177,8 @@ async def policy_with_id(cluster: Cluster, topology: Topology, policy_id: str) -
     if policy_id == Policy().id:
         return Policy()
     with contextlib.suppress(Failure):
-        if topic := await _read_once(cluster, topology):
+        if topic := await _existing(cluster, topology):
+            await topic.stored()
             for stored in reversed(topic.history):
                 with contextlib.suppress(ValueError):
                     if (policy := Policy.model_validate_json(stored)).id == policy_id:

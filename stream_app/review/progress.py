@@ -17,7 +17,7 @@ from stream_app.review.stages import OUTCOMES, SYNTHETIC
 from stream_app.stats.live import Connect
 from stream_app.stats.reader import ChangelogReader, changelog_reader
 from stream_app.stats.totals import largest_first
-from stream_app.topology import RESOLVING, Deployment, Topology
+from stream_app.topology import RESOLVING, Deployment, Topology, look_up
 
 STATUSES: Final = tuple(status for status in ReviewStatus if status is not ReviewStatus.UNREVIEWED)
 
@@ -56,7 +56,7 @@ async def verdict_totals(cluster: Cluster, topology: Topology) -> AsyncIterator[
     async with contextlib.AsyncExitStack() as stack:
         found = None
         with contextlib.suppress(Denied):
-            deployment = Deployment(cluster, topology, await cluster.topics([*map(topology.name, RESOLVING)]))
+            deployment = await look_up(cluster, topology, *RESOLVING)
             if deployment.has(*RESOLVING):
                 reader = await stack.enter_async_context(changelog_reader(deployment, of=RESOLVING))
                 await reader.refresh()

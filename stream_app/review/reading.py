@@ -9,7 +9,7 @@ from stream_app.messages import partition_of
 from stream_app.records.vocabulary import ReviewStatus
 from stream_app.review.ballots import Ballots, decode_ballots
 from stream_app.review.resolution import read_resolution
-from stream_app.topology import BALLOTS, REVIEWED, Deployment, Topology
+from stream_app.topology import BALLOTS, REVIEWED, Deployment, Topology, look_up
 
 
 async def ballot_rows(deployment: Deployment, work_ids: Collection[str] | None = None) -> dict[str, bytes]:
@@ -31,7 +31,7 @@ async def ballot_rows(deployment: Deployment, work_ids: Collection[str] | None =
 
 async def ballots_of(cluster: Cluster, topology: Topology, work_id: str) -> Ballots:
     """The ballots of one work. Raises `Denied` without the right to read reviewers' names and notes."""
-    deployment = Deployment(cluster, topology, await cluster.topics([topology.name(BALLOTS)]))
+    deployment = await look_up(cluster, topology, BALLOTS)
     row = (await ballot_rows(deployment, [work_id])).get(work_id) if deployment.has(BALLOTS) else None
     return decode_ballots(row) if row else Ballots()
 

@@ -17,7 +17,7 @@ from stream_app.kafka.reading import reader as open_reader
 from stream_app.stats.table import SummedTable
 from stream_app.stats.throughput import TREND_SECONDS, Throughput
 from stream_app.stats.totals import Totals, totals_of
-from stream_app.topology import ROUTING, AgentRoles, Deployment, Topology
+from stream_app.topology import ROUTING, AgentRoles, Deployment, Topology, look_up
 
 _CHUNK_ROWS: Final = 2000
 _LONG_LOAD_SECONDS: Final = 2.0
@@ -148,7 +148,7 @@ async def changelog_reader(
 async def count_works(cluster: Cluster, topology: Topology) -> int | None:
     """Count the works on the routes. Returns None if no worker has run, or we may not read the totals."""
     with contextlib.suppress(Denied):
-        deployment = Deployment(cluster, topology, await cluster.topics([*map(topology.name, ROUTING)]))
+        deployment = await look_up(cluster, topology, *ROUTING)
         if deployment.has(*ROUTING):
             async with changelog_reader(deployment) as reader:
                 await reader.refresh()
