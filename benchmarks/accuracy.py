@@ -17,7 +17,7 @@ from benchmarks.contenders import Product
 from benchmarks.feed import Feed
 from benchmarks.report import Report, parse_options
 from stream_app.devkit.node import free_port
-from stream_app.devkit.verdicts import ERROR_RATES
+from stream_app.devkit.synthetic_verdicts import ERROR_RATES
 from tests.support.commands import PROGRAM, environment
 
 _SIZE: Final = 1000

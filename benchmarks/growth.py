@@ -20,20 +20,20 @@ from stream_app.cli.terminal import printable, shortened
 from stream_app.errors import Failure
 from stream_app.export import answers, csv_rows, earlier
 from stream_app.export.formats import as_csv, as_ris
-from stream_app.ingest import cells
-from stream_app.ingest.archives import Source
-from stream_app.ingest.formats import recognise
-from stream_app.ingest.json_files import JsonSplitter
-from stream_app.ingest.raw import RawRecord
-from stream_app.pipeline.route import read_routed
+from stream_app.files import cells
+from stream_app.files.archives import Source
+from stream_app.harvests.formats import recognise
+from stream_app.harvests.json_files import JsonSplitter
+from stream_app.harvests.raw import RawRecord
 from stream_app.policy.file import parse_policy
 from stream_app.policy.model import Policy
 from stream_app.records import keys, names, spelling
 from stream_app.records.parsing import parse_record
 from stream_app.records.refusal import Refusal
 from stream_app.records.words import words_of
-from stream_app.screening import rayyan
-from stream_app.screening.files import records_in
+from stream_app.review.imports import rayyan
+from stream_app.review.imports.files import records_in
+from stream_app.routing.route import read_routed
 from stream_app.stats.table import SummedTable
 from stream_app.triage.explanation import explain
 from stream_app.triage.filters import Filters

@@ -5,7 +5,7 @@ from typing import Any, Final
 import msgspec
 
 from scripts.verdicts import verdict_schema
-from stream_app.audit.report import Report
+from stream_app.accuracy.report import Report
 from stream_app.catalog.details import Details
 from stream_app.stats.rows import COLUMNS, FIGURES
 from stream_app.triage.filters import FILTERS

@@ -14,10 +14,14 @@ from pydantic.json_schema import GenerateJsonSchema
 from scripts.openapi import Schema, openapi_document
 from scripts.verdicts import verdict_schema
 from scripts.vocabularies import with_meanings
-from stream_app.abstracts.message import Abstract
 from stream_app.devkit.synthetic import synthetic_works
-from stream_app.pipeline.decide import WITHDRAWN
-from stream_app.pipeline.headers import (
+from stream_app.policy.model import LANE_NAME_RULE, Policy
+from stream_app.records.abstracts import Abstract
+from stream_app.records.models import Work
+from stream_app.records.parsing import parse_record
+from stream_app.records.refusal import Code
+from stream_app.routing.decide import WITHDRAWN
+from stream_app.routing.headers import (
     ERROR_HEADER_PREFIX,
     MOVED_TO_HEADER,
     PARTIAL_HEADER,
@@ -25,13 +29,6 @@ from stream_app.pipeline.headers import (
     SINCE_HEADER,
     SOURCE_HEADER,
 )
-from stream_app.policy.model import LANE_NAME_RULE, Policy
-from stream_app.records.models import Work
-from stream_app.records.parsing import parse_record
-from stream_app.records.refusal import Code
-from stream_app.review.resolution import Resolution
-from stream_app.review.stages import apply_verdict
-from stream_app.review.verdicts import Verdict
 from stream_app.topology import (
     ABSTRACTS,
     DEAD_LETTER,
@@ -43,6 +40,9 @@ from stream_app.topology import (
 )
 from stream_app.triage.result import SCHEMA_VERSION, HeadVotes, Route, Triage
 from stream_app.triage.rules import enrich, triage_record
+from stream_app.verdicts.resolution import Resolution
+from stream_app.verdicts.stages import apply_verdict
+from stream_app.verdicts.verdict import Verdict
 
 _LANE: Final = "lane"
 _SCHEMAS: Final = "#/components/schemas/"

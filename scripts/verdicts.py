@@ -2,8 +2,8 @@
 
 from typing import Any
 
-from stream_app.review.questions import WORDINGS
-from stream_app.review.verdicts import MAX_NOTE_LENGTH, MAX_REVIEWER_LENGTH, QUESTIONS
+from stream_app.verdicts.questions import WORDINGS
+from stream_app.verdicts.verdict import MAX_NOTE_LENGTH, MAX_REVIEWER_LENGTH, QUESTIONS
 
 
 def verdict_schema(*, with_reviewer: bool) -> dict[str, Any]:

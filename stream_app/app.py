@@ -5,15 +5,14 @@ from pathlib import Path
 
 from stream_app.engine.app import BatchApp, Batches
 from stream_app.kafka.topics import keep_trimmed
-from stream_app.pipeline.count import Tally, count
-from stream_app.pipeline.dead_letters import send_dead_letters
-from stream_app.pipeline.decide import Terms, decide
-from stream_app.pipeline.quota import Quota
-from stream_app.pipeline.route import copy_to_lanes, lanes_touched, route
-from stream_app.pipeline.validate import validate
 from stream_app.policy.lane_topics import LaneTopics
 from stream_app.policy.topic import PolicyTopic
-from stream_app.review.stages import cast, count_verdicts, publish_resolutions, validate_verdicts
+from stream_app.routing.count import Tally, count
+from stream_app.routing.dead_letters import send_dead_letters
+from stream_app.routing.decide import Terms, decide
+from stream_app.routing.quota import Quota
+from stream_app.routing.route import copy_to_lanes, lanes_touched, route
+from stream_app.routing.validate import validate
 from stream_app.topology import (
     BALLOTS,
     DEAD_LETTER,
@@ -34,6 +33,7 @@ from stream_app.topology import (
     Topology,
 )
 from stream_app.triage.result import Route
+from stream_app.verdicts.stages import cast, count_verdicts, publish_resolutions, validate_verdicts
 
 
 def create_app(

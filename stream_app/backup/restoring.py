@@ -23,19 +23,19 @@ from stream_app.backup.marks import Claim, RestoreMarks, RestoreStage, another_b
 from stream_app.backup.saving import ALL_ROLES
 from stream_app.backup.timestamps import check_keeps_timestamps, check_takes_timestamps
 from stream_app.backup.verdicts import restored_timestamp
-from stream_app.desk.reviewers import Reviewer
 from stream_app.errors import Failure
 from stream_app.kafka.cluster import Cluster, Offsets
 from stream_app.kafka.reading import read_between
 from stream_app.kafka.topics import TopicSpec
 from stream_app.kafka.writing import Dated, Publisher, publisher
 from stream_app.messages import Message, partition_of, size_of
-from stream_app.pipeline.stamps import LOWEST_STAMP, MAX_AHEAD_MS, stamped
 from stream_app.policy.lanes import existing_lanes, set_up_lanes
 from stream_app.policy.model import Policy
 from stream_app.policy.topic import PolicyTopic, stored_policy
 from stream_app.records.parsing import parse_record
 from stream_app.records.refusal import MAX_RECORD_BYTES, Refusal
+from stream_app.review.page.reviewers import Reviewer
+from stream_app.routing.stamps import LOWEST_STAMP, MAX_AHEAD_MS, stamped
 from stream_app.topology import (
     COMMAND_TOPICS,
     FORWARDING,

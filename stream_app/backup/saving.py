@@ -19,7 +19,6 @@ from stream_app.messages import Message, size_of
 from stream_app.policy.model import Policy
 from stream_app.policy.topic import IF_LOST, stored_policy
 from stream_app.records.refusal import MAX_RECORD_BYTES
-from stream_app.review.losses import WHAT_TO_DO, lost_topic
 from stream_app.topology import (
     COMMAND_TOPICS,
     FORWARDING,
@@ -35,6 +34,7 @@ from stream_app.topology import (
     look_up,
 )
 from stream_app.triage.result import Route
+from stream_app.verdicts.losses import WHAT_TO_DO, lost_topic
 
 ALL_ROLES: Final = (*TRIAGE_TOPICS, *VERDICT_TOPICS, *COMMAND_TOPICS)
 

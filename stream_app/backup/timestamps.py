@@ -6,7 +6,7 @@ from typing import Final, NamedTuple
 
 from stream_app.errors import Failure
 from stream_app.kafka.cluster import TopicInfo
-from stream_app.pipeline.stamps import MAX_AHEAD_MS
+from stream_app.routing.stamps import MAX_AHEAD_MS
 
 _NO_LIMIT: Final = 2**63 - 1
 _WRITING_MS: Final = 15 * 60 * 1000  # How much older a message may get before it is written.

@@ -10,12 +10,12 @@ from collections.abc import AsyncIterator
 
 from stream_app.backup.file import Item
 from stream_app.kafka.snapshot import OnProgress, read_to_present, whole_snapshot_of
-from stream_app.pipeline.reading import dead_letters
-from stream_app.pipeline.stamps import MAX_AHEAD_MS, NO_TIME, Stamp
 from stream_app.records.refusal import Code, Refusal
-from stream_app.review.ballots import Ballots, decode_ballots
-from stream_app.review.verdicts import MAX_REVIEWERS, valid_some_day
+from stream_app.routing.reading import dead_letters
+from stream_app.routing.stamps import MAX_AHEAD_MS, NO_TIME, Stamp
 from stream_app.topology import BALLOTS, VERDICT_DEAD_LETTER, VERDICTS, Deployment
+from stream_app.verdicts.ballots import Ballots, decode_ballots
+from stream_app.verdicts.verdict import MAX_REVIEWERS, valid_some_day
 
 
 async def verdict_items(deployment: Deployment, on_progress: OnProgress) -> AsyncIterator[Item]:

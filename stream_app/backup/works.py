@@ -25,14 +25,14 @@ from stream_app.kafka.cluster import Offsets
 from stream_app.kafka.reading import OutOfRange
 from stream_app.kafka.snapshot import read_to_present, whole_snapshot_of
 from stream_app.messages import KafkaRecord, Message, size_of
-from stream_app.pipeline.decide import Outcome, Terms, apply
-from stream_app.pipeline.headers import PARTIAL_HEADER, REVISION_HEADER, routed_headers
-from stream_app.pipeline.ledger import decode_entry
-from stream_app.pipeline.stamps import LOWEST_STAMP, Stamp, unstamped
-from stream_app.pipeline.validate import admit
 from stream_app.policy.model import Policy
 from stream_app.policy.routed import body_of, routing_of
 from stream_app.records.refusal import Refusal
+from stream_app.routing.decide import Outcome, Terms, apply
+from stream_app.routing.headers import PARTIAL_HEADER, REVISION_HEADER, routed_headers
+from stream_app.routing.ledger import decode_entry
+from stream_app.routing.stamps import LOWEST_STAMP, Stamp, unstamped
+from stream_app.routing.validate import admit
 from stream_app.stats.reader import changelog_reader
 from stream_app.topology import FORWARDING, LEDGER, TOTALS, WORKS, Deployment
 from stream_app.triage.result import Route

@@ -7,13 +7,13 @@ from typing import Final
 
 import numpy as np
 
-from stream_app.abstracts.message import read_abstract
-from stream_app.audit.sample import Design
+from stream_app.accuracy.sample import Design
 from stream_app.catalog.columns import ADDED, SAMPLE, STATUS, Cells, ColumnWriter, cells_of
 from stream_app.catalog.terms import TermNumbers
+from stream_app.records.abstracts import read_abstract
 from stream_app.records.vocabulary import ReviewStatus
-from stream_app.review.resolution import read_resolution
 from stream_app.topology import ABSTRACTS, REVIEWED, SAMPLES
+from stream_app.verdicts.resolution import read_resolution
 
 ADDITIONS: Final = (REVIEWED, ABSTRACTS, SAMPLES)
 """The roles of those topics. A reader who has no right to them gets a catalog without them."""

@@ -14,8 +14,8 @@ import xxhash
 from numpy.typing import NDArray
 
 from stream_app.catalog.store import Damaged
-from stream_app.pipeline.route import RoutedWork
 from stream_app.records.text import bare_doi
+from stream_app.routing.route import RoutedWork
 from stream_app.stats.rows import SCALE
 from stream_app.triage.filters import FILTERS
 

@@ -10,8 +10,6 @@ import msgspec
 from msgspec import Meta, Struct
 
 from stream_app.catalog.snapshot import Snapshot
-from stream_app.pipeline.headers import iso_time
-from stream_app.pipeline.route import RoutedWork, members_of
 from stream_app.policy.model import Policy
 from stream_app.policy.routed import body_of
 from stream_app.records.names import canonical_id, institution_names, venue_name
@@ -19,10 +17,12 @@ from stream_app.records.parsing import Record, parse_stored
 from stream_app.records.refusal import Refusal, excerpt
 from stream_app.records.text import author_names, bare_doi, listed, one_line, plain_text
 from stream_app.records.vocabulary import AXES, ReviewStatus
-from stream_app.review.resolution import Resolution, read_resolution
+from stream_app.routing.headers import iso_time
+from stream_app.routing.route import RoutedWork, members_of
 from stream_app.triage.explanation import Explanation, explain, explain_in_general
 from stream_app.triage.result import HeadVotes, Proportion, Route, Triage
 from stream_app.triage.rules import triage_record
+from stream_app.verdicts.resolution import Resolution, read_resolution
 
 # An id as people copy it, which is looser than what a record may hold.
 _TYPED_ID: Final = re.compile(

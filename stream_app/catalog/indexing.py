@@ -17,16 +17,16 @@ import msgspec
 import numpy as np
 import zstandard
 
-from stream_app.audit.sample import Design, SampledWork, read_message
+from stream_app.accuracy.sample import Design, SampledWork, read_message
 from stream_app.catalog.additions import ADDITIONS, Additions
 from stream_app.catalog.columns import NUMBERS, PLACE, TERMS, Cells, ColumnWriter, cells_of
 from stream_app.catalog.store import State, write_state
 from stream_app.catalog.terms import TermNumbers
 from stream_app.messages import KafkaRecord
-from stream_app.pipeline.decide import WITHDRAWN
-from stream_app.pipeline.route import Departure, RoutedWork, read_arrival, read_departure
 from stream_app.records.names import canonical_id
 from stream_app.records.words import words_of
+from stream_app.routing.decide import WITHDRAWN
+from stream_app.routing.route import Departure, RoutedWork, read_arrival, read_departure
 from stream_app.topology import ABSTRACTS, REVIEWED, SAMPLES
 from stream_app.triage.filters import FILTERS
 

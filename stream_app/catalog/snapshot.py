@@ -17,15 +17,15 @@ import numpy as np
 import zstandard
 from numpy.typing import NDArray
 
-from stream_app.audit.sample import NoSuchSample
+from stream_app.accuracy.sample import NoSuchSample
 from stream_app.catalog import terms
 from stream_app.catalog.columns import PLACE, SAMPLE, STATUS, Cells, Mask, Slots, doi_hash, read_column
 from stream_app.catalog.indexing import Standing, read_dictionary
 from stream_app.catalog.store import Damaged, read_state
 from stream_app.errors import Denied, Failure
-from stream_app.pipeline.route import RoutedWork, read_routed
 from stream_app.records.text import plain_text
 from stream_app.records.vocabulary import ReviewStatus
+from stream_app.routing.route import RoutedWork, read_routed
 from stream_app.topology import REVIEWED, SAMPLES
 from stream_app.triage.filters import FILTERS, Filters, Wanted
 

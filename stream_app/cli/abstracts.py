@@ -8,9 +8,6 @@ from typing import TYPE_CHECKING, Annotated, Final
 
 from pydantic import SecretStr
 
-from stream_app.abstracts import fetching
-from stream_app.abstracts.fetching import Fetched, Skipped, why_skipped
-from stream_app.abstracts.openalex import DEFAULT_URL, IDS_AT_ONCE, Service, connect
 from stream_app.cli.catalog import QUERY_SECONDS, ask_catalog, warn_of_unmatched
 from stream_app.cli.command import Options, option, setting
 from stream_app.cli.filters import FilterOptions, check_filters
@@ -18,6 +15,9 @@ from stream_app.cli.options import TargetOptions
 from stream_app.cli.terminal import Progress, counted, say
 from stream_app.kafka.writing import publisher
 from stream_app.records.text import bare_doi
+from stream_app.review.abstracts import fetching
+from stream_app.review.abstracts.fetching import Fetched, Skipped, why_skipped
+from stream_app.review.abstracts.openalex import DEFAULT_URL, IDS_AT_ONCE, Service, connect
 from stream_app.topology import ABSTRACTS, WORKS, with_topics
 from stream_app.triage.filters import Filters, Wanted
 from stream_app.triage.result import Route

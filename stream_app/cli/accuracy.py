@@ -7,9 +7,9 @@ from typing import Annotated
 import msgspec
 import typer
 
-from stream_app.audit.answers import AnswerReader
-from stream_app.audit.plan import DOMAIN_FIELDS, parse_domains
-from stream_app.audit.topic import read_sample
+from stream_app.accuracy.answers import AnswerReader
+from stream_app.accuracy.plan import DOMAIN_FIELDS, parse_domains
+from stream_app.accuracy.topic import read_sample
 from stream_app.cli import report
 from stream_app.cli.command import option
 from stream_app.cli.options import POLICY_HELP, TargetOptions, load_policy
@@ -37,8 +37,8 @@ async def accuracy(
         split = parse_domains(by) if by else None
     except ValueError as problem:
         raise typer.BadParameter(f"--by {problem}") from None
-    from stream_app.audit.labels import Labels
-    from stream_app.audit.report import report_of
+    from stream_app.accuracy.labels import Labels
+    from stream_app.accuracy.report import report_of
     from stream_app.cli.accuracy_tables import blocks_of
 
     async with target.existing() as deployment:

@@ -7,9 +7,9 @@ from typing import Final
 from rich.console import Group, RenderableType
 from rich.text import Text
 
-from stream_app.audit.figures import ACCEPTED, ALL_QUESTIONS, NEWLY_ACCEPTED, Figure
-from stream_app.audit.labels import TEACHERS
-from stream_app.audit.report import Report
+from stream_app.accuracy.figures import ACCEPTED, ALL_QUESTIONS, NEWLY_ACCEPTED, Figure
+from stream_app.accuracy.labels import TEACHERS
+from stream_app.accuracy.report import Report
 from stream_app.cli import report
 from stream_app.cli.report import Block
 from stream_app.cli.terminal import printable, shortened

@@ -19,8 +19,6 @@ from stream_app.cli.stand_in import work_if_nobody_does
 from stream_app.cli.terminal import Progress, counted, say
 from stream_app.errors import Unavailable
 from stream_app.kafka.tasks import Tasks
-from stream_app.pipeline.replay import Finding, replay_dead_letters
-from stream_app.pipeline.stamps import Stamp
 from stream_app.policy.adopting import policy_in_force
 from stream_app.policy.apply import Applied, PolicyChange, store_policy
 from stream_app.policy.file import as_toml
@@ -28,10 +26,12 @@ from stream_app.policy.lanes import check_keeps_lanes, existing_lanes
 from stream_app.policy.model import Policy
 from stream_app.policy.preview import preview
 from stream_app.policy.topic import PolicyTopic, stored_policy
-from stream_app.review.replay import replay_verdicts
+from stream_app.routing.replay import Finding, replay_dead_letters
+from stream_app.routing.stamps import Stamp
 from stream_app.stats.reader import ChangelogReader, changelog_reader
 from stream_app.topology import POLICY, TRIAGE_TOPICS, VERDICT_TOPICS, Deployment, with_topics
 from stream_app.triage.result import Route
+from stream_app.verdicts.replay import replay_verdicts
 
 _ROUTING_TOPICS: Final = [role for role in TRIAGE_TOPICS if role != POLICY]
 _UNFINISHED: Final = (

@@ -17,7 +17,7 @@ from stream_app.cli.stand_in import drain, work_if_nobody_does
 from stream_app.cli.terminal import Progress, counted, say
 from stream_app.errors import Unavailable
 from stream_app.kafka.tasks import Tasks
-from stream_app.pipeline.decide import Outcome
+from stream_app.routing.decide import Outcome
 from stream_app.stats.totals import Totals
 from stream_app.topology import RESOLVING, REVIEWERS, ROUTING, Deployment
 

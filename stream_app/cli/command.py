@@ -16,7 +16,7 @@ from aiokafka.errors import KafkaError
 from stream_app.cli.streams import discard, is_unread
 from stream_app.cli.terminal import say
 from stream_app.errors import Failure, describe_os_error, first_of
-from stream_app.processes.tuning import tune_process
+from stream_app.runtime.tuning import tune_process
 
 _SIGNALS: Final = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 

@@ -8,7 +8,7 @@ from typing import Annotated, Final
 
 from stream_app.cli.command import option
 from stream_app.errors import Failure
-from stream_app.ingest.publish import in_daemon_thread
+from stream_app.harvests.publish import in_daemon_thread
 
 _YES: Final = (b"y", b"yes")
 _LINE_BYTES: Final = 1024

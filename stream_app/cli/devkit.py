@@ -9,12 +9,12 @@ from typing import Annotated, Any, Final
 import msgspec
 import typer
 
-from stream_app.audit.topic import read_sample
+from stream_app.accuracy.topic import read_sample
 from stream_app.cli.command import Options, option
 from stream_app.cli.options import EmbeddedOptions, Target, TargetOptions
 from stream_app.cli.terminal import Progress, counted, say
 from stream_app.devkit.synthetic import paced, synthetic_works
-from stream_app.devkit.verdicts import SLIP_RATE, SyntheticReview, is_synthetic, parse_error_rates
+from stream_app.devkit.synthetic_verdicts import SLIP_RATE, SyntheticReview, is_synthetic, parse_error_rates
 from stream_app.errors import Failure
 
 _DEFAULT_PORT: Final = 9092

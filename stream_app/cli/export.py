@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Annotated, Final
 
 import typer
 
-from stream_app.audit.sample import Sample
+from stream_app.accuracy.sample import Sample
 from stream_app.cli import report
 from stream_app.cli.catalog import QUERY_SECONDS, ask_catalog, warn_of_unmatched
 from stream_app.cli.command import option
@@ -27,13 +27,13 @@ from stream_app.errors import Denied
 from stream_app.export.batches import BatchFormat, write_batch
 from stream_app.export.formats import ExportFormat, write_letters
 from stream_app.export.limits import check_rows
-from stream_app.pipeline.route import RoutedWork
 from stream_app.policy.lanes import lacking
 from stream_app.records.text import plain_text
-from stream_app.review.questions import parse_questions
+from stream_app.routing.route import RoutedWork
 from stream_app.topology import DEAD_LETTER, Deployment, find
 from stream_app.triage.filters import Filters, Wanted
 from stream_app.triage.result import Route
+from stream_app.verdicts.questions import parse_questions
 
 if TYPE_CHECKING:
     from stream_app.catalog.snapshot import Snapshot
@@ -159,7 +159,7 @@ class _Export:
 
     async def print_sheet(self, samples: Sequence[Sample], snapshot: "Snapshot") -> None:
         """Print the works of samples as they were drawn. `top` keeps the first, which are a random part."""
-        from stream_app.catalog.sampling import sheet_of
+        from stream_app.accuracy.drawing import sheet_of
 
         scope = Filters() if self.route == ALL else Filters(route=[self.route])
         works = sheet_of(snapshot, samples, scope, self.wanted)[: self.top]

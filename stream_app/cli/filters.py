@@ -4,8 +4,8 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Annotated, Any, Final
 
-from stream_app.audit.sample import Sample
-from stream_app.audit.topic import SampleReader, named
+from stream_app.accuracy.sample import Sample
+from stream_app.accuracy.topic import SampleReader, named
 from stream_app.cli.command import Options, option
 from stream_app.cli.publish import Encoding
 from stream_app.cli.terminal import counted, say

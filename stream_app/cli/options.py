@@ -19,8 +19,8 @@ from stream_app.devkit.broker import embedded_broker, has_broker
 from stream_app.devkit.jars import KAFKA_VERSION, JarSource
 from stream_app.engine.folders import protect_data
 from stream_app.errors import Failure
-from stream_app.ingest.archives import is_archive
-from stream_app.ingest.text import read_text
+from stream_app.files.archives import is_archive
+from stream_app.files.text import read_text
 from stream_app.kafka.cluster import Cluster, connect
 from stream_app.kafka.connection import DEFAULT_COMPRESSION, Compression, Connection, parse_brokers
 from stream_app.kafka.oauth import OAuth, parse_extensions

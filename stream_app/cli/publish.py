@@ -11,8 +11,8 @@ from stream_app.cli.command import option
 from stream_app.cli.options import NewTopicOptions, TargetOptions
 from stream_app.cli.terminal import Progress, counted, say
 from stream_app.errors import Failure
-from stream_app.ingest.files import FileReading
-from stream_app.ingest.publish import Outbox
+from stream_app.harvests.files import FileReading
+from stream_app.harvests.publish import Outbox
 from stream_app.kafka.cluster import Cluster, TopicInfo
 from stream_app.kafka.writing import publisher
 from stream_app.records.refusal import excerpt

@@ -18,16 +18,16 @@ from stream_app.cli.options import TargetOptions
 from stream_app.cli.stats import StatsFormat
 from stream_app.cli.terminal import counted, printable, say
 from stream_app.cli.waiting_verdicts import count_every_verdict
-from stream_app.desk.queues import MAX_IDS, Queue, Queues
 from stream_app.errors import Failure
 from stream_app.export.csv_rows import write_csv
 from stream_app.records.refusal import excerpt
 from stream_app.records.vocabulary import ReviewStatus
-from stream_app.review.questions import parse_questions
-from stream_app.review.verdicts import MAX_REVIEWERS
+from stream_app.review.page.queues import MAX_IDS, Queue, Queues
 from stream_app.topology import WORKS
 from stream_app.triage.filters import Filters, Wanted, sample_name, suggestion
 from stream_app.triage.result import Route
+from stream_app.verdicts.questions import parse_questions
+from stream_app.verdicts.verdict import MAX_REVIEWERS
 
 if TYPE_CHECKING:
     from stream_app.catalog.snapshot import Snapshot

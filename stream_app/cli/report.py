@@ -13,14 +13,14 @@ from rich.text import Text
 
 from stream_app.cli.streams import discard
 from stream_app.cli.terminal import counted, printable
-from stream_app.pipeline.decide import Outcome
-from stream_app.review.progress import ReviewProgress
+from stream_app.routing.decide import Outcome
 from stream_app.stats.rows import Row
 from stream_app.stats.totals import Marks, Totals, largest_first
 from stream_app.topology import REFILL_LANE
 from stream_app.triage.result import Route
 from stream_app.triage.rules import ROUTE_OF_REASON
 from stream_app.triage.summary import Changes
+from stream_app.verdicts.progress import ReviewProgress
 
 CAVEAT: Final = Text(
     "These count unvalidated machine labels. They are not facts about research.", style="dim"

@@ -15,12 +15,12 @@ from stream_app.cli.serve import PublicUrl
 from stream_app.cli.stats import StatsFormat
 from stream_app.cli.streams import discard
 from stream_app.cli.terminal import printable, say
-from stream_app.desk.reviewers import Reviewers
 from stream_app.errors import Failure
 from stream_app.export.csv_rows import write_csv
 from stream_app.records.refusal import Refusal
-from stream_app.review.verdicts import reviewer_name
+from stream_app.review.page.reviewers import Reviewers
 from stream_app.topology import WORKS
+from stream_app.verdicts.verdict import reviewer_name
 from stream_app.web.links import LinkBase, link_base
 from stream_app.web.listening import LOOPBACK, is_loopback
 

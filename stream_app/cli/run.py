@@ -26,19 +26,19 @@ from stream_app.cli.run_report import Handled, log_activity, outcomes_of, show_s
 from stream_app.cli.serve import NoAuth, NoCatalog, PublicUrl, WebHost, WebPortOrNone
 from stream_app.cli.terminal import Progress, counted
 from stream_app.errors import Failure
-from stream_app.ingest.publish import FEW_WORKS
+from stream_app.harvests.publish import FEW_WORKS
 from stream_app.kafka.tasks import Tasks
-from stream_app.pipeline.decide import Outcome
-from stream_app.pipeline.reading import entries_since, has_letter_from, ledger_ends
 from stream_app.policy.adopting import adopt_policy, finish_policy_change
 from stream_app.policy.lanes import existing_lanes, marks_of, set_up_lanes
 from stream_app.policy.model import Policy
-from stream_app.processes.health import Workers
-from stream_app.review.progress import ReviewProgress, verdict_totals
-from stream_app.service import running_workers
+from stream_app.routing.decide import Outcome
+from stream_app.routing.reading import entries_since, has_letter_from, ledger_ends
+from stream_app.runtime.health import Workers
+from stream_app.runtime.service import running_workers
 from stream_app.stats.reader import ChangelogReader, changelog_reader, until_drained
 from stream_app.stats.totals import Totals
 from stream_app.topology import RESOLVING, WORKS, Deployment, set_up, with_verdicts
+from stream_app.verdicts.progress import ReviewProgress, verdict_totals
 from stream_app.web.listening import LOOPBACK, listen
 from stream_app.web.local_servers import Announcement
 

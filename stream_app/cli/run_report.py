@@ -18,15 +18,15 @@ from stream_app.cli.options import Target
 from stream_app.cli.report import Block
 from stream_app.cli.terminal import counted, printable
 from stream_app.errors import Unavailable
-from stream_app.pipeline.decide import Outcome
-from stream_app.pipeline.ledger import Entry
 from stream_app.policy.lanes import LaneReader
 from stream_app.records.vocabulary import ReviewStatus
-from stream_app.review.progress import ReviewProgress
-from stream_app.review.stages import OUTCOMES
+from stream_app.routing.decide import Outcome
+from stream_app.routing.ledger import Entry
 from stream_app.stats.reader import ChangelogReader, changelog_reader
 from stream_app.stats.totals import Incident
 from stream_app.topology import INSTITUTIONS, VENUES, Deployment
+from stream_app.verdicts.progress import ReviewProgress
+from stream_app.verdicts.stages import OUTCOMES
 
 log = logging.getLogger(__name__)
 

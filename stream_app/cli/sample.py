@@ -13,7 +13,7 @@ import msgspec
 import typer
 from rich.text import Text
 
-from stream_app.audit.answers import (
+from stream_app.accuracy.answers import (
     AnswerReader,
     SampleProgress,
     Stage,
@@ -21,7 +21,7 @@ from stream_app.audit.answers import (
     progress_of,
     stage_of,
 )
-from stream_app.audit.plan import (
+from stream_app.accuracy.plan import (
     MAX_SIZE,
     Allocation,
     Split,
@@ -30,8 +30,8 @@ from stream_app.audit.plan import (
     effective_size,
     parse_strata,
 )
-from stream_app.audit.sample import Design, Sample, Stratum
-from stream_app.audit.topic import SampleReader, name_is_taken, read_sample, store
+from stream_app.accuracy.sample import Design, Sample, Stratum
+from stream_app.accuracy.topic import SampleReader, name_is_taken, read_sample, store
 from stream_app.cli import report
 from stream_app.cli.catalog import QUERY_SECONDS, ask_catalog, warn_of_unmatched
 from stream_app.cli.command import Options, option
@@ -44,11 +44,11 @@ from stream_app.cli.waiting_verdicts import count_every_verdict
 from stream_app.errors import Failure
 from stream_app.export.csv_rows import write_csv
 from stream_app.policy.topic import HALF_APPLIED, is_half_applied
-from stream_app.review.questions import parse_questions
-from stream_app.review.verdicts import MAX_REVIEWERS
 from stream_app.topology import WORKS
 from stream_app.triage.filters import Filters, Wanted, sample_name
 from stream_app.triage.result import Route
+from stream_app.verdicts.questions import parse_questions
+from stream_app.verdicts.verdict import MAX_REVIEWERS
 
 if TYPE_CHECKING:
     from stream_app.catalog.snapshot import Snapshot
@@ -143,7 +143,7 @@ async def draw(
     target: TargetOptions,
 ) -> None:
     """Draw a stratified random sample of works, for people to judge."""
-    from stream_app.catalog.sampling import Frame
+    from stream_app.accuracy.drawing import Frame
 
     async def lay_out(snapshot: "Snapshot") -> tuple[Sample, dict[str, int]]:
         with snapshot.time_limit(QUERY_SECONDS):
@@ -249,7 +249,7 @@ def _strata(strata: Sequence[Stratum]) -> Block:
 
 
 def _precision(strata: Sequence[Stratum], accepted: Mapping[str, int]) -> Iterable[Block]:
-    from stream_app.audit.survey import interval
+    from stream_app.accuracy.survey import interval
 
     domains = {
         "Of accepted works": [accepted[each.name] for each in strata],

@@ -21,16 +21,16 @@ from stream_app.cli.waiting_verdicts import count_every_verdict
 from stream_app.errors import Denied, Failure
 from stream_app.export.answers import spelled
 from stream_app.policy.topic import policy_with_id
-from stream_app.review.ballots import Ballot
-from stream_app.review.reading import ballots_of
-from stream_app.review.resolution import Resolution
 from stream_app.topology import Deployment
 from stream_app.triage.result import Route
+from stream_app.verdicts.ballots import Ballot
+from stream_app.verdicts.resolution import Resolution
+from stream_app.verdicts.results import ballots_of
 
 if TYPE_CHECKING:
     from stream_app.catalog.details import Details
     from stream_app.catalog.snapshot import Snapshot
-    from stream_app.pipeline.route import RoutedWork
+    from stream_app.routing.route import RoutedWork
 
 
 async def show(

@@ -22,7 +22,6 @@ from stream_app.cli.waiting_verdicts import count_every_verdict
 from stream_app.export.csv_rows import write_csv
 from stream_app.policy.lanes import LaneReader
 from stream_app.records.names import clean_text
-from stream_app.review.progress import ReviewProgress, review_progress
 from stream_app.stats.reader import ChangelogReader, changelog_reader
 from stream_app.stats.rows import COLUMNS, FIGURES, Ratio, Row
 from stream_app.stats.table import ENOUGH_WORKS
@@ -30,6 +29,7 @@ from stream_app.stats.totals import Agreement, Marks, Totals
 from stream_app.topology import FORWARDING, INSTITUTIONS, TOTALS, VENUES, WORKS
 from stream_app.triage.filters import COUNTED_BY, Filters, Wanted, counted_by
 from stream_app.triage.result import Route
+from stream_app.verdicts.progress import ReviewProgress, review_progress
 
 StatsFormat = Literal["table", "jsonl", "csv"]
 

@@ -17,13 +17,13 @@ from stream_app.cli.terminal import printable, shortened
 from stream_app.cli.waiting_verdicts import count_every_verdict
 from stream_app.export.tail import Event, Sieve, as_json, raise_when_deleted, tail_of
 from stream_app.messages import KafkaRecord
-from stream_app.pipeline.dead_letters import DeadLetter
-from stream_app.pipeline.decide import WITHDRAWN
-from stream_app.pipeline.route import Departure, RoutedWork
 from stream_app.records.text import plain_text
-from stream_app.review.reading import Statuses
+from stream_app.routing.dead_letters import DeadLetter
+from stream_app.routing.decide import WITHDRAWN
+from stream_app.routing.route import Departure, RoutedWork
 from stream_app.topology import DEAD_LETTER
 from stream_app.triage.result import Route
+from stream_app.verdicts.results import Statuses
 
 _PIPE_CHECK_SECONDS: Final = 0.2
 _TITLE_LENGTH: Final = 80

@@ -18,7 +18,7 @@ from stream_app.cli.options import DEFAULT_POLICY, POLICY_HELP, load_policy
 from stream_app.cli.publish import Encoding, Files, read_files, show_progress, status_of
 from stream_app.cli.report import ROUTE_STYLES, Block
 from stream_app.cli.terminal import Progress, counted, printable, say, shortened
-from stream_app.ingest.files import FileReading
+from stream_app.harvests.files import FileReading
 from stream_app.policy.lanes import no_such_lane
 from stream_app.policy.model import Policy
 from stream_app.records.parsing import Record

@@ -18,15 +18,15 @@ from stream_app.cli.waiting_verdicts import Unresolved, count_every_verdict
 from stream_app.errors import Failure
 from stream_app.export.tables import TableFormat
 from stream_app.records.vocabulary import ReviewStatus
-from stream_app.review.losses import WHAT_TO_DO, lost_topic
-from stream_app.review.reading import ballot_rows
 from stream_app.topology import BALLOTS, REVIEWED, VERDICT_FORWARDING, VERDICTS, Deployment, look_up
 from stream_app.triage.filters import Filters, Wanted
 from stream_app.triage.result import Route
+from stream_app.verdicts.losses import WHAT_TO_DO, lost_topic
+from stream_app.verdicts.results import ballot_rows
 
 if TYPE_CHECKING:
     from stream_app.catalog.snapshot import Snapshot
-    from stream_app.screening.results import Reviewed
+    from stream_app.review.results import Reviewed
 
 
 class ResultFormat(StrEnum):
@@ -47,7 +47,7 @@ async def export(
     target: TargetOptions,
 ) -> int:
     """Print what people have decided about each work, beside the teachers' labels."""
-    from stream_app.screening.results import write_each, write_resolutions
+    from stream_app.review.results import write_each, write_resolutions
 
     check_output(form)
     as_table = None if form is ResultFormat.JSONL else TableFormat(form)
@@ -72,7 +72,7 @@ async def conflicts(
     target: TargetOptions,
 ) -> None:
     """Print the adjudicator's sheet: the works on which reviewers differ, with a column for each ruling."""
-    from stream_app.screening.results import write_conflicts
+    from stream_app.review.results import write_conflicts
 
     check_output(form)
     filters = Filters(**{"status": [ReviewStatus.CONFLICT], **wanted.filters.given})
@@ -107,7 +107,7 @@ async def _prepare_rescue(deployment: Deployment) -> int:
 async def _print(
     write: Callable[..., Awaitable[int]], wanted: Wanted, deployment: Deployment, data_dir: Path
 ) -> int:
-    from stream_app.screening.results import Results
+    from stream_app.review.results import Results
 
     async def answer(snapshot: "Snapshot") -> int:
         with snapshot.time_limit(QUERY_SECONDS):

@@ -13,22 +13,22 @@ from stream_app.cli.publish import Encoding
 from stream_app.cli.terminal import Progress, counted, say
 from stream_app.cli.waiting_verdicts import check_verdict_topics, resolve_waiting
 from stream_app.errors import Denied, Failure
-from stream_app.ingest.publish import in_daemon_thread
+from stream_app.harvests.publish import in_daemon_thread
 from stream_app.kafka.snapshot import whole_snapshot_of
 from stream_app.kafka.writing import Addressed, publisher
-from stream_app.pipeline.headers import SOURCE_HEADER
-from stream_app.pipeline.reading import dead_letters
 from stream_app.records.refusal import Refusal
 from stream_app.records.vocabulary import HEADS
-from stream_app.review.log import VerdictLog
-from stream_app.review.verdicts import reviewer_key, reviewer_name
+from stream_app.routing.headers import SOURCE_HEADER
+from stream_app.routing.reading import dead_letters
 from stream_app.topology import VERDICT_DEAD_LETTER, VERDICTS, WORKS, Deployment, find, look_up, with_topics
 from stream_app.triage.filters import one_of
+from stream_app.verdicts.log import VerdictLog
+from stream_app.verdicts.verdict import reviewer_key, reviewer_name
 
 if TYPE_CHECKING:
-    from stream_app.screening.entries import Defaults, Findings
-    from stream_app.screening.history import History
-    from stream_app.screening.importing import Plan
+    from stream_app.review.imports.entries import Defaults, Findings
+    from stream_app.review.imports.history import History
+    from stream_app.review.imports.importing import Plan
 
 _AT_ONCE: Final = 10_000
 _MOST_LISTED: Final = 50
@@ -62,8 +62,8 @@ async def import_(
     target: TargetOptions,
 ) -> int:
     """Take reviewers' answers in, and make them count. Importing a file again changes nothing."""
-    from stream_app.screening.entries import Defaults
-    from stream_app.screening.importing import plan_import
+    from stream_app.review.imports.entries import Defaults
+    from stream_app.review.imports.importing import plan_import
 
     try:
         name = None if reviewer is None else reviewer_name(reviewer)
@@ -90,7 +90,7 @@ async def import_(
 
 def _read(paths: Sequence[str], defaults: "Defaults", encoding: str | None) -> list["Findings"]:
     """Read every file before anything is sent, so that a mistake imports nothing."""
-    from stream_app.screening.reading import read_returned
+    from stream_app.review.imports.reading import read_returned
 
     returned = []
     for path in paths:
@@ -120,7 +120,7 @@ async def _with_verdicts_topic(deployment: Deployment, *, create: bool) -> Deplo
 
 
 async def _history(deployment: Deployment, returned: Sequence["Findings"]) -> "History":
-    from stream_app.screening.history import History
+    from stream_app.review.imports.history import History
 
     history = History(returned, int(time.time() * 1000))
     if deployment.has(VERDICTS):
@@ -139,7 +139,7 @@ async def _unknown_works(
     deployment: Deployment, history: "History", returned: Sequence["Findings"]
 ) -> set[str]:
     """Find the ids that no work has. One that has verdicts already is taken to be right."""
-    from stream_app.screening.known_works import unknown_among
+    from stream_app.review.imports.known_works import unknown_among
 
     if not (ids := history.without_verdicts()):
         return set()
@@ -161,7 +161,7 @@ async def _unknown_works(
 
 
 def _report(plan: "Plan", returned: Sequence["Findings"]) -> None:
-    from stream_app.screening.importing import Outcome
+    from stream_app.review.imports.importing import Outcome
 
     for outcome, remarks in plan.remarks.items():
         shown = remarks[:_MOST_LISTED] if outcome is Outcome.CHANGED else remarks

@@ -11,8 +11,6 @@ from stream_app.cli.terminal import Progress, counted, say
 from stream_app.errors import Denied, Failure, first_of
 from stream_app.kafka.tasks import Tasks
 from stream_app.kafka.topics import NotCreated
-from stream_app.review.backlog import CANNOT_TELL, Backlog
-from stream_app.review.losses import WHAT_TO_DO, lost_topic
 from stream_app.topology import (
     BALLOTS,
     REVIEWED,
@@ -22,6 +20,8 @@ from stream_app.topology import (
     Deployment,
     with_topics,
 )
+from stream_app.verdicts.backlog import CANNOT_TELL, Backlog
+from stream_app.verdicts.losses import WHAT_TO_DO, lost_topic
 
 _POLL_SECONDS: Final = 0.1
 _PATIENCE_SECONDS: Final = 120  # Time for a worker to restore its ballots.
@@ -99,7 +99,7 @@ async def _drains(backlog: Backlog, patience: float) -> bool:
 
 async def _resolve_if_nobody_does(deployment: Deployment) -> NoReturn:
     await until_nobody_works(deployment, deployment.topology.verdict_group)
-    from stream_app.worker import resolve_until_stuck  # Faust would slow every command's start.
+    from stream_app.runtime.worker import resolve_until_stuck  # Faust would slow every command's start.
 
     say("No worker is running, so this command resolves the waiting verdicts.", style="dim")
     try:

@@ -9,7 +9,7 @@ from typing import BinaryIO, Final, TypeVar
 from stream_app.export.answers import NOTE_COLUMN
 from stream_app.export.formats import ExportFormat, cells_of, columns_of, renderer
 from stream_app.export.tables import TableFormat, table
-from stream_app.pipeline.route import RoutedWork
+from stream_app.routing.route import RoutedWork
 
 _READ_FIRST: Final = ("key", "title", "abstract")
 _ROWS_AT_ONCE: Final = 200

@@ -9,17 +9,17 @@ from typing import Final, NamedTuple
 import msgspec
 
 from stream_app.errors import Failure
-from stream_app.ingest.archives import Source, Unpacker, is_archive
-from stream_app.ingest.csv_files import SEPARATORS, TRUNCATION_MARK, column_name, read_rows
-from stream_app.ingest.formats import JSON_START
-from stream_app.ingest.json_files import split_json
-from stream_app.ingest.raw import MAX_SCAN_BYTES, TRUNCATED, RawRecord
-from stream_app.ingest.ris import ris_records, starts_record
-from stream_app.ingest.sources import is_pipe, text_of
-from stream_app.ingest.text import Damaged, lines_of, open_file
-from stream_app.pipeline.route import members_of
+from stream_app.files.archives import Source, Unpacker, is_archive
+from stream_app.files.ris import ris_records, starts_record
+from stream_app.files.text import Damaged, lines_of, open_file
+from stream_app.harvests.csv_files import SEPARATORS, TRUNCATION_MARK, column_name, read_rows
+from stream_app.harvests.formats import JSON_START
+from stream_app.harvests.json_files import split_json
+from stream_app.harvests.raw import MAX_SCAN_BYTES, TRUNCATED, RawRecord
+from stream_app.harvests.sources import is_pipe, text_of
 from stream_app.records import shapes
 from stream_app.records.names import canonical_id
+from stream_app.routing.route import members_of
 
 # In order of preference. Rayyan puts a number of its own in `key` and `AN`, but keeps the link.
 ID_COLUMNS: Final = ("key", "id", "accession_number", "url", "urls")

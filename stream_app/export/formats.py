@@ -10,12 +10,12 @@ from typing import BinaryIO, Final
 
 import msgspec
 
-from stream_app.abstracts.message import SOURCE
 from stream_app.export.csv_rows import csv_line
-from stream_app.pipeline.reading import dead_letters
-from stream_app.pipeline.route import RoutedWork, members_of
+from stream_app.records.abstracts import SOURCE
 from stream_app.records.text import author_names, bare_doi, listed, one_line, plain_text
 from stream_app.records.vocabulary import AXES
+from stream_app.routing.reading import dead_letters
+from stream_app.routing.route import RoutedWork, members_of
 from stream_app.topology import Deployment
 from stream_app.triage.result import Triage
 

@@ -7,7 +7,7 @@ from enum import StrEnum
 from typing import BinaryIO
 
 from stream_app.export.csv_rows import csv_line
-from stream_app.review.verdicts import QUESTIONS
+from stream_app.verdicts.verdict import QUESTIONS
 
 Row = Mapping[str, object]
 """Cells by the name of their column. A column that is not named stays empty."""

@@ -23,8 +23,8 @@ from stream_app.export.limits import (
     check_rows,
 )
 from stream_app.records.text import UNPRINTABLE
-from stream_app.review.questions import WORDINGS
-from stream_app.review.verdicts import MAX_NOTE_LENGTH, QUESTIONS, UNSURE
+from stream_app.verdicts.questions import WORDINGS
+from stream_app.verdicts.verdict import MAX_NOTE_LENGTH, QUESTIONS, UNSURE
 
 _WIDTHS: Final = {
     "key": 16,

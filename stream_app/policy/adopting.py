@@ -9,10 +9,10 @@ from stream_app.errors import Failure, Unavailable
 from stream_app.kafka.cluster import Cluster
 from stream_app.kafka.snapshot import latest_records
 from stream_app.kafka.tasks import without_stray_cancellation
-from stream_app.pipeline.ledger import decode_entry
 from stream_app.policy.apply import PolicyChange, Superseded
 from stream_app.policy.model import Policy
 from stream_app.policy.topic import IF_LOST, PolicyTopic, Rerouting, stored_policy
+from stream_app.routing.ledger import decode_entry
 from stream_app.stats.reader import changelog_reader, count_works
 from stream_app.topology import LEDGER, POLICY, Deployment, Topology
 

@@ -5,8 +5,8 @@ from typing import Final
 import msgspec
 
 from stream_app.messages import Headers, Message
-from stream_app.pipeline.headers import REVISION_HEADER, SINCE_HEADER
-from stream_app.pipeline.stamps import LOWEST_STAMP, stamped
+from stream_app.routing.headers import REVISION_HEADER, SINCE_HEADER
+from stream_app.routing.stamps import LOWEST_STAMP, stamped
 from stream_app.triage.result import Route
 
 # The last match is ours: `triage` comes last and has no member of that name, and strings escape quotes.

@@ -1,4 +1,1 @@
-"""What people decide about works: their `verdicts`, each work's `ballots`, and its `resolution`.
-
-`stages` are the steps of the agent that keeps these. `reading` and `progress` read them back from Kafka.
-"""
+"""How people answer: on the review page, or in files that they return. Also the abstracts that they read."""

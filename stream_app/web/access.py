@@ -10,9 +10,9 @@ from urllib.parse import parse_qsl
 from aiohttp import web
 from aiohttp.typedefs import Handler, Middleware
 
-from stream_app.desk.live import Desk
-from stream_app.desk.reviewers import Reviewer
 from stream_app.errors import Unavailable
+from stream_app.review.page.live import Desk
+from stream_app.review.page.reviewers import Reviewer
 from stream_app.web.admission import Allowance
 from stream_app.web.listening import host_in, is_address, is_loopback
 from stream_app.web.lookup import ASKED_BY_PEER

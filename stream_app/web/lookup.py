@@ -10,8 +10,8 @@ from yarl import URL
 
 from stream_app.engine.checkpoint import CHECKPOINT_KEY, decode_checkpoint
 from stream_app.messages import partition_of
-from stream_app.pipeline.ledger import decode_entry
-from stream_app.processes.health import Workers
+from stream_app.routing.ledger import decode_entry
+from stream_app.runtime.health import Workers
 from stream_app.stats.live import LiveStats
 from stream_app.topology import LEDGER, TOTALS, Locator
 from stream_app.web.replies import Decision, Error, Problem

@@ -9,18 +9,18 @@ from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily
 from prometheus_client.metrics_core import Metric as Family
 from prometheus_client.registry import Collector
 
-from stream_app.pipeline.decide import Outcome
-from stream_app.processes.health import Health
 from stream_app.records.refusal import Code
 from stream_app.records.vocabulary import AXES
-from stream_app.review.progress import STATUSES, ReviewProgress
-from stream_app.review.stages import OUTCOMES
-from stream_app.review.verdicts import CODES
+from stream_app.routing.decide import Outcome
+from stream_app.runtime.health import Health
 from stream_app.stats.live import PolicyState
 from stream_app.stats.reader import ChangelogReader
 from stream_app.stats.totals import UNORDERED, Incident
 from stream_app.triage.result import Route, WarningCode
 from stream_app.triage.rules import ROUTE_OF_REASON
+from stream_app.verdicts.progress import STATUSES, ReviewProgress
+from stream_app.verdicts.stages import OUTCOMES
+from stream_app.verdicts.verdict import CODES
 
 # Older totals are left out, or a server that is cut off would hold up a `max` over all servers.
 _STALE_SECONDS: Final = 30

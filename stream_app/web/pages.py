@@ -24,30 +24,29 @@ _HEADERS: Final = {
     "Referrer-Policy": "no-referrer",
     "X-Content-Type-Options": "nosniff",
 }
-_SHARED: Final = ("dom.js", "theme.css", "icon.svg")  # The dashboard's, which the review page uses too.
 
 
 def dashboard_routes() -> list[web.RouteDef]:
     """Build the routes of the dashboard's files."""
     policy = _policy("trusted-types 'none'", "form-action 'self'", "frame-src 'self'")  # See `downloads.js`.
-    return _routes("/", "/static/", _files_in("static"), _HEADERS | policy)
+    return _routes("/", "/static/", _files_of("dashboard"), _HEADERS | policy)
 
 
 def review_page_routes() -> list[web.RouteDef]:
     """Build the routes of the review page's files. Its service worker is in charge of the page too."""
-    shared = [file for file in _files_in("static") if file.name in _SHARED]
     policy = _policy("trusted-types offline", "form-action 'none'")
     headers = _HEADERS | policy | {"Service-Worker-Allowed": "../review"}
-    return _routes("/review", "/review/", [*_files_in("review_page"), *shared], headers)
+    return _routes("/review", "/review/", _files_of("review_page"), headers)
 
 
 def _policy(*directives: str) -> dict[str, str]:
     return {"Content-Security-Policy": "; ".join([*_CONTENT_SECURITY_POLICY, *directives])}
 
 
-def _files_in(folder: str) -> list[Traversable]:
+def _files_of(page: str) -> list[Traversable]:
     return [
         file
+        for folder in (page, "shared")
         for file in files("stream_app.web").joinpath(folder).iterdir()
         if PurePath(file.name).suffix in _TYPES
     ]

@@ -14,11 +14,11 @@ from aiohttp.typedefs import Handler
 from msgspec import UNSET, Meta, Struct, UnsetType
 
 from stream_app.catalog.details import Listed
-from stream_app.review.progress import ReviewProgress
 from stream_app.stats.rows import Row
 from stream_app.stats.throughput import Point
 from stream_app.stats.totals import Agreement
 from stream_app.triage.result import Proportion, Route
+from stream_app.verdicts.progress import ReviewProgress
 
 log = logging.getLogger(__name__)
 

@@ -14,17 +14,17 @@ from aiohttp import web
 from aiohttp.typedefs import Handler
 
 from stream_app.catalog.live import NotReady
-from stream_app.desk.live import Desk
-from stream_app.desk.reviewers import Reviewer
-from stream_app.desk.sharing import Task
-from stream_app.desk.tasks import CONFLICTS, Blind
 from stream_app.errors import Failure, Unavailable
 from stream_app.messages import Message
 from stream_app.records.refusal import Refusal, excerpt
-from stream_app.review.ballots import Ballot, Ballots
-from stream_app.review.questions import WORDINGS
-from stream_app.review.verdicts import EPOCH, MICROSECOND, QUESTIONS, Verdict, read_verdict, reviewer_key
+from stream_app.review.page.live import Desk
+from stream_app.review.page.reviewers import Reviewer
+from stream_app.review.page.sharing import Task
+from stream_app.review.page.tasks import CONFLICTS, Blind
 from stream_app.triage.filters import BadFilter
+from stream_app.verdicts.ballots import Ballot, Ballots
+from stream_app.verdicts.questions import WORDINGS
+from stream_app.verdicts.verdict import EPOCH, MICROSECOND, QUESTIONS, Verdict, read_verdict, reviewer_key
 from stream_app.web import replies
 from stream_app.web import review_bodies as bodies
 from stream_app.web.access import REVIEWER

@@ -6,8 +6,8 @@ from typing import Annotated
 
 from msgspec import Meta, Struct
 
-from stream_app.desk.tasks import Blind
-from stream_app.review.verdicts import Answer
+from stream_app.review.page.tasks import Blind
+from stream_app.verdicts.verdict import Answer
 
 TaskId = Annotated[str, Meta(description="`sample/NAME`, `queue/NAME`, or for an adjudicator `conflicts`.")]
 Now = Annotated[datetime, Meta(description="The server's clock, by which to set a verdict's `time`.")]

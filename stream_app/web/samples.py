@@ -10,23 +10,23 @@ import msgspec
 from aiohttp import web
 from pydantic import Field
 
-from stream_app.audit.answers import AnswerReader, SampleProgress, progress_of
-from stream_app.audit.plan import DOMAIN_FIELDS, Split, parse_domains
-from stream_app.audit.sample import NoSuchSample, Sample
-from stream_app.audit.topic import SampleReader, named
+from stream_app.accuracy.answers import AnswerReader, SampleProgress, progress_of
+from stream_app.accuracy.plan import DOMAIN_FIELDS, Split, parse_domains
+from stream_app.accuracy.sample import NoSuchSample, Sample
+from stream_app.accuracy.topic import SampleReader, named
 from stream_app.errors import Failure
 from stream_app.export.csv_rows import write_csv
 from stream_app.kafka.tasks import without_stray_cancellation
 from stream_app.records.refusal import MAX_NAME_LENGTH
-from stream_app.review.ballots import Ballots
-from stream_app.review.resolution import Resolution
 from stream_app.stats.live import Connect
+from stream_app.verdicts.ballots import Ballots
+from stream_app.verdicts.resolution import Resolution
 from stream_app.web.admission import Turns
 from stream_app.web.queries import Bom, Query, parse_query
 from stream_app.web.replies import Problem, reply, send_pieces
 
 if TYPE_CHECKING:
-    from stream_app.audit.report import Report
+    from stream_app.accuracy.report import Report
 
 MEDIA_TYPES: Final = {"csv": "text/csv", "jsonl": "application/x-ndjson"}
 
@@ -130,8 +130,10 @@ class SampleRoutes:
 
 
 def _report_of(sample: Sample, answers: _Answers, by: Split | None) -> "Report":
-    from stream_app.audit.labels import Labels
-    from stream_app.audit.report import report_of  # With scipy, which a server with no samples never needs.
+    from stream_app.accuracy.labels import Labels
+    from stream_app.accuracy.report import (
+        report_of,  # With scipy, which a server with no samples never needs.
+    )
 
     resolutions, ballots, left_out = answers
     return report_of(Labels(sample), resolutions, ballots, by, left_out=left_out)

@@ -11,14 +11,14 @@ from aiohttp import web
 from aiohttp.typedefs import Middleware
 
 from stream_app.catalog.live import LiveCatalog
-from stream_app.desk.live import Desk
 from stream_app.errors import Failure
 from stream_app.kafka.tasks import Tasks
-from stream_app.processes.health import LinkedWorkers, Workers
-from stream_app.processes.link import Link
-from stream_app.review.progress import LiveProgress
+from stream_app.review.page.live import Desk
+from stream_app.runtime.health import LinkedWorkers, Workers
+from stream_app.runtime.link import Link
 from stream_app.stats.live import Connect, LiveStats
 from stream_app.topology import INSTITUTIONS, TOTALS, VENUES, Deployment, Locator, Topology
+from stream_app.verdicts.progress import LiveProgress
 from stream_app.web.access import Guard, own_hosts_only
 from stream_app.web.admission import bounded_routes
 from stream_app.web.listening import BACKLOG

@@ -9,7 +9,7 @@ from typing import Final, TypeVar
 
 from aiohttp import web
 
-from stream_app.audit.sample import NoSuchSample
+from stream_app.accuracy.sample import NoSuchSample
 from stream_app.catalog.columns import Mask
 from stream_app.catalog.counts import count_by
 from stream_app.catalog.details import Details, Reference, details_of, listed_row
@@ -17,8 +17,8 @@ from stream_app.catalog.live import LiveCatalog, NotReady
 from stream_app.catalog.snapshot import Snapshot
 from stream_app.errors import Failure
 from stream_app.export.formats import ExportFormat, csv_header, renderer
-from stream_app.pipeline.route import RoutedWork
 from stream_app.policy.lanes import no_such_lane
+from stream_app.routing.route import RoutedWork
 from stream_app.stats.live import LiveStats
 from stream_app.stats.rows import Row
 from stream_app.triage.filters import Filters

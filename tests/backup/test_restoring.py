@@ -12,9 +12,9 @@ from stream_app.backup import marks, restoring
 from stream_app.backup.file import CURRENT, Item, reading, writing
 from stream_app.backup.marks import Claim
 from stream_app.backup.restoring import Restore
-from stream_app.desk.reviewers import Reviewer, Reviewers
 from stream_app.errors import Failure
 from stream_app.messages import Message
+from stream_app.review.page.reviewers import Reviewer, Reviewers
 from stream_app.topology import Topology, find
 from tests.backup.test_round_trip import LONG_AGO, connected, restore
 from tests.support.records import SAMPLES_FILE, encoded, work

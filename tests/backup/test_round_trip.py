@@ -19,10 +19,10 @@ from stream_app.errors import Failure
 from stream_app.kafka.cluster import connect
 from stream_app.kafka.connection import Connection
 from stream_app.messages import Message, partition_of
-from stream_app.pipeline.stamps import LOWEST_STAMP, MAX_AHEAD_MS, stamped
 from stream_app.policy.model import Policy
 from stream_app.policy.topic import stored_policy
 from stream_app.records.refusal import MAX_RECORD_BYTES
+from stream_app.routing.stamps import LOWEST_STAMP, MAX_AHEAD_MS, stamped
 from stream_app.topology import COMMAND_TOPICS, Topology, find, set_up, with_topics
 from tests.releases.format_1 import names
 from tests.releases.topics import load_topics, read_topics

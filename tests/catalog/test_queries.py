@@ -8,18 +8,18 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from stream_app.audit.sample import NoSuchSample
+from stream_app.accuracy.sample import NoSuchSample
 from stream_app.catalog.counts import count_by
 from stream_app.catalog.details import Reference, details_of
 from stream_app.catalog.snapshot import SORTS, TooSlow
 from stream_app.devkit.synthetic import synthetic_works
 from stream_app.messages import KafkaRecord, Message
-from stream_app.pipeline.route import read_routed
 from stream_app.policy.model import Lane, Policy
+from stream_app.routing.route import read_routed
 from stream_app.stats.rows import COLUMNS
 from stream_app.triage.filters import COUNTED_BY, FILTERS, Filters, Wanted
 from stream_app.triage.lanes import Lanes
-from tests.audit.made_up import sample_of
+from tests.accuracy.made_up import sample_of
 from tests.support import recount
 from tests.support.catalogs import ids_of, indexed, message_of, rows_of
 from tests.support.records import BOTH_DIFFER, encoded

@@ -11,8 +11,8 @@ from stream_app.export.batches import BatchFormat, write_batch
 from stream_app.export.earlier import read_earlier_exports
 from stream_app.export.formats import as_csv, csv_header
 from stream_app.export.tables import TableFormat, table
-from stream_app.review.questions import WORDINGS
-from stream_app.review.verdicts import QUESTIONS
+from stream_app.verdicts.questions import WORDINGS
+from stream_app.verdicts.verdict import QUESTIONS
 from tests.support.routed import routed
 
 

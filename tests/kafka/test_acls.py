@@ -7,7 +7,7 @@ import pytest
 from confluent_kafka.admin import AclBindingFilter
 
 from stream_app.topology import TRIAGE_TOPICS, Topology
-from tests.abstracts.openalex_server import serving
+from tests.review.abstracts.openalex_server import serving
 from tests.support import reviewing
 from tests.support.commands import http, run
 from tests.support.managed import add_acls, oauth, sasl

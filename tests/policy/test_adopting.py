@@ -2,8 +2,8 @@
 
 from stream_app.policy.model import Policy, Rules
 from stream_app.policy.topic import PolicyTopic
+from stream_app.runtime.worker import running_worker
 from stream_app.stats.reader import changelog_reader, until_drained
-from stream_app.worker import running_worker
 from tests.policy.test_apply import decided, deployment_of, routed, saved
 from tests.support.records import GENRE_DIFFERS, work
 from tests.support.reviewing import lead

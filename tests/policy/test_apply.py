@@ -16,9 +16,9 @@ from stream_app.policy import apply as applying
 from stream_app.policy.file import as_toml
 from stream_app.policy.model import Audit, Policy, Rules, Thresholds
 from stream_app.policy.topic import PolicyTopic
+from stream_app.runtime.worker import running_worker
 from stream_app.stats.reader import changelog_reader
 from stream_app.topology import POLICY, Topology, set_up
-from stream_app.worker import running_worker
 from tests.support import clients, commands, recount
 from tests.support.records import triage_of, work
 from tests.support.site import Site

@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from stream_app.errors import Failure
-from stream_app.ingest.text import read_text
+from stream_app.files.text import read_text
 from stream_app.policy.file import as_toml, parse_policy
 from stream_app.policy.model import Policy, Rules, Weights
 from tests.support.records import ROOT

@@ -15,7 +15,7 @@ from stream_app.catalog.store import State, Store
 from stream_app.kafka.cluster import connect
 from stream_app.kafka.connection import Connection
 from stream_app.messages import KafkaRecord
-from stream_app.pipeline.headers import since_header
+from stream_app.routing.headers import since_header
 from stream_app.topology import Topology
 from stream_app.triage.filters import Filters
 from tests.support import recount

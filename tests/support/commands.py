@@ -94,7 +94,7 @@ class Process:
         found = {}
         for child in psutil.Process(self.popen.pid).children():
             with contextlib.suppress(psutil.NoSuchProcess):
-                if "stream_app.processes.child" in (arguments := child.cmdline()):
+                if "stream_app.runtime.child" in (arguments := child.cmdline()):
                     found[arguments[-1]] = child
         return found
 

@@ -5,9 +5,9 @@ import json
 
 import pytest
 
-from stream_app.ingest.formats import recognise
-from stream_app.ingest.json_files import JsonSplitter
-from stream_app.ingest.raw import RawRecord
+from stream_app.harvests.formats import recognise
+from stream_app.harvests.json_files import JsonSplitter
+from stream_app.harvests.raw import RawRecord
 from stream_app.records.parsing import parse_record
 from stream_app.records.refusal import Refusal
 

@@ -16,7 +16,7 @@ import threading
 import time
 from pathlib import Path
 
-_IMPORTED = ("__main__", "cli", "worker", "web.server")
+_IMPORTED = ("__main__", "cli", "runtime.worker", "web.server")
 
 
 class Fork:

@@ -8,9 +8,9 @@ import uuid
 from stream_app.kafka.cluster import connect
 from stream_app.kafka.connection import Connection
 from stream_app.policy.lanes import LaneReader
-from stream_app.review.progress import review_progress
 from stream_app.stats.reader import changelog_reader
 from stream_app.topology import Topology, find
+from stream_app.verdicts.progress import review_progress
 from tests.support import clients, commands, recount
 from tests.support.ports import free_port
 from tests.support.records import encoded

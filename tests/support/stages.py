@@ -6,13 +6,13 @@ from collections import Counter, defaultdict
 from msgspec.structs import astuple
 
 from stream_app.messages import KafkaRecord
-from stream_app.pipeline.count import Tally, count
-from stream_app.pipeline.dead_letters import send_dead_letters
-from stream_app.pipeline.decide import Terms, decide
-from stream_app.pipeline.quota import Quota
-from stream_app.pipeline.route import copy_to_lanes, lanes_touched, route
-from stream_app.pipeline.validate import validate
 from stream_app.policy.model import Policy
+from stream_app.routing.count import Tally, count
+from stream_app.routing.dead_letters import send_dead_letters
+from stream_app.routing.decide import Terms, decide
+from stream_app.routing.quota import Quota
+from stream_app.routing.route import copy_to_lanes, lanes_touched, route
+from stream_app.routing.validate import validate
 from stream_app.stats.table import SummedTable
 from stream_app.stats.totals import totals_of
 from stream_app.triage.result import Route

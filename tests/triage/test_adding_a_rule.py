@@ -47,10 +47,10 @@ def test_a_rule_has_an_explanation(rule):
 
 
 def test_the_dashboard_knows_the_rules_for_insufficient_payload():
-    script = (ROOT / "stream_app" / "web" / "static" / "words.js").read_text()
+    script = (ROOT / "stream_app" / "web" / "dashboard" / "words.js").read_text()
     [listed] = re.findall(r"const insufficient = \[(.*?)\]", script, re.DOTALL)
     assert set(re.findall(r"\w+", listed)) == set(INSUFFICIENT_PAYLOAD_RULES), (
-        f"Make `insufficient` in stream_app/web/static/words.js list {INSUFFICIENT_PAYLOAD_RULES}."
+        f"Make `insufficient` in stream_app/web/dashboard/words.js list {INSUFFICIENT_PAYLOAD_RULES}."
     )
 
 

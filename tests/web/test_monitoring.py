@@ -1,10 +1,10 @@
 import re
 
-from stream_app.processes.health import STARTING
-from stream_app.review.progress import ReviewProgress
+from stream_app.runtime.health import STARTING
 from stream_app.stats.live import PolicyState
 from stream_app.stats.reader import ChangelogReader
 from stream_app.topology import TOTALS, Deployment, Topology
+from stream_app.verdicts.progress import ReviewProgress
 from stream_app.web.metrics import deployment_metrics, review_metrics, worker_metrics
 from tests.support.monitoring import promtool
 from tests.support.records import ROOT

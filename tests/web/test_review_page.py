@@ -10,7 +10,7 @@ import pytest
 import pytest_asyncio
 from playwright.async_api import expect
 
-from stream_app.review.questions import WORDINGS
+from stream_app.verdicts.questions import WORDINGS
 from tests.support.browser import MARKUP, serious_violations
 from tests.support.records import DESIGN_DIFFERS, work
 from tests.support.reviewing import add_reviewer, call, lead

@@ -1,0 +1,161 @@
+"""People's answers about the works of samples, read from Kafka, and how far each sample has got."""
+
+from collections import Counter
+from collections.abc import Iterable, Mapping, Set
+from datetime import datetime
+from enum import StrEnum
+from typing import Annotated
+
+from msgspec import Meta, Struct
+
+from stream_app.accuracy.sample import Design, Sample
+from stream_app.errors import Denied
+from stream_app.kafka.following import Follower
+from stream_app.kafka.tasks import without_stray_cancellation
+from stream_app.records.vocabulary import ReviewStatus
+from stream_app.topology import BALLOTS, REVIEWED, Deployment
+from stream_app.verdicts.backlog import Backlog
+from stream_app.verdicts.ballots import Ballots, decode_ballots
+from stream_app.verdicts.resolution import Resolution, read_resolution, resolve
+
+
+class AnswerReader:
+    """A reader of resolutions and ballots that goes on from where it stopped, for one task at a time."""
+
+    def __init__(self, deployment: Deployment) -> None:
+        self._reviewed, self._ballots = (
+            _LatestValues(deployment, REVIEWED),
+            _LatestValues(deployment, BALLOTS),
+        )
+        self._backlog = Backlog(deployment.cluster, deployment.topology)
+
+    async def why_left_out(self) -> str | None:
+        """Say why the answers that are read after this call may lack some verdicts, or return None."""
+        return await without_stray_cancellation(self._backlog.why_left_out())
+
+    async def resolutions(self, samples: Iterable[Sample]) -> dict[str, Resolution]:
+        """Read the resolution of each work of these samples that has one."""
+        samples = [*samples]
+        values = await without_stray_cancellation(self._reviewed.read(_ids_of(samples)))
+        stored = {work_id: found for work_id, value in values.items() if (found := read_resolution(value))}
+        # A resolution that was stored without `ruled` does not tell whose `unsure` it is. Its ballots do.
+        unsure = [each.id for each in stored.values() if _may_hide_a_ruling(each)]
+        ballots = await self._ballots_of(samples) if unsure else None
+        for work_id in unsure:
+            if ballots and work_id in ballots:
+                stored[work_id] = resolve(work_id, ballots[work_id]) or stored[work_id]
+        return stored
+
+    async def ballots(self, sample: Sample) -> dict[str, Ballots] | None:
+        """Read the ballots of each work that has any. Returns None without the right to read them."""
+        return await self._ballots_of([sample])
+
+    async def _ballots_of(self, samples: Iterable[Sample]) -> dict[str, Ballots] | None:
+        try:
+            values = await without_stray_cancellation(self._ballots.read(_ids_of(samples)))
+        except Denied:
+            return None
+        return {work_id: decode_ballots(value) for work_id, value in values.items()}
+
+
+def _may_hide_a_ruling(resolution: Resolution) -> bool:
+    answers = resolution.answers.values()
+    return any(each.status is ReviewStatus.UNRESOLVED and not each.ruled for each in answers)
+
+
+def _ids_of(samples: Iterable[Sample]) -> set[bytes]:
+    return {work.id.encode() for sample in samples for work in sample.works}
+
+
+class _LatestValues:
+    """The latest value of some keys of a compacted topic. A missing topic is an empty one."""
+
+    def __init__(self, deployment: Deployment, role: str) -> None:
+        self._cluster, self._name = deployment.cluster, deployment.topology.name(role)
+        self._values: dict[bytes | None, bytes | None] = {}  # Of every key that was ever asked for.
+        self._follower = Follower(self._name, self._forget)
+
+    async def read(self, keys: Set[bytes]) -> dict[str, bytes]:
+        """Catch up, and return the values of these keys."""
+        if not self._values.keys() >= keys:  # Their values were passed over, so read from the start.
+            self._values = dict.fromkeys([*self._values, *keys])
+            self._follower = Follower(self._name, self._forget)
+        for _ in range(2):  # During a long read, Kafka can compact a value away for one beyond the end.
+            async for record in self._follower.read(self._cluster, settle=True):
+                if record.key in self._values:
+                    self._values[record.key] = record.value
+        return {key.decode(): value for key in keys if (value := self._values[key])}
+
+    def _forget(self) -> None:
+        self._values = dict.fromkeys(self._values)
+
+
+class Stage(StrEnum):
+    """How far people have got with all that a sample asks about one work."""
+
+    FINISHED = "finished"
+    CONFLICT = "conflict"
+    STARTED = "started"
+    UNREVIEWED = "unreviewed"
+
+
+def stage_of(resolution: Resolution | None, design: Design) -> Stage:
+    """A work is finished once each question has a ruling, or the same answer from enough reviewers."""
+    given = [resolution.answers[q] for q in design.questions if q in resolution.answers] if resolution else []
+    if not given:
+        return Stage.UNREVIEWED
+    if any(each.status == ReviewStatus.CONFLICT for each in given):
+        return Stage.CONFLICT
+    settled = sum(each.has_ruling or not 0 < each.reviewers < design.reviewers for each in given)
+    return Stage.FINISHED if settled == len(design.questions) else Stage.STARTED
+
+
+class StratumProgress(Struct, frozen=True):
+    """A stratum, with its works by how far people have got."""
+
+    name: str
+    population: Annotated[int, Meta(description="The works that the sample was drawn from.")]
+    size: Annotated[int, Meta(description="The works that were drawn. Each is in one of the next four.")]
+    finished: Annotated[int, Meta(description="Each question has a ruling, or enough answers that agree.")]
+    conflict: Annotated[int, Meta(description="A question waits for a ruling.")]
+    started: Annotated[int, Meta(description="Some answers are still missing.")]
+    unreviewed: Annotated[int, Meta(description="None of the sample's questions has an answer.")]
+
+
+class SampleProgress(StratumProgress, frozen=True):
+    """A sample's design, with its works by how far people have got."""
+
+    time: Annotated[datetime, Meta(description="When it was drawn.")]
+    filters: Annotated[dict[str, list[str]], Meta(description="`include` and `exclude` give a count of ids.")]
+    seed: int
+    stratified_by: list[str]
+    allocation: str
+    questions: list[str]
+    reviewers: Annotated[int, Meta(description="How many should answer about each work.")]
+    synthetic: Annotated[bool, Meta(description="Whether any of the answers were generated.")]
+    strata: list[StratumProgress]
+
+
+def progress_of(sample: Sample, resolutions: Mapping[str, Resolution]) -> SampleProgress:
+    """Count a sample's works by stage, in each stratum and in all."""
+    design, found = sample.design, [resolutions.get(work.id) for work in sample.works]
+    stages = [stage_of(resolution, design) for resolution in found]
+    counts = Counter(zip((work.stratum for work in sample.works), stages, strict=True))
+    return SampleProgress(
+        design.name,
+        design.population,
+        design.size,
+        **{stage.value: stages.count(stage) for stage in Stage},
+        time=design.time,
+        filters=design.filters,
+        seed=design.seed,
+        stratified_by=design.stratified_by,
+        allocation=design.allocation,
+        questions=design.questions,
+        reviewers=design.reviewers,
+        synthetic=any(resolution.synthetic for resolution in found if resolution),
+        strata=[
+            StratumProgress(each.name, each.population, each.size, *(counts[each.name, s] for s in Stage))
+            for each in design.strata
+        ],
+    )

@@ -1,0 +1,258 @@
+"""The figures of an audit: each one's subject and measure, and the works that count towards it."""
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from functools import partial
+from typing import Annotated, Final
+
+import numpy as np
+from msgspec import Meta, Struct
+from msgspec.structs import replace
+
+from stream_app.accuracy.labels import TEACHERS, Labels
+from stream_app.accuracy.survey import Estimate, Flags, Indexes, Respondents, TooLittle
+from stream_app.records.vocabulary import AXES, CODEX_THRESHOLDS
+from stream_app.triage.result import Route
+from stream_app.verdicts.ballots import Ballots
+from stream_app.verdicts.resolution import Resolution
+from stream_app.verdicts.verdict import QUESTIONS, UNSURE, Answer, reviewer_key
+
+ACCEPTED: Final = Route.AUTO_ACCEPT.value
+NEWLY_ACCEPTED: Final = "newly_accepted"
+REVIEWERS: Final = "reviewers"
+ALL_QUESTIONS: Final = "all"
+
+_NONE, _YES, _NO = -1, 0, 1  # Answers and labels are numbered in the order of `QUESTIONS`.
+_NAMED_STRATA: Final = 5
+_NO_RIGHT: Final = "Agreement needs the reviewers' own answers, which this reader has no right to."
+
+_Text = str | None
+
+
+class Figure(Struct, frozen=True):
+    """One estimate. Its four numbers are null where there is too little to go on."""
+
+    question: Annotated[
+        _Text, Meta(description="In a comparison of policies also `all`, or null for a share.")
+    ]
+    subject: Annotated[str, Meta(description="`auto_accept`, `codex`, `gemma` or `reviewers`.")]
+    measure: Annotated[
+        str,
+        Meta(description="`accuracy`, `precision`, `recall`, `confusion`, `prevalence`, `kappa` or `ac1`."),
+    ]
+    estimate: float | None = None
+    se: Annotated[float | None, Meta(description="The standard error.")] = None
+    low: Annotated[float | None, Meta(description="The lower end of the 95% interval.")] = None
+    high: float | None = None
+    works: Annotated[int, Meta(description="The answered works that it rests on.")] = 0
+    label: Annotated[
+        _Text, Meta(description="Of a prevalence on an axis, or a teacher's in a confusion.")
+    ] = None
+    answer: Annotated[_Text, Meta(description="The people's, in a cell of a confusion table.")] = None
+    by: Annotated[_Text, Meta(description="The field, if the figure is of the works with one value.")] = None
+    name: Annotated[_Text, Meta(description="That value. Null for the works that have none.")] = None
+    policy: Annotated[_Text, Meta(description="The id of the policy that accepts the works.")] = None
+    provisional: Annotated[bool, Meta(description="Whether the audit is unfinished.")] = False
+    synthetic: Annotated[bool, Meta(description="Whether any of the answers were generated.")] = False
+    note: Annotated[_Text, Meta(description="Why there is no figure, or the strata that lack answers.")] = (
+        None
+    )
+
+
+class Basis(Respondents):
+    """The respondents behind some figures, which can name the strata that lack them."""
+
+    def __init__(self, labels: Labels, strata: Indexes, answered: Flags) -> None:
+        design = labels.sample.design
+        super().__init__(np.array([stratum.population for stratum in design.strata]), strata, answered)
+        self.unanswered = [design.strata[number] for number in self.empty]
+        self.with_one_answer = [design.strata[number] for number in self.lonely]
+        gaps = {"Left out, with no answers": self.unanswered, "With one answer": self.with_one_answer}
+        notes = [f"{gap}: {_some([each.name for each in found])}." for gap, found in gaps.items() if found]
+        self._note = " ".join(notes) or None
+
+    def figure(self, blank: Figure, works: Indexes, estimate: Callable[[Indexes], Estimate]) -> Figure:
+        """Fill a figure in, from those of some works that have an answer."""
+        works = works[self.answered[works]]
+        try:
+            return replace(blank, **estimate(works)._asdict(), works=len(works), note=self._note)
+        except TooLittle as cause:
+            return replace(blank, works=len(works), note=str(cause))
+
+    def share(self, blank: Figure, works: Indexes, hits: Flags, outside: Indexes | None = None) -> Figure:
+        """Fill in the share of some works that are hits. `hits` has an entry for every work of the sample."""
+        return self.figure(blank, works, lambda answered: self.checked(answered, hits[answered], outside))
+
+    def part(self, blank: Figure, works: Indexes, hits: Flags) -> Figure:
+        """Like `share`, but never held back for a doubtful interval, since it is one part of a whole."""
+        return self.figure(blank, works, lambda answered: self.proportion(answered, hits[answered]))
+
+
+class Question:
+    """All that was said in answer to one question, as numbers, with an entry for every work of the sample."""
+
+    def __init__(
+        self,
+        name: str,
+        labels: Labels,
+        strata: Indexes,
+        resolutions: Sequence[Resolution | None],
+        ballots: Sequence[Ballots | None] | None,
+    ) -> None:
+        self.name, self._choices = name, [choice for choice in QUESTIONS[name] if choice != UNSURE]
+        self._numbers = {choice: number for number, choice in enumerate(self._choices)}
+        resolved = (each.answers.get(name) if each else None for each in resolutions)
+        self.people = self._numbered([each.answer if each else None for each in resolved])
+        self.teachers = {teacher: self._numbered(labels.of(teacher, name)) for teacher in TEACHERS}
+        self.basis = Basis(labels, strata, self.people != _NONE)
+        self.pairs = None if ballots is None else _Pairs(name, self._choices, ballots, labels, strata)
+
+    def of_accepted(self, blank: Figure, accepted: Indexes) -> Figure:
+        """The accuracy of some accepted works. Their label is Gemma's, whether or not Codex shares it."""
+        return self._accuracy(replace(blank, question=self.name), "gemma", accepted)
+
+    def of_teachers(self, works: Indexes) -> Iterator[Figure]:
+        """Each teacher's accuracy, and on a head its precision and recall, where it has a vote."""
+        for teacher, said in self.teachers.items():
+            if teacher == "codex" and self.name not in (*AXES, *CODEX_THRESHOLDS) and (said == _NONE).all():
+                continue
+            blank, voted = partial(Figure, self.name, teacher), works[said[works] != _NONE]
+            yield self._accuracy(blank("accuracy"), teacher, works)
+            if self.name not in AXES:
+                yield self.basis.share(blank("precision"), voted[said[voted] == _YES], self.people == _YES)
+                both_no = voted[(said[voted] == _NO) & (self.people[voted] == _NO)]
+                yield self.basis.share(
+                    blank("recall"), voted[self.people[voted] == _YES], said == _YES, both_no
+                )
+
+    def of_reviewers(self, works: Indexes) -> Iterator[Figure]:
+        """How common each answer is, and how well the reviewers agree."""
+        blank = partial(Figure, self.name, REVIEWERS)
+        for number, label in enumerate(AXES.get(self.name, [None])):
+            yield self.basis.share(blank("prevalence", label=label), works, self.people == number)
+        if pairs := self.pairs:
+            yield pairs.basis.figure(blank("kappa"), works, pairs.kappa)
+            yield pairs.basis.figure(blank("ac1"), works, pairs.ac1)
+        else:
+            yield from (blank(measure, note=_NO_RIGHT) for measure in ("kappa", "ac1"))
+
+    def confusion(self) -> Iterator[Figure]:
+        """On an axis, the share of the works in each cell of each teacher's table. Empty cells have none."""
+        names = [*map(str, self._numbers)]
+        for teacher, said in self.teachers.items() if self.name in AXES else ():
+            works = np.flatnonzero((said != _NONE) & self.basis.answered)
+            for label, answer in sorted(
+                {*zip(said[works].tolist(), self.people[works].tolist(), strict=True)}
+            ):
+                blank = Figure(self.name, teacher, "confusion", label=names[label], answer=names[answer])
+                yield self.basis.part(blank, works, (said == label) & (self.people == answer))
+
+    def _accuracy(self, blank: Figure, teacher: str, works: Indexes) -> Figure:
+        said = self.teachers[teacher]
+        return self.basis.share(blank, works[said[works] != _NONE], said == self.people)
+
+    def _numbered(self, answers: Sequence[Answer | None]) -> Indexes:
+        """A label that we do not know gets a number of its own, and so is never the people's."""
+        numbers = self._numbers
+        return np.array(
+            [_NONE if each is None else numbers.setdefault(each, len(numbers)) for each in answers]
+        )
+
+
+class _Pairs:
+    """The reviewers' own answers to a question, for the works on which at least two were sure."""
+
+    def __init__(
+        self,
+        question: str,
+        choices: Sequence[Answer],
+        ballots: Sequence[Ballots | None],
+        labels: Labels,
+        strata: Indexes,
+    ) -> None:
+        given = [_sure_answers(each, question) if each else {} for each in ballots]
+        counts = np.array([[[*each.values()].count(choice) for choice in choices] for each in given], float)
+        sizes = counts.sum(axis=1)
+        self.basis = Basis(labels, strata, sizes > 1)
+        self._disagreement = 1 - (counts * (counts - 1)).sum(axis=1) / (sizes * (sizes - 1)).clip(1)
+        self._shares = self._first = self._second = counts / sizes.clip(1)[:, None]
+        reviewers = sorted({reviewer for each in given if len(each) > 1 for reviewer in each})
+        self.is_cohens = len(reviewers) == 2
+        if self.is_cohens:
+            self._first, self._second = (
+                np.array([[each.get(reviewer) == choice for choice in choices] for each in given], float)
+                for reviewer in reviewers
+            )
+
+    def kappa(self, works: Indexes) -> Estimate:
+        return self.basis.kappa(works, self._disagreement[works], self._first[works], self._second[works])
+
+    def ac1(self, works: Indexes) -> Estimate:
+        return self.basis.ac1(works, self._disagreement[works], self._shares[works])
+
+
+class Audit:
+    """A sample with the answers that it has so far. `ballots` is None for a reader who may not see them."""
+
+    def __init__(
+        self, labels: Labels, resolutions: Mapping[str, Resolution], ballots: Mapping[str, Ballots] | None
+    ) -> None:
+        design, works = labels.sample.design, labels.sample.works
+        numbers = {stratum.name: number for number, stratum in enumerate(design.strata)}
+        strata = np.array([numbers[work.stratum] for work in works])
+        resolved = [resolutions.get(work.id) for work in works]
+        cast = None if ballots is None else [ballots.get(work.id) for work in works]
+        self.questions = [Question(name, labels, strata, resolved, cast) for name in design.questions]
+        self.everything = np.arange(len(works))
+        self._policy, self._accepted = " ".join(labels.policies), labels.accepted()
+        self._is_by_route = "route" in design.stratified_by
+        self._drawn = Basis(labels, strata, np.ones(len(works), bool))
+        self._complete = Basis(
+            labels, strata, np.all([each.basis.answered for each in self.questions], axis=0)
+        )
+
+    def figures(self, works: Indexes) -> Iterator[Figure]:
+        """Every figure of a domain, except the confusion tables."""
+        blank = Figure(None, ACCEPTED, "accuracy", policy=self._policy)
+        for question in self.questions:
+            yield question.of_accepted(blank, works[self._accepted[works]])
+            yield from question.of_teachers(works)
+            yield from question.of_reviewers(works)
+
+    def comparison(self, works: Indexes, policy: str, accepted: Flags) -> Iterator[Figure]:
+        """The further figures of a domain that compare another policy, which accepts these works."""
+        for each, marked in {self._policy: self._accepted, policy: accepted}.items():
+            share = self._drawn.part(Figure(None, ACCEPTED, "share", policy=each), works, marked)
+            is_counted = self._is_by_route and each == self._policy and len(works) == len(self.everything)
+            yield replace(share, low=share.estimate, high=share.estimate) if is_counted else share
+        yield from self._all_right(
+            Figure(None, ACCEPTED, "accuracy", policy=self._policy), works, self._accepted
+        )
+        if policy != self._policy:
+            for subject, marked in ((ACCEPTED, accepted), (NEWLY_ACCEPTED, accepted & ~self._accepted)):
+                blank = Figure(None, subject, "accuracy", policy=policy)
+                yield from (question.of_accepted(blank, works[marked[works]]) for question in self.questions)
+                yield from self._all_right(blank, works, marked)
+
+    def _all_right(self, blank: Figure, works: Indexes, accepted: Flags) -> Iterator[Figure]:
+        """With several questions, the share of accepted works that have the right label on all of them."""
+        if len(self.questions) > 1:
+            said = np.array([each.teachers["gemma"] for each in self.questions])
+            is_right = (said == [each.people for each in self.questions]).all(axis=0)
+            counted = accepted & (said != _NONE).all(axis=0)
+            yield self._complete.share(
+                replace(blank, question=ALL_QUESTIONS), works[counted[works]], is_right
+            )
+
+
+def _sure_answers(ballots: Ballots, question: str) -> dict[str, Answer]:
+    said = ((ballot.reviewer, ballot.answers.get(question)) for ballot in ballots.each if not ballot.final)
+    return {
+        reviewer_key(reviewer): each.what
+        for reviewer, each in said
+        if each and each.what is not None and each.what != UNSURE
+    }
+
+
+def _some(names: Sequence[str]) -> str:
+    more = len(names) - _NAMED_STRATA
+    return "; ".join(names[:_NAMED_STRATA]) + (f"; and {more:,} more strata" if more > 0 else "")

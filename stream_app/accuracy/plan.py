@@ -1,0 +1,167 @@
+"""The plan of a sample: what its strata are, how many works each gets, and which works those are."""
+
+import hashlib
+import heapq
+import json
+import math
+import shlex
+from collections.abc import Callable, Collection, Mapping, Sequence
+from dataclasses import dataclass
+from enum import StrEnum
+from typing import Final
+
+from stream_app.accuracy.sample import Stratum
+from stream_app.errors import Failure
+from stream_app.triage.filters import COUNTED_BY, FILTERS, NO_YEAR, BadFilter, Filters, one_of
+
+MAX_SIZE: Final = 50_000  # Each reader holds a sample's records in memory.
+STRATUM: Final = "stratum"
+
+_LEAST: Final = 2  # Fewer works tell nothing of a stratum's variance.
+_ONE_VALUE: Final = ("route", "lang", "type", "field", "year", "venue", "model_version", "status")
+_NOT_STORED: Final = ("since", "status", "sample")  # A sample's records say none of these.
+_SEPARATOR: Final = " / "
+DOMAIN_FIELDS: Final = (*(name for name in COUNTED_BY if name not in _NOT_STORED), STRATUM)
+
+
+class Allocation(StrEnum):
+    """What a stratum's part of the sample goes by: its size, the square root of that, or nothing."""
+
+    PROPORTIONAL = "proportional"
+    SQRT = "sqrt"
+    EQUAL = "equal"
+
+
+_CLAIMS: Final[Mapping[Allocation, Callable[[int], float]]] = {
+    Allocation.PROPORTIONAL: float,
+    Allocation.SQRT: math.sqrt,
+    Allocation.EQUAL: lambda _: 1,
+}
+
+
+@dataclass(frozen=True)
+class Split:
+    """A way to divide works: by their values of a field, or into those that one filter keeps and the rest."""
+
+    field: str
+    value: str | None = None
+
+    def __str__(self) -> str:
+        return self.field if self.value is None else f"{self.field}:{self.value}"
+
+    @property
+    def filters(self) -> Filters:
+        """The filter, which is empty if there is no `value`."""
+        return Filters() if self.value is None else Filters(**{self.field: [self.value]})
+
+    def side(self, *, is_kept: bool) -> str:
+        """Name one of the two parts that a filter makes."""
+        return str(self) if is_kept else f"not {self}"
+
+
+def parse_strata(texts: Sequence[str]) -> list[Split]:
+    """Parse lists like `route,lang,category:metaresearch`. Raises ValueError."""
+    parts = [part for text in texts for part in text.split(",") if part.strip()]
+    splits = [_parse_split(part, {*_ONE_VALUE, *COUNTED_BY}, "field to stratify by") for part in parts]
+    for split in splits:
+        if split.value is None and split.field not in _ONE_VALUE:
+            raise ValueError(
+                f"cannot have all of {split}, since a work can have several. "
+                f"Give one, as in {split}:NAME, for the works that have it and the rest"
+            )
+    if not splits:
+        raise ValueError("should be like route, or route,lang,category:metaresearch")
+    return [*dict.fromkeys(splits)]
+
+
+def parse_domains(text: str) -> Split:
+    """Parse what to give separate figures by, such as `lang` or `year:2020-`. Raises ValueError."""
+    split = _parse_split(text, DOMAIN_FIELDS, "field to estimate by")
+    if split.field in _NOT_STORED:
+        raise ValueError(f"cannot be {split.field}, which a sample's records do not have")
+    return split
+
+
+def _parse_split(text: str, fields: Collection[str], what: str) -> Split:
+    name, _, value = map(str.strip, text.partition(":"))
+    name = "lang" if name.lower() == "language" else name
+    if not value:
+        return Split(one_of(name, sorted(fields), what))
+    field = one_of(name, FILTERS, "filter")
+    try:
+        Filters(**{field: [value]})
+    except BadFilter as bad:
+        raise ValueError(f"{field}: {bad.problem}") from None
+    return Split(field, value)
+
+
+def as_options(filters: Mapping[str, Sequence[str]]) -> str:
+    """Write a design's filters as the options that they were."""
+    return " ".join(
+        f"--{name.replace('_', '-')} {shlex.quote(value) if name in FILTERS else f'({value} ids)'}"
+        for name, values in filters.items()
+        for value in values
+    )
+
+
+def value_name(field: str, spellings: Mapping[str, int]) -> str | None:
+    """Name a value by the spelling that the most works have. None stands for having no value."""
+    name = min(spellings, key=lambda spelling: (-spellings[spelling], spelling))
+    return None if name == (str(NO_YEAR) if field == "year" else "") else name
+
+
+def stratum_name(splits: Sequence[Split], values: Sequence[str | None]) -> str:
+    """Name a stratum by its values. One that could be misread is quoted, so no two names are the same."""
+
+    def part(split: Split, value: str | None) -> str:
+        if value is None:
+            return f"(no {split})"
+        is_plain = split.value is not None or ("/" not in value and not value.startswith(("(", '"')))
+        return value if is_plain else json.dumps(value, ensure_ascii=False)
+
+    return _SEPARATOR.join(map(part, splits, values))
+
+
+def allocate(populations: Mapping[str, int], size: int, allocation: Allocation) -> list[Stratum]:
+    """Divide exactly `size` works among strata, which come back in order of name. Raises `Failure`.
+
+    Each gets two, or all that it has. Every further work goes to the stratum that is furthest behind its
+    claim and still has works left, as seats do by Sainte-Laguë's method.
+    """
+    sizes = {name: min(_LEAST, populations[name]) for name in sorted(populations)}
+    if size > (available := sum(populations.values())):
+        advice = f"Use --size {available} for all of them." if available else "Check the filters."
+        raise Failure(f"Cannot draw {size:,} works from {available:,}. {advice}")
+    if size < (least := sum(sizes.values())):
+        raise Failure(
+            f"--size {size} is too small. Each stratum needs two works, or all that it has, so "
+            + (f"these {len(sizes):,} strata take" if len(sizes) > 1 else "it takes")
+            + f" --size {least} or more."
+        )
+
+    def rank(name: str) -> tuple[float, str]:
+        return (sizes[name] + 0.5) / _CLAIMS[allocation](populations[name]), name
+
+    waiting = sorted(rank(name) for name in sizes if sizes[name] < populations[name])
+    for _ in range(size - least):
+        _, name = heapq.heappop(waiting)
+        sizes[name] += 1
+        if sizes[name] < populations[name]:
+            heapq.heappush(waiting, rank(name))
+    return [Stratum(name, populations[name], sizes[name]) for name in sizes]
+
+
+def lot(seed: int, work_id: str) -> int:
+    """A work's random number. Each stratum's lowest are drawn, so the order of the works does not matter."""
+    return int.from_bytes(hashlib.sha256(f"{seed}:{work_id}".encode()).digest()[:8])
+
+
+def effective_size(strata: Sequence[Stratum], domain: Sequence[int]) -> float:
+    """The size of a simple random sample that would be as precise, for a share that is alike in all strata.
+
+    `domain` has the number of works in each stratum that the share is of. Infinite if all are drawn.
+    """
+    variance = sum(
+        works * (each.population / each.size - 1) for each, works in zip(strata, domain, strict=True)
+    )
+    return sum(domain) ** 2 / variance if variance else math.inf

@@ -1,0 +1,236 @@
+"""The report of an audit: its figures, and the sentences that a reader needs beside them."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Annotated, Final
+
+from msgspec import Meta, Struct
+from msgspec.structs import astuple, replace
+
+from stream_app.accuracy.answers import SampleProgress, progress_of
+from stream_app.accuracy.figures import ACCEPTED, ALL_QUESTIONS, Audit, Figure
+from stream_app.accuracy.labels import TEACHERS, Labels
+from stream_app.accuracy.plan import Allocation, Split, as_options
+from stream_app.accuracy.sample import Stratum
+from stream_app.accuracy.survey import OVERTURNED
+from stream_app.policy.model import Policy
+from stream_app.records.vocabulary import AXES
+from stream_app.verdicts.ballots import Ballots
+from stream_app.verdicts.resolution import Resolution
+
+MAX_DOMAINS: Final = 100
+
+_LEADING_QUESTIONS: Final = 3
+_ALLOCATIONS: Final[Mapping[str, str]] = {
+    Allocation.PROPORTIONAL: "proportional",
+    Allocation.SQRT: "square-root",
+    Allocation.EQUAL: "equal",
+}
+_SYNTHETIC: Final = (
+    "Synthetic: answers in this sample were generated, so its figures say nothing of real works."
+)
+_TUNED: Final = (
+    "A policy that was tuned on this sample looks better on it than it will on other works. "
+    "Confirm the one that you choose on a new sample."
+)
+
+
+class Report(Struct, frozen=True):
+    """What a sample's answers say about the machine's labels."""
+
+    sample: SampleProgress
+    provisional: Annotated[
+        bool, Meta(description="Whether a work is unfinished, or verdicts may be left out.")
+    ]
+    headline: Annotated[list[str], Meta(description="The main figures, each in a sentence.")]
+    scope: Annotated[str, Meta(description="Which works the figures are true of.")]
+    cautions: Annotated[list[str], Meta(description="What else a reader of the figures must know.")]
+    method: Annotated[str, Meta(description="A paragraph for a paper.")]
+    rows: list[Figure]
+
+    def as_table(self) -> tuple[Sequence[str], Iterator[Sequence[object]]]:
+        """Give the rows as a header and lines of cells."""
+        return Figure.__struct_fields__, map(astuple, self.rows)
+
+
+def report_of(
+    labels: Labels,
+    resolutions: Mapping[str, Resolution],
+    ballots: Mapping[str, Ballots] | None,
+    by: Split | None = None,
+    policy: Policy | None = None,
+    *,
+    left_out: str | None = None,
+) -> Report:
+    """Estimate every figure, of all the works or `by` a field, and compare `policy` with that of the draw.
+
+    `left_out` says why the resolutions may lack some verdicts, which makes the figures provisional.
+    """
+    audit, progress = Audit(labels, resolutions, ballots), progress_of(labels.sample, resolutions)
+    other = (policy.id, labels.accepted(policy)) if policy else None
+    overall = [
+        *audit.figures(audit.everything),
+        *(audit.comparison(audit.everything, *other) if other else ()),
+    ]
+    cautions = [*_cautions(audit, labels, progress), *([_TUNED] if policy else [])]
+    if left_out:
+        cautions.insert(0, f"Provisional: {left_out}")
+    if by:
+        domains = [*labels.domains(by).items()]
+        rows = [
+            replace(figure, by=str(by), name=name)
+            for name, works in domains[:MAX_DOMAINS]
+            for figure in (*audit.figures(works), *(audit.comparison(works, *other) if other else ()))
+        ]
+        if len(domains) > MAX_DOMAINS:
+            cautions.append(f"Only the {MAX_DOMAINS} commonest of {len(domains):,} values of {by} have rows.")
+    else:
+        rows = [*overall, *(cell for question in audit.questions for cell in question.confusion())]
+    provisional = progress.finished < progress.size or bool(left_out)
+    return Report(
+        progress,
+        provisional,
+        _policy_headline(overall, policy.id) if policy else _headline(overall),
+        _scope(audit, progress),
+        cautions,
+        _method(audit, progress, by, rows),
+        [replace(row, provisional=provisional, synthetic=progress.synthetic) for row in rows],
+    )
+
+
+def _percentages(figure: Figure, *, of_the_rest: bool = False) -> str:
+    """Write a share with its interval, as in "6% (4% to 9%)". A narrow interval gets a decimal."""
+    share, low, high = figure.estimate or 0, figure.low or 0, figure.high or 0
+    if of_the_rest:
+        share, low, high = 1 - share, 1 - high, 1 - low
+    form = ".0%" if high - low >= 0.04 and not 0 < min(share, 1 - share) < 0.01 else ".1%"
+    return f"{share:{form}}" + (f" ({low:{form}} to {high:{form}})" if low < high else "")
+
+
+def _accuracies(figures: Sequence[Figure], subject: str) -> list[Figure]:
+    """List a subject's accuracies that have a figure, with the worst first."""
+    found = [each for each in figures if (each.subject, each.measure) == (subject, "accuracy")]
+    return sorted((each for each in found if each.estimate is not None), key=lambda each: each.estimate or 0)
+
+
+def _wrong(figure: Figure) -> str:
+    share, question = _percentages(figure, of_the_rest=True), figure.question or ""
+    if question in AXES:
+        return f"an estimated {share} have the wrong {question.replace('_', ' ')}"
+    if question == ALL_QUESTIONS:
+        return f"an estimated {share} have at least one wrong label"
+    return f"an estimated {share} have the wrong label for {question}"
+
+
+def _headline(figures: Sequence[Figure]) -> list[str]:
+    if accepted := _accuracies(figures, ACCEPTED):
+        # A question with no figure may be the worst of all, so it is not passed over.
+        missing = [str(f.question) for f in figures if f.subject == ACCEPTED and f.estimate is None]
+        return [
+            *(f"Of the accepted works, {_wrong(each)}." for each in accepted[:_LEADING_QUESTIONS]),
+            *([f"There is no such figure for {_listed(missing)}."] if missing else []),
+        ]
+    worst = [each for teacher in TEACHERS for each in _accuracies(figures, teacher)[:1]]
+    return [
+        "There is no figure for the accepted works, since the sample gives too little to go on.",
+        *(f"Of the works that {each.subject.title()} labelled, {_wrong(each)}." for each in worst),
+    ]
+
+
+def _policy_headline(figures: Sequence[Figure], policy: str) -> list[str]:
+    sentences = []
+    for share in (each for each in figures if each.measure == "share"):
+        which = (
+            f"{share.policy}, which you gave," if share.policy == policy else f"{share.policy}, of the draw,"
+        )
+        if share.estimate is None:
+            sentences.append(f"There is no figure for the share that policy {which} accepts.")
+            continue
+        worst = _accuracies([each for each in figures if each.policy == share.policy], ACCEPTED)
+        about = "an estimated " * (share.low != share.high)
+        sentences.append(
+            f"Policy {which} accepts {about}{_percentages(share)} of the works. "
+            + (f"Of those, {_wrong(worst[0])}." if worst else "There is no figure for their errors.")
+        )
+    return sentences
+
+
+def _population(progress: SampleProgress) -> str:
+    within = f", within the filters {as_options(progress.filters)}" if progress.filters else ""
+    return f"the {progress.population:,} works that were on a route on {progress.time:%Y-%m-%d}{within}"
+
+
+def _scope(audit: Audit, progress: SampleProgress) -> str:
+    has_gaps = any(question.basis.unanswered for question in audit.questions)
+    return (
+        f"The figures are true of {_population(progress)}, with their labels and routes of that time"
+        f"{', except for strata that have no answers' * has_gaps}. In brackets are 95% intervals."
+    )
+
+
+def _cautions(audit: Audit, labels: Labels, progress: SampleProgress) -> Iterator[str]:
+    if progress.synthetic:
+        yield _SYNTHETIC
+    if progress.finished < progress.size:
+        unfinished = f"Provisional: {progress.finished:,} of {progress.size:,} works are finished."
+        conflicts = f" Conflicts ({progress.conflict:,}) count only after a ruling, and are often hard cases."
+        yield unfinished + conflicts * bool(progress.conflict)
+    empty, lonely = defaultdict[str, list[str]](list), defaultdict[str, list[str]](list)
+    for question in audit.questions:
+        has_answers = question.basis.answered.any()
+        empty[_strata(question.basis.unanswered) if has_answers else "any stratum"].append(question.name)
+        lonely[_strata(question.basis.with_one_answer)].append(question.name)
+    for gaps, what, effect in (
+        (empty, "no answer", "No figure speaks for those works."),
+        (lonely, "only one answer", "That work stands for its whole stratum, so the intervals are rough."),
+    ):
+        for strata, questions in gaps.items():
+            on = f" on {_listed(questions)}" * (len(questions) < len(audit.questions))
+            yield from [f"There is {what}{on} in {strata}. {effect}"] if strata else []
+    if unknown := labels.with_unknown_votes():
+        yield (
+            f"Some records ({unknown:,}) say that the teachers differ on a head, but not which said yes. "
+            "They are left out of both teachers' figures on it, which therefore look better than they are."
+        )
+
+
+def _strata(strata: Sequence[Stratum]) -> str:
+    named = _listed([f"“{each.name}” ({each.population:,} in the population)" for each in strata])
+    return f"{'the stratum' if len(strata) == 1 else 'each of the strata'} {named}" if strata else ""
+
+
+def _listed(names: Sequence[str]) -> str:
+    return " and ".join(filter(None, [", ".join(names[:-1]), *names[-1:]]))
+
+
+def _method(audit: Audit, progress: SampleProgress, by: Split | None, rows: Sequence[Figure]) -> str:
+    questions, strata = audit.questions, len(progress.strata)
+    answered = sorted({int(question.basis.answered.sum()) for question in questions})
+    span = f"{answered[0]:,}" + f" to {answered[-1]:,}" * (len(answered) > 1)
+    paired = [each.pairs for each in questions if each.pairs and each.pairs.basis.answered.any()]
+    kappas = sorted({"Cohen's" if each.is_cohens else "Fleiss's" for each in paired})
+    reviewers = "one reviewer" if progress.reviewers == 1 else f"{progress.reviewers} reviewers"
+    sentences = [
+        "The answers are synthetic." * progress.synthetic,
+        f"We drew a stratified random sample of {progress.size:,} works without replacement from "
+        f"{_population(progress)}. It had {strata:,} {'stratum' if strata == 1 else 'strata'} by "
+        f"{_listed(progress.stratified_by)}, {_ALLOCATIONS[progress.allocation]} allocation, "
+        f"and the seed {progress.seed}.",
+        f"The plan was for {reviewers} to judge each work, and an adjudicator's ruling took precedence.",
+        "The review is not finished." * (progress.finished < progress.size),
+        "Works with no answer, a conflict or an unsure answer were treated as missing at random within "
+        f"their stratum, which left {span} works{' for each question' * (len(questions) > 1)}.",
+        "Strata with no answers were left out." * any(each.basis.unanswered for each in questions),
+        "A stratum with one answer was centred on the overall mean."
+        * any(each.basis.with_one_answer for each in questions),
+        "Estimates are weighted ratios, with linearised standard errors, the finite-population correction "
+        "and 95% Korn–Graubard intervals. Where the variance was zero, the effective sample size was the "
+        "number of answered works.",
+        "An estimate was withheld if one other answer in a heavily weighted stratum would have put it "
+        "outside its own interval." * any(row.note == OVERTURNED for row in rows),
+        f"Figures by {by} are domain estimates." * bool(by),
+        "Codex was evaluated only where it has a vote." * any(each.name not in AXES for each in questions),
+        f"Agreement before rulings is {' or '.join(kappas)} kappa and Gwet's AC1, with the same weights."
+        * bool(kappas),
+    ]
+    return " ".join(filter(None, sentences))

@@ -1,0 +1,149 @@
+"""Unpacks a zip archive's files, and a workbook's sheets as CSV, to be read like any other file."""
+
+import contextlib
+import csv
+import itertools
+import re
+import shutil
+import tempfile
+import warnings
+import zipfile
+from collections.abc import Iterable, Iterator
+from pathlib import Path, PurePosixPath
+from typing import Final, NamedTuple
+
+from stream_app.errors import Failure
+from stream_app.files.text import open_file
+
+# How the names of files that nobody means to read begin.
+HIDDEN: Final = (".", "~$", "__MACOSX", "Thumbs.db")
+MENTIONED_ID: Final = re.compile(r"\bW[0-9]+\b")
+MAX_UNPACKED_BYTES: Final = 512 * 2**20
+MAX_MEMBERS: Final = 10_000
+MAX_COLUMNS: Final = 1_000
+
+_ROWS_LOOKED_AT: Final = 100  # Of a hidden sheet.
+_MAX_ROWS: Final = 2**20  # Excel's own limit.
+_BOUNDED_METHODS: Final = (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED)  # `zipfile` cannot limit the others.
+
+
+class Source(NamedTuple):
+    """A file to read, and what to call it in messages."""
+
+    path: str
+    name: str
+    workbook: str | None = None  # The name of the file, if this is one of its sheets.
+
+
+class BadArchive(Failure):
+    """An archive or a workbook is damaged, of another kind, or over a limit."""
+
+
+def is_archive(path: str) -> bool:
+    """Whether a file starts as a zip archive does. A workbook is one."""
+    with open_file(path) as file:
+        position = file.tell()
+        start = file.read(4)
+        file.seek(position)  # On some systems, each opening of /dev/stdin shares one position.
+    return start in (b"PK\x03\x04", b"PK\x05\x06")
+
+
+class Unpacker:
+    """A temporary folder with what was unpacked. It is deleted with this object, or when Python exits."""
+
+    def __init__(self) -> None:
+        self._folder: tempfile.TemporaryDirectory[str] | None = None
+        self._numbers = itertools.count()
+        self._name, self._bytes_left = "", 0
+        self.hidden_sheets: dict[str, bool] = {}
+        """The names of the sheets that were passed over, each with whether it names a work."""
+
+    def unpack(self, path: str) -> list[Source]:
+        """Return the files or sheets in an archive, in its own order. Raises `BadArchive`."""
+        self._name, self._bytes_left = path, MAX_UNPACKED_BYTES
+        return list(self._parts(Source(path, path), is_outermost=True))
+
+    def _parts(self, source: Source, *, is_outermost: bool) -> Iterator[Source]:
+        with _explained(source.name), zipfile.ZipFile(source.path) as archive:
+            names = archive.namelist()
+            if "xl/workbook.xml" in names:
+                self._check(archive)
+                yield from self._sheets(source)
+            elif not is_outermost:
+                yield source
+            elif "[Content_Types].xml" in names or "mimetype" in names:
+                raise BadArchive(f"{source.name} is a document, but not xlsx. Save it as xlsx or CSV.")
+            else:
+                self._bytes_left -= self._check(archive)
+                for file in self._members(archive):
+                    yield from self._parts(file, is_outermost=False) if is_archive(file.path) else [file]
+
+    def _check(self, archive: zipfile.ZipFile) -> int:
+        """Return an archive's unpacked size. `zipfile` never gives more than the archive declares."""
+        members = archive.infolist()
+        if len(members) > MAX_MEMBERS:
+            raise BadArchive(f"{self._name} has more than the limit of {MAX_MEMBERS:,} files. Unpack it.")
+        if any(member.compress_type not in _BOUNDED_METHODS or member.flag_bits & 1 for member in members):
+            raise BadArchive(f"{self._name} is encrypted, or not packed with Deflate. Unpack it.")
+        if (size := sum(member.file_size for member in members)) > self._bytes_left:
+            raise self._too_large()
+        return size
+
+    def _members(self, archive: zipfile.ZipFile) -> Iterator[Source]:
+        for member in archive.infolist():
+            parts = [part for part in PurePosixPath(member.filename).parts if part != ".."]
+            if not member.is_dir() and not any(part.startswith(HIDDEN) for part in parts):
+                path = self._new_path()  # A member's name is never used as a path.
+                with archive.open(member) as packed, path.open("wb") as unpacked:
+                    shutil.copyfileobj(packed, unpacked)
+                yield Source(str(path), f"{self._name}/{member.filename}")
+
+    def _sheets(self, source: Source) -> Iterator[Source]:
+        import openpyxl  # It would slow every command's start.
+
+        with Path(source.path).open("rb") as file, warnings.catch_warnings(action="ignore"):
+            for sheet in openpyxl.load_workbook(file, read_only=True, data_only=True).worksheets:
+                name = f"{source.name}[{sheet.title}]"
+                if sheet.sheet_state == "visible":
+                    rows = sheet.iter_rows(1, _MAX_ROWS, 1, MAX_COLUMNS, values_only=True)
+                    yield Source(self._as_csv(rows), name, source.name)
+                else:
+                    rows = sheet.iter_rows(1, _ROWS_LOOKED_AT, 1, MAX_COLUMNS, values_only=True)
+                    texts = (cell for row in rows for cell in row if isinstance(cell, str))
+                    self.hidden_sheets[name] = any(map(MENTIONED_ID.search, texts))
+
+    def _as_csv(self, rows: Iterable[tuple[object, ...]]) -> str:
+        from openpyxl.utils.escape import unescape
+
+        path, width = self._new_path(), 0
+        with path.open("w", encoding="utf-8", errors="replace", newline="") as file:
+            writer = csv.writer(file)
+            for row in rows:
+                while row[width:].count(None) < len(row) - width:
+                    width += 1
+                cells = (unescape(cell) if isinstance(cell, str) else cell for cell in row[:width])
+                # Counted here too, since any number of cells can repeat one stored text.
+                self._bytes_left -= writer.writerow(cells)
+                if self._bytes_left < 0:
+                    raise self._too_large()
+        return str(path)
+
+    def _new_path(self) -> Path:
+        self._folder = self._folder or tempfile.TemporaryDirectory(prefix="metacan-")
+        return Path(self._folder.name, str(next(self._numbers)))
+
+    def _too_large(self) -> BadArchive:
+        return BadArchive(
+            f"{self._name} is over the limit of {MAX_UNPACKED_BYTES // 2**20} MiB when unpacked. "
+            "Unpack it yourself, or save it as CSV."
+        )
+
+
+@contextlib.contextmanager
+def _explained(name: str) -> Iterator[None]:
+    try:
+        yield
+    except Failure:
+        raise
+    except Exception as error:  # Damage surfaces as any error of zipfile, zlib, openpyxl or the XML parser.
+        raise BadArchive(f"{name} cannot be read as a zip archive or a workbook: {error}.") from None

@@ -1,0 +1,236 @@
+"""A client of OpenAlex's API.
+
+The key travels only in a header, and only to the address that the user gave, since no redirect is followed.
+No message quotes a reply or a library's error, either of which could repeat the key.
+"""
+
+import asyncio
+import contextlib
+import logging
+import math
+import re
+import time
+from collections import deque
+from collections.abc import AsyncIterator, Collection, Mapping, Sequence
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from enum import Enum, auto
+from importlib.metadata import version
+from typing import TYPE_CHECKING, Final, NamedTuple
+from urllib.parse import quote, urlsplit
+
+from pydantic import SecretStr
+from yarl import URL
+
+from stream_app.errors import Failure
+from stream_app.kafka.addresses import exposes_secrets, proxy_for
+from stream_app.records.names import canonical_id
+from stream_app.review.abstracts.replies import Found, read_page, read_work
+
+if TYPE_CHECKING:
+    import aiohttp
+
+log = logging.getLogger(__name__)
+
+DEFAULT_URL: Final = "https://api.openalex.org"
+IDS_AT_ONCE: Final = 100
+
+_BASE_URL: Final = re.compile(r"https?://[^/?#@]+(/[\w.~%/-]*)?", re.ASCII)
+_MAX_BASE_LENGTH: Final = 500  # With 100 of the longest ids, a URL then stays within OpenAlex's 4,094 bytes.
+_SELECT: Final = {"select": "id,abstract_inverted_index"}
+_MAX_REPLY_BYTES: Final = 16 * 2**20
+_MAX_MERGES: Final = 5
+_MAX_WAIT_SECONDS: Final = 60
+_DAY_SECONDS: Final = 24 * 60 * 60
+_REDIRECTS: Final = (301, 308)
+_GONE: Final = (404, 410)
+_BAD_DOI: Final = (400, 403)  # OpenAlex answers so to a DOI with a character that it does not expect.
+_DOI: Final = re.compile(r"(?!.*/\.\.?(/|$))10\.[^/\s]{1,30}/\S{1,250}")  # With no `..` to lead elsewhere.
+_CALLS_A_SECOND: Final = 10
+_CALLS_A_SECOND_WITH_KEY: Final = 30
+
+
+class NoAnswer(Enum):
+    """Why asking for a work gave neither an abstract nor the news that it has none."""
+
+    UNKNOWN = auto()
+    UNUSABLE = auto()
+
+
+@dataclass(frozen=True)
+class Service:
+    """Where OpenAlex is, and how patiently to ask it. Raises ValueError for an unusable URL or key."""
+
+    url: str = DEFAULT_URL
+    key: SecretStr | None = None
+    answer_seconds: float = 30
+    pauses: Sequence[float] = (1, 2, 4, 8)
+    """The seconds before each further attempt."""
+
+    def __post_init__(self) -> None:
+        # Neither value is echoed, since the URL may hold the key too.
+        if self.key and not re.fullmatch("[!-~]+", self.key.get_secret_value()):
+            raise ValueError("--openalex-key should have only ASCII characters, and no spaces")
+        if not _is_base_url(self.url):
+            raise ValueError(f"--openalex-url should be like {DEFAULT_URL}, with no user, password or query")
+        if self.key and exposes_secrets(self.url):
+            raise ValueError(
+                "--openalex-url should be an https:// URL, since http:// would send the key unencrypted. "
+                "To use this address, give no key"
+            )
+
+    @property
+    def proxy(self) -> str | None:
+        """The proxy to ask through. There is none where it could read the key."""
+        return None if self.key and urlsplit(self.url).scheme == "http" else proxy_for(self.url)
+
+
+def _is_base_url(text: str) -> bool:
+    try:
+        return bool(_BASE_URL.fullmatch(text)) and len(text) <= _MAX_BASE_LENGTH and URL(text).port != 0
+    except ValueError:
+        return False
+
+
+class _Reply(NamedTuple):
+    status: int
+    headers: Mapping[str, str]
+    body: bytes | None
+    """None if it is too large."""
+
+
+class OpenAlex:
+    """Asks for works. Each method tries again for a while, and then raises `Failure`."""
+
+    def __init__(self, service: Service, session: "aiohttp.ClientSession") -> None:
+        self._service, self._session = service, session
+        self._name = f"OpenAlex at {urlsplit(service.url).netloc}"
+        self._ended_at = deque[float](maxlen=_CALLS_A_SECOND_WITH_KEY if service.key else _CALLS_A_SECOND)
+
+    async def listed(self, ids: Sequence[str]) -> dict[str, Found]:
+        """Ask for up to `IDS_AT_ONCE` works. Those that are merged, unknown or unusable are left out."""
+        query = {
+            "filter": f"openalex:{'|'.join(ids)}",
+            **_SELECT,
+            "per_page": str(IDS_AT_ONCE),
+            "corpus": "all",
+        }
+        reply = await self._get("works", query)
+        if reply.status != 200:
+            raise self._unexpected(f"HTTP {reply.status}")
+        if reply.body is None:  # Asking for each alone finds the one that is to blame.
+            return {}
+        if (works := read_page(reply.body)) is None:
+            raise self._unexpected("something other than a list of works")
+        return {work.id: work for work in works if work.id in ids}
+
+    async def alone(self, work_id: str, doi: str = "") -> Found | NoAnswer:
+        """Ask for one work, under whichever id it has now. A merged work may be found only by its DOI."""
+        answer = await self._work(work_id, _GONE)
+        if answer is NoAnswer.UNKNOWN and _DOI.fullmatch(doi):
+            return await self._work(f"doi:{doi}", _GONE + _BAD_DOI)
+        return answer
+
+    async def _work(self, name: str, if_unknown: Collection[int]) -> Found | NoAnswer:
+        for _ in range(_MAX_MERGES + 1):
+            reply = await self._get(f"works/{name}", _SELECT, expected=if_unknown)
+            if reply.status in if_unknown:
+                return NoAnswer.UNKNOWN
+            if reply.status == 200 and reply.body:
+                return read_work(reply.body) or NoAnswer.UNUSABLE
+            path = reply.headers.get("Location", "").partition("?")[0]
+            name = canonical_id(path.rpartition("/")[2]) or ""
+            if reply.status not in _REDIRECTS or not name:
+                break
+        return NoAnswer.UNUSABLE
+
+    async def _get(self, path: str, query: Mapping[str, str], *, expected: Collection[int] = ()) -> _Reply:
+        import aiohttp
+
+        for pause in (*self._service.pauses, None):
+            wait = 0.0
+            try:
+                async with self._paced():
+                    reply = await self._request(path, query)
+            except aiohttp.ClientConnectorCertificateError:
+                raise Failure(f"{self._name} has a certificate that is not trusted.") from None
+            except TimeoutError:
+                problem = f"did not answer in {self._service.answer_seconds:g} s"
+            except (aiohttp.ClientError, OSError, ValueError) as error:
+                problem = f"cannot be reached ({type(error).__name__})"
+            else:
+                if reply.status in (401, 403) and reply.status not in expected:
+                    raise Failure(
+                        f"{self._name} refused the request (HTTP {reply.status}). Check --openalex-key."
+                    )
+                if reply.status == 429:
+                    self._check_budget(reply.headers)
+                elif reply.status < 500 and reply.status != 408:
+                    return reply
+                problem = f"answered with HTTP {reply.status}{', too many requests' * (reply.status == 429)}"
+                wait = min(_number(reply.headers, "Retry-After") or 0, _MAX_WAIT_SECONDS)
+            if pause is not None:
+                log.info("%s %s. Trying again in %g s.", self._name, problem, max(pause, wait))
+                await asyncio.sleep(max(pause, wait))
+        raise Failure(f"{self._name} {problem}. Run the same command later to go on.")
+
+    @contextlib.asynccontextmanager
+    async def _paced(self) -> AsyncIterator[None]:
+        """Keep to the rate. A call counts from its end, so no delay on the way can crowd one second."""
+        if len(self._ended_at) == self._ended_at.maxlen:
+            await asyncio.sleep(self._ended_at[0] + 1 - time.monotonic())
+        try:
+            yield
+        finally:
+            self._ended_at.append(time.monotonic())
+
+    async def _request(self, path: str, query: Mapping[str, str]) -> _Reply:
+        url = URL(self._service.url).joinpath(quote(path, safe="/:"), encoded=True)
+        # Not among the session's headers, which aiohttp also sends to a proxy, outside the tunnel.
+        headers = {"Authorization": f"Bearer {key.get_secret_value()}"} if (key := self._service.key) else {}
+        async with (
+            asyncio.timeout(self._service.answer_seconds),
+            self._session.get(url, params=query, headers=headers, allow_redirects=False) as response,
+        ):
+            body = bytearray()
+            async for chunk in response.content.iter_chunked(2**16):
+                body += chunk
+                if len(body) > _MAX_REPLY_BYTES:
+                    return _Reply(response.status, response.headers, None)
+            return _Reply(response.status, response.headers, bytes(body))
+
+    def _check_budget(self, headers: Mapping[str, str]) -> None:
+        """Raise `Failure` if a 429 is for the day's budget, and not for the rate. Both say that 0 remain."""
+        wait = _number(headers, "Retry-After")
+        is_spent = (
+            _number(headers, "X-RateLimit-Remaining") == 0 if wait is None else wait > _MAX_WAIT_SECONDS
+        )
+        if not is_spent:
+            return
+        seconds = wait or _number(headers, "X-RateLimit-Reset") or 0
+        when = "tomorrow"
+        if 0 < seconds <= _DAY_SECONDS:
+            when = f"after {datetime.fromtimestamp(time.time() + seconds + 59, UTC):%Y-%m-%d %H:%M} UTC"
+        hint = "" if self._service.key else " A free key, in METACAN_OPENALEX_KEY, has a larger budget."
+        raise Failure(f"The day's budget at OpenAlex is spent. Run the same command {when} to go on.{hint}")
+
+    def _unexpected(self, what: str) -> Failure:
+        return Failure(f"{self._name} answered with {what}. Check --openalex-url.")
+
+
+def _number(headers: Mapping[str, str], name: str) -> float | None:
+    """Read a header that holds an amount. A negative one counts as 0."""
+    with contextlib.suppress(KeyError, ValueError):
+        if math.isfinite(number := float(headers[name])):
+            return max(number, 0)
+    return None
+
+
+@contextlib.asynccontextmanager
+async def connect(service: Service) -> AsyncIterator[OpenAlex]:
+    """Open a client. Nothing is sent until it is asked for a work."""
+    import aiohttp  # It would slow every command's start.
+
+    headers = {"User-Agent": f"metacan-stream/{version('metacan-stream')}", "Accept": "application/json"}
+    async with aiohttp.ClientSession(headers=headers, proxy=service.proxy) as session:
+        yield OpenAlex(service, session)

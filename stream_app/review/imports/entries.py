@@ -1,0 +1,142 @@
+"""What is read from returned files: valid verdicts with their places, and what could not be taken."""
+
+import time
+import unicodedata
+from collections import Counter
+from collections.abc import Callable, Collection, Mapping
+from dataclasses import dataclass, field
+from enum import Enum, auto
+from typing import Any
+
+import msgspec
+
+from stream_app.errors import Failure
+from stream_app.export.answers import squeezed
+from stream_app.messages import Message
+from stream_app.records.refusal import Refusal, excerpt
+from stream_app.verdicts.verdict import MAX_NOTE_LENGTH, Answer, Verdict, read_verdict, reviewer_key
+
+
+class Timing(Enum):
+    """What a file says of when its answers were given."""
+
+    NONE = auto()
+    IN_ORDER = auto()  # No time, but a later line is a later answer.
+    EXACT = auto()
+    FIRST = auto()  # ASReview keeps the time of the first decision when that is corrected.
+
+    @property
+    def has_time(self) -> bool:
+        """Whether the file gives a time at all."""
+        return self in (Timing.EXACT, Timing.FIRST)
+
+    @property
+    def is_of_json(self) -> bool:
+        """Whether the entry is a line of JSON, and not a row or a RIS record."""
+        return self in (Timing.EXACT, Timing.IN_ORDER)
+
+
+class Entry(msgspec.Struct, gc=False):
+    """What one person says in one record of a file. Unless `timing` has a time, the verdict's is void."""
+
+    verdict: Verdict
+    timing: Timing
+    place: str
+
+
+@dataclass(frozen=True)
+class Defaults:
+    """What the user says of the files, for where they do not say it themselves."""
+
+    reviewer: str | None = None
+    question: str | None = None
+    """The head that a tool's include or exclude answers."""
+    final: bool = False
+    ignored: Collection[str] = ()
+    """The headings of columns that hold no answers, whatever they look like."""
+
+
+@dataclass
+class Findings:
+    """All that was found in one file."""
+
+    name: str
+    defaults: Defaults
+    warn: Callable[[str], None]
+    entries: list[Entry] = field(default_factory=list)
+    refused: int = 0
+    copied: int = 0
+    now: int = field(default_factory=lambda: int(time.time() * 1000))
+
+    @property
+    def question(self) -> str:
+        """The head that a tool's decisions answer. Raises `Failure` if the user has not said."""
+        if self.defaults.question is None:
+            raise Failure(
+                f"{self.name} has a screening tool's decisions. Say which question they answer, as with "
+                "--question metaresearch."
+            )
+        return self.defaults.question
+
+    @property
+    def people(self) -> Counter[str]:
+        """How many works each reviewer has answers about, by the first spelling of her name."""
+        names: dict[str, str] = {}
+        works = {
+            (names.setdefault(reviewer_key(verdict.reviewer), verdict.reviewer), verdict.id): None
+            for verdict in (entry.verdict for entry in self.entries)
+        }
+        return Counter(name for name, _ in works)
+
+    def refuse(self, place: str, problem: str, answers: int = 1) -> None:
+        """Report answers that cannot be taken."""
+        self.refused += answers
+        self.warn(f"{place}: {problem}")
+
+    def ignores(self, column: str) -> bool:
+        """Whether the user has said that a column holds no answers."""
+        return any(squeezed(column) == squeezed(each) for each in self.defaults.ignored)
+
+    def refuse_column(self, name: str, column: str, hint: str, answers: int) -> None:
+        """Report a column that seems to hold answers, and is not read."""
+        which = f"the column {excerpt(column)}" if column else "a column with no heading"
+        way_out = f"If it holds nothing to import, give --ignore-column {excerpt(column)}."
+        self.refuse(name, f"{which} is not read. {hint} {way_out}", answers)
+
+    def add(self, place: str, members: Mapping[str, Any], timing: Timing) -> None:
+        """Validate a verdict as a worker will."""
+        reviewer, final = members.get("reviewer") or self.defaults.reviewer, members.get("final")
+        whole = {**members, "reviewer": reviewer, "final": self.defaults.final if final is None else final}
+        try:
+            verdict = read_verdict(Message(None, msgspec.json.encode(whole)), self.now, self.now)
+        except Refusal as refusal:
+            answers = members.get("answers")
+            self.refuse(place, refusal.message, len(answers) or 1 if isinstance(answers, dict) else 1)
+        else:
+            self.entries.append(Entry(verdict, timing, place))
+
+    def add_cells(
+        self,
+        place: str,
+        work_id: str,
+        reviewer: str,
+        answers: Mapping[str, Answer],
+        note: str,
+        first_decided: str | None = None,
+    ) -> None:
+        """Add what a row or a RIS record says. A bad note spoils no answer. Raises `Failure` with no name."""
+        note = unicodedata.normalize("NFC", note)  # Or saving a sheet on another system could change it.
+        if "\ufffd" in reviewer:
+            self.refuse(place, "reviewer: has a damaged character. Try --encoding", len(answers) or 1)
+            return
+        if len(note) > MAX_NOTE_LENGTH:
+            self.refuse(place, f"note: {len(note):,} characters is over the limit of {MAX_NOTE_LENGTH:,}")
+            note = ""
+        if "\ufffd" in note:
+            self.refuse(place, "note: has a damaged character. Try --encoding")
+            note = ""
+        if answers or note:
+            if not reviewer and not self.defaults.reviewer:
+                raise Failure(f"{place} does not say whose answers these are. Give --reviewer NAME.")
+            members = {"id": work_id, "reviewer": reviewer, "answers": answers, "note": note or None}
+            self.add(place, members | {"time": first_decided}, Timing.FIRST if first_decided else Timing.NONE)

@@ -1,0 +1,103 @@
+"""Every answer that was ever given about the works in some files, and the messages that an import adds."""
+
+import bisect
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from typing import Final
+
+import msgspec
+
+from stream_app.messages import Message
+from stream_app.review.imports.entries import Findings
+from stream_app.routing.headers import SOURCE_HEADER
+from stream_app.verdicts.ballots import Said
+from stream_app.verdicts.log import Logged
+from stream_app.verdicts.verdict import MAX_REVIEWERS, Answer, Verdict, reviewer_key
+
+NOTE: Final = "note"  # A note is compared as if it answered a question of this name.
+
+_OWN_TIME: Final = ("metacan.time", b"own")
+_MAX_SOURCE_BYTES: Final = 1000
+_IMPORT_MICROSECONDS: Final = 5 * 60 * 10**6  # An import has sent its answers this long after it dated them.
+
+Cell = tuple[str, str, bool, str]
+"""A work, a reviewer, whether it is a ruling, and a question."""
+
+
+class History:
+    """The answers about the works in some files, by cell."""
+
+    def __init__(self, files: Sequence[Findings], now: int) -> None:
+        """`now` is in milliseconds since 1970."""
+        self.now = now
+        self._reviewers = {entry.verdict.id: set[str]() for file in files for entry in file.entries}
+        self._cells = defaultdict[Cell, list[Said]](list)
+
+    def read(self, logged: Logged) -> None:
+        """Take in a verdict of the topic."""
+        verdict = logged.verdict
+        if verdict.id in self._reviewers and self.admit(verdict):
+            if _was_dated_by_its_import(logged):
+                verdict = msgspec.structs.replace(verdict, not_before=verdict.time)
+            for cell, what in cells_of(verdict):
+                self.add(cell, Said.of(verdict, what))
+
+    def without_verdicts(self) -> set[str]:
+        """The works of the files about which nothing was ever sent."""
+        return {work_id for work_id, reviewers in self._reviewers.items() if not reviewers}
+
+    def admit(self, verdict: Verdict) -> bool:
+        """Count a verdict's reviewer among the work's, unless it has reached its limit."""
+        reviewers, reviewer = self._reviewers[verdict.id], reviewer_key(verdict.reviewer)
+        if len(reviewers) < MAX_REVIEWERS:
+            reviewers.add(reviewer)
+        return reviewer in reviewers
+
+    def add(self, cell: Cell, said: Said) -> None:
+        """Add one answer."""
+        bisect.insort(self._cells[cell], said, key=lambda each: each.rank)
+
+    def of(self, cell: Cell) -> Sequence[Said]:
+        """A reviewer's answers to one question. The one that counts comes last."""
+        return self._cells.get(cell, ())
+
+    def other_rulings(self, cell: Cell) -> list[Said]:
+        """For a ruling, the standing ones of other adjudicators, since only one of them all counts."""
+        work_id, reviewer, is_ruling, question = cell
+        if not is_ruling or question == NOTE:
+            return []
+        theirs = (
+            self.of((work_id, other, True, question)) for other in self._reviewers[work_id] - {reviewer}
+        )
+        return [past[-1] for past in theirs if past and past[-1].what is not None]
+
+
+def cells_of(verdict: Verdict) -> Iterator[tuple[Cell, Answer | None]]:
+    """Yield each answer of a verdict, and its note."""
+    whose = verdict.id, reviewer_key(verdict.reviewer), verdict.final
+    for question, answer in verdict.answers.items():
+        yield (*whose, question), answer
+    if verdict.note is not None:
+        yield (*whose, NOTE), verdict.note
+
+
+def message_of(verdict: Verdict, source: str) -> Message:
+    """The message in which an import sends a verdict. `source` is its place in a file."""
+    headers = [(SOURCE_HEADER, source.encode(errors="replace")[:_MAX_SOURCE_BYTES])]
+    if verdict.not_before is None:
+        headers.append(_OWN_TIME)
+    return Message(verdict.id.encode(), msgspec.json.encode(verdict), headers)
+
+
+def _was_dated_by_its_import(logged: Logged) -> bool:
+    """Recognise an answer with no time that was imported before verdicts had `not_before`.
+
+    It has only the source header, is encoded as we do it, and its time is about that of its message.
+    """
+    verdict, record = logged
+    return (
+        verdict.not_before is None
+        and [name for name, _ in record.headers] == [SOURCE_HEADER]
+        and 1000 * record.timestamp - verdict.microseconds < _IMPORT_MICROSECONDS
+        and record.value == msgspec.json.encode(verdict)
+    )

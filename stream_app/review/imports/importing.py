@@ -1,0 +1,206 @@
+"""Compares the answers in files with all that the verdicts topic holds, and makes the messages to send.
+
+An answer with no time may be from any day. So it is held out if it would replace one that has its own time,
+or if the reviewer gave it before and has corrected it since: a cell that she changed back looks the same.
+"""
+
+import math
+from collections import Counter, defaultdict
+from collections.abc import Sequence, Set
+from dataclasses import dataclass, field
+from enum import StrEnum
+from pathlib import PurePath
+from typing import Final, NamedTuple
+
+import msgspec
+
+from stream_app.export.answers import spelled
+from stream_app.kafka.writing import Addressed
+from stream_app.records.refusal import excerpt
+from stream_app.review.imports.entries import Entry, Findings, Timing
+from stream_app.review.imports.history import NOTE, Cell, History, cells_of, message_of
+from stream_app.verdicts.ballots import Said, latest
+from stream_app.verdicts.verdict import MAX_REVIEWERS, Answer, date_of
+
+_NO_ROOM: Final = f"the work has reached its limit of {MAX_REVIEWERS} reviewers"
+_NO_WORK: Final = "no work here has that id. It may be mistyped, or the file may be of another deployment"
+
+
+class Outcome(StrEnum):
+    """What becomes of one answer."""
+
+    NEW = "new"
+    CHANGED = "changed"
+    KNOWN = "already known"
+    OUTDATED = "outdated"
+    REFUSED = "refused"
+
+
+@dataclass
+class Plan:
+    """What an import comes to."""
+
+    answers: Counter[Outcome] = field(default_factory=Counter)
+    notes: Counter[Outcome] = field(default_factory=Counter)
+    remarks: dict[Outcome, list[str]] = field(default_factory=lambda: {outcome: [] for outcome in Outcome})
+    """A line with its place for each answer that is changed, outdated, or refused only now."""
+    renewed: int = 0
+    """The known answers and notes that are sent again, since the file gives them a later time."""
+    messages: list[Addressed] = field(default_factory=list)
+
+    def record(self, entry: Entry, question: str, outcome: Outcome, remark: str) -> None:
+        """Count one answer or note."""
+        is_note = question == NOTE and outcome is not Outcome.REFUSED
+        (self.notes if is_note else self.answers)[outcome] += 1
+        if remark:
+            self.remarks[outcome].append(f"{entry.place}: {entry.verdict.id} {question}: {remark}")
+
+    @property
+    def needs_a_decision(self) -> bool:
+        """Whether anything that people typed is refused or held out."""
+        return any(self.answers[each] + self.notes[each] for each in (Outcome.REFUSED, Outcome.OUTDATED))
+
+
+class _Judgement(NamedTuple):
+    outcome: Outcome
+    to_send: Said | None = None
+    remark: str = ""
+
+
+def plan_import(
+    files: Sequence[Findings], history: History, *, overwrite: bool = False, unknown: Set[str] = frozenset()
+) -> Plan:
+    """Decide on every answer. With `overwrite`, one that is outdated is sent as a new correction.
+
+    `unknown` has the ids that no work has. A line of JSON is a verdict like any other, and is sent even so.
+    """
+    plan, rivals = Plan(Counter({Outcome.REFUSED: sum(file.refused for file in files)})), _rivals_in(files)
+    last_words = _last_words_in(files)
+    folders = {file.name: file.name.removesuffix(PurePath(file.name).name) for file in files}
+    entries = [(entry, folders[file.name]) for file in files for entry in file.entries]
+    entries.sort(key=lambda each: each[0].verdict.microseconds if each[0].timing.has_time else math.inf)
+    for entry, folder in entries:
+        if entry.verdict.id in unknown and not entry.timing.is_of_json:
+            plan.answers[Outcome.REFUSED] += len(entry.verdict.answers) or 1
+            plan.remarks[Outcome.REFUSED].append(f"{entry.place}: {entry.verdict.id}: {_NO_WORK}")
+            continue
+        has_room = history.admit(entry.verdict)
+        by_times = defaultdict[Said, dict[str, Answer | None]](dict)
+        for cell, what in cells_of(entry.verdict):
+            question, own = cell[-1], Said.of(entry.verdict, what)
+            if barred := rivals.get((id(entry), question)) if has_room else (Outcome.REFUSED, _NO_ROOM):
+                plan.record(entry, question, *barred)
+                continue
+            found = _judge(own, entry.timing, cell, history)
+            if found.outcome is Outcome.OUTDATED and entry.timing is Timing.EXACT and own != last_words[cell]:
+                found = _Judgement(Outcome.KNOWN)  # The import itself has a later answer.
+            elif found.outcome is Outcome.OUTDATED and overwrite:
+                is_dated = entry.timing is Timing.EXACT and own.has_own_time
+                found = _replacing(what, cell, history, is_dated=is_dated)
+            plan.record(entry, question, found.outcome, found.remark)
+            if said := found.to_send:
+                plan.renewed += found.outcome is Outcome.KNOWN
+                history.add(cell, said)
+                by_times[msgspec.structs.replace(said, what=None)][question] = what
+        plan.messages += (_message(entry, folder, times, answers) for times, answers in by_times.items())
+    return plan
+
+
+def _judge(own: Said, timing: Timing, cell: Cell, history: History) -> _Judgement:
+    what, past = own.what, history.of(cell)
+    is_edited = timing is Timing.FIRST and any(own.time == each.time for each in past)
+    if timing.has_time and not is_edited:
+        return _judge_by_time(own, past)
+    if past and what == past[-1].what:
+        return _Judgement(Outcome.KNOWN)
+    if any(what == each.what for each in past):
+        return _corrected_since(what, past[-1])
+    for other in _in_the_way(what, cell, history):
+        if other.has_own_time and not (is_edited and other.time == own.time):
+            dated = f"{_shown(other.what)} of {date_of(other.time):%Y-%m-%d %H:%M} UTC"
+            return _Judgement(
+                Outcome.OUTDATED, remark=f"{_shown(what)} may be older than {dated}, which stays"
+            )
+    return _replacing(what, cell, history, is_dated=False)
+
+
+def _judge_by_time(own: Said, past: Sequence[Said]) -> _Judgement:
+    if not past:
+        return _Judgement(Outcome.NEW, own)
+    current = past[-1]
+    if own.what == current.what:  # Even the same answer is sent, if its time keeps older ones out.
+        return _Judgement(Outcome.KNOWN, own if own.rank > current.rank else None)
+    if own.rank > current.rank and all(own.time >= each.time for each in past):
+        return _Judgement(Outcome.CHANGED, own, _becomes(current, own.what))
+    return _corrected_since(own.what, current)
+
+
+def _in_the_way(what: Answer | None, cell: Cell, history: History) -> list[Said]:
+    """What an answer must outrank to count: her own last one, and others' latest ruling if that differs."""
+    hers, rulings = [*history.of(cell)[-1:]], history.other_rulings(cell)
+    if what is None or not rulings or latest(rulings).what == what:
+        return hers
+    is_overruled = any(each.what is not None and each.rank > latest(rulings).rank for each in hers)
+    return hers if is_overruled else [*hers, latest(rulings)]
+
+
+def _replacing(what: Answer | None, cell: Cell, history: History, *, is_dated: bool) -> _Judgement:
+    """Date an answer so that it counts. What it replaces may be from a clock that is ahead."""
+    replaced = _in_the_way(what, cell, history)
+    time = max([1000 * history.now, *(each.time + 1 for each in replaced)])
+    said = Said(time, what, None if is_dated else max((each.earliest for each in replaced), default=0))
+    if different := [each for each in replaced if each.what != what]:
+        return _Judgement(Outcome.CHANGED, said, _becomes(latest(different), what))
+    return _Judgement(Outcome.NEW, said)
+
+
+def _becomes(current: Said, what: Answer | None) -> str:
+    return f"{_shown(current.what)} becomes {_shown(what)}"
+
+
+def _corrected_since(what: Answer | None, current: Said) -> _Judgement:
+    remark = f"{_shown(what)} was since corrected to {_shown(current.what)}, which stays"
+    return _Judgement(Outcome.OUTDATED, remark=remark)
+
+
+def _last_words_in(files: Sequence[Findings]) -> dict[Cell, Said]:
+    """Find each reviewer's latest answer among those that have an exact time."""
+    found: dict[Cell, Said] = {}
+    for entry in (entry for file in files for entry in file.entries if entry.timing is Timing.EXACT):
+        for cell, what in cells_of(entry.verdict):
+            found[cell] = latest([Said.of(entry.verdict, what), found.get(cell)])
+    return found
+
+
+def _rivals_in(files: Sequence[Findings]) -> dict[tuple[int, str], tuple[Outcome, str]]:
+    """Find the answers that another in the same import contradicts, where no time tells which is later.
+
+    They are keyed by the entry's identity and the question. Only JSON's lines have an order of their own.
+    """
+    claims: dict[tuple[Cell, int | None], list[tuple[Findings, Entry, Answer | None]]] = {}
+    for file in files:
+        for entry in file.entries:
+            if entry.timing is not Timing.EXACT:
+                time = entry.verdict.microseconds if entry.timing.has_time else None
+                for cell, what in cells_of(entry.verdict):
+                    claims.setdefault((cell, time), []).append((file, entry, what))
+    rivals = {}
+    for ((*_, question), _), same in claims.items():
+        if len(places := {what: entry.place for _, entry, what in same}) == 1:
+            continue
+        is_log = all(file is same[0][0] and entry.timing is Timing.IN_ORDER for file, entry, _ in same)
+        for _, entry, what in same[:-1] if is_log else same:
+            other = next(each for each in places if each != what)
+            problem = f"{_shown(what)} here, but {_shown(other)} at {places[other]}. Keep one of them"
+            rivals[id(entry), question] = (Outcome.KNOWN, "") if is_log else (Outcome.REFUSED, problem)
+    return rivals
+
+
+def _shown(what: Answer | None) -> str:
+    return excerpt(spelled(what)) if spelled(what) else "nothing"
+
+
+def _message(entry: Entry, folder: str, times: Said, answers: dict[str, Answer | None]) -> Addressed:
+    note = answers.pop(NOTE, None)
+    verdict = times.dated(msgspec.structs.replace(entry.verdict, answers=answers, note=note))
+    return verdict.id.encode(), message_of(verdict, entry.place.removeprefix(folder))

@@ -1,0 +1,103 @@
+"""Reads the answers in a sheet that a person has filled in."""
+
+from collections import Counter, defaultdict
+from typing import Final
+
+from stream_app.errors import Failure
+from stream_app.export.answers import NOTE_COLUMN, read_answer
+from stream_app.export.formats import NOTES_START
+from stream_app.records.refusal import MAX_NAME_LENGTH, excerpt
+from stream_app.review.imports.columns import THEIR_NOTES, TO_DECIDE, is_known, meant_as, similar_question
+from stream_app.review.imports.entries import Findings
+from stream_app.review.imports.files import INDEX, NoHeader, Record
+from stream_app.verdicts.verdict import QUESTIONS, Answer
+
+_MOST_NAMED: Final = 10
+_NA: Final = "NA"
+
+
+class Sheet:
+    """Reads the rows of one sheet, and in the end says which columns were passed over."""
+
+    def __init__(self, name: str, found: Findings) -> None:
+        self._name, self._found = name, found
+        self._unread = defaultdict[str, Counter[str]](Counter)  # The cells of each column.
+        self._na_designs: list[str] = []
+        self._has_other_na = self._has_questions = self._has_rows = False
+
+    def read(self, row: Record) -> None:
+        """Take a row's answers. A cell that cannot be read spoils no other."""
+        found = self._found
+        if not found.defaults.final and (TO_DECIDE in row.cells or THEIR_NOTES in row.cells):
+            raise Failure(f"{self._name} is an adjudicator's sheet. Import it with --final.")
+        self._note_unread(row)
+        self._has_rows = True
+        if QUESTIONS.keys().isdisjoint(row.cells):
+            return
+        self._has_questions = True
+        typed = {
+            question: cell for question in QUESTIONS if question in row.cells and (cell := row[question])
+        }
+        if not (note := _note_of(row)) and not typed and not row.problem:
+            return
+        try:
+            work_id = row.work_id
+        except ValueError as problem:
+            found.refuse(row.place, str(problem), len(typed) or 1)
+            return
+        answers: dict[str, Answer] = {}
+        for question, cell in typed.items():
+            try:
+                answers[question] = read_answer(question, cell)
+            except ValueError as problem:
+                found.refuse(row.place, f"{question}: {problem}")
+        found.add_cells(row.place, work_id, row["reviewer"], answers, note)
+
+    def finish(self) -> None:
+        """Refuse what may have been meant as answers. Raises `NoHeader` if no column is a question's."""
+        found, others = self._found, []
+        for column, cells in self._unread.items():
+            if hint := meant_as(column, cells):
+                found.refuse_column(self._name, column, hint, cells.total())
+            else:
+                others.append(column)
+        names = ", ".join(map(_with_hint, others[:_MOST_NAMED]))
+        if self._has_rows and not self._has_questions:
+            unread = f" These are not read: {names}." * bool(names)
+            raise NoHeader(
+                f"{self._name} has no column named after a question, and no tool's decisions.{unread}"
+            )
+        if names:
+            found.warn(f"{self._name}: these columns are not read: {names}.")
+        if not self._has_other_na:
+            for place in self._na_designs:
+                found.refuse(
+                    place, "study_design: 'NA' may mean not_applicable. Write that, or empty the cell"
+                )
+        elif self._na_designs:  # R has saved the sheet, and writes that in empty cells.
+            found.warn(f"{self._name}: study_design NA is read as empty, and not as not_applicable.")
+
+    def _note_unread(self, row: Record) -> None:
+        for column, cell in row.cells.items():
+            if cell.strip() == _NA:
+                if column == "study_design":
+                    self._na_designs.append(row.place)
+                else:
+                    self._has_other_na = True
+            if is_known(column, row.cells) or not (text := row[column]) or self._found.ignores(column):
+                continue
+            if column != INDEX or not text.isdecimal():
+                self._unread["" if column == INDEX else column][text[:MAX_NAME_LENGTH]] += 1
+
+
+def _note_of(row: Record) -> str:
+    """In a blind batch `notes` is empty, and so it invites a reviewer's own."""
+    is_ours = NOTES_START.casefold() in row["notes"].casefold()
+    texts = row[NOTE_COLUMN], row["note"], "" if is_ours else row["notes"]
+    return "\n".join(dict.fromkeys(filter(None, texts)))
+
+
+def _with_hint(column: str) -> str:
+    if meant := similar_question(column):
+        return f"{excerpt(column)} (did you mean {meant}?)"
+    return excerpt(column) if column else "(unnamed)"

@@ -1,0 +1,118 @@
+"""Every work's ballots, in a server's memory. They come from the verdicts, so no worker needs to run."""
+
+import contextlib
+import functools
+from collections import defaultdict
+from collections.abc import Mapping, Set
+from typing import Final
+
+from stream_app.records.refusal import Refusal
+from stream_app.records.vocabulary import ReviewStatus
+from stream_app.verdicts.ballots import Ballots, decode_ballots
+from stream_app.verdicts.resolution import Resolved
+from stream_app.verdicts.stages import apply_verdict
+from stream_app.verdicts.verdict import Answer, Verdict, reviewer_key
+
+_shared: Final = functools.cache(frozenset[str])  # Most ballots answer the same few sets of questions.
+
+
+class Answers:
+    """The ballots, with the indexes that sharing out needs. Reviewers go by `reviewer_key`."""
+
+    def __init__(self) -> None:
+        self._rows: dict[str, bytes] = {}
+        self.max_row_bytes = 2**20
+        """What the agent has room for."""
+        self.answered: dict[str, dict[str, Set[str]]] = {}
+        """By work and then by reviewer, the questions that have her answer. Rulings add only the work."""
+        self.disputed: dict[str, list[str]] = {}
+        """By work, the questions that are in conflict."""
+        self._ruled: dict[str, Set[str]] = {}  # By work, the questions that have a ruling.
+        # By work, each question on which reviewers ever differed, and those without whom they never did.
+        self._differed: dict[str, dict[str, set[str]]] = {}
+        self.by_reviewer = defaultdict[str, dict[tuple[str, bool], int]](dict)
+        """When each of her ballots last changed, by its work and whether it is a ruling."""
+
+    def clear(self) -> None:
+        """Forget every verdict."""
+        for index in (
+            self._rows,
+            self.answered,
+            self.disputed,
+            self._ruled,
+            self._differed,
+            self.by_reviewer,
+        ):
+            index.clear()
+
+    def ballots(self, work_id: str) -> Ballots:
+        """A copy of one work's ballots."""
+        return decode_ballots(row) if (row := self._rows.get(work_id)) else Ballots()
+
+    def unruled(self, work_id: str, questions: Set[str]) -> Set[str]:
+        """Those of these questions that have no ruling. One of `unsure` settles a question too."""
+        return questions - self._ruled[work_id] if work_id in self._ruled else questions
+
+    def finished_by(self, work_id: str, questions: Set[str]) -> set[str]:
+        """The reviewers who have answered each of these questions about a work that has no ruling."""
+        needed = self.unruled(work_id, questions)
+        return {who for who, given in self.answered.get(work_id, {}).items() if needed <= given}
+
+    def is_finished(self, work_id: str, questions: Set[str], reviewers: int) -> bool:
+        """Whether a work needs no more reviewers for these questions."""
+        return not self.unruled(work_id, questions) or len(self.finished_by(work_id, questions)) >= reviewers
+
+    def open_to(self, work_id: str, adjudicator: str) -> set[str]:
+        """The questions on which an adjudicator may see others' answers: those on which others have differed.
+
+        Her own answers do not count, or she could bring a conflict about in order to look.
+        """
+        differed = self._differed.get(work_id, {})
+        return {question for question, causes in differed.items() if adjudicator not in causes}
+
+    def to_rule(self, work_id: str, adjudicator: str) -> set[str]:
+        """The questions that are in conflict, and are open to an adjudicator."""
+        return self.open_to(work_id, adjudicator).intersection(self.disputed.get(work_id, ()))
+
+    def check(self, verdict: Verdict) -> None:
+        """Raise `Refusal` if the agent would, given the work's ballots."""
+        apply_verdict(verdict, self._rows.get(verdict.id), self.max_row_bytes)
+
+    def take(self, verdict: Verdict) -> None:
+        """Do with a verdict that Kafka has what the agent does. Taking it twice changes nothing."""
+        with contextlib.suppress(Refusal):
+            result, row = apply_verdict(verdict, self._rows.get(verdict.id), self.max_row_bytes)
+            if row:
+                self._rows[verdict.id] = row
+                self._index(verdict, result.new.answers if result.new else {})
+
+    def _index(self, verdict: Verdict, resolved: Mapping[str, Resolved]) -> None:
+        work_id, who = verdict.id, reviewer_key(verdict.reviewer)
+        ballots = self.ballots(work_id)
+        ballot = ballots.of(who, final=verdict.final)
+        assert ballot
+        if ballot.standing or ballot.note_text:
+            self.by_reviewer[who][work_id, ballot.final] = ballot.time
+        else:
+            self.by_reviewer[who].pop((work_id, ballot.final), None)
+        answered = self.answered.setdefault(work_id, {})
+        if ballot.final:
+            self._ruled[work_id] = _shared(tuple(name for name, each in resolved.items() if each.has_ruling))
+        else:
+            answered[who] = _shared(tuple(sorted(ballot.standing)))
+        if disputed := [name for name, each in resolved.items() if each.status is ReviewStatus.CONFLICT]:
+            self.disputed[work_id] = disputed
+        else:
+            self.disputed.pop(work_id, None)
+        for question in verdict.answers.keys() & {*disputed, *self._ruled.get(work_id, ())}:
+            self._note_difference(work_id, question, ballots)
+
+    def _note_difference(self, work_id: str, question: str, ballots: Ballots) -> None:
+        sides = defaultdict[Answer, list[str]](list)
+        for ballot in ballots.each:
+            if not ballot.final and question in ballot.standing:
+                sides[ballot.standing[question]].append(reviewer_key(ballot.reviewer))
+        if len(sides) > 1:
+            causes = {side[0] for side in sides.values() if len(side) == 1 and len(sides) == 2}
+            differed = self._differed.setdefault(work_id, {})
+            differed[question] = differed.get(question, causes) & causes

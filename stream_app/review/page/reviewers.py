@@ -1,0 +1,98 @@
+"""The people who have a link to the review page or the dashboard. A token is stored only as its hash."""
+
+import hashlib
+import secrets
+from datetime import UTC, datetime
+from typing import Final
+
+import msgspec
+
+from stream_app.errors import Failure
+from stream_app.records.refusal import excerpt
+from stream_app.review.page.register import Register
+from stream_app.topology import REVIEWERS, VERDICTS, Deployment, Topology, with_topics
+from stream_app.triage.filters import suggestion
+from stream_app.verdicts.verdict import reviewer_key
+
+_TOKEN_BYTES: Final = 32  # Too many to guess, so the hash need be neither slow nor salted.
+
+
+class Reviewer(msgspec.Struct, frozen=True):
+    """One person's access. Once it is revoked there is no hash."""
+
+    name: str
+    adjudicator: bool
+    added: datetime
+    token_sha256: str | None
+    revoked: datetime | None = None
+    viewer: bool = False
+    """A viewer sees the dashboard, with the machine's labels, and so cannot review."""
+
+    @property
+    def role(self) -> str:
+        """What her link lets her do, in one word."""
+        if self.viewer:
+            return "viewer"
+        return "adjudicator" if self.adjudicator else "reviewer"
+
+    @property
+    def key(self) -> str:
+        """What the spellings of her name share."""
+        return reviewer_key(self.name)
+
+    def without_link(self, at: datetime) -> "Reviewer":
+        """The same person with her link revoked at this time, unless it was revoked earlier."""
+        return msgspec.structs.replace(self, token_sha256=None, revoked=self.revoked or at)
+
+
+class Reviewers(Register[Reviewer]):
+    """A deployment's reviewers and viewers, by `Reviewer.key`."""
+
+    def __init__(self, topology: Topology) -> None:
+        super().__init__(topology, REVIEWERS, Reviewer)
+
+    def with_token(self, token: str) -> Reviewer | None:
+        """Find whose token this is. The time of comparing hashes says nothing about a token."""
+        wanted = _hash_of(token)
+        return next((each for each in self.entries.values() if each.token_sha256 == wanted), None)
+
+    async def add(self, deployment: Deployment, name: str, *, adjudicator: bool, viewer: bool) -> str:
+        """Give a person access, and return her token. Raises `Failure` if she has access."""
+        await self.refresh(deployment.cluster)
+        if (known := self.entries.get(reviewer_key(name))) and known.token_sha256:
+            raise Failure(
+                f"{excerpt(known.name)} has a link already, as {known.role}. To replace it, "
+                "`reviewers revoke` it first. Give another person, or a second role, another name."
+            )
+        if known and known.viewer and not viewer:
+            raise Failure(
+                f"{excerpt(known.name)} was a viewer, and may have seen the machine's labels. "
+                "Give --viewer for a new link to the dashboard, or another name for reviewing."
+            )
+        if not viewer:
+            await with_topics(deployment, VERDICTS)  # A server creates no topic.
+        token = secrets.token_urlsafe(_TOKEN_BYTES)
+        reviewer = Reviewer(
+            known.name if known else name, adjudicator, _now(), _hash_of(token), viewer=viewer
+        )
+        await self.put(deployment, reviewer.key, reviewer)
+        return token
+
+    async def revoke(self, deployment: Deployment, name: str) -> Reviewer:
+        """End a person's access, and return her as she was. Raises `Failure` if she is unknown."""
+        await self.refresh(deployment.cluster)
+        if (known := self.entries.get(reviewer_key(name))) is None:
+            names = [each.name for each in self.entries.values()]
+            hint = suggestion(name, names) if names else "There are none yet."
+            raise Failure(f"There is no reviewer or viewer named {excerpt(name)}. {hint}")
+        if known.token_sha256:
+            await self.put(deployment, known.key, known.without_link(_now()))
+        return known
+
+
+def _hash_of(token: str) -> str:
+    return hashlib.sha256(token.encode(errors="replace")).hexdigest()
+
+
+def _now() -> datetime:
+    return datetime.now(UTC).replace(microsecond=0)

@@ -1,0 +1,129 @@
+"""Sharing a task's works out, so that each gets as many different reviewers as were asked for."""
+
+import itertools
+from collections import defaultdict
+from collections.abc import Collection, Iterator, Sequence, Set
+from dataclasses import dataclass, field
+from typing import Final, NamedTuple
+
+from stream_app.review.page.answers import Answers
+
+HAND_SIZE: Final = 3  # The work that is shown, and two that the page has loaded.
+HOLD_SECONDS: Final = 10 * 60
+
+
+@dataclass(frozen=True)
+class Task:
+    """A sample, a queue or the conflicts, as the works that there are to hand out."""
+
+    id: str
+    questions: Sequence[str]
+    reviewers: int
+    size: int
+    order: Sequence[str]
+    """The works that may still need a reviewer. Of a queue's untouched works, only the first are here."""
+    members: Set[str]
+    """Those of `order`, and all the task's other works that have an answer."""
+    final: bool = False
+    """Whether the answers are rulings."""
+    for_adjudicator: bool = False
+    """Whether it is offered to someone who can see the conflicts."""
+
+
+class Progress(NamedTuple):
+    """How far a task has got, in works."""
+
+    finished: int
+    yours: int
+    left: int
+    """Those that still need a reviewer, and that she could be given."""
+
+
+@dataclass
+class _Hand:
+    works: list[str] = field(default_factory=list)
+    until: float = 0
+    skipped: set[str] = field(default_factory=set)
+
+
+class Sharing:
+    """Who holds which works. Only this server knows, and a restart forgets it, which loses no answer."""
+
+    def __init__(self, answers: Answers) -> None:
+        self._answers = answers
+        self._hands = defaultdict[str, defaultdict[str, _Hand]](lambda: defaultdict(_Hand))
+
+    def skipped(self, task: Task, who: str) -> set[str]:
+        """The works that a reviewer has skipped, and so is not given. The caller may change the set."""
+        hand = self._hands[task.id][who]
+        hand.skipped = {each for each in hand.skipped if self._needs(task, each, who, set())}
+        return hand.skipped
+
+    def deal(
+        self, task: Task, who: str, now: float, *, shown: Sequence[str] = (), passed: Collection[str] = ()
+    ) -> list[str]:
+        """Give a reviewer her next works, and hold them for her.
+
+        She keeps those that are `shown`, if they still need her. Those that she has `passed` stay held,
+        because her answers may be on their way.
+        """
+        hands, holders = self._hands[task.id], defaultdict[str, set[str]](set)
+        hand = hands[who]
+        for other, theirs in hands.items():
+            for work_id in theirs.works if other != who and theirs.until > now else ():
+                holders[work_id].add(other)
+        seen = {*passed, *hand.skipped}
+
+        def needing_her() -> Iterator[str]:
+            for work_id in itertools.chain(shown, hand.works, self._in_turn(task, who)):
+                if work_id not in seen and self._needs(task, work_id, who, holders.get(work_id, set())):
+                    yield work_id
+                seen.add(work_id)
+
+        dealt = [*itertools.islice(needing_her(), HAND_SIZE)]
+        hand.works = [*dealt, *(each for each in hand.works if each in passed and each not in hand.skipped)]
+        hand.until = now + HOLD_SECONDS
+        return dealt
+
+    def progress(self, task: Task, who: str) -> Progress:
+        """Count a task's works, as one reviewer sees them."""
+        own = [work_id for work_id, final in self._answers.by_reviewer[who] if final == task.final]
+        if task.final:
+            return Progress(
+                len(own), len(own), sum(self._needs(task, each, who, set()) for each in task.order)
+            )
+        questions, started = {*task.questions}, self._started(task)
+        unfinished = [
+            each for each in started if not self._answers.is_finished(each, questions, task.reviewers)
+        ]
+        finished = len(task.members) - len(task.order) + len(started) - len(unfinished)
+        waiting_for_others = sum(not self._needs(task, each, who, set()) for each in unfinished)
+        yours = sum(each in task.members and questions <= self._answers.answered[each][who] for each in own)
+        return Progress(finished, yours, task.size - finished - waiting_for_others)
+
+    def _in_turn(self, task: Task, who: str) -> Iterator[str]:
+        """The works that she has begun, then those that others have, and then the rest."""
+        if not task.final:
+            started = self._started(task)
+            yield from (each for each in started if self._answers.answered[each].get(who))
+            yield from (each for each in started if any(self._answers.answered[each].values()))
+        yield from task.order
+
+    def _started(self, task: Task) -> list[str]:
+        return [*filter(self._answers.answered.__contains__, task.order)]
+
+    def _needs(self, task: Task, work_id: str, who: str, holders: set[str]) -> bool:
+        if task.final:
+            return bool(self._answers.to_rule(work_id, who)) and not holders
+        questions = {*task.questions}
+        if work_id not in task.members or not self._answers.unruled(work_id, questions):
+            return False
+        done = self._answers.finished_by(work_id, questions)
+        return who not in done and len(done | holders) < task.reviewers and self._is_blind(task, work_id, who)
+
+    def _is_blind(self, task: Task, work_id: str, who: str) -> bool:
+        """Whether she cannot have seen others' answers to any of the task's questions that she has left."""
+        if not task.for_adjudicator and (work_id, True) not in self._answers.by_reviewer[who]:
+            return True
+        seen = self._answers.open_to(work_id, who).intersection(task.questions)
+        return seen <= self._answers.answered.get(work_id, {}).get(who, set())

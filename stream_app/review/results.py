@@ -1,0 +1,193 @@
+"""Writes what people have decided: the resolutions, each reviewer's answers, or the adjudicator's sheet."""
+
+import contextlib
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from typing import BinaryIO, Final, NamedTuple
+
+import msgspec
+
+from stream_app.catalog.details import teachers_labels
+from stream_app.catalog.snapshot import Snapshot
+from stream_app.export.answers import spelled
+from stream_app.export.batches import sheet_columns, write_all
+from stream_app.export.formats import cells_of, url_of
+from stream_app.export.tables import Row, TableFormat, table
+from stream_app.records.vocabulary import ReviewStatus
+from stream_app.review.imports.columns import GIVEN, RESULT_PARTS, THEIR_NOTES, TO_DECIDE
+from stream_app.routing.route import RoutedWork
+from stream_app.triage.filters import Filters, Wanted
+from stream_app.verdicts.ballots import Ballot, Ballots, Said, decode_ballots
+from stream_app.verdicts.resolution import Resolution, resolve
+from stream_app.verdicts.verdict import EPOCH, QUESTIONS, Answer, Verdict, date_of
+
+_OPEN: Final = (ReviewStatus.CONFLICT, ReviewStatus.UNRESOLVED)
+# No column is named after a question alone, so that these tables cannot be imported as someone's answers.
+_OF_A_WORK: Final = ("key", "title", "year", "doi", "url", "route", "status", "synthetic")
+_OF_AN_ANSWER: Final = "key,title,reviewer,final,question,answer,codex,gemma,time,note,synthetic"
+
+_Teachers = dict[str, dict[str, Answer | None]]
+
+
+class Reviewed(NamedTuple):
+    """A work that has verdicts. `work` is None if it is unknown or withdrawn."""
+
+    id: str
+    ballots: Ballots
+    resolution: Resolution | None
+    work: RoutedWork | None
+
+    @property
+    def teachers(self) -> _Teachers:
+        """The teachers' labels by question. Empty without a record or a prediction."""
+        labels = teachers_labels(self.work) if self.work else ()
+        return {each.question: {"codex": each.codex, "gemma": each.gemma} for each in labels}
+
+    @property
+    def facts(self) -> Row:
+        """Its cells in a blind batch."""
+        return cells_of(self.work, blind=True) if self.work else {"key": self.id, "url": url_of(self.id)}
+
+
+class Results:
+    """The works with verdicts that some filters keep. Those on a route come first, each kind by id."""
+
+    def __init__(self, rows: Mapping[str, bytes], snapshot: Snapshot, wanted: Wanted) -> None:
+        """Only the status and the lists of ids can be told of a work that the catalog lacks."""
+        self._snapshot, self._rows = snapshot, rows
+        statuses = wanted.filters.wanted.get("status")
+        self.resolutions = {
+            work_id: resolution
+            for work_id, row in rows.items()
+            if work_id not in wanted.excluded and (wanted.included is None or work_id in wanted.included)
+            for resolution in [resolve(work_id, decode_ballots(row))]
+            if not statuses or (resolution.status if resolution else ReviewStatus.UNREVIEWED) in statuses
+        }
+        others = Filters(**wanted.filters.given | {"status": ()})
+        passing = snapshot.passing(others)
+        self.unmatched = snapshot.unmatched(others, snapshot.passing(Filters()))
+        self._slots = snapshot.sorted(passing & snapshot.named(self.resolutions), "id", descending=False)
+        snapshot.check(self._slots)  # Damage must show before anything is printed.
+        known = [*snapshot.ids(self._slots)]
+        self.unknown = [] if others else sorted(self.resolutions.keys() - known, key=lambda key: int(key[1:]))
+        self.resolutions = {work_id: self.resolutions[work_id] for work_id in (*known, *self.unknown)}
+
+    def __iter__(self) -> Iterator[Reviewed]:
+        works = self._snapshot.works(self._slots)
+        for work_id, resolution in self.resolutions.items():
+            yield Reviewed(work_id, decode_ballots(self._rows[work_id]), resolution, next(works, None))
+
+    def questions(self, statuses: Sequence[ReviewStatus] = tuple(ReviewStatus)) -> list[str]:
+        """The questions that have one of these statuses in any work."""
+        answers = (each.answers.items() for each in self.resolutions.values() if each)
+        found = {question for each in answers for question, resolved in each if resolved.status in statuses}
+        return [question for question in QUESTIONS if question in found]
+
+
+Watch = Callable[[Iterable[Reviewed]], Iterable[Reviewed]]
+
+
+async def write_resolutions(out: BinaryIO, results: Results, form: TableFormat | None, watch: Watch) -> int:
+    """Write one row or, with no `form`, one line of JSON for each work. Returns their number."""
+    resolved = ((each, each.resolution) for each in watch(results) if each.resolution)
+    if form is None:
+        lines = ({**msgspec.to_builtins(found), "teachers": each.teachers} for each, found in resolved)
+        return await _write(out, None, (), lines)
+    questions = results.questions()
+    columns = [*_OF_A_WORK, *(f"{question}_{part}" for question in questions for part in RESULT_PARTS)]
+    return await _write(out, form, columns, (_resolution_row(*each, questions) for each in resolved))
+
+
+async def write_each(out: BinaryIO, results: Results, form: TableFormat | None, watch: Watch) -> int:
+    """Write a row for each answer or, with no `form`, verdicts that can be imported. Returns their number."""
+    rows = _answer_rows if form else _verdict_lines
+    return await _write(
+        out, form, _OF_AN_ANSWER.split(","), (row for each in watch(results) for row in rows(each))
+    )
+
+
+async def write_conflicts(out: BinaryIO, results: Results, form: TableFormat, watch: Watch) -> int:
+    """Write the adjudicator's sheet, which is blind to the teachers, and return its number of works."""
+    pairs = [name for question in results.questions(_OPEN) for name in (GIVEN[question], question)]
+    columns = [*sheet_columns(form, [TO_DECIDE, THEIR_NOTES, *pairs], blind=True), "synthetic"]
+    return await _write(out, form, columns, filter(None, map(_conflict_row, watch(results))))
+
+
+async def _write(out: BinaryIO, form: TableFormat | None, columns: Sequence[str], rows: Iterable[Row]) -> int:
+    def as_json(row: Row) -> object:
+        return out.write(msgspec.json.encode(row) + b"\n")
+
+    with table(out, form, columns) if form else contextlib.nullcontext(as_json) as add:
+        count = await write_all(rows, add)
+    out.flush()
+    return count
+
+
+def _resolution_row(reviewed: Reviewed, resolution: Resolution, questions: Sequence[str]) -> Row:
+    route, teachers = reviewed.work.fields.triage.route if reviewed.work else None, reviewed.teachers
+    row = {**reviewed.facts, "route": route, "status": resolution.status}
+    row["synthetic"] = spelled(resolution.synthetic)
+    for question in questions:
+        parts: dict[str, object] = {
+            name: spelled(label) for name, label in teachers.get(question, {}).items()
+        }
+        if found := resolution.answers.get(question):
+            parts |= {"answer": spelled(found.answer), "status": found.status, "reviewers": found.reviewers}
+        row |= {f"{question}_{part}": value for part, value in parts.items()}
+    return row
+
+
+def _verdicts_of(work_id: str, ballot: Ballot) -> Iterator[Verdict]:
+    """What stands of a ballot, as one verdict for each time at which a part of it was given."""
+
+    def times_of(said: Said) -> Said:
+        return msgspec.structs.replace(said, what=None)
+
+    by_times = defaultdict[Said, dict[str, Answer | None]](dict)
+    for question, answer in ballot.standing.items():
+        by_times[times_of(ballot.answers[question])][question] = answer
+    note_times = times_of(ballot.note) if ballot.note and ballot.note_text else None
+    for times in sorted({*by_times, *filter(None, [note_times])}, key=lambda each: (each.time, each.rank)):
+        note = ballot.note_text if times == note_times else None
+        yield times.dated(
+            Verdict(work_id, ballot.reviewer, by_times[times], EPOCH, ballot.final, note, ballot.synthetic)
+        )
+
+
+def _verdict_lines(reviewed: Reviewed) -> Iterator[Row]:
+    teachers = reviewed.teachers
+    for ballot in reviewed.ballots.each:
+        for verdict in _verdicts_of(reviewed.id, ballot):
+            beside = {question: teachers[question] for question in verdict.answers if question in teachers}
+            # `final` is always there, so that `verdicts import --final` cannot make a ruling of an answer.
+            yield {**msgspec.to_builtins(verdict), "final": verdict.final, "teachers": beside}
+
+
+def _answer_rows(reviewed: Reviewed) -> Iterator[Row]:
+    teachers, facts = reviewed.teachers, reviewed.facts
+    for ballot in reviewed.ballots.each:
+        whose = {**facts, "reviewer": ballot.reviewer, "note": ballot.note_text}
+        whose |= {"final": spelled(ballot.final), "synthetic": spelled(ballot.synthetic)}
+        for question, answer in ballot.standing.items():
+            labels = {name: spelled(label) for name, label in teachers.get(question, {}).items()}
+            time = f"{date_of(ballot.answers[question].time):%Y-%m-%dT%H:%M:%SZ}"
+            yield {**whose, **labels, "question": question, "answer": spelled(answer), "time": time}
+        if ballot.note_text and not ballot.standing:
+            yield whose
+
+
+def _conflict_row(reviewed: Reviewed) -> Row | None:
+    def name(ballot: Ballot) -> str:
+        return f"{ballot.reviewer} (ruling)" if ballot.final else ballot.reviewer
+
+    resolution, ballots = reviewed.resolution, reviewed.ballots.each
+    if not resolution or not (open_ := [q for q, each in resolution.answers.items() if each.status in _OPEN]):
+        return None
+    row = {**reviewed.facts, TO_DECIDE: ", ".join(open_), "synthetic": spelled(resolution.synthetic)}
+    row[THEIR_NOTES] = "\n".join(f"{name(each)}: {each.note_text}" for each in ballots if each.note_text)
+    for question in open_:
+        given = (each for each in ballots if question in each.standing)
+        row[GIVEN[question]] = ";\n".join(
+            f"{name(each)}: {spelled(each.standing[question])}" for each in given
+        )
+    return row

@@ -1,0 +1,93 @@
+"""The first stage: find out which work each message is about, and whether it is valid.
+
+A work belongs to the partition that murmur2 gives its id. A message that arrives on any other partition
+is forwarded to that one, so that all versions of a work meet the same ledger.
+"""
+
+from collections.abc import Iterator, Sequence
+from typing import Final
+
+import msgspec
+
+from stream_app.messages import KafkaRecord, Message, TopicLike, partition_of, size_of
+from stream_app.records.keys import id_in_key
+from stream_app.records.names import MAX_ID_LENGTH, canonical_id
+from stream_app.records.parsing import Record, check_size, parse_record, parse_stored
+from stream_app.records.refusal import MAX_RECORD_BYTES, Refusal
+from stream_app.routing.dead_letters import Refused, check_fits
+from stream_app.routing.stamps import LOWEST_STAMP, Stamp, stamped, unstamped
+
+
+class Arrival(msgspec.Struct, gc=False):
+    """A valid message about a work: a version of it or, where `record` is None, its withdrawal."""
+
+    work_id: bytes
+    record: Record | None
+    message: Message
+    stamp: Stamp
+    replayed: bool
+
+    def supersedes(self, held: Stamp) -> bool:
+        """Whether this is newer than what the ledger holds. A replayed dead letter loses a tie."""
+        return self.stamp.supersedes(held) and not (self.replayed and held.supersedes(self.stamp))
+
+
+def validate(
+    fetched: Sequence[KafkaRecord], works: TopicLike, forwarding: TopicLike
+) -> Iterator[Arrival | Refused]:
+    """Yield each message of this partition, valid or refused, and forward those that belong to another."""
+    partitions = works.partition_count
+    for each in fetched:
+        if is_input := each.topic == works.name:
+            message, replayed = each.message(), False
+            stamp = Stamp(each.timestamp, each.partition, each.offset)
+        else:
+            message, stamp, replayed = unstamped(each)
+        key, here = each.key, each.partition
+        key_is_ours = key is not None and len(key) <= MAX_ID_LENGTH and partition_of(key, partitions) == here
+        try:
+            # The owner validates what it receives, so a record that seems misplaced has only its id read.
+            claimed = _claimed_id(message) if is_input and not key_is_ours else None
+            if not claimed or (owner := partition_of(claimed, partitions)) == here:
+                arrival = admit(message, stamp, replayed=replayed)
+                is_keyed_by_id = key_is_ours and arrival.work_id == key  # Spares hashing the id again.
+                if is_keyed_by_id or (owner := partition_of(arrival.work_id, partitions)) == here:
+                    yield arrival
+                    continue
+            forwarded = stamped(message, stamp)
+            check_fits(size_of(forwarded), forwarding.max_message_bytes, "forwarding")
+            forwarding.write(forwarded, owner)
+        except Refusal as refusal:
+            yield Refused(message, stamp, refusal.code, refusal.message)
+
+
+def admit(message: Message, stamp: Stamp, *, replayed: bool = False) -> Arrival:
+    """Validate one message, or raise `Refusal`. The key matters only in a withdrawal."""
+    if message.value and stamp.partition == LOWEST_STAMP.partition:
+        # From `policy apply`. The ledger knows a version by its bytes, so they must not be converted.
+        record: Record | None = parse_stored(message.value)
+    else:
+        check_size(size_of(message))
+        record = None if message.value is None else parse_record(message.value)
+    work_id = record.id if record else id_in_key(message.key)
+    return Arrival(work_id.encode(), record, message, stamp, replayed)
+
+
+class _IdOnly(msgspec.Struct, gc=False):
+    """A record of which only the id is decoded."""
+
+    id: str
+
+
+_decode_id: Final = msgspec.json.Decoder(_IdOnly).decode
+
+
+def _claimed_id(message: Message) -> bytes | None:
+    """The id of a record, read at a tenth of the cost of validating it. None if there is any doubt."""
+    if message.value is None or size_of(message) > MAX_RECORD_BYTES:
+        return None
+    try:
+        work_id = canonical_id(_decode_id(message.value).id)
+    except (ValueError, RecursionError):
+        return None
+    return work_id.encode() if work_id else None

@@ -1,0 +1,141 @@
+"""The ballots of a work: each reviewer's latest answer to each question. They are the rows of a table.
+
+Of two answers the later is kept, and a tie is settled by the answers themselves. So the same verdicts give
+the same ballots in any order, however often they come. An answer that was taken back stays as None, with its
+time, to keep an older copy out. Fields are stored by position, so a new one goes last and has a default.
+"""
+
+from collections.abc import Iterable
+from datetime import datetime
+from typing import Final
+
+import msgspec
+
+from stream_app.records.refusal import Code, Refusal
+from stream_app.verdicts.verdict import MAX_REVIEWERS, Answer, Verdict, date_of, microseconds_of, reviewer_key
+
+
+class Said(msgspec.Struct, array_like=True, frozen=True, omit_defaults=True, gc=False):
+    """An answer or a note, with the times of its verdict in microseconds since 1970."""
+
+    time: int
+    what: Answer | None
+    not_before: int | None = None
+
+    @classmethod
+    def of(cls, verdict: Verdict, what: Answer | None) -> "Said":
+        """Give an answer or a note the times of a verdict."""
+        not_before = None if verdict.not_before is None else microseconds_of(verdict.not_before)
+        return cls(verdict.microseconds, what, not_before)
+
+    @property
+    def has_own_time(self) -> bool:
+        """Whether `time` is when she answered, and not only when the answer came in."""
+        return self.not_before is None
+
+    @property
+    def earliest(self) -> int:
+        """The earliest time at which it may have been given."""
+        return self.time if self.not_before is None else self.not_before
+
+    @property
+    def rank(self) -> tuple[int, int, str]:
+        """The higher wins: the later, or else the last by the alphabet. Taking back loses any tie.
+
+        An answer with no time of its own ranks as early as it may be, so it never wins by coming in late.
+        """
+        return self.earliest, self.time, "" if self.what is None else str(self.what)
+
+    def dated(self, verdict: Verdict) -> Verdict:
+        """A copy of a verdict that has these times."""
+        not_before = None if self.not_before is None else date_of(self.not_before)
+        return msgspec.structs.replace(verdict, time=date_of(self.time), not_before=not_before)
+
+
+class Ballot(msgspec.Struct, array_like=True):
+    """What one person has said about a work, either as a reviewer or, if `final`, as an adjudicator."""
+
+    reviewer: str
+    final: bool
+    answers: dict[str, Said]
+    note: Said | None = None
+    synthetic: bool = False
+    """Whether any of its verdicts was."""
+
+    @property
+    def standing(self) -> dict[str, Answer]:
+        """The answers that were not taken back."""
+        return {question: said.what for question, said in self.answers.items() if said.what is not None}
+
+    @property
+    def note_text(self) -> str | None:
+        """The note, unless there is none or it was taken back."""
+        return str(self.note.what) if self.note and self.note.what else None
+
+    @property
+    def time(self) -> int:
+        """When it last changed, in microseconds since 1970."""
+        return max(said.time for said in (*self.answers.values(), self.note) if said)
+
+    @property
+    def changed_at(self) -> datetime:
+        """The same as a date."""
+        return date_of(self.time)
+
+    def summary(self) -> dict[str, object]:
+        """What stands of it, as `show` prints it in JSON."""
+        said = {"answers": self.standing, "note": self.note_text, "time": self.changed_at}
+        return {"reviewer": self.reviewer, "final": self.final, **said, "synthetic": self.synthetic}
+
+
+class Ballots(msgspec.Struct, array_like=True):
+    """A work's row. `revision` is that of the latest message about the work on the reviewed topic."""
+
+    revision: int = 0
+    each: list[Ballot] = []
+
+    def of(self, reviewer: str, *, final: bool) -> Ballot | None:
+        """Find one person's ballot."""
+        key = reviewer_key(reviewer)
+        return next((b for b in self.each if b.final == final and reviewer_key(b.reviewer) == key), None)
+
+    def cast(self, verdict: Verdict) -> bool:
+        """Take a verdict in, and return whether it changed anything. Raises `Refusal` for one too many."""
+        ballot = self.of(verdict.reviewer, final=verdict.final)
+        if ballot is None:
+            _check_count([verdict.reviewer, *(each.reviewer for each in self.each)])
+            self.each.append(ballot := Ballot(verdict.reviewer, verdict.final, {}))
+            self.each.sort(key=lambda each: (each.final, reviewer_key(each.reviewer)))
+        before = ballot.reviewer, dict(ballot.answers), ballot.note, ballot.synthetic
+        ballot.synthetic |= verdict.synthetic
+        ballot.reviewer = min(ballot.reviewer, verdict.reviewer)
+        for question, answer in verdict.answers.items():
+            ballot.answers[question] = latest([Said.of(verdict, answer), ballot.answers.get(question)])
+        if verdict.note is not None:
+            ballot.note = latest([Said.of(verdict, verdict.note), ballot.note])
+        return before != (ballot.reviewer, ballot.answers, ballot.note, ballot.synthetic)
+
+
+def is_cast(verdict: Verdict, row: bytes | None) -> bool:
+    """Whether a work's row has all that a verdict says, or later answers in its place."""
+    try:
+        return row is not None and not decode_ballots(row).cast(verdict)
+    except Refusal:
+        return False
+
+
+def latest(candidates: Iterable[Said | None]) -> Said:
+    """Pick the one that counts. There must be at least one."""
+    return max(filter(None, candidates), key=lambda said: said.rank)
+
+
+def _check_count(reviewers: Iterable[str]) -> None:
+    if len({*map(reviewer_key, reviewers)}) > MAX_REVIEWERS:
+        raise Refusal(
+            Code.TOO_LARGE, f"reviewer: the work has reached its limit of {MAX_REVIEWERS} reviewers"
+        )
+
+
+# Not JSON, in which a character of a note can take six bytes.
+encode_ballots: Final = msgspec.msgpack.Encoder().encode
+decode_ballots: Final = msgspec.msgpack.Decoder(Ballots).decode

@@ -1,0 +1,331 @@
+"""Returned files. The tools' files here are synthetic, in the layout that each tool writes."""
+
+import csv
+import gzip
+import io
+import json
+import zipfile
+
+import openpyxl
+import pytest
+
+from stream_app.errors import Failure
+from stream_app.export.answers import read_answer
+from stream_app.review.imports import reading
+from stream_app.review.imports.entries import Defaults
+
+
+class Read:
+    def __init__(self, path, reviewer="r1", question="sts", final=False, ignored=()):
+        self.warnings = []
+        self.found = reading.read_returned(
+            str(path), Defaults(reviewer, question, final, ignored), None, self.warn
+        )
+        self.verdicts = [entry.verdict for entry in self.found.entries]
+        self.answers = {verdict.id: verdict.answers for verdict in self.verdicts}
+
+    def warn(self, message):
+        self.warnings.append(message.rpartition("/file")[2])
+
+
+@pytest.fixture
+def read(tmp_path):
+    def read(content, **defaults):
+        (tmp_path / "file").write_bytes(content.encode() if isinstance(content, str) else content)
+        return Read(tmp_path / "file", **defaults)
+
+    return read
+
+
+def as_csv(rows, **dialect):
+    csv.writer(text := io.StringIO(), **dialect).writerows(rows)
+    return text.getvalue()
+
+
+def as_xlsx(rows, hidden=(), **sheets):
+    book = openpyxl.Workbook()
+    book.remove(book.active)
+    for title, each in {**sheets, "Works": rows}.items():
+        sheet = book.create_sheet(title)
+        sheet.sheet_state = "hidden" if title in hidden else "visible"
+        for row in each:
+            sheet.append(row)
+    book.active = len(sheets)
+    book.save(out := io.BytesIO())
+    return out.getvalue()
+
+
+def as_zip(files):
+    with zipfile.ZipFile(out := io.BytesIO(), "w") as archive:
+        for name, content in files.items():
+            archive.writestr(name, content)
+    return out.getvalue()
+
+
+@pytest.mark.parametrize(
+    ("question", "cells", "answer"),
+    [
+        ("sts", ["yes", "Y", "Oui", "1", "1.0", "1,00", "TRUE", "VRAI", "Yes."], True),
+        ("sts", ["no", "n", "NON", "0", "0.0", "False", "FAUX"], False),
+        ("sts", ["?", "??", "Unsure", "not sure", "maybe", "peut-être"], "unsure"),
+        ("study_design", ["meta_analysis", "Meta-Analysis", "META ANALYSIS"], "meta_analysis"),
+        ("genre", ["?", "UNSURE"], "unsure"),
+    ],
+)
+def test_answers_as_people_type_them(question, cells, answer):
+    assert [read_answer(question, cell) for cell in cells] == [answer] * len(cells)
+
+
+@pytest.mark.parametrize(
+    ("question", "cell"),
+    [
+        *(("sts", cell) for cell in ("x", "o", "2", "-1", "yes?", "yes/no", "-", "N/A", "review")),
+        *(("genre", cell) for cell in ("review?", "yes", "1", "review, methods")),
+    ],
+)
+def test_a_doubtful_answer_is_not_guessed(question, cell):
+    with pytest.raises(ValueError, match=r"should be yes|is not a label"):
+        read_answer(question, cell)
+
+
+SHEET = [
+    ["key", "title", "sts", "study_design", "reviewer_note"],
+    ["W1", 'A, "b"; c', "yes", "case_report", "à voir\nencore"],
+    ["W2", "Not read yet", None, None, None],
+    ["W3", "Third", "no", None, None],
+]
+SAVED = {
+    "csv": as_csv(SHEET),
+    "xlsx": as_xlsx(SHEET),
+    "semicolons in Windows-1252": ("sep=;\r\n" + as_csv(SHEET, delimiter=";")).encode("cp1252"),
+    "decomposed accents": as_csv(SHEET).replace("à", "a\u0300"),
+    "tabs in UTF-16": as_csv(SHEET, delimiter="\t").encode("utf-16"),
+    "packed": as_zip({"a/sheet.csv": gzip.compress(as_csv(SHEET).encode("utf-8-sig"))}),
+    "sorted and reordered": as_csv([row[::-1] for row in (SHEET[0], *SHEET[:0:-1])]),
+    "titles above": as_xlsx([["Batch 1"], [], ["key", "done"], *SHEET, [], ["The end"]]),
+    "other spellings": as_csv([["ID", "Title", "STS?", "Study\ndesign", "Reviewer note"], *SHEET[1:]]),
+    "joined": as_csv(SHEET[:2]) + as_csv(row[::-1] for row in (SHEET[0], *SHEET[2:])),
+    "by R": as_csv([SHEET[0], *([n, *(cell or "NA" for cell in row)] for n, row in enumerate(SHEET[1:]))]),
+    "booleans and numbers": as_xlsx([SHEET[0], ["W1", 1, True, *SHEET[1][3:]], ["W3", 2, 0]]),
+    "notes in `notes`": as_csv([[*SHEET[0][:4], "notes"], *SHEET[1:]]),
+}
+
+
+@pytest.mark.parametrize("how", SAVED)
+def test_a_sheet_however_it_was_saved(read, how):
+    result = read(SAVED[how])
+    assert result.answers == {"W1": {"sts": True, "study_design": "case_report"}, "W3": {"sts": False}}
+    assert {verdict.note for verdict in result.verdicts} == {"à voir\nencore", None}
+    assert result.found.refused == 0
+
+
+def test_a_bad_cell_is_refused_by_its_line_and_spoils_no_other(read):
+    rows = [
+        ["key", "url", "sts", "genre", "note", "metareserch"],
+        ["W1", "", "yes", "reveiw", "two\nlines", "yes"],
+        ["", "", "no", "review", "", ""],
+        ["W3", "https://openalex.org/W4", "no", "", "", ""],
+        ["W5", "", "no", "", "n" * 2001, ""],
+        ["W6", "a", "b", "no", "", "", "shifted"],
+    ]
+    result = read(as_csv(rows))
+    assert (result.answers, result.found.refused) == ({"W1": {"sts": True}, "W5": {"sts": False}}, 8)
+    assert result.warnings == [
+        ":2: genre: 'reveiw' is not a label. Did you mean review?",
+        ":4: has no work's id, such as W123, in `key` or `url`",
+        ":5: names both W3 and W4. Were only some of the columns sorted?",
+        ":6: note: 2,001 characters is over the limit of 2,000",
+        ":7: has 7 cells, but the header has 6",
+        ": the column 'metareserch' is not read. Did you mean metaresearch? "
+        "If it holds nothing to import, give --ignore-column 'metareserch'.",
+    ]
+    assert read(as_xlsx(rows)).warnings[1].startswith("[Works]:3: ")  # A workbook's places are its rows.
+
+
+@pytest.mark.parametrize(
+    ("heading", "cells", "hint"),
+    [
+        ("metaresarch", ["x", ""], "Did you mean metaresearch?"),
+        ("gnere", ["review", ""], "Did you mean genre?"),
+        ("reviwer", ["r2", "r2"], "Did you mean reviewer?"),
+        ("Pertinent ?", ["oui", "non"], "It holds yes or no"),
+        ("", ["y", "n"], "a column with no heading"),
+        ("kind", ["Review", "empirical"], "It holds labels of genre"),
+        ("study_design", ["NA", "case_report"], "may mean not_applicable"),
+        ("metaresarch", ["", ""], None),
+        ("comments", ["no", ""], None),
+        ("batch", ["1", "1"], None),
+        ("Méta-recherche", ["1", "1"], "Did you mean metaresearch?"),
+        ("metaresearch_notes", ["a long story", ""], None),
+        ("has_abstract", ["true", "false"], None),
+        ("Full text?", ["yes", "no"], None),
+    ],
+)
+def test_what_looks_like_answers_is_never_passed_over_without_a_refusal(read, heading, cells, hint):
+    rows = [["key", "sts", heading], *([f"W{number}", "yes", cell] for number, cell in enumerate(cells, 1))]
+    result = read(as_csv(rows), ignored=["full text"])
+    assert (len(result.answers), bool(result.found.refused)) == (2, bool(hint))
+    assert not hint or hint in result.warnings[0]
+
+
+def test_a_column_of_small_counts_is_not_taken_for_answers(read):
+    rows = ([f"W{number}", "yes", count] for number, count in enumerate("001007", 1))
+    assert read(as_csv([["key", "sts", "citations"], *rows])).found.refused == 0
+
+
+def test_a_second_sheet_whose_only_question_is_misspelled_is_refused(read):
+    assert read(as_xlsx(SHEET, More=[["key", "metaresarch"], ["W8", "y"]])).found.refused == 1
+
+
+def test_every_visible_sheet_is_read_and_the_others_are_named(read):
+    more, old = [["key", "sts"], ["W8", "y"]], [["key", "sts"], ["W9", "y"]]
+    result = read(as_xlsx(SHEET, ["Old"], Questions=[["sts"]], More=more, Old=old, Sums=[["total", 3]]))
+    assert [*result.answers] == ["W8", "W1", "W3"]
+    assert [each.split()[0] for each in result.warnings] == ["[Old]", "[Sums]"]
+
+
+@pytest.mark.parametrize(
+    ("content", "defaults", "problem"),
+    [
+        ("key,sts\nW1,yes\n", {"reviewer": None}, "Give --reviewer NAME"),
+        ("key,asreview_label\nW1,1\n", {"question": None}, "--question metaresearch"),
+        ("key,to_decide,sts\nW1,sts,yes\n", {}, "adjudicator's sheet. Import it with --final"),
+        ("key,sts,STS\nW1,yes,no\n", {}, ":1: two columns are named sts"),
+        ('key,title,sts\nW1,"open,yes\nW2,b,no\n', {}, ":2: a quotation mark"),
+        ("key,metaresearh\nW1,yes\n", {}, "no column named after a question"),
+        ("title,sts\nA,yes\n", {}, "no header with a column `key`"),
+        ("\n", {}, "is empty"),
+        (b"\xd0\xcf\x11\xe0 old", {}, "Save it as xlsx or CSV"),
+        (gzip.compress(b"key,sts\nW1,yes\n", mtime=0)[:-9], {}, "cut off"),
+    ],
+)
+def test_a_file_that_cannot_be_trusted_is_refused_whole(read, content, defaults, problem):
+    with pytest.raises(Failure, match=problem):
+        read(content, **defaults)
+
+
+def test_a_file_over_the_limit_is_refused(read, monkeypatch):
+    monkeypatch.setattr(reading, "MAX_UNPACKED_BYTES", 2**20)
+    with pytest.raises(Failure, match="over the limit of 1 MiB"):
+        read(gzip.compress(b"key,sts\n" + b"\n" * 2**21))
+
+
+def test_json_lines_keep_their_members_and_a_bad_line_spoils_no_other(read):
+    whole = {"id": "W1", "reviewer": "r2", "answers": {"sts": None}, "final": False, "synthetic": True}
+    lines = [whole | {"time": "2026-01-01T01:00+01:00"}, {"id": "W2", "answers": {"sts": True}}]
+    result = read("\n".join([*map(json.dumps, lines), '{"id": "W3", "answ', '{"id": "W4"}']), final=True)
+    assert [(v.id, v.reviewer, v.final, v.synthetic) for v in result.verdicts] == [
+        ("W1", "r2", False, True),
+        ("W2", "r1", True, False),
+    ]
+    assert result.verdicts[0].time.isoformat() == "2026-01-01T00:00:00+00:00"
+    assert [each[:12] for each in result.warnings] == [":3: verdict:", ":4: answers:"]
+
+
+def test_a_reviewers_works_are_counted_once_however_her_name_is_spelled(read):
+    found = read("key,reviewer,sts,genre\nW1,r1,yes,\nW1,R1,,review\nW2,R1,no,\nW2,r2,no,\n").found
+    assert found.people == {"r1": 2, "r2": 1}
+
+
+TIME = "2026-01-02 03:04:05"
+ASREVIEW = [
+    ["", "key", "title", "asreview_group_id", "asreview_label", "asreview_time", "asreview_note"],
+    [4, "W4", "Письмо", 3, 1, TIME, "seen"],
+    [3, "W3", "手紙", 3, 1, TIME, "seen"],
+    [2, "W2", "Unseen", 2, None, None, None],
+    [0, "W1", "Alone", 0, 0.0, TIME, None],
+]
+
+
+def through_pandas(rows):
+    return as_csv([["", "Unnamed: 0", *rows[0][1:]], *([n, *row] for n, row in enumerate(rows[1:]))])
+
+
+@pytest.mark.parametrize(
+    "save", [as_csv, as_xlsx, through_pandas, lambda rows: as_csv(row[::-1] for row in rows)]
+)
+def test_asreview_gives_only_the_decisions_that_a_person_made(read, save):
+    result = read(save(ASREVIEW))
+    assert result.answers == {"W3": {"sts": True}, "W1": {"sts": False}}
+    assert (result.verdicts[0].note, str(result.verdicts[0].time)) == ("seen", f"{TIME}+00:00")
+    assert (result.found.copied, result.found.refused) == (1, 0)
+    assert result.warnings[0].endswith(":2: W4 is left out. ASReview copied its decision from W3.")
+
+
+def as_asreview_ris(rows):
+    labels = {1: "relevant", 0: "irrelevant", None: "not_seen"}
+    return "".join(
+        f"{n}.\nTY  - JOUR\nN1  - ASReview_{labels[label]}\nN1  - asreview_group_id: {group}\n"
+        f"N1  - asreview_time: {json.dumps(time)}\nAN  - {key}\nER  - \n\n"
+        for n, (_, key, _, group, label, time, _) in enumerate(rows[1:], 1)
+    )
+
+
+@pytest.mark.parametrize(
+    ("content", "taken"),
+    [
+        (as_asreview_ris(ASREVIEW), ["W1"]),
+        (as_csv(row[1:] for row in ASREVIEW), ["W1"]),
+        (as_csv(row[:3] + row[4:] for row in ASREVIEW), ["W1"]),  # No groups.
+        (as_csv(row for row in ASREVIEW if row[1] != "W3"), ["W1"]),
+        (as_csv([ASREVIEW[0], *([n, *row[1:]] for n, row in enumerate(ASREVIEW[1:], 3))]), []),  # Renumbered.
+    ],
+)
+def test_none_of_a_group_is_taken_if_the_file_cannot_tell_which_was_read(read, content, taken):
+    result = read(content)
+    assert [*result.answers] == taken
+    assert "does not tell which work was read" in result.warnings[0]
+
+
+def test_asreviews_export_of_only_the_relevant_records_lacks_the_rejections(read):
+    result = read(as_csv(ASREVIEW[:3]))
+    assert (result.answers, result.found.refused) == ({"W3": {"sts": True}}, 1)
+    assert "Export all records" in result.warnings[-1]
+
+
+def test_older_asreview_and_its_accounts(read):
+    first = read("record_id,key,genre,included,exported_notes_1\n0,W1,review,1,a\n1,W2,,-1,\n2,W3,,0,\n")
+    assert (first.answers, first.verdicts[0].note) == ({"W1": {"sts": True}, "W3": {"sts": False}}, "a")
+    assert ("column 'genre' is not read" in first.warnings[0], first.found.refused) == (True, 1)
+    named = read("accession_number,asreview_label,asreview_time,asreview_user_name\nW1,1,01/02/26 03:04,r7\n")
+    assert (named.verdicts[0].reviewer, named.found.entries[0].timing.has_time) == ("r7", False)
+
+
+RAYYAN = {
+    "W1": ' Ours. | RAYYAN-INCLUSION: {"r1"=>"Included", "ré \\"2\\""=>"Maybe"} | RAYYAN-LABELS: a,b',
+    "W2": 'USER-NOTES: {"r1"=>["a => \\#{b}", "| RAYYAN-INCLUSION: {}"]}'
+    ' | RAYYAN-INCLUSION: {"r1" => "Excluded"}',
+    "W3": "Nobody has decided.",
+    "W4": 'RAYYAN-INCLUSION: {"r1"=>"Incl',
+}
+RAYYAN_CSV = as_csv(
+    [
+        ["key", "url", "notes"],
+        *([f"rayyan-{k[1]}", f"https://openalex.org/{k}", v] for k, v in RAYYAN.items()),
+    ]
+)
+RAYYAN_RIS = "".join(
+    f"TY  - JOUR\nAN  - rayyan-{k[1]}\nUR  - https://openalex.org/{k}\nN1  - {v}\nER  -\n"
+    for k, v in RAYYAN.items()
+)
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        RAYYAN_CSV,
+        RAYYAN_RIS,
+        as_zip({"articles.csv": RAYYAN_CSV, "customizations_log.csv": "key,value\na,0"}),
+    ],
+    ids=["csv", "ris", "zip"],
+)
+def test_rayyan_gives_each_reviewers_decision(read, content):
+    result = read(content, reviewer=None)
+    assert [(v.id, v.reviewer, v.answers["sts"], v.note) for v in result.verdicts] == [
+        ("W1", "r1", True, None),
+        ("W1", 'ré "2"', "unsure", None),
+        ("W2", "r1", False, "a => #{b}\n| RAYYAN-INCLUSION: {}"),
+    ]
+    assert [each.partition(" ")[2] for each in result.warnings] == ["RAYYAN-INCLUSION is damaged or cut off"]
+    with pytest.raises(Failure, match="decisions of 2 people"):
+        read(content, final=True)

@@ -1,0 +1,212 @@
+"""What verdicts come to, through the agent's stages on topics and tables that are kept in memory."""
+
+import json
+from collections import Counter, defaultdict
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from msgspec.structs import astuple
+
+from stream_app.messages import KafkaRecord
+from stream_app.routing.dead_letters import read_dead_letter, send_dead_letters
+from stream_app.stats.table import SummedTable
+from stream_app.stats.totals import totals_of
+from stream_app.verdicts.ballots import decode_ballots
+from stream_app.verdicts.questions import WORDINGS, parse_questions
+from stream_app.verdicts.stages import cast, count_verdicts, publish_resolutions, validate_verdicts
+from stream_app.verdicts.verdict import MAX_NOTE_LENGTH, MAX_REVIEWERS, QUESTIONS
+from tests.support.stages import PARTITIONS, Table, Topic
+from tests.support.verdicts import CHOICES, resolutions_in, resolutions_of, verdict
+
+NOW = 1_800_000_000_000  # 2027-01-15T08:00:00Z
+HOUR = 3_600_000
+MAX_BYTES = 1_000_000
+
+
+class Agent:
+    """Three partitions. What a batch forwards is handled at once."""
+
+    def __init__(self, *verdicts):
+        self.rows, self.reviewed, self.letters = defaultdict(dict), [], []
+        for each in verdicts:
+            self.send(each)
+
+    def send(self, value, partition=0, timestamp=NOW, headers=(), topic="verdicts"):
+        value = json.dumps(value).encode() if isinstance(value, dict) else value
+        fetched = [KafkaRecord(topic, partition, 0, timestamp, None, value, headers)]
+        verdicts, forwarding, reviewed, letters = (
+            Topic(name, PARTITIONS, MAX_BYTES) for name in ("verdicts", "forwarding", "reviewed", "letters")
+        )
+        ballots, totals = (Table(self.rows[name, partition], MAX_BYTES) for name in ("ballots", "totals"))
+        results = cast(validate_verdicts(fetched, verdicts, forwarding, NOW), ballots)
+        publish_resolutions(results, reviewed)
+        count_verdicts(results, totals)
+        send_dead_letters(results, verdicts, letters)
+        self.reviewed += reviewed.written[None]
+        self.letters += map(read_dead_letter, letters.written[None])
+        for owner, messages in forwarding.written.items():
+            for _, value, headers in map(astuple, messages):
+                self.send(value, owner, NOW, headers, "forwarding")
+
+    @property
+    def ballots(self):
+        rows = (self.rows["ballots", partition].items() for partition in range(PARTITIONS))
+        return {key.decode(): decode_ballots(row).each for some in rows for key, row in some}
+
+    @property
+    def totals(self):
+        summed = SummedTable()
+        for partition in range(PARTITIONS):
+            summed.update(partition, self.rows["totals", partition])
+        return totals_of(summed)
+
+    def answer(self, question="sts"):
+        return tuple(resolutions_in(self.reviewed)["W1"]["answers"][question].values())
+
+
+VERDICTS = st.builds(
+    lambda answers, **members: verdict(**members, **answers),
+    st.fixed_dictionaries(
+        {}, optional={name: st.sampled_from(some) for name, some in CHOICES.items()}
+    ).filter(bool),
+    work_id=st.sampled_from(["W1", "W2", "W3"]),
+    reviewer=st.sampled_from(["r1", "R1", "r2", "r3"]),
+    at=st.integers(0, 3),  # Few, so that ties are common.
+    note=st.sampled_from([None, "", "one", "two"]),
+    final=st.sampled_from([False, False, False, True]),
+)
+
+
+@settings(max_examples=150)
+@given(st.lists(VERDICTS, max_size=25), st.randoms(use_true_random=True))
+def test_any_order_and_any_repeats_give_the_resolutions_of_the_model(verdicts, random):
+    shuffled, agent = [*verdicts, *random.sample(verdicts, len(verdicts) // 2)], Agent()
+    random.shuffle(shuffled)
+    for each in shuffled:
+        agent.send(each, random.randrange(PARTITIONS))
+
+    expected = resolutions_of(verdicts)
+    assert resolutions_in(agent.reviewed) == expected
+    assert agent.ballots == Agent(*verdicts).ballots
+    assert +agent.totals.statuses == Counter(each["status"] for each in expected.values())
+    assert agent.totals.outcomes.total() == len(shuffled)
+    for key in {message.key for message in agent.reviewed}:
+        revisions = [
+            int(dict(each.headers)["metacan.revision"]) for each in agent.reviewed if each.key == key
+        ]
+        assert revisions == [*range(1, len(revisions) + 1)]
+
+
+@pytest.mark.parametrize(
+    ("answers", "ruling", "expected"),
+    [
+        ([True], None, (True, "single", 1)),
+        ([False, False], None, (False, "agreed", 2)),
+        ([True, True, False], None, (None, "conflict", 3)),
+        ([True, "unsure"], None, (None, "conflict", 2)),
+        (["unsure", "unsure"], None, (None, "unresolved", 2)),
+        ([True, False], False, (False, "adjudicated", 2)),
+        ([True, True], "unsure", (None, "unresolved", 2, True)),
+        ([], True, (True, "adjudicated", 0)),
+    ],
+)
+def test_the_statuses(answers, ruling, expected):
+    votes = [verdict(reviewer=f"r{number}", sts=answer) for number, answer in enumerate(answers)]
+    assert Agent(*votes, verdict(reviewer="r0", final=True, sts=ruling)).answer() == expected
+
+
+def test_the_message_has_the_documented_shape_and_a_tombstone_follows_the_last_answer():
+    agent = Agent(verdict("https://openalex.org/W1", note="private", sts=True), verdict(at=1, sts=None))
+    first, tombstone = agent.reviewed
+    answers = {"sts": {"answer": True, "status": "single", "reviewers": 1}}
+    assert json.loads(first.value) == {"id": "W1", "revision": 1, "status": "single", "answers": answers}
+    assert (tombstone.key, tombstone.value) == (b"W1", None)
+    agent.send(verdict(sts=True))  # A late copy of the first.
+    assert len(agent.reviewed) == 2
+
+
+def test_with_no_time_the_timestamp_counts_even_after_forwarding():
+    for partition in range(PARTITIONS):
+        agent = Agent()
+        agent.send(verdict(at=None, sts=True), partition, NOW - 1)
+        agent.send(verdict(at=None, sts=False), partition, NOW - 2)
+        assert agent.answer() == (True, "single", 1)
+
+
+def test_times_are_compared_across_zones():
+    times = {"2026-01-01T09:00:00-05:00": False, "2026-01-01T13:00:00Z": True}
+    assert Agent(*(verdict(sts=said) | {"time": time} for time, said in times.items())).answer()[0] is False
+
+
+def test_a_synthetic_answer_marks_the_resolution():
+    agent = Agent(verdict(sts=True), verdict(reviewer="r2", sts=True) | {"synthetic": True})
+    assert [json.loads(message.value).get("synthetic") for message in agent.reviewed] == [None, True]
+    assert agent.totals.warnings == {"synthetic": 1}
+
+
+@pytest.mark.parametrize(
+    ("value", "code", "message"),
+    [
+        (None, "not_json", "the value is null"),
+        (b"{", "not_json", "verdict: "),
+        (b"[" * 5000, "not_json", "verdict: "),
+        (b'{"id": "\xff"}', "not_json", "verdict: "),
+        (b"[]", "not_json", "not an array"),
+        (verdict("A1", sts=True), "missing_id", "such as W123"),
+        (verdict(reviewer=" ", sts=True), "invalid_field", "reviewer: should be a name"),
+        (verdict(reviewer="r\x1b1", sts=True), "invalid_field", "control character"),
+        (verdict(reviewer="r" * 101, sts=True), "too_large", "limit of 100"),
+        (verdict(), "invalid_field", "at least one question"),
+        (verdict(metaresarch=True), "invalid_field", "Did you mean metaresearch?"),
+        (verdict(genre="Empirical"), "invalid_field", "Did you mean empirical?"),
+        (verdict(genre=True), "invalid_field", "answers.genre: true is not a label"),
+        (verdict(sts=1), "invalid_field", 'should be true, false, "unsure" or null, not 1'),
+        (verdict(sts=[True]), "invalid_field", "not an array"),
+        (verdict(note="n" * 2001, sts=True), "too_large", "limit of 2,000"),
+        (verdict(sts=True) | {"final": "yes"}, "invalid_field", "final: should be true or false"),
+        (verdict(sts=True) | {"time": "2026-01-01T00:00"}, "invalid_field", "with a zone"),
+        (verdict(sts=True) | {"time": "0001-01-01T00:00+05:00"}, "invalid_field", "with a zone"),
+        (verdict(sts=True) | {"time": 5}, "invalid_field", "with a zone"),
+        (verdict(sts=True) | {"time": "2027-01-15T09:00:01Z"}, "invalid_field", "over an hour after"),
+        (verdict(sts=True) | {"time": "9999-12-31T23:59-12:00"}, "invalid_field", "over an hour after"),
+        (verdict(sts=True) | {"more": "x" * 70_000}, "too_large", "limit of 65,536"),
+    ],
+    ids=lambda value: value if isinstance(value, str) else "",
+)
+def test_an_invalid_verdict_is_a_dead_letter_that_says_why(value, code, message):
+    agent = Agent(value)
+    [letter] = agent.letters
+    assert (letter.code, agent.ballots, agent.totals.dead_letter_codes) == (code, {}, {code: 1})
+    assert message in letter.message
+
+
+def test_a_clock_that_is_ahead_cannot_block_corrections():
+    agent = Agent()
+    agent.send(verdict(at=None, sts=True), timestamp=NOW + 2 * HOUR)
+    agent.send(verdict(sts=True) | {"time": "2027-01-15T10:00:00Z"}, timestamp=NOW + 2 * HOUR)
+    agent.send(verdict(sts=False), timestamp=NOW + 2 * HOUR)
+    assert (len(agent.letters), agent.answer()[0]) == (2, False)
+
+
+def test_the_largest_ballots_fit_a_message_and_one_reviewer_more_is_refused():
+    answers = {
+        question: max(known, key=lambda answer: len(str(answer))) for question, known in QUESTIONS.items()
+    }
+    names = [chr(0x20000 + number) * 100 for number in range(MAX_REVIEWERS)]
+    note = "\U0001f600" * MAX_NOTE_LENGTH
+    agent = Agent(
+        *(verdict("W1", name, 0, note, final, **answers) for name in names for final in (False, True))
+    )
+    assert agent.letters == []
+    agent.send(verdict(sts=True))
+    assert [letter.message for letter in agent.letters] == [
+        "reviewer: the work has reached its limit of 50 reviewers"
+    ]
+
+
+def test_every_question_has_its_wording_and_can_be_asked_for():
+    assert [*WORDINGS] == [*QUESTIONS] == parse_questions(["all"])
+    assert parse_questions(["Genre, sts", "study design,sts"]) == ["genre", "sts", "study_design"]
+    with pytest.raises(ValueError, match="Did you mean genre"):
+        parse_questions(["genres"])
