@@ -51,7 +51,6 @@ from stream_app.topology import (
     look_up,
     set_up,
     with_topics,
-    with_verdicts,
 )
 from stream_app.triage.result import Route
 
@@ -129,7 +128,7 @@ class Restore:
             deployment = await with_topics(deployment, *VERDICT_TOPICS, replication=replication)
             await cluster.check_group(topology.verdict_group)
         else:
-            deployment = await with_verdicts(deployment, replication)
+            deployment = await with_topics(deployment, *VERDICT_TOPICS, replication=replication)
         for role in filter(self._manifest.counts.__contains__, COMMAND_TOPICS):
             deployment = await with_topics(deployment, role, replication=replication)
         await self._check_settings(deployment)
