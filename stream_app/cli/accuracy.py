@@ -1,10 +1,8 @@
 """The `accuracy` command, which prints what a sample's answers say about the machine's labels."""
 
-import sys
 from pathlib import Path
 from typing import Annotated
 
-import msgspec
 import typer
 
 from stream_app.accuracy.answers import AnswerReader
@@ -13,11 +11,10 @@ from stream_app.accuracy.topic import read_sample
 from stream_app.cli import report
 from stream_app.cli.command import option
 from stream_app.cli.options import POLICY_HELP, TargetOptions, load_policy
+from stream_app.cli.rows import FormatOption, print_rows
 from stream_app.cli.sample import SampleName
-from stream_app.cli.stats import StatsFormat
 from stream_app.cli.terminal import say
 from stream_app.cli.waiting_verdicts import check_verdict_topics, resolve_waiting
-from stream_app.export.csv_rows import write_csv
 
 
 async def accuracy(
@@ -28,31 +25,38 @@ async def accuracy(
         option("by", f"Give figures by {', '.join(DOMAIN_FIELDS)}, or FILTER:VALUE.", metavar="FIELD"),
     ] = None,
     policy_file: Annotated[Path | None, option("policy", POLICY_HELP, metavar="FILE")] = None,
-    form: Annotated[StatsFormat, option("format", "jsonl and csv have a row for each figure.")] = "table",
+    confusion: Annotated[
+        bool, option("confusion", "Add each teacher's confusion tables. jsonl and csv always have them.")
+    ] = False,
+    form: FormatOption = "table",
     target: TargetOptions,
 ) -> None:
     """Estimate how often the machine's labels are wrong, from people's answers about a sample."""
+    if by and confusion:
+        raise typer.BadParameter(
+            "confusion tables are of the whole sample, so choose one of --confusion and --by"
+        )
     policy = load_policy(policy_file) if policy_file else None
     try:
         split = parse_domains(by) if by else None
     except ValueError as problem:
         raise typer.BadParameter(f"--by {problem}") from None
+    from stream_app.accuracy.figures import Figure
     from stream_app.accuracy.labels import Labels
     from stream_app.accuracy.report import report_of
     from stream_app.cli.accuracy_tables import blocks_of
 
     async with target.existing() as deployment:
-        sample, answers = await read_sample(deployment, name), AnswerReader(deployment)
+        sample = await read_sample(deployment, name)
         await check_verdict_topics(deployment)
         left_out = await resolve_waiting(deployment)
-        resolutions, ballots = await answers.resolutions([sample]), await answers.ballots(sample)
+        answers = AnswerReader(deployment)
+        resolutions = await answers.resolutions([sample])
+        ballots = await answers.ballots(sample)
     found = report_of(Labels(sample), resolutions, ballots, split, policy, left_out=left_out)
     if form == "table":
-        report.show(*blocks_of(found))
+        report.show(*blocks_of(found, confusion=confusion))
         return
     for caution in found.cautions:
         say(caution, "yellow")
-    if form == "jsonl":
-        sys.stdout.buffer.write(msgspec.json.Encoder().encode_lines(found.rows))
-    else:
-        write_csv(sys.stdout, *found.as_table())
+    print_rows(found.rows, form, Figure.__struct_fields__)

@@ -1,10 +1,10 @@
-"""The report of an audit as sentences and tables, for a person to read."""
+"""The report of `accuracy` as sentences and tables, for a person to read."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Final
 
-from rich.console import Group, RenderableType
+from rich.console import Group
 from rich.text import Text
 
 from stream_app.accuracy.figures import ACCEPTED, ALL_QUESTIONS, NEWLY_ACCEPTED, Figure
@@ -22,7 +22,7 @@ _AGREEMENT: Final = {"kappa": "Kappa", "ac1": "AC1"}
 _Cell = Callable[[Figure], str]
 
 
-def blocks_of(found: Report) -> Iterator[Block]:
+def blocks_of(found: Report, *, confusion: bool) -> Iterator[Block]:
     """Build the whole report. It leads with the answer, and ends with the method."""
     yield report.heading("\n".join(found.headline))
     yield from (Text(printable(caution), "yellow") for caution in found.cautions)
@@ -36,7 +36,7 @@ def blocks_of(found: Report) -> Iterator[Block]:
     rows = sorted(
         (row for row in found.rows if row.name in names[:_MAX_DOMAINS]), key=lambda r: place[r.question]
     )
-    tables = _Tables()
+    tables = _FigureTables()
     accepted = [row for row in rows if row.subject in (ACCEPTED, NEWLY_ACCEPTED)]
     yield tables.pivot("The accepted works, in %", accepted, _policy_heading(accepted), _what_of_accepted)
     yield tables.pivot(
@@ -62,11 +62,12 @@ def blocks_of(found: Report) -> Iterator[Block]:
         yield Text(
             f"These are the {_MAX_DOMAINS} commonest values of {len(names)}. --format csv has the rest."
         )
-    yield from _confusion([row for row in rows if row.measure == "confusion"])
+    if confusion:
+        yield from _confusion([row for row in rows if row.measure == "confusion"])
     yield Group(report.heading("Method"), Text(printable(found.method)))
 
 
-class _Tables:
+class _FigureTables:
     """Tables of figures, which share their footnotes: the reasons for which some have no figure."""
 
     def __init__(self) -> None:
@@ -134,19 +135,7 @@ def _confusion(rows: Iterable[Figure]) -> Iterator[Block]:
     for (axis, teacher), cells in tables.items():
         works = next(iter(cells.values())).works
         title = f"{teacher.title()}'s {axis} against the people's, in % of all works, from {works:,} answered"
-        yield Group(report.heading(title), _matrix(axis, teacher, cells))
-
-
-def _matrix(axis: str, teacher: str, cells: Mapping[tuple[str, str], Figure]) -> RenderableType:
-    used = {label for cell in cells for label in cell}
-    labels = [label for label in dict.fromkeys([*AXES[axis], *sorted(used)]) if label in used]
-    grid = report.table([f"{teacher.title()} ↓ People →"], [str(at + 1) for at in range(len(labels))])
-    for number, label in enumerate(labels, 1):
-        shares = (
-            Text(f"{100 * (cell.estimate or 0):.1f}", "bold" * (label == answer))
-            if (cell := cells.get((label, answer)))
-            else Text("·", "dim")
-            for answer in labels
-        )
-        grid.add_row(Text(f"{number:>2} {printable(label)}"), *shares)
-    return report.at_full_width(grid)
+        labels = dict.fromkeys([*AXES[axis], *sorted({label for pair in cells for label in pair})])
+        shares = {pair: f"{100 * (cell.estimate or 0):.1f}" for pair, cell in cells.items()}
+        matrix = report.confusion_matrix(f"{teacher.title()} ↓ People →", labels, shares)
+        yield Group(report.heading(title), matrix)

@@ -2,11 +2,10 @@
 
 import asyncio
 import sys
-from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import partial
-from typing import TYPE_CHECKING, Annotated, Final
+from typing import TYPE_CHECKING, Annotated, Final, Literal
 
 import typer
 
@@ -22,13 +21,13 @@ from stream_app.cli.filters import (
     warn_if_half_applied,
 )
 from stream_app.cli.options import ALL, DestinationOrAll, OfVerdicts, Target, TargetOptions, role_of
+from stream_app.cli.rows import format_option
 from stream_app.cli.terminal import Progress, counted, say
 from stream_app.errors import Denied
-from stream_app.export.batches import BatchFormat, write_batch
-from stream_app.export.formats import ExportFormat, write_letters
-from stream_app.export.limits import check_rows
+from stream_app.export.batches import SHEET_FORMATS, MissingAbstracts, write_batch
+from stream_app.export.letters import write_letters
+from stream_app.files.rows import Format
 from stream_app.policy.lanes import lacking
-from stream_app.records.text import plain_text
 from stream_app.routing.route import RoutedWork
 from stream_app.topology import DEAD_LETTER, Deployment, find
 from stream_app.triage.filters import Filters, Wanted
@@ -36,8 +35,8 @@ from stream_app.triage.result import Route
 from stream_app.verdicts.questions import parse_questions
 
 if TYPE_CHECKING:
+    from stream_app.catalog.columns import Slots
     from stream_app.catalog.snapshot import Snapshot
-    from stream_app.export.selection import Selection
 
 _WORKS_AT_ONCE: Final = 200
 
@@ -46,9 +45,9 @@ async def export(
     route: DestinationOrAll,
     *,
     form: Annotated[
-        BatchFormat,
-        option("format", "Screening tools take csv and ris, and people xlsx.", case_sensitive=False),
-    ] = BatchFormat.JSONL,
+        Literal["jsonl", "csv", "ris", "xlsx"],
+        format_option("Screening tools take csv and ris, and people xlsx."),
+    ] = "jsonl",
     ask: Annotated[
         list[str] | None,
         option("ask", "Add an empty column for each of these questions, or for all.", metavar="QUESTION,…"),
@@ -67,18 +66,17 @@ async def export(
     """Print the works that are on a route, in a lane or anywhere now, or the dead letters."""
     role = role_of(route, verdicts=verdicts)
     if route == DEAD_LETTER:
-        if wanted or blind or ask or form not in (BatchFormat.JSONL, BatchFormat.CSV):
+        if wanted or blind or ask or form not in ("jsonl", "csv"):
             raise typer.BadParameter(
                 "dead letters are not works: they take only --top and --format jsonl or csv"
             )
         async with target.existing(role) as deployment:
-            count = await write_letters(sys.stdout.buffer, deployment, role, ExportFormat(form), top)
-        sys.stdout.flush()
+            count = await write_letters(sys.stdout.buffer, deployment, role, form, top)
         say(f"Exported {counted(count, 'dead letter')} from {deployment.topic(role).name}.")
         return 0
     if wanted.lanes and route not in (Route.REVIEW, ALL):
         raise typer.BadParameter("only works in review are in a lane")
-    if ask and not form.has_columns:
+    if ask and form not in SHEET_FORMATS:
         raise typer.BadParameter("--ask adds columns, so it needs --format xlsx or csv")
     check_output(form)
     try:
@@ -102,9 +100,9 @@ async def export(
     return status
 
 
-def check_output(form: str) -> None:
+def check_output(form: Format) -> None:
     """Refuse to print a workbook to a terminal."""
-    if form == BatchFormat.XLSX and sys.stdout.isatty():
+    if form == "xlsx" and sys.stdout.isatty():
         raise typer.BadParameter("a workbook is not text. Send it to a file, as with > batch.xlsx")
 
 
@@ -126,7 +124,7 @@ class _Export:
     target: Target
     route: str
     wanted: Wanted
-    form: BatchFormat
+    form: Format
     questions: Sequence[str]
     top: int | None
     blind: bool
@@ -138,22 +136,24 @@ class _Export:
 
     async def print(self, snapshot: "Snapshot") -> None:
         """Print the works, and then a summary."""
-        from stream_app.export.selection import select
+        from stream_app.export.selection import scope_of, select
 
-        topology = self.target.topology
-        if self.lane:
-            scope, topics = Filters(lane=[self.lane]), [topology.lane(self.lane).name]
-        elif self.route == ALL:
-            scope, topics = Filters(), [*map(topology.name, Route)]
-        else:
-            scope, topics = Filters(route=[self.route]), [topology.name(self.route)]
+        scope, topics = scope_of(self.target.topology, None if self.route == ALL else self.route, self.lane)
         with snapshot.time_limit(QUERY_SECONDS):
-            selection = select(snapshot, scope, self.wanted, self.top, shuffle=self.blind)
-        abstracts = await self._write(snapshot, selection)
-        source = topics[0] if len(topics) == 1 else "all routes"
-        say(f"Exported {counted(len(selection.slots), 'work')} from {source}.")
-        _say_what_is_missing(selection, abstracts)
-        warn_of_unmatched(selection.unmatched, " on this route" * (self.route != ALL))
+            selected = select(snapshot, scope, self.wanted, self.top, shuffle=self.blind)
+        total = len(selected.slots)
+        await self._check(snapshot, selected.slots)
+        abstracts = await self._write(snapshot.works(selected.slots), total, self.questions)
+        say(f"Exported {counted(total, 'work')} from {topics[0] if len(topics) == 1 else 'all routes'}.")
+        left_out = {
+            "outside the filters": selected.filtered_out,
+            "exported earlier": selected.excluded,
+            "below --top": selected.below_top,
+        }
+        if causes := [f"{count:,} {cause}" for cause, count in left_out.items() if count]:
+            say(f"Left out: {', '.join(causes)}.")
+        _say_missing(abstracts, total)
+        warn_of_unmatched(selected.unmatched, " on this route" * (self.route != ALL))
         if foreign := sum(each.foreign for name, each in snapshot.state.sources.items() if name in topics):
             say(f"Skipped {counted(foreign, 'message')} that no worker wrote.", style="yellow")
 
@@ -164,55 +164,42 @@ class _Export:
         scope = Filters() if self.route == ALL else Filters(route=[self.route])
         works = sheet_of(snapshot, samples, scope, self.wanted)[: self.top]
         asked = dict.fromkeys(question for sample in samples for question in sample.design.questions)
-        abstracts = await self._print_works(works, len(works), self.questions or [*asked])
+        abstracts = await self._write(works, len(works), self.questions or [*asked])
         drawn = len({work.id for sample in samples for work in sample.works})
         say(f"Exported {len(works):,} of the sample's {counted(drawn, 'work')}, as they were drawn.")
-        _say_what_lacks_an_abstract(len(works), abstracts)
+        _say_missing(abstracts, len(works))
 
-    async def _write(self, snapshot: "Snapshot", selection: "Selection") -> Counter[bool]:
-        """Returns the works that have no abstract, by whether OpenAlex may still have one for them."""
-        slots = selection.slots
-        if self.form is BatchFormat.XLSX:
+    async def _check(self, snapshot: "Snapshot", slots: "Slots") -> None:
+        """Raise before anything is printed if the works are too many, or the catalog is damaged."""
+        if self.form == "xlsx":
+            from stream_app.files.workbook_writer import check_rows
+
             check_rows(len(slots))
         with Progress("Checking the catalog") as progress:
-            for start in range(0, len(slots), _WORKS_AT_ONCE):  # Damage must show before a work is printed.
+            for start in range(0, len(slots), _WORKS_AT_ONCE):
                 snapshot.check(slots[start : start + _WORKS_AT_ONCE])
                 progress.show(start, len(slots))
                 await asyncio.sleep(0)  # For Ctrl-C.
-        return await self._print_works(snapshot.works(slots), len(slots), self.questions)
 
-    async def _print_works(
+    async def _write(
         self, works: Iterable[RoutedWork], total: int, questions: Sequence[str]
-    ) -> Counter[bool]:
-        without_abstract = Counter[bool]()
-
-        def watched() -> Iterator[RoutedWork]:
-            for done, work in enumerate(works):
-                if not plain_text(work.fields.abstract):
-                    without_abstract[bool(work.fields.has_abstract) and work.fetched_abstract is None] += 1
-                progress.show(done, total)
-                yield work
-
+    ) -> MissingAbstracts:
+        missing = MissingAbstracts()
+        if self.form != "jsonl":  # Abstracts matter only in the formats that people screen.
+            works = missing.count_in(works)
         with Progress("Exporting", beside_output=True) as progress:
-            await write_batch(sys.stdout.buffer, watched(), self.form, questions, blind=self.blind)
-        return without_abstract
+            await write_batch(
+                sys.stdout.buffer, progress.track(works, total), self.form, questions, blind=self.blind
+            )
+        return missing
 
 
-def _say_what_is_missing(selection: "Selection", without_abstract: Counter[bool]) -> None:
-    left = {
-        "outside the filters": selection.filtered_out,
-        "exported earlier": selection.excluded,
-        "below --top": selection.below_top,
-    }
-    if reasons := [f"{count:,} {reason}" for reason, count in left.items() if count]:
-        say(f"Left out: {', '.join(reasons)}.")
-    _say_what_lacks_an_abstract(len(selection.slots), without_abstract)
-
-
-def _say_what_lacks_an_abstract(exported: int, without_abstract: Counter[bool]) -> None:
-    if exported:
-        line = f"Works with no abstract: {without_abstract.total():,} of {exported:,}."
-        if missed := without_abstract[True]:
-            line += f" For {missed:,}, `has_abstract` is true, but the record came without the text."
+def _say_missing(abstracts: MissingAbstracts, exported: int) -> None:
+    if abstracts.works:
+        line = f"Works with no abstract: {abstracts.works:,} of {exported:,}."
+        if abstracts.fetchable:
+            line += (
+                f" For {abstracts.fetchable:,}, `has_abstract` is true, but the record came without the text."
+            )
             line += " `metacan-stream abstracts fetch` gets it from OpenAlex."
         say(line)

@@ -4,7 +4,8 @@ import shutil
 import sys
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Final, TypeVar
+from datetime import datetime
+from typing import Final, NamedTuple, TypeVar
 
 from rich import box
 from rich.console import Console, Group, RenderableType
@@ -13,6 +14,7 @@ from rich.text import Text
 
 from stream_app.cli.streams import discard
 from stream_app.cli.terminal import counted, printable
+from stream_app.files.rows import AnyRow, values_in
 from stream_app.routing.decide import Outcome
 from stream_app.stats.rows import Row
 from stream_app.stats.totals import Marks, Totals, largest_first
@@ -59,6 +61,14 @@ class Unwrapped:
     text: Text
 
 
+class TableColumn(NamedTuple):
+    """A column of a table: its name in the rows, its heading, and a format such as `.1%` for its values."""
+
+    name: str
+    heading: str
+    spec: str = ""
+
+
 Block = RenderableType | Unwrapped | None
 _Move = TypeVar("_Move", bound=tuple[str, ...])
 
@@ -99,28 +109,55 @@ def table(text_columns: Sequence[str], number_columns: Sequence[str] = ()) -> Ta
     return grid
 
 
-def at_full_width(grid: Table) -> Table:
-    """Let a wide table of numbers run past the edge of a narrow terminal, which would otherwise cut them."""
+def tabulate(rows: Iterable[AnyRow], columns: Sequence[TableColumn]) -> Table | None:
+    """Build a table of rows, or None if there are none. Columns of numbers are aligned to the right."""
+    lines = [values_in(row, (column.name for column in columns)) for row in rows]
+    grid = table([])
+    for at, column in enumerate(columns):
+        if all(line[at] is None or type(line[at]) in (int, float) for line in lines):
+            grid.add_column(column.heading, justify="right", no_wrap=True)
+        else:
+            grid.add_column(column.heading, overflow="fold")
+    for line in lines:
+        grid.add_row(*(_cell(value, column.spec) for value, column in zip(line, columns, strict=True)))
+    return grid if lines else None
+
+
+def confusion_matrix(corner: str, labels: Iterable[str], cells: Mapping[tuple[str, str], str]) -> Table:
+    """Build a square table of those `labels` that have a cell. The columns are headed by the rows' numbers.
+
+    It may run past the edge of a narrow terminal, which would otherwise cut its figures.
+    """
+    used = [label for label in labels if any(label in pair for pair in cells)]
+    grid = table([corner], [str(at + 1) for at in range(len(used))])
+    for number, label in enumerate(used, 1):
+        texts = (
+            Text(cells[label, other], "bold" * (label == other))
+            if (label, other) in cells
+            else Text("·", "dim")
+            for other in used
+        )
+        grid.add_row(Text(f"{number:>2} {printable(label)}"), *texts)
     grid.width = Console(width=sys.maxsize).measure(grid).maximum
     return grid
 
 
-def totals(found: Totals, marks: Marks) -> Iterable[Block]:
+def totals(found: Totals, topic_ids: Marks) -> Iterable[Block]:
     """Build the blocks that show a deployment's totals."""
     letters = counted(found.dead_letter_codes.total(), "dead letter")
     yield heading(f"In all: {counted(found.all_works.works, 'work')}, {letters}")
     yield routes({route: getattr(found.all_works, route) for route in Route})
-    yield from lanes(found, marks)
+    yield from lanes(found, topic_ids)
     yield _reasons(found.reasons)
     yield counts("Dead-letter code", "Messages", found.dead_letter_codes)
     yield counts("Warning", "Works", found.warnings)
     yield Text(unordered(found.unordered), "yellow") if found.unordered else None
 
 
-def lanes(found: Totals, marks: Marks) -> Iterable[Block]:
+def lanes(found: Totals, topic_ids: Marks) -> Iterable[Block]:
     """Build the table of a deployment's lanes, and a warning for each that lacks works."""
-    yield counts("Lane", "Works", found.lanes(marks))
-    for lane, missing in found.missing_from_lanes(marks).items():
+    yield counts("Lane", "Works", found.lanes(topic_ids))
+    for lane, missing in found.missing_from_lanes(topic_ids).items():
         yield Text(incomplete_lane(lane, missing), "yellow")
 
 
@@ -128,7 +165,8 @@ def review(progress: ReviewProgress | None) -> Iterable[Block]:
     """Build the blocks that show what people have reviewed. There are none before the first verdict."""
     if not progress or not (any(progress.messages.values()) or progress.lag):
         return
-    works, refused = sum(progress.works.values()), progress.messages[Outcome.REFUSED]
+    works = sum(progress.works.values())
+    refused = progress.messages[Outcome.REFUSED]
     yield heading(f"Reviewed by people: {counted(works, 'work')}, {counted(refused, 'refused verdict')}")
     yield counts("Review status", "Works", {name: count for name, count in progress.works.items() if count})
     if progress.synthetic:
@@ -146,7 +184,8 @@ def changes(found: Changes, lane_names: Iterable[str], before: str, after: str) 
     """Build the blocks that compare two policies. `before` and `after` are the headings of their columns."""
     grid = table(["Route"], [before, after, "Change"])
     for route in Route:
-        old, new = found.before[route], found.after[route]
+        old = found.before[route]
+        new = found.after[route]
         grid.add_row(
             Text(route, ROUTE_STYLES[route]), f"{old:,}", f"{new:,}", f"{new - old:+,}" if new != old else "0"
         )
@@ -154,7 +193,9 @@ def changes(found: Changes, lane_names: Iterable[str], before: str, after: str) 
     yield moves(found.moves, "Why")
     grid = table(["Lane"], [before, "Join", "Leave", after])
     for lane in sorted({*lane_names, *found.leave}):
-        stay, join, leave = found.stay[lane], found.join[lane], found.leave[lane]
+        stay = found.stay[lane]
+        join = found.join[lane]
+        leave = found.leave[lane]
         grid.add_row(
             Text(printable(lane)), *(f"{works:,}" for works in (stay + leave, join, leave, stay + join))
         )
@@ -172,7 +213,8 @@ def unordered(versions: int) -> str:
 
 def routes(works: Mapping[str, int]) -> Block:
     """Build the table of works by route, or None if there are no works."""
-    if not (whole := sum(works.values())):
+    whole = sum(works.values())
+    if not whole:
         return None
     grid = table(["Route"], ["Works", "Share"])
     for route in Route:
@@ -207,19 +249,28 @@ def name_table(
     if not rows:
         return Text(f"No {noun} has a work yet.")
     title = noun.capitalize() + (f" (top {len(rows):,} of {total:,})" if len(rows) < total else "")
-    headings, formats = zip(*(_COLUMN_FORMATS[column] for column in columns), strict=True)
-    grid = table([title], headings)
-    for row in rows:
-        grid.add_row(
-            Text(f"(no {noun})", "dim") if row["name"] is None else Text(printable(row["name"])),
-            *(figure(row[column], form) for column, form in zip(columns, formats, strict=True)),
-        )
-    return grid
+    named = (row | {"name": Text(f"(no {noun})", "dim")} if row["name"] is None else row for row in rows)
+    figures = (TableColumn(column, *_COLUMN_FORMATS[column]) for column in columns)
+    return tabulate(named, [TableColumn("name", title), *figures])
 
 
-def figure(value: float | None, form: str) -> str:
-    """Format a number, or give a dash for None."""
-    return "–" if value is None else format(value, form)
+def _cell(value: object, spec: str) -> Text:
+    match value:
+        case None:
+            return Text("–")
+        case Text():
+            return value
+        case bool():
+            return Text("yes" if value else "no")
+        case int():
+            return Text(format(value, spec or ","))
+        case float():
+            return Text(format(value, spec or ",.3f"))
+        case datetime():
+            return Text(format(value, spec or "%Y-%m-%d %H:%M"))
+        case list() | tuple():
+            return Text(printable(", ".join(map(str, value))))
+    return Text(printable(str(value)))
 
 
 class _Console(Console):

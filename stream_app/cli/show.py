@@ -1,6 +1,5 @@
 """The `show` command, which prints one work and why it is where it is."""
 
-import sys
 from collections.abc import Iterator
 from datetime import datetime
 from typing import TYPE_CHECKING, Annotated, Literal
@@ -13,9 +12,9 @@ from rich.text import Text
 
 from stream_app.cli import report
 from stream_app.cli.catalog import QUERY_SECONDS, ask_catalog
-from stream_app.cli.command import option
 from stream_app.cli.options import TargetOptions
 from stream_app.cli.report import Block
+from stream_app.cli.rows import format_option, print_rows
 from stream_app.cli.terminal import counted, printable, say
 from stream_app.cli.waiting_verdicts import count_every_verdict
 from stream_app.errors import Denied, Failure
@@ -37,8 +36,7 @@ async def show(
     work: Annotated[str, typer.Argument(help="An id in any spelling, or a DOI.", metavar="ID")],
     *,
     form: Annotated[
-        Literal["text", "jsonl"],
-        option("format", "jsonl is /api/works/{id} and the verdicts.", case_sensitive=False),
+        Literal["text", "jsonl"], format_option("jsonl is /api/works/{id} and the verdicts.")
     ] = "text",
     target: TargetOptions,
 ) -> None:
@@ -72,8 +70,7 @@ async def show(
             ballots = await _ballots(deployment, each.id)
             if form == "jsonl":
                 verdicts = None if ballots is None else [ballot.summary() for ballot in ballots]
-                members = msgspec.structs.asdict(details) | {"verdicts": verdicts}
-                sys.stdout.buffer.write(msgspec.json.encode(members) + b"\n")
+                print_rows([msgspec.structs.asdict(details) | {"verdicts": verdicts}], form)
             else:
                 report.show(*_blocks(details), *_review(details.resolution, ballots))
 
@@ -83,7 +80,7 @@ class _NotFound(Failure):
 
 
 async def _ballots(deployment: Deployment, work_id: str) -> list[Ballot] | None:
-    """Those that still say something, or None without the right to read names and notes."""
+    """Read a work's ballots that hold an answer or a note. Returns None without the right to read them."""
     try:
         ballots = await ballots_of(deployment.cluster, deployment.topology, work_id)
     except Denied:
@@ -97,7 +94,9 @@ def _review(resolution: Resolution | None, ballots: list[Ballot] | None) -> Iter
         grid = report.table(["Question", "People", "Status"], ["Reviewers"])
         for question, each in resolution.answers.items():
             style = "yellow" if each.answer is None else None
-            grid.add_row(question, _spoken(each.answer, "–"), each.status, f"{each.reviewers}", style=style)
+            grid.add_row(
+                question, _label_text(each.answer, "–"), each.status, f"{each.reviewers}", style=style
+            )
         yield grid
         if ballots is None:
             yield Text("Each reviewer's answers need the right to read the ballots.", "dim")
@@ -105,10 +104,12 @@ def _review(resolution: Resolution | None, ballots: list[Ballot] | None) -> Iter
         grid = report.table(["Reviewer", "When (UTC)", "Answers and note"])
         for ballot in ballots:
             who = f"{ballot.reviewer}{' (ruling)' * ballot.final}{' (synthetic)' * ballot.synthetic}"
-            said = [f"{question}: {_spoken(answer, '')}" for question, answer in ballot.standing.items()]
+            answers = [
+                f"{question}: {_label_text(answer, '')}" for question, answer in ballot.standing.items()
+            ]
             note = [f"“{printable(' '.join(ballot.note_text.split()))}”"] if ballot.note_text else []
             grid.add_row(
-                Text(printable(who)), f"{ballot.changed_at:%Y-%m-%d %H:%M}", Text("\n".join(said + note))
+                Text(printable(who)), f"{ballot.changed_at:%Y-%m-%d %H:%M}", Text("\n".join(answers + note))
             )
         yield grid
 
@@ -164,11 +165,11 @@ def _labels(work: "Details") -> Block:
     for each in work.labels:
         is_unknown = each.gemma is None  # They differ, and the record does not say how.
         differ = is_unknown or each.codex not in (None, each.gemma)
-        said = [_spoken(each.codex, "?" if is_unknown else "no vote"), _spoken(each.gemma, "?")]
+        answers = [_label_text(each.codex, "?" if is_unknown else "no vote"), _label_text(each.gemma, "?")]
         note = "differ" if differ else "unconfirmed" if each.codex is None and each.gemma else ""
-        grid.add_row(*map(Text, [each.question, *said, note]), style="yellow" if note else None)
+        grid.add_row(*map(Text, [each.question, *answers, note]), style="yellow" if note else None)
     return grid if grid.rows else None
 
 
-def _spoken(label: str | bool | None, missing: str) -> str:
+def _label_text(label: str | bool | None, missing: str) -> str:
     return missing if label is None else printable(spelled(label))

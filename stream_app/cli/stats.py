@@ -16,10 +16,11 @@ from stream_app.cli.catalog import QUERY_SECONDS, ask_catalog, warn_of_unmatched
 from stream_app.cli.command import Options, given_options, option
 from stream_app.cli.filters import check_filters, parse_filters, warn_if_half_applied
 from stream_app.cli.options import Target, TargetOptions
-from stream_app.cli.report import Block, figure
+from stream_app.cli.report import Block, TableColumn
+from stream_app.cli.rows import FormatOption, print_rows
 from stream_app.cli.terminal import counted, printable
 from stream_app.cli.waiting_verdicts import count_every_verdict
-from stream_app.export.csv_rows import write_csv
+from stream_app.files.rows import Format
 from stream_app.policy.lanes import LaneReader
 from stream_app.records.names import clean_text
 from stream_app.stats.reader import ChangelogReader, changelog_reader
@@ -34,13 +35,20 @@ from stream_app.verdicts.progress import ReviewProgress, review_progress
 StatsFormat = Literal["table", "jsonl", "csv"]
 
 _TABLE_ROWS: Final = 20
-_SEVERAL: Final = ("funder", "institution", "reason", "category", "lane", "warning", "sample")
+_MANY_VALUED: Final = ("funder", "institution", "reason", "category", "lane", "warning", "sample")
 # Each group of columns, and the terminal width from which it is shown.
 _MORE_COLUMNS: Final = (
     (90, ("review_rate_low", "review_rate_high")),
     (115, ("domain_agreement", "study_design_agreement", "genre_agreement")),
     (140, ("mean_disagreement", "mean_uncertainty", "mean_spread")),
     (160, ("retracted", "citations")),
+)
+_AGREEMENT_COLUMNS: Final = (
+    TableColumn("axis", "Teachers on"),
+    TableColumn("works", "Works"),
+    TableColumn("agreement", "Agree", ".1%"),
+    TableColumn("kappa", "Kappa"),
+    TableColumn("ac1", "AC1"),
 )
 
 
@@ -53,7 +61,7 @@ class Subject(StrEnum):
 
 
 @dataclass
-class Selection:
+class RowOrder:
     """The options that order the rows of a table, and cut it short."""
 
     top: Annotated[
@@ -73,7 +81,7 @@ class Selection:
         """The order, or None for the column's own."""
         return self.order == "desc" if self.order else None
 
-    def limit(self, form: StatsFormat) -> int | None:
+    def limit(self, form: Format) -> int | None:
         """The most rows to print."""
         return self.top or (_TABLE_ROWS if form == "table" else None)
 
@@ -87,8 +95,8 @@ async def stats(
     by: Annotated[
         str | None, option("by", f"Count by {', '.join(COUNTED_BY)}, under any filters.", metavar="FIELD")
     ] = None,
-    form: Annotated[StatsFormat, option("format", "jsonl and csv have every column.")] = "table",
-    selection: Annotated[Selection, Options(Selection)],
+    form: FormatOption = "table",
+    order: Annotated[RowOrder, Options(RowOrder)],
     filters: Annotated[Callable[[], Wanted], Options(parse_filters, lazy=True)],
     search: Annotated[
         list[str],
@@ -100,13 +108,13 @@ async def stats(
     if by and subject:
         raise typer.BadParameter(f"choose one of {subject} and --by")
     if by:
-        await _print_counts(target, by, filters(), form, selection)
+        await _print_counts(target, by, filters(), form, order)
         return
     if given := [flag for flag in given_options(context, parse_filters) if flag != "--search"]:
         raise typer.BadParameter(f"{given[0]} needs --by, as in `stats --by venue`")
     tables = [subject] if subject and subject is not Subject.AGREEMENT else []
     words = clean_text(search[-1])
-    if not tables and (words or selection != Selection(selection.top)):
+    if not tables and (words or order != RowOrder(order.top)):
         raise typer.BadParameter("--sort, --order and --search need venues or institutions, or --by")
     async with (
         target.existing(TOTALS, *tables, WORKS, FORWARDING) as deployment,
@@ -116,33 +124,29 @@ async def stats(
         await reader.refresh()
         if subject is None:
             await reader.measure_throughput()
-            marks = await LaneReader().marks(deployment.cluster, target.topology)
-            _print_totals(reader, marks, await review_progress(deployment.cluster, target.topology), form)
+            topic_ids = await LaneReader().marks(deployment.cluster, target.topology)
+            _print_totals(reader, topic_ids, await review_progress(deployment.cluster, target.topology), form)
         elif subject is Subject.AGREEMENT:
             _print_agreement(reader, form)
         else:
-            _print_table(reader, subject, form, selection, words)
+            _print_table(reader, subject, form, order, words)
         sys.stdout.flush()
 
 
-def _print_table(
-    reader: ChangelogReader, table: str, form: StatsFormat, selection: Selection, search: str
-) -> None:
+def _print_table(reader: ChangelogReader, table: str, form: Format, order: RowOrder, search: str) -> None:
     total, rows = reader.tables[table].page(
-        sort=selection.sort, descending=selection.descending, search=search, limit=selection.limit(form)
+        sort=order.sort, descending=order.descending, search=search, limit=order.limit(form)
     )
     if form != "table":
-        _print_rows(rows, form)
+        print_rows(rows, form, COLUMNS)
     elif search and not total:
         _show(reader, Text(f"No name has “{printable(search)}” in it."))
     else:
-        columns = _columns_to_show(selection.sort)
-        _show(reader, report.name_table(table, total, list(rows), columns), _ranking_note(selection.sort))
+        columns = _columns_to_show(order.sort)
+        _show(reader, report.name_table(table, total, list(rows), columns), _ranking_note(order.sort))
 
 
-async def _print_counts(
-    target: Target, by: str, wanted: Wanted, form: StatsFormat, selection: Selection
-) -> None:
+async def _print_counts(target: Target, by: str, wanted: Wanted, form: Format, order: RowOrder) -> None:
     from stream_app.catalog.counts import count_by
     from stream_app.catalog.snapshot import Snapshot
 
@@ -153,9 +157,9 @@ async def _print_counts(
 
     async def count(snapshot: Snapshot) -> tuple[int, int, Iterator[Row]]:
         with snapshot.time_limit(QUERY_SECONDS):
-            works, limit = snapshot.wanted(wanted), selection.limit(form)
+            works = snapshot.wanted(wanted)
             total, rows = count_by(
-                snapshot, field, works, sort=selection.sort, descending=selection.descending, limit=limit
+                snapshot, field, works, sort=order.sort, descending=order.descending, limit=order.limit(form)
             )
             warn_of_unmatched(snapshot.unmatched(wanted.filters, snapshot.passing(Filters())))
         return int(works.sum()), total, rows
@@ -167,76 +171,66 @@ async def _print_counts(
             await count_every_verdict(deployment)
         works, total, rows = await ask_catalog(deployment, target.embedded.data_dir, count)
     if form != "table":
-        _print_rows(rows, form)
+        print_rows(rows, form, COLUMNS)
         return
-    noun, columns = (
-        "language" if field == "lang" else field.replace("_", " "),
-        _columns_to_show(selection.sort),
-    )
+    noun = "language" if field == "lang" else field.replace("_", " ")
     report.show(
         report.heading(f"{counted(works, 'work')}{' within the filters' * bool(wanted)}"),
-        report.name_table(noun, total, list(rows), columns) if works else None,
+        report.name_table(noun, total, list(rows), _columns_to_show(order.sort)) if works else None,
         Text(f"A work counts once for each {noun} that it has.", "dim")
-        if total and field in _SEVERAL
+        if total and field in _MANY_VALUED
         else None,
-        _ranking_note(selection.sort),
+        _ranking_note(order.sort),
         report.CAVEAT,
     )
 
 
-def _print_rows(rows: Iterable[Row], form: StatsFormat) -> None:
-    if form == "jsonl":
-        _print_jsonl(rows)
-    else:
-        write_csv(sys.stdout, COLUMNS, (row.values() for row in rows))
-
-
-def _print_agreement(reader: ChangelogReader, form: StatsFormat) -> None:
+def _print_agreement(reader: ChangelogReader, form: Format) -> None:
     axes = reader.totals().agreement()
-    if form == "jsonl":
-        _print_jsonl({"axis": axis, **msgspec.structs.asdict(found)} for axis, found in axes.items())
-    elif form == "csv":
-        rows = (
-            (axis, found.works, found.agreement, found.kappa, found.ac1, codex, gemma, works)
-            for axis, found in axes.items()
-            for codex, row in zip(found.labels, found.confusion, strict=True)
-            for gemma, works in zip(found.labels, row, strict=True)
-        )
-        write_csv(sys.stdout, ("axis", "works", "agreement", "kappa", "ac1", "codex", "gemma", "cell"), rows)
+    if form == "table":
+        _show(reader, _agreement(axes) or Text("No work has a prediction yet."), *_confusion(axes))
+    elif form == "jsonl":
+        print_rows(_axis_rows(axes), form)
     else:
-        overview = _agreement(axes) or Text("No work has a prediction yet.")
-        _show(reader, overview, *_confusion(axes))
+        cells = (
+            axis | {"codex": codex, "gemma": gemma, "cell": works}
+            for axis in _axis_rows(axes)
+            for codex, row in zip(axis["labels"], axis["confusion"], strict=True)
+            for gemma, works in zip(axis["labels"], row, strict=True)
+        )
+        print_rows(cells, form, ("axis", "works", "agreement", "kappa", "ac1", "codex", "gemma", "cell"))
 
 
 def _print_totals(
-    reader: ChangelogReader, marks: Marks, progress: ReviewProgress | None, form: StatsFormat
+    reader: ChangelogReader, topic_ids: Marks, progress: ReviewProgress | None, form: Format
 ) -> None:
-    totals, throughput = reader.totals(), reader.throughput
+    totals = reader.totals()
+    throughput = reader.throughput
     backlog = {"lag": reader.lag, "rate": throughput.rate, "catch_up_seconds": throughput.catch_up_seconds}
-    figures = totals.summary(marks) | backlog | {"verdicts": msgspec.to_builtins(progress)}
-    if form == "jsonl":
-        _print_jsonl([figures])
-    elif form == "csv":
-        write_csv(sys.stdout, ("figure", "value"), _flattened(figures))
-    else:
+    figures = totals.summary(topic_ids) | backlog | {"verdicts": msgspec.to_builtins(progress)}
+    if form == "table":
         teachers = _agreement(totals.agreement())
-        _show(reader, *report.totals(totals, marks), teachers, *_details(totals), *report.review(progress))
+        _show(
+            reader, *report.totals(totals, topic_ids), teachers, *_details(totals), *report.review(progress)
+        )
+    else:
+        print_rows([figures] if form == "jsonl" else _flattened(figures), form, ("figure", "value"))
 
 
 def _show(reader: ChangelogReader, *blocks: report.Block) -> None:
     report.show(*blocks, _lag(reader), report.CAVEAT)
 
 
-def _print_jsonl(rows: Iterable[object]) -> None:
-    sys.stdout.buffer.writelines(msgspec.json.encode(row) + b"\n" for row in rows)
+def _axis_rows(axes: Mapping[str, Agreement]) -> list[dict[str, Any]]:
+    return [{"axis": axis, **msgspec.structs.asdict(found)} for axis, found in axes.items()]
 
 
-def _flattened(values: dict[str, Any], within: str = "") -> Iterator[tuple[str, object]]:
+def _flattened(values: dict[str, Any], within: str = "") -> Iterator[dict[str, object]]:
     for name, value in values.items():
         if isinstance(value, dict):
             yield from _flattened(value, f"{within}{name}.")
         else:
-            yield within + name, value
+            yield {"figure": within + name, "value": value}
 
 
 def _columns_to_show(sort: str) -> list[str]:
@@ -254,31 +248,20 @@ def _ranking_note(sort: str) -> Block:
 
 
 def _agreement(axes: Mapping[str, Agreement]) -> Block:
-    grid = report.table(["Teachers on"], ["Works", "Agree", "Kappa", "AC1"])
-    for axis, found in axes.items():
-        if found.works:
-            cells = figure(found.agreement, ".1%"), figure(found.kappa, ".3f"), figure(found.ac1, ".3f")
-            grid.add_row(axis, f"{found.works:,}", *cells)
-    return grid if grid.rows else None
+    return report.tabulate((row for row in _axis_rows(axes) if row["works"]), _AGREEMENT_COLUMNS)
 
 
 def _confusion(axes: Mapping[str, Agreement]) -> Iterable[Block]:
-    """Build each axis's confusion matrix from the labels in use. Numbers stand in for them as headings."""
+    """Build each axis's confusion matrix, of the labels that are in use."""
     for axis, found in axes.items():
-        cells = found.confusion
-        used = [at for at, row in enumerate(cells) if any(row) or any(other[at] for other in cells)]
-        numbers = {at: str(number) for number, at in enumerate(used, 1)}
-        grid = report.table([f"{axis}: Codex ↓ Gemma →"], list(numbers.values()))
-        for codex in used:
-            grid.add_row(
-                Text(f"{numbers[codex]:>2} {printable(found.labels[codex])}"),
-                *(_cell(cells[codex][gemma], agreed=codex == gemma) for gemma in used),
-            )
-        yield report.at_full_width(grid) if used else None
-
-
-def _cell(works: int, *, agreed: bool) -> Text:
-    return Text(f"{works:,}", "bold" if agreed else "") if works else Text("·", "dim")
+        cells = {
+            (codex, gemma): f"{works:,}"
+            for codex, row in zip(found.labels, found.confusion, strict=True)
+            for gemma, works in zip(found.labels, row, strict=True)
+            if works
+        }
+        if cells:
+            yield report.confusion_matrix(f"{axis}: Codex ↓ Gemma →", found.labels, cells)
 
 
 def _details(totals: Totals) -> Iterable[Block]:
@@ -288,10 +271,11 @@ def _details(totals: Totals) -> Iterable[Block]:
 
 
 def _lag(reader: ChangelogReader) -> Block:
-    messages, rate, seconds = reader.lag, reader.throughput.rate, reader.throughput.catch_up_seconds
-    if not messages:
+    if not reader.lag:
         return None
-    sentences = [f"Not counted yet: about {counted(messages, 'message')} of input."]
+    rate = reader.throughput.rate
+    seconds = reader.throughput.catch_up_seconds
+    sentences = [f"Not counted yet: about {counted(reader.lag, 'message')} of input."]
     if rate is not None:
         sentences.append(f"Handling {rate:,.0f} a second." if rate else "None is being handled.")
     if seconds:

@@ -4,18 +4,18 @@ import asyncio
 import contextlib
 import sys
 import time
-from enum import StrEnum
-from typing import Annotated, Final
+from typing import Annotated, Final, Literal
 
 import typer
 
 from stream_app.cli.command import option
 from stream_app.cli.filters import FilterOptions, smallest_topic, with_samples_read
 from stream_app.cli.options import Destination, OfVerdicts, TargetOptions, role_of
+from stream_app.cli.rows import format_option
 from stream_app.cli.streams import is_unread
 from stream_app.cli.terminal import printable, shortened
 from stream_app.cli.waiting_verdicts import count_every_verdict
-from stream_app.export.tail import Event, Sieve, as_json, raise_when_deleted, tail_of
+from stream_app.export.tail import Event, EventDecoder, as_json, raise_when_deleted, tail_of
 from stream_app.messages import KafkaRecord
 from stream_app.records.text import plain_text
 from stream_app.routing.dead_letters import DeadLetter
@@ -29,19 +29,11 @@ _PIPE_CHECK_SECONDS: Final = 0.2
 _TITLE_LENGTH: Final = 80
 
 
-class TailFormat(StrEnum):
-    """How `tail` prints each message."""
-
-    TEXT = "text"
-    JSONL = "jsonl"
-
-
 async def tail(
     route: Destination,
     *,
     form: Annotated[
-        TailFormat | None,
-        option("format", "By default text on a terminal, and jsonl elsewhere.", case_sensitive=False),
+        Literal["text", "jsonl"] | None, format_option("By default text on a terminal, and jsonl elsewhere.")
     ] = None,
     last: Annotated[int, option("last", "Start with this many past messages.", min=0, metavar="N")] = 10,
     from_start: Annotated[bool, option("from-start", "Start with all of them.")] = False,
@@ -55,24 +47,26 @@ async def tail(
     if wanted.lanes and route != Route.REVIEW:
         raise typer.BadParameter("only works in review are in a lane")
     role = role_of(route, verdicts=verdicts)
-    as_text = form is TailFormat.TEXT if form else sys.stdout.isatty()
+    as_text = form == "text" if form else sys.stdout.isatty()
     out = sys.stdout.buffer
     with contextlib.suppress(asyncio.CancelledError):
         async with target.existing() as deployment, asyncio.TaskGroup() as tasks:
+            cluster = deployment.cluster
+            statuses = None
             if "status" in wanted.filters.wanted:
                 await count_every_verdict(deployment)
+                statuses = Statuses(cluster, target.topology)
             wanted = await with_samples_read(deployment, wanted)
-            cluster, (topic, wanted) = deployment.cluster, await smallest_topic(deployment, role, wanted)
+            topic, wanted = await smallest_topic(deployment, role, wanted)
             tasks.create_task(_raise_when_unread(out.fileno()))
             tasks.create_task(raise_when_deleted(cluster, topic))
-            statuses = Statuses(cluster, target.topology) if "status" in wanted.filters.wanted else None
-            sieve = Sieve(route, wanted, statuses)
-            batches = tail_of(cluster, topic, None if from_start else last, sieve)
+            decoder = EventDecoder(route, wanted, statuses)
+            batches = tail_of(cluster, topic, None if from_start else last, decoder)
             async with contextlib.aclosing(batches):
                 async for records in batches:
                     for record in records:
-                        if event := sieve.event_of(record):
-                            out.write((_as_text(event, record, route) if as_text else as_json(event)) + b"\n")
+                        if event := decoder.event_of(record):
+                            out.write(_as_text(event, record, route) if as_text else as_json(event))
                     out.flush()
 
 
@@ -92,7 +86,8 @@ def _as_text(event: Event, record: KafkaRecord, route: str) -> bytes:
         case Departure(id=work_id, moved_to=moved_to):
             line = f"{work_id:<11}  {moved_to if moved_to == WITHDRAWN else f'moved to {moved_to}'}"
         case RoutedWork(id=work_id, fields=fields):
-            triage, title = fields.triage, shortened(plain_text(fields.title), _TITLE_LENGTH)
+            triage = fields.triage
+            title = shortened(plain_text(fields.title), _TITLE_LENGTH)
             if triage.previous_route is None:
                 change = "new"
             else:
@@ -101,4 +96,4 @@ def _as_text(event: Event, record: KafkaRecord, route: str) -> bytes:
             reasons = ", ".join(triage.reasons)
             line = f"{work_id:<11}  {change:<8}  {priority}{title or '(no title)'}  [{reasons}]"
     when = time.strftime("%Y-%m-%d %H:%M:%S", time.localtime(record.timestamp / 1000))
-    return f"{when}  {printable(line)}".encode()
+    return f"{when}  {printable(line)}\n".encode()

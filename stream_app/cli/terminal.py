@@ -11,8 +11,9 @@ import threading
 import time
 import traceback
 import warnings
+from collections.abc import Iterable, Iterator
 from datetime import UTC, datetime
-from typing import Final, Literal, Self
+from typing import Final, Literal, Self, TypeVar
 
 from rich import progress
 from rich.console import Console
@@ -28,6 +29,8 @@ _LEVEL_OF_STYLE: Final[dict[str | None, str]] = {"red": "error", "yellow": "warn
 _QUIET_SECONDS: Final = 1.0
 _REDRAW_SECONDS: Final = 0.1
 _LINE_SECONDS: Final = 5.0
+
+_T = TypeVar("_T")
 
 _as_json = False  # If true, each message is one JSON object on one line, and progress draws no bar.
 
@@ -67,9 +70,8 @@ class Progress:
         self._activity = activity
         self._wants_bar = _console.is_terminal and not _as_json
         self._bar: progress.Progress | None = None
-        self._due = time.monotonic() + (
-            0 if at_once else _QUIET_SECONDS if self._wants_bar else _LINE_SECONDS
-        )
+        delay = _QUIET_SECONDS if self._wants_bar else _LINE_SECONDS
+        self._due = time.monotonic() + (0 if at_once else delay)
         if beside_output and not stat.S_ISREG(os.fstat(sys.stdout.fileno()).st_mode):
             self._due = math.inf
 
@@ -84,6 +86,12 @@ class Progress:
         if self._bar:
             self._bar.stop()
             self._bar = None
+
+    def track(self, items: Iterable[_T], total: int) -> Iterator[_T]:
+        """Yield the items, and report progress as they are taken."""
+        for done, item in enumerate(items):
+            self.show(done, total)
+            yield item
 
     def show(self, done: int, total: int | None, detail: str = "") -> None:
         """Report progress. It is cheap to call often, as it draws only when an update is due."""
@@ -124,7 +132,7 @@ def choose_format(form: LogFormat) -> LogFormat:
 
 def set_up_logging(level: LogLevel) -> None:
     """Log our own lines at this level, and the libraries' lines too when debugging."""
-    logging.basicConfig(level=logging.ERROR, handlers=[_Lines()], force=True)
+    logging.basicConfig(level=logging.ERROR, handlers=[_LogHandler()], force=True)
     logging.getLogger("stream_app").setLevel(level.upper())
     # aiokafka logs every retry, thousands in one outage, and we report what matters of that.
     # It never gets DEBUG, at which it prints its requests, SASL's among them.
@@ -150,8 +158,8 @@ def _write_json(message: str, level: str, logger: str, **more: str) -> None:
     sys.stderr.write(line + "\n")  # In one piece, since other threads may log too.
 
 
-class _Lines(logging.Handler):
-    """A logging handler that prints each record through `log_line`."""
+class _LogHandler(logging.Handler):
+    """A logging handler that prints each record as a message, in the chosen format."""
 
     def emit(self, record: logging.LogRecord) -> None:
         exception = (

@@ -45,11 +45,7 @@ def triage(
     explain: Annotated[bool, option("explain", "Say instead why each work goes where it does.")] = False,
     policy: Annotated[
         list[str] | None,
-        option(
-            "policy",
-            f"{POLICY_HELP} Given twice, --summary shows what moves where.",
-            metavar="FILE",
-        ),
+        option("policy", f"{POLICY_HELP} Given twice, --summary shows what moves where.", metavar="FILE"),
     ] = None,
     wanted: FilterOptions,
     encoding: Encoding = None,
@@ -62,7 +58,8 @@ def triage(
         raise typer.BadParameter(f"--{name} is for works that are on a route, and these are on none yet")
     if len(paths) > (2 if summary else 1):
         raise typer.BadParameter("give --policy once, or twice with --summary")
-    policies, reading = [load_policy(path) for path in paths], read_files(files, encoding)
+    policies = [load_policy(path) for path in paths]
+    reading = read_files(files, encoding)
     lanes = sorted({lane for each in policies for lane in each.lanes})
     if unknown := [lane for lane in wanted.lanes if lane not in lanes]:
         raise typer.BadParameter(no_such_lane(unknown[0], lanes))
@@ -88,7 +85,8 @@ def _triaged(
 def _summarise(
     reading: FileReading, triaged: _Triaged, names: Sequence[str], lanes: Sequence[str], *, is_filtered: bool
 ) -> None:
-    counts, changes = [Counts() for _ in names], Changes()
+    counts = [Counts() for _ in names]
+    changes = Changes()
     for _, decisions in triaged:
         for each, decision in zip(counts, decisions, strict=True):
             each.add(decision)

@@ -2,21 +2,20 @@
 
 import dataclasses
 import sys
-from collections.abc import Awaitable, Callable, Iterable, Iterator
-from enum import StrEnum
-from functools import partial
+from collections.abc import Awaitable, Callable
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Literal
 
 from stream_app.cli.catalog import QUERY_SECONDS, ask_catalog, warn_of_unmatched
 from stream_app.cli.command import option
 from stream_app.cli.export import check_output
 from stream_app.cli.filters import FilterOptions, check_lanes
 from stream_app.cli.options import TargetOptions
+from stream_app.cli.rows import format_option
 from stream_app.cli.terminal import Progress, counted, say
 from stream_app.cli.waiting_verdicts import Unresolved, count_every_verdict
 from stream_app.errors import Failure
-from stream_app.export.tables import TableFormat
+from stream_app.files.rows import Format
 from stream_app.records.vocabulary import ReviewStatus
 from stream_app.topology import BALLOTS, REVIEWED, VERDICT_FORWARDING, VERDICTS, Deployment, look_up
 from stream_app.triage.filters import Filters, Wanted
@@ -26,22 +25,13 @@ from stream_app.verdicts.results import ballot_rows
 
 if TYPE_CHECKING:
     from stream_app.catalog.snapshot import Snapshot
-    from stream_app.review.results import Reviewed
-
-
-class ResultFormat(StrEnum):
-    """A format that `verdicts export` can write."""
-
-    JSONL = "jsonl"
-    CSV = "csv"
-    XLSX = "xlsx"
 
 
 async def export(
     *,
     form: Annotated[
-        ResultFormat, option("format", "Spreadsheets take csv and xlsx.", case_sensitive=False)
-    ] = ResultFormat.JSONL,
+        Literal["jsonl", "csv", "xlsx"], format_option("Spreadsheets take csv and xlsx.")
+    ] = "jsonl",
     each: Annotated[bool, option("each", "Every reviewer's answers, with names and notes.")] = False,
     wanted: FilterOptions,
     target: TargetOptions,
@@ -50,24 +40,22 @@ async def export(
     from stream_app.review.results import write_each, write_resolutions
 
     check_output(form)
-    as_table = None if form is ResultFormat.JSONL else TableFormat(form)
-    write = partial(write_each if each else write_resolutions, form=as_table)
+    write = write_each if each else write_resolutions
     status = 0
     async with target.existing(Route.REVIEW) as deployment:
         if each:
-            status = await _prepare_rescue(deployment)
+            status = await _resolve_if_possible(deployment)
         else:
             await count_every_verdict(deployment)
-        count = await _print(write, wanted, deployment, target.embedded.data_dir)
-    say(f"Exported {counted(count, ('answer' if as_table else 'verdict') if each else 'resolution')}.")
+        count = await _print(write, form, wanted, deployment, target.embedded.data_dir)
+    noun = "resolution" if not each else "verdict" if form == "jsonl" else "answer"
+    say(f"Exported {counted(count, noun)}.")
     return status
 
 
 async def conflicts(
     *,
-    form: Annotated[
-        TableFormat, option("format", "An xlsx sheet has drop-down answers.", case_sensitive=False)
-    ] = TableFormat.CSV,
+    form: Annotated[Literal["csv", "xlsx"], format_option("An xlsx sheet has drop-down answers.")] = "csv",
     wanted: FilterOptions,
     target: TargetOptions,
 ) -> None:
@@ -79,16 +67,18 @@ async def conflicts(
     wanted = dataclasses.replace(wanted, filters=filters)
     async with target.existing(Route.REVIEW) as deployment:
         await count_every_verdict(deployment)
-        count = await _print(
-            partial(write_conflicts, form=form), wanted, deployment, target.embedded.data_dir
-        )
+        count = await _print(write_conflicts, form, wanted, deployment, target.embedded.data_dir)
     advice = " `metacan-stream verdicts import FILE --final --reviewer NAME` takes the rulings back."
     say(f"Exported {counted(count, 'work')} to adjudicate.{advice * bool(count)}")
 
 
-async def _prepare_rescue(deployment: Deployment) -> int:
-    """Resolve what can be, and return the exit status. The ballots may be the last copy, so go on."""
-    cluster, topology = deployment.cluster, deployment.topology
+async def _resolve_if_possible(deployment: Deployment) -> int:
+    """Have the waiting verdicts resolved, and return the exit status.
+
+    Only the loss of the ballots stops the export, since they may be the last copy of the answers.
+    """
+    cluster = deployment.cluster
+    topology = deployment.topology
     if lost := await lost_topic(cluster, topology, BALLOTS):
         raise Failure(f"{lost} was deleted, so there are no results. {WHAT_TO_DO}")
     if lost := await lost_topic(cluster, topology, VERDICTS, VERDICT_FORWARDING, REVIEWED):
@@ -105,7 +95,7 @@ async def _prepare_rescue(deployment: Deployment) -> int:
 
 
 async def _print(
-    write: Callable[..., Awaitable[int]], wanted: Wanted, deployment: Deployment, data_dir: Path
+    write: Callable[..., Awaitable[int]], form: Format, wanted: Wanted, deployment: Deployment, data_dir: Path
 ) -> int:
     from stream_app.review.results import Results
 
@@ -113,13 +103,9 @@ async def _print(
         with snapshot.time_limit(QUERY_SECONDS):
             results = Results(rows, snapshot, wanted)
 
-        def watch(works: Iterable["Reviewed"]) -> Iterator["Reviewed"]:
-            for done, work in enumerate(works):
-                progress.show(done, len(results.resolutions))
-                yield work
-
         with Progress("Exporting", beside_output=True) as progress:
-            count = await write(sys.stdout.buffer, results, watch=watch)
+            works = progress.track(results, len(results.resolutions))
+            count = await write(sys.stdout.buffer, works, form, results)
         warn_of_unmatched(results.unmatched)
         if unknown := results.unknown:
             say(f"Unknown or withdrawn: {counted(len(unknown), 'work')}, such as {unknown[0]}.", "yellow")
@@ -127,8 +113,7 @@ async def _print(
             say(f"The verdicts on {counted(synthetic, 'work')} are synthetic, wholly or in part.", "yellow")
         return count
 
-    cluster, topology = deployment.cluster, deployment.topology
     await check_lanes(deployment, wanted)
-    kept = await look_up(cluster, topology, BALLOTS)
+    kept = await look_up(deployment.cluster, deployment.topology, BALLOTS)
     rows = await ballot_rows(kept) if kept.has(BALLOTS) else {}
     return await ask_catalog(deployment, data_dir, answer, routes=())  # A verdict needs no work.

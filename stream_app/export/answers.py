@@ -1,4 +1,4 @@
-"""How answers stand in a sheet: the words that we write, and the many that people type."""
+"""Answers in a sheet: the words that we write, and the many spellings that people type."""
 
 import contextlib
 import re
@@ -24,7 +24,7 @@ def spelled(answer: Answer | None) -> str:
 
 
 def squeezed(name: str) -> str:
-    """What the spellings of a name share, such as `Study design?`, `study.design` and `studyDesign`."""
+    """Reduce a name to its letters and digits, so that `Study design?` and `studyDesign` are equal."""
     return _NOT_OF_A_NAME.sub("", name).casefold()
 
 

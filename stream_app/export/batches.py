@@ -1,15 +1,19 @@
 """Writes a batch of works in any format, with an empty column for each question that reviewers are asked."""
 
 import asyncio
-import contextlib
+import codecs
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from enum import StrEnum
+from dataclasses import dataclass
 from typing import BinaryIO, Final, TypeVar
 
 from stream_app.export.answers import NOTE_COLUMN
-from stream_app.export.formats import ExportFormat, cells_of, columns_of, renderer
-from stream_app.export.tables import TableFormat, table
+from stream_app.export.formats import cells_of, columns_of, renderer
+from stream_app.files.rows import AnyRow, Format, row_writer
+from stream_app.records.text import plain_text
 from stream_app.routing.route import RoutedWork
+from stream_app.verdicts.verdict import QUESTIONS
+
+SHEET_FORMATS: Final = ("csv", "xlsx")
 
 _READ_FIRST: Final = ("key", "title", "abstract")
 _ROWS_AT_ONCE: Final = 200
@@ -17,55 +21,63 @@ _ROWS_AT_ONCE: Final = 200
 _T = TypeVar("_T")
 
 
-class BatchFormat(StrEnum):
-    """A format that `export` can write: those that can be streamed, and the workbook."""
+@dataclass
+class MissingAbstracts:
+    """How many works of a batch have no abstract, and for how many of them OpenAlex may have one."""
 
-    JSONL = "jsonl"
-    CSV = "csv"
-    RIS = "ris"
-    XLSX = "xlsx"
+    works: int = 0
+    fetchable: int = 0
 
-    @property
-    def has_columns(self) -> bool:
-        """Whether it can have columns for answers."""
-        return self in (BatchFormat.CSV, BatchFormat.XLSX)
+    def count_in(self, works: Iterable[RoutedWork]) -> Iterator[RoutedWork]:
+        """Yield the works, and count them as they are taken."""
+        for work in works:
+            if not plain_text(work.fields.abstract):
+                self.works += 1
+                self.fetchable += bool(work.fields.has_abstract) and work.fetched_abstract is None
+            yield work
 
 
 async def write_batch(
-    out: BinaryIO, works: Iterable[RoutedWork], form: BatchFormat, questions: Sequence[str], *, blind: bool
+    out: BinaryIO, works: Iterable[RoutedWork], form: Format, questions: Sequence[str], *, blind: bool
 ) -> None:
-    """Write works from any source. Only a format that `has_columns` asks the questions."""
-    with _writer(out, form, questions, blind) as write:
-        await write_all(works, write)
+    """Write works from any source. Only a sheet asks the questions."""
+    if form in SHEET_FORMATS:
+        rows = (cells_of(work, blind=blind) for work in works)
+        await write_table(out, rows, form, sheet_columns(form, questions, blind=blind))
+    else:
+        render = renderer(form)
+        await _write_each(works, lambda work: out.write(render(work, blind=blind)))
+        out.flush()
+
+
+async def write_table(out: BinaryIO, rows: Iterable[AnyRow], form: Format, columns: Sequence[str]) -> int:
+    """Write rows as JSON Lines or as a sheet, and return their number. A question's column asks it."""
+    if form == "xlsx":
+        from stream_app.export.workbook import workbook_writer  # openpyxl would slow every command's start.
+
+        with workbook_writer(out, columns) as write:
+            count = await _write_each(rows, write)
+    else:
+        if form == "csv" and not QUESTIONS.keys().isdisjoint(columns):
+            out.write(codecs.BOM_UTF8)  # People will open it in Excel, which needs this to see UTF-8.
+        count = await _write_each(rows, row_writer(out, form, columns))
     out.flush()
+    return count
 
 
-async def write_all(rows: Iterable[_T], write: Callable[[_T], object]) -> int:
-    """Write each row, and return their number. Ctrl-C can interrupt this."""
+def sheet_columns(form: Format, to_fill: Sequence[str], *, blind: bool) -> list[str]:
+    """Order a sheet's columns. The answers come last in CSV, which programs read by position."""
+    facts = columns_of(blind=blind)
+    if form == "csv":
+        return [*facts, *to_fill]
+    others = [name for name in facts if name not in _READ_FIRST and not (blind and name == "notes")]
+    return [*_READ_FIRST, *to_fill, *[NOTE_COLUMN] * bool(to_fill), *others]
+
+
+async def _write_each(rows: Iterable[_T], write: Callable[[_T], object]) -> int:
     count = 0
     for count, row in enumerate(rows, 1):
         write(row)
         if count % _ROWS_AT_ONCE == 0:
-            await asyncio.sleep(0)
+            await asyncio.sleep(0)  # For Ctrl-C.
     return count
-
-
-def sheet_columns(form: TableFormat, to_fill: Sequence[str], *, blind: bool) -> list[str]:
-    """Order a sheet's columns. Programs read CSV by position, so only a workbook has answers by the text."""
-    facts = columns_of(blind=blind)
-    if form is TableFormat.CSV:
-        return [*facts, *to_fill]
-    rest = [name for name in facts if name not in _READ_FIRST and not (blind and name == "notes")]
-    return [*_READ_FIRST, *to_fill, *[NOTE_COLUMN] * bool(to_fill), *rest]
-
-
-@contextlib.contextmanager
-def _writer(
-    out: BinaryIO, form: BatchFormat, questions: Sequence[str], blind: bool
-) -> Iterator[Callable[[RoutedWork], object]]:
-    if form.has_columns:
-        with table(out, TableFormat(form), sheet_columns(TableFormat(form), questions, blind=blind)) as add:
-            yield lambda work: add(cells_of(work, blind=blind))
-    else:
-        render = renderer(ExportFormat(form))
-        yield lambda work: out.write(render(work, blind=blind))

@@ -1,22 +1,17 @@
-"""Formats works as JSON Lines, CSV or RIS, and dead letters as JSON Lines or CSV.
+"""Formats works as JSON Lines, CSV or RIS.
 
 A blind export leaves out the machine's labels and reasons, so that they cannot sway a reviewer.
 """
 
-import contextlib
 from collections.abc import Callable
 from enum import StrEnum
-from typing import BinaryIO, Final
+from typing import Final
 
-import msgspec
-
-from stream_app.export.csv_rows import csv_line
+from stream_app.files.rows import csv_line, json_line
 from stream_app.records.abstracts import SOURCE
 from stream_app.records.text import author_names, bare_doi, listed, one_line, plain_text
 from stream_app.records.vocabulary import AXES
-from stream_app.routing.reading import dead_letters
 from stream_app.routing.route import RoutedWork, members_of
-from stream_app.topology import Deployment
 from stream_app.triage.result import Triage
 
 NOTES_START: Final = "Unvalidated machine labels"
@@ -29,7 +24,6 @@ _BIBLIOGRAPHIC: Final = (
 # ASReview takes `label`, `included` and `record_id` for its own, so no column may have those names.
 _CITATION_COLUMNS: Final = "key,title,abstract,authors,year,journal,doi,url,keywords,language,notes,type"
 _TRIAGE_COLUMNS: Final = "route,reasons,priority,audit_rate"
-_LETTER_COLUMNS: Final = ("code", "message", "topic", "partition", "offset", "timestamp", "key", "value")
 _RIS_TYPES: Final = {
     **dict.fromkeys(("article", "review", "letter", "editorial", "erratum", "retraction"), "JOUR"),
     "book": "BOOK",
@@ -51,9 +45,9 @@ class ExportFormat(StrEnum):
     RIS = "ris"
 
 
-def renderer(form: ExportFormat) -> Callable[..., bytes]:
+def renderer(form: str) -> Callable[..., bytes]:
     """Return the function that formats one work in this format."""
-    return {ExportFormat.JSONL: as_jsonl, ExportFormat.CSV: as_csv, ExportFormat.RIS: as_ris}[form]
+    return {"jsonl": as_jsonl, "csv": as_csv, "ris": as_ris}[form]
 
 
 def as_jsonl(work: RoutedWork, *, blind: bool) -> bytes:
@@ -65,7 +59,7 @@ def as_jsonl(work: RoutedWork, *, blind: bool) -> bytes:
     if is_fetched:
         members |= {"abstract": work.fetched_abstract, "abstract_source": SOURCE}
     kept = {name: members[name] for name in _BIBLIOGRAPHIC if name in members} if blind else members
-    return msgspec.json.encode(kept) + b"\n"
+    return json_line(kept)
 
 
 def columns_of(*, blind: bool) -> list[str]:
@@ -74,8 +68,9 @@ def columns_of(*, blind: bool) -> list[str]:
 
 
 def cells_of(work: RoutedWork, *, blind: bool) -> dict[str, object]:
-    """A work's row in a table, by column."""
-    cited, triage = Citation(work, blind=blind), work.fields.triage
+    """Return a work's row in a sheet, by column."""
+    cited = Citation(work, blind=blind)
+    triage = work.fields.triage
     cells: list[object] = [
         work.id,
         cited.title,
@@ -97,12 +92,12 @@ def cells_of(work: RoutedWork, *, blind: bool) -> dict[str, object]:
 
 def csv_header(*, blind: bool) -> bytes:
     """Format the header that goes above the rows of `as_csv`."""
-    return csv_line(columns_of(blind=blind)).encode()
+    return csv_line(columns_of(blind=blind))
 
 
 def as_csv(work: RoutedWork, *, blind: bool) -> bytes:
     """Format a work as a row of CSV, for ASReview, Rayyan and spreadsheets."""
-    return csv_line(cells_of(work, blind=blind).values()).encode()
+    return csv_line(cells_of(work, blind=blind).values())
 
 
 def as_ris(work: RoutedWork, *, blind: bool) -> bytes:
@@ -123,26 +118,6 @@ def as_ris(work: RoutedWork, *, blind: bool) -> bytes:
         ("N1", cited.notes),
     ]
     return ("".join(f"{tag}  - {value}\r\n" for tag, value in tags if value) + "ER  - \r\n\r\n").encode()
-
-
-async def write_letters(
-    out: BinaryIO, deployment: Deployment, role: str, form: ExportFormat, top: int | None
-) -> int:
-    """Write the dead letters, or only the first `top`, and return how many were written."""
-    count = 0
-    if form is ExportFormat.CSV:
-        out.write(csv_line(_LETTER_COLUMNS).encode())
-    async with contextlib.aclosing(dead_letters(deployment, role)) as letters:
-        async for letter in letters:
-            row = letter.as_json()
-            if form is ExportFormat.CSV:
-                out.write(csv_line(row[column] for column in _LETTER_COLUMNS).encode())
-            else:
-                out.write(msgspec.json.encode(row) + b"\n")
-            count += 1
-            if count == top:
-                break
-    return count
 
 
 class Citation:

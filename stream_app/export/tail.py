@@ -8,10 +8,10 @@ from collections import deque
 from collections.abc import AsyncGenerator, Sequence
 from typing import Final, NoReturn
 
-import msgspec
 from aiokafka import TopicPartition
 
 from stream_app.errors import Denied, Failure, Unavailable
+from stream_app.files.rows import json_line
 from stream_app.kafka.cluster import Cluster, TopicInfo
 from stream_app.kafka.reading import reader
 from stream_app.kafka.snapshot import Snapshot, snapshot_of
@@ -30,17 +30,19 @@ _CHECK_SECONDS: Final = 1.0
 Event = RoutedWork | Departure | DeadLetter
 
 
-class Sieve:
+class EventDecoder:
     """Decodes the messages of one topic in their order, and keeps those about the works that are wanted."""
 
     def __init__(self, route: str, wanted: Wanted, statuses: Statuses | None = None) -> None:
         """The `status` filter needs `statuses`."""
-        self._route, self._wanted, self._statuses = route, wanted, statuses
+        self._route = route
+        self._wanted = wanted
+        self._statuses = statuses
         self._shown: set[str] = set()
 
-    def anew(self) -> "Sieve":
-        """A sieve like this one that has shown nothing yet."""
-        return Sieve(self._route, self._wanted, self._statuses)
+    def fresh_copy(self) -> "EventDecoder":
+        """Return a decoder with the same filters that has shown nothing yet."""
+        return EventDecoder(self._route, self._wanted, self._statuses)
 
     async def refresh(self) -> None:
         """Learn the latest statuses, if they matter."""
@@ -59,7 +61,8 @@ class Sieve:
         if event is None or not self._wanted:
             return event
         if isinstance(event, RoutedWork):
-            triage, status = event.fields.triage, self._statuses and self._statuses[event.id]
+            triage = event.fields.triage
+            status = self._statuses and self._statuses[event.id]
             if self._wanted.admit(event.id, event.fields, triage, since=event.since, status=status):
                 self._shown.add(event.id)
                 return event
@@ -71,18 +74,18 @@ class Sieve:
 
 
 async def tail_of(
-    cluster: Cluster, topic: TopicInfo, last: int | None, sieve: Sieve
+    cluster: Cluster, topic: TopicInfo, last: int | None, decoder: EventDecoder
 ) -> AsyncGenerator[Sequence[KafkaRecord], None]:
-    """Yield the `last` messages that pass the sieve, or all if None, and then every new one.
+    """Yield the `last` messages that are wanted, or all if None, and then every new one.
 
     An outage delays them but loses none.
     """
     past = await snapshot_of(cluster, topic)
-    await sieve.refresh()
+    await decoder.refresh()
     async with reader(cluster.connection, past.starts if last is None else past.ends) as source:
         log.info("Following %s. Ctrl-C stops.", topic.name)
         if last:
-            partitions = [await _last_of(past, tp, last, sieve) for tp in topic.all_partitions]
+            partitions = [await _last_of(past, tp, last, decoder) for tp in topic.all_partitions]
             # A merge keeps each partition's order, whatever its workers' clocks said.
             yield deque(heapq.merge(*partitions, key=lambda record: record.timestamp), maxlen=last)
         in_outage = False
@@ -97,7 +100,7 @@ async def tail_of(
                 if any(end < source.positions[tp] for tp, end in ends.items()):
                     await _check_unchanged(cluster, topic)
                 if ends != source.positions:
-                    await sieve.refresh()
+                    await decoder.refresh()
                 async for _, records in source.read_to(ends):
                     yield records
             except Denied:
@@ -118,20 +121,23 @@ async def raise_when_deleted(cluster: Cluster, topic: TopicInfo) -> NoReturn:
 
 
 def as_json(event: Event) -> bytes:
-    """Format an event as JSON. A work keeps the bytes that it has on its route."""
+    """Format an event as a line of JSON. A work keeps the bytes that it has on its route."""
     if isinstance(event, RoutedWork):
-        return event.value
-    return msgspec.json.encode(event.as_json() if isinstance(event, DeadLetter) else event)
+        return event.value + b"\n"
+    return json_line(event.as_json() if isinstance(event, DeadLetter) else event)
 
 
-async def _last_of(past: Snapshot, tp: TopicPartition, count: int, sieve: Sieve) -> deque[KafkaRecord]:
-    """Read a partition's last `count` messages that pass the sieve."""
+async def _last_of(
+    past: Snapshot, tp: TopicPartition, count: int, decoder: EventDecoder
+) -> deque[KafkaRecord]:
+    """Read a partition's last `count` messages that are wanted."""
     span = 2 * count  # Transaction markers, aborted records and compaction take up offsets too.
     while True:
         start = max(past.starts[tp], past.ends[tp] - span)
-        records, sieve = deque[KafkaRecord](maxlen=count), sieve.anew()
+        records = deque[KafkaRecord](maxlen=count)
+        decoder = decoder.fresh_copy()
         async for _, record in Snapshot(past.connection, {tp: start}, {tp: past.ends[tp]}).read():
-            if sieve.event_of(record):
+            if decoder.event_of(record):
                 records.append(record)
         if len(records) == count or start == past.starts[tp]:
             return records

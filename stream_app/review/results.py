@@ -1,8 +1,7 @@
 """Writes what people have decided: the resolutions, each reviewer's answers, or the adjudicator's sheet."""
 
-import contextlib
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import BinaryIO, Final, NamedTuple
 
 import msgspec
@@ -10,9 +9,9 @@ import msgspec
 from stream_app.catalog.details import teachers_labels
 from stream_app.catalog.snapshot import Snapshot
 from stream_app.export.answers import spelled
-from stream_app.export.batches import sheet_columns, write_all
+from stream_app.export.batches import sheet_columns, write_table
 from stream_app.export.formats import cells_of, url_of
-from stream_app.export.tables import Row, TableFormat, table
+from stream_app.files.rows import Format
 from stream_app.records.vocabulary import ReviewStatus
 from stream_app.review.imports.columns import GIVEN, RESULT_PARTS, THEIR_NOTES, TO_DECIDE
 from stream_app.routing.route import RoutedWork
@@ -26,6 +25,7 @@ _OPEN: Final = (ReviewStatus.CONFLICT, ReviewStatus.UNRESOLVED)
 _OF_A_WORK: Final = ("key", "title", "year", "doi", "url", "route", "status", "synthetic")
 _OF_AN_ANSWER: Final = "key,title,reviewer,final,question,answer,codex,gemma,time,note,synthetic"
 
+_Row = Mapping[str, object]
 _Teachers = dict[str, dict[str, Answer | None]]
 
 
@@ -44,8 +44,8 @@ class Reviewed(NamedTuple):
         return {each.question: {"codex": each.codex, "gemma": each.gemma} for each in labels}
 
     @property
-    def facts(self) -> Row:
-        """Its cells in a blind batch."""
+    def facts(self) -> _Row:
+        """The work's cells in a blind sheet."""
         return cells_of(self.work, blind=True) if self.work else {"key": self.id, "url": url_of(self.id)}
 
 
@@ -53,8 +53,9 @@ class Results:
     """The works with verdicts that some filters keep. Those on a route come first, each kind by id."""
 
     def __init__(self, rows: Mapping[str, bytes], snapshot: Snapshot, wanted: Wanted) -> None:
-        """Only the status and the lists of ids can be told of a work that the catalog lacks."""
-        self._snapshot, self._rows = snapshot, rows
+        """A work that the catalog lacks is kept only if nothing but status and ids is filtered on."""
+        self._snapshot = snapshot
+        self._rows = rows
         statuses = wanted.filters.wanted.get("status")
         self.resolutions = {
             work_id: resolution
@@ -84,47 +85,34 @@ class Results:
         return [question for question in QUESTIONS if question in found]
 
 
-Watch = Callable[[Iterable[Reviewed]], Iterable[Reviewed]]
-
-
-async def write_resolutions(out: BinaryIO, results: Results, form: TableFormat | None, watch: Watch) -> int:
-    """Write one row or, with no `form`, one line of JSON for each work. Returns their number."""
-    resolved = ((each, each.resolution) for each in watch(results) if each.resolution)
-    if form is None:
+async def write_resolutions(out: BinaryIO, works: Iterable[Reviewed], form: Format, results: Results) -> int:
+    """Write a row for each work that has a resolution, and return their number."""
+    resolved = ((each, each.resolution) for each in works if each.resolution)
+    if form == "jsonl":
         lines = ({**msgspec.to_builtins(found), "teachers": each.teachers} for each, found in resolved)
-        return await _write(out, None, (), lines)
+        return await write_table(out, lines, form, ())
     questions = results.questions()
     columns = [*_OF_A_WORK, *(f"{question}_{part}" for question in questions for part in RESULT_PARTS)]
-    return await _write(out, form, columns, (_resolution_row(*each, questions) for each in resolved))
+    return await write_table(out, (_resolution_row(*each, questions) for each in resolved), form, columns)
 
 
-async def write_each(out: BinaryIO, results: Results, form: TableFormat | None, watch: Watch) -> int:
-    """Write a row for each answer or, with no `form`, verdicts that can be imported. Returns their number."""
-    rows = _answer_rows if form else _verdict_lines
-    return await _write(
-        out, form, _OF_AN_ANSWER.split(","), (row for each in watch(results) for row in rows(each))
-    )
+async def write_each(out: BinaryIO, works: Iterable[Reviewed], form: Format, _: Results) -> int:
+    """Write a row for each answer or, as JSON Lines, verdicts that can be imported. Returns their number."""
+    rows_of = _verdict_lines if form == "jsonl" else _answer_rows
+    rows = (row for each in works for row in rows_of(each))
+    return await write_table(out, rows, form, _OF_AN_ANSWER.split(","))
 
 
-async def write_conflicts(out: BinaryIO, results: Results, form: TableFormat, watch: Watch) -> int:
+async def write_conflicts(out: BinaryIO, works: Iterable[Reviewed], form: Format, results: Results) -> int:
     """Write the adjudicator's sheet, which is blind to the teachers, and return its number of works."""
     pairs = [name for question in results.questions(_OPEN) for name in (GIVEN[question], question)]
     columns = [*sheet_columns(form, [TO_DECIDE, THEIR_NOTES, *pairs], blind=True), "synthetic"]
-    return await _write(out, form, columns, filter(None, map(_conflict_row, watch(results))))
+    return await write_table(out, filter(None, map(_conflict_row, works)), form, columns)
 
 
-async def _write(out: BinaryIO, form: TableFormat | None, columns: Sequence[str], rows: Iterable[Row]) -> int:
-    def as_json(row: Row) -> object:
-        return out.write(msgspec.json.encode(row) + b"\n")
-
-    with table(out, form, columns) if form else contextlib.nullcontext(as_json) as add:
-        count = await write_all(rows, add)
-    out.flush()
-    return count
-
-
-def _resolution_row(reviewed: Reviewed, resolution: Resolution, questions: Sequence[str]) -> Row:
-    route, teachers = reviewed.work.fields.triage.route if reviewed.work else None, reviewed.teachers
+def _resolution_row(reviewed: Reviewed, resolution: Resolution, questions: Sequence[str]) -> _Row:
+    route = reviewed.work.fields.triage.route if reviewed.work else None
+    teachers = reviewed.teachers
     row = {**reviewed.facts, "route": route, "status": resolution.status}
     row["synthetic"] = spelled(resolution.synthetic)
     for question in questions:
@@ -138,7 +126,7 @@ def _resolution_row(reviewed: Reviewed, resolution: Resolution, questions: Seque
 
 
 def _verdicts_of(work_id: str, ballot: Ballot) -> Iterator[Verdict]:
-    """What stands of a ballot, as one verdict for each time at which a part of it was given."""
+    """Turn a ballot's current answers and note into verdicts, one for each time at which some were given."""
 
     def times_of(said: Said) -> Said:
         return msgspec.structs.replace(said, what=None)
@@ -154,7 +142,7 @@ def _verdicts_of(work_id: str, ballot: Ballot) -> Iterator[Verdict]:
         )
 
 
-def _verdict_lines(reviewed: Reviewed) -> Iterator[Row]:
+def _verdict_lines(reviewed: Reviewed) -> Iterator[_Row]:
     teachers = reviewed.teachers
     for ballot in reviewed.ballots.each:
         for verdict in _verdicts_of(reviewed.id, ballot):
@@ -163,8 +151,9 @@ def _verdict_lines(reviewed: Reviewed) -> Iterator[Row]:
             yield {**msgspec.to_builtins(verdict), "final": verdict.final, "teachers": beside}
 
 
-def _answer_rows(reviewed: Reviewed) -> Iterator[Row]:
-    teachers, facts = reviewed.teachers, reviewed.facts
+def _answer_rows(reviewed: Reviewed) -> Iterator[_Row]:
+    teachers = reviewed.teachers
+    facts = reviewed.facts
     for ballot in reviewed.ballots.each:
         whose = {**facts, "reviewer": ballot.reviewer, "note": ballot.note_text}
         whose |= {"final": spelled(ballot.final), "synthetic": spelled(ballot.synthetic)}
@@ -176,13 +165,17 @@ def _answer_rows(reviewed: Reviewed) -> Iterator[Row]:
             yield whose
 
 
-def _conflict_row(reviewed: Reviewed) -> Row | None:
+def _conflict_row(reviewed: Reviewed) -> _Row | None:
     def name(ballot: Ballot) -> str:
         return f"{ballot.reviewer} (ruling)" if ballot.final else ballot.reviewer
 
-    resolution, ballots = reviewed.resolution, reviewed.ballots.each
-    if not resolution or not (open_ := [q for q, each in resolution.answers.items() if each.status in _OPEN]):
+    resolution = reviewed.resolution
+    if not resolution:
         return None
+    open_ = [question for question, each in resolution.answers.items() if each.status in _OPEN]
+    if not open_:
+        return None
+    ballots = reviewed.ballots.each
     row = {**reviewed.facts, TO_DECIDE: ", ".join(open_), "synthetic": spelled(resolution.synthetic)}
     row[THEIR_NOTES] = "\n".join(f"{name(each)}: {each.note_text}" for each in ballots if each.note_text)
     for question in open_:

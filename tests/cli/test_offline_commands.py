@@ -17,15 +17,25 @@ def test_triage_prints_each_record_as_it_came_plus_triage():
     assert routes == ["auto_accept", "review", "review", "review", "insufficient_payload"]
 
 
-def test_triage_counts_lanes_and_takes_the_filters(tmp_path):
-    (policy := tmp_path / "lanes.toml").write_text("[lanes.genre]\nreason = 'genre_differs'\n")
-    assert re.search(r"genre +2\b", run("triage", SAMPLES_FILE, "--summary", "--policy", policy).out)
+@pytest.fixture
+def with_a_lane(tmp_path):
+    policy = tmp_path / "lanes.toml"
+    policy.write_text("[lanes.genre]\nreason = 'genre_differs'\n")
+    return "--policy", policy
+
+
+def test_the_summary_counts_lanes(with_a_lane):
+    assert re.search(r"genre +2\b", run("triage", SAMPLES_FILE, "--summary", *with_a_lane).out)
+
+
+def test_triage_takes_the_filters(with_a_lane):
     filters = ("--lane", "genre", "--reason", "study_design_differs")
-    [line] = run("triage", SAMPLES_FILE, "--policy", policy, *filters).lines()
+    [line] = run("triage", SAMPLES_FILE, *with_a_lane, *filters).lines()
     assert (line["id"], line["triage"]["lanes"]) == (BOTH_DIFFER, ["genre"])
+
+
+def test_the_summary_says_how_many_pass_the_filters():
     assert "3 within the filters" in run("triage", SAMPLES_FILE, "--summary", "--route", "review").out
-    assert "There is no lane genre" in run("triage", SAMPLES_FILE, *filters, status=2).err
-    assert "Did you mean sts?" in run("triage", SAMPLES_FILE, "--category", "stss", status=2).err
 
 
 def test_a_command_starts_without_the_libraries_of_workers_and_servers():
@@ -119,6 +129,10 @@ def test_a_missing_file_stops_the_command_before_any_output(tmp_path):
         (["stats", "--tls"], "need --broker"),
         (["stats", "--broker", "127.0.0.1:1", "--sasl-password", "secret"], "SASL needs all of"),
         (["stats", "--broker", "127.0.0.1:1", "--tls-ca", SAMPLES_FILE], "is not a readable PEM certificate"),
+        (["triage", SAMPLES_FILE, "--lane", "genre"], "There is no lane genre"),
+        (["triage", SAMPLES_FILE, "--category", "stss"], "Did you mean sts?"),
+        (["tail", "auto_accept", "--lane", "a"], "only works in review"),
+        (["accuracy", "a", "--confusion", "--by", "lang"], "one of --confusion and --by"),
         (["run", "--partitions", "0"], "--partitions"),
         (["triage", "-", "--policy", "default", "--policy", "default"], "or twice with --summary"),
     ],

@@ -6,18 +6,17 @@ import openpyxl
 import pytest
 
 from stream_app.errors import Failure
-from stream_app.export import limits, workbook
-from stream_app.export.batches import BatchFormat, write_batch
+from stream_app.export.batches import write_batch, write_table
 from stream_app.export.earlier import read_earlier_exports
 from stream_app.export.formats import as_csv, csv_header
-from stream_app.export.tables import TableFormat, table
+from stream_app.files import workbook_writer
 from stream_app.verdicts.questions import WORDINGS
 from stream_app.verdicts.verdict import QUESTIONS
 from tests.support.routed import routed
 
 
 async def written(works, form="xlsx", questions=("metaresearch", "genre"), blind=False):
-    await write_batch(out := io.BytesIO(), works, BatchFormat(form), questions, blind=blind)
+    await write_batch(out := io.BytesIO(), works, form, questions, blind=blind)
     return out
 
 
@@ -69,7 +68,7 @@ async def test_a_blind_workbook_holds_nothing_of_the_triage():
     assert [(word in open_, word in blind) for word in secrets] == [(True, False)] * len(secrets)
 
 
-def test_any_text_stays_text_that_excel_can_hold():
+async def test_any_text_stays_text_that_excel_can_hold():
     texts = {
         "=1+1": "=1+1",
         "#N/A": "#N/A",
@@ -77,16 +76,14 @@ def test_any_text_stays_text_that_excel_can_hold():
         "_x0041_": "_x005F_x0041_",  # Which Excel shows as it was given.
         "😀" * 20_000: "😀" * 16_383 + "…",
     }
-    with table(out := io.BytesIO(), TableFormat.XLSX, ["title"]) as add:
-        for text in texts:
-            add({"title": text})
+    await write_table(out := io.BytesIO(), ({"title": text} for text in texts), "xlsx", ["title"])
     [[_, *cells]] = openpyxl.load_workbook(out).active.columns
     assert [(cell.value, cell.data_type) for cell in cells] == [(text, "s") for text in texts.values()]
 
 
 async def test_links_and_rows_stop_at_excels_limits(monkeypatch):
-    monkeypatch.setattr(workbook, "MAX_LINKS", 3)
-    monkeypatch.setattr(limits, "MAX_ROWS", 2)
+    monkeypatch.setattr(workbook_writer, "MAX_LINKS", 3)
+    monkeypatch.setattr(workbook_writer, "MAX_ROWS", 2)
     sheet = openpyxl.load_workbook(await written([routed("W1"), routed("W2")])).active
     assert sum(bool(cell.hyperlink) for cells in sheet.rows for cell in cells) == 3
     with pytest.raises(Failure, match="at most 2 rows"):

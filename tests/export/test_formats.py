@@ -5,8 +5,8 @@ import rispy
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from stream_app.export.csv_rows import csv_line
 from stream_app.export.formats import Citation, as_csv, as_jsonl, as_ris, csv_header
+from stream_app.files.rows import csv_line
 from stream_app.policy.model import Policy
 from stream_app.records.text import bare_doi, plain_text
 from tests.support.records import ACCEPTED, INSUFFICIENT, SAMPLES
@@ -195,4 +195,4 @@ def test_a_doi_is_exported_bare(written):
 
 
 def test_no_cell_has_a_control_character():
-    assert csv_line(["a\0b\x1b[31m", "\x1b=1+1", 3]) == "a b [31m,'=1+1,3\r\n"
+    assert csv_line(["a\0b\x1b[31m", "\x1b=1+1", 3]) == b"a b [31m,'=1+1,3\r\n"

@@ -1,4 +1,5 @@
 import asyncio
+import contextlib
 import json
 import re
 import signal
@@ -9,7 +10,7 @@ import confluent_kafka
 import pytest
 
 from stream_app.errors import Failure
-from stream_app.export.tail import Sieve, tail_of
+from stream_app.export.tail import EventDecoder, tail_of
 from stream_app.kafka.cluster import connect
 from stream_app.kafka.connection import Connection
 from stream_app.triage.filters import Filters, Wanted
@@ -40,7 +41,19 @@ def abort_one(site, work_id):
     producer.abort_transaction()
 
 
-async def test_from_the_harvester_to_the_second_batch(site, tmp_path, background):
+def french(work_id, **fields):
+    return work(work_id, like=GENRE_DIFFERS, **{"lang": "fr"} | fields)
+
+
+@contextlib.contextmanager
+def shared_site(broker, tmp_path_factory, fill):
+    site = Site(broker.address, tmp_path_factory.mktemp("data"))
+    asyncio.run(fill(site))
+    yield site
+    site.admin.delete(*site.admin.topics(site.prefix))
+
+
+async def harvest(site):
     records = [
         *(work(f"W{number}", like=BOTH_DIFFER) for number in (1, 2, 3, 4)),
         work("W5", like=DESIGN_DIFFERS, abstract="An abstract."),
@@ -48,39 +61,74 @@ async def test_from_the_harvester_to_the_second_batch(site, tmp_path, background
         work("W1", like=GENRE_DIFFERS, venue="Science & Society"),  # Its priority falls.
         work("W2"),  # It moves to auto-accept.
     ]
-    (tmp_path / "harvest").write_bytes(b"\n".join([*map(encoded, records), b"=1+1"]))
+    (site.data_dir / "harvest").write_bytes(b"\n".join([*map(encoded, records), b"=1+1"]))
     site.admin.create(site.input, site.partitions)
-    await example("harvester.py", site, tmp_path / "harvest", "--withdraw", "W3")
+    await example("harvester.py", site, site.data_dir / "harvest", "--withdraw", "W3")
     await site.run_once()
     await asyncio.to_thread(abort_one, site, "W9")
 
-    first = await site.command("export", "review", "--top", 2, "--format", "csv")
+
+async def fill_lane(site):
+    unconfirmed = {"candidate_categories": ["sts"], "consensus_categories": []}
+    await site.send(french("W1", prediction=unconfirmed), french("W2", year=1999), french("W3", lang="en"))
+    await site.run_once("--policy", site.policy_file(toml_of({"french": FRENCH})))
+
+
+@pytest.fixture(scope="module")
+def harvested(broker, tmp_path_factory):
+    with shared_site(broker, tmp_path_factory, harvest) as site:
+        yield site
+
+
+@pytest.fixture(scope="module")
+def with_a_lane(broker, tmp_path_factory):
+    with shared_site(broker, tmp_path_factory, fill_lane) as site:
+        yield site
+
+
+async def test_the_top_is_exported_with_what_it_leaves_out_and_lacks(harvested):
+    first = await harvested.command("export", "review", "--top", 2, "--format", "CSV")
     assert ids_in(first.out, "csv") == ["W4", "W5"]
     assert "Left out: 2 below --top.\nWorks with no abstract: 1 of 2." in first.err
+
+
+async def test_json_lines_come_with_no_notice_about_abstracts(harvested):
+    exported = await harvested.command("export", "review")
+    assert sorted(ids_in(exported.out, "jsonl")) == ["W1", "W4", "W5", "W6"]
+    assert "abstract" not in exported.err
+
+
+async def test_a_second_batch_skips_the_earlier_ones(harvested, tmp_path):
+    first = await harvested.command("export", "review", "--top", 2, "--format", "csv")
     (tmp_path / "first.csv").write_text(first.out)
     (tmp_path / "other.txt").write_text("W6\n")
-
     earlier = ("--exclude", tmp_path / "first.csv", "--exclude", tmp_path / "other.txt")
     venue = ("--venue", "Science & Society")
-    second = await site.command("export", "review", "--format", "ris", "--blind", *earlier, *venue)
+    second = await harvested.command("export", "review", "--format", "ris", "--blind", *earlier, *venue)
     assert ids_in(second.out, "ris") == ["W1"]
     assert "differs" not in second.out
     assert "Left out: 2 outside the filters, 1 exported earlier." in second.err
 
-    (tmp_path / "wide.txt").write_bytes("W4\nW5\nW6\n".encode("utf-32-le"))
-    third = await site.command(
-        "export", "review", "--exclude", tmp_path / "wide.txt", "--encoding", "utf-32-le"
-    )
-    assert ids_in(third.out, "jsonl") == ["W1"]
 
-    [letter] = csv_rows((await site.command("export", "dead_letter", "--format", "csv")).out)
+async def test_a_list_of_ids_is_read_in_the_given_encoding(harvested, tmp_path):
+    (tmp_path / "wide.txt").write_bytes("W4\nW5\nW6\n".encode("utf-32-le"))
+    earlier = ("--exclude", tmp_path / "wide.txt", "--encoding", "utf-32-le")
+    assert ids_in((await harvested.command("export", "review", *earlier)).out, "jsonl") == ["W1"]
+
+
+async def test_a_dead_letter_stays_text_in_csv(harvested):
+    [letter] = csv_rows((await harvested.command("export", "dead_letter", "--format", "csv")).out)
     assert (letter["code"], letter["value"]) == ("not_json", "'=1+1")
 
-    consumed = (await example("review_consumer.py", site, "--once")).out.splitlines()
+
+async def test_the_example_consumer_sees_works_come_and_go(harvested):
+    consumed = (await example("review_consumer.py", harvested, "--once")).out.splitlines()
     assert {"W2 left: auto_accept", "W3 left: withdrawn", "W1 needs review: genre_differs"} <= {*consumed}
     assert consumed[-1].split()[:6] == ["4", "to", "review.", "First:", "W4", "W5"]
 
-    tail = background("tail", "review", *site.flags, "--from-start", "--format", "text")
+
+async def test_tail_shows_each_committed_change(harvested, background):
+    tail = background("tail", "review", *harvested.flags, "--from-start", "--format", "text")
     for line in (
         "W2           moved to auto_accept",
         "W3           withdrawn",
@@ -91,26 +139,27 @@ async def test_from_the_harvester_to_the_second_batch(site, tmp_path, background
     assert await tail.stop(signal.SIGINT) == 0
     assert len(tail.log.splitlines()) == 2 + 9
 
-    letters = background("tail", "dead-letter", *site.flags, stdout=subprocess.PIPE)
+
+async def test_tail_ends_when_its_reader_has_gone(harvested, background):
+    letters = background("tail", "dead-letter", *harvested.flags, stdout=subprocess.PIPE)
     assert json.loads(await asyncio.to_thread(letters.popen.stdout.readline))["value"] == "=1+1"
     letters.popen.stdout.close()  # As `head` does. Nothing more is written, so no write can notice.
     assert await letters.exit_status() == 0
     assert len(letters.log.splitlines()) == 2
 
 
-async def test_a_team_reads_its_lane(site, background):
-    def french(work_id, **fields):
-        return work(work_id, like=GENRE_DIFFERS, **{"lang": "fr"} | fields)
-
-    unconfirmed = {"candidate_categories": ["sts"], "consensus_categories": []}
-    await site.send(french("W1", prediction=unconfirmed), french("W2", year=1999), french("W3", lang="en"))
-    await site.run_once("--policy", site.policy_file(toml_of({"french": FRENCH})))
-    exported = await site.command("export", "review", "--lane", "french", "--year", "2000-")
+async def test_a_lane_is_exported_under_further_filters(with_a_lane):
+    exported = await with_a_lane.command("export", "review", "--lane", "french", "--year", "2000-")
     assert ids_in(exported.out, "jsonl") == ["W1"]
-    assert (
-        "Did you mean french?" in (await site.command("export", "review", "--lane", "frnech", status=1)).err
-    )
-    assert "only works in review" in (await site.command("tail", "auto_accept", "--lane", "a", status=2)).err
+
+
+async def test_a_misspelt_lane_gets_a_suggestion(with_a_lane):
+    refused = await with_a_lane.command("export", "review", "--lane", "frnech", status=1)
+    assert "Did you mean french?" in refused.err
+
+
+async def test_a_team_sees_works_join_and_leave_its_lane(site, background):
+    await fill_lane(site)
     consumed = (await example("lane_consumer.py", site, "french", "--once")).out
     assert sorted(re.findall(r"(W\d) in review since 20", consumed)) == ["W1", "W2"]
     assert "Z\n  sts: Codex None, Gemma True\n" in consumed
@@ -157,7 +206,7 @@ async def test_tail_starts_with_the_last_messages_and_ends_with_its_topic(site):
         await asyncio.to_thread(abort_one, site, "W9")
     async with connect(Connection((site.address,))) as cluster:
         batches = tail_of(
-            cluster, (await cluster.topics([name]))[name], 2, Sieve("review", Wanted(Filters()))
+            cluster, (await cluster.topics([name]))[name], 2, EventDecoder("review", Wanted(Filters()))
         )
         assert [record.key for record in await anext(batches)] == [b"W2", b"W3"]
         await site.admin_deletes(name)
