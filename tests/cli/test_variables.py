@@ -1,11 +1,7 @@
 """Only settings have a variable, so a stray one cannot change what a command does."""
 
-import typer.main
-
-from stream_app.cli import cli
-from tests.support.commands import run
+from tests.support.commands import every_command, run
 from tests.support.records import SAMPLES_FILE
-from tests.test_docs import commands_under
 
 CONNECTION = ("--broker", "--prefix", "--compression", "--tls", "--sasl-", "--oauth-")
 LOCAL = ("--data-dir", "--cache-dir", "--maven-repository", "--log-")
@@ -15,7 +11,7 @@ SETTINGS = (*CONNECTION, *LOCAL, *NEW_TOPICS, *SERVING, "--openalex-")
 
 
 def test_the_settings_and_nothing_else_have_a_variable():
-    for words, command in commands_under(typer.main.get_command(cli)):
+    for words, command in every_command():
         for parameter in command.params:
             flag = parameter.opts[0]
             is_setting = flag.startswith(SETTINGS) or (words, flag) == ("run", "--policy")

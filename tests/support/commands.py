@@ -1,4 +1,4 @@
-"""The real command, in a process of its own."""
+"""The real command: in the test's process if it needs no Kafka, and else in a process of its own."""
 
 import contextlib
 import json
@@ -14,6 +14,7 @@ from pathlib import Path
 
 import psutil
 
+from tests.support import in_process
 from tests.support.records import ROOT
 from tests.support.waiting import until
 
@@ -46,8 +47,11 @@ class Result:
 
 
 def run(*arguments, stdin=b"", status=0, env=None, program=PROGRAM):
+    """Run the command to its end. With `env` or `program`, it always gets a new interpreter."""
     arguments = [*map(str, arguments)]
-    if forker and program == PROGRAM and not (stdin or env):
+    if program == PROGRAM and not env and in_process.is_safe(arguments, status):
+        done = in_process.run(arguments, stdin, environment())
+    elif forker and program == PROGRAM and not (stdin or env):
         with tempfile.NamedTemporaryFile() as out, tempfile.NamedTemporaryFile() as err:
             ended = forker.start(arguments, os.devnull, out.name, err.name).wait()
             done = subprocess.CompletedProcess(arguments, ended, out.read(), err.read())
@@ -63,6 +67,15 @@ def run(*arguments, stdin=b"", status=0, env=None, program=PROGRAM):
     assert result.status == status, result.err
     assert "Traceback" not in result.err or program != PROGRAM, result.err
     return result
+
+
+def every_command(group=None, path=()):
+    """Yield each command's name, such as `sample draw`, and the command that typer has built."""
+    for word, command in (group or in_process.program()).commands.items():
+        if hasattr(command, "commands"):
+            yield from every_command(command, (*path, word))
+        else:
+            yield " ".join((*path, word)), command
 
 
 class Process:

@@ -16,6 +16,8 @@ import threading
 import time
 from pathlib import Path
 
+import typer.main
+
 _IMPORTED = ("__main__", "cli", "runtime.worker", "web.server")
 
 
@@ -23,7 +25,9 @@ class Fork:
     """As much of `subprocess.Popen` as the tests use."""
 
     def __init__(self, pid, status_file):
-        self.pid, self._status_file, self.returncode = pid, status_file, None
+        self.pid = pid
+        self.returncode = None
+        self._status_file = status_file
 
     def poll(self):
         if self.returncode is None and self._status_file.exists():
@@ -50,14 +54,16 @@ class Fork:
 
 
 class Forker:
-    """It is started at its first use, and ends when this process does."""
+    """The process that is forked. It starts at its first use, and ends when this one does."""
 
     def __init__(self, environment):
-        self._environment, self._lock, self._server = environment, threading.Lock(), None
+        self._environment = environment
+        self._lock = threading.Lock()
+        self._server = None
         self._folder = tempfile.TemporaryDirectory(prefix="metacan-forks-")
 
     def start(self, arguments, stdin, stdout, stderr):
-        """The three are paths."""
+        """Start the command. Its three streams are given as paths."""
         request = json.dumps([arguments, *map(str, (Path.cwd(), stdin, stdout, stderr))])
         with self._lock:
             self._server = self._server or subprocess.Popen(
@@ -93,6 +99,8 @@ def _serve(folder):
 if __name__ == "__main__":
     gc.disable()
     program, *_ = [importlib.import_module(f"stream_app.{name}") for name in _IMPORTED]
+    tree = typer.main.get_command(sys.modules["stream_app.cli"].cli)
+    typer.main.get_command = lambda _: tree  # Built once, and not by each fork.
     gc.freeze()
     arguments, folder, *paths = _serve(Path(sys.argv[1]))
     os.chdir(folder)
