@@ -1,32 +1,38 @@
 """What every command shares: groups of options, signal handling, and how errors become an exit status."""
 
 import asyncio
+import copy
 import functools
 import inspect
 import os
 import signal
 import sys
-from collections.abc import Callable, Coroutine
+from collections.abc import Callable, Coroutine, Mapping
 from dataclasses import dataclass
-from typing import Any, Final, NoReturn
+from typing import Annotated, Any, Final, NoReturn, get_args
 
 import typer
 from aiokafka.errors import KafkaError
+from typer.models import OptionInfo
 
 from stream_app.cli.streams import discard, is_unread
 from stream_app.cli.terminal import say
 from stream_app.errors import Failure, describe_os_error, first_of
-from stream_app.runtime.tuning import tune_process
 
 _SIGNALS: Final = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 
 
-def as_command(function: Callable[..., Any]) -> Callable[..., None]:
-    """Wrap a function as a typer command. The function may be async, and may return an exit status."""
+def as_command(
+    function: Callable[..., Any], titles: Mapping[Callable[..., Any], str], *common: inspect.Parameter
+) -> Callable[..., None]:
+    """Wrap a function as a typer command. The function may be async, and may return an exit status.
+
+    Each option of a group that `titles` has gets that title as its `rich_help_panel`.
+    The `common` parameters are added to the command, and not passed to the function.
+    """
 
     @functools.wraps(function)
     def command(**values: Any) -> None:
-        tune_process()
         if sys.stdout is None:
             _fail("Standard output is closed. To discard the output, send it to /dev/null.")
         sys.stdout.reconfigure(encoding="utf-8")  # type: ignore[union-attr]
@@ -47,7 +53,7 @@ def as_command(function: Callable[..., Any]) -> Callable[..., None]:
             discard(sys.stdout.fileno())
         raise typer.Exit(status or 0)
 
-    parameters = _flattened(function)
+    parameters = [*_flattened(function, titles).values(), *common]
     command.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
     command.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
     return command
@@ -90,16 +96,33 @@ def _fail(message: str) -> NoReturn:
 
 
 def _group_of(parameter: inspect.Parameter) -> Options | None:
-    marks = getattr(parameter.annotation, "__metadata__", ())
-    return next((mark for mark in marks if isinstance(mark, Options)), None)
+    metadata = getattr(parameter.annotation, "__metadata__", ())
+    return next((each for each in metadata if isinstance(each, Options)), None)
 
 
-def _flattened(function: Callable[..., Any]) -> list[inspect.Parameter]:
-    parameters: list[inspect.Parameter] = []
-    for parameter in inspect.signature(function).parameters.values():
-        group = _group_of(parameter)
-        parameters += _flattened(group.build) if group else [parameter.replace(kind=parameter.KEYWORD_ONLY)]
-    return list({each.name: each for each in parameters}.values())  # A command and a group can share one.
+def _flattened(
+    function: Callable[..., Any], titles: Mapping[Callable[..., Any], str], title: str | None = None
+) -> dict[str, inspect.Parameter]:
+    """List a function's parameters, with those of its groups. Where both have a name, its own counts."""
+    parameters: dict[str, inspect.Parameter] = {}
+    for name, parameter in inspect.signature(function).parameters.items():
+        if group := _group_of(parameter):
+            for each in _flattened(group.build, titles, titles.get(group.build, title)).values():
+                parameters.setdefault(each.name, each)
+        else:
+            annotation = _titled(parameter.annotation, title) if title else parameter.annotation
+            parameters[name] = parameter.replace(kind=parameter.KEYWORD_ONLY, annotation=annotation)
+    return parameters
+
+
+@functools.cache
+def _titled(annotation: Any, title: str) -> Any:
+    kind, *metadata = get_args(annotation)
+    metadata = [*map(copy.copy, metadata)]  # Another command may have the same option as one of its own.
+    for each in metadata:
+        if isinstance(each, OptionInfo):
+            each.rich_help_panel = title
+    return Annotated[kind, *metadata]
 
 
 def _call(function: Callable[..., Any], values: dict[str, Any]) -> Any:

@@ -102,7 +102,8 @@ class Target:
         Raises `Failure` if the deployment is only partly restored, unless `half_restored` allows that.
         """
         async with contextlib.AsyncExitStack() as stack:
-            connection, where = self.connection, ""
+            connection = self.connection
+            where = ""
             if connection is None:
                 address = await stack.enter_async_context(self.embedded.broker())
                 connection = Connection((address,), compression=self.compression)
@@ -125,7 +126,24 @@ class Target:
             yield await find(cluster, self.topology, *roles)
 
 
-def _embedded(
+def log_options(
+    log_level: Annotated[LogLevel, setting("log-level", "How much to log.", case_sensitive=False)] = "info",
+    log_format: Annotated[
+        LogFormat,
+        setting(
+            "log-format",
+            "With json, each message is one object.",
+            case_sensitive=False,
+            callback=choose_format,
+        ),
+    ] = "text",
+) -> None:
+    """Set up logging. The format has been chosen already, while the options were parsed."""
+    set_up_logging(log_level)
+
+
+def local_options(
+    *,
     data_dir: Annotated[
         Path,
         setting(
@@ -141,23 +159,14 @@ def _embedded(
     maven_repository: Annotated[
         str | None, setting("maven-repository", "A mirror to fetch those jars from.", metavar="URL")
     ] = None,
-    log_level: Annotated[LogLevel, setting("log-level", "How much to log.", case_sensitive=False)] = "info",
-    log_format: Annotated[
-        LogFormat,
-        setting(
-            "log-format",
-            "With json, each message is one object.",
-            case_sensitive=False,
-            callback=choose_format,
-        ),
-    ] = "text",
+    _: Annotated[None, Options(log_options)],
 ) -> Embedded:
-    set_up_logging(log_level)
+    """Find the embedded Kafka's folders, and make the data folder private."""
     protect_data(data_dir.expanduser())
     return Embedded(data_dir.expanduser(), JarSource(cache_dir.expanduser(), maven_repository))
 
 
-EmbeddedOptions = Annotated[Embedded, Options(_embedded)]
+EmbeddedOptions = Annotated[Embedded, Options(local_options)]
 
 
 def _oauth(
@@ -165,10 +174,10 @@ def _oauth(
         str | None, setting("oauth-token-url", "Where OAUTHBEARER gets its tokens.", metavar="URL")
     ] = None,
     oauth_client_id: Annotated[
-        str | None, setting("oauth-client-id", "Our id there.", metavar="TEXT")
+        str | None, setting("oauth-client-id", "The client id for that endpoint.", metavar="TEXT")
     ] = None,
     oauth_client_secret: Annotated[
-        str | None, setting("oauth-client-secret", "Prefer METACAN_OAUTH_CLIENT_SECRET.", metavar="TEXT")
+        str | None, setting("oauth-client-secret", "Its secret. Prefer the variable.", metavar="TEXT")
     ] = None,
     oauth_scope: Annotated[
         str | None, setting("oauth-scope", "The scope to ask for.", metavar="TEXT")
@@ -189,14 +198,16 @@ def _oauth(
     return None
 
 
-def _security(
+def security_options(
     *,
     tls: Annotated[bool, setting("tls", "Use TLS. Implied by --tls-ca and --tls-cert.")] = False,
     tls_ca: Annotated[Path | None, setting("tls-ca", "Trust this CA (PEM).", metavar="FILE")] = None,
-    tls_cert: Annotated[Path | None, setting("tls-cert", "Our certificate (PEM).", metavar="FILE")] = None,
+    tls_cert: Annotated[
+        Path | None, setting("tls-cert", "The client's certificate (PEM).", metavar="FILE")
+    ] = None,
     tls_key: Annotated[Path | None, setting("tls-key", "Its private key (PEM).", metavar="FILE")] = None,
     tls_key_password: Annotated[
-        str | None, setting("tls-key-password", "Prefer METACAN_TLS_KEY_PASSWORD.", metavar="TEXT")
+        str | None, setting("tls-key-password", "That key's password. Prefer the variable.", metavar="TEXT")
     ] = None,
     sasl_mechanism: Annotated[
         SaslMechanism | None,
@@ -204,17 +215,18 @@ def _security(
     ] = None,
     sasl_username: Annotated[str | None, setting("sasl-username", "The SASL user.", metavar="TEXT")] = None,
     sasl_password: Annotated[
-        str | None, setting("sasl-password", "Prefer METACAN_SASL_PASSWORD.", metavar="TEXT")
+        str | None, setting("sasl-password", "Its password. Prefer the variable.", metavar="TEXT")
     ] = None,
     oauth: Annotated[OAuth | None, Options(_oauth)],
 ) -> Security:
+    """Build the TLS and SASL settings. Raises ValueError if they do not go together."""
     key_password, password = (SecretStr(text) if text else None for text in (tls_key_password, sasl_password))
     return Security(
         tls, tls_ca, tls_cert, tls_key, key_password, sasl_mechanism, sasl_username, password, oauth
     )
 
 
-def _target(
+def connection_options(
     *,
     broker: Annotated[
         str | None, setting("broker", "Your Kafka. Without it, the embedded one.", metavar="HOST:PORT[,…]")
@@ -223,18 +235,20 @@ def _target(
         str, setting("prefix", "Names the deployment: its group and its topics.", metavar="NAME")
     ] = DEFAULT_PREFIX,
     compression: Annotated[
-        Compression, setting("compression", "The codec for the messages that we write.", case_sensitive=False)
+        Compression,
+        setting("compression", "The codec of the messages that are written.", case_sensitive=False),
     ] = DEFAULT_COMPRESSION,
     embedded: EmbeddedOptions,
-    security: Annotated[Security, Options(_security)],
+    security: Annotated[Security, Options(security_options)],
 ) -> Target:
+    """Build the target of a command. Raises ValueError for a bad address or prefix."""
     if broker is None and security != Security():
         raise ValueError("the embedded Kafka has no TLS or SASL, so those options need --broker")
     connection = None if broker is None else Connection(parse_brokers(broker), security, compression)
     return Target(connection, Topology(prefix), embedded, compression)
 
 
-TargetOptions = Annotated[Target, Options(_target)]
+TargetOptions = Annotated[Target, Options(connection_options)]
 
 
 @dataclass(frozen=True)
@@ -260,7 +274,8 @@ def _route_argument(*choices: str) -> Any:
     """Declare a ROUTE argument. It may have dashes, as the topics' names do."""
 
     def parse(text: str) -> str:
-        if (name := text.lower().replace("-", "_")) not in choices:
+        name = text.lower().replace("-", "_")
+        if name not in choices:
             raise typer.BadParameter(f"should be one of {', '.join(choices)}")
         return name
 

@@ -1,0 +1,100 @@
+"""The pages of `--help`: the commands by job, and for each command an example and then its options."""
+
+import inspect
+import textwrap
+from collections.abc import Callable, Mapping, Sequence
+from typing import TYPE_CHECKING, Annotated, Any, Final
+
+import typer
+from typer.core import TyperCommand, TyperGroup
+
+from stream_app.cli import options
+from stream_app.cli.command import option
+from stream_app.cli.filters import parse_filters
+from stream_app.cli.jobs import JOBS
+
+if TYPE_CHECKING:
+    from typer._click import Context, HelpFormatter, Parameter
+
+# The groups of options that many commands share, by the function that declares them.
+SHARED_OPTIONS: Final[Mapping[Callable[..., Any], str]] = {
+    parse_filters: "Filters",
+    options.connection_options: "Connection",
+    options.security_options: "Security",
+    options.local_options: "Local Kafka",
+    options.NewTopics: "New topics",
+    options.log_options: "Logging",
+}
+
+_IN_FULL: Final = "metacan.help_all"  # A key of the context's `meta`.
+_MAX_TERM_WIDTH: Final = 28
+
+
+class ProgramPage(TyperGroup):
+    """The program, whose help lists every command under its job."""
+
+    def format_commands(self, ctx: "Context", formatter: "HelpFormatter") -> None:
+        """Write a section for each job."""
+        width = max(len(command.name) for commands in JOBS.values() for command in commands)
+        for job, commands in JOBS.items():
+            _write_section(formatter, job, [(each.name.ljust(width), each.summary) for each in commands])
+
+
+class CommandPage(TyperCommand):
+    """A command, whose help starts with the example in its `epilog` and only names the shared options."""
+
+    def format_help(self, ctx: "Context", formatter: "HelpFormatter") -> None:
+        """Write the page."""
+        formatter.write_text(self.help or "")
+        formatter.write(f"\nExample:\n  {self.epilog}\n\n")  # Not wrapped, so that it can be pasted.
+        self.format_usage(ctx, formatter)
+        sections: dict[str, list[Parameter]] = {
+            title: [] for title in ("Arguments", "Options", *SHARED_OPTIONS.values())
+        }
+        for each in self.params:
+            own = "Arguments" if each.param_type_name == "argument" else "Options"
+            if not getattr(each, "hidden", False):
+                sections[getattr(each, "rich_help_panel", None) or own].append(each)
+        in_short = []
+        for title, parameters in sections.items():
+            if parameters and title in SHARED_OPTIONS.values() and not ctx.meta.get(_IN_FULL):
+                in_short.append((title, " ".join(each.opts[0] for each in parameters)))
+            elif parameters:
+                _write_section(formatter, title, [_described(each, ctx) for each in parameters])
+        if in_short:
+            _write_section(formatter, "Shared options, which --help-all explains", in_short)
+
+
+def _print_full_help(context: typer.Context, wanted: bool) -> None:
+    if wanted:
+        context.meta[_IN_FULL] = True
+        print(context.get_help())
+        raise typer.Exit
+
+
+HELP_ALL: Final = inspect.Parameter(
+    "help_all",
+    inspect.Parameter.KEYWORD_ONLY,
+    default=False,
+    annotation=Annotated[
+        bool,
+        option("help-all", "Explain every option.", callback=_print_full_help, is_eager=True, hidden=True),
+    ],
+)
+
+
+def _described(parameter: "Parameter", context: "Context") -> tuple[str, str]:
+    term, text = parameter.get_help_record(context) or ("", "")
+    if parameter.param_type_name == "argument" and "|" not in term.partition(" ")[2]:
+        term = term.partition(" ")[0]  # Its choices tell a user something, but its Python type does not.
+    return term, f"{text} [{parameter.envvar}]" if parameter.envvar else text
+
+
+def _write_section(formatter: "HelpFormatter", title: str, rows: Sequence[tuple[str, str]]) -> None:
+    """Write terms and their texts in two columns. Typer's own list would break `--min-priority` in two."""
+    column = 4 + max((len(term) for term, _ in rows if len(term) <= _MAX_TERM_WIDTH), default=_MAX_TERM_WIDTH)
+    formatter.write(f"\n{title}:\n")
+    for term, text in rows:
+        lines = textwrap.wrap(text, formatter.width - column, break_on_hyphens=False)
+        start = f"  {term}  ".ljust(column) if len(term) <= _MAX_TERM_WIDTH else f"  {term}\n{'':{column}}"
+        formatter.write(start + f"\n{'':{column}}".join(lines) + "\n")
