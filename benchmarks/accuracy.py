@@ -34,7 +34,8 @@ def call(product: Product, *arguments: object) -> bytes:
 
 
 def time_commands(product: Product, report: Report, what: str, commands: list[tuple], limit: float) -> None:
-    times, cpu = [], _cpu_of_children()
+    times = []
+    cpu = _cpu_of_children()
     for arguments in commands:
         began = time.monotonic()
         call(product, *arguments)
@@ -79,7 +80,8 @@ def _cpu_of_children() -> float:
 def main() -> int:
     records = parse_options(__doc__, 1_000_000).records
     with scratch_broker(records * 6000) as broker:
-        report, product = Report(records), Product(broker, "accuracy", free_port(), has_catalog=True)
+        report = Report(records)
+        product = Product(broker, "accuracy", free_port(), has_catalog=True)
         with product.deployed():
             send(broker.producer(), product.topology.name("works"), (feed := Feed()).take(range(records)))
             call(product, "run", "--once", "--web-port", 0)

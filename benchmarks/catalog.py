@@ -60,7 +60,9 @@ _PROBES: Final = 20
 
 class Measures:
     def __init__(self, product: Product, records: int, report: Report) -> None:
-        self._product, self._records, self._report = product, records, report
+        self._product = product
+        self._records = records
+        self._report = report
 
     def take(self) -> None:
         product = self._product
@@ -75,7 +77,10 @@ class Measures:
         self._follow()
 
     def _build(self) -> None:
-        floor, began, cpu, peak = Floor(), time.monotonic(), _cpu_of_children(), 0.0
+        floor = Floor()
+        began = time.monotonic()
+        cpu = _cpu_of_children()
+        peak = 0.0
         command = [*PROGRAM, "export", "review", "--top", 1, *self._product.flags]
         with running(command, self._product.folder / "build.log") as builder:
             while builder.popen.poll() is None:
@@ -132,7 +137,9 @@ class Measures:
 
     def _follow(self) -> None:
         """Under a feed of which half revises works at random, which costs the catalog the most."""
-        product, ended, delays = self._product, threading.Event(), {}
+        product = self._product
+        ended = threading.Event()
+        delays = {}
         with product.ready_worker() as worker:
             until(lambda: http(product.port, "/api/works")[0] == 200, "a list", worker)
             (feeder := threading.Thread(target=self._feed, args=[ended])).start()
@@ -157,17 +164,22 @@ class Measures:
         return time.time() - datetime.fromisoformat(rows[0]["since"]).timestamp()
 
     def _feed(self, ended: threading.Event) -> None:
-        producer, random, half = self._product.broker.producer(), Random(0), _FEED_PER_SECOND // 2
-        new, due = Feed().take(range(self._records, 2 * self._records)), time.monotonic()
+        producer = self._product.broker.producer()
+        random = Random(0)
+        half = _FEED_PER_SECOND // 2
+        new = Feed().take(range(self._records, 2 * self._records))
+        due = time.monotonic()
         while not ended.wait((due := due + 1) - time.monotonic()):
             messages = [*itertools.islice(new, 2 * half)]
             for at in range(half):
-                old, key = messages[at][0], id_of(random.randrange(self._records))
+                old = messages[at][0]
+                key = id_of(random.randrange(self._records))
                 messages[at] = key, messages[at][1].replace(old, key)
             send(producer, self._product.topology.name("works"), messages)
 
     def _show(self, what: str, times: Mapping[str, float], limit: float) -> None:
-        slowest, over = max(times, key=times.__getitem__), sum(each > limit for each in times.values())
+        slowest = max(times, key=times.__getitem__)
+        over = sum(each > limit for each in times.values())
         found = f"median {statistics.median(times.values()):.2f} s, slowest {times[slowest]:.2f} s"
         self._report.target(what, found, f"{limit:g} s", not over)
         floor = Floor().microseconds
@@ -181,7 +193,8 @@ def _cpu_of_children() -> float:
 def main() -> int:
     records = parse_options(__doc__, 1_000_000).records
     with scratch_broker(records * 6000) as broker:
-        report, product = Report(records), Product(broker, "catalog", free_port(), has_catalog=True)
+        report = Report(records)
+        product = Product(broker, "catalog", free_port(), has_catalog=True)
         with product.deployed():
             send(broker.producer(), product.topology.name("works"), Feed().take(range(records)))
             (policy := product.folder / "policy.toml").write_text(_LANES)

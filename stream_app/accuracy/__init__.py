@@ -1,5 +1,5 @@
 """Measuring how often the machine's labels are wrong, from people's answers about a random sample.
 
-A `sample` is laid out by a `plan`, drawn once, and kept in its `topic`. `figures` says what is estimated from
-the `answers`, and `survey` says how.
+`plan` divides a `sample` among strata, `drawing` draws it from the catalog, and `topic` stores it. `figures`
+says what is estimated from the `answers`, `survey` has the estimators, and `report` puts them into words.
 """

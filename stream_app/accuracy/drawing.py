@@ -1,27 +1,69 @@
-"""Samples and the catalog: dividing works into strata, drawing from each, and completing a sample's sheet."""
+"""Drawing a sample from the catalog, and listing a stored sample's works with what the catalog adds."""
 
+import hashlib
 from collections import defaultdict
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
-from stream_app.accuracy.plan import Split, lot, stratum_name, value_name
+from stream_app.accuracy.plan import DrawPlan, Split, effective_size, stratum_name, value_name
 from stream_app.accuracy.sample import Design, Sample, SampledWork
+from stream_app.accuracy.topic import SampleReader, name_is_taken
 from stream_app.catalog import terms
 from stream_app.catalog.columns import Mask, Slots
 from stream_app.catalog.snapshot import Snapshot, blind_rank
+from stream_app.errors import Failure
+from stream_app.policy.topic import HALF_APPLIED, is_half_applied
 from stream_app.routing.route import RoutedWork
+from stream_app.topology import Deployment
 from stream_app.triage.filters import Filters, Wanted
 from stream_app.triage.result import Route
 
 
+class Draw(NamedTuple):
+    """A new sample, with the effective sizes by which its precision can be foreseen."""
+
+    sample: Sample
+    size_of_accepted: float | None
+    """For a share of the accepted works. None if there are none, and infinite if all were drawn."""
+    size_of_all: float
+
+
+async def check_can_draw(deployment: Deployment, name: str) -> None:
+    """Raise `Failure` if a sample has this name, or if a change of policy is unfinished."""
+    if name in await SampleReader(deployment).read():
+        raise name_is_taken(name)
+    if await is_half_applied(deployment.cluster, deployment.topology):
+        raise Failure(f"{HALF_APPLIED} Nothing was drawn.")
+
+
+def draw_sample(
+    snapshot: Snapshot, name: str, plan: DrawPlan, wanted: Wanted, *, dry_run: bool = False
+) -> Draw:
+    """Draw a sample of the wanted works, without storing it. That of a dry run has only its design.
+
+    Raises `Failure` if the plan does not fit the works, or if several policies routed those that are drawn.
+    """
+    frame = Frame(snapshot, snapshot.wanted(wanted), plan.splits)
+    design = plan.design(name, wanted, frame.sizes())
+    accepted_by_name = frame.sizes(Route.AUTO_ACCEPT)
+    accepted = [accepted_by_name[stratum.name] for stratum in design.strata]
+    return Draw(
+        Sample(design, []) if dry_run else frame.draw(design),
+        effective_size(design.strata, accepted) if any(accepted) else None,
+        effective_size(design.strata, [stratum.population for stratum in design.strata]),
+    )
+
+
 class Frame:
-    """The works that a sample is drawn from, each in its stratum."""
+    """The sampling frame: the works that a sample is drawn from, each in its stratum."""
 
     def __init__(self, snapshot: Snapshot, works: Mask, splits: Sequence[Split]) -> None:
-        self._snapshot, self._slots = snapshot, np.flatnonzero(works)
+        self._snapshot = snapshot
+        self._slots = np.flatnonzero(works)
         divided = [_divide(snapshot, self._slots, split) for split in splits]
         self._strata = examples = np.zeros(len(self._slots), np.intp)
         for parts, names in divided:
@@ -38,10 +80,11 @@ class Frame:
 
     def draw(self, design: Design) -> Sample:
         """Draw the sample of a design, which must have this frame's strata."""
-        snapshot, by_name = self._snapshot, {stratum.name: stratum for stratum in design.strata}
+        snapshot = self._snapshot
+        by_name = {stratum.name: stratum for stratum in design.strata}
         strata = [by_name[name] for name in self._names]
-        lots = np.fromiter((lot(design.seed, each) for each in snapshot.ids(self._slots)), np.uint64)
-        order = np.lexsort([lots, self._strata])
+        keys = np.fromiter((_random_key(design.seed, each) for each in snapshot.ids(self._slots)), np.uint64)
+        order = np.lexsort([keys, self._strata])
         starts = np.cumsum([0, *(stratum.population for stratum in strata)])
         stratum_of = {
             int(slot): stratum
@@ -50,10 +93,18 @@ class Frame:
         }
         slots = snapshot.shuffled(np.array([*stratum_of], np.intp))
         works = []
+        policies = set()
         for slot, work in zip(slots.tolist(), snapshot.works(slots), strict=True):
             name, population, size = msgspec.structs.astuple(stratum_of[slot])
-            route, record = work.fields.triage.route, msgspec.Raw(work.value)
+            route = work.fields.triage.route
+            record = msgspec.Raw(work.value)
             works.append(SampledWork(design.draw, work.id, route, name, size / population, record))
+            policies.add(work.fields.triage.policy)
+        if len(policies) > 1:  # The figures would be true of neither.
+            raise Failure(
+                f"The works are routed by {' and '.join(sorted(policies))}, since a `policy apply` has not "
+                "finished. `metacan-stream run --once` finishes it. Nothing was drawn."
+            )
         return Sample(design, works)
 
 
@@ -69,9 +120,14 @@ def sheet_of(
     return [
         work
         for work in works
-        if scope.admit(work.fields, triage := work.fields.triage)
-        and wanted.admit(work.id, work.fields, triage, since=work.since, status=work.status)
+        if scope.admit(work.fields, work.fields.triage)
+        and wanted.admit(work.id, work.fields, work.fields.triage, since=work.since, status=work.status)
     ]
+
+
+def _random_key(seed: int, work_id: str) -> int:
+    """The lowest keys of each stratum are drawn, so the order of the works does not matter."""
+    return int.from_bytes(hashlib.sha256(f"{seed}:{work_id}".encode()).digest()[:8])
 
 
 def _divide(snapshot: Snapshot, slots: Slots, split: Split) -> tuple[NDArray[np.intp], list[str | None]]:
@@ -83,10 +139,8 @@ def _divide(snapshot: Snapshot, slots: Slots, split: Split) -> tuple[NDArray[np.
     numbers, places, counts = np.unique(values, return_inverse=True, return_counts=True)
     firsts = terms.first_spellings(snapshot.database, split.field)  # The spellings of one name are one part.
     _, parts = np.unique([firsts.get(number, number) for number in numbers.tolist()], return_inverse=True)
-    spellings, uses = (
-        terms.spellings_of(snapshot.database, numbers.tolist()),
-        defaultdict[int, dict[str, int]](dict),
-    )
+    spellings = terms.spellings_of(snapshot.database, numbers.tolist())
+    uses = defaultdict[int, dict[str, int]](dict)
     for part, number, count in zip(parts.tolist(), numbers.tolist(), counts.tolist(), strict=True):
         uses[part][spellings[number]] = count
     return parts[places], [value_name(split.field, uses[part]) for part in range(len(uses))]

@@ -1,4 +1,4 @@
-"""The figures of an audit: each one's subject and measure, and the works that count towards it."""
+"""The figures of accuracy: each one's subject and measure, and the works that count towards it."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import partial
@@ -9,7 +9,7 @@ from msgspec import Meta, Struct
 from msgspec.structs import replace
 
 from stream_app.accuracy.labels import TEACHERS, Labels
-from stream_app.accuracy.survey import Estimate, Flags, Indexes, Respondents, TooLittle
+from stream_app.accuracy.survey import Estimate, Flags, Indexes, Respondents, TooLittleData
 from stream_app.records.vocabulary import AXES, CODEX_THRESHOLDS
 from stream_app.triage.result import Route
 from stream_app.verdicts.ballots import Ballots
@@ -21,7 +21,10 @@ NEWLY_ACCEPTED: Final = "newly_accepted"
 REVIEWERS: Final = "reviewers"
 ALL_QUESTIONS: Final = "all"
 
-_NONE, _YES, _NO = -1, 0, 1  # Answers and labels are numbered in the order of `QUESTIONS`.
+# Answers and labels are numbered in the order of `QUESTIONS`.
+_NONE: Final = -1
+_YES: Final = 0
+_NO: Final = 1
 _NAMED_STRATA: Final = 5
 _NO_RIGHT: Final = "Agreement needs the reviewers' own answers, which this reader has no right to."
 
@@ -51,15 +54,17 @@ class Figure(Struct, frozen=True):
     by: Annotated[_Text, Meta(description="The field, if the figure is of the works with one value.")] = None
     name: Annotated[_Text, Meta(description="That value. Null for the works that have none.")] = None
     policy: Annotated[_Text, Meta(description="The id of the policy that accepts the works.")] = None
-    provisional: Annotated[bool, Meta(description="Whether the audit is unfinished.")] = False
+    provisional: Annotated[
+        bool, Meta(description="Whether a work is unfinished, or verdicts may be left out.")
+    ] = False
     synthetic: Annotated[bool, Meta(description="Whether any of the answers were generated.")] = False
     note: Annotated[_Text, Meta(description="Why there is no figure, or the strata that lack answers.")] = (
         None
     )
 
 
-class Basis(Respondents):
-    """The respondents behind some figures, which can name the strata that lack them."""
+class FigureEstimator(Respondents):
+    """Fills figures in from a set of respondents, with a note on the strata that have none or only one."""
 
     def __init__(self, labels: Labels, strata: Indexes, answered: Flags) -> None:
         design = labels.sample.design
@@ -67,28 +72,30 @@ class Basis(Respondents):
         self.unanswered = [design.strata[number] for number in self.empty]
         self.with_one_answer = [design.strata[number] for number in self.lonely]
         gaps = {"Left out, with no answers": self.unanswered, "With one answer": self.with_one_answer}
-        notes = [f"{gap}: {_some([each.name for each in found])}." for gap, found in gaps.items() if found]
+        notes = [
+            f"{gap}: {_first_few([each.name for each in found])}." for gap, found in gaps.items() if found
+        ]
         self._note = " ".join(notes) or None
 
-    def figure(self, blank: Figure, works: Indexes, estimate: Callable[[Indexes], Estimate]) -> Figure:
-        """Fill a figure in, from those of some works that have an answer."""
+    def figure(self, template: Figure, works: Indexes, estimate: Callable[[Indexes], Estimate]) -> Figure:
+        """Estimate a figure from the respondents among `works`. With too few, it has only a note."""
         works = works[self.answered[works]]
         try:
-            return replace(blank, **estimate(works)._asdict(), works=len(works), note=self._note)
-        except TooLittle as cause:
-            return replace(blank, works=len(works), note=str(cause))
+            return replace(template, **estimate(works)._asdict(), works=len(works), note=self._note)
+        except TooLittleData as cause:
+            return replace(template, works=len(works), note=str(cause))
 
-    def share(self, blank: Figure, works: Indexes, hits: Flags, outside: Indexes | None = None) -> Figure:
+    def share(self, template: Figure, works: Indexes, hits: Flags, outside: Indexes | None = None) -> Figure:
         """Fill in the share of some works that are hits. `hits` has an entry for every work of the sample."""
-        return self.figure(blank, works, lambda answered: self.checked(answered, hits[answered], outside))
+        return self.figure(template, works, lambda answered: self.checked(answered, hits[answered], outside))
 
-    def part(self, blank: Figure, works: Indexes, hits: Flags) -> Figure:
-        """Like `share`, but never held back for a doubtful interval, since it is one part of a whole."""
-        return self.figure(blank, works, lambda answered: self.proportion(answered, hits[answered]))
+    def part(self, template: Figure, works: Indexes, hits: Flags) -> Figure:
+        """Like `share`, but never withheld for a doubtful interval, so that the parts of a whole add up."""
+        return self.figure(template, works, lambda answered: self.proportion(answered, hits[answered]))
 
 
-class Question:
-    """All that was said in answer to one question, as numbers, with an entry for every work of the sample."""
+class QuestionFigures:
+    """The figures of one question. Its arrays number the answers, with an entry for every sampled work."""
 
     def __init__(
         self,
@@ -98,57 +105,62 @@ class Question:
         resolutions: Sequence[Resolution | None],
         ballots: Sequence[Ballots | None] | None,
     ) -> None:
-        self.name, self._choices = name, [choice for choice in QUESTIONS[name] if choice != UNSURE]
+        self.name = name
+        self._choices = [choice for choice in QUESTIONS[name] if choice != UNSURE]
         self._numbers = {choice: number for number, choice in enumerate(self._choices)}
         resolved = (each.answers.get(name) if each else None for each in resolutions)
         self.people = self._numbered([each.answer if each else None for each in resolved])
         self.teachers = {teacher: self._numbered(labels.of(teacher, name)) for teacher in TEACHERS}
-        self.basis = Basis(labels, strata, self.people != _NONE)
-        self.pairs = None if ballots is None else _Pairs(name, self._choices, ballots, labels, strata)
+        self.estimator = FigureEstimator(labels, strata, self.people != _NONE)
+        self.agreement = None if ballots is None else _Agreement(name, self._choices, ballots, labels, strata)
 
-    def of_accepted(self, blank: Figure, accepted: Indexes) -> Figure:
+    def of_accepted(self, template: Figure, accepted: Indexes) -> Figure:
         """The accuracy of some accepted works. Their label is Gemma's, whether or not Codex shares it."""
-        return self._accuracy(replace(blank, question=self.name), "gemma", accepted)
+        return self._accuracy(replace(template, question=self.name), "gemma", accepted)
 
     def of_teachers(self, works: Indexes) -> Iterator[Figure]:
         """Each teacher's accuracy, and on a head its precision and recall, where it has a vote."""
-        for teacher, said in self.teachers.items():
-            if teacher == "codex" and self.name not in (*AXES, *CODEX_THRESHOLDS) and (said == _NONE).all():
+        for teacher, predicted in self.teachers.items():
+            is_asked = teacher == "gemma" or self.name in (*AXES, *CODEX_THRESHOLDS)
+            if not is_asked and (predicted == _NONE).all():
                 continue
-            blank, voted = partial(Figure, self.name, teacher), works[said[works] != _NONE]
-            yield self._accuracy(blank("accuracy"), teacher, works)
+            template = partial(Figure, self.name, teacher)
+            voted = works[predicted[works] != _NONE]
+            yield self._accuracy(template("accuracy"), teacher, works)
             if self.name not in AXES:
-                yield self.basis.share(blank("precision"), voted[said[voted] == _YES], self.people == _YES)
-                both_no = voted[(said[voted] == _NO) & (self.people[voted] == _NO)]
-                yield self.basis.share(
-                    blank("recall"), voted[self.people[voted] == _YES], said == _YES, both_no
+                yield self.estimator.share(
+                    template("precision"), voted[predicted[voted] == _YES], self.people == _YES
+                )
+                both_no = voted[(predicted[voted] == _NO) & (self.people[voted] == _NO)]
+                yield self.estimator.share(
+                    template("recall"), voted[self.people[voted] == _YES], predicted == _YES, both_no
                 )
 
     def of_reviewers(self, works: Indexes) -> Iterator[Figure]:
         """How common each answer is, and how well the reviewers agree."""
-        blank = partial(Figure, self.name, REVIEWERS)
+        template = partial(Figure, self.name, REVIEWERS)
         for number, label in enumerate(AXES.get(self.name, [None])):
-            yield self.basis.share(blank("prevalence", label=label), works, self.people == number)
-        if pairs := self.pairs:
-            yield pairs.basis.figure(blank("kappa"), works, pairs.kappa)
-            yield pairs.basis.figure(blank("ac1"), works, pairs.ac1)
+            yield self.estimator.share(template("prevalence", label=label), works, self.people == number)
+        if agreement := self.agreement:
+            yield agreement.estimator.figure(template("kappa"), works, agreement.kappa)
+            yield agreement.estimator.figure(template("ac1"), works, agreement.ac1)
         else:
-            yield from (blank(measure, note=_NO_RIGHT) for measure in ("kappa", "ac1"))
+            yield from (template(measure, note=_NO_RIGHT) for measure in ("kappa", "ac1"))
 
     def confusion(self) -> Iterator[Figure]:
         """On an axis, the share of the works in each cell of each teacher's table. Empty cells have none."""
         names = [*map(str, self._numbers)]
-        for teacher, said in self.teachers.items() if self.name in AXES else ():
-            works = np.flatnonzero((said != _NONE) & self.basis.answered)
+        for teacher, predicted in self.teachers.items() if self.name in AXES else ():
+            works = np.flatnonzero((predicted != _NONE) & self.estimator.answered)
             for label, answer in sorted(
-                {*zip(said[works].tolist(), self.people[works].tolist(), strict=True)}
+                {*zip(predicted[works].tolist(), self.people[works].tolist(), strict=True)}
             ):
-                blank = Figure(self.name, teacher, "confusion", label=names[label], answer=names[answer])
-                yield self.basis.part(blank, works, (said == label) & (self.people == answer))
+                template = Figure(self.name, teacher, "confusion", label=names[label], answer=names[answer])
+                yield self.estimator.part(template, works, (predicted == label) & (self.people == answer))
 
-    def _accuracy(self, blank: Figure, teacher: str, works: Indexes) -> Figure:
-        said = self.teachers[teacher]
-        return self.basis.share(blank, works[said[works] != _NONE], said == self.people)
+    def _accuracy(self, template: Figure, teacher: str, works: Indexes) -> Figure:
+        predicted = self.teachers[teacher]
+        return self.estimator.share(template, works[predicted[works] != _NONE], predicted == self.people)
 
     def _numbered(self, answers: Sequence[Answer | None]) -> Indexes:
         """A label that we do not know gets a number of its own, and so is never the people's."""
@@ -158,7 +170,7 @@ class Question:
         )
 
 
-class _Pairs:
+class _Agreement:
     """The reviewers' own answers to a question, for the works on which at least two were sure."""
 
     def __init__(
@@ -172,7 +184,7 @@ class _Pairs:
         given = [_sure_answers(each, question) if each else {} for each in ballots]
         counts = np.array([[[*each.values()].count(choice) for choice in choices] for each in given], float)
         sizes = counts.sum(axis=1)
-        self.basis = Basis(labels, strata, sizes > 1)
+        self.estimator = FigureEstimator(labels, strata, sizes > 1)
         self._disagreement = 1 - (counts * (counts - 1)).sum(axis=1) / (sizes * (sizes - 1)).clip(1)
         self._shares = self._first = self._second = counts / sizes.clip(1)[:, None]
         reviewers = sorted({reviewer for each in given if len(each) > 1 for reviewer in each})
@@ -184,37 +196,39 @@ class _Pairs:
             )
 
     def kappa(self, works: Indexes) -> Estimate:
-        return self.basis.kappa(works, self._disagreement[works], self._first[works], self._second[works])
+        return self.estimator.kappa(works, self._disagreement[works], self._first[works], self._second[works])
 
     def ac1(self, works: Indexes) -> Estimate:
-        return self.basis.ac1(works, self._disagreement[works], self._shares[works])
+        return self.estimator.ac1(works, self._disagreement[works], self._shares[works])
 
 
-class Audit:
-    """A sample with the answers that it has so far. `ballots` is None for a reader who may not see them."""
+class SampleFigures:
+    """The figures of all of a sample's questions. `ballots` is None for a reader who may not see them."""
 
     def __init__(
         self, labels: Labels, resolutions: Mapping[str, Resolution], ballots: Mapping[str, Ballots] | None
     ) -> None:
-        design, works = labels.sample.design, labels.sample.works
+        design = labels.sample.design
+        works = labels.sample.works
         numbers = {stratum.name: number for number, stratum in enumerate(design.strata)}
         strata = np.array([numbers[work.stratum] for work in works])
         resolved = [resolutions.get(work.id) for work in works]
         cast = None if ballots is None else [ballots.get(work.id) for work in works]
-        self.questions = [Question(name, labels, strata, resolved, cast) for name in design.questions]
+        self.questions = [QuestionFigures(name, labels, strata, resolved, cast) for name in design.questions]
         self.everything = np.arange(len(works))
-        self._policy, self._accepted = " ".join(labels.policies), labels.accepted()
+        self._policy = " ".join(labels.policies)
+        self._accepted = labels.accepted()
         self._is_by_route = "route" in design.stratified_by
-        self._drawn = Basis(labels, strata, np.ones(len(works), bool))
-        self._complete = Basis(
-            labels, strata, np.all([each.basis.answered for each in self.questions], axis=0)
+        self._drawn = FigureEstimator(labels, strata, np.ones(len(works), bool))
+        self._complete = FigureEstimator(
+            labels, strata, np.all([each.estimator.answered for each in self.questions], axis=0)
         )
 
     def figures(self, works: Indexes) -> Iterator[Figure]:
         """Every figure of a domain, except the confusion tables."""
-        blank = Figure(None, ACCEPTED, "accuracy", policy=self._policy)
+        template = Figure(None, ACCEPTED, "accuracy", policy=self._policy)
         for question in self.questions:
-            yield question.of_accepted(blank, works[self._accepted[works]])
+            yield question.of_accepted(template, works[self._accepted[works]])
             yield from question.of_teachers(works)
             yield from question.of_reviewers(works)
 
@@ -229,30 +243,32 @@ class Audit:
         )
         if policy != self._policy:
             for subject, marked in ((ACCEPTED, accepted), (NEWLY_ACCEPTED, accepted & ~self._accepted)):
-                blank = Figure(None, subject, "accuracy", policy=policy)
-                yield from (question.of_accepted(blank, works[marked[works]]) for question in self.questions)
-                yield from self._all_right(blank, works, marked)
+                template = Figure(None, subject, "accuracy", policy=policy)
+                yield from (
+                    question.of_accepted(template, works[marked[works]]) for question in self.questions
+                )
+                yield from self._all_right(template, works, marked)
 
-    def _all_right(self, blank: Figure, works: Indexes, accepted: Flags) -> Iterator[Figure]:
+    def _all_right(self, template: Figure, works: Indexes, accepted: Flags) -> Iterator[Figure]:
         """With several questions, the share of accepted works that have the right label on all of them."""
         if len(self.questions) > 1:
-            said = np.array([each.teachers["gemma"] for each in self.questions])
-            is_right = (said == [each.people for each in self.questions]).all(axis=0)
-            counted = accepted & (said != _NONE).all(axis=0)
+            predicted = np.array([each.teachers["gemma"] for each in self.questions])
+            is_right = (predicted == [each.people for each in self.questions]).all(axis=0)
+            counted = accepted & (predicted != _NONE).all(axis=0)
             yield self._complete.share(
-                replace(blank, question=ALL_QUESTIONS), works[counted[works]], is_right
+                replace(template, question=ALL_QUESTIONS), works[counted[works]], is_right
             )
 
 
 def _sure_answers(ballots: Ballots, question: str) -> dict[str, Answer]:
-    said = ((ballot.reviewer, ballot.answers.get(question)) for ballot in ballots.each if not ballot.final)
+    answers = ((ballot.reviewer, ballot.answers.get(question)) for ballot in ballots.each if not ballot.final)
     return {
         reviewer_key(reviewer): each.what
-        for reviewer, each in said
+        for reviewer, each in answers
         if each and each.what is not None and each.what != UNSURE
     }
 
 
-def _some(names: Sequence[str]) -> str:
+def _first_few(names: Sequence[str]) -> str:
     more = len(names) - _NAMED_STRATA
     return "; ".join(names[:_NAMED_STRATA]) + (f"; and {more:,} more strata" if more > 0 else "")

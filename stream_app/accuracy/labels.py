@@ -1,39 +1,32 @@
-"""What the machine said about each work of a sample, by its record as it was at the draw."""
+"""The machine's labels and routes for a sample's works, as they were at the draw."""
 
-import contextlib
 from collections import Counter, defaultdict
 from collections.abc import Hashable
 from typing import Final
 
-import msgspec
 import numpy as np
 
 from stream_app.accuracy.plan import STRATUM, Split, value_name
 from stream_app.accuracy.sample import Sample
 from stream_app.accuracy.survey import Flags, Indexes
+from stream_app.catalog.retriage import triage_under, votes_of
 from stream_app.policy.model import Policy
-from stream_app.policy.routed import body_of
-from stream_app.records.parsing import parse_stored
-from stream_app.records.refusal import Refusal
 from stream_app.records.vocabulary import AXES, HEADS
-from stream_app.routing.route import RoutedWork
 from stream_app.triage.filters import FILTERS
-from stream_app.triage.result import HeadVotes, Route, Triage
-from stream_app.triage.rules import triage_record
+from stream_app.triage.result import Route
 from stream_app.verdicts.verdict import Answer
 
 TEACHERS: Final = ("codex", "gemma")
-
-_decode_votes: Final = msgspec.json.Decoder(dict[str, HeadVotes] | None).decode
 
 
 class Labels:
     """The teachers' labels and the routes of a sample's works. Each list has them in the sample's order."""
 
     def __init__(self, sample: Sample) -> None:
-        self.sample, self._works = sample, [work.routed() for work in sample.works]
+        self.sample = sample
+        self._works = [work.routed() for work in sample.works]
         self._triages = [work.fields.triage for work in self._works]
-        self._votes = [_votes_of(work) for work in self._works]
+        self._votes = [votes_of(work) for work in self._works]
         self.policies = sorted({triage.policy for triage in self._triages})
         """The ids of the policies that had routed the works. There are several only during a change."""
 
@@ -51,22 +44,23 @@ class Labels:
 
     def accepted(self, policy: Policy | None = None) -> Flags:
         """Mark the works that were accepted at the draw, or that another policy would have accepted."""
-        triages = (_triaged(work, policy) for work in self._works) if policy else self._triages
+        triages = (triage_under(policy, work) for work in self._works) if policy else self._triages
         return np.array([triage.route is Route.AUTO_ACCEPT for triage in triages], bool)
 
     def domains(self, split: Split) -> dict[str | None, Indexes]:
         """Find the works that have each value of a field, with the most common value first."""
         members = defaultdict[Hashable, list[int]](list)
         spellings = defaultdict[Hashable, Counter[str]](Counter)
-        filters, key_of = split.filters, None
+        filters = split.filters
         for index, (sampled, work) in enumerate(zip(self.sample.works, self._works, strict=True)):
+            key_of = None
             if filters:
                 values = [split.side(is_kept=filters.admit(work.fields, work.fields.triage))]
             elif split.field == STRATUM:
                 values = [sampled.stratum]
             else:
-                _, _, read, key_of, _ = FILTERS[split.field]
-                values = [*read(work.fields, work.fields.triage)]
+                key_of = FILTERS[split.field].kind.key
+                values = [*FILTERS[split.field].read(work.fields, work.fields.triage)]
             for key, value in {key_of(value) if key_of else value: value for value in values}.items():
                 members[key].append(index)
                 spellings[key][str(value)] += 1
@@ -74,17 +68,3 @@ class Labels:
         return {
             name: np.array(named[name]) for name in sorted(named, key=lambda n: (-len(named[n]), n or ""))
         }
-
-
-def _votes_of(work: RoutedWork) -> dict[str, HeadVotes] | None:
-    """Release 0.1.0 wrote no votes, so for its records they are worked out now."""
-    votes: dict[str, HeadVotes] | None = _decode_votes(work.fields.triage.votes)
-    return (
-        _decode_votes(_triaged(work, Policy()).votes) if votes is None and work.fields.prediction else votes
-    )
-
-
-def _triaged(work: RoutedWork, policy: Policy) -> Triage:
-    with contextlib.suppress(Refusal):  # A worker would refuse it too, and leave it where it is.
-        return triage_record(parse_stored(body_of(work.value)), policy)
-    return work.fields.triage

@@ -1,38 +1,40 @@
-"""The plan of a sample: what its strata are, how many works each gets, and which works those are."""
+"""The plan of a sample: what its strata are, and how many works each gets."""
 
-import hashlib
 import heapq
 import json
 import math
+import secrets
 import shlex
+import uuid
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass
+from datetime import UTC, datetime
 from enum import StrEnum
 from typing import Final
 
-from stream_app.accuracy.sample import Stratum
+from stream_app.accuracy.sample import Design, Stratum
 from stream_app.errors import Failure
-from stream_app.triage.filters import COUNTED_BY, FILTERS, NO_YEAR, BadFilter, Filters, one_of
+from stream_app.triage.filters import COUNTED_BY, FILTERS, BadFilter, Filters, Origin, Wanted
+from stream_app.triage.filters.definitions import filter_among
 
 MAX_SIZE: Final = 50_000  # Each reader holds a sample's records in memory.
 STRATUM: Final = "stratum"
 
-_LEAST: Final = 2  # Fewer works tell nothing of a stratum's variance.
-_ONE_VALUE: Final = ("route", "lang", "type", "field", "year", "venue", "model_version", "status")
-_NOT_STORED: Final = ("since", "status", "sample")  # A sample's records say none of these.
+_MIN_PER_STRATUM: Final = 2  # Fewer works tell nothing of a stratum's variance.
+_SEEDS: Final = 10**9
 _SEPARATOR: Final = " / "
-DOMAIN_FIELDS: Final = (*(name for name in COUNTED_BY if name not in _NOT_STORED), STRATUM)
+DOMAIN_FIELDS: Final = (*(name for name in COUNTED_BY if FILTERS[name].origin is Origin.RECORD), STRATUM)
 
 
 class Allocation(StrEnum):
-    """What a stratum's part of the sample goes by: its size, the square root of that, or nothing."""
+    """How the strata share a sample: in proportion to their sizes or to the square roots, or equally."""
 
     PROPORTIONAL = "proportional"
     SQRT = "sqrt"
     EQUAL = "equal"
 
 
-_CLAIMS: Final[Mapping[Allocation, Callable[[int], float]]] = {
+_WEIGHTS: Final[Mapping[Allocation, Callable[[int], float]]] = {
     Allocation.PROPORTIONAL: float,
     Allocation.SQRT: math.sqrt,
     Allocation.EQUAL: lambda _: 1,
@@ -59,12 +61,44 @@ class Split:
         return str(self) if is_kept else f"not {self}"
 
 
+@dataclass(frozen=True)
+class DrawPlan:
+    """What a sample is asked to be, besides the works that it is drawn from."""
+
+    size: int
+    splits: list[Split]
+    allocation: Allocation
+    questions: list[str]
+    reviewers: int
+    seed: int | None = None
+    """None for a random one."""
+
+    def design(self, name: str, wanted: Wanted, populations: Mapping[str, int]) -> Design:
+        """Design a new draw from strata of these sizes. Raises `Failure` if the size does not fit them."""
+        filters = {key: [*map(str, texts)] for key, texts in wanted.filters.given.items()}
+        for key, ids in (("include", wanted.included), ("exclude", wanted.excluded)):
+            if ids:
+                filters[key] = [str(len(ids))]
+        return Design(
+            draw=uuid.uuid4().hex,
+            name=name,
+            time=datetime.now(UTC).replace(microsecond=0),
+            filters=filters,
+            seed=secrets.randbelow(_SEEDS) if self.seed is None else self.seed,
+            stratified_by=[*map(str, self.splits)],
+            allocation=self.allocation,
+            strata=allocate(populations, self.size, self.allocation),
+            questions=self.questions,
+            reviewers=self.reviewers,
+        )
+
+
 def parse_strata(texts: Sequence[str]) -> list[Split]:
     """Parse lists like `route,lang,category:metaresearch`. Raises ValueError."""
     parts = [part for text in texts for part in text.split(",") if part.strip()]
-    splits = [_parse_split(part, {*_ONE_VALUE, *COUNTED_BY}, "field to stratify by") for part in parts]
+    splits = [_parse_split(part, COUNTED_BY, "field to stratify by") for part in parts]
     for split in splits:
-        if split.value is None and split.field not in _ONE_VALUE:
+        if split.value is None and FILTERS[split.field].is_multivalued:
             raise ValueError(
                 f"cannot have all of {split}, since a work can have several. "
                 f"Give one, as in {split}:NAME, for the works that have it and the rest"
@@ -77,17 +111,16 @@ def parse_strata(texts: Sequence[str]) -> list[Split]:
 def parse_domains(text: str) -> Split:
     """Parse what to give separate figures by, such as `lang` or `year:2020-`. Raises ValueError."""
     split = _parse_split(text, DOMAIN_FIELDS, "field to estimate by")
-    if split.field in _NOT_STORED:
+    if split.field != STRATUM and FILTERS[split.field].origin is not Origin.RECORD:
         raise ValueError(f"cannot be {split.field}, which a sample's records do not have")
     return split
 
 
 def _parse_split(text: str, fields: Collection[str], what: str) -> Split:
     name, _, value = map(str.strip, text.partition(":"))
-    name = "lang" if name.lower() == "language" else name
     if not value:
-        return Split(one_of(name, sorted(fields), what))
-    field = one_of(name, FILTERS, "filter")
+        return Split(filter_among(name, sorted(fields), what))
+    field = filter_among(name, FILTERS, "filter")
     try:
         Filters(**{field: [value]})
     except BadFilter as bad:
@@ -107,7 +140,7 @@ def as_options(filters: Mapping[str, Sequence[str]]) -> str:
 def value_name(field: str, spellings: Mapping[str, int]) -> str | None:
     """Name a value by the spelling that the most works have. None stands for having no value."""
     name = min(spellings, key=lambda spelling: (-spellings[spelling], spelling))
-    return None if name == (str(NO_YEAR) if field == "year" else "") else name
+    return None if field != STRATUM and name == str(FILTERS[field].kind.missing) else name
 
 
 def stratum_name(splits: Sequence[Split], values: Sequence[str | None]) -> str:
@@ -125,14 +158,16 @@ def stratum_name(splits: Sequence[Split], values: Sequence[str | None]) -> str:
 def allocate(populations: Mapping[str, int], size: int, allocation: Allocation) -> list[Stratum]:
     """Divide exactly `size` works among strata, which come back in order of name. Raises `Failure`.
 
-    Each gets two, or all that it has. Every further work goes to the stratum that is furthest behind its
-    claim and still has works left, as seats do by Sainte-Laguë's method.
+    Each gets two, or all that it has. Every further work goes to the stratum that is furthest below its
+    quota and still has works left, as seats do by Sainte-Laguë's method.
     """
-    sizes = {name: min(_LEAST, populations[name]) for name in sorted(populations)}
-    if size > (available := sum(populations.values())):
+    sizes = {name: min(_MIN_PER_STRATUM, populations[name]) for name in sorted(populations)}
+    available = sum(populations.values())
+    least = sum(sizes.values())
+    if size > available:
         advice = f"Use --size {available} for all of them." if available else "Check the filters."
         raise Failure(f"Cannot draw {size:,} works from {available:,}. {advice}")
-    if size < (least := sum(sizes.values())):
+    if size < least:
         raise Failure(
             f"--size {size} is too small. Each stratum needs two works, or all that it has, so "
             + (f"these {len(sizes):,} strata take" if len(sizes) > 1 else "it takes")
@@ -140,7 +175,7 @@ def allocate(populations: Mapping[str, int], size: int, allocation: Allocation) 
         )
 
     def rank(name: str) -> tuple[float, str]:
-        return (sizes[name] + 0.5) / _CLAIMS[allocation](populations[name]), name
+        return (sizes[name] + 0.5) / _WEIGHTS[allocation](populations[name]), name
 
     waiting = sorted(rank(name) for name in sizes if sizes[name] < populations[name])
     for _ in range(size - least):
@@ -151,13 +186,8 @@ def allocate(populations: Mapping[str, int], size: int, allocation: Allocation) 
     return [Stratum(name, populations[name], sizes[name]) for name in sizes]
 
 
-def lot(seed: int, work_id: str) -> int:
-    """A work's random number. Each stratum's lowest are drawn, so the order of the works does not matter."""
-    return int.from_bytes(hashlib.sha256(f"{seed}:{work_id}".encode()).digest()[:8])
-
-
 def effective_size(strata: Sequence[Stratum], domain: Sequence[int]) -> float:
-    """The size of a simple random sample that would be as precise, for a share that is alike in all strata.
+    """Return the size of a simple random sample that is as precise, for a share that all strata have.
 
     `domain` has the number of works in each stratum that the share is of. Infinite if all are drawn.
     """

@@ -1,4 +1,4 @@
-"""The report of an audit: its figures, and the sentences that a reader needs beside them."""
+"""The report on accuracy: its figures, and the sentences that a reader needs beside them."""
 
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
@@ -8,11 +8,11 @@ from msgspec import Meta, Struct
 from msgspec.structs import astuple, replace
 
 from stream_app.accuracy.answers import SampleProgress, progress_of
-from stream_app.accuracy.figures import ACCEPTED, ALL_QUESTIONS, Audit, Figure
+from stream_app.accuracy.figures import ACCEPTED, ALL_QUESTIONS, Figure, SampleFigures
 from stream_app.accuracy.labels import TEACHERS, Labels
 from stream_app.accuracy.plan import Allocation, Split, as_options
 from stream_app.accuracy.sample import Stratum
-from stream_app.accuracy.survey import OVERTURNED
+from stream_app.accuracy.survey import OVERTURNED, Indexes
 from stream_app.policy.model import Policy
 from stream_app.records.vocabulary import AXES
 from stream_app.verdicts.ballots import Ballots
@@ -64,15 +64,18 @@ def report_of(
 ) -> Report:
     """Estimate every figure, of all the works or `by` a field, and compare `policy` with that of the draw.
 
+    `ballots` is None without the right to read them.
     `left_out` says why the resolutions may lack some verdicts, which makes the figures provisional.
     """
-    audit, progress = Audit(labels, resolutions, ballots), progress_of(labels.sample, resolutions)
+    estimates = SampleFigures(labels, resolutions, ballots)
+    progress = progress_of(labels.sample, resolutions)
     other = (policy.id, labels.accepted(policy)) if policy else None
-    overall = [
-        *audit.figures(audit.everything),
-        *(audit.comparison(audit.everything, *other) if other else ()),
-    ]
-    cautions = [*_cautions(audit, labels, progress), *([_TUNED] if policy else [])]
+
+    def figures_of(works: Indexes) -> list[Figure]:
+        return [*estimates.figures(works), *(estimates.comparison(works, *other) if other else ())]
+
+    overall = figures_of(estimates.everything)
+    cautions = [*_cautions(estimates, labels, progress), *([_TUNED] if policy else [])]
     if left_out:
         cautions.insert(0, f"Provisional: {left_out}")
     if by:
@@ -80,28 +83,30 @@ def report_of(
         rows = [
             replace(figure, by=str(by), name=name)
             for name, works in domains[:MAX_DOMAINS]
-            for figure in (*audit.figures(works), *(audit.comparison(works, *other) if other else ()))
+            for figure in figures_of(works)
         ]
         if len(domains) > MAX_DOMAINS:
             cautions.append(f"Only the {MAX_DOMAINS} commonest of {len(domains):,} values of {by} have rows.")
     else:
-        rows = [*overall, *(cell for question in audit.questions for cell in question.confusion())]
+        rows = [*overall, *(cell for question in estimates.questions for cell in question.confusion())]
     provisional = progress.finished < progress.size or bool(left_out)
     return Report(
         progress,
         provisional,
         _policy_headline(overall, policy.id) if policy else _headline(overall),
-        _scope(audit, progress),
+        _scope(estimates, progress),
         cautions,
-        _method(audit, progress, by, rows),
+        _method(estimates, progress, by, rows),
         [replace(row, provisional=provisional, synthetic=progress.synthetic) for row in rows],
     )
 
 
-def _percentages(figure: Figure, *, of_the_rest: bool = False) -> str:
+def _percentages(figure: Figure, *, complement: bool = False) -> str:
     """Write a share with its interval, as in "6% (4% to 9%)". A narrow interval gets a decimal."""
-    share, low, high = figure.estimate or 0, figure.low or 0, figure.high or 0
-    if of_the_rest:
+    share = figure.estimate or 0
+    low = figure.low or 0
+    high = figure.high or 0
+    if complement:
         share, low, high = 1 - share, 1 - high, 1 - low
     form = ".0%" if high - low >= 0.04 and not 0 < min(share, 1 - share) < 0.01 else ".1%"
     return f"{share:{form}}" + (f" ({low:{form}} to {high:{form}})" if low < high else "")
@@ -114,7 +119,8 @@ def _accuracies(figures: Sequence[Figure], subject: str) -> list[Figure]:
 
 
 def _wrong(figure: Figure) -> str:
-    share, question = _percentages(figure, of_the_rest=True), figure.question or ""
+    share = _percentages(figure, complement=True)
+    question = figure.question or ""
     if question in AXES:
         return f"an estimated {share} have the wrong {question.replace('_', ' ')}"
     if question == ALL_QUESTIONS:
@@ -160,33 +166,35 @@ def _population(progress: SampleProgress) -> str:
     return f"the {progress.population:,} works that were on a route on {progress.time:%Y-%m-%d}{within}"
 
 
-def _scope(audit: Audit, progress: SampleProgress) -> str:
-    has_gaps = any(question.basis.unanswered for question in audit.questions)
+def _scope(estimates: SampleFigures, progress: SampleProgress) -> str:
+    has_gaps = any(question.estimator.unanswered for question in estimates.questions)
     return (
         f"The figures are true of {_population(progress)}, with their labels and routes of that time"
         f"{', except for strata that have no answers' * has_gaps}. In brackets are 95% intervals."
     )
 
 
-def _cautions(audit: Audit, labels: Labels, progress: SampleProgress) -> Iterator[str]:
+def _cautions(estimates: SampleFigures, labels: Labels, progress: SampleProgress) -> Iterator[str]:
     if progress.synthetic:
         yield _SYNTHETIC
     if progress.finished < progress.size:
         unfinished = f"Provisional: {progress.finished:,} of {progress.size:,} works are finished."
         conflicts = f" Conflicts ({progress.conflict:,}) count only after a ruling, and are often hard cases."
         yield unfinished + conflicts * bool(progress.conflict)
-    empty, lonely = defaultdict[str, list[str]](list), defaultdict[str, list[str]](list)
-    for question in audit.questions:
-        has_answers = question.basis.answered.any()
-        empty[_strata(question.basis.unanswered) if has_answers else "any stratum"].append(question.name)
-        lonely[_strata(question.basis.with_one_answer)].append(question.name)
+    empty = defaultdict[str, list[str]](list)
+    lonely = defaultdict[str, list[str]](list)
+    for question in estimates.questions:
+        has_answers = question.estimator.answered.any()
+        empty[_strata(question.estimator.unanswered) if has_answers else "any stratum"].append(question.name)
+        lonely[_strata(question.estimator.with_one_answer)].append(question.name)
     for gaps, what, effect in (
         (empty, "no answer", "No figure speaks for those works."),
         (lonely, "only one answer", "That work stands for its whole stratum, so the intervals are rough."),
     ):
         for strata, questions in gaps.items():
-            on = f" on {_listed(questions)}" * (len(questions) < len(audit.questions))
-            yield from [f"There is {what}{on} in {strata}. {effect}"] if strata else []
+            on = f" on {_listed(questions)}" * (len(questions) < len(estimates.questions))
+            if strata:
+                yield f"There is {what}{on} in {strata}. {effect}"
     if unknown := labels.with_unknown_votes():
         yield (
             f"Some records ({unknown:,}) say that the teachers differ on a head, but not which said yes. "
@@ -203,11 +211,16 @@ def _listed(names: Sequence[str]) -> str:
     return " and ".join(filter(None, [", ".join(names[:-1]), *names[-1:]]))
 
 
-def _method(audit: Audit, progress: SampleProgress, by: Split | None, rows: Sequence[Figure]) -> str:
-    questions, strata = audit.questions, len(progress.strata)
-    answered = sorted({int(question.basis.answered.sum()) for question in questions})
+def _method(
+    estimates: SampleFigures, progress: SampleProgress, by: Split | None, rows: Sequence[Figure]
+) -> str:
+    questions = estimates.questions
+    strata = len(progress.strata)
+    answered = sorted({int(question.estimator.answered.sum()) for question in questions})
     span = f"{answered[0]:,}" + f" to {answered[-1]:,}" * (len(answered) > 1)
-    paired = [each.pairs for each in questions if each.pairs and each.pairs.basis.answered.any()]
+    paired = [
+        each.agreement for each in questions if each.agreement and each.agreement.estimator.answered.any()
+    ]
     kappas = sorted({"Cohen's" if each.is_cohens else "Fleiss's" for each in paired})
     reviewers = "one reviewer" if progress.reviewers == 1 else f"{progress.reviewers} reviewers"
     sentences = [
@@ -220,9 +233,9 @@ def _method(audit: Audit, progress: SampleProgress, by: Split | None, rows: Sequ
         "The review is not finished." * (progress.finished < progress.size),
         "Works with no answer, a conflict or an unsure answer were treated as missing at random within "
         f"their stratum, which left {span} works{' for each question' * (len(questions) > 1)}.",
-        "Strata with no answers were left out." * any(each.basis.unanswered for each in questions),
+        "Strata with no answers were left out." * any(each.estimator.unanswered for each in questions),
         "A stratum with one answer was centred on the overall mean."
-        * any(each.basis.with_one_answer for each in questions),
+        * any(each.estimator.with_one_answer for each in questions),
         "Estimates are weighted ratios, with linearised standard errors, the finite-population correction "
         "and 95% Korn–Graubard intervals. Where the variance was zero, the effective sample size was the "
         "number of answered works.",

@@ -1,7 +1,7 @@
 """A sample as it is stored: a message for each of its works, and then one with its design.
 
-The design closes the draw. A draw that was cut short has none, and so does not exist. Of two draws with one
-name the first to be closed counts. This needs no transaction, so a plain copy of the topic keeps it true.
+The design marks the draw as complete, so readers ignore a draw that was cut short. Of two draws with one name
+they keep the first to be complete. This needs no transaction, and so holds in a plain copy of the topic too.
 """
 
 from collections.abc import Collection, Iterator
@@ -31,7 +31,7 @@ class Design(msgspec.Struct, frozen=True, tag="design", tag_field="kind"):
     """How a sample was drawn, and what people are asked about it."""
 
     draw: str
-    """Tells this draw's messages from those of any other."""
+    """A random id, which each of its works has too."""
     name: str
     time: datetime
     filters: dict[str, list[str]]
@@ -79,15 +79,6 @@ class Sample:
 
     design: Design
     works: list[SampledWork]
-
-    def check_one_policy(self) -> None:
-        """Raise `Failure` if its works were routed by different policies. Its figures would be of neither."""
-        policies = sorted({work.routed().fields.triage.policy for work in self.works})
-        if len(policies) > 1:
-            raise Failure(
-                f"The works are routed by {' and '.join(policies)}, since a `policy apply` has not finished. "
-                "`metacan-stream run --once` finishes it. Nothing was drawn."
-            )
 
     def messages(self) -> Iterator[Message]:
         """Yield the messages that store it, in the order in which they must be written."""

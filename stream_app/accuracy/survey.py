@@ -34,7 +34,7 @@ class Estimate(NamedTuple):
     high: float
 
 
-class TooLittle(Exception):
+class TooLittleData(Exception):
     """There is too little to go on for a figure. The message says why."""
 
 
@@ -43,45 +43,49 @@ class Respondents:
 
     def __init__(self, populations: Indexes, strata: Indexes, answered: Flags) -> None:
         """`populations` has a size for each stratum. The other two have an entry for each sampled work."""
-        self.answered, self.sizes = answered, np.bincount(strata[answered], minlength=len(populations))
-        self._strata, self._weights = strata, populations / self.sizes.clip(1)
-        self._undrawn = 1 - self.sizes / populations
+        self.answered = answered
+        self.sizes = np.bincount(strata[answered], minlength=len(populations))
+        self._strata = strata
+        self._weights = populations / self.sizes.clip(1)
+        self._fpc = 1 - self.sizes / populations  # The finite-population correction.
 
     @property
     def empty(self) -> Indexes:
-        """The strata that have no answer, and of which a figure therefore says nothing."""
+        """The strata that have no answer, which every figure leaves out."""
         return np.flatnonzero(self.sizes == 0)
 
     @property
     def lonely(self) -> Indexes:
         """The strata in which one answer stands for several works, so that their variance is a guess."""
-        return np.flatnonzero((self.sizes == 1) & (self._undrawn > 0))
+        return np.flatnonzero((self.sizes == 1) & (self._fpc > 0))
 
     def proportion(self, works: Indexes, hits: Flags) -> Estimate:
-        """Estimate the share of a domain that are hits. `works` are its respondents. Raises `TooLittle`."""
+        """Estimate a domain's share of hits. `works` are its respondents. Raises `TooLittleData`."""
         shares = self._shares(works)
         share = 1.0 if hits.all() else float(shares @ hits)
         return self._estimate(works, share, shares * (hits - share))
 
     def checked(self, works: Indexes, hits: Flags, outside: Indexes | None = None) -> Estimate:
-        """Like `proportion`, but raise `TooLittle` if a single answer could overturn the interval.
+        """Like `proportion`, but raise `TooLittleData` if one answer could overturn the interval.
 
         A stratum in which the rarer outcome was never seen adds nothing to the variance, however many works
         each of its respondents stands for. Where those are far more, the interval is too narrow.
         For a recall, `outside` has the respondents that another answer would turn into misses.
         """
-        found, strata = self.proportion(works, hits), self._strata[works]
-        share, total = found.estimate, self._weights[strata].sum()
+        found = self.proportion(works, hits)
+        strata = self._strata[works]
+        share = found.estimate
+        total = self._weights[strata].sum()
         rarer = strata[hits if share < 0.5 else ~hits]
         step = self._heaviest(strata, beside=rarer) / total if 0 < share < 1 else 0
         unseen = 0 if outside is None else self._heaviest(self._strata[outside], beside=strata)
         moved = (share + step if share < 0.5 else share - step, share / (1 + unseen / total))
         if found.low < found.high and not all(found.low <= each <= found.high for each in moved):
-            raise TooLittle(OVERTURNED)
+            raise TooLittleData(OVERTURNED)
         return found
 
     def kappa(self, works: Indexes, disagreement: Numbers, first: Numbers, second: Numbers) -> Estimate:
-        """Estimate kappa. Raises `TooLittle`.
+        """Estimate kappa. Raises `TooLittleData`.
 
         `disagreement` is the share of each work's pairs of answers that differ. For Cohen's kappa, `first`
         and `second` have a row for each work, with a 1 for that reviewer's answer. For Fleiss's, both have
@@ -89,14 +93,16 @@ class Respondents:
         """
         shares = self._shares(works)
         if np.count_nonzero((first + second).any(axis=0)) == 1:
-            raise TooLittle("Every answer is the same, so kappa is not defined.")
-        by_first, by_second = shares @ first, shares @ second
+            raise TooLittleData("Every answer is the same, so kappa is not defined.")
+        by_first = shares @ first
+        by_second = shares @ second
         slopes = first @ by_second + second @ by_first
         return self._beyond_chance(works, disagreement, 1 - float(by_first @ by_second), -slopes)
 
     def ac1(self, works: Indexes, disagreement: Numbers, answers: Numbers) -> Estimate:
-        """Estimate Gwet's AC1, from what `kappa` takes for Fleiss's. Raises `TooLittle`."""
-        uses, others = self._shares(works) @ answers, answers.shape[1] - 1
+        """Estimate Gwet's AC1, from what `kappa` takes for Fleiss's. Raises `TooLittleData`."""
+        uses = self._shares(works) @ answers
+        others = answers.shape[1] - 1
         slopes = 2 * answers @ uses / others
         return self._beyond_chance(works, disagreement, 1 - (1 - float(uses @ uses)) / others, slopes)
 
@@ -115,23 +121,27 @@ class Respondents:
         )
 
     def _shares(self, works: Indexes) -> Numbers:
-        """The part of the domain that each of its works stands for."""
+        """The weights of a domain's respondents, scaled to add up to 1."""
         if len(works) < 2:
-            raise TooLittle(f"{'Only one' if len(works) else 'No'} answered work counts towards the figure.")
+            raise TooLittleData(
+                f"{'Only one' if len(works) else 'No'} answered work counts towards the figure."
+            )
         weights: Numbers = self._weights[self._strata[works]]
         return weights / float(weights.sum())
 
     def _heaviest(self, strata: Indexes, beside: Indexes) -> float:
-        """The largest weight in those of some strata that are far heavier than others, or 0 if none is."""
+        """The largest weight among `strata` that far exceeds the mean weight of `beside`, or else 0."""
         weights = self._weights * (self._weights > _FAR_HEAVIER * self._weights[beside].mean())
         weights[beside] = 0
         return float(weights[strata].max(initial=0))
 
     def _estimate(self, works: Indexes, share: float, scores: Numbers) -> Estimate:
-        strata, count = self._strata[works], len(works)
+        strata = self._strata[works]
+        count = len(works)
         within = np.bincount(strata, minlength=len(self.sizes))
-        if not (freedom := count - np.count_nonzero(within)):
-            raise TooLittle("No two of the answered works share a stratum, so the variance is unknown.")
+        freedom = count - np.count_nonzero(within)
+        if not freedom:
+            raise TooLittleData("No two of the answered works share a stratum, so the variance is unknown.")
         variance = self._variance(strata, within, scores)
         if share in (0, 1):
             return Estimate(share, 0.0, *interval(share, count))
@@ -140,8 +150,8 @@ class Respondents:
             return Estimate(share, math.sqrt(variance), *interval(share, size))
         # Either every work was counted, or those of each stratum just happen to be alike.
         held = within > 0
-        is_whole_strata = (within == self.sizes)[held].all() and not self._undrawn[held].any()
-        if is_whole_strata or not self._undrawn.any():
+        is_whole_strata = (within == self.sizes)[held].all() and not self._fpc[held].any()
+        if is_whole_strata or not self._fpc.any():
             return Estimate(share, 0.0, share, share)
         return Estimate(share, 0.0, *interval(share, count))
 
@@ -151,12 +161,13 @@ class Respondents:
         # A lonely work is compared with the overall mean, which is 0. R calls this lonely.psu = "adjust".
         means = np.bincount(strata, scores, len(sizes)) / sizes.clip(1) * (sizes > 1)
         squares = np.bincount(strata, (scores - means[strata]) ** 2, len(sizes)) + (sizes - within) * means**2
-        return float((self._undrawn * sizes / (sizes - 1).clip(1)) @ squares)
+        return float((self._fpc * sizes / (sizes - 1).clip(1)) @ squares)
 
 
 def interval(share: float, size: float) -> tuple[float, float]:
     """The Clopper-Pearson 95% interval for a share of a simple random sample of this size."""
-    hits, misses = size * share, size * (1 - share)
+    hits = size * share
+    misses = size * (1 - share)
     low = betaincinv(hits, misses + 1, _TAIL) if hits else 0
     high = betaincinv(hits + 1, misses, 1 - _TAIL) if misses else 1
     return float(low), float(high)

@@ -8,7 +8,7 @@ from typing import Final
 import numpy as np
 
 from stream_app.accuracy.sample import Design
-from stream_app.catalog.columns import ADDED, SAMPLE, STATUS, Cells, ColumnWriter, cells_of
+from stream_app.catalog.columns import ADDED, Cells, ColumnWriter, cells_of
 from stream_app.catalog.terms import TermNumbers
 from stream_app.records.abstracts import read_abstract
 from stream_app.records.vocabulary import ReviewStatus
@@ -18,10 +18,11 @@ from stream_app.verdicts.resolution import read_resolution
 ADDITIONS: Final = (REVIEWED, ABSTRACTS, SAMPLES)
 """The roles of those topics. A reader who has no right to them gets a catalog without them."""
 
+# For each of the `ADDED` columns, the query for the slots and values of the works that are on a route.
 _VALUES: Final = {
-    STATUS: f"SELECT slot, ifnull(status, '{ReviewStatus.UNREVIEWED}') "
+    "status": f"SELECT slot, ifnull(status, '{ReviewStatus.UNREVIEWED}') "
     "FROM records LEFT JOIN resolutions USING (slot)",
-    SAMPLE: "SELECT slot, name FROM drawn CROSS JOIN samples USING (draw) CROSS JOIN records USING (slot)",
+    "sample": "SELECT slot, name FROM drawn CROSS JOIN samples USING (draw) CROSS JOIN records USING (slot)",
 }
 
 
@@ -29,7 +30,8 @@ class Additions:
     """Writes the tables of the additions, and keeps the `ADDED` columns in step with them."""
 
     def __init__(self, database: sqlite3.Connection) -> None:
-        self._database, self._columns = database, ColumnWriter(database, *ADDED)
+        self._database = database
+        self._columns = ColumnWriter(database, *ADDED)
         self._terms = {name: TermNumbers(database, name) for name in ADDED}
 
     def store(self, role: str, values: Mapping[int, bytes | None]) -> None:
@@ -48,18 +50,19 @@ class Additions:
             write("INSERT INTO abstracts VALUES (?, ?)", texts)
 
     def store_draws(self, drawn: Sequence[tuple[int, str]], designs: Sequence[Design]) -> None:
-        """Store works by slot and draw, and then the designs that close draws. The first of a name counts."""
+        """Store the drawn works, and then the samples that are complete. The first of a name is kept."""
         self._database.executemany("INSERT OR IGNORE INTO drawn VALUES (?, ?)", drawn)
         for design in designs:
             rows = self._database.execute("SELECT slot FROM drawn WHERE draw = ?", [design.draw])
-            if len(slots := [slot for (slot,) in rows]) == design.size:
+            slots = [slot for (slot,) in rows]
+            if len(slots) == design.size:
                 self._database.execute(
                     "INSERT OR IGNORE INTO samples VALUES (?, ?)", (design.name, design.draw)
                 )
                 self.note_changed(slots)
 
     def note_changed(self, slots: list[int]) -> None:
-        """Read these works' statuses and samples again. Only a work that is on a route has cells."""
+        """Recompute the `ADDED` cells of these works."""
         self._columns.replace(slots, {name: self._cells_of(name, slots) for name in ADDED})
 
     def flush(self) -> None:
@@ -68,5 +71,6 @@ class Additions:
 
     def _cells_of(self, name: str, slots: list[int]) -> Cells:
         query = f"{_VALUES[name]} WHERE slot IN (SELECT value FROM json_each(?))"
-        rows, numbers = self._database.execute(query, [json.dumps(slots)]).fetchall(), self._terms[name]
+        rows = self._database.execute(query, [json.dumps(slots)]).fetchall()
+        numbers = self._terms[name]
         return cells_of(name, np.array([slot for slot, _ in rows], np.intp), [numbers[v] for _, v in rows])

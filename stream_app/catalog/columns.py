@@ -1,8 +1,8 @@
 """The columns by which works are filtered, sorted and counted, and what one work puts in each.
 
-A column is an array of cells, each a work's slot and a value. A work has as many cells as it has values, so
-none for a missing year and three for three institutions. Columns are stored in blocks and scanned by numpy,
-because SQLite takes seconds to group a million rows.
+A work's slot is its row number in the catalog. A column is an array of cells, each a slot and a value. A work
+has as many cells as it has values, so none if it has no priority and three for three institutions. Columns
+are stored in blocks and scanned by numpy, because SQLite takes seconds to group a million rows.
 """
 
 import sqlite3
@@ -13,11 +13,11 @@ import numpy as np
 import xxhash
 from numpy.typing import NDArray
 
-from stream_app.catalog.store import Damaged
+from stream_app.catalog.store import CatalogDamaged
 from stream_app.records.text import bare_doi
 from stream_app.routing.route import RoutedWork
 from stream_app.stats.rows import SCALE
-from stream_app.triage.filters import FILTERS
+from stream_app.triage.filters import FILTERS, Origin, kinds
 
 Cells = NDArray[np.void]
 Mask = NDArray[np.bool_]  # By slot.
@@ -42,14 +42,17 @@ def _agreements(work: RoutedWork) -> int | None:
     return axes.domain.agree | axes.study_design.agree << 1 | axes.genre.agree << 2 if axes else None
 
 
-# Each of these filters has a column, whose values are the numbers of `terms`.
-STATUS: Final = "status"
-SAMPLE: Final = "sample"
-ADDED: Final = (STATUS, SAMPLE)  # These change without the record.
-TERMS: Final = tuple(name for name in FILTERS if name not in ("min_priority", "search", "since", *ADDED))
+# Each filter has a column of its name, except that of words, which has the full-text index of the titles.
+ADDED: Final = tuple(name for name, each in FILTERS.items() if each.origin is Origin.TOPIC)
+"""The filters whose values change without the record. Their columns hold the numbers of `terms`."""
+FROM_ROUTES: Final = tuple(
+    name for name, each in FILTERS.items() if name not in ADDED and each.kind.matches is not kinds.has_words
+)
+MINIMUMS: Final = tuple(name for name in FROM_ROUTES if FILTERS[name].kind.matches is kinds.at_least)
+"""Those of `FROM_ROUTES` whose columns hold the values themselves, and not the numbers of `terms`."""
+
+# The further columns, by which works are sorted, summed and found.
 NUMBERS: Final[Mapping[str, Callable[[RoutedWork], float | None]]] = {
-    "priority": lambda work: work.fields.triage.priority,
-    "since": lambda work: work.since,
     "published": lambda work: work.fields.year,
     "citations": lambda work: work.fields.cited_by,
     "agreements": _agreements,  # A bit for each axis.
@@ -63,27 +66,28 @@ NUMBERS: Final[Mapping[str, Callable[[RoutedWork], float | None]]] = {
 PLACE: Final = "place"  # A number that rises with the record's topic, partition and offset.
 
 _CELL_TYPES: Final = {
-    **dict.fromkeys([*TERMS, *ADDED], np.dtype([("slot", "<u4"), ("value", "<u4")])),
-    **dict.fromkeys([*NUMBERS, PLACE], np.dtype([("slot", "<u4"), ("value", "<f8")])),
+    **dict.fromkeys(FILTERS, np.dtype([("slot", "<u4"), ("value", "<u4")])),
+    **dict.fromkeys([*MINIMUMS, *NUMBERS, PLACE], np.dtype([("slot", "<u4"), ("value", "<f8")])),
 }
 
 
 def cells_of(name: str, slots: Slots, values: NDArray[np.float64] | list[int]) -> Cells:
     """Pair slots with their values."""
     cells = np.empty(len(slots), _CELL_TYPES[name])
-    cells["slot"], cells["value"] = slots, values
+    cells["slot"] = slots
+    cells["value"] = values
     return cells
 
 
 def read_column(database: sqlite3.Connection, name: str, block: int | None = None) -> Cells:
-    """Read a column, or one block of it."""
+    """Read a column, or one block of it. Raises `CatalogDamaged`."""
     first, last = (0, 2**32) if block is None else (block, block)
     cells = bytearray()
     for checksum, stored in database.execute(
         "SELECT checksum, cells FROM columns WHERE name = ? AND block BETWEEN ? AND ?", (name, first, last)
     ):
         if not isinstance(stored, bytes) or checksum != _checksum(stored):
-            raise Damaged(f"its column {name} fails its checksum")
+            raise CatalogDamaged(f"its column {name} fails its checksum")
         cells += stored
     return np.frombuffer(cells, _CELL_TYPES[name])
 
@@ -98,10 +102,10 @@ class ColumnWriter:
 
     def replace(self, slots: list[int], new: Mapping[str, Cells]) -> None:
         """Replace all the cells of these works with the new ones."""
-        again = [*self._changed.intersection(slots)]
+        repeated = [*self._changed.intersection(slots)]
         self._changed.update(slots)
         for name, held in self._cells.items():
-            kept = held[~np.isin(held["slot"], again)] if again else held
+            kept = held[~np.isin(held["slot"], repeated)] if repeated else held
             self._cells[name] = np.concatenate([kept, new[name]])
 
     def flush(self) -> None:

@@ -12,7 +12,7 @@ from stream_app.catalog.snapshot import Snapshot
 from stream_app.records.vocabulary import AXES
 from stream_app.stats.rows import FIGURES, Row, Sums, name_key
 from stream_app.stats.table import SummedTable
-from stream_app.triage.filters import NO_YEAR
+from stream_app.triage.filters import FILTERS
 from stream_app.triage.result import Route
 
 
@@ -29,25 +29,27 @@ def count_by(
     """Return the number of values that these works have for a field, and one page of their rows."""
     cells = snapshot.column(field)
     cells = cells.compress(works[cells["slot"]])
-    slots, values = cells["slot"].astype(np.intp), cells["value"].astype(np.intp)
+    slots = cells["slot"].astype(np.intp)
+    values = cells["value"].astype(np.intp)
     numbers = np.flatnonzero(np.bincount(values))
     sums = np.zeros((len(numbers), len(Sums._fields)), "<u8")
     for name, amounts in _amounts(snapshot):
         sums[:, Sums._fields.index(name)] = np.bincount(values, amounts[slots])[numbers]
 
-    others = terms.first_spellings(snapshot.database, field)  # The spellings of one name make one row.
-    row_of_each = np.array([others.get(number, number) for number in numbers.tolist()], np.intp)
+    firsts = terms.first_spellings(snapshot.database, field)  # The spellings of one name make one row.
+    row_of_each = np.array([firsts.get(number, number) for number in numbers.tolist()], np.intp)
     total = len(np.unique(row_of_each))
-    if isinstance(figure := FIGURES.get(sort), str) and limit is not None and offset + limit < total:
+    figure = FIGURES.get(sort)
+    if isinstance(figure, str) and limit is not None and offset + limit < total:
         ranks = sums[:, Sums._fields.index(figure)] * (1.0 if descending is False else -1.0)
         kept = _in_first_rows(row_of_each, ranks, offset + limit)  # This spares reading most of the names.
-        numbers, sums = numbers[kept], sums[kept]
+        numbers = numbers[kept]
+        sums = sums[kept]
 
     spellings = terms.spellings_of(snapshot.database, numbers.tolist())
-    names = (
-        None if field == "year" and spellings[n] == str(NO_YEAR) else spellings[n] for n in numbers.tolist()
-    )
-    table = SummedTable(joins_spellings=field != "model_version")
+    kind = FILTERS[field].kind
+    names = (None if spellings[n] == str(kind.missing) else spellings[n] for n in numbers.tolist())
+    table = SummedTable(joins_spellings=kind.key is not None)
     table.update(0, dict(zip(map(name_key, names), map(bytes, sums), strict=True)))
     return total, table.page(sort=sort, descending=descending, offset=offset, limit=limit)[1]
 

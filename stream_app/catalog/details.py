@@ -1,6 +1,5 @@
 """What people are shown of a work: its row in a list, and all about it that `show` prints."""
 
-import contextlib
 import re
 from collections.abc import Mapping
 from typing import Annotated, Any, Final
@@ -9,19 +8,17 @@ from urllib.parse import unquote
 import msgspec
 from msgspec import Meta, Struct
 
+from stream_app.catalog.retriage import record_of, votes_of
 from stream_app.catalog.snapshot import Snapshot
 from stream_app.policy.model import Policy
-from stream_app.policy.routed import body_of
 from stream_app.records.names import canonical_id, institution_names, venue_name
-from stream_app.records.parsing import Record, parse_stored
-from stream_app.records.refusal import Refusal, excerpt
+from stream_app.records.refusal import excerpt
 from stream_app.records.text import author_names, bare_doi, listed, one_line, plain_text
 from stream_app.records.vocabulary import AXES, ReviewStatus
 from stream_app.routing.headers import iso_time
 from stream_app.routing.route import RoutedWork, members_of
 from stream_app.triage.explanation import Explanation, explain, explain_in_general
-from stream_app.triage.result import HeadVotes, Proportion, Route, Triage
-from stream_app.triage.rules import triage_record
+from stream_app.triage.result import Proportion, Route
 from stream_app.verdicts.resolution import Resolution, read_resolution
 
 # An id as people copy it, which is looser than what a record may hold.
@@ -80,7 +77,7 @@ class Details(Listed):
 
 
 class Reference(Struct, frozen=True):
-    """How someone named a work. One of the two is given."""
+    """A work's id or its DOI, as someone typed it."""
 
     id: str | None = None
     doi: str | None = None
@@ -88,14 +85,16 @@ class Reference(Struct, frozen=True):
     @classmethod
     def parse(cls, text: str) -> "Reference":
         """Read an id in any spelling, or a DOI. Raises ValueError."""
-        if (typed := _TYPED_ID.fullmatch(unquote(text))) and (work_id := canonical_id(typed[1])):
+        typed = _TYPED_ID.fullmatch(unquote(text))
+        if typed and (work_id := canonical_id(typed[1])):
             return cls(id=work_id)
-        if (doi := bare_doi(text)).startswith("10."):
+        doi = bare_doi(text)
+        if doi.startswith("10."):
             return cls(doi=doi)
         raise ValueError(f"should be W and digits, such as W123, or a DOI, and is {excerpt(text)}")
 
     def find(self, snapshot: Snapshot) -> list[RoutedWork]:
-        """Find the works that are meant. Several can have one DOI, and those come by id."""
+        """Find the works that it names. Several can share a DOI, and are then in order of id."""
         if self.doi is None:
             return [*snapshot.works(snapshot.slots_of(self.id or ""))]
         for doi in (self.doi.lower(), self.doi.lower().rstrip("/")):
@@ -113,7 +112,8 @@ class Reference(Struct, frozen=True):
 
 def listed_row(work: RoutedWork) -> Listed:
     """Describe a work for a list."""
-    fields, triage = work.fields, work.fields.triage
+    fields = work.fields
+    triage = work.fields.triage
     return Listed(
         id=work.id,
         route=triage.route,
@@ -135,7 +135,9 @@ def listed_row(work: RoutedWork) -> Listed:
 
 def details_of(work: RoutedWork, policy: Policy | None, same_doi: list[str]) -> Details:
     """Describe a work in full. `policy` is the one that routed it, or None if that cannot be read."""
-    fields, triage, record = work.fields, work.fields.triage, _record_of(work)
+    fields = work.fields
+    triage = work.fields.triage
+    record = record_of(work)
     return Details(
         **msgspec.structs.asdict(listed_row(work)),
         field=one_line(fields.field) or None,
@@ -149,7 +151,7 @@ def details_of(work: RoutedWork, policy: Policy | None, same_doi: list[str]) -> 
         model_version=fields.prediction.model_version if fields.prediction else None,
         policy=triage.policy,
         warnings=triage.warnings,
-        labels=_labels(triage, record),
+        labels=teachers_labels(work),
         resolution=read_resolution(work.resolution),
         explanation=explain(record, policy, triage) if record and policy else explain_in_general(triage),
         same_doi=same_doi,
@@ -158,24 +160,8 @@ def details_of(work: RoutedWork, policy: Policy | None, same_doi: list[str]) -> 
 
 def teachers_labels(work: RoutedWork) -> list[Labels]:
     """List the teachers' labels on each axis and their votes on each head. Empty with no prediction."""
-    return _labels(work.fields.triage, None if _votes_in(work.fields.triage) else _record_of(work))
-
-
-def _record_of(work: RoutedWork) -> Record | None:
-    with contextlib.suppress(Refusal, ValueError):  # Another release may have accepted more.
-        return parse_stored(body_of(work.value))
-    return None
-
-
-def _labels(triage: Triage, record: Record | None) -> list[Labels]:
-    if (axes := triage.disagreement.axes) is None:
+    axes = work.fields.triage.disagreement.axes
+    if axes is None:
         return []
-    votes = _votes_in(triage)
-    if not votes and record:  # Release 0.1.0 wrote none.
-        votes = _votes_in(triage_record(record, Policy()))
-    compared: Mapping[str, Any] = {axis: getattr(axes, axis) for axis in AXES} | votes
+    compared: Mapping[str, Any] = {axis: getattr(axes, axis) for axis in AXES} | votes_of(work)
     return [Labels(question, each.codex, each.gemma) for question, each in compared.items()]
-
-
-def _votes_in(triage: Triage) -> dict[str, HeadVotes]:
-    return msgspec.json.decode(triage.votes, type=dict[str, HeadVotes] | None) or {}

@@ -5,6 +5,7 @@ a parameter.
 """
 
 import contextlib
+import functools
 import hashlib
 import json
 import math
@@ -19,32 +20,32 @@ from numpy.typing import NDArray
 
 from stream_app.accuracy.sample import NoSuchSample
 from stream_app.catalog import terms
-from stream_app.catalog.columns import PLACE, SAMPLE, STATUS, Cells, Mask, Slots, doi_hash, read_column
-from stream_app.catalog.indexing import Standing, read_dictionary
-from stream_app.catalog.store import Damaged, read_state
+from stream_app.catalog.columns import MINIMUMS, PLACE, Cells, Mask, Slots, doi_hash, read_column
+from stream_app.catalog.indexing import Presence, read_dictionary
+from stream_app.catalog.store import CatalogDamaged, read_state
 from stream_app.errors import Denied, Failure
 from stream_app.records.text import plain_text
 from stream_app.records.vocabulary import ReviewStatus
 from stream_app.routing.route import RoutedWork, read_routed
 from stream_app.topology import REVIEWED, SAMPLES
-from stream_app.triage.filters import FILTERS, Filters, Wanted
+from stream_app.triage.filters import FILTERS, Filters, Wanted, kinds
 
 # The column behind each way to sort. Ties always go by the number in the id.
 SORTS: Final[Mapping[str, str | None]] = {
-    "priority": "priority",
+    "priority": "min_priority",
     "year": "published",
     "citations": "citations",
     "since": "since",
     "id": None,
 }
-_FLOORS: Final = {"min_priority": "priority", "since": "since"}
-_BY_NAME: Final = ("venue", "institution", "funder", "lang", "type", "field", "model_version")
 _ADDITIONS: Final = "since, status, message, abstract"
 _JOINS: Final = "LEFT JOIN resolutions USING (slot) LEFT JOIN abstracts USING (slot)"
 _STEPS_PER_CHECK: Final = 100_000
 _ROWS_AT_ONCE: Final = 200
 
-_Key = tuple[str, int, float]  # A column, 1 to ascend or -1 to descend, and what a missing value counts as.
+_SortKey = tuple[
+    str, int, float
+]  # A column, 1 to ascend or -1 to descend, and what a missing value counts as.
 
 
 class TooSlow(Failure):
@@ -55,13 +56,15 @@ class Snapshot:
     """The catalog as it was at one moment, however long it is read."""
 
     def __init__(self, database: sqlite3.Connection, denied: Mapping[str, Denied] | None = None) -> None:
-        """`denied` has the additions that could not be followed, by role."""
+        """`denied` has the error for each of the `ADDITIONS` that this process has no right to read."""
         self.denied = denied or {}
         database.execute("BEGIN")
-        self.database, self.state = database, read_state(database)
+        self.database = database
+        self.state = read_state(database)
         [[self.size]] = database.execute("SELECT ifnull(max(slot) + 1, 0) FROM works")
         self._decompress = zstandard.ZstdDecompressor(read_dictionary(database)).decompress
-        self._deadline, self._terms_are_sound = math.inf, False
+        self._deadline = math.inf
+        self._terms_are_sound = False
         database.set_progress_handler(lambda: time.monotonic() > self._deadline, _STEPS_PER_CHECK)
 
     @contextlib.contextmanager
@@ -90,26 +93,22 @@ class Snapshot:
 
     def check_right_to(self, name: str) -> None:
         """Raise `Denied` for a column whose topic could not be followed."""
-        if name == STATUS and REVIEWED in self.denied:
+        if name == "status" and REVIEWED in self.denied:
             raise Denied(f"The review status is unknown. {self.denied[REVIEWED]}")
-        if name == SAMPLE and SAMPLES in self.denied:
+        if name == "sample" and SAMPLES in self.denied:
             raise Denied(f"The samples are unknown. {self.denied[SAMPLES]}")
 
     def by_slot(self, name: str, missing: float) -> NDArray[np.float64]:
         """Read a column of numbers into an array that has one for every slot."""
-        cells, values = self.column(name), np.full(self.size, missing, float)
+        cells = self.column(name)
+        values = np.full(self.size, missing, float)
         values[cells["slot"]] = cells["value"]
         return values
 
     def passing(self, filters: Filters) -> Mask:
         """Find the works that pass every filter."""
-        masks = (self.having(name, keys) for name, keys in filters.wanted.items())
-        found = next(masks, None)
-        if found is None:
-            return self._mask(self.column("route")["slot"])
-        for mask in masks:
-            found &= mask
-        return found
+        masks = [self.having(name, keys) for name, keys in filters.wanted.items()]
+        return functools.reduce(np.logical_and, masks) if masks else self._mask(self.column("route")["slot"])
 
     def wanted(self, wanted: Wanted) -> Mask:
         """Find the works that pass a command's filters, and that its lists of ids allow."""
@@ -119,7 +118,7 @@ class Snapshot:
     def unmatched(self, filters: Filters, among: Mask) -> list[tuple[str, str]]:
         """List each filter and name that none of these works has. It may well be misspelled."""
         found = []
-        for name in filter(_BY_NAME.__contains__, filters.wanted):
+        for name in (name for name in filters.wanted if FILTERS[name].kind.is_free_text):
             cells = self.column(name)
             held = set(np.flatnonzero(np.bincount(cells["value"][among[cells["slot"]]])).tolist())
             for key, spelling in filters.wanted[name].items():
@@ -134,20 +133,21 @@ class Snapshot:
 
     def having(self, name: str, keys: Collection[Any]) -> Mask:
         """Find the works that match one of these values of a filter. Raises `NoSuchSample`."""
-        if name == "search":
+        matches = FILTERS[name].kind.matches
+        if matches is kinds.has_words:
             return self._mask(self._titles_with(keys))
-        cells = self.column(_FLOORS.get(name, name))
-        if name == SAMPLE:
+        cells = self.column(name)
+        if name == "sample":
             known = [sample for (sample,) in self.database.execute("SELECT name FROM samples")]
             if unknown := [key for key in keys if key not in known]:
                 raise NoSuchSample(unknown[0], known)
-        if name in _FLOORS:
+        if name in MINIMUMS:
             return self._mask(cells["slot"][cells["value"] >= min(keys)])
-        if name == "year":
-            test, years = FILTERS[name].test, terms.keys_of(self.database, name)
-            numbers = [number for number, year in years.items() if test(frozenset(keys), [year])]
-        else:
+        if matches is kinds.equals:
             numbers = terms.numbers_of(self.database, name, keys)
+        else:
+            held = terms.keys_of(self.database, name)
+            numbers = [number for number, key in held.items() if matches(frozenset(keys), [key])]
         if not numbers and not self._terms_are_sound:  # So that damage cannot pass for "no such work".
             terms.check(self.database)
             self._terms_are_sound = True
@@ -170,13 +170,14 @@ class Snapshot:
 
     def was_withdrawn(self, work_id: str) -> bool:
         """Whether the last that the catalog saw of a work was its withdrawal."""
-        query = "SELECT 1 FROM works WHERE id = ? AND standing = ?"
-        return bool(self.database.execute(query, (work_id, Standing.WITHDRAWN)).fetchall())
+        query = "SELECT 1 FROM works WHERE id = ? AND presence = ?"
+        return bool(self.database.execute(query, (work_id, Presence.WITHDRAWN)).fetchall())
 
     def sorted(self, works: Mask, sort: str, *, descending: bool, limit: int | None = None) -> Slots:
         """Put works in the order of one of `SORTS`, and keep the first. Those with no value come last."""
-        sign, column = -1 if descending else 1, SORTS[sort]
-        first: list[_Key] = [(column, sign, sign * math.inf)] if column else []
+        sign = -1 if descending else 1
+        column = SORTS[sort]
+        first: list[_SortKey] = [(column, sign, sign * math.inf)] if column else []
         by_id = 1 if column else sign
         return self._first(
             np.flatnonzero(works), [*first, ("id_high", by_id, 0), ("id_low", by_id, 0)], limit
@@ -199,19 +200,19 @@ class Snapshot:
         for record, *additions in self._rows("records", f"record, {_ADDITIONS}", slots, _JOINS):
             work = read_routed(self._decompress(record))
             assert work, "It was decoded before it was stored."
-            yield self._with(work, *additions)
+            yield self._add_to(work, *additions)
 
     def completed(self, work: RoutedWork) -> RoutedWork:
-        """Add what `works` would to a record from elsewhere, such as a sample's, on a route or not."""
+        """Add the time, the resolution and the fetched abstract to a record from outside the catalog."""
         query = f"SELECT {_ADDITIONS} FROM works LEFT JOIN records USING (slot) {_JOINS} WHERE id = ?"
-        return self._with(work, *(self.database.execute(query, [work.id]).fetchone() or [None] * 4))
+        return self._add_to(work, *(self.database.execute(query, [work.id]).fetchone() or [None] * 4))
 
     def check(self, slots: Slots) -> None:
-        """Raise as `works` would if any of these records is damaged. Each has a checksum."""
+        """Verify the checksums of these records, so that damage shows before any is printed."""
         for (record,) in self._rows("records", "t.record", slots):
             self._decompress(record)
 
-    def _with(
+    def _add_to(
         self,
         work: RoutedWork,
         since: int | None,
@@ -219,9 +220,11 @@ class Snapshot:
         resolution: bytes | None,
         abstract: str | None,
     ) -> RoutedWork:
-        work.since, work.fetched_abstract = since, abstract
+        work.since = since
+        work.fetched_abstract = abstract
         if REVIEWED not in self.denied:
-            work.status, work.resolution = status or ReviewStatus.UNREVIEWED, resolution
+            work.status = status or ReviewStatus.UNREVIEWED
+            work.resolution = resolution
         if abstract and not plain_text(work.fields.abstract):
             work.fields.abstract = abstract
         return work
@@ -232,7 +235,7 @@ class Snapshot:
             wanted = slots[start : start + _ROWS_AT_ONCE].tolist()
             rows = self.database.execute(query, [json.dumps(wanted)]).fetchall()
             if len(rows) != len(wanted):
-                raise Damaged(f"its table {table} lacks a row")
+                raise CatalogDamaged(f"its table {table} lacks a row")
             yield from rows
 
     def _titles_with(self, searches: Collection[frozenset[str]]) -> Slots:
@@ -242,23 +245,22 @@ class Snapshot:
         [[slots]] = self.database.execute(query, [" OR ".join(each)]) if each else [[None]]
         return np.fromstring(slots or "", np.intp, sep=",")
 
-    def _first(self, slots: Slots, keys: Sequence[_Key], limit: int | None) -> Slots:
+    def _first(self, slots: Slots, keys: Sequence[_SortKey], limit: int | None) -> Slots:
         """Sort by these keys. Each key first drops the works that cannot be within the limit."""
         if len(slots) < 2 or limit == 0:
             return slots[:limit]
         ranks: list[NDArray[np.float64]] = []
         is_tied = np.ones(len(slots), bool)  # With the last work that is within the limit, so far.
         for name, sign, missing in keys:
-            ranks.append(rank := sign * self.by_slot(name, missing)[slots])
+            rank = sign * self.by_slot(name, missing)[slots]
+            ranks.append(rank)
             if limit is not None and limit < len(slots):
                 places = limit - np.count_nonzero(~is_tied)
-                bar = np.partition(rank[is_tied], places - 1)[places - 1]
-                kept = np.flatnonzero(~is_tied | (rank <= bar))
-                slots, ranks, is_tied = (
-                    slots[kept],
-                    [each[kept] for each in ranks],
-                    (is_tied & (rank == bar))[kept],
-                )
+                cutoff = np.partition(rank[is_tied], places - 1)[places - 1]
+                kept = np.flatnonzero(~is_tied | (rank <= cutoff))
+                slots = slots[kept]
+                ranks = [each[kept] for each in ranks]
+                is_tied = (is_tied & (rank == cutoff))[kept]
         return slots[np.lexsort(ranks[::-1])][:limit]
 
     def _mask(self, slots: NDArray[Any] | list[int]) -> Mask:
@@ -268,6 +270,6 @@ class Snapshot:
 
 
 def blind_rank(work_id: str) -> int:
-    """A work's place in an order that depends only on the ids, so it is repeatable and reveals nothing."""
-    # Not a hash by which works are drawn, which would put those of an audit first.
+    """Return a work's place in an order that depends only on the ids, and so reveals nothing."""
+    # Not the hash by which a sample or the `audit_sample` rule draws, which would put their works first.
     return int.from_bytes(hashlib.blake2b(work_id.encode(), digest_size=8).digest())

@@ -25,30 +25,32 @@ import zstandard
 
 from stream_app.engine.folders import create_folder, make_private
 from stream_app.errors import Failure
+from stream_app.triage.filters import FILTERS
 
 log = logging.getLogger(__name__)
 
 # Raise this whenever the same messages would be indexed differently, as when the rules for names change.
-FORMAT: Final = 4
+FORMAT: Final = 5
+_FILTER_NAMES: Final = " ".join(FILTERS)  # A catalog of other filters is built again too.
 
 _SCHEMA: Final = f"""
     PRAGMA page_size = 8192;
     PRAGMA journal_mode = WAL;
     PRAGMA user_version = {FORMAT};
     BEGIN;
-    CREATE TABLE state (json BLOB, dictionary BLOB);
+    CREATE TABLE state (filters TEXT DEFAULT '{_FILTER_NAMES}', json BLOB, dictionary BLOB DEFAULT x'');
 
     -- Every work that was ever seen. It keeps its slot, by which all the other tables know it.
     CREATE TABLE works (
-        slot INTEGER PRIMARY KEY, id TEXT UNIQUE, source TEXT, revision INTEGER, standing TEXT, words TEXT
+        slot INTEGER PRIMARY KEY, id TEXT UNIQUE, source TEXT, revision INTEGER, presence TEXT, words TEXT
     );
-    CREATE INDEX moving ON works (slot) WHERE standing = 'moving';
+    CREATE INDEX moving ON works (slot) WHERE presence = 'moving';
 
     -- What other topics say of a work, whether or not it is on a route.
     CREATE TABLE resolutions (slot INTEGER PRIMARY KEY, status TEXT, message BLOB);
     CREATE TABLE abstracts (slot INTEGER PRIMARY KEY, abstract TEXT);
     CREATE TABLE drawn (slot INTEGER, draw TEXT, PRIMARY KEY (slot, draw)) WITHOUT ROWID;
-    CREATE TABLE samples (name TEXT PRIMARY KEY, draw TEXT UNIQUE);  -- The draws that count.
+    CREATE TABLE samples (name TEXT PRIMARY KEY, draw TEXT UNIQUE);  -- The complete draws.
 
     -- The rest is about the works that are on a route now.
     CREATE TABLE records (slot INTEGER PRIMARY KEY, since INTEGER, record BLOB);
@@ -86,12 +88,12 @@ class Missing(Failure):
     """There is no whole catalog to read. The next catch-up builds one."""
 
 
-class Damaged(sqlite3.DatabaseError):
+class CatalogDamaged(sqlite3.DatabaseError):
     """The file holds something that this release did not write, although SQLite can read it."""
 
 
-class _Outdated(Damaged):
-    """The file is in the format of an earlier release, as is expected after an upgrade."""
+class _Outdated(CatalogDamaged):
+    """Another release wrote the file, as is expected after an upgrade."""
 
 
 class Source(msgspec.Struct):
@@ -101,7 +103,7 @@ class Source(msgspec.Struct):
     starts: list[int]
     positions: list[int]
     foreign: int = 0
-    """The messages that no worker wrote."""
+    """The number of its messages that no worker wrote."""
 
 
 class State(msgspec.Struct):
@@ -109,7 +111,7 @@ class State(msgspec.Struct):
 
     sources: dict[str, Source]
     read_at: float
-    """No message that the catalog has yet to read could be read before this time."""
+    """The catalog has every message that was committed before this time."""
     is_built: bool = False
     has_moves: bool = False
     """Whether a work has left one route, and was not yet seen to come to the other."""
@@ -135,7 +137,8 @@ class Store:
     @contextlib.asynccontextmanager
     async def opened(self) -> AsyncIterator[sqlite3.Connection]:
         """Connect for the length of the block. Raises `Missing`, also if the block finds damage."""
-        if not (path := next(self.folder.glob("*.sqlite"), None)):
+        path = next(self.folder.glob("*.sqlite"), None)
+        if path is None:
             raise Missing(f"There is no catalog in {self.folder}.")
         with self._explained(path):
             database = _connect(path, "rw")
@@ -151,9 +154,12 @@ class Store:
         create_folder(self.folder)
         folder = os.open(self.folder, os.O_RDONLY)
         try:
-            written, warn_at = None, math.inf
+            written_before = None
+            warn_at = math.inf
             while not _try_lock(folder):
-                if written != (written := _last_written(self.folder)):
+                written_at = _last_written(self.folder)
+                if written_at != written_before:
+                    written_before = written_at
                     warn_at = time.monotonic() + _SILENT_SECONDS
                 elif time.monotonic() > warn_at:
                     log.warning(_HELD_UP, self.folder)
@@ -177,6 +183,7 @@ class Store:
 
     @contextlib.contextmanager
     def _explained(self, path: Path) -> Iterator[None]:
+        """Turn SQLite's errors into a `Failure`. A damaged file is deleted, and raises `Missing`."""
         try:
             yield
         except (sqlite3.DatabaseError, zstandard.ZstdError) as error:
@@ -216,7 +223,7 @@ def read_state(database: sqlite3.Connection) -> State:
         [[json]] = database.execute("SELECT json FROM state")
         return msgspec.json.decode(json, type=State)
     except (ValueError, TypeError):
-        raise Damaged("its state cannot be read") from None
+        raise CatalogDamaged("its state cannot be read") from None
 
 
 def write_state(database: sqlite3.Connection, state: State) -> None:
@@ -238,9 +245,9 @@ def _code_of(error: Exception) -> int:
 
 
 def _shows_damage(error: Exception) -> bool:
-    """Whether the file is at fault. Building it again would not mend any other error."""
+    """Whether the file is at fault. Building it again would not cure any other error."""
     return (
-        isinstance(error, Damaged | zstandard.ZstdError)
+        isinstance(error, CatalogDamaged | zstandard.ZstdError)
         or _code_of(error) in (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB)
         or str(error).startswith("Could not decode to UTF-8")  # Python's own error, which has no code.
     )
@@ -256,9 +263,11 @@ def _prepare(database: sqlite3.Connection) -> None:
     if 0 < found < FORMAT:
         raise _Outdated("an earlier release wrote it")
     if found != FORMAT:
-        raise Damaged(f"it is in format {found}")
+        raise CatalogDamaged(f"it is in format {found}")
     if missing := _TABLES - {name for (name,) in database.execute("SELECT name FROM sqlite_master")}:
-        raise Damaged(f"it has no table {min(missing)}")
+        raise CatalogDamaged(f"it has no table {min(missing)}")
+    if database.execute("SELECT 1 FROM state WHERE filters != ?", [_FILTER_NAMES]).fetchall():
+        raise _Outdated("a release with other filters wrote it")
     database.executescript(_SETTINGS)
 
 

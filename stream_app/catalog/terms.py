@@ -1,4 +1,4 @@
-"""Terms: the names and labels that works have, each stored once under a number.
+"""The dictionary encoding of the filters' columns: each value, or term, is stored once under a number.
 
 Every spelling of a name is a term of its own. Spellings that a filter takes for equal have the same key.
 """
@@ -8,7 +8,7 @@ import sqlite3
 from collections.abc import Hashable, Iterable
 from typing import Any, Final
 
-from stream_app.catalog.store import Damaged
+from stream_app.catalog.store import CatalogDamaged
 from stream_app.triage.filters import FILTERS
 
 _MOST_CACHED: Final = 200_000
@@ -18,10 +18,13 @@ class TermNumbers(dict[Hashable, int]):
     """The numbers of one filter's terms. Asking for a new term stores it."""
 
     def __init__(self, database: sqlite3.Connection, name: str) -> None:
-        self._database, self._name, self._key = database, name, FILTERS[name].key
+        self._database = database
+        self._name = name
+        self._key = FILTERS[name].kind.key
 
     def __missing__(self, value: Hashable) -> int:
-        key, spelling = json.dumps(self._key(value) if self._key else value), str(value)
+        key = json.dumps(self._key(value) if self._key else value)
+        spelling = str(value)
         query = "SELECT spelling, number FROM terms WHERE filter = ? AND key = ?"
         known: dict[str, int] = dict(self._database.execute(query, (self._name, key)))
         if spelling not in known:
@@ -49,13 +52,13 @@ def keys_of(database: sqlite3.Connection, name: str) -> dict[int, Any]:
     try:
         return {number: json.loads(key) for number, key in rows}
     except (ValueError, TypeError):
-        raise Damaged("a term cannot be read") from None
+        raise CatalogDamaged("a term cannot be read") from None
 
 
 def check(database: sqlite3.Connection) -> None:
-    """Raise unless each term equals its copy in the index. With many venues this takes 0.1 s or more."""
+    """Raise `CatalogDamaged` if the terms differ from their index. This can take 0.1 s or more."""
     if database.execute("PRAGMA integrity_check(terms)").fetchall() != [("ok",)]:
-        raise Damaged("its terms differ from their index")
+        raise CatalogDamaged("its terms differ from their index")
 
 
 def spellings_of(database: sqlite3.Connection, numbers: list[int]) -> dict[int, str]:

@@ -1,6 +1,7 @@
 """The filters as options, for every command that takes them, and the lanes and topics that they name."""
 
 from collections.abc import Sequence
+from inspect import Parameter, Signature
 from pathlib import Path
 from typing import Annotated, Any, Final
 
@@ -18,81 +19,52 @@ from stream_app.topology import Deployment, Topology, find
 from stream_app.triage.filters import FILTERS, Filters, Wanted
 
 _MAX_LINES_NAMED: Final = 5
-
-Texts = list[str] | None
-
-
-def _filter(name: str, metavar: str) -> Any:
-    description = f"Only works {FILTERS[name].keeps}."
-    if name == "reason":  # The first in the help.
-        description += " Repeat any filter for several values."
-    return option(name.replace("_", "-"), description, metavar=metavar)
+_PARAMETER_NAMES: Final = {name: name for name in FILTERS} | {"route": "on_route"}  # Commands have a `route`.
 
 
 def parse_filters(
-    reason: Annotated[Texts, _filter("reason", "NAME")] = None,
-    venue: Annotated[Texts, _filter("venue", "NAME")] = None,
-    institution: Annotated[Texts, _filter("institution", "NAME")] = None,
-    year: Annotated[Texts, _filter("year", "YEARS")] = None,
-    funder: Annotated[Texts, _filter("funder", "NAME")] = None,
-    lang: Annotated[Texts, _filter("lang", "CODE")] = None,
-    kind: Annotated[Texts, _filter("type", "NAME")] = None,
-    field: Annotated[Texts, _filter("field", "NAME")] = None,
-    category: Annotated[Texts, _filter("category", "HEAD")] = None,
-    pair: Annotated[Texts, _filter("pair", "AXIS:CODEX:GEMMA")] = None,
-    min_priority: Annotated[Texts, _filter("min_priority", "0..1")] = None,
-    on_route: Annotated[Texts, _filter("route", "ROUTE")] = None,
-    lane: Annotated[Texts, _filter("lane", "NAME")] = None,
-    warning: Annotated[Texts, _filter("warning", "CODE")] = None,
-    model_version: Annotated[Texts, _filter("model_version", "NAME")] = None,
-    has: Annotated[Texts, _filter("has", "PART")] = None,
-    search: Annotated[Texts, _filter("search", "TEXT")] = None,
-    since: Annotated[Texts, _filter("since", "TIME")] = None,
-    status: Annotated[Texts, _filter("status", "STATUS")] = None,
-    sample: Annotated[Texts, _filter("sample", "NAME")] = None,
-    include: Annotated[
-        list[Path] | None, option("include", "Only the works of this export or list of ids.", metavar="FILE")
-    ] = None,
-    exclude: Annotated[
-        list[Path] | None, option("exclude", "Skip the works of this export or list of ids.", metavar="FILE")
-    ] = None,
-    encoding: Encoding = None,
+    *,
+    include: list[Path] | None,
+    exclude: list[Path] | None,
+    encoding: str | None,
+    **options: list[str] | None,
 ) -> Wanted:
     """Build what the filters' options ask for. This reads the files of `include` and `exclude`."""
-    given = {
-        "reason": reason,
-        "venue": venue,
-        "institution": institution,
-        "year": year,
-        "funder": funder,
-        "lang": lang,
-        "type": kind,
-        "field": field,
-        "category": category,
-        "pair": pair,
-        "min_priority": min_priority,
-        "route": on_route,
-        "lane": lane,
-        "warning": warning,
-        "model_version": model_version,
-        "has": has,
-        "search": search,
-        "since": since,
-        "status": status,
-        "sample": sample,
-    }
+    given = {name: texts for name, parameter in _PARAMETER_NAMES.items() if (texts := options[parameter])}
     return Wanted(
-        Filters(**{name: texts for name, texts in given.items() if texts}),
+        Filters(**given),
         _ids_in(include, encoding, "keep", "A work there is left out.") if include else None,
         _ids_in(exclude or (), encoding, "skip", "A work there may come again."),
     )
 
 
+def _signature() -> Signature:
+    """Declare the options of `parse_filters`: one for each filter, and then the lists of ids."""
+    annotations: dict[str, Any] = {}
+    for name, each in FILTERS.items():
+        text = f"Only works {each.keeps}."
+        if not annotations:  # The first in the help.
+            text += " Repeat any filter for several values."
+        flag = option(each.option, text, metavar=each.kind.placeholder)
+        annotations[_PARAMETER_NAMES[name]] = Annotated[list[str] | None, flag]
+    for name, verb in (("include", "Only"), ("exclude", "Skip")):
+        text = f"{verb} the works of this export or list of ids."
+        annotations[name] = Annotated[list[Path] | None, option(name, text, metavar="FILE")]
+    annotations["encoding"] = Encoding
+    return Signature(
+        [
+            Parameter(name, Parameter.KEYWORD_ONLY, default=None, annotation=each)
+            for name, each in annotations.items()
+        ]
+    )
+
+
+parse_filters.__signature__ = _signature()  # type: ignore[attr-defined]
 FilterOptions = Annotated[Wanted, Options(parse_filters)]
 
 
 async def check_filters(deployment: Deployment, wanted: Wanted) -> None:
-    """Check the lanes, and if a status is asked for, make every verdict count. Raises `Failure`."""
+    """Check the lanes, and wait for pending verdicts if a status is asked for. Raises `Failure`."""
     if "status" in wanted.filters.given:
         await count_every_verdict(deployment)
     await check_lanes(deployment, wanted)
@@ -133,7 +105,8 @@ async def smallest_topic(deployment: Deployment, route: str, wanted: Wanted) -> 
 
     For one lane that is the lane's own topic, so its team needs no right to any other.
     """
-    cluster, topology = deployment.cluster, deployment.topology
+    cluster = deployment.cluster
+    topology = deployment.topology
     lanes = [await find_lane(cluster, topology, lane) for lane in wanted.lanes]
     if len(lanes) == 1:
         return lanes[0], wanted.in_any_lane()

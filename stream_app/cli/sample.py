@@ -1,12 +1,8 @@
 """The `sample` commands, which draw a random sample of works for people to judge, and show its progress."""
 
 import math
-import secrets
 import sys
-import uuid
-from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
-from datetime import UTC, datetime
+from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING, Annotated, Final
 
 import msgspec
@@ -21,17 +17,9 @@ from stream_app.accuracy.answers import (
     progress_of,
     stage_of,
 )
-from stream_app.accuracy.plan import (
-    MAX_SIZE,
-    Allocation,
-    Split,
-    allocate,
-    as_options,
-    effective_size,
-    parse_strata,
-)
-from stream_app.accuracy.sample import Design, Sample, Stratum
-from stream_app.accuracy.topic import SampleReader, name_is_taken, read_sample, store
+from stream_app.accuracy.plan import MAX_SIZE, Allocation, DrawPlan, Split, as_options, parse_strata
+from stream_app.accuracy.sample import Stratum
+from stream_app.accuracy.topic import SampleReader, read_sample, store
 from stream_app.cli import report
 from stream_app.cli.catalog import QUERY_SECONDS, ask_catalog, warn_of_unmatched
 from stream_app.cli.command import Options, option
@@ -41,9 +29,7 @@ from stream_app.cli.report import Block
 from stream_app.cli.stats import StatsFormat
 from stream_app.cli.terminal import counted, printable, say
 from stream_app.cli.waiting_verdicts import count_every_verdict
-from stream_app.errors import Failure
 from stream_app.export.csv_rows import write_csv
-from stream_app.policy.topic import HALF_APPLIED, is_half_applied
 from stream_app.topology import WORKS
 from stream_app.triage.filters import Filters, Wanted, sample_name
 from stream_app.triage.result import Route
@@ -51,10 +37,10 @@ from stream_app.verdicts.questions import parse_questions
 from stream_app.verdicts.verdict import MAX_REVIEWERS
 
 if TYPE_CHECKING:
+    from stream_app.accuracy.drawing import Draw
     from stream_app.catalog.snapshot import Snapshot
 
 _TYPICAL_SHARES: Final = (0.01, 0.05, 0.2, 0.5)
-_SEEDS: Final = 10**9
 _STAGES: Final = [stage.title() for stage in Stage]
 _LEGEND: Final = (
     "A work is finished once each question has a ruling, or the same answer from enough reviewers."
@@ -69,36 +55,6 @@ def _name(text: str) -> str:
 
 
 SampleName = Annotated[str, typer.Argument(help="The sample's name.", metavar="NAME", callback=_name)]
-
-
-@dataclass(frozen=True)
-class _Plan:
-    """What `sample draw` was asked for, besides the filters."""
-
-    size: int
-    splits: list[Split]
-    allocation: Allocation
-    questions: list[str]
-    reviewers: int
-    seed: int
-
-    def design(self, name: str, wanted: Wanted, populations: Mapping[str, int]) -> Design:
-        """Lay the sample out over strata of these sizes."""
-        filters = {key: [*map(str, texts)] for key, texts in wanted.filters.given.items()}
-        for key, ids in (("include", wanted.included), ("exclude", wanted.excluded)):
-            filters |= {key: [str(len(ids))]} if ids else {}
-        return Design(
-            draw=uuid.uuid4().hex,
-            name=name,
-            time=datetime.now(UTC).replace(microsecond=0),
-            filters=filters,
-            seed=self.seed,
-            stratified_by=[*map(str, self.splits)],
-            allocation=self.allocation,
-            strata=allocate(populations, self.size, self.allocation),
-            questions=self.questions,
-            reviewers=self.reviewers,
-        )
 
 
 def _plan(
@@ -120,22 +76,21 @@ def _plan(
             "seed", "The same seed draws the same works. By default random.", min=0, max=2**53, metavar="N"
         ),
     ] = None,
-) -> _Plan:
+) -> DrawPlan:
     try:
         splits = parse_strata(strata)
     except ValueError as problem:
         raise ValueError(f"--strata {problem}") from None
-    if not (questions := parse_questions(ask)):
+    questions = parse_questions(ask)
+    if not questions:
         raise ValueError("--ask should name at least one question")
-    return _Plan(
-        size, splits, allocation, questions, reviewers, secrets.randbelow(_SEEDS) if seed is None else seed
-    )
+    return DrawPlan(size, splits, allocation, questions, reviewers, seed)
 
 
 async def draw(
     name: SampleName,
     *,
-    plan: Annotated[_Plan, Options(_plan)],
+    plan: Annotated[DrawPlan, Options(_plan)],
     dry_run: Annotated[
         bool, option("dry-run", "Print the strata and the precision, and draw nothing.")
     ] = False,
@@ -143,34 +98,30 @@ async def draw(
     target: TargetOptions,
 ) -> None:
     """Draw a stratified random sample of works, for people to judge."""
-    from stream_app.accuracy.drawing import Frame
+    from stream_app.accuracy.drawing import check_can_draw, draw_sample
 
-    async def lay_out(snapshot: "Snapshot") -> tuple[Sample, dict[str, int]]:
+    every_filter = [wanted.filters, *(split.filters for split in plan.splits)]
+
+    async def draw_from(snapshot: "Snapshot") -> "Draw":
         with snapshot.time_limit(QUERY_SECONDS):
-            for filters in (wanted.filters, *(split.filters for split in plan.splits)):
-                warn_of_unmatched(snapshot.unmatched(filters, snapshot.passing(Filters())) if filters else ())
-            frame = Frame(snapshot, snapshot.wanted(wanted), plan.splits)
-            design = plan.design(name, wanted, frame.sizes())
-            return Sample(design, []) if dry_run else frame.draw(design), frame.sizes(Route.AUTO_ACCEPT)
+            for filters in filter(None, every_filter):
+                warn_of_unmatched(snapshot.unmatched(filters, snapshot.passing(Filters())))
+            return draw_sample(snapshot, name, plan, wanted, dry_run=dry_run)
 
     async with target.existing(WORKS, Route.REVIEW) as deployment:
-        if name in await SampleReader(deployment).read():
-            raise name_is_taken(name)
-        if await is_half_applied(deployment.cluster, target.topology):
-            raise Failure(f"{HALF_APPLIED} Nothing was drawn.")
-        for each in (wanted, *(Wanted(split.filters) for split in plan.splits)):
-            await check_filters(deployment, each)
+        await check_can_draw(deployment, name)
+        for filters in every_filter:
+            await check_filters(deployment, Wanted(filters))
         if Split("status") in plan.splits:
             await count_every_verdict(deployment)
-        sample, accepted = await ask_catalog(deployment, target.embedded.data_dir, lay_out)
-        sample.check_one_policy()
+        drawn = await ask_catalog(deployment, target.embedded.data_dir, draw_from)
         if not dry_run:
-            await store(deployment, sample)
-    design = sample.design
+            await store(deployment, drawn.sample)
+    design = drawn.sample.design
     report.show(
         report.heading(f"{counted(design.size, 'work')} of {design.population:,}"),
         _strata(design.strata),
-        *_precision(design.strata, accepted),
+        *_precision(drawn),
     )
     if dry_run:
         say("Nothing was drawn, because of --dry-run.")
@@ -248,14 +199,11 @@ def _strata(strata: Sequence[Stratum]) -> Block:
     return grid
 
 
-def _precision(strata: Sequence[Stratum], accepted: Mapping[str, int]) -> Iterable[Block]:
+def _precision(drawn: "Draw") -> Iterable[Block]:
     from stream_app.accuracy.survey import interval
 
-    domains = {
-        "Of accepted works": [accepted[each.name] for each in strata],
-        "Of all works": [each.population for each in strata],
-    }
-    sizes = {heading: effective_size(strata, works) for heading, works in domains.items() if any(works)}
+    domains = {"Of accepted works": drawn.size_of_accepted, "Of all works": drawn.size_of_all}
+    sizes = {heading: size for heading, size in domains.items() if size is not None}
     grid = report.table(["If the share is"], [*sizes])
     for share in _TYPICAL_SHARES:
         spans = (

@@ -1,4 +1,4 @@
-"""Reading a policy from TOML, with errors that say what to mend, and writing one as commented TOML."""
+"""Reading a policy from TOML, with errors that say what to correct, and writing one as commented TOML."""
 
 import difflib
 import json
@@ -12,6 +12,7 @@ from pydantic_core import ErrorDetails
 from stream_app.errors import Failure
 from stream_app.policy.model import Lane, Policy
 from stream_app.records.refusal import excerpt
+from stream_app.triage.filters import FILTERS
 from stream_app.triage.lanes import lanes_of
 
 _ODD_SPACES: Final = re.compile("[\u00a0\u202f\u2007\u2009\u200b]")  # Text from a web page brings them.
@@ -19,14 +20,14 @@ _LINE_NUMBER: Final = re.compile(r"at line (\d+)")
 _FORM: Final = "Write a section as [audit], and a setting as `rate = 0.05` or `retracted = false`."
 
 _COMMENT_COLUMN: Final = 28
-_NOT_FOR_LANES: Final = ("route", "lane", "search", "q", "since", "status", "sample", "include", "exclude")
+_FILTER_NAMES: Final = {*FILTERS, *(each.parameter for each in FILTERS.values()), "include", "exclude"}
 _EXAMPLE_LANE: Final = ("# [lanes.french]", '# lang = ["fr"]')
 _MAX_STORED_BYTES: Final = 500_000  # The policy is one message, which any broker must take.
 
 # tomllib takes quadratic time and memory for a dotted key, and has no limits of its own.
-_MAX_MARKS: Final = 3000  # Enough for every setting of every lane, written in the longest way.
+_MAX_DELIMITERS: Final = 3000  # Enough for every setting of every lane, written in the longest way.
 _MAX_WORD_LENGTH: Final = 100
-_MARKS: Final = ".=[{"
+_DELIMITERS: Final = ".=[{"
 _LONG_WORD: Final = re.compile(rf"\w{{{_MAX_WORD_LENGTH + 1}}}")
 _COMMENT_OR_STRING: Final = re.compile(
     r"#[^\n]*+"
@@ -53,7 +54,8 @@ def parse_policy(text: str, source: str) -> Policy:
         raise Failure(f"{source}: {'; '.join(map(_explain, invalid.errors()[:5]))}") from None
     except ValueError as error:
         raise Failure(f"{source} is not valid TOML: {_explain_syntax(str(error), text)}") from None
-    if (size := len(policy.model_dump_json().encode())) > _MAX_STORED_BYTES:
+    size = len(policy.model_dump_json().encode())
+    if size > _MAX_STORED_BYTES:
         raise Failure(f"{source}: its lanes take {size:,} bytes, over the limit of {_MAX_STORED_BYTES:,}.")
     try:
         lanes_of(policy)
@@ -83,17 +85,18 @@ def as_toml(policy: Policy) -> str:
 
 
 def _toml(value: object) -> str:
-    """Write a filter's values. JSON's own escapes would split a character into a pair that TOML refuses."""
+    """Write a filter's values. JSON would escape some characters as surrogate pairs, which TOML refuses."""
     text = json.dumps(value, ensure_ascii=False)
     return "".join(each if each.isprintable() else f"\\U{ord(each):08x}" for each in text)
 
 
 def _check_limits(text: str, source: str) -> None:
     settings = _COMMENT_OR_STRING.sub(" ", text)
-    if (marks := sum(map(settings.count, _MARKS))) > _MAX_MARKS:
+    delimiters = sum(map(settings.count, _DELIMITERS))
+    if delimiters > _MAX_DELIMITERS:
         raise Failure(
-            f"{source} has too many settings, or nests them too deeply: {marks:,} of the characters "
-            f"`{_MARKS}` outside comments is over the limit of {_MAX_MARKS}. Is it a policy file?"
+            f"{source} has too many settings, or nests them too deeply: {delimiters:,} of the characters "
+            f"`{_DELIMITERS}` outside comments is over the limit of {_MAX_DELIMITERS}. Is it a policy file?"
         )
     if word := _LONG_WORD.search(settings):
         raise Failure(
@@ -138,7 +141,7 @@ def _is_outside_a_lane(error: ErrorDetails) -> bool:
 
 def _not_a_filter(key: str, name: str) -> str:
     filters = ", ".join(Lane.model_fields)
-    if name in _NOT_FOR_LANES:
+    if name in _FILTER_NAMES:
         return f"{key}: the filter {name} is not for lanes, which take {filters}"
     closest = difflib.get_close_matches(name.lower().replace("language", "lang"), Lane.model_fields, n=1)
     hint = f"did you mean {closest[0]}?" if closest else f"a lane takes {filters}"
@@ -146,7 +149,7 @@ def _not_a_filter(key: str, name: str) -> str:
 
 
 def _closest_setting(key: str, value: object) -> str | None:
-    """Guess the setting that was meant. Sections share names, so the value's type and its section decide."""
+    """Guess the setting that was meant. Where sections share a name, go by the section and the type."""
     defaults = Policy().model_dump()
     if isinstance(value, dict):
         return next(iter(difflib.get_close_matches(key, Policy.model_fields)), None)

@@ -2,9 +2,8 @@
 
 import hashlib
 import json
-import re
 from functools import cached_property
-from typing import Annotated, ClassVar, Final, Self
+from typing import Annotated, Any, ClassVar, Final, Self
 
 from pydantic import (
     AfterValidator,
@@ -12,9 +11,13 @@ from pydantic import (
     BeforeValidator,
     ConfigDict,
     Field,
+    create_model,
     field_validator,
     model_validator,
 )
+
+from stream_app.triage.filters import FILTERS
+from stream_app.triage.filters.kinds import LANE_NAME, LANE_NAME_RULE, MINIMUM
 
 # Raise this when a default changes, or when the same settings would decide a work differently.
 RULES_VERSION: Final = 1
@@ -23,8 +26,6 @@ INSUFFICIENT_PAYLOAD_RULES: Final = ("no_prediction", "title_too_short", "flagge
 
 MAX_LANES: Final = 50
 MAX_LANE_VALUES: Final = 1000  # Of one filter.
-LANE_NAME: Final = re.compile("[a-z0-9-]{1,40}")
-LANE_NAME_RULE: Final = "1 to 40 lower-case letters, digits and dashes"
 
 Proportion = Annotated[float, Field(ge=0, le=1, allow_inf_nan=False)]
 
@@ -36,8 +37,8 @@ class Section(BaseModel):
     comment: ClassVar[str]  # Printed above the section. A setting's `description` is printed beside it.
 
 
-def _rule(description: str, *, on: bool = True) -> bool:
-    return Field(default=on, description=description)
+def _rule(description: str) -> bool:
+    return Field(default=True, description=description)
 
 
 class Rules(Section):
@@ -104,35 +105,30 @@ class Weights(Section):
 
 
 def _as_list(given: object) -> object:
-    """Take one value for a list of one, and a whole number, such as a year, for its text."""
+    """Wrap a single value in a list, and turn each whole number, such as a year, into text."""
     values = given if isinstance(given, list) else [given]
     return [str(value) if type(value) is int else value for value in values]
 
 
 # Sorted, so that the order in the file does not change the policy's id.
-Values = Annotated[
+_Texts = Annotated[
     list[str],
     Field(min_length=1, max_length=MAX_LANE_VALUES),
     BeforeValidator(_as_list),
     AfterValidator(lambda values: sorted(set(values))),
 ]
 
+_LANE_SETTINGS: Final[dict[str, Any]] = {
+    name: (Proportion | None if each.kind is MINIMUM else _Texts | None, None)
+    for name, each in FILTERS.items()
+    if each.for_lanes
+}
 
-class Lane(Section):
-    """The filters of one lane. `triage.filters` says what they mean, and checks their values."""
+
+class Lane(create_model("LaneSettings", __base__=Section, **_LANE_SETTINGS)):  # type: ignore[misc]
+    """One lane, with a setting for each filter that lanes may use. `triage.lanes` parses their values."""
 
     comment = "A lane copies the works in review that pass its filters to a topic of its own."
-    reason: Values | None = None
-    venue: Values | None = None
-    institution: Values | None = None
-    year: Values | None = None
-    funder: Values | None = None
-    lang: Values | None = None
-    type: Values | None = None
-    field: Values | None = None
-    category: Values | None = None
-    pair: Values | None = None
-    min_priority: Proportion | None = None
 
     @property
     def filters(self) -> dict[str, list[str] | float]:
@@ -153,8 +149,7 @@ class Policy(Section):
     thresholds: Thresholds = Thresholds()
     audit: Audit = Audit()
     weights: Weights = Weights()
-    # Left out when there are none, so that a release that has no lanes can read the stored policy.
-    lanes: dict[str, Lane] = Field(default={}, exclude_if=lambda lanes: not lanes)
+    lanes: dict[str, Lane] = {}
 
     @field_validator("lanes")
     @classmethod

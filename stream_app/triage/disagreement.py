@@ -48,7 +48,8 @@ class Votes(msgspec.Struct, frozen=True, gc=False):
 
 def compare_votes(prediction: Prediction) -> Votes:
     """Compare the teachers' votes. Results are cached, as millions of works share a few thousand of them."""
-    candidates, agreed = prediction.candidate_categories, prediction.consensus_categories
+    candidates = prediction.candidate_categories
+    agreed = prediction.consensus_categories
     # An abnormally long list bypasses the cache, where it would hold on to memory.
     compare = _compare_cached if len(candidates) + len(agreed) <= len(CATEGORIES) else _compare
     return compare(
@@ -64,7 +65,7 @@ def compare_votes(prediction: Prediction) -> Votes:
 def find_disagreement(work: Work, votes: Votes | None) -> Disagreement:
     """Measure every disagreement about a work. `votes` is None if the work has no prediction."""
     prediction = work.prediction
-    spread = scores.score_spread if (scores := work.machine_scores) else None
+    spread = work.machine_scores.score_spread if work.machine_scores else None
     screeners = _compare_screeners(work.screen) if work.screen else None
     direct_labels = _compare_direct_labels(work.direct_labels) if work.direct_labels else None
     if prediction is None or votes is None:
@@ -111,7 +112,12 @@ def _compare(
     )
     domain, study_design, genre = (axis.codex if axis.agree else None for axis in axes)
     unconfirmed = tuple(head for head in disputed if head not in contested)
-    heads_are_known, is_hybrid = set(candidate_categories) <= set(CATEGORIES), family is ModelFamily.HYBRID
+    heads_are_known = set(candidate_categories) <= set(CATEGORIES)
+    is_hybrid = family is ModelFamily.HYBRID
+    axes_are_known = all(
+        {axis.codex, axis.gemma} <= set(AXES[name]) for name, axis in zip(AXES, axes, strict=True)
+    )
+    needs_scores = is_hybrid and contested
     encode = encode_known_votes if heads_are_known else encode_votes
     return Votes(
         family=family,
@@ -121,13 +127,8 @@ def _compare(
         contested=contested,
         unconfirmed=unconfirmed,
         axes=axes,
-        labels_are_known=heads_are_known
-        and all(
-            {axis.codex, axis.gemma} <= set(known) for axis, known in zip(axes, AXES.values(), strict=True)
-        ),
-        by_head=None
-        if is_hybrid and contested
-        else encode(is_hybrid, judged, agreed, contested, unconfirmed, ()),
+        labels_are_known=heads_are_known and axes_are_known,
+        by_head=None if needs_scores else encode(is_hybrid, judged, agreed, contested, unconfirmed, ()),
         consensus=Consensus(
             categories=tuple(dict.fromkeys(consensus_categories)),
             about_ca_system=about_ca_system,
@@ -153,7 +154,7 @@ def _codex_votes_on(head: str, family: ModelFamily) -> bool:
 
 
 def _axis(axis: str, codex: str | None, gemma: str | None, family: ModelFamily) -> AxisLabels:
-    """Compare the labels as given. Gemma's need not top its vector, which comes from another model."""
+    """Compare the labels as given. Gemma's vector comes from another model, and may favour another label."""
     codex, gemma = (vocabulary.NOT_METARESEARCH if label is None else label for label in (codex, gemma))
     # Vectors carry no names, so under an unknown model we cannot say which score is a label's.
     known = () if family is ModelFamily.UNKNOWN else AXES[axis]

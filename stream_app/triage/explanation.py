@@ -5,7 +5,7 @@ from typing import Final
 
 from msgspec import Struct
 
-from stream_app.policy.model import Policy, Rules
+from stream_app.policy.model import Policy
 from stream_app.records.parsing import Record
 from stream_app.records.vocabulary import (
     AXES,
@@ -21,7 +21,6 @@ from stream_app.triage.rules import triage_record
 from stream_app.triage.scores import codex_head_scores
 
 _UNKNOWN: Final = "A later release gave it."
-_ALL_ON: Final = Rules(**dict.fromkeys(Rules.model_fields, True))
 
 
 class Point(Struct, frozen=True):
@@ -41,15 +40,13 @@ class Explanation(Struct, frozen=True):
 def explain(record: Record, policy: Policy, decision: Triage) -> Explanation:
     """Explain what a policy decided about a record."""
     explainer = _Explainer(record, decision, policy)
-    with_every_rule = triage_record(
-        record, Policy(rules=_ALL_ON, thresholds=policy.thresholds, audit=policy.audit)
-    )
-    waived = [rule for rule in with_every_rule.reasons if rule in policy.rules_off]
+    with_every_rule = triage_record(record, Policy(thresholds=policy.thresholds, audit=policy.audit))
+    turned_off = [rule for rule in with_every_rule.reasons if rule in policy.rules_off]
     points = [
         *(Point(reason, explainer.why(reason)) for reason in decision.reasons),
         *(
             Point(f"{rule} (off)", f"{explainer.why(rule)} This policy turns the rule off.")
-            for rule in waived
+            for rule in turned_off
         ),
     ]
     return Explanation(_verdict(decision), points + _warnings(decision))
@@ -79,12 +76,16 @@ class _Explainer:
     """The sentences for one work's reasons. Each reason has a method of the same name."""
 
     def __init__(self, record: Record, decision: Triage, policy: Policy) -> None:
-        self._record, self._work, self._policy = record, record.work, policy
-        self._decision, self._found = decision, decision.disagreement
+        self._record = record
+        self._work = record.work
+        self._policy = policy
+        self._decision = decision
+        self._found = decision.disagreement
 
     def why(self, reason: str) -> str:
         """Explain one reason."""
-        if (axis := reason.removesuffix("_differs")) in AXES:
+        axis = reason.removesuffix("_differs")
+        if axis in AXES:
             return _axis_differs(axis, getattr(self._found.axes, axis))
         return str(getattr(self, reason)())
 
@@ -92,7 +93,8 @@ class _Explainer:
         return "The record has no prediction."
 
     def title_too_short(self) -> str:
-        if not (length := len((self._work.title or "").strip())):
+        length = len((self._work.title or "").strip())
+        if not length:
             return "It has no title."
         limit = self._policy.thresholds.title_too_short
         return f"Its title needs more than {limit:,} characters, and has {length:,}."
@@ -110,7 +112,8 @@ class _Explainer:
         prediction = self._work.prediction
         if prediction is None or family_of(prediction.model_version) is not ModelFamily.HYBRID:
             return f"One teacher says yes to {head}, and the other no."
-        score, threshold = codex_head_scores(prediction)[HEADS.index(head)], CODEX_THRESHOLDS[head]
+        score = codex_head_scores(prediction)[HEADS.index(head)]
+        threshold = CODEX_THRESHOLDS[head]
         return f"The teachers' votes on {head} differ. Codex's score {_against(score, threshold)} for a yes."
 
     def head_unconfirmed(self) -> str:
@@ -154,10 +157,11 @@ class _Explainer:
         return " ".join(self._what_passed())
 
     def _what_passed(self) -> Iterator[str]:
-        off, consensus = self._policy.rules_off, self._decision.consensus
+        off = self._policy.rules_off
+        consensus = self._decision.consensus
         yield "No rule that is on objects." if off else "No rule objects."
         if consensus:
-            labels = [f"{_spoken(axis)} ({label})" for axis in AXES if (label := getattr(consensus, axis))]
+            labels = [f"{_in_words(axis)} ({label})" for axis in AXES if (label := getattr(consensus, axis))]
             if labels:
                 yield f"The teachers agree on {', '.join(labels)}."
             if not self._found.contested and not self._found.unconfirmed:
@@ -168,14 +172,14 @@ class _Explainer:
 
 
 def _axis_differs(axis: str, labels: AxisComparison) -> str:
-    said = f"On {_spoken(axis)}, Codex says {labels.codex} and Gemma says {labels.gemma}."
+    sentence = f"On {_in_words(axis)}, Codex says {labels.codex} and Gemma says {labels.gemma}."
     if labels.margin is None:
-        return said
+        return sentence
     side = "below" if labels.margin < 0 else "above"
-    return f"{said} Codex scores its own label {abs(labels.margin):.3g} {side} Gemma's."
+    return f"{sentence} Codex scores its own label {abs(labels.margin):.3g} {side} Gemma's."
 
 
-def _spoken(axis: str) -> str:
+def _in_words(axis: str) -> str:
     return axis.replace("_", " ")
 
 

@@ -5,7 +5,8 @@ import json
 from collections.abc import Mapping
 
 from stream_app.policy.model import Policy
-from stream_app.triage.filters import BadFilter, Described, Filters, values_of
+from stream_app.triage.filters.definitions import Filterable
+from stream_app.triage.filters.matching import BadFilter, Filters, values_of
 from stream_app.triage.result import Triage
 
 
@@ -22,10 +23,10 @@ class Lanes:
                 raise ValueError(f"lanes.{lane}.{bad.name}: {bad.problem}") from None
         self._in_use = {name for _, filters in self._lanes for name in filters.wanted}
 
-    def matching(self, work: Described, triage: Triage) -> tuple[str, ...]:
+    def matching(self, work: Filterable, triage: Triage) -> tuple[str, ...]:
         """Name the lanes whose filters a work passes. Each of its values is read once, for all lanes."""
         values = values_of(work, triage, self._in_use)
-        return tuple([lane for lane, filters in self._lanes if filters.accept(values)])
+        return tuple([lane for lane, filters in self._lanes if filters.admit_values(values)])
 
 
 def lanes_of(policy: Policy) -> Lanes:

@@ -1,7 +1,7 @@
 """The rules that give a work its reasons, its route and its priority. Workers and `triage` both use them.
 
-To add a rule, declare it in `Rules` in `policy/model.py`, and add its condition to `find_reasons`.
-`tests/triage/test_adding_a_rule.py` then fails with a message for anything else that the rule needs.
+A new rule needs a switch and a weight in `policy/model.py`, its condition in `find_reasons`, and a sentence
+in each of `meanings.py` and `explanation.py`. The tests fail until it has them all.
 """
 
 from collections.abc import Iterator, Mapping, Sequence
@@ -104,7 +104,8 @@ def find_reasons(record: Record, votes: Votes | None, found: Disagreement, polic
 
     Conditions are in the order of `Rules`. They are inline because a call for each rule would cost CPU.
     """
-    work, thresholds = record.work, policy.thresholds
+    work = record.work
+    thresholds = policy.thresholds
     reasons = []
     if votes is None:
         reasons.append("no_prediction")
@@ -133,11 +134,12 @@ def find_reasons(record: Record, votes: Votes | None, found: Disagreement, polic
     if is_retracted(work):
         reasons.append("retracted")
 
-    if off := policy.rules_off:
+    off = policy.rules_off
+    if off:
         reasons = [reason for reason in reasons if reason not in off]
     if reasons:
         return tuple(reasons)
-    if "audit_sample" not in off and _drawn(record.id, policy.audit):
+    if "audit_sample" not in off and _is_drawn(record.id, policy.audit):
         return ("audit_sample",)
     return (NO_OBJECTION,)
 
@@ -145,9 +147,10 @@ def find_reasons(record: Record, votes: Votes | None, found: Disagreement, polic
 def find_priority(
     reasons: Sequence[str], prediction: Prediction | None, found: Disagreement, weights: Weights
 ) -> float:
-    """Rank a work on review from 0 to 1. docs/policy.md gives the formula.
+    """Rank a work on review from 0 to 1.
 
-    Each dispute closes a part of the gap to 1, so a further dispute never lowers the priority.
+    Each dispute closes a part of the gap to 1: half its weight for a near tie, and up to all its weight for a
+    flat contradiction. So a further dispute never lowers the priority.
     """
     gap = 1.0
     for weight, width in _disputes(reasons, prediction, found, weights):
@@ -155,7 +158,7 @@ def find_priority(
     return rounded(1 - gap)
 
 
-def _drawn(work_id: str, audit: Audit) -> bool:
+def _is_drawn(work_id: str, audit: Audit) -> bool:
     return audit.rate > 0 and xxhash.xxh64_intdigest(work_id.encode(), audit.seed) < audit.rate * 2**64
 
 

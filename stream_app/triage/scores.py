@@ -26,7 +26,8 @@ def find_warnings(prediction: Prediction, votes: Votes) -> tuple[str, ...]:
     if votes.family is not ModelFamily.HYBRID:
         return (WarningCode.UNKNOWN_MODEL_VERSION, *found) if votes.family is ModelFamily.UNKNOWN else found
 
-    head_scores, disputed = codex_head_scores(prediction), votes.contested + votes.unconfirmed
+    head_scores = codex_head_scores(prediction)
+    disputed = votes.contested + votes.unconfirmed
     # A loop, because `any` with a generator is slower.
     for score in disagreement_scores(head_scores, votes.agreed, disputed, judged=votes.judged):
         if abs(score - prediction.teacher_disagreement_score) <= _TOLERANCE:

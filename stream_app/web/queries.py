@@ -4,7 +4,7 @@ from collections.abc import Collection
 from typing import Annotated, Final, Literal, TypeVar
 
 from aiohttp import web
-from pydantic import BaseModel, ConfigDict, Field, ValidationError
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationError
 
 from stream_app.catalog.snapshot import SORTS
 from stream_app.records.refusal import MAX_NAME_LENGTH, excerpt
@@ -12,14 +12,22 @@ from stream_app.stats.rows import COLUMNS
 from stream_app.triage.filters import COUNTED_BY, FILTERS, BadFilter, Filters, counted_by
 from stream_app.web.replies import Problem
 
-# The parameter for each filter.
-FILTER_PARAMETERS: Final = {name: "q" if name == "search" else name for name in FILTERS}
+FILTER_PARAMETERS: Final = {name: each.parameter for name, each in FILTERS.items()}
 
 _SORT: Final = "A column. A rate or a mean ranks by its 95% interval, with the smallest rows and nulls last."
 
 Order = Literal["asc", "desc"] | None
 Offset = Annotated[int, Field(ge=0, le=10**9, description="The rows to pass over.")]
 Bom = Annotated[bool, Field(description="Starts CSV with a byte order mark, by which Excel knows UTF-8.")]
+
+
+def _among(names: Collection[str]) -> AfterValidator:
+    def check(text: str) -> str:
+        if text not in names:
+            raise ValueError(f"should be one of {', '.join(names)}")
+        return text
+
+    return AfterValidator(check)
 
 
 class Query(BaseModel):
@@ -31,7 +39,9 @@ class Query(BaseModel):
 class RowsQuery(Query):
     """The parameters that order and page the rows of a stats table."""
 
-    sort: Annotated[str, Field(description=_SORT, json_schema_extra={"enum": [*COLUMNS]})] = "works"
+    sort: Annotated[
+        str, Field(description=_SORT, json_schema_extra={"enum": [*COLUMNS]}), _among(COLUMNS)
+    ] = "works"
     order: Annotated[Order, Field(description="By default names ascend and figures descend.")] = None
     limit: Annotated[int, Field(ge=0, le=100_000, description="The most rows to give.")] = 50
     offset: Offset = 0
@@ -48,14 +58,20 @@ class TableQuery(RowsQuery):
 class CountsQuery(RowsQuery):
     """The parameters of `/api/counts`, besides the filters."""
 
-    by: Annotated[str, Field(description="What to count by.", json_schema_extra={"enum": [*COUNTED_BY]})]
+    by: Annotated[
+        str,
+        Field(description="What to count by.", json_schema_extra={"enum": [*COUNTED_BY]}),
+        AfterValidator(counted_by),
+    ]
 
 
 class WorksQuery(Query):
     """The parameters of `/api/works`, besides the filters."""
 
     sort: Annotated[
-        str, Field(description="Nulls come last, and ties go by id.", json_schema_extra={"enum": [*SORTS]})
+        str,
+        Field(description="Nulls come last, and ties go by id.", json_schema_extra={"enum": [*SORTS]}),
+        _among(SORTS),
     ] = "priority"
     order: Annotated[Order, Field(description="By default ids ascend and the rest descend.")] = None
     limit: Annotated[int, Field(ge=0, le=1000, description="The most rows to give.")] = 50
@@ -87,23 +103,15 @@ def parse_query(model: type[_Query], request: web.Request, besides: Collection[s
     """Parse a request's parameters, except those that are `besides`. Raises `Problem`."""
     given = {name: request.query[name] for name in request.query if name not in besides}
     try:
-        query = model.model_validate(given)
+        return model.model_validate(given)
     except ValidationError as invalid:
         error = invalid.errors()[0]
         name, *_ = error["loc"]
         if error["type"] == "extra_forbidden":
             known = ", ".join([*model.model_fields, *besides])
             raise Problem(400, f"{excerpt(name)} is not a parameter; there are {known}") from None
-        raise Problem(400, f"{name}: {error['msg'].removeprefix('Input ')}") from None
-    if isinstance(query, CountsQuery):
-        try:
-            query.by = counted_by(query.by)
-        except ValueError as problem:
-            raise Problem(400, f"by: {problem}") from None
-    sorts = SORTS if isinstance(query, WorksQuery) else COLUMNS
-    if given.get("sort", next(iter(sorts))) not in sorts:
-        raise Problem(400, f"sort: should be one of {', '.join(sorts)}")
-    return query
+        cause = error["msg"].removeprefix("Input ").removeprefix("Value error, ")
+        raise Problem(400, f"{name}: {cause}") from None
 
 
 def parse_filtered(model: type[_Query], request: web.Request) -> tuple[_Query, Filters]:

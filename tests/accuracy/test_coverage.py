@@ -1,4 +1,4 @@
-"""How often the 95% intervals of 1,000 audits hold the truth. `pytest -s` prints the shares."""
+"""How often the 95% intervals of 1,000 samples hold the truth. `pytest -s` prints the shares."""
 
 import contextlib
 from collections import defaultdict
@@ -7,9 +7,11 @@ import numpy as np
 import pytest
 
 from stream_app.accuracy.plan import Allocation, allocate
-from stream_app.accuracy.survey import Respondents, TooLittle
+from stream_app.accuracy.survey import Respondents, TooLittleData
 
-WORKS, SIZE, AUDITS = 200_000, 1000, 1000
+WORKS = 200_000
+SIZE = 1000
+SAMPLES = 1000
 
 
 class Population:
@@ -22,7 +24,8 @@ class Population:
         self.route = route = random.choice(3, WORKS, p=[0.49, 0.44, 0.07])  # Accepted, review, insufficient.
         self.said = said = chance(np.array([0.003, 0.022, 0.01])[route])
         self.truth = truth = chance(np.where(said, 0.75, np.array([0.003, 0.008, 0.003])[route]))
-        genre_is_right, everything = ~chance(np.array([0.06, 0.3, 0.35])[route]), route >= 0
+        genre_is_right = ~chance(np.array([0.06, 0.3, 0.35])[route])
+        everything = route >= 0
         self.shares = {
             "accepted genre": (route == 0, genre_is_right),
             "genre in French": (chance(0.08), genre_is_right),
@@ -42,9 +45,9 @@ class Population:
         works = drawn[answered]
         for name, (domain, hits) in self.shares.items():
             outside = answered[~self.said[works] & ~self.truth[works]] if name == "rare recall" else None
-            with contextlib.suppress(TooLittle):
+            with contextlib.suppress(TooLittleData):
                 yield name, respondents.checked(answered[domain[works]], hits[works][domain[works]], outside)
-        with contextlib.suppress(TooLittle):
+        with contextlib.suppress(TooLittleData):
             yield (
                 "rare kappa",
                 respondents.kappa(answered, self.differ[works], self.first[works], self.second[works]),
@@ -62,8 +65,9 @@ def test_the_intervals_cover_the_truth(by_head, allocation, least):
     strata = 2 * population.route + population.said if by_head else population.route
     members = [np.flatnonzero(strata == number) for number in np.unique(strata)]
     plan = allocate({str(number): len(each) for number, each in enumerate(members)}, SIZE, allocation)
-    sizes, covers = np.array([each.population for each in plan]), defaultdict(list)
-    for _ in range(AUDITS):
+    sizes = np.array([each.population for each in plan])
+    covers = defaultdict(list)
+    for _ in range(SAMPLES):
         drawn = np.concatenate(
             [random.choice(m, s.size, replace=False) for m, s in zip(members, plan, strict=True)]
         )
@@ -74,5 +78,5 @@ def test_the_intervals_cover_the_truth(by_head, allocation, least):
     print({name: f"{np.mean(each):.1%} of {len(each)}" for name, each in covers.items()})
     assert covers.keys() == population.true.keys()
     assert {name: np.mean(each) for name, each in covers.items() if np.mean(each) < least} == {}
-    assert min(map(len, covers.values())) > AUDITS / 2
+    assert min(map(len, covers.values())) > SAMPLES / 2
     assert np.mean(covers["accepted genre"]) < 0.985, "Intervals that are too wide would always cover."

@@ -8,9 +8,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from stream_app.accuracy.drawing import Frame
+from stream_app.accuracy.drawing import Frame, draw_sample
 from stream_app.accuracy.plan import (
     Allocation,
+    DrawPlan,
     Split,
     allocate,
     effective_size,
@@ -21,7 +22,8 @@ from stream_app.accuracy.plan import (
 from stream_app.accuracy.sample import Stratum
 from stream_app.devkit.synthetic import synthetic_works
 from stream_app.errors import Failure
-from stream_app.triage.filters import Filters
+from stream_app.policy.model import Policy
+from stream_app.triage.filters import Filters, Wanted
 from tests.accuracy.made_up import design_of
 from tests.support import recount
 from tests.support.catalogs import indexed, message_of
@@ -98,7 +100,8 @@ def test_the_same_works_in_any_order_give_the_same_sample_with_true_probabilitie
     assert sample == again
     assert {work.id for work in sample.works} != {work.id for work in other.works}
     strata = {record["id"]: stratum(record) for record in RECORDS if recount.route_of(record) == "review"}
-    populations, sizes = Counter(strata.values()), Counter(work.stratum for work in sample.works)
+    populations = Counter(strata.values())
+    sizes = Counter(work.stratum for work in sample.works)
     assert {each.name: each.population for each in sample.design.strata} == populations
     assert len({work.id for work in sample.works}) == 30
     for work in sample.works:
@@ -112,7 +115,26 @@ def test_the_same_works_in_any_order_give_the_same_sample_with_true_probabilitie
 def test_each_work_is_drawn_as_often_as_its_probability_says():
     with indexed(MESSAGES) as snapshot:
         works = [work for seed in range(300) for work in drawn(snapshot, "lang", 30, seed).works]
-    counts, chances = Counter(work.id for work in works), {work.id: work.probability for work in works}
+    counts = Counter(work.id for work in works)
+    chances = {work.id: work.probability for work in works}
     assert len(counts) == len(RECORDS)
     chi_square = sum((counts[key] - 300 * p) ** 2 / (300 * p * (1 - p)) for key, p in chances.items())
     assert 90 < chi_square < 200  # Its mean is 140, and its standard deviation 17.
+
+
+PLAN = DrawPlan(10, [Split("route")], Allocation.EQUAL, ["genre"], reviewers=2, seed=1)
+
+
+def test_a_dry_run_has_the_design_and_its_precision_but_no_works():
+    wanted = Wanted(Filters(route=["review"]), excluded={"W0"})
+    with indexed(MESSAGES) as snapshot:
+        sample, of_accepted, of_all = draw_sample(snapshot, "pilot", PLAN, wanted, dry_run=True)
+    assert (sample.works, sample.design.filters) == ([], {"route": ["review"], "exclude": ["1"]})
+    assert (of_accepted, of_all) == (None, pytest.approx(10 / (1 - 10 / sample.design.population)))
+
+
+def test_works_that_two_policies_routed_are_not_drawn():
+    policies = [Policy(), Policy(weights={"retracted": 1.0})] * 5
+    works = [routed_bytes(encoded(record), policy) for record, policy in zip(RECORDS, policies, strict=False)]
+    with indexed([*map(message_of, works)]) as snapshot, pytest.raises(Failure, match="has not finished"):
+        draw_sample(snapshot, "pilot", PLAN, Wanted(Filters()))

@@ -5,7 +5,7 @@ import pytest
 
 from stream_app.accuracy.answers import Stage, stage_of
 from stream_app.accuracy.plan import Split
-from stream_app.accuracy.survey import Respondents, TooLittle
+from stream_app.accuracy.survey import Respondents, TooLittleData
 from stream_app.devkit.synthetic import synthetic_works
 from stream_app.devkit.synthetic_verdicts import SyntheticReview, parse_error_rates
 from stream_app.policy.model import Policy
@@ -99,7 +99,8 @@ def test_a_vote_that_the_record_does_not_give_is_left_out_and_said_to_be():
 
 
 def test_without_the_ballots_only_agreement_is_missing():
-    sample, answers = sample_of(accepted(9), {"a": 90}), agreed("genre", [RIGHT, "other", RIGHT] * 3)
+    sample = sample_of(accepted(9), {"a": 90})
+    answers = agreed("genre", [RIGHT, "other", RIGHT] * 3)
     full, bare = (report_on(sample, answers, may_read_ballots=may).rows for may in (True, False))
     differing = [(a.measure, a.estimate, b.estimate) for a, b in zip(full, bare, strict=True) if a != b]
     assert differing == [("kappa", 1, None), ("ac1", 1, None)]
@@ -126,7 +127,8 @@ def test_another_policy_is_judged_by_the_same_answers():
 
 def test_a_work_is_in_the_domain_of_each_name_that_it_has_however_spelled():
     works = accepted(3, funders="A; B") + accepted(2, start=3, funders="a") + accepted(2, start=5, funders="")
-    sample, answers = sample_of(works, {"a": 70}), agreed("genre", [RIGHT] * 7)
+    sample = sample_of(works, {"a": 70})
+    answers = agreed("genre", [RIGHT] * 7)
     for by, domains in (
         (Split("funder"), [("A", 5), ("B", 3), (None, 2)]),
         (Split("funder", "b"), [("not funder:b", 4), ("funder:b", 3)]),
@@ -136,7 +138,8 @@ def test_a_work_is_in_the_domain_of_each_name_that_it_has_however_spelled():
 
 
 def test_a_variance_of_zero_is_exact_only_if_every_work_was_counted():
-    strata, works = np.repeat([0, 1], 10), np.arange(20)
+    strata = np.repeat([0, 1], 10)
+    works = np.arange(20)
     whole, part = (
         Respondents(np.array([n, n]), strata, strata >= 0).checked(works, strata == 0) for n in (10, 99)
     )
@@ -145,13 +148,14 @@ def test_a_variance_of_zero_is_exact_only_if_every_work_was_counted():
 
 
 def test_an_interval_that_one_answer_would_overturn_is_not_given():
-    strata, works = np.repeat([0, 1], 50), np.arange(100)
+    strata = np.repeat([0, 1], 50)
+    works = np.arange(100)
     respondents = Respondents(np.array([100, 10_000]), strata, strata >= 0)
     assert respondents.proportion(works, works >= 10).low > 0.996
-    with pytest.raises(TooLittle, match="One other answer"):
+    with pytest.raises(TooLittleData, match="One other answer"):
         respondents.checked(works, works >= 10)
     with pytest.raises(
-        TooLittle, match="One other answer"
+        TooLittleData, match="One other answer"
     ):  # A recall of 100%, from the small stratum alone.
         respondents.checked(works[:50], works[:50] >= 0, outside=works[50:])
     assert respondents.checked(works, works % 50 >= 10).estimate == pytest.approx(0.8)

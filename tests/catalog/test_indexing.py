@@ -20,7 +20,8 @@ CHANGES = st.tuples(st.sampled_from(IDS), st.sampled_from([None, ACCEPTED, GENRE
 
 def through_a_worker(changes):
     """Returns the messages of each route, and the works that are left."""
-    works, inputs = {}, []
+    works = {}
+    inputs = []
     for offset, (work_id, like) in enumerate(changes):
         works[work_id] = like and work(work_id, like=like, title=f"The version {offset}", venue=f"V{offset}")
         value = like and encoded(works[work_id])

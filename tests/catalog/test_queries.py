@@ -51,7 +51,8 @@ def awkward_works():
             [None, " ".join(["A title on", *random.sample(WORDS, 3)]), record["title"]]
         )
         record["year"] = random.choice([None, 2010, 2015.0, 2020, -5])
-        record["cited_by"], record["is_retracted"] = random.choice([None, 0, 7]), random.random() < 0.1
+        record["cited_by"] = random.choice([None, 0, 7])
+        record["is_retracted"] = random.random() < 0.1
         for member in ("venue", "lang", "type", "field"):
             record[member] = random.choice([None, *NAMES])
         for member in ("ca_institutions", "funders"):
@@ -103,7 +104,8 @@ def additions():
         works = [(work, "all") for work in works]
         return [*sample_of(works, {"all": 999}, name=name, draw=str(number)).messages()]
 
-    first, rival = draw("first", SAMPLED["first"], 1), draw("first", WORKS[90:95], 2)
+    first = draw("first", SAMPLED["first"], 1)
+    rival = draw("first", WORKS[90:95], 2)
     drawn = [*rival[:-1], *first, rival[-1], *draw("second", WORKS[99:105], 3)[1:]]
     drawn += [*draw("cut", WORKS[99:105], 4)[:-1], *draw("second", SAMPLED["second"], 5), Message(None, b"{")]
     for work in WORKS:
@@ -175,7 +177,8 @@ def test_any_search_is_only_words(snapshot, text):
 @given(st.sampled_from([*SORTS]), st.booleans(), st.none() | st.integers(0, 160))
 def test_works_are_sorted_with_nulls_last_and_ties_by_id(snapshot, sort, descending, limit):
     def rank(work):
-        number, fields = int(work.id[1:]), work.fields
+        number = int(work.id[1:])
+        fields = work.fields
         figures = {"year": fields.year, "citations": fields.cited_by, "since": work.since, "id": number}
         value = figures.get(sort, fields.triage.priority)
         return value is None, (value or 0) * (-1 if descending else 1), number
@@ -221,6 +224,19 @@ def test_counts_are_the_recount_and_a_row_has_its_commonest_spelling():
         assert rows_of(found, "year", lang=["none such"]) == {}
     with indexed([*map(message_of, spellings)]) as found:
         assert [(name, row["works"]) for name, row in rows_of(found, "lang").items()] == [("XX", 3)]
+
+
+def test_samples_whose_names_differ_only_in_case_are_counted_apart():
+    samples = [
+        sample_of([(work, "all") for work in works], {"all": 9}, name=name, draw=name)
+        for name, works in (("pilot", WORKS[:2]), ("Pilot", WORKS[:3]))
+    ]
+    drawn = [KafkaRecord("samples", 0, 0, 0, m.key, m.value, ()) for each in samples for m in each.messages()]
+    with indexed([*map(message_of, WORKS[:3])], drawn) as found:
+        assert {name: row["works"] for name, row in rows_of(found, "sample").items()} == {
+            "pilot": 2,
+            "Pilot": 3,
+        }
 
 
 def test_an_empty_catalog_answers():

@@ -41,6 +41,12 @@ def test_each_rule_can_be_turned_off_alone(rule):
     )
 
 
+def test_a_work_s_reasons_are_in_the_order_of_the_rules():
+    for record in EVERYTHING_WRONG:
+        reasons = triage_of(record, policy("audit.rate = 1"))["reasons"]
+        assert reasons == [rule for rule in Rules.model_fields if rule in reasons]
+
+
 @pytest.mark.parametrize(
     ("setting", "reason"),
     [

@@ -2,8 +2,7 @@
 
 import pytest
 
-from stream_app.policy.model import Lane
-from stream_app.triage.filters import FILTERS, BadFilter, Filters
+from stream_app.triage.filters import FILTERS, BadFilter, Filters, Origin
 from tests.support.records import BOTH_DIFFER, DESIGN_DIFFERS
 from tests.support.routed import routed
 
@@ -139,7 +138,8 @@ def test_a_search_needs_every_word_of_it_whole(title, search, is_found):
 
 
 def test_a_time_with_no_zone_is_in_utc_and_an_unknown_time_never_passes():
-    fields, midnight = WORKS[0].fields, 86_400_000
+    fields = WORKS[0].fields
+    midnight = 86_400_000
     for text in ("1970-01-02", "1970-01-02 00:00", "1970-01-01t19:00-05:00", "1970-01-02T00:00:00.000Z"):
         passes = [
             Filters(since=[text]).admit(fields, fields.triage, since=at)
@@ -154,7 +154,5 @@ def test_a_priority_that_equals_the_floor_passes():
         assert admitted_by(min_priority=[priority]) == sorted(work_id for _, work_id in priorities[rank:])
 
 
-def test_a_lane_takes_every_filter_but_these():
-    others = {"route", "lane", "warning", "model_version", "has", "search", "since", "status", "sample"}
-    assert FILTERS.keys() - Lane.model_fields.keys() == others
-    assert Lane.model_fields.keys() <= FILTERS.keys()
+def test_lanes_use_only_filters_on_the_record_since_a_worker_knows_nothing_else():
+    assert {each.origin for each in FILTERS.values() if each.for_lanes} == {Origin.RECORD}
