@@ -16,7 +16,7 @@ from stream_app.verdicts.verdict import Verdict
 NOW = datetime(2027, 1, 12, tzinfo=UTC)
 
 
-def design_of(strata, questions=("genre",), *, name="audit", draw="d1", seed=1, by=("lang",), reviewers=2):
+def design_of(strata, questions=("genre",), *, name="pilot", draw="d1", seed=1, by=("lang",), reviewers=2):
     return Design(draw, name, NOW, {}, seed, [*by], "equal", strata, [*questions], reviewers)
 
 

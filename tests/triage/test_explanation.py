@@ -10,7 +10,8 @@ from tests.support.records import encoded, work
 
 
 def points(record, settings="# Defaults."):
-    parsed, policy = parse_record(encoded(record)), parse_policy(settings, "test")
+    parsed = parse_record(encoded(record))
+    policy = parse_policy(settings, "test")
     return {point.name: point.why for point in explain(parsed, policy, triage_record(parsed, policy)).points}
 
 

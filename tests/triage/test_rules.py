@@ -12,7 +12,8 @@ METARESEARCH_THRESHOLD = 0.18908706307411194
 @pytest.mark.parametrize("line", SAMPLE_LINES, ids=SAMPLES)
 def test_the_published_scores_are_reproduced(line):
     prediction = parse_record(line).work.prediction
-    votes, scores = compare_votes(prediction), codex_head_scores(prediction)
+    votes = compare_votes(prediction)
+    scores = codex_head_scores(prediction)
     [disagreement] = disagreement_scores(
         scores, votes.agreed, votes.contested + votes.unconfirmed, judged=True
     )

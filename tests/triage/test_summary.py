@@ -10,10 +10,14 @@ from tests.support.records import encoded, triage_of
 def test_what_a_rule_sends_alone_is_what_turning_it_off_frees():
     works = list(synthetic_works(300, 1))
     default, lenient = (parse_policy(text, "test") for text in ("# Defaults.", "rules.genre_differs = false"))
-    strict_counts, lenient_counts, there, back = Counts(), Counts(), Changes(), Changes()
+    strict_counts = Counts()
+    lenient_counts = Counts()
+    there = Changes()
+    back = Changes()
     for each in works:
         record = parse_record(encoded(each))
-        strictly, leniently = triage_record(record, default), triage_record(record, lenient)
+        strictly = triage_record(record, default)
+        leniently = triage_record(record, lenient)
         strict_counts.add(strictly)
         lenient_counts.add(leniently)
         there.add(strictly, leniently)

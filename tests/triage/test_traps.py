@@ -43,7 +43,8 @@ def test_a_category_that_codex_has_no_vote_on_is_unconfirmed(model_version, cont
 
 
 def test_a_null_domain_consensus_means_two_things():
-    neither, differ = work(), work(prediction={"domain_gemma": "methods", "domain_candidate": "methods"})
+    neither = work()
+    differ = work(prediction={"domain_gemma": "methods", "domain_candidate": "methods"})
     assert neither["prediction"]["domain_consensus"] is differ["prediction"]["domain_consensus"] is None
     assert triage_of(neither)["consensus"]["domain"] == "not_metaresearch"
     assert triage_of(differ)["consensus"]["domain"] is None

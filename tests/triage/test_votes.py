@@ -11,7 +11,8 @@ DISPUTED = {"candidate_categories": ["metaresearch"], "consensus_categories": []
 
 def test_the_votes_give_back_what_either_teacher_said_and_what_both_said():
     for each in synthetic_works(1500, 5):
-        prediction, votes = each["prediction"], triage_of(each)["votes"]
+        prediction = each["prediction"]
+        votes = triage_of(each)["votes"]
         assert [*votes] == [*HEADS]
         for rule, combine in (("candidate", any), ("consensus", all)):
             flags = [flag for flag in FLAGS if prediction[f"{flag}_{rule}"]]
