@@ -10,11 +10,12 @@ import unicodedata
 from itertools import groupby
 from typing import Final, NamedTuple
 
-_MENDING_PASSES: Final = 3  # Sources hold text that was garbled more than once.
 _CACHED_NAMES: Final = 8192
 _CACHED_LENGTH: Final = 200
 _SHORT_TEXT: Final = 300  # Even a quadratic step is quick on this many characters.
 
+# ftfy may go over a name once for each character in such a run. No garbled word is this long.
+_LONG_RUN: Final = re.compile(r"[^\x00-\x7f]{128}")
 # No combining mark is ASCII or matches `\w`.
 _MANY_MARKS: Final = re.compile(r"[^\w\x00-\x7f]{32,}")
 # Library catalogues put these around an article that sorting skips. Windows-1252 has them too.
@@ -42,12 +43,12 @@ def folded(name: str) -> str:
     is_plain = name.isascii() and name.isprintable()
     if is_plain and not ('"' in name or "`" in name or "--" in name or "''" in name):
         return name.lower()
-    return _read(name).folded
+    return _folding(name).folded
 
 
 def is_damaged(name: str) -> bool:
     """Whether a cleaned name has garbled accents or invisible characters."""
-    return not (name.isascii() and name.isprintable()) and _read(name).is_damaged
+    return not (name.isascii() and name.isprintable()) and _folding(name).is_damaged
 
 
 def composed(text: str) -> str:
@@ -63,41 +64,30 @@ def _sorted_marks(run: re.Match[str]) -> str:
     return "".join("".join(sorted(group, key=unicodedata.combining)) for _, group in groups)
 
 
-class _Reading(NamedTuple):
+class _Folding(NamedTuple):
     folded: str
     is_damaged: bool
 
 
-def _read(name: str) -> _Reading:
+def _folding(name: str) -> _Folding:
     return _fold_cached(name) if len(name) <= _CACHED_LENGTH else _fold(name)
 
 
-def _fold(name: str) -> _Reading:
+def _fold(name: str) -> _Folding:
     whole = _mended(name)
-    return _Reading(composed(_DASHES.sub("-", _QUOTES.sub("'", whole)).casefold()), whole != name)
+    return _Folding(composed(_DASHES.sub("-", _QUOTES.sub("'", whole)).casefold()), whole != name)
 
 
 _fold_cached: Final = functools.lru_cache(_CACHED_NAMES)(_fold)
 
 
 def _mended(name: str) -> str:
-    from ftfy.chardata import UTF8_DETECTOR_RE  # Importing ftfy is a tenth of a command's start.
+    """Repair garbled accents, and drop invisible characters."""
+    from ftfy import fix_encoding  # Importing ftfy is a tenth of a command's start.
 
     # A garbled à ends in a no-break space, which cleaning strips from the end of a name.
     text = _STRAY_CONTROLS.sub(r"\1", name) + " "
-    for _ in range(_MENDING_PASSES):
-        before, text = text, _one_step(text)
-        if text == before:  # Perhaps only a part is garbled.
-            text = UTF8_DETECTOR_RE.sub(lambda part: _one_step(part[0]), text)
-        if text == before:
-            break
+    if not _LONG_RUN.search(text):
+        text = fix_encoding(text)
     text = _SKIPPED_ARTICLE.sub(r"\1", text)
     return composed(" ".join(_INVISIBLE.sub("", text).split()))
-
-
-def _one_step(text: str) -> str:
-    # `fix_encoding` repeats this step without a limit, and "Ã\x83\x83\x83…" needs one for each character.
-    from ftfy import TextFixerConfig, _fix_encoding_one_step_and_explain
-
-    config = TextFixerConfig(decode_inconsistent_utf8=False)  # That option calls `fix_encoding`.
-    return _fix_encoding_one_step_and_explain(text, config).text

@@ -83,6 +83,10 @@ def test_names_that_stay_apart(pair):
     assert folded(pair[0]) != folded(pair[1])
 
 
+def test_a_name_that_would_take_ftfy_a_pass_for_each_character_is_not_mended():
+    assert folded("Ã" + "\x83" * 900 + "©") == "ã©"
+
+
 MARKS = "\u0308\u0323\u0301\u0f73\u0344\u05b0\u034f\u1161"
 
 
