@@ -6,12 +6,13 @@ that. The exit status is 1 if any takes far more than eight times as long.
 
 import argparse
 import contextlib
-import io
 import itertools
 import json
 import sys
+import tempfile
 import time
 from collections.abc import Callable, Iterator
+from pathlib import Path
 from random import Random
 from typing import Final
 
@@ -21,10 +22,7 @@ from stream_app.errors import Failure
 from stream_app.export import answers, csv_rows, earlier
 from stream_app.export.formats import as_csv, as_ris
 from stream_app.files import cells
-from stream_app.files.archives import Source
-from stream_app.harvests.formats import recognise
-from stream_app.harvests.json_files import JsonSplitter
-from stream_app.harvests.raw import RawRecord
+from stream_app.harvests.files import FileReading
 from stream_app.policy.file import parse_policy
 from stream_app.policy.model import Policy
 from stream_app.records import keys, names, spelling
@@ -32,7 +30,8 @@ from stream_app.records.parsing import parse_record
 from stream_app.records.refusal import Refusal
 from stream_app.records.words import words_of
 from stream_app.review.imports import rayyan
-from stream_app.review.imports.files import records_in
+from stream_app.review.imports.entries import Defaults
+from stream_app.review.imports.reading import read_returned
 from stream_app.routing.route import read_routed
 from stream_app.stats.table import SummedTable
 from stream_app.triage.explanation import explain
@@ -59,7 +58,9 @@ _PIECES: Final = (
     ),
     *("NaN", '{"id":"W1"', '"results":[', '{"a":', '"a":1,', '\\"', "Struct{", "id=", "TY  - ", "\\n", "W1,"),
 )
-_SHORT, _LONG = 4_000, 32_000  # Characters.
+_SHORT: Final = 4_000  # Characters.
+_LONG: Final = 32_000
+_FOLDER: Final = tempfile.TemporaryDirectory()
 _MOST_GROWTH: Final = 24  # Linear is 8, and quadratic is 64.
 _NOTICEABLE_SECONDS: Final = 0.02
 _TEXT_FIELDS: Final = ("title", "abstract", "venue", "ca_institutions", "doi", "keywords", "lang", "authors")
@@ -74,24 +75,32 @@ def _as_record(field: str) -> Callable[[str], object]:
         )
         explain(record, Policy(), triage_record(record, Policy()))
         routed = read_routed(enrich(record, triage_record(record, Policy())))
-        as_csv(routed, blind=False), as_ris(routed, blind=False)
+        as_csv(routed, blind=False)
+        as_ris(routed, blind=False)
 
     return through_triage_and_export
 
 
+def _saved(text: str) -> str:
+    path = Path(_FOLDER.name, "file")
+    path.write_text(text, encoding="utf-8", newline="")
+    return str(path)
+
+
+def _ignore(message: str) -> None:
+    pass
+
+
 def _as_file(start: str) -> Callable[[str], object]:
-    def read(value: str) -> None:
-        first, splitter = recognise(iter([(start + value).encode()]), "file")
-        for raw in (splitter or JsonSplitter()).feed(first, final=True):
-            if isinstance(raw, RawRecord):
-                with contextlib.suppress(Refusal):
-                    raw.parse()
+    def read(value: str) -> object:
+        reading = FileReading([_saved(start + value)], None, warn=_ignore, inform=_ignore)
+        return [list(reading.validate(batch)) for batch in reading.batches()]
 
     return read
 
 
 def _as_returned(start: str) -> Callable[[str], object]:
-    return lambda value: list(records_in(Source("file", "file"), io.StringIO(start + value)))
+    return lambda value: read_returned(_saved(start + value), Defaults("r1", "sts"), None, _ignore)
 
 
 def _search(name: str, query: str) -> None:
@@ -127,7 +136,7 @@ FUNCTIONS: Final[dict[str, Callable[[str], object]]] = {
     "a CSV header": _as_file("id,"),
     "a nested cell": lambda value: cells.nested(f"[{value}"),
     "a number": cells.whole_number,
-    "an earlier export": lambda value: list(earlier._records(io.StringIO(value), "file")),
+    "an earlier export": lambda value: earlier.read_earlier_exports(_saved(value)),
     "an answer": lambda value: answers.read_answer("sts", value),
     "a label": lambda value: answers.read_answer("genre", value),
     "a returned file": _as_returned(""),
@@ -168,7 +177,8 @@ def _grows_too_fast(function: Callable[[str], object], shape: tuple[str, str, st
 
 def _seconds_to_load(count: int) -> float:
     """A stats table of this many names, a fifth with accents, in the parts in which a changelog gives it."""
-    random, table = Random(1), SummedTable()
+    random = Random(1)
+    table = SummedTable()
     rows = [f"{'Journal of' if n % 5 else 'Revue d’études'} {random.random()}".encode() for n in range(count)]
     began = time.process_time()
     for start in range(0, count, 2000):

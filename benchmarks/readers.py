@@ -38,7 +38,9 @@ class Served(Product):
 
     @contextlib.contextmanager
     def clients(self) -> Iterator[None]:
-        ended, statuses, began = threading.Event(), list[int | None](), time.monotonic()
+        ended = threading.Event()
+        statuses: list[int | None] = []
+        began = time.monotonic()
 
         def keep_asking(next_path: Callable[[], str], seconds: float) -> None:
             due = 0.0

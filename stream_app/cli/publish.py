@@ -14,7 +14,6 @@ from stream_app.errors import Failure
 from stream_app.harvests.files import FileReading
 from stream_app.harvests.publish import Outbox
 from stream_app.kafka.cluster import Cluster, TopicInfo
-from stream_app.kafka.writing import publisher
 from stream_app.records.refusal import excerpt
 from stream_app.topology import set_up_input
 
@@ -67,25 +66,23 @@ async def publish_files(
 ) -> Published:
     """Send the files' records, and say how many were sent, even if publishing fails or is stopped."""
     outbox = Outbox(reading, topic, allow_partial=allow_partial)
-    async with publisher(cluster.connection, topic) as sender:
-        try:
-            with Progress("Publishing") as progress:
-                await sender.publish_all(outbox.batches(lambda: show_progress(progress, reading)))
-        except Failure as problem:
-            raise type(problem)(f"{problem} {_unfinished(sender.sent)}") from None
-        except asyncio.CancelledError:
-            say(_unfinished(sender.sent), "yellow")
-            raise
-    reading.finished = True
+    try:
+        with Progress("Publishing") as progress:
+            offsets = await outbox.send(cluster.connection, lambda: show_progress(progress, reading))
+    except Failure as problem:
+        raise type(problem)(f"{problem} {_unfinished(outbox.sent)}") from None
+    except asyncio.CancelledError:
+        say(_unfinished(outbox.sent), "yellow")
+        raise
     refused = f" {reading.refused:,} refused: see above." if reading.refused else ""
-    say(f"Published {counted(sender.sent, 'record')} to {topic.name}.{refused}")
+    say(f"Published {counted(outbox.sent, 'record')} to {topic.name}.{refused}")
     if outbox.partial:
         say(
             f"{counted(outbox.partial, 'record')} had no prediction. Any that would replace a work that has "
             "one becomes a partial_record dead letter. To let it through, add --allow-partial.",
             "yellow",
         )
-    return Published(outbox.titles, sender.offsets)
+    return Published(outbox.titles, offsets)
 
 
 def read_files(paths: Sequence[str], encoding: str | None) -> FileReading:

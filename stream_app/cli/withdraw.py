@@ -3,7 +3,7 @@
 import sys
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Annotated, Final
+from typing import Annotated
 
 import typer
 
@@ -15,16 +15,10 @@ from stream_app.cli.publish import Encoding
 from stream_app.cli.terminal import counted, say
 from stream_app.errors import Failure
 from stream_app.export.earlier import read_earlier_exports
-from stream_app.kafka.writing import publisher
-from stream_app.messages import Message
+from stream_app.harvests.withdraw import reason_to_confirm, send_withdrawals
 from stream_app.records.names import canonical_id
 from stream_app.records.refusal import excerpt
-from stream_app.stats.reader import count_works
-from stream_app.topology import WORKS, Deployment
-
-_AT_ONCE: Final = 10_000
-_MANY_WORKS: Final = 1_000
-_LARGE_SHARE: Final = 0.05
+from stream_app.topology import WORKS
 
 
 async def withdraw(
@@ -47,23 +41,11 @@ async def withdraw(
         say(f"{counted(len(ids), 'work')} to withdraw. Nothing was sent.")
         return
     async with target.existing(WORKS) as deployment:
-        if len(ids) > _MANY_WORKS and not yes:
-            await _confirm_large_share(deployment, len(ids))
-        async with publisher(deployment.cluster.connection, deployment.topic(WORKS)) as sender:
-            for start in range(0, len(ids), _AT_ONCE):
-                keys = map(str.encode, ids[start : start + _AT_ONCE])
-                await sender.publish((key, Message(key, None)) for key in keys)
-    sent = f"Sent {counted(len(ids), 'withdrawal')} to {sender.topic.name}."
+        if not yes and (reason := await reason_to_confirm(deployment, len(ids))):
+            await confirm(reason)
+        await send_withdrawals(deployment, ids)
+    sent = f"Sent {counted(len(ids), 'withdrawal')} to {deployment.topic(WORKS).name}."
     say(f"{sent} A running worker handles that now, or else the next `run` does.")
-
-
-async def _confirm_large_share(deployment: Deployment, withdrawn: int) -> None:
-    """Ask for confirmation, unless these are known to be a small share of the deployment's works."""
-    works = await count_works(deployment.cluster, deployment.topology)
-    if works is None:
-        await confirm(f"This would withdraw {withdrawn:,} works, and the total cannot be read.")
-    elif withdrawn > works * _LARGE_SHARE:
-        await confirm(f"This would withdraw {withdrawn:,} works, and the routes hold {works:,}.")
 
 
 def _ids_of(arguments: Sequence[str], encoding: str | None) -> list[str]:

@@ -3,21 +3,17 @@
 import contextlib
 import csv
 import itertools
-import re
 import shutil
 import tempfile
 import warnings
 import zipfile
 from collections.abc import Iterable, Iterator
 from pathlib import Path, PurePosixPath
-from typing import Final, NamedTuple
+from typing import Final
 
 from stream_app.errors import Failure
-from stream_app.files.text import open_file
+from stream_app.files.sources import HIDDEN, InputFile
 
-# How the names of files that nobody means to read begin.
-HIDDEN: Final = (".", "~$", "__MACOSX", "Thumbs.db")
-MENTIONED_ID: Final = re.compile(r"\bW[0-9]+\b")
 MAX_UNPACKED_BYTES: Final = 512 * 2**20
 MAX_MEMBERS: Final = 10_000
 MAX_COLUMNS: Final = 1_000
@@ -27,21 +23,16 @@ _MAX_ROWS: Final = 2**20  # Excel's own limit.
 _BOUNDED_METHODS: Final = (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED)  # `zipfile` cannot limit the others.
 
 
-class Source(NamedTuple):
-    """A file to read, and what to call it in messages."""
-
-    path: str
-    name: str
-    workbook: str | None = None  # The name of the file, if this is one of its sheets.
-
-
 class BadArchive(Failure):
     """An archive or a workbook is damaged, of another kind, or over a limit."""
 
 
 def is_archive(path: str) -> bool:
-    """Whether a file starts as a zip archive does. A workbook is one."""
-    with open_file(path) as file:
+    """Whether a file starts as a zip archive does. A workbook is one, and a pipe never is."""
+    source = InputFile.at(path)
+    if source.is_pipe:
+        return False
+    with source.open() as file:
         position = file.tell()
         start = file.read(4)
         file.seek(position)  # On some systems, each opening of /dev/stdin shares one position.
@@ -54,16 +45,24 @@ class Unpacker:
     def __init__(self) -> None:
         self._folder: tempfile.TemporaryDirectory[str] | None = None
         self._numbers = itertools.count()
-        self._name, self._bytes_left = "", 0
-        self.hidden_sheets: dict[str, bool] = {}
-        """The names of the sheets that were passed over, each with whether it names a work."""
+        self._name = ""
+        self._bytes_left = 0
+        self.hidden_sheets: dict[str, set[str]] = {}
+        """The names of the sheets that were passed over, each with the texts in its first rows."""
 
-    def unpack(self, path: str) -> list[Source]:
+    def unpack(self, path: str) -> list[InputFile]:
         """Return the files or sheets in an archive, in its own order. Raises `BadArchive`."""
-        self._name, self._bytes_left = path, MAX_UNPACKED_BYTES
-        return list(self._parts(Source(path, path), is_outermost=True))
+        self._name = path
+        self._bytes_left = MAX_UNPACKED_BYTES
+        return list(self._parts(InputFile.at(path), is_outermost=True))
 
-    def _parts(self, source: Source, *, is_outermost: bool) -> Iterator[Source]:
+    def data_files(self, path: str) -> list[InputFile]:
+        """Return a file itself, or what it holds besides documents and pictures. Raises `BadArchive`."""
+        if is_archive(path):
+            return [part for part in self.unpack(path) if part.may_be_data]
+        return [InputFile.at(path)]
+
+    def _parts(self, source: InputFile, *, is_outermost: bool) -> Iterator[InputFile]:
         with _explained(source.name), zipfile.ZipFile(source.path) as archive:
             names = archive.namelist()
             if "xl/workbook.xml" in names:
@@ -85,20 +84,21 @@ class Unpacker:
             raise BadArchive(f"{self._name} has more than the limit of {MAX_MEMBERS:,} files. Unpack it.")
         if any(member.compress_type not in _BOUNDED_METHODS or member.flag_bits & 1 for member in members):
             raise BadArchive(f"{self._name} is encrypted, or not packed with Deflate. Unpack it.")
-        if (size := sum(member.file_size for member in members)) > self._bytes_left:
+        size = sum(member.file_size for member in members)
+        if size > self._bytes_left:
             raise self._too_large()
         return size
 
-    def _members(self, archive: zipfile.ZipFile) -> Iterator[Source]:
+    def _members(self, archive: zipfile.ZipFile) -> Iterator[InputFile]:
         for member in archive.infolist():
             parts = [part for part in PurePosixPath(member.filename).parts if part != ".."]
             if not member.is_dir() and not any(part.startswith(HIDDEN) for part in parts):
                 path = self._new_path()  # A member's name is never used as a path.
                 with archive.open(member) as packed, path.open("wb") as unpacked:
                     shutil.copyfileobj(packed, unpacked)
-                yield Source(str(path), f"{self._name}/{member.filename}")
+                yield InputFile(str(path), f"{self._name}/{member.filename}")
 
-    def _sheets(self, source: Source) -> Iterator[Source]:
+    def _sheets(self, source: InputFile) -> Iterator[InputFile]:
         import openpyxl  # It would slow every command's start.
 
         with Path(source.path).open("rb") as file, warnings.catch_warnings(action="ignore"):
@@ -106,16 +106,16 @@ class Unpacker:
                 name = f"{source.name}[{sheet.title}]"
                 if sheet.sheet_state == "visible":
                     rows = sheet.iter_rows(1, _MAX_ROWS, 1, MAX_COLUMNS, values_only=True)
-                    yield Source(self._as_csv(rows), name, source.name)
+                    yield InputFile(self._as_csv(rows), name, source.name)
                 else:
                     rows = sheet.iter_rows(1, _ROWS_LOOKED_AT, 1, MAX_COLUMNS, values_only=True)
-                    texts = (cell for row in rows for cell in row if isinstance(cell, str))
-                    self.hidden_sheets[name] = any(map(MENTIONED_ID.search, texts))
+                    self.hidden_sheets[name] = {cell for row in rows for cell in row if isinstance(cell, str)}
 
     def _as_csv(self, rows: Iterable[tuple[object, ...]]) -> str:
         from openpyxl.utils.escape import unescape
 
-        path, width = self._new_path(), 0
+        path = self._new_path()
+        width = 0
         with path.open("w", encoding="utf-8", errors="replace", newline="") as file:
             writer = csv.writer(file)
             for row in rows:

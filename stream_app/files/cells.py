@@ -36,15 +36,17 @@ def text(cell: str) -> str:
 
 def boolean(cell: str) -> bool:
     """Read true or false, in the words of several languages."""
-    if (value := _BOOLEANS.get(cell.lower())) is None:
+    value = _BOOLEANS.get(cell.lower())
+    if value is None:
         raise ValueError("should be true or false")
     return value
 
 
 def number(cell: str) -> float:
-    """Read a number. A score is at most 1, so a comma is taken for a decimal comma."""
+    """Read a number whose thousands are not set apart, so that a comma is a decimal comma."""
     is_number = len(cell) <= _LONGEST_NUMBER and _NUMBER.fullmatch(cell)
-    if not is_number or not math.isfinite(value := float(cell.replace(",", "."))):
+    value = float(cell.replace(",", ".")) if is_number else math.nan
+    if not math.isfinite(value):
         raise ValueError("should be a number")
     return value
 
@@ -55,7 +57,8 @@ def whole_number(cell: str) -> int:
         raise ValueError(f"may be {cell[:-4]} or {cell[:-4]}000, so should be written in digits alone")
     if grouped := _GROUPED.fullmatch(cell):
         cell = cell.replace(grouped["mark"], "")
-    if not (value := number(cell)).is_integer():
+    value = number(cell)
+    if not value.is_integer():
         raise ValueError("should be a whole number")
     return int(value)
 

@@ -1,39 +1,51 @@
 """Cuts RIS into records."""
 
-import itertools
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from typing import Final
 
-Tags = dict[str, list[str]]
-"""A record's values by tag. A tag can be repeated."""
+from stream_app.files.items import TOO_LONG, Item, LineBuffer, Place, RisRecord, UnreadPart
 
 _TAG: Final = re.compile(r"\s*(?P<name>[A-Z][A-Z0-9])\s{1,2}-(?:\s|$)(?P<value>.*)", re.DOTALL)
 
 
-def starts_record(line: str) -> bool:
+def starts_ris(line: str) -> bool:
     """Whether this is the first line of a RIS record."""
-    return (tag := _TAG.match(line)) is not None and tag["name"] == "TY"
+    tag = _TAG.match(line)
+    return tag is not None and tag["name"] == "TY"
 
 
 # Not rispy, which gives no line numbers.
-def ris_records(lines: Iterable[str]) -> Iterator[tuple[int, Tags]]:
-    """Yield each record after its line. A record goes on to the next one, and a value to the next tag."""
-    began, tags = 0, list[tuple[str, list[str]]]()
-    for number, line in enumerate(itertools.chain(lines, ["TY  - "]), 1):
-        if not (tag := _TAG.match(line)):
-            if tags:
-                tags[-1][1].append(line)
-            continue
-        if tag["name"] == "TY":
-            if began:
-                yield began, _by_tag(tags)
-            began, tags = number, []
-        tags.append((tag["name"], [tag["value"]]))
+class RisSplitter:
+    """Cuts RIS into records. A record goes on to the next one, and a value to the next tag."""
 
+    def __init__(self) -> None:
+        self.line = 1  # Where the unfinished record starts.
+        self._lines_read = 0
+        self._buffer = LineBuffer()
+        self._tags: list[tuple[str, list[str]]] = []
 
-def _by_tag(tags: Iterable[tuple[str, list[str]]]) -> Tags:
-    values: Tags = {}
-    for name, lines in tags:
-        values.setdefault(name, []).append("".join(lines).strip())
-    return values
+    def feed(self, block: str, *, final: bool) -> Iterator[Item]:
+        """Yield the items that `block` completes. `final` says that the file has ended."""
+        for line in self._buffer.feed(block, final=final):
+            self._lines_read += 1
+            tag = _TAG.match(line)
+            if not line:
+                yield UnreadPart(Place(self._lines_read), f"the line {TOO_LONG}", is_too_long=True)
+            elif tag and tag["name"] == "TY":
+                yield from self._finished_record()
+                self.line = self._lines_read
+                self._tags = [("TY", [tag["value"]])]
+            elif self._tags and tag:
+                self._tags.append((tag["name"], [tag["value"]]))
+            elif self._tags:
+                self._tags[-1][1].append(line)
+        if final:
+            yield from self._finished_record()
+
+    def _finished_record(self) -> Iterator[RisRecord]:
+        values: dict[str, list[str]] = {}
+        for name, lines in self._tags:
+            values.setdefault(name, []).append("".join(lines).strip())
+        if values:
+            yield RisRecord(Place(self.line), values)

@@ -1,161 +1,176 @@
-"""Opens a user's file, and turns its bytes into UTF-8 text, whatever their compression and encoding."""
+"""Turns a file's bytes into text, whatever their compression, encoding and line ends."""
 
 import codecs
+import gzip
+import io
 import itertools
-import json
+import re
 import select
 import time
 import zlib
-from collections.abc import Iterable, Iterator
+from collections.abc import Generator, Iterator
 from pathlib import Path
-from typing import BinaryIO, Final
+from typing import Final
 
 from stream_app.errors import Failure
+from stream_app.files.sources import InputFile
 
-STANDARD_INPUT: Final = "-"
+BLOCK_BYTES: Final = 2**20  # Large, since a splitter scans an unfinished record again for each block.
 
-_MAX_TEXT_BYTES: Final = 2**20
+_MAX_SETTINGS_BYTES: Final = 2**20
 _LINGER_SECONDS: Final = 0.2
-_GZIP_MAGIC: Final = b"\x1f\x8b"
-_GZIP_FRAMING: Final = 16 + zlib.MAX_WBITS
+_ENCODINGS: Final = ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252")
+_NOT_ASCII: Final = re.compile(rb"[\0\x80-\xff]")  # A zero is half of an ASCII character in UTF-16.
+# Short, since one damaged byte in the sample would make a whole file of UTF-8 look like Windows-1252.
+_SAMPLE_BYTES: Final = 256
+_OTHER_FORMATS: Final = {
+    "a zip archive or a workbook, in a pipe or another archive. Give it as a file": rb"PK\x03\x04",
+    "an old or encrypted Excel workbook. Save it as xlsx or CSV": rb"\xd0\xcf\x11\xe0",
+    "a tar archive. Unpack it, and give its folder": rb"(?s).{257}ustar[ \0]",
+    "compressed, but not with gzip. Unpack it": rb"BZh\d1AY|\xfd7zXZ|\x28\xb5\x2f\xfd|7z\xbc\xaf",
+    "a Parquet file. Save it as JSON Lines": rb"PAR1\x15",
+    "a web page. Download the export again": rb"(?i)(?:\xef\xbb\xbf)?\s*<(?:!doctype html|html)",
+}
 
 
-class Damaged(Exception):
+class UnsupportedFormat(Failure):
+    """The file is in a format that we recognise but do not read."""
+
+
+class DamagedText(Exception):
     """The file cannot be unpacked or decoded from here on."""
 
 
-class TextStream:
-    """A file's content as blocks of UTF-8. Iterating may raise `Damaged`.
+class Undecodable(DamagedText):
+    """The file has bytes that do not fit its encoding."""
 
-    A block is whatever has arrived, so a slow pipe is not held up. If no `encoding` is named, a file
-    that is not UTF-16 or UTF-32 passes unchecked, so that each record can be judged by itself.
-    """
 
-    def __init__(self, file: BinaryIO, block_bytes: int, encoding: str | None) -> None:
-        self._file, self._block_bytes, self.named_encoding = file, block_bytes, encoding
-        self.bytes_read = 0
+class TextFile:
+    """A file's text, which is read once and in constant memory. Its encoding is detected unless named."""
 
-    def __iter__(self) -> Iterator[bytes]:
-        start, blocks = _peek(iter(self._read, b""))
-        if start.startswith(_GZIP_MAGIC):
-            start, blocks = _peek(self._unzipped(blocks))
-        encoding = self.named_encoding or _detect_wide_encoding(start)
-        yield from self._as_utf8(blocks, encoding) if encoding else blocks
+    def __init__(self, file: InputFile, encoding: str | None) -> None:
+        self._file = file
+        self.encoding = "utf-8" if file.workbook else encoding  # We wrote the sheet ourselves.
+        self.position = 0  # In the file on disk. It stays 0 in a pipe.
+        self.unpacked_bytes = 0
 
-    def _read(self) -> bytes:
-        """Read one block. A pipe gets a moment to fill it, which spares round trips to Kafka."""
-        parts = [self._file.read(self._block_bytes)]
-        size, deadline = len(parts[0]), time.monotonic() + _LINGER_SECONDS
-        while parts[-1] and size < self._block_bytes and not self._file.isatty():
-            left = deadline - time.monotonic()
-            if left <= 0 or not any(select.select([self._file], [], [], left)):
-                break
-            parts.append(self._file.read(self._block_bytes - size))
-            size += len(parts[-1])
-        self.bytes_read += size
-        return b"".join(parts)
+    def blocks(self) -> Generator[str]:
+        """Yield the text as it arrives, with LF for every line end.
 
-    def _unzipped(self, blocks: Iterator[bytes]) -> Iterator[bytes]:
-        # Not `gzip.GzipFile`: on a pipe, even its `read1` holds back a member that has arrived whole
-        # until more input comes, and it fails if a read ends inside a member's magic number.
-        member = zlib.decompressobj(_GZIP_FRAMING)
+        Raises `UnsupportedFormat` at once, or `DamagedText` after all the text before the damage.
+        """
+        newlines = io.IncrementalNewlineDecoder(None, translate=True)
         try:
-            for packed in blocks:
-                while not member.eof or (packed := packed.lstrip(b"\0")):
-                    if member.eof:  # Several gzip files were joined.
-                        member = zlib.decompressobj(_GZIP_FRAMING)
-                    if data := member.decompress(packed, self._block_bytes):
-                        yield data
-                    packed = member.unused_data if member.eof else member.unconsumed_tail
-                    if not data and not packed:
-                        break
-        except zlib.error as error:
-            raise Damaged(f"the gzip data is damaged ({str(error).split(': ')[-1]})") from None
-        if not member.eof:
-            raise Damaged("the gzip data is cut off")
+            for text in self._decoded(self._unpacked()):
+                yield newlines.decode(text)
+        except DamagedText:
+            yield newlines.decode("", final=True)
+            raise
+        yield newlines.decode("", final=True)
 
-    def _as_utf8(self, blocks: Iterator[bytes], encoding: str) -> Iterator[bytes]:
-        decoder = codecs.getincrementaldecoder(encoding)()
-        try:
-            for block in itertools.chain(filter(None, blocks), [b""]):
-                _, state = decoder.getstate()
-                try:
-                    if text := decoder.decode(block, final=not block):
-                        yield text.encode()
-                except UnicodeDecodeError as error:
-                    if self.named_encoding:  # Read up to the bad byte, so that its line is the one reported.
-                        decoder.setstate((b"", state))
-                        yield decoder.decode(error.object[: error.start]).encode()
-                    raise
-        except UnicodeError as error:
-            problem = f"the {encoding.upper()} text is damaged ({getattr(error, 'reason', error)})"
-            raise Damaged(f"{problem} or needs another --encoding") from None
+    def _unpacked(self) -> Iterator[bytes]:
+        with self._file.open() as raw, io.BufferedReader(raw) as packed:
+            start = None if self._file.is_pipe else raw.tell()
+            try:
+                for block in _blocks_of(packed):
+                    if not self.unpacked_bytes:
+                        _refuse_other_formats(block, self._file.name)
+                    self.unpacked_bytes += len(block)
+                    self.position = 0 if start is None else raw.tell()
+                    yield block
+            finally:
+                if start is not None:
+                    raw.seek(start)  # On some systems, each opening of /dev/stdin shares one position.
 
-
-def open_file(path: str | Path) -> BinaryIO:
-    """Open a file or standard input, unbuffered so that a pipe's reads do not wait. Raises `Failure`."""
-    try:
-        if path == STANDARD_INPUT:
-            return open(0, "rb", buffering=0, closefd=False)
-        return Path(path).open("rb", buffering=0)
-    except OSError as error:
-        raise Failure(f"Cannot read {path}: {(error.strerror or str(error)).lower()}.") from None
+    def _decoded(self, blocks: Iterator[bytes]) -> Iterator[str]:
+        if self.encoding is None:
+            # ASCII is the same in UTF-8 and Windows-1252, so the choice waits for the first other byte.
+            for block in blocks:
+                if not block.isascii() or b"\0" in block:
+                    break
+                yield block.decode("ascii")
+            else:
+                return
+            while len(sample := _sample_of(block)) < _SAMPLE_BYTES and not sample[-1:].isascii():
+                if not (more := next(blocks, b"")):  # Or the sample might be half a character.
+                    break
+                block += more
+            self.encoding = _detected_encoding(sample)
+            blocks = itertools.chain([block], blocks)
+        yield from _decode(blocks, self.encoding)
 
 
 def read_text(path: Path) -> str:
-    """Read a small settings file. Settings are ASCII, so undecodable bytes are replaced, not refused."""
-    data = b""
-    with open_file(path) as file:
-        while more := file.read(_MAX_TEXT_BYTES):
-            data += more
-            if len(data) > _MAX_TEXT_BYTES:
-                raise Failure(f"{path} is over the limit of {_MAX_TEXT_BYTES:,} bytes for a settings file.")
-    text = data.decode(_detect_wide_encoding(data) or "utf-8-sig", errors="replace")
-    return text.replace("\r\n", "\n").replace("\r", "\n")
+    """Read a small settings file. Raises `Failure`."""
+    file = TextFile(InputFile(str(path.absolute()), str(path)), None)
+    text = ""
+    try:
+        for block in file.blocks():
+            if file.unpacked_bytes > _MAX_SETTINGS_BYTES:
+                limit = f"{_MAX_SETTINGS_BYTES:,} bytes"
+                raise Failure(f"{path} is over the limit of {limit} for a settings file.")
+            text += block
+    except DamagedText as damage:
+        line = text.count("\n") + 1
+        raise Failure(f"{path}:{line}: {damage}. Save the file as UTF-8.") from None
+    return text
 
 
-def lines_of(blocks: Iterable[bytes], part_bytes: int) -> Iterator[str]:
-    """Yield lines, and one of over `part_bytes` in parts. A byte that cannot be decoded becomes U+FFFD."""
-    unfinished = b""
+def _blocks_of(file: "io.BufferedReader[io.FileIO]") -> Iterator[bytes]:
+    """Yield a file's bytes, without gzip. A pipe gets a moment to fill a block, which spares round trips."""
+    if not (start := file.peek(1)):
+        return
+    stream = gzip.GzipFile(fileobj=file) if start[0] == 0x1F else file
+    block = b""
+    deadline = 0.0
+    try:
+        while part := stream.read1(BLOCK_BYTES - len(block)):
+            if not block:
+                deadline = time.monotonic() + _LINGER_SECONDS
+            block += part
+            left = deadline - time.monotonic()
+            if len(block) == BLOCK_BYTES or left <= 0 or not any(select.select([file], [], [], left)):
+                yield block
+                block = b""
+    except (EOFError, gzip.BadGzipFile, zlib.error) as error:
+        yield from filter(None, [block])
+        problem = "cut off" if isinstance(error, EOFError) else f"damaged ({error})"
+        raise DamagedText(f"the gzip data is {problem}") from None
+    yield from filter(None, [block])
+
+
+def _refuse_other_formats(start: bytes, name: str) -> None:
+    for description, signature in _OTHER_FORMATS.items():
+        if re.match(signature, start):
+            raise UnsupportedFormat(f"{name} is {description}.")
+
+
+def _sample_of(block: bytes) -> bytes:
+    """The bytes from the first that is not ASCII. They start at an even place, as UTF-16 characters do."""
+    first = _NOT_ASCII.search(block)
+    start = first.start() // 2 * 2 if first else 0
+    return block[start : start + _SAMPLE_BYTES]
+
+
+def _detected_encoding(sample: bytes) -> str:
+    import chardet  # It would slow every command's start.
+
+    found = chardet.detect(sample, include_encodings=_ENCODINGS, compat_names=False)
+    return found["encoding"] or "utf-8"
+
+
+def _decode(blocks: Iterator[bytes], encoding: str) -> Iterator[str]:
+    decoder = codecs.getincrementaldecoder(encoding)()
     for block in itertools.chain(blocks, [b""]):
-        lines = (unfinished + block).splitlines(keepends=True)
-        unfinished = lines.pop() if block and len(lines[-1]) < part_bytes else b""
-        for line in lines:
-            line = line.removeprefix(codecs.BOM_UTF8)
-            yield (from_windows_1252(line) or line).decode(errors="replace")
-
-
-def from_windows_1252(record: bytes) -> bytes | None:
-    """Convert a record from Windows-1252 to UTF-8. Returns None if it is UTF-8, whole or damaged."""
-    # charset-normalizer and chardet take damaged UTF-8 for Windows-1252, and silently garble it. They
-    # also guess once for a file, though joined files may differ in encoding.
-    try:
-        record.decode()
-        return None
-    except UnicodeDecodeError:
-        valid = record.decode(errors="ignore")
-    stray_bytes = len(record) - len(valid.encode())
-    valid_accents = len(valid) - len(valid.encode("ascii", errors="ignore"))
-    try:
-        return record.decode("cp1252").encode() if stray_bytes > valid_accents else None
-    except UnicodeDecodeError:
-        return None
-
-
-def _detect_wide_encoding(start: bytes) -> str | None:
-    """Tell UTF-16 or UTF-32 from a file's first four bytes. Returns None for any other encoding."""
-    # Not charset-normalizer, which gets the byte order of a short start wrong, and misses a cut file.
-    encoding = json.detect_encoding(start)
-    if encoding in ("utf-16-le", "utf-16-be"):
-        # With no byte order mark, the second character must agree: one zero may be damage in UTF-8.
-        second = start[2:4]
-        return encoding if any(second) and json.detect_encoding(second) == encoding else None
-    return encoding if encoding in ("utf-16", "utf-32") else None
-
-
-def _peek(blocks: Iterator[bytes]) -> tuple[bytes, Iterator[bytes]]:
-    """Return the first four bytes, which are enough for any signature, and still all the blocks."""
-    start = b""
-    while len(start) < 4 and (more := next(blocks, b"")):
-        start += more
-    return start[:4], itertools.chain([start], blocks)
+        _, state = decoder.getstate()
+        try:
+            text = decoder.decode(block, final=not block)
+            if encoding not in _ENCODINGS:
+                text.encode()  # A codec such as UTF-7 lets half a surrogate pair through.
+            yield text
+        except UnicodeError as error:
+            if isinstance(error, UnicodeDecodeError):
+                decoder.setstate((b"", state))
+                yield decoder.decode(error.object[: error.start])
+            name = encoding.upper().removesuffix("-SIG")
+            raise Undecodable(f"the {name} text is damaged ({getattr(error, 'reason', error)})") from None

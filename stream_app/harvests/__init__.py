@@ -1,1 +1,1 @@
-"""Reads records from harvesters' files, in constant memory, and turns them into messages."""
+"""Records in: reading them from harvesters' files, publishing them, and withdrawing works."""

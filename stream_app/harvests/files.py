@@ -1,25 +1,24 @@
 """Reads and validates the records in the files that a command was given."""
 
-import itertools
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import Final, NamedTuple
 
 from stream_app.files.archives import Unpacker
-from stream_app.files.text import Damaged, TextStream, open_file
-from stream_app.harvests.formats import recognise
-from stream_app.harvests.json_files import JsonSplitter
-from stream_app.harvests.raw import BLOCK_BYTES, TRUNCATED, RawRecord
-from stream_app.harvests.sources import Skipped, is_pipe, sources_at, text_of
+from stream_app.files.items import FileNotice, JsonValue, TableHeader, TableRow, UnreadPart
+from stream_app.files.reader import FileReader
+from stream_app.harvests.csv_export import ExportColumns
+from stream_app.harvests.raw import RawRecord, record_of_json, record_of_unread
+from stream_app.harvests.sources import SkippedFile, files_at, hidden_sheets, open_records
 from stream_app.records.parsing import Record
-from stream_app.records.refusal import Code, Refusal
+from stream_app.records.refusal import Refusal, excerpt
 from stream_app.records.shapes import Shape
 from stream_app.records.spreadsheets import spoiled_fields
 
 Say = Callable[[str], None]
 
 _MAX_REPORTS: Final = 100
-_ENCODING_HINT: Final = ". If the file has another encoding, name it with --encoding."
+_MAX_COLUMNS_NAMED: Final = 10
 
 
 class FileBatch(NamedTuple):
@@ -38,20 +37,25 @@ class FileReading:
     """
 
     def __init__(self, paths: Sequence[str], encoding: str | None, *, warn: Say, inform: Say) -> None:
-        self._encoding, self._warn, self._inform = encoding, warn, inform
+        self._encoding = encoding
+        self._warn = warn
+        self._inform = inform
         self._unpacker = Unpacker()
+        self._shapes_seen: set[Shape] = set()
+        self._reports = 0
+        self.bytes_read = 0
+        self.records = 0
+        self.refused = 0
         self.gaps = 0
         """The exports that are truncated, and the skipped files that may hold records."""
-        self._sources = [
-            each for path in paths for each in sources_at(path, encoding, self._unpacker, self._skip)
-        ]
-        for sheet, names_a_work in self._unpacker.hidden_sheets.items():
-            self._skip(Skipped(f"{sheet} is hidden.", may_hold_records=names_a_work))
-        self._shapes_seen: set[Shape] = set()
-        files = [source.path for source in self._sources]
-        self.total_bytes = None if any(map(is_pipe, files)) else sum(Path(f).stat().st_size for f in files)
-        self.bytes_read = self.records = self.refused = self._reports = 0
         self.finished = False
+        self._files = [
+            file for path in paths for file in files_at(path, encoding, self._unpacker, self._skip)
+        ]
+        for sheet in hidden_sheets(self._unpacker):
+            self._skip(sheet)
+        has_pipe = any(file.is_pipe for file in self._files)
+        self.total_bytes = None if has_pipe else sum(Path(file.path).stat().st_size for file in self._files)
 
     @property
     def was_cut_short(self) -> bool:
@@ -60,27 +64,14 @@ class FileReading:
 
     def batches(self) -> Iterator[FileBatch]:
         """Read the files in order. This counts and reports nothing, so it may run in another thread."""
-        for source in self._sources:
-            with open_file(source.path) as file:
-                stream = text_of(source, file, BLOCK_BYTES, self._encoding)
-                counted, warned, breaks = 0, set[str](), 0
-                for found in _split(stream, source.name):
-                    records = [each for each in found if isinstance(each, RawRecord)]
-                    if source.workbook:  # Name its rows, which a line break in a cell does not end.
-                        for raw in records:
-                            raw.line, breaks, raw.extra_lines = raw.line - breaks, breaks + raw.extra_lines, 0
-                    news = [
-                        *dict.fromkeys(each for each in found if isinstance(each, str) and each not in warned)
-                    ]
-                    yield FileBatch(source.name, records, news, stream.bytes_read - counted)
-                    warned.update(news)
-                    counted = stream.bytes_read
+        for file in self._files:
+            yield from _batches(open_records(file, self._encoding), file.name)
 
     def validate(self, batch: FileBatch) -> Iterator[tuple[RawRecord, Record | Refusal]]:
         """Yield each record of a batch with its parsed form, or with its refusal, which is also reported."""
         self.bytes_read += batch.bytes_read
         self.records += len(batch.records)
-        self.gaps += TRUNCATED in batch.warnings
+        self.gaps += FileNotice.TRUNCATED.value in batch.warnings
         for warning in batch.warnings:
             self._warn(f"{batch.source}: {warning}")
         for raw in batch.records:
@@ -88,9 +79,7 @@ class FileReading:
                 record = raw.parse()
             except Refusal as refusal:
                 self.refused += 1
-                is_undecodable = refusal.code is Code.NOT_JSON and "UTF-8" in refusal.message
-                hint = _ENCODING_HINT if is_undecodable and not self._encoding else ""
-                self.report(batch, raw, f"{refusal.code}: {refusal.message}{hint}")
+                self.report(batch, raw, f"{refusal.code}: {refusal.message}")
                 yield raw, refusal
                 continue
             if raw.shape and raw.shape not in self._shapes_seen:
@@ -108,34 +97,37 @@ class FileReading:
         elif self._reports == _MAX_REPORTS + 1:
             self._warn("Further problems are not listed.")
 
-    def _skip(self, skipped: Skipped) -> None:
+    def _skip(self, skipped: SkippedFile) -> None:
         self.gaps += skipped.may_hold_records
         tell = self._warn if skipped.may_hold_records else self._inform
         tell(f"Skipped: {skipped.why}")
 
 
-def _split(stream: TextStream, source: str) -> Iterator[list[RawRecord | str]]:
-    """Yield the records and warnings of each block. Damage ends the file with one refused record."""
-    damage: Damaged | None = None
-
-    def until_damaged() -> Iterator[bytes]:
-        nonlocal damage
-        try:
-            yield from stream
-        except Damaged as cause:
-            damage = cause
-
-    blocks = until_damaged()
-    start, splitter = recognise(blocks, source)
-    splitter = splitter or JsonSplitter()  # An unknown format is refused line by line, with the cause.
-    for block in itertools.chain([start], blocks):
-        yield list(splitter.feed(block, final=False))
-    # A named encoding stops right at the bad byte, and the half of a CSV row before it could look whole.
-    if not (damage and stream.named_encoding) and (last := list(splitter.feed(b"", final=True))):
-        yield last
-    if damage:
-        problem = Refusal(Code.NOT_JSON, f"{damage}, so the rest of the file cannot be read")
-        yield [RawRecord(splitter.line, b"", problem=problem)]
+def _batches(reader: FileReader, name: str) -> Iterator[FileBatch]:
+    """Convert a file's items to records. Each warning is given once."""
+    warned: set[str] = set()
+    position = 0
+    for items in reader.batches():
+        records = []
+        warnings = []
+        for item in items:
+            match item:
+                case JsonValue():
+                    records.append(record_of_json(item))
+                case TableHeader():  # One comes before any row.
+                    columns = ExportColumns(item)
+                    if unknown := ", ".join(map(excerpt, columns.unknown[:_MAX_COLUMNS_NAMED])):
+                        warnings.append(f"columns that the export does not have are left out: {unknown}.")
+                case TableRow():
+                    records.append(columns.record_of(item))
+                case UnreadPart():
+                    records.append(record_of_unread(item))
+                case FileNotice():
+                    warnings.append(item.value)
+        news = [warning for warning in dict.fromkeys(warnings) if warning not in warned]
+        yield FileBatch(name, records, news, reader.text.position - position)
+        warned.update(news)
+        position = reader.text.position
 
 
 def _what_it_lacks(source: str, shape: Shape, first: Record) -> str:

@@ -24,11 +24,13 @@ _FROM_TEXT: Final[dict[str, Callable[[str], object]]] = {
 
 def mended(row: Row) -> Row:
     """Return a record with the types that its fields should have. What cannot be mended stays as it is."""
-    fields, changed = _work_schema()["properties"], {}
+    fields = _work_schema()["properties"]
+    changed = {}
     for name in row.keys() & fields.keys():
         with contextlib.suppress(ValueError, RecursionError):
             value = msgspec.json.decode(row[name])
-            if (new := msgspec.json.encode(_mended(value, fields[name]))) != msgspec.json.encode(value):
+            new = msgspec.json.encode(_mended(value, fields[name]))
+            if new != msgspec.json.encode(value):
                 changed[name] = msgspec.Raw(new)
     return row | changed
 

@@ -1,138 +1,111 @@
 """Finds the files of records among a command's paths, also in folders, archives and workbooks."""
 
-import os
 import re
 from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
-from typing import BinaryIO, Final, NamedTuple, NoReturn
+from typing import Final, NamedTuple
 
 from stream_app.errors import Failure
-from stream_app.files.archives import HIDDEN, MENTIONED_ID, BadArchive, Source, Unpacker, is_archive
-from stream_app.files.text import STANDARD_INPUT, Damaged, TextStream, open_file
-from stream_app.harvests.formats import OtherFormat, recognise
+from stream_app.files.archives import BadArchive, Unpacker, is_archive
+from stream_app.files.reader import START_LENGTH, FileReader
+from stream_app.files.sources import InputFile, files_in, natural_order
+from stream_app.files.text import UnsupportedFormat
+from stream_app.harvests.csv_export import CSV_EXPORT, ExportColumns, looks_like_export
 
-_START_BYTES: Final = 2**16
-# Prose, pictures and programs. They may mention a work, but nobody keeps records in them.
-_NOT_DATA: Final = re.compile(
-    r"(?i)(\breadme(\.txt)?|\.(md|pdf|docx?|pptx?|odt|png|jpe?g|gif|svg|log|py|r|sh))$"
-)
+_MENTIONED_ID: Final = re.compile(r"\bW[0-9]+\b")
 _DATA: Final = re.compile(r"(?i)\.(jsonl?|ndjson|csv|tsv)(\.gz)?$")  # Even an empty one is a failed download.
 
 
-class Skipped(NamedTuple):
+class SkippedFile(NamedTuple):
     """A part of a folder, an archive or a workbook that is not read."""
 
     why: str
     may_hold_records: bool
 
 
-OnSkip = Callable[[Skipped], None]
+OnSkip = Callable[[SkippedFile], None]
 
 
-def sources_at(path: str, encoding: str | None, unpacker: Unpacker, on_skip: OnSkip) -> list[Source]:
-    """Check a file, or list the files of records that it holds. Raises `Failure` for what cannot be read."""
-    if is_pipe(path):
-        return [Source(path, "standard input" if path == STANDARD_INPUT else path)]
+def files_at(path: str, encoding: str | None, unpacker: Unpacker, on_skip: OnSkip) -> list[InputFile]:
+    """Check a file, or list the files of records that it holds. Raises `Failure` for what cannot be read.
+
+    They are in natural order, which matters because the later of two versions of a work wins.
+    """
+    file = InputFile.at(path)
+    if file.is_pipe:
+        return [file]
     if Path(path).is_dir():
         parts = _parts_of_folder(path, unpacker, on_skip)
     elif is_archive(path):
         parts = _unpacked(path, unpacker)
     else:
-        _shows_records(Source(path, path), encoding)  # Raises if the file is in another format.
-        return [Source(path, path)]
-    if sources := list(_with_records(parts, encoding, on_skip)):
-        return sources
-    raise Failure(f"{path} has no files of records, and no sheet with a column named id.")
+        open_records(file, encoding).close()
+        return [file]
+    with_records = []
+    for part in parts:
+        if skipped := _why_skipped(part, encoding):
+            on_skip(skipped)
+        else:
+            with_records.append(part)
+    if not with_records:
+        raise Failure(f"{path} has no files of records, and no sheet with a column named id.")
+    return with_records
 
 
-def text_of(source: Source, file: BinaryIO, block_bytes: int, encoding: str | None) -> TextStream:
-    """A source's text. A sheet is always UTF-8, whatever encoding the user named for other files."""
-    return TextStream(file, block_bytes, None if source.workbook else encoding)
+def open_records(file: InputFile, encoding: str | None) -> FileReader:
+    """Start to read a file of records. Raises `UnsupportedFormat` if its start shows that we cannot."""
+    reader = FileReader(file, encoding, CSV_EXPORT)
+    if reader.is_ris:
+        problem = f"{file.name} is RIS, which has no predictions. Give JSON or CSV."
+    elif reader.header and (cause := ExportColumns(reader.header).problem):
+        problem = f"{file.name}:{reader.first_line}: {cause}"
+    elif not reader.first_line and not reader.damage and looks_like_export(reader.start[:START_LENGTH]):
+        problem = f"{file.name} looks like CSV, but has no header with a column named id."
+    else:
+        return reader
+    reader.close()
+    raise UnsupportedFormat(problem)
 
 
-def _parts_of_folder(folder: str, unpacker: Unpacker, on_skip: OnSkip) -> Iterable[Source]:
-    for path in sorted(_visible_files_in(folder, on_skip), key=_natural_order):
+def hidden_sheets(unpacker: Unpacker) -> Iterator[SkippedFile]:
+    """Describe the sheets that were passed over."""
+    for name, texts in unpacker.hidden_sheets.items():
+        yield SkippedFile(f"{name} is hidden.", may_hold_records=any(map(_MENTIONED_ID.search, texts)))
+
+
+def _parts_of_folder(folder: str, unpacker: Unpacker, on_skip: OnSkip) -> Iterable[InputFile]:
+    def skip_link(path: Path) -> None:
+        on_skip(SkippedFile(f"{path} is a link to another folder. Name it by itself.", may_hold_records=True))
+
+    for file in files_in(folder, skip_link):
         try:
-            yield from (
-                [Source(path, path)] if is_pipe(path) or not is_archive(path) else _unpacked(path, unpacker)
-            )
+            yield from _unpacked(file.path, unpacker) if is_archive(file.path) else [file]
         except BadArchive as problem:
-            on_skip(Skipped(str(problem), may_hold_records=not _NOT_DATA.search(path)))
+            on_skip(SkippedFile(str(problem), may_hold_records=file.may_be_data))
 
 
-def _unpacked(path: str, unpacker: Unpacker) -> list[Source]:
+def _unpacked(path: str, unpacker: Unpacker) -> list[InputFile]:
     """An archive's files in the order of a folder's, and a workbook's sheets in its own."""
-    return sorted(unpacker.unpack(path), key=lambda part: _natural_order(part.workbook or part.name))
+    return sorted(unpacker.unpack(path), key=lambda part: natural_order(part.workbook or part.name))
 
 
-def _with_records(sources: Iterable[Source], encoding: str | None, on_skip: OnSkip) -> Iterator[Source]:
-    for source in sources:
-        may_be_data = not _NOT_DATA.search(source.name)
-        try:
-            if is_pipe(source.path):
-                on_skip(Skipped(f"{source.name} is a pipe. Name it by itself.", may_hold_records=True))
-            elif _shows_records(source, encoding):
-                yield source
-            elif _DATA.search(source.name) or (may_be_data and _may_hold_records(source, encoding)):
-                why = f"{source.name} is neither JSON nor CSV with a column named id."
-                on_skip(Skipped(why, may_hold_records=True))
-            else:
-                on_skip(Skipped(f"{source.name} holds no records.", may_hold_records=False))
-        except OtherFormat as problem:
-            on_skip(Skipped(str(problem), may_hold_records=may_be_data))
-
-
-def _may_hold_records(source: Source, encoding: str | None) -> bool:
-    """Whether a file of an unknown format is anything but a short text that names no work."""
-    with open_file(source.path) as file:
-        text = b""
-        try:
-            for block in text_of(source, file, _START_BYTES, encoding):
-                text += block
-                if len(text) >= _START_BYTES:
-                    return True
-        except Damaged:
-            return True
-    return b"\0" in text or MENTIONED_ID.search(text.decode("latin-1")) is not None
-
-
-def _shows_records(source: Source, encoding: str | None) -> bool:
-    with open_file(source.path) as file:
-        position = file.tell()
-        try:
-            _, splitter = recognise(iter(text_of(source, file, 2**12, encoding)), source.name)
-            return splitter is not None
-        except Damaged:
-            return True  # The damage is reported when the file is read.
-        finally:
-            file.seek(position)  # On some systems, each opening of /dev/stdin shares one position.
-
-
-def _visible_files_in(folder: str, on_skip: OnSkip) -> Iterator[str]:
-    def fail(error: OSError) -> NoReturn:
-        raise error
-
-    for parent, folders, names in os.walk(folder, onerror=fail):
-        folders[:] = [name for name in folders if not name.startswith(HIDDEN)]
-        for path in (Path(parent, name) for name in folders):
-            if not _is_walked(path.resolve(), Path(folder).resolve()):
-                on_skip(
-                    Skipped(f"{path} is a link to another folder. Name it by itself.", may_hold_records=True)
-                )
-        yield from (str(Path(parent, name)) for name in names if not name.startswith(HIDDEN))
-
-
-def _is_walked(path: Path, folder: Path) -> bool:
-    return path.is_relative_to(folder) and not any(
-        part.startswith(HIDDEN) for part in path.relative_to(folder).parts
-    )
-
-
-def _natural_order(path: str) -> str:
-    """Sort page-2 before page-10. The order matters, since the later of two versions of a work wins."""
-    return re.sub(r"[0-9]+", lambda digits: digits.group().zfill(20), path) + "\0" + path
-
-
-def is_pipe(path: str) -> bool:
-    """Whether the path can be read only once."""
-    return path == STANDARD_INPUT or Path(path).is_fifo() or Path(path).is_char_device()
+def _why_skipped(file: InputFile, encoding: str | None) -> SkippedFile | None:
+    """Returns None if the file shows records."""
+    if file.is_pipe:
+        return SkippedFile(f"{file.name} is a pipe. Name it by itself.", may_hold_records=True)
+    try:
+        reader = open_records(file, encoding)
+    except UnsupportedFormat as problem:
+        return SkippedFile(str(problem), may_hold_records=file.may_be_data)
+    reader.close()
+    if reader.first_line:
+        return None
+    if reader.damage and file.may_be_data:
+        return SkippedFile(f"{file.name}: {reader.damage}.", may_hold_records=True)
+    is_short_prose = len(reader.start) < START_LENGTH and "\0" not in reader.start
+    may_hold_records = file.may_be_data and (not is_short_prose or _MENTIONED_ID.search(reader.start))
+    if may_hold_records or _DATA.search(file.name):
+        return SkippedFile(
+            f"{file.name} is neither JSON nor CSV with a column named id.", may_hold_records=True
+        )
+    return SkippedFile(f"{file.name} holds no records.", may_hold_records=False)

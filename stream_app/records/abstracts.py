@@ -22,7 +22,7 @@ class Abstract(msgspec.Struct, frozen=True, omit_defaults=True):
 
     @property
     def is_conclusive(self) -> bool:
-        """Whether the work need not be asked for again. An unconfirmed null may stand for a merged work."""
+        """Whether the work need not be asked for again. An unconfirmed null may mean that it was merged."""
         return self.abstract is not None or self.confirmed
 
 

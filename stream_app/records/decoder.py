@@ -29,9 +29,8 @@ _DIGITS_AT_ONCE: Final = 2000  # pydantic refuses a number of over 4,300 digits,
 def decode_ordinary(body: bytes) -> Work | None:
     """Decode a record that is certainly valid, or return None."""
     # msgspec checks neither depth, nor UTF-8, nor the length of numbers in the members that it skips.
-    brackets = len(body) - len(
-        body.replace(b"[", b"").replace(b"{", b"")
-    )  # Several times faster than `count`.
+    without_brackets = body.replace(b"[", b"").replace(b"{", b"")  # Several times faster than `count`.
+    brackets = len(body) - len(without_brackets)
     if brackets >= MAX_NESTING or (len(body) > 2 * _DIGITS_AT_ONCE and _may_hold_a_long_number(body)):
         return None
     try:

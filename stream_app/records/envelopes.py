@@ -7,14 +7,15 @@ from typing import Final
 
 import msgspec
 
+from stream_app.files.json_values import members_of
 from stream_app.records.models import Work
 from stream_app.records.refusal import Code, Refusal, excerpt
-from stream_app.records.shapes import NULL, Row, members_of
+from stream_app.records.shapes import NULL, Row
 
 TO_WITHDRAW: Final = "A withdrawal needs a null value, with the work's id as its key."
 
 _FIELDS: Final = Work.model_fields.keys() - {"id", "triage", "deleted"}
-_TELLING_FIELDS: Final = _FIELDS - {"type", "topic"}  # Envelopes have members of those two names too.
+_DISTINCTIVE_FIELDS: Final = _FIELDS - {"type", "topic"}  # Envelopes have members of those two names too.
 _TRUE: Final = (b"true", b'"true"', b"1", b'"1"')
 _CONNECT: Final = "Set value.converter.schemas.enable=false."
 _DEBEZIUM: Final = "Add the transform io.debezium.transforms.ExtractNewRecordState."
@@ -28,7 +29,7 @@ def check_is_a_work(row: Row) -> None:
             "In Debezium, set delete.tombstone.handling.mode=tombstone."
         )
     else:
-        found = _envelope(row) or _stranger(row) if _TELLING_FIELDS.isdisjoint(row) else None
+        found = _envelope(row) or _other_object(row) if _DISTINCTIVE_FIELDS.isdisjoint(row) else None
     if found:
         raise Refusal(Code.NOT_A_WORK, f"record: {found}")
 
@@ -54,8 +55,8 @@ def _envelope(row: Row) -> str | None:
     return None
 
 
-def _stranger(row: Row) -> str | None:
-    """An object with an id and other members, none of them a record's. One with no id is a `missing_id`."""
+def _other_object(row: Row) -> str | None:
+    """Describe an object that has an id and other members, none of which a record has."""
     others = [name for name in row if name not in ("id", "triage")]
     if "id" not in row or not others or not _FIELDS.isdisjoint(others):
         return None
@@ -72,4 +73,4 @@ def _is_change_event(row: Row) -> bool:
 
 def _holds_a_work(value: msgspec.Raw) -> bool:
     inner = members_of(value)
-    return inner is not None and "id" in inner and not _TELLING_FIELDS.isdisjoint(inner)
+    return inner is not None and "id" in inner and not _DISTINCTIVE_FIELDS.isdisjoint(inner)

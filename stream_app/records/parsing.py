@@ -15,6 +15,7 @@ import msgspec
 from pydantic import ValidationError
 from pydantic_core import ErrorDetails
 
+from stream_app.files.json_values import members_of
 from stream_app.records.decoder import decode_ordinary
 from stream_app.records.envelopes import TO_WITHDRAW, check_is_a_work
 from stream_app.records.models import Work
@@ -28,7 +29,7 @@ from stream_app.records.refusal import (
     Refusal,
     excerpt,
 )
-from stream_app.records.shapes import encode_row, members_of, missing_members
+from stream_app.records.shapes import encode_row, missing_members
 
 _validate: Final = Work.__pydantic_validator__.validate_json  # Skips the wrapper `model_validate_json`.
 _LINE_FEED, _RETURN = b"\n\r"  # As integers, which `in` finds several times faster than bytes.
@@ -67,7 +68,8 @@ def parse_record(value: bytes) -> Record:
         added = missing_members(row)
         check_is_a_work(row | added)
         if added:
-            body, work = encode_row(row | added), None
+            body = encode_row(row | added)
+            work = None
     return _record(work or _validated(body), body)
 
 
@@ -103,7 +105,8 @@ def _record(work: Work, body: bytes) -> Record:
         if "triage" in work.model_fields_set:
             body = without_member(body, "triage")
 
-    venue, institutions = venue_name(work.venue), institution_names(work.ca_institutions)
+    venue = venue_name(work.venue)
+    institutions = institution_names(work.ca_institutions)
     if len(venue or "") + sum(map(len, institutions)) > MAX_NAME_LENGTH:  # One test clears most records.
         _check_names(venue, institutions)
     return Record(work_id, work, body, venue, institutions)
@@ -160,11 +163,14 @@ def _check_names(venue: str | None, institutions: tuple[str, ...]) -> None:
 
 
 def _explain(error: ErrorDetails, body: bytes) -> Refusal:
-    kind, location, found = error["type"], error["loc"], error["input"]
+    kind = error["type"]
+    location = error["loc"]
+    found = error["input"]
     if kind == "json_invalid":
         return _explain_syntax(error["ctx"]["error"], body)
     if not location:
-        what, hint = _JSON_KINDS.get(type(found), "a number"), f". {TO_WITHDRAW}" if found is None else ""
+        what = _JSON_KINDS.get(type(found), "a number")
+        hint = f". {TO_WITHDRAW}" if found is None else ""
         return Refusal(Code.NOT_JSON, f"record: {what}, not a JSON object{hint}")
     if location == ("id",):
         if kind != "missing":
@@ -222,7 +228,8 @@ def _unusable_id(found: object) -> Refusal:
 
 
 def _members(body: bytes) -> Iterator[bytes]:
-    depth, start = 1, 1
+    depth = 1
+    start = 1
     for match in _UP_TO_PUNCTUATION.finditer(body, start):
         if match[1] in b"[{":
             depth += 1

@@ -11,15 +11,18 @@ from typing import Final, NamedTuple
 import msgspec
 from msgspec import Raw
 
+from stream_app.files.json_values import members_of
+
 NULL: Final = Raw(b"null")
 ROUTE_COLUMNS: Final = {f"route_{name}": name for name in ("ca_aff", "ca_fund", "ca_venue", "about_ca")}
 
 _SCORE_COLUMNS: Final = ["score_opus", "score_gpt", "score_spread", "validation_status"]
 _SCORE_NAMES: Final = {name: f"score_{name}" for name in ("opus", "gpt", "spread")}
 _JSON_COLUMNS: Final = {"prediction_json": "prediction", "labels_json": "labels"}
-_EXPORT_MARKS: Final = frozenset({"route_ca_aff", "score_spread", "prediction_json"})
-_ROW_MARKS: Final = _EXPORT_MARKS | {"screen_n_in", "score.spread"}
-# The members that a data frame flattens to dotted names. Outside a row, `score` and `labels` are anybody's.
+# Any of these members shows that a row is an export's, or at least no full record.
+_EXPORT_MEMBERS: Final = frozenset({"route_ca_aff", "score_spread", "prediction_json"})
+_ROW_MEMBERS: Final = _EXPORT_MEMBERS | {"screen_n_in", "score.spread"}
+# A data frame flattens these to dotted names. A full record may have its own `score` or `labels`.
 _NESTED: Final = frozenset(
     {"prediction", "machine_scores", "direct_labels", "routes", "retraction", "screen"}
 )
@@ -28,8 +31,6 @@ _MAX_DOTS: Final = 3  # As in `direct_labels.0.categories.0`.
 
 Row = dict[str, Raw]
 """The members of a JSON object, each with the bytes of its value."""
-
-_decode_row: Final = msgspec.json.Decoder(Row).decode
 
 
 class Shape(NamedTuple):
@@ -49,14 +50,6 @@ JSON_EXPORT: Final = Shape("a JSON export", ("retraction", "screen"))
 LIST_PAGE: Final = Shape("a list page", ("prediction", "machine_scores", "direct_labels", "ca_institutions"))
 
 
-def members_of(value: bytes | Raw) -> Row | None:
-    """Split a JSON object into its members. Returns None for anything else."""
-    try:
-        return _decode_row(value)
-    except (ValueError, RecursionError):
-        return None
-
-
 def encode_row(row: Row) -> bytes:
     """Encode a row as one line of compact JSON."""
     return msgspec.json.format(msgspec.json.encode(row), indent=-1)
@@ -67,14 +60,17 @@ def as_record(row: Row, *, in_page: bool = False) -> tuple[Row, Shape | None]:
     row = _unflattened(row) if "." in "".join(row) else row
     if "machine_scores" in row or "direct_labels" in row:
         return row, None
-    if not _EXPORT_MARKS.isdisjoint(row):
-        shape, record = JSON_EXPORT, from_export(_with_json_columns_read(row))
+    if not _EXPORT_MEMBERS.isdisjoint(row):
+        shape = JSON_EXPORT
+        record = from_export(_with_json_columns_read(row))
     elif "screen_n_in" in row or (
         "labels" in row and bytes(row.get("score", b"")).startswith((b"{", b"null"))
     ):
-        shape, record = COHORT_PAGE, _from_cohort(row)
+        shape = COHORT_PAGE
+        record = _from_cohort(row)
     elif in_page and "prediction" not in row:
-        shape, record = LIST_PAGE, _from_list(row)
+        shape = LIST_PAGE
+        record = _from_list(row)
     else:
         return row, None
     if "prediction" not in record and not shape.is_partial:  # An older API gave no predictions.
@@ -144,7 +140,7 @@ def _json_in(cell: Raw) -> Raw:
 
 def _unflattened(row: Row) -> Row:
     """Nest members such as `prediction.genre_codex`. A nested member that is there and not null prevails."""
-    heads = _NESTED if _ROW_MARKS.isdisjoint(row) else NESTED_IN_ROWS
+    heads = _NESTED if _ROW_MEMBERS.isdisjoint(row) else NESTED_IN_ROWS
     dotted = {
         name: value
         for name, value in row.items()

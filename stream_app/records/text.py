@@ -65,7 +65,8 @@ def bare_doi(text: str | None) -> str:
     doi = one_line(text)  # Not `plain_text`: older DOIs have what looks like a tag.
     is_link = False
     if prefix := _DOI_PREFIX.match(doi):
-        doi, is_link = doi[prefix.end() :], "." in prefix[0]
+        doi = doi[prefix.end() :]
+        is_link = "." in prefix[0]
     if is_link or _ENCODED_DOI.match(doi):  # Elsewhere, % and ? may be the DOI's own.
         return without_controls(unquote(_LINK_QUERY.sub("", doi)))
     return doi

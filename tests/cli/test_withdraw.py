@@ -4,25 +4,28 @@ import os
 from tests.support.records import work
 
 
-async def test_ids_come_from_arguments_files_and_standard_input_and_a_mistake_sends_none(site, tmp_path):
+async def test_ids_come_from_arguments_files_and_standard_input(site, tmp_path):
     works = [work(f"W{number}") for number in range(1, 8)]
     await site.send(*works)
     await site.run_once()
     (sheet := tmp_path / "sheet.csv").write_bytes("title;key\r\nÉté;W3\r\n".encode("cp1252"))
-    (broken := tmp_path / "broken.txt").write_text("W7\nW 8\n")
-
-    assert "'W7x' is neither an id" in (await site.command("withdraw", "W7", "W7x", status=1)).err
-    assert "(line 2). Nothing was sent" in (await site.command("withdraw", broken, status=1)).err
-    assert (await site.command("withdraw", "w7", sheet, "--dry-run")).out == "W3\nW7\n"
-    for listed, ids in ((b"W1, W2 W3\n", "W1 W2 W3"), (b"W1,W2\nW3,W4\n", "W1 W3")):
-        assert (await site.command("withdraw", "--dry-run", stdin=listed)).out.split() == ids.split()
-    assert len(await site.read_input()) == len(works)
 
     sent = await site.command("withdraw", "w1", "https://openalex.org/W2", "W1", sheet, "-", stdin=b"W4\n")
     assert "Sent 4 withdrawals" in sent.err
     await site.command("withdraw", stdin=b"\xef\xbb\xbfW5\r\n\r\nW99\r\n")
     assert "5 withdrawn" in (await site.run_once()).out
     await site.assert_holds(works[5:])
+
+
+async def test_a_mistake_or_a_dry_run_sends_nothing(site, tmp_path):
+    await site.send(work("W7"))
+    await site.run_once()
+    (broken := tmp_path / "broken.txt").write_text("W7\nW 8\n")
+
+    assert "'W7x' is neither an id" in (await site.command("withdraw", "W7", "W7x", status=1)).err
+    assert "(line 2). Nothing was sent" in (await site.command("withdraw", broken, status=1)).err
+    assert (await site.command("withdraw", "w7", "-", "--dry-run", stdin=b"W3\n")).out == "W3\nW7\n"
+    assert len(await site.read_input()) == 1
 
 
 async def test_a_large_share_needs_confirming(site, background, tmp_path):

@@ -84,6 +84,19 @@ def test_records_without_an_id_are_reported_by_line(read):
     assert read('{"id":"W2\n{"id":"W1"}\n') == ({"W1"}, [1])
 
 
+@pytest.mark.parametrize(
+    ("content", "ids", "lines"),
+    [
+        ("W1, W2 W3\n", {"W1", "W2", "W3"}, []),
+        ("W1,W2\nW3,W4\n", {"W1", "W3"}, []),
+        ("W 1\nW2\n", {"W2"}, [1]),
+        ("W1\ntitle;key\na;W2\n", {"W1", "W2"}, []),
+    ],
+)
+def test_a_list_of_ids(read, content, ids, lines):
+    assert read(content) == (ids, lines)
+
+
 def test_an_export_of_no_works_excludes_none(read):
     assert read(b"") == read(csv_header(blind=False)) == (set(), [])
 
@@ -96,8 +109,10 @@ def test_an_export_of_no_works_excludes_none(read):
         ('key,title\nW1,a\nW2,"open\nW3,c\n', "batch:3: a quotation mark"),
         (b"PK\x03\x04\x14\x00", "cannot be read as a zip archive or a workbook"),
         (gzip.compress(b"key\nW1\n" * 100)[:-12], "cut off"),
+        ('[{"id":"W1"},{"id":"W22"},', "batch:1: the JSON is cut off"),
+        ('[\n{"id":"W1"},\n{"id":W2},\n{"id":"W3"}]', "batch:3: the JSON is broken"),
     ],
-    ids=["no id column", "no ids", "open quote", "cut workbook", "cut gzip"],
+    ids=["no id column", "no ids", "open quote", "cut workbook", "cut gzip", "cut array", "broken array"],
 )
 def test_a_file_that_would_let_works_come_again_is_refused(read, content, message):
     with pytest.raises(Failure, match=message):
@@ -110,11 +125,10 @@ def test_a_file_that_would_let_works_come_again_is_refused(read, content, messag
         exported("jsonl")[:-100],
         exported("ris")[:-30],
         "key,title,year\r\nW1,a,2020\r\nW2",
-        '[{"id":"W1"},{"id":"W22"},',
         "id,title\nW1,a\n# TRUNCATED: 5 more works\n",
         '{"meta": {"truncated": true}, "results": [{"id": "W1"}]}',
     ],
-    ids=["JSON Lines", "RIS", "CSV", "array", "marked CSV", "marked JSON"],
+    ids=["JSON Lines", "RIS", "CSV", "marked CSV", "marked JSON"],
 )
 def test_a_file_that_is_cut_off_is_refused(read, content):
     with pytest.raises(Failure, match="batch is cut off, so it names only some of its works"):

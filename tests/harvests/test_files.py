@@ -28,16 +28,12 @@ def test_each_form_in_each_encoding(read, text, encoding, pack):
     assert said.count("read as Windows-1252") == (encoding == "cp1252")
 
 
-def test_joined_files_may_differ_in_encoding(read):
-    assert read(LINES.encode("cp1252") + LINES.encode())[0] == TITLES * 2
-
-
-def test_damaged_utf8_is_not_taken_for_windows_1252(read):
-    for text in FORMS.values():
-        titles, said = read(text.encode().replace("œ".encode(), b"\xc5"))
-        assert titles == [None, "Plain"]
-        assert "UTF-8" in said
-        assert "--encoding" in said
+@pytest.mark.parametrize("encoding", ["cp1252", "utf-8"])
+def test_a_stray_byte_in_utf8_ends_the_file_and_garbles_nothing(read, encoding):
+    titles, said = read(LINES.encode() + LINES.encode(encoding).replace("œ".encode(), b"\xc5"))
+    assert titles == [*TITLES, None]
+    assert said.startswith("file0:3: not_json: the UTF-8 text is damaged")
+    assert "--encoding" in said
 
 
 def test_the_first_accent_of_a_windows_1252_file_may_come_late(read):
@@ -72,6 +68,13 @@ def test_utf16_that_is_named_needs_its_byte_order(read):
     titles, said = read(LINES.encode("utf-16-be"), encoding="utf-16")
     assert titles == [None]
     assert "--encoding" in said
+
+
+def test_a_file_in_a_folder_that_does_not_decode_is_a_gap(tmp_path, capsys):
+    (tmp_path / "a").write_bytes(LINES.encode())
+    (tmp_path / "b").write_bytes(b"\x81 id,title\n")
+    assert read_files([str(tmp_path)], None).gaps == 1
+    assert "--encoding" in capsys.readouterr().err
 
 
 def test_a_workbook_is_recognised_whatever_encoding_is_named(read):
@@ -147,8 +150,9 @@ def test_a_folder_with_no_records_is_a_failure(read, tmp_path):
         (b"PK\x03\x04", "a workbook"),
         (gzip.compress(b"a.json".ljust(257, b"\0") + b"ustar\0" + b"\n" + LINES.encode()), "a tar archive"),
         (b"\n<!DOCTYPE html>", "a web page"),
+        (b"TY  - JOUR\nAN  - W1\nER  - \n", "is RIS"),
     ],
-    ids=["zip", "tar.gz", "HTML"],
+    ids=["zip", "tar.gz", "HTML", "RIS"],
 )
 def test_another_format_is_named_before_anything_is_read(tmp_path, content, kind):
     (tmp_path / "works").write_bytes(content)

@@ -5,6 +5,7 @@ import math
 
 import pytest
 
+from stream_app.files.items import Place
 from stream_app.harvests.raw import RawRecord
 from stream_app.records.models import Work
 from stream_app.records.parsing import parse_record
@@ -112,12 +113,12 @@ def test_what_cannot_be_mended_is_refused_for_its_own_cause(changes, cause):
 
 def test_a_record_keeps_its_bytes_unless_mending_helps():
     sound, bad = b'{"id": "W1", "title": "NA", "x": "7"}', b'{"id": "W1", "year": "soon", "venue": ""}'
-    assert RawRecord(1, sound).parse().body == sound
-    raw = RawRecord(1, bad)
+    assert RawRecord(Place(1), sound).parse().body == sound
+    raw = RawRecord(Place(1), bad)
     with pytest.raises(Refusal):
         raw.parse()
     assert raw.value == bad
-    mended = RawRecord(1, b'{"id":"W1","year":"2014","x":"7","y":1.10}').parse()
+    mended = RawRecord(Place(1), b'{"id":"W1","year":"2014","x":"7","y":1.10}').parse()
     assert mended.body == b'{"id":"W1","year":2014,"x":"7","y":1.10}'
 
 

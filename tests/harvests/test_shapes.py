@@ -7,8 +7,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from stream_app.files.items import FileNotice
 from stream_app.harvests.files import FileReading
-from stream_app.harvests.raw import TRUNCATED
 from stream_app.policy.model import Policy
 from stream_app.records.parsing import parse_record, parse_stored
 from stream_app.stats.rows import facts_of
@@ -57,7 +57,7 @@ def outcome(value):
 
 
 @pytest.mark.parametrize("text", SHAPES.values(), ids=SHAPES)
-@pytest.mark.parametrize("size", [97, 10**9])
+@pytest.mark.parametrize("size", [97, 2**20])
 def test_every_shape_gives_the_same_decisions_and_counts(text, size):
     assert [outcome(raw.value) for raw in raw_records_in(text, size)] == [outcome(encoded(w)) for w in WORKS]
     assert warnings_in(text, size) == []
@@ -139,7 +139,7 @@ def test_a_shape_is_partial_if_it_cannot_carry_a_prediction(text, partial):
     assert raw.shape.is_partial == partial
 
 
-@pytest.mark.parametrize("size", [1, 10**9])
+@pytest.mark.parametrize("size", [1, 2**20])
 @pytest.mark.parametrize(
     "record",
     [
@@ -159,22 +159,25 @@ def test_a_record_with_fields_of_its_own_keeps_its_bytes(record, size):
 
 
 @pytest.mark.parametrize("meta_last", [False, True])
-@pytest.mark.parametrize("size", [97, 10**9])
+@pytest.mark.parametrize("size", [97, 2**20])
 def test_a_truncated_export_is_noticed(meta_last, size):
-    assert warnings_in(page(EXPORT[:2], truncated=True, meta_last=meta_last), size) == [TRUNCATED]
+    assert warnings_in(page(EXPORT[:2], truncated=True, meta_last=meta_last), size) == [
+        FileNotice.TRUNCATED.value
+    ]
     assert warnings_in(page(EXPORT[:2], truncated=False, meta_last=meta_last), size) == []
 
 
 @pytest.mark.parametrize("indent", [None, 2])
-@pytest.mark.parametrize("size", [97, 10**9])
+@pytest.mark.parametrize("size", [97, 2**20])
 @pytest.mark.parametrize("damage", ['"title": oops', '"title": "oops', '"title": {'])
 @pytest.mark.parametrize("broken", [0, 1])
-def test_a_broken_row_spoils_no_other(indent, size, damage, broken):
+def test_a_broken_row_ends_its_page(indent, size, damage, broken):
     rows = [row | {"title": "?"} if number == broken else row for number, row in enumerate(EXPORT[:3])]
     text = page(rows, indent=indent, meta_last=True, truncated=True).replace('"title": "?"', damage)
-    assert [record["id"] for record in records_in(text, size)] == [i for i in IDS[:3] if i != IDS[broken]]
-    assert [refusal.split(": ")[1] for refusal in refusals_in(text, size)] == ["not_json"]
-    assert warnings_in(text, size) == [TRUNCATED]
+    assert [record["id"] for record in records_in(text, size)] == IDS[:broken]
+    [refusal] = refusals_in(text, size)
+    assert "not_json: the JSON is broken on line" in refusal
+    assert refusal.endswith(f"so the rest of the {'file' if indent else 'line'} is not read")
 
 
 def test_a_bad_row_on_a_shared_line_is_named_by_its_number():
@@ -183,13 +186,14 @@ def test_a_bad_row_on_a_shared_line_is_named_by_its_number():
 
 
 @given(st.data(), st.booleans(), st.sampled_from([None, 1]), st.integers(1, 80))
-def test_a_page_that_is_cut_anywhere_is_refused_in_part_and_spares_the_next(data, meta_last, indent, size):
+def test_a_page_that_is_cut_anywhere_is_refused_in_part(data, meta_last, indent, size):
     whole = page([{"id": f"W{n}", "routes": {}} for n in range(3)], meta_last=meta_last, indent=indent)
     cut = whole[: data.draw(st.integers(1, len(whole) - 1))]
     assert refusals_in(cut, size)
     text = f"{cut}\n{page([{'id': 'W9'}])}\n"
     assert refusals_in(text, size)
-    assert records_in(text, size)[-1] == {"id": "W9"}
+    if indent is None:  # A page on each line is JSON Lines.
+        assert records_in(text, size)[-1] == {"id": "W9"}
 
 
 @pytest.mark.parametrize("shape", ["meta first", "meta last", "CSV"])

@@ -1,33 +1,32 @@
 """What the readers find in some text, which arrives `size` bytes at a time."""
 
-import itertools
 import json
+import tempfile
+from pathlib import Path
 
 import pytest
 
-from stream_app.harvests.formats import recognise
-from stream_app.harvests.json_files import JsonSplitter
-from stream_app.harvests.raw import RawRecord
+from stream_app.files import text as text_module
+from stream_app.files.text import BLOCK_BYTES
+from stream_app.harvests.files import FileReading
 from stream_app.records.parsing import parse_record
 from stream_app.records.refusal import Refusal
 
 
-def _found_in(text, size):
-    data = text if isinstance(text, bytes) else text.encode()
-    blocks = (data[at : at + size] for at in range(0, len(data), size))
-    start, splitter = recognise(blocks, "file")
-    splitter = splitter or JsonSplitter()
-    for block in itertools.chain([start], blocks):
-        yield from splitter.feed(block, final=False)
-    yield from splitter.feed(b"", final=True)
+def _batches_in(text, size):
+    with tempfile.TemporaryDirectory() as folder, pytest.MonkeyPatch.context() as patch:
+        patch.setattr(text_module, "BLOCK_BYTES", size)
+        path = Path(folder, "file")
+        path.write_bytes(text if isinstance(text, bytes) else text.encode())
+        return list(FileReading([str(path)], None, warn=print, inform=print).batches())
 
 
-def raw_records_in(text, size=10**9):
-    return [each for each in _found_in(text, size) if isinstance(each, RawRecord)]
+def raw_records_in(text, size=BLOCK_BYTES):
+    return [raw for batch in _batches_in(text, size) for raw in batch.records]
 
 
-def warnings_in(text, size=10**9):
-    return list(dict.fromkeys(each for each in _found_in(text, size) if isinstance(each, str)))
+def warnings_in(text, size=BLOCK_BYTES):
+    return [warning for batch in _batches_in(text, size) for warning in batch.warnings]
 
 
 def _refusal_of(raw):
@@ -40,10 +39,10 @@ def _refusal_of(raw):
     return None
 
 
-def records_in(text, size=10**9):
+def records_in(text, size=BLOCK_BYTES):
     return [json.loads(raw.value) for raw in raw_records_in(text, size) if not _refusal_of(raw)]
 
 
-def refusals_in(text, size=10**9):
+def refusals_in(text, size=BLOCK_BYTES):
     refusals = ((raw, _refusal_of(raw)) for raw in raw_records_in(text, size))
     return [f"{raw.place}: {refusal.code}: {refusal.message}" for raw, refusal in refusals if refusal]

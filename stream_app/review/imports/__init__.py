@@ -1,6 +1,5 @@
-"""Brings reviewers' decisions in from files, and writes out what they come to.
+"""Brings reviewers' decisions in from files.
 
-`files` cuts a returned file into records. `sheets`, `asreview` and `rayyan` find the decisions in those, and
-`reading` gathers them as `entries`. `importing` compares the entries with the `history` in the verdicts
-topic. `results` writes resolutions, single answers and the adjudicator's sheet.
+`reading` reads a returned file as `rows`. `sheets`, `asreview` and `rayyan` find the decisions in those,
+which become `entries`. `importing` compares the entries with the `history` in the verdicts topic.
 """

@@ -12,7 +12,7 @@ from typing import Final, NamedTuple
 from stream_app.files import cells
 from stream_app.records.refusal import excerpt
 from stream_app.review.imports.entries import Findings
-from stream_app.review.imports.files import INDEX, LABEL, Record
+from stream_app.review.imports.rows import INDEX, LABEL, ReturnedRow
 from stream_app.verdicts.verdict import QUESTIONS
 
 _VERSION_1: Final = "included"
@@ -34,7 +34,7 @@ class _Decision(NamedTuple):
     was_shown: bool | None  # None if the file has no index, or no groups.
 
 
-def is_asreview(record: Record, question: str | None) -> bool:
+def is_asreview(record: ReturnedRow, question: str | None) -> bool:
     """Whether ASReview wrote a record. A reviewer may add a column `included` to her sheet, too."""
     if LABEL in record.cells or _VERSION_1 not in record.cells:
         return LABEL in record.cells
@@ -45,21 +45,25 @@ class ASReview:
     """Gathers the decisions of one export, since a record cannot be judged without the rest of its group."""
 
     def __init__(self, name: str, found: Findings) -> None:
-        self._name, self._found = name, found
+        self._name = name
+        self._found = found
         self._groups: dict[object, list[_Decision]] = {}
         self._has_tags = False
         self._records = 0
         self._dataset_size = 0  # At least. ASReview numbers all its records from 0, exported or not.
 
-    def read(self, record: Record) -> None:
+    def read(self, record: ReturnedRow) -> None:
         """Note a record's decision, if it has one."""
-        group, index = _number(record["asreview_group_id"]), _number(record[INDEX])
+        group = _number(record["asreview_group_id"])
+        index = _number(record[INDEX])
         self._records += 1
         self._dataset_size = max(self._dataset_size, 0 if group is None else group + 1)
-        if not (label := record[LABEL if LABEL in record.cells else _VERSION_1]) and not record.problem:
+        label = record[LABEL if LABEL in record.cells else _VERSION_1]
+        if not label and not record.problem:
             return
         try:
-            work_id, is_relevant = record.work_id, _label_of(label)
+            work_id = record.work_id
+            is_relevant = _label_of(label)
         except ValueError as problem:
             self._found.refuse(record.place, str(problem))
             return
@@ -85,8 +89,8 @@ class ASReview:
     def finish(self) -> None:
         """Take the decisions that a person made, and report the others."""
         # A program that has numbered the rows anew makes an index and a group's id equal only by chance.
-        marks = ({each.was_shown for each in group} for group in self._groups.values())
-        is_sound = all(True in each or False not in each for each in marks)
+        shown_by_group = ({each.was_shown for each in group} for group in self._groups.values())
+        is_sound = all(True in each or False not in each for each in shown_by_group)
         for group in self._groups.values():
             shown = next((each for each in group if each.was_shown and is_sound), None)
             if len({each.work_id for each in group}) == 1 and group[0].was_shown is not False:
@@ -100,7 +104,9 @@ class ASReview:
             self._found.warn(f"{self._name}: ASReview's tags are not read.")
 
     def _settle(self, decision: _Decision, shown: _Decision | None, group: list[_Decision]) -> None:
-        found, (place, work_id, is_relevant, reviewer, note, time, was_shown) = self._found, decision
+        """Take a decision if it is about the work that its group showed, and else report it."""
+        found = self._found
+        place, work_id, is_relevant, reviewer, note, time, was_shown = decision
         if shown is None:
             other = next((each.work_id for each in group if each.work_id != work_id), None)
             doubt = f"ASReview gave one decision to {work_id} and {other}" if other else "it may be a copy"
@@ -132,15 +138,15 @@ def _number(cell: str) -> int | None:
 
 
 def _time_of(cell: str) -> str | None:
-    """A time that a spreadsheet has rewritten, such as 01/02/27 15:04, is not guessed at but left out."""
+    """Read an ISO time. One that a spreadsheet has rewritten, such as 01/02/27 15:04, is left out."""
     with contextlib.suppress(ValueError):
         time = datetime.fromisoformat(cell)
         return time.replace(tzinfo=time.tzinfo or UTC).isoformat()
     return None
 
 
-def _likeness(record: Record) -> str:
-    """What copies share besides their time, in case the column of groups was deleted."""
+def _likeness(record: ReturnedRow) -> str:
+    """The text by which ASReview groups a record, for a file whose column of groups was deleted."""
     if not record["asreview_time"] or not record["title"]:
         return record.place
     return _IGNORED_IN_GROUPING.sub("", (record["title"] + record["abstract"]).lower())

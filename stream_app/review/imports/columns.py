@@ -1,4 +1,4 @@
-"""The columns of a sheet: those that we write, and what one that we do not know may have been meant as."""
+"""The columns of a sheet that we know, and guesses at what an unknown one was meant to be."""
 
 import difflib
 from collections import Counter

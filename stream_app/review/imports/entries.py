@@ -37,7 +37,10 @@ class Timing(Enum):
 
 
 class Entry(msgspec.Struct, gc=False):
-    """What one person says in one record of a file. Unless `timing` has a time, the verdict's is void."""
+    """What one person says in one record of a file.
+
+    `verdict.time` is a placeholder unless `timing.has_time`.
+    """
 
     verdict: Verdict
     timing: Timing
@@ -104,8 +107,9 @@ class Findings:
         self.refuse(name, f"{which} is not read. {hint} {way_out}", answers)
 
     def add(self, place: str, members: Mapping[str, Any], timing: Timing) -> None:
-        """Validate a verdict as a worker will."""
-        reviewer, final = members.get("reviewer") or self.defaults.reviewer, members.get("final")
+        """Validate a verdict as a worker will, and add it or report its refusal."""
+        reviewer = members.get("reviewer") or self.defaults.reviewer
+        final = members.get("final")
         whole = {**members, "reviewer": reviewer, "final": self.defaults.final if final is None else final}
         try:
             verdict = read_verdict(Message(None, msgspec.json.encode(whole)), self.now, self.now)
@@ -124,16 +128,16 @@ class Findings:
         note: str,
         first_decided: str | None = None,
     ) -> None:
-        """Add what a row or a RIS record says. A bad note spoils no answer. Raises `Failure` with no name."""
+        """Add a row's answers, even if its note is bad. Raises `Failure` if no reviewer is named."""
         note = unicodedata.normalize("NFC", note)  # Or saving a sheet on another system could change it.
         if "\ufffd" in reviewer:
-            self.refuse(place, "reviewer: has a damaged character. Try --encoding", len(answers) or 1)
+            self.refuse(place, "reviewer: has a damaged character (U+FFFD)", len(answers) or 1)
             return
         if len(note) > MAX_NOTE_LENGTH:
             self.refuse(place, f"note: {len(note):,} characters is over the limit of {MAX_NOTE_LENGTH:,}")
             note = ""
         if "\ufffd" in note:
-            self.refuse(place, "note: has a damaged character. Try --encoding")
+            self.refuse(place, "note: has a damaged character (U+FFFD)")
             note = ""
         if answers or note:
             if not reviewer and not self.defaults.reviewer:

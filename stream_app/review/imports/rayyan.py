@@ -7,7 +7,7 @@ from typing import Final
 
 from stream_app.records.refusal import excerpt
 from stream_app.review.imports.entries import Findings
-from stream_app.review.imports.files import Record
+from stream_app.review.imports.rows import ReturnedRow
 from stream_app.verdicts.verdict import UNSURE, Answer
 
 _DECISIONS: Final[dict[str, Answer]] = {"included": True, "excluded": False, "maybe": UNSURE}
@@ -20,12 +20,12 @@ _NOT_IN_JSON: Final = {r"\#": "#", r"\e": " ", r"\a": " ", r"\v": " "}
 _decode_first: Final = json.JSONDecoder(strict=False).raw_decode
 
 
-def is_rayyan(record: Record) -> bool:
+def is_rayyan(record: ReturnedRow) -> bool:
     """Whether Rayyan wrote a record."""
     return record["key"].startswith("rayyan-") or "RAYYAN-" in record.cells.get("notes", "")
 
 
-def read_rayyan(record: Record, found: Findings) -> None:
+def read_rayyan(record: ReturnedRow, found: Findings) -> None:
     """Take each reviewer's decision and notes."""
     try:
         parts = _parts_of(record["notes"])
@@ -35,13 +35,16 @@ def read_rayyan(record: Record, found: Findings) -> None:
     except ValueError as problem:
         found.refuse(record.place, str(problem))
         return
-    decisions, notes = parts.get(_INCLUSION, {}), parts.get(_NOTES, {})
+    decisions = parts.get(_INCLUSION, {})
+    notes = parts.get(_NOTES, {})
     for reviewer in decisions | notes:
-        answers, note = {}, notes.get(reviewer) or []
-        if (answer := _DECISIONS.get(str(decisions.get(reviewer)).lower())) is not None:
+        answers = {}
+        answer = _DECISIONS.get(str(decisions.get(reviewer)).lower())
+        if answer is not None:
             answers[found.question] = answer
         elif reviewer in decisions:
             found.refuse(record.place, f"{excerpt(decisions[reviewer])} is not Included, Excluded or Maybe")
+        note = notes.get(reviewer) or []
         text = "\n".join(map(str, note if isinstance(note, list) else [note]))
         found.add_cells(record.place, work_id, reviewer, answers, text.encode(errors="replace").decode())
 
@@ -53,16 +56,18 @@ def _parts_of(notes: str) -> dict[str, dict[str, object]]:
         if start[1] in parts:
             raise ValueError(f"has {start[1]} twice, as when an export was imported into Rayyan again")
         # What follows is searched only after this part, so a note that quotes a decision is none.
-        text, value = _TOKEN.sub(_as_json, notes[start.end() :]), None
+        text = _TOKEN.sub(_as_json, notes[start.end() :])
+        value = None
         with contextlib.suppress(ValueError, RecursionError):
             value, end = _decode_first(text)
         if not isinstance(value, dict):
             raise ValueError(f"{start[1]} is damaged or cut off")
-        parts[start[1]], notes = value, text[end:]
+        parts[start[1]] = value
+        notes = text[end:]
     return parts
 
 
 def _as_json(token: re.Match[str]) -> str:
-    return (
-        ":" if token[0] == "=>" else _ESCAPE.sub(lambda found: _NOT_IN_JSON.get(found[0], found[0]), token[0])
-    )
+    if token[0] == "=>":
+        return ":"
+    return _ESCAPE.sub(lambda found: _NOT_IN_JSON.get(found[0], found[0]), token[0])

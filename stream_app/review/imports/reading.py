@@ -1,6 +1,5 @@
 """Reads a returned file of any kind, and hands each record to the reader of its format."""
 
-import itertools
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from typing import Final
@@ -9,15 +8,21 @@ import msgspec
 
 from stream_app.errors import Failure
 from stream_app.export.answers import GUIDE_SHEET
-from stream_app.files.archives import MAX_UNPACKED_BYTES, Source, Unpacker, is_archive
-from stream_app.files.text import STANDARD_INPUT, Damaged, lines_of, open_file
-from stream_app.harvests.formats import refuse_other_formats
-from stream_app.harvests.raw import BLOCK_BYTES, MAX_SCAN_BYTES, RawRecord
-from stream_app.harvests.sources import is_pipe, text_of
+from stream_app.files.archives import MAX_UNPACKED_BYTES, Unpacker
+from stream_app.files.items import FileNotice, JsonValue, RisRecord, TableHeader, TableRow, UnreadPart
+from stream_app.files.reader import FileReader
+from stream_app.files.sources import InputFile
 from stream_app.review.imports.asreview import ASReview, is_asreview
 from stream_app.review.imports.entries import Defaults, Findings, Timing
-from stream_app.review.imports.files import NoHeader, Record, records_in
 from stream_app.review.imports.rayyan import is_rayyan, read_rayyan
+from stream_app.review.imports.rows import (
+    RETURNED_TABLE,
+    NoHeader,
+    ReturnedRow,
+    column_names,
+    row_of_ris,
+    row_of_table,
+)
 from stream_app.review.imports.sheets import Sheet
 from stream_app.verdicts.verdict import QUESTIONS, reviewer_key
 
@@ -29,11 +34,14 @@ def read_returned(
     path: str, defaults: Defaults, encoding: str | None, warn: Callable[[str], None]
 ) -> Findings:
     """Read a file, or each file or sheet in it. Raises `Failure` if it cannot be read as a whole."""
-    found = Findings("standard input" if path == STANDARD_INPUT else path, defaults, warn)
-    reading, unpacker = _Reading(found, encoding), Unpacker()
-    sources = [Source(path, found.name)]
-    if not is_pipe(path) and is_archive(path):
-        sources = [part for part in unpacker.unpack(path) if not part.name.endswith(_WITHOUT_ANSWERS)]
+    found = Findings(InputFile.at(path).name, defaults, warn)
+    reading = _ReturnedFile(found, encoding)
+    unpacker = Unpacker()
+    sources = [
+        part
+        for part in unpacker.data_files(path)
+        if not part.name.endswith(_WITHOUT_ANSWERS) or part.path == path
+    ]
     for sheet in unpacker.hidden_sheets:
         warn(f"Skipped: {sheet} is hidden.")
     skipped = []
@@ -51,40 +59,55 @@ def read_returned(
     return found
 
 
-class _Reading:
-    """One reading of a file, whose parts share a limit on their size."""
+class _ReturnedFile:
+    """Reads the parts of one file, which share a limit on their size."""
 
     def __init__(self, found: Findings, encoding: str | None) -> None:
-        self._found, self._encoding = found, encoding
+        self._found = found
+        self._encoding = encoding
         self._bytes_left = MAX_UNPACKED_BYTES
 
-    def read(self, source: Source) -> None:
-        try:
-            with open_file(source.path) as file:
-                blocks = self._limited(text_of(source, file, BLOCK_BYTES, self._encoding))
-                start = b"".join(itertools.islice(blocks, 2))
-                refuse_other_formats(start, source.name)
-                lines = lines_of(itertools.chain(filter(None, [start]), blocks), MAX_SCAN_BYTES)
-                self._take(source.name, records_in(source, lines))
-        except Damaged as damage:
-            raise Failure(f"Cannot read {source.name}: {damage}.") from None
+    def read(self, file: InputFile) -> None:
+        """Add a part's answers to the findings. Raises `NoHeader` if it has none, or another `Failure`."""
+        reader = FileReader(file, self._encoding, RETURNED_TABLE)
+        if not reader.first_line and not reader.damage:
+            lack = "has no header with a column `key` or `url` and a column named after a question"
+            raise NoHeader(f"{file.name} {lack if reader.start.strip() else 'is empty'}.")
+        self._take_rows(file.name, self._rows(file, reader))
+        self._bytes_left -= reader.text.unpacked_bytes
 
-    def _limited(self, blocks: Iterable[bytes]) -> Iterator[bytes]:
-        for block in blocks:
-            self._bytes_left -= len(block)
-            if self._bytes_left < 0:
-                raise Failure(f"{self._found.name} is over the limit of {MAX_UNPACKED_BYTES // 2**20} MiB.")
-            yield block
+    def _rows(self, file: InputFile, reader: FileReader) -> Iterator[ReturnedRow]:
+        """Yield the rows of a table or of RIS. JSON holds whole verdicts, which are taken at once."""
+        found = self._found
+        names: list[str] = []
+        for items in reader.batches():
+            if reader.damage:
+                raise Failure(f"{file.name}:{reader.lines_read + 1}: {reader.damage}.")
+            if reader.text.unpacked_bytes > self._bytes_left:
+                raise Failure(f"{found.name} is over the limit of {MAX_UNPACKED_BYTES // 2**20} MiB.")
+            for item in items:
+                match item:
+                    case TableHeader():
+                        names = column_names(file, item)
+                    case TableRow():
+                        yield row_of_table(file, item, names)
+                    case RisRecord():
+                        yield row_of_ris(file, item)
+                    case JsonValue():
+                        self._take_json(f"{file.name}:{item.place}", item.data)
+                    case UnreadPart():
+                        found.refuse(f"{file.name}:{item.place}", item.problem)
+                    case FileNotice():
+                        found.warn(f"{file.name}: {item.value}")
 
-    def _take(self, name: str, records: Iterable[Record | RawRecord]) -> None:
-        found, first = self._found, len(self._found.entries)
-        sheet, asreview = Sheet(name, found), ASReview(name, found)
+    def _take_rows(self, name: str, records: Iterable[ReturnedRow]) -> None:
+        found = self._found
+        first = len(found.entries)
+        sheet = Sheet(name, found)
+        asreview = ASReview(name, found)
         is_from_tool = False
         other_answers = Counter[str]()
         for record in records:
-            if isinstance(record, RawRecord):
-                self._take_json(f"{name}:{record.place}", record)
-                continue
             if is_asreview(record, found.defaults.question):
                 asreview.read(record)
             elif is_rayyan(record):
@@ -107,12 +130,9 @@ class _Reading:
                 f"{name} has the decisions of {len(people)} people. --final would make all rulings."
             )
 
-    def _take_json(self, place: str, record: RawRecord) -> None:
-        if record.problem:
-            self._found.refuse(place, record.problem.message)
-            return
+    def _take_json(self, place: str, data: bytes) -> None:
         try:
-            members = msgspec.json.decode(record.value, type=dict)
+            members = msgspec.json.decode(data, type=dict)
         except (ValueError, RecursionError) as error:
             self._found.refuse(place, f"verdict: {error}")
         else:

@@ -9,7 +9,7 @@ from stream_app.export.formats import NOTES_START
 from stream_app.records.refusal import MAX_NAME_LENGTH, excerpt
 from stream_app.review.imports.columns import THEIR_NOTES, TO_DECIDE, is_known, meant_as, similar_question
 from stream_app.review.imports.entries import Findings
-from stream_app.review.imports.files import INDEX, NoHeader, Record
+from stream_app.review.imports.rows import INDEX, NoHeader, ReturnedRow
 from stream_app.verdicts.verdict import QUESTIONS, Answer
 
 _MOST_NAMED: Final = 10
@@ -20,12 +20,15 @@ class Sheet:
     """Reads the rows of one sheet, and in the end says which columns were passed over."""
 
     def __init__(self, name: str, found: Findings) -> None:
-        self._name, self._found = name, found
+        self._name = name
+        self._found = found
         self._unread = defaultdict[str, Counter[str]](Counter)  # The cells of each column.
         self._na_designs: list[str] = []
-        self._has_other_na = self._has_questions = self._has_rows = False
+        self._has_other_na = False
+        self._has_questions = False
+        self._has_rows = False
 
-    def read(self, row: Record) -> None:
+    def read(self, row: ReturnedRow) -> None:
         """Take a row's answers. A cell that cannot be read spoils no other."""
         found = self._found
         if not found.defaults.final and (TO_DECIDE in row.cells or THEIR_NOTES in row.cells):
@@ -38,7 +41,8 @@ class Sheet:
         typed = {
             question: cell for question in QUESTIONS if question in row.cells and (cell := row[question])
         }
-        if not (note := _note_of(row)) and not typed and not row.problem:
+        note = _note_of(row)
+        if not note and not typed and not row.problem:
             return
         try:
             work_id = row.work_id
@@ -55,7 +59,8 @@ class Sheet:
 
     def finish(self) -> None:
         """Refuse what may have been meant as answers. Raises `NoHeader` if no column is a question's."""
-        found, others = self._found, []
+        found = self._found
+        others = []
         for column, cells in self._unread.items():
             if hint := meant_as(column, cells):
                 found.refuse_column(self._name, column, hint, cells.total())
@@ -77,7 +82,7 @@ class Sheet:
         elif self._na_designs:  # R has saved the sheet, and writes that in empty cells.
             found.warn(f"{self._name}: study_design NA is read as empty, and not as not_applicable.")
 
-    def _note_unread(self, row: Record) -> None:
+    def _note_unread(self, row: ReturnedRow) -> None:
         for column, cell in row.cells.items():
             if cell.strip() == _NA:
                 if column == "study_design":
@@ -90,8 +95,8 @@ class Sheet:
                 self._unread["" if column == INDEX else column][text[:MAX_NAME_LENGTH]] += 1
 
 
-def _note_of(row: Record) -> str:
-    """In a blind batch `notes` is empty, and so it invites a reviewer's own."""
+def _note_of(row: ReturnedRow) -> str:
+    """Join a row's notes. `notes` counts too, unless it holds what our export put there."""
     is_ours = NOTES_START.casefold() in row["notes"].casefold()
     texts = row[NOTE_COLUMN], row["note"], "" if is_ours else row["notes"]
     return "\n".join(dict.fromkeys(filter(None, texts)))

@@ -119,6 +119,16 @@ def test_a_sheet_however_it_was_saved(read, how):
     assert result.found.refused == 0
 
 
+def test_the_guess_of_windows_1252_is_announced(read):
+    [warning] = read(SAVED["semicolons in Windows-1252"]).warnings
+    assert "was read as Windows-1252" in warning
+
+
+def test_pictures_beside_a_sheet_in_an_archive_are_passed_over(read):
+    result = read(as_zip({"sheet.csv": as_csv(SHEET), "chart.png": b"\x89PNG\r\n\x1a\n\0\0"}))
+    assert ([*result.answers], result.found.refused) == (["W1", "W3"], 0)
+
+
 def test_a_bad_cell_is_refused_by_its_line_and_spoils_no_other(read):
     rows = [
         ["key", "url", "sts", "genre", "note", "metareserch"],
@@ -197,6 +207,7 @@ def test_every_visible_sheet_is_read_and_the_others_are_named(read):
         ("\n", {}, "is empty"),
         (b"\xd0\xcf\x11\xe0 old", {}, "Save it as xlsx or CSV"),
         (gzip.compress(b"key,sts\nW1,yes\n", mtime=0)[:-9], {}, "cut off"),
+        (b"key,sts\nW1,yes\nW2,\x81\n", {}, ":3: the CP1252 text is damaged .* --encoding"),
     ],
 )
 def test_a_file_that_cannot_be_trusted_is_refused_whole(read, content, defaults, problem):

@@ -7,7 +7,7 @@ from hypothesis import assume, given
 from hypothesis import strategies as st
 
 from stream_app.errors import Failure
-from stream_app.harvests.raw import MAX_SCAN_BYTES, TRUNCATED
+from stream_app.files.items import MAX_ITEM_LENGTH, FileNotice
 from tests.support.files import raw_records_in, records_in, refusals_in, warnings_in
 from tests.support.records import work
 from tests.support.shapes import csv_row, table
@@ -53,13 +53,13 @@ SAVED = {
 
 
 @pytest.mark.parametrize("text", SAVED.values(), ids=SAVED)
-@pytest.mark.parametrize("size", [13, 10**9])
+@pytest.mark.parametrize("size", [13, 2**20])
 def test_a_file_as_people_save_it_gives_the_bytes_of_a_clean_one(text, size):
     assert [raw.value for raw in raw_records_in(text, size)] == [raw.value for raw in raw_records_in(CLEAN)]
 
 
 def test_rows_are_placed_by_the_lines_of_the_file():
-    assert [raw.place for raw in raw_records_in("Title\n\n" + CLEAN.replace("\n", "\r\n"), 1)] == [
+    assert [str(raw.place) for raw in raw_records_in("Title\n\n" + CLEAN.replace("\n", "\r\n"), 1)] == [
         "4",
         "5-6",
         "7",
@@ -108,13 +108,13 @@ def test_a_bad_cell_refuses_its_row_alone(column, cell, message):
     assert [record["id"] for record in records_in(text)] == ["W3"]
 
 
-@given(st.data(), st.sampled_from([50, 10**9]))
+@given(st.data(), st.sampled_from([50, 2**20]))
 def test_a_row_that_is_cut_anywhere_is_kept_as_it_was_and_spoils_no_other(data, size):
     first = CLEAN.split("\n")[1]
     cut = first[: data.draw(st.integers(1, len(first) - 1))]
     assume(cut != first.partition('"{')[0])  # That is a whole row with no prediction.
     bad, *rest = raw_records_in(CLEAN.replace(first, cut), size)
-    assert (bad.line, bool(bad.problem)) == (2, True)
+    assert (bad.place.line, bool(bad.problem)) == (2, True)
     assert bad.value.decode() == cut or bad.problem.message.startswith("prediction_json")
     assert [raw.value for raw in rest] == [raw.value for raw in raw_records_in(CLEAN)[1:]]
 
@@ -129,7 +129,7 @@ def test_a_row_with_a_cell_too_many_is_refused():
 
 @pytest.mark.parametrize("mark", ["# TRUNCATED: 5 works; see the API", '"# TRUNCATED: a, b"' + "," * 33])
 def test_a_truncated_export_is_noticed(mark):
-    assert warnings_in(f"{CLEAN}{mark}\n") == [TRUNCATED]
+    assert warnings_in(f"{CLEAN}{mark}\n") == [FileNotice.TRUNCATED.value]
     assert len(raw_records_in(f"{CLEAN}{mark}\n")) == len(ROWS)
 
 
@@ -153,10 +153,20 @@ def test_an_ambiguous_header_stops_the_file(text, message):
         raw_records_in(text)
 
 
+def test_rows_below_a_later_ambiguous_header_are_refused():
+    text = "id,title\nW1,A\nid,title,Title\nW2,B,C\n"
+    assert records_in(text) == [{"id": "W1", "title": "A"}]
+    assert refusals_in(text) == ["4: not_json: row: two columns are named title. Delete one."]
+
+
+def test_a_row_that_has_its_id_is_never_a_header():
+    assert records_in("id,lang\nW1,id\nW2,fr\n") == [{"id": "W1", "lang": "id"}, {"id": "W2", "lang": "fr"}]
+
+
 def test_reading_goes_on_after_a_row_past_the_limit():
-    text = f'id,title\nW1,"Open\nW2,{"x" * 3 * MAX_SCAN_BYTES}\nW3,Short\n'
+    text = f'id,title\nW1,"Open\nW2,{"x" * 3 * MAX_ITEM_LENGTH}\nW3,Short\n'
     raws = raw_records_in(text, 2**20)
-    assert [(raw.line, raw.problem and raw.problem.code) for raw in raws] == [
+    assert [(raw.place.line, raw.problem and raw.problem.code) for raw in raws] == [
         (2, "not_json"),
         (3, "too_large"),
         (4, None),
