@@ -1,7 +1,6 @@
 """What is read from returned files: valid verdicts with their places, and what could not be taken."""
 
 import time
-import unicodedata
 from collections import Counter
 from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, field
@@ -14,6 +13,7 @@ from stream_app.errors import Failure
 from stream_app.export.answers import squeezed
 from stream_app.messages import Message
 from stream_app.records.refusal import Refusal, excerpt
+from stream_app.records.spelling import composed
 from stream_app.verdicts.verdict import MAX_NOTE_LENGTH, Answer, Verdict, read_verdict, reviewer_key
 
 
@@ -129,7 +129,7 @@ class Findings:
         first_decided: str | None = None,
     ) -> None:
         """Add a row's answers, even if its note is bad. Raises `Failure` if no reviewer is named."""
-        note = unicodedata.normalize("NFC", note)  # Or saving a sheet on another system could change it.
+        note = composed(note)  # Or saving a sheet on another system could change it.
         if "\ufffd" in reviewer:
             self.refuse(place, "reviewer: has a damaged character (U+FFFD)", len(answers) or 1)
             return
