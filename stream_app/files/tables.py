@@ -88,7 +88,7 @@ class TableSplitter:
             while at < len(lines):
                 if not lines[at]:
                     yield UnreadPart(Place(self.line), f"the row {TOO_LONG}", is_too_long=True)
-                if not lines[at].strip() or self.line < self._header.place.line:
+                if not lines[at] or lines[at].isspace() or self.line < self._header.place.line:
                     used = 1
                 else:
                     item, used = self._item(lines[at : at + _MAX_ROW_LINES], final)

@@ -15,7 +15,7 @@ from typing import Final
 from stream_app.errors import Failure
 from stream_app.files.sources import InputFile
 
-BLOCK_BYTES: Final = 2**20  # Large, since a splitter scans an unfinished record again for each block.
+BLOCK_BYTES: Final = 2**18  # A splitter scans an unfinished record again for each block, so not smaller.
 
 _MAX_SETTINGS_BYTES: Final = 2**20
 _LINGER_SECONDS: Final = 0.2

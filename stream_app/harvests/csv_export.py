@@ -41,6 +41,7 @@ _READERS: Final[dict[type, Callable[[str], object]]] = {
     bool: cells.boolean,
     msgspec.Raw: cells.nested,
 }
+_encode: Final = msgspec.json.Encoder().encode
 
 
 def _id_columns(headings: Sequence[str]) -> list[int]:
@@ -60,7 +61,9 @@ class ExportColumns:
         known = {name: _READERS[kind] for name, kind in _COLUMNS.items() if name in names}
         known |= dict.fromkeys(sorted(filter(_is_nested, names)), _any_value)
         places = {name: index for index, name in enumerate(names)}
-        self._columns = [(name, places[name], read) for name, read in known.items()]
+        self._columns = [
+            (name, name.removesuffix("_json"), places[name], read) for name, read in known.items()
+        ]
         repeated = next((name for name, n in Counter(names).items() if n > 1 and name in known), None)
         self.problem = repeated and f"two columns are named {repeated}. Delete one."
         others = (name for name in names if name and name not in known)
@@ -75,15 +78,15 @@ class ExportColumns:
             return _as_written(row, cause)
         flat: shapes.Row = {}
         problem = None
-        for name, index, read in self._columns:
+        for name, member, index, read in self._columns:
             cell = row.cells[index].strip()
             try:
-                value = shapes.NULL if cell in cells.MISSING else msgspec.Raw(msgspec.json.encode(read(cell)))
+                value = shapes.NULL if cell in cells.MISSING else msgspec.Raw(_encode(read(cell)))
             except ValueError as cause:
-                value = msgspec.Raw(msgspec.json.encode(cell))
+                value = msgspec.Raw(_encode(cell))
                 if read is not _any_value:  # That may be text in brackets, or a field that nobody reads.
                     problem = problem or Refusal(Code.INVALID_FIELD, f"{name}: {cause}, not {excerpt(cell)}")
-            flat[name.removesuffix("_json")] = value
+            flat[member] = value
         record, shape = shapes.as_record(flat) if self._has_nested else (flat, None)
         if shape is None and "direct_labels" not in record and "machine_scores" not in record:
             record = shapes.from_export(record)
