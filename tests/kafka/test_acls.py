@@ -1,153 +1,236 @@
-"""The table of ACLs in docs/clusters.md, against a broker that denies all else."""
+"""The three roles in docs/clusters.md, against a broker that denies all else."""
 
 import asyncio
 import re
+from itertools import pairwise
 
 import pytest
 from confluent_kafka.admin import AclBindingFilter
 
-from stream_app.topology import TRIAGE_TOPICS, Topology
+from tests.kafka.roles import READING, ROLES, SECTION, guarded_deployment, rights_of
 from tests.review.abstracts.openalex_server import serving
 from tests.support import reviewing
-from tests.support.commands import http, run
-from tests.support.managed import add_acls, oauth, sasl
-from tests.support.records import ROOT, SAMPLES, SAMPLES_FILE, encoded, work
+from tests.support.commands import http
+from tests.support.managed import add_acls, sasl
+from tests.support.records import SAMPLES, SAMPLES_FILE, encoded, work
 from tests.support.verdicts import verdict
 from tests.support.waiting import until
-from tests.test_docs import COMMANDS, options_of, sections_of
+from tests.test_docs import COMMANDS, options_of
 
-ROW = re.compile(r"^\| (`.+`) \| ([a-z ]+?)s? `metacan(.*)` \| (\w+) \| (.+) \|$", re.MULTILINE)
-ROWS = ROW.findall(sections_of(ROOT / "docs" / "clusters.md")["acls"])
-READING = ("read", "describe_configs")
 SCRAM = ("SASL_CLEAR", *sasl("SCRAM-SHA-256"))
+ON_REVIEW = list(SAMPLES)[1]
+LANE = "[lanes.all]\nmin_priority = 0\n"
+REVIEWER = "reviewer-one"
 
 
-def documented(command, site):
-    return [
-        (
-            kind.replace(" ", "_"),
-            site.prefix + name,
-            pattern,
-            operation.replace("Configs", "_configs").lower(),
-        )
-        for commands, kind, name, pattern, operations in ROWS
-        if f"`{command}`" in commands
-        for operation in operations.split(", ")
-    ]
+def commands_of(role):
+    """The commands that the role's description names. `queue` stands for all that start with that word."""
+    description = re.search(rf"\*\*{role}\*\*.*?\.\s", SECTION, re.DOTALL)[0]
+    named = re.findall("`(.+?)`", description)
+    return {command for command in COMMANDS if command in named or command.split()[0] in named}
 
 
-def test_the_table_has_every_command_that_connects():
-    listed = {command for commands, *_ in ROWS for command in re.findall("`(.+?)`", commands)}
-    assert listed == {name for name, command in COMMANDS.items() if "--broker" in options_of(command)}
+def role_of(command):
+    [role] = [role for role in ROLES if command in commands_of(role)]
+    return role
 
 
-async def test_each_command_works_with_only_its_own_rows(managed, tenant, token_server, background, tmp_path):
-    async def flags_of(command):
-        user = f"{tenant.prefix}-{command.replace(' ', '-')}"
-        await add_acls(tenant, documented(command, tenant), user)
-        return [*tenant.flags, *managed.flags("SASL_CLEAR", *oauth(token_server, user))]
+def covers(right, other):
+    kind, name, pattern, operation = right
+    other_kind, other_name, other_pattern, other_operation = other
+    if pattern == "prefixed":
+        has_name = other_name.startswith(name)
+    else:
+        has_name = (name, pattern) == (other_name, other_pattern)
+    is_implied = other_operation == "describe" and operation in ("read", "write")
+    return kind == other_kind and has_name and (operation == other_operation or is_implied)
 
-    async def call(command, *arguments):
-        return await asyncio.to_thread(run, *command.split(), *arguments, *await flags_of(command))
 
-    await call("publish", SAMPLES_FILE, "--partitions", 2)
-    tenant.admin.create(tenant.topic("review"), 2, cleanup_policy="compact", max_message_bytes=20_000)
-    large = work("W1", like=list(SAMPLES)[1], abstract="long " * 5000)
-    await tenant.send(*({"value": encoded(large), "partition": number} for number in range(2)))
-    worker = await tenant.start_worker(*await flags_of("run"), "--partitions", 2).ready()
+@pytest.fixture
+def empty(managed, tmp_path):
+    with guarded_deployment(managed, tmp_path) as guarded:
+        yield guarded
+
+
+@pytest.fixture(scope="module")
+def running(managed, tmp_path_factory):
+    """A deployment with a worker, a lane, a sample, a queue, a link, a conflict and a refused verdict."""
+    with guarded_deployment(managed, tmp_path_factory.mktemp("roles")) as guarded:
+        asyncio.run(set_up(guarded))
+        yield guarded
+
+
+async def set_up(guarded):
+    site = guarded.site
+    await guarded.call("client", "publish", SAMPLES_FILE, "--partitions", 1)
+    worker = await site.start_worker(*guarded.flags("operator"), "--policy", site.policy_file(LANE)).ready()
     await worker.caught_up()
+    answers = guarded.folder / "answers.jsonl"
+    conflict = [verdict(ON_REVIEW, REVIEWER, sts=True), verdict(ON_REVIEW, "r2", sts=False)]
+    answers.write_bytes(b"\n".join(map(encoded, conflict)))
+    await guarded.call("lead", "sample draw", "a1", "--size", 5, "--ask", "sts")
+    await guarded.call("lead", "queue open", "q1")
+    await guarded.call("lead", "reviewers add", REVIEWER)
+    refused = verdict(ON_REVIEW, REVIEWER, genre="no such label")
+    await site.send_to(f"{site.prefix}.verdicts", {"value": encoded(refused)})
+    await guarded.call("lead", "verdicts import", answers)
 
-    tenant.admin.alter(tenant.topic("review"), max_message_bytes=2**20)
-    tail = background("tail", "review", *await flags_of("tail"))
-    venues, letters, exported, policy = await asyncio.gather(
-        call("stats", "venues"), call("export", "dead_letter"), call("export", "review"), call("policy show")
-    )
-    server = await tenant.start_server(*await flags_of("serve")).ready()
-    assert (await server.caught_up())["works"] == 5
-    assert "Codex says" in (await call("show", list(SAMPLES)[1])).out
-    await until(lambda: http(server.port, "/api/works")[1].get("total") == 5, "the server's catalog")
-    await call("sample draw", "a1", "--size", 5, "--ask", "genre")
-    _, _, figures = await asyncio.gather(
-        call("sample list"), call("sample show", "a1"), call("accuracy", "a1", "--format", "jsonl")
-    )
-    served = (await server.get("/api/samples/a1/accuracy"))[1]["rows"]
-    assert (served[:-2], "no right" in served[-1]["note"]) == (figures.lines()[:-2], False)
-    await check_reviewing(call, tenant, server, tmp_path)
-    assert "no right" in (await call("accuracy", "a1", "--format", "jsonl")).lines()[-1]["note"]
-    assert "ACM SIGPLAN Notices" in venues.out
-    assert (len(letters.lines()), len(exported.lines())) == (2, 3)
-    assert "The deployment routes by" in policy.err
-    forwarding = tenant.topic("forwarding")
-    await until(lambda: any(tenant.admin.offsets(forwarding, 2, "earliest").values()), "the trim")
-    assert await worker.stop() == 0
-    assert "denied" not in worker.log
 
-    assert "Sent 1." in (await call("replay")).err
-    (tmp_path / "policy.toml").write_text("[rules]\naudit_sample = true\n[lanes.all]\nmin_priority = 0\n")
-    assert "No worker is running" in (await call("policy apply", tmp_path / "policy.toml")).err
-    await tail.says('{"id":"W1"')
-    await call("withdraw", "W1")
+def test_every_command_that_connects_has_one_role():
+    connecting = [name for name, command in COMMANDS.items() if "--broker" in options_of(command)]
+    assert sorted(name for role in ROLES for name in commands_of(role)) == sorted(connecting)
+
+
+@pytest.mark.parametrize(("lesser", "greater"), list(pairwise(ROLES)))
+def test_each_role_has_the_rights_of_the_one_before(lesser, greater):
+    held = rights_of(greater, "metacan")
+    needed = rights_of(lesser, "metacan")
+    assert needed
+    assert [right for right in needed if not any(covers(each, right) for each in held)] == []
+
+
+@pytest.mark.parametrize(
+    ("command", "arguments", "expected"),
+    [
+        ("export", ["review", "--status", "conflict"], ON_REVIEW),
+        ("show", [ON_REVIEW], "Codex says"),
+        ("stats", [], "Reviewed by people: 1 work"),
+        ("stats", ["venues"], "ACM SIGPLAN Notices"),
+        ("policy show", [], "[lanes.all]"),
+        ("sample list", [], "a1"),
+        ("sample show", ["a1"], "review"),
+        ("accuracy", ["a1", "--format", "jsonl"], '"measure":"accuracy"'),
+        ("withdraw", ["W1"], "1 w"),
+        ("queue list", [], "q1"),
+        ("reviewers list", [], REVIEWER),
+        ("verdicts conflicts", [], f"{REVIEWER}: yes"),
+        ("verdicts export", ["--each"], REVIEWER),
+        ("replay", ["--verdicts"], "dead letter"),
+    ],
+    ids=lambda value: value if isinstance(value, str) else " ".join(value),
+)
+async def test_a_command_works_with_its_role(running, command, arguments, expected):
+    result = await running.call(role_of(command), command, *arguments)
+    assert expected in result.out + result.err
+    assert ("denied" in result.err, "lack the rights" in result.err) == (False, False)
+
+
+async def test_a_client_follows_a_route(running, background):
+    tail = background("tail", "review", *running.site.flags, *running.flags("client"))
+    await tail.says(ON_REVIEW)
+    assert await tail.stop() == 0
+
+
+async def test_a_client_may_read_a_sample_to_make_up_verdicts(running):
+    result = await running.call("client", "generate", "--verdicts-for", "a1", status=1)
+    assert "synthetic" in result.err.splitlines()[-1]  # It has found the real works, and refuses them.
+
+
+@pytest.mark.parametrize(
+    "command", ["verdicts export --each", "reviewers list", "export dead_letter --verdicts"]
+)
+async def test_a_client_is_denied_the_topics_with_names_and_notes(running, command):
+    result = await running.call("client", command, status=1)
+    assert "denied access" in result.err
+    assert REVIEWER not in result.out
+
+
+async def test_only_a_lead_is_shown_who_answered(running):
+    client, lead = [await running.call(role, "show", ON_REVIEW) for role in ("client", "lead")]
+    assert (REVIEWER in client.out, REVIEWER in lead.out) == (False, True)
+
+
+async def test_only_a_lead_gets_the_reviewers_agreement(running):
+    client, lead = [
+        (await running.call(role, "accuracy", "a1", "--format", "jsonl")).lines()
+        for role in ("client", "lead")
+    ]
+    assert client[:-2] == lead[:-2]
+    assert ("no right" in client[-1]["note"], "no right" in lead[-1]["note"]) == (True, False)
+
+
+async def test_a_lead_closes_a_queue(running):
+    await running.call("lead", "queue open", "closing")
+    await running.call("lead", "queue close", "closing")
+    assert "closing" not in (await running.call("lead", "queue list")).out
+
+
+async def test_a_lead_fetches_abstracts(running):
     async with serving() as openalex:
-        assert "does not know" in (await call("abstracts fetch", "--openalex-url", openalex.url)).err
-    await call("backup", tmp_path / "backup")
+        result = await running.call("lead", "abstracts fetch", "--openalex-url", openalex.url)
+    assert "does not know" in result.err
 
-    await add_acls(
-        tenant, [("topic", tenant.topic("review.all"), "literal", each) for each in READING], "team"
-    )
-    team = (*tenant.flags, *managed.flags("SASL_CLEAR", *oauth(token_server, "team")))
-    assert len((await asyncio.to_thread(run, "export", "review", "--lane", "all", *team)).lines()) == 4
 
-    # The rights that release 0.1.0 asked for `stats` do not cover the catalog, and its other routes go on.
-    rights = [("topic", f"{tenant.prefix}.changelog.", "prefixed", each) for each in READING]
-    rights += [("topic", tenant.input, "prefixed", each) for each in ("describe", "describe_configs")]
-    await add_acls(tenant, rights, "old")
-    old = managed.flags("SASL_CLEAR", *oauth(token_server, "old"))
-    server = await tenant.start_server(*old, "--data-dir", tmp_path / "old").ready()
+async def test_a_lead_serves_both_pages_and_revokes_a_link(running):
+    server = await running.site.start_server(*running.flags("lead")).ready()
+    await until(lambda: http(server.port, "/api/works")[1].get("total") == 5, "the server's catalog")
+    assert (await server.get("/api/samples/a1/accuracy"))[0] == 200
+
+    token = (await running.call("lead", "reviewers add", "r3")).out.strip().partition("#")[2]
+    answer = {"id": ON_REVIEW, "answers": {"genre": "review"}}
+    assert (await reviewing.call(server, "/api/verdicts", token, answer))[0] == 200
+
+    async def is_refused():
+        return (await reviewing.call(server, "/api/review", token))[0] == 401
+
+    await running.call("lead", "reviewers revoke", "r3")
+    await until(is_refused, "the revocation")
+    assert await server.stop() == 0
+    assert "denied" not in server.log
+
+
+async def test_a_lanes_team_needs_only_its_topic(running):
+    topic = running.site.topic("review.all")
+    await running.grant("team", [("topic", topic, "literal", each) for each in READING])
+    assert len((await running.call("team", "export", "review", "--lane", "all")).lines()) == 3
+
+
+async def test_a_server_that_may_read_only_the_changelogs_still_gives_the_stats(running):
+    site = running.site
+    rights = [("topic", f"{site.prefix}.changelog.", "prefixed", each) for each in READING]
+    rights += [("topic", site.input, "prefixed", each) for each in ("describe", "describe_configs")]
+    await running.grant("counter", rights)
+    server = await site.start_server(*running.flags("counter")).ready()
     await server.says("The catalog is not being updated.")
     status, body = await server.get("/api/works")
     assert (status, "denied access" in body["error"]) == (503, True)
-    assert (await server.get("/api/summary"))[1]["verdicts"] is None
+    summary = (await server.get("/api/summary"))[1]
+    assert (summary["works"], summary["verdicts"]) == (5, None)
     assert server.log.count("warning") == 1, server.log
 
-    tenant.close()
-    await tenant.admin_deletes(*tenant.admin.topics(tenant.prefix))
-    assert "now hold 5 works" in (await call("restore", tmp_path / "backup", "--partitions", 1)).err
+
+async def test_a_publisher_needs_only_the_first_row(empty):
+    rights = [right for right in rights_of("client", empty.site.prefix) if right[1] == empty.site.input]
+    await empty.grant("harvester", rights)
+    await empty.call("harvester", "publish", SAMPLES_FILE, "--partitions", 1)
+    assert len(await empty.site.read_input()) == 5
 
 
-async def check_reviewing(call, tenant, server, tmp_path):
-    work_id = list(SAMPLES)[1]
-    (tmp_path / "r1.jsonl").write_bytes(encoded(verdict(work_id, "r1", sts=True)))
-    link, *_ = await asyncio.gather(
-        call("reviewers add", "r2"), call("queue open", "q"), call("verdicts import", tmp_path / "r1.jsonl")
-    )
-    token, answers = link.out.strip().partition("#")[2], {"id": work_id, "answers": {"sts": False}}
-    assert (await reviewing.call(server, "/api/verdicts", token, answers))[0] == 200
-    await until(lambda: http(server.port, "/api/summary")[1]["verdicts"]["works"]["conflict"], "the conflict")
-    listed = ("verdicts conflicts", "verdicts export", "queue list", "reviewers list", "stats")
-    outputs = [each.out for each in await asyncio.gather(*map(call, listed))]
-    expected = ("r1: yes", '"status":"conflict"', "metaresearch", "r2", "Reviewed by people: 1 work")
-    assert [text for text, out in zip(expected, outputs, strict=True) if text not in out] == []
-    await asyncio.gather(
-        call("queue close", "q"), call("reviewers revoke", "r2"), call("replay", "--verdicts")
-    )
+async def test_an_operator_restores_what_a_lead_backed_up(running, empty):
+    await running.call("lead", "backup", empty.folder / "backup")
+    result = await empty.call("operator", "restore", empty.folder / "backup", "--partitions", 1)
+    assert "now hold 5 works" in result.err
 
 
-@pytest.mark.parametrize("lacking", ["group", "create"])
-async def test_routing_goes_on_without_the_rights_for_verdicts(managed, tenant, lacking):
-    """Release 0.1.0 needed no second group, and no Create where its topics were made beforehand."""
-    rights = documented("run", tenant)
-    if lacking == "group":
-        rights.remove(("group", f"{tenant.prefix}.verdicts", "literal", "read"))
-    else:
-        rights.remove(("topic", f"{tenant.prefix}.", "prefixed", "create"))
-        rights += [
-            ("topic", Topology(tenant.prefix).name(role), "literal", "create") for role in TRIAGE_TOPICS
-        ]
-    await add_acls(tenant, rights)
-    result = await tenant.run_once(SAMPLES_FILE, *managed.flags(*SCRAM))
-    [warning] = [line for line in result.err.splitlines() if "verdicts" in line and "segment" not in line]
-    assert (f"{tenant.prefix}.verdicts" in warning, "Routing goes on" in warning) == (True, True)
-    await tenant.assert_holds(list(SAMPLES.values()))
+async def test_an_operator_replays_and_the_worker_trims_what_was_forwarded(empty):
+    site = empty.site
+    site.admin.create(site.topic("review"), 1, cleanup_policy="compact", max_message_bytes=20_000)
+    await site.send(work("W1", like=ON_REVIEW, abstract="long " * 5000))
+    await empty.call("operator", "run", "--once", "--web-port", 0)
+    site.admin.alter(site.topic("review"), max_message_bytes=2**20)
+    assert "Sent 1." in (await empty.call("operator", "replay")).err
+
+    worker = await site.start_worker(*empty.flags("operator")).ready()
+    await until(lambda: any(site.admin.offsets(site.topic("forwarding"), 1, "earliest").values()), "the trim")
+    assert await worker.stop() == 0
+    assert "denied" not in worker.log
+
+
+async def test_an_operator_applies_a_policy_with_no_worker_running(empty):
+    await empty.call("operator", "run", SAMPLES_FILE, "--once", "--web-port", 0, "--partitions", 1)
+    result = await empty.call("operator", "policy apply", empty.site.policy_file(LANE))
+    assert "No worker is running" in result.err
+    assert len(await empty.site.read_topic(empty.site.topic("review.all"))) == 3
 
 
 @pytest.mark.parametrize(
@@ -163,7 +246,8 @@ async def test_routing_goes_on_without_the_rights_for_verdicts(managed, tenant, 
     ids=lambda value: " ".join(value) if isinstance(value, tuple) else "",
 )
 async def test_a_missing_acl_is_named(managed, tenant, without, message):
-    await add_acls(tenant, [acl for acl in documented("run", tenant) if (acl[0], acl[3]) != without])
+    rights = rights_of("operator", tenant.prefix)
+    await add_acls(tenant, [acl for acl in rights if (acl[0], acl[3]) != without])
     result = await tenant.run_once(SAMPLES_FILE, *managed.flags(*SCRAM), status=1)
     assert message in result.err.splitlines()[-1]
 
@@ -172,7 +256,7 @@ async def test_a_missing_acl_is_named(managed, tenant, without, message):
 async def test_a_send_that_the_broker_refuses_is_retried_and_nothing_else_of_its_batch_shows(
     managed, tenant, topic
 ):
-    await add_acls(tenant, documented("run", tenant))
+    await add_acls(tenant, rights_of("operator", tenant.prefix))
     await add_acls(tenant, [("topic", tenant.topic(topic), "literal", "write")], permission="deny")
     tenant.partitions = 1
     policy = tenant.policy_file("[lanes.all]\nmin_priority = 0")

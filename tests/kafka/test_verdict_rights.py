@@ -1,48 +1,68 @@
-"""Commands that need every verdict to count, with no worker running and few rights."""
+"""Commands that need every verdict to count, with no worker running."""
 
 import asyncio
+import itertools
 
-from tests.support.commands import run
-from tests.support.managed import add_acls, oauth
+import pytest
+
+from tests.kafka.roles import READING, guarded_deployment
 from tests.support.records import encoded, work
-from tests.support.reviewing import lead
-from tests.support.verdicts import verdict
+from tests.support.verdicts import send_verdicts, verdict
 
-READ = ("read", "describe_configs")
+FIGURES = ("accuracy", "a", "--format", "jsonl")
+REVIEWERS = (f"r{number}" for number in itertools.count())
 
 
-async def test_each_further_right_lets_a_command_do_more_about_waiting_verdicts(
-    managed, tenant, token_server, tmp_path
-):
-    async def allow(user, kind, name, *operations):
-        await add_acls(tenant, [(kind, tenant.prefix + name, "prefixed", each) for each in operations], user)
+@pytest.fixture(scope="module")
+def stopped(managed, tmp_path_factory):
+    """A deployment with a sample of one work."""
 
-    async def call(user, *arguments, **options):
-        flags = managed.flags("SASL_CLEAR", *oauth(token_server, user))
-        return await asyncio.to_thread(run, *arguments, *tenant.flags, *flags, **options)
+    async def set_up(guarded):
+        await guarded.site.send(work("W1"))
+        await guarded.site.run_once()
+        await guarded.call("lead", "sample draw", "a", "--size", 1, "--ask", "sts", "--reviewers", 1)
 
-    await tenant.send(work("W1"))
-    await tenant.run_once()
-    await lead(tenant, "sample draw", "a", "--size", 1, "--ask", "sts", "--reviewers", 1)
-    (file := tmp_path / "r1.jsonl").write_bytes(encoded(verdict(sts=True)))
-    importing, figures = ("verdicts", "import", file), ("accuracy", "a", "--format", "jsonl")
+    with guarded_deployment(managed, tmp_path_factory.mktemp("stopped")) as guarded:
+        asyncio.run(set_up(guarded))
+        yield guarded
 
-    await allow("importer", "topic", ".verdicts", *READ, "write")
-    for user in ("reader", "analyst"):
-        await allow(user, "topic", ".works.", *READ)
-        await allow(user, "topic", ".samples", *READ)
-    for user in ("importer", "reader"):  # Without seeing that no worker runs, they would wait for one.
-        await allow(user, "group", ".verdicts", "describe")
-    assert "do not count yet" in (await call("importer", *importing, status=1)).err
-    await allow("reader", "topic", ".verdicts", "describe", "describe_configs")
-    await allow("reader", "topic", ".changelog.verdicts", *READ)
-    assert "do not count yet" in (await call("reader", *figures, status=1)).err
 
-    for topic in (".works.reviewed", ".changelog.verdicts"):
-        await allow("importer", "topic", topic, *READ, "write")
-    await allow("importer", "group", ".verdicts", "read")
-    await allow("importer", "transactional_id", ".verdicts", "write")
-    assert "1 already known" in (await call("importer", *importing)).err
-    assert {row["provisional"] for row in (await call("reader", *figures)).lines()} == {False}
-    unsure = await call("analyst", *figures)
-    assert ({row["provisional"] for row in unsure.lines()}, "lack the rights" in unsure.err) == ({True}, True)
+def new_verdict():
+    return verdict("W1", next(REVIEWERS), sts=True)
+
+
+def on_topics(guarded, names, operations):
+    return [("topic", guarded.site.prefix + name, "prefixed", each) for name in names for each in operations]
+
+
+def provisional(result):
+    return {row["provisional"] for row in result.lines()}
+
+
+async def test_a_client_fails_while_verdicts_are_waiting(stopped):
+    await send_verdicts(stopped.site, new_verdict())
+    assert "do not count yet" in (await stopped.call("client", *FIGURES, status=1)).err
+
+
+async def test_a_lead_resolves_the_waiting_verdicts_for_everyone(stopped):
+    await send_verdicts(stopped.site, new_verdict())
+    assert provisional(await stopped.call("lead", *FIGURES)) == {False}
+    assert provisional(await stopped.call("client", *FIGURES)) == {False}
+
+
+async def test_a_reader_who_cannot_tell_whether_any_are_waiting_gets_provisional_figures(stopped):
+    await send_verdicts(stopped.site, new_verdict())
+    await stopped.call("lead", *FIGURES)  # Nothing else makes the figures provisional now.
+    await stopped.grant("analyst", on_topics(stopped, [".works.", ".samples"], READING))
+    result = await stopped.call("analyst", *FIGURES)
+    assert (provisional(result), "lack the rights" in result.err) == ({True}, True)
+
+
+async def test_an_import_that_may_not_resolve_its_answers_keeps_them_and_says_so(stopped, tmp_path):
+    file = tmp_path / "answers.jsonl"
+    file.write_bytes(encoded(new_verdict()))
+    # Without seeing that no worker runs, the import would wait for one.
+    group = ("group", f"{stopped.site.prefix}.verdicts", "literal", "describe")
+    await stopped.grant("importer", [*on_topics(stopped, [".verdicts"], [*READING, "write"]), group])
+    assert "do not count yet" in (await stopped.call("importer", "verdicts import", file, status=1)).err
+    assert "1 already known" in (await stopped.call("lead", "verdicts import", file)).err
