@@ -56,6 +56,8 @@ def commands_page() -> Iterator[str]:
             "text", " ".join([PROGRAM, name, *command.collect_usage_pieces(typer.Context(command))])
         )
         yield inspect.cleandoc(command.help)
+        if command.epilog:
+            yield listing("sh", command.epilog)
         yield _parameter_table(each for each in parameters[name] if each not in shared)
         if taken:
             yield f"It takes {' and '.join(taken)}."
@@ -93,6 +95,8 @@ def _parameters(command: Any) -> list[Parameter]:
     for parameter in command.params:
         if record := parameter.get_help_record(context):
             usage, meaning = record
+            if parameter.param_type_name == "argument" and "|" not in usage.partition(" ")[2]:
+                usage = usage.partition(" ")[0]  # Keep its choices, but not its Python type.
             for folder, portable in _USER_FOLDERS.items():
                 meaning = meaning.replace(folder, portable)
             parameters.append(Parameter(parameter.opts[0], usage, meaning, parameter.envvar))

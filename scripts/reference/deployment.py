@@ -1,10 +1,9 @@
 """The pages of what a deployment has: its policy, its topics and its metrics."""
 
 from collections.abc import Iterable, Iterator
-from typing import cast
+from typing import Any
 
 from scripts.reference.markdown import code, listing, table
-from stream_app.kafka.cluster import Cluster
 from stream_app.policy.file import as_toml
 from stream_app.policy.model import Policy
 from stream_app.runtime.health import STARTING
@@ -58,8 +57,8 @@ def topics_page() -> Iterator[str]:
 
 def metrics_page() -> Iterator[str]:
     """List the metrics that a server reports for a deployment that has no works yet."""
-    unconnected = Deployment(cast(Cluster, None), Topology(DEFAULT_PREFIX), {})
-    stats = ChangelogReader(unconnected, None, [TOTALS])
+    no_kafka: Any = None  # Nothing is read.
+    stats = ChangelogReader(Deployment(no_kafka, Topology(DEFAULT_PREFIX), {}), no_kafka, [TOTALS])
     totals = deployment_metrics(stats, PolicyState({}, is_unfinished=False))
     totals += review_metrics(ReviewProgress.of(stats))
     yield "# Metrics"
