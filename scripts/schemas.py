@@ -171,7 +171,8 @@ def _asyncapi_document() -> Schema:
 
 def _channel(topology: Topology, role: str, kinds: tuple[str, ...]) -> Schema:
     spec = topology.lane("{lane}") if role == _LANE else topology[role]
-    topic, config = spec.name, spec.config
+    topic = spec.name
+    config = spec.config
     parameters = {"prefix": {"default": topology.prefix, "description": "The deployment's --prefix."}}
     if role == _LANE:
         parameters[_LANE] = {"description": f"The lane's name in the policy: {LANE_NAME_RULE}."}

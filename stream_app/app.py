@@ -79,7 +79,8 @@ def _route_works(app: BatchApp, topology: Topology, policies: PolicyTopic) -> No
             with batch.transaction(), Tally(venues, institutions, totals) as tally:
                 policy = await policies.current(batch.fetched_at)
                 limits = {name: topic.max_message_bytes for name, topic in routes.items()}
-                in_force, bounded = await lanes.of(policy, batch), Quota(totals).bounded
+                in_force = await lanes.of(policy, batch)
+                bounded = Quota(totals).bounded
                 now = int(time.time() * 1000)
                 terms = Terms(policy, now, ledger.max_message_bytes, limits, bounded, in_force)
                 async for messages in batch.slices():

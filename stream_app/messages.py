@@ -98,7 +98,8 @@ def partition_of(key: bytes, partitions: int) -> int:
     """The partition that Java's default partitioner, murmur2, gives a key."""
     # aiokafka has this too, but goes byte by byte and takes three times as long.
     words, odd_bytes = divmod(len(key), 4)
-    digest, multiplier = _MURMUR_SEED ^ len(key), _MURMUR_MULTIPLIER
+    digest = _MURMUR_SEED ^ len(key)
+    multiplier = _MURMUR_MULTIPLIER
     for word in struct.unpack_from("<" + "I" * words, key):
         word = word * multiplier & _32_BITS
         digest = (digest * multiplier ^ (word ^ word >> 24) * multiplier) & _32_BITS

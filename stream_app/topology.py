@@ -178,10 +178,8 @@ class Deployment:
             await asyncio.sleep(_WATCH_SECONDS)
             with contextlib.suppress(Unavailable):
                 now = await without_stray_cancellation(self.cluster.topics(ids))
-                before, missing = (
-                    missing,
-                    {name for name in ids if name not in now or now[name].id != ids[name]},
-                )
+                before = missing
+                missing = {name for name in ids if name not in now or now[name].id != ids[name]}
                 if twice := before & missing:  # A broker may not have heard of a topic that was just made.
                     return min(twice)
 
@@ -247,7 +245,8 @@ async def with_topics(deployment: Deployment, *roles: str, replication: int | No
     They get the partition count of the first, or if that is missing too, the input's. Topics that have a
     single partition must be added apart from those that do not.
     """
-    cluster, specs = deployment.cluster, [deployment.topology[role] for role in roles]
+    cluster = deployment.cluster
+    specs = [deployment.topology[role] for role in roles]
     model = (await cluster.topics([specs[0].name])).get(specs[0].name) or deployment.topic(WORKS)
     partitions = 1 if roles[0] in _IN_ONE_ORDER else model.partitions
     topics = await create_missing(cluster, specs, partitions, replication or model.replicas)

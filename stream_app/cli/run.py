@@ -81,7 +81,8 @@ async def run(
     """Publish the files, if any, and run workers until stopped. A second run adds its workers to these."""
     policy = load_policy(policy_file) if policy_file else None
     reading = read_files(files, encoding) if files else None
-    data_dir, published = target.embedded.data_dir, Published({}, {})
+    data_dir = target.embedded.data_dir
+    published = Published({}, {})
     status = 0
     try:
         async with contextlib.AsyncExitStack() as stack:
@@ -99,7 +100,8 @@ async def run(
             await _prepare_lanes(deployment, await policies.current(), totals.totals())
 
             # 2. Note where the deployment stands, to tell later what this run did.
-            before, ledger_starts = totals.totals().outcomes, await ledger_ends(deployment)
+            before = totals.totals().outcomes
+            ledger_starts = await ledger_ends(deployment)
             verdicts = None
             if deployment.has(*RESOLVING):
                 verdicts = await stack.enter_async_context(verdict_totals(cluster, target.topology))

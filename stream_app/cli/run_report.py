@@ -48,7 +48,8 @@ class Handled(NamedTuple):
 async def log_activity(totals: ChangelogReader, verdicts: ChangelogReader | None) -> NoReturn:
     """Log what the whole deployment has handled, every few seconds in which it handled anything."""
     while True:
-        before, verdicts_before = totals.totals(), outcomes_of(verdicts)
+        before = totals.totals()
+        verdicts_before = outcomes_of(verdicts)
         await asyncio.sleep(_ACTIVITY_SECONDS)
         for reader in filter(None, (totals, verdicts)):
             with contextlib.suppress(Unavailable):
@@ -92,7 +93,8 @@ async def show_summary(
     """Print what a run has handled, the deployment's totals, and what to try next."""
     async with changelog_reader(deployment, VENUES, INSTITUTIONS) as stats:
         await stats.refresh()
-        totals, marks = stats.totals(), await LaneReader().marks(deployment.cluster, deployment.topology)
+        totals = stats.totals()
+        marks = await LaneReader().marks(deployment.cluster, deployment.topology)
         tables = [(table, *stats.tables[table].page(limit=_TOP_ROWS)) for table in (VENUES, INSTITUTIONS)]
     verdicts = f"; and {_describe_verdicts(handled.verdicts)}" if handled.verdicts else ""
     report.show(
@@ -125,7 +127,8 @@ def _works(entries: Mapping[str, Entry], titles: Mapping[str, str | None]) -> Bl
 
 
 def _next_steps(target: Target, progress: ReviewProgress | None, *, has_dead_letters: bool) -> Block:
-    program, where = _program(), target.as_flags()
+    program = _program()
+    where = target.as_flags()
     synthetic = f"{program} run - --prefix synthetic{target.as_flags(prefix=False)}"
     refused = progress and progress.dead_letter_codes
     conflicts = progress and progress.works[ReviewStatus.CONFLICT]

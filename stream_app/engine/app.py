@@ -56,14 +56,16 @@ class BatchApp(faust.App):
             topic_disable_leader=True,
             web_enabled=False,
         )
-        self.cluster, self._state_dir = cluster, state_dir
+        self.cluster = cluster
+        self._state_dir = state_dir
         self.batch_agents: dict[str, BatchAgent] = {}
         self._known_partitions: set[TP] = set()
 
     def declare_topic(self, spec: TopicSpec) -> Topic:
         """Declare a topic that an agent reads or writes. It must exist before the app is served."""
         topic = cast(Topic, self.topic(spec.name))
-        topic.name, topic.spec = spec.name, spec
+        topic.name = spec.name
+        topic.spec = spec
         return topic
 
     def declare_table(self, name: str, changelog: TopicSpec) -> Table:

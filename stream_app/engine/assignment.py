@@ -37,15 +37,18 @@ class Assignment:
     def __init__(
         self, agent: BatchAgent, member: GroupMember, topics: Mapping[str, TopicInfo], owned: Collection[int]
     ) -> None:
-        self._agent, self._member = agent, member
+        self._agent = agent
+        self._member = member
         self._late = LateTopics(agent.cluster, topics[agent.sources[0]])
         self._topics = ChainMap(dict(topics), self._late.found)
-        self._owned, self._unopened = sorted(owned), set(owned)
+        self._owned = sorted(owned)
+        self._unopened = set(owned)
 
     async def run(self) -> None:
         """Work on every partition, each in its own task, until cancelled or until one of them fails."""
         agent = self._agent
-        agent.status.phase, agent.status.partitions = Phase.RESTORING, self._owned
+        agent.status.phase = Phase.RESTORING
+        agent.status.partitions = self._owned
         agent.status.halted.clear()
         agent.next_offsets.clear()
         agent.folder.keep_only(self._owned)

@@ -59,9 +59,12 @@ class Batch:
     def __init__(
         self, group: str, records: Sequence[KafkaRecord], transaction: Transaction, late: LateTopics
     ) -> None:
-        self.group, self.partition = group, transaction.partition
-        self._records, self._transaction = records, transaction
-        self._late, self._looked_for = late, set[str]()
+        self.group = group
+        self.partition = transaction.partition
+        self._records = records
+        self._transaction = transaction
+        self._late = late
+        self._looked_for = set[str]()
         self.fetched_at = time.monotonic()
         self.handled: asyncio.Future[None] = asyncio.get_running_loop().create_future()
         """Done when the agent leaves the transaction. The engine cancels it if the partition is revoked."""

@@ -41,7 +41,9 @@ class GroupMember(ConsumerRebalanceListener):
     """
 
     def __init__(self, consumer: AIOKafkaConsumer, on_assigned: OnAssigned, on_revoked: OnRevoked) -> None:
-        self._consumer, self._on_assigned, self._on_revoked = consumer, on_assigned, on_revoked
+        self._consumer = consumer
+        self._on_assigned = on_assigned
+        self._on_revoked = on_revoked
         self._fetcher = PromptFetcher(consumer)
         self.is_leaving = False
 

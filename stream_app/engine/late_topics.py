@@ -21,7 +21,8 @@ class LateTopics:
     """The late topics of one assignment. Once one is found, its description stays to the end."""
 
     def __init__(self, cluster: Cluster, first_source: TopicInfo) -> None:
-        self._cluster, self._first_source = cluster, first_source
+        self._cluster = cluster
+        self._first_source = first_source
         self._missing: set[str] = set()
         self._specs: dict[str, TopicSpec] = {}
         self._useless: set[str] = set()  # By topic id.
@@ -35,7 +36,8 @@ class LateTopics:
             for spec in specs:
                 if topic := topics.get(spec.name):
                     if self._is_usable(spec, topic):
-                        self.found[spec.name], self._specs[spec.name] = topic, spec
+                        self.found[spec.name] = topic
+                        self._specs[spec.name] = spec
                 elif time.monotonic() > deadline:
                     self._missing.add(spec.name)
             if specs := [spec for spec in specs if spec.name not in {*topics, *self._missing}]:

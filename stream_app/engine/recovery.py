@@ -83,11 +83,13 @@ async def resume_from(
         } | topic_ids
 
     sources = [TopicPartition(topic, number) for topic in agent.sources]
-    starts, ends = await agent.cluster.start_offsets(sources), await agent.cluster.written_ends(sources)
+    starts = await agent.cluster.start_offsets(sources)
+    ends = await agent.cluster.written_ends(sources)
     known = stored.offsets if stored else {}
     offsets = dict(known)
     for tp in sources:
-        where, offset = f"{tp.topic} partition {number}", known.get(tp.topic, 0)
+        where = f"{tp.topic} partition {number}"
+        offset = known.get(tp.topic, 0)
         if offset > ends[tp]:
             raise Failure(f"Kafka lost data: {where} ends at {ends[tp]}, not {offset}. {START_ANEW}")
         if offset < starts[tp]:

@@ -30,7 +30,8 @@ class Status:
 
     def __init__(self, speaker: "Status | None" = None) -> None:
         """`speaker` is another agent's, which already logs the rebalances and outages that both meet."""
-        self._speaker, self._failed_at = speaker, -math.inf
+        self._speaker = speaker
+        self._failed_at = -math.inf
         self.phase = Phase.JOINING
         self.partitions: list[int] = []
         self.halted: dict[int, str] = {}
@@ -45,11 +46,13 @@ class Status:
         self._stalled: list[int] = []
         self._stuck: str | None = None  # What `log_health` last found.
         self._announced: list[int] | None = None
-        self._warning, self._warned_at = "", -math.inf
+        self._warning = ""
+        self._warned_at = -math.inf
 
     def running(self) -> None:
         """Record that every assigned partition is restored, and log them if they have changed."""
-        self.phase, self._problem = Phase.RUNNING, None
+        self.phase = Phase.RUNNING
+        self._problem = None
         self.note_waiting({})
         self.has_run = True
         if self._speaker or self.partitions == self._announced:
@@ -69,13 +72,18 @@ class Status:
         )
         if is_own and (is_news or now - self._warned_at > _REMINDER_SECONDS):
             log.warning("%s. Trying again.", problem.removesuffix("."))
-            self._warning, self._warned_at, self._announced = problem, now, None
-        self.phase, self._problem, self._failed_at = Phase.RETRYING, problem, now
+            self._warning = problem
+            self._warned_at = now
+            self._announced = None
+        self.phase = Phase.RETRYING
+        self._problem = problem
+        self._failed_at = now
         self.retries += 1
 
     def note_leaderless(self, partitions: list[str]) -> None:
         """Record which of the owned partitions have no leader in Kafka. The others carry on."""
-        before, self._leaderless = self._leaderless, partitions
+        before = self._leaderless
+        self._leaderless = partitions
         if partitions and not before and not self._speaker:
             log.warning("%s", self._waiting_for_leaders())
 
@@ -93,7 +101,8 @@ class Status:
 
     def log_health(self) -> None:
         """Warn once when the worker gets stuck, and say when it moves again. A halt has its own message."""
-        before, self._stuck = self._stuck, None if self.halted else self.why_unhealthy()
+        before = self._stuck
+        self._stuck = None if self.halted else self.why_unhealthy()
         if self._stuck and self._stuck != before:
             log.warning("%s If that lasts, restart this worker.", self._stuck)
         elif before and not self.why_unhealthy():

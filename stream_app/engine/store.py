@@ -119,7 +119,8 @@ class Store:
 
     def close(self) -> None:
         """Close the database if it is open."""
-        db, self._db = self._db, None
+        db = self._db
+        self._db = None
         if db is not None:
             with contextlib.suppress(Exception):  # Whatever it failed to flush is in Kafka.
                 db.close()

@@ -38,7 +38,8 @@ class Supervisor:
     """Runs one agent's memberships of its group, one after another, with a growing pause after a fault."""
 
     def __init__(self, agent: BatchAgent) -> None:
-        self._agent, self._status = agent, agent.status
+        self._agent = agent
+        self._status = agent.status
         self._assignment: asyncio.Task[None] | None = None
         self._unexpected_errors = 0
 
@@ -50,7 +51,8 @@ class Supervisor:
                 began = time.monotonic()
                 error = await self._run_until_error()
                 if time.monotonic() - began > _HEALTHY_SECONDS:
-                    pause, self._unexpected_errors = _FIRST_PAUSE_SECONDS, 0
+                    pause = _FIRST_PAUSE_SECONDS
+                    self._unexpected_errors = 0
                 self._report_or_raise(_gravest(error))
                 await asyncio.sleep(pause)
                 pause = min(2 * pause, _LONGEST_PAUSE_SECONDS)
@@ -93,11 +95,13 @@ class Supervisor:
                     assignment.cancel()
                 await asyncio.wait([assignment])
         finally:
-            self._status.phase, self._status.partitions = Phase.JOINING, []
+            self._status.phase = Phase.JOINING
+            self._status.partitions = []
 
     async def _checked_topics(self) -> dict[str, TopicInfo]:
         """Describe the agent's topics. Raises `Failure` if one is gone, or its settings would lose data."""
-        specs, began = self._agent.specs, time.monotonic()
+        specs = self._agent.specs
+        began = time.monotonic()
         while True:
             topics = await self._agent.cluster.topics({spec.name for spec in specs})
             missing = next((spec for spec in specs if spec.name not in topics), None)
@@ -114,7 +118,8 @@ class Supervisor:
 
         aiokafka retries in silence, so without these probes an idle worker would notice none of them.
         """
-        status, was_member_at = self._status, time.monotonic()
+        status = self._status
+        was_member_at = time.monotonic()
         while True:
             await asyncio.sleep(_PROBE_SECONDS)
             topics = await self._checked_topics()

@@ -100,7 +100,9 @@ class _Rows(MutableMapping[bytes, bytes]):
     def __init__(self, table: str, transaction: Transaction) -> None:
         if table not in transaction.rows:
             raise TypeError(f"{table} is not among the tables that this agent declares")
-        self._table, self._store, self.written = table, transaction.store, transaction.rows[table]
+        self._table = table
+        self._store = transaction.store
+        self.written = transaction.rows[table]
 
     def get_many(self, keys: list[bytes]) -> list[bytes | None]:
         committed = self._store.get_many(self._table, keys)

@@ -90,7 +90,9 @@ def read_dead_letter(letter: Message) -> DeadLetter | None:
 
 def _dead_letter(refused: Refused, topic: str, max_message_bytes: int) -> Message:
     """The whole original if it fits. Otherwise the header `truncated` lists the parts that were left out."""
-    key, value, stamp = refused.original.key, refused.original.value, refused.stamp
+    key = refused.original.key
+    value = refused.original.value
+    stamp = refused.stamp
     headers = without_errors(refused.original.headers)
     cause = {
         "code": refused.code,

@@ -81,7 +81,8 @@ def decide(validated: Iterable[Arrival | Refused], ledger: TableLike, terms: Ter
     """Decide what each arrival changes, in order, and update the ledger. Refused messages pass through."""
     arrivals = list(validated)  # Held only here: parsed records are large, and would crowd the CPU cache.
     ids = [arrival.work_id for arrival in arrivals if isinstance(arrival, Arrival)]
-    rows, written = dict(zip(ids, ledger.get_many(ids), strict=True)), {}
+    rows = dict(zip(ids, ledger.get_many(ids), strict=True))
+    written = {}
     decisions: list[Decision] = []
     for arrival in arrivals:
         if isinstance(arrival, Refused):
@@ -104,7 +105,8 @@ def apply(arrival: Arrival, row: bytes | None, terms: Terms) -> tuple[Change, by
 
     Raises `Refusal` if a partial record would cost the work its prediction, or if anything is too large.
     """
-    held, horizon = decode_entry(row) if row else None, terms.now + MAX_AHEAD_MS
+    held = decode_entry(row) if row else None
+    horizon = terms.now + MAX_AHEAD_MS
     if arrival.stamp.timestamp > horizon:
         arrival = replace(arrival, stamp=arrival.stamp.without_time())
     if held and held.stamp.timestamp > horizon:  # Format 1 stored any timestamp.
@@ -130,7 +132,8 @@ def apply(arrival: Arrival, row: bytes | None, terms: Terms) -> tuple[Change, by
 
 
 def _store(arrival: Arrival, record: Record, held: Entry | None, terms: Terms) -> _Result:
-    stamp, digest = arrival.stamp, xxhash.xxh3_128_digest(record.body)
+    stamp = arrival.stamp
+    digest = xxhash.xxh3_128_digest(record.body)
     current = held.version if held else None
     is_same = current is not None and current.digest == digest
     if held and not arrival.supersedes(held.stamp):
@@ -150,7 +153,8 @@ def _store(arrival: Arrival, record: Record, held: Entry | None, terms: Terms) -
         # The copy is the newest sighting of its version, so the entry takes its stamp.
         return Change(Outcome.KNOWN), None if stamp == held.stamp else Entry(stamp, held.revision, current)
 
-    old, revision = current.facts if current else None, held.revision + 1 if held else 1
+    old = current.facts if current else None
+    revision = held.revision + 1 if held else 1
     triage = triage_record(record, terms.policy, revision, old.route if old else None)
     incidents: tuple[Incident, ...] = ()
     is_stopgap = False
@@ -166,7 +170,8 @@ def _store(arrival: Arrival, record: Record, held: Entry | None, terms: Terms) -
     new = terms.bounded(facts_of(record, triage, _copies(triage.lanes, terms) if triage.lanes else ()))
     stays = old is not None and old.route is new.route
     since = current.since if current and stays else terms.now
-    headers, tombstone = routed_headers(arrival.message.headers, revision), None
+    headers = routed_headers(arrival.message.headers, revision)
+    tombstone = None
     if old and (not stays or dict(old.lanes).keys() - triage.lanes):
         tombstone = _tombstone(arrival.work_id, headers, new.route)
     if since is not None:

@@ -23,7 +23,8 @@ class Quota:
 
     def bounded(self, facts: Facts) -> Facts:
         """The facts as they are counted. The ledger keeps these, so a revision takes back the same rows."""
-        version, labels = facts.model_version, facts.labels
+        version = facts.model_version
+        labels = facts.labels
         if version is None or (
             version in self._plain_versions and WarningCode.UNKNOWN_LABEL not in facts.warnings
         ):
@@ -46,7 +47,8 @@ class Quota:
 
     def _admits(self, group: str, name: str, limit: int) -> bool:
         if (group, name) not in self._admitted:
-            mark_key, used_key = totals_key((Kind.QUOTA, group, name)), totals_key((Kind.QUOTA, group))
+            mark_key = totals_key((Kind.QUOTA, group, name))
+            used_key = totals_key((Kind.QUOTA, group))
             mark, share = self._totals.get_many([mark_key, used_key])
             if mark is None and (used := decode_share(share or b"")) < limit:
                 mark = encode_share(1)

@@ -105,7 +105,8 @@ async def original_of(letter: DeadLetter, deployment: Deployment, role: str) -> 
     """The message that was refused. If the letter is cut short, it is read from the topic with `role`."""
     if not letter.truncated:  # One that lost its value must not be taken for a withdrawal.
         return letter.original
-    topic, stamp = deployment.topic(role), letter.stamp
+    topic = deployment.topic(role)
+    stamp = letter.stamp
     if (tp := TopicPartition(topic.name, stamp.partition)) not in topic.all_partitions:
         return None
     with contextlib.suppress(OutOfRange):

@@ -130,7 +130,8 @@ def read_routed(value: bytes) -> RoutedWork | None:
 def read_arrival(record: KafkaRecord) -> RoutedWork | None:
     """Like `read_routed`, with the time at which the work came to its route."""
     if work := read_routed(record.value or b""):
-        work.since, triage = since_in(record.headers), work.fields.triage
+        work.since = since_in(record.headers)
+        triage = work.fields.triage
         if work.since is None and triage.previous_route is not triage.route:
             work.since = record.timestamp  # Release 0.1.0 noted no time, but this message is the move.
     return work
@@ -140,7 +141,8 @@ def read_departure(tombstone: Message) -> Departure | None:
     """Decode a tombstone. Returns None for one that no worker wrote."""
     headers = {name: content for name, content in tombstone.headers if content}
     try:
-        revision, moved_to = int(headers[REVISION_HEADER]), headers[MOVED_TO_HEADER].decode()
+        revision = int(headers[REVISION_HEADER])
+        moved_to = headers[MOVED_TO_HEADER].decode()
         return Departure((tombstone.key or b"").decode(), revision, moved_to)
     except (KeyError, ValueError):
         return None

@@ -39,11 +39,13 @@ def validate(
     partitions = works.partition_count
     for each in fetched:
         if is_input := each.topic == works.name:
-            message, replayed = each.message(), False
+            message = each.message()
+            replayed = False
             stamp = Stamp(each.timestamp, each.partition, each.offset)
         else:
             message, stamp, replayed = unstamped(each)
-        key, here = each.key, each.partition
+        key = each.key
+        here = each.partition
         key_is_ours = key is not None and len(key) <= MAX_ID_LENGTH and partition_of(key, partitions) == here
         try:
             # The owner validates what it receives, so a record that seems misplaced has only its id read.

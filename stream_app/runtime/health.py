@@ -61,15 +61,18 @@ class LinkedWorkers:
     """The workers at the other end of a link, which get `patience` seconds to answer a question."""
 
     def __init__(self, link: Link, patience: float) -> None:
-        self._link, self._patience = link, patience
-        self._question, self._asked_at = link.call("health"), time.monotonic()
+        self._link = link
+        self._patience = patience
+        self._question = link.call("health")
+        self._asked_at = time.monotonic()
         self.latest = STARTING
 
     async def health(self) -> Health:
         """Ask, or share the question that is under way. With no answer, go by the latest and its age."""
         if self._question.done():
             self.latest = self._question.result()
-            self._question, self._asked_at = self._link.call("health"), time.monotonic()
+            self._question = self._link.call("health")
+            self._asked_at = time.monotonic()
         question = self._question
         await asyncio.wait([question], timeout=self._asked_at + self._patience - time.monotonic())
         if question.done():
@@ -130,7 +133,8 @@ class ChildWorker:
         try:
             await link.read_replies()
         finally:
-            self._linked, self._earlier_retries = None, self._earlier_retries + linked.latest.retries
+            self._linked = None
+            self._earlier_retries = self._earlier_retries + linked.latest.retries
 
 
 class SeveralWorkers:

@@ -15,7 +15,8 @@ class Link:
     """One end of the pair. One end calls and runs `read_replies`, and the other runs `answer_calls`."""
 
     def __init__(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
-        self._reader, self._writer = reader, writer
+        self._reader = reader
+        self._writer = writer
         self._numbers = itertools.count()
         self._waiting: dict[int, asyncio.Future[Any]] = {}
 

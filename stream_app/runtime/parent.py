@@ -48,11 +48,13 @@ class Child:
             began = time.monotonic()
             status = await self._run_once()
             if time.monotonic() - began > _LONG_LIFE_SECONDS:
-                pause, self.deaths_in_a_row = _FIRST_PAUSE_SECONDS, 0
+                pause = _FIRST_PAUSE_SECONDS
+                self.deaths_in_a_row = 0
             self.deaths_in_a_row += 1
             log.warning("%s %s. Starting it again in %g s.", self.name, _how_it_ended(status), pause)
             await asyncio.sleep(pause)
-            pause, self.restarts = min(2 * pause, _LONGEST_PAUSE_SECONDS), self.restarts + 1
+            pause = min(2 * pause, _LONGEST_PAUSE_SECONDS)
+            self.restarts = self.restarts + 1
 
     async def _run_once(self) -> int:
         ours, theirs = socket.socketpair()

@@ -38,7 +38,8 @@ async def running_workers(
     no_auth: bool = False,
 ) -> AsyncIterator[Workers]:
     """Run workers while the block runs, and a server if there is a `listener`. A `Failure` interrupts it."""
-    locator, children = deployment.locator, list[Child]()
+    locator = deployment.locator
+    children = list[Child]()
     peer_key = secrets.token_urlsafe()
     async with contextlib.AsyncExitStack() as stack:
         if count == 1:
@@ -54,7 +55,8 @@ async def running_workers(
                 each.append(
                     ChildWorker(f"Worker {number}", partial(_work, locator, data_dir, url, skip_expired))
                 )
-            workers, children = SeveralWorkers(each), [worker.child for worker in each]
+            workers = SeveralWorkers(each)
+            children = [worker.child for worker in each]
         if listener:
             fd = listener.fileno()
             answer = partial(Link.answer_calls, target=workers)

@@ -28,12 +28,14 @@ class Worker:
     """A worker that runs in this process, as `processes.health.Workers` describes it."""
 
     def __init__(self, agents: Mapping[str, BatchAgent]) -> None:
-        self._agent, self._status = agents["triage"], agents["triage"].status
+        self._agent = agents["triage"]
+        self._status = agents["triage"].status
         self._statuses = [agent.status for agent in agents.values()]
 
     async def health(self) -> Health:
         """Report how the worker is. It is ready or healthy only if each agent that may run is."""
-        status, allowed = self._status, [each for each in self._statuses if each.phase is not Phase.DENIED]
+        status = self._status
+        allowed = [each for each in self._statuses if each.phase is not Phase.DENIED]
         return Health(
             not_ready=next(filter(None, map(Status.why_not_ready, allowed)), None),
             unhealthy=next(filter(None, map(Status.why_unhealthy, allowed)), None),
@@ -101,7 +103,8 @@ async def work_as_child(
 ) -> None:
     """Run a worker that answers its parent. It waits for Kafka, since it may be started in an outage."""
     async with contextlib.AsyncExitStack() as stack:
-        deployment, has_warned = None, False
+        deployment = None
+        has_warned = False
         while deployment is None:
             try:
                 deployment = await stack.enter_async_context(locator.connected())

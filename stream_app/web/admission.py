@@ -45,14 +45,17 @@ class Allowance:
     """A token bucket, which limits how often one client may do something."""
 
     def __init__(self, per_second: float, burst: int) -> None:
-        self._per_second, self._burst = per_second, burst
-        self._left, self._counted_at = float(burst), time.monotonic()
+        self._per_second = per_second
+        self._burst = burst
+        self._left = float(burst)
+        self._counted_at = time.monotonic()
 
     def take(self) -> bool:
         """Use one up, and return whether there was one."""
         now = time.monotonic()
         self._left = min(self._left + (now - self._counted_at) * self._per_second, self._burst)
-        self._counted_at, is_allowed = now, self._left >= 1
+        self._counted_at = now
+        is_allowed = self._left >= 1
         self._left -= is_allowed
         return is_allowed
 
@@ -61,8 +64,10 @@ class Turns:
     """The queue for costly work. After each turn it rests for `rest` times the turn's CPU time."""
 
     def __init__(self, rest: float) -> None:
-        self._rest, self._rested_at = rest, 0.0
-        self._turn, self._downloads = asyncio.Semaphore(1), asyncio.Semaphore(MAX_DOWNLOADS)
+        self._rest = rest
+        self._rested_at = 0.0
+        self._turn = asyncio.Semaphore(1)
+        self._downloads = asyncio.Semaphore(MAX_DOWNLOADS)
 
     @contextlib.asynccontextmanager
     async def take(self, max_wait: float | None = MAX_WAIT_SECONDS) -> AsyncIterator[None]:

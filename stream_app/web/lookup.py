@@ -32,7 +32,9 @@ class Lookup:
     def __init__(
         self, locator: Locator, workers: Workers, live: LiveStats, peers: aiohttp.ClientSession
     ) -> None:
-        self._workers, self._live, self._peers = workers, live, peers
+        self._workers = workers
+        self._live = live
+        self._peers = peers
         self._ledger = locator.topics[locator.topology.name(LEDGER)]
 
     async def find(self, work_id: str, asked_for_ledger: str | None) -> Decision:
@@ -42,10 +44,8 @@ class Lookup:
         """
         if asked_for_ledger not in (None, self._ledger.id):
             raise Problem(503, "The owner's address leads to another deployment. Check its --web-host.")
-        partition, health = (
-            partition_of(work_id.encode(), self._ledger.partitions),
-            await self._workers.health(),
-        )
+        partition = partition_of(work_id.encode(), self._ledger.partitions)
+        health = await self._workers.health()
         if partition in health.partitions:
             return await self._read(work_id, partition)
         if health.owners is None:

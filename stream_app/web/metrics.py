@@ -47,7 +47,8 @@ def deployment_metrics(stats: ChangelogReader, policy: PolicyState) -> list[Metr
     """List the `metacan_deployment_*` metrics. They are totals, so every server reports the same values."""
     totals = stats.totals()
     agreement = {axis: found.agreement for axis, found in totals.agreement().items()}
-    lanes, missing = totals.lanes(policy.marks), totals.missing_from_lanes(policy.marks)
+    lanes = totals.lanes(policy.marks)
+    missing = totals.missing_from_lanes(policy.marks)
     return [
         Metric("works", "Works now on each route.", totals.all_works._asdict(), "route", Route),
         Metric("lane_works", "Works now in each lane.", lanes, "lane", lanes),

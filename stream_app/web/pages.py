@@ -54,7 +54,8 @@ def _files_of(page: str) -> list[Traversable]:
 
 def _routes(page: str, folder: str, found: list[Traversable], headers: dict[str, str]) -> list[web.RouteDef]:
     def route(file: Traversable) -> web.RouteDef:
-        body, content_type = file.read_bytes(), _TYPES[PurePath(file.name).suffix]
+        body = file.read_bytes()
+        content_type = _TYPES[PurePath(file.name).suffix]
 
         async def serve(request: web.Request) -> web.Response:
             return web.Response(body=body, content_type=content_type, charset="utf-8", headers=headers)

@@ -159,7 +159,8 @@ class Problem(Exception):
         headers: Mapping[str, str] | None = None,
     ) -> None:
         super().__init__(message)
-        self.status, self.body = status, Error(message, UNSET if progress is None else progress)
+        self.status = status
+        self.body = Error(message, UNSET if progress is None else progress)
         self.headers = headers or {}
 
 

@@ -41,8 +41,13 @@ class Routes:
         catalog: LiveCatalog | None,
     ) -> None:
         """Under `serve` there are no `workers`, and with `--no-catalog` there is no `catalog`."""
-        self._prefix, self._live, self._workers, self._catalog = prefix, live, workers, catalog
-        self._review, self._desk, self._metrics = review, desk, Metrics(prefix)
+        self._prefix = prefix
+        self._live = live
+        self._workers = workers
+        self._catalog = catalog
+        self._review = review
+        self._desk = desk
+        self._metrics = Metrics(prefix)
         self._turns = Turns(rest=1 if workers else 0)  # Beside workers, readers get half a core.
 
     def all(self) -> list[web.RouteDef]:
@@ -63,7 +68,8 @@ class Routes:
         with contextlib.suppress(TimeoutError):  # So that a caller who has just published sees the lag.
             async with asyncio.timeout(_PATIENCE_SECONDS):
                 await self._live.no_older_than(0)
-        health, stats = await self._health(), self._stats()
+        health = await self._health()
+        stats = self._stats()
         return reply(
             replies.Summary(
                 **stats.totals().summary(self._live.policy.marks),
@@ -90,7 +96,8 @@ class Routes:
 
     async def table(self, name: str, request: web.Request) -> web.StreamResponse:
         """Reply with one page of the venue or institution table."""
-        query, stats = parse_query(TableQuery, request), self._stats()
+        query = parse_query(TableQuery, request)
+        stats = self._stats()
 
         def select() -> tuple[replies.Page, Iterator[Row]]:
             total, rows = stats.tables[name].page(
@@ -119,7 +126,8 @@ class Routes:
 
     async def metrics(self, request: web.Request) -> web.Response:
         """Reply with the metrics, in Prometheus's text format."""
-        health, age = await self._health(), self._catalog.age_seconds if self._catalog else None
+        health = await self._health()
+        age = self._catalog.age_seconds if self._catalog else None
         return web.Response(
             body=self._metrics.text(health, self._live.reader, self._live.policy, self._review.current, age),
             headers={"Content-Type": prometheus_client.CONTENT_TYPE_PLAIN_0_0_4},

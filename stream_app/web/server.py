@@ -68,7 +68,8 @@ async def serve_alone(deployment: Deployment, site: Site) -> NoReturn:
 
 async def serve_review(deployment: Deployment, site: Site) -> NoReturn:
     """Serve only the review page, its routes and the health checks, until cancelled."""
-    connect, topology = _already_open(deployment), deployment.topology
+    connect = _already_open(deployment)
+    topology = deployment.topology
     async with Tasks() as tasks:
         desk = Desk(connect, topology, _catalog(tasks, connect, site, rest=0))
         tasks.start(desk.keep_current())
@@ -93,7 +94,8 @@ def _all_routes(
 ) -> tuple[list[web.RouteDef], Desk]:
     """Start keeping current what the routes read. Returns the routes, and the desk that knows the tokens."""
     catalog = _catalog(tasks, connect, site, rest=1 if workers else 0)
-    progress, desk = LiveProgress(connect), Desk(connect, topology, catalog)
+    progress = LiveProgress(connect)
+    desk = Desk(connect, topology, catalog)
     for each in (live, progress, desk):
         tasks.start(each.keep_current())
     routes = [
@@ -121,7 +123,8 @@ def _already_open(deployment: Deployment) -> Connect:
 @contextlib.asynccontextmanager
 async def _one_connection(locator: Locator) -> AsyncIterator[Connect]:
     """Share a connection that is opened at its first use, since a child may be started in an outage."""
-    opened, opening = list[Deployment](), asyncio.Lock()
+    opened = list[Deployment]()
+    opening = asyncio.Lock()
 
     @contextlib.asynccontextmanager
     async def connect() -> AsyncIterator[Deployment]:

@@ -48,7 +48,9 @@ class WorksRoutes:
 
     def __init__(self, catalog: LiveCatalog | None, live: LiveStats, lookup: Lookup | None) -> None:
         """With `--no-catalog` there is no `catalog`, and under `serve` there is no `lookup`."""
-        self._given, self._live, self._lookup = catalog, live, lookup
+        self._given = catalog
+        self._live = live
+        self._lookup = lookup
         self._turns = Turns(rest=1 if lookup else 0)
 
     def all(self) -> list[web.RouteDef]:
@@ -69,7 +71,8 @@ class WorksRoutes:
         age = self._catalog.age_seconds or 0
 
         def page(snapshot: Snapshot) -> web.Response:
-            found, end = self._passing(snapshot, filters), query.offset + query.limit
+            found = self._passing(snapshot, filters)
+            end = query.offset + query.limit
             slots = snapshot.sorted(found, query.sort, descending=query.descends, limit=end)[query.offset :]
             return reply(replies.Works(int(found.sum()), age, [*map(listed_row, snapshot.works(slots))]))
 
