@@ -118,10 +118,6 @@ tests:
       - {series: 'metacan_deployment_verdicts_total{prefix="busy",outcome="new"}', values: 0+3x20}
       - {series: 'metacan_deployment_verdict_dead_letters_total{prefix="busy",code="not_json"}', values: 0x10 1x10}
       - {series: 'metacan_deployment_verdict_dead_letters_total{prefix="stalled",code="not_json"}', values: 4x20}
-      - {series: 'metacan_worker_resolving{prefix="old",instance="a"}', values: 0x20}
-      - {series: 'metacan_worker_ready{prefix="old",instance="a"}', values: 1x20}
-      - {series: 'metacan_worker_resolving{prefix="busy",instance="b"}', values: 1x20}
-      - {series: 'metacan_worker_ready{prefix="busy",instance="b"}', values: 1x20}
     alert_rule_test:
       - eval_time: 15m
         alertname: MetacanVerdictsStalled
@@ -133,11 +129,6 @@ tests:
         exp_alerts:
           - exp_labels: {prefix: busy, code: not_json, severity: warning}
             exp_annotations: {summary: busy refused a verdict. `export dead_letter --verdicts` says why.}
-      - eval_time: 18m
-        alertname: MetacanVerdictsDenied
-        exp_alerts:
-          - exp_labels: {prefix: old, instance: a, severity: warning}
-            exp_annotations: {summary: a lacks a right to resolve verdicts. Its log says which.}
 
   - name: workers
     interval: 1m

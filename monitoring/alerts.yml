@@ -77,13 +77,6 @@ groups:
         annotations:
           summary: "{{ $labels.prefix }} refused a verdict. `export dead_letter --verdicts` says why."
 
-      - alert: MetacanVerdictsDenied
-        expr: metacan_worker_resolving == 0 and metacan_worker_ready == 1
-        for: 15m
-        labels: {severity: warning}
-        annotations:
-          summary: "{{ $labels.instance }} lacks a right to resolve verdicts. Its log says which."
-
       - alert: MetacanWorkerStuck
         expr: metacan_worker_stuck == 1
         for: 2m

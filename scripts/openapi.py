@@ -28,7 +28,7 @@ _OF_THE_CATALOG: Final = {
 _OF_A_WORK: Final = {
     400: "That is neither an id nor a DOI.",
     404: "The work is unknown, or was withdrawn. The message says which.",
-    503: "Neither the catalog nor the worker that owns the work can answer. Or too many requests.",
+    503: "The catalog is turned off, is being built or has not caught up. Or too many requests.",
 }
 _OF_THE_SAMPLES: Final = {
     400: "A bad parameter, which the message names.",
@@ -53,7 +53,7 @@ _ROUTES: Final[dict[str, tuple[str, type, dict[int, str]]]] = {
     "/api/agreement": ("agreement", replies.Agreements, _LOADING),
     "/api/works": ("works", replies.Works, _OF_THE_CATALOG),
     "/api/counts": ("counts", replies.Counts, _OF_THE_CATALOG),
-    "/api/works/{id}": ("work", replies.Decision, _OF_A_WORK),
+    "/api/works/{id}": ("work", Details, _OF_A_WORK),
     "/api/samples": ("samples", samples.Samples, _OF_THE_SAMPLES),
     "/api/samples/{name}/accuracy": ("accuracy", Report, _OF_THE_SAMPLES | {404: "No sample has that name."}),
     "/healthz": (
@@ -95,15 +95,12 @@ _REVIEW_ROUTES: Final[dict[str, tuple[str, str, str | None, type]]] = {
 
 def openapi_document() -> Schema:
     """Build the content of `openapi.json`."""
-    bodies = [replies.Error, Details, *(body for _, body, _ in _ROUTES.values())]
+    bodies = [replies.Error, *(body for _, body, _ in _ROUTES.values())]
     bodies += [review_bodies.Asked, *(body for *_, body in _REVIEW_ROUTES.values())]
     _, schemas = msgspec.json.schema_components(bodies, ref_template=_SCHEMAS + "{name}")
     for page in ("Page", "Counts"):
         schemas[page]["properties"]["rows"]["items"] = {"$ref": _SCHEMAS + "Row"}
-    # The catalog adds these members, and without it they are left out.
-    schemas["Decision"]["properties"] = (
-        schemas.pop("Details")["properties"] | schemas["Decision"]["properties"]
-    )
+    schemas[_name_of(Details)] = schemas.pop("Details") | {"title": _name_of(Details)}
     operations = {path: _get_operation(path, *route) for path, route in _ROUTES.items()} | {
         "/metrics": _text_operation("metrics", "Metrics for Prometheus.", "text/plain"),
         "/": _text_operation("dashboard", "The live dashboard.", "text/html"),
@@ -168,7 +165,7 @@ def _json_operation(name: str, body: type, errors: dict[int, str]) -> Schema:
         replies.Page: _parameters(TableQuery),
         replies.Works: _parameters(WorksQuery) + _filters(),
         replies.Counts: _parameters(CountsQuery) + _filters(),
-        replies.Decision: [_ID],
+        Details: [_ID],
         review_bodies.Earlier: _parameters(AnswersQuery),
         Report: [_NAME, *_parameters(samples.AccuracyQuery)],
     }
@@ -184,8 +181,13 @@ def _json_operation(name: str, body: type, errors: dict[int, str]) -> Schema:
     }
 
 
+def _name_of(body: type) -> str:
+    """The name of a body's schema. Generated clients depend on it, so it need not be the class's."""
+    return "Decision" if body is Details else body.__name__
+
+
 def _response(description: str, body: type) -> Schema:
-    schema = {"$ref": _SCHEMAS + body.__name__}
+    schema = {"$ref": _SCHEMAS + _name_of(body)}
     return {"description": description, "content": {"application/json": {"schema": schema}}}
 
 

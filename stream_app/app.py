@@ -27,7 +27,6 @@ from stream_app.topology import (
     VERDICT_TOPICS,
     VERDICT_TOTALS,
     VERDICTS,
-    WITHOUT_VERDICTS,
     WORKS,
     Deployment,
     Topology,
@@ -36,21 +35,19 @@ from stream_app.triage.result import Route
 from stream_app.verdicts.stages import cast, count_verdicts, publish_resolutions, validate_verdicts
 
 
-def create_app(
-    deployment: Deployment, policies: PolicyTopic, state_dir: Path, url: str | None = None
-) -> BatchApp:
-    """Build the app of one worker. `url` is where its works can be looked up, if anywhere."""
-    app = BatchApp(deployment.topology.prefix, deployment.cluster, state_dir, url=url)
+def create_app(deployment: Deployment, policies: PolicyTopic, state_dir: Path) -> BatchApp:
+    """Build the app of one worker."""
+    app = BatchApp(deployment.topology.prefix, deployment.cluster, state_dir)
     _route_works(app, deployment.topology, policies)
-    if deployment.has(*VERDICT_TOPICS):
-        _resolve_verdicts(app, deployment.topology, if_denied=WITHOUT_VERDICTS)
+    if deployment.has(*VERDICT_TOPICS):  # `policy apply` only routes, and does not ask for these.
+        _resolve_verdicts(app, deployment.topology)
     return app
 
 
 def create_verdict_app(deployment: Deployment, state_dir: Path) -> BatchApp:
-    """Build an app with only the verdict agent, for a command that stands in for the workers."""
+    """Build an app with only the verdict agent, for a command that finds verdicts waiting and no worker."""
     app = BatchApp(deployment.topology.prefix, deployment.cluster, state_dir)
-    _resolve_verdicts(app, deployment.topology, if_denied=None)
+    _resolve_verdicts(app, deployment.topology)
     return app
 
 
@@ -96,7 +93,7 @@ def _route_works(app: BatchApp, topology: Topology, policies: PolicyTopic) -> No
     triage.while_assigned.append(lambda: keep_trimmed(app.cluster, forwarding.name, triage.next_offsets))
 
 
-def _resolve_verdicts(app: BatchApp, topology: Topology, *, if_denied: str | None) -> None:
+def _resolve_verdicts(app: BatchApp, topology: Topology) -> None:
     verdicts = app.declare_topic(topology[VERDICTS])  # What people decide.
     forwarding = app.declare_topic(topology[VERDICT_FORWARDING])
     reviewed = app.declare_topic(topology[REVIEWED])  # What that comes to, for each work.
@@ -111,7 +108,6 @@ def _resolve_verdicts(app: BatchApp, topology: Topology, *, if_denied: str | Non
         writes=[forwarding, reviewed, dead_letters],
         tables=[ballots, totals],
         checkpoint_in=totals,
-        if_denied=if_denied,
     )
     async def resolve(batches: Batches) -> None:
         """Validate, cast, resolve and count. This needs no work to be known, and changes no route."""

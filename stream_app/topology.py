@@ -11,12 +11,12 @@ import re
 from collections.abc import AsyncIterator, Mapping
 from typing import Final, NamedTuple
 
-from stream_app.errors import Denied, Failure, Unavailable
+from stream_app.errors import Failure, Unavailable
 from stream_app.kafka.cluster import Cluster, TopicInfo, connect
 from stream_app.kafka.connection import Connection
 from stream_app.kafka.retention import end_inherited_expiry
 from stream_app.kafka.tasks import without_stray_cancellation
-from stream_app.kafka.topics import NotCreated, TopicSpec, check_topics, create_missing
+from stream_app.kafka.topics import TopicSpec, check_topics, create_missing
 from stream_app.triage.result import Route
 
 log = logging.getLogger(__name__)
@@ -43,8 +43,6 @@ INSTITUTIONS: Final = "institutions"
 TOTALS: Final = "totals"
 BALLOTS: Final = "ballots"
 VERDICT_TOTALS: Final = "verdict_totals"
-
-WITHOUT_VERDICTS: Final = "Routing goes on, but verdicts are not resolved until `run` starts with that right."
 
 REFILL_LANE: Final = (
     "`metacan-stream policy apply FILE` creates the topic and fills it. `policy show` prints the file."
@@ -253,17 +251,6 @@ async def with_topics(deployment: Deployment, *roles: str, replication: int | No
     topics = await end_inherited_expiry(cluster, specs, topics)
     check_topics(specs, topics)
     return dataclasses.replace(deployment, topics={**deployment.topics, **topics})
-
-
-async def with_verdicts(deployment: Deployment, replication: int | None) -> Deployment:
-    """Add the verdict agent's topics. Rights that date from release 0.1.0 may not allow it, so only warn."""
-    try:
-        larger = await with_topics(deployment, *VERDICT_TOPICS, replication=replication)
-        await deployment.cluster.check_group(deployment.topology.verdict_group)
-    except (Denied, NotCreated) as refusal:
-        log.warning("%s %s", refusal, WITHOUT_VERDICTS)
-        return deployment
-    return larger
 
 
 async def look_up(cluster: Cluster, topology: Topology, *roles: str) -> Deployment:

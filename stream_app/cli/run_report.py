@@ -1,7 +1,6 @@
 """What `run` says of its work: a line now and then, and with `--once` a summary at the end."""
 
 import asyncio
-import contextlib
 import logging
 import shlex
 import shutil
@@ -9,7 +8,7 @@ import sys
 from collections import Counter
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Final, NamedTuple, NoReturn
+from typing import Final, NoReturn
 
 from rich.text import Text
 
@@ -17,14 +16,14 @@ from stream_app.cli import report
 from stream_app.cli.options import Target
 from stream_app.cli.report import Block
 from stream_app.cli.terminal import counted, printable
-from stream_app.errors import Unavailable
 from stream_app.policy.lanes import LaneReader
 from stream_app.records.vocabulary import ReviewStatus
 from stream_app.routing.decide import Outcome
 from stream_app.routing.ledger import Entry
-from stream_app.stats.reader import ChangelogReader, changelog_reader
+from stream_app.runtime.run import Run
+from stream_app.stats.reader import changelog_reader
 from stream_app.stats.totals import Incident
-from stream_app.topology import INSTITUTIONS, VENUES, Deployment
+from stream_app.topology import INSTITUTIONS, VENUES
 from stream_app.verdicts.progress import ReviewProgress
 from stream_app.verdicts.stages import OUTCOMES
 
@@ -36,30 +35,21 @@ _TITLE_LENGTH: Final = 70
 _ALWAYS_SHOWN: Final = (Outcome.NEW, Outcome.KNOWN, Outcome.REVISED, Outcome.REFUSED)
 
 
-class Handled(NamedTuple):
-    """What one run has handled, by outcome. If it changed only a few works, it lists their ledger entries."""
-
-    records: Counter[str]
-    verdicts: Counter[str]
-    entries: Mapping[str, Entry]
-    titles: Mapping[str, str | None]
-
-
-async def log_activity(totals: ChangelogReader, verdicts: ChangelogReader | None) -> NoReturn:
+async def log_activity(run: Run) -> NoReturn:
     """Log what the whole deployment has handled, every few seconds in which it handled anything."""
     while True:
-        before = totals.totals()
-        verdicts_before = outcomes_of(verdicts)
+        before = run.records.totals()
+        handled_before = run.handled()
         await asyncio.sleep(_ACTIVITY_SECONDS)
-        for reader in filter(None, (totals, verdicts)):
-            with contextlib.suppress(Unavailable):
-                await reader.refresh()
-        if resolved := outcomes_of(verdicts) - verdicts_before:
-            log.info("%s.", _describe_verdicts(resolved))
-        now = totals.totals()
-        if outcomes := now.outcomes - before.outcomes:
-            log.info("%s. Lag %s.", _describe(outcomes), f"{totals.lag:,}")
-        if lost := (now.incidents - before.incidents)[Incident.PREDICTION_LOST]:
+        await run.refresh()
+        now = run.records.totals()
+        handled = run.handled().since(handled_before)
+        if handled.verdicts:
+            log.info("%s.", _describe_verdicts(handled.verdicts))
+        if handled.records:
+            log.info("%s. Lag %s.", _describe(handled.records), f"{run.records.lag:,}")
+        lost = (now.incidents - before.incidents)[Incident.PREDICTION_LOST]
+        if lost:
             log.warning("%s lost a prediction to a version that has none.", counted(lost, "work"))
         if now.unordered > before.unordered:
             log.warning("%s", report.unordered(now.unordered - before.unordered))
@@ -74,32 +64,26 @@ def _describe(outcomes: Counter[str]) -> str:
     return f"{counted(outcomes.total(), 'record')}: {', '.join(parts)}"
 
 
-def outcomes_of(verdicts: ChangelogReader | None) -> Counter[str]:
-    """Count what has become of the verdicts so far. There are none without the right to them."""
-    return verdicts.totals().outcomes if verdicts else Counter()
-
-
 def _describe_verdicts(outcomes: Counter[str]) -> str:
     parts = (f"{outcomes[outcome]:,} {outcome}" for outcome in OUTCOMES)
     return f"{counted(outcomes.total(), 'verdict')}: {', '.join(parts)}"
 
 
-async def show_summary(
-    target: Target,
-    deployment: Deployment,
-    handled: Handled,
-    progress: ReviewProgress | None,
-) -> None:
+async def show_summary(target: Target, run: Run, titles: Mapping[str, str | None]) -> None:
     """Print what a run has handled, the deployment's totals, and what to try next."""
-    async with changelog_reader(deployment, VENUES, INSTITUTIONS) as stats:
+    deployment = run.deployment
+    handled = run.handled()
+    progress = ReviewProgress.of(run.verdicts)
+    names = () if handled.verdicts and not handled.records else (VENUES, INSTITUTIONS)
+    async with changelog_reader(deployment, *names) as stats:
         await stats.refresh()
-        totals = stats.totals()
-        marks = await LaneReader().marks(deployment.cluster, deployment.topology)
-        tables = [(table, *stats.tables[table].page(limit=_TOP_ROWS)) for table in (VENUES, INSTITUTIONS)]
+    totals = stats.totals()
+    tables = [(table, *stats.tables[table].page(limit=_TOP_ROWS)) for table in names]
+    marks = await LaneReader().marks(deployment.cluster, deployment.topology)
     verdicts = f"; and {_describe_verdicts(handled.verdicts)}" if handled.verdicts else ""
     report.show(
         report.heading(f"This run: {_describe(handled.records)}{verdicts}"),
-        _works(handled.entries, handled.titles),
+        _works(await run.changed_works(), titles),
         *report.totals(totals, marks),
         *(report.name_table(table, total, list(rows)) for table, total, rows in tables if total),
         report.CAVEAT if totals.all_works.works else None,
@@ -117,7 +101,8 @@ def _works(entries: Mapping[str, Entry], titles: Mapping[str, str | None]) -> Bl
         title = Text(printable(" ".join((titles.get(work_id) or "").split())), "dim")
         title.truncate(_TITLE_LENGTH, overflow="ellipsis")
         work = Text.assemble(work_id, " ", title)
-        if version := entries[work_id].version:
+        version = entries[work_id].version
+        if version:
             route = Text(version.facts.route, report.ROUTE_STYLES[version.facts.route])
             priority = "" if version.priority is None else f"{version.priority:.2f}"
             grid.add_row(work, route, "\n".join(version.facts.reasons), priority)
@@ -126,20 +111,20 @@ def _works(entries: Mapping[str, Entry], titles: Mapping[str, str | None]) -> Bl
     return grid if grid.rows else None
 
 
-def _next_steps(target: Target, progress: ReviewProgress | None, *, has_dead_letters: bool) -> Block:
+def _next_steps(target: Target, progress: ReviewProgress, *, has_dead_letters: bool) -> Block:
     program = _program()
     where = target.as_flags()
     synthetic = f"{program} run - --prefix synthetic{target.as_flags(prefix=False)}"
-    refused = progress and progress.dead_letter_codes
-    conflicts = progress and progress.works[ReviewStatus.CONFLICT]
-    unreviewed = " --status unreviewed" if progress and any(progress.works.values()) else ""
+    refused = progress.dead_letter_codes
+    conflicts = progress.works[ReviewStatus.CONFLICT]
+    unreviewed = " --status unreviewed" if any(progress.works.values()) else ""
     steps = {
         "Why records were refused": f"{program} export dead_letter{where}" if has_dead_letters else None,
         "Why verdicts were refused": refused and f"{program} export dead_letter --verdicts{where}",
         "The conflicts to rule on": conflicts and f"{program} verdicts conflicts{where} > conflicts.csv",
         "The works to review first": f"{program} export review{unreviewed} --top 10{where}",
         "Works by year": f"{program} stats --by year{where}",
-        "More venues": f"{program} stats venues{where}",
+        "Works by venue": f"{program} stats venues{where}",
         "A larger, synthetic load, with live stats": f"{program} generate 50000 | {synthetic}",
     }
     lines = [

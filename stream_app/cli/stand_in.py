@@ -1,4 +1,4 @@
-"""Waiting for the workers to handle what a command has sent, and standing in for them if none is running."""
+"""Waiting for the workers to handle what a command has sent, and running one meanwhile if there is none."""
 
 import asyncio
 from pathlib import Path
@@ -15,9 +15,7 @@ _POLL_SECONDS: Final = 1.0
 async def work_if_nobody_does(deployment: Deployment, data_dir: Path) -> NoReturn:
     """Run a worker once the group has none."""
     await until_nobody_works(deployment, deployment.topology.prefix)
-    from stream_app.runtime.worker import (
-        work_until_stuck,  # Faust and aiohttp would slow every command's start.
-    )
+    from stream_app.runtime.worker import work_until_stuck  # Faust would slow every command's start.
 
     say("No worker is running, so this command runs one until it is done.", style="dim")
     await work_until_stuck(deployment, data_dir)

@@ -29,8 +29,6 @@ class BatchAgent:
     assignor: PartitionAssignor
     deliver: Callable[[Batch, str], Awaitable[None]]
     """Hands a batch to the agent's function, as an event of the named topic."""
-    if_denied: str | None = None
-    """If given, the worker can do without this agent. This ends the warning that it lacks a right."""
     skip_expired: bool = False
     """Whether to go on past input that expired before it was read."""
     while_assigned: list[Callable[[], Coroutine[Any, Any, None]]] = field(default_factory=list)
@@ -38,12 +36,3 @@ class BatchAgent:
     next_offsets: Offsets = field(default_factory=dict)
     """The committed position in each source, for the partitions that this worker has open now."""
     status: Status = field(default_factory=Status)
-
-    def urls_of_owners(self) -> dict[int, str]:
-        """The URL of each partition's owner, as of the last rebalance. Owners with no HTTP are left out."""
-        return {
-            partition: url
-            for url, owned in self.assignor.external_topics_metadata().items()
-            if url.startswith("http")
-            for partition in owned.get(self.sources[0], ())
-        }

@@ -38,17 +38,16 @@ class BatchApp(faust.App):
     """A Faust app that leaves fetching, committing and recovery to the engine.
 
     Faust provides the agents and their streams, the topics, the tables and the partition assignor.
-    `url` is where this worker serves HTTP, which the assignor passes on to the other workers.
     """
 
     BootStrategy = _AgentsAndTables
     logger = logging.getLogger("faust")  # Otherwise Faust logs each start and stop under our name.
 
-    def __init__(self, name: str, cluster: Cluster, state_dir: Path, *, url: str | None = None) -> None:
+    def __init__(self, name: str, cluster: Cluster, state_dir: Path) -> None:
         super().__init__(
             name,
             broker="aiokafka://",
-            canonical_url=url or "none://",
+            canonical_url="none://",  # Or the assignor sends this host's name to the group.
             Table=Table,
             TableManager=TableManager,
             Topic=Topic,
@@ -80,13 +79,12 @@ class BatchApp(faust.App):
         writes: Sequence[Topic],
         tables: Sequence[Table],
         checkpoint_in: Table,
-        if_denied: str | None = None,
     ) -> Callable[[AgentFunction], BatchAgent]:
         """A decorator that makes a function into a Faust agent that iterates over batches.
 
         The agent has a consumer group, transactional ids and a state folder of its own, all named after
         `group`. Its topics must have equal partition counts, and no other agent may use its tables.
-        The first agent speaks for the worker in its log. `BatchAgent` explains `if_denied`.
+        Rebalances and outages, which every agent meets, are logged only by the first.
         """
 
         def register(function: AgentFunction) -> BatchAgent:
@@ -105,8 +103,7 @@ class BatchApp(faust.App):
                 folder=StateFolder(self._state_dir / group),
                 assignor=PartitionAssignor(self),
                 deliver=self._deliver,
-                if_denied=if_denied,
-                status=Status(speaker=first.status if first else None),
+                status=Status(logged_by=first.status if first else None),
             )
 
             @self.agent(self.topic(*agent.sources, schema=_NoDecoding(), acks=False), name=function.__name__)

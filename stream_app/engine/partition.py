@@ -62,7 +62,7 @@ class Partition:
         """Make a transaction durable. After an exception its fate is unknown: open the partition again."""
         reach(FaultPoint.BEFORE_TRANSACTION, transaction)
         # 1. The checkpoint is one more row, so the offsets cannot be committed apart from the tables.
-        offsets = self.checkpoint.offsets | {tp.topic: at for tp, at in transaction.next_offsets.items()}
+        offsets = {tp.topic: at for tp, at in transaction.next_offsets.items()}
         checkpoint = msgspec.structs.replace(self.checkpoint, offsets=offsets)
         transaction.rows[self.agent.checkpoint_table][CHECKPOINT_KEY] = msgspec.json.encode(checkpoint)
         rows = {table: changed.items() for table, changed in transaction.rows.items() if changed}

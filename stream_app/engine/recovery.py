@@ -71,22 +71,18 @@ async def resume_from(
 ) -> Checkpoint:
     """The checkpoint to go on from. Raises `Failure` if going on would lose input or miscount it.
 
-    It is the stored one, unless the partition or a source is new, or expired input is to be skipped. A source
-    that only another release reads keeps its offset and its id, or that release would read it again.
+    It is the stored one, unless the partition or a source is new, or expired input is to be skipped.
     """
     partitions = topics[agent.sources[0]].partitions
     topic_ids = {spec.name: topics[spec.name].id for spec in agent.specs if not spec.replaceable}
     if stored:
         _check_same_topics(stored, partitions, topic_ids)
-        topic_ids = {
-            name: each for name, each in stored.topic_ids.items() if name in stored.offsets
-        } | topic_ids
 
     sources = [TopicPartition(topic, number) for topic in agent.sources]
     starts = await agent.cluster.start_offsets(sources)
     ends = await agent.cluster.written_ends(sources)
     known = stored.offsets if stored else {}
-    offsets = dict(known)
+    offsets = {}
     for tp in sources:
         where = f"{tp.topic} partition {number}"
         offset = known.get(tp.topic, 0)

@@ -22,15 +22,14 @@ class Phase(StrEnum):
     RESTORING = "restoring"
     RUNNING = "running"
     RETRYING = "retrying"
-    DENIED = "denied"  # The worker goes on without this agent.
 
 
 class Status:
     """The state of one agent in this worker. The engine updates it, and the health checks read it."""
 
-    def __init__(self, speaker: "Status | None" = None) -> None:
-        """`speaker` is another agent's, which already logs the rebalances and outages that both meet."""
-        self._speaker = speaker
+    def __init__(self, logged_by: "Status | None" = None) -> None:
+        """`logged_by` is the status of another agent, which logs the rebalances and outages for both."""
+        self._logged_by = logged_by
         self._failed_at = -math.inf
         self.phase = Phase.JOINING
         self.partitions: list[int] = []
@@ -55,7 +54,7 @@ class Status:
         self._problem = None
         self.note_waiting({})
         self.has_run = True
-        if self._speaker or self.partitions == self._announced:
+        if self._logged_by or self.partitions == self._announced:
             return
         self._announced = self.partitions
         if self.partitions:
@@ -67,8 +66,9 @@ class Status:
         """Record a fault. It is logged when it starts, and then once a minute while it lasts or recurs."""
         now = time.monotonic()
         is_news = self._problem is None and problem != self._warning
-        is_own = self._speaker is None or (
-            self._speaker.phase is Phase.RUNNING and now - self._failed_at < _RECURRING_SECONDS
+        # A fault is this agent's own if it recurs while the other agent runs.
+        is_own = self._logged_by is None or (
+            self._logged_by.phase is Phase.RUNNING and now - self._failed_at < _RECURRING_SECONDS
         )
         if is_own and (is_news or now - self._warned_at > _REMINDER_SECONDS):
             log.warning("%s. Trying again.", problem.removesuffix("."))
@@ -84,7 +84,7 @@ class Status:
         """Record which of the owned partitions have no leader in Kafka. The others carry on."""
         before = self._leaderless
         self._leaderless = partitions
-        if partitions and not before and not self._speaker:
+        if partitions and not before and not self._logged_by:
             log.warning("%s", self._waiting_for_leaders())
 
     def note_waiting(self, positions: Mapping[int, int]) -> None:

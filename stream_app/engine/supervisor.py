@@ -43,11 +43,11 @@ class Supervisor:
         self._assignment: asyncio.Task[None] | None = None
         self._unexpected_errors = 0
 
-    async def run(self) -> None:
-        """Run until cancelled, or denied if the agent allows it. Raises `Failure` if no retry can help."""
+    async def run(self) -> NoReturn:
+        """Run until cancelled. Raises `Failure` if no retry can help."""
         pause = _FIRST_PAUSE_SECONDS
         with self._agent.folder.claimed():
-            while self._status.phase is not Phase.DENIED:
+            while True:
                 began = time.monotonic()
                 error = await self._run_until_error()
                 if time.monotonic() - began > _HEALTHY_SECONDS:
@@ -139,7 +139,10 @@ class Supervisor:
                 )
 
     def _report_or_raise(self, error: BaseException) -> None:
-        """Record an error that is worth a retry. Raise any other, and one of the set-up before any run."""
+        """Record an error that is worth a retry, and raise any other.
+
+        A missing ACL or too low a limit on open files is retried only once the agent has run.
+        """
         if _is_fatal(error):
             raise error
         if not isinstance(error, Unavailable | KafkaError | OSError | StoreFault):
@@ -152,10 +155,6 @@ class Supervisor:
                 )
         connection = self._agent.cluster.connection
         problem = error if isinstance(error, StoreFault) else explain_error(error, connection)
-        if isinstance(problem, Denied) and self._agent.if_denied and not self._status.has_run:
-            log.warning("%s %s", problem, self._agent.if_denied)
-            self._status.phase = Phase.DENIED
-            return
         if isinstance(problem, Denied | OutOfFiles) and not self._status.has_run:
             raise Failure(str(problem))
         log.debug("Leaving the group: %r", error)

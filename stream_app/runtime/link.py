@@ -1,24 +1,22 @@
-"""Calls from one of a command's processes to another, over a socket pair that only those two hold."""
+"""The connection between a command's process and one of its children: a socket pair that only they hold."""
 
 import asyncio
 import contextlib
-import itertools
 import pickle
 import socket
 from collections.abc import AsyncIterator
+from dataclasses import dataclass
 from typing import Any, Final, Self
 
 _LENGTH_BYTES: Final = 4
 
 
+@dataclass(frozen=True)
 class Link:
-    """One end of the pair. One end calls and runs `read_replies`, and the other runs `answer_calls`."""
+    """One end of the pair, which sends and receives Python objects."""
 
-    def __init__(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
-        self._reader = reader
-        self._writer = writer
-        self._numbers = itertools.count()
-        self._waiting: dict[int, asyncio.Future[Any]] = {}
+    reader: asyncio.StreamReader
+    writer: asyncio.StreamWriter
 
     @classmethod
     @contextlib.asynccontextmanager
@@ -30,36 +28,14 @@ class Link:
         finally:
             writer.transport.abort()
 
-    def call(self, method: str, *arguments: object) -> asyncio.Future[Any]:
-        """Call a method at the other end. A paused or dead process never replies, so set a timeout."""
-        number = next(self._numbers)
-        reply = self._waiting[number] = asyncio.get_running_loop().create_future()
-        reply.add_done_callback(lambda _: self._waiting.pop(number))
-        self._send((number, method, arguments))
-        return reply
-
-    async def read_replies(self) -> None:
-        """Give each call its result, until the other end closes."""
-        async for number, result in self._received():
-            if (reply := self._waiting.get(number)) and not reply.done():
-                reply.set_result(result)
-
-    async def answer_calls(self, target: object) -> None:
-        """Run each call on an async method of `target`, side by side, until the other end closes."""
-
-        async def answer(number: int, method: str, arguments: tuple[object, ...]) -> None:
-            self._send((number, await getattr(target, method)(*arguments)))
-
-        async with asyncio.TaskGroup() as calls:
-            async for call in self._received():
-                calls.create_task(answer(*call))
-
-    def _send(self, message: object) -> None:
+    def send(self, message: object) -> None:
+        """Send an object without waiting. It is lost if the other end has closed."""
         pickled = pickle.dumps(message)
-        self._writer.write(len(pickled).to_bytes(_LENGTH_BYTES) + pickled)
+        self.writer.write(len(pickled).to_bytes(_LENGTH_BYTES) + pickled)
 
-    async def _received(self) -> AsyncIterator[Any]:
+    async def received(self) -> AsyncIterator[Any]:
+        """Yield each object that arrives, until the other end closes."""
         with contextlib.suppress(asyncio.IncompleteReadError, ConnectionError):
             while True:
-                length = int.from_bytes(await self._reader.readexactly(_LENGTH_BYTES))
-                yield pickle.loads(await self._reader.readexactly(length))
+                length = int.from_bytes(await self.reader.readexactly(_LENGTH_BYTES))
+                yield pickle.loads(await self.reader.readexactly(length))

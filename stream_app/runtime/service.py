@@ -6,22 +6,22 @@ workers.
 """
 
 import contextlib
-import secrets
 import socket
 from collections.abc import AsyncIterator, Callable
 from functools import partial
 from pathlib import Path
-
-from yarl import URL
+from typing import Final
 
 from stream_app.kafka.tasks import Tasks
 from stream_app.policy.topic import PolicyTopic
-from stream_app.runtime.health import ChildWorker, SeveralWorkers, Workers
+from stream_app.runtime.health import ChildWorker, LinkedWorkers, SeveralWorkers, report_health
 from stream_app.runtime.link import Link
 from stream_app.runtime.parent import Child
 from stream_app.topology import Deployment, Locator
-from stream_app.web.listening import url_of
+from stream_app.web.health import Workers
 from stream_app.web.site import Site
+
+_HEALTH_TIMEOUT_SECONDS: Final = 0.5  # Probes often give up after a second.
 
 
 @contextlib.asynccontextmanager
@@ -29,41 +29,26 @@ async def running_workers(
     deployment: Deployment,
     policies: PolicyTopic,
     data_dir: Path,
-    listener: socket.socket | None,
+    site: Site | None,
     *,
     count: int,
     skip_expired: bool,
-    has_catalog: bool,
-    public_url: str | None = None,
-    no_auth: bool = False,
 ) -> AsyncIterator[Workers]:
-    """Run workers while the block runs, and a server if there is a `listener`. A `Failure` interrupts it."""
-    locator = deployment.locator
-    children = list[Child]()
-    peer_key = secrets.token_urlsafe()
+    """Run workers while the block runs, and a server if there is a `site`. A `Failure` interrupts it."""
+    children: list[Child] = []
     async with contextlib.AsyncExitStack() as stack:
         if count == 1:
             from stream_app.runtime.worker import running_worker  # Each process imports only what it runs.
 
-            url = _announced_url(listener, 1, peer_key)
-            worker = running_worker(deployment, policies, data_dir, url, skip_expired=skip_expired)
+            worker = running_worker(deployment, policies, data_dir, skip_expired=skip_expired)
             workers: Workers = await stack.enter_async_context(worker)
         else:
-            each = []
-            for number in range(1, count + 1):
-                url = _announced_url(listener, number, peer_key)
-                each.append(
-                    ChildWorker(f"Worker {number}", partial(_work, locator, data_dir, url, skip_expired))
-                )
-            workers = SeveralWorkers(each)
-            children = [worker.child for worker in each]
-        if listener:
-            fd = listener.fileno()
-            answer = partial(Link.answer_calls, target=workers)
-            catalog_in = data_dir if has_catalog else None
-            site_at = partial(Site, catalog_in=catalog_in, public_url=public_url, no_auth=no_auth)
-            serve = partial(_serve, locator, fd, site_at, peer_key)
-            children.append(Child("The HTTP server", serve, answer, shared_fds=[fd]))
+            job = partial(_work, deployment.locator, data_dir, skip_expired)
+            several = [ChildWorker(f"Worker {number}", job) for number in range(1, count + 1)]
+            workers = SeveralWorkers(several)
+            children += [worker.child for worker in several]
+        if site:
+            children.append(_server(deployment.locator, site, workers))
         async with Tasks() as tasks:
             parts = [tasks.start(child.keep_running()) for child in children]
             yield workers
@@ -71,26 +56,24 @@ async def running_workers(
                 part.cancel()
 
 
-def _announced_url(listener: socket.socket | None, number: int, peer_key: str) -> str | None:
-    """Build the URL that a worker gives to its consumer group, at which other servers look its works up.
-
-    Faust's assignor keeps one worker for each URL, so the user name tells a command's workers apart. The
-    password lets the group's members in without a viewer's token.
-    """
-    if listener is None:
-        return None
-    return str(URL(url_of(listener)).with_user(f"worker-{number}").with_password(peer_key))
+def _server(locator: Locator, site: Site, workers: Workers) -> Child:
+    # A socket cannot be pickled, so the child inherits its descriptor and builds the site again.
+    fd = site.listener.fileno()
+    site_at = partial(Site, catalog_in=site.catalog_in, public_url=site.public_url, no_auth=site.no_auth)
+    job = partial(_serve, locator, fd, site_at)
+    return Child("The HTTP server", job, partial(report_health, workers), shared_fds=[fd])
 
 
-async def _work(locator: Locator, data_dir: Path, url: str | None, skip_expired: bool, link: Link) -> None:
+async def _work(locator: Locator, data_dir: Path, skip_expired: bool, link: Link) -> None:
     from stream_app.runtime.worker import work_as_child
 
-    await work_as_child(link, locator, data_dir, url, skip_expired=skip_expired)
+    await work_as_child(link, locator, data_dir, skip_expired=skip_expired)
 
 
-async def _serve(
-    locator: Locator, listener_fd: int, site_at: Callable[[socket.socket], Site], peer_key: str, link: Link
-) -> None:
-    from stream_app.web.server import serve_as_child
+async def _serve(locator: Locator, fd: int, site_at: Callable[[socket.socket], Site], link: Link) -> None:
+    from stream_app.web.server import serve_beside
 
-    await serve_as_child(link, locator, site_at(socket.socket(fileno=listener_fd)), peer_key)
+    workers = LinkedWorkers(link, _HEALTH_TIMEOUT_SECONDS)
+    async with Tasks() as tasks:
+        tasks.start(workers.read_answers())
+        await serve_beside(workers, locator, site_at(socket.socket(fileno=fd)))

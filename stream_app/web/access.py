@@ -2,7 +2,6 @@
 
 import asyncio
 import logging
-import secrets
 from collections.abc import Iterable
 from typing import Final
 from urllib.parse import parse_qsl
@@ -15,7 +14,6 @@ from stream_app.review.page.live import Desk
 from stream_app.review.page.reviewers import Reviewer
 from stream_app.web.admission import Allowance
 from stream_app.web.listening import host_in, is_address, is_loopback
-from stream_app.web.lookup import ASKED_BY_PEER
 from stream_app.web.pages import dashboard_routes, review_page_routes
 from stream_app.web.replies import Problem
 from stream_app.web.site import Site
@@ -26,7 +24,6 @@ REVIEWER: Final = web.RequestKey("reviewer", Reviewer)
 """On a request to a route of the review page, whose token it has."""
 
 _MONITORING: Final = ("/healthz", "/readyz", "/metrics")
-_ONE_WORK: Final = "/api/works/{id}"
 _FORM_BYTES: Final = 1024
 _FORM_SECONDS: Final = 10
 
@@ -43,11 +40,9 @@ _UNENCRYPTED: Final = (
 class Guard:
     """The check that every request passes before its handler."""
 
-    def __init__(self, site: Site, desk: Desk, peer_key: str | None = None) -> None:
-        """With `peer_key`, the server of another `run` may look a work up in our workers' ledger."""
+    def __init__(self, site: Site, desk: Desk) -> None:
         self._site = site
         self._desk = desk
-        self._peer_key = peer_key
         self._open_paths = {*_MONITORING, *_paths_of(review_page_routes())}
         self._dashboard_files = _paths_of(dashboard_routes())
         self._strangers = Allowance(2, 10)  # How often an unknown token may make us ask Kafka.
@@ -61,7 +56,7 @@ class Guard:
         return await handler(request)
 
     async def _check(self, request: web.Request, path: str) -> None:
-        if path in self._open_paths or (path == _ONE_WORK and self._is_from_peer(request)):
+        if path in self._open_paths:
             return
         if path in ("/api/review", "/api/verdicts") or path.startswith("/api/review/"):
             holder = await self._holder_of(_bearer_token(request))
@@ -72,13 +67,6 @@ class Guard:
             self._check_host(request)
         elif path not in self._dashboard_files:  # They hold no data, and the page must load to read its link.
             await self._check_viewer(request)
-
-    def _is_from_peer(self, request: web.Request) -> bool:
-        if not (self._peer_key and request.headers.get(ASKED_BY_PEER)):
-            return False
-        return secrets.compare_digest(
-            _bearer_token(request).encode(errors="replace"), self._peer_key.encode()
-        )
 
     def _check_host(self, request: web.Request) -> None:
         """Refuse other hosts, or another site's page could read us by pointing its name at our address."""

@@ -12,7 +12,6 @@ from prometheus_client.registry import Collector
 from stream_app.records.refusal import Code
 from stream_app.records.vocabulary import AXES
 from stream_app.routing.decide import Outcome
-from stream_app.runtime.health import Health
 from stream_app.stats.live import PolicyState
 from stream_app.stats.reader import ChangelogReader
 from stream_app.stats.totals import UNORDERED, Incident
@@ -21,6 +20,7 @@ from stream_app.triage.rules import ROUTE_OF_REASON
 from stream_app.verdicts.progress import STATUSES, ReviewProgress
 from stream_app.verdicts.stages import OUTCOMES
 from stream_app.verdicts.verdict import CODES
+from stream_app.web.health import Health
 
 # Older totals are left out, or a server that is cut off would hold up a `max` over all servers.
 _STALE_SECONDS: Final = 30
@@ -120,7 +120,6 @@ def worker_metrics(health: Health, stats: ChangelogReader | None, catalog_age: f
     own = [
         Metric("ready", "1 if /readyz passes.", bool(stats) and not health.not_ready),
         Metric("stuck", "1 if /healthz fails.", bool(health.unhealthy)),
-        Metric("resolving", "1 if they have the rights to resolve verdicts.", health.resolves_verdicts),
         Metric("processes", "Workers that this command runs.", health.workers),
         Metric("partitions", "Partitions that they own.", len(health.partitions)),
         Metric("lag", "The lag of those partitions.", lag),

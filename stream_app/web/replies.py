@@ -17,7 +17,7 @@ from stream_app.catalog.details import Listed
 from stream_app.stats.rows import Row
 from stream_app.stats.throughput import Point
 from stream_app.stats.totals import Agreement
-from stream_app.triage.result import Proportion, Route
+from stream_app.triage.result import Proportion
 from stream_app.verdicts.progress import ReviewProgress
 
 log = logging.getLogger(__name__)
@@ -113,17 +113,6 @@ class Agreements(Struct):
 
     axes: dict[str, Agreement]
     age_seconds: Age
-
-
-class Decision(Struct):
-    """Where a work is now, and why. If the catalog answers, the optional members say all else about it."""
-
-    id: str
-    route: Route
-    reasons: tuple[str, ...]
-    priority: Annotated[Proportion | None, Meta(description="Null off the review route.")]
-    revision: int
-    lanes: tuple[str, ...] = ()
 
 
 class Healthy(Struct):

@@ -13,7 +13,6 @@ from aiohttp import web
 from stream_app.catalog.live import LiveCatalog
 from stream_app.records.names import venue_name
 from stream_app.review.page.live import Desk
-from stream_app.runtime.health import Health, Workers
 from stream_app.stats.live import LiveStats
 from stream_app.stats.reader import ChangelogReader
 from stream_app.stats.rows import Row
@@ -21,6 +20,7 @@ from stream_app.topology import INSTITUTIONS, VENUES
 from stream_app.verdicts.progress import LiveProgress
 from stream_app.web import replies
 from stream_app.web.admission import Turns
+from stream_app.web.health import Health, Workers
 from stream_app.web.metrics import Metrics
 from stream_app.web.queries import TableQuery, parse_query
 from stream_app.web.replies import ROWS_AT_ONCE, Problem, reply, send_page

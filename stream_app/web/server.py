@@ -6,7 +6,6 @@ import logging
 from collections.abc import AsyncIterator
 from typing import Final, NoReturn
 
-import aiohttp
 from aiohttp import web
 from aiohttp.typedefs import Middleware
 
@@ -14,15 +13,13 @@ from stream_app.catalog.live import LiveCatalog
 from stream_app.errors import Failure
 from stream_app.kafka.tasks import Tasks
 from stream_app.review.page.live import Desk
-from stream_app.runtime.health import LinkedWorkers, Workers
-from stream_app.runtime.link import Link
 from stream_app.stats.live import Connect, LiveStats
 from stream_app.topology import INSTITUTIONS, TOTALS, VENUES, Deployment, Locator, Topology
 from stream_app.verdicts.progress import LiveProgress
 from stream_app.web.access import Guard, own_hosts_only
 from stream_app.web.admission import bounded_routes
+from stream_app.web.health import Workers
 from stream_app.web.listening import BACKLOG
-from stream_app.web.lookup import Lookup
 from stream_app.web.pages import dashboard_routes, review_page_routes
 from stream_app.web.replies import errors_as_json
 from stream_app.web.restoring import only_when_whole, policy_reader
@@ -34,20 +31,15 @@ from stream_app.web.works import WorksRoutes
 
 log = logging.getLogger(__name__)
 
-_PATIENCE_SECONDS: Final = 0.5  # With the workers. Probes often give up after a second.
 _MAX_URL_BYTES: Final = 2**15  # The longest name, percent-encoded, takes 12,000.
 _WATCH_SECONDS: Final = 2.0
 
 
-async def serve_as_child(link: Link, locator: Locator, site: Site, peer_key: str) -> NoReturn:
-    """Serve HTTP for the workers of a `run`, which is at the other end of `link`, until cancelled."""
-    workers = LinkedWorkers(link, _PATIENCE_SECONDS)
-    async with _one_connection(locator) as connect, aiohttp.ClientSession() as peers, Tasks() as tasks:
-        tasks.start(link.read_replies())
-        live = LiveStats(connect, policy_reader(locator.topology), reports_outages=False)
-        lookup = Lookup(locator, workers, live, peers)
-        routes, desk = _all_routes(tasks, connect, locator.topology, site, live, workers, lookup)
-        async with _serving(routes, site, Guard(site, desk, peer_key).admit, only_when_whole(live)):
+async def serve_beside(workers: Workers, locator: Locator, site: Site) -> NoReturn:
+    """Serve HTTP for the workers of a `run`, until cancelled."""
+    async with _one_connection(locator) as connect, Tasks() as tasks:
+        application = whole_application(tasks, connect, locator.topology, site, workers)
+        async with _serving(application, site):
             _say_where(site)
             while True:  # So that the first probe of a silent worker finds how long it has been silent.
                 await asyncio.sleep(_WATCH_SECONDS)
@@ -56,11 +48,9 @@ async def serve_as_child(link: Link, locator: Locator, site: Site, peer_key: str
 
 async def serve_alone(deployment: Deployment, site: Site) -> NoReturn:
     """Serve HTTP with no workers, until cancelled. Raises `Failure` once the deployment is deleted."""
-    connect = _already_open(deployment)
-    live = LiveStats(connect, policy_reader(deployment.topology), reports_outages=True)
     async with Tasks() as tasks:
-        routes, desk = _all_routes(tasks, connect, deployment.topology, site, live)
-        async with _serving(routes, site, Guard(site, desk).admit, only_when_whole(live)):
+        application = whole_application(tasks, _already_open(deployment), deployment.topology, site)
+        async with _serving(application, site):
             _say_where(site)
             name = await deployment.until_deleted(TOTALS, VENUES, INSTITUTIONS)
             raise Failure(f"{name} was deleted. Start `serve` again once a worker has run.")
@@ -76,43 +66,50 @@ async def serve_review(deployment: Deployment, site: Site) -> NoReturn:
         review = ReviewRoutes(topology.prefix, desk, is_unencrypted=site.is_unencrypted)
         routes = [*review.all(), *review.health_checks(), *review_page_routes()]
         host_check = [own_hosts_only(site)] if site.is_on_loopback else []
-        async with _serving(routes, site, *host_check, Guard(site, desk).admit):
+        async with _serving(_application(routes, *host_check, Guard(site, desk).admit), site):
             log.info("The review page is at %s/review", site.url)
             review.warn_if_unencrypted()
             await tasks.forever()
     raise AssertionError
 
 
-def _all_routes(
-    tasks: Tasks,
-    connect: Connect,
-    topology: Topology,
-    site: Site,
-    live: LiveStats,
-    workers: Workers | None = None,
-    lookup: Lookup | None = None,
-) -> tuple[list[web.RouteDef], Desk]:
-    """Start keeping current what the routes read. Returns the routes, and the desk that knows the tokens."""
-    catalog = _catalog(tasks, connect, site, rest=1 if workers else 0)
+def whole_application(
+    tasks: Tasks, connect: Connect, topology: Topology, site: Site, workers: Workers | None = None
+) -> web.Application:
+    """Build the application that has every route. What the routes read is kept current in `tasks`."""
+    rest = 1 if workers else 0  # Beside workers, costly requests get half a core.
+    live = LiveStats(connect, policy_reader(topology), reports_outages=workers is None)
+    catalog = _catalog(tasks, connect, site, rest=rest)
     progress = LiveProgress(connect)
     desk = Desk(connect, topology, catalog)
     for each in (live, progress, desk):
         tasks.start(each.keep_current())
     routes = [
         *Routes(topology.prefix, live, progress, desk, workers, catalog).all(),
-        *WorksRoutes(catalog, live, lookup).all(),
-        *SampleRoutes(connect, rest=1 if workers else 0).all(),
+        *WorksRoutes(catalog, live, rest=rest).all(),
+        *SampleRoutes(connect, rest=rest).all(),
         *ReviewRoutes(topology.prefix, desk, is_unencrypted=site.is_unencrypted).all(),
         *dashboard_routes(),
         *review_page_routes(),
     ]
-    return routes, desk
+    return _application(routes, Guard(site, desk).admit, only_when_whole(live))
+
+
+def _application(routes: list[web.RouteDef], *checks: Middleware) -> web.Application:
+    # The checks come first, so that a stranger's requests take no place in a route's queue.
+    application = web.Application(
+        middlewares=[errors_as_json, *checks, bounded_routes()],
+        handler_args={"max_line_size": _MAX_URL_BYTES},
+    )
+    application.add_routes(routes)
+    return application
 
 
 def _catalog(tasks: Tasks, connect: Connect, site: Site, *, rest: float) -> LiveCatalog | None:
     if site.catalog_in is None:
         return None
-    tasks.start((catalog := LiveCatalog(connect, site.catalog_in, rest=rest)).keep_current())
+    catalog = LiveCatalog(connect, site.catalog_in, rest=rest)
+    tasks.start(catalog.keep_current())
     return catalog
 
 
@@ -138,18 +135,9 @@ async def _one_connection(locator: Locator) -> AsyncIterator[Connect]:
 
 
 @contextlib.asynccontextmanager
-async def _serving(routes: list[web.RouteDef], site: Site, *checks: Middleware) -> AsyncIterator[None]:
-    # The checks come first, so that a stranger's requests take no place in a route's queue.
-    application = web.Application(middlewares=[errors_as_json, *checks, bounded_routes()])
-    application.add_routes(routes)
+async def _serving(application: web.Application, site: Site) -> AsyncIterator[None]:
     # A request whose client has left is cancelled, and so gives up its place in the queue.
-    runner = web.AppRunner(
-        application,
-        access_log=None,
-        shutdown_timeout=0.5,
-        handler_cancellation=True,
-        max_line_size=_MAX_URL_BYTES,
-    )
+    runner = web.AppRunner(application, access_log=None, shutdown_timeout=0.5, handler_cancellation=True)
     await runner.setup()
     try:
         await web.SockSite(runner, site.listener, backlog=BACKLOG).start()

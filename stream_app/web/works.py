@@ -12,7 +12,7 @@ from aiohttp import web
 from stream_app.accuracy.sample import NoSuchSample
 from stream_app.catalog.columns import Mask
 from stream_app.catalog.counts import count_by
-from stream_app.catalog.details import Details, Reference, details_of, listed_row
+from stream_app.catalog.details import Reference, details_of, listed_row
 from stream_app.catalog.live import LiveCatalog, NotReady
 from stream_app.catalog.snapshot import Snapshot
 from stream_app.errors import Failure
@@ -24,7 +24,6 @@ from stream_app.stats.rows import Row
 from stream_app.triage.filters import Filters
 from stream_app.web import replies
 from stream_app.web.admission import Turns
-from stream_app.web.lookup import ASKED_BY_PEER, Lookup
 from stream_app.web.queries import CountsQuery, WorksQuery, parse_filtered
 from stream_app.web.replies import ROWS_AT_ONCE, Problem, reply, send_page, send_pieces
 
@@ -46,12 +45,11 @@ _T = TypeVar("_T")
 class WorksRoutes:
     """The handlers. `scripts/openapi.py` documents them."""
 
-    def __init__(self, catalog: LiveCatalog | None, live: LiveStats, lookup: Lookup | None) -> None:
-        """With `--no-catalog` there is no `catalog`, and under `serve` there is no `lookup`."""
-        self._given = catalog
+    def __init__(self, catalog: LiveCatalog | None, live: LiveStats, *, rest: float) -> None:
+        """With `--no-catalog` there is no `catalog`, and every route answers 503."""
+        self._catalog_if_any = catalog
         self._live = live
-        self._lookup = lookup
-        self._turns = Turns(rest=1 if lookup else 0)
+        self._turns = Turns(rest)
 
     def all(self) -> list[web.RouteDef]:
         """List each path with its handler."""
@@ -105,20 +103,11 @@ class WorksRoutes:
         return reply(page)
 
     async def work(self, request: web.Request) -> web.Response:
-        """Reply with all about one work or, while the catalog cannot tell, with what its ledger row has."""
+        """Reply with all about one work, or with 503 unless the catalog has caught up with Kafka."""
         try:
             reference = Reference.parse(request.match_info["id"])
         except ValueError as problem:
             raise Problem(400, f"id: {problem}") from None
-        if peer := request.headers.get(ASKED_BY_PEER):
-            return reply(await self._decision(reference, peer, Problem(503, "`serve` has no ledger.")))
-        try:
-            return reply(await self._details(reference))
-        except Problem as problem:  # Even after a 404, as the ledger remembers a withdrawal for longer.
-            return reply(await self._decision(reference, None, problem))
-
-    async def _details(self, reference: Reference) -> Details:
-        """Ask the catalog, which must have all that was committed before the request."""
         is_current = await self._catalog.catch_up(_WORK_PATIENCE_SECONDS)
         works = await self._ask(
             lambda snapshot: reference.find(snapshot) or reference.why_not_found(snapshot)
@@ -129,18 +118,7 @@ class WorksRoutes:
             raise Problem(404, works)
         first, *others = works
         policy = await self._catalog.policy(first.fields.triage.policy)
-        return details_of(first, policy, [other.id for other in others])
-
-    async def _decision(self, reference: Reference, peer: str | None, otherwise: Problem) -> replies.Decision:
-        """Ask the ledger. Raises `otherwise` if there is none, or if that says more than the ledger can."""
-        if self._lookup is None or reference.id is None:
-            raise otherwise
-        try:
-            return await self._lookup.find(reference.id, peer)
-        except Problem as problem:
-            if problem.status == 503 and otherwise.status == 404:
-                raise otherwise from None
-            raise
+        return reply(details_of(first, policy, [other.id for other in others]))
 
     async def _download(
         self, request: web.Request, query: WorksQuery, filters: Filters, form: ExportFormat
@@ -190,9 +168,9 @@ class WorksRoutes:
 
     @property
     def _catalog(self) -> LiveCatalog:
-        if self._given is None:
+        if self._catalog_if_any is None:
             raise Problem(503, "This server has no catalog, because it was started with --no-catalog.")
-        return self._given
+        return self._catalog_if_any
 
     def _passing(self, snapshot: Snapshot, filters: Filters) -> Mask:
         if lanes := filters.wanted.get("lane"):
