@@ -11,7 +11,7 @@ from stream_app.routing.count import Tally, count
 from stream_app.routing.dead_letters import send_dead_letters
 from stream_app.routing.decide import Terms, decide
 from stream_app.routing.quota import Quota
-from stream_app.routing.route import copy_to_lanes, lanes_touched, route
+from stream_app.routing.third_stage import copy_to_lanes, lanes_touched, route
 from stream_app.routing.validate import validate
 from stream_app.topology import (
     BALLOTS,
@@ -76,15 +76,16 @@ def _route_works(app: BatchApp, topology: Topology, policies: PolicyTopic) -> No
             with batch.transaction(), Tally(venues, institutions, totals) as tally:
                 policy = await policies.current(batch.fetched_at)
                 limits = {name: topic.max_message_bytes for name, topic in routes.items()}
-                in_force = await lanes.of(policy, batch)
+                lane_topics = await lanes.of(policy, batch)
                 bounded = Quota(totals).bounded
                 now = int(time.time() * 1000)
-                terms = Terms(policy, now, ledger.max_message_bytes, limits, bounded, in_force)
+                context = Terms(policy, now, ledger.max_message_bytes, limits, bounded, lane_topics)
                 async for messages in batch.slices():
                     arrivals = validate(messages, works, forwarding)  # Misplaced ones are forwarded.
-                    decisions = decide(arrivals, ledger, terms)  # New and revised ones are triaged.
+                    decisions = decide(arrivals, ledger, context)  # New and revised ones are triaged.
                     route(decisions, routes)
-                    if touched := lanes_touched(decisions):
+                    touched = lanes_touched(decisions)
+                    if touched:
                         copy_to_lanes(decisions, await lanes.named(touched, batch))
                     count(decisions, tally)
                     send_dead_letters(decisions, works, dead_letters)

@@ -5,11 +5,11 @@ import resource
 
 
 class Failure(Exception):
-    """An error that no retry can mend. Its message names the cause and says what to do."""
+    """An error that ends a command. Its message names the cause and says what to do."""
 
 
 class Unavailable(Failure):
-    """The exception to that: Kafka did not answer. A command gives up, but a running worker tries again."""
+    """Kafka did not answer. A command gives up, but a running worker tries again."""
 
 
 class Denied(Unavailable):

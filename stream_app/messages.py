@@ -1,4 +1,4 @@
-"""Kafka's messages, topics and tables as plain Python, so that the pipeline needs no Kafka client."""
+"""Kafka's messages, topics and tables as plain Python, so that the agents' stages need no Kafka client."""
 
 import struct
 from collections.abc import Mapping, Sequence
@@ -60,7 +60,7 @@ class TopicTraits(Protocol):
 
 
 class TopicLike(TopicTraits, Protocol):
-    """A topic, as a stage of the pipeline uses it. `engine.tables.Topic` is the real one."""
+    """A topic, as a stage uses it. `engine.tables.Topic` is the real one."""
 
     name: str
 

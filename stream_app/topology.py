@@ -68,8 +68,10 @@ _CHANGELOG: Final = {
 }
 
 _FORWARDING: Final = _NO_EXPIRY | {"segment.bytes": str(64 * _MIB)}
-_ROOMY: Final = {"max.message.bytes": str(2 * _MIB)}  # For the largest record, and what we add to it.
-_DEAD_LETTER: Final = _NO_EXPIRY | _ROOMY
+_LARGE_MESSAGES: Final = {
+    "max.message.bytes": str(2 * _MIB)
+}  # For the largest record, and what we add to it.
+_DEAD_LETTER: Final = _NO_EXPIRY | _LARGE_MESSAGES
 
 TRIAGE_TOPICS: Final[Mapping[str, TopicSpec]] = {
     WORKS: TopicSpec("works", _NO_EXPIRY),
@@ -96,16 +98,16 @@ VERDICT_TOPICS: Final[Mapping[str, TopicSpec]] = {
 # No agent uses these. The command that first writes to one creates it.
 COMMAND_TOPICS: Final[Mapping[str, TopicSpec]] = {
     ABSTRACTS: TopicSpec("works.abstracts", {"cleanup.policy": "compact"}),
-    SAMPLES: TopicSpec("samples", _NO_EXPIRY | _ROOMY, keeps_everything=True),
-    QUEUES: TopicSpec("queues", _NO_EXPIRY | _ROOMY, keeps_everything=True),
+    SAMPLES: TopicSpec("samples", _NO_EXPIRY | _LARGE_MESSAGES, keeps_everything=True),
+    QUEUES: TopicSpec("queues", _NO_EXPIRY | _LARGE_MESSAGES, keeps_everything=True),
     REVIEWERS: TopicSpec("verdicts.reviewers", _NO_EXPIRY, keeps_everything=True),
 }
 _TOPICS: Final = {**TRIAGE_TOPICS, **VERDICT_TOPICS, **COMMAND_TOPICS}
-_IN_ONE_ORDER: Final = (POLICY, SAMPLES, QUEUES, REVIEWERS)  # So they have a single partition.
+_SINGLE_PARTITION: Final = (POLICY, SAMPLES, QUEUES, REVIEWERS)  # Their messages need a total order.
 
 
 class AgentRoles(NamedTuple):
-    """The topics from which anyone can tell how far an agent has got. `totals` has its checkpoints."""
+    """The topics that give an agent's lag: its two sources, and the changelog of its checkpoints."""
 
     input: str
     forwarding: str
@@ -178,8 +180,8 @@ class Deployment:
                 now = await without_stray_cancellation(self.cluster.topics(ids))
                 before = missing
                 missing = {name for name in ids if name not in now or now[name].id != ids[name]}
-                if twice := before & missing:  # A broker may not have heard of a topic that was just made.
-                    return min(twice)
+                if before & missing:  # Twice in a row, as a broker may not have heard of a new topic yet.
+                    return min(before & missing)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -214,7 +216,9 @@ def _warn_of_partitions(topic: TopicInfo, partitions: int) -> None:
             "%s has one partition, so only one worker can ever work. For more, stop the workers, run "
             "kafka-topics.sh --alter --topic %s --partitions %d, and follow “Starting anew” in "
             "docs/operations.md. To keep one, give --partitions 1.",
-            *(topic.name, topic.name, partitions),
+            topic.name,
+            topic.name,
+            partitions,
         )
     elif partitions not in (topic.partitions, DEFAULT_PARTITIONS):
         log.warning(
@@ -240,13 +244,13 @@ async def set_up(
 async def with_topics(deployment: Deployment, *roles: str, replication: int | None = None) -> Deployment:
     """Add topics to a deployment whose input is known, creating those that are missing and checking the rest.
 
-    They get the partition count of the first, or if that is missing too, the input's. Topics that have a
-    single partition must be added apart from those that do not.
+    New topics get the partition count of the first role's topic or, if that is new too, of the input.
+    Roles whose topics have a single partition need a call of their own.
     """
     cluster = deployment.cluster
     specs = [deployment.topology[role] for role in roles]
     model = (await cluster.topics([specs[0].name])).get(specs[0].name) or deployment.topic(WORKS)
-    partitions = 1 if roles[0] in _IN_ONE_ORDER else model.partitions
+    partitions = 1 if roles[0] in _SINGLE_PARTITION else model.partitions
     topics = await create_missing(cluster, specs, partitions, replication or model.replicas)
     topics = await end_inherited_expiry(cluster, specs, topics)
     check_topics(specs, topics)
@@ -261,7 +265,8 @@ async def look_up(cluster: Cluster, topology: Topology, *roles: str) -> Deployme
 async def find(cluster: Cluster, topology: Topology, *roles: str) -> Deployment:
     """Like `look_up`, but raises `Failure` if one of the topics is missing."""
     found = await look_up(cluster, topology, *roles)
-    if missing := [role for role in roles if not found.has(role)]:
+    missing = [role for role in roles if not found.has(role)]
+    if missing:
         raise Failure(
             f"Kafka at {cluster.connection} has no topic {topology.name(missing[0])}. "
             "Check --prefix, or start the deployment with `metacan-stream run`."

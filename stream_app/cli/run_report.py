@@ -19,7 +19,7 @@ from stream_app.cli.terminal import counted, printable
 from stream_app.policy.lanes import LaneReader
 from stream_app.records.vocabulary import ReviewStatus
 from stream_app.routing.decide import Outcome
-from stream_app.routing.ledger import Entry
+from stream_app.routing.ledger import LedgerEntry
 from stream_app.runtime.run import Run
 from stream_app.stats.reader import changelog_reader
 from stream_app.stats.totals import Incident
@@ -92,7 +92,7 @@ async def show_summary(target: Target, run: Run, titles: Mapping[str, str | None
     )
 
 
-def _works(entries: Mapping[str, Entry], titles: Mapping[str, str | None]) -> Block:
+def _works(entries: Mapping[str, LedgerEntry], titles: Mapping[str, str | None]) -> Block:
     grid = report.table(["Work", "Route", "Reasons"], ["Priority"])
     _, route_column, reasons_column, _ = grid.columns
     route_column.no_wrap = reasons_column.no_wrap = True

@@ -114,7 +114,7 @@ class Assignment:
             del waiting[batch.partition]
 
     def _halt(self, partition: Partition, bug: Exception) -> None:
-        """Stop one partition. To skip its batch would lose records, and to refuse it would blame them."""
+        """Stop one partition after a bug. Its records may be valid, so they are not skipped or refused."""
         at = " and ".join(f"{tp.topic} offset {offset}" for tp, offset in partition.next_offsets.items())
         message = (
             f"A bug in metacan-stream stopped partition {partition.number} at {at}: {bug!r}. "

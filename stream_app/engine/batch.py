@@ -11,13 +11,13 @@ from typing import Final
 
 from stream_app.engine.faults import FaultPoint, reach
 from stream_app.engine.late_topics import LateTopics
-from stream_app.engine.store import Store
+from stream_app.engine.store import PartitionStore
 from stream_app.kafka.cluster import Offsets, TopicInfo
 from stream_app.kafka.topics import TopicSpec
 from stream_app.messages import KafkaRecord, Message
 
 _SLICE_RECORDS: Final = 16
-_SLICE_BYTES: Final = 2**20  # The worst text costs a second a MiB, and heartbeats must get through.
+_SLICE_BYTES: Final = 2**20  # A MiB can take a second to handle, and heartbeats wait meanwhile.
 
 
 @dataclass
@@ -25,7 +25,7 @@ class Transaction:
     """The messages, rows and offsets that one batch commits. Either all of them take effect, or none."""
 
     partition: int
-    store: Store
+    store: PartitionStore
     topics: Mapping[str, TopicInfo]
     """The agent's own topics, and the late ones that have been found."""
     next_offsets: Offsets
@@ -88,7 +88,8 @@ class Batch:
 
     async def late_topics(self, specs: Sequence[TopicSpec]) -> Collection[str]:
         """Let the transaction write to topics that the agent did not declare. Returns those that exist."""
-        if new := [spec for spec in specs if spec.name not in self._looked_for]:
+        new = [spec for spec in specs if spec.name not in self._looked_for]
+        if new:
             await self._late.look_for(new)
             self._looked_for.update(spec.name for spec in new)
         return self._late.found

@@ -14,13 +14,13 @@ STORED_FORMAT: Final = 1
 CHECKPOINT_KEY: Final = b"checkpoint"
 
 
-class _Versioned(msgspec.Struct, frozen=True):
+class _AnyCheckpoint(msgspec.Struct, frozen=True):
     """The one member that a checkpoint of any format has."""
 
     format: int
 
 
-class Checkpoint(_Versioned, frozen=True):
+class Checkpoint(_AnyCheckpoint, frozen=True):
     """The position of one partition, and the topics for which that position and the rows are valid."""
 
     partitions: int
@@ -30,7 +30,7 @@ class Checkpoint(_Versioned, frozen=True):
 
 def decode_checkpoint(value: bytes) -> Checkpoint:
     """Decode a stored checkpoint. Raises `Failure` if it is in a format that this release does not know."""
-    stored = msgspec.json.decode(value, type=_Versioned).format
+    stored = msgspec.json.decode(value, type=_AnyCheckpoint).format
     if stored != STORED_FORMAT:
         raise Failure(
             f"This deployment is stored in format {stored}, and this release reads format {STORED_FORMAT}. "

@@ -1,7 +1,7 @@
 """The folders that we make in the data folder. They hold reviewers' names and notes, so they are private.
 
-The data folder may be the user's own, such as `.` or `/tmp`, and may even have a `state` or a `kafka` of
-hers. So a folder that exists changes its permissions only if all that it holds is ours.
+The data folder may be one like `.` or `/tmp`, in which `state` or `kafka` belongs to something else. So the
+permissions of an existing folder are changed only if everything in it is ours.
 """
 
 import contextlib

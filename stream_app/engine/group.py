@@ -110,7 +110,8 @@ class GroupMember(ConsumerRebalanceListener):
         async def report() -> None:
             nonlocal reported
             reach(FaultPoint.BEFORE_REPORT, offsets)
-            if (latest := dict(offsets)) != reported:
+            latest = dict(offsets)
+            if latest != reported:
                 with contextlib.suppress(KafkaError):  # If the group is in trouble, `watch` raises.
                     await self._consumer.commit(latest)
                     reported = latest

@@ -1,4 +1,7 @@
-"""Topics that an agent learns of only as it runs, and that may come and go without harm to its tables."""
+"""Late topics: outputs that an agent does not declare, but looks up as it runs.
+
+They may be created and deleted without harm to its tables.
+"""
 
 import asyncio
 import logging
@@ -25,7 +28,7 @@ class LateTopics:
         self._first_source = first_source
         self._missing: set[str] = set()
         self._specs: dict[str, TopicSpec] = {}
-        self._useless: set[str] = set()  # By topic id.
+        self._warned_of: set[str] = set()  # By topic id.
         self.found: dict[str, TopicInfo] = {}
 
     async def look_for(self, specs: Sequence[TopicSpec]) -> None:
@@ -34,13 +37,15 @@ class LateTopics:
         while specs := [spec for spec in specs if spec.name not in self.found]:
             topics = await without_stray_cancellation(self._cluster.topics([spec.name for spec in specs]))
             for spec in specs:
-                if topic := topics.get(spec.name):
+                topic = topics.get(spec.name)
+                if topic:
                     if self._is_usable(spec, topic):
                         self.found[spec.name] = topic
                         self._specs[spec.name] = spec
                 elif time.monotonic() > deadline:
                     self._missing.add(spec.name)
-            if specs := [spec for spec in specs if spec.name not in {*topics, *self._missing}]:
+            specs = [spec for spec in specs if spec.name not in {*topics, *self._missing}]
+            if specs:
                 await asyncio.sleep(_POLL_SECONDS)
 
     async def watch(self) -> NoReturn:
@@ -58,17 +63,18 @@ class LateTopics:
                 self._is_usable(self._specs[name], now[name])
 
     def _is_usable(self, spec: TopicSpec, topic: TopicInfo) -> bool:
-        """A wrong setting can be mended while the worker waits, so it raises `Unavailable`.
+        """Whether a topic has the right partition count. Raises `Unavailable` if a setting is wrong.
 
-        Other partitions cannot. A broker gives them to a deleted topic that it makes again for a consumer.
+        A setting can be corrected while the worker retries, but a partition count cannot. A wrong count
+        usually means that the broker created a deleted topic again, because a consumer asked for it.
         """
         try:
             check_topic(spec, topic, self._first_source)
         except Failure as problem:
             if topic.partitions == self._first_source.partitions:
                 raise Unavailable(str(problem)) from None
-            if topic.id not in self._useless:
-                self._useless.add(topic.id)
+            if topic.id not in self._warned_of:
+                self._warned_of.add(topic.id)
                 log.warning("%s", problem)
             return False
         return True

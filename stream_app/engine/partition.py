@@ -15,7 +15,7 @@ from stream_app.engine.batch import Transaction
 from stream_app.engine.checkpoint import CHECKPOINT_KEY, Checkpoint
 from stream_app.engine.faults import FaultPoint, reach
 from stream_app.engine.recovery import restore, resume_from, stored_checkpoint
-from stream_app.engine.store import Position, Store
+from stream_app.engine.store import PartitionStore, Position
 from stream_app.errors import Unavailable
 from stream_app.kafka import clients
 from stream_app.kafka.cluster import Offsets, TopicInfo
@@ -43,7 +43,7 @@ class Partition:
     number: int
     topics: Mapping[str, TopicInfo]
     producer: AIOKafkaProducer
-    store: Store
+    store: PartitionStore
     checkpoint: Checkpoint
 
     @property

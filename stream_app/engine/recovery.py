@@ -10,7 +10,7 @@ from aiokafka import TopicPartition
 from stream_app.engine.agent import BatchAgent
 from stream_app.engine.checkpoint import CHECKPOINT_KEY, STORED_FORMAT, Checkpoint, decode_checkpoint
 from stream_app.engine.faults import FaultPoint, reach
-from stream_app.engine.store import Position, Store
+from stream_app.engine.store import PartitionStore, Position
 from stream_app.errors import Failure
 from stream_app.kafka.cluster import TopicInfo
 from stream_app.kafka.reading import OutOfRange, reader
@@ -22,7 +22,9 @@ START_ANEW: Final = "See “Starting anew” in docs/operations.md."
 _REPORT_SECONDS: Final = 5.0
 
 
-async def restore(agent: BatchAgent, number: int, topics: Mapping[str, TopicInfo], store: Store) -> None:
+async def restore(
+    agent: BatchAgent, number: int, topics: Mapping[str, TopicInfo], store: PartitionStore
+) -> None:
     """Bring the store up to the end of each changelog, which is final once the last owner is fenced."""
     reach(FaultPoint.BEFORE_RESTORE, agent.group)
     tables = {TopicPartition(changelog, number): table for table, changelog in agent.changelogs.items()}
@@ -57,7 +59,7 @@ async def restore(agent: BatchAgent, number: int, topics: Mapping[str, TopicInfo
             ) from None
 
 
-def stored_checkpoint(agent: BatchAgent, store: Store) -> Checkpoint | None:
+def stored_checkpoint(agent: BatchAgent, store: PartitionStore) -> Checkpoint | None:
     """The checkpoint in a restored store, or None if the partition is new."""
     value = store.get(agent.checkpoint_table, CHECKPOINT_KEY)
     if value is None and any(next(store.keys(table), None) is not None for table in agent.changelogs):

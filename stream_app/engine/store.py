@@ -28,9 +28,9 @@ _CONTENTS_KEY: Final = b"\0contents"
 _WITHOUT_LOG: Final = rocksdict.WriteOptions()
 _WITHOUT_LOG.disable_wal = True  # type: ignore[method-assign,assignment]  # The stub is wrong.
 
-# RocksDB gives an error of the system only as text, and may call it corruption. Few concern the folder.
-_OF_THE_FOLDER: Final = (errno.ENOENT, errno.ENOTDIR, errno.EISDIR, errno.EEXIST, errno.EINVAL)
-_OF_THE_MACHINE: Final = {os.strerror(code): code for code in errno.errorcode if code not in _OF_THE_FOLDER}
+# RocksDB reports an OS error only as text, and may call it corruption. Only these mean a damaged folder.
+_FOLDER_ERRORS: Final = (errno.ENOENT, errno.ENOTDIR, errno.EISDIR, errno.EEXIST, errno.EINVAL)
+_MACHINE_ERRORS: Final = {os.strerror(code): code for code in errno.errorcode if code not in _FOLDER_ERRORS}
 
 Rows = Iterable[tuple[bytes, bytes]]
 
@@ -40,7 +40,7 @@ class StoreFault(Exception):
 
 
 class OutOfFiles(StoreFault):
-    """The process may open no more files. Only a worker that has run before can hope for that to pass."""
+    """The process has reached its limit on open files. Only a worker that has run before retries."""
 
 
 class Position(msgspec.Struct, frozen=True):
@@ -57,7 +57,7 @@ class _Contents(msgspec.Struct):
     positions: dict[str, Position] = {}
 
 
-class Store:
+class PartitionStore:
     """One partition of all an agent's tables, in one RocksDB so that rows and positions change atomically."""
 
     def __init__(self, path: Path) -> None:
@@ -148,7 +148,7 @@ class Store:
             return error
         self.close()
         cause = str(error).replace(str(self.path), "")
-        codes = {code for text, code in _OF_THE_MACHINE.items() if text in cause}
+        codes = {code for text, code in _MACHINE_ERRORS.items() if text in cause}
         if codes & {errno.ENOSPC, errno.EDQUOT, errno.EFBIG}:
             return StoreFault(f"The disk of {self.path} is full. Free some space.")
         if errno.EMFILE in codes:
@@ -164,7 +164,7 @@ class StateFolder:
 
     def __init__(self, parent: Path) -> None:
         self._parent = self._path = parent
-        self.stores: dict[int, Store] = {}
+        self.stores: dict[int, PartitionStore] = {}
 
     @contextlib.contextmanager
     def claimed(self) -> Iterator[None]:
@@ -185,11 +185,11 @@ class StateFolder:
                 return
 
     def keep_only(self, partitions: Collection[int]) -> None:
-        """Have a store for each of these partitions, and close the others. Their files stay, for a return."""
+        """Have a store for each of these partitions, and close the others without deleting them."""
         for number in self.stores.keys() - partitions:
             self.stores.pop(number).close()
         for number in partitions:
-            self.stores.setdefault(number, Store(self._path / f"partition-{number}"))
+            self.stores.setdefault(number, PartitionStore(self._path / f"partition-{number}"))
 
 
 @functools.cache

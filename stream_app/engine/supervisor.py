@@ -53,7 +53,7 @@ class Supervisor:
                 if time.monotonic() - began > _HEALTHY_SECONDS:
                     pause = _FIRST_PAUSE_SECONDS
                     self._unexpected_errors = 0
-                self._report_or_raise(_gravest(error))
+                self._report_or_raise(_most_serious(error))
                 await asyncio.sleep(pause)
                 pause = min(2 * pause, _LONGEST_PAUSE_SECONDS)
 
@@ -90,7 +90,8 @@ class Supervisor:
 
     async def _end_assignment(self) -> None:
         try:
-            if assignment := self._assignment:
+            assignment = self._assignment
+            if assignment:
                 if not assignment.cancelling():
                     assignment.cancel()
                 await asyncio.wait([assignment])
@@ -165,8 +166,8 @@ def _is_fatal(error: BaseException) -> bool:
     return isinstance(error, Failure) and not isinstance(error, Unavailable)
 
 
-def _gravest(error: BaseException) -> BaseException:
+def _most_serious(error: BaseException) -> BaseException:
     """Of several errors that struck together, a fatal one if there is any, and otherwise the first."""
     if not isinstance(error, BaseExceptionGroup):
         return error
-    return max(map(_gravest, error.exceptions), key=_is_fatal)
+    return max(map(_most_serious, error.exceptions), key=_is_fatal)

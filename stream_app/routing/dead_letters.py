@@ -71,7 +71,7 @@ def send_dead_letters(decisions: Iterable[object], source: TopicLike, dead_lette
 def read_dead_letter(letter: Message) -> DeadLetter | None:
     """Decode a dead letter. Returns None for a message that no worker wrote."""
     key, value, headers = astuple(letter)
-    # In format 1 a letter may have the headers of earlier refusals too, so ours start at the last `code`.
+    # A letter of release 0.1.0 may have the headers of earlier refusals too, so the last `code` counts.
     starts = [index for index, (name, _) in enumerate(headers) if name == ERROR_HEADER_PREFIX + "code"]
     if not starts:
         return None

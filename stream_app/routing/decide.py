@@ -15,7 +15,7 @@ from stream_app.records.parsing import Record
 from stream_app.records.refusal import Code, Refusal
 from stream_app.routing.dead_letters import Refused, check_fits
 from stream_app.routing.headers import MOVED_TO_HEADER, PARTIAL_HEADER, routed_headers, since_header
-from stream_app.routing.ledger import Entry, Version, decode_entry, encode_entry
+from stream_app.routing.ledger import LedgerEntry, Version, decode_entry, encode_entry
 from stream_app.routing.stamps import LOWEST_STAMP, MAX_AHEAD_MS, NO_TIME, Stamp
 from stream_app.routing.validate import Arrival
 from stream_app.stats.rows import NO_TOPIC, Copy, Facts, facts_of, mark_of
@@ -59,16 +59,17 @@ class Terms:
 
     policy: Policy
     now: int
-    """In milliseconds since 1970. It dates a work's move, and tells a timestamp that is far ahead."""
+    """In milliseconds since 1970. It dates a work's move, and is the reference for future timestamps."""
     max_row_bytes: int
     max_routed_bytes: Mapping[Route, int]
     bounded: Callable[[Facts], Facts] = lambda facts: facts
+    """Pools the model versions and labels that are over the `Quota`."""
     lanes: Mapping[str, TopicTraits] = field(default_factory=dict)
-    """The topics of the policy's lanes, but for any that was deleted."""
+    """The topics of the policy's lanes. A lane whose topic was deleted is left out."""
 
 
 Decision = Change | Refused
-_Result = tuple[Change, Entry | None]  # The entry is None where the ledger stays as it is.
+_Result = tuple[Change, LedgerEntry | None]  # The entry is None where the ledger stays as it is.
 
 _REPLACING: Final = (Outcome.NEW, Outcome.REVISED, Outcome.WITHDRAWN)
 _WOULD_LOSE_PREDICTION: Final = (
@@ -77,7 +78,7 @@ _WOULD_LOSE_PREDICTION: Final = (
 )
 
 
-def decide(validated: Iterable[Arrival | Refused], ledger: TableLike, terms: Terms) -> list[Decision]:
+def decide(validated: Iterable[Arrival | Refused], ledger: TableLike, context: Terms) -> list[Decision]:
     """Decide what each arrival changes, in order, and update the ledger. Refused messages pass through."""
     arrivals = list(validated)  # Held only here: parsed records are large, and would crowd the CPU cache.
     ids = [arrival.work_id for arrival in arrivals if isinstance(arrival, Arrival)]
@@ -89,7 +90,7 @@ def decide(validated: Iterable[Arrival | Refused], ledger: TableLike, terms: Ter
             decisions.append(arrival)
             continue
         try:
-            change, row = apply(arrival, rows[arrival.work_id], terms)
+            change, row = apply(arrival, rows[arrival.work_id], context)
         except Refusal as refusal:
             decisions.append(Refused(arrival.message, arrival.stamp, refusal.code, refusal.message))
             continue
@@ -100,38 +101,39 @@ def decide(validated: Iterable[Arrival | Refused], ledger: TableLike, terms: Ter
     return decisions
 
 
-def apply(arrival: Arrival, row: bytes | None, terms: Terms) -> tuple[Change, bytes | None]:
+def apply(arrival: Arrival, row: bytes | None, context: Terms) -> tuple[Change, bytes | None]:
     """What one arrival changes, given the work's ledger row, and the new row if there is one.
 
     Raises `Refusal` if a partial record would cost the work its prediction, or if anything is too large.
     """
     held = decode_entry(row) if row else None
-    horizon = terms.now + MAX_AHEAD_MS
+    horizon = context.now + MAX_AHEAD_MS
     if arrival.stamp.timestamp > horizon:
         arrival = replace(arrival, stamp=arrival.stamp.without_time())
-    if held and held.stamp.timestamp > horizon:  # Format 1 stored any timestamp.
+    if held and held.stamp.timestamp > horizon:  # Release 0.1.0 stored future timestamps too.
         held = replace(held, stamp=held.stamp.without_time())
 
     record = arrival.record
-    change, entry = _store(arrival, record, held, terms) if record else _withdraw(arrival, held)
+    change, entry = _store(arrival, record, held, context) if record else _withdraw(arrival, held)
     if entry is None:
         return change, None
     if held and change.outcome in _REPLACING:
-        change.incidents += _doubts_about_order(arrival.stamp, held.stamp)
+        change.incidents += _ordering_incidents(arrival.stamp, held.stamp)
     row = encode_entry(entry)
     if change.old or change.new:
-        check_fits(len(arrival.work_id) + len(row), terms.max_row_bytes, "ledger")
+        check_fits(len(arrival.work_id) + len(row), context.max_row_bytes, "ledger")
     if change.new and change.routed:
-        check_fits(size := size_of(change.routed), terms.max_routed_bytes[change.new.route], change.new.route)
+        size = size_of(change.routed)
+        check_fits(size, context.max_routed_bytes[change.new.route], change.new.route)
         for lane, mark in change.new.lanes:
             if mark != NO_TOPIC:
-                check_fits(size, terms.lanes[lane].max_message_bytes, f"review.{lane}")
+                check_fits(size, context.lanes[lane].max_message_bytes, f"review.{lane}")
     if change.old and change.tombstone:
-        check_fits(size_of(change.tombstone), terms.max_routed_bytes[change.old.route], change.old.route)
+        check_fits(size_of(change.tombstone), context.max_routed_bytes[change.old.route], change.old.route)
     return change, row
 
 
-def _store(arrival: Arrival, record: Record, held: Entry | None, terms: Terms) -> _Result:
+def _store(arrival: Arrival, record: Record, held: LedgerEntry | None, context: Terms) -> _Result:
     stamp = arrival.stamp
     digest = xxhash.xxh3_128_digest(record.body)
     current = held.version if held else None
@@ -139,23 +141,19 @@ def _store(arrival: Arrival, record: Record, held: Entry | None, terms: Terms) -
     if held and not arrival.supersedes(held.stamp):
         if is_same:
             stamp = held.stamp
-        elif stamp == LOWEST_STAMP:  # An old version that `policy apply` sent is no harvester's stale one.
+        elif stamp == LOWEST_STAMP:  # `policy apply` sent it, so it does not count as stale.
             return Change(Outcome.KNOWN), None
         elif not (current and current.stopgap and record.work.prediction):
             return _stale(record, current), None
-    if (
-        held
-        and current
-        and is_same
-        and current.policy == terms.policy.id
-        and not _lacks_a_copy(current, terms)
-    ):
+    if held and current and is_same and _is_up_to_date(current, context):
         # The copy is the newest sighting of its version, so the entry takes its stamp.
-        return Change(Outcome.KNOWN), None if stamp == held.stamp else Entry(stamp, held.revision, current)
+        return Change(Outcome.KNOWN), None if stamp == held.stamp else LedgerEntry(
+            stamp, held.revision, current
+        )
 
     old = current.facts if current else None
     revision = held.revision + 1 if held else 1
-    triage = triage_record(record, terms.policy, revision, old.route if old else None)
+    triage = triage_record(record, context.policy, revision, old.route if old else None)
     incidents: tuple[Incident, ...] = ()
     is_stopgap = False
     if record.work.prediction is None:
@@ -167,9 +165,9 @@ def _store(arrival: Arrival, record: Record, held: Entry | None, terms: Terms) -
             incidents = (Incident.PREDICTION_LOST,) if old.labels else ()
         is_stopgap = (is_same or is_partial) and (current.stopgap if current else held is None)
 
-    new = terms.bounded(facts_of(record, triage, _copies(triage.lanes, terms) if triage.lanes else ()))
+    new = context.bounded(facts_of(record, triage, _copies(triage.lanes, context) if triage.lanes else ()))
     stays = old is not None and old.route is new.route
-    since = current.since if current and stays else terms.now
+    since = current.since if current and stays else context.now
     headers = routed_headers(arrival.message.headers, revision)
     tombstone = None
     if old and (not stays or dict(old.lanes).keys() - triage.lanes):
@@ -179,35 +177,37 @@ def _store(arrival: Arrival, record: Record, held: Entry | None, terms: Terms) -
     outcome = Outcome.REROUTED if is_same else Outcome.REVISED if old else Outcome.NEW
     routed = Message(arrival.work_id, enrich(record, triage), headers)
     version = Version(digest, triage.policy, triage.priority, new, is_stopgap, since)
-    return Change(outcome, old, new, routed, tombstone, incidents), Entry(stamp, revision, version)
+    return Change(outcome, old, new, routed, tombstone, incidents), LedgerEntry(stamp, revision, version)
 
 
-def _withdraw(arrival: Arrival, held: Entry | None) -> _Result:
+def _withdraw(arrival: Arrival, held: LedgerEntry | None) -> _Result:
     if held and not arrival.supersedes(held.stamp):
         return Change(Outcome.STALE), None
     if held is None or held.version is None:
         # There is nothing to take back, but an older copy of the work may still be on its way.
-        return Change(Outcome.KNOWN), Entry(arrival.stamp, held.revision if held else 0, None)
+        return Change(Outcome.KNOWN), LedgerEntry(arrival.stamp, held.revision if held else 0, None)
     revision = held.revision + 1
     tombstone = _tombstone(arrival.work_id, routed_headers(arrival.message.headers, revision), WITHDRAWN)
     change = Change(Outcome.WITHDRAWN, old=held.version.facts, tombstone=tombstone)
-    return change, Entry(arrival.stamp, revision, None)
+    return change, LedgerEntry(arrival.stamp, revision, None)
 
 
-def _copies(lanes: Iterable[str], terms: Terms) -> tuple[Copy, ...]:
+def _copies(lanes: Iterable[str], context: Terms) -> tuple[Copy, ...]:
     return tuple(
-        [(lane, mark_of(terms.lanes[lane].id) if lane in terms.lanes else NO_TOPIC) for lane in lanes]
+        [(lane, mark_of(context.lanes[lane].id) if lane in context.lanes else NO_TOPIC) for lane in lanes]
     )
 
 
-def _lacks_a_copy(version: Version, terms: Terms) -> bool:
-    """Whether one of the work's lanes has a topic that was made after the work was written."""
-    topics = terms.lanes
-    return any(lane in topics and mark != mark_of(topics[lane].id) for lane, mark in version.facts.lanes)
+def _is_up_to_date(version: Version, context: Terms) -> bool:
+    """Whether a version was routed by the current policy, and copied to the current topic of each lane."""
+    topics = context.lanes
+    return version.policy == context.policy.id and not any(
+        lane in topics and mark != mark_of(topics[lane].id) for lane, mark in version.facts.lanes
+    )
 
 
 def _stale(record: Record, current: Version | None) -> Change:
-    """An older version changes nothing. But one that was overtaken on its way may show an unnoticed loss."""
+    """The change for an older version: none, but an incident if it has a prediction that the newer lacks."""
     is_loss = record.work.prediction and current and not _had_a_prediction(current.facts)
     return Change(Outcome.STALE, incidents=(Incident.PREDICTION_LOST,) if is_loss else ())
 
@@ -221,7 +221,7 @@ def _is_partial(headers: Headers, record: Record) -> bool:
     return PARTIAL_HEADER in dict(headers) and record.lacks("prediction")
 
 
-def _doubts_about_order(new: Stamp, held: Stamp) -> tuple[Incident, ...]:
+def _ordering_incidents(new: Stamp, held: Stamp) -> tuple[Incident, ...]:
     if new.partition == held.partition:
         return ()
     if NO_TIME in (new.timestamp, held.timestamp):

@@ -1,4 +1,4 @@
-"""The headers that the service writes, but for the stamps, and which of a message's headers it passes on."""
+"""The headers that the service writes and passes on. Those of the forwarding topic are in `stamps`."""
 
 import functools
 from datetime import UTC, datetime
@@ -21,7 +21,7 @@ _NOT_PASSED_ON: Final = frozenset(
 
 
 def routed_headers(headers: Headers, revision: int) -> list[tuple[str, bytes | None]]:
-    """The harvester's headers plus the revision. Ours may be there from an earlier trip, and are dropped."""
+    """The harvester's headers plus the revision. Ours are dropped from a record that was republished."""
     kept = [each for each in without_errors(headers) if each[0] not in _NOT_PASSED_ON] if headers else []
     kept.append((REVISION_HEADER, b"%d" % revision))
     return kept

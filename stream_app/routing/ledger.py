@@ -20,12 +20,12 @@ class Version(msgspec.Struct, array_like=True, frozen=True, gc=False):
     priority: float | None
     facts: Facts
     stopgap: bool = False
-    """A file's partial record of a work that was unknown. Even an older one with a prediction replaces it."""
+    """True for a new work's partial record. Any version with a prediction replaces it, even an older one."""
     since: int | None = None
     """When the work came to its route, in milliseconds since 1970. Release 0.1.0 did not note it."""
 
 
-class Entry(msgspec.Struct, array_like=True, frozen=True, gc=False):
+class LedgerEntry(msgspec.Struct, array_like=True, frozen=True, gc=False):
     """A work's row. A withdrawn work keeps one, with no version, since its stamp keeps an older copy out."""
 
     stamp: Stamp
@@ -34,4 +34,4 @@ class Entry(msgspec.Struct, array_like=True, frozen=True, gc=False):
 
 
 encode_entry: Final = msgspec.json.Encoder().encode
-decode_entry: Final = msgspec.json.Decoder(Entry).decode
+decode_entry: Final = msgspec.json.Decoder(LedgerEntry).decode

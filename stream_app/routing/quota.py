@@ -19,19 +19,19 @@ class Quota:
     def __init__(self, totals: TableLike) -> None:
         self._totals = totals
         self._admitted: dict[tuple[str, str], bool] = {}
-        self._plain_versions: set[str | None] = {None}
+        self._admitted_versions: set[str] = set()
 
     def bounded(self, facts: Facts) -> Facts:
-        """The facts as they are counted. The ledger keeps these, so a revision takes back the same rows."""
+        """Replace the names that are over the quota. The ledger keeps the result, for a revision to undo."""
         version = facts.model_version
         labels = facts.labels
         if version is None or (
-            version in self._plain_versions and WarningCode.UNKNOWN_LABEL not in facts.warnings
+            version in self._admitted_versions and WarningCode.UNKNOWN_LABEL not in facts.warnings
         ):
             return facts
         # Each family has its own quota, so that a flood of unknown versions leaves room for real ones.
         if self._admits(family_of(version).value, version, MAX_MODEL_VERSIONS):
-            self._plain_versions.add(version)
+            self._admitted_versions.add(version)
         else:
             version = POOLED
         pairs = map(self._pair, AXES, labels[::2], labels[1::2])
@@ -47,11 +47,12 @@ class Quota:
 
     def _admits(self, group: str, name: str, limit: int) -> bool:
         if (group, name) not in self._admitted:
-            mark_key = totals_key((Kind.QUOTA, group, name))
+            admitted_key = totals_key((Kind.QUOTA, group, name))
             used_key = totals_key((Kind.QUOTA, group))
-            mark, share = self._totals.get_many([mark_key, used_key])
-            if mark is None and (used := decode_share(share or b"")) < limit:
-                mark = encode_share(1)
-                self._totals.update({mark_key: mark, used_key: encode_share(used + 1)})
-            self._admitted[group, name] = mark is not None
+            admitted, share = self._totals.get_many([admitted_key, used_key])
+            used = decode_share(share or b"")
+            if admitted is None and used < limit:
+                admitted = encode_share(1)
+                self._totals.update({admitted_key: admitted, used_key: encode_share(used + 1)})
+            self._admitted[group, name] = admitted is not None
         return self._admitted[group, name]

@@ -8,7 +8,7 @@ from stream_app.kafka.reading import read_between
 from stream_app.kafka.snapshot import snapshot_of
 from stream_app.messages import partition_of
 from stream_app.routing.dead_letters import DeadLetter, read_dead_letter
-from stream_app.routing.ledger import Entry, decode_entry
+from stream_app.routing.ledger import LedgerEntry, decode_entry
 from stream_app.topology import DEAD_LETTER, LEDGER, Deployment
 
 
@@ -35,7 +35,7 @@ async def ledger_ends(deployment: Deployment) -> Offsets:
     return await deployment.cluster.settled_ends(deployment.topic(LEDGER).all_partitions)
 
 
-async def entries_since(deployment: Deployment, starts: Offsets) -> dict[str, Entry]:
+async def entries_since(deployment: Deployment, starts: Offsets) -> dict[str, LedgerEntry]:
     """The ledger entries written since `starts`, by id. A re-sent work has one too, as its stamp changes."""
     rows = read_between(deployment.cluster.connection, starts, await ledger_ends(deployment))
     return {row.key.decode(): decode_entry(row.value) async for row in rows if row.key and row.value}

@@ -40,21 +40,21 @@ async def replay_dead_letters(
     *,
     dry_run: bool,
 ) -> AsyncIterator[Arrival]:
-    """Send and yield each work's newest letter among those that a worker would now accept.
+    """For each work, send and yield the newest dead letter that a worker would now accept.
 
     It goes to the forwarding topic under its original stamp, so it cannot replace a newer version.
     `findings` counts every letter. The topic is read three times, so that memory holds ids and no values.
     """
     limits = {route: deployment.topic(route).max_message_bytes for route in Route}
     now = int(time.time() * 1000)
-    terms = Terms(policy, now, deployment.topic(LEDGER).max_message_bytes, limits, lanes=lanes)
+    context = Terms(policy, now, deployment.topic(LEDGER).max_message_bytes, limits, lanes=lanes)
     async with publisher(deployment.cluster.connection, deployment.topic(FORWARDING)) as sender:
         rows = await ledger_rows(
             deployment, {each.work_id async for each in _valid_letters(deployment, Counter())}
         )
 
         def try_out(arrival: Arrival) -> Finding:
-            return _try_out(arrival, rows.get(arrival.work_id), terms, sender.topic.max_message_bytes)
+            return _try_out(arrival, rows.get(arrival.work_id), context, sender.topic.max_message_bytes)
 
         newest: dict[bytes, Stamp] = {}
         async for arrival in _valid_letters(deployment, Counter()):
@@ -78,11 +78,11 @@ def _as_replayed(arrival: Arrival) -> Message:
     return stamped(arrival.message, arrival.stamp, replayed=True)
 
 
-def _try_out(arrival: Arrival, row: bytes | None, terms: Terms, max_forwarded_bytes: int) -> Finding:
+def _try_out(arrival: Arrival, row: bytes | None, context: Terms, max_forwarded_bytes: int) -> Finding:
     """What a worker would do with the letter, found by calling the function that the worker calls."""
     try:
         check_fits(size_of(_as_replayed(arrival)), max_forwarded_bytes, FORWARDING)
-        change, _ = apply(arrival, row, terms)
+        change, _ = apply(arrival, row, context)
     except Refusal:
         return Finding.REFUSED
     return Finding.SUPERSEDED if change.outcome in (Outcome.KNOWN, Outcome.STALE) else Finding.VALID
@@ -90,7 +90,8 @@ def _try_out(arrival: Arrival, row: bytes | None, terms: Terms, max_forwarded_by
 
 async def _valid_letters(deployment: Deployment, findings: Counter[Finding]) -> AsyncIterator[Arrival]:
     async for letter in dead_letters(deployment):
-        if (original := await original_of(letter, deployment, WORKS)) is None:
+        original = await original_of(letter, deployment, WORKS)
+        if original is None:
             findings[Finding.GONE] += 1
             continue
         try:
@@ -107,7 +108,8 @@ async def original_of(letter: DeadLetter, deployment: Deployment, role: str) -> 
         return letter.original
     topic = deployment.topic(role)
     stamp = letter.stamp
-    if (tp := TopicPartition(topic.name, stamp.partition)) not in topic.all_partitions:
+    tp = TopicPartition(topic.name, stamp.partition)
+    if tp not in topic.all_partitions:
         return None
     with contextlib.suppress(OutOfRange):
         records = read_between(deployment.cluster.connection, {tp: stamp.offset}, {tp: stamp.offset + 1})

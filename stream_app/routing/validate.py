@@ -38,7 +38,8 @@ def validate(
     """Yield each message of this partition, valid or refused, and forward those that belong to another."""
     partitions = works.partition_count
     for each in fetched:
-        if is_input := each.topic == works.name:
+        is_input = each.topic == works.name
+        if is_input:
             message = each.message()
             replayed = False
             stamp = Stamp(each.timestamp, each.partition, each.offset)

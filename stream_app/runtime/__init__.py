@@ -1,1 +1,1 @@
-"""A command's child processes: keeping them running, talking to them, and asking its workers how they are."""
+"""Running workers: one `run`, its worker and server processes, and their health."""

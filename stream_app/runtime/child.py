@@ -1,4 +1,4 @@
-"""The program that a child process runs. `processes.parent` starts it, and sends its job on standard input.
+"""The program that a child process runs. `runtime.parent` starts it, and sends its job on standard input.
 
 The job holds credentials, which arguments would show to every user of the machine. Standard input then stays
 open, and its end tells the child that the parent has died. The log goes to the parent on standard error.

@@ -72,7 +72,8 @@ class Child:
             finally:
                 status = await self._ended(process)
                 await failure
-        if message := failure.result():
+        message = failure.result()
+        if message:
             raise Failure(message)
         return status
 

@@ -16,7 +16,7 @@ from stream_app.policy.adopting import adopt_policy, finish_policy_change
 from stream_app.policy.lanes import existing_lanes, marks_of, set_up_lanes
 from stream_app.policy.model import Policy
 from stream_app.policy.topic import PolicyTopic
-from stream_app.routing.ledger import Entry
+from stream_app.routing.ledger import LedgerEntry
 from stream_app.routing.reading import entries_since, ledger_ends
 from stream_app.runtime.health import until_stuck
 from stream_app.runtime.service import running_workers
@@ -67,7 +67,7 @@ class Run:
             with contextlib.suppress(Unavailable):
                 await reader.refresh()
 
-    async def changed_works(self) -> dict[str, Entry]:
+    async def changed_works(self) -> dict[str, LedgerEntry]:
         """The ledger entries that this run has written, by id. Empty if there are too many to list."""
         if self.handled().records.total() > FEW_WORKS:
             return {}

@@ -1,1 +1,1 @@
-"""The read-only HTTP interface and the dashboard. Any worker answers for the whole deployment."""
+"""The HTTP routes, the dashboard and the review page. Any server answers for the whole deployment."""

@@ -1,4 +1,4 @@
-"""Who may use which route. A route that is not named here is guarded like the dashboard's figures."""
+"""Who may use which route. A route that is not named here needs the same rights as the dashboard."""
 
 import asyncio
 import logging
@@ -21,7 +21,7 @@ from stream_app.web.site import Site
 log = logging.getLogger(__name__)
 
 REVIEWER: Final = web.RequestKey("reviewer", Reviewer)
-"""On a request to a route of the review page, whose token it has."""
+"""The key under which a request to a route of the review page holds its authenticated reviewer."""
 
 _MONITORING: Final = ("/healthz", "/readyz", "/metrics")
 _FORM_BYTES: Final = 1024
@@ -40,12 +40,12 @@ _UNENCRYPTED: Final = (
 class Guard:
     """The check that every request passes before its handler."""
 
-    def __init__(self, site: Site, desk: Desk) -> None:
+    def __init__(self, site: Site, review_page: Desk) -> None:
         self._site = site
-        self._desk = desk
+        self._review_page = review_page
         self._open_paths = {*_MONITORING, *_paths_of(review_page_routes())}
         self._dashboard_files = _paths_of(dashboard_routes())
-        self._strangers = Allowance(2, 10)  # How often an unknown token may make us ask Kafka.
+        self._unknown_tokens = Allowance(2, 10)  # How often an unknown token may make us ask Kafka.
         self._must_warn = site.is_unencrypted
 
     @web.middleware
@@ -86,7 +86,7 @@ class Guard:
         if not token:
             raise Problem(401, _NO_TOKEN, headers={"WWW-Authenticate": "Bearer"})
         try:
-            holder = await self._desk.reviewer(token, may_ask_kafka=self._strangers.take)
+            holder = await self._review_page.reviewer(token, may_ask_kafka=self._unknown_tokens.take)
         except Unavailable as problem:
             raise Problem(503, str(problem)) from None
         if holder is None:

@@ -1,7 +1,7 @@
 """How the server stays responsive in a flood, and leaves the workers their share of the machine.
 
-Each route holds a bounded number of requests, so a flood on one shuts no other out. Costly work is done in
-turns, one after another, and the event loop answers cheap requests between them.
+Each route holds a bounded number of requests, so a flood on one shuts no other out. Costly work is done one
+piece at a time, and the event loop answers cheap requests in between.
 """
 
 import asyncio
@@ -16,7 +16,7 @@ from aiohttp.typedefs import Handler, Middleware
 
 from stream_app.web.replies import Busy
 
-MAX_REQUESTS: Final = 64  # In hand at once, on one route.
+MAX_REQUESTS: Final = 64  # In progress at once, on one route.
 MAX_WAIT_SECONDS: Final = 5
 MAX_DOWNLOADS: Final = 4  # Each holds a copy of its rows.
 
@@ -24,19 +24,19 @@ _NEVER_REFUSED: Final = ("/healthz", "/readyz")
 
 
 def bounded_routes() -> Middleware:
-    """Build the middleware that refuses a request to a route that already has `MAX_REQUESTS` in hand."""
-    in_hand = Counter[object]()
+    """Build the middleware that refuses a request to a route that already has `MAX_REQUESTS` in progress."""
+    in_progress = Counter[object]()
 
     @web.middleware
     async def admit(request: web.Request, handler: Handler) -> web.StreamResponse:
         route = request.match_info.route.resource
-        if in_hand[route] >= MAX_REQUESTS and request.path not in _NEVER_REFUSED:
+        if in_progress[route] >= MAX_REQUESTS and request.path not in _NEVER_REFUSED:
             raise Busy
-        in_hand[route] += 1
+        in_progress[route] += 1
         try:
             return await handler(request)
         finally:
-            in_hand[route] -= 1
+            in_progress[route] -= 1
 
     return admit
 
@@ -51,7 +51,7 @@ class Allowance:
         self._counted_at = time.monotonic()
 
     def take(self) -> bool:
-        """Use one up, and return whether there was one."""
+        """Take a token, and return whether there was one."""
         now = time.monotonic()
         self._left = min(self._left + (now - self._counted_at) * self._per_second, self._burst)
         self._counted_at = now
@@ -61,24 +61,24 @@ class Allowance:
 
 
 class Turns:
-    """The queue for costly work. After each turn it rests for `rest` times the turn's CPU time."""
+    """Runs costly work one block at a time. After each, it pauses for `rest` times the block's CPU time."""
 
     def __init__(self, rest: float) -> None:
         self._rest = rest
-        self._rested_at = 0.0
-        self._turn = asyncio.Semaphore(1)
+        self._paused_until = 0.0
+        self._running = asyncio.Semaphore(1)
         self._downloads = asyncio.Semaphore(MAX_DOWNLOADS)
 
     @contextlib.asynccontextmanager
     async def take(self, max_wait: float | None = MAX_WAIT_SECONDS) -> AsyncIterator[None]:
-        """Run a block in its turn. Raises `Busy` if that does not come in time."""
-        async with _holding(self._turn, max_wait):
-            await asyncio.sleep(self._rested_at - time.monotonic())
+        """Run a block after those that are queued. Raises `Busy` if it cannot start within `max_wait`."""
+        async with _holding(self._running, max_wait):
+            await asyncio.sleep(self._paused_until - time.monotonic())
             began = time.process_time()
             try:
                 yield
             finally:
-                self._rested_at = time.monotonic() + self._rest * (time.process_time() - began)
+                self._paused_until = time.monotonic() + self._rest * (time.process_time() - began)
 
     def download(self) -> contextlib.AbstractAsyncContextManager[None]:
         """Hold one of the few places for a long reply. Raises `Busy` if none comes free in time."""

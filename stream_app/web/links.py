@@ -1,4 +1,4 @@
-"""The address that a person's link starts with. A wrong one would hand her token to another server."""
+"""Choosing the server address for a reviewer's link. A wrong one would send her token to another server."""
 
 from typing import NamedTuple
 

@@ -116,5 +116,5 @@ def _running() -> Iterator[LocalServer]:
 
 
 def _folder() -> Path:
-    """Several machines can share one home folder."""
+    """The folder of the servers' files. It has the host's name, since machines can share a home folder."""
     return platformdirs.user_state_path("metacan-stream") / "servers" / socket.gethostname()

@@ -22,9 +22,9 @@ from stream_app.verdicts.stages import OUTCOMES
 from stream_app.verdicts.verdict import CODES
 from stream_app.web.health import Health
 
-# Older totals are left out, or a server that is cut off would hold up a `max` over all servers.
+# Older totals are left out, or the stale values of a disconnected server could win a `max` over servers.
 _STALE_SECONDS: Final = 30
-# How the figures of a command's processes make one. The rest are added up. The limit on files is per process.
+# How to combine the values of a command's processes, where a sum would be wrong.
 _COMBINED: Final[Mapping[str, Callable[[Iterable[float]], float]]] = {
     "process_start_time_seconds": min,
     "process_open_fds": max,
@@ -136,7 +136,7 @@ class Metrics(Collector):
         self._prefix = prefix
         self._families: list[Family] = []
         self._cpu_seconds: dict[int, float] = {}
-        self._cpu_seconds_of_the_dead = 0.0
+        self._cpu_seconds_of_ended = 0.0
 
     def text(
         self,
@@ -175,11 +175,11 @@ class Metrics(Collector):
 
     def _all_cpu(self, seconds: dict[int, float]) -> float:
         """Add up CPU time. A counter must not fall, so that of a process that has died stays in."""
-        self._cpu_seconds_of_the_dead += sum(
+        self._cpu_seconds_of_ended += sum(
             used for pid, used in self._cpu_seconds.items() if pid not in seconds
         )
         self._cpu_seconds = seconds
-        return self._cpu_seconds_of_the_dead + sum(seconds.values())
+        return self._cpu_seconds_of_ended + sum(seconds.values())
 
     def _family(self, scope: str, metric: Metric, note: str = "") -> Family:
         kind = CounterMetricFamily if metric.name.endswith("_total") else GaugeMetricFamily

@@ -172,14 +172,14 @@ async def send_page(
     request: web.Request,
     page: Page | Counts,
     rows: Iterator[Row],
-    turn: Callable[[], AbstractAsyncContextManager[None]],
+    throttle: Callable[[], AbstractAsyncContextManager[None]],
 ) -> web.StreamResponse:
-    """Send a page with these rows in pieces, each made in a `turn`, so that it holds nobody up."""
+    """Stream a page's rows in pieces, each built under `throttle`, so that others need not wait."""
 
     async def pieces() -> AsyncIterator[bytes]:
         yield msgspec.json.encode(page).removesuffix(b"]}")
         for comma in itertools.chain([b""], itertools.repeat(b",")):
-            async with turn():
+            async with throttle():
                 piece = msgspec.json.encode(list(itertools.islice(rows, ROWS_AT_ONCE)))[1:-1]
             if not piece:
                 break

@@ -1,4 +1,4 @@
-"""Keeping a server that runs through a restore from giving a part of the deployment for the whole."""
+"""Refusing API requests during a restore, when the figures would cover only part of the deployment."""
 
 import asyncio
 import contextlib
@@ -14,11 +14,11 @@ from stream_app.stats.live import LiveStats, PolicyState, ReadPolicy
 from stream_app.topology import Topology
 from stream_app.web.replies import Problem
 
-_PATIENCE_SECONDS: Final = 1.0
+_WAIT_SECONDS: Final = 1.0
 
 
 def policy_reader(topology: Topology) -> ReadPolicy:
-    """Build the function with which a server reads the policy's lanes, and the marks of a restore."""
+    """Build the function with which a server reads the policy's lanes, and whether a restore is under way."""
     lanes = LaneReader()
     marks = RestoreMarks(topology)
 
@@ -36,7 +36,7 @@ def only_when_whole(live: LiveStats) -> Middleware:
     async def admit(request: web.Request, handler: Handler) -> web.StreamResponse:
         if live.policy.is_half_restored and request.path.startswith("/api/"):
             with contextlib.suppress(TimeoutError):  # It may have finished a moment ago.
-                async with asyncio.timeout(_PATIENCE_SECONDS):
+                async with asyncio.timeout(_WAIT_SECONDS):
                     await live.no_older_than(0)
             if live.policy.is_half_restored:
                 raise Problem(503, HALF_RESTORED)

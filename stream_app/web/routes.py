@@ -25,7 +25,7 @@ from stream_app.web.metrics import Metrics
 from stream_app.web.queries import TableQuery, parse_query
 from stream_app.web.replies import ROWS_AT_ONCE, Problem, reply, send_page
 
-_PATIENCE_SECONDS: Final = 0.15
+_WAIT_SECONDS: Final = 0.15
 
 
 class Routes:
@@ -35,8 +35,8 @@ class Routes:
         self,
         prefix: str,
         live: LiveStats,
-        review: LiveProgress,
-        desk: Desk,
+        progress: LiveProgress,
+        review_page: Desk,
         workers: Workers | None,
         catalog: LiveCatalog | None,
     ) -> None:
@@ -45,10 +45,10 @@ class Routes:
         self._live = live
         self._workers = workers
         self._catalog = catalog
-        self._review = review
-        self._desk = desk
+        self._progress = progress
+        self._review_page = review_page
         self._metrics = Metrics(prefix)
-        self._turns = Turns(rest=1 if workers else 0)  # Beside workers, readers get half a core.
+        self._throttle = Turns(rest=1 if workers else 0)  # Beside workers, readers get half a core.
 
     def all(self) -> list[web.RouteDef]:
         """List each path with its handler."""
@@ -66,7 +66,7 @@ class Routes:
     async def summary(self, request: web.Request) -> web.Response:
         """Reply with the deployment's totals and the state of this command's workers."""
         with contextlib.suppress(TimeoutError):  # So that a caller who has just published sees the lag.
-            async with asyncio.timeout(_PATIENCE_SECONDS):
+            async with asyncio.timeout(_WAIT_SECONDS):
                 await self._live.no_older_than(0)
         health = await self._health()
         stats = self._stats()
@@ -77,7 +77,7 @@ class Routes:
                 lag=stats.lag,
                 rate=stats.throughput.rate,
                 catch_up_seconds=stats.throughput.catch_up_seconds,
-                verdicts=self._review.current,
+                verdicts=self._progress.current,
                 prefix=self._prefix,
                 worker=replies.Worker(
                     not health.not_ready, health.not_ready, [*health.partitions], health.workers
@@ -110,14 +110,14 @@ class Routes:
             return replies.Page(total, stats.age_seconds, rows=[]), rows
 
         if query.limit <= ROWS_AT_ONCE:
-            async with self._turns.take():
+            async with self._throttle.take():
                 page, rows = select()
                 page.rows += rows
                 return reply(page)
-        async with self._turns.download():
-            async with self._turns.take():
+        async with self._throttle.download():
+            async with self._throttle.take():
                 page, rows = select()
-            return await send_page(request, page, rows, partial(self._turns.take, max_wait=None))
+            return await send_page(request, page, rows, partial(self._throttle.take, max_wait=None))
 
     async def agreement(self, request: web.Request) -> web.Response:
         """Reply with the teachers' agreement on each axis."""
@@ -129,14 +129,17 @@ class Routes:
         health = await self._health()
         age = self._catalog.age_seconds if self._catalog else None
         return web.Response(
-            body=self._metrics.text(health, self._live.reader, self._live.policy, self._review.current, age),
+            body=self._metrics.text(
+                health, self._live.reader, self._live.policy, self._progress.current, age
+            ),
             headers={"Content-Type": prometheus_client.CONTENT_TYPE_PLAIN_0_0_4},
         )
 
     async def health(self, request: web.Request) -> web.Response:
         """Reply with 200, or with 503 if a worker is stuck."""
-        if fault := (await self._health()).unhealthy:
-            raise Problem(503, fault)
+        health = await self._health()
+        if health.unhealthy:
+            raise Problem(503, health.unhealthy)
         return reply(replies.Healthy("ok"))
 
     async def readiness(self, request: web.Request) -> web.Response:
@@ -145,7 +148,7 @@ class Routes:
         if health.not_ready:
             raise Problem(503, health.not_ready)
         self._stats()
-        if self._desk.is_loading():
+        if self._review_page.is_loading():
             raise Problem(503, "The reviewers' tokens are still loading.")
         return reply(replies.Ready("ready", [*health.partitions]))
 

@@ -61,12 +61,12 @@ async def serve_review(deployment: Deployment, site: Site) -> NoReturn:
     connect = _already_open(deployment)
     topology = deployment.topology
     async with Tasks() as tasks:
-        desk = Desk(connect, topology, _catalog(tasks, connect, site, rest=0))
-        tasks.start(desk.keep_current())
-        review = ReviewRoutes(topology.prefix, desk, is_unencrypted=site.is_unencrypted)
+        review_page = Desk(connect, topology, _catalog(tasks, connect, site, rest=0))
+        tasks.start(review_page.keep_current())
+        review = ReviewRoutes(topology.prefix, review_page, is_unencrypted=site.is_unencrypted)
         routes = [*review.all(), *review.health_checks(), *review_page_routes()]
         host_check = [own_hosts_only(site)] if site.is_on_loopback else []
-        async with _serving(_application(routes, *host_check, Guard(site, desk).admit), site):
+        async with _serving(_application(routes, *host_check, Guard(site, review_page).admit), site):
             log.info("The review page is at %s/review", site.url)
             review.warn_if_unencrypted()
             await tasks.forever()
@@ -81,18 +81,18 @@ def whole_application(
     live = LiveStats(connect, policy_reader(topology), reports_outages=workers is None)
     catalog = _catalog(tasks, connect, site, rest=rest)
     progress = LiveProgress(connect)
-    desk = Desk(connect, topology, catalog)
-    for each in (live, progress, desk):
+    review_page = Desk(connect, topology, catalog)
+    for each in (live, progress, review_page):
         tasks.start(each.keep_current())
     routes = [
-        *Routes(topology.prefix, live, progress, desk, workers, catalog).all(),
+        *Routes(topology.prefix, live, progress, review_page, workers, catalog).all(),
         *WorksRoutes(catalog, live, rest=rest).all(),
         *SampleRoutes(connect, rest=rest).all(),
-        *ReviewRoutes(topology.prefix, desk, is_unencrypted=site.is_unencrypted).all(),
+        *ReviewRoutes(topology.prefix, review_page, is_unencrypted=site.is_unencrypted).all(),
         *dashboard_routes(),
         *review_page_routes(),
     ]
-    return _application(routes, Guard(site, desk).admit, only_when_whole(live))
+    return _application(routes, Guard(site, review_page).admit, only_when_whole(live))
 
 
 def _application(routes: list[web.RouteDef], *checks: Middleware) -> web.Application:

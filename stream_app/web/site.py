@@ -38,7 +38,7 @@ class Site:
 
     @property
     def url(self) -> str:
-        """The address to show. With `no_auth`, the machine's own name is refused as a `Host`."""
+        """The address to show. With `no_auth` it is local, since the machine's name would be refused."""
         return self.public_url or (local_url_of if self.no_auth else url_of)(self.listener)
 
     @property

@@ -28,9 +28,9 @@ from stream_app.web.queries import CountsQuery, WorksQuery, parse_filtered
 from stream_app.web.replies import ROWS_AT_ONCE, Problem, reply, send_page, send_pieces
 
 _QUERY_SECONDS: Final = 10
-_LIST_PATIENCE_SECONDS: Final = 0.15  # So that a list is seldom older than the count that led to it.
-_WORK_PATIENCE_SECONDS: Final = 1.5
-_DOWNLOAD_PATIENCE_SECONDS: Final = 8
+_LIST_WAIT_SECONDS: Final = 0.15  # So that a list is seldom older than the count that led to it.
+_WORK_WAIT_SECONDS: Final = 1.5
+_DOWNLOAD_WAIT_SECONDS: Final = 8
 _BEHIND: Final = "The catalog has not caught up with Kafka, so its answer would be in doubt."
 _WORKS_AT_ONCE: Final = 200
 MEDIA_TYPES: Final = {
@@ -49,7 +49,7 @@ class WorksRoutes:
         """With `--no-catalog` there is no `catalog`, and every route answers 503."""
         self._catalog_if_any = catalog
         self._live = live
-        self._turns = Turns(rest)
+        self._throttle = Turns(rest)
 
     def all(self) -> list[web.RouteDef]:
         """List each path with its handler."""
@@ -65,7 +65,7 @@ class WorksRoutes:
         query, filters = parse_filtered(WorksQuery, request)
         if query.format:
             return await self._download(request, query, filters, ExportFormat(query.format))
-        await self._catalog.catch_up(_LIST_PATIENCE_SECONDS)
+        await self._catalog.catch_up(_LIST_WAIT_SECONDS)
         age = self._catalog.age_seconds or 0
 
         def page(snapshot: Snapshot) -> web.Response:
@@ -79,7 +79,7 @@ class WorksRoutes:
     async def counts(self, request: web.Request) -> web.StreamResponse:
         """Reply with one page of the counts by a field, among the works that pass the filters."""
         query, filters = parse_filtered(CountsQuery, request)
-        await self._catalog.catch_up(_LIST_PATIENCE_SECONDS)
+        await self._catalog.catch_up(_LIST_WAIT_SECONDS)
         age = self._catalog.age_seconds or 0
 
         def count(snapshot: Snapshot) -> tuple[replies.Counts, Iterator[Row]]:
@@ -95,10 +95,10 @@ class WorksRoutes:
             )
             return replies.Counts(total, int(found.sum()), age, rows=[]), rows
 
-        async with self._turns.download() if query.limit > ROWS_AT_ONCE else contextlib.nullcontext():
+        async with self._throttle.download() if query.limit > ROWS_AT_ONCE else contextlib.nullcontext():
             page, rows = await self._ask(count)
             if query.limit > ROWS_AT_ONCE:
-                return await send_page(request, page, rows, partial(self._turns.take, max_wait=None))
+                return await send_page(request, page, rows, partial(self._throttle.take, max_wait=None))
         page.rows += rows
         return reply(page)
 
@@ -108,7 +108,7 @@ class WorksRoutes:
             reference = Reference.parse(request.match_info["id"])
         except ValueError as problem:
             raise Problem(400, f"id: {problem}") from None
-        is_current = await self._catalog.catch_up(_WORK_PATIENCE_SECONDS)
+        is_current = await self._catalog.catch_up(_WORK_WAIT_SECONDS)
         works = await self._ask(
             lambda snapshot: reference.find(snapshot) or reference.why_not_found(snapshot)
         )
@@ -136,22 +136,22 @@ class WorksRoutes:
             if form is ExportFormat.CSV:
                 yield (codecs.BOM_UTF8 if query.bom else b"") + csv_header(blind=False)
             while True:
-                async with self._turns.take(max_wait=None):
+                async with self._throttle.take(max_wait=None):
                     piece = await self._catalog.run(next_piece)
                 if not piece:
                     return
                 yield piece
 
-        is_current = await self._catalog.catch_up(_DOWNLOAD_PATIENCE_SECONDS)
-        async with self._turns.download(), self._snapshot() as snapshot:
+        is_current = await self._catalog.catch_up(_DOWNLOAD_WAIT_SECONDS)
+        async with self._throttle.download(), self._snapshot() as snapshot:
             if not is_current:  # A file cannot say how old it is.
                 raise Problem(503, _BEHIND)
-            async with self._turns.take():
+            async with self._throttle.take():
                 works = await self._catalog.run(partial(_within_time, select, snapshot))
             return await send_pieces(request, pieces(), MEDIA_TYPES[form], file_name=f"works.{form}")
 
     async def _ask(self, question: Callable[[Snapshot], _T]) -> _T:
-        async with self._turns.take(), self._snapshot() as snapshot:
+        async with self._throttle.take(), self._snapshot() as snapshot:
             return await self._catalog.run(partial(_within_time, question, snapshot))
 
     @contextlib.asynccontextmanager
@@ -173,9 +173,11 @@ class WorksRoutes:
         return self._catalog_if_any
 
     def _passing(self, snapshot: Snapshot, filters: Filters) -> Mask:
-        if lanes := filters.wanted.get("lane"):
+        lanes = filters.wanted.get("lane")
+        if lanes:
             known = {*self._live.policy.marks, *snapshot.lanes()}
-            if unknown := [lane for lane in lanes if lane not in known]:
+            unknown = [lane for lane in lanes if lane not in known]
+            if unknown:
                 raise Problem(400, f"lane: {no_such_lane(unknown[0], sorted(known))}")
         return snapshot.passing(filters)
 

@@ -8,7 +8,7 @@ import sys
 import pytest
 
 from stream_app.devkit.synthetic import synthetic_works
-from stream_app.engine.store import Position, Store, StoreFault
+from stream_app.engine.store import PartitionStore, Position, StoreFault
 from tests.support.records import SAMPLES, SAMPLES_FILE, work
 from tests.support.waiting import until
 
@@ -62,7 +62,7 @@ async def test_a_full_disk_is_waited_out(site):
 
 
 def test_a_healthy_store_outlives_running_out_of_files_at_any_step(tmp_path):
-    store, limits = Store(tmp_path / "partition-0"), resource.getrlimit(resource.RLIMIT_NOFILE)
+    store, limits = PartitionStore(tmp_path / "partition-0"), resource.getrlimit(resource.RLIMIT_NOFILE)
     for number in range(3):  # Each leaves a file of rows.
         store.open()
         store.write({"t": [(b"%d" % number, b"row")]}, {"t": Position("id", number)})
