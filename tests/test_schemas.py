@@ -30,7 +30,7 @@ def test_the_files_are_what_the_models_give():
 
 def test_the_openapi_document_is_valid_and_has_every_route():
     openapi_spec_validator.validate(OPENAPI)
-    routes = [*Routes("metacan", None, None, None, None, None).all(), *WorksRoutes(None, None, None).all()]
+    routes = [*Routes("metacan", None, None, None, None, None).all(), *WorksRoutes(None, None, rest=0).all()]
     routes += ReviewRoutes("metacan", None, is_unencrypted=False).all()
     routes += SampleRoutes(None, rest=0).all()
     served = {route.path.replace(":.*", "") for route in routes}

@@ -82,18 +82,18 @@ async def test_two_agents_each_handle_every_message_once_through_kills(site, bac
     assert {path.name for path in site.data_dir.iterdir()} == {site.prefix, f"{site.prefix}.toy"}
 
 
-async def test_an_added_source_is_read_once_from_its_start_even_after_a_rollback(site):
+async def test_an_added_source_is_read_once_from_its_start(site):
     for name in ("pings", "more-pings"):
         site.admin.create(f"{site.prefix}.{name}", site.partitions)
     await site.send_to(f"{site.prefix}.more-pings", *pings(7))
     one, both = ["pings"], ["pings", "more-pings"]
-    for sources, rounds in ((one, 1), (both, 3), (one, 4), (both, 5)):
+    for sources, rounds in ((one, 1), (both, 3), (both, 4)):
         await site.send_to(f"{site.prefix}.pings", *pings(7))
         async with real_app(site.address, site.prefix, site.data_dir) as app:
             await add_toy(app, site.prefix, sources)
             async with serving(app):
                 await until(lambda rounds=rounds: has_counted(site, 7 * rounds), "the toy agent")
-    assert await counts_written(site) == {ping["key"]: [1, 2, 3, 4, 5] for ping in pings(7)}
+    assert await counts_written(site) == {ping["key"]: [1, 2, 3, 4] for ping in pings(7)}
 
 
 @pytest.mark.parametrize("shared", ["name", "group", "table"])

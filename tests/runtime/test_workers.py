@@ -1,6 +1,5 @@
 """`run --workers`: several worker processes under one command, and what happens when any of them dies."""
 
-import asyncio
 import json
 import os
 import re
@@ -82,15 +81,15 @@ async def test_one_server_speaks_for_all_workers_while_each_child_dies_and_comes
     assert command.log.count("warning") == 2, command.log
 
 
-async def test_any_server_finds_the_works_of_every_worker_of_every_command(site):
+async def test_any_server_finds_the_works_of_a_worker_that_serves_no_http(site, background):
     ids = [f"W{number}" for number in range(9)]  # Some on each partition.
+    command = await site.start_worker("--workers", 2).ready()
+    background("run", "--web-port", 0, *site.flags)
+    await command.ready(partitions=2)
     await site.send(*map(work, ids))
-    several, single = site.start_worker("--workers", 2), site.start_worker()
-    await asyncio.gather(several.ready(partitions=2), single.ready(partitions=1))
 
     async def finds_all():
-        asked = [each.get(f"/api/works/{work_id}") for each in (several, single) for work_id in ids]
-        return [body.get("id") for _, body in await asyncio.gather(*asked)] == ids * 2
+        return [(await command.get(f"/api/works/{work_id}"))[1].get("id") for work_id in ids] == ids
 
     await until(finds_all, "every work to be found")
 

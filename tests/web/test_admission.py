@@ -8,32 +8,37 @@ from collections import Counter
 
 import aiohttp
 import pytest
+import pytest_asyncio
 
 from stream_app.stats.rows import Sums
 from stream_app.web.admission import MAX_DOWNLOADS, MAX_REQUESTS, Turns
 from stream_app.web.replies import Busy
 from tests.support.waiting import until
 
+pytest_plugins = ["tests.support.server"]
+pytestmark = pytest.mark.asyncio(loop_scope="module")
+
 ONE_WORK = b"".join(number.to_bytes(8, "little") for number in Sums(works=1, review=1))
 VENUES = 30_000
 
 
-@pytest.fixture
-async def worker(site):
+@pytest_asyncio.fixture(scope="module", loop_scope="module")
+async def server(serve):
     """With a table so large that a search takes a while, and that no socket's buffer holds it."""
-    worker = await site.start_worker().ready()
+    server = await serve(catalog=False)
     rows = ({"key": f"Journal {number}", "value": ONE_WORK} for number in range(VENUES))
-    await site.send_to(site.changelog("venues"), *rows)
+    await server.site.send_to(server.site.changelog("venues"), *rows)
 
     async def has_them():
-        return (await worker.get("/api/venues?limit=0"))[1]["total"] == VENUES
+        return (await server.get("/api/venues?limit=0"))[1]["total"] == VENUES
 
     await until(has_them, "the venues")
-    return worker
+    return server
 
 
-async def test_a_flood_is_queued_and_then_refused_while_the_other_routes_answer(worker):
-    answers, origin = Counter(), f"http://127.0.0.1:{worker.port}"
+async def test_a_flood_is_queued_and_then_refused_while_the_other_routes_answer(server):
+    answers = Counter()
+    origin = f"http://127.0.0.1:{server.port}"
 
     async def keep_searching():
         while True:
@@ -53,10 +58,11 @@ async def test_a_flood_is_queued_and_then_refused_while_the_other_routes_answer(
             client.cancel()
         await asyncio.wait(flood)
     assert answers.keys() == {(200, None, VENUES), (503, "1", None)}
-    assert (await worker.get("/api/venues?q=journal"))[0] == 200
+    assert (await server.get("/api/venues?q=journal"))[0] == 200
 
 
-async def test_requests_take_none_of_the_workers_time(site, worker):
+async def test_requests_take_none_of_the_workers_time(site):
+    worker = await site.start_worker().ready()
     server = worker.children["The HTTP server"]
     server.send_signal(signal.SIGSTOP)  # Busier than any request could make it.
     try:
@@ -66,19 +72,19 @@ async def test_requests_take_none_of_the_workers_time(site, worker):
         server.send_signal(signal.SIGCONT)
 
 
-async def test_downloads_that_nobody_reads_are_bounded_and_hold_up_no_page(worker):
+async def test_downloads_that_nobody_reads_are_bounded_and_hold_up_no_page(server, caplog):
     with contextlib.ExitStack() as stack:
         for _ in range(MAX_DOWNLOADS):
             idle = stack.enter_context(socket.socket())
             idle.setsockopt(socket.SOL_SOCKET, socket.SO_RCVBUF, 4096)
-            idle.connect(("127.0.0.1", worker.port))
+            idle.connect(("127.0.0.1", server.port))
             idle.sendall(b"GET /api/venues?limit=100000 HTTP/1.1\r\nHost: localhost\r\n\r\n")
-            assert idle.recv(12) == b"HTTP/1.1 200"
-        assert (await worker.get("/api/venues"))[0] == 200
-        assert (await worker.get("/api/venues?limit=100000"))[0] == 503
-    status, whole = await worker.get("/api/venues?limit=100000")
+            assert await asyncio.to_thread(idle.recv, 12) == b"HTTP/1.1 200"
+        assert (await server.get("/api/venues"))[0] == 200
+        assert (await server.get("/api/venues?limit=100000"))[0] == 503
+    status, whole = await server.get("/api/venues?limit=100000")
     assert (status, len({row["name"] for row in whole["rows"]})) == (200, VENUES)
-    assert "bug" not in worker.log
+    assert "bug" not in caplog.text
 
 
 async def test_a_turn_that_does_not_come_in_time_is_refused_and_leaves_the_queue():

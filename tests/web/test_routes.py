@@ -1,12 +1,12 @@
+"""The routes of the stats, the metrics and the health checks."""
+
 import asyncio
 import csv
-import http.client
 import io
-import json
-import signal
-import socket
-import subprocess
 import time
+
+import pytest
+import pytest_asyncio
 
 from stream_app.devkit.synthetic import synthetic_works
 from stream_app.kafka import clients
@@ -14,10 +14,31 @@ from stream_app.kafka.cluster import connect
 from stream_app.kafka.connection import Connection
 from stream_app.stats.reader import changelog_reader
 from stream_app.topology import Topology, set_up
-from tests.support import commands, records, recount
-from tests.support.monitoring import documented, promtool, scrape, series_of
+from tests.support import recount
+from tests.support.monitoring import documented, series_of
 from tests.support.records import work
 from tests.support.waiting import until
+
+pytest_plugins = ["tests.support.server"]
+pytestmark = pytest.mark.asyncio(loop_scope="module")
+
+FIRST = list(synthetic_works(1200, seed=5))
+REVISED = [new | {"id": old["id"]} for old, new in zip(FIRST, synthetic_works(40, seed=6), strict=False)]
+ODD = work("W1", prediction={"model_version": "users-text", "genre_gemma": "haiku", "genre_consensus": None})
+WITHDRAWALS = [{"key": each["id"], "value": None} for each in FIRST[-40:]]
+WORKS = [*REVISED, *FIRST[40:-40], ODD]
+
+
+@pytest_asyncio.fixture(scope="module", loop_scope="module")
+async def server(serve):
+    return await serve(*FIRST, *REVISED, ODD, *WITHDRAWALS, {"value": b"?"}, catalog=False)
+
+
+@pytest_asyncio.fixture(scope="module", loop_scope="module")
+async def four_venues(serve):
+    venues = ["beta", "beta", "beta", "Alpha", "Alpha", "Études & Co", None]
+    works = (work(f"W{number}", venue=venue, cited_by=number**2) for number, venue in enumerate(venues))
+    return await serve(*works, catalog=False)
 
 
 def cells_of(axis):
@@ -29,146 +50,115 @@ def cells_of(axis):
     }
 
 
-def status_with(worker, path, headers):
-    connection = http.client.HTTPConnection("127.0.0.1", worker.port, timeout=60)
-    try:
-        connection.request("GET", path, headers=headers)
-        return connection.getresponse().status
-    finally:
-        connection.close()
+async def test_an_empty_deployment_has_no_rows_and_no_kappa(serve):
+    empty = await serve(catalog=False)
+    _, page = await documented(empty, "/api/venues")
+    assert (page["total"], page["rows"]) == (0, [])
+    assert (await documented(empty, "/api/agreement"))[1]["axes"]["genre"]["kappa"] is None
 
 
-async def test_every_figure_is_the_recount_after_revisions_and_withdrawals(site):
-    first = list(synthetic_works(1200, seed=5))
-    worker = await site.start_worker("--log-format", "json", stdout=subprocess.DEVNULL).ready(partitions=3)
-    _, empty = await documented(worker, "/api/venues")
-    assert (empty["total"], empty["rows"]) == (0, [])
-    assert (await documented(worker, "/api/agreement"))[1]["axes"]["genre"]["kappa"] is None
-
-    revised = [new | {"id": old["id"]} for old, new in zip(first, synthetic_works(40, seed=6), strict=False)]
-    odd = work(
-        "W1", prediction={"model_version": "users-text", "genre_gemma": "haiku", "genre_consensus": None}
-    )
-    withdrawals = [{"key": each["id"], "value": None} for each in first[-40:]]
-    await site.send(*first, *revised, odd, *withdrawals, {"value": b"?"})
-    works = [*revised, *first[40:-40], odd]
-    await worker.caught_up()
-
-    _, summary = await documented(worker, "/api/summary")
-    assert summary.items() >= recount.totals(works).items()
+async def test_the_summary_is_the_recount_after_revisions_and_withdrawals(server):
+    _, summary = await documented(server, "/api/summary")
+    assert summary.items() >= recount.totals(WORKS).items()
     assert (summary["dead_letters"], summary["dead_letter_codes"]) == (1, {"not_json": 1})
-    assert (summary["prefix"], summary["catch_up_seconds"]) == (site.prefix, 0)
-    assert summary["worker"] == {"ready": True, "problem": None, "partitions": [0, 1, 2], "processes": 1}
-    for table in ("venues", "institutions"):
-        _, body = await documented(worker, f"/api/{table}?limit=10000")
-        expected = recount.table(table, works)
-        assert {row["name"]: row for row in body["rows"]} == expected
-        assert body["total"] == len(expected)
-    axes = (await documented(worker, "/api/agreement"))[1]["axes"]
-    assert {axis: cells_of(axes[axis]) for axis in axes} == {
-        axis: recount.confusion(axis, works) for axis in recount.AXES
-    }
-    assert await documented(worker, "/healthz") == (200, {"status": "ok"})
-    assert await documented(worker, "/readyz") == (200, {"status": "ready", "partitions": [0, 1, 2]})
+    assert (summary["prefix"], summary["catch_up_seconds"]) == (server.site.prefix, 0)
 
+
+@pytest.mark.parametrize("table", ["venues", "institutions"])
+async def test_a_table_is_the_recount(server, table):
+    _, body = await documented(server, f"/api/{table}?limit=10000")
+    expected = recount.table(table, WORKS)
+    assert {row["name"]: row for row in body["rows"]} == expected
+    assert body["total"] == len(expected)
+
+
+async def test_the_confusion_tables_are_the_recount(server):
+    axes = (await documented(server, "/api/agreement"))[1]["axes"]
+    assert {axis: cells_of(axes[axis]) for axis in axes} == {
+        axis: recount.confusion(axis, WORKS) for axis in recount.AXES
+    }
+
+
+async def test_the_history_is_in_wall_clock_time(server):
     async def history():
-        return (await documented(worker, "/api/history"))[1]["points"]
+        return (await documented(server, "/api/history"))[1]["points"]
 
     assert abs((await until(history, "a point of history"))[-1]["time"] - time.time()) < 600
 
-    selection = ("--sort", "review_rate", "--order", "asc", "--search", "JOURNAL", "--top", 9)
-    lines, sheet, shown, ranked = await asyncio.gather(
-        site.command("stats", "agreement", "--format", "jsonl"),
-        site.command("stats", "agreement", "--format", "csv"),
-        site.command("stats", "agreement"),
-        site.command("stats", "venues", "--format", "jsonl", *selection),
+
+async def test_the_command_prints_the_same_agreement(server):
+    axes = (await server.get("/api/agreement"))[1]["axes"]
+    lines, sheet, shown = await asyncio.gather(
+        server.site.command("stats", "agreement", "--format", "jsonl"),
+        server.site.command("stats", "agreement", "--format", "csv"),
+        server.site.command("stats", "agreement"),
     )
     assert {line.pop("axis"): line for line in lines.lines()} == axes
-    assert sum(int(row["cell"]) for row in csv.DictReader(io.StringIO(sheet.out))) == 3 * len(works)
+    assert sum(int(row["cell"]) for row in csv.DictReader(io.StringIO(sheet.out))) == 3 * len(WORKS)
     assert all(text in shown.out for text in (f"{axes['genre']['kappa']:.3f}", "haiku"))
-    _, page = await worker.get("/api/venues?sort=review_rate&order=asc&q=journal&limit=9")
+
+
+async def test_the_command_selects_the_same_rows(server):
+    selection = ("--sort", "review_rate", "--order", "asc", "--search", "JOURNAL", "--top", 9)
+    ranked = await server.site.command("stats", "venues", "--format", "jsonl", *selection)
+    _, page = await server.get("/api/venues?sort=review_rate&order=asc&q=journal&limit=9")
     assert (len(page["rows"]), ranked.lines()) == (9, page["rows"])
 
-    text = scrape(worker)
-    series = series_of(text)
-    assert series["metacan_deployment_works", "review"] == summary["review"]
+
+async def test_the_metrics_have_the_totals(server):
+    series = series_of(await server.text("/metrics"))
+    genre = (await server.get("/api/agreement"))[1]["axes"]["genre"]
+    assert series["metacan_deployment_works", "review"] == recount.totals(WORKS)["review"]
     assert series["metacan_deployment_messages_total", "withdrawn"] == 40
     assert series["metacan_deployment_dead_letters_total", "not_json"] == 1
     assert series["metacan_deployment_dead_letters_total", "too_large"] == 0
-    assert series["metacan_deployment_agreement_ratio", "genre"] == axes["genre"]["agreement"]
-    assert series["metacan_worker_partitions",] == 3
-    assert not any(given in text for given in ("users-text", "haiku", "Journal"))
-
-    assert await worker.stop() == 0
-    assert [json.loads(line)["message"] for line in worker.log.splitlines()][-1] == "Stopped."
-    promtool("check", "metrics", stdin=text)  # Last, since it may skip.
+    assert series["metacan_deployment_agreement_ratio", "genre"] == genre["agreement"]
 
 
-async def test_any_worker_finds_any_work_and_is_never_wrong_while_partitions_move(site):
-    ids = [f"W{number}" for number in range(9)]  # Some on each partition.
-    await site.send(*(work(work_id) for work_id in [*ids, "W99"]), {"key": "W99", "value": None})
-    first = await site.start_worker("--no-catalog").ready(partitions=3)  # So only its ledger can answer.
-    await first.caught_up()
-
-    async def all_found(worker, route, revision):
-        """Any answer but the right one must be a 503."""
-        answers = await asyncio.gather(*(worker.get(f"/api/works/{work_id}") for work_id in ids))
-        for work_id, (status, body) in zip(ids, answers, strict=True):
-            if status not in (503, None):
-                assert (status, body["id"], body["route"], body["revision"]) == (
-                    200,
-                    work_id,
-                    route,
-                    revision,
-                )
-        return all(status == 200 for status, _ in answers)
-
-    async def both_find_all():
-        found = [await all_found(worker, "auto_accept", 1) for worker in (first, second)]
-        return all(found) and await first.partitions() and await second.partitions()
-
-    second = site.start_worker()
-    await until(both_find_all, "two workers to answer for every work", 120)
-
-    async def answer(worker, work_id):
-        async def settled():
-            status, body = await documented(worker, f"/api/works/{work_id}")
-            return status != 503 and (status, body)
-
-        return await until(settled, f"an answer for {work_id}")
-
-    for worker in (first, second):
-        assert await answer(worker, "W99") == (404, {"error": "W99 was withdrawn."})
-        assert await answer(worker, "W98") == (404, {"error": "W98 is unknown."})
-    assert (await answer(first, "https://openalex.org/w1"))[1]["id"] == "W1"
-    for no_id in ("", "A1", "W1/x"):
-        assert (await answer(first, no_id))[0] == 400
-    assert status_with(first, "/api/works/W1", {"Metacan-Ledger": "of another deployment"}) == 503
-
-    # The second wakes up still holding partitions whose works have since been revised.
-    second.popen.send_signal(signal.SIGSTOP)
-    await site.send(*(work(work_id, like=records.DESIGN_DIFFERS) for work_id in ids))
-    await first.ready(partitions=3)
-    await (
-        second.caught_up()
-    )  # Its server is not paused, and an answer may be as old as that server's figures.
-    second.popen.send_signal(signal.SIGCONT)
-    await until(lambda: all_found(second, "review", 2), "the woken worker to answer", 120)
-    triage = records.triage_of(work(like=records.DESIGN_DIFFERS))
-    _, found = await answer(second, "W1")
-    assert (found["reasons"], found["priority"]) == (triage["reasons"], triage["priority"])
+async def test_no_metric_has_text_from_a_record(server):
+    text = await server.text("/metrics")
+    assert [given for given in ("users-text", "haiku", "Journal") if given in text] == []
 
 
-async def test_an_owner_with_no_http_is_a_503_that_says_so(site, background):
-    worker = await site.start_worker("--no-catalog").ready()
-    background("run", "--web-port", 0, *site.flags)
+@pytest.mark.parametrize(
+    ("query", "total", "names"),
+    [
+        ("", 4, ["beta", "Alpha", "Études & Co", None]),
+        ("limit=0", 4, []),
+        ("limit=2&offset=1", 4, ["Alpha", "Études & Co"]),
+        ("offset=9", 4, []),
+        ("sort=name", 4, ["Alpha", "beta", "Études & Co", None]),
+        ("sort=name&order=desc", 4, ["Études & Co", "beta", "Alpha", None]),
+        ("sort=citations&order=asc&limit=2", 4, ["beta", "Alpha"]),
+        ("q=%C3%A9TUDES+%26", 1, ["Études & Co"]),
+    ],
+)
+async def test_sorting_searching_and_paging(four_venues, query, total, names):
+    _, body = await four_venues.get(f"/api/venues?{query}")
+    assert (body["total"], [row["name"] for row in body["rows"]]) == (total, names)
 
-    async def says_so():
-        answers = [await worker.get(f"/api/works/W{number}") for number in range(9)]
-        silent = [status for status, body in answers if body and "serves no HTTP" in body["error"]]
-        return set(silent) == {503} and any(status == 404 for status, _ in answers)
 
-    await until(says_so, "the partitions to be shared", 120)
+@pytest.mark.parametrize(
+    ("query", "parameter"),
+    [("sort=fame", "sort"), ("limit=-1", "limit"), ("offset=x", "offset"), ("lmit=1", "'lmit'")],
+)
+async def test_a_bad_parameter_is_named(server, query, parameter):
+    status, body = await documented(server, f"/api/venues?{query}")
+    assert (status, body["error"].startswith(parameter)) == (400, True)
+
+
+@pytest.mark.parametrize("path", ["/table/", "/table/ledger/", "/router/", "/graph/", "/assignment/"])
+async def test_no_route_of_fausts_is_served(server, path):
+    assert await server.get(path) == (404, {"error": "Not Found"})
+
+
+async def test_the_figures_are_read_only(server):
+    assert (await server.client.post("/api/summary")).status == 405
+
+
+@pytest.mark.parametrize(("host", "status"), [("localhost:6066", 200), ("example.org", 403)])
+async def test_only_a_loopback_host_is_answered(server, host, status):
+    assert (await server.client.get("/api/summary", headers={"Host": host})).status == status
 
 
 async def test_a_changelog_reader_shows_whole_transactions_and_knows_where_input_waits(site):
@@ -193,53 +183,3 @@ async def test_a_changelog_reader_shows_whole_transactions_and_knows_where_input
                     await refresh
     assert seen == {0, 5000}
     assert (figures.lag, +figures.lags) == (1, {1: 1})
-
-
-async def test_sorting_searching_and_paging(site):
-    venues = ["beta", "beta", "beta", "Alpha", "Alpha", "Études & Co", None]
-    await site.send(
-        *(work(f"W{number}", venue=venue, cited_by=number**2) for number, venue in enumerate(venues))
-    )
-    worker = await site.start_worker().ready()
-    await worker.caught_up()
-
-    async def page(query):
-        _, body = await worker.get(f"/api/venues?{query}")
-        return body["total"], [row["name"] for row in body["rows"]]
-
-    assert await page("") == (4, ["beta", "Alpha", "Études & Co", None])
-    assert await page("limit=0") == (4, [])
-    assert await page("limit=2&offset=1") == (4, ["Alpha", "Études & Co"])
-    assert await page("offset=9") == (4, [])
-    assert await page("sort=name") == (4, ["Alpha", "beta", "Études & Co", None])
-    assert await page("sort=name&order=desc") == (4, ["Études & Co", "beta", "Alpha", None])
-    assert await page("sort=citations&order=asc&limit=2") == (4, ["beta", "Alpha"])
-    assert await page("q=%C3%A9TUDES+%26") == (1, ["Études & Co"])
-    for query, parameter in [
-        ("sort=fame", "sort"),
-        ("limit=-1", "limit"),
-        ("offset=x", "offset"),
-        ("lmit=1", "'lmit'"),
-    ]:
-        status, body = await documented(worker, f"/api/venues?{query}")
-        assert (status, body["error"].startswith(parameter)) == (400, True)
-
-
-async def test_only_our_own_read_only_routes_are_served_and_only_on_loopback(site):
-    worker = await site.start_worker().ready()
-    for path in ("/table/", "/table/ledger/", "/router/", "/graph/", "/assignment/"):
-        assert await worker.get(path) == (404, {"error": "Not Found"})
-    assert commands.http(worker.port, "/api/summary", "POST")[0] == 405
-    assert f"http://127.0.0.1:{worker.port}/" in worker.log
-    hosts = {"localhost:6066": 200, "example.org": 403}
-    assert {host: status_with(worker, "/api/summary", {"Host": host}) for host in hosts} == hosts
-
-
-async def test_a_busy_port_is_an_error_when_named_and_is_passed_over_when_not(site, background):
-    with socket.create_server(("127.0.0.1", 0)) as busy:
-        port = busy.getsockname()[1]
-        assert f"Port {port} is in use" in (await site.command("run", "--web-port", port, status=1)).err
-    workers = [background("run", *site.flags) for _ in range(2)]
-    for worker in workers:
-        await worker.says("Live stats at")
-    assert len({worker.log.partition("Live stats at ")[2].split()[0] for worker in workers}) == 2

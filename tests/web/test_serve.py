@@ -1,8 +1,12 @@
-"""`serve`: the HTTP server on its own."""
+"""The server as a process: under `serve`, and beside the worker of a `run`."""
+
+import json
+import socket
+import subprocess
 
 from stream_app.devkit.synthetic import synthetic_works
 from tests.support import recount
-from tests.support.monitoring import documented, scrape, series_of
+from tests.support.monitoring import documented, promtool, scrape, series_of
 from tests.support.records import SAMPLES, SAMPLES_FILE
 from tests.support.waiting import until
 
@@ -47,3 +51,29 @@ async def test_it_ends_when_the_deployment_is_deleted(site):
     assert await server.exit_status() == 1
     assert "was deleted" in server.log.splitlines()[-1]
     assert site.admin.topics(site.prefix) == {}
+
+
+async def test_beside_a_worker_it_reports_on_that_worker(site):
+    worker = await site.start_worker("--log-format", "json", stdout=subprocess.DEVNULL).ready(partitions=3)
+    await site.send(*SAMPLES.values())
+    await worker.caught_up()
+    _, summary = await documented(worker, "/api/summary")
+    assert summary["worker"] == {"ready": True, "problem": None, "partitions": [0, 1, 2], "processes": 1}
+    assert await documented(worker, "/healthz") == (200, {"status": "ok"})
+    assert await documented(worker, "/readyz") == (200, {"status": "ready", "partitions": [0, 1, 2]})
+    text = scrape(worker)
+    assert series_of(text)["metacan_worker_partitions",] == 3
+    assert f"http://127.0.0.1:{worker.port}/" in worker.log
+    assert await worker.stop() == 0
+    assert [json.loads(line)["message"] for line in worker.log.splitlines()][-1] == "Stopped."
+    promtool("check", "metrics", stdin=text)  # Last, since it may skip.
+
+
+async def test_a_busy_port_is_an_error_when_named_and_is_passed_over_when_not(site, background):
+    with socket.create_server(("127.0.0.1", 0)) as busy:
+        port = busy.getsockname()[1]
+        assert f"Port {port} is in use" in (await site.command("run", "--web-port", port, status=1)).err
+    workers = [background("run", *site.flags) for _ in range(2)]
+    for worker in workers:
+        await worker.says("Live stats at")
+    assert len({worker.log.partition("Live stats at ")[2].split()[0] for worker in workers}) == 2
