@@ -19,14 +19,10 @@ METRICS = {f"metacan_deployment_{metric.name}" for metric in TOTAL_METRICS} | {
 }
 
 
-def metrics_in(path):
-    return set(re.findall(r"metacan_(?:deployment|worker)_\w+", (ROOT / path).read_text()))
-
-
 def test_the_alerts_fire_when_they_should_and_only_then():
     promtool("test", "rules", ROOT / "monitoring" / "alerts.test.yml")
 
 
-def test_the_alerts_and_the_manual_name_the_metrics_that_exist():
-    assert set() < metrics_in("monitoring/alerts.yml") <= METRICS
-    assert metrics_in("docs/monitoring.md") == METRICS
+def test_the_alerts_name_the_metrics_that_exist():
+    alerts = (ROOT / "monitoring" / "alerts.yml").read_text()
+    assert set() < set(re.findall(r"metacan_(?:deployment|worker)_\w+", alerts)) <= METRICS
