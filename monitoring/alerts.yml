@@ -1,4 +1,4 @@
-# Prometheus alert rules. docs/monitoring.md says what to do about each.
+# Prometheus alert rules. docs/operations.md says what to do about each.
 # Every worker reports the same metacan_deployment_* totals, so these take the max, never the sum.
 groups:
   - name: metacan-stream

@@ -7,10 +7,11 @@ import msgspec
 from scripts.verdicts import verdict_schema
 from stream_app.accuracy.report import Report
 from stream_app.catalog.details import Details
+from stream_app.review.page import bodies as review_bodies
 from stream_app.stats.rows import COLUMNS, FIGURES
 from stream_app.triage.filters import FILTERS
 from stream_app.triage.result import SCHEMA_VERSION
-from stream_app.web import replies, review_bodies, samples
+from stream_app.web import replies, samples
 from stream_app.web.queries import FILTER_PARAMETERS, AnswersQuery, CountsQuery, Query, TableQuery, WorksQuery
 from stream_app.web.review import MAX_BODY_BYTES, REQUESTS_PER_SECOND
 from stream_app.web.works import MEDIA_TYPES

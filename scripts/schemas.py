@@ -15,7 +15,7 @@ from scripts.openapi import Schema, openapi_document
 from scripts.verdicts import verdict_schema
 from scripts.vocabularies import with_meanings
 from stream_app.devkit.synthetic import synthetic_works
-from stream_app.policy.model import LANE_NAME_RULE, Policy
+from stream_app.policy.model import Policy
 from stream_app.records.abstracts import Abstract
 from stream_app.records.models import Work
 from stream_app.records.parsing import parse_record
@@ -38,6 +38,7 @@ from stream_app.topology import (
     VERDICTS,
     Topology,
 )
+from stream_app.triage.filters.kinds import LANE_NAME_RULE
 from stream_app.triage.result import SCHEMA_VERSION, HeadVotes, Route, Triage
 from stream_app.triage.rules import enrich, triage_record
 from stream_app.verdicts.resolution import Resolution

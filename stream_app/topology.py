@@ -8,7 +8,7 @@ import contextlib
 import dataclasses
 import logging
 import re
-from collections.abc import AsyncIterator, Mapping
+from collections.abc import AsyncIterator, Awaitable, Callable, Mapping
 from typing import Final, NamedTuple
 
 from stream_app.errors import Failure, Unavailable
@@ -170,6 +170,10 @@ class Deployment:
         """What another process needs to reach this deployment."""
         return Locator(self.cluster.connection, self.topology, self.topics)
 
+    async def as_connected(self) -> "Deployment":
+        """The `Connect` of a deployment whose connection is open already."""
+        return self
+
     async def until_deleted(self, *roles: str) -> str:
         """Wait until one of these topics is deleted, even if another takes its name, and return the name."""
         ids = {topic.name: topic.id for topic in map(self.topic, roles)}
@@ -182,6 +186,10 @@ class Deployment:
                 missing = {name for name in ids if name not in now or now[name].id != ids[name]}
                 if before & missing:  # Twice in a row, as a broker may not have heard of a new topic yet.
                     return min(before & missing)
+
+
+Connect = Callable[[], Awaitable[Deployment]]
+"""Gives a server its one connection to the deployment. Raises `Unavailable` while that cannot be opened."""
 
 
 @dataclasses.dataclass(frozen=True)

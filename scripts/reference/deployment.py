@@ -7,7 +7,6 @@ from scripts.reference.markdown import code, listing, table
 from stream_app.policy.file import as_toml
 from stream_app.policy.model import Policy
 from stream_app.runtime.health import STARTING
-from stream_app.stats.live import PolicyState
 from stream_app.stats.reader import ChangelogReader
 from stream_app.topology import (
     COMMAND_TOPICS,
@@ -59,7 +58,7 @@ def metrics_page() -> Iterator[str]:
     """List the metrics that a server reports for a deployment that has no works yet."""
     no_kafka: Any = None  # Nothing is read.
     stats = ChangelogReader(Deployment(no_kafka, Topology(DEFAULT_PREFIX), {}), no_kafka, [TOTALS])
-    totals = deployment_metrics(stats, PolicyState({}, is_unfinished=False))
+    totals = deployment_metrics(stats, {}, is_half_applied=False)
     totals += review_metrics(ReviewProgress.of(stats))
     yield "# Metrics"
     yield "Each metric also has the label `prefix`. See [Monitoring](../operations.md#monitoring)."

@@ -1,16 +1,16 @@
 """People's answers about the works of samples, read from Kafka, and how far each sample has got."""
 
 from collections import Counter
-from collections.abc import Iterable, Mapping, Set
+from collections.abc import Iterable, Mapping
 from datetime import datetime
 from enum import StrEnum
-from typing import Annotated
+from typing import Annotated, TypeVar
 
 from msgspec import Meta, Struct
 
 from stream_app.accuracy.sample import Design, Sample
 from stream_app.errors import Denied
-from stream_app.kafka.following import Follower
+from stream_app.kafka.following import LatestValues
 from stream_app.kafka.tasks import without_stray_cancellation
 from stream_app.records.vocabulary import ReviewStatus
 from stream_app.topology import BALLOTS, REVIEWED, Deployment
@@ -18,15 +18,16 @@ from stream_app.verdicts.backlog import Backlog
 from stream_app.verdicts.ballots import Ballots, decode_ballots
 from stream_app.verdicts.resolution import Resolution, read_resolution, resolve
 
+_Value = TypeVar("_Value")
+
 
 class AnswerReader:
     """A reader of resolutions and ballots that goes on from where it stopped, for one task at a time."""
 
     def __init__(self, deployment: Deployment) -> None:
-        self._reviewed, self._ballots = (
-            _LatestValues(deployment, REVIEWED),
-            _LatestValues(deployment, BALLOTS),
-        )
+        self._cluster = deployment.cluster
+        self._resolutions = LatestValues(deployment.topology.name(REVIEWED), read_resolution, keys=())
+        self._ballots = LatestValues(deployment.topology.name(BALLOTS), decode_ballots, keys=())
         self._backlog = Backlog(deployment.cluster, deployment.topology)
 
     async def why_left_out(self) -> str | None:
@@ -36,8 +37,7 @@ class AnswerReader:
     async def resolutions(self, samples: Iterable[Sample]) -> dict[str, Resolution]:
         """Read the resolution of each work of these samples that has one."""
         samples = [*samples]
-        values = await without_stray_cancellation(self._reviewed.read(_ids_of(samples)))
-        stored = {work_id: found for work_id, value in values.items() if (found := read_resolution(value))}
+        stored = await self._read(self._resolutions, samples)
         # A resolution that was stored without `ruled` does not tell whose `unsure` it is. Its ballots do.
         unsure = [each.id for each in stored.values() if _may_hide_a_ruling(each)]
         ballots = await self._ballots_of(samples) if unsure else None
@@ -52,42 +52,20 @@ class AnswerReader:
 
     async def _ballots_of(self, samples: Iterable[Sample]) -> dict[str, Ballots] | None:
         try:
-            values = await without_stray_cancellation(self._ballots.read(_ids_of(samples)))
+            return await self._read(self._ballots, samples)
         except Denied:
             return None
-        return {work_id: decode_ballots(value) for work_id, value in values.items()}
+
+    async def _read(self, latest: LatestValues[_Value], samples: Iterable[Sample]) -> dict[str, _Value]:
+        ids = {work.id for sample in samples for work in sample.works}
+        latest.add_keys(ids)
+        values = await without_stray_cancellation(latest.refresh(self._cluster))
+        return {work_id: value for work_id, value in values.items() if work_id in ids}
 
 
 def _may_hide_a_ruling(resolution: Resolution) -> bool:
     answers = resolution.answers.values()
     return any(each.status is ReviewStatus.UNRESOLVED and not each.ruled for each in answers)
-
-
-def _ids_of(samples: Iterable[Sample]) -> set[bytes]:
-    return {work.id.encode() for sample in samples for work in sample.works}
-
-
-class _LatestValues:
-    """The latest value of some keys of a compacted topic. A missing topic is an empty one."""
-
-    def __init__(self, deployment: Deployment, role: str) -> None:
-        self._cluster, self._name = deployment.cluster, deployment.topology.name(role)
-        self._values: dict[bytes | None, bytes | None] = {}  # Of every key that was ever asked for.
-        self._follower = Follower(self._name, self._forget)
-
-    async def read(self, keys: Set[bytes]) -> dict[str, bytes]:
-        """Catch up, and return the values of these keys."""
-        if not self._values.keys() >= keys:  # Their values were passed over, so read from the start.
-            self._values = dict.fromkeys([*self._values, *keys])
-            self._follower = Follower(self._name, self._forget)
-        for _ in range(2):  # During a long read, Kafka can compact a value away for one beyond the end.
-            async for record in self._follower.read(self._cluster, settle=True):
-                if record.key in self._values:
-                    self._values[record.key] = record.value
-        return {key.decode(): value for key in keys if (value := self._values[key])}
-
-    def _forget(self) -> None:
-        self._values = dict.fromkeys(self._values)
 
 
 class Stage(StrEnum):
@@ -138,7 +116,8 @@ class SampleProgress(StratumProgress, frozen=True):
 
 def progress_of(sample: Sample, resolutions: Mapping[str, Resolution]) -> SampleProgress:
     """Count a sample's works by stage, in each stratum and in all."""
-    design, found = sample.design, [resolutions.get(work.id) for work in sample.works]
+    design = sample.design
+    found = [resolutions.get(work.id) for work in sample.works]
     stages = [stage_of(resolution, design) for resolution in found]
     counts = Counter(zip((work.stratum for work in sample.works), stages, strict=True))
     return SampleProgress(

@@ -16,7 +16,7 @@ from stream_app.catalog import terms
 from stream_app.catalog.columns import Mask, Slots
 from stream_app.catalog.snapshot import Snapshot, blind_rank
 from stream_app.errors import Failure
-from stream_app.policy.topic import HALF_APPLIED, is_half_applied
+from stream_app.policy.log import HALF_APPLIED, policy_log
 from stream_app.routing.route import RoutedWork
 from stream_app.topology import Deployment
 from stream_app.triage.filters import Filters, Wanted
@@ -36,7 +36,7 @@ async def check_can_draw(deployment: Deployment, name: str) -> None:
     """Raise `Failure` if a sample has this name, or if a change of policy is unfinished."""
     if name in await SampleReader(deployment).read():
         raise name_is_taken(name)
-    if await is_half_applied(deployment.cluster, deployment.topology):
+    if (await policy_log(deployment.cluster, deployment.topology)).is_half_applied:
         raise Failure(f"{HALF_APPLIED} Nothing was drawn.")
 
 

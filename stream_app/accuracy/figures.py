@@ -263,9 +263,9 @@ class SampleFigures:
 def _sure_answers(ballots: Ballots, question: str) -> dict[str, Answer]:
     answers = ((ballot.reviewer, ballot.answers.get(question)) for ballot in ballots.each if not ballot.final)
     return {
-        reviewer_key(reviewer): each.what
+        reviewer_key(reviewer): each.value
         for reviewer, each in answers
-        if each and each.what is not None and each.what != UNSURE
+        if each and each.value is not None and each.value != UNSURE
     }
 
 

@@ -11,7 +11,7 @@ from stream_app.accuracy.sample import Sample
 from stream_app.accuracy.topic import SampleReader, named
 from stream_app.errors import Failure
 from stream_app.kafka.tasks import without_stray_cancellation
-from stream_app.stats.live import Connect
+from stream_app.topology import Connect
 from stream_app.verdicts.ballots import Ballots
 from stream_app.verdicts.resolution import Resolution
 
@@ -35,7 +35,6 @@ class LiveSamples:
     """A reader of the samples for concurrent requests. Raises `Failure` if Kafka refuses or is too slow."""
 
     def __init__(self, connect: Connect) -> None:
-        """`connect` must give a connection that stays open."""
         self._connect = connect
         self._lock = asyncio.Lock()
         self._readers: tuple[SampleReader, AnswerReader] | None = None
@@ -68,7 +67,8 @@ class LiveSamples:
     async def _reading(self) -> AsyncIterator[tuple[Mapping[str, Sample], AnswerReader]]:
         """Read from Kafka, one request at a time. One that is cut short leaves less for the next to read."""
         try:
-            async with asyncio.timeout(_PATIENCE_SECONDS), self._lock, self._connect() as deployment:
+            async with asyncio.timeout(_PATIENCE_SECONDS), self._lock:
+                deployment = await self._connect()
                 self._readers = self._readers or (SampleReader(deployment), AnswerReader(deployment))
                 yield await without_stray_cancellation(self._readers[0].read()), self._readers[1]
         except TimeoutError:

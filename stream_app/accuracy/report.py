@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import Annotated, Final
 
 from msgspec import Meta, Struct
-from msgspec.structs import astuple, replace
+from msgspec.structs import replace
 
 from stream_app.accuracy.answers import SampleProgress, progress_of
 from stream_app.accuracy.figures import ACCEPTED, ALL_QUESTIONS, Figure, SampleFigures
@@ -47,10 +47,6 @@ class Report(Struct, frozen=True):
     cautions: Annotated[list[str], Meta(description="What else a reader of the figures must know.")]
     method: Annotated[str, Meta(description="A paragraph for a paper.")]
     rows: list[Figure]
-
-    def as_table(self) -> tuple[Sequence[str], Iterator[Sequence[object]]]:
-        """Give the rows as a header and lines of cells."""
-        return Figure.__struct_fields__, map(astuple, self.rows)
 
 
 def report_of(

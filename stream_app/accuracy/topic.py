@@ -24,7 +24,8 @@ class SampleReader:
     _samples: Mapping[str, Sample]
 
     def __init__(self, deployment: Deployment) -> None:
-        self._cluster, self._name = deployment.cluster, deployment.topology.name(SAMPLES)
+        self._cluster = deployment.cluster
+        self._name = deployment.topology.name(SAMPLES)
         self._follower = Follower(self._name, self._start_over)
         self._start_over()
 
@@ -73,7 +74,8 @@ def name_is_taken(name: str) -> Failure:
 async def store(deployment: Deployment, sample: Sample) -> None:
     """Store a sample in a deployment whose input is known. Raises `Failure` if its name was taken first."""
     deployment = await with_topics(deployment, SAMPLES)
-    if max(map(size_of, sample.messages())) > (limit := deployment.topic(SAMPLES).max_message_bytes):
+    limit = deployment.topic(SAMPLES).max_message_bytes
+    if max(map(size_of, sample.messages())) > limit:
         raise Failure(
             f"The sample's design or one of its records is over the {limit:,} bytes that "
             f"{deployment.topic(SAMPLES).name} takes. Use fewer strata, or raise its max.message.bytes."

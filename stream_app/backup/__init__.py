@@ -1,6 +1,6 @@
 """A whole deployment in one file: all that cannot be derived, and nothing that can.
 
 `saving` reads it from Kafka, with the help of `works` and `verdicts`. `restoring` writes it back as input, so
-that workers derive the rest. `file` is the format. `replacing` guards an earlier file, and `marks` tells a
-restore that is unfinished.
+that workers derive the rest. `file` is the format. `replacing` guards an earlier file, and `claim` keeps two
+restores apart.
 """

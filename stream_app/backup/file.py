@@ -20,8 +20,9 @@ import zstandard
 
 from stream_app.errors import Failure
 from stream_app.messages import Message
+from stream_app.policy.log import decode_policy
 from stream_app.policy.model import Policy
-from stream_app.policy.topic import decode_policy
+from stream_app.topology import WORKS
 
 FORMAT: Final = 1
 
@@ -59,14 +60,19 @@ class Item(msgspec.Struct, array_like=True, gc=False):
     mistimed: bool = False
     """Whether it is a verdict that was refused for being ahead of the clock."""
 
+    @property
+    def role(self) -> str:
+        """The role of the topic that it came from."""
+        return WORKS if self.part in INPUT_PARTS else self.part
 
-class _Versioned(msgspec.Struct, frozen=True):
+
+class _AnyManifest(msgspec.Struct, frozen=True):
     """The one member that a manifest of any format has."""
 
     format: int
 
 
-class Manifest(_Versioned, frozen=True):
+class Manifest(_AnyManifest, frozen=True):
     """What a backup holds."""
 
     created: datetime
@@ -97,7 +103,9 @@ class Writer:
     """Writes the messages of a backup, and then its manifest."""
 
     def __init__(self, archive: zipfile.ZipFile, member: IO[bytes]) -> None:
-        self._archive, self._member, self._created = archive, member, datetime.now(UTC)
+        self._archive = archive
+        self._member = member
+        self._created = datetime.now(UTC)
         self._compressor = zstandard.ZstdCompressor(write_checksum=True).compressobj()
         self._hash = hashlib.sha256()
         self.counts = Counter[str]()
@@ -166,7 +174,8 @@ def writing(path: Path, check: Callable[["Backup"], None] = lambda _: None) -> I
         Path(partial).replace(final)
     finally:
         Path(partial).unlink(missing_ok=True)
-    os.fsync(folder := os.open(final.parent, os.O_RDONLY))
+    folder = os.open(final.parent, os.O_RDONLY)
+    os.fsync(folder)
     os.close(folder)
 
 
@@ -185,7 +194,8 @@ class Backup:
             self._archive = zipfile.ZipFile(file)
             with self._open(_MANIFEST) as member:
                 text = member.read(_MAX_MANIFEST_BYTES)
-            if (found := msgspec.json.decode(text, type=_Versioned).format) != FORMAT:
+            found = msgspec.json.decode(text, type=_AnyManifest).format
+            if found != FORMAT:
                 raise Failure(
                     f"{name} is a backup of format {found}, and this release reads format {FORMAT}. "
                     "Upgrade metacan-stream."

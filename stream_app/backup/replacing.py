@@ -13,9 +13,9 @@ from typing import Final
 import xxhash
 
 from stream_app.backup.file import CURRENT, INPUT_PARTS, Backup, Item, Unreadable, reading
-from stream_app.backup.marks import RestoreMarks
 from stream_app.errors import Failure
-from stream_app.kafka.snapshot import scratch_database
+from stream_app.files.scratch import scratch_database
+from stream_app.policy.log import policy_log
 from stream_app.topology import (
     ABSTRACTS,
     QUEUES,
@@ -60,9 +60,8 @@ async def check_same_deployment(earlier: Backup, deployment: Deployment) -> None
         raise kept(earlier.name, f"It is a backup of another deployment, {manifest.prefix}.")
     ids = {topic.id for topic in deployment.topics.values()}
     if manifest.topic_ids and ids.isdisjoint(manifest.topic_ids.values()):
-        marks = RestoreMarks(deployment.topology)
-        await marks.refresh(deployment.cluster)
-        if marks.checksum != manifest.sha256:
+        policies = await policy_log(deployment.cluster, deployment.topology)
+        if policies.restore.checksum != manifest.sha256:
             raise kept(earlier.name, "It is a backup of another deployment with the same prefix.")
 
 
@@ -72,7 +71,8 @@ def check_nothing_lost(earlier: Backup, new: Backup) -> None:
     topic_id = earlier.manifest.topic_ids.get(ABSTRACTS)
     if topic_id and topic_id == new.manifest.topic_ids.get(ABSTRACTS):
         parts.remove(ABSTRACTS)  # Any that have left this very topic were deleted to be fetched anew.
-    held, lost = Counter[str](), Counter[str]()
+    held = Counter[str]()
+    lost = Counter[str]()
     with scratch_database() as database:
         database.execute("CREATE TABLE seen (part, identity, is_earlier, is_safe)")
         rows = itertools.chain(

@@ -11,27 +11,29 @@ import itertools
 import math
 import time
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from datetime import datetime
 from typing import Final, NamedTuple
 
 import msgspec
 from aiokafka import TopicPartition
 
+from stream_app.backup.claim import ANOTHER_PREFIX, Claim, another_backup
 from stream_app.backup.file import CURRENT, INPUT_PARTS, Backup, Item
-from stream_app.backup.marks import Claim, RestoreMarks, RestoreStage, another_backup
 from stream_app.backup.saving import ALL_ROLES
 from stream_app.backup.timestamps import check_keeps_timestamps, check_takes_timestamps
 from stream_app.backup.verdicts import restored_timestamp
 from stream_app.errors import Failure
 from stream_app.kafka.cluster import Cluster, Offsets
-from stream_app.kafka.reading import read_between
+from stream_app.kafka.reading import OnProgress, read_between
 from stream_app.kafka.topics import TopicSpec
 from stream_app.kafka.writing import Dated, Publisher, publisher
 from stream_app.messages import Message, partition_of, size_of
 from stream_app.policy.lanes import existing_lanes, set_up_lanes
+from stream_app.policy.log import PolicyLog
 from stream_app.policy.model import Policy
-from stream_app.policy.topic import PolicyTopic, stored_policy
+from stream_app.policy.restores import RestoreStage
+from stream_app.policy.topic import PolicyTopic
 from stream_app.records.parsing import parse_record
 from stream_app.records.refusal import MAX_RECORD_BYTES, Refusal
 from stream_app.review.page.reviewers import Reviewer
@@ -54,8 +56,6 @@ from stream_app.topology import (
 )
 from stream_app.triage.result import Route
 
-OnProgress = Callable[[int, int], None]  # Receives the messages dealt with so far, and all that there are.
-
 _COPIED: Final = (WORKS, VERDICTS, *COMMAND_TOPICS)
 _CHUNK_BYTES: Final = 4 * 2**20
 _MESSAGE_OVERHEAD_BYTES: Final = 200  # In memory.
@@ -72,7 +72,7 @@ class _Placed(NamedTuple):
 
 
 @dataclasses.dataclass(frozen=True)
-class _Roomy(Topology):
+class _TopologyWithLimits(Topology):
     """A topology whose topics are created with at least these values of max.message.bytes, by role."""
 
     limits: Mapping[str, int]
@@ -87,7 +87,9 @@ class Restore:
     """One run of `restore`. Raises `Failure` for a backup that cannot be restored here and now."""
 
     def __init__(self, backup: Backup) -> None:
-        self._backup, self._manifest, self._now = backup, backup.manifest, int(time.time() * 1000)
+        self._backup = backup
+        self._manifest = backup.manifest
+        self._now = int(time.time() * 1000)
         self._needs = {
             role: size + size // 40 + _GROWTH_BYTES for role, size in self._manifest.largest.items()
         }
@@ -108,27 +110,26 @@ class Restore:
     ) -> Deployment:
         """Check that the prefix has no other data, create its topics, and check their settings."""
         found = await look_up(cluster, topology, *ALL_ROLES)
-        used = await self._topic_in_use(found)  # Before the marks, which another run writes first.
-        marks = RestoreMarks(topology)
-        await marks.refresh(cluster)
-        if marks.checksum not in (None, self._manifest.sha256):
+        used = await self._topic_in_use(found)  # Before the claims, which another run writes first.
+        policies = PolicyLog(topology)
+        await policies.refresh(cluster)
+        if policies.restore.checksum not in (None, self._manifest.sha256):
             raise another_backup(topology)
-        if used and marks.stage is RestoreStage.NONE:
+        if used and policies.restore.stage is RestoreStage.NONE:
             raise _other_data(used)
         # A worker that started before the restore has stored the default policy, and routed nothing by it.
-        if await stored_policy(cluster, topology) not in (None, self.policy, None if used else Policy()):
+        if policies.policy not in (None, self.policy, None if used else Policy()):
             raise Failure(
                 f"The deployment {topology.prefix} has another policy than this backup, so nothing was "
-                "written. Choose another --prefix, or delete that deployment's topics."
+                f"written. {ANOTHER_PREFIX}"
             )
 
         limits = Counter(self._manifest.limits) | Counter(self._needs)
-        deployment = await set_up(cluster, _Roomy(topology.prefix, limits), partitions, replication)
-        if VERDICTS in self._manifest.counts:
-            deployment = await with_topics(deployment, *VERDICT_TOPICS, replication=replication)
-            await cluster.check_group(topology.verdict_group)
-        else:
-            deployment = await with_topics(deployment, *VERDICT_TOPICS, replication=replication)
+        deployment = await set_up(
+            cluster, _TopologyWithLimits(topology.prefix, limits), partitions, replication
+        )
+        deployment = await with_topics(deployment, *VERDICT_TOPICS, replication=replication)
+        await cluster.check_group(topology.verdict_group)
         for role in filter(self._manifest.counts.__contains__, COMMAND_TOPICS):
             deployment = await with_topics(deployment, role, replication=replication)
         await self._check_settings(deployment)
@@ -141,13 +142,14 @@ class Restore:
 
     async def write(self, deployment: Deployment, claim: Claim, on_progress: OnProgress) -> int:
         """Write the policy and the missing messages. Returns how many an earlier run had written."""
-        if claim.marks.stage is RestoreStage.ROUTING and await self._is_all_there(deployment):
+        if claim.status.stage is RestoreStage.ROUTING and await self._is_all_there(deployment):
             return sum(self._manifest.counts.values())  # Others may have written since, which does no harm.
         await self._check_only_ours(deployment)
         policies = PolicyTopic(deployment)
         await policies.change_to(self.policy)
-        await policies.mark_rerouted()  # No work is here under any other.
-        held, total = await _ends(deployment, _COPIED), sum(self._manifest.counts.values())
+        await policies.finish_rerouting()  # No work is here under any other.
+        held = await _ends(deployment, _COPIED)
+        total = sum(self._manifest.counts.values())
         offsets = Counter[TopicPartition]()
 
         def missing() -> Iterator[_Placed]:
@@ -176,7 +178,8 @@ class Restore:
 
     def _placed(self, deployment: Deployment) -> Iterator[_Placed]:
         for item in self._backup.items():
-            role, message = WORKS if item.part in INPUT_PARTS else item.part, item.message
+            role = item.role
+            message = item.message
             if item.part == CURRENT:
                 role, message = _as_input(message)
             elif role == REVIEWERS:
@@ -194,7 +197,7 @@ class Restore:
             return min(item.timestamp, self._now)
         if expires:  # Kafka goes by the timestamp, and could delete the work before it is routed.
             return self._now
-        # One that no worker would believe must block no later version.
+        # A timestamp that is missing or far ahead must not outrank a later version.
         return min(item.timestamp, self._now) if 0 <= item.timestamp <= self._now + MAX_AHEAD_MS else 0
 
     async def _topic_in_use(self, found: Deployment) -> str | None:
@@ -211,11 +214,12 @@ class Restore:
         return ours <= Counter(await _ends(deployment, _COPIED))
 
     async def _check_only_ours(self, found: Deployment) -> None:
-        """Any other message shifts those after it, so it is enough to compare each partition's last."""
+        """Raise `Failure` if a topic has a foreign message, which would shift its last one."""
         ends = {tp: end for tp, end in (await _ends(found, _COPIED)).items() if end}
         if not ends:
             return
-        ours, offsets = dict[TopicPartition, Dated](), Counter[TopicPartition]()
+        ours: dict[TopicPartition, Dated] = {}
+        offsets = Counter[TopicPartition]()
         for _, tp, message in self._placed(found):
             offsets[tp] += 1
             if offsets[tp] == ends.get(tp):
@@ -230,7 +234,7 @@ class Restore:
                 raise _other_data(record.topic)
 
     async def _check_settings(self, deployment: Deployment) -> None:
-        """The topics may have been made beforehand, or without a setting that the cluster refused."""
+        """Raise `Failure` if a topic, perhaps made beforehand, is too small for the backup's messages."""
         lanes = await set_up_lanes(deployment, self.policy.lanes)
         needs = [(deployment.topic(role), need) for role, need in self._needs.items() if deployment.has(role)]
         needs += [(lane, self._needs.get(Route.REVIEW, 0)) for lane in lanes.values()]
@@ -252,7 +256,7 @@ def _revoked(entry: Message, at: datetime) -> Message:
 
 
 def _as_input(work: Message) -> tuple[str, Message]:
-    """A current work as a message, after the role of the topic that takes it unchanged.
+    """Choose the topic that will take a current work unchanged. Returns its role, and the message for it.
 
     That is the input where possible, so that the deployment can start anew from it. But conversion can have
     grown a record past the limit, and an earlier release may have accepted what this one refuses or converts.
@@ -272,7 +276,8 @@ def _chunks(messages: Iterator[_Placed]) -> Iterator[tuple[str, Mapping[int, lis
         size = 0
         for role, tp, message in itertools.chain([first], messages):
             shares[role][tp.partition].append(message)
-            if (size := size + size_of(message) + _MESSAGE_OVERHEAD_BYTES) >= _CHUNK_BYTES:
+            size += size_of(message) + _MESSAGE_OVERHEAD_BYTES
+            if size >= _CHUNK_BYTES:
                 break
         yield from shares.items()
 
@@ -286,6 +291,5 @@ async def _ends(deployment: Deployment, roles: tuple[str, ...]) -> Offsets:
 
 def _other_data(topic: str) -> Failure:
     return Failure(
-        f"{topic} has messages that are not from this backup, so nothing was written. "
-        "Choose another --prefix, or delete that deployment's topics."
+        f"{topic} has messages that are not from this backup, so nothing was written. {ANOTHER_PREFIX}"
     )

@@ -7,23 +7,26 @@ from functools import partial
 from pathlib import Path
 from typing import Final
 
-from stream_app.backup.file import CURRENT, INPUT_PARTS, Item, Manifest, Writer, writing
+from stream_app.backup.file import CURRENT, Item, Manifest, Writer, writing
 from stream_app.backup.replacing import check_nothing_lost, check_same_deployment, earlier_backup, kept
 from stream_app.backup.verdicts import verdict_items
-from stream_app.backup.works import ROUTING_ROLES, OnProgress, Works
+from stream_app.backup.works import ROUTING_ROLES, OnTopicProgress, WorksReader
 from stream_app.errors import Failure
+from stream_app.files.scratch import scratch_database
 from stream_app.kafka.cluster import Cluster
+from stream_app.kafka.following import Follower
 from stream_app.kafka.patches.batches import MAX_HELD_BYTES
-from stream_app.kafka.snapshot import read_to_present, scratch_database
 from stream_app.messages import Message, size_of
+from stream_app.policy.log import IF_LOST, stored_policy
 from stream_app.policy.model import Policy
-from stream_app.policy.topic import IF_LOST, stored_policy
 from stream_app.records.refusal import MAX_RECORD_BYTES
+from stream_app.stats.losses import deleted_topic
 from stream_app.topology import (
     COMMAND_TOPICS,
     FORWARDING,
     LEDGER,
     POLICY,
+    RESOLVING,
     TRIAGE_TOPICS,
     VERDICT_TOPICS,
     VERDICTS,
@@ -34,27 +37,29 @@ from stream_app.topology import (
     look_up,
 )
 from stream_app.triage.result import Route
-from stream_app.verdicts.losses import WHAT_TO_DO, lost_topic
+from stream_app.verdicts.backlog import IF_DELETED
 
 ALL_ROLES: Final = (*TRIAGE_TOPICS, *VERDICT_TOPICS, *COMMAND_TOPICS)
 
-_STAND_IN: Final = Message(None, bytes(MAX_RECORD_BYTES + 1))  # Refused as too large, like its original.
+_PLACEHOLDER: Final = Message(None, bytes(MAX_RECORD_BYTES + 1))  # Refused as too large, like its original.
 
 
 @dataclass(frozen=True)
-class Saved:
+class BackupResult:
     """What a backup holds, and what it does not."""
 
     manifest: Manifest
     dead_letters: int
     """The records that workers had refused."""
     unreadable: int
-    """The messages that were too large to read, each of which has a stand-in."""
+    """The messages that were too large to read, each of which has a placeholder."""
     gaps: list[str]
     """A sentence for each thing that Kafka has lost, and that the backup therefore lacks."""
 
 
-async def back_up(cluster: Cluster, topology: Topology, path: Path, on_progress: OnProgress) -> Saved:
+async def back_up(
+    cluster: Cluster, topology: Topology, path: Path, on_progress: OnTopicProgress
+) -> BackupResult:
     """Write a backup to a file. Raises `Failure`, and keeps the file, if replacing it would lose anything."""
     with earlier_backup(path) as earlier:
         if earlier is None:
@@ -69,22 +74,26 @@ async def back_up(cluster: Cluster, topology: Topology, path: Path, on_progress:
         return saved
 
 
-async def save(cluster: Cluster, topology: Topology, writer: Writer, on_progress: OnProgress) -> Saved:
+async def save(
+    cluster: Cluster, topology: Topology, writer: Writer, on_progress: OnTopicProgress
+) -> BackupResult:
     """Write all that the deployment held when this was called. It may add some of what came since."""
     deployment = await look_up(cluster, topology, *ALL_ROLES)
     has_run = any(map(deployment.has, ROUTING_ROLES))
     await find(cluster, topology, WORKS, *ROUTING_ROLES if has_run else ())
-    if lost := await lost_topic(cluster, topology, VERDICTS):  # It must not replace a backup that has them.
-        raise Failure(f"{lost} was deleted, so no backup was written. {WHAT_TO_DO}")
-    policy, largest, unreadable = await stored_policy(cluster, topology), Counter[str](), 0
+    if lost := await deleted_topic(cluster, topology, RESOLVING, VERDICTS):
+        raise Failure(f"{lost} was deleted, so no backup was written. {IF_DELETED}")
+    policy = await stored_policy(cluster, topology)
+    largest = Counter[str]()
+    unreadable = 0
     with scratch_database() as database:
-        works = Works(deployment, policy or Policy(), database, on_progress)
+        works = WorksReader(deployment, policy or Policy(), database, on_progress)
         for items in (works.items(), _copies(deployment, on_progress)):
             async for item in items:
-                if (size := size_of(item.message)) > MAX_HELD_BYTES:
-                    item.message, size, unreadable = _STAND_IN, size_of(_STAND_IN), unreadable + 1
-                role = WORKS if item.part in INPUT_PARTS else item.part
-                largest[role] = max(largest[role], size)
+                if size_of(item.message) > MAX_HELD_BYTES:
+                    item.message = _PLACEHOLDER
+                    unreadable += 1
+                largest[item.role] = max(largest[item.role], size_of(item.message))
                 writer.add(item)
     largest |= Counter(
         dict.fromkeys((FORWARDING, *Route), works.largest_routed) | {LEDGER: works.largest_row}
@@ -99,7 +108,7 @@ async def save(cluster: Cluster, topology: Topology, writer: Writer, on_progress
     gaps = [gap async for gap in _trimmed(deployment)]
     if policy is None and manifest.counts.get(CURRENT):
         gaps.append(f"{topology.name(POLICY)} has lost the policy. {IF_LOST}")
-    return Saved(manifest, works.dead_letters, unreadable, gaps)
+    return BackupResult(manifest, works.dead_letters, unreadable, gaps)
 
 
 async def _trimmed(deployment: Deployment) -> AsyncIterator[str]:
@@ -108,16 +117,18 @@ async def _trimmed(deployment: Deployment) -> AsyncIterator[str]:
         topic = deployment.topic(role)
         starts = await deployment.cluster.start_offsets(topic.all_partitions)
         if deployment.topology[role].keeps_everything and any(starts.values()):
-            advice = f" {WHAT_TO_DO}" if role == VERDICTS else ""
+            advice = f" {IF_DELETED}" if role == VERDICTS else ""
             yield f"Kafka has deleted the oldest messages of {topic.name}.{advice}"
 
 
-async def _copies(deployment: Deployment, on_progress: OnProgress) -> AsyncIterator[Item]:
+async def _copies(deployment: Deployment, on_progress: OnTopicProgress) -> AsyncIterator[Item]:
     """Yield the messages of the topics that are kept whole."""
     if deployment.has(VERDICTS):
         async for item in verdict_items(deployment, partial(on_progress, VERDICTS)):
             yield item
     for role in filter(deployment.has, COMMAND_TOPICS):
-        records = read_to_present(deployment.cluster, deployment.topic(role), {}, partial(on_progress, role))
-        async for record in records:
+        follower = Follower(deployment.topology.name(role))
+        async for record in follower.read(
+            deployment.cluster, partial(on_progress, role), wait_for_transactions=True
+        ):
             yield Item(role, record.key, record.timestamp, record.message())

@@ -32,9 +32,9 @@ def check_keeps_timestamps(verdicts: TopicInfo) -> None:
 def check_takes_timestamps(
     topics: Collection[TopicInfo], stamps: Iterable[tuple[str, int]], now: int
 ) -> None:
-    """Raise `Failure` if Kafka would refuse any of these timestamps, each of which follows its topic's name.
+    """Raise `Failure` if Kafka would refuse any of these timestamps.
 
-    `stamps` is read only if a topic has a limit that can matter.
+    `stamps` has pairs of a topic's name and a timestamp. It is read only if a topic has a limit.
     """
     limits = {topic.name: (_limit(topic, "before"), _limit(topic, "after")) for topic in topics}
     if all(past.ms > now and future.ms >= MAX_AHEAD_MS for past, future in limits.values()):

@@ -22,8 +22,8 @@ from aiokafka import TopicPartition
 from stream_app.backup.file import CURRENT, INVALID, WAITING, WITHDRAWALS, Item
 from stream_app.errors import Failure
 from stream_app.kafka.cluster import Offsets
-from stream_app.kafka.reading import OutOfRange
-from stream_app.kafka.snapshot import read_to_present, whole_snapshot_of
+from stream_app.kafka.following import Follower
+from stream_app.kafka.reading import OutOfRange, Span, ends_after_transactions
 from stream_app.messages import KafkaRecord, Message, size_of
 from stream_app.policy.model import Policy
 from stream_app.policy.routed import body_of, routing_of
@@ -37,7 +37,7 @@ from stream_app.stats.reader import changelog_reader
 from stream_app.topology import FORWARDING, LEDGER, TOTALS, WORKS, Deployment
 from stream_app.triage.result import Route
 
-OnProgress = Callable[[str, int, int], None]  # Receives what is read, how much is done, and of how much.
+OnTopicProgress = Callable[[str, int, int], None]  # Receives what is read, how much is done, and of how much.
 
 ROUTING_ROLES: Final = (FORWARDING, LEDGER, TOTALS, *Route)
 
@@ -46,13 +46,19 @@ _START_ANEW: Final = "See “Starting anew” in docs/operations.md."
 _decode_forwarded: Final = msgspec.msgpack.Decoder(tuple[Message, Stamp, bool]).decode
 
 
-class Works:
+class WorksReader:
     """One reading of the works. It keeps the ledger in `database`, so that memory holds not even the ids."""
 
     def __init__(
-        self, deployment: Deployment, policy: Policy, database: sqlite3.Connection, on_progress: OnProgress
+        self,
+        deployment: Deployment,
+        policy: Policy,
+        database: sqlite3.Connection,
+        on_progress: OnTopicProgress,
     ) -> None:
-        self._deployment, self._cluster, self._on_progress = deployment, deployment.cluster, on_progress
+        self._deployment = deployment
+        self._on_progress = on_progress
+        self._followers = {role: Follower(deployment.topology.name(role)) for role in (LEDGER, *Route)}
         self._terms = Terms(policy, int(time.time() * 1000), sys.maxsize, dict.fromkeys(Route, sys.maxsize))
         self._execute = database.execute
         self._execute("CREATE TABLE ledger (id PRIMARY KEY, row, saved DEFAULT 0) WITHOUT ROWID")
@@ -66,20 +72,28 @@ class Works:
         if self._deployment.has(*ROUTING_ROLES):
             checkpoints = await self._checkpoints()
             await self._put_forwarded_aside(checkpoints)
-        waiting = await whole_snapshot_of(self._cluster, self._deployment.topic(WORKS), checkpoints)
+        waiting = await self._from(checkpoints, WORKS)
         if any(end < checkpoints.get(tp, 0) for tp, end in waiting.ends.items()):
             raise Failure(f"The input is shorter than what the workers have read of it. {_START_ANEW}")
         if self._deployment.has(*ROUTING_ROLES):
             async for item in self._routed():
                 yield item
         for (forwarded,) in self._execute("SELECT message FROM forwarded"):
-            if kept := self._try_out(*_decode_forwarded(forwarded)):
+            if kept := self._unless_ignored(*_decode_forwarded(forwarded)):
                 yield kept
-        size = waiting.size
-        async for place, each in waiting.read():
-            if kept := self._try_out(each.message(), Stamp(each.timestamp, each.partition, each.offset)):
+        async for each in waiting.read(partial(self._on_progress, "waiting input")):
+            if kept := self._unless_ignored(
+                each.message(), Stamp(each.timestamp, each.partition, each.offset)
+            ):
                 yield kept
-            self._on_progress("waiting input", place, size)
+
+    async def _from(self, offsets: Offsets, role: str) -> Span:
+        """Find what a topic has from these offsets on."""
+        cluster = self._deployment.cluster
+        ends = await ends_after_transactions(cluster, self._deployment.topic(role).all_partitions)
+        firsts = await cluster.start_offsets(ends)
+        starts = {tp: min(max(firsts[tp], offsets.get(tp, 0)), end) for tp, end in ends.items()}
+        return Span(cluster.connection, starts, ends)
 
     async def _checkpoints(self) -> Offsets:
         async with changelog_reader(self._deployment) as totals:
@@ -88,12 +102,12 @@ class Works:
         return totals.next_offsets
 
     async def _put_forwarded_aside(self, checkpoints: Offsets) -> None:
-        topic, works = self._deployment.topic(FORWARDING), self._deployment.topic(WORKS)
+        works = self._deployment.topic(WORKS)
         positions = dict(checkpoints)
-        while (snapshot := await whole_snapshot_of(self._cluster, topic, positions)).size:
+        while (span := await self._from(positions, FORWARDING)).size:
             try:
-                async for _, record in snapshot.read():
-                    positions[TopicPartition(topic.name, record.partition)] = record.offset + 1
+                async for record in span.read():
+                    positions[TopicPartition(record.topic, record.partition)] = record.offset + 1
                     _, stamp, replayed = forwarded = unstamped(record)
                     source = TopicPartition(works.name, stamp.partition)
                     unread_from = checkpoints.get(source, 0) if stamp.partition >= 0 else math.inf
@@ -104,15 +118,14 @@ class Works:
             return
 
     async def _routed(self) -> AsyncIterator[Item]:
-        """There is another round only if compaction took a record while its work changed again."""
-        positions: Offsets = {}
+        """Yield the ledger's works. It takes another round if one changed and was compacted meanwhile."""
         statement = "INSERT OR REPLACE INTO ledger (id, row) VALUES (:id, :row)"
         for _ in range(_MAX_ROUNDS):
-            async for record in self._read(LEDGER, positions):
+            async for record in self._read(LEDGER):
                 if record.key and record.value:
                     self._execute(statement, {"id": record.key, "row": record.value})
             for route in Route:
-                async for record in self._read(route, positions):
+                async for record in self._read(route):
                     if item := self._current(record):
                         yield item
             if not any(decode_entry(row).version for _, row in self._unsaved()):
@@ -125,16 +138,17 @@ class Works:
         lost = next(work_id for work_id, row in self._unsaved() if decode_entry(row).version)
         raise Failure(f"The routed topics lack {lost.decode()}, which the ledger has. {_START_ANEW}")
 
-    def _read(self, role: str, positions: Offsets) -> AsyncIterator[KafkaRecord]:
-        topic = self._deployment.topic(role)
-        return read_to_present(self._cluster, topic, positions, partial(self._on_progress, role))
+    def _read(self, role: str) -> AsyncIterator[KafkaRecord]:
+        on_progress = partial(self._on_progress, role)
+        return self._followers[role].read(self._deployment.cluster, on_progress, wait_for_transactions=True)
 
     def _unsaved(self) -> Iterator[tuple[bytes, bytes]]:
         return self._execute("SELECT id, row FROM ledger WHERE NOT saved")
 
     def _current(self, record: KafkaRecord) -> Item | None:
         """Take a routed record if it is the first that is as new as the ledger's revision of its work."""
-        work_id, value = record.key, record.value
+        work_id = record.key
+        value = record.value
         found = self._execute("SELECT row FROM ledger WHERE id = ? AND NOT saved", [work_id]).fetchone()
         revision = dict(record.headers).get(REVISION_HEADER) or b""
         if not (found and value and revision.isdigit() and routing_of(value)):
@@ -145,16 +159,17 @@ class Works:
         self._execute("UPDATE ledger SET saved = 1 WHERE id = ?", [work_id])
         self._note_sizes(record.message(), found[0])
         *headers, _ = routed_headers(record.headers, entry.revision)
-        if entry.version.stopgap:
+        if entry.version.provisional:
             headers.append((PARTIAL_HEADER, b"backup"))
         return Item(CURRENT, work_id, entry.stamp.timestamp, Message(work_id, body_of(value), headers))
 
-    def _try_out(self, message: Message, stamp: Stamp, replayed: bool = False) -> Item | None:
-        """Drop what a worker would ignore. The rest can then be restored in this order, with no stamps."""
+    def _unless_ignored(self, message: Message, stamp: Stamp, replayed: bool = False) -> Item | None:
+        """Keep a waiting message unless a worker would ignore it. Those that are kept need no stamps."""
         work_id = None
         try:
             arrival = admit(message, stamp, replayed=replayed)
-            found = self._execute("SELECT row FROM ledger WHERE id = ?", [work_id := arrival.work_id])
+            work_id = arrival.work_id
+            found = self._execute("SELECT row FROM ledger WHERE id = ?", [work_id])
             change, row = apply(arrival, (found.fetchone() or [None])[0], self._terms)
         except Refusal:
             return Item(INVALID, work_id, stamp.timestamp, message)

@@ -16,7 +16,7 @@ from stream_app.catalog.snapshot import Snapshot
 from stream_app.catalog.store import Missing, Source, State, Store, check_sqlite, read_state
 from stream_app.errors import Denied
 from stream_app.kafka.cluster import Cluster, Offsets, TopicInfo
-from stream_app.kafka.reading import Reader, reader
+from stream_app.kafka.reading import OnProgress, Reader, Span, reader, unreported
 from stream_app.messages import KafkaRecord
 from stream_app.topology import ABSTRACTS, Topology
 from stream_app.triage.result import Route
@@ -31,7 +31,6 @@ _LOOK_SECONDS: Final = 5  # How often an idle one asks whether its topics are st
 _RETRIES: Final = 2
 
 _T = TypeVar("_T")
-OnProgress = Callable[[int, int], object]  # Receives the offsets read so far, and the offsets to read.
 
 
 @dataclass(frozen=True)
@@ -68,8 +67,10 @@ class _Head:
 class Catalog:
     """One process's handle on a catalog, which other processes may be using too."""
 
-    def __init__(self, cluster: Cluster, sources: Mapping[str, str], folder: Path, rest: float) -> None:
-        self._cluster, self._sources, self._rest = cluster, sources, rest
+    def __init__(self, cluster: Cluster, sources: Mapping[str, str], folder: Path, idle_ratio: float) -> None:
+        self._cluster = cluster
+        self._sources = sources
+        self._idle_ratio = idle_ratio
         self._reading = contextlib.AsyncExitStack()
         self._reader: tuple[set[str], Reader] | None = None  # With the ids of its topics.
         self._reached: _Head | None = None  # By this process's last catch-up.
@@ -77,17 +78,24 @@ class Catalog:
         self.store = Store(folder)
 
     async def catch_up(self, on_progress: OnProgress) -> None:
-        """Index all that was committed before this call, or wait for another process that is doing so."""
-        last, self._reached = self._reached, None  # After a failure, nothing is taken for granted.
+        """Index all that was committed before this call, or wait for another process that is doing so.
+
+        A catalog that turns out to be damaged is built anew.
+        """
+        await _retried_if_missing(partial(self._catch_up, on_progress))
+
+    async def _catch_up(self, on_progress: OnProgress) -> None:
+        last = self._reached
+        self._reached = None  # After a failure, nothing is taken for granted.
         is_recent = last is not None and 0 <= time.time() - last.time < _LOOK_SECONDS
         if last and is_recent and await self._cluster.written_ends(last.ends) == last.ends:
             self._reached = last  # So an idle server makes one request a second.
             return
-        state, head = await self._look()
+        state, head = await self._compare()
         if not _is_current(state, head):
             async with self.store.locked(partial(self._report_waiting, head, on_progress)):
                 if await self._stored() != state:
-                    state, head = await self._look()
+                    state, head = await self._compare()
                 await self._advance(state, head, on_progress)
         self._reached = head
 
@@ -108,14 +116,11 @@ class Catalog:
         """Catch up and then ask. If the catalog turns out to be damaged, build it anew and ask again."""
 
         async def attempt() -> _T:
-            await self.catch_up(on_progress)
+            await self._catch_up(on_progress)
             async with self.snapshot() as snapshot:
                 return await question(snapshot)
 
-        for _ in range(_RETRIES):
-            with contextlib.suppress(Missing):
-                return await attempt()
-        return await attempt()
+        return await _retried_if_missing(attempt)
 
     async def aclose(self) -> None:
         """Close the connection that reads the topics."""
@@ -128,9 +133,10 @@ class Catalog:
                 return await self.store.run(read_state, database)
         return None
 
-    async def _look(self) -> tuple[State | None, _Head]:
-        """Read where the catalog is, and then the topics. It can be ahead only if they lost messages."""
-        state, now = await self._stored(), time.time()
+    async def _compare(self) -> tuple[State | None, _Head]:
+        """Read the catalog's offsets and then Kafka's, which can thus be lower only after a loss."""
+        state = await self._stored()
+        now = time.time()
         topics, self._denied = await self._topics()
         denied = [name for name, role in self._sources.items() if role in self._denied]
         partitions = [tp for topic in topics.values() for tp in topic.all_partitions]
@@ -142,7 +148,8 @@ class Catalog:
         """Describe the topics that exist, and say which of the additions we have no right to."""
         with contextlib.suppress(Denied):
             return await self._cluster.topics(self._sources), {}
-        topics, denied = dict[str, TopicInfo](), {}
+        topics: dict[str, TopicInfo] = {}
+        denied = {}
         for name, role in self._sources.items():
             try:
                 topics |= await self._cluster.topics([name])
@@ -156,7 +163,8 @@ class Catalog:
         """Report the progress of the process that has the lock."""
         state = await self._stored()
         positions = head.positions(None if state and _other_topics(state, head) else state)
-        report(*_progress(head.starts, positions, head.ends))
+        whole = Span(self._cluster.connection, head.starts, head.ends)
+        report(whole.done_at(positions), whole.size)
 
     async def _advance(self, state: State | None, head: _Head, report: OnProgress) -> None:
         if state and (cause := _why_rebuild(state, head, self._sources)):
@@ -172,25 +180,28 @@ class Catalog:
                 del state.sources[name]
             await self._read(indexer, state, head, report)
             if moves := await self.store.run(indexer.moves):
-                await self._finish(moves, indexer, state, head)
+                await self._finish_moves(moves, indexer, state, head)
             if state.sources.keys().isdisjoint(head.denied):  # Otherwise we have not read all that is new.
                 state.read_at = head.time
             state.is_built = True
             await self.store.run(indexer.commit, state)
 
-    async def _finish(self, moves: set[tuple[str, int]], indexer: Indexer, state: State, head: _Head) -> None:
-        """Read the other halves of these moves. A commit reaches its partitions one by one."""
+    async def _finish_moves(
+        self, moves: set[tuple[str, int]], indexer: Indexer, state: State, head: _Head
+    ) -> None:
+        """Read on for works whose tombstone has come, but not yet their record on the new route."""
         written = await self._cluster.written_ends(head.ends)
-        _, later = await self._look()
+        _, later = await self._compare()
         if not _other_topics(state, later):
-            await self._read(indexer, state, later, lambda *_: None)
+            await self._read(indexer, state, later, unreported)
             if all(later.ends[tp] >= end for tp, end in written.items()):  # No open transaction hides one.
                 await self.store.run(indexer.give_up_on, moves)
 
     async def _read(self, indexer: Indexer, state: State, head: _Head, report: OnProgress) -> None:
         """Apply the messages up to the head, and note in `state` how far that is."""
         positions = head.positions(state)
-        origin, uncommitted = positions if state.is_built else head.starts, 0
+        span = Span(self._cluster.connection, positions if state.is_built else head.starts, head.ends)
+        uncommitted = 0
         for name, topic in head.topics.items():
             starts = head.listed(head.starts, name)
             state.sources.setdefault(name, Source(topic.id, starts, starts))
@@ -202,11 +213,12 @@ class Catalog:
             await self.store.run(indexer.apply, messages)
             for name in head.topics:
                 state.sources[name].positions = head.listed(source.positions, name)
-            if (uncommitted := uncommitted + len(messages)) >= _COMMIT_MESSAGES:
+            uncommitted += len(messages)
+            if uncommitted >= _COMMIT_MESSAGES:
                 await self.store.run(indexer.commit, state)
                 uncommitted = 0
-            report(*_progress(origin, source.positions, head.ends))
-            await asyncio.sleep(self._rest * (time.process_time() - began))
+            report(span.done_at(source.positions), span.size)
+            await asyncio.sleep(self._idle_ratio * (time.process_time() - began))
 
     async def _reader_at(self, head: _Head, positions: Offsets) -> Reader:
         ids = {topic.id for topic in head.topics.values()}
@@ -220,19 +232,29 @@ class Catalog:
 
 @contextlib.asynccontextmanager
 async def open_catalog(
-    cluster: Cluster, topology: Topology, data_dir: Path, only: str | None = None, rest: float = 0
+    cluster: Cluster, topology: Topology, data_dir: Path, only: str | None = None, idle_ratio: float = 0
 ) -> AsyncIterator[Catalog]:
     """Open the catalog of a deployment's routes, or of `only` one topic. Nothing is read or made yet.
 
-    While it catches up, it rests for `rest` times as long as it works. Raises `Failure` if SQLite is too old.
+    While it catches up, it sleeps `idle_ratio` times as long as it works, to leave the workers their CPU.
+    Raises `Failure` if SQLite is too old.
     """
     check_sqlite()
     sources = {only: only} if only else {topology.name(route): route.value for route in Route}
     sources |= {topology.name(role): role for role in ADDITIONS}
     cluster_id = "".join(filter(str.isalnum, await cluster.id()))
-    catalog = Catalog(cluster, sources, data_dir / "catalog" / cluster_id / (only or topology.prefix), rest)
+    catalog = Catalog(
+        cluster, sources, data_dir / "catalog" / cluster_id / (only or topology.prefix), idle_ratio
+    )
     async with contextlib.aclosing(catalog):
         yield catalog
+
+
+async def _retried_if_missing(attempt: Callable[[], Awaitable[_T]]) -> _T:
+    for _ in range(_RETRIES):
+        with contextlib.suppress(Missing):
+            return await attempt()
+    return await attempt()
 
 
 def _is_current(state: State | None, head: _Head) -> bool:
@@ -272,18 +294,15 @@ def _why_rebuild(state: State, head: _Head, roles: Mapping[str, str]) -> str | N
     return None
 
 
-def _progress(origin: Offsets, positions: Offsets, ends: Offsets) -> tuple[int, int]:
-    done = sum(min(positions[tp], end) - origin[tp] for tp, end in ends.items())
-    return done, sum(end - origin[tp] for tp, end in ends.items())
-
-
 async def _in_steps(source: Reader, ends: Offsets) -> AsyncIterator[list[KafkaRecord]]:
     """Gather what is read into steps. When one is yielded, the reader's positions are just past it."""
-    step, size = list[KafkaRecord](), 0
+    step: list[KafkaRecord] = []
+    size = 0
     async for _, records in source.read_to(ends):
         step += records
         size += sum(len(record.value or b"") for record in records)
         if len(step) >= _STEP_MESSAGES or size >= _STEP_BYTES:
             yield step
-            step, size = [], 0
+            step = []
+            size = 0
     yield step

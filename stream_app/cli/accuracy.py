@@ -12,13 +12,13 @@ from stream_app.cli import report
 from stream_app.cli.command import option
 from stream_app.cli.options import POLICY_HELP, TargetOptions, load_policy
 from stream_app.cli.rows import FormatOption, print_rows
-from stream_app.cli.sample import SampleName
+from stream_app.cli.task_options import TaskName
 from stream_app.cli.terminal import say
-from stream_app.cli.waiting_verdicts import check_verdict_topics, resolve_waiting
+from stream_app.cli.waiting import resolve_waiting
 
 
 async def accuracy(
-    name: SampleName,
+    name: TaskName,
     *,
     by: Annotated[
         str | None,
@@ -48,7 +48,6 @@ async def accuracy(
 
     async with target.existing() as deployment:
         sample = await read_sample(deployment, name)
-        await check_verdict_topics(deployment)
         left_out = await resolve_waiting(deployment)
         answers = AnswerReader(deployment)
         resolutions = await answers.resolutions([sample])

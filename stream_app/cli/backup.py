@@ -8,18 +8,17 @@ from typing import Annotated, Final
 import typer
 from rich import filesize
 
+from stream_app.backup.claim import Claim
 from stream_app.backup.file import CURRENT, INVALID, WAITING, WITHDRAWALS, Manifest, reading
-from stream_app.backup.marks import Claim
 from stream_app.backup.restoring import Restore
 from stream_app.backup.saving import back_up
 from stream_app.cli.options import NewTopicOptions, TargetOptions
-from stream_app.cli.stand_in import drain, work_if_nobody_does
 from stream_app.cli.terminal import Progress, counted, say
+from stream_app.cli.waiting import drain
 from stream_app.errors import Unavailable
-from stream_app.kafka.tasks import Tasks
 from stream_app.routing.decide import Outcome
-from stream_app.stats.totals import Totals
-from stream_app.topology import RESOLVING, REVIEWERS, ROUTING, Deployment
+from stream_app.runtime.temporary_worker import worker_if_none
+from stream_app.topology import RESOLVING, REVIEWERS, ROUTING
 
 # What to tell the user after a restore that had messages of this part, or of the topic with this role.
 _AFTER_RESTORING: Final[Mapping[str, str]] = {
@@ -43,7 +42,10 @@ async def backup(
     *,
     target: TargetOptions,
 ) -> int:
-    """Write the works, the policy, the verdicts and all else that cannot be derived to one file."""
+    """Write the works, the policy, the verdicts and all else that cannot be derived to one file.
+
+    It keeps a copy of the ledger in TMPDIR meanwhile. `kill -9` leaves a hidden .partial file beside FILE.
+    """
     async with target.existing() as deployment:
         with Progress("Backing up") as progress:
             saved = await back_up(
@@ -71,7 +73,8 @@ async def restore(
 ) -> int:
     """Rebuild a deployment from a backup, under an empty prefix. If it is interrupted, run it again."""
     with reading(file) as whole:
-        job, manifest = Restore(whole), whole.manifest
+        job = Restore(whole)
+        manifest = whole.manifest
         say(f"{file} is a backup of {manifest.prefix} from {manifest.created:%Y-%m-%d %H:%M:%S} UTC.", "dim")
         async with target.cluster(half_restored=True) as cluster:
             deployment = await job.prepare(
@@ -83,7 +86,9 @@ async def restore(
                     with Progress("Restoring") as progress:
                         if earlier := await job.write(deployment, claim, progress.show):
                             say(f"An earlier restore had written {counted(earlier, 'message')}.", "dim")
-                totals = await _derive(deployment, target.embedded.data_dir)
+                async with worker_if_none(deployment, target.embedded.data_dir):
+                    totals = await drain(deployment, ROUTING, "Routing")
+                    await drain(deployment, RESOLVING, "Resolving")
                 await claim.finish()
             except* (asyncio.CancelledError, Unavailable):
                 say(_UNFINISHED, "yellow")
@@ -92,20 +97,10 @@ async def restore(
     say(f"The routes now hold {counted(totals.all_works.works, 'work')}, under policy {job.policy.id}.")
     for part in filter(manifest.counts.__contains__, _AFTER_RESTORING):
         say(_AFTER_RESTORING[part], "yellow")
-    if (refused := totals.outcomes[Outcome.REFUSED] - manifest.counts.get(INVALID, 0)) > 0:
+    refused = totals.outcomes[Outcome.REFUSED] - manifest.counts.get(INVALID, 0)
+    if refused > 0:
         say(f"Workers refused {counted(refused, 'record')}. `export dead_letter` says why.", "red")
     return int(refused > 0)
-
-
-async def _derive(deployment: Deployment, data_dir: Path) -> Totals:
-    """Wait until the works are routed and the verdicts resolved, and return the works' totals."""
-    async with Tasks() as tasks:
-        stand_in = tasks.start(work_if_nobody_does(deployment, data_dir))
-        totals = await drain(deployment, ROUTING, "Routing")
-        if deployment.has(*RESOLVING):
-            await drain(deployment, RESOLVING, "Resolving")
-        stand_in.cancel()
-    return totals
 
 
 def _contents(manifest: Manifest) -> str:

@@ -27,7 +27,7 @@ from stream_app.errors import Denied
 from stream_app.export.batches import SHEET_FORMATS, MissingAbstracts, write_batch
 from stream_app.export.letters import write_letters
 from stream_app.files.rows import Format
-from stream_app.policy.lanes import lacking
+from stream_app.policy.lanes import count_missing
 from stream_app.routing.route import RoutedWork
 from stream_app.topology import DEAD_LETTER, Deployment, find
 from stream_app.triage.filters import Filters, Wanted
@@ -110,7 +110,7 @@ async def _from_its_own_topic(deployment: Deployment, job: "_Export") -> int:
     """Export for a team that may read only one route or lane, from a catalog of just that topic."""
     topic, _ = await smallest_topic(deployment, job.route, job.wanted)
     # Asked first, since a lane that is filled during the export is no longer seen to lack anything.
-    missing = await lacking(deployment.cluster, deployment.topology, job.lane, topic) if job.lane else 0
+    missing = await count_missing(deployment.cluster, deployment.topology, job.lane, topic) if job.lane else 0
     await ask_catalog(deployment, job.target.embedded.data_dir, job.print, only=topic.name, routes=())
     if job.lane and missing:
         say(report.incomplete_lane(job.lane, missing), "yellow")

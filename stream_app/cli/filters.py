@@ -10,11 +10,11 @@ from stream_app.accuracy.topic import SampleReader, named
 from stream_app.cli.command import Options, option
 from stream_app.cli.publish import Encoding
 from stream_app.cli.terminal import counted, say
-from stream_app.cli.waiting_verdicts import count_every_verdict
+from stream_app.cli.waiting import count_every_verdict
 from stream_app.export.earlier import read_earlier_exports
 from stream_app.kafka.cluster import Cluster, TopicInfo
 from stream_app.policy.lanes import LaneDeleted, find_lane
-from stream_app.policy.topic import HALF_APPLIED, is_half_applied
+from stream_app.policy.log import HALF_APPLIED, policy_log
 from stream_app.topology import Deployment, Topology, find
 from stream_app.triage.filters import FILTERS, Filters, Wanted
 
@@ -81,7 +81,7 @@ async def check_lanes(deployment: Deployment, wanted: Wanted) -> None:
 
 async def warn_if_half_applied(cluster: Cluster, topology: Topology) -> bool:
     """Warn if some works are still routed by an earlier policy, and return whether they are."""
-    is_unfinished = await is_half_applied(cluster, topology)
+    is_unfinished = (await policy_log(cluster, topology)).is_half_applied
     if is_unfinished:
         say(HALF_APPLIED, "yellow")
     return is_unfinished

@@ -12,7 +12,6 @@ import typer
 from pydantic import SecretStr
 
 from stream_app.backup.file import reading
-from stream_app.backup.marks import HALF_RESTORED, RestoreMarks
 from stream_app.cli.command import Options, option, setting
 from stream_app.cli.terminal import LogFormat, LogLevel, Progress, choose_format, say, set_up_logging
 from stream_app.devkit.broker import embedded_broker, has_broker
@@ -26,7 +25,9 @@ from stream_app.kafka.connection import DEFAULT_COMPRESSION, Compression, Connec
 from stream_app.kafka.oauth import OAuth, parse_extensions
 from stream_app.kafka.security import SaslMechanism, Security
 from stream_app.policy.file import parse_policy
+from stream_app.policy.log import policy_log
 from stream_app.policy.model import Policy
+from stream_app.policy.restores import HALF_RESTORED
 from stream_app.topology import (
     DEAD_LETTER,
     DEFAULT_PARTITIONS,
@@ -110,7 +111,7 @@ class Target:
                 where = f" (embedded, in {self.embedded.data_dir})"
             cluster = await stack.enter_async_context(connect(connection))
             say(f"Kafka at {connection}{where}, prefix {self.topology.prefix}", style="dim")
-            if not half_restored and await RestoreMarks(self.topology).is_unfinished(cluster):
+            if not half_restored and (await policy_log(cluster, self.topology)).restore.is_unfinished:
                 raise Failure(HALF_RESTORED)
             yield cluster
 

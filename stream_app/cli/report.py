@@ -17,7 +17,7 @@ from stream_app.cli.terminal import counted, printable
 from stream_app.files.rows import AnyRow, values_in
 from stream_app.routing.decide import Outcome
 from stream_app.stats.rows import Row
-from stream_app.stats.totals import Marks, Totals, largest_first
+from stream_app.stats.totals import LaneIds, Totals, largest_first
 from stream_app.topology import REFILL_LANE
 from stream_app.triage.result import Route
 from stream_app.triage.rules import ROUTE_OF_REASON
@@ -142,7 +142,7 @@ def confusion_matrix(corner: str, labels: Iterable[str], cells: Mapping[tuple[st
     return grid
 
 
-def totals(found: Totals, topic_ids: Marks) -> Iterable[Block]:
+def totals(found: Totals, topic_ids: LaneIds) -> Iterable[Block]:
     """Build the blocks that show a deployment's totals."""
     letters = counted(found.dead_letter_codes.total(), "dead letter")
     yield heading(f"In all: {counted(found.all_works.works, 'work')}, {letters}")
@@ -154,7 +154,7 @@ def totals(found: Totals, topic_ids: Marks) -> Iterable[Block]:
     yield Text(unordered(found.unordered), "yellow") if found.unordered else None
 
 
-def lanes(found: Totals, topic_ids: Marks) -> Iterable[Block]:
+def lanes(found: Totals, topic_ids: LaneIds) -> Iterable[Block]:
     """Build the table of a deployment's lanes, and a warning for each that lacks works."""
     yield counts("Lane", "Works", found.lanes(topic_ids))
     for lane, missing in found.missing_from_lanes(topic_ids).items():

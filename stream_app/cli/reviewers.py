@@ -3,28 +3,31 @@
 import sys
 from typing import Annotated, Final
 
-import msgspec
 import typer
-from rich.text import Text
 from yarl import URL
 
-from stream_app.cli import report
 from stream_app.cli.command import option, setting
 from stream_app.cli.options import TargetOptions
+from stream_app.cli.report import TableColumn
+from stream_app.cli.rows import FormatOption, print_rows
 from stream_app.cli.serve import PublicUrl
-from stream_app.cli.stats import StatsFormat
 from stream_app.cli.streams import discard
-from stream_app.cli.terminal import printable, say
+from stream_app.cli.terminal import say
 from stream_app.errors import Failure
-from stream_app.export.csv_rows import write_csv
 from stream_app.records.refusal import Refusal
-from stream_app.review.page.reviewers import Reviewers
+from stream_app.review.page.reviewers import Reviewer, Reviewers
 from stream_app.topology import WORKS
 from stream_app.verdicts.verdict import reviewer_name
 from stream_app.web.links import LinkBase, link_base
 from stream_app.web.listening import LOOPBACK, is_loopback
 
 _COLUMNS: Final = ("name", "adjudicator", "added", "revoked", "viewer")
+_TABLE: Final = (
+    TableColumn("name", "Name"),
+    TableColumn("role", "Role"),
+    TableColumn("added", "Added (UTC)"),
+    TableColumn("link", "Link"),
+)
 
 
 def _name(text: str) -> str:
@@ -96,27 +99,26 @@ def _describe(base: LinkBase, *, viewer: bool) -> None:
 
 async def list_reviewers(
     *,
-    form: Annotated[StatsFormat, option("format", "For people, or for programs.")] = "table",
+    form: FormatOption = "table",
     target: TargetOptions,
 ) -> None:
     """List the reviewers and the viewers, with those whose links were revoked."""
     async with target.existing(WORKS) as deployment:
-        await (reviewers := Reviewers(target.topology)).refresh(deployment.cluster)
-    found = sorted(reviewers.entries.values(), key=lambda each: each.key)
-    rows = [{column: msgspec.to_builtins(getattr(each, column)) for column in _COLUMNS} for each in found]
-    if form == "jsonl":
-        sys.stdout.buffer.write(msgspec.json.Encoder().encode_lines(rows))
-    elif form == "csv":
-        write_csv(sys.stdout, _COLUMNS, (row.values() for row in rows))
-    else:
-        grid = report.table(["Name", "Role", "Added (UTC)", "Link"])
-        for each in found:
-            link = f"revoked {each.revoked:%Y-%m-%d %H:%M}" if each.revoked else "works"
-            cells = Text(printable(each.name)), each.role, f"{each.added:%Y-%m-%d %H:%M}", link
-            grid.add_row(*cells, style="dim" if each.revoked else None)
-        report.show(
-            grid if found else Text("There is no reviewer yet. `metacan-stream reviewers add` adds one.")
-        )
+        reviewers = await Reviewers(target.topology).refresh(deployment.cluster)
+    row = _shown if form == "table" else lambda each: {column: getattr(each, column) for column in _COLUMNS}
+    rows = [row(reviewers[key]) for key in sorted(reviewers)]
+    nobody = "There is no reviewer yet. `metacan-stream reviewers add` adds one."
+    print_rows(rows, form, _COLUMNS, table=_TABLE, if_empty=nobody)
+
+
+def _shown(reviewer: Reviewer) -> dict[str, str]:
+    link = f"revoked {reviewer.revoked:%Y-%m-%d %H:%M}" if reviewer.revoked else "works"
+    return {
+        "name": reviewer.name,
+        "role": reviewer.role,
+        "added": f"{reviewer.added:%Y-%m-%d %H:%M}",
+        "link": link,
+    }
 
 
 async def revoke(name: Name, *, target: TargetOptions) -> None:

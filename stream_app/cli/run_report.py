@@ -16,7 +16,7 @@ from stream_app.cli import report
 from stream_app.cli.options import Target
 from stream_app.cli.report import Block
 from stream_app.cli.terminal import counted, printable
-from stream_app.policy.lanes import LaneReader
+from stream_app.policy.lanes import lane_ids_of
 from stream_app.records.vocabulary import ReviewStatus
 from stream_app.routing.decide import Outcome
 from stream_app.routing.ledger import LedgerEntry
@@ -79,12 +79,12 @@ async def show_summary(target: Target, run: Run, titles: Mapping[str, str | None
         await stats.refresh()
     totals = stats.totals()
     tables = [(table, *stats.tables[table].page(limit=_TOP_ROWS)) for table in names]
-    marks = await LaneReader().marks(deployment.cluster, deployment.topology)
+    lane_ids = await lane_ids_of(deployment)
     verdicts = f"; and {_describe_verdicts(handled.verdicts)}" if handled.verdicts else ""
     report.show(
         report.heading(f"This run: {_describe(handled.records)}{verdicts}"),
         _works(await run.changed_works(), titles),
-        *report.totals(totals, marks),
+        *report.totals(totals, lane_ids),
         *(report.name_table(table, total, list(rows)) for table, total, rows in tables if total),
         report.CAVEAT if totals.all_works.works else None,
         *report.review(progress),

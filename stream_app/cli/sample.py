@@ -1,12 +1,9 @@
 """The `sample` commands, which draw a random sample of works for people to judge, and show its progress."""
 
 import math
-import sys
 from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING, Annotated, Final
 
-import msgspec
-import typer
 from rich.text import Text
 
 from stream_app.accuracy.answers import (
@@ -26,15 +23,13 @@ from stream_app.cli.command import Options, option
 from stream_app.cli.filters import FilterOptions, check_filters
 from stream_app.cli.options import TargetOptions
 from stream_app.cli.report import Block
-from stream_app.cli.stats import StatsFormat
+from stream_app.cli.rows import FormatOption, print_rows
+from stream_app.cli.task_options import ALL_QUESTIONS, Ask, ReviewerCount, TaskName
 from stream_app.cli.terminal import counted, printable, say
-from stream_app.cli.waiting_verdicts import count_every_verdict
-from stream_app.export.csv_rows import write_csv
+from stream_app.cli.waiting import count_every_verdict
 from stream_app.topology import WORKS
-from stream_app.triage.filters import Filters, Wanted, sample_name
+from stream_app.triage.filters import Filters, Wanted
 from stream_app.triage.result import Route
-from stream_app.verdicts.questions import parse_questions
-from stream_app.verdicts.verdict import MAX_REVIEWERS
 
 if TYPE_CHECKING:
     from stream_app.accuracy.drawing import Draw
@@ -42,19 +37,18 @@ if TYPE_CHECKING:
 
 _TYPICAL_SHARES: Final = (0.01, 0.05, 0.2, 0.5)
 _STAGES: Final = [stage.title() for stage in Stage]
+_LIST_COLUMNS: Final = (
+    *StratumProgress.__struct_fields__,
+    "time",
+    "seed",
+    "reviewers",
+    "synthetic",
+    "questions",
+)
+_WORK_COLUMNS: Final = ("id", "stratum", "probability", "population", "route", "progress")
 _LEGEND: Final = (
     "A work is finished once each question has a ruling, or the same answer from enough reviewers."
 )
-
-
-def _name(text: str) -> str:
-    try:
-        return sample_name(text)
-    except ValueError as problem:
-        raise typer.BadParameter(str(problem)) from None
-
-
-SampleName = Annotated[str, typer.Argument(help="The sample's name.", metavar="NAME", callback=_name)]
 
 
 def _plan(
@@ -66,10 +60,8 @@ def _plan(
     allocation: Annotated[
         Allocation, option("allocation", "How the strata share the works.", case_sensitive=False)
     ] = Allocation.PROPORTIONAL,
-    ask: Annotated[list[str], option("ask", "The questions for people.", metavar="QUESTION,…")] = ["all"],  # noqa: B006
-    reviewers: Annotated[
-        int, option("reviewers", "How many answer about each work.", min=1, max=MAX_REVIEWERS, metavar="N")
-    ] = 2,
+    ask: Ask = ALL_QUESTIONS,
+    reviewers: ReviewerCount = 2,
     seed: Annotated[
         int | None,
         option(
@@ -81,14 +73,11 @@ def _plan(
         splits = parse_strata(strata)
     except ValueError as problem:
         raise ValueError(f"--strata {problem}") from None
-    questions = parse_questions(ask)
-    if not questions:
-        raise ValueError("--ask should name at least one question")
-    return DrawPlan(size, splits, allocation, questions, reviewers, seed)
+    return DrawPlan(size, splits, allocation, ask, reviewers, seed)
 
 
 async def draw(
-    name: SampleName,
+    name: TaskName,
     *,
     plan: Annotated[DrawPlan, Options(_plan)],
     dry_run: Annotated[
@@ -133,7 +122,7 @@ async def draw(
 
 async def list_samples(
     *,
-    form: Annotated[StatsFormat, option("format", "jsonl also has the strata.")] = "table",
+    form: FormatOption = "table",
     target: TargetOptions,
 ) -> None:
     """List the samples, with the progress of each."""
@@ -142,26 +131,25 @@ async def list_samples(
         await count_every_verdict(deployment)
         resolutions = await AnswerReader(deployment).resolutions(samples) if samples else {}
     rows = [progress_of(sample, resolutions) for sample in samples]
-    if form == "jsonl":
-        sys.stdout.buffer.write(msgspec.json.Encoder().encode_lines(rows))
-    elif form == "csv":
-        columns = (*StratumProgress.__struct_fields__, "time", "seed", "reviewers", "synthetic", "questions")
-        cells = (msgspec.to_builtins(row) | {"questions": ",".join(row.questions)} for row in rows)
-        write_csv(sys.stdout, columns, ([row[column] for column in columns] for row in cells))
-    elif rows:
+    if form == "table" and rows:
         names = [f"{row.name}{' (synthetic answers)' * row.synthetic}" for row in rows]
         report.show(_progress("Sample", zip(names, rows, strict=True)), Text(_LEGEND, "dim"))
     else:
-        report.show(Text("There is no sample yet. `metacan-stream sample draw` draws one."))
+        print_rows(
+            rows,
+            form,
+            _LIST_COLUMNS,
+            if_empty="There is no sample yet. `metacan-stream sample draw` draws one.",
+        )
 
 
 async def show(
-    name: SampleName,
+    name: TaskName,
     *,
-    form: Annotated[StatsFormat, option("format", "jsonl and csv have a row for each work.")] = "table",
+    form: FormatOption = "table",
     target: TargetOptions,
 ) -> None:
-    """Print a sample's design and progress, or its works with their strata and probabilities."""
+    """Print a sample's design and progress. With jsonl or csv, list its works and their probabilities."""
     async with target.existing() as deployment:
         sample = await read_sample(deployment, name)
         await count_every_verdict(deployment)
@@ -171,24 +159,13 @@ async def show(
         strata = _progress("Stratum", ((each.name, each) for each in progress.strata))
         report.show(_heading(progress), _design(progress), strata, Text(_LEGEND, "dim"))
         return
-    columns = ("id", "stratum", "probability", "population", "route", "progress")
-    sizes = {stratum.name: stratum.population for stratum in sample.design.strata}
-    rows = [
-        (
-            w.id,
-            w.stratum,
-            w.probability,
-            sizes[w.stratum],
-            w.route,
-            stage_of(resolutions.get(w.id), sample.design),
-        )
-        for w in sample.works
-    ]
-    if form == "csv":
-        write_csv(sys.stdout, columns, rows)
-    else:
-        lines = [dict(zip(columns, row, strict=True)) for row in rows]
-        sys.stdout.buffer.write(msgspec.json.Encoder().encode_lines(lines))
+    populations = {stratum.name: stratum.population for stratum in sample.design.strata}
+    rows = []
+    for work in sample.works:
+        stage = stage_of(resolutions.get(work.id), sample.design)
+        values = work.id, work.stratum, work.probability, populations[work.stratum], work.route, stage
+        rows.append(dict(zip(_WORK_COLUMNS, values, strict=True)))
+    print_rows(rows, form, _WORK_COLUMNS)
 
 
 def _strata(strata: Sequence[Stratum]) -> Block:

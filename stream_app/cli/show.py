@@ -16,10 +16,10 @@ from stream_app.cli.options import TargetOptions
 from stream_app.cli.report import Block
 from stream_app.cli.rows import format_option, print_rows
 from stream_app.cli.terminal import counted, printable, say
-from stream_app.cli.waiting_verdicts import count_every_verdict
+from stream_app.cli.waiting import count_every_verdict
 from stream_app.errors import Denied, Failure
 from stream_app.export.answers import spelled
-from stream_app.policy.topic import policy_with_id
+from stream_app.policy.log import policy_with_id
 from stream_app.topology import Deployment
 from stream_app.triage.result import Route
 from stream_app.verdicts.ballots import Ballot
@@ -82,7 +82,7 @@ class _NotFound(Failure):
 async def _ballots(deployment: Deployment, work_id: str) -> list[Ballot] | None:
     """Read a work's ballots that hold an answer or a note. Returns None without the right to read them."""
     try:
-        ballots = await ballots_of(deployment.cluster, deployment.topology, work_id)
+        ballots = await ballots_of(deployment, work_id)
     except Denied:
         return None
     return [ballot for ballot in ballots.each if ballot.standing or ballot.note_text]

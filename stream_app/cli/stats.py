@@ -19,20 +19,18 @@ from stream_app.cli.options import Target, TargetOptions
 from stream_app.cli.report import Block, TableColumn
 from stream_app.cli.rows import FormatOption, print_rows
 from stream_app.cli.terminal import counted, printable
-from stream_app.cli.waiting_verdicts import count_every_verdict
+from stream_app.cli.waiting import count_every_verdict
 from stream_app.files.rows import Format
-from stream_app.policy.lanes import LaneReader
+from stream_app.policy.lanes import lane_ids_of
 from stream_app.records.names import clean_text
 from stream_app.stats.reader import ChangelogReader, changelog_reader
 from stream_app.stats.rows import COLUMNS, FIGURES, Ratio, Row
 from stream_app.stats.table import ENOUGH_WORKS
-from stream_app.stats.totals import Agreement, Marks, Totals
+from stream_app.stats.totals import Agreement, LaneIds, Totals
 from stream_app.topology import FORWARDING, INSTITUTIONS, TOTALS, VENUES, WORKS
 from stream_app.triage.filters import COUNTED_BY, Filters, Wanted, counted_by
 from stream_app.triage.result import Route
 from stream_app.verdicts.progress import ReviewProgress, review_progress
-
-StatsFormat = Literal["table", "jsonl", "csv"]
 
 _TABLE_ROWS: Final = 20
 _MANY_VALUED: Final = ("funder", "institution", "reason", "category", "lane", "warning", "sample")
@@ -124,7 +122,7 @@ async def stats(
         await reader.refresh()
         if subject is None:
             await reader.measure_throughput()
-            topic_ids = await LaneReader().marks(deployment.cluster, target.topology)
+            topic_ids = await lane_ids_of(deployment)
             _print_totals(reader, topic_ids, await review_progress(deployment.cluster, target.topology), form)
         elif subject is Subject.AGREEMENT:
             _print_agreement(reader, form)
@@ -202,7 +200,7 @@ def _print_agreement(reader: ChangelogReader, form: Format) -> None:
 
 
 def _print_totals(
-    reader: ChangelogReader, topic_ids: Marks, progress: ReviewProgress | None, form: Format
+    reader: ChangelogReader, topic_ids: LaneIds, progress: ReviewProgress | None, form: Format
 ) -> None:
     totals = reader.totals()
     throughput = reader.throughput

@@ -14,7 +14,7 @@ from stream_app.cli.options import Destination, OfVerdicts, TargetOptions, role_
 from stream_app.cli.rows import format_option
 from stream_app.cli.streams import is_unread
 from stream_app.cli.terminal import printable, shortened
-from stream_app.cli.waiting_verdicts import count_every_verdict
+from stream_app.cli.waiting import count_every_verdict
 from stream_app.export.tail import Event, EventDecoder, as_json, raise_when_deleted, tail_of
 from stream_app.messages import KafkaRecord
 from stream_app.records.text import plain_text

@@ -23,7 +23,7 @@ from stream_app.policy.lanes import no_such_lane
 from stream_app.policy.model import Policy
 from stream_app.records.parsing import Record
 from stream_app.triage.explanation import explain as explain_record
-from stream_app.triage.filters import Wanted
+from stream_app.triage.filters import FILTERS, Origin, Wanted
 from stream_app.triage.result import Route, Triage
 from stream_app.triage.rules import ROUTE_OF_REASON, enrich, triage_record
 from stream_app.triage.summary import Changes, Counts
@@ -54,8 +54,9 @@ def triage(
     paths = [Path(name) for name in policy] if policy else [DEFAULT_POLICY]
     if summary and explain:
         raise typer.BadParameter("choose one of --summary and --explain")
-    for name in wanted.filters.wanted.keys() & {"since", "status", "sample"}:
-        raise typer.BadParameter(f"--{name} is for works that are on a route, and these are on none yet")
+    for name in wanted.filters.wanted:
+        if FILTERS[name].origin is not Origin.RECORD:
+            raise typer.BadParameter(f"--{name} is for works that are on a route, and these are on none yet")
     if len(paths) > (2 if summary else 1):
         raise typer.BadParameter("give --policy once, or twice with --summary")
     policies = [load_policy(path) for path in paths]

@@ -13,14 +13,23 @@ from stream_app.cli.filters import FilterOptions, check_lanes
 from stream_app.cli.options import TargetOptions
 from stream_app.cli.rows import format_option
 from stream_app.cli.terminal import Progress, counted, say
-from stream_app.cli.waiting_verdicts import Unresolved, count_every_verdict
+from stream_app.cli.waiting import count_every_verdict
 from stream_app.errors import Failure
 from stream_app.files.rows import Format
 from stream_app.records.vocabulary import ReviewStatus
-from stream_app.topology import BALLOTS, REVIEWED, VERDICT_FORWARDING, VERDICTS, Deployment, look_up
+from stream_app.stats.losses import deleted_topic
+from stream_app.topology import (
+    BALLOTS,
+    RESOLVING,
+    REVIEWED,
+    VERDICT_FORWARDING,
+    VERDICTS,
+    Deployment,
+    look_up,
+)
 from stream_app.triage.filters import Filters, Wanted
 from stream_app.triage.result import Route
-from stream_app.verdicts.losses import WHAT_TO_DO, lost_topic
+from stream_app.verdicts.backlog import IF_DELETED
 from stream_app.verdicts.results import ballot_rows
 
 if TYPE_CHECKING:
@@ -79,16 +88,16 @@ async def _resolve_if_possible(deployment: Deployment) -> int:
     """
     cluster = deployment.cluster
     topology = deployment.topology
-    if lost := await lost_topic(cluster, topology, BALLOTS):
-        raise Failure(f"{lost} was deleted, so there are no results. {WHAT_TO_DO}")
-    if lost := await lost_topic(cluster, topology, VERDICTS, VERDICT_FORWARDING, REVIEWED):
+    if lost := await deleted_topic(cluster, topology, RESOLVING, BALLOTS):
+        raise Failure(f"{lost} was deleted, so there are no results. {IF_DELETED}")
+    if lost := await deleted_topic(cluster, topology, RESOLVING, VERDICTS, VERDICT_FORWARDING, REVIEWED):
         say(
-            f"{lost} was deleted, so these are the answers that were resolved by then. {WHAT_TO_DO}", "yellow"
+            f"{lost} was deleted, so these are the answers that were resolved by then. {IF_DELETED}", "yellow"
         )
         return 0
     try:
         await count_every_verdict(deployment)
-    except Unresolved as problem:
+    except Failure as problem:
         say(str(problem), "red")
         return 1
     return 0

@@ -1,9 +1,8 @@
 """The `verdicts import` command, which takes reviewers' decisions from files."""
 
 import asyncio
-import time
-from collections.abc import Mapping, Sequence
-from typing import TYPE_CHECKING, Annotated, Final
+from collections.abc import Sequence
+from typing import Annotated, Final
 
 import typer
 
@@ -11,26 +10,21 @@ from stream_app.cli.command import option
 from stream_app.cli.options import TargetOptions
 from stream_app.cli.publish import Encoding
 from stream_app.cli.terminal import Progress, counted, say
-from stream_app.cli.waiting_verdicts import check_verdict_topics, resolve_waiting
+from stream_app.cli.waiting import resolve_waiting
 from stream_app.errors import Denied, Failure
 from stream_app.harvests.publish import in_daemon_thread
-from stream_app.kafka.snapshot import whole_snapshot_of
-from stream_app.kafka.writing import Addressed, publisher
+from stream_app.kafka.writing import Addressed
 from stream_app.records.refusal import Refusal
 from stream_app.records.vocabulary import HEADS
-from stream_app.routing.headers import SOURCE_HEADER
-from stream_app.routing.reading import dead_letters
-from stream_app.topology import VERDICT_DEAD_LETTER, VERDICTS, WORKS, Deployment, find, look_up, with_topics
+from stream_app.review.imports import sending
+from stream_app.review.imports.entries import Defaults, Findings
+from stream_app.review.imports.history import History
+from stream_app.review.imports.importing import AnswerOutcome, Plan, plan_import
+from stream_app.review.imports.reading import read_returned
+from stream_app.topology import VERDICTS, Deployment
 from stream_app.triage.filters import one_of
-from stream_app.verdicts.log import VerdictLog
 from stream_app.verdicts.verdict import reviewer_key, reviewer_name
 
-if TYPE_CHECKING:
-    from stream_app.review.imports.entries import Defaults, Findings
-    from stream_app.review.imports.history import History
-    from stream_app.review.imports.importing import Plan
-
-_AT_ONCE: Final = 10_000
 _MOST_LISTED: Final = 50
 _HELD_OUT: Final = (
     "What is outdated is held out. If the file is right, import it again with --overwrite. "
@@ -62,9 +56,6 @@ async def import_(
     target: TargetOptions,
 ) -> int:
     """Take reviewers' answers in, and make them count. Importing a file again changes nothing."""
-    from stream_app.review.imports.entries import Defaults
-    from stream_app.review.imports.importing import plan_import
-
     try:
         name = None if reviewer is None else reviewer_name(reviewer)
         head = None if question is None else one_of(question, HEADS, "head")
@@ -73,25 +64,20 @@ async def import_(
         raise typer.BadParameter(str(problem)) from None
     returned = await in_daemon_thread(lambda: _read(files, defaults, encoding))
     async with target.existing() as deployment:
-        await check_verdict_topics(deployment)
-        deployment = await _with_verdicts_topic(deployment, create=not dry_run)
-        history = await _history(deployment, returned)
+        deployment = await sending.with_verdicts_topic(deployment, create=not dry_run)
+        with Progress("Reading earlier verdicts") as progress:
+            history = await sending.read_history(deployment, returned, progress.show)
         unknown = await _unknown_works(deployment, history, returned)
         plan = plan_import(returned, history, overwrite=overwrite, unknown=unknown)
         _report(plan, returned)
-        offsets: Mapping[int, range] = {}
         if dry_run or not plan.messages:
             say("Nothing was sent.")
-        else:
-            offsets = await _send(deployment, plan.messages)
-        refused = 0 if dry_run else await _make_count(deployment, offsets)
+        refused = 0 if dry_run else await _send_and_resolve(deployment, plan.messages)
     return int(plan.needs_a_decision or refused > 0)
 
 
-def _read(paths: Sequence[str], defaults: "Defaults", encoding: str | None) -> list["Findings"]:
+def _read(paths: Sequence[str], defaults: Defaults, encoding: str | None) -> list[Findings]:
     """Read every file before anything is sent, so that a mistake imports nothing."""
-    from stream_app.review.imports.reading import read_returned
-
     returned = []
     for path in paths:
         try:
@@ -109,43 +95,14 @@ def _read(paths: Sequence[str], defaults: "Defaults", encoding: str | None) -> l
     return returned
 
 
-async def _with_verdicts_topic(deployment: Deployment, *, create: bool) -> Deployment:
-    """Only a deployment that lacks the topic needs the right to see its input, or to create anything."""
-    cluster, topology = deployment.cluster, deployment.topology
-    found = await look_up(cluster, topology, VERDICTS)
-    if found.has(VERDICTS):
-        return await with_topics(found, VERDICTS)  # This checks that it keeps its messages.
-    found = await find(cluster, topology, WORKS)
-    return await with_topics(found, VERDICTS) if create else found
-
-
-async def _history(deployment: Deployment, returned: Sequence["Findings"]) -> "History":
-    from stream_app.review.imports.history import History
-
-    history = History(returned, int(time.time() * 1000))
-    if deployment.has(VERDICTS):
-        # This waits for another program's open transaction, behind which a correction could lie.
-        size = (await whole_snapshot_of(deployment.cluster, deployment.topic(VERDICTS))).size
-        done = 0
-        with Progress("Reading earlier verdicts") as progress:
-            async for logged in VerdictLog(deployment.topology, lambda: None).read(deployment.cluster):
-                history.read(logged)
-                done += 1
-                progress.show(done, size)
-    return history
-
-
-async def _unknown_works(
-    deployment: Deployment, history: "History", returned: Sequence["Findings"]
-) -> set[str]:
+async def _unknown_works(deployment: Deployment, history: History, returned: Sequence[Findings]) -> set[str]:
     """Find the ids that no work has. One that has verdicts already is taken to be right."""
-    from stream_app.review.imports.known_works import unknown_among
-
-    if not (ids := history.without_verdicts()):
+    ids = history.without_verdicts()
+    if not ids:
         return set()
     try:
         with Progress("Looking the works up") as progress:
-            unknown = await unknown_among(deployment, ids, progress.show)
+            unknown = await sending.unknown_among(deployment, ids, progress.show)
     except Denied as denial:
         say(f"The ids are not checked against the works. {denial}", "yellow")
         return set()
@@ -160,63 +117,52 @@ async def _unknown_works(
     return unknown
 
 
-def _report(plan: "Plan", returned: Sequence["Findings"]) -> None:
-    from stream_app.review.imports.importing import Outcome
-
+def _report(plan: Plan, returned: Sequence[Findings]) -> None:
     for outcome, remarks in plan.remarks.items():
-        shown = remarks[:_MOST_LISTED] if outcome is Outcome.CHANGED else remarks
+        shown = remarks[:_MOST_LISTED] if outcome is AnswerOutcome.CHANGED else remarks
         for remark in shown:
-            say(remark, None if outcome is Outcome.CHANGED else "yellow")
+            say(remark, None if outcome is AnswerOutcome.CHANGED else "yellow")
         if len(remarks) > len(shown):
             say(f"… and {len(remarks) - len(shown):,} more {outcome}.")
-    always = (Outcome.NEW, Outcome.CHANGED, Outcome.KNOWN, Outcome.REFUSED)
-    answers = (f"{plan.answers[each]:,} {each}" for each in Outcome if each in always or plan.answers[each])
+    always = (AnswerOutcome.NEW, AnswerOutcome.CHANGED, AnswerOutcome.KNOWN, AnswerOutcome.REFUSED)
+    answers = (
+        f"{plan.answers[each]:,} {each}" for each in AnswerOutcome if each in always or plan.answers[each]
+    )
     say(f"Answers: {', '.join(answers)}.")
     if plan.notes:
-        say(f"Notes: {', '.join(f'{plan.notes[each]:,} {each}' for each in Outcome if plan.notes[each])}.")
+        say(
+            f"Notes: {', '.join(f'{plan.notes[each]:,} {each}' for each in AnswerOutcome if plan.notes[each])}."
+        )
     if plan.renewed:
         say(f"Already known, but to be sent with a later time: {plan.renewed:,}.", "dim")
     if copied := sum(file.copied for file in returned):
         say(f"Left out: {counted(copied, 'decision')} that ASReview copied. Those works are still to review.")
-    if plan.remarks[Outcome.OUTDATED]:
+    if plan.remarks[AnswerOutcome.OUTDATED]:
         say(_HELD_OUT, "yellow")
 
 
-async def _send(deployment: Deployment, messages: Sequence[Addressed]) -> Mapping[int, range]:
-    """Returns the offsets that the messages got, by partition."""
-    async with publisher(deployment.cluster.connection, deployment.topic(VERDICTS)) as sender:
-        try:
-            for start in range(0, len(messages), _AT_ONCE):
-                await sender.publish(messages[start : start + _AT_ONCE])
-        except (Failure, asyncio.CancelledError):
-            say("Some answers may not have been sent. Run the same command again to finish.", "yellow")
-            raise
-    say(f"Sent {counted(sender.sent, 'verdict')} to {sender.topic.name}.")
-    return sender.offsets
-
-
-async def _make_count(deployment: Deployment, offsets: Mapping[int, range]) -> int:
-    """Have all verdicts resolved, also those of an import that was cut short. Returns our refused ones."""
+async def _send_and_resolve(deployment: Deployment, messages: Sequence[Addressed]) -> int:
+    """Send verdicts and have all resolved, also those of an interrupted import. Counts our refused ones."""
     try:
-        if doubt := await resolve_waiting(deployment):
-            raise Failure(doubt)
+        offsets = await sending.send(deployment, messages)
+    except (Failure, asyncio.CancelledError):
+        say("Some answers may not have been sent. Run the same command again to finish.", "yellow")
+        raise
+    if messages:
+        say(f"Sent {counted(len(messages), 'verdict')} to {deployment.topology.name(VERDICTS)}.")
+    try:
+        caution = await resolve_waiting(deployment)
     except asyncio.CancelledError:
         say("The answers are kept, but may not count yet. Run the same command again to finish.", "yellow")
         raise
-    cluster, topology = deployment.cluster, deployment.topology
-    found = await look_up(cluster, topology, VERDICT_DEAD_LETTER)
-    refused = 0
-    if offsets and found.has(VERDICT_DEAD_LETTER):
-        async for letter in dead_letters(found, VERDICT_DEAD_LETTER):
-            source = dict(letter.original.headers).get(SOURCE_HEADER)
-            if source and letter.stamp.offset in offsets.get(letter.stamp.partition, ()):
-                refused += 1
-                say(f"{source.decode(errors='replace')}: {letter.message}", "yellow")
-    if refused:
-        say(
-            f"A worker refused {counted(refused, 'verdict')}. Mend the cause, and import the file again.",
-            "red",
-        )
-    elif offsets:
+    refusals = [each async for each in sending.refusals(deployment, offsets)]
+    for refusal in refusals:
+        say(refusal, "yellow")
+    if refusals:
+        refused = counted(len(refusals), "verdict")
+        say(f"A worker refused {refused}. Mend the cause, and import the file again.", "red")
+    elif caution:
+        say(caution, "yellow")
+    elif messages:
         say("What was sent counts now.")
-    return refused
+    return len(refusals)

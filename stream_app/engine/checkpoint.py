@@ -10,7 +10,7 @@ import msgspec
 from stream_app.errors import Failure
 
 STORED_FORMAT: Final = 1
-"""The version of the checkpoint, the changelogs' rows and the state folder. See docs/upgrading.md."""
+"""The version of the checkpoint, the changelogs' rows and the state folder. See docs/architecture.md."""
 CHECKPOINT_KEY: Final = b"checkpoint"
 
 

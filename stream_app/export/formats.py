@@ -4,7 +4,6 @@ A blind export leaves out the machine's labels and reasons, so that they cannot 
 """
 
 from collections.abc import Callable
-from enum import StrEnum
 from typing import Final
 
 from stream_app.files.rows import csv_line, json_line
@@ -35,14 +34,6 @@ _RIS_TYPES: Final = {
     "report": "RPRT",
     "standard": "STAND",
 }
-
-
-class ExportFormat(StrEnum):
-    """A format in which each work can be written by itself."""
-
-    JSONL = "jsonl"
-    CSV = "csv"
-    RIS = "ris"
 
 
 def renderer(form: str) -> Callable[..., bytes]:

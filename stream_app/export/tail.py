@@ -13,8 +13,7 @@ from aiokafka import TopicPartition
 from stream_app.errors import Denied, Failure, Unavailable
 from stream_app.files.rows import json_line
 from stream_app.kafka.cluster import Cluster, TopicInfo
-from stream_app.kafka.reading import reader
-from stream_app.kafka.snapshot import Snapshot, snapshot_of
+from stream_app.kafka.reading import Span, reader, span_of
 from stream_app.messages import KafkaRecord
 from stream_app.routing.dead_letters import DeadLetter, read_dead_letter
 from stream_app.routing.route import Departure, RoutedWork, read_arrival, read_departure
@@ -80,7 +79,7 @@ async def tail_of(
 
     An outage delays them but loses none.
     """
-    past = await snapshot_of(cluster, topic)
+    past = await span_of(cluster, topic)
     await decoder.refresh()
     async with reader(cluster.connection, past.starts if last is None else past.ends) as source:
         log.info("Following %s. Ctrl-C stops.", topic.name)
@@ -101,7 +100,7 @@ async def tail_of(
                     await _check_unchanged(cluster, topic)
                 if ends != source.positions:
                     await decoder.refresh()
-                async for _, records in source.read_to(ends):
+                async for records in source.read_to(ends):
                     yield records
             except Denied:
                 raise
@@ -127,21 +126,19 @@ def as_json(event: Event) -> bytes:
     return json_line(event.as_json() if isinstance(event, DeadLetter) else event)
 
 
-async def _last_of(
-    past: Snapshot, tp: TopicPartition, count: int, decoder: EventDecoder
-) -> deque[KafkaRecord]:
+async def _last_of(past: Span, tp: TopicPartition, count: int, decoder: EventDecoder) -> deque[KafkaRecord]:
     """Read a partition's last `count` messages that are wanted."""
-    span = 2 * count  # Transaction markers, aborted records and compaction take up offsets too.
+    reach = 2 * count  # Transaction markers, aborted records and compaction take up offsets too.
     while True:
-        start = max(past.starts[tp], past.ends[tp] - span)
+        start = max(past.starts[tp], past.ends[tp] - reach)
         records = deque[KafkaRecord](maxlen=count)
         decoder = decoder.fresh_copy()
-        async for _, record in Snapshot(past.connection, {tp: start}, {tp: past.ends[tp]}).read():
+        async for record in Span(past.connection, {tp: start}, {tp: past.ends[tp]}).read():
             if decoder.event_of(record):
                 records.append(record)
         if len(records) == count or start == past.starts[tp]:
             return records
-        span *= 8
+        reach *= 8
 
 
 async def _check_unchanged(cluster: Cluster, topic: TopicInfo) -> None:

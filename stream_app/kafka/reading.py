@@ -1,27 +1,38 @@
 """Reading committed records between given offsets, outside any consumer group."""
 
+import asyncio
 import contextlib
 import time
-from collections.abc import AsyncIterator, Mapping, Sequence
+from collections.abc import AsyncGenerator, AsyncIterator, Callable, Collection, Mapping, Sequence
+from dataclasses import dataclass
 from typing import Final
 
 from aiokafka import AIOKafkaConsumer, TopicPartition, errors
 
 from stream_app.errors import Failure
 from stream_app.kafka import clients
-from stream_app.kafka.cluster import Offsets
+from stream_app.kafka.cluster import Cluster, Offsets, TopicInfo
 from stream_app.kafka.connection import ANSWER_SECONDS, Connection, explain_error
 from stream_app.kafka.patches.fetching import get_records
 from stream_app.messages import KafkaRecord
 
+OnProgress = Callable[[int, int], object]  # Receives how much is done, and how much there is in all.
+
 _FETCH_BYTES: Final = 2**20
+_POLL_SECONDS: Final = 0.05
+_TRANSACTION_SECONDS: Final = 120  # Kafka aborts a dead worker's after 40 s.
+
+
+def unreported(done: int, total: int) -> None:
+    """The `OnProgress` of a caller that shows no progress."""
 
 
 class Reader:
     """A consumer that is advanced step by step, each time up to offsets that the caller names."""
 
     def __init__(self, connection: Connection, consumer: AIOKafkaConsumer, starts: Offsets) -> None:
-        self._connection, self._consumer = connection, consumer
+        self._connection = connection
+        self._consumer = consumer
         self.positions: Offsets = {}
         """The next offset to read in each partition, past the records that were last yielded."""
         consumer.assign(list(starts))
@@ -47,9 +58,11 @@ class Reader:
         while behind:
             fetched = await self._fetch(behind, chunk)
             for tp in list(behind):
-                records, position = fetched.get(tp, []), await self._consumer.position(tp)
+                records = fetched.get(tp, [])
+                position = await self._consumer.position(tp)
                 if position >= ends[tp]:
-                    records, position = [record for record in records if record.offset < ends[tp]], ends[tp]
+                    position = ends[tp]
+                    records = [record for record in records if record.offset < position]
                     behind.remove(tp)
                     self._pause_at(tp, position)
                 if position != self.positions[tp]:
@@ -90,9 +103,58 @@ async def reader(connection: Connection, starts: Offsets) -> AsyncIterator[Reade
         yield Reader(connection, consumer, starts)
 
 
-async def read_between(connection: Connection, starts: Offsets, ends: Offsets) -> AsyncIterator[KafkaRecord]:
-    """Yield each record from `starts` up to, but not including, `ends`."""
-    async with reader(connection, starts) as source:
-        async for _, records in source.read_to(ends):
-            for record in records:
-                yield record
+@dataclass(frozen=True)
+class Span:
+    """The records from `starts` up to, but not including, `ends`. It can be read any number of times."""
+
+    connection: Connection
+    starts: Offsets
+    ends: Offsets
+
+    @property
+    def size(self) -> int:
+        """The number of offsets, which counts transaction markers too."""
+        return self.done_at(self.ends)
+
+    def done_at(self, positions: Offsets) -> int:
+        """Count the offsets that lie before these positions."""
+        return sum(min(positions[tp], end) - self.starts[tp] for tp, end in self.ends.items())
+
+    async def read(self, on_progress: OnProgress = unreported) -> AsyncGenerator[KafkaRecord, None]:
+        """Yield the records, one partition after another."""
+        if not self.size:
+            return
+        async with reader(self.connection, self.starts) as source:
+            for tp in sorted(self.ends):
+                async for _, records in source.read_to({tp: self.ends[tp]}):
+                    for record in records:
+                        yield record
+                    on_progress(self.done_at(source.positions), self.size)
+
+
+def read_between(connection: Connection, starts: Offsets, ends: Offsets) -> AsyncGenerator[KafkaRecord, None]:
+    """Yield each record of the `Span` between these offsets."""
+    return Span(connection, starts, ends).read()
+
+
+async def span_of(cluster: Cluster, topic: TopicInfo) -> Span:
+    """Find the span of all that is committed to a topic now."""
+    ends = await cluster.settled_ends(topic.all_partitions)
+    return Span(cluster.connection, await cluster.start_offsets(topic.all_partitions), ends)
+
+
+async def ends_after_transactions(cluster: Cluster, partitions: Collection[TopicPartition]) -> Offsets:
+    """Return the partitions' present ends, once no open transaction hides a record before them.
+
+    Raises `Failure` if one stays open.
+    """
+    ends = await cluster.written_ends(partitions)
+    deadline = time.monotonic() + _TRANSACTION_SECONDS
+    while hidden := [tp for tp, end in (await cluster.committed_ends(ends)).items() if end < ends[tp]]:
+        if time.monotonic() > deadline:
+            raise Failure(
+                f"A transaction on {hidden[0].topic} has been open for {_TRANSACTION_SECONDS} s, and hides "
+                "what was written after it. Try again once its producer has ended it."
+            )
+        await asyncio.sleep(_POLL_SECONDS)
+    return ends

@@ -1,4 +1,4 @@
-"""Settling the policy when workers start: which one they route by, and finishing a change that was left."""
+"""Choosing the policy when workers start, and finishing a `policy apply` that was interrupted."""
 
 import asyncio
 import contextlib
@@ -7,11 +7,12 @@ from typing import Final
 
 from stream_app.errors import Failure, Unavailable
 from stream_app.kafka.cluster import Cluster
-from stream_app.kafka.snapshot import latest_records
+from stream_app.kafka.following import latest_records
 from stream_app.kafka.tasks import without_stray_cancellation
 from stream_app.policy.apply import PolicyChange, Superseded
+from stream_app.policy.log import IF_LOST, Rerouting, stored_policy
 from stream_app.policy.model import Policy
-from stream_app.policy.topic import IF_LOST, PolicyTopic, Rerouting, stored_policy
+from stream_app.policy.topic import PolicyTopic
 from stream_app.routing.ledger import decode_entry
 from stream_app.stats.reader import changelog_reader, count_works
 from stream_app.topology import LEDGER, POLICY, Deployment, Topology
@@ -29,7 +30,7 @@ async def adopt_policy(deployment: Deployment, given: Policy | None, *, has_run:
     """
     policies = PolicyTopic(deployment)
     if has_run and await policies.stored() is None:
-        await _check_is_the_lost_one(deployment, given)
+        await _check_matches_ledger(deployment, given)
     policy = await policies.adopt(given or Policy())
     if given and given.id != policy.id:
         raise Failure(
@@ -40,10 +41,10 @@ async def adopt_policy(deployment: Deployment, given: Policy | None, *, has_run:
     return policies
 
 
-async def _check_is_the_lost_one(deployment: Deployment, given: Policy | None) -> None:
-    """The ledger has the id of each work's policy. With no works, only the user can say which it was."""
+async def _check_matches_ledger(deployment: Deployment, given: Policy | None) -> None:
+    """Raise `Failure` unless the ledger names this policy. With no works, the user must give one."""
     ids = set[str]()
-    async for row in latest_records(deployment.cluster, deployment.topic(LEDGER), lambda *_: None):
+    async for row in latest_records(deployment.cluster, deployment.topology.name(LEDGER)):
         if version := decode_entry(row.value or b"").version:
             ids.add(version.policy)
     proposed = given or Policy()
@@ -79,7 +80,7 @@ async def _finish(deployment: Deployment) -> bool:
     policy = await policies.current()
     if policies.rerouting is Rerouting.FINISHED:
         return True
-    if policies.rerouting is Rerouting.UNFINISHED:
+    if policies.is_half_applied:
         log.info("The change to policy %s is not finished, so this command finishes it.", policy.id)
     async with changelog_reader(deployment) as totals:
         try:
@@ -88,6 +89,6 @@ async def _finish(deployment: Deployment) -> bool:
             return True
     if applied.left_behind:
         log.warning("%s", applied.what_is_left(deployment.topology))
-    elif applied.sent or policies.rerouting is Rerouting.UNFINISHED:
+    elif applied.sent or policies.is_half_applied:
         log.info("Every work is now routed by policy %s. Sent through again: %d.", policy.id, applied.sent)
     return not applied.left_behind

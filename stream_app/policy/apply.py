@@ -8,29 +8,26 @@ works are sent through the forwarding topic again. Each step is safe to repeat.
 import asyncio
 import contextlib
 from collections import Counter
-from collections.abc import AsyncGenerator, Callable, Collection, Mapping
+from collections.abc import AsyncGenerator, Callable, Collection
 from dataclasses import dataclass, field
 from functools import partial
 from typing import Final
 
 from stream_app.errors import Failure
-from stream_app.kafka.cluster import Offsets, TopicInfo
-from stream_app.kafka.reading import read_between
-from stream_app.kafka.snapshot import latest_records
+from stream_app.kafka.cluster import Offsets
+from stream_app.kafka.following import latest_records
+from stream_app.kafka.reading import ends_after_transactions, read_between
 from stream_app.kafka.topics import SPREAD_SECONDS
-from stream_app.kafka.writing import Publisher, publisher
-from stream_app.messages import Message, size_of
-from stream_app.policy.lanes import existing_lanes, marks_of, set_up_lanes
+from stream_app.kafka.writing import Addressed, Publisher, publisher
+from stream_app.messages import size_of
+from stream_app.policy.lanes import lane_ids_of, set_up_lanes
 from stream_app.policy.model import Policy
 from stream_app.policy.routed import resubmission, routing_of
 from stream_app.policy.topic import PolicyTopic
 from stream_app.stats.reader import ChangelogReader, until_drained
-from stream_app.stats.totals import Marks
+from stream_app.stats.totals import LaneIds
 from stream_app.topology import FORWARDING, Deployment, Topology
 from stream_app.triage.result import Route
-
-OnProgress = Callable[[str], None]  # Is given a few words on the current step.
-_Chunk = list[tuple[bytes | None, Message]]
 
 _CHUNK_BYTES: Final = 4 * 2**20
 _MAX_BACKLOG: Final = 20_000  # Of the forwarding topic, where harvesters' records wait behind ours.
@@ -45,7 +42,7 @@ class Applied:
     sent: int = 0
     left_behind: int = 0
     """Works that keep their old route, because they are too large to forward or were refused."""
-    marks: Marks = field(default_factory=dict)
+    lane_ids: LaneIds = field(default_factory=dict)
     moves: Counter[tuple[Route, Route]] = field(default_factory=Counter)
     """Works by old and new route. This includes any that a revision moved in the meantime."""
 
@@ -62,44 +59,52 @@ class Superseded(Failure):
     """Another policy was applied before this one had reached every work."""
 
 
-async def store_policy(deployment: Deployment, policy: Policy) -> dict[str, TopicInfo]:
-    """Put a policy in force, after creating its lanes' topics. Returns those by lane."""
-    lanes = await set_up_lanes(deployment, policy.lanes)
+async def store_policy(deployment: Deployment, policy: Policy) -> None:
+    """Put a policy in force, after creating its lanes' topics."""
+    await set_up_lanes(deployment, policy.lanes)
     await PolicyTopic(deployment).change_to(policy)
-    return lanes
 
 
 class PolicyChange:
     """One run of `policy apply`. It only sends and waits, so some worker must be running."""
 
     def __init__(
-        self, deployment: Deployment, totals: ChangelogReader, policy: Policy, on_progress: OnProgress
+        self,
+        deployment: Deployment,
+        totals: ChangelogReader,
+        policy: Policy,
+        on_progress: Callable[[str], None],
     ) -> None:
-        self._deployment, self._totals, self._policy = deployment, totals, policy
-        self._policies, self._applied = PolicyTopic(deployment), Applied()
+        """`on_progress` is given a few words on the current step."""
+        self._deployment = deployment
+        self._totals = totals
+        self._policy = policy
+        self._policies = PolicyTopic(deployment)
+        self._applied = Applied()
         self._on_progress = on_progress
         self._changes: int | None = None
 
     async def run(self) -> Applied:
         """Store the policy, and reroute the works. Raises `Superseded` if another is applied meanwhile."""
         before = await self._route_ends()
-        return await self._reroute(before, await store_policy(self._deployment, self._policy))
+        await store_policy(self._deployment, self._policy)
+        return await self._reroute(before)
 
     async def resume(self) -> Applied:
         """Reroute what an earlier run has left. This stores no policy, so it cannot undo a later change."""
-        lanes = await existing_lanes(self._deployment.cluster, self._deployment.topology, self._policy.lanes)
-        return await self._reroute(await self._route_ends(), lanes)
+        return await self._reroute(await self._route_ends())
 
-    async def _reroute(self, before: Offsets, lanes: Mapping[str, TopicInfo]) -> Applied:
+    async def _reroute(self, before: Offsets) -> Applied:
         applied = self._applied
-        applied.marks = marks_of(lanes.keys(), lanes)
         await self._check_still_wanted()
+        applied.lane_ids = await lane_ids_of(self._deployment, self._policies)
         await self._drain()
         refused = self._totals.totals().dead_letter_codes
         for round_ in range(_MAX_ROUNDS):
             if round_:  # A worker had not heard yet of a lane's new topic.
                 await asyncio.sleep(SPREAD_SECONDS)
-            all_fit, ends = await self._send_outdated_works(), await self._drain()
+            all_fit = await self._send_outdated_works()
+            ends = await self._drain()
             all_taken = all_fit and refused == self._totals.totals().dead_letter_codes
             if not (all_taken and self._lacking_lanes()):
                 break
@@ -109,16 +114,16 @@ class PolicyChange:
                 applied.left_behind += 1
         await self._check_still_wanted()
         if not applied.left_behind:
-            await self._policies.mark_rerouted()
+            await self._policies.finish_rerouting()
         return applied
 
     def _lacking_lanes(self) -> Collection[str]:
-        return self._totals.totals().missing_from_lanes(self._applied.marks)
+        return self._totals.totals().missing_from_lanes(self._applied.lane_ids)
 
     async def _check_still_wanted(self) -> None:
         stored = await self._policies.stored()
-        self._changes = self._changes or self._policies.changes
-        if stored != self._policy or self._policies.changes != self._changes:
+        self._changes = self._changes or len(self._policies.history)
+        if stored != self._policy or len(self._policies.history) != self._changes:
             raise Superseded(
                 f"Another `policy apply` replaced policy {self._policy.id} meanwhile, and it finishes "
                 "the routing. `policy show` prints the policy that now holds."
@@ -129,51 +134,45 @@ class PolicyChange:
         return await self._route_ends()
 
     async def _route_ends(self) -> Offsets:
-        """Return the routed topics' end offsets, once everything before them can be read.
-
-        The wait is needed because a commit reaches the checkpoint and each routed topic separately.
-        """
-        cluster = self._deployment.cluster
+        """Return the routed topics' ends. A commit reaches the checkpoint and each route separately."""
         routes = [tp for route in Route for tp in self._deployment.topic(route).all_partitions]
-        written = await cluster.written_ends(routes)
-        while any(end < written[tp] for tp, end in (await cluster.committed_ends(routes)).items()):
-            self._on_progress("waiting for an open transaction")
-            await asyncio.sleep(_POLL_SECONDS)
-        return written
+        return await ends_after_transactions(self._deployment.cluster, routes)
 
     async def _send_outdated_works(self) -> bool:
         """Send the works of another policy, or of a lane that lacks some. Returns whether all fitted."""
-        chunk: _Chunk = []
-        chunk_bytes, all_fit = 0, True
+        chunk: list[Addressed] = []
+        chunk_bytes = 0
+        all_fit = True
         async with (
             publisher(self._deployment.cluster.connection, self._deployment.topic(FORWARDING)) as sender,
             contextlib.aclosing(self._outdated_works(self._lacking_lanes())) as works,
         ):
             async for work_id, message in works:
-                if (size := size_of(message)) > sender.topic.max_message_bytes:
+                size = size_of(message)
+                if size > sender.topic.max_message_bytes:
                     all_fit = False
                     continue
                 chunk.append((work_id, message))
-                if (chunk_bytes := chunk_bytes + size) >= _CHUNK_BYTES:
+                chunk_bytes += size
+                if chunk_bytes >= _CHUNK_BYTES:
                     await self._send(sender, chunk)
-                    chunk, chunk_bytes = [], 0
+                    chunk = []
+                    chunk_bytes = 0
             await self._send(sender, chunk)
         return all_fit
 
-    async def _outdated_works(
-        self, lacking: Collection[str]
-    ) -> AsyncGenerator[tuple[bytes | None, Message], None]:
+    async def _outdated_works(self, lacking: Collection[str]) -> AsyncGenerator[Addressed, None]:
         for route in Route:
-            topic = self._deployment.topic(route)
+            topic = self._deployment.topology.name(route)
             records = latest_records(self._deployment.cluster, topic, partial(self._report_reading, route))
             async with contextlib.aclosing(records):
                 async for record in records:
-                    if (now := routing_of(value := record.value or b"")) and (
-                        now.policy != self._policy.id or any(lane in lacking for lane in now.lanes)
-                    ):
+                    value = record.value or b""
+                    now = routing_of(value)
+                    if now and (now.policy != self._policy.id or any(lane in lacking for lane in now.lanes)):
                         yield record.key, resubmission(value, record.headers)
 
-    async def _send(self, sender: Publisher, chunk: _Chunk) -> None:
+    async def _send(self, sender: Publisher, chunk: list[Addressed]) -> None:
         await self._wait_for_small_backlog()
         await self._check_still_wanted()
         await sender.publish(chunk)
@@ -195,7 +194,7 @@ class PolicyChange:
             self._on_progress("counting what moved")
 
     def _report_reading(self, route: Route, done: int, total: int) -> None:
-        self._on_progress(f"{self._applied.sent:,} sent, {done / total:.0%} through {route}")
+        self._on_progress(f"{self._applied.sent:,} sent, {done / max(total, 1):.0%} through {route}")
 
     def _report_lag(self) -> None:
         self._on_progress(f"{self._applied.sent:,} sent, {self._totals.lag:,} waiting for a worker")

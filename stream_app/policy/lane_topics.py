@@ -27,7 +27,8 @@ class LaneTopics:
     async def of(self, policy: Policy, batch: Batch) -> dict[str, LateTopic]:
         """Return the topics of a policy's lanes, and warn once of each that is missing."""
         topics = await self.named(policy.lanes, batch)
-        before, self._missing = self._missing, policy.lanes.keys() - topics.keys()
+        before = self._missing
+        self._missing = policy.lanes.keys() - topics.keys()
         for lane in sorted(self._missing - before):
             name = self._topology.lane(lane).name
             log.warning("%s is gone or unusable, so routing goes on without it. %s", name, REFILL_LANE)

@@ -6,23 +6,22 @@ goes on, the totals show exactly how many works it lacks, and `policy apply` can
 
 import contextlib
 import dataclasses
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Collection, Iterable
 from typing import Final
 
 from stream_app.errors import Denied, Failure
 from stream_app.kafka.cluster import Cluster, TopicInfo
 from stream_app.kafka.topics import check_topic, create_missing
+from stream_app.policy.log import PolicyLog, policy_log
 from stream_app.policy.model import Policy
-from stream_app.policy.topic import PolicyTopic, Rerouting
-from stream_app.stats.live import PolicyState
 from stream_app.stats.reader import changelog_reader
 from stream_app.stats.rows import NO_TOPIC, mark_of
-from stream_app.stats.totals import Marks
-from stream_app.topology import FORWARDING, POLICY, REFILL_LANE, TOTALS, WORKS, Deployment, Topology, find
+from stream_app.stats.totals import LaneIds
+from stream_app.topology import FORWARDING, REFILL_LANE, TOTALS, WORKS, Deployment, Topology, find
 from stream_app.triage.filters import suggestion
 from stream_app.triage.result import Route
 
-_OF_ITS_REPLICAS: Final = ".throttled.replicas"  # Such settings describe one topic's move between brokers.
+_THROTTLE_SETTINGS: Final = ".throttled.replicas"  # Such settings describe one topic's move between brokers.
 
 
 class LaneDeleted(Failure):
@@ -32,7 +31,7 @@ class LaneDeleted(Failure):
 async def set_up_lanes(deployment: Deployment, lanes: Iterable[str]) -> dict[str, TopicInfo]:
     """Create the missing topics of these lanes, each like the review topic, and check the others."""
     review = deployment.topic(Route.REVIEW)
-    own = {name: review.config[name] for name in review.own_settings if not name.endswith(_OF_ITS_REPLICAS)}
+    own = {name: review.config[name] for name in review.own_settings if not name.endswith(_THROTTLE_SETTINGS)}
     specs = {
         lane: dataclasses.replace(deployment.topology.lane(lane), config={"cleanup.policy": "compact"} | own)
         for lane in lanes
@@ -54,34 +53,15 @@ async def existing_lanes(
     return {lane: topics[name] for lane, name in names.items() if name in topics}
 
 
-class LaneReader:
-    """Reads which lanes the stored policy has. One that is kept reads the policy only when it has changed."""
-
-    def __init__(self) -> None:
-        self._policies: dict[str, PolicyTopic] = {}  # By the topic's id.
-        self._is_unfinished = False
-
-    async def names(self, cluster: Cluster, topology: Topology) -> Collection[str] | None:
-        """Return the lanes' names, or None if there is no policy that our ACLs let us read."""
-        with contextlib.suppress(Denied):
-            for topic in (await cluster.topics([topology.name(POLICY)])).values():
-                new = PolicyTopic(Deployment(cluster, topology, {topic.name: topic}))
-                policies = self._policies.setdefault(topic.id, new)
-                policy = await policies.stored()
-                self._is_unfinished = policies.rerouting is Rerouting.UNFINISHED
-                return policy.lanes if policy else None
-        return None
-
-    async def marks(self, cluster: Cluster, topology: Topology) -> Marks:
-        """Return each lane with its topic's mark, as far as our ACLs let us know them."""
-        names = await self.names(cluster, topology) or ()
-        with contextlib.suppress(Denied):
-            return marks_of(names, await existing_lanes(cluster, topology, names))
-        return dict.fromkeys(names)
-
-    async def state(self, cluster: Cluster, topology: Topology) -> PolicyState:
-        """Return the lanes' marks, and whether a change of the policy is unfinished."""
-        return PolicyState(await self.marks(cluster, topology), self._is_unfinished)
+async def lane_ids_of(deployment: Deployment, policies: PolicyLog | None = None) -> LaneIds:
+    """Find the stored policy's lanes and their topics' ids, as far as our ACLs let us know them."""
+    policies = policies or await policy_log(deployment.cluster, deployment.topology)
+    lanes = policies.policy.lanes if policies.policy else {}
+    try:
+        topics = await existing_lanes(deployment.cluster, deployment.topology, lanes)
+    except Denied:
+        return dict.fromkeys(lanes)
+    return {lane: mark_of(topics[lane].id) if lane in topics else NO_TOPIC for lane in lanes}
 
 
 def check_keeps_lanes(policy: Policy, lanes: Iterable[str], removed: Collection[str]) -> None:
@@ -95,14 +75,10 @@ def check_keeps_lanes(policy: Policy, lanes: Iterable[str], removed: Collection[
         )
 
 
-def marks_of(lanes: Iterable[str], topics: Mapping[str, TopicInfo]) -> Marks:
-    """Give each lane the mark of its topic, or `NO_TOPIC`."""
-    return {lane: mark_of(topics[lane].id) if lane in topics else NO_TOPIC for lane in lanes}
-
-
 async def find_lane(cluster: Cluster, topology: Topology, lane: str) -> TopicInfo:
     """Describe a lane's topic for a reader, who needs no right to any other topic. Raises `Failure`."""
-    known = await LaneReader().names(cluster, topology)
+    policy = (await policy_log(cluster, topology)).policy
+    known = policy.lanes if policy else None
     if known is None or lane in known:  # A lane that was removed still has its topic.
         if topic := (await existing_lanes(cluster, topology, [lane])).get(lane):
             return topic
@@ -111,7 +87,7 @@ async def find_lane(cluster: Cluster, topology: Topology, lane: str) -> TopicInf
     raise Failure(no_such_lane(lane, known or ()))
 
 
-async def lacking(cluster: Cluster, topology: Topology, lane: str, topic: TopicInfo) -> int:
+async def count_missing(cluster: Cluster, topology: Topology, lane: str, topic: TopicInfo) -> int:
     """Count the works that a lane's topic lacks. It is 0 for a reader who may not read the totals."""
     with contextlib.suppress(Denied):
         async with changelog_reader(await find(cluster, topology, TOTALS, WORKS, FORWARDING)) as reader:
@@ -122,5 +98,5 @@ async def lacking(cluster: Cluster, topology: Topology, lane: str, topic: TopicI
 
 def no_such_lane(lane: str, known: Collection[str]) -> str:
     """The message for a lane that is not among a policy's."""
-    hint = suggestion(lane, known) if known else "docs/lanes.md says how to add one."
+    hint = suggestion(lane, known) if known else "“Lanes” in docs/policy.md says how to add one."
     return f"There is no lane {lane}. {hint}"

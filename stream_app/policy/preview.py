@@ -4,7 +4,7 @@ import contextlib
 from collections.abc import Callable
 from functools import partial
 
-from stream_app.kafka.snapshot import latest_records
+from stream_app.kafka.following import latest_records
 from stream_app.policy.model import Policy
 from stream_app.policy.routed import body_of, routing_of
 from stream_app.records.parsing import parse_stored
@@ -25,10 +25,11 @@ async def preview(
 
     changes = Changes()
     for route in Route:
-        records = latest_records(deployment.cluster, deployment.topic(route), partial(report, route))
+        records = latest_records(deployment.cluster, deployment.topology.name(route), partial(report, route))
         async with contextlib.aclosing(records):
             async for record in records:
-                if now := routing_of(value := record.value or b""):
+                value = record.value or b""
+                if now := routing_of(value):
                     try:
                         changes.add(now, triage_record(parse_stored(body_of(value)), policy))
                     except Refusal:  # A worker would refuse it too, and leave it where it is.

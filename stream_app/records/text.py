@@ -6,6 +6,7 @@ from urllib.parse import unquote
 
 import msgspec
 
+from stream_app.files.control_characters import without_controls
 from stream_app.records.names import clean_text
 
 _BLOCKS: Final = frozenset(
@@ -26,7 +27,7 @@ _EXPONENT: Final = re.compile(r"(?<=\d)(?=<(?:jats:)?sup>[-+−]?\d)")
 _ESCAPED_BREAK: Final = re.compile(
     r"\\(?:r(?![a-z{]|Vert|Angle|Brac|Paren)|n(?![a-z]|V[dD]ash|(?:Right|Left|Leftright)arrow))"
 )
-UNPRINTABLE: Final = re.compile("[\x00-\x1f\x7f-\x9f\u2028\u2029\ufeff\ufffe\uffff]")
+
 
 # Any number of labels and resolvers' addresses, also with their colons and slashes percent-encoded.
 _DOI_PREFIX: Final = re.compile(
@@ -86,11 +87,6 @@ def author_names(authors: msgspec.Raw) -> list[str]:
     if isinstance(found, str):
         found = listed(found)
     return list(filter(None, map(_name_of, found if isinstance(found, list) else [found])))
-
-
-def without_controls(text: str) -> str:
-    """Replace control characters and line breaks with spaces, and collapse the white space."""
-    return " ".join(UNPRINTABLE.sub(" ", text).split())
 
 
 def _without_tags(text: str) -> str:

@@ -143,7 +143,7 @@ def _store(arrival: Arrival, record: Record, held: LedgerEntry | None, context: 
             stamp = held.stamp
         elif stamp == LOWEST_STAMP:  # `policy apply` sent it, so it does not count as stale.
             return Change(Outcome.KNOWN), None
-        elif not (current and current.stopgap and record.work.prediction):
+        elif not (current and current.provisional and record.work.prediction):
             return _stale(record, current), None
     if held and current and is_same and _is_up_to_date(current, context):
         # The copy is the newest sighting of its version, so the entry takes its stamp.
@@ -155,7 +155,7 @@ def _store(arrival: Arrival, record: Record, held: LedgerEntry | None, context: 
     revision = held.revision + 1 if held else 1
     triage = triage_record(record, context.policy, revision, old.route if old else None)
     incidents: tuple[Incident, ...] = ()
-    is_stopgap = False
+    is_provisional = False
     if record.work.prediction is None:
         is_partial = _is_partial(arrival.message.headers, record)
         if old and old.labels and is_partial:
@@ -163,7 +163,7 @@ def _store(arrival: Arrival, record: Record, held: LedgerEntry | None, context: 
         if old and _had_a_prediction(old):
             triage.warnings += (WarningCode.PREDICTION_LOST,)
             incidents = (Incident.PREDICTION_LOST,) if old.labels else ()
-        is_stopgap = (is_same or is_partial) and (current.stopgap if current else held is None)
+        is_provisional = (is_same or is_partial) and (current.provisional if current else held is None)
 
     new = context.bounded(facts_of(record, triage, _copies(triage.lanes, context) if triage.lanes else ()))
     stays = old is not None and old.route is new.route
@@ -176,7 +176,7 @@ def _store(arrival: Arrival, record: Record, held: LedgerEntry | None, context: 
         headers.append(since_header(since))
     outcome = Outcome.REROUTED if is_same else Outcome.REVISED if old else Outcome.NEW
     routed = Message(arrival.work_id, enrich(record, triage), headers)
-    version = Version(digest, triage.policy, triage.priority, new, is_stopgap, since)
+    version = Version(digest, triage.policy, triage.priority, new, is_provisional, since)
     return Change(outcome, old, new, routed, tombstone, incidents), LedgerEntry(stamp, revision, version)
 
 

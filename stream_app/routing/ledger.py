@@ -19,7 +19,7 @@ class Version(msgspec.Struct, array_like=True, frozen=True, gc=False):
     policy: str
     priority: float | None
     facts: Facts
-    stopgap: bool = False
+    provisional: bool = False
     """True for a new work's partial record. Any version with a prediction replaces it, even an older one."""
     since: int | None = None
     """When the work came to its route, in milliseconds since 1970. Release 0.1.0 did not note it."""

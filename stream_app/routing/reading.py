@@ -1,12 +1,10 @@
 """Reading the dead letters and the ledger back from Kafka. No worker needs to be running."""
 
 import contextlib
-from collections.abc import AsyncGenerator, Collection, Mapping
+from collections.abc import AsyncGenerator, Mapping
 
 from stream_app.kafka.cluster import Offsets
-from stream_app.kafka.reading import read_between
-from stream_app.kafka.snapshot import snapshot_of
-from stream_app.messages import partition_of
+from stream_app.kafka.reading import read_between, span_of
 from stream_app.routing.dead_letters import DeadLetter, read_dead_letter
 from stream_app.routing.ledger import LedgerEntry, decode_entry
 from stream_app.topology import DEAD_LETTER, LEDGER, Deployment
@@ -14,9 +12,9 @@ from stream_app.topology import DEAD_LETTER, LEDGER, Deployment
 
 async def dead_letters(deployment: Deployment, role: str = DEAD_LETTER) -> AsyncGenerator[DeadLetter, None]:
     """Every dead letter that is now on the topic with this role."""
-    snapshot = await snapshot_of(deployment.cluster, deployment.topic(role))
-    async with contextlib.aclosing(snapshot.read()) as records:
-        async for _, record in records:
+    span = await span_of(deployment.cluster, deployment.topic(role))
+    async with contextlib.aclosing(span.read()) as records:
+        async for record in records:
             if letter := read_dead_letter(record.message()):
                 yield letter
 
@@ -39,13 +37,3 @@ async def entries_since(deployment: Deployment, starts: Offsets) -> dict[str, Le
     """The ledger entries written since `starts`, by id. A re-sent work has one too, as its stamp changes."""
     rows = read_between(deployment.cluster.connection, starts, await ledger_ends(deployment))
     return {row.key.decode(): decode_entry(row.value) async for row in rows if row.key and row.value}
-
-
-async def ledger_rows(deployment: Deployment, work_ids: Collection[bytes]) -> dict[bytes, bytes]:
-    """The ledger rows of these works. This reads the whole of every partition that owns one of them."""
-    owners = {partition_of(work_id, deployment.topic(LEDGER).partitions) for work_id in work_ids}
-    ends = {tp: end for tp, end in (await ledger_ends(deployment)).items() if tp.partition in owners}
-    if not ends:
-        return {}
-    rows = read_between(deployment.cluster.connection, dict.fromkeys(ends, 0), ends)
-    return {row.key: row.value async for row in rows if row.key and row.value and row.key in work_ids}

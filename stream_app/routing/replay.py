@@ -9,6 +9,7 @@ from enum import StrEnum
 from aiokafka import TopicPartition
 
 from stream_app.kafka.cluster import TopicInfo
+from stream_app.kafka.following import table_rows
 from stream_app.kafka.reading import OutOfRange, read_between
 from stream_app.kafka.writing import publisher
 from stream_app.messages import Message, size_of
@@ -16,7 +17,7 @@ from stream_app.policy.model import Policy
 from stream_app.records.refusal import Refusal
 from stream_app.routing.dead_letters import DeadLetter, check_fits
 from stream_app.routing.decide import Outcome, Terms, apply
-from stream_app.routing.reading import dead_letters, ledger_rows
+from stream_app.routing.reading import dead_letters
 from stream_app.routing.stamps import Stamp, stamped
 from stream_app.routing.validate import Arrival, admit
 from stream_app.topology import FORWARDING, LEDGER, WORKS, Deployment
@@ -49,12 +50,13 @@ async def replay_dead_letters(
     now = int(time.time() * 1000)
     context = Terms(policy, now, deployment.topic(LEDGER).max_message_bytes, limits, lanes=lanes)
     async with publisher(deployment.cluster.connection, deployment.topic(FORWARDING)) as sender:
-        rows = await ledger_rows(
-            deployment, {each.work_id async for each in _valid_letters(deployment, Counter())}
-        )
+        ids = {each.work_id.decode() async for each in _valid_letters(deployment, Counter())}
+        rows = await table_rows(deployment.cluster, deployment.topology.name(LEDGER), ids)
 
         def try_out(arrival: Arrival) -> Finding:
-            return _try_out(arrival, rows.get(arrival.work_id), context, sender.topic.max_message_bytes)
+            return _try_out(
+                arrival, rows.get(arrival.work_id.decode()), context, sender.topic.max_message_bytes
+            )
 
         newest: dict[bytes, Stamp] = {}
         async for arrival in _valid_letters(deployment, Counter()):

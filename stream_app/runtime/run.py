@@ -13,7 +13,7 @@ from stream_app.harvests.publish import FEW_WORKS
 from stream_app.kafka.cluster import Cluster, Offsets
 from stream_app.kafka.tasks import Tasks
 from stream_app.policy.adopting import adopt_policy, finish_policy_change
-from stream_app.policy.lanes import existing_lanes, marks_of, set_up_lanes
+from stream_app.policy.lanes import lane_ids_of, set_up_lanes
 from stream_app.policy.model import Policy
 from stream_app.policy.topic import PolicyTopic
 from stream_app.routing.ledger import LedgerEntry
@@ -21,6 +21,7 @@ from stream_app.routing.reading import entries_since, ledger_ends
 from stream_app.runtime.health import until_stuck
 from stream_app.runtime.service import running_workers
 from stream_app.stats.reader import ChangelogReader, changelog_reader, until_drained
+from stream_app.stats.rows import NO_TOPIC
 from stream_app.stats.totals import Totals
 from stream_app.topology import RESOLVING, VERDICT_TOPICS, Deployment, Topology, set_up, with_topics
 from stream_app.web.health import Workers
@@ -114,7 +115,7 @@ async def prepared_run(
         await records.refresh()
         await verdicts.refresh()
         policies = await adopt_policy(deployment, policy, has_run=bool(records.next_offsets))
-        incomplete = await _prepare_lanes(deployment, await policies.current(), records.totals())
+        incomplete = await _prepare_lanes(deployment, policies, records.totals())
         yield Run(deployment, policies, records, verdicts, incomplete, await ledger_ends(deployment))
 
 
@@ -142,12 +143,13 @@ def worker_count(wanted: int | None, partitions: int) -> int:
     return min(wanted, partitions)
 
 
-async def _prepare_lanes(deployment: Deployment, policy: Policy, totals: Totals) -> Mapping[str, int]:
+async def _prepare_lanes(deployment: Deployment, policies: PolicyTopic, totals: Totals) -> Mapping[str, int]:
     """Create the missing topics of empty lanes, and return how many works each incomplete lane lacks.
 
     A deleted topic that had works is not created again, since consumers would take it for complete.
     """
-    topics = await existing_lanes(deployment.cluster, deployment.topology, policy.lanes)
-    missing = totals.missing_from_lanes(marks_of(policy.lanes, topics))
-    await set_up_lanes(deployment, policy.lanes.keys() - topics.keys() - missing.keys())
+    lane_ids = await lane_ids_of(deployment, policies)
+    missing = totals.missing_from_lanes(lane_ids)
+    without_topic = {lane for lane, topic_id in lane_ids.items() if topic_id in (None, NO_TOPIC)}
+    await set_up_lanes(deployment, without_topic - missing.keys())
     return missing

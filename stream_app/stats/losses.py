@@ -3,11 +3,10 @@
 import contextlib
 from typing import Final
 
-from stream_app.engine.checkpoint import CHECKPOINT_KEY, decode_checkpoint
+from stream_app.engine.checkpoint import CHECKPOINT_KEY, Checkpoint, decode_checkpoint
 from stream_app.errors import Denied
-from stream_app.kafka.cluster import Cluster
-from stream_app.kafka.reading import read_between
-from stream_app.kafka.snapshot import snapshot_of
+from stream_app.kafka.cluster import Cluster, TopicInfo
+from stream_app.kafka.reading import read_between, span_of
 from stream_app.topology import AgentRoles, Topology
 
 _LAST_ROWS: Final = 1000  # Each transaction writes a checkpoint, and fewer totals than this.
@@ -21,13 +20,18 @@ async def deleted_topic(cluster: Cluster, topology: Topology, agent: AgentRoles,
     names = [*map(topology.name, roles)]
     totals = topology.name(agent.totals)
     with contextlib.suppress(Denied):
-        if totals in (topics := await cluster.topics([*names, totals])):
-            whole = await snapshot_of(cluster, topics[totals])
-            starts = {tp: max(whole.starts[tp], end - _LAST_ROWS) for tp, end in whole.ends.items()}
-            rows = read_between(cluster.connection, starts, whole.ends)
-            latest = {row.partition: row.value async for row in rows if row.key == CHECKPOINT_KEY}
-            checkpoints = map(decode_checkpoint, filter(None, latest.values()))
-            if used := next((each for each in checkpoints if each.offsets[topology.name(agent.input)]), None):
-                kept = {name for name, topic in topics.items() if topic.id == used.topic_ids.get(name)}
+        topics = await cluster.topics([*names, totals])
+        checkpoints = await _latest_checkpoints(cluster, topics[totals]) if totals in topics else []
+        for checkpoint in checkpoints:
+            if checkpoint.offsets[topology.name(agent.input)]:
+                kept = {name for name, topic in topics.items() if topic.id == checkpoint.topic_ids.get(name)}
                 return next((name for name in names if name not in kept), None)
     return None
+
+
+async def _latest_checkpoints(cluster: Cluster, totals: TopicInfo) -> list[Checkpoint]:
+    whole = await span_of(cluster, totals)
+    starts = {tp: max(whole.starts[tp], end - _LAST_ROWS) for tp, end in whole.ends.items()}
+    rows = read_between(cluster.connection, starts, whole.ends)
+    latest = {row.partition: row.value async for row in rows if row.key == CHECKPOINT_KEY}
+    return [decode_checkpoint(value) for value in latest.values() if value]

@@ -12,6 +12,7 @@ from aiokafka import TopicPartition
 from stream_app.engine.checkpoint import CHECKPOINT_KEY, decode_checkpoint
 from stream_app.errors import Denied, Unavailable
 from stream_app.kafka.cluster import Cluster, Offsets
+from stream_app.kafka.following import passes_until_short
 from stream_app.kafka.reading import Reader
 from stream_app.kafka.reading import reader as open_reader
 from stream_app.stats.table import SummedTable
@@ -20,7 +21,6 @@ from stream_app.stats.totals import Totals, totals_of
 from stream_app.topology import ROUTING, AgentRoles, Deployment, Topology, look_up
 
 _CHUNK_ROWS: Final = 2000
-_LONG_LOAD_SECONDS: Final = 2.0
 _POLL_SECONDS: Final = 0.1
 _LONG_BACKLOG: Final = 10_000  # While this much is left, asking often would only slow the worker.
 
@@ -31,7 +31,9 @@ class ChangelogReader:
     def __init__(
         self, deployment: Deployment, source: Reader, tables: Collection[str], of: AgentRoles = ROUTING
     ) -> None:
-        self._deployment, self._reader, self._roles = deployment, source, of
+        self._deployment = deployment
+        self._reader = source
+        self._roles = of
         self._table_of = {deployment.topology.name(table): table for table in tables}
         self._unapplied: defaultdict[TopicPartition, dict[bytes, bytes]] = defaultdict(dict)
         self._ends: Offsets = {}
@@ -62,12 +64,11 @@ class ChangelogReader:
 
     async def refresh(self) -> None:
         """Read everything that has been committed so far. Raises `Unavailable` if Kafka does not answer."""
-        began = time.monotonic()
-        await self._catch_up()
-        # During a long read Kafka can compact a row away, for a newer one beyond the end that we read to.
-        if self.refreshed_at is None and time.monotonic() - began > _LONG_LOAD_SECONDS:
+        for _ in passes_until_short():
             began = time.monotonic()
             await self._catch_up()
+            if self.refreshed_at is not None:  # The next refresh finds what a long pass has missed.
+                break
         self.refreshed_at = began
         self.throughput.note(began, self.totals().outcomes.total(), self.lag)
 
@@ -99,7 +100,8 @@ class ChangelogReader:
         return left
 
     async def _catch_up(self) -> None:
-        cluster, (inputs, forwarding, totals) = self._deployment.cluster, map(self._partitions, self._roles)
+        cluster = self._deployment.cluster
+        inputs, forwarding, totals = map(self._partitions, self._roles)
         others = self._reader.positions.keys() - totals
         ends = await cluster.committed_ends([*inputs, *forwarding, *totals, *others])
         if ends == self._ends and not self.lag:
@@ -111,7 +113,8 @@ class ChangelogReader:
             await self._read_to(
                 {tp: ends[tp] for tp in others} if lags.total() else await cluster.settled_ends(others)
             )
-        self._ends, self.lags = ends, lags
+        self._ends = ends
+        self.lags = lags
 
     async def _read_to(self, ends: Offsets) -> None:
         """Read up to `ends`. A partition's rows are applied together, so no transaction shows in part."""

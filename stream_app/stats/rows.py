@@ -24,8 +24,8 @@ _Z_SQUARED: Final = 1.959963984540054**2  # For a 95% interval.
 _ROUTE_COLUMNS: Final = {route: tuple(route is other for other in Route) for route in Route}
 
 Row = dict[str, Any]
-Copy = tuple[str, str]  # A lane that a work is in, and the mark of the topic that it was written to.
-NO_TOPIC: Final = ""  # The mark of a copy that was not written, because the lane's topic was deleted.
+Copy = tuple[str, str]  # A lane that a work is in, and the short id of the topic that it was written to.
+NO_TOPIC: Final = ""  # The id for a copy that was not written, because the lane's topic was deleted.
 
 
 class Facts(msgspec.Struct, array_like=True, frozen=True, gc=False):
@@ -88,7 +88,7 @@ class Kind(StrEnum):
     OUTCOME = "outcome"
     INCIDENT = "incident"
     STATUS = "status"  # Only in the totals of the verdicts.
-    QUOTA = "quota"  # Followed by a group, and perhaps one of its names. Only `pipeline.quota` reads these.
+    QUOTA = "quota"  # Followed by a group, and perhaps one of its names. Only `routing.quota` reads these.
 
 
 def mark_of(topic_id: str) -> str:
@@ -98,7 +98,8 @@ def mark_of(topic_id: str) -> str:
 
 def facts_of(record: Record, triage: Triage, lanes: tuple[Copy, ...] = ()) -> Facts:
     """Collect the `Facts` of a triaged record."""
-    work, found = record.work, triage.disagreement
+    work = record.work
+    found = triage.disagreement
     labels: tuple[str, ...] = ()
     if found.axes:
         domain, design, genre = found.axes.domain, found.axes.study_design, found.axes.genre
@@ -123,7 +124,8 @@ def facts_of(record: Record, triage: Triage, lanes: tuple[Copy, ...] = ()) -> Fa
 def contribution(facts: Facts) -> int:
     """Return what one work adds to a row: its `Sums`, packed into one integer without building the tuple."""
     domain_agrees = design_agrees = genre_agrees = False
-    if labels := facts.labels:
+    labels = facts.labels
+    if labels:
         domain_codex, domain_gemma, design_codex, design_gemma, genre_codex, genre_gemma = labels
         domain_agrees = domain_codex == domain_gemma
         design_agrees = design_codex == design_gemma

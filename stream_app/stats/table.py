@@ -33,7 +33,7 @@ ENOUGH_WORKS: Final = 5  # A row with fewer works ranks last by a rate or a mean
 # Reads one of the `Sums` from the rows in these slots, or from all rows if given None.
 ReadColumn = Callable[[str, Collection[int] | None], Iterable[int]]
 
-_LEADERS: Final = 300  # How many of the top rows a ranking keeps track of.
+_TOP_ROWS: Final = 300  # How many of the top rows a ranking keeps track of.
 _KEPT_RANKINGS: Final = 4
 _WORKS: Final = 2**64 - 1  # The bits of a share that hold its first sum.
 
@@ -50,7 +50,9 @@ class SummedTable:
 
     def update(self, partition: int, changed: Mapping[bytes, bytes]) -> None:
         """Replace some of one partition's shares."""
-        names, held, sums, number = self._names, self._shares[partition], self._sums, int.from_bytes
+        names = self._names
+        held = self._shares[partition]
+        sums = self._sums
         for key in changed:
             if key not in names.indexes:
                 names.add(key)
@@ -59,9 +61,10 @@ class SummedTable:
         indexes = [names.indexes[key] for key in changed]
         slots = [names.slots[index] for index in indexes]
         for index, slot, share in zip(indexes, slots, changed.values(), strict=True):
-            new, old = number(share, "little"), number(held[index], "little")
+            new = int.from_bytes(share, "little")
+            old = int.from_bytes(held[index], "little")
             place = slice(slot * ROW_BYTES, (slot + 1) * ROW_BYTES)
-            row = number(sums[place], "little") + new - old
+            row = int.from_bytes(sums[place], "little") + new - old
             sums[place], held[index] = row.to_bytes(ROW_BYTES, "little"), share
             names.works[index] += (new & _WORKS) - (old & _WORKS)
             if row:
@@ -139,7 +142,7 @@ class _Ranking:
     def __init__(self, column: str, descending: bool, read: ReadColumn) -> None:
         self._figure, self._descending, self._read = FIGURES[column], descending, read
         self._ranks = array("d", self._ranks_of(None))  # By slot. The lowest comes first.
-        self._bar, self._leaders = -math.inf, set[int]()  # Every row that ranks below the bar.
+        self._cutoff, self._top = -math.inf, set[int]()  # Every row that ranks below the cutoff.
         self.outdated: set[int] = set()
         """The slots that were changed or added since their ranks were calculated."""
 
@@ -147,21 +150,21 @@ class _Ranking:
         """Return at least the first `count` of `slots`, in order. Ties keep the order of `slots`."""
         self._update()
         rank = self._ranks.__getitem__
-        return heapq.nsmallest(count, slots, key=rank) if count <= _LEADERS else sorted(slots, key=rank)
+        return heapq.nsmallest(count, slots, key=rank) if count <= _TOP_ROWS else sorted(slots, key=rank)
 
     def first_of_all(
         self, count: int, slots: Sequence[int], tie_break: Callable[[int], str], empty: set[int]
     ) -> Sequence[int]:
         """Do as `first` for all rows that are not `empty`. `slots` has every row, sorted by `tie_break`."""
         self._update()
-        leaders, rank = self._leaders - empty, self._ranks.__getitem__
-        if count <= len(leaders) <= 4 * _LEADERS:
-            return sorted(sorted(leaders, key=tie_break), key=rank)
+        top, rank = self._top - empty, self._ranks.__getitem__
+        if count <= len(top) <= 4 * _TOP_ROWS:
+            return sorted(sorted(top, key=tie_break), key=rank)
         found = self.first(
-            max(count, _LEADERS), [slot for slot in slots if slot not in empty] if empty else slots
+            max(count, _TOP_ROWS), [slot for slot in slots if slot not in empty] if empty else slots
         )
-        self._bar = rank(found[_LEADERS - 1]) if len(found) >= _LEADERS else -math.inf
-        self._leaders = {slot for slot in found[:_LEADERS] if rank(slot) < self._bar}
+        self._cutoff = rank(found[_TOP_ROWS - 1]) if len(found) >= _TOP_ROWS else -math.inf
+        self._top = {slot for slot in found[:_TOP_ROWS] if rank(slot) < self._cutoff}
         return found
 
     def _update(self) -> None:
@@ -169,7 +172,7 @@ class _Ranking:
         ranks.extend([0.0] * (max(changed, default=-1) + 1 - len(ranks)))
         for slot, rank in zip(changed, self._ranks_of(changed), strict=True):
             ranks[slot] = rank
-        self._leaders = (self._leaders - changed) | {slot for slot in changed if ranks[slot] < self._bar}
+        self._top = (self._top - changed) | {slot for slot in changed if ranks[slot] < self._cutoff}
         changed.clear()
 
     def _ranks_of(self, slots: Collection[int] | None) -> list[float]:

@@ -14,10 +14,12 @@ from stream_app.stats.rows import NO_TOPIC, Copy, Kind, Sums, decode_share, sums
 from stream_app.stats.table import SummedTable
 
 Cells = Mapping[tuple[str, str], int]  # Works, by Codex's label and Gemma's.
-Marks = Mapping[str, str | None]  # The policy's lanes, each with the mark of its topic if that is known.
+LaneIds = Mapping[
+    str, str | None
+]  # The policy's lanes, each with the short id of its topic if that is known.
 
 # Records can bring any number of labels and versions. Each partition counts this many by name, and the
-# totals show this many. `pipeline.quota` pools the rest.
+# totals show this many. `routing.quota` pools the rest.
 MAX_UNKNOWN_LABELS: Final = 20  # For each axis.
 MAX_MODEL_VERSIONS: Final = 50
 POOLED: Final = "(all others)"
@@ -74,22 +76,22 @@ class Totals:
         """Calculate the teachers' agreement on each axis."""
         return {axis: agreement_of(self.confusion[axis], labels) for axis, labels in AXES.items()}
 
-    def lanes(self, marks: Marks) -> dict[str, int]:
+    def lanes(self, lane_ids: LaneIds) -> dict[str, int]:
         """Count the works in each lane of the policy, and in any former lane that is not emptied yet."""
-        works = Counter(dict.fromkeys(marks, 0))
+        works = Counter(dict.fromkeys(lane_ids, 0))
         for (lane, _), count in self.copies.items():
             works[lane] += count
         return dict(sorted(works.items()))
 
-    def missing_from_lanes(self, marks: Marks) -> dict[str, int]:
+    def missing_from_lanes(self, lane_ids: LaneIds) -> dict[str, int]:
         """Count the works that each lane's topic lacks, because it was deleted after they came."""
         works = Counter[str]()
-        for (lane, mark), count in self.copies.items():
-            if marks.get(lane) is not None and (mark != marks[lane] or mark == NO_TOPIC):
+        for (lane, topic_id), count in self.copies.items():
+            if lane_ids.get(lane) is not None and (topic_id != lane_ids[lane] or topic_id == NO_TOPIC):
                 works[lane] += count
         return dict(sorted(works.items()))
 
-    def summary(self, marks: Marks) -> dict[str, Any]:
+    def summary(self, lane_ids: LaneIds) -> dict[str, Any]:
         """Return the totals that users see. Most outcomes are left out, so a re-sent record changes none."""
         return {
             "works": self.all_works.works,
@@ -103,14 +105,15 @@ class Totals:
             "warnings": largest_first(self.warnings),
             "model_versions": largest_first(self.model_versions),
             "dead_letter_codes": largest_first(self.dead_letter_codes),
-            "lanes": self.lanes(marks),
-            "missing_from_lanes": self.missing_from_lanes(marks),
+            "lanes": self.lanes(lane_ids),
+            "missing_from_lanes": self.missing_from_lanes(lane_ids),
         }
 
 
 def totals_of(table: SummedTable) -> Totals:
     """Decode the rows of the `totals` table."""
-    all_works, copies = Sums(), Counter[Copy]()
+    all_works = Sums()
+    copies = Counter[Copy]()
     counts: defaultdict[str, Counter[str]] = defaultdict(Counter)
     confusion: dict[str, dict[tuple[str, str], int]] = {axis: {} for axis in AXES}
     for key, row in table.items():
@@ -119,8 +122,8 @@ def totals_of(table: SummedTable) -> Totals:
                 all_works = sums_of(row)
             case (kind, what):
                 counts[kind][what] = decode_share(bytes(row))
-            case (Kind.LANE, lane, mark):
-                copies[lane, mark] = decode_share(bytes(row))
+            case (Kind.LANE, lane, topic_id):
+                copies[lane, topic_id] = decode_share(bytes(row))
             case (Kind.CONFUSION, axis, codex, gemma):
                 confusion[axis][codex, gemma] = decode_share(bytes(row))
     return Totals(
@@ -143,7 +146,8 @@ def agreement_of(cells: Cells, vocabulary: Sequence[str]) -> Agreement:
     for (codex, gemma), count in cells.items():
         by_codex[codex] += count
         by_gemma[gemma] += count
-    works, uses = by_codex.total(), by_codex + by_gemma
+    works = by_codex.total()
+    uses = by_codex + by_gemma
     labels, confusion = _confusion_matrix(cells, vocabulary, uses)
     if not works:
         return Agreement(labels, confusion, 0, None, None, None)

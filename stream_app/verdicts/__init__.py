@@ -1,4 +1,4 @@
-"""What people decide about works: their `verdicts`, each work's `ballots`, and its `resolution`.
+"""What people decide about works: each `verdict`, each work's `ballots`, and its `resolution`.
 
-`stages` are the steps of the agent that keeps these. `reading` and `progress` read them back from Kafka.
+`stages` are the steps of the agent that keeps these. `log`, `results` and `progress` read them back.
 """

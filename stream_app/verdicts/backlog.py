@@ -1,30 +1,24 @@
-"""Telling whether verdicts are waiting for a worker, by whichever topics we have the right to read."""
+"""Telling whether the resolutions lack verdicts, because some wait for a worker or a topic was deleted."""
 
-import contextlib
-import time
-from collections import Counter, defaultdict
 from typing import Final
 
 from stream_app.engine.checkpoint import CHECKPOINT_KEY, decode_checkpoint
-from stream_app.errors import Denied
+from stream_app.errors import Denied, Failure
 from stream_app.kafka.cluster import Cluster, Offsets, TopicInfo
 from stream_app.kafka.following import Follower
-from stream_app.kafka.snapshot import snapshot_of
-from stream_app.messages import Message
-from stream_app.records.refusal import Refusal
-from stream_app.routing.dead_letters import read_dead_letter
-from stream_app.routing.stamps import Stamp, unstamped
+from stream_app.stats.losses import deleted_topic
 from stream_app.topology import (
     BALLOTS,
-    VERDICT_DEAD_LETTER,
+    RESOLVING,
+    REVIEWED,
     VERDICT_FORWARDING,
     VERDICT_TOTALS,
     VERDICTS,
+    Deployment,
     Topology,
 )
-from stream_app.verdicts.ballots import is_cast
-from stream_app.verdicts.verdict import Verdict, read_verdict
 
+IF_DELETED: Final = "See “If a topic is deleted” in docs/operations.md."
 CANNOT_TELL: Final = (
     "Verdicts that no worker has resolved yet would be left out, and we lack the rights to tell if there "
     "are any. See “ACLs” in docs/clusters.md."
@@ -33,25 +27,33 @@ _WAITING: Final = "Some verdicts are left out, since no worker has resolved them
 
 
 class Backlog:
-    """The verdicts that no worker has accepted or refused yet. It can be counted again and again."""
+    """The verdicts that no worker has accepted or refused yet, by the verdict agent's checkpoints."""
 
     def __init__(self, cluster: Cluster, topology: Topology) -> None:
-        self._cluster, self._topology = cluster, topology
-        self._checkpoints = _ByCheckpoints(cluster, topology)
-        self._counter: _ByCheckpoints | _ByBallots = self._checkpoints
+        self._cluster = cluster
+        self._topology = topology
+        self._checkpoints: dict[int, bytes] = {}
+        self._totals = Follower(topology.name(VERDICT_TOTALS), self._checkpoints.clear)
+        self._ends: dict[str, tuple[TopicInfo, Offsets] | None] = {}  # By role.
 
     async def count(self) -> int | None:
         """Count those that were sent by now, or return None without the rights to. Only zero is exact."""
-        for counter in (self._checkpoints, _ByBallots(self._cluster, self._topology)):
-            with contextlib.suppress(Denied):
-                await counter.start()
-                self._counter = counter
-                return await self.left()
-        return None
+        self._ends.clear()
+        try:
+            return await self.left()
+        except Denied:
+            return None
 
     async def left(self) -> int:
         """Count what is left of those that `count` found."""
-        return await self._counter.left()
+        # The end of the forwarding topic is taken second, when all that was misplaced has reached it.
+        for role in (VERDICTS, VERDICT_FORWARDING):
+            if role not in self._ends:
+                self._ends[role] = await self._ends_of(role)
+            ends = self._ends[role]
+            if ends and (left := await self._left_before(*ends)):
+                return left
+        return 0
 
     async def why_left_out(self) -> str | None:
         """Say why resolutions that are read after this call may lack some verdicts, or return None."""
@@ -59,28 +61,6 @@ class Backlog:
         if waiting is None:
             return CANNOT_TELL
         return _WAITING if waiting else None
-
-
-class _ByCheckpoints:
-    """Compares the ends of the verdict agent's input with its checkpoints."""
-
-    def __init__(self, cluster: Cluster, topology: Topology) -> None:
-        self._cluster, self._topology = cluster, topology
-        self._checkpoints: dict[int, bytes] = {}
-        self._totals = Follower(topology.name(VERDICT_TOTALS), self._checkpoints.clear)
-        self._ends: dict[str, tuple[TopicInfo, Offsets] | None] = {}  # By role.
-
-    async def start(self) -> None:
-        self._ends.clear()
-
-    async def left(self) -> int:
-        """The end of the forwarding topic is taken second, when all that was misplaced has reached it."""
-        for role in (VERDICTS, VERDICT_FORWARDING):
-            if role not in self._ends:
-                self._ends[role] = await self._ends_of(role)
-            if (ends := self._ends[role]) and (left := await self._left_before(*ends)):
-                return left
-        return 0
 
     async def _ends_of(self, role: str) -> tuple[TopicInfo, Offsets] | None:
         name = self._topology.name(role)
@@ -94,47 +74,16 @@ class _ByCheckpoints:
         async for row in self._totals.read(self._cluster):
             if row.key == CHECKPOINT_KEY and row.value:
                 self._checkpoints[row.partition] = row.value
-        handled = Counter[int]()
+        handled = {}
         for partition, value in self._checkpoints.items():
             checkpoint = decode_checkpoint(value)
             if checkpoint.topic_ids.get(topic.name) == topic.id:
                 handled[partition] = checkpoint.offsets[topic.name]
-        return sum(max(end - handled[tp.partition], 0) for tp, end in ends.items())
+        return sum(max(end - handled.get(tp.partition, 0), 0) for tp, end in ends.items())
 
 
-class _ByBallots:
-    """Looks for each verdict in the ballots and the dead letters. Slower, but it needs no changelog."""
-
-    def __init__(self, cluster: Cluster, topology: Topology) -> None:
-        self._cluster, self._topology = cluster, topology
-        self._ballots = Follower(topology.name(BALLOTS), lambda: None)
-        self._letters = Follower(topology.name(VERDICT_DEAD_LETTER), lambda: None)
-        self._uncast = defaultdict[bytes | None, dict[Stamp, Verdict]](dict)  # By work.
-        self._attempts = Counter[Stamp]()  # How often each was sent or replayed, less its refusals.
-
-    async def start(self) -> None:
-        inputs, forwarding = map(self._topology.name, (VERDICTS, VERDICT_FORWARDING))
-        for topic in (await self._cluster.topics([inputs, forwarding])).values():
-            async for _, record in (await snapshot_of(self._cluster, topic)).read():
-                if topic.name == inputs:
-                    self._expect(record.message(), Stamp(record.timestamp, record.partition, record.offset))
-                    continue
-                message, stamp, is_replayed = unstamped(record)
-                if is_replayed:
-                    self._expect(message, stamp)
-
-    async def left(self) -> int:
-        async for row in self._ballots.read(self._cluster):
-            verdicts = self._uncast.pop(row.key, {})
-            if uncast := {stamp: each for stamp, each in verdicts.items() if not is_cast(each, row.value)}:
-                self._uncast[row.key] = uncast
-        async for record in self._letters.read(self._cluster):
-            if letter := read_dead_letter(record.message()):
-                self._attempts[letter.stamp] -= 1
-        return sum(self._attempts[stamp] > 0 for verdicts in self._uncast.values() for stamp in verdicts)
-
-    def _expect(self, message: Message, stamp: Stamp) -> None:
-        with contextlib.suppress(Refusal):
-            verdict = read_verdict(message, stamp.timestamp, int(time.time() * 1000))
-            self._uncast[verdict.id.encode()][stamp] = verdict
-            self._attempts[stamp] += 1
+async def check_verdict_topics(deployment: Deployment) -> None:
+    """Raise `Failure` if a topic was deleted that the resolutions rest on."""
+    roles = VERDICTS, VERDICT_FORWARDING, BALLOTS, REVIEWED
+    if deleted := await deleted_topic(deployment.cluster, deployment.topology, RESOLVING, *roles):
+        raise Failure(f"{deleted} was deleted, so verdicts may be missing. {IF_DELETED}")

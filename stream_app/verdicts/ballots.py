@@ -19,14 +19,14 @@ class Said(msgspec.Struct, array_like=True, frozen=True, omit_defaults=True, gc=
     """An answer or a note, with the times of its verdict in microseconds since 1970."""
 
     time: int
-    what: Answer | None
+    value: Answer | None
     not_before: int | None = None
 
     @classmethod
-    def of(cls, verdict: Verdict, what: Answer | None) -> "Said":
+    def of(cls, verdict: Verdict, value: Answer | None) -> "Said":
         """Give an answer or a note the times of a verdict."""
         not_before = None if verdict.not_before is None else microseconds_of(verdict.not_before)
-        return cls(verdict.microseconds, what, not_before)
+        return cls(verdict.microseconds, value, not_before)
 
     @property
     def has_own_time(self) -> bool:
@@ -44,7 +44,7 @@ class Said(msgspec.Struct, array_like=True, frozen=True, omit_defaults=True, gc=
 
         An answer with no time of its own ranks as early as it may be, so it never wins by coming in late.
         """
-        return self.earliest, self.time, "" if self.what is None else str(self.what)
+        return self.earliest, self.time, "" if self.value is None else str(self.value)
 
     def dated(self, verdict: Verdict) -> Verdict:
         """A copy of a verdict that has these times."""
@@ -65,12 +65,12 @@ class Ballot(msgspec.Struct, array_like=True):
     @property
     def standing(self) -> dict[str, Answer]:
         """The answers that were not taken back."""
-        return {question: said.what for question, said in self.answers.items() if said.what is not None}
+        return {question: said.value for question, said in self.answers.items() if said.value is not None}
 
     @property
     def note_text(self) -> str | None:
         """The note, unless there is none or it was taken back."""
-        return str(self.note.what) if self.note and self.note.what else None
+        return str(self.note.value) if self.note and self.note.value else None
 
     @property
     def time(self) -> int:
@@ -83,7 +83,7 @@ class Ballot(msgspec.Struct, array_like=True):
         return date_of(self.time)
 
     def summary(self) -> dict[str, object]:
-        """What stands of it, as `show` prints it in JSON."""
+        """Its present answers and note, as `show` prints it in JSON."""
         said = {"answers": self.standing, "note": self.note_text, "time": self.changed_at}
         return {"reviewer": self.reviewer, "final": self.final, **said, "synthetic": self.synthetic}
 
@@ -104,7 +104,8 @@ class Ballots(msgspec.Struct, array_like=True):
         ballot = self.of(verdict.reviewer, final=verdict.final)
         if ballot is None:
             _check_count([verdict.reviewer, *(each.reviewer for each in self.each)])
-            self.each.append(ballot := Ballot(verdict.reviewer, verdict.final, {}))
+            ballot = Ballot(verdict.reviewer, verdict.final, {})
+            self.each.append(ballot)
             self.each.sort(key=lambda each: (each.final, reviewer_key(each.reviewer)))
         before = ballot.reviewer, dict(ballot.answers), ballot.note, ballot.synthetic
         ballot.synthetic |= verdict.synthetic

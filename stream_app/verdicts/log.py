@@ -1,88 +1,90 @@
-"""Reading the verdicts topic as the workers took it, though some of its verdicts may be waiting for one."""
+"""Reading the verdicts topic as the workers took it, though some of its verdicts may be waiting for one.
+
+The review page, `verdicts import` and `backup` all read it this way, so none needs a worker to be running.
+"""
 
 import time
-from collections.abc import AsyncIterator, Callable
+from collections.abc import AsyncIterator, Callable, Iterator
 from typing import NamedTuple
 
-from stream_app.kafka.cluster import Cluster, TopicInfo
+from stream_app.kafka.cluster import Cluster
 from stream_app.kafka.following import Follower
+from stream_app.kafka.reading import OnProgress, unreported
 from stream_app.messages import KafkaRecord
 from stream_app.records.refusal import Refusal
 from stream_app.routing.dead_letters import read_dead_letter
 from stream_app.routing.stamps import MAX_AHEAD_MS, Stamp
 from stream_app.topology import BALLOTS, VERDICT_DEAD_LETTER, VERDICTS, Topology
 from stream_app.verdicts.ballots import is_cast
-from stream_app.verdicts.verdict import Verdict, read_verdict, valid_some_day
+from stream_app.verdicts.verdict import Verdict, read_ignoring_clock, read_verdict
 
 
 class Logged(NamedTuple):
-    """A verdict, and the message that it came in."""
+    """A message of the verdicts topic, and its verdict if it is valid."""
 
-    verdict: Verdict
+    verdict: Verdict | None
     record: KafkaRecord
 
 
 class VerdictLog:
-    """A reader of the verdicts that count, or will. It goes on from where it stopped.
+    """A reader of the verdicts topic that goes on from where it stopped.
 
-    A message alone does not tell its fate. A worker may have refused it by its own clock or for lack of room,
-    and `replay` may have sent it again since. So such a verdict is set aside until the ballots have it.
+    A valid message alone does not tell whether it counts. A worker may have refused it for its time or for
+    the work's limit of reviewers, and `replay` may have sent it again since. So a verdict that is a dead
+    letter, or is ahead of our clock, is set aside until the ballots have it.
     """
 
-    def __init__(self, topology: Topology, start_over: Callable[[], None]) -> None:
+    def __init__(self, topology: Topology, start_over: Callable[[], None] = lambda: None) -> None:
         """`start_over` is called if what was yielded is void, as when a worker has refused some of it."""
-        self._topology, self._start_over = topology, start_over
-        self._refused: set[Stamp] = set()
-        self._letters = Follower(topology.name(VERDICT_DEAD_LETTER), lambda: None)
-        self._verdicts = Follower(topology.name(VERDICTS), self._forget)
-        self._last_offsets: dict[int, int] = {}
+        self._start_over = start_over
+        self._refusals: dict[Stamp, str] = {}  # The code of each dead letter.
         self._set_aside: dict[str, dict[Stamp, Logged]] = {}  # By work.
-        self._ballots: Follower | None = None
+        self._letters = Follower(topology.name(VERDICT_DEAD_LETTER))
+        self._verdicts = Follower(topology.name(VERDICTS), self._clear)
+        self._ballots = Follower(topology.name(BALLOTS))
 
-    @property
-    def topic(self) -> TopicInfo | None:
-        """The verdicts topic as of the last read, if it exists."""
-        return self._verdicts.topic
-
-    async def read(self, cluster: Cluster) -> AsyncIterator[Logged]:
-        """Yield the verdicts that have come to count since the last read. Some can come twice."""
+    async def read(
+        self, cluster: Cluster, on_progress: OnProgress = unreported, *, wait_for_transactions: bool = False
+    ) -> AsyncIterator[Logged]:
+        """Yield each message that is new and not set aside, and each that the ballots have since taken."""
         await self._read_refusals(cluster)
-        async for record in self._verdicts.read(cluster):
-            self._last_offsets[record.partition] = record.offset
-            if verdict := self._unless_set_aside(record):
-                yield Logged(verdict, record)
+        records = self._verdicts.read(cluster, on_progress, wait_for_transactions=wait_for_transactions)
+        async for record in records:
+            logged = Logged(read_ignoring_clock(record.message(), record.timestamp), record)
+            stamp = Stamp(record.timestamp, record.partition, record.offset)
+            if logged.verdict and (stamp in self._refusals or _is_ahead(record)):
+                self._set_aside.setdefault(logged.verdict.id, {})[stamp] = logged
+                self._ballots.rewind()  # Its work's row may have been passed over.
+            else:
+                yield logged
         if self._set_aside:
-            self._ballots = self._ballots or Follower(self._topology.name(BALLOTS), lambda: None)
-            async for row in self._ballots.read(cluster):
+            async for row in self._ballots.read(cluster, wait_for_transactions=wait_for_transactions):
                 of_work = self._set_aside.get((row.key or b"").decode(errors="replace"), {})
-                for stamp in [stamp for stamp, each in of_work.items() if is_cast(each.verdict, row.value)]:
-                    yield of_work.pop(stamp)
+                for stamp, logged in [*of_work.items()]:
+                    if logged.verdict and is_cast(logged.verdict, row.value):
+                        yield of_work.pop(stamp)
+
+    def set_aside(self) -> Iterator[tuple[Logged, str | None]]:
+        """Yield each verdict that does not count, with the code of its dead letter if it has one yet."""
+        for of_work in self._set_aside.values():
+            for stamp, logged in of_work.items():
+                yield logged, self._refusals.get(stamp)
 
     async def _read_refusals(self, cluster: Cluster) -> None:
         async for record in self._letters.read(cluster):
             letter = read_dead_letter(record.message())
-            if letter is None or letter.stamp in self._refused:
+            if letter is None or letter.stamp in self._refusals:
                 continue
             stamp = letter.stamp
-            self._refused.add(stamp)
-            was_read = stamp.offset <= self._last_offsets.get(stamp.partition, -1)
-            if was_read and (letter.truncated or valid_some_day(letter.original, stamp.timestamp)):
-                self._verdicts = Follower(self._topology.name(VERDICTS), self._forget)
-                self._forget()
+            self._refusals[stamp] = letter.code
+            was_read = any(
+                tp.partition == stamp.partition and stamp.offset < position
+                for tp, position in self._verdicts.positions.items()
+            )
+            if was_read and (letter.truncated or read_ignoring_clock(letter.original, stamp.timestamp)):
+                self._verdicts.rewind()
 
-    def _unless_set_aside(self, record: KafkaRecord) -> Verdict | None:
-        verdict = valid_some_day(record.message(), record.timestamp)
-        if verdict is None:
-            return None
-        stamp = Stamp(record.timestamp, record.partition, record.offset)
-        if stamp not in self._refused and not _is_ahead(record):
-            return verdict
-        self._set_aside.setdefault(verdict.id, {})[stamp] = Logged(verdict, record)
-        self._ballots = None  # Its work's row may have been passed over.
-        return None
-
-    def _forget(self) -> None:
-        self._last_offsets.clear()
+    def _clear(self) -> None:
         self._set_aside.clear()
         self._start_over()
 

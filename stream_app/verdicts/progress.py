@@ -1,28 +1,22 @@
 """How far the review has got, as the verdict agent's totals tell. No worker needs to be running."""
 
-import asyncio
 import contextlib
-import math
-import time
 from collections.abc import AsyncIterator
-from typing import Annotated, Final, NoReturn
+from typing import Annotated, Final
 
 from msgspec import Meta, Struct
 
-from stream_app.errors import Denied, Failure
+from stream_app.errors import Denied
 from stream_app.kafka.cluster import Cluster
-from stream_app.kafka.tasks import without_stray_cancellation
+from stream_app.kafka.live_view import LiveView
 from stream_app.records.vocabulary import ReviewStatus
-from stream_app.stats.live import Connect
 from stream_app.stats.reader import ChangelogReader, changelog_reader
 from stream_app.stats.totals import largest_first
-from stream_app.topology import RESOLVING, Deployment, Topology, look_up
+from stream_app.topology import RESOLVING, Connect, Topology, look_up
 from stream_app.verdicts.stages import OUTCOMES, SYNTHETIC
 
 STATUSES: Final = tuple(status for status in ReviewStatus if status is not ReviewStatus.UNREVIEWED)
 
-_REFRESH_SECONDS: Final = 1.0
-_RETRY_SECONDS: Final = 5.0
 _STALE_SECONDS: Final = 30.0
 
 
@@ -70,32 +64,26 @@ async def review_progress(cluster: Cluster, topology: Topology) -> ReviewProgres
         return ReviewProgress.of(reader) if reader else None
 
 
-class LiveProgress:
-    """The progress as a server holds it. The topics may come later, as when workers are upgraded."""
+class LiveProgress(LiveView):
+    """The progress as a server holds it. The verdicts' topics may be created after the server has started."""
 
     def __init__(self, connect: Connect) -> None:
+        super().__init__()
         self._connect = connect
+        self._reader: ChangelogReader | None = None
         self._latest: ReviewProgress | None = None
-        self._read_at = -math.inf
 
     @property
     def current(self) -> ReviewProgress | None:
         """The progress, or None if it could not be read lately."""
-        return self._latest if time.monotonic() - self._read_at < _STALE_SECONDS else None
+        return self._latest if self.age_seconds < _STALE_SECONDS else None
 
-    async def keep_current(self) -> NoReturn:
-        """Refresh every second until cancelled."""
-        while True:
-            with contextlib.suppress(Failure):  # The stats report an outage.
-                async with self._connect() as deployment:
-                    while True:
-                        await self._follow(deployment)
-                        await asyncio.sleep(_RETRY_SECONDS)
-            await asyncio.sleep(_RETRY_SECONDS)
-
-    async def _follow(self, deployment: Deployment) -> None:
-        async with verdict_totals(deployment.cluster, deployment.topology) as reader:
-            while reader:
-                self._latest, self._read_at = ReviewProgress.of(reader), time.monotonic()
-                await asyncio.sleep(_REFRESH_SECONDS)
-                await without_stray_cancellation(reader.refresh())
+    async def _refresh(self) -> None:
+        if self._reader and not self.problem:
+            await self._reader.refresh()
+        else:  # After a problem, the topics may be new ones.
+            await self._resources.aclose()
+            deployment = await self._connect()
+            opening = verdict_totals(deployment.cluster, deployment.topology)
+            self._reader = await self._resources.enter_async_context(opening)
+        self._latest = ReviewProgress.of(self._reader) if self._reader else None

@@ -30,7 +30,8 @@ async def replay_verdicts(
     rows = await ballot_rows(deployment, {each.verdict.id for each in valid})
     async with publisher(deployment.cluster.connection, deployment.topic(VERDICT_FORWARDING)) as sender:
         for each in valid:
-            work_id, message = each.verdict.id, stamped(each.message, each.stamp, replayed=True)
+            work_id = each.verdict.id
+            message = stamped(each.message, each.stamp, replayed=True)
             try:
                 check_fits(size_of(message), sender.topic.max_message_bytes, "forwarding")
                 limit = deployment.topic(BALLOTS).max_message_bytes
@@ -49,7 +50,8 @@ async def replay_verdicts(
 async def _valid_letters(deployment: Deployment, findings: Counter[Finding]) -> AsyncIterator[Received]:
     now = int(time.time() * 1000)
     async for letter in dead_letters(deployment, VERDICT_DEAD_LETTER):
-        if (original := await original_of(letter, deployment, VERDICTS)) is None:
+        original = await original_of(letter, deployment, VERDICTS)
+        if original is None:
             findings[Finding.GONE] += 1
             continue
         try:

@@ -57,7 +57,7 @@ def resolve(work_id: str, ballots: Ballots) -> Resolution | None:
 
 def _resolve_question(answers: list[Answer], rulings: list[Said]) -> Resolved:
     if rulings:
-        answer, status = latest(rulings).what, ReviewStatus.ADJUDICATED
+        answer, status = latest(rulings).value, ReviewStatus.ADJUDICATED
     elif len({*answers}) > 1:
         answer, status = None, ReviewStatus.CONFLICT
     else:

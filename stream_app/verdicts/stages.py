@@ -50,12 +50,14 @@ def validate_verdicts(
     """Yield each message of this partition, valid or refused, and forward those that belong to another."""
     for each in fetched:
         if each.topic == verdicts.name:
-            message, stamp = each.message(), Stamp(each.timestamp, each.partition, each.offset)
+            message = each.message()
+            stamp = Stamp(each.timestamp, each.partition, each.offset)
         else:
             message, stamp, _ = unstamped(each)
         try:
             verdict = read_verdict(message, stamp.timestamp, now)
-            if (owner := partition_of(verdict.id.encode(), verdicts.partition_count)) == each.partition:
+            owner = partition_of(verdict.id.encode(), verdicts.partition_count)
+            if owner == each.partition:
                 yield Received(verdict, message, stamp)
             else:
                 forwarded = stamped(message, stamp)
@@ -72,7 +74,8 @@ def cast(validated: Iterable[Received | Refused], ballots: TableLike) -> list[Ca
         if isinstance(each, Refused):
             results.append(each)
             continue
-        [row] = ballots.get_many([key := each.verdict.id.encode()])
+        key = each.verdict.id.encode()
+        [row] = ballots.get_many([key])
         try:
             result, row = apply_verdict(each.verdict, row, ballots.max_message_bytes)
         except Refusal as refusal:
@@ -84,12 +87,14 @@ def cast(validated: Iterable[Received | Refused], ballots: TableLike) -> list[Ca
 
 
 def apply_verdict(verdict: Verdict, row: bytes | None, max_row_bytes: int) -> tuple[Cast, bytes | None]:
-    """What one verdict does, given the work's row, and the new row if there is one. Raises `Refusal`."""
-    ballots, key = decode_ballots(row) if row else Ballots(), verdict.id.encode()
+    """Apply a verdict to its work's row. Returns the effect, and the row if it changed. Raises `Refusal`."""
+    key = verdict.id.encode()
+    ballots = decode_ballots(row) if row else Ballots()
     old = resolve(verdict.id, ballots)
     if not ballots.cast(verdict):
         return Cast(Outcome.KNOWN), None
-    result = Cast(Outcome.NEW, old, new := resolve(verdict.id, ballots))
+    new = resolve(verdict.id, ballots)
+    result = Cast(Outcome.NEW, old, new)
     if new != old:
         ballots.revision += 1
         result.new = new and msgspec.structs.replace(new, revision=ballots.revision)

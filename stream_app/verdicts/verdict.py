@@ -69,21 +69,25 @@ def read_verdict(message: Message, timestamp: int, now: int) -> Verdict:
 
     Both times are in milliseconds since 1970. Members that we do not know are ignored.
     """
-    if (size := size_of(message)) > MAX_VERDICT_BYTES:
+    size = size_of(message)
+    if size > MAX_VERDICT_BYTES:
         raise Refusal(Code.TOO_LARGE, f"verdict: {size:,} bytes is over the limit of {MAX_VERDICT_BYTES:,}")
     members = _members_of(message.value)
-    work_id, reviewer = _id_of(members.get("id")), reviewer_name(members.get("reviewer"))
-    answers, note = _answers_of(members.get("answers")), _note_of(members.get("note"))
+    work_id = _id_of(members.get("id"))
+    reviewer = reviewer_name(members.get("reviewer"))
+    answers = _answers_of(members.get("answers"))
+    note = _note_of(members.get("note"))
     if not answers and note is None:
         raise _invalid("answers", "should have at least one question, unless there is a note")
-    final, synthetic = _flag_of(members, "final"), _flag_of(members, "synthetic")
+    final = _flag_of(members, "final")
+    synthetic = _flag_of(members, "synthetic")
     time = _time_of(members.get("time"), timestamp, now)
     not_before = _not_before_of(members.get("not_before"), time)
     return Verdict(work_id, reviewer, answers, time, final, note, synthetic, not_before)
 
 
-def valid_some_day(message: Message, timestamp: int) -> Verdict | None:
-    """Validate a message without comparing its timestamp with the clock. Returns None for an invalid one."""
+def read_ignoring_clock(message: Message, timestamp: int) -> Verdict | None:
+    """Validate a message, without the check for future timestamps. Returns None for an invalid one."""
     with contextlib.suppress(Refusal):
         return read_verdict(message, timestamp, _FAR_FUTURE)
     return None
@@ -101,17 +105,18 @@ def date_of(microseconds: int) -> datetime:
 
 def reviewer_name(name: object) -> str:
     """Return a reviewer's name with its white space collapsed. Raises `Refusal`."""
-    if not isinstance(name, str) or not (cleaned := " ".join(name.split())):
+    cleaned = " ".join(name.split()) if isinstance(name, str) else ""
+    if not cleaned:
         raise _invalid("reviewer", f"should be a name, not {_shown(name)}")
     if len(cleaned) > MAX_REVIEWER_LENGTH:
         raise _too_long("reviewer", cleaned, MAX_REVIEWER_LENGTH)
     if not cleaned.isprintable():
-        raise _invalid("reviewer", f"{excerpt(name)} has a control character or an invisible one")
+        raise _invalid("reviewer", f"{_shown(name)} has a control character or an invisible one")
     return unicodedata.normalize("NFC", cleaned)
 
 
 def reviewer_key(name: str) -> str:
-    """What the spellings of a name share. Were `Ann` and `ann` two people, she could agree with herself."""
+    """Fold a name's case, so that `R1` and `r1` are one person, who cannot agree with herself."""
     return name.casefold()
 
 
@@ -152,7 +157,8 @@ def _answers_of(answers: object) -> dict[str, Answer | None]:
 
 
 def _flag_of(members: dict[str, Any], name: str) -> bool:
-    if not isinstance(flag := members.get(name), bool | None):
+    flag = members.get(name)
+    if not isinstance(flag, bool | None):
         raise _invalid(name, f"should be true or false, not {_shown(flag)}")
     return bool(flag)
 
@@ -166,7 +172,7 @@ def _note_of(note: object) -> str | None:
 
 
 def _time_of(given: object, timestamp: int, now: int) -> datetime:
-    """A time that is far ahead is refused, because no correction could be later."""
+    """Read a verdict's time. One that is far ahead is refused, because no correction could be later."""
     is_believed = 0 <= timestamp <= now + MAX_AHEAD_MS
     sent = EPOCH + timedelta(milliseconds=timestamp if is_believed else now)
     if given is None:

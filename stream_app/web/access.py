@@ -10,7 +10,7 @@ from aiohttp import web
 from aiohttp.typedefs import Handler, Middleware
 
 from stream_app.errors import Unavailable
-from stream_app.review.page.live import Desk
+from stream_app.review.page.live import LiveReviewers
 from stream_app.review.page.reviewers import Reviewer
 from stream_app.web.admission import Allowance
 from stream_app.web.listening import host_in, is_address, is_loopback
@@ -40,9 +40,9 @@ _UNENCRYPTED: Final = (
 class Guard:
     """The check that every request passes before its handler."""
 
-    def __init__(self, site: Site, review_page: Desk) -> None:
+    def __init__(self, site: Site, reviewers: LiveReviewers) -> None:
         self._site = site
-        self._review_page = review_page
+        self._reviewers = reviewers
         self._open_paths = {*_MONITORING, *_paths_of(review_page_routes())}
         self._dashboard_files = _paths_of(dashboard_routes())
         self._unknown_tokens = Allowance(2, 10)  # How often an unknown token may make us ask Kafka.
@@ -86,7 +86,7 @@ class Guard:
         if not token:
             raise Problem(401, _NO_TOKEN, headers={"WWW-Authenticate": "Bearer"})
         try:
-            holder = await self._review_page.reviewer(token, may_ask_kafka=self._unknown_tokens.take)
+            holder = await self._reviewers.with_token(token, may_ask_kafka=self._unknown_tokens.take)
         except Unavailable as problem:
             raise Problem(503, str(problem)) from None
         if holder is None:

@@ -61,10 +61,10 @@ class Allowance:
 
 
 class Turns:
-    """Runs costly work one block at a time. After each, it pauses for `rest` times the block's CPU time."""
+    """Runs costly work one block at a time. After each, it sleeps `idle_ratio` times its CPU time."""
 
-    def __init__(self, rest: float) -> None:
-        self._rest = rest
+    def __init__(self, idle_ratio: float) -> None:
+        self._idle_ratio = idle_ratio
         self._paused_until = 0.0
         self._running = asyncio.Semaphore(1)
         self._downloads = asyncio.Semaphore(MAX_DOWNLOADS)
@@ -78,7 +78,7 @@ class Turns:
             try:
                 yield
             finally:
-                self._paused_until = time.monotonic() + self._rest * (time.process_time() - began)
+                self._paused_until = time.monotonic() + self._idle_ratio * (time.process_time() - began)
 
     def download(self) -> contextlib.AbstractAsyncContextManager[None]:
         """Hold one of the few places for a long reply. Raises `Busy` if none comes free in time."""

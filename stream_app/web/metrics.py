@@ -12,15 +12,15 @@ from prometheus_client.registry import Collector
 from stream_app.records.refusal import Code
 from stream_app.records.vocabulary import AXES
 from stream_app.routing.decide import Outcome
-from stream_app.stats.live import PolicyState
 from stream_app.stats.reader import ChangelogReader
-from stream_app.stats.totals import UNORDERED, Incident
+from stream_app.stats.totals import UNORDERED, Incident, LaneIds
 from stream_app.triage.result import Route, WarningCode
 from stream_app.triage.rules import ROUTE_OF_REASON
 from stream_app.verdicts.progress import STATUSES, ReviewProgress
 from stream_app.verdicts.stages import OUTCOMES
 from stream_app.verdicts.verdict import CODES
 from stream_app.web.health import Health
+from stream_app.web.live_stats import LiveStats
 
 # Older totals are left out, or the stale values of a disconnected server could win a `max` over servers.
 _STALE_SECONDS: Final = 30
@@ -43,17 +43,17 @@ class Metric(NamedTuple):
     label_values: Iterable[str] = ()
 
 
-def deployment_metrics(stats: ChangelogReader, policy: PolicyState) -> list[Metric]:
+def deployment_metrics(stats: ChangelogReader, lane_ids: LaneIds, *, is_half_applied: bool) -> list[Metric]:
     """List the `metacan_deployment_*` metrics. They are totals, so every server reports the same values."""
     totals = stats.totals()
     agreement = {axis: found.agreement for axis, found in totals.agreement().items()}
-    lanes = totals.lanes(policy.marks)
-    missing = totals.missing_from_lanes(policy.marks)
+    lanes = totals.lanes(lane_ids)
+    missing = totals.missing_from_lanes(lane_ids)
     return [
         Metric("works", "Works now on each route.", totals.all_works._asdict(), "route", Route),
         Metric("lane_works", "Works now in each lane.", lanes, "lane", lanes),
         Metric("lane_works_missing", "Works that a lane's deleted topic has lost.", missing, "lane", lanes),
-        Metric("policy_unfinished", "1 until a new policy has reached every work.", policy.is_unfinished),
+        Metric("policy_unfinished", "1 until a new policy has reached every work.", is_half_applied),
         Metric(
             "works_with_reason",
             "Works to which each rule applies.",
@@ -141,14 +141,16 @@ class Metrics(Collector):
     def text(
         self,
         health: Health,
-        stats: ChangelogReader | None,
-        policy: PolicyState,
+        live: LiveStats,
         progress: ReviewProgress | None,
         catalog_age: float | None,
     ) -> bytes:
         """Write the metrics in Prometheus's text format."""
+        stats = live.reader
         families = [self._family("worker", metric) for metric in worker_metrics(health, stats, catalog_age)]
-        totals = deployment_metrics(stats, policy) if stats and stats.age_seconds < _STALE_SECONDS else []
+        totals = []
+        if stats and stats.age_seconds < _STALE_SECONDS:
+            totals = deployment_metrics(stats, live.lane_ids, is_half_applied=live.policy.is_half_applied)
         totals += review_metrics(progress) if progress else []
         families += [
             self._family("deployment", each, " A total: take the max across servers.") for each in totals

@@ -1,7 +1,5 @@
 """The routes of the stats, the metrics and the health checks."""
 
-import asyncio
-import contextlib
 import time
 from collections.abc import Iterator
 from functools import partial
@@ -12,8 +10,7 @@ from aiohttp import web
 
 from stream_app.catalog.live import LiveCatalog
 from stream_app.records.names import venue_name
-from stream_app.review.page.live import Desk
-from stream_app.stats.live import LiveStats
+from stream_app.review.page.live import LiveReviewers
 from stream_app.stats.reader import ChangelogReader
 from stream_app.stats.rows import Row
 from stream_app.topology import INSTITUTIONS, VENUES
@@ -21,6 +18,7 @@ from stream_app.verdicts.progress import LiveProgress
 from stream_app.web import replies
 from stream_app.web.admission import Turns
 from stream_app.web.health import Health, Workers
+from stream_app.web.live_stats import LiveStats
 from stream_app.web.metrics import Metrics
 from stream_app.web.queries import TableQuery, parse_query
 from stream_app.web.replies import ROWS_AT_ONCE, Problem, reply, send_page
@@ -36,7 +34,7 @@ class Routes:
         prefix: str,
         live: LiveStats,
         progress: LiveProgress,
-        review_page: Desk,
+        reviewers: LiveReviewers,
         workers: Workers | None,
         catalog: LiveCatalog | None,
     ) -> None:
@@ -46,9 +44,9 @@ class Routes:
         self._workers = workers
         self._catalog = catalog
         self._progress = progress
-        self._review_page = review_page
+        self._reviewers = reviewers
         self._metrics = Metrics(prefix)
-        self._throttle = Turns(rest=1 if workers else 0)  # Beside workers, readers get half a core.
+        self._throttle = Turns(idle_ratio=1 if workers else 0)  # Beside workers, readers get half a core.
 
     def all(self) -> list[web.RouteDef]:
         """List each path with its handler."""
@@ -65,15 +63,13 @@ class Routes:
 
     async def summary(self, request: web.Request) -> web.Response:
         """Reply with the deployment's totals and the state of this command's workers."""
-        with contextlib.suppress(TimeoutError):  # So that a caller who has just published sees the lag.
-            async with asyncio.timeout(_WAIT_SECONDS):
-                await self._live.no_older_than(0)
+        await self._live.catch_up(_WAIT_SECONDS)  # So that a caller who has just published sees the lag.
         health = await self._health()
         stats = self._stats()
         return reply(
             replies.Summary(
-                **stats.totals().summary(self._live.policy.marks),
-                policy_is_unfinished=self._live.policy.is_unfinished,
+                **stats.totals().summary(self._live.lane_ids),
+                policy_is_unfinished=self._live.policy.is_half_applied,
                 lag=stats.lag,
                 rate=stats.throughput.rate,
                 catch_up_seconds=stats.throughput.catch_up_seconds,
@@ -127,11 +123,9 @@ class Routes:
     async def metrics(self, request: web.Request) -> web.Response:
         """Reply with the metrics, in Prometheus's text format."""
         health = await self._health()
-        age = self._catalog.age_seconds if self._catalog else None
+        age = self._catalog.age_seconds if self._catalog and self._catalog.is_loaded else None
         return web.Response(
-            body=self._metrics.text(
-                health, self._live.reader, self._live.policy, self._progress.current, age
-            ),
+            body=self._metrics.text(health, self._live, self._progress.current, age),
             headers={"Content-Type": prometheus_client.CONTENT_TYPE_PLAIN_0_0_4},
         )
 
@@ -148,12 +142,14 @@ class Routes:
         if health.not_ready:
             raise Problem(503, health.not_ready)
         self._stats()
-        if self._review_page.is_loading():
+        if self._reviewers.is_loading:
             raise Problem(503, "The reviewers' tokens are still loading.")
         return reply(replies.Ready("ready", [*health.partitions]))
 
     async def _health(self) -> Health:
-        return await self._workers.health() if self._workers else Health(not_ready=self._live.problem)
+        if self._workers:
+            return await self._workers.health()
+        return Health(not_ready=str(self._live.problem) if self._live.problem else None)
 
     def _stats(self) -> ChangelogReader:
         if self._live.reader is None:

@@ -1,6 +1,7 @@
 """The routes of the samples and their accuracy. They give figures, but no reviewer's name, note or answer."""
 
 import asyncio
+import codecs
 import contextlib
 import io
 from collections.abc import AsyncIterator, Iterator
@@ -15,9 +16,9 @@ from stream_app.accuracy.live import LiveSamples
 from stream_app.accuracy.plan import DOMAIN_FIELDS, parse_domains
 from stream_app.accuracy.sample import NoSuchSample
 from stream_app.errors import Failure
-from stream_app.export.csv_rows import write_csv
+from stream_app.files.rows import write_rows
 from stream_app.records.refusal import MAX_NAME_LENGTH
-from stream_app.stats.live import Connect
+from stream_app.topology import Connect
 from stream_app.web.admission import Turns
 from stream_app.web.queries import Bom, Query, parse_query
 from stream_app.web.replies import Problem, reply, send_pieces
@@ -54,10 +55,10 @@ class AccuracyQuery(Query):
 class SampleRoutes:
     """The handlers. `scripts/openapi.py` documents them."""
 
-    def __init__(self, connect: Connect, *, rest: float) -> None:
-        """`connect` must give a connection that stays open. `rest` is as for `Turns`."""
+    def __init__(self, connect: Connect, *, idle_ratio: float) -> None:
+        """`idle_ratio` is as for `Turns`."""
         self._samples = LiveSamples(connect)
-        self._turns = Turns(rest)
+        self._throttle = Turns(idle_ratio)
 
     def all(self) -> list[web.RouteDef]:
         """List each path with its handler."""
@@ -73,7 +74,7 @@ class SampleRoutes:
         parse_query(Query, request)
         with _as_problems():
             samples, resolutions = await self._samples.read_all()
-        async with self._turns.take():
+        async with self._throttle.take():
             return reply(Samples(len(samples), [progress_of(each, resolutions) for each in samples]))
 
     async def accuracy(self, request: web.Request) -> web.StreamResponse:
@@ -85,7 +86,7 @@ class SampleRoutes:
             raise Problem(400, f"by: {problem}") from None
         with _as_problems():
             answered = await self._samples.read(request.match_info["name"])
-        async with self._turns.take():
+        async with self._throttle.take():
             report = await asyncio.shield(self._samples.report(answered, by))
         if not query.format:
             return reply(report)
@@ -102,9 +103,10 @@ def _as_problems() -> Iterator[None]:
 
 
 async def _file_of(report: "Report", query: AccuracyQuery) -> AsyncIterator[bytes]:
-    if query.format == "jsonl":
-        yield msgspec.json.Encoder().encode_lines(report.rows)
-    else:
-        text = io.StringIO()
-        write_csv(text, *report.as_table())
-        yield text.getvalue().encode("utf-8-sig" if query.bom else "utf-8")
+    from stream_app.accuracy.figures import Figure
+
+    out = io.BytesIO()
+    if query.format == "csv" and query.bom:
+        out.write(codecs.BOM_UTF8)
+    write_rows(out, report.rows, query.format or "jsonl", Figure.__struct_fields__)
+    yield out.getvalue()

@@ -12,17 +12,16 @@ from aiohttp.typedefs import Middleware
 from stream_app.catalog.live import LiveCatalog
 from stream_app.errors import Failure
 from stream_app.kafka.tasks import Tasks
-from stream_app.review.page.live import Desk
-from stream_app.stats.live import Connect, LiveStats
-from stream_app.topology import INSTITUTIONS, TOTALS, VENUES, Deployment, Locator, Topology
+from stream_app.review.page.service import ReviewService
+from stream_app.topology import INSTITUTIONS, TOTALS, VENUES, Connect, Deployment, Locator, Topology
 from stream_app.verdicts.progress import LiveProgress
 from stream_app.web.access import Guard, own_hosts_only
 from stream_app.web.admission import bounded_routes
 from stream_app.web.health import Workers
 from stream_app.web.listening import BACKLOG
+from stream_app.web.live_stats import LiveStats
 from stream_app.web.pages import dashboard_routes, review_page_routes
 from stream_app.web.replies import errors_as_json
-from stream_app.web.restoring import only_when_whole, policy_reader
 from stream_app.web.review import ReviewRoutes
 from stream_app.web.routes import Routes
 from stream_app.web.samples import SampleRoutes
@@ -49,7 +48,7 @@ async def serve_beside(workers: Workers, locator: Locator, site: Site) -> NoRetu
 async def serve_alone(deployment: Deployment, site: Site) -> NoReturn:
     """Serve HTTP with no workers, until cancelled. Raises `Failure` once the deployment is deleted."""
     async with Tasks() as tasks:
-        application = whole_application(tasks, _already_open(deployment), deployment.topology, site)
+        application = whole_application(tasks, deployment.as_connected, deployment.topology, site)
         async with _serving(application, site):
             _say_where(site)
             name = await deployment.until_deleted(TOTALS, VENUES, INSTITUTIONS)
@@ -58,15 +57,17 @@ async def serve_alone(deployment: Deployment, site: Site) -> NoReturn:
 
 async def serve_review(deployment: Deployment, site: Site) -> NoReturn:
     """Serve only the review page, its routes and the health checks, until cancelled."""
-    connect = _already_open(deployment)
+    connect = deployment.as_connected
     topology = deployment.topology
     async with Tasks() as tasks:
-        review_page = Desk(connect, topology, _catalog(tasks, connect, site, rest=0))
+        review_page = ReviewService(connect, topology, _catalog(tasks, connect, site, idle_ratio=0))
         tasks.start(review_page.keep_current())
-        review = ReviewRoutes(topology.prefix, review_page, is_unencrypted=site.is_unencrypted)
+        review = ReviewRoutes(review_page, is_unencrypted=site.is_unencrypted)
         routes = [*review.all(), *review.health_checks(), *review_page_routes()]
         host_check = [own_hosts_only(site)] if site.is_on_loopback else []
-        async with _serving(_application(routes, *host_check, Guard(site, review_page).admit), site):
+        async with _serving(
+            _application(routes, *host_check, Guard(site, review_page.reviewers).admit), site
+        ):
             log.info("The review page is at %s/review", site.url)
             review.warn_if_unencrypted()
             await tasks.forever()
@@ -77,22 +78,22 @@ def whole_application(
     tasks: Tasks, connect: Connect, topology: Topology, site: Site, workers: Workers | None = None
 ) -> web.Application:
     """Build the application that has every route. What the routes read is kept current in `tasks`."""
-    rest = 1 if workers else 0  # Beside workers, costly requests get half a core.
-    live = LiveStats(connect, policy_reader(topology), reports_outages=workers is None)
-    catalog = _catalog(tasks, connect, site, rest=rest)
+    idle_ratio = 1 if workers else 0  # Beside workers, costly requests get half a core.
+    live = LiveStats(connect, topology, reports_outages=workers is None)
+    catalog = _catalog(tasks, connect, site, idle_ratio=idle_ratio)
     progress = LiveProgress(connect)
-    review_page = Desk(connect, topology, catalog)
+    review_page = ReviewService(connect, topology, catalog)
     for each in (live, progress, review_page):
         tasks.start(each.keep_current())
     routes = [
-        *Routes(topology.prefix, live, progress, review_page, workers, catalog).all(),
-        *WorksRoutes(catalog, live, rest=rest).all(),
-        *SampleRoutes(connect, rest=rest).all(),
-        *ReviewRoutes(topology.prefix, review_page, is_unencrypted=site.is_unencrypted).all(),
+        *Routes(topology.prefix, live, progress, review_page.reviewers, workers, catalog).all(),
+        *WorksRoutes(catalog, live, idle_ratio=idle_ratio).all(),
+        *SampleRoutes(connect, idle_ratio=idle_ratio).all(),
+        *ReviewRoutes(review_page, is_unencrypted=site.is_unencrypted).all(),
         *dashboard_routes(),
         *review_page_routes(),
     ]
-    return _application(routes, Guard(site, review_page).admit, only_when_whole(live))
+    return _application(routes, Guard(site, review_page.reviewers).admit, live.refuse_during_restore)
 
 
 def _application(routes: list[web.RouteDef], *checks: Middleware) -> web.Application:
@@ -105,16 +106,12 @@ def _application(routes: list[web.RouteDef], *checks: Middleware) -> web.Applica
     return application
 
 
-def _catalog(tasks: Tasks, connect: Connect, site: Site, *, rest: float) -> LiveCatalog | None:
+def _catalog(tasks: Tasks, connect: Connect, site: Site, *, idle_ratio: float) -> LiveCatalog | None:
     if site.catalog_in is None:
         return None
-    catalog = LiveCatalog(connect, site.catalog_in, rest=rest)
+    catalog = LiveCatalog(connect, site.catalog_in, idle_ratio=idle_ratio)
     tasks.start(catalog.keep_current())
     return catalog
-
-
-def _already_open(deployment: Deployment) -> Connect:
-    return lambda: contextlib.nullcontext(deployment)
 
 
 @contextlib.asynccontextmanager
@@ -123,12 +120,11 @@ async def _one_connection(locator: Locator) -> AsyncIterator[Connect]:
     opened = list[Deployment]()
     opening = asyncio.Lock()
 
-    @contextlib.asynccontextmanager
-    async def connect() -> AsyncIterator[Deployment]:
+    async def connect() -> Deployment:
         async with opening:
             if not opened:
                 opened.append(await stack.enter_async_context(locator.connected()))
-        yield opened[0]
+        return opened[0]
 
     async with contextlib.AsyncExitStack() as stack:
         yield connect

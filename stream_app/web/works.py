@@ -16,14 +16,15 @@ from stream_app.catalog.details import Reference, details_of, listed_row
 from stream_app.catalog.live import LiveCatalog, NotReady
 from stream_app.catalog.snapshot import Snapshot
 from stream_app.errors import Failure
-from stream_app.export.formats import ExportFormat, csv_header, renderer
+from stream_app.export.formats import csv_header, renderer
+from stream_app.files.rows import Format
 from stream_app.policy.lanes import no_such_lane
 from stream_app.routing.route import RoutedWork
-from stream_app.stats.live import LiveStats
 from stream_app.stats.rows import Row
 from stream_app.triage.filters import Filters
 from stream_app.web import replies
 from stream_app.web.admission import Turns
+from stream_app.web.live_stats import LiveStats
 from stream_app.web.queries import CountsQuery, WorksQuery, parse_filtered
 from stream_app.web.replies import ROWS_AT_ONCE, Problem, reply, send_page, send_pieces
 
@@ -34,9 +35,9 @@ _DOWNLOAD_WAIT_SECONDS: Final = 8
 _BEHIND: Final = "The catalog has not caught up with Kafka, so its answer would be in doubt."
 _WORKS_AT_ONCE: Final = 200
 MEDIA_TYPES: Final = {
-    ExportFormat.CSV: "text/csv",
-    ExportFormat.RIS: "application/x-research-info-systems",
-    ExportFormat.JSONL: "application/x-ndjson",
+    "csv": "text/csv",
+    "ris": "application/x-research-info-systems",
+    "jsonl": "application/x-ndjson",
 }
 
 _T = TypeVar("_T")
@@ -45,11 +46,11 @@ _T = TypeVar("_T")
 class WorksRoutes:
     """The handlers. `scripts/openapi.py` documents them."""
 
-    def __init__(self, catalog: LiveCatalog | None, live: LiveStats, *, rest: float) -> None:
+    def __init__(self, catalog: LiveCatalog | None, live: LiveStats, *, idle_ratio: float) -> None:
         """With `--no-catalog` there is no `catalog`, and every route answers 503."""
         self._catalog_if_any = catalog
         self._live = live
-        self._throttle = Turns(rest)
+        self._throttle = Turns(idle_ratio)
 
     def all(self) -> list[web.RouteDef]:
         """List each path with its handler."""
@@ -64,9 +65,9 @@ class WorksRoutes:
         """Reply with one page of the works that pass the filters, or with all of them as a file."""
         query, filters = parse_filtered(WorksQuery, request)
         if query.format:
-            return await self._download(request, query, filters, ExportFormat(query.format))
+            return await self._download(request, query, filters, query.format)
         await self._catalog.catch_up(_LIST_WAIT_SECONDS)
-        age = self._catalog.age_seconds or 0
+        age = self._catalog.age_seconds
 
         def page(snapshot: Snapshot) -> web.Response:
             found = self._passing(snapshot, filters)
@@ -80,7 +81,7 @@ class WorksRoutes:
         """Reply with one page of the counts by a field, among the works that pass the filters."""
         query, filters = parse_filtered(CountsQuery, request)
         await self._catalog.catch_up(_LIST_WAIT_SECONDS)
-        age = self._catalog.age_seconds or 0
+        age = self._catalog.age_seconds
 
         def count(snapshot: Snapshot) -> tuple[replies.Counts, Iterator[Row]]:
             found = self._passing(snapshot, filters)
@@ -121,7 +122,7 @@ class WorksRoutes:
         return reply(details_of(first, policy, [other.id for other in others]))
 
     async def _download(
-        self, request: web.Request, query: WorksQuery, filters: Filters, form: ExportFormat
+        self, request: web.Request, query: WorksQuery, filters: Filters, form: Format
     ) -> web.StreamResponse:
         def select(snapshot: Snapshot) -> Iterator[RoutedWork]:
             found = self._passing(snapshot, filters)
@@ -133,7 +134,7 @@ class WorksRoutes:
             )
 
         async def pieces() -> AsyncIterator[bytes]:
-            if form is ExportFormat.CSV:
+            if form == "csv":
                 yield (codecs.BOM_UTF8 if query.bom else b"") + csv_header(blind=False)
             while True:
                 async with self._throttle.take(max_wait=None):
@@ -175,7 +176,7 @@ class WorksRoutes:
     def _passing(self, snapshot: Snapshot, filters: Filters) -> Mask:
         lanes = filters.wanted.get("lane")
         if lanes:
-            known = {*self._live.policy.marks, *snapshot.lanes()}
+            known = {*self._live.lane_ids, *snapshot.lanes()}
             unknown = [lane for lane in lanes if lane not in known]
             if unknown:
                 raise Problem(400, f"lane: {no_such_lane(unknown[0], sorted(known))}")

@@ -4,7 +4,7 @@ import asyncio
 
 from stream_app.accuracy.answers import AnswerReader, stage_of
 from stream_app.accuracy.topic import SampleReader, store
-from stream_app.cli.waiting_verdicts import resolve_waiting
+from stream_app.cli.waiting import resolve_waiting
 from stream_app.errors import Failure
 from stream_app.kafka.cluster import connect
 from stream_app.kafka.connection import Connection

@@ -7,10 +7,10 @@ from datetime import UTC, datetime
 
 import msgspec
 import pytest
+from stream_app.backup.marks import Claim
 
 from stream_app.backup import marks, restoring
 from stream_app.backup.file import CURRENT, Item, reading, writing
-from stream_app.backup.marks import Claim
 from stream_app.backup.restoring import Restore
 from stream_app.errors import Failure
 from stream_app.messages import Message

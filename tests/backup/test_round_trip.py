@@ -10,9 +10,9 @@ from collections import Counter
 from datetime import UTC, datetime
 
 import pytest
+from stream_app.backup.marks import Claim
 
 from stream_app.backup.file import CURRENT, WAITING, WITHDRAWALS, reading, writing
-from stream_app.backup.marks import Claim
 from stream_app.backup.restoring import Restore
 from stream_app.backup.saving import save
 from stream_app.errors import Failure

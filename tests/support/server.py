@@ -4,7 +4,6 @@ A test module loads it with `pytest_plugins`, and runs its tests in the module's
 """
 
 import asyncio
-import contextlib
 import socket
 import time
 
@@ -66,7 +65,7 @@ async def _keep_serving(site, started, catalog, **settings):
             loopback.bind(("127.0.0.1", 0))
             application = whole_application(
                 tasks,
-                lambda: contextlib.nullcontext(deployment),
+                deployment.as_connected,
                 deployment.topology,
                 ServerSettings(loopback, site.data_dir if catalog else None, **settings),
             )

@@ -7,7 +7,7 @@ import uuid
 
 from stream_app.kafka.cluster import connect
 from stream_app.kafka.connection import Connection
-from stream_app.policy.lanes import LaneReader
+from stream_app.policy.lanes import lane_ids_of
 from stream_app.stats.reader import changelog_reader
 from stream_app.topology import Topology, find
 from stream_app.verdicts.progress import review_progress
@@ -137,9 +137,9 @@ class Site:
             deployment = await find(cluster, names, "works", "forwarding", "totals", *TABLES)
             async with changelog_reader(deployment, *TABLES) as reader:
                 await reader.refresh()
-            marks = await LaneReader().marks(cluster, names)
+            lane_ids = await lane_ids_of(deployment)
         tables = [{row["name"]: row for row in reader.tables[table].page()[1]} for table in TABLES]
-        return {**reader.totals().summary(marks), "lag": reader.lag}, *tables
+        return {**reader.totals().summary(lane_ids), "lag": reader.lag}, *tables
 
     async def review_progress(self):
         async with connect(Connection(tuple(self.address.split(",")))) as cluster:

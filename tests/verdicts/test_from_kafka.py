@@ -6,7 +6,7 @@ import signal
 import time
 
 from stream_app.accuracy.answers import AnswerReader
-from stream_app.cli.waiting_verdicts import resolve_waiting
+from stream_app.cli.waiting import resolve_waiting
 from stream_app.kafka.cluster import connect
 from stream_app.kafka.connection import Connection
 from stream_app.routing.stamps import MAX_AHEAD_MS

@@ -88,7 +88,7 @@ async def test_downloads_that_nobody_reads_are_bounded_and_hold_up_no_page(serve
 
 
 async def test_a_turn_that_does_not_come_in_time_is_refused_and_leaves_the_queue():
-    turns = Turns(rest=0)
+    turns = Turns(idle_ratio=0)
     async with turns.take():
         with pytest.raises(Busy):
             await turns.take(max_wait=0).__aenter__()

@@ -1,7 +1,8 @@
 import re
 
-from stream_app.runtime.health import STARTING
 from stream_app.stats.live import PolicyState
+
+from stream_app.runtime.health import STARTING
 from stream_app.stats.reader import ChangelogReader
 from stream_app.topology import TOTALS, Deployment, Topology
 from stream_app.verdicts.progress import ReviewProgress

@@ -7,7 +7,7 @@ from typing import Final
 
 import msgspec
 
-from stream_app.messages import Message
+from stream_app.messages import KafkaRecord, Message
 from stream_app.review.imports.entries import Findings
 from stream_app.routing.headers import SOURCE_HEADER
 from stream_app.verdicts.ballots import Said
@@ -34,13 +34,13 @@ class History:
         self._cells = defaultdict[Cell, list[Said]](list)
 
     def read(self, logged: Logged) -> None:
-        """Take in a verdict of the topic."""
+        """Take in a message of the verdicts topic."""
         verdict = logged.verdict
-        if verdict.id in self._reviewers and self.admit(verdict):
-            if _was_dated_by_its_import(logged):
+        if verdict and verdict.id in self._reviewers and self.admit(verdict):
+            if _was_dated_by_its_import(verdict, logged.record):
                 verdict = msgspec.structs.replace(verdict, not_before=verdict.time)
-            for cell, what in cells_of(verdict):
-                self.add(cell, Said.of(verdict, what))
+            for cell, value in cells_of(verdict):
+                self.add(cell, Said.of(verdict, value))
 
     def without_verdicts(self) -> set[str]:
         """The works of the files about which nothing was ever sent."""
@@ -48,7 +48,8 @@ class History:
 
     def admit(self, verdict: Verdict) -> bool:
         """Count a verdict's reviewer among the work's, unless it has reached its limit."""
-        reviewers, reviewer = self._reviewers[verdict.id], reviewer_key(verdict.reviewer)
+        reviewers = self._reviewers[verdict.id]
+        reviewer = reviewer_key(verdict.reviewer)
         if len(reviewers) < MAX_REVIEWERS:
             reviewers.add(reviewer)
         return reviewer in reviewers
@@ -69,7 +70,7 @@ class History:
         theirs = (
             self.of((work_id, other, True, question)) for other in self._reviewers[work_id] - {reviewer}
         )
-        return [past[-1] for past in theirs if past and past[-1].what is not None]
+        return [past[-1] for past in theirs if past and past[-1].value is not None]
 
 
 def cells_of(verdict: Verdict) -> Iterator[tuple[Cell, Answer | None]]:
@@ -89,12 +90,11 @@ def message_of(verdict: Verdict, source: str) -> Message:
     return Message(verdict.id.encode(), msgspec.json.encode(verdict), headers)
 
 
-def _was_dated_by_its_import(logged: Logged) -> bool:
+def _was_dated_by_its_import(verdict: Verdict, record: KafkaRecord) -> bool:
     """Recognise an answer with no time that was imported before verdicts had `not_before`.
 
     It has only the source header, is encoded as we do it, and its time is about that of its message.
     """
-    verdict, record = logged
     return (
         verdict.not_before is None
         and [name for name, _ in record.headers] == [SOURCE_HEADER]

@@ -26,7 +26,7 @@ _NO_ROOM: Final = f"the work has reached its limit of {MAX_REVIEWERS} reviewers"
 _NO_WORK: Final = "no work here has that id. It may be mistyped, or the file may be of another deployment"
 
 
-class Outcome(StrEnum):
+class AnswerOutcome(StrEnum):
     """What becomes of one answer."""
 
     NEW = "new"
@@ -40,17 +40,19 @@ class Outcome(StrEnum):
 class Plan:
     """What an import comes to."""
 
-    answers: Counter[Outcome] = field(default_factory=Counter)
-    notes: Counter[Outcome] = field(default_factory=Counter)
-    remarks: dict[Outcome, list[str]] = field(default_factory=lambda: {outcome: [] for outcome in Outcome})
+    answers: Counter[AnswerOutcome] = field(default_factory=Counter)
+    notes: Counter[AnswerOutcome] = field(default_factory=Counter)
+    remarks: dict[AnswerOutcome, list[str]] = field(
+        default_factory=lambda: {outcome: [] for outcome in AnswerOutcome}
+    )
     """A line with its place for each answer that is changed, outdated, or refused only now."""
     renewed: int = 0
     """The known answers and notes that are sent again, since the file gives them a later time."""
     messages: list[Addressed] = field(default_factory=list)
 
-    def record(self, entry: Entry, question: str, outcome: Outcome, remark: str) -> None:
+    def record(self, entry: Entry, question: str, outcome: AnswerOutcome, remark: str) -> None:
         """Count one answer or note."""
-        is_note = question == NOTE and outcome is not Outcome.REFUSED
+        is_note = question == NOTE and outcome is not AnswerOutcome.REFUSED
         (self.notes if is_note else self.answers)[outcome] += 1
         if remark:
             self.remarks[outcome].append(f"{entry.place}: {entry.verdict.id} {question}: {remark}")
@@ -58,11 +60,13 @@ class Plan:
     @property
     def needs_a_decision(self) -> bool:
         """Whether anything that people typed is refused or held out."""
-        return any(self.answers[each] + self.notes[each] for each in (Outcome.REFUSED, Outcome.OUTDATED))
+        return any(
+            self.answers[each] + self.notes[each] for each in (AnswerOutcome.REFUSED, AnswerOutcome.OUTDATED)
+        )
 
 
 class _Judgement(NamedTuple):
-    outcome: Outcome
+    outcome: AnswerOutcome
     to_send: Said | None = None
     remark: str = ""
 
@@ -74,105 +78,116 @@ def plan_import(
 
     `unknown` has the ids that no work has. A line of JSON is a verdict like any other, and is sent even so.
     """
-    plan, rivals = Plan(Counter({Outcome.REFUSED: sum(file.refused for file in files)})), _rivals_in(files)
-    last_words = _last_words_in(files)
+    plan = Plan(Counter({AnswerOutcome.REFUSED: sum(file.refused for file in files)}))
+    contradictions = _contradictions_in(files)
+    latest_answers = _latest_answers_in(files)
     folders = {file.name: file.name.removesuffix(PurePath(file.name).name) for file in files}
     entries = [(entry, folders[file.name]) for file in files for entry in file.entries]
     entries.sort(key=lambda each: each[0].verdict.microseconds if each[0].timing.has_time else math.inf)
     for entry, folder in entries:
         if entry.verdict.id in unknown and not entry.timing.is_of_json:
-            plan.answers[Outcome.REFUSED] += len(entry.verdict.answers) or 1
-            plan.remarks[Outcome.REFUSED].append(f"{entry.place}: {entry.verdict.id}: {_NO_WORK}")
+            plan.answers[AnswerOutcome.REFUSED] += len(entry.verdict.answers) or 1
+            plan.remarks[AnswerOutcome.REFUSED].append(f"{entry.place}: {entry.verdict.id}: {_NO_WORK}")
             continue
         has_room = history.admit(entry.verdict)
         by_times = defaultdict[Said, dict[str, Answer | None]](dict)
-        for cell, what in cells_of(entry.verdict):
-            question, own = cell[-1], Said.of(entry.verdict, what)
-            if barred := rivals.get((id(entry), question)) if has_room else (Outcome.REFUSED, _NO_ROOM):
+        for cell, value in cells_of(entry.verdict):
+            question = cell[-1]
+            own = Said.of(entry.verdict, value)
+            barred = (
+                contradictions.get((id(entry), question)) if has_room else (AnswerOutcome.REFUSED, _NO_ROOM)
+            )
+            if barred:
                 plan.record(entry, question, *barred)
                 continue
             found = _judge(own, entry.timing, cell, history)
-            if found.outcome is Outcome.OUTDATED and entry.timing is Timing.EXACT and own != last_words[cell]:
-                found = _Judgement(Outcome.KNOWN)  # The import itself has a later answer.
-            elif found.outcome is Outcome.OUTDATED and overwrite:
+            if (
+                found.outcome is AnswerOutcome.OUTDATED
+                and entry.timing is Timing.EXACT
+                and own != latest_answers[cell]
+            ):
+                found = _Judgement(AnswerOutcome.KNOWN)  # The import itself has a later answer.
+            elif found.outcome is AnswerOutcome.OUTDATED and overwrite:
                 is_dated = entry.timing is Timing.EXACT and own.has_own_time
-                found = _replacing(what, cell, history, is_dated=is_dated)
+                found = _replacing(value, cell, history, is_dated=is_dated)
             plan.record(entry, question, found.outcome, found.remark)
             if said := found.to_send:
-                plan.renewed += found.outcome is Outcome.KNOWN
+                plan.renewed += found.outcome is AnswerOutcome.KNOWN
                 history.add(cell, said)
-                by_times[msgspec.structs.replace(said, what=None)][question] = what
+                by_times[msgspec.structs.replace(said, value=None)][question] = value
         plan.messages += (_message(entry, folder, times, answers) for times, answers in by_times.items())
     return plan
 
 
 def _judge(own: Said, timing: Timing, cell: Cell, history: History) -> _Judgement:
-    what, past = own.what, history.of(cell)
+    value = own.value
+    past = history.of(cell)
     is_edited = timing is Timing.FIRST and any(own.time == each.time for each in past)
     if timing.has_time and not is_edited:
         return _judge_by_time(own, past)
-    if past and what == past[-1].what:
-        return _Judgement(Outcome.KNOWN)
-    if any(what == each.what for each in past):
-        return _corrected_since(what, past[-1])
-    for other in _in_the_way(what, cell, history):
+    if past and value == past[-1].value:
+        return _Judgement(AnswerOutcome.KNOWN)
+    if any(value == each.value for each in past):
+        return _corrected_since(value, past[-1])
+    for other in _to_outrank(value, cell, history):
         if other.has_own_time and not (is_edited and other.time == own.time):
-            dated = f"{_shown(other.what)} of {date_of(other.time):%Y-%m-%d %H:%M} UTC"
+            dated = f"{_shown(other.value)} of {date_of(other.time):%Y-%m-%d %H:%M} UTC"
             return _Judgement(
-                Outcome.OUTDATED, remark=f"{_shown(what)} may be older than {dated}, which stays"
+                AnswerOutcome.OUTDATED, remark=f"{_shown(value)} may be older than {dated}, which stays"
             )
-    return _replacing(what, cell, history, is_dated=False)
+    return _replacing(value, cell, history, is_dated=False)
 
 
 def _judge_by_time(own: Said, past: Sequence[Said]) -> _Judgement:
     if not past:
-        return _Judgement(Outcome.NEW, own)
+        return _Judgement(AnswerOutcome.NEW, own)
     current = past[-1]
-    if own.what == current.what:  # Even the same answer is sent, if its time keeps older ones out.
-        return _Judgement(Outcome.KNOWN, own if own.rank > current.rank else None)
+    if own.value == current.value:  # Even the same answer is sent, if its time keeps older ones out.
+        return _Judgement(AnswerOutcome.KNOWN, own if own.rank > current.rank else None)
     if own.rank > current.rank and all(own.time >= each.time for each in past):
-        return _Judgement(Outcome.CHANGED, own, _becomes(current, own.what))
-    return _corrected_since(own.what, current)
+        return _Judgement(AnswerOutcome.CHANGED, own, _becomes(current, own.value))
+    return _corrected_since(own.value, current)
 
 
-def _in_the_way(what: Answer | None, cell: Cell, history: History) -> list[Said]:
+def _to_outrank(value: Answer | None, cell: Cell, history: History) -> list[Said]:
     """What an answer must outrank to count: her own last one, and others' latest ruling if that differs."""
-    hers, rulings = [*history.of(cell)[-1:]], history.other_rulings(cell)
-    if what is None or not rulings or latest(rulings).what == what:
+    hers = [*history.of(cell)[-1:]]
+    rulings = history.other_rulings(cell)
+    if value is None or not rulings or latest(rulings).value == value:
         return hers
-    is_overruled = any(each.what is not None and each.rank > latest(rulings).rank for each in hers)
+    is_overruled = any(each.value is not None and each.rank > latest(rulings).rank for each in hers)
     return hers if is_overruled else [*hers, latest(rulings)]
 
 
-def _replacing(what: Answer | None, cell: Cell, history: History, *, is_dated: bool) -> _Judgement:
+def _replacing(value: Answer | None, cell: Cell, history: History, *, is_dated: bool) -> _Judgement:
     """Date an answer so that it counts. What it replaces may be from a clock that is ahead."""
-    replaced = _in_the_way(what, cell, history)
+    replaced = _to_outrank(value, cell, history)
     time = max([1000 * history.now, *(each.time + 1 for each in replaced)])
-    said = Said(time, what, None if is_dated else max((each.earliest for each in replaced), default=0))
-    if different := [each for each in replaced if each.what != what]:
-        return _Judgement(Outcome.CHANGED, said, _becomes(latest(different), what))
-    return _Judgement(Outcome.NEW, said)
+    said = Said(time, value, None if is_dated else max((each.earliest for each in replaced), default=0))
+    if different := [each for each in replaced if each.value != value]:
+        return _Judgement(AnswerOutcome.CHANGED, said, _becomes(latest(different), value))
+    return _Judgement(AnswerOutcome.NEW, said)
 
 
-def _becomes(current: Said, what: Answer | None) -> str:
-    return f"{_shown(current.what)} becomes {_shown(what)}"
+def _becomes(current: Said, value: Answer | None) -> str:
+    return f"{_shown(current.value)} becomes {_shown(value)}"
 
 
-def _corrected_since(what: Answer | None, current: Said) -> _Judgement:
-    remark = f"{_shown(what)} was since corrected to {_shown(current.what)}, which stays"
-    return _Judgement(Outcome.OUTDATED, remark=remark)
+def _corrected_since(value: Answer | None, current: Said) -> _Judgement:
+    remark = f"{_shown(value)} was since corrected to {_shown(current.value)}, which stays"
+    return _Judgement(AnswerOutcome.OUTDATED, remark=remark)
 
 
-def _last_words_in(files: Sequence[Findings]) -> dict[Cell, Said]:
+def _latest_answers_in(files: Sequence[Findings]) -> dict[Cell, Said]:
     """Find each reviewer's latest answer among those that have an exact time."""
     found: dict[Cell, Said] = {}
     for entry in (entry for file in files for entry in file.entries if entry.timing is Timing.EXACT):
-        for cell, what in cells_of(entry.verdict):
-            found[cell] = latest([Said.of(entry.verdict, what), found.get(cell)])
+        for cell, value in cells_of(entry.verdict):
+            found[cell] = latest([Said.of(entry.verdict, value), found.get(cell)])
     return found
 
 
-def _rivals_in(files: Sequence[Findings]) -> dict[tuple[int, str], tuple[Outcome, str]]:
+def _contradictions_in(files: Sequence[Findings]) -> dict[tuple[int, str], tuple[AnswerOutcome, str]]:
     """Find the answers that another in the same import contradicts, where no time tells which is later.
 
     They are keyed by the entry's identity and the question. Only JSON's lines have an order of their own.
@@ -182,22 +197,25 @@ def _rivals_in(files: Sequence[Findings]) -> dict[tuple[int, str], tuple[Outcome
         for entry in file.entries:
             if entry.timing is not Timing.EXACT:
                 time = entry.verdict.microseconds if entry.timing.has_time else None
-                for cell, what in cells_of(entry.verdict):
-                    claims.setdefault((cell, time), []).append((file, entry, what))
-    rivals = {}
+                for cell, value in cells_of(entry.verdict):
+                    claims.setdefault((cell, time), []).append((file, entry, value))
+    contradictions = {}
     for ((*_, question), _), same in claims.items():
-        if len(places := {what: entry.place for _, entry, what in same}) == 1:
+        places = {value: entry.place for _, entry, value in same}
+        if len(places) == 1:
             continue
         is_log = all(file is same[0][0] and entry.timing is Timing.IN_ORDER for file, entry, _ in same)
-        for _, entry, what in same[:-1] if is_log else same:
-            other = next(each for each in places if each != what)
-            problem = f"{_shown(what)} here, but {_shown(other)} at {places[other]}. Keep one of them"
-            rivals[id(entry), question] = (Outcome.KNOWN, "") if is_log else (Outcome.REFUSED, problem)
-    return rivals
+        for _, entry, value in same[:-1] if is_log else same:
+            other = next(each for each in places if each != value)
+            problem = f"{_shown(value)} here, but {_shown(other)} at {places[other]}. Keep one of them"
+            contradictions[id(entry), question] = (
+                (AnswerOutcome.KNOWN, "") if is_log else (AnswerOutcome.REFUSED, problem)
+            )
+    return contradictions
 
 
-def _shown(what: Answer | None) -> str:
-    return excerpt(spelled(what)) if spelled(what) else "nothing"
+def _shown(value: Answer | None) -> str:
+    return excerpt(spelled(value)) if spelled(value) else "nothing"
 
 
 def _message(entry: Entry, folder: str, times: Said, answers: dict[str, Answer | None]) -> Addressed:

@@ -1,5 +1,5 @@
-"""What the review page works from: who may review, what there is to do, and what each person has answered.
+"""The review page's side of the server: who may review, what there is to do, and what each has answered.
 
-A lead adds `reviewers`, and opens `queues`. These and the samples are the `tasks`, whose works `sharing`
-hands out. `live` keeps all that current in a server, and saves verdicts.
+Start reading at `service`. A lead adds `reviewers` and opens `queues`. The queues and the samples are the
+`tasks`, whose works `assignments` hands out. `live` reads all that from Kafka, and `sender` saves verdicts.
 """

@@ -13,22 +13,22 @@ from stream_app.verdicts.resolution import Resolved
 from stream_app.verdicts.stages import apply_verdict
 from stream_app.verdicts.verdict import Answer, Verdict, reviewer_key
 
-_shared: Final = functools.cache(frozenset[str])  # Most ballots answer the same few sets of questions.
+_interned: Final = functools.cache(frozenset[str])  # Most ballots answer the same few sets of questions.
 
 
 class Answers:
-    """The ballots, with the indexes that sharing out needs. Reviewers go by `reviewer_key`."""
+    """The ballots, with the indexes that assigning works needs. Reviewers go by `reviewer_key`."""
 
     def __init__(self) -> None:
         self._rows: dict[str, bytes] = {}
         self.max_row_bytes = 2**20
-        """What the agent has room for."""
+        """The largest row that the agent can store."""
         self.answered: dict[str, dict[str, Set[str]]] = {}
         """By work and then by reviewer, the questions that have her answer. Rulings add only the work."""
         self.disputed: dict[str, list[str]] = {}
         """By work, the questions that are in conflict."""
         self._ruled: dict[str, Set[str]] = {}  # By work, the questions that have a ruling.
-        # By work, each question on which reviewers ever differed, and those without whom they never did.
+        # By work, each question that was ever in conflict, with any reviewer who alone caused the conflict.
         self._differed: dict[str, dict[str, set[str]]] = {}
         self.by_reviewer = defaultdict[str, dict[tuple[str, bool], int]](dict)
         """When each of her ballots last changed, by its work and whether it is a ruling."""
@@ -47,14 +47,15 @@ class Answers:
 
     def ballots(self, work_id: str) -> Ballots:
         """A copy of one work's ballots."""
-        return decode_ballots(row) if (row := self._rows.get(work_id)) else Ballots()
+        row = self._rows.get(work_id)
+        return decode_ballots(row) if row else Ballots()
 
     def unruled(self, work_id: str, questions: Set[str]) -> Set[str]:
         """Those of these questions that have no ruling. One of `unsure` settles a question too."""
         return questions - self._ruled[work_id] if work_id in self._ruled else questions
 
     def finished_by(self, work_id: str, questions: Set[str]) -> set[str]:
-        """The reviewers who have answered each of these questions about a work that has no ruling."""
+        """The reviewers who have answered each of these questions, but for those that have a ruling."""
         needed = self.unruled(work_id, questions)
         return {who for who, given in self.answered.get(work_id, {}).items() if needed <= given}
 
@@ -78,8 +79,8 @@ class Answers:
         """Raise `Refusal` if the agent would, given the work's ballots."""
         apply_verdict(verdict, self._rows.get(verdict.id), self.max_row_bytes)
 
-    def take(self, verdict: Verdict) -> None:
-        """Do with a verdict that Kafka has what the agent does. Taking it twice changes nothing."""
+    def cast(self, verdict: Verdict) -> None:
+        """Add a verdict to its work's ballots, as the agent does. Doing so twice changes nothing."""
         with contextlib.suppress(Refusal):
             result, row = apply_verdict(verdict, self._rows.get(verdict.id), self.max_row_bytes)
             if row:
@@ -87,7 +88,8 @@ class Answers:
                 self._index(verdict, result.new.answers if result.new else {})
 
     def _index(self, verdict: Verdict, resolved: Mapping[str, Resolved]) -> None:
-        work_id, who = verdict.id, reviewer_key(verdict.reviewer)
+        work_id = verdict.id
+        who = reviewer_key(verdict.reviewer)
         ballots = self.ballots(work_id)
         ballot = ballots.of(who, final=verdict.final)
         assert ballot
@@ -97,9 +99,11 @@ class Answers:
             self.by_reviewer[who].pop((work_id, ballot.final), None)
         answered = self.answered.setdefault(work_id, {})
         if ballot.final:
-            self._ruled[work_id] = _shared(tuple(name for name, each in resolved.items() if each.has_ruling))
+            self._ruled[work_id] = _interned(
+                tuple(name for name, each in resolved.items() if each.has_ruling)
+            )
         else:
-            answered[who] = _shared(tuple(sorted(ballot.standing)))
+            answered[who] = _interned(tuple(sorted(ballot.standing)))
         if disputed := [name for name, each in resolved.items() if each.status is ReviewStatus.CONFLICT]:
             self.disputed[work_id] = disputed
         else:

@@ -1,13 +1,20 @@
 """A queue: the works under some filters, which the review page offers by priority."""
 
+from collections.abc import Set
 from datetime import datetime
-from typing import Final
+from typing import TYPE_CHECKING, Final
 
 import msgspec
 
+from stream_app.errors import Failure
+from stream_app.records.refusal import excerpt
+from stream_app.records.vocabulary import ReviewStatus
 from stream_app.review.page.register import Register
-from stream_app.topology import QUEUES, Topology
-from stream_app.triage.filters import Filters, Wanted
+from stream_app.topology import QUEUES, Deployment, Topology
+from stream_app.triage.filters import Filters, Wanted, suggestion
+
+if TYPE_CHECKING:
+    from stream_app.catalog.snapshot import Snapshot
 
 MAX_IDS: Final = 100_000  # In a queue's lists, which must fit one message.
 
@@ -30,9 +37,58 @@ class Queue(msgspec.Struct, frozen=True):
         """Its works. `status` is left out: it was settled at the opening, and is in the lists of ids."""
         return Wanted(Filters(**self.filters | {"status": []}), self.included, self.excluded)
 
+    def count(self, snapshot: "Snapshot") -> tuple[int, int]:
+        """Count its works, and those of them that nobody has answered."""
+        works = snapshot.wanted(self.wanted)
+        unreviewed = works & snapshot.passing(Filters(status=[ReviewStatus.UNREVIEWED]))
+        return int(works.sum()), int(unreviewed.sum())
+
+
+def new_queue(
+    snapshot: "Snapshot", name: str, wanted: Wanted, questions: list[str], reviewers: int, now: datetime
+) -> Queue:
+    """Make a queue of the wanted works. Raises `Failure` if that takes too long a list of ids."""
+    included, excluded = _ids_in_place_of_status(snapshot, wanted)
+    ids = len(included or ()) + len(excluded)
+    if ids > MAX_IDS:
+        raise Failure(f"--include, --exclude and --status name {ids:,} works. The limit is {MAX_IDS:,}.")
+    return Queue(
+        name=name,
+        opened=now.replace(microsecond=0),
+        questions=questions,
+        reviewers=reviewers,
+        filters={key: [*map(str, texts)] for key, texts in wanted.filters.given.items()},
+        included=None if included is None else frozenset(included),
+        excluded=frozenset(excluded),
+    )
+
+
+def _ids_in_place_of_status(snapshot: "Snapshot", wanted: Wanted) -> tuple[Set[str] | None, Set[str]]:
+    """List the ids to include and to exclude. Under `status`, a work would leave at its first answer."""
+    statuses = wanted.filters.wanted.get("status")
+    if not statuses:
+        return wanted.included, wanted.excluded
+    if ReviewStatus.UNREVIEWED not in statuses:
+        return {*snapshot.ids(snapshot.in_topic_order(snapshot.wanted(wanted)))}, set()
+    of_any_status = snapshot.passing(Filters(**wanted.filters.given | {"status": []}))
+    others = of_any_status & ~snapshot.having("status", statuses)
+    return wanted.included, {*wanted.excluded, *snapshot.ids(snapshot.in_topic_order(others))}
+
 
 class Queues(Register[Queue]):
     """A deployment's open queues, by name."""
 
     def __init__(self, topology: Topology) -> None:
         super().__init__(topology, QUEUES, Queue)
+
+    async def check_unused(self, deployment: Deployment, name: str) -> None:
+        """Raise `Failure` if a queue of this name is open."""
+        if name in await self.refresh(deployment.cluster):
+            raise Failure(f"The queue {name} is open already. To change it, `queue close` it first.")
+
+    async def close(self, deployment: Deployment, name: str) -> None:
+        """Close a queue. Raises `Failure` if it is not open."""
+        if name not in await self.refresh(deployment.cluster):
+            hint = suggestion(name, self.by_key) if self.by_key else "None is open."
+            raise Failure(f"There is no open queue named {excerpt(name)}. {hint}")
+        await self.put(deployment, name, None)

@@ -37,7 +37,7 @@ class Reviewer(msgspec.Struct, frozen=True):
 
     @property
     def key(self) -> str:
-        """What the spellings of her name share."""
+        """Her name, with its case folded."""
         return reviewer_key(self.name)
 
     def without_link(self, at: datetime) -> "Reviewer":
@@ -52,14 +52,14 @@ class Reviewers(Register[Reviewer]):
         super().__init__(topology, REVIEWERS, Reviewer)
 
     def with_token(self, token: str) -> Reviewer | None:
-        """Find whose token this is. The time of comparing hashes says nothing about a token."""
+        """Find whose token this is. Only hashes are compared, so the timing gives no token away."""
         wanted = _hash_of(token)
-        return next((each for each in self.entries.values() if each.token_sha256 == wanted), None)
+        return next((each for each in self.by_key.values() if each.token_sha256 == wanted), None)
 
     async def add(self, deployment: Deployment, name: str, *, adjudicator: bool, viewer: bool) -> str:
         """Give a person access, and return her token. Raises `Failure` if she has access."""
-        await self.refresh(deployment.cluster)
-        if (known := self.entries.get(reviewer_key(name))) and known.token_sha256:
+        known = (await self.refresh(deployment.cluster)).get(reviewer_key(name))
+        if known and known.token_sha256:
             raise Failure(
                 f"{excerpt(known.name)} has a link already, as {known.role}. To replace it, "
                 "`reviewers revoke` it first. Give another person, or a second role, another name."
@@ -80,9 +80,9 @@ class Reviewers(Register[Reviewer]):
 
     async def revoke(self, deployment: Deployment, name: str) -> Reviewer:
         """End a person's access, and return her as she was. Raises `Failure` if she is unknown."""
-        await self.refresh(deployment.cluster)
-        if (known := self.entries.get(reviewer_key(name))) is None:
-            names = [each.name for each in self.entries.values()]
+        known = (await self.refresh(deployment.cluster)).get(reviewer_key(name))
+        if known is None:
+            names = [each.name for each in self.by_key.values()]
             hint = suggestion(name, names) if names else "There are none yet."
             raise Failure(f"There is no reviewer or viewer named {excerpt(name)}. {hint}")
         if known.token_sha256:

@@ -16,9 +16,9 @@ from stream_app.catalog.snapshot import Snapshot
 from stream_app.records.names import venue_name
 from stream_app.records.text import author_names, bare_doi, plain_text
 from stream_app.review.page.answers import Answers
+from stream_app.review.page.assignments import Task
 from stream_app.review.page.queues import Queue
 from stream_app.review.page.reviewers import Reviewer
-from stream_app.review.page.sharing import Task
 from stream_app.routing.route import RoutedWork, members_of
 
 SAMPLE: Final = "sample/"
@@ -60,18 +60,21 @@ class Blind(Struct, frozen=True):
         )
 
 
-class Tasks:
-    """Makes tasks from the samples, the queues and the conflicts. Its methods raise `NotReady`."""
+class TaskList:
+    """The samples, the queues and the conflicts, each as a `Task`. Its methods raise `NotReady`."""
 
     def __init__(self, answers: Answers, queues: Mapping[str, Queue], catalog: LiveCatalog | None) -> None:
-        self._answers, self._queues, self._catalog = answers, queues, catalog
+        self._answers = answers
+        self._queues = queues
+        self._catalog = catalog
         self._made: dict[str, tuple[Queue, float, Task]] = {}
         self._making = defaultdict[str, asyncio.Lock](asyncio.Lock)
         self.samples: Mapping[str, Sample] = {}
 
-    def ids(self) -> list[str]:
-        """Name the samples' tasks and the queues'."""
-        return [*(SAMPLE + name for name in self.samples), *(QUEUE + name for name in self._queues)]
+    def ids(self, reviewer: Reviewer) -> list[str]:
+        """Name the tasks that a reviewer can work on."""
+        ids = [*(SAMPLE + name for name in self.samples), *(QUEUE + name for name in self._queues)]
+        return [*ids, CONFLICTS] if reviewer.adjudicator else ids
 
     async def named(self, task_id: str, reviewer: Reviewer) -> Task | None:
         """Make the task that has this id, if there is one, as it is offered to a reviewer."""
@@ -83,8 +86,8 @@ class Tasks:
 
     async def _sample_or_queue(self, task_id: str) -> Task | None:
         if sample := self._sample_of(task_id):
-            design, ids = sample.design, [work.id for work in sample.works]
-            return Task(task_id, design.questions, design.reviewers, len(ids), ids, {*ids})
+            ids = [work.id for work in sample.works]
+            return Task(task_id, sample.design.questions, sample.design.reviewers, len(ids), ids, {*ids})
         if task_id.startswith(QUEUE) and (queue := self._queues.get(task_id.removeprefix(QUEUE))):
             async with self._making[queue.name]:
                 made_of, made_at, task = self._made.get(queue.name, (None, -math.inf, None))
@@ -97,7 +100,8 @@ class Tasks:
     async def works(self, ids: Sequence[str], task_id: str | None) -> list[Blind]:
         """Describe works. A queue's are as they are now, and any that a sample has are as they were drawn."""
         own = self._sample_of(task_id or "")
-        samples, wanted = [own] if own else self.samples.values(), {*ids}
+        samples = [own] if own else self.samples.values()
+        wanted = {*ids}
         if (task_id or "").startswith(QUEUE):
             samples = []
         found = {each.id: each.routed() for sample in samples for each in sample.works if each.id in wanted}
@@ -123,24 +127,20 @@ class Tasks:
         touched = [*self._answers.answered]
 
         def list_works(snapshot: Snapshot) -> tuple[int, list[str]]:
-            works, has_ballots = snapshot.wanted(queue.wanted), snapshot.named(touched)
+            works = snapshot.wanted(queue.wanted)
+            has_ballots = snapshot.named(touched)
             listed = works & has_ballots
-            listed[snapshot.sorted(works & ~has_ballots, "priority", descending=True, limit=_UNTOUCHED)] = (
-                True
-            )
+            first = snapshot.sorted(works & ~has_ballots, "priority", descending=True, limit=_UNTOUCHED)
+            listed[first] = True
             return int(works.sum()), [*snapshot.ids(snapshot.sorted(listed, "priority", descending=True))]
 
-        (size, ids), questions = await self._ask(list_works), {*queue.questions}
+        size, ids = await self._ask(list_works)
+        questions = {*queue.questions}
         # Finished works are dropped here, so that no request need pass over them.
         order = [each for each in ids if not self._answers.is_finished(each, questions, queue.reviewers)]
         return Task(task_id, queue.questions, queue.reviewers, size, order, {*ids})
 
     async def _ask(self, question: Callable[[Snapshot], _T]) -> _T:
-        def within_time() -> _T:
-            with snapshot.time_limit(_QUERY_SECONDS):
-                return question(snapshot)
-
         if self._catalog is None:
             raise NotReady("Queues need the catalog, and this server was started with --no-catalog.")
-        async with self._catalog.snapshot() as snapshot:
-            return await self._catalog.run(within_time)
+        return await self._catalog.ask(question, _QUERY_SECONDS)

@@ -10,7 +10,7 @@ import pytest
 from stream_app.messages import KafkaRecord, Message
 from stream_app.review.imports.entries import Defaults
 from stream_app.review.imports.history import History
-from stream_app.review.imports.importing import Outcome, plan_import
+from stream_app.review.imports.importing import AnswerOutcome, plan_import
 from stream_app.review.imports.reading import read_returned
 from stream_app.verdicts.ballots import Ballots
 from stream_app.verdicts.log import Logged
@@ -53,7 +53,11 @@ class Desk:
             history.read(Logged(read_verdict(record.message(), record.timestamp, self.now), record))
         self.plan = plan_import(files, history, **options)
         self.send(*(message for _, message in self.plan.messages))
-        return {str(outcome): n for outcome, n in self.plan.answers.items() if n and outcome != Outcome.KNOWN}
+        return {
+            str(outcome): n
+            for outcome, n in self.plan.answers.items()
+            if n and outcome != AnswerOutcome.KNOWN
+        }
 
     def page(self, *, ago=0, **members):
         """Sends what the review page would, of an answer that was given some seconds ago."""
@@ -82,7 +86,7 @@ def desk(tmp_path):
 
 
 def test_a_file_again_sends_nothing_and_a_message_names_its_source(desk):
-    assert (desk.imports("a"), desk.plan.answers[Outcome.KNOWN], len(desk.topic)) == ({}, 1, 1)
+    assert (desk.imports("a"), desk.plan.answers[AnswerOutcome.KNOWN], len(desk.topic)) == ({}, 1, 1)
     assert desk.topic[0].headers == [("metacan.source", b"a:2")]
     assert json.loads(desk.topic[0].value)["time"] == "2026-06-01T00:00:01Z"
 
@@ -178,13 +182,13 @@ def test_an_answer_that_was_imported_without_not_before_is_told_by_its_time(desk
 def test_an_id_that_no_work_has_is_refused_in_a_sheet_and_kept_in_json(desk):
     files = desk.sheet("b", W2="no", W9="no"), desk.lines("c", verdict("W8", sts=True))
     assert desk.imports(*files, unknown={"W8", "W9"}) == {"new": 2, "refused": 1}
-    assert "b:3: W9: no work here has that id" in desk.plan.remarks[Outcome.REFUSED][0]
+    assert "b:3: W9: no work here has that id" in desk.plan.remarks[AnswerOutcome.REFUSED][0]
 
 
 def test_answers_that_contradict_each_other_are_refused(desk):
     twice = desk.save("b", "key,sts\nW2,yes\nW2,no\nW3,yes\nW3,Y\nW4,no\n")
     assert desk.imports(twice, desk.sheet("c", W4="yes")) == {"new": 1, "refused": 4}
-    assert "b:2: W2 sts: 'yes' here, but 'no' at " in desk.plan.remarks[Outcome.REFUSED][0]
+    assert "b:2: W2 sts: 'yes' here, but 'no' at " in desk.plan.remarks[AnswerOutcome.REFUSED][0]
     assert [desk.ballot(key) is not None for key in ("W2", "W3", "W4")] == [False, True, False]
 
 

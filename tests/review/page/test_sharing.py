@@ -5,9 +5,9 @@ import dataclasses
 import msgspec
 from hypothesis import given
 from hypothesis import strategies as st
+from stream_app.review.page.sharing import HOLD_SECONDS, Sharing, Task
 
 from stream_app.review.page.answers import Answers
-from stream_app.review.page.sharing import HOLD_SECONDS, Sharing, Task
 from stream_app.verdicts.verdict import Verdict
 from tests.support.verdicts import verdict
 

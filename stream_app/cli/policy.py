@@ -1,10 +1,8 @@
-"""The commands that administer a deployment: `policy show`, `policy apply` and `replay`."""
+"""The `policy` commands, which print and change a deployment's policy."""
 
 import asyncio
-import contextlib
 import sys
-from collections import Counter
-from collections.abc import AsyncIterator, Collection
+from collections.abc import Collection
 from functools import partial
 from pathlib import Path
 from typing import Annotated, Final
@@ -14,24 +12,21 @@ import typer
 from stream_app.cli import report
 from stream_app.cli.command import option
 from stream_app.cli.filters import warn_if_half_applied
-from stream_app.cli.options import POLICY_HELP, OfVerdicts, Target, TargetOptions, load_policy
-from stream_app.cli.stand_in import work_if_nobody_does
+from stream_app.cli.options import POLICY_HELP, Target, TargetOptions, load_policy
 from stream_app.cli.terminal import Progress, counted, say
 from stream_app.errors import Unavailable
-from stream_app.kafka.tasks import Tasks
 from stream_app.policy.adopting import policy_in_force
-from stream_app.policy.apply import Applied, PolicyChange, store_policy
+from stream_app.policy.apply import PolicyChange, store_policy
 from stream_app.policy.file import as_toml
 from stream_app.policy.lanes import check_keeps_lanes, existing_lanes
+from stream_app.policy.log import stored_policy
 from stream_app.policy.model import Policy
 from stream_app.policy.preview import preview
-from stream_app.policy.topic import PolicyTopic, stored_policy
-from stream_app.routing.replay import Finding, replay_dead_letters
-from stream_app.routing.stamps import Stamp
-from stream_app.stats.reader import ChangelogReader, changelog_reader
-from stream_app.topology import POLICY, TRIAGE_TOPICS, VERDICT_TOPICS, Deployment, with_topics
+from stream_app.policy.topic import PolicyTopic
+from stream_app.runtime.temporary_worker import worker_if_none
+from stream_app.stats.reader import changelog_reader
+from stream_app.topology import POLICY, TRIAGE_TOPICS, with_topics
 from stream_app.triage.result import Route
-from stream_app.verdicts.replay import replay_verdicts
 
 _ROUTING_TOPICS: Final = [role for role in TRIAGE_TOPICS if role != POLICY]
 _UNFINISHED: Final = (
@@ -78,7 +73,11 @@ async def apply(
         if stored is None:  # Without a policy, a worker would fail at the first input that is waiting.
             await store_policy(deployment, policy)
         try:
-            applied = await _apply(policy, deployment, totals, target.embedded.data_dir)
+            with Progress("Applying") as progress:
+                async with worker_if_none(deployment, target.embedded.data_dir):
+                    applied = await PolicyChange(
+                        deployment, totals, policy, partial(progress.show, 0, None)
+                    ).run()
         except* (asyncio.CancelledError, Unavailable):
             say(_UNFINISHED, "yellow")
             raise
@@ -87,46 +86,12 @@ async def apply(
         report.heading(f"Policy {policy.id} is in force: {counted(applied.sent, 'work')} sent through again"),
         report.moves(applied.moves),
         report.routes({route: getattr(works, route) for route in Route}),
-        *report.lanes(totals.totals(), applied.marks),
+        *report.lanes(totals.totals(), applied.lane_ids),
         report.CAVEAT if works.works else None,
     )
     if applied.left_behind:
         say(applied.what_is_left(target.topology), "yellow")
-    return 1 if applied.left_behind or totals.totals().missing_from_lanes(applied.marks) else 0
-
-
-async def replay(
-    *,
-    dry_run: Annotated[bool, option("dry-run", "List what would be sent, and send nothing.")] = False,
-    verdicts: OfVerdicts = False,
-    target: TargetOptions,
-) -> None:
-    """Send again the dead letters that have become valid. A new release or a raised limit can do that."""
-    findings: Counter[Finding] = Counter()
-    topics, replayed = (VERDICT_TOPICS, replay_verdicts) if verdicts else (TRIAGE_TOPICS, _replay_records)
-    async with target.existing(*topics) as deployment:
-        with Progress("Replaying", beside_output=True) as progress:
-            async for work_id, stamp in replayed(deployment, findings, dry_run=dry_run):
-                with contextlib.suppress(BrokenPipeError):  # `| head` must not cut the replay short.
-                    print(f"{work_id}\tpartition {stamp.partition}\toffset {stamp.offset}")
-                progress.show(findings.total(), None, counted(findings.total(), "dead letter"))
-
-    found = "".join(f"; {findings[finding]:,} {finding}" for finding in Finding if findings[finding])
-    say(f"{counted(findings.total(), 'dead letter')}{found.replace(';', ':', 1)}.")
-    if dry_run or not findings[Finding.VALID]:
-        say("Nothing was sent.")
-    else:
-        verb = "resolves" if verdicts else "routes"
-        say(f"Sent {findings[Finding.VALID]:,}. A worker {verb} them now, or the next `run` does.")
-
-
-async def _replay_records(
-    deployment: Deployment, findings: Counter[Finding], *, dry_run: bool
-) -> AsyncIterator[tuple[str, Stamp]]:
-    policy = await PolicyTopic(deployment).stored() or Policy()
-    lanes = await existing_lanes(deployment.cluster, deployment.topology, policy.lanes)
-    async for letter in replay_dead_letters(deployment, policy, lanes, findings, dry_run=dry_run):
-        yield letter.work_id.decode(), letter.stamp
+    return 1 if applied.left_behind or totals.totals().missing_from_lanes(applied.lane_ids) else 0
 
 
 async def _preview(policy: Policy, removed: Collection[str], target: Target) -> None:
@@ -147,12 +112,3 @@ async def _preview(policy: Policy, removed: Collection[str], target: Target) -> 
     )
     check_keeps_lanes(policy, lanes, removed)
     say("Nothing was changed.")
-
-
-async def _apply(policy: Policy, deployment: Deployment, totals: ChangelogReader, data_dir: Path) -> Applied:
-    with Progress("Applying") as progress:
-        async with Tasks() as tasks:
-            stand_in = tasks.start(work_if_nobody_does(deployment, data_dir))
-            applied = await PolicyChange(deployment, totals, policy, partial(progress.show, 0, None)).run()
-            stand_in.cancel()
-    return applied

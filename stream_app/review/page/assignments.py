@@ -1,4 +1,4 @@
-"""Sharing a task's works out, so that each gets as many different reviewers as were asked for."""
+"""Assigning a task's works, so that each gets as many different reviewers as were asked for."""
 
 import itertools
 from collections import defaultdict
@@ -8,13 +8,13 @@ from typing import Final, NamedTuple
 
 from stream_app.review.page.answers import Answers
 
-HAND_SIZE: Final = 3  # The work that is shown, and two that the page has loaded.
+WORKS_AT_ONCE: Final = 3  # The work that is shown, and two that the page has loaded.
 HOLD_SECONDS: Final = 10 * 60
 
 
 @dataclass(frozen=True)
 class Task:
-    """A sample, a queue or the conflicts, as the works that there are to hand out."""
+    """A sample, a queue or the conflicts, as the works that there are to assign."""
 
     id: str
     questions: Sequence[str]
@@ -30,7 +30,7 @@ class Task:
     """Whether it is offered to someone who can see the conflicts."""
 
 
-class Progress(NamedTuple):
+class TaskCounts(NamedTuple):
     """How far a task has got, in works."""
 
     finished: int
@@ -40,26 +40,28 @@ class Progress(NamedTuple):
 
 
 @dataclass
-class _Hand:
+class _Lease:
+    """The works of one task that are held for one reviewer."""
+
     works: list[str] = field(default_factory=list)
     until: float = 0
     skipped: set[str] = field(default_factory=set)
 
 
-class Sharing:
+class Assignments:
     """Who holds which works. Only this server knows, and a restart forgets it, which loses no answer."""
 
     def __init__(self, answers: Answers) -> None:
         self._answers = answers
-        self._hands = defaultdict[str, defaultdict[str, _Hand]](lambda: defaultdict(_Hand))
+        self._leases = defaultdict[str, defaultdict[str, _Lease]](lambda: defaultdict(_Lease))
 
     def skipped(self, task: Task, who: str) -> set[str]:
         """The works that a reviewer has skipped, and so is not given. The caller may change the set."""
-        hand = self._hands[task.id][who]
-        hand.skipped = {each for each in hand.skipped if self._needs(task, each, who, set())}
-        return hand.skipped
+        lease = self._leases[task.id][who]
+        lease.skipped = {each for each in lease.skipped if self._needs(task, each, who, set())}
+        return lease.skipped
 
-    def deal(
+    def assign(
         self, task: Task, who: str, now: float, *, shown: Sequence[str] = (), passed: Collection[str] = ()
     ) -> list[str]:
         """Give a reviewer her next works, and hold them for her.
@@ -67,41 +69,45 @@ class Sharing:
         She keeps those that are `shown`, if they still need her. Those that she has `passed` stay held,
         because her answers may be on their way.
         """
-        hands, holders = self._hands[task.id], defaultdict[str, set[str]](set)
-        hand = hands[who]
-        for other, theirs in hands.items():
+        leases = self._leases[task.id]
+        holders = defaultdict[str, set[str]](set)
+        lease = leases[who]
+        for other, theirs in leases.items():
             for work_id in theirs.works if other != who and theirs.until > now else ():
                 holders[work_id].add(other)
-        seen = {*passed, *hand.skipped}
+        seen = {*passed, *lease.skipped}
 
         def needing_her() -> Iterator[str]:
-            for work_id in itertools.chain(shown, hand.works, self._in_turn(task, who)):
+            for work_id in itertools.chain(shown, lease.works, self._in_order(task, who)):
                 if work_id not in seen and self._needs(task, work_id, who, holders.get(work_id, set())):
                     yield work_id
                 seen.add(work_id)
 
-        dealt = [*itertools.islice(needing_her(), HAND_SIZE)]
-        hand.works = [*dealt, *(each for each in hand.works if each in passed and each not in hand.skipped)]
-        hand.until = now + HOLD_SECONDS
-        return dealt
+        assigned = [*itertools.islice(needing_her(), WORKS_AT_ONCE)]
+        lease.works = [
+            *assigned,
+            *(each for each in lease.works if each in passed and each not in lease.skipped),
+        ]
+        lease.until = now + HOLD_SECONDS
+        return assigned
 
-    def progress(self, task: Task, who: str) -> Progress:
+    def counts(self, task: Task, who: str) -> TaskCounts:
         """Count a task's works, as one reviewer sees them."""
         own = [work_id for work_id, final in self._answers.by_reviewer[who] if final == task.final]
         if task.final:
-            return Progress(
-                len(own), len(own), sum(self._needs(task, each, who, set()) for each in task.order)
-            )
-        questions, started = {*task.questions}, self._started(task)
+            left = sum(self._needs(task, each, who, set()) for each in task.order)
+            return TaskCounts(finished=len(own), yours=len(own), left=left)
+        questions = {*task.questions}
+        started = self._started(task)
         unfinished = [
             each for each in started if not self._answers.is_finished(each, questions, task.reviewers)
         ]
         finished = len(task.members) - len(task.order) + len(started) - len(unfinished)
         waiting_for_others = sum(not self._needs(task, each, who, set()) for each in unfinished)
         yours = sum(each in task.members and questions <= self._answers.answered[each][who] for each in own)
-        return Progress(finished, yours, task.size - finished - waiting_for_others)
+        return TaskCounts(finished, yours, task.size - finished - waiting_for_others)
 
-    def _in_turn(self, task: Task, who: str) -> Iterator[str]:
+    def _in_order(self, task: Task, who: str) -> Iterator[str]:
         """The works that she has begun, then those that others have, and then the rest."""
         if not task.final:
             started = self._started(task)

@@ -1,0 +1,190 @@
+"""What a reviewer can do on the review page. No reply has a machine's label."""
+
+import contextlib
+import heapq
+import logging
+import time
+from collections.abc import Iterable, Set
+from datetime import UTC, datetime
+from typing import Any, NoReturn
+
+import msgspec
+
+from stream_app.catalog.live import LiveCatalog, NotReady
+from stream_app.errors import Failure
+from stream_app.kafka.tasks import Tasks
+from stream_app.messages import Message
+from stream_app.records.refusal import excerpt
+from stream_app.review.page import bodies
+from stream_app.review.page.assignments import Assignments, Task
+from stream_app.review.page.live import LiveReviewers, LiveTasks
+from stream_app.review.page.reviewers import Reviewer
+from stream_app.review.page.sender import VerdictSender
+from stream_app.review.page.tasks import CONFLICTS, Blind
+from stream_app.topology import Connect, Topology
+from stream_app.triage.filters import BadFilter
+from stream_app.verdicts.ballots import Ballot, Ballots
+from stream_app.verdicts.questions import WORDINGS
+from stream_app.verdicts.verdict import QUESTIONS, Verdict, date_of, read_verdict, reviewer_key
+
+log = logging.getLogger(__name__)
+
+
+class NotAllowed(Exception):
+    """The reviewer's role does not cover what she asked for."""
+
+
+class NoSuchTask(Exception):
+    """No sample or open queue has that name."""
+
+
+class ReviewService:
+    """The review page's operations. Each raises `Unavailable` or `NotReady` while it cannot be done."""
+
+    def __init__(self, connect: Connect, topology: Topology, catalog: LiveCatalog | None) -> None:
+        self.reviewers = LiveReviewers(connect, topology)
+        self._prefix = topology.prefix
+        self._live = LiveTasks(connect, topology, self.reviewers, catalog)
+        self._answers = self._live.answers
+        self._assignments = Assignments(self._answers)
+        self._sender = VerdictSender(connect)
+        self._broken_tasks: set[str] = set()
+
+    async def keep_current(self) -> NoReturn:
+        """Follow Kafka until cancelled."""
+        async with contextlib.aclosing(self._sender), Tasks() as tasks:
+            tasks.start(self.reviewers.keep_current())
+            await self._live.keep_current()
+        raise AssertionError
+
+    def check_ready(self) -> None:
+        """Raise `Unavailable` if reviewers cannot work now."""
+        self.reviewers.check_current()
+        if self.reviewers.has_any():
+            self._live.check_current()
+
+    async def overview(self, reviewer: Reviewer) -> bodies.Overview:
+        """Say who she is, what there is to do, and how the questions are worded."""
+        await self._live.ready(fresh=True)
+        tasks: list[bodies.TaskProgress | bodies.Unready] = []
+        for task_id in self._live.tasks.ids(reviewer):
+            try:
+                tasks.append(self._progress(await self._task(task_id, reviewer), reviewer))
+            except (NotReady, NoSuchTask) as problem:
+                tasks.append(bodies.Unready(task_id, str(problem)))
+        questions = {name: bodies.Question(*wording) for name, wording in WORDINGS.items()}
+        return bodies.Overview(self._prefix, reviewer.name, reviewer.adjudicator, tasks, questions, _now())
+
+    async def next_works(self, reviewer: Reviewer, asked: bodies.Asked) -> bodies.Dealt:
+        """Give her the next works of a task, and hold them for her."""
+        await self._live.ready()
+        task = await self._task(asked.task, reviewer)
+        skipped = self._assignments.skipped(task, reviewer.key)
+        if asked.unskip:
+            skipped.clear()
+        skipped.update(filter(task.members.__contains__, asked.skip))
+        ids = self._assignments.assign(
+            task, reviewer.key, time.monotonic(), shown=asked.shown, passed={*asked.passed}
+        )
+        works = await self._works([(work_id, task.final) for work_id in ids], task, reviewer)
+        return bodies.Dealt(works, self._progress(task, reviewer), len(skipped), _now())
+
+    async def earlier_answers(
+        self, reviewer: Reviewer, task_id: str | None, offset: int, limit: int
+    ) -> bodies.Earlier:
+        """List a page of the works that she has answered, the latest first."""
+        await self._live.ready()
+        task = await self._task(task_id, reviewer) if task_id else None
+
+        def is_listed(work_id: str, final: bool) -> bool:
+            if task:
+                return final == task.final and (final or work_id in task.members)
+            return reviewer.adjudicator or not final
+
+        times = {key: at for key, at in self._answers.by_reviewer[reviewer.key].items() if is_listed(*key)}
+        page = heapq.nlargest(offset + limit, times, key=times.__getitem__)[offset:]
+        return bodies.Earlier(len(times), await self._works(page, task, reviewer), _now())
+
+    async def save(self, reviewer: Reviewer, members: dict[str, Any]) -> bodies.Saved:
+        """Send the verdict that has these members to Kafka. Raises `Refusal` if a worker would refuse it."""
+        if reviewer_key(str(members.get("reviewer", reviewer.name))) != reviewer.key:
+            raise NotAllowed("reviewer: a token writes only as its own reviewer. Leave that member out.")
+        if members.get("final") is True and not reviewer.adjudicator:
+            raise NotAllowed("final: only an adjudicator can rule.")
+        await self._live.ready()
+        verdict = self._verdict(members | {"reviewer": reviewer.name})
+        self._answers.check(verdict)
+        await self._sender.send(verdict)
+        self._answers.cast(verdict)
+        ballot = self._answers.ballots(verdict.id).of(reviewer.name, final=verdict.final)
+        return bodies.Saved(verdict.id, verdict.time, _her_answers(ballot), _now())
+
+    def _verdict(self, members: dict[str, Any]) -> Verdict:
+        """Validate as the agent does. With no `time` it is later than any answer of hers that it replaces."""
+        now = int(time.time() * 1000)
+        verdict = read_verdict(Message(None, msgspec.json.encode(members)), now, now)
+        ballot = self._answers.ballots(verdict.id).of(verdict.reviewer, final=verdict.final)
+        if members.get("time") is None and ballot and ballot.time >= verdict.microseconds:
+            return self._verdict(members | {"time": date_of(ballot.time + 1)})
+        return verdict
+
+    async def _task(self, task_id: str, reviewer: Reviewer) -> Task:
+        if task_id == CONFLICTS and not reviewer.adjudicator:
+            raise NotAllowed("Only an adjudicator can see the conflicts.")
+        try:
+            task = await self._live.tasks.named(task_id, reviewer)
+        except (Failure, BadFilter) as problem:  # Its text can name a filter, which reviewers must not see.
+            if task_id not in self._broken_tasks:
+                self._broken_tasks.add(task_id)
+                log.warning("The works of %s cannot be listed. %s", task_id, problem)
+            raise NotReady("Its works cannot be listed. The server's log says why.") from None
+        if task is None:
+            raise NoSuchTask(f"There is no task {excerpt(task_id)}. A queue may have been closed.")
+        return task
+
+    def _progress(self, task: Task, reviewer: Reviewer) -> bodies.TaskProgress:
+        counts = self._assignments.counts(task, reviewer.key)
+        return bodies.TaskProgress(task.id, [*task.questions], task.size, *counts)
+
+    async def _works(
+        self, wanted: list[tuple[str, bool]], task: Task | None, reviewer: Reviewer
+    ) -> list[bodies.Offered]:
+        """Describe works for a reviewer. `wanted` has each work's id, and whether it is to be ruled on."""
+        works = await self._live.tasks.works([work_id for work_id, _ in wanted], task.id if task else None)
+        asked = task.questions if task else ()
+        return [
+            self._offered(work, asked, reviewer, final=final)
+            for work, (_, final) in zip(works, wanted, strict=True)
+        ]
+
+    def _offered(
+        self, work: Blind, asked: Iterable[str], reviewer: Reviewer, *, final: bool
+    ) -> bodies.Offered:
+        ballots = self._answers.ballots(work.id)
+        hers = ballots.of(reviewer.name, final=final)
+        others = None
+        if final:
+            asked = self._answers.to_rule(work.id, reviewer.key)
+            others = _their_answers(ballots, self._answers.open_to(work.id, reviewer.key))
+        if final or not asked:
+            asked = filter({*asked, *(hers.answers if hers else ())}.__contains__, QUESTIONS)
+        return bodies.Offered(work, [*asked], final, _her_answers(hers), others)
+
+
+def _their_answers(ballots: Ballots, questions: Set[str]) -> list[bodies.Theirs]:
+    """The reviewers' answers to these questions, and the notes of those who answered these or none at all."""
+    found = []
+    for ballot in ballots.each:
+        answers = {question: answer for question, answer in ballot.standing.items() if question in questions}
+        has_only_a_note = bool(questions and ballot.note_text) and not ballot.standing
+        if (answers or has_only_a_note) and not ballot.final:
+            found.append(bodies.Theirs(ballot.reviewer, answers, ballot.note_text, ballot.synthetic))
+    return found
+
+
+def _her_answers(ballot: Ballot | None) -> bodies.Yours:
+    return bodies.Yours(ballot.standing, ballot.note_text, ballot.changed_at) if ballot else bodies.Yours({})
+
+
+def _now() -> datetime:
+    return datetime.now(UTC)

@@ -1,0 +1,105 @@
+"""A worker that a command runs while it waits for the workers, if there are none."""
+
+import asyncio
+import contextlib
+import logging
+import tempfile
+import time
+from collections.abc import AsyncIterator, Callable
+from pathlib import Path
+from typing import Final, NoReturn
+
+from stream_app.errors import Denied, Failure, first_of
+from stream_app.kafka.tasks import Tasks
+from stream_app.kafka.topics import NotCreated
+from stream_app.topology import VERDICT_TOPICS, Deployment, with_topics
+from stream_app.verdicts.backlog import Backlog
+
+log = logging.getLogger(__name__)
+
+_GROUP_POLL_SECONDS: Final = 1.0
+_BACKLOG_POLL_SECONDS: Final = 0.1
+_PATIENCE_SECONDS: Final = 120  # Time for a worker to restore its ballots.
+_BLIND_PATIENCE_SECONDS: Final = 20  # If we cannot see the workers. Time for them to replace a dead one.
+_UNRESOLVED: Final = "Some verdicts do not count yet, since no worker has resolved them."
+_START_ONE: Final = "They are kept. Have someone start `metacan-stream run`, and run this command again."
+
+
+@contextlib.asynccontextmanager
+async def worker_if_none(deployment: Deployment, data_dir: Path) -> AsyncIterator[None]:
+    """Run a worker during the block, from the moment that the deployment has no other."""
+
+    async def work() -> NoReturn:
+        await _until_empty(deployment, deployment.topology.prefix)
+        from stream_app.runtime.worker import work_until_stuck  # Faust would slow every command's start.
+
+        log.info("No worker is running, so this command runs one until it is done.")
+        await work_until_stuck(deployment, data_dir)
+
+    async with Tasks() as tasks:
+        working = tasks.start(work())
+        yield
+        working.cancel()
+
+
+async def resolve_backlog(
+    deployment: Deployment, backlog: Backlog, on_progress: Callable[[int], None]
+) -> None:
+    """Wait until a backlog is resolved, and run the verdict agent if no worker does. Raises `Failure`.
+
+    `on_progress` is given the number of verdicts that are left.
+    """
+    try:
+        await deployment.cluster.check_group(deployment.topology.verdict_group)
+    except Denied as denial:
+        if not await _drains(backlog, _BLIND_PATIENCE_SECONDS, on_progress):
+            cause = f"This command may not resolve them itself. {denial}"
+            raise Failure(f"{_UNRESOLVED} {cause} {_START_ONE}") from None
+        return
+    try:
+        async with Tasks() as tasks:
+            resolving = tasks.start(_resolve_if_nobody_does(deployment))
+            has_drained = await _drains(backlog, _PATIENCE_SECONDS, on_progress)
+            resolving.cancel()
+    except ExceptionGroup as errors:
+        problem = first_of(errors)
+        if not isinstance(problem, Failure):
+            raise
+        raise Failure(f"{_UNRESOLVED} {problem}") from None
+    if not has_drained:
+        raise Failure(f"{_UNRESOLVED} The workers made no progress for {_PATIENCE_SECONDS} s. See their log.")
+
+
+async def _drains(backlog: Backlog, patience: float, on_progress: Callable[[int], None]) -> bool:
+    """Wait until the backlog is empty. Returns False once it has not changed for `patience` seconds."""
+    before = 0
+    changed_at = time.monotonic()
+    while left := await backlog.left():
+        if left != before:
+            before = left
+            changed_at = time.monotonic()
+        elif time.monotonic() - changed_at > patience:
+            return False
+        on_progress(left)
+        await asyncio.sleep(_BACKLOG_POLL_SECONDS)
+    return True
+
+
+async def _resolve_if_nobody_does(deployment: Deployment) -> NoReturn:
+    await _until_empty(deployment, deployment.topology.verdict_group)
+    from stream_app.runtime.worker import resolve_until_stuck  # Faust would slow every command's start.
+
+    log.info("No worker is running, so this command resolves the waiting verdicts.")
+    try:
+        deployment = await with_topics(deployment, *VERDICT_TOPICS)
+        # Not the data folder: a reader may have none, and should be left with no copy of names and notes.
+        with tempfile.TemporaryDirectory(prefix="metacan-ballots-") as folder:
+            await resolve_until_stuck(deployment, Path(folder))
+    except (Denied, NotCreated) as denial:
+        raise Failure(f"{denial} {_START_ONE}") from None
+
+
+async def _until_empty(deployment: Deployment, group: str) -> None:
+    """Wait until a group has no worker. The last one may stop later, or be dead and still listed."""
+    while await deployment.cluster.has_members(group):
+        await asyncio.sleep(_GROUP_POLL_SECONDS)

@@ -1,0 +1,75 @@
+"""The stats tables and the state of the policy, as a server holds them."""
+
+import logging
+import math
+import time
+from typing import Final
+
+from aiohttp import web
+from aiohttp.typedefs import Handler
+
+from stream_app.errors import Unavailable
+from stream_app.kafka.live_view import LiveView
+from stream_app.policy.lanes import lane_ids_of
+from stream_app.policy.log import PolicyLog
+from stream_app.policy.restores import HALF_RESTORED
+from stream_app.stats.reader import ChangelogReader, changelog_reader
+from stream_app.stats.totals import LaneIds
+from stream_app.topology import INSTITUTIONS, VENUES, Connect, Deployment, Topology
+from stream_app.web.replies import Problem
+
+log = logging.getLogger(__name__)
+
+_POLICY_SECONDS: Final = 3.0
+_PATIENCE_SECONDS: Final = 1.0
+
+
+class LiveStats(LiveView):
+    """All the stats tables, kept current for a server to answer from."""
+
+    survives = Unavailable
+
+    def __init__(self, connect: Connect, topology: Topology, *, reports_outages: bool) -> None:
+        """Leave `reports_outages` off where a worker of the same command logs them."""
+        super().__init__()
+        self._connect = connect
+        self._level = logging.WARNING if reports_outages else logging.DEBUG
+        self._reader: ChangelogReader | None = None
+        self._policy_due = -math.inf
+        self.policy = PolicyLog(topology)
+        """As of a few seconds ago, like `lane_ids`."""
+        self.lane_ids: LaneIds = {}
+
+    @property
+    def reader(self) -> ChangelogReader | None:
+        """The tables, or None until they have been loaded."""
+        return self._reader if self.is_loaded else None
+
+    @web.middleware
+    async def refuse_during_restore(self, request: web.Request, handler: Handler) -> web.StreamResponse:
+        """Answer the API's routes with 503 until a restore has finished."""
+        if self.policy.restore.is_unfinished and request.path.startswith("/api/"):
+            await self.catch_up(_PATIENCE_SECONDS)  # It may have finished a moment ago.
+            if self.policy.restore.is_unfinished:
+                raise Problem(503, HALF_RESTORED)
+        return await handler(request)
+
+    async def _refresh(self) -> None:
+        deployment = await self._connect()
+        if self._reader is None:
+            opening = changelog_reader(deployment, VENUES, INSTITUTIONS)
+            self._reader = await self._resources.enter_async_context(opening)
+        await self._reader.refresh()
+        if self.policy.restore.is_unfinished or time.monotonic() > self._policy_due:
+            await self._refresh_policy(deployment)
+
+    async def _refresh_policy(self, deployment: Deployment) -> None:
+        await self.policy.refresh_if_allowed(deployment.cluster)
+        self.lane_ids = await lane_ids_of(deployment, self.policy)
+        self._policy_due = time.monotonic() + _POLICY_SECONDS
+
+    def _problem_changes(self, problem: Exception | None) -> None:
+        if problem:
+            log.log(self._level, "The figures are not being refreshed. %s", problem)
+        else:
+            log.log(min(self._level, logging.INFO), "The figures are current again.")
