@@ -16,8 +16,8 @@ from stream_app.cli.terminal import Progress, counted, say
 from stream_app.kafka.writing import publisher
 from stream_app.records.text import bare_doi
 from stream_app.review.abstracts import fetching
-from stream_app.review.abstracts.fetching import Fetched, Skipped, why_skipped
-from stream_app.review.abstracts.openalex import DEFAULT_URL, IDS_AT_ONCE, Service, connect
+from stream_app.review.abstracts.fetching import FetchCounts, SkipReason, why_skipped
+from stream_app.review.abstracts.openalex import DEFAULT_URL, IDS_AT_ONCE, OpenAlexSettings, connect
 from stream_app.topology import ABSTRACTS, WORKS, with_topics
 from stream_app.triage.filters import Filters, Wanted
 from stream_app.triage.result import Route
@@ -30,16 +30,16 @@ _MAX_IDS_NAMED: Final = 5
 _ASKS_AGAIN: Final = "The next fetch asks again."
 
 
-def _service(
+def _openalex_settings(
     openalex_url: Annotated[
         str, setting("openalex-url", "Where OpenAlex's API is.", metavar="URL")
     ] = DEFAULT_URL,
     openalex_key: Annotated[
         str | None, setting("openalex-key", "Prefer METACAN_OPENALEX_KEY.", metavar="TEXT")
     ] = None,
-) -> Service:
+) -> OpenAlexSettings:
     key = (openalex_key or "").strip()
-    return Service(openalex_url.strip(), SecretStr(key) if key else None)
+    return OpenAlexSettings(openalex_url.strip(), SecretStr(key) if key else None)
 
 
 async def fetch(
@@ -49,7 +49,7 @@ async def fetch(
     ] = None,
     again: Annotated[bool, option("again", "Also ask for those of which OpenAlex had none.")] = False,
     dry_run: Annotated[bool, option("dry-run", "Count the works and the calls, and ask nothing.")] = False,
-    service: Annotated[Service, Options(_service)],
+    settings: Annotated[OpenAlexSettings, Options(_openalex_settings)],
     wanted: FilterOptions,
     target: TargetOptions,
 ) -> int:
@@ -61,29 +61,30 @@ async def fetch(
             calls = counted(math.ceil(len(dois) / IDS_AT_ONCE), "list call")
             say(f"That would take {calls}. Nothing was fetched." if dois else "There is nothing to fetch.")
             return 0
-        topic, fetched = (await with_topics(deployment, ABSTRACTS)).topic(ABSTRACTS), Fetched()
-        async with connect(service) as openalex, publisher(deployment.cluster.connection, topic) as sender:
+        topic = (await with_topics(deployment, ABSTRACTS)).topic(ABSTRACTS)
+        counts = FetchCounts()
+        async with connect(settings) as openalex, publisher(deployment.cluster.connection, topic) as sender:
 
             def on_progress() -> None:
-                progress.show(fetched.works, len(dois), counted(fetched.abstracts, "abstract"))
+                progress.show(counts.works, len(dois), counted(counts.abstracts, "abstract"))
 
             try:
                 with Progress("Fetching") as progress:
-                    await fetching.fetch(dois, openalex, sender, fetched, on_progress)
+                    await fetching.fetch(dois, openalex, sender, counts, on_progress)
             finally:
-                _report(fetched, len(dois))
-    return 1 if fetched.unusable else 0
+                _report(counts, len(dois))
+    return 1 if counts.unusable else 0
 
 
 async def _choose(wanted: Wanted, top: int | None, again: bool, snapshot: "Snapshot") -> dict[str, str]:
-    """Give the DOI of each work to ask about. `top` counts the others too, as it does in `export`."""
+    """Map the id of each work to ask for to its DOI. `top` also counts skipped works, as in `export`."""
     from stream_app.export.selection import select
 
     with snapshot.time_limit(QUERY_SECONDS):
         selection = select(snapshot, Filters(), wanted, top or max(snapshot.size, 1))
     slots = selection.slots
     dois: dict[str, str] = {}
-    skipped = Counter[Skipped]()
+    skipped = Counter[SkipReason]()
     with Progress("Choosing") as progress:
         for start in range(0, len(slots), _WORKS_AT_ONCE):
             for work in snapshot.works(slots[start : start + _WORKS_AT_ONCE]):
@@ -92,29 +93,29 @@ async def _choose(wanted: Wanted, top: int | None, again: bool, snapshot: "Snaps
                 else:
                     dois[work.id] = bare_doi(work.fields.doi)
             progress.show(start, len(slots))
-            await asyncio.sleep(0)  # For Ctrl-C.
+            await asyncio.sleep(0)  # Lets Ctrl-C interrupt the loop.
     warn_of_unmatched(selection.unmatched)
-    others = "".join(f", {skipped[why]:,} {why}" for why in Skipped if skipped[why])
+    others = "".join(f", {skipped[why]:,} {why}" for why in SkipReason if skipped[why])
     say(f"{counted(len(slots), 'work')}: {len(dois):,} to ask for{others}.")
     return dois
 
 
-def _report(fetched: Fetched, asked: int) -> None:
-    parts = [f"Stored {counted(fetched.abstracts, 'abstract')}."]
-    if fetched.without:
-        parts.append(f"OpenAlex has none for {counted(fetched.without, 'work')}.")
-    if fetched.merged:
-        parts.append(f"It has merged {counted(fetched.merged, 'work')} into others.")
-    if left := asked - fetched.works:
+def _report(counts: FetchCounts, asked: int) -> None:
+    parts = [f"Stored {counted(counts.abstracts, 'abstract')}."]
+    if counts.without:
+        parts.append(f"OpenAlex has none for {counted(counts.without, 'work')}.")
+    if counts.merged:
+        parts.append(f"It has merged {counted(counts.merged, 'work')} into others.")
+    if left := asked - counts.works:
         parts.append(f"That leaves {counted(left, 'work')} to ask for.")
     say(" ".join(parts))
-    if fetched.unknown:
-        say(f"OpenAlex does not know {_named(fetched.unknown)}, by id or by DOI. {_ASKS_AGAIN}", "yellow")
-    if fetched.unusable:
-        say(f"The answer was malformed or too large for {_named(fetched.unusable)}. {_ASKS_AGAIN}", "yellow")
+    if counts.unknown:
+        say(f"OpenAlex does not know {_listing(counts.unknown)}, by id or by DOI. {_ASKS_AGAIN}", "yellow")
+    if counts.unusable:
+        say(f"The answer was malformed or too large for {_listing(counts.unusable)}. {_ASKS_AGAIN}", "yellow")
 
 
-def _named(ids: list[str]) -> str:
+def _listing(ids: list[str]) -> str:
     """Count these works, and name the first few."""
     first = ", ".join(ids[:_MAX_IDS_NAMED]) + ", …" * (len(ids) > _MAX_IDS_NAMED)
     return f"{counted(len(ids), 'work')} ({first})"

@@ -37,7 +37,7 @@ async def broker(
 
 
 def _target(target: TargetOptions) -> Target:
-    """Only verdicts need Kafka, so for records its options and variables are not even checked."""
+    """Return the Kafka options. They are read lazily, since only `--verdicts-for` needs them."""
     return target
 
 
@@ -97,7 +97,8 @@ async def _print_verdicts(
         raise typer.BadParameter(f"--error-rate {problem}") from None
     async with target.existing() as deployment:
         sample = await read_sample(deployment, name)
-    design, works = sample.design, [work.routed() for work in sample.works]
+    design = sample.design
+    works = [work.routed() for work in sample.works]
     if real := [work.id for work in works if not is_synthetic(work)]:
         raise Failure(
             f"Verdicts are made up only for a sample of synthetic works. In {name}, "

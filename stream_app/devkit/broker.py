@@ -12,12 +12,13 @@ from typing import IO, Final, NoReturn
 
 from aiokafka.errors import KafkaError
 
+from stream_app.devkit.folder import BrokerFolder, could_lock, try_lock
 from stream_app.devkit.jars import JarSource, OnProgress, class_path
-from stream_app.devkit.keeper import BrokerFolder, could_lock, try_lock
 from stream_app.devkit.node import HOST, claim_port, find_java
 from stream_app.engine.folders import create_folder
-from stream_app.errors import Failure
+from stream_app.errors import Failure, first_of
 from stream_app.kafka.patches.clients import count_brokers
+from stream_app.kafka.polling import poll
 from stream_app.kafka.tasks import Tasks
 
 _START_SECONDS: Final = 180  # After a crash, Kafka first checks its newest segments.
@@ -37,7 +38,7 @@ async def embedded_broker(
     try:
         async with _locked(folder.users, fcntl.LOCK_SH):
             async with _locked(folder.starting, fcntl.LOCK_EX):
-                if not _is_running(folder):
+                if not folder.is_running():
                     await _start_keeper(folder, jars, port, on_download, on_start)
             await _until_serving(folder)
             async with Tasks() as tasks:
@@ -45,7 +46,7 @@ async def embedded_broker(
                 yield f"{HOST}:{folder.port()}"
                 watching.cancel()
     except BaseExceptionGroup as errors:
-        raise errors.exceptions[0] from None
+        raise first_of(errors) from None
     finally:
         await _until_stopped_or_in_use(folder)
 
@@ -67,10 +68,6 @@ def _folder(data_dir: Path) -> BrokerFolder:
     return BrokerFolder(data_dir.absolute() / "kafka")
 
 
-def _is_running(folder: BrokerFolder) -> bool:
-    return folder.running.exists() and not could_lock(folder.running, fcntl.LOCK_SH)
-
-
 @contextlib.asynccontextmanager
 async def _locked(path: Path, mode: int) -> AsyncIterator[IO[bytes]]:
     with path.open("ab") as file:
@@ -88,7 +85,7 @@ async def _start_keeper(
 ) -> None:
     java = find_java()
     if not folder.has_room():
-        raise Failure(_disk_is_full(folder))
+        raise Failure(_full_disk_message(folder))
     chosen, claim = claim_port(port or folder.port())
     with claim:
         if port and chosen != port:
@@ -109,7 +106,7 @@ async def _start_keeper(
                     stderr=log,
                     pass_fds=[running.fileno(), claim.fileno()],
                     start_new_session=True,
-                    umask=0o077,  # Kafka's files are private even in a folder that is not ours to close.
+                    umask=0o077,  # Kafka's files are private even in a folder that others may read.
                 )
 
 
@@ -128,15 +125,17 @@ async def _class_path(jars: JarSource, on_download: OnProgress) -> str:
 
 
 async def _until_serving(folder: BrokerFolder) -> None:
-    deadline = asyncio.get_running_loop().time() + _START_SECONDS
-    while not await is_serving(folder.port()):
-        if not _is_running(folder) or asyncio.get_running_loop().time() > deadline:
-            raise _failure_of(folder, "did not start")
-        await asyncio.sleep(0.1)
+    if not await poll(
+        lambda: is_serving(folder.port()),
+        until=lambda serves: serves or not folder.is_running(),
+        seconds=_START_SECONDS,
+        interval=0.1,
+    ):
+        raise _failure_of(folder, "did not start")
 
 
 async def _raise_when_stopped(folder: BrokerFolder) -> NoReturn:
-    # The file stays open, so that watching needs none when the process has none to spare.
+    # The file stays open, so that this still works when the process has run out of file descriptors.
     with folder.running.open("ab") as running:
         while not try_lock(running, fcntl.LOCK_SH):
             await asyncio.sleep(_WATCH_SECONDS)
@@ -144,17 +143,17 @@ async def _raise_when_stopped(folder: BrokerFolder) -> NoReturn:
 
 
 def _failure_of(folder: BrokerFolder, event: str) -> Failure:
-    cause = _disk_is_full(folder) if folder.is_full() else f"See {folder.log_file} for the cause."
+    cause = _full_disk_message(folder) if folder.is_full() else f"See {folder.log_file} for the cause."
     return Failure(f"The embedded Kafka {event}. {cause}")
 
 
-def _disk_is_full(folder: BrokerFolder) -> str:
+def _full_disk_message(folder: BrokerFolder) -> str:
     return f"The disk is full, at {folder.path}. Free some space outside that folder, and start again."
 
 
 async def _until_stopped_or_in_use(folder: BrokerFolder) -> None:
     """If we were the last user, wait for Kafka to stop, so that the folder can then be moved or deleted."""
-    while _is_running(folder):
+    while folder.is_running():
         if not could_lock(folder.users, fcntl.LOCK_EX) and could_lock(folder.users, fcntl.LOCK_SH):
             return
         await asyncio.sleep(0.05)

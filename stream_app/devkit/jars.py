@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import Final
 
 from stream_app.errors import Failure
-from stream_app.kafka.addresses import exposes_secrets
+from stream_app.kafka.http_client import exposes_secrets
 
 KAFKA_VERSION: Final = "4.3.2"
 
@@ -73,7 +73,7 @@ def locked_jars() -> list[Jar]:
 
 @contextlib.contextmanager
 def _guarding_passwords(repository: str) -> Iterator[None]:
-    """Keep ~/.netrc from the repository, and the password in a mirror's URL from the network and proxies."""
+    """Within the block, ~/.netrc is not sent, and no proxy or network sees a password in the URL."""
     # jgo has no options for these, but the library that it downloads with reads the environment.
     variables = {"NETRC": os.devnull}
     if re.match("http://[^/]*@", repository, re.IGNORECASE):
@@ -93,7 +93,8 @@ def _guarding_passwords(repository: str) -> Iterator[None]:
 
 
 def _fetch_all(jars: list[Jar], folder: Path, repository: str | None, on_progress: OnProgress) -> None:
-    done, total = 0, sum(jar.size for jar in jars)
+    done = 0
+    total = sum(jar.size for jar in jars)
     on_progress(done, total)
     pool = ThreadPoolExecutor(4)
     try:

@@ -5,56 +5,29 @@ inherits the `running` lock and the claim on its port from the command that star
 """
 
 import fcntl
-import shutil
 import subprocess
 import sys
 import time
 from pathlib import Path
 from typing import IO, Final
 
+from stream_app.devkit.folder import BrokerFolder, try_lock
 from stream_app.devkit.node import Node, free_port, single_node_config
 
 _STOP_SECONDS: Final = 30
 _QUICK_EXIT_SECONDS: Final = 15
-_LEAST_FREE_BYTES: Final = 8 * 2**20
-_LOG_END_BYTES: Final = 2**16
-_FULL_DISK: Final = (b"No space left on device", b"Disk quota exceeded", b"File too large")
-
-
-class BrokerFolder:
-    """The files through which the commands and the keeper share one broker."""
-
-    def __init__(self, path: Path) -> None:
-        self.path = path
-        self.users = path / "users.lock"  # Each command holds it shared. Kafka stops once nobody does.
-        self.starting = path / "starting.lock"  # Held by the command that is deciding to start a keeper.
-        self.running = path / "running.lock"  # Held by the keeper for as long as it lives.
-        self.port_file = path / "port"  # Outlives the broker, so the next start can have the same address.
-        self.log_file = path / "kafka.log"
-
-    def port(self) -> int:
-        """Return the port that the broker has or last had, or 0 if there is none."""
-        text = self.port_file.read_text() if self.port_file.exists() else ""
-        return int(text) if text.isdigit() else 0
-
-    def has_room(self) -> bool:
-        """Whether the disk has space for Kafka to start."""
-        return shutil.disk_usage(self.path).free >= _LEAST_FREE_BYTES
-
-    def is_full(self) -> bool:
-        """Whether the disk is full, or Kafka's last words say so. A quota does not show as lack of space."""
-        with self.log_file.open("rb") as log:
-            log.seek(max(self.log_file.stat().st_size - _LOG_END_BYTES, 0))
-            end = log.read()
-        return not self.has_room() or any(sign in end for sign in _FULL_DISK)
 
 
 def keep(node: Node, folder: BrokerFolder, users: IO[bytes]) -> None:
-    """Run Kafka until its last user leaves. Restart it after a crash, unless that is of no use."""
+    """Run Kafka until its last user leaves.
+
+    It is restarted after a crash, unless the disk is full or it has twice in a row failed as it started.
+    """
     quick_exits = 0
     while quick_exits < 2:
         node.prepare(single_node_config(folder.port(), free_port()))
-        kafka, started_at = node.start(), time.monotonic()
+        kafka = node.start()
+        started_at = time.monotonic()
         while kafka.poll() is None:
             if try_lock(users, fcntl.LOCK_EX):  # Held until we exit, so a newcomer waits for the stop.
                 _stop(kafka)
@@ -64,23 +37,6 @@ def keep(node: Node, folder: BrokerFolder, users: IO[bytes]) -> None:
             return
         failed_by_itself = kafka.returncode > 0 and time.monotonic() - started_at < _QUICK_EXIT_SECONDS
         quick_exits = quick_exits + 1 if failed_by_itself else 0
-
-
-def try_lock(file: IO[bytes], mode: int) -> bool:
-    """Take a `flock` lock if it is free. The kernel releases it when the process ends, however it ends."""
-    # No library is simpler. filelock has no shared flock, and portalocker only wraps this call. fasteners
-    # uses lockf, which a child does not inherit, and which would not see an older release's locks.
-    try:
-        fcntl.flock(file, mode | fcntl.LOCK_NB)
-    except BlockingIOError:
-        return False
-    return True
-
-
-def could_lock(path: Path, mode: int) -> bool:
-    """Whether a lock is free now. It is not kept."""
-    with path.open("ab") as file:
-        return try_lock(file, mode)
 
 
 def _stop(kafka: subprocess.Popen[bytes]) -> None:

@@ -110,7 +110,7 @@ def single_node_config(port: int, controller_port: int) -> dict[str, object]:
         # No other node has a copy, so a write is on disk before it is acknowledged. This holds for every
         # topic: if a power cut took only some parts of a transaction, the checkpoints would hide the loss.
         "log.flush.interval.messages": 1,
-        # After a crash the node must outwait its own old session before it can serve again.
+        # After a crash the node must wait for its old session to expire before it can serve again.
         "broker.session.timeout.ms": 5000,
         "broker.heartbeat.interval.ms": 500,
     }
@@ -149,7 +149,7 @@ def claim_port(preferred: int) -> tuple[int, socket.socket]:
     """Claim `preferred`, or any free port, for as long as the returned socket is open in some process.
 
     Kafka needs seconds to start listening, and meanwhile the copy of a data folder would choose the same
-    port. Nothing is sent to the socket. It only has a name that no other on this machine can have.
+    port. The socket carries nothing. It is a machine-wide lock, named after the port.
     """
     on_linux = sys.platform == "linux"
     claim = socket.socket(socket.AF_UNIX if on_linux else socket.AF_INET, socket.SOCK_DGRAM)

@@ -54,7 +54,7 @@ _DIFFERENCES: Final = {(): 58, ("study_design",): 20, ("genre",): 9, ("study_des
 _POOL_SIZE: Final = 256
 
 
-class _Votes(NamedTuple):
+class _YesRates(NamedTuple):
     """The shares of works on which a head gets a yes from both teachers, or from one alone."""
 
     both: float
@@ -62,13 +62,13 @@ class _Votes(NamedTuple):
     codex: float
 
 
-# The corpus fixes the sums of these, and not how a sum divides between the teachers.
-_VOTES: Final[Mapping[str, _Votes]] = {
-    **dict.fromkeys(HEADS, _Votes(0, 0.013 / 7, 0)),
-    vocabulary.METARESEARCH: _Votes(0.0037, 0.0066, 0.0067),
-    vocabulary.INSUFFICIENT_PAYLOAD: _Votes(0.029, 0.023, 0.023),
-    vocabulary.ABOUT_CA_SYSTEM: _Votes(0.005, 0.006, 0.003),
-    vocabulary.ABOUT_CA_TOPIC: _Votes(0.096, 0.02, 0.015),
+# The totals are the real corpus's. How each divides between the teachers is made up.
+_YES_RATES: Final[Mapping[str, _YesRates]] = {
+    **dict.fromkeys(HEADS, _YesRates(0, 0.013 / 7, 0)),
+    vocabulary.METARESEARCH: _YesRates(0.0037, 0.0066, 0.0067),
+    vocabulary.INSUFFICIENT_PAYLOAD: _YesRates(0.029, 0.023, 0.023),
+    vocabulary.ABOUT_CA_SYSTEM: _YesRates(0.005, 0.006, 0.003),
+    vocabulary.ABOUT_CA_TOPIC: _YesRates(0.096, 0.02, 0.015),
 }
 
 
@@ -97,7 +97,8 @@ class _WorkMaker:
         self._institution_ranks = _zipf_weights(_INSTITUTIONS, 1.3)
 
     def make(self, work_id: str) -> dict[str, Any]:
-        random, chance = self._random, self._chance
+        random = self._random
+        chance = self._chance
         short_title = chance(0.008)
         institutions = "" if chance(0.364) else self._institutions()
         notice = random.choices(_NOTICES, (70, 10, 19, 1))[0] if chance(0.0005) else None
@@ -200,28 +201,31 @@ class _PredictionMaker:
     def __init__(self, random: Random) -> None:
         self._random = random
         # Drawing a hundred fresh numbers for each record would make this slower than the worker.
-        self._low_scores = [_printed(10 ** random.gauss(-2.9, 0.4)) for _ in range(16 * _POOL_SIZE)]
+        self._low_scores = [_rounded(10 ** random.gauss(-2.9, 0.4)) for _ in range(16 * _POOL_SIZE)]
         self._vectors: dict[tuple[str, str, int], list[float]] = {}
 
     def make(self, *, judged: bool) -> dict[str, Any]:
         """Make one prediction. Codex has no vote on a work that it has not `judged`."""
         random = self._random
         codex, gemma = (random.choices(self._low_scores, k=len(HEADS)) for _ in range(2))
-        codex_yes, gemma_yes = set(), set()
+        codex_yes = set()
+        gemma_yes = set()
         for index, head in enumerate(HEADS):
-            draw, votes = random.random(), _VOTES[head]
-            if draw >= sum(votes):
+            draw = random.random()
+            rates = _YES_RATES[head]
+            if draw >= sum(rates):
                 continue
             threshold = CODEX_THRESHOLDS.get(head, 0.5)
-            if draw < votes.both + votes.gemma:
+            if draw < rates.both + rates.gemma:
                 gemma_yes.add(head)
-                gemma[index] = _printed(random.uniform(0.2, 0.99))
-                codex[index] = _printed(threshold * random.uniform(0.02, 0.99))
-            if judged and not votes.both <= draw < votes.both + votes.gemma:
+                gemma[index] = _rounded(random.uniform(0.2, 0.99))
+                codex[index] = _rounded(threshold * random.uniform(0.02, 0.99))
+            if judged and not rates.both <= draw < rates.both + rates.gemma:
                 codex_yes.add(head)
-                codex[index] = _printed(threshold + (1 - threshold) * random.uniform(0.01, 0.99))
+                codex[index] = _rounded(threshold + (1 - threshold) * random.uniform(0.01, 0.99))
 
-        candidates, agreed = codex_yes | gemma_yes, codex_yes & gemma_yes
+        candidates = codex_yes | gemma_yes
+        agreed = codex_yes & gemma_yes
         prediction: dict[str, Any] = {
             "model_version": _MODEL_VERSION,
             "candidate_categories": [head for head in CATEGORIES if head in candidates],
@@ -248,8 +252,8 @@ class _PredictionMaker:
             )
 
         disagreement, *_ = disagreement_scores(codex, agreed, candidates - agreed, judged=judged)
-        prediction["teacher_disagreement_score"] = _printed(disagreement)
-        prediction["threshold_uncertainty_score"] = _printed(uncertainty_score(codex)) if judged else 0
+        prediction["teacher_disagreement_score"] = _rounded(disagreement)
+        prediction["threshold_uncertainty_score"] = _rounded(uncertainty_score(codex)) if judged else 0
         prediction["prediction_status"] = "machine_predicted_unvalidated"
         return prediction
 
@@ -282,7 +286,7 @@ class _PredictionMaker:
             weights = [10 ** self._random.gauss(0, 1) for _ in AXES[axis]]
             lead = 1000 if top == NOT_METARESEARCH else 1.01 * 10 ** self._random.expovariate(2)
             weights[AXES[axis].index(top)] = lead * max(weights)
-            self._vectors[key] = [_printed(weight / sum(weights)) for weight in weights]
+            self._vectors[key] = [_rounded(weight / sum(weights)) for weight in weights]
         return list(self._vectors[key])
 
 
@@ -291,5 +295,6 @@ def _zipf_weights(count: int, head_start: float) -> list[float]:
     return list(accumulate(1 / (rank + head_start) for rank in range(count)))
 
 
-def _printed(score: float) -> float:
+def _rounded(score: float) -> float:
+    """Round to seven significant digits."""
     return float(f"{score:.7g}")

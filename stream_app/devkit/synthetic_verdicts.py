@@ -1,5 +1,6 @@
 """Synthetic verdicts about synthetic works, with known error rates. Each says `"synthetic": true`."""
 
+import math
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from random import Random
@@ -29,10 +30,10 @@ def parse_error_rates(texts: Sequence[str]) -> dict[str, float]:
     for text in texts:
         question, _, number = text.rpartition("=")
         try:
-            is_rate = 0 <= (rate := float(number)) <= 1
+            rate = float(number)
         except ValueError:
-            is_rate = False
-        if not is_rate:
+            rate = math.nan
+        if not 0 <= rate <= 1:
             raise ValueError("should be a number from 0 to 1, as in 0.05 or genre=0.05")
         rates |= dict.fromkeys([one_of(question, rates, "question")] if question else rates, rate)
     return rates
@@ -40,7 +41,10 @@ def parse_error_rates(texts: Sequence[str]) -> dict[str, float]:
 
 @dataclass(frozen=True)
 class SyntheticReview:
-    """Made-up reviewers of a made-up truth. A ruling mends each slip, so the truth is what resolves."""
+    """Simulated reviewers, who answer with a simulated truth and sometimes slip.
+
+    An adjudicator rules on every slip, so each work resolves to the truth.
+    """
 
     questions: Sequence[str]
     reviewers: int
@@ -55,7 +59,8 @@ class SyntheticReview:
         truth = {question: self._truth(work, question) for question in self.questions}
         slipped = set[str]()
         for reviewer in (f"synthetic-r{number + 1}" for number in range(self.reviewers)):
-            random, answers = Random(f"{self.seed} {work.id} {reviewer}"), dict(truth)
+            random = Random(f"{self.seed} {work.id} {reviewer}")
+            answers = dict(truth)
             for question, answer in truth.items():
                 if random.random() < self.slip_rate:
                     answers[question] = random.choice([each for each in _choices(question) if each != answer])
@@ -66,11 +71,12 @@ class SyntheticReview:
             yield ruling | {"final": True, "synthetic": True}
 
     def _truth(self, work: RoutedWork, question: str) -> bool | str:
-        random, labels = Random(f"{self.seed} {work.id} {question}"), _labels(work, question)
-        said = [each for each in _choices(question) if each in labels]
+        random = Random(f"{self.seed} {work.id} {question}")
+        labels = _labels(work, question)
+        predicted = [each for each in _choices(question) if each in labels]
         others = [each for each in _choices(question) if each not in labels]
         is_wrong = random.random() < self.error_rates[question]
-        return random.choice((others if is_wrong else said) or others or said)
+        return random.choice((others if is_wrong else predicted) or others or predicted)
 
 
 def _choices(question: str) -> Sequence[bool | str]:

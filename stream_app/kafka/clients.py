@@ -50,16 +50,23 @@ async def _running(
     reachable = await first_to_answer(connection) if len(connection.brokers) > 1 else connection
     client = kind(**reachable.client_options, **options)
     try:
-        try:
-            async with asyncio.timeout(ANSWER_SECONDS):
-                await client.start()
-        except (KafkaError, TimeoutError) as error:
-            raise explain_error(error, connection) from error
-        except AssertionError:  # This is how aiokafka says that its first metadata listed no broker.
-            raise explain_error(TimeoutError(), connection) from None
+        await start(client, connection)
         yield client
     finally:
         await _stop(client)
+
+
+async def start(
+    client: AIOKafkaConsumer | AIOKafkaProducer | AIOKafkaAdminClient, connection: Connection
+) -> None:
+    """Start a client within `ANSWER_SECONDS`, or raise `Unavailable`."""
+    try:
+        async with asyncio.timeout(ANSWER_SECONDS):
+            await client.start()  # type: ignore[no-untyped-call]
+    except (KafkaError, TimeoutError) as error:
+        raise explain_error(error, connection) from error
+    except AssertionError:  # This is how aiokafka says that its first metadata listed no broker.
+        raise explain_error(TimeoutError(), connection) from None
 
 
 async def _stop(client: AIOKafkaConsumer | AIOKafkaProducer) -> None:
@@ -73,15 +80,15 @@ async def _stop(client: AIOKafkaConsumer | AIOKafkaProducer) -> None:
             await tear_down(client)
 
 
-async def bootstrap_again(connection: Connection, *stranded: AIOKafkaConsumer | AIOKafkaAdminClient) -> None:
-    """Try briefly to reconnect clients that get no answer, through the addresses that the user gave.
+async def bootstrap_again(connection: Connection, *stalled: AIOKafkaConsumer | AIOKafkaAdminClient) -> None:
+    """Try briefly to reconnect clients that get no answer, through the bootstrap addresses.
 
-    Raises `Denied` or `NoToken` if that is why they get none. aiokafka hides why it cannot connect.
+    Raises `Denied` or `NoToken` if that is the cause, which aiokafka would hide.
     """
     try:
         async with asyncio.timeout(_BOOTSTRAP_SECONDS):
             reachable = await first_to_answer(connection)
-            for client in stranded:
+            for client in stalled:
                 await bootstrap_from(client, list(reachable.brokers))
     except (Denied, NoToken):
         raise
@@ -90,8 +97,11 @@ async def bootstrap_again(connection: Connection, *stranded: AIOKafkaConsumer | 
 
 
 async def first_to_answer(connection: Connection) -> Connection:
-    """The connection with only its quickest broker. aiokafka would wait on a silent one."""
-    attempts = [asyncio.ensure_future(_greet(broker, connection)) for broker in connection.brokers]
+    """Return the connection, narrowed to the broker that answers first. Raises `Unavailable` if none does.
+
+    aiokafka tries the addresses in turn, and would wait on a silent one.
+    """
+    attempts = [asyncio.ensure_future(_probe(broker, connection)) for broker in connection.brokers]
     failures: list[Exception] = []
     try:
         for attempt in asyncio.as_completed(attempts, timeout=ANSWER_SECONDS):
@@ -106,12 +116,13 @@ async def first_to_answer(connection: Connection) -> Connection:
             attempt.cancel()
         await asyncio.gather(*attempts, return_exceptions=True)
     for failure in failures:
-        if isinstance(problem := explain_error(failure, connection), Denied | NoToken):
+        problem = explain_error(failure, connection)
+        if isinstance(problem, Denied | NoToken):
             raise problem
     raise Unavailable(f"Cannot reach Kafka at {connection}: {_why_unreachable(failures[0])}")
 
 
-async def _greet(broker: str, connection: Connection) -> str:
+async def _probe(broker: str, connection: Connection) -> str:
     host, _, port = broker.rpartition(":")
     await count_brokers(host.strip("[]"), int(port), **connection.security.client_options)
     return broker

@@ -1,4 +1,4 @@
-"""Questions and requests to a cluster: its topics, their offsets, and changes to them."""
+"""A cluster's admin API: describing, creating and changing topics, and looking up offsets."""
 
 import asyncio
 import contextlib
@@ -19,6 +19,7 @@ from stream_app.kafka.connection import ANSWER_SECONDS, Connection, explain_erro
 from stream_app.kafka.patches.batches import MAX_HELD_BYTES
 from stream_app.kafka.patches.metadata import metadata_with_ids
 from stream_app.kafka.patches.settings import set_on_topic
+from stream_app.kafka.polling import poll
 
 Offsets = dict[TopicPartition, int]
 
@@ -28,7 +29,7 @@ _T = TypeVar("_T")
 _ATTEMPT_SECONDS: Final = 4  # Short enough that a hung broker leaves time to ask another.
 _SETTLE_SECONDS: Final = 1.0
 _CLOSE_SECONDS: Final = 1.0
-_SET_ON_TOPIC: Final = 1  # Among the sources of a setting, Kafka's DYNAMIC_TOPIC_CONFIG.
+_DYNAMIC_TOPIC_CONFIG: Final = 1  # Kafka's code for the source of a setting that was made on the topic.
 
 
 @dataclasses.dataclass(frozen=True)
@@ -52,13 +53,13 @@ class TopicInfo:
 
     @property
     def tombstone_seconds(self) -> float:
-        """How long compaction leaves a tombstone. A broker that does not say has Kafka's default."""
+        """How long compaction keeps a tombstone. Kafka's default applies if the broker reports none."""
         if "compact" not in self.config.get("cleanup.policy", "compact"):
             return math.inf
         return self.limit("delete.retention.ms", default=86_400_000) / 1000
 
     def limit(self, setting: str, default: float = math.inf) -> float:
-        """A setting that limits a time or a size, or `default` if it is not reported. Negative means none."""
+        """A limit on time or size, or `default` if it is not reported. A negative one is infinite."""
         value = float(self.config.get(setting) or default)
         return math.inf if value < 0 else value
 
@@ -84,25 +85,27 @@ class Cluster:
         uncommitted: AIOKafkaConsumer,
     ) -> None:
         self.connection = connection
-        self._admin, self._committed, self._uncommitted = admin, committed, uncommitted
-        self.settings_not_taken: set[str] = set()
-        """The tuning that new topics did not get, of which the user has been told."""
+        self._admin = admin
+        self._committed = committed
+        self._uncommitted = uncommitted
+        self.ignored_settings: set[str] = set()
+        """The tuning settings that Kafka ignored on new topics, so that each is logged only once."""
 
     async def topics(self, names: Collection[str]) -> dict[str, TopicInfo]:
         """Describe those of the named topics that exist."""
-        return await self._ask(lambda: self._describe(names))
+        return await self._retry(lambda: self._describe(names))
 
     async def id(self) -> str:
         """The cluster's own id, which is the same by whichever address it is reached."""
-        return str((await self._ask(lambda: self._metadata([])))["cluster_id"])
+        return str((await self._retry(lambda: self._metadata([])))["cluster_id"])
 
     async def broker_count(self) -> int:
         """The number of live brokers."""
-        return len((await self._ask(lambda: self._metadata([])))["brokers"])
+        return len((await self._retry(lambda: self._metadata([])))["brokers"])
 
     async def has_members(self, group: str) -> bool:
         """Whether a consumer group has any member. One that died is listed until its session runs out."""
-        return await self._ask(lambda: self._has_members(group))
+        return await self._retry(lambda: self._has_members(group))
 
     async def check_group(self, group: str) -> None:
         """Raise `Denied` if we have no right to a consumer group. On a new cluster this does not wait."""
@@ -115,7 +118,7 @@ class Cluster:
 
     async def create(self, topics: list[NewTopic]) -> dict[str, errors.BrokerResponseError]:
         """Create topics, and return Kafka's refusals by name. One that exists by now is left as it is."""
-        response: Any = await self._ask(lambda: self._admin.create_topics(topics))
+        response: Any = await self._retry(lambda: self._admin.create_topics(topics))
         return {
             name: errors.for_code(code)(message)
             for name, code, message in response.topic_errors
@@ -131,34 +134,34 @@ class Cluster:
                 raise refusal
             return refusal
 
-        return await self._ask(attempt)
+        return await self._retry(attempt)
 
     async def start_offsets(self, partitions: Collection[TopicPartition]) -> Offsets:
         """The first offset that each partition still has."""
-        return dict(await self._ask(lambda: self._committed.beginning_offsets(partitions)))
+        return dict(await self._retry(lambda: self._committed.beginning_offsets(partitions)))
 
     async def committed_ends(self, partitions: Collection[TopicPartition]) -> Offsets:
         """The offsets up to which a `read_committed` consumer can read now."""
-        return dict(await self._ask(lambda: self._committed.end_offsets(partitions)))
+        return dict(await self._retry(lambda: self._committed.end_offsets(partitions)))
 
     async def written_ends(self, partitions: Collection[TopicPartition]) -> Offsets:
         """The offsets after everything that is written, open transactions included."""
-        return dict(await self._ask(lambda: self._uncommitted.end_offsets(partitions)))
+        return dict(await self._retry(lambda: self._uncommitted.end_offsets(partitions)))
 
     async def settled_ends(self, partitions: Collection[TopicPartition]) -> Offsets:
         """`committed_ends`, after a short wait for a commit that has not reached every partition yet."""
         written = await self.written_ends(partitions)
-        deadline = asyncio.get_running_loop().time() + _SETTLE_SECONDS
-        while True:
-            ends = await self.committed_ends(partitions)
-            if all(ends[tp] >= written[tp] for tp in ends) or asyncio.get_running_loop().time() > deadline:
-                return ends
-            await asyncio.sleep(0.02)
+        return await poll(
+            lambda: self.committed_ends(partitions),
+            until=lambda ends: all(ends[tp] >= written[tp] for tp in ends),
+            seconds=_SETTLE_SECONDS,
+            interval=0.02,
+        )
 
     async def trim(self, offsets: Offsets) -> None:
         """Delete the records before each offset."""
         request = {tp: RecordsToDelete(offset) for tp, offset in offsets.items()}
-        await self._ask(lambda: self._admin.delete_records(request))
+        await self._retry(lambda: self._admin.delete_records(request))
 
     async def _metadata(self, names: Collection[str]) -> dict[str, Any]:
         try:
@@ -181,14 +184,7 @@ class Cluster:
             for code, _, _, name, entries in response.resources:
                 if code:
                     raise errors.for_code(code)(name)
-                config = {setting: value for setting, value, *_ in entries}
-                own = frozenset(setting for setting, _, _, source, *_ in entries if source == _SET_ON_TOPIC)
-                partitions = found[name]["partitions"]
-                leaderless = frozenset(each["partition"] for each in partitions if each["leader"] < 0)
-                replicas = min((len(each["replicas"]) for each in partitions), default=None)
-                topics[name] = TopicInfo(
-                    name, found[name]["id"].hex(), len(partitions), config, leaderless, own, replicas
-                )
+                topics[name] = _topic_info(found[name], entries)
         return topics
 
     async def _has_members(self, group: str) -> bool:
@@ -198,8 +194,8 @@ class Cluster:
             raise errors.for_code(description["error_code"])(group)
         return bool(description["members"])
 
-    async def _ask(self, request: Callable[[], Awaitable[_T]]) -> _T:
-        latest: Exception = TimeoutError()
+    async def _retry(self, request: Callable[[], Awaitable[_T]]) -> _T:
+        last_error: Exception = TimeoutError()
         with contextlib.suppress(TimeoutError):
             async with asyncio.timeout(ANSWER_SECONDS):
                 while True:
@@ -207,14 +203,30 @@ class Cluster:
                         async with asyncio.timeout(_ATTEMPT_SECONDS):
                             return await request()
                     except (errors.KafkaError, OSError) as error:
-                        latest = error
+                        last_error = error
                         if isinstance(error, errors.BrokerResponseError) and not error.retriable:
                             break
                     await asyncio.sleep(0.1)
-        problem = explain_error(latest, self.connection)
+        problem = explain_error(last_error, self.connection)
         if not isinstance(problem, Denied):
             await clients.bootstrap_again(self.connection, self._admin, self._committed, self._uncommitted)
         raise problem
+
+
+def _topic_info(metadata: Mapping[str, Any], settings: Collection[Any]) -> TopicInfo:
+    """Join a topic's entries in the responses to Metadata and to DescribeConfigs."""
+    partitions = metadata["partitions"]
+    return TopicInfo(
+        name=metadata["name"],
+        id=metadata["id"].hex(),
+        partitions=len(partitions),
+        config={name: value for name, value, *_ in settings},
+        leaderless=frozenset(each["partition"] for each in partitions if each["leader"] < 0),
+        own_settings=frozenset(
+            name for name, _, _, source, *_ in settings if source == _DYNAMIC_TOPIC_CONFIG
+        ),
+        replicas=min((len(each["replicas"]) for each in partitions), default=None),
+    )
 
 
 @contextlib.asynccontextmanager
@@ -223,11 +235,7 @@ async def connect(connection: Connection) -> AsyncIterator[Cluster]:
     reachable = await clients.first_to_answer(connection)
     admin = AIOKafkaAdminClient(**reachable.client_options)
     try:
-        try:
-            async with asyncio.timeout(ANSWER_SECONDS):
-                await admin.start()
-        except (errors.KafkaError, TimeoutError) as error:
-            raise explain_error(error, connection) from error
+        await clients.start(admin, connection)
         async with (
             clients.consumer(reachable) as committed,
             clients.consumer(reachable, isolation_level="read_uncommitted") as uncommitted,

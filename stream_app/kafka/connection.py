@@ -75,12 +75,17 @@ def explain_error(error: BaseException, connection: Connection) -> Unavailable:
     for cause in _causes(error):
         if isinstance(cause, Unavailable):
             return cause
-        if denial := _denial(cause, connection):
+        if denial := _denial_message(cause, connection):
             return Denied(denial)
-    return Unavailable(_trouble(error, connection))
+    return Unavailable(_outage_message(error, connection))
 
 
-def _denial(error: BaseException, connection: Connection) -> str | None:
+def reason_given(refusal: errors.KafkaError) -> str:
+    """The broker's own words for a refusal, or else the error's name, without a full stop."""
+    return str(refusal.args[0] or type(refusal).__name__).rstrip(".")
+
+
+def _denial_message(error: BaseException, connection: Connection) -> str | None:
     kafka = f"Kafka at {connection}"
     if isinstance(error, errors.SaslAuthenticationFailed):
         if connection.security.oauth:
@@ -100,7 +105,7 @@ def _denial(error: BaseException, connection: Connection) -> str | None:
     return None
 
 
-def _trouble(error: BaseException, connection: Connection) -> str:
+def _outage_message(error: BaseException, connection: Connection) -> str:
     kafka = f"Kafka at {connection}"
     for cause in _causes(error):
         if isinstance(cause, errors.ProducerFenced | errors.InvalidProducerEpoch):

@@ -1,6 +1,5 @@
-"""Ending the expiry that a topic only inherits from its broker, as when a client had it auto-created."""
+"""Removing the retention limits that a topic inherits from its broker, as an auto-created topic does."""
 
-import asyncio
 import logging
 import math
 from collections.abc import Mapping, Sequence
@@ -9,6 +8,8 @@ from aiokafka import errors
 
 from stream_app.errors import Failure
 from stream_app.kafka.cluster import RETENTION_LIMITS, Cluster, TopicInfo
+from stream_app.kafka.connection import reason_given
+from stream_app.kafka.polling import poll
 from stream_app.kafka.topics import SPREAD_SECONDS, TopicSpec
 
 log = logging.getLogger(__name__)
@@ -17,15 +18,15 @@ log = logging.getLogger(__name__)
 async def end_inherited_expiry(
     cluster: Cluster, specs: Sequence[TopicSpec], topics: Mapping[str, TopicInfo]
 ) -> dict[str, TopicInfo]:
-    """Lift each retention limit that nobody set on these topics, and return all of `topics` as they are then.
+    """Remove the limits that these topics only inherit, and return all of `topics` as they are then.
 
-    If Kafka refuses, this raises `Failure` for a topic that must keep everything, and warns of any other.
-    To stop for those would only leave more of their messages to expire unread.
+    If Kafka refuses, this raises `Failure` for a topic that must keep everything. For any other it only
+    warns, because stopping would leave more of its messages to expire unread.
     """
     current = dict(topics)
     for spec in specs:
         if limits := _inherited_limits(spec, topics[spec.name]):
-            current[spec.name] = await _lift(cluster, spec, topics[spec.name], limits)
+            current[spec.name] = await _remove_limits(cluster, spec, topics[spec.name], limits)
     return current
 
 
@@ -41,11 +42,13 @@ def _inherited_limits(spec: TopicSpec, topic: TopicInfo) -> list[str]:
     ]
 
 
-async def _lift(cluster: Cluster, spec: TopicSpec, topic: TopicInfo, limits: Sequence[str]) -> TopicInfo:
+async def _remove_limits(
+    cluster: Cluster, spec: TopicSpec, topic: TopicInfo, limits: Sequence[str]
+) -> TopicInfo:
     inherited = " and ".join(f"{setting}={topic.config[setting]}" for setting in limits)
     unlimited = ",".join(f"{setting}=-1" for setting in limits)
     refusal = await cluster.alter(topic.name, dict.fromkeys(limits, "-1"))
-    if refusal is None and (changed := await _once_changed(cluster, spec)):
+    if refusal is None and (changed := await _wait_for_change(cluster, spec)):
         log.info(
             "Set %s on %s, so that its messages never expire. It had the broker's default %s.",
             *(unlimited, topic.name, inherited),
@@ -62,15 +65,14 @@ async def _lift(cluster: Cluster, spec: TopicSpec, topic: TopicInfo, limits: Seq
     return topic
 
 
-async def _once_changed(cluster: Cluster, spec: TopicSpec) -> TopicInfo | None:
+async def _wait_for_change(cluster: Cluster, spec: TopicSpec) -> TopicInfo | None:
     """Describe the topic once its change shows. Returns None if it never does, as some services ignore it."""
-    deadline = asyncio.get_running_loop().time() + SPREAD_SECONDS
-    while asyncio.get_running_loop().time() < deadline:
-        topic = (await cluster.topics([spec.name])).get(spec.name)
-        if topic and not _inherited_limits(spec, topic):
-            return topic
-        await asyncio.sleep(0.05)
-    return None
+
+    def has_changed(topics: Mapping[str, TopicInfo]) -> bool:
+        return spec.name in topics and not _inherited_limits(spec, topics[spec.name])
+
+    topics = await poll(lambda: cluster.topics([spec.name]), until=has_changed, seconds=SPREAD_SECONDS)
+    return topics[spec.name] if has_changed(topics) else None
 
 
 def _why_unchanged(refusal: errors.KafkaError | None) -> str:
@@ -78,4 +80,4 @@ def _why_unchanged(refusal: errors.KafkaError | None) -> str:
         return "Kafka ignored our change."
     if isinstance(refusal, errors.TopicAuthorizationFailedError):
         return "To change that, this command needs the right AlterConfigs on the topic."
-    return f"Kafka refused our change: {(refusal.args[0] or type(refusal).__name__).rstrip('.')}."
+    return f"Kafka refused our change: {reason_given(refusal)}."

@@ -10,7 +10,7 @@ from typing import Any
 from pydantic import SecretStr
 
 from stream_app.errors import Failure
-from stream_app.kafka.oauth import OAuth, Tokens
+from stream_app.kafka.oauth import OAuth, TokenProvider
 
 
 class SaslMechanism(StrEnum):
@@ -50,7 +50,7 @@ class Security:
             raise ValueError("SASL needs all of --sasl-mechanism, --sasl-username and --sasl-password")
         if self.tls_key and not self.tls_cert:
             raise ValueError("--tls-key needs --tls-cert")
-        _ = self.client_options
+        _ = self.client_options  # Reads the files now, so that a bad one is a usage error.
 
     def __getstate__(self) -> dict[str, Any]:
         """Pickle the settings alone: a child process builds TLS contexts and fetches tokens of its own."""
@@ -76,10 +76,11 @@ class Security:
             "sasl_mechanism": self.sasl_mechanism.value,
             "sasl_plain_username": self.sasl_username,
             "sasl_plain_password": self.sasl_password and self.sasl_password.get_secret_value(),
-            "sasl_oauth_token_provider": self.oauth and Tokens(self.oauth, self._token_server_context()),
+            "sasl_oauth_token_provider": self.oauth
+            and TokenProvider(self.oauth, self._token_server_context()),
         }
 
-    def _trusting_context(self) -> ssl.SSLContext:
+    def _context_with_ca(self) -> ssl.SSLContext:
         try:
             context = ssl.create_default_context(cafile=self.tls_ca)
         except OSError as error:
@@ -91,12 +92,12 @@ class Security:
         return context
 
     def _token_server_context(self) -> ssl.SSLContext:
-        context = self._trusting_context()
+        context = self._context_with_ca()
         context.load_default_certs()  # Brokers with a private CA often take a public provider's tokens.
         return context
 
     def _kafka_context(self) -> ssl.SSLContext:
-        context = self._trusting_context()
+        context = self._context_with_ca()
         if self.tls_cert:
             # With no password at all, OpenSSL would stop to ask for one on the terminal.
             password = self.tls_key_password.get_secret_value() if self.tls_key_password else ""

@@ -1,4 +1,4 @@
-"""Running aiokafka's coroutines in tasks so that none can end unnoticed.
+"""Task groups that notice aiokafka's stray cancellations.
 
 aiokafka sometimes lets the cancellation of one of its own futures escape to its caller. A plain task
 group takes that for a task that was stopped on purpose, and carries on without it.

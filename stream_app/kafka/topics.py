@@ -14,11 +14,12 @@ from aiokafka.admin import NewTopic
 
 from stream_app.errors import Failure, Unavailable
 from stream_app.kafka.cluster import RETENTION_LIMITS, Cluster, Offsets, TopicInfo
-from stream_app.kafka.connection import ANSWER_SECONDS
+from stream_app.kafka.connection import ANSWER_SECONDS, reason_given
+from stream_app.kafka.polling import poll
 
 log = logging.getLogger(__name__)
 
-SPREAD_SECONDS: Final = 5.0  # The time that news of a topic may take to reach every broker.
+SPREAD_SECONDS: Final = 5.0  # How long a change to a topic may take to reach every broker.
 
 _TRIM_SECONDS: Final = 10.0
 _MAX_ATTEMPTS: Final = 100  # To find the settings that a service refuses.
@@ -61,7 +62,7 @@ class TopicSpec:
         "They must match, and cannot change once works are counted: "
         "see “Starting anew” in docs/operations.md."
     )
-    """What to do if it has the wrong number of partitions."""
+    """The advice to give if it has the wrong number of partitions."""
 
 
 async def create_missing(
@@ -83,56 +84,60 @@ async def create_missing(
     for topic in wanted:
         if topic.name in refusals:
             await _create_with_fewer_settings(cluster, topic, refusals[topic.name])
-    deadline = asyncio.get_running_loop().time() + ANSWER_SECONDS
-    while len(topics) < len(names):
-        if asyncio.get_running_loop().time() > deadline:
-            raise Unavailable(f"Kafka at {cluster.connection} does not list the topics that it just created.")
-        await asyncio.sleep(0.05)
-        topics = await cluster.topics(names)
-    _report_shortfalls(wanted, topics, cluster.settings_not_taken)
+    topics = await poll(
+        lambda: cluster.topics(names), until=lambda found: len(found) == len(names), seconds=ANSWER_SECONDS
+    )
+    if len(topics) < len(names):
+        raise Unavailable(f"Kafka at {cluster.connection} does not list the topics that it just created.")
+    _log_ignored_settings(wanted, topics, cluster.ignored_settings)
     return topics
 
 
 async def _create_with_fewer_settings(
     cluster: Cluster, topic: NewTopic, refusal: errors.BrokerResponseError
 ) -> None:
-    """Create a topic that was refused, without as few of its settings as possible, or raise `Failure`.
+    """Retry a refused topic, leaving out as few of its settings as possible. Raises `NotCreated`.
 
-    Each service words its refusals differently, so the settings at fault are found by trying.
+    Each managed service words its refusals differently, so the settings at fault are found by trying.
     """
     config = topic.topic_configs
     optional = [setting for setting in config if setting not in _ESSENTIAL]
-    some = (choice for n in range(1, len(optional)) for choice in itertools.combinations(optional, n))
-    choices = itertools.chain(itertools.islice(some, _MAX_ATTEMPTS), [tuple(optional)])
+    subsets = (choice for n in range(1, len(optional)) for choice in itertools.combinations(optional, n))
+    choices = itertools.chain(itertools.islice(subsets, _MAX_ATTEMPTS), [tuple(optional)])
     while isinstance(refusal, _REFUSED_SETTINGS) and (left_out := next(choices, None)):
         fewer = {setting: value for setting, value in config.items() if setting not in left_out}
         attempt = NewTopic(topic.name, topic.num_partitions, topic.replication_factor, None, fewer)
-        if not (refusals := await cluster.create([attempt])):
+        refusals = await cluster.create([attempt])
+        if not refusals:
             return
         refusal = refusals[topic.name]
-    reason = (refusal.args[0] or type(refusal).__name__).rstrip(".")
     raise NotCreated(
-        f"Kafka did not create {topic.name}: {reason}. "
+        f"Kafka did not create {topic.name}: {reason_given(refusal)}. "
         "An administrator can make the topics beforehand: see docs/clusters.md."
     )
 
 
-def _report_shortfalls(wanted: Sequence[NewTopic], topics: Mapping[str, TopicInfo], said: set[str]) -> None:
-    """Say what the new topics did not get. Some services take a setting, and then ignore or cap it."""
+def _log_ignored_settings(
+    wanted: Sequence[NewTopic], topics: Mapping[str, TopicInfo], logged: set[str]
+) -> None:
+    """Log the settings that new topics did not get. Some services accept one, then ignore or cap it.
+
+    `logged` has the tuning settings that were named before, and gains those that are named now.
+    """
     tuning: set[str] = set()
     costly: defaultdict[tuple[str, str, str], list[str]] = defaultdict(list)
     for topic in wanted:
+        created = topics[topic.name]
         for setting, asked in topic.topic_configs.items():
-            made = topics[topic.name]
-            got = made.config.get(setting) or "unknown"
+            got = created.config.get(setting) or "unknown"
             if got == asked:
                 continue
             if setting not in _COSTS or asked == "0":
                 tuning.add(setting)
-            elif made.limit(setting, default=0) < (math.inf if asked == "-1" else int(asked)):
+            elif created.limit(setting, default=0) < (math.inf if asked == "-1" else int(asked)):
                 costly[setting, asked, got].append(topic.name)
-    if settings := ", ".join(sorted(tuning - said)):
-        said |= tuning
+    if settings := ", ".join(sorted(tuning - logged)):
+        logged |= tuning
         log.info("Kafka did not take our %s, and uses its own. That only costs disk and time.", settings)
     for (setting, asked, got), names in costly.items():
         log.warning(
@@ -147,8 +152,8 @@ def check_topics(specs: Sequence[TopicSpec], topics: Mapping[str, TopicInfo]) ->
         check_topic(spec, topics[spec.name], topics[specs[0].name])
 
 
-def check_topic(spec: TopicSpec, topic: TopicInfo, model: TopicInfo) -> None:
-    """Raise `Failure` unless a topic has as many partitions as `model`, and settings that suit it."""
+def check_topic(spec: TopicSpec, topic: TopicInfo, reference: TopicInfo) -> None:
+    """Raise `Failure` unless a topic has as many partitions as `reference`, and settings that suit it."""
 
     def needs(setting: str, value: object, because: str) -> Failure:
         return Failure(
@@ -156,10 +161,10 @@ def check_topic(spec: TopicSpec, topic: TopicInfo, model: TopicInfo) -> None:
             f"Set {setting}={value} on it, for example with kafka-configs.sh."
         )
 
-    if topic.partitions != model.partitions:
+    if topic.partitions != reference.partitions:
         raise Failure(
-            f"{spec.name} has {topic.partitions} partitions, but {model.name} has {model.partitions}. "
-            + spec.if_mismatched
+            f"{spec.name} has {topic.partitions} partitions, "
+            f"but {reference.name} has {reference.partitions}. {spec.if_mismatched}"
         )
     wanted = spec.config["cleanup.policy"]
     if topic.config["cleanup.policy"] != wanted:

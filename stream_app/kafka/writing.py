@@ -13,6 +13,7 @@ from typing import Final, TypeVar
 from aiokafka import AIOKafkaProducer
 from aiokafka.errors import KafkaError
 
+from stream_app.errors import first_of
 from stream_app.kafka import clients
 from stream_app.kafka.cluster import TopicInfo
 from stream_app.kafka.connection import Connection, explain_error
@@ -25,11 +26,11 @@ _SEND_SECONDS: Final = 30.0  # Long enough for a broker's restart or a change of
 _WAITING_BATCHES: Final = 4
 
 Addressed = tuple[bytes | None, Message]
-"""A message, after the bytes that choose its partition. Those are a work's id, which need not be its key."""
+"""A partitioning key and a message. That key is a work's id, and may differ from the message's key."""
 
 
 class Dated(Message, kw_only=True, gc=False):
-    """A message with the timestamp that it is to have, or -1 for none."""
+    """A message with its own timestamp, in milliseconds. -1 means none."""
 
     timestamp: int
 
@@ -69,7 +70,10 @@ async def _send_dated(
 
 @contextlib.asynccontextmanager
 async def transaction_of(producer: AIOKafkaProducer) -> AsyncIterator[None]:
-    """Commit what the block sends. After an error, close the producer: the next one with its id aborts."""
+    """Run the block in a transaction, and commit it.
+
+    After an error, close the producer. The next one with its transactional id aborts the transaction.
+    """
     await producer.begin_transaction()
     try:
         yield
@@ -84,13 +88,15 @@ class Publisher:
     """Sends messages to one topic, outside any transaction, and keeps count of them."""
 
     def __init__(self, connection: Connection, producer: AIOKafkaProducer, topic: TopicInfo) -> None:
-        self._connection, self._producer, self.topic = connection, producer, topic
+        self._connection = connection
+        self._producer = producer
+        self.topic = topic
         self.sent = 0
         self.offsets: dict[int, range] = {}
         """For each partition, the offsets from our first message to our last. Others' may lie between."""
 
     async def publish(self, records: Iterable[Addressed]) -> None:
-        """Send each message to the partition of its address, or else to 0, and wait for Kafka's answer."""
+        """Send each message to its partitioning key's partition, or to 0 if it has none, and await all."""
         by_partition: defaultdict[int, list[Message]] = defaultdict(list)
         for work_id, message in records:
             by_partition[partition_of(work_id, self.topic.partitions) if work_id else 0].append(message)
@@ -102,10 +108,13 @@ class Publisher:
 
     async def _send(
         self,
-        how: Callable[[AIOKafkaProducer, TopicInfo, int, Sequence[_M]], Awaitable[int]],
+        send_to_partition: Callable[[AIOKafkaProducer, TopicInfo, int, Sequence[_M]], Awaitable[int]],
         by_partition: Mapping[int, Sequence[_M]],
     ) -> None:
-        sends = [how(self._producer, self.topic, number, batch) for number, batch in by_partition.items()]
+        sends = [
+            send_to_partition(self._producer, self.topic, number, batch)
+            for number, batch in by_partition.items()
+        ]
         try:
             async with asyncio.timeout(_SEND_SECONDS):
                 ends = await asyncio.gather(*sends)
@@ -117,7 +126,7 @@ class Publisher:
             self.offsets[number] = range(start, end)
 
     async def publish_all(self, batches: AsyncIterable[list[Addressed]]) -> None:
-        """Publish batches in order. Those that are made while Kafka takes one are sent together."""
+        """Publish batches in order. Those that arrive during a send go together in the next one."""
         waiting: asyncio.Queue[list[Addressed]] = asyncio.Queue(_WAITING_BATCHES)
 
         async def keep_sending() -> None:
@@ -135,7 +144,7 @@ class Publisher:
                 await waiting.join()
                 sending.cancel()
         except ExceptionGroup as errors:
-            raise errors.exceptions[0] from None
+            raise first_of(errors) from None
 
 
 @contextlib.asynccontextmanager

@@ -8,6 +8,7 @@ import signal
 import socket
 import subprocess
 import threading
+from types import SimpleNamespace
 
 import psutil
 import pytest
@@ -15,10 +16,10 @@ import pytest
 from stream_app.devkit.broker import is_serving
 from stream_app.devkit.jars import KAFKA_VERSION, JarSource, class_path, locked_jars
 from stream_app.errors import Failure
-from stream_app.kafka import addresses
+from stream_app.kafka import http_client
 from tests.support.brokers import JARS
 from tests.support.clients import Administrator
-from tests.support.commands import PROGRAM, run
+from tests.support.commands import PROGRAM, Process, run
 from tests.support.ports import free_port
 from tests.support.records import SAMPLES_FILE
 from tests.support.waiting import until
@@ -33,35 +34,75 @@ def kafka_of(command):
     return kafka
 
 
-async def test_commands_share_one_broker_whose_data_outlives_it(tmp_path, background):
-    folder = ("--data-dir", tmp_path / "a folder, with é")
-    first = run("run", SAMPLES_FILE, "--once", "--web-port", 0, *folder, env={"LC_ALL": "C"})
-    port = int(re.search(r"Kafka at 127.0.0.1:(\d+) \(embedded", first.err)[1])
-    assert "5 new" in first.out
-    assert not await is_serving(port)
-    made = [folder[1], *folder[1].iterdir(), folder[1] / "kafka" / "data"]
-    assert {path.stat().st_mode & 0o777 for path in made} == {0o700}
-    (folder[1] / "state").chmod(0o755)
+@pytest.fixture(scope="module")
+def first_run(tmp_path_factory):
+    """A data folder in which one `run --once` has ended, and what that printed."""
+    folder = tmp_path_factory.mktemp("embedded") / "a folder, with é"
+    flags = ("--once", "--web-port", 0, "--partitions", 1, "--data-dir", folder)
+    return SimpleNamespace(folder=folder, result=run("run", SAMPLES_FILE, *flags, env={"LC_ALL": "C"}))
 
+
+def mode_of(path):
+    return path.stat().st_mode & 0o777
+
+
+async def test_a_command_starts_kafka_and_stops_it_at_its_end(first_run):
+    port = int(re.search(r"Kafka at 127.0.0.1:(\d+) \(embedded", first_run.result.err)[1])
+    assert "5 new" in first_run.result.out
+    assert not await is_serving(port)
+
+
+def test_a_new_data_folder_is_private(first_run):
+    folder = first_run.folder
+    assert {mode_of(path) for path in (folder, *folder.iterdir(), folder / "kafka" / "data")} == {0o700}
+
+
+class TestTheBrokerCommand:
+    @pytest.fixture(scope="class")
+    @classmethod
+    def running(cls, first_run, tmp_path_factory):
+        folder = shutil.copytree(first_run.folder, tmp_path_factory.mktemp("broker") / "data")
+        (folder / "state").chmod(0o755)
+        port = free_port()
+        command = Process("broker", "--port", port, "--data-dir", folder)
+        try:
+            asyncio.run(command.says("Ctrl-C stops it"))
+            yield SimpleNamespace(command=command, folder=folder, port=port)
+        finally:
+            command.discard()
+
+    def test_listens_only_on_loopback(self, running):
+        links = kafka_of(running.command).net_connections()
+        assert {link.laddr.ip for link in links if link.status == "LISTEN"} == {"127.0.0.1"}
+
+    def test_lets_no_message_expire(self, running):
+        admin = Administrator(f"127.0.0.1:{running.port}")
+        admin.create("plain.topic", 1)
+        assert admin.config("plain.topic")["retention.ms"] == "-1"
+
+    @pytest.mark.parametrize("topic", ["metacan.verdicts", "__transaction_state"])
+    def test_flushes_every_write(self, running, topic):
+        assert Administrator(f"127.0.0.1:{running.port}").config(topic)["flush.messages"] == "1"
+
+    def test_makes_an_opened_folder_private_again(self, running):
+        assert mode_of(running.folder / "state") == 0o700
+
+    async def test_restarts_a_kafka_that_crashed(self, running):
+        kafka = kafka_of(running.command)
+        kafka.kill()
+        await until(lambda: not kafka.is_running(), "Kafka's end")
+        await until(lambda: is_serving(running.port), "the keeper to start Kafka again")
+        assert running.command.is_alive
+
+
+async def test_commands_share_one_kafka_which_stops_with_its_last_user(first_run, tmp_path, background):
+    folder = ("--data-dir", shutil.copytree(first_run.folder, tmp_path / "data"))
     port = free_port()
     broker = background("broker", "--port", port, *folder)
     await broker.says("Ctrl-C stops it")
     kafka = kafka_of(broker)
-    assert {link.laddr.ip for link in kafka.net_connections() if link.status == "LISTEN"} == {"127.0.0.1"}
-    admin = Administrator(f"127.0.0.1:{port}")
-    admin.create("plain.topic", 1)
-    assert admin.config("plain.topic")["retention.ms"] == "-1"
-    assert {admin.config(name)["flush.messages"] for name in ("metacan.verdicts", "__transaction_state")} == {
-        "1"
-    }
-    assert (folder[1] / "state").stat().st_mode & 0o777 == 0o700
-
     worker = background("run", "--web-port", 0, *folder)
     await worker.says("Working on")
-    kafka.kill()
-    await until(lambda: not kafka.is_running(), "Kafka's end")
-    await until(lambda: is_serving(port), "the keeper to start Kafka again")
-    kafka = kafka_of(broker)
 
     assert await broker.stop(signal.SIGINT) == 0
     stats = await asyncio.to_thread(run, "stats", "--format", "jsonl", *folder)
@@ -73,11 +114,11 @@ async def test_commands_share_one_broker_whose_data_outlives_it(tmp_path, backgr
     await until(lambda: not kafka.is_running(), "Kafka to stop with its last user")
 
 
-async def test_a_folder_and_its_copy_that_start_at_once_each_get_their_own_kafka(tmp_path, background):
-    original, copy = tmp_path / "original", tmp_path / "copy"
-    run("publish", SAMPLES_FILE, "--partitions", 1, "--data-dir", original)
-    shutil.copytree(original, copy)
-    workers = [background("run", "--web-port", 0, "--data-dir", folder) for folder in (original, copy)]
+async def test_copies_of_a_folder_that_start_at_once_each_get_their_own_kafka(
+    first_run, tmp_path, background
+):
+    folders = [shutil.copytree(first_run.folder, tmp_path / name) for name in ("one", "other")]
+    workers = [background("run", "--web-port", 0, "--data-dir", folder) for folder in folders]
     for worker in workers:
         await worker.says("Working on partitions 0.", seconds=120)
         [port] = re.findall(r"Kafka at 127.0.0.1:(\d+) \(embedded", worker.log)
@@ -174,7 +215,7 @@ def test_a_mirror_gets_only_the_login_in_its_url_and_never_across_a_network_in_c
     class_path(JarSource(tmp_path / "cache", url), lambda *_: None)
     assert logins == {f"Basic {base64.b64encode(b'me:secret').decode()}"}
     cached.unlink()
-    monkeypatch.setattr(addresses, "is_loopback", lambda host: False)
+    monkeypatch.setattr(http_client, "is_loopback", lambda host: False)
     with pytest.raises(Failure, match="would send unencrypted"):
         class_path(JarSource(tmp_path / "cache", url), lambda *_: None)
 

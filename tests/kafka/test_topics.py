@@ -12,7 +12,7 @@ from stream_app.errors import Failure
 from stream_app.kafka.cluster import TopicInfo, connect
 from stream_app.kafka.connection import Connection
 from stream_app.kafka.security import SaslMechanism, Security
-from stream_app.kafka.topics import _report_shortfalls
+from stream_app.kafka.topics import _log_ignored_settings
 from stream_app.topology import VERDICTS, WORKS, Topology, find, set_up, set_up_input, with_topics
 from tests.support.managed import PASSWORD, add_acls
 from tests.support.records import SAMPLES, SAMPLES_FILE, encoded, work
@@ -27,7 +27,7 @@ def on_service(name, site):
 
 
 @pytest.fixture
-def said_by(tenant, caplog):
+def log_of(tenant, caplog):
     async def call(step, partitions=2):
         caplog.clear()
         with caplog.at_level(logging.INFO, "stream_app"):
@@ -38,7 +38,7 @@ def said_by(tenant, caplog):
     return call
 
 
-async def test_refused_tuning_is_left_out_and_said_once(tenant, said_by):
+async def test_refused_tuning_is_left_out_and_said_once(tenant, log_of):
     on_service("cloud", tenant)
     [line] = [
         line for line in (await tenant.run_once(SAMPLES_FILE)).err.splitlines() if "did not take" in line
@@ -48,12 +48,12 @@ async def test_refused_tuning_is_left_out_and_said_once(tenant, said_by):
     assert tenant.admin.config(tenant.changelog("ledger"))["cleanup.policy"] == "compact"
     taken = {"segment.bytes": str(64 * 2**20), "retention.ms": "-1"}
     assert tenant.admin.config(tenant.topic("forwarding")).items() >= taken.items()
-    assert await said_by(set_up, tenant.partitions) == []
+    assert await log_of(set_up, tenant.partitions) == []
 
 
-async def test_a_refused_setting_that_users_rely_on_is_a_warning_with_its_cost(tenant, said_by, caplog):
+async def test_a_refused_setting_that_users_rely_on_is_a_warning_with_its_cost(tenant, log_of, caplog):
     on_service("capped", tenant)
-    letters, routes = await said_by(set_up)
+    letters, routes = await log_of(set_up)
     assert {record.levelname for record in caplog.records} == {"WARNING"}
     assert f"did not take max.message.bytes=2097152 for {tenant.topic('dead_letter')}." in letters
     assert f"did not take delete.retention.ms={30 * DAY_MS} for {tenant.topic('review')}, " in routes
@@ -69,19 +69,17 @@ async def test_a_refused_setting_that_users_rely_on_is_a_warning_with_its_cost(t
     ],
 )
 async def test_no_topic_is_created_without_its_cleanup_policy_or_retention(
-    tenant, said_by, service, topic, reason
+    tenant, log_of, service, topic, reason
 ):
     on_service(service, tenant)
     with pytest.raises(
         Failure, match=rf"did not create {tenant.prefix}\.{topic}: {reason}\. An administrator"
     ):
-        await said_by(set_up)
+        await log_of(set_up)
     assert f"{tenant.prefix}.{topic}" not in tenant.admin.topics(tenant.prefix)
 
 
-async def test_topics_that_the_broker_made_stop_expiring_unless_someone_chose_their_retention(
-    tenant, said_by
-):
+async def test_topics_that_the_broker_made_stop_expiring_unless_someone_chose_their_retention(tenant, log_of):
     verdicts, letters = f"{tenant.prefix}.verdicts", tenant.topic("dead_letter")
     for name in (tenant.input, verdicts):
         await tenant.send_to(name, {"value": encoded(work("W1"))})
@@ -96,7 +94,7 @@ async def test_topics_that_the_broker_made_stop_expiring_unless_someone_chose_th
         assert tenant.admin.config(name)["retention.ms"] == "-1"
     assert tenant.admin.config(tenant.topic("forwarding"))["max.message.bytes"] == "50000"
     assert tenant.admin.config(letters)["retention.ms"] == str(7 * DAY_MS)
-    assert await said_by(set_up, 6) == []
+    assert await log_of(set_up, 6) == []
 
 
 async def test_without_the_right_to_end_an_expiry_works_are_taken_and_verdicts_are_not(
@@ -123,12 +121,14 @@ def test_a_negative_limit_means_none(caplog):
     config = {"cleanup.policy": "compact", "delete.retention.ms": "-1"}
     topic = TopicInfo("t", "id", 1, config, frozenset())
     assert topic.tombstone_seconds == math.inf
-    _report_shortfalls([NewTopic("t", 1, 1, None, {"delete.retention.ms": str(DAY_MS)})], {"t": topic}, set())
+    _log_ignored_settings(
+        [NewTopic("t", 1, 1, None, {"delete.retention.ms": str(DAY_MS)})], {"t": topic}, set()
+    )
     assert caplog.messages == []
 
 
-async def test_our_own_publish_before_the_first_run_makes_the_input_properly(tenant, said_by):
+async def test_our_own_publish_before_the_first_run_makes_the_input_properly(tenant, log_of):
     await tenant.command("publish", SAMPLES_FILE)
     assert len(tenant.admin.topics(tenant.prefix)[tenant.input].partitions) == 6
     assert tenant.admin.config(tenant.input)["retention.ms"] == "-1"
-    assert await said_by(set_up_input, 6) == []
+    assert await log_of(set_up_input, 6) == []

@@ -1,4 +1,4 @@
-"""The fence around aiokafka: all our changes to it, and every use of its internals, are in this package.
+"""Our patches to aiokafka. No other package uses its internals.
 
 Each patch gives its reason, and the test in `tests/kafka/patches/` that fails without it. aiokafka is
 pinned exactly. After changing the pin, run those tests and `make chaos`.

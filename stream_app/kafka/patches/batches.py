@@ -45,25 +45,25 @@ class Codec(IntEnum):
     ZSTD = 4
 
 
-class Skipped(bytes):
-    """A stand-in for a part of a message that was too large to keep in memory.
+class Oversized(bytes):
+    """A placeholder for a key, a value or headers that were too large to keep in memory.
 
-    It has that part's length and no content. It fits on no topic, so it is refused and never written.
+    It has their length and no content. It fits on no topic, so it is refused and never written.
     """
 
     length: int
 
     def __new__(cls, length: int) -> Self:
         """Make one of this length."""
-        skipped = super().__new__(cls)
-        skipped.length = length
-        return skipped
+        placeholder = super().__new__(cls)
+        placeholder.length = length
+        return placeholder
 
     def __len__(self) -> int:
         return self.length
 
 
-class Unpacked(NamedTuple):
+class UnpackedRecord(NamedTuple):
     """One record of a batch."""
 
     offset: int
@@ -92,37 +92,44 @@ def _buffered(stream: object) -> IO[bytes]:
 
 
 # aiokafka, kafka-python and librdkafka all decompress a batch whole, so none of them can do this.
-def unpack(batch: memoryview) -> Iterator[Unpacked]:
+def unpack(batch: memoryview) -> Iterator[UnpackedRecord]:
     """Read a batch one record at a time, in bounded memory. The broker has checked that it is well formed."""
     first_offset, attributes, first_timestamp, latest_timestamp, count = _BATCH_HEADER.unpack_from(batch)
     with _decompressing(Codec(attributes & _CODEC_BITS), batch[_BATCH_HEADER.size :]) as stream:
         for _ in range(count):
-            length = _number(stream)
+            length = _read_varint(stream)
             end = stream.tell() + length
             stream.read(1)  # Attributes, of which none is defined.
-            timestamp, offset = first_timestamp + _number(stream), first_offset + _number(stream)
+            timestamp = first_timestamp + _read_varint(stream)
+            offset = first_offset + _read_varint(stream)
             if attributes & _STAMPED_BY_BROKER:
                 timestamp = latest_timestamp
-            yield Unpacked(offset, timestamp, _part(stream), _part(stream), _headers(stream, end))
+            yield UnpackedRecord(
+                offset, timestamp, _read_bytes(stream), _read_bytes(stream), _read_headers(stream, end)
+            )
 
 
-def _headers(stream: IO[bytes], end: int) -> Headers:
+def _read_headers(stream: IO[bytes], end: int) -> Headers:
     """Read a record's headers. Bytes of a name that are not UTF-8 become U+FFFD, as in the Java client."""
-    count = _number(stream)
+    count = _read_varint(stream)
     length = end - stream.tell()
-    if (held := length + count * HEADER_OVERHEAD_BYTES) > MAX_HELD_BYTES:
+    held = length + count * HEADER_OVERHEAD_BYTES
+    if held > MAX_HELD_BYTES:
         _skip(stream, length)
-        return [("", Skipped(held))]
-    return [((_part(stream) or b"").decode(errors="replace"), _part(stream)) for _ in range(count)]
+        return [("", Oversized(held))]
+    return [
+        ((_read_bytes(stream) or b"").decode(errors="replace"), _read_bytes(stream)) for _ in range(count)
+    ]
 
 
-def _part(stream: IO[bytes]) -> bytes | None:
-    if (length := _number(stream)) < 0:
+def _read_bytes(stream: IO[bytes]) -> bytes | None:
+    length = _read_varint(stream)
+    if length < 0:
         return None
     if length <= MAX_HELD_BYTES:
         return stream.read(length)
     _skip(stream, length)
-    return Skipped(length)
+    return Oversized(length)
 
 
 def _skip(stream: IO[bytes], length: int) -> None:
@@ -130,7 +137,7 @@ def _skip(stream: IO[bytes], length: int) -> None:
         stream.read(min(length - done, _SKIP_BYTES))
 
 
-def _number(stream: IO[bytes]) -> int:
+def _read_varint(stream: IO[bytes]) -> int:
     """Read a zigzag varint: seven bits a byte, the lowest first, with the sign in the lowest bit."""
     zigzag = shift = 0
     while (byte := stream.read(1)[0]) & 0x80:
@@ -140,7 +147,7 @@ def _number(stream: IO[bytes]) -> int:
     return (zigzag >> 1) ^ -(zigzag & 1)
 
 
-class _TooLarge(Exception):
+class _BatchTooLarge(Exception):
     """The batch is too large for aiokafka to decompress whole."""
 
 
@@ -152,11 +159,11 @@ def _decompress_if_small(codec: Codec, payload: bytes) -> bytes:
     with _decompressing(codec, payload) as stream:
         whole = stream.read(_ORDINARY_BYTES + 1)
     if len(whole) > _ORDINARY_BYTES:
-        raise _TooLarge
+        raise _BatchTooLarge
     return whole
 
 
-class _Batches:
+class _FetchedBatches:
     """Replaces aiokafka's list of a fetch's batches, to keep each batch's raw bytes at hand for `unpack`.
 
     Test: `test_a_header_name_that_is_not_utf8_is_read`.
@@ -164,19 +171,21 @@ class _Batches:
 
     def __init__(self, data: bytes) -> None:
         self._batches = _MemoryRecordsPy(data)
-        self.has_next, self.size_in_bytes = self._batches.has_next, self._batches.size_in_bytes
+        self.has_next = self._batches.has_next
+        self.size_in_bytes = self._batches.size_in_bytes
 
-    def next_batch(self) -> "_Batch":
+    def next_batch(self) -> "_FetchedBatch":
         raw = self._batches._next_slice
         assert raw is not None
-        return _Batch(self._batches.next_batch(), raw)
+        return _FetchedBatch(self._batches.next_batch(), raw)
 
 
-class _Batch:
+class _FetchedBatch:
     """A batch that aiokafka reads if it can, and that `unpack` reads otherwise."""
 
     def __init__(self, batch: Any, raw: memoryview) -> None:
-        self._batch, self._raw = batch, raw
+        self._batch = batch
+        self._raw = raw
 
     def __getattr__(self, name: str) -> Any:
         return getattr(self._batch, name)
@@ -186,7 +195,7 @@ class _Batch:
 
     def __iter__(self) -> Iterator[Any]:
         if len(self._raw) <= _ORDINARY_BYTES:
-            with contextlib.suppress(UnicodeDecodeError, _TooLarge):
+            with contextlib.suppress(UnicodeDecodeError, _BatchTooLarge):
                 yield from self._batch
                 return
         # This starts the batch over, but aiokafka skips the offsets that it has already seen.
@@ -194,7 +203,7 @@ class _Batch:
 
 
 REPLACEMENTS: Final[list[tuple[object, str, object]]] = [
-    (fetcher, "MemoryRecords", _Batches),
+    (fetcher, "MemoryRecords", _FetchedBatches),
     *(
         (default_records, f"{codec.name.lower()}_decode", partial(_decompress_if_small, codec))
         for codec in Codec

@@ -1,4 +1,4 @@
-"""What aiokafka's clients cannot do through their public methods: stop in time, recover, and report."""
+"""Operations that aiokafka's clients lack: probing a broker, bootstrapping again, and stopping by force."""
 
 import asyncio
 from typing import Any
@@ -14,11 +14,11 @@ async def count_brokers(host: str, port: int, **options: Any) -> int:
 
     Test: `test_a_failed_first_contact_gives_its_cause`.
     """
-    link = await create_conn(host, port, **options)
+    connection = await create_conn(host, port, **options)
     try:
-        return len((await link.send(MetadataRequest([]))).brokers)
+        return len((await connection.send(MetadataRequest([]))).brokers)
     finally:
-        link.close()
+        connection.close()
 
 
 async def bootstrap_from(client: AIOKafkaConsumer | AIOKafkaAdminClient, brokers: list[str]) -> None:
@@ -40,7 +40,8 @@ def raise_background_error(consumer: AIOKafkaConsumer) -> None:
 
     Test: `test_a_group_error_reaches_a_consumer_that_never_polls`.
     """
-    coordinator, fetcher = consumer._coordinator, consumer._fetcher
+    coordinator = consumer._coordinator
+    fetcher = consumer._fetcher
     assert coordinator
     assert fetcher
     coordinator.check_errors()

@@ -18,11 +18,11 @@ from stream_app.errors import too_many_open_files
 
 log = logging.getLogger(__name__)
 
-_RENEW_AFTER: Final = 0.7  # Of a session's life. The rest is for requests that queue behind a slow one.
-_LEAST_GAP_SECONDS: Final = 1.0  # A broker refuses to authenticate a connection more often than this.
+_RENEW_AFTER: Final = 0.7  # Of a session's lifetime. That leaves time for requests behind a slow one.
+_MIN_RENEWAL_SECONDS: Final = 1.0  # A broker refuses to authenticate a connection more often than this.
 
 
-class _Connection(conn.AIOKafkaConnection):
+class _RenewingConnection(conn.AIOKafkaConnection):
     """A connection that renews its SASL session, as KIP-368 describes.
 
     A broker ends a session after `connections.max.reauth.ms`, or when its token expires, by dropping the
@@ -39,7 +39,7 @@ class _Connection(conn.AIOKafkaConnection):
     async def connect(self) -> Any:
         """Warn if the process may open no more sockets, which aiokafka takes for a broker that is down.
 
-        Test: `test_running_out_of_sockets_is_said`.
+        Test: `test_running_out_of_sockets_is_logged`.
         """
         try:
             return await super().connect()
@@ -50,7 +50,7 @@ class _Connection(conn.AIOKafkaConnection):
 
     def send(self, request: Any, expect_response: bool = True) -> Any:
         if isinstance(request, SaslAuthenticateRequest):
-            return self._read_verdict(super().send(request))
+            return self._check_authentication(super().send(request))
         if time.monotonic() < self._renew_at or isinstance(request, SaslHandShakeRequest):
             return super().send(request, expect_response)
         return self._send_in_new_session(request, expect_response)
@@ -71,7 +71,7 @@ class _Connection(conn.AIOKafkaConnection):
                 raise errors.KafkaConnectionError("the session could not be renewed") from error
             raise
 
-    async def _read_verdict(self, answer: Awaitable[Any]) -> Any:
+    async def _check_authentication(self, answer: Awaitable[Any]) -> Any:
         """Note how long the session lasts. Raise for a refused token, which aiokafka takes for accepted.
 
         Test: `test_a_refused_token_fails_the_connection`.
@@ -79,8 +79,8 @@ class _Connection(conn.AIOKafkaConnection):
         response = await answer
         if self._sasl_mechanism == "OAUTHBEARER" and response.sasl_auth_bytes:  # RFC 7628, 3.2.2.
             raise errors.SaslAuthenticationFailed
-        if life_ms := getattr(response, "session_lifetime_ms", 0):  # Version 0 has no such field.
-            self._renew_at = time.monotonic() + max(_RENEW_AFTER * life_ms / 1000, _LEAST_GAP_SECONDS)
+        if lifetime_ms := getattr(response, "session_lifetime_ms", 0):  # Version 0 has no such field.
+            self._renew_at = time.monotonic() + max(_RENEW_AFTER * lifetime_ms / 1000, _MIN_RENEWAL_SECONDS)
         return response
 
 
@@ -89,4 +89,4 @@ def _warn_once(message: str) -> None:
     log.warning("%s", message)
 
 
-REPLACEMENTS: Final = [(conn, "AIOKafkaConnection", _Connection)]
+REPLACEMENTS: Final = [(conn, "AIOKafkaConnection", _RenewingConnection)]

@@ -1,4 +1,4 @@
-"""Patches to aiokafka's fetcher: lighter records, empty markers, a bound on bytes, and no needless wait."""
+"""Patches to aiokafka's fetcher: cheaper records, emptied markers, a byte limit, and shorter waits."""
 
 # mypy: allow-untyped-calls
 
@@ -65,10 +65,12 @@ class _BoundedResult(fetcher.FetchResult):
     def getall(self, max_records: int | None = None) -> list[KafkaRecord]:
         if not self.has_more() or not self.check_assignment(self._topic_partition):
             return []
-        records, bytes_left = [], _MAX_BYTES_AT_ONCE
+        records = []
+        bytes_left = _MAX_BYTES_AT_ONCE
         for record in self._partition_records:
             records.append(record)
-            if (bytes_left := bytes_left - record.bytes_in_memory()) <= 0 or len(records) == max_records:
+            bytes_left -= record.bytes_in_memory()
+            if bytes_left <= 0 or len(records) == max_records:
                 self._update_position()
                 return records
         self._update_position()
@@ -88,11 +90,12 @@ class PromptFetcher:
 
     def __init__(self, consumer: AIOKafkaConsumer) -> None:
         assert consumer._fetcher
-        self._consumer, self._fetcher = consumer, consumer._fetcher
+        self._consumer = consumer
+        self._fetcher = consumer._fetcher
         self._paused_at = -math.inf
         self._fetcher._prefetch_backoff = 0
         self._plan_requests = self._fetcher._get_actions_per_node
-        self._fetcher._get_actions_per_node = self._plan_with_a_fitting_wait
+        self._fetcher._get_actions_per_node = self._set_wait_and_plan_requests
 
     def pause(self, partitions: Collection[TopicPartition]) -> None:
         """Pause partitions that will probably be resumed in a moment."""
@@ -105,7 +108,7 @@ class PromptFetcher:
             async with asyncio.timeout(min(seconds, _BUSY_SECONDS)):
                 await self._fetcher._create_fetch_waiter()
 
-    def _plan_with_a_fitting_wait(self, assignment: Any) -> Any:
+    def _set_wait_and_plan_requests(self, assignment: Any) -> Any:
         paused = self._consumer.paused()
         is_busy = paused and time.monotonic() - self._paused_at < _BUSY_SECONDS
         leaves_one_out = is_busy or self._fetcher._records.keys() - paused

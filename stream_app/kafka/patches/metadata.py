@@ -24,7 +24,7 @@ _TEXT = CompactString("utf-8")
 
 
 async def metadata_with_ids(admin: AIOKafkaAdminClient, topics: Iterable[str]) -> dict[str, Any]:
-    """Describe the brokers and these topics. It creates none, even on a broker that does so when asked.
+    """Describe the brokers and these topics. It creates none, even where auto-creation is on.
 
     Only its id tells a topic from an earlier one of the same name, whose offsets meant something else.
     Raises NotImplementedError if the broker is too old.
@@ -34,7 +34,7 @@ async def metadata_with_ids(admin: AIOKafkaAdminClient, topics: Iterable[str]) -
     return (await admin._send_request(_MetadataWithIds(topics))).to_object()
 
 
-def _creating_nothing(topics: list[str] | None = None) -> MetadataRequest:
+def _request_without_auto_creation(topics: list[str] | None = None) -> MetadataRequest:
     """Replaces the request of every aiokafka client, which lets the broker create each topic that it names.
 
     A topic that was deleted would come back with the broker's defaults, and with one partition.
@@ -56,9 +56,7 @@ class _Uuid(AbstractType[bytes]):
         return data.read(16)
 
 
-class _Response(Response):
-    """The wire format of the response."""
-
+class _MetadataResponseV10(Response):
     API_KEY = 3
     API_VERSION = 10
     SCHEMA = Schema(
@@ -100,13 +98,11 @@ class _Response(Response):
     )
 
 
-class _Request(RequestStruct):
-    """The wire format of the request."""
-
+class _MetadataRequestV10(RequestStruct):
     API_KEY = 3
     API_VERSION = 10
     FLEXIBLE_VERSION = True
-    RESPONSE_TYPE = _Response
+    RESPONSE_TYPE = _MetadataResponseV10
     SCHEMA = Schema(
         ("topics", CompactArray(("id", _Uuid), ("name", _TEXT), ("tags", TaggedFields))),
         ("allow_auto_topic_creation", Boolean),
@@ -116,18 +112,19 @@ class _Request(RequestStruct):
     )
 
 
-class _MetadataWithIds(Request[_Request]):
-    """The request as aiokafka's client takes it."""
+class _MetadataWithIds(Request[_MetadataRequestV10]):
+    """Builds the request once aiokafka has checked that the broker supports its version."""
 
     API_KEY = 3
 
     def __init__(self, topics: Iterable[str]) -> None:
         self._topics = list(topics)
 
-    def build(self, request_struct_class: type[_Request]) -> _Request:
+    def build(self, request_struct_class: type[_MetadataRequestV10]) -> _MetadataRequestV10:
         return request_struct_class([(bytes(16), name, {}) for name in self._topics], False, False, False, {})
 
 
 REPLACEMENTS: Final[list[tuple[object, str, object]]] = [
-    (module, "MetadataRequest", _creating_nothing) for module in (aiokafka.client, aiokafka.admin.client)
+    (module, "MetadataRequest", _request_without_auto_creation)
+    for module in (aiokafka.client, aiokafka.admin.client)
 ]

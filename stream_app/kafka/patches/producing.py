@@ -26,13 +26,15 @@ def in_batches(
     """
     transactional = bool(producer._txn_manager.transactional_id)
     codec = producer._message_accumulator._compression_type
-    batch, count = BatchBuilder(max_bytes, codec, is_transactional=transactional), 0
+    batch = BatchBuilder(max_bytes, codec, is_transactional=transactional)
+    count = 0
     times = itertools.repeat(timestamps) if isinstance(timestamps, int) else timestamps
     for each, timestamp_ms in zip(messages, times, strict=False):
         while batch._builder.append(count, timestamp_ms, each.key, each.value, list(each.headers)) is None:
             batch._relative_offset = count
             yield batch
-            batch, count = BatchBuilder(max_bytes, codec, is_transactional=transactional), 0
+            batch = BatchBuilder(max_bytes, codec, is_transactional=transactional)
+            count = 0
         count += 1
     if count:
         batch._relative_offset = count
@@ -60,7 +62,7 @@ def transaction_error(producer: AIOKafkaProducer) -> BaseException | None:
 
 
 def _snappy_encode(data: bytes) -> bytes:
-    """Compress in one block, as librdkafka does. aiokafka takes the interpreter's lock back every 32 KiB.
+    """Compress in one block, as librdkafka does. aiokafka takes the GIL back every 32 KiB.
 
     Test: `test_snappy_is_written_as_one_block`.
     """

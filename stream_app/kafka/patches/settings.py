@@ -7,11 +7,11 @@ from aiokafka import errors
 from aiokafka.admin import AIOKafkaAdminClient
 from aiokafka.admin.config_resource import ConfigResourceType
 from aiokafka.protocol.admin import AlterConfigsResponse_v0
-from aiokafka.protocol.api import Request, RequestStruct, Response
+from aiokafka.protocol.api import Request, RequestStruct
 from aiokafka.protocol.types import Array, Boolean, Int8, Schema, String
 
 _TEXT = String("utf-8")
-_SET: Final = 0  # Among the operations on a setting.
+_SET: Final = 0  # Kafka's code for the operation that sets a value.
 
 
 async def set_on_topic(
@@ -29,20 +29,10 @@ async def set_on_topic(
     return errors.for_code(result["error_code"])(result["error_message"]) if result["error_code"] else None
 
 
-class _Response(Response):
-    """The wire format of the response."""
-
+class _IncrementalAlterConfigsV0(RequestStruct):
     API_KEY = 44
     API_VERSION = 0
-    SCHEMA = AlterConfigsResponse_v0.SCHEMA
-
-
-class _Request(RequestStruct):
-    """The wire format of the request."""
-
-    API_KEY = 44
-    API_VERSION = 0
-    RESPONSE_TYPE = _Response
+    RESPONSE_TYPE = AlterConfigsResponse_v0  # The two responses have the same format.
     SCHEMA = Schema(
         (
             "resources",
@@ -56,8 +46,8 @@ class _Request(RequestStruct):
     )
 
 
-class _IncrementalAlterConfigs(Request[_Request]):
-    """The request as aiokafka's client takes it."""
+class _IncrementalAlterConfigs(Request[_IncrementalAlterConfigsV0]):
+    """Builds the request once aiokafka has checked that the broker supports its version."""
 
     API_KEY = 44
 
@@ -65,5 +55,5 @@ class _IncrementalAlterConfigs(Request[_Request]):
         self._topic = topic
         self._changes = [(name, _SET, value) for name, value in settings.items()]
 
-    def build(self, request_struct_class: type[_Request]) -> _Request:
+    def build(self, request_struct_class: type[_IncrementalAlterConfigsV0]) -> _IncrementalAlterConfigsV0:
         return request_struct_class([(ConfigResourceType.TOPIC, self._topic, self._changes)], False)

@@ -1,7 +1,6 @@
 """Choosing the works that need an abstract, and fetching theirs into the abstracts topic."""
 
 import asyncio
-from collections import Counter
 from collections.abc import AsyncIterator, Callable, Mapping
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
@@ -16,13 +15,13 @@ from stream_app.messages import Message, size_of
 from stream_app.records.abstracts import Abstract
 from stream_app.records.text import plain_text
 from stream_app.review.abstracts.openalex import IDS_AT_ONCE, NoAnswer, OpenAlex
-from stream_app.review.abstracts.replies import Found
+from stream_app.review.abstracts.replies import OpenAlexWork
 from stream_app.routing.route import RoutedWork, members_of
 
 _MAX_UNUSABLE_IN_A_ROW: Final = 200
 
 
-class Skipped(StrEnum):
+class SkipReason(StrEnum):
     """Why OpenAlex is not asked for a work's abstract, in the words of the report."""
 
     HAS_ONE = "with an abstract"
@@ -30,18 +29,18 @@ class Skipped(StrEnum):
     SYNTHETIC = "synthetic"
 
 
-def why_skipped(work: RoutedWork, *, again: bool) -> Skipped | None:
-    """Returns None for a work to ask about. With `again`, that includes one for which OpenAlex had none."""
+def why_skipped(work: RoutedWork, *, again: bool) -> SkipReason | None:
+    """Why not to ask for this work, or None. With `again`, one that had no abstract is asked for too."""
     if plain_text(work.fields.abstract):
-        return Skipped.HAS_ONE
+        return SkipReason.HAS_ONE
     if b"synthetic" in work.value and bytes(members_of(work.value).get("synthetic", b"")) == b"true":
-        return Skipped.SYNTHETIC  # At OpenAlex its id is nobody's, or a stranger's.
-    return None if again or work.fetched_abstract is None else Skipped.HAS_NONE
+        return SkipReason.SYNTHETIC  # OpenAlex has no work with its id, or an unrelated one.
+    return None if again or work.fetched_abstract is None else SkipReason.HAS_NONE
 
 
 @dataclass
-class Fetched:
-    """What a fetch has done so far. It counts only what Kafka has taken."""
+class FetchCounts:
+    """What a fetch has done so far. It counts only what Kafka has acknowledged."""
 
     abstracts: int = 0
     without: int = 0
@@ -60,42 +59,46 @@ async def fetch(
     dois: Mapping[str, str],
     openalex: OpenAlex,
     sender: Publisher,
-    fetched: Fetched,
+    counts: FetchCounts,
     on_progress: Callable[[], None],
 ) -> None:
-    """Ask for works in their order, and store each answer as it comes. `fetched` counts them.
+    """Ask for works in their order, and store each answer as it comes. It updates `counts`.
 
     `dois` has each work's id, with its DOI or an empty string.
     """
     in_a_row = 0
     async for answers in _answers(dois, openalex):
-        before = len(fetched.unusable)
-        storing = asyncio.ensure_future(_store(answers, sender, fetched))
+        before = len(counts.unusable)
+        storing = asyncio.ensure_future(_store(answers, sender, counts))
         try:
             await asyncio.shield(storing)
         finally:
             await storing  # Ctrl-C must not waste an answer that the budget has paid for.
-        in_a_row = in_a_row + len(answers) if len(fetched.unusable) - before == len(answers) else 0
+        in_a_row = in_a_row + len(answers) if len(counts.unusable) - before == len(answers) else 0
         if in_a_row >= _MAX_UNUSABLE_IN_A_ROW:
             raise Failure(f"The answers for {in_a_row} works in a row were unusable. Check --openalex-url.")
         on_progress()
 
 
-async def _answers(dois: Mapping[str, str], openalex: OpenAlex) -> AsyncIterator[dict[str, Found | NoAnswer]]:
+async def _answers(
+    dois: Mapping[str, str], openalex: OpenAlex
+) -> AsyncIterator[dict[str, OpenAlexWork | NoAnswer]]:
     ids = list(dois)
     for start in range(0, len(ids), IDS_AT_ONCE):
         asked = ids[start : start + IDS_AT_ONCE]
-        listed = await openalex.listed(asked)
+        listed = await openalex.list_works(asked)
         yield {**listed}
         for work_id in asked:
             if work_id not in listed:
-                yield {work_id: await openalex.alone(work_id, dois[work_id])}
+                yield {work_id: await openalex.get_work(work_id, dois[work_id])}
 
 
-async def _store(answers: dict[str, Found | NoAnswer], sender: Publisher, fetched: Fetched) -> None:
-    now, messages, kept = datetime.now(UTC).replace(microsecond=0), list[Addressed](), list[Abstract]()
+async def _store(answers: dict[str, OpenAlexWork | NoAnswer], sender: Publisher, counts: FetchCounts) -> None:
+    now = datetime.now(UTC).replace(microsecond=0)
+    messages: list[Addressed] = []
+    kept: list[Abstract] = []
     for work_id, found in answers.items():
-        if isinstance(found, Found):
+        if isinstance(found, OpenAlexWork):
             merged_into = None if found.id == work_id else found.id
             abstract = Abstract(work_id, found.abstract, now, merged_into, confirmed=found.abstract is None)
             message = Message(work_id.encode(), msgspec.json.encode(abstract))
@@ -103,9 +106,8 @@ async def _store(answers: dict[str, Found | NoAnswer], sender: Publisher, fetche
                 messages.append((message.key, message))
                 kept.append(abstract)
                 continue
-        (fetched.unknown if found is NoAnswer.UNKNOWN else fetched.unusable).append(work_id)
+        (counts.unknown if found is NoAnswer.UNKNOWN else counts.unusable).append(work_id)
     await sender.publish(messages)
-    has_text = Counter(each.abstract is not None for each in kept)
-    fetched.abstracts += has_text[True]
-    fetched.without += has_text[False]
-    fetched.merged += sum(each.merged_into is not None for each in kept)
+    counts.abstracts += sum(each.abstract is not None for each in kept)
+    counts.without += sum(each.abstract is None for each in kept)
+    counts.merged += sum(each.merged_into is not None for each in kept)

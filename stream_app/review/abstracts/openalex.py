@@ -16,16 +16,23 @@ from dataclasses import dataclass
 from datetime import UTC, datetime
 from enum import Enum, auto
 from importlib.metadata import version
-from typing import TYPE_CHECKING, Final, NamedTuple
+from typing import TYPE_CHECKING, Final
 from urllib.parse import quote, urlsplit
 
 from pydantic import SecretStr
 from yarl import URL
 
 from stream_app.errors import Failure
-from stream_app.kafka.addresses import exposes_secrets, proxy_for
+from stream_app.kafka.http_client import (
+    HttpReply,
+    NoReply,
+    UntrustedServer,
+    exposes_secrets,
+    proxy_for,
+    request,
+)
 from stream_app.records.names import canonical_id
-from stream_app.review.abstracts.replies import Found, read_page, read_work
+from stream_app.review.abstracts.replies import OpenAlexWork, read_page, read_work
 
 if TYPE_CHECKING:
     import aiohttp
@@ -51,21 +58,21 @@ _CALLS_A_SECOND_WITH_KEY: Final = 30
 
 
 class NoAnswer(Enum):
-    """Why asking for a work gave neither an abstract nor the news that it has none."""
+    """Why a work's abstract is still not known: OpenAlex does not have the work, or its reply is unusable."""
 
     UNKNOWN = auto()
     UNUSABLE = auto()
 
 
 @dataclass(frozen=True)
-class Service:
-    """Where OpenAlex is, and how patiently to ask it. Raises ValueError for an unusable URL or key."""
+class OpenAlexSettings:
+    """OpenAlex's URL, the key, and the timeouts. Raises ValueError for an unusable URL or key."""
 
     url: str = DEFAULT_URL
     key: SecretStr | None = None
     answer_seconds: float = 30
     pauses: Sequence[float] = (1, 2, 4, 8)
-    """The seconds before each further attempt."""
+    """The seconds to wait before each retry."""
 
     def __post_init__(self) -> None:
         # Neither value is echoed, since the URL may hold the key too.
@@ -92,22 +99,16 @@ def _is_base_url(text: str) -> bool:
         return False
 
 
-class _Reply(NamedTuple):
-    status: int
-    headers: Mapping[str, str]
-    body: bytes | None
-    """None if it is too large."""
-
-
 class OpenAlex:
-    """Asks for works. Each method tries again for a while, and then raises `Failure`."""
+    """A client of OpenAlex. Each method retries for a while, and then raises `Failure`."""
 
-    def __init__(self, service: Service, session: "aiohttp.ClientSession") -> None:
-        self._service, self._session = service, session
-        self._name = f"OpenAlex at {urlsplit(service.url).netloc}"
-        self._ended_at = deque[float](maxlen=_CALLS_A_SECOND_WITH_KEY if service.key else _CALLS_A_SECOND)
+    def __init__(self, settings: OpenAlexSettings, session: "aiohttp.ClientSession") -> None:
+        self._settings = settings
+        self._session = session
+        self._name = f"OpenAlex at {urlsplit(settings.url).netloc}"
+        self._ended_at = deque[float](maxlen=_CALLS_A_SECOND_WITH_KEY if settings.key else _CALLS_A_SECOND)
 
-    async def listed(self, ids: Sequence[str]) -> dict[str, Found]:
+    async def list_works(self, ids: Sequence[str]) -> dict[str, OpenAlexWork]:
         """Ask for up to `IDS_AT_ONCE` works. Those that are merged, unknown or unusable are left out."""
         query = {
             "filter": f"openalex:{'|'.join(ids)}",
@@ -118,20 +119,21 @@ class OpenAlex:
         reply = await self._get("works", query)
         if reply.status != 200:
             raise self._unexpected(f"HTTP {reply.status}")
-        if reply.body is None:  # Asking for each alone finds the one that is to blame.
+        if reply.body is None:  # Too large. The caller then asks for each work, which finds the cause.
             return {}
-        if (works := read_page(reply.body)) is None:
+        works = read_page(reply.body)
+        if works is None:
             raise self._unexpected("something other than a list of works")
         return {work.id: work for work in works if work.id in ids}
 
-    async def alone(self, work_id: str, doi: str = "") -> Found | NoAnswer:
+    async def get_work(self, work_id: str, doi: str = "") -> OpenAlexWork | NoAnswer:
         """Ask for one work, under whichever id it has now. A merged work may be found only by its DOI."""
-        answer = await self._work(work_id, _GONE)
+        answer = await self._follow_merges(work_id, _GONE)
         if answer is NoAnswer.UNKNOWN and _DOI.fullmatch(doi):
-            return await self._work(f"doi:{doi}", _GONE + _BAD_DOI)
+            return await self._follow_merges(f"doi:{doi}", _GONE + _BAD_DOI)
         return answer
 
-    async def _work(self, name: str, if_unknown: Collection[int]) -> Found | NoAnswer:
+    async def _follow_merges(self, name: str, if_unknown: Collection[int]) -> OpenAlexWork | NoAnswer:
         for _ in range(_MAX_MERGES + 1):
             reply = await self._get(f"works/{name}", _SELECT, expected=if_unknown)
             if reply.status in if_unknown:
@@ -144,60 +146,51 @@ class OpenAlex:
                 break
         return NoAnswer.UNUSABLE
 
-    async def _get(self, path: str, query: Mapping[str, str], *, expected: Collection[int] = ()) -> _Reply:
-        import aiohttp
-
-        for pause in (*self._service.pauses, None):
+    async def _get(self, path: str, query: Mapping[str, str], *, expected: Collection[int] = ()) -> HttpReply:
+        """Send a request, and retry it after a transient failure. A 401 or 403 raises unless `expected`."""
+        for pause in (*self._settings.pauses, None):
             wait = 0.0
             try:
-                async with self._paced():
-                    reply = await self._request(path, query)
-            except aiohttp.ClientConnectorCertificateError:
-                raise Failure(f"{self._name} has a certificate that is not trusted.") from None
-            except TimeoutError:
-                problem = f"did not answer in {self._service.answer_seconds:g} s"
-            except (aiohttp.ClientError, OSError, ValueError) as error:
-                problem = f"cannot be reached ({type(error).__name__})"
+                reply = await self._request(path, query)
+            except UntrustedServer as error:
+                raise Failure(f"{self._name} {error}.") from None
+            except NoReply as error:
+                problem = str(error)
             else:
                 if reply.status in (401, 403) and reply.status not in expected:
                     raise Failure(
                         f"{self._name} refused the request (HTTP {reply.status}). Check --openalex-key."
                     )
+                problem = f"answered with HTTP {reply.status}"
                 if reply.status == 429:
                     self._check_budget(reply.headers)
+                    problem += ", too many requests"
                 elif reply.status < 500 and reply.status != 408:
                     return reply
-                problem = f"answered with HTTP {reply.status}{', too many requests' * (reply.status == 429)}"
                 wait = min(_number(reply.headers, "Retry-After") or 0, _MAX_WAIT_SECONDS)
             if pause is not None:
                 log.info("%s %s. Trying again in %g s.", self._name, problem, max(pause, wait))
                 await asyncio.sleep(max(pause, wait))
         raise Failure(f"{self._name} {problem}. Run the same command later to go on.")
 
-    @contextlib.asynccontextmanager
-    async def _paced(self) -> AsyncIterator[None]:
-        """Keep to the rate. A call counts from its end, so no delay on the way can crowd one second."""
+    async def _request(self, path: str, query: Mapping[str, str]) -> HttpReply:
+        """Send one request within the rate limit. Calls count from their end, so delays cannot bunch them."""
+        key = self._settings.key
         if len(self._ended_at) == self._ended_at.maxlen:
             await asyncio.sleep(self._ended_at[0] + 1 - time.monotonic())
         try:
-            yield
+            return await request(
+                self._session,
+                "GET",
+                URL(self._settings.url).joinpath(quote(path, safe="/:"), encoded=True),
+                seconds=self._settings.answer_seconds,
+                max_bytes=_MAX_REPLY_BYTES,
+                params=query,
+                # Not among the session's headers, which aiohttp also sends to a proxy, outside the tunnel.
+                headers={"Authorization": f"Bearer {key.get_secret_value()}"} if key else {},
+            )
         finally:
             self._ended_at.append(time.monotonic())
-
-    async def _request(self, path: str, query: Mapping[str, str]) -> _Reply:
-        url = URL(self._service.url).joinpath(quote(path, safe="/:"), encoded=True)
-        # Not among the session's headers, which aiohttp also sends to a proxy, outside the tunnel.
-        headers = {"Authorization": f"Bearer {key.get_secret_value()}"} if (key := self._service.key) else {}
-        async with (
-            asyncio.timeout(self._service.answer_seconds),
-            self._session.get(url, params=query, headers=headers, allow_redirects=False) as response,
-        ):
-            body = bytearray()
-            async for chunk in response.content.iter_chunked(2**16):
-                body += chunk
-                if len(body) > _MAX_REPLY_BYTES:
-                    return _Reply(response.status, response.headers, None)
-            return _Reply(response.status, response.headers, bytes(body))
 
     def _check_budget(self, headers: Mapping[str, str]) -> None:
         """Raise `Failure` if a 429 is for the day's budget, and not for the rate. Both say that 0 remain."""
@@ -211,7 +204,7 @@ class OpenAlex:
         when = "tomorrow"
         if 0 < seconds <= _DAY_SECONDS:
             when = f"after {datetime.fromtimestamp(time.time() + seconds + 59, UTC):%Y-%m-%d %H:%M} UTC"
-        hint = "" if self._service.key else " A free key, in METACAN_OPENALEX_KEY, has a larger budget."
+        hint = "" if self._settings.key else " A free key, in METACAN_OPENALEX_KEY, has a larger budget."
         raise Failure(f"The day's budget at OpenAlex is spent. Run the same command {when} to go on.{hint}")
 
     def _unexpected(self, what: str) -> Failure:
@@ -221,16 +214,17 @@ class OpenAlex:
 def _number(headers: Mapping[str, str], name: str) -> float | None:
     """Read a header that holds an amount. A negative one counts as 0."""
     with contextlib.suppress(KeyError, ValueError):
-        if math.isfinite(number := float(headers[name])):
+        number = float(headers[name])
+        if math.isfinite(number):
             return max(number, 0)
     return None
 
 
 @contextlib.asynccontextmanager
-async def connect(service: Service) -> AsyncIterator[OpenAlex]:
+async def connect(settings: OpenAlexSettings) -> AsyncIterator[OpenAlex]:
     """Open a client. Nothing is sent until it is asked for a work."""
     import aiohttp  # It would slow every command's start.
 
     headers = {"User-Agent": f"metacan-stream/{version('metacan-stream')}", "Accept": "application/json"}
-    async with aiohttp.ClientSession(headers=headers, proxy=service.proxy) as session:
-        yield OpenAlex(service, session)
+    async with aiohttp.ClientSession(headers=headers, proxy=settings.proxy) as session:
+        yield OpenAlex(settings, session)

@@ -1,4 +1,4 @@
-"""Reading what OpenAlex says of works. Whatever is not as documented is unusable, and never "no abstract"."""
+"""Parsing OpenAlex's replies. A malformed work is unusable, and never taken for one without an abstract."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Annotated, Final, NamedTuple
@@ -10,37 +10,37 @@ from stream_app.records.names import canonical_id
 MAX_ABSTRACT_LENGTH: Final = 100_000  # In characters.
 
 
-class Found(NamedTuple):
-    """A work as OpenAlex has it."""
+class OpenAlexWork(NamedTuple):
+    """A work's current id at OpenAlex, and its abstract if it has one."""
 
     id: str
     abstract: str | None
 
 
-class _Work(msgspec.Struct):
+class _WorkJson(msgspec.Struct):
     id: str
     abstract_inverted_index: dict[str, list[Annotated[int, msgspec.Meta(ge=0)]]] | None
 
 
-class _Page(msgspec.Struct):
+class _PageJson(msgspec.Struct):
     results: list[msgspec.Raw]
 
 
-def read_work(reply: bytes | msgspec.Raw) -> Found | None:
+def read_work(reply: bytes | msgspec.Raw) -> OpenAlexWork | None:
     """Read one work. Returns None if it is unusable."""
     try:
-        work = msgspec.json.decode(reply, type=_Work)
+        work = msgspec.json.decode(reply, type=_WorkJson)
         abstract = text_of(work.abstract_inverted_index or {})
     except (ValueError, RecursionError):
         return None
     work_id = canonical_id(work.id)
-    return Found(work_id, abstract or None) if work_id else None
+    return OpenAlexWork(work_id, abstract or None) if work_id else None
 
 
-def read_page(reply: bytes) -> Iterator[Found] | None:
+def read_page(reply: bytes) -> Iterator[OpenAlexWork] | None:
     """Read the usable works of a list. Returns None for a reply that is no list."""
     try:
-        return filter(None, map(read_work, msgspec.json.decode(reply, type=_Page).results))
+        return filter(None, map(read_work, msgspec.json.decode(reply, type=_PageJson).results))
     except (ValueError, RecursionError):
         return None
 

@@ -49,7 +49,7 @@ async def test_a_connection_outlives_its_sessions(managed, token_server):
     assert len(token_server.issued) > 1
 
 
-async def test_running_out_of_sockets_is_said(site, background):
+async def test_running_out_of_sockets_is_logged(site, background):
     def limit():
         resource.setrlimit(resource.RLIMIT_NOFILE, (16, 16))
 

@@ -10,15 +10,17 @@ from aiohttp import web
 from pydantic import SecretStr
 
 from stream_app.errors import Failure
-from stream_app.review.abstracts.openalex import NoAnswer, Service, connect
-from stream_app.review.abstracts.replies import MAX_ABSTRACT_LENGTH, Found, read_work
+from stream_app.review.abstracts.openalex import NoAnswer, OpenAlexSettings, connect
+from stream_app.review.abstracts.replies import MAX_ABSTRACT_LENGTH, OpenAlexWork, read_work
 from tests.review.abstracts.openalex_server import inverted, serving
 
 KEY = "s3cret-k3y"
 
 
 def client_of(server, key=None, path=""):
-    return connect(Service(server.url + path, key and SecretStr(key), answer_seconds=30, pauses=(0, 0)))
+    return connect(
+        OpenAlexSettings(server.url + path, key and SecretStr(key), answer_seconds=30, pauses=(0, 0))
+    )
 
 
 @pytest.mark.parametrize(
@@ -35,7 +37,9 @@ def client_of(server, key=None, path=""):
     ids=range(7),
 )
 def test_an_index_becomes_text(index, text):
-    assert read_work(json.dumps({"id": "W1", "abstract_inverted_index": index}).encode()) == Found("W1", text)
+    assert read_work(json.dumps({"id": "W1", "abstract_inverted_index": index}).encode()) == OpenAlexWork(
+        "W1", text
+    )
 
 
 def test_a_work_that_is_not_as_documented_is_unusable_and_not_one_without_an_abstract():
@@ -48,28 +52,28 @@ def test_a_work_that_is_not_as_documented_is_unusable_and_not_one_without_an_abs
 
 
 def test_the_default_address_and_what_is_no_address_or_key():
-    assert Service().url == "https://api.openalex.org"
+    assert OpenAlexSettings().url == "https://api.openalex.org"
     tails = [f"?api_key={KEY}", "#x", ":0", ":port", "/a b", "/" + "x" * 500]
     for url in ["", "127.0.0.1", f"http://u:{KEY}@127.0.0.1", *(f"http://127.0.0.1{tail}" for tail in tails)]:
         with pytest.raises(ValueError, match="--openalex-url") as raised:
-            Service(url)
+            OpenAlexSettings(url)
         assert KEY not in str(raised.value)
     with pytest.raises(ValueError, match="--openalex-key"):
-        Service(key=SecretStr(f"{KEY}\r\nHost: x"))
-    assert Service("http://mirror.invalid").key is None
+        OpenAlexSettings(key=SecretStr(f"{KEY}\r\nHost: x"))
+    assert OpenAlexSettings("http://mirror.invalid").key is None
     with pytest.raises(ValueError, match="would send the key unencrypted"):
-        Service("http://mirror.invalid", SecretStr(KEY))
+        OpenAlexSettings("http://mirror.invalid", SecretStr(KEY))
 
 
 async def test_a_list_fits_the_longest_url_and_leaves_out_what_is_unusable_or_was_not_asked(openalex):
     ids = [f"W{10**29 + number}" for number in range(100)]
     openalex.works = dict.fromkeys(ids, inverted("some text")) | {ids[0]: {"a": [-1]}}
     async with client_of(openalex, path="/" + "x" * (499 - len(openalex.url))) as client:
-        assert await client.listed(ids) == {each: Found(each, "some text") for each in ids[1:]}
+        assert await client.list_works(ids) == {each: OpenAlexWork(each, "some text") for each in ids[1:]}
         openalex.mishaps += [web.json_response({"results": [{"id": "W2", "abstract_inverted_index": None}]})]
-        assert await client.listed(["W1"]) == {}
+        assert await client.list_works(["W1"]) == {}
         openalex.mishaps += [web.Response(body=b" " * 2**25)]
-        assert await client.listed(ids) == {}
+        assert await client.list_works(ids) == {}
 
 
 async def test_a_merge_is_followed_by_its_id_and_never_to_its_host(openalex):
@@ -77,16 +81,16 @@ async def test_a_merge_is_followed_by_its_id_and_never_to_its_host(openalex):
         openalex.key, openalex.works = KEY, {"W3": inverted("kept text")}
         openalex.merged = {"W1": f"{other.url}/works/W2?select=id", "W2": "/works/W3"}
         openalex.merged |= {"W5": "/works/W5", "W6": f"{other.url}/login", "W7": "/works/W4"}
-        found = [await client.alone(each) for each in ("W1", "W4", "W5", "W6", "W7")]
+        found = [await client.get_work(each) for each in ("W1", "W4", "W5", "W6", "W7")]
         assert found == [
-            Found("W3", "kept text"),
+            OpenAlexWork("W3", "kept text"),
             NoAnswer.UNKNOWN,
             *[NoAnswer.UNUSABLE] * 2,
             NoAnswer.UNKNOWN,
         ]
         openalex.mishaps += [web.Response(status=301, headers={"Location": f"{other.url}/works"})]
         with pytest.raises(Failure, match="HTTP 301"):
-            await client.listed(["W3"])
+            await client.list_works(["W3"])
         assert other.requests == []
     assert not any(KEY in str(request.url) for request in openalex.requests)
 
@@ -95,11 +99,11 @@ async def test_a_work_that_is_gone_is_asked_for_by_its_doi(openalex):
     doi = "10.1002/(sici)1:2<3::a>3.0.co;2-#?%2F+é"
     openalex.works, openalex.dois = {"W2": inverted("kept text")}, {doi: "W2"}
     async with client_of(openalex) as client:
-        assert await client.alone("W1", doi) == Found("W2", "kept text")
-        assert await client.alone("W1", "10.1/unknown") is NoAnswer.UNKNOWN
+        assert await client.get_work("W1", doi) == OpenAlexWork("W2", "kept text")
+        assert await client.get_work("W1", "10.1/unknown") is NoAnswer.UNKNOWN
         openalex.mishaps += [None, web.Response(status=403)]
-        assert await client.alone("W1", "10.1/a,b") is NoAnswer.UNKNOWN
-        assert await client.alone("W1", "10.1/../W2") is NoAnswer.UNKNOWN
+        assert await client.get_work("W1", "10.1/a,b") is NoAnswer.UNKNOWN
+        assert await client.get_work("W1", "10.1/../W2") is NoAnswer.UNKNOWN
         assert openalex.requests[-1].path == "/works/W1"
 
 
@@ -108,7 +112,7 @@ async def test_calls_keep_to_the_rate(openalex, key, rate):
     openalex.key, openalex.per_second = key, rate
     async with client_of(openalex, key) as client:
         for _ in range(rate + 1):
-            await client.alone("W1")
+            await client.get_work("W1")
     assert (len(openalex.requests), openalex.refused) == (rate + 1, 0)
 
 
@@ -116,7 +120,7 @@ async def test_netrc_is_not_sent(openalex, tmp_path, monkeypatch):
     (tmp_path / "netrc").write_text("default login anonymous password private\n")
     monkeypatch.setenv("NETRC", str(tmp_path / "netrc"))
     async with client_of(openalex) as client:
-        await client.listed(["W1"])
+        await client.list_works(["W1"])
     assert "Authorization" not in openalex.requests[0].headers
 
 
@@ -160,18 +164,18 @@ async def test_a_failure_is_named_without_the_key(openalex, caplog, mishap, mess
     async with client_of(openalex, KEY) as client:
         if is_retried:
             openalex.mishaps += [mishap] * 2
-            assert await client.listed(["W1"]) == {"W1": Found("W1", None)}
+            assert await client.list_works(["W1"]) == {"W1": OpenAlexWork("W1", None)}
         openalex.mishaps += [mishap] * (9 if is_retried else 1)
         with pytest.raises(Failure, match=message) as raised:
-            await client.listed(["W1"])
+            await client.list_works(["W1"])
     assert KEY not in "".join(traceback.format_exception(raised.value)) + caplog.text
 
 
 async def test_a_silent_server_is_given_up_on(openalex):
     openalex.mishaps += [lambda request: asyncio.Future()] * 2
-    async with connect(Service(openalex.url, answer_seconds=0.05, pauses=[0])) as client:
+    async with connect(OpenAlexSettings(openalex.url, answer_seconds=0.05, pauses=[0])) as client:
         with pytest.raises(Failure, match=r"did not answer in 0\.05 s"):
-            await client.alone("W1")
+            await client.get_work("W1")
 
 
 async def test_a_proxy_is_used_unless_it_is_exempted_or_could_read_the_key(openalex, monkeypatch):
@@ -180,7 +184,7 @@ async def test_a_proxy_is_used_unless_it_is_exempted_or_could_read_the_key(opena
         async def asked(key=None):
             openalex.key = key
             async with client_of(openalex, key) as client:
-                await client.listed(["W1"])
+                await client.list_works(["W1"])
             return len(proxy.requests), len(openalex.requests)
 
         monkeypatch.setenv("http_proxy", proxy.url.removeprefix("http://"))
@@ -193,9 +197,9 @@ async def test_a_proxy_is_used_unless_it_is_exempted_or_could_read_the_key(opena
         monkeypatch.setenv("https_proxy", proxy.url)
         proxy.mishaps += [replying(403)]
         async with connect(
-            Service(openalex.url.replace("http", "https"), SecretStr(KEY), pauses=())
+            OpenAlexSettings(openalex.url.replace("http", "https"), SecretStr(KEY), pauses=())
         ) as client:
             with pytest.raises(Failure, match="ClientHttpProxyError"):
-                await client.listed(["W1"])
+                await client.list_works(["W1"])
         assert proxy.requests[-1].method == "CONNECT"
         assert KEY not in str(proxy.requests[-1].raw_headers)
