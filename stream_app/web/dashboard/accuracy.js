@@ -3,25 +3,26 @@
 import { change, changed, choice } from "./address.js";
 import { h } from "./dom.js";
 import { downloads } from "./downloads.js";
+import { hint } from "./elements.js";
 import { confusionTable, estimatesTable } from "./estimates.js";
 import { feed } from "./feeds.js";
 import { filterNamed, labelOf } from "./filters.js";
 import { count, counted, dateAndTime, score } from "./format.js";
-import { absent, card, fact, heading, notice, placeholder, worksLink } from "./parts.js";
+import { card, fact, feedPlaceholder, heading, notice, placeholder, select, simpleTable, worksLink } from "./parts.js";
 import { words } from "./words.js";
 
 const HINT = "How often the machine’s labels are wrong, by people’s answers about a random sample.";
 const FIELDS = ["", "stratum", "route", "lang", "type", "field", "year", "category", "reason", "model_version"];
 const STAGES = { finished: "Finished", conflict: "In conflict", started: "Started", unreviewed: "Unreviewed" };
 const TEACHERS = { codex: "Codex", gemma: "Gemma" };
-const DOMAINS_SHOWN = 8;
+const DOMAINS_SHOWN = 8; // A domain is the works that have one value of the chosen field.
 
 export function accuracy({ query }) {
   const samples = feed("samples", "samples", { seconds: 5 });
   const names = samples.body?.rows.map(({ name }) => name).reverse() ?? [];
   const name = query.get("sample") || names[0];
   const top = heading("Accuracy", HINT);
-  if (!name) return [top, h("section", { class: "card" }, samples.body ? noSample() : absent(samples))];
+  if (!name) return [top, h("section", { class: "card" }, samples.body ? noSample() : feedPlaceholder(samples))];
 
   const by = choice(query, "by", FIELDS);
   const path = `samples/${encodeURIComponent(name)}/accuracy`;
@@ -39,19 +40,18 @@ export function accuracy({ query }) {
     notice(report),
     report.body
       ? h("div", { id: "accuracy", class: "live", "aria-busy": !report.isCurrent }, cards(report.body))
-      : h("section", { class: "card" }, absent(report)),
+      : h("section", { class: "card" }, feedPlaceholder(report)),
   ];
 }
 
 function noSample() {
   const how = "“metacan-stream sample draw NAME --size 1000” draws one, for people to judge.";
-  return placeholder(h("p", {}, "There is no sample yet."), h("p", { class: "hint" }, how));
+  return placeholder(h("p", {}, "There is no sample yet."), hint(how));
 }
 
 function chooser(title, value, options, titleOf, changesFor) {
-  const onchange = ({ target }) => change(changesFor(target.value));
-  const option = (each) => h("option", { key: each, value: each }, titleOf(each));
-  return h("label", {}, title, h("select", { value, onchange }, options.map(option)));
+  const titled = options.map((each) => [each, titleOf(each)]);
+  return h("label", {}, title, select({ value }, titled, (picked) => change(changesFor(picked))));
 }
 
 function fieldTitle(field) {
@@ -59,8 +59,8 @@ function fieldTitle(field) {
 }
 
 function cards({ sample, provisional, headline, scope, cautions, method, rows }) {
-  const marks = [sample.synthetic && "Synthetic", provisional && "Provisional"].filter(Boolean);
-  const titled = (title) => [title, marks.map((mark) => [" ", h("small", { class: "mark" }, mark)])];
+  const badges = [sample.synthetic && "Synthetic", provisional && "Provisional"].filter(Boolean);
+  const titled = (title) => [title, badges.map((badge) => [" ", h("small", { class: "mark" }, badge)])];
   const hasFigures = rows.some(({ estimate }) => estimate !== null);
   return [
     h(
@@ -72,7 +72,7 @@ function cards({ sample, provisional, headline, scope, cautions, method, rows })
         h("h2", {}, titled("The answer")),
         headline.map((sentence, index) => h("p", { class: index ? null : "lead" }, sentence)),
         cautions.map((caution) => h("p", { class: "notice" }, caution)),
-        hasFigures && h("p", { class: "hint" }, scope),
+        hasFigures && hint(scope),
       ),
       card("Progress", progress(sample)),
     ),
@@ -84,6 +84,7 @@ function progress(sample) {
   const { name, size, population, finished, time, reviewers, strata } = sample;
   const stages = Object.entries(STAGES);
   const bar = stages.map(([stage]) => h("i", { class: `stage-${stage}`, "--works": sample[stage] }));
+  const stageFact = ([stage, title]) => fact(h("span", { class: `route stage-${stage}` }, title), count(sample[stage]));
   const stratumRow = (each) =>
     h(
       "tr",
@@ -91,7 +92,6 @@ function progress(sample) {
       h("th", { scope: "row" }, h("bdi", {}, each.name)),
       [each.population, each.size, each.finished].map((works) => h("td", {}, count(works))),
     );
-  const titles = ["Stratum", "Works", "Drawn", "Finished"].map((title) => h("th", { scope: "col" }, title));
   return h(
     "div",
     { id: "sample-progress" },
@@ -107,7 +107,7 @@ function progress(sample) {
     h(
       "dl",
       { class: "facts" },
-      stages.slice(1).map(([stage, title]) => fact(h("span", { class: `route stage-${stage}` }, title), count(sample[stage]))),
+      stages.slice(1).map(stageFact),
       fact("Drawn", `${dateAndTime(time)}, from ${counted(population, "work")}`),
       fact("Reviewers", `${reviewers} for each work`),
     ),
@@ -115,7 +115,7 @@ function progress(sample) {
       "details",
       {},
       h("summary", {}, strata.length === 1 ? "1 stratum" : `${count(strata.length)} strata`),
-      h("table", { class: "strata" }, h("thead", {}, h("tr", {}, titles)), h("tbody", {}, strata.map(stratumRow))),
+      simpleTable("strata", ["Stratum", "Works", "Drawn", "Finished"], strata.map(stratumRow)),
     ),
   );
 }
@@ -124,16 +124,18 @@ function figures(rows, titled) {
   const names = [...new Set(rows.map(({ name }) => name))];
   const shown = rows.filter(({ name }) => names.indexOf(name) < DOMAINS_SHOWN);
   const where = (test) => shown.filter(test).map((row) => ({ ...row, domain: domainOf(row) }));
-  const wrong = (row) =>
+  const asErrorRate = (row) =>
     row.estimate === null ? row : { ...row, estimate: 1 - row.estimate, low: 1 - row.high, high: 1 - row.low };
+  const accepted = where((row) => row.subject === "auto_accept");
+  const coefficients = where((row) => ["kappa", "ac1"].includes(row.measure));
   const question = (row) => words(row.question);
   const table = (id, title, some, options) =>
     h("section", { id, class: "card" }, h("h2", {}, titled(title)), estimatesTable(title, some, options));
 
   return [
     names.length > DOMAINS_SHOWN &&
-      h("p", { class: "hint" }, `These are the ${DOMAINS_SHOWN} commonest values. A download has ${names.length}.`),
-    table("accepted", "Accepted works with a wrong label", where((row) => row.subject === "auto_accept").map(wrong), {
+      hint(`These are the ${DOMAINS_SHOWN} commonest values. A download has ${names.length}.`),
+    table("accepted", "Accepted works with a wrong label", accepted.map(asErrorRate), {
       series: { auto_accept: "Wrong" },
       line: question,
     }),
@@ -144,7 +146,7 @@ function figures(rows, titled) {
       { series: TEACHERS, line: (row) => `${question(row)}: ${row.measure}` },
     ),
     confusion(rows, titled),
-    table("agreement", "The reviewers’ agreement before rulings", where((row) => ["kappa", "ac1"].includes(row.measure)), {
+    table("agreement", "The reviewers’ agreement before rulings", coefficients, {
       series: { kappa: "Kappa", ac1: "AC1" },
       seriesOf: (row) => row.measure,
       line: question,
@@ -168,7 +170,7 @@ function confusion(rows, titled) {
     const known = rows.filter((row) => row.question === axis && row.measure === "prevalence");
     const used = new Set(some.flatMap(({ label, answer }) => [label, answer]));
     const labels = [...new Set([...known.map(({ label }) => label), ...used])].filter((label) => used.has(label));
-    const hint = `In % of all works, estimated from ${counted(some[0].works, "answered work")}.`;
+    const unit = `In % of all works, estimated from ${counted(some[0].works, "answered work")}.`;
     const largest = Math.max(0, ...some.filter((cell) => cell.label !== cell.answer).map((cell) => cell.estimate));
     const tables = Object.entries(TEACHERS).map(([subject, teacher]) =>
       confusionTable(words(axis), teacher, labels, some.filter((cell) => cell.subject === subject), largest),
@@ -177,7 +179,7 @@ function confusion(rows, titled) {
       "section",
       { key: axis, class: "card confusion" },
       h("h2", {}, titled(`${words(axis)}: what each teacher confuses`)),
-      h("p", { class: "hint" }, hint),
+      hint(unit),
       h("div", { class: "pair" }, tables),
     );
   });

@@ -1,4 +1,4 @@
-// The fragment of the URL holds all that chooses what is shown: `#works?route=review&page=2`, `#works/W123`.
+// The address is the URL's fragment. It holds the view and its state: `#works?route=review&page=2`, `#works/W123`.
 
 /** The present address, as `{name, item, query}`. */
 export function here() {
@@ -53,11 +53,12 @@ export function change(changes, options) {
 }
 
 /** Calls `listener` after each change of address. On a revisit, the browser restores the scroll position. */
-export function onMove(listener) {
+export function onNavigate(listener) {
   let last = here();
   history.replaceState("visited", "");
   addEventListener("popstate", () => {
-    const [now, isRevisit] = [here(), history.state !== null];
+    const now = here();
+    const isRevisit = history.state !== null;
     const isOtherPage = now.name !== last.name || now.item !== last.item;
     last = now;
     if (!isRevisit) history.replaceState("visited", "");

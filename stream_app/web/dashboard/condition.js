@@ -1,4 +1,4 @@
-// Is it healthy, and when will it catch up?
+// The deployment's condition: whether it is healthy, and when it will catch up.
 
 import { STALE_SECONDS } from "./feeds.js";
 import { clock, count, counted, duration } from "./format.js";
@@ -11,8 +11,8 @@ const TWO_POLICIES =
   "If “metacan-stream policy apply” is not running, the next “run” finishes the change.";
 
 /**
- * `summary` is the feed of that name, and `points` the history. In the condition, `outdated` says that the
- * figures no longer describe the present, and `isTrouble` that every view and the tab's title should tell.
+ * The condition, from the `summary` feed and the history's `points`. Its `outdated` says that the figures are
+ * stale, and its `isTrouble` that every view and the tab's title should show a warning.
  */
 export function conditionOf(summary, points, paused) {
   const shown = summary.time ? `The figures are from ${clock(summary.time)}.` : "";

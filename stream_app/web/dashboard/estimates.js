@@ -2,18 +2,22 @@
 // screen reader gets every number, and passes over the drawing.
 
 import { h } from "./dom.js";
+import { hint } from "./elements.js";
 import { count, counted, percent } from "./format.js";
+import { matrixHead, matrixRows, shadeOf } from "./heatmap.js";
 import { words } from "./words.js";
 
-const SHADES = 5;
-const TOPS = [0.01, 0.02, 0.04, 0.1, 0.2, 0.4, 0.6, 0.8, 1]; // Each divides well into four.
+const SCALE_ENDS = [0.01, 0.02, 0.04, 0.1, 0.2, 0.4, 0.6, 0.8, 1]; // Each has round quarters.
 const TICKS = [0, 0.25, 0.5, 0.75, 1];
 
-/** Each `line` has one figure for each of `series`, which gives their titles. All share one scale. */
+/**
+ * A table of estimates on one scale. `line` gives the title of the line that a row belongs to, and `seriesOf` its
+ * column. `series` maps each column to its title.
+ */
 export function estimatesTable(name, rows, { series, seriesOf = (row) => row.subject, line, format = percent }) {
   const given = rows.filter(({ estimate }) => estimate !== null);
   const bottom = given.some(({ low }) => low < 0) ? -1 : 0;
-  const top = format === percent ? TOPS.find((end) => given.every(({ high }) => high <= end)) : 1;
+  const top = format === percent ? SCALE_ENDS.find((end) => given.every(({ high }) => high <= end)) : 1;
   const place = (value) => (value - bottom) / (top - bottom);
   const notes = [...new Set(rows.filter(({ estimate }) => estimate === null).map(({ note }) => note))];
   const keys = Object.keys(series);
@@ -58,23 +62,20 @@ export function estimatesTable(name, rows, { series, seriesOf = (row) => row.sub
   );
   return [
     h("table", { class: "estimates", "aria-label": name }, h("thead", {}, head), h("tbody", {}, lines)),
-    notes.map((note, index) => h("p", { class: "hint" }, `[${count(index + 1)}] ${note}`)),
+    notes.map((note, index) => hint(`[${count(index + 1)}] ${note}`)),
   ];
 }
 
 /** `largest` is the share that gets the darkest shade, so that two tables can be compared. */
 export function confusionTable(axis, teacher, labels, cells, largest) {
-  function cell(label, answer) {
+  function cell(i, j) {
+    const label = labels[i];
+    const answer = labels[j];
     const share = cells.find((each) => each.label === label && each.answer === answer)?.estimate ?? 0;
-    const shade = label === answer ? "agreed" : `shade-${share && Math.ceil(SHADES * Math.sqrt(share / largest))}`;
     const title = `${teacher} ${words(label)}, people ${words(answer)}: ${percent(share)}`;
-    return h("td", { class: shade, title }, share ? percent(share).replace("%", "") : "0");
+    return h("td", { class: shadeOf(share, largest, i === j), title }, share ? percent(share).replace("%", "") : "0");
   }
 
-  const corner = h("td", { class: "corner" }, h("span", {}, "People →"), h("span", {}, `${teacher} ↓`));
-  const columns = labels.map((label) => h("th", { scope: "col" }, h("span", {}, words(label))));
-  const row = (label) =>
-    h("tr", {}, h("th", { scope: "row" }, words(label)), labels.map((answer) => cell(label, answer)));
   const name = `${axis}: ${teacher}’s labels in rows, the people’s answers in columns, in % of all works`;
   return h(
     "div",
@@ -82,8 +83,8 @@ export function confusionTable(axis, teacher, labels, cells, largest) {
     h(
       "table",
       { class: "heat-map", "--labels": labels.length, "aria-label": name },
-      h("thead", {}, h("tr", {}, corner, columns)),
-      h("tbody", {}, labels.map(row)),
+      matrixHead(labels, "People", teacher),
+      h("tbody", {}, matrixRows(labels, cell)),
     ),
   );
 }

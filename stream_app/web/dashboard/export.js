@@ -1,6 +1,7 @@
 // The command that prints the works of a list.
 
 import { h, redraw } from "./dom.js";
+import { button, hint } from "./elements.js";
 import { filterNamed } from "./filters.js";
 import { card } from "./parts.js";
 import { ROUTES } from "./words.js";
@@ -31,9 +32,9 @@ export function exportCard(filters, prefix) {
       "div",
       { class: "command" },
       h("code", { id: "command" }, command),
-      h("button", { type: "button", "aria-live": "polite", onclick }, copied === command ? "Copied" : "Copy"),
+      button({ "aria-live": "polite", onclick }, copied === command ? "Copied" : "Copy"),
     ),
-    h("p", { class: "hint" }, HINT),
+    hint(HINT),
   );
 }
 

@@ -2,16 +2,17 @@
 
 import { addressOf, change, changed } from "./address.js";
 import { h, redraw } from "./dom.js";
+import { button, hint } from "./elements.js";
 import { feed } from "./feeds.js";
 import { FILTERS, labelOf } from "./filters.js";
 import { count } from "./format.js";
 
 const FEW = 8;
 const MORE = 30;
-const FOLDED = { most: FEW, limit: 100, find: "" }; // `most` values are shown, of `limit` that are read.
+const COLLAPSED = { most: FEW, limit: 100, find: "" }; // `most` values are shown, of `limit` that are read.
 const FIND_LIMIT = 1000;
 
-// How far each facet is unfolded. That does not change the list, so it is not part of the address.
+// How far each facet is expanded. That does not change the list, so it is not part of the address.
 const states = new Map();
 
 /** A count can take a second, so only an open facet is asked for, and only once the list has answered. */
@@ -19,20 +20,20 @@ export function facets(filters, { isReady }) {
   return FILTERS.filter((filter) => filter.facet).map((filter) => {
     const state = stateOf(filter);
     const isOpen = state.isOpen ?? Boolean(filter.facet.open || filters.has(filter.name));
-    const onclick = () => update(state, { ...FOLDED, isOpen: !isOpen });
+    const onclick = () => update(state, { ...COLLAPSED, isOpen: !isOpen });
     const chosen = filters.getAll(filter.name).length;
     const title = [filter.title, chosen && h("small", {}, ` ${chosen} chosen`)];
     return h(
       "section",
       { class: "facet", "data-filter": filter.name },
-      h("h3", {}, h("button", { type: "button", "aria-expanded": isOpen, onclick }, title)),
+      h("h3", {}, button({ "aria-expanded": isOpen, onclick }, title)),
       isOpen && (isReady ? values(filter, filters, state) : hint("No counts yet.")),
     );
   });
 }
 
 function stateOf({ name }) {
-  if (!states.has(name)) states.set(name, { ...FOLDED });
+  if (!states.has(name)) states.set(name, { ...COLLAPSED });
   return states.get(name);
 }
 
@@ -59,8 +60,8 @@ function values(filter, filters, state) {
   const all = body.rows
     .map((row) => ({ value: row.name === null ? none : valueOf(row.name), works: row.works }))
     .filter(({ value }) => value !== undefined);
-  const sought = plain(state.find).split(" ");
-  const isSought = ({ value }) => sought.every((word) => plain(labelOf(filter, value)).includes(word));
+  const sought = folded(state.find).split(" ");
+  const isSought = ({ value }) => sought.every((word) => folded(labelOf(filter, value)).includes(word));
   const found = state.find ? all.filter(isSought) : all;
   const shown = found.filter(({ value }, index) => index < state.most || chosen.some(sameAs(value)));
   const largest = found.reduce((most, { works }) => Math.max(most, works), 1);
@@ -89,7 +90,7 @@ function values(filter, filters, state) {
 
   function showMore() {
     const most = Math.max(state.most, shown.length) + MORE;
-    // Read ten times as many once those in hand run out.
+    // Read ten times as many once all that were read are shown.
     const limit = most > found.length && unread ? Math.min(10 * state.limit, 100_000) : state.limit;
     update(state, { most, limit });
   }
@@ -97,7 +98,7 @@ function values(filter, filters, state) {
   const finder = `Find ${filter.title.toLowerCase()}`;
   function oninput({ target }) {
     const find = target.value.trim();
-    update(state, find ? { find, limit: Math.max(state.limit, FIND_LIMIT) } : FOLDED);
+    update(state, find ? { find, limit: Math.max(state.limit, FIND_LIMIT) } : COLLAPSED);
   }
 
   const left = found.length - shown.length;
@@ -109,12 +110,8 @@ function values(filter, filters, state) {
       h("input", { type: "search", placeholder: finder, "aria-label": finder, value: state.find, oninput }),
     h("ul", { class: "live" }, shown.map(option)),
     !shown.length && hint(state.find ? "No match." : "None among these works."),
-    left + unread > 0 && h("button", { type: "button", class: "plain", onclick: showMore }, more),
+    left + unread > 0 && button({ class: "plain", onclick: showMore }, more),
   );
-}
-
-function hint(text) {
-  return h("p", { class: "hint" }, text);
 }
 
 /** Filters ignore letter case. */
@@ -122,7 +119,8 @@ function sameAs(value) {
   return (other) => other.toLowerCase() === value.toLowerCase();
 }
 
-function plain(text) {
+/** In lower case and without accents. */
+function folded(text) {
   return text
     .normalize("NFD")
     .replace(/\p{Mark}/gu, "")

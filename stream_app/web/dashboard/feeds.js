@@ -1,4 +1,4 @@
-// Keeps asking the server for what the page shows, and no more often than someone is looking.
+// Polling. A feed is one API path that is requested again and again, while a visible view shows it.
 
 import { get } from "./api.js";
 import { redraw } from "./dom.js";
@@ -6,39 +6,42 @@ import { redraw } from "./dom.js";
 const TICK_SECONDS = 0.25;
 const RETRY_SECONDS = 2;
 const SLOW_SECONDS = 1;
-const BACK_OFF = 10; // After an answer we rest at least this many times as long as it took, up to `slowest`.
+const BACK_OFF = 10; // The wait after a reply is at least this many times its latency, up to `slowest`.
 export const STALE_SECONDS = 5;
 
 const feeds = new Map();
-let shown = new Set(); // The feeds that the last drawing used, in the order of their use.
+let shown = new Set(); // The feeds that the last redraw used, in the order of their use.
 let paused = false;
 
 const now = () => Date.now() / 1000;
 
 /**
- * Returns what is known of `path`, and keeps asking for it for as long as each drawing calls this.
+ * Returns the feed of `path`. It is polled every `seconds`, for as long as each redraw calls this.
  *
- * - `body` is the last good answer, and `time` says when its figures were true. It outlasts an outage.
+ * - `body` is the last good answer, and `time` says when its figures were true. It is kept during an outage.
  * - `isCurrent` is false while that body still answers an earlier path under this `name`.
  * - `failure` is the last reply, if that was an error.
  * - `isSilent` says that the figures have grown stale while a request waits for its answer.
  *
  * The server runs one catalog query at a time, so feeds that are `queued` take turns, in the order of use.
- * `ask` stands in for `get` where an answer takes more than one request.
+ * `ask` replaces `get` where an answer takes more than one request.
  */
 export function feed(name, path, { seconds, slowest = 5 * seconds, queued = false, ask = get }) {
   let found = feeds.get(name);
-  // A view that is opened with another question must not show the answer from its last visit.
-  if (!found || (found.isResting && found.path !== path)) feeds.set(name, (found = {}));
-  if (found.isResting || found.path !== path) {
+  // A view that is reopened with another path must not show the reply from its last visit.
+  if (!found || (found.isStopped && found.path !== path)) {
+    found = {};
+    feeds.set(name, found);
+  }
+  if (found.isStopped || found.path !== path) {
     cancel(found);
-    Object.assign(found, { path, due: 0, failure: null, isResting: false });
+    Object.assign(found, { path, due: 0, failure: null, isStopped: false });
   }
   shown.add(found);
-  return Object.assign(found, { seconds, slowest, queued, ask, isCurrent: found.answered === path });
+  return Object.assign(found, { seconds, slowest, queued, ask, isCurrent: found.bodyPath === path });
 }
 
-/** Calls `draw`, starts the feeds that it uses, and rests the others. */
+/** Calls `draw`, polls the feeds that it uses, and stops the others. */
 export function collectFeeds(draw) {
   const before = shown;
   shown = new Set();
@@ -46,7 +49,7 @@ export function collectFeeds(draw) {
   for (const each of before) {
     if (shown.has(each)) continue;
     cancel(each);
-    each.isResting = true;
+    each.isStopped = true;
   }
   tick();
 }
@@ -76,16 +79,17 @@ function tick() {
 }
 
 async function refresh(each) {
-  const request = (each.request = { began: now(), controller: new AbortController() });
+  const request = { began: now(), controller: new AbortController() };
+  each.request = request;
   const { body, ...failure } = await each.ask(each.path, request.controller.signal);
   if (each.request !== request) return;
 
-  const rest = Math.max(each.seconds, Math.min(BACK_OFF * (now() - request.began), each.slowest));
+  const wait = Math.max(each.seconds, Math.min(BACK_OFF * (now() - request.began), each.slowest));
   Object.assign(each, { request: null, isSilent: false, failure: body ? null : failure });
-  each.due = now() + (body || failure.status === 400 ? rest : RETRY_SECONDS);
-  if (body) Object.assign(each, { body, answered: each.path, time: now() - (body.age_seconds ?? 0) });
-  // A refusal is an answer too: the work is gone, or the question has no answer.
-  else if (failure.status < 500) Object.assign(each, { body: null, answered: null });
+  each.due = now() + (body || failure.status === 400 ? wait : RETRY_SECONDS);
+  if (body) Object.assign(each, { body, bodyPath: each.path, time: now() - (body.age_seconds ?? 0) });
+  // After a 4xx the old body is wrong: the work is gone, or the request is invalid.
+  else if (failure.status < 500) Object.assign(each, { body: null, bodyPath: null });
   redraw();
 }
 

@@ -2,6 +2,7 @@
 
 import { listAddress } from "./address.js";
 import { h } from "./dom.js";
+import { hint } from "./elements.js";
 import { count, counted, percent } from "./format.js";
 import { placeholder, worksLink } from "./parts.js";
 import { ROUTES, words } from "./words.js";
@@ -18,7 +19,8 @@ export function flow(summary) {
   let above = 0;
   const destinations = ROUTES.map((code, index) => {
     const share = summary[code] / (summary.works || 1);
-    const [from, to] = [SOURCE_TOP + above, (index + 0.5) * ROOM + above];
+    const from = SOURCE_TOP + above;
+    const to = (index + 0.5) * ROOM + above;
     above += share * RIBBONS;
     return { code, share, from, to, thickness: share && Math.max(share * RIBBONS, THINNEST) };
   });
@@ -50,18 +52,17 @@ export function flow(summary) {
       ),
     ),
     summary.stale &&
-      h("p", { class: "hint" }, `Dropped as stale: ${counted(summary.stale, "older version")}.`),
+      hint(`Dropped as stale: ${counted(summary.stale, "older version")}.`),
     summary.unordered &&
-      h(
-        "p",
-        { class: "hint" },
+      hint(
         `In doubtful order: ${counted(summary.unordered, "version")}. Harvesters should key by id.`,
       ),
   ];
 }
 
 function ribbon({ code, from, to, thickness }) {
-  const [fromEnd, toEnd] = [from + thickness, to + thickness];
+  const fromEnd = from + thickness;
+  const toEnd = to + thickness;
   return h(
     "g",
     { class: code },

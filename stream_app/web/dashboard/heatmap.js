@@ -1,4 +1,4 @@
-// One axis's confusion table. Each cell that has works is a link to them.
+// Confusion tables, drawn as heat maps.
 
 import { listAddress } from "./address.js";
 import { h } from "./dom.js";
@@ -8,37 +8,45 @@ import { words } from "./words.js";
 const SHADES = 5;
 const ARROWS = { ArrowLeft: [0, -1], ArrowRight: [0, 1], ArrowUp: [-1, 0], ArrowDown: [1, 0] };
 
-/** `pairOf(i, j)` gives the `pair` filter of a cell, or null if none can select it. */
+/** The head of a table with `labels` on both sides. `across` and `down` say whose labels those are. */
+export function matrixHead(labels, across, down) {
+  const corner = h("td", { class: "corner" }, h("span", {}, `${across} →`), h("span", {}, `${down} ↓`));
+  const columns = labels.map((label) => h("th", { scope: "col" }, h("span", {}, words(label))));
+  return h("thead", {}, h("tr", {}, corner, columns));
+}
+
+/** The rows of that table. `cell` takes the indexes of a row and a column. */
+export function matrixRows(labels, cell) {
+  const cells = (i) => labels.map((_, j) => cell(i, j));
+  return labels.map((label, i) => h("tr", {}, h("th", { scope: "row" }, words(label)), cells(i)));
+}
+
+/** The CSS class of a cell. The square root keeps rare disagreements visible beside the common ones. */
+export function shadeOf(value, largest, isDiagonal) {
+  return isDiagonal ? "agreed" : `shade-${value && Math.ceil(SHADES * Math.sqrt(value / largest))}`;
+}
+
+/** Codex against Gemma on one axis. A cell links to its works, unless its filter `pairOf(i, j)` is null. */
 export function heatMap(name, { labels, confusion }, pairOf) {
   const largest = Math.max(...confusion.flatMap((row, i) => row.filter((_, j) => i !== j)));
   let links = 0;
 
-  function cell(works, i, j) {
+  function cell(i, j) {
+    const works = confusion[i][j];
     const pair = works && pairOf(i, j);
     const title = `Codex ${words(labels[i])}, Gemma ${words(labels[j])}: ${counted(works, "work")}`;
-    // The square root keeps rare disagreements visible beside the common ones.
-    const shade = i === j ? "agreed" : `shade-${works && Math.ceil(SHADES * Math.sqrt(works / largest))}`;
+    const shade = shadeOf(works, largest, i === j);
     if (!pair) return h("td", { class: shade, title }, compact(works));
     // Tab stops once in a table, and the arrow keys do the rest.
     const link = { href: listAddress({ pair }), "aria-label": title, tabindex: links++ ? -1 : 0 };
     return h("td", { class: shade, title }, h("a", link, compact(works)));
   }
 
-  const corner = h("td", { class: "corner" }, h("span", {}, "Gemma →"), h("span", {}, "Codex ↓"));
-  const columns = labels.map((label) => h("th", { scope: "col" }, h("span", {}, words(label))));
-  const rows = confusion.map((row, i) =>
-    h(
-      "tr",
-      {},
-      h("th", { scope: "row" }, words(labels[i])),
-      row.map((works, j) => cell(works, i, j)),
-    ),
-  );
   const table = h(
     "table",
     { class: "heat-map", "aria-label": `${name}: Codex’s labels in rows, Gemma’s in columns` },
-    h("thead", {}, h("tr", {}, corner, columns)),
-    h("tbody", { onkeydown: moveFocus }, rows),
+    matrixHead(labels, "Gemma", "Codex"),
+    h("tbody", { onkeydown: moveFocus }, matrixRows(labels, cell)),
   );
   return [
     h("div", { class: "scroller", role: "group", "aria-label": `${name} heat map` }, table),

@@ -1,8 +1,7 @@
 // Draws the view that the address names. It does so again whenever the address or a reply changes.
 
 import { accuracy } from "./accuracy.js";
-import { here, onMove } from "./address.js";
-import { teachers } from "./agreement.js";
+import { here, onNavigate } from "./address.js";
 import { conditionOf } from "./condition.js";
 import { h, onRedraw, redraw, render } from "./dom.js";
 import { collectFeeds, feed, isPaused, setPaused } from "./feeds.js";
@@ -11,6 +10,7 @@ import { overview } from "./overview.js";
 import { institutions, venues } from "./ranking.js";
 import { refusalCard } from "./refusal.js";
 import { session, signOut, token } from "./session.js";
+import { teachers } from "./teachers.js";
 import { verdicts } from "./verdicts.js";
 import { workPage } from "./work.js";
 import { works } from "./works.js";
@@ -27,13 +27,14 @@ const VIEWS = [
   { name: "institutions", title: "Institutions", draw: institutions },
 ];
 
-const [main, nav, status, pause, skip] = ["main", "nav", "#freshness", "#pause", "#skip"].map((selector) =>
-  document.querySelector(selector),
-);
-
+const main = document.querySelector("main");
+const nav = document.querySelector("nav");
+const status = document.querySelector("#freshness");
+const pause = document.querySelector("#pause");
+const skip = document.querySelector("#skip");
 const account = document.querySelector("#account");
 
-/** It asks for no feed, so the page stops asking the server. */
+/** Uses no feed, so polling stops. */
 function drawRefusal() {
   document.body.className = "refused";
   render(nav);
@@ -77,7 +78,7 @@ function focusHeading(options) {
 
 onRedraw(() => collectFeeds(session.refusal ? drawRefusal : drawView));
 
-onMove(({ isOtherPage, isRevisit }) => {
+onNavigate(({ isOtherPage, isRevisit }) => {
   if (isOtherPage) setPaused(false); // The new view has no figures from the time of the pause.
   redraw();
   if (!isOtherPage) return;

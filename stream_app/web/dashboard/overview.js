@@ -1,7 +1,8 @@
 // The first view: whether the service keeps up, and where the works went.
 
-import { lanes, reasons, tally } from "./counts.js";
+import { barList, lanes, reasons } from "./bars.js";
 import { h } from "./dom.js";
+import { hint } from "./elements.js";
 import { flow } from "./flow.js";
 import { count, rate } from "./format.js";
 import { conditionPanel } from "./health.js";
@@ -15,9 +16,8 @@ const lag = trend("lag", { name: "Lag", unit: "messages waiting", format: count 
 
 export function overview({ summary, points, condition }) {
   const { body, failure } = summary;
-  const absent = placeholder(failure && failure.status !== 503 ? "No figures." : "Loading…");
-  const panel = (id, draw) => h("div", { id, class: "live" }, body ? draw(body) : absent);
-  const hint = (text) => h("p", { class: "hint" }, text);
+  const noFigures = placeholder(failure && failure.status !== 503 ? "No figures." : "Loading…");
+  const panel = (id, draw) => h("div", { id, class: "live" }, body ? draw(body) : noFigures);
   return [
     h("h1", { class: "unseen", tabindex: -1 }, "Overview"),
     h(
@@ -50,16 +50,16 @@ export function overview({ summary, points, condition }) {
 }
 
 function deadLetters({ dead_letter_codes: counts }) {
-  return tally(counts, { none: "None.", colour: "dead_letters" });
+  return barList(counts, { none: "None.", colour: "dead_letters" });
 }
 
 function models({ model_versions: counts }) {
   // The empty name also stands for having no prediction.
   const filters = (version) =>
     version !== POOLED && { model_version: version, ...(!version && { has: "prediction" }) };
-  return tally(counts, { none: "None yet.", label: String, filters });
+  return barList(counts, { none: "None yet.", label: String, filters });
 }
 
 function warnings({ warnings: counts }) {
-  return tally(counts, { none: "None.", filters: (warning) => ({ warning }) });
+  return barList(counts, { none: "None.", filters: (warning) => ({ warning }) });
 }

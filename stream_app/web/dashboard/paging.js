@@ -1,4 +1,5 @@
-// Pages of ten named rows, from a table in which the server also ranks the row of works that have no name.
+// Pages of ten venues or institutions. The server ranks the row of works with no name among the others, but the
+// page shows it apart.
 
 import { changed } from "./address.js";
 import { get } from "./api.js";
@@ -7,13 +8,14 @@ const PAGE = 10;
 const TAIL = 100; // The table may grow or shrink a little between two requests.
 
 /**
- * Answers as `get` does. The body has `rows`, `total` and `nameless`, the places for a pager, and `query`.
+ * Like `get`. The body has `rows`, `total`, the `nameless` row, `query`, and the offsets that `pager` takes.
  *
  * An `offset` counts the server's rows. So a page starts at a multiple of ten until the nameless row has
  * been passed, and one row later from then on.
  */
 export async function getPage(path, cancel) {
-  const [table, query] = [path.split("?")[0], new URLSearchParams(path.split("?")[1])];
+  const [table, search] = path.split("?");
+  const query = new URLSearchParams(search);
   const offset = Number(query.get("offset"));
   const start = Math.max(offset - PAGE - 1, 0);
   const around = changed(query, { offset: start, limit: 2 * (PAGE + 1) });

@@ -2,6 +2,7 @@
 
 import { change, listAddress } from "./address.js";
 import { h } from "./dom.js";
+import { button, hint } from "./elements.js";
 import { isPaused, setPaused } from "./feeds.js";
 import { clock, count, duration } from "./format.js";
 import { words } from "./words.js";
@@ -14,20 +15,15 @@ let typing;
 let searchedAt = -Infinity;
 
 /** A view's heading, which gets the focus when the view is opened. */
-export function heading(title, hint, control) {
-  return h(
-    "header",
-    { class: "heading" },
-    h("h1", { tabindex: -1 }, title),
-    h("p", { class: "hint" }, hint),
-    control,
-  );
+export function heading(title, subtitle, control) {
+  return h("header", { class: "heading" }, h("h1", { tabindex: -1 }, title), hint(subtitle), control);
 }
 
 export function card(title, ...content) {
   return h("section", { class: "card" }, h("h2", {}, title), content);
 }
 
+/** The reminder that the labels are unvalidated. */
 export function caveat() {
   return h(
     "p",
@@ -48,6 +44,18 @@ export function fact(name, ...value) {
   return h("div", {}, h("dt", {}, name), h("dd", {}, value));
 }
 
+/** A table with a row of column titles. */
+export function simpleTable(className, titles, rows) {
+  const columns = titles.map((title) => h("th", { scope: "col" }, title));
+  return h("table", { class: className }, h("thead", {}, h("tr", {}, columns)), h("tbody", {}, rows));
+}
+
+/** A drop-down list. Each of `options` is a value and its title. `onPick` gets the value. */
+export function select(attributes, options, onPick) {
+  const option = ([value, title]) => h("option", { key: value, value }, title);
+  return h("select", { ...attributes, onchange: ({ target }) => onPick(target.value) }, options.map(option));
+}
+
 export function routeLabel(route) {
   return h("span", { class: `route ${route}` }, words(route));
 }
@@ -57,8 +65,8 @@ export function worksLink(number, filters, text = count(number)) {
   return number ? h("a", { href: listAddress(filters) }, text) : text;
 }
 
-/** What stands in for a feed that has no answer yet. */
-export function absent({ failure }) {
+/** The placeholder for a feed that has no body: it is loading, has failed or is paused. */
+export function feedPlaceholder({ failure }) {
   if (isPaused()) return placeholder(h("p", {}, "The page is paused."), resumeButton());
   if (failure?.progress == null) return placeholder(h("p", {}, failure?.error ?? "Loading…"));
   return placeholder(
@@ -67,7 +75,7 @@ export function absent({ failure }) {
   );
 }
 
-/** Says so when what a feed shows is not the present answer to the present question. */
+/** A warning for when a feed's body is old, or is the reply to an earlier path. */
 export function notice({ body, time, isCurrent, failure }) {
   const shown = `What you see is from ${clock(time)}${isCurrent ? "" : ", before your last change"}.`;
   let content;
@@ -81,7 +89,7 @@ export function notice({ body, time, isCurrent, failure }) {
 }
 
 function resumeButton() {
-  return h("button", { type: "button", onclick: () => setPaused(false) }, "Resume");
+  return button({ onclick: () => setPaused(false) }, "Resume");
 }
 
 /** A box that puts its words into the address, as `q`. `onEnter` may take the text for something else. */
@@ -116,21 +124,21 @@ export function searchBox(label, query, onEnter) {
 /** `first` counts from 0. `previous` and `next` are offsets, or null where there is no such page. */
 export function pager({ first, rows, total, previous, next, onTurn }) {
   // Not `disabled`, which would drop the keyboard's focus on reaching the last page.
-  function button(title, offset) {
+  function turn(title, offset) {
     function onclick() {
       if (offset == null) return;
       change({ offset: offset || null });
       onTurn?.();
     }
-    return h("button", { type: "button", "aria-disabled": offset == null, onclick }, title);
+    return button({ "aria-disabled": offset == null, onclick }, title);
   }
 
   return h(
     "footer",
     { class: "pager" },
     h("p", { role: "status" }, rows && `${count(first + 1)}–${count(first + rows)} of ${count(total)}`),
-    button("Previous", previous),
-    button("Next", next),
+    turn("Previous", previous),
+    turn("Next", next),
   );
 }
 
@@ -138,6 +146,6 @@ export function pager({ first, rows, total, previous, next, onTurn }) {
 export function pastTheEnd() {
   return placeholder(
     h("p", {}, "The list ends before this page."),
-    h("button", { type: "button", onclick: () => change({}) }, "Go to the first page"),
+    button({ onclick: () => change({}) }, "Go to the first page"),
   );
 }

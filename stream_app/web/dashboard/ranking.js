@@ -3,9 +3,10 @@
 import { change, changed, choice, listAddress, offsetIn } from "./address.js";
 import { GROUPS, rankedBy } from "./columns.js";
 import { h } from "./dom.js";
+import { button } from "./elements.js";
 import { feed } from "./feeds.js";
 import { getPage } from "./paging.js";
-import { absent, caveat, heading, notice, pager, pastTheEnd, placeholder, searchBox } from "./parts.js";
+import { caveat, feedPlaceholder, heading, notice, pager, pastTheEnd, placeholder, searchBox } from "./parts.js";
 import { words } from "./words.js";
 
 const COLUMNS = GROUPS.flatMap(({ columns }) => columns);
@@ -14,7 +15,7 @@ const SORTS = [...COLUMNS.map(({ key }) => key), "name"];
 export const venues = ranking("venue", "Where the works were published.");
 export const institutions = ranking("institution", "A work counts once for each of its institutions.");
 
-function ranking(noun, hint) {
+function ranking(noun, subtitle) {
   const plural = `${noun}s`;
   return ({ query }) => {
     const sort = choice(query, "sort", SORTS);
@@ -22,17 +23,17 @@ function ranking(noun, hint) {
     const asked = changed("", { sort, order, q: query.get("q") || null, offset: offsetIn(query) });
     const page = feed(plural, `${plural}?${asked}`, { seconds: 5, ask: getPage });
     const { body } = page;
-    // The headings describe the rows that are shown, which may still answer an earlier question.
+    // The headings describe the rows that are shown, which may still be the reply to an earlier query.
     const shown = Object.fromEntries(body?.query ?? asked);
     return [
-      heading(words(plural), `${hint} Ranges are 95% intervals.`, searchBox(`Search ${plural}`, query)),
+      heading(words(plural), `${subtitle} Ranges are 95% intervals.`, searchBox(`Search ${plural}`, query)),
       notice(page),
       h(
         "div",
         { class: "card ranking" },
         whyThisOrder(noun, shown),
         h("div", { class: "scroller" }, table(noun, page, shown)),
-        h("div", { role: "status" }, body ? whyEmpty(noun, body, shown) : absent(page)),
+        h("div", { role: "status" }, body ? whyEmpty(noun, body, shown) : feedPlaceholder(page)),
         pager({ ...body, rows: body?.rows.length }),
       ),
       caveat(),
@@ -76,7 +77,7 @@ function table(noun, { body, isCurrent }, { sort, order }) {
         class: first ? "first" : null,
         "aria-sort": sorted ? `${order}ending` : null,
       },
-      key ? h("button", { type: "button", onclick }, title) : title,
+      key ? button({ onclick }, title) : title,
     );
   }
 

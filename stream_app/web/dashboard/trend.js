@@ -27,8 +27,10 @@ export function trend(field, { name, unit, format }) {
     if (points.length < 2) return [`${name}: no history yet`, placeholder("No history yet.")];
 
     const values = points.map((point) => point[field]);
-    const [least, most] = [Math.min(...values), Math.max(...values)];
-    const [top, minutes] = [roundUp(most), span() / 60];
+    const least = Math.min(...values);
+    const most = Math.max(...values);
+    const top = roundUp(most);
+    const minutes = span() / 60;
     const place = (point) => [100 - (100 * (end() - point.time)) / span(), 100 - (100 * point[field]) / top];
     const [x, y] = place(picked ?? points.at(-1));
     return [
@@ -82,12 +84,13 @@ export function trend(field, { name, unit, format }) {
   };
 }
 
-/** To a number whose half is round too. */
+/** Rounds up to a number whose half is round too, for the scale's ticks. */
 function roundUp(value) {
   const power = 10 ** Math.floor(Math.log10(Math.max(value, 10)));
   return power * [1, 2, 3, 4, 6, 8, 10].find((step) => step * power >= value);
 }
 
+/** Splits the points at each gap. */
 function unbroken(points) {
   const runs = [];
   points.forEach((point, index) => {

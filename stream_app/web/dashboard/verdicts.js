@@ -1,11 +1,12 @@
 // What people have reviewed so far, and where they disagree. No reply has a reviewer's name or note.
 
 import { workAddress } from "./address.js";
-import { tally } from "./counts.js";
+import { barList } from "./bars.js";
 import { h } from "./dom.js";
+import { hint } from "./elements.js";
 import { feed } from "./feeds.js";
 import { count, counted, percent } from "./format.js";
-import { absent, card, fact, heading, notice, placeholder, routeLabel, worksLink } from "./parts.js";
+import { card, fact, feedPlaceholder, heading, notice, placeholder, routeLabel, worksLink } from "./parts.js";
 import { ROUTES, words } from "./words.js";
 
 const CONFLICTS_SHOWN = 10;
@@ -31,15 +32,19 @@ export function verdicts({ summary }) {
     h(
       "div",
       { id: "verdicts", class: "live" },
-      card("Progress", h("div", { id: "progress" }, statuses.body ? progress(statuses.body) : absent(statuses))),
+      card("Progress", panel("progress", statuses, progress)),
       h(
         "div",
         {},
-        card("Open conflicts", h("div", { id: "conflicts" }, open.body ? conflicts(open.body) : absent(open))),
+        card("Open conflicts", panel("conflicts", open, conflicts)),
         totals && card("Verdicts received", h("div", { id: "received" }, received(totals))),
       ),
     ),
   ];
+}
+
+function panel(id, source, draw) {
+  return h("div", { id }, source.body ? draw(source.body) : feedPlaceholder(source));
 }
 
 function progress({ works, rows }) {
@@ -48,7 +53,7 @@ function progress({ works, rows }) {
   const reviewed = sum(REVIEWED, "works");
   if (!reviewed) {
     const how = "“metacan-stream export review --ask QUESTION” makes a sheet, and “verdicts import” takes it back.";
-    return placeholder(h("p", {}, "No work has been reviewed yet."), h("p", { class: "hint" }, how));
+    return placeholder(h("p", {}, "No work has been reviewed yet."), hint(how));
   }
 
   const statusRow = (status) =>
@@ -59,7 +64,8 @@ function progress({ works, rows }) {
       h("b", {}, worksLink(of(status, "works"), { status })),
     );
   function routeRow(route) {
-    const [done, left] = [sum(REVIEWED, route), of("unreviewed", route)];
+    const done = sum(REVIEWED, route);
+    const left = of("unreviewed", route);
     return fact(
       routeLabel(route),
       worksLink(done, { route, status: REVIEWED }),
@@ -83,12 +89,10 @@ function progress({ works, rows }) {
 }
 
 function conflicts({ total, rows }) {
-  if (!total) return h("p", { class: "hint" }, "None.");
+  if (!total) return hint("None.");
   const row = ({ id, title }) => h("li", { key: id }, h("a", { href: workAddress(id), dir: "auto" }, title || id));
   return [
-    h(
-      "p",
-      { class: "hint" },
+    hint(
       worksLink(total, { status: "conflict" }, counted(total, "work")),
       ", by priority. “metacan-stream verdicts conflicts” writes the adjudicator’s sheet.",
     ),
@@ -107,8 +111,8 @@ function received({ messages, dead_letter_codes: codes, lag }) {
       fact("Waiting for a worker", count(lag)),
     ),
     messages.refused > 0 && [
-      tally(codes, { colour: "dead_letters" }),
-      h("p", { class: "hint" }, "“metacan-stream export dead_letter --verdicts” says why each was refused."),
+      barList(codes, { colour: "dead_letters" }),
+      hint("“metacan-stream export dead_letter --verdicts” says why each was refused."),
     ],
   ];
 }

@@ -1,5 +1,7 @@
 // Plain words for the service's codes.
 
+import { sentenceCase } from "./format.js";
+
 export const ROUTES = ["review", "auto_accept", "insufficient_payload"];
 export const POOLED = "(all others)"; // Stands for many labels or versions, so no filter matches it.
 
@@ -27,7 +29,7 @@ const WORDS = new Map(
 );
 
 export function words(code) {
-  return WORDS.get(code) ?? code.charAt(0).toUpperCase() + code.slice(1).replaceAll("_", " ");
+  return WORDS.get(code) ?? sentenceCase(code);
 }
 
 export function language(code) {

@@ -2,11 +2,12 @@
 
 import { listAddress, workAddress } from "./address.js";
 import { h } from "./dom.js";
+import { doiUrl, hint, joined } from "./elements.js";
 import { feed } from "./feeds.js";
 import { yearValue } from "./filters.js";
 import { count, dateAndTime, score } from "./format.js";
 import { isIdentifier, lookupForm } from "./lookup.js";
-import { absent, card, caveat, fact, heading, notice, routeLabel } from "./parts.js";
+import { card, caveat, fact, feedPlaceholder, heading, notice, routeLabel, simpleTable } from "./parts.js";
 import { language, words } from "./words.js";
 
 export function workPage({ item }) {
@@ -20,7 +21,7 @@ export function workPage({ item }) {
   const { body: work, failure } = found;
   if (failure?.status === 404) return notFound(item, failure.error);
   if (failure?.status === 400) return notFound(item, `“${item}” is not a work’s id or a DOI.`);
-  if (!work) return [heading(item), h("div", { class: "card" }, absent(found))];
+  if (!work) return [heading(item), h("div", { class: "card" }, feedPlaceholder(found))];
 
   const isWhole = "labels" in work; // Without the catalog, a worker knows only where the work is.
   return [
@@ -53,14 +54,11 @@ function notFound(text, ...why) {
 
 function byline({ id, doi, synthetic }) {
   if (synthetic) return `${id} · A synthetic record`;
-  const outside = (href, text) => h("a", { href, rel: "noreferrer" }, text);
+  const externalLink = (href, text) => h("a", { href, rel: "noreferrer" }, text);
   const name = doi && isIdentifier(doi) && doi;
   return [
-    outside(`https://openalex.org/${id}`, `${id} on OpenAlex`),
-    name && [
-      " · ",
-      outside(`https://doi.org/${name.split("/").map(encodeURIComponent).join("/")}`, `doi:${name}`),
-    ],
+    externalLink(`https://openalex.org/${id}`, `${id} on OpenAlex`),
+    name && [" · ", externalLink(doiUrl(name), `doi:${name}`)],
   ];
 }
 
@@ -90,7 +88,7 @@ function whereItIs({ route, reasons, priority, lanes, status, revision, since, p
 
 function aboutIt(work) {
   const listed = (title, items) => items.length > 0 && fact(title, items.join("; "));
-  const twins = work.same_doi.map((id) => h("a", { href: workAddress(id) }, id));
+  const sameDoi = work.same_doi.map((id) => h("a", { href: workAddress(id) }, id));
   return card(
     "About it",
     work.abstract && h("p", { class: "lead", dir: "auto" }, work.abstract),
@@ -110,7 +108,7 @@ function aboutIt(work) {
       work.citations !== null && fact("Citations", count(work.citations)),
       linked("Model version", "model_version", work.model_version),
       linked("Warnings", "warning", work.warnings, words),
-      twins.length > 0 && fact("Same DOI", separated(twins)),
+      sameDoi.length > 0 && fact("Same DOI", joined(sameDoi, "; ")),
     ),
   );
 }
@@ -120,11 +118,7 @@ function linked(title, filter, values, label = String) {
   const links = [values ?? []]
     .flat()
     .map((value) => h("a", { href: listAddress({ [filter]: value }) }, h("bdi", {}, label(value))));
-  return links.length > 0 && fact(title, separated(links));
-}
-
-function separated(items) {
-  return items.map((item, index) => [index && "; ", item]);
+  return links.length > 0 && fact(title, joined(links, "; "));
 }
 
 function labels(work) {
@@ -142,7 +136,7 @@ function labels(work) {
     );
   }
 
-  return card(title, votes(["Question", "Codex", "Gemma"], work.labels.map(row)));
+  return card(title, simpleTable("votes", ["Question", "Codex", "Gemma"], work.labels.map(row)));
 }
 
 function resolved({ answers, synthetic }) {
@@ -157,21 +151,12 @@ function resolved({ answers, synthetic }) {
   return card(
     "What people decided",
     synthetic && hint("These answers are synthetic."),
-    votes(["Question", "Answer", "Status"], Object.entries(answers).map(row)),
+    simpleTable("votes", ["Question", "Answer", "Status"], Object.entries(answers).map(row)),
   );
-}
-
-function votes(titles, rows) {
-  const columns = titles.map((name) => h("th", { scope: "col" }, name));
-  return h("table", { class: "votes" }, h("thead", {}, h("tr", {}, columns)), h("tbody", {}, rows));
 }
 
 function vote(label) {
   if (label === null) return h("td", { class: "quiet" }, h("em", {}, "No vote"));
   if (label === false) return h("td", { class: "quiet" }, "No");
   return h("td", {}, label === true ? "Yes" : words(label));
-}
-
-function hint(text) {
-  return h("p", { class: "hint" }, text);
 }

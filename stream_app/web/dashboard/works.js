@@ -3,14 +3,25 @@
 import { change, changed, choice, go, offsetIn, workAddress } from "./address.js";
 import { h, redraw } from "./dom.js";
 import { downloads } from "./downloads.js";
+import { button, hint, joined } from "./elements.js";
 import { exportCard } from "./export.js";
 import { facets } from "./facets.js";
 import { feed } from "./feeds.js";
-import { FILTERS, filterNamed, filtersIn, labelOf } from "./filters.js";
+import { filterNamed, FILTERS, filtersIn, labelOf } from "./filters.js";
 import { count, counted, dateAndTime, score } from "./format.js";
 import { isIdentifier } from "./lookup.js";
-import { absent, caveat, heading, notice, pager, pastTheEnd, placeholder } from "./parts.js";
-import { routeLabel, searchBox } from "./parts.js";
+import {
+  caveat,
+  feedPlaceholder,
+  heading,
+  notice,
+  pager,
+  pastTheEnd,
+  placeholder,
+  routeLabel,
+  searchBox,
+  select,
+} from "./parts.js";
 import { ranges } from "./ranges.js";
 import { words } from "./words.js";
 
@@ -27,7 +38,7 @@ const HINT = "Every work that is on a route now. An id or a DOI in the search bo
 
 const narrow = matchMedia("(width < 900px)");
 narrow.onchange = redraw;
-let isUnfolded = false; // On a narrow screen, the filters wait behind a button.
+let isExpanded = false; // On a narrow screen, the filters are hidden until a button is pressed.
 
 export function works({ query, summary }) {
   const filters = filtersIn(query);
@@ -51,7 +62,7 @@ export function works({ query, summary }) {
           "section",
           { id: "list", class: "card", "aria-label": "Results" },
           toolbar(list, sorted),
-          list.body ? page(list, filters, offsetIn(query)) : absent(list),
+          list.body ? page(list, filters, offsetIn(query)) : feedPlaceholder(list),
         ),
         summary.body && list.failure?.status !== 400 && exportCard(filters, summary.body.prefix),
       ),
@@ -67,17 +78,17 @@ function openWork(text) {
 
 function sidebar(filters, list) {
   function onclick() {
-    isUnfolded = !isUnfolded;
+    isExpanded = !isExpanded;
     redraw();
   }
   const title = narrow.matches
-    ? h("button", { type: "button", "aria-expanded": isUnfolded, onclick }, "Filters")
+    ? button({ "aria-expanded": isExpanded, onclick }, "Filters")
     : "Filters";
   return h(
     "aside",
     { class: "card filters", "aria-label": "Filters" },
     h("h2", {}, title),
-    (isUnfolded || !narrow.matches) && [facets(filters, { isReady: Boolean(list.body) }), ranges(filters)],
+    (isExpanded || !narrow.matches) && [facets(filters, { isReady: Boolean(list.body) }), ranges(filters)],
   );
 }
 
@@ -92,9 +103,8 @@ function chips(filters) {
     const filter = filterNamed(name);
     const label = labelOf(filter, value);
     const onclick = () => remove({ [name]: filters.getAll(name).filter((other) => other !== value) });
-    return h(
-      "button",
-      { type: "button", class: "chip", "aria-label": `Remove the filter ${filter.title}: ${label}`, onclick },
+    return button(
+      { class: "chip", "aria-label": `Remove the filter ${filter.title}: ${label}`, onclick },
       h("span", {}, h("small", {}, filter.title), " ", h("bdi", {}, label)),
     );
   }
@@ -105,18 +115,12 @@ function chips(filters) {
     { class: "chips", role: "group", "aria-label": "Active filters" },
     [...filters].map(chip),
     filters.size
-      ? h("button", { type: "button", class: "plain", onclick: clear }, "Clear all")
-      : h("p", { class: "hint" }, "No filters are set."),
+      ? button({ class: "plain", onclick: clear }, "Clear all")
+      : hint("No filters are set."),
   );
 }
 
 function toolbar({ body, isCurrent }, sorted) {
-  const select = (label, value, titles, onchange) =>
-    h(
-      "select",
-      { "aria-label": label, value, onchange },
-      titles.map(([code, title]) => h("option", { key: code, value: code }, title)),
-    );
   const sorts = Object.entries(SORTS).map(([code, [title]]) => [code, title]);
   const orders = Object.entries(SORTS[sorted.get("sort")][1]);
   return h(
@@ -132,17 +136,15 @@ function toolbar({ body, isCurrent }, sorted) {
       "div",
       { class: "sorting" },
       h("small", { "aria-hidden": true }, "Sort by"),
-      select("Sort by", sorted.get("sort"), sorts, ({ target }) =>
-        change({ sort: target.value, order: null }),
-      ),
-      select("Order", sorted.get("order"), orders, ({ target }) => change({ order: target.value })),
+      select({ "aria-label": "Sort by", value: sorted.get("sort") }, sorts, (sort) => change({ sort, order: null })),
+      select({ "aria-label": "Order", value: sorted.get("order") }, orders, (order) => change({ order })),
     ),
   );
 }
 
-function page({ body: { rows, total }, answered, isCurrent, failure }, filters, wanted) {
-  // The rows may still answer an earlier address, and are described as they are.
-  const shown = new URLSearchParams(answered.split("?")[1]);
+function page({ body: { rows, total }, bodyPath, isCurrent, failure }, filters, wanted) {
+  // The rows may still be the reply to an earlier address, so the pager goes by that one.
+  const shown = new URLSearchParams(bodyPath.split("?")[1]);
   const from = failure ? offsetIn(shown) : wanted;
   if (!rows.length) return total ? pastTheEnd() : nothingFound(filters);
   return [
@@ -180,11 +182,7 @@ function row(work, sort) {
     "li",
     { key: id },
     h("a", { href: workAddress(id), dir: "auto" }, title || h("em", {}, "No title")),
-    h(
-      "p",
-      { class: "details" },
-      details.filter(Boolean).map((detail, index) => [index && " · ", h("bdi", {}, detail)]),
-    ),
+    h("p", { class: "details" }, joined(details.filter(Boolean).map((detail) => h("bdi", {}, detail)), " · ")),
     h(
       "p",
       { class: "tags" },

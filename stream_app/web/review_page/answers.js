@@ -1,6 +1,7 @@
-// All the works that she has answered, the latest first. Any of them can be opened and corrected.
+// All the works that the reviewer has answered, the latest first. Any of them can be opened and corrected.
 
 import { h, redraw } from "./dom.js";
+import { button, hint } from "./elements.js";
 import { ballotOf } from "./outbox.js";
 import { Correction } from "./run.js";
 import { call } from "./session.js";
@@ -11,7 +12,8 @@ const PAGE = 50;
 
 export function answersScreen() {
   const works = new Map(); // A correction moves its work to the front, so a later page can repeat one.
-  let [total, isAsking] = [null, false];
+  let total = null;
+  let isAsking = false;
   const keyOf = ({ work, final }) => `${work.id}/${final}`;
 
   async function loadMore() {
@@ -19,7 +21,8 @@ export function answersScreen() {
     isAsking = true;
     const { body } = await call(`review/answers?limit=${PAGE}&offset=${works.size}`);
     for (const each of body?.works ?? []) works.set(keyOf(each), each);
-    [total, isAsking] = [body?.total ?? total, false];
+    total = body?.total ?? total;
+    isAsking = false;
     redraw();
   }
 
@@ -33,7 +36,6 @@ export function answersScreen() {
 
   function row(offered) {
     const { answers } = ballotOf(offered);
-    const said = answerList(offered.questions, answers);
     function onclick() {
       screen.run = new Correction(offered);
       redraw();
@@ -41,11 +43,10 @@ export function answersScreen() {
     return h(
       "li",
       { key: keyOf(offered) },
-      h(
-        "button",
-        { type: "button", class: "card", "data-key": keyOf(offered), onclick },
+      button(
+        { class: "card", "data-key": keyOf(offered), onclick },
         h("strong", { dir: "auto" }, offered.work.title ?? offered.work.id),
-        h("span", { class: "hint" }, offered.final && `${t("ruling")} · `, said),
+        h("span", { class: "hint" }, offered.final && `${t("ruling")} · `, answerList(offered.questions, answers)),
       ),
     );
   }
@@ -55,12 +56,12 @@ export function answersScreen() {
       "div",
       { class: "narrow" },
       h("h1", { tabindex: -1 }, t("yourAnswers")),
-      h("p", { class: "hint" }, total === null ? t("loading") : t(total ? "answered" : "noAnswers", total)),
+      hint(total === null ? t("loading") : t(total ? "answered" : "noAnswers", total)),
       h("ul", { class: "list" }, [...works.values()].map(row)),
       h(
         "div",
         { class: "steps" },
-        works.size < total && h("button", { type: "button", onclick: loadMore }, t("more")),
+        works.size < total && button({ onclick: loadMore }, t("more")),
         h("a", { href: "#/" }, t("allTasks")),
       ),
     );

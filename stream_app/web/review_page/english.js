@@ -1,7 +1,6 @@
 // The page's own words in English. The questions, and the meanings of their labels, come from the server.
 
-const count = new Intl.NumberFormat("en-CA").format;
-const counted = (number, noun) => `${count(number)} ${noun}${number === 1 ? "" : "s"}`;
+import { count, counted } from "./format.js";
 
 export const QUESTIONS = {};
 
@@ -20,13 +19,13 @@ export const TEXTS = {
   saved: "All saved",
   saving: "Saving…",
   waiting: (answers) => `${counted(answers, "answer")} not saved yet`,
-  away: "The server cannot be used just now. The page keeps trying.",
-  keptHere: "Your answers wait in this browser. You can close it, unless this is a private window.",
-  keptInTab: "This browser cannot store your answers, so keep this tab open until they are saved.",
+  serverDown: "The server cannot be used just now. The page keeps trying.",
+  storedInBrowser: "Your answers wait in this browser. You can close it, unless this is a private window.",
+  storedOnlyInTab: "This browser cannot store your answers, so keep this tab open until they are saved.",
   refused: (answer, title) => `“${answer}” for “${title}” was not saved.`,
   noteRefused: (title) => `This note for “${title}” was not saved.`,
-  outranked: "A later one of yours, from another tab or device, stands instead.",
-  sayAgain: "Send it again",
+  superseded: "A later one of yours, from another tab or device, stands instead.",
+  resend: "Send it again",
   discard: "Discard it",
 
   noLink: "Open your personal link",

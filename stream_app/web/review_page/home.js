@@ -1,9 +1,10 @@
-// What there is to do: the samples, the queues and, for an adjudicator, the conflicts.
+// The home screen, which lists the tasks: the samples, the queues and, for an adjudicator, the conflicts.
 
 import { h } from "./dom.js";
+import { button, hint } from "./elements.js";
 import { refreshMe, session, signOut } from "./session.js";
 import { t, taskName } from "./words.js";
-import { keyOf } from "./work.js";
+import { pressedKey } from "./work.js";
 
 const REFRESH_SECONDS = 10;
 
@@ -18,7 +19,7 @@ export function homeScreen() {
       refreshMe();
     },
     onKey(event) {
-      const task = session.me.tasks[keyOf(event) - 1];
+      const task = session.me.tasks[pressedKey(event) - 1];
       return task && (location.hash = `#/${task.task}`);
     },
   };
@@ -30,13 +31,13 @@ function draw() {
     "div",
     { class: "narrow" },
     h("h1", { tabindex: -1 }, t("toDo")),
-    h("p", { class: "hint" }, t("signedInAs"), h("bdi", {}, reviewer), ". ", t("blind")),
+    hint(t("signedInAs"), h("bdi", {}, reviewer), ". ", t("blind")),
     tasks.length ? h("ul", { class: "list" }, tasks.map(row)) : h("p", { class: "card" }, t("noTasks")),
     h(
       "div",
       { class: "steps" },
       h("a", { href: "#/answers" }, t("yourAnswers")),
-      h("button", { type: "button", class: "plain", onclick: signOut }, t("signOut")),
+      button({ class: "plain", onclick: signOut }, t("signOut")),
     ),
   );
 }

@@ -2,16 +2,18 @@
 
 import { answersScreen } from "./answers.js";
 import { h, onRedraw, redraw, render } from "./dom.js";
+import { button } from "./elements.js";
 import { homeScreen } from "./home.js";
-import { discard, isHeldUp, isKeptSafe, NOTE, refusalOf, sayAgain, startSending, waiting } from "./outbox.js";
-import { isClockSet, refreshMe, session } from "./session.js";
-import { keepPage } from "./storage.js";
+import { discard, hasSendFailed, isAllStored, NOTE, refusalOf, resend, startSending, waiting } from "./outbox.js";
+import { isClockSynced, refreshMe, session } from "./session.js";
+import { cachePageFiles } from "./storage.js";
 import { taskScreen } from "./task.js";
 import { answerText, language, otherLanguage, switchLanguage, t } from "./words.js";
 
 const RETRY_SECONDS = 3;
 
-const [header, main] = ["header", "main"].map((selector) => document.querySelector(selector));
+const header = document.querySelector("header");
+const main = document.querySelector("main");
 
 // A screen has `title`, `draw`, `tick` and `onKey`, and a `run` while it shows a work.
 let screen = null;
@@ -23,51 +25,53 @@ function screenFor(address) {
   return /^(conflicts|(sample|queue)\/[\w.-]+)$/.test(address) ? taskScreen(address) : homeScreen();
 }
 
-function isAdmitted() {
+function isSignedIn() {
   return session.hasToken && session.me && !session.isRefused;
 }
 
 function draw() {
-  if (isAdmitted() && !screen) {
+  if (isSignedIn() && !screen) {
     screen = screenFor(location.hash.slice(2));
     queueMicrotask(tick);
   }
-  const [entries, hadFocus] = [waiting(), main.contains(document.activeElement)];
+  const entries = waiting();
+  const hadFocus = main.contains(document.activeElement);
   document.documentElement.lang = language();
-  document.title = [isAdmitted() && screen.title(), t("product")].filter(Boolean).join(" · ");
-  render(header, bar(entries));
-  render(main, warnings(entries), h("div", { key: location.hash }, isAdmitted() ? screen.draw() : door(entries)));
-  // Once she has typed in a box it no longer follows its text, and could show a note that is not kept.
+  document.title = [isSignedIn() && screen.title(), t("product")].filter(Boolean).join(" · ");
+  render(header, topBar(entries));
+  const content = isSignedIn() ? screen.draw() : signInScreen(entries);
+  render(main, warnings(entries), h("div", { key: location.hash }, content));
+  // A textarea that was typed in no longer follows its text content, and could show a note that was discarded.
   for (const box of main.querySelectorAll("textarea")) if (box.value !== box.textContent) box.value = box.textContent;
   moveFocus(hadFocus && document.activeElement === document.body);
 }
 
 /** Whether any request is failing. One route can fail while another works. */
-function isAway() {
-  return Boolean(session.trouble || isHeldUp() || screen?.run?.failure?.isPassing);
+function isFailing() {
+  return Boolean(session.outage || hasSendFailed() || screen?.run?.failure?.isTransient);
 }
 
-function bar(entries) {
-  const isStuck = entries.length > 0 && (isAway() || entries.some(refusalOf));
+function topBar(entries) {
+  const isStuck = entries.length > 0 && (isFailing() || entries.some(refusalOf));
   const state = isStuck ? "waiting" : entries.length ? "saving" : "saved";
   const text = state === "waiting" ? t("waiting", entries.length) : t(state);
   const [code, name] = otherLanguage();
   return [
     h("a", { href: "#/", class: "brand" }, h("img", { src: "review/icon.svg", alt: "" }), h("span", {}, t("product"))),
-    h("bdi", { id: "reviewer" }, isAdmitted() && session.me.reviewer), // People share browsers.
+    h("bdi", { id: "reviewer" }, isSignedIn() && session.me.reviewer), // People share browsers.
     // Not a live region: it changes at every answer. The warning below is one.
     h("p", { id: "state", class: state }, session.me && (entries.length > 0 || !session.isRefused) && text),
-    h("button", { type: "button", lang: code, onclick: () => (switchLanguage(), redraw()) }, name),
+    button({ lang: code, onclick: () => (switchLanguage(), redraw()) }, name),
   ];
 }
 
 function warnings(entries) {
   const refused = entries.filter(refusalOf);
-  const kept = entries.length > refused.length && t(isKeptSafe() ? "keptHere" : "keptInTab");
+  const kept = entries.length > refused.length && t(isAllStored() ? "storedInBrowser" : "storedOnlyInTab");
   return h(
     "div",
     { role: "status" },
-    isAdmitted() && isAway() && h("p", { class: "warning" }, t("away"), " ", kept),
+    isSignedIn() && isFailing() && h("p", { class: "warning" }, t("serverDown"), " ", kept),
     refused.map(refusal),
   );
 }
@@ -75,7 +79,7 @@ function warnings(entries) {
 function refusal(entry) {
   const { id, title, field, value } = entry;
   const { error } = refusalOf(entry);
-  const button = (name, act) => h("button", { type: "button", onclick: () => (act(entry), redraw()) }, t(name));
+  const action = (name, act) => button({ onclick: () => (act(entry), redraw()) }, t(name));
   return h(
     "div",
     { key: `${id}/${field}`, class: "warning refused" },
@@ -84,16 +88,16 @@ function refusal(entry) {
       {},
       field === NOTE ? t("noteRefused", title ?? id) : t("refused", answerText(field, value), title ?? id),
       " ",
-      error ? h("span", { lang: "en" }, error) : t("outranked"),
+      error ? h("span", { lang: "en" }, error) : t("superseded"),
     ),
     field === NOTE && h("blockquote", { dir: "auto" }, value),
-    h("div", { class: "steps" }, button("sayAgain", sayAgain), button("discard", discard)),
+    h("div", { class: "steps" }, action("resend", resend), action("discard", discard)),
   );
 }
 
-/** What she sees until the server has taken her token. */
-function door(entries) {
-  const state = whyNotAdmitted();
+/** The screen that is shown until the server has accepted the token. */
+function signInScreen(entries) {
+  const state = whyNotSignedIn();
   return h(
     "div",
     { key: state, class: "card message" },
@@ -103,16 +107,16 @@ function door(entries) {
   );
 }
 
-function whyNotAdmitted() {
+function whyNotSignedIn() {
   if (!session.hasToken) return "noLink";
   if (session.isViewer) return "viewersLink";
   if (session.isRefused) return "badLink";
-  return session.trouble ? "cannotOpen" : null;
+  return session.outage ? "cannotOpen" : null;
 }
 
 /** A new work or screen is read from its heading. After that the focus follows the active question. */
 function moveFocus(wasDropped) {
-  const run = isAdmitted() ? screen.run : null;
+  const run = isSignedIn() ? screen.run : null;
   const now = { heading: main.querySelector("h1"), work: run?.offered?.work.id, active: run?.active };
   const before = focused;
   focused = now;
@@ -133,9 +137,9 @@ function startingPoint() {
 
 function tick() {
   if (document.hidden) return;
-  if (isAdmitted()) screen?.tick();
-  const needsAnswer = !session.isViewer && (!isClockSet() || session.isRefused || session.trouble);
-  if (needsAnswer && performance.now() - triedAt > RETRY_SECONDS * 1000) {
+  if (isSignedIn()) screen?.tick();
+  const needsReply = !session.isViewer && (!isClockSynced() || session.isRefused || session.outage);
+  if (needsReply && performance.now() - triedAt > RETRY_SECONDS * 1000) {
     triedAt = performance.now();
     refreshMe();
   }
@@ -143,7 +147,7 @@ function tick() {
 
 addEventListener("keydown", (event) => {
   const { key, target, repeat, ctrlKey, metaKey, altKey } = event;
-  if (!isAdmitted()) return;
+  if (!isSignedIn()) return;
   screen.onUse?.();
   if (target.matches("textarea")) {
     if (key === "Escape") startingPoint().focus();
@@ -174,4 +178,4 @@ startSending(() => screen?.onSaved?.());
 setInterval(tick, 1000);
 redraw();
 tick();
-addEventListener("load", () => keepPage().catch(() => {})); // Without it, a reload needs the server.
+addEventListener("load", () => cachePageFiles().catch(() => {})); // Without it, a reload needs the server.

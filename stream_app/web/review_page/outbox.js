@@ -1,9 +1,10 @@
-// Answers on their way to the server. Each is stored in the browser first, and leaves only once Kafka has it.
+// Answers on their way to the server. Each is stored in the browser first, and is removed only once Kafka has it.
 //
 // An entry is one answer or one note. It keeps its time, so sending it twice, or from two tabs, does no harm.
+// Its `after` is the time of the saved ballot that it amends.
 
 import { redraw } from "./dom.js";
-import { call, isClockSet, isOpeningLink, refreshMe, serverTime, session } from "./session.js";
+import { call, isClockSynced, isOpeningLink, refreshMe, serverTime, session } from "./session.js";
 import { keysUnder, store, stored } from "./storage.js";
 
 export const NOTE = "note";
@@ -12,9 +13,9 @@ const TYPING_MILLISECONDS = 800;
 const RETRY_MILLISECONDS = 2000;
 const AHEAD_MILLISECONDS = 30_000;
 
-// Each is by an entry's key.
-const own = new Map(); // This tab's entries, until it has had the reply. Storage can be full, or be cleared.
-const saved = new Map(); // The `value` and the `time` that stood after saving.
+// Each of these maps is keyed by `keyOf(entry)`.
+const own = new Map(); // This tab's entries, until the server replies. Storage can be full, or be cleared.
+const saved = new Map(); // The `value` and the `time` that the server had after saving.
 const refusals = new Map(); // The `time` of an entry that was not saved, and the server's `error`.
 
 let timer;
@@ -22,56 +23,56 @@ let isSending = false;
 let hasFailed = false;
 let onSaved;
 
-// By name and not by token, so that a new link takes up what a revoked one left.
-const folder = () => `outbox/${encodeURIComponent(session.me.prefix)}/${encodeURIComponent(session.me.reviewer)}/`;
-const keyOf = ({ id, final, field }) => `${folder()}${id}/${final}/${field}`;
+// Keyed by the reviewer's name and not by token, so that a new link sends what a revoked one left.
+const keyPrefix = () => `outbox/${encodeURIComponent(session.me.prefix)}/${encodeURIComponent(session.me.reviewer)}/`;
+const keyOf = ({ id, final, field }) => `${keyPrefix()}${id}/${final}/${field}`;
 const timeOf = (ballot) => new Date(ballot.time ?? 0).getTime();
 
-/** All of her entries in this browser, the oldest first. */
+/** All of the reviewer's unsaved entries in this browser, the oldest first. */
 export function waiting() {
-  const keys = new Set(session.me && [...keysUnder(folder()), ...own.keys()]);
+  const keys = new Set(session.me && [...keysUnder(keyPrefix()), ...own.keys()]);
   return [...keys].map(entryAt).filter(Boolean).sort((one, other) => one.time - other.time);
 }
 
-/** Gives `{error}` if the entry waits for her decision. With no `error`, a later answer of hers outranked it. */
+/** Gives `{error}` if the server did not save the entry. With no `error`, it had a later answer by this reviewer. */
 export function refusalOf(entry) {
   const refusal = refusals.get(keyOf(entry));
   return refusal?.time === entry.time ? refusal : null;
 }
 
 /** Whether the last attempt to send an entry failed. */
-export function isHeldUp() {
+export function hasSendFailed() {
   return hasFailed;
 }
 
-/** Whether all of this tab's entries would outlast a reload. */
-export function isKeptSafe() {
+/** Whether all of this tab's entries would survive a reload. */
+export function isAllStored() {
   return [...own].every(([key, { time }]) => stored(key)?.time >= time);
 }
 
-/** Her ballot on a work as the server has it: `{answers, note, time}`. */
+/** The reviewer's ballot on a work as the server has it: `{answers, note, time}`. */
 export function savedBallot(offered) {
-  const isNews = (entry) => entry?.time >= timeOf(offered.yours) && entry;
-  return amended(offered.yours, offered, (key) => isNews(saved.get(key)));
+  const ifNewer = (entry) => entry?.time >= timeOf(offered.yours) && entry;
+  return amended(offered.yours, offered, (key) => ifNewer(saved.get(key)));
 }
 
-/** The same with her entries that are waiting. */
+/** The saved ballot, with the unsaved entries applied. */
 export function ballotOf(offered) {
   return amended(savedBallot(offered), offered, entryAt);
 }
 
 /** Records an answer to the question `field`, or the `NOTE`. Null takes an answer back. */
-export function say(offered, field, value) {
+export function record(offered, field, value) {
   const { id, title } = offered.work;
   const time = Math.max(serverTime(), ballotOf(offered).time + 1);
-  keep({ id, title, final: offered.final, field, value, time, after: savedBallot(offered).time });
+  put({ id, title, final: offered.final, field, value, time, after: savedBallot(offered).time });
   sendSoon(field === NOTE ? TYPING_MILLISECONDS : 0);
 }
 
-/** Gives a refused entry anew, as her latest word. */
-export function sayAgain(entry) {
+/** Sends a refused entry again, with a time that makes it the latest answer. */
+export function resend(entry) {
   const after = Math.max(entry.after, saved.get(keyOf(entry))?.time ?? 0);
-  keep({ ...entry, time: Math.max(serverTime(), after + 1, entry.time + 1), after });
+  put({ ...entry, time: Math.max(serverTime(), after + 1, entry.time + 1), after });
   sendSoon(0);
 }
 
@@ -90,19 +91,20 @@ export function startSending(listener) {
   addEventListener("storage", redraw);
   // Stored entries are at risk too: a private window forgets them, and a page cannot tell that it is in one.
   addEventListener("beforeunload", (event) => {
-    const isOnlyReloading = isOpeningLink() && isKeptSafe();
+    const isOnlyReloading = isOpeningLink() && isAllStored();
     if (waiting().length > 0 && !isOnlyReloading) event.preventDefault();
   });
 }
 
-function keep(entry) {
+function put(entry) {
   own.set(keyOf(entry), entry);
   store(keyOf(entry), entry);
 }
 
 /** The later of this tab's entry and the stored one, which may be another tab's. */
 function entryAt(key) {
-  const [mine, kept] = [own.get(key), stored(key)];
+  const mine = own.get(key);
+  const kept = stored(key);
   return kept?.time > mine?.time ? kept : (mine ?? kept);
 }
 
@@ -129,9 +131,9 @@ async function sendAll() {
   isSending = true;
   const next = () => waiting().find((each) => !refusalOf(each));
   hasFailed &&= Boolean(next());
-  if (next() && !isClockSet()) await refreshMe();
-  for (let entry; (entry = next()); ) {
-    hasFailed = !(isClockSet() && (await send(entry)));
+  if (next() && !isClockSynced()) await refreshMe();
+  for (let entry = next(); entry; entry = next()) {
+    hasFailed = !(isClockSynced() && (await send(entry)));
     redraw();
     if (hasFailed) break;
   }
@@ -139,21 +141,24 @@ async function sendAll() {
   sendSoon(RETRY_MILLISECONDS);
 }
 
-/** Returns whether the server has settled it, one way or the other. */
+/** Returns whether the server saved or refused the entry, and false if it must be sent again. */
 async function send(entry) {
   // If this device's clock had jumped ahead, the server would refuse the time, or no correction could follow it.
   const latest = Math.max(serverTime(), entry.after + 1);
-  if (entry.time > latest + AHEAD_MILLISECONDS) keep((entry = { ...entry, time: latest }));
+  if (entry.time > latest + AHEAD_MILLISECONDS) {
+    entry = { ...entry, time: latest };
+    put(entry);
+  }
 
   const { id, final, field, value, time } = entry;
-  const said = field === NOTE ? { answers: {}, note: value } : { answers: { [field]: value } };
-  const verdict = { id, final, ...said, time: new Date(time).toISOString() };
-  const { body, error, isPassing } = await call("verdicts", verdict, final ? [400, 403, 413] : [400, 413]);
-  if (isPassing) return false;
+  const content = field === NOTE ? { answers: {}, note: value } : { answers: { [field]: value } };
+  const verdict = { id, final, ...content, time: new Date(time).toISOString() };
+  const { body, error, isTransient } = await call("verdicts", verdict, final ? [400, 403, 413] : [400, 413]);
+  if (isTransient) return false;
 
-  const standing = body && (field === NOTE ? (body.yours.note ?? "") : (body.yours.answers[field] ?? null));
-  if (body) saved.set(keyOf(entry), { value: standing, time: timeOf(body.yours) });
-  if (standing === value) {
+  const savedValue = body && (field === NOTE ? (body.yours.note ?? "") : (body.yours.answers[field] ?? null));
+  if (body) saved.set(keyOf(entry), { value: savedValue, time: timeOf(body.yours) });
+  if (savedValue === value) {
     discard(entry);
     onSaved();
   } else refusals.set(keyOf(entry), { time, error });

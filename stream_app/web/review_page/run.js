@@ -1,38 +1,39 @@
-// One reviewer's way through one task: the works behind her, the one in front of her, and the next ones.
+// A run is one reviewer's pass through one task: the works already seen, the current one, and the next ones.
 
 import { redraw } from "./dom.js";
-import { ballotOf, savedBallot, say } from "./outbox.js";
+import { ballotOf, record, savedBallot } from "./outbox.js";
 import { cache, cached, call } from "./session.js";
 
 const RECENT = 20; // Works whose answers may still be on their way.
 const PAGE = 20;
 
 export class Run {
-  trail = []; // What she has passed, the oldest first.
-  hand = []; // What she has yet to pass. The first is the one in front of her.
-  back = 0; // How many steps she has gone back along the trail.
-  active = 0; // The question that the keys answer.
-  dealt = null; // The last reply: her progress, and how many works she skipped.
+  seen = []; // The works that were answered or skipped, the oldest first.
+  upcoming = []; // The works that are reserved for this reviewer. The first is the current one.
+  back = 0; // How many steps back in `seen` the shown work is.
+  active = 0; // The index of the question that the keys answer.
+  lastReply = null; // Without its works: the `progress`, and how many works were `skipped`.
   failure = null;
-  isLoading = true; // Whether her next works may be on their way.
+  isLoading = true; // Whether the next works may be on their way.
   #skip = [];
   #unskip = false;
   #isAsking = false;
-  #isDue = false;
-  #leftover; // From her last visit. It is shown only if the server is away, so no work changes under her eyes.
+  #mustAskAgain = false;
+  #leftover; // From the last visit. It is used only if the server is down, so that no shown work is replaced.
 
   constructor(task) {
     this.task = task;
-    this.#leftover = cached(`run/${task}`);
+    const last = cached(`run/${task}`);
+    this.#leftover = last && { upcoming: last.hand, lastReply: last.dealt };
   }
 
   /** The work that is shown, if there is one. */
   get offered() {
-    return this.back ? this.trail.at(-this.back) : this.hand[0];
+    return this.back ? this.seen.at(-this.back) : this.upcoming[0];
   }
 
   get canGoBack() {
-    return this.back < this.trail.length || this.dealt?.progress.yours > this.#listed();
+    return this.back < this.seen.length || this.lastReply?.progress.yours > this.#savedCount();
   }
 
   get isComplete() {
@@ -42,7 +43,7 @@ export class Run {
   /** Answering a new work's last question goes on to the next work. A correction stays where it is. */
   answer(question, value) {
     const { offered, isComplete: wasComplete } = this;
-    say(offered, question, value);
+    record(offered, question, value);
     const at = offered.questions.indexOf(question);
     if (this.isComplete && !wasComplete && !this.back) this.forward();
     else if (value === null) this.active = at;
@@ -54,98 +55,101 @@ export class Run {
     if (this.back) this.back -= 1;
     else if (this.offered) {
       if (!this.isComplete) this.#skip.push(this.offered.work.id);
-      this.trail.push(this.hand.shift());
+      this.seen.push(this.upcoming.shift());
       this.isLoading = true;
       this.refresh();
     }
-    this.#arrive();
+    this.#showWork();
   }
 
   async backward() {
     const { offered, active } = this;
-    if (this.back === this.trail.length) await this.#loadEarlier();
-    if (this.offered !== offered || this.active !== active) return; // She has gone on answering.
-    this.back = Math.min(this.back + 1, this.trail.length);
-    this.#arrive();
+    if (this.back === this.seen.length) await this.#loadEarlier();
+    if (this.offered !== offered || this.active !== active) return; // The reviewer went on meanwhile.
+    this.back = Math.min(this.back + 1, this.seen.length);
+    this.#showWork();
     redraw();
   }
 
   unskip() {
-    this.#unskip = this.isLoading = true;
+    this.#unskip = true;
+    this.isLoading = true;
     this.refresh();
   }
 
-  /** Asks for the next works. That also tells the server that she still has those in her hand. */
+  /** Asks for the next works. That also renews the reservation of the upcoming ones. */
   async refresh() {
-    this.#isDue = true;
+    this.#mustAskAgain = true;
     if (this.#isAsking) return;
     this.#isAsking = true;
-    while (this.#isDue) {
-      this.#isDue = false;
+    while (this.#mustAskAgain) {
+      this.#mustAskAgain = false;
       await this.#ask();
     }
-    this.#isAsking = this.isLoading = false;
+    this.#isAsking = false;
+    this.isLoading = false;
     redraw();
   }
 
-  /** Keeps enough to go on after a reload with the server away. */
-  keep() {
+  /** Caches enough to go on after a reload while the server is down. */
+  cacheWorks() {
     const saved = (works) => works.map((each) => ({ ...each, yours: savedBallot(each) }));
-    if (!this.#leftover) cache(`run/${this.task}`, { hand: saved(this.hand), dealt: this.dealt });
+    if (!this.#leftover) cache(`run/${this.task}`, { hand: saved(this.upcoming), dealt: this.lastReply });
   }
 
   async #ask() {
-    const [skip, unskip] = [this.#skip.slice(0, RECENT), this.#unskip];
-    const shown = idsOf((this.#leftover ?? this).hand);
+    const skip = this.#skip.slice(0, RECENT);
+    const unskip = this.#unskip;
+    const shown = idsOf((this.#leftover ?? this).upcoming);
     const asked = { task: this.task, shown, passed: this.#passed(), skip, unskip };
     const result = await call("review/next", asked, this.task === "conflicts" ? [403] : [404]);
-    const [before] = this.hand;
+    const [before] = this.upcoming;
     this.failure = result.body ? null : result;
     if (result.body) {
-      this.#take(result.body);
+      this.#applyReply(result.body);
       this.#skip.splice(0, skip.length);
       this.#unskip &&= !unskip;
-    } else if (result.isPassing) Object.assign(this, this.#leftover);
-    else this.hand = [];
+    } else if (result.isTransient) Object.assign(this, this.#leftover);
+    else this.upcoming = [];
     this.#leftover = null;
-    if (!this.back && this.hand[0] !== before) this.#arrive();
-    this.keep();
+    if (!this.back && this.upcoming[0] !== before) this.#showWork();
+    this.cacheWorks();
     redraw();
   }
 
-  /** The work in front of her stays, even if it no longer needs her. It gains what she said on another device. */
-  #take({ works, ...dealt }) {
-    const kept = this.hand.slice(0, 1);
+  /** Applies a reply. The current work stays even if it is no longer offered, and gains answers from other devices. */
+  #applyReply({ works, ...lastReply }) {
+    const kept = this.upcoming.slice(0, 1);
     for (const each of kept) each.yours = works.find(({ work }) => work.id === each.work.id)?.yours ?? each.yours;
     const known = [...this.#passed(), ...idsOf(kept)];
-    this.hand = [...kept, ...works.filter(({ work }) => !known.includes(work.id))];
-    this.dealt = dealt;
+    this.upcoming = [...kept, ...works.filter(({ work }) => !known.includes(work.id))];
+    this.lastReply = lastReply;
   }
 
-  /** The works that she is done with, though the server may not know it yet. */
+  /** The ids of the works that are answered or skipped, though the server may not know it yet. */
   #passed() {
     const isDone = (each) => !hasOpenQuestion(each) || this.#skip.includes(each.work.id);
-    return idsOf(this.trail.slice(-RECENT).filter(isDone));
+    return idsOf(this.seen.slice(-RECENT).filter(isDone));
   }
 
   async #loadEarlier() {
-    const isNew = ({ work }) => !idsOf([...this.trail, ...this.hand]).includes(work.id);
-    for (let offset = this.#listed(); ; offset += PAGE) {
+    const isNew = ({ work }) => !idsOf([...this.seen, ...this.upcoming]).includes(work.id);
+    for (let offset = this.#savedCount(); ; offset += PAGE) {
       const { body } = await call(`review/answers?${new URLSearchParams({ task: this.task, offset })}`);
       const unseen = body?.works.filter(isNew) ?? [];
-      this.trail.unshift(...unseen.reverse());
+      this.seen.unshift(...unseen.reverse());
       if (unseen.length || !(offset + PAGE < body?.total)) return;
     }
   }
 
-  /** How many works of the trail the server lists among her answers. */
-  #listed() {
-    return new Set(idsOf(this.trail.filter((each) => Object.keys(savedBallot(each).answers).length))).size;
+  /** How many of the seen works the server lists among the reviewer's answers. */
+  #savedCount() {
+    return new Set(idsOf(this.seen.filter((each) => Object.keys(savedBallot(each).answers).length))).size;
   }
 
-  #arrive() {
+  #showWork() {
     this.active = this.offered ? Math.max(this.#firstOpen(), 0) : 0;
-    this.keep();
+    this.cacheWorks();
   }
 
   #firstOpen(after = -1) {
@@ -154,7 +158,7 @@ export class Run {
   }
 }
 
-/** A run of one work that she answered earlier, opened from the list of her answers. */
+/** A run of one work that was answered earlier, opened from the list of answers. */
 export class Correction {
   active = 0;
 
@@ -163,7 +167,7 @@ export class Correction {
   }
 
   answer(question, value) {
-    say(this.offered, question, value);
+    record(this.offered, question, value);
     this.active = this.offered.questions.indexOf(question);
   }
 }

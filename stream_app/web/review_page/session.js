@@ -1,11 +1,11 @@
-// The reviewer's token, what the server says of her, and the server's clock.
+// The reviewer's token, requests to the server, and the server's clock.
 
 import { redraw } from "./dom.js";
 import { keysUnder, store, stored } from "./storage.js";
 
 // The page's own addresses start with a slash. A link from a mail may have gained a full stop.
 const TOKEN = /^#([\w-]+)/;
-const PATIENCE_SECONDS = 15;
+const TIMEOUT_SECONDS = 15;
 const DRIFT_MILLISECONDS = 2000;
 
 // Each tab keeps the link that it was opened with. A new tab takes the last one that worked.
@@ -22,31 +22,32 @@ export function isOpeningLink() {
 const CACHE = `cache/${token}/`;
 let isSignedOut = false; // A reply that is on its way must not store the token again.
 
-/** `me` is the last reply of `api/review`. `trouble` is the last request's result, if it is passing. */
+/** `me` is the last reply of `api/review`. `outage` is the last request's result, if it was a transient failure. */
 export const session = {
   hasToken: Boolean(token),
   me: cached("me"),
   isRefused: false,
   isViewer: false,
-  trouble: null,
+  outage: null,
 };
 
-// The server's clock, less each of this device's two. Anyone can set `Date`, and `performance` stops in a sleep.
+// How far the server's clock is ahead of each of the device's two. Neither is enough by itself: the user can set
+// `Date`, and `performance` stops while the device sleeps.
 const ahead = { ofDate: stored("skew") ?? 0, ofPerformance: -Infinity };
 const readings = () => [Date.now() + ahead.ofDate, performance.now() + ahead.ofPerformance];
 
-/** The server's time in milliseconds. Unless the clock is set it may be too late, which the outbox mends. */
+/** The server's time in milliseconds. Unless `isClockSynced`, it may be ahead, which the outbox corrects. */
 export function serverTime() {
   return Math.floor(Math.max(...readings()));
 }
 
 /** Whether the server has told its time, and the device's two clocks have kept in step since. */
-export function isClockSet() {
+export function isClockSynced() {
   const [one, other] = readings();
   return Math.abs(one - other) < DRIFT_MILLISECONDS;
 }
 
-/** What was kept to show after a reload, should the server be away. */
+/** A value that was cached for this token, to be shown after a reload while the server is down. */
 export function cached(name) {
   return stored(CACHE + name);
 }
@@ -56,8 +57,8 @@ export function cache(name, value) {
 }
 
 /**
- * Never throws: gives `{body}`, or `{error, status, isPassing}`. With no answer there is no status.
- * `refusals` are the statuses that speak of this request. After any other failure it is worth sending again.
+ * Never throws: gives `{body}`, or `{error, status, isTransient}`. With no answer there is no status.
+ * `refusals` are the statuses that reject this request for good. Any other failure is transient, and worth a retry.
  */
 export async function call(path, json, refusals = []) {
   let result;
@@ -66,7 +67,7 @@ export async function call(path, json, refusals = []) {
       method: json ? "POST" : "GET",
       headers: { Authorization: `Bearer ${token}`, ...(json && { "Content-Type": "application/json" }) },
       body: json && JSON.stringify(json),
-      signal: AbortSignal.timeout(PATIENCE_SECONDS * 1000),
+      signal: AbortSignal.timeout(TIMEOUT_SECONDS * 1000),
     });
     const body = await response.json();
     // Only our server tells its time, so a captive portal's 200 is not taken for "saved".
@@ -74,10 +75,10 @@ export async function call(path, json, refusals = []) {
   } catch {
     result = {};
   }
-  if (result.body) setClock(Date.parse(result.body.now));
+  if (result.body) syncClock(Date.parse(result.body.now));
   if (result.body || result.status === 401) session.isRefused = !result.body;
-  result.isPassing = !result.body && !refusals.includes(result.status);
-  session.trouble = result.isPassing ? result : null;
+  result.isTransient = !result.body && !refusals.includes(result.status);
+  session.outage = result.isTransient ? result : null;
   return result;
 }
 
@@ -85,13 +86,14 @@ export async function refreshMe() {
   const { body, status } = token ? await call("review", undefined, [403]) : {};
   session.isViewer = status === 403;
   if (body && !isSignedOut) {
-    cache("me", (session.me = body));
+    session.me = body;
+    cache("me", body);
     store("token", token);
   }
   redraw();
 }
 
-/** Answers that are still waiting stay, and are sent when their reviewer next opens her link here. */
+/** Answers that are still waiting stay, and are sent when their reviewer next opens a link in this browser. */
 export function signOut() {
   isSignedOut = true;
   for (const key of [...keysUnder("cache/"), "token"]) store(key, null);
@@ -99,7 +101,7 @@ export function signOut() {
   location.replace("review");
 }
 
-function setClock(now) {
+function syncClock(now) {
   Object.assign(ahead, { ofDate: now - Date.now(), ofPerformance: now - performance.now() });
   store("skew", ahead.ofDate);
 }

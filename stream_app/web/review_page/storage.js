@@ -1,38 +1,30 @@
-// What this browser keeps across a reload. Where storage is blocked or full, it keeps nothing and says nothing.
+// What the page keeps across a reload: JSON values, and its own files.
+
+import { itemKeys, readItem, writeItem } from "./web-storage.js";
 
 const PREFIX = `metacan${location.pathname}/`; // A proxy can serve several deployments on one host.
 
 export function stored(key, area = "localStorage") {
-  return quietly(() => JSON.parse(window[area].getItem(PREFIX + key)));
+  return readItem(area, PREFIX + key, JSON.parse);
 }
 
 /** Null removes the key. */
 export function store(key, value, area = "localStorage") {
-  quietly(() => {
-    window[area].removeItem(PREFIX + key); // An older value must not outlast a write that fails.
-    if (value !== null) window[area].setItem(PREFIX + key, JSON.stringify(value));
-  });
+  writeItem(area, PREFIX + key, null); // An older value must not survive a write that fails.
+  if (value !== null) writeItem(area, PREFIX + key, JSON.stringify(value));
 }
 
 export function keysUnder(prefix) {
-  const keys = quietly(() => Object.keys(localStorage)) ?? [];
+  const keys = itemKeys("localStorage");
   return keys.filter((key) => key.startsWith(PREFIX + prefix)).map((key) => key.slice(PREFIX.length));
 }
 
-/** Keeps the page's own files for `offline.js`. A browser allows that only over HTTPS, or on localhost. */
-export async function keepPage() {
+/** Caches the page's own files for `offline.js`. A browser allows that only over HTTPS, or on localhost. */
+export async function cachePageFiles() {
   if (!navigator.serviceWorker) return;
   const rules = { createScriptURL: () => "review/offline.js" };
   const policy = window.trustedTypes?.createPolicy("offline", rules) ?? rules;
   await navigator.serviceWorker.register(policy.createScriptURL(""), { scope: "review" });
   const files = performance.getEntriesByType("resource").map((entry) => entry.name);
   await (await caches.open(PREFIX)).addAll(new Set(["review", ...files.filter((url) => !url.includes("/api/"))]));
-}
-
-function quietly(use) {
-  try {
-    return use();
-  } catch {
-    return null;
-  }
 }

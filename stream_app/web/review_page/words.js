@@ -2,12 +2,13 @@
 
 import * as english from "./english.js";
 import * as french from "./french.js";
+import { sentenceCase } from "./format.js";
 import { session } from "./session.js";
 import { store, stored } from "./storage.js";
 
 const LANGUAGES = { en: english, fr: french };
 const LABEL_KEYS = "123456789ABC";
-const OURS = / \(Our reading.*/; // A footnote says it once for all of a question's labels.
+const OUR_READING = / \(Our reading.*/; // A footnote says it once for all of a question's labels.
 const UNSURE = "unsure";
 
 let current = stored("language") ?? (navigator.language.startsWith("fr") ? "fr" : "en");
@@ -16,7 +17,7 @@ export function language() {
   return current;
 }
 
-/** Its code, and its name in itself. */
+/** The other language's code, and its native name. */
 export function otherLanguage() {
   return current === "en" ? ["fr", "Français"] : ["en", "English"];
 }
@@ -26,6 +27,7 @@ export function switchLanguage() {
   store("language", current);
 }
 
+/** The text of this name in the current language. */
 export function t(name, ...values) {
   const text = LANGUAGES[current].TEXTS[name];
   return typeof text === "function" ? text(...values) : text;
@@ -47,7 +49,7 @@ export function choicesOf(question) {
   const labels = Object.entries(session.me.questions[question].labels).map(([value, meaning], index) => ({
     value,
     keys: [LABEL_KEYS[index]],
-    hint: LANGUAGES[current].LABELS[question]?.[value]?.[1] ?? meaning.replace(OURS, "*"),
+    help: LANGUAGES[current].LABELS[question]?.[value]?.[1] ?? meaning.replace(OUR_READING, "*"),
   }));
   const yesOrNo = [
     { value: true, keys: [t("yesKey"), "Y", "O"] },
@@ -59,8 +61,7 @@ export function choicesOf(question) {
 export function answerText(question, answer) {
   if (answer === null) return t("clear");
   if (typeof answer === "boolean" || answer === UNSURE) return t(`${answer}`);
-  const plain = answer[0].toUpperCase() + answer.slice(1).replaceAll("_", " ");
-  return LANGUAGES[current].LABELS[question]?.[answer]?.[0] ?? plain;
+  return LANGUAGES[current].LABELS[question]?.[answer]?.[0] ?? sentenceCase(answer);
 }
 
 /** Some answers on one line, in the order of their questions. */

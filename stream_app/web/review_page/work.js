@@ -1,7 +1,8 @@
-// One work, with its questions and her note. An adjudicator also sees what each reviewer said.
+// One work, with its questions and the reviewer's note. An adjudicator also sees each reviewer's answers.
 
 import { h, redraw } from "./dom.js";
-import { ballotOf, NOTE, say } from "./outbox.js";
+import { button, doiUrl, hint, joined } from "./elements.js";
+import { ballotOf, NOTE, record } from "./outbox.js";
 import { answerText, choicesOf, t, wordingOf } from "./words.js";
 
 const NOTE_LENGTH = 2000;
@@ -26,14 +27,15 @@ export function workScreen(run, steps) {
   );
 }
 
+/** A button that leads away from the work, with its key. */
 export function step(title, key, onclick, { isOn = true, isMain = false } = {}) {
   const states = { "aria-disabled": !isOn, "aria-keyshortcuts": ARROWS[key] ?? key };
-  const attributes = { type: "button", class: isMain ? "primary" : null, ...states };
-  return h("button", { ...attributes, onclick: () => isOn && (onclick(), redraw()) }, title, keycap(key));
+  const attributes = { class: isMain ? "primary" : null, ...states };
+  return button({ ...attributes, onclick: () => isOn && (onclick(), redraw()) }, title, keycap(key));
 }
 
 /** The key that was pressed, with a letter in upper case. On AZERTY the row of digits gives other signs. */
-export function keyOf({ key, code, shiftKey }) {
+export function pressedKey({ key, code, shiftKey }) {
   return (!shiftKey && code.match(/^Digit(\d)$/)?.[1]) || (key.length === 1 ? key.toUpperCase() : key);
 }
 
@@ -41,7 +43,7 @@ export function keyOf({ key, code, shiftKey }) {
 export function answerByKey(run, event) {
   const { questions } = run.offered;
   const question = questions[run.active];
-  const pressed = keyOf(event);
+  const pressed = pressedKey(event);
   const choice = question && choicesOf(question).find(({ keys }) => keys.includes(pressed));
   if (choice) run.answer(question, choice.value);
   else if (pressed === "T") document.getElementById(NOTE).focus();
@@ -53,13 +55,12 @@ export function answerByKey(run, event) {
 }
 
 function about({ id, title, abstract, authors, venue, year, doi, synthetic }) {
-  const outside = (href, text) => h("a", { href, target: "_blank", rel: "noreferrer" }, text);
-  const doiPath = doi?.startsWith("10.") && doi.split("/").map(encodeURIComponent).join("/");
+  const externalLink = (href, text) => h("a", { href, target: "_blank", rel: "noreferrer" }, text);
   const facts = [year && `${year}`, venue].filter(Boolean);
   return [
     h("h1", { tabindex: -1, dir: "auto" }, title ?? h("em", {}, t("noTitle"))),
     authors.length > 0 && h("p", { class: "authors", dir: "auto" }, authorList(authors)),
-    facts.length > 0 && h("p", { class: "hint" }, facts.map((fact, at) => [at && " · ", h("bdi", {}, fact)])),
+    facts.length > 0 && hint(joined(facts.map((fact) => h("bdi", {}, fact)), " · ")),
     abstract
       ? h("p", { class: "abstract", dir: "auto" }, abstract)
       : h("p", { class: "abstract hint" }, t("noAbstract")),
@@ -68,13 +69,17 @@ function about({ id, title, abstract, authors, venue, year, doi, synthetic }) {
       { class: "links" },
       synthetic
         ? h("span", { class: "hint" }, `${id} · ${t("synthetic")}`)
-        : [doiPath && outside(`https://doi.org/${doiPath}`, `DOI ${doi}`), outside(`https://openalex.org/${id}`, `OpenAlex ${id}`)],
+        : [
+            doi?.startsWith("10.") && externalLink(doiUrl(doi), `DOI ${doi}`),
+            externalLink(`https://openalex.org/${id}`, `OpenAlex ${id}`),
+          ],
     ),
   ];
 }
 
 function authorList(authors) {
-  return authors.length > 12 ? `${authors.slice(0, 10).join("; ")}; ${t("others", authors.length - 10)}` : authors.join("; ");
+  if (authors.length <= 12) return authors.join("; ");
+  return `${authors.slice(0, 10).join("; ")}; ${t("others", authors.length - 10)}`;
 }
 
 function questionGroup(run, question, index, answer) {
@@ -86,12 +91,11 @@ function questionGroup(run, question, index, answer) {
     run.answer(question, value);
     redraw();
   };
-  const choice = ({ value, keys, hint }) =>
-    h(
-      "button",
-      { type: "button", "aria-pressed": value === answer, "aria-keyshortcuts": keys[0], onclick: give(value) },
+  const choice = ({ value, keys, help }) =>
+    button(
+      { "aria-pressed": value === answer, "aria-keyshortcuts": keys[0], onclick: give(value) },
       keycap(keys[0]),
-      h("span", {}, h("b", {}, answerText(question, value)), hint && [" ", h("small", {}, hint)]),
+      h("span", {}, h("b", {}, answerText(question, value)), help && [" ", h("small", {}, help)]),
     );
   return h(
     "section",
@@ -104,17 +108,17 @@ function questionGroup(run, question, index, answer) {
       "aria-describedby": `meaning-${question}${theirs ? ` theirs-${question}` : ""}`,
     },
     h("h2", { id: `title-${question}` }, title),
-    answer !== undefined && h("button", { type: "button", class: "plain", onclick: give(null) }, t("clear")),
+    answer !== undefined && button({ class: "plain", onclick: give(null) }, t("clear")),
     h("p", { id: `meaning-${question}`, class: "hint" }, meaning),
     theirs && theirAnswers(theirs, question),
     h("div", { class: isAxis ? "choices labels" : "choices" }, choices.map(choice)),
-    choices.some(({ hint }) => hint?.endsWith("*")) && h("p", { class: "hint footnote" }, t("ours")),
+    choices.some(({ help }) => help?.endsWith("*")) && h("p", { class: "hint footnote" }, t("ours")),
   );
 }
 
 function note(offered, text) {
   function oninput({ target }) {
-    say(offered, NOTE, target.value.toWellFormed());
+    record(offered, NOTE, target.value.toWellFormed());
     redraw();
   }
   return h(

@@ -1,4 +1,4 @@
-// Describes elements, and updates the page to match. Strings only ever become text.
+// A small virtual DOM: `h` describes an element, and `render` updates the page to match. Strings are never markup.
 
 const SVG = "http://www.w3.org/2000/svg";
 const applied = new WeakMap();
@@ -13,7 +13,7 @@ export function h(tag, attributes, ...children) {
   return { tag, attributes, children };
 }
 
-/** Changes only what differs, so focus, selection and scrolling outlast a refresh. */
+/** Changes only what differs, so focus, selection and scrolling survive a redraw. */
 export function render(parent, ...children) {
   // An absent child keeps its place as empty text, or its coming and going would shift its siblings.
   const wanted = children.flat(Infinity).map((child) => child || "");
@@ -55,13 +55,13 @@ function nodeFor(child, parent, old) {
     return node;
   }
 
-  const passed = [];
+  const skipped = [];
   for (let node = old; node; node = node.nextSibling) {
     if (fits(node)) {
-      for (const each of passed) each.remove(); // Moving the node instead would drop its focus.
+      for (const each of skipped) each.remove(); // Moving the node instead would drop its focus.
       return node;
     }
-    passed.push(node);
+    skipped.push(node);
   }
   return parent.insertBefore(create(child, parent), old);
 }

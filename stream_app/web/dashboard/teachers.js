@@ -4,10 +4,10 @@ import { h } from "./dom.js";
 import { feed } from "./feeds.js";
 import { count, counted, percent, score } from "./format.js";
 import { heatMap } from "./heatmap.js";
-import { absent, caveat, fact, heading, notice, placeholder, worksLink } from "./parts.js";
+import { caveat, fact, feedPlaceholder, heading, notice, placeholder, worksLink } from "./parts.js";
 import { POOLED, words } from "./words.js";
 
-const TOP_SPLITS = 3;
+const DISAGREEMENTS_SHOWN = 3;
 // An axis lists this many known labels first. The `pair` filter takes any other label only in quotes.
 const KNOWN_LABELS = { domain: 6, study_design: 12, genre: 9 };
 const HINT =
@@ -19,7 +19,7 @@ export function teachers() {
   return [
     heading("Where the teachers disagree", HINT),
     notice(agreement),
-    h("div", { id: "axes", class: "live" }, agreement.body ? cards(agreement.body) : absent(agreement)),
+    h("div", { id: "axes", class: "live" }, agreement.body ? cards(agreement.body) : feedPlaceholder(agreement)),
     caveat(),
   ];
 }
@@ -46,13 +46,13 @@ function axisCard(code, axis) {
       fact("Cohen’s kappa", score(axis.kappa)),
       fact("Gwet’s AC1", score(axis.ac1)),
     ),
-    h("div", { class: "splits" }, topSplits(words(code), axis, pairOf)),
+    h("div", { class: "splits" }, topDisagreements(words(code), axis, pairOf)),
     heatMap(words(code), axis, pairOf),
   );
 }
 
-/** The two labels that are confused most often, whichever teacher gave which. */
-function topSplits(name, { labels, confusion }, pairOf) {
+/** The pairs of labels that are confused most often, whichever teacher gave which. */
+function topDisagreements(name, { labels, confusion }, pairOf) {
   const splits = confusion
     .flatMap((row, i) => row.map((works, j) => ({ i, j, works: works + confusion[j][i] })))
     .filter(({ i, j, works }) => i < j && works)
@@ -65,7 +65,7 @@ function topSplits(name, { labels, confusion }, pairOf) {
       { key },
       cells.map((cell) => h(tag, {}, cell)),
     );
-  const rows = splits.slice(0, TOP_SPLITS).map(({ i, j, works }) => {
+  const rows = splits.slice(0, DISAGREEMENTS_SHOWN).map(({ i, j, works }) => {
     const pair = [pairOf(i, j), pairOf(j, i)];
     const figure = pair[0] ? worksLink(works, { pair }) : count(works);
     return row("td", `${i} ${j}`, words(labels[i]), words(labels[j]), figure);

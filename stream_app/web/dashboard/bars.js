@@ -2,10 +2,11 @@
 
 import { listAddress } from "./address.js";
 import { h } from "./dom.js";
+import { hint } from "./elements.js";
 import { feed } from "./feeds.js";
 import { count } from "./format.js";
 import { placeholder, routeLabel } from "./parts.js";
-import { ROUTES, routeOf, words } from "./words.js";
+import { routeOf, ROUTES, words } from "./words.js";
 
 const MOST_ROWS = 12; // Model versions are the records' own text, so there can be any number.
 
@@ -17,8 +18,8 @@ export function reasons(summary) {
   if (!body || (failure?.status && !failure.busy)) {
     return [
       h("h3", {}, "Across all routes"),
-      tally(summary.reasons, { none: "None.", most: Infinity, filters: (reason) => ({ reason }) }),
-      h("p", { class: "hint" }, `Counting by route needs the catalog. ${failure.error}`),
+      barList(summary.reasons, { none: "None.", most: Infinity, filters: (reason) => ({ reason }) }),
+      hint(`Counting by route needs the catalog. ${failure.error}`),
     ];
   }
 
@@ -39,21 +40,21 @@ export function lanes({ lanes: works, missing_from_lanes: missing }) {
   const none = "None. A lane gives a team its own topic of works to review.";
   const remedy = "since its topic was deleted. Apply the policy again to fill it.";
   return [
-    tally(works, { none, colour: "review", label: String, most: Infinity, filters: (lane) => ({ lane }) }),
+    barList(works, { none, colour: "review", label: String, most: Infinity, filters: (lane) => ({ lane }) }),
     Object.entries(missing).map(([lane, lost]) =>
       h("p", { class: "problem" }, `The lane ${lane} lacks ${count(lost)} of its works, ${remedy}`),
     ),
   ];
 }
 
-/** `filters` gives, for a code, the filters that list its works. */
-export function tally(counts, { none, colour, label, filters, most = MOST_ROWS }) {
+/** The largest counts as bars. `filters(code)` gives the filters that list its works. `none` is for no counts. */
+export function barList(counts, { none, colour, label, filters, most = MOST_ROWS }) {
   const entries = Object.entries(counts).sort(largestFirst);
-  if (!entries.length) return h("p", { class: "hint" }, none);
+  if (!entries.length) return hint(none);
   const left = entries.length - most;
   return [
     h("div", { class: colour }, bars(entries.slice(0, most), entries[0][1], filters, label)),
-    left > 0 && h("p", { class: "hint" }, `and ${count(left)} more`),
+    left > 0 && hint(`and ${count(left)} more`),
   ];
 }
 

@@ -1,4 +1,4 @@
-// Numbers and times as people read them. A figure that is undefined is a dash, never a zero.
+// Numbers, times and codes as people read them. A figure that is undefined is a dash, never a zero.
 
 const formatter = (options) => {
   const { format } = new Intl.NumberFormat("en", options);
@@ -28,6 +28,11 @@ export function percent(value) {
 
 export function counted(number, noun) {
   return `${count(number)} ${noun}${number === 1 ? "" : "s"}`;
+}
+
+/** "study_design" becomes "Study design". */
+export function sentenceCase(code) {
+  return code.charAt(0).toUpperCase() + code.slice(1).replaceAll("_", " ");
 }
 
 export function duration(seconds) {
