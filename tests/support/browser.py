@@ -1,8 +1,9 @@
-"""What the dashboard's tests share: a watcher inside the page, and ways to drive the page."""
+"""What the pages' tests share: a watcher inside the page, and ways to drive the page."""
 
 import os
 from pathlib import Path
 
+import pytest_asyncio
 from playwright.async_api import expect
 
 PATIENCE_MILLISECONDS = 120_000
@@ -31,6 +32,11 @@ WATCHER = """
 
 expect.set_options(timeout=PATIENCE_MILLISECONDS)
 
+# A fixture that uses the tab must run on the tab's event loop, which is the module's.
+module_fixture = pytest_asyncio.fixture(scope="module", loop_scope="module")
+class_fixture = pytest_asyncio.fixture(scope="class", loop_scope="module")
+function_fixture = pytest_asyncio.fixture(loop_scope="module")
+
 
 async def serious_violations(page):
     """What axe-core finds on the page as it is now."""
@@ -49,6 +55,14 @@ async def expect_total(page, works):
     """The list has answered its present address, with this total."""
     total = page.locator("#total[aria-busy=false]")
     await expect(total).to_have_text(f"{works:,} work{'' if works == 1 else 's'}")
+
+
+async def downloaded(page, link):
+    """Clicks a link, and returns the name and the text of the file that it downloads."""
+    async with page.expect_download() as started:
+        await page.get_by_role("link", name=link).click()
+    download = await started.value
+    return download.suggested_filename, (await download.path()).read_bytes().decode()
 
 
 async def look_up(page, text):

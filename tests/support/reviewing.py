@@ -1,4 +1,4 @@
-"""A deployment that people review: its commands of two words, and its routes as a reviewer calls them."""
+"""Driving a review: the lead's commands, and the HTTP routes that reviewers call."""
 
 import asyncio
 import json
@@ -9,6 +9,7 @@ from tests.support import commands
 
 
 async def lead(site, command, *arguments, **options):
+    """Runs a command, such as "queue open", on the site."""
     return await asyncio.to_thread(commands.run, *command.split(), *arguments, *site.flags, **options)
 
 

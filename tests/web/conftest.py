@@ -1,4 +1,4 @@
-"""Real Chromium for the dashboard's tests. A module's tests share one tab, and so one event loop."""
+"""Real Chromium for the pages' tests. A module's tests share one tab, and so one event loop."""
 
 import os
 import shutil
@@ -8,6 +8,7 @@ import pytest_asyncio
 from playwright.async_api import async_playwright
 
 from tests.support.browser import PATIENCE_MILLISECONDS, WATCHER
+from tests.support.site import Site
 
 FLAGS = (
     "--disable-gpu",
@@ -17,6 +18,7 @@ FLAGS = (
     "--disable-component-update",
     "--disable-sync",
 )
+CLEAR_STORAGE = "location.origin === 'null' || (localStorage.clear(), sessionStorage.clear())"
 
 
 @pytest_asyncio.fixture(scope="module", loop_scope="module")
@@ -33,11 +35,21 @@ async def tab():
         await browser.close()
 
 
+@pytest.fixture(scope="module")
+def browsed_site(tab, broker, tmp_path_factory):
+    """A `site` for a whole module. It asks for `tab` so that no worker starts where there is no Chromium."""
+    site = Site(broker.address, tmp_path_factory.mktemp("browsed"))
+    yield site
+    site.close()
+    site.admin.delete(*site.admin.topics(site.prefix))
+
+
 @pytest_asyncio.fixture(loop_scope="module")
 async def page(tab):
-    """Fails the test if the page throws, breaks its content security policy, or asks another host."""
+    """The tab, with empty storage. Fails the test if the page throws, breaks its CSP or asks another host."""
     await tab.set_viewport_size({"width": 1280, "height": 720})
-    errors, requested = [], []
+    errors = []
+    requested = []
     listeners = {
         "pageerror": lambda error: errors.append(error.stack),
         "request": lambda request: requested.append(request.url),
@@ -46,7 +58,9 @@ async def page(tab):
         tab.on(event, listener)
     yield tab
     blocked, origin = await tab.evaluate("[seen.blocked, location.origin]")
+    await tab.evaluate(CLEAR_STORAGE)
     await tab.goto("about:blank")
+    await tab.context.set_offline(False)
     for event, listener in listeners.items():
         tab.remove_listener(event, listener)
     assert errors == []

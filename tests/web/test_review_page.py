@@ -4,28 +4,36 @@ import json
 import os
 import re
 import signal
+import uuid
 from datetime import UTC, datetime, timedelta
 
 import pytest
-import pytest_asyncio
 from playwright.async_api import expect
 
 from stream_app.verdicts.questions import WORDINGS
-from tests.support.browser import MARKUP, serious_violations
+from tests.support.browser import MARKUP, function_fixture, module_fixture, serious_violations
 from tests.support.records import DESIGN_DIFFERS, work
 from tests.support.reviewing import add_reviewer, call, lead
-from tests.support.site import Site
 from tests.support.verdicts import send_verdicts, verdict
 from tests.support.waiting import until
 
 pytestmark = pytest.mark.asyncio(loop_scope="module")
 
 EMPIRICAL = {f"genre_{whose}": "empirical" for whose in ("codex", "gemma", "candidate", "consensus")}
-WORKS = [
-    work(f"W{number}", title=f"{MARKUP} {number}", abstract=f"&lt;b&gt; {number}", prediction=EMPIRICAL)
-    for number in range(1, 7)
-]
+
+
+def works_in(lang, numbers):
+    return [
+        work(f"W{n}", lang=lang, title=f"{MARKUP} {n}", abstract=f"&lt;b&gt; {n}", prediction=EMPIRICAL)
+        for n in numbers
+    ]
+
+
+WORKS = works_in("en", range(1, 7))  # In two queues, which need more reviewers than the tests have.
+SAMPLED = works_in("fr", range(11, 17))
+CROWDED = works_in("de", [21])
 DAY_MS = 86_400_000
+REVIEWERS_NEEDED = 20
 
 
 async def visit(page, server, token, task=None):
@@ -57,29 +65,83 @@ async def sent(site):
     return [json.loads(each.value) for each in await site.read_topic(f"{site.prefix}.verdicts")]
 
 
-@pytest_asyncio.fixture(scope="module", loop_scope="module")
-async def deployment(tab, broker, tmp_path_factory):
-    site = Site(broker.address, tmp_path_factory.mktemp("review"))
-    try:
-        await site.send(*WORKS, work("W9", like=DESIGN_DIFFERS))
-        await site.start_worker().ready()
-        await site.processes[0].caught_up()
-        yield site
-    finally:
-        site.close()
-        site.admin.delete(*site.admin.topics(site.prefix))
+async def expect_work(page, work_id):
+    await expect(page.locator("#work")).to_have_attribute("data-id", work_id)
 
 
-async def test_a_sample_goes_through_two_reviewers_and_an_adjudicator_to_its_accuracy(page, deployment):
-    site, [server] = deployment, deployment.processes
-    await lead(
-        site, "sample draw", "audit", "--size", 6, "--route", "auto_accept", "--ask", "metaresearch,genre"
-    )
+@module_fixture
+async def deployment(browsed_site):
+    site = browsed_site
+    await site.send(*WORKS, *SAMPLED, *CROWDED, work("W9", like=DESIGN_DIFFERS))
+    await (await site.start_worker().ready()).caught_up()
+    filters = ("--route", "auto_accept", "--lang", "en", "--reviewers", REVIEWERS_NEEDED)
+    await lead(site, "queue open", "single", "--ask", "open_science", *filters)
+    await lead(site, "queue open", "double", "--ask", "bibliometrics,genre", *filters)
+    return site
 
-    await visit(page, server, await add_reviewer(site, "r1"), "audit")
-    assert page.url.endswith("/review#/sample/audit")
+
+@pytest.fixture
+def server(deployment):
+    return deployment.processes[0]
+
+
+@module_fixture
+async def idle_token(deployment):
+    """The token of a reviewer who answers nothing, so that tests can share it."""
+    return await add_reviewer(deployment, "idle")
+
+
+@function_fixture
+async def token(deployment):
+    """The token of a new reviewer."""
+    return await add_reviewer(deployment, f"r{uuid.uuid4().hex[:8]}")
+
+
+async def answer_elsewhere(server, token, work_id, minutes_from_now, **members):
+    time = (datetime.now(UTC) + timedelta(minutes=minutes_from_now)).isoformat()
+    body = {"id": work_id, "answers": {"open_science": False}, "time": time} | members
+    assert (await call(server, "/api/verdicts", token, body))[0] == 200
+
+
+async def saved_answers(page, server, token, question="open_science"):
+    """What the server has of this reviewer, once the page says that all is saved."""
+    await all_saved(page)
+    works = (await call(server, "/api/review/answers", token))[1]["works"]
+    return {each["work"]["id"]: each["yours"]["answers"].get(question) for each in works}
+
+
+async def test_a_link_that_a_mail_ended_with_a_full_stop_works_and_leaves_the_address(
+    page, server, idle_token
+):
+    await visit(page, server, f"{idle_token}.", "single")
+    assert page.url.endswith("/review#/queue/single")
+
+
+async def test_a_bad_link_says_what_to_do(page, server):
+    await visit(page, server, "x" * 43)
+    await expect(page.locator("main")).to_contain_text("ask the review’s lead for a new one")
+
+
+@pytest.mark.parametrize(
+    ("task", "title"), [("conflicts", "This is for adjudicators"), ("queue/none", "This task is not open")]
+)
+async def test_a_task_that_cannot_be_opened_says_why(page, server, idle_token, task, title):
+    await visit(page, server, idle_token)
+    await page.evaluate(f"location.hash = '#/{task}'")
+    await expect(page.locator("h1")).to_have_text(title)
+
+
+async def test_signing_out_forgets_the_link(page, server, idle_token):
+    await visit(page, server, idle_token)
+    await page.get_by_role("button", name="Sign out").click()
+    await expect(page.locator("h1")).to_have_text("Open your personal link")
+
+
+async def test_a_reload_resumes_and_a_skipped_work_is_offered_at_the_end(page, server, token):
+    await visit(page, server, token, "double")
     skipped = await answer(page, "s")
-    order = [await answer(page, "n", "1") for _ in range(2)]
+    for _ in range(2):
+        await answer(page, "n", "1")
     await expect(page.locator("#progress")).to_contain_text(re.compile("[12] done"))
     await all_saved(page)
     next_up = await shown(page)
@@ -87,40 +149,166 @@ async def test_a_sample_goes_through_two_reviewers_and_an_adjudicator_to_its_acc
     assert await shown(page) == next_up
     await expect(page.locator("#progress")).to_contain_text("2 done, 4 to go")
 
-    # Back reaches answers from before the reload, and a correction stays on its work.
-    for work_id in reversed(order):
-        await page.keyboard.press("ArrowLeft")
-        await expect(page.locator("#work")).to_have_attribute("data-id", work_id)
-    await expect(page.locator("[aria-pressed=true] b")).to_have_text(["No", "Empirical"])
-    for key in ("t", *MARKUP, "Escape", "y"):
-        await page.keyboard.press(key)
-    await expect(page.locator("[aria-pressed=true] b")).to_have_text(["Yes", "Empirical"])
-    for _ in order:
-        await page.keyboard.press("ArrowRight")
-    order += [await answer(page, "n", "1") for _ in range(3)]
+    for _ in range(3):
+        await answer(page, "n", "1")
     await page.get_by_role("button", name="See the 1 work that you skipped").click()
     assert await answer(page, "n", "2") == skipped
     await expect(page.locator("h1")).to_have_text("Nothing is left for you here")
     await all_saved(page)
 
-    # In French, by pointer, on a device whose clock is a day ahead.
-    await visit(page, server, await add_reviewer(site, "r2"), "audit")
+
+async def test_back_reaches_answers_from_before_a_reload_and_a_correction_stays_there(page, server, token):
+    await visit(page, server, token, "double")
+    first, second = [await answer(page, "n", "1") for _ in range(2)]
+    await all_saved(page)
+    await page.reload()
+    await shown(page)
+    for work_id in (second, first):
+        await page.keyboard.press("ArrowLeft")
+        await expect_work(page, work_id)
+    await expect(page.locator("[aria-pressed=true] b")).to_have_text(["No", "Empirical"])
+    await page.keyboard.press("y")
+    await expect(page.locator("[aria-pressed=true] b")).to_have_text(["Yes", "Empirical"])
+    assert await saved_answers(page, server, token, "bibliometrics") == {first: True, second: False}
+
+
+async def test_answers_in_french_by_pointer_are_saved_though_the_clock_is_a_day_ahead(page, server, token):
+    await visit(page, server, token, "double")
+    work_id = await shown(page)
     await page.evaluate(f"{{ const now = Date.now; Date.now = () => now() + {DAY_MS}; }}")
     await page.get_by_role("button", name="Français").click()
-    for _ in WORKS:
-        work_id = await shown(page)
-        assert await page.locator("[aria-pressed=true]").count() == 0
-        await page.get_by_role("button", name="Non", exact=True).click()
-        await page.get_by_role("button", name="Synthèse" if work_id == skipped else "Empirique").click()
-        await expect(page.locator(f"#work[data-id={work_id}]")).to_have_count(0)
+    await page.get_by_role("button", name="Non", exact=True).click()
+    await page.get_by_role("button", name="Synthèse").click()
     await page.get_by_role("button", name="English").click()
+    assert await saved_answers(page, server, token, "genre") == {work_id: "review"}
+
+
+async def test_an_answer_after_the_device_slept_replaces_one_given_meanwhile(page, server, token):
+    await visit(page, server, token, "single")
+    work_id = await shown(page)
+    await answer_elsewhere(server, token, work_id, -1)
+    await page.evaluate(f"{{ const now = performance.now(); performance.now = () => now - {DAY_MS / 24}; }}")
+    await answer(page, "y")
+    assert await saved_answers(page, server, token) == {work_id: True}
+
+
+async def test_what_a_later_answer_superseded_can_be_discarded_or_sent_again(page, server, token):
+    await visit(page, server, token, "single")
+    work_id = await shown(page)
+    await page.context.set_offline(True)
+    await answer_elsewhere(server, token, work_id, 30, note="kept")
+    await page.get_by_label("Note").fill("dropped")
+    await answer(page, "Escape", "y")
+    await page.keyboard.press("ArrowLeft")
+    await page.context.set_offline(False)
+    await expect(page.locator(".refused")).to_contain_text(["This note", "“Yes”"])
+    await page.get_by_role("button", name="Discard it").first.click()
+    await expect(page.get_by_label("Note")).to_have_value("kept")
+    await expect(page.locator(".question")).to_be_focused()
+    await page.get_by_role("button", name="Send it again").click()
+    assert await saved_answers(page, server, token) == {work_id: True}
+
+
+async def test_an_answer_that_storage_lost_is_warned_of_and_still_saved(page, server, token):
+    await visit(page, server, token, "single")
+    await shown(page)
+    await page.context.set_offline(True)
+    work_id = await answer(page, "y")
+    await page.evaluate("localStorage.clear()")
+    await expect(page.get_by_role("status")).to_contain_text("keep this tab open")
+    await page.context.set_offline(False)
+    assert await saved_answers(page, server, token) == {work_id: True}
+
+
+async def test_a_work_whose_answer_is_taken_back_comes_again(page, server, token):
+    await visit(page, server, token, "single")
+    work_id = await answer(page, "y")
+    await page.keyboard.press("ArrowLeft")
+    await expect_work(page, work_id)
+    await page.keyboard.press("Backspace")
+    assert await saved_answers(page, server, token) == {}
+    await page.keyboard.press("ArrowRight")
+    assert work_id in [await answer(page, "y") for _ in WORKS]
     await all_saved(page)
 
+
+async def test_a_double_click_answers_one_work(page, server, token):
+    await visit(page, server, token, "single")
+    work_id = await shown(page)
+    await page.get_by_role("button", name="No", exact=True).dblclick()
+    assert await saved_answers(page, server, token) == {work_id: False}
+
+
+async def test_an_answer_is_taken_back_from_the_list_of_answers(page, deployment, server, token):
+    await visit(page, server, token, "single")
+    await answer(page, "y")
+    await all_saved(page)
+    await page.get_by_role("link", name="MétaCan review").click()
+    await page.get_by_role("link", name="Your answers").click()
+    await page.locator(".list button").click()
+    await page.keyboard.press("Delete")
+    await expect(page.locator("[aria-pressed=true]")).to_have_count(0)
+    assert await saved_answers(page, server, token) == {}
+    assert (await sent(deployment))[-1]["answers"] == {"open_science": None}
+
+
+async def test_an_answer_that_the_server_refuses_is_not_shown_as_saved(page, deployment, server, token):
+    await lead(deployment, "queue open", "crowded", "--ask", "sts", "--route", "auto_accept", "--lang", "de")
+    await visit(page, server, token, "crowded")
+    work_id = await shown(page)
+    await send_verdicts(deployment, *(verdict(work_id, f"p{n}", bibliometrics=True) for n in range(50)))
+    await call(server, "/api/review", token)
+    await answer(page, "y")
+    await expect(page.locator(".refused")).to_contain_text("limit of 50 reviewers")
+    await expect(page.locator("#state")).to_have_text("1 answer not saved yet")
+    await page.get_by_role("button", name="Discard it").click()
+    await all_saved(page)
+
+
+async def test_a_new_link_saves_what_a_revoked_one_left(page, deployment, server):
+    token = await add_reviewer(deployment, "leaver")
+    await visit(page, server, token, "single")
+    work_id = await shown(page)
+    await lead(deployment, "reviewers revoke", "leaver")
+
+    async def is_revoked():
+        return (await call(server, "/api/review", token))[0] == 401
+
+    await until(is_revoked, "the revocation")
+    await page.keyboard.press("y")
+    await expect(page.locator("main")).to_contain_text("1 answer will be saved when you open a new link")
+    dialogs = []
+    page.once("dialog", lambda dialog: (dialogs.append(dialog.type), dialog.accept())[1])
+    await page.evaluate("token => location.hash = token", await add_reviewer(deployment, "leaver"))
+    await all_saved(page)
+    assert dialogs == []
+    saved = [(each["id"], each["answers"]) for each in await sent(deployment) if each["reviewer"] == "leaver"]
+    assert saved == [(work_id, {"open_science": True})]
+
+
+async def test_a_sample_goes_through_two_reviewers_and_an_adjudicator_to_its_accuracy(
+    page, deployment, server
+):
+    site = deployment
+    filters = ("--route", "auto_accept", "--lang", "fr")
+    await lead(site, "sample draw", "audit", "--size", 6, *filters, "--ask", "metaresearch,genre")
+    disputed, mislabelled = (each["id"] for each in SAMPLED[:2])
+
+    for reviewer in ("r1", "r2"):
+        await visit(page, server, await add_reviewer(site, reviewer), "audit")
+        for _ in SAMPLED:
+            work_id = await shown(page)
+            assert await page.locator("[aria-pressed=true]").count() == 0
+            keys = ("t", *MARKUP, "Escape", "y") if (reviewer, work_id) == ("r1", disputed) else ("n",)
+            await answer(page, *keys, "2" if work_id == mislabelled else "1")
+        await all_saved(page)
+
     await visit(page, server, await add_reviewer(site, "a1", "--adjudicator"), "Conflicts")
+    while await shown(page) != disputed:  # Other tests leave conflicts too.
+        await answer(page, "s")
     await expect(page.locator(".question .theirs dd")).to_have_text(["Yes", "No"])
     await expect(page.locator("#theirs blockquote")).to_have_text(MARKUP)
-    assert await answer(page, "n") == order[0]
-    await expect(page.locator("h1")).to_have_text("Nothing is left for you here")
+    await answer(page, "n")
     await all_saved(page)
 
     async def is_resolved():
@@ -139,109 +327,27 @@ async def test_a_sample_goes_through_two_reviewers_and_an_adjudicator_to_its_acc
     }
 
 
-async def test_no_answer_is_lost_misplaced_or_falsely_shown_as_saved(page, deployment):
-    site, [server] = deployment, deployment.processes
-    await lead(site, "queue open", "odd", "--ask", "open_science", "--route", "auto_accept")
-    await visit(page, server, f"{(token := await add_reviewer(site, 'r4'))}.", "odd")  # As a mail has it.
+async def test_answers_wait_across_a_reload_while_the_server_is_down(page, deployment, token):
+    server = await deployment.start_server("--review-only").ready()
+    await visit(page, server, token, "single")
+    await shown(page)
+    await until(lambda: page.evaluate("caches.match('review').then(Boolean)"), "the page's files to be kept")
+    await until(lambda: page.evaluate("Boolean(navigator.serviceWorker.controller)"), "the service worker")
 
-    async def elsewhere(work_id, **members):
-        said = {"id": work_id, "answers": {"open_science": False}} | members
-        assert (await call(server, "/api/verdicts", token, said))[0] == 200
-
-    async def standing():
-        await all_saved(page)
-        works = (await call(server, "/api/review/answers", token))[1]["works"]
-        return {each["work"]["id"]: each["yours"]["answers"].get("open_science") for each in works}
-
-    # The laptop slept for an hour, in which she answered on her phone.
-    await elsewhere(first := await shown(page), time=(datetime.now(UTC) - timedelta(minutes=1)).isoformat())
-    await page.evaluate(f"{{ const now = performance.now(); performance.now = () => now - {DAY_MS / 24}; }}")
-    await answer(page, "y")
-    assert await standing() == {first: True}
+    await server.stop(signal.SIGKILL)
+    first = await answer(page, "y")
     await page.reload()
-
-    # What she gave elsewhere is later by its clock. A note that she discards leaves its box.
-    second = await shown(page)
-    await page.context.set_offline(True)
-    await elsewhere(second, note="kept", time=(datetime.now(UTC) + timedelta(minutes=30)).isoformat())
-    await page.get_by_label("Note").fill("dropped")
-    await answer(page, "Escape", "y")
-    await page.keyboard.press("ArrowLeft")
-    await page.evaluate("localStorage.clear()")
-    await expect(page.get_by_role("status")).to_contain_text("keep this tab open")
-    await page.context.set_offline(False)
-    await expect(page.locator(".refused")).to_contain_text(["This note", "“Yes”"])
-    await page.get_by_role("button", name="Discard it").first.click()
-    await expect(page.get_by_label("Note")).to_have_value("kept")
-    await expect(page.locator(".question")).to_be_focused()
-    await page.get_by_role("button", name="Send it again").click()
-    assert await standing() == {first: True, second: True}
-
-    # A work whose answer she takes back comes again, and a double click answers only one.
-    await page.keyboard.press("Backspace")
-    await all_saved(page)
-    await page.keyboard.press("ArrowRight")
-    third = await shown(page)
-    await page.get_by_role("button", name="No", exact=True).dblclick()
-    assert await standing() == {first: True, second: None, third: False}
-    assert second in [await answer(page, "y") for _ in range(4)]
-    await all_saved(page)
-
-
-async def test_each_refusal_says_what_to_do_and_a_new_link_saves_what_waited(page, deployment):
-    site, [server] = deployment, deployment.processes
-    await lead(site, "queue open", "next", "--ask", "sts", "--route", "auto_accept")
-    await visit(page, server, "x" * 43)
-    await expect(page.locator("main")).to_contain_text("ask the review’s lead for a new one")
-
-    await visit(page, server, token := await add_reviewer(site, "r3"), "next")
-    work_id = await shown(page)
-    await send_verdicts(site, *(verdict(work_id, f"p{number}", bibliometrics=True) for number in range(50)))
-    await call(server, "/api/review", token)
-    await answer(page, "y")
-    await expect(page.locator(".refused")).to_contain_text("limit of 50 reviewers")
     await expect(page.locator("#state")).to_have_text("1 answer not saved yet")
-    await page.get_by_role("button", name="Discard it").click()
-
-    await page.evaluate("location.hash = '#/conflicts'")
-    await expect(page.locator("h1")).to_have_text("This is for adjudicators")
-    await page.evaluate("location.hash = '#/queue/none'")
-    await expect(page.locator("h1")).to_have_text("This task is not open")
-
-    await page.evaluate("location.hash = '#/queue/next'")
-    if await shown(page) == work_id:
-        await page.keyboard.press("s")
-    work_id = await shown(page, other_than=work_id)
-    await lead(site, "reviewers revoke", "r3")
-
-    async def is_revoked():
-        return (await call(server, "/api/review", token))[0] == 401
-
-    await until(is_revoked, "the revocation")
-    await page.keyboard.press("y")
-    await expect(page.locator("main")).to_contain_text("1 answer will be saved when you open a new link")
-    questions = []
-    page.once("dialog", lambda dialog: (questions.append(dialog.type), dialog.accept())[1])
-    await page.evaluate("token => location.hash = token", await add_reviewer(site, "r3"))
-    await all_saved(page)
-    assert questions == []
-    assert [(each["id"], each["answers"]) for each in await sent(site) if each["reviewer"] == "r3"] == [
-        (work_id, {"sts": True})
-    ]
-
-    await page.get_by_role("link", name="Your answers").click()
-    await page.locator(".list button").click()
-    await page.keyboard.press("Delete")
-    await expect(page.locator("[aria-pressed=true]")).to_have_count(0)
-    await all_saved(page)
-    await page.get_by_role("link", name="MétaCan review").click()
-    await page.get_by_role("button", name="Sign out").click()
-    await expect(page.locator("h1")).to_have_text("Open your personal link")
-    assert {"sts": None} in [each["answers"] for each in await sent(site)]
+    await expect(page.get_by_role("status")).to_contain_text("Your answers wait in this browser")
+    second = await answer(page, "n")
+    again = deployment.start_server("--review-only", port=server.port)
+    assert await saved_answers(page, again, token) == {first: True, second: False}
+    await expect(page.locator("#progress")).to_contain_text("2 done")
 
 
-async def test_answers_wait_while_the_server_or_the_broker_is_away(page, own_broker, site_on):
-    await (broker := own_broker()).start()
+async def test_an_answer_waits_while_the_broker_is_down(page, own_broker, site_on):
+    broker = own_broker()
+    await broker.start()
     site = site_on(broker)
     await site.send(*WORKS)
     await site.run_once()
@@ -250,31 +356,19 @@ async def test_answers_wait_while_the_server_or_the_broker_is_away(page, own_bro
     server = await site.start_server("--review-only", "--no-catalog").ready()
     await visit(page, server, token, "audit")
     await shown(page)
-    await until(lambda: page.evaluate("caches.match('review').then(Boolean)"), "the page's files to be kept")
-    await until(lambda: page.evaluate("Boolean(navigator.serviceWorker.controller)"), "the service worker")
 
-    await server.stop(signal.SIGKILL)
-    answered = [await answer(page, "y")]
-    await page.reload()
-    await expect(page.locator("#state")).to_have_text("1 answer not saved yet")
-    await expect(page.get_by_role("status")).to_contain_text("Your answers wait in this browser")
-    answered.append(await answer(page, "n"))
-    again = site.start_server("--review-only", "--no-catalog", port=server.port)
-    await all_saved(page)
-
-    await expect(page.locator("#progress")).to_contain_text("2 done")
     broker.kill()
-    answered.append(await answer(page, "u"))
+    work_id = await answer(page, "u")
     await expect(page.locator("#state")).to_have_text("1 answer not saved yet")
     await broker.start()
     await all_saved(page)
-    found = {(each["id"], each["answers"]["sts"], each["time"]) for each in await sent(site)}
-    assert sorted(each[:2] for each in found) == sorted(zip(answered, [True, False, "unsure"], strict=True))
-    assert "Traceback" not in again.log
+    distinct = {(each["id"], each["answers"]["sts"], each["time"]) for each in await sent(site)}
+    assert [each[:2] for each in distinct] == [(work_id, "unsure")]
+    assert "Traceback" not in server.log
 
 
-async def test_french_has_every_text_question_and_label(page, deployment):
-    await visit(page, deployment.processes[0], "")
+async def test_french_has_every_text_question_and_label(page, server):
+    await visit(page, server, "")
     load = (
         "(code) => import(`./review/${code}.js`).then((m) => [Object.keys(m.TEXTS), m.QUESTIONS, m.LABELS])"
     )
@@ -292,8 +386,8 @@ async def test_french_has_every_text_question_and_label(page, deployment):
 
 
 @pytest.mark.skipif(not {"AXE_CORE", "METACAN_REQUIRE_TOOLS"} & {*os.environ}, reason="AXE_CORE is not set")
-async def test_axe_finds_no_serious_violation(page, deployment):
-    site, [server] = deployment, deployment.processes
+async def test_axe_finds_no_serious_violation(page, deployment, server):
+    site = deployment
     await lead(site, "queue open", "one", "--ask", "sts,domain", "--route", "review", "--reviewers", 5)
     await send_verdicts(site, verdict("W9", "p1", sts=True, note="A note."), verdict("W9", "p2", sts=False))
     await send_verdicts(site, verdict("W9", "a2", sts=True))

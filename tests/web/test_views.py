@@ -9,16 +9,14 @@ import sys
 from collections import Counter
 
 import pytest
-import pytest_asyncio
 from playwright.async_api import expect
 
 from stream_app.devkit.synthetic import synthetic_works
 from stream_app.records.vocabulary import AXES
 from tests.support import commands, recount
-from tests.support.browser import MARKUP, expect_total, look_up, open_view
+from tests.support.browser import MARKUP, downloaded, expect_total, look_up, module_fixture, open_view
 from tests.support.lanes import FIRST, lanes_of, toml_of
 from tests.support.records import DESIGN_DIFFERS, SAMPLES, triage_of, work
-from tests.support.site import Site
 from tests.support.verdicts import send_verdicts, verdict
 from tests.support.waiting import until
 
@@ -62,25 +60,20 @@ VERDICTS = [
 TOTALS = recount.totals(WORKS)
 
 
-@pytest_asyncio.fixture(scope="module", loop_scope="module")
-async def deployment(tab, broker, tmp_path_factory):
-    """It asks for `tab` so that no worker starts where there is no Chromium."""
-    site = Site(broker.address, tmp_path_factory.mktemp("views"))
-    try:
-        await site.send(*WORKS)
-        await send_verdicts(site, *VERDICTS)
-        worker = await site.start_worker("--policy", site.policy_file(toml_of(FIRST))).ready()
-        await worker.caught_up()
+@module_fixture
+async def deployment(browsed_site):
+    site = browsed_site
+    await site.send(*WORKS)
+    await send_verdicts(site, *VERDICTS)
+    worker = await site.start_worker("--policy", site.policy_file(toml_of(FIRST))).ready()
+    await worker.caught_up()
 
-        async def is_listed():
-            status, body = await worker.get("/api/works?limit=0")
-            return status == 200 and body["total"] == len(WORKS)
+    async def is_listed():
+        status, body = await worker.get("/api/works?limit=0")
+        return status == 200 and body["total"] == len(WORKS)
 
-        await until(is_listed, "the catalog")
-        yield site
-    finally:
-        site.close()
-        site.admin.delete(*site.admin.topics(site.prefix))
+    await until(is_listed, "the catalog")
+    return site
 
 
 @pytest.fixture
@@ -120,20 +113,34 @@ async def test_each_count_of_the_verdicts_opens_its_works(page, visit):
     await follow(page, page.locator("#progress [data-status=single] a"), 1)
     await follow(page, page.locator("#progress .facts a").nth(1), TOTALS["review"] - 2)
     await follow(page, page.locator("#conflicts .hint a"), 1)
+
+
+async def test_a_conflict_opens_its_work_without_the_reviewers_notes(page, visit):
+    await visit("#verdicts")
     await page.get_by_role("link", name="Étude of owls").click()
     await expect(page.locator(".card", has_text="What people decided")).to_contain_text("Conflict (2)")
     assert "A note." not in await page.content()
 
 
-async def test_each_count_of_the_teachers_opens_its_works(page, visit):
+async def test_the_accuracy_view_says_that_there_is_no_sample(page, visit):
+    await visit("#accuracy")
+    await expect(page.get_by_text("There is no sample yet.")).to_be_visible()
+
+
+async def test_a_heat_map_has_the_counts_of_every_pair_of_labels(page, visit):
     await visit("#teachers")
-    genre, cells = page.locator("article").last, recount.confusion("genre", WORKS)
+    genre = page.locator("article").last
+    cells = recount.confusion("genre", WORKS)
     labels = [*AXES["genre"], 'hai:"ku']
     await expect(genre.locator(".heat-map tbody td")).to_have_text(
         [str(cells[codex, gemma]) for codex in labels for gemma in labels]
     )
     await expect(genre.locator(".splits tbody tr").first).to_have_text("ProtocolDataset45")
 
+
+async def test_each_count_of_the_teachers_opens_its_works(page, visit):
+    await visit("#teachers")
+    genre = page.locator("article").last
     await follow(page, genre.locator(".splits a").first, 45)
     await follow(page, genre.locator("h2 a"), len(WORKS) - 1)
     await follow(page, genre.get_by_label("Codex Dataset, Gemma Protocol"), 20)
@@ -141,6 +148,10 @@ async def test_each_count_of_the_teachers_opens_its_works(page, visit):
     agreed = recount.confusion("domain", WORKS)["not_metaresearch", "not_metaresearch"]
     await follow(page, page.locator(".heat-map a").first, agreed)
 
+
+async def test_a_heat_map_is_one_tab_stop_and_arrow_keys_move_in_it(page, visit):
+    await visit("#teachers")
+    genre = page.locator("article").last
     await expect(genre.locator(".heat-map a[tabindex='0']")).to_have_count(1)
     await genre.get_by_label("Codex Protocol, Gemma Dataset").press("ArrowDown")
     await expect(page.locator(":focus")).to_have_attribute("aria-label", re.compile("^Codex Dataset"))
@@ -179,7 +190,7 @@ async def test_venues_come_ten_at_a_time_in_an_order_that_the_table_explains(pag
         await expect(page.get_by_role("button", name=button)).to_be_focused()
 
 
-async def test_every_view_has_an_address(page, visit):
+async def test_the_first_tab_stop_skips_to_the_content(page, visit):
     await visit("#venues")
     await expect(page.locator("nav [aria-current]")).to_have_text("Venues")
     await page.keyboard.press("Tab")
@@ -187,6 +198,9 @@ async def test_every_view_has_an_address(page, visit):
     await page.keyboard.press("Enter")
     await expect(page.get_by_role("heading", name="Venues")).to_be_focused()
 
+
+async def test_order_page_and_search_are_in_the_address(page, visit):
+    await visit("#venues")
     await page.get_by_role("button", name="Venue", exact=True).click()
     await expect(page.locator("[aria-sort=ascending]")).to_have_text("Venue")
     await page.get_by_role("button", name="Next").click()
@@ -203,12 +217,15 @@ async def test_every_view_has_an_address(page, visit):
     await expect(page.locator("tbody th")).to_have_text(second_page)
     await expect(page.get_by_label("Search venues")).to_have_value("")
 
+
+async def test_a_new_view_takes_the_focus_and_the_title(page, visit):
+    await visit("#venues")
     await open_view(page, "Institutions")
     await expect(page.get_by_role("heading", name="Institutions")).to_be_focused()
     await expect(page).to_have_title(re.compile("^Institutions"))
 
 
-async def test_the_list_is_filtered_sorted_and_paged(page, visit):
+async def test_a_facets_values_are_added_and_removed(page, visit):
     await visit("#works")
     await expect_total(page, len(WORKS))
     routes = page.locator("[data-filter=route]")
@@ -218,7 +235,11 @@ async def test_the_list_is_filtered_sorted_and_paged(page, visit):
     await expect_total(page, TOTALS["auto_accept"] + TOTALS["review"])
     await follow(page, routes.get_by_title("Only Review"), TOTALS["review"])
     await page.get_by_role("button", name="Remove the filter Route: Auto-accept").click()
+    await expect_total(page, TOTALS["review"])
 
+
+async def test_typed_filters_the_order_and_the_page_survive_a_reload(page, visit):
+    await visit("#works?route=review")
     await page.get_by_label("Years").fill("2010-")
     await page.get_by_label("Least priority").fill("0.06")
     await page.get_by_label("On its route since").fill("2020-01-01")
@@ -233,16 +254,24 @@ async def test_the_list_is_filtered_sorted_and_paged(page, visit):
     by_id = sorted((each["id"] for each in kept), key=lambda text: int(text[1:]), reverse=True)
     assert await ids_listed(page) == by_id[25:50]
 
+
+async def test_a_search_ignores_case_accents_and_order(page, visit):
+    await visit("#works?route=review&year=2010-")
     await page.get_by_role("button", name="Clear all").click()
     await page.get_by_label("Search titles").fill("OWLS etude")
     await expect_total(page, 2)
-    await page.get_by_role("button", name="Clear all").click()
+
+
+async def test_a_facets_value_is_found_by_typing_and_counts_are_asked_one_at_a_time(page, visit):
+    await visit("#works")
     await page.get_by_role("button", name="Venue", exact=True).click()
     await page.get_by_label("Find venue").fill("mary")
     await page.get_by_label(AWKWARD).check()
     await expect_total(page, 2)
     assert await page.evaluate("seen.mostCounting") == 1
 
+
+async def test_an_empty_list_says_why(page, visit):
     for address, text in [("year=soon", "year:"), ("q=zzz", "No work passes"), ("offset=900", "ends before")]:
         await visit(f"#works?{address}")
         await expect(page.locator("#list .placeholder")).to_contain_text(text)
@@ -263,11 +292,9 @@ async def test_the_command_and_the_download_give_the_listed_works(page, visit, d
     flags = ("--broker", deployment.address, "--data-dir", deployment.data_dir)
     shell = ("bash", "-c", f'{program}; {command} "$@"', "bash")
     printed = await asyncio.to_thread(commands.run, *flags, program=shell)
-    async with page.expect_download() as started:
-        await page.get_by_role("link", name="CSV").click()
-    downloaded = (await (await started.value).path()).read_text(encoding="utf-8")
-    assert downloaded.startswith("\ufeffkey,")
-    for text in (printed.out, downloaded[1:]):
+    _, saved = await downloaded(page, "CSV")
+    assert saved.startswith("\ufeffkey,")
+    for text in (printed.out, saved[1:]):
         rows = csv.DictReader(io.StringIO(text))
         assert [row["key"] for row in rows] == await ids_listed(page) == ["W3", "W4"]
 
@@ -279,7 +306,10 @@ async def test_a_work_is_found_by_any_spelling(page, visit):
     for text in ["openalex.org/W1", "https://openalex.org/w1/", "openalex:W1", f"doi:{doi}", link]:
         await look_up(page, text)
         await expect(page.locator("h1")).to_have_text("Étude of owls")
-    await page.reload()
+
+
+async def test_a_works_page_explains_its_route_and_its_labels(page, visit):
+    await visit("#works/W1")
     await expect(page).to_have_title(re.compile("^Étude of owls"))
     teachers = page.locator(".card", has_text="What the teachers say")
     await expect(teachers.locator("tbody tr")).to_have_count(14)
@@ -288,13 +318,19 @@ async def test_a_work_is_found_by_any_spelling(page, visit):
     await expect(page.locator("#work")).to_contain_text(f"Venue{MARKUP}")
     await expect(page.get_by_text("unvalidated machine labels")).to_be_visible()
 
+
+async def test_a_look_up_that_finds_nothing_says_why(page, visit):
+    await visit("")
     for text, message in [
         ("W404", "W404 is unknown"),
         *((text, "is not a work’s id") for text in ("..", MARKUP)),
     ]:
         await look_up(page, text)
         await expect(page.locator("#work")).to_contain_text(message)
-    await open_view(page, "Works")
+
+
+async def test_an_id_in_the_search_box_opens_its_work(page, visit):
+    await visit("#works")
     await page.get_by_label("Search titles").fill("w4")
     await page.keyboard.press("Enter")
     await expect(page.locator("#work")).to_contain_text("This work has no prediction.")
@@ -317,6 +353,10 @@ async def test_a_phone_shows_long_names_whole_and_needs_no_sideways_scrolling(pa
         assert await name.evaluate(is_whole), address
         assert await page.evaluate("document.documentElement.scrollWidth") == 360, address
 
+
+async def test_a_phone_shows_every_view_and_has_the_filters_behind_a_button(page, visit):
+    await page.set_viewport_size({"width": 360, "height": 740})
+    await visit("")
     await expect(page.get_by_role("link", name="Institutions")).to_be_in_viewport(ratio=1)
     await open_view(page, "Works")
     await page.get_by_role("button", name="Filters").click()
