@@ -194,6 +194,6 @@ class TestWithTwoWorkersAndNoCatalog:
         await page.locator("#reasons a").first.click()
         await expect(page.locator("#list")).to_contain_text("--no-catalog")
 
-    async def test_a_works_page_has_only_its_route(self, page, two_workers):
+    async def test_a_works_page_says_that_it_needs_the_catalog(self, page, two_workers):
         await visit(page, two_workers, "#works/W2")
-        await expect(page.locator("#work")).to_contain_text(re.compile("RouteReview.*come from the catalog"))
+        await expect(page.locator("main .placeholder")).to_contain_text("--no-catalog")

@@ -23,24 +23,14 @@ export function workPage({ item }) {
   if (failure?.status === 400) return notFound(item, `“${item}” is not a work’s id or a DOI.`);
   if (!work) return [heading(item), h("div", { class: "card" }, feedPlaceholder(found))];
 
-  const isWhole = "labels" in work; // Without the catalog, a worker knows only where the work is.
   return [
     heading(h("bdi", {}, work.title || work.id), byline(work)),
     notice(found),
     h(
       "div",
       { id: "work", class: "live" },
-      h("div", {}, whereItIs(work), isWhole && aboutIt(work)),
-      h(
-        "div",
-        {},
-        isWhole
-          ? [work.resolution && resolved(work.resolution), labels(work), caveat()]
-          : card(
-              "More about it",
-              hint("Its title, facts and labels come from the catalog, which is not ready."),
-            ),
-      ),
+      h("div", {}, whereItIs(work), aboutIt(work)),
+      h("div", {}, work.resolution && resolved(work.resolution), labels(work), caveat()),
     ),
   ];
 }
