@@ -1,4 +1,4 @@
-"""TokenProvider for SASL OAUTHBEARER, from an OAuth 2.0 server's client-credentials grant (RFC 6749, 4.4)."""
+"""Tokens for SASL OAUTHBEARER, from an OAuth 2.0 server's client-credentials grant (RFC 6749, 4.4)."""
 
 import asyncio
 import contextlib
