@@ -1,6 +1,5 @@
 """The Faust app: its topics, its tables and its two agents. Read this file first."""
 
-import time
 from pathlib import Path
 
 from stream_app.engine.app import BatchApp, Batches
@@ -78,7 +77,7 @@ def _route_works(app: BatchApp, topology: Topology, policies: PolicyTopic) -> No
                 limits = {name: topic.max_message_bytes for name, topic in routes.items()}
                 lane_topics = await lanes.of(policy, batch)
                 bounded = Quota(totals).bounded
-                now = int(time.time() * 1000)
+                now = app.cluster.clock.milliseconds()
                 context = Terms(policy, now, ledger.max_message_bytes, limits, bounded, lane_topics)
                 async for messages in batch.slices():
                     arrivals = validate(messages, works, forwarding)  # Misplaced ones are forwarded.
@@ -114,7 +113,7 @@ def _resolve_verdicts(app: BatchApp, topology: Topology) -> None:
         """Validate, cast, resolve and count. This needs no work to be known, and changes no route."""
         async for batch in batches:
             with batch.transaction():
-                now = int(time.time() * 1000)
+                now = app.cluster.clock.milliseconds()
                 async for messages in batch.slices():
                     results = cast(validate_verdicts(messages, verdicts, forwarding, now), ballots)
                     publish_resolutions(results, reviewed)

@@ -11,6 +11,7 @@ import re
 from collections.abc import AsyncIterator, Awaitable, Callable, Mapping
 from typing import Final, NamedTuple
 
+from stream_app.clock import Clock
 from stream_app.errors import Failure, Unavailable
 from stream_app.kafka.cluster import Cluster, TopicInfo, connect
 from stream_app.kafka.connection import Connection
@@ -164,6 +165,11 @@ class Deployment:
     def has(self, *roles: str) -> bool:
         """Whether the topics with these roles were asked for, and exist."""
         return all(self.topology.name(role) in self.topics for role in roles)
+
+    @property
+    def clock(self) -> Clock:
+        """The clock of its cluster."""
+        return self.cluster.clock
 
     @property
     def locator(self) -> "Locator":

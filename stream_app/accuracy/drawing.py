@@ -3,6 +3,7 @@
 import hashlib
 from collections import defaultdict
 from collections.abc import Sequence
+from datetime import datetime
 from typing import NamedTuple
 
 import msgspec
@@ -41,14 +42,14 @@ async def check_can_draw(deployment: Deployment, name: str) -> None:
 
 
 def draw_sample(
-    snapshot: Snapshot, name: str, plan: DrawPlan, wanted: Wanted, *, dry_run: bool = False
+    snapshot: Snapshot, name: str, plan: DrawPlan, wanted: Wanted, now: datetime, *, dry_run: bool = False
 ) -> Draw:
     """Draw a sample of the wanted works, without storing it. That of a dry run has only its design.
 
     Raises `Failure` if the plan does not fit the works, or if several policies routed those that are drawn.
     """
     frame = Frame(snapshot, snapshot.wanted(wanted), plan.splits)
-    design = plan.design(name, wanted, frame.sizes())
+    design = plan.design(name, wanted, frame.sizes(), now)
     accepted_by_name = frame.sizes(Route.AUTO_ACCEPT)
     accepted = [accepted_by_name[stratum.name] for stratum in design.strata]
     return Draw(

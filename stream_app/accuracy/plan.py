@@ -8,7 +8,7 @@ import shlex
 import uuid
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass
-from datetime import UTC, datetime
+from datetime import datetime
 from enum import StrEnum
 from typing import Final
 
@@ -73,7 +73,7 @@ class DrawPlan:
     seed: int | None = None
     """None for a random one."""
 
-    def design(self, name: str, wanted: Wanted, populations: Mapping[str, int]) -> Design:
+    def design(self, name: str, wanted: Wanted, populations: Mapping[str, int], now: datetime) -> Design:
         """Design a new draw from strata of these sizes. Raises `Failure` if the size does not fit them."""
         filters = {key: [*map(str, texts)] for key, texts in wanted.filters.given.items()}
         for key, ids in (("include", wanted.included), ("exclude", wanted.excluded)):
@@ -82,7 +82,7 @@ class DrawPlan:
         return Design(
             draw=uuid.uuid4().hex,
             name=name,
-            time=datetime.now(UTC).replace(microsecond=0),
+            time=now.replace(microsecond=0),
             filters=filters,
             seed=secrets.randbelow(_SEEDS) if self.seed is None else self.seed,
             stratified_by=[*map(str, self.splits)],

@@ -11,7 +11,7 @@ import tempfile
 import zipfile
 from collections import Counter
 from collections.abc import Callable, Iterator
-from datetime import UTC, datetime
+from datetime import datetime
 from pathlib import Path
 from typing import IO, Final, cast
 
@@ -102,10 +102,10 @@ _decode: Final = msgspec.msgpack.Decoder(Item).decode
 class Writer:
     """Writes the messages of a backup, and then its manifest."""
 
-    def __init__(self, archive: zipfile.ZipFile, member: IO[bytes]) -> None:
+    def __init__(self, archive: zipfile.ZipFile, member: IO[bytes], created: datetime) -> None:
         self._archive = archive
         self._member = member
-        self._created = datetime.now(UTC)
+        self._created = created
         self._compressor = zstandard.ZstdCompressor(write_checksum=True).compressobj()
         self._hash = hashlib.sha256()
         self.counts = Counter[str]()
@@ -138,7 +138,9 @@ class Writer:
             sha256=self._hash.hexdigest(),
             topic_ids=topic_ids or {},
         )
-        self._archive.writestr(_entry(_MANIFEST), msgspec.json.format(msgspec.json.encode(manifest)) + b"\n")
+        self._archive.writestr(
+            _entry(_MANIFEST, self._created), msgspec.json.format(msgspec.json.encode(manifest)) + b"\n"
+        )
         return manifest
 
     def _write(self, compressed: bytes) -> None:
@@ -148,7 +150,9 @@ class Writer:
 
 
 @contextlib.contextmanager
-def writing(path: Path, check: Callable[["Backup"], None] = lambda _: None) -> Iterator[Writer]:
+def writing(
+    path: Path, created: datetime, check: Callable[["Backup"], None] = lambda _: None
+) -> Iterator[Writer]:
     """Open a file that only its owner can read.
 
     It takes the place of `path` once the block has succeeded, it has been read back, and `check` has passed.
@@ -164,9 +168,9 @@ def writing(path: Path, check: Callable[["Backup"], None] = lambda _: None) -> I
         with os.fdopen(descriptor, "wb") as file:
             with (
                 zipfile.ZipFile(file, "w") as archive,
-                archive.open(_entry(_MESSAGES), "w", force_zip64=True) as member,
+                archive.open(_entry(_MESSAGES, created), "w", force_zip64=True) as member,
             ):
-                yield Writer(archive, member)
+                yield Writer(archive, member, created)
             file.flush()
             os.fsync(descriptor)
         with reading(Path(partial)) as written:
@@ -179,8 +183,8 @@ def writing(path: Path, check: Callable[["Backup"], None] = lambda _: None) -> I
     os.close(folder)
 
 
-def _entry(name: str) -> zipfile.ZipInfo:
-    entry = zipfile.ZipInfo(name, datetime.now().timetuple()[:6])
+def _entry(name: str, created: datetime) -> zipfile.ZipInfo:
+    entry = zipfile.ZipInfo(name, created.astimezone().timetuple()[:6])
     entry.external_attr = 0o600 << 16  # It stays private if it is unpacked.
     return entry
 

@@ -9,7 +9,6 @@ import contextlib
 import dataclasses
 import itertools
 import math
-import time
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping
 from datetime import datetime
@@ -23,6 +22,7 @@ from stream_app.backup.file import CURRENT, INPUT_PARTS, Backup, Item
 from stream_app.backup.saving import ALL_ROLES
 from stream_app.backup.timestamps import check_keeps_timestamps, check_takes_timestamps
 from stream_app.backup.verdicts import restored_timestamp
+from stream_app.clock import Clock
 from stream_app.errors import Failure
 from stream_app.kafka.cluster import Cluster, Offsets
 from stream_app.kafka.reading import OnProgress, read_between
@@ -86,10 +86,10 @@ class _TopologyWithLimits(Topology):
 class Restore:
     """One run of `restore`. Raises `Failure` for a backup that cannot be restored here and now."""
 
-    def __init__(self, backup: Backup) -> None:
+    def __init__(self, backup: Backup, clock: Clock) -> None:
         self._backup = backup
         self._manifest = backup.manifest
-        self._now = int(time.time() * 1000)
+        self._now = clock.milliseconds()
         self._needs = {
             role: size + size // 40 + _GROWTH_BYTES for role, size in self._manifest.largest.items()
         }

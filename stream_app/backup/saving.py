@@ -63,11 +63,11 @@ async def back_up(
     """Write a backup to a file. Raises `Failure`, and keeps the file, if replacing it would lose anything."""
     with earlier_backup(path) as earlier:
         if earlier is None:
-            with writing(path) as writer:
+            with writing(path, cluster.clock.now()) as writer:
                 return await save(cluster, topology, writer, on_progress)
         await find(cluster, topology, WORKS)
         await check_same_deployment(earlier, await look_up(cluster, topology, *ALL_ROLES))
-        with writing(path, partial(check_nothing_lost, earlier)) as writer:
+        with writing(path, cluster.clock.now(), partial(check_nothing_lost, earlier)) as writer:
             saved = await save(cluster, topology, writer, on_progress)
             if saved.gaps:
                 raise kept(path, " ".join(saved.gaps))

@@ -11,7 +11,6 @@ Each step sees at least what the step before it saw, so no message can slip betw
 import math
 import sqlite3
 import sys
-import time
 from collections.abc import AsyncIterator, Callable, Iterator
 from functools import partial
 from typing import Final
@@ -59,7 +58,9 @@ class WorksReader:
         self._deployment = deployment
         self._on_progress = on_progress
         self._followers = {role: Follower(deployment.topology.name(role)) for role in (LEDGER, *Route)}
-        self._terms = Terms(policy, int(time.time() * 1000), sys.maxsize, dict.fromkeys(Route, sys.maxsize))
+        self._terms = Terms(
+            policy, deployment.clock.milliseconds(), sys.maxsize, dict.fromkeys(Route, sys.maxsize)
+        )
         self._execute = database.execute
         self._execute("CREATE TABLE ledger (id PRIMARY KEY, row, saved DEFAULT 0) WITHOUT ROWID")
         self._execute("CREATE TABLE forwarded (message)")

@@ -87,7 +87,7 @@ class Catalog:
     async def _catch_up(self, on_progress: OnProgress) -> None:
         last = self._reached
         self._reached = None  # After a failure, nothing is taken for granted.
-        is_recent = last is not None and 0 <= time.time() - last.time < _LOOK_SECONDS
+        is_recent = last is not None and 0 <= self._cluster.clock.seconds() - last.time < _LOOK_SECONDS
         if last and is_recent and await self._cluster.written_ends(last.ends) == last.ends:
             self._reached = last  # So an idle server makes one request a second.
             return
@@ -136,7 +136,7 @@ class Catalog:
     async def _compare(self) -> tuple[State | None, _Head]:
         """Read the catalog's offsets and then Kafka's, which can thus be lower only after a loss."""
         state = await self._stored()
-        now = time.time()
+        now = self._cluster.clock.seconds()
         topics, self._denied = await self._topics()
         denied = [name for name, role in self._sources.items() if role in self._denied]
         partitions = [tp for topic in topics.values() for tp in topic.all_partitions]

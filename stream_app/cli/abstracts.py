@@ -63,7 +63,10 @@ async def fetch(
             return 0
         topic = (await with_topics(deployment, ABSTRACTS)).topic(ABSTRACTS)
         counts = FetchCounts()
-        async with connect(settings) as openalex, publisher(deployment.cluster.connection, topic) as sender:
+        async with (
+            connect(settings, deployment.clock) as openalex,
+            publisher(deployment.cluster.connection, topic) as sender,
+        ):
 
             def on_progress() -> None:
                 progress.show(counts.works, len(dois), counted(counts.abstracts, "abstract"))

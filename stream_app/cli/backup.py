@@ -15,6 +15,7 @@ from stream_app.backup.saving import back_up
 from stream_app.cli.options import NewTopicOptions, TargetOptions
 from stream_app.cli.terminal import Progress, counted, say
 from stream_app.cli.waiting import drain
+from stream_app.clock import Clock
 from stream_app.errors import Unavailable
 from stream_app.routing.decide import Outcome
 from stream_app.runtime.temporary_worker import worker_if_none
@@ -73,7 +74,7 @@ async def restore(
 ) -> int:
     """Rebuild a deployment from a backup, under an empty prefix. If it is interrupted, run it again."""
     with reading(file) as whole:
-        job = Restore(whole)
+        job = Restore(whole, Clock())
         manifest = whole.manifest
         say(f"{file} is a backup of {manifest.prefix} from {manifest.created:%Y-%m-%d %H:%M:%S} UTC.", "dim")
         async with target.cluster(half_restored=True) as cluster:

@@ -1,6 +1,5 @@
 """The `queue` commands, which offer works on the review page by priority."""
 
-from datetime import UTC, datetime
 from typing import TYPE_CHECKING, Final
 
 from stream_app.accuracy.plan import as_options
@@ -44,7 +43,7 @@ async def open_queue(
     async def make(snapshot: "Snapshot") -> tuple[Queue, int]:
         with snapshot.time_limit(QUERY_SECONDS):
             warn_of_unmatched(snapshot.unmatched(wanted.filters, snapshot.passing(Filters())))
-            queue = new_queue(snapshot, name, wanted, ask, reviewers, datetime.now(UTC))
+            queue = new_queue(snapshot, name, wanted, ask, reviewers, deployment.clock.now())
             return queue, int(snapshot.wanted(wanted).sum())
 
     queues = Queues(target.topology)

@@ -95,7 +95,7 @@ async def draw(
         with snapshot.time_limit(QUERY_SECONDS):
             for filters in filter(None, every_filter):
                 warn_of_unmatched(snapshot.unmatched(filters, snapshot.passing(Filters())))
-            return draw_sample(snapshot, name, plan, wanted, dry_run=dry_run)
+            return draw_sample(snapshot, name, plan, wanted, deployment.clock.now(), dry_run=dry_run)
 
     async with target.existing(WORKS, Route.REVIEW) as deployment:
         await check_can_draw(deployment, name)

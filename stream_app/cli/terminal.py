@@ -12,11 +12,12 @@ import time
 import traceback
 import warnings
 from collections.abc import Iterable, Iterator
-from datetime import UTC, datetime
 from typing import Final, Literal, Self, TypeVar
 
 from rich import progress
 from rich.console import Console
+
+from stream_app.clock import Clock
 
 LogLevel = Literal["debug", "info", "warning"]
 LogFormat = Literal["text", "json"]
@@ -153,7 +154,7 @@ def _log_line(message: str, level: str, logger: str, exception: str | None) -> N
 
 
 def _write_json(message: str, level: str, logger: str, **more: str) -> None:
-    now = datetime.now(UTC).isoformat(timespec="milliseconds")
+    now = Clock().now().isoformat(timespec="milliseconds")
     line = json.dumps({"time": now, "level": level, "logger": logger, "message": message, **more})
     sys.stderr.write(line + "\n")  # In one piece, since other threads may log too.
 

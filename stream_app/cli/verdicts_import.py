@@ -130,9 +130,8 @@ def _report(plan: Plan, returned: Sequence[Findings]) -> None:
     )
     say(f"Answers: {', '.join(answers)}.")
     if plan.notes:
-        say(
-            f"Notes: {', '.join(f'{plan.notes[each]:,} {each}' for each in AnswerOutcome if plan.notes[each])}."
-        )
+        notes = (f"{plan.notes[each]:,} {each}" for each in AnswerOutcome if plan.notes[each])
+        say(f"Notes: {', '.join(notes)}.")
     if plan.renewed:
         say(f"Already known, but to be sent with a later time: {plan.renewed:,}.", "dim")
     if copied := sum(file.copied for file in returned):
@@ -142,7 +141,7 @@ def _report(plan: Plan, returned: Sequence[Findings]) -> None:
 
 
 async def _send_and_resolve(deployment: Deployment, messages: Sequence[Addressed]) -> int:
-    """Send verdicts and have all resolved, also those of an interrupted import. Counts our refused ones."""
+    """Send verdicts and have all resolved, also an interrupted import's. Counts our refused ones."""
     try:
         offsets = await sending.send(deployment, messages)
     except (Failure, asyncio.CancelledError):

@@ -100,7 +100,7 @@ async def tail_of(
                     await _check_unchanged(cluster, topic)
                 if ends != source.positions:
                     await decoder.refresh()
-                async for records in source.read_to(ends):
+                async for _, records in source.read_to(ends):
                     yield records
             except Denied:
                 raise

@@ -13,6 +13,7 @@ from aiokafka import AIOKafkaConsumer, TopicPartition, errors
 from aiokafka.admin import AIOKafkaAdminClient, NewTopic, RecordsToDelete
 from aiokafka.admin.config_resource import ConfigResource, ConfigResourceType
 
+from stream_app.clock import Clock
 from stream_app.errors import Denied, Failure
 from stream_app.kafka import clients
 from stream_app.kafka.connection import ANSWER_SECONDS, Connection, explain_error
@@ -83,8 +84,11 @@ class Cluster:
         admin: AIOKafkaAdminClient,
         committed: AIOKafkaConsumer,
         uncommitted: AIOKafkaConsumer,
+        clock: Clock,
     ) -> None:
         self.connection = connection
+        self.clock = clock
+        """What all that works with this cluster takes the time from."""
         self._admin = admin
         self._committed = committed
         self._uncommitted = uncommitted
@@ -230,7 +234,7 @@ def _topic_info(metadata: Mapping[str, Any], settings: Collection[Any]) -> Topic
 
 
 @contextlib.asynccontextmanager
-async def connect(connection: Connection) -> AsyncIterator[Cluster]:
+async def connect(connection: Connection, clock: Clock | None = None) -> AsyncIterator[Cluster]:
     """Connect to a cluster for as long as the block runs. Raises `Unavailable` if no broker answers."""
     reachable = await clients.first_to_answer(connection)
     admin = AIOKafkaAdminClient(**reachable.client_options)
@@ -240,7 +244,7 @@ async def connect(connection: Connection) -> AsyncIterator[Cluster]:
             clients.consumer(reachable) as committed,
             clients.consumer(reachable, isolation_level="read_uncommitted") as uncommitted,
         ):
-            yield Cluster(connection, admin, committed, uncommitted)
+            yield Cluster(connection, admin, committed, uncommitted, clock or Clock())
     finally:
         with contextlib.suppress(OSError):
             async with asyncio.timeout(_CLOSE_SECONDS):

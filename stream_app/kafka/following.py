@@ -52,7 +52,7 @@ class Follower:
         self._if_unlisted = None if isinstance(topic, str) else topic
         self._start_over = start_over
         self._keys = keys
-        self._read_at = time.time()  # Not the monotonic clock, which stops while a laptop sleeps.
+        self._read_at: float | None = None  # Not by the monotonic clock, which stops while a laptop sleeps.
         self.topic: TopicInfo | None = None
         """As of the last read."""
         self.starts: Offsets = {}
@@ -65,12 +65,11 @@ class Follower:
 
         A transaction that stays open hides the records after it, unless `wait_for_transactions` is set.
         """
-        now = time.time()
+        now = cluster.clock.seconds()
         known = self.topic
         topic = (await cluster.topics([self._name])).get(self._name, self._if_unlisted)
-        if known and (
-            not topic or topic.id != known.id or abs(now - self._read_at) > topic.tombstone_seconds
-        ):
+        unread_for = abs(now - (self._read_at or now))
+        if known and (not topic or topic.id != known.id or unread_for > topic.tombstone_seconds):
             self.rewind()
         self.topic = topic
         if topic and await self.is_behind(cluster):
@@ -99,7 +98,7 @@ class Follower:
         """Call `start_over`, and have the next read begin at the start."""
         self.starts = {}
         self.positions = {}
-        self._read_at = time.time()
+        self._read_at = None
         self._start_over()
 
     def _partitions(self, topic: TopicInfo) -> list[TopicPartition]:
@@ -117,6 +116,7 @@ class Follower:
             ends = await cluster.settled_ends(partitions)
         if any(starts[tp] != self.starts[tp] or ends[tp] < at for tp, at in self.positions.items()):
             self.rewind()
+        self._read_at = self._read_at or cluster.clock.seconds()  # In case this read is cut short.
         self.starts = starts
         self.positions = starts | self.positions
         return Span(cluster.connection, dict(self.positions), ends)

@@ -1,7 +1,7 @@
 """Reading committed records between given offsets, outside any consumer group."""
 
-import asyncio
 import contextlib
+import operator
 import time
 from collections.abc import AsyncGenerator, AsyncIterator, Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass
@@ -14,12 +14,12 @@ from stream_app.kafka import clients
 from stream_app.kafka.cluster import Cluster, Offsets, TopicInfo
 from stream_app.kafka.connection import ANSWER_SECONDS, Connection, explain_error
 from stream_app.kafka.patches.fetching import get_records
+from stream_app.kafka.polling import poll
 from stream_app.messages import KafkaRecord
 
 OnProgress = Callable[[int, int], object]  # Receives how much is done, and how much there is in all.
 
 _FETCH_BYTES: Final = 2**20
-_POLL_SECONDS: Final = 0.05
 _TRANSACTION_SECONDS: Final = 120  # Kafka aborts a dead worker's after 40 s.
 
 
@@ -149,12 +149,13 @@ async def ends_after_transactions(cluster: Cluster, partitions: Collection[Topic
     Raises `Failure` if one stays open.
     """
     ends = await cluster.written_ends(partitions)
-    deadline = time.monotonic() + _TRANSACTION_SECONDS
-    while hidden := [tp for tp, end in (await cluster.committed_ends(ends)).items() if end < ends[tp]]:
-        if time.monotonic() > deadline:
-            raise Failure(
-                f"A transaction on {hidden[0].topic} has been open for {_TRANSACTION_SECONDS} s, and hides "
-                "what was written after it. Try again once its producer has ended it."
-            )
-        await asyncio.sleep(_POLL_SECONDS)
+
+    async def hidden() -> list[TopicPartition]:
+        return [tp for tp, end in (await cluster.committed_ends(ends)).items() if end < ends[tp]]
+
+    if stuck := await poll(hidden, until=operator.not_, seconds=_TRANSACTION_SECONDS):
+        raise Failure(
+            f"A transaction on {stuck[0].topic} has been open for {_TRANSACTION_SECONDS} s, and hides what "
+            "was written after it. Try again once its producer has ended it."
+        )
     return ends

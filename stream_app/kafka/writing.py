@@ -5,7 +5,6 @@
 import asyncio
 import contextlib
 import itertools
-import time
 from collections import defaultdict
 from collections.abc import AsyncIterable, AsyncIterator, Awaitable, Callable, Iterable, Mapping, Sequence
 from typing import Final, TypeVar
@@ -13,6 +12,7 @@ from typing import Final, TypeVar
 from aiokafka import AIOKafkaProducer
 from aiokafka.errors import KafkaError
 
+from stream_app.clock import Clock
 from stream_app.errors import first_of
 from stream_app.kafka import clients
 from stream_app.kafka.cluster import TopicInfo
@@ -47,7 +47,7 @@ async def send(
 ) -> int:
     """Send messages to one partition. Returns the offset after the last, once Kafka has them all."""
     max_bytes = min(topic.max_message_bytes, _BATCH_BYTES)  # aiokafka never splits a batch that is refused.
-    now_ms = int(time.time() * 1000)  # Not the input's time: a broker refuses one from a fast clock.
+    now_ms = Clock().milliseconds()  # Not the input's time: a broker refuses one from a fast clock.
     keep_metadata_of(producer, topic.name)
     end = 0
     for batch in in_batches(producer, messages, max_bytes, timestamps or now_ms):

@@ -1,7 +1,6 @@
 """Replaying the dead letters that have become valid, for instance after a topic's limit was raised."""
 
 import contextlib
-import time
 from collections import Counter
 from collections.abc import AsyncIterator, Mapping
 from enum import StrEnum
@@ -47,7 +46,7 @@ async def replay_dead_letters(
     `findings` counts every letter. The topic is read three times, so that memory holds ids and no values.
     """
     limits = {route: deployment.topic(route).max_message_bytes for route in Route}
-    now = int(time.time() * 1000)
+    now = deployment.clock.milliseconds()
     context = Terms(policy, now, deployment.topic(LEDGER).max_message_bytes, limits, lanes=lanes)
     async with publisher(deployment.cluster.connection, deployment.topic(FORWARDING)) as sender:
         ids = {each.work_id.decode() async for each in _valid_letters(deployment, Counter())}

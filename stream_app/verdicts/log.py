@@ -3,7 +3,6 @@
 The review page, `verdicts import` and `backup` all read it this way, so none needs a worker to be running.
 """
 
-import time
 from collections.abc import AsyncIterator, Callable, Iterator
 from typing import NamedTuple
 
@@ -52,7 +51,9 @@ class VerdictLog:
         async for record in records:
             logged = Logged(read_ignoring_clock(record.message(), record.timestamp), record)
             stamp = Stamp(record.timestamp, record.partition, record.offset)
-            if logged.verdict and (stamp in self._refusals or _is_ahead(record)):
+            if logged.verdict and (
+                stamp in self._refusals or _is_ahead(record, cluster.clock.milliseconds())
+            ):
                 self._set_aside.setdefault(logged.verdict.id, {})[stamp] = logged
                 self._ballots.rewind()  # Its work's row may have been passed over.
             else:
@@ -89,9 +90,8 @@ class VerdictLog:
         self._start_over()
 
 
-def _is_ahead(record: KafkaRecord) -> bool:
+def _is_ahead(record: KafkaRecord, now: int) -> bool:
     """Whether a worker would refuse a valid verdict now, for its time."""
-    now = int(time.time() * 1000)
     if 0 <= record.timestamp <= now + MAX_AHEAD_MS:
         return False
     try:

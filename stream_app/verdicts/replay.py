@@ -1,6 +1,5 @@
 """Replaying the refused verdicts that have become valid, for instance once a release knows a new label."""
 
-import time
 from collections import Counter
 from collections.abc import AsyncIterator
 
@@ -48,7 +47,7 @@ async def replay_verdicts(
 
 
 async def _valid_letters(deployment: Deployment, findings: Counter[Finding]) -> AsyncIterator[Received]:
-    now = int(time.time() * 1000)
+    now = deployment.clock.milliseconds()
     async for letter in dead_letters(deployment, VERDICT_DEAD_LETTER):
         original = await original_of(letter, deployment, VERDICTS)
         if original is None:

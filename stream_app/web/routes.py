@@ -9,6 +9,7 @@ import prometheus_client
 from aiohttp import web
 
 from stream_app.catalog.live import LiveCatalog
+from stream_app.clock import Clock
 from stream_app.records.names import venue_name
 from stream_app.review.page.live import LiveReviewers
 from stream_app.stats.reader import ChangelogReader
@@ -37,10 +38,12 @@ class Routes:
         reviewers: LiveReviewers,
         workers: Workers | None,
         catalog: LiveCatalog | None,
+        clock: Clock,
     ) -> None:
         """Under `serve` there are no `workers`, and with `--no-catalog` there is no `catalog`."""
         self._prefix = prefix
         self._live = live
+        self._clock = clock
         self._workers = workers
         self._catalog = catalog
         self._progress = progress
@@ -87,7 +90,9 @@ class Routes:
         """Reply with the recent rate and lag."""
         stats = self._stats()
         return reply(
-            replies.History(stats.throughput.history(time.time() - time.monotonic()), stats.age_seconds)
+            replies.History(
+                stats.throughput.history(self._clock.seconds() - time.monotonic()), stats.age_seconds
+            )
         )
 
     async def table(self, name: str, request: web.Request) -> web.StreamResponse:

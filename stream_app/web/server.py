@@ -10,6 +10,7 @@ from aiohttp import web
 from aiohttp.typedefs import Middleware
 
 from stream_app.catalog.live import LiveCatalog
+from stream_app.clock import Clock
 from stream_app.errors import Failure
 from stream_app.kafka.tasks import Tasks
 from stream_app.review.page.service import ReviewService
@@ -60,7 +61,9 @@ async def serve_review(deployment: Deployment, site: Site) -> NoReturn:
     connect = deployment.as_connected
     topology = deployment.topology
     async with Tasks() as tasks:
-        review_page = ReviewService(connect, topology, _catalog(tasks, connect, site, idle_ratio=0))
+        review_page = ReviewService(
+            connect, topology, _catalog(tasks, connect, site, idle_ratio=0), deployment.clock
+        )
         tasks.start(review_page.keep_current())
         review = ReviewRoutes(review_page, is_unencrypted=site.is_unencrypted)
         routes = [*review.all(), *review.health_checks(), *review_page_routes()]
@@ -79,14 +82,15 @@ def whole_application(
 ) -> web.Application:
     """Build the application that has every route. What the routes read is kept current in `tasks`."""
     idle_ratio = 1 if workers else 0  # Beside workers, costly requests get half a core.
+    clock = Clock()
     live = LiveStats(connect, topology, reports_outages=workers is None)
     catalog = _catalog(tasks, connect, site, idle_ratio=idle_ratio)
     progress = LiveProgress(connect)
-    review_page = ReviewService(connect, topology, catalog)
+    review_page = ReviewService(connect, topology, catalog, clock)
     for each in (live, progress, review_page):
         tasks.start(each.keep_current())
     routes = [
-        *Routes(topology.prefix, live, progress, review_page.reviewers, workers, catalog).all(),
+        *Routes(topology.prefix, live, progress, review_page.reviewers, workers, catalog, clock).all(),
         *WorksRoutes(catalog, live, idle_ratio=idle_ratio).all(),
         *SampleRoutes(connect, idle_ratio=idle_ratio).all(),
         *ReviewRoutes(review_page, is_unencrypted=site.is_unencrypted).all(),

@@ -20,6 +20,7 @@ from stream_app.accuracy.plan import (
     stratum_name,
 )
 from stream_app.accuracy.sample import Stratum
+from stream_app.clock import Clock
 from stream_app.devkit.synthetic import synthetic_works
 from stream_app.errors import Failure
 from stream_app.policy.model import Policy
@@ -128,7 +129,9 @@ PLAN = DrawPlan(10, [Split("route")], Allocation.EQUAL, ["genre"], reviewers=2, 
 def test_a_dry_run_has_the_design_and_its_precision_but_no_works():
     wanted = Wanted(Filters(route=["review"]), excluded={"W0"})
     with indexed(MESSAGES) as snapshot:
-        sample, of_accepted, of_all = draw_sample(snapshot, "pilot", PLAN, wanted, dry_run=True)
+        sample, of_accepted, of_all = draw_sample(
+            snapshot, "pilot", PLAN, wanted, Clock().now(), dry_run=True
+        )
     assert (sample.works, sample.design.filters) == ([], {"route": ["review"], "exclude": ["1"]})
     assert (of_accepted, of_all) == (None, pytest.approx(10 / (1 - 10 / sample.design.population)))
 
@@ -137,4 +140,4 @@ def test_works_that_two_policies_routed_are_not_drawn():
     policies = [Policy(), Policy(weights={"retracted": 1.0})] * 5
     works = [routed_bytes(encoded(record), policy) for record, policy in zip(RECORDS, policies, strict=False)]
     with indexed([*map(message_of, works)]) as snapshot, pytest.raises(Failure, match="has not finished"):
-        draw_sample(snapshot, "pilot", PLAN, Wanted(Filters()))
+        draw_sample(snapshot, "pilot", PLAN, Wanted(Filters()), Clock().now())

@@ -10,6 +10,7 @@ import pytest
 from stream_app.backup.file import CURRENT, Backup, Item, reading, writing
 from stream_app.backup.restoring import Restore
 from stream_app.cli.options import load_policy
+from stream_app.clock import Clock
 from stream_app.errors import Failure
 from stream_app.messages import Message
 from tests.support import commands
@@ -22,7 +23,7 @@ ITEMS = [
 
 
 def write(path, items=ITEMS):
-    with writing(path) as writer:
+    with writing(path, Clock().now()) as writer:
         for item in items:
             writer.add(item)
         writer.finish("metacan", None, {}, {})
@@ -80,7 +81,7 @@ def test_every_cut_is_refused_and_so_is_every_changed_byte_that_matters(tmp_path
 )
 def test_a_backup_that_cannot_be_restored_whole_is_refused(tmp_path, changes, message):
     with pytest.raises(Failure, match=message):
-        Restore(Backup(with_manifest(write(tmp_path / "file"), **changes), "file"))
+        Restore(Backup(with_manifest(write(tmp_path / "file"), **changes), "file"), Clock())
 
 
 def test_a_backup_without_a_policy_does_not_stand_for_the_default(tmp_path):

@@ -8,6 +8,7 @@ import pytest
 from stream_app.backup.file import CURRENT, WAITING, WITHDRAWALS, Item, reading, writing
 from stream_app.backup.replacing import check_nothing_lost
 from stream_app.backup.saving import back_up
+from stream_app.clock import Clock
 from stream_app.errors import Failure
 from stream_app.messages import Message
 from stream_app.topology import Topology, find, with_topics
@@ -22,7 +23,7 @@ def item(part, key, value=b"{}"):
 
 def compare(folder, *, earlier, new, topic_ids=None):
     for name, items in (("earlier", earlier), ("new", new)):
-        with writing(folder / name) as writer:
+        with writing(folder / name, Clock().now()) as writer:
             for each in items:
                 writer.add(each)
             writer.finish("metacan", None, {}, {}, topic_ids)

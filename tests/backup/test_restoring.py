@@ -7,11 +7,12 @@ from datetime import UTC, datetime
 
 import msgspec
 import pytest
-from stream_app.backup.marks import Claim
 
 from stream_app.backup import marks, restoring
+from stream_app.backup.claim import Claim
 from stream_app.backup.file import CURRENT, Item, reading, writing
 from stream_app.backup.restoring import Restore
+from stream_app.clock import Clock
 from stream_app.errors import Failure
 from stream_app.messages import Message
 from stream_app.review.page.reviewers import Reviewer, Reviewers
@@ -24,7 +25,7 @@ WORKS = [work(f"W{number}") for number in range(1, 41)]
 
 
 def written(path, works=WORKS, *more, policy=None):
-    with writing(path) as writer:
+    with writing(path, Clock().now()) as writer:
         for each in works:
             writer.add(Item(CURRENT, each["id"].encode(), LONG_AGO, Message(None, encoded(each))))
         for item in more:
@@ -49,7 +50,7 @@ async def prepared(site, file):
 
     with reading(file) as backup:
         async with connected(site) as cluster:
-            job = Restore(backup)
+            job = Restore(backup, Clock())
             deployment = await job.prepare(cluster, Topology(site.prefix), site.partitions, None)
             claim = Claim(deployment, backup.manifest.sha256)
             yield write, claim

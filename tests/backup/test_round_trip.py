@@ -10,17 +10,18 @@ from collections import Counter
 from datetime import UTC, datetime
 
 import pytest
-from stream_app.backup.marks import Claim
 
+from stream_app.backup.claim import Claim
 from stream_app.backup.file import CURRENT, WAITING, WITHDRAWALS, reading, writing
 from stream_app.backup.restoring import Restore
 from stream_app.backup.saving import save
+from stream_app.clock import Clock
 from stream_app.errors import Failure
 from stream_app.kafka.cluster import connect
 from stream_app.kafka.connection import Connection
 from stream_app.messages import Message, partition_of
+from stream_app.policy.log import stored_policy
 from stream_app.policy.model import Policy
-from stream_app.policy.topic import stored_policy
 from stream_app.records.refusal import MAX_RECORD_BYTES
 from stream_app.routing.stamps import LOWEST_STAMP, MAX_AHEAD_MS, stamped
 from stream_app.topology import COMMAND_TOPICS, Topology, find, set_up, with_topics
@@ -181,7 +182,7 @@ async def test_everything_comes_back_on_other_partitions_and_after_an_interrupti
 
     with reading(file) as backup:
         async with connected(new) as cluster:
-            job = Restore(backup)
+            job = Restore(backup, Clock())
             deployment = await job.prepare(cluster, Topology(new.prefix), new.partitions, None)
             claim = Claim(deployment, backup.manifest.sha256)
             with pytest.raises(InterruptedError):
@@ -268,7 +269,7 @@ async def test_each_backup_beside_a_busy_worker_has_every_work_once_and_up_to_da
     async with connected(site) as cluster:
         for _ in range(8):
             least = sent
-            with writing(file := tmp_path / "backup") as writer:
+            with writing(file := tmp_path / "backup", Clock().now()) as writer:
                 await save(cluster, Topology(site.prefix), writer, lambda *_: None)
             with reading(file) as backup:
                 items = [*backup.items()]
@@ -304,7 +305,7 @@ async def test_input_that_no_worker_has_seen_keeps_its_order_and_needs_suitable_
     await site.send({"value": encoded(work("W4")), "partition": 0})
     new = empty_site(partitions=1)
     async with connected(site) as cluster:
-        with writing(file := tmp_path / "backup") as writer:
+        with writing(file := tmp_path / "backup", Clock().now()) as writer:
             saving = asyncio.create_task(save(cluster, Topology(site.prefix), writer, lambda *_: None))
             await asyncio.wait([saving], timeout=1.5)  # Longer than other readers wait.
             assert not saving.done()
@@ -314,7 +315,7 @@ async def test_input_that_no_worker_has_seen_keeps_its_order_and_needs_suitable_
         new.admin.create(review := new.topic("review"), 1, cleanup_policy="compact", max_message_bytes=50_000)
         await set_up(cluster, Topology(new.prefix), 1, None)
         with reading(file) as backup, pytest.raises(Failure, match=f"{review} has max.message.bytes=50000"):
-            await Restore(backup).prepare(cluster, Topology(new.prefix), 1, None)
+            await Restore(backup, Clock()).prepare(cluster, Topology(new.prefix), 1, None)
     await new.admin_deletes(review)
     await restore(new, file)
     await new.assert_holds([newest, json.loads(padded(work("W2"), 100_000)), work("W4")])
@@ -343,7 +344,7 @@ async def test_a_record_that_is_compacted_away_meanwhile_is_read_again_or_missed
             delete_all_of(accepted)
 
     async def saved():
-        with writing(file := tmp_path / "backup") as writer:
+        with writing(file := tmp_path / "backup", Clock().now()) as writer:
             await save(cluster, Topology(site.prefix), writer, change)
         with reading(file) as backup:
             return [(item.part, item.address, item.message.value) for item in backup.items()]

@@ -3,7 +3,7 @@
 import asyncio
 from collections.abc import AsyncIterator, Callable, Mapping
 from dataclasses import dataclass, field
-from datetime import UTC, datetime
+from datetime import datetime
 from enum import StrEnum
 from typing import Final
 
@@ -69,7 +69,7 @@ async def fetch(
     in_a_row = 0
     async for answers in _answers(dois, openalex):
         before = len(counts.unusable)
-        storing = asyncio.ensure_future(_store(answers, sender, counts))
+        storing = asyncio.ensure_future(_store(answers, sender, counts, openalex.clock.now()))
         try:
             await asyncio.shield(storing)
         finally:
@@ -93,8 +93,10 @@ async def _answers(
                 yield {work_id: await openalex.get_work(work_id, dois[work_id])}
 
 
-async def _store(answers: dict[str, OpenAlexWork | NoAnswer], sender: Publisher, counts: FetchCounts) -> None:
-    now = datetime.now(UTC).replace(microsecond=0)
+async def _store(
+    answers: dict[str, OpenAlexWork | NoAnswer], sender: Publisher, counts: FetchCounts, now: datetime
+) -> None:
+    now = now.replace(microsecond=0)
     messages: list[Addressed] = []
     kept: list[Abstract] = []
     for work_id, found in answers.items():

@@ -13,7 +13,7 @@ import time
 from collections import deque
 from collections.abc import AsyncIterator, Collection, Mapping, Sequence
 from dataclasses import dataclass
-from datetime import UTC, datetime
+from datetime import timedelta
 from enum import Enum, auto
 from importlib.metadata import version
 from typing import TYPE_CHECKING, Final
@@ -22,6 +22,7 @@ from urllib.parse import quote, urlsplit
 from pydantic import SecretStr
 from yarl import URL
 
+from stream_app.clock import Clock
 from stream_app.errors import Failure
 from stream_app.kafka.http_client import (
     HttpReply,
@@ -102,7 +103,8 @@ def _is_base_url(text: str) -> bool:
 class OpenAlex:
     """A client of OpenAlex. Each method retries for a while, and then raises `Failure`."""
 
-    def __init__(self, settings: OpenAlexSettings, session: "aiohttp.ClientSession") -> None:
+    def __init__(self, settings: OpenAlexSettings, session: "aiohttp.ClientSession", clock: Clock) -> None:
+        self.clock = clock
         self._settings = settings
         self._session = session
         self._name = f"OpenAlex at {urlsplit(settings.url).netloc}"
@@ -203,7 +205,7 @@ class OpenAlex:
         seconds = wait or _number(headers, "X-RateLimit-Reset") or 0
         when = "tomorrow"
         if 0 < seconds <= _DAY_SECONDS:
-            when = f"after {datetime.fromtimestamp(time.time() + seconds + 59, UTC):%Y-%m-%d %H:%M} UTC"
+            when = f"after {self.clock.now() + timedelta(seconds=seconds + 59):%Y-%m-%d %H:%M} UTC"
         hint = "" if self._settings.key else " A free key, in METACAN_OPENALEX_KEY, has a larger budget."
         raise Failure(f"The day's budget at OpenAlex is spent. Run the same command {when} to go on.{hint}")
 
@@ -221,10 +223,10 @@ def _number(headers: Mapping[str, str], name: str) -> float | None:
 
 
 @contextlib.asynccontextmanager
-async def connect(settings: OpenAlexSettings) -> AsyncIterator[OpenAlex]:
+async def connect(settings: OpenAlexSettings, clock: Clock) -> AsyncIterator[OpenAlex]:
     """Open a client. Nothing is sent until it is asked for a work."""
     import aiohttp  # It would slow every command's start.
 
     headers = {"User-Agent": f"metacan-stream/{version('metacan-stream')}", "Accept": "application/json"}
     async with aiohttp.ClientSession(headers=headers, proxy=settings.proxy) as session:
-        yield OpenAlex(settings, session)
+        yield OpenAlex(settings, session, clock)

@@ -1,6 +1,5 @@
 """What is read from returned files: valid verdicts with their places, and what could not be taken."""
 
-import time
 from collections import Counter
 from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, field
@@ -9,6 +8,7 @@ from typing import Any
 
 import msgspec
 
+from stream_app.clock import Clock
 from stream_app.errors import Failure
 from stream_app.export.answers import squeezed
 from stream_app.messages import Message
@@ -57,6 +57,8 @@ class Defaults:
     final: bool = False
     ignored: Collection[str] = ()
     """The headings of columns that hold no answers, whatever they look like."""
+    clock: Clock = field(default_factory=Clock)
+    """For the answers that have no time."""
 
 
 @dataclass
@@ -69,7 +71,6 @@ class Findings:
     entries: list[Entry] = field(default_factory=list)
     refused: int = 0
     copied: int = 0
-    now: int = field(default_factory=lambda: int(time.time() * 1000))
 
     @property
     def question(self) -> str:
@@ -110,9 +111,10 @@ class Findings:
         """Validate a verdict as a worker will, and add it or report its refusal."""
         reviewer = members.get("reviewer") or self.defaults.reviewer
         final = members.get("final")
+        now = self.defaults.clock.milliseconds()
         whole = {**members, "reviewer": reviewer, "final": self.defaults.final if final is None else final}
         try:
-            verdict = read_verdict(Message(None, msgspec.json.encode(whole)), self.now, self.now)
+            verdict = read_verdict(Message(None, msgspec.json.encode(whole)), now, now)
         except Refusal as refusal:
             answers = members.get("answers")
             self.refuse(place, refusal.message, len(answers) or 1 if isinstance(answers, dict) else 1)

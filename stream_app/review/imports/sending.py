@@ -1,7 +1,6 @@
 """An import's use of Kafka: reading the earlier verdicts, sending the new ones, and finding refusals."""
 
 import contextlib
-import time
 from collections.abc import AsyncIterator, Mapping, Sequence, Set
 from typing import Final
 
@@ -42,7 +41,7 @@ async def with_verdicts_topic(deployment: Deployment, *, create: bool) -> Deploy
 
 async def read_history(deployment: Deployment, files: Sequence[Findings], on_progress: OnProgress) -> History:
     """Read every earlier answer about the files' works, even behind another program's open transaction."""
-    history = History(files, int(time.time() * 1000))
+    history = History(files, deployment.clock.milliseconds())
     log = VerdictLog(deployment.topology)
     async for logged in log.read(deployment.cluster, on_progress, wait_for_transactions=True):
         history.read(logged)

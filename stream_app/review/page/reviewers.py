@@ -2,7 +2,7 @@
 
 import hashlib
 import secrets
-from datetime import UTC, datetime
+from datetime import datetime
 from typing import Final
 
 import msgspec
@@ -73,7 +73,11 @@ class Reviewers(Register[Reviewer]):
             await with_topics(deployment, VERDICTS)  # A server creates no topic.
         token = secrets.token_urlsafe(_TOKEN_BYTES)
         reviewer = Reviewer(
-            known.name if known else name, adjudicator, _now(), _hash_of(token), viewer=viewer
+            known.name if known else name,
+            adjudicator,
+            deployment.clock.now().replace(microsecond=0),
+            _hash_of(token),
+            viewer=viewer,
         )
         await self.put(deployment, reviewer.key, reviewer)
         return token
@@ -86,13 +90,11 @@ class Reviewers(Register[Reviewer]):
             hint = suggestion(name, names) if names else "There are none yet."
             raise Failure(f"There is no reviewer or viewer named {excerpt(name)}. {hint}")
         if known.token_sha256:
-            await self.put(deployment, known.key, known.without_link(_now()))
+            await self.put(
+                deployment, known.key, known.without_link(deployment.clock.now().replace(microsecond=0))
+            )
         return known
 
 
 def _hash_of(token: str) -> str:
     return hashlib.sha256(token.encode(errors="replace")).hexdigest()
-
-
-def _now() -> datetime:
-    return datetime.now(UTC).replace(microsecond=0)

@@ -5,12 +5,12 @@ import heapq
 import logging
 import time
 from collections.abc import Iterable, Set
-from datetime import UTC, datetime
 from typing import Any, NoReturn
 
 import msgspec
 
 from stream_app.catalog.live import LiveCatalog, NotReady
+from stream_app.clock import Clock
 from stream_app.errors import Failure
 from stream_app.kafka.tasks import Tasks
 from stream_app.messages import Message
@@ -41,7 +41,10 @@ class NoSuchTask(Exception):
 class ReviewService:
     """The review page's operations. Each raises `Unavailable` or `NotReady` while it cannot be done."""
 
-    def __init__(self, connect: Connect, topology: Topology, catalog: LiveCatalog | None) -> None:
+    def __init__(
+        self, connect: Connect, topology: Topology, catalog: LiveCatalog | None, clock: Clock
+    ) -> None:
+        self._clock = clock
         self.reviewers = LiveReviewers(connect, topology)
         self._prefix = topology.prefix
         self._live = LiveTasks(connect, topology, self.reviewers, catalog)
@@ -73,7 +76,9 @@ class ReviewService:
             except (NotReady, NoSuchTask) as problem:
                 tasks.append(bodies.Unready(task_id, str(problem)))
         questions = {name: bodies.Question(*wording) for name, wording in WORDINGS.items()}
-        return bodies.Overview(self._prefix, reviewer.name, reviewer.adjudicator, tasks, questions, _now())
+        return bodies.Overview(
+            self._prefix, reviewer.name, reviewer.adjudicator, tasks, questions, self._clock.now()
+        )
 
     async def next_works(self, reviewer: Reviewer, asked: bodies.Asked) -> bodies.Dealt:
         """Give her the next works of a task, and hold them for her."""
@@ -87,7 +92,7 @@ class ReviewService:
             task, reviewer.key, time.monotonic(), shown=asked.shown, passed={*asked.passed}
         )
         works = await self._works([(work_id, task.final) for work_id in ids], task, reviewer)
-        return bodies.Dealt(works, self._progress(task, reviewer), len(skipped), _now())
+        return bodies.Dealt(works, self._progress(task, reviewer), len(skipped), self._clock.now())
 
     async def earlier_answers(
         self, reviewer: Reviewer, task_id: str | None, offset: int, limit: int
@@ -103,7 +108,7 @@ class ReviewService:
 
         times = {key: at for key, at in self._answers.by_reviewer[reviewer.key].items() if is_listed(*key)}
         page = heapq.nlargest(offset + limit, times, key=times.__getitem__)[offset:]
-        return bodies.Earlier(len(times), await self._works(page, task, reviewer), _now())
+        return bodies.Earlier(len(times), await self._works(page, task, reviewer), self._clock.now())
 
     async def save(self, reviewer: Reviewer, members: dict[str, Any]) -> bodies.Saved:
         """Send the verdict that has these members to Kafka. Raises `Refusal` if a worker would refuse it."""
@@ -117,11 +122,11 @@ class ReviewService:
         await self._sender.send(verdict)
         self._answers.cast(verdict)
         ballot = self._answers.ballots(verdict.id).of(reviewer.name, final=verdict.final)
-        return bodies.Saved(verdict.id, verdict.time, _her_answers(ballot), _now())
+        return bodies.Saved(verdict.id, verdict.time, _her_answers(ballot), self._clock.now())
 
     def _verdict(self, members: dict[str, Any]) -> Verdict:
         """Validate as the agent does. With no `time` it is later than any answer of hers that it replaces."""
-        now = int(time.time() * 1000)
+        now = self._clock.milliseconds()
         verdict = read_verdict(Message(None, msgspec.json.encode(members)), now, now)
         ballot = self._answers.ballots(verdict.id).of(verdict.reviewer, final=verdict.final)
         if members.get("time") is None and ballot and ballot.time >= verdict.microseconds:
@@ -184,7 +189,3 @@ def _their_answers(ballots: Ballots, questions: Set[str]) -> list[bodies.Theirs]
 
 def _her_answers(ballot: Ballot | None) -> bodies.Yours:
     return bodies.Yours(ballot.standing, ballot.note_text, ballot.changed_at) if ballot else bodies.Yours({})
-
-
-def _now() -> datetime:
-    return datetime.now(UTC)

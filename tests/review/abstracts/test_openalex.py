@@ -9,6 +9,7 @@ import pytest
 from aiohttp import web
 from pydantic import SecretStr
 
+from stream_app.clock import Clock
 from stream_app.errors import Failure
 from stream_app.review.abstracts.openalex import NoAnswer, OpenAlexSettings, connect
 from stream_app.review.abstracts.replies import MAX_ABSTRACT_LENGTH, OpenAlexWork, read_work
@@ -19,7 +20,7 @@ KEY = "s3cret-k3y"
 
 def client_of(server, key=None, path=""):
     return connect(
-        OpenAlexSettings(server.url + path, key and SecretStr(key), answer_seconds=30, pauses=(0, 0))
+        OpenAlexSettings(server.url + path, key and SecretStr(key), answer_seconds=30, pauses=(0, 0)), Clock()
     )
 
 
@@ -173,7 +174,7 @@ async def test_a_failure_is_named_without_the_key(openalex, caplog, mishap, mess
 
 async def test_a_silent_server_is_given_up_on(openalex):
     openalex.mishaps += [lambda request: asyncio.Future()] * 2
-    async with connect(OpenAlexSettings(openalex.url, answer_seconds=0.05, pauses=[0])) as client:
+    async with connect(OpenAlexSettings(openalex.url, answer_seconds=0.05, pauses=[0]), Clock()) as client:
         with pytest.raises(Failure, match=r"did not answer in 0\.05 s"):
             await client.get_work("W1")
 
@@ -197,7 +198,7 @@ async def test_a_proxy_is_used_unless_it_is_exempted_or_could_read_the_key(opena
         monkeypatch.setenv("https_proxy", proxy.url)
         proxy.mishaps += [replying(403)]
         async with connect(
-            OpenAlexSettings(openalex.url.replace("http", "https"), SecretStr(KEY), pauses=())
+            OpenAlexSettings(openalex.url.replace("http", "https"), SecretStr(KEY), pauses=()), Clock()
         ) as client:
             with pytest.raises(Failure, match="ClientHttpProxyError"):
                 await client.list_works(["W1"])
