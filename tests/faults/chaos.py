@@ -9,23 +9,18 @@ import time
 from pathlib import Path
 
 from tests.faults.harness import FAULTS, Harness
-from tests.releases.installing import install
 from tests.support.brokers import Broker
-from tests.support.commands import PROGRAM
 from tests.support.site import Site
 
 HANDOVER_SECONDS = {"SIGTERM": 5, "SIGKILL": 30, "killed child": 30, "killed parent": 30}
 
 
-async def chaos(folder, faults, seed, earlier, compact):
-    programs = (PROGRAM,)
-    if earlier:
-        _, python = install(earlier, folder)
-        programs += ((python, "-I", "-m", "stream_app"),)
+async def chaos(folder, faults, seed, compact):
     broker = Broker(folder / "kafka")
     await broker.start()
     site = Site(broker.address, folder / "data", partitions=6)
-    harness, began = Harness(site, [broker], seed, programs), time.monotonic()
+    harness = Harness(site, [broker], seed)
+    began = time.monotonic()
     if compact:
         harness.compact_eagerly()
     rounds = (harness.random.sample(list(FAULTS), len(FAULTS)) for _ in range(faults))
@@ -64,10 +59,7 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--faults", type=int, default=72)
     parser.add_argument("--seed", type=int, default=1)
-    parser.add_argument("--mixed-with", metavar="COMMIT", help="every other worker runs this commit's code")
     parser.add_argument("--compact", action="store_true", help="Kafka compacts within a second")
     arguments = parser.parse_args()
     with tempfile.TemporaryDirectory(prefix="metacan-chaos-") as scratch:
-        asyncio.run(
-            chaos(Path(scratch), arguments.faults, arguments.seed, arguments.mixed_with, arguments.compact)
-        )
+        asyncio.run(chaos(Path(scratch), arguments.faults, arguments.seed, arguments.compact))

@@ -2,7 +2,6 @@
 
 import asyncio
 import contextlib
-import itertools
 import re
 import shutil
 import signal
@@ -15,7 +14,7 @@ from random import Random
 from tests.faults.feed import Feed
 from tests.faults.promise import check_promise
 from tests.support import recount
-from tests.support.commands import PROGRAM, have_ended
+from tests.support.commands import have_ended
 from tests.support.compaction import EAGER, empty_batches, transactional, write
 from tests.support.lanes import FIRST, SECOND, removing, toml_of
 from tests.support.waiting import until
@@ -39,16 +38,14 @@ def sabotaged(how):
 class Harness:
     """Every fault leaves one to three workers running, and returns once they share all partitions again."""
 
-    def __init__(self, site, brokers, seed, programs=(PROGRAM,)):
-        """Workers are started with each of `programs` in turn, so that two releases can share the group.
-
-        The policy has lanes, unless there is an earlier release that would not read it.
-        """
-        self.site, self.brokers, self.random = site, brokers, Random(seed)
+    def __init__(self, site, brokers, seed):
+        self.site = site
+        self.brokers = brokers
+        self.random = Random(seed)
         self.feed = Feed(site, seed)
-        self.workers, self._programs = [], itertools.cycle(programs)
-        self.lanes = [FIRST] if programs == (PROGRAM,) else [{}]
-        """Those of each policy so far."""
+        self.workers = []
+        self.lanes = [FIRST]
+        """The lanes of each policy so far."""
         self.seconds = defaultdict(list)
         """From each fault until every partition was being worked on again."""
         self.compacted = False
@@ -86,10 +83,6 @@ class Harness:
             feeding.cancel()
         await self.feed.flush()
         await self.workers[0].caught_up(seconds=300)
-        if not self.lanes[
-            0
-        ]:  # The earlier release's workers, which resolve nothing, may be the only ones left.
-            await self.start_worker(PROGRAM).ready()
         await until(self._has_resolved_all, "the verdicts", 300)
         for worker in self.workers:
             assert await worker.stop() == 0, worker.log
@@ -100,8 +93,8 @@ class Harness:
     async def _has_resolved_all(self):
         return not (await self.site.review_progress()).lag
 
-    def start_worker(self, program=None):
-        self.workers.append(self.site.start_worker(program=program or next(self._programs)))
+    def start_worker(self):
+        self.workers.append(self.site.start_worker())
         return self.workers[-1]
 
     async def settled(self, what=None, since=None):
@@ -318,8 +311,6 @@ async def bring_back_old_folders(harness):
 @fault
 async def change_the_lanes(harness):
     """A worker is killed while the works are routed again."""
-    if not harness.lanes[-1]:
-        return
     harness.lanes.append(SECOND if harness.lanes[-1] is FIRST else FIRST)
     changes = harness.workers[0].log.count("from now on")
     options = removing(*harness.lanes[-2:])

@@ -17,8 +17,7 @@ async def check_promise(site, feed, lanes, *, compacted=False):
     feeds = await site.assert_holds(works)
     await assert_catalog_holds(site, works)
     removed = {name for each in lanes for name in each} - {*lanes[-1]}
-    if lanes[-1]:
-        feeds |= await assert_lanes_hold(site, works, lanes[-1], emptied=removed)
+    feeds |= await assert_lanes_hold(site, works, lanes[-1], emptied=removed)
     by_work = defaultdict(list)
     for route, messages in feeds.items():
         for message in messages:
