@@ -10,17 +10,31 @@ from tests.support.waiting import until
 
 
 class ReleaseSite(Site):
-    """By default it runs today's code. `source` and `python` name another release's files and interpreter."""
+    """A `Site` that runs today's code, unless `source` and `python` name another commit's.
+
+    As a context manager, it ends by stopping its workers and deleting its topics.
+    """
 
     def __init__(self, address, data_dir, prefix=None, *, source=ROOT, python=(sys.executable,)):
         super().__init__(address, data_dir)
         self.prefix = prefix or self.prefix
         self.input = f"{self.prefix}.works"
-        self.source, self.python = source, python
+        self.source = source
         self.program = (*python, "-m", "stream_app")
 
+    async def __aenter__(self):
+        return self
+
+    async def __aexit__(self, *_):
+        try:
+            for process in self.processes:
+                await process.stop()  # A killed worker would stay in the group until its session ended.
+        finally:
+            self.close()
+            await self.admin_deletes(*self.admin.topics(self.prefix))
+
     async def command(self, *arguments, **options):
-        """The site's flags come last, so that they follow a subcommand such as `policy show`."""
+        """Run a command. The site's flags come last, so that they follow a subcommand such as `show`."""
         return await asyncio.to_thread(commands.run, *arguments, *self.flags, program=self.program, **options)
 
     def start_worker(self, *arguments, **options):

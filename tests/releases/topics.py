@@ -20,6 +20,7 @@ from tests.support.waiting import until
 # Without these, the day on which a test runs would decide what Kafka compacts or refuses.
 _CENTURY_MS = 100 * 365 * 24 * 3600 * 1000
 _AGELESS = {"segment.ms": _CENTURY_MS, "message.timestamp.after.max.ms": _CENTURY_MS}
+_SHORT_ID = 8  # The digits of a topic's id by which the tables tell a lane's topic from an earlier one.
 
 
 @dataclass(frozen=True)
@@ -33,7 +34,7 @@ class SavedTopic:
     messages: list[clients.Seen]
 
 
-def own_settings(site, name):
+def _own_settings(site, name):
     """The settings that were given to this topic, without those that it takes from the broker."""
     [answer] = site.admin.client.describe_configs([admin.ConfigResource("topic", name)]).values()
     own = admin.ConfigSource.DYNAMIC_TOPIC_CONFIG.value
@@ -44,14 +45,14 @@ def save_topics(site, folder):
     """Write every topic of the deployment to the folder. Nothing may be writing to them."""
     (folder / "topics").mkdir()
     described = {}
-    for name, messages in sorted(
-        clients.read_committed(site.address, site.admin.topics(site.prefix)).items()
-    ):
+    metadata = site.admin.topics(site.prefix)
+    for name, messages in sorted(clients.read_committed(site.address, metadata).items()):
+        partitions = len(metadata[name].partitions)
         described[name] = {
             "id": _topic_id(site, name),
-            "settings": own_settings(site, name),
-            "starts": _offsets(site, name, "earliest"),
-            "ends": _offsets(site, name, "latest"),
+            "settings": _own_settings(site, name),
+            "starts": _offsets(site, name, partitions, "earliest"),
+            "ends": _offsets(site, name, partitions, "latest"),
         }
         (folder / "topics" / f"{name}.jsonl").write_text("".join(map(_to_line, messages)), "utf-8")
     (folder / "topics.json").write_text(json.dumps(described, indent=1) + "\n")
@@ -77,19 +78,22 @@ async def load_topics(site, topics, hidden=lambda name, message: False):
     it is filled and trimmed again. So every offset that a checkpoint, a ledger row, a dead letter or a
     state folder names is still true.
 
-    Only two things differ from what was saved. A broker chooses a topic's id, so the ids in the checkpoint
+    Only two things differ from what was saved. A broker chooses a topic's id, so the ids in the changelogs'
     rows are replaced by the new ones. And each topic has the two settings of `_AGELESS` added.
 
     Messages for which `hidden` is true are written in aborted transactions. They take up their offsets,
     but the service cannot read them.
     """
-    for name, topic in topics.items():
-        site.admin.create(name, len(topic.ends), **topic.settings | _AGELESS)
+    site.admin.create_all({name: (len(each.ends), each.settings | _AGELESS) for name, each in topics.items()})
     new_ids = {topic.id: _topic_id(site, name) for name, topic in topics.items()}
 
-    transactions, tails, tail_starts = {}, [], {name: [] for name in topics}
+    transactions = {}
+    tails = []
+    tail_starts = {name: [] for name in topics}
     for name, topic in topics.items():
-        messages = [_with_new_ids(message, new_ids) for message in topic.messages]
+        messages = topic.messages
+        if ".changelog." in name:
+            messages = [_with_new_ids(message, new_ids) for message in messages]
         for number, end in enumerate(topic.ends):
             *runs, tail = _split_at_markers(dataclasses.replace(topic, messages=messages), number)
             transactions[name, number] = deque(runs)
@@ -100,13 +104,15 @@ async def load_topics(site, topics, hidden=lambda name, message: False):
     producer.init_transactions(60)
     while turn := [(name, runs.popleft()) for (name, _), runs in transactions.items() if runs]:
         for is_hidden, finish in ((False, producer.commit_transaction), (True, producer.abort_transaction)):
-            if runs := [(name, run) for name, run in turn if hidden(name, run[0]) == is_hidden]:
+            runs = [(name, run) for name, run in turn if hidden(name, run[0]) == is_hidden]
+            if runs:
                 producer.begin_transaction()
                 _write(producer, runs)
                 finish(60)
     # Kafka writes the markers after it has answered the commit, and the tails must come behind them.
     await until(
-        lambda: all(_offsets(site, name, "latest") == at for name, at in tail_starts.items()), "markers"
+        lambda: all(_offsets(site, name, len(at), "latest") == at for name, at in tail_starts.items()),
+        "markers",
     )
     _write(_producer(site, **{"enable.idempotence": True}), tails)
 
@@ -118,16 +124,16 @@ async def load_topics(site, topics, hidden=lambda name, message: False):
 
 
 def replace_ids(value, new_ids):
-    """The same bytes, but for each old topic id, which gives way to its new one."""
+    """The same bytes with new topic ids. A checkpoint has whole ids, and a row about a lane short ones."""
     for old, new in new_ids.items():
         value = value.replace(old.encode(), new.encode())
+        value = value.replace(f'"{old[:_SHORT_ID]}"'.encode(), f'"{new[:_SHORT_ID]}"'.encode())
     return value
 
 
 def _with_new_ids(message, new_ids):
-    if message.key != b"checkpoint":
-        return message
-    return dataclasses.replace(message, value=replace_ids(message.value, new_ids))
+    key = replace_ids(message.key, new_ids)
+    return dataclasses.replace(message, key=key, value=replace_ids(message.value, new_ids))
 
 
 def _split_at_markers(topic, number):
@@ -147,6 +153,8 @@ def _split_at_markers(topic, number):
 def _producer(site, **config):
     # A small batch fits the topic with the lowest limit, and a short pause keeps many transactions quick.
     tuning = {"batch.size": 4096, "linger.ms": 0, "retry.backoff.ms": 10}
+    # A partition that is still being created refuses a first batch, and could then take the second before it.
+    tuning["max.in.flight"] = 1
     return kafka.Producer({"bootstrap.servers": site.address, **clients.QUIET, **tuning, **config})
 
 
@@ -163,11 +171,10 @@ def _write(producer, runs):
             del fields["offset"]
             producer.produce(name, **fields, on_delivery=check)
     assert producer.flush(60) == 0
-    assert not misplaced
+    assert not misplaced, misplaced
 
 
-def _offsets(site, name, which):
-    partitions = len(site.admin.topics(site.prefix)[name].partitions)
+def _offsets(site, name, partitions, which):
     return [offset for _, offset in sorted(site.admin.offsets(name, partitions, which).items())]
 
 
@@ -188,7 +195,8 @@ def _to_line(message):
 
 def _from_line(line):
     fields = json.loads(line)
-    fields["key"], fields["value"] = _from_json(fields["key"]), _from_json(fields["value"])
+    fields["key"] = _from_json(fields["key"])
+    fields["value"] = _from_json(fields["value"])
     fields["headers"] = [(name, _from_json(value)) for name, value in fields["headers"]]
     return clients.Seen(**fields)
 

@@ -11,6 +11,8 @@ QUIET = {"log_level": 0, "error_cb": lambda error: None}
 
 @dataclass(frozen=True)
 class Seen:
+    """A message as a consumer reads it."""
+
     partition: int
     offset: int
     timestamp: int
@@ -24,7 +26,7 @@ class Seen:
 
 
 def produce(address, topic, messages, **config):
-    """Each message is a dict of `Producer.produce`'s arguments."""
+    """Send messages and wait until Kafka has them. Each is a dict of `Producer.produce`'s arguments."""
     failures = []
     producer = kafka.Producer({"bootstrap.servers": address, "enable.idempotence": True, **QUIET, **config})
     for message in messages:
@@ -53,10 +55,11 @@ def read_committed(address, topics):
             for number in consumer.list_topics(topic, 30).topics[topic].partitions
         }
         consumer.assign([kafka.TopicPartition(*each, kafka.OFFSET_BEGINNING) for each in unread])
-        seen, deadline = {topic: [] for topic in topics}, time.monotonic() + 300
+        seen = {topic: [] for topic in topics}
+        deadline = time.monotonic() + 300
         while unread:
             assert time.monotonic() < deadline, f"never reached the end of {unread}"
-            for message in consumer.consume(1000, 0.05):
+            for message in consumer.consume(1000, 0.01):
                 if not message.error():
                     seen[message.topic()].append(_seen(message))
                 elif message.error().code() == kafka.KafkaError._PARTITION_EOF:
@@ -79,11 +82,13 @@ def _seen(message):
 
 
 class Administrator:
+    """An admin client whose calls wait for their results. A setting is named with `_` in place of `.`."""
+
     def __init__(self, address, **config):
         self.client = admin.AdminClient({"bootstrap.servers": address, **QUIET, **config})
 
     def topics(self, prefix):
-        """Metadata by name."""
+        """The metadata of each topic under the prefix, by name."""
         return {
             name: topic
             for name, topic in self.client.list_topics(timeout=30).topics.items()
@@ -91,11 +96,19 @@ class Administrator:
         }
 
     def create(self, name, partitions, **config):
-        settings = {key.replace("_", "."): str(value) for key, value in config.items()}
-        self.client.create_topics([admin.NewTopic(name, partitions, config=settings)])[name].result()
-        deadline = time.monotonic() + 30  # The controller has it; the broker hears a moment later.
-        while name not in self.client.list_topics(timeout=30).topics:
+        self.create_all({name: (partitions, config)})
+
+    def create_all(self, topics):
+        """Create topics in one request. `topics` maps a name to its number of partitions and its settings."""
+        new = [
+            admin.NewTopic(name, count, config=_settings(config)) for name, (count, config) in topics.items()
+        ]
+        for creation in self.client.create_topics(new).values():
+            creation.result()
+        deadline = time.monotonic() + 30  # The controller has them; the broker hears a moment later.
+        while not topics.keys() <= self.client.list_topics(timeout=30).topics.keys():
             assert time.monotonic() < deadline
+            time.sleep(0.01)
 
     def delete(self, *names):
         for deletion in self.client.delete_topics(list(names)).values() if names else ():
@@ -107,10 +120,8 @@ class Administrator:
 
     def alter(self, name, **config):
         changes = [
-            admin.ConfigEntry(
-                key.replace("_", "."), str(value), incremental_operation=admin.AlterConfigOpType.SET
-            )
-            for key, value in config.items()
+            admin.ConfigEntry(key, value, incremental_operation=admin.AlterConfigOpType.SET)
+            for key, value in _settings(config).items()
         ]
         [answer] = self.client.incremental_alter_configs(
             [admin.ConfigResource("topic", name, incremental_configs=changes)]
@@ -128,8 +139,13 @@ class Administrator:
         }
 
     def expire(self, name, partition, before):
+        """Delete the messages before an offset, as retention would."""
         [answer] = self.client.delete_records([kafka.TopicPartition(name, partition, before)]).values()
         answer.result()
+
+
+def _settings(config):
+    return {key.replace("_", "."): str(value) for key, value in config.items()}
 
 
 def current(feed):

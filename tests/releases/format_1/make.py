@@ -1,19 +1,18 @@
-"""Makes the fixture of stored format 1 anew: `python -m tests.releases.format_1.make`.
+"""Makes this fixture anew: `python -m tests.releases.format_1.make`.
 
-The first release itself writes a small deployment, and says what it shows of it.
+Commit 6bf5b3d, which is release 0.1.0, stores a small deployment of works, and prints and serves it.
 """
 
 import asyncio
 import itertools
 import json
-import shutil
 import signal
 
-from tests.releases import answers
+from tests.releases import outputs
 from tests.releases.format_1 import names
 from tests.releases.format_1.names import FIXTURE
-from tests.releases.installing import site_of
-from tests.releases.state_folders import save_state
+from tests.releases.making import make_empty, save_printed, save_served, site_of, slimmed
+from tests.releases.state_folders import RECORD_AGENT, save_state
 from tests.releases.topics import save_topics
 from tests.support import commands, recount
 from tests.support.records import encoded
@@ -21,7 +20,8 @@ from tests.support.waiting import until
 
 COMMIT = "6bf5b3d"
 POLICY = "[rules]\ngenre_differs = false\n\n[weights]\nretracted = 0.6\n"
-SMALL, LARGE = 8192, 100_000  # Values of max.message.bytes.
+SMALL_LIMIT = 8192  # For max.message.bytes.
+LARGE_LIMIT = 100_000
 TRACE = [("traceparent", b"00-0af7651916cd43dd8448eb211c80319c-b7ad6b7169203331-01")]
 ODD_HEADERS = [("binary", b"\xff\x00"), ("null", None), ("twice", b"1"), ("twice", b"2")]
 BY_KEY = {"partitioner": "murmur2_random"}
@@ -36,15 +36,6 @@ def message(record, **changes):
 
 def withdrawal(work_id, **changes):
     return message({"id": work_id}, value=None, **changes)
-
-
-def slimmed(record):
-    """The record at half its size. An unknown model version may leave out the score vectors."""
-    is_judged = record["prediction"]["threshold_uncertainty_score"] > 0
-    if not is_judged or "head_unconfirmed" in recount.reasons_of(record):
-        return record  # For these the model version matters, and the recount follows only the known one.
-    prediction = {name: value for name, value in record["prediction"].items() if "_scores_" not in name}
-    return record | {"keywords": "", "prediction": prediction | {"model_version": "synthetic-slim"}}
 
 
 class Harvest:
@@ -78,7 +69,7 @@ class Harvest:
 
 
 async def send(site, worker, *messages):
-    """Waits until they are handled, so that the next ones arrive later whichever way they go."""
+    """Send messages and wait until they are handled, so that no later message can overtake them."""
     await site.send(*messages, **BY_KEY)
     await worker.caught_up()
 
@@ -87,7 +78,7 @@ async def begin_and_apply_a_policy(site, harvest):
     """Route the samples and a few works by the default policy, and then by another."""
     await site.run_once()
     for destination in ("auto_accept", "review", "dead_letter"):
-        await site.set_limit(destination, SMALL)
+        await site.set_limit(destination, SMALL_LIMIT)
     samples = (site.source / "samples" / "works.jsonl").read_bytes()
     # From standard input, or the dead letter's `metacan.source` header would hold a path.
     await site.command("publish", "-", stdin=samples + b'{"id": "W130", "year": "soon"}\n', status=1)
@@ -110,7 +101,8 @@ async def revise_withdraw_and_refuse(site, worker, harvest):
     In each `send`, all that needs forwarding goes to one partition. Otherwise two transactions could overlap
     on the forwarding topic, which `load_topics` cannot reproduce.
     """
-    work, assorted = harvest.work, harvest.assorted
+    work = harvest.work
+    assorted = harvest.assorted
     prediction = work("W131")["prediction"] | {"consensus_categories": ["metaresearch"]}
     await send(
         site,
@@ -161,7 +153,7 @@ async def leave_work_undone(site, worker, harvest):
     await worker.stop()
     await second.stop(signal.SIGKILL)
 
-    await site.set_limit("auto_accept", LARGE)
+    await site.set_limit("auto_accept", LARGE_LIMIT)
     assert (await site.command("replay")).out.startswith(names.REPLAYED)
     await site.send(
         message(harvest.work(names.UNREAD_NEW)),
@@ -173,27 +165,24 @@ async def leave_work_undone(site, worker, harvest):
 
 async def main():
     async with site_of(COMMIT, names.PREFIX) as site:
-        shutil.rmtree(FIXTURE, ignore_errors=True)
-        (FIXTURE / "printed").mkdir(parents=True)
+        make_empty(FIXTURE)
         harvest = Harvest(site)
         await begin_and_apply_a_policy(site, harvest)
-        save_state(site, FIXTURE / "older-state")
+        save_state(site, RECORD_AGENT, FIXTURE / "older-state")
 
         worker = await site.start_worker().ready(3)
         await revise_withdraw_and_refuse(site, worker, harvest)
         await leave_work_undone(site, worker, harvest)
-        save_state(site, FIXTURE / "state")
+        save_state(site, RECORD_AGENT, FIXTURE / "state")
         save_topics(site, FIXTURE)
-        for name, text in (await answers.printed(site)).items():
-            (FIXTURE / "printed" / name).write_bytes(text.encode())
+        await save_printed(site, names.COMMANDS, FIXTURE)
 
         # Only a worker serves HTTP, so these replies are those after it has read what was left.
         worker = await site.start_worker().ready(3)
         await worker.caught_up()
         work_ids = sorted({row.key.decode() for row in await site.read_topic(site.changelog("ledger"))})
-        replies = await answers.served(worker, [*work_ids, names.TOO_LARGE])
-        lines = [f"{json.dumps(path)}: {json.dumps(reply)}" for path, reply in replies.items()]
-        (FIXTURE / "served.json").write_text("{\n" + ",\n".join(lines) + "\n}\n")
+        paths = [f"/api/works/{work_id}" for work_id in (*work_ids, names.TOO_LARGE)]
+        save_served(await outputs.served(worker, paths), FIXTURE)
 
 
 if __name__ == "__main__":

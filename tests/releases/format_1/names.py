@@ -5,6 +5,8 @@ All of these works are synthetic. The comments say what the first release saw of
 
 from pathlib import Path
 
+from tests.support.recount import ROUTES
+
 FIXTURE = Path(__file__).parent / "fixture"
 PREFIX = "format-1"
 
@@ -26,3 +28,25 @@ TOO_LARGE = "W109"  # The limit still stands, and the letter lacks its value, wh
 UNREAD_NEW = "W110"
 UNREAD_REVISED = "W111"  # Its first version is accepted, and its second, unread, is retracted.
 IN_TRANSIT = ("W112", "W113", "W114", "W115")  # Some wait on forwarding, since their owner had died.
+
+# The arguments of each command, by the name of the file that keeps its output.
+COMMANDS = {
+    **{
+        f"export-{route}.{form}": ("export", route, "--format", form)
+        for route in ROUTES
+        for form in ("jsonl", "csv", "ris")
+    },
+    **{
+        f"export-review-blind.{form}": ("export", "review", "--blind", "--format", form)
+        for form in ("jsonl", "csv", "ris")
+    },
+    **{
+        f"export-dead_letter.{form}": ("export", "dead_letter", "--format", form) for form in ("jsonl", "csv")
+    },
+    **{
+        "-".join(["stats", *table]) + f".{form}": ("stats", *table, "--format", form)
+        for table in ([], ["venues"], ["institutions"], ["agreement"])
+        for form in ("jsonl", "csv")
+    },
+    "policy-show.toml": ("policy", "show"),
+}
