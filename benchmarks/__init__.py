@@ -1,1 +1,1 @@
-"""Speed and memory, measured by `python -m benchmarks.peers`, `.targets` and `.corpus`."""
+"""The measurements of speed and memory that docs/performance.md reports."""

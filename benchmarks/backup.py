@@ -17,7 +17,9 @@ from tests.support.commands import PROGRAM, environment
 
 
 def _timed(product: Product, *arguments: object) -> str:
-    began, cpu, peak = time.monotonic(), _cpu_of_children(), 0.0
+    began = time.monotonic()
+    cpu = _cpu_of_children()
+    peak = 0.0
     with running([*PROGRAM, *arguments, *product.flags], product.folder / "command.log") as command:
         while command.popen.poll() is None:
             peak = max(peak, command.own_peak_megabytes)
@@ -34,7 +36,9 @@ def _cpu_of_children() -> float:
 def main() -> int:
     records = parse_options(__doc__, 200_000).records
     with scratch_broker(records * 8000) as broker:
-        report, old, new = Report(records), Product(broker, "old"), Product(broker, "new")
+        report = Report(records)
+        old = Product(broker, "old")
+        new = Product(broker, "new")
         with old.deployed(), new.deployed():
             send(broker.producer(), old.topology.name("works"), Feed().take(range(records)))
             route = [*PROGRAM, "run", "--once", "--web-port", "0", *old.flags]

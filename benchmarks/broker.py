@@ -29,7 +29,9 @@ _SPARE_BYTES: Final = 10**9
 
 class Broker:
     def __init__(self, scratch: Path, address: str, process: Process) -> None:
-        self.scratch, self.address, self.process = scratch, address, process
+        self.scratch = scratch
+        self.address = address
+        self.process = process
         self.logs = scratch / "kafka" / "data"
         self._config = {"bootstrap.servers": address, **QUIET}
         self._admin = admin.AdminClient(self._config)
@@ -44,12 +46,12 @@ class Broker:
         until(lambda: {spec.name for spec in specs} <= set(self.topics("")), "new topics", self.process)
 
     def delete(self, containing: str) -> None:
-        """So that Kafka does not compact one run's topics during the next."""
+        """Delete a run's topics, so that Kafka does not compact them during the next run."""
         for deletion in self._admin.delete_topics(self.topics(containing)).values():
             deletion.result()
 
     def ends(self, topics: Collection[str]) -> Offsets:
-        """Open transactions included."""
+        """The end offset of each partition, with the messages of open transactions."""
         wanted = {partition: admin.OffsetSpec.latest() for partition in _partitions_of(topics)}
         answers = self._admin.list_offsets(wanted) if wanted else {}
         return {(tp.topic, tp.partition): answer.result().offset for tp, answer in answers.items()}
@@ -69,28 +71,28 @@ class Broker:
             yield committed
 
     def members(self, group: str) -> int:
-        """0 during a rebalance."""
+        """The number of the group's members, or 0 during a rebalance."""
         with contextlib.suppress(kafka.KafkaException):  # Nobody has joined yet.
             found = self._admin.describe_consumer_groups([group])[group].result()
             return len(found.members) if found.state == kafka.ConsumerGroupState.STABLE else 0
         return 0
 
     def producer(self, config: dict[str, Any] | None = None) -> kafka.Producer:
-        """It partitions and compresses as `publish` does."""
+        """A producer that partitions and compresses as `publish` does."""
         defaults = {"partitioner": "murmur2_random", "compression.type": "snappy", "enable.idempotence": True}
         backlog = {"linger.ms": 100, "queue.buffering.max.kbytes": 128 * 1024}
         return kafka.Producer(self._config | defaults | backlog | (config or {}))
 
     @contextlib.contextmanager
     def reader(self, topics: Collection[str], config: dict[str, Any]) -> Iterator[kafka.Consumer]:
-        """Of committed messages, from the start."""
+        """A consumer of the topics' committed messages, from the start."""
         defaults = {"group.id": "reader", "enable.auto.commit": False, "isolation.level": "read_committed"}
         with contextlib.closing(kafka.Consumer(self._config | defaults | config)) as consumer:
             consumer.assign(_partitions_of(topics, kafka.OFFSET_BEGINNING))
             yield consumer
 
     def read(self, topics: Collection[str]) -> Iterator[kafka.Message]:
-        """All that is committed."""
+        """Yield every committed message of the topics."""
         unread = {(tp.topic, tp.partition) for tp in _partitions_of(topics)}
         config = {"enable.partition.eof": True, "fetch.wait.max.ms": 10, "fetch.queue.backoff.ms": 10}
         with self.reader(topics, config) as consumer:
@@ -119,8 +121,9 @@ def send(producer: kafka.Producer, topic: str, messages: Iterable[tuple[bytes | 
 
 @contextlib.contextmanager
 def scratch_broker(needed_bytes: int) -> Iterator[Broker]:
-    """Nothing is left on the disk afterwards, even after Ctrl-C or SIGTERM."""
-    free, needed = shutil.disk_usage(tempfile.gettempdir()).free, needed_bytes + _SPARE_BYTES
+    """Run a broker in a temporary folder, which is deleted even after Ctrl-C or SIGTERM."""
+    free = shutil.disk_usage(tempfile.gettempdir()).free
+    needed = needed_bytes + _SPARE_BYTES
     if free < needed:
         sys.exit(
             f"This needs {needed / 1e9:.1f} GB of disk, and {tempfile.gettempdir()} has {free / 1e9:.1f}. "
@@ -129,7 +132,8 @@ def scratch_broker(needed_bytes: int) -> Iterator[Broker]:
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, _interrupt)
     with tempfile.TemporaryDirectory(prefix="metacan-bench-") as scratch:
-        node, port = Node(Path(scratch, "kafka"), find_java(), class_path(JARS, lambda *_: None)), free_port()
+        node = Node(Path(scratch, "kafka"), find_java(), class_path(JARS, lambda *_: None))
+        port = free_port()
         node.folder.mkdir()
         node.prepare(single_node_config(port, free_port()))
         popen = node.start()

@@ -35,7 +35,8 @@ def check_counts(contender: Contender, feed: Feed) -> Iterator[str]:
 
 def check_routes(contender: Contender, feed: Feed) -> Iterator[str]:
     """Every work is on its route's topic once, with its reasons, and nothing else is there."""
-    missing, wrong = feed.works(), []
+    missing = feed.works()
+    wrong = []
     decode = msgspec.json.Decoder(_Routed).decode
     for message in contender.broker.read(contender.routed):
         work = missing.pop(message.key(), None)

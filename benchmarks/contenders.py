@@ -8,17 +8,12 @@ from abc import ABC, abstractmethod
 from collections import Counter
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
-from typing import Final
 
 from benchmarks.broker import Broker
 from benchmarks.feed import ROUTES, TABLES, Counts
 from benchmarks.processes import Process, running, until
 from stream_app.topology import Topology
-from tests.releases.installing import unpack
 from tests.support.commands import PROGRAM, environment, http
-from tests.support.records import ROOT
-
-FIRST_RELEASE: Final = "6bf5b3d"
 
 
 class Contender(ABC):
@@ -27,12 +22,14 @@ class Contender(ABC):
     warm_up_share = 0.025
     """The untimed records that it gets first, as a share of the timed ones."""
     members = 1
-    """Of its consumer group."""
+    """The number of members of its consumer group."""
     remark = ""
     """Something to print beside its figures, such as what its clients saw."""
 
     def __init__(self, broker: Broker, name: str) -> None:
-        self.broker, self.name, self.topology = broker, name, Topology(name)
+        self.broker = broker
+        self.name = name
+        self.topology = Topology(name)
         self.folder = broker.scratch / name
         self.routed = [self.topology.name(route) for route in ROUTES]
         self.dead_letters = self.topology.name("dead_letter")
@@ -42,7 +39,7 @@ class Contender(ABC):
 
     @abstractmethod
     def tables(self) -> dict[str, Counts]:
-        """As Kafka holds them."""
+        """Its counts by venue and by institution, as Kafka holds them."""
 
     @contextlib.contextmanager
     def deployed(self) -> Iterator[None]:
@@ -52,7 +49,7 @@ class Contender(ABC):
         self.broker.delete(self.name)
 
     def clients(self) -> contextlib.AbstractContextManager[None]:
-        """Whoever uses it while it is timed."""
+        """Run the HTTP clients that use it while it is timed. By default there are none."""
         return contextlib.nullcontext()
 
     def worker(self) -> contextlib.AbstractContextManager[Process]:
@@ -60,13 +57,15 @@ class Contender(ABC):
 
 
 class Product(Contender):
-    """With default settings, except that HTTP is off unless it is given a port, and has no catalog."""
+    """The service with its default settings, but with HTTP and the catalog off unless they are asked for."""
 
     def __init__(
         self, broker: Broker, name: str, port: int = 0, workers: int = 1, *, has_catalog: bool = False
     ) -> None:
         super().__init__(broker, name)
-        self.port, self.members, self._has_catalog = port, workers, has_catalog
+        self.port = port
+        self.members = workers
+        self._has_catalog = has_catalog
         self.flags = ["--broker", broker.address, "--prefix", name, "--data-dir", str(self.folder)]
 
     def command(self) -> list[object]:
@@ -100,17 +99,3 @@ class Product(Contender):
             for route in ROUTES:
                 counts[(row["name"] or "").encode(), route] += row[route]
         return counts
-
-
-class Checkout(Product):
-    """The product as it was at a commit, or as it is now. Either runs with this checkout's libraries."""
-
-    def __init__(self, broker: Broker, name: str, commit: str | None) -> None:
-        super().__init__(broker, name)
-        self._code = broker.scratch / f"code-{commit}" if commit else ROOT
-        if commit and not self._code.exists():
-            unpack(commit, self._code)
-
-    def command(self) -> list[object]:
-        python, *arguments = super().command()
-        return ["env", f"PYTHONPATH={self._code}", python, "-P", *arguments]

@@ -36,8 +36,12 @@ _QUERIES: Final = (
 
 class Corpus:
     def __init__(self, product: Product, records: int, report: Report) -> None:
-        self._product, self._broker, self._records, self._report = product, product.broker, records, report
-        self._feed, self._state = Feed(), product.folder / "state"
+        self._product = product
+        self._broker = product.broker
+        self._records = records
+        self._report = report
+        self._feed = Feed()
+        self._state = product.folder / "state"
 
     def measure(self) -> None:
         self._publish()
@@ -63,17 +67,22 @@ class Corpus:
         self._report.figure("backlog published", f"in {time.monotonic() - began:.0f} s")
 
     def _drain(self, worker: Process) -> None:
-        """Each tenth ends with the commit that passes its mark, and is credited with all before that."""
-        ends, tenths = self._broker.ends([self._product.topology.name("works")]), []
-        floor, start, first = Floor(), None, None
+        """Time the backlog in tenths. Each ends with the first commit past its boundary."""
+        ends = self._broker.ends([self._product.topology.name("works")])
+        tenths = []
+        floor = Floor()
+        start = None
+        first = None
         for done in progress(self._product, ends, worker):
             now = (done, time.monotonic(), worker.cpu_seconds, self._broker.process.cpu_seconds)
-            first, start = first or now, start or now
+            first = first or now
+            start = start or now
             floor.sample_if_due()
             if done > start[0] and done * 10 >= (len(tenths) + 1) * self._records:
                 tenths.append(_run_between(start, now, floor.microseconds, worker.peak_megabytes))
                 self._report.run(f"to {done:,}", tenths[-1])
-                floor, start = Floor(), now
+                floor = Floor()
+                start = now
         if not tenths:
             sys.exit("It was over too soon to be timed. Give more --records.")
         floors = statistics.mean(tenth.floor_microseconds for tenth in tenths)
@@ -87,7 +96,7 @@ class Corpus:
         self._report.target("counts by route", found, "exact", results == "exact")
 
     def _ask_for_tables(self, worker: Process) -> None:
-        """The first answer counts too, as it is the one that no cache has."""
+        """Time the queries. The first answer counts too, as it is the one that no cache has."""
         if not within(_RESTART_SECONDS, self._is_current, worker):
             self._report.checked([f"/api/summary still had a lag after {_RESTART_SECONDS} s"])
         for path in _QUERIES:
@@ -105,7 +114,8 @@ class Corpus:
         return status == 200 and summary["lag"] == 0
 
     def _show_memory(self, worker: Process) -> None:
-        own, whole = worker.own_peak_megabytes, worker.peak_megabytes
+        own = worker.own_peak_megabytes
+        whole = worker.peak_megabytes
         self._report.target("  the worker's peak memory", f"{own:.0f} MB", "under 450 MB", own < 450)
         self._report.figure("  the HTTP server's", f"{whole - own:.0f} MB")
 
@@ -121,8 +131,9 @@ class Corpus:
         self._report.figure("disk", ", ".join(f"{what} {size:,.0f} MB" for what, size in sizes.items()))
 
     def _restart(self, what: str, limit: int) -> None:
-        """From the start of the process to the first 200 from /readyz."""
-        floor, began = Floor(), time.monotonic()
+        """Time a worker from the start of its process to the first 200 from /readyz."""
+        floor = Floor()
+        began = time.monotonic()
 
         def is_ready() -> bool:
             floor.sample_if_due()
@@ -137,7 +148,9 @@ class Corpus:
             worker.stop()
 
     def _time_stats(self) -> None:
-        topology, logs, began = self._product.topology, self._broker.logs, time.monotonic()
+        topology = self._product.topology
+        logs = self._broker.logs
+        began = time.monotonic()
         topics = [topology[table] for table in (*TABLES, "totals")]
         caught_up = within(_COMPACTION_SECONDS, lambda: all(is_compacted(logs, topic) for topic in topics))
         size = sum(megabytes(logs, f"{topic.name}-*/*.log") for topic in topics)
@@ -159,7 +172,8 @@ def _run_between(start: tuple[float, ...], end: tuple[float, ...], floor: float,
 def main() -> int:
     records = parse_options(__doc__, 4_300_000).records
     with scratch_broker(records * 4000) as broker:
-        report, product = Report(records), Product(broker, "corpus", free_port())
+        report = Report(records)
+        product = Product(broker, "corpus", free_port())
         with product.deployed():
             Corpus(product, records, report).measure()
     return report.exit_status

@@ -43,7 +43,7 @@ class Template(NamedTuple):
 
 
 class Feed:
-    """Counts what it hands out. The same numbers always give the same records."""
+    """Hands out records by number, and counts them. The same numbers always give the same records."""
 
     def __init__(self) -> None:
         self.tables: dict[str, Counts] = {table: Counter() for table in TABLES}
@@ -52,7 +52,8 @@ class Feed:
 
     def take(self, numbers: range) -> Iterator[Message]:
         self._taken.append(numbers)
-        random, templates = Random(numbers.start), pool()
+        random = Random(numbers.start)
+        templates = pool()
         venues = _drawn(random, "Synthetic Journal of Arts & Letters {}", 85_000, head_start=12)
         institutions = _drawn(random, "Université synthétique {}, Research Wing", 4_000, head_start=1.3)
         by_venue, by_institution = self.tables.values()
@@ -89,7 +90,8 @@ def valid_records(count: int) -> list[Message]:
 
 
 def _template(index: int, work: dict[str, Any]) -> Template:
-    route, reasons = recount.route_of(work), recount.reasons_of(work)
+    route = recount.route_of(work)
+    reasons = recount.reasons_of(work)
     if index % 1000 == 999:
         work["prediction"] |= _FAULTS[index // 1000 % len(_FAULTS)]
         route = None
@@ -100,7 +102,7 @@ def _template(index: int, work: dict[str, Any]) -> Template:
 
 
 def id_of(number: int) -> bytes:
-    """Scattered, since ascending keys would spare RocksDB most of its work. No two numbers share one."""
+    """A distinct id for each number. They are scattered, since ascending keys would spare RocksDB work."""
     return b"W9%011d" % (number * 61_803_398_877 % 10**11)
 
 

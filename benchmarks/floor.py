@@ -12,7 +12,7 @@ _RECORDS: Final = 200
 
 
 class Floor:
-    """A shared machine's speed drifts, so this is sampled all through a run, for about 1% of a core."""
+    """Samples the floor all through a run, since a shared machine's speed drifts. It uses 1% of a core."""
 
     def __init__(self) -> None:
         self._values = [value for _, value in valid_records(_RECORDS)]

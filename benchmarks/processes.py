@@ -20,21 +20,23 @@ _Value = TypeVar("_Value")
 
 class Process:
     def __init__(self, popen: subprocess.Popen[bytes], log: Path) -> None:
-        self.popen, self._log, self._usage = popen, log, psutil.Process(popen.pid)
+        self.popen = popen
+        self._log = log
+        self._usage = psutil.Process(popen.pid)
 
     @property
     def cpu_seconds(self) -> float:
-        """Of all its threads and children."""
+        """The CPU time of all its threads and children."""
         return sum(sum(each.cpu_times()[:2]) for each in self._family)
 
     @property
     def peak_megabytes(self) -> float:
-        """Of the process and its children together."""
+        """The peak memory of the process and its children together."""
         return sum(map(_peak_megabytes, self._family))
 
     @property
     def own_peak_megabytes(self) -> float:
-        """Without its children. One worker runs in the command's own process, and HTTP in a child."""
+        """The peak memory without its children. One worker runs in this process, and HTTP in a child."""
         return _peak_megabytes(self._usage)
 
     @property
@@ -55,7 +57,7 @@ class Process:
 
 
 def _peak_megabytes(process: psutil.Process) -> float:
-    """Resident. Where there is no /proc, the present figure has to do. 0 once it has ended."""
+    """The peak resident memory, or 0 once it has ended. Where there is no /proc, the present memory."""
     if sys.platform != "linux":
         return process.memory_info().rss / 1e6
     # Not `ru_maxrss`, which starts from the parent's size.
@@ -65,7 +67,7 @@ def _peak_megabytes(process: psutil.Process) -> float:
 
 @contextlib.contextmanager
 def running(command: Sequence[object], log: Path) -> Iterator[Process]:
-    """It is killed at the end of the block, unless it has ended."""
+    """Start a command, and kill it at the end of the block unless it has ended."""
     with log.open("ab") as output:
         popen = subprocess.Popen(
             list(map(str, command)), stdin=subprocess.DEVNULL, stdout=output, stderr=output, env=environment()

@@ -36,7 +36,8 @@ _TASK: Final = "queue/all"
 
 async def review(port: int, tokens: list[str]) -> dict[str, list[float]]:
     """Returns the seconds that each request took, by its path."""
-    times, http = defaultdict(list), aiohttp.ClientSession(f"http://127.0.0.1:{port}", raise_for_status=True)
+    times = defaultdict(list)
+    http = aiohttp.ClientSession(f"http://127.0.0.1:{port}", raise_for_status=True)
 
     async def post(path: str, token: str, body: object) -> Any:
         began = time.monotonic()
@@ -66,10 +67,8 @@ async def review(port: int, tokens: list[str]) -> dict[str, list[float]]:
 
 
 def measure(product: Product, report: Report, records: int) -> None:
-    topic, ids = (
-        product.topology.name("verdicts"),
-        Random(0).sample(range(records), min(records, _EARLIER_VERDICTS) // 2),
-    )
+    topic = product.topology.name("verdicts")
+    ids = Random(0).sample(range(records), min(records, _EARLIER_VERDICTS) // 2)
     earlier = (verdict(id_of(number).decode(), who, **_ANSWERS) for number in ids for who in ("p1", "p2"))
     send(product.broker.producer(), topic, ((None, encoded(each | {"synthetic": True})) for each in earlier))
     call(product, "run", "--once", "--web-port", 0)
@@ -93,7 +92,8 @@ def measure(product: Product, report: Report, records: int) -> None:
             report.target(what, found, "95% in 300 ms", cuts[-1] <= 300)
         else:
             report.figure(what, found)
-    saved, stored = len(times["/api/verdicts"]), sum(product.broker.ends([topic]).values()) - before
+    saved = len(times["/api/verdicts"])
+    stored = sum(product.broker.ends([topic]).values()) - before
     results = report.checked([] if saved == stored else [f"{saved:,} were saved, and Kafka has {stored:,}"])
     report.figure("answers", f"{saved:,}, {results} (floor {Floor().microseconds:.1f} µs)")
 
@@ -101,7 +101,8 @@ def measure(product: Product, report: Report, records: int) -> None:
 def main() -> int:
     records = parse_options(__doc__, 1_000_000).records
     with scratch_broker(records * 6000) as broker:
-        report, product = Report(records), Product(broker, "reviewing", free_port(), has_catalog=True)
+        report = Report(records)
+        product = Product(broker, "reviewing", free_port(), has_catalog=True)
         with product.deployed():
             send(broker.producer(), product.topology.name("works"), Feed().take(range(records)))
             call(product, "run", "--once", "--web-port", 0)

@@ -29,7 +29,9 @@ _WATCHED_SECONDS: Final = 20
 
 class Targets:
     def __init__(self, broker: Broker, records: int, report: Report) -> None:
-        self._broker, self._records, self._report = broker, records, report
+        self._broker = broker
+        self._records = records
+        self._report = report
 
     def one_worker(self) -> Run:
         return self._base
@@ -41,7 +43,7 @@ class Targets:
         self._against_base(Served(self._broker, "http-polled", one_dashboard(), has_catalog=True), 0.9)
 
     def latency(self) -> None:
-        """With HTTP on. From when a record was due to be sent, so that a slow sender hides nothing."""
+        """The latency with HTTP on. It counts from when a record was due, so a slow sender hides nothing."""
         product = Product(self._broker, "latency", free_port(), has_catalog=True)
         with product.deployed(), product.ready_worker():
             delays = _delays(product)[_SETTLING_SECONDS * _STEADY_RATE :]
@@ -52,7 +54,7 @@ class Targets:
         )
 
     def idle(self) -> None:
-        """With HTTP on, after some work."""
+        """The CPU of an idle worker with HTTP on, after some work."""
         product = Product(self._broker, "idle", free_port(), has_catalog=True)
         with product.deployed(), product.ready_worker() as worker:
             send(self._broker.producer(), product.topology.name("works"), valid_records(1000))
@@ -67,20 +69,27 @@ class Targets:
         self._report.target("idle", found, "under 2%", share < 0.02)
 
     def publish(self) -> None:
-        """The whole command, start-up included, on a file of JSON Lines."""
-        base, broker, product, feed = self._base, self._broker, Product(self._broker, "publish"), Feed()
-        file, peaks, floor = product.folder / "works.jsonl", [], Floor()
+        """The rate of `publish` on a file of JSON Lines, with its start-up."""
+        base = self._base
+        broker = self._broker
+        product = Product(self._broker, "publish")
+        feed = Feed()
+        file = product.folder / "works.jsonl"
+        peaks = []
+        floor = Floor()
         with product.deployed():
             with file.open("wb") as lines:
                 lines.writelines(value + b"\n" for _, value in feed.take(range(self._records)))
-            broker_before, began = broker.process.cpu_seconds, time.monotonic()
+            broker_before = broker.process.cpu_seconds
+            began = time.monotonic()
             with running([*PROGRAM, "publish", file, *product.flags], product.folder / "log") as process:
                 while process.popen.poll() is None:
                     cpu = process.cpu_seconds
                     peaks.append(process.peak_megabytes)
                     floor.sample_if_due()
                     time.sleep(POLL_SECONDS)
-            seconds, brokers = time.monotonic() - began, broker.process.cpu_seconds - broker_before
+            seconds = time.monotonic() - began
+            brokers = broker.process.cpu_seconds - broker_before
             sent = sum(broker.ends([product.topology.name("works")]).values())
         each = 1e6 / self._records
         run = Run(self._records / seconds, cpu * each, brokers * each, floor.microseconds, max(peaks))
@@ -115,7 +124,8 @@ def _delays(product: Product) -> list[float]:
     producer = product.broker.producer({"linger.ms": 5})  # librdkafka's default.
     seen_at: dict[bytes, float] = {}
     with product.broker.reader(product.routed, {}) as consumer:
-        sent, began = 0, time.monotonic()
+        sent = 0
+        began = time.monotonic()
         while len(seen_at) < len(records):
             elapsed = time.monotonic() - began
             if elapsed > len(records) / _STEADY_RATE + 120:

@@ -44,7 +44,8 @@ def time_backlog(
     *,
     keyed: bool = True,
 ) -> Run:
-    broker, topic = contender.broker, contender.topology.name("works")
+    broker = contender.broker
+    topic = contender.topology.name("works")
     producer = broker.producer({"transactional.id": "feed", "transaction.timeout.ms": 900_000})
 
     def publish_hidden(numbers: range) -> Offsets:
@@ -62,9 +63,11 @@ def time_backlog(
         for _ in progress(contender, warm_up, worker):
             pass
 
-        floor, measured = Floor(), [worker, broker.process]
+        floor = Floor()
+        measured = [worker, broker.process]
         with contender.clients():
-            cpu_before, began = [process.cpu_seconds for process in measured], time.monotonic()
+            cpu_before = [process.cpu_seconds for process in measured]
+            began = time.monotonic()
             producer.commit_transaction(60)
             for _ in progress(contender, backlog, worker):
                 floor.sample_if_due()
@@ -78,22 +81,27 @@ def time_backlog(
 
 def progress(contender: Contender, ends: Offsets, worker: Process) -> Iterator[int]:
     """Until all of the input before `ends` is done, yields the sum of the offsets committed on it, if any."""
-    broker, last, moved_at = contender.broker, None, time.monotonic()
+    broker = contender.broker
+    last = None
+    moved_at = time.monotonic()
     with broker.watching(contender.name) as committed:
         while True:
-            read, passed_on = committed([contender.topology.name("works")]), None
+            read = committed([contender.topology.name("works")])
+            passed_on = None
             if read:
                 yield sum(read.values())
             if all(read.get(tp, 0) >= end for tp, end in ends.items()):
                 own = list(filter(_IN_TRANSIT.search, broker.topics(contender.name)))
-                own_ends, passed_on = broker.ends(own), committed(own)
+                own_ends = broker.ends(own)
+                passed_on = committed(own)
                 # The last offset of each is a transaction's marker, which need not be committed.
                 if all(passed_on.get(tp, 0) >= end - 1 for tp, end in own_ends.items()):
                     return
             for process in (worker, broker.process):
                 process.check_alive()
             if (read, passed_on) != last:
-                last, moved_at = (read, passed_on), time.monotonic()
+                last = (read, passed_on)
+                moved_at = time.monotonic()
             elif time.monotonic() - moved_at > _STALL_SECONDS:
                 sys.exit(f"{contender.name} committed nothing for a minute. {worker.last_words}")
             time.sleep(POLL_SECONDS)

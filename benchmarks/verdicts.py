@@ -27,7 +27,7 @@ TARGET_SECONDS: Final = 30  # For 100,000.
 Verdict = dict[str, Any]
 
 
-class _Report(Report):
+class VerdictReport(Report):
     def __init__(self, count: int) -> None:
         self._is_wrong = False
         self.say(
@@ -61,7 +61,8 @@ def problems(broker: Broker, topology: Topology, verdicts: list[Verdict]) -> Ite
     found = {each.key().decode(): each.value() for each in broker.read([topology.name(REVIEWED)])}
     wrong = len(found.keys() ^ given.keys())
     for work_id in found.keys() & given.keys():
-        first, last = given[work_id][0], given[work_id][-1]
+        first = given[work_id][0]
+        last = given[work_id][-1]
         expected = {
             question: answer if last[question] == answer else None for question, answer in first.items()
         }
@@ -76,7 +77,8 @@ def problems(broker: Broker, topology: Topology, verdicts: list[Verdict]) -> Ite
 def timed(broker: Broker, prefix: str, *arguments: object) -> tuple[float, float]:
     """The seconds and the CPU seconds that a command takes."""
     flags = ["--broker", broker.address, "--prefix", prefix, "--data-dir", broker.scratch / prefix]
-    began, cpu = time.monotonic(), sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2])
+    began = time.monotonic()
+    cpu = sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2])
     with running([sys.executable, "-m", "stream_app", *arguments, *flags], broker.scratch / "log") as process:
         if process.popen.wait(1800):
             process.check_alive()
@@ -85,7 +87,8 @@ def timed(broker: Broker, prefix: str, *arguments: object) -> tuple[float, float
 
 def main() -> int:
     options = parse_options(__doc__, 100_000, ("jsonl", "csv"))
-    verdicts, report = [*synthetic_verdicts(options.records)], _Report(options.records)
+    verdicts = [*synthetic_verdicts(options.records)]
+    report = VerdictReport(options.records)
     with scratch_broker(2_000 * options.records) as broker:
         for form in options.names:
             write(file := broker.scratch / f"verdicts.{form}", verdicts)
@@ -94,7 +97,8 @@ def main() -> int:
             times = {step: timed(broker, form, "verdicts", "import", file) for step in steps}
             for step, (seconds, cpu) in times.items():
                 report.figure(f"{form}: {step}", f"{seconds:.1f} s, CPU {cpu:.1f} s")
-            total, most = times["import"][0], TARGET_SECONDS * options.records / 100_000
+            total = times["import"][0]
+            most = TARGET_SECONDS * options.records / 100_000
             result = report.checked(problems(broker, Topology(form), verdicts))
             found = f"{total:.1f} s, {result}, load {os.getloadavg()[0]:.1f}"
             report.target(f"{form}: imported and resolved", found, f"{most:g} s or less", total <= most)

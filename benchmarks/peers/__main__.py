@@ -1,4 +1,4 @@
-"""The product against its first release, Kafka Streams and Quix Streams, in turn, on one broker and input.
+"""The product against Kafka Streams and Quix Streams, in turn, on one broker and input.
 
 Each validates every record, routes it with its reasons or makes it a dead letter, and counts works by
 venue, institution and route in changelogged tables, exactly once. `benchmarks/timing.py` has the timing
@@ -21,7 +21,7 @@ from functools import partial
 
 from benchmarks.broker import Broker, scratch_broker
 from benchmarks.checks import check_counts, check_routes
-from benchmarks.contenders import FIRST_RELEASE, Checkout, Contender, Product
+from benchmarks.contenders import Contender, Product
 from benchmarks.feed import Feed
 from benchmarks.peers.contenders import KafkaStreams, QuixStreams
 from benchmarks.readers import Served, searchers
@@ -31,7 +31,6 @@ from benchmarks.timing import Run, time_backlog
 # In the order of running. The machine's speed drifts, so those that are compared stand close together.
 CONTENDERS: dict[str, Callable[[Broker, str], Contender]] = {
     "quix-streams": QuixStreams,
-    "first-release": partial(Checkout, commit=FIRST_RELEASE),
     "one-worker": Product,
     "kafka-streams": KafkaStreams,
     "two-workers": partial(Product, workers=2),
@@ -41,7 +40,6 @@ CONTENDERS: dict[str, Callable[[Broker, str], Contender]] = {
     "searched": partial(Served, readers=searchers(32)),
 }
 LEAST_RATIOS = {
-    ("one-worker", "first-release"): 1.35,
     ("one-worker", "kafka-streams"): 0.75,
     ("one-worker", "quix-streams"): 1.5,
     ("two-workers", "kafka-streams"): 1.0,

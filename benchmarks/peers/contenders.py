@@ -50,7 +50,8 @@ class KafkaStreams(Contender):
 
     def __init__(self, broker: Broker, name: str, counting: str = "grouped", threads: int = 1) -> None:
         super().__init__(broker, name)
-        self._counting, self.members = counting, threads
+        self._counting = counting
+        self.members = threads
         self._class_path = _compile_kafka_streams(broker.scratch / "classes")
 
     def command(self) -> list[object]:
@@ -86,14 +87,14 @@ class QuixStreams(Contender):
 
 
 def _last_rows(broker: Broker, changelog: str) -> Iterator[tuple[bytes, bytes]]:
-    """Of each partition."""
+    """The latest value of each key, on each partition."""
     rows = {(row.partition(), row.key()): row.value() for row in broker.read([changelog])}
     return ((key, value) for (_, key), value in rows.items())
 
 
 @functools.cache
 def _compile_kafka_streams(classes: Path) -> str:
-    """Returns the class path."""
+    """Compile the Java program, and return its class path."""
     javac = shutil.which("javac", path=Path(find_java()).resolve().parent)
     if not javac:
         sys.exit(
@@ -112,9 +113,11 @@ def _compile_kafka_streams(classes: Path) -> str:
 
 
 def _install_quix() -> Path:
-    """Returns the Python of a virtual environment of its own."""
+    """Install Quix Streams in a virtual environment of its own, and return that one's Python."""
     folder = _CACHE / f"quix-{sys.implementation.cache_tag}"
-    python, installed, wanted = folder / "bin" / "python", folder / "installed", " ".join(_QUIX_PACKAGES)
+    python = folder / "bin" / "python"
+    installed = folder / "installed"
+    wanted = " ".join(_QUIX_PACKAGES)
     if not (python.exists() and installed.exists() and installed.read_text() == wanted):
         print(f"Installing Quix Streams in {folder}.", file=sys.stderr)
         subprocess.run([sys.executable, "-m", "venv", "--clear", folder], check=True)
