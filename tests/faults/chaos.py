@@ -40,7 +40,7 @@ async def chaos(folder, faults, seed, compact):
 
     kinds = ", ".join(f"{count:,} {kind}" for kind, count in harness.feed.sent.items())
     print(f"\nThe promise held through {faults} faults (seed {seed}).\nMessages: {kinds}.")
-    print(f"Verdicts: {harness.feed.reviewers.sent:,}.")
+    print(f"Verdicts: {harness.feed.verdicts.sent:,}.")
     if compact:
         print(f"Restores from nothing read past up to {harness.emptied_markers} emptied markers.")
         if not harness.emptied_markers:
@@ -49,9 +49,8 @@ async def chaos(folder, faults, seed, compact):
     for what, seconds in harness.seconds.items():
         median = statistics.median(seconds)
         print(f"  {what:13} median {median:4.1f}, worst {max(seconds):4.1f}, of {len(seconds)}")
-    if slow := [
-        what for what, limit in HANDOVER_SECONDS.items() if max(harness.seconds[what] or [0]) >= limit
-    ]:
+    slow = [what for what, limit in HANDOVER_SECONDS.items() if max(harness.seconds[what] or [0]) >= limit]
+    if slow:
         sys.exit(f"A handover was too slow after {' and '.join(slow)}. The limits: {HANDOVER_SECONDS}")
 
 

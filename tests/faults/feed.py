@@ -10,7 +10,7 @@ import confluent_kafka as kafka
 from aiokafka.partitioner import murmur2
 
 from stream_app.devkit.synthetic import synthetic_works
-from tests.faults.reviewers import Reviewers
+from tests.faults.verdict_feed import VerdictFeed
 from tests.support.clients import QUIET
 from tests.support.records import encoded
 
@@ -18,17 +18,22 @@ KINDS = {"new": 35, "re-sent": 15, "revised": 35, "withdrawn": 8, "invalid": 7}
 
 
 class Feed:
-    """Timestamps rise with every message, so the last one sent about a work is its newest."""
+    """A harvester that remembers all that it has sent.
+
+    Timestamps rise with every message, so the last one sent about a work is its newest.
+    """
 
     def __init__(self, site, seed):
-        self._site, self._random = site, Random(seed)
+        self._site = site
+        self._random = Random(seed)
         self._bodies = list(synthetic_works(500, seed))
         self._producer = kafka.Producer(
             {"bootstrap.servers": site.address, "enable.idempotence": True, "message.timeout.ms": 0, **QUIET}
         )
         # Not as far back as a day: a restarted broker would forget this producer, and store a retry twice.
         self._clock = itertools.count(int(time.time() * 1000) - 3600 * 1000)
-        self._ids, self._failures = [], []
+        self._ids = []
+        self._failures = []
         self.sent = Counter()
         self.rerouted = 0
         """The messages that `policy apply` has added."""
@@ -37,7 +42,7 @@ class Feed:
         self.scattered = set()
         """Works whose messages take different ways to their owner, and so can overtake each other."""
         self.invalid = []
-        self.reviewers = Reviewers(seed)
+        self.verdicts = VerdictFeed(seed)
 
     async def run(self, per_second):
         while True:
@@ -50,7 +55,7 @@ class Feed:
         for _ in range(count // 4):
             self._producer.produce(
                 f"{self._site.prefix}.verdicts",
-                self.reviewers.next_verdict(self._recent_id()),
+                self.verdicts.next_verdict(self._recent_id()),
                 partition=self._random.randrange(self._site.partitions),
                 on_delivery=self._note_failure,
             )
@@ -61,7 +66,8 @@ class Feed:
         assert not self._failures
 
     def _send_one(self, kind):
-        random, serial = self._random, self.sent.total()
+        random = self._random
+        serial = self.sent.total()
         self.sent[kind] += 1
         if kind == "new":
             self._ids.append(f"W{len(self._ids)}")
@@ -74,26 +80,26 @@ class Feed:
             return
         if kind == "re-sent":
             record = self.versions[work_id][-1]
+        elif kind == "withdrawn":
+            record = None
         else:
-            record = (
-                None
-                if kind == "withdrawn"
-                else random.choice(self._bodies) | {"id": work_id, "serial": serial}
-            )
+            record = random.choice(self._bodies) | {"id": work_id, "serial": serial}
         self.versions[work_id].append(record)
         self._produce(work_id, record and encoded(record))
 
     def _recent_id(self):
-        """Recent works most of all, so that their messages meet in one batch and around one fault."""
+        """A random id. Recent ones are likelier, so that a work's messages meet in one batch or fault."""
         return self._random.choice(self._ids[-self._random.choice((20, 10**9)) :])
 
     def _note_failure(self, error, _):
-        self._failures += [error] if error else []
+        if error:
+            self._failures.append(error)
 
     def _produce(self, work_id, value):
         partitions = self._site.partitions
         owner = (murmur2(work_id.encode()) & 0x7FFFFFFF) % partitions
-        key, partition = work_id, owner
+        key = work_id
+        partition = owner
         match int(work_id[1:]) % 3:
             case 1:
                 partition = (owner + 1) % partitions

@@ -36,7 +36,10 @@ def sabotaged(how):
 
 
 class Harness:
-    """Every fault leaves one to three workers running, and returns once they share all partitions again."""
+    """A deployment under load, with the workers and brokers that faults strike.
+
+    Every fault leaves one to three workers running, and `strike` returns once they share all partitions.
+    """
 
     def __init__(self, site, brokers, seed):
         self.site = site
@@ -47,7 +50,7 @@ class Harness:
         self.lanes = [FIRST]
         """The lanes of each policy so far."""
         self.seconds = defaultdict(list)
-        """From each fault until every partition was being worked on again."""
+        """By kind of fault, the seconds from each until every partition was being worked on again."""
         self.compacted = False
         self.emptied_markers = 0
         """The most transaction markers that compaction had emptied, at any restore from nothing."""
@@ -62,7 +65,7 @@ class Harness:
             self.site.admin.create(self.site.topic(role), self.site.partitions, **settings)
 
     def count_emptied_markers(self, *topics):
-        """In these topics, or else in all that are compacted."""
+        """Count the markers that compaction has emptied in these topics, or in all compacted ones."""
         topics = topics or (*self._changelogs(), *map(self.site.topic, RESULTS))
         found = (empty_batches(broker, topic) for broker in self.brokers for topic in topics)
         return sum(kinds.count("marker") for kinds in found)
@@ -72,6 +75,7 @@ class Harness:
 
     @contextlib.asynccontextmanager
     async def under_load(self, workers=2, per_second=100):
+        """Start workers and feed them while the block runs. Then stop both, and check the promise."""
         await self.site.run_once("--policy", self.site.policy_file(toml_of(self.lanes[0])))
         for _ in range(workers):
             self.start_worker()
@@ -98,6 +102,8 @@ class Harness:
         return self.workers[-1]
 
     async def settled(self, what=None, since=None):
+        """Wait until the workers share all partitions. With `what`, record the time from `since`."""
+
         async def share_everything():
             for worker in self.workers:
                 assert worker.is_alive, worker.log
@@ -111,6 +117,8 @@ class Harness:
             self.seconds[what].append(time.monotonic() - since)
 
     async def progress(self):
+        """Wait until the number of works changes."""
+
         async def works():
             _, summary = await self.workers[0].get("/api/summary")
             return summary.get("works") if summary else None
@@ -127,7 +135,7 @@ class Harness:
         await self.settled()
 
     async def signal_one(self, number):
-        """Returns the worker that was struck, once the others have taken over."""
+        """Send a signal to one worker, and return that worker once the others have taken over."""
         if len(self.workers) == 1:
             self.start_worker()
             await self.settled()
@@ -142,14 +150,14 @@ class Harness:
             await self.workers.pop().stop(number)
 
     async def crash(self, how):
-        """Hands every partition to a worker that kills itself at one point, then to a sound one."""
+        """Hand every partition to a worker that kills itself at one point, then to a sound one."""
         await self.stop_all(signal.SIGTERM)
         doomed = self.site.start_worker(program=sabotaged(how))
         assert await doomed.exit_status(120) == -signal.SIGKILL, doomed.log
         self.start_worker()
 
     async def hand_over_to_two_workers(self):
-        """Returns the one command that now runs them, in mid-stream."""
+        """Replace the workers with one `run --workers 2`, and return it once it is routing."""
         await self.stop_all(signal.SIGTERM)
         self.workers.append(self.site.start_worker("--workers", 2))
         await self.settled()
@@ -174,7 +182,7 @@ async def stop(harness):
 
 @fault
 async def pause(harness):
-    """Past its session timeout: it wakes believing that it still owns what another has taken over."""
+    """Pause a worker past its session timeout. It wakes believing that it still owns its partitions."""
     victim = await harness.signal_one(signal.SIGSTOP)
     victim.popen.send_signal(signal.SIGCONT)
     harness.workers.append(victim)
@@ -182,11 +190,10 @@ async def pause(harness):
 
 @fault
 async def kill_a_child(harness):
-    """A worker of `run --workers 2`, and half of the time its HTTP server too."""
+    """Kill a worker of `run --workers 2`, and half of the time its HTTP server too."""
     command = await harness.hand_over_to_two_workers()
-    names = [harness.random.choice(["Worker 1", "Worker 2"]), "The HTTP server"][
-        : harness.random.randint(1, 2)
-    ]
+    children = [harness.random.choice(["Worker 1", "Worker 2"]), "The HTTP server"]
+    names = children[: harness.random.randint(1, 2)]
     struck = time.monotonic()
     for name in names:
         command.children[name].kill()
@@ -212,7 +219,7 @@ async def kill_a_parent(harness):
 
 @fault
 async def scale(harness):
-    """From one worker to three and back, so partitions leave the first and return to its stale files."""
+    """Go from one worker to three and back, so that partitions return to the first one's stale files."""
     for count in (1, 3, 1):
         while len(harness.workers) > count:
             assert await harness.workers.pop().stop() == 0
@@ -240,8 +247,9 @@ async def die_while_resolving(harness):
 
 @fault
 async def fence_an_open_transaction(harness):
-    """Of a producer that never writes again, so compaction must keep its marker."""
-    site, name = harness.site, f"{harness.site.prefix}.gone-{harness.random.random()}"
+    """Fence a producer that never writes again, so that compaction must keep its marker."""
+    site = harness.site
+    name = f"{site.prefix}.gone-{harness.random.random()}"
 
     def leave_open_and_fence():
         doomed = transactional(site.address, name)
@@ -270,7 +278,7 @@ async def stop_during_a_restore(harness):
 
 @fault
 async def restore_from_nothing(harness):
-    """As on a new machine. An export meets the same leftovers of earlier crashes."""
+    """Start a worker as on a new machine, and an export. Both read past what earlier crashes left."""
     await harness.stop_all(signal.SIGTERM)
     shutil.rmtree(harness.state)
     harness.emptied_markers = max(harness.emptied_markers, harness.count_emptied_markers())
@@ -310,7 +318,7 @@ async def bring_back_old_folders(harness):
 
 @fault
 async def change_the_lanes(harness):
-    """A worker is killed while the works are routed again."""
+    """Apply a policy with other lanes, and kill a worker while the works are routed again."""
     harness.lanes.append(SECOND if harness.lanes[-1] is FIRST else FIRST)
     changes = harness.workers[0].log.count("from now on")
     options = removing(*harness.lanes[-2:])

@@ -12,7 +12,7 @@ from tests.support.lanes import assert_lanes_hold, lanes_of
 
 
 async def check_promise(site, feed, lanes, *, compacted=False):
-    """`lanes` has those of each policy that was in force, in order."""
+    """Assert that the deployment holds exactly what `feed` sent. `lanes` has those of each policy in turn."""
     works = [versions[-1] for versions in feed.versions.values() if versions[-1]]
     feeds = await site.assert_holds(works)
     await assert_catalog_holds(site, works)
@@ -40,24 +40,31 @@ async def check_promise(site, feed, lanes, *, compacted=False):
     letters = [letter.value for letter in await site.dead_letters()]
     assert Counter(letters) == Counter(feed.invalid), "dead letters were lost or repeated"
     assert (await site.stats())["dead_letters"] == len(letters)
-    counted, sent = await _messages_counted(site), feed.sent.total() + feed.rerouted
+    counted = await _messages_counted(site)
+    sent = feed.sent.total() + feed.rerouted
     assert counted == sent, f"{sent} messages had {counted} outcomes"
-    await feed.reviewers.check(site, works, compacted=compacted)
+    await feed.verdicts.check(site, works, compacted=compacted)
 
 
 def _history(work_id, messages, lanes):
-    """The work's versions, once each revision is seen to have exactly its own messages on each topic."""
+    """Return the work's versions, and assert that each revision has exactly its messages on each topic."""
     by_revision = defaultdict(list)
     for topic, message in messages:
         by_revision[int(message.header("metacan.revision"))].append((topic, message))
-    history, before, last_policy = [], set(), None
+    history = []
+    before = set()
+    last_policy = None
     for revision in range(1, len(by_revision) + 1):
         assert by_revision[revision], f"{work_id} lost revision {revision}"
         record = next((json.loads(each.value) for _, each in by_revision[revision] if each.value), None)
-        route, now, policy = "withdrawn", set(), None
+        route = "withdrawn"
+        now = set()
+        policy = None
         if record:
-            triage, route = record.pop("triage"), recount.route_of(record)
-            in_lanes, policy = triage.get("lanes", []), triage["policy"]
+            triage = record.pop("triage")
+            route = recount.route_of(record)
+            in_lanes = triage.get("lanes", [])
+            policy = triage["policy"]
             assert in_lanes in [lanes_of(record, each) for each in lanes], f"{work_id} is in the wrong lanes"
             now = {route, *in_lanes}
         expected = [*((topic, None) for topic in now), *((topic, route) for topic in before - now)]
@@ -67,7 +74,8 @@ def _history(work_id, messages, lanes):
         )
         if not (history and record == history[-1] and policy != last_policy):  # Or it was only rerouted.
             history.append(record)
-        before, last_policy = now, policy
+        before = now
+        last_policy = policy
     return history
 
 

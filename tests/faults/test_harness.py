@@ -7,7 +7,7 @@ import pytest
 from tests.faults.harness import Harness
 from tests.support.waiting import until
 
-# Those of state folders, restores and child processes have quicker tests in `engine` and `processes`.
+# Those of state folders, restores and child processes have quicker tests in `engine` and `runtime`.
 FAULTS = (
     "pause",
     "die_before_the_disk_write",
@@ -43,9 +43,7 @@ async def test_the_harness_notices_a_broken_transaction(site):
             await harness.crash("with_a_split_transaction")
             await harness.settled()
 
-    with pytest.raises(
-        AssertionError,
-    ) as failure:
+    with pytest.raises(AssertionError) as failure:
         await split_one_transaction()
     # A repeat, or a work on two routes: which one depends on where the batches happen to end.
     assert "check_promise" in [entry.name for entry in failure.traceback], failure.value

@@ -1,5 +1,6 @@
 """Real Kafka nodes that a test can stop, kill and start again."""
 
+import functools
 import os
 import signal
 from pathlib import Path
@@ -25,23 +26,38 @@ _FOR_TESTS = {
 }
 
 
+@functools.cache
+def java_and_jars():
+    """The `java` command and Kafka's class path. Finding them starts a JVM and reads every jar."""
+    return find_java(), class_path(JARS, lambda *_: None)
+
+
 class Broker:
+    """One Kafka node with its data in `folder`. `plugins` is a folder of classes to add to Kafka's."""
+
     def __init__(self, folder, config=None, *, port=None, cluster_id="", format_options=(), plugins=None):
         folder.mkdir(parents=True, exist_ok=True)
-        classes = [class_path(JARS, lambda *_: None), *([str(plugins)] if plugins else [])]
-        self.node = Node(folder, find_java(), os.pathsep.join(classes))
-        self._config, self._format, self._process = config or {}, (cluster_id, format_options), None
+        java, jars = java_and_jars()
+        self.node = Node(folder, java, f"{jars}{os.pathsep}{plugins}" if plugins else jars)
+        self._config = config or {}
+        self._cluster_id = cluster_id
+        self._format_options = format_options
+        self._process = None
         self.move_to(port or free_port())
 
     def move_to(self, port):
-        """From its next start."""
-        self.port, self.address = port, f"{HOST}:{port}"
-        self.node.prepare(single_node_config(port, free_port()) | _FOR_TESTS | self._config, *self._format)
+        """Have the node listen on this port from its next start."""
+        self.port = port
+        self.address = f"{HOST}:{port}"
+        config = single_node_config(port, free_port()) | _FOR_TESTS | self._config
+        self.node.prepare(config, self._cluster_id, self._format_options)
 
     def launch(self):
+        """Start the node, and do not wait for it."""
         self._process = self.node.start()
 
     async def serving(self):
+        """Wait until the node serves. Fails with its log if it ends first."""
         await until(lambda: self._process.poll() is not None or is_serving(self.port), "Kafka", 180)
         assert self._process.poll() is None, self.node.log_file.read_text()
 
@@ -59,8 +75,9 @@ class Broker:
 
 
 async def archive_classes(folder):
-    """Have each Java that is started from now on map Kafka's classes from a file, which halves its start."""
-    archive, broker = folder / "classes.jsa", Broker(folder)
+    """Have each JVM that is started from now on map Kafka's classes from a file, which halves its start."""
+    archive = folder / "classes.jsa"
+    broker = Broker(folder)
     options = os.environ.get("JAVA_TOOL_OPTIONS", "")
     os.environ["JAVA_TOOL_OPTIONS"] = f"{options} '-XX:ArchiveClassesAtExit={archive}'"
     await broker.start()

@@ -9,9 +9,8 @@ from confluent_kafka.admin import AclBinding, AclBindingFilter
 from cryptography import x509
 from cryptography.hazmat.primitives import hashes, serialization
 
-from stream_app.devkit.jars import class_path
-from stream_app.devkit.node import HOST, find_java
-from tests.support.brokers import JARS, Broker
+from stream_app.devkit.node import HOST
+from tests.support.brokers import Broker, java_and_jars
 from tests.support.ports import free_port
 from tests.support.tokens import SCOPE, SECRET
 from tests.support.waiting import until
@@ -45,24 +44,28 @@ _PLUGINS = sorted((Path(__file__).parent / "plugins").glob("*.java"))
 
 
 class Managed(Broker):
+    """A broker with a listener for each way to connect. Its certificates and keys are in `files`."""
+
     def __init__(self, folder):
-        self.files, self.ports = folder, {name: free_port() for name in _LISTENERS}
+        self.files = folder
+        self.ports = {name: free_port() for name in _LISTENERS}
         _write_certificates(folder)
         users = [f"--add-scram=SCRAM-SHA-{bits}=[name=worker,password={PASSWORD}]" for bits in (256, 512)]
+        java, jars = java_and_jars()
         # Debian's JRE has the compiler's module, though no `javac`.
-        compiler = [find_java(), "-XX:TieredStopAtLevel=1", "com.sun.tools.javac.Main", "-proc:none"]
-        jars = class_path(JARS, lambda *_: None)
+        compiler = [java, "-XX:TieredStopAtLevel=1", "com.sun.tools.javac.Main", "-proc:none"]
         subprocess.run([*compiler, "-cp", jars, "-d", folder, *_PLUGINS], check=True)
         super().__init__(
             folder, _config(self.ports), port=self.ports["PLAINTEXT"], format_options=users, plugins=folder
         )
 
     def flags(self, listener, *others):
+        """The options that reach this listener, and `others`, in which a PEM file's name becomes its path."""
         files = [self.files / each if str(each).endswith(".pem") else each for each in others]
         return ["--broker", f"{HOST}:{self.ports[listener]}", *files]
 
     def server_tls(self):
-        """For another server with the broker's certificate."""
+        """A TLS context with which another server can use the broker's certificate."""
         context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
         context.load_cert_chain(self.files / "server.pem")
         return context
@@ -80,7 +83,7 @@ def oauth(server, client="worker"):
 
 
 async def add_acls(site, acls, user="worker", permission="allow"):
-    """Each is a resource's kind, its name, a pattern type and an operation."""
+    """Add ACLs and wait for them. Each is a resource's kind, its name, a pattern type and an operation."""
     bindings = [
         AclBinding(*resource, f"User:{user}", "*", operation, permission) for *resource, operation in acls
     ]
@@ -137,10 +140,11 @@ def _plain_authority():
 
 
 def _write_certificates(folder):
-    authority, stranger = _plain_authority(), trustme.CA()
+    authority = _plain_authority()
     authority.cert_pem.write_to_path(folder / "ca.pem")
-    stranger.cert_pem.write_to_path(folder / "other-ca.pem")
-    server, client = authority.issue_cert(HOST), authority.issue_cert("worker", common_name="worker")
+    trustme.CA().cert_pem.write_to_path(folder / "other-ca.pem")
+    server = authority.issue_cert(HOST)
+    client = authority.issue_cert("worker", common_name="worker")
     client.cert_chain_pems[0].write_to_path(folder / "client.pem")
 
     def key_of(certificate, encryption):

@@ -9,7 +9,7 @@ _claims = deque()
 
 
 def free_port():
-    """Holding the UDP port of the same number keeps other test processes off it."""
+    """Return a free TCP port. The UDP port of the same number is held, to keep other test processes off."""
     for port in _NEVER_EPHEMERAL:
         claim = socket.socket(type=socket.SOCK_DGRAM)
         with contextlib.suppress(OSError):

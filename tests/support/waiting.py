@@ -1,14 +1,21 @@
+"""Waiting for a condition, which tests do in place of sleeping."""
+
 import asyncio
 import inspect
 import time
 
 
 async def until(condition, what, seconds=60):
-    """Poll `condition`, which may be async, and return its first true value."""
+    """Poll `condition`, which may be async, and return its first true value.
+
+    Fails after `seconds`, naming `what` was awaited. If that is a function, it is called only then.
+    """
     deadline = time.monotonic() + seconds
     while True:
         value = condition()
-        if value := await value if inspect.isawaitable(value) else value:
+        if inspect.isawaitable(value):
+            value = await value
+        if value:
             return value
         assert time.monotonic() < deadline, f"waited {seconds} s for {what() if callable(what) else what}"
         await asyncio.sleep(0.1)

@@ -11,10 +11,13 @@ from tests.support.verdicts import CHOICES, resolutions_in, resolutions_of, verd
 KINDS = {"new": 75, "repeated": 20, "invalid": 5}
 
 
-class Reviewers:
+class VerdictFeed:
+    """Makes verdicts, and remembers them for `check`."""
+
     def __init__(self, seed):
         self._random = Random(seed)
-        self.valid, self.invalid = [], []
+        self.valid = []
+        self.invalid = []
 
     @property
     def sent(self):
@@ -32,13 +35,15 @@ class Reviewers:
             answers = {
                 question: random.choice(CHOICES[question]) for question in random.sample([*CHOICES], 2)
             }
-            reviewer, at = random.choice(["r1", "r2", "r3"]), self.sent // 10 + random.randrange(50)
+            reviewer = random.choice(["r1", "r2", "r3"])
+            at = self.sent // 10 + random.randrange(50)
             self.valid.append(verdict(work_id, reviewer, at, final=random.random() < 0.1, **answers))
         return encoded(self.valid[-1])
 
     async def check(self, site, works, *, compacted):
-        """`works` are those on the routes, and only they have a status in the catalog."""
-        expected, feed = resolutions_of(self.valid), (await site.read("reviewed"))["reviewed"]
+        """Assert that each verdict counted once. Only `works`, those on the routes, are in the catalog."""
+        expected = resolutions_of(self.valid)
+        feed = (await site.read("reviewed"))["reviewed"]
         assert resolutions_in(feed) == expected
         revisions = defaultdict(list)
         for message in feed:
