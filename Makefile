@@ -1,7 +1,11 @@
 PYTHON ?= python3
 BIN := .venv/bin
+PYTEST := $(BIN)/pytest --dist loadgroup --no-loadscope-reorder
 
-.PHONY: run demo test chaos bench lint format schemas clean
+# The tests start hundreds of processes, and each would compile all that it imports.
+unexport PYTHONDONTWRITEBYTECODE
+
+.PHONY: run demo quick slow test chaos bench lint format reference clean
 
 run: .venv/run.installed
 	$(BIN)/metacan-stream run samples/works.jsonl --once --web-port 0 --data-dir .data
@@ -9,8 +13,15 @@ run: .venv/run.installed
 demo: .venv/run.installed
 	sh scripts/demo-feed.sh $(BIN)/metacan-stream .demo | $(BIN)/metacan-stream run - --data-dir .demo
 
+quick: .venv/dev.installed
+	$(PYTEST) --numprocesses 2 --quick
+
+# These tests often wait, so they have more processes than a small machine has cores.
+slow: .venv/dev.installed
+	$(PYTEST) --numprocesses 4 -m slow
+
 test: .venv/dev.installed
-	$(BIN)/pytest --numprocesses 4 --dist loadfile --no-loadscope-reorder
+	$(PYTEST) --numprocesses 4
 
 chaos: .venv/dev.installed
 	$(BIN)/python -m tests.faults.chaos
@@ -29,8 +40,9 @@ format: .venv/dev.installed
 	$(BIN)/ruff check --fix-only
 	$(BIN)/ruff format
 
-schemas: .venv/run.installed
+reference: .venv/run.installed
 	$(BIN)/python -m scripts.schemas schemas
+	$(BIN)/python -m scripts.reference
 
 clean:
 	rm -rf .venv .data .demo
@@ -45,6 +57,4 @@ $(BIN)/pip:
 
 .venv/dev.installed: pyproject.toml | $(BIN)/pip
 	$(BIN)/pip install --quiet --disable-pip-version-check --no-compile --editable '.[dev]'
-	@# The tests start hundreds of processes, and some machines forbid writing bytecode on import.
-	@$(BIN)/python -m compileall -qq -j 0 .venv/lib stream_app || true
 	@touch $@ .venv/run.installed

@@ -1,6 +1,10 @@
+"""The fixtures that tests share, and the choice and the order of the tests."""
+
 import asyncio
 import functools
+import os
 import tempfile
+from collections import defaultdict
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -14,27 +18,80 @@ from tests.support.brokers import Broker, archive_classes  # noqa: E402
 from tests.support.forking import Forker  # noqa: E402
 from tests.support.site import Site  # noqa: E402
 
+# The fixtures that start Kafka or a browser. A test that needs one, even through another fixture, is slow.
+# Files are run in this order, so that the longest begin first and the test processes end together.
+SLOW_FIXTURES = ("own_broker", "managed", "tab", "broker")
+
+JAVA_CALLED = pytest.StashKey[Path]()
+
 hypothesis.settings.register_profile(
     "seeded", derandomize=True, database=None, deadline=None, suppress_health_check=["too_slow"]
 )
 hypothesis.settings.load_profile("seeded")
-commands.forker = Forker(commands.environment())
 
 
-def pytest_collection_modifyitems(items):
-    """The slowest folders go first, so that the test processes end at about the same time."""
-    items.sort(key=lambda item: (item.path.parent.name != "faults", item.path.parent.name != "engine"))
+def pytest_addoption(parser):
+    parser.addoption("--quick", action="store_true", help="leave out the slow tests, and forbid Java")
+
+
+def pytest_configure(config):
+    if config.getoption("quick"):
+        forbid_java(config)
+    commands.forker = Forker(commands.environment())
+
+
+def forbid_java(config):
+    """Put a `java` first on PATH that only leaves a file behind, for `no_java_in_a_quick_test` to find."""
+    folder = scratch_folder(config)
+    java = folder / "java"
+    java.write_text('#!/bin/sh\n: > "$0.called"\nexit 1\n')
+    java.chmod(0o755)
+    os.environ["PATH"] = f"{folder}{os.pathsep}{os.environ['PATH']}"
+    os.environ.pop("JAVA_HOME", None)
+    config.stash[JAVA_CALLED] = folder / "java.called"
+
+
+@pytest.fixture(autouse=True)
+def no_java_in_a_quick_test(pytestconfig):
+    """Fails the test even if it expected its command to fail."""
+    yield
+    called = pytestconfig.stash.get(JAVA_CALLED, None)
+    if called and called.exists():
+        called.unlink()
+        pytest.fail("This test starts Java. Mark it with `@pytest.mark.slow`.", pytrace=False)
+
+
+@pytest.hookimpl(tryfirst=True)  # Before `-m` and xdist read the markers.
+def pytest_collection_modifyitems(config, items):
+    """Mark the slow tests, and leave them out or put them first. The tests of a file stay together."""
+    needs = defaultdict(set)
+    for item in items:
+        needs[item.path].update(item.fixturenames)
+        if item.get_closest_marker("slow"):
+            needs[item.path].add("own_broker")  # It starts Kafka or another tool by itself.
+        elif not set(SLOW_FIXTURES).isdisjoint(item.fixturenames):
+            item.add_marker(pytest.mark.slow)
+
+    for item in items:
+        # One process runs each group. Every process that needed the managed broker would start its own.
+        group = "managed" if "managed" in needs[item.path] else f"{item.path.parent.name}/{item.path.stem}"
+        item.add_marker(pytest.mark.xdist_group(group))
+    items.sort(key=lambda item: [name not in needs[item.path] for name in SLOW_FIXTURES])
+
+    if config.getoption("quick"):
+        config.hook.pytest_deselected(items=[item for item in items if item.get_closest_marker("slow")])
+        items[:] = [item for item in items if not item.get_closest_marker("slow")]
 
 
 def scratch_folder(config):
-    folder = tempfile.TemporaryDirectory(prefix="metacan-kafka-")
+    folder = tempfile.TemporaryDirectory(prefix="metacan-tests-")
     config.add_cleanup(folder.cleanup)
     return Path(folder.name)
 
 
 @functools.cache
 def start_shared_broker(config):
-    """Returns its address and its folder. It ends with the tests."""
+    """Start a broker that ends with the tests, and return its address and its folder."""
     shared = Broker(scratch_folder(config))
     config.add_cleanup(shared.kill)
     asyncio.run(shared.start())
@@ -42,13 +99,15 @@ def start_shared_broker(config):
 
 
 def pytest_xdist_setupnodes(config):
-    """It pays only in a whole run, which starts dozens of brokers."""
-    asyncio.run(archive_classes(scratch_folder(config)))
+    """The archive pays only in a whole run, which starts dozens of brokers."""
+    if not config.getoption("quick"):
+        asyncio.run(archive_classes(scratch_folder(config)))
 
 
 def pytest_configure_node(node):
-    """All test processes use the same broker, since each Java machine costs much to warm up and to keep."""
-    node.workerinput["broker"] = start_shared_broker(node.config)
+    """All test processes use the same broker, since each JVM costs much to warm up and to keep."""
+    if not node.config.getoption("quick"):
+        node.workerinput["broker"] = start_shared_broker(node.config)
 
 
 @pytest.fixture(scope="session")
