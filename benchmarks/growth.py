@@ -31,8 +31,8 @@ from stream_app.records.refusal import Refusal
 from stream_app.records.words import words_of
 from stream_app.review.imports import rayyan
 from stream_app.review.imports.entries import Defaults
-from stream_app.review.imports.reading import read_returned
-from stream_app.routing.route import read_routed
+from stream_app.review.imports.returned_files import read_returned
+from stream_app.routing.routed import read_routed
 from stream_app.stats.table import SummedTable
 from stream_app.triage.explanation import explain
 from stream_app.triage.filters import Filters

@@ -8,9 +8,9 @@ from stream_app.policy.lane_topics import LaneTopics
 from stream_app.policy.topic import PolicyTopic
 from stream_app.routing.count import Tally, count
 from stream_app.routing.dead_letters import send_dead_letters
-from stream_app.routing.decide import Terms, decide
+from stream_app.routing.decide import DecisionContext, decide
 from stream_app.routing.quota import Quota
-from stream_app.routing.third_stage import copy_to_lanes, lanes_touched, route
+from stream_app.routing.route import copy_to_lanes, lanes_touched, route
 from stream_app.routing.validate import validate
 from stream_app.topology import (
     BALLOTS,
@@ -78,7 +78,7 @@ def _route_works(app: BatchApp, topology: Topology, policies: PolicyTopic) -> No
                 lane_topics = await lanes.of(policy, batch)
                 bounded = Quota(totals).bounded
                 now = app.cluster.clock.milliseconds()
-                context = Terms(policy, now, ledger.max_message_bytes, limits, bounded, lane_topics)
+                context = DecisionContext(policy, now, ledger.max_message_bytes, limits, bounded, lane_topics)
                 async for messages in batch.slices():
                     arrivals = validate(messages, works, forwarding)  # Misplaced ones are forwarded.
                     decisions = decide(arrivals, ledger, context)  # New and revised ones are triaged.

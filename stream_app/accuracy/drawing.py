@@ -18,7 +18,7 @@ from stream_app.catalog.columns import Mask, Slots
 from stream_app.catalog.snapshot import Snapshot, blind_rank
 from stream_app.errors import Failure
 from stream_app.policy.log import HALF_APPLIED, policy_log
-from stream_app.routing.route import RoutedWork
+from stream_app.routing.routed import RoutedWork
 from stream_app.topology import Deployment
 from stream_app.triage.filters import Filters, Wanted
 from stream_app.triage.result import Route

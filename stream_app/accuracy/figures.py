@@ -8,7 +8,7 @@ import numpy as np
 from msgspec import Meta, Struct
 from msgspec.structs import replace
 
-from stream_app.accuracy.labels import TEACHERS, Labels
+from stream_app.accuracy.labels import TEACHERS, MachineLabels
 from stream_app.accuracy.survey import Estimate, Flags, Indexes, Respondents, TooLittleData
 from stream_app.records.vocabulary import AXES, CODEX_THRESHOLDS
 from stream_app.triage.result import Route
@@ -66,7 +66,7 @@ class Figure(Struct, frozen=True):
 class FigureEstimator(Respondents):
     """Fills figures in from a set of respondents, with a note on the strata that have none or only one."""
 
-    def __init__(self, labels: Labels, strata: Indexes, answered: Flags) -> None:
+    def __init__(self, labels: MachineLabels, strata: Indexes, answered: Flags) -> None:
         design = labels.sample.design
         super().__init__(np.array([stratum.population for stratum in design.strata]), strata, answered)
         self.unanswered = [design.strata[number] for number in self.empty]
@@ -100,7 +100,7 @@ class QuestionFigures:
     def __init__(
         self,
         name: str,
-        labels: Labels,
+        labels: MachineLabels,
         strata: Indexes,
         resolutions: Sequence[Resolution | None],
         ballots: Sequence[Ballots | None] | None,
@@ -178,7 +178,7 @@ class _Agreement:
         question: str,
         choices: Sequence[Answer],
         ballots: Sequence[Ballots | None],
-        labels: Labels,
+        labels: MachineLabels,
         strata: Indexes,
     ) -> None:
         given = [_sure_answers(each, question) if each else {} for each in ballots]
@@ -206,7 +206,10 @@ class SampleFigures:
     """The figures of all of a sample's questions. `ballots` is None for a reader who may not see them."""
 
     def __init__(
-        self, labels: Labels, resolutions: Mapping[str, Resolution], ballots: Mapping[str, Ballots] | None
+        self,
+        labels: MachineLabels,
+        resolutions: Mapping[str, Resolution],
+        ballots: Mapping[str, Ballots] | None,
     ) -> None:
         design = labels.sample.design
         works = labels.sample.works

@@ -19,7 +19,7 @@ from stream_app.verdicts.verdict import Answer
 TEACHERS: Final = ("codex", "gemma")
 
 
-class Labels:
+class MachineLabels:
     """The teachers' labels and the routes of a sample's works. Each list has them in the sample's order."""
 
     def __init__(self, sample: Sample) -> None:

@@ -77,8 +77,8 @@ class LiveSamples:
 
 def _report_of(answered: AnsweredSample, by: Split | None) -> "Report":
     # These import scipy, which a server with no samples never needs.
-    from stream_app.accuracy.labels import Labels
+    from stream_app.accuracy.labels import MachineLabels
     from stream_app.accuracy.report import report_of
 
     sample, resolutions, ballots, left_out = answered
-    return report_of(Labels(sample), resolutions, ballots, by, left_out=left_out)
+    return report_of(MachineLabels(sample), resolutions, ballots, by, left_out=left_out)

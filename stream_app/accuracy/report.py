@@ -9,7 +9,7 @@ from msgspec.structs import replace
 
 from stream_app.accuracy.answers import SampleProgress, progress_of
 from stream_app.accuracy.figures import ACCEPTED, ALL_QUESTIONS, Figure, SampleFigures
-from stream_app.accuracy.labels import TEACHERS, Labels
+from stream_app.accuracy.labels import TEACHERS, MachineLabels
 from stream_app.accuracy.plan import Allocation, Split, as_options
 from stream_app.accuracy.sample import Stratum
 from stream_app.accuracy.survey import OVERTURNED, Indexes
@@ -50,7 +50,7 @@ class Report(Struct, frozen=True):
 
 
 def report_of(
-    labels: Labels,
+    labels: MachineLabels,
     resolutions: Mapping[str, Resolution],
     ballots: Mapping[str, Ballots] | None,
     by: Split | None = None,
@@ -170,7 +170,7 @@ def _scope(estimates: SampleFigures, progress: SampleProgress) -> str:
     )
 
 
-def _cautions(estimates: SampleFigures, labels: Labels, progress: SampleProgress) -> Iterator[str]:
+def _cautions(estimates: SampleFigures, labels: MachineLabels, progress: SampleProgress) -> Iterator[str]:
     if progress.synthetic:
         yield _SYNTHETIC
     if progress.finished < progress.size:

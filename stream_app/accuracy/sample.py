@@ -14,7 +14,7 @@ import msgspec
 from stream_app.errors import Failure
 from stream_app.messages import Message
 from stream_app.records.refusal import excerpt
-from stream_app.routing.route import RoutedWork, read_routed
+from stream_app.routing.routed import RoutedWork, read_routed
 from stream_app.triage.filters import suggestion
 from stream_app.triage.result import Route
 

@@ -21,13 +21,13 @@ from stream_app.backup.claim import ANOTHER_PREFIX, Claim, another_backup
 from stream_app.backup.file import CURRENT, INPUT_PARTS, Backup, Item
 from stream_app.backup.saving import ALL_ROLES
 from stream_app.backup.timestamps import check_keeps_timestamps, check_takes_timestamps
-from stream_app.backup.verdicts import restored_timestamp
+from stream_app.backup.verdict_items import restored_timestamp
 from stream_app.clock import Clock
 from stream_app.errors import Failure
 from stream_app.kafka.cluster import Cluster, Offsets
 from stream_app.kafka.reading import OnProgress, read_between
 from stream_app.kafka.topics import TopicSpec
-from stream_app.kafka.writing import Dated, Publisher, publisher
+from stream_app.kafka.writing import Publisher, TimestampedMessage, publisher
 from stream_app.messages import Message, partition_of, size_of
 from stream_app.policy.lanes import existing_lanes, set_up_lanes
 from stream_app.policy.log import PolicyLog
@@ -68,7 +68,7 @@ class _Placed(NamedTuple):
 
     role: str
     partition: TopicPartition
-    message: Dated
+    message: TimestampedMessage
 
 
 @dataclasses.dataclass(frozen=True)
@@ -187,7 +187,7 @@ class Restore:
             topic = deployment.topic(role)
             number = partition_of(item.address, topic.partitions) if item.address else 0
             timestamp = self._timestamp(item, expires=topic.limit("retention.ms") < math.inf)
-            dated = Dated(message.key, message.value, message.headers, timestamp=timestamp)
+            dated = TimestampedMessage(message.key, message.value, message.headers, timestamp=timestamp)
             yield _Placed(role, TopicPartition(topic.name, number), dated)
 
     def _timestamp(self, item: Item, *, expires: bool) -> int:
@@ -218,7 +218,7 @@ class Restore:
         ends = {tp: end for tp, end in (await _ends(found, _COPIED)).items() if end}
         if not ends:
             return
-        ours: dict[TopicPartition, Dated] = {}
+        ours: dict[TopicPartition, TimestampedMessage] = {}
         offsets = Counter[TopicPartition]()
         for _, tp, message in self._placed(found):
             offsets[tp] += 1
@@ -269,10 +269,12 @@ def _as_input(work: Message) -> tuple[str, Message]:
     return FORWARDING, stamped(message, LOWEST_STAMP)
 
 
-def _chunks(messages: Iterator[_Placed]) -> Iterator[tuple[str, Mapping[int, list[Dated]]]]:
+def _chunks(messages: Iterator[_Placed]) -> Iterator[tuple[str, Mapping[int, list[TimestampedMessage]]]]:
     """Gather a few MiB at a time, and yield each role's share by partition."""
     for first in messages:
-        shares: defaultdict[str, defaultdict[int, list[Dated]]] = defaultdict(lambda: defaultdict(list))
+        shares: defaultdict[str, defaultdict[int, list[TimestampedMessage]]] = defaultdict(
+            lambda: defaultdict(list)
+        )
         size = 0
         for role, tp, message in itertools.chain([first], messages):
             shares[role][tp.partition].append(message)

@@ -9,8 +9,8 @@ from typing import Final
 
 from stream_app.backup.file import CURRENT, Item, Manifest, Writer, writing
 from stream_app.backup.replacing import check_nothing_lost, check_same_deployment, earlier_backup, kept
-from stream_app.backup.verdicts import verdict_items
-from stream_app.backup.works import ROUTING_ROLES, OnTopicProgress, WorksReader
+from stream_app.backup.verdict_items import verdict_items
+from stream_app.backup.work_items import ROUTING_ROLES, OnTopicProgress, WorksReader
 from stream_app.errors import Failure
 from stream_app.files.scratch import scratch_database
 from stream_app.kafka.cluster import Cluster

@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 
 from stream_app.catalog.store import CatalogDamaged
 from stream_app.records.text import bare_doi
-from stream_app.routing.route import RoutedWork
+from stream_app.routing.routed import RoutedWork
 from stream_app.stats.rows import SCALE
 from stream_app.triage.filters import FILTERS, Origin, kinds
 

@@ -16,7 +16,7 @@ from stream_app.records.refusal import excerpt
 from stream_app.records.text import author_names, bare_doi, listed, one_line, plain_text
 from stream_app.records.vocabulary import AXES, ReviewStatus
 from stream_app.routing.headers import iso_time
-from stream_app.routing.route import RoutedWork, members_of
+from stream_app.routing.routed import RoutedWork, members_of
 from stream_app.triage.explanation import Explanation, explain, explain_in_general
 from stream_app.triage.result import Proportion, Route
 from stream_app.verdicts.resolution import Resolution, read_resolution

@@ -13,7 +13,7 @@ from typing import Final, TypeVar
 from stream_app.catalog.additions import ADDITIONS
 from stream_app.catalog.indexing import Indexer
 from stream_app.catalog.snapshot import Snapshot
-from stream_app.catalog.store import Missing, Source, State, Store, check_sqlite, read_state
+from stream_app.catalog.store import CatalogFolder, Missing, State, TopicOffsets, check_sqlite, read_state
 from stream_app.errors import Denied
 from stream_app.kafka.cluster import Cluster, Offsets, TopicInfo
 from stream_app.kafka.reading import OnProgress, Reader, Span, reader, unreported
@@ -75,7 +75,7 @@ class Catalog:
         self._reader: tuple[set[str], Reader] | None = None  # With the ids of its topics.
         self._reached: _Head | None = None  # By this process's last catch-up.
         self._denied: dict[str, Denied] = {}  # By role.
-        self.store = Store(folder)
+        self.store = CatalogFolder(folder)
 
     async def catch_up(self, on_progress: OnProgress) -> None:
         """Index all that was committed before this call, or wait for another process that is doing so.
@@ -204,7 +204,7 @@ class Catalog:
         uncommitted = 0
         for name, topic in head.topics.items():
             starts = head.listed(head.starts, name)
-            state.sources.setdefault(name, Source(topic.id, starts, starts))
+            state.sources.setdefault(name, TopicOffsets(topic.id, starts, starts))
         if positions == head.ends:
             return
         source = await self._reader_at(head, positions)

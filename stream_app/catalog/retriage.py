@@ -8,7 +8,7 @@ from stream_app.policy.model import Policy
 from stream_app.policy.routed import body_of
 from stream_app.records.parsing import Record, parse_stored
 from stream_app.records.refusal import Refusal
-from stream_app.routing.route import RoutedWork
+from stream_app.routing.routed import RoutedWork
 from stream_app.triage.result import HeadVotes, Triage
 from stream_app.triage.rules import triage_record
 

@@ -26,7 +26,7 @@ from stream_app.catalog.store import CatalogDamaged, read_state
 from stream_app.errors import Denied, Failure
 from stream_app.records.text import plain_text
 from stream_app.records.vocabulary import ReviewStatus
-from stream_app.routing.route import RoutedWork, read_routed
+from stream_app.routing.routed import RoutedWork, read_routed
 from stream_app.topology import REVIEWED, SAMPLES
 from stream_app.triage.filters import FILTERS, Filters, Wanted, kinds
 

@@ -96,7 +96,7 @@ class _Outdated(CatalogDamaged):
     """Another release wrote the file, as is expected after an upgrade."""
 
 
-class Source(msgspec.Struct):
+class TopicOffsets(msgspec.Struct):
     """How far the catalog has read one topic. The offsets are listed by partition."""
 
     topic_id: str
@@ -109,7 +109,7 @@ class Source(msgspec.Struct):
 class State(msgspec.Struct):
     """The catalog's description of itself."""
 
-    sources: dict[str, Source]
+    sources: dict[str, TopicOffsets]
     read_at: float
     """The catalog has every message that was committed before this time."""
     is_built: bool = False
@@ -117,7 +117,7 @@ class State(msgspec.Struct):
     """Whether a work has left one route, and was not yet seen to come to the other."""
 
 
-class Store:
+class CatalogFolder:
     """The folder of one catalog, and the thread on which this process uses it."""
 
     def __init__(self, folder: Path) -> None:

@@ -42,7 +42,7 @@ async def accuracy(
     except ValueError as problem:
         raise typer.BadParameter(f"--by {problem}") from None
     from stream_app.accuracy.figures import Figure
-    from stream_app.accuracy.labels import Labels
+    from stream_app.accuracy.labels import MachineLabels
     from stream_app.accuracy.report import report_of
     from stream_app.cli.accuracy_tables import blocks_of
 
@@ -52,7 +52,7 @@ async def accuracy(
         answers = AnswerReader(deployment)
         resolutions = await answers.resolutions([sample])
         ballots = await answers.ballots(sample)
-    found = report_of(Labels(sample), resolutions, ballots, split, policy, left_out=left_out)
+    found = report_of(MachineLabels(sample), resolutions, ballots, split, policy, left_out=left_out)
     if form == "table":
         report.show(*blocks_of(found, confusion=confusion))
         return

@@ -28,7 +28,7 @@ from stream_app.export.batches import SHEET_FORMATS, MissingAbstracts, write_bat
 from stream_app.export.letters import write_letters
 from stream_app.files.rows import Format
 from stream_app.policy.lanes import count_missing
-from stream_app.routing.route import RoutedWork
+from stream_app.routing.routed import RoutedWork
 from stream_app.topology import DEAD_LETTER, Deployment, find
 from stream_app.triage.filters import Filters, Wanted
 from stream_app.triage.result import Route

@@ -29,7 +29,7 @@ from stream_app.verdicts.results import ballots_of
 if TYPE_CHECKING:
     from stream_app.catalog.details import Details
     from stream_app.catalog.snapshot import Snapshot
-    from stream_app.routing.route import RoutedWork
+    from stream_app.routing.routed import RoutedWork
 
 
 async def show(

@@ -20,7 +20,7 @@ from stream_app.messages import KafkaRecord
 from stream_app.records.text import plain_text
 from stream_app.routing.dead_letters import DeadLetter
 from stream_app.routing.decide import WITHDRAWN
-from stream_app.routing.route import Departure, RoutedWork
+from stream_app.routing.routed import Departure, RoutedWork
 from stream_app.topology import DEAD_LETTER
 from stream_app.triage.result import Route
 from stream_app.verdicts.results import Statuses

@@ -26,7 +26,7 @@ from stream_app.triage.explanation import explain as explain_record
 from stream_app.triage.filters import FILTERS, Origin, Wanted
 from stream_app.triage.result import Route, Triage
 from stream_app.triage.rules import ROUTE_OF_REASON, enrich, triage_record
-from stream_app.triage.summary import Changes, Counts
+from stream_app.triage.summary import Changes, TriageCounts
 
 _TITLE_LENGTH: Final = 100
 _LEGEND: Final = Text(
@@ -86,7 +86,7 @@ def _triaged(
 def _summarise(
     reading: FileReading, triaged: _Triaged, names: Sequence[str], lanes: Sequence[str], *, is_filtered: bool
 ) -> None:
-    counts = [Counts() for _ in names]
+    counts = [TriageCounts() for _ in names]
     changes = Changes()
     for _, decisions in triaged:
         for each, decision in zip(counts, decisions, strict=True):
@@ -124,7 +124,7 @@ def _records(reading: FileReading, *, beside_output: bool) -> Iterator[Record]:
             show_progress(progress, reading)
 
 
-def _reasons(counts: Sequence[Counts]) -> Block:
+def _reasons(counts: Sequence[TriageCounts]) -> Block:
     suffixes = [" A", " B"] if len(counts) > 1 else [""]
     columns = [column + suffix for column in ("Works", "Review", "Alone") for suffix in suffixes]
     grid = report.table(["Reason"], columns)

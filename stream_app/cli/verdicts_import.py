@@ -13,14 +13,14 @@ from stream_app.cli.terminal import Progress, counted, say
 from stream_app.cli.waiting import resolve_waiting
 from stream_app.errors import Denied, Failure
 from stream_app.harvests.publish import in_daemon_thread
-from stream_app.kafka.writing import Addressed
+from stream_app.kafka.writing import PartitionedMessage
 from stream_app.records.refusal import Refusal
 from stream_app.records.vocabulary import HEADS
 from stream_app.review.imports import sending
 from stream_app.review.imports.entries import Defaults, Findings
-from stream_app.review.imports.history import History
+from stream_app.review.imports.history import AnswerHistory
 from stream_app.review.imports.importing import AnswerOutcome, Plan, plan_import
-from stream_app.review.imports.reading import read_returned
+from stream_app.review.imports.returned_files import read_returned
 from stream_app.topology import VERDICTS, Deployment
 from stream_app.triage.filters import one_of
 from stream_app.verdicts.verdict import reviewer_key, reviewer_name
@@ -95,7 +95,9 @@ def _read(paths: Sequence[str], defaults: Defaults, encoding: str | None) -> lis
     return returned
 
 
-async def _unknown_works(deployment: Deployment, history: History, returned: Sequence[Findings]) -> set[str]:
+async def _unknown_works(
+    deployment: Deployment, history: AnswerHistory, returned: Sequence[Findings]
+) -> set[str]:
     """Find the ids that no work has. One that has verdicts already is taken to be right."""
     ids = history.without_verdicts()
     if not ids:
@@ -140,7 +142,7 @@ def _report(plan: Plan, returned: Sequence[Findings]) -> None:
         say(_HELD_OUT, "yellow")
 
 
-async def _send_and_resolve(deployment: Deployment, messages: Sequence[Addressed]) -> int:
+async def _send_and_resolve(deployment: Deployment, messages: Sequence[PartitionedMessage]) -> int:
     """Send verdicts and have all resolved, also an interrupted import's. Counts our refused ones."""
     try:
         offsets = await sending.send(deployment, messages)

@@ -9,7 +9,7 @@ from typing import Any, Final
 import msgspec
 
 from stream_app.records.vocabulary import AXES, HEADS
-from stream_app.routing.route import RoutedWork, members_of
+from stream_app.routing.routed import RoutedWork, members_of
 from stream_app.triage.filters import one_of
 from stream_app.triage.result import HeadVotes
 

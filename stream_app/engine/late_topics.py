@@ -12,7 +12,7 @@ from typing import Final, NoReturn
 from stream_app.errors import Failure, Unavailable
 from stream_app.kafka.cluster import Cluster, TopicInfo
 from stream_app.kafka.tasks import without_stray_cancellation
-from stream_app.kafka.topics import SPREAD_SECONDS, TopicSpec, check_topic
+from stream_app.kafka.topics import PROPAGATION_SECONDS, TopicSpec, check_topic
 
 log = logging.getLogger(__name__)
 
@@ -33,7 +33,7 @@ class LateTopics:
 
     async def look_for(self, specs: Sequence[TopicSpec]) -> None:
         """Add the topics that exist to `found`. Raises `Unavailable` for one whose settings must change."""
-        deadline = time.monotonic() + SPREAD_SECONDS
+        deadline = time.monotonic() + PROPAGATION_SECONDS
         while specs := [spec for spec in specs if spec.name not in self.found]:
             topics = await without_stray_cancellation(self._cluster.topics([spec.name for spec in specs]))
             for spec in specs:

@@ -22,7 +22,7 @@ from stream_app.errors import Denied, Failure, Unavailable
 from stream_app.kafka.cluster import TopicInfo
 from stream_app.kafka.connection import explain_error
 from stream_app.kafka.tasks import Tasks, without_stray_cancellation
-from stream_app.kafka.topics import SPREAD_SECONDS, check_topics
+from stream_app.kafka.topics import PROPAGATION_SECONDS, check_topics
 
 log = logging.getLogger(__name__)
 
@@ -109,7 +109,7 @@ class Supervisor:
             if missing is None:
                 check_topics(specs, topics)
                 return topics
-            if time.monotonic() - began > SPREAD_SECONDS:
+            if time.monotonic() - began > PROPAGATION_SECONDS:
                 advice = "Start the worker again, and it is made anew." if missing.replaceable else START_ANEW
                 raise Failure(f"{missing.name} was deleted. {advice}")
             await asyncio.sleep(0.5)

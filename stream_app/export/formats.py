@@ -10,7 +10,7 @@ from stream_app.files.rows import csv_line, json_line
 from stream_app.records.abstracts import SOURCE
 from stream_app.records.text import author_names, bare_doi, listed, one_line, plain_text
 from stream_app.records.vocabulary import AXES
-from stream_app.routing.route import RoutedWork, members_of
+from stream_app.routing.routed import RoutedWork, members_of
 from stream_app.triage.result import Triage
 
 NOTES_START: Final = "Unvalidated machine labels"

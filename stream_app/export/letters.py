@@ -4,7 +4,7 @@ import contextlib
 from typing import BinaryIO, Final
 
 from stream_app.files.rows import Format, row_writer
-from stream_app.routing.reading import dead_letters
+from stream_app.routing.read_back import dead_letters
 from stream_app.topology import Deployment
 
 _COLUMNS: Final = ("code", "message", "topic", "partition", "offset", "timestamp", "key", "value")

@@ -16,7 +16,7 @@ from stream_app.kafka.cluster import Cluster, TopicInfo
 from stream_app.kafka.reading import Span, reader, span_of
 from stream_app.messages import KafkaRecord
 from stream_app.routing.dead_letters import DeadLetter, read_dead_letter
-from stream_app.routing.route import Departure, RoutedWork, read_arrival, read_departure
+from stream_app.routing.routed import Departure, RoutedWork, read_arrival, read_departure
 from stream_app.topology import DEAD_LETTER
 from stream_app.triage.filters import Wanted
 from stream_app.verdicts.results import Statuses

@@ -11,7 +11,7 @@ from stream_app.harvests.files import FileBatch, FileReading
 from stream_app.harvests.raw import RawRecord
 from stream_app.kafka.cluster import TopicInfo
 from stream_app.kafka.connection import Connection
-from stream_app.kafka.writing import Addressed, publisher
+from stream_app.kafka.writing import PartitionedMessage, publisher
 from stream_app.messages import Message, size_of
 from stream_app.records.parsing import Record
 from stream_app.records.refusal import MAX_RECORD_BYTES, Refusal
@@ -48,14 +48,14 @@ class Outbox:
         self._reading.finished = True
         return sender.offsets
 
-    async def _batches(self, on_progress: Callable[[], None]) -> AsyncIterator[list[Addressed]]:
+    async def _batches(self, on_progress: Callable[[], None]) -> AsyncIterator[list[PartitionedMessage]]:
         """Yield the messages of each read, without blocking the event loop while a file is read."""
         batches = self._reading.batches()
         while (batch := await in_daemon_thread(lambda: next(batches, None))) is not None:
             yield list(self._messages(batch))
             on_progress()
 
-    def _messages(self, batch: FileBatch) -> Iterator[Addressed]:
+    def _messages(self, batch: FileBatch) -> Iterator[PartitionedMessage]:
         reading = self._reading
         limit = self._topic.max_message_bytes
         for raw, found in reading.validate(batch):

@@ -10,7 +10,7 @@ from stream_app.errors import Failure
 from stream_app.kafka.cluster import RETENTION_LIMITS, Cluster, TopicInfo
 from stream_app.kafka.connection import reason_given
 from stream_app.kafka.polling import poll
-from stream_app.kafka.topics import SPREAD_SECONDS, TopicSpec
+from stream_app.kafka.topics import PROPAGATION_SECONDS, TopicSpec
 
 log = logging.getLogger(__name__)
 
@@ -71,7 +71,7 @@ async def _wait_for_change(cluster: Cluster, spec: TopicSpec) -> TopicInfo | Non
     def has_changed(topics: Mapping[str, TopicInfo]) -> bool:
         return spec.name in topics and not _inherited_limits(spec, topics[spec.name])
 
-    topics = await poll(lambda: cluster.topics([spec.name]), until=has_changed, seconds=SPREAD_SECONDS)
+    topics = await poll(lambda: cluster.topics([spec.name]), until=has_changed, seconds=PROPAGATION_SECONDS)
     return topics[spec.name] if has_changed(topics) else None
 
 

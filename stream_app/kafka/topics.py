@@ -19,7 +19,7 @@ from stream_app.kafka.polling import poll
 
 log = logging.getLogger(__name__)
 
-SPREAD_SECONDS: Final = 5.0  # How long a change to a topic may take to reach every broker.
+PROPAGATION_SECONDS: Final = 5.0  # How long a change to a topic may take to reach every broker.
 
 _TRIM_SECONDS: Final = 10.0
 _MAX_ATTEMPTS: Final = 100  # To find the settings that a service refuses.

@@ -25,11 +25,11 @@ _BATCH_BYTES: Final = 2**20
 _SEND_SECONDS: Final = 30.0  # Long enough for a broker's restart or a change of leader.
 _WAITING_BATCHES: Final = 4
 
-Addressed = tuple[bytes | None, Message]
+PartitionedMessage = tuple[bytes | None, Message]
 """A partitioning key and a message. That key is a work's id, and may differ from the message's key."""
 
 
-class Dated(Message, kw_only=True, gc=False):
+class TimestampedMessage(Message, kw_only=True, gc=False):
     """A message with its own timestamp, in milliseconds. -1 means none."""
 
     timestamp: int
@@ -58,7 +58,7 @@ async def send(
 
 
 async def _send_dated(
-    producer: AIOKafkaProducer, topic: TopicInfo, partition: int, messages: Iterable[Dated]
+    producer: AIOKafkaProducer, topic: TopicInfo, partition: int, messages: Iterable[TimestampedMessage]
 ) -> int:
     end = 0
     # In a batch that starts with no timestamp, aiokafka would give those messages the next one's.
@@ -95,14 +95,14 @@ class Publisher:
         self.offsets: dict[int, range] = {}
         """For each partition, the offsets from our first message to our last. Others' may lie between."""
 
-    async def publish(self, records: Iterable[Addressed]) -> None:
+    async def publish(self, records: Iterable[PartitionedMessage]) -> None:
         """Send each message to its partitioning key's partition, or to 0 if it has none, and await all."""
         by_partition: defaultdict[int, list[Message]] = defaultdict(list)
         for work_id, message in records:
             by_partition[partition_of(work_id, self.topic.partitions) if work_id else 0].append(message)
         await self._send(send, by_partition)
 
-    async def publish_dated(self, by_partition: Mapping[int, Sequence[Dated]]) -> None:
+    async def publish_dated(self, by_partition: Mapping[int, Sequence[TimestampedMessage]]) -> None:
         """Send messages with their own timestamps to these partitions, and wait for Kafka's answer."""
         await self._send(_send_dated, by_partition)
 
@@ -125,9 +125,9 @@ class Publisher:
             start = self.offsets[number].start if number in self.offsets else end - len(messages)
             self.offsets[number] = range(start, end)
 
-    async def publish_all(self, batches: AsyncIterable[list[Addressed]]) -> None:
+    async def publish_all(self, batches: AsyncIterable[list[PartitionedMessage]]) -> None:
         """Publish batches in order. Those that arrive during a send go together in the next one."""
-        waiting: asyncio.Queue[list[Addressed]] = asyncio.Queue(_WAITING_BATCHES)
+        waiting: asyncio.Queue[list[PartitionedMessage]] = asyncio.Queue(_WAITING_BATCHES)
 
         async def keep_sending() -> None:
             while True:

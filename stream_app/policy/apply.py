@@ -17,8 +17,8 @@ from stream_app.errors import Failure
 from stream_app.kafka.cluster import Offsets
 from stream_app.kafka.following import latest_records
 from stream_app.kafka.reading import ends_after_transactions, read_between
-from stream_app.kafka.topics import SPREAD_SECONDS
-from stream_app.kafka.writing import Addressed, Publisher, publisher
+from stream_app.kafka.topics import PROPAGATION_SECONDS
+from stream_app.kafka.writing import PartitionedMessage, Publisher, publisher
 from stream_app.messages import size_of
 from stream_app.policy.lanes import lane_ids_of, set_up_lanes
 from stream_app.policy.model import Policy
@@ -102,7 +102,7 @@ class PolicyChange:
         refused = self._totals.totals().dead_letter_codes
         for round_ in range(_MAX_ROUNDS):
             if round_:  # A worker had not heard yet of a lane's new topic.
-                await asyncio.sleep(SPREAD_SECONDS)
+                await asyncio.sleep(PROPAGATION_SECONDS)
             all_fit = await self._send_outdated_works()
             ends = await self._drain()
             all_taken = all_fit and refused == self._totals.totals().dead_letter_codes
@@ -140,7 +140,7 @@ class PolicyChange:
 
     async def _send_outdated_works(self) -> bool:
         """Send the works of another policy, or of a lane that lacks some. Returns whether all fitted."""
-        chunk: list[Addressed] = []
+        chunk: list[PartitionedMessage] = []
         chunk_bytes = 0
         all_fit = True
         async with (
@@ -161,7 +161,7 @@ class PolicyChange:
             await self._send(sender, chunk)
         return all_fit
 
-    async def _outdated_works(self, lacking: Collection[str]) -> AsyncGenerator[Addressed, None]:
+    async def _outdated_works(self, lacking: Collection[str]) -> AsyncGenerator[PartitionedMessage, None]:
         for route in Route:
             topic = self._deployment.topology.name(route)
             records = latest_records(self._deployment.cluster, topic, partial(self._report_reading, route))
@@ -172,7 +172,7 @@ class PolicyChange:
                     if now and (now.policy != self._policy.id or any(lane in lacking for lane in now.lanes)):
                         yield record.key, resubmission(value, record.headers)
 
-    async def _send(self, sender: Publisher, chunk: list[Addressed]) -> None:
+    async def _send(self, sender: Publisher, chunk: list[PartitionedMessage]) -> None:
         await self._wait_for_small_backlog()
         await self._check_still_wanted()
         await sender.publish(chunk)

@@ -15,7 +15,7 @@ from stream_app.kafka.topics import check_topic, create_missing
 from stream_app.policy.log import PolicyLog, policy_log
 from stream_app.policy.model import Policy
 from stream_app.stats.reader import changelog_reader
-from stream_app.stats.rows import NO_TOPIC, mark_of
+from stream_app.stats.rows import NO_TOPIC, short_topic_id
 from stream_app.stats.totals import LaneIds
 from stream_app.topology import FORWARDING, REFILL_LANE, TOTALS, WORKS, Deployment, Topology, find
 from stream_app.triage.filters import suggestion
@@ -61,7 +61,7 @@ async def lane_ids_of(deployment: Deployment, policies: PolicyLog | None = None)
         topics = await existing_lanes(deployment.cluster, deployment.topology, lanes)
     except Denied:
         return dict.fromkeys(lanes)
-    return {lane: mark_of(topics[lane].id) if lane in topics else NO_TOPIC for lane in lanes}
+    return {lane: short_topic_id(topics[lane].id) if lane in topics else NO_TOPIC for lane in lanes}
 
 
 def check_keeps_lanes(policy: Policy, lanes: Iterable[str], removed: Collection[str]) -> None:
@@ -92,7 +92,7 @@ async def count_missing(cluster: Cluster, topology: Topology, lane: str, topic: 
     with contextlib.suppress(Denied):
         async with changelog_reader(await find(cluster, topology, TOTALS, WORKS, FORWARDING)) as reader:
             await reader.refresh()
-            return reader.totals().missing_from_lanes({lane: mark_of(topic.id)}).get(lane, 0)
+            return reader.totals().missing_from_lanes({lane: short_topic_id(topic.id)}).get(lane, 0)
     return 0
 
 

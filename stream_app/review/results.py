@@ -14,9 +14,9 @@ from stream_app.export.formats import cells_of, url_of
 from stream_app.files.rows import Format
 from stream_app.records.vocabulary import ReviewStatus
 from stream_app.review.imports.columns import GIVEN, RESULT_PARTS, THEIR_NOTES, TO_DECIDE
-from stream_app.routing.route import RoutedWork
+from stream_app.routing.routed import RoutedWork
 from stream_app.triage.filters import Filters, Wanted
-from stream_app.verdicts.ballots import Ballot, Ballots, Said, decode_ballots
+from stream_app.verdicts.ballots import Ballot, Ballots, TimedAnswer, decode_ballots
 from stream_app.verdicts.resolution import Resolution, resolve
 from stream_app.verdicts.verdict import EPOCH, QUESTIONS, Answer, Verdict, date_of
 
@@ -128,10 +128,10 @@ def _resolution_row(reviewed: Reviewed, resolution: Resolution, questions: Seque
 def _verdicts_of(work_id: str, ballot: Ballot) -> Iterator[Verdict]:
     """Turn a ballot's current answers and note into verdicts, one for each time at which some were given."""
 
-    def times_of(said: Said) -> Said:
+    def times_of(said: TimedAnswer) -> TimedAnswer:
         return msgspec.structs.replace(said, what=None)
 
-    by_times = defaultdict[Said, dict[str, Answer | None]](dict)
+    by_times = defaultdict[TimedAnswer, dict[str, Answer | None]](dict)
     for question, answer in ballot.standing.items():
         by_times[times_of(ballot.answers[question])][question] = answer
     note_times = times_of(ballot.note) if ballot.note and ballot.note_text else None

@@ -18,7 +18,7 @@ from stream_app.routing.headers import MOVED_TO_HEADER, PARTIAL_HEADER, routed_h
 from stream_app.routing.ledger import LedgerEntry, Version, decode_entry, encode_entry
 from stream_app.routing.stamps import LOWEST_STAMP, MAX_AHEAD_MS, NO_TIME, Stamp
 from stream_app.routing.validate import Arrival
-from stream_app.stats.rows import NO_TOPIC, Copy, Facts, facts_of, mark_of
+from stream_app.stats.rows import NO_TOPIC, Facts, LaneCopy, facts_of, short_topic_id
 from stream_app.stats.totals import Incident
 from stream_app.triage.result import Route, WarningCode
 from stream_app.triage.rules import enrich, triage_record
@@ -54,7 +54,7 @@ class Change(msgspec.Struct, gc=False):
 
 
 @dataclass(frozen=True)
-class Terms:
+class DecisionContext:
     """All that a decision depends on, besides the message and the work's ledger row."""
 
     policy: Policy
@@ -78,7 +78,9 @@ _WOULD_LOSE_PREDICTION: Final = (
 )
 
 
-def decide(validated: Iterable[Arrival | Refused], ledger: TableLike, context: Terms) -> list[Decision]:
+def decide(
+    validated: Iterable[Arrival | Refused], ledger: TableLike, context: DecisionContext
+) -> list[Decision]:
     """Decide what each arrival changes, in order, and update the ledger. Refused messages pass through."""
     arrivals = list(validated)  # Held only here: parsed records are large, and would crowd the CPU cache.
     ids = [arrival.work_id for arrival in arrivals if isinstance(arrival, Arrival)]
@@ -101,7 +103,7 @@ def decide(validated: Iterable[Arrival | Refused], ledger: TableLike, context: T
     return decisions
 
 
-def apply(arrival: Arrival, row: bytes | None, context: Terms) -> tuple[Change, bytes | None]:
+def apply(arrival: Arrival, row: bytes | None, context: DecisionContext) -> tuple[Change, bytes | None]:
     """What one arrival changes, given the work's ledger row, and the new row if there is one.
 
     Raises `Refusal` if a partial record would cost the work its prediction, or if anything is too large.
@@ -133,7 +135,7 @@ def apply(arrival: Arrival, row: bytes | None, context: Terms) -> tuple[Change, 
     return change, row
 
 
-def _store(arrival: Arrival, record: Record, held: LedgerEntry | None, context: Terms) -> _Result:
+def _store(arrival: Arrival, record: Record, held: LedgerEntry | None, context: DecisionContext) -> _Result:
     stamp = arrival.stamp
     digest = xxhash.xxh3_128_digest(record.body)
     current = held.version if held else None
@@ -192,17 +194,20 @@ def _withdraw(arrival: Arrival, held: LedgerEntry | None) -> _Result:
     return change, LedgerEntry(arrival.stamp, revision, None)
 
 
-def _copies(lanes: Iterable[str], context: Terms) -> tuple[Copy, ...]:
+def _copies(lanes: Iterable[str], context: DecisionContext) -> tuple[LaneCopy, ...]:
     return tuple(
-        [(lane, mark_of(context.lanes[lane].id) if lane in context.lanes else NO_TOPIC) for lane in lanes]
+        [
+            (lane, short_topic_id(context.lanes[lane].id) if lane in context.lanes else NO_TOPIC)
+            for lane in lanes
+        ]
     )
 
 
-def _is_up_to_date(version: Version, context: Terms) -> bool:
+def _is_up_to_date(version: Version, context: DecisionContext) -> bool:
     """Whether a version was routed by the current policy, and copied to the current topic of each lane."""
     topics = context.lanes
     return version.policy == context.policy.id and not any(
-        lane in topics and mark != mark_of(topics[lane].id) for lane, mark in version.facts.lanes
+        lane in topics and mark != short_topic_id(topics[lane].id) for lane, mark in version.facts.lanes
     )
 
 

@@ -15,8 +15,8 @@ from stream_app.messages import Message, size_of
 from stream_app.policy.model import Policy
 from stream_app.records.refusal import Refusal
 from stream_app.routing.dead_letters import DeadLetter, check_fits
-from stream_app.routing.decide import Outcome, Terms, apply
-from stream_app.routing.reading import dead_letters
+from stream_app.routing.decide import DecisionContext, Outcome, apply
+from stream_app.routing.read_back import dead_letters
 from stream_app.routing.stamps import Stamp, stamped
 from stream_app.routing.validate import Arrival, admit
 from stream_app.topology import FORWARDING, LEDGER, WORKS, Deployment
@@ -47,7 +47,7 @@ async def replay_dead_letters(
     """
     limits = {route: deployment.topic(route).max_message_bytes for route in Route}
     now = deployment.clock.milliseconds()
-    context = Terms(policy, now, deployment.topic(LEDGER).max_message_bytes, limits, lanes=lanes)
+    context = DecisionContext(policy, now, deployment.topic(LEDGER).max_message_bytes, limits, lanes=lanes)
     async with publisher(deployment.cluster.connection, deployment.topic(FORWARDING)) as sender:
         ids = {each.work_id.decode() async for each in _valid_letters(deployment, Counter())}
         rows = await table_rows(deployment.cluster, deployment.topology.name(LEDGER), ids)
@@ -79,7 +79,9 @@ def _as_replayed(arrival: Arrival) -> Message:
     return stamped(arrival.message, arrival.stamp, replayed=True)
 
 
-def _try_out(arrival: Arrival, row: bytes | None, context: Terms, max_forwarded_bytes: int) -> Finding:
+def _try_out(
+    arrival: Arrival, row: bytes | None, context: DecisionContext, max_forwarded_bytes: int
+) -> Finding:
     """What a worker would do with the letter, found by calling the function that the worker calls."""
     try:
         check_fits(size_of(_as_replayed(arrival)), max_forwarded_bytes, FORWARDING)

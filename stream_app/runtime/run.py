@@ -17,7 +17,7 @@ from stream_app.policy.lanes import lane_ids_of, set_up_lanes
 from stream_app.policy.model import Policy
 from stream_app.policy.topic import PolicyTopic
 from stream_app.routing.ledger import LedgerEntry
-from stream_app.routing.reading import entries_since, ledger_ends
+from stream_app.routing.read_back import entries_since, ledger_ends
 from stream_app.runtime.health import until_stuck
 from stream_app.runtime.service import running_workers
 from stream_app.stats.reader import ChangelogReader, changelog_reader, until_drained

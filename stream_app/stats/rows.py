@@ -24,7 +24,7 @@ _Z_SQUARED: Final = 1.959963984540054**2  # For a 95% interval.
 _ROUTE_COLUMNS: Final = {route: tuple(route is other for other in Route) for route in Route}
 
 Row = dict[str, Any]
-Copy = tuple[str, str]  # A lane that a work is in, and the short id of the topic that it was written to.
+LaneCopy = tuple[str, str]  # A lane that a work is in, and the short id of the topic that it was written to.
 NO_TOPIC: Final = ""  # The id for a copy that was not written, because the lane's topic was deleted.
 
 
@@ -46,7 +46,7 @@ class Facts(msgspec.Struct, array_like=True, frozen=True, gc=False):
     spread: int | None
     retracted: bool
     citations: int
-    lanes: tuple[Copy, ...] = ()
+    lanes: tuple[LaneCopy, ...] = ()
 
 
 class Sums(NamedTuple):
@@ -83,7 +83,7 @@ class Kind(StrEnum):
     WARNING = "warning"
     MODEL_VERSION = "model_version"
     CONFUSION = "confusion"  # Followed by the axis, Codex's label and Gemma's.
-    LANE = "lane"  # Followed by a `Copy`.
+    LANE = "lane"  # Followed by a `LaneCopy`.
     DEAD_LETTER = "dead_letter"
     OUTCOME = "outcome"
     INCIDENT = "incident"
@@ -91,12 +91,12 @@ class Kind(StrEnum):
     QUOTA = "quota"  # Followed by a group, and perhaps one of its names. Only `routing.quota` reads these.
 
 
-def mark_of(topic_id: str) -> str:
+def short_topic_id(topic_id: str) -> str:
     """Shorten a topic's random id to what it takes to tell that topic from an earlier one of its name."""
     return topic_id[:8]
 
 
-def facts_of(record: Record, triage: Triage, lanes: tuple[Copy, ...] = ()) -> Facts:
+def facts_of(record: Record, triage: Triage, lanes: tuple[LaneCopy, ...] = ()) -> Facts:
     """Collect the `Facts` of a triaged record."""
     work = record.work
     found = triage.disagreement

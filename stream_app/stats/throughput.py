@@ -12,7 +12,7 @@ _STEP_SECONDS: Final = 0.9
 _HISTORY_SECONDS: Final = 600
 
 
-class Point(Struct, frozen=True):
+class ThroughputPoint(Struct, frozen=True):
     """The rate and the lag at one moment."""
 
     time: Annotated[float, Meta(description="Unix seconds.")]
@@ -33,7 +33,7 @@ class Throughput:
 
     def __init__(self) -> None:
         self._samples: deque[_Sample] = deque()
-        self._points: deque[Point] = deque()  # Timed by the samples' clock.
+        self._points: deque[ThroughputPoint] = deque()  # Timed by the samples' clock.
         self.rate: float | None = None
         """Input messages a second, over the last 10 seconds. None until there are two samples in them."""
         self.catch_up_seconds: float | None = None
@@ -56,10 +56,12 @@ class Throughput:
             self.catch_up_seconds = None if lag else 0
 
         if self.rate is not None and (not points or at - points[-1].time >= _STEP_SECONDS):
-            points.append(Point(at, self.rate, lag))
+            points.append(ThroughputPoint(at, self.rate, lag))
         while points and at - points[0].time > _HISTORY_SECONDS:
             points.popleft()
 
-    def history(self, epoch: float) -> list[Point]:
+    def history(self, epoch: float) -> list[ThroughputPoint]:
         """List the last 10 minutes, oldest first. `epoch` is the Unix time at which `at` was 0."""
-        return [Point(round(epoch + point.time, 2), point.rate, point.lag) for point in self._points]
+        return [
+            ThroughputPoint(round(epoch + point.time, 2), point.rate, point.lag) for point in self._points
+        ]

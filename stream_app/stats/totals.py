@@ -10,7 +10,7 @@ from typing import Annotated, Any, Final
 from msgspec import Meta, Struct, json
 
 from stream_app.records.vocabulary import AXES
-from stream_app.stats.rows import NO_TOPIC, Copy, Kind, Sums, decode_share, sums_of
+from stream_app.stats.rows import NO_TOPIC, Kind, LaneCopy, Sums, decode_share, sums_of
 from stream_app.stats.table import SummedTable
 
 Cells = Mapping[tuple[str, str], int]  # Works, by Codex's label and Gemma's.
@@ -63,7 +63,7 @@ class Totals:
     outcomes: Counter[str]
     incidents: Counter[str]
     confusion: Mapping[str, Cells]  # By axis.
-    copies: Counter[Copy]
+    copies: Counter[LaneCopy]
     statuses: Counter[str]
     """Reviewed works. Only the verdict agent's totals have them."""
 
@@ -113,7 +113,7 @@ class Totals:
 def totals_of(table: SummedTable) -> Totals:
     """Decode the rows of the `totals` table."""
     all_works = Sums()
-    copies = Counter[Copy]()
+    copies = Counter[LaneCopy]()
     counts: defaultdict[str, Counter[str]] = defaultdict(Counter)
     confusion: dict[str, dict[tuple[str, str], int]] = {axis: {} for axis in AXES}
     for key, row in table.items():

@@ -23,7 +23,7 @@ from stream_app.triage.scores import codex_head_scores
 _UNKNOWN: Final = "A later release gave it."
 
 
-class Point(Struct, frozen=True):
+class ExplanationPoint(Struct, frozen=True):
     """A reason, a rule that is off but would apply, or a warning, with its sentences."""
 
     name: str
@@ -34,7 +34,7 @@ class Explanation(Struct, frozen=True):
     """One sentence on where a work goes, and the points that support it."""
 
     verdict: str
-    points: list[Point]
+    points: list[ExplanationPoint]
 
 
 def explain(record: Record, policy: Policy, decision: Triage) -> Explanation:
@@ -43,9 +43,9 @@ def explain(record: Record, policy: Policy, decision: Triage) -> Explanation:
     with_every_rule = triage_record(record, Policy(thresholds=policy.thresholds, audit=policy.audit))
     turned_off = [rule for rule in with_every_rule.reasons if rule in policy.rules_off]
     points = [
-        *(Point(reason, explainer.why(reason)) for reason in decision.reasons),
+        *(ExplanationPoint(reason, explainer.why(reason)) for reason in decision.reasons),
         *(
-            Point(f"{rule} (off)", f"{explainer.why(rule)} This policy turns the rule off.")
+            ExplanationPoint(f"{rule} (off)", f"{explainer.why(rule)} This policy turns the rule off.")
             for rule in turned_off
         ),
     ]
@@ -54,12 +54,15 @@ def explain(record: Record, policy: Policy, decision: Triage) -> Explanation:
 
 def explain_in_general(decision: Triage) -> Explanation:
     """Explain a decision whose policy is not at hand, and so without its thresholds."""
-    points = [Point(reason, REASONS.get(reason, _UNKNOWN)) for reason in decision.reasons]
+    points = [ExplanationPoint(reason, REASONS.get(reason, _UNKNOWN)) for reason in decision.reasons]
     return Explanation(_verdict(decision), points + _warnings(decision))
 
 
-def _warnings(decision: Triage) -> list[Point]:
-    return [Point(f"{warning} (warning)", WARNINGS.get(warning, _UNKNOWN)) for warning in decision.warnings]
+def _warnings(decision: Triage) -> list[ExplanationPoint]:
+    return [
+        ExplanationPoint(f"{warning} (warning)", WARNINGS.get(warning, _UNKNOWN))
+        for warning in decision.warnings
+    ]
 
 
 def _verdict(decision: Triage) -> str:

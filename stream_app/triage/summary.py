@@ -15,7 +15,7 @@ class Placement(Protocol):
     lanes: tuple[str, ...]
 
 
-class Counts:
+class TriageCounts:
     """The number of works on each route, with each reason and in each lane, under one policy."""
 
     def __init__(self) -> None:

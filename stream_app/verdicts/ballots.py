@@ -15,7 +15,7 @@ from stream_app.records.refusal import Code, Refusal
 from stream_app.verdicts.verdict import MAX_REVIEWERS, Answer, Verdict, date_of, microseconds_of, reviewer_key
 
 
-class Said(msgspec.Struct, array_like=True, frozen=True, omit_defaults=True, gc=False):
+class TimedAnswer(msgspec.Struct, array_like=True, frozen=True, omit_defaults=True, gc=False):
     """An answer or a note, with the times of its verdict in microseconds since 1970."""
 
     time: int
@@ -23,7 +23,7 @@ class Said(msgspec.Struct, array_like=True, frozen=True, omit_defaults=True, gc=
     not_before: int | None = None
 
     @classmethod
-    def of(cls, verdict: Verdict, value: Answer | None) -> "Said":
+    def of(cls, verdict: Verdict, value: Answer | None) -> "TimedAnswer":
         """Give an answer or a note the times of a verdict."""
         not_before = None if verdict.not_before is None else microseconds_of(verdict.not_before)
         return cls(verdict.microseconds, value, not_before)
@@ -57,8 +57,8 @@ class Ballot(msgspec.Struct, array_like=True):
 
     reviewer: str
     final: bool
-    answers: dict[str, Said]
-    note: Said | None = None
+    answers: dict[str, TimedAnswer]
+    note: TimedAnswer | None = None
     synthetic: bool = False
     """Whether any of its verdicts was."""
 
@@ -111,9 +111,9 @@ class Ballots(msgspec.Struct, array_like=True):
         ballot.synthetic |= verdict.synthetic
         ballot.reviewer = min(ballot.reviewer, verdict.reviewer)
         for question, answer in verdict.answers.items():
-            ballot.answers[question] = latest([Said.of(verdict, answer), ballot.answers.get(question)])
+            ballot.answers[question] = latest([TimedAnswer.of(verdict, answer), ballot.answers.get(question)])
         if verdict.note is not None:
-            ballot.note = latest([Said.of(verdict, verdict.note), ballot.note])
+            ballot.note = latest([TimedAnswer.of(verdict, verdict.note), ballot.note])
         return before != (ballot.reviewer, ballot.answers, ballot.note, ballot.synthetic)
 
 
@@ -125,7 +125,7 @@ def is_cast(verdict: Verdict, row: bytes | None) -> bool:
         return False
 
 
-def latest(candidates: Iterable[Said | None]) -> Said:
+def latest(candidates: Iterable[TimedAnswer | None]) -> TimedAnswer:
     """Pick the one that counts. There must be at least one."""
     return max(filter(None, candidates), key=lambda said: said.rank)
 

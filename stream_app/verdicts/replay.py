@@ -8,7 +8,7 @@ from stream_app.messages import size_of
 from stream_app.records.refusal import Refusal
 from stream_app.routing.dead_letters import check_fits
 from stream_app.routing.decide import Outcome
-from stream_app.routing.reading import dead_letters
+from stream_app.routing.read_back import dead_letters
 from stream_app.routing.replay import Finding, original_of
 from stream_app.routing.stamps import Stamp, stamped
 from stream_app.topology import BALLOTS, VERDICT_DEAD_LETTER, VERDICT_FORWARDING, VERDICTS, Deployment

@@ -6,7 +6,7 @@ import msgspec
 from msgspec import Meta, Struct
 
 from stream_app.records.vocabulary import ReviewStatus
-from stream_app.verdicts.ballots import Ballots, Said, latest
+from stream_app.verdicts.ballots import Ballots, TimedAnswer, latest
 from stream_app.verdicts.verdict import QUESTIONS, UNSURE, Answer
 
 
@@ -37,7 +37,7 @@ class Resolution(Struct, frozen=True, omit_defaults=True):
 def resolve(work_id: str, ballots: Ballots) -> Resolution | None:
     """Resolve a work. Returns None if it has no answer, or all were taken back."""
     answers: dict[str, list[Answer]] = {}
-    rulings: dict[str, list[Said]] = {}
+    rulings: dict[str, list[TimedAnswer]] = {}
     for ballot in ballots.each:
         for question, answer in ballot.standing.items():
             if ballot.final:
@@ -55,7 +55,7 @@ def resolve(work_id: str, ballots: Ballots) -> Resolution | None:
     return Resolution(work_id, ballots.revision, first, resolved, synthetic) if first else None
 
 
-def _resolve_question(answers: list[Answer], rulings: list[Said]) -> Resolved:
+def _resolve_question(answers: list[Answer], rulings: list[TimedAnswer]) -> Resolved:
     if rulings:
         answer, status = latest(rulings).value, ReviewStatus.ADJUDICATED
     elif len({*answers}) > 1:

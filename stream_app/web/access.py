@@ -12,7 +12,7 @@ from aiohttp.typedefs import Handler, Middleware
 from stream_app.errors import Unavailable
 from stream_app.review.page.live import LiveReviewers
 from stream_app.review.page.reviewers import Reviewer
-from stream_app.web.admission import Allowance
+from stream_app.web.admission import TokenBucket
 from stream_app.web.listening import host_in, is_address, is_loopback
 from stream_app.web.pages import dashboard_routes, review_page_routes
 from stream_app.web.replies import Problem
@@ -45,7 +45,7 @@ class Guard:
         self._reviewers = reviewers
         self._open_paths = {*_MONITORING, *_paths_of(review_page_routes())}
         self._dashboard_files = _paths_of(dashboard_routes())
-        self._unknown_tokens = Allowance(2, 10)  # How often an unknown token may make us ask Kafka.
+        self._unknown_tokens = TokenBucket(2, 10)  # How often an unknown token may make us ask Kafka.
         self._must_warn = site.is_unencrypted
 
     @web.middleware

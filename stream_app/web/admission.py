@@ -41,7 +41,7 @@ def bounded_routes() -> Middleware:
     return admit
 
 
-class Allowance:
+class TokenBucket:
     """A token bucket, which limits how often one client may do something."""
 
     def __init__(self, per_second: float, burst: int) -> None:
@@ -60,7 +60,7 @@ class Allowance:
         return is_allowed
 
 
-class Turns:
+class Throttle:
     """Runs costly work one block at a time. After each, it sleeps `idle_ratio` times its CPU time."""
 
     def __init__(self, idle_ratio: float) -> None:

@@ -15,7 +15,7 @@ from msgspec import UNSET, Meta, Struct, UnsetType
 
 from stream_app.catalog.details import Listed
 from stream_app.stats.rows import Row
-from stream_app.stats.throughput import Point
+from stream_app.stats.throughput import ThroughputPoint
 from stream_app.stats.totals import Agreement
 from stream_app.triage.result import Proportion
 from stream_app.verdicts.progress import ReviewProgress
@@ -79,7 +79,7 @@ class Summary(Struct):
 class History(Struct):
     """The rate and the lag of the last 10 minutes, as this server saw them."""
 
-    points: Annotated[list[Point], Meta(description="Oldest first, about one a second.")]
+    points: Annotated[list[ThroughputPoint], Meta(description="Oldest first, about one a second.")]
     age_seconds: Age
 
 

@@ -18,7 +18,7 @@ from stream_app.review.page.reviewers import Reviewer
 from stream_app.review.page.service import NoSuchTask, NotAllowed, ReviewService
 from stream_app.web import replies
 from stream_app.web.access import REVIEWER
-from stream_app.web.admission import Allowance
+from stream_app.web.admission import TokenBucket
 from stream_app.web.queries import AnswersQuery, parse_query
 from stream_app.web.replies import Problem, reply
 
@@ -44,7 +44,7 @@ class ReviewRoutes:
         """If `is_unencrypted`, the first reviewer to come causes a warning."""
         self._service = service
         self._is_unencrypted = is_unencrypted
-        self._allowances = defaultdict[str, Allowance](lambda: Allowance(REQUESTS_PER_SECOND, BURST))
+        self._allowances = defaultdict[str, TokenBucket](lambda: TokenBucket(REQUESTS_PER_SECOND, BURST))
 
     def all(self) -> list[web.RouteDef]:
         """List each path with its handler."""

@@ -17,7 +17,7 @@ from stream_app.stats.rows import Row
 from stream_app.topology import INSTITUTIONS, VENUES
 from stream_app.verdicts.progress import LiveProgress
 from stream_app.web import replies
-from stream_app.web.admission import Turns
+from stream_app.web.admission import Throttle
 from stream_app.web.health import Health, Workers
 from stream_app.web.live_stats import LiveStats
 from stream_app.web.metrics import Metrics
@@ -49,7 +49,7 @@ class Routes:
         self._progress = progress
         self._reviewers = reviewers
         self._metrics = Metrics(prefix)
-        self._throttle = Turns(idle_ratio=1 if workers else 0)  # Beside workers, readers get half a core.
+        self._throttle = Throttle(idle_ratio=1 if workers else 0)  # Beside workers, readers get half a core.
 
     def all(self) -> list[web.RouteDef]:
         """List each path with its handler."""

@@ -19,7 +19,7 @@ from stream_app.errors import Failure
 from stream_app.files.rows import write_rows
 from stream_app.records.refusal import MAX_NAME_LENGTH
 from stream_app.topology import Connect
-from stream_app.web.admission import Turns
+from stream_app.web.admission import Throttle
 from stream_app.web.queries import Bom, Query, parse_query
 from stream_app.web.replies import Problem, reply, send_pieces
 
@@ -56,9 +56,9 @@ class SampleRoutes:
     """The handlers. `scripts/openapi.py` documents them."""
 
     def __init__(self, connect: Connect, *, idle_ratio: float) -> None:
-        """`idle_ratio` is as for `Turns`."""
+        """`idle_ratio` is as for `Throttle`."""
         self._samples = LiveSamples(connect)
-        self._throttle = Turns(idle_ratio)
+        self._throttle = Throttle(idle_ratio)
 
     def all(self) -> list[web.RouteDef]:
         """List each path with its handler."""

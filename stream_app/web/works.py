@@ -19,11 +19,11 @@ from stream_app.errors import Failure
 from stream_app.export.formats import csv_header, renderer
 from stream_app.files.rows import Format
 from stream_app.policy.lanes import no_such_lane
-from stream_app.routing.route import RoutedWork
+from stream_app.routing.routed import RoutedWork
 from stream_app.stats.rows import Row
 from stream_app.triage.filters import Filters
 from stream_app.web import replies
-from stream_app.web.admission import Turns
+from stream_app.web.admission import Throttle
 from stream_app.web.live_stats import LiveStats
 from stream_app.web.queries import CountsQuery, WorksQuery, parse_filtered
 from stream_app.web.replies import ROWS_AT_ONCE, Problem, reply, send_page, send_pieces
@@ -50,7 +50,7 @@ class WorksRoutes:
         """With `--no-catalog` there is no `catalog`, and every route answers 503."""
         self._catalog_if_any = catalog
         self._live = live
-        self._throttle = Turns(idle_ratio)
+        self._throttle = Throttle(idle_ratio)
 
     def all(self) -> list[web.RouteDef]:
         """List each path with its handler."""

@@ -6,7 +6,7 @@ from datetime import UTC, datetime
 
 import msgspec
 
-from stream_app.accuracy.labels import Labels
+from stream_app.accuracy.labels import MachineLabels
 from stream_app.accuracy.report import report_of
 from stream_app.accuracy.sample import Design, Sample, SampledWork, Stratum
 from stream_app.verdicts.ballots import Ballots
@@ -53,4 +53,4 @@ def report_on(sample, answers, *, may_read_ballots=True, **options):
         for reviewer, given in by_reviewer.items():
             ballots[work_id].cast(Verdict(work_id, reviewer, given, NOW, final=reviewer == "judge"))
     resolutions = {work_id: found for work_id, each in ballots.items() if (found := resolve(work_id, each))}
-    return report_of(Labels(sample), resolutions, ballots if may_read_ballots else None, **options)
+    return report_of(MachineLabels(sample), resolutions, ballots if may_read_ballots else None, **options)

@@ -8,13 +8,14 @@ from datetime import UTC, datetime
 import msgspec
 import pytest
 
-from stream_app.backup import marks, restoring
+from stream_app.backup import restoring
 from stream_app.backup.claim import Claim
 from stream_app.backup.file import CURRENT, Item, reading, writing
 from stream_app.backup.restoring import Restore
 from stream_app.clock import Clock
 from stream_app.errors import Failure
 from stream_app.messages import Message
+from stream_app.policy.restores import CLAIMED
 from stream_app.review.page.reviewers import Reviewer, Reviewers
 from stream_app.topology import Topology, find
 from tests.backup.test_round_trip import LONG_AGO, connected, restore
@@ -119,12 +120,12 @@ async def test_of_two_restores_at_once_the_later_takes_over_and_nothing_is_doubl
 async def test_a_run_that_was_killed_is_not_waited_for_for_ever_and_another_backup_is_refused(
     site, file, tmp_path, monkeypatch
 ):
-    monkeypatch.setattr(marks, "_SILENCE_SECONDS", 0.2)
+    monkeypatch.setattr("stream_app.backup.claim._SILENCE_SECONDS", 0.2)
     async with (
         prepared(site, file) as (write, claim),
         prepared(site, written(tmp_path / "other", WORKS[:1])) as (write_other, _),
     ):
-        await Claim(claim._deployment, claim._checksum)._mark(marks._CLAIMED)
+        await Claim(claim._deployment, claim._checksum)._announce(CLAIMED)
         with pytest.raises(Failure, match="Another backup was restored"):
             await write_other()
         assert await write() == 0

@@ -25,7 +25,7 @@ from stream_app.policy.model import Policy
 from stream_app.records.refusal import MAX_RECORD_BYTES
 from stream_app.routing.stamps import LOWEST_STAMP, MAX_AHEAD_MS, stamped
 from stream_app.topology import COMMAND_TOPICS, Topology, find, set_up, with_topics
-from tests.releases.format_1 import names
+from tests.releases.commit_6bf5b3d import names
 from tests.releases.topics import load_topics, read_topics
 from tests.support import clients, commands, compaction, recount
 from tests.support.records import ACCEPTED, GENRE_DIFFERS, encoded, work

@@ -15,7 +15,7 @@ from stream_app.catalog.snapshot import SORTS, TooSlow
 from stream_app.devkit.synthetic import synthetic_works
 from stream_app.messages import KafkaRecord, Message
 from stream_app.policy.model import Lane, Policy
-from stream_app.routing.route import read_routed
+from stream_app.routing.routed import read_routed
 from stream_app.stats.rows import COLUMNS
 from stream_app.triage.filters import COUNTED_BY, FILTERS, Filters, Wanted
 from stream_app.triage.lanes import Lanes

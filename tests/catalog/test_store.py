@@ -5,7 +5,7 @@ import sqlite3
 import pytest
 
 from stream_app.catalog import store
-from stream_app.catalog.store import State, Store
+from stream_app.catalog.store import CatalogFolder, State
 from stream_app.errors import Failure
 
 
@@ -22,7 +22,7 @@ def test_an_old_sqlite_or_a_missing_extension_is_named(monkeypatch):
 
 
 async def test_a_catalog_that_was_built_for_other_filters_is_discarded(tmp_path, monkeypatch):
-    folder = Store(tmp_path)
+    folder = CatalogFolder(tmp_path)
     folder.start_anew(State({}, 0))
     async with folder.opened() as database:
         assert store.read_state(database) == State({}, 0)

@@ -5,7 +5,7 @@ import stat
 
 import pytest
 
-from stream_app.catalog.store import State, Store
+from stream_app.catalog.store import CatalogFolder, State
 from stream_app.engine.folders import protect_data
 from stream_app.engine.store import StateFolder
 
@@ -51,8 +51,8 @@ def test_the_users_own_folders_of_the_same_names_stay_open_but_not_what_we_put_t
     fill(tmp_path, *OURS, *theirs)
     tmp_path.chmod(0o755)
     protect_data(tmp_path)
-    Store(tmp_path / "catalog" / "other" / "b").is_writable()
-    Store(tmp_path / "catalog" / "other" / "b").start_anew(State({}, 0))
+    CatalogFolder(tmp_path / "catalog" / "other" / "b").is_writable()
+    CatalogFolder(tmp_path / "catalog" / "other" / "b").start_anew(State({}, 0))
     with StateFolder(tmp_path / "state" / "b").claimed():
         assert readable_by_others(tmp_path) == theirs
 

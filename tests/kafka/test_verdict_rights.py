@@ -58,11 +58,10 @@ async def test_a_reader_who_cannot_tell_whether_any_are_waiting_gets_provisional
     assert (provisional(result), "lack the rights" in result.err) == ({True}, True)
 
 
-async def test_an_import_that_may_not_resolve_its_answers_keeps_them_and_says_so(stopped, tmp_path):
+async def test_an_import_that_cannot_tell_if_its_answers_count_keeps_them_and_says_so(stopped, tmp_path):
     file = tmp_path / "answers.jsonl"
     file.write_bytes(encoded(new_verdict()))
-    # Without seeing that no worker runs, the import would wait for one.
-    group = ("group", f"{stopped.site.prefix}.verdicts", "literal", "describe")
-    await stopped.grant("importer", [*on_topics(stopped, [".verdicts"], [*READING, "write"]), group])
-    assert "do not count yet" in (await stopped.call("importer", "verdicts import", file, status=1)).err
+    await stopped.grant("importer", on_topics(stopped, [".verdicts"], [*READING, "write"]))
+    said = (await stopped.call("importer", "verdicts import", file)).err
+    assert ("Sent 1 verdict" in said, "lack the rights" in said, "counts now" in said) == (True, True, False)
     assert "1 already known" in (await stopped.call("lead", "verdicts import", file)).err

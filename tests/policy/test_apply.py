@@ -153,7 +153,7 @@ async def test_a_batch_that_is_in_flight_under_the_old_policy_is_waited_for(site
     async with deployment_of(site) as deployment:
         await PolicyTopic(deployment).adopt(Policy())
         await site.send(work("W1"))
-        async with running_worker(deployment, Slow(deployment), site.data_dir, None, skip_expired=False):
+        async with running_worker(deployment, Slow(deployment), site.data_dir):
             await until(has_old_policy.is_set, "a second try at the batch")
             applied = await apply(site, AUDIT_ALL, on_progress=on_progress)
     assert applied.moves == {("auto_accept", "review"): 1}

@@ -8,7 +8,7 @@ import pytest
 import pytest_asyncio
 
 from tests.releases import outputs
-from tests.releases.format_1 import names
+from tests.releases.commit_6bf5b3d import names
 from tests.releases.loading import Fixture
 from tests.releases.recounting import assert_routes_hold, assert_stats_equal_a_recount
 from tests.releases.state_folders import RECORD_AGENT

@@ -94,7 +94,7 @@ def test_a_partial_record_gives_way_to_the_whole_one_that_it_overtook(deployment
     assert deployment.totals.all_works.auto_accept == 1
 
 
-def test_workers_of_format_1_and_of_today_read_each_others_ledger_rows(deployment):
+def test_a_ledger_row_of_the_first_release_is_read(deployment):
     old_version = msgspec.defstruct("Version", ["digest", "policy", "priority", "facts"], array_like=True)
     deployment.send(FULL)
     row = deployment.rows["ledger", OWNER][b"W1"]

@@ -11,7 +11,7 @@ from stream_app.catalog.counts import count_by
 from stream_app.catalog.following import open_catalog
 from stream_app.catalog.indexing import Indexer
 from stream_app.catalog.snapshot import Snapshot
-from stream_app.catalog.store import State, Store
+from stream_app.catalog.store import CatalogFolder, State
 from stream_app.kafka.cluster import connect
 from stream_app.kafka.connection import Connection
 from stream_app.messages import KafkaRecord
@@ -31,7 +31,7 @@ def message_of(work, offset=0, partition=0):
 def indexed(*transactions):
     """Yields a snapshot after these lists of messages, each of which is applied in two steps."""
     with tempfile.TemporaryDirectory() as folder:
-        Store(Path(folder)).start_anew(State({}, 0))
+        CatalogFolder(Path(folder)).start_anew(State({}, 0))
         [path] = Path(folder).iterdir()
         with contextlib.closing(sqlite3.connect(path, isolation_level=None)) as database:
             database.execute("PRAGMA synchronous = OFF")

@@ -8,7 +8,7 @@ import rispy
 
 from stream_app.policy.model import Policy
 from stream_app.records.parsing import parse_record
-from stream_app.routing.route import read_routed
+from stream_app.routing.routed import read_routed
 from stream_app.triage.rules import enrich, triage_record
 from tests.support.records import GENRE_DIFFERS, encoded, work
 

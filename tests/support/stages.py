@@ -9,9 +9,9 @@ from stream_app.messages import KafkaRecord
 from stream_app.policy.model import Policy
 from stream_app.routing.count import Tally, count
 from stream_app.routing.dead_letters import send_dead_letters
-from stream_app.routing.decide import Terms, decide
+from stream_app.routing.decide import DecisionContext, decide
 from stream_app.routing.quota import Quota
-from stream_app.routing.third_stage import copy_to_lanes, lanes_touched, route
+from stream_app.routing.route import copy_to_lanes, lanes_touched, route
 from stream_app.routing.validate import validate
 from stream_app.stats.table import SummedTable
 from stream_app.stats.totals import totals_of
@@ -60,7 +60,7 @@ def run_stages(fetched, policy, rows_of, partitions=1, **limits):
         }
 
     bounded = Quota(stats[-1]).bounded
-    context = Terms(
+    context = DecisionContext(
         policy, int(time.time() * 1000), ledger.max_message_bytes, sizes, bounded, lanes(policy.lanes)
     )
     decisions = decide(validate(fetched, topics["input"], topics["forwarding"]), ledger, context)

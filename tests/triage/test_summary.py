@@ -2,7 +2,7 @@ from stream_app.devkit.synthetic import synthetic_works
 from stream_app.policy.file import parse_policy
 from stream_app.records.parsing import parse_record
 from stream_app.triage.rules import triage_record
-from stream_app.triage.summary import Changes, Counts
+from stream_app.triage.summary import Changes, TriageCounts
 from tests.support import recount
 from tests.support.records import encoded, triage_of
 
@@ -10,8 +10,8 @@ from tests.support.records import encoded, triage_of
 def test_what_a_rule_sends_alone_is_what_turning_it_off_frees():
     works = list(synthetic_works(300, 1))
     default, lenient = (parse_policy(text, "test") for text in ("# Defaults.", "rules.genre_differs = false"))
-    strict_counts = Counts()
-    lenient_counts = Counts()
+    strict_counts = TriageCounts()
+    lenient_counts = TriageCounts()
     there = Changes()
     back = Changes()
     for each in works:

@@ -11,7 +11,7 @@ import pytest
 import pytest_asyncio
 
 from stream_app.stats.rows import Sums
-from stream_app.web.admission import MAX_DOWNLOADS, MAX_REQUESTS, Turns
+from stream_app.web.admission import MAX_DOWNLOADS, MAX_REQUESTS, Throttle
 from stream_app.web.replies import Busy
 from tests.support.waiting import until
 
@@ -88,7 +88,7 @@ async def test_downloads_that_nobody_reads_are_bounded_and_hold_up_no_page(serve
 
 
 async def test_a_turn_that_does_not_come_in_time_is_refused_and_leaves_the_queue():
-    turns = Turns(idle_ratio=0)
+    turns = Throttle(idle_ratio=0)
     async with turns.take():
         with pytest.raises(Busy):
             await turns.take(max_wait=0).__aenter__()

@@ -1,7 +1,5 @@
 import re
 
-from stream_app.stats.live import PolicyState
-
 from stream_app.runtime.health import STARTING
 from stream_app.stats.reader import ChangelogReader
 from stream_app.topology import TOTALS, Deployment, Topology
@@ -12,7 +10,7 @@ from tests.support.records import ROOT
 
 NO_STATS = ChangelogReader(Deployment(None, Topology("metacan"), {}), None, [TOTALS])
 TOTAL_METRICS = [
-    *deployment_metrics(NO_STATS, PolicyState({}, is_unfinished=False)),
+    *deployment_metrics(NO_STATS, {}, is_half_applied=False),
     *review_metrics(ReviewProgress.of(NO_STATS)),
 ]
 METRICS = {f"metacan_deployment_{metric.name}" for metric in TOTAL_METRICS} | {

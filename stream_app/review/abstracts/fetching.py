@@ -10,13 +10,13 @@ from typing import Final
 import msgspec
 
 from stream_app.errors import Failure
-from stream_app.kafka.writing import Addressed, Publisher
+from stream_app.kafka.writing import PartitionedMessage, Publisher
 from stream_app.messages import Message, size_of
 from stream_app.records.abstracts import Abstract
 from stream_app.records.text import plain_text
 from stream_app.review.abstracts.openalex import IDS_AT_ONCE, NoAnswer, OpenAlex
 from stream_app.review.abstracts.replies import OpenAlexWork
-from stream_app.routing.route import RoutedWork, members_of
+from stream_app.routing.routed import RoutedWork, members_of
 
 _MAX_UNUSABLE_IN_A_ROW: Final = 200
 
@@ -97,7 +97,7 @@ async def _store(
     answers: dict[str, OpenAlexWork | NoAnswer], sender: Publisher, counts: FetchCounts, now: datetime
 ) -> None:
     now = now.replace(microsecond=0)
-    messages: list[Addressed] = []
+    messages: list[PartitionedMessage] = []
     kept: list[Abstract] = []
     for work_id, found in answers.items():
         if isinstance(found, OpenAlexWork):

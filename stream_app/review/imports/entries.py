@@ -36,7 +36,7 @@ class Timing(Enum):
         return self in (Timing.EXACT, Timing.IN_ORDER)
 
 
-class Entry(msgspec.Struct, gc=False):
+class ReturnedVerdict(msgspec.Struct, gc=False):
     """What one person says in one record of a file.
 
     `verdict.time` is a placeholder unless `timing.has_time`.
@@ -68,7 +68,7 @@ class Findings:
     name: str
     defaults: Defaults
     warn: Callable[[str], None]
-    entries: list[Entry] = field(default_factory=list)
+    entries: list[ReturnedVerdict] = field(default_factory=list)
     refused: int = 0
     copied: int = 0
 
@@ -119,7 +119,7 @@ class Findings:
             answers = members.get("answers")
             self.refuse(place, refusal.message, len(answers) or 1 if isinstance(answers, dict) else 1)
         else:
-            self.entries.append(Entry(verdict, timing, place))
+            self.entries.append(ReturnedVerdict(verdict, timing, place))
 
     def add_cells(
         self,

@@ -10,7 +10,7 @@ import msgspec
 from stream_app.messages import KafkaRecord, Message
 from stream_app.review.imports.entries import Findings
 from stream_app.routing.headers import SOURCE_HEADER
-from stream_app.verdicts.ballots import Said
+from stream_app.verdicts.ballots import TimedAnswer
 from stream_app.verdicts.log import Logged
 from stream_app.verdicts.verdict import MAX_REVIEWERS, Answer, Verdict, reviewer_key
 
@@ -24,14 +24,14 @@ Cell = tuple[str, str, bool, str]
 """A work, a reviewer, whether it is a ruling, and a question."""
 
 
-class History:
+class AnswerHistory:
     """The answers about the works in some files, by cell."""
 
     def __init__(self, files: Sequence[Findings], now: int) -> None:
         """`now` is in milliseconds since 1970."""
         self.now = now
         self._reviewers = {entry.verdict.id: set[str]() for file in files for entry in file.entries}
-        self._cells = defaultdict[Cell, list[Said]](list)
+        self._cells = defaultdict[Cell, list[TimedAnswer]](list)
 
     def read(self, logged: Logged) -> None:
         """Take in a message of the verdicts topic."""
@@ -40,7 +40,7 @@ class History:
             if _was_dated_by_its_import(verdict, logged.record):
                 verdict = msgspec.structs.replace(verdict, not_before=verdict.time)
             for cell, value in cells_of(verdict):
-                self.add(cell, Said.of(verdict, value))
+                self.add(cell, TimedAnswer.of(verdict, value))
 
     def without_verdicts(self) -> set[str]:
         """The works of the files about which nothing was ever sent."""
@@ -54,15 +54,15 @@ class History:
             reviewers.add(reviewer)
         return reviewer in reviewers
 
-    def add(self, cell: Cell, said: Said) -> None:
+    def add(self, cell: Cell, said: TimedAnswer) -> None:
         """Add one answer."""
         bisect.insort(self._cells[cell], said, key=lambda each: each.rank)
 
-    def of(self, cell: Cell) -> Sequence[Said]:
+    def of(self, cell: Cell) -> Sequence[TimedAnswer]:
         """A reviewer's answers to one question. The one that counts comes last."""
         return self._cells.get(cell, ())
 
-    def other_rulings(self, cell: Cell) -> list[Said]:
+    def other_rulings(self, cell: Cell) -> list[TimedAnswer]:
         """For a ruling, the standing ones of other adjudicators, since only one of them all counts."""
         work_id, reviewer, is_ruling, question = cell
         if not is_ruling or question == NOTE:

@@ -15,11 +15,11 @@ from typing import Final, NamedTuple
 import msgspec
 
 from stream_app.export.answers import spelled
-from stream_app.kafka.writing import Addressed
+from stream_app.kafka.writing import PartitionedMessage
 from stream_app.records.refusal import excerpt
-from stream_app.review.imports.entries import Entry, Findings, Timing
-from stream_app.review.imports.history import NOTE, Cell, History, cells_of, message_of
-from stream_app.verdicts.ballots import Said, latest
+from stream_app.review.imports.entries import Findings, ReturnedVerdict, Timing
+from stream_app.review.imports.history import NOTE, AnswerHistory, Cell, cells_of, message_of
+from stream_app.verdicts.ballots import TimedAnswer, latest
 from stream_app.verdicts.verdict import MAX_REVIEWERS, Answer, date_of
 
 _NO_ROOM: Final = f"the work has reached its limit of {MAX_REVIEWERS} reviewers"
@@ -48,9 +48,9 @@ class Plan:
     """A line with its place for each answer that is changed, outdated, or refused only now."""
     renewed: int = 0
     """The known answers and notes that are sent again, since the file gives them a later time."""
-    messages: list[Addressed] = field(default_factory=list)
+    messages: list[PartitionedMessage] = field(default_factory=list)
 
-    def record(self, entry: Entry, question: str, outcome: AnswerOutcome, remark: str) -> None:
+    def record(self, entry: ReturnedVerdict, question: str, outcome: AnswerOutcome, remark: str) -> None:
         """Count one answer or note."""
         is_note = question == NOTE and outcome is not AnswerOutcome.REFUSED
         (self.notes if is_note else self.answers)[outcome] += 1
@@ -67,12 +67,16 @@ class Plan:
 
 class _Judgement(NamedTuple):
     outcome: AnswerOutcome
-    to_send: Said | None = None
+    to_send: TimedAnswer | None = None
     remark: str = ""
 
 
 def plan_import(
-    files: Sequence[Findings], history: History, *, overwrite: bool = False, unknown: Set[str] = frozenset()
+    files: Sequence[Findings],
+    history: AnswerHistory,
+    *,
+    overwrite: bool = False,
+    unknown: Set[str] = frozenset(),
 ) -> Plan:
     """Decide on every answer. With `overwrite`, one that is outdated is sent as a new correction.
 
@@ -90,10 +94,10 @@ def plan_import(
             plan.remarks[AnswerOutcome.REFUSED].append(f"{entry.place}: {entry.verdict.id}: {_NO_WORK}")
             continue
         has_room = history.admit(entry.verdict)
-        by_times = defaultdict[Said, dict[str, Answer | None]](dict)
+        by_times = defaultdict[TimedAnswer, dict[str, Answer | None]](dict)
         for cell, value in cells_of(entry.verdict):
             question = cell[-1]
-            own = Said.of(entry.verdict, value)
+            own = TimedAnswer.of(entry.verdict, value)
             barred = (
                 contradictions.get((id(entry), question)) if has_room else (AnswerOutcome.REFUSED, _NO_ROOM)
             )
@@ -119,7 +123,7 @@ def plan_import(
     return plan
 
 
-def _judge(own: Said, timing: Timing, cell: Cell, history: History) -> _Judgement:
+def _judge(own: TimedAnswer, timing: Timing, cell: Cell, history: AnswerHistory) -> _Judgement:
     value = own.value
     past = history.of(cell)
     is_edited = timing is Timing.FIRST and any(own.time == each.time for each in past)
@@ -138,7 +142,7 @@ def _judge(own: Said, timing: Timing, cell: Cell, history: History) -> _Judgemen
     return _replacing(value, cell, history, is_dated=False)
 
 
-def _judge_by_time(own: Said, past: Sequence[Said]) -> _Judgement:
+def _judge_by_time(own: TimedAnswer, past: Sequence[TimedAnswer]) -> _Judgement:
     if not past:
         return _Judgement(AnswerOutcome.NEW, own)
     current = past[-1]
@@ -149,7 +153,7 @@ def _judge_by_time(own: Said, past: Sequence[Said]) -> _Judgement:
     return _corrected_since(own.value, current)
 
 
-def _to_outrank(value: Answer | None, cell: Cell, history: History) -> list[Said]:
+def _to_outrank(value: Answer | None, cell: Cell, history: AnswerHistory) -> list[TimedAnswer]:
     """What an answer must outrank to count: her own last one, and others' latest ruling if that differs."""
     hers = [*history.of(cell)[-1:]]
     rulings = history.other_rulings(cell)
@@ -159,31 +163,33 @@ def _to_outrank(value: Answer | None, cell: Cell, history: History) -> list[Said
     return hers if is_overruled else [*hers, latest(rulings)]
 
 
-def _replacing(value: Answer | None, cell: Cell, history: History, *, is_dated: bool) -> _Judgement:
+def _replacing(value: Answer | None, cell: Cell, history: AnswerHistory, *, is_dated: bool) -> _Judgement:
     """Date an answer so that it counts. What it replaces may be from a clock that is ahead."""
     replaced = _to_outrank(value, cell, history)
     time = max([1000 * history.now, *(each.time + 1 for each in replaced)])
-    said = Said(time, value, None if is_dated else max((each.earliest for each in replaced), default=0))
+    said = TimedAnswer(
+        time, value, None if is_dated else max((each.earliest for each in replaced), default=0)
+    )
     if different := [each for each in replaced if each.value != value]:
         return _Judgement(AnswerOutcome.CHANGED, said, _becomes(latest(different), value))
     return _Judgement(AnswerOutcome.NEW, said)
 
 
-def _becomes(current: Said, value: Answer | None) -> str:
+def _becomes(current: TimedAnswer, value: Answer | None) -> str:
     return f"{_shown(current.value)} becomes {_shown(value)}"
 
 
-def _corrected_since(value: Answer | None, current: Said) -> _Judgement:
+def _corrected_since(value: Answer | None, current: TimedAnswer) -> _Judgement:
     remark = f"{_shown(value)} was since corrected to {_shown(current.value)}, which stays"
     return _Judgement(AnswerOutcome.OUTDATED, remark=remark)
 
 
-def _latest_answers_in(files: Sequence[Findings]) -> dict[Cell, Said]:
+def _latest_answers_in(files: Sequence[Findings]) -> dict[Cell, TimedAnswer]:
     """Find each reviewer's latest answer among those that have an exact time."""
-    found: dict[Cell, Said] = {}
+    found: dict[Cell, TimedAnswer] = {}
     for entry in (entry for file in files for entry in file.entries if entry.timing is Timing.EXACT):
         for cell, value in cells_of(entry.verdict):
-            found[cell] = latest([Said.of(entry.verdict, value), found.get(cell)])
+            found[cell] = latest([TimedAnswer.of(entry.verdict, value), found.get(cell)])
     return found
 
 
@@ -192,7 +198,7 @@ def _contradictions_in(files: Sequence[Findings]) -> dict[tuple[int, str], tuple
 
     They are keyed by the entry's identity and the question. Only JSON's lines have an order of their own.
     """
-    claims: dict[tuple[Cell, int | None], list[tuple[Findings, Entry, Answer | None]]] = {}
+    claims: dict[tuple[Cell, int | None], list[tuple[Findings, ReturnedVerdict, Answer | None]]] = {}
     for file in files:
         for entry in file.entries:
             if entry.timing is not Timing.EXACT:
@@ -218,7 +224,9 @@ def _shown(value: Answer | None) -> str:
     return excerpt(spelled(value)) if spelled(value) else "nothing"
 
 
-def _message(entry: Entry, folder: str, times: Said, answers: dict[str, Answer | None]) -> Addressed:
+def _message(
+    entry: ReturnedVerdict, folder: str, times: TimedAnswer, answers: dict[str, Answer | None]
+) -> PartitionedMessage:
     note = answers.pop(NOTE, None)
     verdict = times.dated(msgspec.structs.replace(entry.verdict, answers=answers, note=note))
     return verdict.id.encode(), message_of(verdict, entry.place.removeprefix(folder))

@@ -8,11 +8,11 @@ from stream_app.accuracy.topic import SampleReader
 from stream_app.errors import Denied
 from stream_app.kafka.following import Follower
 from stream_app.kafka.reading import OnProgress
-from stream_app.kafka.writing import Addressed, publisher
+from stream_app.kafka.writing import PartitionedMessage, publisher
 from stream_app.review.imports.entries import Findings
-from stream_app.review.imports.history import History
+from stream_app.review.imports.history import AnswerHistory
 from stream_app.routing.headers import SOURCE_HEADER
-from stream_app.routing.reading import dead_letters
+from stream_app.routing.read_back import dead_letters
 from stream_app.topology import (
     LEDGER,
     VERDICT_DEAD_LETTER,
@@ -39,9 +39,11 @@ async def with_verdicts_topic(deployment: Deployment, *, create: bool) -> Deploy
     return await with_topics(found, VERDICTS) if create else found
 
 
-async def read_history(deployment: Deployment, files: Sequence[Findings], on_progress: OnProgress) -> History:
+async def read_history(
+    deployment: Deployment, files: Sequence[Findings], on_progress: OnProgress
+) -> AnswerHistory:
     """Read every earlier answer about the files' works, even behind another program's open transaction."""
-    history = History(files, deployment.clock.milliseconds())
+    history = AnswerHistory(files, deployment.clock.milliseconds())
     log = VerdictLog(deployment.topology)
     async for logged in log.read(deployment.cluster, on_progress, wait_for_transactions=True):
         history.read(logged)
@@ -72,7 +74,7 @@ async def unknown_among(deployment: Deployment, ids: Set[str], on_progress: OnPr
     return {work_id for work_id in ids if work_id.encode() in unseen}
 
 
-async def send(deployment: Deployment, messages: Sequence[Addressed]) -> Mapping[int, range]:
+async def send(deployment: Deployment, messages: Sequence[PartitionedMessage]) -> Mapping[int, range]:
     """Send verdicts. Returns the offsets that they got, by partition."""
     async with publisher(deployment.cluster.connection, deployment.topic(VERDICTS)) as sender:
         for start in range(0, len(messages), _AT_ONCE):

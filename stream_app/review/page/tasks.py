@@ -19,7 +19,7 @@ from stream_app.review.page.answers import Answers
 from stream_app.review.page.assignments import Task
 from stream_app.review.page.queues import Queue
 from stream_app.review.page.reviewers import Reviewer
-from stream_app.routing.route import RoutedWork, members_of
+from stream_app.routing.routed import RoutedWork, members_of
 
 SAMPLE: Final = "sample/"
 QUEUE: Final = "queue/"

@@ -11,14 +11,14 @@ import pytest
 
 from stream_app.errors import Failure
 from stream_app.export.answers import read_answer
-from stream_app.review.imports import reading
+from stream_app.review.imports import returned_files
 from stream_app.review.imports.entries import Defaults
 
 
 class Read:
     def __init__(self, path, reviewer="r1", question="sts", final=False, ignored=()):
         self.warnings = []
-        self.found = reading.read_returned(
+        self.found = returned_files.read_returned(
             str(path), Defaults(reviewer, question, final, ignored), None, self.warn
         )
         self.verdicts = [entry.verdict for entry in self.found.entries]
@@ -216,7 +216,7 @@ def test_a_file_that_cannot_be_trusted_is_refused_whole(read, content, defaults,
 
 
 def test_a_file_over_the_limit_is_refused(read, monkeypatch):
-    monkeypatch.setattr(reading, "MAX_UNPACKED_BYTES", 2**20)
+    monkeypatch.setattr(returned_files, "MAX_UNPACKED_BYTES", 2**20)
     with pytest.raises(Failure, match="over the limit of 1 MiB"):
         read(gzip.compress(b"key,sts\n" + b"\n" * 2**21))
 

@@ -27,7 +27,7 @@ from stream_app.messages import KafkaRecord, Message, size_of
 from stream_app.policy.model import Policy
 from stream_app.policy.routed import body_of, routing_of
 from stream_app.records.refusal import Refusal
-from stream_app.routing.decide import Outcome, Terms, apply
+from stream_app.routing.decide import DecisionContext, Outcome, apply
 from stream_app.routing.headers import PARTIAL_HEADER, REVISION_HEADER, routed_headers
 from stream_app.routing.ledger import decode_entry
 from stream_app.routing.stamps import LOWEST_STAMP, Stamp, unstamped
@@ -58,7 +58,7 @@ class WorksReader:
         self._deployment = deployment
         self._on_progress = on_progress
         self._followers = {role: Follower(deployment.topology.name(role)) for role in (LEDGER, *Route)}
-        self._terms = Terms(
+        self._terms = DecisionContext(
             policy, deployment.clock.milliseconds(), sys.maxsize, dict.fromkeys(Route, sys.maxsize)
         )
         self._execute = database.execute

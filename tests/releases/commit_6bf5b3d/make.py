@@ -1,4 +1,4 @@
-"""Makes this fixture anew: `python -m tests.releases.format_1.make`.
+"""Makes this fixture anew: `python -m tests.releases.commit_6bf5b3d.make`.
 
 Commit 6bf5b3d, which is release 0.1.0, stores a small deployment of works, and prints and serves it.
 """
@@ -9,8 +9,8 @@ import json
 import signal
 
 from tests.releases import outputs
-from tests.releases.format_1 import names
-from tests.releases.format_1.names import FIXTURE
+from tests.releases.commit_6bf5b3d import names
+from tests.releases.commit_6bf5b3d.names import FIXTURE
 from tests.releases.making import make_empty, save_printed, save_served, site_of, slimmed
 from tests.releases.state_folders import RECORD_AGENT, save_state
 from tests.releases.topics import save_topics

@@ -1,0 +1,105 @@
+"""Decoding the records and tombstones that are read from a route or a lane."""
+
+from typing import Final
+
+import msgspec
+
+from stream_app.messages import KafkaRecord, Message
+from stream_app.records.names import canonical_id
+from stream_app.routing.headers import MOVED_TO_HEADER, REVISION_HEADER, since_in
+from stream_app.triage.result import Triage
+
+
+class _Prediction(msgspec.Struct, gc=False):
+    model_version: str
+
+
+class _Notice(msgspec.Struct, gc=False):
+    nature: str | None = None
+
+
+class RoutedFields(msgspec.Struct, gc=False):
+    """The members of a routed record that filters and citations use. Only `authors` was not validated."""
+
+    id: str
+    triage: Triage
+    title: str | None = None
+    abstract: str | None = None
+    has_abstract: bool | None = None
+    authors: msgspec.Raw = msgspec.Raw(b"null")
+    year: float | None = None  # Data frames write 2015.0.
+    venue: str | None = None
+    ca_institutions: str | None = None
+    doi: str | None = None
+    keywords: str | None = None
+    lang: str | None = None
+    type: str | None = None
+    field: str | None = None
+    funders: str | None = None
+    cited_by: float | None = None
+    is_retracted: bool | None = None
+    retraction: _Notice | None = None
+    prediction: _Prediction | None = None
+
+
+class RoutedWork(msgspec.Struct, gc=False):
+    """A record that was read from a route: its canonical id, its bytes, and some of its members."""
+
+    id: str
+    value: bytes
+    fields: RoutedFields
+    since: int | None = None
+    """When it came to its route, in milliseconds since 1970, if that is known."""
+    # Only the catalog knows the rest.
+    status: str | None = None
+    resolution: bytes | None = None
+    """Its message on the reviewed topic."""
+    fetched_abstract: str | None = None
+    """Empty if OpenAlex has none, and None if it was not asked. `fields` has it too, but `value` does not."""
+
+
+class Departure(msgspec.Struct, gc=False):
+    """A tombstone that was read from a route."""
+
+    id: str
+    revision: int
+    moved_to: str  # A route, or `withdrawn`.
+
+
+members_of: Final = msgspec.json.Decoder(dict[str, msgspec.Raw]).decode
+_decode_fields: Final = msgspec.json.Decoder(RoutedFields).decode
+
+
+def read_routed(value: bytes) -> RoutedWork | None:
+    """Decode a routed record. Returns None for a value that no worker wrote."""
+    try:
+        try:
+            fields = _decode_fields(value)
+        except msgspec.ValidationError:  # If a member is given twice, only the last one was validated.
+            fields = _decode_fields(msgspec.json.encode(members_of(value)))
+    except (ValueError, RecursionError):
+        return None
+    work_id = canonical_id(fields.id)
+    return RoutedWork(work_id, value, fields) if work_id else None
+
+
+def read_arrival(record: KafkaRecord) -> RoutedWork | None:
+    """Like `read_routed`, with the time at which the work came to its route."""
+    work = read_routed(record.value or b"")
+    if work:
+        work.since = since_in(record.headers)
+        triage = work.fields.triage
+        if work.since is None and triage.previous_route is not triage.route:
+            work.since = record.timestamp  # Release 0.1.0 noted no time, but this message is the move.
+    return work
+
+
+def read_departure(tombstone: Message) -> Departure | None:
+    """Decode a tombstone. Returns None for one that no worker wrote."""
+    headers = {name: content for name, content in tombstone.headers if content}
+    try:
+        revision = int(headers[REVISION_HEADER])
+        moved_to = headers[MOVED_TO_HEADER].decode()
+        return Departure((tombstone.key or b"").decode(), revision, moved_to)
+    except (KeyError, ValueError):
+        return None
