@@ -7,10 +7,11 @@ import msgspec
 from scripts.verdicts import verdict_schema
 from stream_app.accuracy.report import Report
 from stream_app.catalog.details import Details
+from stream_app.records.vocabulary import AXES
 from stream_app.review.page import bodies as review_bodies
 from stream_app.stats.rows import COLUMNS, FIGURES
 from stream_app.triage.filters import FILTERS
-from stream_app.triage.result import SCHEMA_VERSION
+from stream_app.triage.result import SCHEMA_VERSION, Route
 from stream_app.web import replies, samples
 from stream_app.web.queries import FILTER_PARAMETERS, AnswersQuery, CountsQuery, Query, TableQuery, WorksQuery
 from stream_app.web.review import MAX_BODY_BYTES, REQUESTS_PER_SECOND
@@ -91,6 +92,22 @@ _REVIEW_ROUTES: Final[dict[str, tuple[str, str, str | None, type]]] = {
     "/api/review/next": ("post", "nextWorks", "Asked", review_bodies.Dealt),
     "/api/review/answers": ("get", "earlierAnswers", None, review_bodies.Earlier),
     "/api/verdicts": ("post", "saveVerdict", "OwnVerdict", review_bodies.Saved),
+}
+_MEANINGS: Final = {
+    "works": "All its works.",
+    **{route.value: "Its works on that route." for route in Route},
+    "review_rate": "`review` divided by `works`.",
+    "review_rate_low": "The lower end of the 95% Wilson interval of `review_rate`.",
+    "review_rate_high": "The upper end of that interval.",
+    **{
+        f"{axis}_agreement": "Among the works with a prediction, the share on which the teachers agree."
+        for axis in AXES
+    },
+    "mean_disagreement": "The mean of `triage.disagreement.score`, over the works that have one.",
+    "mean_uncertainty": "The mean of `triage.disagreement.uncertainty`, likewise.",
+    "mean_spread": "The mean of `triage.disagreement.spread`, likewise.",
+    "retracted": "Works that meet the condition of the `retracted` rule.",
+    "citations": "The sum of the works' `cited_by`.",
 }
 
 
@@ -229,7 +246,10 @@ def _row() -> Schema:
         "type": "object",
         "properties": {
             "name": {"type": ["string", "null"], "description": "Null for the works that have none."},
-            **{column: count if isinstance(figure, str) else ratio for column, figure in FIGURES.items()},
+            **{
+                column: (count if isinstance(figure, str) else ratio) | {"description": _MEANINGS[column]}
+                for column, figure in FIGURES.items()
+            },
         },
         "required": [*COLUMNS],
     }

@@ -1,6 +1,6 @@
 """Generating `schemas/` from the models: JSON Schema for records, and AsyncAPI for the public topics.
 
-`make schemas` runs this module with the folder to write to.
+`make reference` runs this module with the folder to write to.
 """
 
 import json

@@ -25,7 +25,7 @@ def validator(name):
 
 def test_the_files_are_what_the_models_give():
     on_disk = {path.name: path.read_text() for path in (ROOT / "schemas").iterdir()}
-    assert on_disk == documents(), "run `make schemas`"
+    assert on_disk == documents(), "run `make reference`"
 
 
 def test_the_openapi_document_is_valid_and_has_every_route():

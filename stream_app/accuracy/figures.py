@@ -37,10 +37,19 @@ class Figure(Struct, frozen=True):
     question: Annotated[
         _Text, Meta(description="In a comparison of policies also `all`, or null for a share.")
     ]
-    subject: Annotated[str, Meta(description="`auto_accept`, `codex`, `gemma` or `reviewers`.")]
+    subject: Annotated[
+        str,
+        Meta(
+            description="`auto_accept`, `codex`, `gemma` or `reviewers`. In a comparison of policies also "
+            "`newly_accepted`: the works that only the given policy accepts."
+        ),
+    ]
     measure: Annotated[
         str,
-        Meta(description="`accuracy`, `precision`, `recall`, `confusion`, `prevalence`, `kappa` or `ac1`."),
+        Meta(
+            description="`accuracy`, `precision`, `recall`, `confusion`, `prevalence`, `kappa` or `ac1`. "
+            "In a comparison also `share`, of the works that a policy accepts."
+        ),
     ]
     estimate: float | None = None
     se: Annotated[float | None, Meta(description="The standard error.")] = None

@@ -16,7 +16,7 @@ from stream_app.records.refusal import excerpt
 from stream_app.records.text import author_names, bare_doi, listed, one_line, plain_text
 from stream_app.records.vocabulary import AXES, ReviewStatus
 from stream_app.routing.headers import iso_time
-from stream_app.routing.routed import RoutedWork, members_of
+from stream_app.routing.routed import RoutedWork
 from stream_app.triage.explanation import Explanation, explain, explain_in_general
 from stream_app.triage.result import Proportion, Route
 from stream_app.verdicts.resolution import Resolution, read_resolution
@@ -147,7 +147,7 @@ def details_of(work: RoutedWork, policy: Policy | None, same_doi: list[str]) -> 
         funders=institution_names(fields.funders),
         keywords=listed(fields.keywords),
         abstract=plain_text(fields.abstract) or None,
-        synthetic=bytes(members_of(work.value).get("synthetic", b"")) == b"true",
+        synthetic=work.is_synthetic,
         model_version=fields.prediction.model_version if fields.prediction else None,
         policy=triage.policy,
         warnings=triage.warnings,

@@ -6,16 +6,17 @@ import sys
 from collections.abc import Callable, Coroutine
 from typing import Annotated, Any, Final
 
-import msgspec
 import typer
 
 from stream_app.accuracy.topic import read_sample
 from stream_app.cli.command import Options, option
 from stream_app.cli.options import EmbeddedOptions, Target, TargetOptions
+from stream_app.cli.rows import print_rows
 from stream_app.cli.terminal import Progress, counted, say
 from stream_app.devkit.synthetic import paced, synthetic_works
-from stream_app.devkit.synthetic_verdicts import SLIP_RATE, SyntheticReview, is_synthetic, parse_error_rates
+from stream_app.devkit.synthetic_verdicts import SLIP_RATE, SyntheticReview, parse_error_rates
 from stream_app.errors import Failure
+from stream_app.files.rows import json_line
 
 _DEFAULT_PORT: Final = 9092
 
@@ -99,14 +100,14 @@ async def _print_verdicts(
         sample = await read_sample(deployment, name)
     design = sample.design
     works = [work.routed() for work in sample.works]
-    if real := [work.id for work in works if not is_synthetic(work)]:
+    if real := [work.id for work in works if not work.is_synthetic]:
         raise Failure(
             f"Verdicts are made up only for a sample of synthetic works. In {name}, "
             f"{len(real):,} of {len(works):,} are not, such as {real[0]}."
         )
     review = SyntheticReview(design.questions, design.reviewers, rates, slip_rate, seed)
     for work in works[:count]:
-        sys.stdout.buffer.write(msgspec.json.Encoder().encode_lines(review.verdicts(work)))
+        print_rows(review.verdicts(work), "jsonl")
     stated = ", ".join(f"{question} {rates[question]:g}" for question in design.questions)
     say(f"Synthetic verdicts about {counted(len(works[:count]), 'work')}. Error rates: {stated}.")
     say(f"Reviewers slip at a rate of {slip_rate:g}, and a ruling mends each slip.")
@@ -117,7 +118,7 @@ def _print_works(count: int, seed: int, rate: int | None) -> None:
     normal_ends = [KeyboardInterrupt] if rate else []  # A feed runs until it is stopped.
     with contextlib.suppress(*normal_ends), Progress("Generating", beside_output=True) as progress:
         for done, work in enumerate(paced(works, rate) if rate else works):
-            sys.stdout.buffer.write(msgspec.json.encode(work) + b"\n")
+            sys.stdout.buffer.write(json_line(work))
             if rate:
                 sys.stdout.buffer.flush()
             progress.show(done, count)

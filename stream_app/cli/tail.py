@@ -41,7 +41,10 @@ async def tail(
     verdicts: OfVerdicts = False,
     target: TargetOptions,
 ) -> None:
-    """Follow a route, a lane or the dead letters until stopped. Shows the works that leave too."""
+    """Follow a route, a lane or the dead letters until stopped. Shows the works that leave too.
+
+    --status judges a work when a message about it comes, so a verdict alone prints nothing.
+    """
     if route == DEAD_LETTER and wanted:
         raise typer.BadParameter("dead letters are not works, so they take no filter")
     if wanted.lanes and route != Route.REVIEW:

@@ -9,7 +9,7 @@ from typing import Any, Final
 import msgspec
 
 from stream_app.records.vocabulary import AXES, HEADS
-from stream_app.routing.routed import RoutedWork, members_of
+from stream_app.routing.routed import RoutedWork
 from stream_app.triage.filters import one_of
 from stream_app.triage.result import HeadVotes
 
@@ -17,11 +17,6 @@ ERROR_RATES: Final = {**dict.fromkeys((*HEADS, *AXES), 0.01), "study_design": 0.
 SLIP_RATE: Final = 0.02
 
 _decode_votes: Final = msgspec.json.Decoder(dict[str, HeadVotes] | None).decode
-
-
-def is_synthetic(work: RoutedWork) -> bool:
-    """Whether a record says that it is synthetic."""
-    return bytes(members_of(work.value).get("synthetic", b"")) == b"true"
 
 
 def parse_error_rates(texts: Sequence[str]) -> dict[str, float]:

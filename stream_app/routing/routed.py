@@ -57,6 +57,11 @@ class RoutedWork(msgspec.Struct, gc=False):
     fetched_abstract: str | None = None
     """Empty if OpenAlex has none, and None if it was not asked. `fields` has it too, but `value` does not."""
 
+    @property
+    def is_synthetic(self) -> bool:
+        """Whether the record says that a program made it up."""
+        return b"synthetic" in self.value and bytes(members_of(self.value).get("synthetic", b"")) == b"true"
+
 
 class Departure(msgspec.Struct, gc=False):
     """A tombstone that was read from a route."""

@@ -34,7 +34,7 @@ class WarningCode(StrEnum):
 class Consensus(Struct, frozen=True, gc=False):
     """The labels on which both teachers agree. A flag or an axis is null only where they differ."""
 
-    categories: tuple[str, ...]
+    categories: Annotated[tuple[str, ...], Meta(description="Those for which both teachers voted yes.")]
     about_ca_system: bool | None
     about_ca_topic: bool | None
     domain: str | None
@@ -51,7 +51,7 @@ class HeadVotes(Struct, gc=False):
 
 
 class AxisComparison(Struct, gc=False):
-    """The teachers' labels on one axis."""
+    """The teachers' labels on one axis. A domain that is null in the input is `not_metaresearch` here."""
 
     codex: str
     gemma: str

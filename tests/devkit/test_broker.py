@@ -46,12 +46,14 @@ def mode_of(path):
     return path.stat().st_mode & 0o777
 
 
+@pytest.mark.slow
 async def test_a_command_starts_kafka_and_stops_it_at_its_end(first_run):
     port = int(re.search(r"Kafka at 127.0.0.1:(\d+) \(embedded", first_run.result.err)[1])
     assert "5 new" in first_run.result.out
     assert not await is_serving(port)
 
 
+@pytest.mark.slow
 def test_a_new_data_folder_is_private(first_run):
     folder = first_run.folder
     assert {mode_of(path) for path in (folder, *folder.iterdir(), folder / "kafka" / "data")} == {0o700}
@@ -95,6 +97,7 @@ class TestTheBrokerCommand:
         assert running.command.is_alive
 
 
+@pytest.mark.slow
 async def test_commands_share_one_kafka_which_stops_with_its_last_user(first_run, tmp_path, background):
     folder = ("--data-dir", shutil.copytree(first_run.folder, tmp_path / "data"))
     port = free_port()
@@ -114,6 +117,7 @@ async def test_commands_share_one_kafka_which_stops_with_its_last_user(first_run
     await until(lambda: not kafka.is_running(), "Kafka to stop with its last user")
 
 
+@pytest.mark.slow
 async def test_copies_of_a_folder_that_start_at_once_each_get_their_own_kafka(
     first_run, tmp_path, background
 ):
@@ -126,6 +130,7 @@ async def test_copies_of_a_folder_that_start_at_once_each_get_their_own_kafka(
     assert [await worker.stop() for worker in workers] == [0, 0]
 
 
+@pytest.mark.slow
 async def test_a_full_disk_is_named_and_the_log_of_it_is_kept(tmp_path, background):
     # A small disk that only these commands see.
     disk, private = tmp_path / "disk", ("unshare", "--map-root-user", "--mount", "sh", "-c")
@@ -145,6 +150,7 @@ async def test_a_full_disk_is_named_and_the_log_of_it_is_kept(tmp_path, backgrou
     assert shell.log.endswith("third: 0\nA mark.\n"), shell.log
 
 
+@pytest.mark.slow
 def test_a_busy_port(tmp_path):
     with socket.create_server(("127.0.0.1", 0)) as busy:
         port = busy.getsockname()[1]
@@ -190,6 +196,7 @@ def mirror(tmp_path):
         server.shutdown()
 
 
+@pytest.mark.slow
 def test_a_damaged_jar_is_fetched_again(tmp_path, mirror):
     url, served, cached = mirror
     cached.write_bytes(b"half a download")
@@ -199,6 +206,7 @@ def test_a_damaged_jar_is_fetched_again(tmp_path, mirror):
     assert progress == [(0, served.stat().st_size), (served.stat().st_size,) * 2]
 
 
+@pytest.mark.slow
 def test_a_mirror_gets_only_the_login_in_its_url_and_never_across_a_network_in_clear(
     tmp_path, mirror, monkeypatch
 ):
@@ -224,6 +232,7 @@ def test_a_mirror_gets_only_the_login_in_its_url_and_never_across_a_network_in_c
     ("fault", "cause"),
     [("tampered", "its checksum is wrong"), ("absent", "does not have it"), ("down", "ConnectionError")],
 )
+@pytest.mark.slow
 def test_a_failed_download(tmp_path, mirror, fault, cause):
     url, served, cached = mirror
     if fault == "tampered":

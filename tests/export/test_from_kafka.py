@@ -231,6 +231,7 @@ async def filled(batches):
             yield records
 
 
+@pytest.mark.slow
 async def test_tail_outlives_an_outage_and_neither_skips_nor_repeats(tmp_path, background):
     broker = Broker(tmp_path / "kafka")
     await broker.start()

@@ -252,6 +252,14 @@ async def test_a_missing_acl_is_named(managed, tenant, without, message):
     assert message in result.err.splitlines()[-1]
 
 
+@pytest.mark.parametrize("kind", ["topic", "group", "transactional_id"])
+async def test_a_missing_right_for_verdicts_ends_the_run(managed, tenant, kind):
+    await add_acls(tenant, rights_of("operator", tenant.prefix))
+    await add_acls(tenant, [(kind, f"{tenant.prefix}.verdicts", "prefixed", "all")], permission="deny")
+    result = await tenant.run_once(*managed.flags(*SCRAM), status=1)
+    assert f"({tenant.prefix}.verdicts" in result.err.splitlines()[-1]
+
+
 @pytest.mark.parametrize("topic", ["review", "review.all"])
 async def test_a_send_that_the_broker_refuses_is_retried_and_nothing_else_of_its_batch_shows(
     managed, tenant, topic

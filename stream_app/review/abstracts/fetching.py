@@ -16,7 +16,7 @@ from stream_app.records.abstracts import Abstract
 from stream_app.records.text import plain_text
 from stream_app.review.abstracts.openalex import IDS_AT_ONCE, NoAnswer, OpenAlex
 from stream_app.review.abstracts.replies import OpenAlexWork
-from stream_app.routing.routed import RoutedWork, members_of
+from stream_app.routing.routed import RoutedWork
 
 _MAX_UNUSABLE_IN_A_ROW: Final = 200
 
@@ -33,7 +33,7 @@ def why_skipped(work: RoutedWork, *, again: bool) -> SkipReason | None:
     """Why not to ask for this work, or None. With `again`, one that had no abstract is asked for too."""
     if plain_text(work.fields.abstract):
         return SkipReason.HAS_ONE
-    if b"synthetic" in work.value and bytes(members_of(work.value).get("synthetic", b"")) == b"true":
+    if work.is_synthetic:
         return SkipReason.SYNTHETIC  # OpenAlex has no work with its id, or an unrelated one.
     return None if again or work.fetched_abstract is None else SkipReason.HAS_NONE
 

@@ -19,7 +19,7 @@ from stream_app.review.page.answers import Answers
 from stream_app.review.page.assignments import Task
 from stream_app.review.page.queues import Queue
 from stream_app.review.page.reviewers import Reviewer
-from stream_app.routing.routed import RoutedWork, members_of
+from stream_app.routing.routed import RoutedWork
 
 SAMPLE: Final = "sample/"
 QUEUE: Final = "queue/"
@@ -56,7 +56,7 @@ class Blind(Struct, frozen=True):
             venue=venue_name(fields.venue),
             year=None if fields.year is None else int(fields.year),
             doi=bare_doi(fields.doi) or None,
-            synthetic=bytes(members_of(work.value).get("synthetic", b"")) == b"true",
+            synthetic=work.is_synthetic,
         )
 
 

@@ -152,7 +152,7 @@ _DEFINITIONS: Final = (
     ),
     Filter(
         "pair",
-        "with these two labels on an axis",
+        "with these two labels on an axis. Put an unknown label in double quotes",
         kinds.LABEL_PAIR,
         _label_pairs,
         for_lanes=True,
@@ -180,7 +180,7 @@ _DEFINITIONS: Final = (
     ),
     Filter(
         "model_version",
-        "labelled by this model",
+        "labelled by exactly this model. The empty name keeps those with no prediction",
         kinds.EXACT_NAME,
         lambda work, _: (work.prediction.model_version if work.prediction else "",),
     ),
