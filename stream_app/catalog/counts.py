@@ -1,7 +1,6 @@
 """Counting works by a field. The rows are those of the stats tables, and are named and sorted as they are."""
 
 from collections.abc import Iterator
-from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -10,7 +9,8 @@ from stream_app.catalog import terms
 from stream_app.catalog.columns import Mask
 from stream_app.catalog.snapshot import Snapshot
 from stream_app.records.vocabulary import AXES
-from stream_app.stats.rows import FIGURES, Row, Sums, name_key
+from stream_app.stats.ranking import among_first, ranks_of
+from stream_app.stats.rows import Row, Sums, name_key
 from stream_app.stats.table import SummedTable
 from stream_app.triage.filters import FILTERS
 from stream_app.triage.result import Route
@@ -37,27 +37,20 @@ def count_by(
         sums[:, Sums._fields.index(name)] = np.bincount(values, amounts[slots])[numbers]
 
     firsts = terms.first_spellings(snapshot.database, field)  # The spellings of one name make one row.
-    row_of_each = np.array([firsts.get(number, number) for number in numbers.tolist()], np.intp)
-    total = len(np.unique(row_of_each))
-    figure = FIGURES.get(sort)
-    if isinstance(figure, str) and limit is not None and offset + limit < total:
-        ranks = sums[:, Sums._fields.index(figure)] * (1.0 if descending is False else -1.0)
-        kept = _in_first_rows(row_of_each, ranks, offset + limit)  # This spares reading most of the names.
-        numbers = numbers[kept]
-        sums = sums[kept]
+    rows, row_of_each = np.unique([firsts.get(n, n) for n in numbers.tolist()], return_inverse=True)
+    if sort != "name" and limit is not None:  # This spares reading most of the names.
+        by_row = np.zeros((len(rows), len(Sums._fields)), "<u8")
+        np.add.at(by_row, row_of_each, sums)
+        kept = among_first(ranks_of(by_row, sort, descending=descending is not False), offset + limit)
+        numbers = numbers[kept[row_of_each]]
+        sums = sums[kept[row_of_each]]
 
     spellings = terms.spellings_of(snapshot.database, numbers.tolist())
     kind = FILTERS[field].kind
     names = (None if spellings[n] == str(kind.missing) else spellings[n] for n in numbers.tolist())
     table = SummedTable(joins_spellings=kind.key is not None)
     table.update(0, dict(zip(map(name_key, names), map(bytes, sums), strict=True)))
-    return total, table.page(sort=sort, descending=descending, offset=offset, limit=limit)[1]
-
-
-def _in_first_rows(rows: NDArray[np.intp], ranks: NDArray[Any], count: int) -> Mask:
-    """Mark the terms whose row is among the first `count` by the sum of its ranks, or ties with one."""
-    by_row = np.bincount(rows, ranks)
-    return np.asarray(by_row[rows] <= np.sort(by_row[np.unique(rows)])[count])
+    return len(rows), table.page(sort=sort, descending=descending, offset=offset, limit=limit)[1]
 
 
 def _amounts(snapshot: Snapshot) -> Iterator[tuple[str, NDArray[np.float64] | Mask]]:

@@ -4,10 +4,10 @@ Each partition keeps its own share of a row, as one little-endian integer, and a
 So no record is repartitioned for counting, and a name that is on a third of all works is no hot spot.
 """
 
+import math
 import struct
 from collections.abc import Callable, Mapping
 from enum import StrEnum
-from math import sqrt
 from operator import truediv
 from typing import Any, Final, NamedTuple
 
@@ -23,6 +23,7 @@ SCALE: Final = 10**9
 _Z_SQUARED: Final = 1.959963984540054**2  # For a 95% interval.
 _ROUTE_COLUMNS: Final = {route: tuple(route is other for other in Route) for route in Route}
 
+_Real = Any  # A float, or a numpy array of them.
 Row = dict[str, Any]
 LaneCopy = tuple[str, str]  # A lane that a work is in, and the short id of the topic that it was written to.
 NO_TOPIC: Final = ""  # The id for a copy that was not written, because the lane's topic was deleted.
@@ -102,7 +103,7 @@ def facts_of(record: Record, triage: Triage, lanes: tuple[LaneCopy, ...] = ()) -
     found = triage.disagreement
     labels: tuple[str, ...] = ()
     if found.axes:
-        domain, design, genre = found.axes.domain, found.axes.study_design, found.axes.genre
+        domain, design, genre = msgspec.structs.astuple(found.axes)
         labels = (domain.codex, domain.gemma, design.codex, design.gemma, genre.codex, genre.gemma)
     return Facts(
         route=triage.route,
@@ -156,12 +157,12 @@ def encode_share(share: int) -> bytes:
     return share.to_bytes(share.bit_length() // 8 + 1, "little")
 
 
-def decode_share(value: bytes) -> int:
+def decode_share(value: bytes | bytearray) -> int:
     """Decode what `encode_share` wrote."""
     return int.from_bytes(value, "little")
 
 
-def sums_of(row: bytearray) -> Sums:
+def sums_of(row: bytes | bytearray) -> Sums:
     """Unpack a row of `ROW_BYTES` bytes."""
     return Sums._make(_LAYOUT.unpack(row))
 
@@ -171,26 +172,21 @@ def name_key(name: str | None) -> bytes:
     return name.encode() if name else b""
 
 
-def name_of(key: bytes) -> str | None:
-    """Return the name that `name_key` encoded."""
-    return key.decode() or None
-
-
 def totals_key(parts: tuple[str, ...]) -> bytes:
     """Return the key of a row of `totals`. `parts` is a `Kind`, followed by the thing that is counted."""
     return msgspec.json.encode(parts)
 
 
-def wilson_low(part: float, whole: float) -> float:
+def wilson_low(part: _Real, whole: _Real, sqrt: Callable[[_Real], _Real] = math.sqrt) -> _Real:
     """Return the lower end of Wilson's 95% interval for `part` out of `whole`, which must not be 0."""
     # The usual form subtracts the root, and then misses 0 by a rounding error.
     root = sqrt(_Z_SQUARED * (part - part * part / whole + _Z_SQUARED / 4))
     return part * part / whole / (part + _Z_SQUARED / 2 + root)
 
 
-def wilson_high(part: float, whole: float) -> float:
+def wilson_high(part: _Real, whole: _Real, sqrt: Callable[[_Real], _Real] = math.sqrt) -> _Real:
     """Return the upper end of the same interval."""
-    return 1 - wilson_low(whole - part, whole)
+    return 1 - wilson_low(whole - part, whole, sqrt)
 
 
 class Ratio(NamedTuple):
@@ -199,12 +195,14 @@ class Ratio(NamedTuple):
     part: str
     whole: str
     scale: int = 1
-    estimate: Callable[[float, float], float] = truediv
+    bound: Callable[..., _Real] | None = None
+    """For a column that shows one end of the ratio's interval."""
 
     def of(self, sums: Sums) -> float | None:
         """Calculate the column for one row. Returns None if no work in the row has the value."""
         whole = getattr(sums, self.whole)
-        return self.estimate(getattr(sums, self.part) / self.scale, whole) if whole else None
+        estimate = self.bound or truediv
+        return estimate(getattr(sums, self.part) / self.scale, whole) if whole else None
 
 
 # A row's columns after `name`. A count is given by its name among the `Sums`.
@@ -214,8 +212,8 @@ FIGURES: Final[Mapping[str, str | Ratio]] = {
     "auto_accept": "auto_accept",
     "insufficient_payload": "insufficient_payload",
     "review_rate": Ratio("review", "works"),
-    "review_rate_low": Ratio("review", "works", estimate=wilson_low),
-    "review_rate_high": Ratio("review", "works", estimate=wilson_high),
+    "review_rate_low": Ratio("review", "works", bound=wilson_low),
+    "review_rate_high": Ratio("review", "works", bound=wilson_high),
     "domain_agreement": Ratio("domain_agrees", "predicted"),
     "study_design_agreement": Ratio("study_design_agrees", "predicted"),
     "genre_agreement": Ratio("genre_agrees", "predicted"),

@@ -1,7 +1,7 @@
 """Searching names: each word of a query must be in the name, whatever the order, accents and punctuation."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Final
 
 from stream_app.records.spelling import folded
@@ -15,10 +15,12 @@ def searchable(name: str) -> str:
     return _ASCII_PUNCTUATION.sub("", plain(name))
 
 
-def find(query: str, texts: Sequence[str]) -> set[int] | None:
-    """Return the indexes of the `searchable` texts that match, or None if the query has no words."""
-    readings = {words for words in map(_words, (query, folded(query))) if words}
-    return {index for words in readings for index in _having(words, texts)} if readings else None
+def find(query: str, texts: Sequence[str], keys: Iterable[bytes]) -> set[int]:
+    """Return the indexes of the names that match. Each name has a `searchable` text, and a stored key."""
+    if readings := {words for words in map(_words, (query, folded(query))) if words}:
+        return {index for words in readings for index in _having(words, texts)}
+    wanted = plain(query)  # Punctuation alone is looked for as it is.
+    return {index for index, key in enumerate(keys) if wanted in plain(key.decode())}
 
 
 def _words(query: str) -> frozenset[str]:

@@ -41,7 +41,8 @@ class Throughput:
 
     def note(self, at: float, handled: int, lag: int) -> None:
         """Add a sample. `at` is a monotonic time, and `handled` counts messages since the very first."""
-        samples, points = self._samples, self._points
+        samples = self._samples
+        points = self._points
         while samples and at - samples[0].at > _WINDOW_SECONDS:
             samples.popleft()
         samples.append(_Sample(at, handled, lag))

@@ -10,13 +10,11 @@ from typing import Annotated, Any, Final
 from msgspec import Meta, Struct, json
 
 from stream_app.records.vocabulary import AXES
-from stream_app.stats.rows import NO_TOPIC, Kind, LaneCopy, Sums, decode_share, sums_of
+from stream_app.stats.rows import NO_TOPIC, ROW_BYTES, Kind, LaneCopy, Sums, sums_of
 from stream_app.stats.table import SummedTable
 
 Cells = Mapping[tuple[str, str], int]  # Works, by Codex's label and Gemma's.
-LaneIds = Mapping[
-    str, str | None
-]  # The policy's lanes, each with the short id of its topic if that is known.
+LaneIds = Mapping[str, str | None]  # The policy's lanes, each with its topic's short id if that is known.
 
 # Records can bring any number of labels and versions. Each partition counts this many by name, and the
 # totals show this many. `routing.quota` pools the rest.
@@ -116,16 +114,16 @@ def totals_of(table: SummedTable) -> Totals:
     copies = Counter[LaneCopy]()
     counts: defaultdict[str, Counter[str]] = defaultdict(Counter)
     confusion: dict[str, dict[tuple[str, str], int]] = {axis: {} for axis in AXES}
-    for key, row in table.items():
+    for key, total in table.items():
         match json.decode(key, type=tuple[str, ...]):
             case (Kind.ALL_WORKS,):
-                all_works = sums_of(row)
+                all_works = sums_of(total.to_bytes(ROW_BYTES, "little"))
             case (kind, what):
-                counts[kind][what] = decode_share(bytes(row))
+                counts[kind][what] = total
             case (Kind.LANE, lane, topic_id):
-                copies[lane, topic_id] = decode_share(bytes(row))
+                copies[lane, topic_id] = total
             case (Kind.CONFUSION, axis, codex, gemma):
-                confusion[axis][codex, gemma] = decode_share(bytes(row))
+                confusion[axis][codex, gemma] = total
     return Totals(
         all_works=all_works,
         reasons=counts[Kind.REASON],
@@ -142,7 +140,8 @@ def totals_of(table: SummedTable) -> Totals:
 
 def agreement_of(cells: Cells, vocabulary: Sequence[str]) -> Agreement:
     """Calculate the confusion matrix, the raw agreement, Cohen's kappa and Gwet's AC1 for one axis."""
-    by_codex, by_gemma = Counter[str](), Counter[str]()
+    by_codex = Counter[str]()
+    by_gemma = Counter[str]()
     for (codex, gemma), count in cells.items():
         by_codex[codex] += count
         by_gemma[gemma] += count

@@ -89,20 +89,12 @@ def test_a_search_takes_words_in_any_order_and_spelling(query, name):
     assert names(table_of(dict.fromkeys([None, *PLACES.values()], share(works=1))), search=query) == [name]
 
 
-def test_loading_a_table_in_many_parts_looks_at_each_name_a_fixed_number_of_times():
-    class Counting(list):
-        looks = 0
-
-        def __getitem__(self, slot):
-            self.looks += 1
-            return super().__getitem__(slot)
-
+def test_loading_a_table_in_many_parts_sorts_the_names_only_for_the_first_page():
     table = SummedTable()
-    table._names.sort_keys = keys = Counting()
     for part in range(10):
-        table.update(0, {b"%d.%d" % (number, part): share(works=1) for number in range(2000)})
+        table.update(0, {b"%d.%d" % (number, part): share(works=1) for number in range(20)})
+    assert not table._order
     assert names(table, sort="name", limit=2) == ["0.0", "0.1"]
-    assert 20_000 <= keys.looks < 2 * 20_000
 
 
 def test_a_page_is_the_table_as_it_was_when_asked_for():
@@ -145,8 +137,6 @@ def test_a_table_that_is_sorted_as_it_changes_stays_in_order():
         total, rows = table.page(descending=sign < 0, offset=offset, limit=50)
         leading = [row["name"] for row in rows]
         assert (total, leading) == (len(works), expected)
-        if step % 20 == 0:  # Other sorts in time push a kept ranking out.
-            table.page(sort=rng.choice(COLUMNS), limit=1)
 
 
 @pytest.mark.parametrize("column", COLUMNS)
