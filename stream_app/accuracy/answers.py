@@ -1,7 +1,7 @@
 """People's answers about the works of samples, read from Kafka, and how far each sample has got."""
 
 from collections import Counter
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from datetime import datetime
 from enum import StrEnum
 from typing import Annotated, TypeVar
@@ -34,23 +34,19 @@ class AnswerReader:
         """Say why the answers that are read after this call may lack some verdicts, or return None."""
         return await without_stray_cancellation(self._backlog.why_left_out())
 
-    async def resolutions(self, samples: Iterable[Sample]) -> dict[str, Resolution]:
+    async def resolutions(self, samples: Collection[Sample]) -> dict[str, Resolution]:
         """Read the resolution of each work of these samples that has one."""
-        samples = [*samples]
         stored = await self._read(self._resolutions, samples)
         # A resolution that was stored without `ruled` does not tell whose `unsure` it is. Its ballots do.
         unsure = [each.id for each in stored.values() if _may_hide_a_ruling(each)]
-        ballots = await self._ballots_of(samples) if unsure else None
+        ballots = await self.ballots(*samples) if unsure else None
         for work_id in unsure:
             if ballots and work_id in ballots:
                 stored[work_id] = resolve(work_id, ballots[work_id]) or stored[work_id]
         return stored
 
-    async def ballots(self, sample: Sample) -> dict[str, Ballots] | None:
+    async def ballots(self, *samples: Sample) -> dict[str, Ballots] | None:
         """Read the ballots of each work that has any. Returns None without the right to read them."""
-        return await self._ballots_of([sample])
-
-    async def _ballots_of(self, samples: Iterable[Sample]) -> dict[str, Ballots] | None:
         try:
             return await self._read(self._ballots, samples)
         except Denied:

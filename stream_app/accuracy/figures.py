@@ -75,9 +75,9 @@ class Figure(Struct, frozen=True):
 class FigureEstimator(Respondents):
     """Fills figures in from a set of respondents, with a note on the strata that have none or only one."""
 
-    def __init__(self, labels: MachineLabels, strata: Indexes, answered: Flags) -> None:
+    def __init__(self, labels: MachineLabels, answered: Flags) -> None:
         design = labels.sample.design
-        super().__init__(np.array([stratum.population for stratum in design.strata]), strata, answered)
+        super().__init__(np.array([stratum.population for stratum in design.strata]), labels.strata, answered)
         self.unanswered = [design.strata[number] for number in self.empty]
         self.with_one_answer = [design.strata[number] for number in self.lonely]
         gaps = {"Left out, with no answers": self.unanswered, "With one answer": self.with_one_answer}
@@ -110,7 +110,6 @@ class QuestionFigures:
         self,
         name: str,
         labels: MachineLabels,
-        strata: Indexes,
         resolutions: Sequence[Resolution | None],
         ballots: Sequence[Ballots | None] | None,
     ) -> None:
@@ -120,8 +119,8 @@ class QuestionFigures:
         resolved = (each.answers.get(name) if each else None for each in resolutions)
         self.people = self._numbered([each.answer if each else None for each in resolved])
         self.teachers = {teacher: self._numbered(labels.of(teacher, name)) for teacher in TEACHERS}
-        self.estimator = FigureEstimator(labels, strata, self.people != _NONE)
-        self.agreement = None if ballots is None else _Agreement(name, self._choices, ballots, labels, strata)
+        self.estimator = FigureEstimator(labels, self.people != _NONE)
+        self.agreement = None if ballots is None else _Agreement(name, self._choices, ballots, labels)
 
     def of_accepted(self, template: Figure, accepted: Indexes) -> Figure:
         """The accuracy of some accepted works. Their label is Gemma's, whether or not Codex shares it."""
@@ -188,12 +187,11 @@ class _Agreement:
         choices: Sequence[Answer],
         ballots: Sequence[Ballots | None],
         labels: MachineLabels,
-        strata: Indexes,
     ) -> None:
         given = [_sure_answers(each, question) if each else {} for each in ballots]
         counts = np.array([[[*each.values()].count(choice) for choice in choices] for each in given], float)
         sizes = counts.sum(axis=1)
-        self.estimator = FigureEstimator(labels, strata, sizes > 1)
+        self.estimator = FigureEstimator(labels, sizes > 1)
         self._disagreement = 1 - (counts * (counts - 1)).sum(axis=1) / (sizes * (sizes - 1)).clip(1)
         self._shares = self._first = self._second = counts / sizes.clip(1)[:, None]
         reviewers = sorted({reviewer for each in given if len(each) > 1 for reviewer in each})
@@ -222,18 +220,16 @@ class SampleFigures:
     ) -> None:
         design = labels.sample.design
         works = labels.sample.works
-        numbers = {stratum.name: number for number, stratum in enumerate(design.strata)}
-        strata = np.array([numbers[work.stratum] for work in works])
         resolved = [resolutions.get(work.id) for work in works]
         cast = None if ballots is None else [ballots.get(work.id) for work in works]
-        self.questions = [QuestionFigures(name, labels, strata, resolved, cast) for name in design.questions]
+        self.questions = [QuestionFigures(name, labels, resolved, cast) for name in design.questions]
         self.everything = np.arange(len(works))
         self._policy = " ".join(labels.policies)
         self._accepted = labels.accepted()
         self._is_by_route = "route" in design.stratified_by
-        self._drawn = FigureEstimator(labels, strata, np.ones(len(works), bool))
+        self._drawn = FigureEstimator(labels, np.ones(len(works), bool))
         self._complete = FigureEstimator(
-            labels, strata, np.all([each.estimator.answered for each in self.questions], axis=0)
+            labels, np.all([each.estimator.answered for each in self.questions], axis=0)
         )
 
     def figures(self, works: Indexes) -> Iterator[Figure]:

@@ -9,8 +9,8 @@ import numpy as np
 from stream_app.accuracy.plan import STRATUM, Split, value_name
 from stream_app.accuracy.sample import Sample
 from stream_app.accuracy.survey import Flags, Indexes
-from stream_app.catalog.retriage import triage_under, votes_of
 from stream_app.policy.model import Policy
+from stream_app.policy.routed import triage_under, votes_of
 from stream_app.records.vocabulary import AXES, HEADS
 from stream_app.triage.filters import FILTERS
 from stream_app.triage.result import Route
@@ -20,10 +20,12 @@ TEACHERS: Final = ("codex", "gemma")
 
 
 class MachineLabels:
-    """The teachers' labels and the routes of a sample's works. Each list has them in the sample's order."""
+    """The teachers' labels, the routes and the strata of a sample's works, each in the sample's order."""
 
     def __init__(self, sample: Sample) -> None:
         self.sample = sample
+        numbers = {stratum.name: number for number, stratum in enumerate(sample.design.strata)}
+        self.strata = np.array([numbers[work.stratum] for work in sample.works])
         self._works = [work.routed() for work in sample.works]
         self._triages = [work.fields.triage for work in self._works]
         self._votes = [votes_of(work) for work in self._works]

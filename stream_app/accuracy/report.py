@@ -21,11 +21,6 @@ from stream_app.verdicts.resolution import Resolution
 MAX_DOMAINS: Final = 100
 
 _LEADING_QUESTIONS: Final = 3
-_ALLOCATIONS: Final[Mapping[str, str]] = {
-    Allocation.PROPORTIONAL: "proportional",
-    Allocation.SQRT: "square-root",
-    Allocation.EQUAL: "equal",
-}
 _SYNTHETIC: Final = (
     "Synthetic: answers in this sample were generated, so its figures say nothing of real works."
 )
@@ -219,11 +214,12 @@ def _method(
     ]
     kappas = sorted({"Cohen's" if each.is_cohens else "Fleiss's" for each in paired})
     reviewers = "one reviewer" if progress.reviewers == 1 else f"{progress.reviewers} reviewers"
+    allocation = "square-root" if progress.allocation == Allocation.SQRT else progress.allocation
     sentences = [
         "The answers are synthetic." * progress.synthetic,
         f"We drew a stratified random sample of {progress.size:,} works without replacement from "
         f"{_population(progress)}. It had {strata:,} {'stratum' if strata == 1 else 'strata'} by "
-        f"{_listed(progress.stratified_by)}, {_ALLOCATIONS[progress.allocation]} allocation, "
+        f"{_listed(progress.stratified_by)}, {allocation} allocation, "
         f"and the seed {progress.seed}.",
         f"The plan was for {reviewers} to judge each work, and an adjudicator's ruling took precedence.",
         "The review is not finished." * (progress.finished < progress.size),

@@ -48,16 +48,10 @@ class Respondents:
         self._strata = strata
         self._weights = populations / self.sizes.clip(1)
         self._fpc = 1 - self.sizes / populations  # The finite-population correction.
-
-    @property
-    def empty(self) -> Indexes:
+        self.empty = np.flatnonzero(self.sizes == 0)
         """The strata that have no answer, which every figure leaves out."""
-        return np.flatnonzero(self.sizes == 0)
-
-    @property
-    def lonely(self) -> Indexes:
+        self.lonely = np.flatnonzero((self.sizes == 1) & (self._fpc > 0))
         """The strata in which one answer stands for several works, so that their variance is a guess."""
-        return np.flatnonzero((self.sizes == 1) & (self._fpc > 0))
 
     def proportion(self, works: Indexes, hits: Flags) -> Estimate:
         """Estimate a domain's share of hits. `works` are its respondents. Raises `TooLittleData`."""

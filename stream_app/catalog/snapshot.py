@@ -43,9 +43,8 @@ _JOINS: Final = "LEFT JOIN resolutions USING (slot) LEFT JOIN abstracts USING (s
 _STEPS_PER_CHECK: Final = 100_000
 _ROWS_AT_ONCE: Final = 200
 
-_SortKey = tuple[
-    str, int, float
-]  # A column, 1 to ascend or -1 to descend, and what a missing value counts as.
+# A column, 1 to ascend or -1 to descend, and what a missing value counts as.
+_SortKey = tuple[str, int, float]
 
 
 class TooSlow(Failure):
@@ -73,16 +72,13 @@ class Snapshot:
         self._deadline = time.monotonic() + seconds
         try:
             yield
-        except sqlite3.OperationalError as error:
-            if getattr(error, "sqlite_errorcode", None) != sqlite3.SQLITE_INTERRUPT:
+        except (sqlite3.OperationalError, TimeoutError):
+            if time.monotonic() <= self._deadline:
                 raise
-        except TimeoutError:
-            pass
-        else:
-            return
+            advice = "Try fewer filters or words."
+            raise TooSlow(f"The query was stopped at its limit of {seconds:g} s. {advice}") from None
         finally:
             self._deadline = math.inf
-        raise TooSlow(f"The query was stopped at its limit of {seconds:g} s. Try fewer filters or words.")
 
     def column(self, name: str) -> Cells:
         """Read a whole column."""

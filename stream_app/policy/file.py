@@ -12,8 +12,7 @@ from pydantic_core import ErrorDetails
 from stream_app.errors import Failure
 from stream_app.policy.model import Lane, Policy
 from stream_app.records.refusal import excerpt
-from stream_app.triage.filters import FILTERS
-from stream_app.triage.lanes import lanes_of
+from stream_app.triage.filters import FILTERS, BadFilter
 
 _ODD_SPACES: Final = re.compile("[\u00a0\u202f\u2007\u2009\u200b]")  # Text from a web page brings them.
 _LINE_NUMBER: Final = re.compile(r"at line (\d+)")
@@ -57,10 +56,6 @@ def parse_policy(text: str, source: str) -> Policy:
     size = len(policy.model_dump_json().encode())
     if size > _MAX_STORED_BYTES:
         raise Failure(f"{source}: its lanes take {size:,} bytes, over the limit of {_MAX_STORED_BYTES:,}.")
-    try:
-        lanes_of(policy)
-    except ValueError as problem:
-        raise Failure(f"{source}: {problem}") from None
     return policy
 
 
@@ -120,7 +115,8 @@ def _explain(error: ErrorDetails) -> str:
     if error["type"] in ("model_type", "dict_type"):
         return f"{key} should be a section, [{'lanes.NAME' if _is_outside_a_lane(error) else key}]"
     if error["type"] == "value_error":
-        return f"{key} {error['ctx']['error']}"
+        cause = error["ctx"]["error"]
+        return f"{key}.{cause.name}: {cause.problem}" if isinstance(cause, BadFilter) else f"{key} {cause}"
     if error["type"] == "too_short":
         return f"{key} has no value. Give it one, or leave the line out"
     if error["type"] == "too_long":

@@ -16,7 +16,6 @@ from stream_app.messages import KafkaRecord
 from stream_app.policy.model import Policy
 from stream_app.policy.restores import RestoreStatus
 from stream_app.topology import POLICY, Topology
-from stream_app.triage.lanes import lanes_of
 
 INITIAL: Final = b"initial"  # Only the first message with this key counts, as two first runs can race.
 APPLIED: Final = b"applied"
@@ -92,13 +91,11 @@ class PolicyLog:
 def decode_policy(stored: bytes | str, source: str) -> Policy:
     """Decode a policy that was stored as JSON in `source`. Raises `Failure` if this release cannot."""
     try:
-        policy = Policy.model_validate_json(stored)
-        lanes_of(policy)
+        return Policy.model_validate_json(stored)
     except ValueError:
         raise Failure(
             f"{source} holds a policy that this release cannot read. Upgrade metacan-stream."
         ) from None
-    return policy
 
 
 async def policy_log(cluster: Cluster, topology: Topology) -> PolicyLog:

@@ -1,7 +1,6 @@
 """The policy's settings, with their defaults and the comments that `policy show` prints beside them."""
 
 import hashlib
-import json
 from functools import cached_property
 from typing import Annotated, Any, ClassVar, Final, Self
 
@@ -16,7 +15,7 @@ from pydantic import (
     model_validator,
 )
 
-from stream_app.triage.filters import FILTERS
+from stream_app.triage.filters import FILTERS, Filters
 from stream_app.triage.filters.kinds import LANE_NAME, LANE_NAME_RULE, MINIMUM
 
 # Raise this when a default changes, or when the same settings would decide a work differently.
@@ -104,7 +103,7 @@ class Weights(Section):
     audit_sample: Proportion = 0.05
 
 
-def _as_list(given: object) -> object:
+def _as_list(given: object) -> list[object]:
     """Wrap a single value in a list, and turn each whole number, such as a year, into text."""
     values = given if isinstance(given, list) else [given]
     return [str(value) if type(value) is int else value for value in values]
@@ -126,7 +125,7 @@ _LANE_SETTINGS: Final[dict[str, Any]] = {
 
 
 class Lane(create_model("LaneSettings", __base__=Section, **_LANE_SETTINGS)):  # type: ignore[misc]
-    """One lane, with a setting for each filter that lanes may use. `triage.lanes` parses their values."""
+    """One lane, with a setting for each filter that lanes may use."""
 
     comment = "A lane copies the works in review that pass its filters to a topic of its own."
 
@@ -135,10 +134,15 @@ class Lane(create_model("LaneSettings", __base__=Section, **_LANE_SETTINGS)):  #
         """The filters that are given."""
         return {name: value for name, value in self if value is not None}
 
+    def parsed(self) -> Filters:
+        """Parse the filters. Raises `BadFilter`."""
+        return Filters(**{name: _as_list(value) for name, value in self.filters.items()})
+
     @model_validator(mode="after")
     def _check(self) -> Self:
         if not self.filters:
             raise ValueError('has no filter. Give it one, such as lang = ["fr"]')
+        self.parsed()
         return self
 
 
@@ -162,9 +166,14 @@ class Policy(Section):
         return dict(sorted(lanes.items()))
 
     @cached_property
-    def lanes_as_json(self) -> str:
-        """The filters of each lane, in a form that can be the key of a cache."""
-        return json.dumps({name: lane.filters for name, lane in self.lanes.items()})
+    def lane_filters(self) -> dict[str, Filters]:
+        """The parsed filters of each lane."""
+        return {name: lane.parsed() for name, lane in self.lanes.items()}
+
+    @cached_property
+    def filters_in_use(self) -> set[str]:
+        """The names of the filters that any lane has."""
+        return {name for lane in self.lanes.values() for name in lane.filters}
 
     @cached_property
     def rules_off(self) -> frozenset[str]:

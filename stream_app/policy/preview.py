@@ -6,12 +6,10 @@ from functools import partial
 
 from stream_app.kafka.following import latest_records
 from stream_app.policy.model import Policy
-from stream_app.policy.routed import body_of, routing_of
-from stream_app.records.parsing import parse_stored
-from stream_app.records.refusal import Refusal
+from stream_app.policy.routed import triage_under
+from stream_app.routing.routed import read_routed
 from stream_app.topology import Deployment
 from stream_app.triage.result import Route
-from stream_app.triage.rules import triage_record
 from stream_app.triage.summary import Changes
 
 
@@ -28,10 +26,6 @@ async def preview(
         records = latest_records(deployment.cluster, deployment.topology.name(route), partial(report, route))
         async with contextlib.aclosing(records):
             async for record in records:
-                value = record.value or b""
-                if now := routing_of(value):
-                    try:
-                        changes.add(now, triage_record(parse_stored(body_of(value)), policy))
-                    except Refusal:  # A worker would refuse it too, and leave it where it is.
-                        changes.add(now, now)
+                if work := read_routed(record.value or b""):
+                    changes.add(work.fields.triage, triage_under(policy, work))
     return changes

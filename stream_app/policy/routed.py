@@ -1,13 +1,18 @@
-"""Taking a routed message apart again: into the record as it came, and where a policy put it."""
+"""Taking a routed message apart again: into the record as it came, and where a policy puts it."""
 
 from typing import Final
 
 import msgspec
 
 from stream_app.messages import Headers, Message
+from stream_app.policy.model import Policy
+from stream_app.records.parsing import Record, parse_stored
+from stream_app.records.refusal import Refusal
 from stream_app.routing.headers import REVISION_HEADER, SINCE_HEADER
+from stream_app.routing.routed import RoutedWork
 from stream_app.routing.stamps import LOWEST_STAMP, stamped
-from stream_app.triage.result import Route
+from stream_app.triage.result import HeadVotes, Route, Triage
+from stream_app.triage.rules import triage_record
 
 # The last match is ours: `triage` comes last and has no member of that name, and strings escape quotes.
 _TRIAGE: Final = b',"triage":'
@@ -24,6 +29,7 @@ class Routing(msgspec.Struct, gc=False):
 
 
 _decode: Final = msgspec.json.Decoder(Routing).decode
+_decode_votes: Final = msgspec.json.Decoder(dict[str, HeadVotes] | None).decode
 
 
 def routing_of(routed: bytes) -> Routing | None:
@@ -47,3 +53,25 @@ def resubmission(routed: bytes, headers: Headers) -> Message:
     """
     theirs = [(name, value) for name, value in headers if name not in (REVISION_HEADER, SINCE_HEADER)]
     return stamped(Message(None, body_of(routed), theirs), LOWEST_STAMP)
+
+
+def record_of(work: RoutedWork) -> Record | None:
+    """Parse a routed work's record. Returns None for one that only another release accepts."""
+    try:
+        return parse_stored(body_of(work.value))
+    except (Refusal, ValueError):
+        return None
+
+
+def triage_under(policy: Policy, work: RoutedWork) -> Triage:
+    """Decide a work by a policy. One whose record is refused stays where it is, as it would with a worker."""
+    record = record_of(work)
+    return triage_record(record, policy) if record else work.fields.triage
+
+
+def votes_of(work: RoutedWork) -> dict[str, HeadVotes]:
+    """Return the teachers' votes by head. Empty with no prediction."""
+    votes: dict[str, HeadVotes] | None = _decode_votes(work.fields.triage.votes)
+    if votes is None and work.fields.prediction:  # Release 0.1.0 wrote none.
+        votes = _decode_votes(triage_under(Policy(), work).votes)
+    return votes or {}

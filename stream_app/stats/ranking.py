@@ -19,7 +19,7 @@ def ranks_of(sums: NDArray[np.uint64], column: str, *, descending: bool) -> NDAr
     figure = FIGURES[column]
     sign = -1 if descending else 1
     if isinstance(figure, str):
-        return sign * sums[:, Sums._fields.index(figure)].astype(float)
+        return sums[:, Sums._fields.index(figure)].astype(np.float64) * sign
     part, whole = (sums[:, Sums._fields.index(name)].astype(float) for name in (figure.part, figure.whole))
     bound = figure.bound or (wilson_low if descending else wilson_high)
     ranks = sign * bound(part / figure.scale, whole.clip(1), np.sqrt)

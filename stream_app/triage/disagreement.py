@@ -10,7 +10,6 @@ import msgspec
 from stream_app.records import vocabulary
 from stream_app.records.models import DirectLabel, Prediction, Screen, Work
 from stream_app.records.vocabulary import AXES, CATEGORIES, CODEX_THRESHOLDS, ModelFamily
-from stream_app.triage.heads import encode_known_votes, encode_votes
 from stream_app.triage.result import Axes, AxisComparison, Consensus, Disagreement, Opinions, rounded
 
 # An `attrgetter` reads all of its fields in one call, and returns a tuple that can be a cache key.
@@ -42,8 +41,6 @@ class Votes(msgspec.Struct, frozen=True, gc=False):
     axes: tuple[AxisLabels, ...]
     labels_are_known: bool
     consensus: Consensus
-    by_head: msgspec.Raw | None
-    """`triage.votes`, or None if it takes the scores to tell which teacher said yes."""
 
 
 def compare_votes(prediction: Prediction) -> Votes:
@@ -99,11 +96,13 @@ def _compare(
     labels: tuple[str | None, ...],
 ) -> Votes:
     family = vocabulary.family_of(model_version)
-    judged = not (family is ModelFamily.HYBRID and zero_uncertainty)
+    is_hybrid = family is ModelFamily.HYBRID
+    judged = not (is_hybrid and zero_uncertainty)
     candidates = _heads(candidate_categories, flags[::2])
     agreed = _heads(consensus_categories, flags[1::2])
     disputed = [head for head in candidates if head not in agreed]
-    contested = tuple(head for head in disputed if judged and _codex_votes_on(head, family))
+    voted_on = [head for head in disputed if head in CODEX_THRESHOLDS] if is_hybrid else disputed
+    contested = tuple(voted_on) if judged else ()
 
     # The record's own `domain_consensus` is of no use: it is null for "neither" and for "they differ".
     axes = tuple(_axis(*pair, family) for pair in zip(AXES, labels[::2], labels[1::2], strict=True))
@@ -111,24 +110,19 @@ def _compare(
         None if flag in disputed else flag in agreed for flag in vocabulary.FLAGS
     )
     domain, study_design, genre = (axis.codex if axis.agree else None for axis in axes)
-    unconfirmed = tuple(head for head in disputed if head not in contested)
     heads_are_known = set(candidate_categories) <= set(CATEGORIES)
-    is_hybrid = family is ModelFamily.HYBRID
     axes_are_known = all(
         {axis.codex, axis.gemma} <= set(AXES[name]) for name, axis in zip(AXES, axes, strict=True)
     )
-    needs_scores = is_hybrid and contested
-    encode = encode_known_votes if heads_are_known else encode_votes
     return Votes(
         family=family,
         judged=judged,
         candidate_categories=frozenset(candidate_categories),
         agreed=agreed,
         contested=contested,
-        unconfirmed=unconfirmed,
+        unconfirmed=tuple(head for head in disputed if head not in contested),
         axes=axes,
         labels_are_known=heads_are_known and axes_are_known,
-        by_head=None if needs_scores else encode(is_hybrid, judged, agreed, contested, unconfirmed, ()),
         consensus=Consensus(
             categories=tuple(dict.fromkeys(consensus_categories)),
             about_ca_system=about_ca_system,
@@ -147,10 +141,6 @@ _compare_cached: Final = functools.lru_cache(maxsize=16_384)(_compare)
 def _heads(categories: tuple[str, ...], flags: tuple[bool, ...]) -> tuple[str, ...]:
     raised = (flag for flag, is_raised in zip(vocabulary.FLAGS, flags, strict=True) if is_raised)
     return tuple(dict.fromkeys((*categories, *raised)))
-
-
-def _codex_votes_on(head: str, family: ModelFamily) -> bool:
-    return family is not ModelFamily.HYBRID or head in CODEX_THRESHOLDS
 
 
 def _axis(axis: str, codex: str | None, gemma: str | None, family: ModelFamily) -> AxisLabels:

@@ -1,24 +1,19 @@
 """Explaining a work's route in plain sentences, with the values and the thresholds that decided it."""
 
 from collections.abc import Iterator
+from functools import partial
 from typing import Final
 
 from msgspec import Struct
 
 from stream_app.policy.model import Policy
+from stream_app.records.models import Prediction, Work
 from stream_app.records.parsing import Record
-from stream_app.records.vocabulary import (
-    AXES,
-    CODEX_THRESHOLDS,
-    HEADS,
-    INSUFFICIENT_PAYLOAD,
-    ModelFamily,
-    family_of,
-)
+from stream_app.records.vocabulary import AXES, INSUFFICIENT_PAYLOAD
 from stream_app.triage.meanings import REASONS, WARNINGS
 from stream_app.triage.result import AxisComparison, Route, Triage
 from stream_app.triage.rules import triage_record
-from stream_app.triage.scores import codex_head_scores
+from stream_app.triage.scores import codex_vote
 
 _UNKNOWN: Final = "A later release gave it."
 
@@ -39,13 +34,13 @@ class Explanation(Struct, frozen=True):
 
 def explain(record: Record, policy: Policy, decision: Triage) -> Explanation:
     """Explain what a policy decided about a record."""
-    explainer = _Explainer(record, decision, policy)
+    why = partial(_why, record.work, decision, policy)
     with_every_rule = triage_record(record, Policy(thresholds=policy.thresholds, audit=policy.audit))
     turned_off = [rule for rule in with_every_rule.reasons if rule in policy.rules_off]
     points = [
-        *(ExplanationPoint(reason, explainer.why(reason)) for reason in decision.reasons),
+        *(ExplanationPoint(reason, why(reason)) for reason in decision.reasons),
         *(
-            ExplanationPoint(f"{rule} (off)", f"{explainer.why(rule)} This policy turns the rule off.")
+            ExplanationPoint(f"{rule} (off)", f"{why(rule)} This policy turns the rule off.")
             for rule in turned_off
         ),
     ]
@@ -75,103 +70,81 @@ def _verdict(decision: Triage) -> str:
     return f"Goes to insufficient_payload: there is too little to judge it by.{decides}"
 
 
-class _Explainer:
-    """The sentences for one work's reasons. Each reason has a method of the same name."""
+def _why(work: Work, decision: Triage, policy: Policy, reason: str) -> str:
+    """Explain one reason with the work's own values."""
+    found = decision.disagreement
+    thresholds = policy.thresholds
+    match reason:
+        case "title_too_short":
+            length = len((work.title or "").strip())
+            if not length:
+                return "It has no title."
+            return f"Its title needs more than {thresholds.title_too_short:,} characters, and has {length:,}."
+        case "flagged_insufficient":
+            if decision.consensus and INSUFFICIENT_PAYLOAD in decision.consensus.categories:
+                return "Both teachers gave it the category insufficient_payload."
+            return "One teacher gave it the category insufficient_payload, and neither gave it any other."
+        case "head_contested":
+            return " ".join(_contested(head, work.prediction) for head in found.contested or ())
+        case "head_unconfirmed":
+            return f"Gemma says yes to {', '.join(found.unconfirmed or ())}, where Codex has no vote."
+        case "domain_differs" | "study_design_differs" | "genre_differs":
+            axis = reason.removesuffix("_differs")
+            return _axis_differs(axis, getattr(found.axes, axis))
+        case "high_disagreement":
+            return f"The disagreement score {_against(found.score or 0, thresholds.high_disagreement)}."
+        case "near_threshold":
+            if found.uncertainty is None:
+                return "Codex did not judge it, so it has no uncertainty score."
+            return f"The uncertainty score {_against(found.uncertainty, thresholds.near_threshold)}."
+        case "screeners_split":
+            screeners = ((name, getattr(work.screen, name)) for name in ("opus", "gpt", "grok"))
+            tiers = [f"{name} says {opinion.tier}" for name, opinion in screeners if opinion and opinion.tier]
+            return f"The screeners give different tiers: {', '.join(tiers)}."
+        case "direct_labels_split":
+            return f"The direct labels differ: {'; '.join(_direct_labels(work))}."
+        case "retracted":
+            if work.is_retracted or not work.retraction:
+                return "The record marks it as retracted."
+            return f"It has a notice: {(work.retraction.nature or '').strip()}."
+        case "audit_sample":
+            audit = policy.audit
+            return f"No other rule objects, but the audit drew it (rate {audit.rate:g}, seed {audit.seed})."
+        case "no_objection":
+            return " ".join(_what_passed(work, decision, policy))
+    return REASONS.get(reason, _UNKNOWN)
 
-    def __init__(self, record: Record, decision: Triage, policy: Policy) -> None:
-        self._record = record
-        self._work = record.work
-        self._policy = policy
-        self._decision = decision
-        self._found = decision.disagreement
 
-    def why(self, reason: str) -> str:
-        """Explain one reason."""
-        axis = reason.removesuffix("_differs")
-        if axis in AXES:
-            return _axis_differs(axis, getattr(self._found.axes, axis))
-        return str(getattr(self, reason)())
+def _contested(head: str, prediction: Prediction | None) -> str:
+    if vote := codex_vote(prediction, head):
+        return f"The teachers' votes on {head} differ. Codex's score {_against(*vote)} for a yes."
+    return f"One teacher says yes to {head}, and the other no."
 
-    def no_prediction(self) -> str:
-        return "The record has no prediction."
 
-    def title_too_short(self) -> str:
-        length = len((self._work.title or "").strip())
-        if not length:
-            return "It has no title."
-        limit = self._policy.thresholds.title_too_short
-        return f"Its title needs more than {limit:,} characters, and has {length:,}."
+def _direct_labels(work: Work) -> list[str]:
+    return [
+        f"{label.model or 'one'} says {label.study_design or 'no study design'} "
+        f"with {', '.join(label.categories or ['no category'])}"
+        for label in work.direct_labels or ()
+        if label.categories is not None or label.study_design
+    ]
 
-    def flagged_insufficient(self) -> str:
-        consensus = self._decision.consensus
-        if consensus and INSUFFICIENT_PAYLOAD in consensus.categories:
-            return "Both teachers gave it the category insufficient_payload."
-        return "One teacher gave it the category insufficient_payload, and neither gave it any other."
 
-    def head_contested(self) -> str:
-        return " ".join(map(self._contested, self._found.contested or ()))
-
-    def _contested(self, head: str) -> str:
-        prediction = self._work.prediction
-        if prediction is None or family_of(prediction.model_version) is not ModelFamily.HYBRID:
-            return f"One teacher says yes to {head}, and the other no."
-        score = codex_head_scores(prediction)[HEADS.index(head)]
-        threshold = CODEX_THRESHOLDS[head]
-        return f"The teachers' votes on {head} differ. Codex's score {_against(score, threshold)} for a yes."
-
-    def head_unconfirmed(self) -> str:
-        return f"Gemma says yes to {', '.join(self._found.unconfirmed or ())}, where Codex has no vote."
-
-    def high_disagreement(self) -> str:
-        threshold = self._policy.thresholds.high_disagreement
-        return f"The disagreement score {_against(self._found.score or 0, threshold)}."
-
-    def near_threshold(self) -> str:
-        if self._found.uncertainty is None:
-            return "Codex did not judge it, so it has no uncertainty score."
-        threshold = self._policy.thresholds.near_threshold
-        return f"The uncertainty score {_against(self._found.uncertainty, threshold)}."
-
-    def screeners_split(self) -> str:
-        screen = self._work.screen
-        screeners = ((name, getattr(screen, name)) for name in ("opus", "gpt", "grok"))
-        tiers = [f"{name} says {opinion.tier}" for name, opinion in screeners if opinion and opinion.tier]
-        return f"The screeners give different tiers: {', '.join(tiers)}."
-
-    def direct_labels_split(self) -> str:
-        opinions = [
-            f"{label.model or 'one'} says {label.study_design or 'no study design'} "
-            f"with {', '.join(label.categories or ['no category'])}"
-            for label in self._work.direct_labels or ()
-            if label.categories is not None or label.study_design
-        ]
-        return f"The direct labels differ: {'; '.join(opinions)}."
-
-    def retracted(self) -> str:
-        if self._work.is_retracted or not self._work.retraction:
-            return "The record marks it as retracted."
-        return f"It has a notice: {(self._work.retraction.nature or '').strip()}."
-
-    def audit_sample(self) -> str:
-        audit = self._policy.audit
-        return f"No other rule objects, but the audit drew it (rate {audit.rate:g}, seed {audit.seed})."
-
-    def no_objection(self) -> str:
-        return " ".join(self._what_passed())
-
-    def _what_passed(self) -> Iterator[str]:
-        off = self._policy.rules_off
-        consensus = self._decision.consensus
-        yield "No rule that is on objects." if off else "No rule objects."
-        if consensus:
-            labels = [f"{_in_words(axis)} ({label})" for axis in AXES if (label := getattr(consensus, axis))]
-            if labels:
-                yield f"The teachers agree on {', '.join(labels)}."
-            if not self._found.contested and not self._found.unconfirmed:
-                yield "No category or about-Canada flag is in dispute."
-            yield from (self.why(rule) for rule in ("high_disagreement", "near_threshold") if rule not in off)
-        if self._policy.audit.rate and "audit_sample" not in off:
-            yield f"The audit, at a rate of {self._policy.audit.rate:g}, did not draw it."
+def _what_passed(work: Work, decision: Triage, policy: Policy) -> Iterator[str]:
+    off = policy.rules_off
+    consensus = decision.consensus
+    yield "No rule that is on objects." if off else "No rule objects."
+    if consensus:
+        labels = [f"{_in_words(axis)} ({label})" for axis in AXES if (label := getattr(consensus, axis))]
+        if labels:
+            yield f"The teachers agree on {', '.join(labels)}."
+        if not decision.disagreement.contested and not decision.disagreement.unconfirmed:
+            yield "No category or about-Canada flag is in dispute."
+        for rule in ("high_disagreement", "near_threshold"):
+            if rule not in off:
+                yield _why(work, decision, policy, rule)
+    if policy.audit.rate and "audit_sample" not in off:
+        yield f"The audit, at a rate of {policy.audit.rate:g}, did not draw it."
 
 
 def _axis_differs(axis: str, labels: AxisComparison) -> str:

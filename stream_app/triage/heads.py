@@ -5,16 +5,30 @@ from typing import Final
 
 import msgspec
 
-from stream_app.records.vocabulary import CODEX_THRESHOLDS, HEADS
+from stream_app.records.models import Prediction
+from stream_app.records.vocabulary import CODEX_THRESHOLDS, HEADS, ModelFamily
+from stream_app.triage.disagreement import Votes
 from stream_app.triage.result import HeadVotes
+from stream_app.triage.scores import codex_head_scores
 
 _Heads = tuple[str, ...]
 
 
-def encode_votes(
+def votes_by_head(prediction: Prediction, votes: Votes) -> msgspec.Raw:
+    """Return `triage.votes` as JSON."""
+    is_hybrid = votes.family is ModelFamily.HYBRID
+    by_codex = []
+    if is_hybrid and votes.contested:
+        scores = codex_head_scores(prediction)
+        by_codex = [head for head in votes.contested if scores[HEADS.index(head)] >= CODEX_THRESHOLDS[head]]
+    encode = _encode_cached if votes.labels_are_known else _encode  # Unknown heads could fill the memory.
+    return encode(is_hybrid, votes.judged, votes.agreed, votes.contested, votes.unconfirmed, tuple(by_codex))
+
+
+def _encode(
     is_hybrid: bool, judged: bool, agreed: _Heads, contested: _Heads, unconfirmed: _Heads, by_codex: _Heads
 ) -> msgspec.Raw:
-    """Return `triage.votes` as JSON. `by_codex` has the contested heads on which the yes was Codex's."""
+    """`by_codex` has the contested heads on which the yes was Codex's."""
 
     def votes_on(head: str) -> HeadVotes:
         if head in agreed:
@@ -30,5 +44,4 @@ def encode_votes(
     return msgspec.Raw(msgspec.json.encode({head: votes_on(head) for head in HEADS}))
 
 
-encode_known_votes: Final = functools.lru_cache(maxsize=2048)(encode_votes)
-"""The same, with a cache. Unknown heads could fill the memory, and so must not be given to it."""
+_encode_cached: Final = functools.lru_cache(maxsize=2048)(_encode)

@@ -1,7 +1,7 @@
 """The rules that give a work its reasons, its route and its priority. Workers and `triage` both use them.
 
 A new rule needs a switch and a weight in `policy/model.py`, its condition in `find_reasons`, and a sentence
-in each of `meanings.py` and `explanation.py`. The tests fail until it has them all.
+in `meanings.py`. The tests fail until it has them all. `explanation.py` can give it a more exact sentence.
 """
 
 from collections.abc import Iterator, Mapping, Sequence
@@ -15,17 +15,10 @@ from stream_app.records.models import Prediction
 from stream_app.records.parsing import Record, with_member
 from stream_app.records.retractions import is_retracted
 from stream_app.records.spreadsheets import spoiled_fields
-from stream_app.records.vocabulary import (
-    AXES,
-    CODEX_THRESHOLDS,
-    HEADS,
-    INSUFFICIENT_PAYLOAD,
-    METARESEARCH,
-    ModelFamily,
-    family_of,
-)
+from stream_app.records.vocabulary import AXES, INSUFFICIENT_PAYLOAD, METARESEARCH
 from stream_app.triage.disagreement import Votes, compare_votes, find_disagreement
-from stream_app.triage.lanes import lanes_of
+from stream_app.triage.filters.matching import values_of
+from stream_app.triage.heads import votes_by_head
 from stream_app.triage.result import (
     NO_VOTES,
     SCHEMA_VERSION,
@@ -35,7 +28,7 @@ from stream_app.triage.result import (
     WarningCode,
     rounded,
 )
-from stream_app.triage.scores import closeness, codex_head_scores, find_warnings, votes_by_scores
+from stream_app.triage.scores import closeness, codex_vote, find_warnings
 
 _encode: Final = msgspec.json.Encoder().encode
 
@@ -71,7 +64,7 @@ def triage_record(
     by_head = NO_VOTES
     if prediction and votes:
         warnings = find_warnings(prediction, votes)
-        by_head = votes.by_head or votes_by_scores(prediction, votes)
+        by_head = votes_by_head(prediction, votes)
     if spoiled_fields(record.work):
         warnings += (WarningCode.SPREADSHEET_ERROR,)
     triage = Triage(
@@ -90,7 +83,10 @@ def triage_record(
     if reasons[0] == "audit_sample":
         triage.audit_rate = policy.audit.rate
     if priority is not None and policy.lanes:
-        triage.lanes = lanes_of(policy).matching(record.work, triage)
+        values = values_of(record.work, triage, policy.filters_in_use)  # Read once, for all lanes.
+        triage.lanes = tuple(
+            [name for name, lane in policy.lane_filters.items() if lane.admit_values(values)]
+        )
     return triage
 
 
@@ -173,17 +169,12 @@ def _disputes(
             yield weight, _UNKNOWN_WIDTH if margin is None else max(margin, 0)
         elif reason == "head_contested":
             for head in found.contested or ():
-                yield weights.metaresearch if head == METARESEARCH else weight, _width(head, prediction)
+                vote = codex_vote(prediction, head)
+                width = 1 - closeness(*vote) if vote else _UNKNOWN_WIDTH
+                yield weights.metaresearch if head == METARESEARCH else weight, width
         elif reason == "head_unconfirmed":
             for head in found.unconfirmed or ():
                 yield weights.metaresearch if head == METARESEARCH else weight, _UNKNOWN_WIDTH
         elif reason not in ("high_disagreement", "near_threshold") or _HEAD_REASONS.isdisjoint(reasons):
             # Beside a disputed head those two only restate it, and would lift a near tie over a wide one.
             yield weight, 1.0
-
-
-def _width(head: str, prediction: Prediction | None) -> float:
-    """Measure how far Codex's score on a head is from its threshold, if the threshold is known."""
-    if prediction is None or family_of(prediction.model_version) is not ModelFamily.HYBRID:
-        return _UNKNOWN_WIDTH
-    return 1 - closeness(codex_head_scores(prediction)[HEADS.index(head)], CODEX_THRESHOLDS[head])

@@ -4,12 +4,9 @@ from collections.abc import Collection, Sequence
 from operator import itemgetter
 from typing import Final
 
-import msgspec
-
 from stream_app.records.models import Prediction
-from stream_app.records.vocabulary import CODEX_THRESHOLDS, HEADS, ModelFamily
+from stream_app.records.vocabulary import CODEX_THRESHOLDS, HEADS, ModelFamily, family_of
 from stream_app.triage.disagreement import Votes
-from stream_app.triage.heads import encode_known_votes, encode_votes
 from stream_app.triage.result import WarningCode
 
 # Scores have 7 digits and exact ties were broken by id, so this close to a threshold either vote is right.
@@ -49,12 +46,11 @@ def codex_head_scores(prediction: Prediction) -> list[float]:
     ]
 
 
-def votes_by_scores(prediction: Prediction, votes: Votes) -> msgspec.Raw:
-    """Return `triage.votes` for a work of the hybrid model that has a contested head."""
-    scores = codex_head_scores(prediction)
-    by_codex = [head for head in votes.contested if scores[HEADS.index(head)] >= CODEX_THRESHOLDS[head]]
-    encode = encode_known_votes if votes.labels_are_known else encode_votes
-    return encode(True, votes.judged, votes.agreed, votes.contested, votes.unconfirmed, tuple(by_codex))
+def codex_vote(prediction: Prediction | None, head: str) -> tuple[float, float] | None:
+    """Return Codex's score on a contested head and its threshold. Only the hybrid model's are known."""
+    if prediction is None or family_of(prediction.model_version) is not ModelFamily.HYBRID:
+        return None
+    return codex_head_scores(prediction)[HEADS.index(head)], CODEX_THRESHOLDS[head]
 
 
 def closeness(score: float, threshold: float) -> float:

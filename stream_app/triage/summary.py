@@ -1,18 +1,9 @@
 """Counting what a policy does to a set of works, and what changes from one policy to another."""
 
 from collections import Counter
-from typing import Protocol
 
 from stream_app.triage.result import Route, Triage
 from stream_app.triage.rules import ROUTE_OF_REASON
-
-
-class Placement(Protocol):
-    """Where a policy puts a work, and why. A `Triage` is one."""
-
-    route: Route
-    reasons: tuple[str, ...]
-    lanes: tuple[str, ...]
 
 
 class TriageCounts:
@@ -51,7 +42,7 @@ class Changes:
         self.leave: Counter[str] = Counter()
         """Works by lane."""
 
-    def add(self, before: Placement, after: Placement) -> None:
+    def add(self, before: Triage, after: Triage) -> None:
         """Count one work."""
         self.before[before.route] += 1
         self.after[after.route] += 1

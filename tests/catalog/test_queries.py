@@ -18,7 +18,6 @@ from stream_app.policy.model import Lane, Policy
 from stream_app.routing.routed import read_routed
 from stream_app.stats.rows import COLUMNS
 from stream_app.triage.filters import COUNTED_BY, FILTERS, Filters, Wanted
-from stream_app.triage.lanes import Lanes
 from tests.accuracy.made_up import sample_of
 from tests.support import recount
 from tests.support.catalogs import ids_of, indexed, message_of, rows_of
@@ -144,8 +143,8 @@ def test_every_filter_is_tried():
 @settings(max_examples=300)
 @given(filters_among(Lane.model_fields))
 def test_a_query_keeps_the_works_that_a_lane_with_its_filters_keeps(snapshot, given):
-    lanes = Lanes({"lane": given})
-    assert ids_of(snapshot, **given) == by_id(w for w in WORKS if lanes.matching(w.fields, w.fields.triage))
+    lane = Lane.model_construct(**given).parsed()
+    assert ids_of(snapshot, **given) == by_id(w for w in WORKS if lane.admit(w.fields, w.fields.triage))
 
 
 @settings(max_examples=300)
