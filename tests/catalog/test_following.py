@@ -163,25 +163,34 @@ async def test_an_error_that_is_not_damage_keeps_the_catalog(site):
     assert (await ask(site, ids_of), file_of(site)) == (["W1"], first)
 
 
-async def test_it_is_built_again_when_its_topics_are_no_longer_what_it_read(site, caplog):
-    review = site.topic("review")
+async def test_it_is_built_again_when_a_topic_was_trimmed(site, caplog):
     await put(site, routed("W1"), routed("W2"))
     assert await ask(site, ids_of) == ["W1", "W2"]
+    site.admin.expire(site.topic("review"), 0, before=1)
+    assert await ask(site, ids_of) == ["W2"]
+    assert "was trimmed" in caplog.messages[-1]
 
-    site.admin.expire(review, 0, before=1)
-    assert (await ask(site, ids_of), "was trimmed" in caplog.messages[-1]) == (["W2"], True)
 
+async def test_it_is_built_again_when_a_topic_has_lost_messages(site, caplog):
+    await put(site, routed("W1"))
+    await ask(site, ids_of)
     with opened(site) as database:  # As if the broker had come back from a backup.
         state = read_state(database)
-        state.sources[review].positions = [5]
+        state.sources[site.topic("review")].positions = [5]
         write_state(database, state)
-    await put(site, routed("W3"))
-    assert (await ask(site, ids_of), "has lost messages" in caplog.messages[-1]) == (["W2", "W3"], True)
+    await put(site, routed("W2"))
+    assert await ask(site, ids_of) == ["W1", "W2"]
+    assert "has lost messages" in caplog.messages[-1]
 
-    await site.admin_deletes(review)
-    site.admin.create(review, 1)
-    await put(site, *(routed(f"W{number}") for number in (7, 8, 9)))  # So the offsets are the same.
-    assert (await ask(site, ids_of), "was deleted" in caplog.messages[-1]) == (["W7", "W8", "W9"], True)
+
+async def test_it_is_built_again_when_a_topic_was_made_anew(site, caplog):
+    await put(site, routed("W1"))
+    await ask(site, ids_of)
+    await site.admin_deletes(site.topic("review"))
+    site.admin.create(site.topic("review"), 1)
+    await put(site, routed("W2"))  # So the offsets are the same.
+    assert await ask(site, ids_of) == ["W2"]
+    assert "was deleted" in caplog.messages[-1]
     assert len([*file_of(site).parent.iterdir()]) == 1
 
 

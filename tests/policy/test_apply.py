@@ -4,6 +4,7 @@ import asyncio
 import contextlib
 import json
 import signal
+from types import SimpleNamespace
 
 import confluent_kafka as kafka
 import pytest
@@ -58,6 +59,11 @@ async def apply(site, policy, *before_each_send, on_progress=lambda _: None):
     return applied
 
 
+async def stored(site):
+    async with deployment_of(site) as deployment:
+        return await PolicyTopic(deployment).stored()
+
+
 async def routed(site):
     """By route and id: each record, less what tells of its past."""
     found = {}
@@ -79,56 +85,86 @@ def saved(policy, folder):
     return folder / "mine.toml"
 
 
-async def test_running_workers_end_as_a_fresh_run_whatever_happens_meanwhile(site, tmp_path, monkeypatch):
-    monkeypatch.setattr(applying, "_CHUNK_BYTES", 150_000)
-    monkeypatch.setattr(applying, "_MAX_BACKLOG", 10)
+def auditing(rate):
+    return Policy(audit=Audit(rate=rate))
+
+
+@pytest.fixture(scope="class")
+def running(shared_site):
+    """Two workers, and the works that they have been sent."""
+    site = shared_site
     site.partitions = 2
     works = {each["id"]: each for each in synthetic_works(120, 3)}
-    workers = [site.start_worker(), site.start_worker()]
-    for worker in workers:
-        await worker.ready(partitions=1)
-    await site.send(*works.values())
+    workers = [site.start_worker("--no-catalog"), site.start_worker("--no-catalog")]
 
-    async def revise_and_withdraw():
-        ids = list(works)
-        works.update({work_id: work(work_id, year=1999) for work_id in ids[::3]})
-        await site.send(*(works[work_id] for work_id in ids[::3]))
-        await site.send(*({"key": works.pop(work_id)["id"], "value": None} for work_id in ids[1::9]))
-        await workers[0].caught_up()
+    async def start():
+        for worker in workers:
+            await worker.ready(partitions=1)
+        await site.send(*works.values())
 
-    await apply(site, MINE, revise_and_withdraw)
-    assert await routed(site) == decided(works.values(), MINE)
-    assert max(worker.log.count(f"Routing by policy {MINE.id}") for worker in workers) == 1
-    fresh = Site(site.address, tmp_path / "fresh", 2)
-    await fresh.send(*works.values())
-    await fresh.run_once("--policy", saved(MINE, tmp_path))
-    assert (await routed(site), await site.figures()) == (await routed(fresh), await fresh.figures())
-    await fresh.admin_deletes(*fresh.admin.topics(fresh.prefix))
+    asyncio.run(start())
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(applying, "_CHUNK_BYTES", 150_000)
+        patch.setattr(applying, "_MAX_BACKLOG", 10)
+        yield site, works, workers
 
-    async def interrupt():
-        raise InterruptedError
 
-    with pytest.raises(InterruptedError):
-        await apply(site, AUDIT_ALL, None, interrupt)
-    assert 0 < (await apply(site, AUDIT_ALL)).sent < len(works)
-    assert await routed(site) == decided(works.values(), AUDIT_ALL)
-    assert await apply(site, AUDIT_ALL) == applying.Applied(sent=0)
+class TestWithRunningWorkers:
+    """Each test applies policies of its own, so it has every work to reroute."""
 
-    with pytest.raises(Failure, match=f"replaced policy {MINE.id} meanwhile"):
-        await apply(site, MINE, None, lambda: apply(site, Policy()))
-    await site.assert_holds(list(works.values()))
+    async def test_they_end_as_a_fresh_run_though_works_change_meanwhile(self, running, tmp_path):
+        site, works, workers = running
 
-    rivals = [MINE, AUDIT_ALL]
-    results = await asyncio.gather(*(apply(site, policy) for policy in rivals), return_exceptions=True)
-    async with deployment_of(site) as deployment:
-        winner = await PolicyTopic(deployment).stored()
-    assert results[rivals.index(winner)].left_behind == 0
-    assert await routed(site) == decided(works.values(), winner)
-    assert (await site.stats())["dead_letters"] == 0
+        async def revise_and_withdraw():
+            ids = list(works)
+            works.update({work_id: work(work_id, year=1999) for work_id in ids[::3]})
+            await site.send(*(works[work_id] for work_id in ids[::3]))
+            await site.send(*({"key": works.pop(work_id)["id"], "value": None} for work_id in ids[1::9]))
+            await workers[0].caught_up()
 
-    strays = (b"not ours", b'{"id":"W1","triage":5}')
-    await site.send_to(site.topic("review"), *({"key": value, "value": value} for value in strays))
-    assert await apply(site, winner) == applying.Applied(sent=0)
+        await apply(site, MINE, revise_and_withdraw)
+        assert await routed(site) == decided(works.values(), MINE)
+        assert max(worker.log.count(f"Routing by policy {MINE.id}") for worker in workers) == 1
+        fresh = Site(site.address, tmp_path / "fresh", 2)
+        await fresh.send(*works.values())
+        await fresh.run_once("--policy", saved(MINE, tmp_path))
+        assert (await routed(site), await site.figures()) == (await routed(fresh), await fresh.figures())
+        await fresh.admin_deletes(*fresh.admin.topics(fresh.prefix))
+
+    async def test_an_interrupted_change_sends_only_the_rest_when_it_is_applied_again(self, running):
+        site, works, _ = running
+
+        async def interrupt():
+            raise InterruptedError
+
+        with pytest.raises(InterruptedError):
+            await apply(site, AUDIT_ALL, None, interrupt)
+        assert 0 < (await apply(site, AUDIT_ALL)).sent < len(works)
+        assert await routed(site) == decided(works.values(), AUDIT_ALL)
+        assert await apply(site, AUDIT_ALL) == applying.Applied(sent=0)
+
+    async def test_a_change_gives_way_to_a_later_one(self, running):
+        site, works, _ = running
+        with pytest.raises(Failure, match=f"replaced policy {auditing(0.3).id} meanwhile"):
+            await apply(site, auditing(0.3), None, lambda: apply(site, Policy()))
+        await site.assert_holds(list(works.values()))
+
+    async def test_of_two_changes_at_once_the_stored_one_routes_every_work(self, running):
+        site, works, _ = running
+        rivals = [auditing(0.4), auditing(0.9)]
+        results = await asyncio.gather(*(apply(site, policy) for policy in rivals), return_exceptions=True)
+        winner = await stored(site)
+        assert results[rivals.index(winner)].left_behind == 0
+        assert await routed(site) == decided(works.values(), winner)
+        assert (await site.stats())["dead_letters"] == 0
+
+    async def test_messages_that_no_worker_wrote_are_not_sent(self, running):
+        site, _, _ = running
+        strays = (b"not ours", b'{"id":"W1","triage":5}')
+        await site.send_to(site.topic("review"), *({"key": value, "value": value} for value in strays))
+        applied = await apply(site, await stored(site))
+        await site.send_to(site.topic("review"), *({"key": value} for value in strays))
+        assert applied == applying.Applied(sent=0)
 
 
 async def test_a_batch_that_is_in_flight_under_the_old_policy_is_waited_for(site):
@@ -174,20 +210,27 @@ async def test_the_last_applied_policy_counts_and_a_late_first_offer_does_not(si
         assert await log.stored() == AUDIT_ALL
 
 
-async def test_the_command_with_no_worker_an_interruption_and_works_that_do_not_fit(
-    site, tmp_path, background
-):
-    site.partitions, mine = 1, saved(AUDIT_ALL, tmp_path)
-    review, forwarding = site.topic("review"), site.topic("forwarding")
+SIZED = [work("W1"), work("W2", abstract="x" * 30_000), work("W3", abstract="x" * 50_000)]
+
+
+async def three_attempts(site, mine):
+    """Run the command with no worker: until Ctrl-C, with topics too small for two works, and with room."""
+    site.partitions = 1
+    review = site.topic("review")
+    forwarding = site.topic("forwarding")
     site.admin.create(review, 1, cleanup_policy="compact", max_message_bytes=20_000)
     site.admin.create(forwarding, 1, max_message_bytes=40_000)
-    works = [work("W1"), work("W2", abstract="x" * 30_000), work("W3", abstract="x" * 50_000)]
+    seen = SimpleNamespace(file=mine.read_text())
 
     async def policy(*arguments, **options):
         return await asyncio.to_thread(commands.run, "policy", *arguments, *site.flags, **options)
 
-    await site.send(*works)
-    assert "Check --prefix" in (await policy("apply", mine, status=1)).err
+    def start_applying():
+        site.processes.append(commands.Process("policy", "apply", mine, *site.flags))
+        return site.processes[-1]
+
+    await site.send(*SIZED)
+    seen.too_early = await policy("apply", mine, status=1)
     await site.run_once()
 
     describe = site.admin.client.describe_consumer_groups
@@ -196,23 +239,52 @@ async def test_the_command_with_no_worker_an_interruption_and_works_that_do_not_
     with contextlib.closing(kafka.Consumer(settings | clients.QUIET)) as idler:
         idler.subscribe([site.input])
         await until(lambda: (idler.poll(0.1), idler.assignment())[1], "a member that routes nothing")
-        first = background("policy", "apply", mine, *site.flags)
-        await until(lambda: site.admin.offsets(forwarding, 1, "latest")[0], lambda: f"a send:\n{first.log}")
-        assert await first.stop(signal.SIGINT) == 1
-        assert "Run the same command again" in first.log
-        assert "No worker is running" not in first.log
-        second = background("policy", "apply", mine, *site.flags)
-        await second.says("Kafka at")
-    assert await second.exit_status(120) == 1
-    assert "No worker is running" in second.log
-    assert "The old policy still routes 2 works" in second.log
-    assert await routed(site) == decided(works[:1], AUDIT_ALL) | decided(works[1:], Policy())
+        seen.first = start_applying()
+        await until(
+            lambda: site.admin.offsets(forwarding, 1, "latest")[0], lambda: f"a send:\n{seen.first.log}"
+        )
+        await seen.first.stop(signal.SIGINT)
+        seen.second = start_applying()
+        await seen.second.says("Kafka at")
+    await seen.second.exit_status(120)
+    seen.after_second = await routed(site)
 
     for topic in (review, forwarding):
         site.admin.alter(topic, max_message_bytes=100_000)
         await until(lambda t=topic: site.admin.config(t)["max.message.bytes"] == "100000", "the new limit")
-    rows = [" ".join(line.split()) for line in (await policy("apply", mine)).out.splitlines()]
-    assert rows[0] == f"Policy {AUDIT_ALL.id} is in force: 2 works sent through again"
-    assert {"auto_accept review 2", "review 3 100.0%"} <= set(rows)
-    assert await routed(site) == decided(works, AUDIT_ALL)
-    assert (await policy("show")).out == mine.read_text()
+    seen.third = await policy("apply", mine)
+    seen.after_third = await routed(site)
+    seen.shown = await policy("show")
+    return seen
+
+
+@pytest.fixture(scope="class")
+def seen(shared_site, tmp_path_factory):
+    return asyncio.run(three_attempts(shared_site, saved(AUDIT_ALL, tmp_path_factory.mktemp("file"))))
+
+
+class TestTheCommand:
+    def test_it_needs_a_deployment(self, seen):
+        assert "Check --prefix" in seen.too_early.err
+
+    def test_an_interruption_says_how_to_finish(self, seen):
+        assert seen.first.popen.returncode == 1
+        assert "Run the same command again" in seen.first.log
+
+    def test_it_starts_a_worker_only_once_the_group_is_empty(self, seen):
+        assert "No worker is running" not in seen.first.log
+        assert "No worker is running" in seen.second.log
+
+    def test_works_that_do_not_fit_keep_their_route_and_are_counted(self, seen):
+        assert seen.second.popen.returncode == 1
+        assert "The old policy still routes 2 works" in seen.second.log
+        assert seen.after_second == decided(SIZED[:1], AUDIT_ALL) | decided(SIZED[1:], Policy())
+
+    def test_they_are_routed_once_the_limits_are_raised(self, seen):
+        rows = [" ".join(line.split()) for line in seen.third.out.splitlines()]
+        assert rows[0] == f"Policy {AUDIT_ALL.id} is in force: 2 works sent through again"
+        assert {"auto_accept review 2", "review 3 100.0%"} <= set(rows)
+        assert seen.after_third == decided(SIZED, AUDIT_ALL)
+
+    def test_show_prints_the_file_that_was_applied(self, seen):
+        assert seen.shown.out == seen.file

@@ -1,9 +1,12 @@
 """Lanes on real Kafka: what their topics hold, and what becomes of one that is deleted or misconfigured."""
 
+import asyncio
 import json
 import re
 from collections import Counter
 from random import Random
+
+import pytest
 
 from stream_app.devkit.synthetic import synthetic_works
 from tests.support import recount
@@ -31,7 +34,7 @@ async def harvest(site, works, random):
 async def test_lanes_equal_a_recount_through_revisions_withdrawals_and_changes_of_lanes(site):
     works, random = {}, Random(13)
     await harvest(site, works, random)
-    worker = await site.start_worker().ready()
+    worker = await site.start_worker("--no-catalog").ready()
     await worker.caught_up()
 
     seen = set()
@@ -61,44 +64,59 @@ async def test_a_lane_is_made_like_the_review_topic_by_the_first_run(site):
     assert site.admin.config(site.topic("review.french")) == site.admin.config(site.topic("review"))
 
 
-async def test_a_dry_run_tells_what_apply_would_do_and_changes_nothing(site):
-    works = list(synthetic_works(150, 2))
-    await site.send(*works)
-    await site.run_once("--policy", site.policy_file(toml_of(FIRST)))
+WORKS = list(synthetic_works(150, 2))
+SECOND_POLICY = toml_of(SECOND) + "[rules]\nretracted = false"
 
-    def everything():
-        topics = site.admin.topics(site.prefix)
-        return {
-            name: site.admin.offsets(name, len(each.partitions), "latest") for name, each in topics.items()
-        }
 
-    before = everything()
-    second = toml_of(SECOND) + "[rules]\nretracted = false"
-    for options in ((), ("--dry-run",), ("--remove-lane", "canda")):
-        refused = await site.apply_policy(second, *options, status=1)
+def ends_of(site):
+    topics = site.admin.topics(site.prefix)
+    return {name: site.admin.offsets(name, len(each.partitions), "latest") for name, each in topics.items()}
+
+
+@pytest.fixture(scope="class")
+def with_first_lanes(shared_site):
+    asyncio.run(shared_site.send(*WORKS))
+    asyncio.run(shared_site.run_once("--policy", shared_site.policy_file(toml_of(FIRST))))
+    return shared_site
+
+
+class TestWhatChangesNothing:
+    @pytest.fixture
+    def site(self, with_first_lanes):
+        before = ends_of(with_first_lanes)
+        yield with_first_lanes
+        assert ends_of(with_first_lanes) == before
+
+    @pytest.mark.parametrize("options", [(), ("--dry-run",), ("--remove-lane", "canda")])
+    async def test_a_file_that_lacks_a_lane_is_refused(self, site, options):
+        refused = await site.apply_policy(SECOND_POLICY, *options, status=1)
         assert "lacks the deployment's lane canada" in refused.err
         assert "add --remove-lane canada" in refused.err
-    assert "has the lane french" in (await site.apply_policy(second, "--remove-lane", "french", status=2)).err
-    printed = (await site.apply_policy(second, "--dry-run", "--remove-lane", "canada")).out
-    assert everything() == before
-    for lane in {*FIRST, *SECOND}:
-        found = Counter((lane in lanes_of(each, FIRST), lane in lanes_of(each, SECOND)) for each in works)
-        stay, join, leave = found[True, True], found[False, True], found[True, False]
-        assert re.search(rf"{lane} +{stay + leave} +{join} +{leave} +{stay + join}", printed), printed
-    assert (
-        f"It would create and fill {site.topic('review.2020s')}, {site.topic('review.largest')}." in printed
-    )
 
-    printed = (
-        await site.apply_policy("[rules]\ngenre_differs = false", "--dry-run", *removing(FIRST, {}))
-    ).out
-    freed = sum(recount.reasons_of(each) == ["genre_differs"] for each in works)
-    assert re.search(rf"review +auto_accept +no longer genre_differs +{freed}", printed), printed
+    async def test_a_lane_that_the_file_has_cannot_be_removed(self, site):
+        refused = await site.apply_policy(SECOND_POLICY, "--remove-lane", "french", status=2)
+        assert "has the lane french" in refused.err
+
+    async def test_a_dry_run_tells_what_becomes_of_each_lane(self, site):
+        printed = (await site.apply_policy(SECOND_POLICY, "--dry-run", "--remove-lane", "canada")).out
+        for lane in {*FIRST, *SECOND}:
+            found = Counter((lane in lanes_of(each, FIRST), lane in lanes_of(each, SECOND)) for each in WORKS)
+            stay, join, leave = found[True, True], found[False, True], found[True, False]
+            assert re.search(rf"{lane} +{stay + leave} +{join} +{leave} +{stay + join}", printed), printed
+        new = f"{site.topic('review.2020s')}, {site.topic('review.largest')}"
+        assert f"It would create and fill {new}." in printed
+
+    async def test_a_dry_run_tells_why_works_would_move(self, site):
+        shown = await site.apply_policy("[rules]\ngenre_differs = false", "--dry-run", *removing(FIRST, {}))
+        freed = sum(recount.reasons_of(each) == ["genre_differs"] for each in WORKS)
+        assert re.search(rf"review +auto_accept +no longer genre_differs +{freed}", shown.out), shown.out
 
 
 async def test_routing_outlives_a_lane_s_topic_and_apply_fills_it_again(site):
     works = [work(f"W{number}", like=GENRE_DIFFERS, lang="fr") for number in range(8)]
-    worker = await site.start_worker("--policy", site.policy_file(toml_of(ONLY_FRENCH))).ready()
+    worker = await site.start_worker(
+        "--no-catalog", "--policy", site.policy_file(toml_of(ONLY_FRENCH))
+    ).ready()
     await site.send(*works[:5])
     await worker.caught_up()
     await site.admin_deletes(site.topic("review.french"))
@@ -154,7 +172,7 @@ async def test_a_work_too_large_for_its_lane_is_a_dead_letter_until_the_limit_is
 
 async def test_a_topic_that_would_expire_is_refused_and_the_workers_wait_until_it_is_mended(site):
     lane, french = site.topic("review.french"), work("W1", like=GENRE_DIFFERS, lang="fr")
-    worker = await site.start_worker().ready()
+    worker = await site.start_worker("--no-catalog").ready()
     site.admin.create(lane, site.partitions, cleanup_policy="delete")
     assert "Set cleanup.policy=compact" in (await site.apply_policy(toml_of(ONLY_FRENCH), status=1)).err
     assert (await site.stats())["lanes"] == {}
