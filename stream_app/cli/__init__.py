@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from stream_app.cli.command import as_command
-from stream_app.cli.help_pages import HELP_ALL, SHARED_OPTIONS, CommandPage, ProgramPage
+from stream_app.cli.help_pages import SHARED_OPTIONS, CommandPage, ProgramPage, help_all_option
 from stream_app.cli.jobs import COMMAND_GROUPS, JOBS, PROGRAM
 from stream_app.cli.streams import tolerate_lost_messages
 from stream_app.runtime.tuning import tune_process
@@ -37,7 +37,7 @@ def _add_commands() -> None:
             add = groups[group].command(
                 word, cls=CommandPage, short_help=each.summary, epilog=each.example, rich_help_panel=job
             )
-            add(as_command(each.function, SHARED_OPTIONS, HELP_ALL))
+            add(as_command(each.function, SHARED_OPTIONS, help_all_option))
 
 
 _add_commands()

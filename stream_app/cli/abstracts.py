@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Annotated, Final
 from pydantic import SecretStr
 
 from stream_app.cli.catalog import QUERY_SECONDS, ask_catalog, warn_of_unmatched
-from stream_app.cli.command import Options, option, setting
+from stream_app.cli.command import Option, OptionGroup, Setting
 from stream_app.cli.filters import FilterOptions, check_filters
 from stream_app.cli.options import TargetOptions
 from stream_app.cli.terminal import Progress, counted, say
@@ -31,12 +31,8 @@ _ASKS_AGAIN: Final = "The next fetch asks again."
 
 
 def _openalex_settings(
-    openalex_url: Annotated[
-        str, setting("openalex-url", "Where OpenAlex's API is.", metavar="URL")
-    ] = DEFAULT_URL,
-    openalex_key: Annotated[
-        str | None, setting("openalex-key", "Prefer METACAN_OPENALEX_KEY.", metavar="TEXT")
-    ] = None,
+    openalex_url: Annotated[str, Setting("Where OpenAlex's API is.", metavar="URL")] = DEFAULT_URL,
+    openalex_key: Annotated[str | None, Setting("Prefer METACAN_OPENALEX_KEY.")] = None,
 ) -> OpenAlexSettings:
     key = (openalex_key or "").strip()
     return OpenAlexSettings(openalex_url.strip(), SecretStr(key) if key else None)
@@ -44,12 +40,10 @@ def _openalex_settings(
 
 async def fetch(
     *,
-    top: Annotated[
-        int | None, option("top", "Only the N works with the highest priority.", min=1, metavar="N")
-    ] = None,
-    again: Annotated[bool, option("again", "Also ask for those of which OpenAlex had none.")] = False,
-    dry_run: Annotated[bool, option("dry-run", "Count the works and the calls, and ask nothing.")] = False,
-    settings: Annotated[OpenAlexSettings, Options(_openalex_settings)],
+    top: Annotated[int | None, Option("Only the N works with the highest priority.", min=1)] = None,
+    again: Annotated[bool, Option("Also ask for those of which OpenAlex had none.")] = False,
+    dry_run: Annotated[bool, Option("Count the works and the calls, and ask nothing.")] = False,
+    settings: Annotated[OpenAlexSettings, OptionGroup(_openalex_settings)],
     wanted: FilterOptions,
     target: TargetOptions,
 ) -> int:

@@ -9,7 +9,7 @@ from stream_app.accuracy.answers import AnswerReader
 from stream_app.accuracy.plan import DOMAIN_FIELDS, parse_domains
 from stream_app.accuracy.topic import read_sample
 from stream_app.cli import report
-from stream_app.cli.command import option
+from stream_app.cli.command import Option, usage_errors
 from stream_app.cli.options import POLICY_HELP, TargetOptions, load_policy
 from stream_app.cli.rows import FormatOption, print_rows
 from stream_app.cli.task_options import TaskName
@@ -21,12 +21,11 @@ async def accuracy(
     name: TaskName,
     *,
     by: Annotated[
-        str | None,
-        option("by", f"Give figures by {', '.join(DOMAIN_FIELDS)}, or FILTER:VALUE.", metavar="FIELD"),
+        str | None, Option(f"Give figures by {', '.join(DOMAIN_FIELDS)}, or FILTER:VALUE.", metavar="FIELD")
     ] = None,
-    policy_file: Annotated[Path | None, option("policy", POLICY_HELP, metavar="FILE")] = None,
+    policy_file: Annotated[Path | None, Option(POLICY_HELP, name="policy")] = None,
     confusion: Annotated[
-        bool, option("confusion", "Add each teacher's confusion tables. jsonl and csv always have them.")
+        bool, Option("Add each teacher's confusion tables. jsonl and csv always have them.")
     ] = False,
     form: FormatOption = "table",
     target: TargetOptions,
@@ -37,10 +36,8 @@ async def accuracy(
             "confusion tables are of the whole sample, so choose one of --confusion and --by"
         )
     policy = load_policy(policy_file) if policy_file else None
-    try:
+    with usage_errors("--by "):
         split = parse_domains(by) if by else None
-    except ValueError as problem:
-        raise typer.BadParameter(f"--by {problem}") from None
     from stream_app.accuracy.figures import Figure
     from stream_app.accuracy.labels import MachineLabels
     from stream_app.accuracy.report import report_of

@@ -1,34 +1,86 @@
-"""What every command shares: groups of options, signal handling, and how errors become an exit status."""
+"""What every command shares: options, signal handling, and how errors become an exit status."""
 
 import asyncio
-import copy
+import contextlib
 import functools
 import inspect
 import os
 import signal
 import sys
-from collections.abc import Callable, Coroutine, Mapping
+from collections.abc import Callable, Coroutine, Iterator, Mapping
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Annotated, Any, Final, NoReturn, get_args
 
 import typer
 from aiokafka.errors import KafkaError
-from typer.models import OptionInfo
 
 from stream_app.cli.streams import discard, is_unread
 from stream_app.cli.terminal import say
 from stream_app.errors import Failure, describe_os_error, first_of
 
 _SIGNALS: Final = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
+_METAVARS: Final = {int: "N", int | None: "N", Path | None: "FILE", str | None: "TEXT"}
+
+_Function = Callable[..., Any]
+
+
+class Option:
+    """An annotation that makes a parameter an option. No variable can set it, not even a stray one."""
+
+    def __init__(self, description: str, *, name: str | None = None, **details: Any) -> None:
+        """The flag is the parameter's name, unless `name` gives another. The `details` go to typer."""
+        self._description = description
+        self._name = name
+        self._details = details
+
+    def for_typer(self, parameter: str, kind: Any, title: str | None) -> Any:
+        """Return the annotation that typer needs for a parameter of this name and type."""
+        name = self._name or parameter
+        declared = typer.Option(
+            f"--{name.replace('_', '-')}",
+            help=self._description,
+            envvar=f"METACAN_{name.upper()}" if isinstance(self, Setting) else None,
+            show_envvar=False,
+            case_sensitive=False,
+            rich_help_panel=title,
+            **{"metavar": _METAVARS.get(kind)} | self._details,
+        )
+        return Annotated[kind, declared]
+
+
+class Setting(Option):
+    """An option that says where or how to run. It can also be set by the variable METACAN_<NAME>."""
+
+
+@dataclass(frozen=True)
+class OptionGroup:
+    """An annotation for a group of options. The parameters of `build` become options of the command.
+
+    The annotated parameter receives what `build` returns. A ValueError from `build` is a usage error.
+    """
+
+    build: _Function
+    lazy: bool = False
+    """If true, the parameter receives a function that calls `build`, for options that may not apply."""
+
+
+@contextlib.contextmanager
+def usage_errors(prefix: str = "") -> Iterator[None]:
+    """Turn a ValueError into a usage error. This also works as a decorator, for an option's callback."""
+    try:
+        yield
+    except ValueError as problem:
+        raise typer.BadParameter(f"{prefix}{problem}") from None
 
 
 def as_command(
-    function: Callable[..., Any], titles: Mapping[Callable[..., Any], str], *common: inspect.Parameter
+    function: _Function, titles: Mapping[_Function, str], common: _Function
 ) -> Callable[..., None]:
     """Wrap a function as a typer command. The function may be async, and may return an exit status.
 
     Each option of a group that `titles` has gets that title as its `rich_help_panel`.
-    The `common` parameters are added to the command, and not passed to the function.
+    The options of `common` are added to the command, and not passed to the function.
     """
 
     @functools.wraps(function)
@@ -53,41 +105,10 @@ def as_command(
             discard(sys.stdout.fileno())
         raise typer.Exit(status or 0)
 
-    parameters = [*_flattened(function, titles).values(), *common]
+    parameters = [*_flattened(function, titles).values(), *_flattened(common, titles).values()]
     command.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
     command.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
     return command
-
-
-def option(name: str, description: str, **details: Any) -> Any:
-    """Declare a typer option. It has no variable, so a stray one cannot change what a command does."""
-    return typer.Option(f"--{name}", help=description, **details)
-
-
-def setting(name: str, description: str, **details: Any) -> Any:
-    """Declare an option that says where or how to run. It can also be set by the variable METACAN_<NAME>."""
-    variable = f"METACAN_{name.upper().replace('-', '_')}"
-    return option(name, description, envvar=variable, show_envvar=False, **details)
-
-
-def given_options(context: typer.Context, group: Callable[..., Any]) -> list[str]:
-    """List the flags of a group that the user gave. The group's options must have no default."""
-    names = inspect.signature(group).parameters
-    return [
-        each.opts[0] for each in context.command.params if each.name in names and context.params[each.name]
-    ]
-
-
-@dataclass(frozen=True)
-class Options:
-    """An annotation for a group of options. The parameters of `build` become options of the command.
-
-    The annotated parameter receives what `build` returns. A ValueError from `build` is a usage error.
-    """
-
-    build: Callable[..., Any]
-    lazy: bool = False
-    """If true, the parameter receives a function that calls `build`, for options that may not apply."""
 
 
 def _fail(message: str) -> NoReturn:
@@ -95,52 +116,38 @@ def _fail(message: str) -> NoReturn:
     raise typer.Exit(1)
 
 
-def _group_of(parameter: inspect.Parameter) -> Options | None:
-    metadata = getattr(parameter.annotation, "__metadata__", ())
-    return next((each for each in metadata if isinstance(each, Options)), None)
+def _declaration(parameter: inspect.Parameter) -> object:
+    return getattr(parameter.annotation, "__metadata__", [None])[0]
 
 
 def _flattened(
-    function: Callable[..., Any], titles: Mapping[Callable[..., Any], str], title: str | None = None
+    function: _Function, titles: Mapping[_Function, str], title: str | None = None
 ) -> dict[str, inspect.Parameter]:
     """List a function's parameters, with those of its groups. Where both have a name, its own counts."""
     parameters: dict[str, inspect.Parameter] = {}
     for name, parameter in inspect.signature(function).parameters.items():
-        if group := _group_of(parameter):
-            for each in _flattened(group.build, titles, titles.get(group.build, title)).values():
-                parameters.setdefault(each.name, each)
-        else:
-            annotation = _titled(parameter.annotation, title) if title else parameter.annotation
-            parameters[name] = parameter.replace(kind=parameter.KEYWORD_ONLY, annotation=annotation)
+        match _declaration(parameter):
+            case OptionGroup(build):
+                for each in _flattened(build, titles, titles.get(build, title)).values():
+                    parameters.setdefault(each.name, each)
+            case Option() as option:
+                annotation = option.for_typer(name, get_args(parameter.annotation)[0], title)
+                parameters[name] = parameter.replace(kind=parameter.KEYWORD_ONLY, annotation=annotation)
+            case _:
+                parameters[name] = parameter
     return parameters
 
 
-@functools.cache
-def _titled(annotation: Any, title: str) -> Any:
-    kind, *metadata = get_args(annotation)
-    metadata = [*map(copy.copy, metadata)]  # Another command may have the same option as one of its own.
-    for each in metadata:
-        if isinstance(each, OptionInfo):
-            each.rich_help_panel = title
-    return Annotated[kind, *metadata]
-
-
-def _call(function: Callable[..., Any], values: dict[str, Any]) -> Any:
+def _call(function: _Function, values: dict[str, Any]) -> Any:
     arguments = {}
     for name, parameter in inspect.signature(function).parameters.items():
-        if group := _group_of(parameter):
-            build = functools.partial(_build, group, values)
+        group = _declaration(parameter)
+        if isinstance(group, OptionGroup):
+            build = functools.partial(usage_errors()(_call), group.build, values)
             arguments[name] = build if group.lazy else build()
         else:
             arguments[name] = values[name]
     return function(**arguments)
-
-
-def _build(group: Options, values: dict[str, Any]) -> Any:
-    try:
-        return _call(group.build, values)
-    except ValueError as error:
-        raise typer.BadParameter(str(error)) from None
 
 
 async def _until_signalled(work: Coroutine[Any, Any, Any]) -> Any:

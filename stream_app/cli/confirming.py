@@ -6,14 +6,14 @@ import sys
 from pathlib import Path
 from typing import Annotated, Final
 
-from stream_app.cli.command import option
+from stream_app.cli.command import Option
 from stream_app.errors import Failure
 from stream_app.harvests.publish import in_daemon_thread
 
 _YES: Final = (b"y", b"yes")
 _LINE_BYTES: Final = 1024
 
-Yes = Annotated[bool, option("yes", "Go ahead without being asked to confirm.")]
+Yes = Annotated[bool, Option("Go ahead without being asked to confirm.")]
 
 
 async def confirm(plan: str) -> None:

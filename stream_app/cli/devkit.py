@@ -9,8 +9,8 @@ from typing import Annotated, Any, Final
 import typer
 
 from stream_app.accuracy.topic import read_sample
-from stream_app.cli.command import Options, option
-from stream_app.cli.options import EmbeddedOptions, Target, TargetOptions
+from stream_app.cli.command import Option, OptionGroup, usage_errors
+from stream_app.cli.options import EmbeddedOptions, Target, connection_options
 from stream_app.cli.rows import print_rows
 from stream_app.cli.terminal import Progress, counted, say
 from stream_app.devkit.synthetic import paced, synthetic_works
@@ -24,7 +24,7 @@ _DEFAULT_PORT: Final = 9092
 async def broker(
     *,
     port: Annotated[
-        int, option("port", "Listen on this loopback port.", min=1, max=65535, metavar="PORT")
+        int, Option("Listen on this loopback port.", min=1, max=65535, metavar="PORT")
     ] = _DEFAULT_PORT,
     embedded: EmbeddedOptions,
 ) -> None:
@@ -37,44 +37,27 @@ async def broker(
             await asyncio.Future()
 
 
-def _target(target: TargetOptions) -> Target:
-    """Return the Kafka options. They are read lazily, since only `--verdicts-for` needs them."""
-    return target
-
-
 def generate(
     count: Annotated[
         int | None, typer.Argument(help="How many works.", metavar="N", min=0, max=10**10)
     ] = None,
     *,
     seed: Annotated[
-        int,
-        option(
-            "seed",
-            "The same seed gives the same works; another gives others.",
-            min=0,
-            max=10**18,
-            metavar="N",
-        ),
+        int, Option("The same seed gives the same works; another gives others.", min=0, max=10**18)
     ] = 0,
     rate: Annotated[
-        int | None,
-        option("rate", "Records a second. By default, as fast as possible.", min=1, max=10**9, metavar="N"),
+        int | None, Option("Records a second. By default, as fast as possible.", min=1, max=10**9)
     ] = None,
     verdicts_for: Annotated[
-        str | None,
-        option(
-            "verdicts-for", "Print verdicts about this sample of synthetic works instead.", metavar="SAMPLE"
-        ),
+        str | None, Option("Print verdicts about this sample of synthetic works instead.", metavar="SAMPLE")
     ] = None,
     error_rate: Annotated[
-        list[str] | None,
-        option("error-rate", "With that, how often both teachers are wrong.", metavar="[QUESTION=]RATE"),
+        list[str] | None, Option("With that, how often both teachers are wrong.", metavar="[QUESTION=]RATE")
     ] = None,
     slip_rate: Annotated[
-        float, option("slip-rate", "With that, how often a reviewer is wrong.", min=0, max=1, metavar="RATE")
+        float, Option("With that, how often a reviewer is wrong.", min=0, max=1, metavar="RATE")
     ] = SLIP_RATE,
-    target: Annotated[Callable[[], Target], Options(_target, lazy=True)],
+    target: Annotated[Callable[[], Target], OptionGroup(connection_options, lazy=True)],
 ) -> Coroutine[Any, Any, None] | None:
     """Print synthetic records with the real corpus's rates and skew, or synthetic verdicts."""
     if verdicts_for:
@@ -92,10 +75,8 @@ def generate(
 async def _print_verdicts(
     target: Target, name: str, count: int | None, error_rates: list[str], slip_rate: float, seed: int
 ) -> None:
-    try:
+    with usage_errors("--error-rate "):
         rates = parse_error_rates(error_rates)
-    except ValueError as problem:
-        raise typer.BadParameter(f"--error-rate {problem}") from None
     async with target.existing() as deployment:
         sample = await read_sample(deployment, name)
     design = sample.design

@@ -12,7 +12,7 @@ import typer
 from stream_app.accuracy.sample import Sample
 from stream_app.cli import report
 from stream_app.cli.catalog import QUERY_SECONDS, ask_catalog, warn_of_unmatched
-from stream_app.cli.command import option
+from stream_app.cli.command import Option, usage_errors
 from stream_app.cli.filters import (
     FilterOptions,
     check_filters,
@@ -21,7 +21,6 @@ from stream_app.cli.filters import (
     warn_if_half_applied,
 )
 from stream_app.cli.options import ALL, DestinationOrAll, OfVerdicts, Target, TargetOptions, role_of
-from stream_app.cli.rows import format_option
 from stream_app.cli.terminal import Progress, counted, say
 from stream_app.errors import Denied
 from stream_app.export.batches import SHEET_FORMATS, MissingAbstracts, write_batch
@@ -46,19 +45,18 @@ async def export(
     *,
     form: Annotated[
         Literal["jsonl", "csv", "ris", "xlsx"],
-        format_option("Screening tools take csv and ris, and people xlsx."),
+        Option("Screening tools take csv and ris, and people xlsx.", name="format"),
     ] = "jsonl",
     ask: Annotated[
         list[str] | None,
-        option("ask", "Add an empty column for each of these questions, or for all.", metavar="QUESTION,…"),
+        Option("Add an empty column for each of these questions, or for all.", metavar="QUESTION,…"),
     ] = None,
     top: Annotated[
-        int | None,
-        option("top", "Only N works, highest priority first; or N dead letters.", min=1, metavar="N"),
+        int | None, Option("Only N works, highest priority first; or N dead letters.", min=1)
     ] = None,
     wanted: FilterOptions,
     blind: Annotated[
-        bool, option("blind", "Leave out the machine's labels and reasons, and shuffle the works.")
+        bool, Option("Leave out the machine's labels and reasons, and shuffle the works.")
     ] = False,
     verdicts: OfVerdicts = False,
     target: TargetOptions,
@@ -79,10 +77,8 @@ async def export(
     if ask and form not in SHEET_FORMATS:
         raise typer.BadParameter("--ask adds columns, so it needs --format xlsx or csv")
     check_output(form)
-    try:
+    with usage_errors("--ask: "):
         job = _Export(target, route, wanted, form, parse_questions(ask or ()), top, blind)
-    except ValueError as problem:
-        raise typer.BadParameter(f"--ask: {problem}") from None
     async with target.existing() as deployment:
         is_half_applied = await warn_if_half_applied(deployment.cluster, target.topology)
         status = 1 if is_half_applied and wanted.lanes else 0  # A new lane still lacks works.

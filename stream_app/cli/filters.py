@@ -7,7 +7,7 @@ from typing import Annotated, Any, Final
 
 from stream_app.accuracy.sample import Sample
 from stream_app.accuracy.topic import SampleReader, named
-from stream_app.cli.command import Options, option
+from stream_app.cli.command import Option, OptionGroup
 from stream_app.cli.publish import Encoding
 from stream_app.cli.terminal import counted, say
 from stream_app.cli.waiting import count_every_verdict
@@ -45,11 +45,11 @@ def _signature() -> Signature:
         text = f"Only works {each.keeps}."
         if not annotations:  # The first in the help.
             text += " Repeat any filter for several values."
-        flag = option(each.option, text, metavar=each.kind.placeholder)
+        flag = Option(text, name=name, metavar=each.kind.placeholder)
         annotations[_PARAMETER_NAMES[name]] = Annotated[list[str] | None, flag]
     for name, verb in (("include", "Only"), ("exclude", "Skip")):
         text = f"{verb} the works of this export or list of ids."
-        annotations[name] = Annotated[list[Path] | None, option(name, text, metavar="FILE")]
+        annotations[name] = Annotated[list[Path] | None, Option(text, metavar="FILE")]
     annotations["encoding"] = Encoding
     return Signature(
         [
@@ -60,7 +60,7 @@ def _signature() -> Signature:
 
 
 parse_filters.__signature__ = _signature()  # type: ignore[attr-defined]
-FilterOptions = Annotated[Wanted, Options(parse_filters)]
+FilterOptions = Annotated[Wanted, OptionGroup(parse_filters)]
 
 
 async def check_filters(deployment: Deployment, wanted: Wanted) -> None:

@@ -1,6 +1,5 @@
 """The pages of `--help`: the commands by job, and for each command an example and then its options."""
 
-import inspect
 import textwrap
 from collections.abc import Callable, Mapping, Sequence
 from typing import TYPE_CHECKING, Annotated, Any, Final
@@ -9,7 +8,7 @@ import typer
 from typer.core import TyperCommand, TyperGroup
 
 from stream_app.cli import options
-from stream_app.cli.command import option
+from stream_app.cli.command import Option
 from stream_app.cli.filters import parse_filters
 from stream_app.cli.jobs import JOBS
 
@@ -72,15 +71,10 @@ def _print_full_help(context: typer.Context, wanted: bool) -> None:
         raise typer.Exit
 
 
-HELP_ALL: Final = inspect.Parameter(
-    "help_all",
-    inspect.Parameter.KEYWORD_ONLY,
-    default=False,
-    annotation=Annotated[
-        bool,
-        option("help-all", "Explain every option.", callback=_print_full_help, is_eager=True, hidden=True),
-    ],
-)
+def help_all_option(
+    help_all: Annotated[bool, Option("", callback=_print_full_help, is_eager=True, hidden=True)] = False,
+) -> None:
+    """Declare `--help-all`, which every command has."""
 
 
 def _described(parameter: "Parameter", context: "Context") -> tuple[str, str]:

@@ -12,7 +12,7 @@ import typer
 from pydantic import SecretStr
 
 from stream_app.backup.file import reading
-from stream_app.cli.command import Options, option, setting
+from stream_app.cli.command import Option, OptionGroup, Setting
 from stream_app.cli.terminal import LogFormat, LogLevel, Progress, choose_format, say, set_up_logging
 from stream_app.devkit.broker import embedded_broker, has_broker
 from stream_app.devkit.jars import KAFKA_VERSION, JarSource
@@ -128,15 +128,9 @@ class Target:
 
 
 def log_options(
-    log_level: Annotated[LogLevel, setting("log-level", "How much to log.", case_sensitive=False)] = "info",
+    log_level: Annotated[LogLevel, Setting("How much to log.")] = "info",
     log_format: Annotated[
-        LogFormat,
-        setting(
-            "log-format",
-            "With json, each message is one object.",
-            case_sensitive=False,
-            callback=choose_format,
-        ),
+        LogFormat, Setting("With json, each message is one object.", callback=choose_format)
     ] = "text",
 ) -> None:
     """Set up logging. The format has been chosen already, while the options were parsed."""
@@ -147,44 +141,33 @@ def local_options(
     *,
     data_dir: Annotated[
         Path,
-        setting(
-            "data-dir",
-            "Holds the embedded Kafka, workers' state and the catalog.",
-            file_okay=False,
-            metavar="DIR",
-        ),
+        Setting("Holds the embedded Kafka, workers' state and the catalog.", file_okay=False, metavar="DIR"),
     ] = DEFAULT_DATA_DIR,
     cache_dir: Annotated[
-        Path, setting("cache-dir", "Holds the embedded Kafka's jars.", metavar="DIR")
+        Path, Setting("Holds the embedded Kafka's jars.", metavar="DIR")
     ] = DEFAULT_CACHE_DIR,
     maven_repository: Annotated[
-        str | None, setting("maven-repository", "A mirror to fetch those jars from.", metavar="URL")
+        str | None, Setting("A mirror to fetch those jars from.", metavar="URL")
     ] = None,
-    _: Annotated[None, Options(log_options)],
+    _: Annotated[None, OptionGroup(log_options)],
 ) -> Embedded:
     """Find the embedded Kafka's folders, and make the data folder private."""
     protect_data(data_dir.expanduser())
     return Embedded(data_dir.expanduser(), JarSource(cache_dir.expanduser(), maven_repository))
 
 
-EmbeddedOptions = Annotated[Embedded, Options(local_options)]
+EmbeddedOptions = Annotated[Embedded, OptionGroup(local_options)]
 
 
 def _oauth(
     oauth_token_url: Annotated[
-        str | None, setting("oauth-token-url", "Where OAUTHBEARER gets its tokens.", metavar="URL")
+        str | None, Setting("Where OAUTHBEARER gets its tokens.", metavar="URL")
     ] = None,
-    oauth_client_id: Annotated[
-        str | None, setting("oauth-client-id", "The client id for that endpoint.", metavar="TEXT")
-    ] = None,
-    oauth_client_secret: Annotated[
-        str | None, setting("oauth-client-secret", "Its secret. Prefer the variable.", metavar="TEXT")
-    ] = None,
-    oauth_scope: Annotated[
-        str | None, setting("oauth-scope", "The scope to ask for.", metavar="TEXT")
-    ] = None,
+    oauth_client_id: Annotated[str | None, Setting("The client id for that endpoint.")] = None,
+    oauth_client_secret: Annotated[str | None, Setting("Its secret. Prefer the variable.")] = None,
+    oauth_scope: Annotated[str | None, Setting("The scope to ask for.")] = None,
     oauth_extensions: Annotated[
-        str | None, setting("oauth-extensions", "Sent to Kafka with the token.", metavar="NAME=VALUE[,…]")
+        str | None, Setting("Sent to Kafka with the token.", metavar="NAME=VALUE[,…]")
     ] = None,
 ) -> OAuth | None:
     if oauth_token_url and oauth_client_id and oauth_client_secret:
@@ -201,24 +184,17 @@ def _oauth(
 
 def security_options(
     *,
-    tls: Annotated[bool, setting("tls", "Use TLS. Implied by --tls-ca and --tls-cert.")] = False,
-    tls_ca: Annotated[Path | None, setting("tls-ca", "Trust this CA (PEM).", metavar="FILE")] = None,
-    tls_cert: Annotated[
-        Path | None, setting("tls-cert", "The client's certificate (PEM).", metavar="FILE")
-    ] = None,
-    tls_key: Annotated[Path | None, setting("tls-key", "Its private key (PEM).", metavar="FILE")] = None,
-    tls_key_password: Annotated[
-        str | None, setting("tls-key-password", "That key's password. Prefer the variable.", metavar="TEXT")
-    ] = None,
+    tls: Annotated[bool, Setting("Use TLS. Implied by --tls-ca and --tls-cert.")] = False,
+    tls_ca: Annotated[Path | None, Setting("Trust this CA (PEM).")] = None,
+    tls_cert: Annotated[Path | None, Setting("The client's certificate (PEM).")] = None,
+    tls_key: Annotated[Path | None, Setting("Its private key (PEM).")] = None,
+    tls_key_password: Annotated[str | None, Setting("That key's password. Prefer the variable.")] = None,
     sasl_mechanism: Annotated[
-        SaslMechanism | None,
-        setting("sasl-mechanism", f"{', '.join(SaslMechanism)}.", case_sensitive=False, metavar="NAME"),
+        SaslMechanism | None, Setting(f"{', '.join(SaslMechanism)}.", metavar="NAME")
     ] = None,
-    sasl_username: Annotated[str | None, setting("sasl-username", "The SASL user.", metavar="TEXT")] = None,
-    sasl_password: Annotated[
-        str | None, setting("sasl-password", "Its password. Prefer the variable.", metavar="TEXT")
-    ] = None,
-    oauth: Annotated[OAuth | None, Options(_oauth)],
+    sasl_username: Annotated[str | None, Setting("The SASL user.")] = None,
+    sasl_password: Annotated[str | None, Setting("Its password. Prefer the variable.")] = None,
+    oauth: Annotated[OAuth | None, OptionGroup(_oauth)],
 ) -> Security:
     """Build the TLS and SASL settings. Raises ValueError if they do not go together."""
     key_password, password = (SecretStr(text) if text else None for text in (tls_key_password, sasl_password))
@@ -230,17 +206,16 @@ def security_options(
 def connection_options(
     *,
     broker: Annotated[
-        str | None, setting("broker", "Your Kafka. Without it, the embedded one.", metavar="HOST:PORT[,…]")
+        str | None, Setting("Your Kafka. Without it, the embedded one.", metavar="HOST:PORT[,…]")
     ] = None,
     prefix: Annotated[
-        str, setting("prefix", "Names the deployment: its group and its topics.", metavar="NAME")
+        str, Setting("Names the deployment: its group and its topics.", metavar="NAME")
     ] = DEFAULT_PREFIX,
     compression: Annotated[
-        Compression,
-        setting("compression", "The codec of the messages that are written.", case_sensitive=False),
+        Compression, Setting("The codec of the messages that are written.")
     ] = DEFAULT_COMPRESSION,
     embedded: EmbeddedOptions,
-    security: Annotated[Security, Options(security_options)],
+    security: Annotated[Security, OptionGroup(security_options)],
 ) -> Target:
     """Build the target of a command. Raises ValueError for a bad address or prefix."""
     if broker is None and security != Security():
@@ -249,7 +224,7 @@ def connection_options(
     return Target(connection, Topology(prefix), embedded, compression)
 
 
-TargetOptions = Annotated[Target, Options(connection_options)]
+TargetOptions = Annotated[Target, OptionGroup(connection_options)]
 
 
 @dataclass(frozen=True)
@@ -257,18 +232,14 @@ class NewTopics:
     """The options for topics that a command has to create."""
 
     partitions: Annotated[
-        int,
-        setting(
-            "partitions", "For new topics. An existing input's count wins.", min=1, max=1024, metavar="N"
-        ),
+        int, Setting("For new topics. An existing input's count wins.", min=1, max=1024)
     ] = DEFAULT_PARTITIONS
     replication: Annotated[
-        int | None,
-        setting("replication", "For new topics. By default the broker count, up to 3.", min=1, metavar="N"),
+        int | None, Setting("For new topics. By default the broker count, up to 3.", min=1)
     ] = None
 
 
-NewTopicOptions = Annotated[NewTopics, Options(NewTopics)]
+NewTopicOptions = Annotated[NewTopics, OptionGroup(NewTopics)]
 
 
 def _route_argument(*choices: str) -> Any:
@@ -285,7 +256,7 @@ def _route_argument(*choices: str) -> Any:
 
 Destination = Annotated[str, _route_argument(*_DESTINATIONS)]
 DestinationOrAll = Annotated[str, _route_argument(*_DESTINATIONS, ALL)]
-OfVerdicts = Annotated[bool, option("verdicts", "The dead letters of the verdicts, and not of the records.")]
+OfVerdicts = Annotated[bool, Option("The dead letters of the verdicts, and not of the records.")]
 
 
 def role_of(destination: str, *, verdicts: bool) -> str:

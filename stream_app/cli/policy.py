@@ -10,7 +10,7 @@ from typing import Annotated, Final
 import typer
 
 from stream_app.cli import report
-from stream_app.cli.command import option
+from stream_app.cli.command import Option
 from stream_app.cli.filters import warn_if_half_applied
 from stream_app.cli.options import POLICY_HELP, Target, TargetOptions, load_policy
 from stream_app.cli.terminal import Progress, counted, say
@@ -51,9 +51,9 @@ async def show(target: TargetOptions) -> None:
 async def apply(
     file: Annotated[Path, typer.Argument(help=POLICY_HELP, metavar="FILE")],
     *,
-    dry_run: Annotated[bool, option("dry-run", "Print what would move, and change nothing.")] = False,
+    dry_run: Annotated[bool, Option("Print what would move, and change nothing.")] = False,
     remove_lane: Annotated[
-        list[str] | None, option("remove-lane", "Remove this lane, which the file lacks.", metavar="NAME")
+        list[str] | None, Option("Remove this lane, which the file lacks.", metavar="NAME")
     ] = None,
     target: TargetOptions,
 ) -> int:

@@ -7,7 +7,7 @@ from typing import Annotated, Final, NamedTuple
 
 import typer
 
-from stream_app.cli.command import option
+from stream_app.cli.command import Option
 from stream_app.cli.options import NewTopicOptions, TargetOptions
 from stream_app.cli.terminal import Progress, counted, say
 from stream_app.errors import Failure
@@ -32,10 +32,8 @@ def _text_encoding(name: str | None) -> str | None:
 
 
 Files = Annotated[list[str], typer.Argument(help=FILES_HELP, metavar="FILE")]
-Encoding = Annotated[str | None, option("encoding", _ENCODING_HELP, metavar="NAME", callback=_text_encoding)]
-AllowPartial = Annotated[
-    bool, option("allow-partial", "Let records with no prediction replace works that have one.")
-]
+Encoding = Annotated[str | None, Option(_ENCODING_HELP, metavar="NAME", callback=_text_encoding)]
+AllowPartial = Annotated[bool, Option("Let records with no prediction replace works that have one.")]
 
 
 class Published(NamedTuple):

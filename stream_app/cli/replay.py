@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import AsyncIterator
 from typing import Annotated
 
-from stream_app.cli.command import option
+from stream_app.cli.command import Option
 from stream_app.cli.options import OfVerdicts, TargetOptions
 from stream_app.cli.terminal import Progress, counted, say
 from stream_app.policy.lanes import existing_lanes
@@ -19,7 +19,7 @@ from stream_app.verdicts.replay import replay_verdicts
 
 async def replay(
     *,
-    dry_run: Annotated[bool, option("dry-run", "List what would be sent, and send nothing.")] = False,
+    dry_run: Annotated[bool, Option("List what would be sent, and send nothing.")] = False,
     verdicts: OfVerdicts = False,
     target: TargetOptions,
 ) -> None:

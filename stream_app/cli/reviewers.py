@@ -6,7 +6,7 @@ from typing import Annotated, Final
 import typer
 from yarl import URL
 
-from stream_app.cli.command import option, setting
+from stream_app.cli.command import Option, Setting
 from stream_app.cli.options import TargetOptions
 from stream_app.cli.report import TableColumn
 from stream_app.cli.rows import FormatOption, print_rows
@@ -43,15 +43,14 @@ Name = Annotated[str, typer.Argument(help="The name on her verdicts.", metavar="
 async def add(
     name: Name,
     *,
-    adjudicator: Annotated[bool, option("adjudicator", "She may also see the conflicts, and rule.")] = False,
-    viewer: Annotated[bool, option("viewer", "A link to the dashboard instead. She cannot review.")] = False,
+    adjudicator: Annotated[bool, Option("She may also see the conflicts, and rule.")] = False,
+    viewer: Annotated[bool, Option("A link to the dashboard instead. She cannot review.")] = False,
     public_url: PublicUrl = None,
     web_port: Annotated[
-        int | None,
-        setting("web-port", "The server's port. By default it is found.", min=0, max=65535, metavar="PORT"),
+        int | None, Setting("The server's port. By default it is found.", min=0, max=65535, metavar="PORT")
     ] = None,
     web_host: Annotated[
-        str, setting("web-host", "The server's address, if it does not run yet.", metavar="HOST")
+        str, Setting("The server's address, if it does not run yet.", metavar="HOST")
     ] = LOOPBACK,
     target: TargetOptions,
 ) -> None:

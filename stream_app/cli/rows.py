@@ -2,22 +2,18 @@
 
 import sys
 from collections.abc import Iterable, Sequence
-from typing import Annotated, Any, Literal
+from typing import Annotated, Literal
 
 from rich.text import Text
 
 from stream_app.cli import report
-from stream_app.cli.command import option
+from stream_app.cli.command import Option
 from stream_app.cli.report import TableColumn
 from stream_app.files.rows import AnyRow, Format, write_rows
 
-
-def format_option(description: str) -> Any:
-    """Declare `--format`. The parameter's type is a `Literal` of the formats that the command offers."""
-    return option("format", description, case_sensitive=False)
-
-
-FormatOption = Annotated[Literal["table", "jsonl", "csv"], format_option("jsonl and csv have every column.")]
+FormatOption = Annotated[
+    Literal["table", "jsonl", "csv"], Option("jsonl and csv have every column.", name="format")
+]
 
 
 def print_rows(

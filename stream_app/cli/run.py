@@ -10,7 +10,7 @@ from typing import Annotated, Final
 import typer
 
 from stream_app.cli import report
-from stream_app.cli.command import option, setting
+from stream_app.cli.command import Option, Setting
 from stream_app.cli.options import POLICY_HELP, NewTopicOptions, TargetOptions, load_policy
 from stream_app.cli.publish import (
     FILES_HELP,
@@ -47,24 +47,19 @@ def _workers(text: str) -> str:
 async def run(
     files: Annotated[list[str] | None, typer.Argument(help=FILES_HELP, metavar="FILE")] = None,
     *,
-    once: Annotated[bool, option("once", "End when the input is drained, and print what happened.")] = False,
+    once: Annotated[bool, Option("End when the input is drained, and print what happened.")] = False,
     allow_partial: AllowPartial = False,
     encoding: Encoding = None,
-    policy_file: Annotated[Path | None, setting("policy", POLICY_HELP, metavar="FILE")] = None,
+    policy_file: Annotated[Path | None, Setting(POLICY_HELP, name="policy")] = None,
     workers: Annotated[
-        str,
-        setting(
-            "workers", "Worker processes to run; auto for one a core.", metavar="N|auto", callback=_workers
-        ),
+        str, Setting("Worker processes to run; auto for one a core.", metavar="N|auto", callback=_workers)
     ] = "1",
     web_port: WebPortOrNone = None,
     web_host: WebHost = LOOPBACK,
     public_url: PublicUrl = None,
     no_auth: NoAuth = False,
     no_catalog: NoCatalog = False,
-    skip_expired: Annotated[
-        bool, option("skip-expired", "Go on past input that expired before it was read.")
-    ] = False,
+    skip_expired: Annotated[bool, Option("Go on past input that expired before it was read.")] = False,
     target: TargetOptions,
     new_topics: NewTopicOptions,
 ) -> int:

@@ -19,7 +19,7 @@ from stream_app.accuracy.sample import Stratum
 from stream_app.accuracy.topic import SampleReader, read_sample, store
 from stream_app.cli import report
 from stream_app.cli.catalog import QUERY_SECONDS, ask_catalog, warn_of_unmatched
-from stream_app.cli.command import Options, option
+from stream_app.cli.command import Option, OptionGroup, usage_errors
 from stream_app.cli.filters import FilterOptions, check_filters
 from stream_app.cli.options import TargetOptions
 from stream_app.cli.report import Block
@@ -35,6 +35,7 @@ if TYPE_CHECKING:
     from stream_app.accuracy.drawing import Draw
     from stream_app.catalog.snapshot import Snapshot
 
+_BY_ROUTE: Final = ["route"]
 _TYPICAL_SHARES: Final = (0.01, 0.05, 0.2, 0.5)
 _STAGES: Final = [stage.title() for stage in Stage]
 _LIST_COLUMNS: Final = (
@@ -52,37 +53,26 @@ _LEGEND: Final = (
 
 
 def _plan(
-    size: Annotated[int, option("size", "How many works.", min=1, max=MAX_SIZE, metavar="N")],
+    size: Annotated[int, Option("How many works.", min=1, max=MAX_SIZE)],
     strata: Annotated[
-        list[str],
-        option("strata", "Such as route,lang,category:metaresearch.", metavar="FIELD,…"),
-    ] = ["route"],  # noqa: B006 (typer only reads it)
-    allocation: Annotated[
-        Allocation, option("allocation", "How the strata share the works.", case_sensitive=False)
-    ] = Allocation.PROPORTIONAL,
+        list[str], Option("Such as route,lang,category:metaresearch.", metavar="FIELD,…")
+    ] = _BY_ROUTE,
+    allocation: Annotated[Allocation, Option("How the strata share the works.")] = Allocation.PROPORTIONAL,
     ask: Ask = ALL_QUESTIONS,
     reviewers: ReviewerCount = 2,
     seed: Annotated[
-        int | None,
-        option(
-            "seed", "The same seed draws the same works. By default random.", min=0, max=2**53, metavar="N"
-        ),
+        int | None, Option("The same seed draws the same works. By default random.", min=0, max=2**53)
     ] = None,
 ) -> DrawPlan:
-    try:
-        splits = parse_strata(strata)
-    except ValueError as problem:
-        raise ValueError(f"--strata {problem}") from None
-    return DrawPlan(size, splits, allocation, ask, reviewers, seed)
+    with usage_errors("--strata "):
+        return DrawPlan(size, parse_strata(strata), allocation, ask, reviewers, seed)
 
 
 async def draw(
     name: TaskName,
     *,
-    plan: Annotated[DrawPlan, Options(_plan)],
-    dry_run: Annotated[
-        bool, option("dry-run", "Print the strata and the precision, and draw nothing.")
-    ] = False,
+    plan: Annotated[DrawPlan, OptionGroup(_plan)],
+    dry_run: Annotated[bool, Option("Print the strata and the precision, and draw nothing.")] = False,
     wanted: FilterOptions,
     target: TargetOptions,
 ) -> None:

@@ -8,7 +8,7 @@ from typing import Annotated, Final
 import typer
 from yarl import URL
 
-from stream_app.cli.command import setting
+from stream_app.cli.command import Setting
 from stream_app.cli.options import TargetOptions
 from stream_app.topology import FORWARDING, INSTITUTIONS, TOTALS, VENUES, WORKS
 from stream_app.triage.result import Route
@@ -21,16 +21,13 @@ log = logging.getLogger(__name__)
 _STATS_TOPICS: Final = (WORKS, FORWARDING, TOTALS, VENUES, INSTITUTIONS)
 _BY_DEFAULT: Final = f"By default {DEFAULT_PORT}, or the next free port."
 
-WebHost = Annotated[str, setting("web-host", "The address to serve HTTP on.", metavar="HOST")]
-WebPort = Annotated[
-    int | None, setting("web-port", f"Serve HTTP here. {_BY_DEFAULT}", min=1, max=65535, metavar="PORT")
-]
+WebHost = Annotated[str, Setting("The address to serve HTTP on.", metavar="HOST")]
+WebPort = Annotated[int | None, Setting(f"Serve HTTP here. {_BY_DEFAULT}", min=1, max=65535, metavar="PORT")]
 WebPortOrNone = Annotated[
-    int | None,
-    setting("web-port", f"Serve HTTP here; 0 for none. {_BY_DEFAULT}", min=0, max=65535, metavar="PORT"),
+    int | None, Setting(f"Serve HTTP here; 0 for none. {_BY_DEFAULT}", min=0, max=65535, metavar="PORT")
 ]
-NoAuth = Annotated[bool, setting("no-auth", "Show the dashboard to all who can reach it, with no link.")]
-NoCatalog = Annotated[bool, setting("no-catalog", "Serve without a catalog, so with no lists of works.")]
+NoAuth = Annotated[bool, Setting("Show the dashboard to all who can reach it, with no link.")]
+NoCatalog = Annotated[bool, Setting("Serve without a catalog, so with no lists of works.")]
 
 
 def _public_url(text: str | None) -> str | None:
@@ -45,10 +42,7 @@ def _public_url(text: str | None) -> str | None:
 
 
 PublicUrl = Annotated[
-    str | None,
-    setting(
-        "public-url", "The address at which people reach the server.", metavar="URL", callback=_public_url
-    ),
+    str | None, Setting("The address at which people reach the server.", metavar="URL", callback=_public_url)
 ]
 
 
@@ -58,7 +52,7 @@ async def serve(
     web_host: WebHost = LOOPBACK,
     no_catalog: NoCatalog = False,
     review_only: Annotated[
-        bool, setting("review-only", "Serve only the review page, which shows no machine label.")
+        bool, Setting("Serve only the review page, which shows no machine label.")
     ] = False,
     public_url: PublicUrl = None,
     no_auth: NoAuth = False,

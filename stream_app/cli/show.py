@@ -12,9 +12,10 @@ from rich.text import Text
 
 from stream_app.cli import report
 from stream_app.cli.catalog import QUERY_SECONDS, ask_catalog
+from stream_app.cli.command import Option, usage_errors
 from stream_app.cli.options import TargetOptions
 from stream_app.cli.report import Block
-from stream_app.cli.rows import format_option, print_rows
+from stream_app.cli.rows import print_rows
 from stream_app.cli.terminal import counted, printable, say
 from stream_app.cli.waiting import count_every_verdict
 from stream_app.errors import Denied, Failure
@@ -36,17 +37,15 @@ async def show(
     work: Annotated[str, typer.Argument(help="An id in any spelling, or a DOI.", metavar="ID")],
     *,
     form: Annotated[
-        Literal["text", "jsonl"], format_option("jsonl is /api/works/{id} and the verdicts.")
+        Literal["text", "jsonl"], Option("jsonl is /api/works/{id} and the verdicts.", name="format")
     ] = "text",
     target: TargetOptions,
 ) -> None:
     """Print one work: its facts, its route, the teachers' labels, its reasons, and its verdicts."""
     from stream_app.catalog.details import Reference, details_of
 
-    try:
+    with usage_errors("ID "):
         reference = Reference.parse(work)
-    except ValueError as problem:
-        raise typer.BadParameter(f"ID {problem}") from None
 
     async def find(snapshot: "Snapshot") -> list["RoutedWork"]:
         with snapshot.time_limit(QUERY_SECONDS):

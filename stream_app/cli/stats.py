@@ -1,5 +1,6 @@
 """The `stats` command, which prints the stats or the catalog's counts as a report, JSON Lines or CSV."""
 
+import inspect
 import sys
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
@@ -13,7 +14,7 @@ from rich.text import Text
 
 from stream_app.cli import report
 from stream_app.cli.catalog import QUERY_SECONDS, ask_catalog, warn_of_unmatched
-from stream_app.cli.command import Options, given_options, option
+from stream_app.cli.command import Option, OptionGroup, usage_errors
 from stream_app.cli.filters import check_filters, parse_filters, warn_if_half_applied
 from stream_app.cli.options import Target, TargetOptions
 from stream_app.cli.report import Block, TableColumn
@@ -62,12 +63,10 @@ class Subject(StrEnum):
 class RowOrder:
     """The options that order the rows of a table, and cut it short."""
 
-    top: Annotated[
-        int | None, option("top", f"Only the first N rows. A table shows {_TABLE_ROWS}.", min=1, metavar="N")
-    ] = None
-    sort: Annotated[str, option("sort", f"{', '.join(COLUMNS)}.", metavar="COLUMN")] = "works"
+    top: Annotated[int | None, Option(f"Only the first N rows. A table shows {_TABLE_ROWS}.", min=1)] = None
+    sort: Annotated[str, Option(f"{', '.join(COLUMNS)}.", metavar="COLUMN")] = "works"
     order: Annotated[
-        Literal["asc", "desc"] | None, option("order", "By default names ascend and figures descend.")
+        Literal["asc", "desc"] | None, Option("By default names ascend and figures descend.")
     ] = None
 
     def __post_init__(self) -> None:
@@ -91,15 +90,12 @@ async def stats(
     ] = None,
     *,
     by: Annotated[
-        str | None, option("by", f"Count by {', '.join(COUNTED_BY)}, under any filters.", metavar="FIELD")
+        str | None, Option(f"Count by {', '.join(COUNTED_BY)}, under any filters.", metavar="FIELD")
     ] = None,
     form: FormatOption = "table",
-    order: Annotated[RowOrder, Options(RowOrder)],
-    filters: Annotated[Callable[[], Wanted], Options(parse_filters, lazy=True)],
-    search: Annotated[
-        list[str],
-        option("search", "Words of a name; with --by, of a title.", metavar="TEXT"),
-    ] = [""],  # noqa: B006 (typer only reads it)
+    order: Annotated[RowOrder, OptionGroup(RowOrder)],
+    filters: Annotated[Callable[[], Wanted], OptionGroup(parse_filters, lazy=True)],
+    search: Annotated[list[str], Option("Words of a name; with --by, of a title.", metavar="TEXT")] = [""],  # noqa: B006 (typer only reads it)
     target: TargetOptions,
 ) -> None:
     """Print totals, venues, institutions, the teachers' agreement, or counts by a field. Needs no worker."""
@@ -108,7 +104,11 @@ async def stats(
     if by:
         await _print_counts(target, by, filters(), form, order)
         return
-    if given := [flag for flag in given_options(context, parse_filters) if flag != "--search"]:
+    names = inspect.signature(parse_filters).parameters.keys() - {"search"}
+    given = [
+        each.opts[0] for each in context.command.params if each.name in names and context.params[each.name]
+    ]
+    if given:
         raise typer.BadParameter(f"{given[0]} needs --by, as in `stats --by venue`")
     tables = [subject] if subject and subject is not Subject.AGREEMENT else []
     words = clean_text(search[-1])
@@ -148,10 +148,8 @@ async def _print_counts(target: Target, by: str, wanted: Wanted, form: Format, o
     from stream_app.catalog.counts import count_by
     from stream_app.catalog.snapshot import Snapshot
 
-    try:
+    with usage_errors("--by "):
         field = counted_by(by)
-    except ValueError as problem:
-        raise typer.BadParameter(f"--by {problem}") from None
 
     async def count(snapshot: Snapshot) -> tuple[int, int, Iterator[Row]]:
         with snapshot.time_limit(QUERY_SECONDS):

@@ -8,10 +8,9 @@ from typing import Annotated, Final, Literal
 
 import typer
 
-from stream_app.cli.command import option
+from stream_app.cli.command import Option
 from stream_app.cli.filters import FilterOptions, smallest_topic, with_samples_read
 from stream_app.cli.options import Destination, OfVerdicts, TargetOptions, role_of
-from stream_app.cli.rows import format_option
 from stream_app.cli.streams import is_unread
 from stream_app.cli.terminal import printable, shortened
 from stream_app.cli.waiting import count_every_verdict
@@ -33,10 +32,11 @@ async def tail(
     route: Destination,
     *,
     form: Annotated[
-        Literal["text", "jsonl"] | None, format_option("By default text on a terminal, and jsonl elsewhere.")
+        Literal["text", "jsonl"] | None,
+        Option("By default text on a terminal, and jsonl elsewhere.", name="format"),
     ] = None,
-    last: Annotated[int, option("last", "Start with this many past messages.", min=0, metavar="N")] = 10,
-    from_start: Annotated[bool, option("from-start", "Start with all of them.")] = False,
+    last: Annotated[int, Option("Start with this many past messages.", min=0)] = 10,
+    from_start: Annotated[bool, Option("Start with all of them.")] = False,
     wanted: FilterOptions,
     verdicts: OfVerdicts = False,
     target: TargetOptions,

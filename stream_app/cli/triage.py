@@ -12,7 +12,7 @@ from rich.console import Group
 from rich.text import Text
 
 from stream_app.cli import report
-from stream_app.cli.command import option
+from stream_app.cli.command import Option
 from stream_app.cli.filters import FilterOptions
 from stream_app.cli.options import DEFAULT_POLICY, POLICY_HELP, load_policy
 from stream_app.cli.publish import Encoding, Files, read_files, show_progress, status_of
@@ -41,11 +41,11 @@ _Triaged = Iterator[tuple[Record, list[Triage]]]
 def triage(
     files: Files,
     *,
-    summary: Annotated[bool, option("summary", "Print counts by route, lane and reason instead.")] = False,
-    explain: Annotated[bool, option("explain", "Say instead why each work goes where it does.")] = False,
+    summary: Annotated[bool, Option("Print counts by route, lane and reason instead.")] = False,
+    explain: Annotated[bool, Option("Say instead why each work goes where it does.")] = False,
     policy: Annotated[
         list[str] | None,
-        option("policy", f"{POLICY_HELP} Given twice, --summary shows what moves where.", metavar="FILE"),
+        Option(f"{POLICY_HELP} Given twice, --summary shows what moves where.", metavar="FILE"),
     ] = None,
     wanted: FilterOptions,
     encoding: Encoding = None,

@@ -7,11 +7,10 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Literal
 
 from stream_app.cli.catalog import QUERY_SECONDS, ask_catalog, warn_of_unmatched
-from stream_app.cli.command import option
+from stream_app.cli.command import Option
 from stream_app.cli.export import check_output
 from stream_app.cli.filters import FilterOptions, check_lanes
 from stream_app.cli.options import TargetOptions
-from stream_app.cli.rows import format_option
 from stream_app.cli.terminal import Progress, counted, say
 from stream_app.cli.waiting import count_every_verdict
 from stream_app.errors import Failure
@@ -39,9 +38,9 @@ if TYPE_CHECKING:
 async def export(
     *,
     form: Annotated[
-        Literal["jsonl", "csv", "xlsx"], format_option("Spreadsheets take csv and xlsx.")
+        Literal["jsonl", "csv", "xlsx"], Option("Spreadsheets take csv and xlsx.", name="format")
     ] = "jsonl",
-    each: Annotated[bool, option("each", "Every reviewer's answers, with names and notes.")] = False,
+    each: Annotated[bool, Option("Every reviewer's answers, with names and notes.")] = False,
     wanted: FilterOptions,
     target: TargetOptions,
 ) -> int:
@@ -64,7 +63,9 @@ async def export(
 
 async def conflicts(
     *,
-    form: Annotated[Literal["csv", "xlsx"], format_option("An xlsx sheet has drop-down answers.")] = "csv",
+    form: Annotated[
+        Literal["csv", "xlsx"], Option("An xlsx sheet has drop-down answers.", name="format")
+    ] = "csv",
     wanted: FilterOptions,
     target: TargetOptions,
 ) -> None:

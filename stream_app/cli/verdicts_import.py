@@ -6,7 +6,7 @@ from typing import Annotated, Final
 
 import typer
 
-from stream_app.cli.command import option
+from stream_app.cli.command import Option
 from stream_app.cli.options import TargetOptions
 from stream_app.cli.publish import Encoding
 from stream_app.cli.terminal import Progress, counted, say
@@ -41,17 +41,17 @@ async def import_(
     ],
     *,
     reviewer: Annotated[
-        str | None, option("reviewer", "Whose answers they are, where a file does not say.", metavar="NAME")
+        str | None, Option("Whose answers they are, where a file does not say.", metavar="NAME")
     ] = None,
     question: Annotated[
-        str | None, option("question", "The head that a tool's include or exclude answers.", metavar="HEAD")
+        str | None, Option("The head that a tool's include or exclude answers.", metavar="HEAD")
     ] = None,
-    final: Annotated[bool, option("final", "The answers are an adjudicator's rulings.")] = False,
-    overwrite: Annotated[bool, option("overwrite", "Also send the answers that may be outdated.")] = False,
+    final: Annotated[bool, Option("The answers are an adjudicator's rulings.")] = False,
+    overwrite: Annotated[bool, Option("Also send the answers that may be outdated.")] = False,
     ignore_column: Annotated[
-        list[str] | None, option("ignore-column", "A column that only looks like answers.", metavar="NAME")
+        list[str] | None, Option("A column that only looks like answers.", metavar="NAME")
     ] = None,
-    dry_run: Annotated[bool, option("dry-run", "Print what would change, and send nothing.")] = False,
+    dry_run: Annotated[bool, Option("Print what would change, and send nothing.")] = False,
     encoding: Encoding = None,
     target: TargetOptions,
 ) -> int:

@@ -7,7 +7,7 @@ from typing import Annotated
 
 import typer
 
-from stream_app.cli.command import option
+from stream_app.cli.command import Option
 from stream_app.cli.confirming import Yes, confirm
 from stream_app.cli.filters import lines_named
 from stream_app.cli.options import TargetOptions
@@ -27,7 +27,7 @@ async def withdraw(
         typer.Argument(help="Ids, exports or lists of ids, or - for stdin.", metavar="ID|FILE"),
     ] = None,
     *,
-    dry_run: Annotated[bool, option("dry-run", "List the ids, and send nothing.")] = False,
+    dry_run: Annotated[bool, Option("List the ids, and send nothing.")] = False,
     yes: Yes = False,
     encoding: Encoding = None,
     target: TargetOptions,
