@@ -8,7 +8,7 @@ import typer
 from stream_app.cli.command import as_command
 from stream_app.cli.help_pages import SHARED_OPTIONS, CommandPage, ProgramPage, help_all_option
 from stream_app.cli.jobs import COMMAND_GROUPS, JOBS, PROGRAM
-from stream_app.cli.streams import tolerate_lost_messages
+from stream_app.cli.terminal import tolerate_lost_messages
 from stream_app.runtime.tuning import tune_process
 
 cli = typer.Typer(

@@ -1,6 +1,5 @@
 """The `abstracts fetch` command, which gets works' missing abstracts from OpenAlex."""
 
-import asyncio
 import math
 from collections import Counter
 from functools import partial
@@ -12,12 +11,14 @@ from stream_app.cli.catalog import QUERY_SECONDS, ask_catalog, warn_of_unmatched
 from stream_app.cli.command import Option, OptionGroup, Setting
 from stream_app.cli.filters import FilterOptions, check_filters
 from stream_app.cli.options import TargetOptions
-from stream_app.cli.terminal import Progress, counted, say
+from stream_app.cli.terminal import Progress, counted, first_few, say
+from stream_app.export.batches import for_each
 from stream_app.kafka.writing import publisher
 from stream_app.records.text import bare_doi
 from stream_app.review.abstracts import fetching
 from stream_app.review.abstracts.fetching import FetchCounts, SkipReason, why_skipped
 from stream_app.review.abstracts.openalex import DEFAULT_URL, IDS_AT_ONCE, OpenAlexSettings, connect
+from stream_app.routing.routed import RoutedWork
 from stream_app.topology import ABSTRACTS, WORKS, with_topics
 from stream_app.triage.filters import Filters, Wanted
 from stream_app.triage.result import Route
@@ -25,8 +26,6 @@ from stream_app.triage.result import Route
 if TYPE_CHECKING:
     from stream_app.catalog.snapshot import Snapshot
 
-_WORKS_AT_ONCE: Final = 200
-_MAX_IDS_NAMED: Final = 5
 _ASKS_AGAIN: Final = "The next fetch asks again."
 
 
@@ -57,14 +56,14 @@ async def fetch(
             return 0
         topic = (await with_topics(deployment, ABSTRACTS)).topic(ABSTRACTS)
         counts = FetchCounts()
+
+        def on_progress() -> None:
+            progress.show(counts.works, len(dois), counted(counts.abstracts, "abstract"))
+
         async with (
             connect(settings, deployment.clock) as openalex,
             publisher(deployment.cluster.connection, topic) as sender,
         ):
-
-            def on_progress() -> None:
-                progress.show(counts.works, len(dois), counted(counts.abstracts, "abstract"))
-
             try:
                 with Progress("Fetching") as progress:
                     await fetching.fetch(dois, openalex, sender, counts, on_progress)
@@ -82,15 +81,15 @@ async def _choose(wanted: Wanted, top: int | None, again: bool, snapshot: "Snaps
     slots = selection.slots
     dois: dict[str, str] = {}
     skipped = Counter[SkipReason]()
+
+    def consider(work: RoutedWork) -> None:
+        if why := why_skipped(work, again=again):
+            skipped[why] += 1
+        else:
+            dois[work.id] = bare_doi(work.fields.doi)
+
     with Progress("Choosing") as progress:
-        for start in range(0, len(slots), _WORKS_AT_ONCE):
-            for work in snapshot.works(slots[start : start + _WORKS_AT_ONCE]):
-                if why := why_skipped(work, again=again):
-                    skipped[why] += 1
-                else:
-                    dois[work.id] = bare_doi(work.fields.doi)
-            progress.show(start, len(slots))
-            await asyncio.sleep(0)  # Lets Ctrl-C interrupt the loop.
+        await for_each(progress.track(snapshot.works(slots), len(slots)), consider)
     warn_of_unmatched(selection.unmatched)
     others = "".join(f", {skipped[why]:,} {why}" for why in SkipReason if skipped[why])
     say(f"{counted(len(slots), 'work')}: {len(dois):,} to ask for{others}.")
@@ -113,6 +112,4 @@ def _report(counts: FetchCounts, asked: int) -> None:
 
 
 def _listing(ids: list[str]) -> str:
-    """Count these works, and name the first few."""
-    first = ", ".join(ids[:_MAX_IDS_NAMED]) + ", …" * (len(ids) > _MAX_IDS_NAMED)
-    return f"{counted(len(ids), 'work')} ({first})"
+    return f"{counted(len(ids), 'work')} ({first_few(ids)})"

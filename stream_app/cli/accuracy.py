@@ -10,9 +10,8 @@ from stream_app.accuracy.plan import DOMAIN_FIELDS, parse_domains
 from stream_app.accuracy.topic import read_sample
 from stream_app.cli import report
 from stream_app.cli.command import Option, usage_errors
-from stream_app.cli.options import POLICY_HELP, TargetOptions, load_policy
-from stream_app.cli.rows import FormatOption, print_rows
-from stream_app.cli.task_options import TaskName
+from stream_app.cli.options import POLICY_HELP, TargetOptions, TaskName, load_policy
+from stream_app.cli.report import FormatOption, print_rows
 from stream_app.cli.terminal import say
 from stream_app.cli.waiting import resolve_waiting
 

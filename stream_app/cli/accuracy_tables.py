@@ -80,7 +80,9 @@ class _FigureTables:
         for row in rows:
             lines[what(row)][row.name][column(row)] = row
         by = [printable(rows[0].by)] if rows and rows[0].by else []
-        grid = report.table(["Figure", *by], [each for heading in columns for each in (heading, "Works")])
+        grid = report.empty_table(
+            ["Figure", *by], [each for heading in columns for each in (heading, "Works")]
+        )
         for text, domains in lines.items():
             for at, (name, figures) in enumerate(domains.items()):
                 domain = (

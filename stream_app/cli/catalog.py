@@ -11,6 +11,7 @@ from stream_app.cli.terminal import Progress, say
 from stream_app.errors import Failure
 from stream_app.stats.losses import deleted_topic
 from stream_app.topology import INSTITUTIONS, ROUTING, VENUES, Deployment
+from stream_app.triage.filters import Filters
 from stream_app.triage.result import Route
 
 if TYPE_CHECKING:
@@ -56,6 +57,20 @@ async def ask_catalog(
             catalog = await stack.enter_async_context(opened(Path(temporary)))
         with Progress("Updating the catalog") as progress:
             return await catalog.ask(ask, progress.show)
+
+
+async def query_catalog(
+    deployment: Deployment, data_dir: Path, query: Callable[["Snapshot"], _T], *filters: Filters
+) -> _T:
+    """Run a query over all routes within the time limit, and warn of names in `filters` that no work has."""
+
+    async def ask(snapshot: "Snapshot") -> _T:
+        with snapshot.time_limit(QUERY_SECONDS):
+            for each in filter(None, filters):
+                warn_of_unmatched(snapshot.unmatched(each, snapshot.passing(Filters())))
+            return query(snapshot)
+
+    return await ask_catalog(deployment, data_dir, ask)
 
 
 def warn_of_unmatched(names: Iterable[tuple[str, str]], where: str = "") -> None:

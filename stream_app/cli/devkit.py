@@ -11,7 +11,7 @@ import typer
 from stream_app.accuracy.topic import read_sample
 from stream_app.cli.command import Option, OptionGroup, usage_errors
 from stream_app.cli.options import EmbeddedOptions, Target, connection_options
-from stream_app.cli.rows import print_rows
+from stream_app.cli.report import print_rows
 from stream_app.cli.terminal import Progress, counted, say
 from stream_app.devkit.synthetic import paced, synthetic_works
 from stream_app.devkit.synthetic_verdicts import SLIP_RATE, SyntheticReview, parse_error_rates

@@ -1,6 +1,7 @@
 """The filters as options, for every command that takes them, and the lanes and topics that they name."""
 
 from collections.abc import Sequence
+from functools import partial
 from inspect import Parameter, Signature
 from pathlib import Path
 from typing import Annotated, Any, Final
@@ -9,7 +10,7 @@ from stream_app.accuracy.sample import Sample
 from stream_app.accuracy.topic import SampleReader, named
 from stream_app.cli.command import Option, OptionGroup
 from stream_app.cli.publish import Encoding
-from stream_app.cli.terminal import counted, say
+from stream_app.cli.terminal import counted, first_few, say
 from stream_app.cli.waiting import count_every_verdict
 from stream_app.export.earlier import read_earlier_exports
 from stream_app.kafka.cluster import Cluster, TopicInfo
@@ -18,7 +19,6 @@ from stream_app.policy.log import HALF_APPLIED, policy_log
 from stream_app.topology import Deployment, Topology, find
 from stream_app.triage.filters import FILTERS, Filters, Wanted
 
-_MAX_LINES_NAMED: Final = 5
 _PARAMETER_NAMES: Final = {name: name for name in FILTERS} | {"route": "on_route"}  # Commands have a `route`.
 
 
@@ -51,12 +51,8 @@ def _signature() -> Signature:
         text = f"{verb} the works of this export or list of ids."
         annotations[name] = Annotated[list[Path] | None, Option(text, metavar="FILE")]
     annotations["encoding"] = Encoding
-    return Signature(
-        [
-            Parameter(name, Parameter.KEYWORD_ONLY, default=None, annotation=each)
-            for name, each in annotations.items()
-        ]
-    )
+    parameter = partial(Parameter, kind=Parameter.KEYWORD_ONLY, default=None)
+    return Signature([parameter(name, annotation=each) for name, each in annotations.items()])
 
 
 parse_filters.__signature__ = _signature()  # type: ignore[attr-defined]
@@ -94,28 +90,15 @@ async def samples_in(deployment: Deployment, wanted: Wanted) -> list[Sample]:
     return [named(samples, name) for name in names]
 
 
-async def with_samples_read(deployment: Deployment, wanted: Wanted) -> Wanted:
-    """Turn the `sample` filter into a list of ids, for a command that does not ask the catalog."""
-    samples = await samples_in(deployment, wanted)
-    return wanted.among({work.id for sample in samples for work in sample.works}) if samples else wanted
-
-
 async def smallest_topic(deployment: Deployment, route: str, wanted: Wanted) -> tuple[TopicInfo, Wanted]:
     """Find the smallest topic that has the wanted works, with what is left to filter there.
 
     For one lane that is the lane's own topic, so its team needs no right to any other.
     """
-    cluster = deployment.cluster
-    topology = deployment.topology
-    lanes = [await find_lane(cluster, topology, lane) for lane in wanted.lanes]
+    lanes = [await find_lane(deployment.cluster, deployment.topology, lane) for lane in wanted.lanes]
     if len(lanes) == 1:
         return lanes[0], wanted.in_any_lane()
-    return (await find(cluster, topology, route)).topic(route), wanted
-
-
-def lines_named(lines: Sequence[int]) -> str:
-    """Name the first few of some lines of a file."""
-    return f"line {', '.join(map(str, lines[:_MAX_LINES_NAMED]))}{', …' * (len(lines) > _MAX_LINES_NAMED)}"
+    return (await find(deployment.cluster, deployment.topology, route)).topic(route), wanted
 
 
 def _ids_in(paths: Sequence[Path], encoding: str | None, verb: str, risk: str) -> set[str]:
@@ -123,5 +106,8 @@ def _ids_in(paths: Sequence[Path], encoding: str | None, verb: str, risk: str) -
     for name, ids, lines in exports:
         say(f"{name} names {counted(len(ids), 'work')} to {verb}.", style="dim" if ids else "yellow")
         if lines:
-            say(f"{name}: no id in {counted(len(lines), 'record')} ({lines_named(lines)}). {risk}", "yellow")
+            say(
+                f"{name}: no id in {counted(len(lines), 'record')} (line {first_few(lines)}). {risk}",
+                "yellow",
+            )
     return {work_id for export in exports for work_id in export.ids}

@@ -12,7 +12,7 @@ import typer
 from pydantic import SecretStr
 
 from stream_app.backup.file import reading
-from stream_app.cli.command import Option, OptionGroup, Setting
+from stream_app.cli.command import Option, OptionGroup, Setting, usage_errors
 from stream_app.cli.terminal import LogFormat, LogLevel, Progress, choose_format, say, set_up_logging
 from stream_app.devkit.broker import embedded_broker, has_broker
 from stream_app.devkit.jars import KAFKA_VERSION, JarSource
@@ -37,7 +37,10 @@ from stream_app.topology import (
     Topology,
     find,
 )
+from stream_app.triage.filters import sample_name
 from stream_app.triage.result import Route
+from stream_app.verdicts.questions import parse_questions
+from stream_app.verdicts.verdict import MAX_REVIEWERS
 
 DEFAULT_DATA_DIR: Final = platformdirs.user_data_path("metacan-stream")
 DEFAULT_CACHE_DIR: Final = platformdirs.user_cache_path("metacan-stream")
@@ -266,6 +269,28 @@ def role_of(destination: str, *, verdicts: bool) -> str:
             "--verdicts goes only with dead_letter. Try `metacan-stream verdicts export`"
         )
     return VERDICT_DEAD_LETTER if verdicts else destination
+
+
+@usage_errors()
+def _questions(texts: list[str]) -> list[str]:
+    questions = parse_questions(texts)
+    if not questions:
+        raise ValueError("should name at least one question")
+    return questions
+
+
+# A sample and a queue have these in common.
+ALL_QUESTIONS: Final = ["all"]
+_task_name: Final = usage_errors()(sample_name)
+
+TaskName = Annotated[
+    str,
+    typer.Argument(
+        help="Reviewers see it, so it should give no label away.", metavar="NAME", callback=_task_name
+    ),
+]
+Ask = Annotated[list[str], Option("The questions for people.", metavar="QUESTION,…", callback=_questions)]
+ReviewerCount = Annotated[int, Option("How many answer about each work.", min=1, max=MAX_REVIEWERS)]
 
 
 def load_policy(path: Path) -> Policy:

@@ -3,17 +3,14 @@
 from typing import TYPE_CHECKING, Final
 
 from stream_app.accuracy.plan import as_options
-from stream_app.cli.catalog import QUERY_SECONDS, ask_catalog, warn_of_unmatched
+from stream_app.cli.catalog import query_catalog
 from stream_app.cli.filters import FilterOptions, check_filters, warn_if_half_applied
-from stream_app.cli.options import TargetOptions
-from stream_app.cli.report import TableColumn
-from stream_app.cli.rows import FormatOption, print_rows
-from stream_app.cli.task_options import ALL_QUESTIONS, Ask, ReviewerCount, TaskName
+from stream_app.cli.options import ALL_QUESTIONS, Ask, ReviewerCount, TargetOptions, TaskName
+from stream_app.cli.report import FormatOption, TableColumn, print_rows
 from stream_app.cli.terminal import counted, say
 from stream_app.cli.waiting import count_every_verdict
 from stream_app.review.page.queues import Queue, Queues, new_queue
 from stream_app.topology import WORKS
-from stream_app.triage.filters import Filters
 from stream_app.triage.result import Route
 
 if TYPE_CHECKING:
@@ -40,18 +37,16 @@ async def open_queue(
 ) -> None:
     """Offer the works under some filters on the review page, the highest priority first."""
 
-    async def make(snapshot: "Snapshot") -> tuple[Queue, int]:
-        with snapshot.time_limit(QUERY_SECONDS):
-            warn_of_unmatched(snapshot.unmatched(wanted.filters, snapshot.passing(Filters())))
-            queue = new_queue(snapshot, name, wanted, ask, reviewers, deployment.clock.now())
-            return queue, int(snapshot.wanted(wanted).sum())
+    def make(snapshot: "Snapshot") -> tuple[Queue, int]:
+        queue = new_queue(snapshot, name, wanted, ask, reviewers, deployment.clock.now())
+        return queue, int(snapshot.wanted(wanted).sum())
 
     queues = Queues(target.topology)
     async with target.existing(WORKS, Route.REVIEW) as deployment:
         await queues.check_unused(deployment, name)
         await warn_if_half_applied(deployment.cluster, target.topology)
         await check_filters(deployment, wanted)
-        queue, works = await ask_catalog(deployment, target.embedded.data_dir, make)
+        queue, works = await query_catalog(deployment, target.embedded.data_dir, make, wanted.filters)
         await queues.put(deployment, name, queue)
     asking = f"{counted(len(ask), 'question')} for {counted(reviewers, 'reviewer')} each"
     say(
@@ -61,24 +56,18 @@ async def open_queue(
 
 async def list_queues(*, form: FormatOption = "table", target: TargetOptions) -> None:
     """List the open queues, with their filters and how many of their works nobody has answered."""
-
-    async def describe(snapshot: "Snapshot") -> list[dict[str, object]]:
-        with snapshot.time_limit(QUERY_SECONDS):
-            return [_row(queue, *queue.count(snapshot)) for queue in queues.values()]
-
     rows = []
     async with target.existing(Route.REVIEW) as deployment:
         queues = await Queues(target.topology).refresh(deployment.cluster)
         if queues:
             await count_every_verdict(deployment)
-            rows = await ask_catalog(deployment, target.embedded.data_dir, describe)
-    print_rows(
-        rows,
-        form,
-        _COLUMNS,
-        table=_TABLE,
-        if_empty="No queue is open. `metacan-stream queue open` opens one.",
-    )
+            rows = await query_catalog(
+                deployment,
+                target.embedded.data_dir,
+                lambda snapshot: [_row(queue, snapshot) for queue in queues.values()],
+            )
+    none_open = "No queue is open. `metacan-stream queue open` opens one."
+    print_rows(rows, form, _COLUMNS, table=_TABLE, if_empty=none_open)
 
 
 async def close(name: TaskName, *, target: TargetOptions) -> None:
@@ -88,19 +77,12 @@ async def close(name: TaskName, *, target: TargetOptions) -> None:
     say(f"Closed the queue {name}. Its verdicts stay.")
 
 
-def _row(queue: Queue, works: int, unreviewed: int) -> dict[str, object]:
+def _row(queue: Queue, snapshot: "Snapshot") -> dict[str, object]:
     filters = [as_options(queue.filters)]
     if queue.included is not None:
         filters.append(f"(among {counted(len(queue.included), 'id')})")
     if queue.excluded:
         filters.append(f"(without {counted(len(queue.excluded), 'id')})")
-    values = (
-        queue.name,
-        queue.opened,
-        works,
-        unreviewed,
-        queue.reviewers,
-        queue.questions,
-        " ".join(filters).strip(),
-    )
+    described = " ".join(filters).strip()
+    values = queue.name, queue.opened, *queue.count(snapshot), queue.reviewers, queue.questions, described
     return dict(zip(_COLUMNS, values, strict=True))

@@ -1,20 +1,19 @@
-"""The tables and paragraphs that reports are made of, for a person to read on standard output."""
+"""What commands print on standard output: rows in any format, and the tables that reports are made of."""
 
 import shutil
 import sys
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
 from datetime import datetime
-from typing import Final, NamedTuple, TypeVar
+from typing import Annotated, Final, Literal, NamedTuple, TypeVar
 
 from rich import box
 from rich.console import Console, Group, RenderableType
 from rich.table import Table
 from rich.text import Text
 
-from stream_app.cli.streams import discard
-from stream_app.cli.terminal import counted, printable
-from stream_app.files.rows import AnyRow, values_in
+from stream_app.cli.command import Option
+from stream_app.cli.terminal import counted, discard, printable
+from stream_app.files.rows import AnyRow, Format, values_in, write_rows
 from stream_app.routing.decide import Outcome
 from stream_app.stats.rows import Row
 from stream_app.stats.totals import LaneIds, Totals, largest_first
@@ -27,7 +26,7 @@ from stream_app.verdicts.progress import ReviewProgress
 CAVEAT: Final = Text(
     "These count unvalidated machine labels. They are not facts about research.", style="dim"
 )
-ROUTE_STYLES: Final[Mapping[str, str]] = {
+_ROUTE_STYLES: Final[Mapping[str, str]] = {
     Route.REVIEW: "yellow",
     Route.AUTO_ACCEPT: "green",
     Route.INSUFFICIENT_PAYLOAD: "blue",
@@ -54,13 +53,6 @@ MAIN_COLUMNS: Final = ("works", *Route, "review_rate")
 _PIPE_WIDTH: Final = 120
 
 
-@dataclass(frozen=True)
-class Unwrapped:
-    """A block whose lines are never wrapped, because someone will paste them."""
-
-    text: Text
-
-
 class TableColumn(NamedTuple):
     """A column of a table: its name in the rows, its heading, and a format such as `.1%` for its values."""
 
@@ -69,22 +61,41 @@ class TableColumn(NamedTuple):
     spec: str = ""
 
 
-Block = RenderableType | Unwrapped | None
+Block = RenderableType | None
 _Move = TypeVar("_Move", bound=tuple[str, ...])
+FormatOption = Annotated[
+    Literal["table", "jsonl", "csv"], Option("jsonl and csv have every column.", name="format")
+]
 
 
 def show(*blocks: Block) -> None:
-    """Print blocks with a blank line between them. A block that is None is left out."""
+    """Print blocks with a blank line between them. None is left out, and `no_wrap` text stays whole."""
     console = _Console(width=width(), markup=False, highlight=False, emoji=False)
     if sys.stdout.isatty():
         console.print()
     for index, block in enumerate(block for block in blocks if block is not None):
         if index:
             console.print()
-        if isinstance(block, Unwrapped):
-            console.print(block.text, soft_wrap=True)
-        else:
-            console.print(block, crop=False)
+        console.print(block, crop=False, soft_wrap=isinstance(block, Text) and block.no_wrap)
+
+
+def print_rows(
+    rows: Iterable[AnyRow],
+    form: Format,
+    columns: Sequence[str] = (),
+    *,
+    table: Sequence[TableColumn] = (),
+    if_empty: str = "There are none.",
+) -> None:
+    """Print rows. JSON Lines has each whole row, and CSV has the `columns`.
+
+    A table has those too, unless `table` gives it others. Without rows it is the sentence `if_empty`.
+    """
+    if form == "table":
+        shown = table or [TableColumn(name, name.replace("_", " ").capitalize()) for name in columns]
+        show(tabulate(rows, shown) or Text(if_empty))
+    else:
+        write_rows(sys.stdout.buffer, rows, form, columns)
 
 
 def width() -> int:
@@ -97,7 +108,12 @@ def heading(text: str) -> Text:
     return Text(text, style="bold")
 
 
-def table(text_columns: Sequence[str], number_columns: Sequence[str] = ()) -> Table:
+def coloured(name: str) -> Text:
+    """Show a route's name in its colour, or a reason in the colour of its route."""
+    return Text(name, _ROUTE_STYLES.get(ROUTE_OF_REASON.get(name, name), ""))
+
+
+def empty_table(text_columns: Sequence[str], number_columns: Sequence[str] = ()) -> Table:
     """Build an empty table, in which long text wraps and a number is never cut."""
     grid = Table(
         box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True, caption_justify="left"
@@ -109,10 +125,30 @@ def table(text_columns: Sequence[str], number_columns: Sequence[str] = ()) -> Ta
     return grid
 
 
+def table(
+    text_columns: Sequence[str], number_columns: Sequence[str], rows: Iterable[Iterable[object]]
+) -> Table | None:
+    """Build a table of these cells, or None if there are no rows. Each cell is formatted by its type."""
+    grid = empty_table(text_columns, number_columns)
+    for row in rows:
+        grid.add_row(*map(_cell, row))
+    return grid if grid.rows else None
+
+
+def pairs(values: Mapping[str, object]) -> Table:
+    """Build a list of names and their values."""
+    grid = Table.grid(padding=(0, 2))
+    grid.add_column(style="dim", no_wrap=True)
+    grid.add_column(overflow="fold")
+    for name, value in values.items():
+        grid.add_row(_cell(name), _cell(value))
+    return grid
+
+
 def tabulate(rows: Iterable[AnyRow], columns: Sequence[TableColumn]) -> Table | None:
     """Build a table of rows, or None if there are none. Columns of numbers are aligned to the right."""
     lines = [values_in(row, (column.name for column in columns)) for row in rows]
-    grid = table([])
+    grid = empty_table([])
     for at, column in enumerate(columns):
         if all(line[at] is None or type(line[at]) in (int, float) for line in lines):
             grid.add_column(column.heading, justify="right", no_wrap=True)
@@ -129,7 +165,7 @@ def confusion_matrix(corner: str, labels: Iterable[str], cells: Mapping[tuple[st
     It may run past the edge of a narrow terminal, which would otherwise cut its figures.
     """
     used = [label for label in labels if any(label in pair for pair in cells)]
-    grid = table([corner], [str(at + 1) for at in range(len(used))])
+    grid = empty_table([corner], [str(at + 1) for at in range(len(used))])
     for number, label in enumerate(used, 1):
         texts = (
             Text(cells[label, other], "bold" * (label == other))
@@ -148,7 +184,12 @@ def totals(found: Totals, topic_ids: LaneIds) -> Iterable[Block]:
     yield heading(f"In all: {counted(found.all_works.works, 'work')}, {letters}")
     yield routes({route: getattr(found.all_works, route) for route in Route})
     yield from lanes(found, topic_ids)
-    yield _reasons(found.reasons)
+    reasons = [reason for reason in ROUTE_OF_REASON if found.reasons.get(reason)]
+    yield table(
+        ["Reason (a work can have several)"],
+        ["Works"],
+        ((coloured(each), found.reasons[each]) for each in reasons),
+    )
     yield counts("Dead-letter code", "Messages", found.dead_letter_codes)
     yield counts("Warning", "Works", found.warnings)
     yield Text(unordered(found.unordered), "yellow") if found.unordered else None
@@ -182,24 +223,20 @@ def incomplete_lane(lane: str, missing: int) -> str:
 
 def changes(found: Changes, lane_names: Iterable[str], before: str, after: str) -> Iterable[Block]:
     """Build the blocks that compare two policies. `before` and `after` are the headings of their columns."""
-    grid = table(["Route"], [before, after, "Change"])
+    by_route = []
     for route in Route:
         old = found.before[route]
         new = found.after[route]
-        grid.add_row(
-            Text(route, ROUTE_STYLES[route]), f"{old:,}", f"{new:,}", f"{new - old:+,}" if new != old else "0"
-        )
-    yield grid
+        by_route.append((coloured(route), old, new, f"{new - old:+,}" if new != old else "0"))
+    yield table(["Route"], [before, after, "Change"], by_route)
     yield moves(found.moves, "Why")
-    grid = table(["Lane"], [before, "Join", "Leave", after])
+    by_lane = []
     for lane in sorted({*lane_names, *found.leave}):
         stay = found.stay[lane]
         join = found.join[lane]
         leave = found.leave[lane]
-        grid.add_row(
-            Text(printable(lane)), *(f"{works:,}" for works in (stay + leave, join, leave, stay + join))
-        )
-    yield grid if grid.rows else None
+        by_lane.append((lane, stay + leave, join, leave, stay + join))
+    yield table(["Lane"], [before, "Join", "Leave", after], by_lane)
 
 
 def unordered(versions: int) -> str:
@@ -214,31 +251,23 @@ def unordered(versions: int) -> str:
 def routes(works: Mapping[str, int]) -> Block:
     """Build the table of works by route, or None if there are no works."""
     whole = sum(works.values())
-    if not whole:
-        return None
-    grid = table(["Route"], ["Works", "Share"])
-    for route in Route:
-        count = works.get(route, 0)
-        grid.add_row(Text(route, ROUTE_STYLES[route]), f"{count:,}", f"{count / whole:.1%}")
-    return grid
+    rows = ((coloured(route), works[route], f"{works[route] / whole:.1%}") for route in Route)
+    return table(["Route"], ["Works", "Share"], rows) if whole else None
 
 
 def moves(works: Mapping[_Move, int], *further_columns: str) -> Block:
     """Tabulate changes of route. Each key is the old route, the new one, and a cell per further column."""
     if not works:
         return Text("No work changes its route.")
-    grid = table(["From", "To", *further_columns], ["Works"])
+    grid = empty_table(["From", "To", *further_columns], ["Works"])
     for move in sorted(works, key=lambda move: (-works[move], move)):
-        grid.add_row(*(Text(cell, ROUTE_STYLES.get(cell, "")) for cell in move), f"{works[move]:,}")
+        grid.add_row(*(Text(cell, _ROUTE_STYLES.get(cell, "")) for cell in move), f"{works[move]:,}")
     return Group(Text(f"A change of route for {counted(sum(works.values()), 'work')}:"), grid)
 
 
 def counts(what: str, unit: str, numbers: Mapping[str, int]) -> Block:
     """Build a table of counts by name, with the largest first, or None if there are none."""
-    grid = table([what], [unit])
-    for name, number in largest_first(numbers).items():
-        grid.add_row(Text(printable(name)), f"{number:,}")
-    return grid if grid.rows else None
+    return table([what], [unit], largest_first(numbers).items())
 
 
 def name_table(
@@ -254,7 +283,7 @@ def name_table(
     return tabulate(named, [TableColumn("name", title), *figures])
 
 
-def _cell(value: object, spec: str) -> Text:
+def _cell(value: object, spec: str = "") -> Text:
     match value:
         case None:
             return Text("–")
@@ -278,11 +307,3 @@ class _Console(Console):
 
     def on_broken_pipe(self) -> None:
         discard(sys.stdout.fileno())
-
-
-def _reasons(works: Mapping[str, int]) -> Block:
-    grid = table(["Reason (a work can have several)"], ["Works"])
-    for reason, route in ROUTE_OF_REASON.items():
-        if works.get(reason):
-            grid.add_row(Text(reason, ROUTE_STYLES[route]), f"{works[reason]:,}")
-    return grid if grid.rows else None

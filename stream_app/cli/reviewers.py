@@ -8,11 +8,9 @@ from yarl import URL
 
 from stream_app.cli.command import Option, Setting
 from stream_app.cli.options import TargetOptions
-from stream_app.cli.report import TableColumn
-from stream_app.cli.rows import FormatOption, print_rows
+from stream_app.cli.report import FormatOption, TableColumn, print_rows
 from stream_app.cli.serve import PublicUrl
-from stream_app.cli.streams import discard
-from stream_app.cli.terminal import say
+from stream_app.cli.terminal import discard, say
 from stream_app.errors import Failure
 from stream_app.records.refusal import Refusal
 from stream_app.review.page.reviewers import Reviewer, Reviewers
@@ -96,11 +94,7 @@ def _describe(base: LinkBase, *, viewer: bool) -> None:
         say("The address is not https, so the token and all it opens will travel unencrypted.", "yellow")
 
 
-async def list_reviewers(
-    *,
-    form: FormatOption = "table",
-    target: TargetOptions,
-) -> None:
+async def list_reviewers(*, form: FormatOption = "table", target: TargetOptions) -> None:
     """List the reviewers and the viewers, with those whose links were revoked."""
     async with target.existing(WORKS) as deployment:
         reviewers = await Reviewers(target.topology).refresh(deployment.cluster)
@@ -110,14 +104,9 @@ async def list_reviewers(
     print_rows(rows, form, _COLUMNS, table=_TABLE, if_empty=nobody)
 
 
-def _shown(reviewer: Reviewer) -> dict[str, str]:
+def _shown(reviewer: Reviewer) -> dict[str, object]:
     link = f"revoked {reviewer.revoked:%Y-%m-%d %H:%M}" if reviewer.revoked else "works"
-    return {
-        "name": reviewer.name,
-        "role": reviewer.role,
-        "added": f"{reviewer.added:%Y-%m-%d %H:%M}",
-        "link": link,
-    }
+    return {"name": reviewer.name, "role": reviewer.role, "added": reviewer.added, "link": link}
 
 
 async def revoke(name: Name, *, target: TargetOptions) -> None:

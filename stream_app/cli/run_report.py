@@ -15,7 +15,7 @@ from rich.text import Text
 from stream_app.cli import report
 from stream_app.cli.options import Target
 from stream_app.cli.report import Block
-from stream_app.cli.terminal import counted, printable
+from stream_app.cli.terminal import counted, printable, tally
 from stream_app.policy.lanes import lane_ids_of
 from stream_app.records.vocabulary import ReviewStatus
 from stream_app.routing.decide import Outcome
@@ -56,17 +56,12 @@ async def log_activity(run: Run) -> NoReturn:
 
 
 def _describe(outcomes: Counter[str]) -> str:
-    parts = [
-        f"{outcomes[outcome]:,} {outcome}"
-        for outcome in Outcome
-        if outcomes[outcome] or outcome in _ALWAYS_SHOWN
-    ]
-    return f"{counted(outcomes.total(), 'record')}: {', '.join(parts)}"
+    shown = (outcome for outcome in Outcome if outcomes[outcome] or outcome in _ALWAYS_SHOWN)
+    return f"{counted(outcomes.total(), 'record')}: {tally(outcomes, shown)}"
 
 
 def _describe_verdicts(outcomes: Counter[str]) -> str:
-    parts = (f"{outcomes[outcome]:,} {outcome}" for outcome in OUTCOMES)
-    return f"{counted(outcomes.total(), 'verdict')}: {', '.join(parts)}"
+    return f"{counted(outcomes.total(), 'verdict')}: {tally(outcomes, OUTCOMES)}"
 
 
 async def show_summary(target: Target, run: Run, titles: Mapping[str, str | None]) -> None:
@@ -93,7 +88,7 @@ async def show_summary(target: Target, run: Run, titles: Mapping[str, str | None
 
 
 def _works(entries: Mapping[str, LedgerEntry], titles: Mapping[str, str | None]) -> Block:
-    grid = report.table(["Work", "Route", "Reasons"], ["Priority"])
+    grid = report.empty_table(["Work", "Route", "Reasons"], ["Priority"])
     _, route_column, reasons_column, _ = grid.columns
     route_column.no_wrap = reasons_column.no_wrap = True
     in_file_order = [work_id for work_id in {**titles, **entries} if work_id in entries]
@@ -103,7 +98,7 @@ def _works(entries: Mapping[str, LedgerEntry], titles: Mapping[str, str | None])
         work = Text.assemble(work_id, " ", title)
         version = entries[work_id].version
         if version:
-            route = Text(version.facts.route, report.ROUTE_STYLES[version.facts.route])
+            route = report.coloured(version.facts.route)
             priority = "" if version.priority is None else f"{version.priority:.2f}"
             grid.add_row(work, route, "\n".join(version.facts.reasons), priority)
         else:
@@ -132,7 +127,7 @@ def _next_steps(target: Target, progress: ReviewProgress, *, has_dead_letters: b
         for why, how in steps.items()
         if how
     ]
-    return report.Unwrapped(Text("\n").join([report.heading("Try next"), *lines]))
+    return Text("\n", no_wrap=True).join([report.heading("Try next"), *lines])  # Someone will paste them.
 
 
 def _program() -> str:

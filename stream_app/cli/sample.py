@@ -1,43 +1,33 @@
 """The `sample` commands, which draw a random sample of works for people to judge, and show its progress."""
 
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from typing import TYPE_CHECKING, Annotated, Final
 
 from rich.text import Text
 
-from stream_app.accuracy.answers import (
-    AnswerReader,
-    SampleProgress,
-    Stage,
-    StratumProgress,
-    progress_of,
-    stage_of,
-)
+from stream_app.accuracy import answers
+from stream_app.accuracy.answers import AnswerReader, SampleProgress, Stage, StratumProgress
 from stream_app.accuracy.plan import MAX_SIZE, Allocation, DrawPlan, Split, as_options, parse_strata
-from stream_app.accuracy.sample import Stratum
 from stream_app.accuracy.topic import SampleReader, read_sample, store
 from stream_app.cli import report
-from stream_app.cli.catalog import QUERY_SECONDS, ask_catalog, warn_of_unmatched
+from stream_app.cli.catalog import query_catalog
 from stream_app.cli.command import Option, OptionGroup, usage_errors
 from stream_app.cli.filters import FilterOptions, check_filters
-from stream_app.cli.options import TargetOptions
-from stream_app.cli.report import Block
-from stream_app.cli.rows import FormatOption, print_rows
-from stream_app.cli.task_options import ALL_QUESTIONS, Ask, ReviewerCount, TaskName
-from stream_app.cli.terminal import counted, printable, say
+from stream_app.cli.options import ALL_QUESTIONS, Ask, ReviewerCount, TargetOptions, TaskName
+from stream_app.cli.report import Block, FormatOption, print_rows
+from stream_app.cli.terminal import counted, say
 from stream_app.cli.waiting import count_every_verdict
+from stream_app.files.rows import values_in
 from stream_app.topology import WORKS
-from stream_app.triage.filters import Filters, Wanted
+from stream_app.triage.filters import Wanted
 from stream_app.triage.result import Route
 
 if TYPE_CHECKING:
     from stream_app.accuracy.drawing import Draw
-    from stream_app.catalog.snapshot import Snapshot
 
 _BY_ROUTE: Final = ["route"]
 _TYPICAL_SHARES: Final = (0.01, 0.05, 0.2, 0.5)
-_STAGES: Final = [stage.title() for stage in Stage]
 _LIST_COLUMNS: Final = (
     *StratumProgress.__struct_fields__,
     "time",
@@ -47,8 +37,8 @@ _LIST_COLUMNS: Final = (
     "questions",
 )
 _WORK_COLUMNS: Final = ("id", "stratum", "probability", "population", "route", "progress")
-_LEGEND: Final = (
-    "A work is finished once each question has a ruling, or the same answer from enough reviewers."
+_LEGEND: Final = Text(
+    "A work is finished once each question has a ruling, or the same answer from enough reviewers.", "dim"
 )
 
 
@@ -80,26 +70,30 @@ async def draw(
     from stream_app.accuracy.drawing import check_can_draw, draw_sample
 
     every_filter = [wanted.filters, *(split.filters for split in plan.splits)]
-
-    async def draw_from(snapshot: "Snapshot") -> "Draw":
-        with snapshot.time_limit(QUERY_SECONDS):
-            for filters in filter(None, every_filter):
-                warn_of_unmatched(snapshot.unmatched(filters, snapshot.passing(Filters())))
-            return draw_sample(snapshot, name, plan, wanted, deployment.clock.now(), dry_run=dry_run)
-
     async with target.existing(WORKS, Route.REVIEW) as deployment:
         await check_can_draw(deployment, name)
         for filters in every_filter:
             await check_filters(deployment, Wanted(filters))
         if Split("status") in plan.splits:
             await count_every_verdict(deployment)
-        drawn = await ask_catalog(deployment, target.embedded.data_dir, draw_from)
+        drawn = await query_catalog(
+            deployment,
+            target.embedded.data_dir,
+            lambda snapshot: draw_sample(
+                snapshot, name, plan, wanted, deployment.clock.now(), dry_run=dry_run
+            ),
+            *every_filter,
+        )
         if not dry_run:
             await store(deployment, drawn.sample)
     design = drawn.sample.design
+    strata = (
+        (each.name, each.population, each.size, f"{each.size / each.population:.3g}")
+        for each in design.strata
+    )
     report.show(
         report.heading(f"{counted(design.size, 'work')} of {design.population:,}"),
-        _strata(design.strata),
+        report.table(["Stratum"], ["Works", "Drawn", "Probability"], strata),
         *_precision(drawn),
     )
     if dry_run:
@@ -110,60 +104,39 @@ async def draw(
         say(f"For its sheet: metacan-stream {sheet}")
 
 
-async def list_samples(
-    *,
-    form: FormatOption = "table",
-    target: TargetOptions,
-) -> None:
+async def list_samples(*, form: FormatOption = "table", target: TargetOptions) -> None:
     """List the samples, with the progress of each."""
     async with target.existing(Route.REVIEW) as deployment:
         samples = [*(await SampleReader(deployment).read()).values()]
         await count_every_verdict(deployment)
         resolutions = await AnswerReader(deployment).resolutions(samples) if samples else {}
-    rows = [progress_of(sample, resolutions) for sample in samples]
+    rows = [answers.progress_of(sample, resolutions) for sample in samples]
     if form == "table" and rows:
         names = [f"{row.name}{' (synthetic answers)' * row.synthetic}" for row in rows]
-        report.show(_progress("Sample", zip(names, rows, strict=True)), Text(_LEGEND, "dim"))
+        report.show(_progress("Sample", zip(names, rows, strict=True)), _LEGEND)
     else:
-        print_rows(
-            rows,
-            form,
-            _LIST_COLUMNS,
-            if_empty="There is no sample yet. `metacan-stream sample draw` draws one.",
-        )
+        none_yet = "There is no sample yet. `metacan-stream sample draw` draws one."
+        print_rows(rows, form, _LIST_COLUMNS, if_empty=none_yet)
 
 
-async def show(
-    name: TaskName,
-    *,
-    form: FormatOption = "table",
-    target: TargetOptions,
-) -> None:
+async def show(name: TaskName, *, form: FormatOption = "table", target: TargetOptions) -> None:
     """Print a sample's design and progress. With jsonl or csv, list its works and their probabilities."""
     async with target.existing() as deployment:
         sample = await read_sample(deployment, name)
         await count_every_verdict(deployment)
         resolutions = await AnswerReader(deployment).resolutions([sample])
-    progress = progress_of(sample, resolutions)
+    progress = answers.progress_of(sample, resolutions)
     if form == "table":
         strata = _progress("Stratum", ((each.name, each) for each in progress.strata))
-        report.show(_heading(progress), _design(progress), strata, Text(_LEGEND, "dim"))
+        report.show(*_design(progress), strata, _LEGEND)
         return
     populations = {stratum.name: stratum.population for stratum in sample.design.strata}
     rows = []
     for work in sample.works:
-        stage = stage_of(resolutions.get(work.id), sample.design)
+        stage = answers.stage_of(resolutions.get(work.id), sample.design)
         values = work.id, work.stratum, work.probability, populations[work.stratum], work.route, stage
         rows.append(dict(zip(_WORK_COLUMNS, values, strict=True)))
     print_rows(rows, form, _WORK_COLUMNS)
-
-
-def _strata(strata: Sequence[Stratum]) -> Block:
-    grid = report.table(["Stratum"], ["Works", "Drawn", "Probability"])
-    for each in strata:
-        cells = f"{each.population:,}", f"{each.size:,}", f"{each.size / each.population:.3g}"
-        grid.add_row(Text(printable(each.name)), *cells)
-    return grid
 
 
 def _precision(drawn: "Draw") -> Iterable[Block]:
@@ -171,7 +144,7 @@ def _precision(drawn: "Draw") -> Iterable[Block]:
 
     domains = {"Of accepted works": drawn.size_of_accepted, "Of all works": drawn.size_of_all}
     sizes = {heading: size for heading, size in domains.items() if size is not None}
-    grid = report.table(["If the share is"], [*sizes])
+    grid = report.empty_table(["If the share is"], [*sizes])
     for share in _TYPICAL_SHARES:
         spans = (
             "exact" if math.isinf(n) else "{:.1%} to {:.1%}".format(*interval(share, n))
@@ -183,31 +156,22 @@ def _precision(drawn: "Draw") -> Iterable[Block]:
     yield Text("A teacher's precision and recall on a rare head rest on far fewer works.", "dim")
 
 
-def _heading(progress: SampleProgress) -> Block:
+def _design(progress: SampleProgress) -> Iterable[Block]:
     synthetic = ", with synthetic answers" * progress.synthetic
-    return report.heading(
+    yield report.heading(
         f"{progress.name}: {progress.finished:,} of {progress.size:,} works finished{synthetic}"
     )
-
-
-def _design(progress: SampleProgress) -> Block:
-    grid = report.table(["", ""])
-    grid.show_header = False
-    for fact, value in {
+    facts = {
         "Drawn": f"{progress.time:%Y-%m-%d %H:%M} UTC, from {counted(progress.population, 'work')}",
         "Filters": as_options(progress.filters) or "none",
         "Strata": f"{', '.join(progress.stratified_by)}, with {progress.allocation} allocation",
         "Seed": str(progress.seed),
-        "Questions": ", ".join(progress.questions),
+        "Questions": progress.questions,
         "Reviewers": f"{progress.reviewers} for each work",
-    }.items():
-        grid.add_row(Text(fact, "dim"), Text(printable(value)))
-    return grid
+    }
+    yield report.pairs(facts)
 
 
-def _progress(what: str, rows: Iterable[tuple[str, StratumProgress]]) -> Block:
-    grid = report.table([what], ["Works", "Drawn", *_STAGES])
-    for name, each in rows:
-        counts = each.population, each.size, *(getattr(each, stage) for stage in Stage)
-        grid.add_row(Text(printable(name)), *(f"{count:,}" for count in counts))
-    return grid
+def _progress(what: str, named: Iterable[tuple[str, StratumProgress]]) -> Block:
+    rows = ((name, each.population, each.size, *values_in(each, Stage)) for name, each in named)
+    return report.table([what], ["Works", "Drawn", *map(str.title, Stage)], rows)

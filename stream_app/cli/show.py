@@ -7,15 +7,13 @@ from typing import TYPE_CHECKING, Annotated, Literal
 import msgspec
 import typer
 from rich.console import Group
-from rich.table import Table
 from rich.text import Text
 
 from stream_app.cli import report
-from stream_app.cli.catalog import QUERY_SECONDS, ask_catalog
+from stream_app.cli.catalog import query_catalog
 from stream_app.cli.command import Option, usage_errors
 from stream_app.cli.options import TargetOptions
-from stream_app.cli.report import Block
-from stream_app.cli.rows import print_rows
+from stream_app.cli.report import Block, print_rows
 from stream_app.cli.terminal import counted, printable, say
 from stream_app.cli.waiting import count_every_verdict
 from stream_app.errors import Denied, Failure
@@ -29,8 +27,6 @@ from stream_app.verdicts.results import ballots_of
 
 if TYPE_CHECKING:
     from stream_app.catalog.details import Details
-    from stream_app.catalog.snapshot import Snapshot
-    from stream_app.routing.routed import RoutedWork
 
 
 async def show(
@@ -47,20 +43,16 @@ async def show(
     with usage_errors("ID "):
         reference = Reference.parse(work)
 
-    async def find(snapshot: "Snapshot") -> list["RoutedWork"]:
-        with snapshot.time_limit(QUERY_SECONDS):
-            if works := reference.find(snapshot):
-                return works
-        raise _NotFound(reference.why_not_found(snapshot))
-
     async with target.existing(Route.REVIEW) as deployment:
         await count_every_verdict(deployment)
-        try:
-            works = await ask_catalog(deployment, target.embedded.data_dir, find)
-        except _NotFound as missing:
-            if reference.id and await _ballots(deployment, reference.id):
-                raise Failure(f"{missing} Its verdicts are kept, and `verdicts export` has them.") from None
-            raise
+        works = await query_catalog(
+            deployment,
+            target.embedded.data_dir,
+            lambda snapshot: reference.find(snapshot) or reference.why_not_found(snapshot),
+        )
+        if isinstance(works, str):
+            has_verdicts = bool(reference.id and await _ballots(deployment, reference.id))
+            raise Failure(works + " Its verdicts are kept, and `verdicts export` has them." * has_verdicts)
         if len(works) > 1:
             say(f"That DOI belongs to {counted(len(works), 'work')}.", "yellow")
         for each in works:
@@ -72,10 +64,6 @@ async def show(
                 print_rows([msgspec.structs.asdict(details) | {"verdicts": verdicts}], form)
             else:
                 report.show(*_blocks(details), *_review(details.resolution, ballots))
-
-
-class _NotFound(Failure):
-    """The catalog has no such work."""
 
 
 async def _ballots(deployment: Deployment, work_id: str) -> list[Ballot] | None:
@@ -90,7 +78,7 @@ async def _ballots(deployment: Deployment, work_id: str) -> list[Ballot] | None:
 def _review(resolution: Resolution | None, ballots: list[Ballot] | None) -> Iterator[Block]:
     if resolution:
         yield report.heading(f"Review: {resolution.status}{' (synthetic answers)' * resolution.synthetic}")
-        grid = report.table(["Question", "People", "Status"], ["Reviewers"])
+        grid = report.empty_table(["Question", "People", "Status"], ["Reviewers"])
         for question, each in resolution.answers.items():
             style = "yellow" if each.answer is None else None
             grid.add_row(
@@ -100,7 +88,7 @@ def _review(resolution: Resolution | None, ballots: list[Ballot] | None) -> Iter
         if ballots is None:
             yield Text("Each reviewer's answers need the right to read the ballots.", "dim")
     if ballots:
-        grid = report.table(["Reviewer", "When (UTC)", "Answers and note"])
+        grid = report.empty_table(["Reviewer", "When (UTC)", "Answers and note"])
         for ballot in ballots:
             who = f"{ballot.reviewer}{' (ruling)' * ballot.final}{' (synthetic)' * ballot.synthetic}"
             answers = [
@@ -118,21 +106,22 @@ def _blocks(work: "Details") -> Iterator[Block]:
     yield _facts(work)
     yield Text(printable(work.abstract)) if work.abstract else None
     yield _labels(work)
-    points = _pairs({point.name: Text(printable(point.why)) for point in work.explanation.points})
+    points = report.pairs({point.name: point.why for point in work.explanation.points})
     yield Group(Text(printable(work.explanation.verdict), "bold"), points)
     yield Text("The labels are unvalidated machine labels.", "dim") if work.labels else None
 
 
-def _facts(work: "Details") -> Table:
+def _facts(work: "Details") -> Block:
     since = f" since {datetime.fromisoformat(work.since):%Y-%m-%d %H:%M:%S} UTC" if work.since else ""
     facts = {
+        "Route": Text.assemble(report.coloured(work.route), since),
         "Priority": None if work.priority is None else f"{work.priority:.2f}",
         "Review": work.status,
         "Lanes": ", ".join(work.lanes),
         "Revision": f"{work.revision}, under policy {work.policy}",
         "Synthetic": "yes" * work.synthetic,
         "Authors": "; ".join(work.authors),
-        "Year": work.year,
+        "Year": None if work.year is None else str(work.year),
         "Venue": work.venue,
         "DOI": work.doi,
         "Type": work.type,
@@ -142,25 +131,14 @@ def _facts(work: "Details") -> Table:
         "Institutions": "; ".join(work.institutions),
         "Funders": "; ".join(work.funders),
         "Keywords": "; ".join(work.keywords),
-        "Citations": None if work.citations is None else f"{work.citations:,}",
+        "Citations": work.citations,
         "Model": work.model_version,
     }
-    route = Text.assemble((work.route, report.ROUTE_STYLES[work.route]), since)
-    known = {name: Text(printable(str(value))) for name, value in facts.items() if value not in (None, "")}
-    return _pairs({"Route": route} | known)
-
-
-def _pairs(values: dict[str, Text]) -> Table:
-    grid = Table.grid(padding=(0, 2))
-    grid.add_column(style="dim", no_wrap=True)
-    grid.add_column(overflow="fold")
-    for name, value in values.items():
-        grid.add_row(Text(printable(name)), value)
-    return grid
+    return report.pairs({name: value for name, value in facts.items() if value not in (None, "")})
 
 
 def _labels(work: "Details") -> Block:
-    grid = report.table(["Question", "Codex", "Gemma", ""])
+    grid = report.empty_table(["Question", "Codex", "Gemma", ""])
     for each in work.labels:
         is_unknown = each.gemma is None  # They differ, and the record does not say how.
         differ = is_unknown or each.codex not in (None, each.gemma)

@@ -5,7 +5,6 @@ import sys
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from datetime import timedelta
-from enum import StrEnum
 from typing import Annotated, Any, Final, Literal
 
 import msgspec
@@ -13,12 +12,11 @@ import typer
 from rich.text import Text
 
 from stream_app.cli import report
-from stream_app.cli.catalog import QUERY_SECONDS, ask_catalog, warn_of_unmatched
+from stream_app.cli.catalog import query_catalog
 from stream_app.cli.command import Option, OptionGroup, usage_errors
 from stream_app.cli.filters import check_filters, parse_filters, warn_if_half_applied
 from stream_app.cli.options import Target, TargetOptions
-from stream_app.cli.report import Block, TableColumn
-from stream_app.cli.rows import FormatOption, print_rows
+from stream_app.cli.report import Block, FormatOption, TableColumn, print_rows
 from stream_app.cli.terminal import counted, printable
 from stream_app.cli.waiting import count_every_verdict
 from stream_app.files.rows import Format
@@ -28,8 +26,8 @@ from stream_app.stats.reader import ChangelogReader, changelog_reader
 from stream_app.stats.rows import COLUMNS, FIGURES, Ratio, Row
 from stream_app.stats.table import ENOUGH_WORKS
 from stream_app.stats.totals import Agreement, LaneIds, Totals
-from stream_app.topology import FORWARDING, INSTITUTIONS, TOTALS, VENUES, WORKS
-from stream_app.triage.filters import COUNTED_BY, Filters, Wanted, counted_by
+from stream_app.topology import FORWARDING, TOTALS, WORKS
+from stream_app.triage.filters import COUNTED_BY, Wanted, counted_by
 from stream_app.triage.result import Route
 from stream_app.verdicts.progress import ReviewProgress, review_progress
 
@@ -49,14 +47,6 @@ _AGREEMENT_COLUMNS: Final = (
     TableColumn("kappa", "Kappa"),
     TableColumn("ac1", "AC1"),
 )
-
-
-class Subject(StrEnum):
-    """What `stats` can print besides the totals."""
-
-    VENUES = VENUES
-    INSTITUTIONS = INSTITUTIONS
-    AGREEMENT = "agreement"
 
 
 @dataclass
@@ -86,7 +76,8 @@ class RowOrder:
 async def stats(
     context: typer.Context,
     subject: Annotated[
-        Subject | None, typer.Argument(help="Without one, the totals.", metavar="TABLE")
+        Literal["venues", "institutions", "agreement"] | None,
+        typer.Argument(help="Without one, the totals.", metavar="TABLE"),
     ] = None,
     *,
     by: Annotated[
@@ -110,7 +101,7 @@ async def stats(
     ]
     if given:
         raise typer.BadParameter(f"{given[0]} needs --by, as in `stats --by venue`")
-    tables = [subject] if subject and subject is not Subject.AGREEMENT else []
+    tables = [subject] if subject and subject != "agreement" else []
     words = clean_text(search[-1])
     if not tables and (words or order != RowOrder(order.top)):
         raise typer.BadParameter("--sort, --order and --search need venues or institutions, or --by")
@@ -124,7 +115,7 @@ async def stats(
             await reader.measure_throughput()
             topic_ids = await lane_ids_of(deployment)
             _print_totals(reader, topic_ids, await review_progress(deployment.cluster, target.topology), form)
-        elif subject is Subject.AGREEMENT:
+        elif subject == "agreement":
             _print_agreement(reader, form)
         else:
             _print_table(reader, subject, form, order, words)
@@ -151,13 +142,11 @@ async def _print_counts(target: Target, by: str, wanted: Wanted, form: Format, o
     with usage_errors("--by "):
         field = counted_by(by)
 
-    async def count(snapshot: Snapshot) -> tuple[int, int, Iterator[Row]]:
-        with snapshot.time_limit(QUERY_SECONDS):
-            works = snapshot.wanted(wanted)
-            total, rows = count_by(
-                snapshot, field, works, sort=order.sort, descending=order.descending, limit=order.limit(form)
-            )
-            warn_of_unmatched(snapshot.unmatched(wanted.filters, snapshot.passing(Filters())))
+    def count(snapshot: Snapshot) -> tuple[int, int, Iterator[Row]]:
+        works = snapshot.wanted(wanted)
+        total, rows = count_by(
+            snapshot, field, works, sort=order.sort, descending=order.descending, limit=order.limit(form)
+        )
         return int(works.sum()), total, rows
 
     async with target.existing(Route.REVIEW) as deployment:
@@ -165,7 +154,7 @@ async def _print_counts(target: Target, by: str, wanted: Wanted, form: Format, o
         await check_filters(deployment, wanted)
         if field == "status" and "status" not in wanted.filters.given:
             await count_every_verdict(deployment)
-        works, total, rows = await ask_catalog(deployment, target.embedded.data_dir, count)
+        works, total, rows = await query_catalog(deployment, target.embedded.data_dir, count, wanted.filters)
     if form != "table":
         print_rows(rows, form, COLUMNS)
         return

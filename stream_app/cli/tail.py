@@ -9,10 +9,9 @@ from typing import Annotated, Final, Literal
 import typer
 
 from stream_app.cli.command import Option
-from stream_app.cli.filters import FilterOptions, smallest_topic, with_samples_read
+from stream_app.cli.filters import FilterOptions, samples_in, smallest_topic
 from stream_app.cli.options import Destination, OfVerdicts, TargetOptions, role_of
-from stream_app.cli.streams import is_unread
-from stream_app.cli.terminal import printable, shortened
+from stream_app.cli.terminal import is_unread, printable, shortened
 from stream_app.cli.waiting import count_every_verdict
 from stream_app.export.tail import Event, EventDecoder, as_json, raise_when_deleted, tail_of
 from stream_app.messages import KafkaRecord
@@ -59,7 +58,8 @@ async def tail(
             if "status" in wanted.filters.wanted:
                 await count_every_verdict(deployment)
                 statuses = Statuses(cluster, target.topology)
-            wanted = await with_samples_read(deployment, wanted)
+            if samples := await samples_in(deployment, wanted):
+                wanted = wanted.among({work.id for sample in samples for work in sample.works})
             topic, wanted = await smallest_topic(deployment, role, wanted)
             tasks.create_task(_raise_when_unread(out.fileno()))
             tasks.create_task(raise_when_deleted(cluster, topic))

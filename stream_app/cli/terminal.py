@@ -1,18 +1,20 @@
-"""Messages, progress and logging. All of it goes to standard error, as text or as JSON Lines."""
+"""Messages, progress and logging on standard error, as text or JSON Lines, and streams that nobody reads."""
 
+import io
 import json
 import logging
 import math
 import os
 import re
+import select
 import stat
 import sys
 import threading
 import time
 import traceback
 import warnings
-from collections.abc import Iterable, Iterator
-from typing import Final, Literal, Self, TypeVar
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from typing import Any, Final, Literal, Self, TypeVar
 
 from rich import progress
 from rich.console import Console
@@ -30,6 +32,8 @@ _LEVEL_OF_STYLE: Final[dict[str | None, str]] = {"red": "error", "yellow": "warn
 _QUIET_SECONDS: Final = 1.0
 _REDRAW_SECONDS: Final = 0.1
 _LINE_SECONDS: Final = 5.0
+_MAX_NAMED: Final = 5
+_STANDARD_ERROR: Final = 2
 
 _T = TypeVar("_T")
 
@@ -52,6 +56,16 @@ def printable(text: str) -> str:
 def counted(number: int, noun: str) -> str:
     """Put a number before a noun, which becomes plural where needed: "1 work", "2,000 works"."""
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def tally(counts: Mapping[Any, int], names: Iterable[str]) -> str:
+    """List the counts of these names: "1,200 new, 0 known"."""
+    return ", ".join(f"{counts[name]:,} {name}" for name in names)
+
+
+def first_few(items: Sequence[object]) -> str:
+    """Name the first few items, with an ellipsis if there are more."""
+    return ", ".join(map(str, items[:_MAX_NAMED])) + ", …" * (len(items) > _MAX_NAMED)
 
 
 def shortened(text: str, length: int) -> str:
@@ -175,3 +189,34 @@ def _on_warning(message: Warning | str, category: type[Warning], *_: object, **_
 
 def _on_uncaught(error: BaseException | None) -> None:
     _log_line(f"An uncaught error: {error!r}", "error", "python", "".join(traceback.format_exception(error)))
+
+
+class _BestEffort(io.FileIO):
+    """A file that drops what it cannot write."""
+
+    def write(self, data: Any) -> int:
+        try:
+            return super().write(data)
+        except OSError:
+            return len(data)
+
+
+def tolerate_lost_messages() -> None:
+    """Let a command do its work even if standard error is closed, or its reader has gone."""
+    if sys.stderr is None:
+        discard(_STANDARD_ERROR)  # Or the next file that is opened would get that number, and the messages.
+    file = _BestEffort(_STANDARD_ERROR, "w", closefd=False)
+    encoding = sys.stderr.encoding if sys.stderr else "utf-8"
+    sys.stderr = io.TextIOWrapper(io.BufferedWriter(file), encoding, "backslashreplace", line_buffering=True)
+
+
+def is_unread(descriptor: int) -> bool:
+    """Whether this is a pipe whose reader has gone, as `head` does when it has seen enough."""
+    poller = select.poll()
+    poller.register(descriptor, select.POLLERR | select.POLLHUP)
+    return any(events & (select.POLLERR | select.POLLHUP) for _, events in poller.poll(0))
+
+
+def discard(descriptor: int) -> None:
+    """Send whatever is written to a file descriptor from now on to the null device."""
+    os.dup2(os.open(os.devnull, os.O_WRONLY), descriptor)

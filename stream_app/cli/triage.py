@@ -16,7 +16,7 @@ from stream_app.cli.command import Option
 from stream_app.cli.filters import FilterOptions
 from stream_app.cli.options import DEFAULT_POLICY, POLICY_HELP, load_policy
 from stream_app.cli.publish import Encoding, Files, read_files, show_progress, status_of
-from stream_app.cli.report import ROUTE_STYLES, Block
+from stream_app.cli.report import Block
 from stream_app.cli.terminal import Progress, counted, printable, say, shortened
 from stream_app.harvests.files import FileReading
 from stream_app.policy.lanes import no_such_lane
@@ -77,10 +77,14 @@ def _triaged(
     reading: FileReading, policies: Sequence[Policy], wanted: Wanted, *, beside_output: bool
 ) -> _Triaged:
     """Yield each record that is wanted under any of the policies, with what each of them decides."""
-    for record in _records(reading, beside_output=beside_output):
-        decisions = [triage_record(record, policy) for policy in policies]
-        if any(wanted.admit(record.id, record.work, decision) for decision in decisions):
-            yield record, decisions
+    with Progress("Reading", beside_output=beside_output) as progress:
+        for batch in reading.batches():
+            for record in (found for _, found in reading.validate(batch) if isinstance(found, Record)):
+                decisions = [triage_record(record, policy) for policy in policies]
+                if any(wanted.admit(record.id, record.work, decision) for decision in decisions):
+                    yield record, decisions
+            sys.stdout.flush()  # The next batch of a pipe may be long in coming.
+            show_progress(progress, reading)
 
 
 def _summarise(
@@ -116,22 +120,14 @@ def _print_each(reading: FileReading, triaged: _Triaged, policy: Policy, *, expl
         say("There are no records in the input.", style="yellow")
 
 
-def _records(reading: FileReading, *, beside_output: bool) -> Iterator[Record]:
-    with Progress("Reading", beside_output=beside_output) as progress:
-        for batch in reading.batches():
-            yield from (found for _, found in reading.validate(batch) if isinstance(found, Record))
-            sys.stdout.flush()  # The next batch of a pipe may be long in coming.
-            show_progress(progress, reading)
-
-
 def _reasons(counts: Sequence[TriageCounts]) -> Block:
     suffixes = [" A", " B"] if len(counts) > 1 else [""]
     columns = [column + suffix for column in ("Works", "Review", "Alone") for suffix in suffixes]
-    grid = report.table(["Reason"], columns)
+    grid = report.empty_table(["Reason"], columns)
     for reason, route in ROUTE_OF_REASON.items():
         if any(each.reasons[reason] for each in counts):
             grid.add_row(
-                Text(reason, ROUTE_STYLES[route]),
+                report.coloured(reason),
                 *(f"{each.reasons[reason]:,}" for each in counts),
                 *(f"{each.on_review[reason]:,}" for each in counts if route is Route.REVIEW),
                 *(f"{each.alone[reason]:,}" for each in counts if route is Route.REVIEW),

@@ -9,7 +9,7 @@ import typer
 from stream_app.cli.command import Option
 from stream_app.cli.options import TargetOptions
 from stream_app.cli.publish import Encoding
-from stream_app.cli.terminal import Progress, counted, say
+from stream_app.cli.terminal import Progress, counted, say, tally
 from stream_app.cli.waiting import resolve_waiting
 from stream_app.errors import Denied, Failure
 from stream_app.harvests.publish import in_daemon_thread
@@ -127,13 +127,10 @@ def _report(plan: Plan, returned: Sequence[Findings]) -> None:
         if len(remarks) > len(shown):
             say(f"… and {len(remarks) - len(shown):,} more {outcome}.")
     always = (AnswerOutcome.NEW, AnswerOutcome.CHANGED, AnswerOutcome.KNOWN, AnswerOutcome.REFUSED)
-    answers = (
-        f"{plan.answers[each]:,} {each}" for each in AnswerOutcome if each in always or plan.answers[each]
-    )
-    say(f"Answers: {', '.join(answers)}.")
+    occurring = (each for each in AnswerOutcome if each in always or plan.answers[each])
+    say(f"Answers: {tally(plan.answers, occurring)}.")
     if plan.notes:
-        notes = (f"{plan.notes[each]:,} {each}" for each in AnswerOutcome if plan.notes[each])
-        say(f"Notes: {', '.join(notes)}.")
+        say(f"Notes: {tally(plan.notes, filter(plan.notes.get, AnswerOutcome))}.")
     if plan.renewed:
         say(f"Already known, but to be sent with a later time: {plan.renewed:,}.", "dim")
     if copied := sum(file.copied for file in returned):

@@ -1,24 +1,27 @@
 """The `withdraw` command, which takes works off their routes and out of the counts."""
 
+import contextlib
+import os
 import sys
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Final
 
 import typer
 
 from stream_app.cli.command import Option
-from stream_app.cli.confirming import Yes, confirm
-from stream_app.cli.filters import lines_named
 from stream_app.cli.options import TargetOptions
 from stream_app.cli.publish import Encoding
-from stream_app.cli.terminal import counted, say
+from stream_app.cli.terminal import counted, first_few, say
 from stream_app.errors import Failure
 from stream_app.export.earlier import read_earlier_exports
+from stream_app.harvests.publish import in_daemon_thread
 from stream_app.harvests.withdraw import reason_to_confirm, send_withdrawals
 from stream_app.records.names import canonical_id
 from stream_app.records.refusal import excerpt
 from stream_app.topology import WORKS
+
+_LINE_BYTES: Final = 1024
 
 
 async def withdraw(
@@ -28,7 +31,7 @@ async def withdraw(
     ] = None,
     *,
     dry_run: Annotated[bool, Option("List the ids, and send nothing.")] = False,
-    yes: Yes = False,
+    yes: Annotated[bool, Option("Go ahead without being asked to confirm.")] = False,
     encoding: Encoding = None,
     target: TargetOptions,
 ) -> None:
@@ -42,7 +45,7 @@ async def withdraw(
         return
     async with target.existing(WORKS) as deployment:
         if not yes and (reason := await reason_to_confirm(deployment, len(ids))):
-            await confirm(reason)
+            await _confirm(reason)
         await send_withdrawals(deployment, ids)
     sent = f"Sent {counted(len(ids), 'withdrawal')} to {deployment.topic(WORKS).name}."
     say(f"{sent} A running worker handles that now, or else the next `run` does.")
@@ -59,7 +62,27 @@ def _ids_of(arguments: Sequence[str], encoding: str | None) -> list[str]:
             raise Failure(f"{excerpt(argument)} is neither an id such as W123 nor a file. Nothing was sent.")
         for name, found, lines in read_earlier_exports(argument, encoding):
             if lines:
-                problem = f"no id in {counted(len(lines), 'record')} ({lines_named(lines)})"
+                problem = f"no id in {counted(len(lines), 'record')} (line {first_few(lines)})"
                 raise Failure(f"{name}: {problem}. Nothing was sent.")
             ids |= found
     return sorted(ids)
+
+
+async def _confirm(plan: str) -> None:
+    """Ask on the terminal whether to carry out a plan. Raises `Failure` unless the answer is yes."""
+    answer = await in_daemon_thread(lambda: _answer_to(f"{plan} Go ahead? [y/N] "))
+    if answer is None:
+        raise Failure(f"{plan} If you mean that, add --yes. Nothing was sent.")
+    if answer.strip().lower() not in (b"y", b"yes"):
+        raise Failure("Nothing was sent.")
+
+
+def _answer_to(question: str) -> bytes | None:
+    """Ask the person who sees the messages, or return None if they do not go to a terminal."""
+    if sys.stderr.isatty():
+        # Standard input may be the pipe that the command's input came through.
+        terminal = Path(os.ttyname(0) if os.isatty(0) else os.ctermid())
+        with contextlib.suppress(OSError), terminal.open("rb", buffering=0) as keyboard:
+            print(question, end="", file=sys.stderr, flush=True)
+            return keyboard.read(_LINE_BYTES)
+    return None

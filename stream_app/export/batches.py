@@ -46,7 +46,7 @@ async def write_batch(
         await write_table(out, rows, form, sheet_columns(form, questions, blind=blind))
     else:
         render = renderer(form)
-        await _write_each(works, lambda work: out.write(render(work, blind=blind)))
+        await for_each(works, lambda work: out.write(render(work, blind=blind)))
         out.flush()
 
 
@@ -56,11 +56,11 @@ async def write_table(out: BinaryIO, rows: Iterable[AnyRow], form: Format, colum
         from stream_app.export.workbook import workbook_writer  # openpyxl would slow every command's start.
 
         with workbook_writer(out, columns) as write:
-            count = await _write_each(rows, write)
+            count = await for_each(rows, write)
     else:
         if form == "csv" and not QUESTIONS.keys().isdisjoint(columns):
             out.write(codecs.BOM_UTF8)  # People will open it in Excel, which needs this to see UTF-8.
-        count = await _write_each(rows, row_writer(out, form, columns))
+        count = await for_each(rows, row_writer(out, form, columns))
     out.flush()
     return count
 
@@ -74,10 +74,11 @@ def sheet_columns(form: Format, to_fill: Sequence[str], *, blind: bool) -> list[
     return [*_READ_FIRST, *to_fill, *[NOTE_COLUMN] * bool(to_fill), *others]
 
 
-async def _write_each(rows: Iterable[_T], write: Callable[[_T], object]) -> int:
+async def for_each(rows: Iterable[_T], handle: Callable[[_T], object]) -> int:
+    """Handle each row, and return their number. Ctrl-C can interrupt this."""
     count = 0
     for count, row in enumerate(rows, 1):
-        write(row)
+        handle(row)
         if count % _ROWS_AT_ONCE == 0:
-            await asyncio.sleep(0)  # For Ctrl-C.
+            await asyncio.sleep(0)
     return count

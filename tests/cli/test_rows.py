@@ -3,8 +3,7 @@ from datetime import UTC, datetime
 import msgspec
 import pytest
 
-from stream_app.cli.report import TableColumn
-from stream_app.cli.rows import print_rows
+from stream_app.cli.report import TableColumn, print_rows
 
 
 class Harvest(msgspec.Struct):
