@@ -44,8 +44,12 @@ class CommandPage(TyperCommand):
 
     def format_help(self, ctx: "Context", formatter: "HelpFormatter") -> None:
         """Write the page."""
-        formatter.write_text(self.help or "")
+        summary, _, remarks = (self.help or "").partition("\n\n")
+        formatter.write_text(summary)
         formatter.write(f"\nExample:\n  {self.epilog}\n\n")  # Not wrapped, so that it can be pasted.
+        if remarks:
+            formatter.write_text(remarks)
+            formatter.write_paragraph()
         self.format_usage(ctx, formatter)
         sections: dict[str, list[Parameter]] = {
             title: [] for title in ("Arguments", "Options", *SHARED_OPTIONS.values())
