@@ -5,22 +5,18 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 from typing import Any, Final, NamedTuple
 
-import platformdirs
 import typer.main
 
 from scripts.reference.markdown import code, listing, table
 from stream_app.cli import cli
+from stream_app.cli.jobs import PROGRAM
+from stream_app.cli.options import DEFAULT_CACHE_DIR, DEFAULT_DATA_DIR
 from stream_app.policy.model import Lane
 from stream_app.triage.filters import FILTERS
 
-PROGRAM: Final = "metacan-stream"
-
 _FILTER_FLAGS: Final = {f"--{name.replace('_', '-')}" for name in (*FILTERS, "include", "exclude")}
 # These defaults depend on who runs the command, and the page must not.
-_USER_FOLDERS: Final = {
-    str(platformdirs.user_data_path(PROGRAM)): f"~/.local/share/{PROGRAM}",
-    str(platformdirs.user_cache_path(PROGRAM)): f"~/.cache/{PROGRAM}",
-}
+_USER_FOLDERS: Final = {DEFAULT_DATA_DIR: "~/.local/share", DEFAULT_CACHE_DIR: "~/.cache"}
 
 
 class Parameter(NamedTuple):
@@ -98,7 +94,7 @@ def _parameters(command: Any) -> list[Parameter]:
             if parameter.param_type_name == "argument" and "|" not in usage.partition(" ")[2]:
                 usage = usage.partition(" ")[0]  # Keep its choices, but not its Python type.
             for folder, portable in _USER_FOLDERS.items():
-                meaning = meaning.replace(folder, portable)
+                meaning = meaning.replace(str(folder), f"{portable}/{PROGRAM}")
             parameters.append(Parameter(parameter.opts[0], usage, meaning, parameter.envvar))
     return parameters
 

@@ -49,7 +49,7 @@ async def fetch(
     """Get the missing abstracts of the filtered works from OpenAlex, highest priority first."""
     async with target.existing(WORKS, Route.REVIEW) as deployment:
         await check_filters(deployment, wanted)
-        dois = await ask_catalog(deployment, target.embedded.data_dir, partial(_choose, wanted, top, again))
+        dois = await ask_catalog(deployment, target, partial(_choose, wanted, top, again))
         if dry_run or not dois:
             calls = counted(math.ceil(len(dois) / IDS_AT_ONCE), "list call")
             say(f"That would take {calls}. Nothing was fetched." if dois else "There is nothing to fetch.")

@@ -7,6 +7,7 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Final, TypeVar
 
+from stream_app.cli.options import Target
 from stream_app.cli.terminal import Progress, say
 from stream_app.errors import Failure
 from stream_app.stats.losses import deleted_topic
@@ -24,7 +25,7 @@ _T = TypeVar("_T")
 
 async def ask_catalog(
     deployment: Deployment,
-    data_dir: Path,
+    target: Target,
     question: Callable[["Snapshot"], Awaitable[_T]],
     only: str | None = None,
     routes: Iterable[str] = Route,
@@ -47,7 +48,7 @@ async def ask_catalog(
 
     opened = partial(open_catalog, deployment.cluster, deployment.topology, only=only)
     async with contextlib.AsyncExitStack() as stack:
-        catalog = await stack.enter_async_context(opened(data_dir))
+        catalog = await stack.enter_async_context(opened(target.embedded.data_dir))
         if not catalog.store.is_writable():  # A reader may have no data folder, as in a container.
             say(
                 f"Cannot write to {catalog.store.folder}, so the catalog is not kept. Try --data-dir.",
@@ -60,7 +61,7 @@ async def ask_catalog(
 
 
 async def query_catalog(
-    deployment: Deployment, data_dir: Path, query: Callable[["Snapshot"], _T], *filters: Filters
+    deployment: Deployment, target: Target, query: Callable[["Snapshot"], _T], *filters: Filters
 ) -> _T:
     """Run a query over all routes within the time limit, and warn of names in `filters` that no work has."""
 
@@ -70,7 +71,7 @@ async def query_catalog(
                 warn_of_unmatched(snapshot.unmatched(each, snapshot.passing(Filters())))
             return query(snapshot)
 
-    return await ask_catalog(deployment, data_dir, ask)
+    return await ask_catalog(deployment, target, ask)
 
 
 def warn_of_unmatched(names: Iterable[tuple[str, str]], where: str = "") -> None:

@@ -36,6 +36,7 @@ class Option:
     def for_typer(self, parameter: str, kind: Any, title: str | None) -> Any:
         """Return the annotation that typer needs for a parameter of this name and type."""
         name = self._name or parameter
+        details: dict[str, Any] = {"metavar": _METAVARS.get(kind), **self._details}
         declared = typer.Option(
             f"--{name.replace('_', '-')}",
             help=self._description,
@@ -43,7 +44,7 @@ class Option:
             show_envvar=False,
             case_sensitive=False,
             rich_help_panel=title,
-            **{"metavar": _METAVARS.get(kind)} | self._details,
+            **details,
         )
         return Annotated[kind, declared]
 

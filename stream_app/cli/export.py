@@ -23,8 +23,7 @@ from stream_app.cli.filters import (
 from stream_app.cli.options import ALL, DestinationOrAll, OfVerdicts, Target, TargetOptions, role_of
 from stream_app.cli.terminal import Progress, counted, say
 from stream_app.errors import Denied
-from stream_app.export.batches import SHEET_FORMATS, MissingAbstracts, write_batch
-from stream_app.export.letters import write_letters
+from stream_app.export.batches import SHEET_FORMATS, MissingAbstracts, write_batch, write_letters
 from stream_app.files.rows import Format
 from stream_app.policy.lanes import count_missing
 from stream_app.routing.routed import RoutedWork
@@ -88,7 +87,7 @@ async def export(
             samples = await samples_in(deployment, wanted) if blind else []
             printing = partial(job.print_sheet, samples) if samples else job.print
             routes = Route if route == ALL else [route]
-            await ask_catalog(deployment, target.embedded.data_dir, printing, routes=routes)
+            await ask_catalog(deployment, target, printing, routes=routes)
         except Denied:
             if (route == ALL and not job.lane) or "sample" in wanted.filters.wanted:
                 raise
@@ -107,7 +106,7 @@ async def _from_its_own_topic(deployment: Deployment, job: "_Export") -> int:
     topic, _ = await smallest_topic(deployment, job.route, job.wanted)
     # Asked first, since a lane that is filled during the export is no longer seen to lack anything.
     missing = await count_missing(deployment.cluster, deployment.topology, job.lane, topic) if job.lane else 0
-    await ask_catalog(deployment, job.target.embedded.data_dir, job.print, only=topic.name, routes=())
+    await ask_catalog(deployment, job.target, job.print, only=topic.name, routes=())
     if job.lane and missing:
         say(report.incomplete_lane(job.lane, missing), "yellow")
     return 1 if missing else 0

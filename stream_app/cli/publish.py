@@ -3,7 +3,7 @@
 import asyncio
 import codecs
 from collections.abc import Sequence
-from typing import Annotated, Final, NamedTuple
+from typing import Annotated, Final
 
 import typer
 
@@ -36,13 +36,6 @@ Encoding = Annotated[str | None, Option(_ENCODING_HELP, metavar="NAME", callback
 AllowPartial = Annotated[bool, Option("Let records with no prediction replace works that have one.")]
 
 
-class Published(NamedTuple):
-    """What was sent: the titles of the first few works by id, and the offsets in each partition."""
-
-    titles: dict[str, str | None]
-    offsets: dict[int, range]
-
-
 async def publish(
     files: Files,
     *,
@@ -61,8 +54,11 @@ async def publish(
 
 async def publish_files(
     reading: FileReading, cluster: Cluster, topic: TopicInfo, *, allow_partial: bool
-) -> Published:
-    """Send the files' records, and say how many were sent, even if publishing fails or is stopped."""
+) -> tuple[dict[str, str | None], dict[int, range]]:
+    """Send the files' records, and say how many were sent, even if publishing fails or is stopped.
+
+    Returns the titles of the first few works by id, and the offsets in each partition.
+    """
     outbox = Outbox(reading, topic, allow_partial=allow_partial)
     try:
         with Progress("Publishing") as progress:
@@ -80,7 +76,7 @@ async def publish_files(
             "one becomes a partial_record dead letter. To let it through, add --allow-partial.",
             "yellow",
         )
-    return Published(outbox.titles, offsets)
+    return outbox.titles, offsets
 
 
 def read_files(paths: Sequence[str], encoding: str | None) -> FileReading:

@@ -46,7 +46,7 @@ async def open_queue(
         await queues.check_unused(deployment, name)
         await warn_if_half_applied(deployment.cluster, target.topology)
         await check_filters(deployment, wanted)
-        queue, works = await query_catalog(deployment, target.embedded.data_dir, make, wanted.filters)
+        queue, works = await query_catalog(deployment, target, make, wanted.filters)
         await queues.put(deployment, name, queue)
     asking = f"{counted(len(ask), 'question')} for {counted(reviewers, 'reviewer')} each"
     say(
@@ -62,9 +62,7 @@ async def list_queues(*, form: FormatOption = "table", target: TargetOptions) ->
         if queues:
             await count_every_verdict(deployment)
             rows = await query_catalog(
-                deployment,
-                target.embedded.data_dir,
-                lambda snapshot: [_row(queue, snapshot) for queue in queues.values()],
+                deployment, target, lambda snapshot: [_row(queue, snapshot) for queue in queues.values()]
             )
     none_open = "No queue is open. `metacan-stream queue open` opens one."
     print_rows(rows, form, _COLUMNS, table=_TABLE, if_empty=none_open)

@@ -184,12 +184,8 @@ def totals(found: Totals, topic_ids: LaneIds) -> Iterable[Block]:
     yield heading(f"In all: {counted(found.all_works.works, 'work')}, {letters}")
     yield routes({route: getattr(found.all_works, route) for route in Route})
     yield from lanes(found, topic_ids)
-    reasons = [reason for reason in ROUTE_OF_REASON if found.reasons.get(reason)]
-    yield table(
-        ["Reason (a work can have several)"],
-        ["Works"],
-        ((coloured(each), found.reasons[each]) for each in reasons),
-    )
+    reasons = ((coloured(each), found.reasons[each]) for each in ROUTE_OF_REASON if found.reasons.get(each))
+    yield table(["Reason (a work can have several)"], ["Works"], reasons)
     yield counts("Dead-letter code", "Messages", found.dead_letter_codes)
     yield counts("Warning", "Works", found.warnings)
     yield Text(unordered(found.unordered), "yellow") if found.unordered else None
@@ -257,12 +253,11 @@ def routes(works: Mapping[str, int]) -> Block:
 
 def moves(works: Mapping[_Move, int], *further_columns: str) -> Block:
     """Tabulate changes of route. Each key is the old route, the new one, and a cell per further column."""
-    if not works:
-        return Text("No work changes its route.")
-    grid = empty_table(["From", "To", *further_columns], ["Works"])
-    for move in sorted(works, key=lambda move: (-works[move], move)):
-        grid.add_row(*(Text(cell, _ROUTE_STYLES.get(cell, "")) for cell in move), f"{works[move]:,}")
-    return Group(Text(f"A change of route for {counted(sum(works.values()), 'work')}:"), grid)
+    commonest_first = sorted(works, key=lambda move: (-works[move], move))
+    rows = ((*map(coloured, move), works[move]) for move in commonest_first)
+    grid = table(["From", "To", *further_columns], ["Works"], rows)
+    total = Text(f"A change of route for {counted(sum(works.values()), 'work')}:")
+    return Group(total, grid) if grid else Text("No work changes its route.")
 
 
 def counts(what: str, unit: str, numbers: Mapping[str, int]) -> Block:

@@ -12,15 +12,7 @@ import typer
 from stream_app.cli import report
 from stream_app.cli.command import Option, Setting
 from stream_app.cli.options import POLICY_HELP, NewTopicOptions, TargetOptions, load_policy
-from stream_app.cli.publish import (
-    FILES_HELP,
-    AllowPartial,
-    Encoding,
-    Published,
-    publish_files,
-    read_files,
-    status_of,
-)
+from stream_app.cli.publish import FILES_HELP, AllowPartial, Encoding, publish_files, read_files, status_of
 from stream_app.cli.run_report import log_activity, show_summary
 from stream_app.cli.serve import NoAuth, NoCatalog, PublicUrl, WebHost, WebPortOrNone
 from stream_app.cli.terminal import Progress, counted
@@ -67,7 +59,7 @@ async def run(
     policy = load_policy(policy_file) if policy_file else None
     reading = read_files(files, encoding) if files else None
     data_dir = target.embedded.data_dir
-    published = Published({}, {})
+    titles: dict[str, str | None] = {}
     status = 0
     try:
         async with contextlib.AsyncExitStack() as stack:
@@ -89,17 +81,19 @@ async def run(
             count = _how_many(workers, works.partitions)
             async with this_run.working(data_dir, site, count=count, skip_expired=skip_expired) as running:
                 if reading:
-                    published = await publish_files(reading, cluster, works, allow_partial=allow_partial)
+                    titles, offsets = await publish_files(
+                        reading, cluster, works, allow_partial=allow_partial
+                    )
                     status = status_of(reading)
                 if not once:
                     await log_activity(this_run)  # Until the command is stopped.
                 async with watched(running):
                     status |= not await _drain(this_run)
 
-            await show_summary(target, this_run, published.titles)
+            await show_summary(target, this_run, titles)
             if reading and this_run.handled().records[Outcome.REFUSED] and not reading.refused:
                 # Only a worker knows that a valid record is too large for one of the topics.
-                status |= await has_letter_from(this_run.deployment, published.offsets)
+                status |= await has_letter_from(this_run.deployment, offsets)
     except asyncio.CancelledError:
         if once or (reading and reading.was_cut_short):
             raise

@@ -6,8 +6,14 @@ from typing import TYPE_CHECKING, Annotated, Final
 
 from rich.text import Text
 
-from stream_app.accuracy import answers
-from stream_app.accuracy.answers import AnswerReader, SampleProgress, Stage, StratumProgress
+from stream_app.accuracy.answers import (
+    AnswerReader,
+    SampleProgress,
+    Stage,
+    StratumProgress,
+    progress_of,
+    stage_of,
+)
 from stream_app.accuracy.plan import MAX_SIZE, Allocation, DrawPlan, Split, as_options, parse_strata
 from stream_app.accuracy.topic import SampleReader, read_sample, store
 from stream_app.cli import report
@@ -78,7 +84,7 @@ async def draw(
             await count_every_verdict(deployment)
         drawn = await query_catalog(
             deployment,
-            target.embedded.data_dir,
+            target,
             lambda snapshot: draw_sample(
                 snapshot, name, plan, wanted, deployment.clock.now(), dry_run=dry_run
             ),
@@ -110,7 +116,7 @@ async def list_samples(*, form: FormatOption = "table", target: TargetOptions) -
         samples = [*(await SampleReader(deployment).read()).values()]
         await count_every_verdict(deployment)
         resolutions = await AnswerReader(deployment).resolutions(samples) if samples else {}
-    rows = [answers.progress_of(sample, resolutions) for sample in samples]
+    rows = [progress_of(sample, resolutions) for sample in samples]
     if form == "table" and rows:
         names = [f"{row.name}{' (synthetic answers)' * row.synthetic}" for row in rows]
         report.show(_progress("Sample", zip(names, rows, strict=True)), _LEGEND)
@@ -125,7 +131,7 @@ async def show(name: TaskName, *, form: FormatOption = "table", target: TargetOp
         sample = await read_sample(deployment, name)
         await count_every_verdict(deployment)
         resolutions = await AnswerReader(deployment).resolutions([sample])
-    progress = answers.progress_of(sample, resolutions)
+    progress = progress_of(sample, resolutions)
     if form == "table":
         strata = _progress("Stratum", ((each.name, each) for each in progress.strata))
         report.show(*_design(progress), strata, _LEGEND)
@@ -133,7 +139,7 @@ async def show(name: TaskName, *, form: FormatOption = "table", target: TargetOp
     populations = {stratum.name: stratum.population for stratum in sample.design.strata}
     rows = []
     for work in sample.works:
-        stage = answers.stage_of(resolutions.get(work.id), sample.design)
+        stage = stage_of(resolutions.get(work.id), sample.design)
         values = work.id, work.stratum, work.probability, populations[work.stratum], work.route, stage
         rows.append(dict(zip(_WORK_COLUMNS, values, strict=True)))
     print_rows(rows, form, _WORK_COLUMNS)

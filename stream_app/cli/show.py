@@ -46,9 +46,7 @@ async def show(
     async with target.existing(Route.REVIEW) as deployment:
         await count_every_verdict(deployment)
         works = await query_catalog(
-            deployment,
-            target.embedded.data_dir,
-            lambda snapshot: reference.find(snapshot) or reference.why_not_found(snapshot),
+            deployment, target, lambda snapshot: reference.find(snapshot) or reference.why_not_found(snapshot)
         )
         if isinstance(works, str):
             has_verdicts = bool(reference.id and await _ballots(deployment, reference.id))

@@ -25,7 +25,7 @@ from stream_app.records.names import clean_text
 from stream_app.stats.reader import ChangelogReader, changelog_reader
 from stream_app.stats.rows import COLUMNS, FIGURES, Ratio, Row
 from stream_app.stats.table import ENOUGH_WORKS
-from stream_app.stats.totals import Agreement, LaneIds, Totals
+from stream_app.stats.totals import Agreement, LaneIds
 from stream_app.topology import FORWARDING, TOTALS, WORKS
 from stream_app.triage.filters import COUNTED_BY, Wanted, counted_by
 from stream_app.triage.result import Route
@@ -154,7 +154,7 @@ async def _print_counts(target: Target, by: str, wanted: Wanted, form: Format, o
         await check_filters(deployment, wanted)
         if field == "status" and "status" not in wanted.filters.given:
             await count_every_verdict(deployment)
-        works, total, rows = await query_catalog(deployment, target.embedded.data_dir, count, wanted.filters)
+        works, total, rows = await query_catalog(deployment, target, count, wanted.filters)
     if form != "table":
         print_rows(rows, form, COLUMNS)
         return
@@ -193,13 +193,20 @@ def _print_totals(
     throughput = reader.throughput
     backlog = {"lag": reader.lag, "rate": throughput.rate, "catch_up_seconds": throughput.catch_up_seconds}
     figures = totals.summary(topic_ids) | backlog | {"verdicts": msgspec.to_builtins(progress)}
-    if form == "table":
-        teachers = _agreement(totals.agreement())
-        _show(
-            reader, *report.totals(totals, topic_ids), teachers, *_details(totals), *report.review(progress)
-        )
-    else:
+    if form != "table":
         print_rows([figures] if form == "jsonl" else _flattened(figures), form, ("figure", "value"))
+        return
+    stale = totals.outcomes["stale"]
+    _show(
+        reader,
+        *report.totals(totals, topic_ids),
+        _agreement(totals.agreement()),
+        report.counts("Model version", "Works", totals.model_versions),
+        f"{counted(stale, 'stale version')} arrived after a newer one, and changed nothing."
+        if stale
+        else None,
+        *report.review(progress),
+    )
 
 
 def _show(reader: ChangelogReader, *blocks: report.Block) -> None:
@@ -247,12 +254,6 @@ def _confusion(axes: Mapping[str, Agreement]) -> Iterable[Block]:
         }
         if cells:
             yield report.confusion_matrix(f"{axis}: Codex ↓ Gemma →", found.labels, cells)
-
-
-def _details(totals: Totals) -> Iterable[Block]:
-    yield report.counts("Model version", "Works", totals.model_versions)
-    if stale := totals.outcomes["stale"]:
-        yield Text(f"{counted(stale, 'stale version')} arrived after a newer one, and changed nothing.")
 
 
 def _lag(reader: ChangelogReader) -> Block:

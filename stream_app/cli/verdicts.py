@@ -3,14 +3,13 @@
 import dataclasses
 import sys
 from collections.abc import Awaitable, Callable
-from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Literal
 
 from stream_app.cli.catalog import QUERY_SECONDS, ask_catalog, warn_of_unmatched
 from stream_app.cli.command import Option
 from stream_app.cli.export import check_output
 from stream_app.cli.filters import FilterOptions, check_lanes
-from stream_app.cli.options import TargetOptions
+from stream_app.cli.options import Target, TargetOptions
 from stream_app.cli.terminal import Progress, counted, say
 from stream_app.cli.waiting import count_every_verdict
 from stream_app.errors import Failure
@@ -55,7 +54,7 @@ async def export(
             status = await _resolve_if_possible(deployment)
         else:
             await count_every_verdict(deployment)
-        count = await _print(write, form, wanted, deployment, target.embedded.data_dir)
+        count = await _print(write, form, wanted, deployment, target)
     noun = "resolution" if not each else "verdict" if form == "jsonl" else "answer"
     say(f"Exported {counted(count, noun)}.")
     return status
@@ -77,7 +76,7 @@ async def conflicts(
     wanted = dataclasses.replace(wanted, filters=filters)
     async with target.existing(Route.REVIEW) as deployment:
         await count_every_verdict(deployment)
-        count = await _print(write_conflicts, form, wanted, deployment, target.embedded.data_dir)
+        count = await _print(write_conflicts, form, wanted, deployment, target)
     advice = " `metacan-stream verdicts import FILE --final --reviewer NAME` takes the rulings back."
     say(f"Exported {counted(count, 'work')} to adjudicate.{advice * bool(count)}")
 
@@ -105,7 +104,7 @@ async def _resolve_if_possible(deployment: Deployment) -> int:
 
 
 async def _print(
-    write: Callable[..., Awaitable[int]], form: Format, wanted: Wanted, deployment: Deployment, data_dir: Path
+    write: Callable[..., Awaitable[int]], form: Format, wanted: Wanted, deployment: Deployment, target: Target
 ) -> int:
     from stream_app.review.results import Results
 
@@ -126,4 +125,4 @@ async def _print(
     await check_lanes(deployment, wanted)
     kept = await look_up(deployment.cluster, deployment.topology, BALLOTS)
     rows = await ballot_rows(kept) if kept.has(BALLOTS) else {}
-    return await ask_catalog(deployment, data_dir, answer, routes=())  # A verdict needs no work.
+    return await ask_catalog(deployment, target, answer, routes=())  # A verdict needs no work.

@@ -130,7 +130,7 @@ def _report(plan: Plan, returned: Sequence[Findings]) -> None:
     occurring = (each for each in AnswerOutcome if each in always or plan.answers[each])
     say(f"Answers: {tally(plan.answers, occurring)}.")
     if plan.notes:
-        say(f"Notes: {tally(plan.notes, filter(plan.notes.get, AnswerOutcome))}.")
+        say(f"Notes: {tally(plan.notes, (each for each in AnswerOutcome if plan.notes[each]))}.")
     if plan.renewed:
         say(f"Already known, but to be sent with a later time: {plan.renewed:,}.", "dim")
     if copied := sum(file.copied for file in returned):

@@ -1,7 +1,8 @@
-"""Writes a batch of works in any format, with an empty column for each question that reviewers are asked."""
+"""Writes a batch of works, with an empty column for each question that is asked, or the dead letters."""
 
 import asyncio
 import codecs
+import contextlib
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import BinaryIO, Final, TypeVar
@@ -10,12 +11,15 @@ from stream_app.export.answers import NOTE_COLUMN
 from stream_app.export.formats import cells_of, columns_of, renderer
 from stream_app.files.rows import AnyRow, Format, row_writer
 from stream_app.records.text import plain_text
+from stream_app.routing.read_back import dead_letters
 from stream_app.routing.routed import RoutedWork
+from stream_app.topology import Deployment
 from stream_app.verdicts.verdict import QUESTIONS
 
 SHEET_FORMATS: Final = ("csv", "xlsx")
 
 _READ_FIRST: Final = ("key", "title", "abstract")
+_LETTER_COLUMNS: Final = ("code", "message", "topic", "partition", "offset", "timestamp", "key", "value")
 _ROWS_AT_ONCE: Final = 200
 
 _T = TypeVar("_T")
@@ -61,6 +65,22 @@ async def write_table(out: BinaryIO, rows: Iterable[AnyRow], form: Format, colum
         if form == "csv" and not QUESTIONS.keys().isdisjoint(columns):
             out.write(codecs.BOM_UTF8)  # People will open it in Excel, which needs this to see UTF-8.
         count = await for_each(rows, row_writer(out, form, columns))
+    out.flush()
+    return count
+
+
+async def write_letters(
+    out: BinaryIO, deployment: Deployment, role: str, form: Format, top: int | None
+) -> int:
+    """Write the dead letters, or only the first `top`, and return how many were written."""
+    write = row_writer(out, form, _LETTER_COLUMNS)
+    count = 0
+    async with contextlib.aclosing(dead_letters(deployment, role)) as letters:
+        async for letter in letters:
+            write(letter.as_json())
+            count += 1
+            if count == top:
+                break
     out.flush()
     return count
 

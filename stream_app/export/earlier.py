@@ -19,10 +19,8 @@ ID_COLUMNS: Final = ("key", "id", "accession_number", "url", "urls")
 ID_TAGS: Final = ("AN", "ID", "UR")
 
 _LEADING_ID: Final = re.compile(rb'\{\s*"id"\s*:\s*"(?P<id>[^"]*)"')
-
-_WORD: Final = re.compile(
-    r"""[^\s;,|'"\[\]]+"""
-)  # Tools join links with ";" or a space. pandas writes ['…'].
+# Tools join links with ";" or a space. pandas writes ['…'].
+_WORD: Final = re.compile(r"""[^\s;,|'"\[\]]+""")
 
 
 class EarlierExport(NamedTuple):

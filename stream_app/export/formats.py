@@ -4,7 +4,7 @@ A blind export leaves out the machine's labels and reasons, so that they cannot 
 """
 
 from collections.abc import Callable
-from typing import Final
+from typing import Any, Final
 
 from stream_app.files.rows import csv_line, json_line
 from stream_app.records.abstracts import SOURCE
@@ -60,25 +60,13 @@ def columns_of(*, blind: bool) -> list[str]:
 
 def cells_of(work: RoutedWork, *, blind: bool) -> dict[str, object]:
     """Return a work's row in a sheet, by column."""
-    cited = Citation(work, blind=blind)
-    triage = work.fields.triage
-    cells: list[object] = [
-        work.id,
-        cited.title,
-        cited.abstract,
-        "; ".join(cited.authors),
-        cited.year,
-        cited.venue,
-        cited.doi,
-        cited.url,
-        "; ".join(cited.keywords),
-        cited.language,
-        cited.notes,
-        cited.type,
-    ]
+    cells = _citation(work, blind=blind)
+    cells |= {"authors": "; ".join(cells["authors"]), "keywords": "; ".join(cells["keywords"])}
     if not blind:
-        cells += [triage.route, "; ".join(triage.reasons), triage.priority, triage.audit_rate or None]
-    return dict(zip(columns_of(blind=blind), cells, strict=True))
+        triage = work.fields.triage
+        values = triage.route, "; ".join(triage.reasons), triage.priority, triage.audit_rate or None
+        cells.update(zip(_TRIAGE_COLUMNS.split(","), values, strict=True))
+    return cells
 
 
 def csv_header(*, blind: bool) -> bytes:
@@ -93,41 +81,42 @@ def as_csv(work: RoutedWork, *, blind: bool) -> bytes:
 
 def as_ris(work: RoutedWork, *, blind: bool) -> bytes:
     """Format a work as RIS. Each value is one line with single spaces, so none can hold a tag."""
-    cited = Citation(work, blind=blind)
+    cited = _citation(work, blind=blind)
     tags = [
-        ("TY", _RIS_TYPES.get(cited.type, "GEN")),
+        ("TY", _RIS_TYPES.get(cited["type"], "GEN")),
         ("AN", work.id),
-        ("TI", cited.title),
-        *(("AU", author) for author in cited.authors),
-        ("PY", cited.year),
-        ("T2", cited.venue),
-        ("AB", cited.abstract),
-        ("DO", cited.doi),
-        ("UR", cited.url),
-        *(("KW", keyword) for keyword in cited.keywords),
-        ("LA", cited.language),
-        ("N1", cited.notes),
+        ("TI", cited["title"]),
+        *(("AU", author) for author in cited["authors"]),
+        ("PY", cited["year"]),
+        ("T2", cited["journal"]),
+        ("AB", cited["abstract"]),
+        ("DO", cited["doi"]),
+        ("UR", cited["url"]),
+        *(("KW", keyword) for keyword in cited["keywords"]),
+        ("LA", cited["language"]),
+        ("N1", cited["notes"]),
     ]
     return ("".join(f"{tag}  - {value}\r\n" for tag, value in tags if value) + "ER  - \r\n\r\n").encode()
 
 
-class Citation:
-    """What a screening tool shows of a work, as plain text."""
-
-    def __init__(self, work: RoutedWork, *, blind: bool) -> None:
-        fields = work.fields
-        self.title = plain_text(fields.title)
-        self.abstract = plain_text(fields.abstract)
-        self.authors = author_names(fields.authors)
-        self.year = None if fields.year is None else int(fields.year)
-        self.venue = plain_text(fields.venue)
-        self.doi = bare_doi(fields.doi)
+def _citation(work: RoutedWork, *, blind: bool) -> dict[str, Any]:
+    """Return what a screening tool shows of a work, as plain text, in the order of `_CITATION_COLUMNS`."""
+    fields = work.fields
+    return {
+        "key": work.id,
+        "title": plain_text(fields.title),
+        "abstract": plain_text(fields.abstract),
+        "authors": author_names(fields.authors),
+        "year": None if fields.year is None else int(fields.year),
+        "journal": plain_text(fields.venue),
+        "doi": bare_doi(fields.doi),
         # Not the DOI's link: some tools renumber their records, and then only the URL holds the id.
-        self.url = url_of(work.id)
-        self.keywords = listed(fields.keywords)
-        self.language = one_line(fields.lang)
-        self.type = one_line(fields.type)
-        self.notes = "" if blind else one_line(_notes(fields.triage))
+        "url": url_of(work.id),
+        "keywords": listed(fields.keywords),
+        "language": one_line(fields.lang),
+        "notes": "" if blind else one_line(_notes(fields.triage)),
+        "type": one_line(fields.type),
+    }
 
 
 def url_of(work_id: str) -> str:

@@ -6,6 +6,7 @@ import heapq
 import logging
 from collections import deque
 from collections.abc import AsyncGenerator, Sequence
+from dataclasses import dataclass, field, replace
 from typing import Final, NoReturn
 
 from aiokafka import TopicPartition
@@ -29,24 +30,19 @@ _CHECK_SECONDS: Final = 1.0
 Event = RoutedWork | Departure | DeadLetter
 
 
+@dataclass
 class EventDecoder:
     """Decodes the messages of one topic in their order, and keeps those about the works that are wanted."""
 
-    def __init__(self, route: str, wanted: Wanted, statuses: Statuses | None = None) -> None:
-        """The `status` filter needs `statuses`."""
-        self._route = route
-        self._wanted = wanted
-        self._statuses = statuses
-        self._shown: set[str] = set()
-
-    def fresh_copy(self) -> "EventDecoder":
-        """Return a decoder with the same filters that has shown nothing yet."""
-        return EventDecoder(self._route, self._wanted, self._statuses)
+    route: str
+    wanted: Wanted
+    statuses: Statuses | None = None  # The `status` filter needs them.
+    _shown: set[str] = field(default_factory=set, init=False)
 
     async def refresh(self) -> None:
         """Learn the latest statuses, if they matter."""
-        if self._statuses:
-            await self._statuses.refresh()
+        if self.statuses:
+            await self.statuses.refresh()
 
     def event_of(self, record: KafkaRecord) -> Event | None:
         """Decode a message. Returns None for one that is not wanted, or that no worker wrote.
@@ -54,15 +50,15 @@ class EventDecoder:
         A tombstone has no fields to filter by, so it is wanted if its work was shown. A work that was shown
         and no longer matches departs as it would from a lane: to the route that it is still on.
         """
-        if self._route == DEAD_LETTER:
+        if self.route == DEAD_LETTER:
             return read_dead_letter(record.message())
         event = read_departure(record.message()) if record.value is None else read_arrival(record)
-        if event is None or not self._wanted:
+        if event is None or not self.wanted:
             return event
         if isinstance(event, RoutedWork):
             triage = event.fields.triage
-            status = self._statuses and self._statuses[event.id]
-            if self._wanted.admit(event.id, event.fields, triage, since=event.since, status=status):
+            status = self.statuses and self.statuses[event.id]
+            if self.wanted.admit(event.id, event.fields, triage, since=event.since, status=status):
                 self._shown.add(event.id)
                 return event
             event = Departure(event.id, triage.revision, triage.route)
@@ -132,7 +128,7 @@ async def _last_of(past: Span, tp: TopicPartition, count: int, decoder: EventDec
     while True:
         start = max(past.starts[tp], past.ends[tp] - reach)
         records = deque[KafkaRecord](maxlen=count)
-        decoder = decoder.fresh_copy()
+        decoder = replace(decoder)  # A copy that has shown nothing yet.
         async for record in Span(past.connection, {tp: start}, {tp: past.ends[tp]}).read():
             if decoder.event_of(record):
                 records.append(record)

@@ -5,10 +5,10 @@ import rispy
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from stream_app.export.formats import Citation, as_csv, as_jsonl, as_ris, csv_header
+from stream_app.export.formats import as_csv, as_jsonl, as_ris, csv_header
 from stream_app.files.rows import csv_line
 from stream_app.policy.model import Policy
-from stream_app.records.text import bare_doi, plain_text
+from stream_app.records.text import author_names, bare_doi, plain_text
 from tests.support.records import ACCEPTED, INSUFFICIENT, SAMPLES
 from tests.support.routed import csv_rows, routed, routed_bytes
 
@@ -144,7 +144,7 @@ def test_markup_becomes_plain_text(text, plain):
     ],
 )
 def test_authors_are_taken_in_any_likely_shape(authors, names):
-    assert Citation(routed(authors=authors), blind=False).authors == names
+    assert author_names(routed(authors=authors).fields.authors) == names
 
 
 @pytest.mark.parametrize("render", [as_csv, as_ris, as_jsonl])
