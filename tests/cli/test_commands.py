@@ -4,6 +4,7 @@ import re
 import signal
 import socket
 import subprocess
+from types import SimpleNamespace
 
 import pytest
 
@@ -11,33 +12,84 @@ from tests.support import records
 from tests.support.commands import run
 from tests.support.ports import free_port
 from tests.support.records import SAMPLE_LINES, SAMPLES, SAMPLES_FILE, encoded, work
+from tests.support.shared_site import shared_site
+from tests.support.verdicts import send_verdicts, verdict
 from tests.support.waiting import until
 
-
-async def test_run_once_tells_where_each_sample_went_and_a_second_run_has_the_same_totals(site):
-    first = await site.run_once(SAMPLES_FILE)
-    stats = await site.stats()
-    second = await site.run_once(SAMPLES_FILE)
-    assert f"Kafka at {site.address}, prefix {site.prefix}" in first.err
-    assert "5 records: 5 new, 0 known, 0 revised, 0 refused" in first.out
-    assert "5 records: 0 new, 5 known, 0 revised, 0 refused" in second.out
-    assert first.out.partition("\n")[2] == second.out.partition("\n")[2]
-    assert await site.stats() == stats
-    for line in (
-        r"W3148573243 On optimizing .* auto_accept +no_objection",
-        r"W2143700077 .* review +genre_differs +0.09",
-        r"W2396935391 AMD and OpenCL +insufficient_payload +flagged_insufficient",
-        r"\(no venue\) +2 +1 +0 +1 +50%",
-        r"Polytechnique Montréal +1 +1 +0 +0 +100%",
-        rf"export review --top 10 --broker {site.address} --prefix {site.prefix}",
-    ):
-        assert re.search(line, first.out), first.out
+ODD_NAMES = ["=1+1", "[bold]Loud[/bold] :smile:", "\x1b[2JCleared", 'Comma, and "quote"']
 
 
-async def test_the_worker_and_the_triage_command_agree_to_the_byte(site):
-    await site.run_once(SAMPLES_FILE)
+@pytest.fixture(scope="module")
+def runs(broker, tmp_path_factory):
+    """The samples run twice, then a run of one verdict, and then two works that no worker has seen."""
+    seen = SimpleNamespace()
+
+    async def fill(site):
+        seen.site = site
+        seen.first = await site.run_once(SAMPLES_FILE)
+        seen.first_stats = await site.stats()
+        seen.second = await site.run_once(SAMPLES_FILE)
+        seen.second_stats = await site.stats()
+        await send_verdicts(site, verdict(records.GENRE_DIFFERS, "r1", sts=True))
+        seen.of_a_verdict = await site.run_once()
+        await site.send(work("W1"), work("W2"))
+
+    with shared_site(broker, tmp_path_factory, fill):
+        yield seen
+
+
+@pytest.fixture(scope="module")
+def oddly_named(broker, tmp_path_factory):
+    async def fill(site):
+        await site.send(*(work(f"W{number}", venue=name) for number, name in enumerate(ODD_NAMES)))
+        await site.run_once()
+
+    with shared_site(broker, tmp_path_factory, fill) as site:
+        yield site
+
+
+def test_a_run_names_its_deployment_and_suggests_commands_for_it(runs):
+    site = runs.site
+    assert f"Kafka at {site.address}, prefix {site.prefix}" in runs.first.err
+    assert f"export review --top 10 --broker {site.address} --prefix {site.prefix}" in runs.first.out
+
+
+def test_a_run_tells_where_each_sample_went(runs):
+    assert "5 records: 5 new, 0 known, 0 revised, 0 refused" in runs.first.out
+    assert re.search(r"W3148573243 On optimizing .* auto_accept +no_objection", runs.first.out)
+    assert re.search(r"W2143700077 .* review +genre_differs +0.09", runs.first.out)
+    assert re.search(
+        r"W2396935391 AMD and OpenCL +insufficient_payload +flagged_insufficient", runs.first.out
+    )
+
+
+def test_a_run_of_records_shows_venues_and_institutions(runs):
+    assert re.search(r"\(no venue\) +2 +1 +0 +1 +50%", runs.first.out)
+    assert re.search(r"Polytechnique Montréal +1 +1 +0 +0 +100%", runs.first.out)
+
+
+def test_a_run_of_only_verdicts_shows_no_venues_or_institutions(runs):
+    assert "1 verdict: 1 new" in runs.of_a_verdict.out
+    assert "Reviewed by people: 1 work" in runs.of_a_verdict.out
+    assert "(no venue)" not in runs.of_a_verdict.out
+    assert "Polytechnique" not in runs.of_a_verdict.out
+
+
+def test_a_second_run_of_a_file_has_the_same_totals(runs):
+    assert "5 records: 0 new, 5 known, 0 revised, 0 refused" in runs.second.out
+    assert runs.first.out.partition("\n")[2] == runs.second.out.partition("\n")[2]
+    assert runs.first_stats == runs.second_stats
+
+
+async def test_stats_says_what_is_not_counted_yet(runs):
+    shown = (await runs.site.command("stats")).out
+    assert "5 works" in shown
+    assert "Not counted yet: about 2 messages" in shown
+
+
+async def test_the_worker_and_the_triage_command_agree_to_the_byte(runs):
     exported = [
-        (await site.command("export", route)).out
+        (await runs.site.command("export", route)).out
         for route in ("review", "auto-accept", "insufficient_payload")
     ]
     assert sorted("".join(exported).splitlines()) == sorted(run("triage", SAMPLES_FILE).out.splitlines())
@@ -71,25 +123,23 @@ async def test_publish_reports_bad_records_and_keeps_them_as_dead_letters(site, 
     await site.assert_holds([SAMPLES[records.ACCEPTED], SAMPLES[records.GENRE_DIFFERS]])
 
 
-async def test_names_stay_text_in_a_terminal_and_in_a_spreadsheet(site):
-    names = ["=1+1", "[bold]Loud[/bold] :smile:", "\x1b[2JCleared", 'Comma, and "quote"']
-    await site.send(*(work(f"W{number}", venue=name) for number, name in enumerate(names)))
-    await site.run_once()
-    table = (await site.command("stats", "venues")).out
-    assert names[1] in table
+async def test_names_stay_text_in_a_terminal(oddly_named):
+    table = (await oddly_named.command("stats", "venues")).out
+    assert ODD_NAMES[1] in table
     assert "\x1b" not in table
-    rows = list(csv.DictReader(io.StringIO((await site.command("stats", "venues", "--format", "csv")).out)))
-    assert {row["name"] for row in rows} == {"'=1+1", names[1], "[2JCleared", names[3]}
-    assert len((await site.command("stats", "venues", "--format", "jsonl", "--top", 3)).lines()) == 3
-    assert "reasons.no_objection,4" in (await site.command("stats", "--format", "csv")).out
 
 
-async def test_stats_says_what_is_not_counted_yet(site):
-    await site.run_once(SAMPLES_FILE)
-    await site.send(work("W1"), work("W2"))
-    shown = (await site.command("stats")).out
-    assert "5 works" in shown
-    assert "Not counted yet: about 2 messages" in shown
+async def test_names_stay_text_in_a_spreadsheet(oddly_named):
+    rows = csv.DictReader(io.StringIO((await oddly_named.command("stats", "venues", "--format", "csv")).out))
+    assert {row["name"] for row in rows} == {"'=1+1", ODD_NAMES[1], "[2JCleared", ODD_NAMES[3]}
+
+
+async def test_top_cuts_a_table_short(oddly_named):
+    assert len((await oddly_named.command("stats", "venues", "--format", "jsonl", "--top", 3)).lines()) == 3
+
+
+async def test_the_totals_as_csv_have_a_row_for_each_figure(oddly_named):
+    assert "reasons.no_objection,4" in (await oddly_named.command("stats", "--format", "csv")).out
 
 
 @pytest.mark.parametrize(

@@ -40,7 +40,8 @@ def test_the_summary_says_how_many_pass_the_filters():
 
 def test_a_command_starts_without_the_libraries_of_workers_and_servers():
     imported = run("--version", env={"PYTHONPROFILEIMPORTTIME": "1"}).err.split()
-    assert {"typer", "faust", "aiohttp", "rocksdict"}.intersection(imported) == {"typer"}
+    assert "typer" in imported
+    assert not {"faust", "aiohttp", "rocksdict", "numpy", "scipy", "openpyxl"}.intersection(imported)
 
 
 def test_a_bad_line_is_reported_by_file_and_line_and_the_rest_goes_on(tmp_path):
@@ -133,6 +134,9 @@ def test_a_missing_file_stops_the_command_before_any_output(tmp_path):
         (["triage", SAMPLES_FILE, "--category", "stss"], "Did you mean sts?"),
         (["tail", "auto_accept", "--lane", "a"], "only works in review"),
         (["accuracy", "a", "--confusion", "--by", "lang"], "one of --confusion and --by"),
+        (["stats", "--year", "2020"], "--year needs --by"),
+        (["stats", "--by", "yaer"], "--by 'yaer' is not a field to count by. Did you mean year?"),
+        (["sample", "draw", "a", "--size", "9", "--ask", ","], "'--ask': should name at least one question"),
         (["run", "--partitions", "0"], "--partitions"),
         (["triage", "-", "--policy", "default", "--policy", "default"], "or twice with --summary"),
     ],

@@ -1,5 +1,4 @@
 import asyncio
-import contextlib
 import json
 import re
 import signal
@@ -19,6 +18,7 @@ from tests.support.brokers import Broker
 from tests.support.lanes import FRENCH, toml_of
 from tests.support.records import BOTH_DIFFER, DESIGN_DIFFERS, GENRE_DIFFERS, ROOT, encoded, work
 from tests.support.routed import csv_rows, ids_in, routed
+from tests.support.shared_site import shared_site
 from tests.support.site import Site
 from tests.support.waiting import until
 
@@ -43,14 +43,6 @@ def abort_one(site, work_id):
 
 def french(work_id, **fields):
     return work(work_id, like=GENRE_DIFFERS, **{"lang": "fr"} | fields)
-
-
-@contextlib.contextmanager
-def shared_site(broker, tmp_path_factory, fill):
-    site = Site(broker.address, tmp_path_factory.mktemp("data"))
-    asyncio.run(fill(site))
-    yield site
-    site.admin.delete(*site.admin.topics(site.prefix))
 
 
 async def harvest(site):
