@@ -129,7 +129,7 @@ def _verdicts_of(work_id: str, ballot: Ballot) -> Iterator[Verdict]:
     """Turn a ballot's current answers and note into verdicts, one for each time at which some were given."""
 
     def times_of(said: TimedAnswer) -> TimedAnswer:
-        return msgspec.structs.replace(said, what=None)
+        return msgspec.structs.replace(said, value=None)
 
     by_times = defaultdict[TimedAnswer, dict[str, Answer | None]](dict)
     for question, answer in ballot.standing.items():
