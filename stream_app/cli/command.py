@@ -33,6 +33,7 @@ class Option:
         self._name = name
         self._details = details
 
+    @functools.cache  # noqa: B019 (an option lives as long as the process, and many commands share it)
     def for_typer(self, parameter: str, kind: Any, title: str | None) -> Any:
         """Return the annotation that typer needs for a parameter of this name and type."""
         name = self._name or parameter
