@@ -1,7 +1,5 @@
 """Patches to aiokafka's producer: cheaper batches, lasting metadata, and why a transaction failed."""
 
-# mypy: allow-untyped-calls
-
 import itertools
 from collections.abc import Iterable, Iterator
 from typing import Final
