@@ -5,7 +5,8 @@ group takes that for a task that was stopped on purpose, and carries on without 
 """
 
 import asyncio
-from collections.abc import Coroutine
+import contextlib
+from collections.abc import AsyncIterator, Coroutine
 from typing import Any, NoReturn, TypeVar
 
 from stream_app.errors import Unavailable
@@ -30,6 +31,16 @@ class Tasks(asyncio.TaskGroup):
         """
         while True:
             await asyncio.Future()
+
+
+@contextlib.asynccontextmanager
+async def in_background(*work: Coroutine[Any, Any, object]) -> AsyncIterator[None]:
+    """Run coroutines while the block runs. If one fails, the block is interrupted with a group of errors."""
+    async with Tasks() as tasks:
+        started = [tasks.start(each) for each in work]
+        yield
+        for task in started:
+            task.cancel()
 
 
 async def without_stray_cancellation(work: Coroutine[Any, Any, _T]) -> _T:

@@ -4,13 +4,12 @@ import asyncio
 import contextlib
 import time
 from collections.abc import Sequence
-from typing import Final
+from typing import Final, NoReturn
 
 from msgspec.structs import replace
 
-from stream_app.runtime.child import Job
-from stream_app.runtime.link import Link
-from stream_app.runtime.parent import Child
+from stream_app.errors import Failure
+from stream_app.runtime.child import Child, Job, Link
 from stream_app.web.health import Health, Workers
 
 _NOT_READY_SECONDS: Final = 3
@@ -22,11 +21,11 @@ _POLL_SECONDS: Final = 1.0
 STARTING: Final = Health(not_ready="The worker is starting.", workers=1)
 
 
-async def until_stuck(workers: Workers) -> str:
-    """Wait until the workers' health check fails, and return the reason."""
+async def fail_if_stuck(workers: Workers) -> NoReturn:
+    """Wait until the workers' health check fails, and raise `Failure` with the reason."""
     while not (fault := (await workers.health()).unhealthy):
         await asyncio.sleep(_POLL_SECONDS)
-    return fault
+    raise Failure(fault)
 
 
 async def report_health(workers: Workers, link: Link) -> None:
@@ -106,7 +105,7 @@ class ChildWorker:
             await linked.read_answers()
         finally:
             self._linked = None
-            self._earlier_retries = self._earlier_retries + linked.latest.retries
+            self._earlier_retries += linked.latest.retries
 
 
 class SeveralWorkers:

@@ -6,19 +6,19 @@ from collections import Counter
 from collections.abc import AsyncIterator, Callable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Final, NamedTuple, NoReturn
+from typing import Final, NamedTuple
 
-from stream_app.errors import Failure, Unavailable
+from stream_app.errors import Unavailable
 from stream_app.harvests.publish import FEW_WORKS
 from stream_app.kafka.cluster import Cluster, Offsets
-from stream_app.kafka.tasks import Tasks
+from stream_app.kafka.tasks import Tasks, in_background
 from stream_app.policy.adopting import adopt_policy, finish_policy_change
 from stream_app.policy.lanes import lane_ids_of, set_up_lanes
 from stream_app.policy.model import Policy
 from stream_app.policy.topic import PolicyTopic
 from stream_app.routing.ledger import LedgerEntry
 from stream_app.routing.read_back import entries_since, ledger_ends
-from stream_app.runtime.health import until_stuck
+from stream_app.runtime.health import fail_if_stuck
 from stream_app.runtime.service import running_workers
 from stream_app.stats.reader import ChangelogReader, changelog_reader, until_drained
 from stream_app.stats.rows import NO_TOPIC
@@ -122,16 +122,10 @@ async def prepared_run(
 @contextlib.asynccontextmanager
 async def watched(workers: Workers) -> AsyncIterator[None]:
     """Enter the block once the workers have started, and interrupt it with `Failure` if they get stuck."""
-
-    async def fail_if_stuck() -> NoReturn:
-        raise Failure(await until_stuck(workers))
-
-    async with Tasks() as tasks:
-        watching = tasks.start(fail_if_stuck())
+    async with in_background(fail_if_stuck(workers)):
         while not (await workers.health()).has_run:
             await asyncio.sleep(_POLL_SECONDS)
         yield
-        watching.cancel()
 
 
 def worker_count(wanted: int | None, partitions: int) -> int:

@@ -5,22 +5,27 @@ so that no request can take a worker's time. It keeps the catalog, and asks the 
 workers.
 """
 
+import asyncio
 import contextlib
+import logging
 import socket
 from collections.abc import AsyncIterator, Callable
 from functools import partial
 from pathlib import Path
 from typing import Final
 
-from stream_app.kafka.tasks import Tasks
+from stream_app.errors import Unavailable
+from stream_app.kafka.tasks import in_background
 from stream_app.policy.topic import PolicyTopic
+from stream_app.runtime.child import Child, Link
 from stream_app.runtime.health import ChildWorker, LinkedWorkers, SeveralWorkers, report_health
-from stream_app.runtime.link import Link
-from stream_app.runtime.parent import Child
 from stream_app.topology import Deployment, Locator
 from stream_app.web.health import Workers
 from stream_app.web.site import Site
 
+log = logging.getLogger(__name__)
+
+_RETRY_SECONDS: Final = 1.0
 _HEALTH_TIMEOUT_SECONDS: Final = 0.5  # Probes often give up after a second.
 
 
@@ -49,11 +54,8 @@ async def running_workers(
             children += [worker.child for worker in several]
         if site:
             children.append(_server(deployment.locator, site, workers))
-        async with Tasks() as tasks:
-            parts = [tasks.start(child.keep_running()) for child in children]
+        async with in_background(*(child.keep_running() for child in children)):
             yield workers
-            for part in parts:
-                part.cancel()
 
 
 def _server(locator: Locator, site: Site, workers: Workers) -> Child:
@@ -65,15 +67,27 @@ def _server(locator: Locator, site: Site, workers: Workers) -> Child:
 
 
 async def _work(locator: Locator, data_dir: Path, skip_expired: bool, link: Link) -> None:
-    from stream_app.runtime.worker import work_as_child
+    """Run a worker that answers its parent. It waits for Kafka, since it may be started in an outage."""
+    from stream_app.runtime.worker import running_worker
 
-    await work_as_child(link, locator, data_dir, skip_expired=skip_expired)
+    async with contextlib.AsyncExitStack() as stack:
+        deployment = None
+        level = logging.WARNING
+        while deployment is None:
+            try:
+                deployment = await stack.enter_async_context(locator.connected())
+            except Unavailable as problem:
+                log.log(level, "%s Trying again.", problem)
+                level = logging.DEBUG
+                await asyncio.sleep(_RETRY_SECONDS)
+        policies = PolicyTopic(deployment)
+        async with running_worker(deployment, policies, data_dir, skip_expired=skip_expired) as worker:
+            await report_health(worker, link)
 
 
 async def _serve(locator: Locator, fd: int, site_at: Callable[[socket.socket], Site], link: Link) -> None:
     from stream_app.web.server import serve_beside
 
     workers = LinkedWorkers(link, _HEALTH_TIMEOUT_SECONDS)
-    async with Tasks() as tasks:
-        tasks.start(workers.read_answers())
+    async with in_background(workers.read_answers()):
         await serve_beside(workers, locator, site_at(socket.socket(fileno=fd)))

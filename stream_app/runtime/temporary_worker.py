@@ -5,13 +5,15 @@ import contextlib
 import logging
 import tempfile
 import time
-from collections.abc import AsyncIterator, Callable
+from collections.abc import Callable
 from pathlib import Path
 from typing import Final, NoReturn
 
 from stream_app.errors import Denied, Failure, first_of
-from stream_app.kafka.tasks import Tasks
+from stream_app.kafka.tasks import in_background
 from stream_app.kafka.topics import NotCreated
+from stream_app.policy.topic import PolicyTopic
+from stream_app.runtime.health import fail_if_stuck
 from stream_app.topology import VERDICT_TOPICS, Deployment, with_topics
 from stream_app.verdicts.backlog import Backlog
 
@@ -25,21 +27,18 @@ _UNRESOLVED: Final = "Some verdicts do not count yet, since no worker has resolv
 _START_ONE: Final = "They are kept. Have someone start `metacan-stream run`, and run this command again."
 
 
-@contextlib.asynccontextmanager
-async def worker_if_none(deployment: Deployment, data_dir: Path) -> AsyncIterator[None]:
+def worker_if_none(deployment: Deployment, data_dir: Path) -> contextlib.AbstractAsyncContextManager[None]:
     """Run a worker during the block, from the moment that the deployment has no other."""
 
     async def work() -> NoReturn:
         await _until_empty(deployment, deployment.topology.prefix)
-        from stream_app.runtime.worker import work_until_stuck  # Faust would slow every command's start.
+        from stream_app.runtime.worker import running_worker  # Faust would slow every command's start.
 
         log.info("No worker is running, so this command runs one until it is done.")
-        await work_until_stuck(deployment, data_dir)
+        async with running_worker(deployment, PolicyTopic(deployment), data_dir) as worker:
+            await fail_if_stuck(worker)
 
-    async with Tasks() as tasks:
-        working = tasks.start(work())
-        yield
-        working.cancel()
+    return in_background(work())
 
 
 async def resolve_backlog(
@@ -57,10 +56,8 @@ async def resolve_backlog(
             raise Failure(f"{_UNRESOLVED} {cause} {_START_ONE}") from None
         return
     try:
-        async with Tasks() as tasks:
-            resolving = tasks.start(_resolve_if_nobody_does(deployment))
+        async with in_background(_resolve_if_nobody_does(deployment)):
             has_drained = await _drains(backlog, _PATIENCE_SECONDS, on_progress)
-            resolving.cancel()
     except ExceptionGroup as errors:
         problem = first_of(errors)
         if not isinstance(problem, Failure):

@@ -11,19 +11,13 @@ _OPEN_FILES: Final = 8192
 
 def tune_process() -> None:
     """Apply these settings to this process."""
-    _collect_garbage_less_often()
-    _allow_more_open_files()
-    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # Or importing numpy starts a thread for each core.
-
-
-def _collect_garbage_less_often() -> None:
-    """Make collections rare: a batch makes many short-lived containers and no cycles to collect."""
+    # A batch makes many short-lived containers and no cycles, so collections can be rare.
     gc.freeze()
     gc.set_threshold(50_000)
 
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # Or importing numpy starts a thread for each core.
 
-def _allow_more_open_files() -> None:
-    """Raise the soft limit towards the hard one. macOS starts at 256, which a worker can outgrow."""
+    # macOS starts with a soft limit of 256 open files, which a worker can outgrow.
     soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
     if 0 <= soft < _OPEN_FILES:
         with contextlib.suppress(OSError, ValueError):
