@@ -15,9 +15,8 @@ from stream_app.clock import Clock
 from stream_app.errors import Failure, Unavailable
 from stream_app.kafka.cluster import Cluster, TopicInfo, connect
 from stream_app.kafka.connection import Connection
-from stream_app.kafka.retention import end_inherited_expiry
 from stream_app.kafka.tasks import without_stray_cancellation
-from stream_app.kafka.topics import TopicSpec, check_topics, create_missing
+from stream_app.kafka.topics import TopicSpec, check_topics, create_missing, end_inherited_expiry
 from stream_app.triage.result import Route
 
 log = logging.getLogger(__name__)
@@ -69,9 +68,8 @@ _CHANGELOG: Final = {
 }
 
 _FORWARDING: Final = _NO_EXPIRY | {"segment.bytes": str(64 * _MIB)}
-_LARGE_MESSAGES: Final = {
-    "max.message.bytes": str(2 * _MIB)
-}  # For the largest record, and what we add to it.
+# Room for the largest record, and what we add to it.
+_LARGE_MESSAGES: Final = {"max.message.bytes": str(2 * _MIB)}
 _DEAD_LETTER: Final = _NO_EXPIRY | _LARGE_MESSAGES
 
 TRIAGE_TOPICS: Final[Mapping[str, TopicSpec]] = {

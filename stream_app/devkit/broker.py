@@ -12,14 +12,14 @@ from typing import IO, Final, NoReturn
 
 from aiokafka.errors import KafkaError
 
-from stream_app.devkit.folder import BrokerFolder, could_lock, try_lock
 from stream_app.devkit.jars import JarSource, OnProgress, class_path
+from stream_app.devkit.keeper import BrokerFolder, could_lock
 from stream_app.devkit.node import HOST, claim_port, find_java
-from stream_app.engine.folders import create_folder
+from stream_app.engine.folders import create_folder, try_lock
 from stream_app.errors import Failure, first_of
 from stream_app.kafka.patches.clients import count_brokers
 from stream_app.kafka.polling import poll
-from stream_app.kafka.tasks import Tasks
+from stream_app.kafka.tasks import in_background
 
 _START_SECONDS: Final = 180  # After a crash, Kafka first checks its newest segments.
 _WATCH_SECONDS: Final = 0.5
@@ -41,10 +41,8 @@ async def embedded_broker(
                 if not folder.is_running():
                     await _start_keeper(folder, jars, port, on_download, on_start)
             await _until_serving(folder)
-            async with Tasks() as tasks:
-                watching = tasks.start(_raise_when_stopped(folder))
+            async with in_background(_raise_when_stopped(folder)):
                 yield f"{HOST}:{folder.port()}"
-                watching.cancel()
     except BaseExceptionGroup as errors:
         raise first_of(errors) from None
     finally:

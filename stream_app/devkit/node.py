@@ -1,16 +1,15 @@
 """One Kafka node in a folder: its configuration, its storage, its process, and the Java that runs it."""
 
-import base64
 import ctypes
 import errno
 import os
 import re
+import secrets
 import shutil
 import signal
 import socket
 import subprocess
 import sys
-import uuid
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -64,7 +63,8 @@ class Node:
         (self.folder / _CONFIG_FILE).write_text("".join(lines))
         if (self.folder / "data" / "meta.properties").exists():
             return
-        arguments = ["format", "-c", _CONFIG_FILE, f"--cluster-id={cluster_id or new_cluster_id()}"]
+        cluster_id = cluster_id or secrets.token_urlsafe(16)  # Kafka's ids are 16 bytes in this encoding.
+        arguments = ["format", "-c", _CONFIG_FILE, f"--cluster-id={cluster_id}"]
         tool = self._run("kafka.tools.StorageTool", *arguments, *format_options)
         if tool.wait():
             raise Failure(f"Kafka could not format its storage. See {self.log_file}.")
@@ -127,11 +127,6 @@ def find_java() -> str:
             return java
         problem = f"{java} is Java {version}" if version else f"{java} does not run"
     raise Failure(f"The embedded Kafka needs Java, and {problem}. {_JAVA_ADVICE}")
-
-
-def new_cluster_id() -> str:
-    """Return a random id, in the form that Kafka's storage tool expects."""
-    return base64.urlsafe_b64encode(uuid.uuid4().bytes).decode().rstrip("=")
 
 
 def free_port(preferred: int = 0) -> int:

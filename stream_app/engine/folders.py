@@ -5,11 +5,12 @@ permissions of an existing folder are changed only if everything in it is ours.
 """
 
 import contextlib
+import fcntl
 import os
 import stat
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Final
+from typing import IO, Final
 
 _OPEN_TO_OTHERS: Final = stat.S_IRWXG | stat.S_IRWXO
 _BROKER_FILES: Final = (
@@ -47,6 +48,16 @@ def make_private(path: Path) -> None:
         found = path.stat()
         if found.st_uid == os.geteuid() and found.st_mode & _OPEN_TO_OTHERS:
             path.chmod(stat.S_IMODE(found.st_mode) & ~_OPEN_TO_OTHERS)
+
+
+def try_lock(file: IO[bytes], mode: int) -> bool:
+    """Take a `flock` lock if it is free. The kernel releases it when the process ends, however it ends."""
+    # filelock has no shared locks, and fasteners uses lockf, which a child process does not inherit.
+    try:
+        fcntl.flock(file, mode | fcntl.LOCK_NB)
+    except BlockingIOError:
+        return False
+    return True
 
 
 def protect_data(data_dir: Path) -> None:

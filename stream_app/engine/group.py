@@ -1,7 +1,5 @@
 """A worker's membership of an agent's consumer group: rebalances, fetching, and the group's offsets."""
 
-# mypy: allow-untyped-calls
-
 import asyncio
 import contextlib
 import math

@@ -5,12 +5,12 @@ They may be created and deleted without harm to its tables.
 
 import asyncio
 import logging
-import time
 from collections.abc import Sequence
 from typing import Final, NoReturn
 
 from stream_app.errors import Failure, Unavailable
 from stream_app.kafka.cluster import Cluster, TopicInfo
+from stream_app.kafka.polling import poll
 from stream_app.kafka.tasks import without_stray_cancellation
 from stream_app.kafka.topics import PROPAGATION_SECONDS, TopicSpec, check_topic
 
@@ -33,20 +33,21 @@ class LateTopics:
 
     async def look_for(self, specs: Sequence[TopicSpec]) -> None:
         """Add the topics that exist to `found`. Raises `Unavailable` for one whose settings must change."""
-        deadline = time.monotonic() + PROPAGATION_SECONDS
-        while specs := [spec for spec in specs if spec.name not in self.found]:
-            topics = await without_stray_cancellation(self._cluster.topics([spec.name for spec in specs]))
-            for spec in specs:
-                topic = topics.get(spec.name)
-                if topic:
-                    if self._is_usable(spec, topic):
-                        self.found[spec.name] = topic
-                        self._specs[spec.name] = spec
-                elif time.monotonic() > deadline:
-                    self._missing.add(spec.name)
-            specs = [spec for spec in specs if spec.name not in {*topics, *self._missing}]
-            if specs:
-                await asyncio.sleep(_POLL_SECONDS)
+        names = {spec.name for spec in specs} - self.found.keys()
+        if not names:
+            return
+        expected = names - self._missing  # We wait for each topic only once.
+        topics = await poll(
+            lambda: without_stray_cancellation(self._cluster.topics(names)),
+            until=expected.issubset,
+            seconds=PROPAGATION_SECONDS,
+            interval=_POLL_SECONDS,
+        )
+        self._missing |= names - topics.keys()
+        for spec in specs:
+            if spec.name in topics and self._is_usable(spec, topics[spec.name]):
+                self.found[spec.name] = topics[spec.name]
+                self._specs[spec.name] = spec
 
     async def watch(self) -> NoReturn:
         """Raise `Unavailable` once a topic that was found is deleted or changed, to end the assignment."""

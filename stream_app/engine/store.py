@@ -16,7 +16,7 @@ import msgspec
 import rocksdict
 
 from stream_app.engine.checkpoint import STORED_FORMAT
-from stream_app.engine.folders import create_folder, make_private
+from stream_app.engine.folders import create_folder, make_private, try_lock
 from stream_app.errors import too_many_open_files
 
 log = logging.getLogger(__name__)
@@ -173,9 +173,7 @@ class StateFolder:
         make_private(self._parent)
         for number in itertools.count(1):
             with (self._parent / f"worker-{number}.lock").open("ab") as lock:
-                try:
-                    fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)  # Released however the process ends.
-                except BlockingIOError:
+                if not try_lock(lock, fcntl.LOCK_EX):
                     continue
                 self._path = self._parent / f"worker-{number}"
                 try:

@@ -8,6 +8,7 @@ import asyncio
 import logging
 import time
 from collections.abc import Mapping
+from functools import partial
 from typing import Final, NoReturn
 
 from aiokafka.errors import KafkaError
@@ -21,6 +22,7 @@ from stream_app.engine.store import OutOfFiles, StoreFault
 from stream_app.errors import Denied, Failure, Unavailable
 from stream_app.kafka.cluster import TopicInfo
 from stream_app.kafka.connection import explain_error
+from stream_app.kafka.polling import poll
 from stream_app.kafka.tasks import Tasks, without_stray_cancellation
 from stream_app.kafka.topics import PROPAGATION_SECONDS, check_topics
 
@@ -102,17 +104,15 @@ class Supervisor:
     async def _checked_topics(self) -> dict[str, TopicInfo]:
         """Describe the agent's topics. Raises `Failure` if one is gone, or its settings would lose data."""
         specs = self._agent.specs
-        began = time.monotonic()
-        while True:
-            topics = await self._agent.cluster.topics({spec.name for spec in specs})
-            missing = next((spec for spec in specs if spec.name not in topics), None)
-            if missing is None:
-                check_topics(specs, topics)
-                return topics
-            if time.monotonic() - began > PROPAGATION_SECONDS:
-                advice = "Start the worker again, and it is made anew." if missing.replaceable else START_ANEW
-                raise Failure(f"{missing.name} was deleted. {advice}")
-            await asyncio.sleep(0.5)
+        names = {spec.name for spec in specs}
+        describe = partial(self._agent.cluster.topics, names)
+        topics = await poll(describe, until=names.issubset, seconds=PROPAGATION_SECONDS, interval=0.5)
+        for spec in specs:
+            if spec.name not in topics:
+                advice = "Start the worker again, and it is made anew." if spec.replaceable else START_ANEW
+                raise Failure(f"{spec.name} was deleted. {advice}")
+        check_topics(specs, topics)
+        return topics
 
     async def _watch_cluster(self, known: Mapping[str, TopicInfo]) -> NoReturn:
         """Raise at an outage, at a changed topic, or if the group never admits this worker.

@@ -75,25 +75,18 @@ class TopicInfo:
         return traits(self) != traits(earlier)
 
 
+@dataclasses.dataclass(eq=False)
 class Cluster:
     """A connected cluster. Each method retries for `ANSWER_SECONDS`, and then raises `Unavailable`."""
 
-    def __init__(
-        self,
-        connection: Connection,
-        admin: AIOKafkaAdminClient,
-        committed: AIOKafkaConsumer,
-        uncommitted: AIOKafkaConsumer,
-        clock: Clock,
-    ) -> None:
-        self.connection = connection
-        self.clock = clock
-        """What all that works with this cluster takes the time from."""
-        self._admin = admin
-        self._committed = committed
-        self._uncommitted = uncommitted
-        self.ignored_settings: set[str] = set()
-        """The tuning settings that Kafka ignored on new topics, so that each is logged only once."""
+    connection: Connection
+    clock: Clock
+    """What all that works with this cluster takes the time from."""
+    _admin: AIOKafkaAdminClient
+    _committed: AIOKafkaConsumer
+    _uncommitted: AIOKafkaConsumer
+    ignored_settings: set[str] = dataclasses.field(default_factory=set)
+    """The tuning settings that Kafka ignored on new topics, so that each is logged only once."""
 
     async def topics(self, names: Collection[str]) -> dict[str, TopicInfo]:
         """Describe those of the named topics that exist."""
@@ -244,7 +237,7 @@ async def connect(connection: Connection, clock: Clock | None = None) -> AsyncIt
             clients.consumer(reachable) as committed,
             clients.consumer(reachable, isolation_level="read_uncommitted") as uncommitted,
         ):
-            yield Cluster(connection, admin, committed, uncommitted, clock or Clock())
+            yield Cluster(connection, clock or Clock(), admin, committed, uncommitted)
     finally:
         with contextlib.suppress(OSError):
             async with asyncio.timeout(_CLOSE_SECONDS):

@@ -1,12 +1,10 @@
 """Writing to Kafka: many messages to one partition, a transaction, and a publisher for commands."""
 
-# mypy: allow-untyped-calls
-
 import asyncio
 import contextlib
 import itertools
 from collections import defaultdict
-from collections.abc import AsyncIterable, AsyncIterator, Awaitable, Callable, Iterable, Mapping, Sequence
+from collections.abc import AsyncIterable, AsyncIterator, Awaitable, Iterable, Mapping, Sequence
 from typing import Final, TypeVar
 
 from aiokafka import AIOKafkaProducer
@@ -18,12 +16,14 @@ from stream_app.kafka import clients
 from stream_app.kafka.cluster import TopicInfo
 from stream_app.kafka.connection import Connection, explain_error
 from stream_app.kafka.patches.producing import in_batches, keep_metadata_of, transaction_error
-from stream_app.kafka.tasks import Tasks
+from stream_app.kafka.tasks import in_background
 from stream_app.messages import Message, partition_of
 
 _BATCH_BYTES: Final = 2**20
 _SEND_SECONDS: Final = 30.0  # Long enough for a broker's restart or a change of leader.
 _WAITING_BATCHES: Final = 4
+
+_T = TypeVar("_T")
 
 PartitionedMessage = tuple[bytes | None, Message]
 """A partitioning key and a message. That key is a work's id, and may differ from the message's key."""
@@ -33,9 +33,6 @@ class TimestampedMessage(Message, kw_only=True, gc=False):
     """A message with its own timestamp, in milliseconds. -1 means none."""
 
     timestamp: int
-
-
-_M = TypeVar("_M", bound=Message)
 
 
 async def send(
@@ -54,17 +51,6 @@ async def send(
         acknowledged = await producer.send_batch(batch, topic.name, partition=partition)
         # Each is awaited, because aiokafka would commit a transaction in which a send had failed.
         end = (await acknowledged).offset + batch.record_count()
-    return end
-
-
-async def _send_dated(
-    producer: AIOKafkaProducer, topic: TopicInfo, partition: int, messages: Iterable[TimestampedMessage]
-) -> int:
-    end = 0
-    # In a batch that starts with no timestamp, aiokafka would give those messages the next one's.
-    for _, run in itertools.groupby(messages, lambda message: message.timestamp < 0):
-        alike = list(run)
-        end = await send(producer, topic, partition, alike, [message.timestamp for message in alike])
     return end
 
 
@@ -100,30 +86,31 @@ class Publisher:
         by_partition: defaultdict[int, list[Message]] = defaultdict(list)
         for work_id, message in records:
             by_partition[partition_of(work_id, self.topic.partitions) if work_id else 0].append(message)
-        await self._send(send, by_partition)
-
-    async def publish_dated(self, by_partition: Mapping[int, Sequence[TimestampedMessage]]) -> None:
-        """Send messages with their own timestamps to these partitions, and wait for Kafka's answer."""
-        await self._send(_send_dated, by_partition)
-
-    async def _send(
-        self,
-        send_to_partition: Callable[[AIOKafkaProducer, TopicInfo, int, Sequence[_M]], Awaitable[int]],
-        by_partition: Mapping[int, Sequence[_M]],
-    ) -> None:
-        sends = [
-            send_to_partition(self._producer, self.topic, number, batch)
-            for number, batch in by_partition.items()
-        ]
-        try:
-            async with asyncio.timeout(_SEND_SECONDS):
-                ends = await asyncio.gather(*sends)
-        except (KafkaError, TimeoutError) as error:
-            raise explain_error(error, self._connection) from None
+        ends = await self._answers(
+            send(self._producer, self.topic, number, messages) for number, messages in by_partition.items()
+        )
         for (number, messages), end in zip(by_partition.items(), ends, strict=True):
             self.sent += len(messages)
             start = self.offsets[number].start if number in self.offsets else end - len(messages)
             self.offsets[number] = range(start, end)
+
+    async def publish_dated(self, by_partition: Mapping[int, Sequence[TimestampedMessage]]) -> None:
+        """Send messages with their own timestamps to these partitions, uncounted, and await all."""
+
+        async def send_to(number: int) -> None:
+            # In a batch that starts with no timestamp, aiokafka would give those messages the next one's.
+            for _, run in itertools.groupby(by_partition[number], lambda message: message.timestamp < 0):
+                alike = list(run)
+                await send(self._producer, self.topic, number, alike, [each.timestamp for each in alike])
+
+        await self._answers(map(send_to, by_partition))
+
+    async def _answers(self, sends: Iterable[Awaitable[_T]]) -> list[_T]:
+        try:
+            async with asyncio.timeout(_SEND_SECONDS):
+                return await asyncio.gather(*sends)
+        except (KafkaError, TimeoutError) as error:
+            raise explain_error(error, self._connection) from None
 
     async def publish_all(self, batches: AsyncIterable[list[PartitionedMessage]]) -> None:
         """Publish batches in order. Those that arrive during a send go together in the next one."""
@@ -137,12 +124,10 @@ class Publisher:
                     waiting.task_done()
 
         try:
-            async with Tasks() as tasks:
-                sending = tasks.start(keep_sending())
+            async with in_background(keep_sending()):
                 async for batch in batches:
                     await waiting.put(batch)
                 await waiting.join()
-                sending.cancel()
         except ExceptionGroup as errors:
             raise first_of(errors) from None
 

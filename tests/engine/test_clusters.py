@@ -2,11 +2,12 @@
 
 import asyncio
 import contextlib
+import secrets
 
 from aiokafka.admin import AIOKafkaAdminClient
 from confluent_kafka import KafkaException
 
-from stream_app.devkit.node import HOST, new_cluster_id
+from stream_app.devkit.node import HOST
 from tests.faults.harness import Harness
 from tests.support.clients import Administrator
 from tests.support.ports import free_port
@@ -18,7 +19,7 @@ GROUP, TRANSACTION = 0, 1
 
 def three_nodes(own_broker):
     ports = {node: (free_port(), free_port()) for node in (1, 2, 3)}
-    cluster_id = new_cluster_id()
+    cluster_id = secrets.token_urlsafe(16)
     shared = {
         "controller.quorum.voters": ",".join(
             f"{node}@{HOST}:{controller}" for node, (_, controller) in ports.items()
