@@ -1,6 +1,8 @@
 """Five thousand synthetic records from three kinds of harvester, against a plain recount."""
 
+import asyncio
 import json
+from types import SimpleNamespace
 
 import pytest
 from aiokafka import AIOKafkaProducer
@@ -10,6 +12,7 @@ from jsonschema import Draft202012Validator
 from stream_app.devkit.synthetic import synthetic_works
 from tests.support import recount
 from tests.support.records import ROOT, SAMPLES, encoded, work
+from tests.support.site import shared_site
 from tests.support.verdicts import send_verdicts, verdict
 
 COUNT = 5000
@@ -31,19 +34,33 @@ def forwarded_messages(site):
     return sum(site.admin.offsets(site.topic("forwarding"), site.partitions, "latest").values())
 
 
-async def test_published_by_our_own_command(site, tmp_path):
-    works = list(synthetic_works(COUNT, seed=1))
-    (tmp_path / "works.jsonl").write_bytes(b"\n".join(map(encoded, works)))
-    site.partitions = 6
-    result = await site.run_once(tmp_path / "works.jsonl")
-    assert "5,000 records: 5,000 new, 0 known, 0 revised, 0 refused" in result.out
-    await assert_each_is_routed_once_on_its_own_partition(site, works)
-    assert forwarded_messages(site) == 0
-    for table in ("venues", "institutions"):
-        rows = (await site.command("stats", table, "--format", "jsonl")).lines()
-        assert {row["name"]: row for row in rows} == recount.table(table, works)
-    [totals] = (await site.command("stats", "--format", "jsonl")).lines()
-    assert totals.items() >= recount.totals(works).items()
+class TestPublishedByOurOwnCommand:
+    @pytest.fixture(scope="class")
+    @classmethod
+    def ran(cls, broker, tmp_path_factory):
+        works = list(synthetic_works(COUNT, seed=1))
+        file = tmp_path_factory.mktemp("own") / "works.jsonl"
+        file.write_bytes(b"\n".join(map(encoded, works)))
+        with shared_site(broker, file.parent, partitions=6) as site:
+            yield SimpleNamespace(site=site, works=works, result=asyncio.run(site.run_once(file)))
+
+    def test_the_summary_counts_each_as_new(self, ran):
+        assert "5,000 records: 5,000 new, 0 known, 0 revised, 0 refused" in ran.result.out
+
+    async def test_each_is_routed_once(self, ran):
+        await assert_each_is_routed_once_on_its_own_partition(ran.site, ran.works)
+
+    def test_none_is_forwarded(self, ran):
+        assert forwarded_messages(ran.site) == 0
+
+    @pytest.mark.parametrize("table", ["venues", "institutions"])
+    async def test_stats_prints_the_recount_of_a_table(self, ran, table):
+        rows = (await ran.site.command("stats", table, "--format", "jsonl")).lines()
+        assert {row["name"]: row for row in rows} == recount.table(table, ran.works)
+
+    async def test_stats_prints_the_recount_of_the_totals(self, ran):
+        [totals] = (await ran.site.command("stats", "--format", "jsonl")).lines()
+        assert totals.items() >= recount.totals(ran.works).items()
 
 
 async def test_published_by_librdkafka_with_its_default_partitioner(site):

@@ -56,9 +56,9 @@ async def test_more_replicas_than_brokers(site):
 
 
 async def test_forwarding_is_trimmed_once_read(site):
-    worker = await site.start_worker().ready()
+    worker = await site.worker_without_http()
     await site.send(*({"value": encoded(work(f"W{number}")), "partition": 0} for number in range(30)))
-    await worker.caught_up()
+    await site.drained()
     forwarding = site.topic("forwarding")
     ends = site.admin.offsets(forwarding, 3, "latest")
     assert sum(ends.values()) > 10

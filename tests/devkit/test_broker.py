@@ -59,6 +59,7 @@ def test_a_new_data_folder_is_private(first_run):
     assert {mode_of(path) for path in (folder, *folder.iterdir(), folder / "kafka" / "data")} == {0o700}
 
 
+@pytest.mark.slow
 class TestTheBrokerCommand:
     @pytest.fixture(scope="class")
     @classmethod

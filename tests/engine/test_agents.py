@@ -1,7 +1,5 @@
 """Several agents in one app, and the topics and tables through which an agent reads and writes."""
 
-import asyncio
-import contextlib
 import json
 import signal
 import sys
@@ -14,7 +12,7 @@ from stream_app.kafka.topics import TopicSpec, create_missing
 from stream_app.messages import Message
 from stream_app.stats.rows import ROW_BYTES, sums_of
 from tests.engine import two_agents
-from tests.engine.two_agents import add_toy, real_app
+from tests.engine.two_agents import add_toy, real_app, serving
 from tests.support.records import SAMPLES, SAMPLES_FILE
 from tests.support.waiting import until
 
@@ -33,17 +31,6 @@ async def counts_written(site):
 
 async def has_counted(site, messages):
     return sum(map(len, (await counts_written(site)).values())) >= messages
-
-
-@contextlib.asynccontextmanager
-async def serving(app):
-    task = asyncio.create_task(app.serve())
-    try:
-        await until(lambda: all(agent.status.has_run for agent in app.batch_agents.values()), "agents")
-        yield
-    finally:
-        task.cancel()
-        await asyncio.wait([task])
 
 
 async def test_two_agents_each_handle_every_message_once_through_kills(site, background):

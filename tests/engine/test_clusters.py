@@ -3,15 +3,22 @@
 import asyncio
 import contextlib
 import secrets
+from types import SimpleNamespace
 
+import pytest
 from aiokafka.admin import AIOKafkaAdminClient
 from confluent_kafka import KafkaException
 
 from stream_app.devkit.node import HOST
+from stream_app.engine import supervisor
+from stream_app.kafka.tasks import in_background
+from tests.engine.two_agents import real_app
 from tests.faults.harness import Harness
+from tests.support.brokers import Broker
 from tests.support.clients import Administrator
 from tests.support.ports import free_port
 from tests.support.records import SAMPLES, SAMPLES_FILE, work
+from tests.support.site import Site
 from tests.support.waiting import until
 
 GROUP, TRANSACTION = 0, 1
@@ -87,35 +94,62 @@ async def test_three_brokers_lose_a_leader_and_each_coordinator(own_broker, site
             await until(lambda: every_partition(lambda each: len(each.isrs) == 3), "replicas in sync", 180)
 
 
-async def test_an_outage_is_one_log_line_and_no_exit(own_broker, site_on):
-    broker = own_broker()
-    await broker.start()
-    site, later_port = site_on(broker), free_port()
+async def go_through_an_outage(broker, site):
+    """Kill the broker under two workers, stop one of them, and bring the broker back on another port."""
+    seen = SimpleNamespace(site=site)
+    later_port = free_port()
     site.address += f",{HOST}:{later_port}"
-    leaving, staying = site.start_worker(SAMPLES_FILE), site.start_worker()
-    await leaving.says("Published")
-    await leaving.ready()
-    await staying.ready()
-    await staying.caught_up()
+    await broker.start()
+    seen.leaving = await site.worker_without_http(SAMPLES_FILE)
+    await seen.leaving.says("Published")
+    seen.staying = await site.start_worker().ready()
+    await seen.staying.caught_up()
 
     broker.kill()
-    await staying.says("Trying again")
-    assert (await staying.get("/readyz"))[0] == 503
-    assert (await staying.get("/healthz"))[0] == 200
-    _, summary = await staying.get("/api/summary")
-    assert summary["works"] == 5
-    assert summary["age_seconds"] > 5
-    assert await leaving.stop() == 0
+    await seen.staying.says("Trying again")
+    seen.replies = {path: await seen.staying.get(path) for path in ("/readyz", "/healthz", "/api/summary")}
+    await seen.leaving.stop()
 
     broker.move_to(later_port)  # No client's metadata knows it: only --broker does.
     await broker.start()
     site.admin = Administrator(broker.address)
     await site.send(work("W1"))
-    await staying.ready(partitions=3)
-    await staying.caught_up()
-    await site.assert_holds([*SAMPLES.values(), work("W1")])
-    assert staying.log.count("warning") == 1, staying.log
-    assert "Traceback" not in staying.log + leaving.log
+    await seen.staying.ready(partitions=3)
+    await seen.staying.caught_up()
+    return seen
+
+
+@pytest.mark.slow
+class TestAnOutage:
+    @pytest.fixture(scope="class")
+    @classmethod
+    def seen(cls, tmp_path_factory):
+        broker = Broker(tmp_path_factory.mktemp("kafka"))
+        try:
+            with contextlib.closing(Site(broker.address, tmp_path_factory.mktemp("data"))) as site:
+                yield asyncio.run(go_through_an_outage(broker, site))
+        finally:
+            if broker.is_alive:
+                broker.kill()
+
+    def test_a_worker_is_healthy_but_not_ready(self, seen):
+        assert [seen.replies[path][0] for path in ("/healthz", "/readyz")] == [200, 503]
+
+    def test_the_summary_has_the_last_figures_and_their_age(self, seen):
+        _, summary = seen.replies["/api/summary"]
+        assert summary["works"] == 5
+        assert summary["age_seconds"] > 5
+
+    def test_a_worker_can_be_stopped_cleanly(self, seen):
+        assert seen.leaving.popen.returncode == 0
+        assert "Traceback" not in seen.leaving.log
+
+    def test_it_is_one_line_in_the_log(self, seen):
+        assert seen.staying.log.count("warning") == 1, seen.staying.log
+        assert "Traceback" not in seen.staying.log
+
+    async def test_a_worker_finds_the_broker_at_its_other_address_and_loses_nothing(self, seen):
+        await seen.site.assert_holds([*SAMPLES.values(), work("W1")])
 
 
 async def test_a_producer_that_kafka_forgot_and_a_spare_that_waited_as_long(own_broker, site_on):
@@ -149,7 +183,11 @@ async def test_a_producer_that_kafka_forgot_and_a_spare_that_waited_as_long(own_
     await site.assert_holds([work("W1"), work("W2")])
 
 
-async def test_a_cluster_that_cannot_coordinate_the_group_is_reported(own_broker, site_on):
+async def test_a_cluster_that_cannot_coordinate_the_group_is_reported(
+    own_broker, tmp_path, monkeypatch, caplog
+):
+    monkeypatch.setattr(supervisor, "_JOIN_SECONDS", 1)
     broker = own_broker({"offsets.topic.replication.factor": 3})
     await broker.start()
-    await site_on(broker).start_worker().says("lower their offsets.topic.replication.factor", seconds=120)
+    async with real_app(broker.address, "uncoordinated", tmp_path) as app, in_background(app.serve()):
+        await until(lambda: "lower their offsets.topic.replication.factor" in caplog.text, "the advice")

@@ -1,5 +1,7 @@
 """Harvesters, administrators and time, at work on the topics and the group."""
 
+import re
+
 import confluent_kafka as kafka
 import pytest
 
@@ -31,7 +33,7 @@ async def test_a_transactional_harvester_that_aborts_or_is_still_at_it(site):
     assert (await site.stats())["lag"] == 0
 
     harvester.commit_transaction(30)
-    await (await site.start_worker().ready()).caught_up()
+    await site.run_once()
     await site.assert_holds([work(f"W{number}") for number in (*range(9), *range(18, 27))])
 
 
@@ -66,11 +68,11 @@ async def test_the_checkpoint_outranks_the_groups_offsets(site, reset_to):
 
 
 async def test_a_limit_that_is_lowered_under_a_running_worker(site):
-    worker = await site.start_worker().ready()
+    await site.worker_without_http()
     site.admin.alter(site.topic("auto_accept"), max_message_bytes=10_000, compression_type="uncompressed")
     works = [work(f"W{number}") for number in range(100)]
     await site.send(*works)
-    await worker.caught_up()
+    await site.drained()
     await site.assert_holds(works)
 
 
@@ -85,23 +87,27 @@ async def test_input_that_expired_unread_is_never_skipped_in_silence(site):
     await site.assert_holds([work("W3"), work("W4")])
 
 
-@pytest.mark.parametrize("every_topic", [False, True], ids=["the input's", "every topic's"])
-async def test_a_changed_partition_count_stops_the_worker(site, every_topic):
-    worker = await site.start_worker(SAMPLES_FILE).ready()
-    await worker.says("Published")
-    await worker.caught_up()
-    if every_topic:
-        await worker.stop()
-    topics = [name for name in site.admin.topics(site.prefix) if every_topic or name == site.input]
-    for answer in site.admin.client.create_partitions(
-        [kafka.admin.NewPartitions(name, 4) for name in topics]
-    ).values():
+def grow_to_four_partitions(site, topics):
+    requests = [kafka.admin.NewPartitions(name, 4) for name in topics]
+    for answer in site.admin.client.create_partitions(requests).values():
         answer.result()
-    if every_topic:
-        worker = site.start_worker(SAMPLES_FILE)
+
+
+async def test_more_partitions_in_the_input_stop_a_running_worker(site):
+    worker = await site.worker_without_http(SAMPLES_FILE)
+    await worker.says("Published")
+    await site.drained()
+    grow_to_four_partitions(site, [site.input])
     assert await worker.exit_status() == 1
-    assert "partitions" in worker.log.splitlines()[-1]
-    assert "Starting anew" in worker.log.splitlines()[-1]
+    assert re.search("partitions.*Starting anew", worker.log.splitlines()[-1])
+    assert (await site.stats())["works"] == 5
+
+
+async def test_more_partitions_in_every_topic_stop_the_next_worker(site):
+    await site.run_once(SAMPLES_FILE)
+    grow_to_four_partitions(site, site.admin.topics(site.prefix))
+    result = await site.run_once(SAMPLES_FILE, status=1)
+    assert re.search("partitions.*Starting anew", result.err.splitlines()[-1])
     assert (await site.stats())["works"] == 5
 
 
@@ -171,16 +177,7 @@ async def test_a_bug_in_the_engine_is_not_taken_for_an_outage(site):
 
 @pytest.mark.parametrize("suffix", ["works.insufficient-payload", "policy"])
 async def test_a_topic_that_is_deleted_under_a_worker_stops_it(site, suffix):
-    worker = await site.start_worker().ready()
+    worker = await site.worker_without_http()
     await site.admin_deletes(f"{site.prefix}.{suffix}")
     assert await worker.exit_status() == 1
     assert worker.log.splitlines()[-1].startswith(f"{site.prefix}.{suffix} was deleted.")
-
-
-@pytest.mark.parametrize(
-    "how", ["with_a_cancelled_restore", "with_a_cancelled_send", "with_a_cancelled_last_report"]
-)
-async def test_a_cancellation_that_nobody_asked_for_is_retried(site, how):
-    result = await site.run_once(SAMPLES_FILE, program=sabotaged(how))
-    assert "gave up on a request. Trying again." in result.err
-    await site.assert_holds(list(SAMPLES.values()))

@@ -1,5 +1,6 @@
 """A state folder is only a cache, whatever is in it."""
 
+import asyncio
 import os
 import resource
 import shutil
@@ -10,6 +11,7 @@ import pytest
 from stream_app.devkit.synthetic import synthetic_works
 from stream_app.engine.store import PartitionStore, Position, StoreFault
 from tests.support.records import SAMPLES, SAMPLES_FILE, work
+from tests.support.site import shared_site
 from tests.support.waiting import until
 
 
@@ -31,19 +33,26 @@ async def test_a_folder_from_an_earlier_deployment_of_the_same_name(site):
     await site.assert_holds([*others, *SAMPLES.values()])
 
 
+@pytest.fixture(scope="module")
+def filled(broker, tmp_path_factory):
+    """A deployment whose state folder holds 900 works."""
+    with shared_site(broker, tmp_path_factory.mktemp("filled")) as site:
+        asyncio.run(site.send(*synthetic_works(900)))
+        asyncio.run(site.run_once())
+        yield site
+
+
 @pytest.mark.parametrize("damaged", ["CURRENT", "MANIFEST-*", "*.sst"])
-async def test_a_corrupt_folder_is_restored(site, damaged):
-    works = list(synthetic_works(900))
-    await site.send(*works)
-    await site.run_once()
-    for path in state_of(site).rglob(damaged):
+async def test_a_corrupt_folder_is_restored(filled, tmp_path, damaged):
+    copy = shutil.copytree(filled.data_dir, tmp_path / "copy")
+    for path in copy.rglob(damaged):
         content = path.read_bytes()
         path.write_bytes(content[: len(content) // 3] + b"rot!" + content[len(content) // 3 + 4 :])
-    await site.send(*works)
-    result = await site.run_once()
+    await filled.send(*synthetic_works(900))
+    result = await filled.run_once("--data-dir", copy)
     assert "so it is restored from Kafka" in result.err
     assert "0 new, 900 known" in result.out
-    await site.assert_holds(works)
+    await filled.assert_holds(list(synthetic_works(900)))
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="needs prlimit")
@@ -102,7 +111,7 @@ async def test_too_few_files_end_the_command_with_the_limit_and_cost_no_folder(s
 
 
 async def test_a_folder_in_use_is_left_to_its_worker(site):
-    await site.start_worker().ready()
+    await site.worker_without_http()
     await site.run_once(SAMPLES_FILE)
     assert sorted(path.name for path in state_of(site).iterdir() if path.is_dir()) == ["worker-1", "worker-2"]
     await site.assert_holds(list(SAMPLES.values()))
@@ -128,12 +137,12 @@ async def test_a_restore_from_changelogs_that_were_really_compacted(site):
     await site.send(*revision(0))
     await site.run_once()
     shutil.copytree(site.data_dir / "state", stale_copy / "state")
-    worker = await site.start_worker().ready()
+    worker = await site.worker_without_http()
     for number in (1, 2, 3):
         await site.send(*revision(number))
-        await worker.caught_up()
+        await site.drained()
     await site.send(*({"key": f"W{index}", "value": None} for index in range(20)))
-    await worker.caught_up()
+    await site.drained()
     await worker.stop()
 
     async def is_compacted():

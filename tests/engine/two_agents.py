@@ -20,6 +20,7 @@ from stream_app.messages import Message
 from stream_app.policy.model import Policy
 from stream_app.policy.topic import PolicyTopic
 from stream_app.topology import Topology, set_up
+from tests.support.waiting import until
 
 PARTITIONS = 3
 
@@ -31,6 +32,17 @@ async def real_app(address, prefix, state_dir):
         policies = PolicyTopic(deployment)
         await policies.adopt(Policy())
         yield create_app(deployment, policies, state_dir)
+
+
+@contextlib.asynccontextmanager
+async def serving(app):
+    task = asyncio.create_task(app.serve())
+    try:
+        await until(lambda: all(agent.status.has_run for agent in app.batch_agents.values()), "agents")
+        yield
+    finally:
+        task.cancel()
+        await asyncio.wait([task])
 
 
 async def add_toy(app, prefix, sources):

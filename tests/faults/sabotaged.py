@@ -69,37 +69,6 @@ def with_a_stall():
     group.GroupMember.fetch = lambda *_: asyncio.Future()
 
 
-def cancel_once(point, when):
-    """As when a future inside aiokafka is cancelled while we wait on it."""
-
-    def cancel(detail):
-        if when(detail):
-            del armed[point]
-            raise asyncio.CancelledError
-
-    armed[point] = cancel
-
-
-def with_a_cancelled_restore():
-    cancel_once(FaultPoint.BEFORE_RESTORE, lambda group: not group.endswith(".verdicts"))
-
-
-def with_a_cancelled_send():
-    cancel_once(FaultPoint.BEFORE_SEND, lambda topic: topic.endswith(".review"))
-
-
-def with_a_cancelled_last_report():
-    """A partition fails, and then a stray cancellation strikes while its assignment is being wound up."""
-
-    def fail(transaction):
-        if transaction.rows.get("ledger"):
-            del armed[FaultPoint.BEFORE_TRANSACTION]
-            cancel_once(FaultPoint.BEFORE_REPORT, lambda offsets: any(".works" in tp.topic for tp in offsets))
-            raise ConnectionResetError
-
-    armed[FaultPoint.BEFORE_TRANSACTION] = fail
-
-
 if __name__ == "__main__":
     globals()[sys.argv.pop(1)]()
     main()

@@ -247,7 +247,9 @@ async def test_an_operator_applies_a_policy_with_no_worker_running(empty):
 )
 async def test_a_missing_acl_is_named(managed, tenant, without, message):
     rights = rights_of("operator", tenant.prefix)
-    await add_acls(tenant, [acl for acl in rights if (acl[0], acl[3]) != without])
+    # Kafka denies the whole cluster to a producer that may write to no topic at all.
+    elsewhere = ("topic", f"not-{tenant.prefix}", "literal", "write")
+    await add_acls(tenant, [elsewhere, *(acl for acl in rights if (acl[0], acl[3]) != without)])
     result = await tenant.run_once(SAMPLES_FILE, *managed.flags(*SCRAM), status=1)
     assert message in result.err.splitlines()[-1]
 

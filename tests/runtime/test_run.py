@@ -19,16 +19,26 @@ async def test_the_name_tables_are_left_out_after_a_run_of_only_verdicts(site):
     assert [text for text in tables if text in second.out] == []
 
 
-@pytest.mark.parametrize("command", ["run", "serve", "policy apply"])
-async def test_only_run_creates_the_verdict_topics_of_a_deployment_that_lacks_them(site, command):
+@pytest.fixture
+async def verdict_topics(site):
+    """The names of the verdict agent's topics, which the deployment lacks."""
     names = {Topology(site.prefix).name(role) for role in VERDICT_TOPICS}
     await site.run_once(SAMPLES_FILE)
     await site.admin_deletes(*names)
-    if command == "run":
-        await site.run_once()
-    elif command == "serve":
-        summary = await (await site.start_server().ready()).caught_up()
-        assert (summary["works"], summary["verdicts"]) == (len(SAMPLES), None)
-    else:
-        assert "No worker is running" in (await site.apply_policy("[rules]\naudit_sample = true")).err
-    assert names & site.admin.topics(site.prefix).keys() == (names if command == "run" else set())
+    return names
+
+
+async def test_run_creates_missing_verdict_topics(site, verdict_topics):
+    await site.run_once()
+    assert verdict_topics <= site.admin.topics(site.prefix).keys()
+
+
+async def test_serve_does_without_the_verdict_topics(site, verdict_topics):
+    summary = await (await site.start_server().ready()).caught_up()
+    assert (summary["works"], summary["verdicts"]) == (len(SAMPLES), None)
+    assert verdict_topics.isdisjoint(site.admin.topics(site.prefix))
+
+
+async def test_policy_apply_does_without_the_verdict_topics(site, verdict_topics):
+    assert "No worker is running" in (await site.apply_policy("[rules]\naudit_sample = true")).err
+    assert verdict_topics.isdisjoint(site.admin.topics(site.prefix))

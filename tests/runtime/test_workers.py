@@ -1,5 +1,6 @@
 """`run --workers`: several worker processes under one command, and what happens when any of them dies."""
 
+import asyncio
 import json
 import os
 import re
@@ -12,6 +13,7 @@ from tests.support import commands
 from tests.support.commands import have_ended
 from tests.support.monitoring import documented, scrape, series_of
 from tests.support.records import SAMPLES, SAMPLES_FILE, work
+from tests.support.site import shared_site
 from tests.support.waiting import until
 
 HTTP = "The HTTP server"
@@ -45,65 +47,88 @@ def test_a_bad_number_of_workers_is_a_usage_error(given):
     assert "a whole number from 1, or auto" in commands.run("run", f"--workers={given}", status=2).err
 
 
-async def test_one_server_speaks_for_all_workers_while_each_child_dies_and_comes_back(site):
-    works = list(synthetic_works(600, seed=8))
-    await site.send(*works[:300])
-    command = await site.start_worker("--workers", 2).ready(partitions=3)
-    assert command.children.keys() == {"Worker 1", "Worker 2", HTTP}
-    summary = await command.caught_up()
-    assert summary["worker"] == {"ready": True, "problem": None, "partitions": [0, 1, 2], "processes": 2}
-    used = sum(sum(child.cpu_times()[:2]) for child in command.children.values())
-    before = series_of(scrape(command))
-    assert before["process_cpu_seconds_total",] >= used
+class TestOneCommandWithTwoWorkers:
+    """Each test leaves the command ready, with all its children."""
 
-    command.children["Worker 2"].kill()
-    await site.send(*works[300:])
-    await command.says("Worker 2 was ended by signal 9 (Killed). Starting it again in 0.5 s.")
-    await fails(command, "/readyz", "Worker ")
-    assert await documented(command, "/healthz") == (200, {"status": "ok"})
-    await command.ready(partitions=3)
-    after = series_of(scrape(command))
-    assert after["process_cpu_seconds_total",] > before["process_cpu_seconds_total",]
-    assert [after[f"metacan_worker_{name}",] for name in ("ready", "processes", "restarts_total")] == [
-        1,
-        2,
-        1,
-    ]
+    @pytest.fixture(scope="class")
+    @classmethod
+    def site(cls, broker, tmp_path_factory):
+        with shared_site(broker, tmp_path_factory.mktemp("workers")) as site:
+            yield site
 
-    command.children[HTTP].kill()
-    await command.says("Live stats at", times=2)
-    await command.caught_up()
-    await site.assert_holds(works)
+    @pytest.fixture(scope="class")
+    @classmethod
+    def command(cls, site):
+        command = asyncio.run(site.start_worker("--workers", 2).ready(partitions=3))
+        yield command
+        children = command.children.values()
+        assert asyncio.run(command.stop()) == 0
+        assert have_ended(children)
 
-    children = command.children.values()
-    assert await command.stop() == 0
-    assert have_ended(children)
-    assert command.log.count("warning") == 2, command.log
+    def test_has_a_child_for_each_worker_and_for_the_server(self, command):
+        assert command.children.keys() == {"Worker 1", "Worker 2", HTTP}
+
+    async def test_the_summary_speaks_for_both_workers(self, command):
+        summary = await command.caught_up()
+        assert summary["worker"] == {"ready": True, "problem": None, "partitions": [0, 1, 2], "processes": 2}
+
+    def test_the_cpu_metric_counts_every_child(self, command):
+        used = sum(sum(child.cpu_times()[:2]) for child in command.children.values())
+        assert series_of(scrape(command))["process_cpu_seconds_total",] >= used
+
+    async def test_a_worker_that_dies_is_replaced_and_nothing_is_lost(self, site, command):
+        works = list(synthetic_works(600, seed=8))
+        await site.send(*works[:300])
+        await command.caught_up()
+        warnings = command.log.count("warning")
+        before = series_of(scrape(command))
+
+        command.children["Worker 2"].kill()
+        await site.send(*works[300:])
+        await command.says("Worker 2 was ended by signal 9 (Killed). Starting it again in 0.5 s.")
+        await fails(command, "/readyz", "Worker ")
+        assert await documented(command, "/healthz") == (200, {"status": "ok"})
+        await command.ready(partitions=3)
+        await command.caught_up()
+        await site.assert_holds(works)
+
+        after = series_of(scrape(command))
+        assert after["process_cpu_seconds_total",] > before["process_cpu_seconds_total",]
+        assert after["metacan_worker_restarts_total",] == before["metacan_worker_restarts_total",] + 1
+        assert (after["metacan_worker_ready",], after["metacan_worker_processes",]) == (1, 2)
+        assert command.log.count("warning") == warnings + 1, command.log
+
+    async def test_a_server_that_dies_is_replaced(self, command):
+        warnings = command.log.count("warning")
+        command.children[HTTP].kill()
+        await command.says("Live stats at", times=2)
+        await command.ready(partitions=3)
+        await command.caught_up()
+        assert command.log.count("warning") == warnings + 1, command.log
+
+    async def test_a_worker_that_keeps_dying_waits_longer_each_time_and_fails_the_health_check(self, command):
+        for death in range(1, 6):
+            child = await until(lambda: command.children.get("Worker 1"), "the child")
+            child.kill()
+            await command.says("Worker 1 was ended", times=death)
+        assert re.findall(r"Worker 1 .* again in (\S+) s", command.log) == ["0.5", "1", "2", "4", "8"]
+        await fails(command, "/healthz", "Worker 1: Its process has died 5 times in a row.")
+        await command.ready(partitions=3)
+        assert (await command.get("/healthz"))[0] == 200
 
 
 async def test_any_server_finds_the_works_of_a_worker_that_serves_no_http(site, background):
     ids = [f"W{number}" for number in range(9)]  # Some on each partition.
-    command = await site.start_worker("--workers", 2).ready()
+    site.partitions = 2
+    command = await site.start_worker().ready()
     background("run", "--web-port", 0, *site.flags)
-    await command.ready(partitions=2)
+    await command.ready(partitions=1)
     await site.send(*map(work, ids))
 
     async def finds_all():
         return [(await command.get(f"/api/works/{work_id}"))[1].get("id") for work_id in ids] == ids
 
     await until(finds_all, "every work to be found")
-
-
-async def test_a_child_that_keeps_dying_waits_longer_each_time_and_fails_the_health_check(site):
-    command = await site.start_worker("--workers", 2).ready()
-    for death in range(1, 6):
-        child = await until(lambda: command.children.get("Worker 1"), "the child")
-        child.kill()
-        await command.says("Starting it again", times=death)
-    assert re.findall(r"again in (\S+) s", command.log) == ["0.5", "1", "2", "4", "8"]
-    await fails(command, "/healthz", "Worker 1: Its process has died 5 times in a row.")
-    await command.ready(partitions=3)
-    assert (await command.get("/healthz"))[0] == 200
 
 
 async def test_a_worker_that_does_not_answer_is_first_not_ready_and_then_stuck(site):

@@ -1,6 +1,7 @@
 """One deployment under test: its commands, its workers, and a check of the promise."""
 
 import asyncio
+import contextlib
 import json
 import time
 import uuid
@@ -93,6 +94,22 @@ class Site:
         self.processes.append(Worker(*self.flags, "--partitions", self.partitions, *arguments, **options))
         return self.processes[-1]
 
+    async def worker_without_http(self, *arguments):
+        """Start a worker, and wait until it has partitions. This spares the start of a server's process."""
+        flags = (*self.flags, "--partitions", self.partitions, "--web-port", 0)
+        worker = commands.Process("run", *flags, *arguments)
+        self.processes.append(worker)
+        await worker.says("Working on partitions", seconds=90)
+        return worker
+
+    async def drained(self):
+        """Wait until the workers have routed all the input."""
+
+        async def has_no_lag():
+            return (await self.stats())["lag"] == 0
+
+        await until(has_no_lag, "no lag", 90)
+
     def start_server(self, *arguments, **options):
         self.processes.append(Worker(*self.flags, *arguments, command="serve", **options))
         return self.processes[-1]
@@ -176,3 +193,11 @@ class Site:
     def close(self):
         for process in self.processes:
             process.discard()
+
+
+@contextlib.contextmanager
+def shared_site(broker, folder, partitions=3):
+    """What the `site` fixture gives, for a fixture that several tests share."""
+    with contextlib.closing(Site(broker.address, folder / "data", partitions)) as site:
+        yield site
+    site.admin.delete(*site.admin.topics(site.prefix))
