@@ -1,6 +1,5 @@
 """Unpacks a zip archive's files, and a workbook's sheets as CSV, to be read like any other file."""
 
-import contextlib
 import csv
 import itertools
 import shutil
@@ -33,10 +32,7 @@ def is_archive(path: str) -> bool:
     if source.is_pipe:
         return False
     with source.open() as file:
-        position = file.tell()
-        start = file.read(4)
-        file.seek(position)  # On some systems, each opening of /dev/stdin shares one position.
-    return start in (b"PK\x03\x04", b"PK\x05\x06")
+        return file.read(4) in (b"PK\x03\x04", b"PK\x05\x06")
 
 
 class Unpacker:
@@ -63,19 +59,26 @@ class Unpacker:
         return [InputFile.at(path)]
 
     def _parts(self, source: InputFile, *, is_outermost: bool) -> Iterator[InputFile]:
-        with _explained(source.name), zipfile.ZipFile(source.path) as archive:
-            names = archive.namelist()
-            if "xl/workbook.xml" in names:
-                self._check(archive)
-                yield from self._sheets(source)
-            elif not is_outermost:
-                yield source
-            elif "[Content_Types].xml" in names or "mimetype" in names:
-                raise BadArchive(f"{source.name} is a document, but not xlsx. Save it as xlsx or CSV.")
-            else:
-                self._bytes_left -= self._check(archive)
-                for file in self._members(archive):
-                    yield from self._parts(file, is_outermost=False) if is_archive(file.path) else [file]
+        try:
+            with zipfile.ZipFile(source.path) as archive:
+                names = archive.namelist()
+                if "xl/workbook.xml" in names:
+                    self._check(archive)
+                    yield from self._sheets(source)
+                elif not is_outermost:
+                    yield source
+                elif "[Content_Types].xml" in names or "mimetype" in names:
+                    raise BadArchive(f"{source.name} is a document, but not xlsx. Save it as xlsx or CSV.")
+                else:
+                    self._bytes_left -= self._check(archive)
+                    for file in self._members(archive):
+                        yield from self._parts(file, is_outermost=False) if is_archive(file.path) else [file]
+        except Failure:
+            raise
+        except Exception as error:  # Damage surfaces as any error of zipfile, zlib, openpyxl or XML.
+            raise BadArchive(
+                f"{source.name} cannot be read as a zip archive or a workbook: {error}."
+            ) from None
 
     def _check(self, archive: zipfile.ZipFile) -> int:
         """Return an archive's unpacked size. `zipfile` never gives more than the archive declares."""
@@ -137,13 +140,3 @@ class Unpacker:
             f"{self._name} is over the limit of {MAX_UNPACKED_BYTES // 2**20} MiB when unpacked. "
             "Unpack it yourself, or save it as CSV."
         )
-
-
-@contextlib.contextmanager
-def _explained(name: str) -> Iterator[None]:
-    try:
-        yield
-    except Failure:
-        raise
-    except Exception as error:  # Damage surfaces as any error of zipfile, zlib, openpyxl or the XML parser.
-        raise BadArchive(f"{name} cannot be read as a zip archive or a workbook: {error}.") from None

@@ -1,4 +1,7 @@
-"""Reading one value that a spreadsheet or a data frame has written as text. A bad one raises ValueError."""
+"""The text of one cell: reading what a spreadsheet or a data frame wrote, and keeping it printable.
+
+A value that cannot be read raises ValueError.
+"""
 
 import ast
 import contextlib
@@ -11,6 +14,7 @@ import msgspec
 
 # How R, pandas and Excel write a missing value. As in their own readers, quotation marks change nothing.
 MISSING: Final = frozenset({"", "NA", "NaN", "nan", "<NA>", "#N/A"})
+UNPRINTABLE: Final = re.compile("[\x00-\x1f\x7f-\x9f\u2028\u2029\ufeff\ufffe\uffff]")
 
 _BOOLEANS: Final = {
     **dict.fromkeys(("true", "vrai", "wahr", "verdadero", "yes", "oui", "t", "1", "1.0"), True),
@@ -79,6 +83,11 @@ def nested(cell: str) -> msgspec.Raw:
 def without_nan(value: bytes) -> bytes:
     """Put null for each bare NaN in JSON. Python writes one for a data frame's missing value."""
     return _STRING_OR_NAN.sub(lambda found: found[1] or b"null", value) if b"NaN" in value else value
+
+
+def without_controls(text: str) -> str:
+    """Replace control characters and line breaks with spaces, and collapse the white space."""
+    return " ".join(UNPRINTABLE.sub(" ", text).split())
 
 
 def _token_as_json(token: re.Match[str]) -> str:

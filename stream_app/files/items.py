@@ -75,6 +75,10 @@ class FileNotice(Enum):
 Item = JsonValue | TableHeader | TableRow | RisRecord | UnreadPart | FileNotice
 
 
+class Unfinished(Exception):
+    """An item goes on in text that has not arrived yet."""
+
+
 class LineBuffer:
     """Cuts blocks of text into lines, which keep their ends. A line that is too long comes out as ""."""
 

@@ -6,12 +6,21 @@ several lines. A fault in JSON Lines costs the rest of its line, and in other JS
 
 import json
 import re
-from typing import Final, NamedTuple
+from typing import Final
 
 import msgspec
 
 from stream_app.files.cells import without_nan
-from stream_app.files.items import MAX_ITEM_LENGTH, TOO_LONG, FileNotice, Item, JsonValue, Place, UnreadPart
+from stream_app.files.items import (
+    MAX_ITEM_LENGTH,
+    TOO_LONG,
+    FileNotice,
+    Item,
+    JsonValue,
+    Place,
+    Unfinished,
+    UnreadPart,
+)
 
 _JSON_START: Final = re.compile(r"[\s\x1e]*(?:\{|\[\s*+(?:\{|\]?\s*\n))")
 _BETWEEN_VALUES: Final = re.compile(r"[ \t\n,\x1e\ufeff]*+")
@@ -19,6 +28,7 @@ _ARRAY_START: Final = re.compile(r"\[\s*(?:[{\]]|null|\Z)")  # Not a stray line 
 _UNDECIDED: Final = re.compile(r"\[\s{0,1000}\w{0,3}\Z")
 _NEXT_LINE: Final = re.compile(r"\s*\n(?P<indent>[ \t]*+)(?P<first>\S)")
 _NAME: Final = re.compile(r'\s*+,?\s*+"(?P<name>(?:[^"\\]|\\.)*+)"\s*:\s*', re.ASCII)
+_ROWS: Final = re.compile(r'\s*+,?\s*+"results"\s*:\s*\[', re.ASCII)
 _END: Final = re.compile(r"\s*+,?\s*+\}", re.ASCII)
 _LONGEST_TOKEN: Final = 12  # A pair of \u escapes. An error this near the end may be only a cut.
 _KEPT_BEHIND: Final = 2**16  # Small, since each syntax error counts the lines of all text before it.
@@ -42,20 +52,12 @@ def members_of(value: bytes | msgspec.Raw) -> dict[str, msgspec.Raw] | None:
         return None
 
 
-class _Envelope(NamedTuple):
-    """The part of a page that comes before its rows, or after them."""
-
-    end: int
-    rows_follow: bool
-    truncated: bool
-
-
 # Not ijson or another streaming parser: those give neither a value's original bytes nor its line.
 class JsonSplitter:
-    """Cuts JSON into values. Its private steps return False when they need more text."""
+    """Cuts JSON into values. A step that needs more text raises `Unfinished`, and is later run again."""
 
     def __init__(self) -> None:
-        self.line = 1  # Where the next value starts.
+        self._line = 1  # Where the next value starts.
         self.has_given_up = False  # At a fault that costs the rest of the file.
         self._text = ""
         self._at = 0
@@ -74,18 +76,27 @@ class JsonSplitter:
         self._at = 0
         self._final = final
         self._items = []
-        while not self.has_given_up and self._step():
-            pass
+        while not self.has_given_up and self._find_start():
+            try:
+                self._step()
+            except Unfinished:
+                if len(self._text) - self._at <= MAX_ITEM_LENGTH:
+                    break
+                self._leave_out(f"the record {TOO_LONG}", is_too_long=True)
         if final and self._in_list:
             self._items.append(UnreadPart(self._place(), "the JSON is cut off inside an array"))
         return self._items
+
+    def unfinished(self) -> Place:
+        """The place of the text that no item has taken yet."""
+        return Place(self._line, self._text.count("\n", self._at))
 
     @property
     def _in_list(self) -> bool:
         return self._in_array or self._in_page
 
-    def _step(self) -> bool:
-        """Consume the next bracket, value or run of lines."""
+    def _find_start(self) -> bool:
+        """Move on to where something starts. Returns False at the end of the text."""
         if self._in_bad_line:
             end = self._text.find("\n", self._at)
             self._in_bad_line = end < 0
@@ -96,118 +107,132 @@ class JsonSplitter:
         if self._at > _KEPT_BEHIND:
             self._text = self._text[self._at :]
             self._at = 0
-        text = self._text
-        at = self._at
-        if at == len(text) or (not self._final and _UNDECIDED.match(text, at)):
-            return False
-        if self._in_page and text[at] == "]":
-            has_moved = self._leave_page()
-        elif text[at] == "]" if self._in_array else not self._in_page and _ARRAY_START.match(text, at):
+        return self._at < len(self._text)
+
+    def _step(self) -> None:
+        """Consume the next bracket, value or run of lines."""
+        if _UNDECIDED.match(self._text, self._at):
+            self._wait_for_more()
+        first = self._text[self._at]
+        if self._in_page and first == "]":
+            self._leave_page()
+        elif first == "]" if self._in_list else _ARRAY_START.match(self._text, self._at):
             self._in_array = not self._in_array
             self._at += 1
-            return True
-        else:
-            has_moved = self._whole_lines() or self._any_value()
-        if not has_moved and len(text) - at > MAX_ITEM_LENGTH:
-            return self._leave_out(f"the record {TOO_LONG}", is_too_long=True)
-        return has_moved
+        elif first != "{" and not self._in_list:
+            self._fault("the text is not a JSON object")
+        elif self._in_list or not self._whole_lines():
+            self._any_value()
+
+    def _wait_for_more(self) -> None:
+        if not self._final:
+            raise Unfinished
 
     def _whole_lines(self) -> bool:
         """Take whole lines while each is one object, which is the fast path. Returns False if none is."""
         text = self._text
         start = self._at
-        if self._in_list or (start and text[start - 1] != "\n"):
+        if start and text[start - 1] != "\n":
             return False
-        while text.startswith("{", self._at) and (end := text.find("\n", self._at)) >= 0:
+        while (end := text.find("\n", self._at)) >= 0 and text[self._at] == "{":
             data = text[self._at : end].encode().rstrip()
             members = members_of(data)
             if members is None or "results" in members:
                 break
             self._items.append(JsonValue(self._place(), data, members, in_page=False))
             self._has_values = True
-            self.line += 1
+            self._line += 1
             self._at = end + 1
         return self._at > start
 
-    def _any_value(self) -> bool:
-        """Take one value in any layout, or enter a page, or deal with a fault."""
-        text = self._text
-        at = self._at
-        is_object = text[at] == "{"
-        if not is_object and not self._in_list:
-            return self._fault("the text is not a JSON object")
+    def _any_value(self) -> None:
+        """Take one value in any layout, or enter a page."""
         try:
-            value, end = _scan(text, at)
+            value, end = _scan(self._text, self._at)
         except RecursionError:
-            return self._fault("the JSON is nested too deeply")
+            self._fault("the JSON is nested too deeply")
         except json.JSONDecodeError as error:
-            is_near_end = error.msg.startswith("Unterminated") or len(text) - error.pos <= _LONGEST_TOKEN
-            is_cut = is_near_end and text.find("\n", error.pos) < 0
-            may_go_on = is_cut and not self._final
-            if is_object and (not may_go_on or len(text) - at > _SURELY_A_PAGE) and self._enter_page():
-                return True
-            line = self.line + text.count("\n", at, error.pos)
-            problem = "cut off" if is_cut else f"broken on line {line} ({error.msg.removesuffix(' at')})"
-            return not may_go_on and self._fault(f"the JSON is {problem}")
-        if _is_page(value) and self._enter_page():
-            return True
-        if not is_object and not self._final and end == len(text):  # A number may have more digits.
-            return False
-        self._take(end)
-        self._has_values = True
-        return True
+            self._broken_value(error)
+        else:
+            if not isinstance(value, dict) and end == len(self._text):  # A number may have more digits.
+                self._wait_for_more()
+            is_page = isinstance(value, dict) and "results" in value and "id" not in value
+            if not (is_page and self._pass_envelope()):
+                self._take(end)
+                self._has_values = True
 
-    def _enter_page(self) -> bool:
-        envelope = _read_envelope(self._text, self._at + 1)
-        if not envelope or not envelope.rows_follow:
+    def _broken_value(self, error: json.JSONDecodeError) -> None:
+        """Wait for the rest of a value, or report its fault. A page's rows are read up to there."""
+        text = self._text
+        is_near_end = error.msg.startswith("Unterminated") or len(text) - error.pos <= _LONGEST_TOKEN
+        is_cut = is_near_end and text.find("\n", error.pos) < 0
+        if is_cut and len(text) - self._at <= _SURELY_A_PAGE:
+            self._wait_for_more()
+        if text[self._at] == "{" and self._pass_envelope():
+            return
+        if is_cut:
+            self._wait_for_more()
+        line = self._line + text.count("\n", self._at, error.pos)
+        problem = "cut off" if is_cut else f"broken on line {line} ({error.msg.removesuffix(' at')})"
+        self._fault(f"the JSON is {problem}")
+
+    def _leave_page(self) -> None:
+        if not self._pass_envelope():
+            if len(self._text) - self._at <= MAX_ITEM_LENGTH:
+                self._wait_for_more()
+            self._leave_out("the page is cut off or broken after its results")
+
+    def _pass_envelope(self) -> bool:
+        """Move from a page's start to its rows, or from their end to its end. Returns False if it cannot."""
+        text = self._text
+        is_start = text[self._at] == "{"
+        is_truncated = False
+        at = self._at + 1
+        while (member := _NAME.match(text, at)) and member["name"] != "id" and not _ROWS.match(text, at):
+            try:
+                value, at = _scan(text, member.end())
+            except (json.JSONDecodeError, RecursionError):
+                return False
+            if member["name"] == "meta" and isinstance(value, dict):
+                is_truncated |= value.get("truncated") is True
+        rows = _ROWS.match(text, at)
+        end = rows or (None if is_start else _END.match(text, at))
+        if not end:
             return False
-        if self._in_page:
+        if is_start and self._in_page:
             self._items.append(UnreadPart(self._place(), "the page before this one is cut off"))
-        self._pass(envelope)
+        if is_truncated:
+            self._items.append(FileNotice.TRUNCATED)
+        self._in_page = rows is not None
+        self._advance(end.end(), is_inside=True)
         return True
 
-    def _leave_page(self) -> bool:
-        if envelope := _read_envelope(self._text, self._at + 1):
-            self._pass(envelope)
-            return True
-        is_hopeless = self._final or len(self._text) - self._at > MAX_ITEM_LENGTH
-        return is_hopeless and self._leave_out("the page is cut off or broken after its results")
-
-    def _pass(self, envelope: _Envelope) -> None:
-        if envelope.truncated:
-            self._items.append(FileNotice.TRUNCATED)
-        self._in_page = envelope.rows_follow
-        self._advance(envelope.end, is_inside=True)
-
-    def _fault(self, problem: str) -> bool:
+    def _fault(self, problem: str) -> None:
         """Take a bad line of JSON Lines as a value, so that it can be kept. Leave out anything else."""
         if self._in_list or self._spans_lines:
-            return self._leave_out(problem)
+            self._leave_out(problem)
+            return
         end = self._text.find("\n", self._at)
         if end < 0:
-            if self._final:
-                self._take(len(self._text))
-            return self._final
+            self._wait_for_more()
+            end = len(self._text)
         if not self._has_values and self._text[self._at] == "{":
             # Only the next line tells a bad first line from the start of an object that spans lines.
             following = _NEXT_LINE.match(self._text, end)
-            if not following and not self._final:
-                return False
-            if following and (following["indent"] or following["first"] == '"'):
+            if not following:
+                self._wait_for_more()
+            elif following["indent"] or following["first"] == '"':
                 self._spans_lines = True
-                return self._leave_out(problem)
+                self._leave_out(problem)
+                return
         self._take(end)
-        return True
 
-    def _leave_out(self, problem: str, *, is_too_long: bool = False) -> bool:
+    def _leave_out(self, problem: str, *, is_too_long: bool = False) -> None:
         self.has_given_up = self._spans_lines
-        lost = "file" if self.has_given_up else "line"
-        self._items.append(
-            UnreadPart(self._place(), f"{problem}, so the rest of the {lost} is not read", is_too_long)
-        )
+        problem += f", so the rest of the {'file' if self.has_given_up else 'line'} is not read"
+        self._items.append(UnreadPart(self._place(), problem, is_too_long))
         self._in_array = self._in_page = False
         self._in_bad_line = True
-        return True
 
     def _take(self, end: int) -> None:
         data = self._text[self._at : end].encode().rstrip()
@@ -218,34 +243,13 @@ class JsonSplitter:
         self._advance(end, is_inside=True)
 
     def _place(self, extra_lines: int = 0) -> Place:
-        nth_on_line = self._last_place.nth_on_line + 1 if self._last_place.line == self.line else 1
-        self._last_place = Place(self.line, extra_lines, nth_on_line)
+        nth_on_line = self._last_place.nth_on_line + 1 if self._last_place.line == self._line else 1
+        self._last_place = Place(self._line, extra_lines, nth_on_line)
         return self._last_place
 
     def _advance(self, to: int, *, is_inside: bool) -> None:
         """Move on, over text that is inside a value or between two."""
         line_ends = self._text.count("\n", self._at, to)
         self._spans_lines |= is_inside and line_ends > 0
-        self.line += line_ends
+        self._line += line_ends
         self._at = to
-
-
-def _is_page(value: object) -> bool:
-    return isinstance(value, dict) and "id" not in value and isinstance(value.get("results"), list)
-
-
-def _read_envelope(text: str, at: int) -> _Envelope | None:
-    """Read a page's members up to its rows or its end. Returns None if it is cut, broken, or no page."""
-    truncated = False
-    while not (end := _END.match(text, at)):
-        member = _NAME.match(text, at)
-        if not member or member["name"] == "id":
-            return None
-        if member["name"] == "results" and text.startswith("[", member.end()):
-            return _Envelope(member.end() + 1, True, truncated)
-        try:
-            value, at = _scan(text, member.end())
-        except (json.JSONDecodeError, RecursionError):
-            return None
-        truncated |= member["name"] == "meta" and isinstance(value, dict) and value.get("truncated") is True
-    return _Envelope(end.end(), False, truncated)

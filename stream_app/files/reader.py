@@ -1,7 +1,7 @@
 """The one reader of users' files. It tells a file's format from its content, and cuts it into items."""
 
 import itertools
-from collections.abc import Generator, Iterator
+from collections.abc import Iterator
 from typing import Final
 
 from stream_app.files.items import FileNotice, Item, LineBuffer, Place, TableHeader, UnreadPart
@@ -9,7 +9,7 @@ from stream_app.files.json_values import JsonSplitter, starts_json
 from stream_app.files.ris import RisSplitter, starts_ris
 from stream_app.files.sources import InputFile
 from stream_app.files.tables import MAX_HEADER_LINES, TableKind, TableSplitter, find_header, header_of_list
-from stream_app.files.text import DamagedText, TextFile, Undecodable
+from stream_app.files.text import TextFile
 
 START_LENGTH: Final = 2**16  # How far into a file we look for its first record or header, in characters.
 
@@ -22,23 +22,21 @@ class FileReader:
     """
 
     def __init__(self, file: InputFile, encoding: str | None, kind: TableKind) -> None:
-        self.text = TextFile(file, encoding)
+        self.text = TextFile(file, encoding, hint=" or needs another --encoding")
         self.start = ""  # The text that was read to tell the format.
         self.first_line = 0  # Where the records start. If the format is unknown, 0.
         self.header: TableHeader | None = None  # The first, if it is a table.
         self.is_ris = False
-        self.damage: str | None = None  # Why the text ends early.
-        self.lines_read = 0
         self._file = file
         self._kind = kind
         self._is_detected = encoding is None
-        self._blocks = self._until_damaged()
+        self._blocks = self.text.blocks()
         for block in self._blocks:
             self.start += block
             if len(self.start) >= START_LENGTH or self._recognise(is_complete=False):
                 break
         if not self.first_line:
-            self._recognise(is_complete=not self.damage)
+            self._recognise(is_complete=not self.text.damage)
 
     def batches(self) -> Iterator[list[Item]]:
         """Yield the items that each read completes. A file of unknown format is read as JSON Lines."""
@@ -55,9 +53,9 @@ class FileReader:
             yield list(splitter.feed(block, final=False))
             if isinstance(splitter, JsonSplitter) and splitter.has_given_up:
                 return
-        if self.damage:  # What is unfinished stays unread: half of a row could look whole.
-            place = Place(splitter.line, self.lines_read + 1 - splitter.line)
-            yield [UnreadPart(place, f"{self.damage}, so the rest of the file is not read")]
+        if self.text.damage:  # What is unfinished stays unread: half of a row could look whole.
+            problem = f"{self.text.damage}, so the rest of the file is not read"
+            yield [UnreadPart(splitter.unfinished(), problem)]
         else:
             yield list(splitter.feed("", final=True))
 
@@ -68,16 +66,6 @@ class FileReader:
     def close(self) -> None:
         """Close a file that is not read to its end."""
         self._blocks.close()
-
-    def _until_damaged(self) -> Generator[str]:
-        try:
-            for block in self.text.blocks():
-                self.lines_read += block.count("\n")
-                yield block
-        except Undecodable as damage:
-            self.damage = f"{damage} or needs another --encoding"
-        except DamagedText as damage:
-            self.damage = str(damage)
 
     def _recognise(self, *, is_complete: bool) -> bool:
         """Look for the first line that starts a record or a table."""

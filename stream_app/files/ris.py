@@ -20,7 +20,7 @@ class RisSplitter:
     """Cuts RIS into records. A record goes on to the next one, and a value to the next tag."""
 
     def __init__(self) -> None:
-        self.line = 1  # Where the unfinished record starts.
+        self._line = 1  # Where the unfinished record starts.
         self._lines_read = 0
         self._buffer = LineBuffer()
         self._tags: list[tuple[str, list[str]]] = []
@@ -34,7 +34,7 @@ class RisSplitter:
                 yield UnreadPart(Place(self._lines_read), f"the line {TOO_LONG}", is_too_long=True)
             elif tag and tag["name"] == "TY":
                 yield from self._finished_record()
-                self.line = self._lines_read
+                self._line = self._lines_read
                 self._tags = [("TY", [tag["value"]])]
             elif self._tags and tag:
                 self._tags.append((tag["name"], [tag["value"]]))
@@ -43,9 +43,13 @@ class RisSplitter:
         if final:
             yield from self._finished_record()
 
+    def unfinished(self) -> Place:
+        """The place of the text that no item has taken yet."""
+        return Place(self._line, self._lines_read + 1 - self._line)
+
     def _finished_record(self) -> Iterator[RisRecord]:
         values: dict[str, list[str]] = {}
         for name, lines in self._tags:
             values.setdefault(name, []).append("".join(lines).strip())
         if values:
-            yield RisRecord(Place(self.line), values)
+            yield RisRecord(Place(self._line), values)

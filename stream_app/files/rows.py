@@ -8,7 +8,7 @@ from typing import Any, BinaryIO, Final, Literal
 
 import msgspec
 
-from stream_app.files.control_characters import UNPRINTABLE, without_controls
+from stream_app.files.cells import UNPRINTABLE, without_controls
 
 Format = Literal["table", "text", "jsonl", "csv", "ris", "xlsx"]
 """Every output format. A command or a route declares the ones that it offers."""

@@ -1,9 +1,10 @@
 """The files that a user names: opening one, and listing a folder's."""
 
+import contextlib
 import os
 import re
-from collections.abc import Callable
-from io import FileIO
+from collections.abc import Iterator
+from io import BufferedReader, FileIO
 from pathlib import Path
 from typing import Final, NamedTuple, NoReturn
 
@@ -40,31 +41,35 @@ class InputFile(NamedTuple):
         """False if it has the name of a document, a picture, a log or a program."""
         return not _NOT_DATA.search(self.name)
 
-    def open(self) -> FileIO:
-        """Open it, without a buffer. Raises `Failure`."""
+    @contextlib.contextmanager
+    def open(self) -> Iterator["BufferedReader[FileIO]"]:
+        """Open it. Raises `Failure`."""
         try:
-            return FileIO(0, closefd=False) if self.path == STANDARD_INPUT else FileIO(self.path)
+            file = FileIO(0, closefd=False) if self.path == STANDARD_INPUT else FileIO(self.path)
         except OSError as error:
             raise Failure(f"Cannot read {self.name}: {(error.strerror or str(error)).lower()}.") from None
+        with BufferedReader(file) as buffered, contextlib.ExitStack() as on_exit:
+            if not self.is_pipe:  # On some systems, each opening of /dev/stdin shares one position.
+                on_exit.callback(file.seek, file.tell())
+            yield buffered
 
 
-def files_in(folder: str, on_link: Callable[[Path], None]) -> list[InputFile]:
+def files_in(folder: str) -> tuple[list[InputFile], list[Path]]:
     """List the visible files in a folder and its subfolders, in natural order.
 
-    Links to folders are not followed. `on_link` gets each one whose files are therefore not in the list.
+    Links to folders are not followed. The second list has those whose files are therefore not in the first.
     """
 
     def fail(error: OSError) -> NoReturn:
         raise error
 
     paths: list[str] = []
+    links: list[Path] = []
     for parent, folders, names in os.walk(folder, onerror=fail):
         folders[:] = [name for name in folders if not name.startswith(HIDDEN)]
-        for path in (Path(parent, name) for name in folders):
-            if not _is_walked(path.resolve(), Path(folder).resolve()):
-                on_link(path)
+        links += (Path(parent, name) for name in folders if not _is_walked(Path(parent, name), folder))
         paths += (str(Path(parent, name)) for name in names if not name.startswith(HIDDEN))
-    return [InputFile(path, path) for path in sorted(paths, key=natural_order)]
+    return [InputFile(path, path) for path in sorted(paths, key=natural_order)], links
 
 
 def natural_order(path: str) -> str:
@@ -72,7 +77,6 @@ def natural_order(path: str) -> str:
     return re.sub(r"[0-9]+", lambda digits: digits.group().zfill(20), path) + "\0" + path
 
 
-def _is_walked(path: Path, folder: Path) -> bool:
-    return path.is_relative_to(folder) and not any(
-        part.startswith(HIDDEN) for part in path.relative_to(folder).parts
-    )
+def _is_walked(subfolder: Path, folder: str) -> bool:
+    path = os.path.relpath(subfolder.resolve(), Path(folder).resolve())
+    return not any(part.startswith(HIDDEN) for part in Path(path).parts)  # ".." counts as hidden.

@@ -15,6 +15,7 @@ from stream_app.files.items import (
     Place,
     TableHeader,
     TableRow,
+    Unfinished,
     UnreadPart,
 )
 
@@ -62,10 +63,6 @@ def header_of_list(line: str) -> TableHeader:
     return TableHeader(Place(1), [], max(SEPARATORS, key=line.count), [0], 0)
 
 
-class _Unfinished(Exception):
-    """The row goes on in text that has not arrived yet."""
-
-
 class TableSplitter:
     """Cuts a table into headers and rows, from the line of `header` on.
 
@@ -73,7 +70,7 @@ class TableSplitter:
     """
 
     def __init__(self, header: TableHeader, kind: TableKind, *, is_sheet: bool) -> None:
-        self.line = 1  # Where the next row starts.
+        self._line = 1  # Where the next row starts.
         self._header = header
         self._kind = kind
         self._is_sheet = is_sheet
@@ -84,30 +81,34 @@ class TableSplitter:
         """Yield the items that `block` completes. `final` says that the file has ended."""
         lines = self._waiting + self._buffer.feed(block, final=final)
         at = 0
-        with contextlib.suppress(_Unfinished):
+        with contextlib.suppress(Unfinished):
             while at < len(lines):
                 if not lines[at]:
-                    yield UnreadPart(Place(self.line), f"the row {TOO_LONG}", is_too_long=True)
-                if not lines[at] or lines[at].isspace() or self.line < self._header.place.line:
+                    yield UnreadPart(Place(self._line), f"the row {TOO_LONG}", is_too_long=True)
+                if not lines[at] or lines[at].isspace() or self._line < self._header.place.line:
                     used = 1
                 else:
                     item, used = self._item(lines[at : at + _MAX_ROW_LINES], final)
                     if item:
                         yield item
                 at += used
-                self.line += 1 if self._is_sheet else used
+                self._line += 1 if self._is_sheet else used
         self._waiting = lines[at:]
+
+    def unfinished(self) -> Place:
+        """The place of the text that no item has taken yet."""
+        return Place(self._line, len(self._waiting))
 
     def _item(self, lines: list[str], final: bool) -> tuple[Item | None, int]:
         """Read what starts at the first of `lines`. Also returns how many lines it takes."""
         cells, used, problem = self._cells(lines, final)
-        place = Place(self.line, 0 if self._is_sheet else used - 1)
+        place = Place(self._line, 0 if self._is_sheet else used - 1)
         if not problem and not any(map(str.strip, cells)):
             return None, used
         if not any(self._kind.is_key(cells[at]) for at in self._header.key_columns if at < len(cells)):
             if _TRUNCATION_MARK.match(lines[0]):
                 return FileNotice.TRUNCATED, 1
-            if header := find_header(lines, self._kind, Place(self.line)):
+            if header := find_header(lines, self._kind, Place(self._line)):
                 self._header = header
                 return header, _first_row(lines, header.separator)[1]
         return TableRow(place, cells, "".join(lines[:used]), problem), used
@@ -146,7 +147,7 @@ def _first_row(lines: Iterable[str], separator: str) -> tuple[list[str], int]:
 
 
 def _so_far(lines: Iterable[str], final: bool) -> Iterator[str]:
-    """Yield the lines that a row may take. After them, raise `_Unfinished` if it may take more."""
+    """Yield the lines that a row may take. After them, raise `Unfinished` if it may take more."""
     length = 0
     for number, line in enumerate(lines, 1):
         if not line or number == _MAX_ROW_LINES or length > MAX_ITEM_LENGTH:
@@ -154,4 +155,4 @@ def _so_far(lines: Iterable[str], final: bool) -> Iterator[str]:
         length += len(line)
         yield line
     if not final:
-        raise _Unfinished
+        raise Unfinished

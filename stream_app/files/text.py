@@ -37,92 +37,72 @@ class UnsupportedFormat(Failure):
     """The file is in a format that we recognise but do not read."""
 
 
-class DamagedText(Exception):
-    """The file cannot be unpacked or decoded from here on."""
-
-
-class Undecodable(DamagedText):
-    """The file has bytes that do not fit its encoding."""
-
-
 class TextFile:
     """A file's text, which is read once and in constant memory. Its encoding is detected unless named."""
 
-    def __init__(self, file: InputFile, encoding: str | None) -> None:
+    def __init__(self, file: InputFile, encoding: str | None, hint: str = "") -> None:
+        """`hint` ends the description of bytes that do not fit the encoding."""
         self._file = file
+        self._hint = hint
         self.encoding = "utf-8" if file.workbook else encoding  # We wrote the sheet ourselves.
         self.position = 0  # In the file on disk. It stays 0 in a pipe.
         self.unpacked_bytes = 0
+        self.damage: str | None = None  # Why the text ends early.
 
     def blocks(self) -> Generator[str]:
-        """Yield the text as it arrives, with LF for every line end.
-
-        Raises `UnsupportedFormat` at once, or `DamagedText` after all the text before the damage.
-        """
+        """Yield the text up to any damage, with LF for every line end. Raises `UnsupportedFormat` at once."""
         newlines = io.IncrementalNewlineDecoder(None, translate=True)
         try:
-            for text in self._decoded(self._unpacked()):
-                yield newlines.decode(text)
-        except DamagedText:
-            yield newlines.decode("", final=True)
-            raise
+            yield from map(newlines.decode, self._decoded(self._unpacked()))
+        except EOFError:
+            self.damage = "the gzip data is cut off"
+        except (gzip.BadGzipFile, zlib.error) as error:
+            self.damage = f"the gzip data is damaged ({error})"
+        except UnicodeError as error:
+            name = str(self.encoding).upper().removesuffix("-SIG")
+            self.damage = f"the {name} text is damaged ({getattr(error, 'reason', error)}){self._hint}"
         yield newlines.decode("", final=True)
 
     def _unpacked(self) -> Iterator[bytes]:
-        with self._file.open() as raw, io.BufferedReader(raw) as packed:
-            start = None if self._file.is_pipe else raw.tell()
-            try:
-                for block in _blocks_of(packed):
-                    if not self.unpacked_bytes:
-                        _refuse_other_formats(block, self._file.name)
-                    self.unpacked_bytes += len(block)
-                    self.position = 0 if start is None else raw.tell()
-                    yield block
-            finally:
-                if start is not None:
-                    raw.seek(start)  # On some systems, each opening of /dev/stdin shares one position.
+        with self._file.open() as file:
+            for block in filter(None, _blocks_of(file)):
+                for description, signature in _OTHER_FORMATS.items():
+                    if not self.unpacked_bytes and re.match(signature, block):
+                        raise UnsupportedFormat(f"{self._file.name} is {description}.")
+                self.unpacked_bytes += len(block)
+                self.position = 0 if self._file.is_pipe else file.tell()
+                yield block
 
     def _decoded(self, blocks: Iterator[bytes]) -> Iterator[str]:
-        if self.encoding is None:
-            # ASCII is the same in UTF-8 and Windows-1252, so the choice waits for the first other byte.
-            for block in blocks:
-                if not block.isascii() or b"\0" in block:
-                    break
-                yield block.decode("ascii")
-            else:
-                return
-            while len(sample := _sample_of(block)) < _SAMPLE_BYTES and not sample[-1:].isascii():
-                if not (more := next(blocks, b"")):  # Or the sample might be half a character.
-                    break
-                block += more
-            self.encoding = _detected_encoding(sample)
-            blocks = itertools.chain([block], blocks)
-        yield from _decode(blocks, self.encoding)
+        block = next(blocks, b"")
+        # ASCII is the same in UTF-8 and Windows-1252, so the choice waits for the first other byte.
+        while not self.encoding and block and block.isascii() and b"\0" not in block:
+            yield block.decode("ascii")
+            block = next(blocks, b"")
+        if block:
+            if not self.encoding:
+                block, self.encoding = _detect(block, blocks)
+            yield from _decode(itertools.chain([block], blocks), self.encoding)
 
 
 def read_text(path: Path) -> str:
     """Read a small settings file. Raises `Failure`."""
     file = TextFile(InputFile(str(path.absolute()), str(path)), None)
     text = ""
-    try:
-        for block in file.blocks():
-            if file.unpacked_bytes > _MAX_SETTINGS_BYTES:
-                limit = f"{_MAX_SETTINGS_BYTES:,} bytes"
-                raise Failure(f"{path} is over the limit of {limit} for a settings file.")
-            text += block
-    except DamagedText as damage:
+    for block in file.blocks():
+        if file.unpacked_bytes > _MAX_SETTINGS_BYTES:
+            raise Failure(f"{path} is over the limit of {_MAX_SETTINGS_BYTES:,} bytes for a settings file.")
+        text += block
+    if file.damage:
         line = text.count("\n") + 1
-        raise Failure(f"{path}:{line}: {damage}. Save the file as UTF-8.") from None
+        raise Failure(f"{path}:{line}: {file.damage}. Save the file as UTF-8.")
     return text
 
 
 def _blocks_of(file: "io.BufferedReader[io.FileIO]") -> Iterator[bytes]:
     """Yield a file's bytes, without gzip. A pipe gets a moment to fill a block, which spares round trips."""
-    if not (start := file.peek(1)):
-        return
-    stream = gzip.GzipFile(fileobj=file) if start[0] == 0x1F else file
+    stream = gzip.GzipFile(fileobj=file) if file.peek(1).startswith(b"\x1f") else file
     block = b""
-    deadline = 0.0
     try:
         while part := stream.read1(BLOCK_BYTES - len(block)):
             if not block:
@@ -132,45 +112,37 @@ def _blocks_of(file: "io.BufferedReader[io.FileIO]") -> Iterator[bytes]:
             if len(block) == BLOCK_BYTES or left <= 0 or not any(select.select([file], [], [], left)):
                 yield block
                 block = b""
-    except (EOFError, gzip.BadGzipFile, zlib.error) as error:
-        yield from filter(None, [block])
-        problem = "cut off" if isinstance(error, EOFError) else f"damaged ({error})"
-        raise DamagedText(f"the gzip data is {problem}") from None
-    yield from filter(None, [block])
+    except (EOFError, gzip.BadGzipFile, zlib.error):
+        yield block
+        raise
+    yield block
 
 
-def _refuse_other_formats(start: bytes, name: str) -> None:
-    for description, signature in _OTHER_FORMATS.items():
-        if re.match(signature, start):
-            raise UnsupportedFormat(f"{name} is {description}.")
-
-
-def _sample_of(block: bytes) -> bytes:
-    """The bytes from the first that is not ASCII. They start at an even place, as UTF-16 characters do."""
-    first = _NOT_ASCII.search(block)
-    start = first.start() // 2 * 2 if first else 0
-    return block[start : start + _SAMPLE_BYTES]
-
-
-def _detected_encoding(sample: bytes) -> str:
+def _detect(block: bytes, following: Iterator[bytes]) -> tuple[bytes, str]:
+    """Find the encoding of a block that is not ASCII. Also returns the block, which may have grown."""
     import chardet  # It would slow every command's start.
 
-    found = chardet.detect(sample, include_encodings=_ENCODINGS, compat_names=False)
-    return found["encoding"] or "utf-8"
+    first = _NOT_ASCII.search(block)
+    assert first
+    start = first.start() // 2 * 2  # An even place, as a UTF-16 character has.
+    end = start + _SAMPLE_BYTES
+    while len(block) < end and not block[-1:].isascii() and (more := next(following, b"")):
+        block += more  # Or the sample might be half a character.
+    found = chardet.detect(block[start:end], include_encodings=_ENCODINGS, compat_names=False)
+    return block, found["encoding"] or "utf-8"
 
 
 def _decode(blocks: Iterator[bytes], encoding: str) -> Iterator[str]:
+    """Raises UnicodeError after all the text before the damage."""
     decoder = codecs.getincrementaldecoder(encoding)()
     for block in itertools.chain(blocks, [b""]):
         _, state = decoder.getstate()
         try:
             text = decoder.decode(block, final=not block)
-            if encoding not in _ENCODINGS:
-                text.encode()  # A codec such as UTF-7 lets half a surrogate pair through.
-            yield text
-        except UnicodeError as error:
-            if isinstance(error, UnicodeDecodeError):
-                decoder.setstate((b"", state))
-                yield decoder.decode(error.object[: error.start])
-            name = encoding.upper().removesuffix("-SIG")
-            raise Undecodable(f"the {name} text is damaged ({getattr(error, 'reason', error)})") from None
+        except UnicodeDecodeError as error:
+            decoder.setstate((b"", state))
+            yield decoder.decode(error.object[: error.start])
+            raise
+        if encoding not in _ENCODINGS:
+            text.encode()  # A codec such as UTF-7 lets half a surrogate pair through.
+        yield text

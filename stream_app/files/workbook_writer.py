@@ -13,7 +13,7 @@ from openpyxl.utils import get_column_letter
 from openpyxl.worksheet.datavalidation import DataValidation
 
 from stream_app.errors import Failure
-from stream_app.files.control_characters import UNPRINTABLE
+from stream_app.files.cells import UNPRINTABLE
 from stream_app.files.rows import AnyRow, values_in
 
 # Excel calls a workbook that passes one of these limits damaged.

@@ -11,8 +11,7 @@ from stream_app.files import cells
 from stream_app.files.items import JsonValue, TableHeader, TableRow
 from stream_app.files.json_values import members_of
 from stream_app.files.tables import SEPARATORS, TableKind, column_name
-from stream_app.harvests.mending import mended
-from stream_app.harvests.raw import RawRecord, record_of_json
+from stream_app.harvests.raw import RawRecord, mended, record_of_json
 from stream_app.records import shapes
 from stream_app.records.names import canonical_id
 from stream_app.records.refusal import Code, Refusal, excerpt

@@ -1,21 +1,18 @@
 """Reads and validates the records in the files that a command was given."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Final, NamedTuple
 
-from stream_app.files.archives import Unpacker
 from stream_app.files.items import FileNotice, JsonValue, TableHeader, TableRow, UnreadPart
 from stream_app.files.reader import FileReader
 from stream_app.harvests.csv_export import ExportColumns
-from stream_app.harvests.raw import RawRecord, record_of_json, record_of_unread
-from stream_app.harvests.sources import SkippedFile, files_at, hidden_sheets, open_records
+from stream_app.harvests.raw import RawRecord, record_of_json
+from stream_app.harvests.sources import RecordFiles, Say, open_records
 from stream_app.records.parsing import Record
-from stream_app.records.refusal import Refusal, excerpt
+from stream_app.records.refusal import Code, Refusal, excerpt
 from stream_app.records.shapes import Shape
 from stream_app.records.spreadsheets import spoiled_fields
-
-Say = Callable[[str], None]
 
 _MAX_REPORTS: Final = 100
 _MAX_COLUMNS_NAMED: Final = 10
@@ -40,22 +37,18 @@ class FileReading:
         self._encoding = encoding
         self._warn = warn
         self._inform = inform
-        self._unpacker = Unpacker()
+        self._found = RecordFiles(paths, encoding, warn=warn, inform=inform)
         self._shapes_seen: set[Shape] = set()
         self._reports = 0
         self.bytes_read = 0
         self.records = 0
         self.refused = 0
-        self.gaps = 0
+        self.gaps = self._found.gaps
         """The exports that are truncated, and the skipped files that may hold records."""
         self.finished = False
-        self._files = [
-            file for path in paths for file in files_at(path, encoding, self._unpacker, self._skip)
-        ]
-        for sheet in hidden_sheets(self._unpacker):
-            self._skip(sheet)
-        has_pipe = any(file.is_pipe for file in self._files)
-        self.total_bytes = None if has_pipe else sum(Path(file.path).stat().st_size for file in self._files)
+        files = self._found.files
+        has_pipe = any(file.is_pipe for file in files)
+        self.total_bytes = None if has_pipe else sum(Path(file.path).stat().st_size for file in files)
 
     @property
     def was_cut_short(self) -> bool:
@@ -64,7 +57,7 @@ class FileReading:
 
     def batches(self) -> Iterator[FileBatch]:
         """Read the files in order. This counts and reports nothing, so it may run in another thread."""
-        for file in self._files:
+        for file in self._found.files:
             yield from _batches(open_records(file, self._encoding), file.name)
 
     def validate(self, batch: FileBatch) -> Iterator[tuple[RawRecord, Record | Refusal]]:
@@ -97,11 +90,6 @@ class FileReading:
         elif self._reports == _MAX_REPORTS + 1:
             self._warn("Further problems are not listed.")
 
-    def _skip(self, skipped: SkippedFile) -> None:
-        self.gaps += skipped.may_hold_records
-        tell = self._warn if skipped.may_hold_records else self._inform
-        tell(f"Skipped: {skipped.why}")
-
 
 def _batches(reader: FileReader, name: str) -> Iterator[FileBatch]:
     """Convert a file's items to records. Each warning is given once."""
@@ -121,7 +109,8 @@ def _batches(reader: FileReader, name: str) -> Iterator[FileBatch]:
                 case TableRow():
                     records.append(columns.record_of(item))
                 case UnreadPart():
-                    records.append(record_of_unread(item))
+                    code = Code.TOO_LARGE if item.is_too_long else Code.NOT_JSON
+                    records.append(RawRecord(item.place, b"", problem=Refusal(code, item.problem)))
                 case FileNotice():
                     warnings.append(item.value)
         news = [warning for warning in dict.fromkeys(warnings) if warning not in warned]

@@ -1,9 +1,9 @@
 """Finds the files of records among a command's paths, also in folders, archives and workbooks."""
 
 import re
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
-from typing import Final, NamedTuple
+from typing import Final
 
 from stream_app.errors import Failure
 from stream_app.files.archives import BadArchive, Unpacker, is_archive
@@ -16,40 +16,81 @@ _MENTIONED_ID: Final = re.compile(r"\bW[0-9]+\b")
 _DATA: Final = re.compile(r"(?i)\.(jsonl?|ndjson|csv|tsv)(\.gz)?$")  # Even an empty one is a failed download.
 
 
-class SkippedFile(NamedTuple):
-    """A part of a folder, an archive or a workbook that is not read."""
-
-    why: str
-    may_hold_records: bool
+Say = Callable[[str], None]
 
 
-OnSkip = Callable[[SkippedFile], None]
-
-
-def files_at(path: str, encoding: str | None, unpacker: Unpacker, on_skip: OnSkip) -> list[InputFile]:
-    """Check a file, or list the files of records that it holds. Raises `Failure` for what cannot be read.
+class RecordFiles:
+    """The files of records among some paths. It reports each part that it skips.
 
     They are in natural order, which matters because the later of two versions of a work wins.
+    Raises `Failure` for a path that cannot be read.
     """
-    file = InputFile.at(path)
-    if file.is_pipe:
-        return [file]
-    if Path(path).is_dir():
-        parts = _parts_of_folder(path, unpacker, on_skip)
-    elif is_archive(path):
-        parts = _unpacked(path, unpacker)
-    else:
-        open_records(file, encoding).close()
-        return [file]
-    with_records = []
-    for part in parts:
-        if skipped := _why_skipped(part, encoding):
-            on_skip(skipped)
+
+    def __init__(self, paths: Sequence[str], encoding: str | None, *, warn: Say, inform: Say) -> None:
+        self._encoding = encoding
+        self._warn = warn
+        self._inform = inform
+        self._unpacker = Unpacker()  # It deletes its files when it is dropped.
+        self.gaps = 0  # The skipped parts that may hold records.
+        self.files = [file for path in paths for file in self._files_at(path)]
+        for name, texts in self._unpacker.hidden_sheets.items():
+            self._skip(f"{name} is hidden.", is_gap=any(map(_MENTIONED_ID.search, texts)))
+
+    def _files_at(self, path: str) -> list[InputFile]:
+        file = InputFile.at(path)
+        if file.is_pipe:
+            return [file]
+        if Path(path).is_dir():
+            parts: Iterable[InputFile] = self._parts_of_folder(path)
+        elif is_archive(path):
+            parts = self._unpacked(path)
         else:
-            with_records.append(part)
-    if not with_records:
+            open_records(file, self._encoding).close()
+            return [file]
+        if with_records := list(filter(self._shows_records, parts)):
+            return with_records
         raise Failure(f"{path} has no files of records, and no sheet with a column named id.")
-    return with_records
+
+    def _parts_of_folder(self, folder: str) -> Iterator[InputFile]:
+        files, links = files_in(folder)
+        for link in links:
+            self._skip(f"{link} is a link to another folder. Name it by itself.")
+        for file in files:
+            try:
+                yield from self._unpacked(file.path) if is_archive(file.path) else [file]
+            except BadArchive as problem:
+                self._skip(str(problem), is_gap=file.may_be_data)
+
+    def _unpacked(self, path: str) -> list[InputFile]:
+        """An archive's files in the order of a folder's, and a workbook's sheets in its own."""
+        return sorted(self._unpacker.unpack(path), key=lambda part: natural_order(part.workbook or part.name))
+
+    def _shows_records(self, file: InputFile) -> bool:
+        if file.is_pipe:
+            self._skip(f"{file.name} is a pipe. Name it by itself.")
+            return False
+        try:
+            reader = open_records(file, self._encoding)
+        except UnsupportedFormat as problem:
+            self._skip(str(problem), is_gap=file.may_be_data)
+            return False
+        reader.close()
+        if reader.first_line:
+            return True
+        is_short_prose = len(reader.start) < START_LENGTH and "\0" not in reader.start
+        may_hold_records = file.may_be_data and (not is_short_prose or _MENTIONED_ID.search(reader.start))
+        if reader.text.damage and file.may_be_data:
+            self._skip(f"{file.name}: {reader.text.damage}.")
+        elif may_hold_records or _DATA.search(file.name):
+            self._skip(f"{file.name} is neither JSON nor CSV with a column named id.")
+        else:
+            self._skip(f"{file.name} holds no records.", is_gap=False)
+        return False
+
+    def _skip(self, why: str, *, is_gap: bool = True) -> None:
+        self.gaps += is_gap
+        tell = self._warn if is_gap else self._inform
+        tell(f"Skipped: {why}")
 
 
 def open_records(file: InputFile, encoding: str | None) -> FileReader:
@@ -59,53 +100,9 @@ def open_records(file: InputFile, encoding: str | None) -> FileReader:
         problem = f"{file.name} is RIS, which has no predictions. Give JSON or CSV."
     elif reader.header and (cause := ExportColumns(reader.header).problem):
         problem = f"{file.name}:{reader.first_line}: {cause}"
-    elif not reader.first_line and not reader.damage and looks_like_export(reader.start[:START_LENGTH]):
+    elif not reader.first_line and not reader.text.damage and looks_like_export(reader.start[:START_LENGTH]):
         problem = f"{file.name} looks like CSV, but has no header with a column named id."
     else:
         return reader
     reader.close()
     raise UnsupportedFormat(problem)
-
-
-def hidden_sheets(unpacker: Unpacker) -> Iterator[SkippedFile]:
-    """Describe the sheets that were passed over."""
-    for name, texts in unpacker.hidden_sheets.items():
-        yield SkippedFile(f"{name} is hidden.", may_hold_records=any(map(_MENTIONED_ID.search, texts)))
-
-
-def _parts_of_folder(folder: str, unpacker: Unpacker, on_skip: OnSkip) -> Iterable[InputFile]:
-    def skip_link(path: Path) -> None:
-        on_skip(SkippedFile(f"{path} is a link to another folder. Name it by itself.", may_hold_records=True))
-
-    for file in files_in(folder, skip_link):
-        try:
-            yield from _unpacked(file.path, unpacker) if is_archive(file.path) else [file]
-        except BadArchive as problem:
-            on_skip(SkippedFile(str(problem), may_hold_records=file.may_be_data))
-
-
-def _unpacked(path: str, unpacker: Unpacker) -> list[InputFile]:
-    """An archive's files in the order of a folder's, and a workbook's sheets in its own."""
-    return sorted(unpacker.unpack(path), key=lambda part: natural_order(part.workbook or part.name))
-
-
-def _why_skipped(file: InputFile, encoding: str | None) -> SkippedFile | None:
-    """Returns None if the file shows records."""
-    if file.is_pipe:
-        return SkippedFile(f"{file.name} is a pipe. Name it by itself.", may_hold_records=True)
-    try:
-        reader = open_records(file, encoding)
-    except UnsupportedFormat as problem:
-        return SkippedFile(str(problem), may_hold_records=file.may_be_data)
-    reader.close()
-    if reader.first_line:
-        return None
-    if reader.damage and file.may_be_data:
-        return SkippedFile(f"{file.name}: {reader.damage}.", may_hold_records=True)
-    is_short_prose = len(reader.start) < START_LENGTH and "\0" not in reader.start
-    may_hold_records = file.may_be_data and (not is_short_prose or _MENTIONED_ID.search(reader.start))
-    if may_hold_records or _DATA.search(file.name):
-        return SkippedFile(
-            f"{file.name} is neither JSON nor CSV with a column named id.", may_hold_records=True
-        )
-    return SkippedFile(f"{file.name} holds no records.", may_hold_records=False)

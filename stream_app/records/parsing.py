@@ -1,14 +1,13 @@
 """Parsing a message's bytes into a valid record, or into a `Refusal` that says what is wrong.
 
-A full record is never encoded again. `with_member` and `without_member` edit its bytes, and leave every other
-byte as the harvester wrote it.
+A full record is never encoded again. Adding or removing a member edits its bytes, and leaves every other byte
+as the harvester wrote it.
 """
 
 import codecs
 import contextlib
 import json
 import re
-from collections.abc import Iterator
 from typing import Final
 
 import msgspec
@@ -103,7 +102,7 @@ def _record(work: Work, body: bytes) -> Record:
         if b"NaN" in body or b"Infinity" in body:  # pydantic reads them in members that it skips.
             _on_one_line(body)  # Called only for its check.
         if "triage" in work.model_fields_set:
-            body = without_member(body, "triage")
+            body = _without_triage(body)
 
     venue = venue_name(work.venue)
     institutions = institution_names(work.ca_institutions)
@@ -121,11 +120,6 @@ def check_size(size: int) -> None:
 def with_member(body: bytes, name: bytes, value: bytes) -> bytes:
     """Append a member to a JSON object that has at least one."""
     return b"".join((body[:-1], b',"', name, b'":', value, b"}"))
-
-
-def without_member(body: bytes, name: str) -> bytes:
-    """Remove a top-level member from a valid JSON object. This undoes `with_member` exactly."""
-    return b"{%b}" % b",".join(member for member in _members(body) if _name_of(member) != name)
 
 
 def _unframe(value: bytes) -> bytes:
@@ -227,19 +221,19 @@ def _unusable_id(found: object) -> Refusal:
     return Refusal(Code.MISSING_ID, f"id: {_shown(found)} is not a work's id, such as 'W3148573243'")
 
 
-def _members(body: bytes) -> Iterator[bytes]:
+def _without_triage(body: bytes) -> bytes:
+    """Remove the top-level `triage` from a valid JSON object. This undoes `with_member` exactly."""
+    kept = []
     depth = 1
     start = 1
     for match in _UP_TO_PUNCTUATION.finditer(body, start):
         if match[1] in b"[{":
             depth += 1
         elif depth == 1:
-            yield body[start : match.start(1)]
+            name = _NAME.match(body, start)
+            if name and json.loads(name[1]) != "triage":
+                kept.append(body[start : match.start(1)])
             start = match.end()
         elif match[1] != b",":
             depth -= 1
-
-
-def _name_of(member: bytes) -> object:
-    match = _NAME.match(member)
-    return match and json.loads(match[1])
+    return b"{%b}" % b",".join(kept)

@@ -6,7 +6,7 @@ from urllib.parse import unquote
 
 import msgspec
 
-from stream_app.files.control_characters import without_controls
+from stream_app.files.cells import without_controls
 from stream_app.records.names import clean_text
 
 _BLOCKS: Final = frozenset(

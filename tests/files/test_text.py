@@ -12,17 +12,25 @@ from hypothesis import strategies as st
 from stream_app.errors import Failure
 from stream_app.files import text as text_module
 from stream_app.files.sources import InputFile
-from stream_app.files.text import BLOCK_BYTES, DamagedText, TextFile, read_text
+from stream_app.files.text import BLOCK_BYTES, TextFile, read_text
 
 TITLES = ["É", "à voir", "5 €", "Queen’s", "soft\xadhyphen ™", "CAFÉ\u00a0: ÉTÉ", "« Santé » et œuvres"]
 FORMS = ["id;title\nW1;{}\n", '{{"id":"W1","title":"{}"}}\n', "TY  - JOUR\nTI  - {}\nER  - \n"]
 
 
-def blocks_of(data, size=BLOCK_BYTES, encoding=None):
+def read(data, size=BLOCK_BYTES, encoding=None):
+    """The text, and why it ends early."""
     with tempfile.TemporaryDirectory() as folder, pytest.MonkeyPatch.context() as patch:
         patch.setattr(text_module, "BLOCK_BYTES", size)
         Path(folder, "file").write_bytes(data)
-        yield from TextFile(InputFile.at(f"{folder}/file"), encoding).blocks()
+        file = TextFile(InputFile.at(f"{folder}/file"), encoding)
+        return "".join(file.blocks()), file.damage
+
+
+def text_of(data, size=BLOCK_BYTES):
+    text, damage = read(data, size)
+    assert damage is None
+    return text
 
 
 @pytest.mark.parametrize(
@@ -30,46 +38,44 @@ def blocks_of(data, size=BLOCK_BYTES, encoding=None):
 )
 def test_short_files_with_few_accents(encoding):
     texts = [form.format(title) for form in FORMS for title in TITLES]
-    assert ["".join(blocks_of(text.encode(encoding))) for text in texts] == texts
+    assert [text_of(text.encode(encoding)) for text in texts] == texts
 
 
 @given(st.text(st.characters(codec="utf-8", exclude_characters="\0\r\ufeff")), st.integers(1, 40))
 def test_valid_utf8_is_never_misread_wherever_a_block_ends(title, size):
     text = f"id,title\nW1,{title}"
-    assert "".join(blocks_of(text.encode(), size)) == text
+    assert text_of(text.encode(), size) == text
 
 
 @pytest.mark.parametrize("zeros", [1, 3, 512])
 def test_stray_zeros_do_not_decide_against_utf8(zeros):
     text = "id,title\n" + "\0" * zeros + "W1,Plain\n" * 100 + "W2,Santé\n"
-    assert "".join(blocks_of(text.encode())) == text
+    assert text_of(text.encode()) == text
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "cp1252"])
 @pytest.mark.parametrize("before", [BLOCK_BYTES - 1, 3 * BLOCK_BYTES + 5])
 def test_the_first_accent_may_come_late(encoding, before):
     text = "x" * before + "été\n"
-    assert "".join(blocks_of(text.encode(encoding)))[before:] == "été\n"
+    assert text_of(text.encode(encoding))[before:] == "été\n"
 
 
 @pytest.mark.parametrize("size", [1, BLOCK_BYTES])
 def test_every_line_end_becomes_a_line_feed(size):
-    assert "".join(blocks_of(b"a\r\nb\rc\nd\r", size)) == "a\nb\nc\nd\n"
+    assert text_of(b"a\r\nb\rc\nd\r", size) == "a\nb\nc\nd\n"
 
 
 def test_the_text_before_the_cut_of_a_gzip_file_is_read():
     text = "".join(f"W{number}\n" for number in range(50_000))
     packed = gzip.compress(text.encode())
-    read = []
-    with pytest.raises(DamagedText, match="the gzip data is cut off"):
-        read.extend(blocks_of(packed[:-20]))
-    assert len(text) - 100 < len("".join(read)) < len(text)
-    assert text.startswith("".join(read))
+    start, damage = read(packed[:-20])
+    assert damage == "the gzip data is cut off"
+    assert len(text) - 100 < len(start) < len(text)
+    assert text.startswith(start)
 
 
 def test_half_a_surrogate_pair_is_damage():
-    with pytest.raises(DamagedText, match="UTF-7"):
-        list(blocks_of(b"a+2D0-b", encoding="utf-7"))
+    assert "UTF-7 text is damaged" in read(b"a+2D0-b", encoding="utf-7")[1]
 
 
 def test_a_slow_pipe_passes_on_what_has_arrived():

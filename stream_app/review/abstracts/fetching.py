@@ -14,8 +14,7 @@ from stream_app.kafka.writing import PartitionedMessage, Publisher
 from stream_app.messages import Message, size_of
 from stream_app.records.abstracts import Abstract
 from stream_app.records.text import plain_text
-from stream_app.review.abstracts.openalex import IDS_AT_ONCE, NoAnswer, OpenAlex
-from stream_app.review.abstracts.replies import OpenAlexWork
+from stream_app.review.abstracts.openalex import IDS_AT_ONCE, NoAnswer, OpenAlex, OpenAlexWork
 from stream_app.routing.routed import RoutedWork
 
 _MAX_UNUSABLE_IN_A_ROW: Final = 200

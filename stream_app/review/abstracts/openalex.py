@@ -16,9 +16,10 @@ from dataclasses import dataclass
 from datetime import timedelta
 from enum import Enum, auto
 from importlib.metadata import version
-from typing import TYPE_CHECKING, Final
+from typing import TYPE_CHECKING, Annotated, Final, NamedTuple
 from urllib.parse import quote, urlsplit
 
+import msgspec
 from pydantic import SecretStr
 from yarl import URL
 
@@ -33,7 +34,6 @@ from stream_app.kafka.http_client import (
     request,
 )
 from stream_app.records.names import canonical_id
-from stream_app.review.abstracts.replies import OpenAlexWork, read_page, read_work
 
 if TYPE_CHECKING:
     import aiohttp
@@ -42,6 +42,7 @@ log = logging.getLogger(__name__)
 
 DEFAULT_URL: Final = "https://api.openalex.org"
 IDS_AT_ONCE: Final = 100
+MAX_ABSTRACT_LENGTH: Final = 100_000  # In characters.
 
 _BASE_URL: Final = re.compile(r"https?://[^/?#@]+(/[\w.~%/-]*)?", re.ASCII)
 _MAX_BASE_LENGTH: Final = 500  # With 100 of the longest ids, a URL then stays within OpenAlex's 4,094 bytes.
@@ -56,6 +57,22 @@ _BAD_DOI: Final = (400, 403)  # OpenAlex answers so to a DOI with a character th
 _DOI: Final = re.compile(r"(?!.*/\.\.?(/|$))10\.[^/\s]{1,30}/\S{1,250}")  # With no `..` to lead elsewhere.
 _CALLS_A_SECOND: Final = 10
 _CALLS_A_SECOND_WITH_KEY: Final = 30
+
+
+class OpenAlexWork(NamedTuple):
+    """A work's current id at OpenAlex, and its abstract if it has one."""
+
+    id: str
+    abstract: str | None
+
+
+class _WorkJson(msgspec.Struct):
+    id: str
+    abstract_inverted_index: dict[str, list[Annotated[int, msgspec.Meta(ge=0)]]] | None
+
+
+class _PageJson(msgspec.Struct):
+    results: list[msgspec.Raw]
 
 
 class NoAnswer(Enum):
@@ -123,9 +140,11 @@ class OpenAlex:
             raise self._unexpected(f"HTTP {reply.status}")
         if reply.body is None:  # Too large. The caller then asks for each work, which finds the cause.
             return {}
-        works = read_page(reply.body)
-        if works is None:
-            raise self._unexpected("something other than a list of works")
+        try:
+            page = msgspec.json.decode(reply.body, type=_PageJson)
+        except (ValueError, RecursionError):
+            raise self._unexpected("something other than a list of works") from None
+        works = filter(None, map(read_work, page.results))
         return {work.id: work for work in works if work.id in ids}
 
     async def get_work(self, work_id: str, doi: str = "") -> OpenAlexWork | NoAnswer:
@@ -211,6 +230,22 @@ class OpenAlex:
 
     def _unexpected(self, what: str) -> Failure:
         return Failure(f"{self._name} answered with {what}. Check --openalex-url.")
+
+
+def read_work(reply: bytes | msgspec.Raw) -> OpenAlexWork | None:
+    """Read one work. Returns None if it is unusable, so that it is not taken for one without an abstract."""
+    try:
+        work = msgspec.json.decode(reply, type=_WorkJson)
+    except (ValueError, RecursionError):
+        return None
+    work_id = canonical_id(work.id)
+    index = work.abstract_inverted_index or {}
+    length = sum((len(word) + 1) * len(positions) for word, positions in index.items()) - 1
+    if not work_id or length > MAX_ABSTRACT_LENGTH:
+        return None
+    # Sorted, and not placed in a list, so that a position costs nothing however large it is.
+    placed = sorted((position, word) for word, positions in index.items() for position in positions)
+    return OpenAlexWork(work_id, " ".join(word for _, word in placed).strip() or None)
 
 
 def _number(headers: Mapping[str, str], name: str) -> float | None:

@@ -35,7 +35,6 @@ def read_returned(
 ) -> Findings:
     """Read a file, or each file or sheet in it. Raises `Failure` if it cannot be read as a whole."""
     found = Findings(InputFile.at(path).name, defaults, warn)
-    reading = _ReturnedFile(found, encoding)
     unpacker = Unpacker()
     sources = [
         part
@@ -45,9 +44,12 @@ def read_returned(
     for sheet in unpacker.hidden_sheets:
         warn(f"Skipped: {sheet} is hidden.")
     skipped = []
+    bytes_left = MAX_UNPACKED_BYTES  # The parts share this limit.
     for source in sources:
+        reader = FileReader(source, encoding, RETURNED_TABLE)
         try:
-            reading.read(source)
+            _take_rows(source.name, _rows(source, reader, found, bytes_left), found)
+            bytes_left -= reader.text.unpacked_bytes
         except NoHeader as problem:
             skipped.append(problem)
     if skipped and len(skipped) == len(sources):
@@ -59,81 +61,67 @@ def read_returned(
     return found
 
 
-class _ReturnedFile:
-    """Reads the parts of one file, which share a limit on their size."""
+def _rows(file: InputFile, reader: FileReader, found: Findings, max_bytes: int) -> Iterator[ReturnedRow]:
+    """Yield the rows of a table or of RIS. JSON holds whole verdicts, which are taken at once."""
+    if not reader.first_line and not reader.text.damage:
+        lack = "has no header with a column `key` or `url` and a column named after a question"
+        raise NoHeader(f"{file.name} {lack if reader.start.strip() else 'is empty'}.")
+    names: list[str] = []
+    for items in reader.batches():
+        if reader.text.unpacked_bytes > max_bytes:
+            raise Failure(f"{found.name} is over the limit of {MAX_UNPACKED_BYTES // 2**20} MiB.")
+        for item in items:
+            match item:
+                case TableHeader():
+                    names = column_names(file, item)
+                case TableRow():
+                    yield row_of_table(file, item, names)
+                case RisRecord():
+                    yield row_of_ris(file, item)
+                case JsonValue():
+                    _take_json(f"{file.name}:{item.place}", item.data, found)
+                case UnreadPart() if reader.text.damage:
+                    raise Failure(
+                        f"{file.name}:{item.place.line + item.place.extra_lines}: {reader.text.damage}."
+                    )
+                case UnreadPart():
+                    found.refuse(f"{file.name}:{item.place}", item.problem)
+                case FileNotice():
+                    found.warn(f"{file.name}: {item.value}")
 
-    def __init__(self, found: Findings, encoding: str | None) -> None:
-        self._found = found
-        self._encoding = encoding
-        self._bytes_left = MAX_UNPACKED_BYTES
 
-    def read(self, file: InputFile) -> None:
-        """Add a part's answers to the findings. Raises `NoHeader` if it has none, or another `Failure`."""
-        reader = FileReader(file, self._encoding, RETURNED_TABLE)
-        if not reader.first_line and not reader.damage:
-            lack = "has no header with a column `key` or `url` and a column named after a question"
-            raise NoHeader(f"{file.name} {lack if reader.start.strip() else 'is empty'}.")
-        self._take_rows(file.name, self._rows(file, reader))
-        self._bytes_left -= reader.text.unpacked_bytes
-
-    def _rows(self, file: InputFile, reader: FileReader) -> Iterator[ReturnedRow]:
-        """Yield the rows of a table or of RIS. JSON holds whole verdicts, which are taken at once."""
-        found = self._found
-        names: list[str] = []
-        for items in reader.batches():
-            if reader.damage:
-                raise Failure(f"{file.name}:{reader.lines_read + 1}: {reader.damage}.")
-            if reader.text.unpacked_bytes > self._bytes_left:
-                raise Failure(f"{found.name} is over the limit of {MAX_UNPACKED_BYTES // 2**20} MiB.")
-            for item in items:
-                match item:
-                    case TableHeader():
-                        names = column_names(file, item)
-                    case TableRow():
-                        yield row_of_table(file, item, names)
-                    case RisRecord():
-                        yield row_of_ris(file, item)
-                    case JsonValue():
-                        self._take_json(f"{file.name}:{item.place}", item.data)
-                    case UnreadPart():
-                        found.refuse(f"{file.name}:{item.place}", item.problem)
-                    case FileNotice():
-                        found.warn(f"{file.name}: {item.value}")
-
-    def _take_rows(self, name: str, records: Iterable[ReturnedRow]) -> None:
-        found = self._found
-        first = len(found.entries)
-        sheet = Sheet(name, found)
-        asreview = ASReview(name, found)
-        is_from_tool = False
-        other_answers = Counter[str]()
-        for record in records:
-            if is_asreview(record, found.defaults.question):
-                asreview.read(record)
-            elif is_rayyan(record):
-                read_rayyan(record, found)
-            else:
-                sheet.read(record)
-                continue
-            is_from_tool = True
-            other_answers.update(name for name in record.cells if name in QUESTIONS and record[name])
-        if is_from_tool:
-            asreview.finish()
+def _take_rows(name: str, records: Iterable[ReturnedRow], found: Findings) -> None:
+    first = len(found.entries)
+    sheet = Sheet(name, found)
+    asreview = ASReview(name, found)
+    is_from_tool = False
+    other_answers = Counter[str]()
+    for record in records:
+        if is_asreview(record, found.defaults.question):
+            asreview.read(record)
+        elif is_rayyan(record):
+            read_rayyan(record, found)
         else:
-            sheet.finish()
-        for question, count in other_answers.items():
-            if not found.ignores(question):
-                found.refuse_column(name, question, _NOT_THE_TOOLS, count)
-        people = {reviewer_key(entry.verdict.reviewer) for entry in found.entries[first:]}
-        if is_from_tool and found.defaults.final and len(people) > 1:
-            raise Failure(
-                f"{name} has the decisions of {len(people)} people. --final would make all rulings."
-            )
+            sheet.read(record)
+            continue
+        is_from_tool = True
+        other_answers.update(name for name in record.cells if name in QUESTIONS and record[name])
+    if is_from_tool:
+        asreview.finish()
+    else:
+        sheet.finish()
+    for question, count in other_answers.items():
+        if not found.ignores(question):
+            found.refuse_column(name, question, _NOT_THE_TOOLS, count)
+    people = {reviewer_key(entry.verdict.reviewer) for entry in found.entries[first:]}
+    if is_from_tool and found.defaults.final and len(people) > 1:
+        raise Failure(f"{name} has the decisions of {len(people)} people. --final would make all rulings.")
 
-    def _take_json(self, place: str, data: bytes) -> None:
-        try:
-            members = msgspec.json.decode(data, type=dict)
-        except (ValueError, RecursionError) as error:
-            self._found.refuse(place, f"verdict: {error}")
-        else:
-            self._found.add(place, members, Timing.IN_ORDER if members.get("time") is None else Timing.EXACT)
+
+def _take_json(place: str, data: bytes, found: Findings) -> None:
+    try:
+        members = msgspec.json.decode(data, type=dict)
+    except (ValueError, RecursionError) as error:
+        found.refuse(place, f"verdict: {error}")
+    else:
+        found.add(place, members, Timing.IN_ORDER if members.get("time") is None else Timing.EXACT)

@@ -51,17 +51,12 @@ class ReturnedRow(msgspec.Struct, gc=False):
         return "" if cell in _EMPTY else cells.text(cell)
 
     @property
-    def ids(self) -> list[str]:
-        """The different ids that it has. A sound record has one."""
-        found = (first_id([self.cells[name]]) for name in _IDS if name in self.cells)
-        return [*dict.fromkeys(filter(None, found))]
-
-    @property
     def work_id(self) -> str:
         """The work that it is about. Raises ValueError if that is not certain."""
         if self.problem:
             raise ValueError(self.problem)
-        ids = self.ids
+        found = (first_id([self.cells[name]]) for name in _IDS if name in self.cells)
+        ids = [*dict.fromkeys(filter(None, found))]
         if not ids:
             raise ValueError("has no work's id, such as W123, in `key` or `url`")
         if len(ids) > 1:

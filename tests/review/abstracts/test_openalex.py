@@ -11,8 +11,14 @@ from pydantic import SecretStr
 
 from stream_app.clock import Clock
 from stream_app.errors import Failure
-from stream_app.review.abstracts.openalex import NoAnswer, OpenAlexSettings, connect
-from stream_app.review.abstracts.replies import MAX_ABSTRACT_LENGTH, OpenAlexWork, read_work
+from stream_app.review.abstracts.openalex import (
+    MAX_ABSTRACT_LENGTH,
+    NoAnswer,
+    OpenAlexSettings,
+    OpenAlexWork,
+    connect,
+    read_work,
+)
 from tests.review.abstracts.openalex_server import inverted, serving
 
 KEY = "s3cret-k3y"
