@@ -19,9 +19,10 @@ from typing import Final
 from stream_app.catalog.details import Reference
 from stream_app.cli.terminal import printable, shortened
 from stream_app.errors import Failure
-from stream_app.export import answers, csv_rows, earlier
+from stream_app.export import answers, earlier
 from stream_app.export.formats import as_csv, as_ris
 from stream_app.files import cells
+from stream_app.files.rows import csv_line
 from stream_app.harvests.files import FileReading
 from stream_app.policy.file import parse_policy
 from stream_app.policy.model import Policy
@@ -125,7 +126,7 @@ FUNCTIONS: Final[dict[str, Callable[[str], object]]] = {
     "a time": lambda value: Filters(since=[value]),
     "a typed id": Reference.parse,
     "a reason": lambda value: Filters(reason=[value]),
-    "a cell": lambda value: csv_rows.csv_line([value]),
+    "a cell": lambda value: csv_line([value]),
     "the terminal": lambda value: shortened(printable(value), 80),
     "a policy file": lambda value: parse_policy(value, "file"),
     "a policy's value": lambda value: parse_policy(f"audit.rate = {value}", "file"),
