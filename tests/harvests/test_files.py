@@ -36,6 +36,15 @@ def test_a_stray_byte_in_utf8_ends_the_file_and_garbles_nothing(read, encoding):
     assert "--encoding" in said
 
 
+@pytest.mark.parametrize(
+    ("text", "lines"),
+    [(b'{\n "id": "W1",\n "title": "\xff"}', "1-3"), (b'id,title\nW1,"Two\n\xff"', "2-3")],
+    ids=["JSON", "CSV"],
+)
+def test_damage_is_placed_from_the_start_of_its_record_to_its_own_line(read, text, lines):
+    assert f"file0:{lines}: not_json: the UTF-8 text is damaged" in read(text, encoding="utf-8")[1]
+
+
 def test_the_first_accent_of_a_windows_1252_file_may_come_late(read):
     assert read((b" " * 1023 + b"\n") * 2**11 + LINES.encode("cp1252"))[0] == TITLES
 

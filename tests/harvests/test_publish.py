@@ -38,10 +38,12 @@ async def test_exports_are_routed_and_their_bad_rows_become_dead_letters(site, t
     assert (json.loads(bad_year)["year"], cut, json.loads(no_id)) == ("soon", b"W2;cut", {"title": "No id"})
 
 
-async def test_publish_and_run_send_a_named_encoding_as_utf8(site):
+async def test_publish_and_run_send_a_named_encoding_as_utf8(site, tmp_path):
     lines = [f'{{"id":"W{number}","title":"Santé à Montréal"}}' for number in (1, 2)]
-    await site.command("publish", "-", "--encoding", "cp850", stdin=lines[0].encode("cp850"))
-    await site.run_once("-", "--encoding", "mac-roman", stdin=lines[1].encode("mac-roman"))
+    (tmp_path / "dos").write_text(lines[0], encoding="cp850")
+    (tmp_path / "mac").write_text(lines[1], encoding="mac-roman")
+    await site.command("publish", tmp_path / "dos", "--encoding", "cp850")
+    await site.run_once(tmp_path / "mac", "--encoding", "mac-roman")
     assert sorted(message.value.decode() for message in await site.read_input()) == lines
 
 
@@ -61,24 +63,22 @@ async def test_versions_of_a_work_arrive_in_the_order_of_the_file(site, tmp_path
     assert [json.loads(message.value)["year"] for message in await site.read_input()] == list(range(300))
 
 
-async def test_the_status_says_whether_the_worker_refused_a_record_of_the_files(site):
+async def test_the_status_says_whether_the_worker_refused_a_record_of_the_files(site, tmp_path):
     site.admin.create(
         site.topic("review"), site.partitions, cleanup_policy="compact", max_message_bytes=20_000
     )
     await site.send({"value": b"another harvester's"})
     at_the_limit = work(abstract="x" * (MAX_RECORD_BYTES - len(encoded(work(abstract="")))))
-    assert (
-        "1 new, 0 known, 0 revised, 1 refused" in (await site.run_once("-", stdin=encoded(at_the_limit))).out
-    )
-    await site.run_once("-", stdin=encoded(work(like=DESIGN_DIFFERS, abstract="x" * 30_000)), status=1)
+    (tmp_path / "fits").write_bytes(encoded(at_the_limit))
+    (tmp_path / "too large").write_bytes(encoded(work(like=DESIGN_DIFFERS, abstract="x" * 30_000)))
+    assert "1 new, 0 known, 0 revised, 1 refused" in (await site.run_once(tmp_path / "fits")).out
+    await site.run_once(tmp_path / "too large", status=1)
     await site.assert_holds([at_the_limit])
 
 
 async def test_a_blind_export_costs_no_work_its_prediction_unless_that_is_allowed(site, tmp_path):
-    known, blind = (
-        [work("W1", like=DESIGN_DIFFERS), work("W2", like=DESIGN_DIFFERS)],
-        tmp_path / "blind.jsonl",
-    )
+    known = [work("W1", like=DESIGN_DIFFERS), work("W2", like=DESIGN_DIFFERS)]
+    blind = tmp_path / "blind.jsonl"
     await site.send(*known)
     await site.run_once()
     blind.write_text(
