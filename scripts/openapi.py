@@ -12,18 +12,17 @@ from stream_app.review.page import bodies as review_bodies
 from stream_app.stats.rows import COLUMNS, FIGURES
 from stream_app.triage.filters import FILTERS
 from stream_app.triage.result import SCHEMA_VERSION, Route
-from stream_app.web import replies, samples
-from stream_app.web.queries import FILTER_PARAMETERS, AnswersQuery, CountsQuery, Query, TableQuery, WorksQuery
-from stream_app.web.review import MAX_BODY_BYTES, REQUESTS_PER_SECOND
-from stream_app.web.works import MEDIA_TYPES
+from stream_app.web import queries, replies
+from stream_app.web.access import REQUESTS_PER_SECOND
+from stream_app.web.review import MAX_BODY_BYTES
 
 Schema = dict[str, Any]
 
 _SCHEMAS: Final = "#/components/schemas/"
+_BAD_PARAMETER: Final = {400: "A bad parameter, which the message names."}
 _LOADING: Final = {503: "The tables are still loading or, with `Retry-After`, there are too many requests."}
-_OF_A_TABLE: Final = {400: "A bad parameter, which the message names."} | _LOADING
-_OF_THE_CATALOG: Final = {
-    400: "A bad parameter, which the message names.",
+_OF_A_TABLE: Final = _BAD_PARAMETER | _LOADING
+_OF_THE_CATALOG: Final = _BAD_PARAMETER | {
     503: "The catalog is being built, is turned off or cannot be read, or the query reached its time limit. "
     "Or, with `Retry-After`, there are too many requests.",
 }
@@ -32,8 +31,7 @@ _OF_A_WORK: Final = {
     404: "The work is unknown, or was withdrawn. The message says which.",
     503: "The catalog is turned off, is being built or has not caught up. Or too many requests.",
 }
-_OF_THE_SAMPLES: Final = {
-    400: "A bad parameter, which the message names.",
+_OF_THE_SAMPLES: Final = _BAD_PARAMETER | {
     503: "Kafka does not answer, or denies us the samples or the reviewed topic. Or too many requests.",
 }
 _NAME: Final = {"name": "name", "in": "path", "required": True, "schema": {"type": "string"}}
@@ -56,26 +54,17 @@ _ROUTES: Final[dict[str, tuple[str, type, dict[int, str]]]] = {
     "/api/works": ("works", replies.Works, _OF_THE_CATALOG),
     "/api/counts": ("counts", replies.Counts, _OF_THE_CATALOG),
     "/api/works/{id}": ("work", Details, _OF_A_WORK),
-    "/api/samples": ("samples", samples.Samples, _OF_THE_SAMPLES),
+    "/api/samples": ("samples", replies.Samples, _OF_THE_SAMPLES),
     "/api/samples/{name}/accuracy": ("accuracy", Report, _OF_THE_SAMPLES | {404: "No sample has that name."}),
-    "/healthz": (
-        "health",
-        replies.Healthy,
-        {503: "A worker is stuck. A restore or an outage is not that."},
-    ),
+    "/healthz": ("health", replies.Healthy, {503: "A worker is stuck. A restore or an outage is not that."}),
     "/readyz": ("readiness", replies.Ready, {503: "Why the command is not ready."}),
 }
-
-
 _OF_A_VIEWER: Final = {
     401: "The server needs a viewer's token, and it is missing, wrong or revoked.",
     403: "The token is a reviewer's. Or the server needs none, and does not answer to that Host.",
 }
 _TOKEN_FORM: Final = {"type": "object", "properties": {"access_token": {"type": "string"}}}
-_DOWNLOADS: Final = {
-    "/api/works": MEDIA_TYPES.values(),
-    "/api/samples/{name}/accuracy": samples.MEDIA_TYPES.values(),
-}
+_DOWNLOADS: Final = {"/api/works": ("csv", "ris", "jsonl"), "/api/samples/{name}/accuracy": ("csv", "jsonl")}
 _OF_A_REVIEWER: Final = {
     400: "A bad body or parameter, which the message names.",
     401: "The token is missing, wrong or revoked.",
@@ -86,12 +75,12 @@ _OF_A_REVIEWER: Final = {
     429: f"The reviewer has made over {REQUESTS_PER_SECOND} requests a second.",
     503: "Kafka or the catalog cannot be used just now. Send the same request again.",
 }
-# Each path's method and operation id, the schema of its request, and the body of its reply.
-_REVIEW_ROUTES: Final[dict[str, tuple[str, str, str | None, type]]] = {
-    "/api/review": ("get", "reviewOverview", None, review_bodies.Overview),
-    "/api/review/next": ("post", "nextWorks", "Asked", review_bodies.Dealt),
-    "/api/review/answers": ("get", "earlierAnswers", None, review_bodies.Earlier),
-    "/api/verdicts": ("post", "saveVerdict", "OwnVerdict", review_bodies.Saved),
+# Each path's operation id, the schema of its request if it is a POST, and the body of its reply.
+_REVIEW_ROUTES: Final[dict[str, tuple[str, str | None, type]]] = {
+    "/api/review": ("reviewOverview", None, review_bodies.Overview),
+    "/api/review/next": ("nextWorks", "Asked", review_bodies.Dealt),
+    "/api/review/answers": ("earlierAnswers", None, review_bodies.Earlier),
+    "/api/verdicts": ("saveVerdict", "OwnVerdict", review_bodies.Saved),
 }
 _MEANINGS: Final = {
     "works": "All its works.",
@@ -125,8 +114,8 @@ def openapi_document() -> Schema:
         "/review": _text_operation("reviewPage", "The review page.", "text/html"),
     }
     paths = {path: {"get": operation} for path, operation in operations.items()}
-    for path, types in _DOWNLOADS.items():
-        downloads = {media_type: {"schema": {"type": "string"}} for media_type in types}
+    for path, forms in _DOWNLOADS.items():
+        downloads = {replies.MEDIA_TYPES[form]: {"schema": {"type": "string"}} for form in forms}
         operations[path]["responses"]["200"]["content"] |= downloads
         paths[path]["post"] = _as_form(operations[path])
     return {
@@ -170,22 +159,22 @@ def _as_form(operation: Schema) -> Schema:
     }
 
 
-def _review_path(method: str, name: str, request: str | None, body: type) -> Schema:
+def _review_path(name: str, request: str | None, body: type) -> Schema:
     operation: Schema = _json_operation(name, body, _OF_A_REVIEWER) | {"security": [{"token": []}]}
     if request:
         content = {"application/json": {"schema": {"$ref": _SCHEMAS + request}}}
         operation["requestBody"] = {"required": True, "content": content}
-    return {method: operation}
+    return {"post" if request else "get": operation}
 
 
 def _json_operation(name: str, body: type, errors: dict[int, str]) -> Schema:
     parameters: dict[type, list[Schema]] = {
-        replies.Page: _parameters(TableQuery),
-        replies.Works: _parameters(WorksQuery) + _filters(),
-        replies.Counts: _parameters(CountsQuery) + _filters(),
+        replies.Page: _parameters(queries.TableQuery),
+        replies.Works: _parameters(queries.WorksQuery) + _filters(),
+        replies.Counts: _parameters(queries.CountsQuery) + _filters(),
         Details: [_ID],
-        review_bodies.Earlier: _parameters(AnswersQuery),
-        Report: [_NAME, *_parameters(samples.AccuracyQuery)],
+        review_bodies.Earlier: _parameters(queries.AnswersQuery),
+        Report: [_NAME, *_parameters(queries.AccuracyQuery)],
     }
     return {
         "operationId": name,
@@ -214,7 +203,7 @@ def _text_operation(name: str, summary: str, media_type: str) -> Schema:
     return {"operationId": name, "summary": summary, "responses": {"200": found}}
 
 
-def _parameters(model: type[Query]) -> list[Schema]:
+def _parameters(model: type[queries.Query]) -> list[Schema]:
     parameters = []
     for name, field in model.model_json_schema()["properties"].items():
         given = field.get("anyOf", [field])[0]  # A parameter is left out, never null.
@@ -233,7 +222,7 @@ def _filters() -> list[Schema]:
             "schema": {"type": "array", "items": {"type": "string"}},
             "explode": True,
         }
-        for name, parameter in FILTER_PARAMETERS.items()
+        for name, parameter in queries.FILTER_PARAMETERS.items()
     ]
 
 

@@ -14,13 +14,15 @@ from typing import Final
 from aiohttp import web
 from aiohttp.typedefs import Handler, Middleware
 
-from stream_app.web.replies import Busy
-
 MAX_REQUESTS: Final = 64  # In progress at once, on one route.
 MAX_WAIT_SECONDS: Final = 5
 MAX_DOWNLOADS: Final = 4  # Each holds a copy of its rows.
 
 _NEVER_REFUSED: Final = ("/healthz", "/readyz")
+
+
+class Busy(Exception):
+    """The server has no room for a request just now."""
 
 
 def bounded_routes() -> Middleware:

@@ -32,6 +32,7 @@ class LiveStats(LiveView):
     def __init__(self, connect: Connect, topology: Topology, *, reports_outages: bool) -> None:
         """Leave `reports_outages` off where a worker of the same command logs them."""
         super().__init__()
+        self.prefix = topology.prefix
         self._connect = connect
         self._level = logging.WARNING if reports_outages else logging.DEBUG
         self._reader: ChangelogReader | None = None

@@ -9,6 +9,7 @@ from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily
 from prometheus_client.metrics_core import Metric as Family
 from prometheus_client.registry import Collector
 
+from stream_app.catalog.live import LiveCatalog
 from stream_app.records.refusal import Code
 from stream_app.records.vocabulary import AXES
 from stream_app.routing.decide import Outcome
@@ -16,7 +17,7 @@ from stream_app.stats.reader import ChangelogReader
 from stream_app.stats.totals import UNORDERED, Incident, LaneIds
 from stream_app.triage.result import Route, WarningCode
 from stream_app.triage.rules import ROUTE_OF_REASON
-from stream_app.verdicts.progress import STATUSES, ReviewProgress
+from stream_app.verdicts.progress import STATUSES, LiveProgress, ReviewProgress
 from stream_app.verdicts.stages import OUTCOMES
 from stream_app.verdicts.verdict import CODES
 from stream_app.web.health import Health
@@ -132,21 +133,20 @@ def worker_metrics(health: Health, stats: ChangelogReader | None, catalog_age: f
 class Metrics(Collector):
     """All that `/metrics` reports: our own metrics, and those of the command's processes taken together."""
 
-    def __init__(self, prefix: str) -> None:
-        self._prefix = prefix
+    def __init__(self, live: LiveStats, progress: LiveProgress, catalog: LiveCatalog | None) -> None:
+        self._live = live
+        self._progress = progress
+        self._catalog = catalog
         self._families: list[Family] = []
         self._cpu_seconds: dict[int, float] = {}
         self._cpu_seconds_of_ended = 0.0
 
-    def text(
-        self,
-        health: Health,
-        live: LiveStats,
-        progress: ReviewProgress | None,
-        catalog_age: float | None,
-    ) -> bytes:
+    def text(self, health: Health) -> bytes:
         """Write the metrics in Prometheus's text format."""
+        live = self._live
         stats = live.reader
+        progress = self._progress.current
+        catalog_age = self._catalog.age_seconds if self._catalog and self._catalog.is_loaded else None
         families = [self._family("worker", metric) for metric in worker_metrics(health, stats, catalog_age)]
         totals = []
         if stats and stats.age_seconds < _STALE_SECONDS:
@@ -188,9 +188,9 @@ class Metrics(Collector):
         labels = ["prefix", metric.label] if metric.label else ["prefix"]
         family = kind(f"metacan_{scope}_{metric.name}", metric.meaning + note, labels=labels)
         if isinstance(metric.value, Mapping):
-            series = [([self._prefix, name], metric.value.get(name, 0)) for name in metric.label_values]
+            series = [([self._live.prefix, name], metric.value.get(name, 0)) for name in metric.label_values]
         else:
-            series = [([self._prefix], metric.value)]
+            series = [([self._live.prefix], metric.value)]
         for values, number in series:
             if number is not None:
                 family.add_metric(values, number)

@@ -6,6 +6,7 @@ from typing import Annotated, Final, Literal, TypeVar
 from aiohttp import web
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationError
 
+from stream_app.accuracy.plan import DOMAIN_FIELDS
 from stream_app.catalog.snapshot import SORTS
 from stream_app.records.refusal import MAX_NAME_LENGTH, excerpt
 from stream_app.stats.rows import COLUMNS
@@ -15,6 +16,7 @@ from stream_app.web.replies import Problem
 FILTER_PARAMETERS: Final = {name: each.parameter for name, each in FILTERS.items()}
 
 _SORT: Final = "A column. A rate or a mean ranks by its 95% interval, with the smallest rows and nulls last."
+_DOMAINS: Final = f"Gives figures by {', '.join(DOMAIN_FIELDS)}, or FILTER:VALUE."
 
 Order = Literal["asc", "desc"] | None
 Offset = Annotated[int, Field(ge=0, le=10**9, description="The rows to pass over.")]
@@ -39,47 +41,40 @@ class Query(BaseModel):
 class RowsQuery(Query):
     """The parameters that order and page the rows of a stats table."""
 
-    sort: Annotated[
-        str, Field(description=_SORT, json_schema_extra={"enum": [*COLUMNS]}), _among(COLUMNS)
-    ] = "works"
-    order: Annotated[Order, Field(description="By default names ascend and figures descend.")] = None
-    limit: Annotated[int, Field(ge=0, le=100_000, description="The most rows to give.")] = 50
+    sort: Annotated[str, _among(COLUMNS)] = Field(
+        "works", description=_SORT, json_schema_extra={"enum": [*COLUMNS]}
+    )
+    order: Order = Field(None, description="By default names ascend and figures descend.")
+    limit: int = Field(50, ge=0, le=100_000, description="The most rows to give.")
     offset: Offset = 0
 
 
 class TableQuery(RowsQuery):
     """The parameters of `/api/venues` and `/api/institutions`."""
 
-    q: Annotated[
-        str, Field(max_length=MAX_NAME_LENGTH, description="Words of a name, in any order and spelling.")
-    ] = ""
+    q: str = Field("", max_length=MAX_NAME_LENGTH, description="Words of a name, in any order and spelling.")
 
 
 class CountsQuery(RowsQuery):
     """The parameters of `/api/counts`, besides the filters."""
 
-    by: Annotated[
-        str,
-        Field(description="What to count by.", json_schema_extra={"enum": [*COUNTED_BY]}),
-        AfterValidator(counted_by),
-    ]
+    by: Annotated[str, AfterValidator(counted_by)] = Field(
+        description="What to count by.", json_schema_extra={"enum": [*COUNTED_BY]}
+    )
 
 
 class WorksQuery(Query):
     """The parameters of `/api/works`, besides the filters."""
 
-    sort: Annotated[
-        str,
-        Field(description="Nulls come last, and ties go by id.", json_schema_extra={"enum": [*SORTS]}),
-        _among(SORTS),
-    ] = "priority"
-    order: Annotated[Order, Field(description="By default ids ascend and the rest descend.")] = None
-    limit: Annotated[int, Field(ge=0, le=1000, description="The most rows to give.")] = 50
+    sort: Annotated[str, _among(SORTS)] = Field(
+        "priority", description="Nulls come last, and ties go by id.", json_schema_extra={"enum": [*SORTS]}
+    )
+    order: Order = Field(None, description="By default ids ascend and the rest descend.")
+    limit: int = Field(50, ge=0, le=1000, description="The most rows to give.")
     offset: Offset = 0
-    format: Annotated[
-        Literal["csv", "ris", "jsonl"] | None,
-        Field(description="Downloads all that match as `export` writes them, whatever `limit` and `offset`."),
-    ] = None
+    format: Literal["csv", "ris", "jsonl"] | None = Field(
+        None, description="Downloads all that match as `export` writes them, whatever `limit` and `offset`."
+    )
     bom: Bom = False
 
     @property
@@ -88,11 +83,21 @@ class WorksQuery(Query):
         return self.order == "desc" if self.order else self.sort != "id"
 
 
+class AccuracyQuery(Query):
+    """The parameters of `/api/samples/{name}/accuracy`."""
+
+    by: str | None = Field(None, max_length=MAX_NAME_LENGTH, description=_DOMAINS)
+    format: Literal["csv", "jsonl"] | None = Field(
+        None, description="Downloads the rows as `accuracy` prints them."
+    )
+    bom: Bom = False
+
+
 class AnswersQuery(Query):
     """The parameters of `/api/review/answers`."""
 
-    task: Annotated[str | None, Field(description="Only the works of this task.")] = None
-    limit: Annotated[int, Field(ge=0, le=50, description="The most works to give.")] = 20
+    task: str | None = Field(None, description="Only the works of this task.")
+    limit: int = Field(20, ge=0, le=50, description="The most works to give.")
     offset: Offset = 0
 
 

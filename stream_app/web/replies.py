@@ -1,11 +1,10 @@
-"""The bodies of the JSON replies, errors included, and the functions that send them."""
+"""The bodies of the JSON replies, the functions that send them, and the status of each error."""
 
 import asyncio
 import contextlib
 import itertools
 import logging
-from collections.abc import AsyncIterator, Callable, Iterator, Mapping
-from contextlib import AbstractAsyncContextManager
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterator, Mapping
 from typing import Annotated, Any, Final, Literal
 
 import msgspec
@@ -13,21 +12,36 @@ from aiohttp import web
 from aiohttp.typedefs import Handler
 from msgspec import UNSET, Meta, Struct, UnsetType
 
+from stream_app.accuracy.answers import SampleProgress
+from stream_app.accuracy.sample import NoSuchSample
 from stream_app.catalog.details import Listed
+from stream_app.catalog.live import NotReady
+from stream_app.errors import Failure
+from stream_app.records.refusal import Refusal
+from stream_app.review.page.service import NoSuchTask, NotAllowed
 from stream_app.stats.rows import Row
 from stream_app.stats.throughput import ThroughputPoint
 from stream_app.stats.totals import Agreement
 from stream_app.triage.result import Proportion
 from stream_app.verdicts.progress import ReviewProgress
+from stream_app.web.admission import Busy, Throttle
 
 log = logging.getLogger(__name__)
 
 Age = Annotated[float, Meta(ge=0, description="All that was committed this many seconds ago is counted.")]
 
+MEDIA_TYPES: Final = {
+    "csv": "text/csv",
+    "ris": "application/x-research-info-systems",
+    "jsonl": "application/x-ndjson",
+}
+RETRY_SOON: Final = {"Retry-After": "1"}
+
 _HEADERS: Final = {"Cache-Control": "no-store", "X-Content-Type-Options": "nosniff"}
-_RETRY_SECONDS: Final = 1
+_JSON_HEADERS: Final = _HEADERS | {"Content-Type": "application/json"}
+_STATUS_OF: Final = {Refusal: 400, NotAllowed: 403, NoSuchTask: 404, NoSuchSample: 404, Failure: 503}
 _UNREAD_SECONDS: Final = 30  # A client that reads nothing for this long loses its place.
-ROWS_AT_ONCE: Final = 1000
+_ROWS_AT_ONCE: Final = 1000
 
 
 class Worker(Struct):
@@ -115,6 +129,13 @@ class Agreements(Struct):
     age_seconds: Age
 
 
+class Samples(Struct):
+    """Every sample with its progress, as `sample list` gives it. The oldest comes first."""
+
+    total: int
+    rows: list[SampleProgress]
+
+
 class Healthy(Struct):
     """The reply of a command that has no stuck worker."""
 
@@ -140,69 +161,69 @@ class Error(Struct):
 class Problem(Exception):
     """An error that a handler raises in order to reply with this status and an `Error`."""
 
-    def __init__(
-        self,
-        status: int,
-        message: str,
-        progress: float | None = None,
-        headers: Mapping[str, str] | None = None,
-    ) -> None:
+    def __init__(self, status: int, message: str, headers: Mapping[str, str] = {}) -> None:
         super().__init__(message)
         self.status = status
-        self.body = Error(message, UNSET if progress is None else progress)
-        self.headers = headers or {}
+        self.headers = headers
 
 
-class Busy(Problem):
-    """The refusal of a request for which the server has no room just now. Its reply has `Retry-After`."""
-
-    def __init__(self) -> None:
-        message = "The server has too many requests. Try again in a moment."
-        super().__init__(503, message, headers={"Retry-After": str(_RETRY_SECONDS)})
-
-
-def reply(body: Any, status: int = 200) -> web.Response:
+def reply(body: Any, status: int = 200, headers: Mapping[str, str] = {}) -> web.Response:
     """Build a JSON response."""
-    return web.Response(
-        body=msgspec.json.encode(body), status=status, content_type="application/json", headers=_HEADERS
-    )
+    return web.Response(body=msgspec.json.encode(body), status=status, headers={**_JSON_HEADERS, **headers})
+
+
+def download_headers(name: str, form: str) -> dict[str, str]:
+    """The headers of a file in one of the `MEDIA_TYPES`."""
+    return _HEADERS | {
+        "Content-Type": f"{MEDIA_TYPES[form]}; charset=utf-8",
+        "Content-Disposition": f'attachment; filename="{name}.{form}"',
+    }
 
 
 async def send_page(
     request: web.Request,
-    page: Page | Counts,
-    rows: Iterator[Row],
-    throttle: Callable[[], AbstractAsyncContextManager[None]],
+    throttle: Throttle,
+    limit: int,
+    select: Callable[[], Awaitable[tuple[Page | Counts, Iterator[Row]]]],
 ) -> web.StreamResponse:
-    """Stream a page's rows in pieces, each built under `throttle`, so that others need not wait."""
+    """Reply with the page and the rows that `select` gives. A long page is streamed."""
 
     async def pieces() -> AsyncIterator[bytes]:
         yield msgspec.json.encode(page).removesuffix(b"]}")
-        for comma in itertools.chain([b""], itertools.repeat(b",")):
-            async with throttle():
-                piece = msgspec.json.encode(list(itertools.islice(rows, ROWS_AT_ONCE)))[1:-1]
-            if not piece:
-                break
-            yield comma + piece
+        comma = b""
+        while some := list(itertools.islice(rows, _ROWS_AT_ONCE)):
+            yield comma + msgspec.json.encode(some)[1:-1]
+            comma = b","
         yield b"]}"
 
-    return await send_pieces(request, pieces(), "application/json")
+    if limit <= _ROWS_AT_ONCE:
+        async with throttle.take():
+            page, rows = await select()
+            page.rows += rows
+            return reply(page)
+    async with throttle.download():
+        async with throttle.take():
+            page, rows = await select()
+        return await send_pieces(request, throttle, pieces(), _JSON_HEADERS)
 
 
 async def send_pieces(
-    request: web.Request, pieces: AsyncIterator[bytes], media_type: str, file_name: str | None = None
+    request: web.Request, throttle: Throttle, pieces: AsyncIterator[bytes], headers: Mapping[str, str]
 ) -> web.StreamResponse:
-    """Stream a reply. If anything goes wrong the connection is cut, so a part cannot pass for the whole."""
-    response = web.StreamResponse(headers=_HEADERS)
-    response.content_type = media_type
-    if file_name:
-        response.charset = "utf-8"
-        response.headers["Content-Disposition"] = f'attachment; filename="{file_name}"'
+    """Stream a reply, building each piece under `throttle` so that others need not wait for the whole.
+
+    If anything goes wrong the connection is cut, so a part cannot pass for the whole.
+    """
+    response = web.StreamResponse(headers=headers)
     is_whole = False
     try:
         with contextlib.suppress(ConnectionError, TimeoutError):
             await response.prepare(request)
-            while request.method != "HEAD" and (piece := await anext(pieces, None)):
+            while request.method != "HEAD":
+                async with throttle.take(max_wait=None):
+                    piece = await anext(pieces, None)
+                if not piece:
+                    break
                 async with asyncio.timeout(_UNREAD_SECONDS):
                     await response.write(piece)
             await response.write_eof()
@@ -219,16 +240,17 @@ async def errors_as_json(request: web.Request, handler: Handler) -> web.StreamRe
     try:
         return await handler(request)
     except Problem as problem:
-        response = reply(problem.body, problem.status)
-        response.headers.update(problem.headers)
-        return response
+        return reply(Error(str(problem)), problem.status, problem.headers)
+    except Busy:
+        return reply(Error("The server has too many requests. Try again in a moment."), 503, RETRY_SOON)
+    except NotReady as cause:
+        return reply(Error(str(cause), UNSET if cause.progress is None else cause.progress), 503)
     except web.HTTPClientError as error:
-        response = reply(Error(error.reason), error.status)
-        if "Allow" in error.headers:
-            response.headers["Allow"] = error.headers["Allow"]
-        return response
-    except web.HTTPException:
-        raise
-    except Exception:
+        allowed = {"Allow": error.headers["Allow"]} if "Allow" in error.headers else {}
+        return reply(Error(error.reason), error.status, allowed)
+    except Exception as error:
+        for kind, status in _STATUS_OF.items():
+            if isinstance(error, kind):
+                return reply(Error(str(error)), status)
         log.exception("A request failed, which is a bug.")
         return reply(Error("A bug in metacan-stream. Its log has more."), 500)

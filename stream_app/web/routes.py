@@ -1,15 +1,22 @@
-"""The routes of the stats, the metrics and the health checks."""
+"""The routes of the stats and of the samples' accuracy, and those for monitoring."""
 
+import asyncio
+import codecs
+import io
 import time
 from collections.abc import Iterator
+from dataclasses import dataclass
 from functools import partial
 from typing import Final
 
 import prometheus_client
 from aiohttp import web
 
-from stream_app.catalog.live import LiveCatalog
+from stream_app.accuracy.answers import progress_of
+from stream_app.accuracy.live import LiveSamples
+from stream_app.accuracy.plan import parse_domains
 from stream_app.clock import Clock
+from stream_app.files.rows import write_rows
 from stream_app.records.names import venue_name
 from stream_app.review.page.live import LiveReviewers
 from stream_app.stats.reader import ChangelogReader
@@ -21,35 +28,23 @@ from stream_app.web.admission import Throttle
 from stream_app.web.health import Health, Workers
 from stream_app.web.live_stats import LiveStats
 from stream_app.web.metrics import Metrics
-from stream_app.web.queries import TableQuery, parse_query
-from stream_app.web.replies import ROWS_AT_ONCE, Problem, reply, send_page
+from stream_app.web.queries import AccuracyQuery, Query, TableQuery, parse_query
+from stream_app.web.replies import Problem, download_headers, reply, send_page
 
 _WAIT_SECONDS: Final = 0.15
 
 
-class Routes:
-    """The handlers. `scripts/openapi.py` documents them."""
+@dataclass
+class StatsRoutes:
+    """The handlers for the stats and for monitoring. Under `serve` there are no `workers`."""
 
-    def __init__(
-        self,
-        prefix: str,
-        live: LiveStats,
-        progress: LiveProgress,
-        reviewers: LiveReviewers,
-        workers: Workers | None,
-        catalog: LiveCatalog | None,
-        clock: Clock,
-    ) -> None:
-        """Under `serve` there are no `workers`, and with `--no-catalog` there is no `catalog`."""
-        self._prefix = prefix
-        self._live = live
-        self._clock = clock
-        self._workers = workers
-        self._catalog = catalog
-        self._progress = progress
-        self._reviewers = reviewers
-        self._metrics = Metrics(prefix)
-        self._throttle = Throttle(idle_ratio=1 if workers else 0)  # Beside workers, readers get half a core.
+    live: LiveStats
+    progress: LiveProgress
+    reviewers: LiveReviewers
+    workers: Workers | None
+    clock: Clock
+    collector: Metrics
+    throttle: Throttle
 
     def all(self) -> list[web.RouteDef]:
         """List each path with its handler."""
@@ -66,18 +61,18 @@ class Routes:
 
     async def summary(self, request: web.Request) -> web.Response:
         """Reply with the deployment's totals and the state of this command's workers."""
-        await self._live.catch_up(_WAIT_SECONDS)  # So that a caller who has just published sees the lag.
+        await self.live.catch_up(_WAIT_SECONDS)  # So that a caller who has just published sees the lag.
         health = await self._health()
         stats = self._stats()
         return reply(
             replies.Summary(
-                **stats.totals().summary(self._live.lane_ids),
-                policy_is_unfinished=self._live.policy.is_half_applied,
+                **stats.totals().summary(self.live.lane_ids),
+                policy_is_unfinished=self.live.policy.is_half_applied,
                 lag=stats.lag,
                 rate=stats.throughput.rate,
                 catch_up_seconds=stats.throughput.catch_up_seconds,
-                verdicts=self._progress.current,
-                prefix=self._prefix,
+                verdicts=self.progress.current,
+                prefix=self.live.prefix,
                 worker=replies.Worker(
                     not health.not_ready, health.not_ready, [*health.partitions], health.workers
                 ),
@@ -89,18 +84,15 @@ class Routes:
     async def history(self, request: web.Request) -> web.Response:
         """Reply with the recent rate and lag."""
         stats = self._stats()
-        return reply(
-            replies.History(
-                stats.throughput.history(self._clock.seconds() - time.monotonic()), stats.age_seconds
-            )
-        )
+        points = stats.throughput.history(self.clock.seconds() - time.monotonic())
+        return reply(replies.History(points, stats.age_seconds))
 
     async def table(self, name: str, request: web.Request) -> web.StreamResponse:
         """Reply with one page of the venue or institution table."""
         query = parse_query(TableQuery, request)
         stats = self._stats()
 
-        def select() -> tuple[replies.Page, Iterator[Row]]:
+        async def select() -> tuple[replies.Page, Iterator[Row]]:
             total, rows = stats.tables[name].page(
                 sort=query.sort,
                 descending=query.order and query.order == "desc",
@@ -110,15 +102,7 @@ class Routes:
             )
             return replies.Page(total, stats.age_seconds, rows=[]), rows
 
-        if query.limit <= ROWS_AT_ONCE:
-            async with self._throttle.take():
-                page, rows = select()
-                page.rows += rows
-                return reply(page)
-        async with self._throttle.download():
-            async with self._throttle.take():
-                page, rows = select()
-            return await send_page(request, page, rows, partial(self._throttle.take, max_wait=None))
+        return await send_page(request, self.throttle, query.limit, select)
 
     async def agreement(self, request: web.Request) -> web.Response:
         """Reply with the teachers' agreement on each axis."""
@@ -127,12 +111,8 @@ class Routes:
 
     async def metrics(self, request: web.Request) -> web.Response:
         """Reply with the metrics, in Prometheus's text format."""
-        health = await self._health()
-        age = self._catalog.age_seconds if self._catalog and self._catalog.is_loaded else None
-        return web.Response(
-            body=self._metrics.text(health, self._live, self._progress.current, age),
-            headers={"Content-Type": prometheus_client.CONTENT_TYPE_PLAIN_0_0_4},
-        )
+        text = self.collector.text(await self._health())
+        return web.Response(body=text, headers={"Content-Type": prometheus_client.CONTENT_TYPE_PLAIN_0_0_4})
 
     async def health(self, request: web.Request) -> web.Response:
         """Reply with 200, or with 503 if a worker is stuck."""
@@ -147,16 +127,60 @@ class Routes:
         if health.not_ready:
             raise Problem(503, health.not_ready)
         self._stats()
-        if self._reviewers.is_loading:
+        if self.reviewers.is_loading:
             raise Problem(503, "The reviewers' tokens are still loading.")
         return reply(replies.Ready("ready", [*health.partitions]))
 
     async def _health(self) -> Health:
-        if self._workers:
-            return await self._workers.health()
-        return Health(not_ready=str(self._live.problem) if self._live.problem else None)
+        if self.workers:
+            return await self.workers.health()
+        return Health(not_ready=str(self.live.problem) if self.live.problem else None)
 
     def _stats(self) -> ChangelogReader:
-        if self._live.reader is None:
+        if self.live.reader is None:
             raise Problem(503, "The tables are still loading.")
-        return self._live.reader
+        return self.live.reader
+
+
+@dataclass
+class SampleRoutes:
+    """The handlers for the samples. They give figures, but no reviewer's name, note or answer."""
+
+    live: LiveSamples
+    throttle: Throttle
+
+    def all(self) -> list[web.RouteDef]:
+        """List each path with its handler. A POST is for a download whose token is in a form."""
+        return [
+            web.get("/api/samples", self.samples),
+            web.get("/api/samples/{name}/accuracy", self.accuracy),
+            web.post("/api/samples/{name}/accuracy", self.accuracy),
+        ]
+
+    async def samples(self, request: web.Request) -> web.Response:
+        """Reply with every sample and its progress."""
+        parse_query(Query, request)
+        samples, resolutions = await self.live.read_all()
+        async with self.throttle.take():
+            return reply(replies.Samples(len(samples), [progress_of(each, resolutions) for each in samples]))
+
+    async def accuracy(self, request: web.Request) -> web.Response:
+        """Reply with a sample's report, or with its rows as a file."""
+        query = parse_query(AccuracyQuery, request)
+        try:
+            by = parse_domains(query.by) if query.by else None
+        except ValueError as problem:
+            raise Problem(400, f"by: {problem}") from None
+        answered = await self.live.read(request.match_info["name"])
+        async with self.throttle.take():
+            report = await asyncio.shield(self.live.report(answered, by))
+        if not query.format:
+            return reply(report)
+        from stream_app.accuracy.figures import Figure  # It imports scipy.
+
+        out = io.BytesIO()
+        if query.format == "csv" and query.bom:
+            out.write(codecs.BOM_UTF8)
+        write_rows(out, report.rows, query.format, Figure.__struct_fields__)
+        headers = download_headers(f"accuracy-{report.sample.name}", query.format)
+        return web.Response(body=out.getvalue(), headers=headers)

@@ -9,6 +9,7 @@ from typing import Final, NoReturn
 from aiohttp import web
 from aiohttp.typedefs import Middleware
 
+from stream_app.accuracy.live import LiveSamples
 from stream_app.catalog.live import LiveCatalog
 from stream_app.clock import Clock
 from stream_app.errors import Failure
@@ -16,16 +17,16 @@ from stream_app.kafka.tasks import Tasks
 from stream_app.review.page.service import ReviewService
 from stream_app.topology import INSTITUTIONS, TOTALS, VENUES, Connect, Deployment, Locator, Topology
 from stream_app.verdicts.progress import LiveProgress
-from stream_app.web.access import Guard, own_hosts_only
-from stream_app.web.admission import bounded_routes
+from stream_app.web.access import Guard
+from stream_app.web.admission import Throttle, bounded_routes
 from stream_app.web.health import Workers
 from stream_app.web.listening import BACKLOG
 from stream_app.web.live_stats import LiveStats
+from stream_app.web.metrics import Metrics
 from stream_app.web.pages import dashboard_routes, review_page_routes
 from stream_app.web.replies import errors_as_json
-from stream_app.web.review import ReviewRoutes
-from stream_app.web.routes import Routes
-from stream_app.web.samples import SampleRoutes
+from stream_app.web.review import health_checks, review_routes
+from stream_app.web.routes import SampleRoutes, StatsRoutes
 from stream_app.web.site import Site
 from stream_app.web.works import WorksRoutes
 
@@ -59,20 +60,15 @@ async def serve_alone(deployment: Deployment, site: Site) -> NoReturn:
 async def serve_review(deployment: Deployment, site: Site) -> NoReturn:
     """Serve only the review page, its routes and the health checks, until cancelled."""
     connect = deployment.as_connected
-    topology = deployment.topology
     async with Tasks() as tasks:
-        review_page = ReviewService(
-            connect, topology, _catalog(tasks, connect, site, idle_ratio=0), deployment.clock
-        )
-        tasks.start(review_page.keep_current())
-        review = ReviewRoutes(review_page, is_unencrypted=site.is_unencrypted)
-        routes = [*review.all(), *review.health_checks(), *review_page_routes()]
-        host_check = [own_hosts_only(site)] if site.is_on_loopback else []
-        async with _serving(
-            _application(routes, *host_check, Guard(site, review_page.reviewers).admit), site
-        ):
+        catalog = _catalog(tasks, connect, site, idle_ratio=0)
+        service = ReviewService(connect, deployment.topology, catalog, deployment.clock)
+        tasks.start(service.keep_current())
+        guard = Guard(site, service.reviewers, review_only=True)
+        routes = [*review_routes(service), *health_checks(service), *review_page_routes()]
+        async with _serving(_application(routes, guard.admit), site):
             log.info("The review page is at %s/review", site.url)
-            review.warn_if_unencrypted()
+            guard.warn_if_unencrypted()
             await tasks.forever()
     raise AssertionError
 
@@ -86,21 +82,22 @@ def whole_application(
     live = LiveStats(connect, topology, reports_outages=workers is None)
     catalog = _catalog(tasks, connect, site, idle_ratio=idle_ratio)
     progress = LiveProgress(connect)
-    review_page = ReviewService(connect, topology, catalog, clock)
-    for each in (live, progress, review_page):
+    service = ReviewService(connect, topology, catalog, clock)
+    metrics = Metrics(live, progress, catalog)
+    for each in (live, progress, service):
         tasks.start(each.keep_current())
     routes = [
-        *Routes(topology.prefix, live, progress, review_page.reviewers, workers, catalog, clock).all(),
-        *WorksRoutes(catalog, live, idle_ratio=idle_ratio).all(),
-        *SampleRoutes(connect, idle_ratio=idle_ratio).all(),
-        *ReviewRoutes(review_page, is_unencrypted=site.is_unencrypted).all(),
+        *StatsRoutes(live, progress, service.reviewers, workers, clock, metrics, Throttle(idle_ratio)).all(),
+        *WorksRoutes(catalog, live, Throttle(idle_ratio)).all(),
+        *SampleRoutes(LiveSamples(connect), Throttle(idle_ratio)).all(),
+        *review_routes(service),
         *dashboard_routes(),
         *review_page_routes(),
     ]
-    return _application(routes, Guard(site, review_page.reviewers).admit, live.refuse_during_restore)
+    return _application(routes, Guard(site, service.reviewers).admit, live.refuse_during_restore)
 
 
-def _application(routes: list[web.RouteDef], *checks: Middleware) -> web.Application:
+def _application(routes: list[web.AbstractRouteDef], *checks: Middleware) -> web.Application:
     # The checks come first, so that a stranger's requests take no place in a route's queue.
     application = web.Application(
         middlewares=[errors_as_json, *checks, bounded_routes()],

@@ -1,11 +1,11 @@
 """The routes that the catalog answers: lists of works, counts, and one work."""
 
 import codecs
-import contextlib
 import itertools
-from collections.abc import AsyncIterator, Callable, Iterator
+from collections.abc import AsyncIterator, Iterator
+from dataclasses import dataclass
 from functools import partial
-from typing import Final, TypeVar
+from typing import Final
 
 from aiohttp import web
 
@@ -13,9 +13,8 @@ from stream_app.accuracy.sample import NoSuchSample
 from stream_app.catalog.columns import Mask
 from stream_app.catalog.counts import count_by
 from stream_app.catalog.details import Reference, details_of, listed_row
-from stream_app.catalog.live import LiveCatalog, NotReady
+from stream_app.catalog.live import LiveCatalog
 from stream_app.catalog.snapshot import Snapshot
-from stream_app.errors import Failure
 from stream_app.export.formats import csv_header, renderer
 from stream_app.files.rows import Format
 from stream_app.policy.lanes import no_such_lane
@@ -26,7 +25,7 @@ from stream_app.web import replies
 from stream_app.web.admission import Throttle
 from stream_app.web.live_stats import LiveStats
 from stream_app.web.queries import CountsQuery, WorksQuery, parse_filtered
-from stream_app.web.replies import ROWS_AT_ONCE, Problem, reply, send_page, send_pieces
+from stream_app.web.replies import Problem, download_headers, reply, send_page, send_pieces
 
 _QUERY_SECONDS: Final = 10
 _LIST_WAIT_SECONDS: Final = 0.15  # So that a list is seldom older than the count that led to it.
@@ -34,23 +33,15 @@ _WORK_WAIT_SECONDS: Final = 1.5
 _DOWNLOAD_WAIT_SECONDS: Final = 8
 _BEHIND: Final = "The catalog has not caught up with Kafka, so its answer would be in doubt."
 _WORKS_AT_ONCE: Final = 200
-MEDIA_TYPES: Final = {
-    "csv": "text/csv",
-    "ris": "application/x-research-info-systems",
-    "jsonl": "application/x-ndjson",
-}
-
-_T = TypeVar("_T")
 
 
+@dataclass
 class WorksRoutes:
-    """The handlers. `scripts/openapi.py` documents them."""
+    """The handlers. With `--no-catalog` there is no catalog, and every route answers 503."""
 
-    def __init__(self, catalog: LiveCatalog | None, live: LiveStats, *, idle_ratio: float) -> None:
-        """With `--no-catalog` there is no `catalog`, and every route answers 503."""
-        self._catalog_if_any = catalog
-        self._live = live
-        self._throttle = Throttle(idle_ratio)
+    catalog_if_any: LiveCatalog | None
+    live: LiveStats
+    throttle: Throttle
 
     def all(self) -> list[web.RouteDef]:
         """List each path with its handler."""
@@ -75,7 +66,8 @@ class WorksRoutes:
             slots = snapshot.sorted(found, query.sort, descending=query.descends, limit=end)[query.offset :]
             return reply(replies.Works(int(found.sum()), age, [*map(listed_row, snapshot.works(slots))]))
 
-        return await self._ask(page)
+        async with self.throttle.take():
+            return await self._catalog.ask(page, _QUERY_SECONDS)
 
     async def counts(self, request: web.Request) -> web.StreamResponse:
         """Reply with one page of the counts by a field, among the works that pass the filters."""
@@ -96,12 +88,8 @@ class WorksRoutes:
             )
             return replies.Counts(total, int(found.sum()), age, rows=[]), rows
 
-        async with self._throttle.download() if query.limit > ROWS_AT_ONCE else contextlib.nullcontext():
-            page, rows = await self._ask(count)
-            if query.limit > ROWS_AT_ONCE:
-                return await send_page(request, page, rows, partial(self._throttle.take, max_wait=None))
-        page.rows += rows
-        return reply(page)
+        select = partial(self._catalog.ask, count, _QUERY_SECONDS)
+        return await send_page(request, self.throttle, query.limit, select)
 
     async def work(self, request: web.Request) -> web.Response:
         """Reply with all about one work, or with 503 unless the catalog has caught up with Kafka."""
@@ -110,9 +98,10 @@ class WorksRoutes:
         except ValueError as problem:
             raise Problem(400, f"id: {problem}") from None
         is_current = await self._catalog.catch_up(_WORK_WAIT_SECONDS)
-        works = await self._ask(
-            lambda snapshot: reference.find(snapshot) or reference.why_not_found(snapshot)
-        )
+        async with self.throttle.take():
+            works = await self._catalog.ask(
+                lambda snapshot: reference.find(snapshot) or reference.why_not_found(snapshot), _QUERY_SECONDS
+            )
         if not is_current:
             raise Problem(503, _BEHIND)
         if isinstance(works, str):
@@ -124,65 +113,43 @@ class WorksRoutes:
     async def _download(
         self, request: web.Request, query: WorksQuery, filters: Filters, form: Format
     ) -> web.StreamResponse:
-        def select(snapshot: Snapshot) -> Iterator[RoutedWork]:
-            found = self._passing(snapshot, filters)
-            return snapshot.works(snapshot.sorted(found, query.sort, descending=query.descends))
+        def select() -> Iterator[RoutedWork]:
+            with snapshot.time_limit(_QUERY_SECONDS):
+                found = self._passing(snapshot, filters)
+                return snapshot.works(snapshot.sorted(found, query.sort, descending=query.descends))
 
         def next_piece() -> bytes:
-            return b"".join(
-                renderer(form)(work, blind=False) for work in itertools.islice(works, _WORKS_AT_ONCE)
-            )
+            some = itertools.islice(works, _WORKS_AT_ONCE)
+            return b"".join(renderer(form)(work, blind=False) for work in some)
 
         async def pieces() -> AsyncIterator[bytes]:
             if form == "csv":
                 yield (codecs.BOM_UTF8 if query.bom else b"") + csv_header(blind=False)
-            while True:
-                async with self._throttle.take(max_wait=None):
-                    piece = await self._catalog.run(next_piece)
-                if not piece:
-                    return
+            while piece := await self._catalog.run(next_piece):
                 yield piece
 
         is_current = await self._catalog.catch_up(_DOWNLOAD_WAIT_SECONDS)
-        async with self._throttle.download(), self._snapshot() as snapshot:
+        async with self.throttle.download(), self._catalog.snapshot() as snapshot:
             if not is_current:  # A file cannot say how old it is.
                 raise Problem(503, _BEHIND)
-            async with self._throttle.take():
-                works = await self._catalog.run(partial(_within_time, select, snapshot))
-            return await send_pieces(request, pieces(), MEDIA_TYPES[form], file_name=f"works.{form}")
-
-    async def _ask(self, question: Callable[[Snapshot], _T]) -> _T:
-        async with self._throttle.take(), self._snapshot() as snapshot:
-            return await self._catalog.run(partial(_within_time, question, snapshot))
-
-    @contextlib.asynccontextmanager
-    async def _snapshot(self) -> AsyncIterator[Snapshot]:
-        try:
-            async with self._catalog.snapshot() as snapshot:
-                yield snapshot
-        except NotReady as cause:
-            raise Problem(503, str(cause), cause.progress) from None
-        except NoSuchSample as unknown:
-            raise Problem(400, f"sample: {unknown}") from None
-        except Failure as failure:
-            raise Problem(503, str(failure)) from None
+            async with self.throttle.take():
+                works = await self._catalog.run(select)
+            return await send_pieces(request, self.throttle, pieces(), download_headers("works", form))
 
     @property
     def _catalog(self) -> LiveCatalog:
-        if self._catalog_if_any is None:
+        if self.catalog_if_any is None:
             raise Problem(503, "This server has no catalog, because it was started with --no-catalog.")
-        return self._catalog_if_any
+        return self.catalog_if_any
 
     def _passing(self, snapshot: Snapshot, filters: Filters) -> Mask:
         lanes = filters.wanted.get("lane")
         if lanes:
-            known = {*self._live.lane_ids, *snapshot.lanes()}
+            known = {*self.live.lane_ids, *snapshot.lanes()}
             unknown = [lane for lane in lanes if lane not in known]
             if unknown:
                 raise Problem(400, f"lane: {no_such_lane(unknown[0], sorted(known))}")
-        return snapshot.passing(filters)
-
-
-def _within_time(question: Callable[[Snapshot], _T], snapshot: Snapshot) -> _T:
-    with snapshot.time_limit(_QUERY_SECONDS):
-        return question(snapshot)
+        try:
+            return snapshot.passing(filters)
+        except NoSuchSample as problem:
+            raise Problem(400, f"sample: {problem}") from None

@@ -11,8 +11,7 @@ import pytest
 import pytest_asyncio
 
 from stream_app.stats.rows import Sums
-from stream_app.web.admission import MAX_DOWNLOADS, MAX_REQUESTS, Throttle
-from stream_app.web.replies import Busy
+from stream_app.web.admission import MAX_DOWNLOADS, MAX_REQUESTS, Busy, Throttle
 from tests.support.waiting import until
 
 pytest_plugins = ["tests.support.server"]

@@ -7,7 +7,8 @@ from datetime import UTC, datetime, timedelta
 
 from jsonschema import Draft202012Validator
 
-from stream_app.web.review import BURST, MAX_BODY_BYTES
+from stream_app.web.access import BURST
+from stream_app.web.review import MAX_BODY_BYTES
 from tests.support.monitoring import OPENAPI
 from tests.support.records import DESIGN_DIFFERS, GENRE_DIFFERS, work
 from tests.support.reviewing import add_reviewer, call, lead
