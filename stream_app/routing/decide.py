@@ -149,9 +149,8 @@ def _store(arrival: Arrival, record: Record, held: LedgerEntry | None, context: 
             return _stale(record, current), None
     if held and current and is_same and _is_up_to_date(current, context):
         # The copy is the newest sighting of its version, so the entry takes its stamp.
-        return Change(Outcome.KNOWN), None if stamp == held.stamp else LedgerEntry(
-            stamp, held.revision, current
-        )
+        entry = None if stamp == held.stamp else LedgerEntry(stamp, held.revision, current)
+        return Change(Outcome.KNOWN), entry
 
     old = current.facts if current else None
     revision = held.revision + 1 if held else 1
@@ -195,12 +194,8 @@ def _withdraw(arrival: Arrival, held: LedgerEntry | None) -> _Result:
 
 
 def _copies(lanes: Iterable[str], context: DecisionContext) -> tuple[LaneCopy, ...]:
-    return tuple(
-        [
-            (lane, short_topic_id(context.lanes[lane].id) if lane in context.lanes else NO_TOPIC)
-            for lane in lanes
-        ]
-    )
+    topics = context.lanes
+    return tuple([(lane, short_topic_id(topics[lane].id) if lane in topics else NO_TOPIC) for lane in lanes])
 
 
 def _is_up_to_date(version: Version, context: DecisionContext) -> bool:

@@ -14,7 +14,6 @@ ERROR_HEADER_PREFIX: Final = "metacan.error."
 SOURCE_HEADER: Final = "metacan.source"  # On a bad row.
 PARTIAL_HEADER: Final = "metacan.partial"  # On a record with no `prediction`, which must not replace one.
 
-_TIME_BYTES: Final = len("2027-01-12T15:04:05.678Z")
 _NOT_PASSED_ON: Final = frozenset(
     {REVISION_HEADER, SINCE_HEADER, MOVED_TO_HEADER, SOURCE_HEADER, PARTIAL_HEADER}
 )
@@ -35,11 +34,7 @@ def since_header(milliseconds: int) -> tuple[str, bytes]:
 
 def since_in(headers: Headers) -> int | None:
     """Read what `since_header` wrote, if it is there."""
-    return _milliseconds((dict(headers).get(SINCE_HEADER) or b"")[:_TIME_BYTES])
-
-
-@functools.lru_cache(maxsize=64)
-def _milliseconds(text: bytes) -> int | None:
+    text = dict(headers).get(SINCE_HEADER) or b""
     try:
         return round(1000 * datetime.fromisoformat(text.decode()).timestamp())
     except ValueError:

@@ -19,6 +19,11 @@ class Stamp(msgspec.Struct, array_like=True, frozen=True, gc=False):
     partition: int
     offset: int
 
+    @classmethod
+    def of(cls, record: KafkaRecord) -> "Stamp":
+        """The stamp of a record of the input topic."""
+        return cls(record.timestamp, record.partition, record.offset)
+
     def supersedes(self, held: "Stamp") -> bool:
         """Whether this stamp is newer: by offset within a partition, and otherwise by timestamp.
 

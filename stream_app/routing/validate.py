@@ -57,11 +57,16 @@ def validate(
                 if is_keyed_by_id or (owner := partition_of(arrival.work_id, partitions)) == here:
                     yield arrival
                     continue
-            forwarded = stamped(message, stamp)
-            check_fits(size_of(forwarded), forwarding.max_message_bytes, "forwarding")
-            forwarding.write(forwarded, owner)
+            forwarding.write(forwarded(message, stamp, forwarding.max_message_bytes), owner)
         except Refusal as refusal:
             yield Refused(message, stamp, refusal.code, refusal.message)
+
+
+def forwarded(message: Message, stamp: Stamp, max_message_bytes: int, *, replayed: bool = False) -> Message:
+    """Stamp a message for either agent's forwarding topic. Raises `Refusal` if it is then too large."""
+    message = stamped(message, stamp, replayed=replayed)
+    check_fits(size_of(message), max_message_bytes, "forwarding")
+    return message
 
 
 def admit(message: Message, stamp: Stamp, *, replayed: bool = False) -> Arrival:

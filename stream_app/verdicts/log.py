@@ -6,6 +6,7 @@ The review page, `verdicts import` and `backup` all read it this way, so none ne
 from collections.abc import AsyncIterator, Callable, Iterator
 from typing import NamedTuple
 
+from stream_app.clock import Clock
 from stream_app.kafka.cluster import Cluster
 from stream_app.kafka.following import Follower
 from stream_app.kafka.reading import OnProgress, unreported
@@ -50,10 +51,8 @@ class VerdictLog:
         records = self._verdicts.read(cluster, on_progress, wait_for_transactions=wait_for_transactions)
         async for record in records:
             logged = Logged(read_ignoring_clock(record.message(), record.timestamp), record)
-            stamp = Stamp(record.timestamp, record.partition, record.offset)
-            if logged.verdict and (
-                stamp in self._refusals or _is_ahead(record, cluster.clock.milliseconds())
-            ):
+            stamp = Stamp.of(record)
+            if logged.verdict and (stamp in self._refusals or _is_ahead(record, cluster.clock)):
                 self._set_aside.setdefault(logged.verdict.id, {})[stamp] = logged
                 self._ballots.rewind()  # Its work's row may have been passed over.
             else:
@@ -90,8 +89,9 @@ class VerdictLog:
         self._start_over()
 
 
-def _is_ahead(record: KafkaRecord, now: int) -> bool:
+def _is_ahead(record: KafkaRecord, clock: Clock) -> bool:
     """Whether a worker would refuse a valid verdict now, for its time."""
+    now = clock.milliseconds()
     if 0 <= record.timestamp <= now + MAX_AHEAD_MS:
         return False
     try:

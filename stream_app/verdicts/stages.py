@@ -9,13 +9,14 @@ from typing import Final
 
 import msgspec
 
-from stream_app.messages import KafkaRecord, Message, TableLike, TopicLike, partition_of, size_of
+from stream_app.messages import KafkaRecord, Message, TableLike, TopicLike, partition_of
 from stream_app.records.refusal import Refusal
 from stream_app.routing.count import add_to
 from stream_app.routing.dead_letters import Refused, check_fits
 from stream_app.routing.decide import Outcome
 from stream_app.routing.headers import routed_headers
-from stream_app.routing.stamps import Stamp, stamped, unstamped
+from stream_app.routing.stamps import Stamp, unstamped
+from stream_app.routing.validate import forwarded
 from stream_app.stats.rows import Kind, totals_key
 from stream_app.verdicts.ballots import Ballots, decode_ballots, encode_ballots
 from stream_app.verdicts.resolution import Resolution, resolve
@@ -51,7 +52,7 @@ def validate_verdicts(
     for each in fetched:
         if each.topic == verdicts.name:
             message = each.message()
-            stamp = Stamp(each.timestamp, each.partition, each.offset)
+            stamp = Stamp.of(each)
         else:
             message, stamp, _ = unstamped(each)
         try:
@@ -60,9 +61,7 @@ def validate_verdicts(
             if owner == each.partition:
                 yield Received(verdict, message, stamp)
             else:
-                forwarded = stamped(message, stamp)
-                check_fits(size_of(forwarded), forwarding.max_message_bytes, "forwarding")
-                forwarding.write(forwarded, owner)
+                forwarding.write(forwarded(message, stamp, forwarding.max_message_bytes), owner)
         except Refusal as refusal:
             yield Refused(message, stamp, refusal.code, refusal.message)
 
