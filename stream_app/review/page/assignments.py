@@ -4,9 +4,10 @@ import itertools
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Sequence, Set
 from dataclasses import dataclass, field
-from typing import Final, NamedTuple
+from typing import Final
 
 from stream_app.review.page.answers import Answers
+from stream_app.review.page.bodies import TaskProgress
 
 WORKS_AT_ONCE: Final = 3  # The work that is shown, and two that the page has loaded.
 HOLD_SECONDS: Final = 10 * 60
@@ -28,15 +29,6 @@ class Task:
     """Whether the answers are rulings."""
     for_adjudicator: bool = False
     """Whether it is offered to someone who can see the conflicts."""
-
-
-class TaskCounts(NamedTuple):
-    """How far a task has got, in works."""
-
-    finished: int
-    yours: int
-    left: int
-    """Those that still need a reviewer, and that she could be given."""
 
 
 @dataclass
@@ -91,12 +83,12 @@ class Assignments:
         lease.until = now + HOLD_SECONDS
         return assigned
 
-    def counts(self, task: Task, who: str) -> TaskCounts:
+    def progress(self, task: Task, who: str) -> TaskProgress:
         """Count a task's works, as one reviewer sees them."""
         own = [work_id for work_id, final in self._answers.by_reviewer[who] if final == task.final]
         if task.final:
             left = sum(self._needs(task, each, who, set()) for each in task.order)
-            return TaskCounts(finished=len(own), yours=len(own), left=left)
+            return TaskProgress(task.id, [], task.size, finished=len(own), yours=len(own), left=left)
         questions = {*task.questions}
         started = self._started(task)
         unfinished = [
@@ -105,7 +97,8 @@ class Assignments:
         finished = len(task.members) - len(task.order) + len(started) - len(unfinished)
         waiting_for_others = sum(not self._needs(task, each, who, set()) for each in unfinished)
         yours = sum(each in task.members and questions <= self._answers.answered[each][who] for each in own)
-        return TaskCounts(finished, yours, task.size - finished - waiting_for_others)
+        left = task.size - finished - waiting_for_others
+        return TaskProgress(task.id, [*task.questions], task.size, finished, yours, left)
 
     def _in_order(self, task: Task, who: str) -> Iterator[str]:
         """The works that she has begun, then those that others have, and then the rest."""

@@ -6,7 +6,9 @@ from typing import Annotated
 
 from msgspec import Meta, Struct
 
-from stream_app.review.page.tasks import Blind
+from stream_app.records.names import venue_name
+from stream_app.records.text import author_names, bare_doi, plain_text
+from stream_app.routing.routed import RoutedWork
 from stream_app.verdicts.verdict import Answer
 
 TaskId = Annotated[str, Meta(description="`sample/NAME`, `queue/NAME`, or for an adjudicator `conflicts`.")]
@@ -76,6 +78,34 @@ class Theirs(Struct):
     answers: dict[str, Answer]
     note: str | None
     synthetic: bool
+
+
+class Blind(Struct, frozen=True):
+    """All that a reviewer sees of a work. Nothing of the machine's judgement may be added here."""
+
+    id: str
+    title: str | None = None
+    abstract: str | None = None
+    authors: list[str] = []
+    venue: str | None = None
+    year: int | None = None
+    doi: str | None = None
+    synthetic: Annotated[bool, Meta(description="Whether the record is made up.")] = False
+
+    @classmethod
+    def of(cls, work: RoutedWork) -> "Blind":
+        """Describe a work in plain text."""
+        fields = work.fields
+        return cls(
+            id=work.id,
+            title=plain_text(fields.title) or None,
+            abstract=plain_text(fields.abstract) or None,
+            authors=author_names(fields.authors),
+            venue=venue_name(fields.venue),
+            year=None if fields.year is None else int(fields.year),
+            doi=bare_doi(fields.doi) or None,
+            synthetic=work.is_synthetic,
+        )
 
 
 class Offered(Struct, omit_defaults=True):

@@ -1,19 +1,13 @@
-"""The tokens, the answers and the tasks, as a server keeps them current."""
+"""The tokens as a server keeps them current, and when a view is too old for reviewers to work with."""
 
 import logging
 from collections.abc import Callable
-from typing import Final, NoReturn
+from typing import Final
 
-from stream_app.accuracy.topic import SampleReader
-from stream_app.catalog.live import LiveCatalog
 from stream_app.errors import Denied, Unavailable
 from stream_app.kafka.live_view import LiveView
-from stream_app.review.page.answers import Answers
-from stream_app.review.page.queues import Queues
 from stream_app.review.page.reviewers import Reviewer, Reviewers
-from stream_app.review.page.tasks import TaskList
-from stream_app.topology import BALLOTS, Connect, Topology
-from stream_app.verdicts.log import VerdictLog
+from stream_app.topology import Connect, Topology
 
 log = logging.getLogger(__name__)
 
@@ -21,7 +15,7 @@ STALE_SECONDS: Final = 10  # Older tokens admit nobody, or a server that is cut 
 PATIENCE_SECONDS: Final = 2
 
 
-class _ReviewView(LiveView):
+class ReviewView(LiveView):
     """A view without which reviewers cannot work."""
 
     def __init__(self, connect: Connect) -> None:
@@ -46,7 +40,7 @@ class _ReviewView(LiveView):
         self._is_problem_logged = False
 
 
-class LiveReviewers(_ReviewView):
+class LiveReviewers(ReviewView):
     """The reviewers and the viewers, with the hashes of their tokens."""
 
     def __init__(self, connect: Connect, topology: Topology) -> None:
@@ -71,41 +65,3 @@ class LiveReviewers(_ReviewView):
 
     async def _refresh(self) -> None:
         await self._reviewers.refresh((await self._connect()).cluster)
-
-
-class LiveTasks(_ReviewView):
-    """The samples, the queues and every answer. They are read only once there is a reviewer."""
-
-    def __init__(
-        self, connect: Connect, topology: Topology, reviewers: LiveReviewers, catalog: LiveCatalog | None
-    ) -> None:
-        super().__init__(connect)
-        self._reviewers = reviewers
-        self._queues = Queues(topology)
-        self._samples: SampleReader | None = None
-        self.answers = Answers()
-        self.tasks = TaskList(self.answers, self._queues.by_key, catalog)
-        self._verdicts = VerdictLog(topology, self.answers.clear)
-
-    async def keep_current(self) -> NoReturn:
-        """Refresh until cancelled."""
-        await self._reviewers.until(self._reviewers.has_any)
-        await super().keep_current()
-
-    async def ready(self, *, fresh: bool = False) -> None:
-        """Raise `Unavailable` unless the view is current. With `fresh`, refresh it first."""
-        if fresh or self.age_seconds >= STALE_SECONDS:
-            await self.catch_up(PATIENCE_SECONDS)
-        self.check_current()
-
-    async def _refresh(self) -> None:
-        deployment = await self._connect()
-        cluster = deployment.cluster
-        for ballots in (await cluster.topics([deployment.topology.name(BALLOTS)])).values():
-            self.answers.max_row_bytes = ballots.max_message_bytes
-        async for verdict, _ in self._verdicts.read(cluster):
-            if verdict:
-                self.answers.cast(verdict)
-        await self._queues.refresh(cluster)
-        self._samples = self._samples or SampleReader(deployment)
-        self.tasks.samples = await self._samples.read()

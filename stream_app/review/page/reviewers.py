@@ -42,7 +42,9 @@ class Reviewer(msgspec.Struct, frozen=True):
 
     def without_link(self, at: datetime) -> "Reviewer":
         """The same person with her link revoked at this time, unless it was revoked earlier."""
-        return msgspec.structs.replace(self, token_sha256=None, revoked=self.revoked or at)
+        return msgspec.structs.replace(
+            self, token_sha256=None, revoked=self.revoked or at.replace(microsecond=0)
+        )
 
 
 class Reviewers(Register[Reviewer]):
@@ -72,13 +74,8 @@ class Reviewers(Register[Reviewer]):
         if not viewer:
             await with_topics(deployment, VERDICTS)  # A server creates no topic.
         token = secrets.token_urlsafe(_TOKEN_BYTES)
-        reviewer = Reviewer(
-            known.name if known else name,
-            adjudicator,
-            deployment.clock.now().replace(microsecond=0),
-            _hash_of(token),
-            viewer=viewer,
-        )
+        added = deployment.clock.now().replace(microsecond=0)
+        reviewer = Reviewer(known.name if known else name, adjudicator, added, _hash_of(token), viewer=viewer)
         await self.put(deployment, reviewer.key, reviewer)
         return token
 
@@ -90,9 +87,7 @@ class Reviewers(Register[Reviewer]):
             hint = suggestion(name, names) if names else "There are none yet."
             raise Failure(f"There is no reviewer or viewer named {excerpt(name)}. {hint}")
         if known.token_sha256:
-            await self.put(
-                deployment, known.key, known.without_link(deployment.clock.now().replace(microsecond=0))
-            )
+            await self.put(deployment, known.key, known.without_link(deployment.clock.now()))
         return known
 
 

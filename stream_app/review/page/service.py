@@ -17,10 +17,10 @@ from stream_app.messages import Message
 from stream_app.records.refusal import excerpt
 from stream_app.review.page import bodies
 from stream_app.review.page.assignments import Assignments, Task
-from stream_app.review.page.live import LiveReviewers, LiveTasks
+from stream_app.review.page.live import LiveReviewers
 from stream_app.review.page.reviewers import Reviewer
 from stream_app.review.page.sender import VerdictSender
-from stream_app.review.page.tasks import CONFLICTS, Blind
+from stream_app.review.page.tasks import CONFLICTS, LiveTasks
 from stream_app.topology import Connect, Topology
 from stream_app.triage.filters import BadFilter
 from stream_app.verdicts.ballots import Ballot, Ballots
@@ -47,8 +47,8 @@ class ReviewService:
         self._clock = clock
         self.reviewers = LiveReviewers(connect, topology)
         self._prefix = topology.prefix
-        self._live = LiveTasks(connect, topology, self.reviewers, catalog)
-        self._answers = self._live.answers
+        self._tasks = LiveTasks(connect, topology, self.reviewers, catalog)
+        self._answers = self._tasks.answers
         self._assignments = Assignments(self._answers)
         self._sender = VerdictSender(connect)
         self._broken_tasks: set[str] = set()
@@ -57,22 +57,22 @@ class ReviewService:
         """Follow Kafka until cancelled."""
         async with contextlib.aclosing(self._sender), Tasks() as tasks:
             tasks.start(self.reviewers.keep_current())
-            await self._live.keep_current()
+            await self._tasks.keep_current()
         raise AssertionError
 
     def check_ready(self) -> None:
         """Raise `Unavailable` if reviewers cannot work now."""
         self.reviewers.check_current()
         if self.reviewers.has_any():
-            self._live.check_current()
+            self._tasks.check_current()
 
     async def overview(self, reviewer: Reviewer) -> bodies.Overview:
         """Say who she is, what there is to do, and how the questions are worded."""
-        await self._live.ready(fresh=True)
+        await self._tasks.ready(fresh=True)
         tasks: list[bodies.TaskProgress | bodies.Unready] = []
-        for task_id in self._live.tasks.ids(reviewer):
+        for task_id in self._tasks.ids(reviewer):
             try:
-                tasks.append(self._progress(await self._task(task_id, reviewer), reviewer))
+                tasks.append(self._assignments.progress(await self._task(task_id, reviewer), reviewer.key))
             except (NotReady, NoSuchTask) as problem:
                 tasks.append(bodies.Unready(task_id, str(problem)))
         questions = {name: bodies.Question(*wording) for name, wording in WORDINGS.items()}
@@ -82,7 +82,7 @@ class ReviewService:
 
     async def next_works(self, reviewer: Reviewer, asked: bodies.Asked) -> bodies.Dealt:
         """Give her the next works of a task, and hold them for her."""
-        await self._live.ready()
+        await self._tasks.ready()
         task = await self._task(asked.task, reviewer)
         skipped = self._assignments.skipped(task, reviewer.key)
         if asked.unskip:
@@ -92,13 +92,14 @@ class ReviewService:
             task, reviewer.key, time.monotonic(), shown=asked.shown, passed={*asked.passed}
         )
         works = await self._works([(work_id, task.final) for work_id in ids], task, reviewer)
-        return bodies.Dealt(works, self._progress(task, reviewer), len(skipped), self._clock.now())
+        progress = self._assignments.progress(task, reviewer.key)
+        return bodies.Dealt(works, progress, len(skipped), self._clock.now())
 
     async def earlier_answers(
         self, reviewer: Reviewer, task_id: str | None, offset: int, limit: int
     ) -> bodies.Earlier:
         """List a page of the works that she has answered, the latest first."""
-        await self._live.ready()
+        await self._tasks.ready()
         task = await self._task(task_id, reviewer) if task_id else None
 
         def is_listed(work_id: str, final: bool) -> bool:
@@ -116,7 +117,7 @@ class ReviewService:
             raise NotAllowed("reviewer: a token writes only as its own reviewer. Leave that member out.")
         if members.get("final") is True and not reviewer.adjudicator:
             raise NotAllowed("final: only an adjudicator can rule.")
-        await self._live.ready()
+        await self._tasks.ready()
         verdict = self._verdict(members | {"reviewer": reviewer.name})
         self._answers.check(verdict)
         await self._sender.send(verdict)
@@ -137,7 +138,7 @@ class ReviewService:
         if task_id == CONFLICTS and not reviewer.adjudicator:
             raise NotAllowed("Only an adjudicator can see the conflicts.")
         try:
-            task = await self._live.tasks.named(task_id, reviewer)
+            task = await self._tasks.named(task_id, reviewer)
         except (Failure, BadFilter) as problem:  # Its text can name a filter, which reviewers must not see.
             if task_id not in self._broken_tasks:
                 self._broken_tasks.add(task_id)
@@ -147,15 +148,11 @@ class ReviewService:
             raise NoSuchTask(f"There is no task {excerpt(task_id)}. A queue may have been closed.")
         return task
 
-    def _progress(self, task: Task, reviewer: Reviewer) -> bodies.TaskProgress:
-        counts = self._assignments.counts(task, reviewer.key)
-        return bodies.TaskProgress(task.id, [*task.questions], task.size, *counts)
-
     async def _works(
         self, wanted: list[tuple[str, bool]], task: Task | None, reviewer: Reviewer
     ) -> list[bodies.Offered]:
         """Describe works for a reviewer. `wanted` has each work's id, and whether it is to be ruled on."""
-        works = await self._live.tasks.works([work_id for work_id, _ in wanted], task.id if task else None)
+        works = await self._tasks.works([work_id for work_id, _ in wanted], task.id if task else None)
         asked = task.questions if task else ()
         return [
             self._offered(work, asked, reviewer, final=final)
@@ -163,7 +160,7 @@ class ReviewService:
         ]
 
     def _offered(
-        self, work: Blind, asked: Iterable[str], reviewer: Reviewer, *, final: bool
+        self, work: bodies.Blind, asked: Iterable[str], reviewer: Reviewer, *, final: bool
     ) -> bodies.Offered:
         ballots = self._answers.ballots(work.id)
         hers = ballots.of(reviewer.name, final=final)

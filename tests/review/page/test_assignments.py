@@ -23,6 +23,10 @@ class Team:
     def assign(self, who, **options):
         return self.assignments.assign(self.task, who, self.now, **options)
 
+    def counts(self, who):
+        progress = self.assignments.progress(self.task, who)
+        return progress.finished, progress.yours, progress.left
+
     def answer(self, who, work_id, **answers):
         self.now += 1
         given = verdict(work_id, who, self.now, **answers or {"sts": True, "genre": "review"})
@@ -38,7 +42,7 @@ def test_each_work_gets_exactly_its_reviewers_however_people_take_turns(asked, p
         team.answer(who, held[who].pop(0))
         held[who] = team.assign(who, shown=held[who])
     assert [len(team.answers.answered[each]) for each in IDS] == [asked] * len(IDS)
-    assert {team.assignments.counts(team.task, who)[::2] for who in names} == {(len(IDS), 0)}
+    assert {team.counts(who)[::2] for who in names} == {(len(IDS), 0)}
 
 
 def test_her_own_unfinished_works_come_first_and_then_those_that_have_a_reviewer():
@@ -46,7 +50,7 @@ def test_her_own_unfinished_works_come_first_and_then_those_that_have_a_reviewer
     team.answer("r1", "W7")
     team.answer("r2", "W9", sts=True)
     assert team.assign("r2") == ["W9", "W7", "W1"]
-    assert team.assignments.counts(team.task, "r1") == (0, 1, 9)
+    assert team.counts("r1") == (0, 1, 9)
 
 
 def test_a_work_that_was_opened_and_left_goes_to_someone_else_after_a_while():
@@ -83,14 +87,14 @@ def test_a_conflict_goes_to_one_adjudicator_until_it_has_a_ruling():
     team.task = Task("conflicts", (), 1, 1, ["W1"], {"W1"}, final=True)
     assert (team.assign("a1"), team.assign("a2")) == (["W1"], [])
     team.answer("a1", "W1", final=True, sts=False)
-    assert (team.assign("a1"), team.assignments.counts(team.task, "a1")) == ([], (1, 1, 0))
+    assert (team.assign("a1"), team.counts("a1")) == ([], (1, 1, 0))
 
 
 def test_a_ruling_settles_a_work_that_has_too_few_reviewers():
     team = Team(ids=IDS[:1])
     team.answer("r1", "W1")
     team.answer("a1", "W1", final=True, sts="unsure", genre="review")
-    assert (team.assign("r2"), team.assignments.counts(team.task, "r2")) == ([], (1, 0, 0))
+    assert (team.assign("r2"), team.counts("r2")) == ([], (1, 0, 0))
     team.answer("a1", "W1", final=True, sts=None)
     assert team.assign("r2") == ["W1"]
 
@@ -103,6 +107,6 @@ def test_an_adjudicator_is_not_asked_to_review_a_work_whose_conflict_she_could_s
         *(("r1", "W2", True), ("a1", "W2", False), ("a1", "W2", None)),  # She has seen nothing of this one.
     ]:
         team.answer(who, work_id, sts=answer)
-    assert (team.assign("a1"), team.assignments.counts(team.task, "a1").left) == (["W2"], 1)
+    assert (team.assign("a1"), team.counts("a1")[-1]) == (["W2"], 1)
     team.task = dataclasses.replace(team.task, questions=["genre"])  # Nobody differed on that.
     assert sorted(team.assign("a1")) == ["W1", "W2"]
