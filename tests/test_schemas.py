@@ -3,6 +3,7 @@ import json
 import openapi_spec_validator
 import pytest
 from jsonschema import Draft202012Validator
+from stream_app.web.samples import SampleRoutes
 
 from scripts.schemas import documents
 from stream_app.records.vocabulary import AXES, HEADS
@@ -11,7 +12,6 @@ from stream_app.triage.result import WarningCode
 from stream_app.triage.rules import ROUTE_OF_REASON
 from stream_app.web.review import ReviewRoutes
 from stream_app.web.routes import Routes
-from stream_app.web.samples import SampleRoutes
 from stream_app.web.works import WorksRoutes
 from tests.support.monitoring import OPENAPI
 from tests.support.records import ROOT, SAMPLES, triage_of, work

@@ -48,6 +48,8 @@ _ZIP_ERRORS: Final = (
     ValueError,
 )
 
+Sizes = dict[str, int]  # In bytes, by a topic's role.
+
 
 class Item(msgspec.Struct, array_like=True, gc=False):
     """One message of a backup. Fields are stored by position, so a new one goes last and has a default."""
@@ -81,10 +83,10 @@ class Manifest(_AnyManifest, frozen=True):
     """As JSON."""
     counts: dict[str, int]
     """The messages of each part."""
-    limits: dict[str, int]
-    """The max.message.bytes of each topic, by role."""
-    largest: dict[str, int]
-    """The size of the largest message that each topic has to take, by role."""
+    limits: Sizes
+    """The max.message.bytes of each topic."""
+    largest: Sizes
+    """The size of the largest message that each topic has to take."""
     sha256: str
     """Of the compressed messages."""
     topic_ids: dict[str, str] = {}
@@ -117,12 +119,7 @@ class Writer:
         self.counts[item.part] += 1
 
     def finish(
-        self,
-        prefix: str,
-        policy: str | None,
-        limits: dict[str, int],
-        largest: dict[str, int],
-        topic_ids: dict[str, str] | None = None,
+        self, prefix: str, policy: str | None, limits: Sizes, largest: Sizes, topic_ids: dict[str, str]
     ) -> Manifest:
         """End the messages, and write the manifest."""
         self._write(self._compressor.flush())
@@ -136,15 +133,14 @@ class Writer:
             limits=limits,
             largest=largest,
             sha256=self._hash.hexdigest(),
-            topic_ids=topic_ids or {},
+            topic_ids=topic_ids,
         )
-        self._archive.writestr(
-            _entry(_MANIFEST, self._created), msgspec.json.format(msgspec.json.encode(manifest)) + b"\n"
-        )
+        text = msgspec.json.format(msgspec.json.encode(manifest))
+        self._archive.writestr(_entry(_MANIFEST, self._created), text + b"\n")
         return manifest
 
     def _write(self, compressed: bytes) -> None:
-        if compressed:
+        if compressed:  # The compressor holds most items back.
             self._member.write(compressed)
             self._hash.update(compressed)
 
@@ -220,9 +216,8 @@ class Backup:
         """Yield the messages in their order. This can be done any number of times."""
         try:
             with self._open(_MESSAGES) as member:
-                stream = io.BufferedReader(
-                    cast(io.RawIOBase, zstandard.ZstdDecompressor().stream_reader(member)), 2**17
-                )
+                unpacked = cast(io.RawIOBase, zstandard.ZstdDecompressor().stream_reader(member))
+                stream = io.BufferedReader(unpacked, 2**17)
                 while length := int.from_bytes(stream.read(_LENGTH_BYTES)):
                     yield _decode(stream.read(min(length, _MAX_ITEM_BYTES)))
         except (*_ZIP_ERRORS, zstandard.ZstdError):

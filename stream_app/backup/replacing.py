@@ -16,14 +16,7 @@ from stream_app.backup.file import CURRENT, INPUT_PARTS, Backup, Item, Unreadabl
 from stream_app.errors import Failure
 from stream_app.files.scratch import scratch_database
 from stream_app.policy.log import policy_log
-from stream_app.topology import (
-    ABSTRACTS,
-    QUEUES,
-    REVIEWERS,
-    SAMPLES,
-    VERDICTS,
-    Deployment,
-)
+from stream_app.topology import ABSTRACTS, QUEUES, REVIEWERS, SAMPLES, VERDICTS, Deployment
 
 _NOUNS: Final = {
     CURRENT: "works",

@@ -10,7 +10,7 @@ import dataclasses
 import itertools
 import math
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from datetime import datetime
 from typing import Final, NamedTuple
 
@@ -18,10 +18,9 @@ import msgspec
 from aiokafka import TopicPartition
 
 from stream_app.backup.claim import ANOTHER_PREFIX, Claim, another_backup
-from stream_app.backup.file import CURRENT, INPUT_PARTS, Backup, Item
+from stream_app.backup.file import CURRENT, INPUT_PARTS, Backup
 from stream_app.backup.saving import ALL_ROLES
-from stream_app.backup.timestamps import check_keeps_timestamps, check_takes_timestamps
-from stream_app.backup.verdict_items import restored_timestamp
+from stream_app.backup.timestamps import check_keeps_timestamps, check_takes_timestamps, restored_timestamp
 from stream_app.clock import Clock
 from stream_app.errors import Failure
 from stream_app.kafka.cluster import Cluster, Offsets
@@ -61,6 +60,8 @@ _CHUNK_BYTES: Final = 4 * 2**20
 _MESSAGE_OVERHEAD_BYTES: Final = 200  # In memory.
 _USUAL_LIMIT: Final = 1_048_588  # Kafka's default max.message.bytes.
 _GROWTH_BYTES: Final = 4096  # For framing, a stamp, and what this release's `triage` has more.
+
+_ByPartition = Mapping[int, list[TimestampedMessage]]
 
 
 class _Placed(NamedTuple):
@@ -142,14 +143,14 @@ class Restore:
 
     async def write(self, deployment: Deployment, claim: Claim, on_progress: OnProgress) -> int:
         """Write the policy and the missing messages. Returns how many an earlier run had written."""
+        total = sum(self._manifest.counts.values())
         if claim.status.stage is RestoreStage.ROUTING and await self._is_all_there(deployment):
-            return sum(self._manifest.counts.values())  # Others may have written since, which does no harm.
+            return total  # Others may have written since, which does no harm.
         await self._check_only_ours(deployment)
         policies = PolicyTopic(deployment)
         await policies.change_to(self.policy)
         await policies.finish_rerouting()  # No work is here under any other.
-        held = await _ends(deployment, _COPIED)
-        total = sum(self._manifest.counts.values())
+        held = await _ends(deployment)
         offsets = Counter[TopicPartition]()
 
         def missing() -> Iterator[_Placed]:
@@ -168,7 +169,7 @@ class Restore:
                 await claim.before_writing()
                 await senders[role].publish_dated(chunk)
         await claim.check()
-        for tp, end in (await _ends(deployment, _COPIED)).items():
+        for tp, end in (await _ends(deployment)).items():
             if end != offsets[tp]:
                 raise Failure(
                     f"Another program wrote to {tp.topic} during the restore, so older versions may have "
@@ -183,27 +184,18 @@ class Restore:
             if item.part == CURRENT:
                 role, message = _as_input(message)
             elif role == REVIEWERS:
-                message = _revoked(message, self._manifest.created.replace(microsecond=0))
+                message = _revoked(message, self._manifest.created)
             topic = deployment.topic(role)
             number = partition_of(item.address, topic.partitions) if item.address else 0
-            timestamp = self._timestamp(item, expires=topic.limit("retention.ms") < math.inf)
+            timestamp = restored_timestamp(item, self._now, expires=topic.limit("retention.ms") < math.inf)
             dated = TimestampedMessage(message.key, message.value, message.headers, timestamp=timestamp)
             yield _Placed(role, TopicPartition(topic.name, number), dated)
 
-    def _timestamp(self, item: Item, *, expires: bool) -> int:
-        if item.part == VERDICTS:
-            return restored_timestamp(item, self._now)
-        if item.part not in INPUT_PARTS:
-            return min(item.timestamp, self._now)
-        if expires:  # Kafka goes by the timestamp, and could delete the work before it is routed.
-            return self._now
-        # A timestamp that is missing or far ahead must not outrank a later version.
-        return min(item.timestamp, self._now) if 0 <= item.timestamp <= self._now + MAX_AHEAD_MS else 0
-
     async def _topic_in_use(self, found: Deployment) -> str | None:
         """Name a topic that has messages. An idle worker's policy and checkpoints do not count."""
-        roles = tuple(role for role in ALL_ROLES if role not in (POLICY, TOTALS, VERDICT_TOTALS))
-        ends = await _ends(found, roles)
+        ends = await _ends(
+            found, (role for role in ALL_ROLES if role not in (POLICY, TOTALS, VERDICT_TOTALS))
+        )
         for lane in (await existing_lanes(found.cluster, found.topology, self.policy.lanes)).values():
             ends |= await found.cluster.written_ends(lane.all_partitions)
         return next((tp.topic for tp, end in ends.items() if end), None)
@@ -211,11 +203,11 @@ class Restore:
     async def _is_all_there(self, deployment: Deployment) -> bool:
         """Whether each partition is at least as long as the backup makes it."""
         ours = Counter(tp for role, tp, _ in self._placed(deployment) if role in _COPIED)
-        return ours <= Counter(await _ends(deployment, _COPIED))
+        return ours <= Counter(await _ends(deployment))
 
     async def _check_only_ours(self, found: Deployment) -> None:
         """Raise `Failure` if a topic has a foreign message, which would shift its last one."""
-        ends = {tp: end for tp, end in (await _ends(found, _COPIED)).items() if end}
+        ends = {tp: end for tp, end in (await _ends(found)).items() if end}
         if not ends:
             return
         ours: dict[TopicPartition, TimestampedMessage] = {}
@@ -269,12 +261,10 @@ def _as_input(work: Message) -> tuple[str, Message]:
     return FORWARDING, stamped(message, LOWEST_STAMP)
 
 
-def _chunks(messages: Iterator[_Placed]) -> Iterator[tuple[str, Mapping[int, list[TimestampedMessage]]]]:
+def _chunks(messages: Iterator[_Placed]) -> Iterator[tuple[str, _ByPartition]]:
     """Gather a few MiB at a time, and yield each role's share by partition."""
     for first in messages:
-        shares: defaultdict[str, defaultdict[int, list[TimestampedMessage]]] = defaultdict(
-            lambda: defaultdict(list)
-        )
+        shares = defaultdict[str, _ByPartition](lambda: defaultdict(list))
         size = 0
         for role, tp, message in itertools.chain([first], messages):
             shares[role][tp.partition].append(message)
@@ -284,9 +274,9 @@ def _chunks(messages: Iterator[_Placed]) -> Iterator[tuple[str, Mapping[int, lis
         yield from shares.items()
 
 
-async def _ends(deployment: Deployment, roles: tuple[str, ...]) -> Offsets:
+async def _ends(deployment: Deployment, roles: Iterable[str] = _COPIED) -> Offsets:
     partitions = [
-        tp for role in roles if deployment.has(role) for tp in deployment.topic(role).all_partitions
+        tp for role in filter(deployment.has, roles) for tp in deployment.topic(role).all_partitions
     ]
     return await deployment.cluster.written_ends(partitions) if partitions else {}
 

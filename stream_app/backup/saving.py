@@ -9,7 +9,6 @@ from typing import Final
 
 from stream_app.backup.file import CURRENT, Item, Manifest, Writer, writing
 from stream_app.backup.replacing import check_nothing_lost, check_same_deployment, earlier_backup, kept
-from stream_app.backup.verdict_items import verdict_items
 from stream_app.backup.work_items import ROUTING_ROLES, OnTopicProgress, WorksReader
 from stream_app.errors import Failure
 from stream_app.files.scratch import scratch_database
@@ -19,7 +18,7 @@ from stream_app.kafka.patches.batches import MAX_HELD_BYTES
 from stream_app.messages import Message, size_of
 from stream_app.policy.log import IF_LOST, stored_policy
 from stream_app.policy.model import Policy
-from stream_app.records.refusal import MAX_RECORD_BYTES
+from stream_app.records.refusal import MAX_RECORD_BYTES, Code
 from stream_app.stats.losses import deleted_topic
 from stream_app.topology import (
     COMMAND_TOPICS,
@@ -38,6 +37,7 @@ from stream_app.topology import (
 )
 from stream_app.triage.result import Route
 from stream_app.verdicts.backlog import IF_DELETED
+from stream_app.verdicts.log import Logged, VerdictLog
 
 ALL_ROLES: Final = (*TRIAGE_TOPICS, *VERDICT_TOPICS, *COMMAND_TOPICS)
 
@@ -122,13 +122,27 @@ async def _trimmed(deployment: Deployment) -> AsyncIterator[str]:
 
 
 async def _copies(deployment: Deployment, on_progress: OnTopicProgress) -> AsyncIterator[Item]:
-    """Yield the messages of the topics that are kept whole."""
+    """Yield the messages of the topics that are kept whole.
+
+    A worker must accept and refuse the same verdicts after a restore. A refusal for a work's limit of
+    reviewers depends on the order, so refused verdicts go last. One for a time that was ahead depends on the
+    clock, so such a verdict is flagged for `restored_timestamp`.
+    """
+    cluster = deployment.cluster
+    log = VerdictLog(deployment.topology)
     if deployment.has(VERDICTS):
-        async for item in verdict_items(deployment, partial(on_progress, VERDICTS)):
-            yield item
+        async for logged in log.read(cluster, partial(on_progress, VERDICTS), wait_for_transactions=True):
+            yield _verdict_item(logged)
+    for logged, code in log.set_aside():
+        yield _verdict_item(logged, mistimed=code == Code.INVALID_FIELD)
     for role in filter(deployment.has, COMMAND_TOPICS):
         follower = Follower(deployment.topology.name(role))
-        async for record in follower.read(
-            deployment.cluster, partial(on_progress, role), wait_for_transactions=True
-        ):
+        async for record in follower.read(cluster, partial(on_progress, role), wait_for_transactions=True):
             yield Item(role, record.key, record.timestamp, record.message())
+
+
+def _verdict_item(logged: Logged, *, mistimed: bool = False) -> Item:
+    """A valid verdict is addressed to its work's partition."""
+    verdict, record = logged
+    address = verdict.id.encode() if verdict else record.key
+    return Item(VERDICTS, address, record.timestamp, record.message(), mistimed)

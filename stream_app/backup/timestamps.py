@@ -1,12 +1,15 @@
-"""Checking that topics will take a backup's messages with the timestamps that put them in order."""
+"""The timestamps that put a backup's messages in order: which they get back, and whether topics take them."""
 
 import math
 from collections.abc import Collection, Iterable
 from typing import Final, NamedTuple
 
+from stream_app.backup.file import INPUT_PARTS, Item
 from stream_app.errors import Failure
 from stream_app.kafka.cluster import TopicInfo
-from stream_app.routing.stamps import MAX_AHEAD_MS
+from stream_app.routing.stamps import MAX_AHEAD_MS, NO_TIME
+from stream_app.topology import VERDICTS
+from stream_app.verdicts.verdict import read_ignoring_clock
 
 _NO_LIMIT: Final = 2**63 - 1
 _WRITING_MS: Final = 15 * 60 * 1000  # How much older a message may get before it is written.
@@ -18,6 +21,22 @@ class _Limit(NamedTuple):
 
     ms: float
     setting: str
+
+
+def restored_timestamp(item: Item, now: int, *, expires: bool) -> int:
+    """The timestamp to write an item with. `expires` says whether its topic deletes old messages."""
+    is_believed = 0 <= item.timestamp <= now + MAX_AHEAD_MS
+    if item.mistimed:  # The clock may have caught up, so it needs a timestamp under which it stays refused.
+        has_own_time = read_ignoring_clock(item.message, NO_TIME) is not None
+        return 0 if has_own_time else NO_TIME
+    if item.part == VERDICTS:
+        return item.timestamp if is_believed else NO_TIME
+    if item.part not in INPUT_PARTS:
+        return min(item.timestamp, now)
+    if expires:  # Kafka goes by the timestamp, and could delete the work before it is routed.
+        return now
+    # A timestamp that is missing or far ahead must not outrank a later version.
+    return min(item.timestamp, now) if is_believed else 0
 
 
 def check_keeps_timestamps(verdicts: TopicInfo) -> None:

@@ -58,13 +58,14 @@ class WorksReader:
         self._deployment = deployment
         self._on_progress = on_progress
         self._followers = {role: Follower(deployment.topology.name(role)) for role in (LEDGER, *Route)}
-        self._terms = DecisionContext(
+        self._context = DecisionContext(
             policy, deployment.clock.milliseconds(), sys.maxsize, dict.fromkeys(Route, sys.maxsize)
         )
         self._execute = database.execute
         self._execute("CREATE TABLE ledger (id PRIMARY KEY, row, saved DEFAULT 0) WITHOUT ROWID")
         self._execute("CREATE TABLE forwarded (message)")
-        self.largest_routed = self.largest_row = 0
+        self.largest_routed = 0
+        self.largest_row = 0
         self.dead_letters = 0
 
     async def items(self) -> AsyncIterator[Item]:
@@ -83,9 +84,7 @@ class WorksReader:
             if kept := self._unless_ignored(*_decode_forwarded(forwarded)):
                 yield kept
         async for each in waiting.read(partial(self._on_progress, "waiting input")):
-            if kept := self._unless_ignored(
-                each.message(), Stamp(each.timestamp, each.partition, each.offset)
-            ):
+            if kept := self._unless_ignored(each.message(), Stamp.of(each)):
                 yield kept
 
     async def _from(self, offsets: Offsets, role: str) -> Span:
@@ -131,9 +130,8 @@ class WorksReader:
                         yield item
             if not any(decode_entry(row).version for _, row in self._unsaved()):
                 for work_id, row in self._unsaved():
-                    yield Item(
-                        WITHDRAWALS, work_id, decode_entry(row).stamp.timestamp, Message(work_id, None)
-                    )
+                    timestamp = decode_entry(row).stamp.timestamp
+                    yield Item(WITHDRAWALS, work_id, timestamp, Message(work_id, None))
                 return
             statement = "UPDATE ledger SET row = :row WHERE id = :id AND NOT saved"
         lost = next(work_id for work_id, row in self._unsaved() if decode_entry(row).version)
@@ -171,7 +169,7 @@ class WorksReader:
             arrival = admit(message, stamp, replayed=replayed)
             work_id = arrival.work_id
             found = self._execute("SELECT row FROM ledger WHERE id = ?", [work_id])
-            change, row = apply(arrival, (found.fetchone() or [None])[0], self._terms)
+            change, row = apply(arrival, (found.fetchone() or [None])[0], self._context)
         except Refusal:
             return Item(INVALID, work_id, stamp.timestamp, message)
         if row:

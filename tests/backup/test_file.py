@@ -26,7 +26,7 @@ def write(path, items=ITEMS):
     with writing(path, Clock().now()) as writer:
         for item in items:
             writer.add(item)
-        writer.finish("metacan", None, {}, {})
+        writer.finish("metacan", None, {}, {}, {})
     return path
 
 

@@ -26,7 +26,7 @@ def compare(folder, *, earlier, new, topic_ids=None):
         with writing(folder / name, Clock().now()) as writer:
             for each in items:
                 writer.add(each)
-            writer.finish("metacan", None, {}, {}, topic_ids)
+            writer.finish("metacan", None, {}, {}, topic_ids or {})
     with reading(folder / "earlier") as before, reading(folder / "new") as after:
         check_nothing_lost(before, after)
 

@@ -31,7 +31,7 @@ def written(path, works=WORKS, *more, policy=None):
             writer.add(Item(CURRENT, each["id"].encode(), LONG_AGO, Message(None, encoded(each))))
         for item in more:
             writer.add(item)
-        writer.finish("metacan", policy, {}, {})
+        writer.finish("metacan", policy, {}, {}, {})
     return path
 
 
