@@ -16,6 +16,8 @@ from tests.backup.test_round_trip import connected
 from tests.support.records import work
 from tests.support.verdicts import send_verdicts, verdict
 
+pytest_plugins = ["tests.support.server"]
+
 
 def item(part, key, value=b"{}"):
     return Item(part, key, 1, Message(key, value))
@@ -90,8 +92,8 @@ def file(tmp_path):
     return tmp_path / "backups" / "nightly"
 
 
-async def test_a_file_that_is_no_backup_of_this_deployment_is_kept(site, empty_site, file):
-    other = empty_site(partitions=1)
+async def test_a_file_that_is_no_backup_of_this_deployment_is_kept(site, new_site, file):
+    other = new_site(partitions=1)
     for each in (site, other):
         await each.send(work("W1"))
     file.write_text("A thesis.")

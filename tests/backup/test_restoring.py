@@ -22,6 +22,8 @@ from tests.backup.test_round_trip import LONG_AGO, connected, restore
 from tests.support.records import SAMPLES_FILE, encoded, work
 from tests.support.waiting import until
 
+pytest_plugins = ["tests.support.server"]
+
 WORKS = [work(f"W{number}") for number in range(1, 41)]
 
 
@@ -132,20 +134,20 @@ async def test_a_run_that_was_killed_is_not_waited_for_for_ever_and_another_back
     assert len(await site.read_input()) == len(WORKS)
 
 
-async def test_a_restored_link_is_off_until_it_is_issued_again(site, empty_site, tmp_path):
+async def test_a_restored_link_is_off_until_it_is_issued_again(site, new_site, tmp_path):
     await site.send(work("W1"))
     async with connected(site) as cluster:
         deployment = await find(cluster, Topology(site.prefix), "works")
         token = await Reviewers(deployment.topology).add(deployment, "a1", adjudicator=True, viewer=False)
         await Reviewers(deployment.topology).add(deployment, "v1", adjudicator=False, viewer=True)
     await site.command("backup", file := tmp_path / "backup")
-    new = empty_site(partitions=1)
+    new = new_site(partitions=1)
     assert "Every link is off" in await restore(new, file)
 
     async with connected(new) as cluster:
         deployment = await find(cluster, Topology(new.prefix), "works")
         await (reviewers := Reviewers(deployment.topology)).refresh(cluster)
-        assert (reviewers.with_token(token), reviewers.entries["a1"].adjudicator) == (None, True)
+        assert (reviewers.with_token(token), reviewers.by_key["a1"].adjudicator) == (None, True)
         token = await reviewers.add(deployment, "a1", adjudicator=True, viewer=False)
         await reviewers.refresh(cluster)
         assert reviewers.with_token(token).name == "a1"

@@ -8,8 +8,10 @@ import random
 import time
 from collections import Counter
 from datetime import UTC, datetime
+from types import SimpleNamespace
 
 import pytest
+import pytest_asyncio
 
 from stream_app.backup.claim import Claim
 from stream_app.backup.file import CURRENT, WAITING, WITHDRAWALS, reading, writing
@@ -30,6 +32,10 @@ from tests.releases.topics import load_topics, read_topics
 from tests.support import clients, commands, compaction, recount
 from tests.support.records import ACCEPTED, GENRE_DIFFERS, encoded, work
 from tests.support.waiting import until
+
+pytest_plugins = ["tests.support.server"]
+pytestmark = pytest.mark.asyncio(loop_scope="module")
+class_fixture = pytest_asyncio.fixture(scope="class", loop_scope="module")
 
 POLICY = "[weights]\nretracted = 0.6\n[lanes.french]\nlang = 'fr'"
 HEADERS = [("traceparent", b"00-1"), ("twice", b"\xff"), ("twice", None)]
@@ -142,9 +148,8 @@ async def send_verdicts(site, worker):
     return ahead - MAX_AHEAD_MS
 
 
-async def test_everything_comes_back_on_other_partitions_and_after_an_interruption(
-    site, empty_site, tmp_path
-):
+async def send_works(site):
+    """Stores the policy too. Some of the works are as large as they can be."""
     worker = await site.start_worker("--policy", site.policy_file(POLICY)).ready(3)
     for route in ("insufficient_payload", "forwarding"):
         site.admin.alter(site.topic(route), max_message_bytes=3 * 2**20)
@@ -162,71 +167,128 @@ async def test_everything_comes_back_on_other_partitions_and_after_an_interrupti
         {"value": b"refused"},
         **BY_KEY,
     )
-    worker = await site.start_worker().ready(3)
-    await fill_command_topics(site)
-    valid_from = await send_verdicts(site, worker)
-    await worker.caught_up()
-    said = (await site.command("backup", file := tmp_path / "backup")).err
-    assert "34 works, 2 withdrawals, 61 verdict messages" in said
-    assert "leaves out 1 refused record" in said
-    assert "not from this backup" in await restore(site, file, status=1)
-    await worker.stop()
-    await until(lambda: time.time() * 1000 > valid_from, "the clock to catch up")
 
-    # A first restore ends once it has written the works and some of the verdicts.
-    new = empty_site(partitions=2)
+
+async def restore_until(site, file, messages):
+    """A restore that is interrupted once it has come to this many messages."""
 
     def interrupt(done, total):
-        if done == 34 + 2 + 61:
+        if done == messages:
             raise InterruptedError
 
     with reading(file) as backup:
-        async with connected(new) as cluster:
+        async with connected(site) as cluster:
             job = Restore(backup, Clock())
-            deployment = await job.prepare(cluster, Topology(new.prefix), new.partitions, None)
+            deployment = await job.prepare(cluster, Topology(site.prefix), site.partitions, None)
             claim = Claim(deployment, backup.manifest.sha256)
             with pytest.raises(InterruptedError):
                 async with claim.held(on_wait=pytest.fail):
                     await job.write(deployment, claim, interrupt)
-    assert 0 < len(await messages(new, "verdicts")) < 61
-    assert "An earlier restore had written" in await restore(new, file)
 
-    assert await routed(new, "review.french") == await routed(site, "review.french")
-    assert (await new.figures())[1:] == (await site.figures())[1:]
-    assert max(len(value) for _, _, value, _ in await routed(new)) > 1_040_000
-    assert await new.dead_letters() == []
-    async with connected(site) as cluster:
-        old, restored = [await stored_policy(cluster, Topology(each.prefix)) for each in (site, new)]
-    assert old == restored != Policy()
-    assert await outcome_of_verdicts(new) == await outcome_of_verdicts(site)
-    retimed = {b"early": -1, b"early too": 0, b"fast clock": -1, b"fast clock, no time": -1}
-    assert Counter(await messages(new, "verdicts")) == Counter(
-        (key, value, headers, retimed.get(key, at))
-        for key, value, headers, at in await messages(site, "verdicts")
-    )
-    for role in COMMAND_TOPICS:
-        old, copied = await messages(site, role), await messages(new, role)
-        if len(new.admin.topics(new.prefix)[name := Topology(new.prefix).name(role)].partitions) > 1:
+
+class TestARestoreOnOtherPartitionsAfterAnInterruption:
+    @class_fixture
+    @classmethod
+    async def saved(cls, new_site, tmp_path_factory):
+        site = new_site()
+        await send_works(site)
+        worker = await site.start_worker().ready(3)
+        await fill_command_topics(site)
+        valid_from = await send_verdicts(site, worker)
+        await worker.caught_up()
+        file = tmp_path_factory.mktemp("backup") / "backup"
+        said = (await site.command("backup", file)).err
+        await worker.stop()
+        await until(lambda: time.time() * 1000 > valid_from, "the clock to catch up")
+        return SimpleNamespace(site=site, file=file, said=said)
+
+    @class_fixture
+    @classmethod
+    async def restored(cls, new_site, saved):
+        """The first restore ends once it has written the works and some of the verdicts."""
+        site = new_site(partitions=2)
+        await restore_until(site, saved.file, messages=34 + 2 + 61)
+        assert 0 < len(await messages(site, "verdicts")) < 61
+        return SimpleNamespace(site=site, said=await restore(site, saved.file))
+
+    @pytest.fixture
+    def old(self, saved):
+        return saved.site
+
+    @pytest.fixture
+    def new(self, restored):
+        return restored.site
+
+    async def test_the_backup_says_what_it_has_and_what_it_leaves_out(self, saved):
+        assert "34 works, 2 withdrawals, 61 verdict messages" in saved.said
+        assert "leaves out 1 refused record" in saved.said
+
+    async def test_it_cannot_be_restored_over_its_own_deployment(self, saved):
+        assert "not from this backup" in await restore(saved.site, saved.file, status=1)
+
+    async def test_the_second_restore_goes_on_from_the_first(self, restored):
+        assert "An earlier restore had written" in restored.said
+
+    async def test_every_work_is_back_on_its_route_and_its_lane(self, old, new):
+        assert await routed(new, "review.french") == await routed(old, "review.french")
+
+    async def test_no_work_is_refused_however_large(self, new):
+        assert max(len(value) for _, _, value, _ in await routed(new)) > 1_040_000
+        assert await new.dead_letters() == []
+
+    async def test_the_tables_are_the_same(self, old, new):
+        assert (await new.figures())[1:] == (await old.figures())[1:]
+
+    async def test_the_policy_is_the_same(self, old, new):
+        async with connected(old) as cluster:
+            before, after = [await stored_policy(cluster, Topology(each.prefix)) for each in (old, new)]
+        assert before == after != Policy()
+
+    async def test_the_same_verdicts_are_accepted_and_refused(self, old, new):
+        assert await outcome_of_verdicts(new) == await outcome_of_verdicts(old)
+
+    async def test_only_verdicts_that_were_ahead_of_the_clock_get_other_timestamps(self, old, new):
+        retimed = {b"early": -1, b"early too": 0, b"fast clock": -1, b"fast clock, no time": -1}
+        assert Counter(await messages(new, "verdicts")) == Counter(
+            (key, value, headers, retimed.get(key, at))
+            for key, value, headers, at in await messages(old, "verdicts")
+        )
+
+    @pytest.mark.parametrize("role", COMMAND_TOPICS)
+    async def test_a_topic_that_commands_write_is_copied_whole(self, old, new, role):
+        before = await messages(old, role)
+        after = await messages(new, role)
+        name = Topology(new.prefix).name(role)
+        if len(new.admin.topics(new.prefix)[name].partitions) > 1:
             assert all(each.partition == partition_of(each.key, 2) for each in await new.read_topic(name))
-            old, copied = (sorted(each, key=lambda message: message[0]) for each in (old, copied))
-        assert copied == old
+            before, after = (sorted(each, key=lambda message: message[0]) for each in (before, after))
+        assert after == before
 
-    # What is newer than the restored version wins, and what is older does not, on whichever partition.
-    def elsewhere(record, timestamp):
-        partition = 1 - partition_of(record["id"].encode(), 2)
-        return {"value": encoded(record), "partition": partition, "timestamp": timestamp}
+    @class_fixture
+    @classmethod
+    async def revised(cls, restored):
+        """Sends versions on other partitions, and returns those that are newer. Its tests come last."""
 
-    revised = [work("W1", cited_by=1), work("W11")]
-    await new.send(*(elsewhere(each, LONG_AGO + 5) for each in (*revised, *map(work, ("W2", "W3", "W100")))))
-    await new.run_once()
-    now = await routed(new)
-    assert {(key, value) for key, _, value, _ in now - await routed(site)} == {
-        (each["id"], encoded(each)[:-1]) for each in revised
-    }
-    assert "not from this backup" in await restore(new, file, status=1)
+        def elsewhere(record):
+            partition = 1 - partition_of(record["id"].encode(), 2)
+            return {"value": encoded(record), "partition": partition, "timestamp": LONG_AGO + 5}
+
+        newer = [work("W1", cited_by=1), work("W11")]
+        await restored.site.send(*map(elsewhere, (*newer, work("W2"), work("W3"), work("W100"))))
+        await restored.site.run_once()
+        return newer
+
+    async def test_only_a_newer_version_replaces_a_restored_one(self, old, new, revised):
+        changed = await routed(new) - await routed(old)
+        assert {(key, value) for key, _, value, _ in changed} == {
+            (each["id"], encoded(each)[:-1]) for each in revised
+        }
+
+    async def test_it_cannot_be_restored_again_over_newer_input(self, saved, new, revised):
+        assert "not from this backup" in await restore(new, saved.file, status=1)
 
 
-async def test_a_backup_of_the_first_release_has_what_its_workers_had_left_undone(site, empty_site, tmp_path):
+async def test_a_backup_of_the_first_release_has_what_its_workers_had_left_undone(site, new_site, tmp_path):
     """Its messages wait on the input and on forwarding."""
     topics = read_topics(names.FIXTURE)  # Another test process may be using the fixture's own prefix.
     totals = topics[f"{names.PREFIX}.changelog.totals"].messages
@@ -238,7 +300,7 @@ async def test_a_backup_of_the_first_release_has_what_its_workers_had_left_undon
     await site.send_to(site.topic("forwarding"), only_once_accepted("W200", site))
     said = (await site.command("backup", file := tmp_path / "backup")).err
     assert "waiting input messages, 1 invalid input message, the policy" in said
-    await restore(new := empty_site(partitions=5), file)
+    await restore(new := new_site(partitions=5), file)
     await site.run_once()
     assert await routed(new) == await routed(site)
     assert {"W200", names.REPLAYED, names.UNREAD_NEW, *names.IN_TRANSIT} <= {
@@ -289,7 +351,7 @@ async def test_each_backup_beside_a_busy_worker_has_every_work_once_and_up_to_da
 
 
 async def test_input_that_no_worker_has_seen_keeps_its_order_and_needs_suitable_topics(
-    site, empty_site, tmp_path
+    site, new_site, tmp_path
 ):
     """The newest version of W1 is read first, and one message lies behind an open transaction."""
     stale, newest = work("W1", cited_by=1), work("W1", cited_by=2)
@@ -303,7 +365,7 @@ async def test_input_that_no_worker_has_seen_keeps_its_order_and_needs_suitable_
     producer = await asyncio.to_thread(compaction.transactional, site.address, site.prefix)
     compaction.write(producer, [(site.input, b"W3", encoded(work("W3")))])
     await site.send({"value": encoded(work("W4")), "partition": 0})
-    new = empty_site(partitions=1)
+    new = new_site(partitions=1)
     async with connected(site) as cluster:
         with writing(file := tmp_path / "backup", Clock().now()) as writer:
             saving = asyncio.create_task(save(cluster, Topology(site.prefix), writer, lambda *_: None))

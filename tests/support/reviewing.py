@@ -5,6 +5,10 @@ import json
 import urllib.error
 import urllib.request
 
+from stream_app.kafka.cluster import connect
+from stream_app.kafka.connection import Connection
+from stream_app.review.page.reviewers import Reviewers
+from stream_app.topology import WORKS, Topology, find
 from tests.support import commands
 
 
@@ -16,6 +20,15 @@ async def lead(site, command, *arguments, **options):
 async def add_reviewer(site, name, *arguments):
     """Returns the token."""
     return (await lead(site, "reviewers add", name, *arguments)).out.strip().partition("#")[2]
+
+
+async def new_token(site, name, *, adjudicator=False, viewer=False):
+    """Like `add_reviewer`, through the code behind the command but without a process's start-up."""
+    async with connect(Connection((site.address,))) as cluster:
+        deployment = await find(cluster, Topology(site.prefix), WORKS)
+        return await Reviewers(deployment.topology).add(
+            deployment, name, adjudicator=adjudicator, viewer=viewer
+        )
 
 
 async def call(server, path, token=None, body=None, **headers):

@@ -1,12 +1,13 @@
 """The `serve` fixture: the real HTTP application in the test's own process, reading from the real broker.
 
-A test module loads it with `pytest_plugins`, and runs its tests in the module's event loop.
+A test module loads it, and `new_site`, with `pytest_plugins`, and runs its tests in the module's event loop.
 """
 
 import asyncio
 import socket
 import time
 
+import pytest
 import pytest_asyncio
 from aiohttp.test_utils import TestClient, TestServer
 
@@ -74,19 +75,32 @@ async def _keep_serving(site, started, catalog, **settings):
                 await tasks.forever()
 
 
+@pytest.fixture(scope="module")
+def new_site(broker, tmp_path_factory):
+    """Makes a site with nothing under its prefix, which lasts to the end of the module."""
+    sites = []
+
+    def make(partitions=3):
+        sites.append(Site(broker.address, tmp_path_factory.mktemp("data"), partitions))
+        return sites[-1]
+
+    yield make
+    for site in sites:
+        site.close()
+        site.admin.delete(*site.admin.topics(site.prefix))
+
+
 @pytest_asyncio.fixture(scope="module", loop_scope="module")
-async def serve(broker, tmp_path_factory):
+async def serve(new_site):
     """Starts a server, which lasts to the end of the module.
 
     `await serve(*messages)` routes the messages in a new deployment first. `site` gives one that exists.
     """
-    sites = []
     servers = []
 
     async def start(*messages, site=None, policy=None, catalog=True, **settings):
         if site is None:
-            site = Site(broker.address, tmp_path_factory.mktemp("data"))
-            sites.append(site)
+            site = new_site()
             await site.send(*messages)
             await site.run_once(*(("--policy", site.policy_file(policy)) if policy else ()))
         started = asyncio.get_running_loop().create_future()
@@ -104,7 +118,4 @@ async def serve(broker, tmp_path_factory):
     for task in servers:
         task.cancel()
     ends = await asyncio.gather(*servers, return_exceptions=True)
-    for site in sites:
-        site.close()
-        site.admin.delete(*site.admin.topics(site.prefix))
     assert [end for end in ends if not isinstance(end, asyncio.CancelledError)] == []

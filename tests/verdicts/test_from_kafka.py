@@ -5,6 +5,9 @@ import json
 import signal
 import time
 
+import pytest
+import pytest_asyncio
+
 from stream_app.accuracy.answers import AnswerReader
 from stream_app.cli.waiting import resolve_waiting
 from stream_app.kafka.cluster import connect
@@ -14,14 +17,18 @@ from stream_app.topology import Deployment, Topology
 from stream_app.verdicts.log import VerdictLog
 from stream_app.verdicts.results import Statuses
 from tests.accuracy.made_up import sample_of
-from tests.support.commands import NO_PROXY, http
 from tests.support.compaction import EAGER
-from tests.support.records import SAMPLES, SAMPLES_FILE, encoded, work
+from tests.support.records import SAMPLES, encoded, work
 from tests.support.reviewing import lead
 from tests.support.routed import routed
 from tests.support.verdicts import resolutions_in, resolutions_of, send_verdicts, verdict
 from tests.support.waiting import until
 
+pytest_plugins = ["tests.support.server"]
+pytestmark = pytest.mark.asyncio(loop_scope="module")
+class_fixture = pytest_asyncio.fixture(scope="class", loop_scope="module")
+
+AS_JSON = ("--format", "jsonl")
 ACCEPTED, FIRST, SECOND, THIRD = "W1", "W2", "W3", "W4"
 WORKS = [work(ACCEPTED), *(work(each, like=list(SAMPLES)[1]) for each in (FIRST, SECOND, THIRD))]
 VERDICTS = [
@@ -36,64 +43,111 @@ async def reviewed(site):
     return resolutions_in((await site.read("reviewed"))["reviewed"])
 
 
-async def test_verdicts_are_resolved_listed_and_shown(site, background):
-    await site.send(*WORKS)
-    await site.run_once()
-    on_every_partition = [{"value": encoded(each), "partition": at} for each in VERDICTS for at in range(3)]
-    await send_verdicts(site, *on_every_partition, verdict(FIRST, genre="reveiw"))
-    summary = (await site.run_once()).out
-    assert "13 verdicts: 4 new, 8 known, 1 refused" in summary
-    assert "export dead_letter --verdicts" in summary
-    assert await reviewed(site) == resolutions_of(VERDICTS)
-    await site.assert_holds(WORKS)
+class TestResolvedVerdicts:
+    """Each verdict comes on every partition, and one more has a typing error."""
 
-    batch = await site.command("export", "review", "--status", "unreviewed")
-    assert [each["id"] for each in batch.lines()] == [THIRD]
-    counts = (await site.command("stats", "--by", "status", "--format", "jsonl")).lines()
-    assert {row["name"]: row["works"] for row in counts} == {"unreviewed": 2, "conflict": 1, "single": 1}
-    [totals] = (await site.command("stats", "--format", "jsonl")).lines()
-    assert (totals["verdicts"]["works"]["single"], totals["verdicts"]["lag"]) == (2, 0)
+    @class_fixture
+    @classmethod
+    async def site(cls, new_site):
+        site = new_site()
+        await site.send(*WORKS)
+        await site.run_once()
+        repeated = [{"value": encoded(each), "partition": at} for each in VERDICTS for at in range(3)]
+        await send_verdicts(site, *repeated, verdict(FIRST, genre="reveiw"))
+        return site
 
-    shown = (await site.command("show", FIRST)).out
-    assert all(text in shown for text in ("Review: conflict", "r2", "genre: empirical", "[b]page[/b] 2"))
-    assert "\x1b" not in shown
-    [details] = (await site.command("show", FIRST, "--format", "jsonl")).lines()
-    assert [(each["reviewer"], each["answers"]) for each in details["verdicts"]] == [
-        (each["reviewer"], each["answers"]) for each in VERDICTS[:2]
-    ]
-    assert "is unknown. Its verdicts are kept" in (await site.command("show", "W999", status=1)).err
+    @pytest_asyncio.fixture(scope="class", loop_scope="module", autouse=True)
+    @classmethod
+    async def summary(cls, site):
+        return (await site.run_once()).out
 
-    [letter] = (await site.command("export", "dead_letter", "--verdicts")).lines()
-    assert "Did you mean review?" in letter["message"]
-    await background("tail", "dead_letter", "--verdicts", *site.flags).says("Did you mean review?")
-    tail = background("tail", "review", "--status", "conflict", *site.flags)
-    await tail.says(f'{{"id":"{FIRST}"')
-    assert tail.log.count('{"id"') == 1
+    async def test_the_run_counts_them(self, summary):
+        assert "13 verdicts: 4 new, 8 known, 1 refused" in summary
+        assert "export dead_letter --verdicts" in summary
+
+    async def test_the_reviewed_topic_has_their_resolutions(self, site):
+        assert await reviewed(site) == resolutions_of(VERDICTS)
+
+    async def test_they_change_no_route(self, site):
+        await site.assert_holds(WORKS)
+
+    async def test_export_filters_by_status(self, site):
+        batch = await site.command("export", "review", "--status", "unreviewed")
+        assert [each["id"] for each in batch.lines()] == [THIRD]
+
+    async def test_stats_counts_the_works_by_status(self, site):
+        counts = (await site.command("stats", "--by", "status", *AS_JSON)).lines()
+        assert {row["name"]: row["works"] for row in counts} == {"unreviewed": 2, "conflict": 1, "single": 1}
+
+    async def test_the_totals_count_an_unknown_work_too(self, site):
+        [totals] = (await site.command("stats", *AS_JSON)).lines()
+        assert (totals["verdicts"]["works"]["single"], totals["verdicts"]["lag"]) == (2, 0)
+
+    async def test_show_prints_the_answers_and_a_note_as_plain_text(self, site):
+        shown = (await site.command("show", FIRST)).out
+        assert all(text in shown for text in ("Review: conflict", "r2", "genre: empirical", "[b]page[/b] 2"))
+        assert "\x1b" not in shown
+
+    async def test_show_gives_each_ballot_as_json(self, site):
+        [details] = (await site.command("show", FIRST, *AS_JSON)).lines()
+        assert [(each["reviewer"], each["answers"]) for each in details["verdicts"]] == [
+            (each["reviewer"], each["answers"]) for each in VERDICTS[:2]
+        ]
+
+    async def test_show_says_that_those_of_an_unknown_work_are_kept(self, site):
+        assert "is unknown. Its verdicts are kept" in (await site.command("show", "W999", status=1)).err
+
+    async def test_export_and_tail_give_the_dead_letter(self, site, background):
+        [letter] = (await site.command("export", "dead_letter", "--verdicts")).lines()
+        assert "Did you mean review?" in letter["message"]
+        await background("tail", "dead_letter", "--verdicts", *site.flags).says("Did you mean review?")
+
+    async def test_tail_filters_by_status(self, site, background):
+        tail = background("tail", "review", "--status", "conflict", *site.flags)
+        await tail.says(f'{{"id":"{FIRST}"')
+        assert tail.log.count('{"id"') == 1
 
 
-async def test_no_command_leaves_out_a_verdict_that_was_waiting(site):
-    await site.send(*(work(f"W{number}") for number in range(1, 7)))
-    await site.run_once()
-    await lead(site, "sample draw", "a", "--size", 6, "--ask", "sts", "--reviewers", 1)
-    as_json = ("--format", "jsonl")
-    counters = {
-        ("accuracy", "a", *as_json): lambda rows: rows[0]["works"],
-        ("sample list", *as_json): lambda rows: rows[0]["finished"],
-        ("stats", "--by", "status", "--sort", "name", *as_json): lambda rows: rows[0]["works"],
-        ("export", "all", "--status", "single"): len,
-        ("verdicts export",): len,
-    }
-    for number, (command, count) in enumerate(counters.items(), 1):
+class TestAVerdictThatIsWaiting:
+    @class_fixture
+    @classmethod
+    async def site(cls, new_site):
+        site = new_site()
+        await site.send(*(work(f"W{number}") for number in range(1, 7)))
+        await site.run_once()
+        await lead(site, "sample draw", "a", "--size", 6, "--ask", "sts", "--reviewers", 1)
+        return site
+
+    @pytest.fixture(scope="class")
+    @classmethod
+    def numbers(cls):
+        """Each test answers about the next work, so its number is also how many have an answer."""
+        return iter(range(1, 7))
+
+    @pytest.mark.parametrize(
+        ("command", "count"),
+        [
+            (("accuracy", "a", *AS_JSON), lambda rows: rows[0]["works"]),
+            (("sample list", *AS_JSON), lambda rows: rows[0]["finished"]),
+            (("stats", "--by", "status", "--sort", "name", *AS_JSON), lambda rows: rows[0]["works"]),
+            (("export", "all", "--status", "single"), len),
+            (("verdicts export",), len),
+        ],
+        ids=["accuracy", "sample list", "stats", "export", "verdicts export"],
+    )
+    async def test_no_command_leaves_it_out(self, site, numbers, command, count):
+        number = next(numbers)
         await send_verdicts(site, verdict(f"W{number}", sts=True))
-        assert count((await lead(site, *command)).lines()) == number, command
+        assert count((await lead(site, *command)).lines()) == number
 
-    await send_verdicts(site, verdict("W6", sts=True))
-    await lead(site, "sample show", "a")
-    server = await site.start_server("--no-catalog").ready()
-    assert (await server.get("/api/samples/a/accuracy"))[1]["provisional"] is False
-    await send_verdicts(site, verdict("W6", at=1, sts=False))
-    _, report = await server.get("/api/samples/a/accuracy")
-    assert (report["provisional"], "no worker has resolved" in report["cautions"][0]) == (True, True)
+    async def test_a_server_calls_a_report_without_it_provisional(self, site, serve, numbers):
+        await send_verdicts(site, *(verdict(f"W{number}", sts=True) for number in numbers))
+        await lead(site, "sample show", "a")
+        server = await serve(site=site, catalog=False)
+        assert (await server.get("/api/samples/a/accuracy"))[1]["provisional"] is False
+        await send_verdicts(site, verdict("W6", at=1, sts=False))
+        _, report = await server.get("/api/samples/a/accuracy")
+        assert (report["provisional"], "no worker has resolved" in report["cautions"][0]) == (True, True)
 
 
 async def test_the_log_leaves_out_what_a_worker_refused_until_it_is_replayed(site):
@@ -169,29 +223,47 @@ async def test_a_replay_keeps_a_verdicts_time_and_sends_it_once(site):
     assert "2 already replayed" in (await site.command("replay", "--verdicts")).err
 
 
-async def test_a_server_finds_verdicts_that_come_later_and_gives_no_name_or_note(site):
-    await site.run_once(SAMPLES_FILE)
-    await site.admin_deletes(*(name for name in site.admin.topics(site.prefix) if "verdicts" in name))
-    await site.admin_deletes(site.topic("reviewed"))
-    server = await site.start_server().ready()
-    assert (await server.caught_up())["verdicts"] is None
+class TestAServerThatStartsBeforeTheVerdictsHaveTopics:
+    @class_fixture
+    @classmethod
+    async def server(cls, new_site, serve):
+        site = new_site()
+        await site.send(*WORKS)
+        await site.run_once()
+        topics = [name for name in site.admin.topics(site.prefix) if "verdicts" in name]
+        await site.admin_deletes(*topics, site.topic("reviewed"))
+        server = await serve(site=site)
+        assert (await server.caught_up())["verdicts"] is None
 
-    work_id = next(iter(SAMPLES))
-    await send_verdicts(site, verdict(work_id, "secret name", note="secret note", sts=True))
-    await site.run_once()
-    await until(lambda: http(server.port, "/api/summary")[1]["verdicts"], "the progress")
-    details = await until(lambda: http(server.port, f"/api/works/{work_id}")[1].get("resolution"), "it")
-    assert details["answers"] == {"sts": {"answer": True, "status": "single", "reviewers": 1}}
-    for path in (
-        "/api/summary",
-        f"/api/works/{work_id}",
-        "/api/works",
-        "/api/works?format=jsonl",
-        "/metrics",
-    ):
-        with NO_PROXY.open(f"http://127.0.0.1:{server.port}{path}") as reply:
-            assert b"secret" not in (text := reply.read())
-    assert f'reviewed_works{{prefix="{site.prefix}",status="single"}} 1.0'.encode() in text
+        async def has_progress():
+            return (await server.get("/api/summary"))[1]["verdicts"]
+
+        await send_verdicts(site, verdict(FIRST, "secret name", note="secret note", sts=True))
+        await site.run_once()
+        await until(has_progress, "the progress")
+        await until(lambda: cls.resolution(server), "the resolution")
+        return server
+
+    @staticmethod
+    async def resolution(server):
+        return (await server.get(f"/api/works/{FIRST}"))[1].get("resolution")
+
+    async def test_it_finds_the_resolution(self, server):
+        answers = (await self.resolution(server))["answers"]
+        assert answers == {"sts": {"answer": True, "status": "single", "reviewers": 1}}
+
+    async def test_its_metrics_count_the_work(self, server):
+        async def counts_it():
+            return series in await server.text("/metrics")
+
+        series = f'reviewed_works{{prefix="{server.site.prefix}",status="single"}} 1.0'
+        await until(counts_it, series)
+
+    @pytest.mark.parametrize(
+        "path", ["/api/summary", f"/api/works/{FIRST}", "/api/works", "/api/works?format=jsonl", "/metrics"]
+    )
+    async def test_it_gives_no_name_or_note(self, server, path):
+        assert "secret" not in await server.text(path)
 
 
 async def test_readers_forget_a_resolution_whose_tombstone_kafka_has_dropped(site):

@@ -16,7 +16,7 @@ from stream_app.web.replies import errors_as_json
 from stream_app.web.site import Site
 from tests.support.monitoring import OPENAPI
 from tests.support.records import work
-from tests.support.reviewing import add_reviewer, call, lead
+from tests.support.reviewing import call, lead, new_token
 from tests.support.waiting import until
 
 pytest_plugins = ["tests.support.server"]
@@ -41,12 +41,12 @@ async def guarded(serve):
 
 @pytest_asyncio.fixture(scope="module", loop_scope="module")
 async def viewer(guarded):
-    return await add_reviewer(guarded.site, "lead", "--viewer")
+    return await new_token(guarded.site, "lead", viewer=True)
 
 
 @pytest_asyncio.fixture(scope="module", loop_scope="module")
 async def reviewer(guarded):
-    return await add_reviewer(guarded.site, "r1", "--adjudicator")
+    return await new_token(guarded.site, "r1", adjudicator=True)
 
 
 @pytest.mark.parametrize(
@@ -106,7 +106,7 @@ async def test_a_revoked_token_is_soon_refused(guarded):
     async def gets(status):
         return (await call(guarded, "/api/summary", token))[0] == status
 
-    token = await add_reviewer(guarded.site, "former", "--viewer")
+    token = await new_token(guarded.site, "former", viewer=True)
     await until(lambda: gets(200), "the token", 10)
     await lead(guarded.site, "reviewers revoke", "former")
     await until(lambda: gets(401), "the revocation", 10)

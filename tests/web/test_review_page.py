@@ -13,7 +13,7 @@ from playwright.async_api import expect
 from stream_app.verdicts.questions import WORDINGS
 from tests.support.browser import MARKUP, function_fixture, module_fixture, serious_violations
 from tests.support.records import DESIGN_DIFFERS, work
-from tests.support.reviewing import add_reviewer, call, lead
+from tests.support.reviewing import call, lead, new_token
 from tests.support.verdicts import send_verdicts, verdict
 from tests.support.waiting import until
 
@@ -37,7 +37,8 @@ REVIEWERS_NEEDED = 20
 
 
 async def visit(page, server, token, task=None):
-    await page.goto("about:blank")
+    if page.url != "about:blank":
+        await page.goto("about:blank")
     await page.goto(f"http://127.0.0.1:{server.port}/review#{token}")
     if task:
         await page.get_by_role("link", name=task).click()
@@ -88,13 +89,13 @@ def server(deployment):
 @module_fixture
 async def idle_token(deployment):
     """The token of a reviewer who answers nothing, so that tests can share it."""
-    return await add_reviewer(deployment, "idle")
+    return await new_token(deployment, "idle")
 
 
 @function_fixture
 async def token(deployment):
     """The token of a new reviewer."""
-    return await add_reviewer(deployment, f"r{uuid.uuid4().hex[:8]}")
+    return await new_token(deployment, f"r{uuid.uuid4().hex[:8]}")
 
 
 async def answer_elsewhere(server, token, work_id, minutes_from_now, **members):
@@ -266,7 +267,7 @@ async def test_an_answer_that_the_server_refuses_is_not_shown_as_saved(page, dep
 
 
 async def test_a_new_link_saves_what_a_revoked_one_left(page, deployment, server):
-    token = await add_reviewer(deployment, "leaver")
+    token = await new_token(deployment, "leaver")
     await visit(page, server, token, "single")
     work_id = await shown(page)
     await lead(deployment, "reviewers revoke", "leaver")
@@ -279,7 +280,7 @@ async def test_a_new_link_saves_what_a_revoked_one_left(page, deployment, server
     await expect(page.locator("main")).to_contain_text("1 answer will be saved when you open a new link")
     dialogs = []
     page.once("dialog", lambda dialog: (dialogs.append(dialog.type), dialog.accept())[1])
-    await page.evaluate("token => location.hash = token", await add_reviewer(deployment, "leaver"))
+    await page.evaluate("token => location.hash = token", await new_token(deployment, "leaver"))
     await all_saved(page)
     assert dialogs == []
     saved = [(each["id"], each["answers"]) for each in await sent(deployment) if each["reviewer"] == "leaver"]
@@ -295,7 +296,7 @@ async def test_a_sample_goes_through_two_reviewers_and_an_adjudicator_to_its_acc
     disputed, mislabelled = (each["id"] for each in SAMPLED[:2])
 
     for reviewer in ("r1", "r2"):
-        await visit(page, server, await add_reviewer(site, reviewer), "audit")
+        await visit(page, server, await new_token(site, reviewer), "audit")
         for _ in SAMPLED:
             work_id = await shown(page)
             assert await page.locator("[aria-pressed=true]").count() == 0
@@ -303,7 +304,7 @@ async def test_a_sample_goes_through_two_reviewers_and_an_adjudicator_to_its_acc
             await answer(page, *keys, "2" if work_id == mislabelled else "1")
         await all_saved(page)
 
-    await visit(page, server, await add_reviewer(site, "a1", "--adjudicator"), "Conflicts")
+    await visit(page, server, await new_token(site, "a1", adjudicator=True), "Conflicts")
     while await shown(page) != disputed:  # Other tests leave conflicts too.
         await answer(page, "s")
     await expect(page.locator(".question .theirs dd")).to_have_text(["Yes", "No"])
@@ -352,7 +353,7 @@ async def test_an_answer_waits_while_the_broker_is_down(page, own_broker, site_o
     await site.send(*WORKS)
     await site.run_once()
     await lead(site, "sample draw", "audit", "--size", 6, "--ask", "sts")
-    token = await add_reviewer(site, "r1")
+    token = await new_token(site, "r1")
     server = await site.start_server("--review-only", "--no-catalog").ready()
     await visit(page, server, token, "audit")
     await shown(page)
@@ -391,7 +392,7 @@ async def test_axe_finds_no_serious_violation(page, deployment, server):
     await lead(site, "queue open", "one", "--ask", "sts,domain", "--route", "review", "--reviewers", 5)
     await send_verdicts(site, verdict("W9", "p1", sts=True, note="A note."), verdict("W9", "p2", sts=False))
     await send_verdicts(site, verdict("W9", "a2", sts=True))
-    await visit(page, server, await add_reviewer(site, "a2", "--adjudicator"))
+    await visit(page, server, await new_token(site, "a2", adjudicator=True))
     screens = {
         "": ".list a",
         "queue/one": "[aria-pressed=true]",

@@ -15,7 +15,7 @@ from stream_app.kafka.connection import Connection
 from stream_app.stats.reader import changelog_reader
 from stream_app.topology import Topology, set_up
 from tests.support import recount
-from tests.support.monitoring import documented, series_of
+from tests.support.monitoring import OPENAPI, documented, series_of
 from tests.support.records import work
 from tests.support.waiting import until
 
@@ -183,3 +183,13 @@ async def test_a_changelog_reader_shows_whole_transactions_and_knows_where_input
                     await refresh
     assert seen == {0, 5000}
     assert (figures.lag, +figures.lags) == (1, {1: 1})
+
+
+async def test_the_openapi_document_has_every_route(server):
+    routes = {(route.method.lower(), route.resource.canonical) for route in server.client.app.router.routes()}
+    served = {
+        (method, path)
+        for method, path in routes
+        if method != "head" and not path.startswith(("/static/", "/review/"))
+    }
+    assert served == {(method, path) for path, methods in OPENAPI["paths"].items() for method in methods}

@@ -8,7 +8,7 @@ from playwright.async_api import expect
 from tests.support.browser import downloaded, expect_total, module_fixture, open_view
 from tests.support.commands import NO_PROXY
 from tests.support.records import work
-from tests.support.reviewing import add_reviewer, call, lead
+from tests.support.reviewing import call, lead, new_token
 from tests.support.waiting import until
 
 pytestmark = pytest.mark.asyncio(loop_scope="module")
@@ -23,7 +23,7 @@ async def server(browsed_site):
     origin = f"http://127.0.0.1:{worker.port}"
     link = (await lead(site, "reviewers add", "lead", "--viewer")).out.strip()
     token = link.removeprefix(f"{origin}/#")
-    reviewers_token = await add_reviewer(site, "r1")
+    reviewers_token = await new_token(site, "r1")
     return SimpleNamespace(
         worker=worker, origin=origin, link=link, token=token, reviewers_token=reviewers_token
     )
@@ -111,7 +111,7 @@ async def test_signing_out_forgets_the_link(page, server):
 
 
 async def test_a_revoked_link_fails_a_download_and_then_the_page(page, server, browsed_site):
-    token = await add_reviewer(browsed_site, "leaver", "--viewer")
+    token = await new_token(browsed_site, "leaver", viewer=True)
     await open_works(page, f"{server.origin}/#{token}")
     await page.get_by_role("button", name="Pause").click()
     await lead(browsed_site, "reviewers revoke", "leaver")
