@@ -8,6 +8,7 @@ from playwright.async_api import expect
 
 PATIENCE_MILLISECONDS = 120_000
 MARKUP = "<img src=x onerror=alert(1)>"
+EMPTY_VIEW = "#works/-"  # A view of the dashboard that shows nothing of the deployment.
 
 # Notes what the policy blocks, each title of the tab, and the requests that are under way.
 WATCHER = """

@@ -44,8 +44,14 @@ def browsed_site(tab, broker, tmp_path_factory):
     site.admin.delete(*site.admin.topics(site.prefix))
 
 
+@pytest.fixture
+def idle_address():
+    """Where the tab waits between tests. A module may name a view, which spares it loading the page."""
+    return "about:blank"
+
+
 @pytest_asyncio.fixture(loop_scope="module")
-async def page(tab):
+async def page(tab, idle_address):
     """The tab, with empty storage. Fails the test if the page throws, breaks its CSP or asks another host."""
     await tab.set_viewport_size({"width": 1280, "height": 720})
     errors = []
@@ -57,9 +63,9 @@ async def page(tab):
     for event, listener in listeners.items():
         tab.on(event, listener)
     yield tab
-    blocked, origin = await tab.evaluate("[seen.blocked, location.origin]")
+    blocked, origin = await tab.evaluate("[seen.blocked.splice(0), location.origin]")
     await tab.evaluate(CLEAR_STORAGE)
-    await tab.goto("about:blank")
+    await tab.goto(idle_address)
     await tab.context.set_offline(False)
     for event, listener in listeners.items():
         tab.remove_listener(event, listener)

@@ -5,6 +5,7 @@ from playwright.async_api import expect
 
 from stream_app.devkit.synthetic import synthetic_works
 from tests.support.browser import (
+    EMPTY_VIEW,
     MARKUP,
     downloaded,
     expect_total,
@@ -45,6 +46,11 @@ async def worker(browsed_site):
 
     await until(is_resolved, "the verdicts")
     return worker
+
+
+@pytest.fixture
+def idle_address(worker):
+    return f"http://127.0.0.1:{worker.port}/{EMPTY_VIEW}"
 
 
 @function_fixture

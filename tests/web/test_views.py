@@ -14,13 +14,23 @@ from playwright.async_api import expect
 from stream_app.devkit.synthetic import synthetic_works
 from stream_app.records.vocabulary import AXES
 from tests.support import commands, recount
-from tests.support.browser import MARKUP, downloaded, expect_total, look_up, module_fixture, open_view
+from tests.support.browser import (
+    EMPTY_VIEW,
+    MARKUP,
+    downloaded,
+    expect_total,
+    look_up,
+    module_fixture,
+    open_view,
+)
 from tests.support.lanes import FIRST, lanes_of, toml_of
 from tests.support.records import DESIGN_DIFFERS, SAMPLES, triage_of, work
 from tests.support.verdicts import send_verdicts, verdict
 from tests.support.waiting import until
 
 pytestmark = pytest.mark.asyncio(loop_scope="module")
+# For a test that opens a facet, since the page keeps it open from view to view.
+then_unload = pytest.mark.parametrize("idle_address", ["about:blank"], ids=["unloaded"])
 
 AWKWARD = "-St. Mary's, $(echo no) & `Co` #1?"  # Awkward in a shell, in a flag and in an address.
 LONG = "W" * 300
@@ -77,8 +87,18 @@ async def deployment(browsed_site):
 
 
 @pytest.fixture
-def visit(page, deployment):
-    return lambda address: page.goto(f"http://127.0.0.1:{deployment.processes[0].port}/{address}")
+def origin(deployment):
+    return f"http://127.0.0.1:{deployment.processes[0].port}"
+
+
+@pytest.fixture
+def idle_address(origin):
+    return f"{origin}/{EMPTY_VIEW}"
+
+
+@pytest.fixture
+def visit(page, origin):
+    return lambda address: page.goto(f"{origin}/{address}")
 
 
 async def follow(page, link, works):
@@ -191,6 +211,7 @@ async def test_venues_come_ten_at_a_time_in_an_order_that_the_table_explains(pag
 
 
 async def test_the_first_tab_stop_skips_to_the_content(page, visit):
+    await page.goto("about:blank")
     await visit("#venues")
     await expect(page.locator("nav [aria-current]")).to_have_text("Venues")
     await page.keyboard.press("Tab")
@@ -262,6 +283,7 @@ async def test_a_search_ignores_case_accents_and_order(page, visit):
     await expect_total(page, 2)
 
 
+@then_unload
 async def test_a_facets_value_is_found_by_typing_and_counts_are_asked_one_at_a_time(page, visit):
     await visit("#works")
     await page.get_by_role("button", name="Venue", exact=True).click()
@@ -300,7 +322,7 @@ async def test_the_command_and_the_download_give_the_listed_works(page, visit, d
 
 
 async def test_a_work_is_found_by_any_spelling(page, visit):
-    await visit("")
+    await visit("#overview")
     doi = SAMPLES[DESIGN_DIFFERS]["doi"]
     link = f"https://doi.org/{doi.replace('/', '%2F')}?utm=1"
     for text in ["openalex.org/W1", "https://openalex.org/w1/", "openalex:W1", f"doi:{doi}", link]:
@@ -320,7 +342,7 @@ async def test_a_works_page_explains_its_route_and_its_labels(page, visit):
 
 
 async def test_a_look_up_that_finds_nothing_says_why(page, visit):
-    await visit("")
+    await visit("#overview")
     for text, message in [
         ("W404", "W404 is unknown"),
         *((text, "is not a work’s id") for text in ("..", MARKUP)),
@@ -354,9 +376,10 @@ async def test_a_phone_shows_long_names_whole_and_needs_no_sideways_scrolling(pa
         assert await page.evaluate("document.documentElement.scrollWidth") == 360, address
 
 
+@then_unload
 async def test_a_phone_shows_every_view_and_has_the_filters_behind_a_button(page, visit):
     await page.set_viewport_size({"width": 360, "height": 740})
-    await visit("")
+    await visit("#overview")
     await expect(page.get_by_role("link", name="Institutions")).to_be_in_viewport(ratio=1)
     await open_view(page, "Works")
     await page.get_by_role("button", name="Filters").click()
