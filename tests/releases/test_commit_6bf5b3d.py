@@ -216,7 +216,10 @@ class TestAWorkerCarriesOn:
         )
 
     async def test_it_then_serves_what_the_release_s_worker_served(self, served):
-        assert outputs.without_additions(served, STORED.served) == STORED.served
+        """Look-ups now come from the catalog, which lacks a work that was withdrawn before it ever came."""
+        unknown = outputs.reply(404, {"error": f"{names.NEVER_SEEN} is unknown."})
+        expected = STORED.served | {f"/api/works/{names.NEVER_SEEN}": unknown}
+        assert outputs.without_additions(served, expected) == expected
 
     async def test_the_old_ledger_decides_which_version_is_newer(self, revised):
         assert revised.routed == Counter(
