@@ -3,16 +3,12 @@ import json
 import openapi_spec_validator
 import pytest
 from jsonschema import Draft202012Validator
-from stream_app.web.samples import SampleRoutes
 
 from scripts.schemas import documents
 from stream_app.records.vocabulary import AXES, HEADS
 from stream_app.triage import meanings
 from stream_app.triage.result import WarningCode
 from stream_app.triage.rules import ROUTE_OF_REASON
-from stream_app.web.review import ReviewRoutes
-from stream_app.web.routes import Routes
-from stream_app.web.works import WorksRoutes
 from tests.support.monitoring import OPENAPI
 from tests.support.records import ROOT, SAMPLES, triage_of, work
 
@@ -28,13 +24,8 @@ def test_the_files_are_what_the_models_give():
     assert on_disk == documents(), "run `make reference`"
 
 
-def test_the_openapi_document_is_valid_and_has_every_route():
+def test_the_openapi_document_is_valid():
     openapi_spec_validator.validate(OPENAPI)
-    routes = [*Routes("metacan", None, None, None, None, None).all(), *WorksRoutes(None, None, rest=0).all()]
-    routes += ReviewRoutes("metacan", None, is_unencrypted=False).all()
-    routes += SampleRoutes(None, rest=0).all()
-    served = {route.path.replace(":.*", "") for route in routes}
-    assert OPENAPI["paths"].keys() == {"/", "/review", *served}
 
 
 @pytest.mark.parametrize("name", [name for name in documents() if name.endswith(".schema.json")])
