@@ -9,7 +9,7 @@ from stream_app.errors import Failure
 def main() -> None:
     """Run the command. An interruption or a failure during the imports ends it with one line."""
     try:
-        gc.disable()  # What the imports make lives to the end, so searching it for garbage is wasted time.
+        gc.disable()  # Imported objects live until exit, so collecting garbage among them wastes time.
         from stream_app import cli
 
         gc.freeze()

@@ -96,7 +96,7 @@ def _route_works(app: BatchApp, topology: Topology, policies: PolicyTopic) -> No
 def _resolve_verdicts(app: BatchApp, topology: Topology) -> None:
     verdicts = app.declare_topic(topology[VERDICTS])  # What people decide.
     forwarding = app.declare_topic(topology[VERDICT_FORWARDING])
-    reviewed = app.declare_topic(topology[REVIEWED])  # What that comes to, for each work.
+    reviewed = app.declare_topic(topology[REVIEWED])  # Each work's resolution.
     dead_letters = app.declare_topic(topology[VERDICT_DEAD_LETTER])
 
     ballots = app.declare_table(BALLOTS, topology[BALLOTS])  # Each reviewer's latest answers, by work.
@@ -110,7 +110,7 @@ def _resolve_verdicts(app: BatchApp, topology: Topology) -> None:
         checkpoint_in=totals,
     )
     async def resolve(batches: Batches) -> None:
-        """Validate, cast, resolve and count. This needs no work to be known, and changes no route."""
+        """Validate verdicts, update the ballots, resolve and count. It reads and changes no route."""
         async for batch in batches:
             with batch.transaction():
                 now = app.cluster.clock.milliseconds()

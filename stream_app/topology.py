@@ -175,7 +175,7 @@ class Deployment:
         return Locator(self.cluster.connection, self.topology, self.topics)
 
     async def as_connected(self) -> "Deployment":
-        """The `Connect` of a deployment whose connection is open already."""
+        """Return this deployment. The method serves as a `Connect` where the connection is already open."""
         return self
 
     async def until_deleted(self, *roles: str) -> str:
@@ -193,7 +193,7 @@ class Deployment:
 
 
 Connect = Callable[[], Awaitable[Deployment]]
-"""Gives a server its one connection to the deployment. Raises `Unavailable` while that cannot be opened."""
+"""A function that returns a server's shared connection. It raises `Unavailable` while Kafka is down."""
 
 
 @dataclasses.dataclass(frozen=True)
@@ -214,7 +214,7 @@ class Locator:
 async def set_up_input(
     cluster: Cluster, topology: Topology, partitions: int, replication: int | None
 ) -> TopicInfo:
-    """Create the input topic, or end its inherited expiry. A publisher needs no right to any other topic."""
+    """Create the input topic, or lift a retention limit that it inherits. This touches no other topic."""
     spec = topology[WORKS]
     topics = await create_missing(cluster, [spec], partitions, replication)
     _warn_of_partitions(topics[spec.name], partitions)
@@ -254,9 +254,10 @@ async def set_up(
 
 
 async def with_topics(deployment: Deployment, *roles: str, replication: int | None = None) -> Deployment:
-    """Add topics to a deployment whose input is known, creating those that are missing and checking the rest.
+    """Return the deployment with these topics too, creating those that are missing and checking the rest.
 
-    New topics get the partition count of the first role's topic or, if that is new too, of the input.
+    New topics get the partition count of the first role's topic. If that is new too, they get the count of
+    the input topic, which the deployment must then have.
     Roles whose topics have a single partition need a call of their own.
     """
     cluster = deployment.cluster

@@ -22,7 +22,7 @@ _Value = TypeVar("_Value")
 
 
 class AnswerReader:
-    """A reader of resolutions and ballots that goes on from where it stopped, for one task at a time."""
+    """An incremental reader of resolutions and ballots. Only one asyncio task may use it at a time."""
 
     def __init__(self, deployment: Deployment) -> None:
         self._cluster = deployment.cluster
@@ -37,7 +37,7 @@ class AnswerReader:
     async def resolutions(self, samples: Collection[Sample]) -> dict[str, Resolution]:
         """Read the resolution of each work of these samples that has one."""
         stored = await self._read(self._resolutions, samples)
-        # A resolution that was stored without `ruled` does not tell whose `unsure` it is. Its ballots do.
+        # An older resolution has no `ruled`, so only the ballots tell whether its `unsure` was a ruling.
         unsure = [each.id for each in stored.values() if _may_hide_a_ruling(each)]
         ballots = await self.ballots(*samples) if unsure else None
         for work_id in unsure:
@@ -74,7 +74,7 @@ class Stage(StrEnum):
 
 
 def stage_of(resolution: Resolution | None, design: Design) -> Stage:
-    """A work is finished once each question has a ruling, or the same answer from enough reviewers."""
+    """Return a work's stage. It is finished once each question has a ruling or enough equal answers."""
     given = [resolution.answers[q] for q in design.questions if q in resolution.answers] if resolution else []
     if not given:
         return Stage.UNREVIEWED

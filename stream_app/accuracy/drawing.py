@@ -25,7 +25,7 @@ from stream_app.triage.result import Route
 
 
 class Draw(NamedTuple):
-    """A new sample, with the effective sizes by which its precision can be foreseen."""
+    """A new sample, with its effective sample sizes, which predict the width of its intervals."""
 
     sample: Sample
     size_of_accepted: float | None
@@ -44,7 +44,7 @@ async def check_can_draw(deployment: Deployment, name: str) -> None:
 def draw_sample(
     snapshot: Snapshot, name: str, plan: DrawPlan, wanted: Wanted, now: datetime, *, dry_run: bool = False
 ) -> Draw:
-    """Draw a sample of the wanted works, without storing it. That of a dry run has only its design.
+    """Draw a sample of the wanted works, without storing it. With `dry_run` it has a design and no works.
 
     Raises `Failure` if the plan does not fit the works, or if several policies routed those that are drawn.
     """
@@ -127,18 +127,18 @@ def sheet_of(
 
 
 def _random_key(seed: int, work_id: str) -> int:
-    """The lowest keys of each stratum are drawn, so the order of the works does not matter."""
+    """Hash a work's id with the seed. Each stratum's lowest hashes are drawn, whatever the works' order."""
     return int.from_bytes(hashlib.sha256(f"{seed}:{work_id}".encode()).digest()[:8])
 
 
 def _divide(snapshot: Snapshot, slots: Slots, split: Split) -> tuple[NDArray[np.intp], list[str | None]]:
-    """Give each work the number of its part, and name the parts."""
+    """Divide works into groups by a split. Returns each work's group number, and the groups' names."""
     if split.filters:
         sides: list[str | None] = [split.side(is_kept=False), split.side(is_kept=True)]
         return snapshot.passing(split.filters)[slots].astype(np.intp), sides
     values = snapshot.by_slot(split.field, 0)[slots].astype(np.intp)
     numbers, places, counts = np.unique(values, return_inverse=True, return_counts=True)
-    firsts = terms.first_spellings(snapshot.database, split.field)  # The spellings of one name are one part.
+    firsts = terms.first_spellings(snapshot.database, split.field)  # Spellings of a name share a group.
     _, parts = np.unique([firsts.get(number, number) for number in numbers.tolist()], return_inverse=True)
     spellings = terms.spellings_of(snapshot.database, numbers.tolist())
     uses = defaultdict[int, dict[str, int]](dict)

@@ -73,7 +73,7 @@ class Figure(Struct, frozen=True):
 
 
 class FigureEstimator(Respondents):
-    """Fills figures in from a set of respondents, with a note on the strata that have none or only one."""
+    """An estimator that fills in `Figure`s, with a note on the strata that have one answer or none."""
 
     def __init__(self, labels: MachineLabels, answered: Flags) -> None:
         design = labels.sample.design
@@ -104,7 +104,7 @@ class FigureEstimator(Respondents):
 
 
 class QuestionFigures:
-    """The figures of one question. Its arrays number the answers, with an entry for every sampled work."""
+    """The figures of one question. Each array has one entry for each sampled work: its answer's number."""
 
     def __init__(
         self,
@@ -171,7 +171,7 @@ class QuestionFigures:
         return self.estimator.share(template, works[predicted[works] != _NONE], predicted == self.people)
 
     def _numbered(self, answers: Sequence[Answer | None]) -> Indexes:
-        """A label that we do not know gets a number of its own, and so is never the people's."""
+        """Encode answers as numbers. An unknown label gets a new one, so it equals no reviewer's answer."""
         numbers = self._numbers
         return np.array(
             [_NONE if each is None else numbers.setdefault(each, len(numbers)) for each in answers]
@@ -241,7 +241,7 @@ class SampleFigures:
             yield from question.of_reviewers(works)
 
     def comparison(self, works: Indexes, policy: str, accepted: Flags) -> Iterator[Figure]:
-        """The further figures of a domain that compare another policy, which accepts these works."""
+        """A domain's figures that compare `policy` with that of the draw. `accepted` is what it accepts."""
         for each, marked in {self._policy: self._accepted, policy: accepted}.items():
             share = self._drawn.part(Figure(None, ACCEPTED, "share", policy=each), works, marked)
             is_counted = self._is_by_route and each == self._policy and len(works) == len(self.everything)

@@ -33,7 +33,7 @@ class MachineLabels:
         """The ids of the policies that had routed the works. There are several only during a change."""
 
     def of(self, teacher: str, question: str) -> list[Answer | None]:
-        """List one teacher's labels. None is no vote, and never a no."""
+        """List one teacher's labels. None means that it has no vote, which is not the same as a no."""
         if question in AXES:
             found = (triage.disagreement.axes for triage in self._triages)
             return [getattr(getattr(axes, question), teacher) if axes else None for axes in found]
@@ -45,7 +45,7 @@ class MachineLabels:
         return sum(any(votes[head].gemma is None for head in heads) for votes in self._votes if votes)
 
     def accepted(self, policy: Policy | None = None) -> Flags:
-        """Mark the works that were accepted at the draw, or that another policy would have accepted."""
+        """Return a mask of the works that were accepted at the draw, or that `policy` would accept."""
         triages = (triage_under(policy, work) for work in self._works) if policy else self._triages
         return np.array([triage.route is Route.AUTO_ACCEPT for triage in triages], bool)
 

@@ -65,7 +65,7 @@ class LiveSamples:
 
     @contextlib.asynccontextmanager
     async def _reading(self) -> AsyncIterator[tuple[Mapping[str, Sample], AnswerReader]]:
-        """Read from Kafka, one request at a time. One that is cut short leaves less for the next to read."""
+        """Read from Kafka for one request at a time. After a timeout, the next request resumes the read."""
         try:
             async with asyncio.timeout(_PATIENCE_SECONDS), self._lock:
                 deployment = await self._connect()

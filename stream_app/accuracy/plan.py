@@ -57,13 +57,13 @@ class Split:
         return Filters() if self.value is None else Filters(**{self.field: [self.value]})
 
     def side(self, *, is_kept: bool) -> str:
-        """Name one of the two parts that a filter makes."""
+        """Name the group of works that the filter keeps, or the group that it leaves out."""
         return str(self) if is_kept else f"not {self}"
 
 
 @dataclass(frozen=True)
 class DrawPlan:
-    """What a sample is asked to be, besides the works that it is drawn from."""
+    """The options of `sample draw`, other than its filters."""
 
     size: int
     splits: list[Split]
@@ -109,7 +109,7 @@ def parse_strata(texts: Sequence[str]) -> list[Split]:
 
 
 def parse_domains(text: str) -> Split:
-    """Parse what to give separate figures by, such as `lang` or `year:2020-`. Raises ValueError."""
+    """Parse the value of `accuracy --by`, such as `lang` or `year:2020-`. Raises ValueError."""
     split = _parse_split(text, DOMAIN_FIELDS, "field to estimate by")
     if split.field != STRATUM and FILTERS[split.field].origin is not Origin.RECORD:
         raise ValueError(f"cannot be {split.field}, which a sample's records do not have")
@@ -187,9 +187,10 @@ def allocate(populations: Mapping[str, int], size: int, allocation: Allocation) 
 
 
 def effective_size(strata: Sequence[Stratum], domain: Sequence[int]) -> float:
-    """Return the size of a simple random sample that is as precise, for a share that all strata have.
+    """Return the effective sample size: that of a simple random sample with the same precision.
 
-    `domain` has the number of works in each stratum that the share is of. Infinite if all are drawn.
+    It assumes that the estimated share is the same in every stratum. `domain` counts the works that the share
+    is about, by stratum. The result is infinite if all of them are drawn.
     """
     variance = sum(
         works * (each.population / each.size - 1) for each, works in zip(strata, domain, strict=True)

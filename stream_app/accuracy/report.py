@@ -1,4 +1,4 @@
-"""The report on accuracy: its figures, and the sentences that a reader needs beside them."""
+"""The report on accuracy: its figures, headline, cautions and paragraph of method."""
 
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence

@@ -35,7 +35,7 @@ class Design(msgspec.Struct, frozen=True, tag="design", tag_field="kind"):
     name: str
     time: datetime
     filters: dict[str, list[str]]
-    """As they were typed. `include` and `exclude` give the number of ids."""
+    """The filters as they were typed. `include` and `exclude` give the number of ids."""
     seed: int
     stratified_by: list[str]
     allocation: str

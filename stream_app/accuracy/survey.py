@@ -21,7 +21,7 @@ OVERTURNED: Final = (
 )
 
 _TAIL: Final = 0.025
-_FAR_HEAVIER: Final = 2.5  # Among weights that are closer than this, the intervals hold as they are.
+_FAR_HEAVIER: Final = 2.5  # Weights within this ratio of each other do not make an interval too narrow.
 _ROUNDING: Final = 1e-24  # A variance below this is zero. One work among a billion gives 1e-18.
 
 
@@ -51,7 +51,7 @@ class Respondents:
         self.empty = np.flatnonzero(self.sizes == 0)
         """The strata that have no answer, which every figure leaves out."""
         self.lonely = np.flatnonzero((self.sizes == 1) & (self._fpc > 0))
-        """The strata in which one answer stands for several works, so that their variance is a guess."""
+        """The strata of several works with only one answer, whose variance can only be guessed."""
 
     def proportion(self, works: Indexes, hits: Flags) -> Estimate:
         """Estimate a domain's share of hits. `works` are its respondents. Raises `TooLittleData`."""
@@ -60,10 +60,10 @@ class Respondents:
         return self._estimate(works, share, shares * (hits - share))
 
     def checked(self, works: Indexes, hits: Flags, outside: Indexes | None = None) -> Estimate:
-        """Like `proportion`, but raise `TooLittleData` if one answer could overturn the interval.
+        """Like `proportion`, but raise `TooLittleData` if one answer could move it outside its interval.
 
-        A stratum in which the rarer outcome was never seen adds nothing to the variance, however many works
-        each of its respondents stands for. Where those are far more, the interval is too narrow.
+        A stratum in which the rarer outcome was never seen adds nothing to the variance. If its weight is far
+        above that of the strata in which the outcome was seen, the interval is too narrow.
         For a recall, `outside` has the respondents that another answer would turn into misses.
         """
         found = self.proportion(works, hits)
@@ -94,7 +94,7 @@ class Respondents:
         return self._beyond_chance(works, disagreement, 1 - float(by_first @ by_second), -slopes)
 
     def ac1(self, works: Indexes, disagreement: Numbers, answers: Numbers) -> Estimate:
-        """Estimate Gwet's AC1, from what `kappa` takes for Fleiss's. Raises `TooLittleData`."""
+        """Estimate Gwet's AC1. The arguments are those of Fleiss's `kappa`. Raises `TooLittleData`."""
         uses = self._shares(works) @ answers
         others = answers.shape[1] - 1
         slopes = 2 * answers @ uses / others

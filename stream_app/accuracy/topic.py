@@ -72,7 +72,7 @@ def name_is_taken(name: str) -> Failure:
 
 
 async def store(deployment: Deployment, sample: Sample) -> None:
-    """Store a sample in a deployment whose input is known. Raises `Failure` if its name was taken first."""
+    """Store a sample. `deployment` must have its input topic. Raises `Failure` if the name is taken."""
     deployment = await with_topics(deployment, SAMPLES)
     limit = deployment.topic(SAMPLES).max_message_bytes
     if max(map(size_of, sample.messages())) > limit:

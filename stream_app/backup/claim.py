@@ -70,7 +70,7 @@ class Claim:
             await self._announce(restores.WRITING)
 
     async def finish(self) -> None:
-        """Announce that the deployment is whole."""
+        """Write to the policy topic that the restore has finished."""
         await self._announce(restores.FINISHED)
 
     async def _wait_for_earlier_runs(self, on_wait: Callable[[], None]) -> None:

@@ -56,7 +56,7 @@ class Item(msgspec.Struct, array_like=True, gc=False):
 
     part: str
     address: bytes | None
-    """The bytes that choose its partition."""
+    """Its partitioning key, which is usually a work's id."""
     timestamp: int
     message: Message
     mistimed: bool = False
@@ -102,7 +102,7 @@ _decode: Final = msgspec.msgpack.Decoder(Item).decode
 
 
 class Writer:
-    """Writes the messages of a backup, and then its manifest."""
+    """A writer of a backup file: first the messages, and then the manifest."""
 
     def __init__(self, archive: zipfile.ZipFile, member: IO[bytes], created: datetime) -> None:
         self._archive = archive
@@ -186,7 +186,7 @@ def _entry(name: str, created: datetime) -> zipfile.ZipInfo:
 
 
 class Backup:
-    """A backup file that is whole. Raises `Failure` for any other."""
+    """An open backup file whose checksum is verified. Raises `Failure` if it is damaged or no backup."""
 
     def __init__(self, file: IO[bytes], name: str) -> None:
         self.name = name
@@ -231,7 +231,7 @@ class Backup:
 
 @contextlib.contextmanager
 def reading(path: Path) -> Iterator[Backup]:
-    """Open a backup, and check all of it. It stays the same file even if a newer one takes its place."""
+    """Open a backup, and verify all of it. It stays readable even if a newer file replaces it meanwhile."""
     if path.exists() and not path.is_file():
         raise Failure(f"{path} is not a file. A backup is checked before it is used, so it cannot be a pipe.")
     with path.open("rb") as file:

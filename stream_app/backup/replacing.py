@@ -29,7 +29,7 @@ _NOUNS: Final = {
 
 
 def kept(path: Path | str, because: str) -> Failure:
-    """The error for a file that stays as it is."""
+    """The error for a file that `backup` refuses to replace."""
     return Failure(f"{path} is kept as it is, and no backup was written. {because} Name another file.")
 
 
@@ -63,7 +63,7 @@ def check_nothing_lost(earlier: Backup, new: Backup) -> None:
     parts = {*_NOUNS}  # Not the input that was waiting, which may since have been refused.
     topic_id = earlier.manifest.topic_ids.get(ABSTRACTS)
     if topic_id and topic_id == new.manifest.topic_ids.get(ABSTRACTS):
-        parts.remove(ABSTRACTS)  # Any that have left this very topic were deleted to be fetched anew.
+        parts.remove(ABSTRACTS)  # It is the same topic, so any missing ones were deleted on purpose.
     held = Counter[str]()
     lost = Counter[str]()
     with scratch_database() as database:
@@ -90,7 +90,7 @@ def _is_deletion(item: Item) -> bool:
 
 
 def _identity(item: Item) -> tuple[str, bytes]:
-    """An item's part, and what every later backup still has of it.
+    """Return an item's part, and the bytes by which a later backup is searched for it.
 
     A work stays known through revisions and withdrawal, and an entry such as a reviewer's keeps its key.
     """

@@ -59,7 +59,7 @@ _COPIED: Final = (WORKS, VERDICTS, *COMMAND_TOPICS)
 _CHUNK_BYTES: Final = 4 * 2**20
 _MESSAGE_OVERHEAD_BYTES: Final = 200  # In memory.
 _USUAL_LIMIT: Final = 1_048_588  # Kafka's default max.message.bytes.
-_GROWTH_BYTES: Final = 4096  # For framing, a stamp, and what this release's `triage` has more.
+_GROWTH_BYTES: Final = 4096  # Room for framing, a stamp, and new fields in `triage`.
 
 _ByPartition = Mapping[int, list[TimestampedMessage]]
 
@@ -111,7 +111,7 @@ class Restore:
     ) -> Deployment:
         """Check that the prefix has no other data, create its topics, and check their settings."""
         found = await look_up(cluster, topology, *ALL_ROLES)
-        used = await self._topic_in_use(found)  # Before the claims, which another run writes first.
+        used = await self._topic_in_use(found)  # Read before the claims, since a run claims before it writes.
         policies = PolicyLog(topology)
         await policies.refresh(cluster)
         if policies.restore.checksum not in (None, self._manifest.sha256):
@@ -149,7 +149,7 @@ class Restore:
         await self._check_only_ours(deployment)
         policies = PolicyTopic(deployment)
         await policies.change_to(self.policy)
-        await policies.finish_rerouting()  # No work is here under any other.
+        await policies.finish_rerouting()  # No work here was routed by another policy.
         held = await _ends(deployment)
         offsets = Counter[TopicPartition]()
 
@@ -206,7 +206,7 @@ class Restore:
         return ours <= Counter(await _ends(deployment))
 
     async def _check_only_ours(self, found: Deployment) -> None:
-        """Raise `Failure` if a topic has a foreign message, which would shift its last one."""
+        """Raise `Failure` if another program has written, as each partition's last message shows."""
         ends = {tp: end for tp, end in (await _ends(found)).items() if end}
         if not ends:
             return
@@ -252,7 +252,7 @@ def _as_input(work: Message) -> tuple[str, Message]:
 
     That is the input where possible, so that the deployment can start anew from it. But conversion can have
     grown a record past the limit, and an earlier release may have accepted what this one refuses or converts.
-    Those go the way of `policy apply`, where a repeat does no harm.
+    Those go to the forwarding topic with the lowest stamp, as in `policy apply`, so a repeat does no harm.
     """
     message = work if size_of(work) <= MAX_RECORD_BYTES else Message(None, work.value, work.headers)
     with contextlib.suppress(Refusal):

@@ -142,7 +142,7 @@ async def _copies(deployment: Deployment, on_progress: OnTopicProgress) -> Async
 
 
 def _verdict_item(logged: Logged, *, mistimed: bool = False) -> Item:
-    """A valid verdict is addressed to its work's partition."""
+    """Make a verdict's item. A valid verdict is partitioned by its work's id, and any other by its key."""
     verdict, record = logged
     address = verdict.id.encode() if verdict else record.key
     return Item(VERDICTS, address, record.timestamp, record.message(), mistimed)

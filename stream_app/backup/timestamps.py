@@ -1,4 +1,4 @@
-"""The timestamps that put a backup's messages in order: which they get back, and whether topics take them."""
+"""The timestamps of restored messages: choosing them, and checking that the topics accept them."""
 
 import math
 from collections.abc import Collection, Iterable

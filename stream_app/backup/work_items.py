@@ -46,7 +46,7 @@ _decode_forwarded: Final = msgspec.msgpack.Decoder(tuple[Message, Stamp, bool]).
 
 
 class WorksReader:
-    """One reading of the works. It keeps the ledger in `database`, so that memory holds not even the ids."""
+    """A reader of all works for one backup. It copies the ledger to `database`, so memory does not grow."""
 
     def __init__(
         self,
@@ -145,7 +145,7 @@ class WorksReader:
         return self._execute("SELECT id, row FROM ledger WHERE NOT saved")
 
     def _current(self, record: KafkaRecord) -> Item | None:
-        """Take a routed record if it is the first that is as new as the ledger's revision of its work."""
+        """Return a routed record's item, unless its work is saved already or has a later revision."""
         work_id = record.key
         value = record.value
         found = self._execute("SELECT row FROM ledger WHERE id = ? AND NOT saved", [work_id]).fetchone()
@@ -163,7 +163,7 @@ class WorksReader:
         return Item(CURRENT, work_id, entry.stamp.timestamp, Message(work_id, body_of(value), headers))
 
     def _unless_ignored(self, message: Message, stamp: Stamp, replayed: bool = False) -> Item | None:
-        """Keep a waiting message unless a worker would ignore it. Those that are kept need no stamps."""
+        """Return a waiting message's item, unless a worker would ignore it. So no stamp need be saved."""
         work_id = None
         try:
             arrival = admit(message, stamp, replayed=replayed)

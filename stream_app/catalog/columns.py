@@ -42,7 +42,7 @@ def _agreements(work: RoutedWork) -> int | None:
     return axes.domain.agree | axes.study_design.agree << 1 | axes.genre.agree << 2 if axes else None
 
 
-# Each filter has a column of its name, except that of words, which has the full-text index of the titles.
+# Each filter has a column of its name, except `search`, which uses the full-text index of the titles.
 ADDED: Final = tuple(name for name, each in FILTERS.items() if each.origin is Origin.TOPIC)
 """The filters whose values change without the record. Their columns hold the numbers of `terms`."""
 FROM_ROUTES: Final = tuple(
@@ -139,5 +139,5 @@ def _by_slot(cells: Cells) -> Cells:
 
 
 def _checksum(stored: bytes) -> int:
-    """SQLite checks the structure of its file, but not what a blob holds."""
+    """Hash a block of cells. SQLite checks the structure of its file, but not what a blob holds."""
     return xxhash.xxh3_64_intdigest(stored) >> 1

@@ -104,7 +104,7 @@ class Reference(Struct, frozen=True):
         return []
 
     def why_not_found(self, snapshot: Snapshot) -> str:
-        """Say why `find` gave nothing."""
+        """The message for a reference that `find` has no work for."""
         if self.id is None:
             return f"No work has the DOI {excerpt(self.doi)}."
         return f"{self.id} {'was withdrawn' if snapshot.was_withdrawn(self.id) else 'is unknown'}."

@@ -35,7 +35,7 @@ _T = TypeVar("_T")
 
 @dataclass(frozen=True)
 class _Head:
-    """Those of the followed topics that exist, and the offsets between which their messages lay."""
+    """Kafka's state at one moment: the followed topics that exist, with their start and end offsets."""
 
     time: float
     topics: Mapping[str, TopicInfo]
@@ -89,7 +89,7 @@ class Catalog:
         self._reached = None  # After a failure, nothing is taken for granted.
         is_recent = last is not None and 0 <= self._cluster.clock.seconds() - last.time < _LOOK_SECONDS
         if last and is_recent and await self._cluster.written_ends(last.ends) == last.ends:
-            self._reached = last  # So an idle server makes one request a second.
+            self._reached = last  # This keeps an idle server to one request a second.
             return
         state, head = await self._compare()
         if not _is_current(state, head):
@@ -134,7 +134,7 @@ class Catalog:
         return None
 
     async def _compare(self) -> tuple[State | None, _Head]:
-        """Read the catalog's offsets and then Kafka's, which can thus be lower only after a loss."""
+        """Read the catalog's offsets, then Kafka's. In that order, Kafka's are lower only if it lost data."""
         state = await self._stored()
         now = self._cluster.clock.seconds()
         topics, self._denied = await self._topics()
@@ -175,7 +175,7 @@ class Catalog:
             await self.store.run(self.store.start_anew, state)
         async with self.store.opened() as database:
             indexer = Indexer(database, self._sources)
-            for name in head.outdated(state):  # For any topic but the abstracts, it was built again above.
+            for name in head.outdated(state):  # Only the abstracts, as any other topic caused a rebuild.
                 await self.store.run(indexer.forget_abstracts)
                 del state.sources[name]
             await self._read(indexer, state, head, report)

@@ -126,7 +126,7 @@ class Indexer:
         return set(self._database.execute("SELECT id, revision FROM works WHERE presence = 'moving'"))
 
     def give_up_on(self, moves: set[tuple[str, int]]) -> None:
-        """Drop the works that are still in these moves. Their new route has lost their record."""
+        """Drop the works that have still not finished these moves: the new route has lost their record."""
         self._begin()
         rows = self._rows_of([work_id for work_id, _ in moves & self.moves()])
         for row in rows.values():

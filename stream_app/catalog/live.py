@@ -25,7 +25,7 @@ _T = TypeVar("_T")
 
 
 class NotReady(Exception):
-    """The catalog cannot be asked now. `progress` goes from 0 to 1, if that is because it is being built."""
+    """The catalog cannot be queried now. While it is being built, `progress` goes from 0 to 1."""
 
     def __init__(self, message: str, progress: float | None = None) -> None:
         super().__init__(message)
@@ -66,7 +66,7 @@ class LiveCatalog(LiveView):
             raise NotReady(f"The catalog is being built: {share:.0%}.", share) from None
 
     async def ask(self, question: Callable[[Snapshot], _T], seconds: float) -> _T:
-        """Put a question to the catalog as it is now, off the event loop and within a time limit."""
+        """Run a query on a snapshot of the catalog, off the event loop and within a time limit."""
 
         def within_time() -> _T:
             with snapshot.time_limit(seconds):

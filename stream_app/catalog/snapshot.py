@@ -1,4 +1,4 @@
-"""Asking the catalog: which works pass some filters, in what order they come, and their records.
+"""Querying the catalog: which works pass some filters, in what order they come, and their records.
 
 A filter keeps the same works here as `triage.filters` does one by one. A user's text reaches SQLite only as
 a parameter.
@@ -95,7 +95,7 @@ class Snapshot:
             raise Denied(f"The samples are unknown. {self.denied[SAMPLES]}")
 
     def by_slot(self, name: str, missing: float) -> NDArray[np.float64]:
-        """Read a column of numbers into an array that has one for every slot."""
+        """Read a column of numbers into an array that is indexed by slot. Slots with none get `missing`."""
         cells = self.column(name)
         values = np.full(self.size, missing, float)
         values[cells["slot"]] = cells["value"]
@@ -170,7 +170,7 @@ class Snapshot:
         return bool(self.database.execute(query, (work_id, Presence.WITHDRAWN)).fetchall())
 
     def sorted(self, works: Mask, sort: str, *, descending: bool, limit: int | None = None) -> Slots:
-        """Put works in the order of one of `SORTS`, and keep the first. Those with no value come last."""
+        """Sort works by one of `SORTS`, and keep the first `limit`. Those with no value come last."""
         sign = -1 if descending else 1
         column = SORTS[sort]
         first: list[_SortKey] = [(column, sign, sign * math.inf)] if column else []
@@ -266,6 +266,6 @@ class Snapshot:
 
 
 def blind_rank(work_id: str) -> int:
-    """Return a work's place in an order that depends only on the ids, and so reveals nothing."""
+    """Return a work's sort key for a blind export. It is a hash of the id, so it reveals no label."""
     # Not the hash by which a sample or the `audit_sample` rule draws, which would put their works first.
     return int.from_bytes(hashlib.blake2b(work_id.encode(), digest_size=8).digest())

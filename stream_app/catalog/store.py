@@ -107,7 +107,7 @@ class TopicOffsets(msgspec.Struct):
 
 
 class State(msgspec.Struct):
-    """The catalog's description of itself."""
+    """The catalog's own metadata: how far it has read each topic, and whether it is complete."""
 
     sources: dict[str, TopicOffsets]
     read_at: float
@@ -131,7 +131,7 @@ class CatalogFolder:
         return all(os.access(path, os.W_OK) for path in (self.folder, *self.folder.glob("*.sqlite")))
 
     async def run(self, work: Callable[..., _T], *arguments: object) -> _T:
-        """Call a function on the thread. There is one, so a connection is closed after its last use."""
+        """Call a function on the catalog's only thread. Calls run in order, so a close follows any use."""
         return await asyncio.get_running_loop().run_in_executor(self._thread, work, *arguments)
 
     @contextlib.asynccontextmanager

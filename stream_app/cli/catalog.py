@@ -1,4 +1,4 @@
-"""How commands ask the catalog: they catch it up first, with a progress bar if that takes a while."""
+"""How commands query the catalog: they catch it up first, with a progress bar if that takes a while."""
 
 import contextlib
 import tempfile
@@ -30,10 +30,10 @@ async def ask_catalog(
     only: str | None = None,
     routes: Iterable[str] = Route,
 ) -> _T:
-    """Ask about all that is committed now, on the routes or on `only` one topic.
+    """Catch up the catalog of the routes, or of `only` one topic, and call `question` with a snapshot.
 
-    The question is asked again if it finds the catalog damaged, so it must print nothing before it is sure.
-    Raises `Failure` if one of the `routes` that the answer rests on was deleted.
+    `question` is called again if it finds the catalog damaged, so it must verify records before it prints.
+    Raises `Failure` if one of the `routes` that the answer depends on was deleted.
     """
     from stream_app.catalog.following import open_catalog
 

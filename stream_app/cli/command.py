@@ -124,7 +124,7 @@ def _declaration(parameter: inspect.Parameter) -> object:
 def _flattened(
     function: _Function, titles: Mapping[_Function, str], title: str | None = None
 ) -> dict[str, inspect.Parameter]:
-    """List a function's parameters, with those of its groups. Where both have a name, its own counts."""
+    """List a function's parameters, with those of its groups. Its own wins if a group has the same name."""
     parameters: dict[str, inspect.Parameter] = {}
     for name, parameter in inspect.signature(function).parameters.items():
         match _declaration(parameter):

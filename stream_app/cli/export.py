@@ -104,7 +104,7 @@ def check_output(form: Format) -> None:
 async def _from_its_own_topic(deployment: Deployment, job: "_Export") -> int:
     """Export for a team that may read only one route or lane, from a catalog of just that topic."""
     topic, _ = await smallest_topic(deployment, job.route, job.wanted)
-    # Asked first, since a lane that is filled during the export is no longer seen to lack anything.
+    # Counted before the export, since a lane that is refilled meanwhile would seem to have been complete.
     missing = await count_missing(deployment.cluster, deployment.topology, job.lane, topic) if job.lane else 0
     await ask_catalog(deployment, job.target, job.print, only=topic.name, routes=())
     if job.lane and missing:
@@ -114,7 +114,7 @@ async def _from_its_own_topic(deployment: Deployment, job: "_Export") -> int:
 
 @dataclass(frozen=True)
 class _Export:
-    """What an export of works was asked for."""
+    """The options of one export of works, and the methods that print it."""
 
     target: Target
     route: str

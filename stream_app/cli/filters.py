@@ -29,7 +29,7 @@ def parse_filters(
     encoding: str | None,
     **options: list[str] | None,
 ) -> Wanted:
-    """Build what the filters' options ask for. This reads the files of `include` and `exclude`."""
+    """Parse the filters' options into a `Wanted`. This reads the files of `include` and `exclude`."""
     given = {name: texts for name, parameter in _PARAMETER_NAMES.items() if (texts := options[parameter])}
     return Wanted(
         Filters(**given),

@@ -76,7 +76,7 @@ class Embedded:
 
 @dataclass(frozen=True)
 class Target:
-    """The Kafka cluster and the deployment that a command was pointed at."""
+    """The Kafka cluster and the deployment that a command's options name."""
 
     connection: Connection | None  # None for the embedded broker.
     topology: Topology

@@ -1,4 +1,4 @@
-"""What `run` says of its work: a line now and then, and with `--once` a summary at the end."""
+"""The output of `run`: a log line every few seconds, and with `--once` a summary at the end."""
 
 import asyncio
 import logging

@@ -1,4 +1,4 @@
-"""Messages, progress and logging on standard error, as text or JSON Lines, and streams that nobody reads."""
+"""Messages, progress and logging on standard error, as text or JSON Lines. Also handles closed pipes."""
 
 import io
 import json
@@ -204,7 +204,7 @@ class _BestEffort(io.FileIO):
 def tolerate_lost_messages() -> None:
     """Let a command do its work even if standard error is closed, or its reader has gone."""
     if sys.stderr is None:
-        discard(_STANDARD_ERROR)  # Or the next file that is opened would get that number, and the messages.
+        discard(_STANDARD_ERROR)  # Otherwise messages would go to the next file that is opened.
     file = _BestEffort(_STANDARD_ERROR, "w", closefd=False)
     encoding = sys.stderr.encoding if sys.stderr else "utf-8"
     sys.stderr = io.TextIOWrapper(io.BufferedWriter(file), encoding, "backslashreplace", line_buffering=True)

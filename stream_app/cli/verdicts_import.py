@@ -140,7 +140,7 @@ def _report(plan: Plan, returned: Sequence[Findings]) -> None:
 
 
 async def _send_and_resolve(deployment: Deployment, messages: Sequence[PartitionedMessage]) -> int:
-    """Send verdicts and have all resolved, also an interrupted import's. Counts our refused ones."""
+    """Send verdicts, and wait until every waiting one is resolved. Returns how many of ours were refused."""
     try:
         offsets = await sending.send(deployment, messages)
     except (Failure, asyncio.CancelledError):

@@ -22,13 +22,13 @@ async def drain(deployment: Deployment, agent: AgentRoles, activity: str) -> Tot
 
 
 async def count_every_verdict(deployment: Deployment) -> None:
-    """Have the waiting verdicts resolved, or warn that we cannot see them. Raises `Failure`."""
+    """Like `resolve_waiting`, but print its caution as a warning. Raises `Failure`."""
     if caution := await resolve_waiting(deployment):
         say(caution, "yellow")
 
 
 async def resolve_waiting(deployment: Deployment) -> str | None:
-    """Have the verdicts that were sent by now resolved. Raises `Failure` if they cannot be.
+    """Wait until every verdict sent so far is resolved. Raises `Failure` if that cannot be done.
 
     Returns a caution if we lack the rights to tell whether any are waiting.
     """

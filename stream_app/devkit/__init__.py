@@ -1,1 +1,1 @@
-"""What it takes to try the service without a cluster or a harvester: a real Kafka, and synthetic records."""
+"""An embedded Kafka and synthetic data, for trying the service without a cluster or a harvester."""

@@ -55,7 +55,7 @@ class BrokerFolder:
 
 
 def could_lock(path: Path, mode: int) -> bool:
-    """Whether a lock is free now. It is not kept."""
+    """Whether a lock is free now. This takes it and releases it at once."""
     with path.open("ab") as file:
         return try_lock(file, mode)
 

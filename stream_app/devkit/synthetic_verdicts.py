@@ -36,7 +36,7 @@ def parse_error_rates(texts: Sequence[str]) -> dict[str, float]:
 
 @dataclass(frozen=True)
 class SyntheticReview:
-    """Simulated reviewers, who answer with a simulated truth and sometimes slip.
+    """Simulated reviewers, who answer with a simulated truth and sometimes make a mistake, or slip.
 
     An adjudicator rules on every slip, so each work resolves to the truth.
     """

@@ -1,6 +1,6 @@
 """Exactly-once batches for the agents of a Faust app. The engine does not know what the messages mean.
 
-`app`, `tables` and `batch` are what an agent sees. Behind each agent, a `supervisor` keeps the worker in
-a consumer `group`, runs each `assignment`, and lets every `partition` commit after its `recovery`.
+An agent's code uses `app`, `tables` and `batch`. The `supervisor` keeps the worker in the agent's consumer
+`group`, and runs each `assignment`. There `recovery` restores each `partition`, which then commits batches.
 docs/architecture.md says why Faust's own commit is not used.
 """

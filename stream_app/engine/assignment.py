@@ -32,7 +32,7 @@ _PROGRESS_SECONDS: Final = 2.0
 
 
 class Assignment:
-    """The partitions that one rebalance gave to this worker. Only their stores outlast it."""
+    """The partitions that one rebalance gave to this worker. Only their local stores survive the next one."""
 
     def __init__(
         self, agent: BatchAgent, member: GroupMember, topics: Mapping[str, TopicInfo], owned: Collection[int]

@@ -21,7 +21,7 @@ _POLL_SECONDS: Final = 0.5
 
 
 class LateTopics:
-    """The late topics of one assignment. Once one is found, its description stays to the end."""
+    """The late topics of one assignment. Once one is found, its description is cached until the rebalance."""
 
     def __init__(self, cluster: Cluster, first_source: TopicInfo) -> None:
         self._cluster = cluster

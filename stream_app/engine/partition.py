@@ -59,7 +59,7 @@ class Partition:
         return Transaction(self.number, self.store, self.topics, next_offsets, rows)
 
     async def commit(self, transaction: Transaction) -> None:
-        """Make a transaction durable. After an exception its fate is unknown: open the partition again."""
+        """Make a transaction durable. After an exception it may have committed, so reopen the partition."""
         reach(FaultPoint.BEFORE_TRANSACTION, transaction)
         # 1. The checkpoint is one more row, so the offsets cannot be committed apart from the tables.
         offsets = {tp.topic: at for tp, at in transaction.next_offsets.items()}

@@ -66,7 +66,7 @@ class Status:
         """Record a fault. It is logged when it starts, and then once a minute while it lasts or recurs."""
         now = time.monotonic()
         is_news = self._problem is None and problem != self._warning
-        # A fault is this agent's own if it recurs while the other agent runs.
+        # The second agent logs a fault only if it recurs while the first agent runs normally.
         is_own = self._logged_by is None or (
             self._logged_by.phase is Phase.RUNNING and now - self._failed_at < _RECURRING_SECONDS
         )
@@ -119,7 +119,7 @@ class Status:
         return self.why_unhealthy() or (self._waiting_for_leaders() if self._leaderless else None)
 
     def why_unhealthy(self) -> str | None:
-        """The reason why `/healthz` fails, or None. An outage or a long restore is no such reason."""
+        """The reason why `/healthz` fails, or None. An outage or a long restore does not fail it."""
         for number, since in self.with_agent_since.items():
             if time.monotonic() - since > _STUCK_SECONDS:
                 return f"A batch of partition {number} has been stuck for over {_STUCK_SECONDS} s."

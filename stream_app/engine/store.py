@@ -24,7 +24,7 @@ log = logging.getLogger(__name__)
 _MIB: Final = 2**20
 _CONTENTS_KEY: Final = b"\0contents"
 
-# The changelogs are our write-ahead log. A crash loses the newest writes, but also the positions in them.
+# The changelogs are our write-ahead log. A crash loses the newest rows together with their positions.
 _WITHOUT_LOG: Final = rocksdict.WriteOptions()
 _WITHOUT_LOG.disable_wal = True  # type: ignore[method-assign,assignment]  # The stub is wrong.
 
@@ -51,7 +51,7 @@ class Position(msgspec.Struct, frozen=True):
 
 
 class _Contents(msgspec.Struct):
-    """The store's description of itself, which is written with every batch of rows."""
+    """The store's format and changelog positions, which are written with every batch of rows."""
 
     format: int = STORED_FORMAT
     positions: dict[str, Position] = {}

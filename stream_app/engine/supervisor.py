@@ -37,7 +37,7 @@ _JOIN_SECONDS: Final = 30.0
 
 
 class Supervisor:
-    """Runs one agent's memberships of its group, one after another, with a growing pause after a fault."""
+    """The loop that joins one agent's consumer group, and joins it again after each fault, with backoff."""
 
     def __init__(self, agent: BatchAgent) -> None:
         self._agent = agent

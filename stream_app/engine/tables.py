@@ -91,7 +91,7 @@ class Table(faust.Table[bytes, bytes]):
         """Do nothing. Faust would send the row to the changelog here, outside the transaction."""
 
     def on_key_del(self, key: bytes) -> None:
-        """Do nothing, for the same reason."""
+        """Do nothing. Faust would send a tombstone to the changelog here, outside the transaction."""
 
 
 class _Rows(MutableMapping[bytes, bytes]):

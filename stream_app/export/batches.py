@@ -44,7 +44,7 @@ class MissingAbstracts:
 async def write_batch(
     out: BinaryIO, works: Iterable[RoutedWork], form: Format, questions: Sequence[str], *, blind: bool
 ) -> None:
-    """Write works from any source. Only a sheet asks the questions."""
+    """Write works in any format. Only CSV and xlsx get a column for each of the `questions`."""
     if form in SHEET_FORMATS:
         rows = (cells_of(work, blind=blind) for work in works)
         await write_table(out, rows, form, sheet_columns(form, questions, blind=blind))
@@ -55,7 +55,7 @@ async def write_batch(
 
 
 async def write_table(out: BinaryIO, rows: Iterable[AnyRow], form: Format, columns: Sequence[str]) -> int:
-    """Write rows as JSON Lines or as a sheet, and return their number. A question's column asks it."""
+    """Write rows as JSON Lines or as a sheet, and return their number. Columns may be questions."""
     if form == "xlsx":
         from stream_app.export.workbook import workbook_writer  # openpyxl would slow every command's start.
 

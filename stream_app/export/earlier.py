@@ -101,7 +101,7 @@ def _id_of(record: JsonValue | RisRecord | TableRow, header: TableHeader | None)
 
 
 def _sign_of_a_cut(last: JsonValue | RisRecord | TableRow, header: TableHeader | None) -> str | None:
-    """Say what shows that a file's last record is unfinished, if anything does."""
+    """Describe the evidence that a file's last record is cut off, or return None if there is none."""
     line = last.place.line
     if isinstance(last, JsonValue) and last.data.startswith(b"{") and last.members is None:
         return f"its JSON is unfinished at line {line}"

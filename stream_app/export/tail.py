@@ -40,7 +40,7 @@ class EventDecoder:
     _shown: set[str] = field(default_factory=set, init=False)
 
     async def refresh(self) -> None:
-        """Learn the latest statuses, if they matter."""
+        """Read the latest review statuses, if the `status` filter is given."""
         if self.statuses:
             await self.statuses.refresh()
 
@@ -48,7 +48,7 @@ class EventDecoder:
         """Decode a message. Returns None for one that is not wanted, or that no worker wrote.
 
         A tombstone has no fields to filter by, so it is wanted if its work was shown. A work that was shown
-        and no longer matches departs as it would from a lane: to the route that it is still on.
+        and no longer matches gives a `Departure` whose `moved_to` is the route that it is still on.
         """
         if self.route == DEAD_LETTER:
             return read_dead_letter(record.message())

@@ -1,4 +1,4 @@
-"""What a file is cut into, and the cutting into lines that tables and RIS share."""
+"""The items that a file is split into, such as rows and JSON values, and a splitter of lines."""
 
 from enum import Enum
 from typing import Final
@@ -23,7 +23,7 @@ class Place(msgspec.Struct, gc=False):
 
 
 class JsonValue(msgspec.Struct, gc=False):
-    """A value at the top of a file, in its array or in a page's results. Or else a bad line of JSON Lines."""
+    """One JSON value: top-level, in a top-level array, or in a page's `results`. It may be a broken line."""
 
     place: Place
     data: bytes  # As it was written, but in UTF-8 and with null for NaN.

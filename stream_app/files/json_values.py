@@ -1,7 +1,7 @@
 """Cuts JSON into values: JSON Lines, objects one after another, arrays, and the rows of pages.
 
 A page is an object with no `id`, whose rows are in `results`. A file is JSON Lines until a value spans
-several lines. A fault in JSON Lines costs the rest of its line, and in other JSON the rest of the file.
+several lines. After a syntax error, JSON Lines resumes at the next line, and other JSON is not read on.
 """
 
 import json
@@ -32,7 +32,7 @@ _ROWS: Final = re.compile(r'\s*+,?\s*+"results"\s*:\s*\[', re.ASCII)
 _END: Final = re.compile(r"\s*+,?\s*+\}", re.ASCII)
 _LONGEST_TOKEN: Final = 12  # A pair of \u escapes. An error this near the end may be only a cut.
 _KEPT_BEHIND: Final = 2**16  # Small, since each syntax error counts the lines of all text before it.
-_SURELY_A_PAGE: Final = 2**19  # A shorter object with `results` may still turn out to have an `id`.
+_SURELY_A_PAGE: Final = 2**19  # An unfinished object with `results` that is this long is taken for a page.
 
 # Only where a value ends matters, so numbers are not converted.
 _scan: Final = json.JSONDecoder(parse_float=len, parse_int=len).raw_decode
@@ -208,7 +208,7 @@ class JsonSplitter:
         return True
 
     def _fault(self, problem: str) -> None:
-        """Take a bad line of JSON Lines as a value, so that it can be kept. Leave out anything else."""
+        """Handle a syntax error. A bad line of JSON Lines is kept as a value. Other text is left unread."""
         if self._in_list or self._spans_lines:
             self._leave_out(problem)
             return

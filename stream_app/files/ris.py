@@ -17,7 +17,7 @@ def starts_ris(line: str) -> bool:
 
 # Not rispy, which gives no line numbers.
 class RisSplitter:
-    """Cuts RIS into records. A record goes on to the next one, and a value to the next tag."""
+    """Cuts RIS into records. A record ends at the next `TY` tag, and a value at the next tag."""
 
     def __init__(self) -> None:
         self._line = 1  # Where the unfinished record starts.

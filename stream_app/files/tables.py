@@ -133,7 +133,7 @@ class TableSplitter:
         return cells, 1, problem
 
     def _without_row_number(self, cells: list[str]) -> list[str]:
-        """R's `write.table` numbers each row, but gives that column no place in the header."""
+        """Drop the row number that R's `write.table` puts first, and that has no heading."""
         if not self._header.cells or len(cells) != len(self._header.cells) + 1 or not cells[0].isdecimal():
             return cells
         key = min(self._header.key_columns)

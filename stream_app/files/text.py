@@ -100,7 +100,7 @@ def read_text(path: Path) -> str:
 
 
 def _blocks_of(file: "io.BufferedReader[io.FileIO]") -> Iterator[bytes]:
-    """Yield a file's bytes, without gzip. A pipe gets a moment to fill a block, which spares round trips."""
+    """Yield a file's bytes in blocks, gunzipped if need be. On a pipe, wait briefly for a block to fill."""
     stream = gzip.GzipFile(fileobj=file) if file.peek(1).startswith(b"\x1f") else file
     block = b""
     try:
@@ -133,7 +133,7 @@ def _detect(block: bytes, following: Iterator[bytes]) -> tuple[bytes, str]:
 
 
 def _decode(blocks: Iterator[bytes], encoding: str) -> Iterator[str]:
-    """Raises UnicodeError after all the text before the damage."""
+    """Decode blocks. At bytes that do not fit, yield the text before them and then raise UnicodeError."""
     decoder = codecs.getincrementaldecoder(encoding)()
     for block in itertools.chain(blocks, [b""]):
         _, state = decoder.getstate()

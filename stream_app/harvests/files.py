@@ -120,7 +120,7 @@ def _batches(reader: FileReader, name: str) -> Iterator[FileBatch]:
 
 
 def _what_it_lacks(source: str, shape: Shape, first: Record) -> str:
-    has_abstract = not first.lacks("abstract")  # No shape has it, unless somebody added it.
+    has_abstract = not first.lacks("abstract")  # Only if the user has added that column.
     *most, last = shape.lacks if has_abstract else ("abstract", *shape.lacks)
     return (
         f"{source} is {shape.name}, which lacks {', '.join(most)} and {last}. "

@@ -88,7 +88,7 @@ class Outbox:
 
 
 def _lacks_prediction(value: bytes, found: Record | Refusal) -> bool:
-    """Whether the member is absent. A refused row counts too, since it may be replayed."""
+    """Whether a row has no `prediction` member. A refused row is checked too, since it may be replayed."""
     if isinstance(found, Record):
         return found.lacks("prediction")
     row = members_of(value)

@@ -81,7 +81,7 @@ class Cluster:
 
     connection: Connection
     clock: Clock
-    """What all that works with this cluster takes the time from."""
+    """The clock for all code that uses this cluster."""
     _admin: AIOKafkaAdminClient
     _committed: AIOKafkaConsumer
     _uncommitted: AIOKafkaConsumer

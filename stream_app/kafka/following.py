@@ -47,7 +47,7 @@ class Follower:
         start_over: Callable[[], None] = lambda: None,
         keys: Collection[str] | None = None,
     ) -> None:
-        """A `TopicInfo` stands for a topic that exists, even if a broker has not heard of it yet."""
+        """Give a `TopicInfo` for a topic that is known to exist, even if a broker does not list it yet."""
         self._name = topic if isinstance(topic, str) else topic.name
         self._if_unlisted = None if isinstance(topic, str) else topic
         self._start_over = start_over

@@ -17,7 +17,7 @@ _RETRY_SECONDS: Final = 10.0  # After a problem that is not likely to pass by it
 
 
 class LiveView(ABC):
-    """Something that a server reads from Kafka every second, and sooner when a request waits for it."""
+    """A server's copy of some data in Kafka, refreshed every second and sooner when a request waits."""
 
     survives: ClassVar[type[Exception]] = Failure
     """The errors after which the view tries again. Any other ends `keep_current`."""
@@ -36,11 +36,11 @@ class LiveView(ABC):
         """Read all that is committed by now."""
 
     def _problem_changes(self, problem: Exception | None) -> None:  # noqa: B027
-        """Hear that refreshes begin to fail, fail in another way, or succeed again."""
+        """A hook that is called when refreshes begin to fail, fail in another way, or succeed again."""
 
     @property
     def age_seconds(self) -> float:
-        """All that was committed this long ago is in the view. It is infinite before the first refresh."""
+        """The time since the last successful refresh began. It is infinite before the first one."""
         return round(time.monotonic() - self._refreshed_at, 3)
 
     @property

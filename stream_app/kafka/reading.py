@@ -77,7 +77,7 @@ class Reader:
         self, partitions: list[TopicPartition], chunk: int
     ) -> dict[TopicPartition, list[KafkaRecord]]:
         try:
-            # A short wait, because a fetch of only transaction markers moves the position without ending it.
+            # The wait is short, because transaction markers move the position but do not end the wait.
             return await get_records(self._consumer, partitions, wait_ms=20, max_records=chunk)
         except errors.OffsetOutOfRangeError as error:
             [(tp, offset)] = error.args[0].items()

@@ -42,7 +42,10 @@ async def adopt_policy(deployment: Deployment, given: Policy | None, *, has_run:
 
 
 async def _check_matches_ledger(deployment: Deployment, given: Policy | None) -> None:
-    """Raise `Failure` unless the ledger names this policy. With no works, the user must give one."""
+    """Raise `Failure` unless `given`, or else the default, is the policy of every work in the ledger.
+
+    If the ledger has no works, any given policy passes, but the default is not assumed.
+    """
     ids = set[str]()
     async for row in latest_records(deployment.cluster, deployment.topology.name(LEDGER)):
         if version := decode_entry(row.value or b"").version:

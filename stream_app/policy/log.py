@@ -106,7 +106,7 @@ async def policy_log(cluster: Cluster, topology: Topology) -> PolicyLog:
 
 
 async def stored_policy(cluster: Cluster, topology: Topology) -> Policy | None:
-    """Read the policy in force, if there is one. Raises `Denied` without the right to."""
+    """Read the policy in force, if there is one. Raises `Denied` if an ACL is missing."""
     found = PolicyLog(topology)
     await found.refresh(cluster)
     return found.policy

@@ -45,7 +45,7 @@ class RestoreStatus:
     def __init__(self) -> None:
         self.stage = RestoreStage.NONE
         self.checksum: str | None = None
-        """That of the first backup to be restored here. The messages of any other do not count."""
+        """The checksum of the first backup to be restored here. Messages about any other are ignored."""
         self.claims: list[bytes | None] = []
         """The runs that have claimed the prefix, in their order."""
         self.released: set[bytes | None] = set()

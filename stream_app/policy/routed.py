@@ -1,4 +1,4 @@
-"""Taking a routed message apart again: into the record as it came, and where a policy puts it."""
+"""Splitting a routed message into the original record and its `triage`, and triaging that record again."""
 
 from typing import Final
 
@@ -64,7 +64,7 @@ def record_of(work: RoutedWork) -> Record | None:
 
 
 def triage_under(policy: Policy, work: RoutedWork) -> Triage:
-    """Decide a work by a policy. One whose record is refused stays where it is, as it would with a worker."""
+    """Triage a routed work under a policy. If its record is refused it keeps its triage, as in a worker."""
     record = record_of(work)
     return triage_record(record, policy) if record else work.fields.triage
 

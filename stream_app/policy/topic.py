@@ -58,13 +58,13 @@ class PolicyTopic(PolicyLog):
         return await self.current()
 
     async def change_to(self, policy: Policy) -> None:
-        """Store a new policy. Every batch that a worker fetches afterwards meets it, or a later one."""
+        """Store a new policy. Every batch that is fetched afterwards is routed by it, or a later one."""
         if await self.stored() != policy:
             await self.append(Message(APPLIED, policy.model_dump_json().encode()), Message(REROUTING, b""))
             await self.stored()
 
     async def finish_rerouting(self) -> None:
-        """Note that every work is routed by the policy that was last read, whatever has come since."""
+        """Record that every work is routed by the policy that was last read, but not by any later one."""
         if self.rerouting is not Rerouting.FINISHED:
             await self.append(Message(REROUTED, b"%d" % len(self.history)))
 

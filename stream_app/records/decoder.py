@@ -23,7 +23,7 @@ _SCALARS: Final = {"str": str, "int": int, "float": float, "bool": bool}
 _LIMITS: Final = {"ge", "le", "max_length"}
 # These keys of a node set no limit that msgspec lacks: it is always strict, and refuses NaN and infinities.
 _HARMLESS: Final = {"type", "metadata", "items_schema", "strict", "allow_inf_nan", "fail_fast"}
-_DIGITS_AT_ONCE: Final = 2000  # pydantic refuses a number of over 4,300 digits, which fills such a block.
+_DIGITS_AT_ONCE: Final = 2000  # pydantic refuses over 4,300 digits. Such a number fills one whole block.
 
 
 def decode_ordinary(body: bytes) -> Work | None:

@@ -98,7 +98,7 @@ def _record(work: Work, body: bytes) -> Record:
         raise _unusable_id(work.id)
     if _LINE_FEED in body or _RETURN in body:
         body = _on_one_line(body)
-    if type(work) is Work:  # The faster decoder declines both of these.
+    if type(work) is Work:  # pydantic decoded it. The faster decoder declines both cases below.
         if b"NaN" in body or b"Infinity" in body:  # pydantic reads them in members that it skips.
             _on_one_line(body)  # Called only for its check.
         if "triage" in work.model_fields_set:

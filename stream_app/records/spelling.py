@@ -1,7 +1,7 @@
-"""What the spellings of one name have in common, so that one place is one row of the stats.
+"""Folding the spellings of a name to one form, so that a venue or an institution is one row of the stats.
 
 Only the catalog stores what these rules give, so a change needs a new `catalog.store.FORMAT` and no
-migration. Every function takes time in step with the length of its text.
+migration. Every function takes time that is linear in the length of its text.
 """
 
 import functools
@@ -52,7 +52,7 @@ def is_damaged(name: str) -> bool:
 
 
 def composed(text: str) -> str:
-    """Normalise to Unicode's NFC. Python's own sort of combining marks is quadratic, so they come sorted."""
+    """Normalise to Unicode's NFC. Combining marks are sorted first, since Python's sort is quadratic."""
     if len(text) > _SHORT_TEXT and not text.isascii():
         text = _MANY_MARKS.sub(_sorted_marks, text)
     return unicodedata.normalize("NFC", text)

@@ -31,7 +31,7 @@ def words_of(title: str | None) -> list[str]:
 
 @functools.lru_cache(_CACHED_CHARACTERS)
 def _in_words(character: str) -> str:
-    """Letters, digits and the marks that are some scripts' vowels make words. All else separates them."""
+    """Return a character's plain form if it is a letter, a digit or a combining mark, and else a space."""
     if character in _WITHIN_A_WORD:
         return ""
     if _IDEOGRAPH.match(character):  # Chinese and Japanese have no spaces, so each is a word.

@@ -30,7 +30,7 @@ class Outcome(StrEnum):
     """What became of a message. Every input message has exactly one outcome."""
 
     NEW = "new"
-    KNOWN = "known"  # It says what the ledger already holds.
+    KNOWN = "known"  # It repeats what the ledger already holds.
     REVISED = "revised"
     REROUTED = "rerouted"  # The same record, triaged again under a new policy or for a lane's new topic.
     WITHDRAWN = "withdrawn"
@@ -63,7 +63,7 @@ class DecisionContext:
     max_row_bytes: int
     max_routed_bytes: Mapping[Route, int]
     bounded: Callable[[Facts], Facts] = lambda facts: facts
-    """Pools the model versions and labels that are over the `Quota`."""
+    """`Quota.bounded`, which replaces model versions and labels that are over the quota."""
     lanes: Mapping[str, TopicTraits] = field(default_factory=dict)
     """The topics of the policy's lanes. A lane whose topic was deleted is left out."""
 
@@ -104,7 +104,7 @@ def decide(
 
 
 def apply(arrival: Arrival, row: bytes | None, context: DecisionContext) -> tuple[Change, bytes | None]:
-    """What one arrival changes, given the work's ledger row, and the new row if there is one.
+    """Apply one arrival to its work's ledger row. Returns the change, and the new row if there is one.
 
     Raises `Refusal` if a partial record would cost the work its prediction, or if anything is too large.
     """
@@ -148,7 +148,7 @@ def _store(arrival: Arrival, record: Record, held: LedgerEntry | None, context: 
         elif not (current and current.provisional and record.work.prediction):
             return _stale(record, current), None
     if held and current and is_same and _is_up_to_date(current, context):
-        # The copy is the newest sighting of its version, so the entry takes its stamp.
+        # A repeat of the current version changes only the entry's stamp.
         entry = None if stamp == held.stamp else LedgerEntry(stamp, held.revision, current)
         return Change(Outcome.KNOWN), entry
 

@@ -26,7 +26,7 @@ def routed_headers(headers: Headers, revision: int) -> list[tuple[str, bytes | N
     return kept
 
 
-@functools.lru_cache(maxsize=64)  # A batch's new works all have the same.
+@functools.lru_cache(maxsize=64)  # All new works of a batch have the same time.
 def since_header(milliseconds: int) -> tuple[str, bytes]:
     """The header that says when a work came to its route, such as 2027-01-12T15:04:05.678Z."""
     return SINCE_HEADER, iso_time(milliseconds).encode()

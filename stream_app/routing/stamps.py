@@ -34,7 +34,7 @@ class Stamp(msgspec.Struct, array_like=True, frozen=True, gc=False):
         return self.timestamp >= held.timestamp or self.timestamp == NO_TIME
 
     def without_time(self) -> "Stamp":
-        """The stamp of a message whose timestamp is not believed, and so must block no other."""
+        """A copy with `NO_TIME`, so that a timestamp far in the future blocks no later version."""
         return Stamp(NO_TIME, self.partition, self.offset)
 
 

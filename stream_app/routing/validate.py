@@ -49,7 +49,7 @@ def validate(
         here = each.partition
         key_is_ours = key is not None and len(key) <= MAX_ID_LENGTH and partition_of(key, partitions) == here
         try:
-            # The owner validates what it receives, so a record that seems misplaced has only its id read.
+            # The owning partition validates a forwarded record, so here only its id is read.
             claimed = _claimed_id(message) if is_input and not key_is_ours else None
             if not claimed or (owner := partition_of(claimed, partitions)) == here:
                 arrival = admit(message, stamp, replayed=replayed)

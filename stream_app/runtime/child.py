@@ -30,7 +30,7 @@ Job = Callable[["Link"], Coroutine[Any, Any, Any]]
 
 _FIRST_PAUSE_SECONDS: Final = 0.5
 _LONGEST_PAUSE_SECONDS: Final = 30.0
-_LONG_LIFE_SECONDS: Final = 60.0  # After a life this long, the next death counts as the first.
+_LONG_LIFE_SECONDS: Final = 60.0  # A child that has run this long resets the backoff.
 _STOP_SECONDS: Final = 10.0
 _LONGEST_LINE_BYTES: Final = 2**26
 _ORPHAN_SECONDS: Final = 3.0  # Enough to finish a commit and leave the group.
@@ -189,7 +189,7 @@ def _main() -> None:
     threading.Thread(target=_end_with_the_parent, daemon=True).start()
     _log_to_the_parent(levels)
     try:
-        job = pickle.loads(pickled_job)  # This imports for a second, so the thread above comes first.
+        job = pickle.loads(pickled_job)  # Its imports take a second, so the thread above starts first.
         tune_process()
         asyncio.run(_until_terminated(job, socket.socket(fileno=link_fd)))
     except Exception as errors:

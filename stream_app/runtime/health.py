@@ -29,13 +29,13 @@ async def fail_if_stuck(workers: Workers) -> NoReturn:
 
 
 async def report_health(workers: Workers, link: Link) -> None:
-    """Answer the `LinkedWorkers` at the other end of a link, until it closes."""
+    """Answer each health request that a `LinkedWorkers` sends over the link, until it closes."""
     async for _ in link.received():
         link.send(await workers.health())
 
 
 class LinkedWorkers:
-    """The workers at the other end of a link, which get `timeout` seconds to answer.
+    """A proxy for the health of workers in another process, which get `timeout` seconds to answer.
 
     At most one request is unanswered at a time, so its age is the time for which they have been silent.
     """

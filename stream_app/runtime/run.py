@@ -1,4 +1,4 @@
-"""One `run`: preparing the deployment, running its workers, and telling what they have handled since."""
+"""One `run`: preparing the deployment, running its workers, and counting what they have handled."""
 
 import asyncio
 import contextlib

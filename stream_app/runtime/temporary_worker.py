@@ -1,4 +1,4 @@
-"""A worker that a command runs while it waits for the workers, if there are none."""
+"""A temporary worker, which a command runs when it needs input handled and the deployment has no worker."""
 
 import asyncio
 import contextlib
@@ -22,7 +22,7 @@ log = logging.getLogger(__name__)
 _GROUP_POLL_SECONDS: Final = 1.0
 _BACKLOG_POLL_SECONDS: Final = 0.1
 _PATIENCE_SECONDS: Final = 120  # Time for a worker to restore its ballots.
-_BLIND_PATIENCE_SECONDS: Final = 20  # If we cannot see the workers. Time for them to replace a dead one.
+_BLIND_PATIENCE_SECONDS: Final = 20  # Without the right to describe the group. Enough for a rebalance.
 _UNRESOLVED: Final = "Some verdicts do not count yet, since no worker has resolved them."
 _START_ONE: Final = "They are kept. Have someone start `metacan-stream run`, and run this command again."
 

@@ -12,9 +12,9 @@ from stream_app.stats.table import ENOUGH_WORKS
 def ranks_of(sums: NDArray[np.uint64], column: str, *, descending: bool) -> NDArray[np.float64]:
     """Give each row of `Sums` a number, of which the lowest comes first. Nulls come last.
 
-    A rate or a mean ranks by the end of its 95% interval that is further from the top, so that it takes
-    evidence to get there. Where nearly all rows agree, one contrary work would still win that way, so a row
-    with fewer than `ENOUGH_WORKS` also comes after every row that has more works than it.
+    A rate or a mean ranks by the lower end of its 95% interval when descending, and else by the upper end.
+    A row with a single work could still come first that way. So a row with fewer than `ENOUGH_WORKS` also
+    comes after every row that has more works.
     """
     figure = FIGURES[column]
     sign = -1 if descending else 1
@@ -27,7 +27,7 @@ def ranks_of(sums: NDArray[np.uint64], column: str, *, descending: bool) -> NDAr
 
 
 def among_first(ranks: NDArray[np.float64], count: int) -> NDArray[np.bool_]:
-    """Mark at least the `count` lowest ranks, and all that tie with one of them."""
+    """Return a mask of at least the `count` lowest ranks, and all that tie with one of them."""
     cutoff = np.partition(ranks, count)[count] if count < len(ranks) else np.inf
     return ranks <= cutoff
 

@@ -83,7 +83,7 @@ class ChangelogReader:
         return await self._deployment.cluster.committed_ends(self._partitions(self._roles.input))
 
     async def forwarding_ends(self) -> Offsets:
-        """Fetch the forwarding topic's ends, with open transactions, which a checkpoint may reflect."""
+        """Fetch the forwarding topic's ends. They include open transactions, which may be committing."""
         return await self._deployment.cluster.written_ends(self._partitions(self._roles.forwarding))
 
     def left_before(self, ends: Offsets) -> int:
@@ -105,11 +105,11 @@ class ChangelogReader:
         others = self._reader.positions.keys() - totals
         ends = await cluster.committed_ends([*inputs, *forwarding, *totals, *others])
         if ends == self._ends and not self.lag:
-            return  # So an idle worker makes one request a second.
+            return  # This keeps an idle reader to one request for each refresh.
         await self._read_to({tp: ends[tp] for tp in totals})  # First: its checkpoints give the stored format.
         lags = self._left_by_partition({tp: ends[tp] for tp in inputs} | await self.forwarding_ends())
         if others:
-            # A lag of 0 must hold for these tables too, and they may hear of a commit a moment later.
+            # A commit can reach these changelogs a moment later, so wait for it before reporting no lag.
             await self._read_to(
                 {tp: ends[tp] for tp in others} if lags.total() else await cluster.settled_ends(others)
             )

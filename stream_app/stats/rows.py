@@ -93,7 +93,7 @@ class Kind(StrEnum):
 
 
 def short_topic_id(topic_id: str) -> str:
-    """Shorten a topic's random id to what it takes to tell that topic from an earlier one of its name."""
+    """Shorten a topic's id. What is left still tells it from an earlier topic of the same name."""
     return topic_id[:8]
 
 

@@ -24,7 +24,7 @@ _WORKS: Final = 2**64 - 1  # The bits of a share that hold its first sum.
 class SummedTable:
     """One stats table, summed over all partitions. In a `page`, the spellings of one name are one row.
 
-    Each stored key keeps one index, and each row keeps one slot.
+    An index numbers a stored key, which is one spelling. A slot numbers a row. Neither number ever changes.
     """
 
     def __init__(self, *, joins_spellings: bool = True) -> None:

@@ -29,7 +29,7 @@ class AxisLabels(NamedTuple):
 
 
 class Votes(msgspec.Struct, frozen=True, gc=False):
-    """What the teachers' votes and labels say about a work, leaving their scores aside."""
+    """The comparison of the teachers' votes and labels on one work, without their scores."""
 
     family: ModelFamily
     judged: bool

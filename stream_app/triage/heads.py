@@ -1,4 +1,4 @@
-"""Working out each teacher's vote on each head. A record gives only what either said, and what both said."""
+"""Working out each teacher's vote on each head. A record gives only the candidates and the consensus."""
 
 import functools
 from typing import Final
@@ -28,7 +28,7 @@ def votes_by_head(prediction: Prediction, votes: Votes) -> msgspec.Raw:
 def _encode(
     is_hybrid: bool, judged: bool, agreed: _Heads, contested: _Heads, unconfirmed: _Heads, by_codex: _Heads
 ) -> msgspec.Raw:
-    """`by_codex` has the contested heads on which the yes was Codex's."""
+    """Encode the votes as JSON. `by_codex` has the contested heads on which the yes was Codex's."""
 
     def votes_on(head: str) -> HeadVotes:
         if head in agreed:

@@ -176,5 +176,5 @@ def _disputes(
             for head in found.unconfirmed or ():
                 yield weights.metaresearch if head == METARESEARCH else weight, _UNKNOWN_WIDTH
         elif reason not in ("high_disagreement", "near_threshold") or _HEAD_REASONS.isdisjoint(reasons):
-            # Beside a disputed head those two only restate it, and would lift a near tie over a wide one.
+            # Those two reasons only restate a disputed head, and would rank a near tie above a wide one.
             yield weight, 1.0

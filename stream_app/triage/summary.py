@@ -54,7 +54,7 @@ class Changes:
 
 
 def _cause(before: str, after: str) -> str:
-    """Say why a route changed. Of the two deciding reasons, the earlier rule is the one that came or went."""
+    """Name the rule that started or stopped applying. It is the earlier of the two deciding reasons."""
     order = list(ROUTE_OF_REASON)
     is_new = before not in order or order.index(after) < order.index(before)  # A later release may have more.
     return f"now {after}" if is_new else f"no longer {before}"

@@ -37,7 +37,7 @@ class Backlog:
         self._ends: dict[str, tuple[TopicInfo, Offsets] | None] = {}  # By role.
 
     async def count(self) -> int | None:
-        """Count those that were sent by now, or return None without the rights to. Only zero is exact."""
+        """Count the waiting verdicts, or return None if an ACL is missing. Only zero is exact."""
         self._ends.clear()
         try:
             return await self.left()
@@ -83,7 +83,7 @@ class Backlog:
 
 
 async def check_verdict_topics(deployment: Deployment) -> None:
-    """Raise `Failure` if a topic was deleted that the resolutions rest on."""
+    """Raise `Failure` if a topic was deleted that the resolutions depend on."""
     roles = VERDICTS, VERDICT_FORWARDING, BALLOTS, REVIEWED
     if deleted := await deleted_topic(deployment.cluster, deployment.topology, RESOLVING, *roles):
         raise Failure(f"{deleted} was deleted, so verdicts may be missing. {IF_DELETED}")

@@ -40,7 +40,7 @@ class TimedAnswer(msgspec.Struct, array_like=True, frozen=True, omit_defaults=Tr
 
     @property
     def rank(self) -> tuple[int, int, str]:
-        """The higher wins: the later, or else the last by the alphabet. Taking back loses any tie.
+        """The sort key by which the highest answer counts: by time, then by the alphabet. None loses a tie.
 
         An answer with no time of its own ranks as early as it may be, so it never wins by coming in late.
         """
@@ -53,14 +53,14 @@ class TimedAnswer(msgspec.Struct, array_like=True, frozen=True, omit_defaults=Tr
 
 
 class Ballot(msgspec.Struct, array_like=True):
-    """What one person has said about a work, either as a reviewer or, if `final`, as an adjudicator."""
+    """One person's latest answers about a work, either as a reviewer or, if `final`, as an adjudicator."""
 
     reviewer: str
     final: bool
     answers: dict[str, TimedAnswer]
     note: TimedAnswer | None = None
     synthetic: bool = False
-    """Whether any of its verdicts was."""
+    """Whether any of its verdicts was synthetic."""
 
     @property
     def standing(self) -> dict[str, Answer]:
@@ -79,7 +79,7 @@ class Ballot(msgspec.Struct, array_like=True):
 
     @property
     def changed_at(self) -> datetime:
-        """The same as a date."""
+        """When it last changed, as a `datetime`."""
         return date_of(self.time)
 
     def summary(self) -> dict[str, object]:
@@ -100,7 +100,7 @@ class Ballots(msgspec.Struct, array_like=True):
         return next((b for b in self.each if b.final == final and reviewer_key(b.reviewer) == key), None)
 
     def cast(self, verdict: Verdict) -> bool:
-        """Take a verdict in, and return whether it changed anything. Raises `Refusal` for one too many."""
+        """Add a verdict, and return whether it changed anything. Raises `Refusal` past `MAX_REVIEWERS`."""
         ballot = self.of(verdict.reviewer, final=verdict.final)
         if ballot is None:
             _check_count([verdict.reviewer, *(each.reviewer for each in self.each)])
@@ -118,7 +118,7 @@ class Ballots(msgspec.Struct, array_like=True):
 
 
 def is_cast(verdict: Verdict, row: bytes | None) -> bool:
-    """Whether a work's row has all that a verdict says, or later answers in its place."""
+    """Whether a work's row already has each answer of a verdict, or a later one in its place."""
     try:
         return row is not None and not decode_ballots(row).cast(verdict)
     except Refusal:
@@ -126,7 +126,7 @@ def is_cast(verdict: Verdict, row: bytes | None) -> bool:
 
 
 def latest(candidates: Iterable[TimedAnswer | None]) -> TimedAnswer:
-    """Pick the one that counts. There must be at least one."""
+    """Pick the answer that counts, which has the highest `rank`. There must be at least one."""
     return max(filter(None, candidates), key=lambda said: said.rank)
 
 

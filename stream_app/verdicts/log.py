@@ -1,4 +1,4 @@
-"""Reading the verdicts topic as the workers took it, though some of its verdicts may be waiting for one.
+"""Reading the verdicts topic without the verdicts that workers have refused, or would refuse for their time.
 
 The review page, `verdicts import` and `backup` all read it this way, so none needs a worker to be running.
 """
@@ -35,7 +35,7 @@ class VerdictLog:
     """
 
     def __init__(self, topology: Topology, start_over: Callable[[], None] = lambda: None) -> None:
-        """`start_over` is called if what was yielded is void, as when a worker has refused some of it."""
+        """`start_over` tells the caller to discard all that was yielded, as after a worker's refusal."""
         self._start_over = start_over
         self._refusals: dict[Stamp, str] = {}  # The code of each dead letter.
         self._set_aside: dict[str, dict[Stamp, Logged]] = {}  # By work.

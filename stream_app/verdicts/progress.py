@@ -46,7 +46,7 @@ class ReviewProgress(Struct, frozen=True):
 
 @contextlib.asynccontextmanager
 async def verdict_totals(cluster: Cluster, topology: Topology) -> AsyncIterator[ChangelogReader | None]:
-    """Open a refreshed reader of the verdict agent's totals, or give None without its topics or the right."""
+    """Open a refreshed reader of the verdict agent's totals, or None if a topic or an ACL is missing."""
     async with contextlib.AsyncExitStack() as stack:
         found = None
         with contextlib.suppress(Denied):

@@ -1,4 +1,4 @@
-"""The resolution of a work: what its ballots come to. It names no reviewer."""
+"""The resolution of a work: each question's answer and status, from its ballots. It names no reviewer."""
 
 from typing import Annotated, Final
 

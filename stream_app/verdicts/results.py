@@ -11,12 +11,12 @@ from stream_app.verdicts.resolution import read_resolution
 
 
 async def ballot_rows(deployment: Deployment, work_ids: Collection[str] | None = None) -> dict[str, bytes]:
-    """Read the encoded ballots of these works, or of all. Raises `Denied` without the right to."""
+    """Read the encoded ballots of these works, or of all. Raises `Denied` if an ACL is missing."""
     return await table_rows(deployment.cluster, deployment.topology.name(BALLOTS), work_ids)
 
 
 async def ballots_of(deployment: Deployment, work_id: str) -> Ballots:
-    """Read the ballots of one work. Raises `Denied` without the right to."""
+    """Read the ballots of one work. Raises `Denied` if an ACL is missing."""
     row = (await ballot_rows(deployment, [work_id])).get(work_id)
     return decode_ballots(row) if row else Ballots()
 

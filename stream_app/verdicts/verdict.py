@@ -56,7 +56,7 @@ class Verdict(msgspec.Struct, frozen=True, omit_defaults=True):
     synthetic: bool = False
     """Whether a program made it up."""
     not_before: datetime | None = None
-    """Only where it is unknown when she answered, as in a sheet. `time` is then when the answers came in."""
+    """The earliest time of the answers, if the real one is unknown. `time` is then when they came in."""
 
     @property
     def microseconds(self) -> int:

@@ -81,7 +81,7 @@ class Guard:
             await self._check_viewer(request)
 
     def _check_host(self, request: web.Request, *, any_address: bool) -> None:
-        """Refuse other hosts, or another site's page could read us by pointing its name at our address."""
+        """Refuse a request with an unexpected `Host` header, which prevents DNS rebinding."""
         host = host_in(request.headers.get("Host", "localhost"))
         if not (is_loopback(host) or host == self._site.public_host or (any_address and is_address(host))):
             problem = _HOST_ON_LOOPBACK if any_address else _HOST_WITH_NO_TOKEN

@@ -14,7 +14,7 @@ class LinkBase(NamedTuple):
     url: str
     awaits_server: bool = False
     open_server: str | None = None
-    """The local address of a server that the link may lead to, and whose dashboard needs no link."""
+    """The local address of a server whose dashboard needs no token, if the link may lead to it."""
 
 
 async def link_base(

@@ -46,7 +46,7 @@ def local_url_of(listener: socket.socket) -> str:
 
 
 def is_loopback(host: str) -> bool:
-    """Whether a host's name or address means this machine, whoever asks."""
+    """Whether a host is a loopback address, `localhost`, or a name under `localhost`."""
     if is_address(host):
         return ipaddress.ip_address(host).is_loopback
     return host.removesuffix(".").rpartition(".")[2] == "localhost"

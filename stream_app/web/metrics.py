@@ -176,7 +176,7 @@ class Metrics(Collector):
             yield family
 
     def _all_cpu(self, seconds: dict[int, float]) -> float:
-        """Add up CPU time. A counter must not fall, so that of a process that has died stays in."""
+        """Add up CPU time. A counter must not fall, so the time of processes that have died is kept."""
         self._cpu_seconds_of_ended += sum(
             used for pid, used in self._cpu_seconds.items() if pid not in seconds
         )

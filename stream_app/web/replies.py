@@ -40,7 +40,7 @@ RETRY_SOON: Final = {"Retry-After": "1"}
 _HEADERS: Final = {"Cache-Control": "no-store", "X-Content-Type-Options": "nosniff"}
 _JSON_HEADERS: Final = _HEADERS | {"Content-Type": "application/json"}
 _STATUS_OF: Final = {Refusal: 400, NotAllowed: 403, NoSuchTask: 404, NoSuchSample: 404, Failure: 503}
-_UNREAD_SECONDS: Final = 30  # A client that reads nothing for this long loses its place.
+_UNREAD_SECONDS: Final = 30  # A client that reads nothing for this long is disconnected.
 _ROWS_AT_ONCE: Final = 1000
 
 

@@ -42,7 +42,7 @@ async def serve_beside(workers: Workers, locator: Locator, site: Site) -> NoRetu
         application = whole_application(tasks, connect, locator.topology, site, workers)
         async with _serving(application, site):
             _say_where(site)
-            while True:  # So that the first probe of a silent worker finds how long it has been silent.
+            while True:  # Keep asking, so that a probe learns for how long a worker has been silent.
                 await asyncio.sleep(_WATCH_SECONDS)
                 await workers.health()
 

@@ -51,7 +51,7 @@ def keep_metadata_of(producer: AIOKafkaProducer, topic: str) -> None:
 
 
 def transaction_error(producer: AIOKafkaProducer) -> BaseException | None:
-    """Why the open transaction has failed. Once a topic is denied, each send says only "invalid state".
+    """Return the error that failed the open transaction. aiokafka's sends raise only "invalid state".
 
     Test: `test_a_failed_transaction_gives_its_real_cause`.
     """

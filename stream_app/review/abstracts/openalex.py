@@ -195,7 +195,7 @@ class OpenAlex:
         raise Failure(f"{self._name} {problem}. Run the same command later to go on.")
 
     async def _request(self, path: str, query: Mapping[str, str]) -> HttpReply:
-        """Send one request within the rate limit. Calls count from their end, so delays cannot bunch them."""
+        """Send one request within the rate limit. That counts end times, so network delays cause no burst."""
         key = self._settings.key
         if len(self._ended_at) == self._ended_at.maxlen:
             await asyncio.sleep(self._ended_at[0] + 1 - time.monotonic())

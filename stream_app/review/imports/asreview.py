@@ -104,7 +104,7 @@ class ASReview:
             self._found.warn(f"{self._name}: ASReview's tags are not read.")
 
     def _settle(self, decision: _Decision, shown: _Decision | None, group: list[_Decision]) -> None:
-        """Take a decision if it is about the work that its group showed, and else report it."""
+        """Take a decision if it is about the work that ASReview showed for its group, and else report it."""
         found = self._found
         place, work_id, is_relevant, reviewer, note, time, was_shown = decision
         if shown is None:

@@ -44,7 +44,7 @@ def similar_question(column: str) -> str | None:
 
 
 def meant_as(column: str, cells: Counter[str]) -> str | None:
-    """Say what heading a column with these cells should probably have. None means that it is a team's own."""
+    """Return a hint if a column looks like answers under a wrong heading, and None if it does not."""
     if misspelled := _closest(column, [*QUESTIONS, "reviewer", NOTE_COLUMN], _MISSPELLED):
         return f"Did you mean {misspelled}?"
     if (similar := similar_question(column)) and _answers_in(cells, similar):

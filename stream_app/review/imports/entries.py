@@ -37,7 +37,7 @@ class Timing(Enum):
 
 
 class ReturnedVerdict(msgspec.Struct, gc=False):
-    """What one person says in one record of a file.
+    """One person's verdict in one record of a file.
 
     `verdict.time` is a placeholder unless `timing.has_time`.
     """
@@ -49,7 +49,7 @@ class ReturnedVerdict(msgspec.Struct, gc=False):
 
 @dataclass(frozen=True)
 class Defaults:
-    """What the user says of the files, for where they do not say it themselves."""
+    """The options of `verdicts import`, which apply where a file does not give the value itself."""
 
     reviewer: str | None = None
     question: str | None = None
@@ -63,7 +63,7 @@ class Defaults:
 
 @dataclass
 class Findings:
-    """All that was found in one file."""
+    """The valid verdicts of one file, and the counts of the answers that were refused or left out."""
 
     name: str
     defaults: Defaults

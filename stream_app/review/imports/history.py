@@ -63,7 +63,7 @@ class AnswerHistory:
         return self._cells.get(cell, ())
 
     def other_rulings(self, cell: Cell) -> list[TimedAnswer]:
-        """For a ruling, the standing ones of other adjudicators, since only one of them all counts."""
+        """List other adjudicators' current rulings on a ruling's question. Only the latest of all counts."""
         work_id, reviewer, is_ruling, question = cell
         if not is_ruling or question == NOTE:
             return []

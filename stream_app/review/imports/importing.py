@@ -1,7 +1,8 @@
 """Compares the answers in files with all that the verdicts topic holds, and makes the messages to send.
 
-An answer with no time may be from any day. So it is held out if it would replace one that has its own time,
-or if the reviewer gave it before and has corrected it since: a cell that she changed back looks the same.
+An answer with no time may be from any day. So it is outdated, and not sent, if it would replace one that has
+its own time, or if the reviewer gave it before and has corrected it since. A cell that she has changed back
+is outdated too, because it looks just like an old copy.
 """
 
 import math
@@ -38,7 +39,7 @@ class AnswerOutcome(StrEnum):
 
 @dataclass
 class Plan:
-    """What an import comes to."""
+    """The plan of an import: the messages to send, and the outcome of each answer and note."""
 
     answers: Counter[AnswerOutcome] = field(default_factory=Counter)
     notes: Counter[AnswerOutcome] = field(default_factory=Counter)
@@ -59,7 +60,7 @@ class Plan:
 
     @property
     def needs_a_decision(self) -> bool:
-        """Whether anything that people typed is refused or held out."""
+        """Whether anything that people typed is refused or outdated."""
         return any(
             self.answers[each] + self.notes[each] for each in (AnswerOutcome.REFUSED, AnswerOutcome.OUTDATED)
         )
@@ -154,7 +155,7 @@ def _judge_by_time(own: TimedAnswer, past: Sequence[TimedAnswer]) -> _Judgement:
 
 
 def _to_outrank(value: Answer | None, cell: Cell, history: AnswerHistory) -> list[TimedAnswer]:
-    """What an answer must outrank to count: her own last one, and others' latest ruling if that differs."""
+    """List what an answer must outrank: its reviewer's last, and others' latest ruling if that differs."""
     hers = [*history.of(cell)[-1:]]
     rulings = history.other_rulings(cell)
     if value is None or not rulings or latest(rulings).value == value:
@@ -164,7 +165,7 @@ def _to_outrank(value: Answer | None, cell: Cell, history: AnswerHistory) -> lis
 
 
 def _replacing(value: Answer | None, cell: Cell, history: AnswerHistory, *, is_dated: bool) -> _Judgement:
-    """Date an answer so that it counts. What it replaces may be from a clock that is ahead."""
+    """Give an answer a time after all that it replaces, even if those came from a clock that is ahead."""
     replaced = _to_outrank(value, cell, history)
     time = max([1000 * history.now, *(each.time + 1 for each in replaced)])
     said = TimedAnswer(

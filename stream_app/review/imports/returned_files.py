@@ -1,4 +1,4 @@
-"""Reads a returned file of any kind, and hands each record to the reader of its format."""
+"""Reads a returned file of any kind, and passes each record to the reader of its format."""
 
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator

@@ -64,9 +64,9 @@ class Answers:
         return not self.unruled(work_id, questions) or len(self.finished_by(work_id, questions)) >= reviewers
 
     def open_to(self, work_id: str, adjudicator: str) -> set[str]:
-        """The questions on which an adjudicator may see others' answers: those on which others have differed.
+        """The questions whose answers an adjudicator may see: those on which other people have differed.
 
-        Her own answers do not count, or she could bring a conflict about in order to look.
+        Her own answers do not count, or she could cause a conflict just to see the others' answers.
         """
         differed = self._differed.get(work_id, {})
         return {question for question, causes in differed.items() if adjudicator not in causes}
@@ -76,7 +76,7 @@ class Answers:
         return self.open_to(work_id, adjudicator).intersection(self.disputed.get(work_id, ()))
 
     def check(self, verdict: Verdict) -> None:
-        """Raise `Refusal` if the agent would, given the work's ballots."""
+        """Raise `Refusal` if the verdict agent would refuse this verdict, given the work's ballots."""
         apply_verdict(verdict, self._rows.get(verdict.id), self.max_row_bytes)
 
     def cast(self, verdict: Verdict) -> None:

@@ -15,7 +15,7 @@ HOLD_SECONDS: Final = 10 * 60
 
 @dataclass(frozen=True)
 class Task:
-    """A sample, a queue or the conflicts, as the works that there are to assign."""
+    """A list of works to assign to reviewers: a sample, a queue or the conflicts."""
 
     id: str
     questions: Sequence[str]
@@ -41,7 +41,7 @@ class _Lease:
 
 
 class Assignments:
-    """Who holds which works. Only this server knows, and a restart forgets it, which loses no answer."""
+    """The works that are held for each reviewer. This is only in memory, but a restart loses no answer."""
 
     def __init__(self, answers: Answers) -> None:
         self._answers = answers
@@ -121,7 +121,7 @@ class Assignments:
         return who not in done and len(done | holders) < task.reviewers and self._is_blind(task, work_id, who)
 
     def _is_blind(self, task: Task, work_id: str, who: str) -> bool:
-        """Whether she cannot have seen others' answers to any of the task's questions that she has left."""
+        """Whether a reviewer cannot have seen others' answers to the questions that she has yet to answer."""
         if not task.for_adjudicator and (work_id, True) not in self._answers.by_reviewer[who]:
             return True
         seen = self._answers.open_to(work_id, who).intersection(task.questions)

@@ -1,4 +1,4 @@
-"""The tokens as a server keeps them current, and when a view is too old for reviewers to work with."""
+"""The review page's live views: their base class, which checks for staleness, and the reviewers' tokens."""
 
 import logging
 from collections.abc import Callable
@@ -11,12 +11,12 @@ from stream_app.topology import Connect, Topology
 
 log = logging.getLogger(__name__)
 
-STALE_SECONDS: Final = 10  # Older tokens admit nobody, or a server that is cut off would miss a revocation.
+STALE_SECONDS: Final = 10  # A view that is older admits nobody, since it may have missed a revocation.
 PATIENCE_SECONDS: Final = 2
 
 
 class ReviewView(LiveView):
-    """A view without which reviewers cannot work."""
+    """A `LiveView` that the review page needs. Requests are refused while it is stale."""
 
     def __init__(self, connect: Connect) -> None:
         super().__init__()
@@ -49,7 +49,7 @@ class LiveReviewers(ReviewView):
 
     @property
     def is_loading(self) -> bool:
-        """Whether the tokens have yet to be read, though we have the right to."""
+        """Whether the tokens have yet to be read. False if an ACL forbids reading them."""
         return not self.is_loaded and not isinstance(self.problem, Denied)
 
     def has_any(self) -> bool:
@@ -57,7 +57,7 @@ class LiveReviewers(ReviewView):
         return bool(self._reviewers.by_key)
 
     async def with_token(self, token: str, *, may_ask_kafka: Callable[[], bool]) -> Reviewer | None:
-        """Find whose token this is. An unknown one may be brand new. Raises `Unavailable`."""
+        """Find a token's holder. An unknown one may be new, so it causes a refresh. Raises `Unavailable`."""
         if self._reviewers.with_token(token) is None and may_ask_kafka():
             await self.catch_up(PATIENCE_SECONDS)
         self.check_current()

@@ -20,7 +20,7 @@ MAX_IDS: Final = 100_000  # In a queue's lists, which must fit one message.
 
 
 class Queue(msgspec.Struct, frozen=True):
-    """What a lead has opened. Reviewers see only its name and its questions."""
+    """An open queue, as it is stored. Reviewers see only its name and its questions."""
 
     name: str
     opened: datetime
@@ -28,13 +28,13 @@ class Queue(msgspec.Struct, frozen=True):
     reviewers: int
     """How many should answer about each work."""
     filters: dict[str, list[str]]
-    """As they were typed."""
+    """The filters as they were typed."""
     included: frozenset[str] | None = None
     excluded: frozenset[str] = frozenset()
 
     @property
     def wanted(self) -> Wanted:
-        """Its works. `status` is left out: it was settled at the opening, and is in the lists of ids."""
+        """Its filters and ids. The `status` filter is left out, since `new_queue` turned it into ids."""
         return Wanted(Filters(**self.filters | {"status": []}), self.included, self.excluded)
 
     def count(self, snapshot: "Snapshot") -> tuple[int, int]:
@@ -64,7 +64,7 @@ def new_queue(
 
 
 def _ids_in_place_of_status(snapshot: "Snapshot", wanted: Wanted) -> tuple[Set[str] | None, Set[str]]:
-    """List the ids to include and to exclude. Under `status`, a work would leave at its first answer."""
+    """Turn the `status` filter into ids to include and exclude, or a work would leave at its first answer."""
     statuses = wanted.filters.wanted.get("status")
     if not statuses:
         return wanted.included, wanted.excluded

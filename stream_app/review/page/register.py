@@ -14,14 +14,14 @@ _Entry = TypeVar("_Entry")
 
 
 class Register(LatestValues[_Entry]):
-    """The entries of one such topic, which are stored as JSON."""
+    """The latest entry under each name in a single-partition topic. Entries are stored as JSON."""
 
     def __init__(self, topology: Topology, role: str, kind: type[_Entry]) -> None:
         super().__init__(topology.name(role), msgspec.json.Decoder(kind).decode)
         self._role = role
 
     async def put(self, deployment: Deployment, key: str, entry: _Entry | None) -> None:
-        """Store an entry, or with None remove it. The deployment's input must be known."""
+        """Store an entry, or with None remove it. `deployment` must have its input topic."""
         topic = (await with_topics(deployment, self._role)).topic(self._role)
         message = Message(key.encode(), None if entry is None else msgspec.json.encode(entry))
         size = size_of(message)

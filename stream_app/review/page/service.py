@@ -67,7 +67,7 @@ class ReviewService:
             self._tasks.check_current()
 
     async def overview(self, reviewer: Reviewer) -> bodies.Overview:
-        """Say who she is, what there is to do, and how the questions are worded."""
+        """Return the reviewer's name and role, her tasks, and the wording of the questions."""
         await self._tasks.ready(fresh=True)
         tasks: list[bodies.TaskProgress | bodies.Unready] = []
         for task_id in self._tasks.ids(reviewer):
@@ -81,7 +81,7 @@ class ReviewService:
         )
 
     async def next_works(self, reviewer: Reviewer, asked: bodies.Asked) -> bodies.Dealt:
-        """Give her the next works of a task, and hold them for her."""
+        """Give a reviewer the next works of a task, and hold them for her."""
         await self._tasks.ready()
         task = await self._task(asked.task, reviewer)
         skipped = self._assignments.skipped(task, reviewer.key)
@@ -98,7 +98,7 @@ class ReviewService:
     async def earlier_answers(
         self, reviewer: Reviewer, task_id: str | None, offset: int, limit: int
     ) -> bodies.Earlier:
-        """List a page of the works that she has answered, the latest first."""
+        """List a page of the works that a reviewer has answered, the latest first."""
         await self._tasks.ready()
         task = await self._task(task_id, reviewer) if task_id else None
 
@@ -126,7 +126,7 @@ class ReviewService:
         return bodies.Saved(verdict.id, verdict.time, _her_answers(ballot), self._clock.now())
 
     def _verdict(self, members: dict[str, Any]) -> Verdict:
-        """Validate as the agent does. With no `time` it is later than any answer of hers that it replaces."""
+        """Validate a verdict as the agent does. With no `time`, it gets one after the answers it replaces."""
         now = self._clock.milliseconds()
         verdict = read_verdict(Message(None, msgspec.json.encode(members)), now, now)
         ballot = self._answers.ballots(verdict.id).of(verdict.reviewer, final=verdict.final)

@@ -27,7 +27,7 @@ CONFLICTS: Final = "conflicts"
 
 _QUERY_SECONDS: Final = 10
 _QUEUE_SECONDS: Final = 15  # How long a queue's list is used. On a million works it takes a while to make.
-_UNTOUCHED: Final = 2000  # Far more than people can answer in that time.
+_UNTOUCHED: Final = 2000  # The unanswered works on that list. People answer far fewer in that time.
 
 _T = TypeVar("_T")
 

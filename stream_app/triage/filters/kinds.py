@@ -130,7 +130,7 @@ def _parse_pair(text: str) -> list[tuple[str, ...]]:
 
 
 def _parse_label(text: str, axis: str) -> str:
-    """A new model can bring labels that we do not know. Quotation marks tell one of those from a typo."""
+    """Parse a label. One that we do not know, as from a new model, needs quotes to tell it from a typo."""
     with contextlib.suppress(ValueError):
         if text.startswith('"'):
             return str(json.loads(text))

@@ -75,7 +75,7 @@ class Wanted:
         return replace(self, filters=Filters(**self.filters.given | {"lane": ()}))
 
     def among(self, ids: Set[str]) -> "Wanted":
-        """Return a copy with the samples' ids in place of the `sample` filter, and so needs no catalog."""
+        """Return a copy with these ids in place of the `sample` filter, so that it needs no catalog."""
         included = ids if self.included is None else ids & self.included
         return Wanted(Filters(**self.filters.given | {"sample": ()}), included, self.excluded)
 
