@@ -117,7 +117,7 @@ def sheet_of(
     wanted = wanted.among(stored.keys())
     for name in wanted.filters.wanted:
         snapshot.check_right_to(name)
-    works = (snapshot.completed(stored[work_id].routed()) for work_id in sorted(stored, key=blind_rank))
+    works = (snapshot.with_additions(stored[work_id].routed()) for work_id in sorted(stored, key=blind_rank))
     return [
         work
         for work in works

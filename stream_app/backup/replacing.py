@@ -28,7 +28,7 @@ _NOUNS: Final = {
 }
 
 
-def kept(path: Path | str, because: str) -> Failure:
+def refusal_to_replace(path: Path | str, because: str) -> Failure:
     """The error for a file that `backup` refuses to replace."""
     return Failure(f"{path} is kept as it is, and no backup was written. {because} Name another file.")
 
@@ -42,7 +42,7 @@ def earlier_backup(path: Path) -> Iterator[Backup | None]:
             try:
                 earlier = stack.enter_context(reading(path))
             except Unreadable:
-                raise kept(path, "It is not a backup, or it is damaged.") from None
+                raise refusal_to_replace(path, "It is not a backup, or it is damaged.") from None
         yield earlier
 
 
@@ -50,12 +50,14 @@ async def check_same_deployment(earlier: Backup, deployment: Deployment) -> None
     """Raise `Failure` unless the backup is of this deployment, or this deployment was restored from it."""
     manifest = earlier.manifest
     if manifest.prefix != deployment.topology.prefix:
-        raise kept(earlier.name, f"It is a backup of another deployment, {manifest.prefix}.")
+        raise refusal_to_replace(earlier.name, f"It is a backup of another deployment, {manifest.prefix}.")
     ids = {topic.id for topic in deployment.topics.values()}
     if manifest.topic_ids and ids.isdisjoint(manifest.topic_ids.values()):
         policies = await policy_log(deployment.cluster, deployment.topology)
         if policies.restore.checksum != manifest.sha256:
-            raise kept(earlier.name, "It is a backup of another deployment with the same prefix.")
+            raise refusal_to_replace(
+                earlier.name, "It is a backup of another deployment with the same prefix."
+            )
 
 
 def check_nothing_lost(earlier: Backup, new: Backup) -> None:
@@ -81,7 +83,7 @@ def check_nothing_lost(earlier: Backup, new: Backup) -> None:
     if earlier.manifest.policy and not new.manifest.policy:
         losses.append("its policy")
     if losses:
-        raise kept(earlier.name, f"The deployment has lost {' and '.join(losses)}.")
+        raise refusal_to_replace(earlier.name, f"The deployment has lost {' and '.join(losses)}.")
 
 
 def _is_deletion(item: Item) -> bool:

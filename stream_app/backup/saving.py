@@ -8,7 +8,12 @@ from pathlib import Path
 from typing import Final
 
 from stream_app.backup.file import CURRENT, Item, Manifest, Writer, writing
-from stream_app.backup.replacing import check_nothing_lost, check_same_deployment, earlier_backup, kept
+from stream_app.backup.replacing import (
+    check_nothing_lost,
+    check_same_deployment,
+    earlier_backup,
+    refusal_to_replace,
+)
 from stream_app.backup.work_items import ROUTING_ROLES, OnTopicProgress, WorksReader
 from stream_app.errors import Failure
 from stream_app.files.scratch import scratch_database
@@ -19,7 +24,7 @@ from stream_app.messages import Message, size_of
 from stream_app.policy.log import IF_LOST, stored_policy
 from stream_app.policy.model import Policy
 from stream_app.records.refusal import MAX_RECORD_BYTES, Code
-from stream_app.stats.losses import deleted_topic
+from stream_app.stats.deleted_topics import deleted_topic
 from stream_app.topology import (
     COMMAND_TOPICS,
     FORWARDING,
@@ -70,7 +75,7 @@ async def back_up(
         with writing(path, cluster.clock.now(), partial(check_nothing_lost, earlier)) as writer:
             saved = await save(cluster, topology, writer, on_progress)
             if saved.gaps:
-                raise kept(path, " ".join(saved.gaps))
+                raise refusal_to_replace(path, " ".join(saved.gaps))
         return saved
 
 

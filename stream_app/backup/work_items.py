@@ -25,7 +25,7 @@ from stream_app.kafka.following import Follower
 from stream_app.kafka.reading import OutOfRange, Span, ends_after_transactions
 from stream_app.messages import KafkaRecord, Message, size_of
 from stream_app.policy.model import Policy
-from stream_app.policy.routed import body_of, routing_of
+from stream_app.policy.rerouting import body_of, routing_of
 from stream_app.records.refusal import Refusal
 from stream_app.routing.decide import DecisionContext, Outcome, apply
 from stream_app.routing.headers import PARTIAL_HEADER, REVISION_HEADER, routed_headers

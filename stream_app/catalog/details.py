@@ -10,7 +10,7 @@ from msgspec import Meta, Struct
 
 from stream_app.catalog.snapshot import Snapshot
 from stream_app.policy.model import Policy
-from stream_app.policy.routed import record_of, votes_of
+from stream_app.policy.rerouting import record_of, votes_of
 from stream_app.records.names import canonical_id, institution_names, venue_name
 from stream_app.records.refusal import excerpt
 from stream_app.records.text import author_names, bare_doi, listed, one_line, plain_text

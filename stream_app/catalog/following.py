@@ -34,7 +34,7 @@ _T = TypeVar("_T")
 
 
 @dataclass(frozen=True)
-class _Head:
+class _KafkaOffsets:
     """Kafka's state at one moment: the followed topics that exist, with their start and end offsets."""
 
     time: float
@@ -73,7 +73,7 @@ class Catalog:
         self._idle_ratio = idle_ratio
         self._reading = contextlib.AsyncExitStack()
         self._reader: tuple[set[str], Reader] | None = None  # With the ids of its topics.
-        self._reached: _Head | None = None  # By this process's last catch-up.
+        self._reached: _KafkaOffsets | None = None  # By this process's last catch-up.
         self._denied: dict[str, Denied] = {}  # By role.
         self.store = CatalogFolder(folder)
 
@@ -91,13 +91,13 @@ class Catalog:
         if last and is_recent and await self._cluster.written_ends(last.ends) == last.ends:
             self._reached = last  # This keeps an idle server to one request a second.
             return
-        state, head = await self._compare()
-        if not _is_current(state, head):
-            async with self.store.locked(partial(self._report_waiting, head, on_progress)):
+        state, kafka = await self._compare()
+        if not _is_current(state, kafka):
+            async with self.store.locked(partial(self._report_waiting, kafka, on_progress)):
                 if await self._stored() != state:
-                    state, head = await self._compare()
-                await self._advance(state, head, on_progress)
-        self._reached = head
+                    state, kafka = await self._compare()
+                await self._advance(state, kafka, on_progress)
+        self._reached = kafka
 
     @contextlib.asynccontextmanager
     async def snapshot(self) -> AsyncIterator[Snapshot]:
@@ -133,7 +133,7 @@ class Catalog:
                 return await self.store.run(read_state, database)
         return None
 
-    async def _compare(self) -> tuple[State | None, _Head]:
+    async def _compare(self) -> tuple[State | None, _KafkaOffsets]:
         """Read the catalog's offsets, then Kafka's. In that order, Kafka's are lower only if it lost data."""
         state = await self._stored()
         now = self._cluster.clock.seconds()
@@ -142,7 +142,7 @@ class Catalog:
         partitions = [tp for topic in topics.values() for tp in topic.all_partitions]
         starts = await self._cluster.start_offsets(partitions)
         ends = await self._cluster.settled_ends(partitions)
-        return state, _Head(now, topics, starts, ends, denied)
+        return state, _KafkaOffsets(now, topics, starts, ends, denied)
 
     async def _topics(self) -> tuple[dict[str, TopicInfo], dict[str, Denied]]:
         """Describe the topics that exist, and say which of the additions we have no right to."""
@@ -159,60 +159,60 @@ class Catalog:
                 denied[role] = denial
         return topics, denied
 
-    async def _report_waiting(self, head: _Head, report: OnProgress) -> None:
+    async def _report_waiting(self, kafka: _KafkaOffsets, report: OnProgress) -> None:
         """Report the progress of the process that has the lock."""
         state = await self._stored()
-        positions = head.positions(None if state and _other_topics(state, head) else state)
-        whole = Span(self._cluster.connection, head.starts, head.ends)
+        positions = kafka.positions(None if state and _other_topics(state, kafka) else state)
+        whole = Span(self._cluster.connection, kafka.starts, kafka.ends)
         report(whole.done_at(positions), whole.size)
 
-    async def _advance(self, state: State | None, head: _Head, report: OnProgress) -> None:
-        if state and (cause := _why_rebuild(state, head, self._sources)):
+    async def _advance(self, state: State | None, kafka: _KafkaOffsets, report: OnProgress) -> None:
+        if state and (cause := _why_rebuild(state, kafka, self._sources)):
             log.info("The catalog is built again, because %s.", cause)
             state = None
         if state is None:
-            state = State({}, head.time)
+            state = State({}, kafka.time)
             await self.store.run(self.store.start_anew, state)
         async with self.store.opened() as database:
             indexer = Indexer(database, self._sources)
-            for name in head.outdated(state):  # Only the abstracts, as any other topic caused a rebuild.
+            for name in kafka.outdated(state):  # Only the abstracts, as any other topic caused a rebuild.
                 await self.store.run(indexer.forget_abstracts)
                 del state.sources[name]
-            await self._read(indexer, state, head, report)
+            await self._read(indexer, state, kafka, report)
             if moves := await self.store.run(indexer.moves):
-                await self._finish_moves(moves, indexer, state, head)
-            if state.sources.keys().isdisjoint(head.denied):  # Otherwise we have not read all that is new.
-                state.read_at = head.time
+                await self._finish_moves(moves, indexer, state, kafka)
+            if state.sources.keys().isdisjoint(kafka.denied):  # Otherwise we have not read all that is new.
+                state.read_at = kafka.time
             state.is_built = True
             await self.store.run(indexer.commit, state)
 
     async def _finish_moves(
-        self, moves: set[tuple[str, int]], indexer: Indexer, state: State, head: _Head
+        self, moves: set[tuple[str, int]], indexer: Indexer, state: State, kafka: _KafkaOffsets
     ) -> None:
         """Read on for works whose tombstone has come, but not yet their record on the new route."""
-        written = await self._cluster.written_ends(head.ends)
+        written = await self._cluster.written_ends(kafka.ends)
         _, later = await self._compare()
         if not _other_topics(state, later):
             await self._read(indexer, state, later, unreported)
             if all(later.ends[tp] >= end for tp, end in written.items()):  # No open transaction hides one.
                 await self.store.run(indexer.give_up_on, moves)
 
-    async def _read(self, indexer: Indexer, state: State, head: _Head, report: OnProgress) -> None:
-        """Apply the messages up to the head, and note in `state` how far that is."""
-        positions = head.positions(state)
-        span = Span(self._cluster.connection, positions if state.is_built else head.starts, head.ends)
+    async def _read(self, indexer: Indexer, state: State, kafka: _KafkaOffsets, report: OnProgress) -> None:
+        """Apply the messages up to Kafka's ends, and note in `state` how far that is."""
+        positions = kafka.positions(state)
+        span = Span(self._cluster.connection, positions if state.is_built else kafka.starts, kafka.ends)
         uncommitted = 0
-        for name, topic in head.topics.items():
-            starts = head.listed(head.starts, name)
+        for name, topic in kafka.topics.items():
+            starts = kafka.listed(kafka.starts, name)
             state.sources.setdefault(name, TopicOffsets(topic.id, starts, starts))
-        if positions == head.ends:
+        if positions == kafka.ends:
             return
-        source = await self._reader_at(head, positions)
-        async for messages in _in_steps(source, head.ends):
+        source = await self._reader_at(kafka, positions)
+        async for messages in _in_steps(source, kafka.ends):
             began = time.process_time()
             await self.store.run(indexer.apply, messages)
-            for name in head.topics:
-                state.sources[name].positions = head.listed(source.positions, name)
+            for name in kafka.topics:
+                state.sources[name].positions = kafka.listed(source.positions, name)
             uncommitted += len(messages)
             if uncommitted >= _COMMIT_MESSAGES:
                 await self.store.run(indexer.commit, state)
@@ -220,8 +220,8 @@ class Catalog:
             report(span.done_at(source.positions), span.size)
             await asyncio.sleep(self._idle_ratio * (time.process_time() - began))
 
-    async def _reader_at(self, head: _Head, positions: Offsets) -> Reader:
-        ids = {topic.id for topic in head.topics.values()}
+    async def _reader_at(self, kafka: _KafkaOffsets, positions: Offsets) -> Reader:
+        ids = {topic.id for topic in kafka.topics.values()}
         if self._reader is None or self._reader[0] != ids or self._reader[1].positions.keys() != {*positions}:
             await self.aclose()
             opening = reader(self._cluster.connection, positions)
@@ -257,39 +257,39 @@ async def _retried_if_missing(attempt: Callable[[], Awaitable[_T]]) -> _T:
     return await attempt()
 
 
-def _is_current(state: State | None, head: _Head) -> bool:
-    note_seconds = min([_NOTE_SECONDS, *(topic.tombstone_seconds / 2 for topic in head.topics.values())])
+def _is_current(state: State | None, kafka: _KafkaOffsets) -> bool:
+    note_seconds = min([_NOTE_SECONDS, *(topic.tombstone_seconds / 2 for topic in kafka.topics.values())])
     return (
         state is not None
         and state.is_built
         and not state.has_moves
-        and 0 <= head.time - state.read_at < note_seconds
-        and not _other_topics(state, head)
-        and head.positions(state) == head.ends
+        and 0 <= kafka.time - state.read_at < note_seconds
+        and not _other_topics(state, kafka)
+        and kafka.positions(state) == kafka.ends
     )
 
 
-def _other_topics(state: State, head: _Head) -> str | None:
+def _other_topics(state: State, kafka: _KafkaOffsets) -> str | None:
     """Say how the topics differ from those that the catalog was read from, if they do."""
     for name, source in state.sources.items():
-        if name in head.denied:
+        if name in kafka.denied:
             continue
-        if name not in head.topics or head.topics[name].id != source.topic_id:
+        if name not in kafka.topics or kafka.topics[name].id != source.topic_id:
             return f"{name} was deleted"
-        if head.listed(head.starts, name) != source.starts:
+        if kafka.listed(kafka.starts, name) != source.starts:
             return f"{name} was trimmed, or has other partitions"
     return None
 
 
-def _why_rebuild(state: State, head: _Head, roles: Mapping[str, str]) -> str | None:
+def _why_rebuild(state: State, kafka: _KafkaOffsets, roles: Mapping[str, str]) -> str | None:
     """Say why the catalog cannot go on from where it is."""
-    if difference := _other_topics(state, head):
+    if difference := _other_topics(state, kafka):
         return difference
-    positions = head.positions(state)
-    if lost := [tp.topic for tp, end in head.ends.items() if positions[tp] > end]:
+    positions = kafka.positions(state)
+    if lost := [tp.topic for tp, end in kafka.ends.items() if positions[tp] > end]:
         return f"{lost[0]} has lost messages"
     # The abstracts keep their tombstones for only a day by default, so that topic is read again by itself.
-    if any(roles[name] != ABSTRACTS for name in head.outdated(state)):
+    if any(roles[name] != ABSTRACTS for name in kafka.outdated(state)):
         return "it was not used for longer than Kafka keeps tombstones"
     return None
 

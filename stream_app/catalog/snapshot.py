@@ -108,8 +108,8 @@ class Snapshot:
 
     def wanted(self, wanted: Wanted) -> Mask:
         """Find the works that pass a command's filters, and that its lists of ids allow."""
-        found = self.passing(wanted.filters) & ~self.named(wanted.excluded)
-        return found if wanted.included is None else found & self.named(wanted.included)
+        found = self.passing(wanted.filters) & ~self.with_ids(wanted.excluded)
+        return found if wanted.included is None else found & self.with_ids(wanted.included)
 
     def unmatched(self, filters: Filters, among: Mask) -> list[tuple[str, str]]:
         """List each filter and name that none of these works has. It may well be misspelled."""
@@ -149,7 +149,7 @@ class Snapshot:
             self._terms_are_sound = True
         return self._mask(cells["slot"][np.isin(cells["value"], numbers)])
 
-    def named(self, ids: Iterable[str]) -> Mask:
+    def with_ids(self, ids: Iterable[str]) -> Mask:
         """Find the slots of these ids. Their works may be on no route."""
         query = "SELECT slot FROM works WHERE id IN (SELECT value FROM json_each(?))"
         return self._mask([slot for (slot,) in self.database.execute(query, [json.dumps([*ids])])])
@@ -198,7 +198,7 @@ class Snapshot:
             assert work, "It was decoded before it was stored."
             yield self._add_to(work, *additions)
 
-    def completed(self, work: RoutedWork) -> RoutedWork:
+    def with_additions(self, work: RoutedWork) -> RoutedWork:
         """Add the time, the resolution and the fetched abstract to a record from outside the catalog."""
         query = f"SELECT {_ADDITIONS} FROM works LEFT JOIN records USING (slot) {_JOINS} WHERE id = ?"
         return self._add_to(work, *(self.database.execute(query, [work.id]).fetchone() or [None] * 4))

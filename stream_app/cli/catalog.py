@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Final, TypeVar
 from stream_app.cli.options import Target
 from stream_app.cli.terminal import Progress, say
 from stream_app.errors import Failure
-from stream_app.stats.losses import deleted_topic
+from stream_app.stats.deleted_topics import deleted_topic
 from stream_app.topology import INSTITUTIONS, ROUTING, VENUES, Deployment
 from stream_app.triage.filters import Filters
 from stream_app.triage.result import Route

@@ -11,7 +11,7 @@ from stream_app.accuracy.topic import SampleReader, named
 from stream_app.cli.command import Option, OptionGroup
 from stream_app.cli.publish import Encoding
 from stream_app.cli.terminal import counted, first_few, say
-from stream_app.cli.waiting import count_every_verdict
+from stream_app.cli.waiting import resolve_or_warn
 from stream_app.export.earlier import read_earlier_exports
 from stream_app.kafka.cluster import Cluster, TopicInfo
 from stream_app.policy.lanes import LaneDeleted, find_lane
@@ -62,7 +62,7 @@ FilterOptions = Annotated[Wanted, OptionGroup(parse_filters)]
 async def check_filters(deployment: Deployment, wanted: Wanted) -> None:
     """Check the lanes, and wait for pending verdicts if a status is asked for. Raises `Failure`."""
     if "status" in wanted.filters.given:
-        await count_every_verdict(deployment)
+        await resolve_or_warn(deployment)
     await check_lanes(deployment, wanted)
 
 

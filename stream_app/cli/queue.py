@@ -8,7 +8,7 @@ from stream_app.cli.filters import FilterOptions, check_filters, warn_if_half_ap
 from stream_app.cli.options import ALL_QUESTIONS, Ask, ReviewerCount, TargetOptions, TaskName
 from stream_app.cli.report import FormatOption, TableColumn, print_rows
 from stream_app.cli.terminal import counted, say
-from stream_app.cli.waiting import count_every_verdict
+from stream_app.cli.waiting import resolve_or_warn
 from stream_app.review.page.queues import Queue, Queues, new_queue
 from stream_app.topology import WORKS
 from stream_app.triage.result import Route
@@ -60,7 +60,7 @@ async def list_queues(*, form: FormatOption = "table", target: TargetOptions) ->
     async with target.existing(Route.REVIEW) as deployment:
         queues = await Queues(target.topology).refresh(deployment.cluster)
         if queues:
-            await count_every_verdict(deployment)
+            await resolve_or_warn(deployment)
             rows = await query_catalog(
                 deployment, target, lambda snapshot: [_row(queue, snapshot) for queue in queues.values()]
             )

@@ -17,7 +17,7 @@ from stream_app.review.page.reviewers import Reviewer, Reviewers
 from stream_app.topology import WORKS
 from stream_app.verdicts.verdict import reviewer_name
 from stream_app.web.links import LinkBase, link_base
-from stream_app.web.listening import LOOPBACK, is_loopback
+from stream_app.web.listening import LOOPBACK, is_local_host
 
 _COLUMNS: Final = ("name", "adjudicator", "added", "revoked", "viewer")
 _TABLE: Final = (
@@ -88,7 +88,7 @@ def _describe(base: LinkBase, *, viewer: bool) -> None:
             "If this address leads to it, start it again with that --public-url before you send the link.",
             "yellow",
         )
-    if is_loopback(url.host or ""):
+    if is_local_host(url.host or ""):
         say("It works on this machine. For any other address, give --public-url.", "dim")
     elif url.scheme != "https":
         say("The address is not https, so the token and all it opens will travel unencrypted.", "yellow")

@@ -23,7 +23,7 @@ from stream_app.cli.filters import FilterOptions, check_filters
 from stream_app.cli.options import ALL_QUESTIONS, Ask, ReviewerCount, TargetOptions, TaskName
 from stream_app.cli.report import Block, FormatOption, print_rows
 from stream_app.cli.terminal import counted, say
-from stream_app.cli.waiting import count_every_verdict
+from stream_app.cli.waiting import resolve_or_warn
 from stream_app.files.rows import values_in
 from stream_app.topology import WORKS
 from stream_app.triage.filters import Wanted
@@ -81,7 +81,7 @@ async def draw(
         for filters in every_filter:
             await check_filters(deployment, Wanted(filters))
         if Split("status") in plan.splits:
-            await count_every_verdict(deployment)
+            await resolve_or_warn(deployment)
         drawn = await query_catalog(
             deployment,
             target,
@@ -114,7 +114,7 @@ async def list_samples(*, form: FormatOption = "table", target: TargetOptions) -
     """List the samples, with the progress of each."""
     async with target.existing(Route.REVIEW) as deployment:
         samples = [*(await SampleReader(deployment).read()).values()]
-        await count_every_verdict(deployment)
+        await resolve_or_warn(deployment)
         resolutions = await AnswerReader(deployment).resolutions(samples) if samples else {}
     rows = [progress_of(sample, resolutions) for sample in samples]
     if form == "table" and rows:
@@ -129,7 +129,7 @@ async def show(name: TaskName, *, form: FormatOption = "table", target: TargetOp
     """Print a sample's design and progress. With jsonl or csv, list its works and their probabilities."""
     async with target.existing() as deployment:
         sample = await read_sample(deployment, name)
-        await count_every_verdict(deployment)
+        await resolve_or_warn(deployment)
         resolutions = await AnswerReader(deployment).resolutions([sample])
     progress = progress_of(sample, resolutions)
     if form == "table":

@@ -15,7 +15,7 @@ from stream_app.cli.command import Option, usage_errors
 from stream_app.cli.options import TargetOptions
 from stream_app.cli.report import Block, print_rows
 from stream_app.cli.terminal import counted, printable, say
-from stream_app.cli.waiting import count_every_verdict
+from stream_app.cli.waiting import resolve_or_warn
 from stream_app.errors import Denied, Failure
 from stream_app.export.answers import spelled
 from stream_app.policy.log import policy_with_id
@@ -44,7 +44,7 @@ async def show(
         reference = Reference.parse(work)
 
     async with target.existing(Route.REVIEW) as deployment:
-        await count_every_verdict(deployment)
+        await resolve_or_warn(deployment)
         works = await query_catalog(
             deployment, target, lambda snapshot: reference.find(snapshot) or reference.why_not_found(snapshot)
         )

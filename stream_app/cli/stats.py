@@ -18,7 +18,7 @@ from stream_app.cli.filters import check_filters, parse_filters, warn_if_half_ap
 from stream_app.cli.options import Target, TargetOptions
 from stream_app.cli.report import Block, FormatOption, TableColumn, print_rows
 from stream_app.cli.terminal import counted, printable
-from stream_app.cli.waiting import count_every_verdict
+from stream_app.cli.waiting import resolve_or_warn
 from stream_app.files.rows import Format
 from stream_app.policy.lanes import lane_ids_of
 from stream_app.records.names import clean_text
@@ -153,7 +153,7 @@ async def _print_counts(target: Target, by: str, wanted: Wanted, form: Format, o
         await warn_if_half_applied(deployment.cluster, target.topology)
         await check_filters(deployment, wanted)
         if field == "status" and "status" not in wanted.filters.given:
-            await count_every_verdict(deployment)
+            await resolve_or_warn(deployment)
         works, total, rows = await query_catalog(deployment, target, count, wanted.filters)
     if form != "table":
         print_rows(rows, form, COLUMNS)

@@ -12,7 +12,7 @@ from stream_app.cli.command import Option
 from stream_app.cli.filters import FilterOptions, samples_in, smallest_topic
 from stream_app.cli.options import Destination, OfVerdicts, TargetOptions, role_of
 from stream_app.cli.terminal import is_unread, printable, shortened
-from stream_app.cli.waiting import count_every_verdict
+from stream_app.cli.waiting import resolve_or_warn
 from stream_app.export.tail import Event, EventDecoder, as_json, raise_when_deleted, tail_of
 from stream_app.messages import KafkaRecord
 from stream_app.records.text import plain_text
@@ -56,7 +56,7 @@ async def tail(
             cluster = deployment.cluster
             statuses = None
             if "status" in wanted.filters.wanted:
-                await count_every_verdict(deployment)
+                await resolve_or_warn(deployment)
                 statuses = Statuses(cluster, target.topology)
             if samples := await samples_in(deployment, wanted):
                 wanted = wanted.among({work.id for sample in samples for work in sample.works})

@@ -11,11 +11,11 @@ from stream_app.cli.export import check_output
 from stream_app.cli.filters import FilterOptions, check_lanes
 from stream_app.cli.options import Target, TargetOptions
 from stream_app.cli.terminal import Progress, counted, say
-from stream_app.cli.waiting import count_every_verdict
+from stream_app.cli.waiting import resolve_or_warn
 from stream_app.errors import Failure
 from stream_app.files.rows import Format
 from stream_app.records.vocabulary import ReviewStatus
-from stream_app.stats.losses import deleted_topic
+from stream_app.stats.deleted_topics import deleted_topic
 from stream_app.topology import (
     BALLOTS,
     RESOLVING,
@@ -53,7 +53,7 @@ async def export(
         if each:
             status = await _resolve_if_possible(deployment)
         else:
-            await count_every_verdict(deployment)
+            await resolve_or_warn(deployment)
         count = await _print(write, form, wanted, deployment, target)
     noun = "resolution" if not each else "verdict" if form == "jsonl" else "answer"
     say(f"Exported {counted(count, noun)}.")
@@ -75,7 +75,7 @@ async def conflicts(
     filters = Filters(**{"status": [ReviewStatus.CONFLICT], **wanted.filters.given})
     wanted = dataclasses.replace(wanted, filters=filters)
     async with target.existing(Route.REVIEW) as deployment:
-        await count_every_verdict(deployment)
+        await resolve_or_warn(deployment)
         count = await _print(write_conflicts, form, wanted, deployment, target)
     advice = " `metacan-stream verdicts import FILE --final --reviewer NAME` takes the rulings back."
     say(f"Exported {counted(count, 'work')} to adjudicate.{advice * bool(count)}")
@@ -96,7 +96,7 @@ async def _resolve_if_possible(deployment: Deployment) -> int:
         )
         return 0
     try:
-        await count_every_verdict(deployment)
+        await resolve_or_warn(deployment)
     except Failure as problem:
         say(str(problem), "red")
         return 1

@@ -21,7 +21,7 @@ async def drain(deployment: Deployment, agent: AgentRoles, activity: str) -> Tot
     return reader.totals()
 
 
-async def count_every_verdict(deployment: Deployment) -> None:
+async def resolve_or_warn(deployment: Deployment) -> None:
     """Like `resolve_waiting`, but print its caution as a warning. Raises `Failure`."""
     if caution := await resolve_waiting(deployment):
         say(caution, "yellow")

@@ -36,7 +36,7 @@ def select(
     """Choose among the works in `scope`, which is the route or the lane that is being exported."""
     in_scope = snapshot.passing(scope)
     passing = in_scope & snapshot.wanted(Wanted(wanted.filters, wanted.included)) if wanted else in_scope
-    picked = passing & ~snapshot.named(wanted.excluded)
+    picked = passing & ~snapshot.with_ids(wanted.excluded)
     if top:
         slots = snapshot.sorted(picked, "priority", descending=True, limit=top)
     else:

@@ -22,7 +22,7 @@ from stream_app.kafka.writing import PartitionedMessage, Publisher, publisher
 from stream_app.messages import size_of
 from stream_app.policy.lanes import lane_ids_of, set_up_lanes
 from stream_app.policy.model import Policy
-from stream_app.policy.routed import resubmission, routing_of
+from stream_app.policy.rerouting import resubmission, routing_of
 from stream_app.policy.topic import PolicyTopic
 from stream_app.stats.reader import ChangelogReader, until_drained
 from stream_app.stats.totals import LaneIds

@@ -6,7 +6,7 @@ from functools import partial
 
 from stream_app.kafka.following import latest_records
 from stream_app.policy.model import Policy
-from stream_app.policy.routed import triage_under
+from stream_app.policy.rerouting import triage_under
 from stream_app.routing.routed import read_routed
 from stream_app.topology import Deployment
 from stream_app.triage.result import Route

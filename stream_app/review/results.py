@@ -67,7 +67,7 @@ class Results:
         others = Filters(**wanted.filters.given | {"status": ()})
         passing = snapshot.passing(others)
         self.unmatched = snapshot.unmatched(others, snapshot.passing(Filters()))
-        self._slots = snapshot.sorted(passing & snapshot.named(self.resolutions), "id", descending=False)
+        self._slots = snapshot.sorted(passing & snapshot.with_ids(self.resolutions), "id", descending=False)
         snapshot.check(self._slots)  # Damage must show before anything is printed.
         known = [*snapshot.ids(self._slots)]
         self.unknown = [] if others else sorted(self.resolutions.keys() - known, key=lambda key: int(key[1:]))
@@ -128,8 +128,8 @@ def _resolution_row(reviewed: Reviewed, resolution: Resolution, questions: Seque
 def _verdicts_of(work_id: str, ballot: Ballot) -> Iterator[Verdict]:
     """Turn a ballot's current answers and note into verdicts, one for each time at which some were given."""
 
-    def times_of(said: TimedAnswer) -> TimedAnswer:
-        return msgspec.structs.replace(said, value=None)
+    def times_of(timed: TimedAnswer) -> TimedAnswer:
+        return msgspec.structs.replace(timed, value=None)
 
     by_times = defaultdict[TimedAnswer, dict[str, Answer | None]](dict)
     for question, answer in ballot.standing.items():

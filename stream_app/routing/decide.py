@@ -127,8 +127,8 @@ def apply(arrival: Arrival, row: bytes | None, context: DecisionContext) -> tupl
     if change.new and change.routed:
         size = size_of(change.routed)
         check_fits(size, context.max_routed_bytes[change.new.route], change.new.route)
-        for lane, mark in change.new.lanes:
-            if mark != NO_TOPIC:
+        for lane, topic_id in change.new.lanes:
+            if topic_id != NO_TOPIC:
                 check_fits(size, context.lanes[lane].max_message_bytes, f"review.{lane}")
     if change.old and change.tombstone:
         check_fits(size_of(change.tombstone), context.max_routed_bytes[change.old.route], change.old.route)
@@ -202,7 +202,8 @@ def _is_up_to_date(version: Version, context: DecisionContext) -> bool:
     """Whether a version was routed by the current policy, and copied to the current topic of each lane."""
     topics = context.lanes
     return version.policy == context.policy.id and not any(
-        lane in topics and mark != short_topic_id(topics[lane].id) for lane, mark in version.facts.lanes
+        lane in topics and topic_id != short_topic_id(topics[lane].id)
+        for lane, topic_id in version.facts.lanes
     )
 
 

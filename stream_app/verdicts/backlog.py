@@ -6,7 +6,7 @@ from stream_app.engine.checkpoint import CHECKPOINT_KEY, decode_checkpoint
 from stream_app.errors import Denied, Failure
 from stream_app.kafka.cluster import Cluster, Offsets, TopicInfo
 from stream_app.kafka.following import Follower
-from stream_app.stats.losses import deleted_topic
+from stream_app.stats.deleted_topics import deleted_topic
 from stream_app.topology import (
     BALLOTS,
     RESOLVING,

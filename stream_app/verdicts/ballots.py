@@ -65,7 +65,7 @@ class Ballot(msgspec.Struct, array_like=True):
     @property
     def standing(self) -> dict[str, Answer]:
         """The answers that were not taken back."""
-        return {question: said.value for question, said in self.answers.items() if said.value is not None}
+        return {question: timed.value for question, timed in self.answers.items() if timed.value is not None}
 
     @property
     def note_text(self) -> str | None:
@@ -75,7 +75,7 @@ class Ballot(msgspec.Struct, array_like=True):
     @property
     def time(self) -> int:
         """When it last changed, in microseconds since 1970."""
-        return max(said.time for said in (*self.answers.values(), self.note) if said)
+        return max(timed.time for timed in (*self.answers.values(), self.note) if timed)
 
     @property
     def changed_at(self) -> datetime:
@@ -84,8 +84,8 @@ class Ballot(msgspec.Struct, array_like=True):
 
     def summary(self) -> dict[str, object]:
         """Its present answers and note, as `show` prints it in JSON."""
-        said = {"answers": self.standing, "note": self.note_text, "time": self.changed_at}
-        return {"reviewer": self.reviewer, "final": self.final, **said, "synthetic": self.synthetic}
+        given = {"answers": self.standing, "note": self.note_text, "time": self.changed_at}
+        return {"reviewer": self.reviewer, "final": self.final, **given, "synthetic": self.synthetic}
 
 
 class Ballots(msgspec.Struct, array_like=True):
@@ -127,7 +127,7 @@ def is_cast(verdict: Verdict, row: bytes | None) -> bool:
 
 def latest(candidates: Iterable[TimedAnswer | None]) -> TimedAnswer:
     """Pick the answer that counts, which has the highest `rank`. There must be at least one."""
-    return max(filter(None, candidates), key=lambda said: said.rank)
+    return max(filter(None, candidates), key=lambda timed: timed.rank)
 
 
 def _check_count(reviewers: Iterable[str]) -> None:

@@ -12,7 +12,7 @@ from aiohttp.typedefs import Handler
 from stream_app.review.page.live import LiveReviewers
 from stream_app.review.page.reviewers import Reviewer
 from stream_app.web.admission import TokenBucket
-from stream_app.web.listening import host_in, is_address, is_loopback
+from stream_app.web.listening import host_in, is_address, is_local_host
 from stream_app.web.pages import dashboard_routes, review_page_routes
 from stream_app.web.replies import RETRY_SOON, Problem
 from stream_app.web.site import Site
@@ -83,7 +83,7 @@ class Guard:
     def _check_host(self, request: web.Request, *, any_address: bool) -> None:
         """Refuse a request with an unexpected `Host` header, which prevents DNS rebinding."""
         host = host_in(request.headers.get("Host", "localhost"))
-        if not (is_loopback(host) or host == self._site.public_host or (any_address and is_address(host))):
+        if not (is_local_host(host) or host == self._site.public_host or (any_address and is_address(host))):
             problem = _HOST_ON_LOOPBACK if any_address else _HOST_WITH_NO_TOKEN
             raise Problem(403, f"Host: {problem}, or the host of its --public-url.")
 

@@ -45,7 +45,7 @@ def local_url_of(listener: socket.socket) -> str:
     return _url(_LOOPBACK_OF.get(host, host), port)
 
 
-def is_loopback(host: str) -> bool:
+def is_local_host(host: str) -> bool:
     """Whether a host is a loopback address, `localhost`, or a name under `localhost`."""
     if is_address(host):
         return ipaddress.ip_address(host).is_loopback

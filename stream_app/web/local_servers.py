@@ -23,7 +23,7 @@ import platformdirs
 from stream_app.errors import describe_os_error
 from stream_app.kafka.cluster import Cluster
 from stream_app.topology import Deployment, Topology
-from stream_app.web.listening import is_loopback, local_url_of
+from stream_app.web.listening import is_local_host, local_url_of
 
 log = logging.getLogger(__name__)
 
@@ -56,7 +56,7 @@ class Announcement(contextlib.AbstractContextManager["Announcement"]):
         review_only: bool = False,
     ) -> None:
         host, port = listener.getsockname()[:2]
-        is_open = is_loopback(host) and not (public_url or review_only)
+        is_open = is_local_host(host) and not (public_url or review_only)
         url = local_url_of(listener)
         self._server = LocalServer(topology.prefix, port, url, public_url, review_only, is_open)
         self._path = _folder() / f"{host}-{port}.json"

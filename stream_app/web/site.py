@@ -9,7 +9,7 @@ from pathlib import Path
 
 from yarl import URL
 
-from stream_app.web.listening import is_loopback, local_url_of, url_of
+from stream_app.web.listening import is_local_host, local_url_of, url_of
 
 
 @dataclass(frozen=True)
@@ -24,7 +24,7 @@ class Site:
     @property
     def is_on_loopback(self) -> bool:
         """Whether only this machine can connect."""
-        return is_loopback(self.listener.getsockname()[0])
+        return is_local_host(self.listener.getsockname()[0])
 
     @property
     def needs_viewer(self) -> bool:
@@ -45,4 +45,4 @@ class Site:
     def is_unencrypted(self) -> bool:
         """Whether people on other machines would come over plain HTTP."""
         url = URL(self.public_url or url_of(self.listener))
-        return url.scheme != "https" and not (self.is_on_loopback and is_loopback(url.host or ""))
+        return url.scheme != "https" and not (self.is_on_loopback and is_local_host(url.host or ""))

@@ -223,7 +223,7 @@ async def test_it_reads_only_the_abstracts_again_when_one_of_their_tombstones_ma
         return b"W1" not in {message.key for message in await site.read_topic(abstracts)}
 
     def texts(snapshot):
-        return [snapshot.completed(routed(each)).fetched_abstract for each in ("W1", "W2")]
+        return [snapshot.with_additions(routed(each)).fetched_abstract for each in ("W1", "W2")]
 
     site.admin.create(abstracts, 1, **compaction.EAGER)
     await put(site, routed("W1"), routed("W2"))

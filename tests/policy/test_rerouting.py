@@ -10,7 +10,7 @@ from msgspec.structs import astuple
 
 from stream_app.messages import KafkaRecord, Message, size_of
 from stream_app.policy.model import Audit, Policy, Rules
-from stream_app.policy.routed import resubmission, routing_of
+from stream_app.policy.rerouting import resubmission, routing_of
 from stream_app.records.refusal import MAX_RECORD_BYTES
 from stream_app.stats.table import SummedTable
 from stream_app.stats.totals import totals_of

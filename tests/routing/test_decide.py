@@ -10,7 +10,7 @@ from msgspec.structs import replace
 
 from stream_app.messages import partition_of
 from stream_app.policy.model import Policy, Rules
-from stream_app.policy.routed import resubmission
+from stream_app.policy.rerouting import resubmission
 from stream_app.routing.dead_letters import read_dead_letter
 from stream_app.routing.ledger import decode_entry, encode_entry
 from stream_app.routing.stamps import Stamp

@@ -54,9 +54,9 @@ class AnswerHistory:
             reviewers.add(reviewer)
         return reviewer in reviewers
 
-    def add(self, cell: Cell, said: TimedAnswer) -> None:
+    def add(self, cell: Cell, timed: TimedAnswer) -> None:
         """Add one answer."""
-        bisect.insort(self._cells[cell], said, key=lambda each: each.rank)
+        bisect.insort(self._cells[cell], timed, key=lambda each: each.rank)
 
     def of(self, cell: Cell) -> Sequence[TimedAnswer]:
         """A reviewer's answers to one question. The one that counts comes last."""

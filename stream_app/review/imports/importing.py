@@ -116,10 +116,10 @@ def plan_import(
                 is_dated = entry.timing is Timing.EXACT and own.has_own_time
                 found = _replacing(value, cell, history, is_dated=is_dated)
             plan.record(entry, question, found.outcome, found.remark)
-            if said := found.to_send:
+            if timed := found.to_send:
                 plan.renewed += found.outcome is AnswerOutcome.KNOWN
-                history.add(cell, said)
-                by_times[msgspec.structs.replace(said, value=None)][question] = value
+                history.add(cell, timed)
+                by_times[msgspec.structs.replace(timed, value=None)][question] = value
         plan.messages += (_message(entry, folder, times, answers) for times, answers in by_times.items())
     return plan
 
@@ -168,12 +168,12 @@ def _replacing(value: Answer | None, cell: Cell, history: AnswerHistory, *, is_d
     """Give an answer a time after all that it replaces, even if those came from a clock that is ahead."""
     replaced = _to_outrank(value, cell, history)
     time = max([1000 * history.now, *(each.time + 1 for each in replaced)])
-    said = TimedAnswer(
+    timed = TimedAnswer(
         time, value, None if is_dated else max((each.earliest for each in replaced), default=0)
     )
     if different := [each for each in replaced if each.value != value]:
-        return _Judgement(AnswerOutcome.CHANGED, said, _becomes(latest(different), value))
-    return _Judgement(AnswerOutcome.NEW, said)
+        return _Judgement(AnswerOutcome.CHANGED, timed, _becomes(latest(different), value))
+    return _Judgement(AnswerOutcome.NEW, timed)
 
 
 def _becomes(current: TimedAnswer, value: Answer | None) -> str:

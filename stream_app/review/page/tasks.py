@@ -86,7 +86,7 @@ class LiveTasks(ReviewView):
             current = (
                 work for each in wanted - found.keys() for work in snapshot.works(snapshot.slots_of(each))
             )
-            return {work.id: work for work in (*current, *map(snapshot.completed, found.values()))}
+            return {work.id: work for work in (*current, *map(snapshot.with_additions, found.values()))}
 
         try:
             works = await self._ask(look_up) if self._catalog else found
@@ -129,7 +129,7 @@ class LiveTasks(ReviewView):
 
         def list_works(snapshot: Snapshot) -> tuple[int, list[str]]:
             works = snapshot.wanted(queue.wanted)
-            has_ballots = snapshot.named(touched)
+            has_ballots = snapshot.with_ids(touched)
             listed = works & has_ballots
             first = snapshot.sorted(works & ~has_ballots, "priority", descending=True, limit=_UNTOUCHED)
             listed[first] = True
