@@ -134,14 +134,14 @@ async def _copies(deployment: Deployment, on_progress: OnTopicProgress) -> Async
     clock, so such a verdict is flagged for `restored_timestamp`.
     """
     cluster = deployment.cluster
-    log = VerdictLog(deployment.topology)
+    log = VerdictLog(deployment.topology, existing=deployment.topics)
     if deployment.has(VERDICTS):
         async for logged in log.read(cluster, partial(on_progress, VERDICTS), wait_for_transactions=True):
             yield _verdict_item(logged)
     for logged, code in log.set_aside():
         yield _verdict_item(logged, mistimed=code == Code.INVALID_FIELD)
     for role in filter(deployment.has, COMMAND_TOPICS):
-        follower = Follower(deployment.topology.name(role))
+        follower = Follower(deployment.topic(role))
         async for record in follower.read(cluster, partial(on_progress, role), wait_for_transactions=True):
             yield Item(role, record.key, record.timestamp, record.message())
 

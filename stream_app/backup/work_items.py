@@ -57,7 +57,9 @@ class WorksReader:
     ) -> None:
         self._deployment = deployment
         self._on_progress = on_progress
-        self._followers = {role: Follower(deployment.topology.name(role)) for role in (LEDGER, *Route)}
+        self._followers = {
+            role: Follower(deployment.topic(role)) for role in filter(deployment.has, (LEDGER, *Route))
+        }
         self._context = DecisionContext(
             policy, deployment.clock.milliseconds(), sys.maxsize, dict.fromkeys(Route, sys.maxsize)
         )

@@ -53,9 +53,14 @@ class TopicInfo:
         return limit - limit // 50 - 200  # Snappy adds up to 1.6% to text that it can barely compress.
 
     @property
+    def is_compacted(self) -> bool:
+        """Whether Kafka may drop all but the latest record of each key."""
+        return "compact" in self.config.get("cleanup.policy", "compact")
+
+    @property
     def tombstone_seconds(self) -> float:
         """How long compaction keeps a tombstone. Kafka's default applies if the broker reports none."""
-        if "compact" not in self.config.get("cleanup.policy", "compact"):
+        if not self.is_compacted:
             return math.inf
         return self.limit("delete.retention.ms", default=86_400_000) / 1000
 

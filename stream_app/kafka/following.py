@@ -2,7 +2,6 @@
 
 import asyncio
 import contextlib
-import math
 import time
 from collections.abc import AsyncGenerator, Callable, Collection, Iterator
 from typing import Final, Generic, TypeVar
@@ -75,6 +74,8 @@ class Follower:
         if topic and await self.is_behind(cluster):
             for _ in passes_until_short():
                 span = await self._unread(cluster, topic, wait_for_transactions)
+                if not span.size:
+                    break
                 async with reader(cluster.connection, span.starts) as source:
                     async for tp, records in source.read_to(span.ends):
                         for record in records:
@@ -82,7 +83,7 @@ class Follower:
                         self.positions[tp] = source.positions[tp]
                         on_progress(span.done_at(self.positions), span.size)
                         await asyncio.sleep(0)  # A server goes on answering during a long read.
-                if topic.tombstone_seconds == math.inf:  # It is not compacted.
+                if not topic.is_compacted:
                     break
         self._read_at = now
 
@@ -112,8 +113,10 @@ class Follower:
         starts = await cluster.start_offsets(partitions)
         if wait_for_transactions:
             ends = await ends_after_transactions(cluster, partitions)
-        else:
+        elif topic.is_compacted:  # Workers write these, and a commit reaches the partitions one by one.
             ends = await cluster.settled_ends(partitions)
+        else:
+            ends = await cluster.committed_ends(partitions)
         if any(starts[tp] != self.starts[tp] or ends[tp] < at for tp, at in self.positions.items()):
             self.rewind()
         self._read_at = self._read_at or cluster.clock.seconds()  # In case this read is cut short.

@@ -9,7 +9,7 @@ from typing import Final
 
 from aiokafka import AIOKafkaConsumer, TopicPartition, errors
 
-from stream_app.errors import Failure
+from stream_app.errors import Failure, Unavailable
 from stream_app.kafka import clients
 from stream_app.kafka.cluster import Cluster, Offsets, TopicInfo
 from stream_app.kafka.connection import ANSWER_SECONDS, Connection, explain_error
@@ -146,7 +146,7 @@ async def span_of(cluster: Cluster, topic: TopicInfo) -> Span:
 async def ends_after_transactions(cluster: Cluster, partitions: Collection[TopicPartition]) -> Offsets:
     """Return the partitions' present ends, once no open transaction hides a record before them.
 
-    Raises `Failure` if one stays open.
+    Raises `Unavailable` if one stays open.
     """
     ends = await cluster.written_ends(partitions)
 
@@ -154,7 +154,7 @@ async def ends_after_transactions(cluster: Cluster, partitions: Collection[Topic
         return [tp for tp, end in (await cluster.committed_ends(ends)).items() if end < ends[tp]]
 
     if stuck := await poll(hidden, until=operator.not_, seconds=_TRANSACTION_SECONDS):
-        raise Failure(
+        raise Unavailable(
             f"A transaction on {stuck[0].topic} has been open for {_TRANSACTION_SECONDS} s, and hides what "
             "was written after it. Try again once its producer has ended it."
         )

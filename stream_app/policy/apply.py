@@ -20,7 +20,7 @@ from stream_app.kafka.reading import ends_after_transactions, read_between
 from stream_app.kafka.topics import PROPAGATION_SECONDS
 from stream_app.kafka.writing import PartitionedMessage, Publisher, publisher
 from stream_app.messages import size_of
-from stream_app.policy.lanes import lane_ids_of, set_up_lanes
+from stream_app.policy.lanes import lane_ids_among, lane_ids_of, set_up_lanes
 from stream_app.policy.model import Policy
 from stream_app.policy.rerouting import resubmission, routing_of
 from stream_app.policy.topic import PolicyTopic
@@ -59,10 +59,11 @@ class Superseded(Failure):
     """Another policy was applied before this one had reached every work."""
 
 
-async def store_policy(deployment: Deployment, policy: Policy) -> None:
-    """Put a policy in force, after creating its lanes' topics."""
-    await set_up_lanes(deployment, policy.lanes)
+async def store_policy(deployment: Deployment, policy: Policy) -> LaneIds:
+    """Put a policy in force, after creating its lanes' topics. Returns their ids."""
+    topics = await set_up_lanes(deployment, policy.lanes)
     await PolicyTopic(deployment).change_to(policy)
+    return lane_ids_among(policy.lanes, topics)
 
 
 class PolicyChange:
@@ -87,17 +88,18 @@ class PolicyChange:
     async def run(self) -> Applied:
         """Store the policy, and reroute the works. Raises `Superseded` if another is applied meanwhile."""
         before = await self._route_ends()
-        await store_policy(self._deployment, self._policy)
+        self._applied.lane_ids = await store_policy(self._deployment, self._policy)
         return await self._reroute(before)
 
     async def resume(self) -> Applied:
         """Reroute what an earlier run has left. This stores no policy, so it cannot undo a later change."""
+        await self._check_still_wanted()
+        self._applied.lane_ids = await lane_ids_of(self._deployment, self._policies)
         return await self._reroute(await self._route_ends())
 
     async def _reroute(self, before: Offsets) -> Applied:
         applied = self._applied
         await self._check_still_wanted()
-        applied.lane_ids = await lane_ids_of(self._deployment, self._policies)
         await self._drain()
         refused = self._totals.totals().dead_letter_codes
         for round_ in range(_MAX_ROUNDS):

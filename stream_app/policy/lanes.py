@@ -6,7 +6,7 @@ goes on, the totals show exactly how many works it lacks, and `policy apply` can
 
 import contextlib
 import dataclasses
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Mapping
 from typing import Final
 
 from stream_app.errors import Denied, Failure
@@ -61,6 +61,11 @@ async def lane_ids_of(deployment: Deployment, policies: PolicyLog | None = None)
         topics = await existing_lanes(deployment.cluster, deployment.topology, lanes)
     except Denied:
         return dict.fromkeys(lanes)
+    return lane_ids_among(lanes, topics)
+
+
+def lane_ids_among(lanes: Iterable[str], topics: Mapping[str, TopicInfo]) -> LaneIds:
+    """Give each lane the short id of its topic, or `NO_TOPIC` if `topics` has none for it."""
     return {lane: short_topic_id(topics[lane].id) if lane in topics else NO_TOPIC for lane in lanes}
 
 

@@ -3,11 +3,11 @@
 The review page, `verdicts import` and `backup` all read it this way, so none needs a worker to be running.
 """
 
-from collections.abc import AsyncIterator, Callable, Iterator
+from collections.abc import AsyncIterator, Callable, Iterator, Mapping
 from typing import NamedTuple
 
 from stream_app.clock import Clock
-from stream_app.kafka.cluster import Cluster
+from stream_app.kafka.cluster import Cluster, TopicInfo
 from stream_app.kafka.following import Follower
 from stream_app.kafka.reading import OnProgress, unreported
 from stream_app.messages import KafkaRecord
@@ -34,13 +34,22 @@ class VerdictLog:
     letter, or is ahead of our clock, is set aside until the ballots have it.
     """
 
-    def __init__(self, topology: Topology, start_over: Callable[[], None] = lambda: None) -> None:
-        """`start_over` tells the caller to discard all that was yielded, as after a worker's refusal."""
+    def __init__(
+        self,
+        topology: Topology,
+        start_over: Callable[[], None] = lambda: None,
+        existing: Mapping[str, TopicInfo] | None = None,
+    ) -> None:
+        """`start_over` tells the caller to discard all that was yielded, as after a worker's refusal.
+
+        If the verdicts topic is among the `existing` ones, its absence is an error.
+        """
+        name = topology.name(VERDICTS)
         self._start_over = start_over
         self._refusals: dict[Stamp, str] = {}  # The code of each dead letter.
         self._set_aside: dict[str, dict[Stamp, Logged]] = {}  # By work.
         self._letters = Follower(topology.name(VERDICT_DEAD_LETTER))
-        self._verdicts = Follower(topology.name(VERDICTS), self._clear)
+        self._verdicts = Follower((existing or {}).get(name, name), self._clear)
         self._ballots = Follower(topology.name(BALLOTS))
 
     async def read(

@@ -13,6 +13,7 @@ from types import SimpleNamespace
 import pytest
 import pytest_asyncio
 
+from stream_app.backup import saving
 from stream_app.backup.claim import Claim
 from stream_app.backup.file import CURRENT, WAITING, WITHDRAWALS, reading, writing
 from stream_app.backup.restoring import Restore
@@ -26,7 +27,7 @@ from stream_app.policy.log import stored_policy
 from stream_app.policy.model import Policy
 from stream_app.records.refusal import MAX_RECORD_BYTES
 from stream_app.routing.stamps import LOWEST_STAMP, MAX_AHEAD_MS, stamped
-from stream_app.topology import COMMAND_TOPICS, Topology, find, set_up, with_topics
+from stream_app.topology import COMMAND_TOPICS, Topology, find, look_up, set_up, with_topics
 from tests.releases.commit_6bf5b3d import names
 from tests.releases.topics import load_topics, read_topics
 from tests.support import clients, commands, compaction, recount
@@ -420,3 +421,24 @@ async def test_a_record_that_is_compacted_away_meanwhile_is_read_again_or_missed
         delete_all_of(site.topic("review"))
         with pytest.raises(Failure, match="The routed topics lack W1"):
             await saved()
+
+
+@pytest.mark.parametrize("role", ["ledger", "verdicts"])
+async def test_a_topic_that_vanishes_during_a_backup_is_not_taken_for_empty(
+    site, tmp_path, monkeypatch, role
+):
+    await site.send(work("W1"))
+    await site.run_once()
+    async with connected(site) as cluster:
+        deployment = await look_up(cluster, Topology(site.prefix), *saving.ALL_ROLES)
+        await site.admin_deletes(deployment.topology.name(role))
+
+        async def as_it_was(*_):
+            return deployment
+
+        monkeypatch.setattr(saving, "look_up", as_it_was)
+        monkeypatch.setattr(saving, "find", as_it_was)
+        monkeypatch.setattr("stream_app.kafka.cluster.ANSWER_SECONDS", 1)
+        with pytest.raises(Failure):
+            await saving.back_up(cluster, deployment.topology, tmp_path / "backup", lambda *_: None)
+    assert not (tmp_path / "backup").exists()

@@ -5,7 +5,7 @@ import asyncio
 import pytest
 
 from stream_app.clock import Clock
-from stream_app.errors import Failure
+from stream_app.errors import Failure, Unavailable
 from stream_app.kafka import following
 from stream_app.kafka.cluster import connect
 from stream_app.kafka.connection import Connection
@@ -130,3 +130,13 @@ async def test_the_latest_records_are_found_without_holding_the_keys(site, clust
     await put(site, topic, k1="new", k2=None)
     found = [(each.key.decode(), each.value) async for each in latest_records(cluster, topic)]
     assert sorted(found) == [(f"k{n}", b"new" if n == 1 else b"old") for n in range(9) if n != 2]
+
+
+async def test_a_transaction_that_stays_open_is_an_outage_and_no_lasting_failure(
+    site, cluster, topic, monkeypatch
+):
+    monkeypatch.setattr("stream_app.kafka.reading._TRANSACTION_SECONDS", 0)
+    producer = await asyncio.to_thread(compaction.transactional, site.address, site.prefix)
+    compaction.write(producer, [(topic, b"open", b"1")])
+    with pytest.raises(Unavailable, match="has been open"):
+        await anext(Follower(topic).read(cluster, wait_for_transactions=True))

@@ -52,7 +52,7 @@ async def test_an_interrupted_change_shows_and_the_next_run_finishes_it(site):
     await lead(site, "sample draw", "a1", "--size", 4)
 
 
-async def test_a_change_that_was_stored_without_marks_is_finished_too(site):
+async def test_a_change_that_was_stored_without_its_rerouting_message_is_finished_too(site):
     site.partitions = 1
     await site.send(*WORKS)
     await site.run_once()

@@ -301,3 +301,23 @@ class TestAQueue:
         assert (await call(server, "/api/review", seen.token))[1]["tasks"] == []
         [answered] = (await call(server, "/api/review/answers", seen.token))[1]["works"]
         assert answered["questions"] == ["sts", "genre"]
+
+
+async def test_a_fault_of_the_catalog_is_not_described_to_a_reviewer_and_spares_the_samples(serve, new_site):
+    site = new_site()
+    await site.send(*WORKS)
+    await site.run_once()
+    await lead(site, "sample draw", "a", "--size", 4)
+    await lead(site, "queue open", "q")
+    token = await new_token(site, "r1")
+    [file] = site.data_dir.glob("catalog/**/*.sqlite")
+    file.unlink()
+    file.mkdir()
+    server = await serve(site=site)
+    assert len((await dealt(server, token, "sample/a"))["works"]) == 3
+
+    async def refusal():
+        status, reply = await documented(server, "/api/review/next", token, {"task": "queue/q"})
+        return status == 503 and "being built" not in reply["error"] and reply["error"]
+
+    assert await until(refusal, "the fault") == "Its works cannot be listed. The server's log says why."

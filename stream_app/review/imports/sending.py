@@ -44,7 +44,7 @@ async def read_history(
 ) -> AnswerHistory:
     """Read every earlier answer about the files' works, even behind another program's open transaction."""
     history = AnswerHistory(files, deployment.clock.milliseconds())
-    log = VerdictLog(deployment.topology)
+    log = VerdictLog(deployment.topology, existing=deployment.topics)
     async for logged in log.read(deployment.cluster, on_progress, wait_for_transactions=True):
         history.read(logged)
     return history

@@ -2,7 +2,6 @@
 
 import contextlib
 import heapq
-import logging
 import time
 from collections.abc import Iterable, Set
 from typing import Any, NoReturn
@@ -11,7 +10,6 @@ import msgspec
 
 from stream_app.catalog.live import LiveCatalog, NotReady
 from stream_app.clock import Clock
-from stream_app.errors import Failure
 from stream_app.kafka.tasks import Tasks
 from stream_app.messages import Message
 from stream_app.records.refusal import excerpt
@@ -22,12 +20,9 @@ from stream_app.review.page.reviewers import Reviewer
 from stream_app.review.page.sender import VerdictSender
 from stream_app.review.page.tasks import CONFLICTS, LiveTasks
 from stream_app.topology import Connect, Topology
-from stream_app.triage.filters import BadFilter
 from stream_app.verdicts.ballots import Ballot, Ballots
 from stream_app.verdicts.questions import WORDINGS
 from stream_app.verdicts.verdict import QUESTIONS, Verdict, date_of, read_verdict, reviewer_key
-
-log = logging.getLogger(__name__)
 
 
 class NotAllowed(Exception):
@@ -51,7 +46,6 @@ class ReviewService:
         self._answers = self._tasks.answers
         self._assignments = Assignments(self._answers)
         self._sender = VerdictSender(connect)
-        self._broken_tasks: set[str] = set()
 
     async def keep_current(self) -> NoReturn:
         """Follow Kafka until cancelled."""
@@ -137,13 +131,7 @@ class ReviewService:
     async def _task(self, task_id: str, reviewer: Reviewer) -> Task:
         if task_id == CONFLICTS and not reviewer.adjudicator:
             raise NotAllowed("Only an adjudicator can see the conflicts.")
-        try:
-            task = await self._tasks.named(task_id, reviewer)
-        except (Failure, BadFilter) as problem:  # Its text can name a filter, which reviewers must not see.
-            if task_id not in self._broken_tasks:
-                self._broken_tasks.add(task_id)
-                log.warning("The works of %s cannot be listed. %s", task_id, problem)
-            raise NotReady("Its works cannot be listed. The server's log says why.") from None
+        task = await self._tasks.named(task_id, reviewer)
         if task is None:
             raise NoSuchTask(f"There is no task {excerpt(task_id)}. A queue may have been closed.")
         return task

@@ -2,6 +2,7 @@
 
 import asyncio
 import dataclasses
+import logging
 import time
 from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
@@ -11,6 +12,7 @@ from stream_app.accuracy.sample import Sample
 from stream_app.accuracy.topic import SampleReader
 from stream_app.catalog.live import LiveCatalog, NotReady
 from stream_app.catalog.snapshot import Snapshot
+from stream_app.errors import Failure
 from stream_app.review.page.answers import Answers
 from stream_app.review.page.assignments import Task
 from stream_app.review.page.bodies import Blind
@@ -19,7 +21,10 @@ from stream_app.review.page.queues import Queue, Queues
 from stream_app.review.page.reviewers import Reviewer
 from stream_app.routing.routed import RoutedWork
 from stream_app.topology import BALLOTS, Connect, Topology
+from stream_app.triage.filters import BadFilter
 from stream_app.verdicts.log import VerdictLog
+
+log = logging.getLogger(__name__)
 
 SAMPLE: Final = "sample/"
 QUEUE: Final = "queue/"
@@ -48,6 +53,7 @@ class LiveTasks(ReviewView):
         self._samples: Mapping[str, Sample] = {}
         self._made: dict[str, tuple[Queue, float, Task]] = {}
         self._making = defaultdict[str, asyncio.Lock](asyncio.Lock)
+        self._logged: set[str] = set()
 
     async def keep_current(self) -> NoReturn:
         """Refresh until cancelled."""
@@ -144,4 +150,13 @@ class LiveTasks(ReviewView):
     async def _ask(self, question: Callable[[Snapshot], _T]) -> _T:
         if self._catalog is None:
             raise NotReady("Queues need the catalog, and this server was started with --no-catalog.")
-        return await self._catalog.ask(question, _QUERY_SECONDS)
+        try:
+            return await self._catalog.ask(question, _QUERY_SECONDS)
+        except (NotReady, Failure, BadFilter) as problem:
+            if isinstance(problem, NotReady) and problem.progress is not None:
+                raise
+            # The cause can name a filter, a path or a broker, none of which is for reviewers to see.
+            if str(problem) not in self._logged:
+                self._logged.add(str(problem))
+                log.warning("Reviewers' works cannot be listed. %s", problem)
+            raise NotReady("Its works cannot be listed. The server's log says why.") from None
