@@ -1,5 +1,6 @@
 """Reads the ids in an earlier export, also after a spreadsheet or a screening tool has saved it again."""
 
+import contextlib
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Final, NamedTuple
@@ -7,11 +8,12 @@ from typing import Final, NamedTuple
 import msgspec
 
 from stream_app.errors import Failure
-from stream_app.files.archives import Unpacker
+from stream_app.files.archives import Unpacker, is_archive
 from stream_app.files.items import FileNotice, JsonValue, RisRecord, TableHeader, TableRow, UnreadPart
 from stream_app.files.reader import FileReader
 from stream_app.files.sources import InputFile
 from stream_app.files.tables import TableKind, column_name
+from stream_app.files.text import UnsupportedFormat
 from stream_app.records.names import canonical_id
 
 # In order of preference. Rayyan puts a number of its own in `key` and `AN`, but keeps the link.
@@ -37,7 +39,11 @@ def read_earlier_exports(path: str, encoding: str | None = None) -> list[Earlier
     Raises `Failure` if it has records but no ids, is cut off, or has rows that cannot be told apart.
     """
     unpacker = Unpacker()  # It deletes its files when it is dropped.
-    exports = [_read(file, encoding) for file in unpacker.data_files(path)]
+    if is_archive(path):
+        exports = [_read_member(file, encoding) for file in unpacker.unpack(path)]
+    else:
+        file = InputFile.at(path)
+        exports = [_read(file, FileReader(file, encoding, _ID_TABLE))]
     if with_ids := [export for export in exports if export.ids]:
         return with_ids  # A tool's archive has other files too, and a workbook other sheets.
     if any(export.lines_without_id for export in exports):
@@ -53,9 +59,16 @@ def first_id(values: Iterable[str]) -> str | None:
     return next(filter(None, map(canonical_id, _words(values))), None)
 
 
-def _read(file: InputFile, encoding: str | None) -> EarlierExport:
-    kind = TableKind(_id_columns, lambda cell: first_id([cell]), is_ragged=True, starts_list=_starts_with_id)
-    reader = FileReader(file, encoding, kind)
+def _read_member(file: InputFile, encoding: str | None) -> EarlierExport:
+    """Read a file of an archive. One of no known format counts as a record without an id."""
+    with contextlib.suppress(UnsupportedFormat):
+        reader = FileReader(file, encoding, _ID_TABLE)
+        if reader.first_line or not reader.text.damage:
+            return _read(file, reader)
+    return EarlierExport(file.name, set(), [1])
+
+
+def _read(file: InputFile, reader: FileReader) -> EarlierExport:
     export = EarlierExport(file.name, set(), [])
     header = reader.header
     last = None
@@ -130,3 +143,8 @@ def _starts_with_id(line: str) -> bool:
 
 def _words(values: Iterable[str]) -> Iterator[str]:
     return (word[0] for value in values for word in _WORD.finditer(value))
+
+
+_ID_TABLE: Final = TableKind(
+    _id_columns, lambda cell: first_id([cell]), is_ragged=True, starts_list=_starts_with_id
+)

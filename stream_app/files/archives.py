@@ -52,12 +52,6 @@ class Unpacker:
         self._bytes_left = MAX_UNPACKED_BYTES
         return list(self._parts(InputFile.at(path), is_outermost=True))
 
-    def data_files(self, path: str) -> list[InputFile]:
-        """Return a file itself, or what it holds besides documents and pictures. Raises `BadArchive`."""
-        if is_archive(path):
-            return [part for part in self.unpack(path) if part.may_be_data]
-        return [InputFile.at(path)]
-
     def _parts(self, source: InputFile, *, is_outermost: bool) -> Iterator[InputFile]:
         try:
             with zipfile.ZipFile(source.path) as archive:

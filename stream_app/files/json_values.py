@@ -174,7 +174,7 @@ class JsonSplitter:
             self._wait_for_more()
         line = self._line + text.count("\n", self._at, error.pos)
         problem = "cut off" if is_cut else f"broken on line {line} ({error.msg.removesuffix(' at')})"
-        self._fault(f"the JSON is {problem}")
+        self._fault(f"the JSON is {problem}", may_span_lines=is_cut or line > self._line)
 
     def _leave_page(self) -> None:
         if not self._pass_envelope():
@@ -207,7 +207,7 @@ class JsonSplitter:
         self._advance(end.end(), is_inside=True)
         return True
 
-    def _fault(self, problem: str) -> None:
+    def _fault(self, problem: str, *, may_span_lines: bool = False) -> None:
         """Handle a syntax error. A bad line of JSON Lines is kept as a value. Other text is left unread."""
         if self._in_list or self._spans_lines:
             self._leave_out(problem)
@@ -216,7 +216,7 @@ class JsonSplitter:
         if end < 0:
             self._wait_for_more()
             end = len(self._text)
-        if not self._has_values and self._text[self._at] == "{":
+        if may_span_lines and not self._has_values:
             # Only the next line tells a bad first line from the start of an object that spans lines.
             following = _NEXT_LINE.match(self._text, end)
             if not following:

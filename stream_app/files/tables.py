@@ -108,7 +108,11 @@ class TableSplitter:
         if not any(self._kind.is_key(cells[at]) for at in self._header.key_columns if at < len(cells)):
             if _TRUNCATION_MARK.match(lines[0]):
                 return FileNotice.TRUNCATED, 1
-            if header := find_header(lines, self._kind, Place(self._line)):
+            header = find_header(lines, self._kind, Place(self._line))
+            # A row of the right width is not cut up anew for a word like `key` in one of its cells.
+            if header and (
+                header.separator == self._header.separator or len(cells) != len(self._header.cells)
+            ):
                 self._header = header
                 return header, _first_row(lines, header.separator)[1]
         return TableRow(place, cells, "".join(lines[:used]), problem), used

@@ -20,7 +20,7 @@ BLOCK_BYTES: Final = 2**18  # A splitter scans an unfinished record again for ea
 _MAX_SETTINGS_BYTES: Final = 2**20
 _LINGER_SECONDS: Final = 0.2
 _ENCODINGS: Final = ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252")
-_NOT_ASCII: Final = re.compile(rb"[\0\x80-\xff]")  # A zero is half of an ASCII character in UTF-16.
+_ASCII: Final = bytes(range(128))
 # Short, since one damaged byte in the sample would make a whole file of UTF-8 look like Windows-1252.
 _SAMPLE_BYTES: Final = 256
 _OTHER_FORMATS: Final = {
@@ -75,13 +75,16 @@ class TextFile:
 
     def _decoded(self, blocks: Iterator[bytes]) -> Iterator[str]:
         block = next(blocks, b"")
+        is_wide = b"\0" in block[:2]  # As in UTF-16 with no byte order mark.
         # ASCII is the same in UTF-8 and Windows-1252, so the choice waits for the first other byte.
-        while not self.encoding and block and block.isascii() and b"\0" not in block:
+        while not self.encoding and block and block.isascii() and not is_wide:
             yield block.decode("ascii")
             block = next(blocks, b"")
         if block:
             if not self.encoding:
-                block, self.encoding = _detect(block, blocks)
+                # From the last ASCII byte, so that only the file's first bytes can be a byte order mark.
+                start = 0 if is_wide else max(len(block) - len(block.lstrip(_ASCII)) - 1, 0)
+                block, self.encoding = _detect(block, blocks, start)
             yield from _decode(itertools.chain([block], blocks), self.encoding)
 
 
@@ -118,13 +121,10 @@ def _blocks_of(file: "io.BufferedReader[io.FileIO]") -> Iterator[bytes]:
     yield block
 
 
-def _detect(block: bytes, following: Iterator[bytes]) -> tuple[bytes, str]:
-    """Find the encoding of a block that is not ASCII. Also returns the block, which may have grown."""
+def _detect(block: bytes, following: Iterator[bytes], start: int) -> tuple[bytes, str]:
+    """Find a block's encoding from its bytes at `start`. Also returns the block, which may have grown."""
     import chardet  # It would slow every command's start.
 
-    first = _NOT_ASCII.search(block)
-    assert first
-    start = first.start() // 2 * 2  # An even place, as a UTF-16 character has.
     end = start + _SAMPLE_BYTES
     while len(block) < end and not block[-1:].isascii() and (more := next(following, b"")):
         block += more  # Or the sample might be half a character.

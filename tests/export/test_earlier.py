@@ -2,6 +2,7 @@
 
 import gzip
 import json
+import zipfile
 
 import pytest
 
@@ -139,3 +140,26 @@ def test_a_named_encoding_is_used_and_must_fit(read):
     assert read(exported("csv").encode("utf-32-be"), "utf-32-be") == ({"W1", "W22"}, [])
     with pytest.raises(Failure, match=r"the UTF-8 text is damaged \(invalid continuation byte\).*--encoding"):
         read(exported("csv").encode("cp1252"), "utf-8")
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "more"),
+    [
+        ("ids.md", b"W3\n", {"W3"}),
+        ("b.db", b"\x81\x00\xfe\x8d" * 50, set()),
+        ("b.html", b"<html>", set()),
+        ("b.xls", b"\xd0\xcf\x11\xe0", set()),
+    ],
+)
+def test_every_file_of_an_archive_is_read_if_it_can_be(tmp_path, name, content, more):
+    with zipfile.ZipFile(tmp_path / "a.zip", "w") as archive:
+        archive.writestr("a.csv", "key\nW1\n")
+        archive.writestr(name, content)
+    exports = read_earlier_exports(str(tmp_path / "a.zip"))
+    assert {each for export in exports for each in export.ids} == {"W1", *more}
+
+
+def test_a_row_with_no_id_is_not_taken_for_a_header_with_another_separator(tmp_path):
+    (tmp_path / "a.csv").write_text("key,keywords\nW1,a\n,lock; key; door\nW2,b\n")
+    [export] = read_earlier_exports(str(tmp_path / "a.csv"))
+    assert (export.ids, export.lines_without_id) == ({"W1", "W2"}, [3])

@@ -89,3 +89,12 @@ def test_reading_goes_on_after_a_line_past_the_limit():
         (1, LINES[0]),
         (3, LINES[1]),
     ]
+
+
+@pytest.mark.parametrize("size", [1, 10**9])
+@pytest.mark.parametrize(
+    "bad", ['{"id":"W9","title":"a\n b"}', '{"id":"W9","title":"a\n"}', ' {"id":"W9","x":tru']
+)
+def test_a_broken_first_line_is_not_taken_for_the_start_of_an_indented_object(size, bad):
+    values = split("\n ".join([bad, *LINES]), size)
+    assert [value.data.decode() for value in values[-len(LINES) :]] == LINES

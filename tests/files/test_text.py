@@ -48,9 +48,11 @@ def test_valid_utf8_is_never_misread_wherever_a_block_ends(title, size):
 
 
 @pytest.mark.parametrize("zeros", [1, 3, 512])
-def test_stray_zeros_do_not_decide_against_utf8(zeros):
-    text = "id,title\n" + "\0" * zeros + "W1,Plain\n" * 100 + "W2,Santé\n"
-    assert text_of(text.encode()) == text
+@pytest.mark.parametrize("size", [9, BLOCK_BYTES])
+@pytest.mark.parametrize("line", ["W1,Plain\n", '{"id": "W1", "title": "A plain title", "year": 2020}\n'])
+def test_stray_zeros_do_not_decide_against_utf8(zeros, size, line):
+    text = "id,title\n" + "\0" * zeros + line * 100 + "W2,Santé\n"
+    assert text_of(text.encode(), size) == text
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "cp1252"])

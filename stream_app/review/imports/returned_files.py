@@ -8,7 +8,7 @@ import msgspec
 
 from stream_app.errors import Failure
 from stream_app.export.answers import GUIDE_SHEET
-from stream_app.files.archives import MAX_UNPACKED_BYTES, Unpacker
+from stream_app.files.archives import MAX_UNPACKED_BYTES, Unpacker, is_archive
 from stream_app.files.items import FileNotice, JsonValue, RisRecord, TableHeader, TableRow, UnreadPart
 from stream_app.files.reader import FileReader
 from stream_app.files.sources import InputFile
@@ -36,11 +36,10 @@ def read_returned(
     """Read a file, or each file or sheet in it. Raises `Failure` if it cannot be read as a whole."""
     found = Findings(InputFile.at(path).name, defaults, warn)
     unpacker = Unpacker()
-    sources = [
-        part
-        for part in unpacker.data_files(path)
-        if not part.name.endswith(_WITHOUT_ANSWERS) or part.path == path
-    ]
+    sources = [InputFile.at(path)]
+    if is_archive(path):
+        parts = unpacker.unpack(path)
+        sources = [part for part in parts if part.may_be_data and not part.name.endswith(_WITHOUT_ANSWERS)]
     for sheet in unpacker.hidden_sheets:
         warn(f"Skipped: {sheet} is hidden.")
     skipped = []
@@ -63,9 +62,12 @@ def read_returned(
 
 def _rows(file: InputFile, reader: FileReader, found: Findings, max_bytes: int) -> Iterator[ReturnedRow]:
     """Yield the rows of a table or of RIS. JSON holds whole verdicts, which are taken at once."""
-    if not reader.first_line and not reader.text.damage:
+    if not reader.first_line and (not reader.text.damage or file.name != found.name):
         lack = "has no header with a column `key` or `url` and a column named after a question"
-        raise NoHeader(f"{file.name} {lack if reader.start.strip() else 'is empty'}.")
+        lack = lack if reader.start.strip() else "is empty"
+        raise NoHeader(
+            f"{file.name}: {reader.text.damage}." if reader.text.damage else f"{file.name} {lack}."
+        )
     names: list[str] = []
     for items in reader.batches():
         if reader.text.unpacked_bytes > max_bytes:
