@@ -18,10 +18,10 @@ quick: .venv/dev.installed
 
 # These tests often wait, so they have more processes than a small machine has cores.
 slow: .venv/dev.installed
-	$(PYTEST) --numprocesses 4 -m slow
+	$(PYTEST) --numprocesses 6 -m slow
 
 test: .venv/dev.installed
-	$(PYTEST) --numprocesses 4
+	$(PYTEST) --numprocesses 6
 
 chaos: .venv/dev.installed
 	$(BIN)/python -m tests.faults.chaos
