@@ -18,7 +18,8 @@ from pathlib import Path
 
 import typer.main
 
-_IMPORTED = ("__main__", "cli", "runtime.worker", "web.server")
+_IMPORTED = ("__main__", "cli", "runtime.worker", "web.server", "accuracy.report")
+_IMPORTED_WHEN_NEEDED = ("chardet", "openpyxl")
 
 
 class Fork:
@@ -99,6 +100,8 @@ def _serve(folder):
 if __name__ == "__main__":
     gc.disable()
     program, *_ = [importlib.import_module(f"stream_app.{name}") for name in _IMPORTED]
+    for name in _IMPORTED_WHEN_NEEDED:
+        importlib.import_module(name)
     tree = typer.main.get_command(sys.modules["stream_app.cli"].cli)
     typer.main.get_command = lambda _: tree  # Built once, and not by each fork.
     gc.freeze()

@@ -10,12 +10,13 @@ async def until(condition, what, seconds=60):
 
     Fails after `seconds`, naming `what` was awaited. If that is a function, it is called only then.
     """
-    deadline = time.monotonic() + seconds
+    began = time.monotonic()
     while True:
         value = condition()
         if inspect.isawaitable(value):
             value = await value
         if value:
             return value
-        assert time.monotonic() < deadline, f"waited {seconds} s for {what() if callable(what) else what}"
-        await asyncio.sleep(0.1)
+        waited = time.monotonic() - began
+        assert waited < seconds, f"waited {seconds} s for {what() if callable(what) else what}"
+        await asyncio.sleep(min(0.1 + waited / 10, 0.5))  # Most looks cost a server and the broker some CPU.
