@@ -170,13 +170,13 @@ async def table_rows(
 
 
 async def latest_records(
-    cluster: Cluster, name: str, on_progress: OnProgress = unreported
+    cluster: Cluster, topic: TopicInfo, on_progress: OnProgress = unreported
 ) -> AsyncGenerator[KafkaRecord, None]:
     """Yield the latest record of each key, unless it is a tombstone, for a topic too large for memory.
 
     The topic is read twice, first to find the offsets of those records.
     """
-    follower = Follower(name)
+    follower = Follower(topic)
     with scratch_database() as database:
         database.execute("CREATE TABLE seen (key, part, at)")
         async for record in follower.read(cluster, lambda done, size: on_progress(done, 2 * size)):

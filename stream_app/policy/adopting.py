@@ -47,7 +47,7 @@ async def _check_matches_ledger(deployment: Deployment, given: Policy | None) ->
     If the ledger has no works, any given policy passes, but the default is not assumed.
     """
     ids = set[str]()
-    async for row in latest_records(deployment.cluster, deployment.topology.name(LEDGER)):
+    async for row in latest_records(deployment.cluster, deployment.topic(LEDGER)):
         if version := decode_entry(row.value or b"").version:
             ids.add(version.policy)
     proposed = given or Policy()

@@ -165,7 +165,7 @@ class PolicyChange:
 
     async def _outdated_works(self, lacking: Collection[str]) -> AsyncGenerator[PartitionedMessage, None]:
         for route in Route:
-            topic = self._deployment.topology.name(route)
+            topic = self._deployment.topic(route)
             records = latest_records(self._deployment.cluster, topic, partial(self._report_reading, route))
             async with contextlib.aclosing(records):
                 async for record in records:
@@ -196,7 +196,7 @@ class PolicyChange:
             self._on_progress("counting what moved")
 
     def _report_reading(self, route: Route, done: int, total: int) -> None:
-        self._on_progress(f"{self._applied.sent:,} sent, {done / max(total, 1):.0%} through {route}")
+        self._on_progress(f"{self._applied.sent:,} sent, {done / total:.0%} through {route}")
 
     def _report_lag(self) -> None:
         self._on_progress(f"{self._applied.sent:,} sent, {self._totals.lag:,} waiting for a worker")

@@ -23,7 +23,7 @@ async def preview(
 
     changes = Changes()
     for route in Route:
-        records = latest_records(deployment.cluster, deployment.topology.name(route), partial(report, route))
+        records = latest_records(deployment.cluster, deployment.topic(route), partial(report, route))
         async with contextlib.aclosing(records):
             async for record in records:
                 if work := read_routed(record.value or b""):

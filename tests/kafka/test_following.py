@@ -128,7 +128,8 @@ async def test_it_can_wait_for_the_records_behind_an_open_transaction(site, clus
 async def test_the_latest_records_are_found_without_holding_the_keys(site, cluster, topic):
     await put(site, topic, **{f"k{number}": "old" for number in range(9)})
     await put(site, topic, k1="new", k2=None)
-    found = [(each.key.decode(), each.value) async for each in latest_records(cluster, topic)]
+    known = (await cluster.topics([topic]))[topic]
+    found = [(each.key.decode(), each.value) async for each in latest_records(cluster, known)]
     assert sorted(found) == [(f"k{n}", b"new" if n == 1 else b"old") for n in range(9) if n != 2]
 
 
@@ -140,3 +141,13 @@ async def test_a_transaction_that_stays_open_is_an_outage_and_no_lasting_failure
     compaction.write(producer, [(topic, b"open", b"1")])
     with pytest.raises(Unavailable, match="has been open"):
         await anext(Follower(topic).read(cluster, wait_for_transactions=True))
+
+
+async def test_the_latest_records_of_a_topic_that_has_vanished_are_an_error(
+    site, cluster, topic, monkeypatch
+):
+    known = (await cluster.topics([topic]))[topic]
+    await site.admin_deletes(topic)
+    monkeypatch.setattr("stream_app.kafka.cluster.ANSWER_SECONDS", 1)
+    with pytest.raises(Failure):
+        await anext(latest_records(cluster, known))
