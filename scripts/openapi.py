@@ -12,7 +12,7 @@ from stream_app.review.page import bodies as review_bodies
 from stream_app.stats.rows import COLUMNS, FIGURES
 from stream_app.triage.filters import FILTERS
 from stream_app.triage.result import SCHEMA_VERSION, Route
-from stream_app.web import queries, replies
+from stream_app.web import queries, replies, samples
 from stream_app.web.access import REQUESTS_PER_SECOND
 from stream_app.web.review import MAX_BODY_BYTES
 
@@ -54,7 +54,7 @@ _ROUTES: Final[dict[str, tuple[str, type, dict[int, str]]]] = {
     "/api/works": ("works", replies.Works, _OF_THE_CATALOG),
     "/api/counts": ("counts", replies.Counts, _OF_THE_CATALOG),
     "/api/works/{id}": ("work", Details, _OF_A_WORK),
-    "/api/samples": ("samples", replies.Samples, _OF_THE_SAMPLES),
+    "/api/samples": ("samples", samples.Samples, _OF_THE_SAMPLES),
     "/api/samples/{name}/accuracy": ("accuracy", Report, _OF_THE_SAMPLES | {404: "No sample has that name."}),
     "/healthz": ("health", replies.Healthy, {503: "A worker is stuck. A restore or an outage is not that."}),
     "/readyz": ("readiness", replies.Ready, {503: "Why the command is not ready."}),
@@ -174,7 +174,7 @@ def _json_operation(name: str, body: type, errors: dict[int, str]) -> Schema:
         replies.Counts: _parameters(queries.CountsQuery) + _filters(),
         Details: [_ID],
         review_bodies.Earlier: _parameters(queries.AnswersQuery),
-        Report: [_NAME, *_parameters(queries.AccuracyQuery)],
+        Report: [_NAME, *_parameters(samples.AccuracyQuery)],
     }
     return {
         "operationId": name,

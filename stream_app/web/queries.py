@@ -6,7 +6,6 @@ from typing import Annotated, Final, Literal, TypeVar
 from aiohttp import web
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationError
 
-from stream_app.accuracy.plan import DOMAIN_FIELDS
 from stream_app.catalog.snapshot import SORTS
 from stream_app.records.refusal import MAX_NAME_LENGTH, excerpt
 from stream_app.stats.rows import COLUMNS
@@ -16,7 +15,6 @@ from stream_app.web.replies import Problem
 FILTER_PARAMETERS: Final = {name: each.parameter for name, each in FILTERS.items()}
 
 _SORT: Final = "A column. A rate or a mean ranks by its 95% interval, with the smallest rows and nulls last."
-_DOMAINS: Final = f"Gives figures by {', '.join(DOMAIN_FIELDS)}, or FILTER:VALUE."
 
 Order = Literal["asc", "desc"] | None
 Offset = Annotated[int, Field(ge=0, le=10**9, description="The rows to pass over.")]
@@ -81,16 +79,6 @@ class WorksQuery(Query):
     def descends(self) -> bool:
         """Whether the largest comes first."""
         return self.order == "desc" if self.order else self.sort != "id"
-
-
-class AccuracyQuery(Query):
-    """The parameters of `/api/samples/{name}/accuracy`."""
-
-    by: str | None = Field(None, max_length=MAX_NAME_LENGTH, description=_DOMAINS)
-    format: Literal["csv", "jsonl"] | None = Field(
-        None, description="Downloads the rows as `accuracy` prints them."
-    )
-    bom: Bom = False
 
 
 class AnswersQuery(Query):

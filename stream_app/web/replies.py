@@ -12,7 +12,6 @@ from aiohttp import web
 from aiohttp.typedefs import Handler
 from msgspec import UNSET, Meta, Struct, UnsetType
 
-from stream_app.accuracy.answers import SampleProgress
 from stream_app.accuracy.sample import NoSuchSample
 from stream_app.catalog.details import Listed
 from stream_app.catalog.live import NotReady
@@ -127,13 +126,6 @@ class Agreements(Struct):
 
     axes: dict[str, Agreement]
     age_seconds: Age
-
-
-class Samples(Struct):
-    """Every sample with its progress, as `sample list` gives it. The oldest comes first."""
-
-    total: int
-    rows: list[SampleProgress]
 
 
 class Healthy(Struct):

@@ -1,8 +1,5 @@
-"""The routes of the stats and of the samples' accuracy, and those for monitoring."""
+"""The routes of the stats, and those for monitoring."""
 
-import asyncio
-import codecs
-import io
 import time
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -12,11 +9,7 @@ from typing import Final
 import prometheus_client
 from aiohttp import web
 
-from stream_app.accuracy.answers import progress_of
-from stream_app.accuracy.live import LiveSamples
-from stream_app.accuracy.plan import parse_domains
 from stream_app.clock import Clock
-from stream_app.files.rows import write_rows
 from stream_app.records.names import venue_name
 from stream_app.review.page.live import LiveReviewers
 from stream_app.stats.reader import ChangelogReader
@@ -28,8 +21,8 @@ from stream_app.web.admission import Throttle
 from stream_app.web.health import Health, Workers
 from stream_app.web.live_stats import LiveStats
 from stream_app.web.metrics import Metrics
-from stream_app.web.queries import AccuracyQuery, Query, TableQuery, parse_query
-from stream_app.web.replies import Problem, download_headers, reply, send_page
+from stream_app.web.queries import TableQuery, parse_query
+from stream_app.web.replies import Problem, reply, send_page
 
 _WAIT_SECONDS: Final = 0.15
 
@@ -140,47 +133,3 @@ class StatsRoutes:
         if self.live.reader is None:
             raise Problem(503, "The tables are still loading.")
         return self.live.reader
-
-
-@dataclass
-class SampleRoutes:
-    """The handlers for the samples. They give figures, but no reviewer's name, note or answer."""
-
-    live: LiveSamples
-    throttle: Throttle
-
-    def all(self) -> list[web.RouteDef]:
-        """List each path with its handler. A POST is for a download whose token is in a form."""
-        return [
-            web.get("/api/samples", self.samples),
-            web.get("/api/samples/{name}/accuracy", self.accuracy),
-            web.post("/api/samples/{name}/accuracy", self.accuracy),
-        ]
-
-    async def samples(self, request: web.Request) -> web.Response:
-        """Reply with every sample and its progress."""
-        parse_query(Query, request)
-        samples, resolutions = await self.live.read_all()
-        async with self.throttle.take():
-            return reply(replies.Samples(len(samples), [progress_of(each, resolutions) for each in samples]))
-
-    async def accuracy(self, request: web.Request) -> web.Response:
-        """Reply with a sample's report, or with its rows as a file."""
-        query = parse_query(AccuracyQuery, request)
-        try:
-            by = parse_domains(query.by) if query.by else None
-        except ValueError as problem:
-            raise Problem(400, f"by: {problem}") from None
-        answered = await self.live.read(request.match_info["name"])
-        async with self.throttle.take():
-            report = await asyncio.shield(self.live.report(answered, by))
-        if not query.format:
-            return reply(report)
-        from stream_app.accuracy.figures import Figure  # It imports scipy.
-
-        out = io.BytesIO()
-        if query.format == "csv" and query.bom:
-            out.write(codecs.BOM_UTF8)
-        write_rows(out, report.rows, query.format, Figure.__struct_fields__)
-        headers = download_headers(f"accuracy-{report.sample.name}", query.format)
-        return web.Response(body=out.getvalue(), headers=headers)

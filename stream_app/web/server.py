@@ -26,7 +26,8 @@ from stream_app.web.metrics import Metrics
 from stream_app.web.pages import dashboard_routes, review_page_routes
 from stream_app.web.replies import errors_as_json
 from stream_app.web.review import health_checks, review_routes
-from stream_app.web.routes import SampleRoutes, StatsRoutes
+from stream_app.web.routes import StatsRoutes
+from stream_app.web.samples import SampleRoutes
 from stream_app.web.site import Site
 from stream_app.web.works import WorksRoutes
 
