@@ -103,7 +103,7 @@ _MEANINGS: Final = {
 def openapi_document() -> Schema:
     """Build the content of `openapi.json`."""
     bodies = [replies.Error, *(body for _, body, _ in _ROUTES.values())]
-    bodies += [review_bodies.Asked, *(body for *_, body in _REVIEW_ROUTES.values())]
+    bodies += [review_bodies.Asked, review_bodies.Outdated, *(body for *_, body in _REVIEW_ROUTES.values())]
     _, schemas = msgspec.json.schema_components(bodies, ref_template=_SCHEMAS + "{name}")
     for page in ("Page", "Counts"):
         schemas[page]["properties"]["rows"]["items"] = {"$ref": _SCHEMAS + "Row"}
@@ -164,6 +164,8 @@ def _review_path(name: str, request: str | None, body: type) -> Schema:
     if request:
         content = {"application/json": {"schema": {"$ref": _SCHEMAS + request}}}
         operation["requestBody"] = {"required": True, "content": content}
+    if body is review_bodies.Saved:
+        operation["responses"]["409"] = _response("A ruling's `seen` is out of date.", review_bodies.Outdated)
     return {"post" if request else "get": operation}
 
 

@@ -35,6 +35,11 @@ def verdict_schema(*, with_reviewer: bool) -> dict[str, Any]:
     }
     if not with_reviewer:
         del members["reviewer"]
+        members["seen"] = {
+            "type": ["object", "null"],
+            "description": "For each question of a ruling, the list of the answers in `theirs`. "
+            "The ruling is saved only while those are the reviewers' answers.",
+        }
     return {
         "title": "Verdict",
         "description": "One reviewer's answers about one work. Other members are ignored.",

@@ -106,11 +106,11 @@ async def _resolve_if_possible(deployment: Deployment) -> int:
 async def _print(
     write: Callable[..., Awaitable[int]], form: Format, wanted: Wanted, deployment: Deployment, target: Target
 ) -> int:
-    from stream_app.review.results import Results
+    from stream_app.review.results import Results, write_conflicts
 
     async def answer(snapshot: "Snapshot") -> int:
         with snapshot.time_limit(QUERY_SECONDS):
-            results = Results(rows, snapshot, wanted)
+            results = Results(rows, snapshot, wanted, to_rule=write is write_conflicts)
 
         with Progress("Exporting", beside_output=True) as progress:
             works = progress.track(results, len(results.resolutions))
@@ -118,6 +118,9 @@ async def _print(
         warn_of_unmatched(results.unmatched)
         if unknown := results.unknown:
             say(f"Unknown or withdrawn: {counted(len(unknown), 'work')}, such as {unknown[0]}.", "yellow")
+        if challenged := sorted(results.challenged.keys() & results.resolutions.keys()):
+            which = f"{counted(len(challenged), 'work')}, such as {challenged[0]}"
+            say(f"The reviewers have since agreed against the ruling on {which}.", "yellow")
         if synthetic := sum(each.synthetic for each in results.resolutions.values() if each):
             say(f"The verdicts on {counted(synthetic, 'work')} are synthetic, wholly or in part.", "yellow")
         return count

@@ -1,7 +1,7 @@
 """Writes what people have decided: the resolutions, each reviewer's answers, or the adjudicator's sheet."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from typing import BinaryIO, Final, NamedTuple
 
 import msgspec
@@ -13,6 +13,7 @@ from stream_app.export.batches import sheet_columns, write_table
 from stream_app.export.formats import cells_of, url_of
 from stream_app.files.rows import Format
 from stream_app.records.vocabulary import ReviewStatus
+from stream_app.review.challenges import challenged_rulings
 from stream_app.review.imports.columns import GIVEN, RESULT_PARTS, THEIR_NOTES, TO_DECIDE
 from stream_app.routing.routed import RoutedWork
 from stream_app.triage.filters import Filters, Wanted
@@ -52,18 +53,30 @@ class Reviewed(NamedTuple):
 class Results:
     """The works with verdicts that some filters keep. Those on a route come first, each kind by id."""
 
-    def __init__(self, rows: Mapping[str, bytes], snapshot: Snapshot, wanted: Wanted) -> None:
-        """A work that the catalog lacks is kept only if nothing but status and ids is filtered on."""
+    def __init__(
+        self, rows: Mapping[str, bytes], snapshot: Snapshot, wanted: Wanted, *, to_rule: bool = False
+    ) -> None:
+        """A work that the catalog lacks is kept only if nothing but status and ids is filtered on.
+
+        If they are the works `to_rule` on, one with a challenged ruling passes for a conflict too.
+        """
         self._snapshot = snapshot
         self._rows = rows
         statuses = wanted.filters.wanted.get("status")
-        self.resolutions = {
-            work_id: resolution
-            for work_id, row in rows.items()
-            if work_id not in wanted.excluded and (wanted.included is None or work_id in wanted.included)
-            for resolution in [resolve(work_id, decode_ballots(row))]
-            if not statuses or (resolution.status if resolution else ReviewStatus.UNREVIEWED) in statuses
-        }
+        self.resolutions: dict[str, Resolution | None] = {}
+        self.challenged: dict[str, Collection[str]] = {}
+        """By work, the questions whose ruling is challenged. Only for the works `to_rule` on."""
+        for work_id, row in rows.items():
+            if work_id in wanted.excluded or not (wanted.included is None or work_id in wanted.included):
+                continue
+            ballots = decode_ballots(row)
+            resolution = resolve(work_id, ballots)
+            has = {resolution.status if resolution else ReviewStatus.UNREVIEWED}
+            if to_rule and (questions := challenged_rulings(ballots)):
+                self.challenged[work_id] = questions
+                has.add(ReviewStatus.CONFLICT)
+            if not statuses or has & statuses:
+                self.resolutions[work_id] = resolution
         others = Filters(**wanted.filters.given | {"status": ()})
         passing = snapshot.passing(others)
         self.unmatched = snapshot.unmatched(others, snapshot.passing(Filters()))
@@ -78,11 +91,17 @@ class Results:
         for work_id, resolution in self.resolutions.items():
             yield Reviewed(work_id, decode_ballots(self._rows[work_id]), resolution, next(works, None))
 
-    def questions(self, statuses: Sequence[ReviewStatus] = tuple(ReviewStatus)) -> list[str]:
-        """The questions that have one of these statuses in any work."""
-        answers = (each.answers.items() for each in self.resolutions.values() if each)
-        found = {question for each in answers for question, resolved in each if resolved.status in statuses}
+    def questions(self, of: Callable[[Resolution], Iterable[str]]) -> list[str]:
+        """List the questions that `of` gives for any work, in their usual order."""
+        found = {question for each in self.resolutions.values() if each for question in of(each)}
         return [question for question in QUESTIONS if question in found]
+
+    def to_decide(self, resolution: Resolution) -> list[str]:
+        """List a work's questions that need a ruling."""
+        challenged = self.challenged.get(resolution.id, ())
+        return [
+            name for name, each in resolution.answers.items() if each.status in _OPEN or name in challenged
+        ]
 
 
 async def write_resolutions(out: BinaryIO, works: Iterable[Reviewed], form: Format, results: Results) -> int:
@@ -91,7 +110,7 @@ async def write_resolutions(out: BinaryIO, works: Iterable[Reviewed], form: Form
     if form == "jsonl":
         lines = ({**msgspec.to_builtins(found), "teachers": each.teachers} for each, found in resolved)
         return await write_table(out, lines, form, ())
-    questions = results.questions()
+    questions = results.questions(lambda each: each.answers)
     columns = [*_OF_A_WORK, *(f"{question}_{part}" for question in questions for part in RESULT_PARTS)]
     return await write_table(out, (_resolution_row(*each, questions) for each in resolved), form, columns)
 
@@ -105,9 +124,12 @@ async def write_each(out: BinaryIO, works: Iterable[Reviewed], form: Format, _: 
 
 async def write_conflicts(out: BinaryIO, works: Iterable[Reviewed], form: Format, results: Results) -> int:
     """Write the adjudicator's sheet, which is blind to the teachers, and return its number of works."""
-    pairs = [name for question in results.questions(_OPEN) for name in (GIVEN[question], question)]
+    pairs = [
+        name for question in results.questions(results.to_decide) for name in (GIVEN[question], question)
+    ]
     columns = [*sheet_columns(form, [TO_DECIDE, THEIR_NOTES, *pairs], blind=True), "synthetic"]
-    return await write_table(out, filter(None, map(_conflict_row, works)), form, columns)
+    rows = (_conflict_row(each, results) for each in works)
+    return await write_table(out, filter(None, rows), form, columns)
 
 
 def _resolution_row(reviewed: Reviewed, resolution: Resolution, questions: Sequence[str]) -> _Row:
@@ -165,14 +187,14 @@ def _answer_rows(reviewed: Reviewed) -> Iterator[_Row]:
             yield whose
 
 
-def _conflict_row(reviewed: Reviewed) -> _Row | None:
+def _conflict_row(reviewed: Reviewed, results: Results) -> _Row | None:
     def name(ballot: Ballot) -> str:
         return f"{ballot.reviewer} (ruling)" if ballot.final else ballot.reviewer
 
     resolution = reviewed.resolution
     if not resolution:
         return None
-    open_ = [question for question, each in resolution.answers.items() if each.status in _OPEN]
+    open_ = results.to_decide(resolution)
     if not open_:
         return None
     ballots = reviewed.ballots.each

@@ -31,8 +31,14 @@ def dashboard_routes() -> list[web.RouteDef]:
 
 def review_page_routes() -> list[web.RouteDef]:
     """Build the routes of the review page's files. Its service worker is in charge of the page too."""
-    headers = _headers("trusted-types offline", "form-action 'none'")
-    return _routes("review_page", "/review", "/review/", headers | {"Service-Worker-Allowed": "../review"})
+
+    async def to_the_page(request: web.Request) -> web.Response:
+        return web.Response(status=308, headers={"Location": "../review"})  # Relative, for a proxy's path.
+
+    headers = _headers("trusted-types offline", "form-action 'none'") | {
+        "Service-Worker-Allowed": "../review"
+    }
+    return [*_routes("review_page", "/review", "/review/", headers), web.get("/review/", to_the_page)]
 
 
 def _headers(*directives: str) -> dict[str, str]:

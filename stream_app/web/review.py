@@ -38,7 +38,8 @@ def review_routes(service: ReviewService) -> web.RouteTableDef:
 
     @routes.post("/api/verdicts")
     async def save(request: web.Request) -> web.Response:
-        return reply(await service.save(request[REVIEWER], await _body_of(request, dict[str, Any])))
+        result = await service.save(request[REVIEWER], await _body_of(request, dict[str, Any]))
+        return reply(result, 409 if isinstance(result, bodies.Outdated) else 200)
 
     return routes
 

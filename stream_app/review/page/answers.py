@@ -8,6 +8,7 @@ from typing import Final
 
 from stream_app.records.refusal import Refusal
 from stream_app.records.vocabulary import ReviewStatus
+from stream_app.review.challenges import challenged_rulings
 from stream_app.verdicts.ballots import Ballots, decode_ballots
 from stream_app.verdicts.resolution import Resolved
 from stream_app.verdicts.stages import apply_verdict
@@ -26,9 +27,11 @@ class Answers:
         self.answered: dict[str, dict[str, Set[str]]] = {}
         """By work and then by reviewer, the questions that have her answer. Rulings add only the work."""
         self.disputed: dict[str, list[str]] = {}
-        """By work, the questions that are in conflict."""
+        """By work, the questions that are in conflict, or whose ruling is challenged."""
+        self.challenged: dict[str, dict[str, Answer]] = {}
+        """By work and then by question, the rulings that are challenged."""
         self._ruled: dict[str, Set[str]] = {}  # By work, the questions that have a ruling.
-        # By work, each question that was ever in conflict, with any reviewer who alone caused the conflict.
+        # By work, each question that was ever disputed, with any reviewer who could have caused that alone.
         self._differed: dict[str, dict[str, set[str]]] = {}
         self.by_reviewer = defaultdict[str, dict[tuple[str, bool], int]](dict)
         """When each of her ballots last changed, by its work and whether it is a ruling."""
@@ -39,6 +42,7 @@ class Answers:
             self._rows,
             self.answered,
             self.disputed,
+            self.challenged,
             self._ruled,
             self._differed,
             self.by_reviewer,
@@ -72,12 +76,13 @@ class Answers:
         return {question for question, causes in differed.items() if adjudicator not in causes}
 
     def to_rule(self, work_id: str, adjudicator: str) -> set[str]:
-        """The questions that are in conflict, and are open to an adjudicator."""
+        """The questions that are disputed, and are open to an adjudicator."""
         return self.open_to(work_id, adjudicator).intersection(self.disputed.get(work_id, ()))
 
-    def check(self, verdict: Verdict) -> None:
-        """Raise `Refusal` if the verdict agent would refuse this verdict, given the work's ballots."""
-        apply_verdict(verdict, self._rows.get(verdict.id), self.max_row_bytes)
+    def check(self, verdict: Verdict) -> bool:
+        """Return whether a verdict would change anything. Raises `Refusal` if the agent would refuse it."""
+        _, row = apply_verdict(verdict, self._rows.get(verdict.id), self.max_row_bytes)
+        return bool(row)
 
     def cast(self, verdict: Verdict) -> None:
         """Add a verdict to its work's ballots, as the agent does. Doing so twice changes nothing."""
@@ -104,12 +109,22 @@ class Answers:
             )
         else:
             answered[who] = _interned(tuple(sorted(ballot.standing)))
-        if disputed := [name for name, each in resolved.items() if each.status is ReviewStatus.CONFLICT]:
+        disputed = [name for name, each in resolved.items() if each.status is ReviewStatus.CONFLICT]
+        disputed += self._note_challenges(verdict, ballots)
+        if disputed:
             self.disputed[work_id] = disputed
         else:
             self.disputed.pop(work_id, None)
         for question in verdict.answers.keys() & {*disputed, *self._ruled.get(work_id, ())}:
             self._note_difference(work_id, question, ballots)
+
+    def _note_challenges(self, verdict: Verdict, ballots: Ballots) -> dict[str, Answer]:
+        earlier = self.challenged.pop(verdict.id, {}).keys()
+        late = earlier - verdict.answers.keys() if verdict.final else earlier | verdict.answers.keys()
+        found = challenged_rulings(ballots, late)
+        if found:
+            self.challenged[verdict.id] = found
+        return found
 
     def _note_difference(self, work_id: str, question: str, ballots: Ballots) -> None:
         sides = defaultdict[Answer, list[str]](list)
@@ -118,5 +133,9 @@ class Answers:
                 sides[ballot.standing[question]].append(reviewer_key(ballot.reviewer))
         if len(sides) > 1:
             causes = {side[0] for side in sides.values() if len(side) == 1 and len(sides) == 2}
-            differed = self._differed.setdefault(work_id, {})
-            differed[question] = differed.get(question, causes) & causes
+        elif question in self.challenged.get(work_id, ()):
+            causes = {who for side in sides.values() for who in side if len(side) == 2}
+        else:
+            return
+        differed = self._differed.setdefault(work_id, {})
+        differed[question] = differed.get(question, causes) & causes

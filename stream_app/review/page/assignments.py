@@ -54,12 +54,19 @@ class Assignments:
         return lease.skipped
 
     def assign(
-        self, task: Task, who: str, now: float, *, shown: Sequence[str] = (), passed: Collection[str] = ()
+        self,
+        task: Task,
+        who: str,
+        now: float,
+        *,
+        shown: Sequence[str] = (),
+        passed: Collection[str] = (),
+        leave: bool = False,
     ) -> list[str]:
         """Give a reviewer her next works, and hold them for her.
 
         She keeps those that are `shown`, if they still need her. Those that she has `passed` stay held,
-        because her answers may be on their way.
+        because her answers may be on their way. If she is about to `leave`, only those do.
         """
         leases = self._leases[task.id]
         holders = defaultdict[str, set[str]](set)
@@ -75,7 +82,7 @@ class Assignments:
                     yield work_id
                 seen.add(work_id)
 
-        assigned = [*itertools.islice(needing_her(), WORKS_AT_ONCE)]
+        assigned = [] if leave else [*itertools.islice(needing_her(), WORKS_AT_ONCE)]
         lease.works = [
             *assigned,
             *(each for each in lease.works if each in passed and each not in lease.skipped),

@@ -61,6 +61,7 @@ class Asked(Struct, forbid_unknown_fields=True):
     passed: Annotated[Ids, Meta(description="Works whose answers may still be on their way.")] = []
     skip: Annotated[Ids, Meta(description="Works to leave to others.")] = []
     unskip: Annotated[bool, Meta(description="Offer the works that you skipped again.")] = False
+    leave: Annotated[bool, Meta(description="Take no works, and free yours but for the `passed`.")] = False
 
 
 class Yours(Struct):
@@ -116,6 +117,9 @@ class Offered(Struct, omit_defaults=True):
     final: bool
     yours: Yours
     theirs: Annotated[list[Theirs] | None, Meta(description="Only if `final`.")] = None
+    challenged: Annotated[
+        dict[str, Answer], Meta(description="The rulings against which the reviewers have agreed since.")
+    ] = {}
 
 
 class Dealt(Struct):
@@ -141,4 +145,12 @@ class Saved(Struct):
     id: str
     time: datetime
     yours: Yours
+    ruled: Annotated[list[str], Meta(description="The corrected questions that a ruling decides even so.")]
     now: Now
+
+
+class Outdated(Struct):
+    """The reply to a ruling that is not saved, since the reviewers' answers are no longer those it has `seen`."""
+
+    error: str
+    seen: Annotated[dict[str, list[Answer]], Meta(description="The reviewers' answers as they are now.")]

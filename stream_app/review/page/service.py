@@ -22,7 +22,7 @@ from stream_app.review.page.tasks import CONFLICTS, LiveTasks
 from stream_app.topology import Connect, Topology
 from stream_app.verdicts.ballots import Ballot, Ballots
 from stream_app.verdicts.questions import WORDINGS
-from stream_app.verdicts.verdict import QUESTIONS, Verdict, date_of, read_verdict, reviewer_key
+from stream_app.verdicts.verdict import QUESTIONS, Answer, Verdict, date_of, read_verdict, reviewer_key
 
 
 class NotAllowed(Exception):
@@ -83,7 +83,7 @@ class ReviewService:
             skipped.clear()
         skipped.update(filter(task.members.__contains__, asked.skip))
         ids = self._assignments.assign(
-            task, reviewer.key, time.monotonic(), shown=asked.shown, passed={*asked.passed}
+            task, reviewer.key, time.monotonic(), shown=asked.shown, passed={*asked.passed}, leave=asked.leave
         )
         works = await self._works([(work_id, task.final) for work_id in ids], task, reviewer)
         progress = self._assignments.progress(task, reviewer.key)
@@ -105,19 +105,39 @@ class ReviewService:
         page = heapq.nlargest(offset + limit, times, key=times.__getitem__)[offset:]
         return bodies.Earlier(len(times), await self._works(page, task, reviewer), self._clock.now())
 
-    async def save(self, reviewer: Reviewer, members: dict[str, Any]) -> bodies.Saved:
+    async def save(self, reviewer: Reviewer, members: dict[str, Any]) -> bodies.Saved | bodies.Outdated:
         """Send the verdict that has these members to Kafka. Raises `Refusal` if a worker would refuse it."""
         if reviewer_key(str(members.get("reviewer", reviewer.name))) != reviewer.key:
             raise NotAllowed("reviewer: a token writes only as its own reviewer. Leave that member out.")
         if members.get("final") is True and not reviewer.adjudicator:
             raise NotAllowed("final: only an adjudicator can rule.")
-        await self._tasks.ready()
+        seen = members.get("seen") if members.get("final") is True else None
+        await self._tasks.ready(fresh=seen is not None)
         verdict = self._verdict(members | {"reviewer": reviewer.name})
-        self._answers.check(verdict)
+        is_new = self._answers.check(verdict)
+        if is_new and seen is not None and seen != self._seen_now(verdict, reviewer):
+            problem = "seen: the reviewers' answers have changed."
+            return bodies.Outdated(problem, self._seen_now(verdict, reviewer))
+        ruled = self._ruled_corrections(verdict)
         await self._sender.send(verdict)
         self._answers.cast(verdict)
         ballot = self._answers.ballots(verdict.id).of(reviewer.name, final=verdict.final)
-        return bodies.Saved(verdict.id, verdict.time, _her_answers(ballot), self._clock.now())
+        return bodies.Saved(verdict.id, verdict.time, _her_answers(ballot), ruled, self._clock.now())
+
+    def _seen_now(self, ruling: Verdict, adjudicator: Reviewer) -> dict[str, list[Answer]]:
+        """The reviewers' answers to each question of a ruling, as far as its adjudicator may see them."""
+        visible = self._answers.open_to(ruling.id, adjudicator.key)
+        theirs = _their_answers(self._answers.ballots(ruling.id), visible)
+        return {
+            question: [each.answers[question] for each in theirs if question in each.answers]
+            for question in ruling.answers
+        }
+
+    def _ruled_corrections(self, verdict: Verdict) -> list[str]:
+        """The questions with a ruling that a verdict answers again. A first answer is told of no ruling."""
+        hers = self._answers.ballots(verdict.id).of(verdict.reviewer, final=False)
+        corrected = verdict.answers.keys() & hers.answers.keys() if hers and not verdict.final else set()
+        return sorted(corrected - self._answers.unruled(verdict.id, corrected))
 
     def _verdict(self, members: dict[str, Any]) -> Verdict:
         """Validate a verdict as the agent does. With no `time`, it gets one after the answers it replaces."""
@@ -153,12 +173,15 @@ class ReviewService:
         ballots = self._answers.ballots(work.id)
         hers = ballots.of(reviewer.name, final=final)
         others = None
+        challenged = {}
         if final:
             asked = self._answers.to_rule(work.id, reviewer.key)
             others = _their_answers(ballots, self._answers.open_to(work.id, reviewer.key))
+            rulings = self._answers.challenged.get(work.id, {})
+            challenged = {question: rulings[question] for question in asked if question in rulings}
         if final or not asked:
             asked = filter({*asked, *(hers.answers if hers else ())}.__contains__, QUESTIONS)
-        return bodies.Offered(work, [*asked], final, _her_answers(hers), others)
+        return bodies.Offered(work, [*asked], final, _her_answers(hers), others, challenged)
 
 
 def _their_answers(ballots: Ballots, questions: Set[str]) -> list[bodies.Theirs]:

@@ -3,48 +3,56 @@
 import { h, redraw } from "./dom.js";
 import { button, hint } from "./elements.js";
 import { ballotOf } from "./outbox.js";
-import { Correction } from "./run.js";
+import { Answering } from "./run.js";
 import { call } from "./session.js";
 import { answerList, t } from "./words.js";
-import { answerByKey, step, workScreen } from "./work.js";
+import { step, workScreen } from "./work.js";
 
 const PAGE = 50;
+const LIST = "#/answers";
 
+/** A correction has an address of its own, so that the browser's Back leads from it to the list. */
 export function answersScreen() {
-  const works = new Map(); // A correction moves its work to the front, so a later page can repeat one.
+  const works = new Map(); // By address. A correction moves its work to the front, so a later page can repeat one.
   let total = null;
   let isAsking = false;
-  const keyOf = ({ work, final }) => `${work.id}/${final}`;
+  let hasListBehind = false; // Whether the history has the list, which it lacks if the page was opened at a work.
+  const addressOf = ({ work, final }) => `${LIST}/${work.id}${final ? "/ruling" : ""}`;
 
   async function loadMore() {
     if (isAsking) return;
     isAsking = true;
     const { body } = await call(`review/answers?limit=${PAGE}&offset=${works.size}`);
-    for (const each of body?.works ?? []) works.set(keyOf(each), each);
+    for (const each of body?.works ?? []) works.set(addressOf(each), each);
     total = body?.total ?? total;
     isAsking = false;
+    if (!screen.run) openAddress();
     redraw();
   }
 
-  function close() {
-    const key = keyOf(screen.run.offered);
-    screen.run = null;
+  function openAddress() {
+    const left = screen.run?.offered;
+    const offered = works.get(location.hash);
+    screen.run = offered ? Object.assign(new Answering(), { offered }) : null;
+    hasListBehind ||= location.hash === LIST;
     redraw();
-    document.querySelector(`[data-key="${key}"]`).focus();
+    if (left && !offered) document.querySelector(`a[href="${addressOf(left)}"]`).focus();
+  }
+
+  function close() {
+    if (hasListBehind) history.back();
+    else location.replace(LIST);
     return true;
   }
 
   function row(offered) {
     const { answers } = ballotOf(offered);
-    function onclick() {
-      screen.run = new Correction(offered);
-      redraw();
-    }
     return h(
       "li",
-      { key: keyOf(offered) },
-      button(
-        { class: "card", "data-key": keyOf(offered), onclick },
+      { key: addressOf(offered) },
+      h(
+        "a",
+        { href: addressOf(offered), class: "card answered" },
         h("strong", { dir: "auto" }, offered.work.title ?? offered.work.id),
         h("span", { class: "hint" }, offered.final && `${t("ruling")} · `, answerList(offered.questions, answers)),
       ),
@@ -71,7 +79,8 @@ export function answersScreen() {
     title: () => t("yourAnswers"),
     draw: () => (screen.run ? workScreen(screen.run, step(t("yourAnswers"), "←", close)) : list()),
     tick: () => total === null && loadMore(),
-    onKey: (event) => screen.run && (event.key === "ArrowLeft" ? close() : answerByKey(screen.run, event)),
+    onKey: (key) => screen.run && key === "ArrowLeft" && close(),
+    onAddress: () => location.hash.startsWith(LIST) && (openAddress(), true),
   };
   return screen;
 }

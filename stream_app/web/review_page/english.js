@@ -12,6 +12,10 @@ export const LABELS = {
   },
 };
 
+export function cause(message) {
+  return message;
+}
+
 export const TEXTS = {
   product: "MétaCan review",
   loading: "Loading…",
@@ -27,6 +31,11 @@ export const TEXTS = {
   superseded: "A later one of yours, from another tab or device, stands instead.",
   resend: "Send it again",
   discard: "Discard it",
+  outdated: (answers) => `A reviewer’s answer had changed. The reviewers now say: ${answers || "nothing"}.`,
+  overruled: (title) =>
+    `Your correction for “${title}” is saved, but an adjudicator has ruled on that question, and the ruling ` +
+    "stands. If the reviewers now agree against it, it goes back to the adjudicator.",
+  dismiss: "Close",
 
   noLink: "Open your personal link",
   noLinkHelp: "This page needs the link that the review’s lead sent you. If you have none, ask for one.",
@@ -55,6 +64,9 @@ export const TEXTS = {
   progress: (yours, left) => `${count(yours)} done, ${count(left)} to go`,
   yourProgress: "Your progress",
   signOut: "Sign out of this browser",
+  signOutAnyway: (answers) =>
+    `You have ${counted(answers, "answer")} not saved yet. If you sign out, nothing more is saved until you open ` +
+    "your link in this browser again. Sign out anyway?",
   allTasks: "All tasks",
 
   noTitle: "No title",
@@ -70,14 +82,19 @@ export const TEXTS = {
   yesKey: "Y",
   unsureKey: "U",
   clear: "Take back",
-  note: "Note, if you have one",
+  note: "Note",
   theirNotes: "The reviewers’ notes",
   noNotes: "The reviewers left no note",
+  theirsChanged: "A reviewer has just changed an answer. Look again before you rule.",
+  settled: "This work no longer needs your ruling. The reviewers now agree, or another adjudicator has taken it.",
+  challenged: (ruling) => `The ruling is “${ruling}”, and the reviewers have since agreed against it. Confirm or change it.`,
+  tooSoon: "A key came too soon to be meant for this work, and did nothing.",
+  typedIntoNote: "What you typed went into the note, and answered nothing. Esc leaves the note.",
   back: "Back",
   next: "Next",
   skip: "Skip",
   skipped: "skipped",
-  last: (answers) => `Last: ${answers} · `,
+  last: (answers) => `Last: ${answers} ·`,
   earlierWork: "You saw this work before. A change is saved at once.",
   deleteKey: "Del",
   escapeKey: "Esc",

@@ -91,6 +91,25 @@ export const LABELS = {
   },
 };
 
+// The server's messages that a reviewer can meet, each by a part of its English.
+export const CAUSES = {
+  "Kafka does not answer": "Kafka ne répond pas.",
+  "lacks a right in Kafka": "Il manque à ce serveur un droit dans Kafka.",
+  "are still loading": "Le chargement n’est pas terminé.",
+  "only partly restored": "La restauration des données n’est pas terminée.",
+  "too many requests": "Le serveur reçoit trop de demandes.",
+  "catalog is being built": "Le catalogue est en construction.",
+  "Queues need the catalog": "Les files d’attente ont besoin du catalogue, que ce serveur n’a pas.",
+  "works cannot be listed": "Ses publications ne peuvent pas être listées. Le journal du serveur en donne la raison.",
+  "has reached its limit of": "Cette publication a atteint le nombre maximal d’avis.",
+  "only an adjudicator can rule": "Il faut être arbitre pour trancher.",
+};
+
+export function cause(message) {
+  const known = Object.keys(CAUSES).find((part) => message.includes(part));
+  return CAUSES[known] ?? "La version anglaise de la page en donne la raison.";
+}
+
 export const TEXTS = {
   product: "Évaluation MétaCan",
   loading: "Chargement…",
@@ -106,6 +125,11 @@ export const TEXTS = {
   superseded: "Vous en avez donné une plus récente, dans un autre onglet ou sur un autre appareil.",
   resend: "Renvoyer",
   discard: "Abandonner",
+  outdated: (answers) => `Un avis avait changé. Les avis sont maintenant : ${answers || "aucun"}.`,
+  overruled: (title) =>
+    `Votre correction pour « ${title} » est enregistrée, mais un arbitre a tranché cette question, et sa décision ` +
+    "demeure. Si les avis s’accordent maintenant contre elle, elle lui sera soumise de nouveau.",
+  dismiss: "Fermer",
 
   noLink: "Ouvrez votre lien personnel",
   noLinkHelp: "Il faut le lien que la personne responsable vous a envoyé. Si vous n’en avez pas, demandez-le-lui.",
@@ -136,6 +160,9 @@ export const TEXTS = {
   progress: (yours, left) => `${counted(yours, "faite")}, ${count(left)} à faire`,
   yourProgress: "Votre progression",
   signOut: "Se déconnecter de ce navigateur",
+  signOutAnyway: (answers) =>
+    `Vous avez ${counted(answers, "réponse en attente", "réponses en attente")}. Après la déconnexion, rien ne sera ` +
+    "enregistré avant que vous ne rouvriez votre lien dans ce navigateur. Se déconnecter quand même?",
   allTasks: "Toutes les tâches",
 
   noTitle: "Sans titre",
@@ -151,14 +178,20 @@ export const TEXTS = {
   yesKey: "O",
   unsureKey: "I",
   clear: "Retirer",
-  note: "Note, au besoin",
+  note: "Note",
   theirNotes: "Les notes jointes aux avis",
   noNotes: "Aucune note n’est jointe aux avis",
+  theirsChanged: "Un avis vient de changer. Relisez avant de trancher.",
+  settled: "Vous n’avez plus à trancher ici. Les avis s’accordent maintenant, ou un autre arbitre s’en occupe.",
+  challenged: (ruling) =>
+    `La décision est « ${ruling} », et les avis se sont depuis accordés contre elle. Confirmez-la ou changez-la.`,
+  tooSoon: "Une touche est venue trop tôt pour viser cette publication, et n’a rien fait.",
+  typedIntoNote: "Ce que vous avez tapé est allé dans la note, sans répondre à rien. Échap quitte la note.",
   back: "Précédente",
   next: "Suivante",
   skip: "Passer",
   skipped: "mise de côté",
-  last: (answers) => `Dernière : ${answers} · `,
+  last: (answers) => `Dernière : ${answers} ·`,
   earlierWork: "Vous avez déjà vu cette publication. Tout changement est enregistré aussitôt.",
   deleteKey: "Suppr",
   escapeKey: "Échap",

@@ -2,9 +2,9 @@
 
 import { h } from "./dom.js";
 import { button, hint } from "./elements.js";
+import { waiting } from "./outbox.js";
 import { refreshMe, session, signOut } from "./session.js";
-import { t, taskName } from "./words.js";
-import { pressedKey } from "./work.js";
+import { causeText, t, taskName } from "./words.js";
 
 const REFRESH_SECONDS = 10;
 
@@ -18,8 +18,8 @@ export function homeScreen() {
       askedAt = performance.now();
       refreshMe();
     },
-    onKey(event) {
-      const task = session.me.tasks[pressedKey(event) - 1];
+    onKey(key) {
+      const task = session.me.tasks[key - 1];
       return task && (location.hash = `#/${task.task}`);
     },
   };
@@ -37,9 +37,14 @@ function draw() {
       "div",
       { class: "steps" },
       h("a", { href: "#/answers" }, t("yourAnswers")),
-      button({ class: "plain", onclick: signOut }, t("signOut")),
+      button({ class: "plain", onclick: confirmSignOut }, t("signOut")),
     ),
   );
+}
+
+function confirmSignOut() {
+  const unsaved = waiting().length;
+  if (!unsaved || confirm(t("signOutAnyway", unsaved))) signOut();
 }
 
 function row({ task, problem, questions, works, finished, yours, left }, index) {
@@ -53,7 +58,7 @@ function row({ task, problem, questions, works, finished, yours, left }, index) 
       { href: `#/${task}`, class: "card" },
       h("strong", {}, index < 9 && h("kbd", { "aria-hidden": true }, `${index + 1}`), taskName(task)),
       problem
-        ? h("span", { class: "hint" }, t("unready"), " ", h("span", { lang: "en" }, problem))
+        ? h("span", { class: "hint" }, t("unready"), " ", causeText(problem))
         : [
             h("span", { class: "hint" }, about),
             h("progress", { value: yours, max: yours + left || 1, "aria-hidden": true }),

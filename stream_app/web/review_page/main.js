@@ -4,32 +4,41 @@ import { answersScreen } from "./answers.js";
 import { h, onRedraw, redraw, render } from "./dom.js";
 import { button } from "./elements.js";
 import { homeScreen } from "./home.js";
-import { discard, hasSendFailed, isAllStored, NOTE, refusalOf, resend, startSending, waiting } from "./outbox.js";
-import { isClockSynced, refreshMe, session } from "./session.js";
+import { hasSendFailed, refusalOf, startSending, waiting } from "./outbox.js";
+import { pressKey } from "./presses.js";
+import { hasToken, isClockSynced, refreshMe, session } from "./session.js";
 import { cachePageFiles } from "./storage.js";
 import { taskScreen } from "./task.js";
-import { answerText, language, otherLanguage, switchLanguage, t } from "./words.js";
+import { warnings } from "./warnings.js";
+import { language, otherLanguage, switchLanguage, t } from "./words.js";
 
 const RETRY_SECONDS = 3;
 
 const header = document.querySelector("header");
 const main = document.querySelector("main");
 
-// A screen has `title`, `draw`, `tick` and `onKey`, and a `run` while it shows a work.
+// A screen has `title`, `draw`, `tick` and `onKey`, and a `run` while it shows a work. It may have `onUse`,
+// `onSaved`, `onLeave`, and `onAddress`, which returns whether a new address is still its own.
 let screen = null;
 let focused = {};
 let triedAt = -Infinity;
 
 function screenFor(address) {
-  if (address === "answers") return answersScreen();
+  if (/^answers(\/|$)/.test(address)) return answersScreen();
   return /^(conflicts|(sample|queue)\/[\w.-]+)$/.test(address) ? taskScreen(address) : homeScreen();
 }
 
 function isSignedIn() {
-  return session.hasToken && session.me && !session.isRefused;
+  return hasToken() && session.me && !session.isRefused;
+}
+
+function closeScreen() {
+  screen?.onLeave?.();
+  screen = null;
 }
 
 function draw() {
+  if (!hasToken()) closeScreen();
   if (isSignedIn() && !screen) {
     screen = screenFor(location.hash.slice(2));
     queueMicrotask(tick);
@@ -40,7 +49,8 @@ function draw() {
   document.title = [isSignedIn() && screen.title(), t("product")].filter(Boolean).join(" · ");
   render(header, topBar(entries));
   const content = isSignedIn() ? screen.draw() : signInScreen(entries);
-  render(main, warnings(entries), h("div", { key: location.hash }, content));
+  const warned = hasToken() && warnings(entries, isSignedIn() && isFailing());
+  render(main, h("div", { id: "warnings", role: "status" }, warned), h("div", { key: location.hash }, content));
   // A textarea that was typed in no longer follows its text content, and could show a note that was discarded.
   for (const box of main.querySelectorAll("textarea")) if (box.value !== box.textContent) box.value = box.textContent;
   moveFocus(hadFocus && document.activeElement === document.body);
@@ -52,7 +62,7 @@ function isFailing() {
 }
 
 function topBar(entries) {
-  const isStuck = entries.length > 0 && (isFailing() || entries.some(refusalOf));
+  const isStuck = entries.length > 0 && (isFailing() || !hasToken() || entries.some(refusalOf));
   const state = isStuck ? "waiting" : entries.length ? "saving" : "saved";
   const text = state === "waiting" ? t("waiting", entries.length) : t(state);
   const [code, name] = otherLanguage();
@@ -60,39 +70,9 @@ function topBar(entries) {
     h("a", { href: "#/", class: "brand" }, h("img", { src: "review/icon.svg", alt: "" }), h("span", {}, t("product"))),
     h("bdi", { id: "reviewer" }, isSignedIn() && session.me.reviewer), // People share browsers.
     // Not a live region: it changes at every answer. The warning below is one.
-    h("p", { id: "state", class: state }, session.me && (entries.length > 0 || !session.isRefused) && text),
+    h("p", { id: "state", class: state }, session.me && (entries.length > 0 || isSignedIn()) && text),
     button({ lang: code, onclick: () => (switchLanguage(), redraw()) }, name),
   ];
-}
-
-function warnings(entries) {
-  const refused = entries.filter(refusalOf);
-  const kept = entries.length > refused.length && t(isAllStored() ? "storedInBrowser" : "storedOnlyInTab");
-  return h(
-    "div",
-    { role: "status" },
-    isSignedIn() && isFailing() && h("p", { class: "warning" }, t("serverDown"), " ", kept),
-    refused.map(refusal),
-  );
-}
-
-function refusal(entry) {
-  const { id, title, field, value } = entry;
-  const { error } = refusalOf(entry);
-  const action = (name, act) => button({ onclick: () => (act(entry), redraw()) }, t(name));
-  return h(
-    "div",
-    { key: `${id}/${field}`, class: "warning refused" },
-    h(
-      "p",
-      {},
-      field === NOTE ? t("noteRefused", title ?? id) : t("refused", answerText(field, value), title ?? id),
-      " ",
-      error ? h("span", { lang: "en" }, error) : t("superseded"),
-    ),
-    field === NOTE && h("blockquote", { dir: "auto" }, value),
-    h("div", { class: "steps" }, action("resend", resend), action("discard", discard)),
-  );
 }
 
 /** The screen that is shown until the server has accepted the token. */
@@ -108,7 +88,7 @@ function signInScreen(entries) {
 }
 
 function whyNotSignedIn() {
-  if (!session.hasToken) return "noLink";
+  if (!hasToken()) return "noLink";
   if (session.isViewer) return "viewersLink";
   if (session.isRefused) return "badLink";
   return session.outage ? "cannotOpen" : null;
@@ -125,7 +105,7 @@ function moveFocus(wasDropped) {
     scrollTo(0, 0);
   } else if (now.active !== before.active) {
     const question = main.querySelector(".question.active");
-    if (!question || question.contains(document.activeElement)) return;
+    if (!question || question.contains(document.activeElement) || document.activeElement.matches("textarea")) return;
     question.focus({ preventScroll: true });
     question.scrollIntoView({ block: "nearest" });
   } else if (wasDropped) startingPoint().focus({ preventScroll: true });
@@ -156,7 +136,7 @@ addEventListener("keydown", (event) => {
   // A key that is held down must not answer work after work.
   if (ctrlKey || metaKey || altKey || (repeat && !["ArrowUp", "ArrowDown"].includes(key))) return;
   if (key === "Enter" && target.matches("a, button")) return;
-  if (screen.onKey(event)) {
+  if (pressKey(screen, event)) {
     event.preventDefault();
     redraw();
   }
@@ -169,9 +149,11 @@ addEventListener("focusin", ({ target }) => {
 });
 addEventListener("pointerdown", () => screen?.onUse?.());
 addEventListener("hashchange", () => {
-  screen = null;
+  if (!screen?.onAddress?.()) closeScreen();
   redraw();
 });
+addEventListener("pagehide", () => screen?.onLeave?.());
+addEventListener("visibilitychange", redraw); // Another tab may have signed out while this one slept.
 
 onRedraw(draw);
 startSending(() => screen?.onSaved?.());

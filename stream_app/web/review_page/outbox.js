@@ -1,22 +1,24 @@
 // Answers on their way to the server. Each is stored in the browser first, and is removed only once Kafka has it.
 //
 // An entry is one answer or one note. It keeps its time, so sending it twice, or from two tabs, does no harm.
-// Its `after` is the time of the saved ballot that it amends.
+// Its `after` is the time of the saved ballot that it amends. A ruling's `seen` has the answers that it rules on.
 
 import { redraw } from "./dom.js";
-import { call, isClockSynced, isOpeningLink, refreshMe, serverTime, session } from "./session.js";
+import { call, hasToken, isClockSynced, isOpeningLink, refreshMe, serverTime, session } from "./session.js";
 import { keysUnder, store, stored } from "./storage.js";
 
 export const NOTE = "note";
 
 const TYPING_MILLISECONDS = 800;
+const ANSWER_MILLISECONDS = 300; // The next key may show that this one was the first letter of a note.
 const RETRY_MILLISECONDS = 2000;
 const AHEAD_MILLISECONDS = 30_000;
 
 // Each of these maps is keyed by `keyOf(entry)`.
 const own = new Map(); // This tab's entries, until the server replies. Storage can be full, or be cleared.
 const saved = new Map(); // The `value` and the `time` that the server had after saving.
-const refusals = new Map(); // The `time` of an entry that was not saved, and the server's `error`.
+const refusals = new Map(); // The `time` of an entry that was not saved, and the server's `error` and `seen`.
+const overruled = new Map(); // The corrections that were saved though a ruling decides their question.
 
 let timer;
 let isSending = false;
@@ -34,10 +36,22 @@ export function waiting() {
   return [...keys].map(entryAt).filter(Boolean).sort((one, other) => one.time - other.time);
 }
 
-/** Gives `{error}` if the server did not save the entry. With no `error`, it had a later answer by this reviewer. */
+/**
+ * Gives `{error, seen}` if the server did not save the entry. With no `error`, it had a later answer by this
+ * reviewer. With `seen`, the entry is a ruling, and the reviewers' answers have changed to those.
+ */
 export function refusalOf(entry) {
   const refusal = refusals.get(keyOf(entry));
   return refusal?.time === entry.time ? refusal : null;
+}
+
+/** The saved corrections that change no result, until they are dismissed. */
+export function overruledEntries() {
+  return [...overruled.values()];
+}
+
+export function dismiss(entry) {
+  overruled.delete(keyOf(entry));
 }
 
 /** Whether the last attempt to send an entry failed. */
@@ -61,18 +75,29 @@ export function ballotOf(offered) {
   return amended(savedBallot(offered), offered, entryAt);
 }
 
+/** Whether a question still needs the reviewer. One with a challenged ruling does until she answers it anew. */
+export function isOpen(offered, field) {
+  if (!(field in ballotOf(offered).answers)) return true;
+  const key = keyOf({ id: offered.work.id, final: offered.final, field });
+  const isAnsweredAnew = entryAt(key) || saved.get(key)?.time > timeOf(offered.yours);
+  return field in (offered.challenged ?? {}) && !isAnsweredAnew;
+}
+
 /** Records an answer to the question `field`, or the `NOTE`. Null takes an answer back. */
 export function record(offered, field, value) {
   const { id, title } = offered.work;
   const time = Math.max(serverTime(), ballotOf(offered).time + 1);
-  put({ id, title, final: offered.final, field, value, time, after: savedBallot(offered).time });
-  sendSoon(field === NOTE ? TYPING_MILLISECONDS : 0);
+  const isRuling = offered.final && field !== NOTE && value !== null;
+  const seen = isRuling ? { [field]: offered.theirs.flatMap(({ answers }) => answers[field] ?? []) } : null;
+  put({ id, title, final: offered.final, field, value, time, after: savedBallot(offered).time, seen });
+  sendSoon(field === NOTE ? TYPING_MILLISECONDS : ANSWER_MILLISECONDS);
 }
 
 /** Sends a refused entry again, with a time that makes it the latest answer. */
 export function resend(entry) {
   const after = Math.max(entry.after, saved.get(keyOf(entry))?.time ?? 0);
-  put({ ...entry, time: Math.max(serverTime(), after + 1, entry.time + 1), after });
+  const seen = refusalOf(entry).seen ?? entry.seen;
+  put({ ...entry, time: Math.max(serverTime(), after + 1, entry.time + 1), after, seen });
   sendSoon(0);
 }
 
@@ -129,7 +154,7 @@ function sendSoon(milliseconds) {
 async function sendAll() {
   if (isSending) return;
   isSending = true;
-  const next = () => waiting().find((each) => !refusalOf(each));
+  const next = () => hasToken() && waiting().find((each) => !refusalOf(each));
   hasFailed &&= Boolean(next());
   if (next() && !isClockSynced()) await refreshMe();
   for (let entry = next(); entry; entry = next()) {
@@ -150,17 +175,18 @@ async function send(entry) {
     put(entry);
   }
 
-  const { id, final, field, value, time } = entry;
+  const { id, final, field, value, time, seen } = entry;
   const content = field === NOTE ? { answers: {}, note: value } : { answers: { [field]: value } };
-  const verdict = { id, final, ...content, time: new Date(time).toISOString() };
-  const { body, error, isTransient } = await call("verdicts", verdict, final ? [400, 403, 413] : [400, 413]);
-  if (isTransient) return false;
+  const verdict = { id, final, ...content, seen, time: new Date(time).toISOString() };
+  const { body, ...failure } = await call("verdicts", verdict, final ? [400, 403, 409, 413] : [400, 413]);
+  if (failure.isTransient) return false;
 
   const savedValue = body && (field === NOTE ? (body.yours.note ?? "") : (body.yours.answers[field] ?? null));
   if (body) saved.set(keyOf(entry), { value: savedValue, time: timeOf(body.yours) });
   if (savedValue === value) {
     discard(entry);
+    if (body.ruled.includes(field)) overruled.set(keyOf(entry), entry);
     onSaved();
-  } else refusals.set(keyOf(entry), { time, error });
+  } else refusals.set(keyOf(entry), { ...failure, time });
   return true;
 }

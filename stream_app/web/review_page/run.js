@@ -1,17 +1,53 @@
 // A run is one reviewer's pass through one task: the works already seen, the current one, and the next ones.
 
 import { redraw } from "./dom.js";
-import { ballotOf, record, savedBallot } from "./outbox.js";
+import { ballotOf, isOpen, record, savedBallot, waiting } from "./outbox.js";
 import { cache, cached, call } from "./session.js";
 
-const RECENT = 20; // Works whose answers may still be on their way.
+const MOST_IDS = 100; // In one list of a request.
 const PAGE = 20;
+const NOTICING_MILLISECONDS = 700; // Someone who answers sooner after a change has not seen it.
 
-export class Run {
+/** The answering of the work that is `offered`. On its own, it corrects a work from the list of answers. */
+export class Answering {
+  active = 0; // The index of the question that the keys answer.
+  message = null; // The name of a text about what has just happened.
+  isPaused = false; // Whether the screen is changing, so that an answer could be meant for something else.
+  #undoSteps = [];
+
+  /** After a new answer the keys go to the next open question, and after a correction to the next one. */
+  answer(question, value) {
+    const { offered } = this;
+    const before = ballotOf(offered).answers[question] ?? null;
+    const wasOpen = isOpen(offered, question);
+    record(offered, question, value);
+    this.#undoSteps.push(() => record(offered, question, before));
+    this.message = null;
+
+    const at = offered.questions.indexOf(question);
+    const open = openIndexes(offered);
+    const next = Math.min(at + 1, offered.questions.length - 1);
+    if (value === null) this.active = at;
+    else if (wasOpen) this.active = open.find((index) => index > at) ?? open[0] ?? next;
+    else this.active = next > at ? next : (open[0] ?? at);
+  }
+
+  /** Returns a function that undoes all that is done from now on. */
+  checkpoint() {
+    const { active } = this;
+    const steps = [];
+    this.#undoSteps = steps;
+    return () => {
+      for (const undo of steps.splice(0).reverse()) undo();
+      this.active = active;
+    };
+  }
+}
+
+export class Run extends Answering {
   seen = []; // The works that were answered or skipped, the oldest first.
   upcoming = []; // The works that are reserved for this reviewer. The first is the current one.
   back = 0; // How many steps back in `seen` the shown work is.
-  active = 0; // The index of the question that the keys answer.
   lastReply = null; // Without its works: the `progress`, and how many works were `skipped`.
   failure = null;
   isLoading = true; // Whether the next works may be on their way.
@@ -19,9 +55,11 @@ export class Run {
   #unskip = false;
   #isAsking = false;
   #mustAskAgain = false;
+  #hasLeft = false;
   #leftover; // From the last visit. It is used only if the server is down, so that no shown work is replaced.
 
   constructor(task) {
+    super();
     this.task = task;
     const last = cached(`run/${task}`);
     this.#leftover = last && { upcoming: last.hand, lastReply: last.dealt };
@@ -37,17 +75,28 @@ export class Run {
   }
 
   get isComplete() {
-    return this.offered !== undefined && this.#firstOpen() < 0;
+    return this.offered !== undefined && !openIndexes(this.offered).length;
   }
 
   /** Answering a new work's last question goes on to the next work. A correction stays where it is. */
   answer(question, value) {
-    const { offered, isComplete: wasComplete } = this;
-    record(offered, question, value);
-    const at = offered.questions.indexOf(question);
+    const wasComplete = this.isComplete;
+    super.answer(question, value);
     if (this.isComplete && !wasComplete && !this.back) this.forward();
-    else if (value === null) this.active = at;
-    else this.active = [this.#firstOpen(at), this.#firstOpen(), at].find((index) => index >= 0);
+  }
+
+  checkpoint() {
+    const undoAnswers = super.checkpoint();
+    const { back } = this;
+    const seen = this.seen.length;
+    return () => {
+      const left = this.seen.splice(seen);
+      this.#skip = this.#skip.filter((id) => !idsOf(left).includes(id));
+      this.upcoming = [...left, ...this.upcoming.filter(({ work }) => !idsOf(left).includes(work.id))];
+      this.back = back;
+      undoAnswers();
+      this.cacheWorks();
+    };
   }
 
   /** A new work that still has an open question is skipped, and left to others. */
@@ -55,7 +104,8 @@ export class Run {
     if (this.back) this.back -= 1;
     else if (this.offered) {
       if (!this.isComplete) this.#skip.push(this.offered.work.id);
-      this.seen.push(this.upcoming.shift());
+      const left = this.upcoming.shift();
+      if (left.questions.length) this.seen.push(left);
       this.isLoading = true;
       this.refresh();
     }
@@ -63,9 +113,12 @@ export class Run {
   }
 
   async backward() {
-    const { offered, active } = this;
-    if (this.back === this.seen.length) await this.#loadEarlier();
-    if (this.offered !== offered || this.active !== active) return; // The reviewer went on meanwhile.
+    if (this.isPaused || !this.canGoBack) return;
+    if (this.back === this.seen.length) {
+      this.isPaused = true;
+      await this.#loadEarlier();
+      this.isPaused = false;
+    }
     this.back = Math.min(this.back + 1, this.seen.length);
     this.#showWork();
     redraw();
@@ -79,6 +132,7 @@ export class Run {
 
   /** Asks for the next works. That also renews the reservation of the upcoming ones. */
   async refresh() {
+    this.#hasLeft = false;
     this.#mustAskAgain = true;
     if (this.#isAsking) return;
     this.#isAsking = true;
@@ -88,7 +142,16 @@ export class Run {
     }
     this.#isAsking = false;
     this.isLoading = false;
+    if (this.#hasLeft) this.leave(); // The request that was under way may have reserved works again.
     redraw();
+  }
+
+  /** Frees the upcoming works for other reviewers, until the next `refresh`. */
+  leave() {
+    this.#hasLeft = true;
+    this.#mustAskAgain = false;
+    const asked = { task: this.task, passed: unsavedIds([]), skip: this.#skip.slice(0, MOST_IDS), leave: true };
+    call("review/next", asked, [403, 404]);
   }
 
   /** Caches enough to go on after a reload while the server is down. */
@@ -98,16 +161,16 @@ export class Run {
   }
 
   async #ask() {
-    const skip = this.#skip.slice(0, RECENT);
+    const skip = this.#skip.slice(0, MOST_IDS);
     const unskip = this.#unskip;
     const shown = idsOf((this.#leftover ?? this).upcoming);
-    const asked = { task: this.task, shown, passed: this.#passed(), skip, unskip };
+    const asked = { task: this.task, shown, passed: unsavedIds(shown), skip, unskip };
     const result = await call("review/next", asked, this.task === "conflicts" ? [403] : [404]);
     const [before] = this.upcoming;
     this.failure = result.body ? null : result;
     if (result.body) {
-      this.#applyReply(result.body);
-      this.#skip.splice(0, skip.length);
+      this.#skip = this.#skip.filter((id) => !skip.includes(id));
+      this.#applyReply(result.body, shown);
       this.#unskip &&= !unskip;
     } else if (result.isTransient) Object.assign(this, this.#leftover);
     else this.upcoming = [];
@@ -117,19 +180,34 @@ export class Run {
     redraw();
   }
 
-  /** Applies a reply. The current work stays even if it is no longer offered, and gains answers from other devices. */
-  #applyReply({ works, ...lastReply }) {
+  /** The current work stays even if it is no longer offered, so that no key lands on a work that she has not seen. */
+  #applyReply({ works, ...lastReply }, shown) {
     const kept = this.upcoming.slice(0, 1);
-    for (const each of kept) each.yours = works.find(({ work }) => work.id === each.work.id)?.yours ?? each.yours;
-    const known = [...this.#passed(), ...idsOf(kept)];
-    this.upcoming = [...kept, ...works.filter(({ work }) => !known.includes(work.id))];
+    for (const each of kept.filter(({ work }) => shown.includes(work.id))) {
+      this.#update(each, works.find(({ work }) => work.id === each.work.id));
+    }
+    // The reply may be older than her last answers and skips.
+    const isNew = (each) => ![...idsOf(kept), ...this.#skip].includes(each.work.id) && openIndexes(each).length;
+    this.upcoming = [...kept, ...works.filter(isNew)];
     this.lastReply = lastReply;
   }
 
-  /** The ids of the works that are answered or skipped, though the server may not know it yet. */
-  #passed() {
-    const isDone = (each) => !hasOpenQuestion(each) || this.#skip.includes(each.work.id);
-    return idsOf(this.seen.slice(-RECENT).filter(isDone));
+  /** The current work gains her answers from other devices and, if it is a conflict, the reviewers' corrections. */
+  #update(current, fresh) {
+    if (fresh) current.yours = fresh.yours;
+    if (!current.final) return;
+    const { questions = [], theirs = [], challenged } = fresh ?? {};
+    const disputed = () => JSON.stringify([current.questions, current.theirs.map(({ answers }) => answers)]);
+    const before = disputed();
+    Object.assign(current, { questions, theirs, challenged });
+    if (this.back || disputed() === before) return;
+    this.#showWork();
+    this.message = fresh && "theirsChanged";
+    this.isPaused = true;
+    setTimeout(() => {
+      this.isPaused = false;
+      redraw();
+    }, NOTICING_MILLISECONDS);
   }
 
   async #loadEarlier() {
@@ -148,27 +226,9 @@ export class Run {
   }
 
   #showWork() {
-    this.active = this.offered ? Math.max(this.#firstOpen(), 0) : 0;
+    this.active = (this.offered && openIndexes(this.offered)[0]) ?? 0;
+    this.message = null;
     this.cacheWorks();
-  }
-
-  #firstOpen(after = -1) {
-    const { answers } = ballotOf(this.offered);
-    return this.offered.questions.findIndex((question, index) => index > after && !(question in answers));
-  }
-}
-
-/** A run of one work that was answered earlier, opened from the list of answers. */
-export class Correction {
-  active = 0;
-
-  constructor(offered) {
-    this.offered = offered;
-  }
-
-  answer(question, value) {
-    record(this.offered, question, value);
-    this.active = this.offered.questions.indexOf(question);
   }
 }
 
@@ -176,7 +236,11 @@ function idsOf(works) {
   return works.map((each) => each.work.id);
 }
 
-function hasOpenQuestion(offered) {
-  const { answers } = ballotOf(offered);
-  return offered.questions.some((question) => !(question in answers));
+function openIndexes(offered) {
+  return offered.questions.flatMap((question, index) => (isOpen(offered, question) ? index : []));
+}
+
+/** The works whose answers are still on their way, but for the `shown` ones. */
+function unsavedIds(shown) {
+  return [...new Set(waiting().map(({ id }) => id))].filter((id) => !shown.includes(id)).slice(-MOST_IDS);
 }

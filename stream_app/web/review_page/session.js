@@ -8,10 +8,13 @@ const TOKEN = /^#([\w-]+)/;
 const TIMEOUT_SECONDS = 15;
 const DRIFT_MILLISECONDS = 2000;
 
-// Each tab keeps the link that it was opened with. A new tab takes the last one that worked.
-const token = location.hash.match(TOKEN)?.[1] ?? stored("token", "sessionStorage") ?? stored("token");
+// Each tab keeps the link that it was opened with, until any tab signs out. A new tab takes the last one that worked.
+const signOuts = stored("signOuts") ?? 0;
+const ownToken = (stored("signOuts", "sessionStorage") ?? 0) >= signOuts ? stored("token", "sessionStorage") : null;
+const token = location.hash.match(TOKEN)?.[1] ?? ownToken ?? stored("token");
 if (TOKEN.test(location.hash)) history.replaceState(null, "", "#/"); // So that no screenshot shows it.
 store("token", token, "sessionStorage");
+store("signOuts", signOuts, "sessionStorage");
 addEventListener("hashchange", () => isOpeningLink() && location.reload());
 
 /** Whether a new link has been opened in this tab, so that the page is about to load again. */
@@ -20,16 +23,22 @@ export function isOpeningLink() {
 }
 
 const CACHE = `cache/${token}/`;
-let isSignedOut = false; // A reply that is on its way must not store the token again.
 
 /** `me` is the last reply of `api/review`. `outage` is the last request's result, if it was a transient failure. */
 export const session = {
-  hasToken: Boolean(token),
   me: cached("me"),
   isRefused: false,
   isViewer: false,
   outage: null,
 };
+
+let isSignedOut = false; // Where storage is blocked, only this says so.
+
+/** Whether this tab has a link, and no tab has signed out since it was opened. A sleeping tab misses events. */
+export function hasToken() {
+  isSignedOut ||= stored("signOuts") > signOuts;
+  return Boolean(token) && !isSignedOut;
+}
 
 // How far the server's clock is ahead of each of the device's two. Neither is enough by itself: the user can set
 // `Date`, and `performance` stops while the device sleeps.
@@ -53,11 +62,11 @@ export function cached(name) {
 }
 
 export function cache(name, value) {
-  if (!isSignedOut) store(CACHE + name, value);
+  if (hasToken()) store(CACHE + name, value);
 }
 
 /**
- * Never throws: gives `{body}`, or `{error, status, isTransient}`. With no answer there is no status.
+ * Never throws: gives `{body}`, or an error's members with `status` and `isTransient`. No answer has no status.
  * `refusals` are the statuses that reject this request for good. Any other failure is transient, and worth a retry.
  */
 export async function call(path, json, refusals = []) {
@@ -67,11 +76,12 @@ export async function call(path, json, refusals = []) {
       method: json ? "POST" : "GET",
       headers: { Authorization: `Bearer ${token}`, ...(json && { "Content-Type": "application/json" }) },
       body: json && JSON.stringify(json),
+      keepalive: json?.leave, // The page may be closing.
       signal: AbortSignal.timeout(TIMEOUT_SECONDS * 1000),
     });
     const body = await response.json();
     // Only our server tells its time, so a captive portal's 200 is not taken for "saved".
-    result = response.ok && body.now ? { body } : { error: body.error, status: body.error && response.status };
+    result = response.ok && body.now ? { body } : { ...body, status: body.error && response.status };
   } catch {
     result = {};
   }
@@ -83,9 +93,9 @@ export async function call(path, json, refusals = []) {
 }
 
 export async function refreshMe() {
-  const { body, status } = token ? await call("review", undefined, [403]) : {};
+  const { body, status } = hasToken() ? await call("review", undefined, [403]) : {};
   session.isViewer = status === 403;
-  if (body && !isSignedOut) {
+  if (body && hasToken()) {
     session.me = body;
     cache("me", body);
     store("token", token);
@@ -93,12 +103,13 @@ export async function refreshMe() {
   redraw();
 }
 
-/** Answers that are still waiting stay, and are sent when their reviewer next opens a link in this browser. */
+/** Signs out every tab. Waiting answers stay, and are sent when their reviewer next opens a link in this browser. */
 export function signOut() {
   isSignedOut = true;
   for (const key of [...keysUnder("cache/"), "token"]) store(key, null);
   store("token", null, "sessionStorage");
-  location.replace("review");
+  store("signOuts", signOuts + 1);
+  redraw();
 }
 
 function syncClock(now) {

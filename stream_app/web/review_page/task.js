@@ -1,15 +1,16 @@
 // Working through a sample, a queue or the conflicts.
 
-import { h } from "./dom.js";
+import { h, redraw } from "./dom.js";
 import { button, hint } from "./elements.js";
 import { ballotOf, waiting } from "./outbox.js";
+import { onSingleTap } from "./presses.js";
 import { Run } from "./run.js";
-import { answerList, t, taskName } from "./words.js";
-import { answerByKey, step, workScreen } from "./work.js";
+import { answerList, causeText, t, taskName } from "./words.js";
+import { step, workScreen } from "./work.js";
 
 const RENEW_SECONDS = 60;
-const WAITING_SECONDS = 3;
-const IDLE_SECONDS = 5 * 60; // After this the reviewer's works are no longer reserved, and go to others.
+const WATCHING_SECONDS = 3; // While there is no work, or the work is a conflict, whose answers can change.
+const IDLE_SECONDS = 5 * 60; // After this the reservation of the reviewer's works is no longer renewed.
 
 export function taskScreen(task) {
   const run = new Run(task);
@@ -20,7 +21,7 @@ export function taskScreen(task) {
   return {
     title: () => taskName(task),
     run,
-    draw: () => [progress(run), run.offered ? workScreen(run, steps(run)) : nothingToShow(run)],
+    draw: () => [progress(run), lastAnswered(run), run.offered ? workScreen(run, steps(run)) : nothingToShow(run)],
     onSaved() {
       run.cacheWorks();
       if (!waiting().length && (run.isComplete || !run.offered || !run.active)) run.refresh(); // To update the progress.
@@ -28,18 +29,23 @@ export function taskScreen(task) {
     onUse() {
       usedAt = performance.now();
     },
+    onLeave() {
+      run.leave();
+      askedAt = -Infinity; // The browser's Back can bring this page back as it was.
+    },
     tick() {
-      const due = run.failure || !run.upcoming.length ? WAITING_SECONDS : RENEW_SECONDS;
-      if (secondsSince(askedAt) < due || secondsSince(usedAt) > IDLE_SECONDS) return;
+      const isWaiting = run.failure || !run.upcoming.length;
+      const due = isWaiting || task === "conflicts" ? WATCHING_SECONDS : RENEW_SECONDS;
+      if (secondsSince(askedAt) < due || (!isWaiting && secondsSince(usedAt) > IDLE_SECONDS)) return;
       askedAt = performance.now();
       run.refresh();
     },
-    onKey(event) {
-      if (event.key === "ArrowLeft") run.backward();
+    onKey(key) {
+      if (key === "ArrowLeft") run.backward();
       else if (!run.offered) return false;
-      else if (event.key.toUpperCase() === "S") run.forward();
-      else if (["ArrowRight", "Enter"].includes(event.key)) (run.back || run.isComplete) && run.forward();
-      else return answerByKey(run, event);
+      else if (key === "S") run.forward();
+      else if (["ArrowRight", "Enter"].includes(key)) (run.back || run.isComplete) && run.forward();
+      else return false;
       return true;
     },
   };
@@ -47,19 +53,20 @@ export function taskScreen(task) {
 
 function steps(run) {
   const goesOn = run.back > 0 || run.isComplete;
+  const next = () => (run.forward(), redraw());
   return [
     step(t("back"), "←", () => run.backward(), { isOn: run.canGoBack }),
-    step(t(goesOn ? "next" : "skip"), goesOn ? "→" : "S", () => run.forward(), { isMain: goesOn }),
-    run.back ? hint(t("earlierWork")) : lastAnswered(run),
+    goesOn ? step(t("next"), "→", next, { isMain: true }) : step(t("skip"), "S", onSingleTap(next)),
   ];
 }
 
 /** Since a finished work leaves at once, this shows the answers that were just given. */
-function lastAnswered({ seen }) {
+function lastAnswered({ seen, back }) {
   const last = seen.at(-1);
-  if (!last) return null;
+  const line = (...content) => h("p", { id: "last", class: "hint" }, content);
+  if (back || !last) return line(back && t("earlierWork"));
   const answers = answerList(last.questions, ballotOf(last).answers);
-  return hint(t("last", answers || t("skipped")), h("bdi", {}, last.work.title));
+  return line(h("span", {}, t("last", answers || t("skipped"))), " ", h("bdi", {}, last.work.title));
 }
 
 function progress({ task, lastReply }) {
@@ -82,7 +89,7 @@ function nothingToShow(run) {
     { key: state, class: "card message" },
     h("h1", { tabindex: -1 }, t(state)),
     h("p", {}, t(othersHaveSome ? "othersHaveThem" : `${state}Help`)),
-    failure?.status === 503 && h("p", { class: "hint", lang: "en" }, failure.error),
+    failure?.status === 503 && hint(causeText(failure.error)),
     h(
       "div",
       { class: "steps" },

@@ -33,6 +33,11 @@ export function t(name, ...values) {
   return typeof text === "function" ? text(...values) : text;
 }
 
+/** A message of the server's, which is in English, in the current language. */
+export function causeText(message) {
+  return LANGUAGES[current].cause(message);
+}
+
 export function taskName(task) {
   return task === "conflicts" ? t("conflicts") : task.split("/")[1];
 }
@@ -52,10 +57,10 @@ export function choicesOf(question) {
     help: LANGUAGES[current].LABELS[question]?.[value]?.[1] ?? meaning.replace(OUR_READING, "*"),
   }));
   const yesOrNo = [
-    { value: true, keys: [t("yesKey"), "Y", "O"] },
+    { value: true, keys: [t("yesKey"), "Y"] },
     { value: false, keys: ["N"] },
   ];
-  return [...(labels.length ? labels : yesOrNo), { value: UNSURE, keys: [t("unsureKey"), "U", "I"] }];
+  return [...(labels.length ? labels : yesOrNo), { value: UNSURE, keys: [t("unsureKey"), "U"] }];
 }
 
 export function answerText(question, answer) {

@@ -3,9 +3,9 @@
 import { h, redraw } from "./dom.js";
 import { button, doiUrl, hint, joined } from "./elements.js";
 import { ballotOf, NOTE, record } from "./outbox.js";
+import { NOTE_LENGTH, onSingleTap } from "./presses.js";
 import { answerText, choicesOf, t, wordingOf } from "./words.js";
 
-const NOTE_LENGTH = 2000;
 const ARROWS = { "←": "ArrowLeft", "→": "ArrowRight" };
 
 /** `run` has the work and the active question. `steps` are the buttons that lead away from it. */
@@ -19,11 +19,18 @@ export function workScreen(run, steps) {
     h(
       "div",
       { class: "card", id: "questions" },
-      theirs && theirNotes(theirs),
+      questions.length ? theirs && theirNotes(theirs) : h("p", { id: "settled", role: "status" }, t("settled")),
       questions.map((question, index) => questionGroup(run, question, index, ballot.answers[question])),
-      note(run.offered, ballot.note),
     ),
-    h("footer", {}, h("div", { class: "steps" }, steps), keysHelp()),
+    // The footer stays in view, so a note can be written before the last answer leaves the work.
+    h(
+      "footer",
+      {},
+      h("p", { id: "message", "aria-live": "polite" }, run.message && t(run.message)),
+      note(run.offered, ballot.note),
+      h("div", { class: "steps" }, steps),
+      keysHelp(),
+    ),
   );
 }
 
@@ -31,27 +38,7 @@ export function workScreen(run, steps) {
 export function step(title, key, onclick, { isOn = true, isMain = false } = {}) {
   const states = { "aria-disabled": !isOn, "aria-keyshortcuts": ARROWS[key] ?? key };
   const attributes = { class: isMain ? "primary" : null, ...states };
-  return button({ ...attributes, onclick: () => isOn && (onclick(), redraw()) }, title, keycap(key));
-}
-
-/** The key that was pressed, with a letter in upper case. On AZERTY the row of digits gives other signs. */
-export function pressedKey({ key, code, shiftKey }) {
-  return (!shiftKey && code.match(/^Digit(\d)$/)?.[1]) || (key.length === 1 ? key.toUpperCase() : key);
-}
-
-/** Acts on a key that is about the questions or the note, and returns whether it was one. */
-export function answerByKey(run, event) {
-  const { questions } = run.offered;
-  const question = questions[run.active];
-  const pressed = pressedKey(event);
-  const choice = question && choicesOf(question).find(({ keys }) => keys.includes(pressed));
-  if (choice) run.answer(question, choice.value);
-  else if (pressed === "T") document.getElementById(NOTE).focus();
-  else if (pressed === "ArrowDown") run.active = Math.min(run.active + 1, questions.length - 1);
-  else if (pressed === "ArrowUp") run.active = Math.max(run.active - 1, 0);
-  else if (["Delete", "Backspace"].includes(pressed) && question) run.answer(question, null);
-  else return false;
-  return true;
+  return button({ ...attributes, onclick }, title, keycap(key));
 }
 
 function about({ id, title, abstract, authors, venue, year, doi, synthetic }) {
@@ -84,16 +71,15 @@ function authorList(authors) {
 
 function questionGroup(run, question, index, answer) {
   const { title, meaning, isAxis } = wordingOf(question);
-  const { theirs } = run.offered;
+  const { theirs, challenged = {} } = run.offered;
   const choices = choicesOf(question);
-  const give = (value) => (click) => {
-    if (click.detail > 1) return; // The second click of a double click would answer the next work.
-    run.answer(question, value);
-    redraw();
-  };
+  const give = (value) => ({
+    "aria-disabled": run.isPaused,
+    onclick: onSingleTap(() => run.isPaused || run.answer(question, value)),
+  });
   const choice = ({ value, keys, help }) =>
     button(
-      { "aria-pressed": value === answer, "aria-keyshortcuts": keys[0], onclick: give(value) },
+      { "aria-pressed": value === answer, "aria-keyshortcuts": keys[0], ...give(value) },
       keycap(keys[0]),
       h("span", {}, h("b", {}, answerText(question, value)), help && [" ", h("small", {}, help)]),
     );
@@ -108,8 +94,9 @@ function questionGroup(run, question, index, answer) {
       "aria-describedby": `meaning-${question}${theirs ? ` theirs-${question}` : ""}`,
     },
     h("h2", { id: `title-${question}` }, title),
-    answer !== undefined && button({ class: "plain", onclick: give(null) }, t("clear")),
+    answer !== undefined && button({ class: "plain", ...give(null) }, t("clear")),
     h("p", { id: `meaning-${question}`, class: "hint" }, meaning),
+    question in challenged && h("p", { class: "warning" }, t("challenged", answerText(question, challenged[question]))),
     theirs && theirAnswers(theirs, question),
     h("div", { class: isAxis ? "choices labels" : "choices" }, choices.map(choice)),
     choices.some(({ help }) => help?.endsWith("*")) && h("p", { class: "hint footnote" }, t("ours")),
@@ -125,7 +112,7 @@ function note(offered, text) {
     "div",
     { class: "note" },
     h("label", { for: NOTE }, t("note"), keycap("T")),
-    h("textarea", { id: NOTE, rows: 2, maxlength: NOTE_LENGTH, dir: "auto", "aria-keyshortcuts": "T", oninput }, text),
+    h("textarea", { id: NOTE, rows: 1, maxlength: NOTE_LENGTH, dir: "auto", "aria-keyshortcuts": "T", oninput }, text),
   );
 }
 

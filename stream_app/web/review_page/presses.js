@@ -1,0 +1,100 @@
+// Keys and taps, and the slips that must not become answers: a double press, and a note typed outside its box.
+
+import { redraw } from "./dom.js";
+import { ballotOf, NOTE, record } from "./outbox.js";
+import { choicesOf } from "./words.js";
+
+export const NOTE_LENGTH = 2000;
+
+const DOUBLE_MILLISECONDS = 350; // Nobody reads a new work in this time.
+const DOUBLE_PIXELS = 30;
+const TYPING_MILLISECONDS = 700; // The longest pause between two letters of a word.
+const NAMED_KEYS = ["ArrowLeft", "ArrowRight", "ArrowUp", "ArrowDown", "Enter", "Delete", "Backspace"];
+const BEFORE_A_LETTER_T = /^(un|no|in)$|\s/i; // As in "untitled", "notice" and "introuvable", whose keys all act.
+
+let lastKeyAt = -Infinity;
+let lastTap = { timeStamp: -Infinity };
+let meant; // The work that was shown when the present burst of keys began.
+let typed = null; // The present series of characters: its `text`, its `run` and work, and how to `undo` it.
+
+/** Acts on a key, or has the screen do so. Returns whether the key was used. */
+export function pressKey(screen, event) {
+  const { run } = screen;
+  const key = nameOf(event);
+  const isCharacter = event.key.length === 1;
+  if (!isCharacter && !NAMED_KEYS.includes(key)) return false;
+
+  const pause = event.timeStamp - lastKeyAt;
+  lastKeyAt = key === "ArrowLeft" ? -Infinity : event.timeStamp; // Going back shows a work that she knows.
+  if (pause > DOUBLE_MILLISECONDS) meant = run?.offered;
+  if (!isCharacter || pause > TYPING_MILLISECONDS || typed?.run !== run) typed = null;
+  if (isCharacter && run?.offered) typed ??= { text: "", run, offered: run.offered, undo: run.checkpoint() };
+  if (typed) {
+    const isInAWord = key === "T" && pause <= DOUBLE_MILLISECONDS && BEFORE_A_LETTER_T.test(typed.text);
+    typed.text += event.key;
+    if (isInAWord || isStrayLetter(key, typed.offered)) return moveToNote();
+  }
+
+  if (!run?.offered || [" ", "Enter", "ArrowLeft", "ArrowRight"].includes(key)) return screen.onKey(key);
+  if (run.offered === meant && !run.isPaused) return actOnWork(run, key) || screen.onKey(key);
+  run.message ??= "tooSoon";
+  return true;
+}
+
+/** A click handler that ignores the second half of a double tap. By then another work or question is under it. */
+export function onSingleTap(act) {
+  return (click) => {
+    const distance = Math.hypot(click.clientX - lastTap.clientX, click.clientY - lastTap.clientY);
+    const isSecond = click.timeStamp - lastTap.timeStamp <= DOUBLE_MILLISECONDS && distance <= DOUBLE_PIXELS;
+    if (!isSecond && click.detail < 2) act();
+    redraw();
+  };
+}
+
+/** The key's name, with a letter in upper case. On AZERTY the row of digits gives other signs. */
+function nameOf({ key, code, shiftKey }) {
+  return (!shiftKey && code.match(/^Digit(\d)$/)?.[1]) || (key.length === 1 ? key.toUpperCase() : key);
+}
+
+function actOnWork(run, key) {
+  const { questions } = run.offered;
+  const question = questions[run.active];
+  const choice = question && choicesOf(question).find(({ keys }) => keys.includes(key));
+  if (choice) run.answer(question, choice.value);
+  else if (key === "T") focusNote();
+  else if (!question) return false;
+  else if (key === "ArrowDown") run.active = Math.min(run.active + 1, questions.length - 1);
+  else if (key === "ArrowUp") run.active = Math.max(run.active - 1, 0);
+  else if (["Delete", "Backspace"].includes(key)) run.answer(question, null);
+  else return false;
+  return true;
+}
+
+/** Whether the key is a letter that does nothing on any of a work's questions. */
+function isStrayLetter(key, { questions }) {
+  const used = questions.flatMap(choicesOf).flatMap(({ keys }) => keys);
+  return /^\p{L}/u.test(key) && !["S", "T", "Y", "N", ...used].includes(key) && questions.length > 0;
+}
+
+/** Undoes what the letters did, and writes them into the note, where the next ones then go. */
+function moveToNote() {
+  const { text, run, offered, undo } = typed;
+  typed = null;
+  undo();
+  record(offered, NOTE, `${ballotOf(offered).note} ${text}`.trim().slice(0, NOTE_LENGTH).toWellFormed());
+  run.message = "typedIntoNote";
+  redraw();
+  focusNote();
+  return true;
+}
+
+function focusNote() {
+  const box = document.getElementById(NOTE);
+  box.focus();
+  box.setSelectionRange(box.value.length, box.value.length);
+}
+
+// Any tap can be the first half, such as the one that opens a task. This hears of it after its own handler.
+addEventListener("click", (click) => {
+  if (click.detail) lastTap = click;
+});
