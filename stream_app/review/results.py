@@ -75,7 +75,7 @@ class Results:
             if to_rule and (questions := challenged_rulings(ballots)):
                 self.challenged[work_id] = questions
                 has.add(ReviewStatus.CONFLICT)
-            if not statuses or has & statuses:
+            if not statuses or not has.isdisjoint(statuses):
                 self.resolutions[work_id] = resolution
         others = Filters(**wanted.filters.given | {"status": ()})
         passing = snapshot.passing(others)

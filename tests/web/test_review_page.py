@@ -6,10 +6,12 @@ import re
 import signal
 import uuid
 from datetime import UTC, datetime, timedelta
+from pathlib import Path
 
 import pytest
 from playwright.async_api import expect
 
+import stream_app
 from stream_app.verdicts.questions import WORDINGS
 from tests.support.browser import MARKUP, function_fixture, module_fixture, serious_violations
 from tests.support.records import DESIGN_DIFFERS, work
@@ -29,11 +31,19 @@ def works_in(lang, numbers):
     ]
 
 
-WORKS = works_in("en", range(1, 7))  # In two queues, which need more reviewers than the tests have.
+WORKS = works_in("en", range(1, 7))  # In three queues, which need more reviewers than the tests have.
 SAMPLED = works_in("fr", range(11, 17))
 CROWDED = works_in("de", [21])
 DAY_MS = 86_400_000
-REVIEWERS_NEEDED = 20
+REVIEWERS_NEEDED = 40
+SEVEN_MINUTES_ON = "{ const now = performance.now.bind(performance); performance.now = () => now() + 4.2e5; }"
+# Each key and click seems to come `pause` ms after the last, so that no test depends on the machine's speed.
+PACE = """
+    window.pause = 1000;
+    let time = 0;
+    const stamp = (event) => Object.defineProperty(event, "timeStamp", { value: (time += pause) });
+    for (const type of ["keydown", "click"]) addEventListener(type, stamp, true);
+"""
 
 
 async def visit(page, server, token, task=None):
@@ -58,6 +68,19 @@ async def answer(page, *keys):
     return work_id
 
 
+async def skip_to(page, work_id):
+    """Skips the conflicts that other tests have left."""
+    while await shown(page) != work_id:
+        await answer(page, "s")
+
+
+async def type_fast(page, text):
+    await page.keyboard.press(text[0])
+    await page.evaluate("pause = 120")
+    await page.keyboard.type(text[1:])
+    await page.evaluate("pause = 1000")
+
+
 async def all_saved(page):
     await expect(page.locator("#state")).to_have_text("All saved")
 
@@ -71,13 +94,15 @@ async def expect_work(page, work_id):
 
 
 @module_fixture
-async def deployment(browsed_site):
+async def deployment(tab, browsed_site):
+    await tab.add_init_script(PACE)
     site = browsed_site
     await site.send(*WORKS, *SAMPLED, *CROWDED, work("W9", like=DESIGN_DIFFERS))
     await (await site.start_worker().ready()).caught_up()
     filters = ("--route", "auto_accept", "--lang", "en", "--reviewers", REVIEWERS_NEEDED)
     await lead(site, "queue open", "single", "--ask", "open_science", *filters)
     await lead(site, "queue open", "double", "--ask", "bibliometrics,genre", *filters)
+    await lead(site, "queue open", "triple", "--ask", "metaresearch,sts,research_integrity", *filters)
     return site
 
 
@@ -96,6 +121,12 @@ async def idle_token(deployment):
 async def token(deployment):
     """The token of a new reviewer."""
     return await new_token(deployment, f"r{uuid.uuid4().hex[:8]}")
+
+
+@module_fixture
+async def judge(deployment):
+    """The token of an adjudicator."""
+    return await new_token(deployment, "a3", adjudicator=True)
 
 
 async def answer_elsewhere(server, token, work_id, minutes_from_now, **members):
@@ -132,10 +163,65 @@ async def test_a_task_that_cannot_be_opened_says_why(page, server, idle_token, t
     await expect(page.locator("h1")).to_have_text(title)
 
 
-async def test_signing_out_forgets_the_link(page, server, idle_token):
+async def test_a_link_with_a_slash_before_its_token_leads_to_the_page(page, server, idle_token):
+    await page.goto(f"http://127.0.0.1:{server.port}/review/#{idle_token}")
+    await expect(page.locator("#reviewer")).to_have_text("idle")
+
+
+async def test_signing_out_forgets_the_link_in_every_tab(page, server, idle_token):
     await visit(page, server, idle_token)
+    async with page.expect_popup() as opening:
+        await page.evaluate("link => void open(link)", f"review#{idle_token}")
+    other = await opening.value
+    await other.get_by_role("link", name="single").click()
+    await shown(other)
     await page.get_by_role("button", name="Sign out").click()
-    await expect(page.locator("h1")).to_have_text("Open your personal link")
+    for each in (other, page):
+        await expect(each.locator("h1")).to_have_text("Open your personal link")
+        await each.reload()
+        await expect(each.locator("h1")).to_have_text("Open your personal link")
+    assert idle_token not in await other.evaluate("JSON.stringify([localStorage, sessionStorage])")
+    await other.close()
+
+
+async def test_signing_out_with_an_unsaved_answer_asks_first(page, server, token):
+    await visit(page, server, token, "single")
+    await shown(page)
+    await page.context.set_offline(True)
+    work_id = await answer(page, "y")
+    await page.get_by_role("link", name="MétaCan review").click()
+    asked = []
+    page.once("dialog", lambda dialog: (asked.append(dialog.message), dialog.dismiss())[1])
+    await page.get_by_role("button", name="Sign out").click()
+    assert asked[0].startswith("You have 1 answer not saved yet.")
+    await page.context.set_offline(False)
+    assert await saved_answers(page, server, token) == {work_id: True}
+
+
+async def test_works_that_are_left_go_at_once_to_a_reviewer_who_has_long_waited(
+    page, deployment, server, token, idle_token
+):
+    filters = ("--route", "auto_accept", "--lang", "de", "--reviewers", 1)
+    await lead(deployment, "queue open", "scarce", "--ask", "domain", *filters)
+
+    async def take(**members):
+        asked = {"task": "queue/scarce"} | members
+        return (await call(server, "/api/review/next", idle_token, asked))[1].get("works")
+
+    await until(take, "the queue")
+    await visit(page, server, token, "scarce")
+    await expect(page.locator(".message")).to_contain_text("Others have the remaining works")
+    await page.evaluate(SEVEN_MINUTES_ON)
+    await take(leave=True)
+    await expect_work(page, "W21")
+
+    for leave in (page.get_by_role("link", name="MétaCan review").click, lambda: page.goto("about:blank")):
+        assert await take() == []
+        await leave()
+        await until(take, "the work to be free")
+        await take(leave=True)
+        await visit(page, server, token, "scarce")
+        await shown(page)
 
 
 async def test_a_reload_resumes_and_a_skipped_work_is_offered_at_the_end(page, server, token):
@@ -240,13 +326,150 @@ async def test_a_double_click_answers_one_work(page, server, token):
     assert await saved_answers(page, server, token) == {work_id: False}
 
 
+async def test_a_double_tap_answers_one_work(page, server, token):
+    await visit(page, server, token, "single")
+    work_id = await shown(page)
+    await page.get_by_role("button", name="No", exact=True).click()
+    await page.evaluate("pause = 200")
+    await page.mouse.down()  # Like a second tap, this is not counted as a double click.
+    await page.mouse.up()
+    assert await saved_answers(page, server, token) == {work_id: False}
+
+
+@pytest.mark.parametrize("keys", ["yy", "yn", "ys", "yyyy"])
+async def test_keys_that_come_too_soon_do_nothing_to_the_next_work(page, server, token, keys):
+    await visit(page, server, token, "single")
+    work_id = await shown(page)
+    await type_fast(page, keys)
+    await expect(page.locator("#message")).to_contain_text("too soon")
+    await expect(page.locator("#last")).to_contain_text("Yes")
+    assert await saved_answers(page, server, token) == {work_id: True}
+
+
+async def test_fast_keys_correct_one_question_after_another(page, server, token):
+    await visit(page, server, token, "triple")
+    work_id = await shown(page)
+    await type_fast(page, "nnn")
+    await page.keyboard.press("ArrowLeft")
+    await type_fast(page, "yyn")
+    await expect(page.locator("[aria-pressed=true] b")).to_have_text(["Yes", "Yes", "No"])
+    assert await saved_answers(page, server, token, "sts") == {work_id: True}
+
+
+@pytest.mark.parametrize(
+    ("task", "text"), [("single", "no abstract"), ("single", "Unsure why"), ("triple", "untitled, sorry")]
+)
+async def test_a_note_typed_outside_its_box_goes_into_it_and_answers_nothing(page, server, token, task, text):
+    await visit(page, server, token, task)
+    work_id = await shown(page)
+    await type_fast(page, text)
+    await expect_work(page, work_id)
+    await expect(page.get_by_label("Note")).to_have_value(text)
+    await all_saved(page)
+    [first, *_] = (await call(server, "/api/review/next", token, {"task": f"queue/{task}"}))[1]["works"]
+    assert (first["work"]["id"], first["yours"]["answers"], first["yours"]["note"]) == (work_id, {}, text)
+    assert (await saved_answers(page, server, token)).keys() == {work_id}
+
+
+async def test_a_phone_shows_the_note_and_the_last_answers_and_t_adds_to_a_note(page, server, token):
+    await page.set_viewport_size({"width": 375, "height": 600})
+    await visit(page, server, token, "triple")
+    await shown(page)
+    await expect(page.get_by_label("Note")).to_be_in_viewport(ratio=1)
+    await answer(page, "t", "a", "Escape", "y", "u", "n")
+    await expect(page.locator("#last span")).to_contain_text("No")
+    await expect(page.locator("#last span")).to_be_in_viewport(ratio=1)
+    for key in ("ArrowLeft", "t", "b"):
+        await page.keyboard.press(key)
+    await expect(page.get_by_label("Note")).to_have_value("ab")
+    await all_saved(page)
+
+
+async def test_the_browsers_back_leads_from_a_correction_to_the_list_of_answers(page, server, token):
+    await answer_elsewhere(server, token, "W1", 0)
+    await visit(page, server, token, "Your answers")
+    await page.locator(".answered").click()
+    await expect_work(page, "W1")
+    await page.go_back()
+    await expect(page.locator("h1")).to_have_text("Your answers")
+    await expect(page.locator(".answered")).to_be_focused()
+
+
+async def rulings_on(site, work_id):
+    return [each["answers"] for each in await sent(site) if each["id"] == work_id and each.get("final")]
+
+
+async def test_a_conflict_on_the_screen_follows_the_reviewers_answers(page, deployment, server, judge):
+    await send_verdicts(deployment, verdict("W71", "p1", sts=True), verdict("W71", "p2", sts=False))
+    await visit(page, server, judge, "Conflicts")
+    await skip_to(page, "W71")
+    await send_verdicts(deployment, verdict("W71", "p2", 1, sts="unsure"))
+    await expect(page.locator(".theirs dd")).to_have_text(["Yes", "Unsure"])
+    await send_verdicts(deployment, verdict("W71", "p2", 2, sts=True))
+    await expect(page.locator("#settled")).to_be_visible()
+    await page.keyboard.press("n")
+    await all_saved(page)
+    assert await rulings_on(deployment, "W71") == []
+
+
+async def test_a_ruling_on_answers_that_have_changed_is_not_saved(page, deployment, server, judge):
+    await send_verdicts(deployment, verdict("W72", "p1", sts=True), verdict("W72", "p2", sts=False))
+    await visit(page, server, judge, "Conflicts")
+    await skip_to(page, "W72")
+    await page.context.set_offline(True)
+    await send_verdicts(deployment, verdict("W72", "p2", 1, sts=True))
+    await answer(page, "n")
+    await page.context.set_offline(False)
+    await expect(page.locator(".refused")).to_contain_text("The reviewers now say: Yes, Yes.")
+    await page.get_by_role("button", name="Discard it").click()
+    await all_saved(page)
+    assert await rulings_on(deployment, "W72") == []
+
+
+async def test_a_second_conflict_on_a_work_comes_without_a_reload(page, deployment, server, judge):
+    await send_verdicts(deployment, verdict("W73", "p1", sts=True), verdict("W73", "p2", sts=False))
+    await visit(page, server, judge, "Conflicts")
+    await skip_to(page, "W73")
+    await answer(page, "y")
+    await all_saved(page)
+    await send_verdicts(deployment, verdict("W73", "p1", genre="review"), verdict("W73", "p2", genre="other"))
+    await skip_to(page, "W73")
+    await expect(page.locator(".question.active")).to_have_attribute("data-question", "genre")
+    await answer(page, "2")
+    await all_saved(page)
+    assert await rulings_on(deployment, "W73") == [{"sts": True}, {"genre": "review"}]
+
+
+async def test_a_correction_after_a_ruling_is_explained_and_reaches_the_adjudicator(
+    page, deployment, server, token, judge
+):
+    await send_verdicts(deployment, verdict("W74", "p1", open_science=True))
+    await answer_elsewhere(server, token, "W74", -2)
+    await answer_elsewhere(server, judge, "W74", -1, final=True)
+    await visit(page, server, token, "Your answers")
+    await page.locator(".answered").click()
+    await shown(page)
+    await page.keyboard.press("y")
+    await expect(page.locator(".overruled")).to_contain_text("an adjudicator has ruled")
+
+    await visit(page, server, judge, "Conflicts")
+    await skip_to(page, "W74")
+    await expect(page.locator(".question .warning")).to_contain_text("The ruling is “No”")
+    await answer(page, "n")
+    await all_saved(page)
+    assert await rulings_on(deployment, "W74") == [{"open_science": False}] * 2
+    left = (await call(server, "/api/review/next", judge, {"task": "conflicts"}))[1]["works"]
+    assert "W74" not in [each["work"]["id"] for each in left]
+
+
 async def test_an_answer_is_taken_back_from_the_list_of_answers(page, deployment, server, token):
     await visit(page, server, token, "single")
     await answer(page, "y")
     await all_saved(page)
     await page.get_by_role("link", name="MétaCan review").click()
     await page.get_by_role("link", name="Your answers").click()
-    await page.locator(".list button").click()
+    await page.locator(".answered").click()
+    await shown(page)
     await page.keyboard.press("Delete")
     await expect(page.locator("[aria-pressed=true]")).to_have_count(0)
     assert await saved_answers(page, server, token) == {}
@@ -262,6 +485,9 @@ async def test_an_answer_that_the_server_refuses_is_not_shown_as_saved(page, dep
     await answer(page, "y")
     await expect(page.locator(".refused")).to_contain_text("limit of 50 reviewers")
     await expect(page.locator("#state")).to_have_text("1 answer not saved yet")
+    await page.get_by_role("button", name="Français").click()
+    await expect(page.locator(".refused")).to_contain_text("le nombre maximal d’avis")
+    await page.get_by_role("button", name="English").click()
     await page.get_by_role("button", name="Discard it").click()
     await all_saved(page)
 
@@ -305,8 +531,7 @@ async def test_a_sample_goes_through_two_reviewers_and_an_adjudicator_to_its_acc
         await all_saved(page)
 
     await visit(page, server, await new_token(site, "a1", adjudicator=True), "Conflicts")
-    while await shown(page) != disputed:  # Other tests leave conflicts too.
-        await answer(page, "s")
+    await skip_to(page, disputed)
     await expect(page.locator(".question .theirs dd")).to_have_text(["Yes", "No"])
     await expect(page.locator("#theirs blockquote")).to_have_text(MARKUP)
     await answer(page, "n")
@@ -386,6 +611,14 @@ async def test_french_has_every_text_question_and_label(page, server):
     }
 
 
+async def test_each_message_that_french_translates_is_one_of_the_servers(page, server):
+    await visit(page, server, "")
+    parts = await page.evaluate("import('./review/french.js').then((m) => Object.keys(m.CAUSES))")
+    source = "".join(path.read_text() for path in Path(stream_app.__file__).parent.rglob("*.py"))
+    assert "Kafka does not answer" in parts
+    assert [part for part in parts if part not in source] == []
+
+
 @pytest.mark.skipif(not {"AXE_CORE", "METACAN_REQUIRE_TOOLS"} & {*os.environ}, reason="AXE_CORE is not set")
 async def test_axe_finds_no_serious_violation(page, deployment, server):
     site = deployment
@@ -397,7 +630,7 @@ async def test_axe_finds_no_serious_violation(page, deployment, server):
         "": ".list a",
         "queue/one": "[aria-pressed=true]",
         "conflicts": "#theirs",
-        "answers": ".list button",
+        "answers": ".answered",
     }
     for width, scheme, switch in ((1280, "light", "Français"), (375, "dark", "English")):
         await page.set_viewport_size({"width": width, "height": 800})

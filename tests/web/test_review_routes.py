@@ -1,6 +1,7 @@
 """The review page's routes: who gets in, what they are shown, and what "saved" means."""
 
 import asyncio
+import csv
 import json
 import socket
 from datetime import UTC, datetime, timedelta
@@ -241,6 +242,35 @@ async def test_an_adjudicator_cannot_bring_about_a_conflict_in_order_to_look(ser
         assert conflicts["works"] == []
         assert (conflicts["progress"]["works"], conflicts["progress"]["left"]) == (0, 0)
         assert "r9" not in json.dumps(await documented(server, "/api/review/answers", judge))
+
+
+async def test_a_ruling_is_saved_only_on_the_answers_seen_and_can_be_sent_twice(site, server, judge):
+    await send_verdicts(site, verdict("W52", "p1", sts=True), verdict("W52", "p2", sts="unsure"))
+    ruling = {"id": "W52", "answers": {"sts": False}, "final": True, "time": from_now(minutes=-1)}
+    outdated = ruling | {"seen": {"sts": [True, False]}}
+    status, reply = await documented(server, "/api/verdicts", judge, outdated)
+    assert (status, reply["seen"]) == (409, {"sts": [True, "unsure"]})
+    await save(server, judge, "W52", **ruling, seen=reply["seen"])
+    await send_verdicts(site, verdict("W52", "p2", 1, sts=False))
+    await save(server, judge, "W52", **ruling, seen=reply["seen"])
+
+
+async def test_only_a_correction_is_told_of_a_ruling(site, server):
+    await send_verdicts(site, verdict("W53", "a9", final=True, sts=True))
+    token = await new_token(site, "latecomer")
+    await call(server, "/api/review", token)
+    assert (await save(server, token, "W53", answers={"sts": True}))["ruled"] == []
+    assert (await save(server, token, "W53", answers={"sts": False, "genre": "review"}))["ruled"] == ["sts"]
+
+
+async def test_the_sheet_of_conflicts_has_a_ruling_against_which_the_reviewers_have_since_agreed(site):
+    ruled = [verdict("W54", "p1", sts=True), verdict("W54", "a9", 1, final=True, sts=False)]
+    await send_verdicts(site, *ruled, verdict("W54", "p2", 2, sts=True))
+    printed = await lead(site, "verdicts conflicts")
+    await send_verdicts(site, verdict("W54", "a9", 3, final=True, sts=False))
+    [row] = [each for each in csv.DictReader(printed.out[1:].splitlines()) if each["key"] == "W54"]
+    assert (row["to_decide"], row["sts_verdicts"]) == ("sts", "p1: yes; p2: yes; a9 (ruling): no")
+    assert "agreed against the ruling on 1 work, such as W54" in printed.err
 
 
 class TestAQueue:

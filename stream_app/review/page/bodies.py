@@ -150,7 +150,7 @@ class Saved(Struct):
 
 
 class Outdated(Struct):
-    """The reply to a ruling that is not saved, since the reviewers' answers are no longer those it has `seen`."""
+    """The reply to a ruling that is not saved, since the reviewers' answers are not those it has `seen`."""
 
     error: str
     seen: Annotated[dict[str, list[Answer]], Meta(description="The reviewers' answers as they are now.")]

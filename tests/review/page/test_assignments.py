@@ -3,6 +3,7 @@
 import dataclasses
 
 import msgspec
+import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -69,6 +70,32 @@ def test_a_work_stays_held_while_its_answers_are_on_their_way_unless_it_was_skip
     team.assignments.skipped(team.task, "r1").add("W2")
     assert team.assign("r1", shown=["W3", "W99"], passed=["W1", "W2"]) == ["W3", "W4", "W5"]
     assert team.assign("r2") == ["W2", "W6", "W7"]
+
+
+def test_leaving_frees_all_but_the_works_whose_answers_are_on_their_way():
+    team = Team(reviewers=1)
+    team.assign("r1")
+    assert team.assign("r1", passed=["W1"], leave=True) == []
+    assert team.assign("r2") == ["W2", "W3", "W4"]
+
+
+@pytest.mark.parametrize(
+    ("later", "challenged"),
+    [
+        ([("r2", True, 5)], True),
+        ([("r2", True, 2)], True),  # It was given before the ruling, and sent after it.
+        ([("r2", True, 5), ("a1", False, 6)], False),
+        ([("r2", True, 5), ("a1", True, 6)], False),
+        ([("r2", True, 5), ("r1", False, 6)], False),
+        ([("r2", None, 5)], False),
+        ([("r1", "unsure", 5), ("r2", "unsure", 6)], False),
+    ],
+)
+def test_a_ruling_goes_back_while_the_reviewers_have_since_agreed_against_it(later, challenged):
+    answers = Answers()
+    for who, answer, at in [("r1", True, 0), ("r2", False, 1), ("a1", False, 3), *later]:
+        answers.cast(msgspec.convert(verdict("W1", who, at, final=who == "a1", sts=answer), Verdict))
+    assert answers.to_rule("W1", "a1") == ({"sts"} if challenged else set())
 
 
 def test_an_answer_that_is_taken_back_opens_the_work_again():
