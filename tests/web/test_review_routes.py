@@ -263,11 +263,12 @@ async def test_only_a_correction_is_told_of_a_ruling(site, server):
     assert (await save(server, token, "W53", answers={"sts": False, "genre": "review"}))["ruled"] == ["sts"]
 
 
-async def test_the_sheet_of_conflicts_has_a_ruling_against_which_the_reviewers_have_since_agreed(site):
+async def test_the_sheet_of_conflicts_has_a_challenged_ruling(site, server, judge):
     ruled = [verdict("W54", "p1", sts=True), verdict("W54", "a9", 1, final=True, sts=False)]
     await send_verdicts(site, *ruled, verdict("W54", "p2", 2, sts=True))
     printed = await lead(site, "verdicts conflicts")
     await send_verdicts(site, verdict("W54", "a9", 3, final=True, sts=False))
+    await call(server, "/api/review", judge)
     [row] = [each for each in csv.DictReader(printed.out[1:].splitlines()) if each["key"] == "W54"]
     assert (row["to_decide"], row["sts_verdicts"]) == ("sts", "p1: yes; p2: yes; a9 (ruling): no")
     assert "agreed against the ruling on 1 work, such as W54" in printed.err

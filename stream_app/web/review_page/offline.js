@@ -3,7 +3,9 @@
 addEventListener("activate", (event) => event.waitUntil(clients.claim()));
 
 addEventListener("fetch", (event) => {
-  if (!new URL(event.request.url).pathname.includes("/api/")) event.respondWith(fetchOrCached(event.request));
+  const { request } = event;
+  if (!new URL(request.url).pathname.includes("/api/")) event.respondWith(fetchOrCached(request));
+  else if (request.keepalive) event.respondWith(fetch(request)); // Its page may be gone before it could send it.
 });
 
 async function fetchOrCached(request) {
