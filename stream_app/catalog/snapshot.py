@@ -82,8 +82,7 @@ class Snapshot:
 
     def column(self, name: str) -> Cells:
         """Read a whole column."""
-        if time.monotonic() > self._deadline:
-            raise TimeoutError
+        self._check_deadline()
         self.check_right_to(name)
         return read_column(self.database, name)
 
@@ -131,7 +130,7 @@ class Snapshot:
         """Find the works that match one of these values of a filter. Raises `NoSuchSample`."""
         matches = FILTERS[name].kind.matches
         if matches is kinds.has_words:
-            return self._mask(self._titles_with(keys))
+            return functools.reduce(np.logical_or, map(self._titles_with, keys))
         cells = self.column(name)
         if name == "sample":
             known = [sample for (sample,) in self.database.execute("SELECT name FROM samples")]
@@ -234,12 +233,17 @@ class Snapshot:
                 raise CatalogDamaged(f"its table {table} lacks a row")
             yield from rows
 
-    def _titles_with(self, searches: Collection[frozenset[str]]) -> Slots:
+    def _titles_with(self, words: frozenset[str]) -> Mask:
+        self._check_deadline()  # SQLite cannot be stopped while it gathers the words that have a prefix.
         # A word has only letters and digits, so within quotation marks it is no operator of FTS5's.
-        each = [" AND ".join(f'"{word}"' for word in words) for words in searches if words]
+        search = " AND ".join(f'"{word[:-1]}"*' if word.endswith("*") else f'"{word}"' for word in words)
         query = "SELECT group_concat(rowid) FROM titles WHERE titles MATCH ?"  # A row for each is far slower.
-        [[slots]] = self.database.execute(query, [" OR ".join(each)]) if each else [[None]]
-        return np.fromstring(slots or "", np.intp, sep=",")
+        [[slots]] = self.database.execute(query, [search]) if words else [[None]]
+        return self._mask(np.fromstring(slots or "", np.intp, sep=","))
+
+    def _check_deadline(self) -> None:
+        if time.monotonic() > self._deadline:
+            raise TimeoutError
 
     def _first(self, slots: Slots, keys: Sequence[_SortKey], limit: int | None) -> Slots:
         """Sort by these keys. Each key first drops the works that cannot be within the limit."""

@@ -2,6 +2,7 @@
 
 import json
 from collections import Counter
+from functools import partial
 from random import Random
 
 import pytest
@@ -38,6 +39,7 @@ NAMES = [
     "",
 ]
 WORDS = ["Santé", "SANTE", "<i>salmon</i>", "covid-19", "Tromsø", "OR", "NEAR(", '"', "*", "研究", "co\xadop"]
+WORDS += ["l’eau", "Ca²⁺", "Nylon™", "연구의", "ภาษาไทย"]
 POLICY = Policy(lanes={"old": {"year": "-2015"}, "urgent": {"min_priority": 0.2}})
 DAY_MS = 86_400_000
 
@@ -88,7 +90,10 @@ VALUES = {
     "warning": ("unknown_label", "unknown_model_version"),
     "model_version": ("v9", "V9", "", "metacan-v3-hybrid-synthetic"),
     "has": ("prediction", "retraction"),
-    "search": (*WORDS, "title sante", "salmon or", "coop", "19 covid", "究", "sal*", "title NOT salmon"),
+    "search": (
+        *(*WORDS, "title sante", "salmon or", "coop", "19 covid", "究", "title NOT salmon"),
+        *("sal*", "t* s*", "leau", "l'e*", "ca2", "연구", "ษาไท"),
+    ),
     "since": ("1970-01-01", "1970-01-03", "1970-01-03T00:00:00.001Z", "1970-01-02T19:00-05:00"),
     "status": ("unreviewed", "agreed", "conflict", "single"),
     "sample": ("first", "second"),
@@ -167,7 +172,7 @@ def test_each_filter_keeps_some_works_and_drops_others(snapshot, name):
     assert any(0 < len(ids_of(snapshot, **{name: [value]})) < len(WORKS) for value in VALUES[name])
 
 
-@given(st.text())
+@given(st.text() | st.text("*'’² \u200bstleau研究연구ภาษ"))
 def test_any_search_is_only_words(snapshot, text):
     admit = Filters(search=[text]).admit
     assert ids_of(snapshot, search=[text]) == by_id(w for w in WORKS if admit(w.fields, w.fields.triage))
@@ -245,7 +250,8 @@ def test_an_empty_catalog_answers():
 
 def test_a_query_is_stopped_at_its_time_limit(snapshot):
     endless = "WITH RECURSIVE n AS (SELECT 1 UNION ALL SELECT * FROM n) SELECT count(*) FROM n"
-    for query in (lambda: snapshot.database.execute(endless), lambda: ids_of(snapshot)):
+    search = partial(snapshot.passing, Filters(search=["t*"]))
+    for query in (lambda: snapshot.database.execute(endless), lambda: ids_of(snapshot), search):
         with pytest.raises(TooSlow, match="limit of 0 s"), snapshot.time_limit(0):
             query()
     assert len(ids_of(snapshot)) == len(WORKS)

@@ -80,6 +80,12 @@ PLACES = {
     "montreal polytechnique": "Polytechnique Montréal",
     "Polytechnique MontrÃ©al": "Polytechnique Montréal",
     "laval, universite": "UniversitÃ© Laval",
+    "quran": "Journal of Qurʾanic Studies",
+    "mikmaq": "Mi’kmaq Review",
+    "l'eau*": "Revue des sciences de l’eau",
+    "nylon": "Nylon™ Letters",
+    "한국": "한국의 도서관",
+    "ภาษา": "วารสารภาษาไทย",
     "&": "Science & Society",
 }
 

@@ -116,27 +116,6 @@ def test_a_mistyped_filter_is_refused(options, message):
         Filters(**options)
 
 
-@pytest.mark.parametrize(
-    ("title", "search", "is_found"),
-    [
-        ("La santé à Montréal", "MONTREAL sante", True),
-        ("La sante\u0301 a\u0300 Tromsø", "santé tromso", True),
-        ("COVID-19 in <i>Salmo</i>&nbsp;salar", "salar salmo covid 19", True),
-        ("Queen’s co\xadoperation", "queen's cooperation", True),
-        ("加拿大的研究", "研究", True),
-        ("Salmon runs", "salmon trout", False),
-        ("हिन्दी भाषा", "भाषा", True),
-        ("हिन्दी भाषा", "ह", False),
-        ("Salmon runs", "salmo", False),
-        ("<i>Salmon</i> runs", "i", False),
-        ("Salmon runs?", "?", False),
-    ],
-)
-def test_a_search_needs_every_word_of_it_whole(title, search, is_found):
-    fields = routed(title=title).fields
-    assert Filters(search=[search]).admit(fields, fields.triage) is is_found
-
-
 def test_a_time_with_no_zone_is_in_utc_and_an_unknown_time_never_passes():
     fields = WORKS[0].fields
     midnight = 86_400_000

@@ -194,7 +194,7 @@ _DEFINITIONS: Final = (
     ),
     Filter(
         "search",
-        "whose title has all these words",
+        "whose title has all these words. End one with * to match its start",
         kinds.WORDS,
         lambda work, _: words_of(work.title),
         is_countable=False,

@@ -13,7 +13,7 @@ from stream_app.records.names import clean_text, institution_names
 from stream_app.records.refusal import MAX_NAME_LENGTH, excerpt
 from stream_app.records.spelling import folded
 from stream_app.records.vocabulary import AXES
-from stream_app.records.words import words_of
+from stream_app.records.words import readings_of
 
 LANE_NAME: Final = re.compile("[a-z0-9-]{1,40}")
 LANE_NAME_RULE: Final = "1 to 40 lower-case letters, digits and dashes"
@@ -46,7 +46,11 @@ def at_least(minimums: frozenset[float], values: Collection[float]) -> bool:
 
 def has_words(searches: frozenset[frozenset[str]], words: Collection[str]) -> bool:
     """Whether a title has all the words of one of the searches. A search with no word finds nothing."""
-    return any(search and search.issubset(words) for search in searches)
+    return any(search and all(_has_word(each, words) for each in search) for search in searches)
+
+
+def _has_word(wanted: str, words: Collection[str]) -> bool:
+    return any(word.startswith(wanted[:-1]) for word in words) if wanted.endswith("*") else wanted in words
 
 
 @dataclass(frozen=True)
@@ -154,7 +158,7 @@ def _parse_lane(text: str) -> list[str]:
 def _parse_words(text: str) -> list[frozenset[str]]:
     if len(text) > MAX_NAME_LENGTH:
         raise ValueError(f"has {len(text):,} characters, which is over the limit of {MAX_NAME_LENGTH:,}")
-    return [frozenset(words_of(text))] if text.strip() else []
+    return readings_of(text) if text.strip() else []
 
 
 def _parse_time(text: str) -> list[int]:
