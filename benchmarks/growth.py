@@ -16,7 +16,6 @@ from pathlib import Path
 from random import Random
 from typing import Final
 
-from stream_app.catalog.details import Reference
 from stream_app.cli.terminal import printable, shortened
 from stream_app.errors import Failure
 from stream_app.export import answers, earlier
@@ -28,8 +27,9 @@ from stream_app.policy.file import parse_policy
 from stream_app.policy.model import Policy
 from stream_app.records import keys, names, spelling
 from stream_app.records.parsing import parse_record
+from stream_app.records.references import parse_reference, words_in
 from stream_app.records.refusal import Refusal
-from stream_app.records.words import words_of
+from stream_app.records.words import readings_of, words_of
 from stream_app.review.imports import rayyan
 from stream_app.review.imports.entries import Defaults
 from stream_app.review.imports.returned_files import read_returned
@@ -123,8 +123,11 @@ FUNCTIONS: Final[dict[str, Callable[[str], object]]] = {
     "a year": lambda value: Filters(year=[value]),
     "a pair": lambda value: Filters(pair=[value]),
     "a title's words": words_of,
+    "a search of titles": readings_of,
     "a time": lambda value: Filters(since=[value]),
-    "a typed id": Reference.parse,
+    "a typed id": parse_reference,
+    "a typed DOI": lambda value: parse_reference(f"10.1/{value}"),
+    "a list of DOIs": lambda value: words_in(f"10.1/{value}"),
     "a reason": lambda value: Filters(reason=[value]),
     "a cell": lambda value: csv_line([value]),
     "the terminal": lambda value: shortened(printable(value), 80),
@@ -138,6 +141,7 @@ FUNCTIONS: Final[dict[str, Callable[[str], object]]] = {
     "a nested cell": lambda value: cells.nested(f"[{value}"),
     "a number": cells.whole_number,
     "an earlier export": lambda value: earlier.read_earlier_exports(_saved(value)),
+    "a list of ids": lambda value: earlier.read_earlier_exports(_saved(f"W1,{value}")),
     "an answer": lambda value: answers.read_answer("sts", value),
     "a label": lambda value: answers.read_answer("genre", value),
     "a returned file": _as_returned(""),

@@ -14,7 +14,7 @@ import xxhash
 from numpy.typing import NDArray
 
 from stream_app.catalog.store import CatalogDamaged
-from stream_app.records.text import bare_doi
+from stream_app.records.references import doi_key
 from stream_app.routing.routed import RoutedWork
 from stream_app.stats.rows import SCALE
 from stream_app.triage.filters import FILTERS, Origin, kinds
@@ -29,7 +29,7 @@ _ID_SPLIT: Final = 10**15  # An id has up to 30 digits, and a float holds 15 exa
 
 def doi_hash(doi: str | None) -> int | None:
     """Hash a DOI, however it is spelled, to a number that a float holds exactly."""
-    bare = bare_doi(doi).lower()
+    bare = doi_key(doi)
     return xxhash.xxh3_64_intdigest(bare.encode(errors="replace")) >> 12 if bare else None
 
 

@@ -1,9 +1,7 @@
 """What people are shown of a work: its row in a list, and all about it that `show` prints."""
 
-import re
 from collections.abc import Mapping
 from typing import Annotated, Any, Final
-from urllib.parse import unquote
 
 import msgspec
 from msgspec import Meta, Struct
@@ -11,7 +9,8 @@ from msgspec import Meta, Struct
 from stream_app.catalog.snapshot import Snapshot
 from stream_app.policy.model import Policy
 from stream_app.policy.rerouting import record_of, votes_of
-from stream_app.records.names import canonical_id, institution_names, venue_name
+from stream_app.records.names import institution_names, venue_name
+from stream_app.records.references import Doi, Reference, doi_key
 from stream_app.records.refusal import excerpt
 from stream_app.records.text import author_names, bare_doi, listed, one_line, plain_text
 from stream_app.records.vocabulary import AXES, ReviewStatus
@@ -21,10 +20,6 @@ from stream_app.triage.explanation import Explanation, explain, explain_in_gener
 from stream_app.triage.result import Proportion, Route
 from stream_app.verdicts.resolution import Resolution, read_resolution
 
-# An id as people copy it, which is looser than what a record may hold.
-_TYPED_ID: Final = re.compile(
-    r"\s*(?:(?:https?:/+)?(?:\w+\.)?openalex\.org/+(?:works/)?|openalex:)?(w[0-9]+)/*(?:[?#].*)?\s*", re.I
-)
 _MOST_WITH_ONE_DOI: Final = 20
 
 
@@ -76,38 +71,22 @@ class Details(Listed):
     same_doi: Annotated[list[str], Meta(description="If it was found by its DOI, other works with that.")]
 
 
-class Reference(Struct, frozen=True):
-    """A work's id or its DOI, as someone typed it."""
+def works_named(snapshot: Snapshot, reference: Reference) -> list[RoutedWork]:
+    """Find the works with an id or a DOI. Several can share a DOI, and are then in order of id."""
+    if not isinstance(reference, Doi):
+        return [*snapshot.works(snapshot.slots_of(reference))]
+    for doi in reference:
+        slots = snapshot.sorted(snapshot.with_dois([doi]), "id", descending=False, limit=_MOST_WITH_ONE_DOI)
+        if works := [work for work in snapshot.works(slots) if doi_key(work.fields.doi) == doi]:
+            return works
+    return []
 
-    id: str | None = None
-    doi: str | None = None
 
-    @classmethod
-    def parse(cls, text: str) -> "Reference":
-        """Read an id in any spelling, or a DOI. Raises ValueError."""
-        typed = _TYPED_ID.fullmatch(unquote(text))
-        if typed and (work_id := canonical_id(typed[1])):
-            return cls(id=work_id)
-        doi = bare_doi(text)
-        if doi.startswith("10."):
-            return cls(doi=doi)
-        raise ValueError(f"should be W and digits, such as W123, or a DOI, and is {excerpt(text)}")
-
-    def find(self, snapshot: Snapshot) -> list[RoutedWork]:
-        """Find the works that it names. Several can share a DOI, and are then in order of id."""
-        if self.doi is None:
-            return [*snapshot.works(snapshot.slots_of(self.id or ""))]
-        for doi in (self.doi.lower(), self.doi.lower().rstrip("/")):
-            slots = snapshot.sorted(snapshot.with_doi(doi), "id", descending=False, limit=_MOST_WITH_ONE_DOI)
-            if works := [work for work in snapshot.works(slots) if bare_doi(work.fields.doi).lower() == doi]:
-                return works
-        return []
-
-    def why_not_found(self, snapshot: Snapshot) -> str:
-        """The message for a reference that `find` has no work for."""
-        if self.id is None:
-            return f"No work has the DOI {excerpt(self.doi)}."
-        return f"{self.id} {'was withdrawn' if snapshot.was_withdrawn(self.id) else 'is unknown'}."
+def why_not_found(snapshot: Snapshot, reference: Reference) -> str:
+    """The message for a reference that names no work."""
+    if isinstance(reference, Doi):
+        return f"No work has the DOI {excerpt(reference[0])}."
+    return f"{reference} {'was withdrawn' if snapshot.was_withdrawn(reference) else 'is unknown'}."
 
 
 def listed_row(work: RoutedWork) -> Listed:

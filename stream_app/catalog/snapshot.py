@@ -24,6 +24,7 @@ from stream_app.catalog.columns import MINIMUMS, PLACE, Cells, Mask, Slots, doi_
 from stream_app.catalog.indexing import Presence, read_dictionary
 from stream_app.catalog.store import CatalogDamaged, read_state
 from stream_app.errors import Denied, Failure
+from stream_app.records.references import Doi, Reference, doi_key
 from stream_app.records.text import plain_text
 from stream_app.records.vocabulary import ReviewStatus
 from stream_app.routing.routed import RoutedWork, read_routed
@@ -148,20 +149,34 @@ class Snapshot:
             self._terms_are_sound = True
         return self._mask(cells["slot"][np.isin(cells["value"], numbers)])
 
-    def with_ids(self, ids: Iterable[str]) -> Mask:
-        """Find the slots of these ids. Their works may be on no route."""
+    def with_ids(self, references: Collection[Reference]) -> Mask:
+        """Find the slots of these ids and DOIs. The work of an id may be on no route."""
         query = "SELECT slot FROM works WHERE id IN (SELECT value FROM json_each(?))"
-        return self._mask([slot for (slot,) in self.database.execute(query, [json.dumps([*ids])])])
+        ids = json.dumps([*self.ids_of(references)])
+        return self._mask([slot for (slot,) in self.database.execute(query, [ids])])
+
+    def ids_of(self, references: Collection[Reference]) -> set[str]:
+        """Replace each DOI with the ids of the works that have it now."""
+        by_doi = self.ids_by_doi([each for each in references if isinstance(each, Doi)])
+        return {each for each in references if isinstance(each, str)}.union(*by_doi.values())
+
+    def ids_by_doi(self, dois: Collection[Doi]) -> dict[Doi, list[str]]:
+        """List the ids of the works that have each of these DOIs."""
+        held: dict[str, list[str]] = {}
+        if dois:
+            for work in self.works(np.flatnonzero(self.with_dois(each for doi in dois for each in doi))):
+                held.setdefault(doi_key(work.fields.doi), []).append(work.id)
+        return {doi: next(filter(None, map(held.get, doi)), []) for doi in dois}
 
     def slots_of(self, work_id: str) -> Slots:
         """Find one work's slot, if it is on a route."""
         query = "SELECT slot FROM works JOIN records USING (slot) WHERE id = ?"
         return np.array([slot for (slot,) in self.database.execute(query, [work_id])], np.intp)
 
-    def with_doi(self, doi: str) -> Mask:
-        """Find the works whose DOI has the same hash as this one."""
+    def with_dois(self, dois: Iterable[str]) -> Mask:
+        """Find the works whose DOI has the same hash as one of these."""
         cells = self.column("doi")
-        return self._mask(cells["slot"][cells["value"] == doi_hash(doi)])
+        return self._mask(cells["slot"][np.isin(cells["value"], [doi_hash(doi) or 0 for doi in dois])])
 
     def was_withdrawn(self, work_id: str) -> bool:
         """Whether the last that the catalog saw of a work was its withdrawal."""

@@ -19,6 +19,7 @@ from stream_app.cli.waiting import resolve_or_warn
 from stream_app.errors import Denied, Failure
 from stream_app.export.answers import spelled
 from stream_app.policy.log import policy_with_id
+from stream_app.records.references import parse_reference
 from stream_app.topology import Deployment
 from stream_app.triage.result import Route
 from stream_app.verdicts.ballots import Ballot
@@ -38,18 +39,20 @@ async def show(
     target: TargetOptions,
 ) -> None:
     """Print one work: its facts, its route, the teachers' labels, its reasons, and its verdicts."""
-    from stream_app.catalog.details import Reference, details_of
+    from stream_app.catalog.details import details_of, why_not_found, works_named
 
     with usage_errors("ID "):
-        reference = Reference.parse(work)
+        reference = parse_reference(work)
 
     async with target.existing(Route.REVIEW) as deployment:
         await resolve_or_warn(deployment)
         works = await query_catalog(
-            deployment, target, lambda snapshot: reference.find(snapshot) or reference.why_not_found(snapshot)
+            deployment,
+            target,
+            lambda snapshot: works_named(snapshot, reference) or why_not_found(snapshot, reference),
         )
         if isinstance(works, str):
-            has_verdicts = bool(reference.id and await _ballots(deployment, reference.id))
+            has_verdicts = isinstance(reference, str) and bool(await _ballots(deployment, reference))
             raise Failure(works + " Its verdicts are kept, and `verdicts export` has them." * has_verdicts)
         if len(works) > 1:
             say(f"That DOI belongs to {counted(len(works), 'work')}.", "yellow")

@@ -12,12 +12,13 @@ from aiohttp import web
 from stream_app.accuracy.sample import NoSuchSample
 from stream_app.catalog.columns import Mask
 from stream_app.catalog.counts import count_by
-from stream_app.catalog.details import Reference, details_of, listed_row
+from stream_app.catalog.details import details_of, listed_row, why_not_found, works_named
 from stream_app.catalog.live import LiveCatalog
 from stream_app.catalog.snapshot import Snapshot
 from stream_app.export.formats import csv_header, renderer
 from stream_app.files.rows import Format
 from stream_app.policy.lanes import no_such_lane
+from stream_app.records.references import parse_reference
 from stream_app.routing.routed import RoutedWork
 from stream_app.stats.rows import Row
 from stream_app.triage.filters import Filters
@@ -94,13 +95,14 @@ class WorksRoutes:
     async def work(self, request: web.Request) -> web.Response:
         """Reply with all about one work, or with 503 unless the catalog has caught up with Kafka."""
         try:
-            reference = Reference.parse(request.match_info["id"])
+            reference = parse_reference(request.match_info["id"])
         except ValueError as problem:
             raise Problem(400, f"id: {problem}") from None
         is_current = await self._catalog.catch_up(_WORK_WAIT_SECONDS)
         async with self.throttle.take():
             works = await self._catalog.ask(
-                lambda snapshot: reference.find(snapshot) or reference.why_not_found(snapshot), _QUERY_SECONDS
+                lambda snapshot: works_named(snapshot, reference) or why_not_found(snapshot, reference),
+                _QUERY_SECONDS,
             )
         if not is_current:
             raise Problem(503, _BEHIND)

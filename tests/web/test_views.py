@@ -330,6 +330,15 @@ async def test_a_work_is_found_by_any_spelling(page, visit):
         await expect(page.locator("h1")).to_have_text("Étude of owls")
 
 
+async def test_a_work_is_found_with_what_was_pasted_around_it(page, visit):
+    await visit("#overview")
+    doi = SAMPLES[DESIGN_DIFFERS]["doi"]
+    ids = ["W1.", '"W1"', "« W1 »", "<https://openalex.org/W1>", "\u200bW\u200b1\u200b"]
+    for text in [*ids, f"“{doi}”.", f"<https://doi.org/{doi}>", f"doi:\u200b{doi}."]:
+        await look_up(page, text)
+        await expect(page.locator("h1")).to_have_text("Étude of owls")
+
+
 async def test_a_works_page_explains_its_route_and_its_labels(page, visit):
     await visit("#works/W1")
     await expect(page).to_have_title(re.compile("^Étude of owls"))

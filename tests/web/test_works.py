@@ -123,7 +123,10 @@ async def test_every_format_downloads_the_same_works(server, form):
     assert ids_in(await server.text(f"/api/works?year=2010-&format={form}"), form) == ids
 
 
-@pytest.mark.parametrize("reference", ["W1", "https://openalex.org/w1", quote("https://doi.org/10.1/x")])
+@pytest.mark.parametrize(
+    "reference",
+    ["W1", "https://openalex.org/w1", *map(quote, ["https://doi.org/10.1/x", "“W1”.", "<10.1/x>\u200b"])],
+)
 async def test_a_work_is_found_by_its_id_or_its_doi(server, reference):
     _, details = await documented(server, f"/api/works/{reference}")
     assert (details["id"], details["lanes"]) == ("W1", lanes_of(ODD, FIRST))

@@ -4,10 +4,12 @@ import { go, workAddress } from "./address.js";
 import { h } from "./dom.js";
 
 // The server reads the spellings. This only tells what is worth asking it about.
-const IDENTIFIER = /^(?:\S*openalex\S*[/:])?w\d+(?:[/?#]\S*)?$|(?:^|doi\S*\s*)10\.\d[\d.]*(?:\/|%2F)\S+$/i;
+const IDENTIFIER = /^(?:\S*openalex\S*[/:])?w\d+(?:[/?#]\S*)?$|(?:^|doi\S*\s*["'<]?)10\.\d[\d.]*(?:\/|%2F)\S+$/i;
+// What comes along when an id is copied from a sentence: invisible characters, and punctuation at either end.
+const PASTED_WITH = /\p{Cf}|^[^\p{L}\p{N}]+|(?<=[\p{L}\p{N}])[^\p{L}\p{N}]+$/gu;
 
 export function isIdentifier(text) {
-  return IDENTIFIER.test(text.trim());
+  return IDENTIFIER.test(text.replace(PASTED_WITH, ""));
 }
 
 export function lookupForm(value = "") {
