@@ -63,6 +63,10 @@ class FileReader:
         """Yield the items one by one."""
         return itertools.chain.from_iterable(self.batches())
 
+    def whole_text(self) -> str:
+        """Read the text in place of the items. It is not whole if `text.damage` is set afterwards."""
+        return "".join([self.start, *self._blocks])
+
     def close(self) -> None:
         """Close a file that is not read to its end."""
         self._blocks.close()
