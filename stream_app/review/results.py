@@ -63,11 +63,13 @@ class Results:
         self._snapshot = snapshot
         self._rows = rows
         statuses = wanted.filters.wanted.get("status")
+        included = None if wanted.included is None else snapshot.ids_of(wanted.included)
+        excluded = snapshot.ids_of(wanted.excluded)
         self.resolutions: dict[str, Resolution | None] = {}
         self.challenged: dict[str, Collection[str]] = {}
         """By work, the questions whose ruling is challenged. Only for the works `to_rule` on."""
         for work_id, row in rows.items():
-            if work_id in wanted.excluded or not (wanted.included is None or work_id in wanted.included):
+            if work_id in excluded or not (included is None or work_id in included):
                 continue
             ballots = decode_ballots(row)
             resolution = resolve(work_id, ballots)
