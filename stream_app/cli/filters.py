@@ -16,6 +16,7 @@ from stream_app.export.earlier import read_earlier_exports
 from stream_app.kafka.cluster import Cluster, TopicInfo
 from stream_app.policy.lanes import LaneDeleted, find_lane
 from stream_app.policy.log import HALF_APPLIED, policy_log
+from stream_app.records.references import Reference
 from stream_app.topology import Deployment, Topology, find
 from stream_app.triage.filters import FILTERS, Filters, Wanted
 
@@ -48,7 +49,7 @@ def _signature() -> Signature:
         flag = Option(text, name=name, metavar=each.kind.placeholder)
         annotations[_PARAMETER_NAMES[name]] = Annotated[list[str] | None, flag]
     for name, verb in (("include", "Only"), ("exclude", "Skip")):
-        text = f"{verb} the works of this export or list of ids."
+        text = f"{verb} the works of this export or list of ids or DOIs."
         annotations[name] = Annotated[list[Path] | None, Option(text, metavar="FILE")]
     annotations["encoding"] = Encoding
     parameter = partial(Parameter, kind=Parameter.KEYWORD_ONLY, default=None)
@@ -101,13 +102,13 @@ async def smallest_topic(deployment: Deployment, route: str, wanted: Wanted) -> 
     return (await find(deployment.cluster, deployment.topology, route)).topic(route), wanted
 
 
-def _ids_in(paths: Sequence[Path], encoding: str | None, verb: str, risk: str) -> set[str]:
+def _ids_in(paths: Sequence[Path], encoding: str | None, verb: str, risk: str) -> set[Reference]:
     exports = [export for path in paths for export in read_earlier_exports(str(path), encoding)]
     for name, ids, lines in exports:
         say(f"{name} names {counted(len(ids), 'work')} to {verb}.", style="dim" if ids else "yellow")
         if lines:
             say(
-                f"{name}: no id in {counted(len(lines), 'record')} (line {first_few(lines)}). {risk}",
+                f"{name}: no id or DOI in {counted(len(lines), 'record')} (line {first_few(lines)}). {risk}",
                 "yellow",
             )
     return {work_id for export in exports for work_id in export.ids}

@@ -1,4 +1,4 @@
-"""Reads the ids in an earlier export, also after a spreadsheet or a screening tool has saved it again."""
+"""Reads which works a list or an earlier export names, also after a spreadsheet or a tool saved it again."""
 
 import contextlib
 import re
@@ -8,28 +8,31 @@ from typing import Final, NamedTuple
 import msgspec
 
 from stream_app.errors import Failure
+from stream_app.export.answers import squeezed
+from stream_app.export.id_lists import read_array, read_list, starts_array, starts_list
 from stream_app.files.archives import Unpacker, is_archive
 from stream_app.files.items import FileNotice, JsonValue, RisRecord, TableHeader, TableRow, UnreadPart
 from stream_app.files.reader import FileReader
 from stream_app.files.sources import InputFile
-from stream_app.files.tables import TableKind, column_name
+from stream_app.files.tables import TableKind
 from stream_app.files.text import UnsupportedFormat
-from stream_app.records.names import canonical_id
+from stream_app.records.references import Reference, pasted_doi, pasted_id, words_in
 
 # In order of preference. Rayyan puts a number of its own in `key` and `AN`, but keeps the link.
-ID_COLUMNS: Final = ("key", "id", "accession_number", "url", "urls")
+ID_COLUMNS: Final = ("key", "id", "accession_number", "url", "urls", "work_id", "openalex_id")
 ID_TAGS: Final = ("AN", "ID", "UR")
 
+_HEADINGS: Final = (*map(squeezed, ID_COLUMNS), "doi")
 _LEADING_ID: Final = re.compile(rb'\{\s*"id"\s*:\s*"(?P<id>[^"]*)"')
 # Tools join links with ";" or a space. pandas writes ['…'].
 _WORD: Final = re.compile(r"""[^\s;,|'"\[\]]+""")
 
 
 class EarlierExport(NamedTuple):
-    """The ids that a file names, and the lines of its records that have none."""
+    """The works that a file names, by id or else by DOI, and the lines of its records that have neither."""
 
     name: str
-    ids: set[str]
+    ids: set[Reference]
     lines_without_id: list[int]
 
 
@@ -48,15 +51,16 @@ def read_earlier_exports(path: str, encoding: str | None = None) -> list[Earlier
         return with_ids  # A tool's archive has other files too, and a workbook other sheets.
     if any(export.lines_without_id for export in exports):
         raise Failure(
-            f"{path} names no work. Give a list of ids, or an export with its `key` or `url` column, "
-            "its `AN` or `UR` tags, or its `id` members."
+            f"{path} names no work. Give a list of ids or DOIs, or an export with its `key`, `url` or `doi` "
+            "column, its `AN`, `UR` or `DO` tags, or its `id` members."
         )
     return [EarlierExport(path, set(), [])]
 
 
 def first_id(values: Iterable[str]) -> str | None:
     """Find the first id in some cells, each of which may hold several links."""
-    return next(filter(None, map(canonical_id, _words(values))), None)
+    words = (word[0] for value in values for word in _WORD.finditer(value))
+    return next(filter(None, map(pasted_id, words)), None)
 
 
 def _read_member(file: InputFile, encoding: str | None) -> EarlierExport:
@@ -69,48 +73,64 @@ def _read_member(file: InputFile, encoding: str | None) -> EarlierExport:
 
 
 def _read(file: InputFile, reader: FileReader) -> EarlierExport:
+    if starts_array(reader.start):
+        return EarlierExport(file.name, set(read_array(file.name, reader)), [])
     export = EarlierExport(file.name, set(), [])
+    for line, reference in _references(file, reader):
+        if reference:
+            export.ids.add(reference)
+        else:
+            export.lines_without_id.append(line)
+    export.lines_without_id.sort()
+    return export
+
+
+def _references(file: InputFile, reader: FileReader) -> Iterator[tuple[int, Reference | None]]:
+    """Yield each work with its line, and None for a record that names none."""
     header = reader.header
     last = None
-    records = 0
+    listed = []
     for item in reader.items():
         match item:
+            case TableRow() if header and header.width <= 1:  # A list may have a heading.
+                listed.append(item)
             case UnreadPart(place, problem) | TableRow(place, problem=str(problem)):
                 raise Failure(f"{file.name}:{place.line}: {problem}.")
             case FileNotice.TRUNCATED:
                 raise _cut_off(file, "MétaCan marked it as truncated")
             case TableHeader():
                 header = item
+                last = None
             case JsonValue() if item.place.line < reader.first_line:
                 pass  # A tool may put anything above its records.
             case JsonValue() | RisRecord() | TableRow():
                 last = item
-                records += 1
-                if work_id := _id_of(item, header):
-                    export.ids.add(work_id)
-                else:
-                    export.lines_without_id.append(item.place.line)
+                yield item.place.line, _reference_of(item, header)
     if last and (sign := _sign_of_a_cut(last, header)):
         raise _cut_off(file, sign)
-    if records == 1 and isinstance(last, TableRow) and header and not header.cells:  # As in `W1, W2, W3`.
-        ids = list(map(canonical_id, _words(last.cells)))
-        if all(ids):
-            export.ids.update(filter(None, ids))
-    return export
+    yield from read_list(file.name, listed)
 
 
-def _id_of(record: JsonValue | RisRecord | TableRow, header: TableHeader | None) -> str | None:
+def _reference_of(record: JsonValue | RisRecord | TableRow, header: TableHeader | None) -> Reference | None:
     if isinstance(record, RisRecord):
-        return first_id(value for name in ID_TAGS for value in record.tags.get(name, ()))
+        return _reference_in([value for name in (*ID_TAGS, "DO") for value in record.tags.get(name, ())])
     if isinstance(record, TableRow):
         assert header
-        return first_id(record.cells[at] for at in header.key_columns if at < len(record.cells))
-    if leading := _LEADING_ID.match(record.data):  # This finds the id even if an edit broke the rest.
-        return canonical_id(leading["id"].replace(b"\\/", b"/").decode())
-    try:
-        return canonical_id(msgspec.json.decode((record.members or {})["id"], type=str))
-    except (KeyError, ValueError):
-        return None
+        return _reference_in([record.cells[at] for at in header.key_columns if at < len(record.cells)])
+    leading = _LEADING_ID.match(record.data)  # This finds the id even if an edit broke the rest.
+    if leading and (work_id := pasted_id(leading["id"].replace(b"\\/", b"/").decode())):
+        return work_id
+    values = []
+    for name in (*ID_COLUMNS, "doi"):
+        with contextlib.suppress(KeyError, ValueError):
+            values.append(msgspec.json.decode((record.members or {})[name], type=str))
+    return _reference_in(values)
+
+
+def _reference_in(values: Sequence[str]) -> Reference | None:
+    """Find the first id in a record's values, or else the first DOI, which several works may share."""
+    dois = (pasted_doi(word) for value in values for word in words_in(value))
+    return first_id(values) or next(filter(None, dois), None)
 
 
 def _sign_of_a_cut(last: JsonValue | RisRecord | TableRow, header: TableHeader | None) -> str | None:
@@ -121,7 +141,7 @@ def _sign_of_a_cut(last: JsonValue | RisRecord | TableRow, header: TableHeader |
     if isinstance(last, RisRecord) and "ER" not in last.tags:
         return f"the record at line {line} has no end"
     if isinstance(last, TableRow) and header and len(last.cells) < len(header.cells):
-        is_cut = not last.text.endswith("\n") and _id_of(last, header)  # With no id, it may be a footnote.
+        is_cut = not last.text.endswith("\n") and _reference_of(last, header)  # Or else a footnote.
         return f"line {line} lacks cells and a line break" if is_cut else None
     return None
 
@@ -133,18 +153,10 @@ def _cut_off(file: InputFile, sign: str) -> Failure:
 
 
 def _id_columns(headings: Sequence[str]) -> list[int]:
-    names = list(map(column_name, headings))
-    return [column for wanted in ID_COLUMNS for column, name in enumerate(names) if name == wanted]
-
-
-def _starts_with_id(line: str) -> bool:
-    return canonical_id(next(_words([line]), "")) is not None
-
-
-def _words(values: Iterable[str]) -> Iterator[str]:
-    return (word[0] for value in values for word in _WORD.finditer(value))
+    names = list(map(squeezed, headings))
+    return [column for wanted in _HEADINGS for column, name in enumerate(names) if name == wanted]
 
 
 _ID_TABLE: Final = TableKind(
-    _id_columns, lambda cell: first_id([cell]), is_ragged=True, starts_list=_starts_with_id
+    _id_columns, lambda cell: _reference_in([cell]), is_ragged=True, starts_list=starts_list
 )

@@ -2,6 +2,7 @@
 
 import json
 from collections import Counter
+from datetime import UTC, datetime
 from functools import partial
 from random import Random
 
@@ -11,11 +12,13 @@ from hypothesis import strategies as st
 
 from stream_app.accuracy.sample import NoSuchSample
 from stream_app.catalog.counts import count_by
-from stream_app.catalog.details import Reference, details_of
+from stream_app.catalog.details import details_of, works_named
 from stream_app.catalog.snapshot import SORTS, TooSlow
 from stream_app.devkit.synthetic import synthetic_works
 from stream_app.messages import KafkaRecord, Message
 from stream_app.policy.model import Lane, Policy
+from stream_app.records.references import parse_reference
+from stream_app.review.page.queues import new_queue
 from stream_app.routing.routed import read_routed
 from stream_app.stats.rows import COLUMNS
 from stream_app.triage.filters import COUNTED_BY, FILTERS, Filters, Wanted
@@ -265,6 +268,10 @@ def test_a_query_is_stopped_at_its_time_limit(snapshot):
             for text in (" w12 ", "openalex.org/W12/", "https://api.openalex.org/works/W12?a=b")
         ),
         *((text, ["W3", "W12"]) for text in ("10.1/AB", "doi:10.1/ab", "https://doi.org/10.1%2Fab/")),
+        *((text, ["W12"]) for text in ("W12.", "“W12”,", "<https://openalex.org/W12>", "\u200bW1\u200b2")),
+        *((text, ["W3", "W12"]) for text in ("10.1/ab.", '"10.1/ab"', "(doi: <10.1/ab>).", "10.1/\u200bab")),
+        *((text, ["W5"]) for text in ("10.1/a(b)", "(10.1/a(b)).")),
+        *((text, ["W6"]) for text in ("10.1/a(b).", "<10.1/a(b).>")),
         ("W13", []),
         ("10.1/abc", []),
     ],
@@ -274,15 +281,37 @@ def test_a_work_is_found_by_any_spelling_of_its_id_or_its_doi(typed, found):
         routed("W12", doi="https://doi.org/10.1/Ab"),
         routed("W3", doi="10.1/aB"),
         routed("W4", doi=None),
+        routed("W5", doi="10.1/a(b)"),
+        routed("W6", doi="10.1/a(b)."),
     ]
+    reference = parse_reference(typed)
     with indexed([*map(message_of, works)]) as snapshot:
-        assert [work.id for work in Reference.parse(typed).find(snapshot)] == found
+        assert [work.id for work in works_named(snapshot, reference)] == found
+        assert {*snapshot.ids(snapshot.in_topic_order(snapshot.with_ids([reference])))} == {*found}
 
 
 @pytest.mark.parametrize("typed", ["", "..", "12", "A12", "W12/x", "W" + "1" * 31])
 def test_other_text_is_no_reference(typed):
     with pytest.raises(ValueError, match="or a DOI"):
-        Reference.parse(typed)
+        parse_reference(typed)
+
+
+@pytest.mark.parametrize(
+    ("included", "excluded", "kept"),
+    [(["doi:10.1/A.", "W3"], [], ["W1", "W3"]), (None, ["10.1/b", "W3"], ["W1"]), (["10.1/c"], [], [])],
+)
+def test_lists_with_dois_keep_the_same_works_in_the_catalog_and_in_memory(included, excluded, kept):
+    works = [routed("W1", doi="https://doi.org/10.1/a"), routed("W2", doi="10.1/B"), routed("W3", doi=None)]
+    wanted = Wanted(
+        Filters(), included and {*map(parse_reference, included)}, {*map(parse_reference, excluded)}
+    )
+    with indexed([*map(message_of, works)]) as snapshot:
+        assert sorted(snapshot.ids(snapshot.in_topic_order(snapshot.wanted(wanted)))) == kept
+        queue = new_queue(snapshot, "q", wanted, ["genre"], 2, datetime.now(UTC))
+    drawn = wanted.among({"W2", "W3"})
+    for each, ids in [(wanted, kept), (queue.wanted, kept), (drawn, [name for name in kept if name != "W1"])]:
+        assert [work.id for work in works if each.admit(work.id, work.fields, work.fields.triage)] == ids
+    assert {*(queue.included or ()), *queue.excluded} <= {"W1", "W2", "W3"}
 
 
 def test_details_need_neither_the_policy_nor_the_votes_that_the_first_release_lacked():

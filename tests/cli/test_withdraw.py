@@ -7,6 +7,7 @@ from tests.support.records import work
 from tests.support.shared_site import shared_site
 
 WORKS = 20_020
+DOIS = {1: "10.1/a", 2: "https://doi.org/10.1/B", 3: "10.1/shared", 4: "10.1/shared"}
 
 
 @pytest.fixture(scope="module")
@@ -14,7 +15,7 @@ def large(broker, tmp_path_factory):
     """No worker runs after it is filled, so the routes keep all its works."""
 
     async def fill(site):
-        await site.send(*({"id": f"W{number}"} for number in range(1, WORKS + 1)))
+        await site.send(*({"id": f"W{number}", "doi": DOIS.get(number)} for number in range(1, WORKS + 1)))
         await site.run_once()
 
     with shared_site(broker, tmp_path_factory, fill) as site:
@@ -66,6 +67,21 @@ async def test_a_line_without_an_id_sends_nothing(large, sent, tmp_path):
 async def test_a_dry_run_lists_the_ids_and_sends_nothing(large, sent):
     assert (await large.command("withdraw", "w7", "-", "--dry-run", stdin=b"W3\n")).out == "W3\nW7\n"
     assert sent() == 0
+
+
+async def test_dois_are_looked_up(large, sent):
+    planned = await large.command("withdraw", "10.1/A.", "W7,W8", "-", "--dry-run", stdin=b"10.1/b 10.1/none")
+    assert planned.out == "W1\nW2\nW7\nW8\n"
+    assert "No work has the DOI '10.1/none'." in planned.err
+    assert "Nothing was sent" in (await large.command("withdraw", "10.1/none", status=1)).err
+    assert sent() == 0
+
+
+async def test_a_doi_that_works_share_needs_confirming(large, sent):
+    refused = await large.command("withdraw", "10.1/shared", status=1)
+    assert "each of several works with the DOI '10.1/shared'. If you mean that, add --yes" in refused.err
+    await large.command("withdraw", "10.1/shared", "--yes")
+    assert sent() == 2
 
 
 async def test_a_large_share_needs_confirming(large, sent, tmp_path):

@@ -1,4 +1,4 @@
-"""The files that `export --exclude` reads."""
+"""The files that `--include`, `--exclude` and `withdraw` read."""
 
 import gzip
 import json
@@ -7,8 +7,10 @@ import zipfile
 import pytest
 
 from stream_app.errors import Failure
-from stream_app.export.earlier import read_earlier_exports
+from stream_app.export.earlier import ID_COLUMNS, read_earlier_exports
 from stream_app.export.formats import as_csv, as_jsonl, as_ris, csv_header
+from stream_app.records.references import Doi
+from stream_app.review.imports.rows import RETURNED_TABLE
 from tests.support.routed import routed
 
 EARLIER = [routed("W1", title='É; "W8", a title'), routed("w22", abstract="See https://openalex.org/W9 too.")]
@@ -25,7 +27,7 @@ def read(tmp_path):
     def read(content, encoding=None):
         (tmp_path / "batch").write_bytes(content if isinstance(content, bytes) else content.encode())
         [export] = read_earlier_exports(str(tmp_path / "batch"), encoding)
-        return export.ids, export.lines_without_id
+        return {each[0] if isinstance(each, Doi) else each for each in export.ids}, export.lines_without_id
 
     return read
 
@@ -89,13 +91,71 @@ def test_records_without_an_id_are_reported_by_line(read):
     ("content", "ids", "lines"),
     [
         ("W1, W2 W3\n", {"W1", "W2", "W3"}, []),
-        ("W1,W2\nW3,W4\n", {"W1", "W3"}, []),
+        ("W1,W2\nW3,W4\n", {"W1", "W2", "W3", "W4"}, []),
+        ("W1; w2;\n\nW3\tW4\nW5|W1\n", {"W1", "W2", "W3", "W4", "W5"}, []),
+        ("id\nW1, W2\nW3\n", {"W1", "W2", "W3"}, []),
+        ('"W1" "W2"\n- <openalex.org/W3>.\n\u200bW4\n', {"W1", "W2", "W3", "W4"}, []),
+        ("['W1', 'W2']\n", {"W1", "W2"}, []),
+        ("# Week 3\nW1, W2\n# W3\n", {"W1", "W2"}, [1, 3]),
+        ("W1,Owls,2020\nW2,Eels,https://openalex.org/W2\n", {"W1", "W2"}, []),
+        ('["W1","https://openalex.org/W2","10.1/A"]', {"W1", "W2", "10.1/a"}, []),
+        ('[\n  "W1",\n  "W2"\n]\n', {"W1", "W2"}, []),
+        (
+            "10.1/a,10.1/b; W1\ndoi: 10.1/c https://doi.org/10.1/D\n",
+            {"W1", *(f"10.1/{x}" for x in "abcd")},
+            [],
+        ),
+        ("DOI\n10.1/(a)1:2<3::b>4.0.co;2-x\n10.1/c,d\n", {"10.1/(a)1:2<3::b>4.0.co;2-x", "10.1/c,d"}, []),
         ("W 1\nW2\n", {"W2"}, [1]),
         ("W1\ntitle;key\na;W2\n", {"W1", "W2"}, []),
     ],
 )
 def test_a_list_of_ids(read, content, ids, lines):
     assert read(content) == (ids, lines)
+
+
+@pytest.mark.parametrize("heading", [*ID_COLUMNS, "Work ID", "OpenAlexID"])
+def test_lists_and_returned_sheets_have_the_same_columns_of_ids(read, heading):
+    assert read(f"title,{heading},genre\nW8,W1,review\n") == ({"W1"}, [])
+    assert RETURNED_TABLE.key_columns(["title", heading, "genre"]) == [1]
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        "Key,DOI,Url\nAB12,10.1/a,https://openalex.org/W1\nCD34,10.1/b,\n",
+        "title,url\na,W1\nb,https://doi.org/10.1/b\n",
+        "TY  - JOUR\nDO  - 10.1/a\nAN  - W1\nER  - \nTY  - JOUR\nDO  - 10.1/b\nER  - \n",
+        '{"doi":"10.1/a","work_id":"W1"}\n{"id":"other","doi":"10.1/b"}\n',
+    ],
+    ids=["column", "link", "RIS", "JSON"],
+)
+def test_a_doi_names_the_work_of_a_record_with_no_id(read, content):
+    assert read(content) == ({"W1", "10.1/b"}, [])
+
+
+def test_a_doi_is_found_in_a_table_with_no_header(tmp_path):
+    (tmp_path / "a.csv").write_text("10.1/a,2020,Owls and eels\n")
+    [export] = read_earlier_exports(str(tmp_path / "a.csv"))
+    assert ["10.1/a" in doi for doi in export.ids] == [True]
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        ("W1, W2\nW3, a title\n", "line 1 has several ids and line 2 has other text"),
+        ("duplicate,kept\nW1,W2\n", "line 2 has several ids and line 1 has other text"),
+        ("W1, W2x\n", "may be a list or a table"),
+        ("W1, or W2\n", "may be a list or a table"),
+        ("W1,\"['W2', 'W3']\"\n", "may be a list or a table"),
+        ('["W1", "W2', "not a whole JSON array"),
+        ('["W1", 2]', "not a whole JSON array"),
+        ('["W1", "owls"]', "item 2 of the array, 'owls', is no id or DOI"),
+    ],
+)
+def test_a_list_that_could_name_other_works_than_were_meant_is_refused(read, content, message):
+    with pytest.raises(Failure, match=message):
+        read(content)
 
 
 def test_an_export_of_no_works_excludes_none(read):

@@ -48,7 +48,7 @@ def french(work_id, **fields):
 async def harvest(site):
     records = [
         *(work(f"W{number}", like=BOTH_DIFFER) for number in (1, 2, 3, 4)),
-        work("W5", like=DESIGN_DIFFERS, abstract="An abstract."),
+        work("W5", like=DESIGN_DIFFERS, abstract="An abstract.", doi="10.1/five"),
         work("W6", like=GENRE_DIFFERS, venue="Science &amp; Society"),
         work("W1", like=GENRE_DIFFERS, venue="Science & Society"),  # Its priority falls.
         work("W2"),  # It moves to auto-accept.
@@ -100,6 +100,12 @@ async def test_a_second_batch_skips_the_earlier_ones(harvested, tmp_path):
     assert ids_in(second.out, "ris") == ["W1"]
     assert "differs" not in second.out
     assert "Left out: 2 outside the filters, 1 exported earlier." in second.err
+
+
+async def test_a_list_names_works_by_id_or_by_doi(harvested, tmp_path):
+    (tmp_path / "wanted.txt").write_text("W1, W2,\nhttps://doi.org/10.1/FIVE\n")
+    exported = await harvested.command("export", "all", "--include", tmp_path / "wanted.txt")
+    assert sorted(ids_in(exported.out, "jsonl")) == ["W1", "W2", "W5"]
 
 
 async def test_a_list_of_ids_is_read_in_the_given_encoding(harvested, tmp_path):

@@ -48,7 +48,7 @@ def new_queue(
     snapshot: "Snapshot", name: str, wanted: Wanted, questions: list[str], reviewers: int, now: datetime
 ) -> Queue:
     """Make a queue of the wanted works. Raises `Failure` if that takes too long a list of ids."""
-    included, excluded = _ids_in_place_of_status(snapshot, wanted)
+    included, excluded = _listed_ids(snapshot, wanted)
     ids = len(included or ()) + len(excluded)
     if ids > MAX_IDS:
         raise Failure(f"--include, --exclude and --status name {ids:,} works. The limit is {MAX_IDS:,}.")
@@ -63,16 +63,18 @@ def new_queue(
     )
 
 
-def _ids_in_place_of_status(snapshot: "Snapshot", wanted: Wanted) -> tuple[Set[str] | None, Set[str]]:
-    """Turn the `status` filter into ids to include and exclude, or a work would leave at its first answer."""
+def _listed_ids(snapshot: "Snapshot", wanted: Wanted) -> tuple[Set[str] | None, Set[str]]:
+    """List the ids to include and exclude. `status` becomes ids, or a work's first answer would drop it."""
+    included = None if wanted.included is None else snapshot.ids_of(wanted.included)
+    excluded = snapshot.ids_of(wanted.excluded)
     statuses = wanted.filters.wanted.get("status")
     if not statuses:
-        return wanted.included, wanted.excluded
+        return included, excluded
     if ReviewStatus.UNREVIEWED not in statuses:
         return {*snapshot.ids(snapshot.in_topic_order(snapshot.wanted(wanted)))}, set()
     of_any_status = snapshot.passing(Filters(**wanted.filters.given | {"status": []}))
     others = of_any_status & ~snapshot.having("status", statuses)
-    return wanted.included, {*wanted.excluded, *snapshot.ids(snapshot.in_topic_order(others))}
+    return included, {*excluded, *snapshot.ids(snapshot.in_topic_order(others))}
 
 
 class Queues(Register[Queue]):

@@ -33,6 +33,7 @@ class Filterable(Retractable, Protocol):
         """None, or a prediction with a `model_version`."""
 
     title: str | None
+    doi: str | None
 
 
 _Reader = Callable[[Filterable, Triage], Collection[Any]]

@@ -2,8 +2,10 @@
 
 from collections.abc import Collection, Iterable, Mapping, Set
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 
+from stream_app.records.references import Doi, Reference, doi_key
 from stream_app.triage.filters.definitions import FILTERS, Filterable
 from stream_app.triage.result import Triage
 
@@ -56,14 +58,16 @@ class Filters:
 
 @dataclass(frozen=True)
 class Wanted:
-    """The works that a command is asked for: those that pass its filters, and that its lists of ids allow."""
+    """The works that a command is asked for: those that pass its filters, and that its lists allow."""
 
     filters: Filters
-    included: Set[str] | None = None
-    excluded: Set[str] = frozenset()
+    included: Set[Reference] | None = None
+    excluded: Set[Reference] = frozenset()
+    drawn: Set[str] | None = None
+    """The ids that `among` put in place of the `sample` filter. Only `admit` reads them."""
 
     def __bool__(self) -> bool:
-        return bool(self.filters or self.excluded) or self.included is not None
+        return bool(self.filters or self.excluded) or self.included is not None or self.drawn is not None
 
     @property
     def lanes(self) -> list[str]:
@@ -76,13 +80,32 @@ class Wanted:
 
     def among(self, ids: Set[str]) -> "Wanted":
         """Return a copy with these ids in place of the `sample` filter, so that it needs no catalog."""
-        included = ids if self.included is None else ids & self.included
-        return Wanted(Filters(**self.filters.given | {"sample": ()}), included, self.excluded)
+        return replace(self, filters=Filters(**self.filters.given | {"sample": ()}), drawn=ids)
 
     def admit(self, work_id: str, work: Filterable, triage: Triage, **outside: object) -> bool:
         """Whether a work is wanted. `outside` is as for `Filters.admit`."""
-        is_listed = work_id not in self.excluded and (self.included is None or work_id in self.included)
+        if self.drawn is not None and work_id not in self.drawn:
+            return False
+        if work_id in self.excluded or _has_doi(work, self._excluded_dois):
+            return False
+        is_listed = self.included is None or work_id in self.included or _has_doi(work, self._included_dois)
         return is_listed and self.filters.admit(work, triage, **outside)
+
+    @cached_property
+    def _included_dois(self) -> set[str]:
+        return _dois_in(self.included or ())
+
+    @cached_property
+    def _excluded_dois(self) -> set[str]:
+        return _dois_in(self.excluded)
+
+
+def _dois_in(references: Iterable[Reference]) -> set[str]:
+    return {spelling for each in references if isinstance(each, Doi) for spelling in each}
+
+
+def _has_doi(work: Filterable, dois: Set[str]) -> bool:
+    return bool(dois) and doi_key(work.doi) in dois
 
 
 def values_of(work: Filterable, triage: Triage, names: Iterable[str]) -> WorkValues:
