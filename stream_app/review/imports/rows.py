@@ -21,11 +21,10 @@ from stream_app.verdicts.verdict import QUESTIONS
 INDEX: Final = "#index"  # Our name for the column that has none, in which ASReview numbers its records.
 LABEL: Final = "asreview_label"
 
-_IDS: Final = (*ID_COLUMNS, "work_id", "openalex_id")
 _DECISIONS: Final = frozenset({*QUESTIONS, LABEL, "included", "notes", NOTE_COLUMN})
 _ASREVIEW: Final = ("asreview_group_id", "asreview_time", "asreview_note", "asreview_user_name")
 _ONLY_ONCE: Final = frozenset({*QUESTIONS, LABEL, *_ASREVIEW, "reviewer", NOTE_COLUMN})
-_NAMES: Final = {squeezed(name): name for name in (*_IDS, *_ONLY_ONCE)}
+_NAMES: Final = {squeezed(name): name for name in (*ID_COLUMNS, *_ONLY_ONCE)}
 # As pandas, R, readr and Excel name it, squeezed. If they add an unnamed one, that has their own numbers.
 _UNNAMED: Final = ("unnamed0", "x", "1", "column1", "")
 _EMPTY: Final = cells.MISSING | {"NULL", "null"}
@@ -55,7 +54,7 @@ class ReturnedRow(msgspec.Struct, gc=False):
         """The work that it is about. Raises ValueError if that is not certain."""
         if self.problem:
             raise ValueError(self.problem)
-        found = (first_id([self.cells[name]]) for name in _IDS if name in self.cells)
+        found = (first_id([self.cells[name]]) for name in ID_COLUMNS if name in self.cells)
         ids = [*dict.fromkeys(filter(None, found))]
         if not ids:
             raise ValueError("has no work's id, such as W123, in `key` or `url`")
@@ -67,7 +66,7 @@ class ReturnedRow(msgspec.Struct, gc=False):
 def _id_columns(headings: Sequence[str]) -> list[int]:
     """The columns of ids, if the headings also name a column of answers."""
     names = _names_of(headings)
-    columns = [index for index, name in enumerate(names) if name in _IDS]
+    columns = [index for index, name in enumerate(names) if name in ID_COLUMNS]
     has_answers = columns and (not _DECISIONS.isdisjoint(names) or any(map(similar_question, names)))
     return columns if has_answers else []
 
