@@ -1,24 +1,22 @@
 """Unpacks a zip archive's files, and a workbook's sheets as CSV, to be read like any other file."""
 
-import csv
 import itertools
+import re
 import shutil
 import tempfile
-import warnings
 import zipfile
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from pathlib import Path, PurePosixPath
 from typing import Final
 
 from stream_app.errors import Failure
+from stream_app.files import workbooks
 from stream_app.files.sources import HIDDEN, InputFile
 
 MAX_UNPACKED_BYTES: Final = 512 * 2**20
 MAX_MEMBERS: Final = 10_000
-MAX_COLUMNS: Final = 1_000
 
-_ROWS_LOOKED_AT: Final = 100  # Of a hidden sheet.
-_MAX_ROWS: Final = 2**20  # Excel's own limit.
+_COMMENTS: Final = re.compile(r"(?i)xl/(threaded)?comments.*\.xml")
 _BOUNDED_METHODS: Final = (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED)  # `zipfile` cannot limit the others.
 
 
@@ -45,6 +43,8 @@ class Unpacker:
         self._bytes_left = 0
         self.hidden_sheets: dict[str, set[str]] = {}
         """The names of the sheets that were passed over, each with the texts in its first rows."""
+        self.unread: list[str] = []
+        """A sentence for each other part of a workbook that people may have written in."""
 
     def unpack(self, path: str) -> list[InputFile]:
         """Return the files or sheets in an archive, in its own order. Raises `BadArchive`."""
@@ -58,6 +58,8 @@ class Unpacker:
                 names = archive.namelist()
                 if "xl/workbook.xml" in names:
                     self._check(archive)
+                    if any(map(_COMMENTS.fullmatch, names)):
+                        self.unread.append(f"{source.name} has comments on cells, which are not read.")
                     yield from self._sheets(source)
                 elif not is_outermost:
                     yield source
@@ -69,13 +71,13 @@ class Unpacker:
                         yield from self._parts(file, is_outermost=False) if is_archive(file.path) else [file]
         except Failure:
             raise
-        except Exception as error:  # Damage surfaces as any error of zipfile, zlib, openpyxl or XML.
+        except Exception as error:  # Damage surfaces as any error of zipfile, zlib or the workbook's reader.
             raise BadArchive(
                 f"{source.name} cannot be read as a zip archive or a workbook: {error}."
             ) from None
 
     def _check(self, archive: zipfile.ZipFile) -> int:
-        """Return an archive's unpacked size. `zipfile` never gives more than the archive declares."""
+        """Return an archive's unpacked size. Neither `zipfile` nor calamine reads more than it declares."""
         members = archive.infolist()
         if len(members) > MAX_MEMBERS:
             raise BadArchive(f"{self._name} has more than the limit of {MAX_MEMBERS:,} files. Unpack it.")
@@ -96,34 +98,20 @@ class Unpacker:
                 yield InputFile(str(path), f"{self._name}/{member.filename}")
 
     def _sheets(self, source: InputFile) -> Iterator[InputFile]:
-        import openpyxl  # It would slow every command's start.
-
-        with Path(source.path).open("rb") as file, warnings.catch_warnings(action="ignore"):
-            for sheet in openpyxl.load_workbook(file, read_only=True, data_only=True).worksheets:
-                name = f"{source.name}[{sheet.title}]"
-                if sheet.sheet_state == "visible":
-                    rows = sheet.iter_rows(1, _MAX_ROWS, 1, MAX_COLUMNS, values_only=True)
-                    yield InputFile(self._as_csv(rows), name, source.name)
-                else:
-                    rows = sheet.iter_rows(1, _ROWS_LOOKED_AT, 1, MAX_COLUMNS, values_only=True)
-                    self.hidden_sheets[name] = {cell for row in rows for cell in row if isinstance(cell, str)}
-
-    def _as_csv(self, rows: Iterable[tuple[object, ...]]) -> str:
-        from openpyxl.utils.escape import unescape
-
-        path = self._new_path()
-        width = 0
-        with path.open("w", encoding="utf-8", errors="replace", newline="") as file:
-            writer = csv.writer(file)
-            for row in rows:
-                while row[width:].count(None) < len(row) - width:
-                    width += 1
-                cells = (unescape(cell) if isinstance(cell, str) else cell for cell in row[:width])
-                # Counted here too, since any number of cells can repeat one stored text.
-                self._bytes_left -= writer.writerow(cells)
-                if self._bytes_left < 0:
-                    raise self._too_large()
-        return str(path)
+        folder = self._new_path()
+        folder.mkdir()
+        workbook = workbooks.convert(source.path, folder, self._bytes_left)
+        for title, texts in workbook.hidden.items():
+            self.hidden_sheets[f"{source.name}[{title}]"] = texts
+        for sheet in workbook.sheets:
+            name = f"{source.name}[{sheet.title}]"
+            # Counted here too, since any number of cells can repeat one stored text.
+            self._bytes_left -= sheet.path.stat().st_size
+            if self._bytes_left < 0:
+                raise self._too_large()
+            if sheet.is_too_wide:
+                self.unread.append(f"{name}: only the first {workbooks.MAX_COLUMNS:,} columns are read.")
+            yield InputFile(str(sheet.path), name, source.name, sheet.merges)
 
     def _new_path(self) -> Path:
         self._folder = self._folder or tempfile.TemporaryDirectory(prefix="metacan-")

@@ -3,7 +3,7 @@
 import contextlib
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sequence
 from io import BufferedReader, FileIO
 from pathlib import Path
 from typing import Final, NamedTuple, NoReturn
@@ -19,12 +19,21 @@ _NOT_DATA: Final = re.compile(
 )
 
 
+class Merge(NamedTuple):
+    """A merged cell of a sheet."""
+
+    lines: range  # Counted from 1.
+    columns: range  # Counted from 0.
+
+
 class InputFile(NamedTuple):
     """A file to read, and what to call it in messages."""
 
     path: str
     name: str
     workbook: str | None = None  # The workbook's name, if this is one of its sheets.
+    merges: Mapping[int, Sequence[Merge]] = {}
+    """By line, a sheet's merged cells. Each of its rows has such a cell's text, in the first column only."""
 
     @classmethod
     def at(cls, path: str) -> "InputFile":

@@ -47,6 +47,11 @@ def column_name(cell: str) -> str:
     return re.sub(r"[\s_-]+", "_", cell.strip().lower())
 
 
+def column_letter(index: int) -> str:
+    """The letters by which a spreadsheet calls a column, where 0 is A."""
+    return "" if index < 0 else column_letter(index // 26 - 1) + chr(ord("A") + index % 26)
+
+
 def find_header(lines: Sequence[str], kind: TableKind, place: Place) -> TableHeader | None:
     """Read the first row of `lines` as a header, with the first separator that makes it one."""
     for separator in SEPARATORS:
@@ -71,6 +76,8 @@ class TableSplitter:
 
     def __init__(self, header: TableHeader, kind: TableKind, *, is_sheet: bool) -> None:
         self._line = 1  # Where the next row starts.
+        self._lines_above = header.place.line - 1  # Those that are still to be passed over.
+        self._is_in_cell = False  # Whether the last of them ended inside a sheet's cell.
         self._header = header
         self._kind = kind
         self._is_sheet = is_sheet
@@ -85,14 +92,19 @@ class TableSplitter:
             while at < len(lines):
                 if not lines[at]:
                     yield UnreadPart(Place(self._line), f"the row {TOO_LONG}", is_too_long=True)
-                if not lines[at] or lines[at].isspace() or self._line < self._header.place.line:
+                if self._lines_above:
+                    self._lines_above -= 1
+                    self._is_in_cell ^= self._is_sheet and lines[at].count('"') % 2 == 1
+                    used = 1
+                elif not lines[at] or lines[at].isspace():
                     used = 1
                 else:
                     item, used = self._item(lines[at : at + _MAX_ROW_LINES], final)
                     if item:
                         yield item
                 at += used
-                self._line += 1 if self._is_sheet else used
+                if not (self._is_in_cell and self._lines_above):
+                    self._line += 1 if self._is_sheet else used
         self._waiting = lines[at:]
 
     def unfinished(self) -> Place:

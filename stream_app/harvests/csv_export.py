@@ -10,6 +10,7 @@ import msgspec
 from stream_app.files import cells
 from stream_app.files.items import JsonValue, TableHeader, TableRow
 from stream_app.files.json_values import members_of
+from stream_app.files.sources import Merge
 from stream_app.files.tables import SEPARATORS, TableKind, column_name
 from stream_app.harvests.raw import RawRecord, mended, record_of_json
 from stream_app.records import shapes
@@ -55,6 +56,7 @@ class ExportColumns:
 
     def __init__(self, header: TableHeader) -> None:
         names = list(map(column_name, header.cells))
+        self._id_columns = header.key_columns
         self._has_nested = any(map(_is_nested, names))
         # In our order and not the file's, so that moving a column does not revise every work.
         known = {name: _READERS[kind] for name, kind in _COLUMNS.items() if name in names}
@@ -71,10 +73,15 @@ class ExportColumns:
         missing = (name for column in _COLUMNS if (name := column.removesuffix("_json")) not in given)
         self._shape = shapes.Shape("a CSV export", (*missing, "retraction", "screen"))
 
-    def record_of(self, row: TableRow) -> RawRecord:
+    def record_of(self, row: TableRow, merges: Sequence[Merge]) -> RawRecord:
         """Convert a row, and name its first bad cell. That cell stays text, so a worker refuses it too."""
         if cause := row.problem or self.problem:
             return _as_written(row, cause)
+        for lines, columns in merges:
+            if columns.start in self._id_columns and lines.start < row.place.line:
+                return _as_written(
+                    row, f"its id is merged with that of row {lines.start}. Give a work one row"
+                )
         flat: shapes.Row = {}
         problem = None
         for name, member, index, read in self._columns:

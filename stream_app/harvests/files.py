@@ -6,6 +6,7 @@ from typing import Final, NamedTuple
 
 from stream_app.files.items import FileNotice, JsonValue, TableHeader, TableRow, UnreadPart
 from stream_app.files.reader import FileReader
+from stream_app.files.sources import InputFile
 from stream_app.harvests.csv_export import ExportColumns
 from stream_app.harvests.raw import RawRecord, record_of_json
 from stream_app.harvests.sources import RecordFiles, Say, open_records
@@ -58,7 +59,7 @@ class FileReading:
     def batches(self) -> Iterator[FileBatch]:
         """Read the files in order. This counts and reports nothing, so it may run in another thread."""
         for file in self._found.files:
-            yield from _batches(open_records(file, self._encoding), file.name)
+            yield from _batches(open_records(file, self._encoding), file)
 
     def validate(self, batch: FileBatch) -> Iterator[tuple[RawRecord, Record | Refusal]]:
         """Yield each record of a batch with its parsed form, or with its refusal, which is also reported."""
@@ -91,7 +92,7 @@ class FileReading:
             self._warn("Further problems are not listed.")
 
 
-def _batches(reader: FileReader, name: str) -> Iterator[FileBatch]:
+def _batches(reader: FileReader, file: InputFile) -> Iterator[FileBatch]:
     """Convert a file's items to records. Each warning is given once."""
     warned: set[str] = set()
     position = 0
@@ -107,14 +108,14 @@ def _batches(reader: FileReader, name: str) -> Iterator[FileBatch]:
                     if unknown := ", ".join(map(excerpt, columns.unknown[:_MAX_COLUMNS_NAMED])):
                         warnings.append(f"columns that the export does not have are left out: {unknown}.")
                 case TableRow():
-                    records.append(columns.record_of(item))
+                    records.append(columns.record_of(item, file.merges.get(item.place.line, ())))
                 case UnreadPart():
                     code = Code.TOO_LARGE if item.is_too_long else Code.NOT_JSON
                     records.append(RawRecord(item.place, b"", problem=Refusal(code, item.problem)))
                 case FileNotice():
                     warnings.append(item.value)
         news = [warning for warning in dict.fromkeys(warnings) if warning not in warned]
-        yield FileBatch(name, records, news, reader.text.position - position)
+        yield FileBatch(file.name, records, news, reader.text.position - position)
         warned.update(news)
         position = reader.text.position
 

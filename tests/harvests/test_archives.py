@@ -2,15 +2,19 @@
 
 import gzip
 import io
+import struct
+import sys
 import zipfile
+from datetime import datetime
 
 import openpyxl
 import pytest
 
 from stream_app.errors import Failure
 from stream_app.export.earlier import read_earlier_exports
-from stream_app.files import archives
+from stream_app.files import archives, workbooks
 from tests.support.commands import run
+from tests.support.files import edited, merged, strict
 from tests.support.records import SAMPLES
 from tests.support.shapes import csv_row, csv_row_as_json, table
 
@@ -51,6 +55,10 @@ def test_a_workbook_gives_what_its_csv_gives(tmp_path):
     ]
 
 
+def test_a_workbook_in_strict_open_xml_is_read(read):
+    assert read(strict(workbook(Works=[["id", "title"], ["W1", "Strict"]])))[0] == ["Strict"]
+
+
 def test_every_visible_sheet_is_read_and_a_bad_row_is_named_by_its_number(read):
     header = ["id", "title", "year"]
     book = workbook(
@@ -63,6 +71,62 @@ def test_every_visible_sheet_is_read_and_a_bad_row_is_named_by_its_number(read):
     assert titles == ["Two\nlines, é", None, "1984"]
     assert "Skipped: file0[Notes] holds no records." in said
     assert "file0[Second]:4: invalid_field: year" in said
+
+
+def test_each_kind_of_cell_keeps_its_text_wherever_the_table_starts(read):
+    cells = [2015, 0.5, True, datetime(2020, 1, 2), "#NAME?", "a_x005F_x000D_"]
+    rows = [["id", "title", "year"], *(["W1", cell, 2015] for cell in cells), ["W2", "Bad", "soon"]]
+    titles, said = read(workbook(Works=[[], [None, "Two\nlines"], *([None, *row] for row in rows)]))
+    assert titles == ["2015", "0.5", "True", "2020-01-02 00:00:00", "#NAME?", "a_x000D_", None]
+    assert "file0[Works]:10: invalid_field: year" in said
+
+
+def test_a_merged_cell_counts_for_each_row_but_a_work_takes_only_one(read):
+    rows = [
+        ["Cohort"],
+        ["id", "title", "year"],
+        ["W1", "Same"],
+        ["W2", "Hidden by the merge"],
+        [],
+        ["W3", "Own"],
+        [None, None, 2015],
+    ]
+    titles, said = read(merged(workbook(Works=rows), "A1:C1", "B3:B5", "A4:A5", "A6:A7"))
+    assert titles == ["Same", "Same", "Own", None]
+    assert "file0[Works]:7: not_json: row: its id is merged with that of row 6" in said
+
+
+def with_one_text_in_many_cells(length, cells):
+    book = workbook(Works=[["id"]])
+    row = "<row>" + '<c t="s"><v>0</v></c>' * cells + "</row>"
+    book = io.BytesIO(edited(book, {"</sheetData>": f"{row}</sheetData>"}))
+    with zipfile.ZipFile(book, "a") as archive:
+        archive.writestr("xl/sharedStrings.xml", f"<sst><si><t>{'x' * length}</t></si></sst>")
+    return book.getvalue()
+
+
+def with_a_cell_at(place):
+    row = f'<row><c r="{place}"><v>1</v></c></row></sheetData>'
+    return edited(workbook(Works=[["id"], ["W1"]]), {"</sheetData>": row})
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="Only Linux limits a process's memory.")
+@pytest.mark.parametrize(
+    "content",
+    [with_a_cell_at("XFD1048576"), with_a_cell_at("Z1048576"), with_one_text_in_many_cells(30_000, 10_000)],
+    ids=["last cell", "last row", "one text"],
+)
+def test_a_small_workbook_that_needs_too_much_memory_is_refused(read, monkeypatch, content):
+    monkeypatch.setattr(workbooks, "MAX_MEMORY_BYTES", 2**27)
+    with pytest.raises(Failure, match="more than the limit of 128 MiB of memory"):
+        read(content)
+
+
+def with_understated_sheet():
+    book = workbook(Works=[["id"], *[["W1"]] * 100])
+    sheet = zipfile.ZipFile(io.BytesIO(book)).getinfo("xl/worksheets/sheet1.xml")
+    sizes = struct.Struct("<II")
+    return book.replace(sizes.pack(sheet.compress_size, sheet.file_size), sizes.pack(sheet.compress_size, 99))
 
 
 def test_an_archive_is_read_like_a_folder(read, tmp_path):
@@ -91,7 +155,10 @@ def test_an_archive_is_read_like_a_folder(read, tmp_path):
         (zipped({}), "has no files of records"),
         (zipped(dict.fromkeys("abc", b" " * 2**19)), "over the limit of 1 MiB"),
         (zipped(dict.fromkeys(map(str, range(21)), b"")), "the limit of 20 files"),
-        (workbook(Works=[["id", "title"], *[["W1", "x" * 30_000]] * 40]), "over the limit of 1 MiB"),
+        (with_one_text_in_many_cells(30_000, 40), "over the limit of 1 MiB"),
+        (merged(workbook(Works=[["id", "x" * 30_000], *[["W1"]] * 40]), "B1:B41"), "over the limit of 1 MiB"),
+        (with_understated_sheet(), "larger than its declared"),
+        (with_a_cell_at("A99999999999"), "row number overflow. Save it again"),
     ],
     ids=[
         "cut",
@@ -103,6 +170,9 @@ def test_an_archive_is_read_like_a_folder(read, tmp_path):
         "large",
         "many files",
         "one text in many cells",
+        "one text merged over many rows",
+        "larger than declared",
+        "impossible row",
     ],
 )
 def test_a_bad_archive_is_refused_before_anything_is_read(read, monkeypatch, content, message):
@@ -121,6 +191,6 @@ def test_nothing_unpacked_is_left_behind(tmp_path):
 def test_an_earlier_export_in_a_workbook_or_an_archive(tmp_path):
     book = workbook(Help=[["Answer yes or no"]], Batch=[["key", "title"], ["W1", "a"]])
     (tmp_path / "all").write_bytes(
-        zipped({"book.xlsx": book, "b.csv": "key\nW2\n", "log.csv": "when\nnow\n"})
+        zipped({"book.xls": strict(book), "b.csv": "key\nW2\n", "log.csv": "when\nnow\n"})
     )
     assert [export.ids for export in read_earlier_exports(str(tmp_path / "all"))] == [{"W1"}, {"W2"}]

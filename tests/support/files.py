@@ -1,7 +1,9 @@
-"""What the readers find in some text, which arrives `size` bytes at a time."""
+"""Edited workbooks, and what the readers find in some text, which arrives `size` bytes at a time."""
 
+import io
 import json
 import tempfile
+import zipfile
 from pathlib import Path
 
 import pytest
@@ -11,6 +13,29 @@ from stream_app.files.text import BLOCK_BYTES
 from stream_app.harvests.files import FileReading
 from stream_app.records.parsing import parse_record
 from stream_app.records.refusal import Refusal
+
+
+def edited(book, edits):
+    """A workbook with these replacements in its XML."""
+    with zipfile.ZipFile(io.BytesIO(book)) as old, zipfile.ZipFile(out := io.BytesIO(), "w") as new:
+        for name in old.namelist():
+            xml = old.read(name).decode()
+            for before, after in edits.items():
+                xml = xml.replace(before, after)
+            new.writestr(name, xml)
+    return out.getvalue()
+
+
+def merged(book, *ranges):
+    cells = "".join(f'<mergeCell ref="{each}"/>' for each in ranges)
+    return edited(book, {"</sheetData>": f"</sheetData><mergeCells>{cells}</mergeCells>"})
+
+
+def strict(book):
+    """The same workbook in Strict Open XML."""
+    usual, purl = "http://schemas.openxmlformats.org", "http://purl.oclc.org/ooxml"
+    parts = ("spreadsheetml/2006/main", "officeDocument/2006/relationships")
+    return edited(book, {f"{usual}/{part}": f"{purl}/{part.replace('2006/', '')}" for part in parts})
 
 
 def _batches_in(text, size):
