@@ -73,7 +73,7 @@ async def import_(
         if dry_run or not plan.messages:
             say("Nothing was sent.")
         refused = 0 if dry_run else await _send_and_resolve(deployment, plan.messages)
-    return int(plan.needs_a_decision or refused > 0)
+    return int(plan.needs_a_decision or refused > 0 or any(file.lacks_answers for file in returned))
 
 
 def _read(paths: Sequence[str], defaults: Defaults, encoding: str | None) -> list[Findings]:

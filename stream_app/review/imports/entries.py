@@ -71,6 +71,8 @@ class Findings:
     entries: list[ReturnedVerdict] = field(default_factory=list)
     refused: int = 0
     copied: int = 0
+    lacks_answers: bool = False
+    """Whether it gave no answer at all, or is an archive with a file that gave none."""
 
     @property
     def question(self) -> str:
@@ -103,7 +105,9 @@ class Findings:
 
     def refuse_column(self, name: str, column: str, hint: str, answers: int) -> None:
         """Report a column that seems to hold answers, and is not read."""
-        which = f"the column {excerpt(column)}" if column else "a column with no heading"
+        which = (
+            f"column {column} has no heading, and" if column.isupper() else f"the column {excerpt(column)}"
+        )
         way_out = f"If it holds nothing to import, give --ignore-column {excerpt(column)}."
         self.refuse(name, f"{which} is not read. {hint} {way_out}", answers)
 

@@ -7,13 +7,14 @@ from typing import Final
 
 from stream_app.records.refusal import excerpt
 from stream_app.review.imports.entries import Findings
+from stream_app.review.imports.notes import without_html
 from stream_app.review.imports.rows import ReturnedRow
 from stream_app.verdicts.verdict import UNSURE, Answer
 
 _DECISIONS: Final[dict[str, Answer]] = {"included": True, "excluded": False, "maybe": UNSURE}
 _INCLUSION: Final = "RAYYAN-INCLUSION"
 _NOTES: Final = "USER-NOTES"
-_START: Final = re.compile(rf"(?:^|\|)\s?({_INCLUSION}|{_NOTES}):\s*")
+_START: Final = re.compile(rf"\b({_INCLUSION}|{_NOTES}):\s*")
 _TOKEN: Final = re.compile(r'"(?:[^"\\]++|\\.)*+"?|=>', re.DOTALL)
 _ESCAPE: Final = re.compile(r"\\.", re.DOTALL)
 _NOT_IN_JSON: Final = {r"\#": "#", r"\e": " ", r"\a": " ", r"\v": " "}
@@ -25,10 +26,15 @@ def is_rayyan(record: ReturnedRow) -> bool:
     return record["key"].startswith("rayyan-") or "RAYYAN-" in record.cells.get("notes", "")
 
 
+def has_rayyans_decisions(record: ReturnedRow) -> bool:
+    """Whether a record's notes have decisions that were made in Rayyan."""
+    return _INCLUSION in record["notes"]
+
+
 def read_rayyan(record: ReturnedRow, found: Findings) -> None:
     """Take each reviewer's decision and notes."""
     try:
-        parts = _parts_of(record["notes"])
+        parts = _parts_of(without_html(record["notes"]))
         if not parts and not record.problem:
             return
         work_id = record.work_id

@@ -1,5 +1,6 @@
 """Reads a returned file of any kind, and passes each record to the reader of its format."""
 
+import re
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from typing import Final
@@ -14,20 +15,23 @@ from stream_app.files.reader import FileReader
 from stream_app.files.sources import InputFile
 from stream_app.review.imports.asreview import ASReview, is_asreview
 from stream_app.review.imports.entries import Defaults, Findings, Timing
-from stream_app.review.imports.rayyan import is_rayyan, read_rayyan
-from stream_app.review.imports.rows import (
-    RETURNED_TABLE,
-    NoHeader,
-    ReturnedRow,
-    column_names,
-    row_of_ris,
-    row_of_table,
-)
+from stream_app.review.imports.rayyan import has_rayyans_decisions, is_rayyan, read_rayyan
+from stream_app.review.imports.rows import RETURNED_TABLE, NoHeader, ReturnedColumns, ReturnedRow, row_of_ris
 from stream_app.review.imports.sheets import Sheet
 from stream_app.verdicts.verdict import QUESTIONS, reviewer_key
 
 _WITHOUT_ANSWERS: Final = (f"[{GUIDE_SHEET}]", "customizations_log.csv")  # The second is Rayyan's.
 _NOT_THE_TOOLS: Final = "The screening tool only passed it on, so import the sheet that it came from."
+_OTHER_FORMATS: Final = {
+    "EndNote's tagged format": re.compile(r"(?m)^\ufeff?%0 \w"),
+    "EndNote's XML format": re.compile(r"<xml>\s*<records>"),
+    "BibTeX format": re.compile(r"(?m)^\ufeff?@[A-Za-z]+ ?\{"),
+    "PubMed's format": re.compile(r"(?m)^\ufeff?PMID- "),
+}
+_NO_HEADER: Final = (
+    "has no header with a column `key` or `url` and a column named after a question. "
+    "If its header is spread over two rows, put it in one"
+)
 
 
 def read_returned(
@@ -42,42 +46,44 @@ def read_returned(
         sources = [part for part in parts if part.may_be_data and not part.name.endswith(_WITHOUT_ANSWERS)]
     for sheet in unpacker.hidden_sheets:
         warn(f"Skipped: {sheet} is hidden.")
+    for sentence in unpacker.unread:
+        warn(sentence)
     skipped = []
+    answers = Counter[str]()  # By file. A workbook's sheets count together.
     bytes_left = MAX_UNPACKED_BYTES  # The parts share this limit.
     for source in sources:
         reader = FileReader(source, encoding, RETURNED_TABLE)
+        first = len(found.entries)
         try:
             _take_rows(source.name, _rows(source, reader, found, bytes_left), found)
             bytes_left -= reader.text.unpacked_bytes
         except NoHeader as problem:
             skipped.append(problem)
+        entries = found.entries[first:]
+        answers[source.workbook or source.name] += sum(len(each.verdict.answers) for each in entries)
     if skipped and len(skipped) == len(sources):
         raise skipped[0]
     for each in skipped:
         warn(f"Skipped: {each}")
-    if not found.entries and not found.refused:
-        warn(f"{found.name} has no answers.")
+    for name in answers or [found.name]:
+        if not answers[name]:
+            found.lacks_answers = True
+            warn(f"No answer was read from {name}.")
     return found
 
 
 def _rows(file: InputFile, reader: FileReader, found: Findings, max_bytes: int) -> Iterator[ReturnedRow]:
     """Yield the rows of a table or of RIS. JSON holds whole verdicts, which are taken at once."""
-    if not reader.first_line and (not reader.text.damage or file.name != found.name):
-        lack = "has no header with a column `key` or `url` and a column named after a question"
-        lack = lack if reader.start.strip() else "is empty"
-        raise NoHeader(
-            f"{file.name}: {reader.text.damage}." if reader.text.damage else f"{file.name} {lack}."
-        )
-    names: list[str] = []
+    _check_format(file, reader, is_member=file.name != found.name)
     for items in reader.batches():
         if reader.text.unpacked_bytes > max_bytes:
             raise Failure(f"{found.name} is over the limit of {MAX_UNPACKED_BYTES // 2**20} MiB.")
         for item in items:
             match item:
                 case TableHeader():
-                    names = column_names(file, item)
-                case TableRow():
-                    yield row_of_table(file, item, names)
+                    columns = ReturnedColumns(file, item)
+                case TableRow():  # A header comes before any row.
+                    yield columns.row_of(item)
                 case RisRecord():
                     yield row_of_ris(file, item)
                 case JsonValue():
@@ -92,6 +98,19 @@ def _rows(file: InputFile, reader: FileReader, found: Findings, max_bytes: int) 
                     found.warn(f"{file.name}: {item.value}")
 
 
+def _check_format(file: InputFile, reader: FileReader, *, is_member: bool) -> None:
+    """Raise `NoHeader` if a file is neither a table, RIS nor JSON."""
+    if reader.header or reader.is_ris:
+        return
+    for name, mark in _OTHER_FORMATS.items():
+        if mark.search(reader.start):
+            raise NoHeader(f"{file.name} is in {name}. Export the records again as CSV or RIS.")
+    if not reader.first_line and not reader.text.damage:
+        raise NoHeader(f"{file.name} {_NO_HEADER if reader.start.strip() else 'is empty'}.")
+    if not reader.first_line and is_member:
+        raise NoHeader(f"{file.name}: {reader.text.damage}.")
+
+
 def _take_rows(name: str, records: Iterable[ReturnedRow], found: Findings) -> None:
     first = len(found.entries)
     sheet = Sheet(name, found)
@@ -101,6 +120,8 @@ def _take_rows(name: str, records: Iterable[ReturnedRow], found: Findings) -> No
     for record in records:
         if is_asreview(record, found.defaults.question):
             asreview.read(record)
+            if has_rayyans_decisions(record):
+                other_answers["notes"] += 1
         elif is_rayyan(record):
             read_rayyan(record, found)
         else:

@@ -1,7 +1,5 @@
 """Gives the rows of a returned table and the records of a returned RIS file one form: cells by column."""
 
-import contextlib
-import re
 from collections import Counter
 from collections.abc import Sequence
 from typing import Final
@@ -14,8 +12,9 @@ from stream_app.export.earlier import ID_COLUMNS, ID_TAGS, first_id
 from stream_app.files import cells
 from stream_app.files.items import RisRecord, TableHeader, TableRow
 from stream_app.files.sources import InputFile
-from stream_app.files.tables import TableKind, column_name
+from stream_app.files.tables import TableKind, column_letter, column_name
 from stream_app.review.imports.columns import similar_question
+from stream_app.review.imports.notes import read_ris_notes
 from stream_app.verdicts.verdict import QUESTIONS
 
 INDEX: Final = "#index"  # Our name for the column that has none, in which ASReview numbers its records.
@@ -28,8 +27,6 @@ _NAMES: Final = {squeezed(name): name for name in (*ID_COLUMNS, *_ONLY_ONCE)}
 # As pandas, R, readr and Excel name it, squeezed. If they add an unnamed one, that has their own numbers.
 _UNNAMED: Final = ("unnamed0", "x", "1", "column1", "")
 _EMPTY: Final = cells.MISSING | {"NULL", "null"}
-_RIS_LABELS: Final = {"ASReview_relevant": "1", "ASReview_irrelevant": "0", "ASReview_not_seen": ""}
-_RIS_FIELD: Final = re.compile(r"(asreview_\w+): (.*)", re.DOTALL)
 
 
 class NoHeader(Failure):
@@ -37,7 +34,10 @@ class NoHeader(Failure):
 
 
 class ReturnedRow(msgspec.Struct, gc=False):
-    """A row or a RIS record. Its cells are by the name of their column, as they were typed."""
+    """A row or a RIS record. Its cells are by the name of their column, as they were typed.
+
+    A column with no heading goes by its letter. No other name is in capitals.
+    """
 
     place: str
     cells: dict[str, str]
@@ -76,44 +76,62 @@ RETURNED_TABLE: Final = TableKind(_id_columns, lambda cell: first_id([cell]), is
 
 def row_of_ris(file: InputFile, record: RisRecord) -> ReturnedRow:
     """Give a RIS record the columns that the same tool's CSV has."""
+    place = f"{file.name}:{record.place.line}"
     found = {"key": " ".join(value for name in ID_TAGS for value in record.tags.get(name, ()))}
-    notes = []
-    for note in record.tags.get("N1", ()):
-        if note in _RIS_LABELS:
-            found[LABEL] = _RIS_LABELS[note]
-        elif field := _RIS_FIELD.fullmatch(note):
-            with contextlib.suppress(ValueError, RecursionError):
-                value = msgspec.json.decode(field[2])
-                found[field[1]] = "" if value is None else str(value)
-            found.setdefault(field[1], field[2])
-        else:
-            notes.append(note)
-    return ReturnedRow(f"{file.name}:{record.place.line}", found | {"notes": " | ".join(notes)})
+    notes = read_ris_notes(record)
+    if notes.label is not None:
+        found[LABEL] = notes.label
+    return ReturnedRow(place, found | notes.fields | {"notes": notes.text}, notes.problem)
 
 
-def row_of_table(file: InputFile, row: TableRow, names: Sequence[str]) -> ReturnedRow:
-    """Name a row's cells. Raises `Failure` at a stray quotation mark, since other rows may be inside it."""
-    place = f"{file.name}:{row.place.line}"
-    if row.problem:
-        raise Failure(f"{place}: {row.problem}.")
-    is_shifted = not file.workbook and any(map(str.strip, row.cells[len(names) :]))
-    problem = f"has {len(row.cells)} cells, but the header has {len(names)}" if is_shifted else None
-    return ReturnedRow(place, dict(zip(names, row.cells, strict=False)), problem)
+class ReturnedColumns:
+    """The columns of a returned table, which name the cells of the rows below its header."""
 
+    def __init__(self, file: InputFile, header: TableHeader) -> None:
+        """Raises `Failure` if an answer has two columns. Other repeated names get a number."""
+        self._file = file
+        self._place = f"{file.name}:{header.place}"
+        self._names = names = _names_of(header.cells)
+        seen = Counter[str]()
+        for index, name in enumerate(names):
+            seen[name] += 1
+            if seen[name] > 1:
+                if name in _ONLY_ONCE:
+                    raise Failure(f"{self._place}: two columns are named {name}. Delete or rename one.")
+                names[index] = f"{name}.{seen[name] - 1}"
+        self._wide_questions = self._merged_from_questions(header.place.line)
 
-def column_names(file: InputFile, header: TableHeader) -> list[str]:
-    """Name a header's columns. Raises `Failure` if an answer has two. Other repeats get a number."""
-    names = _names_of(header.cells)
-    seen = Counter[str]()
-    for index, name in enumerate(names):
-        seen[name] += 1
-        if seen[name] > 1:
-            if name in _ONLY_ONCE:
+    def row_of(self, row: TableRow) -> ReturnedRow:
+        """Name a row's cells. An answer that is merged over several questions answers each.
+
+        Raises `Failure` at a stray quotation mark, since other rows may be inside it, and if a question's
+        heading is merged over several columns that are filled.
+        """
+        place = f"{self._file.name}:{row.place.line}"
+        if row.problem:
+            raise Failure(f"{place}: {row.problem}.")
+        for question, others in self._wide_questions:
+            if any(map(str.strip, row.cells[others])):
                 raise Failure(
-                    f"{file.name}:{header.place}: two columns are named {name}. Delete or rename one."
+                    f"{self._place}: the heading {question} is merged over several filled columns. Give it "
+                    "one column, and each reviewer her own rows, with her name in a column `reviewer`."
                 )
-            names[index] = name and f"{name}.{seen[name] - 1}"
-    return names
+        width = len(self._names)
+        named = dict(zip(self._names, row.cells, strict=False))
+        for question, others in self._merged_from_questions(row.place.line):
+            named |= {name: named[question] for name in self._names[others] if name in QUESTIONS}
+        beyond = {column_letter(at): cell for at, cell in enumerate(row.cells[width:], width) if cell.strip()}
+        if beyond and not self._file.workbook:  # In CSV, a stray separator may have moved the cells.
+            return ReturnedRow(place, named, f"has {len(row.cells)} cells, but the header has {width}")
+        return ReturnedRow(place, named | beyond)
+
+    def _merged_from_questions(self, line: int) -> list[tuple[str, slice]]:
+        """List each question whose cell in a row is merged, with the other columns that the cell covers."""
+        return [
+            (self._names[columns.start], slice(columns.start + 1, columns.stop))
+            for _, columns in self._file.merges.get(line, ())
+            if columns.start < len(self._names) and self._names[columns.start] in QUESTIONS
+        ]
 
 
 def _names_of(header: Sequence[str]) -> list[str]:
@@ -122,4 +140,4 @@ def _names_of(header: Sequence[str]) -> list[str]:
     index = next((keys.index(key) for key in _UNNAMED if key in keys), None)
     if index is not None:
         names[index] = INDEX
-    return names
+    return [name or column_letter(at) for at, name in enumerate(names)]

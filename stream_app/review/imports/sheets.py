@@ -6,6 +6,7 @@ from typing import Final
 from stream_app.errors import Failure
 from stream_app.export.answers import NOTE_COLUMN, read_answer
 from stream_app.export.formats import NOTES_START
+from stream_app.files.tables import column_letter
 from stream_app.records.refusal import MAX_NAME_LENGTH, excerpt
 from stream_app.review.imports.columns import THEIR_NOTES, TO_DECIDE, is_known, meant_as, similar_question
 from stream_app.review.imports.entries import Findings
@@ -62,6 +63,8 @@ class Sheet:
         found = self._found
         others = []
         for column, cells in self._unread.items():
+            if _numbers_the_rows(column, cells):
+                continue
             if hint := meant_as(column, cells):
                 found.refuse_column(self._name, column, hint, cells.total())
             else:
@@ -83,16 +86,21 @@ class Sheet:
             found.warn(f"{self._name}: study_design NA is read as empty, and not as not_applicable.")
 
     def _note_unread(self, row: ReturnedRow) -> None:
-        for column, cell in row.cells.items():
+        for at, (column, cell) in enumerate(row.cells.items()):
             if cell.strip() == _NA:
                 if column == "study_design":
                     self._na_designs.append(row.place)
                 else:
                     self._has_other_na = True
-            if is_known(column, row.cells) or not (text := row[column]) or self._found.ignores(column):
-                continue
-            if column != INDEX or not text.isdecimal():
-                self._unread["" if column == INDEX else column][text[:MAX_NAME_LENGTH]] += 1
+            if not is_known(column, row.cells) and (text := row[column]):
+                name = column_letter(at) if column == INDEX else column
+                if not self._found.ignores(name):
+                    self._unread[name][text[:MAX_NAME_LENGTH]] += 1
+
+
+def _numbers_the_rows(column: str, cells: Counter[str]) -> bool:
+    """Whether a column is one that pandas or R put first, with no heading. Saving twice gives two."""
+    return column in ("A", "B") and all(cell.isdecimal() and count == 1 for cell, count in cells.items())
 
 
 def _note_of(row: ReturnedRow) -> str:
@@ -105,4 +113,4 @@ def _note_of(row: ReturnedRow) -> str:
 def _with_hint(column: str) -> str:
     if meant := similar_question(column):
         return f"{excerpt(column)} (did you mean {meant}?)"
-    return excerpt(column) if column else "(unnamed)"
+    return f"{column} (no heading)" if column.isupper() else excerpt(column)

@@ -2,6 +2,7 @@
 
 import csv
 import gzip
+import html
 import io
 import json
 import zipfile
@@ -13,6 +14,7 @@ from stream_app.errors import Failure
 from stream_app.export.answers import read_answer
 from stream_app.review.imports import returned_files
 from stream_app.review.imports.entries import Defaults
+from tests.support.files import merged, strict
 
 
 class Read:
@@ -97,6 +99,11 @@ SHEET = [
 SAVED = {
     "csv": as_csv(SHEET),
     "xlsx": as_xlsx(SHEET),
+    "Strict Open XML": strict(as_xlsx(SHEET)),
+    "a merged title, and a header of two rows": merged(
+        as_xlsx([["Batch 1"], [*SHEET[0][:2], "Answers"], [None, None, *SHEET[0][2:]], *SHEET[1:], ["End"]]),
+        *("A1:E1", "A2:A3", "B2:B3", "C2:E2", "A7:E7"),
+    ),
     "semicolons in Windows-1252": ("sep=;\r\n" + as_csv(SHEET, delimiter=";")).encode("cp1252"),
     "decomposed accents": as_csv(SHEET).replace("à", "a\u0300"),
     "tabs in UTF-16": as_csv(SHEET, delimiter="\t").encode("utf-16"),
@@ -159,7 +166,8 @@ def test_a_bad_cell_is_refused_by_its_line_and_spoils_no_other(read):
         ("gnere", ["review", ""], "Did you mean genre?"),
         ("reviwer", ["r2", "r2"], "Did you mean reviewer?"),
         ("Pertinent ?", ["oui", "non"], "It holds yes or no"),
-        ("", ["y", "n"], "a column with no heading"),
+        ("", ["y", "n"], "column C has no heading"),
+        ("", ["1", "0"], "column C has no heading"),
         ("kind", ["Review", "empirical"], "It holds labels of genre"),
         ("study_design", ["NA", "case_report"], "may mean not_applicable"),
         ("metaresarch", ["", ""], None),
@@ -176,6 +184,75 @@ def test_what_looks_like_answers_is_never_passed_over_without_a_refusal(read, he
     result = read(as_csv(rows), ignored=["full text"])
     assert (len(result.answers), bool(result.found.refused)) == (2, bool(hint))
     assert not hint or hint in result.warnings[0]
+
+
+def test_a_merged_cell_counts_for_all_that_it_covers(read):
+    rows = [
+        ["A title\nof two lines"],
+        ["reviewer", "key", "sts", "metaresearch", "note"],
+        ["r2", "W1", "no"],
+        [None, "W2"],
+        [None, "W3", "yes"],
+        ["r3", None, "no"],
+        [None, "W4", None, "yes"],
+    ]
+    result = read(merged(as_xlsx(rows), "A3:A5", "A6:A1048576", "C3:E4", "B5:B6", "C6:C7"))
+    assert [(v.reviewer, v.id, v.answers, v.note) for v in result.verdicts] == [
+        ("r2", "W1", {"sts": False, "metaresearch": False}, None),
+        ("r2", "W2", {"sts": False, "metaresearch": False}, None),
+        ("r2", "W3", {"sts": True}, None),
+        ("r3", "W3", {"sts": False}, None),
+        ("r3", "W4", {"sts": False, "metaresearch": True}, None),
+    ]
+    assert result.warnings == []
+
+
+def test_a_questions_merged_heading_is_refused_only_over_several_filled_columns(read):
+    rows = [["key", "sts"], ["W1", "yes"]]
+    assert read(merged(as_xlsx(rows), "B1:C1", "B2:C2")).answers == {"W1": {"sts": True}}
+    with pytest.raises(Failure, match=":1: the heading sts is merged over several filled columns"):
+        read(merged(as_xlsx([*rows, ["W2", "yes", "no"]]), "B1:C1"))
+
+
+@pytest.mark.parametrize("save", [as_xlsx, lambda rows: as_csv([[*rows[0], "", "", ""], *rows[1:]])])
+def test_each_filled_column_with_no_heading_is_named(read, save):
+    content = save([["key", "sts"], *([f"W{n}", "yes", n % 2, "ask r2", None] for n in (1, 2, 3))])
+    result = read(content)
+    assert (len(result.answers), result.found.refused) == (3, 3)
+    assert "column C has no heading, and is not read" in result.warnings[0]
+    assert "not read: D (no heading)." in result.warnings[1]
+    assert read(content, ignored=["C", "d"]).warnings == []
+
+
+def test_comments_on_cells_and_columns_past_the_limit_are_named_as_not_read(read):
+    book = openpyxl.load_workbook(io.BytesIO(as_xlsx(SHEET)))
+    book.active["C2"].comment = openpyxl.comments.Comment("Or no?", "r1")
+    book.active["XFD2"] = "no"
+    book.save(out := io.BytesIO())
+    assert read(out.getvalue()).warnings == [
+        " has comments on cells, which are not read.",
+        "[Works]: only the first 1,000 columns are read.",
+    ]
+
+
+@pytest.mark.parametrize(
+    ("content", "name"),
+    [
+        ("key,sts\nW1,\n", ""),
+        ("key,sts,note\nW1,,Later\n", ""),
+        ("key,asreview_label\nW1,\n", ""),
+        (as_zip({}), ""),
+        (as_zip({"r1.csv": as_csv(SHEET), "r2.csv": as_csv(SHEET[:1])}), "/r2.csv"),
+        (as_zip({"r1.csv": as_csv(SHEET), "r2.bib": "@misc{a,\n}"}), "/r2.bib"),
+        (as_xlsx(SHEET, Spare=SHEET[:1]), None),
+        ('{"id": "W1", "answers": {"sts": null}}', None),
+    ],
+    ids=["blank", "notes", "unscreened", "no files", "one blank", "one unread", "spare sheet", "taken back"],
+)
+def test_a_file_that_gives_no_answer_is_named(read, content, name):
+    result = read(content)
+    assert result.found.lacks_answers == (name is not None)
+    assert result.warnings[-1:] == ([] if name is None else [f"{name}."])
 
 
 def test_a_column_of_small_counts_is_not_taken_for_answers(read):
@@ -204,6 +281,11 @@ def test_every_visible_sheet_is_read_and_the_others_are_named(read):
         ('key,title,sts\nW1,"open,yes\nW2,b,no\n', {}, ":2: a quotation mark"),
         ("key,metaresearh\nW1,yes\n", {}, "no column named after a question"),
         ("title,sts\nA,yes\n", {}, "no header with a column `key`"),
+        ("key,Answers,\n,sts,genre\nW1,yes,\n", {}, "spread over two rows"),
+        ("%0 Book\n%M W1\n", {}, "EndNote's tagged format. Export the records again as CSV or RIS"),
+        ("% Saved\n@book{W1,\n  title =\n  {A}\n}\n".encode("utf-16"), {}, "BibTeX format. Export"),
+        ("<?xml version='1.0'?><xml><records>", {}, "EndNote's XML format"),
+        ("\nPMID- 1\nTI  - A\n", {}, "PubMed's format"),
         ("\n", {}, "is empty"),
         (b"\xd0\xcf\x11\xe0 old", {}, "Save it as xlsx or CSV"),
         (gzip.compress(b"key,sts\nW1,yes\n", mtime=0)[:-9], {}, "cut off"),
@@ -286,6 +368,45 @@ def test_none_of_a_group_is_taken_if_the_file_cannot_tell_which_was_read(read, c
     result = read(content)
     assert [*result.answers] == taken
     assert "does not tell which work was read" in result.warnings[0]
+
+
+SAVED_NOTES = {
+    "by the tool": "\nN1  - ".join,
+    "EndNote": "\r".join,
+    "after a line like a tag": lambda notes: "\n".join(["Mine", "NB - read it", *notes]),
+    "Zotero": lambda notes: "\nN1  - ".join(f"<p>{note}</p>" for note in notes),
+    "edited in Zotero": lambda notes: '<div a="8"><p>' + "<br/>".join(map(html.escape, notes)) + "</p></div>",
+}
+
+
+def with_notes(how, **notes):
+    return "".join(f"TY  - JOUR\nN1  - {SAVED_NOTES[how](v)}\nAN  - {k}\nER  - \n" for k, v in notes.items())
+
+
+@pytest.mark.parametrize("how", SAVED_NOTES)
+def test_decisions_in_notes_however_a_reference_manager_saved_them(read, how):
+    note = "a<b, c\nd>e"
+    first = [f"asreview_note: {json.dumps(note)}", "Mine", "ASReview_relevant"]
+    asreview = read(with_notes(how, W1=first, W2=["ASReview_irrelevant", "Ask"], W3=["ASReview_not_seen"]))
+    first = ["Mine", f'USER-NOTES: {{"r1"=>[{json.dumps(note)}]}} | RAYYAN-INCLUSION: {{"r1"=>"Included"}}']
+    rayyan = read(with_notes(how, W1=first, W2=['Mine; RAYYAN-INCLUSION: {"r1"=>"Excluded"}', "Ask"]))
+    for result in (asreview, rayyan):
+        assert result.answers == {"W1": {"sts": True}, "W2": {"sts": False}}
+        assert (result.verdicts[0].note, result.warnings) == (note, [])
+
+
+@pytest.mark.parametrize(
+    ("notes", "problem"),
+    [
+        (["ASReview_relevant", "ASReview_irrelevant"], "has both"),
+        (["It was ASReview_relevant"], "a line of its own"),
+        (["ASReview_not_seen", 'RAYYAN-INCLUSION: {"r1"=>"Included"}'], "'notes' is not read"),
+    ],
+)
+def test_a_doubtful_decision_in_notes_is_refused(read, notes, problem):
+    result = read(with_notes("EndNote", W1=notes, W2=["ASReview_irrelevant"]))
+    assert ([*result.answers], result.found.refused) == (["W2"], 1)
+    assert problem in result.warnings[0]
 
 
 def test_asreviews_export_of_only_the_relevant_records_lacks_the_rejections(read):
