@@ -1,7 +1,8 @@
 """Folding the spellings of a name to one form, so that a venue or an institution is one row of the stats.
 
 Only the catalog stores what these rules give, so a change needs a new `catalog.store.FORMAT` and no
-migration. Every function takes time that is linear in the length of its text.
+migration. But `plainly_punctuated` also decides which stored ballots are one reviewer's. Every
+function takes time that is linear in the length of its text.
 """
 
 import functools
@@ -46,6 +47,11 @@ def folded(name: str) -> str:
     return _folding(name).folded
 
 
+def plainly_punctuated(text: str) -> str:
+    """Write every kind of quotation mark as an apostrophe, and every kind of dash as a hyphen."""
+    return _DASHES.sub("-", _QUOTES.sub("'", text))
+
+
 def is_damaged(name: str) -> bool:
     """Whether a cleaned name has garbled accents or invisible characters."""
     return not (name.isascii() and name.isprintable()) and _folding(name).is_damaged
@@ -75,7 +81,7 @@ def _folding(name: str) -> _Folding:
 
 def _fold(name: str) -> _Folding:
     whole = _mended(name)
-    return _Folding(composed(_DASHES.sub("-", _QUOTES.sub("'", whole)).casefold()), whole != name)
+    return _Folding(composed(plainly_punctuated(whole).casefold()), whole != name)
 
 
 _fold_cached: Final = functools.lru_cache(_CACHED_NAMES)(_fold)

@@ -5,7 +5,7 @@ the same ballots in any order, however often they come. An answer that was taken
 time, to keep an older copy out. Fields are stored by position, so a new one goes last and has a default.
 """
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from datetime import datetime
 from typing import Final
 
@@ -87,6 +87,14 @@ class Ballot(msgspec.Struct, array_like=True):
         given = {"answers": self.standing, "note": self.note_text, "time": self.changed_at}
         return {"reviewer": self.reviewer, "final": self.final, **given, "synthetic": self.synthetic}
 
+    def verdicts(self, work_id: str) -> Iterator[Verdict]:
+        """Yield a verdict for each answer and for the note. Cast together, they give this ballot."""
+        blank = Verdict(work_id, self.reviewer, {}, self.changed_at, self.final, synthetic=self.synthetic)
+        for question, timed in self.answers.items():
+            yield timed.dated(msgspec.structs.replace(blank, answers={question: timed.value}))
+        if self.note:
+            yield self.note.dated(msgspec.structs.replace(blank, note=str(self.note.value)))
+
 
 class Ballots(msgspec.Struct, array_like=True):
     """A work's row. `revision` is that of the latest message about the work on the reviewed topic."""
@@ -116,6 +124,23 @@ class Ballots(msgspec.Struct, array_like=True):
             ballot.note = latest([TimedAnswer.of(verdict, verdict.note), ballot.note])
         return before != (ballot.reviewer, ballot.answers, ballot.note, ballot.synthetic)
 
+    def merge_spellings(self) -> bool:
+        """Merge ballots that an earlier release kept apart for the spelling of a name. False if none is."""
+        if len({(each.final, reviewer_key(each.reviewer)) for each in self.each}) == len(self.each):
+            return False
+        verdicts = [verdict for each in self.each for verdict in each.verdicts("")]
+        self.each = []
+        for verdict in verdicts:
+            self.cast(verdict)
+        return True
+
+
+def decode_ballots(row: bytes) -> Ballots:
+    """Decode a work's row, with one ballot for each person and role."""
+    ballots = decode_as_stored(row)
+    ballots.merge_spellings()
+    return ballots
+
 
 def is_cast(verdict: Verdict, row: bytes | None) -> bool:
     """Whether a work's row already has each answer of a verdict, or a later one in its place."""
@@ -139,4 +164,4 @@ def _check_count(reviewers: Iterable[str]) -> None:
 
 # Not JSON, in which a character of a note can take six bytes.
 encode_ballots: Final = msgspec.msgpack.Encoder().encode
-decode_ballots: Final = msgspec.msgpack.Decoder(Ballots).decode
+decode_as_stored: Final = msgspec.msgpack.Decoder(Ballots).decode

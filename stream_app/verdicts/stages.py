@@ -18,7 +18,7 @@ from stream_app.routing.headers import routed_headers
 from stream_app.routing.stamps import Stamp, unstamped
 from stream_app.routing.validate import forwarded
 from stream_app.stats.rows import Kind, totals_key
-from stream_app.verdicts.ballots import Ballots, decode_ballots, encode_ballots
+from stream_app.verdicts.ballots import Ballots, decode_as_stored, encode_ballots
 from stream_app.verdicts.resolution import Resolution, resolve
 from stream_app.verdicts.verdict import Verdict, read_verdict
 
@@ -88,9 +88,10 @@ def cast(validated: Iterable[Received | Refused], ballots: TableLike) -> list[Ca
 def apply_verdict(verdict: Verdict, row: bytes | None, max_row_bytes: int) -> tuple[Cast, bytes | None]:
     """Apply a verdict to its work's row. Returns the effect, and the row if it changed. Raises `Refusal`."""
     key = verdict.id.encode()
-    ballots = decode_ballots(row) if row else Ballots()
+    ballots = decode_as_stored(row) if row else Ballots()
     old = resolve(verdict.id, ballots)
-    if not ballots.cast(verdict):
+    was_merged = ballots.merge_spellings()  # Only now, since `old` must be what was published and counted.
+    if not ballots.cast(verdict) and not was_merged:
         return Cast(Outcome.KNOWN), None
     new = resolve(verdict.id, ballots)
     result = Cast(Outcome.NEW, old, new)

@@ -2,6 +2,7 @@
 
 import codecs
 import contextlib
+import re
 import unicodedata
 from collections.abc import Mapping
 from datetime import UTC, datetime, timedelta
@@ -12,6 +13,7 @@ import msgspec
 from stream_app.messages import Message, size_of
 from stream_app.records.names import canonical_id
 from stream_app.records.refusal import Code, Refusal, excerpt
+from stream_app.records.spelling import composed, plainly_punctuated
 from stream_app.records.vocabulary import AXES, HEADS
 from stream_app.routing.stamps import MAX_AHEAD_MS
 from stream_app.triage.filters import suggestion
@@ -38,6 +40,7 @@ CODES: Final = (Code.NOT_JSON, Code.MISSING_ID, Code.INVALID_FIELD, Code.TOO_LAR
 EPOCH: Final = datetime(1970, 1, 1, tzinfo=UTC)
 MICROSECOND: Final = timedelta(microseconds=1)
 
+_SPACED_PUNCTUATION: Final = re.compile(r" ?([-'.,]) ?")
 _FAR_FUTURE: Final = 200_000_000_000_000  # In milliseconds. No clock is ahead of the year 8307.
 
 
@@ -116,8 +119,13 @@ def reviewer_name(name: object) -> str:
 
 
 def reviewer_key(name: str) -> str:
-    """Fold a name's case, so that `R1` and `r1` are one person, who cannot agree with herself."""
-    return name.casefold()
+    """Fold a name's case and punctuation, so that a person cannot agree with herself by typing it two ways.
+
+    Accents and the spaces between words stay, since they can tell two people apart. A key is its own key.
+    """
+    words = " ".join(composed(composed(name).casefold()).split())
+    closed_up = _SPACED_PUNCTUATION.sub(r"\1", plainly_punctuated(words))
+    return plainly_punctuated(closed_up)  # Again, since closing up can make a run of dashes or quotes.
 
 
 def _members_of(value: bytes | None) -> dict[str, Any]:

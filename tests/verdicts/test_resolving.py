@@ -12,10 +12,11 @@ from stream_app.messages import KafkaRecord
 from stream_app.routing.dead_letters import read_dead_letter, send_dead_letters
 from stream_app.stats.table import SummedTable
 from stream_app.stats.totals import totals_of
+from stream_app.verdicts import ballots as ballots_module
 from stream_app.verdicts.ballots import decode_ballots
 from stream_app.verdicts.questions import WORDINGS, parse_questions
 from stream_app.verdicts.stages import cast, count_verdicts, publish_resolutions, validate_verdicts
-from stream_app.verdicts.verdict import MAX_NOTE_LENGTH, MAX_REVIEWERS, QUESTIONS
+from stream_app.verdicts.verdict import MAX_NOTE_LENGTH, MAX_REVIEWERS, QUESTIONS, reviewer_key
 from tests.support.stages import PARTITIONS, Table, Topic
 from tests.support.verdicts import CHOICES, resolutions_in, resolutions_of, verdict
 
@@ -96,6 +97,42 @@ def test_any_order_and_any_repeats_give_the_resolutions_of_the_model(verdicts, r
             int(dict(each.headers)["metacan.revision"]) for each in agent.reviewed if each.key == key
         ]
         assert revisions == [*range(1, len(revisions) + 1)]
+
+
+@pytest.mark.parametrize(
+    ("one", "other", "status"),
+    [
+        ("r'1", "R’1", "single"),
+        ("r´1", "rʼ 1", "single"),
+        ("r-1", "r – 1", "single"),
+        ("r. 1", "r.1", "single"),
+        ("ré 1", " re\u0301\u00a01", "single"),
+        ("r 1", "r1", "agreed"),
+        ("ré", "re", "agreed"),
+    ],
+)
+def test_a_person_is_one_reviewer_however_her_name_is_typed(one, other, status):
+    assert Agent(verdict("W1", one, sts=True), verdict("W1", other, sts=True)).answer()[1] == status
+
+
+@given(st.text(" -–'’.aŉǰİß\u0301\u0345\u1fef", max_size=8))
+def test_a_reviewers_key_is_its_own_key_and_ignores_case(name):
+    assert reviewer_key(reviewer_key(name)) == reviewer_key(name.casefold()) == reviewer_key(name)
+
+
+def test_two_stored_ballots_of_one_person_become_one_with_her_latest_answers(monkeypatch):
+    first = verdict("W1", "r'1", note="mine", sts=True, metaresearch=True)
+    second = verdict("W1", "r’1", at=1, sts=False, genre=None)
+    ruling = verdict("W1", "r’1", final=True, metaresearch=True)
+    with monkeypatch.context() as earlier_release:
+        earlier_release.setattr(ballots_module, "reviewer_key", str.casefold)
+        agent = Agent(first, second, ruling)
+    assert agent.answer() == (None, "conflict", 2)
+    assert agent.ballots == Agent(first, second, ruling).ballots
+
+    agent.send(first)
+    assert agent.answer() == (False, "single", 1)
+    assert agent.totals.statuses == Agent(first, second, ruling).totals.statuses
 
 
 @pytest.mark.parametrize(

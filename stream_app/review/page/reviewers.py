@@ -37,7 +37,7 @@ class Reviewer(msgspec.Struct, frozen=True):
 
     @property
     def key(self) -> str:
-        """Her name, with its case folded."""
+        """Her name, with the ways of typing it folded."""
         return reviewer_key(self.name)
 
     def without_link(self, at: datetime) -> "Reviewer":
@@ -48,7 +48,10 @@ class Reviewer(msgspec.Struct, frozen=True):
 
 
 class Reviewers(Register[Reviewer]):
-    """A deployment's reviewers and viewers, by `Reviewer.key`."""
+    """A deployment's reviewers and viewers, by their names with the case folded.
+
+    An earlier release may have given one person an entry under each spelling of her name. Each link works.
+    """
 
     def __init__(self, topology: Topology) -> None:
         super().__init__(topology, REVIEWERS, Reviewer)
@@ -60,7 +63,8 @@ class Reviewers(Register[Reviewer]):
 
     async def add(self, deployment: Deployment, name: str, *, adjudicator: bool, viewer: bool) -> str:
         """Give a person access, and return her token. Raises `Failure` if she has access."""
-        known = (await self.refresh(deployment.cluster)).get(reviewer_key(name))
+        entries = await self._entries_of(deployment, name)
+        known = entries[0] if entries else None
         if known and known.token_sha256:
             raise Failure(
                 f"{excerpt(known.name)} has a link already, as {known.role}. To replace it, "
@@ -76,19 +80,29 @@ class Reviewers(Register[Reviewer]):
         token = secrets.token_urlsafe(_TOKEN_BYTES)
         added = deployment.clock.now().replace(microsecond=0)
         reviewer = Reviewer(known.name if known else name, adjudicator, added, _hash_of(token), viewer=viewer)
-        await self.put(deployment, reviewer.key, reviewer)
+        await self._store(deployment, reviewer)
         return token
 
     async def revoke(self, deployment: Deployment, name: str) -> Reviewer:
         """End a person's access, and return her as she was. Raises `Failure` if she is unknown."""
-        known = (await self.refresh(deployment.cluster)).get(reviewer_key(name))
-        if known is None:
+        entries = await self._entries_of(deployment, name)
+        if not entries:
             names = [each.name for each in self.by_key.values()]
             hint = suggestion(name, names) if names else "There are none yet."
             raise Failure(f"There is no reviewer or viewer named {excerpt(name)}. {hint}")
-        if known.token_sha256:
-            await self.put(deployment, known.key, known.without_link(deployment.clock.now()))
-        return known
+        for entry in entries:
+            if entry.token_sha256:
+                await self._store(deployment, entry.without_link(deployment.clock.now()))
+        return entries[0]
+
+    async def _entries_of(self, deployment: Deployment, name: str) -> list[Reviewer]:
+        """List a person's entries: first those with a link, and then a viewer's."""
+        everyone = (await self.refresh(deployment.cluster)).values()
+        hers = (each for each in everyone if each.key == reviewer_key(name))
+        return sorted(hers, key=lambda each: (not each.token_sha256, not each.viewer))
+
+    async def _store(self, deployment: Deployment, reviewer: Reviewer) -> None:
+        await self.put(deployment, reviewer.name.casefold(), reviewer)
 
 
 def _hash_of(token: str) -> str:
