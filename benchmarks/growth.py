@@ -38,6 +38,7 @@ from stream_app.stats.table import SummedTable
 from stream_app.triage.explanation import explain
 from stream_app.triage.filters import Filters
 from stream_app.triage.rules import enrich, triage_record
+from stream_app.verdicts.verdict import reviewer_key
 
 _PIECES: Final = (
     *" \t\n\r\0,;.:-_/\\\"'`=&#%?<>[]{}()aW10eé",
@@ -57,6 +58,7 @@ _PIECES: Final = (
         "dx.",
         "https:",
     ),
+    *("<p>", ' a="', "\nasreview_note: ", "\nASReview_relevant"),
     *("NaN", '{"id":"W1"', '"results":[', '{"a":', '"a":1,', '\\"', "Struct{", "id=", "TY  - ", "\\n", "W1,"),
 )
 _SHORT: Final = 4_000  # Characters.
@@ -147,6 +149,8 @@ FUNCTIONS: Final[dict[str, Callable[[str], object]]] = {
     "a returned file": _as_returned(""),
     "a returned sheet": _as_returned("key,sts,note\nW1,yes,"),
     "a returned RIS file": _as_returned("TY  - JOUR\nN1  - asreview_note: "),
+    "a RIS note in HTML": _as_returned("TY  - JOUR\nN1  - <p>ASReview_relevant</p><p"),
+    "a reviewer's name": reviewer_key,
     "Rayyan's notes": lambda value: rayyan._parts_of(f"RAYYAN-INCLUSION: {{{value}"),
 }
 
