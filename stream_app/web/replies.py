@@ -86,6 +86,9 @@ class Summary(Struct):
     prefix: str
     worker: Worker
     worker_is_silent: Annotated[bool, Meta(description="One of them has not answered for 3 s or more.")]
+    any_worker_is_running: Annotated[
+        bool | None, Meta(description="In this command or any other. Null if Kafka does not tell.")
+    ]
     age_seconds: Age
 
 

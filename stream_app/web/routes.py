@@ -19,6 +19,7 @@ from stream_app.verdicts.progress import LiveProgress
 from stream_app.web import replies
 from stream_app.web.admission import Throttle
 from stream_app.web.health import Health, Workers
+from stream_app.web.live_group import LiveGroup
 from stream_app.web.live_stats import LiveStats
 from stream_app.web.metrics import Metrics
 from stream_app.web.queries import TableQuery, parse_query
@@ -29,12 +30,13 @@ _WAIT_SECONDS: Final = 0.15
 
 @dataclass
 class StatsRoutes:
-    """The handlers for the stats and for monitoring. Under `serve` there are no `workers`."""
+    """The handlers for the stats and for monitoring. Under `serve` there is a `group` and no `workers`."""
 
     live: LiveStats
     progress: LiveProgress
     reviewers: LiveReviewers
     workers: Workers | None
+    group: LiveGroup | None
     clock: Clock
     collector: Metrics
     throttle: Throttle
@@ -70,6 +72,7 @@ class StatsRoutes:
                     not health.not_ready, health.not_ready, [*health.partitions], health.workers
                 ),
                 worker_is_silent=health.is_silent,
+                any_worker_is_running=self.group.has_members if self.group else True,
                 age_seconds=stats.age_seconds,
             )
         )

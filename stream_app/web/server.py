@@ -21,6 +21,7 @@ from stream_app.web.access import Guard
 from stream_app.web.admission import Throttle, bounded_routes
 from stream_app.web.health import Workers
 from stream_app.web.listening import BACKLOG
+from stream_app.web.live_group import LiveGroup
 from stream_app.web.live_stats import LiveStats
 from stream_app.web.metrics import Metrics
 from stream_app.web.pages import dashboard_routes, review_page_routes
@@ -85,10 +86,13 @@ def whole_application(
     progress = LiveProgress(connect)
     service = ReviewService(connect, topology, catalog, clock)
     metrics = Metrics(live, progress, catalog)
-    for each in (live, progress, service):
-        tasks.start(each.keep_current())
+    group = None if workers else LiveGroup(connect, topology)
+    for each in (live, progress, service, group):
+        if each:
+            tasks.start(each.keep_current())
+    stats = StatsRoutes(live, progress, service.reviewers, workers, group, clock, metrics, Throttle(idle_ratio))
     routes = [
-        *StatsRoutes(live, progress, service.reviewers, workers, clock, metrics, Throttle(idle_ratio)).all(),
+        *stats.all(),
         *WorksRoutes(catalog, live, Throttle(idle_ratio)).all(),
         *SampleRoutes(LiveSamples(connect), Throttle(idle_ratio)).all(),
         *review_routes(service),

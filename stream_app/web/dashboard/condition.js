@@ -39,7 +39,7 @@ function stateOf({ body, failure, isSilent }, points, shown) {
   }
   if (body.worker_is_silent) return condition("warning", "Out of date", worker.problem, { outdated });
   if (!worker.ready) return condition("warning", "Worker not ready", worker.problem);
-  const progress = progressOf(body, points);
+  const progress = body.any_worker_is_running === false ? withoutWorkers(body) : progressOf(body, points);
   if (body.policy_is_unfinished && !progress.isTrouble) return condition("warning", "Two policies", TWO_POLICIES);
   return withRefusals(progress, body);
 }
@@ -53,10 +53,26 @@ function withRefusals(found, { works, dead_letters: refused }) {
   return condition("caution", `${count(refused)} refused`, explanation, found);
 }
 
-function progressOf({ lag, rate, catch_up_seconds: left, works, dead_letters: refused }, points) {
+/** Having no worker is usual after `run --once`, so it is trouble only while something waits for one. */
+function withoutWorkers({ lag, verdicts }) {
+  const start = "Start one with “metacan-stream run”";
+  if (!lag && !verdicts?.lag) {
+    const explanation = `No worker is running, and nothing is waiting. ${start} to handle new records and verdicts.`;
+    return condition("idle", "No worker", explanation, { catchUp: "Caught up" });
+  }
+  const waiting = lag ? counted(lag, "message") : counted(verdicts.lag, "verdict");
+  return condition("bad", "No worker", `${waiting} waiting, and no worker is running. ${start}.`);
+}
+
+function progressOf(body, points) {
+  const { lag, rate, catch_up_seconds: left, works, dead_letters: refused } = body;
   const waiting = `${counted(lag, "message")} waiting`;
   const keepsUp = (point) => point.lag <= point.rate * IN_FLIGHT_SECONDS;
 
+  if (!lag && !rate && body.any_worker_is_running === null) {
+    const explanation = "Nothing is waiting. Kafka has not told this server whether a worker is running.";
+    return condition("good", "Caught up", explanation, { catchUp: "No lag" });
+  }
   if (!lag && !works && !refused) {
     return condition("good", "Ready", "Send records with “metacan-stream publish”.", { catchUp: "No lag" });
   }

@@ -12,6 +12,7 @@ const SIGNS = {
   bad: "M8 8l8 8M16 8l-8 8",
   idle: "M9.5 8v8M14.5 8v8",
 };
+const OTHER_WORKERS = { true: "Running elsewhere", false: "None running", null: "Not known" };
 
 export function freshness({ tone, headline }, { time }) {
   return [
@@ -32,7 +33,7 @@ export function conditionPanel({ tone, headline, explanation, catchUp }, { body,
       { id: "facts", class: "facts" },
       fact("Time to catch up", catchUp),
       fact("Deployment", body?.prefix ?? "–"),
-      fact(...workersOf(body?.worker, Boolean(body && !failure))),
+      fact(...workersOf(body ?? {}, Boolean(body && !failure))),
     ),
   );
 }
@@ -51,8 +52,8 @@ function sign(tone) {
   );
 }
 
-function workersOf(worker, isCurrent) {
-  if (worker?.processes === 0) return ["Workers", "Not run here"];
+function workersOf({ worker, any_worker_is_running: isRunning }, isCurrent) {
+  if (worker?.processes === 0) return ["Workers", isCurrent ? OTHER_WORKERS[isRunning] : "–"];
   const name = worker?.processes > 1 ? `These ${worker.processes} workers` : "This worker";
   return [name, isCurrent ? partitionsOf(worker) : "–"];
 }
