@@ -90,7 +90,9 @@ def whole_application(
     for each in (live, progress, service, group):
         if each:
             tasks.start(each.keep_current())
-    stats = StatsRoutes(live, progress, service.reviewers, workers, group, clock, metrics, Throttle(idle_ratio))
+    stats = StatsRoutes(
+        live, progress, service.reviewers, workers, group, clock, metrics, Throttle(idle_ratio)
+    )
     routes = [
         *stats.all(),
         *WorksRoutes(catalog, live, Throttle(idle_ratio)).all(),

@@ -165,6 +165,7 @@ async def test_a_lead_serves_both_pages_and_revokes_a_link(running):
     server = await running.site.start_server(*running.flags("lead")).ready()
     await until(lambda: http(server.port, "/api/works")[1].get("total") == 5, "the server's catalog")
     assert (await server.get("/api/samples/a1/accuracy"))[0] == 200
+    await until(lambda: http(server.port, "/api/summary")[1]["any_worker_is_running"], "the worker")
 
     token = (await running.call("lead", "reviewers add", "r3")).out.strip().partition("#")[2]
     answer = {"id": ON_REVIEW, "answers": {"genre": "review"}}
@@ -195,7 +196,7 @@ async def test_a_server_that_may_read_only_the_changelogs_still_gives_the_stats(
     status, body = await server.get("/api/works")
     assert (status, "denied access" in body["error"]) == (503, True)
     summary = (await server.get("/api/summary"))[1]
-    assert (summary["works"], summary["verdicts"]) == (5, None)
+    assert (summary["works"], summary["verdicts"], summary["any_worker_is_running"]) == (5, None, None)
     assert server.log.count("warning") == 1, server.log
 
 

@@ -153,7 +153,9 @@ class TestWithARunningWorker:
         await expect(page).to_have_title(re.compile("^Overview"))
 
 
-async def test_an_outage_keeps_the_rows_until_a_server_is_back(page, deployment):
+async def test_an_outage_keeps_the_rows_until_a_server_is_back_and_that_one_watches_for_workers(
+    page, deployment
+):
     worker = await start_worker(deployment)
     await visit(page, worker, "#venues")
     await expect(page.locator(".ranking footer")).to_contain_text("1–10 of")
@@ -173,7 +175,20 @@ async def test_an_outage_keeps_the_rows_until_a_server_is_back(page, deployment)
     deployment.start_server(port=worker.port)
     await expect(page.locator(".ranking footer")).to_contain_text("11–")
     await open_view(page, "Overview")
-    await expect(page.locator("#facts")).to_contain_text("WorkersNot run here")
+    await expect(page.locator("#facts")).to_contain_text("WorkersNone running")
+    await expect(page.locator("#explanation")).to_contain_text("No worker is running, and nothing is waiting")
+    await open_view(page, "Teachers")
+    await expect(page.locator("#freshness strong")).to_have_text("No worker")
+    await expect(page.locator(".banner")).to_have_count(0)
+    await deployment.send(work("W600"))
+    await expect(page.locator(".banner")).to_contain_text("1 message waiting, and no worker is running")
+
+    await open_view(page, "Overview")
+    worker = await deployment.worker_without_http()
+    await expect(page.locator("#facts")).to_contain_text("WorkersRunning elsewhere")
+    await expect(page.locator("#headline")).to_have_text("600 refused")
+    await worker.stop()
+    await expect(page.locator("#headline")).to_have_text("No worker")
 
 
 @class_fixture

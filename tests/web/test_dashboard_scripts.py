@@ -39,6 +39,9 @@ def state(feed=None, lags=(), paused=False, **figures):
     ("given", "headline", "catch_up", "outdated"),
     [
         (state(), "Healthy", "Caught up", False),
+        (state(any_worker_is_running=None), "Caught up", "No lag", False),
+        (state(any_worker_is_running=False, rate=5), "No worker", "Caught up", False),
+        (state(any_worker_is_running=False, verdicts={"lag": 2}), "No worker", "–", False),
         (state(dead_letters=1), "Healthy", "Caught up", False),
         (state(dead_letters=6), "6 refused", "Caught up", False),
         (state(policy_is_unfinished=True), "Two policies", "–", False),

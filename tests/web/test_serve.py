@@ -11,6 +11,10 @@ from tests.support.records import SAMPLES, SAMPLES_FILE
 from tests.support.waiting import until
 
 
+async def has_no_worker(server):
+    return (await server.get("/api/summary"))[1]["any_worker_is_running"] is False
+
+
 async def test_it_follows_workers_that_run_elsewhere_and_routes_nothing_itself(site):
     assert "has no topic" in (await site.command("serve", status=1)).err
     assert site.admin.topics(site.prefix) == {}
@@ -24,6 +28,8 @@ async def test_it_follows_workers_that_run_elsewhere_and_routes_nothing_itself(s
     assert (await server.caught_up()).items() >= recount.totals(works).items()
     _, summary = await documented(server, "/api/summary")
     assert summary["worker"] == {"ready": True, "problem": None, "partitions": [], "processes": 0}
+    await until(lambda: has_no_worker(server), "Kafka to list no worker")
+    assert await server.partitions() == []
     _, page = await documented(server, "/api/venues?limit=1000")
     assert {row["name"]: row for row in page["rows"]} == recount.table("venues", works)
     assert await documented(server, "/healthz") == (200, {"status": "ok"})
