@@ -1,5 +1,8 @@
 // The address is the URL's fragment. It holds the view and its state: `#works?route=review&page=2`, `#works/W123`.
 
+/** What a view remembers apart from its address, such as the point under the pointer. It goes with the view. */
+export let viewState = {};
+
 /** The present address, as `{name, item, query}`. */
 export function here() {
   const [, name, item = "", query = ""] = location.hash.match(/^#?([^/?]*)(?:\/([^?]*))?(?:\?(.*))?$/s);
@@ -56,11 +59,14 @@ export function change(changes, options) {
 export function onNavigate(listener) {
   let last = here();
   history.replaceState("visited", "");
+  // The browser may keep the whole page, and show it again on Back or Forward.
+  addEventListener("pagehide", () => (viewState = {}));
   addEventListener("popstate", () => {
     const now = here();
     const isRevisit = history.state !== null;
     const isOtherPage = now.name !== last.name || now.item !== last.item;
     last = now;
+    if (isOtherPage) viewState = {};
     if (!isRevisit) history.replaceState("visited", "");
     listener({ isOtherPage, isRevisit });
   });

@@ -1,12 +1,10 @@
 // Links that download a file. The browser saves it as it arrives, so it can be of any size.
 
-import { changed } from "./address.js";
+import { changed, viewState } from "./address.js";
 import { h, redraw } from "./dom.js";
 import { token } from "./session.js";
 
 const TITLES = { csv: "CSV", ris: "RIS", jsonl: "JSON Lines" };
-
-let failure; // The last download that the server refused: its `url`, and the `error`.
 
 /** One link for each format. CSV gets a byte order mark, without which Excel garbles accents. */
 export function downloads(path, query, formats) {
@@ -18,6 +16,7 @@ export function downloads(path, query, formats) {
     };
     return h("a", { href: url, download: "", onclick: token && onclick }, TITLES[formats[index]]);
   };
+  const failure = viewState.failedDownload;
   const error = urls.includes(failure?.url) && h("small", { role: "alert" }, `Not downloaded. ${failure.error}`);
   return h("p", { class: "downloads" }, h("span", {}, "Download"), urls.map(link), error);
 }
@@ -32,13 +31,13 @@ function download(url) {
   // A file is saved without being loaded, so only an error's body ever arrives in the frame.
   frame.onload = () => {
     if (frame.contentDocument?.URL === "about:blank") return;
-    failure = { url, error: errorIn(frame.contentDocument) };
+    viewState.failedDownload = { url, error: errorIn(frame.contentDocument) };
     frame.remove();
     redraw();
   };
   form.submit();
   form.remove();
-  failure = null;
+  viewState.failedDownload = null;
   redraw();
 }
 

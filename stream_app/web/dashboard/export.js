@@ -1,5 +1,6 @@
 // The command that prints the works of a list.
 
+import { viewState } from "./address.js";
 import { h, redraw } from "./dom.js";
 import { button, hint } from "./elements.js";
 import { filterNamed } from "./filters.js";
@@ -9,8 +10,6 @@ import { ROUTES } from "./words.js";
 const DEFAULT_PREFIX = "metacan";
 const HINT = "Add the --broker or --data-dir that you give to other commands. This page does not know them.";
 
-let copied;
-
 export function exportCard(filters, prefix) {
   const command = commandFor(filters, prefix);
 
@@ -18,10 +17,10 @@ export function exportCard(filters, prefix) {
     getSelection().selectAllChildren(document.getElementById("command"));
     try {
       await navigator.clipboard.writeText(command);
-      copied = command;
+      viewState.copied = command;
     } catch {
       // A page that is served over plain HTTP from another machine has no `navigator.clipboard`.
-      copied = document.execCommand("copy") && command;
+      viewState.copied = document.execCommand("copy") && command;
     }
     redraw();
   }
@@ -32,7 +31,7 @@ export function exportCard(filters, prefix) {
       "div",
       { class: "command" },
       h("code", { id: "command" }, command),
-      button({ "aria-live": "polite", onclick }, copied === command ? "Copied" : "Copy"),
+      button({ "aria-live": "polite", onclick }, viewState.copied === command ? "Copied" : "Copy"),
     ),
     hint(HINT),
   );

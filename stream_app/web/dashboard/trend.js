@@ -1,5 +1,6 @@
 // One figure now and over the last minutes. The pointer or the arrow keys read an earlier value.
 
+import { viewState } from "./address.js";
 import { h, redraw } from "./dom.js";
 import { clock, compact } from "./format.js";
 import { placeholder } from "./parts.js";
@@ -10,7 +11,6 @@ const KEY_STEPS = { ArrowLeft: -1, ArrowRight: 1 };
 
 /** Returns a function that draws the present value and the history. */
 export function trend(field, { name, unit, format }) {
-  let picked;
   let points = [];
 
   const end = () => points.at(-1)?.time;
@@ -18,12 +18,12 @@ export function trend(field, { name, unit, format }) {
 
   function pick(time) {
     const distance = (point) => Math.abs(point.time - time);
-    picked = time ? points.toSorted((one, other) => distance(one) - distance(other))[0] : null;
+    viewState[field] = time ? points.toSorted((one, other) => distance(one) - distance(other))[0] : null;
     redraw();
   }
 
   /** The chart's description, and its content. */
-  function plot() {
+  function plot(picked) {
     if (points.length < 2) return [`${name}: no history yet`, placeholder("No history yet.")];
 
     const values = points.map((point) => point[field]);
@@ -62,7 +62,7 @@ export function trend(field, { name, unit, format }) {
     },
     onkeydown({ key }) {
       const step = KEY_STEPS[key] * Math.max(GAP_SECONDS, span() / 30);
-      if (step) pick((picked?.time ?? end()) + step);
+      if (step) pick((viewState[field]?.time ?? end()) + step);
     },
     onpointerleave: () => pick(null),
     onblur: () => pick(null),
@@ -72,8 +72,9 @@ export function trend(field, { name, unit, format }) {
     points = history.filter(
       (point) => point[field] !== null && history.at(-1).time - point.time <= SPANS.at(-1),
     );
+    const picked = viewState[field];
     const value = h("strong", {}, format(picked ? picked[field] : now));
-    const [description, ...content] = plot();
+    const [description, ...content] = plot(picked);
     return h(
       "div",
       { id: field, class: "trend live" },
