@@ -18,7 +18,7 @@ export function matrixHead(labels, across, down) {
 /** The rows of that table. `cell` takes the indexes of a row and a column. */
 export function matrixRows(labels, cell) {
   const cells = (i) => labels.map((_, j) => cell(i, j));
-  return labels.map((label, i) => h("tr", {}, h("th", { scope: "row" }, words(label)), cells(i)));
+  return labels.map((label, i) => h("tr", { key: label }, h("th", { scope: "row" }, words(label)), cells(i)));
 }
 
 /** The CSS class of a cell. The square root keeps rare disagreements visible beside the common ones. */
@@ -36,10 +36,11 @@ export function heatMap(name, { labels, confusion }, pairOf) {
     const pair = works && pairOf(i, j);
     const title = `Codex ${words(labels[i])}, Gemma ${words(labels[j])}: ${counted(works, "work")}`;
     const shade = shadeOf(works, largest, i === j);
-    if (!pair) return h("td", { class: shade, title }, compact(works));
+    const attributes = { key: labels[j], class: shade, title };
+    if (!pair) return h("td", attributes, compact(works));
     // Tab stops once in a table, and the arrow keys do the rest.
     const link = { href: listAddress({ pair }), "aria-label": title, tabindex: links++ ? -1 : 0 };
-    return h("td", { class: shade, title }, h("a", link, compact(works)));
+    return h("td", attributes, h("a", link, compact(works)));
   }
 
   const table = h(

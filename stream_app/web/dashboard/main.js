@@ -5,6 +5,7 @@ import { here, onNavigate } from "./address.js";
 import { conditionOf } from "./condition.js";
 import { h, onRedraw, redraw, render } from "./dom.js";
 import { collectFeeds, feed, isPaused, setPaused } from "./feeds.js";
+import { keepingFocus } from "./focus.js";
 import { freshness, troubleBanner } from "./health.js";
 import { overview } from "./overview.js";
 import { institutions, venues } from "./ranking.js";
@@ -76,7 +77,7 @@ function focusHeading(options) {
   main.querySelector("h1").focus(options);
 }
 
-onRedraw(() => collectFeeds(session.refusal ? drawRefusal : drawView));
+onRedraw(() => keepingFocus(() => collectFeeds(session.refusal ? drawRefusal : drawView)));
 
 onNavigate(({ isOtherPage, isRevisit }) => {
   if (isOtherPage) setPaused(false); // The new view has no figures from the time of the pause.

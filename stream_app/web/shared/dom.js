@@ -58,7 +58,9 @@ function nodeFor(child, parent, old) {
   const skipped = [];
   for (let node = old; node; node = node.nextSibling) {
     if (fits(node)) {
-      for (const each of skipped) each.remove(); // Moving the node instead would drop its focus.
+      // To move or remove a node drops its focus, so the side that has the focus stays where it is.
+      if (skipped.some((each) => each.contains(document.activeElement))) old.before(node);
+      else for (const each of skipped) each.remove();
       return node;
     }
     skipped.push(node);
