@@ -19,6 +19,11 @@ export function changed(query, changes) {
   return result;
 }
 
+/** The parameters in the path of a request. */
+export function queryOf(path) {
+  return new URLSearchParams(path.split("?")[1]);
+}
+
 export function addressOf(name, query) {
   return query.size ? `#${name}?${query}` : `#${name}`;
 }
@@ -42,10 +47,11 @@ export function offsetIn(query) {
   return /^\d{1,9}$/.test(query.get("offset")) ? Number(query.get("offset")) : 0;
 }
 
-/** With `replace`, Back will pass over the address that is being left. */
-export function go(address, { replace = false } = {}) {
+/** A draft is an address that is still being typed. It adds no entry to the history. */
+export function go(address, { isDraft = false } = {}) {
   if (address === location.hash) return;
-  history[replace ? "replaceState" : "pushState"](null, "", address);
+  if (isDraft) history.replaceState({ beforeDraft: history.state?.beforeDraft ?? location.hash }, "", address);
+  else history.pushState(null, "", address);
   dispatchEvent(new PopStateEvent("popstate"));
 }
 
@@ -53,6 +59,11 @@ export function go(address, { replace = false } = {}) {
 export function change(changes, options) {
   const { name, query } = here();
   go(addressOf(name, changed(query, { offset: null, ...changes })), options);
+}
+
+/** Puts back the address that a draft took the place of, so that Back returns to it from the next one. */
+export function dropDraft() {
+  history.replaceState("visited", "", history.state?.beforeDraft);
 }
 
 /** Calls `listener` after each change of address. On a revisit, the browser restores the scroll position. */

@@ -7,6 +7,9 @@ import { worksLink } from "./parts.js";
 /** A rate or a mean. The server ranks these by an end of their interval. */
 const ratio = (key, title, format) => ({ key, title, isRatio: true, cell: (row) => format(row[key]) });
 
+/** On a narrow screen a figure stands apart from its group's title, and has a `label` of its own. */
+const agreement = (key, title) => ({ ...ratio(key, title, percent), label: `Same ${title.toLowerCase()}` });
+
 /** A count of works. `own` is the filter for the row's name, and `filters` narrow that to the column. */
 const works = (key, title, filters) => ({
   key,
@@ -32,9 +35,9 @@ export const GROUPS = [
   {
     title: "Teachers agree on",
     columns: [
-      ratio("domain_agreement", "Domain", percent),
-      ratio("study_design_agreement", "Design", percent),
-      ratio("genre_agreement", "Genre", percent),
+      agreement("domain_agreement", "Domain"),
+      agreement("study_design_agreement", "Design"),
+      agreement("genre_agreement", "Genre"),
     ],
   },
   {

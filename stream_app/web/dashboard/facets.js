@@ -1,33 +1,39 @@
 // The filters beside the list of works: for each, its values with their counts under all the other filters.
 
-import { addressOf, change, changed } from "./address.js";
+import { addressOf, change, changed, queryOf } from "./address.js";
 import { h, redraw } from "./dom.js";
 import { button, hint } from "./elements.js";
-import { feed } from "./feeds.js";
-import { FILTERS, labelOf } from "./filters.js";
+import { feed, isPaused } from "./feeds.js";
+import { FILTERS, filtersIn, labelOf } from "./filters.js";
 import { count } from "./format.js";
 
 const FEW = 8;
 const MORE = 30;
-const COLLAPSED = { most: FEW, limit: 100, find: "" }; // `most` values are shown, of `limit` that are read.
+// `most` values are shown, of `limit` that are read. So are those in `clicked`, which must not vanish.
+const COLLAPSED = { most: FEW, limit: 100, find: "", clicked: [] };
 const FIND_LIMIT = 1000;
 
 // How far each facet is expanded. That does not change the list, so it is not part of the address.
 const states = new Map();
 
-/** A count can take a second, so only an open facet is asked for, and only once the list has answered. */
-export function facets(filters, { isReady }) {
+/**
+ * The boxes follow `filters`, and the counts are those of the list on the screen, whose filters are `listed`.
+ * A count can take a second, so only an open facet is asked for, and only once the list has answered.
+ */
+export function facets(filters, listed) {
   return FILTERS.filter((filter) => filter.facet).map((filter) => {
     const state = stateOf(filter);
     const isOpen = state.isOpen ?? Boolean(filter.facet.open || filters.has(filter.name));
     const onclick = () => update(state, { ...COLLAPSED, isOpen: !isOpen });
-    const chosen = filters.getAll(filter.name).length;
-    const title = [filter.title, chosen && h("small", {}, ` ${chosen} chosen`)];
+    const chosen = filters.getAll(filter.name);
+    // One range can tick many boxes, so its number would mislead.
+    const summary = filter.without ? chosen.map((each) => labelOf(filter, each)).join(", ") : `${chosen.length} chosen`;
+    const title = [filter.title, chosen.length && h("small", {}, ` ${summary}`)];
     return h(
       "section",
       { class: "facet", "data-filter": filter.name },
       h("h3", {}, button({ "aria-expanded": isOpen, onclick }, title)),
-      isOpen && (isReady ? values(filter, filters, state) : hint("No counts yet.")),
+      isOpen && (listed ? values(filter, filters, listed, state) : hint("No counts yet.")),
     );
   });
 }
@@ -42,7 +48,7 @@ function update(state, changes) {
   redraw();
 }
 
-function values(filter, filters, state) {
+function values(filter, filters, listed, state) {
   const { name, facet, none, value: valueOf = String } = filter;
   // Without its own filter, so that a second value can be added to the first.
   const asked = changed(filters, {
@@ -53,29 +59,39 @@ function values(filter, filters, state) {
     limit: state.limit,
   });
   const seconds = state.limit > FIND_LIMIT ? 600 : 15; // Thousands of rows are too heavy to refresh often.
-  const { body, failure, isCurrent } = feed(`facet ${name}`, `counts?${asked}`, { seconds, queued: true });
-  if (!body) return hint(failure?.error ?? "Counting…");
+  const { body, bodyPath, failure } = feed(`facet ${name}`, `counts?${asked}`, { seconds, queued: true });
+  const whyNoCounts = isPaused() ? "Not counted while the page is paused." : failure?.error;
+  if (!body) return hint(whyNoCounts ?? "Counting…");
+  // The values of an earlier reply keep their place until the next one comes, but not their counts.
+  const isOfList = `${filtersIn(queryOf(bodyPath))}` === `${changed(listed, { [name]: null })}`;
 
   const chosen = filters.getAll(name);
-  const all = body.rows
-    .map((row) => ({ value: row.name === null ? none : valueOf(row.name), works: row.works }))
+  const isChosen = (value) => chosen.some((each) => leftOf(filter, each, value));
+  const read = body.rows
+    .map((row) => ({ value: row.name === null ? none : valueOf(row.name), works: isOfList ? row.works : 0 }))
     .filter(({ value }) => value !== undefined);
+  // A choice that is not among them still needs a box to untick.
+  const unlisted = chosen.filter((each) => !read.some(({ value }) => leftOf(filter, each, value)));
+  const all = [...read, ...unlisted.map((value) => ({ value, works: 0 }))];
   const sought = folded(state.find).split(" ");
   const isSought = ({ value }) => sought.every((word) => folded(labelOf(filter, value)).includes(word));
   const found = state.find ? all.filter(isSought) : all;
-  const shown = found.filter(({ value }, index) => index < state.most || chosen.some(sameAs(value)));
+  const shown = found.filter(
+    ({ value }, index) => index < state.most || isChosen(value) || state.clicked.includes(value),
+  );
   const largest = found.reduce((most, { works }) => Math.max(most, works), 1);
   const unread = body.total - body.rows.length;
 
   function option({ value, works }) {
-    const checked = chosen.some(sameAs(value));
-    const others = chosen.filter((each) => !sameAs(value)(each));
+    const checked = isChosen(value);
     function onchange() {
       state.isOpen = true; // Or removing its last value would close the facet under the pointer.
+      state.clicked = [...state.clicked, value];
+      const others = chosen.flatMap((each) => leftOf(filter, each, value) ?? each);
       change({ [name]: checked ? others : [...others, value] });
     }
     const label = labelOf(filter, value);
-    const only = addressOf("works", changed(filters, { [name]: value }));
+    const only = addressOf("works", changed(listed, { [name]: value }));
     return h(
       "li",
       {
@@ -84,7 +100,7 @@ function values(filter, filters, state) {
         "--share": works / largest,
       },
       h("label", {}, h("input", { type: "checkbox", checked, onchange }), h("bdi", {}, label)),
-      h("a", { href: only, tabindex: -1, title: `Only ${label}` }, count(works)),
+      works && h("a", { href: only, tabindex: -1, title: `Only ${label}` }, count(works)),
     );
   }
 
@@ -105,18 +121,21 @@ function values(filter, filters, state) {
   const more = state.find && !left ? `Look among ${count(unread)} rarer ones` : "Show more";
   return h(
     "div",
-    { "aria-busy": !isCurrent },
+    { "aria-busy": !isOfList },
     (body.total > 2 * FEW || state.find) &&
       h("input", { type: "search", placeholder: finder, "aria-label": finder, value: state.find, oninput }),
     h("ul", { class: "live" }, shown.map(option)),
-    !shown.length && hint(state.find ? "No match." : "None among these works."),
+    isOfList
+      ? !shown.length && hint(state.find ? "No match." : "None among these works.")
+      : whyNoCounts && hint(whyNoCounts),
     left + unread > 0 && button({ class: "plain", onclick: showMore }, more),
   );
 }
 
-/** Filters ignore letter case. */
-function sameAs(value) {
-  return (other) => other.toLowerCase() === value.toLowerCase();
+/** The values that are left of a `choice` without `value`, or null if it does not include that value. */
+function leftOf({ without }, choice, value) {
+  if (choice.toLowerCase() === value.toLowerCase()) return []; // Filters ignore letter case.
+  return without?.(choice, value) ?? null;
 }
 
 /** In lower case and without accents. */

@@ -2,20 +2,30 @@
 // flag in the export command. With `facet`, it also gets a list of its values and their counts.
 
 import { language, words } from "./words.js";
+import { withoutYear, yearsLabel, yearValue } from "./years.js";
 
 const PAIR = /^(\w+):("(?:[^"\\]|\\.)*"|[^:]*):(.*)$/s;
 
 // `label` puts a value into words. `none` is the value that keeps the works which have none.
 // `value` gives the value for a name in the counts, where the two differ.
+// `without` takes one value out of a range, for a filter that has ranges.
 export const FILTERS = [
-  { name: "q", title: "Title", flag: "search", label: (text) => `“${text}”` },
+  { name: "q", title: "Title", flag: "search", label: (text) => `“${text.replace(/\*$/, "…")}”` },
   { name: "route", title: "Route", label: words, facet: { open: true } },
   { name: "reason", title: "Reason", label: words, facet: { open: true } },
   { name: "status", title: "Review status", label: words, facet: {} },
   { name: "sample", title: "Sample", facet: {} },
   { name: "lane", title: "Lane", facet: {} },
   { name: "category", title: "Category", label: words, facet: {} },
-  { name: "year", title: "Year", none: "none", label: years, facet: { sort: "name" }, value: yearValue },
+  {
+    name: "year",
+    title: "Year",
+    none: "none",
+    label: yearsLabel,
+    facet: { sort: "name" },
+    value: yearValue,
+    without: withoutYear,
+  },
   { name: "lang", title: "Language", none: "", label: language, facet: {} },
   { name: "type", title: "Type", none: "", facet: {} },
   { name: "field", title: "Field", none: "", facet: {} },
@@ -42,19 +52,6 @@ export function filterNamed(name) {
 
 export function labelOf({ none, label = String }, value) {
   return value === none ? "None" : label(value);
-}
-
-/** A record's year can be any number, and the filter takes an odd one only in quotation marks. */
-export function yearValue(year) {
-  return /^\d{4}$/.test(year) ? `${year}` : `"${year}"`;
-}
-
-function years(range) {
-  if (range.startsWith('"')) return range.replaceAll('"', "");
-  return range
-    .replace(/^-(\d+)$/, "up to $1")
-    .replace(/^(\d+)-$/, "from $1")
-    .replace("-", "–");
 }
 
 function pair(value) {

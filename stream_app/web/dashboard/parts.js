@@ -7,12 +7,7 @@ import { isPaused, setPaused } from "./feeds.js";
 import { clock, count, duration } from "./format.js";
 import { words } from "./words.js";
 
-const TYPING_MILLISECONDS = 250;
-const SAME_SEARCH_MILLISECONDS = 1500;
 const BEHIND_SECONDS = 10;
-
-let typing;
-let searchedAt = -Infinity;
 
 /** A view's heading, which gets the focus when the view is opened. */
 export function heading(title, subtitle, control) {
@@ -92,35 +87,6 @@ function resumeButton() {
   return button({ onclick: () => setPaused(false) }, "Resume");
 }
 
-/** A box that puts its words into the address, as `q`. `onEnter` may take the text for something else. */
-export function searchBox(label, query, onEnter) {
-  function search(input) {
-    clearTimeout(typing);
-    if (!input.isConnected) return;
-    // Back should undo a search, and not each of its letters.
-    const replace = performance.now() - searchedAt < SAME_SEARCH_MILLISECONDS;
-    searchedAt = performance.now();
-    change({ q: input.value.trim() || null }, { replace });
-  }
-
-  return h("input", {
-    type: "search",
-    placeholder: label,
-    "aria-label": label,
-    maxlength: 200,
-    value: query.get("q") ?? "",
-    oninput({ target }) {
-      clearTimeout(typing);
-      typing = setTimeout(search, TYPING_MILLISECONDS, target);
-    },
-    onkeydown({ key, target }) {
-      if (key !== "Enter") return;
-      if (!onEnter?.(target.value)) search(target);
-      searchedAt = -Infinity;
-    },
-  });
-}
-
 /** `first` counts from 0. `previous` and `next` are offsets, or null where there is no such page. */
 export function pager({ first, rows, total, previous, next, onTurn }) {
   // Not `disabled`, which would drop the keyboard's focus on reaching the last page.
@@ -128,7 +94,7 @@ export function pager({ first, rows, total, previous, next, onTurn }) {
     function onclick() {
       if (offset == null) return;
       change({ offset: offset || null });
-      onTurn?.();
+      onTurn();
     }
     return button({ "aria-disabled": offset == null, onclick }, title);
   }

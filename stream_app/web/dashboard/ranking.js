@@ -5,8 +5,10 @@ import { GROUPS, rankedBy } from "./columns.js";
 import { h } from "./dom.js";
 import { button } from "./elements.js";
 import { feed } from "./feeds.js";
+import { skipLink } from "./focus.js";
 import { getPage } from "./paging.js";
-import { caveat, feedPlaceholder, heading, notice, pager, pastTheEnd, placeholder, searchBox } from "./parts.js";
+import { caveat, feedPlaceholder, heading, notice, pager, pastTheEnd, placeholder } from "./parts.js";
+import { searchBox } from "./search.js";
 import { words } from "./words.js";
 
 const COLUMNS = GROUPS.flatMap(({ columns }) => columns);
@@ -28,17 +30,23 @@ function ranking(noun, subtitle) {
     return [
       heading(words(plural), `${subtitle} Ranges are 95% intervals.`, searchBox(`Search ${plural}`, query)),
       notice(page),
+      body?.rows.length && skipLink("Skip to the results", "tbody td a"),
       h(
         "div",
         { class: "card ranking" },
         whyThisOrder(noun, shown),
         h("div", { class: "scroller" }, table(noun, page, shown)),
         h("div", { role: "status" }, body ? whyEmpty(noun, body, shown) : feedPlaceholder(page)),
-        pager({ ...body, rows: body?.rows.length }),
+        pager({ ...body, rows: body?.rows.length, onTurn: showFirstRow }),
       ),
       caveat(),
     ];
   };
+}
+
+/** Scrolls only if the first row is out of sight, so that on a large screen Next stays under the pointer. */
+function showFirstRow() {
+  document.querySelector(".ranking thead").scrollIntoView({ block: "nearest" });
 }
 
 function whyThisOrder(noun, { sort, order }) {
@@ -84,9 +92,10 @@ function table(noun, { body, isCurrent }, { sort, order }) {
   function row(figures) {
     const own = { [noun]: figures.name ?? "" };
     const name = figures.name === null ? h("em", {}, `No ${noun}`) : h("bdi", {}, figures.name);
-    const cells = columns.map(({ key, first, cell }) => {
+    const cells = columns.map(({ key, title, label = title, first, cell }) => {
       const isRank = key === (rank ? undefined : sort);
-      return h("td", { class: `${first ? "first" : ""} ${isRank ? "sorted" : ""}` }, cell(figures, own));
+      const classes = `${first ? "first" : ""} ${isRank ? "sorted" : ""}`;
+      return h("td", { class: classes, "data-label": label }, cell(figures, own));
     });
     // The name's link repeats the one under Works, so Tab passes over it.
     const link = h("a", { href: listAddress(own), tabindex: -1 }, name);
@@ -98,7 +107,7 @@ function table(noun, { body, isCurrent }, { sort, order }) {
   );
   return h(
     "table",
-    { "aria-label": words(`${noun}s`), "aria-busy": !isCurrent },
+    { class: rank ? "ranked" : null, "aria-label": words(`${noun}s`), "aria-busy": !isCurrent },
     h(
       "thead",
       {},

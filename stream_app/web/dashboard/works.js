@@ -1,6 +1,6 @@
 // The Works view: the list that every count on the dashboard opens.
 
-import { change, changed, choice, go, offsetIn, workAddress } from "./address.js";
+import { change, changed, choice, offsetIn, queryOf, workAddress } from "./address.js";
 import { h, redraw } from "./dom.js";
 import { downloads } from "./downloads.js";
 import { button, hint, joined } from "./elements.js";
@@ -8,21 +8,12 @@ import { exportCard } from "./export.js";
 import { facets } from "./facets.js";
 import { feed } from "./feeds.js";
 import { filterNamed, FILTERS, filtersIn, labelOf } from "./filters.js";
+import { skipLink } from "./focus.js";
 import { count, counted, dateAndTime, score } from "./format.js";
 import { isIdentifier } from "./lookup.js";
-import {
-  caveat,
-  feedPlaceholder,
-  heading,
-  notice,
-  pager,
-  pastTheEnd,
-  placeholder,
-  routeLabel,
-  searchBox,
-  select,
-} from "./parts.js";
+import { caveat, feedPlaceholder, heading, notice, pager, pastTheEnd, placeholder, routeLabel, select } from "./parts.js";
 import { ranges } from "./ranges.js";
+import { searchBox, withoutStar } from "./search.js";
 import { words } from "./words.js";
 
 const PAGE = 25;
@@ -47,48 +38,59 @@ export function works({ query, summary }) {
   const sorted = changed(filters, { sort, order });
   const path = `works?${changed(sorted, { offset: offsetIn(query), limit: PAGE })}`;
   const list = feed("works", path, { seconds: 3, slowest: 30, queued: true });
-  return [
-    heading("Works", HINT, searchBox("Search titles", query, openWork)),
-    chips(filters),
+  // The reply may still be that to an earlier address. The controls follow the address, and all else the reply.
+  const shown = queryOf(list.bodyPath ?? path);
+  const listed = filtersIn(shown);
+  const aside = sidebar(filters, list.body && listed);
+  const results = h(
+    "div",
+    { key: "results", class: "results" },
+    notice(list),
     h(
-      "div",
-      { class: "browser" },
-      sidebar(filters, list),
-      h(
-        "div",
-        { class: "results" },
-        notice(list),
-        h(
-          "section",
-          { id: "list", class: "card", "aria-label": "Results" },
-          toolbar(list, sorted),
-          list.body ? page(list, filters, offsetIn(query)) : feedPlaceholder(list),
-        ),
-        summary.body && list.failure?.status !== 400 && exportCard(filters, summary.body.prefix),
-      ),
+      "section",
+      { id: "list", class: "card", "aria-label": "Results" },
+      toolbar(list, sorted, changed(shown, { offset: null, limit: null })),
+      list.body ? page(list, shown, offsetIn(query)) : feedPlaceholder(list),
     ),
+    summary.body && list.failure?.status !== 400 && exportCard(listed, summary.body.prefix),
+  );
+  return [
+    heading("Works", HINT, searchBox("Search titles", query, { prefix: true, addressFor })),
+    chips(filters),
+    !narrow.matches && skipLink("Skip to the filters", ".facet button"),
+    // Beside the results, the filters come after them, or Tab would pass every box on its way to a work.
+    h("div", { class: "browser" }, narrow.matches ? [aside, results] : [results, aside]),
     caveat(),
   ];
 }
 
-function openWork(text) {
-  if (isIdentifier(text)) go(workAddress(text.trim()));
-  return isIdentifier(text);
+function addressFor(text) {
+  return isIdentifier(text) && workAddress(text.trim());
 }
 
-function sidebar(filters, list) {
-  function onclick() {
-    isExpanded = !isExpanded;
+/** Scrolls to the first match of `selector`, and leaves the focus on the count below it. */
+function showCount(selector) {
+  document.querySelector(selector).scrollIntoView();
+  document.querySelector("#total").focus();
+}
+
+function sidebar(filters, listed) {
+  function expand(wanted) {
+    isExpanded = wanted;
     redraw();
   }
+  function onApply() {
+    expand(false);
+    showCount(".chips");
+  }
   const title = narrow.matches
-    ? button({ "aria-expanded": isExpanded, onclick }, "Filters")
+    ? button({ "aria-expanded": isExpanded, onclick: () => expand(!isExpanded) }, "Filters")
     : "Filters";
   return h(
     "aside",
-    { class: "card filters", "aria-label": "Filters" },
+    { key: "filters", class: "card filters", "aria-label": "Filters" },
     h("h2", {}, title),
-    (isExpanded || !narrow.matches) && [facets(filters, { isReady: Boolean(list.body) }), ranges(filters)],
+    (isExpanded || !narrow.matches) && [facets(filters, listed), ranges(filters, onApply)],
   );
 }
 
@@ -120,7 +122,7 @@ function chips(filters) {
   );
 }
 
-function toolbar({ body, isCurrent }, sorted) {
+function toolbar({ body, isCurrent }, sorted, whole) {
   const sorts = Object.entries(SORTS).map(([code, [title]]) => [code, title]);
   const orders = Object.entries(SORTS[sorted.get("sort")][1]);
   return h(
@@ -131,7 +133,7 @@ function toolbar({ body, isCurrent }, sorted) {
       { id: "total", tabindex: -1, "aria-busy": !isCurrent },
       body ? counted(body.total, "work") : "Works",
     ),
-    body?.total > 0 && downloads("works", sorted, ["csv", "ris", "jsonl"]),
+    body?.total > 0 && downloads("works", whole, ["csv", "ris", "jsonl"]),
     h(
       "div",
       { class: "sorting" },
@@ -142,11 +144,9 @@ function toolbar({ body, isCurrent }, sorted) {
   );
 }
 
-function page({ body: { rows, total }, bodyPath, isCurrent, failure }, filters, wanted) {
-  // The rows may still be the reply to an earlier address, so the pager goes by that one.
-  const shown = new URLSearchParams(bodyPath.split("?")[1]);
+function page({ body: { rows, total }, isCurrent, failure }, shown, wanted) {
   const from = failure ? offsetIn(shown) : wanted;
-  if (!rows.length) return total ? pastTheEnd() : nothingFound(filters);
+  if (!rows.length) return total ? pastTheEnd() : nothingFound(filtersIn(shown));
   return [
     h(
       "ol",
@@ -159,16 +159,13 @@ function page({ body: { rows, total }, bodyPath, isCurrent, failure }, filters, 
       total,
       previous: from ? Math.max(from - PAGE, 0) : null,
       next: from + PAGE < total ? from + PAGE : null,
-      onTurn() {
-        document.querySelector(".results").scrollIntoView();
-        document.querySelector("#total").focus({ preventScroll: true });
-      },
+      onTurn: () => showCount(".results"),
     }),
   ];
 }
 
 function nothingFound(filters) {
-  const id = filters.get("q") ?? "";
+  const id = withoutStar(filters.get("q") ?? "");
   const link = h("a", { href: workAddress(id) }, `Open the work ${id}`);
   if (isIdentifier(id)) return placeholder(h("p", {}, link));
   return placeholder(filters.size ? "No work passes all of these filters." : "No works yet.");
