@@ -4,11 +4,11 @@ import { listAddress, workAddress } from "./address.js";
 import { h } from "./dom.js";
 import { doiUrl, hint, joined } from "./elements.js";
 import { feed } from "./feeds.js";
-import { yearValue } from "./filters.js";
 import { count, dateAndTime, score } from "./format.js";
 import { isIdentifier, lookupForm } from "./lookup.js";
 import { card, caveat, fact, feedPlaceholder, heading, notice, routeLabel, simpleTable } from "./parts.js";
 import { language, words } from "./words.js";
+import { yearValue } from "./years.js";
 
 export function workPage({ item }) {
   if (!isIdentifier(item)) {
