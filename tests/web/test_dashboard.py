@@ -85,6 +85,47 @@ class TestWithARunningWorker:
         charts = page.get_by_role("img", name=re.compile("^(Throughput|Lag) in the last"))
         await expect(charts).to_have_count(2)
 
+    async def test_a_chart_that_was_left_under_the_pointer_shows_the_present_again(self, page, worker):
+        await visit(page, worker, "#teachers")
+        await open_view(page, "Overview")
+        await page.locator("#rate .chart > svg").hover()
+        await expect(page.locator("#rate .reading")).to_contain_text(" at ")
+        await page.go_back()
+        await open_view(page, "Overview")
+        assert " at " not in await page.locator("#rate .reading").text_content()
+
+    async def test_the_focus_stays_when_rows_overtake_its_row(self, page, deployment, worker):
+        await deployment.send(*(work(f"W{700 + n}", venue=f"Rival {n // 2}") for n in range(3)))
+        await visit(page, worker, "#venues?q=rival")
+        names = page.locator("tbody th")
+        await expect(names).to_have_text(["Rival 0", "Rival 1"])
+        link = page.locator("tbody tr", has_text="Rival 0").locator("td a").first
+        await link.focus()
+        for change, expected, focused in [
+            ([work("W700", venue="Rival 1")], ["Rival 1", "Rival 0"], link),
+            ([work("W701", venue="Rival 1")], ["Rival 1"], page.locator("tbody")),
+        ]:
+            await deployment.send(*change)
+            await worker.caught_up()
+            await page.clock.fast_forward("00:05")
+            await expect(names).to_have_text(expected)
+            assert await focused.evaluate("element => element === document.activeElement")
+
+    async def test_only_enter_adds_a_search_to_the_history(self, page, worker):
+        box = page.locator(".heading input")
+        for view, star in [("works", "*"), ("venues", "")]:
+            await visit(page, worker, f"#{view}")
+            entries = await page.evaluate("navigation.entries().length")
+            for typed in ("v", "ve", "ven"):
+                await box.press(typed[-1])
+                await page.clock.fast_forward("00:02")
+                await page.wait_for_url(re.compile(re.escape(f"?q={typed}{star}") + "$"))
+            assert await page.evaluate("navigation.entries().length") == entries
+            await box.press("Enter")
+            await page.go_back()
+            assert page.url.endswith(f"#{view}")
+            await expect(box).to_have_value("")
+
     async def test_a_works_page_follows_its_revisions(self, page, deployment, worker):
         await deployment.send(work("W500", like=DESIGN_DIFFERS, lang="fr"))
         await visit(page, worker)

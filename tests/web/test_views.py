@@ -109,6 +109,16 @@ async def follow(page, link, works):
     await page.go_back()
 
 
+def is_in_view(element):
+    """Whether all of it is in the window, with nothing over its middle."""
+    return element.evaluate("""element => {
+        const { top, right, bottom, left } = element.getBoundingClientRect();
+        const isInside = top >= 0 && left >= 0 && bottom <= innerHeight && right <= innerWidth;
+        const onTop = document.elementFromPoint((left + right) / 2, (top + bottom) / 2);
+        return isInside && element.contains(onTop);
+    }""")
+
+
 def ids_listed(page):
     return page.locator(".works li > a").evaluate_all("links => links.map((a) => a.hash.split('/')[1])")
 
@@ -230,6 +240,7 @@ async def test_order_page_and_search_are_in_the_address(page, visit):
     await page.get_by_label("Search venues").fill("<IMG")
     await expect(page.locator("tbody th")).to_have_text([MARKUP])
     await expect(page.get_by_label("Search venues")).to_be_focused()
+    await page.keyboard.press("Enter")
 
     await page.reload()
     await expect(page.locator("tbody th")).to_have_text([MARKUP])
@@ -274,6 +285,125 @@ async def test_typed_filters_the_order_and_the_page_survive_a_reload(page, visit
     await expect(page.locator(".pager p")).to_contain_text("26–50")
     by_id = sorted((each["id"] for each in kept), key=lambda text: int(text[1:]), reverse=True)
     assert await ids_listed(page) == by_id[25:50]
+
+
+@then_unload
+async def test_a_range_ticks_its_years_and_one_can_be_unticked(page, visit):
+    years = Counter(each["year"] for each in WORKS if each["year"] >= 2020)
+    await visit("#works")
+    await page.get_by_label("Years").fill("2020+")
+    await page.get_by_role("button", name="Apply").click()
+    await expect_total(page, years.total())
+    assert await is_in_view(page.locator("#total"))
+    facet = page.locator("[data-filter=year]")
+    ticked = facet.locator("label:has(:checked)")
+    await expect(ticked).to_have_text([str(year) for year in sorted(years, reverse=True)])
+
+    await facet.get_by_label("2022").uncheck()
+    await expect_total(page, years.total() - years[2022])
+    await expect(facet.locator("h3")).to_have_text("Year 2020–2021, from 2023")
+    await expect(page.get_by_label("Years")).to_have_value("2020-2021, 2023-")
+    await visit("#works?year=1850")
+    await expect(ticked).to_have_text(["1850"])
+
+
+async def test_a_typed_filter_takes_what_people_write(page, visit):
+    await visit("#works")
+    apply = """(box, text) => {
+        box.value = text;
+        box.form.requestSubmit();
+        return new URLSearchParams(location.hash.split("?")[1]).getAll(box.name);
+    }"""
+    for label, spellings in {
+        "Years": {
+            "2020 - 2026": ["2020-2026"],
+            "2019–2026": ["2019-2026"],
+            "2018 — 2026": ["2018-2026"],
+            "2017\u22122026": ["2017-2026"],
+            " 2016 To 2026 ": ["2016-2026"],
+            "from 2020": ["2020-"],
+            "Year up to 2020": ["-2020"],
+            "before 2020": ["-2019"],
+            "2012, 2015+, None": ["2012", "2015-", "none"],
+            "": [],
+        },
+        "Least priority": {"0,5": ["0.5"], ".25 or more": ["0.25"], "0": ["0"], "": []},
+    }.items():
+        box = page.get_by_label(label)
+        assert {text: await box.evaluate(apply, text) for text in spellings} == spellings
+
+
+async def test_a_typed_filter_says_beside_its_box_why_it_is_refused(page, visit):
+    await visit("#works")
+    await expect(page.locator(".facet [aria-busy=false]")).to_have_count(2)  # They push the boxes down.
+    for label, keys, problem in [
+        ("On its route since", "12", "Give a whole date"),
+        ("Least priority", "50", "from 0 to 1"),
+        ("Years", "2026-2020", "Did you mean 2020–2026?"),
+        ("Years", "x", "with four digits"),
+    ]:
+        box = page.get_by_label(label)
+        await box.press_sequentially(keys)
+        await page.get_by_role("button", name="Apply").click()
+        await expect(box).to_be_focused()
+        await expect(box).to_have_accessible_description(re.compile(re.escape(problem)))
+        assert await is_in_view(page.get_by_role("alert").first)
+    assert page.url.endswith("#works")
+
+
+async def test_all_of_the_view_describes_one_list_while_the_next_does_not_come(page, visit):
+    reasons = page.locator("[data-filter=reason] a")
+
+    async def described():
+        download = await page.get_by_role("link", name="CSV").get_attribute("href")
+        texts = await page.locator("#total, #command, .facet a").all_text_contents()
+        return download, texts, await ids_listed(page)
+
+    await visit("#works")
+    await expect(page.locator(".facet [aria-busy=false]")).to_have_count(2)
+    before = await described()
+    await page.locator("#pause").click()
+    await page.locator("[data-filter=route]").get_by_label("Auto-accept").check()
+    await expect(page.locator(".notice")).to_contain_text("before your last change")
+    assert await described() == before
+
+    await page.route("**/api/counts?*", lambda route: route.abort())
+    await page.locator("#pause").click()
+    await expect_total(page, TOTALS["auto_accept"])
+    download, texts, _ = await described()
+    assert "route=auto_accept" in download
+    assert "metacan-stream export auto_accept" in "".join(texts)
+    assert await reasons.count() == 0
+    await page.unroute("**/api/counts?*")
+    await expect(reasons).to_have_text([str(TOTALS["auto_accept"])])
+
+
+async def test_the_word_that_is_being_typed_is_a_prefix(page, visit):
+    await visit("#works")
+    box = page.get_by_label("Search titles")
+    for text, chip, search, works in [
+        ("owls etu", "owls etu…", "owls etu*", 2),
+        ("owls etu ", "owls etu", "owls etu", 0),
+    ]:
+        await box.fill(text)
+        await expect(page.locator(".chip bdi")).to_have_text(f"“{chip}”")
+        await expect(page.locator("#command")).to_contain_text(f"--search '{search}'")
+        await expect(box).to_have_value(text)
+        await expect_total(page, works)
+
+
+async def test_the_results_are_a_few_keys_from_the_search_box(page, visit):
+    for address, first, keys in [
+        ("#works", ".works a", ["Tab"] * 7),
+        ("#works", ".facet button", ["Tab", "Enter"]),
+        ("#venues", "tbody td a", ["Tab", "Enter"]),
+    ]:
+        await visit(address)
+        await expect(page.locator(".pager p")).to_contain_text("1–")
+        await page.locator(".heading input").focus()
+        for key in keys:
+            await page.keyboard.press(key)
+        assert await page.locator(first).first.evaluate("each => each === document.activeElement"), first
 
 
 async def test_a_search_ignores_case_accents_and_order(page, visit):
@@ -363,8 +493,11 @@ async def test_a_look_up_that_finds_nothing_says_why(page, visit):
 async def test_an_id_in_the_search_box_opens_its_work(page, visit):
     await visit("#works")
     await page.get_by_label("Search titles").fill("w4")
+    await expect(page.get_by_role("link", name="Open the work w4", exact=True)).to_be_visible()
     await page.keyboard.press("Enter")
     await expect(page.locator("#work")).to_contain_text("This work has no prediction.")
+    await page.go_back()
+    assert page.url.endswith("#works")
 
 
 async def test_a_phone_shows_long_names_whole_and_needs_no_sideways_scrolling(page, visit):
@@ -385,6 +518,30 @@ async def test_a_phone_shows_long_names_whole_and_needs_no_sideways_scrolling(pa
         assert await page.evaluate("document.documentElement.scrollWidth") == 360, address
 
 
+async def test_no_column_is_cut_off_at_any_width(page, visit):
+    await visit("#venues?sort=review_rate")
+    await expect(page.locator("tbody tr")).to_have_count(10)
+    cut_off = """card => [...card.querySelectorAll("th button, .live td")]
+        .filter((cell) => cell.getBoundingClientRect().right > card.getBoundingClientRect().right)
+        .map((cell) => cell.textContent)"""
+    for width in (1280, 1100, 768, 375):
+        await page.set_viewport_size({"width": width, "height": 740})
+        assert await page.locator(".ranking").evaluate(cut_off) == [], width
+
+
+async def test_on_a_phone_next_shows_the_first_row_and_the_status_stays(page, visit):
+    await page.set_viewport_size({"width": 375, "height": 667})
+    for address, first in [("#venues", "tbody th"), ("#works", ".works a")]:
+        await visit(address)
+        await expect(page.locator(".pager p")).to_contain_text("1–")
+        await page.get_by_role("button", name="Next").click()
+        await expect(page.locator(".pager p")).to_contain_text(re.compile("^(11|26)–"))
+        for selector in (first, "#freshness strong", "#pause"):
+            assert await is_in_view(page.locator(selector).first), (address, selector)
+    link = await page.get_by_role("link", name="RIS", exact=True).bounding_box()
+    assert min(link["width"], link["height"]) >= 44
+
+
 @then_unload
 async def test_a_phone_shows_every_view_and_has_the_filters_behind_a_button(page, visit):
     await page.set_viewport_size({"width": 360, "height": 740})
@@ -394,3 +551,5 @@ async def test_a_phone_shows_every_view_and_has_the_filters_behind_a_button(page
     await page.get_by_role("button", name="Filters").click()
     await page.locator("[data-filter=route]").get_by_label("Review").check()
     await expect_total(page, TOTALS["review"])
+    await page.get_by_role("button", name="Apply").click()
+    assert await is_in_view(page.locator("#total"))
