@@ -3,7 +3,7 @@
 A challenged ruling still stands. It goes back to the adjudicators until one of them confirms or changes it.
 """
 
-from collections.abc import Container
+from collections.abc import Container, Sequence
 
 from stream_app.verdicts.ballots import Ballots, TimedAnswer, latest
 from stream_app.verdicts.verdict import UNSURE, Answer
@@ -21,10 +21,14 @@ def challenged_rulings(ballots: Ballots, late: Container[str] = ()) -> dict[str,
     found: dict[str, Answer] = {}
     for question in {question for ballot in ballots.each if ballot.final for question in ballot.standing}:
         ruling = latest(given(question, final=True))
-        answers = given(question, final=False)
-        values = {each.value for each in answers}
-        agree_against = len(answers) > 1 and len(values) == 1 and values.isdisjoint({ruling.value, UNSURE})
-        if agree_against and (question in late or any(each.time > ruling.time for each in answers)):
+        if is_challenged(ruling, given(question, final=False), is_late=question in late):
             assert ruling.value is not None
             found[question] = ruling.value
     return found
+
+
+def is_challenged(ruling: TimedAnswer, answers: Sequence[TimedAnswer], *, is_late: bool = False) -> bool:
+    """Whether the reviewers' standing answers agree against a ruling, and one of them came after it."""
+    values = {each.value for each in answers}
+    agree_against = len(answers) > 1 and len(values) == 1 and values.isdisjoint({ruling.value, UNSURE})
+    return agree_against and (is_late or any(each.time > ruling.time for each in answers))

@@ -2,15 +2,16 @@
 
 import bisect
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Sequence, Set
 from typing import Final
 
 import msgspec
 
 from stream_app.messages import KafkaRecord, Message
+from stream_app.review.challenges import is_challenged
 from stream_app.review.imports.entries import Findings
 from stream_app.routing.headers import SOURCE_HEADER
-from stream_app.verdicts.ballots import TimedAnswer
+from stream_app.verdicts.ballots import TimedAnswer, latest
 from stream_app.verdicts.log import Logged
 from stream_app.verdicts.verdict import MAX_REVIEWERS, Answer, Verdict, reviewer_key
 
@@ -75,9 +76,20 @@ class AnswerHistory:
         work_id, reviewer, is_ruling, question = cell
         if not is_ruling or question == NOTE:
             return []
-        theirs = (
-            self.of((work_id, other, True, question)) for other in self._reviewers[work_id] - {reviewer}
-        )
+        return self._standing(cell, self._reviewers[work_id] - {reviewer}, is_ruling=True)
+
+    def is_challenged(self, cell: Cell) -> bool:
+        """Whether a cell holds the latest ruling, and the reviewers have since agreed against it."""
+        work_id, _, is_ruling, question = cell
+        hers = self.of(cell)[-1]
+        if not is_ruling or question == NOTE or hers.value is None:
+            return False
+        answers = self._standing(cell, self._reviewers[work_id], is_ruling=False)
+        return latest([hers, *self.other_rulings(cell)]) == hers and is_challenged(hers, answers)
+
+    def _standing(self, cell: Cell, reviewers: Set[str], *, is_ruling: bool) -> list[TimedAnswer]:
+        work_id, _, _, question = cell
+        theirs = (self.of((work_id, each, is_ruling, question)) for each in reviewers)
         return [past[-1] for past in theirs if past and past[-1].value is not None]
 
 

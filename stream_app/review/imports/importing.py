@@ -24,6 +24,7 @@ from stream_app.verdicts.ballots import TimedAnswer, latest
 from stream_app.verdicts.verdict import MAX_REVIEWERS, Answer, date_of
 
 _NO_ROOM: Final = f"the work has reached its limit of {MAX_REVIEWERS} reviewers"
+_CHALLENGED: Final = "the reviewers have since agreed against this ruling, which stays challenged"
 _NO_WORK: Final = "no work here has that id. It may be mistyped, or the file may be of another deployment"
 
 
@@ -131,6 +132,8 @@ def _judge(own: TimedAnswer, timing: Timing, cell: Cell, history: AnswerHistory)
     if timing.has_time and not is_edited:
         return _judge_by_time(own, past)
     if past and value == past[-1].value:
+        if history.is_challenged(cell):  # The sheet may be the old one, which must not confirm the ruling.
+            return _Judgement(AnswerOutcome.OUTDATED, remark=_CHALLENGED)
         return _Judgement(AnswerOutcome.KNOWN)
     if any(value == each.value for each in past):
         return _corrected_since(value, past[-1])

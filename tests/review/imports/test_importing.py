@@ -8,6 +8,7 @@ import msgspec
 import pytest
 
 from stream_app.messages import KafkaRecord, Message
+from stream_app.review.challenges import challenged_rulings
 from stream_app.review.imports.entries import Defaults
 from stream_app.review.imports.history import AnswerHistory
 from stream_app.review.imports.importing import AnswerOutcome, plan_import
@@ -163,6 +164,18 @@ def test_an_old_sheet_replaces_no_note_and_no_ruling_from_the_page(lead):
     assert (lead.imports("a", final=True), ruling()) == ({"outdated": 1}, False)
     assert (lead.imports("a", final=True, overwrite=True), ruling()) == ({"changed": 1}, True)
     assert (lead.imports(lead.sheet("c", W1="?"), final=True), ruling()) == ({"changed": 1}, None)
+
+
+def test_a_sheet_confirms_a_challenged_ruling_only_if_it_overwrites(lead):
+    lead.page(reviewer="r2", sts=False)
+    assert lead.imports("a", final=True) == {"new": 1}
+    assert lead.imports("a", final=True) == {}
+    lead.send()
+    lead.page(sts=False)
+    assert lead.imports("a", final=True) == {"outdated": 1}
+    assert challenged_rulings(lead.ballots("W1")) == {"sts": True}
+    lead.imports("a", final=True, overwrite=True)
+    assert (challenged_rulings(lead.ballots("W1")), lead.imports("a", final=True)) == ({}, {})
 
 
 def test_an_answer_that_waited_offline_wins_over_a_sheet_that_was_imported_meanwhile(lead):
