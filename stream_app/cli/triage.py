@@ -139,7 +139,7 @@ def _explanation(record: Record, policy: Policy, decision: Triage) -> str:
     """Explain a route in plain text, as there may be millions. Lines are not wrapped in a pipe, for grep."""
     found = explain_record(record, policy, decision)
     title = shortened(" ".join((record.work.title or "").split()), _TITLE_LENGTH)
-    points = (f"  - {point.name}: {point.why}" for point in found.points)
+    points = (f"  - {point.title}: {point.why}" for point in found.points)
     lines = map(printable, (f"{record.id} {title}".rstrip(), f"  {found.verdict}", *points))
     if sys.stdout.isatty():
         width = shutil.get_terminal_size().columns

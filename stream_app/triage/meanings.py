@@ -12,16 +12,22 @@ from stream_app.triage.result import WarningCode
 REASONS: Final[Mapping[str, str]] = {
     "no_prediction": "The record has no prediction.",
     "title_too_short": "The title is missing, or too short to judge the work by.",
-    "flagged_insufficient": "Both teachers chose insufficient_payload, or it is the only category chosen.",
-    "head_contested": "The teachers voted differently on a head.",
-    "head_unconfirmed": "Gemma voted yes on a head on which Codex has no vote.",
+    "flagged_insufficient": (
+        "Both teachers chose the category “insufficient payload”, or it is the only one that either chose."
+    ),
+    "head_contested": "On a head, which is a yes-or-no question, one teacher voted yes and the other no.",
+    "head_unconfirmed": "On a head, which is a yes-or-no question, Gemma voted yes and Codex has no vote.",
     "domain_differs": "The teachers chose different domains.",
     "study_design_differs": "The teachers chose different study designs.",
     "genre_differs": "The teachers chose different genres.",
-    "high_disagreement": "The published disagreement score reaches the policy's threshold.",
-    "near_threshold": "The published uncertainty score reaches the policy's threshold.",
-    "screeners_split": "The screening models gave different tiers.",
-    "direct_labels_split": "The direct labels differ in their categories or study design.",
+    "high_disagreement": (
+        "The teachers are far apart on a head: the disagreement score reaches the policy's threshold."
+    ),
+    "near_threshold": (
+        "Codex nearly voted the other way on a head: the uncertainty score reaches the policy's threshold."
+    ),
+    "screeners_split": "The screening models, which are not the teachers, put the work in different tiers.",
+    "direct_labels_split": "Other models' direct labels differ in their categories or study design.",
     "retracted": "The work is retracted, or has an expression of concern.",
     "audit_sample": "No other rule applies, and the audit drew the work at random.",
     "no_objection": "No rule applies.",

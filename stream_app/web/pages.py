@@ -1,10 +1,15 @@
 """The files of the dashboard and of the review page. Each has a route, so no request names a path on disk."""
 
+import json
 from functools import partial
 from pathlib import Path
 from typing import Final
 
 from aiohttp import web
+
+from stream_app.triage.meanings import REASONS
+from stream_app.triage.rules import ROUTE_OF_REASON
+from stream_app.triage.wording import WORDS
 
 _HERE: Final = Path(__file__).parent
 # Not `mimetypes`, which follows the machine's settings: a browser refuses a module of the wrong type.
@@ -26,7 +31,8 @@ def dashboard_routes() -> list[web.RouteDef]:
     headers = _headers(
         "trusted-types 'none'", "form-action 'self'", "frame-src 'self'"
     )  # See `downloads.js`.
-    return _routes("dashboard", "/", "/static/", headers)
+    codes = web.get("/static/codes.js", partial(_send, _codes_module(), _TYPES[".js"], headers))
+    return [*_routes("dashboard", "/", "/static/", headers), codes]
 
 
 def review_page_routes() -> list[web.RouteDef]:
@@ -41,6 +47,15 @@ def review_page_routes() -> list[web.RouteDef]:
     return [*_routes("review_page", "/review", "/review/", headers), web.get("/review/", to_the_page)]
 
 
+def _codes_module() -> bytes:
+    """Write the tables that `words.js` imports, so that the page has the same words as the commands."""
+    tables = {"WORDS": WORDS, "REASONS": REASONS, "ROUTE_OF_REASON": ROUTE_OF_REASON}
+    lines = (
+        f"export const {name} = new Map({json.dumps([*each.items()])});\n" for name, each in tables.items()
+    )
+    return "".join(lines).encode()
+
+
 def _headers(*directives: str) -> dict[str, str]:
     return {
         "Cache-Control": "no-cache",
@@ -51,12 +66,13 @@ def _headers(*directives: str) -> dict[str, str]:
 
 
 def _routes(folder: str, page_path: str, files_path: str, headers: dict[str, str]) -> list[web.RouteDef]:
-    async def send(body: bytes, content_type: str, request: web.Request) -> web.Response:
-        return web.Response(body=body, content_type=content_type, charset="utf-8", headers=headers)
-
     routes = []
     for file in (*(_HERE / folder).iterdir(), *(_HERE / "shared").iterdir()):
         if file.suffix in _TYPES:
             path = page_path if file.name == "index.html" else files_path + file.name
-            routes.append(web.get(path, partial(send, file.read_bytes(), _TYPES[file.suffix])))
+            routes.append(web.get(path, partial(_send, file.read_bytes(), _TYPES[file.suffix], headers)))
     return routes
+
+
+async def _send(body: bytes, content_type: str, headers: dict[str, str], _: web.Request) -> web.Response:
+    return web.Response(body=body, content_type=content_type, charset="utf-8", headers=headers)

@@ -1,8 +1,11 @@
+import re
+
 import pytest
 
 from stream_app.policy.file import parse_policy
 from stream_app.policy.model import Rules
 from stream_app.records.parsing import parse_record
+from stream_app.records.vocabulary import AXES, HEADS
 from stream_app.triage.explanation import explain
 from stream_app.triage.rules import triage_record
 from tests.support import records
@@ -33,11 +36,15 @@ CASES = [
     ("head_contested", work(like=records.INSUFFICIENT), "score is 0.349, above the threshold of 0.299"),
     ("head_contested", work(prediction=CONTESTED), "below the threshold of 0.189"),
     ("head_contested", work(prediction=CONTESTED | {"model_version": "v9"}), "yes to metaresearch, and the"),
-    ("head_unconfirmed", work(prediction={"candidate_categories": ["sts"]}), "Gemma says yes to sts"),
+    (
+        "head_unconfirmed",
+        work(prediction={"candidate_categories": ["sts"]}),
+        "yes to “science and technology studies”,",
+    ),
     (
         "domain_differs",
         work(prediction={"domain_gemma": "methods"}),
-        "not_metaresearch and Gemma says methods",
+        "not metaresearch and Gemma says methods",
     ),
     ("study_design_differs", work(like=records.DESIGN_DIFFERS), "its own label 0.0652 above Gemma's"),
     ("genre_differs", work(like=records.GENRE_DIFFERS), "Codex says methods and Gemma says empirical"),
@@ -51,7 +58,7 @@ CASES = [
     (
         "direct_labels_split",
         work(direct_labels=[{"model": "a", "categories": ["sts"]}, {}, {"study_design": "qualitative"}]),
-        "a says no study design with sts; one says qualitative with no category.",
+        "no study design with “science and technology studies”; one says qualitative with no category.",
     ),
     ("retracted", work(is_retracted=True), "marks it as retracted"),
     ("retracted", work(retraction={"nature": "Expression of concern"}), "notice: Expression of concern."),
@@ -65,6 +72,22 @@ CASES = [
 def test_each_reason_comes_with_its_values(reason, record, words):
     switch_on = f"rules.{reason} = true" if reason in Rules.model_fields else "# Defaults."
     assert words in points(record, switch_on)[reason]
+
+
+EVERY_LABEL = [
+    *(work(prediction={"candidate_categories": [head]}) for head in HEADS),
+    *(work(prediction={"study_design_gemma": label}) for label in AXES["study_design"]),
+    work(direct_labels=[{"categories": ["metaepi_narrow"]}, {"study_design": "design_other"}]),
+]
+
+
+def test_no_sentence_has_a_code():
+    policy = parse_policy("rules.direct_labels_split = true", "test")
+    for record in [*(record for _, record, _ in CASES), *EVERY_LABEL]:
+        parsed = parse_record(encoded(record))
+        found = explain(parsed, policy, triage_record(parsed, policy))
+        text = " ".join([found.verdict, *(f"{point.title}: {point.why}" for point in found.points)])
+        assert not re.search(r"_|\bsts\b|metaepi", text), text
 
 
 def test_no_rule_lacks_a_case():

@@ -5,6 +5,7 @@ import { h } from "./dom.js";
 import { hint } from "./elements.js";
 import { feed } from "./feeds.js";
 import { count } from "./format.js";
+import { meanings } from "./meanings.js";
 import { placeholder, routeLabel } from "./parts.js";
 import { routeOf, ROUTES, words } from "./words.js";
 
@@ -19,12 +20,13 @@ export function reasons(summary) {
     return [
       h("h3", {}, "Across all routes"),
       barList(summary.reasons, { none: "None.", most: Infinity, filters: (reason) => ({ reason }) }),
+      meanings(Object.keys(summary.reasons)),
       hint(`Counting by route needs the catalog. ${failure.error}`),
     ];
   }
 
   const largest = Math.max(...body.rows.map((row) => row[routeOf(row.name)]));
-  return ROUTES.map((route) => {
+  const lists = ROUTES.map((route) => {
     const own = body.rows
       .filter((row) => routeOf(row.name) === route && row[route])
       .map((row) => [row.name, row[route]])
@@ -34,6 +36,7 @@ export function reasons(summary) {
       own.length && h("div", { class: route }, h("h3", {}, routeLabel(route)), bars(own, largest, filters))
     );
   });
+  return [lists, meanings(body.rows.filter((row) => row[routeOf(row.name)]).map((row) => row.name))];
 }
 
 export function lanes({ lanes: works, missing_from_lanes: missing }) {

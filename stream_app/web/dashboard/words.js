@@ -1,5 +1,6 @@
-// Plain words for the service's codes.
+// Plain words for the service's codes. The server writes `codes.js` from the tables that the commands use.
 
+import { REASONS, ROUTE_OF_REASON, WORDS } from "./codes.js";
 import { sentenceCase } from "./format.js";
 
 export const ROUTES = ["review", "auto_accept", "insufficient_payload"];
@@ -7,29 +8,13 @@ export const POOLED = "(all others)"; // Stands for many labels or versions, so 
 
 const LANGUAGES = new Intl.DisplayNames("en", { type: "language", fallback: "none" });
 
-const WORDS = new Map(
-  Object.entries({
-    auto_accept: "Auto-accept",
-    flagged_insufficient: "Flagged as insufficient",
-    single: "One reviewer",
-    not_json: "Not JSON",
-    not_metaresearch: "Not metaresearch",
-    nonrandomized_trial: "Non-randomized",
-    meta_analysis: "Meta-analysis",
-    simulation_or_modeling: "Simulation",
-    bench_or_experimental: "Bench",
-    theoretical_or_conceptual: "Theoretical",
-    design_other: "Other design",
-    metaepi_narrow: "Meta-epidemiology, narrow",
-    metaepi_broad: "Meta-epidemiology, broad",
-    sts: "Science and technology studies",
-    about_ca_system: "About Canada’s research system",
-    about_ca_topic: "About a Canadian topic",
-  }),
-);
-
 export function words(code) {
-  return WORDS.get(code) ?? sentenceCase(code);
+  return sentenceCase(WORDS.get(code) ?? code);
+}
+
+/** A sentence on what a reason means. Any other code has none. */
+export function meaningOf(code) {
+  return REASONS.get(code);
 }
 
 export function language(code) {
@@ -38,7 +23,5 @@ export function language(code) {
 }
 
 export function routeOf(reason) {
-  if (reason === "no_objection") return "auto_accept";
-  const insufficient = ["no_prediction", "title_too_short", "flagged_insufficient"];
-  return insufficient.includes(reason) ? "insufficient_payload" : "review";
+  return ROUTE_OF_REASON.get(reason) ?? "review";
 }

@@ -6,6 +6,7 @@ import { doiUrl, hint, joined } from "./elements.js";
 import { feed } from "./feeds.js";
 import { count, dateAndTime, score } from "./format.js";
 import { isIdentifier, lookupForm } from "./lookup.js";
+import { meanings } from "./meanings.js";
 import { card, caveat, fact, feedPlaceholder, heading, notice, routeLabel, simpleTable } from "./parts.js";
 import { language, words } from "./words.js";
 import { yearValue } from "./years.js";
@@ -53,13 +54,13 @@ function byline({ id, doi, synthetic }) {
 }
 
 function whereItIs({ route, reasons, priority, lanes, status, revision, since, policy, explanation }) {
-  const point = ({ name, why }) =>
-    h("div", {}, h("dt", {}, words(name.split(" ")[0]), name.match(/ .*/)?.[0]), h("dd", {}, why));
+  const point = ({ title, why }) => h("div", {}, h("dt", {}, title), h("dd", {}, why));
   return card(
     "Where it is, and why",
     explanation && [
       h("p", { class: "lead" }, explanation.verdict),
       h("dl", { class: "points" }, explanation.points.map(point)),
+      meanings(explanation.points.map(({ name }) => name.split(" ")[0])),
     ],
     h(
       "dl",

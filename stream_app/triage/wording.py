@@ -1,0 +1,80 @@
+"""The words for the service's codes, which the commands, the reports and the dashboard all use."""
+
+from collections.abc import Mapping, Sequence
+from typing import Final
+
+from stream_app.records.vocabulary import AXES
+
+# As they stand in a sentence. Any other code only has its underscores replaced.
+WORDS: Final[Mapping[str, str]] = {
+    "auto_accept": "auto-accept",
+    "flagged_insufficient": "flagged as insufficient",
+    "single": "one reviewer",
+    "not_json": "not JSON",
+    "nonrandomized_trial": "non-randomized",
+    "meta_analysis": "meta-analysis",
+    "simulation_or_modeling": "simulation",
+    "bench_or_experimental": "bench",
+    "theoretical_or_conceptual": "theoretical",
+    "design_other": "other design",
+    "metaepi_narrow": "meta-epidemiology, narrow",
+    "metaepi_broad": "meta-epidemiology, broad",
+    "sts": "science and technology studies",
+    "about_ca_system": "about Canada’s research system",
+    "about_ca_topic": "about a Canadian topic",
+    "lang": "language",
+    "status": "review status",
+    "ac1": "AC1",
+}
+_LANGUAGES: Final = {
+    "ar": "Arabic",
+    "ca": "Catalan",
+    "cs": "Czech",
+    "da": "Danish",
+    "de": "German",
+    "en": "English",
+    "es": "Spanish",
+    "fa": "Persian",
+    "fr": "French",
+    "id": "Indonesian",
+    "it": "Italian",
+    "ja": "Japanese",
+    "ko": "Korean",
+    "nl": "Dutch",
+    "pl": "Polish",
+    "pt": "Portuguese",
+    "ro": "Romanian",
+    "ru": "Russian",
+    "sv": "Swedish",
+    "tr": "Turkish",
+    "uk": "Ukrainian",
+    "zh": "Chinese",
+}
+
+
+def words(code: str) -> str:
+    """Put a code into words, for the middle of a sentence."""
+    return WORDS.get(code) or code.replace("_", " ")
+
+
+def quoted(code: str) -> str:
+    """Like `words`, but quote a name of several words, which would run into the sentence around it."""
+    text = words(code)
+    return f"“{text}”" if " " in text and code not in AXES else text
+
+
+def title(code: str) -> str:
+    """Put a code into words, for a heading or a cell."""
+    text = words(code)
+    return text[:1].upper() + text[1:]
+
+
+def language(code: str) -> str:
+    """Name a common language, as in "French (fr)". A rarer one keeps its code."""
+    name = _LANGUAGES.get(code.lower())
+    return f"{name} ({code})" if name else code
+
+
+def listed(names: Sequence[str], last: str = "and") -> str:
+    """Join names as in "a, b and c"."""
+    return f" {last} ".join(filter(None, [", ".join(names[:-1]), *names[-1:]]))
