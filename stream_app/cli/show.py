@@ -22,6 +22,7 @@ from stream_app.policy.log import policy_with_id
 from stream_app.records.references import parse_reference
 from stream_app.topology import Deployment
 from stream_app.triage.result import Route
+from stream_app.triage.wording import title, words
 from stream_app.verdicts.ballots import Ballot
 from stream_app.verdicts.resolution import Resolution
 from stream_app.verdicts.results import ballots_of
@@ -83,7 +84,11 @@ def _review(resolution: Resolution | None, ballots: list[Ballot] | None) -> Iter
         for question, each in resolution.answers.items():
             style = "yellow" if each.answer is None else None
             grid.add_row(
-                question, _label_text(each.answer, "–"), each.status, f"{each.reviewers}", style=style
+                title(question),
+                _label_text(each.answer, "–"),
+                words(each.status),
+                f"{each.reviewers}",
+                style=style,
             )
         yield grid
         if ballots is None:
@@ -93,7 +98,8 @@ def _review(resolution: Resolution | None, ballots: list[Ballot] | None) -> Iter
         for ballot in ballots:
             who = f"{ballot.reviewer}{' (ruling)' * ballot.final}{' (synthetic)' * ballot.synthetic}"
             answers = [
-                f"{question}: {_label_text(answer, '')}" for question, answer in ballot.standing.items()
+                f"{title(question)}: {_label_text(answer, '')}"
+                for question, answer in ballot.standing.items()
             ]
             note = [f"“{printable(' '.join(ballot.note_text.split()))}”"] if ballot.note_text else []
             grid.add_row(
@@ -107,7 +113,7 @@ def _blocks(work: "Details") -> Iterator[Block]:
     yield _facts(work)
     yield Text(printable(work.abstract)) if work.abstract else None
     yield _labels(work)
-    points = report.pairs({point.name: point.why for point in work.explanation.points})
+    points = report.pairs({point.title: point.why for point in work.explanation.points})
     yield Group(Text(printable(work.explanation.verdict), "bold"), points)
     yield Text("The labels are unvalidated machine labels.", "dim") if work.labels else None
 
@@ -145,9 +151,9 @@ def _labels(work: "Details") -> Block:
         differ = is_unknown or each.codex not in (None, each.gemma)
         answers = [_label_text(each.codex, "?" if is_unknown else "no vote"), _label_text(each.gemma, "?")]
         note = "differ" if differ else "unconfirmed" if each.codex is None and each.gemma else ""
-        grid.add_row(*map(Text, [each.question, *answers, note]), style="yellow" if note else None)
+        grid.add_row(*map(Text, [title(each.question), *answers, note]), style="yellow" if note else None)
     return grid if grid.rows else None
 
 
 def _label_text(label: str | bool | None, missing: str) -> str:
-    return missing if label is None else printable(spelled(label))
+    return missing if label is None else printable(words(spelled(label)))
