@@ -57,8 +57,8 @@ export function go(address, { isDraft = false } = {}) {
 
 /** Changes parameters of the present view. Any change but that of `offset` returns to the first page. */
 export function change(changes, options) {
-  const { name, query } = here();
-  go(addressOf(name, changed(query, { offset: null, ...changes })), options);
+  const path = location.hash.slice(1).split("?")[0];
+  go(addressOf(path, changed(here().query, { offset: null, ...changes })), options);
 }
 
 /** Puts back the address that a draft took the place of, so that Back returns to it from the next one. */
