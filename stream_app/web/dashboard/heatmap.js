@@ -56,7 +56,7 @@ export function heatMap(name, { labels, confusion }, pairOf) {
 }
 
 /** Left and right go through the links in reading order. Up and down go to the nearest in the next row. */
-function moveFocus(event) {
+export function moveFocus(event) {
   if (!(event.key in ARROWS) || event.altKey || event.metaKey) return;
   event.preventDefault();
   const [down, right] = ARROWS[event.key];
