@@ -34,6 +34,7 @@ _OF_A_WORK: Final = {
 _OF_THE_SAMPLES: Final = _BAD_PARAMETER | {
     503: "Kafka does not answer, or denies us the samples or the reviewed topic. Or too many requests.",
 }
+_OF_A_SAMPLE: Final = _OF_THE_SAMPLES | {404: "No sample has that name."}
 _NAME: Final = {"name": "name", "in": "path", "required": True, "schema": {"type": "string"}}
 _ID: Final = {
     "name": "id",
@@ -55,7 +56,8 @@ _ROUTES: Final[dict[str, tuple[str, type, dict[int, str]]]] = {
     "/api/counts": ("counts", replies.Counts, _OF_THE_CATALOG),
     "/api/works/{id}": ("work", Details, _OF_A_WORK),
     "/api/samples": ("samples", samples.Samples, _OF_THE_SAMPLES),
-    "/api/samples/{name}/accuracy": ("accuracy", Report, _OF_THE_SAMPLES | {404: "No sample has that name."}),
+    "/api/samples/{name}/works": ("sampleWorks", samples.SampleWorks, _OF_A_SAMPLE),
+    "/api/samples/{name}/accuracy": ("accuracy", Report, _OF_A_SAMPLE),
     "/healthz": ("health", replies.Healthy, {503: "A worker is stuck. A restore or an outage is not that."}),
     "/readyz": ("readiness", replies.Ready, {503: "Why the command is not ready."}),
 }
@@ -176,6 +178,7 @@ def _json_operation(name: str, body: type, errors: dict[int, str]) -> Schema:
         replies.Counts: _parameters(queries.CountsQuery) + _filters(),
         Details: [_ID],
         review_bodies.Earlier: _parameters(queries.AnswersQuery),
+        samples.SampleWorks: [_NAME, *_parameters(samples.SampleWorksQuery)],
         Report: [_NAME, *_parameters(samples.AccuracyQuery)],
     }
     return {

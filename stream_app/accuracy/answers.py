@@ -8,6 +8,7 @@ from typing import Annotated, TypeVar
 
 from msgspec import Meta, Struct
 
+from stream_app.accuracy.descriptions import stratum_title
 from stream_app.accuracy.sample import Design, Sample
 from stream_app.errors import Denied
 from stream_app.kafka.following import LatestValues
@@ -84,8 +85,8 @@ def stage_of(resolution: Resolution | None, design: Design) -> Stage:
     return Stage.FINISHED if settled == len(design.questions) else Stage.STARTED
 
 
-class StratumProgress(Struct, frozen=True):
-    """A stratum, with its works by how far people have got."""
+class StageCounts(Struct, frozen=True):
+    """A sample or a stratum, with its works by how far people have got."""
 
     name: str
     population: Annotated[int, Meta(description="The works that the sample was drawn from.")]
@@ -96,7 +97,13 @@ class StratumProgress(Struct, frozen=True):
     unreviewed: Annotated[int, Meta(description="None of the sample's questions has an answer.")]
 
 
-class SampleProgress(StratumProgress, frozen=True):
+class StratumProgress(StageCounts, frozen=True):
+    """A stratum, with its works by how far people have got."""
+
+    title: Annotated[str, Meta(description="Its name in words.")]
+
+
+class SampleProgress(StageCounts, frozen=True):
     """A sample's design, with its works by how far people have got."""
 
     time: Annotated[datetime, Meta(description="When it was drawn.")]
@@ -108,6 +115,11 @@ class SampleProgress(StratumProgress, frozen=True):
     reviewers: Annotated[int, Meta(description="How many should answer about each work.")]
     synthetic: Annotated[bool, Meta(description="Whether any of the answers were generated.")]
     strata: list[StratumProgress]
+
+    @property
+    def is_finished(self) -> bool:
+        """Whether every work is finished."""
+        return self.finished == self.size
 
 
 def progress_of(sample: Sample, resolutions: Mapping[str, Resolution]) -> SampleProgress:
@@ -130,7 +142,13 @@ def progress_of(sample: Sample, resolutions: Mapping[str, Resolution]) -> Sample
         reviewers=design.reviewers,
         synthetic=any(resolution.synthetic for resolution in found if resolution),
         strata=[
-            StratumProgress(each.name, each.population, each.size, *(counts[each.name, s] for s in Stage))
+            StratumProgress(
+                each.name,
+                each.population,
+                each.size,
+                **{stage.value: counts[each.name, stage] for stage in Stage},
+                title=stratum_title(each.name, design.stratified_by),
+            )
             for each in design.strata
         ],
     )

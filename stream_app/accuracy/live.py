@@ -45,6 +45,12 @@ class LiveSamples:
         async with self._reading() as (samples, answers):
             return [*samples.values()], await answers.resolutions(samples.values()) if samples else {}
 
+    async def read_resolved(self, name: str) -> tuple[Sample, Mapping[str, Resolution]]:
+        """Read one sample and the resolutions of its works. Raises `NoSuchSample`."""
+        async with self._reading() as (samples, answers):
+            sample = named(samples, name)
+            return sample, await answers.resolutions([sample])
+
     async def read(self, name: str) -> AnsweredSample:
         """Read one sample and its answers. Raises `NoSuchSample`."""
         async with self._reading() as (samples, answers):

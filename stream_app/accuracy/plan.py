@@ -19,10 +19,10 @@ from stream_app.triage.filters.definitions import filter_among
 
 MAX_SIZE: Final = 50_000  # Each reader holds a sample's records in memory.
 STRATUM: Final = "stratum"
+SEPARATOR: Final = " / "  # Between the values in the name of a stratum.
 
 _MIN_PER_STRATUM: Final = 2  # Fewer works tell nothing of a stratum's variance.
 _SEEDS: Final = 10**9
-_SEPARATOR: Final = " / "
 DOMAIN_FIELDS: Final = (*(name for name in COUNTED_BY if FILTERS[name].origin is Origin.RECORD), STRATUM)
 
 
@@ -50,6 +50,11 @@ class Split:
 
     def __str__(self) -> str:
         return self.field if self.value is None else f"{self.field}:{self.value}"
+
+    @classmethod
+    def stored_as(cls, text: str) -> "Split":
+        """Read what `str` wrote, without checking it."""
+        return cls(*text.split(":", 1))
 
     @property
     def filters(self) -> Filters:
@@ -129,9 +134,9 @@ def _parse_split(text: str, fields: Collection[str], what: str) -> Split:
 
 
 def as_options(filters: Mapping[str, Sequence[str]]) -> str:
-    """Write a design's filters as the options that they were."""
+    """Write stored filters as the options that they were."""
     return " ".join(
-        f"--{name.replace('_', '-')} {shlex.quote(value) if name in FILTERS else f'({value} ids)'}"
+        f"--{name.replace('_', '-')} {shlex.quote(value)}"
         for name, values in filters.items()
         for value in values
     )
@@ -152,7 +157,7 @@ def stratum_name(splits: Sequence[Split], values: Sequence[str | None]) -> str:
         is_plain = split.value is not None or ("/" not in value and not value.startswith(("(", '"')))
         return value if is_plain else json.dumps(value, ensure_ascii=False)
 
-    return _SEPARATOR.join(map(part, splits, values))
+    return SEPARATOR.join(map(part, splits, values))
 
 
 def allocate(populations: Mapping[str, int], size: int, allocation: Allocation) -> list[Stratum]:

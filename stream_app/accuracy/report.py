@@ -8,19 +8,22 @@ from msgspec import Meta, Struct
 from msgspec.structs import replace
 
 from stream_app.accuracy.answers import SampleProgress, progress_of
-from stream_app.accuracy.figures import ACCEPTED, ALL_QUESTIONS, Figure, SampleFigures
+from stream_app.accuracy.descriptions import conditions_of, domain_title, lists_of, split_words, strata_of
+from stream_app.accuracy.figures import ACCEPTED, ALL_QUESTIONS, Figure, SampleFigures, error_of
 from stream_app.accuracy.labels import TEACHERS, MachineLabels
-from stream_app.accuracy.plan import Allocation, Split, as_options
+from stream_app.accuracy.plan import STRATUM, Allocation, Split
 from stream_app.accuracy.sample import Stratum
 from stream_app.accuracy.survey import OVERTURNED, Indexes
 from stream_app.policy.model import Policy
 from stream_app.records.vocabulary import AXES
+from stream_app.triage.wording import listed, quoted, title, words
 from stream_app.verdicts.ballots import Ballots
 from stream_app.verdicts.resolution import Resolution
 
 MAX_DOMAINS: Final = 100
 
-_LEADING_QUESTIONS: Final = 3
+_LEADING_FIGURES: Final = 3
+_NAMED_DOMAINS: Final = 5
 _SYNTHETIC: Final = (
     "Synthetic: answers in this sample were generated, so its figures say nothing of real works."
 )
@@ -28,6 +31,14 @@ _TUNED: Final = (
     "A policy that was tuned on this sample looks better on it than it will on other works. "
     "Confirm the one that you choose on a new sample."
 )
+
+
+class Domain(Struct, frozen=True):
+    """The works that have one value of the field by which a report gives its figures."""
+
+    name: Annotated[str | None, Meta(description="The value, as the rows have it.")]
+    title: Annotated[str, Meta(description="The value in words.")]
+    size: Annotated[int, Meta(description="The sample's works that have it.")]
 
 
 class Report(Struct, frozen=True):
@@ -42,6 +53,8 @@ class Report(Struct, frozen=True):
     cautions: Annotated[list[str], Meta(description="What else a reader of the figures must know.")]
     method: Annotated[str, Meta(description="A paragraph for a paper.")]
     rows: list[Figure]
+    by: Annotated[str | None, Meta(description="The field, if the figures are given by one.")]
+    domains: Annotated[list[Domain], Meta(description="Its values, in the order of the rows.")]
 
 
 def report_of(
@@ -70,35 +83,49 @@ def report_of(
     if left_out:
         cautions.insert(0, f"Provisional: {left_out}")
     if by:
-        domains = [*labels.domains(by).items()]
-        rows = [
-            replace(figure, by=str(by), name=name)
-            for name, works in domains[:MAX_DOMAINS]
-            for figure in figures_of(works)
+        members = labels.domains(by)
+        domains = [
+            Domain(name, domain_title(by, name, progress.stratified_by), len(members[name]))
+            for name in _in_order([*members][:MAX_DOMAINS], by)
         ]
-        if len(domains) > MAX_DOMAINS:
-            cautions.append(f"Only the {MAX_DOMAINS} commonest of {len(domains):,} values of {by} have rows.")
+        rows = [
+            replace(figure, by=str(by), name=domain.name)
+            for domain in domains
+            for figure in figures_of(members[domain.name])
+        ]
+        if len(members) > MAX_DOMAINS:
+            cautions.append(f"Only the {MAX_DOMAINS} commonest of {len(members):,} values have figures.")
+        headline = _domains_headline(rows, by, domains)
     else:
+        domains = []
+        headline = _headline(overall)
         rows = [*overall, *(cell for question in estimates.questions for cell in question.confusion())]
-    provisional = progress.finished < progress.size or bool(left_out)
+    provisional = not progress.is_finished or bool(left_out)
     return Report(
         progress,
         provisional,
-        _policy_headline(overall, policy.id) if policy else _headline(overall),
+        _policy_headline(overall, policy.id) if policy else headline,
         _scope(estimates, progress),
         cautions,
         _method(estimates, progress, by, rows),
         [replace(row, provisional=provisional, synthetic=progress.synthetic) for row in rows],
+        str(by) if by else None,
+        domains,
     )
 
 
-def _percentages(figure: Figure, *, complement: bool = False) -> str:
+def _in_order(names: list[str | None], by: Split) -> list[str | None]:
+    """Put years in their order, and strata in that of the design. Other values stay as they are."""
+    if by == Split("year"):
+        return sorted(names, key=lambda name: (name is None, int(name or 0)))
+    return sorted(names, key=str) if by.field == STRATUM else names
+
+
+def _percentages(figure: Figure) -> str:
     """Write a share with its interval, as in "6% (4% to 9%)". A narrow interval gets a decimal."""
     share = figure.estimate or 0
     low = figure.low or 0
     high = figure.high or 0
-    if complement:
-        share, low, high = 1 - share, 1 - high, 1 - low
     form = ".0%" if high - low >= 0.04 and not 0 < min(share, 1 - share) < 0.01 else ".1%"
     return f"{share:{form}}" + (f" ({low:{form}} to {high:{form}})" if low < high else "")
 
@@ -110,28 +137,56 @@ def _accuracies(figures: Sequence[Figure], subject: str) -> list[Figure]:
 
 
 def _wrong(figure: Figure) -> str:
-    share = _percentages(figure, complement=True)
+    share = _percentages(error_of(figure))
     question = figure.question or ""
     if question in AXES:
-        return f"an estimated {share} have the wrong {question.replace('_', ' ')}"
+        return f"an estimated {share} have the wrong {words(question)}"
     if question == ALL_QUESTIONS:
         return f"an estimated {share} have at least one wrong label"
-    return f"an estimated {share} have the wrong label for {question}"
+    return f"an estimated {share} have the wrong label for {quoted(question)}"
 
 
 def _headline(figures: Sequence[Figure]) -> list[str]:
     if accepted := _accuracies(figures, ACCEPTED):
         # A question with no figure may be the worst of all, so it is not passed over.
-        missing = [str(f.question) for f in figures if f.subject == ACCEPTED and f.estimate is None]
+        unknown = (each.question for each in figures if each.subject == ACCEPTED and each.estimate is None)
+        missing = [quoted(str(question)) for question in dict.fromkeys(unknown)]
         return [
-            *(f"Of the accepted works, {_wrong(each)}." for each in accepted[:_LEADING_QUESTIONS]),
-            *([f"There is no such figure for {_listed(missing)}."] if missing else []),
+            *(f"Of the accepted works, {_wrong(each)}." for each in accepted[:_LEADING_FIGURES]),
+            *([f"There is no such figure for {listed(missing)}."] if missing else []),
         ]
     worst = [each for teacher in TEACHERS for each in _accuracies(figures, teacher)[:1]]
     return [
         "There is no figure for the accepted works, since the sample gives too little to go on.",
-        *(f"Of the works that {each.subject.title()} labelled, {_wrong(each)}." for each in worst),
+        *(f"Of the works that {title(each.subject)} labelled, {_wrong(each)}." for each in worst),
     ]
+
+
+def _domains_headline(figures: Sequence[Figure], by: Split, domains: Sequence[Domain]) -> list[str]:
+    """Compare the largest domains on one question: that on which the largest of them does worst."""
+    accuracies = _accuracies(figures, ACCEPTED)
+    estimated = {each.name for each in accuracies}
+    largest = max((each for each in domains if each.name in estimated), key=lambda d: d.size, default=None)
+    if largest is None:
+        why = "the sample gives too little to go on" if domains else "no work of the sample has one"
+        return [f"There is no figure for the accepted works by {split_words(by)}, since {why}."]
+    question = next(each.question for each in accuracies if each.name == largest.name)
+    found = {each.name: each for each in accuracies if each.question == question}
+    leading = commonest([each for each in domains if each.name in found], _LEADING_FIGURES)
+    missing = [each.title for each in domains if each.name not in found]
+    if len(missing) > _NAMED_DOMAINS + 1:
+        missing[_NAMED_DOMAINS:] = [f"{len(missing) - _NAMED_DOMAINS} more"]
+    too_few = f"There is no such figure for {listed(missing)}, where too few accepted works have an answer."
+    return [
+        *(f"{each.title}: of the accepted works, {_wrong(found[each.name])}." for each in leading),
+        *([too_few] if missing else []),
+    ]
+
+
+def commonest(domains: Sequence[Domain], most: int) -> list[Domain]:
+    """Keep the domains that have the most works, in the order in which they are."""
+    kept = sorted(domains, key=lambda each: -each.size)[:most]
+    return [each for each in domains if each in kept]
 
 
 def _policy_headline(figures: Sequence[Figure], policy: str) -> list[str]:
@@ -153,37 +208,42 @@ def _policy_headline(figures: Sequence[Figure], policy: str) -> list[str]:
 
 
 def _population(progress: SampleProgress) -> str:
-    within = f", within the filters {as_options(progress.filters)}" if progress.filters else ""
+    conditions = conditions_of(progress.filters)
+    within = f" and had {conditions}" if conditions else ""
     return f"the {progress.population:,} works that were on a route on {progress.time:%Y-%m-%d}{within}"
 
 
 def _scope(estimates: SampleFigures, progress: SampleProgress) -> str:
     has_gaps = any(question.estimator.unanswered for question in estimates.questions)
-    return (
+    true_of = (
         f"The figures are true of {_population(progress)}, with their labels and routes of that time"
-        f"{', except for strata that have no answers' * has_gaps}. In brackets are 95% intervals."
+        f"{', except for strata that have no answers' * has_gaps}."
     )
+    return " ".join([true_of, *lists_of(progress.filters), "In brackets are 95% intervals."])
 
 
 def _cautions(estimates: SampleFigures, labels: MachineLabels, progress: SampleProgress) -> Iterator[str]:
     if progress.synthetic:
         yield _SYNTHETIC
-    if progress.finished < progress.size:
+    if not progress.is_finished:
         unfinished = f"Provisional: {progress.finished:,} of {progress.size:,} works are finished."
         conflicts = f" Conflicts ({progress.conflict:,}) count only after a ruling, and are often hard cases."
         yield unfinished + conflicts * bool(progress.conflict)
+    titles = {each.name: each.title for each in progress.strata}
     empty = defaultdict[str, list[str]](list)
     lonely = defaultdict[str, list[str]](list)
     for question in estimates.questions:
-        has_answers = question.estimator.answered.any()
-        empty[_strata(question.estimator.unanswered) if has_answers else "any stratum"].append(question.name)
-        lonely[_strata(question.estimator.with_one_answer)].append(question.name)
+        estimator = question.estimator
+        name = quoted(question.name)
+        unanswered = _strata(estimator.unanswered, titles) if estimator.answered.any() else "any stratum"
+        empty[unanswered].append(name)
+        lonely[_strata(estimator.with_one_answer, titles)].append(name)
     for gaps, what, effect in (
         (empty, "no answer", "No figure speaks for those works."),
         (lonely, "only one answer", "That work stands for its whole stratum, so the intervals are rough."),
     ):
         for strata, questions in gaps.items():
-            on = f" on {_listed(questions)}" * (len(questions) < len(estimates.questions))
+            on = f" on {listed(questions)}" * (len(questions) < len(estimates.questions))
             if strata:
                 yield f"There is {what}{on} in {strata}. {effect}"
     if unknown := labels.with_unknown_votes():
@@ -193,13 +253,9 @@ def _cautions(estimates: SampleFigures, labels: MachineLabels, progress: SampleP
         )
 
 
-def _strata(strata: Sequence[Stratum]) -> str:
-    named = _listed([f"“{each.name}” ({each.population:,} in the population)" for each in strata])
+def _strata(strata: Sequence[Stratum], titles: Mapping[str, str]) -> str:
+    named = listed([f"“{titles[each.name]}” ({each.population:,} in the population)" for each in strata])
     return f"{'the stratum' if len(strata) == 1 else 'each of the strata'} {named}" if strata else ""
-
-
-def _listed(names: Sequence[str]) -> str:
-    return " and ".join(filter(None, [", ".join(names[:-1]), *names[-1:]]))
 
 
 def _method(
@@ -218,11 +274,12 @@ def _method(
     sentences = [
         "The answers are synthetic." * progress.synthetic,
         f"We drew a stratified random sample of {progress.size:,} works without replacement from "
-        f"{_population(progress)}. It had {strata:,} {'stratum' if strata == 1 else 'strata'} by "
-        f"{_listed(progress.stratified_by)}, {allocation} allocation, "
-        f"and the seed {progress.seed}.",
+        f"{_population(progress)}.",
+        *lists_of(progress.filters),
+        f"The sample had {strata:,} {'stratum' if strata == 1 else 'strata'} by "
+        f"{strata_of(progress.stratified_by)}, {allocation} allocation, and the seed {progress.seed}.",
         f"The plan was for {reviewers} to judge each work, and an adjudicator's ruling took precedence.",
-        "The review is not finished." * (progress.finished < progress.size),
+        "The review is finished." if progress.is_finished else "The review is not finished.",
         "Works with no answer, a conflict or an unsure answer were treated as missing at random within "
         f"their stratum, which left {span} works{' for each question' * (len(questions) > 1)}.",
         "Strata with no answers were left out." * any(each.estimator.unanswered for each in questions),
@@ -233,7 +290,7 @@ def _method(
         "number of answered works.",
         "An estimate was withheld if one other answer in a heavily weighted stratum would have put it "
         "outside its own interval." * any(row.note == OVERTURNED for row in rows),
-        f"Figures by {by} are domain estimates." * bool(by),
+        f"Figures by {split_words(by)} are domain estimates." if by else "",
         "Codex was evaluated only where it has a vote." * any(each.name not in AXES for each in questions),
         f"Agreement before rulings is {' or '.join(kappas)} kappa and Gwet's AC1, with the same weights."
         * bool(kappas),

@@ -1,67 +1,72 @@
 """The report of `accuracy` as sentences and tables, for a person to read."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import Final
 
 from rich.console import Group
 from rich.text import Text
 
-from stream_app.accuracy.figures import ACCEPTED, ALL_QUESTIONS, NEWLY_ACCEPTED, Figure
+from stream_app.accuracy.figures import ACCEPTED, ALL_QUESTIONS, ERROR, NEWLY_ACCEPTED, Figure
 from stream_app.accuracy.labels import TEACHERS
-from stream_app.accuracy.report import Report
+from stream_app.accuracy.plan import Split
+from stream_app.accuracy.report import Report, commonest
 from stream_app.cli import report
 from stream_app.cli.report import Block
 from stream_app.cli.terminal import printable, shortened
 from stream_app.records.vocabulary import AXES
+from stream_app.triage.wording import title, words
 
 _MAX_DOMAINS: Final = 12
-_NAME_LENGTH: Final = 40
-_AGREEMENT: Final = {"kappa": "Kappa", "ac1": "AC1"}
+_NAME_LENGTH: Final = 80
+_AGREEMENT: Final = ("kappa", "ac1")
 
 _Cell = Callable[[Figure], str]
 
 
 def blocks_of(found: Report, *, confusion: bool) -> Iterator[Block]:
     """Build the whole report. It leads with the answer, and ends with the method."""
-    yield report.heading("\n".join(found.headline))
+    yield report.heading("\n".join(map(printable, found.headline)))
+    if not found.provisional:
+        yield Text("The sample is finished.", "green")
     yield from (Text(printable(caution), "yellow") for caution in found.cautions)
     if all(row.estimate is None for row in found.rows):
         yield Text(" ".join(sorted({row.note or "" for row in found.rows})), "dim")
         return
     yield Text(printable(found.scope))
 
-    names = [*dict.fromkeys(row.name for row in found.rows)]
+    titles = {each.name: each.title for each in commonest(found.domains, _MAX_DOMAINS)}
     place = {name: at for at, name in enumerate([None, *found.sample.questions, ALL_QUESTIONS])}
     rows = sorted(
-        (row for row in found.rows if row.name in names[:_MAX_DOMAINS]), key=lambda r: place[r.question]
+        (row for row in found.rows if not row.by or row.name in titles), key=lambda r: place[r.question]
     )
-    tables = _FigureTables()
-    accepted = [row for row in rows if row.subject in (ACCEPTED, NEWLY_ACCEPTED)]
+    tables = _FigureTables(titles)
+    accepted = [
+        row for row in rows if row.subject in (ACCEPTED, NEWLY_ACCEPTED) and row.measure != "accuracy"
+    ]
     yield tables.pivot("The accepted works, in %", accepted, _policy_heading(accepted), _what_of_accepted)
     yield tables.pivot(
         "The teachers against the people, in %",
         [row for row in rows if row.subject in TEACHERS and row.measure != "confusion"],
-        lambda row: row.subject.title(),
-        lambda row: f"{row.question} {row.measure}",
+        lambda row: title(row.subject),
+        lambda row: f"{_question(row)}: {row.measure}",
     )
     yield tables.pivot(
         "The people's answers, in %",
         [row for row in rows if row.measure == "prevalence"],
         lambda _: "Prevalence",
-        lambda row: f"{row.question} {row.label or 'yes'}",
+        lambda row: f"{_question(row)}: {words(row.label or 'yes')}",
     )
     yield tables.pivot(
         "The reviewers' agreement before rulings",
         [row for row in rows if row.measure in _AGREEMENT],
-        lambda row: _AGREEMENT[row.measure],
-        lambda row: row.question or "",
+        lambda row: title(row.measure),
+        _question,
     )
     yield tables.footnotes()
-    if len(names) > _MAX_DOMAINS:
-        yield Text(
-            f"These are the {_MAX_DOMAINS} commonest values of {len(names)}. --format csv has the rest."
-        )
+    if len(found.domains) > _MAX_DOMAINS:
+        values = len(found.domains)
+        yield Text(f"These are the {_MAX_DOMAINS} commonest values of {values}. --format csv has the rest.")
     if confusion:
         yield from _confusion([row for row in rows if row.measure == "confusion"])
     yield Group(report.heading("Method"), Text(printable(found.method)))
@@ -70,27 +75,26 @@ def blocks_of(found: Report, *, confusion: bool) -> Iterator[Block]:
 class _FigureTables:
     """Tables of figures, which share their footnotes: the reasons for which some have no figure."""
 
-    def __init__(self) -> None:
+    def __init__(self, domain_titles: Mapping[str | None, str]) -> None:
+        self._titles = domain_titles
         self._notes: dict[str | None, int] = {}
 
-    def pivot(self, title: str, rows: Sequence[Figure], column: _Cell, what: _Cell) -> Block:
+    def pivot(self, name: str, rows: Sequence[Figure], column: _Cell, what: _Cell) -> Block:
         """Build a table with a line for each `what` in each domain, and a figure in each `column`."""
         columns = sorted(dict.fromkeys(map(column, rows)), key=lambda heading: heading != "Codex")
         lines = defaultdict[str, defaultdict[str | None, dict[str, Figure]]](lambda: defaultdict(dict))
         for row in rows:
             lines[what(row)][row.name][column(row)] = row
-        by = [printable(rows[0].by)] if rows and rows[0].by else []
+        by = [title(Split.stored_as(rows[0].by).field)] if rows and rows[0].by else []
         grid = report.empty_table(
             ["Figure", *by], [each for heading in columns for each in (heading, "Works")]
         )
         for text, domains in lines.items():
-            for at, (name, figures) in enumerate(domains.items()):
-                domain = (
-                    Text("(none)", "dim") if name is None else Text(printable(shortened(name, _NAME_LENGTH)))
-                )
+            for at, (value, figures) in enumerate(domains.items()):
+                domain = [Text(printable(shortened(self._titles[value], _NAME_LENGTH)))] if by else []
                 cells = (cell for heading in columns for cell in self._cells(figures.get(heading)))
-                grid.add_row(Text("" if at else text), *([domain] if by else []), *cells)
-        return Group(report.heading(title), grid) if rows else None
+                grid.add_row(Text("" if at else text), *domain, *cells)
+        return Group(report.heading(name), grid) if rows else None
 
     def footnotes(self) -> Block:
         """Build the list of the reasons that the tables refer to."""
@@ -105,17 +109,14 @@ class _FigureTables:
             return Text(f"– [{self._notes.setdefault(row.note, len(self._notes) + 1)}]", "dim"), works
         if row.measure in _AGREEMENT:
             return Text(f"{row.estimate:.2f} ({row.low:.2f} to {row.high:.2f})"), works
-        numbers = [row.estimate, row.low, row.high]
-        if row.measure == "accuracy" and row.subject not in TEACHERS:
-            numbers = [1 - row.estimate, 1 - row.high, 1 - row.low]
-        share, low, high = (f"{100 * number:.1f}" for number in numbers)
+        share, low, high = (f"{100 * number:.1f}" for number in (row.estimate, row.low, row.high))
         span = f"({low}–{high})" if row.low < row.high else "(exact)"
         return Text(f"{share} {span:>12}"), works
 
 
 def _policy_heading(rows: Sequence[Figure]) -> _Cell:
     drawn = next((row.policy for row in rows), None)
-    if all(row.measure == "accuracy" for row in rows):
+    if all(row.measure == ERROR for row in rows):
         return lambda _: "Estimate"
     return lambda row: (
         "Newly\naccepted"
@@ -125,8 +126,12 @@ def _policy_heading(rows: Sequence[Figure]) -> _Cell:
 
 
 def _what_of_accepted(row: Figure) -> str:
-    wholes = {None: "share of all works", ALL_QUESTIONS: "any label wrong"}
-    return wholes.get(row.question, f"{row.question} wrong")
+    wholes = {None: "Share of all works", ALL_QUESTIONS: "Any label wrong"}
+    return wholes.get(row.question, f"{_question(row)}: wrong")
+
+
+def _question(row: Figure) -> str:
+    return title(row.question or "")
 
 
 def _confusion(rows: Iterable[Figure]) -> Iterator[Block]:
@@ -136,8 +141,14 @@ def _confusion(rows: Iterable[Figure]) -> Iterator[Block]:
             tables[str(row.question), row.subject][str(row.label), str(row.answer)] = row
     for (axis, teacher), cells in tables.items():
         works = next(iter(cells.values())).works
-        title = f"{teacher.title()}'s {axis} against the people's, in % of all works, from {works:,} answered"
-        labels = dict.fromkeys([*AXES[axis], *sorted({label for pair in cells for label in pair})])
-        shares = {pair: f"{100 * (cell.estimate or 0):.1f}" for pair, cell in cells.items()}
-        matrix = report.confusion_matrix(f"{teacher.title()} ↓ People →", labels, shares)
-        yield Group(report.heading(title), matrix)
+        whose = f"{title(teacher)}'s {words(axis)}"
+        name = f"{whose} against the people's, in % of all works, from {works:,} answered"
+        # An unknown label stays as it is spelled, so that it cannot be taken for a known one.
+        labels = {label: title(label) for label in AXES[axis]}
+        labels |= {label: f"“{label}”" for label, _ in sorted(cells) if label not in labels}
+        shares = {
+            (labels[label], labels[answer]): f"{100 * (cell.estimate or 0):.1f}"
+            for (label, answer), cell in cells.items()
+        }
+        matrix = report.confusion_matrix(f"{title(teacher)} ↓ People →", labels.values(), shares)
+        yield Group(report.heading(name), matrix)

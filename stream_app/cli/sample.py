@@ -10,11 +10,12 @@ from stream_app.accuracy.answers import (
     AnswerReader,
     SampleProgress,
     Stage,
-    StratumProgress,
+    StageCounts,
     progress_of,
     stage_of,
 )
-from stream_app.accuracy.plan import MAX_SIZE, Allocation, DrawPlan, Split, as_options, parse_strata
+from stream_app.accuracy.descriptions import conditions_of, lists_of, strata_of, stratum_title
+from stream_app.accuracy.plan import MAX_SIZE, Allocation, DrawPlan, Split, parse_strata
 from stream_app.accuracy.topic import SampleReader, read_sample, store
 from stream_app.cli import report
 from stream_app.cli.catalog import query_catalog
@@ -28,6 +29,7 @@ from stream_app.files.rows import values_in
 from stream_app.topology import WORKS
 from stream_app.triage.filters import Wanted
 from stream_app.triage.result import Route
+from stream_app.triage.wording import title
 
 if TYPE_CHECKING:
     from stream_app.accuracy.drawing import Draw
@@ -35,7 +37,7 @@ if TYPE_CHECKING:
 _BY_ROUTE: Final = ["route"]
 _TYPICAL_SHARES: Final = (0.01, 0.05, 0.2, 0.5)
 _LIST_COLUMNS: Final = (
-    *StratumProgress.__struct_fields__,
+    *StageCounts.__struct_fields__,
     "time",
     "seed",
     "reviewers",
@@ -94,7 +96,12 @@ async def draw(
             await store(deployment, drawn.sample)
     design = drawn.sample.design
     strata = (
-        (each.name, each.population, each.size, f"{each.size / each.population:.3g}")
+        (
+            stratum_title(each.name, design.stratified_by),
+            each.population,
+            each.size,
+            f"{each.size / each.population:.3g}",
+        )
         for each in design.strata
     )
     report.show(
@@ -118,7 +125,10 @@ async def list_samples(*, form: FormatOption = "table", target: TargetOptions) -
         resolutions = await AnswerReader(deployment).resolutions(samples) if samples else {}
     rows = [progress_of(sample, resolutions) for sample in samples]
     if form == "table" and rows:
-        names = [f"{row.name}{' (synthetic answers)' * row.synthetic}" for row in rows]
+        names = [
+            f"{row.name}{' (finished)' * row.is_finished}{' (synthetic answers)' * row.synthetic}"
+            for row in rows
+        ]
         report.show(_progress("Sample", zip(names, rows, strict=True)), _LEGEND)
     else:
         none_yet = "There is no sample yet. `metacan-stream sample draw` draws one."
@@ -133,7 +143,7 @@ async def show(name: TaskName, *, form: FormatOption = "table", target: TargetOp
         resolutions = await AnswerReader(deployment).resolutions([sample])
     progress = progress_of(sample, resolutions)
     if form == "table":
-        strata = _progress("Stratum", ((each.name, each) for each in progress.strata))
+        strata = _progress("Stratum", ((each.title, each) for each in progress.strata))
         report.show(*_design(progress), strata, _LEGEND)
         return
     populations = {stratum.name: stratum.population for stratum in sample.design.strata}
@@ -164,20 +174,21 @@ def _precision(drawn: "Draw") -> Iterable[Block]:
 
 def _design(progress: SampleProgress) -> Iterable[Block]:
     synthetic = ", with synthetic answers" * progress.synthetic
-    yield report.heading(
-        f"{progress.name}: {progress.finished:,} of {progress.size:,} works finished{synthetic}"
-    )
+    name = progress.name + " is finished" * progress.is_finished
+    yield report.heading(f"{name}: {progress.finished:,} of {progress.size:,} works finished{synthetic}")
+    conditions = conditions_of(progress.filters)
+    filters = [f"Works that had {conditions}."] if conditions else []
     facts = {
         "Drawn": f"{progress.time:%Y-%m-%d %H:%M} UTC, from {counted(progress.population, 'work')}",
-        "Filters": as_options(progress.filters) or "none",
-        "Strata": f"{', '.join(progress.stratified_by)}, with {progress.allocation} allocation",
+        "Filters": " ".join([*filters, *lists_of(progress.filters)]) or "none",
+        "Strata": f"by {strata_of(progress.stratified_by)}, with {progress.allocation} allocation",
         "Seed": str(progress.seed),
-        "Questions": progress.questions,
+        "Questions": "; ".join(map(title, progress.questions)),
         "Reviewers": f"{progress.reviewers} for each work",
     }
     yield report.pairs(facts)
 
 
-def _progress(what: str, named: Iterable[tuple[str, StratumProgress]]) -> Block:
+def _progress(what: str, named: Iterable[tuple[str, StageCounts]]) -> Block:
     rows = ((name, each.population, each.size, *values_in(each, Stage)) for name, each in named)
     return report.table([what], ["Works", "Drawn", *map(str.title, Stage)], rows)

@@ -5,21 +5,25 @@ import codecs
 import io
 from dataclasses import dataclass
 from typing import Final, Literal
+from urllib.parse import quote
 
 from aiohttp import web
 from msgspec import Struct
 from pydantic import Field
 
-from stream_app.accuracy.answers import SampleProgress, progress_of
+from stream_app.accuracy.answers import SampleProgress, Stage, progress_of
+from stream_app.accuracy.listing import ConfusionCell, DrawnWork, drawn_work, works_in
 from stream_app.accuracy.live import LiveSamples
 from stream_app.accuracy.plan import DOMAIN_FIELDS, parse_domains
 from stream_app.files.rows import write_rows
-from stream_app.records.refusal import MAX_NAME_LENGTH
+from stream_app.records.refusal import MAX_NAME_LENGTH, excerpt
+from stream_app.records.vocabulary import AXES
 from stream_app.web.admission import Throttle
-from stream_app.web.queries import Bom, Query, parse_query
+from stream_app.web.queries import Bom, Offset, Query, parse_query
 from stream_app.web.replies import Problem, download_headers, reply
 
 _DOMAINS: Final = f"Gives figures by {', '.join(DOMAIN_FIELDS)}, or FILTER:VALUE."
+_BY_IN_FILE_NAME: Final = 60  # Characters. A file system takes only so long a name.
 
 
 class AccuracyQuery(Query):
@@ -32,6 +36,37 @@ class AccuracyQuery(Query):
     bom: Bom = False
 
 
+class SampleWorksQuery(Query):
+    """The parameters of `/api/samples/{name}/works`."""
+
+    stratum: str | None = Field(None, description="Only the works of the stratum with this name.")
+    progress: Literal["finished", "conflict", "started", "unreviewed"] | None = Field(
+        None, description="Only the works at this stage."
+    )
+    question: str | None = Field(None, description="An axis. With the next three, it names a confusion cell.")
+    teacher: Literal["codex", "gemma"] | None = Field(None, description="Whose confusion table it is.")
+    label: str | None = Field(None, description="That teacher's label at the draw.")
+    answer: str | None = Field(None, description="The people's answer.")
+    limit: int = Field(50, ge=0, le=1000, description="The most rows to give.")
+    offset: Offset = 0
+
+    def cell(self) -> ConfusionCell | None:
+        """Return the confusion cell that is asked for, if any is. Raises `Problem`."""
+        given = [part for part in (self.question, self.teacher, self.label, self.answer) if part is not None]
+        if given and len(given) < len(ConfusionCell._fields):
+            raise Problem(400, "question, teacher, label and answer: give all four, or none")
+        if given and self.question not in AXES:
+            raise Problem(400, f"question: should be one of {', '.join(AXES)}")
+        return ConfusionCell(*given) if given else None
+
+
+class SampleWorks(Struct):
+    """The works behind a count or a confusion cell of a sample, as they were drawn, in the sample's order."""
+
+    total: int
+    rows: list[DrawnWork]
+
+
 class Samples(Struct):
     """Every sample with its progress, as `sample list` gives it. The oldest comes first."""
 
@@ -41,7 +76,7 @@ class Samples(Struct):
 
 @dataclass
 class SampleRoutes:
-    """The handlers for the samples. They give figures, but no reviewer's name, note or answer."""
+    """The handlers for the samples. They give figures, but no reviewer's name, note or own answer."""
 
     live: LiveSamples
     throttle: Throttle
@@ -50,6 +85,7 @@ class SampleRoutes:
         """List each path with its handler. A POST is for a download whose token is in a form."""
         return [
             web.get("/api/samples", self.samples),
+            web.get("/api/samples/{name}/works", self.works),
             web.get("/api/samples/{name}/accuracy", self.accuracy),
             web.post("/api/samples/{name}/accuracy", self.accuracy),
         ]
@@ -60,6 +96,21 @@ class SampleRoutes:
         samples, resolutions = await self.live.read_all()
         async with self.throttle.take():
             return reply(Samples(len(samples), [progress_of(each, resolutions) for each in samples]))
+
+    async def works(self, request: web.Request) -> web.Response:
+        """Reply with a page of a sample's works."""
+        query = parse_query(SampleWorksQuery, request)
+        cell = query.cell()
+        sample, resolutions = await self.live.read_resolved(request.match_info["name"])
+        if query.stratum not in (None, *(each.name for each in sample.design.strata)):
+            raise Problem(400, f"stratum: the sample has none named {excerpt(query.stratum)}")
+        if cell and cell.question not in sample.design.questions:
+            raise Problem(400, f"question: the sample does not ask about {cell.question}")
+        stage = Stage(query.progress) if query.progress else None
+        async with self.throttle.take():
+            found = await asyncio.to_thread(works_in, sample, resolutions, query.stratum, stage, cell)
+            page = found[query.offset : query.offset + query.limit]
+            return reply(SampleWorks(len(found), [drawn_work(sample, resolutions, work) for work in page]))
 
     async def accuracy(self, request: web.Request) -> web.Response:
         """Reply with a sample's report, or with its rows as a file."""
@@ -79,5 +130,6 @@ class SampleRoutes:
         if query.format == "csv" and query.bom:
             out.write(codecs.BOM_UTF8)
         write_rows(out, report.rows, query.format, Figure.__struct_fields__)
-        headers = download_headers(f"accuracy-{report.sample.name}", query.format)
+        breakdown = f"-by-{str(by).replace(':', '-')[:_BY_IN_FILE_NAME]}" if by else ""
+        headers = download_headers(f"accuracy-{report.sample.name}{quote(breakdown, safe='')}", query.format)
         return web.Response(body=out.getvalue(), headers=headers)

@@ -16,8 +16,10 @@ from stream_app.verdicts.verdict import Verdict
 NOW = datetime(2027, 1, 12, tzinfo=UTC)
 
 
-def design_of(strata, questions=("genre",), *, name="pilot", draw="d1", seed=1, by=("lang",), reviewers=2):
-    return Design(draw, name, NOW, {}, seed, [*by], "equal", strata, [*questions], reviewers)
+def design_of(
+    strata, questions=("genre",), *, name="pilot", draw="d1", seed=1, by=("lang",), reviewers=2, filters=()
+):
+    return Design(draw, name, NOW, dict(filters), seed, [*by], "equal", strata, [*questions], reviewers)
 
 
 def sample_of(works, populations, questions=("genre",), **design):

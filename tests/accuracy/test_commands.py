@@ -124,6 +124,9 @@ async def test_the_report_of_a_finished_sample_leads_with_the_accepted_works(rev
     assert {(row["provisional"], row["synthetic"]) for row in reviewed.figures} == {(False, True)}
     assert reviewed.figures[0]["works"] == sum(each["route"] == "auto_accept" for each in reviewed.drawn)
     assert (await reviewed.call("accuracy", "a1")).out.startswith("Of the accepted works, an estimated")
+    shown = (await reviewed.call("sample", "show", "a1")).out
+    assert shown.startswith("a1 is finished: 60 of 60")
+    assert "\nAuto-accept " in shown
 
 
 async def test_http_gives_the_same_figures_and_names_no_reviewer(reviewed):
@@ -142,11 +145,25 @@ async def test_a_download_is_what_the_command_prints(reviewed):
     with await asyncio.to_thread(commands.NO_PROXY.open, url) as download:
         printed = await reviewed.call("accuracy", "a1", "--format", "csv", "--by", "stratum")
         assert csv_rows(download.read().decode()) == csv_rows(printed.out)
+    with await asyncio.to_thread(
+        commands.NO_PROXY.open, url.replace("stratum", "venue:%22%C3%A9/")
+    ) as download:
+        assert download.headers.get_filename() == "accuracy-a1-by-venue-%22%C3%A9%2F.csv"
 
 
 @pytest.mark.parametrize(
     ("path", "status"),
-    [("samples/a2/accuracy", 404), ("samples/a1/accuracy?by=x", 400), ("works?sample=a2", 400)],
+    [
+        ("samples/a2/accuracy", 404),
+        ("samples/a1/accuracy?by=x", 400),
+        ("works?sample=a2", 400),
+        ("samples/a2/works", 404),
+        ("samples/a1/works?stratum=x", 400),
+        ("samples/a1/works?progress=x", 400),
+        ("samples/a1/works?question=genre&label=review", 400),
+        ("samples/a1/works?question=domain&teacher=codex&label=methods&answer=methods", 400),
+        ("samples/a1/works?question=metaresearch&teacher=codex&label=true&answer=true", 400),
+    ],
 )
 async def test_http_refuses_an_unknown_sample_or_field(reviewed, path, status):
     assert (await documented(reviewed.server, f"/api/{path}"))[0] == status
@@ -173,3 +190,17 @@ async def test_later_changes_to_the_works_change_neither_the_figures_nor_the_she
     assert await reviewed.rows("accuracy", "a1") == reviewed.figures
     titles = [(line["key"], line["title"]) for line in lines_of(await reviewed.call(*SHEET))]
     assert titles == [(key, RECORDS[key]["title"]) for key in reviewed.ids]
+    _, listed = await documented(reviewed.worker, "/api/samples/a1/works?progress=finished&limit=60")
+    assert [(row["id"], row["title"]) for row in listed["rows"]] == titles
+    assert "synthetic-r1" not in json.dumps(listed)
+
+    # Each cell's share is in proportion to the weights of the works in its list.
+    weights = {each["id"]: 1 / each["probability"] for each in reviewed.drawn}
+    cells = [row for row in reviewed.figures if row["measure"] == "confusion"]
+    shares = {}
+    for cell in cells:
+        query = "question={question}&teacher={subject}&label={label}&answer={answer}&limit=60".format(**cell)
+        _, listed = await reviewed.worker.get(f"/api/samples/a1/works?{query}")
+        shares[query] = sum(weights[row["id"]] for row in listed["rows"]) / cell["estimate"]
+    assert len(shares) > 4
+    assert [*shares.values()] == pytest.approx([max(shares.values())] * len(cells))

@@ -2,6 +2,7 @@ import re
 
 import pytest
 
+from stream_app.accuracy.plan import Split
 from stream_app.cli.accuracy_tables import blocks_of
 from stream_app.cli.report import show
 from tests.accuracy.made_up import report_on, sample_of
@@ -30,5 +31,26 @@ def test_the_report_has_no_confusion_tables_unless_asked(report, capsys):
 
 def test_a_confusion_table_has_the_labels_in_use(report, capsys):
     show(*blocks_of(report, confusion=True))
-    table = rf"Gemma ↓ People → +1 +2\n─+\n 1 {RIGHT} +94\.0 +6\.0\n 2 software +· +·\n"
+    table = rf"Gemma ↓ People → +1 +2\n─+\n 1 {RIGHT.title()} +94\.0 +6\.0\n 2 Software +· +·\n"
     assert re.search(table, capsys.readouterr().out)
+
+
+def test_the_table_has_the_figure_of_the_row_for_the_error(report, capsys):
+    show(*blocks_of(report, confusion=False))
+    printed = capsys.readouterr().out
+    [error] = [row for row in report.rows if row.measure == "error"]
+    assert error.estimate == pytest.approx(0.06)
+    assert re.search(rf"Genre: wrong +6\.0 +\({100 * error.low:.1f}–{100 * error.high:.1f}\)", printed)
+    assert "The sample is finished." in printed
+
+
+def test_the_commonest_years_are_shown_in_their_order(capsys):
+    years = [*range(2000, 2015), *range(2003, 2015)]
+    works = [(routed(f"W{at}", like=ACCEPTED, year=year), "a") for at, year in enumerate([*years, 2010])]
+    answers = {work.id: {"r1": {"genre": RIGHT}} for work, _ in works}
+    show(*blocks_of(report_on(sample_of(works, {"a": 99}), answers, by=Split("year")), confusion=False))
+    printed = capsys.readouterr().out
+    table = printed.partition("The accepted works, in %")[2].partition("The teachers")[0]
+    assert re.findall(r"20\d\d", table) == [*map(str, range(2003, 2015))]
+    assert "the 12 commonest values of 15" in printed
+    assert "is finished" not in printed

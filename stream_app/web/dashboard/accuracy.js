@@ -3,17 +3,17 @@
 import { change, changed, choice } from "./address.js";
 import { h } from "./dom.js";
 import { downloads } from "./downloads.js";
-import { hint } from "./elements.js";
+import { button, hint } from "./elements.js";
 import { confusionTable, estimatesTable } from "./estimates.js";
-import { feed } from "./feeds.js";
-import { filterNamed, labelOf } from "./filters.js";
+import { feed, isPaused } from "./feeds.js";
 import { count, counted, dateAndTime, score } from "./format.js";
-import { card, fact, feedPlaceholder, heading, notice, placeholder, select, simpleTable, worksLink } from "./parts.js";
+import { meanings } from "./meanings.js";
+import { card, fact, feedPlaceholder, heading, notice, placeholder, select, simpleTable } from "./parts.js";
+import { sampleWorksAddress, sampleWorksLink, stageLabel, STAGES } from "./sample-works.js";
 import { words } from "./words.js";
 
 const HINT = "How often the machine’s labels are wrong, by people’s answers about a random sample.";
 const FIELDS = ["", "stratum", "route", "lang", "type", "field", "year", "category", "reason", "model_version"];
-const STAGES = { finished: "Finished", conflict: "In conflict", started: "Started", unreviewed: "Unreviewed" };
 const TEACHERS = { codex: "Codex", gemma: "Gemma" };
 const DOMAINS_SHOWN = 8; // A domain is the works that have one value of the chosen field.
 
@@ -26,8 +26,7 @@ export function accuracy({ query }) {
 
   const by = choice(query, "by", FIELDS);
   const path = `samples/${encodeURIComponent(name)}/accuracy`;
-  const parameters = changed("", { by: by || null });
-  const report = feed(`accuracy ${name}`, `${path}?${parameters}`, { seconds: 5 });
+  const report = feed(`accuracy ${name}`, `${path}?${changed("", { by: by || null })}`, { seconds: 5 });
   return [
     top,
     h(
@@ -35,13 +34,19 @@ export function accuracy({ query }) {
       { class: "choices" },
       chooser("Sample", name, [...new Set([...names, name])], String, (sample) => ({ sample })),
       chooser("Figures for", by, FIELDS, fieldTitle, (field) => ({ sample: name, by: field || null })),
-      report.body && downloads(path, parameters, ["csv", "jsonl"]),
+      report.body && downloadsOf(path, report.body),
     ),
     notice(report),
     report.body
-      ? h("div", { id: "accuracy", class: "live", "aria-busy": !report.isCurrent }, cards(report.body))
+      ? h("div", { id: "accuracy", class: "live", "aria-busy": !report.isCurrent }, cards(report.body, query))
       : h("section", { class: "card" }, feedPlaceholder(report)),
   ];
+}
+
+/** The links are for the figures on the screen, which lag behind a new choice and stand still in a pause. */
+function downloadsOf(path, { by }) {
+  if (isPaused()) return h("p", { class: "downloads hint" }, "Resume to download.");
+  return downloads(path, changed("", { by }), ["csv", "jsonl"]);
 }
 
 function noSample() {
@@ -55,12 +60,18 @@ function chooser(title, value, options, titleOf, changesFor) {
 }
 
 function fieldTitle(field) {
-  return field ? `Each ${(filterNamed(field)?.title ?? field).toLowerCase()}` : "All works";
+  return field ? `Each ${noun(field)}` : "All works";
 }
 
-function cards({ sample, provisional, headline, scope, cautions, method, rows }) {
+function noun(field) {
+  return words(field).toLowerCase();
+}
+
+function cards(report, query) {
+  const { sample, provisional, headline, scope, cautions, method, rows, by, domains } = report;
   const badges = [sample.synthetic && "Synthetic", provisional && "Provisional"].filter(Boolean);
-  const titled = (title) => [title, badges.map((badge) => [" ", h("small", { class: "mark" }, badge)])];
+  const marks = badges.map((badge) => [" ", h("small", { class: "mark" }, badge)]);
+  const titled = (title) => [title, by && `, by ${noun(by)}`, marks];
   const hasFigures = rows.some(({ estimate }) => estimate !== null);
   return [
     h(
@@ -73,24 +84,27 @@ function cards({ sample, provisional, headline, scope, cautions, method, rows })
         headline.map((sentence, index) => h("p", { class: index ? null : "lead" }, sentence)),
         cautions.map((caution) => h("p", { class: "notice" }, caution)),
         hasFigures && hint(scope),
+        by === "reason" && meanings(domains.map(({ name }) => name)),
       ),
-      card("Progress", progress(sample)),
+      card("Progress", progress(sample, provisional)),
     ),
-    hasFigures && [figures(rows, titled), card("Method", h("p", { id: "method" }, method))],
+    hasFigures && [figures(report, query.has("all"), titled), card("Method", h("p", { id: "method" }, method))],
   ];
 }
 
-function progress(sample) {
+function progress(sample, provisional) {
   const { name, size, population, finished, time, reviewers, strata } = sample;
-  const stages = Object.entries(STAGES);
-  const bar = stages.map(([stage]) => h("i", { class: `stage-${stage}`, "--works": sample[stage] }));
-  const stageFact = ([stage, title]) => fact(h("span", { class: `route stage-${stage}` }, title), count(sample[stage]));
+  const stages = Object.keys(STAGES);
+  const bar = stages.map((stage) => h("i", { class: `stage-${stage}`, "--works": sample[stage] }));
+  const stageFact = (stage) => fact(stageLabel(stage), sampleWorksLink(sample[stage], name, { progress: stage }));
   const stratumRow = (each) =>
     h(
       "tr",
       { key: each.name },
-      h("th", { scope: "row" }, h("bdi", {}, each.name)),
-      [each.population, each.size, each.finished].map((works) => h("td", {}, count(works))),
+      h("th", { scope: "row" }, h("bdi", {}, each.title)),
+      h("td", {}, count(each.population)),
+      h("td", {}, sampleWorksLink(each.size, name, { stratum: each.name })),
+      h("td", {}, sampleWorksLink(each.finished, name, { stratum: each.name, progress: "finished" })),
     );
   return h(
     "div",
@@ -98,11 +112,12 @@ function progress(sample) {
     h(
       "p",
       { class: "reading" },
-      h("strong", {}, count(finished)),
+      sampleWorksLink(finished, name, { progress: "finished" }, h("strong", {}, count(finished))),
       " of ",
-      worksLink(size, { sample: name }, counted(size, "work")),
+      sampleWorksLink(size, name, {}, counted(size, "work")),
       " finished",
     ),
+    !provisional && h("p", { id: "finished" }, "This sample is finished."),
     h("p", { class: "stages", "aria-hidden": true }, bar),
     h(
       "dl",
@@ -120,22 +135,19 @@ function progress(sample) {
   );
 }
 
-function figures(rows, titled) {
-  const names = [...new Set(rows.map(({ name }) => name))];
-  const shown = rows.filter(({ name }) => names.indexOf(name) < DOMAINS_SHOWN);
-  const where = (test) => shown.filter(test).map((row) => ({ ...row, domain: domainOf(row) }));
-  const asErrorRate = (row) =>
-    row.estimate === null ? row : { ...row, estimate: 1 - row.estimate, low: 1 - row.high, high: 1 - row.low };
-  const accepted = where((row) => row.subject === "auto_accept");
+function figures({ sample, rows, domains }, showsAll, titled) {
+  const commonest = domains.toSorted((one, other) => other.size - one.size).slice(0, DOMAINS_SHOWN);
+  const titles = new Map((showsAll ? domains : commonest).map(({ name, title }) => [name, title]));
+  const shown = rows.filter(({ by, name }) => by === null || titles.has(name));
+  const where = (test) => shown.filter(test).map((row) => ({ ...row, domain: titles.get(row.name) }));
   const coefficients = where((row) => ["kappa", "ac1"].includes(row.measure));
   const question = (row) => words(row.question);
   const table = (id, title, some, options) =>
     h("section", { id, class: "card" }, h("h2", {}, titled(title)), estimatesTable(title, some, options));
 
   return [
-    names.length > DOMAINS_SHOWN &&
-      hint(`These are the ${DOMAINS_SHOWN} commonest values. A download has ${names.length}.`),
-    table("accepted", "Accepted works with a wrong label", accepted.map(asErrorRate), {
+    domains.length > DOMAINS_SHOWN && domainsChoice(domains.length, showsAll),
+    table("accepted", "Accepted works with a wrong label", where((row) => row.measure === "error"), {
       series: { auto_accept: "Wrong" },
       line: question,
     }),
@@ -145,7 +157,7 @@ function figures(rows, titled) {
       where((row) => row.subject in TEACHERS && row.measure !== "confusion"),
       { series: TEACHERS, line: (row) => `${question(row)}: ${row.measure}` },
     ),
-    confusion(rows, titled),
+    confusion(sample.name, rows, titled),
     table("agreement", "The reviewers’ agreement before rulings", coefficients, {
       series: { kappa: "Kappa", ac1: "AC1" },
       seriesOf: (row) => row.measure,
@@ -159,12 +171,17 @@ function figures(rows, titled) {
   ];
 }
 
-function domainOf({ by, name }) {
-  if (by === null) return null;
-  return name === null ? "None" : labelOf(filterNamed(by) ?? {}, name);
+function domainsChoice(total, showsAll) {
+  const onclick = () => change({ all: showsAll ? null : true });
+  return h(
+    "p",
+    { class: "choices" },
+    showsAll ? `These are all ${total} values.` : `These are the ${DOMAINS_SHOWN} commonest of ${total} values.`,
+    button({ onclick }, showsAll ? "Show the commonest" : `Show all ${total}`),
+  );
 }
 
-function confusion(rows, titled) {
+function confusion(sample, rows, titled) {
   const cells = rows.filter(({ measure, estimate }) => measure === "confusion" && estimate !== null);
   return [...Map.groupBy(cells, (cell) => cell.question)].map(([axis, some]) => {
     const known = rows.filter((row) => row.question === axis && row.measure === "prevalence");
@@ -172,8 +189,12 @@ function confusion(rows, titled) {
     const labels = [...new Set([...known.map(({ label }) => label), ...used])].filter((label) => used.has(label));
     const unit = `In % of all works, estimated from ${counted(some[0].works, "answered work")}.`;
     const largest = Math.max(0, ...some.filter((cell) => cell.label !== cell.answer).map((cell) => cell.estimate));
+    const linked = some.map((cell) => {
+      const { question, subject: teacher, label, answer } = cell;
+      return { ...cell, href: sampleWorksAddress(sample, { question, teacher, label, answer }) };
+    });
     const tables = Object.entries(TEACHERS).map(([subject, teacher]) =>
-      confusionTable(words(axis), teacher, labels, some.filter((cell) => cell.subject === subject), largest),
+      confusionTable(words(axis), teacher, labels, linked.filter((cell) => cell.subject === subject), largest),
     );
     return h(
       "section",

@@ -4,7 +4,7 @@
 import { h } from "./dom.js";
 import { hint } from "./elements.js";
 import { count, counted, percent } from "./format.js";
-import { matrixHead, matrixRows, shadeOf } from "./heatmap.js";
+import { matrixHead, matrixRows, moveFocus, shadeOf } from "./heatmap.js";
 import { words } from "./words.js";
 
 const SCALE_ENDS = [0.01, 0.02, 0.04, 0.1, 0.2, 0.4, 0.6, 0.8, 1]; // Each has round quarters.
@@ -40,11 +40,12 @@ export function estimatesTable(name, rows, { series, seriesOf = (row) => row.sub
   }
 
   const lines = [...Map.groupBy(rows, line)].flatMap(([title, some]) =>
-    [...Map.groupBy(some, (row) => row.domain)].map(([domain, figures]) => {
+    [...Map.groupBy(some, (row) => row.name)].map(([value, figures]) => {
+      const [{ domain }] = figures;
       const each = (draw) => keys.map((key) => draw(figures.find((row) => seriesOf(row) === key), key));
       return h(
         "tr",
-        { key: `${title} ${domain}` },
+        { key: `${title} ${value}` },
         h("th", { scope: "row" }, title, domain && [" ", h("bdi", {}, domain)]),
         h("td", { class: "plot", "aria-hidden": true }, each(point)),
         each(numbers),
@@ -66,25 +67,30 @@ export function estimatesTable(name, rows, { series, seriesOf = (row) => row.sub
   ];
 }
 
-/** `largest` is the share that gets the darkest shade, so that two tables can be compared. */
+/** A cell's `href` lists its works. The share `largest` gets the darkest shade, so two tables can be compared. */
 export function confusionTable(axis, teacher, labels, cells, largest) {
+  let links = 0;
+
   function cell(i, j) {
     const label = labels[i];
     const answer = labels[j];
-    const share = cells.find((each) => each.label === label && each.answer === answer)?.estimate ?? 0;
+    const { estimate: share = 0, href } = cells.find((each) => each.label === label && each.answer === answer) ?? {};
     const title = `${teacher} ${words(label)}, people ${words(answer)}: ${percent(share)}`;
-    return h("td", { class: shadeOf(share, largest, i === j), title }, share ? percent(share).replace("%", "") : "0");
+    // Tab stops once in a table, and the arrow keys do the rest.
+    const link = href && { href, "aria-label": title, tabindex: links++ ? -1 : 0 };
+    const content = link ? h("a", link, percent(share).replace("%", "")) : "0";
+    return h("td", { class: shadeOf(share, largest, i === j), title }, content);
   }
 
   const name = `${axis}: ${teacher}’s labels in rows, the people’s answers in columns, in % of all works`;
   return h(
     "div",
-    { class: "scroller", role: "group", tabindex: 0, "aria-label": `${teacher}’s ${axis.toLowerCase()}` },
+    { class: "scroller", role: "group", "aria-label": `${teacher}’s ${axis.toLowerCase()}` },
     h(
       "table",
       { class: "heat-map", "--labels": labels.length, "aria-label": name },
       matrixHead(labels, "People", teacher),
-      h("tbody", {}, matrixRows(labels, cell)),
+      h("tbody", { onkeydown: moveFocus }, matrixRows(labels, cell)),
     ),
   );
 }

@@ -10,6 +10,7 @@ import { freshness, troubleBanner } from "./health.js";
 import { overview } from "./overview.js";
 import { institutions, venues } from "./ranking.js";
 import { refusalCard } from "./refusal.js";
+import { sampleWorks } from "./sample-works.js";
 import { session, signOut, token } from "./session.js";
 import { teachers } from "./teachers.js";
 import { verdicts } from "./verdicts.js";
@@ -22,7 +23,7 @@ const VIEWS = [
   { name: "overview", title: "Overview", draw: overview },
   { name: "works", title: "Works", draw: works, item: workPage },
   { name: "verdicts", title: "Verdicts", draw: verdicts },
-  { name: "accuracy", title: "Accuracy", draw: accuracy },
+  { name: "accuracy", title: "Accuracy", draw: accuracy, item: sampleWorks },
   { name: "teachers", title: "Teachers", draw: teachers },
   { name: "venues", title: "Venues", draw: venues },
   { name: "institutions", title: "Institutions", draw: institutions },
