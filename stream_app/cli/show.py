@@ -79,7 +79,8 @@ async def _ballots(deployment: Deployment, work_id: str) -> list[Ballot] | None:
 
 def _review(resolution: Resolution | None, ballots: list[Ballot] | None) -> Iterator[Block]:
     if resolution:
-        yield report.heading(f"Review: {resolution.status}{' (synthetic answers)' * resolution.synthetic}")
+        synthetic = " (synthetic answers)" * resolution.synthetic
+        yield report.heading(f"Review: {words(resolution.status)}{synthetic}")
         grid = report.empty_table(["Question", "People", "Status"], ["Reviewers"])
         for question, each in resolution.answers.items():
             style = "yellow" if each.answer is None else None
@@ -98,7 +99,7 @@ def _review(resolution: Resolution | None, ballots: list[Ballot] | None) -> Iter
         for ballot in ballots:
             who = f"{ballot.reviewer}{' (ruling)' * ballot.final}{' (synthetic)' * ballot.synthetic}"
             answers = [
-                f"{title(question)}: {_label_text(answer, '')}"
+                f"{words(question)}: {_label_text(answer, '')}"
                 for question, answer in ballot.standing.items()
             ]
             note = [f"“{printable(' '.join(ballot.note_text.split()))}”"] if ballot.note_text else []
@@ -121,9 +122,9 @@ def _blocks(work: "Details") -> Iterator[Block]:
 def _facts(work: "Details") -> Block:
     since = f" since {datetime.fromisoformat(work.since):%Y-%m-%d %H:%M:%S} UTC" if work.since else ""
     facts = {
-        "Route": Text.assemble(report.coloured(work.route), since),
+        "Route": Text.assemble((words(work.route), report.coloured(work.route).style), since),
         "Priority": None if work.priority is None else f"{work.priority:.2f}",
-        "Review": work.status,
+        "Review": work.status and words(work.status),
         "Lanes": ", ".join(work.lanes),
         "Revision": f"{work.revision}, under policy {work.policy}",
         "Synthetic": "yes" * work.synthetic,
