@@ -16,6 +16,7 @@ from pathlib import Path
 from random import Random
 from typing import Final
 
+from stream_app.accuracy.descriptions import stratum_title
 from stream_app.cli.terminal import printable, shortened
 from stream_app.errors import Failure
 from stream_app.export import answers, earlier
@@ -131,6 +132,7 @@ FUNCTIONS: Final[dict[str, Callable[[str], object]]] = {
     "a typed DOI": lambda value: parse_reference(f"10.1/{value}"),
     "a list of DOIs": lambda value: words_in(f"10.1/{value}"),
     "a reason": lambda value: Filters(reason=[value]),
+    "a stratum's name": lambda value: stratum_title(f"{json.dumps(value)} / fr", ["venue", "lang"]),
     "a cell": lambda value: csv_line([value]),
     "the terminal": lambda value: shortened(printable(value), 80),
     "a policy file": lambda value: parse_policy(value, "file"),
