@@ -26,17 +26,19 @@ export function reasons(summary) {
   }
 
   const largest = Math.max(...body.rows.map((row) => row[routeOf(row.name)]));
+  const shown = [];
   const lists = ROUTES.map((route) => {
     const own = body.rows
       .filter((row) => routeOf(row.name) === route && row[route])
       .map((row) => [row.name, row[route]])
       .sort(largestFirst);
+    shown.push(...own.map(([reason]) => reason));
     const filters = (reason) => ({ route, reason });
     return (
       own.length && h("div", { class: route }, h("h3", {}, routeLabel(route)), bars(own, largest, filters))
     );
   });
-  return [lists, meanings(body.rows.filter((row) => row[routeOf(row.name)]).map((row) => row.name))];
+  return [lists, meanings(shown)];
 }
 
 export function lanes({ lanes: works, missing_from_lanes: missing }) {
