@@ -4,7 +4,6 @@ import contextlib
 import json
 import re
 from collections.abc import Mapping, Sequence
-from datetime import UTC, datetime
 from typing import Any, Final
 
 from stream_app.accuracy.plan import SEPARATOR, STRATUM, Split
@@ -74,6 +73,8 @@ def stratum_title(name: str, stratified_by: Sequence[str]) -> str:
 def _condition(name: str, texts: Sequence[str]) -> str:
     if name == "search":
         return f"the words {listed([f'“{text}”' for text in texts], 'or')} in the title"
+    if name == "since":
+        return f"their route since {listed(texts, 'or')} or later"
     with contextlib.suppress(BadFilter):
         if name in FILTERS and (values := Filters(**{name: texts}).wanted.get(name)):
             return listed([_having(name, value) for value in values.values()], "or")
@@ -91,8 +92,6 @@ def _having(name: str, value: Any) -> str:
             return f"a priority of {value:g} or more"
         case "has":
             return f"a {value}"
-        case "since":
-            return f"a route taken at or after {datetime.fromtimestamp(value / 1000, UTC):%Y-%m-%d %H:%M} UTC"
         case "sample" | "lane":
             return f"a place in the {name} {value}"
     if not value:

@@ -176,7 +176,7 @@ def _domains_headline(figures: Sequence[Figure], by: Split, domains: Sequence[Do
     missing = [each.title for each in domains if each.name not in found]
     if len(missing) > _NAMED_DOMAINS + 1:
         missing[_NAMED_DOMAINS:] = [f"{len(missing) - _NAMED_DOMAINS} more"]
-    too_few = f"There is no such figure for {listed(missing)}, where too few accepted works have an answer."
+    too_few = f"{listed(missing)}: too few accepted works have an answer to give such a figure."
     return [
         *(f"{each.title}: of the accepted works, {_wrong(found[each.name])}." for each in leading),
         *([too_few] if missing else []),

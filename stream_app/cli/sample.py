@@ -174,8 +174,9 @@ def _precision(drawn: "Draw") -> Iterable[Block]:
 
 def _design(progress: SampleProgress) -> Iterable[Block]:
     synthetic = ", with synthetic answers" * progress.synthetic
-    name = progress.name + " is finished" * progress.is_finished
-    yield report.heading(f"{name}: {progress.finished:,} of {progress.size:,} works finished{synthetic}")
+    finished = f"{progress.finished:,} of {progress.size:,} works finished"
+    yield report.heading(f"{progress.name}: {finished}{synthetic}")
+    yield Text("The sample is finished.", "green") if progress.is_finished else None
     conditions = conditions_of(progress.filters)
     filters = [f"Works that had {conditions}."] if conditions else []
     facts = {

@@ -125,7 +125,7 @@ async def test_the_report_of_a_finished_sample_leads_with_the_accepted_works(rev
     assert reviewed.figures[0]["works"] == sum(each["route"] == "auto_accept" for each in reviewed.drawn)
     assert (await reviewed.call("accuracy", "a1")).out.startswith("Of the accepted works, an estimated")
     shown = (await reviewed.call("sample", "show", "a1")).out
-    assert shown.startswith("a1 is finished: 60 of 60")
+    assert "\nThe sample is finished.\n" in shown
     assert "\nAuto-accept " in shown
 
 

@@ -26,7 +26,7 @@ CONDITIONS = [
     ("min_priority", ["0.50"], "a priority of 0.5 or more"),
     ("has", ["prediction"], "a prediction"),
     ("search", ["owl pellets"], "the words “owl pellets” in the title"),
-    ("since", ["2027-01-12"], "a route taken at or after 2027-01-12 00:00 UTC"),
+    ("since", ["2027-01-12"], "their route since 2027-01-12 or later"),
     ("lane", ["recent"], "a place in the lane recent"),
     ("sample", ["a1"], "a place in the sample a1"),
     ("reason", ["of_a_later_release"], "the reason of_a_later_release"),
@@ -84,7 +84,7 @@ def test_a_breakdown_leads_with_its_own_figures_and_names_the_values_that_have_n
     french, english, missing = report_on(sample, answers, by=Split("lang")).headline
     assert french.startswith("French (fr): of the accepted works, an estimated 10% (")
     assert english.startswith("English (en): of the accepted works, an estimated 0% (")
-    assert missing.startswith("There is no such figure for German (de),")
+    assert missing == "German (de): too few accepted works have an answer to give such a figure."
     assert report_on(sample, answers, by=Split("lane")).headline == [
         "There is no figure for the accepted works by lane, since no work of the sample has one."
     ]

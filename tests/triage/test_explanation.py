@@ -44,7 +44,7 @@ CASES = [
     (
         "domain_differs",
         work(prediction={"domain_gemma": "methods"}),
-        "not metaresearch and Gemma says methods",
+        "“not metaresearch” and Gemma says methods",
     ),
     ("study_design_differs", work(like=records.DESIGN_DIFFERS), "its own label 0.0652 above Gemma's"),
     ("genre_differs", work(like=records.GENRE_DIFFERS), "Codex says methods and Gemma says empirical"),
