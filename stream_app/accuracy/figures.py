@@ -49,7 +49,7 @@ class Figure(Struct, frozen=True):
         str,
         Meta(
             description="`accuracy`, `precision`, `recall`, `confusion`, `prevalence`, `kappa` or `ac1`. "
-            "Each `accuracy` of accepted works is followed by its `error`, the share that is wrong. "
+            "With `errors`, the accepted works have `error`, the share that is wrong, for `accuracy`. "
             "In a comparison also `share`, of the works that a policy accepts."
         ),
     ]
@@ -124,9 +124,9 @@ class QuestionFigures:
         self.estimator = FigureEstimator(labels, self.people != _NONE)
         self.agreement = None if ballots is None else _Agreement(name, self._choices, ballots, labels)
 
-    def of_accepted(self, template: Figure, accepted: Indexes) -> tuple[Figure, Figure]:
-        """The accuracy and the error of some accepted works. Their label is Gemma's, whatever Codex's is."""
-        return _with_error(self._accuracy(replace(template, question=self.name), "gemma", accepted))
+    def of_accepted(self, template: Figure, accepted: Indexes) -> Figure:
+        """The accuracy of some accepted works. Their label is Gemma's, whether or not Codex shares it."""
+        return self._accuracy(replace(template, question=self.name), "gemma", accepted)
 
     def of_teachers(self, works: Indexes) -> Iterator[Figure]:
         """Each teacher's accuracy, and on a head its precision and recall, where it has a vote."""
@@ -238,7 +238,7 @@ class SampleFigures:
         """Every figure of a domain, except the confusion tables."""
         template = Figure(None, ACCEPTED, "accuracy", policy=self._policy)
         for question in self.questions:
-            yield from question.of_accepted(template, works[self._accepted[works]])
+            yield question.of_accepted(template, works[self._accepted[works]])
             yield from question.of_teachers(works)
             yield from question.of_reviewers(works)
 
@@ -255,7 +255,7 @@ class SampleFigures:
             for subject, marked in ((ACCEPTED, accepted), (NEWLY_ACCEPTED, accepted & ~self._accepted)):
                 template = Figure(None, subject, "accuracy", policy=policy)
                 for question in self.questions:
-                    yield from question.of_accepted(template, works[marked[works]])
+                    yield question.of_accepted(template, works[marked[works]])
                 yield from self._all_right(template, works, marked)
 
     def _all_right(self, template: Figure, works: Indexes, accepted: Flags) -> Iterator[Figure]:
@@ -265,7 +265,7 @@ class SampleFigures:
             is_right = (predicted == [each.people for each in self.questions]).all(axis=0)
             counted = accepted & (predicted != _NONE).all(axis=0)
             template = replace(template, question=ALL_QUESTIONS)
-            yield from _with_error(self._complete.share(template, works[counted[works]], is_right))
+            yield self._complete.share(template, works[counted[works]], is_right)
 
 
 def error_of(accuracy: Figure) -> Figure:
@@ -276,8 +276,10 @@ def error_of(accuracy: Figure) -> Figure:
     return replace(error, estimate=1 - accuracy.estimate, low=1 - accuracy.high, high=1 - accuracy.low)
 
 
-def _with_error(accuracy: Figure) -> tuple[Figure, Figure]:
-    return accuracy, error_of(accuracy)
+def with_errors(figures: Sequence[Figure]) -> list[Figure]:
+    """Give the accepted works' error in place of their accuracy, as the tables for people do."""
+    accepted = {(ACCEPTED, "accuracy"), (NEWLY_ACCEPTED, "accuracy")}
+    return [error_of(each) if (each.subject, each.measure) in accepted else each for each in figures]
 
 
 def _sure_answers(ballots: Ballots, question: str) -> dict[str, Answer]:

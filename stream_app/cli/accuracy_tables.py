@@ -7,7 +7,7 @@ from typing import Final
 from rich.console import Group
 from rich.text import Text
 
-from stream_app.accuracy.figures import ACCEPTED, ALL_QUESTIONS, ERROR, NEWLY_ACCEPTED, Figure
+from stream_app.accuracy.figures import ACCEPTED, ALL_QUESTIONS, ERROR, NEWLY_ACCEPTED, Figure, with_errors
 from stream_app.accuracy.labels import TEACHERS
 from stream_app.accuracy.plan import Split
 from stream_app.accuracy.report import Report, commonest
@@ -41,9 +41,7 @@ def blocks_of(found: Report, *, confusion: bool) -> Iterator[Block]:
         (row for row in found.rows if not row.by or row.name in titles), key=lambda r: place[r.question]
     )
     tables = _FigureTables(titles)
-    accepted = [
-        row for row in rows if row.subject in (ACCEPTED, NEWLY_ACCEPTED) and row.measure != "accuracy"
-    ]
+    accepted = with_errors([row for row in rows if row.subject in (ACCEPTED, NEWLY_ACCEPTED)])
     yield tables.pivot("The accepted works, in %", accepted, _policy_heading(accepted), _what_of_accepted)
     yield tables.pivot(
         "The teachers against the people, in %",

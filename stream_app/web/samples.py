@@ -9,6 +9,7 @@ from urllib.parse import quote
 
 from aiohttp import web
 from msgspec import Struct
+from msgspec.structs import replace
 from pydantic import Field
 
 from stream_app.accuracy.answers import SampleProgress, Stage, progress_of
@@ -34,6 +35,9 @@ class AccuracyQuery(Query):
         None, description="Downloads the rows as `accuracy` prints them."
     )
     bom: Bom = False
+    errors: bool = Field(
+        False, description="Gives the share of the accepted works that is wrong, as the dashboard shows it."
+    )
 
 
 class SampleWorksQuery(Query):
@@ -122,10 +126,12 @@ class SampleRoutes:
         answered = await self.live.read(request.match_info["name"])
         async with self.throttle.take():
             report = await asyncio.shield(self.live.report(answered, by))
+        from stream_app.accuracy.figures import Figure, with_errors  # It imports scipy.
+
+        if query.errors:
+            report = replace(report, rows=with_errors(report.rows))
         if not query.format:
             return reply(report)
-        from stream_app.accuracy.figures import Figure  # It imports scipy.
-
         out = io.BytesIO()
         if query.format == "csv" and query.bom:
             out.write(codecs.BOM_UTF8)

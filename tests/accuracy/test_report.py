@@ -122,8 +122,6 @@ def test_another_policy_is_judged_by_the_same_answers():
     assert row(report, "auto_accept", "accuracy", policy=Policy().id).estimate == pytest.approx(0.9)
     assert row(report, "auto_accept", "accuracy", policy=lax.id).estimate == pytest.approx(0.8)
     assert row(report, "newly_accepted", "accuracy").estimate == pytest.approx(0.5)
-    assert row(report, "newly_accepted", "error").estimate == pytest.approx(0.5)
-    assert row(report, "auto_accept", "error", policy=lax.id).estimate == pytest.approx(0.2)
     assert "tuned on this sample" in report.cautions[-1]
 
 

@@ -2,6 +2,7 @@ import re
 
 import pytest
 
+from stream_app.accuracy.figures import with_errors
 from stream_app.accuracy.plan import Split
 from stream_app.cli.accuracy_tables import blocks_of
 from stream_app.cli.report import show
@@ -38,7 +39,7 @@ def test_a_confusion_table_has_the_labels_in_use(report, capsys):
 def test_the_table_has_the_figure_of_the_row_for_the_error(report, capsys):
     show(*blocks_of(report, confusion=False))
     printed = capsys.readouterr().out
-    [error] = [row for row in report.rows if row.measure == "error"]
+    [error] = [row for row in with_errors(report.rows) if row.measure == "error"]
     assert error.estimate == pytest.approx(0.06)
     assert re.search(rf"Genre: wrong +6\.0 +\({100 * error.low:.1f}–{100 * error.high:.1f}\)", printed)
     assert "The sample is finished." in printed

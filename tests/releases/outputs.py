@@ -68,8 +68,6 @@ def without_additions(today, released):
     if isinstance(today, dict) and isinstance(released, dict) and released:
         today = today | {key: released[key] for key in _SENTENCES if today.get(key) and released.get(key)}
         return {key: without_additions(today[key], released[key]) for key in today if key in released}
-    if isinstance(today, list):  # b068194 had no rows for the error of the accepted works.
-        today = [row for row in today if not (isinstance(row, dict) and row.get("measure") == "error")]
     if isinstance(today, list) and isinstance(released, list) and len(today) == len(released):
         return [*map(without_additions, today, released)]
     return today

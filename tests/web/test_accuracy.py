@@ -97,7 +97,7 @@ async def test_the_headline_is_the_servers_and_the_figures_are_marked(page, repo
 
 async def test_each_teacher_has_an_estimate_with_its_interval_or_no_vote(page, report):
     cells = await genre_line(page).get_by_role("cell").all()
-    for cell, row in zip(cells, report["rows"][2:4], strict=True):
+    for cell, row in zip(cells, report["rows"][1:3], strict=True):
         numbers = [percent(row[name]) for name in ("estimate", "low", "high")]
         await expect(cell).to_contain_text("{} {} to {} 70 works".format(*numbers))
     await expect(page.get_by_role("row", name="technology studies: accuracy")).to_contain_text("No vote")
@@ -107,6 +107,7 @@ async def test_accepted_works_are_shown_and_downloaded_by_their_error_rate(page,
     await expect(page.locator("#accepted b").first).to_have_text(percent(1 - report["rows"][0]["estimate"]))
     name, text = await downloaded(page, "CSV")
     assert name == "accuracy-a1.csv"
+    assert {row["measure"] for row in csv_rows(text[1:]) if row["subject"] == "auto_accept"} == {"error"}
     await expect(page.locator("#accepted b")).to_have_text(errors_in(text))
     await page.get_by_role("button", name="Pause").click()  # The server's figures may now move on.
     await expect(page.locator(".downloads")).to_have_text("Resume to download.")
@@ -114,7 +115,7 @@ async def test_accepted_works_are_shown_and_downloaded_by_their_error_rate(page,
 
 
 async def test_an_interval_is_drawn_to_scale(page, report):
-    codex = report["rows"][2]
+    codex = report["rows"][1]
     left, width = await genre_line(page).locator(".point.codex").evaluate(BAR)
     top = int((await page.locator("#teachers .ticks span").last.inner_text()).removesuffix("%")) / 100
     assert [left * top, (left + width) * top] == pytest.approx([codex["low"], codex["high"]], abs=0.01)

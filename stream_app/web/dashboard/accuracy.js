@@ -10,7 +10,7 @@ import { count, counted, dateAndTime, score } from "./format.js";
 import { meanings } from "./meanings.js";
 import { card, fact, feedPlaceholder, heading, notice, placeholder, select, simpleTable } from "./parts.js";
 import { sampleWorksAddress, sampleWorksLink, stageLabel, STAGES } from "./sample-works.js";
-import { words } from "./words.js";
+import { language, words } from "./words.js";
 
 const HINT = "How often the machine’s labels are wrong, by people’s answers about a random sample.";
 const FIELDS = ["", "stratum", "route", "lang", "type", "field", "year", "category", "reason", "model_version"];
@@ -26,7 +26,7 @@ export function accuracy({ query }) {
 
   const by = choice(query, "by", FIELDS);
   const path = `samples/${encodeURIComponent(name)}/accuracy`;
-  const report = feed(`accuracy ${name}`, `${path}?${changed("", { by: by || null })}`, { seconds: 5 });
+  const report = feed(`accuracy ${name}`, `${path}?${changed("errors=true", { by: by || null })}`, { seconds: 5 });
   return [
     top,
     h(
@@ -46,7 +46,7 @@ export function accuracy({ query }) {
 /** The links are for the figures on the screen, which lag behind a new choice and stand still in a pause. */
 function downloadsOf(path, { by }) {
   if (isPaused()) return h("p", { class: "downloads hint" }, "Resume to download.");
-  return downloads(path, changed("", { by }), ["csv", "jsonl"]);
+  return downloads(path, changed("errors=true", { by }), ["csv", "jsonl"]);
 }
 
 function noSample() {
@@ -135,10 +135,12 @@ function progress(sample, provisional) {
   );
 }
 
-function figures({ sample, rows, domains }, showsAll, titled) {
+function figures({ sample, rows, by, domains }, showsAll, titled) {
   const commonest = domains.toSorted((one, other) => other.size - one.size).slice(0, DOMAINS_SHOWN);
-  const titles = new Map((showsAll ? domains : commonest).map(({ name, title }) => [name, title]));
-  const shown = rows.filter(({ by, name }) => by === null || titles.has(name));
+  // The browser knows more languages than the server does.
+  const titleOf = ({ name, title }) => (by === "lang" && title === name ? language(name) : title);
+  const titles = new Map((showsAll ? domains : commonest).map((each) => [each.name, titleOf(each)]));
+  const shown = rows.filter(({ name }) => by === null || titles.has(name));
   const where = (test) => shown.filter(test).map((row) => ({ ...row, domain: titles.get(row.name) }));
   const coefficients = where((row) => ["kappa", "ac1"].includes(row.measure));
   const question = (row) => words(row.question);

@@ -6,6 +6,7 @@ import { button, hint } from "./elements.js";
 import { feed, isPaused } from "./feeds.js";
 import { FILTERS, filtersIn, labelOf } from "./filters.js";
 import { count } from "./format.js";
+import { meanings } from "./meanings.js";
 
 const FEW = 8;
 const MORE = 30;
@@ -129,6 +130,7 @@ function values(filter, filters, listed, state) {
       ? !shown.length && hint(state.find ? "No match." : "None among these works.")
       : whyNoCounts && hint(whyNoCounts),
     left + unread > 0 && button({ class: "plain", onclick: showMore }, more),
+    name === "reason" && meanings(shown.map(({ value }) => value)),
   );
 }
 

@@ -11,10 +11,11 @@ import { filterNamed, FILTERS, filtersIn, labelOf } from "./filters.js";
 import { skipLink } from "./focus.js";
 import { count, counted, dateAndTime, score } from "./format.js";
 import { isIdentifier } from "./lookup.js";
+import { meanings } from "./meanings.js";
 import { caveat, feedPlaceholder, heading, notice, pager, pastTheEnd, placeholder, routeLabel, select } from "./parts.js";
 import { ranges } from "./ranges.js";
 import { searchBox, withoutStar } from "./search.js";
-import { words } from "./words.js";
+import { meaningOf, words } from "./words.js";
 
 const PAGE = 25;
 // Each sort's title, and the words for its orders, with the default first.
@@ -161,6 +162,7 @@ function page({ body: { rows, total }, isCurrent, failure }, shown, wanted) {
       next: from + PAGE < total ? from + PAGE : null,
       onTurn: () => showCount(".results"),
     }),
+    meanings([...new Set(rows.flatMap(({ reasons }) => reasons))]),
   ];
 }
 
@@ -183,7 +185,7 @@ function row(work, sort) {
     h(
       "p",
       { class: "tags" },
-      reasons.map((reason) => [h("span", {}, words(reason)), " "]),
+      reasons.map((reason) => [h("span", { title: meaningOf(reason) }, words(reason)), " "]),
       lanes.map((lane) => [h("span", { class: "lane" }, `Lane ${lane}`), " "]),
       status && status !== "unreviewed" && h("span", { "data-status": status }, words(status)),
     ),
