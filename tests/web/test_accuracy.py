@@ -199,10 +199,11 @@ async def test_the_samples_works_come_in_pages_that_have_addresses(page, report)
 
 async def test_reasons_are_in_words_and_their_meanings_open_by_keyboard(page, worker):
     _, listed = await worker.get("/api/works?reason=head_contested&limit=1")
-    for address in ("#overview", f"#works/{listed['rows'][0]['id']}"):
+    for address in ("#overview", "#works?reason=head_contested", f"#works/{listed['rows'][0]['id']}"):
         await page.goto(f"http://127.0.0.1:{worker.port}/{address}")
-        await page.locator(".meanings summary").press("Enter")
-        await expect(page.get_by_text(REASONS["head_contested"])).to_be_visible()
+        await page.reload()
+        await page.locator(".meanings:not(.facet *) summary").press("Enter")
+        await expect(page.get_by_text(REASONS["head_contested"]).first).to_be_visible()
     assert "_" not in await page.locator(".card", has_text="Where it is").inner_text()
 
 
