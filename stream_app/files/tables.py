@@ -25,6 +25,7 @@ MAX_HEADER_LINES: Final = 50
 _MAX_ROW_LINES: Final = 1_000
 _TRUNCATION_MARK: Final = re.compile(r'[\s,;|"]*# ?TRUNCATED:')
 _UNPAIRED_QUOTE: Final = "a quotation mark is out of place or never closed"
+_ABOVE_HEADER: Final = "the row is above the header, so it is not read. Move the header to the top"
 
 csv.field_size_limit(MAX_ITEM_LENGTH)
 
@@ -93,6 +94,8 @@ class TableSplitter:
                 if not lines[at]:
                     yield UnreadPart(Place(self._line), f"the row {TOO_LONG}", is_too_long=True)
                 if self._lines_above:
+                    if not self._is_in_cell and self._starts_row(lines[at]):
+                        yield UnreadPart(Place(self._line), _ABOVE_HEADER)
                     self._lines_above -= 1
                     self._is_in_cell ^= self._is_sheet and lines[at].count('"') % 2 == 1
                     used = 1
@@ -110,6 +113,12 @@ class TableSplitter:
     def unfinished(self) -> Place:
         """The place of the text that no item has taken yet."""
         return Place(self._line, len(self._waiting))
+
+    def _starts_row(self, line: str) -> bool:
+        """Whether a line above the header is no title but a row, as after the header was sorted with them."""
+        cells = next(csv.reader([line], delimiter=self._header.separator), [])
+        keys = (cells[at] for at in self._header.key_columns if at < len(cells))
+        return any(len(key.split()) == 1 and self._kind.is_key(key) for key in keys)
 
     def _item(self, lines: list[str], final: bool) -> tuple[Item | None, int]:
         """Read what starts at the first of `lines`. Also returns how many lines it takes."""

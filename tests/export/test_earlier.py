@@ -168,12 +168,22 @@ def test_an_export_of_no_works_excludes_none(read):
         ("title,year\na,2020\n", "names no work"),
         ("key,title\nrayyan-1,a\n", "names no work"),
         ('key,title\nW1,a\nW2,"open\nW3,c\n', "batch:3: a quotation mark"),
+        ("a,W1\ntitle,key\nu,W2\n", "batch:1: the row is above the header"),
         (b"PK\x03\x04\x14\x00", "cannot be read as a zip archive or a workbook"),
         (gzip.compress(b"key\nW1\n" * 100)[:-12], "cut off"),
         ('[{"id":"W1"},{"id":"W22"},', "batch:1: the JSON is cut off"),
         ('[\n{"id":"W1"},\n{"id":W2},\n{"id":"W3"}]', "batch:3: the JSON is broken"),
     ],
-    ids=["no id column", "no ids", "open quote", "cut workbook", "cut gzip", "cut array", "broken array"],
+    ids=[
+        "no id column",
+        "no ids",
+        "open quote",
+        "sorted",
+        "cut workbook",
+        "cut gzip",
+        "cut array",
+        "broken array",
+    ],
 )
 def test_a_file_that_would_let_works_come_again_is_refused(read, content, message):
     with pytest.raises(Failure, match=message):

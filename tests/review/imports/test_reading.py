@@ -255,6 +255,13 @@ def test_a_file_that_gives_no_answer_is_named(read, content, name):
     assert result.warnings[-1:] == ([] if name is None else [f"{name}."])
 
 
+@pytest.mark.parametrize("save", [as_csv, as_xlsx])
+def test_a_row_that_was_sorted_above_the_header_is_refused(read, save):
+    result = read(save([["Week W9"], ["W1", "empirical"], ["key", "genre"], ["W2", "review"]]))
+    assert (result.answers, result.found.refused) == ({"W2": {"genre": "review"}}, 1)
+    assert ":2: the row is above the header" in result.warnings[0]
+
+
 def test_a_column_of_small_counts_is_not_taken_for_answers(read):
     rows = ([f"W{number}", "yes", count] for number, count in enumerate("001007", 1))
     assert read(as_csv([["key", "sts", "citations"], *rows])).found.refused == 0
