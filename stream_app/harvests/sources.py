@@ -11,8 +11,8 @@ from stream_app.files.reader import START_LENGTH, FileReader
 from stream_app.files.sources import InputFile, files_in, natural_order
 from stream_app.files.text import UnsupportedFormat
 from stream_app.harvests.csv_export import CSV_EXPORT, ExportColumns, looks_like_export
+from stream_app.records.references import mentions_id
 
-_MENTIONED_ID: Final = re.compile(r"\bW[0-9]+\b")
 _DATA: Final = re.compile(r"(?i)\.(jsonl?|ndjson|csv|tsv)(\.gz)?$")  # Even an empty one is a failed download.
 
 
@@ -34,7 +34,7 @@ class RecordFiles:
         self.gaps = 0  # The skipped parts that may hold records.
         self.files = [file for path in paths for file in self._files_at(path)]
         for name, texts in self._unpacker.hidden_sheets.items():
-            self._skip(f"{name} is hidden.", is_gap=any(map(_MENTIONED_ID.search, texts)))
+            self._skip(f"{name} is hidden.", is_gap=any(map(mentions_id, texts)))
 
     def _files_at(self, path: str) -> list[InputFile]:
         file = InputFile.at(path)
@@ -78,7 +78,7 @@ class RecordFiles:
         if reader.first_line:
             return True
         is_short_prose = len(reader.start) < START_LENGTH and "\0" not in reader.start
-        may_hold_records = file.may_be_data and (not is_short_prose or _MENTIONED_ID.search(reader.start))
+        may_hold_records = file.may_be_data and (not is_short_prose or mentions_id(reader.start))
         if reader.text.damage and file.may_be_data:
             self._skip(f"{file.name}: {reader.text.damage}.")
         elif may_hold_records or _DATA.search(file.name):

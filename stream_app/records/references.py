@@ -18,6 +18,7 @@ _MOST_CUTS: Final = 8
 _ID: Final = re.compile(
     r"(?:(?:https?:/+)?(?:\w+\.)?openalex\.org/+(?:works/)?|openalex:)?(w[0-9]+)/*(?:[?#].*)?", re.IGNORECASE
 )
+_MENTIONED_ID: Final = re.compile(r"\bW[0-9]+\b")
 _DOI: Final = re.compile(r"10\.[^/\s,;|]+/")
 _DOI_START: Final = r"10\.[0-9.]{1,20}(?:/|%2F)"
 # A DOI can hold commas and semicolons, so it ends at one only before a space, a quotation mark or a work.
@@ -79,6 +80,11 @@ def pasted_doi(text: str) -> Doi | None:
 def words_in(text: str) -> list[str]:
     """Split a list of ids and DOIs at its separators. Brackets, bullets and quotation marks are no words."""
     return [word for word in _WORD.findall(text) if _visible(word).strip(_BEFORE + _AFTER + _BULLETS)]
+
+
+def mentions_id(text: str) -> bool:
+    """Whether an id is anywhere in a text, which is then more than prose."""
+    return _MENTIONED_ID.search(text) is not None
 
 
 def doi_key(doi: str | None) -> str:

@@ -13,6 +13,7 @@ from stream_app.files.archives import MAX_UNPACKED_BYTES, Unpacker, is_archive
 from stream_app.files.items import FileNotice, JsonValue, RisRecord, TableHeader, TableRow, UnreadPart
 from stream_app.files.reader import FileReader
 from stream_app.files.sources import InputFile
+from stream_app.records.references import mentions_id
 from stream_app.review.imports.asreview import ASReview, is_asreview
 from stream_app.review.imports.entries import Defaults, Findings, Timing
 from stream_app.review.imports.rayyan import has_rayyans_decisions, is_rayyan, read_rayyan
@@ -59,6 +60,8 @@ def read_returned(
             bytes_left -= reader.text.unpacked_bytes
         except NoHeader as problem:
             skipped.append(problem)
+            if mentions_id(reader.start):  # It may hold answers, which no other sheet makes up for.
+                answers[source.name] = 0
         entries = found.entries[first:]
         answers[source.workbook or source.name] += sum(len(each.verdict.answers) for each in entries)
     if skipped and len(skipped) == len(sources):

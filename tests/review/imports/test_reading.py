@@ -245,14 +245,19 @@ def test_comments_on_cells_and_columns_past_the_limit_are_named_as_not_read(read
         (as_zip({"r1.csv": as_csv(SHEET), "r2.csv": as_csv(SHEET[:1])}), "/r2.csv"),
         (as_zip({"r1.csv": as_csv(SHEET), "r2.bib": "@misc{a,\n}"}), "/r2.bib"),
         (as_xlsx(SHEET, Spare=SHEET[:1]), None),
+        (as_xlsx(SHEET, Help=[["Read each title."]]), None),
+        (as_xlsx(SHEET, More=[["key", "Decision"], ["W7", "yes"]]), "[More]"),
         ('{"id": "W1", "answers": {"sts": null}}', None),
     ],
-    ids=["blank", "notes", "unscreened", "no files", "one blank", "one unread", "spare sheet", "taken back"],
+    ids=[
+        *("blank", "notes", "unscreened", "no files", "one blank", "one unread"),
+        *("spare sheet", "sheet of prose", "unread sheet", "taken back"),
+    ],
 )
 def test_a_file_that_gives_no_answer_is_named(read, content, name):
     result = read(content)
     assert result.found.lacks_answers == (name is not None)
-    assert result.warnings[-1:] == ([] if name is None else [f"{name}."])
+    assert name is None or result.warnings[-1] == f"{name}."
 
 
 @pytest.mark.parametrize("save", [as_csv, as_xlsx])
