@@ -104,7 +104,7 @@ async def smallest_topic(deployment: Deployment, route: str, wanted: Wanted) -> 
 
 def _ids_in(paths: Sequence[Path], encoding: str | None, verb: str, risk: str) -> set[Reference]:
     exports = [export for path in paths for export in read_earlier_exports(str(path), encoding)]
-    for name, ids, lines in exports:
+    for name, ids, lines, _ in exports:
         say(f"{name} names {counted(len(ids), 'work')} to {verb}.", style="dim" if ids else "yellow")
         if lines:
             say(

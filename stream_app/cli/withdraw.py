@@ -65,7 +65,7 @@ def _references_in(arguments: Sequence[str], encoding: str | None) -> set[Refere
                 raise Failure(f"{excerpt(argument)} {problem}. Nothing was sent.")
             references.update(filter(None, typed))
             continue
-        for name, found, lines in read_earlier_exports(argument, encoding):
+        for name, found, lines, _ in read_earlier_exports(argument, encoding):
             if lines:
                 problem = f"no id or DOI in {counted(len(lines), 'record')} (line {first_few(lines)})"
                 raise Failure(f"{name}: {problem}. Nothing was sent.")

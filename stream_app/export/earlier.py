@@ -16,7 +16,7 @@ from stream_app.files.reader import FileReader
 from stream_app.files.sources import InputFile
 from stream_app.files.tables import TableKind
 from stream_app.files.text import UnsupportedFormat
-from stream_app.records.references import Reference, pasted_doi, pasted_id, words_in
+from stream_app.records.references import Reference, mentions_id, pasted_doi, pasted_id, words_in
 
 # In order of preference. Rayyan puts a number of its own in `key` and `AN`, but keeps the link.
 ID_COLUMNS: Final = ("key", "id", "accession_number", "url", "urls", "work_id", "openalex_id")
@@ -34,6 +34,8 @@ class EarlierExport(NamedTuple):
     name: str
     ids: set[Reference]
     lines_without_id: list[int]
+    mentions_id: bool = False
+    """Whether its start has an id anywhere, even where none is read."""
 
 
 def read_earlier_exports(path: str, encoding: str | None = None) -> list[EarlierExport]:
@@ -47,8 +49,9 @@ def read_earlier_exports(path: str, encoding: str | None = None) -> list[Earlier
     else:
         file = InputFile.at(path)
         exports = [_read(file, FileReader(file, encoding, _ID_TABLE))]
-    if with_ids := [export for export in exports if export.ids]:
-        return with_ids  # A tool's archive has other files too, and a workbook other sheets.
+    if any(export.ids for export in exports):
+        # A tool's archive has other files too, and a workbook other sheets.
+        return [export for export in exports if export.ids or export.mentions_id]
     if any(export.lines_without_id for export in exports):
         raise Failure(
             f"{path} names no work. Give a list of ids or DOIs, or an export with its `key`, `url` or `doi` "
@@ -75,7 +78,7 @@ def _read_member(file: InputFile, encoding: str | None) -> EarlierExport:
 def _read(file: InputFile, reader: FileReader) -> EarlierExport:
     if starts_array(reader.start):
         return EarlierExport(file.name, set(read_array(file.name, reader)), [])
-    export = EarlierExport(file.name, set(), [])
+    export = EarlierExport(file.name, set(), [], mentions_id(reader.start))
     for line, reference in _references(file, reader):
         if reference:
             export.ids.add(reference)

@@ -229,6 +229,15 @@ def test_every_file_of_an_archive_is_read_if_it_can_be(tmp_path, name, content, 
     assert {each for export in exports for each in export.ids} == {"W1", *more}
 
 
+def test_a_file_of_an_archive_whose_ids_are_not_read_is_reported(tmp_path):
+    with zipfile.ZipFile(tmp_path / "a.zip", "w") as archive:
+        archive.writestr("a.csv", "key\nW1\n")
+        archive.writestr("b.csv", "title,work\nOwls,W2\n")
+        archive.writestr("c.txt", "Thank you.\n")
+    exports = read_earlier_exports(str(tmp_path / "a.zip"))
+    assert [(export.ids, export.lines_without_id) for export in exports] == [({"W1"}, []), (set(), [1, 2])]
+
+
 def test_a_row_with_no_id_is_not_taken_for_a_header_with_another_separator(tmp_path):
     (tmp_path / "a.csv").write_text("key,keywords\nW1,a\n,lock; key; door\nW2,b\n")
     [export] = read_earlier_exports(str(tmp_path / "a.csv"))
