@@ -60,10 +60,9 @@ def read_earlier_exports(path: str, encoding: str | None = None) -> list[Earlier
     return [EarlierExport(path, set(), [])]
 
 
-def first_id(values: Iterable[str]) -> str | None:
-    """Find the first id in some cells, each of which may hold several links."""
-    words = (word[0] for value in values for word in _WORD.finditer(value))
-    return next(filter(None, map(pasted_id, words)), None)
+def ids_in(values: Iterable[str]) -> Iterator[str]:
+    """Yield the ids in some cells, each of which may hold several links."""
+    return filter(None, (pasted_id(word[0]) for value in values for word in _WORD.finditer(value)))
 
 
 def _read_member(file: InputFile, encoding: str | None) -> EarlierExport:
@@ -133,7 +132,7 @@ def _reference_of(record: JsonValue | RisRecord | TableRow, header: TableHeader 
 def _reference_in(values: Sequence[str]) -> Reference | None:
     """Find the first id in a record's values, or else the first DOI, which several works may share."""
     dois = (pasted_doi(word) for value in values for word in words_in(value))
-    return first_id(values) or next(filter(None, dois), None)
+    return next(ids_in(values), None) or next(filter(None, dois), None)
 
 
 def _sign_of_a_cut(last: JsonValue | RisRecord | TableRow, header: TableHeader | None) -> str | None:

@@ -8,7 +8,7 @@ import msgspec
 
 from stream_app.errors import Failure
 from stream_app.export.answers import NOTE_COLUMN, squeezed
-from stream_app.export.earlier import ID_COLUMNS, ID_TAGS, first_id
+from stream_app.export.earlier import ID_COLUMNS, ID_TAGS, ids_in
 from stream_app.files import cells
 from stream_app.files.items import RisRecord, TableHeader, TableRow
 from stream_app.files.sources import InputFile
@@ -54,8 +54,9 @@ class ReturnedRow(msgspec.Struct, gc=False):
         """The work that it is about. Raises ValueError if that is not certain."""
         if self.problem:
             raise ValueError(self.problem)
-        found = (first_id([self.cells[name]]) for name in ID_COLUMNS if name in self.cells)
-        ids = [*dict.fromkeys(filter(None, found))]
+        # A repeated heading has a number, as in `key.1`.
+        found = ids_in(cell for name, cell in self.cells.items() if name.partition(".")[0] in ID_COLUMNS)
+        ids = [*dict.fromkeys(found)]
         if not ids:
             raise ValueError("has no work's id, such as W123, in `key` or `url`")
         if len(ids) > 1:
@@ -71,7 +72,7 @@ def _id_columns(headings: Sequence[str]) -> list[int]:
     return columns if has_answers else []
 
 
-RETURNED_TABLE: Final = TableKind(_id_columns, lambda cell: first_id([cell]), is_ragged=True)
+RETURNED_TABLE: Final = TableKind(_id_columns, lambda cell: any(ids_in([cell])), is_ragged=True)
 
 
 def row_of_ris(file: InputFile, record: RisRecord) -> ReturnedRow:

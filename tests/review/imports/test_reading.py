@@ -267,6 +267,17 @@ def test_a_row_that_was_sorted_above_the_header_is_refused(read, save):
     assert ":2: the row is above the header" in result.warnings[0]
 
 
+@pytest.mark.parametrize(
+    "content",
+    ["key,sts,key,genre\nW1,yes,W2,review\nW3,no,W3,\n", 'key,sts\n"W1, W2",yes\nW3,no\n'],
+    ids=["two tables side by side", "two ids in a cell"],
+)
+def test_a_row_about_two_works_is_refused(read, content):
+    result = read(content)
+    assert result.answers == {"W3": {"sts": False}}
+    assert ":2: names both W1 and W2" in result.warnings[0]
+
+
 def test_a_column_of_small_counts_is_not_taken_for_answers(read):
     rows = ([f"W{number}", "yes", count] for number, count in enumerate("001007", 1))
     assert read(as_csv([["key", "sts", "citations"], *rows])).found.refused == 0
