@@ -11,7 +11,7 @@ from stream_app.records.refusal import MAX_NAME_LENGTH, excerpt
 from stream_app.review.imports.columns import THEIR_NOTES, TO_DECIDE, is_known, meant_as, similar_question
 from stream_app.review.imports.entries import Findings
 from stream_app.review.imports.rows import INDEX, NoHeader, ReturnedRow
-from stream_app.verdicts.verdict import QUESTIONS, Answer
+from stream_app.verdicts.verdict import QUESTIONS, Answer, reviewer_key
 
 _MOST_NAMED: Final = 10
 _NA: Final = "NA"
@@ -28,6 +28,7 @@ class Sheet:
         self._has_other_na = False
         self._has_questions = False
         self._has_rows = False
+        self._reviewer_above = ""  # The last name in the column `reviewer`.
 
     def read(self, row: ReturnedRow) -> None:
         """Take a row's answers. A cell that cannot be read spoils no other."""
@@ -36,6 +37,7 @@ class Sheet:
             raise Failure(f"{self._name} is an adjudicator's sheet. Import it with --final.")
         self._note_unread(row)
         self._has_rows = True
+        self._reviewer_above = row["reviewer"] or self._reviewer_above
         if QUESTIONS.keys().isdisjoint(row.cells):
             return
         self._has_questions = True
@@ -56,6 +58,8 @@ class Sheet:
                 answers[question] = read_answer(question, cell)
             except ValueError as problem:
                 found.refuse(row.place, f"{question}: {problem}")
+        if self._reviewer_above and not row["reviewer"]:
+            self._check_nameless(row.place)
         found.add_cells(row.place, work_id, row["reviewer"], answers, note)
 
     def finish(self) -> None:
@@ -84,6 +88,16 @@ class Sheet:
                 )
         elif self._na_designs:  # R has saved the sheet, and writes that in empty cells.
             found.warn(f"{self._name}: study_design NA is read as empty, and not as not_applicable.")
+
+    def _check_nameless(self, place: str) -> None:
+        """Warn of rows with no name below a named one, as a merged name leaves them in CSV."""
+        above, default = self._reviewer_above, self._found.defaults.reviewer
+        self._reviewer_above = ""  # One warning is enough for all of them.
+        hint = f"If they are by {excerpt(above)}, put that name in each row."
+        if default is None:
+            raise Failure(f"{place} does not say whose answers these are. {hint} If not, give --reviewer.")
+        if reviewer_key(default) != reviewer_key(above):
+            self._found.warn(f"{place}: from here, rows with no name count for {excerpt(default)}. {hint}")
 
     def _note_unread(self, row: ReturnedRow) -> None:
         for at, (column, cell) in enumerate(row.cells.items()):

@@ -278,6 +278,16 @@ def test_a_row_about_two_works_is_refused(read, content):
     assert ":2: names both W1 and W2" in result.warnings[0]
 
 
+def test_rows_with_no_name_below_a_named_one_are_pointed_out(read):
+    sheet = "key,reviewer,sts\nW1,r2,yes\nW2,,no\nW3,,no\n"
+    assert read(sheet).warnings == [
+        ":3: from here, rows with no name count for 'r1'. If they are by 'r2', put that name in each row."
+    ]
+    assert read(sheet, reviewer="R2").warnings == []
+    with pytest.raises(Failure, match=r":3 does not say whose .* by 'r2', put that name in each row"):
+        read(sheet, reviewer=None)
+
+
 def test_a_column_of_small_counts_is_not_taken_for_answers(read):
     rows = ([f"W{number}", "yes", count] for number, count in enumerate("001007", 1))
     assert read(as_csv([["key", "sts", "citations"], *rows])).found.refused == 0
