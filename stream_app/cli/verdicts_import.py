@@ -70,9 +70,6 @@ async def import_(
         unknown = await _unknown_works(deployment, history, returned)
         plan = plan_import(returned, history, overwrite=overwrite, unknown=unknown)
         _report(plan, returned)
-        if merging := await sending.merging_messages(deployment, history):
-            say(f"To resolve again, since one reviewer counted as two: {counted(len(merging), 'work')}.")
-            plan.messages += merging
         if dry_run or not plan.messages:
             say("Nothing was sent.")
         refused = 0 if dry_run else await _send_and_resolve(deployment, plan.messages)

@@ -33,23 +33,15 @@ class AnswerHistory:
         self.now = now
         self._reviewers = {entry.verdict.id: set[str]() for file in files for entry in file.entries}
         self._cells = defaultdict[Cell, list[TimedAnswer]](list)
-        self._names = set[str]()  # Of the whole topic, with their case folded.
 
     def read(self, logged: Logged) -> None:
         """Take in a message of the verdicts topic."""
         verdict = logged.verdict
-        if verdict:
-            self._names.add(verdict.reviewer.casefold())
         if verdict and verdict.id in self._reviewers and self.admit(verdict):
             if _was_dated_by_its_import(verdict, logged.record):
                 verdict = msgspec.structs.replace(verdict, not_before=verdict.time)
             for cell, value in cells_of(verdict):
                 self.add(cell, TimedAnswer.of(verdict, value))
-
-    @property
-    def has_respelled_names(self) -> bool:
-        """Whether anyone's name is in the topic in two spellings that differ in more than case."""
-        return len({*map(reviewer_key, self._names)}) < len(self._names)
 
     def without_verdicts(self) -> set[str]:
         """The works of the files about which nothing was ever sent."""

@@ -10,7 +10,7 @@ from stream_app.kafka.following import Follower
 from stream_app.kafka.reading import OnProgress
 from stream_app.kafka.writing import PartitionedMessage, publisher
 from stream_app.review.imports.entries import Findings
-from stream_app.review.imports.history import AnswerHistory, message_of
+from stream_app.review.imports.history import AnswerHistory
 from stream_app.routing.headers import SOURCE_HEADER
 from stream_app.routing.read_back import dead_letters
 from stream_app.topology import (
@@ -24,9 +24,7 @@ from stream_app.topology import (
     with_topics,
 )
 from stream_app.verdicts.backlog import check_verdict_topics
-from stream_app.verdicts.ballots import decode_as_stored
 from stream_app.verdicts.log import VerdictLog
-from stream_app.verdicts.results import ballot_rows
 
 _AT_ONCE: Final = 10_000
 
@@ -74,22 +72,6 @@ async def unknown_among(deployment: Deployment, ids: Set[str], on_progress: OnPr
         for sample in (await SampleReader(deployment).read()).values():
             unseen -= {work.id.encode() for work in sample.works}
     return {work_id for work_id in ids if work_id.encode() in unseen}
-
-
-async def merging_messages(deployment: Deployment, history: AnswerHistory) -> list[PartitionedMessage]:
-    """Repeat one answer about each work whose row has two ballots of one person, under two spellings.
-
-    That changes no answer, but makes the agent merge the ballots and resolve the work again.
-    """
-    messages: list[PartitionedMessage] = []
-    if history.has_respelled_names:
-        with contextlib.suppress(Denied):
-            for work_id, row in (await ballot_rows(deployment)).items():
-                ballots = decode_as_stored(row)
-                if ballots.merge_spellings():
-                    verdict = next(ballots.each[0].verdicts(work_id))
-                    messages.append((work_id.encode(), message_of(verdict, "its ballots")))
-    return messages
 
 
 async def send(deployment: Deployment, messages: Sequence[PartitionedMessage]) -> Mapping[int, range]:

@@ -6,7 +6,6 @@ import os
 from pathlib import Path
 from types import SimpleNamespace
 
-import msgspec
 import openpyxl
 import pytest
 
@@ -254,20 +253,6 @@ class TestSheets:
     async def test_a_sheet_without_answers_ends_with_status_1(self, shared, tmp_path):
         said = await import_sheet(shared, tmp_path, "key,sts\nW3,\n", status=1)
         assert "No answer was read from" in said
-
-    async def test_a_work_on_which_one_person_counted_as_two_is_resolved_again(self, shared, tmp_path):
-        sheet = "key,reviewer,sts\nW3,r'1,yes\nW3,r2,yes\n"
-        await import_sheet(shared, tmp_path, sheet)
-        # Make the work's row what an earlier release stored for two spellings.
-        ballots = f"{shared.prefix}.verdicts.ballots"
-        [*_, row] = (each for each in await shared.read_topic(ballots) if each.key == b"W3")
-        respelled = row.value.replace(msgspec.msgpack.encode("r2"), msgspec.msgpack.encode("r’1"))
-        await shared.send_to(ballots, {"key": "W3", "value": respelled, "partition": row.partition})
-        await send_verdicts(shared, verdict("W33", "r’1", sts=True))
-
-        said = await import_sheet(shared, tmp_path, "key,reviewer,sts\nW3,r’1,yes\n")
-        assert "one reviewer counted as two: 1 work." in said
-        assert (await reviewed(shared))["W3"]["status"] == "single"
 
     async def test_what_a_worker_refused_is_not_known_the_next_time(self, shared, tmp_path):
         ballots = f"{shared.prefix}.verdicts.ballots"
