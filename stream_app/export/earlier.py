@@ -9,7 +9,7 @@ import msgspec
 
 from stream_app.errors import Failure
 from stream_app.export.answers import squeezed
-from stream_app.export.id_lists import read_array, read_list, starts_array, starts_list
+from stream_app.export.id_lists import IdList, read_array, starts_array, starts_list
 from stream_app.files.archives import Unpacker, is_archive
 from stream_app.files.items import FileNotice, JsonValue, RisRecord, TableHeader, TableRow, UnreadPart
 from stream_app.files.reader import FileReader
@@ -83,7 +83,6 @@ def _read(file: InputFile, reader: FileReader) -> EarlierExport:
             export.ids.add(reference)
         else:
             export.lines_without_id.append(line)
-    export.lines_without_id.sort()
     return export
 
 
@@ -91,11 +90,11 @@ def _references(file: InputFile, reader: FileReader) -> Iterator[tuple[int, Refe
     """Yield each work with its line, and None for a record that names none."""
     header = reader.header
     last = None
-    listed = []
+    listed = IdList(file.name)
     for item in reader.items():
         match item:
             case TableRow() if header and header.width <= 1:  # A list may have a heading.
-                listed.append(item)
+                yield from ((item.place.line, each) for each in listed.read(item))
             case UnreadPart(place, problem) | TableRow(place, problem=str(problem)):
                 raise Failure(f"{file.name}:{place.line}: {problem}.")
             case FileNotice.TRUNCATED:
@@ -110,7 +109,6 @@ def _references(file: InputFile, reader: FileReader) -> Iterator[tuple[int, Refe
                 yield item.place.line, _reference_of(item, header)
     if last and (sign := _sign_of_a_cut(last, header)):
         raise _cut_off(file, sign)
-    yield from read_list(file.name, listed)
 
 
 def _reference_of(record: JsonValue | RisRecord | TableRow, header: TableHeader | None) -> Reference | None:

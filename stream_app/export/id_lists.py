@@ -50,33 +50,37 @@ def read_array(name: str, reader: FileReader) -> Iterator[Reference]:
         yield reference
 
 
-def read_list(name: str, rows: Sequence[TableRow]) -> Iterator[tuple[int, Reference | None]]:
-    """Yield each work with its line, and None for a line that names none.
+class IdList:
+    """Reads the lines of a list.
 
     Every id counts if the lines hold nothing else. With other text they are a table that lacks its header,
-    and only the id that starts a line counts. Raises `Failure` if they look like both.
+    and only the id that starts a line counts.
     """
-    with_several = 0  # The first such line.
-    with_text = 0
-    for row in rows:
+
+    def __init__(self, name: str) -> None:
+        self._name = name
+        self._several = ""  # Where the first line with several ids is, in words.
+        self._text = ""
+
+    def read(self, row: TableRow) -> list[Reference | None]:
+        """List a line's works, or None alone. Raises `Failure` if it may be a list as well as a table."""
         line = row.place.line
         words = words_in(row.text)
         found = [*map(reference_in, words)]
-        if all(found) and not (len(found) > 1 and _NESTED.search(row.text)):
-            yield from ((line, reference) for reference in found)
-        elif row.problem:
-            raise Failure(f"{name}:{line}: {row.problem}.")
-        else:
-            if found[0] or sum(map(bool, row.cells)) > 1:
-                with_text = with_text or line
-            yield line, found[0]
-        if len(words) > 1 and _has_several(words, found):
-            with_several = with_several or line
-    if with_several and with_text:
-        raise Failure(
-            f"{name} may be a list or a table, since line {with_several} has several ids and line "
-            f"{with_text} has other text. Leave only ids in it, or give the column of ids the heading `id`."
-        )
+        is_bare = all(found) and not (len(found) > 1 and _NESTED.search(row.text))
+        if not is_bare and row.problem:
+            raise Failure(f"{self._name}:{line}: {row.problem}.")
+        if not is_bare and not self._text and (found[0] or sum(map(bool, row.cells)) > 1):
+            other = words[found.index(None)] if None in found else row.text.strip()
+            self._text = f"line {line} has other text, {excerpt(other)}"
+        if len(words) > 1 and not self._several and _has_several(words, found):
+            self._several = f"line {line} has several ids"
+        if self._several and self._text:
+            raise Failure(
+                f"{self._name} may be a list or a table, since {self._several} and {self._text}. "
+                "Leave only ids in it, or give the column of ids the heading `id`."
+            )
+        return found if is_bare else found[:1]
 
 
 def _has_several(words: Sequence[str], found: Sequence[Reference | None]) -> bool:

@@ -145,7 +145,7 @@ def test_a_doi_is_found_in_a_table_with_no_header(tmp_path):
     [
         ("W1, W2\nW3, a title\n", "line 1 has several ids and line 2 has other text"),
         ("duplicate,kept\nW1,W2\n", "line 2 has several ids and line 1 has other text"),
-        ("W1, W2x\n", "may be a list or a table"),
+        ("W1, W2x, W3\n", "line 1 has other text, 'W2x'"),
         ("W1, or W2\n", "may be a list or a table"),
         ("W1,\"['W2', 'W3']\"\n", "may be a list or a table"),
         ('["W1", "W2', "not a whole JSON array"),
