@@ -168,6 +168,14 @@ class Snapshot:
                 held.setdefault(doi_key(work.fields.doi), []).append(work.id)
         return {doi: next(filter(None, map(held.get, doi)), []) for doi in dois}
 
+    def unknown(self, references: Collection[Reference]) -> list[str]:
+        """List the ids that no work ever had, and then the DOIs that none has now."""
+        query = "SELECT value FROM json_each(?) WHERE value NOT IN (SELECT id FROM works) ORDER BY value"
+        ids = json.dumps([each for each in references if isinstance(each, str)])
+        by_doi = self.ids_by_doi([each for each in references if isinstance(each, Doi)])
+        dois = sorted(doi[0] for doi, works in by_doi.items() if not works)
+        return [*(work_id for (work_id,) in self.database.execute(query, [ids])), *dois]
+
     def slots_of(self, work_id: str) -> Slots:
         """Find one work's slot, if it is on a route."""
         query = "SELECT slot FROM works JOIN records USING (slot) WHERE id = ?"

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Final
 
 from pydantic import SecretStr
 
-from stream_app.cli.catalog import QUERY_SECONDS, ask_catalog, warn_of_unmatched
+from stream_app.cli.catalog import QUERY_SECONDS, ask_catalog, warn_of_unknown, warn_of_unmatched
 from stream_app.cli.command import Option, OptionGroup, Setting
 from stream_app.cli.filters import FilterOptions, check_filters
 from stream_app.cli.options import TargetOptions
@@ -91,6 +91,7 @@ async def _choose(wanted: Wanted, top: int | None, again: bool, snapshot: "Snaps
     with Progress("Choosing") as progress:
         await for_each(progress.track(snapshot.works(slots), len(slots)), consider)
     warn_of_unmatched(selection.unmatched)
+    warn_of_unknown(snapshot, wanted)
     others = "".join(f", {skipped[why]:,} {why}" for why in SkipReason if skipped[why])
     say(f"{counted(len(slots), 'work')}: {len(dois):,} to ask for{others}.")
     return dois

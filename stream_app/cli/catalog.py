@@ -8,11 +8,12 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Final, TypeVar
 
 from stream_app.cli.options import Target
-from stream_app.cli.terminal import Progress, say
+from stream_app.cli.terminal import Progress, counted, first_few, say
 from stream_app.errors import Failure
+from stream_app.records.refusal import excerpt
 from stream_app.stats.deleted_topics import deleted_topic
 from stream_app.topology import INSTITUTIONS, ROUTING, VENUES, Deployment
-from stream_app.triage.filters import Filters
+from stream_app.triage.filters import Filters, Wanted
 from stream_app.triage.result import Route
 
 if TYPE_CHECKING:
@@ -61,14 +62,15 @@ async def ask_catalog(
 
 
 async def query_catalog(
-    deployment: Deployment, target: Target, query: Callable[["Snapshot"], _T], *filters: Filters
+    deployment: Deployment, target: Target, query: Callable[["Snapshot"], _T], *choices: Wanted
 ) -> _T:
-    """Run a query over all routes within the time limit, and warn of names in `filters` that no work has."""
+    """Run a query over all routes within the time limit, and warn of what `choices` name in vain."""
 
     async def ask(snapshot: "Snapshot") -> _T:
         with snapshot.time_limit(QUERY_SECONDS):
-            for each in filter(None, filters):
-                warn_of_unmatched(snapshot.unmatched(each, snapshot.passing(Filters())))
+            for each in filter(None, choices):
+                warn_of_unmatched(snapshot.unmatched(each.filters, snapshot.passing(Filters())))
+                warn_of_unknown(snapshot, each)
             return query(snapshot)
 
     return await ask_catalog(deployment, target, ask)
@@ -80,3 +82,11 @@ def warn_of_unmatched(names: Iterable[tuple[str, str]], where: str = "") -> None
         table = f"{kind}s" if f"{kind}s" in (VENUES, INSTITUTIONS) else f"--by {kind.replace('_', '-')}"
         hint = f"`metacan-stream stats {table}` lists them."
         say(f"No work{where} has the {kind.replace('_', ' ')} “{name}”. {hint}", style="yellow")
+
+
+def warn_of_unknown(snapshot: "Snapshot", wanted: Wanted) -> None:
+    """Warn of the ids and DOIs in `--include` and `--exclude` that no work has."""
+    for option, references in (("--include", wanted.included), ("--exclude", wanted.excluded)):
+        if references and (unknown := snapshot.unknown(references)):
+            which = f"{counted(len(unknown), 'unknown work')} ({first_few([*map(excerpt, unknown)])})"
+            say(f"{option} names {which}.", "yellow")

@@ -11,7 +11,7 @@ import typer
 
 from stream_app.accuracy.sample import Sample
 from stream_app.cli import report
-from stream_app.cli.catalog import QUERY_SECONDS, ask_catalog, warn_of_unmatched
+from stream_app.cli.catalog import QUERY_SECONDS, ask_catalog, warn_of_unknown, warn_of_unmatched
 from stream_app.cli.command import Option, usage_errors
 from stream_app.cli.filters import (
     FilterOptions,
@@ -149,6 +149,7 @@ class _Export:
             say(f"Left out: {', '.join(causes)}.")
         _say_missing(abstracts, total)
         warn_of_unmatched(selected.unmatched, " on this route" * (self.route != ALL))
+        warn_of_unknown(snapshot, self.wanted)
         if foreign := sum(each.foreign for name, each in snapshot.state.sources.items() if name in topics):
             say(f"Skipped {counted(foreign, 'message')} that no worker wrote.", style="yellow")
 
@@ -162,6 +163,7 @@ class _Export:
         abstracts = await self._write(works, len(works), self.questions or [*asked])
         drawn = len({work.id for sample in samples for work in sample.works})
         say(f"Exported {len(works):,} of the sample's {counted(drawn, 'work')}, as they were drawn.")
+        warn_of_unknown(snapshot, self.wanted)
         _say_missing(abstracts, len(works))
 
     async def _check(self, snapshot: "Snapshot", slots: "Slots") -> None:

@@ -46,7 +46,7 @@ async def open_queue(
         await queues.check_unused(deployment, name)
         await warn_if_half_applied(deployment.cluster, target.topology)
         await check_filters(deployment, wanted)
-        queue, works = await query_catalog(deployment, target, make, wanted.filters)
+        queue, works = await query_catalog(deployment, target, make, wanted)
         await queues.put(deployment, name, queue)
     asking = f"{counted(len(ask), 'question')} for {counted(reviewers, 'reviewer')} each"
     say(

@@ -77,11 +77,11 @@ async def draw(
     """Draw a stratified random sample of works, for people to judge."""
     from stream_app.accuracy.drawing import check_can_draw, draw_sample
 
-    every_filter = [wanted.filters, *(split.filters for split in plan.splits)]
+    choices = [wanted, *(Wanted(split.filters) for split in plan.splits)]
     async with target.existing(WORKS, Route.REVIEW) as deployment:
         await check_can_draw(deployment, name)
-        for filters in every_filter:
-            await check_filters(deployment, Wanted(filters))
+        for choice in choices:
+            await check_filters(deployment, choice)
         if Split("status") in plan.splits:
             await resolve_or_warn(deployment)
         drawn = await query_catalog(
@@ -90,7 +90,7 @@ async def draw(
             lambda snapshot: draw_sample(
                 snapshot, name, plan, wanted, deployment.clock.now(), dry_run=dry_run
             ),
-            *every_filter,
+            *choices,
         )
         if not dry_run:
             await store(deployment, drawn.sample)

@@ -154,7 +154,7 @@ async def _print_counts(target: Target, by: str, wanted: Wanted, form: Format, o
         await check_filters(deployment, wanted)
         if field == "status" and "status" not in wanted.filters.given:
             await resolve_or_warn(deployment)
-        works, total, rows = await query_catalog(deployment, target, count, wanted.filters)
+        works, total, rows = await query_catalog(deployment, target, count, wanted)
     if form != "table":
         print_rows(rows, form, COLUMNS)
         return

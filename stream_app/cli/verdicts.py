@@ -5,7 +5,7 @@ import sys
 from collections.abc import Awaitable, Callable
 from typing import TYPE_CHECKING, Annotated, Literal
 
-from stream_app.cli.catalog import QUERY_SECONDS, ask_catalog, warn_of_unmatched
+from stream_app.cli.catalog import QUERY_SECONDS, ask_catalog, warn_of_unknown, warn_of_unmatched
 from stream_app.cli.command import Option
 from stream_app.cli.export import check_output
 from stream_app.cli.filters import FilterOptions, check_lanes
@@ -116,6 +116,7 @@ async def _print(
             works = progress.track(results, len(results.resolutions))
             count = await write(sys.stdout.buffer, works, form, results)
         warn_of_unmatched(results.unmatched)
+        warn_of_unknown(snapshot, wanted)
         if unknown := results.unknown:
             say(f"Unknown or withdrawn: {counted(len(unknown), 'work')}, such as {unknown[0]}.", "yellow")
         if challenged := sorted(results.challenged.keys() & results.resolutions.keys()):

@@ -103,9 +103,10 @@ async def test_a_second_batch_skips_the_earlier_ones(harvested, tmp_path):
 
 
 async def test_a_list_names_works_by_id_or_by_doi(harvested, tmp_path):
-    (tmp_path / "wanted.txt").write_text("W1, W2,\nhttps://doi.org/10.1/FIVE\n")
+    (tmp_path / "wanted.txt").write_text("W1, W2,\nhttps://doi.org/10.1/FIVE\n10.1/none W404\n")
     exported = await harvested.command("export", "all", "--include", tmp_path / "wanted.txt")
     assert sorted(ids_in(exported.out, "jsonl")) == ["W1", "W2", "W5"]
+    assert "--include names 2 unknown works ('W404', '10.1/none')." in exported.err
 
 
 async def test_a_list_of_ids_is_read_in_the_given_encoding(harvested, tmp_path):
