@@ -207,6 +207,16 @@ async def test_reasons_are_in_words_and_their_meanings_open_by_keyboard(page, wo
     assert "_" not in await page.locator(".card", has_text="Where it is").inner_text()
 
 
+async def test_a_view_opens_at_its_top_with_the_focus_on_its_heading(page, worker):
+    await page.set_viewport_size({"width": 375, "height": 500})
+    await page.goto(f"http://127.0.0.1:{worker.port}/#accuracy")
+    await expect(page.locator("#finding")).to_be_visible()  # So it is drawn at once when it is opened again.
+    for title in ("Verdicts", "Accuracy", "Teachers", "Venues", "Institutions", "Works", "Overview"):
+        await open_view(page, title)
+        await expect(page.locator("h1")).to_be_focused()
+        assert await page.evaluate("[scrollY, document.querySelector(':target')]") == [0, None], title
+
+
 async def test_an_unknown_sample_is_named(page, worker):
     await page.goto(f"http://127.0.0.1:{worker.port}/#accuracy?sample=a2")
     await expect(page.get_by_text("There is no sample named 'a2'.")).to_be_visible()

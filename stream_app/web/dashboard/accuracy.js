@@ -38,7 +38,7 @@ export function accuracy({ query }) {
     ),
     notice(report),
     report.body
-      ? h("div", { id: "accuracy", class: "live", "aria-busy": !report.isCurrent }, cards(report.body, query))
+      ? h("div", { id: "report", class: "live", "aria-busy": !report.isCurrent }, cards(report.body, query))
       : h("section", { class: "card" }, feedPlaceholder(report)),
   ];
 }

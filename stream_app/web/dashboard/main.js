@@ -19,6 +19,7 @@ import { works } from "./works.js";
 
 // A view is a function from the state to its content. It asks `feed` for whatever else it shows.
 // `item` draws an address that goes on after a slash, such as `#works/W123`.
+// No element may have a view's name as its id, or the browser would scroll to it and drop the focus.
 const VIEWS = [
   { name: "overview", title: "Overview", draw: overview },
   { name: "works", title: "Works", draw: works, item: workPage },

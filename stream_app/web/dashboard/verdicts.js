@@ -31,7 +31,7 @@ export function verdicts({ summary }) {
     synthetic && h("p", { class: "notice" }, synthetic),
     h(
       "div",
-      { id: "verdicts", class: "live" },
+      { id: "reviewed", class: "live" },
       card("Progress", panel("progress", statuses, progress)),
       h(
         "div",
