@@ -11,6 +11,7 @@ from tests.support.browser import (
     EMPTY_VIEW,
     MARKUP,
     downloaded,
+    expect_total,
     function_fixture,
     module_fixture,
     open_view,
@@ -189,10 +190,17 @@ async def test_each_count_of_the_sample_opens_its_works(page, report):
 
 async def test_the_samples_works_come_in_pages_that_have_addresses(page, report):
     await page.get_by_role("link", name="80 works").click()
+    await expect(page.locator(".pager p")).to_have_text("1–25 of 80")
+    await page.get_by_role("button", name="Pause").click()
     await page.get_by_role("button", name="Next").click()
+    await expect(page.get_by_role("heading", name="80 works")).to_be_focused()
+    await expect(page.locator(".pager p")).to_have_text("1–25 of 80")  # Those rows are still on the screen.
     await page.reload()
     await expect(page.locator(".pager p")).to_have_text("26–50 of 80")
     assert await serious_violations(page) == []
+    await page.get_by_role("link", name="Filter or download").click()
+    await expect_total(page, 80)
+    await page.go_back()
     await page.get_by_role("link", name="Back to its figures").click()
     await expect(page.locator("#finding")).to_be_visible()
 

@@ -22,6 +22,12 @@ export function skipLink(title, selector) {
   return h("a", { class: "skip", href: location.hash, onclick }, title);
 }
 
+/** Scrolls to the first match of `selector`, and leaves the focus on the count below it. */
+export function showCount(selector) {
+  document.querySelector(selector).scrollIntoView();
+  document.querySelector("#total").focus();
+}
+
 function startFrom(element) {
   if (!element.hasAttribute("tabindex")) {
     element.tabIndex = -1;

@@ -1,9 +1,10 @@
 // The works behind a count or a confusion cell of a sample. The Works view cannot list them, since it has
 // each work as it is now, and a sample has it as it was drawn.
 
-import { addressOf, changed, offsetIn, workAddress } from "./address.js";
+import { addressOf, changed, listAddress, offsetIn, queryOf, workAddress } from "./address.js";
 import { h } from "./dom.js";
 import { feed } from "./feeds.js";
+import { showCount } from "./focus.js";
 import { count, counted } from "./format.js";
 import { feedPlaceholder, heading, notice, pager, pastTheEnd, placeholder, routeLabel } from "./parts.js";
 import { words } from "./words.js";
@@ -32,14 +33,20 @@ export function sampleWorks({ query }) {
   const offset = offsetIn(query);
   const path = `samples/${encodeURIComponent(sample)}/works?${changed("", { ...filters, offset, limit: PAGE })}`;
   const found = feed(sampleWorksAddress(sample, filters), path, { seconds: 5 });
-  const back = h("a", { href: addressOf("accuracy", changed("", { sample })) }, "Back to its figures");
+  const shownOffset = offsetIn(queryOf(found.bodyPath ?? path)); // The reply may be that to an earlier page.
+  const subtitle = [
+    "Titles, routes and labels are those of the draw. ",
+    h("a", { href: addressOf("accuracy", changed("", { sample })) }, "Back to its figures"),
+    " · ",
+    h("a", { href: listAddress({ sample }) }, "Filter or download its works as they are now"),
+  ];
   return [
-    heading(`Works of the sample ${sample}`, ["Titles, routes and labels are those of the draw. ", back]),
+    heading(`Works of the sample ${sample}`, subtitle),
     notice(found),
     h(
       "section",
       { id: "sample-works", class: "card live", "aria-busy": !found.isCurrent },
-      found.body ? list(found.body, filters, offset) : feedPlaceholder(found),
+      found.body ? list(found.body, filters, shownOffset) : feedPlaceholder(found),
     ),
   ];
 }
@@ -50,7 +57,7 @@ function list({ total, rows }, { stratum, progress, question, teacher, label, an
     STAGES[progress],
     question && `${words(question)}: ${words(teacher)} ${words(label)}, people ${words(answer)}`,
   ];
-  const title = h("h2", {}, [counted(total, "work"), ...chosen].filter(Boolean).join(" · "));
+  const title = h("h2", { id: "total", tabindex: -1 }, [counted(total, "work"), ...chosen].filter(Boolean).join(" · "));
   if (!rows.length) return [title, total ? pastTheEnd() : placeholder("There are none now.")];
   return [
     title,
@@ -61,7 +68,7 @@ function list({ total, rows }, { stratum, progress, question, teacher, label, an
       total,
       previous: offset ? Math.max(offset - PAGE, 0) : null,
       next: offset + PAGE < total ? offset + PAGE : null,
-      onTurn: () => scrollTo(0, 0),
+      onTurn: () => showCount("#sample-works"),
     }),
   ];
 }

@@ -8,11 +8,21 @@ import { exportCard } from "./export.js";
 import { facets } from "./facets.js";
 import { feed } from "./feeds.js";
 import { filterNamed, FILTERS, filtersIn, labelOf } from "./filters.js";
-import { skipLink } from "./focus.js";
+import { showCount, skipLink } from "./focus.js";
 import { count, counted, dateAndTime, score } from "./format.js";
 import { isIdentifier } from "./lookup.js";
 import { meanings } from "./meanings.js";
-import { caveat, feedPlaceholder, heading, notice, pager, pastTheEnd, placeholder, routeLabel, select } from "./parts.js";
+import {
+  caveat,
+  feedPlaceholder,
+  heading,
+  notice,
+  pager,
+  pastTheEnd,
+  placeholder,
+  routeLabel,
+  select,
+} from "./parts.js";
 import { ranges } from "./ranges.js";
 import { searchBox, withoutStar } from "./search.js";
 import { meaningOf, words } from "./words.js";
@@ -67,12 +77,6 @@ export function works({ query, summary }) {
 
 function addressFor(text) {
   return isIdentifier(text) && workAddress(text.trim());
-}
-
-/** Scrolls to the first match of `selector`, and leaves the focus on the count below it. */
-function showCount(selector) {
-  document.querySelector(selector).scrollIntoView();
-  document.querySelector("#total").focus();
 }
 
 function sidebar(filters, listed) {
