@@ -113,7 +113,8 @@ async def test_signing_out_forgets_the_link(page, server):
 async def test_a_revoked_link_fails_a_download_and_then_the_page(page, server, browsed_site):
     token = await new_token(browsed_site, "leaver", viewer=True)
     await open_works(page, f"{server.origin}/#{token}")
-    await page.get_by_role("button", name="Pause").click()
+    # Or the page's own requests would be the first to meet the revocation.
+    await page.route("**/api/**", lambda r: r.abort() if r.request.method == "GET" else r.continue_())
     await lead(browsed_site, "reviewers revoke", "leaver")
 
     async def is_refused():
@@ -122,6 +123,6 @@ async def test_a_revoked_link_fails_a_download_and_then_the_page(page, server, b
     await until(is_refused, "the revocation")
     await page.get_by_role("link", name="CSV").click()
     await expect(page.get_by_role("alert")).to_contain_text("Not downloaded. That link is not valid")
-    await page.get_by_role("button", name="Resume").click()
+    await page.unroute("**/api/**")
     await expect_refusal(page, "This link does not work")
     assert token not in server.worker.log

@@ -355,9 +355,8 @@ async def test_all_of_the_view_describes_one_list_while_the_next_does_not_come(p
     reasons = page.locator("[data-filter=reason] a")
 
     async def described():
-        download = await page.get_by_role("link", name="CSV").get_attribute("href")
         texts = await page.locator("#total, #command, .facet a").all_text_contents()
-        return download, texts, await ids_listed(page)
+        return texts, await ids_listed(page)
 
     await visit("#works")
     await expect(page.locator(".facet [aria-busy=false]")).to_have_count(2)
@@ -366,12 +365,13 @@ async def test_all_of_the_view_describes_one_list_while_the_next_does_not_come(p
     await page.locator("[data-filter=route]").get_by_label("Auto-accept").check()
     await expect(page.locator(".notice")).to_contain_text("before your last change")
     assert await described() == before
+    await expect(page.locator(".downloads")).to_have_text("Resume to download.")
 
     await page.route("**/api/counts?*", lambda route: route.abort())
     await page.locator("#pause").click()
     await expect_total(page, TOTALS["auto_accept"])
-    download, texts, _ = await described()
-    assert "route=auto_accept" in download
+    texts, _ = await described()
+    assert "route=auto_accept" in await page.get_by_role("link", name="CSV").get_attribute("href")
     assert "metacan-stream export auto_accept" in "".join(texts)
     assert await reasons.count() == 0
     await page.unroute("**/api/counts?*")

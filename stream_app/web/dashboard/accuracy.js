@@ -5,7 +5,7 @@ import { h } from "./dom.js";
 import { downloads } from "./downloads.js";
 import { button, hint } from "./elements.js";
 import { confusionTable, estimatesTable } from "./estimates.js";
-import { feed, isPaused } from "./feeds.js";
+import { feed } from "./feeds.js";
 import { count, counted, dateAndTime, score } from "./format.js";
 import { meanings } from "./meanings.js";
 import { card, fact, feedPlaceholder, heading, notice, placeholder, select, simpleTable } from "./parts.js";
@@ -43,9 +43,8 @@ export function accuracy({ query }) {
   ];
 }
 
-/** The links are for the figures on the screen, which lag behind a new choice and stand still in a pause. */
+/** The links are for the figures on the screen, which lag behind a new choice. */
 function downloadsOf(path, { by }) {
-  if (isPaused()) return h("p", { class: "downloads hint" }, "Resume to download.");
   return downloads(path, changed("errors=true", { by }), ["csv", "jsonl"]);
 }
 
@@ -178,7 +177,9 @@ function domainsChoice(total, showsAll) {
   return h(
     "p",
     { class: "choices" },
-    showsAll ? `These are all ${total} values.` : `These are the ${DOMAINS_SHOWN} commonest of ${total} values.`,
+    showsAll
+      ? `These are all ${total} values.`
+      : `These are the ${DOMAINS_SHOWN} commonest of ${total} values. A download has them all.`,
     button({ onclick }, showsAll ? "Show the commonest" : `Show all ${total}`),
   );
 }

@@ -2,12 +2,15 @@
 
 import { changed, viewState } from "./address.js";
 import { h, redraw } from "./dom.js";
+import { isPaused } from "./feeds.js";
 import { token } from "./session.js";
 
 const TITLES = { csv: "CSV", ris: "RIS", jsonl: "JSON Lines" };
 
 /** One link for each format. CSV gets a byte order mark, without which Excel garbles accents. */
 export function downloads(path, query, formats) {
+  // The server has only the present figures, which may have moved on from those on the screen.
+  if (isPaused()) return h("p", { class: "downloads" }, h("span", {}, "Resume to download."));
   const urls = formats.map((format) => `api/${path}?${changed(query, { format, bom: format === "csv" || null })}`);
   const link = (url, index) => {
     const onclick = (event) => {
