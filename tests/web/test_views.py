@@ -291,6 +291,8 @@ async def test_typed_filters_the_order_and_the_page_survive_a_reload(page, visit
 async def test_a_range_ticks_its_years_and_one_can_be_unticked(page, visit):
     years = Counter(each["year"] for each in WORKS if each["year"] >= 2020)
     await visit("#works")
+    await expect(page.locator(".facet [aria-busy=false]")).to_have_count(2)
+    assert await is_in_view(page.get_by_label("Years"))
     await page.get_by_label("Years").fill("2020+")
     await page.get_by_role("button", name="Apply").click()
     await expect_total(page, years.total())
@@ -335,7 +337,6 @@ async def test_a_typed_filter_takes_what_people_write(page, visit):
 
 async def test_a_typed_filter_says_beside_its_box_why_it_is_refused(page, visit):
     await visit("#works")
-    await expect(page.locator(".facet [aria-busy=false]")).to_have_count(2)  # They push the boxes down.
     for label, keys, problem in [
         ("On its route since", "12", "Give a whole date"),
         ("Least priority", "50", "from 0 to 1"),
@@ -395,7 +396,7 @@ async def test_the_word_that_is_being_typed_is_a_prefix(page, visit):
 async def test_the_results_are_a_few_keys_from_the_search_box(page, visit):
     for address, first, keys in [
         ("#works", ".works a", ["Tab"] * 7),
-        ("#works", ".facet button", ["Tab", "Enter"]),
+        ("#works", "[name=year]", ["Tab", "Enter"]),
         ("#venues", "tbody td a", ["Tab", "Enter"]),
     ]:
         await visit(address)

@@ -68,7 +68,7 @@ export function works({ query, summary }) {
   return [
     heading("Works", HINT, searchBox("Search titles", query, { prefix: true, addressFor })),
     chips(filters),
-    !narrow.matches && skipLink("Skip to the filters", ".facet button"),
+    !narrow.matches && skipLink("Skip to the filters", ".filters input"),
     // Beside the results, the filters come after them, or Tab would pass every box on its way to a work.
     h("div", { class: "browser" }, narrow.matches ? [aside, results] : [results, aside]),
     caveat(),
@@ -86,7 +86,7 @@ function sidebar(filters, listed) {
   }
   function onApply() {
     expand(false);
-    showCount(".chips");
+    document.querySelector("#total").focus();
   }
   const title = narrow.matches
     ? button({ "aria-expanded": isExpanded, onclick: () => expand(!isExpanded) }, "Filters")
@@ -95,7 +95,8 @@ function sidebar(filters, listed) {
     "aside",
     { key: "filters", class: "card filters", "aria-label": "Filters" },
     h("h2", {}, title),
-    (isExpanded || !narrow.matches) && [facets(filters, listed), ranges(filters, onApply)],
+    // The boxes come first, so that counts which arrive late do not move them.
+    (isExpanded || !narrow.matches) && [ranges(filters, onApply), facets(filters, listed)],
   );
 }
 
