@@ -530,6 +530,14 @@ async def test_no_column_is_cut_off_at_any_width(page, visit):
         assert await page.locator(".ranking").evaluate(cut_off) == [], width
 
 
+async def test_a_phone_shows_all_twelve_columns_of_a_heat_map(page, visit):
+    await page.set_viewport_size({"width": 360, "height": 740})
+    await visit("#teachers")
+    scroller = page.get_by_role("group", name="Study design heat map")
+    await expect(scroller.get_by_role("columnheader")).to_have_count(12)
+    assert await scroller.evaluate("each => each.scrollWidth - each.clientWidth") == 0
+
+
 async def test_on_a_phone_next_shows_the_first_row_and_the_status_stays(page, visit):
     await page.set_viewport_size({"width": 375, "height": 667})
     for address, first in [("#venues", "tbody th"), ("#works", ".works a")]:
