@@ -173,14 +173,16 @@ def _domains_headline(figures: Sequence[Figure], by: Split, domains: Sequence[Do
     question = next(each.question for each in accuracies if each.name == largest.name)
     found = {each.name: each for each in accuracies if each.question == question}
     leading = commonest([each for each in domains if each.name in found], _LEADING_FIGURES)
-    missing = [each.title for each in domains if each.name not in found]
+    missing = [f"“{each.title}”" for each in domains if each.name not in found]
     if len(missing) > _NAMED_DOMAINS + 1:
         missing[_NAMED_DOMAINS:] = [f"{len(missing) - _NAMED_DOMAINS} more"]
-    too_few = f"{listed(missing)}: too few accepted works have an answer to give such a figure."
-    return [
-        *(f"{each.title}: of the accepted works, {_wrong(found[each.name])}." for each in leading),
-        *([too_few] if missing else []),
-    ]
+    sentences = [f"{each.title}: of the accepted works, {_wrong(found[each.name])}." for each in leading]
+    if len(found) > len(leading):
+        sentences.append(f"These are the {len(leading)} commonest of {len(found)} values with such a figure.")
+    if missing:
+        why = "few or no works are both accepted and answered"
+        sentences.append(f"There is no such figure for {listed(missing)}, where {why}.")
+    return sentences
 
 
 def commonest(domains: Sequence[Domain], most: int) -> list[Domain]:

@@ -84,10 +84,18 @@ def test_a_breakdown_leads_with_its_own_figures_and_names_the_values_that_have_n
     french, english, missing = report_on(sample, answers, by=Split("lang")).headline
     assert french.startswith("French (fr): of the accepted works, an estimated 10% (")
     assert english.startswith("English (en): of the accepted works, an estimated 0% (")
-    assert missing == "German (de): too few accepted works have an answer to give such a figure."
+    assert missing.startswith("There is no such figure for “German (de)”, where few or no works are both")
     assert report_on(sample, answers, by=Split("lane")).headline == [
         "There is no figure for the accepted works by lane, since no work of the sample has one."
     ]
+
+
+def test_a_breakdown_says_that_it_leads_with_only_some_values():
+    works = [work for at in range(4) for work in accepted(5 + at, start=10 * at, year=2020 + at)]
+    answers = agreed("genre", [RIGHT] * 40)
+    *years, rest = report_on(sample_of(works, {"a": 10**6}), answers, by=Split("year")).headline
+    assert [each[:4] for each in years] == ["2021", "2022", "2023"]
+    assert rest == "These are the 3 commonest of 4 values with such a figure."
 
 
 def test_years_come_in_their_order():

@@ -158,7 +158,7 @@ async def test_a_breakdown_changes_what_a_phone_has_in_view_and_needs_no_sideway
     box = await page.get_by_role("link", name="CSV").bounding_box()
     assert min(box["width"], box["height"]) >= 44
     await page.get_by_label("Figures for").select_option("route")
-    await expect(page.get_by_text(re.compile("Review.*: too few accepted works"))).to_be_in_viewport()
+    await expect(page.get_by_text(re.compile("no such figure for .*Review"))).to_be_in_viewport()
 
 
 async def test_years_come_in_their_order_and_all_can_be_shown(page, report):
