@@ -151,7 +151,7 @@ def _what_passed(work: Work, decision: Triage, policy: Policy) -> Iterator[str]:
 
 
 def _axis_differs(axis: str, labels: AxisComparison) -> str:
-    sentence = f"On {words(axis)}, Codex says {quoted(labels.codex)} and Gemma says {quoted(labels.gemma)}."
+    sentence = f"On {words(axis)}, Codex says “{words(labels.codex)}” and Gemma says “{words(labels.gemma)}”."
     if labels.margin is None:
         return sentence
     side = "below" if labels.margin < 0 else "above"

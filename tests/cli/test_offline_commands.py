@@ -83,7 +83,7 @@ def test_explain_keeps_a_record_s_text_from_the_terminal():
     odd = work("W1", title="Two\nlines and an \x1b[2J escape", prediction={"genre_gemma": "\x1b[2J"})
     out = run("triage", "-", "--explain", stdin=encoded(odd)).out
     assert out.startswith("W1 Two lines and an \ufffd[2J escape\n  Goes to review, with priority 0.")
-    assert "\n  - Genre differs: On genre, Codex says methods and Gemma says \ufffd[2J.\n" in out
+    assert "\n  - Genre differs: On genre, Codex says “methods” and Gemma says “\ufffd[2J”.\n" in out
 
 
 def test_policy_show_needs_no_deployment_and_creates_nothing(tmp_path):

@@ -44,10 +44,10 @@ CASES = [
     (
         "domain_differs",
         work(prediction={"domain_gemma": "methods"}),
-        "“not metaresearch” and Gemma says methods",
+        "“not metaresearch” and Gemma says “methods”",
     ),
     ("study_design_differs", work(like=records.DESIGN_DIFFERS), "its own label 0.0652 above Gemma's"),
-    ("genre_differs", work(like=records.GENRE_DIFFERS), "Codex says methods and Gemma says empirical"),
+    ("genre_differs", work(like=records.GENRE_DIFFERS), "Codex says “methods” and Gemma says “empirical”"),
     ("high_disagreement", work(prediction=scores(0.5)), "is 0.5, at the threshold of 0.5."),
     ("near_threshold", work(prediction=scores(0, 0.80001)), "is 0.80001, above the threshold of 0.8."),
     (
