@@ -43,7 +43,7 @@ def the_token_is_in_no_address_and_no_log(page, server):
 
 
 async def expect_refusal(page, title):
-    await expect(page.locator("main > *")).to_have_id("refusal")
+    await expect(page.locator("main > #refusal:only-child")).to_be_visible()
     await expect(page.locator("h1")).to_have_text(title)
 
 

@@ -38,7 +38,7 @@ export function sampleWorks({ query }) {
     "Titles, routes and labels are those of the draw. ",
     h("a", { href: addressOf("accuracy", changed("", { sample })) }, "Back to its figures"),
     " · ",
-    h("a", { href: listAddress({ sample }) }, "Filter or download its works as they are now"),
+    h("a", { href: listAddress({ sample }) }, "Filter or download all its works"),
   ];
   return [
     heading(`Works of the sample ${sample}`, subtitle),
