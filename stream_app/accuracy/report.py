@@ -2,14 +2,14 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
-from typing import Annotated, Final
+from typing import Annotated, Final, Self
 
 from msgspec import Meta, Struct
 from msgspec.structs import replace
 
 from stream_app.accuracy.answers import SampleProgress, progress_of
 from stream_app.accuracy.descriptions import conditions_of, domain_title, lists_of, split_words, strata_of
-from stream_app.accuracy.figures import ACCEPTED, ALL_QUESTIONS, Figure, SampleFigures, error_of
+from stream_app.accuracy.figures import ACCEPTED, ALL_QUESTIONS, Figure, SampleFigures, error_of, with_errors
 from stream_app.accuracy.labels import TEACHERS, MachineLabels
 from stream_app.accuracy.plan import STRATUM, Allocation, Split
 from stream_app.accuracy.sample import Stratum
@@ -54,7 +54,12 @@ class Report(Struct, frozen=True):
     method: Annotated[str, Meta(description="A paragraph for a paper.")]
     rows: list[Figure]
     by: Annotated[str | None, Meta(description="The field, if the figures are given by one.")]
-    domains: Annotated[list[Domain], Meta(description="Its values, in the order of the rows.")]
+    domains: Annotated[list[Domain], Meta(description="Its values, in the order in which tables show them.")]
+
+    def as_shown(self) -> Self:
+        """Give the rows as the tables for people have them: with the share that is wrong, and in order."""
+        place = {each.name: at for at, each in enumerate(self.domains)}
+        return replace(self, rows=sorted(with_errors(self.rows), key=lambda row: place.get(row.name, 0)))
 
 
 def report_of(
@@ -84,14 +89,13 @@ def report_of(
         cautions.insert(0, f"Provisional: {left_out}")
     if by:
         members = labels.domains(by)
+        names = [*members][:MAX_DOMAINS]
         domains = [
             Domain(name, domain_title(by, name, progress.stratified_by), len(members[name]))
-            for name in _in_order([*members][:MAX_DOMAINS], by)
+            for name in _in_order(names, by)
         ]
         rows = [
-            replace(figure, by=str(by), name=domain.name)
-            for domain in domains
-            for figure in figures_of(members[domain.name])
+            replace(figure, by=str(by), name=name) for name in names for figure in figures_of(members[name])
         ]
         if len(members) > MAX_DOMAINS:
             cautions.append(f"Only the {MAX_DOMAINS} commonest of {len(members):,} values have figures.")

@@ -7,7 +7,7 @@ from typing import Final
 from rich.console import Group
 from rich.text import Text
 
-from stream_app.accuracy.figures import ACCEPTED, ALL_QUESTIONS, ERROR, NEWLY_ACCEPTED, Figure, with_errors
+from stream_app.accuracy.figures import ACCEPTED, ALL_QUESTIONS, ERROR, NEWLY_ACCEPTED, Figure
 from stream_app.accuracy.labels import TEACHERS
 from stream_app.accuracy.plan import Split
 from stream_app.accuracy.report import Report, commonest
@@ -38,10 +38,11 @@ def blocks_of(found: Report, *, confusion: bool) -> Iterator[Block]:
     titles = {each.name: each.title for each in commonest(found.domains, _MAX_DOMAINS)}
     place = {name: at for at, name in enumerate([None, *found.sample.questions, ALL_QUESTIONS])}
     rows = sorted(
-        (row for row in found.rows if not row.by or row.name in titles), key=lambda r: place[r.question]
+        (row for row in found.as_shown().rows if not row.by or row.name in titles),
+        key=lambda r: place[r.question],
     )
     tables = _FigureTables(titles)
-    accepted = with_errors([row for row in rows if row.subject in (ACCEPTED, NEWLY_ACCEPTED)])
+    accepted = [row for row in rows if row.subject in (ACCEPTED, NEWLY_ACCEPTED)]
     yield tables.pivot("The accepted works, in %", accepted, _policy_heading(accepted), _what_of_accepted)
     yield tables.pivot(
         "The teachers against the people, in %",

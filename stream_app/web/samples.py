@@ -9,7 +9,6 @@ from urllib.parse import quote
 
 from aiohttp import web
 from msgspec import Struct
-from msgspec.structs import replace
 from pydantic import Field
 
 from stream_app.accuracy.answers import SampleProgress, Stage, progress_of
@@ -36,7 +35,9 @@ class AccuracyQuery(Query):
     )
     bom: Bom = False
     errors: bool = Field(
-        False, description="Gives the share of the accepted works that is wrong, as the dashboard shows it."
+        False,
+        description="Gives the rows as the dashboard shows them: with the share of the accepted works "
+        "that is wrong, and in the order of `domains`.",
     )
 
 
@@ -126,10 +127,10 @@ class SampleRoutes:
         answered = await self.live.read(request.match_info["name"])
         async with self.throttle.take():
             report = await asyncio.shield(self.live.report(answered, by))
-        from stream_app.accuracy.figures import Figure, with_errors  # It imports scipy.
+        from stream_app.accuracy.figures import Figure  # It imports scipy.
 
         if query.errors:
-            report = replace(report, rows=with_errors(report.rows))
+            report = report.as_shown()
         if not query.format:
             return reply(report)
         out = io.BytesIO()

@@ -98,8 +98,9 @@ def test_a_breakdown_says_that_it_leads_with_only_some_values():
     assert rest == "These are the 3 commonest of 4 values with such a figure."
 
 
-def test_years_come_in_their_order():
+def test_years_are_shown_in_their_order_and_programs_get_the_commonest_first():
     works = accepted(1, year=999) + accepted(3, start=1, year=None) + accepted(2, start=4, year=2020)
     report = report_on(sample_of(works, {"a": 60}), {}, by=Split("year"))
-    assert [*dict.fromkeys(row.name for row in report.rows)] == ["999", "2020", None]
+    assert [*dict.fromkeys(row.name for row in report.rows)] == [None, "2020", "999"]
+    assert [*dict.fromkeys(row.name for row in report.as_shown().rows)] == ["999", "2020", None]
     assert [each.title for each in report.domains] == ["999", "2020", "No year"]
