@@ -74,9 +74,9 @@ async def skip_to(page, work_id):
         await answer(page, "s")
 
 
-async def type_fast(page, text):
+async def type_fast(page, text, pause=120):
     await page.keyboard.press(text[0])
-    await page.evaluate("pause = 120")
+    await page.evaluate(f"pause = {pause}")
     await page.keyboard.type(text[1:])
     await page.evaluate("pause = 1000")
 
@@ -103,6 +103,7 @@ async def deployment(tab, browsed_site):
     await lead(site, "queue open", "single", "--ask", "open_science", *filters)
     await lead(site, "queue open", "double", "--ask", "bibliometrics,genre", *filters)
     await lead(site, "queue open", "triple", "--ask", "metaresearch,sts,research_integrity", *filters)
+    await lead(site, "queue open", "lettered", "--ask", "study_design,genre,sts", *filters)
     return site
 
 
@@ -357,18 +358,39 @@ async def test_fast_keys_correct_one_question_after_another(page, server, token)
 
 
 @pytest.mark.parametrize(
-    ("task", "text"), [("single", "no abstract"), ("single", "Unsure why"), ("triple", "untitled, sorry")]
+    ("task", "text", "pause"),
+    [
+        ("single", "no abstract", 120),
+        ("single", "Unsure why", 120),
+        ("single", "study", 400),
+        ("triple", "untitled, sorry", 120),
+        ("lettered", "author", 120),
+    ],
 )
-async def test_a_note_typed_outside_its_box_goes_into_it_and_answers_nothing(page, server, token, task, text):
+async def test_a_note_typed_outside_its_box_goes_into_it_and_answers_nothing(
+    page, server, token, task, text, pause
+):
     await visit(page, server, token, task)
     work_id = await shown(page)
-    await type_fast(page, text)
+    await type_fast(page, text, pause)
     await expect_work(page, work_id)
     await expect(page.get_by_label("Note")).to_have_value(text)
     await all_saved(page)
     [first, *_] = (await call(server, "/api/review/next", token, {"task": f"queue/{task}"}))[1]["works"]
     assert (first["work"]["id"], first["yours"]["answers"], first["yours"]["note"]) == (work_id, {}, text)
     assert (await saved_answers(page, server, token)).keys() == {work_id}
+
+
+async def test_a_wrong_key_undoes_no_series_of_quick_answers(page, server, token):
+    await visit(page, server, token, "single")
+    first = await answer(page, "n")
+    await page.evaluate("pause = 500")
+    second = await answer(page, "y")
+    third = await answer(page, "n")
+    await page.keyboard.press("m")
+    await expect_work(page, third)
+    await expect(page.locator("#message")).to_contain_text("went into the note")
+    assert await saved_answers(page, server, token) == {first: False, second: True, third: None}
 
 
 async def test_a_phone_shows_the_note_and_the_last_answers_and_t_adds_to_a_note(page, server, token):

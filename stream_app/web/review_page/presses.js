@@ -10,7 +10,9 @@ const DOUBLE_MILLISECONDS = 350; // Nobody reads a new work in this time.
 const DOUBLE_PIXELS = 30;
 const TYPING_MILLISECONDS = 700; // The longest pause between two letters of a word.
 const NAMED_KEYS = ["ArrowLeft", "ArrowRight", "ArrowUp", "ArrowDown", "Enter", "Delete", "Backspace"];
-const BEFORE_A_LETTER_T = /^(un|no|in)$|\s/i; // As in "untitled", "notice" and "introuvable", whose keys all act.
+// These tell a word from a series of answers while each of its letters is a key.
+const BEFORE_A_LETTER_T = /^(un|no|in|ou|[aé]|[abc]\p{L}+)$|\S\s/iu; // As in "untitled", "outil", "at" and "but".
+const NO_WORD = /^(\p{L})\1|^[yn]{2}|.{8}/iu;
 
 let lastKeyAt = -Infinity;
 let lastTap = { timeStamp: -Infinity };
@@ -28,11 +30,12 @@ export function pressKey(screen, event) {
   lastKeyAt = key === "ArrowLeft" ? -Infinity : event.timeStamp; // Going back shows a work that she knows.
   if (pause > DOUBLE_MILLISECONDS) meant = run?.offered;
   if (!isCharacter || pause > TYPING_MILLISECONDS || typed?.run !== run) typed = null;
+  if (typed && NO_WORD.test(typed.text + event.key) && !isLetterOfAWord(key, pause)) typed = null;
   if (isCharacter && run?.offered) typed ??= { text: "", run, offered: run.offered, undo: run.checkpoint() };
   if (typed) {
-    const isInAWord = key === "T" && pause <= DOUBLE_MILLISECONDS && BEFORE_A_LETTER_T.test(typed.text);
+    const isNote = isLetterOfAWord(key, pause);
     typed.text += event.key;
-    if (isInAWord || isStrayLetter(key, typed.offered)) return moveToNote();
+    if (isNote) return moveToNote();
   }
 
   if (!run?.offered || [" ", "Enter", "ArrowLeft", "ArrowRight"].includes(key)) return screen.onKey(key);
@@ -70,10 +73,13 @@ function actOnWork(run, key) {
   return true;
 }
 
-/** Whether the key is a letter that does nothing on any of a work's questions. */
-function isStrayLetter(key, { questions }) {
+/** Whether the key shows that a word is being typed: it is a letter that does nothing here, or a T inside one. */
+function isLetterOfAWord(key, pause) {
+  const { text, run, offered } = typed;
+  if (key === "T") return run.offered !== offered || (pause <= DOUBLE_MILLISECONDS && BEFORE_A_LETTER_T.test(text));
+  const { questions } = offered;
   const used = questions.flatMap(choicesOf).flatMap(({ keys }) => keys);
-  return /^\p{L}/u.test(key) && !["S", "T", "Y", "N", ...used].includes(key) && questions.length > 0;
+  return /^\p{L}/u.test(key) && !["S", "Y", "N", ...used].includes(key) && questions.length > 0;
 }
 
 /** Undoes what the letters did, and writes them into the note, where the next ones then go. */
