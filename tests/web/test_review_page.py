@@ -290,7 +290,7 @@ async def test_what_a_later_answer_superseded_can_be_discarded_or_sent_again(pag
     await page.keyboard.press("ArrowLeft")
     await page.context.set_offline(False)
     await expect(page.locator(".refused")).to_contain_text(["This note", "“Yes”"])
-    await page.get_by_role("button", name="Discard it").first.click()
+    await page.get_by_role("button", name="Discard it").first.dblclick()
     await expect(page.get_by_label("Note")).to_have_value("kept")
     await expect(page.locator(".question")).to_be_focused()
     await page.get_by_role("button", name="Send it again").click()
@@ -334,6 +334,7 @@ async def test_a_double_tap_answers_one_work(page, server, token):
     await page.evaluate("pause = 200")
     await page.mouse.down()  # Like a second tap, this is not counted as a double click.
     await page.mouse.up()
+    await expect(page.locator("#message")).to_contain_text("too soon")
     assert await saved_answers(page, server, token) == {work_id: False}
 
 
@@ -345,6 +346,16 @@ async def test_keys_that_come_too_soon_do_nothing_to_the_next_work(page, server,
     await expect(page.locator("#message")).to_contain_text("too soon")
     await expect(page.locator("#last")).to_contain_text("Yes")
     assert await saved_answers(page, server, token) == {work_id: True}
+
+
+async def test_a_key_that_comes_while_an_earlier_work_loads_is_told_of(page, server, token):
+    await answer_elsewhere(server, token, "W1", 0)
+    await visit(page, server, token, "single")
+    await shown(page)
+    press = "(key) => document.body.dispatchEvent(new KeyboardEvent('keydown', { key, bubbles: true }))"
+    await page.evaluate(f"['ArrowLeft', 'y'].forEach({press})")  # At once, so before any reply.
+    await expect_work(page, "W1")
+    await expect(page.locator("#message")).to_contain_text("too soon")
 
 
 async def test_fast_keys_correct_one_question_after_another(page, server, token):

@@ -88,7 +88,7 @@ export const TEXTS = {
   theirsChanged: "A reviewer has just changed an answer. Look again before you rule.",
   settled: "This work no longer needs your ruling. The reviewers now agree, or another adjudicator has taken it.",
   challenged: (ruling) => `The ruling is “${ruling}”, and the reviewers have since agreed against it. Confirm or change it.`,
-  tooSoon: "A key came too soon to be meant for this work, and did nothing.",
+  tooSoon: "A key or a tap came too soon, and did nothing.",
   typedIntoNote: "What you typed went into the note, and answered nothing. Esc leaves the note.",
   back: "Back",
   next: "Next",

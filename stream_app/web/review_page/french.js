@@ -185,7 +185,7 @@ export const TEXTS = {
   settled: "Vous n’avez plus à trancher ici. Les avis s’accordent maintenant, ou un autre arbitre s’en occupe.",
   challenged: (ruling) =>
     `La décision est « ${ruling} », et les avis se sont depuis accordés contre elle. Confirmez-la ou changez-la.`,
-  tooSoon: "Une touche est venue trop tôt pour viser cette publication, et n’a rien fait.",
+  tooSoon: "Un appui est venu trop tôt, et n’a rien fait.",
   typedIntoNote: "Ce que vous avez tapé est allé dans la note, sans répondre à rien. Échap quitte la note.",
   back: "Précédente",
   next: "Suivante",

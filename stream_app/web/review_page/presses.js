@@ -44,12 +44,13 @@ export function pressKey(screen, event) {
   return true;
 }
 
-/** A click handler that ignores the second half of a double tap. By then another work or question is under it. */
-export function onSingleTap(act) {
+/** A click handler that ignores a double tap's second half, which may land on something new. A `run` says so. */
+export function onSingleTap(act, run) {
   return (click) => {
     const distance = Math.hypot(click.clientX - lastTap.clientX, click.clientY - lastTap.clientY);
     const isSecond = click.timeStamp - lastTap.timeStamp <= DOUBLE_MILLISECONDS && distance <= DOUBLE_PIXELS;
     if (!isSecond && click.detail < 2) act();
+    else if (run) run.message ??= "tooSoon";
     redraw();
   };
 }

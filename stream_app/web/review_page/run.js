@@ -114,13 +114,14 @@ export class Run extends Answering {
 
   async backward() {
     if (this.isPaused || !this.canGoBack) return;
+    this.message = null;
     if (this.back === this.seen.length) {
       this.isPaused = true;
       await this.#loadEarlier();
       this.isPaused = false;
     }
     this.back = Math.min(this.back + 1, this.seen.length);
-    this.#showWork();
+    this.#showWork(this.message); // It may tell of a key that came while the work was loading.
     redraw();
   }
 
@@ -201,8 +202,7 @@ export class Run extends Answering {
     const before = disputed();
     Object.assign(current, { questions, theirs, challenged });
     if (this.back || disputed() === before) return;
-    this.#showWork();
-    this.message = fresh && "theirsChanged";
+    this.#showWork(fresh && "theirsChanged");
     this.isPaused = true;
     setTimeout(() => {
       this.isPaused = false;
@@ -225,9 +225,9 @@ export class Run extends Answering {
     return new Set(idsOf(this.seen.filter((each) => Object.keys(savedBallot(each).answers).length))).size;
   }
 
-  #showWork() {
+  #showWork(message = null) {
     this.active = (this.offered && openIndexes(this.offered)[0]) ?? 0;
-    this.message = null;
+    this.message = message;
     this.cacheWorks();
   }
 }

@@ -56,7 +56,7 @@ function steps(run) {
   const next = () => (run.forward(), redraw());
   return [
     step(t("back"), "←", () => run.backward(), { isOn: run.canGoBack }),
-    goesOn ? step(t("next"), "→", next, { isMain: true }) : step(t("skip"), "S", onSingleTap(next)),
+    goesOn ? step(t("next"), "→", next, { isMain: true }) : step(t("skip"), "S", onSingleTap(next, run)),
   ];
 }
 

@@ -1,8 +1,9 @@
 // The warnings above every screen: an outage, answers that were not saved, and corrections that change no result.
 
-import { h, redraw } from "./dom.js";
+import { h } from "./dom.js";
 import { button } from "./elements.js";
 import { discard, dismiss, isAllStored, NOTE, overruledEntries, refusalOf, resend } from "./outbox.js";
+import { onSingleTap } from "./presses.js";
 import { answerText, causeText, t } from "./words.js";
 
 /** `entries` are the unsaved ones. */
@@ -49,5 +50,5 @@ function overruled(entry) {
 }
 
 function action(name, act, entry) {
-  return button({ onclick: () => (act(entry), redraw()) }, t(name));
+  return button({ onclick: onSingleTap(() => act(entry)) }, t(name));
 }

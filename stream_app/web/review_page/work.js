@@ -75,7 +75,7 @@ function questionGroup(run, question, index, answer) {
   const choices = choicesOf(question);
   const give = (value) => ({
     "aria-disabled": run.isPaused,
-    onclick: onSingleTap(() => run.isPaused || run.answer(question, value)),
+    onclick: onSingleTap(() => run.isPaused || run.answer(question, value), run),
   });
   const choice = ({ value, keys, help }) =>
     button(
