@@ -488,9 +488,14 @@ async def test_a_correction_after_a_ruling_is_explained_and_reaches_the_adjudica
     await visit(page, server, judge, "Conflicts")
     await skip_to(page, "W74")
     await expect(page.locator(".question .warning")).to_contain_text("The ruling is “No”")
-    await answer(page, "n")
+    await page.context.set_offline(True)  # So that a slow machine sends nothing between two letters.
+    await type_fast(page, "no doubt")
+    await page.context.set_offline(False)
     await all_saved(page)
-    assert await rulings_on(deployment, "W74") == [{"open_science": False}] * 2
+    assert await rulings_on(deployment, "W74") == [{"open_science": False}, {}]
+    await answer(page, "Escape", "n")
+    await all_saved(page)
+    assert await rulings_on(deployment, "W74") == [{"open_science": False}, {}, {"open_science": False}]
     left = (await call(server, "/api/review/next", judge, {"task": "conflicts"}))[1]["works"]
     assert "W74" not in [each["work"]["id"] for each in left]
 

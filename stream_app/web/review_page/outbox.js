@@ -90,7 +90,15 @@ export function record(offered, field, value) {
   const isRuling = offered.final && field !== NOTE && value !== null;
   const seen = isRuling ? { [field]: offered.theirs.flatMap(({ answers }) => answers[field] ?? []) } : null;
   put({ id, title, final: offered.final, field, value, time, after: savedBallot(offered).time, seen });
-  sendSoon(field === NOTE ? TYPING_MILLISECONDS : ANSWER_MILLISECONDS);
+  sendSoon(field === NOTE || offered.challenged ? TYPING_MILLISECONDS : ANSWER_MILLISECONDS);
+}
+
+/** Puts an earlier answer back. To send a challenged ruling again would confirm it, so that is avoided. */
+export function restore(offered, field, value) {
+  const entry = entryAt(keyOf({ id: offered.work.id, final: offered.final, field }));
+  const isUnsent = entry && !isSending && (savedBallot(offered).answers[field] ?? null) === value;
+  if (isUnsent && field in (offered.challenged ?? {})) discard(entry);
+  else record(offered, field, value);
 }
 
 /** Sends a refused entry again, with a time that makes it the latest answer. */

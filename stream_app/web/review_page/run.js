@@ -1,7 +1,7 @@
 // A run is one reviewer's pass through one task: the works already seen, the current one, and the next ones.
 
 import { redraw } from "./dom.js";
-import { ballotOf, isOpen, record, savedBallot, waiting } from "./outbox.js";
+import { ballotOf, isOpen, record, restore, savedBallot, waiting } from "./outbox.js";
 import { cache, cached, call } from "./session.js";
 
 const MOST_IDS = 100; // In one list of a request.
@@ -21,7 +21,7 @@ export class Answering {
     const before = ballotOf(offered).answers[question] ?? null;
     const wasOpen = isOpen(offered, question);
     record(offered, question, value);
-    this.#undoSteps.push(() => record(offered, question, before));
+    this.#undoSteps.push(() => restore(offered, question, before));
     this.message = null;
 
     const at = offered.questions.indexOf(question);
