@@ -409,7 +409,9 @@ async def test_a_phone_shows_the_note_and_the_last_answers_and_t_adds_to_a_note(
     await visit(page, server, token, "triple")
     await shown(page)
     await expect(page.get_by_label("Note")).to_be_in_viewport(ratio=1)
-    await answer(page, "t", "a", "Escape", "y", "u", "n")
+    await page.keyboard.type("ta")
+    assert await page.evaluate("scrollY") == 0
+    await answer(page, "Escape", "y", "u", "n")
     await expect(page.locator("#last span")).to_contain_text("No")
     await expect(page.locator("#last span")).to_be_in_viewport(ratio=1)
     for key in ("ArrowLeft", "t", "b"):
