@@ -290,9 +290,10 @@ async def test_what_a_later_answer_superseded_can_be_discarded_or_sent_again(pag
     await page.keyboard.press("ArrowLeft")
     await page.context.set_offline(False)
     await expect(page.locator(".refused")).to_contain_text(["This note", "“Yes”"])
-    await page.get_by_role("button", name="Discard it").first.dblclick()
+    await page.get_by_role("button", name="Discard it").first.click()
     await expect(page.get_by_label("Note")).to_have_value("kept")
     await expect(page.locator(".question")).to_be_focused()
+    await page.get_by_role("button", name="Discard it").dispatch_event("click", {"detail": 2})
     await page.get_by_role("button", name="Send it again").click()
     assert await saved_answers(page, server, token) == {work_id: True}
 
