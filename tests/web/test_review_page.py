@@ -388,9 +388,14 @@ async def test_a_note_typed_outside_its_box_goes_into_it_and_answers_nothing(
     await expect_work(page, work_id)
     await expect(page.get_by_label("Note")).to_have_value(text)
     await all_saved(page)
-    [first, *_] = (await call(server, "/api/review/next", token, {"task": f"queue/{task}"}))[1]["works"]
-    assert (first["work"]["id"], first["yours"]["answers"], first["yours"]["note"]) == (work_id, {}, text)
-    assert (await saved_answers(page, server, token)).keys() == {work_id}
+    [saved] = (await call(server, "/api/review/answers", token))[1]["works"]
+    assert (saved["work"]["id"], saved["yours"]["answers"], saved["yours"]["note"]) == (work_id, {}, text)
+
+    async def is_still_hers():
+        dealt = (await call(server, "/api/review/next", token, {"task": f"queue/{task}"}))[1]
+        return dealt["works"][0]["work"]["id"] == work_id
+
+    await until(is_still_hers, "the work to be held for her")
 
 
 async def test_a_wrong_key_undoes_no_series_of_quick_answers(page, server, token):

@@ -81,6 +81,7 @@ class ReviewService:
         skipped = self._assignments.skipped(task, reviewer.key)
         if asked.unskip:
             skipped.clear()
+        skipped.difference_update(asked.shown)  # The page undoes a skip that was a note's first letter.
         skipped.update(filter(task.members.__contains__, asked.skip))
         ids = self._assignments.assign(
             task, reviewer.key, time.monotonic(), shown=asked.shown, passed={*asked.passed}, leave=asked.leave

@@ -96,6 +96,7 @@ export class Run extends Answering {
       this.back = back;
       undoAnswers();
       this.cacheWorks();
+      if (left.length) this.refresh(); // To reserve them again.
     };
   }
 
