@@ -77,10 +77,10 @@ function actOnWork(run, key) {
 /** Whether the key shows that a word is being typed: it is a letter that does nothing here, or a T inside one. */
 function isLetterOfAWord(key, pause) {
   const { text, run, offered } = typed;
+  if (!offered.questions.length) return false;
   if (key === "T") return run.offered !== offered || (pause <= DOUBLE_MILLISECONDS && BEFORE_A_LETTER_T.test(text));
-  const { questions } = offered;
-  const used = questions.flatMap(choicesOf).flatMap(({ keys }) => keys);
-  return /^\p{L}/u.test(key) && !["S", "Y", "N", ...used].includes(key) && questions.length > 0;
+  const used = offered.questions.flatMap(choicesOf).flatMap(({ keys }) => keys);
+  return /^\p{L}/u.test(key) && !["S", "Y", "N", ...used].includes(key);
 }
 
 /** Undoes what the letters did, and writes them into the note, where the next ones then go. */
