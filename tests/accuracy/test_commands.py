@@ -186,7 +186,11 @@ async def test_later_changes_to_the_works_change_neither_the_figures_nor_the_she
     revision = RECORDS[revised] | {"title": "Revised", "prediction": work()["prediction"]}
     await reviewed.site.send({"key": withdrawn, "value": None}, revision)
     await reviewed.worker.caught_up()
-    assert (await reviewed.server.get("/api/works?sample=a1"))[1]["total"] == 59
+
+    async def is_withdrawn():
+        return (await reviewed.server.get("/api/works?sample=a1"))[1].get("total") == 59
+
+    await until(is_withdrawn, "the server's catalog")
     assert await reviewed.rows("accuracy", "a1") == reviewed.figures
     titles = [(line["key"], line["title"]) for line in lines_of(await reviewed.call(*SHEET))]
     assert titles == [(key, RECORDS[key]["title"]) for key in reviewed.ids]
