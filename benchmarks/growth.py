@@ -152,7 +152,7 @@ FUNCTIONS: Final[dict[str, Callable[[str], object]]] = {
     "a returned sheet": _as_returned("key,sts,note\nW1,yes,"),
     "a returned RIS file": _as_returned("TY  - JOUR\nN1  - asreview_note: "),
     "a RIS note in HTML": _as_returned("TY  - JOUR\nN1  - <p>ASReview_relevant</p><p"),
-    "a reviewer's name": reviewer_key,
+    "a reviewer's name": reviewer_key.__wrapped__,  # Or the cache would answer.
     "Rayyan's notes": lambda value: rayyan._parts_of(f"RAYYAN-INCLUSION: {{{value}"),
 }
 

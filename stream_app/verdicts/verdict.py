@@ -2,6 +2,7 @@
 
 import codecs
 import contextlib
+import functools
 import re
 import unicodedata
 from collections.abc import Mapping
@@ -41,6 +42,7 @@ EPOCH: Final = datetime(1970, 1, 1, tzinfo=UTC)
 MICROSECOND: Final = timedelta(microseconds=1)
 
 _SPACED_PUNCTUATION: Final = re.compile(r" ?([-'.,]) ?")
+_CACHED_KEYS: Final = 256
 _FAR_FUTURE: Final = 200_000_000_000_000  # In milliseconds. No clock is ahead of the year 8307.
 
 
@@ -118,6 +120,7 @@ def reviewer_name(name: object) -> str:
     return unicodedata.normalize("NFC", cleaned)
 
 
+@functools.lru_cache(_CACHED_KEYS)  # Reading a row asks for the key of each of its ballots.
 def reviewer_key(name: str) -> str:
     """Fold a name's case and punctuation, so that a person cannot agree with herself by typing it two ways.
 
