@@ -4,7 +4,7 @@
 import { h } from "./dom.js";
 import { hint } from "./elements.js";
 import { count, counted, percent } from "./format.js";
-import { matrixHead, matrixRows, moveFocus, shadeOf } from "./heatmap.js";
+import { matrix } from "./heatmap.js";
 import { words } from "./words.js";
 
 const SCALE_ENDS = [0.01, 0.02, 0.04, 0.1, 0.2, 0.4, 0.6, 0.8, 1]; // Each has round quarters.
@@ -69,28 +69,19 @@ export function estimatesTable(name, rows, { series, seriesOf = (row) => row.sub
 
 /** A cell's `href` lists its works. The share `largest` gets the darkest shade, so two tables can be compared. */
 export function confusionTable(axis, teacher, labels, cells, largest) {
-  let links = 0;
-
-  function cell(i, j) {
+  function cellAt(i, j) {
     const label = labels[i];
     const answer = labels[j];
     const { estimate: share = 0, href } = cells.find((each) => each.label === label && each.answer === answer) ?? {};
     const title = `${teacher} ${words(label)}, people ${words(answer)}: ${percent(share)}`;
-    // Tab stops once in a table, and the arrow keys do the rest.
-    const link = href && { href, "aria-label": title, tabindex: links++ ? -1 : 0 };
-    const content = link ? h("a", link, percent(share).replace("%", "")) : "0";
-    return h("td", { class: shadeOf(share, largest, i === j), title }, content);
+    return { value: share, text: href ? percent(share).replace("%", "") : "0", title, href };
   }
 
   const name = `${axis}: ${teacher}’s labels in rows, the people’s answers in columns, in % of all works`;
+  const attributes = { "--labels": labels.length, "aria-label": name };
   return h(
     "div",
     { class: "scroller", role: "group", "aria-label": `${teacher}’s ${axis.toLowerCase()}` },
-    h(
-      "table",
-      { class: "heat-map", "--labels": labels.length, "aria-label": name },
-      matrixHead(labels, "People", teacher),
-      h("tbody", { onkeydown: moveFocus }, matrixRows(labels, cell)),
-    ),
+    matrix(attributes, { labels, across: "People", down: teacher, largest }, cellAt),
   );
 }

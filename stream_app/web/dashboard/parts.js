@@ -108,6 +108,11 @@ export function pager({ first, rows, total, previous, next, onTurn }) {
   );
 }
 
+/** The `previous` and `next` of a pager, for pages of one `size`. */
+export function pagesAround(offset, size, total) {
+  return { previous: offset ? Math.max(offset - size, 0) : null, next: offset + size < total ? offset + size : null };
+}
+
 /** What a list shows when its address points beyond its last row. */
 export function pastTheEnd() {
   return placeholder(

@@ -6,7 +6,7 @@ import { h } from "./dom.js";
 import { feed } from "./feeds.js";
 import { showCount } from "./focus.js";
 import { count, counted } from "./format.js";
-import { feedPlaceholder, heading, notice, pager, pastTheEnd, placeholder, routeLabel } from "./parts.js";
+import { feedPlaceholder, heading, notice, pager, pagesAround, pastTheEnd, placeholder, routeLabel } from "./parts.js";
 import { words } from "./words.js";
 
 export const STAGES = { finished: "Finished", conflict: "In conflict", started: "Started", unreviewed: "Unreviewed" };
@@ -66,8 +66,7 @@ function list({ total, rows }, { stratum, progress, question, teacher, label, an
       first: offset,
       rows: rows.length,
       total,
-      previous: offset ? Math.max(offset - PAGE, 0) : null,
-      next: offset + PAGE < total ? offset + PAGE : null,
+      ...pagesAround(offset, PAGE, total),
       onTurn: () => showCount("#sample-works"),
     }),
   ];
