@@ -4,7 +4,6 @@ import heapq
 import json
 import math
 import secrets
-import shlex
 import uuid
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass
@@ -131,15 +130,6 @@ def _parse_split(text: str, fields: Collection[str], what: str) -> Split:
     except BadFilter as bad:
         raise ValueError(f"{field}: {bad.problem}") from None
     return Split(field, value)
-
-
-def as_options(filters: Mapping[str, Sequence[str]]) -> str:
-    """Write stored filters as the options that they were."""
-    return " ".join(
-        f"--{name.replace('_', '-')} {shlex.quote(value)}"
-        for name, values in filters.items()
-        for value in values
-    )
 
 
 def value_name(field: str, spellings: Mapping[str, int]) -> str | None:

@@ -153,8 +153,7 @@ def _wrong(figure: Figure) -> str:
 def _headline(figures: Sequence[Figure]) -> list[str]:
     if accepted := _accuracies(figures, ACCEPTED):
         # A question with no figure may be the worst of all, so it is not passed over.
-        unknown = (each.question for each in figures if each.subject == ACCEPTED and each.estimate is None)
-        missing = [quoted(str(question)) for question in dict.fromkeys(unknown)]
+        missing = [quoted(str(f.question)) for f in figures if f.subject == ACCEPTED and f.estimate is None]
         return [
             *(f"Of the accepted works, {_wrong(each)}." for each in accepted[:_LEADING_FIGURES]),
             *([f"There is no such figure for {listed(missing)}."] if missing else []),

@@ -1,8 +1,9 @@
 """The `queue` commands, which offer works on the review page by priority."""
 
+import shlex
+from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Final
 
-from stream_app.accuracy.plan import as_options
 from stream_app.cli.catalog import query_catalog
 from stream_app.cli.filters import FilterOptions, check_filters, warn_if_half_applied
 from stream_app.cli.options import ALL_QUESTIONS, Ask, ReviewerCount, TargetOptions, TaskName
@@ -76,7 +77,7 @@ async def close(name: TaskName, *, target: TargetOptions) -> None:
 
 
 def _row(queue: Queue, snapshot: "Snapshot") -> dict[str, object]:
-    filters = [as_options(queue.filters)]
+    filters = [_as_options(queue.filters)]
     if queue.included is not None:
         filters.append(f"(among {counted(len(queue.included), 'id')})")
     if queue.excluded:
@@ -84,3 +85,12 @@ def _row(queue: Queue, snapshot: "Snapshot") -> dict[str, object]:
     described = " ".join(filters).strip()
     values = queue.name, queue.opened, *queue.count(snapshot), queue.reviewers, queue.questions, described
     return dict(zip(_COLUMNS, values, strict=True))
+
+
+def _as_options(filters: Mapping[str, Sequence[str]]) -> str:
+    """Write stored filters as the options that they were."""
+    return " ".join(
+        f"--{name.replace('_', '-')} {shlex.quote(value)}"
+        for name, values in filters.items()
+        for value in values
+    )

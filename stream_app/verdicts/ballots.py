@@ -87,9 +87,9 @@ class Ballot(msgspec.Struct, array_like=True):
         given = {"answers": self.standing, "note": self.note_text, "time": self.changed_at}
         return {"reviewer": self.reviewer, "final": self.final, **given, "synthetic": self.synthetic}
 
-    def verdicts(self, work_id: str) -> Iterator[Verdict]:
-        """Yield a verdict for each answer and for the note. Cast together, they give this ballot."""
-        blank = Verdict(work_id, self.reviewer, {}, self.changed_at, self.final, synthetic=self.synthetic)
+    def verdicts(self) -> Iterator[Verdict]:
+        """Yield a verdict with no id for each answer and the note. Cast together, they give this ballot."""
+        blank = Verdict("", self.reviewer, {}, self.changed_at, self.final, synthetic=self.synthetic)
         for question, timed in self.answers.items():
             yield timed.dated(msgspec.structs.replace(blank, answers={question: timed.value}))
         if self.note:
@@ -128,7 +128,7 @@ class Ballots(msgspec.Struct, array_like=True):
         """Merge ballots that an earlier release kept apart for the spelling of a name. False if none is."""
         if len({(each.final, reviewer_key(each.reviewer)) for each in self.each}) == len(self.each):
             return False
-        verdicts = [verdict for each in self.each for verdict in each.verdicts("")]
+        verdicts = [verdict for each in self.each for verdict in each.verdicts()]
         self.each = []
         for verdict in verdicts:
             self.cast(verdict)

@@ -127,12 +127,12 @@ class SampleRoutes:
         answered = await self.live.read(request.match_info["name"])
         async with self.throttle.take():
             report = await asyncio.shield(self.live.report(answered, by))
-        from stream_app.accuracy.figures import Figure  # It imports scipy.
-
         if query.errors:
             report = report.as_shown()
         if not query.format:
             return reply(report)
+        from stream_app.accuracy.figures import Figure  # It imports scipy.
+
         out = io.BytesIO()
         if query.format == "csv" and query.bom:
             out.write(codecs.BOM_UTF8)

@@ -116,9 +116,10 @@ class ReviewService:
         await self._tasks.ready(fresh=seen is not None)
         verdict = self._verdict(members | {"reviewer": reviewer.name})
         is_new = self._answers.check(verdict)
-        if is_new and seen is not None and seen != self._seen_now(verdict, reviewer):
-            problem = "seen: the reviewers' answers have changed."
-            return bodies.Outdated(problem, self._seen_now(verdict, reviewer))
+        if is_new and seen is not None:
+            seen_now = self._seen_now(verdict, reviewer)
+            if seen != seen_now:
+                return bodies.Outdated("seen: the reviewers' answers have changed.", seen_now)
         ruled = self._ruled_corrections(verdict)
         await self._sender.send(verdict)
         self._answers.cast(verdict)
