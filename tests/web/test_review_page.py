@@ -436,14 +436,19 @@ async def test_the_browsers_back_leads_from_a_correction_to_the_list_of_answers(
     await expect(page.locator(".answered")).to_be_focused()
 
 
+async def open_conflict(page, site, server, judge, work_id):
+    """Two reviewers differ on `sts`, and the adjudicator's page shows that."""
+    await send_verdicts(site, verdict(work_id, "p1", sts=True), verdict(work_id, "p2", sts=False))
+    await visit(page, server, judge, "Conflicts")
+    await skip_to(page, work_id)
+
+
 async def rulings_on(site, work_id):
     return [each["answers"] for each in await sent(site) if each["id"] == work_id and each.get("final")]
 
 
 async def test_a_conflict_on_the_screen_follows_the_reviewers_answers(page, deployment, server, judge):
-    await send_verdicts(deployment, verdict("W71", "p1", sts=True), verdict("W71", "p2", sts=False))
-    await visit(page, server, judge, "Conflicts")
-    await skip_to(page, "W71")
+    await open_conflict(page, deployment, server, judge, "W71")
     await send_verdicts(deployment, verdict("W71", "p2", 1, sts="unsure"))
     await expect(page.locator(".theirs dd")).to_have_text(["Yes", "Unsure"])
     await send_verdicts(deployment, verdict("W71", "p2", 2, sts=True))
@@ -454,9 +459,7 @@ async def test_a_conflict_on_the_screen_follows_the_reviewers_answers(page, depl
 
 
 async def test_a_ruling_on_answers_that_have_changed_is_not_saved(page, deployment, server, judge):
-    await send_verdicts(deployment, verdict("W72", "p1", sts=True), verdict("W72", "p2", sts=False))
-    await visit(page, server, judge, "Conflicts")
-    await skip_to(page, "W72")
+    await open_conflict(page, deployment, server, judge, "W72")
     await page.context.set_offline(True)
     await send_verdicts(deployment, verdict("W72", "p2", 1, sts=True))
     await answer(page, "n")
@@ -468,9 +471,7 @@ async def test_a_ruling_on_answers_that_have_changed_is_not_saved(page, deployme
 
 
 async def test_a_second_conflict_on_a_work_comes_without_a_reload(page, deployment, server, judge):
-    await send_verdicts(deployment, verdict("W73", "p1", sts=True), verdict("W73", "p2", sts=False))
-    await visit(page, server, judge, "Conflicts")
-    await skip_to(page, "W73")
+    await open_conflict(page, deployment, server, judge, "W73")
     await answer(page, "y")
     await all_saved(page)
     await send_verdicts(deployment, verdict("W73", "p1", genre="review"), verdict("W73", "p2", genre="other"))
