@@ -20,7 +20,7 @@ from stream_app.records.abstracts import Abstract
 from stream_app.records.models import Work
 from stream_app.records.parsing import parse_record
 from stream_app.records.refusal import Code
-from stream_app.routing.decide import WITHDRAWN
+from stream_app.routing.changes import WITHDRAWN
 from stream_app.routing.headers import (
     ERROR_HEADER_PREFIX,
     MOVED_TO_HEADER,

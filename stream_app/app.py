@@ -1,21 +1,29 @@
 """The Faust app: its topics, its tables and its two agents. Read this file first."""
 
+from functools import partial
 from pathlib import Path
 
+from stream_app.engine.agent import Transactions
 from stream_app.engine.app import BatchApp, Batches
 from stream_app.kafka.topics import keep_trimmed
 from stream_app.policy.lane_topics import LaneTopics
 from stream_app.policy.topic import PolicyTopic
-from stream_app.routing.count import Tally, count
+from stream_app.routing.changes import DecisionContext
+from stream_app.routing.count import Tally, count, count_harvests
 from stream_app.routing.dead_letters import send_dead_letters
-from stream_app.routing.decide import DecisionContext, decide
+from stream_app.routing.decide import decide
+from stream_app.routing.harvests import HarvestTally
+from stream_app.routing.migration import migrate, routed_records
 from stream_app.routing.quota import Quota
+from stream_app.routing.read_back import input_at
 from stream_app.routing.route import copy_to_lanes, lanes_touched, route
 from stream_app.routing.validate import validate
 from stream_app.topology import (
     BALLOTS,
     DEAD_LETTER,
     FORWARDING,
+    HARVESTS,
+    HISTORY,
     INSTITUTIONS,
     LEDGER,
     REVIEWED,
@@ -37,7 +45,7 @@ from stream_app.verdicts.stages import cast, count_verdicts, publish_resolutions
 def create_app(deployment: Deployment, policies: PolicyTopic, state_dir: Path) -> BatchApp:
     """Build the app of one worker."""
     app = BatchApp(deployment.topology.prefix, deployment.cluster, state_dir)
-    _route_works(app, deployment.topology, policies)
+    _route_works(app, deployment, policies)
     if deployment.has(*VERDICT_TOPICS):  # `policy apply` only routes, and does not ask for these.
         _resolve_verdicts(app, deployment.topology)
     return app
@@ -50,45 +58,64 @@ def create_verdict_app(deployment: Deployment, state_dir: Path) -> BatchApp:
     return app
 
 
-def _route_works(app: BatchApp, topology: Topology, policies: PolicyTopic) -> None:
+def _route_works(app: BatchApp, deployment: Deployment, policies: PolicyTopic) -> None:
+    topology = deployment.topology
     works = app.declare_topic(topology[WORKS])  # Harvesters publish here.
     forwarding = app.declare_topic(topology[FORWARDING])  # Takes a work to the partition that owns its id.
     routes = {name: app.declare_topic(topology[name]) for name in Route}  # Review, auto-accept, insufficient.
     lanes = LaneTopics(topology)  # The policy names these, so they can change as the worker runs.
     dead_letters = app.declare_topic(topology[DEAD_LETTER])
+    history = app.declare_topic(topology[HISTORY])  # The ledger's earlier entries, for an undo.
 
     ledger = app.declare_table(LEDGER, topology[LEDGER])  # The version of each work that is on a route.
     venues = app.declare_table(VENUES, topology[VENUES])
     institutions = app.declare_table(INSTITUTIONS, topology[INSTITUTIONS])
     totals = app.declare_table(TOTALS, topology[TOTALS])
+    harvests = app.declare_table(HARVESTS, topology[HARVESTS])
 
     @app.batch_agent(
         group=topology.prefix,
         reads=[works, forwarding],
-        writes=[forwarding, dead_letters, *routes.values()],
-        tables=[ledger, venues, institutions, totals],
+        writes=[forwarding, dead_letters, history, *routes.values()],
+        tables=[ledger, venues, institutions, totals, harvests],
         checkpoint_in=totals,
     )
     async def triage(batches: Batches) -> None:
         """Validate, triage, route and count. A batch's messages, rows and offsets commit together."""
         async for batch in batches:
-            with batch.transaction(), Tally(venues, institutions, totals) as tally:
+            with (
+                batch.transaction(),
+                Tally(venues, institutions, totals) as tally,
+                HarvestTally(harvests) as by_harvest,
+            ):
                 policy = await policies.current(batch.fetched_at)
-                limits = {name: topic.max_message_bytes for name, topic in routes.items()}
-                lane_topics = await lanes.of(policy, batch)
-                bounded = Quota(totals).bounded
-                now = app.cluster.clock.milliseconds()
-                context = DecisionContext(policy, now, ledger.max_message_bytes, limits, bounded, lane_topics)
-                async for messages in batch.slices():
-                    arrivals = validate(messages, works, forwarding)  # Misplaced ones are forwarded.
-                    decisions = decide(arrivals, ledger, context)  # New and revised ones are triaged.
-                    route(decisions, routes)
+                context = DecisionContext(
+                    policy,
+                    now=app.cluster.clock.milliseconds(),
+                    max_row_bytes=min(ledger.max_message_bytes, history.max_message_bytes),
+                    max_routed_bytes={name: topic.max_message_bytes for name, topic in routes.items()},
+                    bounded=Quota(totals).bounded,
+                    lanes=await lanes.of(policy, batch),
+                    membership=by_harvest.membership,
+                )
+                # Misplaced messages are forwarded, and new and revised works are triaged.
+                arrivals = (validate(messages, works, forwarding) async for messages in batch.slices())
+                async for decisions in decide(arrivals, ledger, context, partial(input_at, deployment)):
+                    route(decisions, routes, history)
                     touched = lanes_touched(decisions)
                     if touched:
                         copy_to_lanes(decisions, await lanes.named(touched, batch))
                     count(decisions, tally)
+                    count_harvests(decisions, by_harvest)
                     send_dead_letters(decisions, works, dead_letters)
 
+    async def migrate_ledger(partition: int, transaction: Transactions) -> None:
+        async for records in routed_records(deployment, partition):
+            async with transaction():
+                with HarvestTally(harvests) as by_harvest:
+                    migrate(records, ledger, by_harvest, app.cluster.clock.milliseconds())
+
+    triage.migrate = migrate_ledger
     # Only the triage agent reads the forwarding topic, so what it has committed can be deleted.
     triage.while_assigned.append(lambda: keep_trimmed(app.cluster, forwarding.name, triage.next_offsets))
 

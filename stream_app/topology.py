@@ -28,6 +28,8 @@ WORKS: Final = "works"
 FORWARDING: Final = "forwarding"
 DEAD_LETTER: Final = "dead_letter"
 POLICY: Final = "policy"
+HISTORY: Final = "history"
+HARVEST_LOG: Final = "harvest_log"
 VERDICTS: Final = "verdicts"
 VERDICT_FORWARDING: Final = "verdict_forwarding"
 VERDICT_DEAD_LETTER: Final = "verdict_dead_letter"
@@ -41,6 +43,7 @@ LEDGER: Final = "ledger"
 VENUES: Final = "venues"
 INSTITUTIONS: Final = "institutions"
 TOTALS: Final = "totals"
+HARVESTS: Final = "harvests"
 BALLOTS: Final = "ballots"
 VERDICT_TOTALS: Final = "verdict_totals"
 
@@ -83,6 +86,8 @@ TRIAGE_TOPICS: Final[Mapping[str, TopicSpec]] = {
     VENUES: TopicSpec("changelog.venues", _CHANGELOG),
     INSTITUTIONS: TopicSpec("changelog.institutions", _CHANGELOG),
     TOTALS: TopicSpec("changelog.totals", _CHANGELOG),
+    HARVESTS: TopicSpec("changelog.harvests", _CHANGELOG),
+    HISTORY: TopicSpec("works.history", _NO_EXPIRY | _LARGE_MESSAGES),
     POLICY: TopicSpec("policy", _NO_EXPIRY, keeps_everything=True),
 }
 # Reviewers' names and notes are only under `verdicts`, so that one prefix of an ACL can guard them.
@@ -97,12 +102,13 @@ VERDICT_TOPICS: Final[Mapping[str, TopicSpec]] = {
 # No agent uses these. The command that first writes to one creates it.
 COMMAND_TOPICS: Final[Mapping[str, TopicSpec]] = {
     ABSTRACTS: TopicSpec("works.abstracts", {"cleanup.policy": "compact"}),
+    HARVEST_LOG: TopicSpec("works.harvests", _NO_EXPIRY, keeps_everything=True),
     SAMPLES: TopicSpec("samples", _NO_EXPIRY | _LARGE_MESSAGES, keeps_everything=True),
     QUEUES: TopicSpec("queues", _NO_EXPIRY | _LARGE_MESSAGES, keeps_everything=True),
     REVIEWERS: TopicSpec("verdicts.reviewers", _NO_EXPIRY, keeps_everything=True),
 }
 _TOPICS: Final = {**TRIAGE_TOPICS, **VERDICT_TOPICS, **COMMAND_TOPICS}
-_SINGLE_PARTITION: Final = (POLICY, SAMPLES, QUEUES, REVIEWERS)  # Their messages need a total order.
+_SINGLE_PARTITION: Final = (POLICY, HARVEST_LOG, SAMPLES, QUEUES, REVIEWERS)  # They need a total order.
 
 
 class AgentRoles(NamedTuple):

@@ -16,10 +16,11 @@ from stream_app.backup.file import CURRENT, INPUT_PARTS, Backup, Item, Unreadabl
 from stream_app.errors import Failure
 from stream_app.files.scratch import scratch_database
 from stream_app.policy.log import policy_log
-from stream_app.topology import ABSTRACTS, QUEUES, REVIEWERS, SAMPLES, VERDICTS, Deployment
+from stream_app.topology import ABSTRACTS, HARVEST_LOG, QUEUES, REVIEWERS, SAMPLES, VERDICTS, Deployment
 
 _NOUNS: Final = {
     CURRENT: "works",
+    HARVEST_LOG: "taken files",
     VERDICTS: "verdicts",
     SAMPLES: "messages of samples",
     QUEUES: "queues",
@@ -70,8 +71,11 @@ def check_nothing_lost(earlier: Backup, new: Backup) -> None:
     lost = Counter[str]()
     with scratch_database() as database:
         database.execute("CREATE TABLE seen (part, identity, is_earlier, is_safe)")
+        # Of the harvest log, only the files have keys. The counts in it are derived.
+        kept = (item for item in earlier.items() if item.part in parts)
+        needed = (item for item in kept if item.message.key or item.part != HARVEST_LOG)
         rows = itertools.chain(
-            ((*_identity(item), True, _is_deletion(item)) for item in earlier.items() if item.part in parts),
+            ((*_identity(item), True, _is_deletion(item)) for item in needed),
             ((*_identity(item), False, True) for item in new.items()),
         )
         database.executemany("INSERT INTO seen VALUES (?, ?, ?, ?)", rows)

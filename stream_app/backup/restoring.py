@@ -36,6 +36,7 @@ from stream_app.policy.topic import PolicyTopic
 from stream_app.records.parsing import parse_record
 from stream_app.records.refusal import MAX_RECORD_BYTES, Refusal
 from stream_app.review.page.reviewers import Reviewer
+from stream_app.routing.headers import RESTORED_HEADER, size_without_ours
 from stream_app.routing.stamps import LOWEST_STAMP, MAX_AHEAD_MS, stamped
 from stream_app.topology import (
     COMMAND_TOPICS,
@@ -181,6 +182,8 @@ class Restore:
         for item in self._backup.items():
             role = item.role
             message = item.message
+            if item.part in INPUT_PARTS:
+                message = Message(message.key, message.value, [*message.headers, (RESTORED_HEADER, b"")])
             if item.part == CURRENT:
                 role, message = _as_input(message)
             elif role == REVIEWERS:
@@ -254,9 +257,12 @@ def _as_input(work: Message) -> tuple[str, Message]:
     grown a record past the limit, and an earlier release may have accepted what this one refuses or converts.
     Those go to the forwarding topic with the lowest stamp, as in `policy apply`, so a repeat does no harm.
     """
-    message = work if size_of(work) <= MAX_RECORD_BYTES else Message(None, work.value, work.headers)
+    message = work if size_without_ours(work) <= MAX_RECORD_BYTES else Message(None, work.value, work.headers)
     with contextlib.suppress(Refusal):
-        if size_of(message) <= MAX_RECORD_BYTES and parse_record(work.value or b"").body == work.value:
+        if (
+            size_without_ours(message) <= MAX_RECORD_BYTES
+            and parse_record(work.value or b"").body == work.value
+        ):
             return WORKS, message
     return FORWARDING, stamped(message, LOWEST_STAMP)
 

@@ -17,6 +17,8 @@ from stream_app.backup.replacing import (
 from stream_app.backup.work_items import ROUTING_ROLES, OnTopicProgress, WorksReader
 from stream_app.errors import Failure
 from stream_app.files.scratch import scratch_database
+from stream_app.harvests.log import RestoredCounts, as_message
+from stream_app.harvests.reader import Harvests
 from stream_app.kafka.cluster import Cluster
 from stream_app.kafka.following import Follower
 from stream_app.kafka.patches.batches import MAX_HELD_BYTES
@@ -28,6 +30,8 @@ from stream_app.stats.deleted_topics import deleted_topic
 from stream_app.topology import (
     COMMAND_TOPICS,
     FORWARDING,
+    HARVEST_LOG,
+    HISTORY,
     LEDGER,
     POLICY,
     RESOLVING,
@@ -93,7 +97,9 @@ async def save(
     unreadable = 0
     with scratch_database() as database:
         works = WorksReader(deployment, policy or Policy(), database, on_progress)
-        for items in (works.items(), _copies(deployment, on_progress)):
+        # The files come before the works, or one that is taken meanwhile could be saved without its records.
+        files = _copy(deployment, HARVEST_LOG, on_progress)
+        for items in (files, works.items(), _harvest_counts(deployment), _copies(deployment, on_progress)):
             async for item in items:
                 if size_of(item.message) > MAX_HELD_BYTES:
                     item.message = _PLACEHOLDER
@@ -101,7 +107,8 @@ async def save(
                 largest[item.role] = max(largest[item.role], size_of(item.message))
                 writer.add(item)
     largest |= Counter(
-        dict.fromkeys((FORWARDING, *Route), works.largest_routed) | {LEDGER: works.largest_row}
+        dict.fromkeys((FORWARDING, *Route), works.largest_routed)
+        | dict.fromkeys((LEDGER, HISTORY), works.largest_row)
     )
     limits = {
         role: int(deployment.topic(role).config["max.message.bytes"])
@@ -140,10 +147,26 @@ async def _copies(deployment: Deployment, on_progress: OnTopicProgress) -> Async
             yield _verdict_item(logged)
     for logged, code in log.set_aside():
         yield _verdict_item(logged, mistimed=code == Code.INVALID_FIELD)
-    for role in filter(deployment.has, COMMAND_TOPICS):
+    for role in COMMAND_TOPICS:
+        if role != HARVEST_LOG:
+            async for item in _copy(deployment, role, on_progress):
+                yield item
+
+
+async def _copy(deployment: Deployment, role: str, on_progress: OnTopicProgress) -> AsyncIterator[Item]:
+    if deployment.has(role):
+        report = partial(on_progress, role)
         follower = Follower(deployment.topic(role))
-        async for record in follower.read(cluster, partial(on_progress, role), wait_for_transactions=True):
+        async for record in follower.read(deployment.cluster, report, wait_for_transactions=True):
             yield Item(role, record.key, record.timestamp, record.message())
+
+
+async def _harvest_counts(deployment: Deployment) -> AsyncIterator[Item]:
+    """Yield the harvests table as entries of the harvest log, since the restored input will not give it."""
+    harvests = await Harvests(deployment.topology).refresh(deployment.cluster)
+    for (harvest, day), share in sorted(harvests.counted_here().items()):
+        entry = as_message(RestoredCounts(harvest, day, share))
+        yield Item(HARVEST_LOG, None, deployment.clock.milliseconds(), entry)
 
 
 def _verdict_item(logged: Logged, *, mistimed: bool = False) -> Item:

@@ -25,7 +25,7 @@ from stream_app.catalog.terms import TermNumbers
 from stream_app.messages import KafkaRecord
 from stream_app.records.names import canonical_id
 from stream_app.records.words import words_of
-from stream_app.routing.decide import WITHDRAWN
+from stream_app.routing.changes import WITHDRAWN
 from stream_app.routing.routed import Departure, RoutedWork, read_arrival, read_departure
 from stream_app.topology import ABSTRACTS, REVIEWED, SAMPLES
 from stream_app.triage.filters import FILTERS, Origin

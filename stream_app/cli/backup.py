@@ -17,7 +17,7 @@ from stream_app.cli.terminal import Progress, counted, say
 from stream_app.cli.waiting import drain
 from stream_app.clock import Clock
 from stream_app.errors import Unavailable
-from stream_app.routing.decide import Outcome
+from stream_app.routing.changes import Outcome
 from stream_app.runtime.temporary_worker import worker_if_none
 from stream_app.topology import RESOLVING, REVIEWERS, ROUTING
 

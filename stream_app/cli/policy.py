@@ -25,10 +25,10 @@ from stream_app.policy.preview import preview
 from stream_app.policy.topic import PolicyTopic
 from stream_app.runtime.temporary_worker import worker_if_none
 from stream_app.stats.reader import changelog_reader
-from stream_app.topology import POLICY, TRIAGE_TOPICS, with_topics
+from stream_app.topology import HARVESTS, HISTORY, POLICY, TRIAGE_TOPICS, with_topics
 from stream_app.triage.result import Route
 
-_ROUTING_TOPICS: Final = [role for role in TRIAGE_TOPICS if role != POLICY]
+_ROUTING_TOPICS: Final = [role for role in TRIAGE_TOPICS if role not in (POLICY, HARVESTS, HISTORY)]
 _UNFINISHED: Final = (
     "Some works may still be routed by the old policy. Run the same command again to finish, "
     "or else the next `run` does."
@@ -67,6 +67,7 @@ async def apply(
         return 0
     async with target.existing(*_ROUTING_TOPICS) as found, changelog_reader(found) as totals:
         deployment = await with_topics(found, POLICY)  # It may have been lost.
+        deployment = await with_topics(deployment, HARVESTS, HISTORY)  # Format 1 had neither.
         await totals.refresh()
         stored = await PolicyTopic(deployment).stored()
         check_keeps_lanes(policy, stored.lanes if stored else totals.totals().lanes({}), removed)

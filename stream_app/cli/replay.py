@@ -3,7 +3,7 @@
 import contextlib
 from collections import Counter
 from collections.abc import AsyncIterator
-from typing import Annotated
+from typing import Annotated, Final
 
 from stream_app.cli.command import Option
 from stream_app.cli.options import OfVerdicts, TargetOptions
@@ -13,8 +13,11 @@ from stream_app.policy.model import Policy
 from stream_app.policy.topic import PolicyTopic
 from stream_app.routing.replay import Finding, replay_dead_letters
 from stream_app.routing.stamps import Stamp
-from stream_app.topology import TRIAGE_TOPICS, VERDICT_TOPICS, Deployment
+from stream_app.topology import DEAD_LETTER, FORWARDING, LEDGER, POLICY, VERDICT_TOPICS, WORKS, Deployment
+from stream_app.triage.result import Route
 from stream_app.verdicts.replay import replay_verdicts
+
+_RECORD_TOPICS: Final = (WORKS, FORWARDING, DEAD_LETTER, *Route, LEDGER, POLICY)
 
 
 async def replay(
@@ -25,7 +28,7 @@ async def replay(
 ) -> None:
     """Send again the dead letters that have become valid. A new release or a raised limit can do that."""
     findings: Counter[Finding] = Counter()
-    topics, replayed = (VERDICT_TOPICS, replay_verdicts) if verdicts else (TRIAGE_TOPICS, _replay_records)
+    topics, replayed = (VERDICT_TOPICS, replay_verdicts) if verdicts else (_RECORD_TOPICS, _replay_records)
     async with target.existing(*topics) as deployment:
         with Progress("Replaying", beside_output=True) as progress:
             async for work_id, stamp in replayed(deployment, findings, dry_run=dry_run):

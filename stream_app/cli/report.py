@@ -14,7 +14,7 @@ from rich.text import Text
 from stream_app.cli.command import Option
 from stream_app.cli.terminal import counted, discard, printable
 from stream_app.files.rows import AnyRow, Format, values_in, write_rows
-from stream_app.routing.decide import Outcome
+from stream_app.routing.changes import Outcome
 from stream_app.stats.rows import Row
 from stream_app.stats.totals import LaneIds, Totals, largest_first
 from stream_app.topology import REFILL_LANE

@@ -16,7 +16,7 @@ from stream_app.cli.publish import FILES_HELP, AllowPartial, Encoding, publish_f
 from stream_app.cli.run_report import log_activity, show_summary
 from stream_app.cli.serve import NoAuth, NoCatalog, PublicUrl, WebHost, WebPortOrNone
 from stream_app.cli.terminal import Progress, counted
-from stream_app.routing.decide import Outcome
+from stream_app.routing.changes import Outcome
 from stream_app.routing.read_back import has_letter_from
 from stream_app.runtime.run import Run, prepared_run, watched, worker_count
 from stream_app.stats.reader import until_drained

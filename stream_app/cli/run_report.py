@@ -18,7 +18,7 @@ from stream_app.cli.report import Block
 from stream_app.cli.terminal import counted, printable, tally
 from stream_app.policy.lanes import lane_ids_of
 from stream_app.records.vocabulary import ReviewStatus
-from stream_app.routing.decide import Outcome
+from stream_app.routing.changes import Outcome
 from stream_app.routing.ledger import LedgerEntry
 from stream_app.runtime.run import Run
 from stream_app.stats.reader import changelog_reader

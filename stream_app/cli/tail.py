@@ -16,8 +16,8 @@ from stream_app.cli.waiting import resolve_or_warn
 from stream_app.export.tail import Event, EventDecoder, as_json, raise_when_deleted, tail_of
 from stream_app.messages import KafkaRecord
 from stream_app.records.text import plain_text
+from stream_app.routing.changes import WITHDRAWN
 from stream_app.routing.dead_letters import DeadLetter
-from stream_app.routing.decide import WITHDRAWN
 from stream_app.routing.routed import Departure, RoutedWork
 from stream_app.topology import DEAD_LETTER
 from stream_app.triage.result import Route

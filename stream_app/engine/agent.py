@@ -1,6 +1,7 @@
 """One agent as the engine runs it: its part of the topology, and the state that outlasts a rebalance."""
 
 from collections.abc import Awaitable, Callable, Coroutine, Mapping, Sequence
+from contextlib import AbstractAsyncContextManager
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -11,6 +12,9 @@ from stream_app.engine.status import Status
 from stream_app.engine.store import StateFolder
 from stream_app.kafka.cluster import Cluster, Offsets
 from stream_app.kafka.topics import TopicSpec
+
+Transactions = Callable[[], AbstractAsyncContextManager[None]]
+"""Opens a transaction that handles no input. It commits when its block ends."""
 
 
 @dataclass
@@ -33,6 +37,8 @@ class BatchAgent:
     """Whether to go on past input that expired before it was read."""
     while_assigned: list[Callable[[], Coroutine[Any, Any, None]]] = field(default_factory=list)
     """Background tasks, which are started with each assignment and cancelled at its end."""
+    migrate: Callable[[int, Transactions], Awaitable[None]] | None = None
+    """Brings a partition's rows up from an earlier format, before any input. It must be safe to repeat."""
     next_offsets: Offsets = field(default_factory=dict)
     """The committed position in each source, for the partitions that this worker has open now."""
     status: Status = field(default_factory=Status)

@@ -53,6 +53,16 @@ def current_transaction() -> Transaction:
         raise TypeError("topics and tables can be used only inside `with batch.transaction()`") from None
 
 
+@contextlib.contextmanager
+def using(transaction: Transaction) -> Iterator[None]:
+    """Have topics and tables use a transaction during the block."""
+    token = _current.set(transaction)
+    try:
+        yield
+    finally:
+        _current.reset(token)
+
+
 class Batch:
     """The messages that have arrived on one partition of an agent's sources."""
 
@@ -100,9 +110,9 @@ class Batch:
 
         An exception goes to the engine, which commits nothing. Faust would skip the batch and go on.
         """
-        token = _current.set(self._transaction)
         try:
-            yield
+            with using(self._transaction):
+                yield
         except Exception as error:
             if self.is_wanted:
                 self.handled.set_exception(error)
@@ -110,7 +120,6 @@ class Batch:
             if self.is_wanted:
                 self.handled.set_result(None)
         finally:
-            _current.reset(token)
             self._records = ()  # Faust keeps its latest event, which would keep them in memory.
 
 

@@ -9,8 +9,8 @@ import msgspec
 
 from stream_app.errors import Failure
 
-STORED_FORMAT: Final = 1
-"""The version of the checkpoint, the changelogs' rows and the state folder. See docs/architecture.md."""
+STORED_FORMAT: Final = 2
+"""The version of the checkpoint and the changelogs' rows. See docs/architecture.md."""
 CHECKPOINT_KEY: Final = b"checkpoint"
 
 
@@ -31,9 +31,9 @@ class Checkpoint(_AnyCheckpoint, frozen=True):
 def decode_checkpoint(value: bytes) -> Checkpoint:
     """Decode a stored checkpoint. Raises `Failure` if it is in a format that this release does not know."""
     stored = msgspec.json.decode(value, type=_AnyCheckpoint).format
-    if stored != STORED_FORMAT:
+    if not 1 <= stored <= STORED_FORMAT:
         raise Failure(
-            f"This deployment is stored in format {stored}, and this release reads format {STORED_FORMAT}. "
-            "Upgrade metacan-stream."
+            f"This deployment is stored in format {stored}, and this release reads "
+            f"up to format {STORED_FORMAT}. Upgrade metacan-stream."
         )
     return msgspec.json.decode(value, type=Checkpoint)

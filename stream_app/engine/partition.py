@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import logging
 from collections.abc import AsyncIterator, Iterable, Mapping
 from dataclasses import dataclass
 from itertools import starmap
@@ -11,8 +12,8 @@ import msgspec
 from aiokafka import AIOKafkaProducer, TopicPartition, errors
 
 from stream_app.engine.agent import BatchAgent
-from stream_app.engine.batch import Transaction
-from stream_app.engine.checkpoint import CHECKPOINT_KEY, Checkpoint
+from stream_app.engine.batch import Transaction, using
+from stream_app.engine.checkpoint import CHECKPOINT_KEY, STORED_FORMAT, Checkpoint
 from stream_app.engine.faults import FaultPoint, reach
 from stream_app.engine.recovery import restore, resume_from, stored_checkpoint
 from stream_app.engine.store import PartitionStore, Position
@@ -22,6 +23,8 @@ from stream_app.kafka.cluster import Offsets, TopicInfo
 from stream_app.kafka.tasks import Tasks
 from stream_app.kafka.writing import send, transaction_of
 from stream_app.messages import Message
+
+log = logging.getLogger(__name__)
 
 _SEND_SECONDS: Final = 22
 _COMMIT_SECONDS: Final = 25
@@ -84,6 +87,21 @@ class Partition:
         self.checkpoint = checkpoint
         self.agent.next_offsets.update(transaction.next_offsets)
 
+    async def migrate(self) -> None:
+        """Bring the rows up to today's format. The checkpoint names the old one until all of them are."""
+
+        @contextlib.asynccontextmanager
+        async def transaction() -> AsyncIterator[None]:
+            with using(opened := self.new_transaction(self.next_offsets)):
+                yield
+            if any(opened.rows.values()):
+                await self.commit(opened)
+
+        if self.agent.migrate:
+            log.info("Migrating partition %d to format %d. This happens once.", self.number, STORED_FORMAT)
+            await self.agent.migrate(self.number, transaction)
+        self.checkpoint = msgspec.structs.replace(self.checkpoint, format=STORED_FORMAT)
+
     async def _send(self, topic: TopicInfo, partition: int, messages: Iterable[Message]) -> int:
         reach(FaultPoint.BEFORE_SEND, topic.name)
         try:
@@ -119,7 +137,9 @@ async def open_partition(
         stored = stored_checkpoint(agent, store)
         checkpoint = await resume_from(agent, number, topics, stored)
         partition = Partition(agent, number, topics, producer, store, checkpoint)
-        if checkpoint != stored:
+        if checkpoint.format < STORED_FORMAT:
+            await partition.migrate()
+        if partition.checkpoint != stored:
             await partition.commit(partition.new_transaction(partition.next_offsets))
         agent.next_offsets.update(partition.next_offsets)
         yield partition

@@ -98,7 +98,7 @@ async def resume_from(
                 )
             log.warning("%s Going on from %d.", loss, starts[tp])
         offsets[tp.topic] = max(offset, starts[tp])
-    return Checkpoint(STORED_FORMAT, partitions, offsets, topic_ids)
+    return Checkpoint(stored.format if stored else STORED_FORMAT, partitions, offsets, topic_ids)
 
 
 def _check_same_topics(stored: Checkpoint, partitions: int, topic_ids: Mapping[str, str]) -> None:

@@ -15,13 +15,13 @@ from typing import Final, cast
 import msgspec
 import rocksdict
 
-from stream_app.engine.checkpoint import STORED_FORMAT
 from stream_app.engine.folders import create_folder, make_private, try_lock
 from stream_app.errors import too_many_open_files
 
 log = logging.getLogger(__name__)
 
 _MIB: Final = 2**20
+_FOLDER_FORMAT: Final = 1  # How rows and positions are laid out in RocksDB, whatever the rows hold.
 _CONTENTS_KEY: Final = b"\0contents"
 
 # The changelogs are our write-ahead log. A crash loses the newest rows together with their positions.
@@ -53,7 +53,7 @@ class Position(msgspec.Struct, frozen=True):
 class _Contents(msgspec.Struct):
     """The store's format and changelog positions, which are written with every batch of rows."""
 
-    format: int = STORED_FORMAT
+    format: int = _FOLDER_FORMAT
     positions: dict[str, Position] = {}
 
 
@@ -137,7 +137,7 @@ class PartitionStore:
             self._db = rocksdict.Rdict(str(self.path), _options())
             stored = self._db.get(_CONTENTS_KEY)
             contents = msgspec.json.decode(stored, type=_Contents) if stored else _Contents()
-            if contents.format != STORED_FORMAT:
+            if contents.format != _FOLDER_FORMAT:
                 raise ValueError(f"it is in format {contents.format}")
         except Exception as error:
             raise self._fault(error) from None

@@ -1,9 +1,10 @@
 """Reading committed records between given offsets, outside any consumer group."""
 
 import contextlib
+import itertools
 import operator
 import time
-from collections.abc import AsyncGenerator, AsyncIterator, Callable, Collection, Mapping, Sequence
+from collections.abc import AsyncGenerator, AsyncIterator, Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Final
 
@@ -20,6 +21,7 @@ from stream_app.messages import KafkaRecord
 OnProgress = Callable[[int, int], object]  # Receives how much is done, and how much there is in all.
 
 _FETCH_BYTES: Final = 2**20
+_NEAR: Final = 1000  # Reading this many records costs about as much as a new fetch.
 _TRANSACTION_SECONDS: Final = 120  # Kafka aborts a dead worker's after 40 s.
 
 
@@ -135,6 +137,30 @@ class Span:
 def read_between(connection: Connection, starts: Offsets, ends: Offsets) -> AsyncGenerator[KafkaRecord, None]:
     """Yield each record of the `Span` between these offsets."""
     return Span(connection, starts, ends).read()
+
+
+async def read_at(
+    connection: Connection, offsets: Mapping[TopicPartition, Collection[int]]
+) -> AsyncGenerator[KafkaRecord, None]:
+    """Yield the records at these offsets that Kafka still has. Offsets that lie close are read in one go."""
+    if not offsets:
+        return
+    async with reader(connection, dict.fromkeys(offsets, 0)) as source:
+        for tp, some in offsets.items():
+            wanted = {*some}
+            for start, end in _runs(sorted(wanted)):
+                source.seek({tp: start})
+                with contextlib.suppress(OutOfRange):
+                    async for _, records in source.read_to({tp: end}):
+                        for record in records:
+                            if record.offset in wanted:
+                                yield record
+
+
+def _runs(offsets: Sequence[int]) -> Iterator[tuple[int, int]]:
+    starts = [index for index, at in enumerate(offsets) if not index or at - offsets[index - 1] > _NEAR]
+    for first, after in itertools.pairwise([*starts, len(offsets)]):
+        yield offsets[first], offsets[after - 1] + 1
 
 
 async def span_of(cluster: Cluster, topic: TopicInfo) -> Span:

@@ -8,14 +8,11 @@ from stream_app.messages import Headers, Message
 from stream_app.policy.model import Policy
 from stream_app.records.parsing import Record, parse_stored
 from stream_app.records.refusal import Refusal
-from stream_app.routing.headers import REVISION_HEADER, SINCE_HEADER
-from stream_app.routing.routed import RoutedWork
+from stream_app.routing.headers import CHANGE_HEADER, REVISION_HEADER, SINCE_HEADER
+from stream_app.routing.routed import RoutedWork, body_of, triage_of
 from stream_app.routing.stamps import LOWEST_STAMP, stamped
 from stream_app.triage.result import HeadVotes, Route, Triage
 from stream_app.triage.rules import triage_record
-
-# The last match is ours: `triage` comes last and has no member of that name, and strings escape quotes.
-_TRIAGE: Final = b',"triage":'
 
 
 class Routing(msgspec.Struct, gc=False):
@@ -35,14 +32,9 @@ _decode_votes: Final = msgspec.json.Decoder(dict[str, HeadVotes] | None).decode
 def routing_of(routed: bytes) -> Routing | None:
     """Read the `Routing` of a routed message's value. Returns None for a value that no worker wrote."""
     try:
-        return _decode(routed[routed.rindex(_TRIAGE) + len(_TRIAGE) : -1])
+        return _decode(triage_of(routed))
     except ValueError:
         return None
-
-
-def body_of(routed: bytes) -> bytes:
-    """Return the record without its `triage`, byte for byte as the ledger knows it."""
-    return routed[: routed.rindex(_TRIAGE)] + b"}"
 
 
 def resubmission(routed: bytes, headers: Headers) -> Message:
@@ -51,7 +43,9 @@ def resubmission(routed: bytes, headers: Headers) -> Message:
     It has the lowest stamp, so it can reroute the version in the ledger but cannot replace another. It is
     never larger than the original, which may have had no key and been at the size limit.
     """
-    theirs = [(name, value) for name, value in headers if name not in (REVISION_HEADER, SINCE_HEADER)]
+    theirs = [
+        (name, value) for name, value in headers if name not in (REVISION_HEADER, SINCE_HEADER, CHANGE_HEADER)
+    ]
     return stamped(Message(None, body_of(routed), theirs), LOWEST_STAMP)
 
 

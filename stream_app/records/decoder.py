@@ -13,7 +13,7 @@ import msgspec
 from msgspec import Meta
 from pydantic import BaseModel
 
-from stream_app.records.models import Work
+from stream_app.records.models import KEPT_MEMBERS, Work
 from stream_app.records.refusal import MAX_NESTING, Refusal
 
 _Schema = Mapping[str, Any]  # A node of pydantic's core schema.
@@ -27,7 +27,7 @@ _DIGITS_AT_ONCE: Final = 2000  # pydantic refuses over 4,300 digits. Such a numb
 
 
 def decode_ordinary(body: bytes) -> Work | None:
-    """Decode a record that is certainly valid, or return None."""
+    """Decode a record that is certainly valid, or return None. An absent kept member is `UNSET`."""
     # msgspec checks neither depth, nor UTF-8, nor the length of numbers in the members that it skips.
     without_brackets = body.replace(b"[", b"").replace(b"{", b"")  # Several times faster than `count`.
     brackets = len(body) - len(without_brackets)
@@ -79,16 +79,12 @@ def _type_of(schema: _Schema, named: Mapping[str, _Schema]) -> Any:
 
 
 def _struct_of(model: _Schema, named: Mapping[str, _Schema], **methods: object) -> type[msgspec.Struct]:
-    fields = [
-        (
-            name,
-            _type_of(field["schema"], named),
-            msgspec.field(
-                name=field.get("validation_alias"), default=field["schema"].get("default", msgspec.NODEFAULT)
-            ),
-        )
-        for name, field in model["schema"]["fields"].items()
-    ]
+    fields = []
+    for name, field in model["schema"]["fields"].items():
+        is_kept = model["cls"] is Work and name in KEPT_MEMBERS
+        default = msgspec.UNSET if is_kept else field["schema"].get("default", msgspec.NODEFAULT)
+        declared = msgspec.field(name=field.get("validation_alias"), default=default)
+        fields.append((name, _type_of(field["schema"], named), declared))
     return msgspec.defstruct(model["cls"].__name__, fields, namespace=methods, kw_only=True, gc=False)
 
 

@@ -15,6 +15,9 @@ from stream_app.records.names import ID_PATTERN
 from stream_app.records.refusal import MAX_LABEL_LENGTH, MAX_LIST_LENGTH, Code, Refusal, excerpt
 from stream_app.records.vocabulary import AXES, CATEGORIES, FLAGS, ModelFamily, family_of
 
+KEPT_MEMBERS: Final = ("retraction", "screen", "abstract")
+"""A record that leaves one of these out says nothing of it, so the work keeps the one that it has."""
+
 _LARGEST: Final = 2**31 - 1  # Small enough that sums of such integers fit in a stats row.
 _LIST_LIMIT: Final = Field(max_length=MAX_LIST_LENGTH, fail_fast=True)
 Score = Annotated[float, Field(ge=0, le=1, allow_inf_nan=False)]
@@ -194,7 +197,10 @@ class MachineScores(RecordModel):
 
 
 class Work(RecordModel):
-    """One research work. Only `id` is required, and fields that are not listed here are passed on."""
+    """One research work. Only `id` is required, and fields that are not listed here are passed on.
+
+    If `retraction`, `screen` or `abstract` is absent, a known work keeps its own. Null clears it.
+    """
 
     id: Annotated[str, Field(json_schema_extra={"pattern": ID_PATTERN})]
     """`W123`, `w123` and `https://openalex.org/W123` are the same work."""

@@ -8,16 +8,17 @@ import codecs
 import contextlib
 import json
 import re
-from typing import Final
+from typing import Any, Final
 
 import msgspec
+from msgspec import UNSET
 from pydantic import ValidationError
 from pydantic_core import ErrorDetails
 
 from stream_app.files.json_values import members_of
 from stream_app.records.decoder import decode_ordinary
 from stream_app.records.envelopes import TO_WITHDRAW, check_is_a_work
-from stream_app.records.models import Work
+from stream_app.records.models import KEPT_MEMBERS, Work
 from stream_app.records.names import canonical_id, institution_names, venue_name
 from stream_app.records.refusal import (
     MAX_INSTITUTIONS,
@@ -49,6 +50,7 @@ class Record(msgspec.Struct, gc=False):
     body: bytes  # One line of JSON: the record as it came, without its framing or any `triage` member.
     venue: str | None
     institutions: tuple[str, ...]
+    gives: tuple[bool, ...]  # For each of the `KEPT_MEMBERS`, whether it is there, even as null.
 
     def lacks(self, member: str) -> bool:
         """Whether the record leaves out a member of `Work`, as opposed to giving it as null."""
@@ -103,12 +105,27 @@ def _record(work: Work, body: bytes) -> Record:
             _on_one_line(body)  # Called only for its check.
         if "triage" in work.model_fields_set:
             body = _without_triage(body)
+        gives = tuple(name in work.model_fields_set for name in KEPT_MEMBERS)
+    else:
+        gives = _unset_to_none(work)
 
     venue = venue_name(work.venue)
     institutions = institution_names(work.ca_institutions)
     if len(venue or "") + sum(map(len, institutions)) > MAX_NAME_LENGTH:  # One test clears most records.
         _check_names(venue, institutions)
-    return Record(work_id, work, body, venue, institutions)
+    return Record(work_id, work, body, venue, institutions, gives)
+
+
+def _unset_to_none(work: Any) -> tuple[bool, ...]:
+    """Make the faster decoder's result like pydantic's, and say which of the `KEPT_MEMBERS` it had."""
+    gives = (work.retraction is not UNSET, work.screen is not UNSET, work.abstract is not UNSET)
+    if not gives[0]:  # A loop would cost a worker half a percent of its time.
+        work.retraction = None
+    if not gives[1]:
+        work.screen = None
+    if not gives[2]:
+        work.abstract = None
+    return gives
 
 
 def check_size(size: int) -> None:

@@ -6,11 +6,21 @@ from typing import Final, Self, TypeVar
 
 from stream_app.messages import TableLike
 from stream_app.records.vocabulary import AXES
+from stream_app.routing.changes import Decision, Outcome
 from stream_app.routing.dead_letters import Refused
-from stream_app.routing.decide import Decision, Outcome
+from stream_app.routing.harvests import HarvestTally
+from stream_app.stats.harvest_rows import CHANGE, MOVE, REFUSAL, RELABELLED, HarvestOutcome
 from stream_app.stats.rows import Facts, Kind, contribution, decode_share, encode_share, name_key, totals_key
 
 _NO_INSTITUTION: Final = (None,)
+_HARVEST_OUTCOMES: Final[Mapping[Outcome, str]] = {
+    Outcome.NEW: HarvestOutcome.NEW.value,
+    Outcome.KNOWN: HarvestOutcome.UNCHANGED.value,
+    Outcome.REVISED: HarvestOutcome.REVISED.value,
+    Outcome.REROUTED: HarvestOutcome.UNCHANGED.value,  # The policy moved the work, and not the harvest.
+    Outcome.WITHDRAWN: HarvestOutcome.WITHDRAWN.value,
+    Outcome.STALE: HarvestOutcome.STALE.value,
+}
 
 _Key = TypeVar("_Key")
 # A work's reasons, warnings, model version and labels. Many works share one, so each is expanded once.
@@ -32,6 +42,30 @@ def count(decisions: Iterable[Decision], tally: "Tally") -> None:
             tally.add(decision.old, -1)
         if decision.new:
             tally.add(decision.new, 1)
+
+
+def count_harvests(decisions: Iterable[Decision], harvests: HarvestTally) -> None:
+    """Count each message in its harvest, with what a revision changed or why it was refused."""
+    counts = harvests.counts
+    for decision in decisions:
+        if isinstance(decision, Refused):
+            if decision.membership:
+                counts[decision.membership, HarvestOutcome.REFUSED.value] += 1
+                counts[decision.membership, f"{REFUSAL} {decision.code}"] += 1
+            continue
+        member = decision.membership
+        counts[member, _HARVEST_OUTCOMES[decision.outcome]] += 1
+        new = decision.new
+        if new is None or decision.outcome is Outcome.REROUTED:
+            continue
+        if new.model_version is not None:
+            harvests.models.add((member, new.model_version))
+        if decision.old and decision.old.route is not new.route:
+            counts[member, f"{MOVE} {decision.old.route} {new.route}"] += 1
+        if decision.relabelled:
+            counts[member, RELABELLED] += 1
+            for question in decision.relabelled:
+                counts[member, f"{CHANGE} {question}"] += 1
 
 
 class Tally:

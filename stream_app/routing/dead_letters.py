@@ -10,6 +10,7 @@ from msgspec.structs import astuple
 
 from stream_app.messages import Message, TopicLike, size_of
 from stream_app.records.refusal import Code, Refusal
+from stream_app.routing.harvests import Membership
 from stream_app.routing.headers import ERROR_HEADER_PREFIX, without_errors
 from stream_app.routing.stamps import Stamp
 
@@ -21,6 +22,9 @@ class Refused(msgspec.Struct, gc=False):
     stamp: Stamp
     code: Code
     message: str
+    replayed: bool = False
+    membership: Membership | None = None
+    """Its place in a harvest, which `decide` fills in. A verdict has none."""
 
 
 @dataclass(frozen=True)
@@ -33,6 +37,7 @@ class DeadLetter:
     topic: str
     stamp: Stamp
     truncated: list[str]  # The parts of the original that did not fit.
+    harvest: str | None = None  # The one in which it counts as refused.
 
     def as_json(self) -> dict[str, Any]:
         """The object that `export` and `tail` print."""
@@ -45,6 +50,7 @@ class DeadLetter:
             "offset": self.stamp.offset,
             "timestamp": self.stamp.timestamp,
             "truncated": self.truncated,
+            **({"harvest": self.harvest} if self.harvest else {}),
             **_as_member("key", key),
             **_as_member("value", value),
             "headers": [{"name": name, **_as_member("value", content)} for name, content in headers],
@@ -83,7 +89,9 @@ def read_dead_letter(letter: Message) -> DeadLetter | None:
         stamp = Stamp(int(why["timestamp"]), int(why["partition"]), int(why["offset"]))
         truncated = why["truncated"].split(",") if "truncated" in why else []
         original = Message(key, value, headers[: starts[-1]])
-        return DeadLetter(original, why["code"], why["message"], why["topic"], stamp, truncated)
+        return DeadLetter(
+            original, why["code"], why["message"], why["topic"], stamp, truncated, why.get("harvest")
+        )
     except (KeyError, ValueError):
         return None
 
@@ -102,6 +110,8 @@ def _dead_letter(refused: Refused, topic: str, max_message_bytes: int) -> Messag
         "offset": stamp.offset,
         "timestamp": stamp.timestamp,
     }
+    if refused.membership and refused.membership.is_counted:
+        cause["harvest"] = refused.membership.harvest
     why = [(ERROR_HEADER_PREFIX + name, str(text).encode()) for name, text in cause.items()]
     truncated = ERROR_HEADER_PREFIX + "truncated"
     for letter in (

@@ -2,28 +2,62 @@
 
 import functools
 from datetime import UTC, datetime
+from enum import StrEnum
 from typing import Final
 
-from stream_app.messages import Headers
+from stream_app.messages import Headers, Message, size_of
+from stream_app.routing.stamps import AFTER_HEADER
+from stream_app.triage.filters.kinds import SAMPLE_NAME
 
+HARVEST_HEADER: Final = "metacan.harvest"
 REVISION_HEADER: Final = "metacan.revision"
 SINCE_HEADER: Final = "metacan.since"
+CHANGE_HEADER: Final = "metacan.change"
 MOVED_TO_HEADER: Final = "metacan.moved-to"
 ERROR_HEADER_PREFIX: Final = "metacan.error."
 # `publish` adds these two, each with the file and the line.
 SOURCE_HEADER: Final = "metacan.source"  # On a bad row.
 PARTIAL_HEADER: Final = "metacan.partial"  # On a record with no `prediction`, which must not replace one.
+WHOLE_HEADER: Final = "metacan.whole"  # On a record that keeps no member of the version before it.
+RESTORED_HEADER: Final = "metacan.restored"  # On all that `restore` sends.
 
-_NOT_PASSED_ON: Final = frozenset(
-    {REVISION_HEADER, SINCE_HEADER, MOVED_TO_HEADER, SOURCE_HEADER, PARTIAL_HEADER}
-)
+_FROM_COMMANDS: Final = frozenset({HARVEST_HEADER, WHOLE_HEADER, RESTORED_HEADER, AFTER_HEADER})
+_FROM_COMMANDS_BYTES: Final = 256  # More than they ever take together.
+_FROM_WORKERS: Final = frozenset({REVISION_HEADER, SINCE_HEADER, CHANGE_HEADER, MOVED_TO_HEADER})
+_NOT_PASSED_ON: Final = _FROM_COMMANDS | _FROM_WORKERS | {SOURCE_HEADER, PARTIAL_HEADER}
 
 
-def routed_headers(headers: Headers, revision: int) -> list[tuple[str, bytes | None]]:
-    """The harvester's headers plus the revision. Ours are dropped from a record that was republished."""
-    kept = [each for each in without_errors(headers) if each[0] not in _NOT_PASSED_ON] if headers else []
-    kept.append((REVISION_HEADER, b"%d" % revision))
+class ChangeKind(StrEnum):
+    """Why a record was written to its route, as its `CHANGE_HEADER` says."""
+
+    NEW = "new"
+    RELABELLED = "relabelled"
+    POLICY = "policy"
+    METADATA = "metadata"
+
+
+def harvesters_headers(headers: Headers, harvest: str | None) -> list[tuple[str, bytes | None]]:
+    """The headers that go on with a work: the harvester's own, and its harvest's name."""
+    kept = [
+        each
+        for each in headers
+        if each[0] not in _NOT_PASSED_ON and not each[0].startswith(ERROR_HEADER_PREFIX)
+    ]
+    if harvest:
+        kept.append((HARVEST_HEADER, harvest.encode()))
     return kept
+
+
+def harvest_in(header: bytes | None) -> str | None:
+    """The name in a `HARVEST_HEADER`, or None if it is not a valid one."""
+    name = (header or b"").decode(errors="replace").strip()
+    return name if SAMPLE_NAME.fullmatch(name) else None
+
+
+def size_without_ours(message: Message) -> int:
+    """The size that counts against a record's limit, which the headers of our own commands do not."""
+    ours = [each for each in message.headers if each[0] in _FROM_COMMANDS]
+    return size_of(message) - min(size_of(Message(None, None, ours)), _FROM_COMMANDS_BYTES)
 
 
 @functools.lru_cache(maxsize=64)  # All new works of a batch have the same time.

@@ -2,14 +2,26 @@
 
 It is how a record that was sent twice is recognised, and how a revision takes back exactly what the earlier
 version added to the counts. Fields are stored by position, so a new one goes last and has a default.
+
+An entry that a harvest replaces goes to the history topic, where `harvests undo` finds it.
 """
 
+import functools
+from itertools import zip_longest
 from typing import Final
 
 import msgspec
 
+from stream_app.records.vocabulary import AXES, HEADS
+from stream_app.routing.kept import CLEARED, Kept
 from stream_app.routing.stamps import Stamp
 from stream_app.stats.rows import Facts
+from stream_app.triage.result import HeadVotes
+
+OVERTAKEN: Final = -1
+"""The revision of an entry in the history that stands for a message which came after a newer one."""
+
+_VOTES: Final = (False, True, None)
 
 
 class Version(msgspec.Struct, array_like=True, frozen=True, gc=False):
@@ -23,6 +35,22 @@ class Version(msgspec.Struct, array_like=True, frozen=True, gc=False):
     """True for a new work's partial record. Any version with a prediction replaces it, even an older one."""
     since: int | None = None
     """When the work came to its route, in milliseconds since 1970. Release 0.1.0 did not note it."""
+    votes: str | None = None
+    """What `short_votes` gives. Only a row of format 1 has None, until `routing.migration` fills it in."""
+    kept: Kept = CLEARED
+    source: Stamp | None = None
+    """Where the record is in the input, if that is not at the entry's stamp."""
+
+    def questions_changed(self, earlier: "Version") -> list[str]:
+        """Name the heads and the axes on which a teacher has another vote or label than in `earlier`."""
+        votes = zip_longest(self.votes or "", earlier.votes or "")
+        changed = [head for head, (new, old) in zip(HEADS, votes, strict=False) if new != old]
+        new_labels = self.facts.labels
+        old_labels = earlier.facts.labels
+        for index, axis in enumerate(AXES):
+            if new_labels[2 * index : 2 * index + 2] != old_labels[2 * index : 2 * index + 2]:
+                changed.append(axis)
+        return changed
 
 
 class LedgerEntry(msgspec.Struct, array_like=True, frozen=True, gc=False):
@@ -31,7 +59,16 @@ class LedgerEntry(msgspec.Struct, array_like=True, frozen=True, gc=False):
     stamp: Stamp
     revision: int
     version: Version | None
+    harvest: str | None = None
+    """The harvest that brought this version, or withdrew the work. Format 1 had no harvests."""
 
 
 encode_entry: Final = msgspec.json.Encoder().encode
 decode_entry: Final = msgspec.json.Decoder(LedgerEntry).decode
+
+
+@functools.lru_cache(maxsize=2048)
+def short_votes(votes: bytes) -> str:
+    """Shorten `triage.votes` to a digit for each head, or to nothing where there is no prediction."""
+    by_head = msgspec.json.decode(votes, type=dict[str, HeadVotes] | None) or {}
+    return "".join(str(3 * _VOTES.index(each.codex) + _VOTES.index(each.gemma)) for each in by_head.values())

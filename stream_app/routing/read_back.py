@@ -1,13 +1,19 @@
-"""Reading the dead letters and the ledger back from Kafka. No worker needs to be running."""
+"""Reading the dead letters, the ledger and the input back from Kafka. No worker needs to be running."""
 
 import contextlib
-from collections.abc import AsyncGenerator, Mapping
+from collections import defaultdict
+from collections.abc import AsyncGenerator, Iterable, Mapping
+
+from aiokafka import TopicPartition
 
 from stream_app.kafka.cluster import Offsets
-from stream_app.kafka.reading import read_between, span_of
+from stream_app.kafka.reading import read_at, read_between, span_of
+from stream_app.messages import Message
+from stream_app.routing.changes import Inputs
 from stream_app.routing.dead_letters import DeadLetter, read_dead_letter
 from stream_app.routing.ledger import LedgerEntry, decode_entry
-from stream_app.topology import DEAD_LETTER, LEDGER, Deployment
+from stream_app.routing.stamps import Stamp
+from stream_app.topology import DEAD_LETTER, LEDGER, WORKS, Deployment
 
 
 async def dead_letters(deployment: Deployment, role: str = DEAD_LETTER) -> AsyncGenerator[DeadLetter, None]:
@@ -26,6 +32,20 @@ async def has_letter_from(deployment: Deployment, offsets: Mapping[int, range]) 
             if letter.stamp.offset in offsets.get(letter.stamp.partition, ()):
                 return True
     return False
+
+
+async def input_at(deployment: Deployment, stamps: Iterable[Stamp], role: str = WORKS) -> Inputs:
+    """Read the messages with these stamps from an input topic. None stands for one that it no longer has."""
+    topic = deployment.topic(role)
+    found: dict[Stamp, Message | None] = dict.fromkeys(stamps)
+    offsets = defaultdict[TopicPartition, set[int]](set)
+    for stamp in found:
+        if stamp.partition in range(topic.partitions):
+            offsets[TopicPartition(topic.name, stamp.partition)].add(stamp.offset)
+    async for record in read_at(deployment.cluster.connection, offsets):
+        for stamp in found.keys() & {Stamp.of(record), Stamp.of(record).without_time()}:
+            found[stamp] = record.message()
+    return found
 
 
 async def ledger_ends(deployment: Deployment) -> Offsets:

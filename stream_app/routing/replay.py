@@ -1,24 +1,21 @@
 """Replaying the dead letters that have become valid, for instance after a topic's limit was raised."""
 
-import contextlib
 from collections import Counter
 from collections.abc import AsyncIterator, Callable, Mapping
 from enum import StrEnum
 from functools import partial
 from typing import TypeVar
 
-from aiokafka import TopicPartition
-
 from stream_app.kafka.cluster import TopicInfo
 from stream_app.kafka.following import table_rows
-from stream_app.kafka.reading import OutOfRange, read_between
 from stream_app.kafka.writing import publisher
 from stream_app.messages import Message
 from stream_app.policy.model import Policy
 from stream_app.records.refusal import Refusal
+from stream_app.routing.changes import DecisionContext, InputNeeded, Outcome
 from stream_app.routing.dead_letters import DeadLetter
-from stream_app.routing.decide import DecisionContext, Outcome, apply
-from stream_app.routing.read_back import dead_letters
+from stream_app.routing.decide import apply
+from stream_app.routing.read_back import dead_letters, input_at
 from stream_app.routing.stamps import Stamp, stamped
 from stream_app.routing.validate import Arrival, admit, forwarded
 from stream_app.topology import DEAD_LETTER, FORWARDING, LEDGER, WORKS, Deployment
@@ -64,6 +61,8 @@ async def replay_dead_letters(
             change, _ = apply(arrival, rows.get(arrival.work_id.decode()), context)
         except Refusal:
             return Finding.REFUSED
+        except InputNeeded:  # It is older than the current version, but has a member which that one lacks.
+            return Finding.VALID
         return Finding.SUPERSEDED if change.outcome in (Outcome.KNOWN, Outcome.STALE) else Finding.VALID
 
     newest: dict[bytes, Stamp] = {}
@@ -79,7 +78,7 @@ async def replay_dead_letters(
             del newest[arrival.work_id]
             findings[Finding.VALID] += 1
             if not dry_run:
-                message = stamped(arrival.message, arrival.stamp, replayed=True)
+                message = stamped(arrival.message, arrival.source or arrival.stamp, replayed=True)
                 await sender.publish([(arrival.work_id, message)])
             yield arrival
 
@@ -107,14 +106,4 @@ async def _original_of(letter: DeadLetter, deployment: Deployment, role: str) ->
     """The message that was refused. If the letter is cut short, it is read from the topic with `role`."""
     if not letter.truncated:  # One that lost its value must not be taken for a withdrawal.
         return letter.original
-    topic = deployment.topic(role)
-    stamp = letter.stamp
-    tp = TopicPartition(topic.name, stamp.partition)
-    if tp not in topic.all_partitions:
-        return None
-    with contextlib.suppress(OutOfRange):
-        records = read_between(deployment.cluster.connection, {tp: stamp.offset}, {tp: stamp.offset + 1})
-        for record in [record async for record in records]:
-            if record.timestamp == stamp.timestamp:
-                return record.message()
-    return None
+    return (await input_at(deployment, [letter.stamp], role))[letter.stamp]

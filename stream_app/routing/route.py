@@ -1,15 +1,15 @@
-"""The third stage: write each work to its route and its lanes."""
+"""The third stage: write each work to its route and its lanes, and what it replaced to the history."""
 
 from collections.abc import Iterable, Mapping
 
 from stream_app.messages import Message, TopicLike, size_of
-from stream_app.routing.decide import Change, Decision
+from stream_app.routing.changes import Change, Decision
 from stream_app.routing.headers import MOVED_TO_HEADER, REVISION_HEADER
 from stream_app.stats.rows import LaneCopy
 from stream_app.triage.result import Route
 
 
-def route(decisions: Iterable[Decision], routes: Mapping[Route, TopicLike]) -> None:
+def route(decisions: Iterable[Decision], routes: Mapping[Route, TopicLike], history: TopicLike) -> None:
     """Write each new version to its route, and a tombstone to the route that a work has left."""
     for change in decisions:
         if isinstance(change, Change):
@@ -17,6 +17,8 @@ def route(decisions: Iterable[Decision], routes: Mapping[Route, TopicLike]) -> N
                 routes[change.new.route].write(change.routed)
             if change.old and change.tombstone and not (change.new and change.new.route is change.old.route):
                 routes[change.old.route].write(change.tombstone)
+            if change.history:
+                history.write(change.history)
 
 
 def lanes_touched(decisions: Iterable[Decision]) -> set[str]:

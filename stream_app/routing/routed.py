@@ -9,6 +9,9 @@ from stream_app.records.names import canonical_id
 from stream_app.routing.headers import MOVED_TO_HEADER, REVISION_HEADER, since_in
 from stream_app.triage.result import Triage
 
+# The last match is ours: `triage` comes last and has no member of that name, and strings escape quotes.
+_TRIAGE: Final = b',"triage":'
+
 
 class _Prediction(msgspec.Struct, gc=False):
     model_version: str
@@ -73,6 +76,16 @@ class Departure(msgspec.Struct, gc=False):
 
 members_of: Final = msgspec.json.Decoder(dict[str, msgspec.Raw]).decode
 _decode_fields: Final = msgspec.json.Decoder(RoutedFields).decode
+
+
+def body_of(routed: bytes) -> bytes:
+    """Return the record without its `triage`, byte for byte as the ledger knows it. Raises ValueError."""
+    return routed[: routed.rindex(_TRIAGE)] + b"}"
+
+
+def triage_of(routed: bytes) -> bytes:
+    """Return the JSON of a record's `triage`. Raises ValueError for a value that no worker wrote."""
+    return routed[routed.rindex(_TRIAGE) + len(_TRIAGE) : -1]
 
 
 def read_routed(value: bytes) -> RoutedWork | None:

@@ -8,6 +8,7 @@ from stream_app.messages import KafkaRecord, Message
 
 STAMP_HEADER: Final = "metacan.stamp"
 REPLAY_HEADER: Final = "metacan.replay"  # A replayed dead letter carries its stamp under this name instead.
+AFTER_HEADER: Final = "metacan.after"  # On the input topic: see `placed_after`.
 MAX_AHEAD_MS: Final = 60 * 60 * 1000  # A timestamp that is further ahead of our clock is not believed.
 NO_TIME: Final = -1  # As in Kafka.
 
@@ -49,6 +50,24 @@ def stamped(message: Message, stamp: Stamp, *, replayed: bool = False) -> Messag
     """The message as it is written to the forwarding topic, with the stamp as its last header."""
     header = (REPLAY_HEADER if replayed else STAMP_HEADER, msgspec.json.encode(stamp))
     return Message(message.key, message.value, [*message.headers, header])
+
+
+def placed_after(message: Message, held: Stamp) -> Message:
+    """Give a message its place right after the one with the stamp `held`, and before any that came later.
+
+    So it changes a work only if nothing else has since, however late it arrives. It must be sent to that
+    stamp's partition of the input.
+    """
+    return Message(message.key, message.value, [*message.headers, (AFTER_HEADER, msgspec.json.encode(held))])
+
+
+def place_in(header: bytes | None, stamp: Stamp) -> Stamp | None:
+    """Read the stamp that `placed_after` wrote. One that is not from earlier in the partition is ignored."""
+    try:
+        held = _decode_stamp(header or b"")
+    except msgspec.DecodeError:
+        return None
+    return held if held.partition == stamp.partition and held.offset < stamp.offset else None
 
 
 def unstamped(forwarded: KafkaRecord) -> tuple[Message, Stamp, bool]:

@@ -15,7 +15,8 @@ from stream_app.records.names import MAX_ID_LENGTH, canonical_id
 from stream_app.records.parsing import Record, check_size, parse_record, parse_stored
 from stream_app.records.refusal import MAX_RECORD_BYTES, Refusal
 from stream_app.routing.dead_letters import Refused, check_fits
-from stream_app.routing.stamps import LOWEST_STAMP, Stamp, stamped, unstamped
+from stream_app.routing.headers import WHOLE_HEADER, size_without_ours
+from stream_app.routing.stamps import AFTER_HEADER, LOWEST_STAMP, Stamp, place_in, stamped, unstamped
 
 
 class Arrival(msgspec.Struct, gc=False):
@@ -26,9 +27,15 @@ class Arrival(msgspec.Struct, gc=False):
     message: Message
     stamp: Stamp
     replayed: bool
+    is_whole: bool = False
+    """Whether it keeps no member of the version before it."""
+    source: Stamp | None = None
+    """Where it is in the input, if `stamp` is that of the message that it is `placed_after`."""
 
     def supersedes(self, held: Stamp) -> bool:
         """Whether this is newer than what the ledger holds. A replayed dead letter loses a tie."""
+        if self.source and self.stamp == held:
+            return True
         return self.stamp.supersedes(held) and not (self.replayed and held.supersedes(self.stamp))
 
 
@@ -59,7 +66,7 @@ def validate(
                     continue
             forwarding.write(forwarded(message, stamp, forwarding.max_message_bytes), owner)
         except Refusal as refusal:
-            yield Refused(message, stamp, refusal.code, refusal.message)
+            yield Refused(message, stamp, refusal.code, refusal.message, replayed)
 
 
 def forwarded(message: Message, stamp: Stamp, max_message_bytes: int, *, replayed: bool = False) -> Message:
@@ -71,14 +78,23 @@ def forwarded(message: Message, stamp: Stamp, max_message_bytes: int, *, replaye
 
 def admit(message: Message, stamp: Stamp, *, replayed: bool = False) -> Arrival:
     """Validate one message, or raise `Refusal`. The key matters only in a withdrawal."""
-    if message.value and stamp.partition == LOWEST_STAMP.partition:
+    is_stored = stamp.partition == LOWEST_STAMP.partition
+    if message.value and is_stored:
         # From `policy apply`. The ledger knows a version by its bytes, so they must not be converted.
         record: Record | None = parse_stored(message.value)
     else:
-        check_size(size_of(message))
+        if size_of(message) > MAX_RECORD_BYTES:
+            check_size(size_without_ours(message))
         record = None if message.value is None else parse_record(message.value)
     work_id = record.id if record else id_in_key(message.key)
-    return Arrival(work_id.encode(), record, message, stamp, replayed)
+    arrival = Arrival(work_id.encode(), record, message, stamp, replayed, is_whole=is_stored)
+    for name, content in message.headers:
+        if name == WHOLE_HEADER:
+            arrival.is_whole = True
+        elif name == AFTER_HEADER and (held := place_in(content, stamp)):
+            arrival.stamp = held
+            arrival.source = stamp
+    return arrival
 
 
 class _IdOnly(msgspec.Struct, gc=False):

@@ -11,10 +11,10 @@ import msgspec
 
 from stream_app.messages import KafkaRecord, Message, TableLike, TopicLike, partition_of
 from stream_app.records.refusal import Refusal
+from stream_app.routing.changes import Outcome
 from stream_app.routing.count import add_to
 from stream_app.routing.dead_letters import Refused, check_fits
-from stream_app.routing.decide import Outcome
-from stream_app.routing.headers import routed_headers
+from stream_app.routing.headers import REVISION_HEADER
 from stream_app.routing.stamps import Stamp, unstamped
 from stream_app.routing.validate import forwarded
 from stream_app.stats.rows import Kind, totals_key
@@ -99,7 +99,7 @@ def apply_verdict(verdict: Verdict, row: bytes | None, max_row_bytes: int) -> tu
         ballots.revision += 1
         result.new = new and msgspec.structs.replace(new, revision=ballots.revision)
         value = msgspec.json.encode(result.new) if result.new else None
-        result.message = Message(key, value, routed_headers((), ballots.revision))
+        result.message = Message(key, value, [(REVISION_HEADER, b"%d" % ballots.revision)])
     row = encode_ballots(ballots)
     check_fits(len(key) + len(row), max_row_bytes, "ballots")
     return result, row

@@ -12,7 +12,7 @@ from prometheus_client.registry import Collector
 from stream_app.catalog.live import LiveCatalog
 from stream_app.records.refusal import Code
 from stream_app.records.vocabulary import AXES
-from stream_app.routing.decide import Outcome
+from stream_app.routing.changes import Outcome
 from stream_app.stats.reader import ChangelogReader
 from stream_app.stats.totals import UNORDERED, Incident, LaneIds
 from stream_app.triage.result import Route, WarningCode

@@ -3,7 +3,6 @@
 import json
 import time
 
-import msgspec
 import pytest
 import xxhash
 from msgspec.structs import replace
@@ -12,6 +11,7 @@ from stream_app.messages import partition_of
 from stream_app.policy.model import Policy, Rules
 from stream_app.policy.rerouting import resubmission
 from stream_app.routing.dead_letters import read_dead_letter
+from stream_app.routing.kept import CLEARED
 from stream_app.routing.ledger import decode_entry, encode_entry
 from stream_app.routing.stamps import Stamp
 from tests.support.records import encoded, work
@@ -95,13 +95,12 @@ def test_a_partial_record_gives_way_to_the_whole_one_that_it_overtook(deployment
 
 
 def test_a_ledger_row_of_the_first_release_is_read(deployment):
-    old_version = msgspec.defstruct("Version", ["digest", "policy", "priority", "facts"], array_like=True)
     deployment.send(FULL)
     row = deployment.rows["ledger", OWNER][b"W1"]
-    as_format_1 = msgspec.json.decode(row, type=tuple[list, int, old_version])
+    stamp, revision, version, *_ = json.loads(row)
     entry = decode_entry(row)
-    entry = replace(entry, version=replace(entry.version, since=None))
-    assert decode_entry(msgspec.json.encode(as_format_1)) == entry
+    entry = replace(entry, version=replace(entry.version, since=None, votes=None, kept=CLEARED), harvest=None)
+    assert decode_entry(json.dumps([stamp, revision, version[:4]])) == entry
 
 
 @pytest.mark.parametrize("later", [work("W1", year=1999), None], ids=["revision", "withdrawal"])

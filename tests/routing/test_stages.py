@@ -25,6 +25,7 @@ VERSIONS = [
 ]
 EVENTS = st.tuples(st.sampled_from(["W1", "W2", "W3"]), st.sampled_from(VERSIONS), st.integers(0, 3))
 BATCHES = st.lists(st.tuples(st.integers(0, PARTITIONS - 1), st.lists(EVENTS, max_size=6)), max_size=8)
+DAY = ("metacan.harvest", b"1970-01-01")
 
 
 @given(BATCHES)
@@ -139,7 +140,12 @@ def test_a_routed_message_that_is_published_again_is_known():
     assert deployment.totals.outcomes == {"new": 1, "known": 1, "revised": 1}
     _, revised, headers = astuple(deployment.topics["auto_accept"][1])
     assert revised.count(b'"triage"') == 1
-    assert headers == [("metacan.revision", b"2"), ("metacan.since", ANY)]
+    assert headers == [
+        DAY,
+        ("metacan.revision", b"2"),
+        ("metacan.since", ANY),
+        ("metacan.change", b"metadata"),
+    ]
 
 
 @pytest.mark.parametrize("partition", [0, 1])
@@ -199,6 +205,6 @@ def test_a_dead_letter_that_is_published_again_leaves_its_old_cause_behind():
     deployment.send(work(), headers=second.headers)
     deployment.send(None, SAMPLE["id"].encode(), headers=second.headers)
     assert [message.headers for message in deployment.topics["auto_accept"]] == [
-        [trace, ("metacan.revision", b"1"), ("metacan.since", ANY)],
-        [trace, ("metacan.revision", b"2"), ("metacan.moved-to", b"withdrawn")],
+        [trace, DAY, ("metacan.revision", b"1"), ("metacan.since", ANY), ("metacan.change", b"new")],
+        [trace, DAY, ("metacan.revision", b"2"), ("metacan.moved-to", b"withdrawn")],
     ]

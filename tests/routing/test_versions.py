@@ -37,7 +37,13 @@ async def test_the_life_of_one_work(site):
     assert "5 records: 1 new, 1 known, 2 revised, 1 refused" in (await site.run_once()).out
     feeds = await site.assert_holds([cited])
     first_on_review = feeds["review"][0]
-    assert first_on_review.headers == [*trace, ("metacan.revision", b"2"), ("metacan.since", ANY)]
+    assert first_on_review.headers == [
+        *trace,
+        ("metacan.harvest", ANY),
+        ("metacan.revision", b"2"),
+        ("metacan.since", ANY),
+        ("metacan.change", b"relabelled"),
+    ]
     assert first_on_review.value.startswith(encoded(disputed)[:-1])
     triages = [json.loads(message.value)["triage"] for message in feeds["review"]]
     assert [(t["revision"], t["previous_route"]) for t in triages] == [(2, "auto_accept"), (3, "review")]

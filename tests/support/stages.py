@@ -3,15 +3,19 @@
 import time
 from collections import Counter, defaultdict
 
+import pytest
 from msgspec.structs import astuple
 
 from stream_app.messages import KafkaRecord
 from stream_app.policy.model import Policy
-from stream_app.routing.count import Tally, count
+from stream_app.routing.changes import DecisionContext
+from stream_app.routing.count import Tally, count, count_harvests
 from stream_app.routing.dead_letters import send_dead_letters
-from stream_app.routing.decide import DecisionContext, decide
+from stream_app.routing.decide import decide
+from stream_app.routing.harvests import HarvestTally
 from stream_app.routing.quota import Quota
 from stream_app.routing.route import copy_to_lanes, lanes_touched, route
+from stream_app.routing.stamps import Stamp
 from stream_app.routing.validate import validate
 from stream_app.stats.table import SummedTable
 from stream_app.stats.totals import totals_of
@@ -36,18 +40,19 @@ class Table:
         self.get_many = lambda keys: [rows.get(key) for key in keys]
 
 
-def run_stages(fetched, policy, rows_of, partitions=1, **limits):
+def run_stages(fetched, policy, rows_of, partitions=1, inputs=None, **limits):
     """Handle one batch, and return the messages by role and partition, which is None for the batch's own.
 
     `rows_of` gives a table's dict of rows, which is updated. `limits` are the topics' sizes, by role.
+    `inputs` has the messages of the input topic, by stamp.
     """
     topics = {
         role: Topic(role, partitions, limits.get(role, 10**6))
-        for role in ("input", "forwarding", "dead_letter", *Route)
+        for role in ("input", "forwarding", "dead_letter", "history", *Route)
     }
-    ledger, *stats = (
+    ledger, harvests, *stats = (
         Table(rows_of(name), limits.get(name, 10**6))
-        for name in ("ledger", "venues", "institutions", "totals")
+        for name in ("ledger", "harvests", "venues", "institutions", "totals")
     )
     routes = {name: topics[name] for name in Route}
     sizes = {name: topic.max_message_bytes for name, topic in routes.items()}
@@ -59,16 +64,28 @@ def run_stages(fetched, policy, rows_of, partitions=1, **limits):
             for name, role in roles.items()
         }
 
-    bounded = Quota(stats[-1]).bounded
-    context = DecisionContext(
-        policy, int(time.time() * 1000), ledger.max_message_bytes, sizes, bounded, lanes(policy.lanes)
-    )
-    decisions = decide(validate(fetched, topics["input"], topics["forwarding"]), ledger, context)
-    route(decisions, routes)
-    copy_to_lanes(decisions, lanes(lanes_touched(decisions)))
-    with Tally(*stats) as tally:
-        count(decisions, tally)
-    send_dead_letters(decisions, topics["input"], topics["dead_letter"])
+    async def arrivals():
+        yield validate(fetched, topics["input"], topics["forwarding"])
+
+    async def read_input(stamps):
+        return {stamp: (inputs or {}).get(stamp) for stamp in stamps}
+
+    async def handle():
+        async for decisions in decide(arrivals(), ledger, context, read_input):
+            route(decisions, routes, topics["history"])
+            copy_to_lanes(decisions, lanes(lanes_touched(decisions)))
+            count(decisions, tally)
+            count_harvests(decisions, by_harvest)
+            send_dead_letters(decisions, topics["input"], topics["dead_letter"])
+
+    with Tally(*stats) as tally, HarvestTally(harvests) as by_harvest:
+        now = int(time.time() * 1000)
+        bounded = Quota(stats[-1]).bounded
+        context = DecisionContext(
+            policy, now, ledger.max_message_bytes, sizes, bounded, lanes(policy.lanes), by_harvest.membership
+        )
+        with pytest.raises(StopIteration):  # Nothing waits, so no event loop is needed.
+            handle().send(None)
     return {(role, number): some for role, topic in topics.items() for number, some in topic.written.items()}
 
 
@@ -79,6 +96,7 @@ class Deployment:
         self.limits, self.policy = limits, Policy()
         self.rows = defaultdict(dict)
         self.topics = defaultdict(list)
+        self.inputs = {}
         self.forwarded = 0
         self._offsets = Counter()
 
@@ -86,7 +104,7 @@ class Deployment:
         self._offsets[topic, partition] += 1
         offset = self._offsets[topic, partition] - 1
         value = encoded(value) if isinstance(value, dict) else value
-        return KafkaRecord(
+        record = KafkaRecord(
             topic=topic,
             partition=partition,
             offset=offset,
@@ -95,10 +113,18 @@ class Deployment:
             value=value,
             headers=headers,
         )
+        if topic == "input":
+            self.inputs[Stamp.of(record)] = record.message()
+        return record
 
     def commit(self, partition, batch):
         written = run_stages(
-            batch, self.policy, lambda table: self.rows[table, partition], PARTITIONS, **self.limits
+            batch,
+            self.policy,
+            lambda table: self.rows[table, partition],
+            PARTITIONS,
+            self.inputs,
+            **self.limits,
         )
         for (destination, number), messages in written.items():
             if destination == "forwarding":

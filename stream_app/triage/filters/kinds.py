@@ -17,7 +17,7 @@ from stream_app.records.words import readings_of
 
 LANE_NAME: Final = re.compile("[a-z0-9-]{1,40}")
 LANE_NAME_RULE: Final = "1 to 40 lower-case letters, digits and dashes"
-_SAMPLE_NAME: Final = re.compile("[A-Za-z0-9][A-Za-z0-9._-]{0,59}")
+SAMPLE_NAME: Final = re.compile("[A-Za-z0-9][A-Za-z0-9._-]{0,59}")
 
 _YEARS: Final = re.compile(r"(?=.*[0-9])(?P<first>[0-9]{4})?(?P<dash> *[-–] *(?P<last>[0-9]{4})?)?")
 _QUOTED_YEAR: Final = re.compile('"(-?[0-9]{1,10})"')  # A record's year can be 0, or 20200.
@@ -86,8 +86,8 @@ def suggestion(name: str, known: Collection[str]) -> str:
 
 
 def sample_name(text: str) -> str:
-    """Return a name that a sample can have, or raise ValueError."""
-    if not _SAMPLE_NAME.fullmatch(text.strip()):
+    """Return a name that a sample or a harvest can have, or raise ValueError."""
+    if not SAMPLE_NAME.fullmatch(text.strip()):
         rule = "up to 60 letters, digits, dots, dashes and underscores, starting with a letter or a digit"
         raise ValueError(f"should be {rule}, not {excerpt(text)}")
     return text.strip()

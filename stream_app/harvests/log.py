@@ -1,0 +1,98 @@
+"""The harvest log: what commands know of harvests, and workers cannot derive from the input.
+
+It has each file that was taken, and the counts that a restore brought.
+"""
+
+import contextlib
+from collections import defaultdict
+from collections.abc import Iterable
+from typing import Final
+
+import msgspec
+
+from stream_app.kafka.cluster import Cluster
+from stream_app.kafka.following import Follower
+from stream_app.messages import Message
+from stream_app.stats.harvest_rows import Share
+from stream_app.topology import HARVEST_LOG, Topology
+
+
+class TakenFile(msgspec.Struct, tag="file", frozen=True, omit_defaults=True):
+    """A file whose records were sent, or that a user has marked as taken."""
+
+    sha256: str
+    name: str
+    harvest: str
+    time: int  # In milliseconds since 1970.
+    records: int = 0
+    is_packed: bool = False
+    """Whether it is the content of a gzipped file, or a part of an archive. Reports leave those out."""
+    damage: str | None = None
+    """Why it could not be read to its end."""
+    encoding: str | None = None
+    """What `--encoding` named for a file with `damage`. Another one may read more of it."""
+
+
+class RestoredCounts(msgspec.Struct, tag="counts", frozen=True):
+    """A harvest's counts for one day, as a backup had them."""
+
+    harvest: str
+    day: str
+    share: Share
+
+
+class AllKnown(msgspec.Struct, tag="all_known", frozen=True):
+    """Says that no file is missing from the log. Releases with format 1 took files, and remembered none."""
+
+
+LogEntry = TakenFile | RestoredCounts | AllKnown
+
+_decode: Final = msgspec.json.Decoder(LogEntry).decode
+
+
+def as_message(entry: LogEntry) -> Message:
+    """Encode an entry. A file's key is its digest, by which `backup` notices that it was lost."""
+    return Message(
+        entry.sha256.encode() if isinstance(entry, TakenFile) else None, msgspec.json.encode(entry)
+    )
+
+
+class HarvestLog:
+    """What the log said at the last refresh. A missing topic is an empty log."""
+
+    def __init__(self, topology: Topology) -> None:
+        self._follower = Follower(topology.name(HARVEST_LOG), self._clear)
+        self._clear()
+
+    def _clear(self) -> None:
+        self.taken: dict[str, TakenFile] = {}
+        """The latest entry for each digest."""
+        self.files: defaultdict[str, dict[str, TakenFile]] = defaultdict(dict)
+        """The files of each harvest, by digest."""
+        self._restored: dict[int, RestoredCounts] = {}  # By offset, as a record can be read twice.
+        self.knows_all_files = False
+
+    @property
+    def restored(self) -> Iterable[RestoredCounts]:
+        """The counts that restores have brought. Several can be of one harvest and day."""
+        return self._restored.values()
+
+    async def refresh(self, cluster: Cluster) -> bool:
+        """Read what is new, and return whether anything is."""
+        before = dict(self._follower.positions)
+        async for record in self._follower.read(cluster):
+            with contextlib.suppress(ValueError, RecursionError):  # No command wrote it.
+                self.add(_decode(record.value or b""), record.offset)
+        return self._follower.positions != before
+
+    def add(self, entry: LogEntry, offset: int = -1) -> None:
+        """Take in an entry. This writes nothing."""
+        match entry:
+            case TakenFile():
+                self.taken[entry.sha256] = entry
+                if not entry.is_packed:
+                    self.files[entry.harvest][entry.sha256] = entry
+            case RestoredCounts():
+                self._restored[offset] = entry
+            case AllKnown():
+                self.knows_all_files = True
