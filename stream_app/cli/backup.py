@@ -49,12 +49,7 @@ async def backup(
     """
     async with target.existing() as deployment:
         with Progress("Backing up") as progress:
-            saved = await back_up(
-                deployment.cluster,
-                target.topology,
-                file,
-                lambda what, done, total: progress.show(done, total, what),
-            )
+            saved = await back_up(deployment.cluster, target.topology, file, progress.show_step)
     say(f"Wrote {file} ({filesize.decimal(file.stat().st_size)}): {_contents(saved.manifest)}.")
     if saved.dead_letters:
         refused = counted(saved.dead_letters, "refused record")

@@ -9,7 +9,7 @@ from typing import Annotated, Any, Final
 from stream_app.accuracy.sample import Sample
 from stream_app.accuracy.topic import SampleReader, named
 from stream_app.cli.command import Option, OptionGroup
-from stream_app.cli.publish import Encoding
+from stream_app.cli.record_files import Encoding
 from stream_app.cli.terminal import counted, first_few, say
 from stream_app.cli.waiting import resolve_or_warn
 from stream_app.export.earlier import read_earlier_exports

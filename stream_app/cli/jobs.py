@@ -9,6 +9,7 @@ from stream_app.cli import (
     backup,
     devkit,
     export,
+    harvests,
     policy,
     publish,
     queue,
@@ -46,8 +47,11 @@ class Command(NamedTuple):
 JOBS: Final[Mapping[str, Sequence[Command]]] = {
     "Route": (
         Command("run", run.run, "Route records, and serve the dashboard and review page.", "exports/ --once"),
-        Command("publish", publish.publish, "Send records to the input topic.", "exports/2024.csv"),
+        Command("publish", publish.publish, "Send records to the input topic.", "exports/ --harvest march"),
         Command("withdraw", withdraw.withdraw, "Take works off their routes.", "W2914931648 retracted.txt"),
+        Command("harvests list", harvests.list_harvests, "List what came in, and what it changed."),
+        Command("harvests show", harvests.show, "Print one harvest's report.", "march"),
+        Command("harvests undo", harvests.undo, "Put back what a harvest changed.", "march --dry-run"),
         Command("policy show", policy.show, "Print the settings of the routing rules.", "> policy.toml"),
         Command("policy apply", policy.apply, "Change them, and route again.", "policy.toml --dry-run"),
     ),
@@ -102,6 +106,7 @@ JOBS: Final[Mapping[str, Sequence[Command]]] = {
 
 # The first words of the commands that have two.
 COMMAND_GROUPS: Final = {
+    "harvests": "See what each harvest changed, or undo one.",
     "policy": "Show the deployment's policy, or change it.",
     "abstracts": "Get works' abstracts from OpenAlex.",
     "queue": "Offer works on the review page.",

@@ -11,11 +11,13 @@ import typer
 
 from stream_app.cli import report
 from stream_app.cli.command import Option, Setting
+from stream_app.cli.harvesting import HarvestOptions, opened_harvest
 from stream_app.cli.options import POLICY_HELP, NewTopicOptions, TargetOptions, load_policy
-from stream_app.cli.publish import FILES_HELP, AllowPartial, Encoding, publish_files, read_files, status_of
+from stream_app.cli.record_files import FILES_HELP
 from stream_app.cli.run_report import log_activity, show_summary
 from stream_app.cli.serve import NoAuth, NoCatalog, PublicUrl, WebHost, WebPortOrNone
 from stream_app.cli.terminal import Progress, counted
+from stream_app.harvests.sources import check_paths
 from stream_app.routing.changes import Outcome
 from stream_app.routing.read_back import has_letter_from
 from stream_app.runtime.run import Run, prepared_run, watched, worker_count
@@ -40,8 +42,7 @@ async def run(
     files: Annotated[list[str] | None, typer.Argument(help=FILES_HELP, metavar="FILE")] = None,
     *,
     once: Annotated[bool, Option("End when the input is drained, and print what happened.")] = False,
-    allow_partial: AllowPartial = False,
-    encoding: Encoding = None,
+    options: HarvestOptions,
     policy_file: Annotated[Path | None, Setting(POLICY_HELP, name="policy")] = None,
     workers: Annotated[
         str, Setting("Worker processes to run; auto for one a core.", metavar="N|auto", callback=_workers)
@@ -57,9 +58,11 @@ async def run(
 ) -> int:
     """Publish the files, if any, and run workers until stopped. A second run adds its workers to these."""
     policy = load_policy(policy_file) if policy_file else None
-    reading = read_files(files, encoding) if files else None
+    if options.complete and not files:
+        raise typer.BadParameter("--complete needs the files that hold every work")
+    check_paths(files or (), options.encoding)
+    harvest = None
     data_dir = target.embedded.data_dir
-    titles: dict[str, str | None] = {}
     status = 0
     try:
         async with contextlib.AsyncExitStack() as stack:
@@ -71,6 +74,11 @@ async def run(
             cluster = await stack.enter_async_context(target.cluster())
             if announced:
                 await announced.connected(cluster)
+            if files:
+                harvest = await stack.enter_async_context(
+                    opened_harvest(files, options, cluster, target.topology)
+                )
+                await harvest.check_for_forgotten_files()
             this_run = await stack.enter_async_context(
                 prepared_run(cluster, target.topology, policy, new_topics.partitions, new_topics.replication)
             )
@@ -80,25 +88,23 @@ async def run(
             works = this_run.deployment.topic(WORKS)
             count = _how_many(workers, works.partitions)
             async with this_run.working(data_dir, site, count=count, skip_expired=skip_expired) as running:
-                if reading:
-                    titles, offsets = await publish_files(
-                        reading, cluster, works, allow_partial=allow_partial
-                    )
-                    status = status_of(reading)
+                if harvest:
+                    await harvest.send(works)
+                    status = harvest.status()
                 if not once:
                     await log_activity(this_run)  # Until the command is stopped.
                 async with watched(running):
                     status |= not await _drain(this_run)
 
-            await show_summary(target, this_run, titles)
-            if reading and this_run.handled().records[Outcome.REFUSED] and not reading.refused:
+            await show_summary(target, this_run, harvest)
+            if harvest and this_run.handled().records[Outcome.REFUSED] and not harvest.has_refusals:
                 # Only a worker knows that a valid record is too large for one of the topics.
-                status |= await has_letter_from(this_run.deployment, offsets)
+                status |= await has_letter_from(this_run.deployment, harvest.offsets)
     except asyncio.CancelledError:
-        if once or (reading and reading.was_cut_short):
+        if once or (files and (harvest is None or harvest.was_cut_short)):
             raise
         log.info("Stopped.")
-    return 1 if reading and reading.refused else status
+    return 1 if harvest and harvest.has_refusals else status
 
 
 def _how_many(workers: str, partitions: int) -> int:

@@ -13,9 +13,12 @@ from typing import Final, NoReturn
 from rich.text import Text
 
 from stream_app.cli import report
+from stream_app.cli.harvesting import Harvest
+from stream_app.cli.harvests import report_blocks
 from stream_app.cli.options import Target
 from stream_app.cli.report import Block
 from stream_app.cli.terminal import counted, printable, tally
+from stream_app.harvests.reader import Harvests
 from stream_app.policy.lanes import lane_ids_of
 from stream_app.records.vocabulary import ReviewStatus
 from stream_app.routing.changes import Outcome
@@ -23,7 +26,7 @@ from stream_app.routing.ledger import LedgerEntry
 from stream_app.runtime.run import Run
 from stream_app.stats.reader import changelog_reader
 from stream_app.stats.totals import Incident
-from stream_app.topology import INSTITUTIONS, VENUES
+from stream_app.topology import INSTITUTIONS, VENUES, Deployment
 from stream_app.verdicts.progress import ReviewProgress
 from stream_app.verdicts.stages import OUTCOMES
 
@@ -64,8 +67,8 @@ def _describe_verdicts(outcomes: Counter[str]) -> str:
     return f"{counted(outcomes.total(), 'verdict')}: {tally(outcomes, OUTCOMES)}"
 
 
-async def show_summary(target: Target, run: Run, titles: Mapping[str, str | None]) -> None:
-    """Print what a run has handled, the deployment's totals, and what to try next."""
+async def show_summary(target: Target, run: Run, harvest: Harvest | None) -> None:
+    """Print what a run has handled, the deployment's totals, what to try next, and its harvest's report."""
     deployment = run.deployment
     handled = run.handled()
     progress = ReviewProgress.of(run.verdicts)
@@ -78,13 +81,22 @@ async def show_summary(target: Target, run: Run, titles: Mapping[str, str | None
     verdicts = f"; and {_describe_verdicts(handled.verdicts)}" if handled.verdicts else ""
     report.show(
         report.heading(f"This run: {_describe(handled.records)}{verdicts}"),
-        _works(await run.changed_works(), titles),
+        _works(await run.changed_works(), harvest.titles if harvest else {}),
         *report.totals(totals, lane_ids),
         *(report.name_table(table, total, list(rows)) for table, total, rows in tables if total),
         report.CAVEAT if totals.all_works.works else None,
         *report.review(progress),
         _next_steps(target, progress, has_dead_letters=bool(totals.dead_letter_codes)),
+        *(await _harvest_report(deployment, harvest) if harvest else ()),
     )
+
+
+async def _harvest_report(deployment: Deployment, harvest: Harvest) -> list[Block]:
+    harvests = await Harvests(deployment.topology).refresh(deployment.cluster)
+    found = harvests.report_or_empty(harvest.name, 0)
+    is_short = found.messages < harvest.sent
+    pooled = Text("Today has had too many harvests, so more of this one is counted under the day.", "yellow")
+    return [*report_blocks(found), pooled if is_short else None]
 
 
 def _works(entries: Mapping[str, LedgerEntry], titles: Mapping[str, str | None]) -> Block:

@@ -108,6 +108,10 @@ class Progress:
             self.show(done, total)
             yield item
 
+    def show_step(self, step: str, done: int, total: int) -> None:
+        """Report the progress of one of several steps."""
+        self.show(done, total, step)
+
     def show(self, done: int, total: int | None, detail: str = "") -> None:
         """Report progress. It is cheap to call often, as it draws only when an update is due."""
         now = time.monotonic()

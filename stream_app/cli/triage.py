@@ -15,7 +15,7 @@ from stream_app.cli import report
 from stream_app.cli.command import Option
 from stream_app.cli.filters import FilterOptions
 from stream_app.cli.options import DEFAULT_POLICY, POLICY_HELP, load_policy
-from stream_app.cli.publish import Encoding, Files, read_files, show_progress, status_of
+from stream_app.cli.record_files import Encoding, Files, read_files, show_progress, status_of
 from stream_app.cli.report import Block
 from stream_app.cli.terminal import Progress, counted, printable, say, shortened
 from stream_app.harvests.files import FileReading

@@ -8,11 +8,11 @@ import typer
 
 from stream_app.cli.command import Option
 from stream_app.cli.options import TargetOptions
-from stream_app.cli.publish import Encoding
+from stream_app.cli.record_files import Encoding
 from stream_app.cli.terminal import Progress, counted, say, tally
 from stream_app.cli.waiting import resolve_waiting
 from stream_app.errors import Denied, Failure
-from stream_app.harvests.publish import in_daemon_thread
+from stream_app.files.threads import in_daemon_thread
 from stream_app.kafka.writing import PartitionedMessage
 from stream_app.records.refusal import Refusal
 from stream_app.records.vocabulary import HEADS

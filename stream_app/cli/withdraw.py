@@ -1,30 +1,28 @@
 """The `withdraw` command, which takes works off their routes and out of the counts."""
 
-import contextlib
-import os
 import sys
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Annotated, Final
+from typing import Annotated
 
 import typer
 
 from stream_app.cli.catalog import query_catalog
 from stream_app.cli.command import Option
+from stream_app.cli.confirming import Yes, confirm
+from stream_app.cli.harvesting import HarvestName
 from stream_app.cli.options import Target, TargetOptions
-from stream_app.cli.publish import Encoding
+from stream_app.cli.record_files import Encoding
 from stream_app.cli.terminal import counted, first_few, say
 from stream_app.errors import Failure
 from stream_app.export.earlier import read_earlier_exports
-from stream_app.harvests.publish import in_daemon_thread
-from stream_app.harvests.withdraw import reason_to_confirm, send_withdrawals
+from stream_app.harvests.withdraw import MANY_WORKS, reason_to_confirm, send_withdrawals
 from stream_app.records.names import canonical_id
 from stream_app.records.references import Doi, Reference, reference_in, words_in
 from stream_app.records.refusal import excerpt
+from stream_app.stats.reader import count_works
 from stream_app.topology import WORKS
 from stream_app.triage.result import Route
-
-_LINE_BYTES: Final = 1024
 
 
 async def withdraw(
@@ -34,11 +32,13 @@ async def withdraw(
     ] = None,
     *,
     dry_run: Annotated[bool, Option("List the ids, and send nothing.")] = False,
-    yes: Annotated[bool, Option("Go ahead without being asked to confirm.")] = False,
+    yes: Yes = False,
+    harvest: HarvestName = None,
     encoding: Encoding = None,
     target: TargetOptions,
 ) -> None:
     """Take works off their routes and lanes, and out of the counts. Publishing one again brings it back."""
+    assert harvest
     if not works and sys.stdin.isatty():
         raise typer.BadParameter("give the ids to withdraw, or a file of them")
     ids = await _ids_of(_references_in(works or ["-"], encoding), target, ask=not (yes or dry_run))
@@ -47,10 +47,12 @@ async def withdraw(
         say(f"{counted(len(ids), 'work')} to withdraw. Nothing was sent.")
         return
     async with target.existing(WORKS) as deployment:
-        if not yes and (reason := await reason_to_confirm(deployment, len(ids))):
-            await _confirm(reason)
-        await send_withdrawals(deployment, ids)
-    sent = f"Sent {counted(len(ids), 'withdrawal')} to {deployment.topic(WORKS).name}."
+        if not yes and len(ids) > MANY_WORKS:
+            total = await count_works(deployment.cluster, deployment.topology)
+            if reason := reason_to_confirm(len(ids), total):
+                await confirm(reason)
+        await send_withdrawals(deployment, ids, harvest)
+    sent = f"Sent {counted(len(ids), 'withdrawal')} to {deployment.topic(WORKS).name}, as harvest {harvest}."
     say(f"{sent} A running worker handles that now, or else the next `run` does.")
 
 
@@ -89,25 +91,5 @@ async def _ids_of(references: set[Reference], target: Target, *, ask: bool) -> l
         say(problem, "yellow")
     shared = [excerpt(doi[0]) for doi in dois if len(by_doi[doi]) > 1]
     if shared and ask:  # Someone who removes a duplicate means to keep the other.
-        await _confirm(f"This would withdraw each of several works with the DOI {first_few(shared)}.")
+        await confirm(f"This would withdraw each of several works with the DOI {first_few(shared)}.")
     return sorted(ids)
-
-
-async def _confirm(plan: str) -> None:
-    """Ask on the terminal whether to carry out a plan. Raises `Failure` unless the answer is yes."""
-    answer = await in_daemon_thread(lambda: _answer_to(f"{plan} Go ahead? [y/N] "))
-    if answer is None:
-        raise Failure(f"{plan} If you mean that, add --yes. Nothing was sent.")
-    if answer.strip().lower() not in (b"y", b"yes"):
-        raise Failure("Nothing was sent.")
-
-
-def _answer_to(question: str) -> bytes | None:
-    """Ask the person who sees the messages, or return None if they do not go to a terminal."""
-    if sys.stderr.isatty():
-        # Standard input may be the pipe that the command's input came through.
-        terminal = Path(os.ttyname(0) if os.isatty(0) else os.ctermid())
-        with contextlib.suppress(OSError), terminal.open("rb", buffering=0) as keyboard:
-            print(question, end="", file=sys.stderr, flush=True)
-            return keyboard.read(_LINE_BYTES)
-    return None

@@ -27,6 +27,7 @@ class FileReader:
         self.first_line = 0  # Where the records start. If the format is unknown, 0.
         self.header: TableHeader | None = None  # The first, if it is a table.
         self.is_ris = False
+        self.is_left_unfinished = False  # Whether a fault has kept the rest of the file from being read.
         self._file = file
         self._kind = kind
         self._is_detected = encoding is None
@@ -52,8 +53,10 @@ class FileReader:
                 yield [FileNotice.WINDOWS_1252]
             yield list(splitter.feed(block, final=False))
             if isinstance(splitter, JsonSplitter) and splitter.has_given_up:
+                self.is_left_unfinished = True
                 return
         if self.text.damage:  # What is unfinished stays unread: half of a row could look whole.
+            self.is_left_unfinished = True
             problem = f"{self.text.damage}, so the rest of the file is not read"
             yield [UnreadPart(splitter.unfinished(), problem)]
         else:

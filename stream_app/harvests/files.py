@@ -1,15 +1,16 @@
 """Reads and validates the records in the files that a command was given."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import AsyncIterator, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Final, NamedTuple
 
 from stream_app.files.items import FileNotice, JsonValue, TableHeader, TableRow, UnreadPart
 from stream_app.files.reader import FileReader
 from stream_app.files.sources import InputFile
+from stream_app.files.threads import in_daemon_thread
 from stream_app.harvests.csv_export import ExportColumns
 from stream_app.harvests.raw import RawRecord, record_of_json
-from stream_app.harvests.sources import RecordFiles, Say, open_records
+from stream_app.harvests.sources import Memory, RecordFiles, Say, open_records
 from stream_app.records.parsing import Record
 from stream_app.records.refusal import Code, Refusal, excerpt
 from stream_app.records.shapes import Shape
@@ -19,13 +20,29 @@ _MAX_REPORTS: Final = 100
 _MAX_COLUMNS_NAMED: Final = 10
 
 
+class FinishedFile(NamedTuple):
+    """A file that has been read as far as it can be."""
+
+    file: InputFile
+    parts: list[InputFile]
+    records: int = 0
+    damage: Mapping[str, str] = {}
+    """By a part's path, why its end could not be reached."""
+
+
 class FileBatch(NamedTuple):
-    """The records and new warnings that one read of a file completed."""
+    """The records and new warnings that one read of a file completed. An empty one follows each file."""
 
     source: str
     records: list[RawRecord]
     warnings: list[str]
     bytes_read: int
+    finished: FinishedFile | None = None
+
+    @property
+    def is_truncated(self) -> bool:
+        """Whether it shows that MétaCan cut the export short."""
+        return FileNotice.TRUNCATED.value in self.warnings
 
 
 class FileReading:
@@ -34,20 +51,28 @@ class FileReading:
     Raises `Failure` at once if any file cannot be read, so that nothing is published in that case.
     """
 
-    def __init__(self, paths: Sequence[str], encoding: str | None, *, warn: Say, inform: Say) -> None:
+    def __init__(
+        self,
+        paths: Sequence[str],
+        encoding: str | None,
+        memory: Memory | None = None,
+        *,
+        warn: Say,
+        inform: Say,
+    ) -> None:
         self._encoding = encoding
         self._warn = warn
         self._inform = inform
-        self._found = RecordFiles(paths, encoding, warn=warn, inform=inform)
+        self.files = RecordFiles(paths, encoding, memory, warn=warn, inform=inform)
         self._shapes_seen: set[Shape] = set()
         self._reports = 0
         self.bytes_read = 0
         self.records = 0
         self.refused = 0
-        self.gaps = self._found.gaps
+        self.gaps = self.files.gaps
         """The exports that are truncated, and the skipped files that may hold records."""
         self.finished = False
-        files = self._found.files
+        files = [part for found in self.files.found for part in found.parts]
         has_pipe = any(file.is_pipe for file in files)
         self.total_bytes = None if has_pipe else sum(Path(file.path).stat().st_size for file in files)
 
@@ -56,16 +81,35 @@ class FileReading:
         """Whether files are left unpublished. A pipe may have no end, so stopping in one does not count."""
         return not self.finished and self.total_bytes is not None
 
-    def batches(self) -> Iterator[FileBatch]:
+    def batches(self, *, with_pipes: bool = True) -> Iterator[FileBatch]:
         """Read the files in order. This counts and reports nothing, so it may run in another thread."""
-        for file in self._found.files:
-            yield from _batches(open_records(file, self._encoding), file)
+        for file, parts in self.files.found:
+            if file.is_pipe and not with_pipes:
+                continue
+            records = 0
+            damage = {}
+            for part in parts:
+                reader = open_records(part, self._encoding)
+                problem = None
+                for batch in _batches(reader, part):
+                    records += sum(1 for raw in batch.records if raw.value)
+                    problem = batch.records[-1].problem if batch.records else problem
+                    yield batch
+                if reader.is_left_unfinished and problem:
+                    damage[part.path] = problem.message
+            yield FileBatch(file.name, [], [], 0, FinishedFile(file, parts, records, damage))
+
+    async def read(self, *, with_pipes: bool = True) -> AsyncIterator[FileBatch]:
+        """Yield the `batches`, without blocking the event loop while a file is read."""
+        batches = self.batches(with_pipes=with_pipes)
+        while (batch := await in_daemon_thread(lambda: next(batches, None))) is not None:
+            yield batch
 
     def validate(self, batch: FileBatch) -> Iterator[tuple[RawRecord, Record | Refusal]]:
         """Yield each record of a batch with its parsed form, or with its refusal, which is also reported."""
         self.bytes_read += batch.bytes_read
         self.records += len(batch.records)
-        self.gaps += FileNotice.TRUNCATED.value in batch.warnings
+        self.gaps += batch.is_truncated
         for warning in batch.warnings:
             self._warn(f"{batch.source}: {warning}")
         for raw in batch.records:
@@ -125,5 +169,5 @@ def _what_it_lacks(source: str, shape: Shape, first: Record) -> str:
     *most, last = shape.lacks if has_abstract else ("abstract", *shape.lacks)
     return (
         f"{source} is {shape.name}, which lacks {', '.join(most)} and {last}. "
-        "No rule sees those fields, and a known work that is published from it loses them."
+        "A known work keeps its own abstract, retraction and screen."
     )

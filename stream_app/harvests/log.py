@@ -5,16 +5,19 @@ It has each file that was taken, and the counts that a restore brought.
 
 import contextlib
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import Final
 
 import msgspec
 
+from stream_app.errors import Denied, Failure
 from stream_app.kafka.cluster import Cluster
 from stream_app.kafka.following import Follower
+from stream_app.kafka.topics import NotCreated
+from stream_app.kafka.writing import Publisher, publisher
 from stream_app.messages import Message
 from stream_app.stats.harvest_rows import Share
-from stream_app.topology import HARVEST_LOG, Topology
+from stream_app.topology import HARVEST_LOG, Deployment, Topology, with_topics
 
 
 class TakenFile(msgspec.Struct, tag="file", frozen=True, omit_defaults=True):
@@ -25,8 +28,8 @@ class TakenFile(msgspec.Struct, tag="file", frozen=True, omit_defaults=True):
     harvest: str
     time: int  # In milliseconds since 1970.
     records: int = 0
-    is_packed: bool = False
-    """Whether it is the content of a gzipped file, or a part of an archive. Reports leave those out."""
+    is_alias: bool = False
+    """Whether its content is another entry's, packed or unpacked. Reports leave those out."""
     damage: str | None = None
     """Why it could not be read to its end."""
     encoding: str | None = None
@@ -55,6 +58,34 @@ def as_message(entry: LogEntry) -> Message:
     return Message(
         entry.sha256.encode() if isinstance(entry, TakenFile) else None, msgspec.json.encode(entry)
     )
+
+
+class LogWriter:
+    """Appends to the log, and creates it if need be. A client that may only publish gets a `refusal`."""
+
+    def __init__(self, deployment: Deployment) -> None:
+        """The deployment must have its input topic."""
+        self._deployment = deployment
+        self._resources = contextlib.AsyncExitStack()
+        self._sender: Publisher | None = None
+        self.refusal: Failure | None = None
+
+    async def append(self, entries: Sequence[LogEntry]) -> None:
+        """Write entries, and wait until Kafka has them."""
+        if not entries or self.refusal:
+            return
+        try:
+            if self._sender is None:
+                deployment = await with_topics(self._deployment, HARVEST_LOG)
+                opening = publisher(deployment.cluster.connection, deployment.topic(HARVEST_LOG))
+                self._sender = await self._resources.enter_async_context(opening)
+            await self._sender.publish((None, as_message(entry)) for entry in entries)
+        except (Denied, NotCreated) as refusal:
+            self.refusal = refusal
+
+    async def aclose(self) -> None:
+        """Close the producer, if one was opened."""
+        await self._resources.aclose()
 
 
 class HarvestLog:
@@ -90,7 +121,7 @@ class HarvestLog:
         match entry:
             case TakenFile():
                 self.taken[entry.sha256] = entry
-                if not entry.is_packed:
+                if not entry.is_alias:
                     self.files[entry.harvest][entry.sha256] = entry
             case RestoredCounts():
                 self._restored[offset] = entry

@@ -14,9 +14,10 @@ from stream_app.files import cells
 from stream_app.files.items import JsonValue, Place
 from stream_app.files.json_values import members_of
 from stream_app.records.models import Work
+from stream_app.records.names import canonical_id
 from stream_app.records.parsing import Record, parse_record
 from stream_app.records.refusal import Code, Refusal
-from stream_app.records.shapes import Row, Shape, as_record, encode_row
+from stream_app.records.shapes import NULL, Row, Shape, as_record, encode_row
 
 _Schema = dict[str, Any]
 _FROM_TEXT: Final[dict[str, Callable[[str], object]]] = {
@@ -54,6 +55,13 @@ class RawRecord(msgspec.Struct, gc=False):
             if refusal.message == first_message:  # Mending did not help.
                 self.value = as_written
             raise
+
+    def listed_id(self) -> str | None:
+        """The id of the work that the record is about, valid or not. None if it has none that can be read."""
+        member = (members_of(self.value) or {}).get("id")
+        with contextlib.suppress(ValueError):
+            return canonical_id(msgspec.json.decode(mended({"id": member or NULL})["id"], type=str))
+        return None
 
 
 def record_of_json(value: JsonValue) -> RawRecord:

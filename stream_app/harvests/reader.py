@@ -96,6 +96,10 @@ class Harvests:
         files = self.log.files.get(name, {}).values()
         return report_of(name, summary.totals[name], summary.new_models.get(name, ()), files)
 
+    def report_or_empty(self, name: str, time: int) -> HarvestReport:
+        """Like `report`, for a command's own harvest, which may have had nothing to send at that time."""
+        return self.report(name) if name in self else report_of(name, Share(time, time), (), ())
+
     def days(self) -> list[DayRow]:
         """List the outcomes of each day that had messages, oldest first."""
         by_day = _summed((day, share) for (_, day), share in self._daily() if share.counts)

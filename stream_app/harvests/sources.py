@@ -1,9 +1,9 @@
 """Finds the files of records among a command's paths, also in folders, archives and workbooks."""
 
 import re
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
-from typing import Final
+from typing import Final, NamedTuple, Protocol
 
 from stream_app.errors import Failure
 from stream_app.files.archives import BadArchive, Unpacker, is_archive
@@ -19,6 +19,23 @@ _DATA: Final = re.compile(r"(?i)\.(jsonl?|ndjson|csv|tsv)(\.gz)?$")  # Even an e
 Say = Callable[[str], None]
 
 
+class Memory(Protocol):
+    """Knows which files need not be read. `harvests.taking.Taking` is the real one."""
+
+    def is_taken(self, file: InputFile) -> bool:
+        """Whether to pass over a file, or a part of an archive."""
+
+    def will_send(self, file: InputFile) -> None:
+        """Note that a file is going to be read."""
+
+
+class FoundFile(NamedTuple):
+    """A file on disk or a pipe, and what to read of it: the file itself, or the parts of an archive."""
+
+    file: InputFile
+    parts: list[InputFile]
+
+
 class RecordFiles:
     """The files of records among some paths. It reports each part that it skips.
 
@@ -26,49 +43,82 @@ class RecordFiles:
     Raises `Failure` for a path that cannot be read.
     """
 
-    def __init__(self, paths: Sequence[str], encoding: str | None, *, warn: Say, inform: Say) -> None:
+    def __init__(
+        self, paths: Sequence[str], encoding: str | None, memory: Memory | None, *, warn: Say, inform: Say
+    ) -> None:
         self._encoding = encoding
+        self._memory = memory
         self._warn = warn
         self._inform = inform
         self._unpacker = Unpacker()  # It deletes its files when it is dropped.
+        self._passed_over = 0
         self.gaps = 0  # The skipped parts that may hold records.
-        self.files = [file for path in paths for file in self._files_at(path)]
+        self.found: list[FoundFile] = []
+        self.with_taken_parts: list[str] = []  # The paths of the files that were passed over, even in part.
+        for path in paths:
+            self._add_path(path)
         for name, texts in self._unpacker.hidden_sheets.items():
             self._skip(f"{name} is hidden.", is_gap=any(map(mentions_id, texts)))
 
-    def _files_at(self, path: str) -> list[InputFile]:
+    def _add_path(self, path: str) -> None:
+        before = len(self.found) + self._passed_over
         file = InputFile.at(path)
         if file.is_pipe:
-            return [file]
-        if Path(path).is_dir():
-            parts: Iterable[InputFile] = self._parts_of_folder(path)
-        elif is_archive(path):
-            parts = self._unpacked(path)
+            self.found.append(FoundFile(file, [file]))
+        elif Path(path).is_dir():
+            self._add_folder(path)
         else:
-            open_records(file, self._encoding).close()
-            return [file]
-        if with_records := list(filter(self._shows_records, parts)):
-            return with_records
-        raise Failure(f"{path} has no files of records, and no sheet with a column named id.")
+            self._add_file(file, is_named=True)
+        if len(self.found) + self._passed_over == before:
+            raise Failure(f"{path} has no files of records, and no sheet with a column named id.")
 
-    def _parts_of_folder(self, folder: str) -> Iterator[InputFile]:
+    def _add_folder(self, folder: str) -> None:
         files, links = files_in(folder)
         for link in links:
             self._skip(f"{link} is a link to another folder. Name it by itself.")
         for file in files:
             try:
-                yield from self._unpacked(file.path) if is_archive(file.path) else [file]
+                self._add_file(file, is_named=False)
             except BadArchive as problem:
                 self._skip(str(problem), is_gap=file.may_be_data)
+
+    def _add_file(self, file: InputFile, *, is_named: bool) -> None:
+        if file.is_pipe:
+            self._skip(f"{file.name} is a pipe. Name it by itself.")
+            return
+        before = self._passed_over
+        if self._is_new(file):  # Asked first, so that a taken file is not even unpacked.
+            if is_archive(file.path):
+                parts = [
+                    part for part in self._unpacked(file.path) if self._is_new(part) and self._admits(part)
+                ]
+            else:
+                parts = [file] if self._admits(file, is_named=is_named) else []
+            if parts or self._passed_over > before:
+                self.found.append(FoundFile(file, parts))
+        if self._passed_over > before:
+            self.with_taken_parts.append(file.path)
+
+    def _is_new(self, file: InputFile) -> bool:
+        is_taken = self._memory is not None and self._memory.is_taken(file)
+        self._passed_over += is_taken
+        return not is_taken
+
+    def _admits(self, file: InputFile, *, is_named: bool = False) -> bool:
+        """Whether to read a file. One that the user named is read even if it shows no records."""
+        if is_named:
+            open_records(file, self._encoding).close()
+        elif not self._shows_records(file):
+            return False
+        if self._memory:
+            self._memory.will_send(file)
+        return True
 
     def _unpacked(self, path: str) -> list[InputFile]:
         """An archive's files in the order of a folder's, and a workbook's sheets in its own."""
         return sorted(self._unpacker.unpack(path), key=lambda part: natural_order(part.workbook or part.name))
 
     def _shows_records(self, file: InputFile) -> bool:
-        if file.is_pipe:
-            self._skip(f"{file.name} is a pipe. Name it by itself.")
-            return False
         try:
             reader = open_records(file, self._encoding)
         except UnsupportedFormat as problem:
@@ -91,6 +141,13 @@ class RecordFiles:
         self.gaps += is_gap
         tell = self._warn if is_gap else self._inform
         tell(f"Skipped: {why}")
+
+
+def check_paths(paths: Iterable[str], encoding: str | None) -> None:
+    """Raise `Failure` for a path that plainly cannot be read. This looks into no folder or archive."""
+    for file in map(InputFile.at, paths):
+        if not (file.is_pipe or Path(file.path).is_dir() or is_archive(file.path)):
+            open_records(file, encoding).close()
 
 
 def open_records(file: InputFile, encoding: str | None) -> FileReader:

@@ -4,7 +4,7 @@ import asyncio
 import contextlib
 import itertools
 from collections import defaultdict
-from collections.abc import AsyncIterable, AsyncIterator, Awaitable, Iterable, Mapping, Sequence
+from collections.abc import AsyncIterable, AsyncIterator, Awaitable, Callable, Iterable, Mapping, Sequence
 from typing import Final, TypeVar
 
 from aiokafka import AIOKafkaProducer
@@ -25,8 +25,13 @@ _WAITING_BATCHES: Final = 4
 
 _T = TypeVar("_T")
 
-PartitionedMessage = tuple[bytes | None, Message]
-"""A partitioning key and a message. That key is a work's id, and may differ from the message's key."""
+PartitionedMessage = tuple[bytes | int | None, Message]
+"""A message with its address: a partition, or a partitioning key that may differ from the message's key."""
+
+
+def partition_for(address: bytes | int | None, partitions: int) -> int:
+    """The partition of a `PartitionedMessage`. One with no address goes to the first."""
+    return partition_of(address, partitions) if isinstance(address, bytes) else address or 0
 
 
 class TimestampedMessage(Message, kw_only=True, gc=False):
@@ -82,10 +87,10 @@ class Publisher:
         """For each partition, the offsets from our first message to our last. Others' may lie between."""
 
     async def publish(self, records: Iterable[PartitionedMessage]) -> None:
-        """Send each message to its partitioning key's partition, or to 0 if it has none, and await all."""
+        """Send each message to its partition, and await all."""
         by_partition: defaultdict[int, list[Message]] = defaultdict(list)
-        for work_id, message in records:
-            by_partition[partition_of(work_id, self.topic.partitions) if work_id else 0].append(message)
+        for address, message in records:
+            by_partition[partition_for(address, self.topic.partitions)].append(message)
         ends = await self._answers(
             send(self._producer, self.topic, number, messages) for number, messages in by_partition.items()
         )
@@ -112,14 +117,23 @@ class Publisher:
         except (KafkaError, TimeoutError) as error:
             raise explain_error(error, self._connection) from None
 
-    async def publish_all(self, batches: AsyncIterable[list[PartitionedMessage]]) -> None:
-        """Publish batches in order. Those that arrive during a send go together in the next one."""
+    async def publish_all(
+        self,
+        batches: AsyncIterable[list[PartitionedMessage]],
+        after_each: Callable[[], Awaitable[None]] | None = None,
+    ) -> None:
+        """Publish batches in order. Those that arrive during a send go together in the next one.
+
+        `after_each` is awaited after each send, even of an empty batch.
+        """
         waiting: asyncio.Queue[list[PartitionedMessage]] = asyncio.Queue(_WAITING_BATCHES)
 
         async def keep_sending() -> None:
             while True:
                 taken = [await waiting.get(), *(waiting.get_nowait() for _ in range(waiting.qsize()))]
                 await self.publish(itertools.chain.from_iterable(taken))
+                if after_each:
+                    await after_each()
                 for _ in taken:
                     waiting.task_done()
 

@@ -162,7 +162,7 @@ def _overtaken(arrival: Arrival, member: Membership, held: LedgerEntry, context:
             kept = after_older(record, arrival.stamp, kept)
         if kept.values != current.kept.values:
             change, entry = _with_fuller(kept, member, held, context) or (change, None)
-        elif record and _is_current(record, current, is_whole=arrival.is_whole):
+        elif record and is_current(record, current, is_whole=arrival.is_whole):
             repeat = replace(arrival, stamp=held.stamp)
             change, entry = new_version(repeat, filled_in(record, kept.values), kept, member, held, context)
         else:
@@ -176,7 +176,8 @@ def _overtaken(arrival: Arrival, member: Membership, held: LedgerEntry, context:
     return change, entry
 
 
-def _is_current(record: Record, current: Version, *, is_whole: bool) -> bool:
+def is_current(record: Record, current: Version, *, is_whole: bool = False) -> bool:
+    """Whether a record, once it has the work's kept members, is the current version."""
     filled = record if is_whole else filled_in(record, current.kept.values)
     return xxhash.xxh3_128_digest(filled.body) == current.digest
 

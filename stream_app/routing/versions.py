@@ -42,7 +42,7 @@ Result = tuple[Change, LedgerEntry | None]  # The entry is None where the ledger
 _CHANGE_HEADERS: Final = {kind: (CHANGE_HEADER, kind.encode()) for kind in ChangeKind}
 _WOULD_LOSE_PREDICTION: Final = (
     "prediction: missing, but the version that this would replace has one. "
-    "Publish the whole record, or add --allow-partial."
+    "Publish the whole record, or add --again --allow-partial."
 )
 
 

@@ -8,6 +8,7 @@ from typing import Final
 import msgspec
 from aiokafka import TopicPartition
 
+from stream_app.engine.checkpoint import STORED_FORMAT
 from stream_app.engine.recovery import START_ANEW
 from stream_app.errors import Failure
 from stream_app.kafka.cluster import Offsets
@@ -33,22 +34,23 @@ class WaitingInput:
         self._input = Span(deployment.cluster.connection, {}, {})
         self.totals: Totals | None = None
         """As of `find`, if a worker has run."""
+        self.unmigrated: list[int] = []
+        """The partitions that are still in an earlier format."""
 
-    async def find(self, ends: Offsets | None = None) -> None:
-        """Note which input waits, up to any `ends`. Copy what was forwarded, before a worker trims it."""
+    async def find(self) -> None:
+        """Note which input is waiting, and copy what was forwarded before a worker can trim it."""
         checkpoints: Offsets = {}
         if self._deployment.has(*ROUTING):
             async with changelog_reader(self._deployment) as reader:
                 await reader.refresh()
             self.totals = reader.totals()
+            self.unmigrated = [number for number, stored in reader.formats.items() if stored < STORED_FORMAT]
             checkpoints = reader.next_offsets
             await self._put_forwarded_aside(checkpoints)
         if self._deployment.has(WORKS):
-            whole = await self._from(checkpoints, WORKS)
-            if any(end < checkpoints.get(tp, 0) for tp, end in whole.ends.items()):
+            self._input = await self._from(checkpoints, WORKS)
+            if any(end < checkpoints.get(tp, 0) for tp, end in self._input.ends.items()):
                 raise Failure(f"The input is shorter than what the workers have read of it. {START_ANEW}")
-            ends = {tp: max(end, whole.starts[tp]) for tp, end in (ends or whole.ends).items()}
-            self._input = Span(whole.connection, whole.starts, ends)
 
     async def read(self, on_progress: OnProgress) -> AsyncIterator[Waiting]:
         """Yield the messages. Workers may have routed some of them by now."""

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Final, NamedTuple
 
 from stream_app.errors import Unavailable
-from stream_app.harvests.publish import FEW_WORKS
+from stream_app.harvests.outbox import FEW_WORKS
 from stream_app.kafka.cluster import Cluster, Offsets
 from stream_app.kafka.tasks import Tasks, in_background
 from stream_app.policy.adopting import adopt_policy, finish_policy_change

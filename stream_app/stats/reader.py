@@ -41,6 +41,8 @@ class ChangelogReader:
         self.tables = {table: SummedTable() for table in tables}
         self.next_offsets: Offsets = {}
         """Where the checkpoints say that the input and forwarding topics will be read next."""
+        self.formats: dict[int, int] = {}
+        """The stored format of each partition."""
         self.lags = Counter[int]()
         """Input and forwarded messages that are not counted yet, by partition. Includes commit markers."""
         self.throughput = Throughput()
@@ -131,8 +133,10 @@ class ChangelogReader:
         table = self._table_of[tp.topic]
         if table == self._roles.totals:
             self._totals = None
-            if checkpoint := rows.pop(CHECKPOINT_KEY, None):
-                for topic, offset in decode_checkpoint(checkpoint).offsets.items():
+            if stored := rows.pop(CHECKPOINT_KEY, None):
+                checkpoint = decode_checkpoint(stored)
+                self.formats[tp.partition] = checkpoint.format
+                for topic, offset in checkpoint.offsets.items():
                     self.next_offsets[TopicPartition(topic, tp.partition)] = offset
         self.tables[table].update(tp.partition, rows)
 

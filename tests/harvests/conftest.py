@@ -1,6 +1,6 @@
 import pytest
 
-from stream_app.cli.publish import read_files
+from stream_app.cli.record_files import read_files
 from stream_app.records.refusal import Refusal
 
 

@@ -5,7 +5,7 @@ import json
 
 import pytest
 
-from stream_app.cli.publish import read_files
+from stream_app.cli.record_files import read_files
 from stream_app.errors import Failure
 from tests.support.commands import run
 from tests.support.records import work

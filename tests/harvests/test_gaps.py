@@ -5,7 +5,7 @@ import gzip
 
 import pytest
 
-from stream_app.cli.publish import read_files, status_of
+from stream_app.cli.record_files import read_files, status_of
 from tests.harvests.test_archives import workbook
 
 RECORD = b'{"id": "W1"}\n'
