@@ -156,6 +156,8 @@ class Harvest:
             self._say_sent(outbox, topic)
             if log.refusal:
                 say(f"The files are not remembered, so they would be sent again. {log.refusal}", "yellow")
+            elif sender.sent:
+                await self._check_for_overlap()
             if self._listing:
                 await self._withdraw_the_rest(self._listing, sender)
         self._reading.finished = True
@@ -176,6 +178,16 @@ class Harvest:
             harvests = await Harvests(self._topology).refresh(self._cluster)
             harvests.imagine(dict(rehearsal.harvests.items()), entries)
         return harvests.report_or_empty(self.name, self._options.began)
+
+    async def _check_for_overlap(self) -> None:
+        with contextlib.suppress(Denied):
+            await self._taking.log.refresh(self._cluster)
+        if later := self._taking.overtaken_files():
+            self._give_up(
+                "Another command took one of these files at the same time, and then "
+                f"{first_few([file.name for file in later])}. This harvest may have replaced versions of "
+                "theirs, so send those with --again."
+            )
 
     async def _withdraw_the_rest(self, listing: Listing, sender: Publisher) -> None:
         if not await self._is_sure(listing):

@@ -81,11 +81,10 @@ async def undo(
             findings = await _undo_and_wait(deployment, harvests, name, target)
         result = harvests.report_or_empty(undo_name(name), deployment.clock.milliseconds())
     print_report(result, form, is_dry_run=dry_run)
-    put, left = ("Would put", "would leave") if dry_run else ("Put", "left")
-    changed = counted(findings.changed_since, "work")
-    say(f"{put} back {counted(findings.sent, 'work')}, and {left} alone {changed} changed since.")
-    if findings.undone_earlier:
-        say(f"An earlier run had put back {counted(findings.undone_earlier, 'work')}.")
+    if form == "table":
+        print(f"\n{_in_words(findings, dry_run=dry_run)}")
+    else:
+        say(_in_words(findings, dry_run=dry_run))
     if findings.failed:
         say(
             f"{counted(findings.failed, 'work')} cannot be put back: the version from before is not in the "
@@ -95,6 +94,17 @@ async def undo(
     if dry_run:
         say("Nothing was sent.")
     return int(findings.failed > 0)
+
+
+def _in_words(findings: Findings, *, dry_run: bool) -> str:
+    put, leave = ("Would put", "Would leave") if dry_run else ("Put", "Left")
+    changed = findings.changed_since
+    sentences = [f"{put} back {counted(findings.sent, 'work')}."]
+    if changed:
+        sentences.append(f"{leave} alone {counted(changed, 'work')} that changed since.")
+    if findings.undone_earlier:
+        sentences.append(f"An earlier run had put back {counted(findings.undone_earlier, 'work')}.")
+    return " ".join(sentences)
 
 
 async def _undo_and_wait(deployment: Deployment, harvests: Harvests, name: str, target: Target) -> Findings:

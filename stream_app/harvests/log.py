@@ -100,6 +100,8 @@ class HarvestLog:
         """The latest entry for each digest."""
         self.files: defaultdict[str, dict[str, TakenFile]] = defaultdict(dict)
         """The files of each harvest, by digest."""
+        self.in_order: dict[int, TakenFile] = {}
+        """The same files, by offset."""
         self._restored: dict[int, RestoredCounts] = {}  # By offset, as a record can be read twice.
         self.knows_all_files = False
 
@@ -122,7 +124,7 @@ class HarvestLog:
             case TakenFile():
                 self.taken[entry.sha256] = entry
                 if not entry.is_alias:
-                    self.files[entry.harvest][entry.sha256] = entry
+                    self.files[entry.harvest][entry.sha256] = self.in_order[offset] = entry
             case RestoredCounts():
                 self._restored[offset] = entry
             case AllKnown():

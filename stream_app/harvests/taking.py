@@ -30,6 +30,8 @@ class Taking:
         self, log: HarvestLog, harvest: str, time: int, encoding: str | None, *, again: bool = False
     ) -> None:
         self._taken = {} if again else dict(log.taken)
+        self.log = log
+        self._seen = max(log.in_order, default=-1)
         self._again = again
         self._harvest = harvest
         self._time = time
@@ -74,6 +76,22 @@ class Taking:
                 is_alias = bool(index) or not is_outer or not finished.parts
                 entries.append(self._entry(digest, outer, finished.records, damage, is_alias=is_alias))
         return entries
+
+    def overtaken_files(self) -> list[TakenFile]:
+        """After a refresh of the log, list the files whose newer versions this harvest may have replaced.
+
+        Another command took them meanwhile, after a file that this one went on sending.
+        """
+        since = [each for offset, each in self.log.in_order.items() if offset > self._seen]
+        ours = {each.sha256 for each in since if each.time == self._time}
+        sharing = set[int]()  # Those commands, by their start times.
+        found = []
+        for each in since:
+            if each.sha256 in ours:
+                sharing.add(each.time)
+            elif each.time in sharing:
+                found.append(each)
+        return found
 
     def _entry(
         self,
