@@ -92,6 +92,10 @@ def _having(name: str, value: Any) -> str:
             return f"a priority of {value:g} or more"
         case "has":
             return f"a {value}"
+        case "change":
+            return f"a latest change of the kind {quoted(value)}"
+        case "moved_from":
+            return f"a latest change that was a move from {quoted(value)}"
         case "sample" | "lane":
             return f"a place in the {name} {value}"
     if not value:

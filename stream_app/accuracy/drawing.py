@@ -122,7 +122,7 @@ def sheet_of(
         work
         for work in works
         if scope.admit(work.fields, work.fields.triage)
-        and wanted.admit(work.id, work.fields, work.fields.triage, since=work.since, status=work.status)
+        and wanted.admit(work.id, work.fields, work.fields.triage, **work.outside)
     ]
 
 

@@ -207,8 +207,11 @@ class Indexer:
         works = [work for work, _ in versions.values()]
         compress = self._compressor_for(works).compress
         write(
-            "REPLACE INTO records VALUES (?, ?, ?)",
-            [(slot, work.since, compress(work.value)) for slot, work in zip(versions, works, strict=True)],
+            "REPLACE INTO records VALUES (?, ?, ?, ?, ?)",
+            [
+                (slot, work.since, work.harvest, work.change, compress(work.value))
+                for slot, work in zip(versions, works, strict=True)
+            ],
         )
         self._columns.replace([*versions, *dropped], self._cells_of(versions))
         self._additions.note_changed([*versions, *dropped])

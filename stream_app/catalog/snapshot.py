@@ -39,7 +39,7 @@ SORTS: Final[Mapping[str, str | None]] = {
     "since": "since",
     "id": None,
 }
-_ADDITIONS: Final = "since, status, message, abstract"
+_ADDITIONS: Final = "since, harvest, change, status, message, abstract"
 _JOINS: Final = "LEFT JOIN resolutions USING (slot) LEFT JOIN abstracts USING (slot)"
 _STEPS_PER_CHECK: Final = 100_000
 _ROWS_AT_ONCE: Final = 200
@@ -221,9 +221,9 @@ class Snapshot:
             yield self._add_to(work, *additions)
 
     def with_additions(self, work: RoutedWork) -> RoutedWork:
-        """Add the time, the resolution and the fetched abstract to a record from outside the catalog."""
+        """Add what the catalog knows of a work beside its record to a record from outside the catalog."""
         query = f"SELECT {_ADDITIONS} FROM works LEFT JOIN records USING (slot) {_JOINS} WHERE id = ?"
-        return self._add_to(work, *(self.database.execute(query, [work.id]).fetchone() or [None] * 4))
+        return self._add_to(work, *(self.database.execute(query, [work.id]).fetchone() or [None] * 6))
 
     def check(self, slots: Slots) -> None:
         """Verify the checksums of these records, so that damage shows before any is printed."""
@@ -234,11 +234,15 @@ class Snapshot:
         self,
         work: RoutedWork,
         since: int | None,
+        harvest: str | None,
+        change: str | None,
         status: str | None,
         resolution: bytes | None,
         abstract: str | None,
     ) -> RoutedWork:
         work.since = since
+        work.harvest = harvest or ""
+        work.change = change
         work.fetched_abstract = abstract
         if REVIEWED not in self.denied:
             work.status = status or ReviewStatus.UNREVIEWED

@@ -30,7 +30,7 @@ from stream_app.triage.filters import FILTERS
 log = logging.getLogger(__name__)
 
 # Raise this whenever the same messages would be indexed differently, as when the rules for names change.
-FORMAT: Final = 6
+FORMAT: Final = 7
 _FILTER_NAMES: Final = " ".join(FILTERS)  # A catalog of other filters is built again too.
 
 _SCHEMA: Final = f"""
@@ -53,7 +53,7 @@ _SCHEMA: Final = f"""
     CREATE TABLE samples (name TEXT PRIMARY KEY, draw TEXT UNIQUE);  -- The complete draws.
 
     -- The rest is about the works that are on a route now.
-    CREATE TABLE records (slot INTEGER PRIMARY KEY, since INTEGER, record BLOB);
+    CREATE TABLE records (slot INTEGER PRIMARY KEY, since INTEGER, harvest TEXT, change TEXT, record BLOB);
     CREATE VIRTUAL TABLE titles USING fts5 (words, content='', tokenize=ascii, detail=none, columnsize=0);
     CREATE TABLE terms (
         number INTEGER PRIMARY KEY, filter TEXT, key TEXT, spelling TEXT, first_spelling INTEGER,

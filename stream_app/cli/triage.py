@@ -55,8 +55,9 @@ def triage(
     if summary and explain:
         raise typer.BadParameter("choose one of --summary and --explain")
     for name in wanted.filters.wanted:
-        if FILTERS[name].origin is not Origin.RECORD:
-            raise typer.BadParameter(f"--{name} is for works that are on a route, and these are on none yet")
+        if FILTERS[name].origin is not Origin.RECORD or name == "moved_from":
+            flag = f"--{FILTERS[name].option}"
+            raise typer.BadParameter(f"{flag} is for works that are on a route, and these are on none yet")
     if len(paths) > (2 if summary else 1):
         raise typer.BadParameter("give --policy once, or twice with --summary")
     policies = [load_policy(path) for path in paths]

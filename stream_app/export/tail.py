@@ -57,8 +57,8 @@ class EventDecoder:
             return event
         if isinstance(event, RoutedWork):
             triage = event.fields.triage
-            status = self.statuses and self.statuses[event.id]
-            if self.wanted.admit(event.id, event.fields, triage, since=event.since, status=status):
+            event.status = self.statuses[event.id] if self.statuses else None
+            if self.wanted.admit(event.id, event.fields, triage, **event.outside):
                 self._shown.add(event.id)
                 return event
             event = Departure(event.id, triage.revision, triage.route)

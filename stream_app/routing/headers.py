@@ -2,7 +2,6 @@
 
 import functools
 from datetime import UTC, datetime
-from enum import StrEnum
 from typing import Final
 
 from stream_app.messages import Headers, Message, size_of
@@ -25,15 +24,6 @@ _FROM_COMMANDS: Final = frozenset({HARVEST_HEADER, WHOLE_HEADER, RESTORED_HEADER
 _FROM_COMMANDS_BYTES: Final = 256  # More than they ever take together.
 _FROM_WORKERS: Final = frozenset({REVISION_HEADER, SINCE_HEADER, CHANGE_HEADER, MOVED_TO_HEADER})
 _NOT_PASSED_ON: Final = _FROM_COMMANDS | _FROM_WORKERS | {SOURCE_HEADER, PARTIAL_HEADER}
-
-
-class ChangeKind(StrEnum):
-    """Why a record was written to its route, as its `CHANGE_HEADER` says."""
-
-    NEW = "new"
-    RELABELLED = "relabelled"
-    POLICY = "policy"
-    METADATA = "metadata"
 
 
 def harvesters_headers(headers: Headers, harvest: str | None) -> list[tuple[str, bytes | None]]:

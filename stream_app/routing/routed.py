@@ -6,11 +6,19 @@ import msgspec
 
 from stream_app.messages import KafkaRecord, Message
 from stream_app.records.names import canonical_id
-from stream_app.routing.headers import MOVED_TO_HEADER, REVISION_HEADER, since_in
-from stream_app.triage.result import Triage
+from stream_app.routing.headers import (
+    CHANGE_HEADER,
+    HARVEST_HEADER,
+    MOVED_TO_HEADER,
+    REVISION_HEADER,
+    harvest_in,
+    since_in,
+)
+from stream_app.triage.result import ChangeKind, Triage
 
 # The last match is ours: `triage` comes last and has no member of that name, and strings escape quotes.
 _TRIAGE: Final = b',"triage":'
+_CHANGES: Final[dict[bytes | None, ChangeKind]] = {kind.encode(): kind for kind in ChangeKind}
 
 
 class _Prediction(msgspec.Struct, gc=False):
@@ -53,12 +61,21 @@ class RoutedWork(msgspec.Struct, gc=False):
     fields: RoutedFields
     since: int | None = None
     """When it came to its route, in milliseconds since 1970, if that is known."""
+    harvest: str = ""
+    """The harvest that brought this version. Empty if it came before harvests were counted."""
+    change: str | None = None
+    """A `ChangeKind`, if that is known."""
     # Only the catalog knows the rest.
     status: str | None = None
     resolution: bytes | None = None
     """Its message on the reviewed topic."""
     fetched_abstract: str | None = None
     """Empty if OpenAlex has none, and None if it was not asked. `fields` has it too, but `value` does not."""
+
+    @property
+    def outside(self) -> dict[str, object]:
+        """Its values for the filters that do not read the record, as `Wanted.admit` takes them."""
+        return {"since": self.since, "harvest": self.harvest, "change": self.change, "status": self.status}
 
     @property
     def is_synthetic(self) -> bool:
@@ -102,13 +119,17 @@ def read_routed(value: bytes) -> RoutedWork | None:
 
 
 def read_arrival(record: KafkaRecord) -> RoutedWork | None:
-    """Like `read_routed`, with the time at which the work came to its route."""
+    """Like `read_routed`, with what the message's headers say of the work."""
     work = read_routed(record.value or b"")
     if work:
         work.since = since_in(record.headers)
         triage = work.fields.triage
         if work.since is None and triage.previous_route is not triage.route:
             work.since = record.timestamp  # Release 0.1.0 noted no time, but this message is the move.
+        headers = dict(record.headers)
+        work.harvest = harvest_in(headers.get(HARVEST_HEADER)) or ""
+        # Earlier releases wrote no such header, but a new work shows in its record too.
+        work.change = _CHANGES.get(headers.get(CHANGE_HEADER)) if triage.previous_route else ChangeKind.NEW
     return work
 
 

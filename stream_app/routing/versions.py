@@ -21,7 +21,6 @@ from stream_app.routing.headers import (
     MOVED_TO_HEADER,
     PARTIAL_HEADER,
     REVISION_HEADER,
-    ChangeKind,
     harvesters_headers,
     since_header,
 )
@@ -34,7 +33,7 @@ from stream_app.routing.ledger import (
 from stream_app.routing.validate import Arrival
 from stream_app.stats.rows import NO_TOPIC, Facts, LaneCopy, facts_of, short_topic_id
 from stream_app.stats.totals import Incident
-from stream_app.triage.result import WarningCode
+from stream_app.triage.result import ChangeKind, WarningCode
 from stream_app.triage.rules import enrich, triage_record
 
 Result = tuple[Change, LedgerEntry | None]  # The entry is None where the ledger stays as it is.

@@ -20,6 +20,15 @@ class Route(StrEnum):
     INSUFFICIENT_PAYLOAD = "insufficient_payload"
 
 
+class ChangeKind(StrEnum):
+    """Why a record was written to its route, as its header `metacan.change` says."""
+
+    NEW = "new"
+    RELABELLED = "relabelled"
+    POLICY = "policy"
+    METADATA = "metadata"
+
+
 class WarningCode(StrEnum):
     """A warning about a record that is unusual but can still be routed."""
 

@@ -22,6 +22,7 @@ from stream_app.review.page.queues import new_queue
 from stream_app.routing.routed import read_routed
 from stream_app.stats.rows import COLUMNS
 from stream_app.triage.filters import COUNTED_BY, FILTERS, Filters, Wanted
+from stream_app.triage.result import Route
 from tests.accuracy.made_up import sample_of
 from tests.support import recount
 from tests.support.catalogs import ids_of, indexed, message_of, rows_of
@@ -67,7 +68,10 @@ def awkward_works():
             record["prediction"]["model_version"] = random.choice(["v9", "V9"])
         elif random.random() < 0.1:
             record["prediction"] = None
-        work = routed_bytes(encoded(record), POLICY)
+        previous = [None, *Route][number % 7 % 4]
+        work = routed_bytes(encoded(record), POLICY, previous)
+        work.harvest = ("", "march", "March", "2027-01-12", "2020")[number % 5]
+        work.change = (None, "relabelled", "metadata", "policy")[number % 4] if previous else "new"
         work.since = random.randrange(4) * DAY_MS
         work.status = ("unreviewed", "agreed", "conflict")[number % 3]
         if number % 3:
@@ -98,6 +102,9 @@ VALUES = {
         *("sal*", "t* s*", "leau", "l'e*", "ca2", "연구", "ษาไท"),
     ),
     "since": ("1970-01-01", "1970-01-03", "1970-01-03T00:00:00.001Z", "1970-01-02T19:00-05:00"),
+    "harvest": ("", "march", "March", "2027-01-12", "2020", "april"),
+    "change": ("new", "relabelled", "metadata", "policy"),
+    "moved_from": recount.ROUTES,
     "status": ("unreviewed", "agreed", "conflict", "single"),
     "sample": ("first", "second"),
 }
@@ -161,8 +168,26 @@ def test_a_query_keeps_the_works_that_tail_keeps(snapshot, given):
     wanted = Wanted(Filters(**given))
     if "sample" in given:
         wanted = wanted.among({work.id for name in given["sample"] for work in SAMPLED[name]})
-    kept = (w for w in WORKS if wanted.admit(w.id, w.fields, w.fields.triage, since=w.since, status=w.status))
+    kept = (w for w in WORKS if wanted.admit(w.id, w.fields, w.fields.triage, **w.outside))
     assert ids_of(snapshot, **given) == by_id(kept)
+
+
+def test_a_work_that_stayed_on_its_route_did_not_move_from_it(snapshot):
+    were_in_review = [work for work in WORKS if work.fields.triage.previous_route == "review"]
+    moved = [work for work in were_in_review if work.fields.triage.route != "review"]
+    assert 0 < len(moved) < len(were_in_review)
+    assert ids_of(snapshot, moved_from=["review"]) == by_id(moved)
+
+
+def test_a_record_without_the_headers_is_in_no_harvest_and_is_new_if_it_replaced_nothing():
+    versions = {"W1": None, "W2": Route.AUTO_ACCEPT}
+    works = [routed_bytes(encoded({"id": key}), None, previous) for key, previous in versions.items()]
+    with indexed([*map(message_of, works)]) as found:
+        assert ids_of(found, harvest=[""]) == ["W1", "W2"]
+        assert [*rows_of(found, "harvest")] == [None]
+        assert ids_of(found, change=VALUES["change"]) == ids_of(found, change=["new"]) == ["W1"]
+        assert ids_of(found, moved_from=["auto-accept"]) == ["W2"]
+        assert found.unmatched(Filters(harvest=["may"]), found.passing(Filters())) == [("harvest", "may")]
 
 
 def test_a_draw_that_was_cut_short_is_no_sample(snapshot):

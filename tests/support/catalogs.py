@@ -24,6 +24,8 @@ from tests.support import recount
 def message_of(work, offset=0, partition=0):
     """A routed work as its topic would deliver it. A topic is named after its route."""
     headers = [] if work.since is None else [since_header(work.since)]
+    named = {"metacan.harvest": work.harvest, "metacan.change": work.change}
+    headers += [(name, text.encode()) for name, text in named.items() if text]
     return KafkaRecord(work.fields.triage.route, partition, offset, 0, work.id.encode(), work.value, headers)
 
 

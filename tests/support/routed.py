@@ -17,9 +17,9 @@ def routed(work_id="W1", *, like=GENRE_DIFFERS, policy=None, **fields):
     return routed_bytes(encoded(work(work_id, like=like, **fields)), policy)
 
 
-def routed_bytes(value, policy=None):
+def routed_bytes(value, policy=None, previous_route=None):
     record = parse_record(value)
-    return read_routed(enrich(record, triage_record(record, policy or Policy())))
+    return read_routed(enrich(record, triage_record(record, policy or Policy(), 1, previous_route)))
 
 
 def csv_rows(text):

@@ -15,7 +15,7 @@ from stream_app.records.vocabulary import AXES, FLAGS, HEADS, ReviewStatus
 from stream_app.records.words import words_of
 from stream_app.triage.filters import kinds
 from stream_app.triage.meanings import REASONS
-from stream_app.triage.result import Route, Triage, WarningCode
+from stream_app.triage.result import ChangeKind, Route, Triage, WarningCode
 
 _CACHED_NAMES: Final = 2048
 _CACHED_LENGTH: Final = 200
@@ -104,6 +104,11 @@ def _heads_given(_: Filterable, triage: Triage) -> Sequence[str]:
 def _label_pairs(_: Filterable, triage: Triage) -> list[tuple[str, str, str]]:
     axes = triage.disagreement.axes
     return [(name, (axis := getattr(axes, name)).codex, axis.gemma) for name in AXES] if axes else []
+
+
+def _route_left(_: Filterable, triage: Triage) -> Sequence[Route]:
+    previous = triage.previous_route
+    return () if previous is None or previous is triage.route else (previous,)
 
 
 # A policy's id depends on the order of the filters for lanes. A new one can go anywhere, but none may move.
@@ -207,6 +212,26 @@ _DEFINITIONS: Final = (
         "that came to their route at this time or later",
         kinds.TIME,
         origin=Origin.HEADER,
+        is_countable=False,
+    ),
+    Filter(
+        "harvest",
+        "whose current version came in this harvest. The empty name keeps those that are in none",
+        kinds.HARVEST,
+        origin=Origin.HEADER,
+    ),
+    Filter(
+        "change",
+        "whose latest change was of this kind: new, relabelled, metadata or policy",
+        kinds.choice("KIND", [*ChangeKind], "kind of change"),
+        origin=Origin.HEADER,
+        is_countable=False,
+    ),
+    Filter(
+        "moved_from",
+        "whose latest change moved them from this route",
+        kinds.choice("ROUTE", [*Route], "route"),
+        _route_left,
         is_countable=False,
     ),
     Filter(

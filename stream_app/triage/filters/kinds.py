@@ -155,6 +155,10 @@ def _parse_lane(text: str) -> list[str]:
     return [name]
 
 
+def _parse_harvest(text: str) -> list[str]:
+    return [sample_name(text) if text else ""]
+
+
 def _parse_words(text: str) -> list[frozenset[str]]:
     if len(text) > MAX_NAME_LENGTH:
         raise ValueError(f"has {len(text):,} characters, which is over the limit of {MAX_NAME_LENGTH:,}")
@@ -184,4 +188,5 @@ MINIMUM: Final = ValueKind("0..1", _parse_proportion, at_least)
 TIME: Final = ValueKind("TIME", _parse_time, at_least)
 WORDS: Final = ValueKind("TEXT", _parse_words, has_words)
 LANE: Final = ValueKind("NAME", _parse_lane)
+HARVEST: Final = ValueKind("NAME", _parse_harvest, is_free_text=True)
 SAMPLE: Final = ValueKind("NAME", lambda text: [sample_name(text)])
