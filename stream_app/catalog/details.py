@@ -64,6 +64,7 @@ class Details(Listed):
     synthetic: bool
     model_version: str | None
     policy: Annotated[str, Meta(description="The id of the policy that routed it.")]
+    harvest: Annotated[str | None, Meta(description="The one that brought this version. Null if unknown.")]
     warnings: tuple[str, ...]
     labels: Annotated[list[Labels], Meta(description="The axes, then the heads. Empty with no prediction.")]
     resolution: Annotated[Resolution | None, Meta(description="What people decided. Null with no answer.")]
@@ -129,6 +130,7 @@ def details_of(work: RoutedWork, policy: Policy | None, same_doi: list[str]) -> 
         synthetic=work.is_synthetic,
         model_version=fields.prediction.model_version if fields.prediction else None,
         policy=triage.policy,
+        harvest=work.harvest or None,
         warnings=triage.warnings,
         labels=teachers_labels(work),
         resolution=read_resolution(work.resolution),

@@ -16,6 +16,7 @@ from stream_app.cli.command import Option, usage_errors
 from stream_app.cli.filters import (
     FilterOptions,
     check_filters,
+    check_letter_filters,
     samples_in,
     smallest_topic,
     warn_if_half_applied,
@@ -63,13 +64,16 @@ async def export(
     """Print the works that are on a route, in a lane or anywhere now, or the dead letters."""
     role = role_of(route, verdicts=verdicts)
     if route == DEAD_LETTER:
-        if wanted or blind or ask or form not in ("jsonl", "csv"):
+        check_letter_filters(wanted, verdicts=verdicts)
+        if blind or ask or form not in ("jsonl", "csv"):
             raise typer.BadParameter(
-                "dead letters are not works: they take only --top and --format jsonl or csv"
+                "dead letters are not works: they take only --harvest, --top and --format jsonl or csv"
             )
         async with target.existing(role) as deployment:
-            count = await write_letters(sys.stdout.buffer, deployment, role, form, top)
+            count = await write_letters(sys.stdout.buffer, deployment, role, form, wanted.filters, top)
         say(f"Exported {counted(count, 'dead letter')} from {deployment.topic(role).name}.")
+        if wanted and not count:
+            say("No dead letter has that harvest. `metacan-stream harvests list` lists them.", "yellow")
         return 0
     if wanted.lanes and route not in (Route.REVIEW, ALL):
         raise typer.BadParameter("only works in review are in a lane")

@@ -1,10 +1,13 @@
 """The filters as options, for every command that takes them, and the lanes and topics that they name."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import partial
 from inspect import Parameter, Signature
 from pathlib import Path
 from typing import Annotated, Any, Final
+
+import typer
 
 from stream_app.accuracy.sample import Sample
 from stream_app.accuracy.topic import SampleReader, named
@@ -58,6 +61,14 @@ def _signature() -> Signature:
 
 parse_filters.__signature__ = _signature()  # type: ignore[attr-defined]
 FilterOptions = Annotated[Wanted, OptionGroup(parse_filters)]
+
+
+def check_letter_filters(wanted: Wanted, *, verdicts: bool) -> None:
+    """Refuse the filters that dead letters do not take: all but `harvest`, and that too for verdicts."""
+    if replace(wanted, filters=Filters(**wanted.filters.given | {"harvest": ()})):
+        raise typer.BadParameter("dead letters are not works, so their only filter is --harvest")
+    if wanted and verdicts:
+        raise typer.BadParameter("verdicts are in no harvest, so --harvest cannot go with --verdicts")
 
 
 async def check_filters(deployment: Deployment, wanted: Wanted) -> None:

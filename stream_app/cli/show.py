@@ -127,6 +127,7 @@ def _facts(work: "Details") -> Block:
         "Review": work.status and words(work.status),
         "Lanes": ", ".join(work.lanes),
         "Revision": f"{work.revision}, under policy {work.policy}",
+        "Harvest": work.harvest,
         "Synthetic": "yes" * work.synthetic,
         "Authors": "; ".join(work.authors),
         "Year": None if work.year is None else str(work.year),

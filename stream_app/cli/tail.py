@@ -9,7 +9,7 @@ from typing import Annotated, Final, Literal
 import typer
 
 from stream_app.cli.command import Option
-from stream_app.cli.filters import FilterOptions, samples_in, smallest_topic
+from stream_app.cli.filters import FilterOptions, check_letter_filters, samples_in, smallest_topic
 from stream_app.cli.options import Destination, OfVerdicts, TargetOptions, role_of
 from stream_app.cli.terminal import is_unread, printable, shortened
 from stream_app.cli.waiting import resolve_or_warn
@@ -44,8 +44,8 @@ async def tail(
 
     --status judges a work when a message about it comes, so a verdict alone prints nothing.
     """
-    if route == DEAD_LETTER and wanted:
-        raise typer.BadParameter("dead letters are not works, so they take no filter")
+    if route == DEAD_LETTER:
+        check_letter_filters(wanted, verdicts=verdicts)
     if wanted.lanes and route != Route.REVIEW:
         raise typer.BadParameter("only works in review are in a lane")
     role = role_of(route, verdicts=verdicts)

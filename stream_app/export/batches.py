@@ -14,6 +14,7 @@ from stream_app.records.text import plain_text
 from stream_app.routing.read_back import dead_letters
 from stream_app.routing.routed import RoutedWork
 from stream_app.topology import Deployment
+from stream_app.triage.filters import Filters
 from stream_app.verdicts.verdict import QUESTIONS
 
 SHEET_FORMATS: Final = ("csv", "xlsx")
@@ -70,15 +71,16 @@ async def write_table(out: BinaryIO, rows: Iterable[AnyRow], form: Format, colum
 
 
 async def write_letters(
-    out: BinaryIO, deployment: Deployment, role: str, form: Format, top: int | None
+    out: BinaryIO, deployment: Deployment, role: str, form: Format, filters: Filters, top: int | None
 ) -> int:
-    """Write the dead letters, or only the first `top`, and return how many were written."""
+    """Write the dead letters that pass the filters, or only the first `top`, and return their number."""
     write = row_writer(out, form, _LETTER_COLUMNS)
     count = 0
     async with contextlib.aclosing(dead_letters(deployment, role)) as letters:
         async for letter in letters:
-            write(letter.as_json())
-            count += 1
+            if letter.passes(filters):
+                write(letter.as_json())
+                count += 1
             if count == top:
                 break
     out.flush()

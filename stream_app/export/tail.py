@@ -51,7 +51,8 @@ class EventDecoder:
         and no longer matches gives a `Departure` whose `moved_to` is the route that it is still on.
         """
         if self.route == DEAD_LETTER:
-            return read_dead_letter(record.message())
+            letter = read_dead_letter(record.message())
+            return letter if letter and letter.passes(self.wanted.filters) else None
         event = read_departure(record.message()) if record.value is None else read_arrival(record)
         if event is None or not self.wanted:
             return event

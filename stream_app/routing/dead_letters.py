@@ -13,6 +13,7 @@ from stream_app.records.refusal import Code, Refusal
 from stream_app.routing.harvests import Membership
 from stream_app.routing.headers import ERROR_HEADER_PREFIX, without_errors
 from stream_app.routing.stamps import Stamp
+from stream_app.triage.filters import Filters
 
 
 class Refused(msgspec.Struct, gc=False):
@@ -38,6 +39,10 @@ class DeadLetter:
     stamp: Stamp
     truncated: list[str]  # The parts of the original that did not fit.
     harvest: str | None = None  # The one in which it counts as refused.
+
+    def passes(self, filters: Filters) -> bool:
+        """Whether it passes the `harvest` filter, which is the only one that a dead letter has."""
+        return filters.admit_values({"harvest": [self.harvest or ""]})
 
     def as_json(self) -> dict[str, Any]:
         """The object that `export` and `tail` print."""
