@@ -1,4 +1,4 @@
-"""Publishes the records of a JSON Lines file, and withdraws works by their id.
+"""Publishes the records of a JSON Lines file, and withdraws works by their id, as one harvest.
 
 pip install confluent-kafka
 python examples/harvester.py 127.0.0.1:9092 samples/works.jsonl --withdraw W2143700077
@@ -7,6 +7,7 @@ python examples/harvester.py 127.0.0.1:9092 samples/works.jsonl --withdraw W2143
 import argparse
 import json
 import sys
+import time
 from pathlib import Path
 
 from confluent_kafka import KafkaError, Message, Producer
@@ -15,6 +16,7 @@ parser = argparse.ArgumentParser(description="Publish MétaCan records.")
 parser.add_argument("broker")
 parser.add_argument("file", type=Path)
 parser.add_argument("--withdraw", nargs="+", default=[], metavar="ID")
+parser.add_argument("--harvest", default=time.strftime("%Y-%m-%d.%H%M%S", time.gmtime()), metavar="NAME")
 parser.add_argument("--prefix", default="metacan")
 arguments = parser.parse_args()
 
@@ -27,6 +29,7 @@ producer = Producer(
         "message.timeout.ms": 30_000,
     }
 )
+headers = {"metacan.harvest": arguments.harvest}  # `harvests show` and `harvests undo` go by this name.
 failures: list[KafkaError] = []
 
 
@@ -38,7 +41,7 @@ def on_delivery(error: KafkaError | None, _: Message) -> None:
 def send(work_id: str | None, record: bytes | None) -> None:
     while len(producer) > 10_000:  # Let the broker catch up.
         producer.poll(0.1)
-    producer.produce(f"{arguments.prefix}.works", record, work_id, on_delivery=on_delivery)
+    producer.produce(f"{arguments.prefix}.works", record, work_id, headers=headers, on_delivery=on_delivery)
 
 
 def id_of(record: bytes) -> str | None:
@@ -57,3 +60,4 @@ for withdrawn in arguments.withdraw:
 producer.flush()
 if failures:  # Running it again is safe, since a record that is sent twice counts once.
     sys.exit(f"{len(failures)} messages were not delivered: {failures[0].str()}")
+print(f"Sent. See what it changed with: metacan-stream harvests show {arguments.harvest}")

@@ -44,12 +44,15 @@ with contextlib.closing(consumer), contextlib.suppress(KeyboardInterrupt):
                 print(error.str(), file=sys.stderr)
             continue
         work_id = message.key().decode()
+        headers = dict(message.headers())
         if message.value() is None:  # A tombstone. Compaction may have removed the record before it.
             queue.pop(work_id, None)
-            print(work_id, "left:", dict(message.headers())["metacan.moved-to"].decode(), flush=True)
+            print(work_id, "left:", headers["metacan.moved-to"].decode(), flush=True)
         else:  # A new work, or a revision that replaces it whole.
             triage = json.loads(message.value())["triage"]
             queue[work_id] = triage["priority"]
             print(work_id, "needs review:", *triage["reasons"], flush=True)
+            if headers.get("metacan.change") == b"relabelled":  # Most revisions change only metadata.
+                print("  relabelled by the harvest", headers["metacan.harvest"].decode(), flush=True)
 
 print(len(queue), "to review. First:", *sorted(queue, key=queue.get, reverse=True)[:10])

@@ -1,4 +1,5 @@
 import asyncio
+import contextlib
 import json
 import re
 import signal
@@ -55,7 +56,7 @@ async def harvest(site):
     ]
     (site.data_dir / "harvest").write_bytes(b"\n".join([*map(encoded, records), b"=1+1"]))
     site.admin.create(site.input, site.partitions)
-    await example("harvester.py", site, site.data_dir / "harvest", "--withdraw", "W3")
+    await example("harvester.py", site, site.data_dir / "harvest", "--withdraw", "W3", "--harvest", "march")
     await site.run_once()
     await asyncio.to_thread(abort_one, site, "W9")
 
@@ -120,9 +121,48 @@ async def test_a_dead_letter_stays_text_in_csv(harvested):
     assert (letter["code"], letter["value"]) == ("not_json", "'=1+1")
 
 
+async def test_a_harvest_opens_to_its_works_and_its_dead_letters(harvested):
+    async def exported(*arguments):
+        return ids_in((await harvested.command("export", *arguments, "--harvest", "march")).out, "jsonl")
+
+    assert await exported("review", "--change", "relabelled") == ["W1"]
+    assert await exported("all", "--moved-from", "review") == ["W2"]
+    [letter] = (await harvested.command("export", "dead_letter", "--harvest", "march")).lines()
+    assert (letter["harvest"], letter["value"]) == ("march", "=1+1")
+    assert re.search("Harvest +march\\b", (await harvested.command("show", "W1")).out)
+
+
+@pytest.mark.parametrize(
+    ("route", "warning"),
+    [("all", "No work has the harvest “March”."), ("dead_letter", "No dead letter has that harvest.")],
+)
+async def test_a_misspelt_harvest_gets_a_warning(harvested, route, warning):
+    exported = await harvested.command("export", route, "--harvest", "March")
+    assert (exported.out, warning in exported.err) == ("", True)
+
+
+@pytest.mark.parametrize(
+    ("route", "given", "keys"),
+    [
+        ("review", {"harvest": ["march"], "change": ["relabelled"]}, [b"W1"]),
+        ("review", {"harvest": ["april"]}, []),
+        ("auto_accept", {"moved_from": ["review"]}, [b"W2"]),
+        ("dead_letter", {"harvest": ["march"]}, [None]),
+        ("dead_letter", {"harvest": ["april"]}, []),
+    ],
+)
+async def test_tail_keeps_a_harvest(harvested, route, given, keys):
+    async with connect(Connection((harvested.address,))) as cluster:
+        [topic] = (await cluster.topics([harvested.topic(route)])).values()
+        batches = tail_of(cluster, topic, 10, EventDecoder(route, Wanted(Filters(**given))))
+        async with contextlib.aclosing(batches):
+            assert [record.key for record in await anext(batches)] == keys
+
+
 async def test_the_example_consumer_sees_works_come_and_go(harvested):
     consumed = (await example("review_consumer.py", harvested, "--once")).out.splitlines()
     assert {"W2 left: auto_accept", "W3 left: withdrawn", "W1 needs review: genre_differs"} <= {*consumed}
+    assert consumed.count("  relabelled by the harvest march") == 1
     assert consumed[-1].split()[:6] == ["4", "to", "review.", "First:", "W4", "W5"]
 
 
@@ -148,7 +188,9 @@ async def test_tail_ends_when_its_reader_has_gone(harvested, background):
 
 
 async def test_a_lane_is_exported_under_further_filters(with_a_lane):
-    exported = await with_a_lane.command("export", "review", "--lane", "french", "--year", "2000-")
+    exported = await with_a_lane.command(
+        "export", "review", "--lane", "french", "--year", "2000-", "--change", "new"
+    )
     assert ids_in(exported.out, "jsonl") == ["W1"]
 
 
