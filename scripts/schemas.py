@@ -22,7 +22,9 @@ from stream_app.records.parsing import parse_record
 from stream_app.records.refusal import Code
 from stream_app.routing.changes import WITHDRAWN
 from stream_app.routing.headers import (
+    CHANGE_HEADER,
     ERROR_HEADER_PREFIX,
+    HARVEST_HEADER,
     MOVED_TO_HEADER,
     PARTIAL_HEADER,
     REVISION_HEADER,
@@ -38,8 +40,8 @@ from stream_app.topology import (
     VERDICTS,
     Topology,
 )
-from stream_app.triage.filters.kinds import LANE_NAME_RULE
-from stream_app.triage.result import SCHEMA_VERSION, HeadVotes, Route, Triage
+from stream_app.triage.filters.kinds import LANE_NAME_RULE, SAMPLE_NAME
+from stream_app.triage.result import SCHEMA_VERSION, ChangeKind, HeadVotes, Route, Triage
 from stream_app.triage.rules import enrich, triage_record
 from stream_app.verdicts.resolution import Resolution
 from stream_app.verdicts.stages import apply_verdict
@@ -48,7 +50,12 @@ from stream_app.verdicts.verdict import Verdict
 _LANE: Final = "lane"
 _SCHEMAS: Final = "#/components/schemas/"
 _WITHDRAWAL_KEY: Final = 'The id in any spelling: W123, "W123", {"id": "W123"} or Struct{id=W123}.'
+_CHANGE: Final = (
+    "Why it was written: the work is `new` on the routes, was `relabelled` by a teacher, was routed again "
+    "after a change of `policy`, or had any other revision, of its `metadata`. Missing on older records."
+)
 _NUMBER: Final = {"type": "string", "pattern": "^-?[0-9]+$"}
+_HARVEST_NAME: Final = {"type": "string", "pattern": f"^{SAMPLE_NAME.pattern}$"}
 _WORK_KEY: Final = {"type": "string", "pattern": "^W[0-9]+$", "description": "The work's id."}
 
 _PURPOSES: Final = {
@@ -71,6 +78,8 @@ _VERDICT: Final = {
     "time": "2026-12-01T15:04:05Z",
     "synthetic": True,
 }
+
+_ROUTED_HEADERS: Final = {REVISION_HEADER: "1", HARVEST_HEADER: "march", CHANGE_HEADER: ChangeKind.NEW}
 
 _DIALECT: Final = "https://json-schema.org/draft/2020-12/schema"
 
@@ -107,7 +116,7 @@ def _definitions(base: str) -> dict[str, Schema]:
     )
     routed = {
         "title": "RoutedWork",
-        "description": "The record as it came, unknown fields included, plus `triage`.",
+        "description": "The record as it came, unknown fields included, plus any kept members and `triage`.",
         "allOf": [{"$ref": base + "Work"}],
         "type": "object",
         "properties": {"triage": triage},
@@ -193,6 +202,10 @@ def _messages() -> dict[str, Schema]:
     when = "When the work came to its route. Missing if release 0.1.0 put it there."
     since = {SINCE_HEADER: {"type": "string", "format": "date-time", "description": when}}
     moved_to = {MOVED_TO_HEADER: {"type": "string", "enum": [*Route, WITHDRAWN]}}
+    naming = "Names its harvest. With no valid name, that is its timestamp's day in UTC, such as 2027-01-12."
+    named = {HARVEST_HEADER: {"type": "string", "description": naming}}
+    harvest = _harvest(HARVEST_HEADER, "The harvest that brought the work's current version, or withdrew it.")
+    change = {CHANGE_HEADER: {"type": "string", "enum": [*ChangeKind], "description": _CHANGE}}
     cause = {
         "code": {"type": "string", "enum": [*Code]},
         "message": {"type": "string", "description": "The field and the cause."},
@@ -209,25 +222,27 @@ def _messages() -> dict[str, Schema]:
     }
     return {
         "work": {
-            "summary": "A new work, or a revision that replaces one whole.",
+            "summary": "A work, or its revision. An absent `retraction`, `screen` or `abstract` is kept.",
+            "headers": _headers({}, optional=named),
             "payload": {"$ref": _SCHEMAS + "Work"},
             "examples": [{"name": "synthetic", "payload": work}],
         },
         "withdrawal": {
             "summary": "A null value takes the work that the key names off its route and out of the counts.",
+            "headers": _headers({}, optional=named),
             "payload": {"type": "null"},
             "bindings": {"kafka": {"key": {"type": "string", "description": _WITHDRAWAL_KEY}}},
         },
         "routedWork": {
             "summary": "The current version of a work. It keeps its incoming headers.",
-            "headers": _headers(revision, optional=since),
+            "headers": _headers(revision, optional=since | harvest | change),
             "payload": {"$ref": _SCHEMAS + "RoutedWork"},
             "bindings": {"kafka": {"key": _WORK_KEY}},
-            "examples": [{"name": "synthetic", "headers": {REVISION_HEADER: "1"}, "payload": routed}],
+            "examples": [{"name": "synthetic", "headers": _ROUTED_HEADERS, "payload": routed}],
         },
         "tombstone": {
             "summary": "The work has left this route or lane. If it left only a lane, it moved to `review`.",
-            "headers": _headers(revision | moved_to),
+            "headers": _headers(revision | moved_to, optional=harvest),
             "payload": {"type": "null"},
             "bindings": {"kafka": {"key": _WORK_KEY}},
         },
@@ -260,12 +275,17 @@ def _messages() -> dict[str, Schema]:
                 {ERROR_HEADER_PREFIX + name: schema for name, schema in cause.items()},
                 optional={
                     ERROR_HEADER_PREFIX + "truncated": truncated,
+                    **_harvest(ERROR_HEADER_PREFIX + "harvest", "The harvest in which it counts as refused."),
                     SOURCE_HEADER: source,
                     PARTIAL_HEADER: partial,
                 },
             ),
         },
     }
+
+
+def _harvest(header: str, meaning: str) -> Schema:
+    return {header: _HARVEST_NAME | {"description": f"{meaning} Missing if there is none."}}
 
 
 def _headers(required: dict[str, Any], optional: dict[str, Any] | None = None) -> Schema:

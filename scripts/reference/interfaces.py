@@ -1,6 +1,7 @@
 """The pages of messages, labels and HTTP routes, from the documents in `schemas/`."""
 
 import json
+from collections import defaultdict
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, Final
@@ -32,6 +33,7 @@ def messages_page() -> Iterator[str]:
             for name, message in document["components"]["messages"].items()
         ),
     )
+    yield table(["header", "on", "meaning"], _headers(document["components"]["messages"]))
     for name in ("Triage", "Consensus", "Disagreement", "AxisComparison", "HeadVotes"):
         yield from _object(name, schemas[name])
     yield from _vocabulary("Warning", schemas["Warning"])
@@ -75,6 +77,16 @@ def http_page() -> Iterator[str]:
 
 def _read(name: str) -> Any:
     return json.loads((_SCHEMAS / name).read_text(encoding="utf-8"))
+
+
+def _headers(messages: dict[str, Schema]) -> list[list[str]]:
+    """Make a row for each header and meaning, with the messages that have it."""
+    kinds = defaultdict[tuple[str, str], list[str]](list)
+    for kind, message in messages.items():
+        for name, header in message.get("headers", {}).get("properties", {}).items():
+            if "description" in header:
+                kinds[name, header["description"]].append(kind)
+    return [[code(name), code(*each), meaning] for (name, meaning), each in kinds.items()]
 
 
 def _object(name: str, schema: Schema) -> Iterator[str]:
