@@ -1,4 +1,4 @@
-"""The stats tables and the state of the policy, as a server holds them."""
+"""The stats tables, the harvests and the state of the policy, as a server holds them."""
 
 import logging
 import math
@@ -8,13 +8,14 @@ from typing import Final
 from aiohttp import web
 from aiohttp.typedefs import Handler
 
-from stream_app.errors import Unavailable
-from stream_app.kafka.live_view import LiveView
+from stream_app.errors import Failure, Unavailable
+from stream_app.harvests.reader import Harvests
+from stream_app.kafka.live_view import LiveView, is_outage
 from stream_app.policy.lanes import lane_ids_of
 from stream_app.policy.log import PolicyLog
 from stream_app.policy.restores import HALF_RESTORED
 from stream_app.stats.reader import ChangelogReader, changelog_reader
-from stream_app.stats.totals import LaneIds
+from stream_app.stats.totals import LaneIds, Totals
 from stream_app.topology import INSTITUTIONS, VENUES, Connect, Deployment, Topology
 from stream_app.web.replies import Problem
 
@@ -40,6 +41,11 @@ class LiveStats(LiveView):
         self.policy = PolicyLog(topology)
         """As of a few seconds ago, like `lane_ids`."""
         self.lane_ids: LaneIds = {}
+        self.harvests = Harvests(topology)
+        """Their counts are as current as the tables, and their files as the policy."""
+        self.harvests_problem: Failure | None = None
+        """Why `harvests` cannot be trusted, such as a missing ACL. The other figures do not depend on it."""
+        self._totals_at_harvests: Totals | None = None
 
     @property
     def reader(self) -> ChangelogReader | None:
@@ -61,8 +67,22 @@ class LiveStats(LiveView):
             opening = changelog_reader(deployment, VENUES, INSTITUTIONS)
             self._reader = await self._resources.enter_async_context(opening)
         await self._reader.refresh()
-        if self.policy.restore.is_unfinished or time.monotonic() > self._policy_due:
+        is_due = self.policy.restore.is_unfinished or time.monotonic() > self._policy_due
+        totals = self._reader.totals()  # It is the same object until a worker commits.
+        if is_due or totals is not self._totals_at_harvests:
+            await self._refresh_harvests(deployment)
+            self._totals_at_harvests = totals
+        if is_due:
             await self._refresh_policy(deployment)
+
+    async def _refresh_harvests(self, deployment: Deployment) -> None:
+        try:
+            await self.harvests.refresh(deployment.cluster)
+            self.harvests_problem = None
+        except Failure as problem:
+            if is_outage(problem):
+                raise
+            self.harvests_problem = problem
 
     async def _refresh_policy(self, deployment: Deployment) -> None:
         await self.policy.refresh_if_allowed(deployment.cluster)
