@@ -38,6 +38,44 @@ tests:
           - exp_labels: {prefix: growing, severity: warning}
             exp_annotations: {summary: The lag of growing has grown for 15 minutes.}
 
+  - name: harvest flagged
+    interval: 1m
+    input_series:
+      - {series: 'metacan_deployment_harvest_flag{prefix="p",harvest="march",flag="many_moved",instance="a"}', values: 1x30 stale}
+      - {series: 'metacan_deployment_harvest_flag{prefix="p",harvest="march",flag="many_moved",instance="b"}', values: 1x30 stale}
+      - {series: 'metacan_deployment_harvest_flag{prefix="restarted",harvest="may",flag="new_model"}', values: 1x12 stale _ 1x15 stale}
+      - {series: 'metacan_deployment_harvest_flag{prefix="bad-start",harvest="june",flag="many_refused"}', values: _x3 1x2 stale}
+    alert_rule_test:
+      - {eval_time: 9m, alertname: MetacanHarvestFlagged}
+      - eval_time: 14m
+        alertname: MetacanHarvestFlagged
+        exp_alerts:
+          - exp_labels: {prefix: p, harvest: march, flag: many_moved, severity: warning}
+            exp_annotations: {summary: The harvest march of p has the flag many_moved.}
+          - exp_labels: {prefix: restarted, harvest: may, flag: new_model, severity: warning}
+            exp_annotations: {summary: The harvest may of restarted has the flag new_model.}
+      - {eval_time: 36m, alertname: MetacanHarvestFlagged}
+
+  - name: input silent
+    interval: 1m
+    input_series:  # The clock starts at 0, so -129000 is 10 minutes short of 36 hours ago.
+      - {series: 'metacan_deployment_last_input_timestamp_seconds{prefix="silent",instance="a"}', values: -129000x24 1500x5}
+      - {series: 'metacan_deployment_last_input_timestamp_seconds{prefix="silent",instance="b"}', values: -129000x30}
+      - {series: 'metacan_deployment_lag{prefix="silent"}', values: 0x30}
+      - {series: 'metacan_deployment_last_input_timestamp_seconds{prefix="nightly"}', values: -86400x30}
+      - {series: 'metacan_deployment_lag{prefix="nightly"}', values: 0x30}
+      - {series: 'metacan_deployment_last_input_timestamp_seconds{prefix="no-worker"}', values: -129000x30}
+      - {series: 'metacan_deployment_lag{prefix="no-worker"}', values: 500x30}
+      - {series: 'metacan_deployment_lag{prefix="never-had-any"}', values: 0x30}
+    alert_rule_test:
+      - {eval_time: 15m, alertname: MetacanInputSilent}
+      - eval_time: 20m
+        alertname: MetacanInputSilent
+        exp_alerts:
+          - exp_labels: {prefix: silent, severity: warning}
+            exp_annotations: {summary: silent has had no input for 36 hours.}
+      - {eval_time: 26m, alertname: MetacanInputSilent}
+
   - name: lane incomplete
     interval: 1m
     input_series:

@@ -33,6 +33,25 @@ groups:
         annotations:
           summary: "{{ $labels.prefix }} refused over 5% of its input in the last 10 minutes."
 
+      - alert: MetacanHarvestFlagged
+        # The series ends 24 hours after the harvest's last message. The range bridges a server's restart, and
+        # `for` passes over a flag that a harvest has only at its start.
+        expr: max by (prefix, harvest, flag) (max_over_time(metacan_deployment_harvest_flag[5m])) == 1
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: "The harvest {{ $labels.harvest }} of {{ $labels.prefix }} has the flag {{ $labels.flag }}."
+
+      - alert: MetacanInputSilent
+        # 36 hours suit a nightly harvest. If input is waiting, the workers are at fault and not the harvester.
+        expr: >
+          time() - max by (prefix) (last_over_time(metacan_deployment_last_input_timestamp_seconds[5m])) > 36 * 3600
+          unless max by (prefix) (metacan_deployment_lag) > 0
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.prefix }} has had no input for 36 hours."
+
       - alert: MetacanPredictionsLost
         expr: max by (prefix) (increase(metacan_deployment_predictions_lost_total[1h])) > 0
         labels: {severity: warning}

@@ -4,6 +4,8 @@ from collections.abc import Iterable, Iterator
 from typing import Any
 
 from scripts.reference.markdown import code, listing, table
+from stream_app.clock import Clock
+from stream_app.harvests.reader import Harvests
 from stream_app.policy.file import as_toml
 from stream_app.policy.model import Policy
 from stream_app.runtime.health import STARTING
@@ -20,7 +22,7 @@ from stream_app.topology import (
 from stream_app.triage.meanings import REASONS
 from stream_app.triage.rules import ROUTE_OF_REASON
 from stream_app.verdicts.progress import ReviewProgress
-from stream_app.web.metrics import Metric, deployment_metrics, review_metrics, worker_metrics
+from stream_app.web.metrics import Metric, deployment_metrics, harvest_metrics, review_metrics, worker_metrics
 
 
 def policy_page() -> Iterator[str]:
@@ -59,6 +61,7 @@ def metrics_page() -> Iterator[str]:
     no_kafka: Any = None  # Nothing is read.
     stats = ChangelogReader(Deployment(no_kafka, Topology(DEFAULT_PREFIX), {}), no_kafka, [TOTALS])
     totals = deployment_metrics(stats, {}, is_half_applied=False)
+    totals += harvest_metrics(Harvests(Topology(DEFAULT_PREFIX)), Clock().now())
     totals += review_metrics(ReviewProgress.of(stats))
     yield "# Metrics"
     yield "Each metric also has the label `prefix`. See [Monitoring](../operations.md#monitoring)."
@@ -71,8 +74,6 @@ def metrics_page() -> Iterator[str]:
 def _metric_table(scope: str, metrics: Iterable[Metric]) -> str:
     rows = []
     for metric in metrics:
-        label = code(metric.label) if metric.label else ""
-        rows.append(
-            [code(f"metacan_{scope}_{metric.name}"), metric.meaning, label, code(*metric.label_values)]
-        )
+        values = code(*map(str, metric.label_values))
+        rows.append([code(f"metacan_{scope}_{metric.name}"), metric.meaning, code(*metric.labels), values])
     return table(["metric", "meaning", "label", "its values"], rows)

@@ -1,8 +1,12 @@
-"""The Prometheus metrics. Each label's values come from a fixed list or the policy, never from a record."""
+"""The Prometheus metrics. A label's values are a fixed list, the lanes, or a few harvests' names."""
 
+import heapq
 import os
+from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
-from typing import Final, NamedTuple
+from datetime import datetime, timedelta
+from itertools import takewhile
+from typing import Any, Final, NamedTuple
 
 from prometheus_client import ProcessCollector, generate_latest
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily
@@ -10,6 +14,9 @@ from prometheus_client.metrics_core import Metric as Family
 from prometheus_client.registry import Collector
 
 from stream_app.catalog.live import LiveCatalog
+from stream_app.clock import Clock
+from stream_app.harvests.reader import Harvests
+from stream_app.harvests.report import Flag
 from stream_app.records.refusal import Code
 from stream_app.records.vocabulary import AXES
 from stream_app.routing.changes import Outcome
@@ -32,6 +39,10 @@ _COMBINED: Final[Mapping[str, Callable[[Iterable[float]], float]]] = {
     "process_max_fds": min,
 }
 _CPU: Final = "process_cpu_seconds"
+_FLAGGED_HOURS: Final = 24
+_MOST_NAMED: Final = 10
+
+_Labels = str | tuple[str, ...]  # The name or the value of one label, or those of several.
 
 
 class Metric(NamedTuple):
@@ -39,9 +50,14 @@ class Metric(NamedTuple):
 
     name: str
     meaning: str
-    value: float | Mapping[str, float | None] | None  # A mapping if there is a label. None if not known.
-    label: str = ""
-    label_values: Iterable[str] = ()
+    value: float | Mapping[Any, float | None] | None  # A mapping if there is a label. None if not known.
+    label: _Labels = ()
+    label_values: Iterable[_Labels] = ()
+
+    @property
+    def labels(self) -> tuple[str, ...]:
+        """The names of its labels, apart from `prefix`."""
+        return _as_tuple(self.label)
 
 
 def deployment_metrics(stats: ChangelogReader, lane_ids: LaneIds, *, is_half_applied: bool) -> list[Metric]:
@@ -94,6 +110,37 @@ def deployment_metrics(stats: ChangelogReader, lane_ids: LaneIds, *, is_half_app
     ]
 
 
+def harvest_metrics(harvests: Harvests, now: datetime) -> list[Metric]:
+    """List the `metacan_deployment_*` metrics of the harvests. Only the recent ones are looked at."""
+    start = now - timedelta(hours=_FLAGGED_HOURS)
+    flagged = [row for row in takewhile(lambda row: row.last > start, harvests.rows()) if row.flags]
+    # The largest and not the newest, so that a flood of small harvests cannot displace a real one.
+    largest = heapq.nlargest(_MOST_NAMED, flagged, key=lambda row: (row.messages, row.name))
+    named = {(row.name, flag): 1 for row in largest for flag in row.flags}
+    last_input = harvests.last_input
+    return [
+        Metric(
+            "flagged_harvests",
+            f"Harvests with each flag whose last message is less than {_FLAGGED_HOURS} hours old.",
+            Counter(flag for row in flagged for flag in row.flags),
+            "flag",
+            Flag,
+        ),
+        Metric(
+            "harvest_flag",
+            f"1 for each flag of the {_MOST_NAMED} largest harvests that `flagged_harvests` counts.",
+            named,
+            ("harvest", "flag"),
+            named,
+        ),
+        Metric(
+            "last_input_timestamp_seconds",
+            "The Unix time of the latest input that was handled. Missing until there is any.",
+            last_input.timestamp() if last_input else None,
+        ),
+    ]
+
+
 def review_metrics(progress: ReviewProgress) -> list[Metric]:
     """List the `metacan_deployment_*` metrics of the verdicts."""
     refused = progress.dead_letter_codes
@@ -133,10 +180,13 @@ def worker_metrics(health: Health, stats: ChangelogReader | None, catalog_age: f
 class Metrics(Collector):
     """All that `/metrics` reports: our own metrics, and those of the command's processes taken together."""
 
-    def __init__(self, live: LiveStats, progress: LiveProgress, catalog: LiveCatalog | None) -> None:
+    def __init__(
+        self, live: LiveStats, progress: LiveProgress, catalog: LiveCatalog | None, clock: Clock
+    ) -> None:
         self._live = live
         self._progress = progress
         self._catalog = catalog
+        self._clock = clock
         self._families: list[Family] = []
         self._cpu_seconds: dict[int, float] = {}
         self._cpu_seconds_of_ended = 0.0
@@ -151,6 +201,8 @@ class Metrics(Collector):
         totals = []
         if stats and stats.age_seconds < _STALE_SECONDS:
             totals = deployment_metrics(stats, live.lane_ids, is_half_applied=live.policy.is_half_applied)
+            if not live.harvests_problem:
+                totals += harvest_metrics(live.harvests, self._clock.now())
         totals += review_metrics(progress) if progress else []
         families += [
             self._family("deployment", each, " A total: take the max across servers.") for each in totals
@@ -185,13 +237,17 @@ class Metrics(Collector):
 
     def _family(self, scope: str, metric: Metric, note: str = "") -> Family:
         kind = CounterMetricFamily if metric.name.endswith("_total") else GaugeMetricFamily
-        labels = ["prefix", metric.label] if metric.label else ["prefix"]
+        labels = ["prefix", *metric.labels]
         family = kind(f"metacan_{scope}_{metric.name}", metric.meaning + note, labels=labels)
         if isinstance(metric.value, Mapping):
-            series = [([self._live.prefix, name], metric.value.get(name, 0)) for name in metric.label_values]
+            series = [(_as_tuple(each), metric.value.get(each, 0)) for each in metric.label_values]
         else:
-            series = [([self._live.prefix], metric.value)]
+            series = [((), metric.value)]
         for values, number in series:
             if number is not None:
-                family.add_metric(values, number)
+                family.add_metric([self._live.prefix, *values], number)
         return family
+
+
+def _as_tuple(labels: _Labels) -> tuple[str, ...]:
+    return (labels,) if isinstance(labels, str) else labels

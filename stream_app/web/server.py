@@ -85,7 +85,7 @@ def whole_application(
     catalog = _catalog(tasks, connect, site, idle_ratio=idle_ratio)
     progress = LiveProgress(connect)
     service = ReviewService(connect, topology, catalog, clock)
-    metrics = Metrics(live, progress, catalog)
+    metrics = Metrics(live, progress, catalog, clock)
     group = None if workers else LiveGroup(connect, topology)
     for each in (live, progress, service, group):
         if each:

@@ -55,6 +55,7 @@ async def test_an_empty_deployment_has_no_rows_and_no_kappa(serve):
     _, page = await documented(empty, "/api/venues")
     assert (page["total"], page["rows"]) == (0, [])
     assert (await documented(empty, "/api/agreement"))[1]["axes"]["genre"]["kappa"] is None
+    assert ("metacan_deployment_last_input_timestamp_seconds",) not in series_of(await empty.text("/metrics"))
 
 
 async def test_the_summary_is_the_recount_after_revisions_and_withdrawals(server):
@@ -113,6 +114,14 @@ async def test_the_metrics_have_the_totals(server):
     assert series["metacan_deployment_dead_letters_total", "not_json"] == 1
     assert series["metacan_deployment_dead_letters_total", "too_large"] == 0
     assert series["metacan_deployment_agreement_ratio", "genre"] == genre["agreement"]
+
+
+async def test_the_metrics_name_a_flagged_harvest_and_say_when_input_came(serve):
+    began = int(time.time())
+    junk = [{"value": b"?", "headers": {"metacan.harvest": "march"}}] * 10
+    series = series_of(await (await serve(*junk, catalog=False)).text("/metrics"))
+    assert series["metacan_deployment_harvest_flag", "many_refused", "march"] == 1
+    assert began <= series["metacan_deployment_last_input_timestamp_seconds",] <= time.time()
 
 
 async def test_no_metric_has_text_from_a_record(server):
