@@ -119,6 +119,21 @@ class TestAsItWasStored:
         assert status == 200, reply
         assert [offered["work"]["id"] for offered in reply["works"]] == [names.IN_CONFLICT]
 
+    async def test_its_works_are_in_no_harvest_and_only_new_ones_have_a_known_change(self, site, worker):
+        async def ids(query):
+            _, page = await worker.get(f"/api/works?limit=200&{query}")
+            return {row["id"] for row in page["rows"]}
+
+        triages = {
+            key.decode(): json.loads(message.value)["triage"]
+            for route in recount.ROUTES
+            for key, message in current(STORED.topics[site.topic(route)].messages).items()
+        }
+        new = {key for key, each in triages.items() if each["previous_route"] is None}
+        assert set() < new < triages.keys()
+        assert await ids("harvest=") == triages.keys()
+        assert await ids("change=new&change=metadata") == new
+
     async def test_a_revoked_link_stays_revoked(self, worker):
         status, _ = await call(worker, "/api/review", TOKENS[names.REVOKED_REVIEWER])
         assert status == 401
