@@ -11,7 +11,7 @@ async def test_missing_topics_are_created_like_the_existing_input(site):
     await site.run_once("--partitions", 5)
     partitions = {name: len(topic.partitions) for name, topic in site.admin.topics(site.prefix).items()}
     assert partitions.pop(f"{site.prefix}.policy") == 1
-    assert list(partitions.values()) == [2] * 16
+    assert list(partitions.values()) == [2] * 18
     assert site.admin.config(site.input)["retention.ms"] == str(DAY_MS)
 
     routed = {

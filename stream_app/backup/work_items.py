@@ -16,7 +16,7 @@ from functools import partial
 from typing import Final
 
 from stream_app.backup.file import CURRENT, INVALID, WAITING, WITHDRAWALS, Item
-from stream_app.engine.recovery import START_ANEW
+from stream_app.engine.checkpoint import START_ANEW
 from stream_app.errors import Failure
 from stream_app.kafka.following import Follower
 from stream_app.messages import KafkaRecord, Message, size_of

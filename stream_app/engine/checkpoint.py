@@ -12,6 +12,7 @@ from stream_app.errors import Failure
 STORED_FORMAT: Final = 2
 """The version of the checkpoint and the changelogs' rows. See docs/architecture.md."""
 CHECKPOINT_KEY: Final = b"checkpoint"
+START_ANEW: Final = "See “Starting anew” in docs/operations.md."
 
 
 class _AnyCheckpoint(msgspec.Struct, frozen=True):

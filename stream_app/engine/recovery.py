@@ -8,7 +8,13 @@ from typing import Final
 from aiokafka import TopicPartition
 
 from stream_app.engine.agent import BatchAgent
-from stream_app.engine.checkpoint import CHECKPOINT_KEY, STORED_FORMAT, Checkpoint, decode_checkpoint
+from stream_app.engine.checkpoint import (
+    CHECKPOINT_KEY,
+    START_ANEW,
+    STORED_FORMAT,
+    Checkpoint,
+    decode_checkpoint,
+)
 from stream_app.engine.faults import FaultPoint, reach
 from stream_app.engine.store import PartitionStore, Position
 from stream_app.errors import Failure
@@ -16,8 +22,6 @@ from stream_app.kafka.cluster import TopicInfo
 from stream_app.kafka.reading import OutOfRange, reader
 
 log = logging.getLogger(__name__)
-
-START_ANEW: Final = "See “Starting anew” in docs/operations.md."
 
 _REPORT_SECONDS: Final = 5.0
 

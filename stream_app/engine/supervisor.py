@@ -15,8 +15,8 @@ from aiokafka.errors import KafkaError
 
 from stream_app.engine.agent import BatchAgent
 from stream_app.engine.assignment import Assignment
+from stream_app.engine.checkpoint import START_ANEW
 from stream_app.engine.group import GroupMember, join_group
-from stream_app.engine.recovery import START_ANEW
 from stream_app.engine.status import Phase
 from stream_app.engine.store import OutOfFiles, StoreFault
 from stream_app.errors import Denied, Failure, Unavailable

@@ -8,8 +8,7 @@ from typing import Final
 import msgspec
 from aiokafka import TopicPartition
 
-from stream_app.engine.checkpoint import STORED_FORMAT
-from stream_app.engine.recovery import START_ANEW
+from stream_app.engine.checkpoint import START_ANEW, STORED_FORMAT
 from stream_app.errors import Failure
 from stream_app.kafka.cluster import Offsets
 from stream_app.kafka.reading import OnProgress, OutOfRange, Span, ends_after_transactions

@@ -27,7 +27,7 @@ from stream_app.policy.log import stored_policy
 from stream_app.policy.model import Policy
 from stream_app.records.refusal import MAX_RECORD_BYTES
 from stream_app.routing.stamps import LOWEST_STAMP, MAX_AHEAD_MS, stamped
-from stream_app.topology import COMMAND_TOPICS, Topology, find, look_up, set_up, with_topics
+from stream_app.topology import COMMAND_TOPICS, HARVEST_LOG, Topology, find, look_up, set_up, with_topics
 from tests.releases.commit_6bf5b3d import names
 from tests.releases.topics import load_topics, read_topics
 from tests.support import clients, commands, compaction, recount
@@ -201,14 +201,16 @@ class TestARestoreOnOtherPartitionsAfterAnInterruption:
         said = (await site.command("backup", file)).err
         await worker.stop()
         await until(lambda: time.time() * 1000 > valid_from, "the clock to catch up")
-        return SimpleNamespace(site=site, file=file, said=said)
+        with reading(file) as backup:
+            before_verdicts = [item.part for item in backup.items()].index("verdicts")
+        return SimpleNamespace(site=site, file=file, said=said, before_verdicts=before_verdicts)
 
     @class_fixture
     @classmethod
     async def restored(cls, new_site, saved):
         """The first restore ends once it has written the works and some of the verdicts."""
         site = new_site(partitions=2)
-        await restore_until(site, saved.file, messages=34 + 2 + 61)
+        await restore_until(site, saved.file, messages=saved.before_verdicts + 30)
         assert 0 < len(await messages(site, "verdicts")) < 61
         return SimpleNamespace(site=site, said=await restore(site, saved.file))
 
@@ -258,7 +260,7 @@ class TestARestoreOnOtherPartitionsAfterAnInterruption:
     @pytest.mark.parametrize("role", COMMAND_TOPICS)
     async def test_a_topic_that_commands_write_is_copied_whole(self, old, new, role):
         before = await messages(old, role)
-        after = await messages(new, role)
+        after = [each for each in await messages(new, role) if each[0]]  # Harvests' counts have no key.
         name = Topology(new.prefix).name(role)
         if len(new.admin.topics(new.prefix)[name].partitions) > 1:
             assert all(each.partition == partition_of(each.key, 2) for each in await new.read_topic(name))
@@ -335,7 +337,7 @@ async def test_each_backup_beside_a_busy_worker_has_every_work_once_and_up_to_da
             with writing(file := tmp_path / "backup", Clock().now()) as writer:
                 await save(cluster, Topology(site.prefix), writer, lambda *_: None)
             with reading(file) as backup:
-                items = [*backup.items()]
+                items = [item for item in backup.items() if item.part != HARVEST_LOG]
             parts.update(item.part for item in items)
             versions = {each.encode(): [] for each in ids}
             for item in items:
@@ -410,7 +412,7 @@ async def test_a_record_that_is_compacted_away_meanwhile_is_read_again_or_missed
         with writing(file := tmp_path / "backup", Clock().now()) as writer:
             await save(cluster, Topology(site.prefix), writer, change)
         with reading(file) as backup:
-            return [(item.part, item.address, item.message.value) for item in backup.items()]
+            return [(item.part, item.address, item.message.value) for item in backup.items() if item.address]
 
     async with connected(site) as cluster:
         assert await saved() == [

@@ -28,7 +28,7 @@ def runs(broker, tmp_path_factory):
         seen.site = site
         seen.first = await site.run_once(SAMPLES_FILE)
         seen.first_stats = await site.stats()
-        seen.second = await site.run_once(SAMPLES_FILE)
+        seen.second = await site.run_once(SAMPLES_FILE, "--again")
         seen.second_stats = await site.stats()
         await send_verdicts(site, verdict(records.GENRE_DIFFERS, "r1", sts=True))
         seen.of_a_verdict = await site.run_once()
@@ -77,7 +77,10 @@ def test_a_run_of_only_verdicts_shows_no_venues_or_institutions(runs):
 
 def test_a_second_run_of_a_file_has_the_same_totals(runs):
     assert "5 records: 0 new, 5 known, 0 revised, 0 refused" in runs.second.out
-    assert runs.first.out.partition("\n")[2] == runs.second.out.partition("\n")[2]
+    first, second = (
+        each.out.partition("\n")[2].partition("Harvest ")[0] for each in (runs.first, runs.second)
+    )
+    assert first == second
     assert runs.first_stats == runs.second_stats
 
 
@@ -117,7 +120,7 @@ async def test_publish_reports_bad_records_and_keeps_them_as_dead_letters(site, 
     assert f"{path}:2: not_json: record: the JSON is cut off" in result.err
     assert f"{path}:3: not sent" in result.err
     assert "Published 3 records" in result.err
-    assert list(site.admin.topics(site.prefix)) == [site.input]
+    assert sorted(site.admin.topics(site.prefix)) == [site.input, site.topic("harvests")]
     assert "export dead_letter" in (await site.run_once()).out
     assert [letter.value for letter in await site.dead_letters()] == [SAMPLE_LINES[1][:500]]
     await site.assert_holds([SAMPLES[records.ACCEPTED], SAMPLES[records.GENRE_DIFFERS]])

@@ -23,7 +23,7 @@ def started(*arguments, **streams):
 
 @pytest.mark.parametrize("form", ["json", "text"])
 async def test_records_are_published_though_standard_error_is_closed(site, unread_pipe, form):
-    publish = ("publish", SAMPLES_FILE, *site.flags, "--partitions", 1, "--log-format", form)
+    publish = ("publish", SAMPLES_FILE, "--again", *site.flags, "--partitions", 1, "--log-format", form)
     assert started(*publish, stderr=unread_pipe).returncode == 0
     assert started(*publish, preexec_fn=lambda: os.close(2)).returncode == 0
     assert len(await site.read_input()) == 10

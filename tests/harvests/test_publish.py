@@ -52,7 +52,7 @@ async def test_a_list_page_is_published_only_when_allowed(site, tmp_path):
     refused = await site.command("publish", tmp_path / "list.json", status=1)
     assert refused.err.count("--allow-partial") == 1
     assert await site.read_input() == []
-    await site.run_once(tmp_path / "list.json", "--allow-partial")
+    await site.run_once(tmp_path / "list.json", "--again", "--allow-partial")
     assert (await site.stats())["insufficient_payload"] == len(SAMPLES)
 
 
@@ -88,13 +88,13 @@ async def test_a_blind_export_costs_no_work_its_prediction_unless_that_is_allowe
     result = await site.run_once(blind, status=1)
     assert "3 records had no prediction" in result.err
     feeds = await site.assert_holds([*known, {"id": "W3"}])
-    assert [*dict(feeds["insufficient_payload"][0].headers)] == ["metacan.revision", "metacan.since"]
+    assert "metacan.partial" not in dict(feeds["insufficient_payload"][0].headers)
     letters = await site.dead_letters()
     assert {(each.header("metacan.error.code"), each.header("metacan.partial")) for each in letters} == {
         ("partial_record", f"{blind}:{line}") for line in (1, 2)
     }
     assert "2 still refused.\nNothing was sent." in (await site.command("replay")).err
 
-    await site.run_once(blind, "--allow-partial")
+    await site.run_once(blind, "--again", "--allow-partial")
     stats = await site.stats()
     assert (stats["insufficient_payload"], stats["warnings"]) == (3, {"prediction_lost": 2})
