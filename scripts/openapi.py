@@ -7,12 +7,13 @@ import msgspec
 from scripts.verdicts import verdict_schema
 from stream_app.accuracy.report import Report
 from stream_app.catalog.details import Details
+from stream_app.harvests.report import HarvestReport
 from stream_app.records.vocabulary import AXES
 from stream_app.review.page import bodies as review_bodies
 from stream_app.stats.rows import COLUMNS, FIGURES
 from stream_app.triage.filters import FILTERS
 from stream_app.triage.result import SCHEMA_VERSION, Route
-from stream_app.web import queries, replies, samples
+from stream_app.web import harvests, queries, replies, samples
 from stream_app.web.access import REQUESTS_PER_SECOND
 from stream_app.web.review import MAX_BODY_BYTES
 
@@ -35,6 +36,11 @@ _OF_THE_SAMPLES: Final = _BAD_PARAMETER | {
     503: "Kafka does not answer, or denies us the samples or the reviewed topic. Or too many requests.",
 }
 _OF_A_SAMPLE: Final = _OF_THE_SAMPLES | {404: "No sample has that name."}
+_OF_THE_HARVESTS: Final = _BAD_PARAMETER | {
+    503: "The harvests or the dead letters are still loading or cannot be read, or the server has not caught "
+    "up with Kafka. Or too many requests.",
+}
+_OF_A_HARVEST: Final = _OF_THE_HARVESTS | {404: "No harvest has that name."}
 _NAME: Final = {"name": "name", "in": "path", "required": True, "schema": {"type": "string"}}
 _ID: Final = {
     "name": "id",
@@ -55,6 +61,9 @@ _ROUTES: Final[dict[str, tuple[str, type, dict[int, str]]]] = {
     "/api/works": ("works", replies.Works, _OF_THE_CATALOG),
     "/api/counts": ("counts", replies.Counts, _OF_THE_CATALOG),
     "/api/works/{id}": ("work", Details, _OF_A_WORK),
+    "/api/harvests": ("harvests", harvests.HarvestList, _OF_THE_HARVESTS),
+    "/api/harvests/{name}": ("harvest", HarvestReport, _OF_A_HARVEST),
+    "/api/harvests/{name}/refusals": ("refusals", harvests.Refusals, _OF_A_HARVEST),
     "/api/samples": ("samples", samples.Samples, _OF_THE_SAMPLES),
     "/api/samples/{name}/works": ("sampleWorks", samples.SampleWorks, _OF_A_SAMPLE),
     "/api/samples/{name}/accuracy": ("accuracy", Report, _OF_A_SAMPLE),
@@ -66,7 +75,12 @@ _OF_A_VIEWER: Final = {
     403: "The token is a reviewer's. Or the server needs none, and does not answer to that Host.",
 }
 _TOKEN_FORM: Final = {"type": "object", "properties": {"access_token": {"type": "string"}}}
-_DOWNLOADS: Final = {"/api/works": ("csv", "ris", "jsonl"), "/api/samples/{name}/accuracy": ("csv", "jsonl")}
+_DOWNLOADS: Final = {
+    "/api/works": ("csv", "ris", "jsonl"),
+    "/api/harvests": ("csv", "jsonl"),
+    "/api/harvests/{name}/refusals": ("csv", "jsonl"),
+    "/api/samples/{name}/accuracy": ("csv", "jsonl"),
+}
 _OF_A_REVIEWER: Final = {
     400: "A bad body or parameter, which the message names.",
     401: "The token is missing, wrong or revoked.",
@@ -177,6 +191,9 @@ def _json_operation(name: str, body: type, errors: dict[int, str]) -> Schema:
         replies.Works: _parameters(queries.WorksQuery) + _filters(),
         replies.Counts: _parameters(queries.CountsQuery) + _filters(),
         Details: [_ID],
+        harvests.HarvestList: _parameters(harvests.HarvestsQuery),
+        HarvestReport: [_NAME],
+        harvests.Refusals: [_NAME, *_parameters(harvests.RefusalsQuery)],
         review_bodies.Earlier: _parameters(queries.AnswersQuery),
         samples.SampleWorks: [_NAME, *_parameters(samples.SampleWorksQuery)],
         Report: [_NAME, *_parameters(samples.AccuracyQuery)],

@@ -46,11 +46,17 @@ class LiveStats(LiveView):
         self.harvests_problem: Failure | None = None
         """Why `harvests` cannot be trusted, such as a missing ACL. The other figures do not depend on it."""
         self._totals_at_harvests: Totals | None = None
+        self._log_asked_at = -math.inf
 
     @property
     def reader(self) -> ChangelogReader | None:
         """The tables, or None until they have been loaded."""
         return self._reader if self.is_loaded else None
+
+    async def catch_up_with_harvests(self, patience: float) -> bool:
+        """Like `catch_up`, but also for the harvests' files."""
+        self._log_asked_at = time.monotonic()
+        return await self.catch_up(patience)
 
     @web.middleware
     async def refuse_during_restore(self, request: web.Request, handler: Handler) -> web.StreamResponse:
@@ -69,7 +75,8 @@ class LiveStats(LiveView):
         await self._reader.refresh()
         is_due = self.policy.restore.is_unfinished or time.monotonic() > self._policy_due
         totals = self._reader.totals()  # It is the same object until a worker commits.
-        if is_due or totals is not self._totals_at_harvests:
+        is_asked = self._log_asked_at > self._refreshed_at
+        if is_due or is_asked or totals is not self._totals_at_harvests:
             await self._refresh_harvests(deployment)
             self._totals_at_harvests = totals
         if is_due:

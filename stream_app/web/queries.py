@@ -21,7 +21,9 @@ Offset = Annotated[int, Field(ge=0, le=10**9, description="The rows to pass over
 Bom = Annotated[bool, Field(description="Starts CSV with a byte order mark, by which Excel knows UTF-8.")]
 
 
-def _among(names: Collection[str]) -> AfterValidator:
+def among(names: Collection[str]) -> AfterValidator:
+    """A validator that takes only these names."""
+
     def check(text: str) -> str:
         if text not in names:
             raise ValueError(f"should be one of {', '.join(names)}")
@@ -39,7 +41,7 @@ class Query(BaseModel):
 class RowsQuery(Query):
     """The parameters that order and page the rows of a stats table."""
 
-    sort: Annotated[str, _among(COLUMNS)] = Field(
+    sort: Annotated[str, among(COLUMNS)] = Field(
         "works", description=_SORT, json_schema_extra={"enum": [*COLUMNS]}
     )
     order: Order = Field(None, description="By default names ascend and figures descend.")
@@ -64,7 +66,7 @@ class CountsQuery(RowsQuery):
 class WorksQuery(Query):
     """The parameters of `/api/works`, besides the filters."""
 
-    sort: Annotated[str, _among(SORTS)] = Field(
+    sort: Annotated[str, among(SORTS)] = Field(
         "priority", description="Nulls come last, and ties go by id.", json_schema_extra={"enum": [*SORTS]}
     )
     order: Order = Field(None, description="By default ids ascend and the rest descend.")

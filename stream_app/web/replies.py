@@ -5,6 +5,7 @@ import contextlib
 import itertools
 import logging
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterator, Mapping
+from datetime import datetime
 from typing import Annotated, Any, Final, Literal
 
 import msgspec
@@ -16,6 +17,7 @@ from stream_app.accuracy.sample import NoSuchSample
 from stream_app.catalog.details import Listed
 from stream_app.catalog.live import NotReady
 from stream_app.errors import Failure
+from stream_app.harvests.reader import UnknownHarvest
 from stream_app.records.refusal import Refusal
 from stream_app.review.page.service import NoSuchTask, NotAllowed
 from stream_app.stats.rows import Row
@@ -38,7 +40,14 @@ RETRY_SOON: Final = {"Retry-After": "1"}
 
 _HEADERS: Final = {"Cache-Control": "no-store", "X-Content-Type-Options": "nosniff"}
 _JSON_HEADERS: Final = _HEADERS | {"Content-Type": "application/json"}
-_STATUS_OF: Final = {Refusal: 400, NotAllowed: 403, NoSuchTask: 404, NoSuchSample: 404, Failure: 503}
+_STATUS_OF: Final = {
+    Refusal: 400,
+    NotAllowed: 403,
+    NoSuchTask: 404,
+    NoSuchSample: 404,
+    UnknownHarvest: 404,
+    Failure: 503,
+}
 _UNREAD_SECONDS: Final = 30  # A client that reads nothing for this long is disconnected.
 _ROWS_AT_ONCE: Final = 1000
 
@@ -80,6 +89,12 @@ class Summary(Struct):
         float | None, Meta(description="Input messages handled a second, over 10 s. Null until known.")
     ]
     catch_up_seconds: Annotated[float | None, Meta(description="0 with no lag; null if it is not shrinking.")]
+    last_input: Annotated[
+        datetime | None,
+        Meta(
+            description="The latest timestamp of a message that counts in a harvest. Null if none is known."
+        ),
+    ]
     verdicts: Annotated[
         ReviewProgress | None, Meta(description="Null without the verdicts' topics, or the right to them.")
     ]

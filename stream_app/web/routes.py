@@ -66,6 +66,7 @@ class StatsRoutes:
                 lag=stats.lag,
                 rate=stats.throughput.rate,
                 catch_up_seconds=stats.throughput.catch_up_seconds,
+                last_input=None if self.live.harvests_problem else self.live.harvests.last_input,
                 verdicts=self.progress.current,
                 prefix=self.live.prefix,
                 worker=replies.Worker(

@@ -19,12 +19,14 @@ from stream_app.topology import INSTITUTIONS, TOTALS, VENUES, Connect, Deploymen
 from stream_app.verdicts.progress import LiveProgress
 from stream_app.web.access import Guard
 from stream_app.web.admission import Throttle, bounded_routes
+from stream_app.web.harvests import HarvestRoutes
 from stream_app.web.health import Workers
 from stream_app.web.listening import BACKLOG
 from stream_app.web.live_group import LiveGroup
 from stream_app.web.live_stats import LiveStats
 from stream_app.web.metrics import Metrics
 from stream_app.web.pages import dashboard_routes, review_page_routes
+from stream_app.web.refusals import RefusalIndex
 from stream_app.web.replies import errors_as_json
 from stream_app.web.review import health_checks, review_routes
 from stream_app.web.routes import StatsRoutes
@@ -93,15 +95,19 @@ def whole_application(
     stats = StatsRoutes(
         live, progress, service.reviewers, workers, group, clock, metrics, Throttle(idle_ratio)
     )
+    refusals = RefusalIndex(connect, topology)
     routes = [
         *stats.all(),
+        *HarvestRoutes(live, refusals, Throttle(idle_ratio), Throttle(idle_ratio)).all(),
         *WorksRoutes(catalog, live, Throttle(idle_ratio)).all(),
         *SampleRoutes(LiveSamples(connect), Throttle(idle_ratio)).all(),
         *review_routes(service),
         *dashboard_routes(),
         *review_page_routes(),
     ]
-    return _application(routes, Guard(site, service.reviewers).admit, live.refuse_during_restore)
+    application = _application(routes, Guard(site, service.reviewers).admit, live.refuse_during_restore)
+    application.on_cleanup.append(refusals.close)
+    return application
 
 
 def _application(routes: list[web.AbstractRouteDef], *checks: Middleware) -> web.Application:

@@ -20,7 +20,7 @@ async def documented(worker, path):
     """The status and the body, which must be what the document gives for that route and status."""
     status, body = await worker.get(path)
     route = re.sub("(?<=^/api/works/).*", "{id}", path.partition("?")[0])
-    route = re.sub("(?<=^/api/samples/)[^/]*", "{name}", route)
+    route = re.sub("^(/api/(samples|harvests))/[^/]*", r"\1/{name}", route)
     response = OPENAPI["paths"][route]["get"]["responses"][str(status)]
     schema = response["content"]["application/json"]["schema"]
     Draft202012Validator(schema | {"components": OPENAPI["components"]}).validate(body)
