@@ -1,12 +1,14 @@
 """The files of the dashboard and of the review page. Each has a route, so no request names a path on disk."""
 
 import json
+from collections.abc import Mapping
 from functools import partial
 from pathlib import Path
-from typing import Final
+from typing import Any, Final
 
 from aiohttp import web
 
+from stream_app.harvests.report import FLAG_MEANINGS
 from stream_app.triage.meanings import REASONS
 from stream_app.triage.rules import ROUTE_OF_REASON
 from stream_app.triage.wording import WORDS
@@ -49,7 +51,12 @@ def review_page_routes() -> list[web.RouteDef]:
 
 def _codes_module() -> bytes:
     """Write the tables that `words.js` imports, so that the page has the same words as the commands."""
-    tables = {"WORDS": WORDS, "REASONS": REASONS, "ROUTE_OF_REASON": ROUTE_OF_REASON}
+    tables: dict[str, Mapping[Any, str]] = {
+        "WORDS": WORDS,
+        "REASONS": REASONS,
+        "ROUTE_OF_REASON": ROUTE_OF_REASON,
+        "FLAGS": FLAG_MEANINGS,
+    }
     lines = (
         f"export const {name} = new Map({json.dumps([*each.items()])});\n" for name, each in tables.items()
     )

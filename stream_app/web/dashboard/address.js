@@ -37,6 +37,15 @@ export function workAddress(id) {
   return `#works/${encodeURIComponent(id)}`;
 }
 
+export function harvestAddress(name) {
+  return `#harvests/${encodeURIComponent(name)}`;
+}
+
+/** The address of a harvest's refusals: all of them, or those with a `code`. */
+export function refusalsAddress(name, code) {
+  return addressOf(`harvests/${encodeURIComponent(name)}/refusals`, changed("", { code }));
+}
+
 /** The value of a parameter that must be one of `choices`. The first of them is the default. */
 export function choice(query, name, choices) {
   return choices.includes(query.get(name)) ? query.get(name) : choices[0];

@@ -35,7 +35,7 @@ export function reasons(summary) {
     shown.push(...own.map(([reason]) => reason));
     const filters = (reason) => ({ route, reason });
     return (
-      own.length && h("div", { class: route }, h("h3", {}, routeLabel(route)), bars(own, largest, filters))
+      own.length && h("div", { class: route }, h("h3", {}, routeLabel(route)), bars(own, largest, listOf(filters)))
     );
   });
   return [lists, meanings(shown)];
@@ -52,13 +52,16 @@ export function lanes({ lanes: works, missing_from_lanes: missing }) {
   ];
 }
 
-/** The largest counts as bars. `filters(code)` gives the filters that list its works. `none` is for no counts. */
-export function barList(counts, { none, colour, label, filters, most = MOST_ROWS }) {
+/**
+ * The largest counts as bars. `none` is for no counts. `filters(code)` gives the filters that list a bar's works,
+ * and `address(code)` replaces it for a bar that opens something else.
+ */
+export function barList(counts, { none, colour, label, filters, address = listOf(filters), most = MOST_ROWS }) {
   const entries = Object.entries(counts).sort(largestFirst);
   if (!entries.length) return hint(none);
   const left = entries.length - most;
   return [
-    h("div", { class: colour }, bars(entries.slice(0, most), entries[0][1], filters, label)),
+    h("div", { class: colour }, bars(entries.slice(0, most), entries[0][1], address, label)),
     left > 0 && hint(`and ${count(left)} more`),
   ];
 }
@@ -67,15 +70,19 @@ function largestFirst([, one], [, other]) {
   return other - one;
 }
 
-function bars(entries, largest, filters, label = words) {
+function listOf(filters) {
+  return (code) => filters?.(code) && listAddress(filters(code));
+}
+
+function bars(entries, largest, address, label = words) {
   function bar([code, number]) {
-    const chosen = number && filters?.(code);
+    const href = (number && address(code)) || null;
     return h(
       "li",
       { key: code, title: code, "--share": number / (largest || 1) },
       h(
-        chosen ? "a" : "span",
-        { href: chosen ? listAddress(chosen) : null },
+        href ? "a" : "span",
+        { href },
         h("bdi", {}, label(code)),
         " ",
         h("b", {}, count(number)),

@@ -34,7 +34,7 @@ export function facets(filters, listed) {
       "section",
       { class: "facet", "data-filter": filter.name },
       h("h3", {}, button({ "aria-expanded": isOpen, onclick }, title)),
-      isOpen && (listed ? values(filter, filters, listed, state) : hint("No counts yet.")),
+      isOpen && (filter.facet.values ? uncounted : values)(filter, filters, listed, state),
     );
   });
 }
@@ -49,7 +49,25 @@ function update(state, changes) {
   redraw();
 }
 
+function uncounted(filter, filters, _, state) {
+  const chosen = filters.getAll(filter.name);
+  const option = (value) => h("li", { key: value }, box(filter, chosen, value, state));
+  return h("div", {}, h("ul", {}, filter.facet.values.map(option)));
+}
+
+function box(filter, chosen, value, state) {
+  const checked = chosen.some((each) => leftOf(filter, each, value));
+  function onchange() {
+    state.isOpen = true; // Or removing its last value would close the facet under the pointer.
+    state.clicked = [...state.clicked, value];
+    const others = chosen.flatMap((each) => leftOf(filter, each, value) ?? each);
+    change({ [filter.name]: checked ? others : [...others, value] });
+  }
+  return h("label", {}, h("input", { type: "checkbox", checked, onchange }), h("bdi", {}, labelOf(filter, value)));
+}
+
 function values(filter, filters, listed, state) {
+  if (!listed) return hint("No counts yet.");
   const { name, facet, none, value: valueOf = String } = filter;
   // Without its own filter, so that a second value can be added to the first.
   const asked = changed(filters, {
@@ -84,13 +102,6 @@ function values(filter, filters, listed, state) {
   const unread = body.total - body.rows.length;
 
   function option({ value, works }) {
-    const checked = isChosen(value);
-    function onchange() {
-      state.isOpen = true; // Or removing its last value would close the facet under the pointer.
-      state.clicked = [...state.clicked, value];
-      const others = chosen.flatMap((each) => leftOf(filter, each, value) ?? each);
-      change({ [name]: checked ? others : [...others, value] });
-    }
     const label = labelOf(filter, value);
     const only = addressOf("works", changed(listed, { [name]: value }));
     return h(
@@ -100,7 +111,7 @@ function values(filter, filters, listed, state) {
         class: name === "route" ? value : null,
         "--share": works / largest,
       },
-      h("label", {}, h("input", { type: "checkbox", checked, onchange }), h("bdi", {}, label)),
+      box(filter, chosen, value, state),
       works && h("a", { href: only, tabindex: -1, title: `Only ${label}` }, count(works)),
     );
   }

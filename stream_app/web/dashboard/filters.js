@@ -1,12 +1,14 @@
 // The filters of the Works view. An entry here gives a filter its place in the address, its chip and its
 // flag in the export command. With `facet`, it also gets a list of its values and their counts.
 
-import { language, words } from "./words.js";
+import { language, ROUTES, words } from "./words.js";
 import { withoutYear, yearsLabel, yearValue } from "./years.js";
 
+const CHANGES = ["new", "relabelled", "metadata", "policy"];
 const PAIR = /^(\w+):("(?:[^"\\]|\\.)*"|[^:]*):(.*)$/s;
 
 // `label` puts a value into words. `none` is the value that keeps the works which have none.
+// A facet lists its `values` if the server does not count by it.
 // `value` gives the value for a name in the counts, where the two differ.
 // `without` takes one value out of a range, for a filter that has ranges.
 export const FILTERS = [
@@ -16,6 +18,7 @@ export const FILTERS = [
   { name: "status", title: "Review status", label: words, facet: {} },
   { name: "sample", title: "Sample", facet: {} },
   { name: "lane", title: "Lane", facet: {} },
+  { name: "harvest", title: "Harvest", none: "", facet: {} },
   { name: "category", title: "Category", label: words, facet: {} },
   {
     name: "year",
@@ -34,6 +37,8 @@ export const FILTERS = [
   { name: "funder", title: "Funder", none: "", facet: {} },
   { name: "model_version", title: "Model version", none: "", facet: {} },
   { name: "warning", title: "Warning", label: words, facet: {} },
+  { name: "change", title: "Latest change", label: words, facet: { values: CHANGES } },
+  { name: "moved_from", title: "Moved from", label: words, facet: { values: ROUTES } },
   { name: "pair", title: "Labels", label: pair },
   { name: "has", title: "Has", label: (what) => `a ${what}` },
   { name: "min_priority", title: "Priority", label: (least) => `${least} or more` },

@@ -1,7 +1,7 @@
 // Shows the condition: in the bar that stays in view, in the overview's first card, and above other views.
 
 import { h } from "./dom.js";
-import { clock } from "./format.js";
+import { ago, clock } from "./format.js";
 import { fact } from "./parts.js";
 
 const SIGNS = {
@@ -22,7 +22,7 @@ export function freshness({ tone, headline }, { time }) {
   ];
 }
 
-export function conditionPanel({ tone, headline, explanation, catchUp }, { body, failure }) {
+export function conditionPanel({ tone, headline, explanation, catchUp }, { body, failure, time }) {
   return h(
     "div",
     { class: "condition" },
@@ -32,6 +32,7 @@ export function conditionPanel({ tone, headline, explanation, catchUp }, { body,
       "dl",
       { id: "facts", class: "facts" },
       fact("Time to catch up", catchUp),
+      fact("Last input", lastInput(body?.last_input, time)),
       fact("Deployment", body?.prefix ?? "–"),
       fact(...workersOf(body ?? {}, Boolean(body && !failure))),
     ),
@@ -50,6 +51,10 @@ function sign(tone) {
     h("circle", { cx: 12, cy: 12, r: 12 }),
     h("path", { d: SIGNS[tone] }),
   );
+}
+
+function lastInput(time, now) {
+  return time ? h("a", { href: "#harvests" }, h("time", { datetime: time }, ago(time, now))) : "–";
 }
 
 function workersOf({ worker, any_worker_is_running: isRunning }, isCurrent) {

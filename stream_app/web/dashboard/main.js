@@ -6,6 +6,8 @@ import { conditionOf } from "./condition.js";
 import { h, onRedraw, redraw, render } from "./dom.js";
 import { collectFeeds, feed, isPaused, setPaused } from "./feeds.js";
 import { keepingFocus } from "./focus.js";
+import { harvestPage } from "./harvest.js";
+import { harvests } from "./harvests.js";
 import { freshness, troubleBanner } from "./health.js";
 import { overview } from "./overview.js";
 import { institutions, venues } from "./ranking.js";
@@ -23,6 +25,7 @@ import { works } from "./works.js";
 const VIEWS = [
   { name: "overview", title: "Overview", draw: overview },
   { name: "works", title: "Works", draw: works, item: workPage },
+  { name: "harvests", title: "Harvests", draw: harvests, item: harvestPage },
   { name: "verdicts", title: "Verdicts", draw: verdicts },
   { name: "accuracy", title: "Accuracy", draw: accuracy, item: sampleWorks },
   { name: "teachers", title: "Teachers", draw: teachers },

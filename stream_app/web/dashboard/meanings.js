@@ -1,15 +1,15 @@
-// What reasons mean. It opens by touch and by keyboard, which a tooltip would not.
+// What reasons and flags mean. It opens by touch and by keyboard, which a tooltip would not.
 
 import { h } from "./dom.js";
 import { meaningOf, words } from "./words.js";
 
-/** A list of the meanings of those `codes` that are reasons, folded away until it is asked for. */
-export function meanings(codes) {
-  const reasons = codes.filter(meaningOf);
+/** A list of the meanings of those `codes` that have one, folded away until it is asked for. */
+export function meanings(codes, noun = "reason") {
+  const known = codes.filter(meaningOf);
   const entry = (code) => h("div", { key: code }, h("dt", {}, words(code)), h("dd", {}, meaningOf(code)));
-  const summary = reasons.length === 1 ? "What this reason means" : "What these reasons mean";
+  const summary = known.length === 1 ? `What this ${noun} means` : `What these ${noun}s mean`;
   return (
-    reasons.length > 0 &&
-    h("details", { key: "meanings", class: "meanings" }, h("summary", {}, summary), h("dl", {}, reasons.map(entry)))
+    known.length > 0 &&
+    h("details", { key: "meanings", class: "meanings" }, h("summary", {}, summary), h("dl", {}, known.map(entry)))
   );
 }

@@ -5,6 +5,7 @@ import { h } from "./dom.js";
 import { hint } from "./elements.js";
 import { flow } from "./flow.js";
 import { count, rate } from "./format.js";
+import { recentFlag } from "./harvests.js";
 import { conditionPanel } from "./health.js";
 import { lookupForm } from "./lookup.js";
 import { card, caveat, placeholder } from "./parts.js";
@@ -27,6 +28,7 @@ export function overview({ summary, points, condition }) {
       throughput(body?.rate, points),
       lag(body?.lag, points),
     ),
+    recentFlag(),
     caveat(),
     h(
       "div",

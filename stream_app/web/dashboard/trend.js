@@ -7,7 +7,7 @@ import { placeholder } from "./parts.js";
 
 const SPANS = [60, 120, 300, 600];
 const GAP_SECONDS = 5; // The line breaks where the server had no figures for longer.
-const KEY_STEPS = { ArrowLeft: -1, ArrowRight: 1 };
+export const KEY_STEPS = { ArrowLeft: -1, ArrowRight: 1 };
 
 /** Returns a function that draws the present value and the history. */
 export function trend(field, { name, unit, format }) {
@@ -86,7 +86,7 @@ export function trend(field, { name, unit, format }) {
 }
 
 /** Rounds up to a number whose half is round too, for the scale's ticks. */
-function roundUp(value) {
+export function roundUp(value) {
   const power = 10 ** Math.floor(Math.log10(Math.max(value, 10)));
   return power * [1, 2, 3, 4, 6, 8, 10].find((step) => step * power >= value);
 }

@@ -1,9 +1,10 @@
 // Plain words for the service's codes. The server writes `codes.js` from the tables that the commands use.
 
-import { REASONS, ROUTE_OF_REASON, WORDS } from "./codes.js";
+import { FLAGS, REASONS, ROUTE_OF_REASON, WORDS } from "./codes.js";
 import { sentenceCase } from "./format.js";
 
 export const ROUTES = ["review", "auto_accept", "insufficient_payload"];
+export const OUTCOMES = ["new", "revised", "unchanged", "stale", "withdrawn", "refused"]; // Of a message.
 export const POOLED = "(all others)"; // Stands for many labels or versions, so no filter matches it.
 
 const LANGUAGES = new Intl.DisplayNames("en", { type: "language", fallback: "none" });
@@ -12,9 +13,9 @@ export function words(code) {
   return sentenceCase(WORDS.get(code) ?? code);
 }
 
-/** A sentence on what a reason means. Any other code has none. */
+/** A sentence on what a reason or a harvest's flag means. Any other code has none. */
 export function meaningOf(code) {
-  return REASONS.get(code);
+  return REASONS.get(code) ?? FLAGS.get(code);
 }
 
 export function language(code) {

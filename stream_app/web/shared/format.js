@@ -42,8 +42,19 @@ export function duration(seconds) {
   return `${count(seconds / 86400)} days`;
 }
 
+/** How long an ISO time is before `now`, which is in seconds. */
+export function ago(iso, now) {
+  const seconds = now - Date.parse(iso) / 1000;
+  return seconds < 90 ? "just now" : `${duration(seconds)} ago`;
+}
+
 export function clock(unixSeconds) {
   return new Date(unixSeconds * 1000).toLocaleTimeString([], { hourCycle: "h23" });
+}
+
+/** A time that the server gave in UTC, to the minute. Harvests are named and summed by that clock. */
+export function inUtc(iso) {
+  return iso.slice(0, 16).replace("T", " ");
 }
 
 export function dateAndTime(iso) {
