@@ -1,9 +1,9 @@
 // One harvest's page: what became of its messages, what they changed, and the files that they came from.
 
-import { listAddress, refusalsAddress } from "./address.js";
+import { listAddress, refusalsAddress, viewState } from "./address.js";
 import { barList } from "./bars.js";
-import { h } from "./dom.js";
-import { hint, joined } from "./elements.js";
+import { h, redraw } from "./dom.js";
+import { button, hint, joined } from "./elements.js";
 import { feed } from "./feeds.js";
 import { count, counted, inUtc } from "./format.js";
 import { FEWER, harvestCount, REVISIONS } from "./harvests.js";
@@ -107,7 +107,14 @@ function files(taken) {
       h("td", {}, count(records)),
       h("td", { title: sha256 }, h("code", {}, `${sha256.slice(0, DIGEST_SHOWN)}…`)),
     );
-  const table = simpleTable("strata", ["File", "Records", "SHA-256"], taken.map(row));
-  if (taken.length <= FEW_FILES) return table;
-  return h("details", { class: "meanings" }, h("summary", {}, counted(taken.length, "file")), table);
+  const shown = viewState.hasAllFiles ? taken : taken.slice(0, FEW_FILES);
+  function onclick() {
+    viewState.hasAllFiles = !viewState.hasAllFiles;
+    redraw();
+  }
+  const title = viewState.hasAllFiles ? "Show fewer" : `Show all ${counted(taken.length, "file")}`;
+  return [
+    simpleTable("strata", ["File", "Records", "SHA-256"], shown.map(row)),
+    taken.length > FEW_FILES && button({ onclick }, title),
+  ];
 }

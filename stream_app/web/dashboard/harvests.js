@@ -67,7 +67,7 @@ export function recentFlag() {
   const text = [
     "The harvest ",
     h("a", { href: harvestAddress(latest.name) }, latest.name),
-    `, ${ago(latest.last, time)}, deserves a look. ${latest.flags.map(meaningOf).join(" ")} `,
+    ` (${ago(latest.last, time)}) deserves a look. ${latest.flags.map(meaningOf).join(" ")} `,
     earlier && h("a", { href: addressOf("harvests", changed("", { flagged: true })) }, "Others are flagged too."),
   ];
   return h("div", { id: "flagged", class: "notice" }, h("p", {}, text));

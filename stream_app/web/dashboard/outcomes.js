@@ -54,7 +54,7 @@ export function outcomesChart({ rows, days }, query) {
   const picked = columns.find(({ name }) => name === viewState.column);
   const figures = picked ?? sumOf(columns);
   const ends = [...new Set([columns[0]?.name, columns.at(-1)?.name])];
-  const scope = unit === "harvest" ? "The harvests on this page" : ends.join(" to ");
+  const scope = unit === "harvest" ? "All harvests on this page" : `All of these ${unit}s`;
   const set = (changes) => change({ ...changes, offset: query.get("offset") }); // The list stays as it is.
 
   function key(outcome) {

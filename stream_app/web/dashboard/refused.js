@@ -23,7 +23,7 @@ export function refusedMessages(name, query) {
   const codes = [...new Set([...Object.keys(report.body?.refusals ?? {}), code ?? []].flat())];
   const causes = [["", "Every cause"], ...codes.map((each) => [each, words(each)])];
   const subtitle = [
-    "Each is kept as a dead letter, and changed no work. ",
+    "Each of these messages became a dead letter. ",
     h("a", { href: harvestAddress(name) }, "Back to the harvest"),
   ];
   return [
