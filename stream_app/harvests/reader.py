@@ -57,8 +57,7 @@ class Harvests:
 
     async def refresh(self, cluster: Cluster) -> "Harvests":
         """Read what is new. Raises `Failure` if the table's changelog was trimmed."""
-        if await self.log.refresh(cluster):
-            self._cached = None
+        await self.refresh_log(cluster)
         async for record in self._follower.read(cluster):
             if record.key and record.value:
                 self._shares[record.key][record.partition] = record.value
@@ -66,6 +65,11 @@ class Harvests:
         if any(self._follower.starts.values()):
             raise Failure(f"Kafka has deleted the oldest messages of {self._name}, so counts may be missing.")
         return self
+
+    async def refresh_log(self, cluster: Cluster) -> None:
+        """Read only the log, which can change while no worker commits anything."""
+        if await self.log.refresh(cluster):
+            self._cached = None
 
     def imagine(self, rows: Mapping[bytes, bytes], entries: Iterable[LogEntry]) -> None:
         """Add the rows and the log's entries that a dry run would have written."""
