@@ -219,7 +219,16 @@ async def test_a_view_opens_at_its_top_with_the_focus_on_its_heading(page, worke
     await page.set_viewport_size({"width": 375, "height": 500})
     await page.goto(f"http://127.0.0.1:{worker.port}/#accuracy")
     await expect(page.locator("#finding")).to_be_visible()  # So it is drawn at once when it is opened again.
-    for title in ("Verdicts", "Accuracy", "Teachers", "Venues", "Institutions", "Works", "Overview"):
+    for title in (
+        "Harvests",
+        "Verdicts",
+        "Accuracy",
+        "Teachers",
+        "Venues",
+        "Institutions",
+        "Works",
+        "Overview",
+    ):
         await open_view(page, title)
         await expect(page.locator("h1")).to_be_focused()
         assert await page.evaluate("[scrollY, document.querySelector(':target')]") == [0, None], title

@@ -49,12 +49,21 @@ async def test_an_empty_deployment_says_so_until_records_come(page, site):
     await visit(page, await site.start_worker().ready())
     await expect(page.locator("#headline")).to_have_text("Ready")
     await expect(page.get_by_text("unvalidated machine labels")).to_be_visible()
-    for view, text in [("Venues", "No venues yet."), ("Works", "No works yet."), ("Overview", "No records")]:
+    for view, text in [
+        ("Venues", "No venues yet."),
+        ("Works", "No works yet."),
+        ("Harvests", "No harvests yet."),
+        ("Overview", "No records"),
+    ]:
         await open_view(page, view)
         await expect(page.locator("main")).to_contain_text(text)
     await site.send(*SAMPLES.values())
     await expect(page.locator("#flow li strong")).to_have_text(["3", "1", "1"])
     await expect(page.locator("#headline")).to_have_text("Healthy")
+    await expect(page.locator("#facts")).to_contain_text("Last inputjust now")
+    await open_view(page, "Harvests")
+    await expect(page.get_by_role("img", name="Messages by harvest")).to_be_visible()
+    await expect(page.locator("[data-label=New]")).to_have_text("5")
 
 
 @class_fixture
