@@ -75,16 +75,16 @@ class LiveStats(LiveView):
         await self._reader.refresh()
         is_due = self.policy.restore.is_unfinished or time.monotonic() > self._policy_due
         totals = self._reader.totals()  # It is the same object until a worker commits.
-        is_asked = self._log_asked_at > self._refreshed_at
-        if is_due or is_asked or totals is not self._totals_at_harvests:
-            await self._refresh_harvests(deployment)
+        has_changed = totals is not self._totals_at_harvests
+        if has_changed or is_due or self._log_asked_at > self._refreshed_at:
+            await self._refresh_harvests(deployment, whole=has_changed or self.harvests_problem is not None)
             self._totals_at_harvests = totals
         if is_due:
             await self._refresh_policy(deployment)
 
-    async def _refresh_harvests(self, deployment: Deployment) -> None:
+    async def _refresh_harvests(self, deployment: Deployment, *, whole: bool) -> None:
         try:
-            await self.harvests.refresh(deployment.cluster)
+            await (self.harvests.refresh if whole else self.harvests.refresh_log)(deployment.cluster)
             self.harvests_problem = None
         except Failure as problem:
             if is_outage(problem):
