@@ -1,6 +1,6 @@
 // The Harvests view: what the input did over time, and a row for each harvest.
 
-import { addressOf, change, changed, harvestAddress, listAddress, offsetIn, queryOf, refusalsAddress } from "./address.js";
+import { change, changed, harvestAddress, listAddress, offsetIn, queryOf, refusalsAddress } from "./address.js";
 import { h } from "./dom.js";
 import { downloads } from "./downloads.js";
 import { hint } from "./elements.js";
@@ -68,7 +68,7 @@ export function recentFlag() {
     "The harvest ",
     h("a", { href: harvestAddress(latest.name) }, latest.name),
     ` (${ago(latest.last, time)}) deserves a look. ${latest.flags.map(meaningOf).join(" ")} `,
-    earlier && h("a", { href: addressOf("harvests", changed("", { flagged: true })) }, "Others are flagged too."),
+    earlier && h("a", { href: "#harvests?flagged=true" }, "Others are flagged too."),
   ];
   return h("div", { id: "flagged", class: "notice" }, h("p", {}, text));
 }

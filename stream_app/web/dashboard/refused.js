@@ -22,6 +22,7 @@ export function refusedMessages(name, query) {
   const shown = queryOf(list.bodyPath ?? path); // The reply may still be that to an earlier address.
   const codes = [...new Set([...Object.keys(report.body?.refusals ?? {}), code ?? []].flat())];
   const causes = [["", "Every cause"], ...codes.map((each) => [each, words(each)])];
+  const title = body ? counted(body.total, "refusal") : "Refusals";
   const subtitle = [
     "Each of these messages became a dead letter. ",
     h("a", { href: harvestAddress(name) }, "Back to the harvest"),
@@ -36,7 +37,7 @@ export function refusedMessages(name, query) {
       h(
         "header",
         {},
-        h("h2", { id: "total", tabindex: -1, "aria-busy": !isCurrent }, body ? counted(body.total, "refusal") : "Refusals"),
+        h("h2", { id: "total", tabindex: -1, "aria-busy": !isCurrent }, title),
         body?.total > 0 && downloads(`${harvest}/refusals`, changed("", { code: shown.get("code") }), ["csv", "jsonl"]),
         select({ "aria-label": "Cause", value: code ?? "" }, causes, (picked) => change({ code: picked || null })),
       ),
