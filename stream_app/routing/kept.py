@@ -113,8 +113,8 @@ def filled_in(record: Record, values: Mapping[str, Raw]) -> Record:
             changed[name] = values[name]
         elif _is_part(name, record, members[name]):
             changed[name] = _completed(members[name], values[name])
-    if "abstract" in changed and _SOURCE in values:
-        changed[_SOURCE] = values[_SOURCE]
+    if "abstract" in changed and (_SOURCE in values or _SOURCE in members):
+        changed[_SOURCE] = values.get(_SOURCE, NULL)
     changed = {name: value for name, value in changed.items() if members.get(name) != value}
     if not changed:
         return record
