@@ -159,7 +159,7 @@ def _overtaken(arrival: Arrival, member: Membership, held: LedgerEntry, context:
     if current:
         kept = current.kept
         if not (is_resubmitted or arrival.source):
-            kept = after_older(record, arrival.stamp, kept)
+            kept = after_older(record, arrival.stamp, kept, is_whole=arrival.is_whole)
         if kept.values != current.kept.values:
             change, entry = _with_fuller(kept, member, held, context) or (change, None)
         elif record and is_current(record, current, is_whole=arrival.is_whole):

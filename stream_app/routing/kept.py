@@ -70,9 +70,11 @@ def after_newer(record: Record, stamp: Stamp, held: Kept | None, held_stamp: Sta
     return filled, Kept(tuple(given), _values_of(filled), parts)
 
 
-def after_older(record: Record | None, stamp: Stamp, held: Kept) -> Kept:
+def after_older(record: Record | None, stamp: Stamp, held: Kept, *, is_whole: bool) -> Kept:
     """Take from an overtaken record, or withdrawal, the members that no later message has given."""
-    news = _given_by(record) if record else dict.fromkeys(KEPT_MEMBERS, NULL)
+    news = _given_by(record) if record else {}
+    if record is None or is_whole:
+        news = dict.fromkeys(KEPT_MEMBERS, NULL) | news
     given = list(held.given)
     values = dict(held.values)
     parts = dict(held.parts)
@@ -82,7 +84,7 @@ def after_older(record: Record | None, stamp: Stamp, held: Kept) -> Kept:
             continue
         value = news[name]
         later_part = None if name not in parts or stamp.supersedes(parts[name][0]) else parts[name][1]
-        if record and _is_part(name, record, value):
+        if record and not is_whole and _is_part(name, record, value):
             if later_part is not None:
                 continue
             parts[name] = (stamp, value)
