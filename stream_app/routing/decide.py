@@ -178,7 +178,10 @@ def _overtaken(arrival: Arrival, member: Membership, held: LedgerEntry, context:
 
 def is_current(record: Record, current: Version, *, is_whole: bool = False) -> bool:
     """Whether a record, once it has the work's kept members, is the current version."""
-    filled = record if is_whole else filled_in(record, current.kept.values)
+    try:
+        filled = record if is_whole else filled_in(record, current.kept.values)
+    except Refusal:  # It would be too large, which the current version is not.
+        return False
     return xxhash.xxh3_128_digest(filled.body) == current.digest
 
 
