@@ -122,8 +122,7 @@ def apply(arrival: Arrival, row: bytes | None, context: DecisionContext) -> tupl
     if entry is None:
         return change, None
     row = encode_entry(entry)
-    if change.old or change.new:
-        check_fits(len(arrival.work_id) + len(row), context.max_row_bytes, "ledger")
+    check_fits(len(arrival.work_id) + len(row), context.max_row_bytes, "ledger")
     if change.new and change.routed:
         size = size_of(change.routed)
         check_fits(size, context.max_routed_bytes[change.new.route], change.new.route)
