@@ -33,10 +33,11 @@ class Arrival(msgspec.Struct, gc=False):
     """Where it is in the input, if `stamp` is that of the message that it is `placed_after`."""
 
     def supersedes(self, held: Stamp) -> bool:
-        """Whether this is newer than what the ledger holds. A replayed dead letter loses a tie."""
+        """Whether this is newer than what the ledger holds. A replayed or a placed message loses a tie."""
         if self.source and self.stamp == held:
             return True
-        return self.stamp.supersedes(held) and not (self.replayed and held.supersedes(self.stamp))
+        loses_a_tie = self.replayed or self.source is not None
+        return self.stamp.supersedes(held) and not (loses_a_tie and held.supersedes(self.stamp))
 
 
 def validate(
