@@ -43,7 +43,8 @@ class Version(msgspec.Struct, array_like=True, frozen=True, gc=False):
 
     def questions_changed(self, earlier: "Version") -> list[str]:
         """Name the heads and the axes on which a teacher has another vote or label than in `earlier`."""
-        votes = zip_longest(self.votes or "", earlier.votes or "")
+        are_known = earlier.votes is not None  # The migration may not have found its routed record.
+        votes = zip_longest(self.votes or "", earlier.votes or "") if are_known else ()
         changed = [head for head, (new, old) in zip(HEADS, votes, strict=False) if new != old]
         new_labels = self.facts.labels
         old_labels = earlier.facts.labels
