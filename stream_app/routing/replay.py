@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import AsyncIterator, Callable, Mapping
+from dataclasses import replace
 from enum import StrEnum
 from functools import partial
 from typing import TypeVar
@@ -54,26 +55,27 @@ async def replay_dead_letters(
     ids = {each.work_id.decode() async for each in arrivals(Counter())}
     rows = await table_rows(deployment.cluster, deployment.topology.name(LEDGER), ids)
 
-    def try_out(arrival: Arrival) -> Finding:
+    async def try_out(arrival: Arrival, context: DecisionContext = context) -> Finding:
         """What a worker would do with the letter, found by calling the functions that the worker calls."""
         try:
             forwarded(arrival.message, arrival.stamp, forwarding.max_message_bytes, replayed=True)
             change, _ = apply(arrival, rows.get(arrival.work_id.decode()), context)
         except Refusal:
             return Finding.REFUSED
-        except InputNeeded:  # It is older than the current version, but has a member which that one lacks.
-            return Finding.VALID
+        except InputNeeded as needed:  # It is older than the current version, but has a member that is new.
+            return await try_out(arrival, replace(context, inputs=await input_at(deployment, [needed.stamp])))
         return Finding.SUPERSEDED if change.outcome in (Outcome.KNOWN, Outcome.STALE) else Finding.VALID
 
     newest: dict[bytes, Stamp] = {}
     async for arrival in arrivals(Counter()):
         is_newest = arrival.work_id not in newest or arrival.stamp.supersedes(newest[arrival.work_id])
-        if is_newest and try_out(arrival) is Finding.VALID:
+        if is_newest and await try_out(arrival) is Finding.VALID:
             newest[arrival.work_id] = arrival.stamp
     async with publisher(deployment.cluster.connection, forwarding) as sender:
         async for arrival in arrivals(findings):
             if newest.get(arrival.work_id) != arrival.stamp:
-                findings[Finding.REFUSED if try_out(arrival) is Finding.REFUSED else Finding.SUPERSEDED] += 1
+                is_refused = await try_out(arrival) is Finding.REFUSED
+                findings[Finding.REFUSED if is_refused else Finding.SUPERSEDED] += 1
                 continue
             del newest[arrival.work_id]
             findings[Finding.VALID] += 1

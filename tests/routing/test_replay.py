@@ -25,7 +25,8 @@ async def test_replay_after_a_raised_limit(site):
         at(long_work("W1"), 0),
         *(at(long_work("W2", year=year), 0) for year in (2001, 2002)),
         *(at(record, 0) for record in (work("W3"), long_work("W3"))),
-        *(at(record, 0) for record in (long_work("W4"), work("W4"))),
+        *(at(record, 0) for record in (long_work("W4"), work("W4", abstract=None))),
+        *(at(record, 0) for record in (long_work("W7"), work("W7", year=2007))),  # It is due the abstract.
         *(at(record, 0, "W5") for record in (long_work("W5"), None)),
         at(long_work("W6"), 0),
         {"value": b"never valid"},
@@ -33,23 +34,26 @@ async def test_replay_after_a_raised_limit(site):
         at({"id": "W3"}, 0) | {"headers": [("metacan.partial", b"blind.jsonl:1")]},
     )
     await site.run_once()
-    await site.send(at(work("W6"), 1))  # The same clock on another partition, and a later arrival.
+    await site.send(
+        at(work("W6", abstract=None), 1)
+    )  # The same clock on another partition, and a later arrival.
     await site.run_once()
     first = await site.command("replay")
     assert first.err.endswith(
-        "6 still refused; 3 already replayed, or older than what is held.\nNothing was sent.\n"
+        "7 still refused; 3 already replayed, or older than what is held.\nNothing was sent.\n"
     )
 
     site.admin.alter(accepted, max_message_bytes=100_000)
     await until(lambda: site.admin.config(accepted)["max.message.bytes"] == "100000", "the new limit")
     dry = await site.command("replay", "--dry-run")
-    assert sorted(line.split("\t")[0] for line in dry.out.splitlines()) == ["W1", "W2", "W3"]
+    assert sorted(line.split("\t")[0] for line in dry.out.splitlines()) == ["W1", "W2", "W3", "W7"]
     assert "0 records" in (await site.run_once()).out
 
     for _ in range(2):  # Both before any worker has seen the first.
         assert (await site.command("replay")).out == dry.out
-    assert "6 records: 2 new, 3 known, 1 revised, 0 refused" in (await site.run_once()).out
-    expected = [long_work("W1"), long_work("W2", year=2002), long_work("W3"), work("W4"), work("W6")]
+    assert "8 records: 2 new, 3 known, 2 revised, 1 stale, 0 refused" in (await site.run_once()).out
+    expected = [long_work("W1"), long_work("W2", year=2002), long_work("W3"), long_work("W7", year=2007)]
+    expected += [work("W4", abstract=None), work("W6", abstract=None)]
     feeds, stats = await site.assert_holds(expected), await site.stats()
 
     assert (await site.command("replay")).err.endswith("Nothing was sent.\n")
