@@ -1,9 +1,13 @@
-"""A seeded stream of new, re-sent, revised, withdrawn, mis-keyed and invalid messages, and of verdicts."""
+"""A seeded stream of new, re-sent, revised, withdrawn, mis-keyed and invalid messages, and of verdicts.
+
+They come in named, unnamed and badly named harvests, and some lack members that earlier ones had.
+"""
 
 import asyncio
 import itertools
 import time
 from collections import Counter, defaultdict
+from datetime import UTC, datetime
 from random import Random
 
 import confluent_kafka as kafka
@@ -11,10 +15,15 @@ from aiokafka.partitioner import murmur2
 
 from stream_app.devkit.synthetic import synthetic_works
 from tests.faults.verdict_feed import VerdictFeed
+from tests.support import recount
 from tests.support.clients import QUIET
+from tests.support.model import Model
 from tests.support.records import encoded
 
-KINDS = {"new": 35, "re-sent": 15, "revised": 35, "withdrawn": 8, "invalid": 7}
+KINDS = {"new": 35, "re-sent": 15, "revised": 20, "row": 15, "withdrawn": 8, "invalid": 7}
+BAD_NAMES = (b"", b"two words", b"-dash", b"x" * 61, b"\xff", None)
+SCATTERED = "scattered"  # The start of the name of each harvest that has such works.
+MESSAGES_A_ROUND = 400  # After these, the harvests get new names.
 
 
 class Feed:
@@ -39,6 +48,12 @@ class Feed:
         """The messages that `policy apply` has added."""
         self.versions = defaultdict(list)
         """For each work, every record or withdrawal (None) that was sent, in order."""
+        self.model = Model()
+        """What they lead to in that order."""
+        self.harvests_of = defaultdict(list)
+        """The harvest of each entry of `versions`."""
+        self.timestamps = defaultdict(list)
+        """Those of each harvest's messages."""
         self.scattered = set()
         """Works whose messages take different ways to their owner, and so can overtake each other."""
         self.invalid = []
@@ -72,20 +87,48 @@ class Feed:
         if kind == "new":
             self._ids.append(f"W{len(self._ids)}")
         work_id = self._ids[-1] if kind == "new" else self._recent_id()
+        if int(work_id[1:]) % 3 == 2:
+            self.scattered.add(work_id)
+        timestamp = next(self._clock)
+        harvest, headers = self._harvest(work_id, serial, timestamp)
+        self.timestamps[harvest].append(timestamp)
         if kind == "invalid":
-            self.invalid.append(
-                encoded({"id": work_id, "serial": serial, "year": "?"})[: random.choice((-1, None))]
-            )
-            self._produce(work_id, self.invalid[-1])
-            return
-        if kind == "re-sent":
-            record = self.versions[work_id][-1]
-        elif kind == "withdrawn":
-            record = None
+            end, code = random.choice([(-1, "not_json"), (None, "invalid_field")])
+            value = encoded({"id": work_id, "serial": serial, "year": "?"})[:end]
+            self.invalid.append((value, harvest))
+            self.model.harvests[harvest] += recount.refusal(code)
         else:
-            record = random.choice(self._bodies) | {"id": work_id, "serial": serial}
-        self.versions[work_id].append(record)
-        self._produce(work_id, record and encoded(record))
+            record = self._record(kind, work_id, serial)
+            value = record and encoded(record)
+            self.versions[work_id].append(record)
+            self.harvests_of[work_id].append(harvest)
+            self.model.apply(work_id, record, timestamp, 0, serial, harvest)
+        self._produce(work_id, value, headers, timestamp)
+
+    def _harvest(self, work_id, serial, timestamp):
+        """A message's harvest and its headers. Scattered works have their own, so the rest count exactly."""
+        is_scattered = work_id in self.scattered
+        how = "named" if is_scattered else self._random.choice(["named", "named", "unnamed", "badly named"])
+        if how == "named":
+            start = SCATTERED if is_scattered else self._random.choice(["api", "export"])
+            name = f"{start}-{serial // MESSAGES_A_ROUND}"
+            return name, [("metacan.harvest", name.encode())]
+        day = f"{datetime.fromtimestamp(timestamp // 1000, UTC):%Y-%m-%d}"
+        return day, [] if how == "unnamed" else [("metacan.harvest", self._random.choice(BAD_NAMES))]
+
+    def _record(self, kind, work_id, serial):
+        random = self._random
+        last = self.versions[work_id][-1] if self.versions[work_id] else None
+        if kind == "re-sent":
+            return last
+        if kind == "withdrawn":
+            return None
+        body = last if last and random.random() < 0.5 else random.choice(self._bodies)
+        record = {name: value for name, value in body.items() if not name.startswith(recount.KEPT)}
+        record |= {"id": work_id, "serial": serial}
+        for choices in _parts(serial) if kind == "row" else _members(serial):
+            record |= random.choice(choices)
+        return record
 
     def _recent_id(self):
         """A random id. Recent ones are likelier, so that a work's messages meet in one batch or fault."""
@@ -95,7 +138,7 @@ class Feed:
         if error:
             self._failures.append(error)
 
-    def _produce(self, work_id, value):
+    def _produce(self, work_id, value, headers, timestamp):
         partitions = self._site.partitions
         owner = (murmur2(work_id.encode()) & 0x7FFFFFFF) % partitions
         key = work_id
@@ -106,12 +149,30 @@ class Feed:
             case 2:
                 key = self._random.choice([work_id, None, "other"]) if value else work_id
                 partition = self._random.randrange(partitions)
-                self.scattered.add(work_id)
         self._producer.produce(
             self._site.input,
             value,
             key,
             partition=partition,
-            timestamp=next(self._clock),
+            timestamp=timestamp,
+            headers=headers,
             on_delivery=self._note_failure,
         )
+
+
+def _members(serial):
+    """The choices for each kept member of a full record. The serial number tells which message gave one."""
+    notices = [{"nature": nature, "reason": f"Reason {serial}"} for nature in ("Retraction", "Correction")]
+    screens = [{"n_in": serial, "opus": {"tier": "A"}, "gpt": {"tier": tier}} for tier in "AB"]
+    abstract = {"abstract": f"Abstract {serial}"}
+    return (
+        [{"retraction": each} for each in (*notices, None, None)],
+        [{"screen": each} for each in (*screens, None)],
+        [abstract, abstract | {"abstract_source": f"Source {serial}"}, {"abstract": None}, {}],
+    )
+
+
+def _parts(serial):
+    """The choices for a row, which lacks the kept members or has only a part of one."""
+    notice = {"nature": "Retraction", "openalex_flagged": serial % 2 == 0}
+    return [{}, {}, {"retraction": notice}], [{}, {}, {"screen": {"n_in": serial}}]

@@ -20,7 +20,7 @@ from tests.support.lanes import FIRST, SECOND, removing, toml_of
 from tests.support.waiting import until
 
 FAULTS = {}
-TABLES = ("ledger", "venues", "institutions", "totals", "verdicts")
+TABLES = ("ledger", "venues", "institutions", "totals", "harvests", "verdicts")
 RESULTS = (*recount.ROUTES, "reviewed")
 # Longer than the catalog takes to build, which no reader can do without, and shorter than some faults last.
 TOMBSTONE_MS = 10_000

@@ -9,6 +9,7 @@ from stream_app.cli import main
 from stream_app.engine import group, status
 from stream_app.engine.checkpoint import CHECKPOINT_KEY, decode_checkpoint
 from stream_app.engine.faults import FaultPoint, armed
+from stream_app.routing import kept, migration, versions
 
 ROUTED = (".review", ".auto-accept")
 
@@ -24,6 +25,12 @@ def before_the_disk_write():
 
 def before_the_disk_write_of_ballots():
     armed[FaultPoint.AFTER_COMMIT] = lambda transaction: transaction.rows.get("ballots") and die()
+
+
+def during_a_migration():
+    """One chunk of a partition's ledger has been committed, and the next has not."""
+    migration._CHUNK_RECORDS = 2
+    armed[FaultPoint.AFTER_COMMIT] = lambda transaction: transaction.rows.get("ledger") and die()
 
 
 def during_a_restore():
@@ -51,6 +58,29 @@ def with_a_split_transaction():
             del armed[FaultPoint.BEFORE_TRANSACTION]
 
     armed[FaultPoint.BEFORE_TRANSACTION] = split
+
+
+def with_lost_harvest_counts():
+    """The harvests' rows of one transaction are left out of it."""
+
+    def lose(transaction):
+        if transaction.rows.get("harvests"):
+            transaction.rows["harvests"].clear()
+            del armed[FaultPoint.BEFORE_TRANSACTION]
+
+    armed[FaultPoint.BEFORE_TRANSACTION] = lose
+
+
+def with_no_kept_members():
+    kept.filled_in = lambda record, values: record
+
+
+def with_no_votes_compared():
+    versions.short_votes = lambda votes: ""
+
+
+def with_no_harvest_header():
+    versions.harvesters_headers = lambda headers, harvest: []
 
 
 def with_a_bug():

@@ -4,7 +4,9 @@ from functools import partial
 
 import pytest
 
-from tests.faults.harness import Harness
+from tests.faults.feed import Feed
+from tests.faults.harness import Harness, sabotaged
+from tests.faults.promise import check_promise
 from tests.support.waiting import until
 
 # Those of state folders, restores and child processes have quicker tests in `engine` and `runtime`.
@@ -47,3 +49,22 @@ async def test_the_harness_notices_a_broken_transaction(site):
         await split_one_transaction()
     # A repeat, or a work on two routes: which one depends on where the batches happen to end.
     assert "check_promise" in [entry.name for entry in failure.traceback], failure.value
+
+
+@pytest.mark.parametrize(
+    ("how", "complaint"),
+    [
+        ("with_lost_harvest_counts", "a harvest is missing|lost or repeated a message"),
+        ("with_no_kept_members", r"assert \[b'W"),  # The works whose routed record is not the merged one.
+        ("with_no_votes_compared", "gives the wrong change|miscounted"),
+        ("with_no_harvest_header", "names the wrong harvest"),
+    ],
+)
+async def test_the_recount_notices_a_worker_that_gets_harvests_wrong(site, how, complaint):
+    site.admin.create_all({name: (site.partitions, {}) for name in (site.input, f"{site.prefix}.verdicts")})
+    feed = Feed(site, seed=4)
+    feed.send(200)
+    await feed.flush()
+    await site.run_once(program=sabotaged(how))
+    with pytest.raises(AssertionError, match=complaint):
+        await check_promise(site, feed, [{}])

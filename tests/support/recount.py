@@ -1,4 +1,4 @@
-"""The default policy and the tables, written again in the plainest way. It imports nothing of the product."""
+"""The default policy, the tables and the harvests' counts, written again with nothing of the product."""
 
 import html
 import math
@@ -9,7 +9,19 @@ import pytest
 
 ROUTES = ("review", "auto_accept", "insufficient_payload")
 AXES = ("domain", "study_design", "genre")
-CODEX_VOTES_ON = {"metaresearch", "insufficient_payload", "about_ca_system", "about_ca_topic"}
+CATEGORIES = ("metaresearch", "metaepi_narrow", "metaepi_broad", "bibliometrics", "sts")
+CATEGORIES += ("scholarly_communication", "open_science", "research_integrity", "insufficient_payload")
+HEADS = (*CATEGORIES, "about_ca_system", "about_ca_topic")
+CODEX_SAYS_YES_AT = {
+    "metaresearch": 0.18908706307411194,
+    "insufficient_payload": 0.29892387986183167,
+    "about_ca_system": 0.13782568275928497,
+    "about_ca_topic": 0.5029273629188538,
+}
+CODEX_VOTES_ON = {*CODEX_SAYS_YES_AT}
+KEPT = ("retraction", "screen", "abstract")
+ROW_PARTS = {"retraction": {"nature", "openalex_flagged"}, "screen": {"n_in"}}
+OUTCOMES = ("new", "revised", "unchanged", "stale", "withdrawn", "refused")
 
 
 def reasons_of(work):
@@ -131,3 +143,97 @@ def confusion(axis, works):
         (p[f"{axis}_codex"] or "not_metaresearch", p[f"{axis}_gemma"] or "not_metaresearch")
         for p in predictions
     )
+
+
+def merged(held, record):
+    """What a work becomes when `record` follows `held`, which is None for a work that is not there."""
+    work = dict(record)
+    for name in KEPT:
+        before = (held or {}).get(name)
+        if before is not None and name not in record:
+            work[name] = before
+            if name == "abstract" and ("abstract_source" in record or held.get("abstract_source")):
+                work["abstract_source"] = held.get("abstract_source")
+        elif before is not None and _is_part(name, record):
+            is_another_notice = record[name].get("nature") not in (None, before.get("nature"))
+            work[name] = record[name] if is_another_notice else _overlaid(before, record[name])
+    return work
+
+
+def _is_part(name, record):
+    given = record[name]
+    return isinstance(given, dict) and (given.keys() <= ROW_PARTS[name] or not record.get("prediction"))
+
+
+def _overlaid(whole, part):
+    if not (isinstance(whole, dict) and isinstance(part, dict)):
+        return part
+    return whole | {name: _overlaid(whole.get(name), value) for name, value in part.items()}
+
+
+def relabelled(old, new):
+    """The questions on which a teacher's vote or label differs between two versions."""
+    before = _answers(old.get("prediction"))
+    after = _answers(new.get("prediction"))
+    return [question for question in (*HEADS, *AXES) if before.get(question) != after.get(question)]
+
+
+def _answers(prediction):
+    """Codex's answer and Gemma's to each question, in the hybrid model."""
+    if prediction is None:
+        return {}
+    answers = {axis: (prediction[f"{axis}_codex"], prediction[f"{axis}_gemma"]) for axis in AXES}
+    for index, head in enumerate(HEADS):
+        if head in CATEGORIES:
+            either = head in prediction["candidate_categories"]
+            both = head in prediction["consensus_categories"]
+            score = prediction["category_scores_codex"][index]
+        else:
+            either = prediction[f"{head}_candidate"]
+            both = prediction[f"{head}_consensus"]
+            score = prediction[f"{head}_score_codex"]
+        if both:
+            answers[head] = (True, True)
+        elif head in CODEX_SAYS_YES_AT and prediction["threshold_uncertainty_score"]:
+            codex = either and score >= CODEX_SAYS_YES_AT[head]
+            answers[head] = (codex, either and not codex)
+        else:
+            answers[head] = (None, either)
+    return answers
+
+
+def change_kind(old, new):
+    """The header `metacan.change` of a version that replaces `old`, which is None for a new work."""
+    if old is None:
+        return "new"
+    return "relabelled" if relabelled(old, new) else "metadata"
+
+
+def effect(old, new):
+    """What a message that takes a work from `old` to `new` adds to its harvest. None is no work."""
+    if old == new:
+        return Counter(["unchanged"])
+    if old is None or new is None:
+        return Counter(["withdrawn" if old else "new"])
+    counts = Counter(["revised"])
+    if questions := relabelled(old, new):
+        counts.update(["relabelled", *(("changes", question) for question in questions)])
+    if route_of(old) != route_of(new):
+        counts.update(["moved", ("moves", route_of(old), route_of(new))])
+    return counts
+
+
+def refusal(code):
+    """What a refused message adds to its harvest."""
+    return Counter(["refused", ("refusals", code)])
+
+
+def counts_in(report):
+    """A harvest's report, as the sum of its messages' `effect` and `refusal` must have it."""
+    assert report["messages"] == sum(report[outcome] for outcome in OUTCOMES)
+    counts = Counter({name: report[name] for name in (*OUTCOMES, "relabelled", "moved")})
+    for kind in ("changes", "refusals"):
+        counts.update({(kind, name): count for name, count in report[kind].items()})
+    for old, by_new in report["moves"].items():
+        counts.update({("moves", old, new): count for new, count in by_new.items()})
+    return +counts
