@@ -79,9 +79,8 @@ async def test_awkward_but_good_messages_are_routed_under_every_codec(site):
         )
     await site.run_once()
     feeds = await site.assert_holds(works)
-    assert [message.headers[:-2] for message in feeds["auto_accept"] if len(message.headers) > 2] == [
-        headers
-    ] * 5
+    theirs = [message.headers[:-4] for message in feeds["auto_accept"]]  # Ours come last.
+    assert [*filter(None, theirs)] == [headers] * 5
 
 
 async def test_a_header_name_that_is_not_utf8(site):

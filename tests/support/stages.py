@@ -1,11 +1,13 @@
 """The triage agent's stages, run in the agent's order on topics and tables that are kept in memory."""
 
+import json
 import time
 from collections import Counter, defaultdict
 
 import pytest
 from msgspec.structs import astuple
 
+from stream_app.harvests.reader import Harvests
 from stream_app.messages import KafkaRecord
 from stream_app.policy.model import Policy
 from stream_app.routing.changes import DecisionContext
@@ -17,10 +19,14 @@ from stream_app.routing.quota import Quota
 from stream_app.routing.route import copy_to_lanes, lanes_touched, route
 from stream_app.routing.stamps import Stamp
 from stream_app.routing.validate import validate
+from stream_app.stats.harvest_rows import decode_share, encode_share, harvest_and_day
 from stream_app.stats.table import SummedTable
 from stream_app.stats.totals import totals_of
+from stream_app.topology import Topology
 from stream_app.triage.result import Route
+from tests.support import recount
 from tests.support.records import encoded
+from tests.support.reports import reports_in
 
 PARTITIONS = 3
 
@@ -89,6 +95,10 @@ def run_stages(fetched, policy, rows_of, partitions=1, inputs=None, **limits):
     return {(role, number): some for role, topic in topics.items() for number, some in topic.written.items()}
 
 
+def _place_of(routed):
+    return int(dict(routed.headers)["metacan.revision"]), routed.value is not None
+
+
 class Deployment:
     """Three partitions in memory. What a batch forwards is handled at once."""
 
@@ -96,6 +106,8 @@ class Deployment:
         self.limits, self.policy = limits, Policy()
         self.rows = defaultdict(dict)
         self.topics = defaultdict(list)
+        self.latest = {}
+        """The last message on any route about each work, by key."""
         self.inputs = {}
         self.forwarded = 0
         self._offsets = Counter()
@@ -136,6 +148,9 @@ class Deployment:
                 self.commit(number, forwarded)
             else:
                 self.topics[destination] += messages
+                for message in messages if destination in [*Route] else ():
+                    if _place_of(message) > _place_of(self.latest.setdefault(message.key, message)):
+                        self.latest[message.key] = message
 
     def send(self, *arguments, **options):
         message = self.fetched(*arguments, **options)
@@ -153,3 +168,35 @@ class Deployment:
     @property
     def totals(self):
         return totals_of(self.table("totals"))
+
+    def work(self, work_id="W1"):
+        """The record on a work's route, without its `triage`. None if it is on none."""
+        message = self.latest.get(work_id.encode())
+        if not (message and message.value):
+            return None
+        return {name: value for name, value in json.loads(message.value).items() if name != "triage"}
+
+    def header(self, name, work_id="W1"):
+        return dict(self.latest[work_id.encode()].headers)[f"metacan.{name}"].decode()
+
+    @property
+    def reports(self):
+        """Each harvest's report, by name."""
+        shares = {}
+        for partition in range(PARTITIONS):
+            for key, row in self.rows["harvests", partition].items():
+                if key in shares:
+                    shares[key].add(decode_share(row))
+                elif harvest_and_day(key):
+                    shares[key] = decode_share(row)
+        harvests = Harvests(Topology("test"))
+        harvests.imagine({key: encode_share(share) for key, share in shares.items()}, [])
+        return reports_in(harvests)
+
+    def counts(self, harvest):
+        return recount.counts_in(self.reports[harvest])
+
+
+def named(harvest):
+    """The headers of a message in this harvest."""
+    return [("metacan.harvest", harvest.encode())]
