@@ -38,7 +38,7 @@ class ReleaseSite(Site):
         return await asyncio.to_thread(commands.run, *arguments, *self.flags, program=self.program, **options)
 
     def start_worker(self, *arguments, **options):
-        return super().start_worker(*arguments, program=self.program, **options)
+        return super().start_worker(*arguments, **{"program": self.program} | options)
 
     async def apply_policy(self, toml):
         return await self.command("policy", "apply", self.policy_file(toml))

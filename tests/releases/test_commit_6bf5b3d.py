@@ -9,6 +9,7 @@ import pytest_asyncio
 
 from tests.releases import outputs
 from tests.releases.commit_6bf5b3d import names
+from tests.releases.harvesting import harvest_again
 from tests.releases.loading import Fixture
 from tests.releases.recounting import assert_routes_hold, assert_stats_equal_a_recount
 from tests.releases.state_folders import RECORD_AGENT
@@ -162,7 +163,16 @@ class TestAWorkerCarriesOn:
 
     @class_fixture
     @classmethod
-    async def revised(cls, deployment, served):
+    async def harvested(cls, deployment, served):
+        """It leaves alone the works that have a name, whose revisions the later steps count."""
+        works = [record for work_id, record in EXPORTED.items() if work_id.startswith("W91")]
+        harvested = await harvest_again(deployment.site, deployment.worker, works)
+        await deployment.effect()
+        return harvested
+
+    @class_fixture
+    @classmethod
+    async def revised(cls, deployment, harvested):
         works = deployment.works
         stayed = works[names.STAYED] | {"venue": "Synthetic Annals", "cited_by": 5}
         moved_back = works[names.MOVED] | {"is_retracted": False}
@@ -220,6 +230,17 @@ class TestAWorkerCarriesOn:
         unknown = outputs.reply(404, {"error": f"{names.NEVER_SEEN} is unknown."})
         expected = STORED.served | {f"/api/works/{names.NEVER_SEEN}": unknown}
         assert outputs.without_additions(served, expected) == expected
+
+    async def test_an_export_s_row_leaves_an_old_work_its_retraction(self, harvested):
+        notices = {work_id: record["retraction"] for work_id, record in harvested.before.items()}
+        assert any(notices.values())
+        assert {work_id: harvested.after[work_id].get("retraction") for work_id in notices} == notices
+
+    async def test_of_an_old_work_only_a_changed_vote_is_news(self, harvested):
+        harvested.assert_only_the_changed_vote_is_news()
+
+    async def test_the_old_model_versions_give_no_flag(self, harvested):
+        harvested.assert_only_the_new_model_is_flagged()
 
     async def test_the_old_ledger_decides_which_version_is_newer(self, revised):
         assert revised.routed == Counter(

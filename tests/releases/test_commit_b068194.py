@@ -1,15 +1,18 @@
 """Today's code opens a reviewed deployment that commit b068194 stored, and the backup that it wrote."""
 
 import json
+import signal
 from collections import Counter
 from datetime import UTC, datetime
 
 import pytest
 import pytest_asyncio
 
+from tests.faults.harness import sabotaged
 from tests.releases import outputs
 from tests.releases.commit_b068194 import names
 from tests.releases.commit_b068194.names import synthetic_verdict
+from tests.releases.harvesting import harvest_again
 from tests.releases.loading import Fixture
 from tests.releases.recounting import assert_routes_hold, assert_stats_equal_a_recount
 from tests.releases.release_site import ReleaseSite
@@ -148,7 +151,10 @@ class TestAsItWasStored:
 
 
 class TestAWorkerCarriesOn:
-    """It gets new works and verdicts, and changes to old ones, with and without the old state folders."""
+    """It gets new works and verdicts, and changes to old ones, with and without the old state folders.
+
+    Where it has those, another worker was killed in the middle of the migration before it.
+    """
 
     @pytest_asyncio.fixture(
         scope="class",
@@ -159,6 +165,10 @@ class TestAWorkerCarriesOn:
     @classmethod
     async def site(cls, request, broker, tmp_path_factory):
         async with STORED.loaded(broker, tmp_path_factory.mktemp("data"), request.param) as site:
+            if request.param:
+                doomed = site.start_worker(program=sabotaged("during_a_migration"))
+                assert await doomed.exit_status(120) == -signal.SIGKILL, doomed.log
+                assert {checkpoint["format"] for checkpoint in await site.checkpoints()} == {1}
             yield site
 
     @class_fixture
@@ -168,7 +178,12 @@ class TestAWorkerCarriesOn:
 
     @class_fixture
     @classmethod
-    async def works(cls, site, worker):
+    async def harvested(cls, site, worker):
+        return await harvest_again(site, worker, stored_works().values())
+
+    @class_fixture
+    @classmethod
+    async def works(cls, site, worker, harvested):
         """Sends a new, a known, a revised and a withdrawn work, and returns all that are current then."""
         works = stored_works()
         changed = [
@@ -205,6 +220,12 @@ class TestAWorkerCarriesOn:
 
         await until(are_resolved, lambda: f"the verdicts:\n{worker.log}")
         return [*stored_verdicts(), ruling, *sent]
+
+    async def test_of_an_old_work_only_a_changed_vote_is_news(self, harvested):
+        harvested.assert_only_the_changed_vote_is_news()
+
+    async def test_the_old_model_versions_give_no_flag(self, harvested):
+        harvested.assert_only_the_new_model_is_flagged()
 
     async def test_the_routes_hold_the_current_works(self, site, works):
         await assert_routes_hold(site, works)
