@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Final, NamedTuple
 
+from stream_app.engine.checkpoint import STORED_FORMAT
 from stream_app.errors import Unavailable
 from stream_app.harvests.outbox import FEW_WORKS
 from stream_app.kafka.cluster import Cluster, Offsets
@@ -51,7 +52,8 @@ class Run:
     verdicts: ChangelogReader
     incomplete_lanes: Mapping[str, int]
     """The lanes whose topics were deleted, each with the number of works that it lacks."""
-    ledger_starts: Offsets
+    ledger_starts: Offsets | None
+    """Where this run's entries begin. None if a migration is due, which writes every entry."""
     _before: Handled = field(init=False)
     _rerouting: asyncio.Task[bool] = field(init=False)
 
@@ -70,7 +72,7 @@ class Run:
 
     async def changed_works(self) -> dict[str, LedgerEntry]:
         """The ledger entries that this run has written, by id. Empty if there are too many to list."""
-        if self.handled().records.total() > FEW_WORKS:
+        if self.ledger_starts is None or self.handled().records.total() > FEW_WORKS:
             return {}
         return await entries_since(self.deployment, self.ledger_starts)
 
@@ -116,7 +118,9 @@ async def prepared_run(
         await verdicts.refresh()
         policies = await adopt_policy(deployment, policy, has_run=bool(records.next_offsets))
         incomplete = await _prepare_lanes(deployment, policies, records.totals())
-        yield Run(deployment, policies, records, verdicts, incomplete, await ledger_ends(deployment))
+        will_migrate = any(stored < STORED_FORMAT for stored in records.formats.values())
+        ledger_starts = None if will_migrate else await ledger_ends(deployment)
+        yield Run(deployment, policies, records, verdicts, incomplete, ledger_starts)
 
 
 @contextlib.asynccontextmanager

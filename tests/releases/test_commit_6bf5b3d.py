@@ -285,13 +285,27 @@ class TestAWorkerCarriesOn:
 class TestAPolicyWithLanes:
     @class_fixture
     @classmethod
-    async def deployment(cls, broker, tmp_path_factory):
+    async def site(cls, broker, tmp_path_factory):
         async with STORED.loaded(broker, tmp_path_factory.mktemp("data")) as site:
-            deployment = Deployment(site, await site.start_worker().ready(site.partitions))
-            await deployment.read_what_was_left()
-            await site.apply_policy(toml_of(LANES))
-            await deployment.worker.caught_up()
-            yield deployment
+            yield site
+
+    @class_fixture
+    @classmethod
+    async def first_run(cls, site):
+        return await site.command("run", "--once", "--web-port", 0)
+
+    @class_fixture
+    @classmethod
+    async def deployment(cls, site, first_run):
+        deployment = Deployment(site, await site.start_worker().ready(site.partitions))
+        await deployment.read_what_was_left()
+        await site.apply_policy(toml_of(LANES))
+        await deployment.worker.caught_up()
+        return deployment
+
+    async def test_the_run_that_migrates_does_not_list_the_old_works_as_its_own(self, first_run):
+        assert "Migrating partition" in first_run.err
+        assert names.STAYED not in first_run.out
 
     async def test_the_old_works_fill_the_lanes(self, deployment):
         await assert_lanes_hold(deployment.site, deployment.works.values(), LANES)
