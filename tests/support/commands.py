@@ -14,7 +14,7 @@ from pathlib import Path
 
 import psutil
 
-from tests.support import in_process
+from tests.support import forking, in_process
 from tests.support.records import ROOT
 from tests.support.waiting import until
 
@@ -107,8 +107,10 @@ class Process:
         found = {}
         for child in psutil.Process(self.popen.pid).children():
             with contextlib.suppress(psutil.NoSuchProcess):
-                if "stream_app.runtime.child" in (arguments := child.cmdline()):
+                if forking.CHILD in (arguments := child.cmdline()):
                     found[arguments[-1]] = child
+                elif forking.__name__ in arguments:
+                    found["The HTTP server"] = child
         return found
 
     async def says(self, text, times=1, seconds=60):

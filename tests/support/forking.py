@@ -4,11 +4,14 @@ As a program, this is that process. It reads one request a line, and answers wit
 """
 
 import contextlib
+import fcntl
 import gc
 import importlib
+import itertools
 import json
 import os
 import signal
+import socket
 import subprocess
 import sys
 import tempfile
@@ -17,6 +20,8 @@ import time
 from pathlib import Path
 
 import typer.main
+
+CHILD = "stream_app.runtime.child"
 
 _IMPORTED = ("__main__", "cli", "runtime.worker", "web.server", "accuracy.report")
 _IMPORTED_WHEN_NEEDED = ("chardet", "openpyxl")
@@ -97,6 +102,54 @@ def _serve(folder):
     sys.exit()
 
 
+def _starts_only_a_server(arguments):
+    """Whether this is a `run` whose one child is its HTTP server. With --workers, every child is real."""
+    pairs = set(itertools.pairwise(arguments))
+    return arguments[:1] == ["run"] and "--workers" not in arguments and ("--web-port", "0") not in pairs
+
+
+def _fork_a_spare():
+    """Have a fork take the place of the interpreter that this command starts for its first child.
+
+    It is made before the command begins, so it shares none of the command's state. Returns True in the fork.
+    """
+    ours, theirs = socket.socketpair()
+    if not (pid := os.fork()):
+        ours.close()
+        _take_descriptors(theirs)
+        return True
+    theirs.close()
+    real = subprocess._fork_exec
+
+    def fork_exec(*given):
+        if CHILD not in given[0]:
+            return real(*given)
+        subprocess._fork_exec = real
+        kept, stdin, stdout, stderr, exec_errors = (given[at] for at in (3, 6, 9, 11, 13))
+        wanted = {0: stdin, 1: stdout, 2: stderr} | {fd: fd for fd in kept if fd != exec_errors}
+        with ours:
+            socket.send_fds(ours, [json.dumps([*wanted]).encode()], [*wanted.values()])
+        return pid
+
+    subprocess._fork_exec = fork_exec
+    return False
+
+
+def _take_descriptors(link):
+    """Wait for the child's files, and give each the number that it would have inherited."""
+    with link:
+        message, received, *_ = socket.recv_fds(link, 1024, 16)
+    if not message:
+        os._exit(0)  # The command has ended, and started no child.
+    numbers = json.loads(message)
+    out_of_the_way = [fcntl.fcntl(fd, fcntl.F_DUPFD, max(numbers) + 1) for fd in received]
+    for fd in received:
+        os.close(fd)
+    for number, fd in zip(numbers, out_of_the_way, strict=True):
+        os.dup2(fd, number)
+        os.close(fd)
+
+
 if __name__ == "__main__":
     gc.disable()
     program, *_ = [importlib.import_module(f"stream_app.{name}") for name in _IMPORTED]
@@ -112,4 +165,8 @@ if __name__ == "__main__":
         os.close(opened)
     sys.stdin = open(0, closefd=False)  # noqa: SIM115
     sys.argv = [program.__file__, *arguments]
-    program.main()
+    if _starts_only_a_server(arguments) and _fork_a_spare():
+        gc.enable()
+        sys.modules[CHILD]._main()
+    else:
+        program.main()
