@@ -3,6 +3,7 @@
 As a program, this is that process. It reads one request a line, and answers with the id of the fork.
 """
 
+import atexit
 import contextlib
 import fcntl
 import gc
@@ -24,7 +25,7 @@ import typer.main
 CHILD = "stream_app.runtime.child"
 
 _IMPORTED = ("__main__", "cli", "runtime.worker", "web.server", "accuracy.report")
-_IMPORTED_WHEN_NEEDED = ("chardet", "openpyxl")
+_IMPORTED_WHEN_NEEDED = ("chardet", "ftfy", "openpyxl")
 
 
 class Fork:
@@ -150,6 +151,23 @@ def _take_descriptors(link):
         os.close(fd)
 
 
+def _run_and_end(main):
+    """End as Python does, but free no module. That would copy every page, which takes 0.1 s."""
+    status = 0
+    try:
+        main()
+    except SystemExit as end:
+        if isinstance(end.code, str):
+            raise
+        status = end.code or 0
+    threading._shutdown()
+    atexit._run_exitfuncs()
+    gc.collect()  # A task or a connection that the command left open complains now.
+    sys.stdout.flush()
+    sys.stderr.flush()
+    os._exit(status)
+
+
 if __name__ == "__main__":
     gc.disable()
     program, *_ = [importlib.import_module(f"stream_app.{name}") for name in _IMPORTED]
@@ -167,6 +185,5 @@ if __name__ == "__main__":
     sys.argv = [program.__file__, *arguments]
     if _starts_only_a_server(arguments) and _fork_a_spare():
         gc.enable()
-        sys.modules[CHILD]._main()
-    else:
-        program.main()
+        _run_and_end(sys.modules[CHILD]._main)
+    _run_and_end(program.main)
