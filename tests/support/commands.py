@@ -51,10 +51,8 @@ def run(*arguments, stdin=b"", status=0, env=None, program=PROGRAM):
     arguments = [*map(str, arguments)]
     if program == PROGRAM and not env and in_process.is_safe(arguments, status):
         done = in_process.run(arguments, stdin, environment())
-    elif forker and program == PROGRAM and not (stdin or env):
-        with tempfile.NamedTemporaryFile() as out, tempfile.NamedTemporaryFile() as err:
-            ended = forker.start(arguments, os.devnull, out.name, err.name).wait()
-            done = subprocess.CompletedProcess(arguments, ended, out.read(), err.read())
+    elif forker and program == PROGRAM and not env:
+        done = forker.run(arguments, stdin)
     else:
         done = subprocess.run(
             [*program, *arguments],

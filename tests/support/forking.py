@@ -84,6 +84,18 @@ class Forker:
             pid = self._server.stdout.readline().strip()
         return Fork(int(pid), Path(self._folder.name, pid))
 
+    def run(self, arguments, stdin):
+        """Returns what `subprocess.run` would. Standard input is a real pipe."""
+        with tempfile.TemporaryDirectory(dir=self._folder.name) as folder:
+            pipe, out, err = (Path(folder, name) for name in ("in", "out", "err"))
+            os.mkfifo(pipe)
+            out.touch()
+            err.touch()
+            fork = self.start(arguments, pipe, out, err)
+            with contextlib.suppress(BrokenPipeError):
+                pipe.write_bytes(stdin)
+            return subprocess.CompletedProcess(arguments, fork.wait(), out.read_bytes(), err.read_bytes())
+
 
 def _serve(folder):
     """Returns only in a fork, with its request."""
