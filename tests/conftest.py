@@ -2,6 +2,7 @@
 
 import asyncio
 import functools
+import gc
 import os
 import tempfile
 from collections import defaultdict
@@ -32,6 +33,18 @@ hypothesis.settings.load_profile("seeded")
 
 def pytest_addoption(parser):
     parser.addoption("--quick", action="store_true", help="leave out the slow tests, and forbid Java")
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_collection():
+    """What collecting imports lives until the end, so looking for garbage in it only wastes time."""
+    gc.disable()
+    try:
+        return (yield)
+    finally:
+        gc.freeze()
+        gc.set_threshold(50_000)
+        gc.enable()
 
 
 def pytest_configure(config):
