@@ -115,6 +115,7 @@ def _config(ports):
         "authorizer.class.name": "org.apache.kafka.metadata.authorizer.StandardAuthorizer",
         "super.users": "User:ANONYMOUS",
         "create.topic.policy.class.name": "FussyPolicy",
+        "log.cleaner.backoff.ms": 15_000,  # Kafka's default. No test here waits for compaction.
         "log.retention.ms": 7 * 24 * 3600 * 1000,  # Kafka's default.
     }
     for listener, mechanisms in _MECHANISMS.items():
