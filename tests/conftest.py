@@ -76,24 +76,36 @@ def no_java_in_a_quick_test(pytestconfig):
 
 @pytest.hookimpl(tryfirst=True)  # Before `-m` and xdist read the markers.
 def pytest_collection_modifyitems(config, items):
-    """Mark the slow tests, and leave them out or put them first. The tests of a file stay together."""
+    """Mark the slow tests, and leave them out or put them first. A file's tests mostly stay together."""
     needs = defaultdict(set)
+    sharing = set()
     for item in items:
         needs[item.path].update(item.fixturenames)
+        if shares_a_fixture(item):
+            sharing.add(item.path)
         if item.get_closest_marker("slow"):
             needs[item.path].add("own_broker")  # It starts Kafka or another tool by itself.
         elif not set(SLOW_FIXTURES).isdisjoint(item.fixturenames):
             item.add_marker(pytest.mark.slow)
 
+    # The tests of these files stand alone. They are dealt last and singly, so no core idles at the end.
+    loose = {path for path in needs.keys() - sharing if needs[path] & {*SLOW_FIXTURES} == {"broker"}}
     for item in items:
         # One process runs each group. Every process that needed the managed broker would start its own.
         group = "managed" if "managed" in needs[item.path] else f"{item.path.parent.name}/{item.path.stem}"
-        item.add_marker(pytest.mark.xdist_group(group))
-    items.sort(key=lambda item: [name not in needs[item.path] for name in SLOW_FIXTURES])
+        if item.path not in loose:
+            item.add_marker(pytest.mark.xdist_group(group))
+    items.sort(key=lambda item: ([name not in needs[item.path] for name in SLOW_FIXTURES], item.path in loose))
 
     if config.getoption("quick"):
         config.hook.pytest_deselected(items=[item for item in items if item.get_closest_marker("slow")])
         items[:] = [item for item in items if not item.get_closest_marker("slow")]
+
+
+def shares_a_fixture(item):
+    """Whether the test uses a fixture that is made once for its class or its file."""
+    definitions = item._fixtureinfo.name2fixturedefs.values()
+    return any(each[-1].scope in ("class", "module") for each in definitions)
 
 
 def scratch_folder(config):
