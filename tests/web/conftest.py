@@ -24,7 +24,7 @@ CLEAR_STORAGE = "location.origin === 'null' || (localStorage.clear(), sessionSto
 @pytest_asyncio.fixture(scope="module", loop_scope="module")
 async def tab():
     """Opening a tab costs Chromium seconds of CPU, which is more than most of the tests take."""
-    if not (chromium := shutil.which("chromium")):
+    if not (chromium := shutil.which("chromium-headless-shell") or shutil.which("chromium")):
         (pytest.fail if os.environ.get("METACAN_REQUIRE_TOOLS") else pytest.skip)("chromium is not on PATH")
     async with async_playwright() as playwright:
         browser = await playwright.chromium.launch(executable_path=chromium, args=FLAGS)
