@@ -1,5 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
+INSTALL := $(BIN)/pip install --quiet --disable-pip-version-check --no-compile
+QUICK_PROCESSES := 2
 PYTEST := $(BIN)/pytest --dist loadgroup --no-loadscope-reorder
 
 # The tests start hundreds of processes, and each would compile all that it imports.
@@ -14,7 +16,7 @@ demo: .venv/run.installed
 	sh scripts/demo-feed.sh $(BIN)/metacan-stream .demo | $(BIN)/metacan-stream run - --data-dir .demo
 
 quick: .venv/dev.installed
-	$(PYTEST) --numprocesses 2 --quick
+	$(PYTEST) --numprocesses $(QUICK_PROCESSES) --quick
 
 # These tests often wait, so they have more processes than a small machine has cores.
 slow: .venv/dev.installed
@@ -52,9 +54,9 @@ $(BIN)/pip:
 	$(PYTHON) -m venv .venv
 
 .venv/run.installed: pyproject.toml | $(BIN)/pip
-	$(BIN)/pip install --quiet --disable-pip-version-check --no-compile --editable .
+	$(INSTALL) --editable .
 	@touch $@
 
 .venv/dev.installed: pyproject.toml | $(BIN)/pip
-	$(BIN)/pip install --quiet --disable-pip-version-check --no-compile --editable '.[dev]'
+	$(INSTALL) --editable '.[dev]'
 	@touch $@ .venv/run.installed
