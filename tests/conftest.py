@@ -95,7 +95,9 @@ def pytest_collection_modifyitems(config, items):
         group = "managed" if "managed" in needs[item.path] else f"{item.path.parent.name}/{item.path.stem}"
         if item.path not in loose:
             item.add_marker(pytest.mark.xdist_group(group))
-    items.sort(key=lambda item: ([name not in needs[item.path] for name in SLOW_FIXTURES], item.path in loose))
+    items.sort(
+        key=lambda item: ([name not in needs[item.path] for name in SLOW_FIXTURES], item.path in loose)
+    )
 
     if config.getoption("quick"):
         config.hook.pytest_deselected(items=[item for item in items if item.get_closest_marker("slow")])

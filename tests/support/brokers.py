@@ -86,4 +86,6 @@ async def archive_classes(folder):
     os.environ["JAVA_TOOL_OPTIONS"] = f"{options} '-XX:ArchiveClassesAtExit={archive}'"
     await broker.start()
     broker.kill(signal.SIGTERM)
-    os.environ["JAVA_TOOL_OPTIONS"] = f"{options} '-XX:SharedArchiveFile={archive}' {_LIGHTER_JVM} {_HUGE_PAGES}"
+    os.environ["JAVA_TOOL_OPTIONS"] = (
+        f"{options} '-XX:SharedArchiveFile={archive}' {_LIGHTER_JVM} {_HUGE_PAGES}"
+    )
