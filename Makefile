@@ -10,7 +10,7 @@ unexport PYTHONDONTWRITEBYTECODE
 .PHONY: run demo quick slow test chaos bench lint format reference clean
 
 run: .venv/run.installed
-	$(BIN)/metacan-stream run samples/works.jsonl --once --web-port 0 --data-dir .data
+	$(BIN)/metacan-stream run samples/works.jsonl --again --once --web-port 0 --data-dir .data
 
 demo: .venv/run.installed
 	sh scripts/demo-feed.sh $(BIN)/metacan-stream .demo | $(BIN)/metacan-stream run - --data-dir .demo

@@ -101,23 +101,27 @@ class Harvest:
         has_files = any(parts and not file.is_pipe for file, parts in self._reading.files.found)
         if self._knows_all_files or not has_files or self._options.again or self._options.yes:
             return
+        try:
+            doubt = await self._doubt_about_files()
+        except Denied as denial:
+            doubt = f"This command may not check whether the deployment has had these files. {denial}"
+        if doubt:
+            await confirm(doubt, f"Nothing was sent. {_MARK_THEM}, and then send the others.")
+
+    async def _doubt_about_files(self) -> str | None:
         if not await predates_harvests(self._cluster, self._topology):
             self._news.append(AllKnown())
-            return
+            return None
         forgot = "This deployment does not know which files it took before its upgrade"
         async with self._rehearsal() as rehearsal:
             with Progress("Checking") as progress:
-                outdated = await outdated_records(
-                    rehearsal, self._reading.read(with_pipes=False), progress.show
-                )
-        if outdated:
-            records = counted(sum(outdated.values()), "record")
-            await confirm(
-                f"{forgot}, and {records} in {first_few([*outdated])} may undo newer changes.",
-                f"Nothing was sent. {_MARK_THEM}, and then send the others.",
-            )
-        else:
+                batches = self._reading.read(with_pipes=False)
+                outdated = await outdated_records(rehearsal, batches, progress.show)
+        if not outdated:
             say(f"{forgot}, so it checks each new one, which is slow. {_MARK_THEM}.", "yellow")
+            return None
+        records = counted(sum(outdated.values()), "record")
+        return f"{forgot}, and {records} in {first_few([*outdated])} may undo newer changes."
 
     async def mark_taken(self, topic: TopicInfo) -> None:
         """Remember the files as taken, and send none of their records."""

@@ -37,7 +37,7 @@ async def withdraw(
     encoding: Encoding = None,
     target: TargetOptions,
 ) -> None:
-    """Take works off their routes and lanes, and out of the counts. Publishing one again brings it back."""
+    """Take works off their routes and lanes, and out of the counts. `harvests undo` brings them back."""
     assert harvest
     if not works and sys.stdin.isatty():
         raise typer.BadParameter("give the ids to withdraw, or a file of them")

@@ -98,7 +98,7 @@ async def resume_from(
             loss = f"Offsets {offset} to {starts[tp] - 1} of {where} expired before they were read."
             if tp.topic in known and not agent.skip_expired:
                 raise Failure(
-                    f"{loss} Run once with --skip-expired to go on, and publish those records again."
+                    f"{loss} Run once with --skip-expired to go on, and publish those records with --again."
                 )
             log.warning("%s Going on from %d.", loss, starts[tp])
         offsets[tp.topic] = max(offset, starts[tp])

@@ -19,11 +19,17 @@ from stream_app.records.refusal import Refusal
 from stream_app.routing.decide import is_current
 from stream_app.routing.headers import RESTORED_HEADER
 from stream_app.routing.ledger import decode_entry
-from stream_app.topology import LEDGER, WORKS, Topology
+from stream_app.topology import LEDGER, WORKS, Topology, look_up
 
 
 async def predates_harvests(cluster: Cluster, topology: Topology) -> bool:
     """Whether the ledger has a work that came in no harvest, as all those of format 1 did."""
+    deployment = await look_up(cluster, topology, WORKS)
+    if not (
+        deployment.has(WORKS)
+        and any((await cluster.written_ends(deployment.topic(WORKS).all_partitions)).values())
+    ):
+        return False  # So a client who may only publish can start a deployment.
     async with contextlib.aclosing(Follower(topology.name(LEDGER)).read(cluster)) as rows:
         async for row in rows:
             if row.value and decode_entry(row.value).harvest is None:

@@ -69,7 +69,7 @@ class HarvestTally:
         if self._latest is None or self._latest[0] != given:  # A producer's batch has one timestamp.
             found = membership_of(headers, stamp, replayed, now)
             day = day_of(found.timestamp)
-            if found.is_counted and found.harvest and not self._admits(found.harvest, day):
+            if found.is_counted and found.harvest and not self._admits(found.harvest, day, now):
                 found = Membership(day, found.timestamp, is_counted=True)
             self._latest = (given, found)
         return self._latest[1]
@@ -102,12 +102,14 @@ class HarvestTally:
             rows[key] = row
         self._table.update(rows)
 
-    def _admits(self, name: str, day: str) -> bool:
+    def _admits(self, name: str, day: str, now: int) -> bool:
         if name != day and (name, day) not in self._admitted:
-            row, *used = self._table.get_many([share_key(name, day), day.encode(), _ADMITTED])
-            today, ever = (int(each or 0) for each in used)
-            has_room = today < (NAMES_A_DAY if ever < MANY_NAMES else NAMES_A_DAY_AFTER_MANY)
-            if row is None and has_room:
-                self._table.update({day.encode(): b"%d" % (today + 1), _ADMITTED: b"%d" % (ever + 1)})
-            self._admitted[name, day] = row is not None or has_room
+            row, admitted = self._table.get_many([share_key(name, day), _ADMITTED])
+            ever = int(admitted or 0)
+            # A sender chooses its timestamps, so the last limit goes by our own clock.
+            on, limit = (day, NAMES_A_DAY) if ever < MANY_NAMES else (day_of(now), NAMES_A_DAY_AFTER_MANY)
+            that_day = int(self._table.get_many([on.encode()])[0] or 0)
+            if row is None and that_day < limit:
+                self._table.update({on.encode(): b"%d" % (that_day + 1), _ADMITTED: b"%d" % (ever + 1)})
+            self._admitted[name, day] = row is not None or that_day < limit
         return self._admitted.get((name, day), True)

@@ -21,7 +21,9 @@ from stream_app.triage.result import HeadVotes
 OVERTAKEN: Final = -1
 """The revision of an entry in the history that stands for a message which came after a newer one."""
 
-_VOTES: Final = (False, True, None)
+# A letter for who said yes on a head. Outside the hybrid model, a record may say only that one teacher did.
+_NOBODY, _CODEX, _GEMMA, _BOTH, _EITHER = "-cgb1"
+_MAY_BE_THE_SAME: Final = ({_EITHER, _CODEX}, {_EITHER, _GEMMA})
 
 
 class Version(msgspec.Struct, array_like=True, frozen=True, gc=False):
@@ -45,7 +47,11 @@ class Version(msgspec.Struct, array_like=True, frozen=True, gc=False):
         """Name the heads and the axes on which a teacher has another vote or label than in `earlier`."""
         are_known = earlier.votes is not None  # The migration may not have found its routed record.
         votes = zip_longest(self.votes or "", earlier.votes or "") if are_known else ()
-        changed = [head for head, (new, old) in zip(HEADS, votes, strict=False) if new != old]
+        changed = [
+            head
+            for head, (new, old) in zip(HEADS, votes, strict=False)
+            if new != old and {new, old} not in _MAY_BE_THE_SAME
+        ]
         new_labels = self.facts.labels
         old_labels = earlier.facts.labels
         for index, axis in enumerate(AXES):
@@ -70,6 +76,13 @@ decode_entry: Final = msgspec.json.Decoder(LedgerEntry).decode
 
 @functools.lru_cache(maxsize=2048)
 def short_votes(votes: bytes) -> str:
-    """Shorten `triage.votes` to a digit for each head, or to nothing where there is no prediction."""
+    """Shorten `triage.votes` to who said yes on each head, or to nothing where there is no prediction.
+
+    No vote reads as a no, since which heads Codex votes on is known only for some model versions.
+    """
     by_head = msgspec.json.decode(votes, type=dict[str, HeadVotes] | None) or {}
-    return "".join(str(3 * _VOTES.index(each.codex) + _VOTES.index(each.gemma)) for each in by_head.values())
+    letters = (_NOBODY, _CODEX, _GEMMA, _BOTH)
+    return "".join(
+        _EITHER if each.gemma is None else letters[bool(each.codex) + 2 * each.gemma]
+        for each in by_head.values()
+    )

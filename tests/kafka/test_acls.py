@@ -100,6 +100,8 @@ def test_each_role_has_the_rights_of_the_one_before(lesser, greater):
         ("sample list", [], "a1"),
         ("sample show", ["a1"], "review"),
         ("accuracy", ["a1", "--format", "jsonl"], '"measure":"accuracy"'),
+        ("harvests list", [], "Harvest"),
+        ("publish", [SAMPLES_FILE, "--again", "--complete", "--dry-run"], "would have 5 messages"),
         ("withdraw", ["W1"], "1 w"),
         ("queue list", [], "q1"),
         ("reviewers list", [], REVIEWER),
@@ -107,7 +109,9 @@ def test_each_role_has_the_rights_of_the_one_before(lesser, greater):
         ("verdicts export", ["--each"], REVIEWER),
         ("replay", ["--verdicts"], "dead letter"),
     ],
-    ids=lambda value: value if isinstance(value, str) else " ".join(value),
+    ids=lambda value: (
+        value if isinstance(value, str) else " ".join(each for each in value if isinstance(each, str))
+    ),
 )
 async def test_a_command_works_with_its_role(running, command, arguments, expected):
     result = await running.call(role_of(command), command, *arguments)
@@ -201,10 +205,18 @@ async def test_a_server_that_may_read_only_the_changelogs_still_gives_the_stats(
 
 
 async def test_a_publisher_needs_only_the_first_row(empty):
-    rights = [right for right in rights_of("client", empty.site.prefix) if right[1] == empty.site.input]
+    site = empty.site
+    rights = [
+        right for right in rights_of("client", site.prefix) if right[2] == "literal" and right[0] == "topic"
+    ]
     await empty.grant("harvester", rights)
+    await empty.grant(
+        "writer", [("topic", site.input, "literal", each) for each in ("write", "describe_configs")]
+    )
     await empty.call("harvester", "publish", SAMPLES_FILE, "--partitions", 1)
-    assert len(await empty.site.read_input()) == 5
+    assert "Passed over" in (await empty.call("harvester", "publish", SAMPLES_FILE)).err
+    assert "The files are not remembered" in (await empty.call("writer", "publish", SAMPLES_FILE)).err
+    assert len(await site.read_input()) == 10
 
 
 async def test_an_operator_restores_what_a_lead_backed_up(running, empty):

@@ -141,7 +141,13 @@ def test_a_message_at_the_size_limit_goes_through_again_as_it_came():
 
     [(_, routed, routed_headers)] = owner.topics["auto_accept"]
     assert routed.startswith(value[:-1] + b',"triage":')
-    assert routed_headers == [*headers, ("metacan.revision", b"2"), ("metacan.since", ANY)]
+    assert routed_headers == [
+        *headers,
+        ("metacan.harvest", ANY),
+        ("metacan.revision", b"2"),
+        ("metacan.since", ANY),
+        ("metacan.change", b"policy"),
+    ]
     assert routing_of(routed).previous_route == "insufficient_payload"
     assert owner.figures()[0].outcomes == {"new": 1, "rerouted": 1}
 

@@ -72,6 +72,7 @@ def test_every_harvest_s_report_is_a_recount_however_its_messages_were_forwarded
     ("prediction", "changes"),
     [
         ({"model_version": "metacan-v3-hybrid-next"}, {}),
+        ({"model_version": "a model that nobody knows"}, {}),
         ({"category_scores_codex": with_codex_score(0, 0.1)}, {}),
         ({"genre_gemma": "review"}, {"genre": 1}),
         ({"domain_codex": "methods", "genre_codex": "review"}, {"domain": 1, "genre": 1}),
@@ -175,11 +176,11 @@ class TestTheLimitOnNames:
         assert messages_in(deployment) == {"a": 2, "b": 1, "c": 1, "1970-01-01": 3}
         assert deployment.header("harvest") == "1970-01-01"
 
-    def test_after_a_flood_each_day_has_room_for_a_few(self, deployment):
+    def test_after_a_flood_there_is_room_for_a_few_whatever_their_days(self, deployment):
         for day, names in enumerate(["abcd", "efgh", "ijkl"]):
             self.send(deployment, names, day)
-        days = {"1970-01-01": 1, "1970-01-02": 2, "1970-01-03": 3}
-        assert messages_in(deployment) == dict.fromkeys("abcefi", 1) | days
+        days = {"1970-01-01": 1, "1970-01-02": 1, "1970-01-03": 4}
+        assert messages_in(deployment) == dict.fromkeys("abcefg", 1) | days
 
     def test_a_flood_adds_no_more_rows(self, deployment):
         self.send(deployment, "abcd", 0)
