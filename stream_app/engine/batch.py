@@ -16,7 +16,7 @@ from stream_app.kafka.cluster import Offsets, TopicInfo
 from stream_app.kafka.topics import TopicSpec
 from stream_app.messages import KafkaRecord, Message
 
-_SLICE_RECORDS: Final = 16
+_SLICE_RECORDS: Final = 64
 _SLICE_BYTES: Final = 2**20  # A MiB can take a second to handle, and heartbeats wait meanwhile.
 
 

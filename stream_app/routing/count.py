@@ -1,7 +1,9 @@
 """The fourth stage: add a batch's changes to the stats tables. `stats.rows` says how rows are stored."""
 
+import itertools
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping
+from operator import attrgetter
 from typing import Final, Self, TypeVar
 
 from stream_app.messages import TableLike
@@ -21,6 +23,7 @@ _HARVEST_OUTCOMES: Final[Mapping[Outcome, str]] = {
     Outcome.WITHDRAWN: HarvestOutcome.WITHDRAWN.value,
     Outcome.STALE: HarvestOutcome.STALE.value,
 }
+_membership: Final = attrgetter("membership")
 
 _Key = TypeVar("_Key")
 # A work's reasons, warnings, model version and labels. Many works share one, so each is expanded once.
@@ -46,26 +49,36 @@ def count(decisions: Iterable[Decision], tally: "Tally") -> None:
 
 def count_harvests(decisions: Iterable[Decision], harvests: HarvestTally) -> None:
     """Count each message in its harvest, with what a revision changed or why it was refused."""
-    counts = harvests.counts
-    for decision in decisions:
-        if isinstance(decision, Refused):
-            if decision.membership:
-                counts[decision.membership, HarvestOutcome.REFUSED.value] += 1
-                counts[decision.membership, f"{REFUSAL} {decision.code}"] += 1
+    for member, alike in itertools.groupby(decisions, _membership):
+        if member and member.is_counted:
+            counts = harvests.share_of(member).counts
+            models = {_count_in_harvest(decision, counts) for decision in alike}
+        elif member and member.harvest is None:  # No later harvest is the first to bring such a work's model.
+            models = {_count_in_harvest(decision, defaultdict(int)) for decision in alike}
+        else:
             continue
-        member = decision.membership
-        counts[member, _HARVEST_OUTCOMES[decision.outcome]] += 1
-        new = decision.new
-        if new is None or decision.outcome is Outcome.REROUTED:
-            continue
-        if new.model_version is not None:
-            harvests.models.add((member, new.model_version))
-        if decision.old and decision.old.route is not new.route:
-            counts[member, f"{MOVE} {decision.old.route} {new.route}"] += 1
+        for model in filter(None, models):
+            harvests.note_model(member, model)
+
+
+def _count_in_harvest(decision: Decision, counts: dict[str, int]) -> str | None:
+    """Count one message, and return the model version of any new version that it brought."""
+    if isinstance(decision, Refused):
+        counts[HarvestOutcome.REFUSED.value] += 1
+        counts[f"{REFUSAL} {decision.code}"] += 1
+        return None
+    counts[_HARVEST_OUTCOMES[decision.outcome]] += 1
+    new = decision.new
+    if new and decision.old:
+        if decision.outcome is Outcome.REROUTED:
+            return None
+        if decision.old.route is not new.route:
+            counts[f"{MOVE} {decision.old.route} {new.route}"] += 1
         if decision.relabelled:
-            counts[member, RELABELLED] += 1
-            for question in decision.relabelled:
-                counts[member, f"{CHANGE} {question}"] += 1
+            counts[RELABELLED] += 1
+        for question in decision.relabelled:
+            counts[f"{CHANGE} {question}"] += 1
+    return new.model_version if new else None
 
 
 class Tally:

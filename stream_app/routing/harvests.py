@@ -10,6 +10,7 @@ from stream_app.routing.headers import HARVEST_HEADER, RESTORED_HEADER, harvest_
 from stream_app.routing.stamps import LOWEST_STAMP, MAX_AHEAD_MS, Stamp
 from stream_app.stats.harvest_rows import (
     BEFORE_HARVESTS,
+    DAY_MS,
     Share,
     day_of,
     decode_share,
@@ -52,9 +53,9 @@ class HarvestTally:
     def __init__(self, table: TableLike) -> None:
         self._table = table
         self._admitted: dict[tuple[str, str], bool] = {}
-        self._latest: tuple[object, Membership] | None = None
-        self.counts: defaultdict[tuple[Membership, str], int] = defaultdict(int)
-        self.models: set[tuple[Membership, str]] = set()
+        self._shares: dict[tuple[str | None, int], Share] = {}  # By harvest and day.
+        self._latest_message: object = None
+        self._latest = Membership(None, 0, is_counted=False)
 
     def __enter__(self) -> Self:
         return self
@@ -65,34 +66,43 @@ class HarvestTally:
 
     def membership(self, headers: Headers, stamp: Stamp, replayed: bool, now: int) -> Membership:
         """Like `membership_of`, but with the day in place of a name that is over the limit."""
-        given = (stamp.timestamp, stamp.partition, replayed, headers)
-        if self._latest is None or self._latest[0] != given:  # A producer's batch has one timestamp.
-            found = membership_of(headers, stamp, replayed, now)
-            day = day_of(found.timestamp)
-            if found.is_counted and found.harvest and not self._admits(found.harvest, day, now):
-                found = Membership(day, found.timestamp, is_counted=True)
-            self._latest = (given, found)
-        return self._latest[1]
+        timestamp = stamp.timestamp
+        # A run of messages is nearly always alike in all that decides their harvest.
+        message = (timestamp // DAY_MS, timestamp > now + MAX_AHEAD_MS, stamp.partition, replayed, headers)
+        latest = self._latest
+        if message != self._latest_message:
+            latest = membership_of(headers, stamp, replayed, now)
+            day = day_of(latest.timestamp)
+            if latest.is_counted and latest.harvest and not self._admits(latest.harvest, day, now):
+                latest = Membership(day, latest.timestamp, is_counted=True)
+            self._latest_message = message
+        elif timestamp != latest.timestamp and 0 <= timestamp <= now + MAX_AHEAD_MS:
+            latest = Membership(latest.harvest, timestamp, latest.is_counted)
+        self._latest = latest
+        return latest
 
-    def shares(self) -> dict[bytes, Share]:
-        """What was counted, by the key of its row."""
-        shares: dict[bytes, Share] = {}
+    def share_of(self, member: Membership) -> Share:
+        """The share to which a message adds its counts. Its times now include that message's."""
+        time = member.timestamp
+        share = self._shares.get((member.harvest, time // DAY_MS))
+        if share is None:
+            share = self._shares[member.harvest, time // DAY_MS] = Share(time, time, defaultdict(int))
+        elif time > share.last:
+            share.last = time
+        elif time < share.first:
+            share.first = time
+        return share
 
-        def add(member: Membership, counts: dict[str, int], models: dict[str, int]) -> None:
-            time = member.timestamp
-            key = share_key(member.harvest or BEFORE_HARVESTS, day_of(time))
-            shares.setdefault(key, Share(time, time)).add(Share(time, time, counts, models))
-
-        for (member, name), count in self.counts.items():
-            if member.is_counted:
-                add(member, {name: count}, {})
-        for member, model in self.models:
-            if member.is_counted or member.harvest is None:
-                add(member, {}, {model: member.timestamp})
-        return shares
+    def note_model(self, member: Membership, model: str) -> None:
+        """Note that a message brought a model version."""
+        models = self.share_of(member).models
+        models[model] = min(models.get(model, member.timestamp), member.timestamp)
 
     def _write(self) -> None:
-        shares = self.shares()
+        shares = {
+            share_key(harvest or BEFORE_HARVESTS, day_of(share.first)): share
+            for (harvest, _), share in self._shares.items()
+        }
         rows = {}
         for (key, share), old in zip(shares.items(), self._table.get_many([*shares]), strict=True):
             if old:

@@ -28,11 +28,10 @@ _NOT_PASSED_ON: Final = _FROM_COMMANDS | _FROM_WORKERS | {SOURCE_HEADER, PARTIAL
 
 def harvesters_headers(headers: Headers, harvest: str | None) -> list[tuple[str, bytes | None]]:
     """The headers that go on with a work: the harvester's own, and its harvest's name."""
-    kept = [
-        each
-        for each in headers
-        if each[0] not in _NOT_PASSED_ON and not each[0].startswith(ERROR_HEADER_PREFIX)
-    ]
+    kept = []
+    for header in headers:  # Most messages have one or none, for which a comprehension is slower.
+        if header[0] not in _NOT_PASSED_ON and not header[0].startswith(ERROR_HEADER_PREFIX):
+            kept.append(header)
     if harvest:
         kept.append((HARVEST_HEADER, harvest.encode()))
     return kept

@@ -59,7 +59,8 @@ def migrate(routed: Sequence[KafkaRecord], ledger: TableLike, harvests: HarvestT
                 row = encode_entry(replace(entry, version=replace(version, kept=CLEARED)))
             written[work_id] = row
             if model := version.facts.model_version:
-                harvests.models.add((Membership(None, min(max(entry.stamp.timestamp, 0), now), False), model))
+                time = min(max(entry.stamp.timestamp, 0), now)
+                harvests.note_model(Membership(None, time, is_counted=False), model)
     ledger.update(written)
 
 

@@ -79,16 +79,17 @@ def forwarded(message: Message, stamp: Stamp, max_message_bytes: int, *, replaye
 
 def admit(message: Message, stamp: Stamp, *, replayed: bool = False) -> Arrival:
     """Validate one message, or raise `Refusal`. The key matters only in a withdrawal."""
+    value = message.value
     is_stored = stamp.partition == LOWEST_STAMP.partition
-    if message.value and is_stored:
+    if value and is_stored:
         # From `policy apply`. The ledger knows a version by its bytes, so they must not be converted.
-        record: Record | None = parse_stored(message.value)
+        record: Record | None = parse_stored(value)
     else:
         if size_of(message) > MAX_RECORD_BYTES:
             check_size(size_without_ours(message))
-        record = None if message.value is None else parse_record(message.value)
+        record = None if value is None else parse_record(value)
     work_id = record.id if record else id_in_key(message.key)
-    arrival = Arrival(work_id.encode(), record, message, stamp, replayed, is_whole=is_stored)
+    arrival = Arrival(work_id.encode(), record, message, stamp, replayed, is_stored)
     for name, content in message.headers:
         if name == WHOLE_HEADER:
             arrival.is_whole = True

@@ -96,7 +96,8 @@ def new_version(
         kind = ChangeKind.RELABELLED if change.relabelled else ChangeKind.METADATA
 
     harvest = held.harvest if held and (is_same or keeps_harvest) else member.harvest
-    headers = _headers(arrival, harvest, revision)
+    headers = harvesters_headers(arrival.message.headers, harvest)
+    headers.append((REVISION_HEADER, b"%d" % revision))
     if old and (not stays or dict(old.lanes).keys() - triage.lanes):
         change.tombstone = Message(arrival.work_id, None, [*headers, (MOVED_TO_HEADER, new.route.encode())])
     if since is not None:
@@ -113,16 +114,11 @@ def withdrawal(arrival: Arrival, member: Membership, held: LedgerEntry | None) -
         entry = held or LedgerEntry(arrival.stamp, 0, None, member.harvest)
         return Change(Outcome.KNOWN, member), replace(entry, stamp=arrival.stamp)
     revision = held.revision + 1
-    headers = [*_headers(arrival, member.harvest, revision), (MOVED_TO_HEADER, WITHDRAWN.encode())]
+    headers = harvesters_headers(arrival.message.headers, member.harvest)
+    headers += [(REVISION_HEADER, b"%d" % revision), (MOVED_TO_HEADER, WITHDRAWN.encode())]
     tombstone = Message(arrival.work_id, None, headers)
     change = Change(Outcome.WITHDRAWN, member, old=held.version.facts, tombstone=tombstone)
     return change, LedgerEntry(arrival.stamp, revision, None, member.harvest)
-
-
-def _headers(arrival: Arrival, harvest: str | None, revision: int) -> list[tuple[str, bytes | None]]:
-    headers = harvesters_headers(arrival.message.headers, harvest)
-    headers.append((REVISION_HEADER, b"%d" % revision))
-    return headers
 
 
 def _copies(lanes: Iterable[str], context: DecisionContext) -> tuple[LaneCopy, ...]:
