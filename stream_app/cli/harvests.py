@@ -148,16 +148,20 @@ async def _undo(deployment: Deployment, harvests: Harvests, name: str, *, dry_ru
 
 async def _read(deployment: Deployment) -> Harvests:
     """Read the harvests, and warn if some input is not counted yet."""
-    routing = await look_up(deployment.cluster, deployment.topology, *ROUTING)
-    harvests = Harvests(deployment.topology)
-    is_waiting = True
-    if routing.has(*ROUTING):
-        async with changelog_reader(routing) as totals:
-            await totals.refresh()
-        is_waiting = totals.lag > 0
+    reading = Harvests(deployment.topology).refresh(deployment.cluster)
+    is_waiting, harvests = await asyncio.gather(_has_waiting_input(deployment), reading)
     if is_waiting:
         say("Some input is waiting for a worker, and is not counted yet.", "yellow")
-    return await harvests.refresh(deployment.cluster)
+    return harvests
+
+
+async def _has_waiting_input(deployment: Deployment) -> bool:
+    routing = await look_up(deployment.cluster, deployment.topology, *ROUTING)
+    if not routing.has(*ROUTING):
+        return True
+    async with changelog_reader(routing) as totals:
+        await totals.refresh()
+    return totals.lag > 0
 
 
 def print_report(found: HarvestReport, form: Format, *, is_dry_run: bool = False) -> None:
