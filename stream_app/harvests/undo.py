@@ -7,8 +7,8 @@ is left to do is worked out anew at each run, so an undo is safe to interrupt an
 
 import asyncio
 import contextlib
+import dataclasses
 from collections.abc import AsyncIterator, Callable, Sequence
-from dataclasses import dataclass
 from typing import Final
 
 import msgspec
@@ -45,7 +45,7 @@ class _Reversal(msgspec.Struct, array_like=True):
     before: bytes | None
     """Its row in the ledger from before the harvest, if it had one."""
     overtaken: list[Stamp]
-    """The messages that were sent between that row and the harvest, but arrived after the harvest's."""
+    """The messages that were sent before the harvest's, but arrived after a newer one."""
 
     @property
     def source(self) -> Stamp | None:
@@ -57,7 +57,7 @@ class _Reversal(msgspec.Struct, array_like=True):
 _decode_reversal: Final = msgspec.msgpack.Decoder(_Reversal).decode
 
 
-@dataclass
+@dataclasses.dataclass
 class Findings:
     """What became of the works that a harvest changed."""
 
@@ -174,7 +174,6 @@ class Undo:
             if each.revision == OVERTAKEN
             and each.harvest != self._harvest
             and states[at].stamp.supersedes(each.stamp)
-            and (before is None or each.stamp.supersedes(before.stamp))
         }
         if not overtaken and _digest(before) == _digest(current):  # The harvest took its own change back.
             return None
@@ -191,10 +190,11 @@ class Undo:
             if record and version:
                 earlier = Message(None, filled_in(record, version.kept.values).body, message.headers)
         row = reversal.before
+        context = dataclasses.replace(self._rehearsal.context, inputs=inputs)
         for stamp in reversal.overtaken:
             with contextlib.suppress(Refusal, InputNeeded):
                 arrival = admit(inputs[stamp] or Message(None, b""), stamp)
-                change, changed_row = apply(arrival, row, self._rehearsal.context)
+                change, changed_row = apply(arrival, row, context)
                 row = changed_row or row
                 if change.routed:
                     earlier = Message(None, body_of(change.routed.value or b""), change.routed.headers)

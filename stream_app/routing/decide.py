@@ -153,12 +153,15 @@ def _overtaken(arrival: Arrival, member: Membership, held: LedgerEntry, context:
     current = held.version
     record = arrival.record
     is_resubmitted = arrival.stamp == LOWEST_STAMP
+    # A placed message says nothing of a work that had changed by the time that it was sent.
+    is_void = is_resubmitted or (arrival.source is not None and arrival.source.supersedes(held.stamp))
     change = Change(Outcome.KNOWN if is_resubmitted else Outcome.STALE, member)
     entry = None
     if current:
         kept = current.kept
-        if not (is_resubmitted or arrival.source):
-            kept = after_older(record, arrival.stamp, kept, is_whole=arrival.is_whole)
+        if not is_void:
+            is_placed = arrival.source is not None
+            kept = after_older(record, arrival.stamp, kept, is_whole=arrival.is_whole, is_placed=is_placed)
         if kept.values != current.kept.values:
             change, entry = _with_fuller(kept, member, held, context) or (change, None)
         elif record and is_current(record, current, is_whole=arrival.is_whole):
@@ -169,8 +172,8 @@ def _overtaken(arrival: Arrival, member: Membership, held: LedgerEntry, context:
                 entry = replace(held, version=replace(current, kept=kept))
             if record and record.work.prediction and not (is_resubmitted or had_a_prediction(current.facts)):
                 change.incidents = (Incident.PREDICTION_LOST,)
-    if not (is_resubmitted or arrival.source):
-        trace = LedgerEntry(arrival.stamp, OVERTAKEN, None, member.harvest)
+    if not is_void:
+        trace = LedgerEntry(arrival.source or arrival.stamp, OVERTAKEN, None, member.harvest)
         change.history = Message(arrival.work_id, encode_entry(trace))
     return change, entry
 

@@ -70,8 +70,12 @@ def after_newer(record: Record, stamp: Stamp, held: Kept | None, held_stamp: Sta
     return filled, Kept(tuple(given), _values_of(filled), parts)
 
 
-def after_older(record: Record | None, stamp: Stamp, held: Kept, *, is_whole: bool) -> Kept:
+def after_older(record: Record | None, stamp: Stamp, held: Kept, *, is_whole: bool, is_placed: bool) -> Kept:
     """Take from an overtaken record, or withdrawal, the members that no later message has given."""
+
+    def follows(other: Stamp) -> bool:
+        return stamp.supersedes(other) or (is_placed and stamp == other)
+
     news = _given_by(record) if record else {}
     if record is None or is_whole:
         news = dict.fromkeys(KEPT_MEMBERS, NULL) | news
@@ -80,10 +84,10 @@ def after_older(record: Record | None, stamp: Stamp, held: Kept, *, is_whole: bo
     parts = dict(held.parts)
     for index, name in enumerate(KEPT_MEMBERS):
         before = given[index]
-        if name not in news or before is True or not (before is False or stamp.supersedes(before)):
+        if name not in news or before is True or not (before is False or follows(before)):
             continue
         value = news[name]
-        later_part = None if name not in parts or stamp.supersedes(parts[name][0]) else parts[name][1]
+        later_part = None if name not in parts or follows(parts[name][0]) else parts[name][1]
         if record and not is_whole and _is_part(name, record, value):
             if later_part is not None:
                 continue

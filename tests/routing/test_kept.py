@@ -309,6 +309,25 @@ class TestAMessageThatIsPlacedAfterAnother:
         self.send_after(deployment, record, Stamp(held_time, 0, 0))
         assert (deployment.work(), deployment.counts("undo")) == (ROW, {"stale": 1})
 
+    @pytest.mark.parametrize("undos", [[FULL], [None], [FULL, ROW]], ids=["record", "withdrawal", "two"])
+    @pytest.mark.parametrize("row_comes_first", [False, True])
+    def test_a_later_row_keeps_its_members_even_if_it_comes_first(self, deployment, undos, row_comes_first):
+        """As it may when the deployment starts anew."""
+        row = deployment.fetched(ROW, partition=1, timestamp=2000)
+        deployment.commit(1, [row] * row_comes_first)
+        deployment.send(self.BAD | {"abstract": "Junk.", "screen": {"n_in": 9}}, partition=0, timestamp=10)
+        for record in undos:
+            self.send_after(deployment, record, Stamp(10, 0, 0))
+        deployment.commit(1, [row] * (not row_comes_first))
+        assert deployment.work() == (undos[-1] or ROW)
+
+    def test_overtaken_it_still_gives_way_to_the_members_of_a_change_before_it(self, deployment):
+        deployment.send(ROW, partition=1, timestamp=2000)
+        deployment.send(self.BAD, partition=0, timestamp=10)
+        deployment.send(FULL, partition=0, timestamp=20)
+        self.send_after(deployment, None, Stamp(10, 0, 0))
+        assert deployment.work() == FULL
+
     @pytest.mark.parametrize("held", [Stamp(2**40, 1, 0), Stamp(2**40, 0, 7)])
     def test_it_cannot_take_a_place_on_another_partition_or_ahead_of_its_own(self, deployment, held):
         self.send_after(deployment, self.BAD, held, partition=0)
