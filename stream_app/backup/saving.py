@@ -17,7 +17,7 @@ from stream_app.backup.replacing import (
 from stream_app.backup.work_items import ROUTING_ROLES, OnTopicProgress, WorksReader
 from stream_app.errors import Failure
 from stream_app.files.scratch import scratch_database
-from stream_app.harvests.log import RestoredCounts, as_message
+from stream_app.harvests.log import as_message
 from stream_app.harvests.reader import Harvests
 from stream_app.kafka.cluster import Cluster
 from stream_app.kafka.following import Follower
@@ -164,9 +164,8 @@ async def _copy(deployment: Deployment, role: str, on_progress: OnTopicProgress)
 async def _harvest_counts(deployment: Deployment) -> AsyncIterator[Item]:
     """Yield the harvests table as entries of the harvest log, since the restored input will not give it."""
     harvests = await Harvests(deployment.topology).refresh(deployment.cluster)
-    for (harvest, day), share in sorted(harvests.counted_here().items()):
-        entry = as_message(RestoredCounts(harvest, day, share))
-        yield Item(HARVEST_LOG, None, deployment.clock.milliseconds(), entry)
+    for counts in harvests.counts_to_save():
+        yield Item(HARVEST_LOG, None, deployment.clock.milliseconds(), as_message(counts))
 
 
 def _verdict_item(logged: Logged, *, mistimed: bool = False) -> Item:

@@ -160,8 +160,8 @@ class WorksReader:
         self._note_sizes(change.routed or message, row)
         headers = [each for each in message.headers if each[0] not in (HARVEST_HEADER, AFTER_HEADER)]
         if is_overtaken and change.routed:  # A restore would make it the newest, so its result is saved.
-            message = Message(work_id, body_of(change.routed.value or b""))
-            headers = [(WHOLE_HEADER, b"")]
+            message = Message(None, body_of(change.routed.value or b""))
+            headers = [*harvesters_headers(change.routed.headers, None), (WHOLE_HEADER, b"")]
         message = Message(message.key, message.value, [*headers, *harvesters_headers((), entry.harvest)])
         # Only a restore that was not routed yet leaves a new work with the lowest stamp.
         part = CURRENT if stamp == LOWEST_STAMP else WAITING

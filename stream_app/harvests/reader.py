@@ -7,7 +7,7 @@ from datetime import datetime
 from typing import Final
 
 from stream_app.errors import Failure
-from stream_app.harvests.log import HarvestLog, LogEntry
+from stream_app.harvests.log import HarvestLog, LogEntry, RestoredCounts
 from stream_app.harvests.report import (
     DayRow,
     HarvestReport,
@@ -19,7 +19,7 @@ from stream_app.harvests.report import (
 )
 from stream_app.kafka.cluster import Cluster
 from stream_app.kafka.following import Follower
-from stream_app.stats.harvest_rows import BEFORE_HARVESTS, Share, decode_share, harvest_and_day
+from stream_app.stats.harvest_rows import BEFORE_HARVESTS, Share, day_of, decode_share, harvest_and_day
 from stream_app.topology import HARVESTS, Topology
 from stream_app.triage.filters import suggestion
 
@@ -115,7 +115,18 @@ class Harvests:
         last = self._summary().last_input
         return None if last is None else to_the_second(last)
 
-    def counted_here(self) -> Mapping[tuple[str, str], Share]:
+    def counts_to_save(self) -> Iterator[RestoredCounts]:
+        """Yield the counts that a backup must add to the log.
+
+        A harvest whose messages are all waiting gets empty ones, by which an undo knows it after a restore.
+        """
+        for (name, day), share in sorted(self._counted_here().items()):
+            yield RestoredCounts(name, day, share)
+        totals = self._summary().totals
+        for name in sorted(totals.keys() - {name for (name, _), _ in self._daily()}):
+            yield RestoredCounts(name, day_of(totals[name].first), totals[name])
+
+    def _counted_here(self) -> Mapping[tuple[str, str], Share]:
         """Sum the table's rows by harvest and day. This leaves out what a restore has brought."""
         while self._changed:
             key = self._changed.pop()
@@ -128,7 +139,7 @@ class Harvests:
         return self._sums
 
     def _daily(self) -> Iterator[tuple[tuple[str, str], Share]]:
-        yield from self.counted_here().items()
+        yield from self._counted_here().items()
         yield from (((each.harvest, each.day), each.share) for each in self.log.restored)
 
     def _summary(self) -> _Summary:
@@ -168,7 +179,7 @@ def _first_to_bring(totals: Mapping[str, Share]) -> dict[str, list[str]]:
     seen_from = set[str]()
     new = defaultdict[str, list[str]](list)
     for _, _, name, model in sightings:
-        if model not in seen and (len(seen_from) > 1 or seen_from - {name}):
+        if model not in seen and not seen_from <= {name}:
             new[name].append(model)
         seen.add(model)
         seen_from.add(name)

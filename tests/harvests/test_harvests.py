@@ -121,12 +121,15 @@ async def test_a_folder_is_harvested_night_after_night_and_then_restored(site, b
     assert [row["name"] for row in listed] == ["tuesday", "cleaning", "monday"]
     assert counts(listed[1]) == {"messages": 2, "withdrawn": 1, "unchanged": 1}
 
+    await site.command("publish", save(tmp_path / "late", work("W7")), "--harvest", "waiting")
+    listed = (await harvests(site, "list", "--format", "jsonl")).lines()
     await site.command("backup", tmp_path / "backup")
     copy = Site(broker.address, tmp_path / "copy")
     try:
         await copy.command("restore", tmp_path / "backup", "--partitions", 1)
         assert (await harvests(copy, "list", "--format", "jsonl")).lines() == listed
-        assert "before the restore" in (await harvests(copy, "undo", "tuesday", status=1)).err
+        for name in ("tuesday", "waiting"):
+            assert "before the restore" in (await harvests(copy, "undo", name, status=1)).err
         assert "Published 0 records" in (await copy.command("publish", old.parent)).err
         again = await copy.command("publish", export, "--again", "--dry-run", "--format", "jsonl", status=1)
         assert again.lines()[0]["unchanged"] == 3
@@ -238,6 +241,33 @@ async def test_undos_can_be_stacked_undone_and_overtaken(site):
     async with connect(Connection((site.address,))) as cluster:
         found = await Harvests(Topology(site.prefix)).refresh(cluster)
     assert found.report("undo-second").stale == 1
+
+
+async def test_an_undo_finds_the_version_from_before_after_starting_anew(site):
+    """Workers then meet each work's messages partition by partition: its own first, and the others later."""
+    full = [work(f"W{n}", retraction=NOTICE, screen=None) for n in (1, 2)]
+    rows = [without(each, "retraction") | {"year": 1} for each in full]
+
+    async def send_elsewhere(harvest, record):
+        partition = (partition_of(record["id"].encode(), site.partitions) + 1) % site.partitions
+        headers = [("metacan.harvest", harvest.encode())]
+        await site.send({"value": encoded(record), "partition": partition, "headers": headers})
+
+    for record in full:
+        await send_elsewhere("full", record)
+    await send_elsewhere("junk", full[0] | {"retraction": None})
+    await site.run_once()
+    await harvests(site, "undo", "junk")
+    await send(site, "rows", rows[1])
+    await send(site, "bad", *(each | {"year": 2} for each in rows))
+
+    kept = (site.input, f"{site.prefix}.policy", f"{site.prefix}.verdicts")
+    await site.admin_deletes(*site.admin.topics(site.prefix).keys() - kept)
+    await site.worker_without_http()
+    await site.drained()
+    await site.assert_holds([each | {"year": 2} for each in full])
+    await undo(site, "bad")
+    await site.assert_holds([full[0], rows[1] | {"retraction": NOTICE}])
 
 
 async def test_an_undo_that_stops_midway_is_finished_by_a_second_run(site):
