@@ -3,7 +3,6 @@
 import functools
 import os
 import signal
-import sys
 from pathlib import Path
 
 from stream_app.cli.options import DEFAULT_CACHE_DIR
@@ -25,9 +24,6 @@ _FOR_TESTS = {
     "log.index.size.max.bytes": 65536,  # The tests make thousands of partitions.
     "transaction.abort.timed.out.transaction.cleanup.interval.ms": 1000,
 }
-# Kafka's jars are checked by their sums, so the JVM need not verify their classes.
-_LIGHTER_JVM = "-XX:+UnlockDiagnosticVMOptions -XX:-BytecodeVerificationRemote -Xmn200m"
-_HUGE_PAGES = "-XX:+UseTransparentHugePages" if sys.platform == "linux" else ""
 
 
 @functools.cache
@@ -86,6 +82,4 @@ async def archive_classes(folder):
     os.environ["JAVA_TOOL_OPTIONS"] = f"{options} '-XX:ArchiveClassesAtExit={archive}'"
     await broker.start()
     broker.kill(signal.SIGTERM)
-    os.environ["JAVA_TOOL_OPTIONS"] = (
-        f"{options} '-XX:SharedArchiveFile={archive}' {_LIGHTER_JVM} {_HUGE_PAGES}"
-    )
+    os.environ["JAVA_TOOL_OPTIONS"] = f"{options} '-XX:SharedArchiveFile={archive}'"
