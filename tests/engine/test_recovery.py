@@ -138,14 +138,14 @@ async def test_the_dead_letter_topic_may_be_made_anew(site):
 
 async def test_a_newer_stored_format_is_left_untouched(site):
     await site.run_once(SAMPLES_FILE)
-    newer = [{"key": "checkpoint", "value": b'{"format":2}', "partition": number} for number in range(3)]
+    newer = [{"key": "checkpoint", "value": b'{"format":3}', "partition": number} for number in range(3)]
     await site.send_to(site.changelog("totals"), *newer)
     for command in (("run", "--once", "--web-port", 0), ("stats",)):
         assert (
-            "stored in format 2, and this release reads format 1. Upgrade"
+            "stored in format 3, and this release reads up to format 2. Upgrade"
             in (await site.command(*command, status=1)).err
         )
-    assert (await site.checkpoints()).count({"format": 2}) == 3
+    assert (await site.checkpoints()).count({"format": 3}) == 3
 
 
 async def test_a_bug_stops_its_partition_loudly_and_loses_nothing(site):
