@@ -226,6 +226,7 @@ async def test_undos_can_be_stacked_undone_and_overtaken(site):
     async with planned_undo(site, "second"):
         await send(site, "meanwhile", newer[0])
         sent_at = int(time.time() * 1000)
+    await site.drained()
     elsewhere = (partition_of(b"W2", site.partitions) + 1) % site.partitions
     await site.send({"value": encoded(newer[1]), "partition": elsewhere, "timestamp": sent_at})
     await site.drained()

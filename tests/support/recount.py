@@ -198,7 +198,7 @@ def _answers(prediction):
             codex = either and score >= CODEX_SAYS_YES_AT[head]
             answers[head] = (codex, either and not codex)
         else:
-            answers[head] = (None, either)
+            answers[head] = (False, either)  # No vote reads as a no.
     return answers
 
 
