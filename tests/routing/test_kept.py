@@ -1,7 +1,7 @@
 """The members that a work keeps when a record leaves them out, in whatever order its messages arrive."""
 
 import json
-import time
+from datetime import UTC, datetime
 from random import Random
 
 import pytest
@@ -201,7 +201,7 @@ def test_an_overtaken_version_is_stale_if_the_row_has_expired_from_the_input(dep
 async def test_a_keyed_row_overtakes_the_forwarded_full_record(site):
     elsewhere = (OWNER + 1) % PARTITIONS
     row = export_row(FULL | {"year": 1999})
-    before_the_row = int(time.time() * 1000) - 1
+    before_the_row = int(datetime.now(UTC).timestamp() * 1000) - 1
     await site.send({"key": "W1", "value": encoded(row), "partition": OWNER, "headers": named("rows")})
     await site.run_once()
     late = {"value": encoded(FULL), "partition": elsewhere, "timestamp": before_the_row}
