@@ -210,7 +210,9 @@ class TestARestoreOnOtherPartitionsAfterAnInterruption:
     async def restored(cls, new_site, saved):
         """The first restore ends once it has written the works and some of the verdicts."""
         site = new_site(partitions=2)
-        await restore_until(site, saved.file, messages=saved.before_verdicts + 30)
+        with pytest.MonkeyPatch.context() as patch:
+            patch.setattr("stream_app.backup.restoring._CHUNK_BYTES", 2000)  # Or all may be in one chunk.
+            await restore_until(site, saved.file, messages=saved.before_verdicts + 30)
         assert 0 < len(await messages(site, "verdicts")) < 61
         return SimpleNamespace(site=site, said=await restore(site, saved.file))
 
