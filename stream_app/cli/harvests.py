@@ -32,7 +32,7 @@ _COUNTS: Final = (*HarvestOutcome, "relabelled", "moved")
 _TABLE: Final = [
     TableColumn("name", "Harvest"),
     TableColumn("last", "Last (UTC)"),
-    *(TableColumn(name, name.capitalize()) for name in (*HarvestOutcome, "moved", "flags")),
+    *(TableColumn(name, name.capitalize()) for name in (*HarvestOutcome, "moved")),
 ]
 _TABLE_ROWS: Final = 50
 _TABLE_FILES: Final = 10
@@ -48,8 +48,13 @@ async def list_harvests(*, form: FormatOption = "table", target: TargetOptions) 
     """List the harvests, newest first, with what became of their messages. A table has the latest 50."""
     async with target.existing(WORKS) as deployment:
         rows = [*(await _read(deployment)).rows()]
-    shown = rows[:_TABLE_ROWS] if form == "table" else rows
-    report.print_rows(shown, form, _COLUMNS, table=_TABLE, if_empty="No harvest has come in yet.")
+    shown = rows[:_TABLE_ROWS]
+    grid = report.tabulate(shown, _TABLE) if form == "table" else None
+    if grid is None:
+        report.print_rows(rows, form, _COLUMNS, if_empty="No harvest has come in yet.")
+        return
+    flagged = [f"{row.name} is flagged: {', '.join(row.flags)}" for row in shown if row.flags]
+    report.show(report.at_full_width(grid), Text("\n".join(flagged), "yellow") if flagged else None)
     if len(shown) < len(rows):
         say(f"These are the latest of {len(rows):,} harvests. --format csv prints them all.")
 

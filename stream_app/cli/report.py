@@ -160,10 +160,7 @@ def tabulate(rows: Iterable[AnyRow], columns: Sequence[TableColumn]) -> Table | 
 
 
 def confusion_matrix(corner: str, labels: Iterable[str], cells: Mapping[tuple[str, str], str]) -> Table:
-    """Build a square table of those `labels` that have a cell. The columns are headed by the rows' numbers.
-
-    It may run past the edge of a narrow terminal, which would otherwise cut its figures.
-    """
+    """Build a square table of those `labels` that have a cell. The rows' numbers head the columns."""
     used = [label for label in labels if any(label in pair for pair in cells)]
     grid = empty_table([corner], [str(at + 1) for at in range(len(used))])
     for number, label in enumerate(used, 1):
@@ -174,6 +171,11 @@ def confusion_matrix(corner: str, labels: Iterable[str], cells: Mapping[tuple[st
             for other in used
         )
         grid.add_row(Text(f"{number:>2} {printable(label)}"), *texts)
+    return at_full_width(grid)
+
+
+def at_full_width(grid: Table) -> Table:
+    """Let a table run past the edge of a narrow terminal, which would otherwise break its cells."""
     grid.width = Console(width=sys.maxsize).measure(grid).maximum
     return grid
 

@@ -120,6 +120,8 @@ async def test_a_folder_is_harvested_night_after_night_and_then_restored(site, b
     listed = (await harvests(site, "list", "--format", "jsonl")).lines()
     assert [row["name"] for row in listed] == ["tuesday", "cleaning", "monday"]
     assert counts(listed[1]) == {"messages": 2, "withdrawn": 1, "unchanged": 1}
+    on_a_narrow_terminal = (await harvests(site, "list", env={"COLUMNS": "40"})).out.splitlines()
+    assert [line.split()[0] for line in on_a_narrow_terminal[2:]] == ["tuesday", "cleaning", "monday"]
 
     await site.command("publish", save(tmp_path / "late", work("W7")), "--harvest", "waiting")
     listed = (await harvests(site, "list", "--format", "jsonl")).lines()
