@@ -77,6 +77,14 @@ class _BoundedResult(fetcher.FetchResult):
         self._partition_records = None
         return records
 
+    def __del__(self) -> None:
+        """Free a fetch that a seek left half read. It is a cycle, and garbage is rarely collected here.
+
+        Test: `test_a_half_read_fetch_is_freed_at_once`.
+        """
+        if self._partition_records is not None:
+            self._partition_records._records_iterator.close()
+
 
 class PromptFetcher:
     """Makes one consumer fetch a partition soon after it is resumed.

@@ -1,4 +1,6 @@
 import contextlib
+import gc
+import weakref
 
 from aiokafka import TopicPartition
 
@@ -38,6 +40,19 @@ async def test_one_call_returns_about_a_mebibyte(site):
         [4, 5, 6, 7],
         [8, 9, 10, 11],
     ]
+
+
+async def test_a_half_read_fetch_is_freed_at_once(site):
+    await site.send(*({"value": b"v", "partition": 0} for _ in range(3)), **{"linger.ms": 60_000})
+    async with consumer_of(site, 0) as (consumer, tp):
+        await get_records(consumer, [tp], 60_000, 1)
+        fetch = weakref.ref(consumer._fetcher._records[tp]._partition_records)
+        gc.disable()
+        try:
+            consumer.seek(tp, 3)
+            assert fetch() is None
+        finally:
+            gc.enable()
 
 
 async def test_a_fetch_waits_briefly_only_while_a_partition_is_left_out(site):
