@@ -8,6 +8,7 @@ import itertools
 import logging
 import os
 import shutil
+import struct
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import Final, cast
@@ -23,6 +24,10 @@ log = logging.getLogger(__name__)
 _MIB: Final = 2**20
 _FOLDER_FORMAT: Final = 1  # How rows and positions are laid out in RocksDB, whatever the rows hold.
 _CONTENTS_KEY: Final = b"\0contents"
+
+_MANIFEST_BLOCK_BYTES: Final = 2**15
+_RECORD_HEADER: Final = struct.Struct("<4xHB")  # A checksum, a length and a type.
+_LAST_RECORD_TYPE: Final = 4
 
 # The changelogs are our write-ahead log. A crash loses the newest rows together with their positions.
 _WITHOUT_LOG: Final = rocksdict.WriteOptions()
@@ -134,6 +139,7 @@ class PartitionStore:
     def _open(self) -> None:
         try:
             create_folder(self.path)
+            _check_manifests(self.path)
             self._db = rocksdict.Rdict(str(self.path), _options())
             stored = self._db.get(_CONTENTS_KEY)
             contents = msgspec.json.decode(stored, type=_Contents) if stored else _Contents()
@@ -188,6 +194,19 @@ class StateFolder:
             self.stores.pop(number).close()
         for number in partitions:
             self.stores.setdefault(number, PartitionStore(self._path / f"partition-{number}"))
+
+
+def _check_manifests(folder: Path) -> None:
+    """Raise `ValueError` at a record whose type is damaged. RocksDB 9.8 loops for ever on some of those."""
+    for manifest in folder.glob("MANIFEST-*"):
+        with manifest.open("rb") as file:
+            while block := file.read(_MANIFEST_BLOCK_BYTES):
+                at = 0
+                while at + _RECORD_HEADER.size <= len(block):
+                    length, record_type = _RECORD_HEADER.unpack_from(block, at)
+                    if record_type > _LAST_RECORD_TYPE:
+                        raise ValueError(f"{manifest.name} is damaged")
+                    at += _RECORD_HEADER.size + length
 
 
 @functools.cache

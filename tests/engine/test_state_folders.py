@@ -4,6 +4,7 @@ import asyncio
 import os
 import resource
 import shutil
+import subprocess
 import sys
 
 import pytest
@@ -53,6 +54,20 @@ async def test_a_corrupt_folder_is_restored(filled, tmp_path, damaged):
     assert "so it is restored from Kafka" in result.err
     assert "0 new, 900 known" in result.out
     await filled.assert_holds(list(synthetic_works(900)))
+
+
+def test_a_manifest_on_which_rocksdb_would_never_return_is_corrupt(tmp_path):
+    store = PartitionStore(tmp_path / "store")
+    store.open()
+    store.write({}, {"table": Position("id", 1)})
+    store.close()
+    [manifest] = store.path.glob("MANIFEST-*")
+    with manifest.open("ab") as file:
+        file.write(b"\0\0\0\0\1\0\x08" + bytes(20))  # A type that only a recycled log has.
+    opening = f"PartitionStore(Path({str(store.path)!r})).open()"
+    program = f"from stream_app.engine.store import Path, PartitionStore; {opening}"
+    said = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True, timeout=60).stderr
+    assert "is damaged), so it is restored from Kafka" in said
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="needs prlimit")
