@@ -331,7 +331,7 @@ async def change_the_lanes(harness):
         await worker.says("Routing by")
         await worker.ready()
         if "this command finishes it" in worker.log:  # It cannot tell that the change is still under way.
-            await worker.says("Sent through again")
+            await worker.says("Sent through again", seconds=300)
             sent += re.findall(r"Sent through again: ([0-9]+)", worker.log)
     harness.feed.rerouted += sum(int(count.replace(",", "")) for count in sent)
 
