@@ -134,12 +134,13 @@ class Harness:
         await FAULTS[name](self)
         await self.settled()
 
-    async def signal_one(self, number):
+    async def signal_one(self, number, among=None):
         """Send a signal to one worker, and return that worker once the others have taken over."""
         if len(self.workers) == 1:
             self.start_worker()
             await self.settled()
-        victim = self.workers.pop(self.random.randrange(len(self.workers)))
+        victim = self.random.choice(among or self.workers)
+        self.workers.remove(victim)
         struck = time.monotonic()
         victim.popen.send_signal(number)
         await self.settled(number.name, struck)
@@ -325,7 +326,8 @@ async def change_the_lanes(harness):
     applying = asyncio.create_task(harness.site.apply_policy(toml_of(harness.lanes[-1]), *options))
     await harness.workers[0].says("from now on", times=changes + 1)
     earlier = [*harness.workers]
-    await kill(harness)
+    # A worker that starts now sends works too, and says how many only if it lives.
+    await (await harness.signal_one(signal.SIGKILL, among=earlier)).exit_status()
     sent = [re.search(r"([0-9,]+) works? sent through again", (await applying).out)[1]]
     for worker in (each for each in harness.workers if each not in earlier):
         await worker.says("Routing by")
