@@ -55,7 +55,8 @@ async def test_a_refused_setting_that_users_rely_on_is_a_warning_with_its_cost(t
     on_service("capped", tenant)
     letters, routes = await log_of(set_up)
     assert {record.levelname for record in caplog.records} == {"WARNING"}
-    assert f"did not take max.message.bytes=2097152 for {tenant.topic('dead_letter')}, " in letters
+    large = f"{tenant.topic('dead_letter')}, {tenant.topic('history')}"
+    assert f"did not take max.message.bytes=2097152 for {large}." in letters
     assert f"did not take delete.retention.ms={30 * DAY_MS} for {tenant.topic('review')}, " in routes
     assert f"Its own value is {DAY_MS}, so a consumer that is away for longer can miss tombstones." in routes
     assert tenant.admin.config(tenant.topic("review"))["min.compaction.lag.ms"] == str(7 * DAY_MS)

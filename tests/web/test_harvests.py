@@ -160,8 +160,9 @@ async def test_a_download_has_each_refusal_once_however_many_pieces_it_takes(ser
 
 async def test_the_overview_leads_to_the_flagged_harvest(page, visit):
     await visit("#overview")
-    await expect(page.locator("#facts")).to_contain_text(re.compile(r"Last input(just now|[.\d]+ min ago)"))
-    await expect(page.locator("#flagged")).to_contain_text(re.compile(r"24[.\d]* h ago\) deserves a look"))
+    await expect(page.locator("#facts")).to_contain_text(re.compile(r"Last input(just now|\d+ min ago)"))
+    notice = re.compile(r"\(24(\.\d)? h ago\) deserves a look\. At least 10")
+    await expect(page.locator("#flagged")).to_contain_text(notice)
     await page.locator("#flagged").get_by_role("link", name="march").press("Enter")
     await expect(page.get_by_role("heading", name="Harvest march")).to_be_focused()
     await expect(page.locator("#flags li")).to_have_text(
