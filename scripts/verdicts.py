@@ -2,23 +2,25 @@
 
 from typing import Any
 
-from stream_app.verdicts.questions import WORDINGS
-from stream_app.verdicts.verdict import MAX_NOTE_LENGTH, MAX_REVIEWER_LENGTH, QUESTIONS
+from stream_app.guide.model import default_guide
+from stream_app.records.vocabulary import QUESTIONS
+from stream_app.verdicts.verdict import MAX_NOTE_LENGTH, MAX_REVIEWER_LENGTH
 
 
 def verdict_schema(*, with_reviewer: bool) -> dict[str, Any]:
     """Build the schema. Over HTTP a token stands for the reviewer."""
     answers = {
         question: {
-            "description": f"{WORDINGS[question].title} Null takes an answer back.",
+            "description": f"{default_guide().questions[question].text.en} Null takes an answer back.",
             "enum": [*known, None],
         }
         for question, known in QUESTIONS.items()
     }
+    own = {"type": ["boolean", "string", "null"], "description": "A question that the team's guide adds."}
     members = {
         "id": {"type": "string", "description": "The work's id, in any spelling that a record's may have."},
         "reviewer": {"type": "string", "minLength": 1, "maxLength": MAX_REVIEWER_LENGTH},
-        "answers": {"type": "object", "properties": answers, "additionalProperties": False},
+        "answers": {"type": "object", "properties": answers, "additionalProperties": own},
         "time": {
             "type": ["string", "null"],
             "format": "date-time",
@@ -32,6 +34,12 @@ def verdict_schema(*, with_reviewer: bool) -> dict[str, Any]:
             "format": "date-time",
             "description": "If `time` is only when the answers came in, the earliest that they may be from.",
         },
+        "guide": {
+            "type": ["integer", "null"],
+            "minimum": 1,
+            "description": "The version of the guide that the reviewer followed.",
+        },
+        "title": {"description": "The title that she read, as text. It tells whether the work was retitled."},
     }
     if not with_reviewer:
         del members["reviewer"]

@@ -3,12 +3,16 @@
 from collections.abc import Mapping
 
 from scripts.openapi import Schema
+from stream_app.guide.model import default_guide
+from stream_app.records.vocabulary import AXES, HEADS
 from stream_app.triage import meanings
 
 
 def with_meanings(parts: dict[str, Schema], base: str) -> dict[str, Schema]:
     """Point the members of `Triage` and its parts at the vocabularies, and add those to the definitions."""
-    vocabularies = {"Reason": meanings.REASONS, "Warning": meanings.WARNINGS, "Head": meanings.HEADS}
+    questions = default_guide().questions
+    head_meanings = {head: questions[head].help.en for head in HEADS}
+    vocabularies = {"Reason": meanings.REASONS, "Warning": meanings.WARNINGS, "Head": head_meanings}
     triage, consensus, disagreement = (
         parts[name]["properties"] for name in ("Triage", "Consensus", "Disagreement")
     )
@@ -16,9 +20,10 @@ def with_meanings(parts: dict[str, Schema], base: str) -> dict[str, Schema]:
     triage["warnings"]["items"] = {"$ref": base + "Warning"}
     for heads in (consensus["categories"], disagreement["contested"], disagreement["unconfirmed"]):
         _not_null(heads)["items"] = {"$ref": base + "Head"}
-    for axis, labels in meanings.LABELS.items():
+    for axis in AXES:
         name = axis.title().replace("_", "")
-        vocabularies[name], label = labels, {"$ref": base + name}
+        vocabularies[name] = {code: each.help.en for code, each in questions[axis].labels.items()}
+        label = {"$ref": base + name}
         consensus[axis] = {"anyOf": [label, {"type": "null"}]}
         parts["Axes"]["properties"][axis] = {
             "allOf": [{"$ref": base + "AxisComparison"}],
@@ -29,7 +34,7 @@ def with_meanings(parts: dict[str, Schema], base: str) -> dict[str, Schema]:
         "description": "Each teacher's vote on each head. Null with no prediction.",
         "type": ["object", "null"],
         "properties": {
-            head: {"description": meaning, "allOf": [votes]} for head, meaning in meanings.HEADS.items()
+            head: {"description": meaning, "allOf": [votes]} for head, meaning in head_meanings.items()
         },
         "additionalProperties": votes,
     }

@@ -1,16 +1,18 @@
 """The Faust app: its topics, its tables and its two agents. Read this file first."""
 
+from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
 
 from stream_app.engine.agent import Transactions
 from stream_app.engine.app import BatchApp, Batches
+from stream_app.guide.topic import GuideReader
 from stream_app.kafka.topics import keep_trimmed
 from stream_app.policy.lane_topics import LaneTopics
 from stream_app.policy.topic import PolicyTopic
 from stream_app.routing.changes import DecisionContext
 from stream_app.routing.count import Tally, count, count_harvests
-from stream_app.routing.dead_letters import send_dead_letters
+from stream_app.routing.dead_letters import Refused, send_dead_letters
 from stream_app.routing.decide import decide
 from stream_app.routing.harvests import HarvestTally
 from stream_app.routing.migration import migrate, routed_records
@@ -39,7 +41,15 @@ from stream_app.topology import (
     Topology,
 )
 from stream_app.triage.result import Route
-from stream_app.verdicts.stages import cast, count_verdicts, publish_resolutions, validate_verdicts
+from stream_app.verdicts.exclusions import EXCLUSIONS_KEY
+from stream_app.verdicts.stages import (
+    Cast,
+    cast,
+    count_verdicts,
+    publish_resolutions,
+    recount,
+    validate_verdicts,
+)
 
 
 def create_app(deployment: Deployment, policies: PolicyTopic, state_dir: Path) -> BatchApp:
@@ -128,6 +138,7 @@ def _resolve_verdicts(app: BatchApp, topology: Topology) -> None:
 
     ballots = app.declare_table(BALLOTS, topology[BALLOTS])  # Each reviewer's latest answers, by work.
     totals = app.declare_table(VERDICT_TOTALS, topology[VERDICT_TOTALS])
+    guides = GuideReader(topology)
 
     @app.batch_agent(
         group=topology.verdict_group,
@@ -140,11 +151,20 @@ def _resolve_verdicts(app: BatchApp, topology: Topology) -> None:
         """Validate verdicts, update the ballots, resolve and count. It reads and changes no route."""
         async for batch in batches:
             with batch.transaction():
+                guide = await guides.refresh(app.cluster)  # After the fetch, so it is as new as any verdict.
                 now = app.cluster.clock.milliseconds()
+                exclusions = ballots.get(EXCLUSIONS_KEY)
                 async for messages in batch.slices():
-                    results = cast(validate_verdicts(messages, verdicts, forwarding, now), ballots)
-                    publish_resolutions(results, reviewed)
-                    count_verdicts(results, totals)
-                    send_dead_letters(results, verdicts, dead_letters)
+                    write(
+                        cast(validate_verdicts(messages, verdicts, forwarding, now, guide.choices), ballots)
+                    )
+                if ballots.get(EXCLUSIONS_KEY) != exclusions:
+                    async for keys in batch.keys_of(ballots):
+                        write(recount(keys, ballots))
+
+    def write(results: Sequence[Cast | Refused]) -> None:
+        publish_resolutions(results, reviewed)
+        count_verdicts(results, totals)
+        send_dead_letters(results, verdicts, dead_letters)
 
     resolve.while_assigned.append(lambda: keep_trimmed(app.cluster, forwarding.name, resolve.next_offsets))

@@ -38,6 +38,8 @@ ABSTRACTS: Final = "abstracts"
 SAMPLES: Final = "samples"
 QUEUES: Final = "queues"
 REVIEWERS: Final = "reviewers"
+GUIDE: Final = "guide"
+PRACTICE: Final = "practice"
 # A table's name is also the role of its changelog, and is stored in the state folder.
 LEDGER: Final = "ledger"
 VENUES: Final = "venues"
@@ -99,16 +101,19 @@ VERDICT_TOPICS: Final[Mapping[str, TopicSpec]] = {
     REVIEWED: TopicSpec("works.reviewed", _ROUTED),
     VERDICT_TOTALS: TopicSpec("changelog.verdicts", _CHANGELOG),
 }
-# No agent uses these. The command that first writes to one creates it.
+# No agent writes these. The command that first writes to one creates it.
 COMMAND_TOPICS: Final[Mapping[str, TopicSpec]] = {
+    GUIDE: TopicSpec("policy.guide", _NO_EXPIRY, keeps_everything=True),
     ABSTRACTS: TopicSpec("works.abstracts", {"cleanup.policy": "compact"}),
     HARVEST_LOG: TopicSpec("works.harvests", _NO_EXPIRY, keeps_everything=True),
     SAMPLES: TopicSpec("samples", _NO_EXPIRY | _LARGE_MESSAGES, keeps_everything=True),
     QUEUES: TopicSpec("queues", _NO_EXPIRY | _LARGE_MESSAGES, keeps_everything=True),
     REVIEWERS: TopicSpec("verdicts.reviewers", _NO_EXPIRY, keeps_everything=True),
+    PRACTICE: TopicSpec("verdicts.practice", _NO_EXPIRY, keeps_everything=True),
 }
 _TOPICS: Final = {**TRIAGE_TOPICS, **VERDICT_TOPICS, **COMMAND_TOPICS}
-_SINGLE_PARTITION: Final = (POLICY, HARVEST_LOG, SAMPLES, QUEUES, REVIEWERS)  # They need a total order.
+# These need a total order.
+_SINGLE_PARTITION: Final = (POLICY, GUIDE, HARVEST_LOG, SAMPLES, QUEUES, REVIEWERS, PRACTICE)
 
 
 class AgentRoles(NamedTuple):

@@ -5,6 +5,7 @@ import pytest
 from jsonschema import Draft202012Validator
 
 from scripts.schemas import documents
+from stream_app.guide.model import default_guide
 from stream_app.records.vocabulary import AXES, HEADS
 from stream_app.triage import meanings
 from stream_app.triage.result import WarningCode
@@ -54,11 +55,12 @@ def test_the_routed_schema_needs_a_whole_triage():
 def test_everything_known_has_its_meaning_in_the_schema():
     assert [*meanings.REASONS] == [*ROUTE_OF_REASON]
     assert {*meanings.WARNINGS} == {*WarningCode}
-    assert [*meanings.HEADS] == [*HEADS]
-    assert {axis: {*labels} for axis, labels in meanings.LABELS.items()} == {a: {*AXES[a]} for a in AXES}
+    questions = default_guide().questions
+    heads = {head: questions[head].help.en for head in HEADS}
+    labels = [{label: questions[axis].labels[label].help.en for label in AXES[axis]} for axis in AXES]
     text = json.dumps(validator("routed-work.schema.json").schema, ensure_ascii=False)
-    for known in (meanings.REASONS, meanings.WARNINGS, meanings.HEADS, *meanings.LABELS.values()):
-        assert [name for name, meaning in known.items() if meaning not in text] == []
+    for known in (meanings.REASONS, meanings.WARNINGS, heads, *labels):
+        assert [name for name, meaning in known.items() if not meaning or meaning not in text] == []
 
 
 def test_the_routed_schema_admits_what_a_later_release_adds_and_what_the_first_left_out():

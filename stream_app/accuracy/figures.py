@@ -10,11 +10,11 @@ from msgspec.structs import replace
 
 from stream_app.accuracy.labels import TEACHERS, MachineLabels
 from stream_app.accuracy.survey import Estimate, Flags, Indexes, Respondents, TooLittleData
-from stream_app.records.vocabulary import AXES, CODEX_THRESHOLDS
+from stream_app.records.vocabulary import AXES, CODEX_THRESHOLDS, QUESTIONS, UNSURE, Answer
 from stream_app.triage.result import Route
 from stream_app.verdicts.ballots import Ballots
 from stream_app.verdicts.resolution import Resolution
-from stream_app.verdicts.verdict import QUESTIONS, UNSURE, Answer, reviewer_key
+from stream_app.verdicts.verdict import reviewer_key
 
 ACCEPTED: Final = Route.AUTO_ACCEPT.value
 NEWLY_ACCEPTED: Final = "newly_accepted"

@@ -11,10 +11,9 @@ from stream_app.accuracy.sample import Sample
 from stream_app.accuracy.survey import Flags, Indexes
 from stream_app.policy.model import Policy
 from stream_app.policy.rerouting import triage_under, votes_of
-from stream_app.records.vocabulary import AXES, HEADS
+from stream_app.records.vocabulary import AXES, HEADS, Answer
 from stream_app.triage.filters import FILTERS
 from stream_app.triage.result import Route
-from stream_app.verdicts.verdict import Answer
 
 TEACHERS: Final = ("codex", "gemma")
 

@@ -16,7 +16,17 @@ from stream_app.backup.file import CURRENT, INPUT_PARTS, Backup, Item, Unreadabl
 from stream_app.errors import Failure
 from stream_app.files.scratch import scratch_database
 from stream_app.policy.log import policy_log
-from stream_app.topology import ABSTRACTS, HARVEST_LOG, QUEUES, REVIEWERS, SAMPLES, VERDICTS, Deployment
+from stream_app.topology import (
+    ABSTRACTS,
+    GUIDE,
+    HARVEST_LOG,
+    PRACTICE,
+    QUEUES,
+    REVIEWERS,
+    SAMPLES,
+    VERDICTS,
+    Deployment,
+)
 
 _NOUNS: Final = {
     CURRENT: "works",
@@ -25,6 +35,8 @@ _NOUNS: Final = {
     SAMPLES: "messages of samples",
     QUEUES: "queues",
     REVIEWERS: "reviewers",
+    GUIDE: "versions of the guide",
+    PRACTICE: "practice answers",
     ABSTRACTS: "abstracts",
 }
 
@@ -102,6 +114,6 @@ def _identity(item: Item) -> tuple[str, bytes]:
     """
     if item.part in INPUT_PARTS:
         return CURRENT, item.address or b""
-    if item.part in (VERDICTS, SAMPLES):
+    if item.part in (VERDICTS, SAMPLES, GUIDE, PRACTICE):
         return item.part, xxhash.xxh3_128_digest(item.message.value or b"")
     return item.part, item.message.key or b""

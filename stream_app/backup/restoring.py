@@ -41,6 +41,7 @@ from stream_app.routing.stamps import LOWEST_STAMP, MAX_AHEAD_MS, stamped
 from stream_app.topology import (
     COMMAND_TOPICS,
     FORWARDING,
+    GUIDE,
     POLICY,
     REVIEWERS,
     TOTALS,
@@ -179,7 +180,10 @@ class Restore:
         return sum(held.values())
 
     def _placed(self, deployment: Deployment) -> Iterator[_Placed]:
-        for item in self._backup.items():
+        """Place each message. The guide comes first, or a worker would refuse the team's own questions."""
+        versions = (item for item in self._backup.items() if item.part == GUIDE)
+        guide = itertools.islice(versions, self._manifest.counts.get(GUIDE, 0))
+        for item in itertools.chain(guide, (item for item in self._backup.items() if item.part != GUIDE)):
             role = item.role
             message = item.message
             if item.part in INPUT_PARTS:

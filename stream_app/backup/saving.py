@@ -30,6 +30,7 @@ from stream_app.stats.deleted_topics import deleted_topic
 from stream_app.topology import (
     COMMAND_TOPICS,
     FORWARDING,
+    GUIDE,
     HARVEST_LOG,
     HISTORY,
     LEDGER,
@@ -47,6 +48,7 @@ from stream_app.topology import (
 from stream_app.triage.result import Route
 from stream_app.verdicts.backlog import IF_DELETED
 from stream_app.verdicts.log import Logged, VerdictLog
+from stream_app.verdicts.verdict import REFUSED_HEADER
 
 ALL_ROLES: Final = (*TRIAGE_TOPICS, *VERDICT_TOPICS, *COMMAND_TOPICS)
 
@@ -99,7 +101,13 @@ async def save(
         works = WorksReader(deployment, policy or Policy(), database, on_progress)
         # The files come before the works, or one that is taken meanwhile could be saved without its records.
         files = _copy(deployment, HARVEST_LOG, on_progress)
-        for items in (files, works.items(), _harvest_counts(deployment), _copies(deployment, on_progress)):
+        verdicts = _verdicts(deployment, on_progress)  # Early, since `restore` looks for the guide first.
+        others = [
+            _copy(deployment, role, on_progress)
+            for role in COMMAND_TOPICS
+            if role not in (HARVEST_LOG, GUIDE)
+        ]
+        for items in (files, verdicts, works.items(), _harvest_counts(deployment), *others):
             async for item in items:
                 if size_of(item.message) > MAX_HELD_BYTES:
                     item.message = _PLACEHOLDER
@@ -133,24 +141,27 @@ async def _trimmed(deployment: Deployment) -> AsyncIterator[str]:
             yield f"Kafka has deleted the oldest messages of {topic.name}.{advice}"
 
 
-async def _copies(deployment: Deployment, on_progress: OnTopicProgress) -> AsyncIterator[Item]:
-    """Yield the messages of the topics that are kept whole.
+async def _verdicts(deployment: Deployment, on_progress: OnTopicProgress) -> AsyncIterator[Item]:
+    """Yield the verdicts, and then the guide, which therefore has every question that they answer.
 
     A worker must accept and refuse the same verdicts after a restore. A refusal for a work's limit of
     reviewers depends on the order, so refused verdicts go last. One for a time that was ahead depends on the
-    clock, so such a verdict is flagged for `restored_timestamp`.
+    clock, so such a verdict is flagged for `restored_timestamp`. One by an earlier guide gets a header.
     """
-    cluster = deployment.cluster
     log = VerdictLog(deployment.topology, existing=deployment.topics)
     if deployment.has(VERDICTS):
-        async for logged in log.read(cluster, partial(on_progress, VERDICTS), wait_for_transactions=True):
+        report = partial(on_progress, VERDICTS)
+        async for logged in log.read(deployment.cluster, report, wait_for_transactions=True):
             yield _verdict_item(logged)
-    for logged, code in log.set_aside():
-        yield _verdict_item(logged, mistimed=code == Code.INVALID_FIELD)
-    for role in COMMAND_TOPICS:
-        if role != HARVEST_LOG:
-            async for item in _copy(deployment, role, on_progress):
-                yield item
+    for logged, code, cause in log.set_aside():
+        if cause.startswith("answers"):
+            yield _verdict_item(logged, refused_for=cause)
+        else:
+            yield _verdict_item(logged, mistimed=code == Code.INVALID_FIELD)
+    async for item in _copy(
+        await look_up(deployment.cluster, deployment.topology, GUIDE), GUIDE, on_progress
+    ):
+        yield item
 
 
 async def _copy(deployment: Deployment, role: str, on_progress: OnTopicProgress) -> AsyncIterator[Item]:
@@ -168,8 +179,11 @@ async def _harvest_counts(deployment: Deployment) -> AsyncIterator[Item]:
         yield Item(HARVEST_LOG, None, deployment.clock.milliseconds(), as_message(counts))
 
 
-def _verdict_item(logged: Logged, *, mistimed: bool = False) -> Item:
+def _verdict_item(logged: Logged, *, mistimed: bool = False, refused_for: str | None = None) -> Item:
     """Make a verdict's item. A valid verdict is partitioned by its work's id, and any other by its key."""
-    verdict, record = logged
-    address = verdict.id.encode() if verdict else record.key
-    return Item(VERDICTS, address, record.timestamp, record.message(), mistimed)
+    record = logged.record
+    address = logged.verdict.id.encode() if logged.verdict else record.key
+    headers = [header for header in record.headers if header[0] != REFUSED_HEADER]
+    if refused_for:
+        headers.append((REFUSED_HEADER, refused_for.encode()))
+    return Item(VERDICTS, address, record.timestamp, Message(record.key, record.value, headers), mistimed)

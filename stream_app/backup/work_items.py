@@ -15,6 +15,8 @@ from collections.abc import AsyncIterator, Callable, Iterator
 from functools import partial
 from typing import Final
 
+import msgspec
+
 from stream_app.backup.file import CURRENT, INVALID, WAITING, WITHDRAWALS, Item
 from stream_app.engine.checkpoint import START_ANEW
 from stream_app.errors import Failure
@@ -29,9 +31,11 @@ from stream_app.routing.headers import (
     HARVEST_HEADER,
     PARTIAL_HEADER,
     REVISION_HEADER,
+    TITLES_HEADER,
     WHOLE_HEADER,
     harvest_in,
     harvesters_headers,
+    titles_headers,
 )
 from stream_app.routing.ledger import decode_entry
 from stream_app.routing.read_back import input_at
@@ -102,7 +106,10 @@ class WorksReader:
             if not any(decode_entry(row).version for _, row in self._unsaved()):
                 for work_id, row in self._unsaved():
                     entry = decode_entry(row)
-                    withdrawal = Message(work_id, None, harvesters_headers((), entry.harvest))
+                    headers = harvesters_headers((), entry.harvest)
+                    if entry.titles:  # Even a single one, since the work may come back under another.
+                        headers.append((TITLES_HEADER, msgspec.json.encode(entry.titles)))
+                    withdrawal = Message(work_id, None, headers)
                     yield Item(WITHDRAWALS, work_id, entry.stamp.timestamp, withdrawal)
                 return
             statement = "UPDATE ledger SET row = :row WHERE id = :id AND NOT saved"
@@ -130,6 +137,7 @@ class WorksReader:
         self._execute("UPDATE ledger SET saved = 1 WHERE id = ?", [work_id])
         self._note_sizes(record.message(), found[0])
         headers = harvesters_headers(record.headers, harvest_in(dict(record.headers).get(HARVEST_HEADER)))
+        headers += titles_headers(entry.titles)
         if entry.version.provisional:
             headers.append((PARTIAL_HEADER, b"backup"))
         return Item(CURRENT, work_id, entry.stamp.timestamp, Message(work_id, body_of(value), headers))

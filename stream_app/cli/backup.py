@@ -19,7 +19,7 @@ from stream_app.clock import Clock
 from stream_app.errors import Unavailable
 from stream_app.routing.changes import Outcome
 from stream_app.runtime.temporary_worker import worker_if_none
-from stream_app.topology import RESOLVING, REVIEWERS, ROUTING
+from stream_app.topology import GUIDE, RESOLVING, REVIEWERS, ROUTING
 
 # What to tell the user after a restore that had messages of this part, or of the topic with this role.
 _AFTER_RESTORING: Final[Mapping[str, str]] = {
@@ -33,6 +33,7 @@ _NOUNS: Final = {
     WITHDRAWALS: "withdrawal",
     WAITING: "waiting input message",
     INVALID: "invalid input message",
+    GUIDE: "guide version",
 }
 _WAITING: Final = "Another restore has begun here. Waiting a few seconds for it to stop, if it is running."
 _UNFINISHED: Final = "The restore is not finished. Run the same command again to finish it."

@@ -12,7 +12,7 @@ import typer
 from stream_app.accuracy.sample import Sample
 from stream_app.cli import report
 from stream_app.cli.catalog import QUERY_SECONDS, ask_catalog, warn_of_unknown, warn_of_unmatched
-from stream_app.cli.command import Option, usage_errors
+from stream_app.cli.command import Option
 from stream_app.cli.filters import (
     FilterOptions,
     check_filters,
@@ -21,6 +21,7 @@ from stream_app.cli.filters import (
     smallest_topic,
     warn_if_half_applied,
 )
+from stream_app.cli.guide import asked, guide_or_default
 from stream_app.cli.options import ALL, DestinationOrAll, OfVerdicts, Target, TargetOptions, role_of
 from stream_app.cli.terminal import Progress, counted, say
 from stream_app.errors import Denied
@@ -31,7 +32,6 @@ from stream_app.routing.routed import RoutedWork
 from stream_app.topology import DEAD_LETTER, Deployment, find
 from stream_app.triage.filters import Filters, Wanted
 from stream_app.triage.result import Route
-from stream_app.verdicts.questions import parse_questions
 
 if TYPE_CHECKING:
     from stream_app.catalog.columns import Slots
@@ -80,9 +80,9 @@ async def export(
     if ask and form not in SHEET_FORMATS:
         raise typer.BadParameter("--ask adds columns, so it needs --format xlsx or csv")
     check_output(form)
-    with usage_errors("--ask: "):
-        job = _Export(target, route, wanted, form, parse_questions(ask or ()), top, blind)
     async with target.existing() as deployment:
+        questions = asked(await guide_or_default(deployment), ask) if ask else []
+        job = _Export(target, route, wanted, form, questions, top, blind)
         is_half_applied = await warn_if_half_applied(deployment.cluster, target.topology)
         status = 1 if is_half_applied and wanted.lanes else 0  # A new lane still lacks works.
         try:
@@ -163,8 +163,8 @@ class _Export:
 
         scope = Filters() if self.route == ALL else Filters(route=[self.route])
         works = sheet_of(snapshot, samples, scope, self.wanted)[: self.top]
-        asked = dict.fromkeys(question for sample in samples for question in sample.design.questions)
-        abstracts = await self._write(works, len(works), self.questions or [*asked])
+        theirs = dict.fromkeys(question for sample in samples for question in sample.design.questions)
+        abstracts = await self._write(works, len(works), self.questions or [*theirs])
         drawn = len({work.id for sample in samples for work in sample.works})
         say(f"Exported {len(works):,} of the sample's {counted(drawn, 'work')}, as they were drawn.")
         warn_of_unknown(snapshot, self.wanted)

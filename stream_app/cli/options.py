@@ -39,7 +39,6 @@ from stream_app.topology import (
 )
 from stream_app.triage.filters import sample_name
 from stream_app.triage.result import Route
-from stream_app.verdicts.questions import parse_questions
 from stream_app.verdicts.verdict import MAX_REVIEWERS
 
 DEFAULT_DATA_DIR: Final = platformdirs.user_data_path("metacan-stream")
@@ -272,11 +271,10 @@ def role_of(destination: str, *, verdicts: bool) -> str:
 
 
 @usage_errors()
-def _questions(texts: list[str]) -> list[str]:
-    questions = parse_questions(texts)
-    if not questions:
+def _not_empty(texts: list[str]) -> list[str]:
+    if not "".join(texts).replace(",", "").strip():
         raise ValueError("should name at least one question")
-    return questions
+    return texts
 
 
 # A sample and a queue have these in common.
@@ -289,7 +287,7 @@ TaskName = Annotated[
         help="Reviewers see it, so it should give no label away.", metavar="NAME", callback=_task_name
     ),
 ]
-Ask = Annotated[list[str], Option("The questions for people.", metavar="QUESTION,…", callback=_questions)]
+Ask = Annotated[list[str], Option("The questions for people.", metavar="QUESTION,…", callback=_not_empty)]
 ReviewerCount = Annotated[int, Option("How many answer about each work.", min=1, max=MAX_REVIEWERS)]
 
 

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Final
 
 from stream_app.cli.catalog import query_catalog
 from stream_app.cli.filters import FilterOptions, check_filters, warn_if_half_applied
+from stream_app.cli.guide import asked, guide_or_default
 from stream_app.cli.options import ALL_QUESTIONS, Ask, ReviewerCount, TargetOptions, TaskName
 from stream_app.cli.report import FormatOption, TableColumn, print_rows
 from stream_app.cli.terminal import counted, say
@@ -39,17 +40,18 @@ async def open_queue(
     """Offer the works under some filters on the review page, the highest priority first."""
 
     def make(snapshot: "Snapshot") -> tuple[Queue, int]:
-        queue = new_queue(snapshot, name, wanted, ask, reviewers, deployment.clock.now())
+        queue = new_queue(snapshot, name, wanted, questions, reviewers, deployment.clock.now())
         return queue, int(snapshot.wanted(wanted).sum())
 
     queues = Queues(target.topology)
     async with target.existing(WORKS, Route.REVIEW) as deployment:
+        questions = asked(await guide_or_default(deployment), ask)
         await queues.check_unused(deployment, name)
         await warn_if_half_applied(deployment.cluster, target.topology)
         await check_filters(deployment, wanted)
         queue, works = await query_catalog(deployment, target, make, wanted)
         await queues.put(deployment, name, queue)
-    asking = f"{counted(len(ask), 'question')} for {counted(reviewers, 'reviewer')} each"
+    asking = f"{counted(len(questions), 'question')} for {counted(reviewers, 'reviewer')} each"
     say(
         f"Opened the queue {name}, with {counted(works, 'work')} now and {asking}.", "" if works else "yellow"
     )

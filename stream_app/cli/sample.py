@@ -1,5 +1,6 @@
 """The `sample` commands, which draw a random sample of works for people to judge, and show its progress."""
 
+import dataclasses
 import math
 from collections.abc import Iterable
 from typing import TYPE_CHECKING, Annotated, Final
@@ -21,6 +22,7 @@ from stream_app.cli import report
 from stream_app.cli.catalog import query_catalog
 from stream_app.cli.command import Option, OptionGroup, usage_errors
 from stream_app.cli.filters import FilterOptions, check_filters
+from stream_app.cli.guide import asked, guide_or_default
 from stream_app.cli.options import ALL_QUESTIONS, Ask, ReviewerCount, TargetOptions, TaskName
 from stream_app.cli.report import Block, FormatOption, print_rows
 from stream_app.cli.terminal import counted, say
@@ -79,6 +81,7 @@ async def draw(
 
     choices = [wanted, *(Wanted(split.filters) for split in plan.splits)]
     async with target.existing(WORKS, Route.REVIEW) as deployment:
+        plan = dataclasses.replace(plan, questions=asked(await guide_or_default(deployment), plan.questions))
         await check_can_draw(deployment, name)
         for choice in choices:
             await check_filters(deployment, choice)

@@ -4,7 +4,7 @@ import asyncio
 import contextlib
 import time
 from collections import defaultdict
-from collections.abc import AsyncIterator, Collection, Iterator, Mapping, Sequence
+from collections.abc import AsyncIterator, Collection, Iterable, Iterator, Mapping, Sequence
 from contextvars import ContextVar
 from dataclasses import dataclass, field
 from typing import Final
@@ -17,6 +17,7 @@ from stream_app.kafka.topics import TopicSpec
 from stream_app.messages import KafkaRecord, Message
 
 _SLICE_RECORDS: Final = 64
+_SLICE_KEYS: Final = 500
 _SLICE_BYTES: Final = 2**20  # A MiB can take a second to handle, and heartbeats wait meanwhile.
 
 
@@ -94,6 +95,15 @@ class Batch:
                 return
             reach(FaultPoint.IN_AGENT, records)
             yield records
+            await asyncio.sleep(0)
+
+    async def keys_of(self, table: Iterable[bytes]) -> AsyncIterator[Sequence[bytes]]:
+        """Every key that a table has now, a few at a time. Like `slices`, it lets the event loop run."""
+        keys = list(iter(table))  # Without `iter`, the table would be read twice, first for its length.
+        for start in range(0, len(keys), _SLICE_KEYS):
+            if not self.is_wanted:
+                return
+            yield keys[start : start + _SLICE_KEYS]
             await asyncio.sleep(0)
 
     async def late_topics(self, specs: Sequence[TopicSpec]) -> Collection[str]:

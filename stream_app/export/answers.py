@@ -6,9 +6,8 @@ from typing import Final
 
 from stream_app.files import cells
 from stream_app.records.refusal import excerpt
-from stream_app.records.vocabulary import AXES
+from stream_app.records.vocabulary import AXES, UNSURE, Answer
 from stream_app.triage.filters import suggestion
-from stream_app.verdicts.verdict import UNSURE, Answer
 
 NOTE_COLUMN: Final = "reviewer_note"
 GUIDE_SHEET: Final = "Questions"

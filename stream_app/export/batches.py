@@ -11,11 +11,11 @@ from stream_app.export.answers import NOTE_COLUMN
 from stream_app.export.formats import cells_of, columns_of, renderer
 from stream_app.files.rows import AnyRow, Format, row_writer
 from stream_app.records.text import plain_text
+from stream_app.records.vocabulary import QUESTIONS
 from stream_app.routing.read_back import dead_letters
 from stream_app.routing.routed import RoutedWork
 from stream_app.topology import Deployment
 from stream_app.triage.filters import Filters
-from stream_app.verdicts.verdict import QUESTIONS
 
 SHEET_FORMATS: Final = ("csv", "xlsx")
 

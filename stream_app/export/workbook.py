@@ -8,8 +8,9 @@ from urllib.parse import quote
 from stream_app.export.answers import GUIDE_SHEET, NOTE_COLUMN, spelled
 from stream_app.files.rows import AnyRow
 from stream_app.files.workbook_writer import DropDown, SheetColumn, Style, WorkbookWriter
-from stream_app.verdicts.questions import WORDINGS
-from stream_app.verdicts.verdict import MAX_NOTE_LENGTH, QUESTIONS, UNSURE
+from stream_app.guide.model import default_guide
+from stream_app.records.vocabulary import QUESTIONS, UNSURE
+from stream_app.verdicts.verdict import MAX_NOTE_LENGTH
 
 _WIDTHS: Final = {
     "key": 16,
@@ -52,8 +53,8 @@ def _column(name: str) -> SheetColumn:
     header_width = len(name) + 5  # With the button for filtering.
     width = max(header_width, _WIDTHS.get(name, _USUAL_WIDTH))
     if name in QUESTIONS:
-        wording = WORDINGS[name]
-        answers = DropDown([*map(spelled, QUESTIONS[name])], wording.title, _NOT_LISTED)
+        wording = default_guide().questions[name]
+        answers = DropDown([*map(spelled, QUESTIONS[name])], wording.text.en, _NOT_LISTED)
         return SheetColumn(name, width if wording.labels else header_width, is_input=True, drop_down=answers)
     link_of = _doi_link if name == "doi" else str if name == "url" else None
     return SheetColumn(name, width, name not in _LONG_LISTS, link_of, is_input=name == NOTE_COLUMN)
@@ -67,7 +68,9 @@ def _guide(questions: Iterable[str]) -> Iterator[tuple[Style, Sequence[str | Non
     for advice in _ADVICE:
         yield "fact", (None, None, advice)
     for question in questions:
-        title, meaning, labels = WORDINGS[question]
+        wording = default_guide().questions[question]
+        title, meaning = wording.text.en, wording.help.en
+        labels = {code: each.help.en for code, each in wording.labels.items()}
         yield "fact", ()
         yield "header", (question, None, title)
         yield "fact", (None, None if labels else spelled(True), meaning)

@@ -1,7 +1,7 @@
-"""The labels that MétaCan's models use, in the order of their score vectors, and a review's statuses."""
+"""The labels that MétaCan's models use, in the order of their score vectors, and the words of a review."""
 
 import functools
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from enum import Enum, StrEnum
 from typing import Final
 
@@ -55,6 +55,21 @@ AXES: Final[Mapping[str, tuple[str, ...]]] = {
     ),
 }
 
+Answer = bool | str
+"""A person's yes or no, a label, or `UNSURE`."""
+
+UNSURE: Final = "unsure"
+YES_OR_NO: Final = (True, False, UNSURE)
+
+Choices = Mapping[str, tuple[Answer, ...]]
+"""Some questions, each with the answers that it takes."""
+
+QUESTIONS: Final[Choices] = {
+    **dict.fromkeys(HEADS, YES_OR_NO),
+    **{axis: (*labels, UNSURE) for axis, labels in AXES.items()},
+}
+"""The questions that the teachers answer too. A deployment's guide may add the team's own."""
+
 # In the hybrid model Codex votes on these heads only: yes at or above the threshold.
 CODEX_THRESHOLDS: Final[Mapping[str, float]] = {
     METARESEARCH: 0.18908706307411194,
@@ -62,6 +77,12 @@ CODEX_THRESHOLDS: Final[Mapping[str, float]] = {
     ABOUT_CA_SYSTEM: 0.13782568275928497,
     ABOUT_CA_TOPIC: 0.5029273629188538,
 }
+
+
+def in_usual_order(questions: Iterable[str]) -> list[str]:
+    """List questions once each: first the teachers', and then the team's own by the alphabet."""
+    names = {*questions}
+    return [*filter(names.__contains__, QUESTIONS), *sorted(names - QUESTIONS.keys())]
 
 
 class ReviewStatus(StrEnum):

@@ -5,8 +5,8 @@ A challenged ruling still stands. It goes back to the adjudicators until one of 
 
 from collections.abc import Container, Sequence
 
+from stream_app.records.vocabulary import UNSURE, Answer
 from stream_app.verdicts.ballots import Ballots, TimedAnswer, latest
-from stream_app.verdicts.verdict import UNSURE, Answer
 
 
 def challenged_rulings(ballots: Ballots, late: Container[str] = ()) -> dict[str, Answer]:
@@ -14,16 +14,12 @@ def challenged_rulings(ballots: Ballots, late: Container[str] = ()) -> dict[str,
 
     `late` has the questions with an answer that came after the ruling, though its time may be earlier.
     """
-
-    def given(question: str, *, final: bool) -> list[TimedAnswer]:
-        return [b.answers[question] for b in ballots.each if b.final == final and question in b.standing]
-
     found: dict[str, Answer] = {}
-    for question in {question for ballot in ballots.each if ballot.final for question in ballot.standing}:
-        ruling = latest(given(question, final=True))
-        if is_challenged(ruling, given(question, final=False), is_late=question in late):
-            assert ruling.value is not None
-            found[question] = ruling.value
+    for question, (answers, rulings) in ballots.by_question().items():
+        if rulings and is_challenged(latest(rulings), answers, is_late=question in late):
+            ruling = latest(rulings).value
+            assert ruling is not None
+            found[question] = ruling
     return found
 
 

@@ -12,14 +12,14 @@ from stream_app.export.answers import spelled
 from stream_app.export.batches import sheet_columns, write_table
 from stream_app.export.formats import cells_of, url_of
 from stream_app.files.rows import Format
-from stream_app.records.vocabulary import ReviewStatus
+from stream_app.records.vocabulary import QUESTIONS, Answer, ReviewStatus
 from stream_app.review.challenges import challenged_rulings
 from stream_app.review.imports.columns import GIVEN, RESULT_PARTS, THEIR_NOTES, TO_DECIDE
 from stream_app.routing.routed import RoutedWork
 from stream_app.triage.filters import Filters, Wanted
 from stream_app.verdicts.ballots import Ballot, Ballots, TimedAnswer, decode_ballots
 from stream_app.verdicts.resolution import Resolution, resolve
-from stream_app.verdicts.verdict import EPOCH, QUESTIONS, Answer, Verdict, date_of
+from stream_app.verdicts.verdict import EPOCH, Verdict, date_of
 
 _OPEN: Final = (ReviewStatus.CONFLICT, ReviewStatus.UNRESOLVED)
 # No column is named after a question alone, so that these tables cannot be imported as someone's answers.

@@ -4,7 +4,10 @@ import functools
 from datetime import UTC, datetime
 from typing import Final
 
+import msgspec
+
 from stream_app.messages import Headers, Message, size_of
+from stream_app.records.titles import Titles
 from stream_app.routing.stamps import AFTER_HEADER
 from stream_app.triage.filters.kinds import SAMPLE_NAME
 
@@ -13,6 +16,7 @@ REVISION_HEADER: Final = "metacan.revision"
 SINCE_HEADER: Final = "metacan.since"
 CHANGE_HEADER: Final = "metacan.change"
 MOVED_TO_HEADER: Final = "metacan.moved-to"
+TITLES_HEADER: Final = "metacan.titles"  # On a work that has had another title, also in a backup.
 ERROR_HEADER_PREFIX: Final = "metacan.error."
 # `publish` adds these two, each with the file and the line.
 SOURCE_HEADER: Final = "metacan.source"  # On a bad row.
@@ -20,8 +24,10 @@ PARTIAL_HEADER: Final = "metacan.partial"  # On a record with no `prediction`, w
 WHOLE_HEADER: Final = "metacan.whole"  # On a record that keeps no member of the version before it.
 RESTORED_HEADER: Final = "metacan.restored"  # On all that `restore` sends.
 
-_FROM_COMMANDS: Final = frozenset({HARVEST_HEADER, WHOLE_HEADER, RESTORED_HEADER, AFTER_HEADER})
-_FROM_COMMANDS_BYTES: Final = 256  # More than they ever take together.
+_FROM_COMMANDS: Final = frozenset(
+    {HARVEST_HEADER, WHOLE_HEADER, RESTORED_HEADER, AFTER_HEADER, TITLES_HEADER}
+)
+_FROM_COMMANDS_BYTES: Final = 512  # More than they ever take together.
 _FROM_WORKERS: Final = frozenset({REVISION_HEADER, SINCE_HEADER, CHANGE_HEADER, MOVED_TO_HEADER})
 _NOT_PASSED_ON: Final = _FROM_COMMANDS | _FROM_WORKERS | {SOURCE_HEADER, PARTIAL_HEADER}
 
@@ -35,6 +41,11 @@ def harvesters_headers(headers: Headers, harvest: str | None) -> list[tuple[str,
     if harvest:
         kept.append((HARVEST_HEADER, harvest.encode()))
     return kept
+
+
+def titles_headers(titles: Titles | None) -> list[tuple[str, bytes | None]]:
+    """The header with a work's titles, if it has had more than one."""
+    return [(TITLES_HEADER, msgspec.json.encode(titles))] if titles and titles.earlier else []
 
 
 def harvest_in(header: bytes | None) -> str | None:

@@ -12,6 +12,7 @@ from typing import Final
 
 import msgspec
 
+from stream_app.records.titles import Titles
 from stream_app.records.vocabulary import AXES, HEADS
 from stream_app.routing.kept import CLEARED, Kept
 from stream_app.routing.stamps import Stamp
@@ -68,6 +69,8 @@ class LedgerEntry(msgspec.Struct, array_like=True, frozen=True, gc=False):
     version: Version | None
     harvest: str | None = None
     """The harvest that brought this version, or withdrew the work. Format 1 had no harvests."""
+    titles: Titles | None = None
+    """They outlast a withdrawal, as the work's verdicts do."""
 
 
 encode_entry: Final = msgspec.json.Encoder().encode

@@ -1,6 +1,6 @@
-"""The migration from format 1, whose ledger lacks each work's kept members and its teachers' votes.
+"""The migration from format 1, whose ledger lacks each work's kept members, votes and title.
 
-Both are read from the routed records. A row that has them is left alone, so it is safe to repeat.
+They are read from the routed records. A row that has them is left alone, so it is safe to repeat.
 """
 
 import contextlib
@@ -14,8 +14,9 @@ from msgspec.structs import replace
 from stream_app.kafka.reading import ends_after_transactions, reader
 from stream_app.messages import KafkaRecord, TableLike
 from stream_app.policy.model import Policy
-from stream_app.records.parsing import parse_stored
+from stream_app.records.parsing import Record, parse_stored
 from stream_app.records.refusal import Refusal
+from stream_app.records.titles import Titles, title_digest
 from stream_app.routing.harvests import HarvestTally, Membership
 from stream_app.routing.kept import CLEARED, kept_of
 from stream_app.routing.ledger import Version, decode_entry, encode_entry, short_votes
@@ -53,7 +54,9 @@ def migrate(routed: Sequence[KafkaRecord], ledger: TableLike, harvests: HarvestT
             body = body_of(value)
             if xxhash.xxh3_128_digest(body) != entry.version.digest:
                 continue
-            version = _filled_in(entry.version, body)
+            record = parse_stored(body)
+            version = _filled_in(entry.version, record)
+            entry = replace(entry, titles=Titles(title_digest(record.work.title)))
             row = encode_entry(replace(entry, version=version))
             if len(work_id) + len(row) > ledger.max_message_bytes:
                 row = encode_entry(replace(entry, version=replace(version, kept=CLEARED)))
@@ -64,7 +67,6 @@ def migrate(routed: Sequence[KafkaRecord], ledger: TableLike, harvests: HarvestT
     ledger.update(written)
 
 
-def _filled_in(version: Version, body: bytes) -> Version:
-    record = parse_stored(body)
+def _filled_in(version: Version, record: Record) -> Version:
     votes = short_votes(bytes(triage_record(record, _ANY_POLICY).votes))
     return replace(version, votes=votes, kept=kept_of(record, is_whole=False))

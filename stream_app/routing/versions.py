@@ -9,6 +9,7 @@ from msgspec.structs import replace
 from stream_app.messages import Message
 from stream_app.records.parsing import Record
 from stream_app.records.refusal import Code, Refusal
+from stream_app.records.titles import Titles, read_titles, title_digest
 from stream_app.routing.changes import (
     WITHDRAWN,
     Change,
@@ -21,8 +22,10 @@ from stream_app.routing.headers import (
     MOVED_TO_HEADER,
     PARTIAL_HEADER,
     REVISION_HEADER,
+    TITLES_HEADER,
     harvesters_headers,
     since_header,
+    titles_headers,
 )
 from stream_app.routing.kept import Kept
 from stream_app.routing.ledger import (
@@ -62,7 +65,7 @@ def new_version(
     if held and current and is_same and _is_up_to_date(current, context):
         # A repeat of the current version changes only what orders later messages.
         version = current if kept == current.kept else replace(current, kept=kept)
-        entry = LedgerEntry(arrival.stamp, held.revision, version, held.harvest)
+        entry = LedgerEntry(arrival.stamp, held.revision, version, held.harvest, held.titles)
         return Change(Outcome.KNOWN, member), None if entry == held else entry
 
     old = current.facts if current else None
@@ -103,22 +106,44 @@ def new_version(
     if since is not None:
         headers.append(since_header(since))
     headers.append(_CHANGE_HEADERS[kind])
+    titles = _titles_with(record, arrival, held, context)
+    if titles.earlier:
+        headers += titles_headers(titles)
     change.routed = Message(arrival.work_id, enrich(record, triage), headers)
-    return change, LedgerEntry(arrival.stamp, revision, version, harvest)
+    return change, LedgerEntry(arrival.stamp, revision, version, harvest, titles)
 
 
 def withdrawal(arrival: Arrival, member: Membership, held: LedgerEntry | None) -> Result:
     """Take a work off its route, if it is on one."""
     if held is None or held.version is None:
         # There is nothing to take back, but an older copy of the work may still be on its way.
-        entry = held or LedgerEntry(arrival.stamp, 0, None, member.harvest)
+        entry = held or LedgerEntry(arrival.stamp, 0, None, member.harvest, _restored_titles(arrival))
         return Change(Outcome.KNOWN, member), replace(entry, stamp=arrival.stamp)
     revision = held.revision + 1
     headers = harvesters_headers(arrival.message.headers, member.harvest)
     headers += [(REVISION_HEADER, b"%d" % revision), (MOVED_TO_HEADER, WITHDRAWN.encode())]
     tombstone = Message(arrival.work_id, None, headers)
     change = Change(Outcome.WITHDRAWN, member, old=held.version.facts, tombstone=tombstone)
-    return change, LedgerEntry(arrival.stamp, revision, None, member.harvest)
+    return change, LedgerEntry(arrival.stamp, revision, None, member.harvest, held.titles)
+
+
+def _titles_with(
+    record: Record, arrival: Arrival, held: LedgerEntry | None, context: DecisionContext
+) -> Titles:
+    """Add a new version's title to the work's. It is dated by its message, so starting anew agrees."""
+    title = title_digest(record.work.title)
+    before = held.titles if held else _restored_titles(arrival)
+    if before is None:
+        return Titles(title)
+    sent = (arrival.source or arrival.stamp).timestamp
+    return before.followed_by(title, sent if 0 <= sent <= context.now else context.now)
+
+
+def _restored_titles(arrival: Arrival) -> Titles | None:
+    for name, content in arrival.message.headers:
+        if name == TITLES_HEADER:
+            return read_titles(content)
+    return None
 
 
 def _copies(lanes: Iterable[str], context: DecisionContext) -> tuple[LaneCopy, ...]:

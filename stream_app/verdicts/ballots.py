@@ -12,7 +12,9 @@ from typing import Final
 import msgspec
 
 from stream_app.records.refusal import Code, Refusal
-from stream_app.verdicts.verdict import MAX_REVIEWERS, Answer, Verdict, date_of, microseconds_of, reviewer_key
+from stream_app.records.titles import title_digest
+from stream_app.records.vocabulary import Answer
+from stream_app.verdicts.verdict import MAX_REVIEWERS, Verdict, date_of, microseconds_of, reviewer_key
 
 
 class TimedAnswer(msgspec.Struct, array_like=True, frozen=True, omit_defaults=True, gc=False):
@@ -21,12 +23,16 @@ class TimedAnswer(msgspec.Struct, array_like=True, frozen=True, omit_defaults=Tr
     time: int
     value: Answer | None
     not_before: int | None = None
+    guide: int | None = None
+    title: int | None = None
+    """The digest of the title that she read."""
 
     @classmethod
     def of(cls, verdict: Verdict, value: Answer | None) -> "TimedAnswer":
-        """Give an answer or a note the times of a verdict."""
+        """Give an answer or a note the times, the guide and the title of a verdict."""
         not_before = None if verdict.not_before is None else microseconds_of(verdict.not_before)
-        return cls(verdict.microseconds, value, not_before)
+        title = None if verdict.title is None else title_digest(verdict.title)
+        return cls(verdict.microseconds, value, not_before, verdict.guide, title)
 
     @property
     def has_own_time(self) -> bool:
@@ -61,6 +67,8 @@ class Ballot(msgspec.Struct, array_like=True):
     note: TimedAnswer | None = None
     synthetic: bool = False
     """Whether any of its verdicts was synthetic."""
+    excluded: bool = False
+    """Whether its reviewer is excluded, so that it does not count."""
 
     @property
     def standing(self) -> dict[str, Answer]:
@@ -85,7 +93,8 @@ class Ballot(msgspec.Struct, array_like=True):
     def summary(self) -> dict[str, object]:
         """Its present answers and note, as `show` prints it in JSON."""
         given = {"answers": self.standing, "note": self.note_text, "time": self.changed_at}
-        return {"reviewer": self.reviewer, "final": self.final, **given, "synthetic": self.synthetic}
+        marks = {"synthetic": self.synthetic, "excluded": self.excluded}
+        return {"reviewer": self.reviewer, "final": self.final, **given, **marks}
 
     def verdicts(self) -> Iterator[Verdict]:
         """Yield a verdict with no id for each answer and the note. Cast together, they give this ballot."""
@@ -101,6 +110,20 @@ class Ballots(msgspec.Struct, array_like=True):
 
     revision: int = 0
     each: list[Ballot] = []
+
+    @property
+    def counted(self) -> list[Ballot]:
+        """The ballots of the people who are not excluded."""
+        return [ballot for ballot in self.each if not ballot.excluded]
+
+    def by_question(self) -> dict[str, tuple[list[TimedAnswer], list[TimedAnswer]]]:
+        """Gather the reviewers' answers and the rulings that count, for each question that has any."""
+        found: dict[str, tuple[list[TimedAnswer], list[TimedAnswer]]] = {}
+        for ballot in self.counted:
+            for question in ballot.standing:
+                answers, rulings = found.setdefault(question, ([], []))
+                (rulings if ballot.final else answers).append(ballot.answers[question])
+        return found
 
     def of(self, reviewer: str, *, final: bool) -> Ballot | None:
         """Find one person's ballot."""
@@ -152,7 +175,7 @@ def is_cast(verdict: Verdict, row: bytes | None) -> bool:
 
 def latest(candidates: Iterable[TimedAnswer | None]) -> TimedAnswer:
     """Pick the answer that counts, which has the highest `rank`. There must be at least one."""
-    return max(filter(None, candidates), key=lambda timed: timed.rank)
+    return max(filter(None, candidates), key=lambda timed: (timed.rank, timed.guide or 0, timed.title or -1))
 
 
 def _check_count(reviewers: Iterable[str]) -> None:

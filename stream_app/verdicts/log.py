@@ -1,4 +1,4 @@
-"""Reading the verdicts topic without the verdicts that workers have refused, or would refuse for their time.
+"""Reading the verdicts topic without the verdicts that workers have refused, or would refuse.
 
 The review page, `verdicts import` and `backup` all read it this way, so none needs a worker to be running.
 """
@@ -7,31 +7,41 @@ from collections.abc import AsyncIterator, Callable, Iterator, Mapping
 from typing import NamedTuple
 
 from stream_app.clock import Clock
+from stream_app.guide.topic import GuideReader
 from stream_app.kafka.cluster import Cluster, TopicInfo
 from stream_app.kafka.following import Follower
 from stream_app.kafka.reading import OnProgress, unreported
 from stream_app.messages import KafkaRecord
 from stream_app.records.refusal import Refusal
+from stream_app.records.vocabulary import Choices
 from stream_app.routing.dead_letters import read_dead_letter
 from stream_app.routing.stamps import MAX_AHEAD_MS, Stamp
 from stream_app.topology import BALLOTS, VERDICT_DEAD_LETTER, VERDICTS, Topology
 from stream_app.verdicts.ballots import is_cast
-from stream_app.verdicts.verdict import Verdict, read_ignoring_clock, read_verdict
+from stream_app.verdicts.exclusions import Exclusion, read_exclusion
+from stream_app.verdicts.verdict import (
+    REFUSED_HEADER,
+    Verdict,
+    check_answers,
+    read_ignoring_clock,
+    read_verdict,
+)
 
 
 class Logged(NamedTuple):
-    """A message of the verdicts topic, and its verdict if it is valid."""
+    """A message of the verdicts topic, with its verdict or its exclusion if it is a valid one."""
 
     verdict: Verdict | None
     record: KafkaRecord
+    exclusion: Exclusion | None = None
 
 
 class VerdictLog:
     """A reader of the verdicts topic that goes on from where it stopped.
 
-    A valid message alone does not tell whether it counts. A worker may have refused it for its time or for
-    the work's limit of reviewers, and `replay` may have sent it again since. So a verdict that is a dead
-    letter, or is ahead of our clock, is set aside until the ballots have it.
+    A valid message alone does not tell whether it counts. A worker may have refused it for its time, by an
+    earlier guide or for the work's limit of reviewers, and `replay` may have sent it again since. So a
+    verdict that is a dead letter, or that a worker would refuse now, is set aside until the ballots have it.
     """
 
     def __init__(
@@ -46,7 +56,9 @@ class VerdictLog:
         """
         name = topology.name(VERDICTS)
         self._start_over = start_over
-        self._refusals: dict[Stamp, str] = {}  # The code of each dead letter.
+        self._refusals: dict[Stamp, tuple[str, str]] = {}  # The code and the message of each dead letter.
+        self.guides = GuideReader(topology)
+        """The guide, as of the last read."""
         self._set_aside: dict[str, dict[Stamp, Logged]] = {}  # By work.
         self._letters = Follower(topology.name(VERDICT_DEAD_LETTER))
         self._verdicts = Follower((existing or {}).get(name, name), self._clear)
@@ -57,11 +69,12 @@ class VerdictLog:
     ) -> AsyncIterator[Logged]:
         """Yield each message that is new and not set aside, and each that the ballots have since taken."""
         await self._read_refusals(cluster)
+        choices = (await self.guides.refresh(cluster)).choices
         records = self._verdicts.read(cluster, on_progress, wait_for_transactions=wait_for_transactions)
         async for record in records:
-            logged = Logged(read_ignoring_clock(record.message(), record.timestamp), record)
+            logged = _logged(record)
             stamp = Stamp.of(record)
-            if logged.verdict and (stamp in self._refusals or _is_ahead(record, cluster.clock)):
+            if logged.verdict and (stamp in self._refusals or _is_refused(logged, cluster.clock, choices)):
                 self._set_aside.setdefault(logged.verdict.id, {})[stamp] = logged
                 self._ballots.rewind()  # Its work's row may have been passed over.
             else:
@@ -73,11 +86,11 @@ class VerdictLog:
                     if logged.verdict and is_cast(logged.verdict, row.value):
                         yield of_work.pop(stamp)
 
-    def set_aside(self) -> Iterator[tuple[Logged, str | None]]:
-        """Yield each verdict that does not count, with the code of its dead letter if it has one yet."""
+    def set_aside(self) -> Iterator[tuple[Logged, str, str]]:
+        """Yield each verdict that does not count, with its dead letter's code and message, if it has one."""
         for of_work in self._set_aside.values():
             for stamp, logged in of_work.items():
-                yield logged, self._refusals.get(stamp)
+                yield logged, *self._refusals.get(stamp, ("", ""))
 
     async def _read_refusals(self, cluster: Cluster) -> None:
         async for record in self._letters.read(cluster):
@@ -85,7 +98,7 @@ class VerdictLog:
             if letter is None or letter.stamp in self._refusals:
                 continue
             stamp = letter.stamp
-            self._refusals[stamp] = letter.code
+            self._refusals[stamp] = (letter.code, letter.message)
             was_read = any(
                 tp.partition == stamp.partition and stamp.offset < position
                 for tp, position in self._verdicts.positions.items()
@@ -98,13 +111,24 @@ class VerdictLog:
         self._start_over()
 
 
-def _is_ahead(record: KafkaRecord, clock: Clock) -> bool:
-    """Whether a worker would refuse a valid verdict now, for its time."""
-    now = clock.milliseconds()
-    if 0 <= record.timestamp <= now + MAX_AHEAD_MS:
-        return False
+def _logged(record: KafkaRecord) -> Logged:
     try:
-        read_verdict(record.message(), record.timestamp, now)
+        exclusion = read_exclusion(record.message())
+    except Refusal:
+        return Logged(None, record)
+    verdict = None if exclusion else read_ignoring_clock(record.message(), record.timestamp)
+    return Logged(verdict, record, exclusion)
+
+
+def _is_refused(logged: Logged, clock: Clock, choices: Choices) -> bool:
+    """Whether a worker would refuse a verdict now, for its time or by the guide."""
+    verdict, record, _ = logged
+    assert verdict
+    now = clock.milliseconds()
+    try:
+        check_answers(verdict.answers, choices)
+        if not 0 <= record.timestamp <= now + MAX_AHEAD_MS:
+            read_verdict(record.message(), record.timestamp, now, choices)
     except Refusal:
         return True
-    return False
+    return REFUSED_HEADER in dict(record.headers)

@@ -1,8 +1,9 @@
-"""Replaying the refused verdicts that have become valid, for instance once a release knows a new label."""
+"""Replaying the refused verdicts that have become valid, for instance once the guide has their question."""
 
 from collections import Counter
 from collections.abc import AsyncIterator
 
+from stream_app.guide.topic import read_guide
 from stream_app.kafka.writing import publisher
 from stream_app.messages import Message
 from stream_app.records.refusal import Refusal
@@ -24,9 +25,10 @@ async def replay_verdicts(
     `findings` counts every letter.
     """
     now = deployment.clock.milliseconds()
+    choices = (await read_guide(deployment)).choices
 
     def validate(message: Message, stamp: Stamp) -> Received:
-        return Received(read_verdict(message, stamp.timestamp, now), message, stamp)
+        return Received(read_verdict(message, stamp.timestamp, now, choices), message, stamp)
 
     letters = valid_letters(deployment, VERDICT_DEAD_LETTER, VERDICTS, validate, findings)
     valid = [each async for each in letters]

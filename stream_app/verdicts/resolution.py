@@ -5,9 +5,8 @@ from typing import Annotated, Final
 import msgspec
 from msgspec import Meta, Struct
 
-from stream_app.records.vocabulary import ReviewStatus
+from stream_app.records.vocabulary import UNSURE, Answer, ReviewStatus, in_usual_order
 from stream_app.verdicts.ballots import Ballots, TimedAnswer, latest
-from stream_app.verdicts.verdict import QUESTIONS, UNSURE, Answer
 
 
 class Resolved(Struct, frozen=True, omit_defaults=True):
@@ -35,33 +34,22 @@ class Resolution(Struct, frozen=True, omit_defaults=True):
 
 
 def resolve(work_id: str, ballots: Ballots) -> Resolution | None:
-    """Resolve a work. Returns None if it has no answer, or all were taken back."""
-    answers: dict[str, list[Answer]] = {}
-    rulings: dict[str, list[TimedAnswer]] = {}
-    for ballot in ballots.each:
-        for question, answer in ballot.standing.items():
-            if ballot.final:
-                rulings.setdefault(question, []).append(ballot.answers[question])
-            else:
-                answers.setdefault(question, []).append(answer)
-    resolved = {
-        question: _resolve_question(answers.get(question, []), rulings.get(question, []))
-        for question in QUESTIONS
-        if question in answers or question in rulings
-    }
+    """Resolve a work. Returns None if it has no answer that counts."""
+    given = ballots.by_question()
+    resolved = {question: _resolve_question(*given[question]) for question in in_usual_order(given)}
     statuses = {each.status for each in resolved.values()}
     first = next(filter(statuses.__contains__, ReviewStatus), None)
-    synthetic = any(ballot.synthetic and ballot.standing for ballot in ballots.each)
+    synthetic = any(ballot.synthetic and ballot.standing for ballot in ballots.counted)
     return Resolution(work_id, ballots.revision, first, resolved, synthetic) if first else None
 
 
-def _resolve_question(answers: list[Answer], rulings: list[TimedAnswer]) -> Resolved:
+def _resolve_question(answers: list[TimedAnswer], rulings: list[TimedAnswer]) -> Resolved:
     if rulings:
         answer, status = latest(rulings).value, ReviewStatus.ADJUDICATED
-    elif len({*answers}) > 1:
+    elif len({each.value for each in answers}) > 1:
         answer, status = None, ReviewStatus.CONFLICT
     else:
-        answer, status = answers[0], ReviewStatus.AGREED if len(answers) > 1 else ReviewStatus.SINGLE
+        answer, status = answers[0].value, ReviewStatus.AGREED if len(answers) > 1 else ReviewStatus.SINGLE
     if answer == UNSURE:
         return Resolved(None, ReviewStatus.UNRESOLVED, len(answers), ruled=bool(rulings))
     return Resolved(answer, status, len(answers))

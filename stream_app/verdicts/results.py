@@ -7,12 +7,22 @@ from stream_app.kafka.following import LatestValues, table_rows
 from stream_app.records.vocabulary import ReviewStatus
 from stream_app.topology import BALLOTS, REVIEWED, Deployment, Topology
 from stream_app.verdicts.ballots import Ballots, decode_ballots
+from stream_app.verdicts.exclusions import EXCLUSIONS_KEY, Exclusions
 from stream_app.verdicts.resolution import read_resolution
 
 
 async def ballot_rows(deployment: Deployment, work_ids: Collection[str] | None = None) -> dict[str, bytes]:
     """Read the encoded ballots of these works, or of all. Raises `Denied` if an ACL is missing."""
-    return await table_rows(deployment.cluster, deployment.topology.name(BALLOTS), work_ids)
+    rows = await table_rows(deployment.cluster, deployment.topology.name(BALLOTS), work_ids)
+    rows.pop(EXCLUSIONS_KEY.decode(), None)
+    return rows
+
+
+async def read_exclusions(deployment: Deployment) -> Exclusions:
+    """Read the exclusions that workers have carried out. Raises `Denied` if an ACL is missing."""
+    key = EXCLUSIONS_KEY.decode()
+    rows = await table_rows(deployment.cluster, deployment.topology.name(BALLOTS), [key])
+    return Exclusions(rows.get(key))
 
 
 async def ballots_of(deployment: Deployment, work_id: str) -> Ballots:

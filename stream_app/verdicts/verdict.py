@@ -15,19 +15,9 @@ from stream_app.messages import Message, size_of
 from stream_app.records.names import canonical_id
 from stream_app.records.refusal import Code, Refusal, excerpt
 from stream_app.records.spelling import composed, plainly_punctuated
-from stream_app.records.vocabulary import AXES, HEADS
+from stream_app.records.vocabulary import QUESTIONS, UNSURE, Answer, Choices
 from stream_app.routing.stamps import MAX_AHEAD_MS
 from stream_app.triage.filters import suggestion
-
-Answer = bool | str
-"""Yes or no for a head, a label for an axis, or `UNSURE` for either."""
-
-UNSURE: Final = "unsure"
-QUESTIONS: Final[Mapping[str, tuple[Answer, ...]]] = {
-    **dict.fromkeys(HEADS, (True, False, UNSURE)),
-    **{axis: (*labels, UNSURE) for axis, labels in AXES.items()},
-}
-"""Each question, with the answers that it takes."""
 
 # Together these keep the ballots of one work within Kafka's usual limit of 1 MB for a message.
 MAX_REVIEWER_LENGTH: Final = 100
@@ -37,6 +27,9 @@ MAX_VERDICT_BYTES: Final = 64 * 1024  # Key, value and headers together.
 
 CODES: Final = (Code.NOT_JSON, Code.MISSING_ID, Code.INVALID_FIELD, Code.TOO_LARGE)
 """The ways in which a verdict can be refused."""
+
+REFUSED_HEADER: Final = "metacan.refused"
+"""On a restored verdict that an earlier guide had no place for. It stays refused until it is replayed."""
 
 EPOCH: Final = datetime(1970, 1, 1, tzinfo=UTC)
 MICROSECOND: Final = timedelta(microseconds=1)
@@ -62,6 +55,10 @@ class Verdict(msgspec.Struct, frozen=True, omit_defaults=True):
     """Whether a program made it up."""
     not_before: datetime | None = None
     """The earliest time of the answers, if the real one is unknown. `time` is then when they came in."""
+    guide: int | None = None
+    """The version of the guide that she followed, where that is known."""
+    title: str | None = None
+    """The title that she read, where that is known."""
 
     @property
     def microseconds(self) -> int:
@@ -69,10 +66,11 @@ class Verdict(msgspec.Struct, frozen=True, omit_defaults=True):
         return microseconds_of(self.time)
 
 
-def read_verdict(message: Message, timestamp: int, now: int) -> Verdict:
+def read_verdict(message: Message, timestamp: int, now: int, choices: Choices | None) -> Verdict:
     """Validate a message that has this timestamp. Raises `Refusal`, and nothing else.
 
-    Both times are in milliseconds since 1970. Members that we do not know are ignored.
+    Both times are in milliseconds since 1970. Members that we do not know are ignored. `choices` are the
+    guide's. With None, a question that the teachers do not have may be any, with any answer.
     """
     size = size_of(message)
     if size > MAX_VERDICT_BYTES:
@@ -81,6 +79,7 @@ def read_verdict(message: Message, timestamp: int, now: int) -> Verdict:
     work_id = _id_of(members.get("id"))
     reviewer = reviewer_name(members.get("reviewer"))
     answers = _answers_of(members.get("answers"))
+    check_answers(answers, QUESTIONS if choices is None else choices, takes_others=choices is None)
     note = _note_of(members.get("note"))
     if not answers and note is None:
         raise _invalid("answers", "should have at least one question, unless there is a note")
@@ -88,14 +87,36 @@ def read_verdict(message: Message, timestamp: int, now: int) -> Verdict:
     synthetic = _flag_of(members, "synthetic")
     time = _time_of(members.get("time"), timestamp, now)
     not_before = _not_before_of(members.get("not_before"), time)
-    return Verdict(work_id, reviewer, answers, time, final, note, synthetic, not_before)
+    guide = _guide_of(members.get("guide"))
+    title = members.get("title")
+    seen = title if isinstance(title, str) else None
+    return Verdict(work_id, reviewer, answers, time, final, note, synthetic, not_before, guide, seen)
 
 
 def read_ignoring_clock(message: Message, timestamp: int) -> Verdict | None:
-    """Validate a message, without the check for future timestamps. Returns None for an invalid one."""
+    """Validate a message, whatever the time is and whatever the guide adds. Returns None if it is invalid."""
     with contextlib.suppress(Refusal):
-        return read_verdict(message, timestamp, _FAR_FUTURE)
+        return read_verdict(message, timestamp, _FAR_FUTURE, None)
     return None
+
+
+def check_answers(answers: Mapping[str, object], choices: Choices, *, takes_others: bool = False) -> None:
+    """Raise `Refusal` for an answer that its question does not take, or for an unknown question."""
+    for question, answer in answers.items():
+        is_plain = isinstance(answer, bool | str | None)
+        if question not in choices:
+            if takes_others and is_plain:
+                continue
+            hint = suggestion(question.lower(), choices)
+            raise _invalid("answers", f"{excerpt(question)} is not a question. {hint}")
+        if answer is None or (is_plain and answer in choices[question]):
+            continue
+        if True in choices[question]:
+            problem = f'should be true, false, "{UNSURE}" or null, not {_shown(answer)}'
+        else:
+            hint = suggestion(_shown(answer).strip("'").lower(), [*map(str, choices[question])])
+            problem = f"{_shown(answer)} is not a label. {hint}"
+        raise _invalid(f"answers.{question}", problem)
 
 
 def microseconds_of(date: datetime) -> int:
@@ -152,19 +173,13 @@ def _id_of(given: object) -> str:
 def _answers_of(answers: object) -> dict[str, Answer | None]:
     if not isinstance(answers, dict):
         raise _invalid("answers", f'should be like {{"metaresearch": true}}, not {_shown(answers)}')
-    for question, answer in answers.items():
-        if question not in QUESTIONS:
-            hint = suggestion(question.lower(), QUESTIONS)
-            raise _invalid("answers", f"{excerpt(question)} is not a question. {hint}")
-        if answer is None or (isinstance(answer, bool | str) and answer in QUESTIONS[question]):
-            continue
-        if question in HEADS:
-            problem = f'should be true, false, "{UNSURE}" or null, not {_shown(answer)}'
-        else:
-            hint = suggestion(_shown(answer).strip("'").lower(), (*AXES[question], UNSURE))
-            problem = f"{_shown(answer)} is not a label. {hint}"
-        raise _invalid(f"answers.{question}", problem)
     return answers
+
+
+def _guide_of(version: object) -> int | None:
+    if version is None or (type(version) is int and 0 < version < 2**31):
+        return version
+    raise _invalid("guide", f"should be the number of a version, such as 2, not {_shown(version)}")
 
 
 def _flag_of(members: dict[str, Any], name: str) -> bool:

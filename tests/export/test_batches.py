@@ -10,8 +10,8 @@ from stream_app.export.batches import write_batch, write_table
 from stream_app.export.earlier import read_earlier_exports
 from stream_app.export.formats import as_csv, csv_header
 from stream_app.files import workbook_writer
-from stream_app.verdicts.questions import WORDINGS
-from stream_app.verdicts.verdict import QUESTIONS
+from stream_app.guide.model import default_guide
+from stream_app.records.vocabulary import QUESTIONS
 from tests.support.routed import routed
 
 
@@ -51,7 +51,9 @@ async def test_a_workbook_asks_and_explains_every_question():
     assert lists["genre"].startswith('"empirical,review,')
     assert max(map(len, lists.values())) <= 255  # Excel's limit for a list.
     explained = {cell for cells in book["Questions"].values for cell in cells}
-    for title, meaning, labels in WORDINGS.values():
+    for question in default_guide().questions.values():
+        title, meaning = question.text.en, question.help.en
+        labels = {code: each.help.en for code, each in question.labels.items()}
         assert {title, meaning, *labels, *labels.values()} <= explained
 
 

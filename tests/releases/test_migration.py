@@ -28,7 +28,7 @@ def stored_by_format_1(*versions):
     for version in versions:
         deployment.send(version, b"W1")
     ledger = deployment.rows["ledger", OWNER]
-    stamp, revision, version, _ = json.loads(ledger[b"W1"])
+    stamp, revision, version, *_ = json.loads(ledger[b"W1"])
     ledger[b"W1"] = json.dumps([stamp, revision, version and version[:6]]).encode()
     deployment.rows["harvests", OWNER].clear()
     return deployment

@@ -99,7 +99,9 @@ def test_a_ledger_row_of_the_first_release_is_read(deployment):
     row = deployment.rows["ledger", OWNER][b"W1"]
     stamp, revision, version, *_ = json.loads(row)
     entry = decode_entry(row)
-    entry = replace(entry, version=replace(entry.version, since=None, votes=None, kept=CLEARED), harvest=None)
+    entry = replace(
+        entry, version=replace(entry.version, since=None, votes=None, kept=CLEARED), harvest=None, titles=None
+    )
     assert decode_entry(json.dumps([stamp, revision, version[:4]])) == entry
 
 

@@ -8,15 +8,16 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from msgspec.structs import astuple
 
+from stream_app.guide.model import default_guide
 from stream_app.messages import KafkaRecord
+from stream_app.records.vocabulary import QUESTIONS
 from stream_app.routing.dead_letters import read_dead_letter, send_dead_letters
 from stream_app.stats.table import SummedTable
 from stream_app.stats.totals import totals_of
 from stream_app.verdicts import ballots as ballots_module
 from stream_app.verdicts.ballots import decode_ballots
-from stream_app.verdicts.questions import WORDINGS, parse_questions
 from stream_app.verdicts.stages import cast, count_verdicts, publish_resolutions, validate_verdicts
-from stream_app.verdicts.verdict import MAX_NOTE_LENGTH, MAX_REVIEWERS, QUESTIONS, reviewer_key
+from stream_app.verdicts.verdict import MAX_NOTE_LENGTH, MAX_REVIEWERS, reviewer_key
 from tests.support.stages import PARTITIONS, Table, Topic
 from tests.support.verdicts import CHOICES, resolutions_in, resolutions_of, verdict
 
@@ -40,7 +41,7 @@ class Agent:
             Topic(name, PARTITIONS, MAX_BYTES) for name in ("verdicts", "forwarding", "reviewed", "letters")
         )
         ballots, totals = (Table(self.rows[name, partition], MAX_BYTES) for name in ("ballots", "totals"))
-        results = cast(validate_verdicts(fetched, verdicts, forwarding, NOW), ballots)
+        results = cast(validate_verdicts(fetched, verdicts, forwarding, NOW, QUESTIONS), ballots)
         publish_resolutions(results, reviewed)
         count_verdicts(results, totals)
         send_dead_letters(results, verdicts, letters)
@@ -243,7 +244,8 @@ def test_the_largest_ballots_fit_a_message_and_one_reviewer_more_is_refused():
 
 
 def test_every_question_has_its_wording_and_can_be_asked_for():
-    assert [*WORDINGS] == [*QUESTIONS] == parse_questions(["all"])
-    assert parse_questions(["Genre, sts", "study design,sts"]) == ["genre", "sts", "study_design"]
+    assert [*QUESTIONS] == default_guide().named(["all"])
+    assert default_guide().choices == QUESTIONS
+    assert default_guide().named(["Genre, sts", "study design,sts"]) == ["genre", "sts", "study_design"]
     with pytest.raises(ValueError, match="Did you mean genre"):
-        parse_questions(["genres"])
+        default_guide().named(["genres"])

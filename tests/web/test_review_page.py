@@ -12,7 +12,7 @@ import pytest
 from playwright.async_api import expect
 
 import stream_app
-from stream_app.verdicts.questions import WORDINGS
+from stream_app.guide.model import default_guide
 from tests.support.browser import MARKUP, function_fixture, module_fixture, serious_violations
 from tests.support.records import DESIGN_DIFFERS, work
 from tests.support.reviewing import call, lead, new_token
@@ -647,13 +647,13 @@ async def test_french_has_every_text_question_and_label(page, server):
     )
     english, *_ = await page.evaluate(load, "english")
     french, questions, labels = await page.evaluate(load, "french")
-    assert (sorted(french), [*questions]) == (sorted(english), [*WORDINGS])
+    assert (sorted(french), [*questions]) == (sorted(english), [*default_guide().questions])
     ours = {
         axis: {name: text.endswith("*") for name, (_, text) in some.items()} for axis, some in labels.items()
     }
     assert ours == {
         axis: {name: "Our reading" in text for name, text in each.labels.items()}
-        for axis, each in WORDINGS.items()
+        for axis, each in default_guide().questions.items()
         if each.labels
     }
 

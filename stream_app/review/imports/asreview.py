@@ -11,9 +11,9 @@ from typing import Final, NamedTuple
 
 from stream_app.files import cells
 from stream_app.records.refusal import excerpt
+from stream_app.records.vocabulary import QUESTIONS
 from stream_app.review.imports.entries import Findings
 from stream_app.review.imports.rows import INDEX, LABEL, ReturnedRow
-from stream_app.verdicts.verdict import QUESTIONS
 
 _VERSION_1: Final = "included"
 _LABELS: Final = {1.0: True, 0.0: False, -1.0: None}

@@ -9,9 +9,8 @@ from stream_app.export.answers import NOTE_COLUMN, read_answer, squeezed
 from stream_app.export.formats import columns_of
 from stream_app.records.refusal import MAX_NAME_LENGTH
 from stream_app.records.shapes import ROUTE_COLUMNS
-from stream_app.records.vocabulary import AXES, HEADS
+from stream_app.records.vocabulary import AXES, HEADS, QUESTIONS, UNSURE, Answer
 from stream_app.records.words import plain
-from stream_app.verdicts.verdict import QUESTIONS, UNSURE, Answer
 
 # The adjudicator's sheet has these, and no answer is ever read from them.
 TO_DECIDE: Final = "to_decide"

@@ -14,7 +14,8 @@ from stream_app.export.answers import squeezed
 from stream_app.messages import Message
 from stream_app.records.refusal import Refusal, excerpt
 from stream_app.records.spelling import composed
-from stream_app.verdicts.verdict import MAX_NOTE_LENGTH, Answer, Verdict, read_verdict, reviewer_key
+from stream_app.records.vocabulary import QUESTIONS, Answer
+from stream_app.verdicts.verdict import MAX_NOTE_LENGTH, Verdict, read_verdict, reviewer_key
 
 
 class Timing(Enum):
@@ -118,7 +119,7 @@ class Findings:
         now = self.defaults.clock.milliseconds()
         whole = {**members, "reviewer": reviewer, "final": self.defaults.final if final is None else final}
         try:
-            verdict = read_verdict(Message(None, msgspec.json.encode(whole)), now, now)
+            verdict = read_verdict(Message(None, msgspec.json.encode(whole)), now, now, QUESTIONS)
         except Refusal as refusal:
             answers = members.get("answers")
             self.refuse(place, refusal.message, len(answers) or 1 if isinstance(answers, dict) else 1)

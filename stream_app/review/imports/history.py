@@ -8,12 +8,13 @@ from typing import Final
 import msgspec
 
 from stream_app.messages import KafkaRecord, Message
+from stream_app.records.vocabulary import Answer
 from stream_app.review.challenges import is_challenged
 from stream_app.review.imports.entries import Findings
 from stream_app.routing.headers import SOURCE_HEADER
 from stream_app.verdicts.ballots import TimedAnswer, latest
 from stream_app.verdicts.log import Logged
-from stream_app.verdicts.verdict import MAX_REVIEWERS, Answer, Verdict, reviewer_key
+from stream_app.verdicts.verdict import MAX_REVIEWERS, Verdict, reviewer_key
 
 NOTE: Final = "note"  # A note is compared as if it answered a question of this name.
 

@@ -18,10 +18,11 @@ import msgspec
 from stream_app.export.answers import spelled
 from stream_app.kafka.writing import PartitionedMessage
 from stream_app.records.refusal import excerpt
+from stream_app.records.vocabulary import Answer
 from stream_app.review.imports.entries import Findings, ReturnedVerdict, Timing
 from stream_app.review.imports.history import NOTE, AnswerHistory, Cell, cells_of, message_of
 from stream_app.verdicts.ballots import TimedAnswer, latest
-from stream_app.verdicts.verdict import MAX_REVIEWERS, Answer, date_of
+from stream_app.verdicts.verdict import MAX_REVIEWERS, date_of
 
 _NO_ROOM: Final = f"the work has reached its limit of {MAX_REVIEWERS} reviewers"
 _CHALLENGED: Final = "the reviewers have since agreed against this ruling, which stays challenged"

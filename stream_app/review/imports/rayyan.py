@@ -6,10 +6,10 @@ import re
 from typing import Final
 
 from stream_app.records.refusal import excerpt
+from stream_app.records.vocabulary import UNSURE, Answer
 from stream_app.review.imports.entries import Findings
 from stream_app.review.imports.notes import without_html
 from stream_app.review.imports.rows import ReturnedRow
-from stream_app.verdicts.verdict import UNSURE, Answer
 
 _DECISIONS: Final[dict[str, Answer]] = {"included": True, "excluded": False, "maybe": UNSURE}
 _INCLUSION: Final = "RAYYAN-INCLUSION"

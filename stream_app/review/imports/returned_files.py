@@ -14,12 +14,13 @@ from stream_app.files.items import FileNotice, JsonValue, RisRecord, TableHeader
 from stream_app.files.reader import FileReader
 from stream_app.files.sources import InputFile
 from stream_app.records.references import mentions_id
+from stream_app.records.vocabulary import QUESTIONS
 from stream_app.review.imports.asreview import ASReview, is_asreview
 from stream_app.review.imports.entries import Defaults, Findings, Timing
 from stream_app.review.imports.rayyan import has_rayyans_decisions, is_rayyan, read_rayyan
 from stream_app.review.imports.rows import RETURNED_TABLE, NoHeader, ReturnedColumns, ReturnedRow, row_of_ris
 from stream_app.review.imports.sheets import Sheet
-from stream_app.verdicts.verdict import QUESTIONS, reviewer_key
+from stream_app.verdicts.verdict import reviewer_key
 
 _WITHOUT_ANSWERS: Final = (f"[{GUIDE_SHEET}]", "customizations_log.csv")  # The second is Rayyan's.
 _NOT_THE_TOOLS: Final = "The screening tool only passed it on, so import the sheet that it came from."

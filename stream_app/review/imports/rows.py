@@ -13,9 +13,9 @@ from stream_app.files import cells
 from stream_app.files.items import RisRecord, TableHeader, TableRow
 from stream_app.files.sources import InputFile
 from stream_app.files.tables import TableKind, column_letter, column_name
+from stream_app.records.vocabulary import QUESTIONS
 from stream_app.review.imports.columns import similar_question
 from stream_app.review.imports.notes import read_ris_notes
-from stream_app.verdicts.verdict import QUESTIONS
 
 INDEX: Final = "#index"  # Our name for the column that has none, in which ASReview numbers its records.
 LABEL: Final = "asreview_label"

@@ -8,10 +8,11 @@ from stream_app.export.answers import NOTE_COLUMN, read_answer
 from stream_app.export.formats import NOTES_START
 from stream_app.files.tables import column_letter
 from stream_app.records.refusal import MAX_NAME_LENGTH, excerpt
+from stream_app.records.vocabulary import QUESTIONS, Answer
 from stream_app.review.imports.columns import THEIR_NOTES, TO_DECIDE, is_known, meant_as, similar_question
 from stream_app.review.imports.entries import Findings
 from stream_app.review.imports.rows import INDEX, NoHeader, ReturnedRow
-from stream_app.verdicts.verdict import QUESTIONS, Answer, reviewer_key
+from stream_app.verdicts.verdict import reviewer_key
 
 _MOST_NAMED: Final = 10
 _NA: Final = "NA"

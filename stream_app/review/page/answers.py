@@ -7,12 +7,12 @@ from collections.abc import Mapping, Set
 from typing import Final
 
 from stream_app.records.refusal import Refusal
-from stream_app.records.vocabulary import ReviewStatus
+from stream_app.records.vocabulary import Answer, ReviewStatus
 from stream_app.review.challenges import challenged_rulings
 from stream_app.verdicts.ballots import Ballots, decode_ballots
 from stream_app.verdicts.resolution import Resolved
 from stream_app.verdicts.stages import apply_verdict
-from stream_app.verdicts.verdict import Answer, Verdict, reviewer_key
+from stream_app.verdicts.verdict import Verdict, reviewer_key
 
 _interned: Final = functools.cache(frozenset[str])  # Most ballots answer the same few sets of questions.
 

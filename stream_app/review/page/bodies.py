@@ -8,8 +8,8 @@ from msgspec import Meta, Struct
 
 from stream_app.records.names import venue_name
 from stream_app.records.text import author_names, bare_doi, plain_text
+from stream_app.records.vocabulary import Answer
 from stream_app.routing.routed import RoutedWork
-from stream_app.verdicts.verdict import Answer
 
 TaskId = Annotated[str, Meta(description="`sample/NAME`, `queue/NAME`, or for an adjudicator `conflicts`.")]
 Now = Annotated[datetime, Meta(description="The server's clock, by which to set a verdict's `time`.")]

@@ -10,9 +10,11 @@ import msgspec
 
 from stream_app.catalog.live import LiveCatalog, NotReady
 from stream_app.clock import Clock
+from stream_app.guide.model import default_guide
 from stream_app.kafka.tasks import Tasks
 from stream_app.messages import Message
 from stream_app.records.refusal import excerpt
+from stream_app.records.vocabulary import QUESTIONS, Answer
 from stream_app.review.page import bodies
 from stream_app.review.page.assignments import Assignments, Task
 from stream_app.review.page.live import LiveReviewers
@@ -21,8 +23,7 @@ from stream_app.review.page.sender import VerdictSender
 from stream_app.review.page.tasks import CONFLICTS, LiveTasks
 from stream_app.topology import Connect, Topology
 from stream_app.verdicts.ballots import Ballot, Ballots
-from stream_app.verdicts.questions import WORDINGS
-from stream_app.verdicts.verdict import QUESTIONS, Answer, Verdict, date_of, read_verdict, reviewer_key
+from stream_app.verdicts.verdict import Verdict, date_of, read_verdict, reviewer_key
 
 
 class NotAllowed(Exception):
@@ -69,7 +70,12 @@ class ReviewService:
                 tasks.append(self._assignments.progress(await self._task(task_id, reviewer), reviewer.key))
             except (NotReady, NoSuchTask) as problem:
                 tasks.append(bodies.Unready(task_id, str(problem)))
-        questions = {name: bodies.Question(*wording) for name, wording in WORDINGS.items()}
+        questions = {
+            name: bodies.Question(
+                q.text.en, q.help.en, {code: each.help.en for code, each in q.labels.items()}
+            )
+            for name, q in default_guide().questions.items()
+        }
         return bodies.Overview(
             self._prefix, reviewer.name, reviewer.adjudicator, tasks, questions, self._clock.now()
         )
@@ -144,7 +150,7 @@ class ReviewService:
     def _verdict(self, members: dict[str, Any]) -> Verdict:
         """Validate a verdict as the agent does. With no `time`, it gets one after the answers it replaces."""
         now = self._clock.milliseconds()
-        verdict = read_verdict(Message(None, msgspec.json.encode(members)), now, now)
+        verdict = read_verdict(Message(None, msgspec.json.encode(members)), now, now, QUESTIONS)
         ballot = self._answers.ballots(verdict.id).of(verdict.reviewer, final=verdict.final)
         if members.get("time") is None and ballot and ballot.time >= verdict.microseconds:
             return self._verdict(members | {"time": date_of(ballot.time + 1)})

@@ -107,9 +107,9 @@ class LiveTasks(ReviewView):
         cluster = deployment.cluster
         for ballots in (await cluster.topics([deployment.topology.name(BALLOTS)])).values():
             self.answers.max_row_bytes = ballots.max_message_bytes
-        async for verdict, _ in self._verdicts.read(cluster):
-            if verdict:
-                self.answers.cast(verdict)
+        async for logged in self._verdicts.read(cluster):
+            if logged.verdict:
+                self.answers.cast(logged.verdict)
         await self._queues.refresh(cluster)
         self._sample_reader = self._sample_reader or SampleReader(deployment)
         self._samples = await self._sample_reader.read()

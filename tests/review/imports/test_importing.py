@@ -51,7 +51,7 @@ class Lead:
         ]
         history = AnswerHistory(files, self.now)
         for record in reversed(self.topic):  # Partitions can be read in any order.
-            history.read(Logged(read_verdict(record.message(), record.timestamp, self.now), record))
+            history.read(Logged(read_verdict(record.message(), record.timestamp, self.now, None), record))
         self.plan = plan_import(files, history, **options)
         self.send(*(message for _, message in self.plan.messages))
         return {
@@ -70,7 +70,7 @@ class Lead:
     def ballots(self, work_id):
         rows = defaultdict(Ballots)
         for record in self.topic:
-            found = read_verdict(record.message(), record.timestamp, self.now)
+            found = read_verdict(record.message(), record.timestamp, self.now, None)
             rows[found.id].cast(found)
         return rows[work_id]
 
