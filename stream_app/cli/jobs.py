@@ -9,6 +9,7 @@ from stream_app.cli import (
     backup,
     devkit,
     export,
+    guide,
     harvests,
     policy,
     publish,
@@ -62,6 +63,8 @@ JOBS: Final[Mapping[str, Sequence[Command]]] = {
         Command("tail", tail.tail, "Follow a route or a lane as it changes.", "review --year 2020-"),
     ),
     "Review": (
+        Command("guide show", guide.show, "Print the questions, and how they are put.", "> guide.toml"),
+        Command("guide apply", guide.apply, "Change them, or add your own.", "guide.toml --dry-run"),
         Command(
             "abstracts fetch", abstracts.fetch, "Get abstracts from OpenAlex.", "--route review --top 500"
         ),
@@ -73,6 +76,8 @@ JOBS: Final[Mapping[str, Sequence[Command]]] = {
         Command("reviewers add", reviewers.add, "Print a person's link.", "r1 --adjudicator"),
         Command("reviewers list", reviewers.list_reviewers, "List the reviewers and the viewers."),
         Command("reviewers revoke", reviewers.revoke, "End a person's link.", "r1"),
+        Command("reviewers exclude", reviewers.exclude, "Stop counting her answers.", "r1 --why 'at random'"),
+        Command("reviewers include", reviewers.include, "Count them again.", "r1"),
         Command(
             "verdicts import", verdicts_import.import_, "Take answers from files.", "r1.xlsx --reviewer r1"
         ),
@@ -108,9 +113,10 @@ JOBS: Final[Mapping[str, Sequence[Command]]] = {
 COMMAND_GROUPS: Final = {
     "harvests": "See what each harvest changed, or undo one.",
     "policy": "Show the deployment's policy, or change it.",
+    "guide": "Show the coding guide, or change it.",
     "abstracts": "Get works' abstracts from OpenAlex.",
     "queue": "Offer works on the review page.",
-    "reviewers": "Give people their links to the review page.",
+    "reviewers": "Give people their links, and see how they answer.",
     "verdicts": "Bring reviewers' decisions in, or print them.",
     "sample": "Draw a random sample of works, and follow its review.",
 }

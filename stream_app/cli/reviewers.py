@@ -1,5 +1,6 @@
-"""The `reviewers` commands, which give people their links, and take them back."""
+"""The `reviewers` commands, which give people their links, take them back, and exclude their answers."""
 
+import asyncio
 import sys
 from typing import Annotated, Final
 
@@ -7,15 +8,17 @@ import typer
 from yarl import URL
 
 from stream_app.cli.command import Option, Setting
-from stream_app.cli.options import TargetOptions
+from stream_app.cli.options import Target, TargetOptions
 from stream_app.cli.report import FormatOption, TableColumn, print_rows
 from stream_app.cli.serve import PublicUrl
-from stream_app.cli.terminal import discard, say
+from stream_app.cli.terminal import Progress, counted, discard, printable, say
+from stream_app.cli.waiting import resolve_waiting
 from stream_app.errors import Failure
 from stream_app.records.refusal import Refusal
+from stream_app.review.excluding import decide_on
 from stream_app.review.page.reviewers import Reviewer, Reviewers
 from stream_app.topology import WORKS
-from stream_app.verdicts.verdict import reviewer_name
+from stream_app.verdicts.verdict import MAX_NOTE_LENGTH, reviewer_name
 from stream_app.web.links import LinkBase, link_base
 from stream_app.web.listening import LOOPBACK, is_local_host
 
@@ -35,7 +38,16 @@ def _name(text: str) -> str:
         raise typer.BadParameter(refusal.message.removeprefix("reviewer: ")) from None
 
 
+def _why(text: str) -> str:
+    if len(text) > MAX_NOTE_LENGTH:
+        raise typer.BadParameter(f"{len(text):,} characters is over the limit of {MAX_NOTE_LENGTH:,}")
+    return printable(" ".join(text.split()))
+
+
 Name = Annotated[str, typer.Argument(help="The name on her verdicts.", metavar="NAME", callback=_name)]
+Why = Annotated[
+    str, Option("The reason, which is stored. `reviewers report` shows it.", metavar="TEXT", callback=_why)
+]
 
 
 async def add(
@@ -116,3 +128,35 @@ async def revoke(name: Name, *, target: TargetOptions) -> None:
     done = "was revoked already" if before.revoked else "is revoked"
     verdicts = "" if before.viewer else " The verdicts under that name stay."
     say(f"The link of {before.name} {done}.{verdicts}")
+
+
+async def exclude(name: Name, *, why: Why = "", target: TargetOptions) -> None:
+    """Stop counting a reviewer's answers and rulings, and offer her works to others. Nothing is deleted."""
+    await _decide_on(name, why, target, excluded=True)
+
+
+async def include(name: Name, *, why: Why = "", target: TargetOptions) -> None:
+    """Count an excluded reviewer's answers and rulings again."""
+    await _decide_on(name, why, target, excluded=False)
+
+
+async def _decide_on(name: str, why: str, target: Target, *, excluded: bool) -> None:
+    async with target.existing(WORKS) as deployment:
+        with Progress("Reading verdicts") as progress:
+            decided = await decide_on(deployment, name, why, progress.show, excluded=excluded)
+        try:
+            caution = await resolve_waiting(deployment)
+        except (Failure, asyncio.CancelledError):
+            say(
+                "The decision is stored, and the next worker or command that reads verdicts carries it out.",
+                "yellow",
+            )
+            raise
+    if caution:
+        say(caution, "yellow")
+    hers = f"Her verdicts on {counted(decided.works, 'work')}"
+    if excluded:
+        say(f"{decided.name} {'is now' if decided.is_new else 'was already'} excluded. {hers} do not count.")
+        say("They are kept, and `reviewers include` reverses this. Closed samples stay as they were.", "dim")
+    else:
+        say(f"{decided.name} {'is included again' if decided.is_new else 'is not excluded'}. {hers} count.")

@@ -2,20 +2,17 @@
 
 import difflib
 import json
-import re
-import tomllib
 from typing import Final
 
 from pydantic import ValidationError
 from pydantic_core import ErrorDetails
 
 from stream_app.errors import Failure
+from stream_app.files.toml import ODD_SPACES, TomlFile, toml_value
 from stream_app.policy.model import Lane, Policy
 from stream_app.records.refusal import excerpt
 from stream_app.triage.filters import FILTERS, BadFilter
 
-_ODD_SPACES: Final = re.compile("[\u00a0\u202f\u2007\u2009\u200b]")  # Text from a web page brings them.
-_LINE_NUMBER: Final = re.compile(r"at line (\d+)")
 _FORM: Final = "Write a section as [audit], and a setting as `rate = 0.05` or `retracted = false`."
 
 _COMMENT_COLUMN: Final = 28
@@ -23,36 +20,20 @@ _FILTER_NAMES: Final = {*FILTERS, *(each.parameter for each in FILTERS.values())
 _EXAMPLE_LANE: Final = ("# [lanes.french]", '# lang = ["fr"]')
 _MAX_STORED_BYTES: Final = 500_000  # The policy is one message, which any broker must take.
 
-# tomllib takes quadratic time and memory for a dotted key, and has no limits of its own.
-_MAX_DELIMITERS: Final = 3000  # Enough for every setting of every lane, written in the longest way.
-_MAX_WORD_LENGTH: Final = 100
-_DELIMITERS: Final = ".=[{"
-_LONG_WORD: Final = re.compile(rf"\w{{{_MAX_WORD_LENGTH + 1}}}")
-_COMMENT_OR_STRING: Final = re.compile(
-    r"#[^\n]*+"
-    r'|"""(?:[^"\\]|\\.|"(?!""))*+"{0,5}|"(?:[^"\\\n]|\\.)*+"?'
-    r"|'''(?:[^']|'(?!''))*+'{0,5}|'[^'\n]*+'?",
-    re.DOTALL,
-)
-
 
 def parse_policy(text: str, source: str) -> Policy:
     """Parse a policy file's text. Settings that it leaves out keep their defaults.
 
     Raises `Failure`, with `source` as the name of the file.
     """
-    text = _ODD_SPACES.sub(" ", text)
+    text = ODD_SPACES.sub(" ", text)
     if not text.strip():  # A failed `policy show > FILE` leaves this. Applying it would undo a policy.
         raise Failure(f"{source} is empty. For the default policy, give the word default.")
-    _check_limits(text, source)
+    settings = TomlFile(text, source, kind="policy file", form=_FORM).settings
     try:
-        policy = Policy.model_validate(tomllib.loads(text))
-    except RecursionError:
-        raise Failure(f"{source} nests its settings too deeply. Is it a policy file?") from None
+        policy = Policy.model_validate(settings)
     except ValidationError as invalid:
         raise Failure(f"{source}: {'; '.join(map(_explain, invalid.errors()[:5]))}") from None
-    except ValueError as error:
-        raise Failure(f"{source} is not valid TOML: {_explain_syntax(str(error), text)}") from None
     size = len(policy.model_dump_json().encode())
     if size > _MAX_STORED_BYTES:
         raise Failure(f"{source}: its lanes take {size:,} bytes, over the limit of {_MAX_STORED_BYTES:,}.")
@@ -75,38 +56,12 @@ def as_toml(policy: Policy) -> str:
             lines.append(f"{line:{_COMMENT_COLUMN}}  # {comment}" if comment else line)
     lines += ["", f"# {Lane.comment}", *(() if policy.lanes else _EXAMPLE_LANE)]
     for name, lane in policy.lanes.items():
-        lines += [f"[lanes.{name}]", *(f"{key} = {_toml(value)}" for key, value in lane.filters.items()), ""]
+        lines += [
+            f"[lanes.{name}]",
+            *(f"{key} = {toml_value(value)}" for key, value in lane.filters.items()),
+            "",
+        ]
     return "\n".join(lines).rstrip() + "\n"
-
-
-def _toml(value: object) -> str:
-    """Write a filter's values. JSON would escape some characters as surrogate pairs, which TOML refuses."""
-    text = json.dumps(value, ensure_ascii=False)
-    return "".join(each if each.isprintable() else f"\\U{ord(each):08x}" for each in text)
-
-
-def _check_limits(text: str, source: str) -> None:
-    settings = _COMMENT_OR_STRING.sub(" ", text)
-    delimiters = sum(map(settings.count, _DELIMITERS))
-    if delimiters > _MAX_DELIMITERS:
-        raise Failure(
-            f"{source} has too many settings, or nests them too deeply: {delimiters:,} of the characters "
-            f"`{_DELIMITERS}` outside comments is over the limit of {_MAX_DELIMITERS}. Is it a policy file?"
-        )
-    if word := _LONG_WORD.search(settings):
-        raise Failure(
-            f"{source}: a name or number is over the limit of {_MAX_WORD_LENGTH} characters, "
-            f"in {excerpt(word[0])}."
-        )
-
-
-def _explain_syntax(cause: str, text: str) -> str:
-    number = _LINE_NUMBER.search(cause)
-    line = text.split("\n")[int(number[1]) - 1] if number else text.rstrip().split("\n")[-1]
-    if cause.startswith(("Cannot overwrite", "Cannot declare")):
-        return f"{excerpt(line.strip())} repeats an earlier line{f' ({number[0]})' if number else ''}."
-    where = f", in {excerpt(line.strip())}" if number or "end of document" in cause else ""
-    return f"{cause}{where}. {_FORM}"
 
 
 def _explain(error: ErrorDetails) -> str:

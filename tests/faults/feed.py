@@ -70,7 +70,7 @@ class Feed:
         for _ in range(count // 4):
             self._producer.produce(
                 f"{self._site.prefix}.verdicts",
-                self.verdicts.next_verdict(self._recent_id()),
+                **self.verdicts.next_message(self._recent_id()),
                 partition=self._random.randrange(self._site.partitions),
                 on_delivery=self._note_failure,
             )

@@ -69,7 +69,9 @@ async def set_up(guarded):
     conflict = [verdict(ON_REVIEW, REVIEWER, sts=True), verdict(ON_REVIEW, "r2", sts=False)]
     answers.write_bytes(b"\n".join(map(encoded, conflict)))
     await guarded.call("lead", "sample draw", "a1", "--size", 5, "--ask", "sts")
+    await guarded.call("lead", "guide apply", site.policy_file('questions.own.text = "Well?"'))
     await guarded.call("lead", "queue open", "q1")
+    await guarded.call("lead", "reviewers add", "r3")
     await guarded.call("lead", "reviewers add", REVIEWER)
     refused = verdict(ON_REVIEW, REVIEWER, genre="no such label")
     await site.send_to(f"{site.prefix}.verdicts", {"value": encoded(refused)})
@@ -97,6 +99,7 @@ def test_each_role_has_the_rights_of_the_one_before(lesser, greater):
         ("stats", [], "Reviewed by people: 1 work"),
         ("stats", ["venues"], "ACM SIGPLAN Notices"),
         ("policy show", [], "[lanes.all]"),
+        ("guide show", [], "[questions.own]"),
         ("sample list", [], "a1"),
         ("sample show", ["a1"], "review"),
         ("accuracy", ["a1", "--format", "jsonl"], '"measure":"accuracy"'),
@@ -105,6 +108,8 @@ def test_each_role_has_the_rights_of_the_one_before(lesser, greater):
         ("withdraw", ["W1"], "1 w"),
         ("queue list", [], "q1"),
         ("reviewers list", [], REVIEWER),
+        ("reviewers report", [], REVIEWER),
+        ("reviewers exclude", ["r3"], "is now excluded"),
         ("verdicts conflicts", [], f"{REVIEWER}: yes"),
         ("verdicts export", ["--each"], REVIEWER),
         ("replay", ["--verdicts"], "dead letter"),

@@ -1,6 +1,6 @@
 """A guide with questions of a team's own, and storing it or an exclusion without a command."""
 
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 
 from msgspec.structs import replace
 
@@ -39,7 +39,8 @@ async def give_guide(site, guide=TEAMS_GUIDE):
         assert await store_guide(await find(cluster, Topology(site.prefix), WORKS), guide)
 
 
-def exclusion(reviewer, *, excluded=True, why=""):
-    """As `send_verdicts` takes it."""
-    message = Exclusion(reviewer, excluded, datetime.now(UTC), why).message()
+def exclusion(reviewer, *, excluded=True, why="", at=None):
+    """As `send_verdicts` takes it. `at` is as for `verdict`, or None for now."""
+    time = datetime.now(UTC) if at is None else datetime(2026, 1, 1, tzinfo=UTC) + timedelta(seconds=at)
+    message = Exclusion(reviewer, excluded, time, why).message()
     return {"key": message.key, "value": message.value, "headers": message.headers}

@@ -1,71 +1,21 @@
 """What verdicts come to, through the agent's stages on topics and tables that are kept in memory."""
 
 import json
-from collections import Counter, defaultdict
+from collections import Counter
 
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from msgspec.structs import astuple
 
 from stream_app.guide.model import default_guide
-from stream_app.messages import KafkaRecord
 from stream_app.records.vocabulary import QUESTIONS
-from stream_app.routing.dead_letters import read_dead_letter, send_dead_letters
-from stream_app.stats.table import SummedTable
-from stream_app.stats.totals import totals_of
 from stream_app.verdicts import ballots as ballots_module
-from stream_app.verdicts.ballots import decode_ballots
-from stream_app.verdicts.stages import cast, count_verdicts, publish_resolutions, validate_verdicts
 from stream_app.verdicts.verdict import MAX_NOTE_LENGTH, MAX_REVIEWERS, reviewer_key
-from tests.support.stages import PARTITIONS, Table, Topic
+from tests.support.stages import PARTITIONS
+from tests.support.verdict_agent import NOW, Agent
 from tests.support.verdicts import CHOICES, resolutions_in, resolutions_of, verdict
 
-NOW = 1_800_000_000_000  # 2027-01-15T08:00:00Z
 HOUR = 3_600_000
-MAX_BYTES = 1_000_000
-
-
-class Agent:
-    """Three partitions. What a batch forwards is handled at once."""
-
-    def __init__(self, *verdicts):
-        self.rows, self.reviewed, self.letters = defaultdict(dict), [], []
-        for each in verdicts:
-            self.send(each)
-
-    def send(self, value, partition=0, timestamp=NOW, headers=(), topic="verdicts"):
-        value = json.dumps(value).encode() if isinstance(value, dict) else value
-        fetched = [KafkaRecord(topic, partition, 0, timestamp, None, value, headers)]
-        verdicts, forwarding, reviewed, letters = (
-            Topic(name, PARTITIONS, MAX_BYTES) for name in ("verdicts", "forwarding", "reviewed", "letters")
-        )
-        ballots, totals = (Table(self.rows[name, partition], MAX_BYTES) for name in ("ballots", "totals"))
-        results = cast(validate_verdicts(fetched, verdicts, forwarding, NOW, QUESTIONS), ballots)
-        publish_resolutions(results, reviewed)
-        count_verdicts(results, totals)
-        send_dead_letters(results, verdicts, letters)
-        self.reviewed += reviewed.written[None]
-        self.letters += map(read_dead_letter, letters.written[None])
-        for owner, messages in forwarding.written.items():
-            for _, value, headers in map(astuple, messages):
-                self.send(value, owner, NOW, headers, "forwarding")
-
-    @property
-    def ballots(self):
-        rows = (self.rows["ballots", partition].items() for partition in range(PARTITIONS))
-        return {key.decode(): decode_ballots(row).each for some in rows for key, row in some}
-
-    @property
-    def totals(self):
-        summed = SummedTable()
-        for partition in range(PARTITIONS):
-            summed.update(partition, self.rows["totals", partition])
-        return totals_of(summed)
-
-    def answer(self, question="sts"):
-        return tuple(resolutions_in(self.reviewed)["W1"]["answers"][question].values())
-
 
 VERDICTS = st.builds(
     lambda answers, **members: verdict(**members, **answers),
