@@ -1,154 +1,104 @@
-"""People's answers about the works of samples, read from Kafka, and how far each sample has got."""
+"""People's answers about a sample's works: all that its figures rest on, with no name and no note.
 
-from collections import Counter
-from collections.abc import Collection, Iterable, Mapping
-from datetime import datetime
-from enum import StrEnum
-from typing import Annotated, TypeVar
+A closed sample stores them in this form, on a topic that clients can read.
+"""
 
-from msgspec import Meta, Struct
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
 
-from stream_app.accuracy.descriptions import stratum_title
-from stream_app.accuracy.sample import Design, Sample
-from stream_app.errors import Denied
-from stream_app.kafka.following import LatestValues
-from stream_app.kafka.tasks import without_stray_cancellation
-from stream_app.records.vocabulary import ReviewStatus
-from stream_app.topology import BALLOTS, REVIEWED, Deployment
-from stream_app.verdicts.backlog import Backlog
-from stream_app.verdicts.ballots import Ballots, decode_ballots
-from stream_app.verdicts.resolution import Resolution, read_resolution, resolve
+from msgspec import Struct
 
-_Value = TypeVar("_Value")
+from stream_app.records.vocabulary import UNSURE, Answer, Choices
+from stream_app.verdicts.ballots import Ballots
+from stream_app.verdicts.resolution import Resolution, Resolved
+from stream_app.verdicts.verdict import reviewer_key
+
+Paired = dict[str, dict[int, Answer]]
+"""The reviewers' own answers by question and by reviewer's number, where at least two of them were sure."""
 
 
-class AnswerReader:
-    """An incremental reader of resolutions and ballots. Only one asyncio task may use it at a time."""
+class WorkAnswers(Struct, frozen=True, omit_defaults=True):
+    """The answers to a sample's questions about one work."""
 
-    def __init__(self, deployment: Deployment) -> None:
-        self._cluster = deployment.cluster
-        self._resolutions = LatestValues(deployment.topology.name(REVIEWED), read_resolution, keys=())
-        self._ballots = LatestValues(deployment.topology.name(BALLOTS), decode_ballots, keys=())
-        self._backlog = Backlog(deployment.cluster, deployment.topology)
-
-    async def why_left_out(self) -> str | None:
-        """Say why the answers that are read after this call may lack some verdicts, or return None."""
-        return await without_stray_cancellation(self._backlog.why_left_out())
-
-    async def resolutions(self, samples: Collection[Sample]) -> dict[str, Resolution]:
-        """Read the resolution of each work of these samples that has one."""
-        stored = await self._read(self._resolutions, samples)
-        # An older resolution has no `ruled`, so only the ballots tell whether its `unsure` was a ruling.
-        unsure = [each.id for each in stored.values() if _may_hide_a_ruling(each)]
-        ballots = await self.ballots(*samples) if unsure else None
-        for work_id in unsure:
-            if ballots and work_id in ballots:
-                stored[work_id] = resolve(work_id, ballots[work_id]) or stored[work_id]
-        return stored
-
-    async def ballots(self, *samples: Sample) -> dict[str, Ballots] | None:
-        """Read the ballots of each work that has any. Returns None without the right to read them."""
-        try:
-            return await self._read(self._ballots, samples)
-        except Denied:
-            return None
-
-    async def _read(self, latest: LatestValues[_Value], samples: Iterable[Sample]) -> dict[str, _Value]:
-        ids = {work.id for sample in samples for work in sample.works}
-        latest.add_keys(ids)
-        values = await without_stray_cancellation(latest.refresh(self._cluster))
-        return {work_id: value for work_id, value in values.items() if work_id in ids}
+    resolved: dict[str, Resolved]
+    synthetic: bool = False
+    paired: Paired = {}
 
 
-def _may_hide_a_ruling(resolution: Resolution) -> bool:
-    answers = resolution.answers.values()
-    return any(each.status is ReviewStatus.UNRESOLVED and not each.ruled for each in answers)
+class Answers(Struct, frozen=True):
+    """The answers about all the works of a sample."""
+
+    works: dict[str, WorkAnswers]
+    """By id, for each work that has a resolution."""
+    choices: dict[str, list[Answer]]
+    """Each question's answers other than `unsure`: yes and then no, or its labels."""
+    guides: list[int]
+    """The versions of the guide that the answers followed, where that is known."""
+    excluded_reviewers: int
+    excluded_works: int
+    """The works on which those reviewers' answers do not count."""
 
 
-class Stage(StrEnum):
-    """How far people have got with all that a sample asks about one work."""
-
-    FINISHED = "finished"
-    CONFLICT = "conflict"
-    STARTED = "started"
-    UNREVIEWED = "unreviewed"
-
-
-def stage_of(resolution: Resolution | None, design: Design) -> Stage:
-    """Return a work's stage. It is finished once each question has a ruling or enough equal answers."""
-    given = [resolution.answers[q] for q in design.questions if q in resolution.answers] if resolution else []
-    if not given:
-        return Stage.UNREVIEWED
-    if any(each.status == ReviewStatus.CONFLICT for each in given):
-        return Stage.CONFLICT
-    settled = sum(each.has_ruling or not 0 < each.reviewers < design.reviewers for each in given)
-    return Stage.FINISHED if settled == len(design.questions) else Stage.STARTED
-
-
-class StageCounts(Struct, frozen=True):
-    """A sample or a stratum, with its works by how far people have got."""
-
-    name: str
-    population: Annotated[int, Meta(description="The works that the sample was drawn from.")]
-    size: Annotated[int, Meta(description="The works that were drawn. Each is in one of the next four.")]
-    finished: Annotated[int, Meta(description="Each question has a ruling, or enough answers that agree.")]
-    conflict: Annotated[int, Meta(description="A question waits for a ruling.")]
-    started: Annotated[int, Meta(description="Some answers are still missing.")]
-    unreviewed: Annotated[int, Meta(description="None of the sample's questions has an answer.")]
-
-
-class StratumProgress(StageCounts, frozen=True):
-    """A stratum, with its works by how far people have got."""
-
-    title: Annotated[str, Meta(description="Its name in words.")]
-
-
-class SampleProgress(StageCounts, frozen=True):
-    """A sample's design, with its works by how far people have got."""
-
-    time: Annotated[datetime, Meta(description="When it was drawn.")]
-    filters: Annotated[dict[str, list[str]], Meta(description="`include` and `exclude` give a count of ids.")]
-    seed: int
-    stratified_by: list[str]
-    allocation: str
-    questions: list[str]
-    reviewers: Annotated[int, Meta(description="How many should answer about each work.")]
-    synthetic: Annotated[bool, Meta(description="Whether any of the answers were generated.")]
-    strata: list[StratumProgress]
-
-    @property
-    def is_finished(self) -> bool:
-        """Whether every work is finished."""
-        return self.finished == self.size
-
-
-def progress_of(sample: Sample, resolutions: Mapping[str, Resolution]) -> SampleProgress:
-    """Count a sample's works by stage, in each stratum and in all."""
-    design = sample.design
-    found = [resolutions.get(work.id) for work in sample.works]
-    stages = [stage_of(resolution, design) for resolution in found]
-    counts = Counter(zip((work.stratum for work in sample.works), stages, strict=True))
-    return SampleProgress(
-        design.name,
-        design.population,
-        design.size,
-        **{stage.value: stages.count(stage) for stage in Stage},
-        time=design.time,
-        filters=design.filters,
-        seed=design.seed,
-        stratified_by=design.stratified_by,
-        allocation=design.allocation,
-        questions=design.questions,
-        reviewers=design.reviewers,
-        synthetic=any(resolution.synthetic for resolution in found if resolution),
-        strata=[
-            StratumProgress(
-                each.name,
-                each.population,
-                each.size,
-                **{stage.value: counts[each.name, stage] for stage in Stage},
-                title=stratum_title(each.name, design.stratified_by),
-            )
-            for each in design.strata
-        ],
+def answers_of(
+    questions: Sequence[str],
+    resolutions: Mapping[str, Resolution],
+    ballots: Mapping[str, Ballots],
+    known: Choices,
+) -> Answers:
+    """Keep what some works' resolutions and ballots say about these questions. `known` is from the guide."""
+    paired = _paired(questions, ballots)
+    works = {
+        work_id: WorkAnswers(
+            {question: each.answers[question] for question in questions if question in each.answers},
+            each.synthetic,
+            paired.get(work_id, {}),
+        )
+        for work_id, each in resolutions.items()
+    }
+    guides = set[int | None]()
+    excluded = set[tuple[str, str]]()
+    for work_id, each in ballots.items():
+        for ballot in each.each:
+            asked = ballot.standing.keys() & questions
+            if not ballot.excluded:
+                guides.update(ballot.answers[question].guide for question in asked)
+            elif asked:
+                excluded.add((reviewer_key(ballot.reviewer), work_id))
+    return Answers(
+        works,
+        {question: _choices(question, known, works) for question in questions},
+        sorted(filter(None, guides)),
+        len({reviewer for reviewer, _ in excluded}),
+        len({work_id for _, work_id in excluded}),
     )
+
+
+def _paired(questions: Sequence[str], ballots: Mapping[str, Ballots]) -> dict[str, Paired]:
+    by_reviewer = defaultdict[str, list[tuple[str, str, Answer]]](list)
+    for work_id in sorted(ballots):
+        given = {reviewer_key(b.reviewer): b.standing for b in ballots[work_id].counted if not b.final}
+        for question in questions:
+            sure = [reviewer for reviewer, each in given.items() if each.get(question, UNSURE) != UNSURE]
+            for reviewer in sure if len(sure) > 1 else ():
+                by_reviewer[reviewer].append((work_id, question, given[reviewer][question]))
+    paired = defaultdict[str, Paired](dict)
+    # In the order of their answers, so that a number tells nothing of a name.
+    for number, hers in enumerate(sorted(by_reviewer.values(), key=str)):
+        for work_id, question, answer in hers:
+            paired[work_id].setdefault(question, {})[number] = answer
+    return paired
+
+
+def _choices(question: str, known: Choices, works: Mapping[str, WorkAnswers]) -> list[Answer]:
+    """List a question's choices. Where the guide lacks it, the answers that were given must tell."""
+    if question in known:
+        return [choice for choice in known[question] if choice != UNSURE]
+    labels = sorted({each for each in _given(question, works) if isinstance(each, str)})
+    return [*labels] or [True, False]
+
+
+def _given(question: str, works: Mapping[str, WorkAnswers]) -> Iterator[Answer | None]:
+    for work in works.values():
+        yield from work.paired.get(question, {}).values()
+        if resolved := work.resolved.get(question):
+            yield resolved.answer

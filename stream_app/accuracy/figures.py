@@ -1,6 +1,6 @@
 """The figures of accuracy: each one's subject and measure, and the works that count towards it."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from typing import Annotated, Final
 
@@ -8,13 +8,13 @@ import numpy as np
 from msgspec import Meta, Struct
 from msgspec.structs import replace
 
+from stream_app.accuracy.answers import WorkAnswers
 from stream_app.accuracy.labels import TEACHERS, MachineLabels
+from stream_app.accuracy.sample import AnsweredSample
 from stream_app.accuracy.survey import Estimate, Flags, Indexes, Respondents, TooLittleData
-from stream_app.records.vocabulary import AXES, CODEX_THRESHOLDS, QUESTIONS, UNSURE, Answer
+from stream_app.records.vocabulary import AXES, CODEX_THRESHOLDS, QUESTIONS, Answer
 from stream_app.triage.result import Route
-from stream_app.verdicts.ballots import Ballots
-from stream_app.verdicts.resolution import Resolution
-from stream_app.verdicts.verdict import reviewer_key
+from stream_app.triage.wording import words
 
 ACCEPTED: Final = Route.AUTO_ACCEPT.value
 NEWLY_ACCEPTED: Final = "newly_accepted"
@@ -22,7 +22,7 @@ REVIEWERS: Final = "reviewers"
 ALL_QUESTIONS: Final = "all"
 ERROR: Final = "error"
 
-# Answers and labels are numbered in the order of `QUESTIONS`.
+# Answers and labels are numbered in the order of their question's choices.
 _NONE: Final = -1
 _YES: Final = 0
 _NO: Final = 1
@@ -59,7 +59,7 @@ class Figure(Struct, frozen=True):
     high: float | None = None
     works: Annotated[int, Meta(description="The answered works that it rests on.")] = 0
     label: Annotated[
-        _Text, Meta(description="Of a prevalence on an axis, or a teacher's in a confusion.")
+        _Text, Meta(description="Of a prevalence, unless it is of a yes. Or a teacher's in a confusion.")
     ] = None
     answer: Annotated[_Text, Meta(description="The people's, in a cell of a confusion table.")] = None
     by: Annotated[_Text, Meta(description="The field, if the figure is of the works with one value.")] = None
@@ -108,21 +108,18 @@ class FigureEstimator(Respondents):
 class QuestionFigures:
     """The figures of one question. Each array has one entry for each sampled work: its answer's number."""
 
-    def __init__(
-        self,
-        name: str,
-        labels: MachineLabels,
-        resolutions: Sequence[Resolution | None],
-        ballots: Sequence[Ballots | None] | None,
-    ) -> None:
+    def __init__(self, name: str, labels: MachineLabels, answered: AnsweredSample) -> None:
         self.name = name
-        self._choices = [choice for choice in QUESTIONS[name] if choice != UNSURE]
+        self._choices = answered.answers.choices[name]
         self._numbers = {choice: number for number, choice in enumerate(self._choices)}
-        resolved = (each.answers.get(name) if each else None for each in resolutions)
+        works = [answered.answers.works.get(work.id) for work in answered.sample.works]
+        resolved = (each.resolved.get(name) if each else None for each in works)
         self.people = self._numbered([each.answer if each else None for each in resolved])
-        self.teachers = {teacher: self._numbered(labels.of(teacher, name)) for teacher in TEACHERS}
+        teachers = TEACHERS if name in QUESTIONS else ()
+        self.teachers = {teacher: self._numbered(labels.of(teacher, name)) for teacher in teachers}
+        """Empty for a question of the team's own."""
         self.estimator = FigureEstimator(labels, self.people != _NONE)
-        self.agreement = None if ballots is None else _Agreement(name, self._choices, ballots, labels)
+        self.agreement = None if answered.lacks_ballots else _Agreement(name, self._choices, works, labels)
 
     def of_accepted(self, template: Figure, accepted: Indexes) -> Figure:
         """The accuracy of some accepted works. Their label is Gemma's, whether or not Codex shares it."""
@@ -149,7 +146,7 @@ class QuestionFigures:
     def of_reviewers(self, works: Indexes) -> Iterator[Figure]:
         """How common each answer is, and how well the reviewers agree."""
         template = partial(Figure, self.name, REVIEWERS)
-        for number, label in enumerate(AXES.get(self.name, [None])):
+        for number, label in enumerate([None] if True in self._choices else map(str, self._choices)):
             yield self.estimator.share(template("prevalence", label=label), works, self.people == number)
         if agreement := self.agreement:
             yield agreement.estimator.figure(template("kappa"), works, agreement.kappa)
@@ -187,16 +184,16 @@ class _Agreement:
         self,
         question: str,
         choices: Sequence[Answer],
-        ballots: Sequence[Ballots | None],
+        works: Sequence[WorkAnswers | None],
         labels: MachineLabels,
     ) -> None:
-        given = [_sure_answers(each, question) if each else {} for each in ballots]
+        given = [each.paired.get(question, {}) if each else {} for each in works]
         counts = np.array([[[*each.values()].count(choice) for choice in choices] for each in given], float)
         sizes = counts.sum(axis=1)
         self.estimator = FigureEstimator(labels, sizes > 1)
         self._disagreement = 1 - (counts * (counts - 1)).sum(axis=1) / (sizes * (sizes - 1)).clip(1)
         self._shares = self._first = self._second = counts / sizes.clip(1)[:, None]
-        reviewers = sorted({reviewer for each in given if len(each) > 1 for reviewer in each})
+        reviewers = sorted({reviewer for each in given for reviewer in each})
         self.is_cohens = len(reviewers) == 2
         if self.is_cohens:
             self._first, self._second = (
@@ -212,33 +209,27 @@ class _Agreement:
 
 
 class SampleFigures:
-    """The figures of all of a sample's questions. `ballots` is None for a reader who may not see them."""
+    """The figures of all of a sample's questions."""
 
-    def __init__(
-        self,
-        labels: MachineLabels,
-        resolutions: Mapping[str, Resolution],
-        ballots: Mapping[str, Ballots] | None,
-    ) -> None:
+    def __init__(self, labels: MachineLabels, answered: AnsweredSample) -> None:
         design = labels.sample.design
         works = labels.sample.works
-        resolved = [resolutions.get(work.id) for work in works]
-        cast = None if ballots is None else [ballots.get(work.id) for work in works]
-        self.questions = [QuestionFigures(name, labels, resolved, cast) for name in design.questions]
+        self.questions = [QuestionFigures(name, labels, answered) for name in design.questions]
+        self.labelled = [each for each in self.questions if each.teachers]
+        """The questions that have a machine label."""
         self.everything = np.arange(len(works))
         self._policy = " ".join(labels.policies)
         self._accepted = labels.accepted()
         self._is_by_route = "route" in design.stratified_by
         self._drawn = FigureEstimator(labels, np.ones(len(works), bool))
-        self._complete = FigureEstimator(
-            labels, np.all([each.estimator.answered for each in self.questions], axis=0)
-        )
+        self._labels = labels
 
     def figures(self, works: Indexes) -> Iterator[Figure]:
         """Every figure of a domain, except the confusion tables."""
         template = Figure(None, ACCEPTED, "accuracy", policy=self._policy)
         for question in self.questions:
-            yield question.of_accepted(template, works[self._accepted[works]])
+            if question.teachers:
+                yield question.of_accepted(template, works[self._accepted[works]])
             yield from question.of_teachers(works)
             yield from question.of_reviewers(works)
 
@@ -254,18 +245,19 @@ class SampleFigures:
         if policy != self._policy:
             for subject, marked in ((ACCEPTED, accepted), (NEWLY_ACCEPTED, accepted & ~self._accepted)):
                 template = Figure(None, subject, "accuracy", policy=policy)
-                for question in self.questions:
+                for question in self.labelled:
                     yield question.of_accepted(template, works[marked[works]])
                 yield from self._all_right(template, works, marked)
 
     def _all_right(self, template: Figure, works: Indexes, accepted: Flags) -> Iterator[Figure]:
         """With several questions, the share of accepted works that have the right label on all of them."""
-        if len(self.questions) > 1:
-            predicted = np.array([each.teachers["gemma"] for each in self.questions])
-            is_right = (predicted == [each.people for each in self.questions]).all(axis=0)
+        if len(self.labelled) > 1:
+            predicted = np.array([each.teachers["gemma"] for each in self.labelled])
+            people = np.array([each.people for each in self.labelled])
+            complete = FigureEstimator(self._labels, (people != _NONE).all(axis=0))
             counted = accepted & (predicted != _NONE).all(axis=0)
             template = replace(template, question=ALL_QUESTIONS)
-            yield self._complete.share(template, works[counted[works]], is_right)
+            yield complete.share(template, works[counted[works]], (predicted == people).all(axis=0))
 
 
 def error_of(accuracy: Figure) -> Figure:
@@ -282,13 +274,10 @@ def with_errors(figures: Sequence[Figure]) -> list[Figure]:
     return [error_of(each) if (each.subject, each.measure) in accepted else each for each in figures]
 
 
-def _sure_answers(ballots: Ballots, question: str) -> dict[str, Answer]:
-    answers = ((ballot.reviewer, ballot.answers.get(question)) for ballot in ballots.each if not ballot.final)
-    return {
-        reviewer_key(reviewer): each.value
-        for reviewer, each in answers
-        if each and each.value is not None and each.value != UNSURE
-    }
+def answer_words(figure: Figure) -> str:
+    """Put the answer of a prevalence into words. A team's own label may be spelled like one of our codes."""
+    label = figure.label or "yes"
+    return words(label) if figure.question in QUESTIONS else label.replace("_", " ")
 
 
 def _first_few(names: Sequence[str]) -> str:

@@ -1,16 +1,15 @@
 """The works behind a sample's counts and confusion cells, as they were drawn."""
 
-from collections.abc import Mapping
 from typing import Annotated, NamedTuple
 
 from msgspec import Meta, Struct
 
-from stream_app.accuracy.answers import Stage, stage_of
+from stream_app.accuracy.answers import WorkAnswers
 from stream_app.accuracy.descriptions import stratum_title
-from stream_app.accuracy.sample import Sample, SampledWork
+from stream_app.accuracy.progress import Stage, stage_of
+from stream_app.accuracy.sample import AnsweredSample, SampledWork
 from stream_app.records.text import plain_text
 from stream_app.triage.result import Route
-from stream_app.verdicts.resolution import Resolution
 
 
 class ConfusionCell(NamedTuple):
@@ -21,9 +20,9 @@ class ConfusionCell(NamedTuple):
     label: str
     answer: str
 
-    def has(self, work: SampledWork, resolution: Resolution | None) -> bool:
+    def has(self, work: SampledWork, answers: WorkAnswers | None) -> bool:
         """Whether a work counts in this cell."""
-        resolved = resolution.answers.get(self.question) if resolution else None
+        resolved = answers.resolved.get(self.question) if answers else None
         if resolved is None or resolved.answer != self.answer:
             return False
         axes = work.routed().fields.triage.disagreement.axes
@@ -42,29 +41,28 @@ class DrawnWork(Struct):
 
 
 def works_in(
-    sample: Sample,
-    resolutions: Mapping[str, Resolution],
-    stratum: str | None,
-    stage: Stage | None,
-    cell: ConfusionCell | None,
+    answered: AnsweredSample, stratum: str | None, stage: Stage | None, cell: ConfusionCell | None
 ) -> list[SampledWork]:
     """List a sample's works that are in a stratum, at a stage and in a cell. None stands for any."""
+    sample = answered.sample
+    answers = answered.answers.works
     return [
         work
         for work in sample.works
         if stratum in (None, work.stratum)
-        and stage in (None, stage_of(resolutions.get(work.id), sample.design))
-        and (cell is None or cell.has(work, resolutions.get(work.id)))
+        and stage in (None, stage_of(answers.get(work.id), sample.design))
+        and (cell is None or cell.has(work, answers.get(work.id)))
     ]
 
 
-def drawn_work(sample: Sample, resolutions: Mapping[str, Resolution], work: SampledWork) -> DrawnWork:
+def drawn_work(answered: AnsweredSample, work: SampledWork) -> DrawnWork:
     """Describe one of a sample's works for a list."""
+    design = answered.sample.design
     return DrawnWork(
         work.id,
         plain_text(work.routed().fields.title) or None,
         work.route,
         work.stratum,
-        stratum_title(work.stratum, sample.design.stratified_by),
-        stage_of(resolutions.get(work.id), sample.design),
+        stratum_title(work.stratum, design.stratified_by),
+        stage_of(answered.answers.works.get(work.id), design),
     )

@@ -3,32 +3,21 @@
 import asyncio
 import contextlib
 from collections.abc import AsyncIterator, Mapping
-from typing import TYPE_CHECKING, Final, NamedTuple
+from typing import TYPE_CHECKING, Final
 
-from stream_app.accuracy.answers import AnswerReader
 from stream_app.accuracy.plan import Split
-from stream_app.accuracy.sample import Sample
+from stream_app.accuracy.reading import AnswerReader
+from stream_app.accuracy.sample import AnsweredSample, Sample
 from stream_app.accuracy.topic import SampleReader, named
 from stream_app.errors import Failure
 from stream_app.kafka.tasks import without_stray_cancellation
 from stream_app.topology import Connect
-from stream_app.verdicts.ballots import Ballots
-from stream_app.verdicts.resolution import Resolution
 
 if TYPE_CHECKING:
     from stream_app.accuracy.report import Report
 
 _PATIENCE_SECONDS: Final = 8
 _KEPT_REPORTS: Final = 4
-
-
-class AnsweredSample(NamedTuple):
-    """A sample with the answers that it has so far. `report_of` describes the last two members."""
-
-    sample: Sample
-    resolutions: Mapping[str, Resolution]
-    ballots: Mapping[str, Ballots] | None
-    left_out: str | None
 
 
 class LiveSamples:
@@ -40,24 +29,16 @@ class LiveSamples:
         self._readers: tuple[SampleReader, AnswerReader] | None = None
         self._reports: dict[tuple[str, Split | None], tuple[AnsweredSample, Report]] = {}
 
-    async def read_all(self) -> tuple[list[Sample], Mapping[str, Resolution]]:
-        """Read every sample, with the oldest first, and the resolutions of their works."""
+    async def read_all(self) -> list[AnsweredSample]:
+        """Read every sample, with the oldest first, and enough of its answers to tell its progress."""
         async with self._reading() as (samples, answers):
-            return [*samples.values()], await answers.resolutions(samples.values()) if samples else {}
+            return await answers.read(*samples.values(), progress_only=True)
 
-    async def read_resolved(self, name: str) -> tuple[Sample, Mapping[str, Resolution]]:
-        """Read one sample and the resolutions of its works. Raises `NoSuchSample`."""
-        async with self._reading() as (samples, answers):
-            sample = named(samples, name)
-            return sample, await answers.resolutions([sample])
-
-    async def read(self, name: str) -> AnsweredSample:
+    async def read(self, name: str, *, progress_only: bool = False) -> AnsweredSample:
         """Read one sample and its answers. Raises `NoSuchSample`."""
         async with self._reading() as (samples, answers):
-            sample = named(samples, name)
-            left_out = await answers.why_left_out()
-            resolutions = await answers.resolutions([sample])
-            return AnsweredSample(sample, resolutions, await answers.ballots(sample), left_out)
+            [answered] = await answers.read(named(samples, name), progress_only=progress_only)
+            return answered
 
     async def report(self, answered: AnsweredSample, by: Split | None) -> "Report":
         """Make a report, or reuse one from the same answers, since an open page asks again and again."""
@@ -82,9 +63,7 @@ class LiveSamples:
 
 
 def _report_of(answered: AnsweredSample, by: Split | None) -> "Report":
-    # These import scipy, which a server with no samples never needs.
-    from stream_app.accuracy.labels import MachineLabels
+    # It imports scipy, which a server with no samples never needs.
     from stream_app.accuracy.report import report_of
 
-    sample, resolutions, ballots, left_out = answered
-    return report_of(MachineLabels(sample), resolutions, ballots, by, left_out=left_out)
+    return report_of(answered, by)

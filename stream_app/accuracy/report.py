@@ -7,18 +7,25 @@ from typing import Annotated, Final, Self
 from msgspec import Meta, Struct
 from msgspec.structs import replace
 
-from stream_app.accuracy.answers import SampleProgress, progress_of
-from stream_app.accuracy.descriptions import conditions_of, domain_title, lists_of, split_words, strata_of
-from stream_app.accuracy.figures import ACCEPTED, ALL_QUESTIONS, Figure, SampleFigures, error_of, with_errors
+from stream_app.accuracy.descriptions import domain_title, lists_of, split_words
+from stream_app.accuracy.figures import (
+    ACCEPTED,
+    ALL_QUESTIONS,
+    Figure,
+    SampleFigures,
+    answer_words,
+    error_of,
+    with_errors,
+)
 from stream_app.accuracy.labels import TEACHERS, MachineLabels
-from stream_app.accuracy.plan import STRATUM, Allocation, Split
-from stream_app.accuracy.sample import Stratum
-from stream_app.accuracy.survey import OVERTURNED, Indexes
+from stream_app.accuracy.method import method_of, population_of
+from stream_app.accuracy.plan import STRATUM, Split
+from stream_app.accuracy.progress import SampleProgress, progress_of
+from stream_app.accuracy.sample import AnsweredSample, Stratum
+from stream_app.accuracy.survey import Indexes
 from stream_app.policy.model import Policy
-from stream_app.records.vocabulary import AXES
+from stream_app.records.vocabulary import AXES, QUESTIONS
 from stream_app.triage.wording import listed, quoted, title, words
-from stream_app.verdicts.ballots import Ballots
-from stream_app.verdicts.resolution import Resolution
 
 MAX_DOMAINS: Final = 100
 
@@ -26,6 +33,10 @@ _LEADING_FIGURES: Final = 3
 _NAMED_DOMAINS: Final = 5
 _SYNTHETIC: Final = (
     "Synthetic: answers in this sample were generated, so its figures say nothing of real works."
+)
+_NO_GUIDE: Final = (
+    "This reader has no right to the guide, so the team's own questions have only the labels that people "
+    "chose. AC1 depends on the number of labels."
 )
 _TUNED: Final = (
     "A policy that was tuned on this sample looks better on it than it will on other works. "
@@ -62,22 +73,11 @@ class Report(Struct, frozen=True):
         return replace(self, rows=sorted(with_errors(self.rows), key=lambda row: place.get(row.name, 0)))
 
 
-def report_of(
-    labels: MachineLabels,
-    resolutions: Mapping[str, Resolution],
-    ballots: Mapping[str, Ballots] | None,
-    by: Split | None = None,
-    policy: Policy | None = None,
-    *,
-    left_out: str | None = None,
-) -> Report:
-    """Estimate every figure, of all the works or `by` a field, and compare `policy` with that of the draw.
-
-    `ballots` is None without the right to read them.
-    `left_out` says why the resolutions may lack some verdicts, which makes the figures provisional.
-    """
-    estimates = SampleFigures(labels, resolutions, ballots)
-    progress = progress_of(labels.sample, resolutions)
+def report_of(answered: AnsweredSample, by: Split | None = None, policy: Policy | None = None) -> Report:
+    """Estimate every figure, of all the works or `by` a field, and compare `policy` with that of the draw."""
+    labels = MachineLabels(answered.sample)
+    estimates = SampleFigures(labels, answered)
+    progress = progress_of(answered)
     other = (policy.id, labels.accepted(policy)) if policy else None
 
     def figures_of(works: Indexes) -> list[Figure]:
@@ -85,8 +85,10 @@ def report_of(
 
     overall = figures_of(estimates.everything)
     cautions = [*_cautions(estimates, labels, progress), *([_TUNED] if policy else [])]
-    if left_out:
-        cautions.insert(0, f"Provisional: {left_out}")
+    if answered.left_out:
+        cautions.insert(0, f"Provisional: {answered.left_out}")
+    if answered.lacks_guide:
+        cautions.append(_NO_GUIDE)
     if by:
         members = labels.domains(by)
         names = [*members][:MAX_DOMAINS]
@@ -99,19 +101,19 @@ def report_of(
         ]
         if len(members) > MAX_DOMAINS:
             cautions.append(f"Only the {MAX_DOMAINS} commonest of {len(members):,} values have figures.")
-        headline = _domains_headline(rows, by, domains)
+        headline = (_domains_headline if estimates.labelled else _own_domains_headline)(rows, by, domains)
     else:
         domains = []
-        headline = _headline(overall)
+        headline = [*(_headline(overall) if estimates.labelled else ()), *_own_headline(overall)]
         rows = [*overall, *(cell for question in estimates.questions for cell in question.confusion())]
-    provisional = not progress.is_finished or bool(left_out)
+    provisional = not progress.is_finished or bool(answered.left_out)
     return Report(
         progress,
         provisional,
         _policy_headline(overall, policy.id) if policy else headline,
         _scope(estimates, progress),
         cautions,
-        _method(estimates, progress, by, rows),
+        method_of(answered, estimates, progress, by, rows),
         [replace(row, provisional=provisional, synthetic=progress.synthetic) for row in rows],
         str(by) if by else None,
         domains,
@@ -188,6 +190,38 @@ def _domains_headline(figures: Sequence[Figure], by: Split, domains: Sequence[Do
     return sentences
 
 
+def _own_answers(figures: Sequence[Figure]) -> dict[str | None, Figure]:
+    """Pick the prevalence to tell of each of the team's own questions: of yes, or of the commonest label."""
+    own = defaultdict[str | None, list[Figure]](list)
+    for each in figures:
+        if each.measure == "prevalence" and each.question not in QUESTIONS:
+            own[each.question].append(each)
+    return {question: max(some, key=lambda each: each.estimate or 0) for question, some in own.items()}
+
+
+def _prevalent(figure: Figure) -> str:
+    question = quoted(str(figure.question))
+    if figure.estimate is None:
+        return f"there is no figure for {question}, since the sample gives too little to go on"
+    return f"an estimated {_percentages(figure)} have the answer “{answer_words(figure)}” for {question}"
+
+
+def _own_headline(figures: Sequence[Figure]) -> list[str]:
+    leading = [*_own_answers(figures).values()][:_LEADING_FIGURES]
+    return [f"Of all the works, {_prevalent(each)}." for each in leading]
+
+
+def _own_domains_headline(figures: Sequence[Figure], by: Split, domains: Sequence[Domain]) -> list[str]:
+    """Compare the largest domains on one answer: that which the largest has most, to the first question."""
+    if not domains:
+        return [f"There is no figure by {split_words(by)}, since no work of the sample has one."]
+    [largest] = commonest(domains, 1)
+    told, *_ = _own_answers([each for each in figures if each.name == largest.name]).values()
+    same = told.question, told.measure, told.label
+    found = {each.name: each for each in figures if (each.question, each.measure, each.label) == same}
+    return [f"{each.title}: {_prevalent(found[each.name])}." for each in commonest(domains, _LEADING_FIGURES)]
+
+
 def commonest(domains: Sequence[Domain], most: int) -> list[Domain]:
     """Keep the domains that have the most works, in the order in which they are."""
     kept = sorted(domains, key=lambda each: -each.size)[:most]
@@ -212,16 +246,10 @@ def _policy_headline(figures: Sequence[Figure], policy: str) -> list[str]:
     return sentences
 
 
-def _population(progress: SampleProgress) -> str:
-    conditions = conditions_of(progress.filters)
-    within = f" and had {conditions}" if conditions else ""
-    return f"the {progress.population:,} works that were on a route on {progress.time:%Y-%m-%d}{within}"
-
-
 def _scope(estimates: SampleFigures, progress: SampleProgress) -> str:
     has_gaps = any(question.estimator.unanswered for question in estimates.questions)
     true_of = (
-        f"The figures are true of {_population(progress)}, with their labels and routes of that time"
+        f"The figures are true of {population_of(progress)}, with their labels and routes of that time"
         f"{', except for strata that have no answers' * has_gaps}."
     )
     return " ".join([true_of, *lists_of(progress.filters), "In brackets are 95% intervals."])
@@ -230,7 +258,11 @@ def _scope(estimates: SampleFigures, progress: SampleProgress) -> str:
 def _cautions(estimates: SampleFigures, labels: MachineLabels, progress: SampleProgress) -> Iterator[str]:
     if progress.synthetic:
         yield _SYNTHETIC
-    if not progress.is_finished:
+    if progress.closed and not progress.is_finished:
+        unfinished = f"Closed unfinished: {progress.finished:,} of {progress.size:,} works were finished."
+        conflicts = f" Conflicts ({progress.conflict:,}) are left out, and are often hard cases."
+        yield unfinished + conflicts * bool(progress.conflict)
+    elif not progress.is_finished:
         unfinished = f"Provisional: {progress.finished:,} of {progress.size:,} works are finished."
         conflicts = f" Conflicts ({progress.conflict:,}) count only after a ruling, and are often hard cases."
         yield unfinished + conflicts * bool(progress.conflict)
@@ -261,43 +293,3 @@ def _cautions(estimates: SampleFigures, labels: MachineLabels, progress: SampleP
 def _strata(strata: Sequence[Stratum], titles: Mapping[str, str]) -> str:
     named = listed([f"“{titles[each.name]}” ({each.population:,} in the population)" for each in strata])
     return f"{'the stratum' if len(strata) == 1 else 'each of the strata'} {named}" if strata else ""
-
-
-def _method(
-    estimates: SampleFigures, progress: SampleProgress, by: Split | None, rows: Sequence[Figure]
-) -> str:
-    questions = estimates.questions
-    strata = len(progress.strata)
-    answered = sorted({int(question.estimator.answered.sum()) for question in questions})
-    span = f"{answered[0]:,}" + f" to {answered[-1]:,}" * (len(answered) > 1)
-    paired = [
-        each.agreement for each in questions if each.agreement and each.agreement.estimator.answered.any()
-    ]
-    kappas = sorted({"Cohen's" if each.is_cohens else "Fleiss's" for each in paired})
-    reviewers = "one reviewer" if progress.reviewers == 1 else f"{progress.reviewers} reviewers"
-    allocation = "square-root" if progress.allocation == Allocation.SQRT else progress.allocation
-    sentences = [
-        "The answers are synthetic." * progress.synthetic,
-        f"We drew a stratified random sample of {progress.size:,} works without replacement from "
-        f"{_population(progress)}.",
-        *lists_of(progress.filters),
-        f"The sample had {strata:,} {'stratum' if strata == 1 else 'strata'} by "
-        f"{strata_of(progress.stratified_by)}, {allocation} allocation, and the seed {progress.seed}.",
-        f"The plan was for {reviewers} to judge each work, and an adjudicator's ruling took precedence.",
-        "The review is finished." if progress.is_finished else "The review is not finished.",
-        "Works with no answer, a conflict or an unsure answer were treated as missing at random within "
-        f"their stratum, which left {span} works{' for each question' * (len(questions) > 1)}.",
-        "Strata with no answers were left out." * any(each.estimator.unanswered for each in questions),
-        "A stratum with one answer was centred on the overall mean."
-        * any(each.estimator.with_one_answer for each in questions),
-        "Estimates are weighted ratios, with linearised standard errors, the finite-population correction "
-        "and 95% Korn–Graubard intervals. Where the variance was zero, the effective sample size was the "
-        "number of answered works.",
-        "An estimate was withheld if one other answer in a heavily weighted stratum would have put it "
-        "outside its own interval." * any(row.note == OVERTURNED for row in rows),
-        f"Figures by {split_words(by)} are domain estimates." if by else "",
-        "Codex was evaluated only where it has a vote." * any(each.name not in AXES for each in questions),
-        f"Agreement before rulings is {' or '.join(kappas)} kappa and Gwet's AC1, with the same weights."
-        * bool(kappas),
-    ]
-    return " ".join(filter(None, sentences))

@@ -2,15 +2,18 @@
 
 The design marks the draw as complete, so readers ignore a draw that was cut short. Of two draws with one name
 they keep the first to be complete. This needs no transaction, and so holds in a plain copy of the topic too.
+A sample is closed in the same way: with a message for each work that has answers, and then the closing.
 """
 
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 from datetime import datetime
-from typing import Final
+from typing import Final, NamedTuple
 
 import msgspec
+from msgspec.structs import replace
 
+from stream_app.accuracy.answers import Answers, WorkAnswers
 from stream_app.errors import Failure
 from stream_app.messages import Message
 from stream_app.records.refusal import excerpt
@@ -73,18 +76,65 @@ class SampledWork(msgspec.Struct, frozen=True, gc=False, tag="work", tag_field="
         raise Failure(f"The sample's record of {self.id} cannot be read. Upgrade metacan-stream.")
 
 
+class FrozenWork(msgspec.Struct, frozen=True, tag="answers", tag_field="kind"):
+    """The answers about one work of a sample, as they were when it was closed."""
+
+    closing: str
+    id: str
+    answers: WorkAnswers
+
+
+class Closing(msgspec.Struct, frozen=True, tag="closing", tag_field="kind"):
+    """When a sample was closed, and with which answers."""
+
+    id: str
+    """A random id, which each of its works has too."""
+    draw: str
+    name: str
+    time: datetime
+    size: int
+    """The number of works that have answers."""
+    answers: Answers
+
+    def with_works(self, works: dict[str, WorkAnswers]) -> "Closing":
+        """A copy that has these works' answers. Its own message has none."""
+        return replace(self, answers=replace(self.answers, works=works))
+
+    def messages(self) -> Iterator[Message]:
+        """Yield the messages that store it, in the order in which they must be written."""
+        for work_id, answers in self.answers.works.items():
+            yield Message(work_id.encode(), msgspec.json.encode(FrozenWork(self.id, work_id, answers)))
+        yield Message(self.name.encode(), msgspec.json.encode(self.with_works({})))
+
+
 @dataclass(frozen=True)
 class Sample:
     """A whole sample. Its works are in a shuffled order, which shows nothing of their strata or routes."""
 
     design: Design
     works: list[SampledWork]
+    closed: Closing | None = None
 
     def messages(self) -> Iterator[Message]:
-        """Yield the messages that store it, in the order in which they must be written."""
+        """Yield the messages that store the draw, in the order in which they must be written."""
         for work in self.works:
             yield Message(work.id.encode(), msgspec.json.encode(work))
         yield Message(self.design.name.encode(), msgspec.json.encode(self.design))
+
+
+class AnsweredSample(NamedTuple):
+    """A sample with its answers, and what those lack. A closed sample's lack nothing."""
+
+    sample: Sample
+    answers: Answers
+    left_out: str | None = None
+    """Why they may lack some verdicts."""
+    lacks_ballots: bool = False
+    """If so, they have no reviewer's own answers, no versions of the guide and no counts of exclusions."""
+    lacks_guide: bool = False
+    """If so, a question of the team's own has only the labels that people chose."""
+    has_exclusions: bool = False
+    """Without the ballots, whether any answer in the whole deployment is excluded."""
 
 
 class NoSuchSample(Failure):
@@ -95,13 +145,15 @@ class NoSuchSample(Failure):
         super().__init__(f"There is no sample named {excerpt(name)}. {hint}")
 
 
-_decode: Final = msgspec.json.Decoder(Design | SampledWork).decode
+Stored = Design | SampledWork | Closing | FrozenWork
+
+_decode: Final = msgspec.json.Decoder(Stored).decode
 
 
-def read_message(value: bytes | None) -> Design | SampledWork | None:
+def read_message(value: bytes | None) -> Stored | None:
     """Decode a message of the samples topic. Returns None for one that is not ours."""
     try:
-        found: Design | SampledWork = _decode(value or b"")
+        found: Stored = _decode(value or b"")
     except (ValueError, RecursionError):
         return None
     return found

@@ -97,6 +97,8 @@ class Respondents:
         """Estimate Gwet's AC1. The arguments are those of Fleiss's `kappa`. Raises `TooLittleData`."""
         uses = self._shares(works) @ answers
         others = answers.shape[1] - 1
+        if not others:
+            raise TooLittleData("Only one label is known, so AC1 is not defined.")
         slopes = 2 * answers @ uses / others
         return self._beyond_chance(works, disagreement, 1 - (1 - float(uses @ uses)) / others, slopes)
 

@@ -1,17 +1,30 @@
-"""The topic that keeps the samples: reading them back, and adding one."""
+"""The topic that keeps the samples: reading them back, adding one, and closing one."""
 
+import dataclasses
 import itertools
 import logging
+import uuid
 from collections import defaultdict
 from collections.abc import Mapping
 from typing import Final
 
-from stream_app.accuracy.sample import Design, NoSuchSample, Sample, SampledWork, read_message
+from stream_app.accuracy.answers import WorkAnswers
+from stream_app.accuracy.sample import (
+    AnsweredSample,
+    Closing,
+    Design,
+    FrozenWork,
+    NoSuchSample,
+    Sample,
+    SampledWork,
+    Stored,
+    read_message,
+)
 from stream_app.errors import Failure
 from stream_app.kafka.following import Follower
 from stream_app.kafka.writing import publisher
 from stream_app.messages import size_of
-from stream_app.topology import SAMPLES, Deployment, with_topics
+from stream_app.topology import SAMPLES, Deployment, find, with_topics
 
 log = logging.getLogger(__name__)
 
@@ -36,22 +49,36 @@ class SampleReader:
         return self._samples
 
     def _start_over(self) -> None:
-        self._unclosed: defaultdict[str, dict[str, SampledWork]] = defaultdict(dict)  # By draw and by id.
+        # The works that wait for the message that completes them: by its id, and by their own.
+        self._drawn: defaultdict[str, dict[str, SampledWork]] = defaultdict(dict)
+        self._frozen: defaultdict[str, dict[str, WorkAnswers]] = defaultdict(dict)
         self._samples = {}
 
-    def _take(self, message: Design | SampledWork | None) -> None:
-        if isinstance(message, SampledWork):
-            self._unclosed[message.draw][message.id] = message
-        elif message:
-            works = self._unclosed.pop(message.draw, {})
-            if message.name in self._samples:
-                return
-            if len(works) == message.size:
-                self._samples = {**self._samples, message.name: Sample(message, [*works.values()])}
-            else:
-                log.warning(
-                    "%s has lost works of the sample %s, so it is left out.", self._name, message.name
-                )
+    def _take(self, message: Stored | None) -> None:
+        match message:
+            case SampledWork():
+                self._drawn[message.draw][message.id] = message
+            case FrozenWork():
+                self._frozen[message.closing][message.id] = message.answers
+            case Design():
+                works = self._drawn.pop(message.draw, {})
+                if message.name not in self._samples:
+                    self._keep(Sample(message, [*works.values()]), is_whole=len(works) == message.size)
+            case Closing():
+                answers = self._frozen.pop(message.id, {})
+                sample = self._samples.get(message.name)
+                if sample and sample.design.draw == message.draw and not sample.closed:
+                    closed = dataclasses.replace(sample, closed=message.with_works(answers))
+                    self._keep(closed, is_whole=len(answers) == message.size)
+
+    def _keep(self, sample: Sample, *, is_whole: bool) -> None:
+        name = sample.design.name
+        if is_whole:
+            self._samples = {**self._samples, name: sample}
+        elif sample.closed:
+            log.warning("%s has lost frozen answers of the sample %s, so it is open.", self._name, name)
+        else:
+            log.warning("%s has lost works of the sample %s, so it is left out.", self._name, name)
 
 
 def named(samples: Mapping[str, Sample], name: str) -> Sample:
@@ -80,9 +107,37 @@ async def store(deployment: Deployment, sample: Sample) -> None:
             f"The sample's design or one of its records is over the {limit:,} bytes that "
             f"{deployment.topic(SAMPLES).name} takes. Use fewer strata, or raise its max.message.bytes."
         )
-    messages = sample.messages()
+    await _send(deployment, sample)
+    if (await read_sample(deployment, sample.design.name)).design.draw != sample.design.draw:
+        raise name_is_taken(sample.design.name)
+
+
+def check_can_close(answered: AnsweredSample) -> None:
+    """Raise `Failure` unless these are surely all the answers, and all that the figures need."""
+    cause = answered.left_out
+    if answered.lacks_ballots or answered.lacks_guide:
+        what = "reviewers' own answers" if answered.lacks_ballots else "guide"
+        cause = f"Closing needs the {what}, which we lack the rights to read. See “ACLs” in docs/clusters.md."
+    if cause:
+        raise Failure(f"The sample {answered.sample.design.name} stays open. {cause}")
+
+
+async def store_closing(deployment: Deployment, answered: AnsweredSample) -> bool:
+    """Close a sample with these answers. Returns False if another closing came first. Raises `Failure`."""
+    check_can_close(answered)
+    design = answered.sample.design
+    answers = answered.answers
+    now = deployment.clock.now().replace(microsecond=0)
+    closing = Closing(uuid.uuid4().hex, design.draw, design.name, now, len(answers.works), answers)
+    await _send(await find(deployment.cluster, deployment.topology, SAMPLES), closing)
+    closed = (await read_sample(deployment, design.name)).closed
+    if not closed:
+        raise Failure(f"The sample {design.name} is still open, since its answers could not be read back.")
+    return closed.id == closing.id
+
+
+async def _send(deployment: Deployment, whole: Sample | Closing) -> None:
+    messages = whole.messages()
     async with publisher(deployment.cluster.connection, deployment.topic(SAMPLES)) as sender:
         while part := [(None, message) for message in itertools.islice(messages, _WORKS_AT_ONCE)]:
             await sender.publish(part)
-    if (await read_sample(deployment, sample.design.name)).design.draw != sample.design.draw:
-        raise name_is_taken(sample.design.name)

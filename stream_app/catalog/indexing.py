@@ -88,7 +88,7 @@ class Indexer:
         if drawn := [read_message(each.value) for each in messages if self._sources[each.topic] == SAMPLES]:
             self._apply_samples(drawn)
 
-    def _apply_samples(self, messages: Sequence[Design | SampledWork | None]) -> None:
+    def _apply_samples(self, messages: Sequence[object]) -> None:
         works = [each for each in messages if isinstance(each, SampledWork)]
         rows = self._rows_of([work.id for work in works])
         self._store([*rows.values()], {})

@@ -5,8 +5,8 @@ from typing import Annotated
 
 import typer
 
-from stream_app.accuracy.answers import AnswerReader
 from stream_app.accuracy.plan import DOMAIN_FIELDS, parse_domains
+from stream_app.accuracy.reading import AnswerReader
 from stream_app.accuracy.topic import read_sample
 from stream_app.cli import report
 from stream_app.cli.command import Option, usage_errors
@@ -38,17 +38,13 @@ async def accuracy(
     with usage_errors("--by "):
         split = parse_domains(by) if by else None
     from stream_app.accuracy.figures import Figure
-    from stream_app.accuracy.labels import MachineLabels
     from stream_app.accuracy.report import report_of
     from stream_app.cli.accuracy_tables import blocks_of
 
     async with target.existing() as deployment:
         sample = await read_sample(deployment, name)
-        left_out = await resolve_waiting(deployment)
-        answers = AnswerReader(deployment)
-        resolutions = await answers.resolutions([sample])
-        ballots = await answers.ballots(sample)
-    found = report_of(MachineLabels(sample), resolutions, ballots, split, policy, left_out=left_out)
+        [answered] = await AnswerReader(deployment, resolve_waiting).read(sample)
+    found = report_of(answered, split, policy)
     if form == "table":
         report.show(*blocks_of(found, confusion=confusion))
         return

@@ -7,7 +7,7 @@ from typing import Final
 from rich.console import Group
 from rich.text import Text
 
-from stream_app.accuracy.figures import ACCEPTED, ALL_QUESTIONS, ERROR, NEWLY_ACCEPTED, Figure
+from stream_app.accuracy.figures import ACCEPTED, ALL_QUESTIONS, ERROR, NEWLY_ACCEPTED, Figure, answer_words
 from stream_app.accuracy.labels import TEACHERS
 from stream_app.accuracy.plan import Split
 from stream_app.accuracy.report import Report, commonest
@@ -27,7 +27,9 @@ _Cell = Callable[[Figure], str]
 def blocks_of(found: Report, *, confusion: bool) -> Iterator[Block]:
     """Build the whole report. It leads with the answer, and ends with the method."""
     yield report.heading("\n".join(map(printable, found.headline)))
-    if not found.provisional:
+    if closed := found.sample.closed:
+        yield Text(f"The sample was closed on {closed:%Y-%m-%d}, so its answers are final.", "green")
+    elif not found.provisional:
         yield Text("The sample is finished.", "green")
     yield from (Text(printable(caution), "yellow") for caution in found.cautions)
     if all(row.estimate is None for row in found.rows):
@@ -54,7 +56,7 @@ def blocks_of(found: Report, *, confusion: bool) -> Iterator[Block]:
         "The people's answers, in %",
         [row for row in rows if row.measure == "prevalence"],
         lambda _: "Prevalence",
-        lambda row: f"{_question(row)}: {words(row.label or 'yes')}",
+        lambda row: f"{_question(row)}: {answer_words(row)}",
     )
     yield tables.pivot(
         "The reviewers' agreement before rulings",

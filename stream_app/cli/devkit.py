@@ -17,6 +17,8 @@ from stream_app.devkit.synthetic import paced, synthetic_works
 from stream_app.devkit.synthetic_verdicts import SLIP_RATE, SyntheticReview, parse_error_rates
 from stream_app.errors import Failure
 from stream_app.files.rows import json_line
+from stream_app.guide.topic import read_guide
+from stream_app.records.vocabulary import QUESTIONS
 
 _DEFAULT_PORT: Final = 9092
 
@@ -79,18 +81,29 @@ async def _print_verdicts(
         rates = parse_error_rates(error_rates)
     async with target.existing() as deployment:
         sample = await read_sample(deployment, name)
-    design = sample.design
+        design = sample.design
+        own = [question for question in design.questions if question not in QUESTIONS]
+        choices = (await read_guide(deployment)).choices if own else QUESTIONS
+    if gone := [question for question in own if question not in choices]:
+        raise Failure(
+            f"{name} asks about {gone[0]}, which the guide no longer has. `guide apply` can add it."
+        )
     works = [work.routed() for work in sample.works]
     if real := [work.id for work in works if not work.is_synthetic]:
         raise Failure(
             f"Verdicts are made up only for a sample of synthetic works. In {name}, "
             f"{len(real):,} of {len(works):,} are not, such as {real[0]}."
         )
-    review = SyntheticReview(design.questions, design.reviewers, rates, slip_rate, seed)
+    review = SyntheticReview(design.questions, design.reviewers, rates, slip_rate, seed, choices)
     for work in works[:count]:
         print_rows(review.verdicts(work), "jsonl")
-    stated = ", ".join(f"{question} {rates[question]:g}" for question in design.questions)
-    say(f"Synthetic verdicts about {counted(len(works[:count]), 'work')}. Error rates: {stated}.")
+    stated = ", ".join(f"{each} {rates[each]:g}" for each in design.questions if each not in own)
+    about = f"Synthetic verdicts about {counted(len(works[:count]), 'work')}."
+    say(
+        about
+        + f" Error rates: {stated}." * bool(stated)
+        + " The team's own questions get random answers." * bool(own)
+    )
     say(f"Reviewers slip at a rate of {slip_rate:g}, and a ruling mends each slip.")
 
 

@@ -94,6 +94,7 @@ JOBS: Final[Mapping[str, Sequence[Command]]] = {
         ),
         Command("sample list", sample.list_samples, "List the samples, with their progress."),
         Command("sample show", sample.show, "Print a sample's design and progress.", "audit"),
+        Command("sample close", sample.close, "Freeze a sample's answers for good.", "audit"),
         Command("accuracy", accuracy.accuracy, "Estimate how often the labels are wrong.", "audit --by lang"),
     ),
     "Operate": (

@@ -1,34 +1,31 @@
-"""The `sample` commands, which draw a random sample of works for people to judge, and show its progress."""
+"""The `sample` commands, which draw a random sample of works for people to judge, follow it and close it."""
 
 import dataclasses
 import math
+import sys
 from collections.abc import Iterable
 from typing import TYPE_CHECKING, Annotated, Final
 
 from rich.text import Text
 
-from stream_app.accuracy.answers import (
-    AnswerReader,
-    SampleProgress,
-    Stage,
-    StageCounts,
-    progress_of,
-    stage_of,
-)
 from stream_app.accuracy.descriptions import conditions_of, lists_of, strata_of, stratum_title
 from stream_app.accuracy.plan import MAX_SIZE, Allocation, DrawPlan, Split, parse_strata
-from stream_app.accuracy.topic import SampleReader, read_sample, store
+from stream_app.accuracy.progress import SampleProgress, Stage, StageCounts, progress_of, stage_of
+from stream_app.accuracy.reading import AnswerReader
+from stream_app.accuracy.sample import AnsweredSample, Sample
+from stream_app.accuracy.topic import SampleReader, check_can_close, read_sample, store, store_closing
 from stream_app.cli import report
 from stream_app.cli.catalog import query_catalog
 from stream_app.cli.command import Option, OptionGroup, usage_errors
+from stream_app.cli.confirming import Yes, confirm
 from stream_app.cli.filters import FilterOptions, check_filters
 from stream_app.cli.guide import asked, guide_or_default
 from stream_app.cli.options import ALL_QUESTIONS, Ask, ReviewerCount, TargetOptions, TaskName
 from stream_app.cli.report import Block, FormatOption, print_rows
 from stream_app.cli.terminal import counted, say
-from stream_app.cli.waiting import resolve_or_warn
+from stream_app.cli.waiting import resolve_or_warn, resolve_waiting
 from stream_app.files.rows import values_in
-from stream_app.topology import WORKS
+from stream_app.topology import WORKS, Deployment, find
 from stream_app.triage.filters import Wanted
 from stream_app.triage.result import Route
 from stream_app.triage.wording import title
@@ -45,6 +42,7 @@ _LIST_COLUMNS: Final = (
     "reviewers",
     "synthetic",
     "questions",
+    "closed",
 )
 _WORK_COLUMNS: Final = ("id", "stratum", "probability", "population", "route", "progress")
 _LEGEND: Final = Text(
@@ -122,16 +120,13 @@ async def draw(
 
 async def list_samples(*, form: FormatOption = "table", target: TargetOptions) -> None:
     """List the samples, with the progress of each."""
-    async with target.existing(Route.REVIEW) as deployment:
-        samples = [*(await SampleReader(deployment).read()).values()]
-        await resolve_or_warn(deployment)
-        resolutions = await AnswerReader(deployment).resolutions(samples) if samples else {}
-    rows = [progress_of(sample, resolutions) for sample in samples]
+    async with target.existing() as deployment:
+        samples = await SampleReader(deployment).read()
+        if not samples:
+            await find(deployment.cluster, deployment.topology, Route.REVIEW)  # The prefix may be wrong.
+        rows = [*map(progress_of, await _with_progress(deployment, *samples.values()))]
     if form == "table" and rows:
-        names = [
-            f"{row.name}{' (finished)' * row.is_finished}{' (synthetic answers)' * row.synthetic}"
-            for row in rows
-        ]
+        names = [f"{row.name}{_state(row)}{' (synthetic answers)' * row.synthetic}" for row in rows]
         report.show(_progress("Sample", zip(names, rows, strict=True)), _LEGEND)
     else:
         none_yet = "There is no sample yet. `metacan-stream sample draw` draws one."
@@ -142,9 +137,8 @@ async def show(name: TaskName, *, form: FormatOption = "table", target: TargetOp
     """Print a sample's design and progress. With jsonl or csv, list its works and their probabilities."""
     async with target.existing() as deployment:
         sample = await read_sample(deployment, name)
-        await resolve_or_warn(deployment)
-        resolutions = await AnswerReader(deployment).resolutions([sample])
-    progress = progress_of(sample, resolutions)
+        [answered] = await _with_progress(deployment, sample)
+    progress = progress_of(answered)
     if form == "table":
         strata = _progress("Stratum", ((each.title, each) for each in progress.strata))
         report.show(*_design(progress), strata, _LEGEND)
@@ -152,10 +146,57 @@ async def show(name: TaskName, *, form: FormatOption = "table", target: TargetOp
     populations = {stratum.name: stratum.population for stratum in sample.design.strata}
     rows = []
     for work in sample.works:
-        stage = stage_of(resolutions.get(work.id), sample.design)
+        stage = stage_of(answered.answers.works.get(work.id), sample.design)
         values = work.id, work.stratum, work.probability, populations[work.stratum], work.route, stage
         rows.append(dict(zip(_WORK_COLUMNS, values, strict=True)))
     print_rows(rows, form, _WORK_COLUMNS)
+
+
+async def close(name: TaskName, *, yes: Yes = False, target: TargetOptions) -> None:
+    """Freeze a sample's answers for good, so that no later verdict or exclusion changes its figures.
+
+    This also takes it off the review page. On a terminal, it asks first if the sample is unfinished.
+    """
+    async with target.existing() as deployment:
+        sample = await read_sample(deployment, name)
+        if sample.closed:
+            say(f"The sample {name} was closed already, on {sample.closed.time:%Y-%m-%d}. Nothing changed.")
+            return
+        reader = AnswerReader(deployment, resolve_waiting)
+        [answered] = await reader.read(sample)
+        check_can_close(answered)
+        if (unfinished := _unfinished(progress_of(answered))) and sys.stderr.isatty() and not yes:
+            await confirm(f"{unfinished} Closing is final.", f"The sample {name} stays open.")
+            [answered] = await reader.read(sample)  # With the answers that came during the question.
+        if not await store_closing(deployment, answered):
+            say(f"Another command has just closed the sample {name}. Nothing changed.")
+            return
+    if unfinished := _unfinished(progress_of(answered)):
+        say(f"{unfinished} Its report will say so.", "yellow")
+    say(f"The sample {name} is closed. That is final: no later verdict or exclusion changes its figures.")
+
+
+async def _with_progress(deployment: Deployment, *samples: Sample) -> list[AnsweredSample]:
+    answered = await AnswerReader(deployment, resolve_waiting).read(*samples, progress_only=True)
+    for caution in {each.left_out for each in answered if each.left_out}:
+        say(caution, "yellow")
+    return answered
+
+
+def _unfinished(progress: SampleProgress) -> str | None:
+    if progress.is_finished:
+        return None
+    return (
+        f"{progress.name} is unfinished on {progress.size - progress.finished:,} of its "
+        f"{counted(progress.size, 'work')}: {progress.conflict:,} in conflict, {progress.started:,} started "
+        f"and {progress.unreviewed:,} unreviewed."
+    )
+
+
+def _state(progress: SampleProgress) -> str:
+    return (
+        f" (closed {progress.closed:%Y-%m-%d})" if progress.closed else " (finished)" * progress.is_finished
+    )
 
 
 def _precision(drawn: "Draw") -> Iterable[Block]:
@@ -190,6 +231,9 @@ def _design(progress: SampleProgress) -> Iterable[Block]:
         "Questions": "; ".join(map(title, progress.questions)),
         "Reviewers": f"{progress.reviewers} for each work",
     }
+    if progress.closed:
+        how = "so its answers are final" if progress.is_finished else "unfinished, and its answers are final"
+        facts["Closed"] = f"{progress.closed:%Y-%m-%d %H:%M} UTC, {how}"
     yield report.pairs(facts)
 
 

@@ -2,13 +2,13 @@
 
 import math
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from random import Random
 from typing import Any, Final
 
 import msgspec
 
-from stream_app.records.vocabulary import AXES, HEADS
+from stream_app.records.vocabulary import AXES, HEADS, QUESTIONS, UNSURE, Answer, Choices
 from stream_app.routing.routed import RoutedWork
 from stream_app.triage.filters import one_of
 from stream_app.triage.result import HeadVotes
@@ -48,6 +48,8 @@ class SyntheticReview:
     slip_rate: float
     """The chance that a reviewer's answer is not the truth."""
     seed: int
+    choices: Choices = field(default_factory=lambda: QUESTIONS)
+    """The guide's. To a question of the team's own, each answer is as likely to be the truth."""
 
     def verdicts(self, work: RoutedWork) -> Iterator[dict[str, Any]]:
         """Yield the verdicts about one work. They depend on the seed and the work alone."""
@@ -58,7 +60,8 @@ class SyntheticReview:
             answers = dict(truth)
             for question, answer in truth.items():
                 if random.random() < self.slip_rate:
-                    answers[question] = random.choice([each for each in _choices(question) if each != answer])
+                    others = [each for each in self._choices(question) if each != answer]
+                    answers[question] = random.choice(others or [UNSURE])
                     slipped.add(question)
             yield {"id": work.id, "reviewer": reviewer, "answers": answers, "synthetic": True}
         if rulings := {question: answer for question, answer in truth.items() if question in slipped}:
@@ -67,15 +70,16 @@ class SyntheticReview:
 
     def _truth(self, work: RoutedWork, question: str) -> bool | str:
         random = Random(f"{self.seed} {work.id} {question}")
+        if question not in QUESTIONS:
+            return random.choice(self._choices(question))
         labels = _labels(work, question)
-        predicted = [each for each in _choices(question) if each in labels]
-        others = [each for each in _choices(question) if each not in labels]
+        predicted = [each for each in self._choices(question) if each in labels]
+        others = [each for each in self._choices(question) if each not in labels]
         is_wrong = random.random() < self.error_rates[question]
         return random.choice((others if is_wrong else predicted) or others or predicted)
 
-
-def _choices(question: str) -> Sequence[bool | str]:
-    return AXES.get(question, (True, False))
+    def _choices(self, question: str) -> Sequence[Answer]:
+        return [choice for choice in self.choices[question] if choice != UNSURE]
 
 
 def _labels(work: RoutedWork, question: str) -> Sequence[bool | str | None]:

@@ -11,10 +11,10 @@ from aiohttp import web
 from msgspec import Struct
 from pydantic import Field
 
-from stream_app.accuracy.answers import SampleProgress, Stage, progress_of
 from stream_app.accuracy.listing import ConfusionCell, DrawnWork, drawn_work, works_in
 from stream_app.accuracy.live import LiveSamples
 from stream_app.accuracy.plan import DOMAIN_FIELDS, parse_domains
+from stream_app.accuracy.progress import SampleProgress, Stage, progress_of
 from stream_app.files.rows import write_rows
 from stream_app.records.refusal import MAX_NAME_LENGTH, excerpt
 from stream_app.records.vocabulary import AXES
@@ -98,24 +98,25 @@ class SampleRoutes:
     async def samples(self, request: web.Request) -> web.Response:
         """Reply with every sample and its progress."""
         parse_query(Query, request)
-        samples, resolutions = await self.live.read_all()
+        samples = await self.live.read_all()
         async with self.throttle.take():
-            return reply(Samples(len(samples), [progress_of(each, resolutions) for each in samples]))
+            return reply(Samples(len(samples), [*map(progress_of, samples)]))
 
     async def works(self, request: web.Request) -> web.Response:
         """Reply with a page of a sample's works."""
         query = parse_query(SampleWorksQuery, request)
         cell = query.cell()
-        sample, resolutions = await self.live.read_resolved(request.match_info["name"])
-        if query.stratum not in (None, *(each.name for each in sample.design.strata)):
+        answered = await self.live.read(request.match_info["name"], progress_only=True)
+        design = answered.sample.design
+        if query.stratum not in (None, *(each.name for each in design.strata)):
             raise Problem(400, f"stratum: the sample has none named {excerpt(query.stratum)}")
-        if cell and cell.question not in sample.design.questions:
+        if cell and cell.question not in design.questions:
             raise Problem(400, f"question: the sample does not ask about {cell.question}")
         stage = Stage(query.progress) if query.progress else None
         async with self.throttle.take():
-            found = await asyncio.to_thread(works_in, sample, resolutions, query.stratum, stage, cell)
+            found = await asyncio.to_thread(works_in, answered, query.stratum, stage, cell)
             page = found[query.offset : query.offset + query.limit]
-            return reply(SampleWorks(len(found), [drawn_work(sample, resolutions, work) for work in page]))
+            return reply(SampleWorks(len(found), [drawn_work(answered, work) for work in page]))
 
     async def accuracy(self, request: web.Request) -> web.Response:
         """Reply with a sample's report, or with its rows as a file."""

@@ -6,12 +6,13 @@ from datetime import UTC, datetime
 
 import msgspec
 
-from stream_app.accuracy.labels import MachineLabels
+from stream_app.accuracy.answers import answers_of
 from stream_app.accuracy.report import report_of
-from stream_app.accuracy.sample import Design, Sample, SampledWork, Stratum
+from stream_app.accuracy.sample import AnsweredSample, Design, Sample, SampledWork, Stratum
 from stream_app.verdicts.ballots import Ballots
 from stream_app.verdicts.resolution import resolve
 from stream_app.verdicts.verdict import Verdict
+from tests.support.guides import TEAMS_GUIDE
 
 NOW = datetime(2027, 1, 12, tzinfo=UTC)
 
@@ -48,11 +49,27 @@ def with_triage(work, change):
     return msgspec.structs.replace(work, value=json.dumps(record, separators=(",", ":")).encode())
 
 
-def report_on(sample, answers, *, may_read_ballots=True, **options):
+def ballots_of(answers, excluded=(), **members):
     """`answers` has, by id and then by reviewer, the answers to each question. `judge` gives rulings."""
     ballots = {work_id: Ballots() for work_id in answers}
     for work_id, by_reviewer in answers.items():
         for reviewer, given in by_reviewer.items():
-            ballots[work_id].cast(Verdict(work_id, reviewer, given, NOW, final=reviewer == "judge"))
+            ballots[work_id].cast(
+                Verdict(work_id, reviewer, given, NOW, final=reviewer == "judge", **members)
+            )
+        for ballot in ballots[work_id].each:
+            ballot.excluded = ballot.reviewer in excluded
+    return ballots
+
+
+def answered(sample, ballots, choices=TEAMS_GUIDE.choices, **lacks):
     resolutions = {work_id: found for work_id, each in ballots.items() if (found := resolve(work_id, each))}
-    return report_of(MachineLabels(sample), resolutions, ballots if may_read_ballots else None, **options)
+    readable = {} if lacks.get("lacks_ballots") else ballots
+    return AnsweredSample(
+        sample, answers_of(sample.design.questions, resolutions, readable, choices), **lacks
+    )
+
+
+def report_on(sample, answers, *, may_read_ballots=True, left_out=None, **options):
+    lacks = {"lacks_ballots": not may_read_ballots, "left_out": left_out}
+    return report_of(answered(sample, ballots_of(answers), **lacks), **options)

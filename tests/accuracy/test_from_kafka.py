@@ -2,14 +2,16 @@
 
 import asyncio
 
-from stream_app.accuracy.answers import AnswerReader, stage_of
-from stream_app.accuracy.topic import SampleReader, store
+from stream_app.accuracy.progress import stage_of
+from stream_app.accuracy.reading import AnswerReader
+from stream_app.accuracy.sample import Closing
+from stream_app.accuracy.topic import SampleReader, store, store_closing
 from stream_app.cli.waiting import resolve_waiting
 from stream_app.errors import Failure
 from stream_app.kafka.cluster import connect
 from stream_app.kafka.connection import Connection
 from stream_app.topology import WORKS, Deployment, Topology, find
-from tests.accuracy.made_up import sample_of
+from tests.accuracy.made_up import NOW, answered, ballots_of, sample_of
 from tests.support.records import work
 from tests.support.routed import routed
 from tests.support.verdicts import send_verdicts, verdict
@@ -25,12 +27,13 @@ async def test_a_ruling_of_unsure_finishes_a_work_also_in_a_resolution_that_does
         answers = AnswerReader(deployment := Deployment(cluster, Topology(site.prefix), {}))
 
         async def stages():
-            resolutions = await answers.resolutions([sample])
-            return [stage_of(resolutions[each], sample.design) for each in ("W1", "W2")]
+            [read] = await answers.read(sample, progress_only=True)
+            assert read.left_out is None
+            return [stage_of(read.answers.works[each], sample.design) for each in ("W1", "W2")]
 
-        assert "no worker has resolved" in await answers.why_left_out()
+        assert "no worker has resolved" in (await answers.read(sample))[0].left_out
         await resolve_waiting(deployment)
-        assert (await answers.why_left_out(), await stages()) == (None, ["finished", "started"])
+        assert await stages() == ["finished", "started"]
         last = [each for each in await site.read_topic(site.topic("reviewed")) if each.key == b"W1"][-1]
         assert b',"ruled":true' in last.value
         unmarked = last.value.replace(b',"ruled":true', b"")
@@ -63,3 +66,24 @@ async def test_a_sample_is_whole_or_absent_and_the_first_of_a_name_stays(site):
             assert [*await reader.read()] == names
         await site.admin_deletes(topic)
         assert await reader.read() == {}
+
+
+async def test_a_closing_is_whole_or_absent_and_the_first_stays(site):
+    sample = sample_of([(routed(each), "a") for each in ("W1", "W2")], {"a": 9})
+    first, second = (
+        answered(sample, ballots_of({each: {"r1": {"genre": genre}} for each in ("W1", "W2")}))
+        for genre in ("review", "other")
+    )
+    await site.send(work())
+    async with connect(Connection((site.address,))) as cluster:
+        deployment = await find(cluster, Topology(site.prefix), WORKS)
+        await store(deployment, sample)
+        reader = SampleReader(deployment)
+
+        *works, closing = Closing("c1", "d1", "pilot", NOW, 2, second.answers).messages()
+        of_another_draw = Closing("c2", "d2", "pilot", NOW, 2, second.answers).messages()
+        for messages in ([works[0], closing], works, of_another_draw):
+            await site.send_to(f"{site.prefix}.samples", *({"value": each.value} for each in messages))
+            assert not (await reader.read())["pilot"].closed
+        assert [await store_closing(deployment, each) for each in (first, second)] == [True, False]
+        assert (await reader.read())["pilot"].closed.answers == first.answers

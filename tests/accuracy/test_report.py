@@ -3,8 +3,9 @@
 import numpy as np
 import pytest
 
-from stream_app.accuracy.answers import Stage, stage_of
+from stream_app.accuracy.answers import answers_of
 from stream_app.accuracy.plan import Split
+from stream_app.accuracy.progress import Stage, stage_of
 from stream_app.accuracy.survey import Respondents, TooLittleData
 from stream_app.devkit.synthetic import synthetic_works
 from stream_app.devkit.synthetic_verdicts import SyntheticReview, parse_error_rates
@@ -185,7 +186,9 @@ def test_a_figure_that_is_withheld_is_named_in_the_headline_and_the_method():
 def test_stages(genre, sts, stage):
     given = {"genre": genre, "sts": sts, "domain": ("conflict", 2)}
     answers = {question: Resolved(None, *each) for question, each in given.items() if each}
-    assert stage_of(Resolution("W1", 1, "conflict", answers), design_of([], ["genre", "sts"])) is stage
+    design = design_of([], ["genre", "sts"])
+    works = answers_of(design.questions, {"W1": Resolution("W1", 1, "conflict", answers)}, {}, {}).works
+    assert stage_of(works["W1"], design) is stage
 
 
 def test_synthetic_verdicts_have_their_stated_rates():

@@ -6,6 +6,7 @@ import itertools
 import pytest
 
 from tests.kafka.roles import READING, guarded_deployment
+from tests.support.guides import exclusion
 from tests.support.records import encoded, work
 from tests.support.verdicts import send_verdicts, verdict
 
@@ -65,3 +66,22 @@ async def test_an_import_that_cannot_tell_if_its_answers_count_keeps_them_and_sa
     said = (await stopped.call("importer", "verdicts import", file)).err
     assert ("Sent 1 verdict" in said, "lack the rights" in said, "counts now" in said) == (True, True, False)
     assert "1 already known" in (await stopped.call("lead", "verdicts import", file)).err
+
+
+async def test_a_client_learns_of_an_exclusion_and_gets_all_of_a_sample_that_a_lead_has_closed(stopped):
+    await stopped.site.send(work("W2"))
+    await send_verdicts(stopped.site, verdict("W1", "x", sts=False), exclusion("x"))
+    await send_verdicts(
+        stopped.site, *(verdict(each, who, sts=True) for each in ("W1", "W2") for who in "yz")
+    )
+    await stopped.site.run_once()
+    await stopped.call("lead", "sample draw", "b", "--size", 2, "--ask", "sts")
+
+    async def report():
+        return " ".join((await stopped.call("client", "accuracy", "b")).out.split())
+
+    assert "at least one reviewer were excluded in this review" in await report()
+    assert "stays open" in (await stopped.call("client", "sample close", "b", status=1)).err
+    await stopped.call("lead", "sample close", "b")
+    await send_verdicts(stopped.site, new_verdict())  # It waits, which no longer matters.
+    assert "one reviewer were excluded, on 1 of the sample's works" in await report()

@@ -21,7 +21,7 @@ from tests.support import recount
 from tests.support.clients import current
 from tests.support.lanes import assert_lanes_hold
 from tests.support.records import GENRE_DIFFERS, work
-from tests.support.reviewing import call
+from tests.support.reviewing import call, lead
 from tests.support.verdicts import resolutions_in, resolutions_of, send_verdicts
 from tests.support.waiting import until
 
@@ -287,3 +287,8 @@ class TestTheBackup:
 
     async def test_the_resolutions_equal_a_recount(self, site):
         await assert_resolutions_equal_a_recount(site, stored_verdicts())
+
+    async def test_its_sample_can_be_closed_with_the_same_figures(self, site, printed):
+        name = "accuracy-stratified.jsonl"
+        await lead(site, "sample close", names.COMMANDS[name][1])
+        assert (await site.command(*names.COMMANDS[name])).out == printed[name]

@@ -8,7 +8,7 @@ import time
 import pytest
 import pytest_asyncio
 
-from stream_app.accuracy.answers import AnswerReader
+from stream_app.accuracy.reading import AnswerReader
 from stream_app.cli.waiting import resolve_waiting
 from stream_app.kafka.cluster import connect
 from stream_app.kafka.connection import Connection
@@ -282,7 +282,8 @@ async def test_readers_forget_a_resolution_whose_tombstone_kafka_has_dropped(sit
 
         async def as_read():
             await statuses.refresh()
-            return statuses[FIRST], [*await answers.resolutions([sample])]
+            [read] = await answers.read(sample, progress_only=True)
+            return statuses[FIRST], [*read.answers.works]
 
         assert await as_read() == ("single", [FIRST])
         site.admin.alter(topic, **EAGER)

@@ -17,6 +17,7 @@ from tests.support.browser import (
     open_view,
     serious_violations,
 )
+from tests.support.guides import give_guide
 from tests.support.reviewing import lead
 from tests.support.routed import csv_rows
 from tests.support.verdicts import send_verdicts, verdict
@@ -248,3 +249,17 @@ async def test_the_view_goes_to_a_sample_that_is_drawn_while_it_is_open(page, re
     answers = (verdict(each["id"], who, open_science=False) for each in drawn.lines() for who in ("r1", "r2"))
     await send_verdicts(browsed_site, *answers)
     await expect(page.get_by_text("This sample is finished.")).to_be_visible()
+
+
+async def test_a_closed_sample_of_an_own_question_has_its_mark_and_no_teachers(page, worker, browsed_site):
+    await give_guide(browsed_site)
+    await lead(browsed_site, "sample draw", "own", "--size", 30, "--ask", "setting")
+    await send_verdicts(
+        browsed_site, *(await lead(browsed_site, "generate", 25, "--verdicts-for", "own")).lines()
+    )
+    await lead(browsed_site, "sample close", "own")
+    await page.goto(f"http://127.0.0.1:{worker.port}/#accuracy?sample=own")
+    await expect(page.locator("#finding .mark")).to_have_text(["Synthetic", "Closed unfinished"])
+    await expect(page.locator("#sample-progress .facts")).to_contain_text("Closed")
+    await expect(page.locator("#prevalence tbody th")).to_have_text(["Setting: lab", "Setting: field site"])
+    await expect(page.locator("#accepted, #teachers")).to_have_count(0)

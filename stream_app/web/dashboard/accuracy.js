@@ -68,7 +68,8 @@ function noun(field) {
 
 function cards(report, query) {
   const { sample, provisional, headline, scope, cautions, method, rows, by, domains } = report;
-  const badges = [sample.synthetic && "Synthetic", provisional && "Provisional"].filter(Boolean);
+  const state = sample.closed ? `Closed${provisional ? " unfinished" : ""}` : provisional && "Provisional";
+  const badges = [sample.synthetic && "Synthetic", state].filter(Boolean);
   const marks = badges.map((badge) => [" ", h("small", { class: "mark" }, badge)]);
   const titled = (title) => [title, by && `, by ${noun(by)}`, marks];
   const hasFigures = rows.some(({ estimate }) => estimate !== null);
@@ -92,7 +93,7 @@ function cards(report, query) {
 }
 
 function progress(sample, provisional) {
-  const { name, size, population, finished, time, reviewers, strata } = sample;
+  const { name, size, population, finished, time, reviewers, strata, closed } = sample;
   const stages = Object.keys(STAGES);
   const bar = stages.map((stage) => h("i", { class: `stage-${stage}`, "--works": sample[stage] }));
   const stageFact = (stage) => fact(stageLabel(stage), sampleWorksLink(sample[stage], name, { progress: stage }));
@@ -123,6 +124,7 @@ function progress(sample, provisional) {
       { class: "facts" },
       stages.slice(1).map(stageFact),
       fact("Drawn", `${dateAndTime(time)}, from ${counted(population, "work")}`),
+      closed && fact("Closed", `${dateAndTime(closed)}, for good`),
       fact("Reviewers", `${reviewers} for each work`),
     ),
     h(
@@ -144,7 +146,12 @@ function figures({ sample, rows, by, domains }, showsAll, titled) {
   const coefficients = where((row) => ["kappa", "ac1"].includes(row.measure));
   const question = (row) => words(row.question);
   const table = (id, title, some, options) =>
+    some.length > 0 &&
     h("section", { id, class: "card" }, h("h2", {}, titled(title)), estimatesTable(title, some, options));
+  // A question of the team's own has no machine label, and its labels may be spelled like our codes.
+  const labelled = new Set(rows.filter((row) => row.subject in TEACHERS).map((row) => row.question));
+  const answer = (row) =>
+    labelled.has(row.question) ? words(row.label ?? "yes").toLowerCase() : (row.label ?? "yes").replaceAll("_", " ");
 
   return [
     domains.length > DOMAINS_SHOWN && domainsChoice(domains.length, showsAll),
@@ -167,7 +174,7 @@ function figures({ sample, rows, by, domains }, showsAll, titled) {
     }),
     table("prevalence", "The people’s answers", where((row) => row.measure === "prevalence"), {
       series: { reviewers: "Share" },
-      line: (row) => `${question(row)}: ${words(row.label ?? "yes").toLowerCase()}`,
+      line: (row) => `${question(row)}: ${answer(row)}`,
     }),
   ];
 }
