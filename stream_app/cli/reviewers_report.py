@@ -1,0 +1,126 @@
+"""The `reviewers report` command, which compares the reviewers' answers and pace."""
+
+import shlex
+from collections.abc import Iterator, Sequence
+from typing import TYPE_CHECKING, Annotated, Final
+
+from msgspec.structs import asdict
+from rich.text import Text
+
+from stream_app.accuracy.topic import read_sample
+from stream_app.cli import report
+from stream_app.cli.command import Option
+from stream_app.cli.options import Target, TargetOptions
+from stream_app.cli.report import Block, FormatOption, TableColumn, print_rows
+from stream_app.cli.terminal import counted, printable, say
+from stream_app.cli.waiting import resolve_or_warn
+from stream_app.review.page.reviewers import Reviewers
+from stream_app.topology import WORKS
+from stream_app.verdicts.ballots import decode_ballots
+from stream_app.verdicts.results import ballot_rows, read_exclusions
+
+if TYPE_CHECKING:
+    from stream_app.review.report import Pair, ReviewerRow, ReviewersReport
+
+_PAIRS_SHOWN: Final = 8
+_TABLE: Final = (
+    TableColumn("name", "Reviewer"),
+    TableColumn("works", "Works"),
+    TableColumn("answers", "Answers"),
+    TableColumn("agreement", "Agreed", ".0%"),
+    TableColumn("overruled", "Over-\nruled"),
+    TableColumn("ruled", "Ruled\non"),
+    TableColumn("unsure", "Unsure", ".0%"),
+    TableColumn("median_seconds", "Seconds\na work", ".1f"),
+)
+_IF_ANY: Final = {
+    "rulings": TableColumn("rulings", "Rulings"),
+    "practice_answers": TableColumn("practice_score", "Practice", ".0%"),
+}
+_LEGEND: Final = Text(
+    "Agreed is the share of equal answers where another reviewer, who is not excluded, answered too. "
+    "The seconds are a median, without breaks. A sheet has no times.",
+    "dim",
+)
+
+
+async def report_on(
+    *,
+    sample: Annotated[str | None, Option("Only this sample's works and questions.", metavar="NAME")] = None,
+    form: FormatOption = "table",
+    target: TargetOptions,
+) -> None:
+    """Compare the reviewers: their answers, agreement, rulings against them and pace. It names people."""
+    from stream_app.review.report import ReviewerRow, report_of  # It imports numpy.
+
+    async with target.existing(WORKS) as deployment:
+        drawn = None if sample is None else await read_sample(deployment, sample)
+        await resolve_or_warn(deployment)
+        rows = await ballot_rows(deployment)
+        exclusions = await read_exclusions(deployment)
+        linked = await Reviewers(target.topology).refresh(deployment.cluster)
+    if drawn and drawn.closed:
+        say(f"The sample {sample} is closed. These are today's answers about its works, not the frozen ones.")
+    ballots = ((work_id, decode_ballots(row)) for work_id, row in rows.items())
+    found = report_of(ballots, linked.values(), exclusions, {}, drawn)
+    if form == "table" and found.rows:
+        report.show(*blocks_of(found, target))
+        return
+    printed = (asdict(row) | {"pairs": _pairs(row.pairs)} if form == "csv" else row for row in found.rows)
+    print_rows(printed, form, ReviewerRow.__struct_fields__, if_empty="Nobody has a link or an answer yet.")
+    for finding in _findings(found, target):
+        say(" ".join(finding), "yellow")
+
+
+def blocks_of(found: "ReviewersReport", target: Target) -> Iterator[Block]:
+    """Build the report for a person to read: the table, the pairs, and who stands apart."""
+    rows = found.rows
+    used = [column for name, column in _IF_ANY.items() if any(getattr(row, name) for row in rows)]
+    named = (asdict(row) | {"name": row.reviewer + " (excluded)" * row.excluded} for row in rows)
+    yield report.tabulate(named, [*_TABLE, *used])
+    yield _LEGEND
+    if paired := [(row.reviewer, _lowest_pairs(row)) for row in rows if row.pairs]:
+        yield report.table(["Reviewer", "Agreed with, from the least (shared works)"], [], paired)
+    for row in rows:
+        if row.why_excluded:
+            yield Text(printable(f"{row.reviewer} is excluded: {row.why_excluded}"))
+    findings = [*_findings(found, target)]
+    for sentences, command in findings:
+        yield Text(printable(sentences), "yellow")
+        yield Text(printable(f"  {command}"), no_wrap=True)
+    if paired and not findings:
+        from stream_app.review.agreement import MIN_WORKS
+
+        yield Text(
+            f"Nobody{' else' * bool(found.apart)} stands clearly apart. To tell, it takes at least "
+            f"{MIN_WORKS} works, shared with two reviewers who also share works with others."
+        )
+
+
+def _pairs(pairs: Sequence["Pair"]) -> str:
+    return "; ".join(
+        f"{each.reviewer} {each.agreement:.0%} ({counted(each.works, 'work')})" for each in pairs
+    )
+
+
+def _lowest_pairs(row: "ReviewerRow") -> str:
+    lowest = sorted(row.pairs, key=lambda each: each.agreement)[:_PAIRS_SHOWN]
+    cells = [f"{each.reviewer} {each.agreement:.0%} ({each.works:,})" for each in lowest]
+    if more := len(row.pairs) - len(lowest):
+        cells.append(f"and {more} more in --format csv")
+    return ", ".join(cells)
+
+
+def _findings(found: "ReviewersReport", target: Target) -> Iterator[tuple[str, str]]:
+    """Point out each who stands apart and still counts, and give the command that would exclude her."""
+    for row in found.rows:
+        if row.stands_apart and not row.excluded:
+            name = row.reviewer
+            gap = found.apart[name]
+            sentences = (
+                f"{name} stands clearly apart. On {counted(gap.works, 'work')}, her partners agreed with her "
+                f"{gap.hers:.0%} of the time, and on the same questions with others {gap.theirs:.0%}. "
+                "Look at her answers first. To stop them counting, which can be reversed:"
+            )
+            argument = "-- " * name.startswith("-") + shlex.quote(name)
+            yield sentences, f"metacan-stream reviewers exclude{target.as_flags()} {argument}"
