@@ -5,7 +5,7 @@ import contextlib
 from collections.abc import Awaitable, Callable, Collection, Mapping
 from typing import TypeVar
 
-from stream_app.accuracy.answers import answers_of
+from stream_app.accuracy.answers import Answers, answers_of
 from stream_app.accuracy.sample import AnsweredSample, Sample
 from stream_app.errors import Denied
 from stream_app.guide.topic import GuideReader
@@ -36,6 +36,7 @@ class AnswerReader:
         self._ballots = LatestValues(deployment.topology.name(BALLOTS), decode_ballots, keys=())
         self._backlog = Backlog(deployment.cluster, deployment.topology)
         self._guides = GuideReader(deployment.topology)
+        self._last: dict[tuple[str, bool], tuple[object, Answers]] = {}
 
     async def read(self, *samples: Sample, progress_only: bool = False) -> list[AnsweredSample]:
         """Give each sample its answers. A closed one has its own, so nothing is read or awaited for it.
@@ -65,8 +66,11 @@ class AnswerReader:
 
         def answered(sample: Sample) -> AnsweredSample:
             its = [work.id for work in sample.works]
-            found = _only(its, resolutions), _only(its, ballots or {})
-            answers = answers_of(sample.design.questions, *found, choices or QUESTIONS)
+            found = _only(its, resolutions), _only(its, ballots or {}), choices or QUESTIONS
+            key = sample.design.draw, progress_only
+            if key not in self._last or self._last[key][0] != found:  # An open page asks again and again.
+                self._last[key] = found, answers_of(sample.design.questions, *found)
+            answers = self._last[key][1]
             lacks_guide = choices is None and not QUESTIONS.keys() >= {*sample.design.questions}
             return AnsweredSample(sample, answers, left_out, ballots is None, lacks_guide, has_exclusions)
 
