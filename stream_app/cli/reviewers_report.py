@@ -22,14 +22,12 @@ from stream_app.verdicts.results import ballot_rows, read_exclusions
 if TYPE_CHECKING:
     from stream_app.review.report import Pair, ReviewerRow, ReviewersReport
 
-_PAIRS_SHOWN: Final = 8
+_PAIRS_SHOWN: Final = 5
 _TABLE: Final = (
     TableColumn("name", "Reviewer"),
-    TableColumn("works", "Works"),
     TableColumn("answers", "Answers"),
     TableColumn("agreement", "Agreed", ".0%"),
-    TableColumn("overruled", "Over-\nruled"),
-    TableColumn("ruled", "Ruled\non"),
+    TableColumn("overruled", "Overruled"),
     TableColumn("unsure", "Unsure", ".0%"),
     TableColumn("median_seconds", "Seconds\na work", ".1f"),
 )
@@ -39,6 +37,7 @@ _IF_ANY: Final = {
 }
 _LEGEND: Final = Text(
     "Agreed is the share of equal answers where another reviewer, who is not excluded, answered too. "
+    "Overruled is out of her answers that have a ruling. "
     "The seconds are a median, without breaks. A sheet has no times.",
     "dim",
 )
@@ -76,8 +75,7 @@ def blocks_of(found: "ReviewersReport", target: Target) -> Iterator[Block]:
     """Build the report for a person to read: the table, the pairs, and who stands apart."""
     rows = found.rows
     used = [column for name, column in _IF_ANY.items() if any(getattr(row, name) for row in rows)]
-    named = (asdict(row) | {"name": row.reviewer + " (excluded)" * row.excluded} for row in rows)
-    yield report.tabulate(named, [*_TABLE, *used])
+    yield report.tabulate(map(_shown, rows), [*_TABLE, *used])
     yield _LEGEND
     if paired := [(row.reviewer, _lowest_pairs(row)) for row in rows if row.pairs]:
         yield report.table(["Reviewer", "Agreed with, from the least (shared works)"], [], paired)
@@ -95,6 +93,11 @@ def blocks_of(found: "ReviewersReport", target: Target) -> Iterator[Block]:
             f"Nobody{' else' * bool(found.apart)} stands clearly apart. To tell, it takes at least "
             f"{MIN_WORKS} works, shared with two reviewers who also share works with others."
         )
+
+
+def _shown(row: "ReviewerRow") -> dict[str, object]:
+    overruled = f"{row.overruled:,} of {row.ruled:,}" if row.ruled else None
+    return asdict(row) | {"name": row.reviewer + " (excluded)" * row.excluded, "overruled": overruled}
 
 
 def _pairs(pairs: Sequence["Pair"]) -> str:
@@ -122,5 +125,8 @@ def _findings(found: "ReviewersReport", target: Target) -> Iterator[tuple[str, s
                 f"{gap.hers:.0%} of the time, and on the same questions with others {gap.theirs:.0%}. "
                 "Look at her answers first. To stop them counting, which can be reversed:"
             )
-            argument = "-- " * name.startswith("-") + shlex.quote(name)
-            yield sentences, f"metacan-stream reviewers exclude{target.as_flags()} {argument}"
+            flags = target.as_flags()
+            arguments = (
+                f"{flags} -- {shlex.quote(name)}" if name[0] == "-" else f" {shlex.quote(name)}{flags}"
+            )
+            yield sentences, f"metacan-stream reviewers exclude{arguments}"
