@@ -103,7 +103,7 @@ VERDICT_TOPICS: Final[Mapping[str, TopicSpec]] = {
 }
 # No agent writes these. The command that first writes to one creates it.
 COMMAND_TOPICS: Final[Mapping[str, TopicSpec]] = {
-    GUIDE: TopicSpec("policy.guide", _NO_EXPIRY, keeps_everything=True),
+    GUIDE: TopicSpec("works.guide", _NO_EXPIRY, keeps_everything=True),
     ABSTRACTS: TopicSpec("works.abstracts", {"cleanup.policy": "compact"}),
     HARVEST_LOG: TopicSpec("works.harvests", _NO_EXPIRY, keeps_everything=True),
     SAMPLES: TopicSpec("samples", _NO_EXPIRY | _LARGE_MESSAGES, keeps_everything=True),

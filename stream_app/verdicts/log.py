@@ -3,10 +3,12 @@
 The review page, `verdicts import` and `backup` all read it this way, so none needs a worker to be running.
 """
 
+import contextlib
 from collections.abc import AsyncIterator, Callable, Iterator, Mapping
 from typing import NamedTuple
 
 from stream_app.clock import Clock
+from stream_app.errors import Denied
 from stream_app.guide.topic import GuideReader
 from stream_app.kafka.cluster import Cluster, TopicInfo
 from stream_app.kafka.following import Follower
@@ -69,7 +71,9 @@ class VerdictLog:
     ) -> AsyncIterator[Logged]:
         """Yield each message that is new and not set aside, and each that the ballots have since taken."""
         await self._read_refusals(cluster)
-        choices = (await self.guides.refresh(cluster)).choices
+        with contextlib.suppress(Denied):  # The ballots then tell which of the team's own questions count.
+            await self.guides.refresh(cluster)
+        choices = self.guides.guide.choices
         records = self._verdicts.read(cluster, on_progress, wait_for_transactions=wait_for_transactions)
         async for record in records:
             logged = _logged(record)
