@@ -85,7 +85,7 @@ _OF_A_REVIEWER: Final = {
     400: "A bad body or parameter, which the message names.",
     401: "The token is missing, wrong or revoked.",
     403: "The token is a viewer's. Or only an adjudicator may do it, or the verdict names another reviewer.",
-    404: "There is no such task.",
+    404: "There is no such task, or it is not open to this reviewer.",
     408: "The body came too slowly.",
     413: f"The body is over {MAX_BODY_BYTES:,} bytes.",
     429: f"The reviewer has made over {REQUESTS_PER_SECOND} requests a second.",

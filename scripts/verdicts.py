@@ -43,6 +43,16 @@ def verdict_schema(*, with_reviewer: bool) -> dict[str, Any]:
     }
     if not with_reviewer:
         del members["reviewer"]
+        members["task"] = {
+            "type": ["string", "null"],
+            "description": "The task that offered the work. With a practice queue, this is no verdict. "
+            "Without a task, it is practice if the work was last given to you in practice, "
+            "or if you have practised on it and have no verdict on it.",
+        }
+        members["practice"] = {
+            "type": ["boolean", "null"],
+            "description": "Whether the work was offered as practice, in case `task` is closed by now.",
+        }
         members["seen"] = {
             "type": ["object", "null"],
             "description": "For each question of a ruling, the list of the answers in `theirs`. "

@@ -2,23 +2,27 @@
 
 import shlex
 from collections.abc import Mapping, Sequence
-from typing import TYPE_CHECKING, Final
+from typing import TYPE_CHECKING, Annotated, Final
+
+import msgspec
 
 from stream_app.cli.catalog import query_catalog
+from stream_app.cli.command import Option
 from stream_app.cli.filters import FilterOptions, check_filters, warn_if_half_applied
 from stream_app.cli.guide import asked, guide_or_default
 from stream_app.cli.options import ALL_QUESTIONS, Ask, ReviewerCount, TargetOptions, TaskName
 from stream_app.cli.report import FormatOption, TableColumn, print_rows
 from stream_app.cli.terminal import counted, say
 from stream_app.cli.waiting import resolve_or_warn
+from stream_app.review.page.answers import Settled, read_settled
 from stream_app.review.page.queues import Queue, Queues, new_queue
-from stream_app.topology import WORKS
+from stream_app.topology import PRACTICE, WORKS, with_topics
 from stream_app.triage.result import Route
 
 if TYPE_CHECKING:
     from stream_app.catalog.snapshot import Snapshot
 
-_COLUMNS: Final = ("name", "opened", "works", "unreviewed", "reviewers", "questions", "filters")
+_COLUMNS: Final = ("name", "opened", "works", "unreviewed", "reviewers", "questions", "filters", "practice")
 _TABLE: Final = (
     TableColumn("name", "Queue"),
     TableColumn("filters", "Filters"),
@@ -26,6 +30,7 @@ _TABLE: Final = (
     TableColumn("reviewers", "Reviewers"),
     TableColumn("works", "Works"),
     TableColumn("unreviewed", "Unreviewed"),
+    TableColumn("practice", "Practice"),
 )
 
 
@@ -34,6 +39,10 @@ async def open_queue(
     *,
     ask: Ask = ALL_QUESTIONS,
     reviewers: ReviewerCount = 2,
+    practice: Annotated[
+        bool,
+        Option("Offer everyone the works with settled answers, and show those. Its answers are no verdicts."),
+    ] = False,
     wanted: FilterOptions,
     target: TargetOptions,
 ) -> None:
@@ -41,6 +50,8 @@ async def open_queue(
 
     def make(snapshot: "Snapshot") -> tuple[Queue, int]:
         queue = new_queue(snapshot, name, wanted, questions, reviewers, deployment.clock.now())
+        if practice:
+            return msgspec.structs.replace(queue, practice=True), queue.count_settled(snapshot, settled)
         return queue, int(snapshot.wanted(wanted).sum())
 
     queues = Queues(target.topology)
@@ -49,12 +60,20 @@ async def open_queue(
         await queues.check_unused(deployment, name)
         await warn_if_half_applied(deployment.cluster, target.topology)
         await check_filters(deployment, wanted)
+        settled = await read_settled(deployment) if practice else {}
         queue, works = await query_catalog(deployment, target, make, wanted)
+        if practice:
+            await with_topics(deployment, PRACTICE)  # A server creates no topic.
         await queues.put(deployment, name, queue)
-    asking = f"{counted(len(questions), 'question')} for {counted(reviewers, 'reviewer')} each"
-    say(
-        f"Opened the queue {name}, with {counted(works, 'work')} now and {asking}.", "" if works else "yellow"
-    )
+    asking = counted(len(questions), "question")
+    if practice:
+        opened = f"practice queue {name}, with {counted(works, 'settled work')} now and {asking}"
+    else:
+        opened = f"queue {name}, with {counted(works, 'work')} now and {asking}"
+        opened += f" for {counted(reviewers, 'reviewer')} each"
+    say(f"Opened the {opened}.", "" if works else "yellow")
+    if practice and not works:
+        say("A work is offered once its reviewers agree on an answer, or an adjudicator rules.", "yellow")
 
 
 async def list_queues(*, form: FormatOption = "table", target: TargetOptions) -> None:
@@ -64,8 +83,12 @@ async def list_queues(*, form: FormatOption = "table", target: TargetOptions) ->
         queues = await Queues(target.topology).refresh(deployment.cluster)
         if queues:
             await resolve_or_warn(deployment)
+            has_practice = any(queue.practice for queue in queues.values())
+            settled = await read_settled(deployment) if has_practice else {}
             rows = await query_catalog(
-                deployment, target, lambda snapshot: [_row(queue, snapshot) for queue in queues.values()]
+                deployment,
+                target,
+                lambda snapshot: [_row(queue, snapshot, settled) for queue in queues.values()],
             )
     none_open = "No queue is open. `metacan-stream queue open` opens one."
     print_rows(rows, form, _COLUMNS, table=_TABLE, if_empty=none_open)
@@ -78,14 +101,18 @@ async def close(name: TaskName, *, target: TargetOptions) -> None:
     say(f"Closed the queue {name}. Its verdicts stay.")
 
 
-def _row(queue: Queue, snapshot: "Snapshot") -> dict[str, object]:
+def _row(queue: Queue, snapshot: "Snapshot", settled: Settled) -> dict[str, object]:
     filters = [_as_options(queue.filters)]
     if queue.included is not None:
         filters.append(f"(among {counted(len(queue.included), 'id')})")
     if queue.excluded:
         filters.append(f"(without {counted(len(queue.excluded), 'id')})")
     described = " ".join(filters).strip()
-    values = queue.name, queue.opened, *queue.count(snapshot), queue.reviewers, queue.questions, described
+    if queue.practice:
+        counts: tuple[int | None, ...] = queue.count_settled(snapshot, settled), 0, None
+    else:
+        counts = *queue.count(snapshot), queue.reviewers
+    values = queue.name, queue.opened, *counts, queue.questions, described, queue.practice
     return dict(zip(_COLUMNS, values, strict=True))
 
 

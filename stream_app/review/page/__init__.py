@@ -2,4 +2,5 @@
 
 Start reading at `service`. A lead adds `reviewers` and opens `queues`. The queues and the samples are the
 `tasks`, whose works `assignments` hands out. `live` checks the tokens, and `sender` saves verdicts.
+The answers in a practice queue are kept apart, in `practice`.
 """

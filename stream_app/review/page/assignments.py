@@ -7,7 +7,8 @@ from dataclasses import dataclass, field
 from typing import Final
 
 from stream_app.review.page.answers import Answers
-from stream_app.review.page.bodies import TaskProgress
+from stream_app.review.page.bodies import Score, TaskProgress
+from stream_app.review.page.practice import Practised, answers_in, score_of
 
 WORKS_AT_ONCE: Final = 3  # The work that is shown, and two that the page has loaded.
 HOLD_SECONDS: Final = 10 * 60
@@ -29,6 +30,10 @@ class Task:
     """Whether the answers are rulings."""
     for_adjudicator: bool = False
     """Whether it is offered to someone who can see the conflicts."""
+    practice: bool = False
+    """Whether it is a practice queue, which offers everyone those of its works that are settled."""
+    practised: Practised = field(default_factory=dict)
+    """The practice answers of the reviewer to whom it is offered. No real task gives her those works."""
 
 
 @dataclass
@@ -72,8 +77,9 @@ class Assignments:
         holders = defaultdict[str, set[str]](set)
         lease = leases[who]
         for other, theirs in leases.items():
-            for work_id in theirs.works if other != who and theirs.until > now else ():
-                holders[work_id].add(other)
+            if other != who and theirs.until > now and other not in self._answers.exclusions:
+                for work_id in theirs.works:
+                    holders[work_id].add(other)
         seen = {*passed, *lease.skipped}
 
         def needing_her() -> Iterator[str]:
@@ -92,6 +98,8 @@ class Assignments:
 
     def progress(self, task: Task, who: str) -> TaskProgress:
         """Count a task's works, as one reviewer sees them."""
+        if task.practice:
+            return self._practice_progress(task, who)
         own = [work_id for work_id, final in self._answers.by_reviewer[who] if final == task.final]
         if task.final:
             left = sum(self._needs(task, each, who, set()) for each in task.order)
@@ -107,9 +115,24 @@ class Assignments:
         left = task.size - finished - waiting_for_others
         return TaskProgress(task.id, [*task.questions], task.size, finished, yours, left)
 
+    def to_practise(self, task: Task, work_id: str, who: str) -> list[str]:
+        """The questions that a practice queue asks a reviewer about a work."""
+        settled = self._answers.to_practise(work_id, who) if work_id in task.members else {}
+        return [question for question in task.questions if question in settled]
+
+    def _practice_progress(self, task: Task, who: str) -> TaskProgress:
+        works = [each for each in task.order if self.to_practise(task, each, who)]
+        left = sum(self._needs(task, each, who, set()) for each in works)
+        done = len(works) - left
+        name = task.id.partition("/")[2]
+        score = Score(*score_of(each for each in answers_in(task.practised) if each.queue == name))
+        return TaskProgress(task.id, [*task.questions], len(works), done, done, left, score)
+
     def _in_order(self, task: Task, who: str) -> Iterator[str]:
         """The works that she has begun, then those that others have, and then the rest."""
-        if not task.final:
+        if task.practice:
+            yield from task.practised
+        elif not task.final:
             started = self._started(task)
             yield from (each for each in started if self._answers.answered[each].get(who))
             yield from (each for each in started if any(self._answers.answered[each].values()))
@@ -119,6 +142,11 @@ class Assignments:
         return [*filter(self._answers.answered.__contains__, task.order)]
 
     def _needs(self, task: Task, work_id: str, who: str, holders: set[str]) -> bool:
+        if task.practice:
+            given = task.practised.get(work_id, {})
+            return any(question not in given for question in self.to_practise(task, work_id, who))
+        if work_id in task.practised:
+            return False
         if task.final:
             return bool(self._answers.to_rule(work_id, who)) and not holders
         questions = {*task.questions}

@@ -1,27 +1,62 @@
 """The bodies of the review page's requests and replies."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from datetime import datetime
 from typing import Annotated
 
-from msgspec import Meta, Struct
+from msgspec import UNSET, Meta, Struct, UnsetType
 
+from stream_app.guide import model
+from stream_app.guide.model import Text
 from stream_app.records.names import venue_name
 from stream_app.records.text import author_names, bare_doi, plain_text
 from stream_app.records.vocabulary import Answer
+from stream_app.review.page.practice import PracticeAnswer
 from stream_app.routing.routed import RoutedWork
 
 TaskId = Annotated[str, Meta(description="`sample/NAME`, `queue/NAME`, or for an adjudicator `conflicts`.")]
 Now = Annotated[datetime, Meta(description="The server's clock, by which to set a verdict's `time`.")]
 Ids = Annotated[list[str], Meta(max_length=100)]
+GuideVersion = Annotated[int, Meta(description="The guide's version. `/api/review` has its wording.")]
+
+
+class Choice(Struct):
+    """One label of a question, as the guide words it."""
+
+    label: str
+    text: Text
+    help: Text
 
 
 class Question(Struct):
-    """How a question is put, in English. For a head, `meaning` says when the answer is yes."""
+    """How the guide puts a question. `title`, `meaning` and `labels` are in English where it has that."""
 
     title: str
-    meaning: str
+    meaning: Annotated[str, Meta(description="For a head, when the answer is yes.")]
     labels: Annotated[Mapping[str, str], Meta(description="What each label means. A head has none.")]
+    text: Text
+    help: Text
+    # A list, since JavaScript reorders the keys of an object that look like numbers.
+    choices: Annotated[list[Choice], Meta(description="The labels, in the guide's order.")]
+
+    @classmethod
+    def of(cls, question: model.Question) -> "Question":
+        """Describe one of a guide's questions."""
+        return cls(
+            title=question.text.en or question.text.fr,
+            meaning=question.help.en.removeprefix("Yes means: ") or question.help.fr,
+            labels={label: each.help.en or each.help.fr for label, each in question.labels.items()},
+            text=question.text,
+            help=question.help,
+            choices=[Choice(label, each.text, each.help) for label, each in question.labels.items()],
+        )
+
+
+class Score(Struct):
+    """How many of your answers in a practice queue were scored, and how many were the settled one."""
+
+    answers: int
+    right: int
 
 
 class TaskProgress(Struct, tag="ready", tag_field="state"):
@@ -33,6 +68,7 @@ class TaskProgress(Struct, tag="ready", tag_field="state"):
     finished: Annotated[int, Meta(description="Those that have all their reviewers.")]
     yours: Annotated[int, Meta(description="Those on which you have answered every question.")]
     left: Annotated[int, Meta(description="Those that you could still be given.")]
+    practice: Annotated[Score | None, Meta(description="Null unless it is a practice queue.")] = None
 
 
 class Unready(Struct, tag="unready", tag_field="state"):
@@ -51,6 +87,7 @@ class Overview(Struct):
     tasks: list[TaskProgress | Unready]
     questions: dict[str, Question]
     now: Now
+    guide: GuideVersion
 
 
 class Asked(Struct, forbid_unknown_fields=True):
@@ -70,6 +107,23 @@ class Yours(Struct):
     answers: dict[str, Answer]
     note: str | None = None
     time: Annotated[datetime | None, Meta(description="A correction needs a later one.")] = None
+    settled: Annotated[
+        dict[str, Answer] | UnsetType,
+        Meta(description="Only in practice: the settled answers to the questions that you have answered."),
+    ] = UNSET
+
+    @classmethod
+    def in_practice(cls, given: Mapping[str, PracticeAnswer], asked: Collection[str]) -> "Yours":
+        """Describe her practice answers on a work, with the settled ones to the `asked` questions."""
+        return cls(
+            answers={question: each.answer for question, each in given.items()},
+            time=max((each.time for each in given.values()), default=None),
+            settled={
+                question: each.settled
+                for question, each in given.items()
+                if question in asked and each.settled is not None
+            },
+        )
 
 
 class Theirs(Struct):
@@ -120,6 +174,8 @@ class Offered(Struct, omit_defaults=True):
     challenged: Annotated[
         dict[str, Answer], Meta(description="The rulings against which the reviewers have agreed since.")
     ] = {}
+    task: TaskId | None = None
+    practice: Annotated[bool, Meta(description="Only there if the answers are practice.")] = False
 
 
 class Dealt(Struct):
@@ -129,6 +185,7 @@ class Dealt(Struct):
     progress: TaskProgress
     skipped: int
     now: Now
+    guide: GuideVersion
 
 
 class Earlier(Struct):
@@ -137,6 +194,7 @@ class Earlier(Struct):
     total: int
     works: list[Offered]
     now: Now
+    guide: GuideVersion
 
 
 class Saved(Struct):
@@ -147,6 +205,9 @@ class Saved(Struct):
     yours: Yours
     ruled: Annotated[list[str], Meta(description="The corrected questions that a ruling decides even so.")]
     now: Now
+    practice: Annotated[bool, Meta(description="If so it is no verdict, and your first answer stands.")] = (
+        False
+    )
 
 
 class Outdated(Struct):

@@ -9,6 +9,7 @@ import msgspec
 from stream_app.errors import Failure
 from stream_app.records.refusal import excerpt
 from stream_app.records.vocabulary import ReviewStatus
+from stream_app.review.page.answers import Settled
 from stream_app.review.page.register import Register
 from stream_app.topology import QUEUES, Deployment, Topology
 from stream_app.triage.filters import Filters, Wanted, suggestion
@@ -31,6 +32,8 @@ class Queue(msgspec.Struct, frozen=True):
     """The filters as they were typed."""
     included: frozenset[str] | None = None
     excluded: frozenset[str] = frozenset()
+    practice: bool = False
+    """Whether it offers everyone its settled works, for answers that are no verdicts."""
 
     @property
     def wanted(self) -> Wanted:
@@ -42,6 +45,11 @@ class Queue(msgspec.Struct, frozen=True):
         works = snapshot.wanted(self.wanted)
         unreviewed = works & snapshot.passing(Filters(status=[ReviewStatus.UNREVIEWED]))
         return int(works.sum()), int(unreviewed.sum())
+
+    def count_settled(self, snapshot: "Snapshot", settled: Settled) -> int:
+        """Count its works that have one of these settled answers to a question that it asks."""
+        ids = [work_id for work_id, answers in settled.items() if answers.keys() & self.questions]
+        return int((snapshot.wanted(self.wanted) & snapshot.with_ids(ids)).sum())
 
 
 def new_queue(

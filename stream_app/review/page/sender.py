@@ -1,8 +1,9 @@
-"""Sending the review page's verdicts to Kafka, through one producer that stays open."""
+"""Sending the review page's answers to Kafka, through a producer that stays open."""
 
 import asyncio
 import contextlib
 import logging
+from collections.abc import Sequence
 from typing import Final
 
 import msgspec
@@ -11,34 +12,33 @@ from stream_app.errors import Failure, Unavailable
 from stream_app.kafka.tasks import without_stray_cancellation
 from stream_app.kafka.writing import Publisher, publisher
 from stream_app.messages import Message
-from stream_app.topology import VERDICTS, Connect, find
-from stream_app.verdicts.verdict import Verdict
+from stream_app.topology import Connect, find
 
 log = logging.getLogger(__name__)
 
 SAVE_SECONDS: Final = 8
 
 
-class VerdictSender:
-    """A producer of verdicts, which is opened at its first use and again after an error."""
+class Sender:
+    """A producer for one role's topic, which is opened at its first use and again after an error."""
 
-    def __init__(self, connect: Connect) -> None:
+    def __init__(self, connect: Connect, role: str) -> None:
         self._connect = connect
+        self._role = role
         self._publisher: Publisher | None = None
         self._resources = contextlib.AsyncExitStack()
         self._opening = asyncio.Lock()
         self._is_failing = False
 
-    async def send(self, verdict: Verdict) -> None:
-        """Return once Kafka has the verdict. Raises `Unavailable`."""
-        key = verdict.id.encode()
+    async def send(self, work_id: str, values: Sequence[msgspec.Struct]) -> None:
+        """Return once Kafka has these values about a work, as JSON. Raises `Unavailable`."""
+        key = work_id.encode()
+        messages = [(key, Message(key, msgspec.json.encode(each))) for each in values]
         sender = None
         try:
             async with asyncio.timeout(SAVE_SECONDS):
                 sender = await without_stray_cancellation(self._open())
-                await without_stray_cancellation(
-                    sender.publish([(key, Message(key, msgspec.json.encode(verdict)))])
-                )
+                await without_stray_cancellation(sender.publish(messages))
         except (Failure, TimeoutError) as error:
             if not self._is_failing:
                 log.warning("Reviewers cannot work. %s", str(error) or "Kafka does not answer.")
@@ -58,7 +58,7 @@ class VerdictSender:
         async with self._opening:
             if self._publisher is None:
                 deployment = await self._connect()
-                topic = (await find(deployment.cluster, deployment.topology, VERDICTS)).topic(VERDICTS)
+                topic = (await find(deployment.cluster, deployment.topology, self._role)).topic(self._role)
                 opening = publisher(deployment.cluster.connection, topic)
                 self._publisher = await self._resources.enter_async_context(opening)
             return self._publisher

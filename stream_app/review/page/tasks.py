@@ -13,10 +13,12 @@ from stream_app.accuracy.topic import SampleReader
 from stream_app.catalog.live import LiveCatalog, NotReady
 from stream_app.catalog.snapshot import Snapshot
 from stream_app.errors import Failure
+from stream_app.guide.model import Guide
 from stream_app.review.page.answers import Answers
 from stream_app.review.page.assignments import Task
 from stream_app.review.page.bodies import Blind
 from stream_app.review.page.live import PATIENCE_SECONDS, STALE_SECONDS, LiveReviewers, ReviewView
+from stream_app.review.page.practice import PracticeLog
 from stream_app.review.page.queues import Queue, Queues
 from stream_app.review.page.reviewers import Reviewer
 from stream_app.routing.routed import RoutedWork
@@ -45,6 +47,7 @@ class LiveTasks(ReviewView):
     ) -> None:
         super().__init__(connect)
         self.answers = Answers()
+        self.practice = PracticeLog(topology)
         self._reviewers = reviewers
         self._catalog = catalog
         self._verdicts = VerdictLog(topology, self.answers.clear)
@@ -54,6 +57,11 @@ class LiveTasks(ReviewView):
         self._made: dict[str, tuple[Queue, float, Task]] = {}
         self._making = defaultdict[str, asyncio.Lock](asyncio.Lock)
         self._logged: set[str] = set()
+
+    @property
+    def guide(self) -> Guide:
+        """The guide in force."""
+        return self._verdicts.guides.guide
 
     async def keep_current(self) -> NoReturn:
         """Refresh until cancelled."""
@@ -67,17 +75,36 @@ class LiveTasks(ReviewView):
         self.check_current()
 
     def ids(self, reviewer: Reviewer) -> list[str]:
-        """Name the tasks that a reviewer can work on."""
+        """Name the tasks that a reviewer can work on. While she is excluded, she can only practise."""
         ids = [*(SAMPLE + name for name in self._samples), *(QUEUE + name for name in self._queues.by_key)]
+        if reviewer.key in self.answers.exclusions:
+            return [*filter(self.is_practice, ids)]
         return [*ids, CONFLICTS] if reviewer.adjudicator else ids
 
+    def is_practice(self, task_id: str) -> bool | None:
+        """Whether a task is a practice queue. None for a queue that is not open, and may have been one."""
+        if not task_id.startswith(QUEUE):
+            return False
+        queue = self._queues.by_key.get(task_id.removeprefix(QUEUE))
+        return queue.practice if queue else None
+
     async def named(self, task_id: str, reviewer: Reviewer) -> Task | None:
-        """Make the task that has this id, if there is one, as it is offered to a reviewer."""
+        """Make the task that has this id, as it is offered to a reviewer. None if it is not one of hers."""
+        if task_id not in self.ids(reviewer):
+            return None
+        practised = self.practice.by_reviewer[reviewer.key]
         if task_id == CONFLICTS:
             ids = [each for each in self.answers.disputed if self.answers.to_rule(each, reviewer.key)]
-            return Task(task_id, (), 1, len(ids), ids, {*ids}, final=True)
+            return Task(task_id, (), 1, len(ids), ids, {*ids}, final=True, practised=practised)
         task = await self._sample_or_queue(task_id)
-        return task and dataclasses.replace(task, for_adjudicator=reviewer.adjudicator)
+        return task and dataclasses.replace(
+            task,
+            questions=[
+                each for each in task.questions if each in self.guide.questions
+            ],  # One may be removed.
+            for_adjudicator=reviewer.adjudicator,
+            practised=practised,
+        )
 
     async def works(self, ids: Sequence[str], task_id: str | None) -> list[Blind]:
         """Describe works. A queue's are as they are now, and any that a sample has are as they were drawn."""
@@ -108,9 +135,11 @@ class LiveTasks(ReviewView):
         for ballots in (await cluster.topics([deployment.topology.name(BALLOTS)])).values():
             self.answers.max_row_bytes = ballots.max_message_bytes
         async for logged in self._verdicts.read(cluster):
-            if logged.verdict:
-                self.answers.cast(logged.verdict)
+            self.answers.follow(logged)
+            if logged.exclusion:
+                self._made.clear()  # The lists lack the works that were finished.
         await self._queues.refresh(cluster)
+        await self.practice.refresh(cluster)
         self._sample_reader = self._sample_reader or SampleReader(deployment)
         self._samples = await self._sample_reader.read()
 
@@ -142,6 +171,8 @@ class LiveTasks(ReviewView):
             return int(works.sum()), [*snapshot.ids(snapshot.sorted(listed, "priority", descending=True))]
 
         size, ids = await self._ask(list_works)
+        if queue.practice:
+            return Task(task_id, queue.questions, queue.reviewers, size, ids, {*ids}, practice=True)
         questions = {*queue.questions}
         # Finished works are dropped here, so that no request need pass over them.
         order = [each for each in ids if not self.answers.is_finished(each, questions, queue.reviewers)]

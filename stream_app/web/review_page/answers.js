@@ -2,10 +2,11 @@
 
 import { h, redraw } from "./dom.js";
 import { button, hint } from "./elements.js";
+import { answerList } from "./guide.js";
 import { ballotOf } from "./outbox.js";
 import { Answering } from "./run.js";
-import { call } from "./session.js";
-import { answerList, t } from "./words.js";
+import { callForWorks } from "./session.js";
+import { t } from "./words.js";
 import { step, workScreen } from "./work.js";
 
 const PAGE = 50;
@@ -22,7 +23,7 @@ export function answersScreen() {
   async function loadMore() {
     if (isAsking) return;
     isAsking = true;
-    const { body } = await call(`review/answers?limit=${PAGE}&offset=${works.size}`);
+    const { body } = await callForWorks(`review/answers?limit=${PAGE}&offset=${works.size}`);
     for (const each of body?.works ?? []) works.set(addressOf(each), each);
     total = body?.total ?? total;
     isAsking = false;

@@ -2,16 +2,6 @@
 
 import { count, counted } from "./format.js";
 
-export const QUESTIONS = {};
-
-export const LABELS = {
-  study_design: {
-    nonrandomized_trial: ["Non-randomized trial"],
-    meta_analysis: ["Meta-analysis"],
-    design_other: ["Another design"],
-  },
-};
-
 export function cause(message) {
   return message;
 }
@@ -35,6 +25,7 @@ export const TEXTS = {
   overruled: (title) =>
     `Your correction for “${title}” is saved, but an adjudicator has ruled on that question, and the ruling ` +
     "stands. If the reviewers now agree against it, it goes back to the adjudicator.",
+  guideChanged: "The guide has changed. The questions now have its new wording.",
   dismiss: "Close",
 
   noLink: "Open your personal link",
@@ -74,7 +65,8 @@ export const TEXTS = {
   others: (authors) => `and ${count(authors)} others`,
   synthetic: "A synthetic record",
   syntheticAnswers: "synthetic",
-  yesWhen: (meaning) => `Yes means: ${meaning}`,
+  guideHelp: "What the guide says",
+  labelsHelp: "What the guide says about these answers, in full",
   ours: "* This is our reading: MétaCan’s rubric gives only the name.",
   true: "Yes",
   false: "No",
@@ -101,6 +93,20 @@ export const TEXTS = {
   keyQuestion: "question",
   keyClear: "take back",
   keyLeaveNote: "leave the note",
+
+  practiceAbout: (works, questions) =>
+    `Practice on ${counted(works, "work")}, with ${counted(questions, "question")}. After each answer you see ` +
+    "the one that the team settled on. Yours go only into your score.",
+  practiceHint: "This is practice. Your first answer is the one that is scored.",
+  score: (right, answers) => `Score: ${count(right)} of ${count(answers)}`,
+  checking: "Checking…",
+  checkedLater: "The settled answer will appear once yours is saved. You can go on, and come back to it.",
+  matches: "Your answer matches.",
+  differs: "Your answer differs.",
+  notSettled: "Your answer is saved, but there is no longer a settled one to show.",
+  yourAnswer: "Your answer",
+  settledAnswer: "The settled answer",
+  continue: "Continue",
 
   done: "Nothing is left for you here",
   doneHelp: "Thank you.",

@@ -1,95 +1,10 @@
-// The page in French, with the questions and their labels. The meanings follow `triage/meanings.py`.
+// The page's own words in French. The questions, and the meanings of their labels, come from the server.
 // The space before a colon and inside guillemets is a no-break one.
 
 const count = new Intl.NumberFormat("fr-CA").format;
 const agreeing = (number, one, several) => (number < 2 ? one : several);
 const counted = (number, one, several = `${one}s`) => `${count(number)} ${agreeing(number, one, several)}`;
 const works = (number) => counted(number, "publication");
-
-// A title, and a meaning.
-export const QUESTIONS = {
-  metaresearch: [
-    "Est-ce de la métarecherche?",
-    "Le sujet est la recherche elle-même. Appliquer ou inventer une méthode ne suffit pas.",
-  ],
-  metaepi_narrow: [
-    "Est-ce de la méta-épidémiologie au sens strict?",
-    "Elle compare de nombreuses études cliniques pour savoir quelles caractéristiques influent sur leurs résultats.",
-  ],
-  metaepi_broad: [
-    "Est-ce de la méta-épidémiologie au sens large?",
-    "Elle compte et compare des études, là où d’autres recherches ont des patients.",
-  ],
-  bibliometrics: ["Est-ce de la bibliométrie?", "Elle mesure un ensemble de publications, par exemple par leurs citations."],
-  sts: [
-    "Relève-t-elle des études sur les sciences et les technologies?",
-    "Elle envisage la science ou la technologie, passée ou présente, comme une activité de la société.",
-  ],
-  scholarly_communication: [
-    "Porte-t-elle sur la communication savante?",
-    "Son sujet est la façon dont les travaux savants circulent, par écrit ou autrement.",
-  ],
-  open_science: [
-    "Porte-t-elle sur la science ouverte?",
-    "Son sujet est de permettre à tous d’accéder à la recherche, ou d’y prendre part.",
-  ],
-  research_integrity: [
-    "Porte-t-elle sur l’intégrité de la recherche?",
-    "Son sujet est la fraude, les mauvaises pratiques, les rétractations, la qualité d’auteur ou l’éthique de la publication.",
-  ],
-  insufficient_payload: [
-    "La notice est-elle impossible à juger?",
-    "La notice est trop abîmée ou trop vide pour être jugée, comme un pourriel ou un texte passe-partout.",
-  ],
-  about_ca_system: [
-    "Porte-t-elle sur le système de recherche canadien?",
-    "Elle examine la recherche au Canada. Y avoir été menée ne suffit pas.",
-  ],
-  about_ca_topic: ["Porte-t-elle sur un sujet canadien?", "Le Canada fait partie de ce qu’elle examine."],
-  domain: ["De quel domaine de la métarecherche relève-t-elle?", "Seule la métarecherche en a un. Choisissez le principal."],
-  study_design: ["Quel est son devis d’étude?", "Choisissez le devis dont viennent ses principaux résultats."],
-  genre: ["Quel est son genre?", "Choisissez le type de publication qui lui convient le mieux."],
-};
-
-// A name, and a meaning.
-export const LABELS = {
-  domain: {
-    not_metaresearch: ["Pas de la métarecherche", "Ce n’est pas de la métarecherche, donc elle n’a pas de domaine."],
-    methods: ["Méthodes", "Comment les études sont conçues et analysées, et ce qui les biaise."],
-    reporting: ["Présentation des résultats", "L’exhaustivité des comptes rendus, et les normes qui les régissent."],
-    reproducibility: ["Reproductibilité", "La réplication des résultats, et le partage des données et du code."],
-    evaluation: ["Évaluation", "Comment la recherche est jugée, par les pairs ou par des indicateurs."],
-    incentives: ["Incitatifs", "Ce qui vaut aux chercheurs un financement, une promotion ou des honneurs."],
-  },
-  study_design: {
-    randomized_trial: ["Essai randomisé", "Le hasard décide qui reçoit quelle intervention."],
-    nonrandomized_trial: ["Essai non randomisé", "Les chercheurs attribuent une intervention, mais pas au hasard."],
-    observational: ["Étude observationnelle", "Les chercheurs observent ce qui se passe, sans rien attribuer."],
-    systematic_review: [
-      "Revue systématique",
-      "Toutes les études sur une question sont recherchées et évaluées selon une méthode déclarée.",
-    ],
-    meta_analysis: ["Méta-analyse", "Les résultats de plusieurs études sont combinés en une seule estimation."],
-    case_report: ["Rapport de cas", "Un cas, ou quelques-uns, sont décrits."],
-    qualitative: ["Étude qualitative", "Des entretiens, des textes ou des notes de terrain sont interprétés.*"],
-    simulation_or_modeling: ["Simulation ou modélisation", "Les résultats viennent d’un modèle informatique ou mathématique.*"],
-    bench_or_experimental: ["Laboratoire ou expérience", "Les résultats viennent d’un laboratoire ou d’une expérience technique.*"],
-    theoretical_or_conceptual: ["Théorique ou conceptuel", "Elle développe des idées ou des preuves, sans nouvelles données.*"],
-    not_applicable: ["Sans objet", "Elle ne rapporte aucune étude : un éditorial, un jeu de données ou un logiciel, par exemple."],
-    design_other: ["Autre devis", "Une étude dont le devis ne figure pas ici.*"],
-  },
-  genre: {
-    empirical: ["Empirique", "Elle présente de nouveaux résultats tirés de données.*"],
-    review: ["Synthèse", "Elle fait le point sur des travaux antérieurs.*"],
-    methods: ["Méthodes", "Elle présente ou met à l’essai une méthode.*"],
-    commentary: ["Commentaire", "Elle donne une opinion, ou répond à une autre publication.*"],
-    editorial: ["Éditorial", "Elle parle au nom d’une revue ou de sa rédaction.*"],
-    protocol: ["Protocole", "Elle décrit une étude qui reste à faire.*"],
-    dataset: ["Jeu de données", "C’est un jeu de données, ou sa description.*"],
-    software: ["Logiciel", "C’est un logiciel, ou sa description.*"],
-    other: ["Autre", "Elle est d’un type qui ne figure pas ici.*"],
-  },
-};
 
 // The server's messages that a reviewer can meet, each by a part of its English.
 export const CAUSES = {
@@ -103,6 +18,9 @@ export const CAUSES = {
   "works cannot be listed": "Ses publications ne peuvent pas être listées. Le journal du serveur en donne la raison.",
   "has reached its limit of": "Cette publication a atteint le nombre maximal d’avis.",
   "only an adjudicator can rule": "Il faut être arbitre pour trancher.",
+  "is not a question": "Cette question ne figure plus dans le guide.",
+  "is not a label": "Cette réponse ne figure plus dans le guide.",
+  "one of your practice works": "Cette publication fait partie de vos exercices : votre avis ne peut donc pas compter.",
 };
 
 export function cause(message) {
@@ -129,6 +47,7 @@ export const TEXTS = {
   overruled: (title) =>
     `Votre correction pour « ${title} » est enregistrée, mais un arbitre a tranché cette question, et sa décision ` +
     "demeure. Si les avis s’accordent maintenant contre elle, elle lui sera soumise de nouveau.",
+  guideChanged: "Le guide a été modifié. Les questions affichées en tiennent compte.",
   dismiss: "Fermer",
 
   noLink: "Ouvrez votre lien personnel",
@@ -170,7 +89,8 @@ export const TEXTS = {
   others: (authors) => `et ${count(authors)} autres`,
   synthetic: "Notice synthétique",
   syntheticAnswers: "synthétique",
-  yesWhen: (meaning) => `Oui signifie : ${meaning[0].toLowerCase()}${meaning.slice(1)}`,
+  guideHelp: "Ce que dit le guide",
+  labelsHelp: "Ce que dit le guide sur ces réponses, au complet",
   ours: "* C’est notre lecture : la grille de MétaCan ne donne que le nom.",
   true: "Oui",
   false: "Non",
@@ -198,6 +118,20 @@ export const TEXTS = {
   keyQuestion: "question",
   keyClear: "retirer",
   keyLeaveNote: "quitter la note",
+
+  practiceAbout: (size, questions) =>
+    `Exercice de ${works(size)}, avec ${counted(questions, "question")}. Après chaque réponse, vous voyez ` +
+    "celle que l’équipe a retenue. Les vôtres ne comptent que pour votre résultat.",
+  practiceHint: "Ceci est un exercice. Seule votre première réponse est notée.",
+  score: (right, answers) => `Résultat : ${count(right)} sur ${count(answers)}`,
+  checking: "Vérification…",
+  checkedLater: "La réponse retenue paraîtra dès que la vôtre sera enregistrée. Vous pouvez continuer et y revenir.",
+  matches: "Votre réponse concorde.",
+  differs: "Votre réponse diffère.",
+  notSettled: "Votre réponse est enregistrée, mais il n’y a plus de réponse retenue à afficher.",
+  yourAnswer: "Votre réponse",
+  settledAnswer: "Réponse retenue",
+  continue: "Continuer",
 
   done: "Il ne vous reste rien ici",
   doneHelp: "Merci.",

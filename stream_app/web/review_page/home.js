@@ -47,9 +47,14 @@ function confirmSignOut() {
   if (!unsaved || confirm(t("signOutAnyway", unsaved))) signOut();
 }
 
-function row({ task, problem, questions, works, finished, yours, left }, index) {
+function about({ task, questions, works, finished, practice }) {
   const [kind] = task.split("/");
-  const about = kind === "conflicts" ? t("conflictsAbout") : t("taskAbout", t(kind), works, questions?.length, finished);
+  if (practice) return t("practiceAbout", works, questions.length);
+  return kind === "conflicts" ? t("conflictsAbout") : t("taskAbout", t(kind), works, questions.length, finished);
+}
+
+function row(progress, index) {
+  const { task, problem, yours, left, practice } = progress;
   return h(
     "li",
     { key: task },
@@ -60,9 +65,9 @@ function row({ task, problem, questions, works, finished, yours, left }, index) 
       problem
         ? h("span", { class: "hint" }, t("unready"), " ", causeText(problem))
         : [
-            h("span", { class: "hint" }, about),
+            h("span", { class: "hint" }, about(progress)),
             h("progress", { value: yours, max: yours + left || 1, "aria-hidden": true }),
-            h("span", {}, t("progress", yours, left)),
+            h("span", {}, t("progress", yours, left), practice?.answers && ` · ${t("score", practice.right, practice.answers)}`),
           ],
     ),
   );

@@ -98,11 +98,16 @@ function whyNotSignedIn() {
 function moveFocus(wasDropped) {
   const run = isSignedIn() ? screen.run : null;
   const now = { heading: main.querySelector("h1"), work: run?.offered?.work.id, active: run?.active };
+  const feedback = main.querySelector(".question.active .feedback");
+  now.feedback = feedback?.textContent;
   const before = focused;
   focused = now;
   if (now.heading !== before.heading || now.work !== before.work) {
     now.heading.focus({ preventScroll: true });
     scrollTo(0, 0);
+  } else if (now.feedback && now.feedback !== before.feedback) {
+    startingPoint().focus({ preventScroll: true });
+    feedback.scrollIntoView({ block: "nearest" }); // It is shorter than the buttons that it replaces.
   } else if (now.active !== before.active) {
     const question = main.querySelector(".question.active");
     if (!question || question.contains(document.activeElement) || document.activeElement.matches("textarea")) return;
@@ -135,7 +140,7 @@ addEventListener("keydown", (event) => {
   }
   // A key that is held down must not answer work after work.
   if (ctrlKey || metaKey || altKey || (repeat && !["ArrowUp", "ArrowDown"].includes(key))) return;
-  if (key === "Enter" && target.matches("a, button")) return;
+  if (key === "Enter" && target.matches("a, button, summary")) return;
   if (pressKey(screen, event)) {
     event.preventDefault();
     redraw();

@@ -2,6 +2,7 @@
 //
 // An entry is one answer or one note. It keeps its time, so sending it twice, or from two tabs, does no harm.
 // Its `after` is the time of the saved ballot that it amends. A ruling's `seen` has the answers that it rules on.
+// A `practice` answer waits here too. It cannot be changed, and the reply to it has the settled answer.
 
 import { redraw } from "./dom.js";
 import { call, hasToken, isClockSynced, isOpeningLink, refreshMe, serverTime, session } from "./session.js";
@@ -9,6 +10,7 @@ import { keysUnder, store, stored } from "./storage.js";
 
 export const NOTE = "note";
 
+const TITLE_LENGTH = 1000; // The server compares no more of it.
 const TYPING_MILLISECONDS = 800;
 const ANSWER_MILLISECONDS = 300; // The next key may show that this one was the first letter of a note.
 const RETRY_MILLISECONDS = 2000;
@@ -16,7 +18,7 @@ const AHEAD_MILLISECONDS = 30_000;
 
 // Each of these maps is keyed by `keyOf(entry)`.
 const own = new Map(); // This tab's entries, until the server replies. Storage can be full, or be cleared.
-const saved = new Map(); // The `value` and the `time` that the server had after saving.
+const saved = new Map(); // The `value`, the `time` and any `settled` answer that the server had after saving.
 const refusals = new Map(); // The `time` of an entry that was not saved, and the server's `error` and `seen`.
 const overruled = new Map(); // The corrections that were saved though a ruling decides their question.
 
@@ -27,7 +29,8 @@ let onSaved;
 
 // Keyed by the reviewer's name and not by token, so that a new link sends what a revoked one left.
 const keyPrefix = () => `outbox/${encodeURIComponent(session.me.prefix)}/${encodeURIComponent(session.me.reviewer)}/`;
-const keyOf = ({ id, final, field }) => `${keyPrefix()}${id}/${final}/${field}`;
+const keyOf = ({ id, final, practice, field }) => `${keyPrefix()}${id}/${practice ? "practice" : final}/${field}`;
+const keyIn = ({ work, final, practice }, field) => keyOf({ id: work.id, final, practice, field });
 const timeOf = (ballot) => new Date(ballot.time ?? 0).getTime();
 
 /** All of the reviewer's unsaved entries in this browser, the oldest first. */
@@ -64,7 +67,7 @@ export function isAllStored() {
   return [...own].every(([key, { time }]) => stored(key)?.time >= time);
 }
 
-/** The reviewer's ballot on a work as the server has it: `{answers, note, time}`. */
+/** The reviewer's ballot on a work as the server has it: `{answers, note, time}`, and in practice `settled`. */
 export function savedBallot(offered) {
   const ifNewer = (entry) => entry?.time >= timeOf(offered.yours) && entry;
   return amended(offered.yours, offered, (key) => ifNewer(saved.get(key)));
@@ -78,24 +81,27 @@ export function ballotOf(offered) {
 /** Whether a question still needs the reviewer. One with a challenged ruling does until she answers it anew. */
 export function isOpen(offered, field) {
   if (!(field in ballotOf(offered).answers)) return true;
-  const key = keyOf({ id: offered.work.id, final: offered.final, field });
+  const key = keyIn(offered, field);
   const isAnsweredAnew = entryAt(key) || saved.get(key)?.time > timeOf(offered.yours);
   return field in (offered.challenged ?? {}) && !isAnsweredAnew;
 }
 
 /** Records an answer to the question `field`, or the `NOTE`. Null takes an answer back. */
 export function record(offered, field, value) {
-  const { id, title } = offered.work;
+  const { work, final, task, practice = false } = offered;
+  const title = [...(work.title ?? "")].slice(0, TITLE_LENGTH).join("");
+  const shown = { id: work.id, title, guide: session.me.guide, task, practice };
   const time = Math.max(serverTime(), ballotOf(offered).time + 1);
-  const isRuling = offered.final && field !== NOTE && value !== null;
+  const isRuling = final && field !== NOTE && value !== null;
   const seen = isRuling ? { [field]: offered.theirs.flatMap(({ answers }) => answers[field] ?? []) } : null;
-  put({ id, title, final: offered.final, field, value, time, after: savedBallot(offered).time, seen });
-  sendSoon(field === NOTE || offered.challenged ? TYPING_MILLISECONDS : ANSWER_MILLISECONDS);
+  put({ ...shown, final, field, value, time, after: savedBallot(offered).time, seen });
+  if (practice) sendSoon(0);
+  else sendSoon(field === NOTE || offered.challenged ? TYPING_MILLISECONDS : ANSWER_MILLISECONDS);
 }
 
 /** Puts an earlier answer back. To send a challenged ruling again would confirm it, so that is avoided. */
 export function restore(offered, field, value) {
-  const entry = entryAt(keyOf({ id: offered.work.id, final: offered.final, field }));
+  const entry = entryAt(keyIn(offered, field));
   const isUnsent = entry && !isSending && (savedBallot(offered).answers[field] ?? null) === value;
   if (isUnsent && field in (offered.challenged ?? {})) discard(entry);
   else record(offered, field, value);
@@ -141,15 +147,17 @@ function entryAt(key) {
   return kept?.time > mine?.time ? kept : (mine ?? kept);
 }
 
-function amended(ballot, { work, final, questions }, entryFor) {
-  const result = { answers: { ...ballot.answers }, note: ballot.note ?? "", time: timeOf(ballot) };
-  for (const field of [...questions, NOTE]) {
-    const entry = entryFor(keyOf({ id: work.id, final, field }));
+function amended(ballot, offered, entryFor) {
+  const { answers, settled, note } = ballot;
+  const result = { answers: { ...answers }, settled: { ...settled }, note: note ?? "", time: timeOf(ballot) };
+  for (const field of [...offered.questions, NOTE]) {
+    const entry = entryFor(keyIn(offered, field));
     if (!entry) continue;
     result.time = Math.max(result.time, entry.time);
     if (field === NOTE) result.note = entry.value;
     else if (entry.value === null) delete result.answers[field];
     else result.answers[field] = entry.value;
+    if (entry.settled !== undefined) result.settled[field] = entry.settled;
   }
   return result;
 }
@@ -183,15 +191,15 @@ async function send(entry) {
     put(entry);
   }
 
-  const { id, final, field, value, time, seen } = entry;
+  const { id, final, field, value, time, seen, title, guide, task, practice } = entry;
   const content = field === NOTE ? { answers: {}, note: value } : { answers: { [field]: value } };
-  const verdict = { id, final, ...content, seen, time: new Date(time).toISOString() };
+  const verdict = { id, final, ...content, seen, title, guide, task, practice, time: new Date(time).toISOString() };
   const { body, ...failure } = await call("verdicts", verdict, final ? [400, 403, 409, 413] : [400, 413]);
   if (failure.isTransient) return false;
 
   const savedValue = body && (field === NOTE ? (body.yours.note ?? "") : (body.yours.answers[field] ?? null));
-  if (body) saved.set(keyOf(entry), { value: savedValue, time: timeOf(body.yours) });
-  if (savedValue === value) {
+  if (body) saved.set(keyOf(entry), { value: savedValue, time: timeOf(body.yours), settled: body.yours.settled?.[field] });
+  if (savedValue === value || body?.practice) {
     discard(entry);
     if (body.ruled.includes(field)) overruled.set(keyOf(entry), entry);
     onSaved();

@@ -1,8 +1,8 @@
 // Keys and taps, and the slips that must not become answers: a double press, and a note typed outside its box.
 
 import { redraw } from "./dom.js";
+import { choicesOf } from "./guide.js";
 import { ballotOf, NOTE, record } from "./outbox.js";
-import { choicesOf } from "./words.js";
 
 export const NOTE_LENGTH = 2000;
 
@@ -31,7 +31,7 @@ export function pressKey(screen, event) {
   if (pause > DOUBLE_MILLISECONDS) meant = run?.offered;
   if (!isCharacter || pause > TYPING_MILLISECONDS || typed?.run !== run) typed = null;
   if (typed && NO_WORD.test(typed.text + event.key) && !isLetterOfAWord(key, pause)) typed = null;
-  if (isCharacter && run?.offered) typed ??= { text: "", run, offered: run.offered, undo: run.checkpoint() };
+  if (isCharacter && run?.offered && !run.offered.practice) typed ??= { text: "", run, offered: run.offered, undo: run.checkpoint() };
   if (typed) {
     const isNote = isLetterOfAWord(key, pause);
     typed.text += event.key;
@@ -61,11 +61,11 @@ function nameOf({ key, code, shiftKey }) {
 }
 
 function actOnWork(run, key) {
-  const { questions } = run.offered;
+  const { questions, practice } = run.offered; // Practice has no note.
   const question = questions[run.active];
   const choice = question && choicesOf(question).find(({ keys }) => keys.includes(key));
   if (choice) run.answer(question, choice.value);
-  else if (key === "T") focusNote();
+  else if (key === "T" && !practice) focusNote();
   else if (!question) return false;
   else if (key === "ArrowDown") run.active = Math.min(run.active + 1, questions.length - 1);
   else if (key === "ArrowUp") run.active = Math.max(run.active - 1, 0);

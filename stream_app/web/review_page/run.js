@@ -2,7 +2,7 @@
 
 import { redraw } from "./dom.js";
 import { ballotOf, isOpen, record, restore, savedBallot, waiting } from "./outbox.js";
-import { cache, cached, call } from "./session.js";
+import { cache, cached, call, callForWorks } from "./session.js";
 
 const MOST_IDS = 100; // In one list of a request.
 const PAGE = 20;
@@ -71,15 +71,22 @@ export class Run extends Answering {
   }
 
   get canGoBack() {
-    return this.back < this.seen.length || this.lastReply?.progress.yours > this.#savedCount();
+    const { yours, practice } = this.lastReply?.progress ?? {};
+    return this.back < this.seen.length || (!practice && yours > this.#savedCount());
   }
 
   get isComplete() {
     return this.offered !== undefined && !openIndexes(this.offered).length;
   }
 
-  /** Answering a new work's last question goes on to the next work. A correction stays where it is. */
+  /** Whether this is practice and the active question is answered, so that she is reading how she did. */
+  get showsFeedback() {
+    return Boolean(this.offered?.practice) && !isOpen(this.offered, this.offered.questions[this.active]);
+  }
+
+  /** Answering a new work's last question goes on to the next work. A correction stays, and so does practice. */
   answer(question, value) {
+    if (this.offered.practice) return this.#practise(question, value);
     const wasComplete = this.isComplete;
     super.answer(question, value);
     if (this.isComplete && !wasComplete && !this.back) this.forward();
@@ -111,6 +118,13 @@ export class Run extends Answering {
       this.refresh();
     }
     this.#showWork();
+  }
+
+  /** Leaves the feedback for the work's next open question, or else for the next work. */
+  goOn() {
+    const open = openIndexes(this.offered);
+    if (open.length) this.active = open.find((index) => index > this.active) ?? open[0];
+    else this.forward();
   }
 
   async backward() {
@@ -162,12 +176,19 @@ export class Run extends Answering {
     if (!this.#leftover) cache(`run/${this.task}`, { hand: saved(this.upcoming), dealt: this.lastReply });
   }
 
+  #practise(question, value) {
+    if (value === null || !isOpen(this.offered, question)) return;
+    record(this.offered, question, value);
+    this.active = this.offered.questions.indexOf(question);
+    this.message = null;
+  }
+
   async #ask() {
     const skip = this.#skip.slice(0, MOST_IDS);
     const unskip = this.#unskip;
     const shown = idsOf((this.#leftover ?? this).upcoming);
     const asked = { task: this.task, shown, passed: unsavedIds(shown), skip, unskip };
-    const result = await call("review/next", asked, this.task === "conflicts" ? [403] : [404]);
+    const result = await callForWorks("review/next", asked, this.task === "conflicts" ? [403, 404] : [404]);
     const [before] = this.upcoming;
     this.failure = result.body ? null : result;
     if (result.body) {
@@ -214,7 +235,7 @@ export class Run extends Answering {
   async #loadEarlier() {
     const isNew = ({ work }) => !idsOf([...this.seen, ...this.upcoming]).includes(work.id);
     for (let offset = this.#savedCount(); ; offset += PAGE) {
-      const { body } = await call(`review/answers?${new URLSearchParams({ task: this.task, offset })}`);
+      const { body } = await callForWorks(`review/answers?${new URLSearchParams({ task: this.task, offset })}`);
       const unseen = body?.works.filter(isNew) ?? [];
       this.seen.unshift(...unseen.reverse());
       if (unseen.length || !(offset + PAGE < body?.total)) return;

@@ -26,10 +26,11 @@ const CACHE = `cache/${token}/`;
 
 /** `me` is the last reply of `api/review`. `outage` is the last request's result, if it was a transient failure. */
 export const session = {
-  me: cached("me"),
+  me: cached("overview"),
   isRefused: false,
   isViewer: false,
   outage: null,
+  hasNewGuide: false, // Until she closes the notice.
 };
 
 let isSignedOut = false; // Where storage is blocked, only this says so.
@@ -96,11 +97,20 @@ export async function refreshMe() {
   const { body, status } = hasToken() ? await call("review", undefined, [403]) : {};
   session.isViewer = status === 403;
   if (body && hasToken()) {
+    session.hasNewGuide ||= Boolean(session.me) && session.me.guide !== body.guide;
     session.me = body;
-    cache("me", body);
+    cache("overview", body);
     store("token", token);
   }
   redraw();
+}
+
+/** Like `call`, for a reply with works. It fails unless the page can get the guide that words their questions. */
+export async function callForWorks(...request) {
+  const result = await call(...request);
+  if (!result.body || result.body.guide === session.me.guide) return result;
+  await refreshMe();
+  return session.outage ?? result;
 }
 
 /** Signs out every tab. Waiting answers stay, and are sent when their reviewer next opens a link in this browser. */

@@ -2,10 +2,11 @@
 
 import { h, redraw } from "./dom.js";
 import { button, hint } from "./elements.js";
+import { answerList } from "./guide.js";
 import { ballotOf, waiting } from "./outbox.js";
 import { onSingleTap } from "./presses.js";
 import { Run } from "./run.js";
-import { answerList, causeText, t, taskName } from "./words.js";
+import { causeText, t, taskName } from "./words.js";
 import { step, workScreen } from "./work.js";
 
 const RENEW_SECONDS = 60;
@@ -24,7 +25,8 @@ export function taskScreen(task) {
     draw: () => [progress(run), lastAnswered(run), run.offered ? workScreen(run, steps(run)) : nothingToShow(run)],
     onSaved() {
       run.cacheWorks();
-      if (!waiting().length && (run.isComplete || !run.offered || !run.active)) run.refresh(); // To update the progress.
+      const hasProgressed = run.isComplete || !run.offered || !run.active || run.offered.practice;
+      if (hasProgressed && !waiting().length) run.refresh();
     },
     onUse() {
       usedAt = performance.now();
@@ -44,8 +46,9 @@ export function taskScreen(task) {
       if (key === "ArrowLeft") run.backward();
       else if (!run.offered) return false;
       else if (key === "S") run.forward();
-      else if (["ArrowRight", "Enter"].includes(key)) (run.back || run.isComplete) && run.forward();
-      else return false;
+      else if (!["ArrowRight", "Enter"].includes(key)) return false;
+      else if (run.showsFeedback) run.goOn();
+      else if (run.back || run.isComplete) run.forward();
       return true;
     },
   };
@@ -54,16 +57,17 @@ export function taskScreen(task) {
 function steps(run) {
   const goesOn = run.back > 0 || run.isComplete;
   const next = () => (run.forward(), redraw());
-  return [
-    step(t("back"), "←", () => run.backward(), { isOn: run.canGoBack }),
-    goesOn ? step(t("next"), "→", next, { isMain: true }) : step(t("skip"), "S", onSingleTap(next, run)),
-  ];
+  const back = step(t("back"), "←", () => run.backward(), { isOn: run.canGoBack });
+  if (run.showsFeedback) return [back, step(t("continue"), "→", onSingleTap(() => run.goOn(), run), { isMain: true })];
+  return [back, goesOn ? step(t("next"), "→", next, { isMain: true }) : step(t("skip"), "S", onSingleTap(next, run))];
 }
 
-/** Since a finished work leaves at once, this shows the answers that were just given. */
-function lastAnswered({ seen, back }) {
+/** Since a finished work leaves at once, this shows the answers that were just given. Practice has the score. */
+function lastAnswered({ seen, back, lastReply }) {
   const last = seen.at(-1);
   const line = (...content) => h("p", { id: "last", class: "hint" }, content);
+  const score = lastReply?.progress.practice;
+  if (score) return line(h("strong", { id: "score" }, t("score", score.right, score.answers)));
   if (back || !last) return line(back && t("earlierWork"));
   const answers = answerList(last.questions, ballotOf(last).answers);
   return line(h("span", {}, t("last", answers || t("skipped"))), " ", h("bdi", {}, last.work.title));
@@ -100,8 +104,8 @@ function nothingToShow(run) {
   );
 }
 
-function stateOf({ task, failure, isLoading }) {
+function stateOf({ failure, isLoading }) {
   if (!failure) return isLoading ? "loading" : "done";
   if (failure.isTransient) return "noMoreLoaded";
-  return task === "conflicts" ? "notAdjudicator" : "closed";
+  return failure.status === 403 ? "notAdjudicator" : "closed";
 }

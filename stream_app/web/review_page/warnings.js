@@ -1,10 +1,12 @@
-// The warnings above every screen: an outage, answers that were not saved, and corrections that change no result.
+// The warnings above every screen: an outage, unsaved answers, corrections that change no result, and a new guide.
 
 import { h } from "./dom.js";
 import { button } from "./elements.js";
+import { answerText } from "./guide.js";
 import { discard, dismiss, isAllStored, NOTE, overruledEntries, refusalOf, resend } from "./outbox.js";
 import { onSingleTap } from "./presses.js";
-import { answerText, causeText, t } from "./words.js";
+import { session } from "./session.js";
+import { causeText, t } from "./words.js";
 
 /** `entries` are the unsaved ones. */
 export function warnings(entries, isFailing) {
@@ -14,6 +16,7 @@ export function warnings(entries, isFailing) {
     isFailing && h("p", { class: "warning" }, t("serverDown"), " ", kept),
     refused.map(refusal),
     overruledEntries().map(overruled),
+    session.hasNewGuide && newGuide(),
   ];
 }
 
@@ -25,7 +28,7 @@ function refusal(entry) {
     h(
       "p",
       {},
-      field === NOTE ? t("noteRefused", title ?? id) : t("refused", answerText(field, value), title ?? id),
+      field === NOTE ? t("noteRefused", title || id) : t("refused", answerText(field, value), title || id),
       " ",
       whyRefused(entry),
     ),
@@ -44,9 +47,14 @@ function overruled(entry) {
   return h(
     "div",
     { key: `${entry.id}/${entry.field}/overruled`, class: "warning overruled" },
-    h("p", {}, t("overruled", entry.title ?? entry.id)),
+    h("p", {}, t("overruled", entry.title || entry.id)),
     h("div", { class: "steps" }, action("dismiss", dismiss, entry)),
   );
+}
+
+function newGuide() {
+  const close = action("dismiss", () => (session.hasNewGuide = false));
+  return h("div", { key: "guide", class: "warning notice" }, h("p", {}, t("guideChanged")), close);
 }
 
 function action(name, act, entry) {

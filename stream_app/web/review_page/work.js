@@ -2,15 +2,17 @@
 
 import { h, redraw } from "./dom.js";
 import { button, doiUrl, hint, joined } from "./elements.js";
+import { feedback } from "./feedback.js";
+import { answerText, choiceOf, choicesOf, labelNotes, questionHelp, shortHelp, worded, wordingOf } from "./guide.js";
 import { ballotOf, NOTE, record } from "./outbox.js";
 import { NOTE_LENGTH, onSingleTap } from "./presses.js";
-import { answerText, choicesOf, t, wordingOf } from "./words.js";
+import { t } from "./words.js";
 
 const ARROWS = { "←": "ArrowLeft", "→": "ArrowRight" };
 
 /** `run` has the work and the active question. `steps` are the buttons that lead away from it. */
 export function workScreen(run, steps) {
-  const { work, questions, theirs } = run.offered;
+  const { work, questions, theirs, practice } = run.offered;
   const ballot = ballotOf(run.offered);
   return h(
     "div",
@@ -27,9 +29,9 @@ export function workScreen(run, steps) {
       "footer",
       {},
       h("p", { id: "message", "aria-live": "polite" }, run.message && t(run.message)),
-      note(run.offered, ballot.note),
+      practice ? h("p", { class: "note hint" }, t("practiceHint")) : note(run.offered, ballot.note),
       h("div", { class: "steps" }, steps),
-      keysHelp(),
+      keysHelp(practice),
     ),
   );
 }
@@ -70,18 +72,18 @@ function authorList(authors) {
 }
 
 function questionGroup(run, question, index, answer) {
-  const { title, meaning, isAxis } = wordingOf(question);
-  const { theirs, challenged = {} } = run.offered;
-  const choices = choicesOf(question);
+  const { title, isAxis } = wordingOf(question);
+  const { theirs, challenged = {}, practice } = run.offered;
+  const isLocked = practice && answer !== undefined;
   const give = (value) => ({
     "aria-disabled": run.isPaused,
     onclick: onSingleTap(() => run.isPaused || run.answer(question, value), run),
   });
-  const choice = ({ value, keys, help }) =>
+  const choice = ({ value, keys, name, help }) =>
     button(
       { "aria-pressed": value === answer, "aria-keyshortcuts": keys[0], ...give(value) },
-      keycap(keys[0]),
-      h("span", {}, h("b", {}, answerText(question, value)), help && [" ", h("small", {}, help)]),
+      keys[0] && keycap(keys[0]),
+      h("span", {}, worded("b", name), help.text && [" ", worded("small", shortHelp(help), { class: "help" })]),
     );
   return h(
     "section",
@@ -93,13 +95,14 @@ function questionGroup(run, question, index, answer) {
       "aria-labelledby": `title-${question}`,
       "aria-describedby": `meaning-${question}${theirs ? ` theirs-${question}` : ""}`,
     },
-    h("h2", { id: `title-${question}` }, title),
-    answer !== undefined && button({ class: "plain", ...give(null) }, t("clear")),
-    h("p", { id: `meaning-${question}`, class: "hint" }, meaning),
+    worded("h2", title, { id: `title-${question}` }),
+    answer !== undefined && !practice && button({ class: "plain", ...give(null) }, t("clear")),
+    questionHelp(question, { mayFold: !isLocked }),
     question in challenged && h("p", { class: "warning" }, t("challenged", answerText(question, challenged[question]))),
     theirs && theirAnswers(theirs, question),
-    h("div", { class: isAxis ? "choices labels" : "choices" }, choices.map(choice)),
-    choices.some(({ help }) => help?.endsWith("*")) && h("p", { class: "hint footnote" }, t("ours")),
+    practice && feedback(run.offered, question),
+    !isLocked && h("div", { class: isAxis ? "choices labels" : "choices" }, choicesOf(question).map(choice)),
+    !isLocked && labelNotes(question),
   );
 }
 
@@ -129,7 +132,7 @@ function theirNotes(theirs) {
 
 function theirAnswers(theirs, question) {
   const answering = theirs.filter(({ answers }) => question in answers);
-  const show = ({ answers }) => h("b", {}, answerText(question, answers[question]));
+  const show = ({ answers }) => worded("b", choiceOf(question, answers[question]).name);
   return sideBySide({ id: `theirs-${question}` }, answering, show);
 }
 
@@ -139,14 +142,13 @@ function sideBySide(attributes, ballots, show) {
   return h("dl", { class: "theirs", ...attributes }, ballots.map(column));
 }
 
-function keysHelp() {
+function keysHelp(practice) {
   const item = (keys, text) => h("li", {}, keys.map((key) => h("kbd", {}, key)), text);
   return h(
     "ul",
     { class: "keys" },
     item(["↑", "↓"], t("keyQuestion")),
-    item([t("deleteKey")], t("keyClear")),
-    item([t("escapeKey")], t("keyLeaveNote")),
+    !practice && [item([t("deleteKey")], t("keyClear")), item([t("escapeKey")], t("keyLeaveNote"))],
   );
 }
 
