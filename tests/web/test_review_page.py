@@ -1,6 +1,5 @@
 """The review page in real Chromium, against real Kafka."""
 
-import json
 import os
 import re
 import signal
@@ -15,6 +14,7 @@ import stream_app
 from stream_app.guide.model import default_guide
 from tests.support.browser import MARKUP, function_fixture, module_fixture, serious_violations
 from tests.support.records import DESIGN_DIFFERS, work
+from tests.support.review_page import PACE, all_saved, answer, expect_work, sent, shown, visit
 from tests.support.reviewing import call, lead, new_token
 from tests.support.verdicts import send_verdicts, verdict
 from tests.support.waiting import until
@@ -37,35 +37,6 @@ CROWDED = works_in("de", [21])
 DAY_MS = 86_400_000
 REVIEWERS_NEEDED = 40
 SEVEN_MINUTES_ON = "{ const now = performance.now.bind(performance); performance.now = () => now() + 4.2e5; }"
-# Each key and click seems to come `pause` ms after the last, so that no test depends on the machine's speed.
-PACE = """
-    window.pause = 1000;
-    let time = 0;
-    const stamp = (event) => Object.defineProperty(event, "timeStamp", { value: (time += pause) });
-    for (const type of ["keydown", "click"]) addEventListener(type, stamp, true);
-"""
-
-
-async def visit(page, server, token, task=None):
-    if page.url != "about:blank":
-        await page.goto("about:blank")
-    await page.goto(f"http://127.0.0.1:{server.port}/review#{token}")
-    if task:
-        await page.get_by_role("link", name=task).click()
-
-
-async def shown(page, other_than=None):
-    """The id of the work on the screen."""
-    return await page.locator(f"#work:not([data-id='{other_than}'])").get_attribute("data-id")
-
-
-async def answer(page, *keys):
-    """Answers the next work, and returns its id."""
-    work_id = await shown(page)
-    for key in keys:
-        await page.keyboard.press(key)
-    await expect(page.locator(f"#work[data-id={work_id}]")).to_have_count(0)
-    return work_id
 
 
 async def skip_to(page, work_id):
@@ -79,18 +50,6 @@ async def type_fast(page, text, pause=120):
     await page.evaluate(f"pause = {pause}")
     await page.keyboard.type(text[1:])
     await page.evaluate("pause = 1000")
-
-
-async def all_saved(page):
-    await expect(page.locator("#state")).to_have_text("All saved")
-
-
-async def sent(site):
-    return [json.loads(each.value) for each in await site.read_topic(f"{site.prefix}.verdicts")]
-
-
-async def expect_work(page, work_id):
-    await expect(page.locator("#work")).to_have_attribute("data-id", work_id)
 
 
 @module_fixture
@@ -640,22 +599,21 @@ async def test_an_answer_waits_while_the_broker_is_down(page, own_broker, site_o
     assert "Traceback" not in server.log
 
 
-async def test_french_has_every_text_question_and_label(page, server):
+async def test_french_has_every_text(page, server):
     await visit(page, server, "")
-    load = (
-        "(code) => import(`./review/${code}.js`).then((m) => [Object.keys(m.TEXTS), m.QUESTIONS, m.LABELS])"
-    )
-    english, *_ = await page.evaluate(load, "english")
-    french, questions, labels = await page.evaluate(load, "french")
-    assert (sorted(french), [*questions]) == (sorted(english), [*default_guide().questions])
-    ours = {
-        axis: {name: text.endswith("*") for name, (_, text) in some.items()} for axis, some in labels.items()
-    }
-    assert ours == {
-        axis: {name: "Our reading" in text for name, text in each.labels.items()}
-        for axis, each in default_guide().questions.items()
-        if each.labels
-    }
+    load = "(code) => import(`./review/${code}.js`).then((m) => Object.keys(m.TEXTS).sort())"
+    assert await page.evaluate(load, "french") == await page.evaluate(load, "english")
+
+
+async def test_one_footnote_marks_our_readings_in_both_languages(page, server, idle_token):
+    labels = default_guide().questions["study_design"].labels.values()
+    question = page.locator("[data-question=study_design]")
+    await visit(page, server, idle_token, "lettered")
+    for footnote, switch in (("our reading", "Français"), ("notre lecture", "English")):
+        await expect(question.locator(".footnote")).to_contain_text(footnote)
+        marked = [text.endswith(".*") for text in await question.locator("small").all_text_contents()]
+        assert marked == ["Our reading" in each.help.en for each in labels]
+        await page.get_by_role("button", name=switch).click()
 
 
 async def test_each_message_that_french_translates_is_one_of_the_servers(page, server):

@@ -9,12 +9,11 @@ from types import SimpleNamespace
 
 import pytest
 import pytest_asyncio
-from jsonschema import Draft202012Validator
 
 from stream_app.web.access import BURST
 from stream_app.web.review import MAX_BODY_BYTES
-from tests.support.monitoring import OPENAPI
 from tests.support.records import DESIGN_DIFFERS, GENRE_DIFFERS, work
+from tests.support.review_page import dealt, documented, save
 from tests.support.reviewing import call, lead, new_token
 from tests.support.verdicts import resolutions_in, send_verdicts, verdict
 from tests.support.waiting import until
@@ -48,28 +47,6 @@ GIVES_AWAY = (
     "lane",
     "status",
 )
-
-
-async def documented(server, path, token, body=None):
-    status, reply = await call(server, path, token, body)
-    [operation] = OPENAPI["paths"][path.partition("?")[0]].values()
-    schema = operation["responses"][str(status)]["content"]["application/json"]["schema"]
-    Draft202012Validator(schema | {"components": OPENAPI["components"]}).validate(reply)
-    return status, reply
-
-
-async def dealt(server, token, task):
-    async def has_works():
-        status, reply = await documented(server, "/api/review/next", token, {"task": task})
-        return reply if status == 200 else None
-
-    return await until(has_works, "the catalog")
-
-
-async def save(server, token, work_id, **members):
-    status, reply = await documented(server, "/api/verdicts", token, {"id": work_id} | members)
-    assert status == 200, reply
-    return reply
 
 
 async def sent_about(site, work_id):

@@ -120,7 +120,7 @@ export const TEXTS = {
   keyLeaveNote: "quitter la note",
 
   practiceAbout: (size, questions) =>
-    `Exercice de ${works(size)}, avec ${counted(questions, "question")}. Après chaque réponse, vous voyez ` +
+    `Exercice sur ${works(size)}, avec ${counted(questions, "question")}. Après chaque réponse, vous voyez ` +
     "celle que l’équipe a retenue. Les vôtres ne comptent que pour votre résultat.",
   practiceHint: "Ceci est un exercice. Seule votre première réponse est notée.",
   score: (right, answers) => `Résultat : ${count(right)} sur ${count(answers)}`,

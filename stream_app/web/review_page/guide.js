@@ -65,7 +65,7 @@ export function questionHelp(question, { mayFold }) {
 
 /** As much of a label's help as fits on its button. */
 export function shortHelp({ text, lang }) {
-  return { text: isLong(text) ? `${text.match(EXCERPT)[0]}…` : text.replace(OUR_READING, "*"), lang };
+  return { text: isLong(text) ? `${text.match(EXCERPT)[0]} […]` : text.replace(OUR_READING, "*"), lang };
 }
 
 /** What goes under a question's labels: the footnote, and the help that is too long for a button. */

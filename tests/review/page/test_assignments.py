@@ -1,6 +1,7 @@
 """Assigning works to reviewers, with a clock that the test sets."""
 
 import dataclasses
+from datetime import UTC, datetime, timedelta
 
 import msgspec
 import pytest
@@ -9,8 +10,9 @@ from hypothesis import strategies as st
 
 from stream_app.review.page.answers import Answers
 from stream_app.review.page.assignments import HOLD_SECONDS, Assignments, Task
+from stream_app.verdicts.exclusions import Exclusion
 from stream_app.verdicts.verdict import Verdict
-from tests.support.verdicts import verdict
+from tests.support.verdicts import resolutions_of, verdict
 
 IDS = [f"W{number}" for number in range(1, 11)]
 
@@ -32,6 +34,11 @@ class Team:
         self.now += 1
         given = verdict(work_id, who, self.now, **answers or {"sts": True, "genre": "review"})
         self.answers.cast(msgspec.convert(given, Verdict))
+
+    def exclude(self, who, *, excluded=True):
+        self.now += 1
+        time = datetime(2026, 1, 1, tzinfo=UTC) + timedelta(seconds=self.now)
+        self.answers.exclude(Exclusion(who, excluded, time))
 
 
 @given(st.integers(1, 3), st.integers(3, 5), st.randoms(use_true_random=True))
@@ -137,3 +144,59 @@ def test_an_adjudicator_is_not_asked_to_review_a_work_whose_conflict_she_could_s
     assert (team.assign("a1"), team.counts("a1")[-1]) == (["W2"], 1)
     team.task = dataclasses.replace(team.task, questions=["genre"])  # Nobody differed on that.
     assert sorted(team.assign("a1")) == ["W1", "W2"]
+
+
+def test_an_excluded_reviewers_works_and_holds_go_to_others_until_she_is_included():
+    team = Team(reviewers=1, ids=IDS[:2])
+    team.answer("r1", "W1")
+    assert (team.assign("r1"), team.assign("r2")) == (["W2"], [])
+    team.exclude("R1")
+    assert (team.assign("r2"), team.counts("r2")) == (["W1", "W2"], (0, 0, 2))
+    team.exclude("r1", excluded=False)
+    assert (team.counts("r1"), team.counts("r2")) == ((1, 1, 1), (1, 0, 1))
+
+
+def test_a_late_challenge_goes_with_its_reviewer_and_comes_back_with_her():
+    team = Team()
+    for who, answer, at in [("r1", True, 0), ("a1", False, 3), ("r2", True, 2)]:
+        team.answers.cast(msgspec.convert(verdict("W1", who, at, final=who == "a1", sts=answer), Verdict))
+    team.exclude("r2")
+    assert team.answers.to_rule("W1", "a1") == set()
+    team.exclude("r2", excluded=False)
+    assert team.answers.to_rule("W1", "a1") == {"sts"}
+
+
+PEOPLE = st.sampled_from(["r1", "r2", "r3", "a1"])
+ANSWERS = st.tuples(PEOPLE, st.sampled_from(IDS[:2]), st.sampled_from([True, False, "unsure", None]))
+
+
+@given(st.lists(ANSWERS | st.tuples(PEOPLE, st.none(), st.booleans()), max_size=20))
+def test_the_indexes_are_as_if_the_excluded_had_never_answered(steps):
+    team, given, is_excluded = Team(), [], {}
+    for at, (who, work_id, value) in enumerate(steps):
+        if work_id:
+            given.append(verdict(work_id, who, at, final=who == "a1", sts=value))
+            team.answers.cast(msgspec.convert(given[-1], Verdict))
+        else:
+            is_excluded[who] = value
+            team.exclude(who, excluded=value)
+    counted = [each for each in given if not is_excluded.get(each["reviewer"])]
+    without = Answers()
+    for each in counted:
+        without.cast(msgspec.convert(each, Verdict))
+
+    def indexes(answers):
+        finished = [[answers.is_finished(each, {"sts"}, n) for n in (1, 2, 3)] for each in IDS[:2]]
+        return (
+            answers.disputed,
+            answers.challenged,
+            finished,
+            [answers.to_rule(each, "a2") for each in IDS[:2]],
+        )
+
+    assert indexes(team.answers) == indexes(without)
+    assert team.answers.settled == {
+        work_id: {"sts": each["answers"]["sts"]["answer"]}
+        for work_id, each in resolutions_of(counted).items()
+        if each["status"] in ("agreed", "adjudicated")
+    }
