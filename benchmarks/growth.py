@@ -21,8 +21,9 @@ from stream_app.cli.terminal import printable, shortened
 from stream_app.errors import Failure
 from stream_app.export import answers, earlier
 from stream_app.export.formats import as_csv, as_ris
-from stream_app.files import cells
+from stream_app.files import cells, workbook_writer
 from stream_app.files.rows import csv_line
+from stream_app.guide.model import default_guide
 from stream_app.harvests.files import FileReading
 from stream_app.policy.file import parse_policy
 from stream_app.policy.model import Policy
@@ -31,7 +32,7 @@ from stream_app.records.parsing import parse_record
 from stream_app.records.references import parse_reference, words_in
 from stream_app.records.refusal import Refusal
 from stream_app.records.words import readings_of, words_of
-from stream_app.review.imports import rayyan
+from stream_app.review.imports import columns, rayyan
 from stream_app.review.imports.entries import Defaults
 from stream_app.review.imports.returned_files import read_returned
 from stream_app.routing.routed import read_routed
@@ -107,6 +108,11 @@ def _as_returned(start: str) -> Callable[[str], object]:
     return lambda value: read_returned(_saved(start + value), Defaults("r1", "sts"), None, _ignore)
 
 
+def _as_label(value: str) -> None:
+    answers._spellings.cache_clear()
+    answers.read_answer(default_guide().questions["genre"], value)
+
+
 def _search(name: str, query: str) -> None:
     table = SummedTable()
     table.update(0, {name.encode(): b"\1"})
@@ -146,10 +152,14 @@ FUNCTIONS: Final[dict[str, Callable[[str], object]]] = {
     "a number": cells.whole_number,
     "an earlier export": lambda value: earlier.read_earlier_exports(_saved(value)),
     "a list of ids": lambda value: earlier.read_earlier_exports(_saved(f"W1,{value}")),
-    "an answer": lambda value: answers.read_answer("sts", value),
-    "a label": lambda value: answers.read_answer("genre", value),
+    "an answer": lambda value: answers.read_answer(default_guide().questions["sts"], value),
+    "a label": _as_label,
+    "a question's name": columns.column_clash,
+    "a label's name": answers.label_clash,
+    "a guide's help": lambda value: workbook_writer._parts_of(value, 64),
     "a returned file": _as_returned(""),
     "a returned sheet": _as_returned("key,sts,note\nW1,yes,"),
+    "a returned title": _as_returned("key,sts,title\nW1,yes,"),
     "a returned RIS file": _as_returned("TY  - JOUR\nN1  - asreview_note: "),
     "a RIS note in HTML": _as_returned("TY  - JOUR\nN1  - <p>ASReview_relevant</p><p"),
     "a reviewer's name": reviewer_key.__wrapped__,  # Or the cache would answer.

@@ -27,6 +27,7 @@ from stream_app.cli.terminal import Progress, counted, say
 from stream_app.errors import Denied
 from stream_app.export.batches import SHEET_FORMATS, MissingAbstracts, write_batch, write_letters
 from stream_app.files.rows import Format
+from stream_app.guide.model import Guide, default_guide
 from stream_app.policy.lanes import count_missing
 from stream_app.routing.routed import RoutedWork
 from stream_app.topology import DEAD_LETTER, Deployment, find
@@ -81,8 +82,9 @@ async def export(
         raise typer.BadParameter("--ask adds columns, so it needs --format xlsx or csv")
     check_output(form)
     async with target.existing() as deployment:
-        questions = asked(await guide_or_default(deployment), ask) if ask else []
-        job = _Export(target, route, wanted, form, questions, top, blind)
+        is_sample_sheet = blind and form in SHEET_FORMATS and "sample" in wanted.filters.wanted
+        guide = await guide_or_default(deployment) if ask or is_sample_sheet else default_guide()
+        job = _Export(target, route, wanted, form, asked(guide, ask or ()), guide, top, blind)
         is_half_applied = await warn_if_half_applied(deployment.cluster, target.topology)
         status = 1 if is_half_applied and wanted.lanes else 0  # A new lane still lacks works.
         try:
@@ -125,6 +127,7 @@ class _Export:
     wanted: Wanted
     form: Format
     questions: Sequence[str]
+    guide: Guide
     top: int | None
     blind: bool
 
@@ -189,9 +192,8 @@ class _Export:
         if self.form != "jsonl":  # Abstracts matter only in the formats that people screen.
             works = missing.count_in(works)
         with Progress("Exporting", beside_output=True) as progress:
-            await write_batch(
-                sys.stdout.buffer, progress.track(works, total), self.form, questions, blind=self.blind
-            )
+            tracked = progress.track(works, total)
+            await write_batch(sys.stdout.buffer, tracked, self.form, questions, self.guide, blind=self.blind)
         return missing
 
 

@@ -3,12 +3,14 @@
 import dataclasses
 import sys
 from collections.abc import Awaitable, Callable
+from functools import partial
 from typing import TYPE_CHECKING, Annotated, Literal
 
 from stream_app.cli.catalog import QUERY_SECONDS, ask_catalog, warn_of_unknown, warn_of_unmatched
 from stream_app.cli.command import Option
 from stream_app.cli.export import check_output
 from stream_app.cli.filters import FilterOptions, check_lanes
+from stream_app.cli.guide import guide_or_default
 from stream_app.cli.options import Target, TargetOptions
 from stream_app.cli.terminal import Progress, counted, say
 from stream_app.cli.waiting import resolve_or_warn
@@ -76,7 +78,8 @@ async def conflicts(
     wanted = dataclasses.replace(wanted, filters=filters)
     async with target.existing(Route.REVIEW) as deployment:
         await resolve_or_warn(deployment)
-        count = await _print(write_conflicts, form, wanted, deployment, target)
+        write = partial(write_conflicts, guide=await guide_or_default(deployment))
+        count = await _print(write, form, wanted, deployment, target, to_rule=True)
     advice = " `metacan-stream verdicts import FILE --final --reviewer NAME` takes the rulings back."
     say(f"Exported {counted(count, 'work')} to adjudicate.{advice * bool(count)}")
 
@@ -104,13 +107,19 @@ async def _resolve_if_possible(deployment: Deployment) -> int:
 
 
 async def _print(
-    write: Callable[..., Awaitable[int]], form: Format, wanted: Wanted, deployment: Deployment, target: Target
+    write: Callable[..., Awaitable[int]],
+    form: Format,
+    wanted: Wanted,
+    deployment: Deployment,
+    target: Target,
+    *,
+    to_rule: bool = False,
 ) -> int:
-    from stream_app.review.results import Results, write_conflicts
+    from stream_app.review.results import Results
 
     async def answer(snapshot: "Snapshot") -> int:
         with snapshot.time_limit(QUERY_SECONDS):
-            results = Results(rows, snapshot, wanted, to_rule=write is write_conflicts)
+            results = Results(rows, snapshot, wanted, to_rule=to_rule)
 
         with Progress("Exporting", beside_output=True) as progress:
             works = progress.track(results, len(results.resolutions))

@@ -1,12 +1,14 @@
 """The `verdicts import` command, which takes reviewers' decisions from files."""
 
 import asyncio
+import shlex
 from collections.abc import Sequence
 from typing import Annotated, Final
 
 import typer
 
-from stream_app.cli.command import Option
+from stream_app.cli.command import Option, usage_errors
+from stream_app.cli.guide import guide_or_default
 from stream_app.cli.options import TargetOptions
 from stream_app.cli.record_files import Encoding
 from stream_app.cli.terminal import Progress, counted, say, tally
@@ -15,7 +17,6 @@ from stream_app.errors import Denied, Failure
 from stream_app.files.threads import in_daemon_thread
 from stream_app.kafka.writing import PartitionedMessage
 from stream_app.records.refusal import Refusal
-from stream_app.records.vocabulary import HEADS
 from stream_app.review.imports import sending
 from stream_app.review.imports.entries import Defaults, Findings
 from stream_app.review.imports.history import AnswerHistory
@@ -23,6 +24,7 @@ from stream_app.review.imports.importing import AnswerOutcome, Plan, plan_import
 from stream_app.review.imports.returned_files import read_returned
 from stream_app.topology import VERDICTS, Deployment
 from stream_app.triage.filters import one_of
+from stream_app.verdicts.exclusions import Exclusions
 from stream_app.verdicts.verdict import reviewer_key, reviewer_name
 
 _MOST_LISTED: Final = 50
@@ -44,7 +46,7 @@ async def import_(
         str | None, Option("Whose answers they are, where a file does not say.", metavar="NAME")
     ] = None,
     question: Annotated[
-        str | None, Option("The head that a tool's include or exclude answers.", metavar="HEAD")
+        str | None, Option("The yes-or-no question that a tool's decisions answer.", metavar="NAME")
     ] = None,
     final: Annotated[bool, Option("The answers are an adjudicator's rulings.")] = False,
     overwrite: Annotated[bool, Option("Also send the answers that may be outdated.")] = False,
@@ -58,21 +60,26 @@ async def import_(
     """Take reviewers' answers in, and make them count. Importing a file again changes nothing."""
     try:
         name = None if reviewer is None else reviewer_name(reviewer)
-        head = None if question is None else one_of(question, HEADS, "head")
-        defaults = Defaults(name, head, final, ignore_column or ())
-    except (Refusal, ValueError) as problem:
+    except Refusal as problem:
         raise typer.BadParameter(str(problem)) from None
-    returned = await in_daemon_thread(lambda: _read(files, defaults, encoding))
     async with target.existing() as deployment:
+        guide = await guide_or_default(deployment)
+        yes_or_no = [code for code, each in guide.questions.items() if not each.labels]
+        with usage_errors("--question: "):
+            asked = None if question is None else one_of(question, yes_or_no, "yes-or-no question")
+        defaults = Defaults(name, asked, final, ignore_column or (), guide=guide)
+        returned = await in_daemon_thread(lambda: _read(files, defaults, encoding))
         deployment = await sending.with_verdicts_topic(deployment, create=not dry_run)
         with Progress("Reading earlier verdicts") as progress:
             history = await sending.read_history(deployment, returned, progress.show)
+        _check_marks(returned, history.exclusions)
         unknown = await _unknown_works(deployment, history, returned)
         plan = plan_import(returned, history, overwrite=overwrite, unknown=unknown)
         _report(plan, returned)
+        excluded = _warn_of_excluded(returned, history.exclusions)
         if dry_run or not plan.messages:
             say("Nothing was sent.")
-        refused = 0 if dry_run else await _send_and_resolve(deployment, plan.messages)
+        refused = 0 if dry_run else await _send_and_resolve(deployment, plan.messages, excluded)
     return int(plan.needs_a_decision or refused > 0 or any(file.lacks_answers for file in returned))
 
 
@@ -93,6 +100,37 @@ def _read(paths: Sequence[str], defaults: Defaults, encoding: str | None) -> lis
             if defaults.reviewer and reviewer_key(defaults.reviewer) not in map(reviewer_key, people):
                 say(f"{found.name} names its own reviewers, so --reviewer is not used.", "yellow")
     return returned
+
+
+def _check_marks(returned: Sequence[Findings], exclusions: Exclusions) -> None:
+    """Raise `Failure` if lines that are marked excluded would count, though nobody here has decided so."""
+    marked = (entry for file in returned for entry in file.entries if entry.is_marked_excluded)
+    names = [
+        name for name in dict.fromkeys(each.verdict.reviewer for each in marked) if name not in exclusions
+    ]
+    if undecided := [name for name in names if exclusions.of(name) is None]:
+        commands = " and ".join(
+            f"`metacan-stream reviewers exclude {shlex.quote(name)}`" for name in undecided
+        )
+        raise Failure(
+            f"The answers of {' and '.join(undecided)} are marked as excluded, but would count here. Run "
+            f"{commands} first, or take `excluded` out of those lines. Nothing was sent."
+        )
+    for name in names:
+        say(
+            f"The answers of {name} are marked as excluded, but count, since {name} was included here.",
+            "yellow",
+        )
+
+
+def _warn_of_excluded(returned: Sequence[Findings], exclusions: Exclusions) -> list[str]:
+    """Name the files' reviewers who are excluded, and return them."""
+    people = {reviewer_key(name): name for file in returned for name in file.people}
+    excluded = [name for name in people.values() if name in exclusions]
+    for name in excluded:
+        way_back = f"`metacan-stream reviewers include {shlex.quote(name)}` makes them count."
+        say(f"{name} is excluded, so those answers are stored but do not count. {way_back}", "yellow")
+    return excluded
 
 
 async def _unknown_works(
@@ -133,13 +171,18 @@ def _report(plan: Plan, returned: Sequence[Findings]) -> None:
         say(f"Notes: {tally(plan.notes, (each for each in AnswerOutcome if plan.notes[each]))}.")
     if plan.renewed:
         say(f"Already known, but to be sent with a later time: {plan.renewed:,}.", "dim")
+    if plan.under_other_title:
+        advice = "If the works were read again, --overwrite records that."
+        say(f"Already known, but under another title: {plan.under_other_title:,}. {advice}")
     if copied := sum(file.copied for file in returned):
         say(f"Left out: {counted(copied, 'decision')} that ASReview copied. Those works are still to review.")
     if plan.remarks[AnswerOutcome.OUTDATED]:
         say(_HELD_OUT, "yellow")
 
 
-async def _send_and_resolve(deployment: Deployment, messages: Sequence[PartitionedMessage]) -> int:
+async def _send_and_resolve(
+    deployment: Deployment, messages: Sequence[PartitionedMessage], excluded: Sequence[str]
+) -> int:
     """Send verdicts, and wait until every waiting one is resolved. Returns how many of ours were refused."""
     try:
         offsets = await sending.send(deployment, messages)
@@ -161,6 +204,6 @@ async def _send_and_resolve(deployment: Deployment, messages: Sequence[Partition
         say(f"A worker refused {refused}. Mend the cause, and import the file again.", "red")
     elif caution:
         say(caution, "yellow")
-    elif messages:
+    elif messages and not excluded:
         say("What was sent counts now.")
     return len(refusals)

@@ -10,8 +10,8 @@ from typing import BinaryIO, Final, TypeVar
 from stream_app.export.answers import NOTE_COLUMN
 from stream_app.export.formats import cells_of, columns_of, renderer
 from stream_app.files.rows import AnyRow, Format, row_writer
+from stream_app.guide.model import Guide
 from stream_app.records.text import plain_text
-from stream_app.records.vocabulary import QUESTIONS
 from stream_app.routing.read_back import dead_letters
 from stream_app.routing.routed import RoutedWork
 from stream_app.topology import Deployment
@@ -43,27 +43,35 @@ class MissingAbstracts:
 
 
 async def write_batch(
-    out: BinaryIO, works: Iterable[RoutedWork], form: Format, questions: Sequence[str], *, blind: bool
+    out: BinaryIO,
+    works: Iterable[RoutedWork],
+    form: Format,
+    questions: Sequence[str],
+    guide: Guide,
+    *,
+    blind: bool,
 ) -> None:
     """Write works in any format. Only CSV and xlsx get a column for each of the `questions`."""
     if form in SHEET_FORMATS:
         rows = (cells_of(work, blind=blind) for work in works)
-        await write_table(out, rows, form, sheet_columns(form, questions, blind=blind))
+        await write_table(out, rows, form, sheet_columns(form, questions, blind=blind), guide)
     else:
         render = renderer(form)
         await for_each(works, lambda work: out.write(render(work, blind=blind)))
         out.flush()
 
 
-async def write_table(out: BinaryIO, rows: Iterable[AnyRow], form: Format, columns: Sequence[str]) -> int:
-    """Write rows as JSON Lines or as a sheet, and return their number. Columns may be questions."""
+async def write_table(
+    out: BinaryIO, rows: Iterable[AnyRow], form: Format, columns: Sequence[str], guide: Guide | None = None
+) -> int:
+    """Write rows as JSON Lines or as a sheet, and return their number. Columns may be a guide's questions."""
     if form == "xlsx":
         from stream_app.export.workbook import workbook_writer  # openpyxl would slow every command's start.
 
-        with workbook_writer(out, columns) as write:
+        with workbook_writer(out, columns, guide) as write:
             count = await for_each(rows, write)
     else:
-        if form == "csv" and not QUESTIONS.keys().isdisjoint(columns):
+        if form == "csv" and guide and not guide.questions.keys().isdisjoint(columns):
             out.write(codecs.BOM_UTF8)  # People will open it in Excel, which needs this to see UTF-8.
         count = await for_each(rows, row_writer(out, form, columns))
     out.flush()

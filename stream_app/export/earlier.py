@@ -8,7 +8,7 @@ from typing import Final, NamedTuple
 import msgspec
 
 from stream_app.errors import Failure
-from stream_app.export.answers import squeezed
+from stream_app.export.answers import OUR_SHEETS, squeezed
 from stream_app.export.id_lists import IdList, read_array, starts_array, starts_list
 from stream_app.files.archives import Unpacker, is_archive
 from stream_app.files.items import FileNotice, JsonValue, RisRecord, TableHeader, TableRow, UnreadPart
@@ -45,7 +45,9 @@ def read_earlier_exports(path: str, encoding: str | None = None) -> list[Earlier
     """
     unpacker = Unpacker()  # It deletes its files when it is dropped.
     if is_archive(path):
-        exports = [_read_member(file, encoding) for file in unpacker.unpack(path)]
+        # The guide may name works as examples.
+        files = [file for file in unpacker.unpack(path) if not file.name.endswith(OUR_SHEETS)]
+        exports = [_read_member(file, encoding) for file in files]
     else:
         file = InputFile.at(path)
         exports = [_read(file, FileReader(file, encoding, _ID_TABLE))]

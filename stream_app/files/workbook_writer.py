@@ -1,8 +1,10 @@
 """Writes an Excel workbook row by row, within Excel's limits. No cell of it is a formula."""
 
+import itertools
 import re
 import shutil
 import tempfile
+import textwrap
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import Any, BinaryIO, Final, Literal, NamedTuple
 
@@ -22,8 +24,11 @@ MAX_LINKS: Final = 65_530  # On one sheet.
 _MAX_LINK_LENGTH: Final = 2_000
 _MAX_ROW_POINTS: Final = 409  # Of height.
 _MAX_CELL_UNITS: Final = 32_767  # Of UTF-16.
+_MAX_PROMPT_UNITS: Final = 255
+_MAX_LIST_LENGTH: Final = 255  # Unless the list is a range of cells.
 
 _LINE_POINTS: Final = 15
+_MOST_TEXT_LINES: Final = 20  # In one row of a sheet of text. Excel scrolls by whole rows.
 _LIKE_AN_ESCAPE: Final = re.compile(r"_(?=x[0-9A-Fa-f]{4}_)")  # Excel would read _x0041_ as A.
 
 Style = Literal["fact", "link", "header", "answer"]
@@ -33,7 +38,8 @@ class DropDown(NamedTuple):
     """A list to choose from. Any other text is accepted too, after the `warning`."""
 
     choices: Sequence[str]
-    prompt: str
+    prompts: Sequence[str]
+    """Each gets a line, and is cut to its share of the room."""
     warning: str
 
 
@@ -73,26 +79,40 @@ class WorkbookWriter:
         self.rows += 1
         check_rows(self.rows)
         cells = [*zip(self._columns, values_in(row, self._widths), strict=True)]
-        # LibreOffice does not fit a row to its text by itself.
         lines = max(_lines_of(str(value), column.width) for column, value in cells if column.sets_height)
-        self._sheet.row_dimensions[self.rows + 1].height = min(lines * _LINE_POINTS, _MAX_ROW_POINTS)
-        self._sheet.append([self._cell_in(column, value) for column, value in cells])
-        del self._sheet.row_dimensions[self.rows + 1]
+        _append(self._sheet, self.rows + 1, [self._cell_in(column, value) for column, value in cells], lines)
 
     def add_sheet(
-        self, title: str, widths: Mapping[str, int], rows: Iterable[tuple[Style, Sequence[str | None]]]
+        self, title: str, widths: Mapping[str, int], rows: Iterable[tuple[Style, Sequence[str]]]
     ) -> None:
-        """Add a further sheet of text. `widths` names its columns."""
+        """Add a further sheet of text. `widths` names its columns. A long text goes on in the rows below."""
         sheet = self._new_sheet(title, widths, frozen_at="A2")
+        numbers = itertools.count(2)
         for style, texts in rows:
-            sheet.append([_cell(sheet, text, style) for text in texts])
+            for parts in [*itertools.zip_longest(*map(_parts_of, texts, widths.values()), fillvalue="")] or [
+                ()
+            ]:
+                lines = max(map(_lines_of, parts, widths.values()), default=1)
+                _append(sheet, next(numbers), [_cell(sheet, part or None, style) for part in parts], lines)
 
-    def save(self, out: BinaryIO) -> None:
-        """Finish the workbook, and write it."""
+    def save(self, out: BinaryIO, lists_title: str) -> None:
+        """Finish the workbook, and write it. Any long drop-down lists get a hidden sheet with this title."""
         self._sheet.auto_filter.ref = f"A1:{get_column_letter(len(self._columns))}{self.rows + 1}"
+        long_lists = []
         for number, column in enumerate(self._columns, 1):
             if column.drop_down and self.rows:
-                self._sheet.data_validations.append(_validation(column.drop_down, get_column_letter(number)))
+                choices = column.drop_down.choices
+                source = f'"{",".join(choices)}"'
+                if len(source) > _MAX_LIST_LENGTH:
+                    long_lists.append(choices)
+                    row = len(long_lists)
+                    source = f"'{lists_title}'!$A${row}:${get_column_letter(len(choices))}${row}"
+                self._sheet.data_validations.append(_validation(column.drop_down, source, number))
+        if long_lists:
+            sheet = self._book.create_sheet(lists_title)
+            sheet.sheet_state = "hidden"
+            for choices in long_lists:
+                sheet.append([_cell(sheet, choice, "fact") for choice in choices])
         with tempfile.TemporaryFile() as file:  # `zipfile` seeks back, which a file opened by >> ignores.
             self._book.save(file)
             file.seek(0)
@@ -126,6 +146,13 @@ class WorkbookWriter:
         return cell
 
 
+def _append(sheet: Any, number: int, cells: Sequence[Cell | None], lines: int) -> None:
+    # LibreOffice does not fit a row to its text by itself.
+    sheet.row_dimensions[number].height = min(lines * _LINE_POINTS, _MAX_ROW_POINTS)
+    sheet.append(cells)
+    del sheet.row_dimensions[number]
+
+
 def _cell(sheet: Any, value: object, style: Style) -> Cell:
     cell = WriteOnlyCell(sheet)
     cell.style = style
@@ -137,13 +164,26 @@ def _cell(sheet: Any, value: object, style: Style) -> Cell:
     return cell
 
 
-def _storable(text: str) -> str:
+def _storable(text: str, max_units: int = _MAX_CELL_UNITS) -> str:
     """Replace the characters that XML forbids, and cut the text to what a cell holds."""
     text = _LIKE_AN_ESCAPE.sub("_x005F_", "\n".join(UNPRINTABLE.sub(" ", line) for line in text.split("\n")))
     units = text.encode("utf-16-le")
-    if len(units) <= 2 * _MAX_CELL_UNITS:
+    if len(units) <= 2 * max_units:
         return text
-    return f"{units[: 2 * (_MAX_CELL_UNITS - 1)].decode('utf-16-le', errors='ignore')}…"
+    return f"{units[: 2 * (max_units - 1)].decode('utf-16-le', errors='ignore')}…"
+
+
+def _parts_of(text: str, width: int) -> list[str]:
+    """Split text into parts that each fit a row: at its line breaks if that is enough, or else at spaces."""
+    longest = (_MOST_TEXT_LINES - 1) * (width - width // 10)
+    parts: list[str] = []
+    for paragraph in text.split("\n"):
+        for piece in textwrap.wrap(paragraph, longest, break_on_hyphens=False) or [""]:
+            if parts and _lines_of(f"{parts[-1]}\n{piece}", width) <= _MOST_TEXT_LINES:
+                parts[-1] += f"\n{piece}"
+            else:
+                parts.append(piece)
+    return parts
 
 
 def _lines_of(text: str, width: int) -> int:
@@ -151,14 +191,16 @@ def _lines_of(text: str, width: int) -> int:
     return sum(len(part) // (width - width // 10) + 1 for part in text.split("\n"))
 
 
-def _validation(drop_down: DropDown, letter: str) -> DataValidation:
+def _validation(drop_down: DropDown, source: str, column: int) -> DataValidation:
+    letter = get_column_letter(column)
+    share = _MAX_PROMPT_UNITS // len(drop_down.prompts) - 1
     return DataValidation(
         type="list",
-        formula1=f'"{",".join(drop_down.choices)}"',
+        formula1=source,
         sqref=f"{letter}2:{letter}{MAX_ROWS + 1}",
         allow_blank=True,
         showInputMessage=True,
-        prompt=drop_down.prompt,
+        prompt="\n".join(_storable(prompt, share) for prompt in drop_down.prompts),
         showErrorMessage=True,
         errorStyle="warning",
         error=drop_down.warning,

@@ -12,9 +12,17 @@ from stream_app.export.answers import spelled
 from stream_app.export.batches import sheet_columns, write_table
 from stream_app.export.formats import cells_of, url_of
 from stream_app.files.rows import Format
-from stream_app.records.vocabulary import QUESTIONS, Answer, ReviewStatus
+from stream_app.guide.model import Guide
+from stream_app.records.vocabulary import Answer, ReviewStatus, in_usual_order
 from stream_app.review.challenges import challenged_rulings
-from stream_app.review.imports.columns import GIVEN, RESULT_PARTS, THEIR_NOTES, TO_DECIDE
+from stream_app.review.imports.columns import (
+    GIVEN,
+    OF_A_WORK,
+    OF_AN_ANSWER,
+    RESULT_PARTS,
+    THEIR_NOTES,
+    TO_DECIDE,
+)
 from stream_app.routing.routed import RoutedWork
 from stream_app.triage.filters import Filters, Wanted
 from stream_app.verdicts.ballots import Ballot, Ballots, TimedAnswer, decode_ballots
@@ -22,9 +30,6 @@ from stream_app.verdicts.resolution import Resolution, resolve
 from stream_app.verdicts.verdict import EPOCH, Verdict, date_of
 
 _OPEN: Final = (ReviewStatus.CONFLICT, ReviewStatus.UNRESOLVED)
-# No column is named after a question alone, so that these tables cannot be imported as someone's answers.
-_OF_A_WORK: Final = ("key", "title", "year", "doi", "url", "route", "status", "synthetic")
-_OF_AN_ANSWER: Final = "key,title,reviewer,final,question,answer,codex,gemma,time,note,synthetic"
 
 _Row = Mapping[str, object]
 _Teachers = dict[str, dict[str, Answer | None]]
@@ -95,8 +100,7 @@ class Results:
 
     def questions(self, of: Callable[[Resolution], Iterable[str]]) -> list[str]:
         """List the questions that `of` gives for any work, in their usual order."""
-        found = {question for each in self.resolutions.values() if each for question in of(each)}
-        return [question for question in QUESTIONS if question in found]
+        return in_usual_order(name for each in self.resolutions.values() if each for name in of(each))
 
     def to_decide(self, resolution: Resolution) -> list[str]:
         """List a work's questions that need a ruling."""
@@ -113,7 +117,7 @@ async def write_resolutions(out: BinaryIO, works: Iterable[Reviewed], form: Form
         lines = ({**msgspec.to_builtins(found), "teachers": each.teachers} for each, found in resolved)
         return await write_table(out, lines, form, ())
     questions = results.questions(lambda each: each.answers)
-    columns = [*_OF_A_WORK, *(f"{question}_{part}" for question in questions for part in RESULT_PARTS)]
+    columns = [*OF_A_WORK, *(f"{question}_{part}" for question in questions for part in RESULT_PARTS)]
     return await write_table(out, (_resolution_row(*each, questions) for each in resolved), form, columns)
 
 
@@ -121,17 +125,19 @@ async def write_each(out: BinaryIO, works: Iterable[Reviewed], form: Format, _: 
     """Write a row for each answer or, as JSON Lines, verdicts that can be imported. Returns their number."""
     rows_of = _verdict_lines if form == "jsonl" else _answer_rows
     rows = (row for each in works for row in rows_of(each))
-    return await write_table(out, rows, form, _OF_AN_ANSWER.split(","))
+    return await write_table(out, rows, form, OF_AN_ANSWER)
 
 
-async def write_conflicts(out: BinaryIO, works: Iterable[Reviewed], form: Format, results: Results) -> int:
+async def write_conflicts(
+    out: BinaryIO, works: Iterable[Reviewed], form: Format, results: Results, guide: Guide
+) -> int:
     """Write the adjudicator's sheet, which is blind to the teachers, and return its number of works."""
     pairs = [
-        name for question in results.questions(results.to_decide) for name in (GIVEN[question], question)
+        name for question in results.questions(results.to_decide) for name in (question + GIVEN, question)
     ]
     columns = [*sheet_columns(form, [TO_DECIDE, THEIR_NOTES, *pairs], blind=True), "synthetic"]
     rows = (_conflict_row(each, results) for each in works)
-    return await write_table(out, filter(None, rows), form, columns)
+    return await write_table(out, filter(None, rows), form, columns, guide)
 
 
 def _resolution_row(reviewed: Reviewed, resolution: Resolution, questions: Sequence[str]) -> _Row:
@@ -150,29 +156,32 @@ def _resolution_row(reviewed: Reviewed, resolution: Resolution, questions: Seque
 
 
 def _verdicts_of(work_id: str, ballot: Ballot) -> Iterator[Verdict]:
-    """Turn a ballot's current answers and note into verdicts, one for each time at which some were given."""
+    """Turn a ballot's current answers and note into verdicts, one for each time and version of the guide."""
 
     def times_of(timed: TimedAnswer) -> TimedAnswer:
-        return msgspec.structs.replace(timed, value=None)
+        return msgspec.structs.replace(timed, value=None, title=None)  # A digest gives no title back.
 
     by_times = defaultdict[TimedAnswer, dict[str, Answer | None]](dict)
     for question, answer in ballot.standing.items():
         by_times[times_of(ballot.answers[question])][question] = answer
     note_times = times_of(ballot.note) if ballot.note and ballot.note_text else None
-    for times in sorted({*by_times, *filter(None, [note_times])}, key=lambda each: (each.time, each.rank)):
+    all_times = {*by_times, *filter(None, [note_times])}
+    for times in sorted(all_times, key=lambda each: (each.time, each.rank, each.guide or 0)):
         note = ballot.note_text if times == note_times else None
-        yield times.dated(
-            Verdict(work_id, ballot.reviewer, by_times[times], EPOCH, ballot.final, note, ballot.synthetic)
+        verdict = Verdict(
+            work_id, ballot.reviewer, by_times[times], EPOCH, ballot.final, note, ballot.synthetic
         )
+        yield times.dated(msgspec.structs.replace(verdict, guide=times.guide))
 
 
 def _verdict_lines(reviewed: Reviewed) -> Iterator[_Row]:
     teachers = reviewed.teachers
     for ballot in reviewed.ballots.each:
+        mark = {"excluded": True} if ballot.excluded else {}
         for verdict in _verdicts_of(reviewed.id, ballot):
             beside = {question: teachers[question] for question in verdict.answers if question in teachers}
             # `final` is always there, so that `verdicts import --final` cannot make a ruling of an answer.
-            yield {**msgspec.to_builtins(verdict), "final": verdict.final, "teachers": beside}
+            yield {**msgspec.to_builtins(verdict), "final": verdict.final, "teachers": beside, **mark}
 
 
 def _answer_rows(reviewed: Reviewed) -> Iterator[_Row]:
@@ -181,10 +190,12 @@ def _answer_rows(reviewed: Reviewed) -> Iterator[_Row]:
     for ballot in reviewed.ballots.each:
         whose = {**facts, "reviewer": ballot.reviewer, "note": ballot.note_text}
         whose |= {"final": spelled(ballot.final), "synthetic": spelled(ballot.synthetic)}
+        whose["excluded"] = spelled(ballot.excluded)
         for question, answer in ballot.standing.items():
             labels = {name: spelled(label) for name, label in teachers.get(question, {}).items()}
-            time = f"{date_of(ballot.answers[question].time):%Y-%m-%dT%H:%M:%SZ}"
-            yield {**whose, **labels, "question": question, "answer": spelled(answer), "time": time}
+            timed = ballot.answers[question]
+            when = {"time": f"{date_of(timed.time):%Y-%m-%dT%H:%M:%SZ}", "guide": timed.guide}
+            yield {**whose, **labels, **when, "question": question, "answer": spelled(answer)}
         if ballot.note_text and not ballot.standing:
             yield whose
 
@@ -199,12 +210,12 @@ def _conflict_row(reviewed: Reviewed, results: Results) -> _Row | None:
     open_ = results.to_decide(resolution)
     if not open_:
         return None
-    ballots = reviewed.ballots.each
+    ballots = reviewed.ballots.counted
     row = {**reviewed.facts, TO_DECIDE: ", ".join(open_), "synthetic": spelled(resolution.synthetic)}
     row[THEIR_NOTES] = "\n".join(f"{name(each)}: {each.note_text}" for each in ballots if each.note_text)
     for question in open_:
         given = (each for each in ballots if question in each.standing)
-        row[GIVEN[question]] = ";\n".join(
+        row[question + GIVEN] = ";\n".join(
             f"{name(each)}: {spelled(each.standing[question])}" for each in given
         )
     return row

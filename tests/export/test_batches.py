@@ -10,13 +10,14 @@ from stream_app.export.batches import write_batch, write_table
 from stream_app.export.earlier import read_earlier_exports
 from stream_app.export.formats import as_csv, csv_header
 from stream_app.files import workbook_writer
-from stream_app.guide.model import default_guide
+from stream_app.guide.model import Guide, Label, Question, Text, default_guide
 from stream_app.records.vocabulary import QUESTIONS
+from tests.support.guides import TEAMS_GUIDE
 from tests.support.routed import routed
 
 
-async def written(works, form="xlsx", questions=("metaresearch", "genre"), blind=False):
-    await write_batch(out := io.BytesIO(), works, form, questions, blind=blind)
+async def written(works, form="xlsx", questions=("metaresearch", "genre"), blind=False, guide=None):
+    await write_batch(out := io.BytesIO(), works, form, questions, guide or default_guide(), blind=blind)
     return out
 
 
@@ -52,9 +53,64 @@ async def test_a_workbook_asks_and_explains_every_question():
     assert max(map(len, lists.values())) <= 255  # Excel's limit for a list.
     explained = {cell for cells in book["Questions"].values for cell in cells}
     for question in default_guide().questions.values():
-        title, meaning = question.text.en, question.help.en
-        labels = {code: each.help.en for code, each in question.labels.items()}
-        assert {title, meaning, *labels, *labels.values()} <= explained
+        for language in ("en", "fr"):
+            texts = [getattr(each, language) for each in (question.text, question.help)]
+            labels = question.labels.values()
+            texts += (f"{getattr(each.text, language)}\n{getattr(each.help, language)}" for each in labels)
+            assert {*texts, *question.labels} <= explained
+
+
+async def test_a_csv_file_with_only_a_question_of_the_team_is_marked_as_utf_8():
+    text = (await written([routed()], "csv", ["setting"], guide=TEAMS_GUIDE)).getvalue()
+    assert text.startswith(codecs.BOM_UTF8)
+    assert b",setting\r\n" in text
+
+
+async def test_a_workbook_has_the_teams_guide_as_text_in_both_languages():
+    asked = ["metaresearch", "replication", "setting"]
+    book = openpyxl.load_workbook(await written([routed()], questions=asked, guide=TEAMS_GUIDE))
+    assert book.sheetnames == ["Works", "Questions"]
+    assert book["Questions"]["A2"].value == "guide version 2"
+    assert {cell.data_type for row in book["Questions"] for cell in row if cell.value} == {"s"}
+    assert [row for row in book["Questions"].values if any(row)][-6:] == [
+        ("metaresearch", None, "Is it metaresearch?", "Est-ce de la métarecherche?"),
+        (None, "yes / no", TEAMS_GUIDE.questions["metaresearch"].help.en, "Étudie la recherche."),
+        ("replication", None, "Does it repeat an earlier study?", "Does it repeat an earlier study?"),
+        ("setting", None, "Where was it done?", "Où a-t-elle été menée?"),
+        (None, "lab", "Laboratory\nIndoors.", "Laboratoire\nÀ l’intérieur."),
+        (None, "field_site", "Field site", "Field site"),
+    ]
+    assert [(each.formula1, each.prompt) for each in book["Works"].data_validations.dataValidation][1:] == [
+        ('"yes,no,unsure"', "Does it repeat an earlier study?"),
+        ('"lab,field_site,unsure"', "Where was it done?\nOù a-t-elle été menée?"),
+    ]
+
+
+async def test_the_largest_question_keeps_to_excels_limits_and_loses_no_help():
+    labels = [f"{number:040}" for number in range(30)]
+    help_ = Text("=a word " * 500, "-ligne\n" * 570)
+    question = Question(Text("😀" * 300, "é\0" * 150), help_, dict.fromkeys(labels, Label()))
+    book = openpyxl.load_workbook(await written([routed()], questions=["q"], guide=Guide(2, {"q": question})))
+    [drop_down] = book["Works"].data_validations.dataValidation
+    assert len(drop_down.prompt.encode("utf-16-le")) <= 2 * 255
+    assert len(drop_down.error) <= 224
+    assert [line[0] for line in drop_down.prompt.split("\n")] == ["😀", "é"]
+    title, cells = drop_down.formula1.split("!")
+    lists = book[title.strip("'")]
+    assert ([cell.value for cell in lists[cells][0]], lists.sheet_state) == ([*labels, "unsure"], "hidden")
+    sheet = book["Questions"]
+    rows = [*sheet.iter_rows(min_row=9, max_row=sheet.max_row - len(labels))]
+    assert " ".join(row[2].value or "" for row in rows).split() == help_.en.split()
+    assert "\n".join(row[3].value for row in rows) == help_.fr
+    for row in rows:
+        assert 15 * len(row[3].value.splitlines()) <= sheet.row_dimensions[row[3].row].height < 409
+
+
+async def test_a_work_that_the_guide_gives_as_an_example_is_not_one_of_the_batch(tmp_path):
+    guide = Guide(2, {"q": Question(help=Text("As in:\nhttps://openalex.org/W77"))})
+    file = tmp_path / "batch.xlsx"
+    file.write_bytes((await written([routed("W1")], questions=["q"], guide=guide)).getvalue())
+    assert [each.ids for each in read_earlier_exports(str(file))] == [{"W1"}]
 
 
 async def test_a_blind_workbook_holds_nothing_of_the_triage():

@@ -9,8 +9,9 @@ import pytest
 from stream_app.errors import Failure
 from stream_app.export.earlier import ID_COLUMNS, read_earlier_exports
 from stream_app.export.formats import as_csv, as_jsonl, as_ris, csv_header
+from stream_app.guide.model import default_guide
 from stream_app.records.references import Doi
-from stream_app.review.imports.rows import RETURNED_TABLE
+from stream_app.review.imports.rows import returned_table
 from tests.support.routed import routed
 
 EARLIER = [routed("W1", title='É; "W8", a title'), routed("w22", abstract="See https://openalex.org/W9 too.")]
@@ -117,7 +118,7 @@ def test_a_list_of_ids(read, content, ids, lines):
 @pytest.mark.parametrize("heading", [*ID_COLUMNS, "Work ID", "OpenAlexID"])
 def test_lists_and_returned_sheets_have_the_same_columns_of_ids(read, heading):
     assert read(f"title,{heading},genre\nW8,W1,review\n") == ({"W1"}, [])
-    assert RETURNED_TABLE.key_columns(["title", heading, "genre"]) == [1]
+    assert returned_table(default_guide()).key_columns(["title", heading, "genre"]) == [1]
 
 
 @pytest.mark.parametrize(

@@ -11,8 +11,7 @@ from typing import Final, NamedTuple
 
 from stream_app.files import cells
 from stream_app.records.refusal import excerpt
-from stream_app.records.vocabulary import QUESTIONS
-from stream_app.review.imports.entries import Findings
+from stream_app.review.imports.entries import Defaults, Findings
 from stream_app.review.imports.rows import INDEX, LABEL, ReturnedRow
 
 _VERSION_1: Final = "included"
@@ -27,6 +26,7 @@ _ONLY_RELEVANT: Final = (
 class _Decision(NamedTuple):
     place: str
     work_id: str
+    title: str
     is_relevant: bool
     reviewer: str
     note: str
@@ -34,11 +34,12 @@ class _Decision(NamedTuple):
     was_shown: bool | None  # None if the file has no index, or no groups.
 
 
-def is_asreview(record: ReturnedRow, question: str | None) -> bool:
+def is_asreview(record: ReturnedRow, defaults: Defaults) -> bool:
     """Whether ASReview wrote a record. A reviewer may add a column `included` to her sheet, too."""
     if LABEL in record.cells or _VERSION_1 not in record.cells:
         return LABEL in record.cells
-    return bool(question) or "asreview_ranking" in record.cells or QUESTIONS.keys().isdisjoint(record.cells)
+    has_no_question = defaults.guide.questions.keys().isdisjoint(record.cells)
+    return bool(defaults.question) or "asreview_ranking" in record.cells or has_no_question
 
 
 class ASReview:
@@ -76,6 +77,7 @@ class ASReview:
         decision = _Decision(
             record.place,
             work_id,
+            record["title"],
             is_relevant,
             record["asreview_user_name"],
             "\n".join(filter(None, notes)),
@@ -106,7 +108,7 @@ class ASReview:
     def _settle(self, decision: _Decision, shown: _Decision | None, group: list[_Decision]) -> None:
         """Take a decision if it is about the work that ASReview showed for its group, and else report it."""
         found = self._found
-        place, work_id, is_relevant, reviewer, note, time, was_shown = decision
+        place, work_id, title, is_relevant, reviewer, note, time, was_shown = decision
         if shown is None:
             other = next((each.work_id for each in group if each.work_id != work_id), None)
             doubt = f"ASReview gave one decision to {work_id} and {other}" if other else "it may be a copy"
@@ -117,7 +119,7 @@ class ASReview:
                 "Import ASReview's CSV or xlsx export, unchanged",
             )
         elif work_id == shown.work_id:
-            found.add_cells(place, work_id, reviewer, {found.question: is_relevant}, note, time)
+            found.add_cells(place, work_id, title, reviewer, {found.question: is_relevant}, note, time)
         else:
             found.copied += 1
             found.warn(f"{place}: {work_id} is left out. ASReview copied its decision from {shown.work_id}.")

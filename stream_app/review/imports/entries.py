@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, field
 from enum import Enum, auto
+from functools import cached_property
 from typing import Any
 
 import msgspec
@@ -11,10 +12,13 @@ import msgspec
 from stream_app.clock import Clock
 from stream_app.errors import Failure
 from stream_app.export.answers import squeezed
+from stream_app.guide.model import Guide, default_guide
 from stream_app.messages import Message
 from stream_app.records.refusal import Refusal, excerpt
 from stream_app.records.spelling import composed
-from stream_app.records.vocabulary import QUESTIONS, Answer
+from stream_app.records.text import plain_text
+from stream_app.records.titles import MAX_TITLE_LENGTH
+from stream_app.records.vocabulary import Answer, Choices
 from stream_app.verdicts.verdict import MAX_NOTE_LENGTH, Verdict, read_verdict, reviewer_key
 
 
@@ -46,6 +50,8 @@ class ReturnedVerdict(msgspec.Struct, gc=False):
     verdict: Verdict
     timing: Timing
     place: str
+    is_marked_excluded: bool = False
+    """Whether its reviewer was excluded when `verdicts export --each` wrote it."""
 
 
 @dataclass(frozen=True)
@@ -54,12 +60,19 @@ class Defaults:
 
     reviewer: str | None = None
     question: str | None = None
-    """The head that a tool's include or exclude answers."""
+    """The yes-or-no question that a tool's include or exclude answers."""
     final: bool = False
     ignored: Collection[str] = ()
     """The headings of columns that hold no answers, whatever they look like."""
     clock: Clock = field(default_factory=Clock)
     """For the answers that have no time."""
+    guide: Guide = field(default_factory=default_guide)
+    """The deployment's, by which the files are read."""
+
+    @cached_property
+    def choices(self) -> Choices:
+        """The answers that each of the guide's questions takes."""
+        return self.guide.choices
 
 
 @dataclass
@@ -74,10 +87,12 @@ class Findings:
     copied: int = 0
     lacks_answers: bool = False
     """Whether it gave no answer at all, or is an archive with a file that gave none."""
+    guide_version: int | None = None
+    """The version that is recorded in the workbook whose sheet is being read."""
 
     @property
     def question(self) -> str:
-        """The head that a tool's decisions answer. Raises `Failure` if the user has not said."""
+        """The question that a tool's decisions answer. Raises `Failure` if the user has not said."""
         if self.defaults.question is None:
             raise Failure(
                 f"{self.name} has a screening tool's decisions. Say which question they answer, as with "
@@ -119,17 +134,18 @@ class Findings:
         now = self.defaults.clock.milliseconds()
         whole = {**members, "reviewer": reviewer, "final": self.defaults.final if final is None else final}
         try:
-            verdict = read_verdict(Message(None, msgspec.json.encode(whole)), now, now, QUESTIONS)
+            verdict = read_verdict(Message(None, msgspec.json.encode(whole)), now, now, self.defaults.choices)
         except Refusal as refusal:
             answers = members.get("answers")
             self.refuse(place, refusal.message, len(answers) or 1 if isinstance(answers, dict) else 1)
         else:
-            self.entries.append(ReturnedVerdict(verdict, timing, place))
+            self.entries.append(ReturnedVerdict(verdict, timing, place, bool(members.get("excluded"))))
 
     def add_cells(
         self,
         place: str,
         work_id: str,
+        title: str,
         reviewer: str,
         answers: Mapping[str, Answer],
         note: str,
@@ -150,4 +166,6 @@ class Findings:
             if not reviewer and not self.defaults.reviewer:
                 raise Failure(f"{place} does not say whose answers these are. Give --reviewer NAME.")
             members = {"id": work_id, "reviewer": reviewer, "answers": answers, "note": note or None}
-            self.add(place, members | {"time": first_decided}, Timing.FIRST if first_decided else Timing.NONE)
+            seen = {"guide": self.guide_version, "title": plain_text(title)[:MAX_TITLE_LENGTH] or None}
+            timing = Timing.FIRST if first_decided else Timing.NONE
+            self.add(place, {**members, **seen, "time": first_decided}, timing)

@@ -13,6 +13,7 @@ from stream_app.review.challenges import is_challenged
 from stream_app.review.imports.entries import Findings
 from stream_app.routing.headers import SOURCE_HEADER
 from stream_app.verdicts.ballots import TimedAnswer, latest
+from stream_app.verdicts.exclusions import Exclusions
 from stream_app.verdicts.log import Logged
 from stream_app.verdicts.verdict import MAX_REVIEWERS, Verdict, reviewer_key
 
@@ -27,16 +28,19 @@ Cell = tuple[str, str, bool, str]
 
 
 class AnswerHistory:
-    """The answers about the works in some files, by cell."""
+    """The answers about the works in some files, by cell. An excluded person's bear only on her own."""
 
     def __init__(self, files: Sequence[Findings], now: int) -> None:
         """`now` is in milliseconds since 1970."""
         self.now = now
+        self.exclusions = Exclusions()
         self._reviewers = {entry.verdict.id: set[str]() for file in files for entry in file.entries}
         self._cells = defaultdict[Cell, list[TimedAnswer]](list)
 
     def read(self, logged: Logged) -> None:
         """Take in a message of the verdicts topic."""
+        if logged.exclusion:
+            self.exclusions.add(logged.exclusion)
         verdict = logged.verdict
         if verdict and verdict.id in self._reviewers and self.admit(verdict):
             if _was_dated_by_its_import(verdict, logged.record):
@@ -73,16 +77,18 @@ class AnswerHistory:
 
     def is_challenged(self, cell: Cell) -> bool:
         """Whether a cell holds the latest ruling, and the reviewers have since agreed against it."""
-        work_id, _, is_ruling, question = cell
+        work_id, reviewer, is_ruling, question = cell
         hers = self.of(cell)[-1]
-        if not is_ruling or question == NOTE or hers.value is None:
+        if not is_ruling or question == NOTE or hers.value is None or reviewer in self.exclusions:
             return False
         answers = self._standing(cell, self._reviewers[work_id], is_ruling=False)
-        return latest([hers, *self.other_rulings(cell)]) == hers and is_challenged(hers, answers)
+        return latest([hers, *self.other_rulings(cell)]).rank == hers.rank and is_challenged(hers, answers)
 
     def _standing(self, cell: Cell, reviewers: Set[str], *, is_ruling: bool) -> list[TimedAnswer]:
         work_id, _, _, question = cell
-        theirs = (self.of((work_id, each, is_ruling, question)) for each in reviewers)
+        theirs = (
+            self.of((work_id, each, is_ruling, question)) for each in reviewers if each not in self.exclusions
+        )
         return [past[-1] for past in theirs if past and past[-1].value is not None]
 
 

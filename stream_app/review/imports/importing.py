@@ -50,7 +50,9 @@ class Plan:
     )
     """A line with its place for each answer that is changed, outdated, or refused only now."""
     renewed: int = 0
-    """The known answers and notes that are sent again, since the file gives them a later time."""
+    """The known answers and notes that are sent again, with a later time."""
+    under_other_title: int = 0
+    """The known answers that a row gives under another title, and that only `overwrite` sends again."""
     messages: list[PartitionedMessage] = field(default_factory=list)
 
     def record(self, entry: ReturnedVerdict, question: str, outcome: AnswerOutcome, remark: str) -> None:
@@ -111,15 +113,21 @@ def plan_import(
             if (
                 found.outcome is AnswerOutcome.OUTDATED
                 and entry.timing is Timing.EXACT
-                and own != latest_answers[cell]
+                and own.rank != latest_answers[cell].rank
             ):
                 found = _Judgement(AnswerOutcome.KNOWN)  # The import itself has a later answer.
             elif found.outcome is AnswerOutcome.OUTDATED and overwrite:
                 is_dated = entry.timing is Timing.EXACT and own.has_own_time
                 found = _replacing(value, cell, history, is_dated=is_dated)
+            elif found.outcome is AnswerOutcome.KNOWN and _is_read_again(own, entry.timing, cell, history):
+                if overwrite:
+                    found = found._replace(to_send=_replacing(value, cell, history, is_dated=False).to_send)
+                elif history.of(cell)[-1].title is not None:
+                    plan.under_other_title += 1
             plan.record(entry, question, found.outcome, found.remark)
             if timed := found.to_send:
                 plan.renewed += found.outcome is AnswerOutcome.KNOWN
+                timed = msgspec.structs.replace(timed, guide=own.guide, title=own.title)
                 history.add(cell, timed)
                 by_times[msgspec.structs.replace(timed, value=None)][question] = value
         plan.messages += (_message(entry, folder, times, answers) for times, answers in by_times.items())
@@ -145,6 +153,14 @@ def _judge(own: TimedAnswer, timing: Timing, cell: Cell, history: AnswerHistory)
                 AnswerOutcome.OUTDATED, remark=f"{_shown(value)} may be older than {dated}, which stays"
             )
     return _replacing(value, cell, history, is_dated=False)
+
+
+def _is_read_again(own: TimedAnswer, timing: Timing, cell: Cell, history: AnswerHistory) -> bool:
+    """Whether a row repeats an answer under a title that is new to it. It may be an old or a garbled row."""
+    if timing is not Timing.NONE or own.title is None or cell[-1] == NOTE:
+        return False
+    is_new = not any((each.value, each.title) == (own.value, own.title) for each in history.of(cell))
+    return is_new and all(each.value == own.value for each in _to_outrank(own.value, cell, history))
 
 
 def _judge_by_time(own: TimedAnswer, past: Sequence[TimedAnswer]) -> _Judgement:

@@ -52,7 +52,8 @@ def read_rayyan(record: ReturnedRow, found: Findings) -> None:
             found.refuse(record.place, f"{excerpt(decisions[reviewer])} is not Included, Excluded or Maybe")
         note = notes.get(reviewer) or []
         text = "\n".join(map(str, note if isinstance(note, list) else [note]))
-        found.add_cells(record.place, work_id, reviewer, answers, text.encode(errors="replace").decode())
+        text = text.encode(errors="replace").decode()
+        found.add_cells(record.place, work_id, record["title"], reviewer, answers, text)
 
 
 def _parts_of(notes: str) -> dict[str, dict[str, object]]:

@@ -2,27 +2,27 @@
 
 import re
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import Final
 
 import msgspec
 
 from stream_app.errors import Failure
-from stream_app.export.answers import GUIDE_SHEET
+from stream_app.export.answers import GUIDE_SHEET, GUIDE_VERSION, OUR_SHEETS
 from stream_app.files.archives import MAX_UNPACKED_BYTES, Unpacker, is_archive
 from stream_app.files.items import FileNotice, JsonValue, RisRecord, TableHeader, TableRow, UnreadPart
-from stream_app.files.reader import FileReader
+from stream_app.files.reader import START_LENGTH, FileReader
 from stream_app.files.sources import InputFile
 from stream_app.records.references import mentions_id
-from stream_app.records.vocabulary import QUESTIONS
 from stream_app.review.imports.asreview import ASReview, is_asreview
 from stream_app.review.imports.entries import Defaults, Findings, Timing
 from stream_app.review.imports.rayyan import has_rayyans_decisions, is_rayyan, read_rayyan
-from stream_app.review.imports.rows import RETURNED_TABLE, NoHeader, ReturnedColumns, ReturnedRow, row_of_ris
+from stream_app.review.imports.rows import NoHeader, ReturnedColumns, ReturnedRow, returned_table, row_of_ris
 from stream_app.review.imports.sheets import Sheet
 from stream_app.verdicts.verdict import reviewer_key
 
-_WITHOUT_ANSWERS: Final = (f"[{GUIDE_SHEET}]", "customizations_log.csv")  # The second is Rayyan's.
+_WITHOUT_ANSWERS: Final = (*OUR_SHEETS, "customizations_log.csv")  # The last is Rayyan's.
+_VERSION: Final = re.compile(rf"(?m)^{GUIDE_VERSION} ([1-9][0-9]{{0,8}})\b")
 _NOT_THE_TOOLS: Final = "The screening tool only passed it on, so import the sheet that it came from."
 _OTHER_FORMATS: Final = {
     "EndNote's tagged format": re.compile(r"(?m)^\ufeff?%0 \w"),
@@ -43,18 +43,26 @@ def read_returned(
     found = Findings(InputFile.at(path).name, defaults, warn)
     unpacker = Unpacker()
     sources = [InputFile.at(path)]
+    versions = {}
     if is_archive(path):
         parts = unpacker.unpack(path)
+        versions = _guide_versions(parts, unpacker.hidden_sheets)
         sources = [part for part in parts if part.may_be_data and not part.name.endswith(_WITHOUT_ANSWERS)]
     for sheet in unpacker.hidden_sheets:
-        warn(f"Skipped: {sheet} is hidden.")
+        if not sheet.endswith(OUR_SHEETS):
+            warn(f"Skipped: {sheet} is hidden.")
+    for workbook, version in versions.items():
+        if version != defaults.guide.version:
+            now = f"version {defaults.guide.version} is in force"
+            warn(f"{workbook} was made under version {version} of the guide, but {now}.")
     for sentence in unpacker.unread:
         warn(sentence)
     skipped = []
     answers = Counter[str]()  # By file. A workbook's sheets count together.
     bytes_left = MAX_UNPACKED_BYTES  # The parts share this limit.
     for source in sources:
-        reader = FileReader(source, encoding, RETURNED_TABLE)
+        reader = FileReader(source, encoding, returned_table(defaults.guide))
+        found.guide_version = versions.get(source.workbook or "")
         first = len(found.entries)
         try:
             _take_rows(source.name, _rows(source, reader, found, bytes_left), found)
@@ -76,6 +84,18 @@ def read_returned(
     return found
 
 
+def _guide_versions(parts: Iterable[InputFile], hidden: Mapping[str, Iterable[str]]) -> dict[str, int]:
+    """Read the version of the guide in each workbook that still has it, even on a hidden sheet."""
+    ending = f"[{GUIDE_SHEET}]"
+    texts = {name: "\n".join(cells) for name, cells in hidden.items() if name.endswith(ending)}
+    for part in parts:
+        if part.workbook and part.name.endswith(ending):
+            with part.open() as file:
+                texts[part.name] = file.read(START_LENGTH).decode(errors="replace")
+    found = {name.removesuffix(ending): _VERSION.search(text) for name, text in texts.items()}
+    return {workbook: int(version[1]) for workbook, version in found.items() if version}
+
+
 def _rows(file: InputFile, reader: FileReader, found: Findings, max_bytes: int) -> Iterator[ReturnedRow]:
     """Yield the rows of a table or of RIS. JSON holds whole verdicts, which are taken at once."""
     _check_format(file, reader, is_member=file.name != found.name)
@@ -85,7 +105,7 @@ def _rows(file: InputFile, reader: FileReader, found: Findings, max_bytes: int) 
         for item in items:
             match item:
                 case TableHeader():
-                    columns = ReturnedColumns(file, item)
+                    columns = ReturnedColumns(file, item, found.defaults.guide)
                 case TableRow():  # A header comes before any row.
                     yield columns.row_of(item)
                 case RisRecord():
@@ -122,7 +142,7 @@ def _take_rows(name: str, records: Iterable[ReturnedRow], found: Findings) -> No
     is_from_tool = False
     other_answers = Counter[str]()
     for record in records:
-        if is_asreview(record, found.defaults.question):
+        if is_asreview(record, found.defaults):
             asreview.read(record)
             if has_rayyans_decisions(record):
                 other_answers["notes"] += 1
@@ -132,7 +152,7 @@ def _take_rows(name: str, records: Iterable[ReturnedRow], found: Findings) -> No
             sheet.read(record)
             continue
         is_from_tool = True
-        other_answers.update(name for name in record.cells if name in QUESTIONS and record[name])
+        other_answers.update(name for name in record.cells if name in found.defaults.choices and record[name])
     if is_from_tool:
         asreview.finish()
     else:

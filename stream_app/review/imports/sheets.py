@@ -7,8 +7,9 @@ from stream_app.errors import Failure
 from stream_app.export.answers import NOTE_COLUMN, read_answer
 from stream_app.export.formats import NOTES_START
 from stream_app.files.tables import column_letter
+from stream_app.guide.model import Guide
 from stream_app.records.refusal import MAX_NAME_LENGTH, excerpt
-from stream_app.records.vocabulary import QUESTIONS, Answer
+from stream_app.records.vocabulary import Answer
 from stream_app.review.imports.columns import THEIR_NOTES, TO_DECIDE, is_known, meant_as, similar_question
 from stream_app.review.imports.entries import Findings
 from stream_app.review.imports.rows import INDEX, NoHeader, ReturnedRow
@@ -16,6 +17,7 @@ from stream_app.verdicts.verdict import reviewer_key
 
 _MOST_NAMED: Final = 10
 _NA: Final = "NA"
+_NOT_APPLICABLE: Final = "not_applicable"
 
 
 class Sheet:
@@ -24,8 +26,9 @@ class Sheet:
     def __init__(self, name: str, found: Findings) -> None:
         self._name = name
         self._found = found
+        self._guide = found.defaults.guide
         self._unread = defaultdict[str, Counter[str]](Counter)  # The cells of each column.
-        self._na_designs: list[str] = []
+        self._doubtful_na: list[tuple[str, str]] = []  # Each with its place and its question.
         self._has_other_na = False
         self._has_questions = False
         self._has_rows = False
@@ -39,11 +42,12 @@ class Sheet:
         self._note_unread(row)
         self._has_rows = True
         self._reviewer_above = row["reviewer"] or self._reviewer_above
-        if QUESTIONS.keys().isdisjoint(row.cells):
+        questions = self._guide.questions
+        if questions.keys().isdisjoint(row.cells):
             return
         self._has_questions = True
         typed = {
-            question: cell for question in QUESTIONS if question in row.cells and (cell := row[question])
+            question: cell for question in questions if question in row.cells and (cell := row[question])
         }
         note = _note_of(row)
         if not note and not typed and not row.problem:
@@ -56,12 +60,12 @@ class Sheet:
         answers: dict[str, Answer] = {}
         for question, cell in typed.items():
             try:
-                answers[question] = read_answer(question, cell)
+                answers[question] = read_answer(questions[question], cell)
             except ValueError as problem:
                 found.refuse(row.place, f"{question}: {problem}")
         if self._reviewer_above and not row["reviewer"]:
             self._check_nameless(row.place)
-        found.add_cells(row.place, work_id, row["reviewer"], answers, note)
+        found.add_cells(row.place, work_id, row["title"], row["reviewer"], answers, note)
 
     def finish(self) -> None:
         """Refuse what may have been meant as answers. Raises `NoHeader` if no column is a question's."""
@@ -70,11 +74,11 @@ class Sheet:
         for column, cells in self._unread.items():
             if _numbers_the_rows(column, cells):
                 continue
-            if hint := meant_as(column, cells):
+            if hint := meant_as(column, cells, self._guide):
                 found.refuse_column(self._name, column, hint, cells.total())
             else:
                 others.append(column)
-        names = ", ".join(map(_with_hint, others[:_MOST_NAMED]))
+        names = ", ".join(_with_hint(column, self._guide) for column in others[:_MOST_NAMED])
         if self._has_rows and not self._has_questions:
             unread = f" These are not read: {names}." * bool(names)
             raise NoHeader(
@@ -83,12 +87,13 @@ class Sheet:
         if names:
             found.warn(f"{self._name}: these columns are not read: {names}.")
         if not self._has_other_na:
-            for place in self._na_designs:
+            for place, question in self._doubtful_na:
                 found.refuse(
-                    place, "study_design: 'NA' may mean not_applicable. Write that, or empty the cell"
+                    place, f"{question}: 'NA' may mean {_NOT_APPLICABLE}. Write that, or empty the cell"
                 )
-        elif self._na_designs:  # R has saved the sheet, and writes that in empty cells.
-            found.warn(f"{self._name}: study_design NA is read as empty, and not as not_applicable.")
+        else:  # R has saved the sheet, and writes that in empty cells.
+            for question in dict.fromkeys(question for _, question in self._doubtful_na):
+                found.warn(f"{self._name}: {question} NA is read as empty, and not as {_NOT_APPLICABLE}.")
 
     def _check_nameless(self, place: str) -> None:
         """Warn of rows with no name below a named one, as a merged name leaves them in CSV."""
@@ -103,11 +108,11 @@ class Sheet:
     def _note_unread(self, row: ReturnedRow) -> None:
         for at, (column, cell) in enumerate(row.cells.items()):
             if cell.strip() == _NA:
-                if column == "study_design":
-                    self._na_designs.append(row.place)
+                if _NOT_APPLICABLE in self._found.defaults.choices.get(column, ()):
+                    self._doubtful_na.append((row.place, column))
                 else:
                     self._has_other_na = True
-            if not is_known(column, row.cells) and (text := row[column]):
+            if not is_known(column, row.cells, self._guide) and (text := row[column]):
                 name = column_letter(at) if column == INDEX else column
                 if not self._found.ignores(name):
                     self._unread[name][text[:MAX_NAME_LENGTH]] += 1
@@ -125,7 +130,7 @@ def _note_of(row: ReturnedRow) -> str:
     return "\n".join(dict.fromkeys(filter(None, texts)))
 
 
-def _with_hint(column: str) -> str:
-    if meant := similar_question(column):
+def _with_hint(column: str, guide: Guide) -> str:
+    if meant := similar_question(column, guide):
         return f"{excerpt(column)} (did you mean {meant}?)"
     return f"{column} (no heading)" if column.isupper() else excerpt(column)

@@ -8,12 +8,14 @@ import msgspec
 import pytest
 
 from stream_app.messages import KafkaRecord, Message
+from stream_app.records.titles import title_digest
 from stream_app.review.challenges import challenged_rulings
 from stream_app.review.imports.entries import Defaults
 from stream_app.review.imports.history import AnswerHistory
 from stream_app.review.imports.importing import AnswerOutcome, plan_import
 from stream_app.review.imports.returned_files import read_returned
 from stream_app.verdicts.ballots import Ballots
+from stream_app.verdicts.exclusions import Exclusion
 from stream_app.verdicts.log import Logged
 from stream_app.verdicts.resolution import resolve
 from stream_app.verdicts.verdict import MAX_REVIEWERS, Verdict, date_of, read_verdict
@@ -25,6 +27,7 @@ class Lead:
 
     def __init__(self, folder):
         self.folder, self.topic = folder, []
+        self.exclusions = []
         self.now = int(datetime(2026, 6, 1, tzinfo=UTC).timestamp() * 1000)
 
     def save(self, name, content):
@@ -52,6 +55,8 @@ class Lead:
         history = AnswerHistory(files, self.now)
         for record in reversed(self.topic):  # Partitions can be read in any order.
             history.read(Logged(read_verdict(record.message(), record.timestamp, self.now, None), record))
+        for exclusion in reversed(self.exclusions):
+            history.read(Logged(None, self.topic[0], exclusion))
         self.plan = plan_import(files, history, **options)
         self.send(*(message for _, message in self.plan.messages))
         return {
@@ -63,6 +68,10 @@ class Lead:
     def page(self, *, ago=0, **members):
         """Sends what the review page would, of an answer that was given some seconds ago."""
         self.send(verdict(**members) | {"time": date_of(1000 * (self.now - 1000 * ago)).isoformat()})
+
+    def exclude(self, reviewer, excluded=True):
+        self.now += 1000
+        self.exclusions.append(Exclusion(reviewer, excluded, date_of(1000 * self.now)))
 
     def ballot(self, work_id="W1"):
         return self.ballots(work_id).of("r1", final=False)
@@ -176,6 +185,48 @@ def test_a_sheet_confirms_a_challenged_ruling_only_if_it_overwrites(lead):
     assert challenged_rulings(lead.ballots("W1")) == {"sts": True}
     lead.imports("a", final=True, overwrite=True)
     assert (challenged_rulings(lead.ballots("W1")), lead.imports("a", final=True)) == ({}, {})
+
+
+def test_a_ruling_keeps_a_sheet_out_only_while_its_adjudicator_counts(lead):
+    lead.page(reviewer="a1", final=True, sts=False)
+    lead.exclude("A1")
+    lead.exclude("a1", excluded=False)
+    assert lead.imports("a", final=True) == {"outdated": 1}
+    lead.exclude("A1")
+    assert lead.imports("a", final=True) == {"new": 1}
+
+
+@pytest.mark.parametrize("excluded", ["r1", "r3"], ids=["the adjudicator", "a reviewer"])
+def test_a_challenge_needs_people_who_count(lead, excluded):
+    lead.imports(lead.sheet("b", W2="yes"), final=True)
+    lead.page(work_id="W2", reviewer="r2", sts=False)
+    lead.page(work_id="W2", reviewer="r3", sts=False)
+    assert lead.imports("b", final=True) == {"outdated": 1}
+    lead.exclude(excluded)
+    assert lead.imports("b", final=True) == {}
+
+
+def test_the_same_answer_under_a_new_title_is_sent_only_if_it_overwrites(lead):
+    def title():
+        return lead.ballot("W2").answers["sts"].title
+
+    old, new = (lead.save(name, f"key,title,sts,note\nW2,{name},yes,Hm\n") for name in ("Old", "New"))
+    assert (lead.imports(old), len(lead.plan.messages), title()) == ({"new": 1}, 1, title_digest("Old"))
+    assert (lead.imports(new), lead.plan.messages, lead.plan.under_other_title) == ({}, [], 1)
+    assert (lead.imports(new, overwrite=True), lead.plan.renewed, title()) == ({}, 1, title_digest("New"))
+    assert (lead.imports(old, new, overwrite=True), lead.plan.messages) == ({}, [])
+
+
+def test_an_answer_that_was_stored_with_no_title_is_known_from_a_row_with_one(lead):
+    lead.imports(lead.save("b", "key,title,sts\nW1,A title,yes\n"))
+    assert (lead.plan.messages, lead.plan.under_other_title) == ([], 0)
+
+
+def test_a_new_title_does_not_put_a_ruling_back_over_a_later_one(lead):
+    lead.imports("a", final=True)
+    lead.page(reviewer="a1", final=True, sts=False)
+    lead.imports(lead.save("b", "key,title,sts\nW1,New,yes\n"), final=True, overwrite=True)
+    assert lead.plan.messages == []
 
 
 def test_an_answer_that_waited_offline_wins_over_a_sheet_that_was_imported_meanwhile(lead):

@@ -15,13 +15,14 @@ from stream_app.export.answers import read_answer
 from stream_app.review.imports import returned_files
 from stream_app.review.imports.entries import Defaults
 from tests.support.files import merged, strict
+from tests.support.guides import TEAMS_GUIDE
 
 
 class Read:
-    def __init__(self, path, reviewer="r1", question="sts", final=False, ignored=()):
+    def __init__(self, path, reviewer="r1", question="sts", final=False, ignored=(), **more):
         self.warnings = []
         self.found = returned_files.read_returned(
-            str(path), Defaults(reviewer, question, final, ignored), None, self.warn
+            str(path), Defaults(reviewer, question, final, ignored, **more), None, self.warn
         )
         self.verdicts = [entry.verdict for entry in self.found.entries]
         self.answers = {verdict.id: verdict.answers for verdict in self.verdicts}
@@ -75,7 +76,7 @@ def as_zip(files):
     ],
 )
 def test_answers_as_people_type_them(question, cells, answer):
-    assert [read_answer(question, cell) for cell in cells] == [answer] * len(cells)
+    assert [read_answer(TEAMS_GUIDE.questions[question], cell) for cell in cells] == [answer] * len(cells)
 
 
 @pytest.mark.parametrize(
@@ -87,7 +88,7 @@ def test_answers_as_people_type_them(question, cells, answer):
 )
 def test_a_doubtful_answer_is_not_guessed(question, cell):
     with pytest.raises(ValueError, match=r"should be yes|is not a label"):
-        read_answer(question, cell)
+        read_answer(TEAMS_GUIDE.questions[question], cell)
 
 
 SHEET = [
