@@ -21,6 +21,7 @@ from stream_app.review.imports import sending
 from stream_app.review.imports.entries import Defaults, Findings
 from stream_app.review.imports.history import AnswerHistory
 from stream_app.review.imports.importing import AnswerOutcome, Plan, plan_import
+from stream_app.review.imports.marks import exclusions_to_send
 from stream_app.review.imports.returned_files import read_returned
 from stream_app.topology import VERDICTS, Deployment
 from stream_app.triage.filters import one_of
@@ -72,14 +73,16 @@ async def import_(
         deployment = await sending.with_verdicts_topic(deployment, create=not dry_run)
         with Progress("Reading earlier verdicts") as progress:
             history = await sending.read_history(deployment, returned, progress.show)
-        _check_marks(returned, history.exclusions)
+        exclusions = exclusions_to_send(returned, history, lambda message: say(message, "yellow"))
         unknown = await _unknown_works(deployment, history, returned)
         plan = plan_import(returned, history, overwrite=overwrite, unknown=unknown)
         _report(plan, returned)
-        excluded = _warn_of_excluded(returned, history.exclusions)
+        has_excluded = _warn_of_excluded(returned, history.exclusions)
         if dry_run or not plan.messages:
             say("Nothing was sent.")
-        refused = 0 if dry_run else await _send_and_resolve(deployment, plan.messages, excluded)
+        elif exclusions:  # First, so that an import that is cut short leaves none of her answers counting.
+            await sending.send(deployment, [(None, each.message()) for each in exclusions])
+        refused = 0 if dry_run else await _send_and_resolve(deployment, plan.messages, has_excluded)
     return int(plan.needs_a_decision or refused > 0 or any(file.lacks_answers for file in returned))
 
 
@@ -102,35 +105,14 @@ def _read(paths: Sequence[str], defaults: Defaults, encoding: str | None) -> lis
     return returned
 
 
-def _check_marks(returned: Sequence[Findings], exclusions: Exclusions) -> None:
-    """Raise `Failure` if lines that are marked excluded would count, though nobody here has decided so."""
-    marked = (entry for file in returned for entry in file.entries if entry.is_marked_excluded)
-    names = [
-        name for name in dict.fromkeys(each.verdict.reviewer for each in marked) if name not in exclusions
-    ]
-    if undecided := [name for name in names if exclusions.of(name) is None]:
-        commands = " and ".join(
-            f"`metacan-stream reviewers exclude {shlex.quote(name)}`" for name in undecided
-        )
-        raise Failure(
-            f"The answers of {' and '.join(undecided)} are marked as excluded, but would count here. Run "
-            f"{commands} first, or take `excluded` out of those lines. Nothing was sent."
-        )
-    for name in names:
-        say(
-            f"The answers of {name} are marked as excluded, but count, since {name} was included here.",
-            "yellow",
-        )
-
-
-def _warn_of_excluded(returned: Sequence[Findings], exclusions: Exclusions) -> list[str]:
-    """Name the files' reviewers who are excluded, and return them."""
+def _warn_of_excluded(returned: Sequence[Findings], exclusions: Exclusions) -> bool:
+    """Name the files' reviewers who are excluded, and return whether there are any."""
     people = {reviewer_key(name): name for file in returned for name in file.people}
     excluded = [name for name in people.values() if name in exclusions]
     for name in excluded:
         way_back = f"`metacan-stream reviewers include {shlex.quote(name)}` makes them count."
         say(f"{name} is excluded, so those answers are stored but do not count. {way_back}", "yellow")
-    return excluded
+    return bool(excluded)
 
 
 async def _unknown_works(
@@ -181,7 +163,7 @@ def _report(plan: Plan, returned: Sequence[Findings]) -> None:
 
 
 async def _send_and_resolve(
-    deployment: Deployment, messages: Sequence[PartitionedMessage], excluded: Sequence[str]
+    deployment: Deployment, messages: Sequence[PartitionedMessage], has_excluded: bool
 ) -> int:
     """Send verdicts, and wait until every waiting one is resolved. Returns how many of ours were refused."""
     try:
@@ -204,6 +186,6 @@ async def _send_and_resolve(
         say(f"A worker refused {refused}. Mend the cause, and import the file again.", "red")
     elif caution:
         say(caution, "yellow")
-    elif messages and not excluded:
+    elif messages and not has_excluded:
         say("What was sent counts now.")
     return len(refusals)

@@ -3,7 +3,7 @@
 import difflib
 import re
 from collections import Counter
-from collections.abc import Collection, Iterable
+from collections.abc import Collection
 from typing import Final
 
 from stream_app.export.answers import NOTE_COLUMN, read_answer, squeezed
@@ -44,10 +44,10 @@ _MISSPELLED: Final = 0.9
 _MOSTLY: Final = 0.8
 
 
-def column_clash(name: str, others: Iterable[str] = ()) -> str | None:
-    """Say why a new question cannot have this name, or return None. `others` are the team's other ones."""
+def column_clash(name: str) -> str | None:
+    """Say why a new question cannot have this name, or return None."""
     key = squeezed(name)
-    for other in (*QUESTIONS, *others):
+    for other in QUESTIONS:
         if key == squeezed(other):
             return f"sheets cannot tell it from the question {other}"
     if key in map(squeezed, (*_KNOWN, *ID_COLUMNS, *UNNAMED)):

@@ -34,6 +34,8 @@ class AnswerHistory:
         """`now` is in milliseconds since 1970."""
         self.now = now
         self.exclusions = Exclusions()
+        self.everyone = set[str]()
+        """The key of each reviewer who has sent a verdict about any work."""
         self._reviewers = {entry.verdict.id: set[str]() for file in files for entry in file.entries}
         self._cells = defaultdict[Cell, list[TimedAnswer]](list)
 
@@ -42,6 +44,8 @@ class AnswerHistory:
         if logged.exclusion:
             self.exclusions.add(logged.exclusion)
         verdict = logged.verdict
+        if verdict:
+            self.everyone.add(reviewer_key(verdict.reviewer))
         if verdict and verdict.id in self._reviewers and self.admit(verdict):
             if _was_dated_by_its_import(verdict, logged.record):
                 verdict = msgspec.structs.replace(verdict, not_before=verdict.time)

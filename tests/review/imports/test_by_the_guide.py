@@ -152,7 +152,7 @@ def test_no_question_can_be_named_like_another_column():
     derived = ["setting_verdicts", "setting_status", "settinganswer", "reviewernote"]
     assert [name for name in (*ours, *others, *derived) if not column_clash(name)] == []
     assert column_clash("title") == "sheets have a column of that name"
-    assert column_clash("opendata", ["open_data"]) == "sheets cannot tell it from the question open_data"
+    assert column_clash("openscience") == "sheets cannot tell it from the question open_science"
     assert [*filter(column_clash, ["replication", "setting", "open_data", "data_source"])] == []
 
 

@@ -59,13 +59,13 @@ async def rebuild(site, each):
     seen = SimpleNamespace()
     await site.send(work("W1"))
     await give_guide(site)
-    seen.refusal = await lead(site, "verdicts import", each, status=1)
-    seen.sent = await messages(site)
-    await send_verdicts(site, exclusion("r2"))
-    await lead(site, "verdicts import", each)
+    seen.imported = await lead(site, "verdicts import", each)
     seen.messages = await messages(site)
     seen.resolutions = await reviewed(site)
     await send_verdicts(site, exclusion("r2", excluded=False))
+    marked = each.with_name("marked.jsonl")
+    marked.write_text(json.dumps(verdict("W9", "r1", sts=True) | {"excluded": True}))
+    seen.refusal = await lead(site, "verdicts import", marked, status=1)
     seen.included = await lead(site, "verdicts import --dry-run", each)
     return seen
 
@@ -139,9 +139,15 @@ def test_each_answer_is_exported_with_its_version_and_its_mark(seen):
     ]
 
 
-def test_marked_lines_are_refused_where_they_would_count(rebuilt):
-    assert "Run `metacan-stream reviewers exclude r2` first" in rebuilt.refusal.err
-    assert rebuilt.sent == []
+def test_marked_lines_exclude_a_reviewer_who_is_new_here(rebuilt):
+    assert "so this import excludes r2 here too." in rebuilt.imported.err
+    assert [(each["reviewer"], each["excluded"]) for each in rebuilt.messages if "why" in each] == [
+        ("r2", True)
+    ]
+
+
+def test_marked_lines_are_refused_if_their_reviewer_has_answers_that_count(rebuilt):
+    assert "Run `metacan-stream reviewers exclude r1` first" in rebuilt.refusal.err
 
 
 def test_saved_ballots_come_back_with_their_versions_and_count_as_they_did(rebuilt):
