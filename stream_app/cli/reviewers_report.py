@@ -14,6 +14,7 @@ from stream_app.cli.options import Target, TargetOptions
 from stream_app.cli.report import Block, FormatOption, TableColumn, print_rows
 from stream_app.cli.terminal import counted, printable, say
 from stream_app.cli.waiting import resolve_or_warn
+from stream_app.review.page.practice import practice_scores
 from stream_app.review.page.reviewers import Reviewers
 from stream_app.topology import WORKS
 from stream_app.verdicts.ballots import decode_ballots
@@ -57,11 +58,12 @@ async def report_on(
         await resolve_or_warn(deployment)
         rows = await ballot_rows(deployment)
         exclusions = await read_exclusions(deployment)
+        practice = await practice_scores(deployment)
         linked = await Reviewers(target.topology).refresh(deployment.cluster)
     if drawn and drawn.closed:
         say(f"The sample {sample} is closed. These are today's answers about its works, not the frozen ones.")
     ballots = ((work_id, decode_ballots(row)) for work_id, row in rows.items())
-    found = report_of(ballots, linked.values(), exclusions, {}, drawn)
+    found = report_of(ballots, linked.values(), exclusions, practice, drawn)
     if form == "table" and found.rows:
         report.show(*blocks_of(found, target))
         return

@@ -20,6 +20,7 @@ _MAX_OWN_LABELS: Final = 150  # Of all the team's questions together.
 _NAME: Final = re.compile("[a-z](?:_?[a-z0-9]){0,39}")
 _LABEL: Final = re.compile("[a-z0-9](?:_?[a-z0-9]){0,39}")
 _MAX_NAME_LENGTH: Final = 40
+_RESERVED: Final = {"all": "`--ask all` asks every question", "constructor": "browsers reserve it"}
 _CONTROL: Final = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\ufffe\uffff]")
 _FRENCH_SPACES: Final = "\u00a0\u202f"
 _LANGUAGES: Final = Text.__struct_fields__
@@ -153,7 +154,7 @@ class GuideFile:
         if len(name) > _MAX_NAME_LENGTH or not rule.fullmatch(name):
             form = f"up to {_MAX_NAME_LENGTH} lower-case letters, digits and underscores, such as field_site"
             raise self.fault(path, f"{excerpt(name)} should be {form}. What people read goes in `text`.")
-        if cause := clash(name):
+        if cause := (rule is _NAME and _RESERVED.get(name)) or clash(name):
             raise self.fault(path, f"{excerpt(name)} cannot be used, since {cause}. Choose another name.")
 
 

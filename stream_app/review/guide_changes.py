@@ -140,7 +140,9 @@ async def _check_unused(deployment: Deployment, old: Guide, new: Guide, file: Gu
                 raise Failure(problem)
     samples = await SampleReader(deployment).read()
     queues = await Queues(deployment.topology).refresh(deployment.cluster)
-    asking = {f"the sample {name}": sample.design.questions for name, sample in samples.items()}
+    asking = {
+        f"the sample {name}": sample.design.questions for name, sample in samples.items() if not sample.closed
+    }
     asking |= {f"the queue {name}": queue.questions for name, queue in queues.items()}
     for task, questions in asking.items():
         if lost := [question for question in questions if question not in choices]:

@@ -11,6 +11,7 @@ from msgspec import Struct
 from stream_app.accuracy.sample import Sample
 from stream_app.records.vocabulary import UNSURE, Answer
 from stream_app.review.agreement import Gap, Pairings
+from stream_app.review.page.practice import PracticeScore
 from stream_app.review.page.reviewers import Reviewer
 from stream_app.verdicts.ballots import Ballots, latest
 from stream_app.verdicts.exclusions import Exclusions
@@ -107,17 +108,16 @@ def report_of(
     ballots: Iterable[tuple[str, Ballots]],
     linked: Iterable[Reviewer],
     exclusions: Exclusions,
-    practice: Mapping[str, tuple[str, int, int]],
+    practice: Mapping[str, PracticeScore],
     sample: Sample | None = None,
 ) -> ReviewersReport:
     """Report on everybody who has a ballot or a reviewer's link, or has practised.
 
-    `practice` has, by reviewer's key, her name, her practice answers and how many of those were right.
-    With a `sample`, only the answers to its questions about its works count.
+    `practice` is by `reviewer_key`. With a `sample`, only the answers to its questions about its works count.
     """
     tally = _Tally(sample)
     works = [tally.add(work_id, each) for work_id, each in ballots]
-    names = {key: name for key, (name, _, _) in practice.items()}
+    names = {key: score.reviewer for key, score in practice.items()}
     names |= tally.names | {each.key: each.name for each in linked if not each.viewer}
     excluded = {reviewer_key(each.reviewer): each.why for each in exclusions.in_force()}
     pairings = Pairings(works, sorted(names), excluded)

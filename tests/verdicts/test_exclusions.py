@@ -46,10 +46,7 @@ def test_any_order_resolves_as_if_the_excluded_had_never_answered(verdicts, deci
     assert agent.totals.warnings[EXCLUDED] == sum(each.excluded for each in ballots)
     for each in ballots:
         each.excluded = False
-    assert agent.ballots.keys() == Agent(*verdicts).ballots.keys()
-    assert sorted(map(repr, ballots)) == sorted(
-        repr(each) for some in Agent(*verdicts).ballots.values() for each in some
-    )
+    assert agent.ballots == Agent(*verdicts).ballots
 
 
 @pytest.mark.parametrize(
@@ -77,7 +74,7 @@ async def test_an_exclusion_holds_everywhere_until_it_is_reversed(new_site, tmp_
     await send_verdicts(site, *hers, *theirs)
 
     unknown = await lead(site, "reviewers exclude", "r3", status=1)
-    assert "No reviewer named 'r3' has a verdict or a link. Did you mean" in unknown.err
+    assert "No reviewer named 'r3' has a verdict or a link. Choose from R 3, r1." in unknown.err
     done = await lead(site, "reviewers exclude", "R 3", "--why", "at random")
     assert "is now excluded. Her verdicts on 9 works do not count." in done.err
     assert await reviewed(site) == resolutions_of(theirs)

@@ -4,6 +4,7 @@ import contextlib
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from datetime import datetime
+from typing import NamedTuple
 
 import msgspec
 
@@ -32,7 +33,7 @@ Practised = Mapping[str, Mapping[str, PracticeAnswer]]
 """One reviewer's first answers, by work and then by question."""
 
 
-class PracticeScore(msgspec.Struct, frozen=True):
+class PracticeScore(NamedTuple):
     """How many of a reviewer's practice answers were scored, and how many of those were the settled one."""
 
     reviewer: str

@@ -91,9 +91,8 @@ class ReviewService:
 
     async def next_works(self, reviewer: Reviewer, asked: bodies.Asked) -> bodies.Dealt:
         """Give a reviewer the next works of a task, and hold them for her."""
-        await self._tasks.ready(
-            fresh=self._tasks.practice.exists
-        )  # She may have practised on another server.
+        # She may have practised on another server.
+        await self._tasks.ready(fresh=self._tasks.practice.exists)
         task = await self._task(asked.task, reviewer)
         skipped = self._assignments.skipped(task, reviewer.key)
         if asked.unskip:

@@ -76,7 +76,8 @@ class LiveTasks(ReviewView):
 
     def ids(self, reviewer: Reviewer) -> list[str]:
         """Name the tasks that a reviewer can work on. While she is excluded, she can only practise."""
-        ids = [*(SAMPLE + name for name in self._samples), *(QUEUE + name for name in self._queues.by_key)]
+        ids = [SAMPLE + name for name, sample in self._samples.items() if not sample.closed]
+        ids += [QUEUE + name for name in self._queues.by_key]
         if reviewer.key in self.answers.exclusions:
             return [*filter(self.is_practice, ids)]
         return [*ids, CONFLICTS] if reviewer.adjudicator else ids
@@ -97,13 +98,11 @@ class LiveTasks(ReviewView):
             ids = [each for each in self.answers.disputed if self.answers.to_rule(each, reviewer.key)]
             return Task(task_id, (), 1, len(ids), ids, {*ids}, final=True, practised=practised)
         task = await self._sample_or_queue(task_id)
-        return task and dataclasses.replace(
-            task,
-            questions=[
-                each for each in task.questions if each in self.guide.questions
-            ],  # One may be removed.
-            for_adjudicator=reviewer.adjudicator,
-            practised=practised,
+        if task is None:
+            return None
+        known = [each for each in task.questions if each in self.guide.questions]  # Its topic can be lost.
+        return dataclasses.replace(
+            task, questions=known, for_adjudicator=reviewer.adjudicator, practised=practised
         )
 
     async def works(self, ids: Sequence[str], task_id: str | None) -> list[Blind]:
