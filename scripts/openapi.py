@@ -7,6 +7,7 @@ import msgspec
 from scripts.verdicts import verdict_schema
 from stream_app.accuracy.report import Report
 from stream_app.catalog.details import Details
+from stream_app.guide.model import Guide
 from stream_app.harvests.report import HarvestReport
 from stream_app.records.vocabulary import AXES
 from stream_app.review.page import bodies as review_bodies
@@ -61,6 +62,11 @@ _ROUTES: Final[dict[str, tuple[str, type, dict[int, str]]]] = {
     "/api/works": ("works", replies.Works, _OF_THE_CATALOG),
     "/api/counts": ("counts", replies.Counts, _OF_THE_CATALOG),
     "/api/works/{id}": ("work", Details, _OF_A_WORK),
+    "/api/guide": (
+        "guide",
+        Guide,
+        {503: "Kafka does not answer, or denies us the guide. Or too many requests."},
+    ),
     "/api/harvests": ("harvests", harvests.HarvestList, _OF_THE_HARVESTS),
     "/api/harvests/{name}": ("harvest", HarvestReport, _OF_A_HARVEST),
     "/api/harvests/{name}/refusals": ("refusals", harvests.Refusals, _OF_A_HARVEST),

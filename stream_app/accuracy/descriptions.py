@@ -9,7 +9,7 @@ from typing import Any, Final
 from stream_app.accuracy.plan import SEPARATOR, STRATUM, Split
 from stream_app.triage.filters import FILTERS, BadFilter, Filters
 from stream_app.triage.filters.kinds import NO_YEAR
-from stream_app.triage.wording import language, listed, quoted, title, words
+from stream_app.triage.wording import language, listed, question_words, quoted, title, words
 
 _CODED: Final = ("route", "reason", "category", "warning", "status")  # Other fields hold the records' text.
 _LISTS: Final = {"include": "Only a list of {} was eligible.", "exclude": "{} {} excluded by a list."}
@@ -88,6 +88,14 @@ def _having(name: str, value: Any) -> str:
         case "pair":
             axis, codex, gemma = value
             return f"the {words(axis)} {quoted(codex)} from Codex and {quoted(gemma)} from Gemma"
+        case "label" | "answer":
+            question, _, answer = value.partition("=")
+            who = "both teachers" if name == "label" else "people"
+            return (
+                f"the {name} “{question_words(question, answer)}” from {who} on “{question_words(question)}”"
+            )
+        case "retitled":
+            return f"a title that {'changed' if value else 'did not change'} after people judged it"
         case "min_priority":
             return f"a priority of {value:g} or more"
         case "has":

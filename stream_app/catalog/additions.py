@@ -2,28 +2,39 @@
 
 import json
 import sqlite3
-from collections.abc import Mapping, Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from typing import Final
 
+import msgspec
 import numpy as np
 
 from stream_app.accuracy.sample import Design
 from stream_app.catalog.columns import ADDED, Cells, ColumnWriter, cells_of
+from stream_app.catalog.store import CatalogDamaged
 from stream_app.catalog.terms import TermNumbers
+from stream_app.messages import KafkaRecord
 from stream_app.records.abstracts import read_abstract
-from stream_app.records.vocabulary import ReviewStatus
 from stream_app.topology import ABSTRACTS, REVIEWED, SAMPLES
-from stream_app.verdicts.resolution import read_resolution
+from stream_app.verdicts.judgements import NO_JUDGEMENT, Judgement, read_judgement
 
 ADDITIONS: Final = (REVIEWED, ABSTRACTS, SAMPLES)
 """The roles of those topics. A reader who has no right to them gets a catalog without them."""
 
-# For each of the `ADDED` columns, the query for the slots and values of the works that are on a route.
-_VALUES: Final = {
-    "status": f"SELECT slot, ifnull(status, '{ReviewStatus.UNREVIEWED}') "
-    "FROM records LEFT JOIN resolutions USING (slot)",
-    "sample": "SELECT slot, name FROM drawn CROSS JOIN samples USING (draw) CROSS JOIN records USING (slot)",
-}
+_JUDGEMENTS: Final = "SELECT slot, titles, judgement FROM records LEFT JOIN resolutions USING (slot)"
+_SAMPLES: Final = (
+    "SELECT slot, name FROM drawn CROSS JOIN samples USING (draw) CROSS JOIN records USING (slot)"
+)
+_decode_judgement: Final = msgspec.json.Decoder(Judgement).decode
+
+_Values = list[tuple[int, Hashable]]  # Each with its work's slot.
+
+
+def stored_judgement(stored: bytes | None) -> Judgement:
+    """Decode the judgement in a row of `resolutions`, or the lack of one. Raises `CatalogDamaged`."""
+    try:
+        return _decode_judgement(stored) if stored else NO_JUDGEMENT
+    except (ValueError, TypeError):
+        raise CatalogDamaged("a resolution cannot be read") from None
 
 
 class Additions:
@@ -34,18 +45,18 @@ class Additions:
         self._columns = ColumnWriter(database, *ADDED)
         self._terms = {name: TermNumbers(database, name) for name in ADDED}
 
-    def store(self, role: str, values: Mapping[int, bytes | None]) -> None:
+    def store(self, role: str, messages: Mapping[int, KafkaRecord]) -> None:
         """Store the latest message of each slot. A value that is not ours counts as a tombstone."""
         write = self._database.executemany
         if role == REVIEWED:
-            write("DELETE FROM resolutions WHERE slot = ?", zip(values))
-            found = ((slot, read_resolution(value), value) for slot, value in values.items())
-            rows = [(slot, each.status, value) for slot, each, value in found if each]
+            write("DELETE FROM resolutions WHERE slot = ?", zip(messages))
+            found = ((slot, read_judgement(message), message.value) for slot, message in messages.items())
+            rows = [(slot, msgspec.json.encode(each), value) for slot, each, value in found if each]
             write("INSERT INTO resolutions VALUES (?, ?, ?)", rows)
-            self.note_changed([*values])
+            self.note_changed([*messages])
         else:
-            write("DELETE FROM abstracts WHERE slot = ?", zip(values))
-            answers = ((slot, read_abstract(value)) for slot, value in values.items())
+            write("DELETE FROM abstracts WHERE slot = ?", zip(messages))
+            answers = ((slot, read_abstract(message.value)) for slot, message in messages.items())
             texts = [(slot, each.abstract or "") for slot, each in answers if each and each.is_conclusive]
             write("INSERT INTO abstracts VALUES (?, ?)", texts)
 
@@ -63,14 +74,25 @@ class Additions:
 
     def note_changed(self, slots: list[int]) -> None:
         """Recompute the `ADDED` cells of these works."""
-        self._columns.replace(slots, {name: self._cells_of(name, slots) for name in ADDED})
+        values: dict[str, _Values] = {name: [] for name in ADDED}
+        values["sample"] += self._rows(_SAMPLES, slots)
+        for slot, titles, stored in self._rows(_JUDGEMENTS, slots):
+            judgement = stored_judgement(stored)
+            values["status"].append((slot, judgement.status))
+            if stored:
+                values["answer"] += [(slot, answer) for answer in judgement.answers]
+                values["retitled"].append((slot, judgement.is_retitled(titles)))
+        self._columns.replace(slots, {name: self._cells_of(name, values[name]) for name in ADDED})
 
     def flush(self) -> None:
         """Write the changes to the columns."""
         self._columns.flush()
 
-    def _cells_of(self, name: str, slots: list[int]) -> Cells:
-        query = f"{_VALUES[name]} WHERE slot IN (SELECT value FROM json_each(?))"
-        rows = self._database.execute(query, [json.dumps(slots)]).fetchall()
+    def _rows(self, query: str, slots: list[int]) -> sqlite3.Cursor:
+        return self._database.execute(
+            f"{query} WHERE slot IN (SELECT value FROM json_each(?))", [json.dumps(slots)]
+        )
+
+    def _cells_of(self, name: str, rows: _Values) -> Cells:
         numbers = self._terms[name]
         return cells_of(name, np.array([slot for slot, _ in rows], np.intp), [numbers[v] for _, v in rows])

@@ -68,6 +68,7 @@ class Details(Listed):
     warnings: tuple[str, ...]
     labels: Annotated[list[Labels], Meta(description="The axes, then the heads. Empty with no prediction.")]
     resolution: Annotated[Resolution | None, Meta(description="What people decided. Null with no answer.")]
+    retitled: Annotated[bool, Meta(description="Whether its title has changed since people judged it.")]
     explanation: Explanation
     same_doi: Annotated[list[str], Meta(description="If it was found by its DOI, other works with that.")]
 
@@ -134,6 +135,7 @@ def details_of(work: RoutedWork, policy: Policy | None, same_doi: list[str]) -> 
         warnings=triage.warnings,
         labels=teachers_labels(work),
         resolution=read_resolution(work.resolution),
+        retitled=work.is_retitled,
         explanation=explain(record, policy, triage) if record and policy else explain_in_general(triage),
         same_doi=same_doi,
     )

@@ -29,6 +29,7 @@ from stream_app.routing.changes import WITHDRAWN
 from stream_app.routing.routed import Departure, RoutedWork, read_arrival, read_departure
 from stream_app.topology import ABSTRACTS, REVIEWED, SAMPLES
 from stream_app.triage.filters import FILTERS, Origin
+from stream_app.triage.likelihood import SCORE_SORTS, head_scores
 
 _CACHE_KIB: Final = 64_000  # For the index of ids, whose pages are written in no order.
 _DICTIONARY_BYTES: Final = 2**14
@@ -69,7 +70,7 @@ class Indexer:
         self._sources = sources
         database.execute(f"PRAGMA cache_size = -{_CACHE_KIB}")
         self._ranks = {topic: rank for rank, topic in enumerate(sources)}
-        self._columns = ColumnWriter(database, *FROM_ROUTES, *NUMBERS, PLACE)
+        self._columns = ColumnWriter(database, *FROM_ROUTES, *NUMBERS, *SCORE_SORTS, PLACE)
         self._additions = Additions(database)
         self._terms = {name: TermNumbers(database, name) for name in FROM_ROUTES if name not in MINIMUMS}
         self._foreign = Counter[str]()
@@ -81,10 +82,10 @@ class Indexer:
         self._apply_routed([each for each in messages if self._sources[each.topic] not in ADDITIONS])
         for role in (REVIEWED, ABSTRACTS):
             keyed = ((_id_in_key(each), each) for each in messages if self._sources[each.topic] == role)
-            if latest := {work_id: each.value for work_id, each in keyed if work_id}:
+            if latest := {work_id: each for work_id, each in keyed if work_id}:
                 rows = self._rows_of([*latest])
                 self._store([*rows.values()], {})
-                self._additions.store(role, {rows[work_id].slot: value for work_id, value in latest.items()})
+                self._additions.store(role, {rows[work_id].slot: each for work_id, each in latest.items()})
         if drawn := [read_message(each.value) for each in messages if self._sources[each.topic] == SAMPLES]:
             self._apply_samples(drawn)
 
@@ -207,9 +208,9 @@ class Indexer:
         works = [work for work, _ in versions.values()]
         compress = self._compressor_for(works).compress
         write(
-            "REPLACE INTO records VALUES (?, ?, ?, ?, ?)",
+            "REPLACE INTO records VALUES (?, ?, ?, ?, ?, ?)",
             [
-                (slot, work.since, work.harvest, work.change, compress(work.value))
+                (slot, work.since, work.harvest, work.change, work.titles, compress(work.value))
                 for slot, work in zip(versions, works, strict=True)
             ],
         )
@@ -233,6 +234,11 @@ class Indexer:
         for name, read in NUMBERS.items():
             figures = np.array(list(map(read, works)), float)
             cells[name] = cells_of(name, slots, figures).compress(~np.isnan(figures))
+        scores = (head_scores(each.prediction, each.triage) for each in fields if each.prediction)
+        by_head = np.fromiter(chain.from_iterable(scores), float).reshape(-1, len(SCORE_SORTS)).T
+        predicted = slots.compress([each.prediction is not None for each in fields])
+        for name, figures in zip(SCORE_SORTS, by_head, strict=True):
+            cells[name] = cells_of(name, predicted, figures)
         return cells
 
     def _compressor_for(self, works: Sequence[RoutedWork]) -> zstandard.ZstdCompressor:

@@ -20,16 +20,17 @@ from numpy.typing import NDArray
 
 from stream_app.accuracy.sample import NoSuchSample
 from stream_app.catalog import terms
+from stream_app.catalog.additions import stored_judgement
 from stream_app.catalog.columns import MINIMUMS, PLACE, Cells, Mask, Slots, doi_hash, read_column
 from stream_app.catalog.indexing import Presence, read_dictionary
 from stream_app.catalog.store import CatalogDamaged, read_state
 from stream_app.errors import Denied, Failure
 from stream_app.records.references import Doi, Reference, doi_key
 from stream_app.records.text import plain_text
-from stream_app.records.vocabulary import ReviewStatus
 from stream_app.routing.routed import RoutedWork, read_routed
 from stream_app.topology import REVIEWED, SAMPLES
-from stream_app.triage.filters import FILTERS, Filters, Wanted, kinds
+from stream_app.triage.filters import FILTERS, FROM_VERDICTS, Filters, Wanted, kinds
+from stream_app.triage.likelihood import SCORE_SORTS
 
 # The column behind each way to sort. Ties always go by the number in the id.
 SORTS: Final[Mapping[str, str | None]] = {
@@ -38,8 +39,9 @@ SORTS: Final[Mapping[str, str | None]] = {
     "citations": "citations",
     "since": "since",
     "id": None,
+    **{name: name for name in SCORE_SORTS},
 }
-_ADDITIONS: Final = "since, harvest, change, status, message, abstract"
+_ADDITIONS: Final = "since, harvest, change, titles, judgement, message, abstract"
 _JOINS: Final = "LEFT JOIN resolutions USING (slot) LEFT JOIN abstracts USING (slot)"
 _STEPS_PER_CHECK: Final = 100_000
 _ROWS_AT_ONCE: Final = 200
@@ -89,7 +91,7 @@ class Snapshot:
 
     def check_right_to(self, name: str) -> None:
         """Raise `Denied` for a column whose topic could not be followed."""
-        if name == "status" and REVIEWED in self.denied:
+        if name in FROM_VERDICTS and REVIEWED in self.denied:
             raise Denied(f"The review status is unknown. {self.denied[REVIEWED]}")
         if name == "sample" and SAMPLES in self.denied:
             raise Denied(f"The samples are unknown. {self.denied[SAMPLES]}")
@@ -143,7 +145,8 @@ class Snapshot:
             numbers = terms.numbers_of(self.database, name, keys)
         else:
             held = terms.keys_of(self.database, name)
-            numbers = [number for number, key in held.items() if matches(frozenset(keys), [key])]
+            wanted = frozenset(keys)
+            numbers = [number for number, key in held.items() if matches(wanted, [key])]
         if not numbers and not self._terms_are_sound:  # So that damage cannot pass for "no such work".
             terms.check(self.database)
             self._terms_are_sound = True
@@ -223,7 +226,7 @@ class Snapshot:
     def with_additions(self, work: RoutedWork) -> RoutedWork:
         """Add what the catalog knows of a work beside its record to a record from outside the catalog."""
         query = f"SELECT {_ADDITIONS} FROM works LEFT JOIN records USING (slot) {_JOINS} WHERE id = ?"
-        return self._add_to(work, *(self.database.execute(query, [work.id]).fetchone() or [None] * 6))
+        return self._add_to(work, *(self.database.execute(query, [work.id]).fetchone() or [None] * 7))
 
     def check(self, slots: Slots) -> None:
         """Verify the checksums of these records, so that damage shows before any is printed."""
@@ -236,16 +239,18 @@ class Snapshot:
         since: int | None,
         harvest: str | None,
         change: str | None,
-        status: str | None,
+        titles: bytes | None,
+        judgement: bytes | None,
         resolution: bytes | None,
         abstract: str | None,
     ) -> RoutedWork:
         work.since = since
         work.harvest = harvest or ""
         work.change = change
+        work.titles = titles
         work.fetched_abstract = abstract
         if REVIEWED not in self.denied:
-            work.status = status or ReviewStatus.UNREVIEWED
+            stored_judgement(judgement).add_to(work)
             work.resolution = resolution
         if abstract and not plain_text(work.fields.abstract):
             work.fields.abstract = abstract

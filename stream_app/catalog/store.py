@@ -30,7 +30,7 @@ from stream_app.triage.filters import FILTERS
 log = logging.getLogger(__name__)
 
 # Raise this whenever the same messages would be indexed differently, as when the rules for names change.
-FORMAT: Final = 7
+FORMAT: Final = 8
 _FILTER_NAMES: Final = " ".join(FILTERS)  # A catalog of other filters is built again too.
 
 _SCHEMA: Final = f"""
@@ -47,13 +47,15 @@ _SCHEMA: Final = f"""
     CREATE INDEX moving ON works (slot) WHERE presence = 'moving';
 
     -- What other topics say of a work, whether or not it is on a route.
-    CREATE TABLE resolutions (slot INTEGER PRIMARY KEY, status TEXT, message BLOB);
+    CREATE TABLE resolutions (slot INTEGER PRIMARY KEY, judgement BLOB, message BLOB);
     CREATE TABLE abstracts (slot INTEGER PRIMARY KEY, abstract TEXT);
     CREATE TABLE drawn (slot INTEGER, draw TEXT, PRIMARY KEY (slot, draw)) WITHOUT ROWID;
     CREATE TABLE samples (name TEXT PRIMARY KEY, draw TEXT UNIQUE);  -- The complete draws.
 
     -- The rest is about the works that are on a route now.
-    CREATE TABLE records (slot INTEGER PRIMARY KEY, since INTEGER, harvest TEXT, change TEXT, record BLOB);
+    CREATE TABLE records (
+        slot INTEGER PRIMARY KEY, since INTEGER, harvest TEXT, change TEXT, titles BLOB, record BLOB
+    );
     CREATE VIRTUAL TABLE titles USING fts5 (words, content='', tokenize=ascii, detail=none, columnsize=0);
     CREATE TABLE terms (
         number INTEGER PRIMARY KEY, filter TEXT, key TEXT, spelling TEXT, first_spelling INTEGER,

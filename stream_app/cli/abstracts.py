@@ -9,7 +9,7 @@ from pydantic import SecretStr
 
 from stream_app.cli.catalog import QUERY_SECONDS, ask_catalog, warn_of_unknown, warn_of_unmatched
 from stream_app.cli.command import Option, OptionGroup, Setting
-from stream_app.cli.filters import FilterOptions, check_filters
+from stream_app.cli.filters import FilterOptions, Sort, check_filters
 from stream_app.cli.options import TargetOptions
 from stream_app.cli.terminal import Progress, counted, first_few, say
 from stream_app.export.batches import for_each
@@ -39,7 +39,8 @@ def _openalex_settings(
 
 async def fetch(
     *,
-    top: Annotated[int | None, Option("Only the N works with the highest priority.", min=1)] = None,
+    top: Annotated[int | None, Option("Only the first N works, by priority or --sort.", min=1)] = None,
+    sort: Sort = "priority",
     again: Annotated[bool, Option("Also ask for those of which OpenAlex had none.")] = False,
     dry_run: Annotated[bool, Option("Count the works and the calls, and ask nothing.")] = False,
     settings: Annotated[OpenAlexSettings, OptionGroup(_openalex_settings)],
@@ -49,7 +50,7 @@ async def fetch(
     """Get the missing abstracts of the filtered works from OpenAlex, highest priority first."""
     async with target.existing(WORKS, Route.REVIEW) as deployment:
         await check_filters(deployment, wanted)
-        dois = await ask_catalog(deployment, target, partial(_choose, wanted, top, again))
+        dois = await ask_catalog(deployment, target, partial(_choose, wanted, top, sort, again))
         if dry_run or not dois:
             calls = counted(math.ceil(len(dois) / IDS_AT_ONCE), "list call")
             say(f"That would take {calls}. Nothing was fetched." if dois else "There is nothing to fetch.")
@@ -72,12 +73,14 @@ async def fetch(
     return 1 if counts.unusable else 0
 
 
-async def _choose(wanted: Wanted, top: int | None, again: bool, snapshot: "Snapshot") -> dict[str, str]:
+async def _choose(
+    wanted: Wanted, top: int | None, sort: str | None, again: bool, snapshot: "Snapshot"
+) -> dict[str, str]:
     """Map the id of each work to ask for to its DOI. `top` also counts skipped works, as in `export`."""
     from stream_app.export.selection import select
 
     with snapshot.time_limit(QUERY_SECONDS):
-        selection = select(snapshot, Filters(), wanted, top or max(snapshot.size, 1))
+        selection = select(snapshot, Filters(), wanted, top, sort=sort)
     slots = selection.slots
     dois: dict[str, str] = {}
     skipped = Counter[SkipReason]()

@@ -15,6 +15,7 @@ from stream_app.cli.catalog import QUERY_SECONDS, ask_catalog, warn_of_unknown, 
 from stream_app.cli.command import Option
 from stream_app.cli.filters import (
     FilterOptions,
+    Sort,
     check_filters,
     check_letter_filters,
     samples_in,
@@ -53,8 +54,9 @@ async def export(
         Option("Add an empty column for each of these questions, or for all.", metavar="QUESTION,…"),
     ] = None,
     top: Annotated[
-        int | None, Option("Only N works, highest priority first; or N dead letters.", min=1)
+        int | None, Option("Only N works, by priority or --sort; or N dead letters.", min=1)
     ] = None,
+    sort: Sort = None,
     wanted: FilterOptions,
     blind: Annotated[
         bool, Option("Leave out the machine's labels and reasons, and shuffle the works.")
@@ -66,7 +68,7 @@ async def export(
     role = role_of(route, verdicts=verdicts)
     if route == DEAD_LETTER:
         check_letter_filters(wanted, verdicts=verdicts)
-        if blind or ask or form not in ("jsonl", "csv"):
+        if blind or ask or sort or form not in ("jsonl", "csv"):
             raise typer.BadParameter(
                 "dead letters are not works: they take only --harvest, --top and --format jsonl or csv"
             )
@@ -80,11 +82,13 @@ async def export(
         raise typer.BadParameter("only works in review are in a lane")
     if ask and form not in SHEET_FORMATS:
         raise typer.BadParameter("--ask adds columns, so it needs --format xlsx or csv")
+    if sort and blind and "sample" in wanted.filters.wanted:
+        raise typer.BadParameter("a sample's blind sheet is in random order, so it takes no --sort")
     check_output(form)
     async with target.existing() as deployment:
         is_sample_sheet = blind and form in SHEET_FORMATS and "sample" in wanted.filters.wanted
         guide = await guide_or_default(deployment) if ask or is_sample_sheet else default_guide()
-        job = _Export(target, route, wanted, form, asked(guide, ask or ()), guide, top, blind)
+        job = _Export(target, route, wanted, form, asked(guide, ask or ()), guide, top, sort, blind)
         is_half_applied = await warn_if_half_applied(deployment.cluster, target.topology)
         status = 1 if is_half_applied and wanted.lanes else 0  # A new lane still lacks works.
         try:
@@ -129,6 +133,7 @@ class _Export:
     questions: Sequence[str]
     guide: Guide
     top: int | None
+    sort: str | None
     blind: bool
 
     @property
@@ -142,7 +147,7 @@ class _Export:
 
         scope, topics = scope_of(self.target.topology, None if self.route == ALL else self.route, self.lane)
         with snapshot.time_limit(QUERY_SECONDS):
-            selected = select(snapshot, scope, self.wanted, self.top, shuffle=self.blind)
+            selected = select(snapshot, scope, self.wanted, self.top, sort=self.sort, shuffle=self.blind)
         total = len(selected.slots)
         await self._check(snapshot, selected.slots)
         abstracts = await self._write(snapshot.works(selected.slots), total, self.questions)

@@ -1,4 +1,4 @@
-"""The filters as options, for every command that takes them, and the lanes and topics that they name."""
+"""The filters and `--sort` as options, for every command that takes them, and the lanes that they name."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -11,7 +11,8 @@ import typer
 
 from stream_app.accuracy.sample import Sample
 from stream_app.accuracy.topic import SampleReader, named
-from stream_app.cli.command import Option, OptionGroup
+from stream_app.cli.command import Option, OptionGroup, usage_errors
+from stream_app.cli.guide import guide_or_default
 from stream_app.cli.record_files import Encoding
 from stream_app.cli.terminal import counted, first_few, say
 from stream_app.cli.waiting import resolve_or_warn
@@ -20,8 +21,10 @@ from stream_app.kafka.cluster import Cluster, TopicInfo
 from stream_app.policy.lanes import LaneDeleted, find_lane
 from stream_app.policy.log import HALF_APPLIED, policy_log
 from stream_app.records.references import Reference
+from stream_app.records.refusal import excerpt
+from stream_app.records.vocabulary import CODEX_THRESHOLDS, HEADS
 from stream_app.topology import Deployment, Topology, find
-from stream_app.triage.filters import FILTERS, Filters, Wanted
+from stream_app.triage.filters import FILTERS, FROM_VERDICTS, Filters, Wanted, one_of
 
 _PARAMETER_NAMES: Final = {name: name for name in FILTERS} | {"route": "on_route"}  # Commands have a `route`.
 
@@ -35,11 +38,25 @@ def parse_filters(
 ) -> Wanted:
     """Parse the filters' options into a `Wanted`. This reads the files of `include` and `exclude`."""
     given = {name: texts for name, parameter in _PARAMETER_NAMES.items() if (texts := options[parameter])}
+    filters = Filters(**given)
+    _warn_of_lone_votes(filters)
     return Wanted(
-        Filters(**given),
+        filters,
         _ids_in(include, encoding, "keep", "A work there is left out.") if include else None,
         _ids_in(exclude or (), encoding, "skip", "A work there may come again."),
     )
+
+
+def _warn_of_lone_votes(filters: Filters) -> None:
+    """Warn of each head in the `label` filter on which the hybrid model has only Gemma's vote."""
+    named = {term.partition("=")[0] for term in filters.wanted.get("label", ())}
+    for head in HEADS:
+        if head in named and head not in CODEX_THRESHOLDS:
+            say(
+                f"In the hybrid model Codex has no vote on {head}, so --label finds none of that model's "
+                f"works by it. --category {head} keeps those to which Gemma said yes.",
+                "yellow",
+            )
 
 
 def _signature() -> Signature:
@@ -63,6 +80,28 @@ parse_filters.__signature__ = _signature()  # type: ignore[attr-defined]
 FilterOptions = Annotated[Wanted, OptionGroup(parse_filters)]
 
 
+@usage_errors()
+def _parse_sort(text: str | None) -> str | None:
+    if text is None:
+        return None
+    kind, has_head, head = text.strip().lower().partition(":")
+    if kind == "score" and has_head:
+        return f"score:{one_of(head, HEADS, 'head')}"
+    if kind != "priority" or has_head:
+        raise ValueError(f"should be priority or score:HEAD, as in score:metaresearch, not {excerpt(text)}")
+    return kind
+
+
+Sort = Annotated[
+    str | None,
+    Option(
+        "priority, or score:HEAD for the works likeliest to have that head first.",
+        metavar="ORDER",
+        callback=_parse_sort,
+    ),
+]
+
+
 def check_letter_filters(wanted: Wanted, *, verdicts: bool) -> None:
     """Refuse the filters that dead letters do not take: all but `harvest`, and that too for verdicts."""
     if replace(wanted, filters=Filters(**wanted.filters.given | {"harvest": ()})):
@@ -72,10 +111,19 @@ def check_letter_filters(wanted: Wanted, *, verdicts: bool) -> None:
 
 
 async def check_filters(deployment: Deployment, wanted: Wanted) -> None:
-    """Check the lanes, and wait for pending verdicts if a status is asked for. Raises `Failure`."""
-    if "status" in wanted.filters.given:
+    """Check the answers and the lanes, and wait for pending verdicts if a filter reads them."""
+    await check_answers(deployment, wanted)
+    if FROM_VERDICTS.intersection(wanted.filters.wanted):
         await resolve_or_warn(deployment)
     await check_lanes(deployment, wanted)
+
+
+async def check_answers(deployment: Deployment, wanted: Wanted) -> None:
+    """Raise a usage error for a question or an answer that the deployment's guide does not have."""
+    if "answer" in wanted.filters.wanted:
+        guide = await guide_or_default(deployment)
+        with usage_errors():
+            wanted.filters.check_answers(guide.choices)
 
 
 async def check_lanes(deployment: Deployment, wanted: Wanted) -> None:

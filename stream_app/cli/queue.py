@@ -8,7 +8,7 @@ import msgspec
 
 from stream_app.cli.catalog import query_catalog
 from stream_app.cli.command import Option
-from stream_app.cli.filters import FilterOptions, check_filters, warn_if_half_applied
+from stream_app.cli.filters import FilterOptions, Sort, check_filters, warn_if_half_applied
 from stream_app.cli.guide import asked, guide_or_default
 from stream_app.cli.options import ALL_QUESTIONS, Ask, ReviewerCount, TargetOptions, TaskName
 from stream_app.cli.report import FormatOption, TableColumn, print_rows
@@ -22,10 +22,11 @@ from stream_app.triage.result import Route
 if TYPE_CHECKING:
     from stream_app.catalog.snapshot import Snapshot
 
-_COLUMNS: Final = ("name", "opened", "works", "unreviewed", "reviewers", "questions", "filters", "practice")
+_COLUMNS: Final = ("name", "opened", "works", "unreviewed", "reviewers", "questions", "filters", "sort", "practice")
 _TABLE: Final = (
     TableColumn("name", "Queue"),
     TableColumn("filters", "Filters"),
+    TableColumn("sort", "Order"),
     TableColumn("questions", "Questions"),
     TableColumn("reviewers", "Reviewers"),
     TableColumn("works", "Works"),
@@ -43,13 +44,14 @@ async def open_queue(
         bool,
         Option("Offer everyone the works with settled answers, and show those. Its answers are no verdicts."),
     ] = False,
+    sort: Sort = None,
     wanted: FilterOptions,
     target: TargetOptions,
 ) -> None:
-    """Offer the works under some filters on the review page, the highest priority first."""
+    """Offer the works under some filters on the review page, by priority or --sort."""
 
     def make(snapshot: "Snapshot") -> tuple[Queue, int]:
-        queue = new_queue(snapshot, name, wanted, questions, reviewers, deployment.clock.now())
+        queue = new_queue(snapshot, name, wanted, questions, reviewers, deployment.clock.now(), sort)
         if practice:
             return msgspec.structs.replace(queue, practice=True), queue.count_settled(snapshot, settled)
         return queue, int(snapshot.wanted(wanted).sum())
@@ -112,7 +114,7 @@ def _row(queue: Queue, snapshot: "Snapshot", settled: Settled) -> dict[str, obje
         counts: tuple[int | None, ...] = queue.count_settled(snapshot, settled), 0, None
     else:
         counts = *queue.count(snapshot), queue.reviewers
-    values = queue.name, queue.opened, *counts, queue.questions, described, queue.practice
+    values = queue.name, queue.opened, *counts, queue.questions, described, queue.sort, queue.practice
     return dict(zip(_COLUMNS, values, strict=True))
 
 

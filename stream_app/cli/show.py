@@ -12,17 +12,20 @@ from rich.text import Text
 from stream_app.cli import report
 from stream_app.cli.catalog import query_catalog
 from stream_app.cli.command import Option, usage_errors
+from stream_app.cli.guide import guide_or_default
 from stream_app.cli.options import TargetOptions
 from stream_app.cli.report import Block, print_rows
 from stream_app.cli.terminal import counted, printable, say
 from stream_app.cli.waiting import resolve_or_warn
 from stream_app.errors import Denied, Failure
 from stream_app.export.answers import spelled
+from stream_app.guide.model import Guide, default_guide
 from stream_app.policy.log import policy_with_id
 from stream_app.records.references import parse_reference
+from stream_app.records.vocabulary import QUESTIONS, Answer
 from stream_app.topology import Deployment
 from stream_app.triage.result import Route
-from stream_app.triage.wording import title, words
+from stream_app.triage.wording import question_words, title, words
 from stream_app.verdicts.ballots import Ballot
 from stream_app.verdicts.resolution import Resolution
 from stream_app.verdicts.results import ballots_of
@@ -65,7 +68,8 @@ async def show(
                 verdicts = None if ballots is None else [ballot.summary() for ballot in ballots]
                 print_rows([msgspec.structs.asdict(details) | {"verdicts": verdicts}], form)
             else:
-                report.show(*_blocks(details), *_review(details.resolution, ballots))
+                guide = await _guide_for(deployment, details.resolution, ballots)
+                report.show(*_blocks(details), *_review(details, ballots, guide))
 
 
 async def _ballots(deployment: Deployment, work_id: str) -> list[Ballot] | None:
@@ -77,16 +81,27 @@ async def _ballots(deployment: Deployment, work_id: str) -> list[Ballot] | None:
     return [ballot for ballot in ballots.each if ballot.standing or ballot.note_text]
 
 
-def _review(resolution: Resolution | None, ballots: list[Ballot] | None) -> Iterator[Block]:
+async def _guide_for(
+    deployment: Deployment, resolution: Resolution | None, ballots: list[Ballot] | None
+) -> Guide:
+    """Read the guide only if the work has an answer to a team's own question."""
+    asked = {*(resolution.answers if resolution else ())}.union(*(each.standing for each in ballots or ()))
+    return default_guide() if asked <= QUESTIONS.keys() else await guide_or_default(deployment)
+
+
+def _review(work: "Details", ballots: list[Ballot] | None, guide: Guide) -> Iterator[Block]:
+    resolution = work.resolution
     if resolution:
         synthetic = " (synthetic answers)" * resolution.synthetic
         yield report.heading(f"Review: {words(resolution.status)}{synthetic}")
+        yield Text("Its title changed after it was judged.", "yellow") if work.retitled else None
         grid = report.empty_table(["Question", "People", "Status"], ["Reviewers"])
         for question, each in resolution.answers.items():
             style = "yellow" if each.answer is None else None
+            name = question_words(question)
             grid.add_row(
-                title(question),
-                _label_text(each.answer, "–"),
+                name[:1].upper() + name[1:],
+                Text("–" if each.answer is None else _answer_text(guide, question, each.answer)),
                 words(each.status),
                 f"{each.reviewers}",
                 style=style,
@@ -98,15 +113,29 @@ def _review(resolution: Resolution | None, ballots: list[Ballot] | None) -> Iter
         grid = report.empty_table(["Reviewer", "When (UTC)", "Answers and note"])
         for ballot in ballots:
             who = f"{ballot.reviewer}{' (ruling)' * ballot.final}{' (synthetic)' * ballot.synthetic}"
+            who += " (excluded)" * ballot.excluded
             answers = [
-                f"{words(question)}: {_label_text(answer, '')}"
+                f"{question_words(question)}: {_answer_text(guide, question, answer)}"
                 for question, answer in ballot.standing.items()
             ]
             note = [f"“{printable(' '.join(ballot.note_text.split()))}”"] if ballot.note_text else []
             grid.add_row(
-                Text(printable(who)), f"{ballot.changed_at:%Y-%m-%d %H:%M}", Text("\n".join(answers + note))
+                Text(printable(who)),
+                f"{ballot.changed_at:%Y-%m-%d %H:%M}",
+                Text("\n".join(answers + note)),
+                style="dim" if ballot.excluded else None,
             )
         yield grid
+        if any(ballot.excluded for ballot in ballots):
+            yield Text("An excluded reviewer's answers do not count.", "dim")
+
+
+def _answer_text(guide: Guide, question: str, answer: Answer) -> str:
+    """Put an answer into words. A label of a team's own question has those that the guide gives it."""
+    own = None if question in QUESTIONS else guide.questions.get(question)
+    label = own.labels.get(spelled(answer)) if own else None
+    text = label and (label.text.en or label.text.fr)
+    return printable(text or question_words(question, spelled(answer)))
 
 
 def _blocks(work: "Details") -> Iterator[Block]:

@@ -27,12 +27,11 @@ from stream_app.stats.rows import COLUMNS, FIGURES, Ratio, Row
 from stream_app.stats.table import ENOUGH_WORKS
 from stream_app.stats.totals import Agreement, LaneIds
 from stream_app.topology import FORWARDING, TOTALS, WORKS
-from stream_app.triage.filters import COUNTED_BY, Wanted, counted_by
+from stream_app.triage.filters import COUNTED_BY, FILTERS, FROM_VERDICTS, Wanted, counted_by
 from stream_app.triage.result import Route
 from stream_app.verdicts.progress import ReviewProgress, review_progress
 
 _TABLE_ROWS: Final = 20
-_MANY_VALUED: Final = ("funder", "institution", "reason", "category", "lane", "warning", "sample")
 # Each group of columns, and the terminal width from which it is shown.
 _MORE_COLUMNS: Final = (
     (90, ("review_rate_low", "review_rate_high")),
@@ -152,7 +151,7 @@ async def _print_counts(target: Target, by: str, wanted: Wanted, form: Format, o
     async with target.existing(Route.REVIEW) as deployment:
         await warn_if_half_applied(deployment.cluster, target.topology)
         await check_filters(deployment, wanted)
-        if field == "status" and "status" not in wanted.filters.given:
+        if field in FROM_VERDICTS and FROM_VERDICTS.isdisjoint(wanted.filters.wanted):
             await resolve_or_warn(deployment)
         works, total, rows = await query_catalog(deployment, target, count, wanted)
     if form != "table":
@@ -163,7 +162,7 @@ async def _print_counts(target: Target, by: str, wanted: Wanted, form: Format, o
         report.heading(f"{counted(works, 'work')}{' within the filters' * bool(wanted)}"),
         report.name_table(noun, total, list(rows), _columns_to_show(order.sort)) if works else None,
         Text(f"A work counts once for each {noun} that it has.", "dim")
-        if total and field in _MANY_VALUED
+        if total and FILTERS[field].is_multivalued
         else None,
         _ranking_note(order.sort),
         report.CAVEAT,

@@ -9,7 +9,13 @@ from typing import Annotated, Final, Literal
 import typer
 
 from stream_app.cli.command import Option
-from stream_app.cli.filters import FilterOptions, check_letter_filters, samples_in, smallest_topic
+from stream_app.cli.filters import (
+    FilterOptions,
+    check_answers,
+    check_letter_filters,
+    samples_in,
+    smallest_topic,
+)
 from stream_app.cli.options import Destination, OfVerdicts, TargetOptions, role_of
 from stream_app.cli.terminal import is_unread, printable, shortened
 from stream_app.cli.waiting import resolve_or_warn
@@ -20,8 +26,9 @@ from stream_app.routing.changes import WITHDRAWN
 from stream_app.routing.dead_letters import DeadLetter
 from stream_app.routing.routed import Departure, RoutedWork
 from stream_app.topology import DEAD_LETTER
+from stream_app.triage.filters import FROM_VERDICTS
 from stream_app.triage.result import Route
-from stream_app.verdicts.results import Statuses
+from stream_app.verdicts.judgements import Judgements
 
 _PIPE_CHECK_SECONDS: Final = 0.2
 _TITLE_LENGTH: Final = 80
@@ -42,7 +49,7 @@ async def tail(
 ) -> None:
     """Follow a route, a lane or the dead letters until stopped. Shows the works that leave too.
 
-    --status judges a work when a message about it comes, so a verdict alone prints nothing.
+    --status, --answer and --retitled test a work when its record comes, so a verdict alone prints nothing.
     """
     if route == DEAD_LETTER:
         check_letter_filters(wanted, verdicts=verdicts)
@@ -54,16 +61,17 @@ async def tail(
     with contextlib.suppress(asyncio.CancelledError):
         async with target.existing() as deployment, asyncio.TaskGroup() as tasks:
             cluster = deployment.cluster
-            statuses = None
-            if "status" in wanted.filters.wanted:
+            await check_answers(deployment, wanted)
+            judgements = None
+            if FROM_VERDICTS.intersection(wanted.filters.wanted):
                 await resolve_or_warn(deployment)
-                statuses = Statuses(cluster, target.topology)
+                judgements = Judgements(cluster, target.topology)
             if samples := await samples_in(deployment, wanted):
                 wanted = wanted.among({work.id for sample in samples for work in sample.works})
             topic, wanted = await smallest_topic(deployment, role, wanted)
             tasks.create_task(_raise_when_unread(out.fileno()))
             tasks.create_task(raise_when_deleted(cluster, topic))
-            decoder = EventDecoder(route, wanted, statuses)
+            decoder = EventDecoder(route, wanted, judgements)
             batches = tail_of(cluster, topic, None if from_start else last, decoder)
             async with contextlib.aclosing(batches):
                 async for records in batches:

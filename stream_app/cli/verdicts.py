@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Annotated, Literal
 from stream_app.cli.catalog import QUERY_SECONDS, ask_catalog, warn_of_unknown, warn_of_unmatched
 from stream_app.cli.command import Option
 from stream_app.cli.export import check_output
-from stream_app.cli.filters import FilterOptions, check_lanes
+from stream_app.cli.filters import FilterOptions, check_answers, check_lanes
 from stream_app.cli.guide import guide_or_default
 from stream_app.cli.options import Target, TargetOptions
 from stream_app.cli.terminal import Progress, counted, say
@@ -135,6 +135,7 @@ async def _print(
             say(f"The verdicts on {counted(synthetic, 'work')} are synthetic, wholly or in part.", "yellow")
         return count
 
+    await check_answers(deployment, wanted)
     await check_lanes(deployment, wanted)
     kept = await look_up(deployment.cluster, deployment.topology, BALLOTS)
     rows = await ballot_rows(kept) if kept.has(BALLOTS) else {}

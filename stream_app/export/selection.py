@@ -31,14 +31,23 @@ def scope_of(topology: Topology, route: str | None, lane: str | None) -> tuple[F
 
 
 def select(
-    snapshot: Snapshot, scope: Filters, wanted: Wanted, top: int | None = None, *, shuffle: bool = False
+    snapshot: Snapshot,
+    scope: Filters,
+    wanted: Wanted,
+    top: int | None = None,
+    *,
+    sort: str | None = None,
+    shuffle: bool = False,
 ) -> SelectedWorks:
-    """Choose among the works in `scope`, which is the route or the lane that is being exported."""
+    """Choose among the works in `scope`, which is the route or the lane that is being exported.
+
+    `top` keeps the first by `sort`, or else by priority. With neither, works come in the topics' order.
+    """
     in_scope = snapshot.passing(scope)
     passing = in_scope & snapshot.wanted(Wanted(wanted.filters, wanted.included)) if wanted else in_scope
     picked = passing & ~snapshot.with_ids(wanted.excluded)
-    if top:
-        slots = snapshot.sorted(picked, "priority", descending=True, limit=top)
+    if top or sort:
+        slots = snapshot.sorted(picked, sort or "priority", descending=True, limit=top)
     else:
         slots = snapshot.in_topic_order(picked)
     return SelectedWorks(

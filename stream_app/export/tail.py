@@ -20,7 +20,7 @@ from stream_app.routing.dead_letters import DeadLetter, read_dead_letter
 from stream_app.routing.routed import Departure, RoutedWork, read_arrival, read_departure
 from stream_app.topology import DEAD_LETTER
 from stream_app.triage.filters import Wanted
-from stream_app.verdicts.results import Statuses
+from stream_app.verdicts.judgements import Judgements
 
 log = logging.getLogger(__name__)
 
@@ -36,13 +36,13 @@ class EventDecoder:
 
     route: str
     wanted: Wanted
-    statuses: Statuses | None = None  # The `status` filter needs them.
+    judgements: Judgements | None = None  # The filters in `FROM_VERDICTS` need them.
     _shown: set[str] = field(default_factory=set, init=False)
 
     async def refresh(self) -> None:
-        """Read the latest review statuses, if the `status` filter is given."""
-        if self.statuses:
-            await self.statuses.refresh()
+        """Read the latest judgements, if a filter needs them."""
+        if self.judgements:
+            await self.judgements.refresh()
 
     def event_of(self, record: KafkaRecord) -> Event | None:
         """Decode a message. Returns None for one that is not wanted, or that no worker wrote.
@@ -58,7 +58,8 @@ class EventDecoder:
             return event
         if isinstance(event, RoutedWork):
             triage = event.fields.triage
-            event.status = self.statuses[event.id] if self.statuses else None
+            if self.judgements:
+                self.judgements[event.id].add_to(event)
             if self.wanted.admit(event.id, event.fields, triage, **event.outside):
                 self._shown.add(event.id)
                 return event

@@ -26,6 +26,7 @@ from stream_app.review.imports.columns import (
 from stream_app.routing.routed import RoutedWork
 from stream_app.triage.filters import Filters, Wanted
 from stream_app.verdicts.ballots import Ballot, Ballots, TimedAnswer, decode_ballots
+from stream_app.verdicts.judgements import answers_of
 from stream_app.verdicts.resolution import Resolution, resolve
 from stream_app.verdicts.verdict import EPOCH, Verdict, date_of
 
@@ -61,13 +62,14 @@ class Results:
     def __init__(
         self, rows: Mapping[str, bytes], snapshot: Snapshot, wanted: Wanted, *, to_rule: bool = False
     ) -> None:
-        """A work that the catalog lacks is kept only if nothing but status and ids is filtered on.
+        """A work that the catalog lacks is kept only if nothing but status, answer and ids is filtered on.
 
         If they are the works `to_rule` on, one with a challenged ruling passes for a conflict too.
         """
         self._snapshot = snapshot
         self._rows = rows
         statuses = wanted.filters.wanted.get("status")
+        answers = Filters(answer=wanted.filters.given.get("answer", ()))
         included = None if wanted.included is None else snapshot.ids_of(wanted.included)
         excluded = snapshot.ids_of(wanted.excluded)
         self.resolutions: dict[str, Resolution | None] = {}
@@ -82,9 +84,11 @@ class Results:
             if to_rule and (questions := challenged_rulings(ballots)):
                 self.challenged[work_id] = questions
                 has.add(ReviewStatus.CONFLICT)
+            if answers and not answers.admit_values({"answer": answers_of(resolution)}):
+                continue
             if not statuses or not has.isdisjoint(statuses):
                 self.resolutions[work_id] = resolution
-        others = Filters(**wanted.filters.given | {"status": ()})
+        others = Filters(**wanted.filters.given | {"status": (), "answer": ()})
         passing = snapshot.passing(others)
         self.unmatched = snapshot.unmatched(others, snapshot.passing(Filters()))
         self._slots = snapshot.sorted(passing & snapshot.with_ids(self.resolutions), "id", descending=False)

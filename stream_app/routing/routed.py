@@ -1,16 +1,19 @@
 """Decoding the records and tombstones that are read from a route or a lane."""
 
+from collections.abc import Sequence
 from typing import Final
 
 import msgspec
 
 from stream_app.messages import KafkaRecord, Message
 from stream_app.records.names import canonical_id
+from stream_app.records.vocabulary import ReviewStatus
 from stream_app.routing.headers import (
     CHANGE_HEADER,
     HARVEST_HEADER,
     MOVED_TO_HEADER,
     REVISION_HEADER,
+    TITLES_HEADER,
     harvest_in,
     since_in,
 )
@@ -23,6 +26,12 @@ _CHANGES: Final[dict[bytes | None, ChangeKind]] = {kind.encode(): kind for kind 
 
 class _Prediction(msgspec.Struct, gc=False):
     model_version: str
+    category_scores_codex: list[float] | None = None
+    category_scores_gemma: list[float] | None = None
+    about_ca_system_score_codex: float | None = None
+    about_ca_system_score_gemma: float | None = None
+    about_ca_topic_score_codex: float | None = None
+    about_ca_topic_score_gemma: float | None = None
 
 
 class _Notice(msgspec.Struct, gc=False):
@@ -30,7 +39,7 @@ class _Notice(msgspec.Struct, gc=False):
 
 
 class RoutedFields(msgspec.Struct, gc=False):
-    """The members of a routed record that filters and citations use. Only `authors` was not validated."""
+    """The members of a routed record that filters, sorts and citations use. All but `authors` are valid."""
 
     id: str
     triage: Triage
@@ -65,8 +74,14 @@ class RoutedWork(msgspec.Struct, gc=False):
     """The harvest that brought this version. Empty if it came before harvests were counted."""
     change: str | None = None
     """A `ChangeKind`, if that is known."""
+    titles: bytes | None = None
+    """Its `TITLES_HEADER`, if it has had another title."""
     # Only the catalog knows the rest.
     status: str | None = None
+    answers: Sequence[str] = ()
+    """Its resolved answers, as the `answer` filter spells them."""
+    is_retitled: bool = False
+    """Whether its title has changed since people judged it."""
     resolution: bytes | None = None
     """Its message on the reviewed topic."""
     fetched_abstract: str | None = None
@@ -75,7 +90,14 @@ class RoutedWork(msgspec.Struct, gc=False):
     @property
     def outside(self) -> dict[str, object]:
         """Its values for the filters that do not read the record, as `Wanted.admit` takes them."""
-        return {"since": self.since, "harvest": self.harvest, "change": self.change, "status": self.status}
+        return {
+            "since": self.since,
+            "harvest": self.harvest,
+            "change": self.change,
+            "status": self.status,
+            "answer": self.answers,
+            "retitled": None if self.status in (None, ReviewStatus.UNREVIEWED) else self.is_retitled,
+        }
 
     @property
     def is_synthetic(self) -> bool:
@@ -92,6 +114,7 @@ class Departure(msgspec.Struct, gc=False):
 
 
 members_of: Final = msgspec.json.Decoder(dict[str, msgspec.Raw]).decode
+_decode_prediction: Final = msgspec.json.Decoder(dict[str, msgspec.Raw] | None).decode
 _decode_fields: Final = msgspec.json.Decoder(RoutedFields).decode
 
 
@@ -111,7 +134,9 @@ def read_routed(value: bytes) -> RoutedWork | None:
         try:
             fields = _decode_fields(value)
         except msgspec.ValidationError:  # If a member is given twice, only the last one was validated.
-            fields = _decode_fields(msgspec.json.encode(members_of(value)))
+            members = members_of(value)
+            prediction = _decode_prediction(members.get("prediction", b"null"))
+            fields = _decode_fields(msgspec.json.encode({**members, "prediction": prediction}))
     except (ValueError, RecursionError):
         return None
     work_id = canonical_id(fields.id)
@@ -128,6 +153,7 @@ def read_arrival(record: KafkaRecord) -> RoutedWork | None:
             work.since = record.timestamp  # Release 0.1.0 noted no time, but this message is the move.
         headers = dict(record.headers)
         work.harvest = harvest_in(headers.get(HARVEST_HEADER)) or ""
+        work.titles = headers.get(TITLES_HEADER)
         # Earlier releases wrote no such header, but a new work shows in its record too.
         work.change = _CHANGES.get(headers.get(CHANGE_HEADER)) if triage.previous_route else ChangeKind.NEW
     return work

@@ -5,6 +5,8 @@ from typing import Annotated, Final, Literal
 
 from msgspec import UNSET, Meta, Raw, Struct, UnsetType, field
 
+from stream_app.records.vocabulary import FLAGS, HEADS
+
 SCHEMA_VERSION: Final = 1
 
 Proportion = Annotated[float, Meta(ge=0, le=1)]
@@ -121,6 +123,17 @@ class Triage(Struct, gc=False):
         Proportion | UnsetType,
         Meta(description="Only with `audit_sample`: the chance that it had of being drawn."),
     ] = UNSET
+
+
+def yes_votes(triage: Triage) -> dict[str, int]:
+    """Count the teachers who said yes, for each of `HEADS` to which either did."""
+    consensus = triage.consensus
+    if consensus is None:
+        return {}
+    found = triage.disagreement
+    agreed = (*consensus.categories, *[flag for flag in FLAGS if getattr(consensus, flag)])
+    given = (*agreed, *(found.contested or ()), *(found.unconfirmed or ()))
+    return {head: 1 + (head in agreed) for head in HEADS if head in given} if given else {}
 
 
 def rounded(figure: float) -> float:

@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from typing import Final
 
-from stream_app.records.vocabulary import AXES
+from stream_app.records.vocabulary import AXES, QUESTIONS
 
 # As they stand in a sentence. Any other code only has its underscores replaced.
 WORDS: Final[Mapping[str, str]] = {
@@ -61,6 +61,11 @@ def quoted(code: str) -> str:
     """Like `words`, but quote a name of several words, which would run into the sentence around it."""
     text = words(code)
     return f"“{text}”" if " " in text and code not in AXES else text
+
+
+def question_words(question: str, code: str | None = None) -> str:
+    """Put a question, or a label of it, into words. A team's own may be spelled like one of our codes."""
+    return words(code or question) if question in QUESTIONS else (code or question).replace("_", " ")
 
 
 def title(code: str) -> str:

@@ -10,6 +10,7 @@ from stream_app.catalog.snapshot import SORTS
 from stream_app.records.refusal import MAX_NAME_LENGTH, excerpt
 from stream_app.stats.rows import COLUMNS
 from stream_app.triage.filters import COUNTED_BY, FILTERS, BadFilter, Filters, counted_by
+from stream_app.web.live_guide import LiveGuide
 from stream_app.web.replies import Problem
 
 FILTER_PARAMETERS: Final = {name: each.parameter for name, each in FILTERS.items()}
@@ -67,7 +68,9 @@ class WorksQuery(Query):
     """The parameters of `/api/works`, besides the filters."""
 
     sort: Annotated[str, among(SORTS)] = Field(
-        "priority", description="Nulls come last, and ties go by id.", json_schema_extra={"enum": [*SORTS]}
+        "priority",
+        description="score:HEAD ranks by the evidence for that head. Nulls come last, and ties go by id.",
+        json_schema_extra={"enum": [*SORTS]},
     )
     order: Order = Field(None, description="By default ids ascend and the rest descend.")
     limit: int = Field(50, ge=0, le=1000, description="The most rows to give.")
@@ -109,10 +112,14 @@ def parse_query(model: type[_Query], request: web.Request, besides: Collection[s
         raise Problem(400, f"{name}: {cause}") from None
 
 
-def parse_filtered(model: type[_Query], request: web.Request) -> tuple[_Query, Filters]:
+async def parse_filtered(
+    model: type[_Query], request: web.Request, guide: LiveGuide
+) -> tuple[_Query, Filters]:
     """Parse a request that takes the filters too. Raises `Problem`."""
     query = parse_query(model, request, FILTER_PARAMETERS.values())
     try:
-        return query, Filters(**{name: request.query.getall(p, []) for name, p in FILTER_PARAMETERS.items()})
+        filters = Filters(**{name: request.query.getall(p, []) for name, p in FILTER_PARAMETERS.items()})
+        await guide.check(filters)
+        return query, filters
     except BadFilter as bad:
         raise Problem(400, f"{FILTER_PARAMETERS[bad.name]}: {bad.problem}") from None

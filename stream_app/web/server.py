@@ -23,6 +23,7 @@ from stream_app.web.harvests import HarvestRoutes
 from stream_app.web.health import Workers
 from stream_app.web.listening import BACKLOG
 from stream_app.web.live_group import LiveGroup
+from stream_app.web.live_guide import LiveGuide
 from stream_app.web.live_stats import LiveStats
 from stream_app.web.metrics import Metrics
 from stream_app.web.pages import dashboard_routes, review_page_routes
@@ -99,7 +100,7 @@ def whole_application(
     routes = [
         *stats.all(),
         *HarvestRoutes(live, refusals, Throttle(idle_ratio), Throttle(idle_ratio)).all(),
-        *WorksRoutes(catalog, live, Throttle(idle_ratio)).all(),
+        *WorksRoutes(catalog, live, LiveGuide(connect, topology), Throttle(idle_ratio)).all(),
         *SampleRoutes(LiveSamples(connect), Throttle(idle_ratio)).all(),
         *review_routes(service),
         *dashboard_routes(),

@@ -1,4 +1,4 @@
-"""The routes that the catalog answers: lists of works, counts, and one work."""
+"""The routes of the catalog: lists of works, counts and one work, and the guide for their filters."""
 
 import codecs
 import itertools
@@ -24,6 +24,7 @@ from stream_app.stats.rows import Row
 from stream_app.triage.filters import Filters
 from stream_app.web import replies
 from stream_app.web.admission import Throttle
+from stream_app.web.live_guide import LiveGuide
 from stream_app.web.live_stats import LiveStats
 from stream_app.web.queries import CountsQuery, WorksQuery, parse_filtered
 from stream_app.web.replies import Problem, download_headers, reply, send_page, send_pieces
@@ -38,10 +39,11 @@ _WORKS_AT_ONCE: Final = 200
 
 @dataclass
 class WorksRoutes:
-    """The handlers. With `--no-catalog` there is no catalog, and every route answers 503."""
+    """The handlers. With `--no-catalog` there is no catalog, and its routes answer 503."""
 
     catalog_if_any: LiveCatalog | None
     live: LiveStats
+    guide: LiveGuide
     throttle: Throttle
 
     def all(self) -> list[web.RouteDef]:
@@ -50,12 +52,13 @@ class WorksRoutes:
             web.get("/api/works", self.works),
             web.post("/api/works", self.works),  # For a download whose token is in a form.
             web.get("/api/counts", self.counts),
+            web.get("/api/guide", self.questions),
             web.get("/api/works/{id:.*}", self.work),  # An id can be a URL.
         ]
 
     async def works(self, request: web.Request) -> web.StreamResponse:
         """Reply with one page of the works that pass the filters, or with all of them as a file."""
-        query, filters = parse_filtered(WorksQuery, request)
+        query, filters = await parse_filtered(WorksQuery, request, self.guide)
         if query.format:
             return await self._download(request, query, filters, query.format)
         await self._catalog.catch_up(_LIST_WAIT_SECONDS)
@@ -72,7 +75,7 @@ class WorksRoutes:
 
     async def counts(self, request: web.Request) -> web.StreamResponse:
         """Reply with one page of the counts by a field, among the works that pass the filters."""
-        query, filters = parse_filtered(CountsQuery, request)
+        query, filters = await parse_filtered(CountsQuery, request, self.guide)
         await self._catalog.catch_up(_LIST_WAIT_SECONDS)
         age = self._catalog.age_seconds
 
@@ -91,6 +94,10 @@ class WorksRoutes:
 
         select = partial(self._catalog.ask, count, _QUERY_SECONDS)
         return await send_page(request, self.throttle, query.limit, select)
+
+    async def questions(self, request: web.Request) -> web.Response:
+        """Reply with the guide, which has the questions and labels that the `answer` filter takes."""
+        return reply(await self.guide.read())
 
     async def work(self, request: web.Request) -> web.Response:
         """Reply with all about one work, or with 503 unless the catalog has caught up with Kafka."""

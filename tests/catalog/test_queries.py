@@ -6,6 +6,7 @@ from datetime import UTC, datetime
 from functools import partial
 from random import Random
 
+import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -18,10 +19,12 @@ from stream_app.devkit.synthetic import synthetic_works
 from stream_app.messages import KafkaRecord, Message
 from stream_app.policy.model import Lane, Policy
 from stream_app.records.references import parse_reference
+from stream_app.records.vocabulary import HEADS
 from stream_app.review.page.queues import new_queue
 from stream_app.routing.routed import read_routed
 from stream_app.stats.rows import COLUMNS
 from stream_app.triage.filters import COUNTED_BY, FILTERS, Filters, Wanted
+from stream_app.triage.likelihood import head_scores
 from stream_app.triage.result import Route
 from tests.accuracy.made_up import sample_of
 from tests.support import recount
@@ -46,6 +49,7 @@ WORDS = ["Santé", "SANTE", "<i>salmon</i>", "covid-19", "Tromsø", "OR", "NEAR(
 WORDS += ["l’eau", "Ca²⁺", "Nylon™", "연구의", "ภาษาไทย"]
 POLICY = Policy(lanes={"old": {"year": "-2015"}, "urgent": {"min_priority": 0.2}})
 DAY_MS = 86_400_000
+ANSWERS = [(True, "own=yes"), ("true", "own=yes"), (False, "own=no"), ("1", "own=1"), (None, "own=unsure")]
 
 
 def awkward_works():
@@ -75,7 +79,20 @@ def awkward_works():
         work.since = random.randrange(4) * DAY_MS
         work.status = ("unreviewed", "agreed", "conflict")[number % 3]
         if number % 3:
-            work.resolution = encoded({"id": work.id, "revision": 1, "status": work.status, "answers": {}})
+            answer, term = ANSWERS[number % 5]
+            resolved = {
+                "answer": answer,
+                "status": "agreed" if answer is not None else "unresolved",
+                "reviewers": 2,
+            }
+            answers = {"own": resolved, "sts": {"answer": None, "status": "conflict", "reviewers": 2}}
+            work.resolution = encoded(
+                {"id": work.id, "revision": 1, "status": work.status, "answers": answers}
+            )
+            work.answers = (term,)
+        if number % 2:
+            work.titles = b"[2,[[1,5]]]"  # It had another title until after the time of its resolution.
+            work.is_retitled = bool(work.resolution)
         yield work
 
 
@@ -106,6 +123,9 @@ VALUES = {
     "change": ("new", "relabelled", "metadata", "policy"),
     "moved_from": recount.ROUTES,
     "status": ("unreviewed", "agreed", "conflict", "single"),
+    "answer": ("own=yes", "Own = False", "own=1", "own=unsure", "sts=unsure", "genre=review"),
+    "retitled": ("yes", "No"),
+    "label": ("genre=empirical", "genre=review", "about-ca-topic=true", "metaresearch=no", "sts=no"),
     "sample": ("first", "second"),
 }
 SAMPLED = {"first": WORKS[:40], "second": WORKS[30:60]}
@@ -190,6 +210,18 @@ def test_a_record_without_the_headers_is_in_no_harvest_and_is_new_if_it_replaced
         assert found.unmatched(Filters(harvest=["may"]), found.passing(Filters())) == [("harvest", "may")]
 
 
+def test_a_work_joins_a_queue_by_its_answer_and_leaves_when_that_is_taken_back():
+    confirmed = next(work for work in WORKS if "own=yes" in work.answers)
+    resolution = KafkaRecord("reviewed", 0, 0, 0, confirmed.id.encode(), confirmed.resolution, ())
+    taken_back = KafkaRecord("reviewed", 0, 1, 0, confirmed.id.encode(), None, ())
+    steps = [[message_of(confirmed)], [resolution], [taken_back]]
+    with indexed(steps[0]) as before:
+        queue = new_queue(before, "q", Wanted(Filters(answer=["own=yes"])), ["genre"], 2, datetime.now(UTC))
+    for count, works in enumerate([0, 1, 0], 1):
+        with indexed(*steps[:count]) as found:
+            assert queue.count(found)[0] == works
+
+
 def test_a_draw_that_was_cut_short_is_no_sample(snapshot):
     with pytest.raises(NoSuchSample, match="'cut'"):
         ids_of(snapshot, sample=["cut"])
@@ -212,6 +244,10 @@ def test_works_are_sorted_with_nulls_last_and_ties_by_id(snapshot, sort, descend
         number = int(work.id[1:])
         fields = work.fields
         figures = {"year": fields.year, "citations": fields.cited_by, "since": work.since, "id": number}
+        scores = head_scores(fields.prediction, fields.triage) if fields.prediction else [None] * len(HEADS)
+        figures |= {
+            f"score:{head}": score and np.float32(score) for head, score in zip(HEADS, scores, strict=True)
+        }
         value = figures.get(sort, fields.triage.priority)
         return value is None, (value or 0) * (-1 if descending else 1), number
 

@@ -34,6 +34,18 @@ def test_triage_takes_the_filters(with_a_lane):
     assert (line["id"], line["triage"]["lanes"]) == (BOTH_DIFFER, ["genre"])
 
 
+def test_a_label_on_which_codex_has_no_vote_points_at_the_category():
+    lone, voted = (run("triage", SAMPLES_FILE, "--label", f"{head}=no") for head in ("sts", "metaresearch"))
+    assert (len(lone.lines()), len(voted.lines())) == (0, 5)
+    assert "--category sts" in lone.err
+    assert not voted.err
+
+
+def test_a_lane_can_have_a_label(tmp_path):
+    (policy := tmp_path / "lanes.toml").write_text("[lanes.plain]\nlabel = 'metaresearch=no'\n")
+    assert len(run("triage", SAMPLES_FILE, "--policy", policy, "--lane", "plain").lines()) == 3
+
+
 def test_the_summary_says_how_many_pass_the_filters():
     assert "3 within the filters" in run("triage", SAMPLES_FILE, "--summary", "--route", "review").out
 
@@ -135,6 +147,11 @@ def test_a_missing_file_stops_the_command_before_any_output(tmp_path):
         (["triage", SAMPLES_FILE, "--moved-from", "review"], "--moved-from is for works that are on a route"),
         (["export", "all", "--harvest", "a b"], "--harvest should be up to 60 letters"),
         (["export", "dead_letter", "--harvest", "a", "--year", "2020"], "only filter is --harvest"),
+        (["export", "dead_letter", "--sort", "priority"], "dead letters are not works"),
+        (["export", "all", "--sort", "score:metareserch"], "Did you mean metaresearch?"),
+        (["queue", "open", "q", "--sort", "year"], "should be priority or score:HEAD"),
+        (["export", "all", "--sample", "s", "--blind", "--sort", "priority"], "takes no --sort"),
+        (["triage", "-", "--answer", "sts=yes"], "is for works that are on a route"),
         (["tail", "dead_letter", "--harvest", "a", "--verdicts"], "verdicts are in no harvest"),
         (["tail", "auto_accept", "--lane", "a"], "only works in review"),
         (["accuracy", "a", "--confusion", "--by", "lang"], "one of --confusion and --by"),

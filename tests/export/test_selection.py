@@ -1,5 +1,6 @@
 """Which works are exported, and in what order."""
 
+from stream_app.catalog.snapshot import blind_rank
 from stream_app.export.selection import select
 from stream_app.policy.model import Policy
 from stream_app.triage.filters import Filters, Wanted
@@ -43,6 +44,20 @@ def test_ties_go_by_the_number_in_the_id_in_whatever_order_they_come():
     works = [routed("W10"), routed("W9"), routed("W11"), routed("W500", like=BOTH_DIFFER)]
     for order in (works, works[::-1]):
         assert selected(order, top=3)[0] == ["W500", "W9", "W10"]
+
+
+def test_a_score_chooses_the_works_in_place_of_the_priority_and_those_with_none_come_last():
+    agreed = {"candidate_categories": ["metaresearch"], "consensus_categories": ["metaresearch"]}
+    works = [
+        routed("W1", prediction=None),
+        routed("W10"),
+        routed("W9"),
+        routed("W20", like=ACCEPTED, prediction=agreed),
+    ]
+    by_score = {"route": None, "sort": "score:metaresearch"}
+    assert selected(works, **by_score)[0] == ["W20", "W9", "W10", "W1"]
+    assert selected(works, **by_score, top=2, shuffle=True)[0] == sorted(["W20", "W9"], key=blind_rank)
+    assert selected(works, route=None, sort="priority")[0] == ["W9", "W10", "W1", "W20"]
 
 
 def test_a_shuffle_shows_neither_the_incoming_order_nor_the_audit_sample():

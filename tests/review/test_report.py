@@ -11,6 +11,7 @@ from stream_app.cli.options import Embedded, Target
 from stream_app.cli.report import show
 from stream_app.cli.reviewers_report import blocks_of
 from stream_app.review.page.reviewers import Reviewer
+from stream_app.review.page.practice import PracticeScore
 from stream_app.review.report import Pair, report_of
 from stream_app.topology import Topology
 from stream_app.verdicts.ballots import Ballots
@@ -75,7 +76,7 @@ def test_a_sample_keeps_to_its_works_and_questions():
 
 def test_a_link_or_practice_gives_a_row_but_a_viewer_has_none():
     linked = [Reviewer("R4", False, NOW, "hash"), Reviewer("v1", False, NOW, "hash", viewer=True)]
-    report = report_on({}, linked=linked, practice={"r5": ("R5", 4, 3)})
+    report = report_on({}, linked=linked, practice={"r5": PracticeScore("R5", 4, 3)})
     assert figures(report, "answers", "agreement", "practice_answers", "practice_score") == {
         "R4": (0, None, 0, None),
         "R5": (0, None, 4, 0.75),
@@ -118,7 +119,7 @@ def test_twenty_reviewers_fit_80_columns_and_the_careless_one_is_pointed_out(cap
     target = Target(None, Topology("metacan"), Embedded(Path("d"), None))
 
     def printed(**options):
-        show(*blocks_of(report_on(answers, practice={"r1": ("r1", 5, 0)}, **options), target))
+        show(*blocks_of(report_on(answers, practice={"r1": PracticeScore("r1", 5, 0)}, **options), target))
         return capsys.readouterr().out
 
     text = printed()

@@ -26,6 +26,7 @@ def message_of(work, offset=0, partition=0):
     headers = [] if work.since is None else [since_header(work.since)]
     named = {"metacan.harvest": work.harvest, "metacan.change": work.change}
     headers += [(name, text.encode()) for name, text in named.items() if text]
+    headers += [("metacan.titles", work.titles)] if work.titles else []
     return KafkaRecord(work.fields.triage.route, partition, offset, 0, work.id.encode(), work.value, headers)
 
 

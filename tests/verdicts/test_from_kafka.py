@@ -14,8 +14,8 @@ from stream_app.kafka.cluster import connect
 from stream_app.kafka.connection import Connection
 from stream_app.routing.stamps import MAX_AHEAD_MS
 from stream_app.topology import Deployment, Topology
+from stream_app.verdicts.judgements import Judgements
 from stream_app.verdicts.log import VerdictLog
-from stream_app.verdicts.results import Statuses
 from tests.accuracy.made_up import sample_of
 from tests.support.compaction import EAGER
 from tests.support.records import SAMPLES, encoded, work
@@ -278,12 +278,12 @@ async def test_readers_forget_a_resolution_whose_tombstone_kafka_has_dropped(sit
         return FIRST.encode() not in {message.key for message in await site.read_topic(topic)}
 
     async with connect(Connection((site.address,))) as cluster:
-        statuses, answers = Statuses(cluster, topology), AnswerReader(Deployment(cluster, topology, {}))
+        statuses, answers = Judgements(cluster, topology), AnswerReader(Deployment(cluster, topology, {}))
 
         async def as_read():
             await statuses.refresh()
             [read] = await answers.read(sample, progress_only=True)
-            return statuses[FIRST], [*read.answers.works]
+            return statuses[FIRST].status, [*read.answers.works]
 
         assert await as_read() == ("single", [FIRST])
         site.admin.alter(topic, **EAGER)

@@ -34,6 +34,8 @@ class Queue(msgspec.Struct, frozen=True):
     excluded: frozenset[str] = frozenset()
     practice: bool = False
     """Whether it offers everyone its settled works, for answers that are no verdicts."""
+    sort: str = "priority"
+    """Or one of `SCORE_SORTS`."""
 
     @property
     def wanted(self) -> Wanted:
@@ -53,7 +55,13 @@ class Queue(msgspec.Struct, frozen=True):
 
 
 def new_queue(
-    snapshot: "Snapshot", name: str, wanted: Wanted, questions: list[str], reviewers: int, now: datetime
+    snapshot: "Snapshot",
+    name: str,
+    wanted: Wanted,
+    questions: list[str],
+    reviewers: int,
+    now: datetime,
+    sort: str | None = None,
 ) -> Queue:
     """Make a queue of the wanted works. Raises `Failure` if that takes too long a list of ids."""
     included, excluded = _listed_ids(snapshot, wanted)
@@ -68,6 +76,7 @@ def new_queue(
         filters={key: [*map(str, texts)] for key, texts in wanted.filters.given.items()},
         included=None if included is None else frozenset(included),
         excluded=frozenset(excluded),
+        sort=sort or "priority",
     )
 
 

@@ -165,9 +165,9 @@ class LiveTasks(ReviewView):
             works = snapshot.wanted(queue.wanted)
             has_ballots = snapshot.with_ids(touched)
             listed = works & has_ballots
-            first = snapshot.sorted(works & ~has_ballots, "priority", descending=True, limit=_UNTOUCHED)
+            first = snapshot.sorted(works & ~has_ballots, queue.sort, descending=True, limit=_UNTOUCHED)
             listed[first] = True
-            return int(works.sum()), [*snapshot.ids(snapshot.sorted(listed, "priority", descending=True))]
+            return int(works.sum()), [*snapshot.ids(snapshot.sorted(listed, queue.sort, descending=True))]
 
         size, ids = await self._ask(list_works)
         if queue.practice:

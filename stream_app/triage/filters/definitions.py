@@ -11,11 +11,11 @@ from enum import Enum, auto
 from typing import Any, Final, Protocol
 
 from stream_app.records.retractions import Retractable, is_retracted
-from stream_app.records.vocabulary import AXES, FLAGS, HEADS, ReviewStatus
+from stream_app.records.vocabulary import AXES, HEADS, ReviewStatus
 from stream_app.records.words import words_of
-from stream_app.triage.filters import kinds
+from stream_app.triage.filters import kinds, questions
 from stream_app.triage.meanings import REASONS
-from stream_app.triage.result import ChangeKind, Route, Triage, WarningCode
+from stream_app.triage.result import ChangeKind, Route, Triage, WarningCode, yes_votes
 
 _CACHED_NAMES: Final = 2048
 _CACHED_LENGTH: Final = 200
@@ -91,14 +91,13 @@ def _names_in(member: str, split: Callable[[str | None], Sequence[str]] = kinds.
     return read
 
 
-def _heads_given(_: Filterable, triage: Triage) -> Sequence[str]:
-    consensus = triage.consensus
-    if consensus is None:
-        return ()
-    found = triage.disagreement
-    agreed_flags = [flag for flag in FLAGS if getattr(consensus, flag)]
-    given = (*consensus.categories, *agreed_flags, *(found.contested or ()), *(found.unconfirmed or ()))
-    return [head for head in HEADS if head in given] if given else ()
+def _agreed_labels(work: Filterable, triage: Triage) -> Sequence[int]:
+    prediction = work.prediction
+    return (
+        (questions.agreed_labels(prediction.model_version, triage),)
+        if prediction and triage.consensus
+        else ()
+    )
 
 
 def _label_pairs(_: Filterable, triage: Triage) -> list[tuple[str, str, str]]:
@@ -152,9 +151,17 @@ _DEFINITIONS: Final = (
         "category",
         "to which either teacher gave this head",
         kinds.choice("HEAD", HEADS, "head"),
-        _heads_given,
+        lambda _, triage: yes_votes(triage),
         for_lanes=True,
         is_multivalued=True,
+    ),
+    Filter(
+        "label",
+        "to which both teachers gave this label, as in genre=review or metaresearch=yes",
+        questions.LABEL,
+        _agreed_labels,
+        for_lanes=True,
+        is_countable=False,
     ),
     Filter(
         "pair",
@@ -240,10 +247,26 @@ _DEFINITIONS: Final = (
         kinds.choice("STATUS", [*ReviewStatus], "review status"),
         origin=Origin.TOPIC,
     ),
+    Filter(
+        "answer",
+        "with this resolved answer from people, as in metaresearch=yes. An unresolved question has unsure",
+        questions.ANSWER,
+        origin=Origin.TOPIC,
+        is_multivalued=True,
+    ),
+    Filter(
+        "retitled",
+        "that people judged, and whose title has changed since, or has not",
+        kinds.YES_OR_NO,
+        origin=Origin.TOPIC,
+        is_countable=False,
+    ),
     Filter("sample", "in this sample", kinds.SAMPLE, origin=Origin.TOPIC, is_multivalued=True),
 )
 FILTERS: Final[Mapping[str, Filter]] = {each.name: each for each in _DEFINITIONS}
 COUNTED_BY: Final = tuple(each.name for each in _DEFINITIONS if each.is_countable)
+FROM_VERDICTS: Final = frozenset({"status", "answer", "retitled"})
+"""The filters that read the reviewed topic."""
 
 
 def filter_among(text: str, names: Collection[str], what: str) -> str:

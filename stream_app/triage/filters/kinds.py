@@ -159,6 +159,13 @@ def _parse_harvest(text: str) -> list[str]:
     return [sample_name(text) if text else ""]
 
 
+def _parse_yes_or_no(text: str) -> list[bool]:
+    word = text.strip().lower()
+    if word not in ("yes", "no", "true", "false"):
+        raise ValueError(f"should be yes or no, not {excerpt(text)}")
+    return [word in ("yes", "true")]
+
+
 def _parse_words(text: str) -> list[frozenset[str]]:
     if len(text) > MAX_NAME_LENGTH:
         raise ValueError(f"has {len(text):,} characters, which is over the limit of {MAX_NAME_LENGTH:,}")
@@ -187,6 +194,7 @@ LABEL_PAIR: Final = ValueKind("AXIS:CODEX:GEMMA", _parse_pair)
 MINIMUM: Final = ValueKind("0..1", _parse_proportion, at_least)
 TIME: Final = ValueKind("TIME", _parse_time, at_least)
 WORDS: Final = ValueKind("TEXT", _parse_words, has_words)
+YES_OR_NO: Final = ValueKind("yes|no", _parse_yes_or_no)
 LANE: Final = ValueKind("NAME", _parse_lane)
 HARVEST: Final = ValueKind("NAME", _parse_harvest, is_free_text=True)
 SAMPLE: Final = ValueKind("NAME", lambda text: [sample_name(text)])

@@ -6,7 +6,9 @@ from functools import cached_property
 from typing import Any
 
 from stream_app.records.references import Doi, Reference, doi_key
+from stream_app.records.vocabulary import Choices
 from stream_app.triage.filters.definitions import FILTERS, Filterable
+from stream_app.triage.filters.questions import check_term
 from stream_app.triage.result import Triage
 
 WorkValues = Mapping[str, Collection[Any]]  # What one work has, by filter.
@@ -43,9 +45,21 @@ class Filters:
     def __bool__(self) -> bool:
         return bool(self.wanted)
 
-    def admit(self, work: Filterable, triage: Triage, **outside: object) -> bool:
+    def check_answers(self, choices: Choices) -> None:
+        """Raise `BadFilter` if the `answer` filter has a value that is not among a guide's `choices`."""
+        for term in self.wanted.get("answer", ()):
+            try:
+                check_term(term, choices)
+            except ValueError as problem:
+                raise BadFilter("answer", str(problem)) from None
+
+    def admit(self, work: Filterable, triage: Triage, **outside: Any) -> bool:
         """Whether a work passes every filter. `outside` has the values that its record lacks, by filter."""
-        known = {name: (value,) for name, value in outside.items() if value is not None}
+        known = {
+            name: value if FILTERS[name].is_multivalued else (value,)
+            for name, value in outside.items()
+            if value is not None
+        }
         return self.admit_values({**values_of(work, triage, self.wanted), **known})
 
     def admit_values(self, values: WorkValues) -> bool:

@@ -1,0 +1,55 @@
+"""How likely a work is to have each head, by the teachers' votes and scores. `--sort score:HEAD` uses it."""
+
+from operator import add
+from typing import Final, Protocol
+
+from stream_app.records.vocabulary import HEADS, ModelFamily, family_of
+from stream_app.triage.result import Triage, yes_votes
+
+SCORE_SORTS: Final = tuple(f"score:{head}" for head in HEADS)
+"""The names of the orders by these scores."""
+
+# A vote outweighs both scores together, and the weights of two votes and two scores add up to 1.
+_VOTE: Final = 0.35
+_SCORE: Final = 0.15
+
+
+class Scored(Protocol):
+    """The members of a prediction that the score reads. A `Prediction` has them, and so has a routed one."""
+
+    model_version: str
+    category_scores_codex: list[float] | None
+    category_scores_gemma: list[float] | None
+    about_ca_system_score_codex: float | None
+    about_ca_system_score_gemma: float | None
+    about_ca_topic_score_codex: float | None
+    about_ca_topic_score_gemma: float | None
+
+
+def head_scores(prediction: Scored, triage: Triage) -> list[float]:
+    """Score a work from 0 to 1 for each of `HEADS`: 0.35 for each yes, plus 0.15 times each teacher's score.
+
+    So a work has at most 0.3 with no yes, 0.35 to 0.65 with one, and at least 0.7 with two. An unknown
+    model's scores cannot be read, so its votes stand in for them, which gives 0, 0.5 or 1. The score depends
+    on no policy. It is not calibrated: only a sample can tell how many works with a score have the head.
+    """
+    codex = (
+        *(prediction.category_scores_codex or ()),
+        prediction.about_ca_system_score_codex or 0.0,
+        prediction.about_ca_topic_score_codex or 0.0,
+    )
+    gemma = (
+        *(prediction.category_scores_gemma or ()),
+        prediction.about_ca_system_score_gemma or 0.0,
+        prediction.about_ca_topic_score_gemma or 0.0,
+    )
+    is_known = family_of(prediction.model_version) is not ModelFamily.UNKNOWN
+    if is_known and len(codex) == len(gemma) == len(HEADS):
+        scores = [_SCORE * both for both in map(add, codex, gemma)]
+        vote = _VOTE
+    else:
+        scores = [0.0] * len(HEADS)
+        vote = _VOTE + _SCORE
+    for head, votes in yes_votes(triage).items():
+        scores[HEADS.index(head)] += vote * votes
+    return scores
