@@ -9,6 +9,7 @@ from typing import Any, Final
 from aiohttp import web
 
 from stream_app.harvests.report import FLAG_MEANINGS
+from stream_app.records.vocabulary import AXES, CODEX_THRESHOLDS, HEADS
 from stream_app.triage.meanings import REASONS
 from stream_app.triage.rules import ROUTE_OF_REASON
 from stream_app.triage.wording import WORDS
@@ -51,11 +52,13 @@ def review_page_routes() -> list[web.RouteDef]:
 
 def _codes_module() -> bytes:
     """Write the tables that `words.js` imports, so that the page has the same words as the commands."""
-    tables: dict[str, Mapping[Any, str]] = {
+    tables: dict[str, Mapping[Any, object]] = {
         "WORDS": WORDS,
         "REASONS": REASONS,
         "ROUTE_OF_REASON": ROUTE_OF_REASON,
         "FLAGS": FLAG_MEANINGS,
+        "HEADS": {head: head in CODEX_THRESHOLDS for head in HEADS},  # Whether Codex votes on it.
+        "AXES": AXES,
     }
     lines = (
         f"export const {name} = new Map({json.dumps([*each.items()])});\n" for name, each in tables.items()

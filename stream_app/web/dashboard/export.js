@@ -3,15 +3,15 @@
 import { viewState } from "./address.js";
 import { h, redraw } from "./dom.js";
 import { button, hint } from "./elements.js";
-import { filterNamed } from "./filters.js";
+import { filterNamed, filtersIn } from "./filters.js";
 import { card } from "./parts.js";
 import { ROUTES } from "./words.js";
 
 const DEFAULT_PREFIX = "metacan";
 const HINT = "Add the --broker or --data-dir that you give to other commands. This page does not know them.";
 
-export function exportCard(filters, prefix) {
-  const command = commandFor(filters, prefix);
+export function exportCard(query, prefix) {
+  const command = commandFor(query, prefix);
 
   async function onclick() {
     getSelection().selectAllChildren(document.getElementById("command"));
@@ -37,12 +37,15 @@ export function exportCard(filters, prefix) {
   );
 }
 
-function commandFor(filters, prefix) {
+function commandFor(query, prefix) {
+  const filters = filtersIn(query);
   const routes = filters.getAll("route");
   const only = routes.length === 1 && ROUTES.includes(routes[0]) && routes[0];
   const options = [...filters]
     .filter(([name]) => name !== "route" || !only)
     .map(([name, value]) => option(filterNamed(name).flag ?? name.replaceAll("_", "-"), value));
+  const sort = query.get("sort");
+  if (sort.startsWith("score:") && query.get("order") === "desc") options.push(option("sort", sort));
   if (prefix !== DEFAULT_PREFIX) options.push(option("prefix", prefix));
   return ["metacan-stream export", only || "all", ...options, "--format csv"].join(" ");
 }

@@ -1,18 +1,24 @@
 // The filters beside the list of works: for each, its values with their counts under all the other filters.
 
 import { addressOf, change, changed, queryOf } from "./address.js";
+import { HEADS } from "./codes.js";
 import { h, redraw } from "./dom.js";
 import { button, hint } from "./elements.js";
 import { feed, isPaused } from "./feeds.js";
 import { FILTERS, filtersIn, labelOf } from "./filters.js";
 import { count } from "./format.js";
 import { meanings } from "./meanings.js";
+import { select } from "./parts.js";
+import { answerWords, partsOf, questionText, questionWords } from "./questions.js";
 
 const FEW = 8;
 const MORE = 30;
 // `most` values are shown, of `limit` that are read. So are those in `clicked`, which must not vanish.
 const COLLAPSED = { most: FEW, limit: 100, find: "", clicked: [] };
 const FIND_LIMIT = 1000;
+const ONE_VOTE =
+  "In the hybrid model Codex has no vote on this, so none of that model’s works match. " +
+  "Category finds those to which Gemma said yes.";
 
 // How far each facet is expanded. That does not change the list, so it is not part of the address.
 const states = new Map();
@@ -34,9 +40,14 @@ export function facets(filters, listed) {
       "section",
       { class: "facet", "data-filter": filter.name },
       h("h3", {}, button({ "aria-expanded": isOpen, onclick }, title)),
-      isOpen && (filter.facet.values ? uncounted : values)(filter, filters, listed, state),
+      isOpen && contentOf(filter.facet)(filter, filters, listed, state),
     );
   });
+}
+
+function contentOf(facet) {
+  if (facet.questions) return answers;
+  return facet.values ? uncounted : values;
 }
 
 function stateOf({ name }) {
@@ -55,7 +66,32 @@ function uncounted(filter, filters, _, state) {
   return h("div", {}, h("ul", {}, filter.facet.values.map(option)));
 }
 
-function box(filter, chosen, value, state) {
+/** A menu of questions, and a box for each answer to the one that is picked. */
+function answers(filter, filters, _, state) {
+  const { choices, failure } = filter.facet.questions();
+  if (!choices) return hint(isPaused() ? "Not read while the page is paused." : (failure?.error ?? "Loading…"));
+  const chosen = [...new Set(filters.getAll(filter.name).map((value) => partsOf(value).join("=")))];
+  const candidates = [state.question, ...chosen.map((value) => partsOf(value)[0]), ...choices.keys()];
+  const question = (state.question = candidates.find((each) => choices.has(each)));
+  const menu = [...choices.keys()].map((each) => [each, questionWords(each)]);
+  const onPick = (picked) => update(state, { question: picked });
+  function option(answer) {
+    const value = `${question}=${answer}`;
+    return h("li", { key: value }, box(filter, chosen, value, state, answerWords(question, answer)));
+  }
+  const hasOneVote = filter.name === "label" && HEADS.get(question) === false;
+  return h(
+    "div",
+    {},
+    select({ "aria-label": `${filter.title}: question`, value: question }, menu, onPick),
+    questionText(question) && hint(h("bdi", {}, questionText(question))),
+    h("ul", {}, choices.get(question).map(option)),
+    hasOneVote && hint(ONE_VOTE),
+    chosen.length > 1 && hint("A work needs only one of those that are chosen."),
+  );
+}
+
+function box(filter, chosen, value, state, label = labelOf(filter, value)) {
   const checked = chosen.some((each) => leftOf(filter, each, value));
   function onchange() {
     state.isOpen = true; // Or removing its last value would close the facet under the pointer.
@@ -63,7 +99,7 @@ function box(filter, chosen, value, state) {
     const others = chosen.flatMap((each) => leftOf(filter, each, value) ?? each);
     change({ [filter.name]: checked ? others : [...others, value] });
   }
-  return h("label", {}, h("input", { type: "checkbox", checked, onchange }), h("bdi", {}, labelOf(filter, value)));
+  return h("label", {}, h("input", { type: "checkbox", checked, onchange }), h("bdi", {}, label));
 }
 
 function values(filter, filters, listed, state) {

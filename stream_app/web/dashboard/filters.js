@@ -1,6 +1,7 @@
 // The filters of the Works view. An entry here gives a filter its place in the address, its chip and its
 // flag in the export command. With `facet`, it also gets a list of its values and their counts.
 
+import { peoplesChoices, teachersChoices, termWords } from "./questions.js";
 import { language, ROUTES, words } from "./words.js";
 import { withoutYear, yearsLabel, yearValue } from "./years.js";
 
@@ -9,6 +10,7 @@ const PAIR = /^(\w+):("(?:[^"\\]|\\.)*"|[^:]*):(.*)$/s;
 
 // `label` puts a value into words. `none` is the value that keeps the works which have none.
 // A facet lists its `values` if the server does not count by it.
+// A facet with `questions` offers the answers to the one that is picked.
 // `value` gives the value for a name in the counts, where the two differ.
 // `without` takes one value out of a range, for a filter that has ranges.
 export const FILTERS = [
@@ -16,6 +18,8 @@ export const FILTERS = [
   { name: "route", title: "Route", label: words, facet: { open: true } },
   { name: "reason", title: "Reason", label: words, facet: { open: true } },
   { name: "status", title: "Review status", label: words, facet: {} },
+  { name: "answer", title: "People’s answer", label: termWords, facet: { questions: peoplesChoices } },
+  { name: "label", title: "Both teachers’ label", label: termWords, facet: { questions: teachersChoices } },
   { name: "sample", title: "Sample", facet: {} },
   { name: "lane", title: "Lane", facet: {} },
   { name: "harvest", title: "Harvest", none: "", facet: {} },
@@ -39,6 +43,7 @@ export const FILTERS = [
   { name: "warning", title: "Warning", label: words, facet: {} },
   { name: "change", title: "Latest change", label: words, facet: { values: CHANGES } },
   { name: "moved_from", title: "Moved from", label: words, facet: { values: ROUTES } },
+  { name: "retitled", title: "Retitled since judged", label: words, facet: { values: ["yes", "no"] } },
   { name: "pair", title: "Labels", label: pair },
   { name: "has", title: "Has", label: (what) => `a ${what}` },
   { name: "min_priority", title: "Priority", label: (least) => `${least} or more` },

@@ -8,6 +8,7 @@ import { count, dateAndTime, score } from "./format.js";
 import { isIdentifier, lookupForm } from "./lookup.js";
 import { meanings } from "./meanings.js";
 import { card, caveat, fact, feedPlaceholder, heading, notice, routeLabel, simpleTable } from "./parts.js";
+import { answerWords, questionText, questionWords } from "./questions.js";
 import { language, words } from "./words.js";
 import { yearValue } from "./years.js";
 
@@ -31,7 +32,7 @@ export function workPage({ item }) {
       "div",
       { id: "work", class: "live" },
       h("div", {}, whereItIs(work), aboutIt(work)),
-      h("div", {}, work.resolution && resolved(work.resolution), labels(work), caveat()),
+      h("div", {}, work.resolution && resolved(work), labels(work), caveat()),
     ),
   ];
 }
@@ -122,32 +123,38 @@ function labels(work) {
       "tr",
       { class: differs ? "differs" : null },
       h("th", { scope: "row" }, words(question), differs && [" ", h("mark", {}, "differ")]),
-      vote(codex),
-      vote(gemma),
+      vote(codex, question),
+      vote(gemma, question),
     );
   }
 
   return card(title, simpleTable("votes", ["Question", "Codex", "Gemma"], work.labels.map(row)));
 }
 
-function resolved({ answers, synthetic }) {
+function resolved({ resolution: { answers, synthetic }, retitled }) {
   const row = ([question, { answer, status, reviewers }]) =>
     h(
       "tr",
       { class: status === "conflict" ? "differs" : null },
-      h("th", { scope: "row" }, words(question)),
-      answer === null ? h("td", { class: "quiet" }, h("em", {}, "None yet")) : vote(answer),
+      h("th", { scope: "row" }, questionWords(question), wording(question)),
+      answer === null ? h("td", { class: "quiet" }, h("em", {}, "None yet")) : vote(answer, question),
       h("td", {}, words(status), reviewers > 1 && h("small", {}, ` (${reviewers})`)),
     );
   return card(
     "What people decided",
+    retitled && h("p", { class: "retitled" }, "Its title changed after it was judged."),
     synthetic && hint("These answers are synthetic."),
     simpleTable("votes", ["Question", "Answer", "Status"], Object.entries(answers).map(row)),
   );
 }
 
-function vote(label) {
+function wording(question) {
+  const text = questionText(question);
+  return text && h("small", { dir: "auto" }, text);
+}
+
+function vote(label, question) {
   if (label === null) return h("td", { class: "quiet" }, h("em", {}, "No vote"));
   if (label === false) return h("td", { class: "quiet" }, "No");
-  return h("td", {}, label === true ? "Yes" : words(label));
+  return h("td", {}, answerWords(question, label));
 }

@@ -1,6 +1,7 @@
 // The Works view: the list that every count on the dashboard opens.
 
 import { change, changed, choice, offsetIn, queryOf, workAddress } from "./address.js";
+import { HEADS } from "./codes.js";
 import { h, redraw } from "./dom.js";
 import { downloads } from "./downloads.js";
 import { button, hint, joined } from "./elements.js";
@@ -36,6 +37,12 @@ const SORTS = {
   citations: ["Citations", { desc: "Most first", asc: "Fewest first" }],
   since: ["Time routed", { desc: "Latest first", asc: "Earliest first" }],
   id: ["Id", { asc: "Ascending", desc: "Descending" }],
+  ...Object.fromEntries(
+    [...HEADS.keys()].map((head) => [
+      `score:${head}`,
+      [`${words(head)} score`, { desc: "Likeliest first", asc: "Least likely first" }],
+    ]),
+  ),
 };
 const HINT = "Every work that is on a route now. An id or a DOI in the search box opens that work.";
 
@@ -64,7 +71,7 @@ export function works({ query, summary }) {
       toolbar(list, sorted, changed(shown, { offset: null, limit: null })),
       list.body ? page(list, shown, offsetIn(query)) : feedPlaceholder(list),
     ),
-    summary.body && list.failure?.status !== 400 && exportCard(listed, summary.body.prefix),
+    summary.body && list.failure?.status !== 400 && exportCard(shown, summary.body.prefix),
   );
   return [
     heading("Works", HINT, searchBox("Search titles", query, { prefix: true, addressFor })),
