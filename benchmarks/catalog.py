@@ -1,7 +1,8 @@
 """The catalog of a million works: building it, exporting from it, asking it over HTTP, and following a feed.
 
-A worker routes the records first, under two lanes, which is not timed. Each query is timed once, so that no
-cache but the system's can help it. It needs about 6 KB of disk for each record, in TMPDIR.
+A worker routes the records first, under two lanes, and resolves synthetic verdicts, which is not timed. Each
+query is timed once, so that no cache but the system's can help it. It needs about 6 KB of disk for each
+record, in TMPDIR.
 """
 
 import itertools
@@ -11,7 +12,7 @@ import subprocess
 import sys
 import threading
 import time
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from datetime import datetime
 from random import Random
 from typing import Final
@@ -44,16 +45,22 @@ _FILTERS: Final = {
     "field": "Medicine",
     "category": "about_ca_topic",
     "pair": "genre:empirical:empirical",
+    "label": "metaresearch=no",
     "min_priority": "0.1",
     "route": "review",
     "lane": "french",
     "search": "synthetic study",
     "since": "2020-01-01",
+    "status": "single",
+    "answer": "genre=review",
+    "retitled": "no",
 }
 _OTHER_PAGES: Final = (
     *("", "q=salmon", "q=boreal+sante+cohort", "sort=year", "sort=citations", "sort=id", "route=auto_accept"),
     *("offset=100000", "lang=fr&year=2020-&reason=genre_differs&q=salmon"),
+    *("sort=score:metaresearch", "sort=score:metaresearch&label=genre=empirical&offset=100000"),
 )
+_JUDGED: Final = 20  # One work in so many has a verdict.
 _FEED_PER_SECOND: Final = 200
 _PROBES: Final = 20
 
@@ -186,6 +193,12 @@ class Measures:
         self._report.figure("", f"{over} of {len(times)} over; slowest: {slowest} (floor {floor:.1f} µs)")
 
 
+def _verdicts(records: int) -> Iterator[tuple[bytes, bytes]]:
+    given = {"reviewer": "r1", "synthetic": True, "answers": {"metaresearch": True, "genre": "review"}}
+    for work_id in map(id_of, range(0, records, _JUDGED)):
+        yield work_id, encoded({"id": work_id.decode(), **given})
+
+
 def _cpu_of_children() -> float:
     return sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2])
 
@@ -199,6 +212,8 @@ def main() -> int:
             send(broker.producer(), product.topology.name("works"), Feed().take(range(records)))
             (policy := product.folder / "policy.toml").write_text(_LANES)
             route = [*PROGRAM, "run", "--once", "--web-port", "0", "--policy", policy, *product.flags]
+            subprocess.run(route, capture_output=True, env=environment(), check=True)
+            send(broker.producer(), product.topology.name("verdicts"), _verdicts(records))
             subprocess.run(route, capture_output=True, env=environment(), check=True)
             Measures(product, records, report).take()
     return report.exit_status

@@ -31,6 +31,7 @@ from stream_app.records import keys, names, spelling
 from stream_app.records.parsing import parse_record
 from stream_app.records.references import parse_reference, words_in
 from stream_app.records.refusal import Refusal
+from stream_app.records.vocabulary import QUESTIONS
 from stream_app.records.words import readings_of, words_of
 from stream_app.review.imports import columns, rayyan
 from stream_app.review.imports.entries import Defaults
@@ -130,6 +131,8 @@ FUNCTIONS: Final[dict[str, Callable[[str], object]]] = {
     "a search": lambda value: _search("A name", value),
     "a filter": lambda value: Filters(venue=[value], institution=[value]),
     "a year": lambda value: Filters(year=[value]),
+    "an answer filter": lambda value: Filters(answer=[f"{value}={value}"]).check_answers(QUESTIONS),
+    "a label filter": lambda value: Filters(label=[f"genre={value}"]),
     "a pair": lambda value: Filters(pair=[value]),
     "a title's words": words_of,
     "a search of titles": readings_of,
