@@ -131,7 +131,9 @@ def yes_votes(triage: Triage) -> dict[str, int]:
     if consensus is None:
         return {}
     found = triage.disagreement
-    agreed = (*consensus.categories, *[flag for flag in FLAGS if getattr(consensus, flag)])
+    agreed = consensus.categories
+    if consensus.about_ca_system or consensus.about_ca_topic:  # Most works skip the slower line.
+        agreed += tuple(flag for flag in FLAGS if getattr(consensus, flag))
     given = (*agreed, *(found.contested or ()), *(found.unconfirmed or ()))
     return {head: 1 + (head in agreed) for head in HEADS if head in given} if given else {}
 
