@@ -12,8 +12,12 @@ import typer.main
 
 from scripts import reference
 from stream_app.cli import cli
+from stream_app.export.answers import label_clash
+from stream_app.guide.file import GuideFile
+from stream_app.guide.model import default_guide
 from stream_app.policy.file import parse_policy
 from stream_app.policy.model import Policy
+from stream_app.review.imports.columns import column_clash
 
 ROOT = Path(__file__).parents[1]
 MANUAL = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -157,6 +161,14 @@ def test_the_options_that_the_prose_names_exist(page):
 def test_the_example_of_a_lane_is_a_valid_policy():
     [example] = blocks_of(ROOT / "docs" / "policy.md", "toml")
     assert list(parse_policy(example, "policy.md").lanes) == ["integrity"]
+
+
+def test_the_example_of_a_guide_can_be_applied():
+    [example] = blocks_of(ROOT / "docs" / "reviewers.md", "toml")
+    questions = GuideFile(example, "reviewers.md", column_clash, label_clash).applied_to(
+        default_guide().questions
+    )
+    assert [*questions][-2:] == ["preregistered", "setting"]
 
 
 def test_the_manual_says_what_to_do_about_each_alert():

@@ -1,4 +1,4 @@
-"""The `queue` commands, which offer works on the review page by priority."""
+"""The `queue` commands, which offer works on the review page."""
 
 import shlex
 from collections.abc import Mapping, Sequence
@@ -22,7 +22,17 @@ from stream_app.triage.result import Route
 if TYPE_CHECKING:
     from stream_app.catalog.snapshot import Snapshot
 
-_COLUMNS: Final = ("name", "opened", "works", "unreviewed", "reviewers", "questions", "filters", "sort", "practice")
+_COLUMNS: Final = (
+    "name",
+    "opened",
+    "works",
+    "unreviewed",
+    "reviewers",
+    "questions",
+    "filters",
+    "sort",
+    "practice",
+)
 _TABLE: Final = (
     TableColumn("name", "Queue"),
     TableColumn("filters", "Filters"),
@@ -53,7 +63,8 @@ async def open_queue(
     def make(snapshot: "Snapshot") -> tuple[Queue, int]:
         queue = new_queue(snapshot, name, wanted, questions, reviewers, deployment.clock.now(), sort)
         if practice:
-            return msgspec.structs.replace(queue, practice=True), queue.count_settled(snapshot, settled)
+            queue = msgspec.structs.replace(queue, practice=True)
+            return queue, queue.count_settled(snapshot, settled)
         return queue, int(snapshot.wanted(wanted).sum())
 
     queues = Queues(target.topology)

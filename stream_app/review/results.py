@@ -51,6 +51,11 @@ class Reviewed(NamedTuple):
         return {each.question: {"codex": each.codex, "gemma": each.gemma} for each in labels}
 
     @property
+    def is_retitled(self) -> bool:
+        """Whether its title has changed since it was judged."""
+        return self.work is not None and self.work.is_retitled
+
+    @property
     def facts(self) -> _Row:
         """The work's cells in a blind sheet."""
         return cells_of(self.work, blind=True) if self.work else {"key": self.id, "url": url_of(self.id)}
@@ -118,10 +123,14 @@ async def write_resolutions(out: BinaryIO, works: Iterable[Reviewed], form: Form
     """Write a row for each work that has a resolution, and return their number."""
     resolved = ((each, each.resolution) for each in works if each.resolution)
     if form == "jsonl":
-        lines = ({**msgspec.to_builtins(found), "teachers": each.teachers} for each, found in resolved)
+        lines = (
+            {**msgspec.to_builtins(found), "teachers": each.teachers, **_marks(retitled=each.is_retitled)}
+            for each, found in resolved
+        )
         return await write_table(out, lines, form, ())
     questions = results.questions(lambda each: each.answers)
-    columns = [*OF_A_WORK, *(f"{question}_{part}" for question in questions for part in RESULT_PARTS)]
+    parts = [f"{question}_{part}" for question in questions for part in RESULT_PARTS]
+    columns = [*OF_A_WORK, *parts, "retitled"]
     return await write_table(out, (_resolution_row(*each, questions) for each in resolved), form, columns)
 
 
@@ -144,11 +153,16 @@ async def write_conflicts(
     return await write_table(out, filter(None, rows), form, columns, guide)
 
 
+def _marks(**flags: bool) -> dict[str, bool]:
+    """The members of a line of JSON that are there only if they are true."""
+    return {name: True for name, is_set in flags.items() if is_set}
+
+
 def _resolution_row(reviewed: Reviewed, resolution: Resolution, questions: Sequence[str]) -> _Row:
     route = reviewed.work.fields.triage.route if reviewed.work else None
     teachers = reviewed.teachers
     row = {**reviewed.facts, "route": route, "status": resolution.status}
-    row["synthetic"] = spelled(resolution.synthetic)
+    row |= {"synthetic": spelled(resolution.synthetic), "retitled": spelled(reviewed.is_retitled)}
     for question in questions:
         parts: dict[str, object] = {
             name: spelled(label) for name, label in teachers.get(question, {}).items()
@@ -181,11 +195,11 @@ def _verdicts_of(work_id: str, ballot: Ballot) -> Iterator[Verdict]:
 def _verdict_lines(reviewed: Reviewed) -> Iterator[_Row]:
     teachers = reviewed.teachers
     for ballot in reviewed.ballots.each:
-        mark = {"excluded": True} if ballot.excluded else {}
+        marks = _marks(excluded=ballot.excluded, retitled=reviewed.is_retitled)
         for verdict in _verdicts_of(reviewed.id, ballot):
             beside = {question: teachers[question] for question in verdict.answers if question in teachers}
             # `final` is always there, so that `verdicts import --final` cannot make a ruling of an answer.
-            yield {**msgspec.to_builtins(verdict), "final": verdict.final, "teachers": beside, **mark}
+            yield {**msgspec.to_builtins(verdict), "final": verdict.final, "teachers": beside, **marks}
 
 
 def _answer_rows(reviewed: Reviewed) -> Iterator[_Row]:
@@ -194,7 +208,7 @@ def _answer_rows(reviewed: Reviewed) -> Iterator[_Row]:
     for ballot in reviewed.ballots.each:
         whose = {**facts, "reviewer": ballot.reviewer, "note": ballot.note_text}
         whose |= {"final": spelled(ballot.final), "synthetic": spelled(ballot.synthetic)}
-        whose["excluded"] = spelled(ballot.excluded)
+        whose |= {"excluded": spelled(ballot.excluded), "retitled": spelled(reviewed.is_retitled)}
         for question, answer in ballot.standing.items():
             labels = {name: spelled(label) for name, label in teachers.get(question, {}).items()}
             timed = ballot.answers[question]

@@ -10,8 +10,8 @@ import pytest
 from stream_app.cli.options import Embedded, Target
 from stream_app.cli.report import show
 from stream_app.cli.reviewers_report import blocks_of
-from stream_app.review.page.reviewers import Reviewer
 from stream_app.review.page.practice import PracticeScore
+from stream_app.review.page.reviewers import Reviewer
 from stream_app.review.report import Pair, report_of
 from stream_app.topology import Topology
 from stream_app.verdicts.ballots import Ballots

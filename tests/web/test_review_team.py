@@ -10,11 +10,7 @@ from msgspec.structs import replace
 from playwright.async_api import expect
 
 from stream_app.guide.model import Guide, Label, Question, Text
-from stream_app.kafka.cluster import connect
-from stream_app.kafka.connection import Connection
 from stream_app.records.titles import MAX_TITLE_LENGTH
-from stream_app.review.page.practice import PracticeScore, practice_scores
-from stream_app.topology import Topology, look_up
 from tests.support.browser import MARKUP, function_fixture, module_fixture, serious_violations
 from tests.support.guides import TEAMS_GUIDE, exclusion, give_guide
 from tests.support.records import work
@@ -54,6 +50,7 @@ WORKS = [
     *(work(f"W{n}", lang="en", title=f"Title {n}") for n in range(1, 6)),  # To practise on.
     work("W11", lang="fr", title=LONG_TITLE),
     work("W21", lang="de"),
+    work("W31", lang="es", title="Before"),  # It is settled, but then retitled, and so is no practice.
 ]
 VERDICTS = [
     *(verdict("W1", who, note="a secret", metaresearch=True, setting="lab") for who in ("p1", "p2")),
@@ -64,6 +61,7 @@ VERDICTS = [
     verdict("W3", "p2", metaresearch=False, sts=True),
     *(verdict("W4", who, metaresearch="unsure") for who in ("p1", "p2")),
     *(verdict("W5", who, metaresearch=True) for who in ("p1", "careless")),
+    *(verdict("W31", who, metaresearch=True) for who in ("p1", "p2")),
 ]
 SETTLED = {"W1": ["metaresearch", "setting"], "W2": ["metaresearch"]}
 PRACTICE = "queue/drill"
@@ -73,7 +71,7 @@ VERSIONS = itertools.count(3)
 @module_fixture
 async def site(new_site):
     site = new_site()
-    await site.send(*WORKS)
+    await site.send(*WORKS, work("W31", lang="es", title="After"))
     await site.run_once()
     await give_guide(site, GUIDE)
     await send_verdicts(site, *VERDICTS, exclusion("careless"))
@@ -232,6 +230,14 @@ class TestAnExclusion:
         assert [each["reviewer"] for each in conflicts["W91"]["theirs"]] == ["p1", "p2"]
 
 
+async def test_a_closed_sample_leaves_the_page(site, server, token):
+    await lead(site, "sample draw", "pilot", "--size", 2, "--ask", "sts", "--lang", "en")
+    assert "sample/pilot" in await tasks_of(server, token)
+    await lead(site, "sample close", "pilot")
+    assert "sample/pilot" not in await tasks_of(server, token)
+    assert (await call(server, "/api/review/next", token, {"task": "sample/pilot"}))[0] == 404
+
+
 class TestPractice:
     async def test_everyone_is_asked_the_settled_questions_and_shown_nothing(self, site, server, name):
         for number in range(3):  # More than the queue's --reviewers.
@@ -267,9 +273,15 @@ class TestPractice:
         where = {"reviewer": name, "queue": "drill", "id": "W1", "question": "metaresearch"}
         assert stored == where | {"answer": False, "settled": True, "time": first["time"], "guide": 2}
         assert await verdicts_by(site, name) == []
-        async with connect(Connection((site.address,))) as cluster:
-            scores = await practice_scores(await look_up(cluster, Topology(site.prefix)))
-        assert scores[name] == PracticeScore(name, 2, 1)
+        report = {
+            row["reviewer"]: row
+            for row in (await lead(site, "reviewers report", "--format", "jsonl")).lines()
+        }
+        assert [report[name][column] for column in ("answers", "practice_answers", "practice_score")] == [
+            0,
+            2,
+            0.5,
+        ]
 
     async def test_she_is_never_asked_for_real_even_elsewhere_and_once_it_is_closed(
         self, serve, site, server, name

@@ -1,5 +1,7 @@
 """Screening in two stages, and retitled works: the commands, the routes and the page, on one deployment."""
 
+import csv
+import io
 import shutil
 from datetime import UTC, datetime
 
@@ -141,6 +143,15 @@ async def test_commands_check_an_answer_against_the_guide(site):
 async def test_the_verdicts_of_a_work_that_is_unknown_are_found_by_their_answer(site):
     found = await lead(site, "verdicts", "export", "--answer", "metaresearch=yes")
     assert ids_in(found.out, "jsonl") == ["W1", "W2", "W7", "W99"]
+
+
+async def test_the_exports_mark_retitled_works(site):
+    lines = (await lead(site, "verdicts export")).lines()
+    assert [each["id"] for each in lines if each.get("retitled")] == RETITLED["yes"]
+    for options in ((), ("--each",)):
+        table = (await lead(site, "verdicts export", "--format", "csv", *options)).out
+        marked = {row["key"] for row in csv.DictReader(io.StringIO(table)) if row["retitled"] == "yes"}
+        assert sorted(marked) == RETITLED["yes"]
 
 
 async def test_a_second_stage_offers_the_confirmed_works_likeliest_first(site, server):

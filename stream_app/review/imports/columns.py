@@ -24,7 +24,7 @@ GIVEN: Final = "_verdicts"  # After the name of a question.
 OF_A_WORK: Final = ("key", "title", "year", "doi", "url", "route", "status", "synthetic")
 OF_AN_ANSWER: Final = (
     *("key", "title", "reviewer", "final", "question", "answer", "codex", "gemma", "time", "note"),
-    *("synthetic", "guide", "excluded"),
+    *("synthetic", "guide", "excluded", "retitled"),
 )
 RESULT_PARTS: Final = ("answer", "status", "reviewers", "codex", "gemma")
 """A table of results has a column `QUESTION_PART` for each of these."""
@@ -52,7 +52,7 @@ def column_clash(name: str) -> str | None:
             return f"sheets cannot tell it from the question {other}"
     if key in map(squeezed, (*_KNOWN, *ID_COLUMNS, *UNNAMED)):
         return "sheets have a column of that name"
-    if key in map(squeezed, (*OF_A_WORK, *OF_AN_ANSWER, "retitled")):
+    if key in map(squeezed, (*OF_A_WORK, *OF_AN_ANSWER)):
         return "tables of results have a column of that name"
     if _OF_ASREVIEW.fullmatch(key):
         return "ASReview has a column of that name"

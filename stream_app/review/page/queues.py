@@ -1,4 +1,4 @@
-"""A queue: the works under some filters, which the review page offers by priority."""
+"""A queue: the works under some filters, which the review page offers by priority or by a score."""
 
 from collections.abc import Set
 from datetime import datetime
@@ -15,6 +15,7 @@ from stream_app.topology import QUEUES, Deployment, Topology
 from stream_app.triage.filters import Filters, Wanted, suggestion
 
 if TYPE_CHECKING:
+    from stream_app.catalog.columns import Mask
     from stream_app.catalog.snapshot import Snapshot
 
 MAX_IDS: Final = 100_000  # In a queue's lists, which must fit one message.
@@ -42,16 +43,21 @@ class Queue(msgspec.Struct, frozen=True):
         """Its filters and ids. The `status` filter is left out, since `new_queue` turned it into ids."""
         return Wanted(Filters(**self.filters | {"status": []}), self.included, self.excluded)
 
+    def works(self, snapshot: "Snapshot") -> "Mask":
+        """Find its works. Practice leaves out the retitled, whose settled answers are about another title."""
+        works = snapshot.wanted(self.wanted)
+        return works & ~snapshot.having("retitled", [True]) if self.practice else works
+
     def count(self, snapshot: "Snapshot") -> tuple[int, int]:
         """Count its works, and those of them that nobody has answered."""
-        works = snapshot.wanted(self.wanted)
+        works = self.works(snapshot)
         unreviewed = works & snapshot.passing(Filters(status=[ReviewStatus.UNREVIEWED]))
         return int(works.sum()), int(unreviewed.sum())
 
     def count_settled(self, snapshot: "Snapshot", settled: Settled) -> int:
         """Count its works that have one of these settled answers to a question that it asks."""
         ids = [work_id for work_id, answers in settled.items() if answers.keys() & self.questions]
-        return int((snapshot.wanted(self.wanted) & snapshot.with_ids(ids)).sum())
+        return int((self.works(snapshot) & snapshot.with_ids(ids)).sum())
 
 
 def new_queue(

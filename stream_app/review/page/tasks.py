@@ -162,7 +162,7 @@ class LiveTasks(ReviewView):
         touched = [*self.answers.answered]
 
         def list_works(snapshot: Snapshot) -> tuple[int, list[str]]:
-            works = snapshot.wanted(queue.wanted)
+            works = queue.works(snapshot)
             has_ballots = snapshot.with_ids(touched)
             listed = works & has_ballots
             first = snapshot.sorted(works & ~has_ballots, queue.sort, descending=True, limit=_UNTOUCHED)
