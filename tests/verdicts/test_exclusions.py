@@ -39,14 +39,15 @@ def test_any_order_resolves_as_if_the_excluded_had_never_answered(verdicts, deci
     assert resolutions_in(agent.reviewed) == expected
     assert +agent.totals.statuses == Counter(each["status"] for each in expected.values())
     assert agent.totals.outcomes.total() == 2 * len(verdicts)
-    ballots = [ballot for of_work in agent.ballots.values() for ballot in of_work]
+    by_work = agent.ballots
+    ballots = [ballot for of_work in by_work.values() for ballot in of_work]
     assert [each.excluded for each in ballots] == [
         is_excluded.get(each.reviewer.lower(), False) for each in ballots
     ]
     assert agent.totals.warnings[EXCLUDED] == sum(each.excluded for each in ballots)
     for each in ballots:
         each.excluded = False
-    assert agent.ballots == Agent(*verdicts).ballots
+    assert by_work == Agent(*verdicts).ballots
 
 
 @pytest.mark.parametrize(

@@ -49,9 +49,9 @@ class Queue(msgspec.Struct, frozen=True):
         return works & ~snapshot.having("retitled", [True]) if self.practice else works
 
     def count(self, snapshot: "Snapshot") -> tuple[int, int]:
-        """Count its works, and those of them that nobody has answered."""
+        """Count its works, and those of them on which nobody has answered any of its questions."""
         works = self.works(snapshot)
-        unreviewed = works & snapshot.passing(Filters(status=[ReviewStatus.UNREVIEWED]))
+        unreviewed = works & ~snapshot.answered(self.questions)
         return int(works.sum()), int(unreviewed.sum())
 
     def count_settled(self, snapshot: "Snapshot", settled: Settled) -> int:
