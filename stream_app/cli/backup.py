@@ -9,7 +9,7 @@ import typer
 from rich import filesize
 
 from stream_app.backup.claim import Claim
-from stream_app.backup.file import CURRENT, INVALID, WAITING, WITHDRAWALS, Manifest, reading
+from stream_app.backup.file import CURRENT, INPUT_PARTS, INVALID, WAITING, WITHDRAWALS, Manifest, reading
 from stream_app.backup.restoring import Restore
 from stream_app.backup.saving import back_up
 from stream_app.cli.options import NewTopicOptions, TargetOptions
@@ -103,6 +103,6 @@ async def restore(
 def _contents(manifest: Manifest) -> str:
     parts = [
         counted(count, _NOUNS.get(part) or f"{part.removesuffix('s').replace('_', ' ')} message")
-        for part, count in manifest.counts.items()
+        for part, count in sorted(manifest.counts.items(), key=lambda each: each[0] not in INPUT_PARTS)
     ]
     return ", ".join(parts + ["the policy"] * bool(manifest.policy)) or "nothing"

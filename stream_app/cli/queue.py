@@ -23,15 +23,8 @@ if TYPE_CHECKING:
     from stream_app.catalog.snapshot import Snapshot
 
 _COLUMNS: Final = (
-    "name",
-    "opened",
-    "works",
-    "unreviewed",
-    "reviewers",
-    "questions",
-    "filters",
-    "sort",
-    "practice",
+    *("name", "opened", "works", "unreviewed", "reviewers", "questions", "filters"),
+    *("sort", "practice", "unanswered"),
 )
 _TABLE: Final = (
     TableColumn("name", "Queue"),
@@ -40,7 +33,7 @@ _TABLE: Final = (
     TableColumn("questions", "Questions"),
     TableColumn("reviewers", "Reviewers"),
     TableColumn("works", "Works"),
-    TableColumn("unreviewed", "Unreviewed"),
+    TableColumn("unanswered", "Unanswered"),
     TableColumn("practice", "Practice"),
 )
 
@@ -73,7 +66,10 @@ async def open_queue(
         await queues.check_unused(deployment, name)
         await warn_if_half_applied(deployment.cluster, target.topology)
         await check_filters(deployment, wanted)
-        settled = await read_settled(deployment) if practice else {}
+        settled: Settled = {}
+        if practice:
+            await resolve_or_warn(deployment)  # The resolutions tell which works are retitled.
+            settled = await read_settled(deployment)
         queue, works = await query_catalog(deployment, target, make, wanted)
         if practice:
             await with_topics(deployment, PRACTICE)  # A server creates no topic.
@@ -90,7 +86,7 @@ async def open_queue(
 
 
 async def list_queues(*, form: FormatOption = "table", target: TargetOptions) -> None:
-    """List the open queues, with their filters and how many of their works nobody has answered."""
+    """List the open queues, with their filters and how many works have no answer to their questions."""
     rows = []
     async with target.existing(Route.REVIEW) as deployment:
         queues = await Queues(target.topology).refresh(deployment.cluster)
@@ -120,13 +116,21 @@ def _row(queue: Queue, snapshot: "Snapshot", settled: Settled) -> dict[str, obje
         filters.append(f"(among {counted(len(queue.included), 'id')})")
     if queue.excluded:
         filters.append(f"(without {counted(len(queue.excluded), 'id')})")
-    described = " ".join(filters).strip()
-    if queue.practice:
-        counts: tuple[int | None, ...] = queue.count_settled(snapshot, settled), 0, None
-    else:
-        counts = *queue.count(snapshot), queue.reviewers
-    values = queue.name, queue.opened, *counts, queue.questions, described, queue.sort, queue.practice
-    return dict(zip(_COLUMNS, values, strict=True))
+    works, unreviewed, unanswered = (
+        (queue.count_settled(snapshot, settled), 0, 0) if queue.practice else queue.count(snapshot)
+    )
+    return {
+        "name": queue.name,
+        "opened": queue.opened,
+        "works": works,
+        "unreviewed": unreviewed,
+        "reviewers": None if queue.practice else queue.reviewers,
+        "questions": queue.questions,
+        "filters": " ".join(filters).strip(),
+        "sort": queue.sort,
+        "practice": queue.practice,
+        "unanswered": unanswered,
+    }
 
 
 def _as_options(filters: Mapping[str, Sequence[str]]) -> str:

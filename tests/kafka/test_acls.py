@@ -71,7 +71,7 @@ async def set_up(guarded):
     await guarded.call("lead", "sample draw", "a1", "--size", 5, "--ask", "sts")
     await guarded.call("lead", "guide apply", site.policy_file('questions.own.text = "Well?"'))
     await guarded.call("lead", "queue open", "q1")
-    await guarded.call("lead", "reviewers add", "r3")
+    await guarded.call("lead", "reviewers add", "r4")
     await guarded.call("lead", "reviewers add", REVIEWER)
     refused = verdict(ON_REVIEW, REVIEWER, genre="no such label")
     await site.send_to(f"{site.prefix}.verdicts", {"value": encoded(refused)})
@@ -109,7 +109,7 @@ def test_each_role_has_the_rights_of_the_one_before(lesser, greater):
         ("queue list", [], "q1"),
         ("reviewers list", [], REVIEWER),
         ("reviewers report", [], REVIEWER),
-        ("reviewers exclude", ["r3"], "is now excluded"),
+        ("reviewers exclude", ["r4"], "is now excluded"),
         ("verdicts conflicts", [], f"{REVIEWER}: yes"),
         ("verdicts export", ["--each"], REVIEWER),
         ("replay", ["--verdicts"], "dead letter"),

@@ -43,6 +43,7 @@ async def test_the_life_of_one_work(site):
         ("metacan.revision", b"2"),
         ("metacan.since", ANY),
         ("metacan.change", b"relabelled"),
+        ("metacan.titles", ANY),
     ]
     assert first_on_review.value.startswith(encoded(disputed)[:-1])
     triages = [json.loads(message.value)["triage"] for message in feeds["review"]]

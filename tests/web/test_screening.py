@@ -158,7 +158,7 @@ async def test_a_second_stage_offers_the_confirmed_works_likeliest_first(site, s
     options = ("--answer", "metaresearch=yes", "--sort", "score:metaresearch", "--ask", "sts")
     await lead(site, "queue open", "second", *options)
     [row] = (await lead(site, "queue list", "--format", "jsonl")).lines()
-    assert (row["works"], row["unreviewed"], row["sort"]) == (3, 3, "score:metaresearch")
+    assert (row["works"], row["unanswered"], row["sort"]) == (3, 3, "score:metaresearch")
     token = await new_token(site, "r4")
 
     async def dealt():

@@ -48,11 +48,12 @@ class Queue(msgspec.Struct, frozen=True):
         works = snapshot.wanted(self.wanted)
         return works & ~snapshot.having("retitled", [True]) if self.practice else works
 
-    def count(self, snapshot: "Snapshot") -> tuple[int, int]:
-        """Count its works, and those of them on which nobody has answered any of its questions."""
+    def count(self, snapshot: "Snapshot") -> tuple[int, int, int]:
+        """Count its works, those with no answer at all, and those with none to its own questions."""
         works = self.works(snapshot)
-        unreviewed = works & ~snapshot.answered(self.questions)
-        return int(works.sum()), int(unreviewed.sum())
+        unreviewed = works & snapshot.passing(Filters(status=[ReviewStatus.UNREVIEWED]))
+        unanswered = works & ~snapshot.answered(self.questions)
+        return int(works.sum()), int(unreviewed.sum()), int(unanswered.sum())
 
     def count_settled(self, snapshot: "Snapshot", settled: Settled) -> int:
         """Count its works that have one of these settled answers to a question that it asks."""
