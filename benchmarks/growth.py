@@ -23,6 +23,7 @@ from stream_app.export import answers, earlier
 from stream_app.export.formats import as_csv, as_ris
 from stream_app.files import cells, workbook_writer
 from stream_app.files.rows import csv_line
+from stream_app.guide.file import GuideFile
 from stream_app.guide.model import default_guide
 from stream_app.harvests.files import FileReading
 from stream_app.policy.file import parse_policy
@@ -31,9 +32,11 @@ from stream_app.records import keys, names, spelling
 from stream_app.records.parsing import parse_record
 from stream_app.records.references import parse_reference, words_in
 from stream_app.records.refusal import Refusal
+from stream_app.records.titles import title_digest
 from stream_app.records.vocabulary import QUESTIONS
 from stream_app.records.words import readings_of, words_of
 from stream_app.review.imports import columns, rayyan
+from stream_app.review.imports.columns import column_clash
 from stream_app.review.imports.entries import Defaults
 from stream_app.review.imports.returned_files import read_returned
 from stream_app.routing.routed import read_routed
@@ -105,6 +108,10 @@ def _as_file(start: str) -> Callable[[str], object]:
     return read
 
 
+def _as_guide(text: str) -> object:
+    return GuideFile(text, "file", column_clash, answers.label_clash).applied_to(default_guide().questions)
+
+
 def _as_returned(start: str) -> Callable[[str], object]:
     return lambda value: read_returned(_saved(start + value), Defaults("r1", "sts"), None, _ignore)
 
@@ -144,6 +151,10 @@ FUNCTIONS: Final[dict[str, Callable[[str], object]]] = {
     "a stratum's name": lambda value: stratum_title(f"{json.dumps(value)} / fr", ["venue", "lang"]),
     "a cell": lambda value: csv_line([value]),
     "the terminal": lambda value: shortened(printable(value), 80),
+    "a title's digest": title_digest,
+    "a guide's file": _as_guide,
+    "a guide's text": lambda value: _as_guide(f'[questions.sts]\nhelp = """{value}"""\nhlep = 1'),
+    "a guide's wording": lambda value: _as_guide(f"questions.sts.text = {json.dumps(value)}"),
     "a policy file": lambda value: parse_policy(value, "file"),
     "a policy's value": lambda value: parse_policy(f"audit.rate = {value}", "file"),
     "any file": _as_file(""),

@@ -19,7 +19,7 @@ from stream_app.clock import Clock
 from stream_app.errors import Unavailable
 from stream_app.routing.changes import Outcome
 from stream_app.runtime.temporary_worker import worker_if_none
-from stream_app.topology import GUIDE, RESOLVING, REVIEWERS, ROUTING
+from stream_app.topology import GUIDE, RESOLVING, REVIEWERS, ROUTING, VERDICTS
 
 # What to tell the user after a restore that had messages of this part, or of the topic with this role.
 _AFTER_RESTORING: Final[Mapping[str, str]] = {
@@ -101,8 +101,10 @@ async def restore(
 
 
 def _contents(manifest: Manifest) -> str:
+    main_parts = [part for part in (*INPUT_PARTS, VERDICTS) if part in manifest.counts]
+    counts = dict.fromkeys(main_parts, 0) | manifest.counts
     parts = [
         counted(count, _NOUNS.get(part) or f"{part.removesuffix('s').replace('_', ' ')} message")
-        for part, count in sorted(manifest.counts.items(), key=lambda each: each[0] not in INPUT_PARTS)
+        for part, count in counts.items()
     ]
     return ", ".join(parts + ["the policy"] * bool(manifest.policy)) or "nothing"

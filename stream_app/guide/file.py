@@ -130,7 +130,7 @@ class GuideFile:
                 raise self.fault(where, f"has the control character {excerpt(control[0])}.")
             if text != texts[language]:  # Or its indents could change each time that it is applied.
                 lines = textwrap.dedent(text).strip()
-                texts[language] = lines if part == "help" else re.sub(r"\s*\n\s*", " ", lines)
+                texts[language] = lines if part == "help" else re.sub(r"[ \t\n]+", " ", lines)
             if len(texts[language]) > _MAX_LENGTHS[part]:
                 length = len(texts[language])
                 raise self.fault(where, f"{length:,} characters is over the limit of {_MAX_LENGTHS[part]:,}.")
