@@ -34,11 +34,7 @@ def verdict_schema(*, with_reviewer: bool) -> dict[str, Any]:
             "format": "date-time",
             "description": "If `time` is only when the answers came in, the earliest that they may be from.",
         },
-        "guide": {
-            "type": ["integer", "null"],
-            "minimum": 1,
-            "description": "The version of the guide that the reviewer followed.",
-        },
+        "guide": {"description": "The version of the guide that the reviewer followed, as a number."},
         "title": {"description": "The title that she read, as text. It tells whether the work was retitled."},
     }
     if not with_reviewer:

@@ -25,7 +25,8 @@ from stream_app.kafka.patches.batches import MAX_HELD_BYTES
 from stream_app.messages import Message, size_of
 from stream_app.policy.log import IF_LOST, stored_policy
 from stream_app.policy.model import Policy
-from stream_app.records.refusal import MAX_RECORD_BYTES, Code
+from stream_app.records.refusal import MAX_RECORD_BYTES, Code, Refusal
+from stream_app.records.vocabulary import Answer
 from stream_app.stats.deleted_topics import deleted_topic
 from stream_app.topology import (
     COMMAND_TOPICS,
@@ -48,7 +49,7 @@ from stream_app.topology import (
 from stream_app.triage.result import Route
 from stream_app.verdicts.backlog import IF_DELETED
 from stream_app.verdicts.log import Logged, VerdictLog
-from stream_app.verdicts.verdict import REFUSED_HEADER
+from stream_app.verdicts.verdict import REFUSED_HEADER, check_answers
 
 ALL_ROLES: Final = (*TRIAGE_TOPICS, *VERDICT_TOPICS, *COMMAND_TOPICS)
 
@@ -97,11 +98,14 @@ async def save(
     policy = await stored_policy(cluster, topology)
     largest = Counter[str]()
     unreadable = 0
+    gaps: list[str] = []
     with scratch_database() as database:
         works = WorksReader(deployment, policy or Policy(), database, on_progress)
         # The files come before the works, or one that is taken meanwhile could be saved without its records.
         files = _copy(deployment, HARVEST_LOG, on_progress)
-        verdicts = _verdicts(deployment, on_progress)  # Early, since `restore` looks for the guide first.
+        verdicts = _verdicts(
+            deployment, gaps, on_progress
+        )  # Early, since `restore` looks for the guide first.
         others = [
             _copy(deployment, role, on_progress)
             for role in COMMAND_TOPICS
@@ -125,7 +129,7 @@ async def save(
     stored = policy.model_dump_json() if policy else None
     ids = {role: deployment.topic(role).id for role in limits}
     manifest = writer.finish(topology.prefix, stored, limits, {**largest}, ids)
-    gaps = [gap async for gap in _trimmed(deployment)]
+    gaps += [gap async for gap in _trimmed(deployment)]
     if policy is None and manifest.counts.get(CURRENT):
         gaps.append(f"{topology.name(POLICY)} has lost the policy. {IF_LOST}")
     return BackupResult(manifest, works.dead_letters, unreadable, gaps)
@@ -141,26 +145,38 @@ async def _trimmed(deployment: Deployment) -> AsyncIterator[str]:
             yield f"Kafka has deleted the oldest messages of {topic.name}.{advice}"
 
 
-async def _verdicts(deployment: Deployment, on_progress: OnTopicProgress) -> AsyncIterator[Item]:
-    """Yield the verdicts, and then the guide, which therefore has every question that they answer.
+async def _verdicts(
+    deployment: Deployment, gaps: list[str], on_progress: OnTopicProgress
+) -> AsyncIterator[Item]:
+    """Yield the verdicts and then the guide, and add to `gaps` if that lacks something that they need.
 
     A worker must accept and refuse the same verdicts after a restore. A refusal for a work's limit of
     reviewers depends on the order, so refused verdicts go last. One for a time that was ahead depends on the
     clock, so such a verdict is flagged for `restored_timestamp`. One by an earlier guide gets a header.
     """
     log = VerdictLog(deployment.topology, existing=deployment.topics)
+    used = set[tuple[str, Answer | None]]()
     if deployment.has(VERDICTS):
         report = partial(on_progress, VERDICTS)
         async for logged in log.read(deployment.cluster, report, wait_for_transactions=True):
+            used.update(logged.verdict.answers.items() if logged.verdict else ())
             yield _verdict_item(logged)
     for logged, code, cause in log.set_aside():
         if cause.startswith("answers"):
             yield _verdict_item(logged, refused_for=cause)
         else:
             yield _verdict_item(logged, mistimed=code == Code.INVALID_FIELD)
-    async for item in _copy(
-        await look_up(deployment.cluster, deployment.topology, GUIDE), GUIDE, on_progress
-    ):
+    choices = (await log.guides.refresh(deployment.cluster)).choices
+    try:
+        for question, answer in used:
+            check_answers({question: answer}, choices)
+    except Refusal:
+        gaps.append(
+            f"{deployment.topology.name(GUIDE)} has lost the question {question}, or a label of it, so a "
+            "restore would refuse the verdicts that answer it. Give it again with `guide apply`."
+        )
+    with_guide = await look_up(deployment.cluster, deployment.topology, GUIDE)  # It may be new.
+    async for item in _copy(with_guide, GUIDE, on_progress):
         yield item
 
 

@@ -29,6 +29,7 @@ from stream_app.topology import WORKS, Deployment, find
 from stream_app.triage.filters import Wanted
 from stream_app.triage.result import Route
 from stream_app.triage.wording import title
+from stream_app.verdicts.results import read_exclusions
 
 if TYPE_CHECKING:
     from stream_app.accuracy.drawing import Draw
@@ -167,7 +168,11 @@ async def close(name: TaskName, *, yes: Yes = False, target: TargetOptions) -> N
         check_can_close(answered)
         if (unfinished := _unfinished(progress_of(answered))) and sys.stderr.isatty() and not yes:
             await confirm(f"{unfinished} Closing is final.", f"The sample {name} stays open.")
-            [answered] = await reader.read(sample)  # With the answers that came during the question.
+        exclusions = None
+        while exclusions != (latest := (await read_exclusions(deployment)).row()):
+            exclusions = latest  # One that comes during a read may have reached only some of the works.
+            [answered] = await reader.read(sample)
+            await resolve_waiting(deployment)
         if not await store_closing(deployment, answered):
             say(f"Another command has just closed the sample {name}. Nothing changed.")
             return

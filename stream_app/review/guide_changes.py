@@ -80,9 +80,19 @@ async def change_guide(
     try:
         await _check_unused(deployment, old, new, file)
     except Failure:  # An answer came in meanwhile.
-        await store_guide(deployment, Guide(new.version + 1, old.questions))
+        await _take_back(deployment, GuideChange(old, new))
         raise
     return GuideChange(old, new)
+
+
+async def _take_back(deployment: Deployment, change: GuideChange) -> None:
+    """Put back the questions that a change altered or removed, and keep what others have changed since."""
+    old, new = change
+    altered = {name: each for name, each in old.questions.items() if each != new.questions.get(name)}
+    while True:
+        current = await read_guide(deployment)
+        if await store_guide(deployment, Guide(current.version + 1, current.questions | altered)):
+            return
 
 
 def _parts_of(guide: Guide) -> dict[str, Question | Label]:

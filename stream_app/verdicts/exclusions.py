@@ -12,11 +12,12 @@ import msgspec
 
 from stream_app.messages import Message
 from stream_app.records.refusal import Code, Refusal
-from stream_app.verdicts.verdict import MAX_NOTE_LENGTH, MAX_REVIEWER_LENGTH, reviewer_key
+from stream_app.verdicts.verdict import EPOCH, MAX_NOTE_LENGTH, MAX_REVIEWER_LENGTH, reviewer_key
 
 EXCLUSIONS_KEY: Final = b"exclusions"
 
 _HEADER: Final = "metacan.exclusion"
+_LAST_YEAR: Final = 9000  # Any earlier time can be outranked, so a wrong clock does no harm.
 
 
 class Exclusion(msgspec.Struct, frozen=True):
@@ -70,6 +71,9 @@ def read_exclusion(message: Message) -> Exclusion | None:
     if _HEADER not in dict(message.headers):
         return None
     try:
-        return msgspec.json.decode(message.value or b"", type=Exclusion)
+        exclusion = msgspec.json.decode(message.value or b"", type=Exclusion)
     except (ValueError, RecursionError) as error:
         raise Refusal(Code.INVALID_FIELD, f"exclusion: {error}") from None
+    if not EPOCH.year < exclusion.time.year < _LAST_YEAR:
+        raise Refusal(Code.INVALID_FIELD, f"exclusion: it cannot be from the year {exclusion.time.year}")
+    return exclusion

@@ -14,7 +14,7 @@ from stream_app.kafka.cluster import Cluster, TopicInfo
 from stream_app.kafka.following import Follower
 from stream_app.kafka.reading import OnProgress, unreported
 from stream_app.messages import KafkaRecord
-from stream_app.records.refusal import Refusal
+from stream_app.records.refusal import Code, Refusal
 from stream_app.records.vocabulary import Choices
 from stream_app.routing.dead_letters import read_dead_letter
 from stream_app.routing.stamps import MAX_AHEAD_MS, Stamp
@@ -76,8 +76,10 @@ class VerdictLog:
         choices = self.guides.guide.choices
         records = self._verdicts.read(cluster, on_progress, wait_for_transactions=wait_for_transactions)
         async for record in records:
-            logged = _logged(record)
             stamp = Stamp.of(record)
+            logged = _logged(record)
+            if logged.exclusion and stamp in self._refusals:
+                logged = Logged(None, record)
             if logged.verdict and (stamp in self._refusals or _is_refused(logged, cluster.clock, choices)):
                 self._set_aside.setdefault(logged.verdict.id, {})[stamp] = logged
                 self._ballots.rewind()  # Its work's row may have been passed over.
@@ -107,7 +109,8 @@ class VerdictLog:
                 tp.partition == stamp.partition and stamp.offset < position
                 for tp, position in self._verdicts.positions.items()
             )
-            if was_read and (letter.truncated or read_ignoring_clock(letter.original, stamp.timestamp)):
+            may_have_counted = letter.truncated or letter.code == Code.TOO_LARGE
+            if was_read and (may_have_counted or read_ignoring_clock(letter.original, stamp.timestamp)):
                 self._verdicts.rewind()
 
     def _clear(self) -> None:

@@ -41,6 +41,17 @@ class Received(msgspec.Struct, gc=False):
     stamp: Stamp
 
 
+class ReceivedExclusion(msgspec.Struct, gc=False):
+    """A valid exclusion, with the message that it came in."""
+
+    exclusion: Exclusion
+    message: Message
+    stamp: Stamp
+
+
+Validated = Received | ReceivedExclusion | Refused
+
+
 class Cast(msgspec.Struct, gc=False):
     """What a valid verdict or an exclusion did to one work: its resolution before and after."""
 
@@ -56,14 +67,15 @@ class Cast(msgspec.Struct, gc=False):
 
 def validate_verdicts(
     fetched: Sequence[KafkaRecord], verdicts: TopicLike, forwarding: TopicLike, now: int, choices: Choices
-) -> Iterator[Received | Exclusion | Refused]:
+) -> Iterator[Validated]:
     """Yield each message of this partition, valid or refused, and forward those that belong to another."""
     for each in fetched:
         is_input = each.topic == verdicts.name
         message, stamp, replayed = (each.message(), Stamp.of(each), False) if is_input else unstamped(each)
         try:
-            found: Received | Exclusion | None = read_exclusion(message)
-            if found:
+            found: Validated
+            if exclusion := read_exclusion(message):
+                found = ReceivedExclusion(exclusion, message, stamp)
                 owners = [*range(verdicts.partition_count)] if is_input else []
             else:
                 verdict = read_verdict(message, stamp.timestamp, now, choices)
@@ -79,7 +91,7 @@ def validate_verdicts(
             yield Refused(message, stamp, refusal.code, refusal.message)
 
 
-def cast(validated: Iterable[Received | Exclusion | Refused], ballots: TableLike) -> list[Cast | Refused]:
+def cast(validated: Iterable[Validated], ballots: TableLike) -> list[Cast | Refused]:
     """Add each verdict to its work's ballots, and resolve the work. Refused messages pass through.
 
     An exclusion is only stored, so `recount` must follow in the same transaction.
@@ -89,19 +101,29 @@ def cast(validated: Iterable[Received | Exclusion | Refused], ballots: TableLike
     for each in validated:
         if isinstance(each, Refused):
             results.append(each)
-        elif isinstance(each, Exclusion):
-            ballots.update({EXCLUSIONS_KEY: exclusions.row()} if exclusions.add(each) else {})
-        else:
+            continue
+        try:
+            if isinstance(each, ReceivedExclusion):
+                exclusions = _with_stored(each.exclusion, exclusions, ballots)
+                continue
             key = each.verdict.id.encode()
             [row] = ballots.get_many([key])
-            try:
-                result, row = apply_verdict(each.verdict, row, ballots.max_message_bytes, exclusions)
-            except Refusal as refusal:
-                results.append(Refused(each.message, each.stamp, refusal.code, refusal.message))
-            else:
-                results.append(result)
-                ballots.update({key: row} if row else {})
+            result, row = apply_verdict(each.verdict, row, ballots.max_message_bytes, exclusions)
+        except Refusal as refusal:
+            results.append(Refused(each.message, each.stamp, refusal.code, refusal.message))
+        else:
+            results.append(result)
+            ballots.update({key: row} if row else {})
     return results
+
+
+def _with_stored(exclusion: Exclusion, before: Exclusions, ballots: TableLike) -> Exclusions:
+    """Store an exclusion, and return the partition's exclusions with it. Raises `Refusal`."""
+    after = Exclusions(before.row())
+    if after.add(exclusion):
+        check_fits(len(EXCLUSIONS_KEY) + len(after.row()), ballots.max_message_bytes, "ballots")
+        ballots.update({EXCLUSIONS_KEY: after.row()})
+    return after
 
 
 def recount(keys: Iterable[bytes], ballots: TableLike) -> list[Cast | Refused]:

@@ -87,10 +87,10 @@ def read_verdict(message: Message, timestamp: int, now: int, choices: Choices | 
     synthetic = _flag_of(members, "synthetic")
     time = _time_of(members.get("time"), timestamp, now)
     not_before = _not_before_of(members.get("not_before"), time)
-    guide = _guide_of(members.get("guide"))
-    title = members.get("title")
-    seen = title if isinstance(title, str) else None
-    return Verdict(work_id, reviewer, answers, time, final, note, synthetic, not_before, guide, seen)
+    # These two only say what she read, so a value of another kind is no cause to lose her answers.
+    guide = members["guide"] if type(members.get("guide")) is int and 0 < members["guide"] < 2**31 else None
+    title = members["title"] if isinstance(members.get("title"), str) else None
+    return Verdict(work_id, reviewer, answers, time, final, note, synthetic, not_before, guide, title)
 
 
 def read_ignoring_clock(message: Message, timestamp: int) -> Verdict | None:
@@ -174,12 +174,6 @@ def _answers_of(answers: object) -> dict[str, Answer | None]:
     if not isinstance(answers, dict):
         raise _invalid("answers", f'should be like {{"metaresearch": true}}, not {_shown(answers)}')
     return answers
-
-
-def _guide_of(version: object) -> int | None:
-    if version is None or (type(version) is int and 0 < version < 2**31):
-        return version
-    raise _invalid("guide", f"should be the number of a version, such as 2, not {_shown(version)}")
 
 
 def _flag_of(members: dict[str, Any], name: str) -> bool:

@@ -81,6 +81,10 @@ async def test_own_questions_count_from_the_change_on_and_survive_a_restore(new_
     await lead(copy, "verdicts export")
     assert await reviewed(copy) == resolutions_of([*answers, early])
 
+    await site.admin_deletes(f"{site.prefix}.works.guide")
+    incomplete = await site.command("backup", tmp_path / "another", status=1)
+    assert "works.guide has lost the question" in incomplete.err
+
 
 async def test_changes_at_the_same_time_are_all_kept_and_an_asked_question_stays(site):
     await site.send(work("W1"))

@@ -61,6 +61,26 @@ def test_a_malformed_exclusion_is_a_dead_letter_and_excludes_nobody(value):
     assert agent.answer() == (True, "single", 1)
 
 
+@pytest.mark.parametrize("time", ["0001-01-01T00:00:00+14:00", "9999-12-31T23:59:59.999999Z"])
+def test_an_exclusion_that_could_not_be_stored_or_reversed_is_refused(time):
+    agent = Agent()
+    send(
+        agent,
+        exclusion("r1") | {"value": json.dumps({"reviewer": "r1", "excluded": True, "time": time}).encode()},
+    )
+    assert [each.message for each in agent.letters] == [
+        f"exclusion: it cannot be from the year {int(time[:4])}"
+    ]
+
+
+def test_exclusions_that_outgrow_their_row_are_refused_and_halt_nothing():
+    agent = Agent(verdict("W1", "r130", sts=True))
+    for number in range(131):
+        send(agent, exclusion(f"r{number}", why="𝛼" * 2000))
+    assert {each.code for each in agent.letters} == {"too_large"}
+    assert agent.answer() == (True, "single", 1)
+
+
 @pytest.mark.asyncio
 async def test_an_exclusion_holds_everywhere_until_it_is_reversed(new_site, tmp_path):
     async def reviewed(site):

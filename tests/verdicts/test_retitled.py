@@ -44,6 +44,16 @@ def test_a_work_is_marked_while_an_answer_from_under_its_old_title_decides(verdi
     assert is_marked(titles("Old", New=10), *verdicts) is expected
 
 
+@pytest.mark.parametrize("other", ["v2", 0, 2**70, True, {"a": 1}])
+def test_a_guide_or_a_title_of_another_kind_costs_no_answer(other):
+    [ballot] = Agent(verdict(sts=True) | {"guide": other, "title": [other]}).ballots["W1"]
+    assert (ballot.standing, ballot.answers["sts"].guide, ballot.answers["sts"].title) == (
+        {"sts": True},
+        None,
+        None,
+    )
+
+
 def test_a_title_that_was_changed_back_marks_only_the_answers_from_between():
     history = titles("Old", New=10, Old_=20)
     assert [is_marked(history, verdict(at=at, sts=True)) for at in (5, 15, 25)] == [False, True, False]

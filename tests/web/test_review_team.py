@@ -218,6 +218,14 @@ class TestAnExclusion:
         await send_verdicts(site, exclusion(name, excluded=False))
         assert (await tasks_of(server, token))["queue/scarce"]["finished"] == 1
 
+    async def test_an_excluded_adjudicator_no_longer_sees_what_she_ruled_on(self, site, server, name):
+        judge = await new_token(site, name, adjudicator=True)
+        await save(server, judge, "W21", answers={"genre": "review"}, final=True)
+        assert (await call(server, "/api/review/answers", judge))[1]["total"] == 1
+        await send_verdicts(site, exclusion(name))
+        assert "conflicts" not in await tasks_of(server, judge)
+        assert (await call(server, "/api/review/answers", judge))[1]["works"] == []
+
     async def test_an_adjudicator_does_not_see_her_answers(self, site, server, name):
         answers = {"p1": True, "p2": False, "careless": False}
         await send_verdicts(site, *(verdict("W91", who, sts=each) for who, each in answers.items()))

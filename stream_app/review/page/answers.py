@@ -158,7 +158,9 @@ class Answers:
         _put(self.settled, work_id, settled)
         _put(self.challenged, work_id, challenged)
         _put(self.disputed, work_id, disputed)
-        for question in {*disputed, *ruled}.intersection(changed):
+        # An excluded answer may have been in conflict before, whichever of the two messages was read first.
+        excluded = [question for ballot in ballots.each if ballot.excluded for question in ballot.standing]
+        for question in {*disputed, *ruled, *excluded}.intersection(changed):
             self._note_difference(work_id, question, ballots)
 
     def _index_hers(self, work_id: str, who: str, ballots: Ballots) -> None:
@@ -182,7 +184,7 @@ class Answers:
 
     def _note_difference(self, work_id: str, question: str, ballots: Ballots) -> None:
         sides = defaultdict[Answer, list[str]](list)
-        for ballot in ballots.counted:
+        for ballot in ballots.each:
             if not ballot.final and question in ballot.standing:
                 sides[ballot.standing[question]].append(reviewer_key(ballot.reviewer))
         if len(sides) > 1:

@@ -111,7 +111,8 @@ class Assignments:
         ]
         finished = len(task.members) - len(task.order) + len(started) - len(unfinished)
         waiting_for_others = sum(not self._needs(task, each, who, set()) for each in unfinished)
-        yours = sum(each in task.members and questions <= self._answers.answered[each][who] for each in own)
+        answered = self._answers.answered
+        yours = sum(each in task.members and questions <= answered[each].get(who, set()) for each in own)
         left = task.size - finished - waiting_for_others
         return TaskProgress(task.id, [*task.questions], task.size, finished, yours, left)
 

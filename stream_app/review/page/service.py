@@ -117,7 +117,7 @@ class ReviewService:
         def is_listed(work_id: str, final: bool) -> bool:
             if task:
                 return not task.practice and final == task.final and (final or work_id in task.members)
-            return reviewer.adjudicator or not final
+            return not final or CONFLICTS in self._tasks.ids(reviewer)
 
         times = {key: at for key, at in self._answers.by_reviewer[reviewer.key].items() if is_listed(*key)}
         page = heapq.nlargest(offset + limit, times, key=times.__getitem__)[offset:]
