@@ -3,7 +3,7 @@
 A closed sample stores them in this form, on a topic that clients can read.
 """
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 
 from msgspec import Struct
@@ -32,8 +32,8 @@ class Answers(Struct, frozen=True):
     """By id, for each work that has a resolution."""
     choices: dict[str, list[Answer]]
     """Each question's answers other than `unsure`: yes and then no, or its labels."""
-    guides: list[int]
-    """The versions of the guide that the answers followed, where that is known."""
+    guides: dict[int, int]
+    """How many answers and rulings followed each version of the guide. 0 stands for an unknown one."""
     excluded_reviewers: int
     excluded_works: int
     """The works on which those reviewers' answers do not count."""
@@ -55,19 +55,19 @@ def answers_of(
         )
         for work_id, each in resolutions.items()
     }
-    guides = set[int | None]()
+    guides = Counter[int]()
     excluded = set[tuple[str, str]]()
     for work_id, each in ballots.items():
         for ballot in each.each:
             asked = ballot.standing.keys() & questions
             if not ballot.excluded:
-                guides.update(ballot.answers[question].guide for question in asked)
+                guides.update(ballot.answers[question].guide or 0 for question in asked)
             elif asked:
                 excluded.add((reviewer_key(ballot.reviewer), work_id))
     return Answers(
         works,
         {question: _choices(question, known, works) for question in questions},
-        sorted(filter(None, guides)),
+        dict(sorted(guides.items())),
         len({reviewer for reviewer, _ in excluded}),
         len({work_id for _, work_id in excluded}),
     )

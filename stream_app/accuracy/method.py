@@ -68,9 +68,12 @@ def method_of(
 def _review(answered: AnsweredSample, progress: SampleProgress) -> Iterator[str]:
     """Say which guide the reviewers had, whose answers do not count, and how the review ended."""
     answers = answered.answers
-    if {*answers.guides} - {default_guide().version}:
-        versions = f"version{'s' * (len(answers.guides) > 1)} {listed([*map(str, answers.guides)])}"
-        yield f"Where it was recorded, the answers followed {versions} of the coding guide."
+    if answers.guides.keys() - {0, default_guide().version}:
+        parts = [
+            f"{count:,} followed version {version}" for version, count in answers.guides.items() if version
+        ]
+        unknown = f" For {answers.guides[0]:,}, the version was not recorded." if 0 in answers.guides else ""
+        yield f"Of the answers and rulings, {listed(parts)} of the coding guide.{unknown}"
     if people := answers.excluded_reviewers:
         whose = "one reviewer" if people == 1 else f"{people:,} reviewers"
         yield f"The answers of {whose} were excluded, on {answers.excluded_works:,} of the sample's works."

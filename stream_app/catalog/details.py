@@ -17,7 +17,8 @@ from stream_app.records.vocabulary import AXES, ReviewStatus
 from stream_app.routing.headers import iso_time
 from stream_app.routing.routed import RoutedWork
 from stream_app.triage.explanation import Explanation, explain, explain_in_general
-from stream_app.triage.result import Proportion, Route
+from stream_app.triage.likelihood import SCORE_SORTS, head_scores
+from stream_app.triage.result import Proportion, Route, rounded
 from stream_app.verdicts.resolution import Resolution, read_resolution
 
 _MOST_WITH_ONE_DOI: Final = 20
@@ -41,6 +42,7 @@ class Listed(Struct):
     lang: str | None
     type: str | None
     citations: int | None
+    score: Annotated[Proportion | None, Meta(description="The one that a list is sorted by, if any.")]
 
 
 class Labels(Struct):
@@ -91,10 +93,13 @@ def why_not_found(snapshot: Snapshot, reference: Reference) -> str:
     return f"{reference} {'was withdrawn' if snapshot.was_withdrawn(reference) else 'is unknown'}."
 
 
-def listed_row(work: RoutedWork) -> Listed:
-    """Describe a work for a list."""
+def listed_row(work: RoutedWork, sort: str | None = None) -> Listed:
+    """Describe a work for a list that is in this order."""
     fields = work.fields
     triage = work.fields.triage
+    score = None
+    if fields.prediction and sort in SCORE_SORTS:
+        score = min(rounded(head_scores(fields.prediction, triage)[SCORE_SORTS.index(sort)]), 1)
     return Listed(
         id=work.id,
         route=triage.route,
@@ -111,6 +116,7 @@ def listed_row(work: RoutedWork) -> Listed:
         lang=one_line(fields.lang) or None,
         type=one_line(fields.type) or None,
         citations=None if fields.cited_by is None else int(fields.cited_by),
+        score=score,
     )
 
 

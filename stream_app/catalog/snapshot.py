@@ -153,13 +153,14 @@ class Snapshot:
         return self._mask(cells["slot"][np.isin(cells["value"], numbers)])
 
     def answered(self, questions: Collection[str]) -> Mask:
-        """Find the works that have an answer to any of these questions, even one that is in conflict."""
+        """Find the works that have an answer to each of these questions, even one that is in conflict."""
         self.check_right_to("answer")
         query = (
             "SELECT slot FROM resolutions, json_each(CAST(message AS TEXT), '$.answers') "
-            "WHERE key IN (SELECT value FROM json_each(?))"
+            "WHERE key IN (SELECT value FROM json_each(?)) GROUP BY slot HAVING count(*) = ?"
         )
-        return self._mask([slot for (slot,) in self.database.execute(query, [json.dumps([*questions])])])
+        rows = self.database.execute(query, [json.dumps([*questions]), len(questions)])
+        return self._mask([slot for (slot,) in rows])
 
     def with_ids(self, references: Collection[Reference]) -> Mask:
         """Find the slots of these ids and DOIs. The work of an id may be on no route."""

@@ -110,12 +110,23 @@ def check_letter_filters(wanted: Wanted, *, verdicts: bool) -> None:
         raise typer.BadParameter("verdicts are in no harvest, so --harvest cannot go with --verdicts")
 
 
-async def check_filters(deployment: Deployment, wanted: Wanted) -> None:
-    """Check the answers and the lanes, and wait for pending verdicts if a filter reads them."""
+async def check_filters(deployment: Deployment, wanted: Wanted, *, reads_answers: bool = False) -> None:
+    """Check the answers and the lanes. If the command or a filter reads answers, wait for pending ones."""
     await check_answers(deployment, wanted)
-    if FROM_VERDICTS.intersection(wanted.filters.wanted):
+    if reads_answers or FROM_VERDICTS.intersection(wanted.filters.wanted):
         await resolve_or_warn(deployment)
+        warn_if_closed(await samples_in(deployment, wanted))
     await check_lanes(deployment, wanted)
+
+
+def warn_if_closed(samples: Sequence[Sample]) -> None:
+    """Say that a command goes by today's answers, though these samples may have others."""
+    for name in (sample.design.name for sample in samples if sample.closed):
+        say(
+            f"The sample {name} is closed, but this goes by today's answers about its works. "
+            f"`sample show {name} --format csv` has the frozen ones.",
+            "yellow",
+        )
 
 
 async def check_answers(deployment: Deployment, wanted: Wanted) -> None:

@@ -28,13 +28,11 @@ _COLUMNS: Final = (
 )
 _TABLE: Final = (
     TableColumn("name", "Queue"),
-    TableColumn("filters", "Filters"),
-    TableColumn("sort", "Order"),
+    TableColumn("options", "Options"),
     TableColumn("questions", "Questions"),
     TableColumn("reviewers", "Reviewers"),
     TableColumn("works", "Works"),
     TableColumn("unanswered", "Unanswered"),
-    TableColumn("practice", "Practice"),
 )
 
 
@@ -86,7 +84,7 @@ async def open_queue(
 
 
 async def list_queues(*, form: FormatOption = "table", target: TargetOptions) -> None:
-    """List the open queues, with their filters and how many works have no answer to their questions."""
+    """List the open queues, with how many of their works lack an answer to a question that they ask."""
     rows = []
     async with target.existing(Route.REVIEW) as deployment:
         queues = await Queues(target.topology).refresh(deployment.cluster)
@@ -100,6 +98,8 @@ async def list_queues(*, form: FormatOption = "table", target: TargetOptions) ->
                 lambda snapshot: [_row(queue, snapshot, settled) for queue in queues.values()],
             )
     none_open = "No queue is open. `metacan-stream queue open` opens one."
+    if form == "table":
+        rows = [row | {"options": _options_of(queues[str(row["name"])], str(row["filters"]))} for row in rows]
     print_rows(rows, form, _COLUMNS, table=_TABLE, if_empty=none_open)
 
 
@@ -131,6 +131,11 @@ def _row(queue: Queue, snapshot: "Snapshot", settled: Settled) -> dict[str, obje
         "practice": queue.practice,
         "unanswered": unanswered,
     }
+
+
+def _options_of(queue: Queue, filters: str) -> str:
+    sort = "" if queue.sort == "priority" else f"--sort {queue.sort}"
+    return " ".join(filter(None, [filters, sort, "--practice" * queue.practice]))
 
 
 def _as_options(filters: Mapping[str, Sequence[str]]) -> str:

@@ -267,11 +267,8 @@ def counts(what: str, unit: str, numbers: Mapping[str, int]) -> Block:
     return table([what], [unit], largest_first(numbers).items())
 
 
-def name_table(
-    table_name: str, total: int, rows: Sequence[Row], columns: Sequence[str] = MAIN_COLUMNS
-) -> Block:
-    """Build the table of these rows, such as venues, out of `total` in all."""
-    noun = table_name.removesuffix("s")
+def name_table(noun: str, total: int, rows: Sequence[Row], columns: Sequence[str] = MAIN_COLUMNS) -> Block:
+    """Build the table of these rows, out of `total` in all. `noun` says what each is, such as venue."""
     if not rows:
         return Text(f"No {noun} has a work yet.")
     title = noun.capitalize() + (f" (top {len(rows):,} of {total:,})" if len(rows) < total else "")

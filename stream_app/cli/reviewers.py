@@ -18,11 +18,12 @@ from stream_app.records.refusal import Refusal
 from stream_app.review.excluding import decide_on
 from stream_app.review.page.reviewers import Reviewer, Reviewers
 from stream_app.topology import WORKS
+from stream_app.verdicts.results import read_exclusions
 from stream_app.verdicts.verdict import MAX_NOTE_LENGTH, reviewer_name
 from stream_app.web.links import LinkBase, link_base
 from stream_app.web.listening import LOOPBACK, is_local_host
 
-_COLUMNS: Final = ("name", "adjudicator", "added", "revoked", "viewer")
+_COLUMNS: Final = ("name", "adjudicator", "added", "revoked", "viewer", "excluded")
 _TABLE: Final = (
     TableColumn("name", "Name"),
     TableColumn("role", "Role"),
@@ -110,15 +111,21 @@ async def list_reviewers(*, form: FormatOption = "table", target: TargetOptions)
     """List the reviewers and the viewers, with those whose links were revoked."""
     async with target.existing(WORKS) as deployment:
         reviewers = await Reviewers(target.topology).refresh(deployment.cluster)
-    row = _shown if form == "table" else lambda each: {column: getattr(each, column) for column in _COLUMNS}
-    rows = [row(reviewers[key]) for key in sorted(reviewers)]
+        exclusions = await read_exclusions(deployment)
+    row = _shown if form == "table" else _listed
+    rows = [row(reviewers[key], is_excluded=reviewers[key].name in exclusions) for key in sorted(reviewers)]
     nobody = "There is no reviewer yet. `metacan-stream reviewers add` adds one."
     print_rows(rows, form, _COLUMNS, table=_TABLE, if_empty=nobody)
 
 
-def _shown(reviewer: Reviewer) -> dict[str, object]:
+def _listed(reviewer: Reviewer, *, is_excluded: bool) -> dict[str, object]:
+    return {column: getattr(reviewer, column) for column in _COLUMNS[:-1]} | {"excluded": is_excluded}
+
+
+def _shown(reviewer: Reviewer, *, is_excluded: bool) -> dict[str, object]:
     link = f"revoked {reviewer.revoked:%Y-%m-%d %H:%M}" if reviewer.revoked else "works"
-    return {"name": reviewer.name, "role": reviewer.role, "added": reviewer.added, "link": link}
+    role = reviewer.role + " (excluded)" * is_excluded
+    return {"name": reviewer.name, "role": role, "added": reviewer.added, "link": link}
 
 
 async def revoke(name: Name, *, target: TargetOptions) -> None:

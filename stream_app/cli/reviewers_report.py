@@ -10,6 +10,7 @@ from rich.text import Text
 from stream_app.accuracy.topic import read_sample
 from stream_app.cli import report
 from stream_app.cli.command import Option
+from stream_app.cli.filters import warn_if_closed
 from stream_app.cli.options import Target, TargetOptions
 from stream_app.cli.report import Block, FormatOption, TableColumn, print_rows
 from stream_app.cli.terminal import counted, printable, say
@@ -34,7 +35,7 @@ _TABLE: Final = (
 )
 _IF_ANY: Final = {
     "rulings": TableColumn("rulings", "Rulings"),
-    "practice_answers": TableColumn("practice_score", "Practice", ".0%"),
+    "practice_answers": TableColumn("practice", "Practice"),
 }
 _LEGEND: Final = Text(
     "Agreed is the share of equal answers where another reviewer, who is not excluded, answered too. "
@@ -60,8 +61,7 @@ async def report_on(
         exclusions = await read_exclusions(deployment)
         practice = await practice_scores(deployment)
         linked = await Reviewers(target.topology).refresh(deployment.cluster)
-    if drawn and drawn.closed:
-        say(f"The sample {sample} is closed. These are today's answers about its works, not the frozen ones.")
+    warn_if_closed([drawn] if drawn else [])
     ballots = ((work_id, decode_ballots(row)) for work_id, row in rows.items())
     found = report_of(ballots, linked.values(), exclusions, practice, drawn)
     if form == "table" and found.rows:
@@ -77,7 +77,8 @@ def blocks_of(found: "ReviewersReport", target: Target) -> Iterator[Block]:
     """Build the report for a person to read: the table, the pairs, and who stands apart."""
     rows = found.rows
     used = [column for name, column in _IF_ANY.items() if any(getattr(row, name) for row in rows)]
-    yield report.tabulate(map(_shown, rows), [*_TABLE, *used])
+    grid = report.tabulate(map(_shown, rows), [*_TABLE, *used])
+    yield grid and report.at_full_width(grid)  # People copy the names, so none may be broken.
     yield _LEGEND
     if paired := [(row.reviewer, _lowest_pairs(row)) for row in rows if row.pairs]:
         yield report.table(["Reviewer", "Agreed with, from the least (shared works)"], [], paired)
@@ -99,7 +100,9 @@ def blocks_of(found: "ReviewersReport", target: Target) -> Iterator[Block]:
 
 def _shown(row: "ReviewerRow") -> dict[str, object]:
     overruled = f"{row.overruled:,} of {row.ruled:,}" if row.ruled else None
-    return asdict(row) | {"name": row.reviewer + " (excluded)" * row.excluded, "overruled": overruled}
+    practice = None if row.practice_score is None else f"{row.practice_score:.0%} of {row.practice_answers:,}"
+    name = row.reviewer + " (excluded)" * row.excluded
+    return asdict(row) | {"name": name, "overruled": overruled, "practice": practice}
 
 
 def _pairs(pairs: Sequence["Pair"]) -> str:

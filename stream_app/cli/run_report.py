@@ -83,7 +83,11 @@ async def show_summary(target: Target, run: Run, harvest: Harvest | None) -> Non
         report.heading(f"This run: {_describe(handled.records)}{verdicts}"),
         _works(await run.changed_works(), harvest.titles if harvest else {}),
         *report.totals(totals, lane_ids),
-        *(report.name_table(table, total, list(rows)) for table, total, rows in tables if total),
+        *(
+            report.name_table(table.removesuffix("s"), total, list(rows))
+            for table, total, rows in tables
+            if total
+        ),
         report.CAVEAT if totals.all_works.works else None,
         *report.review(progress),
         _next_steps(target, progress, has_dead_letters=bool(totals.dead_letter_codes)),

@@ -24,7 +24,9 @@ from stream_app.cli.options import ALL_QUESTIONS, Ask, ReviewerCount, TargetOpti
 from stream_app.cli.report import Block, FormatOption, print_rows
 from stream_app.cli.terminal import counted, say
 from stream_app.cli.waiting import resolve_or_warn, resolve_waiting
+from stream_app.export.answers import spelled
 from stream_app.files.rows import values_in
+from stream_app.records.vocabulary import ReviewStatus
 from stream_app.topology import WORKS, Deployment, find
 from stream_app.triage.filters import Wanted
 from stream_app.triage.result import Route
@@ -135,7 +137,7 @@ async def list_samples(*, form: FormatOption = "table", target: TargetOptions) -
 
 
 async def show(name: TaskName, *, form: FormatOption = "table", target: TargetOptions) -> None:
-    """Print a sample's design and progress. With jsonl or csv, list its works and their probabilities."""
+    """Print a sample's design and progress. With jsonl or csv, list its works, probabilities and answers."""
     async with target.existing() as deployment:
         sample = await read_sample(deployment, name)
         [answered] = await _with_progress(deployment, sample)
@@ -147,10 +149,17 @@ async def show(name: TaskName, *, form: FormatOption = "table", target: TargetOp
     populations = {stratum.name: stratum.population for stratum in sample.design.strata}
     rows = []
     for work in sample.works:
-        stage = stage_of(answered.answers.works.get(work.id), sample.design)
+        given = answered.answers.works.get(work.id)
+        stage = stage_of(given, sample.design)
         values = work.id, work.stratum, work.probability, populations[work.stratum], work.route, stage
-        rows.append(dict(zip(_WORK_COLUMNS, values, strict=True)))
-    print_rows(rows, form, _WORK_COLUMNS)
+        row: dict[str, object] = dict(zip(_WORK_COLUMNS, values, strict=True))
+        for question in sample.design.questions:
+            resolved = given.resolved.get(question) if given else None
+            answer = resolved.answer if resolved else None
+            row[f"{question}_answer"] = spelled(answer) if form == "csv" else answer
+            row[f"{question}_status"] = resolved.status if resolved else ReviewStatus.UNREVIEWED
+        rows.append(row)
+    print_rows(rows, form, [*rows[0]])
 
 
 async def close(name: TaskName, *, yes: Yes = False, target: TargetOptions) -> None:

@@ -22,13 +22,15 @@ from stream_app.export.answers import spelled
 from stream_app.guide.model import Guide, default_guide
 from stream_app.policy.log import policy_with_id
 from stream_app.records.references import parse_reference
-from stream_app.records.vocabulary import QUESTIONS, Answer
+from stream_app.records.titles import read_titles
+from stream_app.records.vocabulary import QUESTIONS, Answer, in_usual_order
 from stream_app.topology import Deployment
 from stream_app.triage.result import Route
 from stream_app.triage.wording import question_words, title, words
-from stream_app.verdicts.ballots import Ballot
+from stream_app.verdicts.ballots import Ballot, Ballots
 from stream_app.verdicts.resolution import Resolution
 from stream_app.verdicts.results import ballots_of
+from stream_app.verdicts.retitled import is_retitled, readings_of
 
 if TYPE_CHECKING:
     from stream_app.catalog.details import Details
@@ -69,7 +71,7 @@ async def show(
                 print_rows([msgspec.structs.asdict(details) | {"verdicts": verdicts}], form)
             else:
                 guide = await _guide_for(deployment, details.resolution, ballots)
-                report.show(*_blocks(details), *_review(details, ballots, guide))
+                report.show(*_blocks(details), *_review(details, ballots, guide, each.titles))
 
 
 async def _ballots(deployment: Deployment, work_id: str) -> list[Ballot] | None:
@@ -89,12 +91,14 @@ async def _guide_for(
     return default_guide() if asked <= QUESTIONS.keys() else await guide_or_default(deployment)
 
 
-def _review(work: "Details", ballots: list[Ballot] | None, guide: Guide) -> Iterator[Block]:
+def _review(
+    work: "Details", ballots: list[Ballot] | None, guide: Guide, titles: bytes | None
+) -> Iterator[Block]:
     resolution = work.resolution
     if resolution:
         synthetic = " (synthetic answers)" * resolution.synthetic
         yield report.heading(f"Review: {words(resolution.status)}{synthetic}")
-        yield Text("Its title changed after it was judged.", "yellow") if work.retitled else None
+        yield _retitled(Ballots(each=ballots or []), titles) if work.retitled else None
         grid = report.empty_table(["Question", "People", "Status"], ["Reviewers"])
         for question, each in resolution.answers.items():
             style = "yellow" if each.answer is None else None
@@ -128,6 +132,17 @@ def _review(work: "Details", ballots: list[Ballot] | None, guide: Guide) -> Iter
         yield grid
         if any(ballot.excluded for ballot in ballots):
             yield Text("An excluded reviewer's answers do not count.", "dim")
+
+
+def _retitled(ballots: Ballots, titles: bytes | None) -> Block:
+    history = read_titles(titles)
+    stale = [
+        name
+        for name in in_usual_order(ballots.by_question())
+        if is_retitled(history, readings_of(ballots, name))
+    ]
+    which = f" Answered under another title: {'; '.join(map(question_words, stale))}." if stale else ""
+    return Text(f"Its title changed after it was judged.{which}", "yellow")
 
 
 def _answer_text(guide: Guide, question: str, answer: Answer) -> str:

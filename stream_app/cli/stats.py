@@ -18,7 +18,6 @@ from stream_app.cli.filters import check_filters, parse_filters, warn_if_half_ap
 from stream_app.cli.options import Target, TargetOptions
 from stream_app.cli.report import Block, FormatOption, TableColumn, print_rows
 from stream_app.cli.terminal import counted, printable
-from stream_app.cli.waiting import resolve_or_warn
 from stream_app.files.rows import Format
 from stream_app.policy.lanes import lane_ids_of
 from stream_app.records.names import clean_text
@@ -131,7 +130,11 @@ def _print_table(reader: ChangelogReader, table: str, form: Format, order: RowOr
         _show(reader, Text(f"No name has “{printable(search)}” in it."))
     else:
         columns = _columns_to_show(order.sort)
-        _show(reader, report.name_table(table, total, list(rows), columns), _ranking_note(order.sort))
+        _show(
+            reader,
+            report.name_table(table.removesuffix("s"), total, list(rows), columns),
+            _ranking_note(order.sort),
+        )
 
 
 async def _print_counts(target: Target, by: str, wanted: Wanted, form: Format, order: RowOrder) -> None:
@@ -150,9 +153,7 @@ async def _print_counts(target: Target, by: str, wanted: Wanted, form: Format, o
 
     async with target.existing(Route.REVIEW) as deployment:
         await warn_if_half_applied(deployment.cluster, target.topology)
-        await check_filters(deployment, wanted)
-        if field in FROM_VERDICTS and FROM_VERDICTS.isdisjoint(wanted.filters.wanted):
-            await resolve_or_warn(deployment)
+        await check_filters(deployment, wanted, reads_answers=field in FROM_VERDICTS)
         works, total, rows = await query_catalog(deployment, target, count, wanted)
     if form != "table":
         print_rows(rows, form, COLUMNS)

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Annotated, Literal
 from stream_app.cli.catalog import QUERY_SECONDS, ask_catalog, warn_of_unknown, warn_of_unmatched
 from stream_app.cli.command import Option
 from stream_app.cli.export import check_output
-from stream_app.cli.filters import FilterOptions, check_answers, check_lanes
+from stream_app.cli.filters import FilterOptions, check_answers, check_lanes, samples_in, warn_if_closed
 from stream_app.cli.guide import guide_or_default
 from stream_app.cli.options import Target, TargetOptions
 from stream_app.cli.terminal import Progress, counted, say
@@ -137,6 +137,7 @@ async def _print(
 
     await check_answers(deployment, wanted)
     await check_lanes(deployment, wanted)
+    warn_if_closed(await samples_in(deployment, wanted))
     kept = await look_up(deployment.cluster, deployment.topology, BALLOTS)
     rows = await ballot_rows(kept) if kept.has(BALLOTS) else {}
     return await ask_catalog(deployment, target, answer, routes=())  # A verdict needs no work.

@@ -98,6 +98,10 @@ class TomlFile:
         line = repr(self._lines[at - 1].strip()[:_QUOTED_LENGTH])
         if cause.startswith(("Cannot overwrite", "Cannot declare")):
             return f"{line} repeats an earlier line (at line {at})."
+        if re.search("[“”‘’«»]", " ".join(_COMMENT_OR_STRING.split(self._lines[at - 1])[::2])):
+            form = (
+                'Text goes between straight quotation marks ("), and not the curly ones of a word processor.'
+            )
         if "end of document" in cause:
             return f"{cause.replace('end of document', f'line {at}, the end of document')}, in {line}. {form}"
         return f"{cause}{f', in {line}' * bool(number)}. {form}"

@@ -1,6 +1,7 @@
 """Changing a deployment's guide, so that no answer is left without its question or its label."""
 
 import contextlib
+import difflib
 from collections.abc import AsyncIterator, Collection, Iterator, Mapping
 from typing import Final, NamedTuple
 
@@ -22,6 +23,7 @@ from stream_app.verdicts.log import VerdictLog
 from stream_app.verdicts.verdict import Verdict, check_answers
 
 _MAX_STORED_BYTES: Final = 500_000  # A version is one message, which any broker must take.
+_MISSPELLED: Final = 0.85
 _LANGUAGES: Final = {"en": "English", "fr": "French"}
 
 
@@ -45,7 +47,10 @@ class GuideChange(NamedTuple):
                 yield f"Rewords {name}."
 
     def cautions(self) -> Iterator[str]:
-        """Name each text that has changed in one language, and still has its old wording in the other."""
+        """Name each new question that may be a typing error, and each text changed in one language only."""
+        for name in (name for name in self.new.questions if name not in self.old.questions):
+            for meant in difflib.get_close_matches(name, self.old.questions, n=1, cutoff=_MISSPELLED):
+                yield f"{name} is new. If you meant {meant}, remove it with `guide apply --remove {name}`."
         old = _parts_of(self.old)
         for name, worded in _parts_of(self.new).items():
             for part in ("text", "help") if name in old else ():

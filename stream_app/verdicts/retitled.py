@@ -23,12 +23,13 @@ class Reading(msgspec.Struct, array_like=True, frozen=True):
     last: int
 
 
-def readings_of(ballots: Ballots) -> list[Reading]:
-    """Sum up the answers that decide a work's questions. Where there is a ruling, only that does."""
+def readings_of(ballots: Ballots, only: str | None = None) -> list[Reading]:
+    """Sum up the answers that decide a work's questions, or `only` one. A ruling decides alone."""
     times = defaultdict[int | None, list[int]](list)
-    for answers, rulings in ballots.by_question().values():
-        for each in [latest(rulings)] if rulings else answers:
-            times[each.title].append(each.time // 1000)
+    for question, (answers, rulings) in ballots.by_question().items():
+        if only in (None, question):
+            for each in [latest(rulings)] if rulings else answers:
+                times[each.title].append(each.time // 1000)
     return [Reading(title, min(times[title]), max(times[title])) for title in sorted(times, key=str)]
 
 

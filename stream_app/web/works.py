@@ -68,7 +68,8 @@ class WorksRoutes:
             found = self._passing(snapshot, filters)
             end = query.offset + query.limit
             slots = snapshot.sorted(found, query.sort, descending=query.descends, limit=end)[query.offset :]
-            return reply(replies.Works(int(found.sum()), age, [*map(listed_row, snapshot.works(slots))]))
+            rows = [listed_row(work, query.sort) for work in snapshot.works(slots)]
+            return reply(replies.Works(int(found.sum()), age, rows))
 
         async with self.throttle.take():
             return await self._catalog.ask(page, _QUERY_SECONDS)

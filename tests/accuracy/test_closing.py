@@ -100,6 +100,12 @@ async def test_nothing_that_happens_later_changes_it(closed, tmp_path):
     reviewers = (await lead(site, "reviewers report", *JSONL)).lines()  # It waits until they count.
     assert [row["reviewer"] for row in reviewers if row["excluded"]] == ["synthetic-r1"]
     assert await closed.replies() == closed.served
+    today = await lead(site, "verdicts export", "--sample", "a1")
+    assert "a1 is closed, but this goes by today's answers" in today.err
+    assert {each["answers"]["genre"]["answer"] for each in today.lines()} == {"dataset"}
+    frozen = [json.loads(line) for line in closed.printed[1].splitlines()]
+    assert {row["id"] for row in frozen if row["genre_answer"]} == {*closed.ids}
+    assert {row["genre_answer"] for row in frozen} > {None, "empirical"}
 
     # A copy that has lost all but its samples.
     copy = Site(site.address, tmp_path)

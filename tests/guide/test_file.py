@@ -81,6 +81,7 @@ def test_the_largest_guide_can_be_shown_and_applied():
         ('[questions.sts]\nhelp = {en = "a}', 2, "is not valid TOML"),
         ('[questions.sts]\nhelp = """a', 2, "Unterminated string"),
         ("[questions.sts]\n[questions.sts]", 2, "repeats an earlier line"),
+        ("[questions.sts]\nhelp.en = “Hello”", 2, "not the curly ones"),
         ("[question.sts]", 1, "question: is not a setting here. Did you mean questions?"),
         ('[questions.sts]\nhelp = """\nhlep = 1\n"""\n\nhlep = "a"', 6, "Did you mean help?"),
         ('[questions.sts]\nhelp.en = "a"\nhelp.de = "b"', 3, "questions.sts.help.de: is not a setting here"),
@@ -125,3 +126,9 @@ def test_a_change_is_summed_up_and_a_language_that_was_left_behind_is_named():
     ]
     [caution] = change.cautions()
     assert caution.startswith("The French help of sts is as it was.")
+
+
+def test_a_new_question_that_is_nearly_an_old_one_gets_a_caution():
+    change = GuideChange(TEAMS_GUIDE, Guide(3, applied('questions.metareserch.text = "Is it?"')))
+    [caution] = change.cautions()
+    assert "If you meant metaresearch" in caution

@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from stream_app.verdicts.stages import EXCLUDED
 from tests.support.guides import exclusion
 from tests.support.records import work
-from tests.support.reviewing import lead
+from tests.support.reviewing import lead, new_token
 from tests.support.stages import PARTITIONS
 from tests.support.verdict_agent import Agent
 from tests.support.verdicts import resolutions_in, resolutions_of, send_verdicts, verdict
@@ -99,6 +99,10 @@ async def test_an_exclusion_holds_everywhere_until_it_is_reversed(new_site, tmp_
     done = await lead(site, "reviewers exclude", "R 3", "--why", "at random")
     assert "is now excluded. Her verdicts on 9 works do not count." in done.err
     assert await reviewed(site) == resolutions_of(theirs)
+    await new_token(site, "r 3")
+    assert [row["excluded"] for row in (await lead(site, "reviewers list", "--format", "jsonl")).lines()] == [
+        True
+    ]
     assert "was already excluded" in (await lead(site, "reviewers exclude", "r 3")).err
     assert len(await site.read_topic(f"{site.prefix}.verdicts")) == len([*hers, *theirs]) + 1
     for topic in ("works.reviewed", "changelog.verdicts"):

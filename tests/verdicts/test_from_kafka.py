@@ -76,6 +76,7 @@ class TestResolvedVerdicts:
         assert [each["id"] for each in batch.lines()] == [THIRD]
 
     async def test_stats_counts_the_works_by_status(self, site):
+        assert "\nStatus " in (await site.command("stats", "--by", "status")).out
         counts = (await site.command("stats", "--by", "status", *AS_JSON)).lines()
         assert {row["name"]: row["works"] for row in counts} == {"unreviewed": 2, "conflict": 1, "single": 1}
 

@@ -134,6 +134,12 @@ async def test_a_question_or_a_label_that_the_guide_lacks_gets_400(server, query
     assert problem in body["error"]
 
 
+async def test_a_list_gives_the_score_that_it_is_sorted_by(server):
+    scores = [row["score"] for row in (await server.get("/api/works?sort=score:metaresearch"))[1]["rows"]]
+    assert scores == sorted({*scores}, reverse=True)
+    assert {row["score"] for row in (await server.get("/api/works"))[1]["rows"]} == {None}
+
+
 async def test_commands_check_an_answer_against_the_guide(site):
     for command in (("export", "all"), ("tail", "review"), ("verdicts", "export")):
         refused = await lead(site, *command, "--answer", "setting=labs", status=2)
@@ -181,7 +187,12 @@ async def test_tail_tests_a_record_against_the_answers_and_the_titles(site):
 
 async def test_show_marks_a_retitled_work_and_an_excluded_reviewer(site, server):
     shown = " ".join((await lead(site, "show", "W1")).out.split())
-    for text in (SENTENCE, "r3 (excluded)", "Replication yes", "Setting Laboratory"):
+    for text in (
+        f"{SENTENCE} Answered under another title: metaresearch; replication; setting.",
+        "r3 (excluded)",
+        "Replication yes",
+        "Setting Laboratory",
+    ):
         assert text in shown
     assert "r1 (excluded)" not in shown
     marked = [work_id for work_id in CASES if (await server.get(f"/api/works/{work_id}"))[1]["retitled"]]

@@ -49,7 +49,7 @@ class Queue(msgspec.Struct, frozen=True):
         return works & ~snapshot.having("retitled", [True]) if self.practice else works
 
     def count(self, snapshot: "Snapshot") -> tuple[int, int, int]:
-        """Count its works, those with no answer at all, and those with none to its own questions."""
+        """Count its works, those with no answer at all, and those that lack one to a question of its own."""
         works = self.works(snapshot)
         unreviewed = works & snapshot.passing(Filters(status=[ReviewStatus.UNREVIEWED]))
         unanswered = works & ~snapshot.answered(self.questions)

@@ -187,6 +187,7 @@ function nothingFound(filters) {
 
 function row(work, sort) {
   const { id, title, year, venue, citations, route, reasons, priority, lanes, since, status } = work;
+  const [figureName, figure] = work.score === null ? ["priority", priority] : ["score", work.score];
   const routed = sort === "since" && since && `routed ${dateAndTime(since)}`;
   const details = [year && `${year}`, venue, citations && `cited ${count(citations)}×`, id, routed];
   return h(
@@ -205,7 +206,7 @@ function row(work, sort) {
       "p",
       { class: "standing" },
       routeLabel(route),
-      priority !== null && h("span", {}, h("small", {}, " priority "), h("b", {}, score(priority))),
+      figure !== null && h("span", {}, h("small", {}, ` ${figureName} `), h("b", {}, score(figure))),
     ),
   );
 }
