@@ -26,6 +26,7 @@ def test_the_default_has_every_question_and_label_in_both_languages():
         each for question in DEFAULT.questions.values() for each in (question, *question.labels.values())
     ]
     assert all(text.en and text.fr for each in worded for text in (each.text, each.help))
+    assert all(("Our reading" in each.help.en) == ("Notre lecture" in each.help.fr) for each in worded)
 
 
 def test_what_a_file_does_not_name_stays():
