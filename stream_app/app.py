@@ -151,13 +151,12 @@ def _resolve_verdicts(app: BatchApp, topology: Topology) -> None:
         """Validate verdicts, update the ballots, resolve and count. It reads and changes no route."""
         async for batch in batches:
             with batch.transaction():
-                guide = await guides.refresh(app.cluster)  # After the fetch, so it is as new as any verdict.
+                # After the fetch, so that the guide is as new as any verdict.
+                choices = (await guides.refresh(app.cluster)).choices
                 now = app.cluster.clock.milliseconds()
                 exclusions = ballots.get(EXCLUSIONS_KEY)
                 async for messages in batch.slices():
-                    write(
-                        cast(validate_verdicts(messages, verdicts, forwarding, now, guide.choices), ballots)
-                    )
+                    write(cast(validate_verdicts(messages, verdicts, forwarding, now, choices), ballots))
                 if ballots.get(EXCLUSIONS_KEY) != exclusions:
                     async for keys in batch.keys_of(ballots):
                         write(recount(keys, ballots))

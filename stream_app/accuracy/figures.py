@@ -1,7 +1,7 @@
 """The figures of accuracy: each one's subject and measure, and the works that count towards it."""
 
 from collections.abc import Callable, Iterator, Sequence
-from functools import partial
+from functools import cached_property, partial
 from typing import Annotated, Final
 
 import numpy as np
@@ -14,7 +14,7 @@ from stream_app.accuracy.sample import AnsweredSample
 from stream_app.accuracy.survey import Estimate, Flags, Indexes, Respondents, TooLittleData
 from stream_app.records.vocabulary import AXES, CODEX_THRESHOLDS, QUESTIONS, Answer
 from stream_app.triage.result import Route
-from stream_app.triage.wording import words
+from stream_app.triage.wording import question_words
 
 ACCEPTED: Final = Route.AUTO_ACCEPT.value
 NEWLY_ACCEPTED: Final = "newly_accepted"
@@ -253,11 +253,15 @@ class SampleFigures:
         """With several questions, the share of accepted works that have the right label on all of them."""
         if len(self.labelled) > 1:
             predicted = np.array([each.teachers["gemma"] for each in self.labelled])
-            people = np.array([each.people for each in self.labelled])
-            complete = FigureEstimator(self._labels, (people != _NONE).all(axis=0))
+            is_right = (predicted == np.array([each.people for each in self.labelled])).all(axis=0)
             counted = accepted & (predicted != _NONE).all(axis=0)
             template = replace(template, question=ALL_QUESTIONS)
-            yield complete.share(template, works[counted[works]], (predicted == people).all(axis=0))
+            yield self._complete.share(template, works[counted[works]], is_right)
+
+    @cached_property
+    def _complete(self) -> FigureEstimator:
+        """The estimator over the works that have an answer to every question with a machine label."""
+        return FigureEstimator(self._labels, np.all([each.people != _NONE for each in self.labelled], axis=0))
 
 
 def error_of(accuracy: Figure) -> Figure:
@@ -275,9 +279,8 @@ def with_errors(figures: Sequence[Figure]) -> list[Figure]:
 
 
 def answer_words(figure: Figure) -> str:
-    """Put the answer of a prevalence into words. A team's own label may be spelled like one of our codes."""
-    label = figure.label or "yes"
-    return words(label) if figure.question in QUESTIONS else label.replace("_", " ")
+    """Put the answer of a prevalence into words."""
+    return question_words(str(figure.question), figure.label or "yes")
 
 
 def _first_few(names: Sequence[str]) -> str:

@@ -103,9 +103,8 @@ async def save(
         works = WorksReader(deployment, policy or Policy(), database, on_progress)
         # The files come before the works, or one that is taken meanwhile could be saved without its records.
         files = _copy(deployment, HARVEST_LOG, on_progress)
-        verdicts = _verdicts(
-            deployment, gaps, on_progress
-        )  # Early, since `restore` looks for the guide first.
+        # The verdicts come early, since `restore` looks for their guide first.
+        verdicts = _verdicts(deployment, gaps, on_progress)
         others = [
             _copy(deployment, role, on_progress)
             for role in COMMAND_TOPICS

@@ -89,9 +89,8 @@ class WorkbookWriter:
         sheet = self._new_sheet(title, widths, frozen_at="A2")
         numbers = itertools.count(2)
         for style, texts in rows:
-            for parts in [*itertools.zip_longest(*map(_parts_of, texts, widths.values()), fillvalue="")] or [
-                ()
-            ]:
+            split = [*itertools.zip_longest(*map(_parts_of, texts, widths.values()), fillvalue="")]
+            for parts in split or [()]:  # A row without texts is a blank one.
                 lines = max(map(_lines_of, parts, widths.values()), default=1)
                 _append(sheet, next(numbers), [_cell(sheet, part or None, style) for part in parts], lines)
 

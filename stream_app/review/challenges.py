@@ -16,10 +16,9 @@ def challenged_rulings(ballots: Ballots, late: Container[str] = ()) -> dict[str,
     """
     found: dict[str, Answer] = {}
     for question, (answers, rulings) in ballots.by_question().items():
-        if rulings and is_challenged(latest(rulings), answers, is_late=question in late):
-            ruling = latest(rulings).value
-            assert ruling is not None
-            found[question] = ruling
+        if rulings and is_challenged(ruling := latest(rulings), answers, is_late=question in late):
+            assert ruling.value is not None
+            found[question] = ruling.value
     return found
 
 

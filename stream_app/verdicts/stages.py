@@ -121,8 +121,9 @@ def _with_stored(exclusion: Exclusion, before: Exclusions, ballots: TableLike) -
     """Store an exclusion, and return the partition's exclusions with it. Raises `Refusal`."""
     after = Exclusions(before.row())
     if after.add(exclusion):
-        check_fits(len(EXCLUSIONS_KEY) + len(after.row()), ballots.max_message_bytes, "ballots")
-        ballots.update({EXCLUSIONS_KEY: after.row()})
+        row = after.row()
+        check_fits(len(EXCLUSIONS_KEY) + len(row), ballots.max_message_bytes, "ballots")
+        ballots.update({EXCLUSIONS_KEY: row})
     return after
 
 

@@ -32,9 +32,8 @@ class PracticePosts:
         self._tasks = tasks
         self._log = tasks.practice
         self._sender = sender
-        self._dealt: dict[
-            tuple[str, str], str
-        ] = {}  # By reviewer and work, the practice task that had it last.
+        # By reviewer and work, the practice task that had it last.
+        self._dealt: dict[tuple[str, str], str] = {}
 
     def note_dealt(self, who: str, work_ids: Iterable[str], task: Task | None) -> None:
         """Remember where a reviewer last met these works. None is for a verdict of hers."""

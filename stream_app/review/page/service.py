@@ -113,11 +113,12 @@ class ReviewService:
         """List a page of the works that a reviewer has answered, the latest first."""
         await self._tasks.ready()
         task = await self._task(task_id, reviewer) if task_id else None
+        may_rule = CONFLICTS in self._tasks.ids(reviewer)
 
         def is_listed(work_id: str, final: bool) -> bool:
             if task:
                 return not task.practice and final == task.final and (final or work_id in task.members)
-            return not final or CONFLICTS in self._tasks.ids(reviewer)
+            return not final or may_rule
 
         times = {key: at for key, at in self._answers.by_reviewer[reviewer.key].items() if is_listed(*key)}
         page = heapq.nlargest(offset + limit, times, key=times.__getitem__)[offset:]
