@@ -5,6 +5,7 @@ from typing import Any, Final
 import msgspec
 
 from scripts.verdicts import verdict_schema
+from stream_app.accuracy.estimates import Estimates
 from stream_app.accuracy.report import Report
 from stream_app.catalog.details import Details
 from stream_app.guide.model import Guide
@@ -73,6 +74,7 @@ _ROUTES: Final[dict[str, tuple[str, type, dict[int, str]]]] = {
     "/api/samples": ("samples", samples.Samples, _OF_THE_SAMPLES),
     "/api/samples/{name}/works": ("sampleWorks", samples.SampleWorks, _OF_A_SAMPLE),
     "/api/samples/{name}/accuracy": ("accuracy", Report, _OF_A_SAMPLE),
+    "/api/samples/{name}/estimate": ("estimate", Estimates, _OF_A_SAMPLE | {409: "It has no answers yet."}),
     "/healthz": ("health", replies.Healthy, {503: "A worker is stuck. A restore or an outage is not that."}),
     "/readyz": ("readiness", replies.Ready, {503: "Why the command is not ready."}),
 }
@@ -86,6 +88,7 @@ _DOWNLOADS: Final = {
     "/api/harvests": ("csv", "jsonl"),
     "/api/harvests/{name}/refusals": ("csv", "jsonl"),
     "/api/samples/{name}/accuracy": ("csv", "jsonl"),
+    "/api/samples/{name}/estimate": ("csv", "jsonl"),
 }
 _OF_A_REVIEWER: Final = {
     400: "A bad body or parameter, which the message names.",
@@ -203,6 +206,7 @@ def _json_operation(name: str, body: type, errors: dict[int, str]) -> Schema:
         review_bodies.Earlier: _parameters(queries.AnswersQuery),
         samples.SampleWorks: [_NAME, *_parameters(samples.SampleWorksQuery)],
         Report: [_NAME, *_parameters(samples.AccuracyQuery)],
+        Estimates: [_NAME, *_parameters(samples.EstimateQuery)],
     }
     return {
         "operationId": name,

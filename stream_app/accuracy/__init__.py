@@ -1,6 +1,6 @@
-"""Measuring how often the machine's labels are wrong, from people's answers about a random sample.
+"""What people's answers about a sample tell: how many works have a label, and how often the machine errs.
 
-`plan` divides a `sample` among strata, `drawing` draws it from the catalog, and `topic` stores and closes it.
-`reading` gives it its `answers`, from which `progress` and `figures` follow. `survey` has the estimators, and
-`report` puts the figures into words.
+`drawing` takes a `sample` from a `frame` by a `plan`, and `topic` stores it. `reading` gives it its
+`answers`. `weighting` and `survey` have the estimators, and `questions` applies them to the answers.
+`estimates` and `report` are what the commands `estimate` and `accuracy` print.
 """

@@ -6,7 +6,7 @@ import re
 from collections.abc import Mapping, Sequence
 from typing import Any, Final
 
-from stream_app.accuracy.plan import SEPARATOR, STRATUM, Split
+from stream_app.accuracy.plan import SCORE, SEPARATOR, STRATUM, Allocation, Split
 from stream_app.triage.filters import FILTERS, BadFilter, Filters
 from stream_app.triage.filters.kinds import NO_YEAR
 from stream_app.triage.wording import language, listed, question_words, quoted, title, words
@@ -36,13 +36,26 @@ def lists_of(filters: Mapping[str, Sequence[str]]) -> list[str]:
 def split_words(split: Split) -> str:
     """Say what works are divided by, as in "language" or "whether a work had the year 2020"."""
     if split.value is None:
-        return words(split.field)
+        return "the teachers’ votes and scores" if split.field == SCORE else words(split.field)
     return f"whether a work had {_condition(split.field, [split.value])}"
 
 
 def strata_of(stratified_by: Sequence[str]) -> str:
     """Say what a design's strata are by, as in "route and language"."""
     return listed([split_words(Split.stored_as(each)) for each in stratified_by])
+
+
+def allocation_of(allocation: str, heads: Sequence[str]) -> str:
+    """Say how a design's strata share its works, as in "square-root allocation"."""
+    name = "square-root" if allocation == Allocation.SQRT else allocation
+    if not heads:
+        return f"{name} allocation"
+    by_score = (
+        f"an allocation for {listed([*map(quoted, heads)])} that was half proportional and half Neyman’s"
+    )
+    return (
+        by_score if allocation == Allocation.PROPORTIONAL else f"{name} allocation and within it {by_score}"
+    )
 
 
 def domain_title(split: Split, name: str | None, stratified_by: Sequence[str] = ()) -> str:
@@ -54,20 +67,27 @@ def domain_title(split: Split, name: str | None, stratified_by: Sequence[str] = 
         return f"{side} {_condition(split.field, [split.value])}"
     if split.field == STRATUM:
         return stratum_title(name, stratified_by)
+    if split.field == SCORE:
+        head, _, band = name.partition(":")
+        return f"{title(head)}:{band}"
     return title(name) if split.field in _CODED else language(name) if split.field == "lang" else name
 
 
 def stratum_title(name: str, stratified_by: Sequence[str]) -> str:
     """Put into words a name that `stratum_name` made."""
+    values = stratum_values(name, stratified_by)
+    return SEPARATOR.join(domain_title(split, value) for split, value in values.items()) or name
+
+
+def stratum_values(name: str, stratified_by: Sequence[str]) -> dict[Split, str | None]:
+    """Read each split's value back from a name that `stratum_name` made."""
     splits = [*map(Split.stored_as, stratified_by)]
     patterns = (f"(?:not )?{re.escape(str(each))}" if each.value else _STRATUM_PART for each in splits)
     parts = re.fullmatch(SEPARATOR.join(f"({each})" for each in patterns), name)
-    if not parts:
-        return name
-    values = (
-        json.loads(part) if part[:1] == '"' else None if part[:1] == "(" else part for part in parts.groups()
-    )
-    return SEPARATOR.join(map(domain_title, splits, values))
+    return {
+        split: json.loads(part) if part[:1] == '"' else None if part[:1] == "(" else part
+        for split, part in zip(splits, parts.groups() if parts else (), strict=False)
+    }
 
 
 def _condition(name: str, texts: Sequence[str]) -> str:

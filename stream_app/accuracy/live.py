@@ -2,22 +2,21 @@
 
 import asyncio
 import contextlib
-from collections.abc import AsyncIterator, Mapping
-from typing import TYPE_CHECKING, Final
+from collections.abc import AsyncIterator, Callable, Hashable, Mapping
+from typing import Final, TypeVar, cast
 
-from stream_app.accuracy.plan import Split
+from stream_app.accuracy.flow import read_intake
 from stream_app.accuracy.reading import AnswerReader
-from stream_app.accuracy.sample import AnsweredSample, Sample
+from stream_app.accuracy.sample import AnsweredSample, Intake, Sample
 from stream_app.accuracy.topic import SampleReader, named
 from stream_app.errors import Failure
 from stream_app.kafka.tasks import without_stray_cancellation
 from stream_app.topology import Connect
 
-if TYPE_CHECKING:
-    from stream_app.accuracy.report import Report
-
 _PATIENCE_SECONDS: Final = 8
 _KEPT_REPORTS: Final = 4
+
+_T = TypeVar("_T")
 
 
 class LiveSamples:
@@ -27,7 +26,7 @@ class LiveSamples:
         self._connect = connect
         self._lock = asyncio.Lock()
         self._readers: tuple[SampleReader, AnswerReader] | None = None
-        self._reports: dict[tuple[str, Split | None], tuple[AnsweredSample, Report]] = {}
+        self._reports: dict[Hashable, tuple[AnsweredSample, object]] = {}
 
     async def read_all(self) -> list[AnsweredSample]:
         """Read every sample, with the oldest first, and enough of its answers to tell its progress."""
@@ -40,15 +39,22 @@ class LiveSamples:
             [answered] = await answers.read(named(samples, name), progress_only=progress_only)
             return answered
 
-    async def report(self, answered: AnsweredSample, by: Split | None) -> "Report":
+    async def intake(self, answered: AnsweredSample) -> Intake | None:
+        """Read today's intake, if a sample did not store its own."""
+        if answered.sample.design.intake:
+            return None
+        async with self._reading():
+            return await without_stray_cancellation(read_intake(await self._connect()))
+
+    async def report(self, make: Callable[..., _T], answered: AnsweredSample, *options: Hashable) -> _T:
         """Make a report, or reuse one from the same answers, since an open page asks again and again."""
-        key = answered.sample.design.name, by
+        key = make, answered.sample.design.name, options
         kept = self._reports.get(key)
         if kept is None or kept[0] != answered:
-            kept = answered, await asyncio.to_thread(_report_of, answered, by)
+            kept = answered, await asyncio.to_thread(make, answered, *options)
         self._reports.pop(key, None)
         self._reports = dict([*self._reports.items(), (key, kept)][-_KEPT_REPORTS:])
-        return kept[1]
+        return cast(_T, kept[1])
 
     @contextlib.asynccontextmanager
     async def _reading(self) -> AsyncIterator[tuple[Mapping[str, Sample], AnswerReader]]:
@@ -60,10 +66,3 @@ class LiveSamples:
                 yield await without_stray_cancellation(self._readers[0].read()), self._readers[1]
         except TimeoutError:
             raise Failure("The samples and their answers are still being read from Kafka.") from None
-
-
-def _report_of(answered: AnsweredSample, by: Split | None) -> "Report":
-    # It imports scipy, which a server with no samples never needs.
-    from stream_app.accuracy.report import report_of
-
-    return report_of(answered, by)

@@ -1,68 +1,60 @@
 """The paragraph of method: how a sample was drawn, reviewed and analysed, in words for a paper."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
-from stream_app.accuracy.descriptions import conditions_of, lists_of, split_words, strata_of
-from stream_app.accuracy.figures import Figure, SampleFigures
-from stream_app.accuracy.plan import Allocation, Split
+from stream_app.accuracy.descriptions import allocation_of, conditions_of, lists_of, strata_of
 from stream_app.accuracy.progress import SampleProgress
+from stream_app.accuracy.questions import Question
 from stream_app.accuracy.sample import AnsweredSample
-from stream_app.accuracy.survey import OVERTURNED
 from stream_app.guide.model import default_guide
-from stream_app.records.vocabulary import HEADS
 from stream_app.triage.wording import listed
 
 
-def population_of(progress: SampleProgress) -> str:
-    """Say which works a sample was drawn from."""
-    conditions = conditions_of(progress.filters)
-    within = f" and had {conditions}" if conditions else ""
-    return f"the {progress.population:,} works that were on a route on {progress.time:%Y-%m-%d}{within}"
+def scope_of(progress: SampleProgress) -> str:
+    """Say which works a sample's figures are true of."""
+    true_of = f"The figures are true of {_population(progress)}, with their labels and routes of that time."
+    return " ".join([true_of, *lists_of(progress.filters), "In brackets are 95% intervals."])
 
 
 def method_of(
-    answered: AnsweredSample,
-    estimates: SampleFigures,
-    progress: SampleProgress,
-    by: Split | None,
-    rows: Sequence[Figure],
+    answered: AnsweredSample, progress: SampleProgress, questions: Sequence[Question], analysis: Iterable[str]
 ) -> str:
-    """Write the paragraph. It mentions only what applies to these `rows`."""
-    questions = estimates.questions
+    """Write the paragraph about these questions. It ends with a report's own sentences of `analysis`."""
+    surveys = [question.respondents for question in questions]
     strata = len(progress.strata)
-    counts = sorted({int(question.estimator.answered.sum()) for question in questions})
+    counts = sorted({int(each.counted.sum()) for each in surveys})
     span = f"{counts[0]:,}" + f" to {counts[-1]:,}" * (len(counts) > 1)
-    paired = [
-        each.agreement for each in questions if each.agreement and each.agreement.estimator.answered.any()
-    ]
-    kappas = sorted({"Cohen's" if each.is_cohens else "Fleiss's" for each in paired})
     reviewers = "one reviewer" if progress.reviewers == 1 else f"{progress.reviewers} reviewers"
-    allocation = "square-root" if progress.allocation == Allocation.SQRT else progress.allocation
+    added = [f"{each.size:,} on {each.time:%Y-%m-%d}" for each in answered.sample.extensions]
     sentences = [
         "The answers are synthetic." * progress.synthetic,
         f"We drew a stratified random sample of {progress.size:,} works without replacement from "
-        f"{population_of(progress)}.",
+        f"{_population(progress)}.",
         *lists_of(progress.filters),
         f"The sample had {strata:,} {'stratum' if strata == 1 else 'strata'} by "
-        f"{strata_of(progress.stratified_by)}, {allocation} allocation, and the seed {progress.seed}.",
+        f"{strata_of(progress.stratified_by)}, {allocation_of(progress.allocation, progress.heads)}, "
+        f"and the seed {progress.seed}.",
+        f"Of its works, we added {listed(added)}, as the next of each stratum." * bool(added),
         f"The plan was for {reviewers} to judge each work, and an adjudicator's ruling took precedence.",
         *_review(answered, progress),
-        "Works with no answer, a conflict or an unsure answer were treated as missing at random within "
-        f"their stratum, which left {span} works{' for each question' * (len(questions) > 1)}.",
-        "Strata with no answers were left out." * any(each.estimator.unanswered for each in questions),
-        "A stratum with one answer was centred on the overall mean."
-        * any(each.estimator.with_one_answer for each in questions),
-        "Estimates are weighted ratios, with linearised standard errors, the finite-population correction "
-        "and 95% Korn–Graubard intervals. Where the variance was zero, the effective sample size was the "
-        "number of answered works.",
-        "An estimate was withheld if one other answer in a heavily weighted stratum would have put it "
-        "outside its own interval." * any(row.note == OVERTURNED for row in rows),
-        f"Figures by {split_words(by)} are domain estimates." if by else "",
-        "Codex was evaluated only where it has a vote." * any(each.name in HEADS for each in questions),
-        f"Agreement before rulings is {' or '.join(kappas)} kappa and Gwet's AC1, with the same weights."
-        * bool(kappas),
+        f"We used the first works of each stratum in the sample's random order, of which {span} had an answer"
+        f"{' to each question' * (len(questions) > 1)}." * (counts[0] < progress.size),
+        "The intervals allow for any answer about those that had none." * any(s.gaps.any() for s in surveys),
+        "An open conflict was divided among the answers in an estimate, and the intervals allow for any "
+        "ruling on it." * any(each.conflicts.any() for each in surveys),
+        "Shares are weighted ratios, with linearised standard errors and the finite-population correction.",
+        "A stratum with one answer was centred on the overall mean." * any(1 in s.sizes for s in surveys),
+        "Each end of a 95% interval is from a beta distribution that was matched to the estimate and its "
+        "variance, after adding a contrary pseudo-observation in the stratum where it had the most effect.",
+        *analysis,
     ]
     return " ".join(filter(None, sentences))
+
+
+def _population(progress: SampleProgress) -> str:
+    conditions = conditions_of(progress.filters)
+    within = f" and had {conditions}" if conditions else ""
+    return f"the {progress.population:,} works that were on a route on {progress.time:%Y-%m-%d}{within}"
 
 
 def _review(answered: AnsweredSample, progress: SampleProgress) -> Iterator[str]:

@@ -5,8 +5,8 @@ import json
 import math
 import secrets
 import uuid
-from collections.abc import Callable, Collection, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, replace
 from datetime import datetime
 from enum import StrEnum
 from typing import Final
@@ -18,9 +18,11 @@ from stream_app.triage.filters.definitions import filter_among
 
 MAX_SIZE: Final = 50_000  # Each reader holds a sample's records in memory.
 STRATUM: Final = "stratum"
+SCORE: Final = "score"  # The last split of a sample that is drawn `--for` some heads.
 SEPARATOR: Final = " / "  # Between the values in the name of a stratum.
 
 _MIN_PER_STRATUM: Final = 2  # Fewer works tell nothing of a stratum's variance.
+_LISTS: Final = ("include", "exclude")
 _SEEDS: Final = 10**9
 DOMAIN_FIELDS: Final = (*(name for name in COUNTED_BY if FILTERS[name].origin is Origin.RECORD), STRATUM)
 
@@ -32,12 +34,9 @@ class Allocation(StrEnum):
     SQRT = "sqrt"
     EQUAL = "equal"
 
-
-_WEIGHTS: Final[Mapping[Allocation, Callable[[int], float]]] = {
-    Allocation.PROPORTIONAL: float,
-    Allocation.SQRT: math.sqrt,
-    Allocation.EQUAL: lambda _: 1,
-}
+    def quota(self, works: float) -> float:
+        """Return the claim on the sample of a stratum that has so many works."""
+        return {"proportional": works, "sqrt": math.sqrt(works), "equal": 1}[self]
 
 
 @dataclass(frozen=True)
@@ -65,6 +64,9 @@ class Split:
         return str(self) if is_kept else f"not {self}"
 
 
+YEAR: Final = Split("year")
+
+
 @dataclass(frozen=True)
 class DrawPlan:
     """The options of `sample draw`, other than its filters."""
@@ -76,25 +78,46 @@ class DrawPlan:
     reviewers: int
     seed: int | None = None
     """None for a random one."""
+    heads: Sequence[str] = ()
+    """The heads that the sample is to count."""
 
-    def design(self, name: str, wanted: Wanted, populations: Mapping[str, int], now: datetime) -> Design:
-        """Design a new draw from strata of these sizes. Raises `Failure` if the size does not fit them."""
-        filters = {key: [*map(str, texts)] for key, texts in wanted.filters.given.items()}
-        for key, ids in (("include", wanted.included), ("exclude", wanted.excluded)):
-            if ids:
-                filters[key] = [str(len(ids))]
+    def design(self, name: str, wanted: Wanted, strata: list[Stratum], now: datetime) -> Design:
+        """Design a new draw."""
         return Design(
             draw=uuid.uuid4().hex,
             name=name,
             time=now.replace(microsecond=0),
-            filters=filters,
+            filters=stored_filters(wanted),
             seed=secrets.randbelow(_SEEDS) if self.seed is None else self.seed,
-            stratified_by=[*map(str, self.splits)],
+            stratified_by=[*map(str, self.splits), *[SCORE] * bool(self.heads)],
             allocation=self.allocation,
-            strata=allocate(populations, self.size, self.allocation),
+            strata=strata,
             questions=self.questions,
             reviewers=self.reviewers,
+            heads=[*self.heads],
         )
+
+
+def stored_filters(wanted: Wanted) -> dict[str, list[str]]:
+    """Give the filters as a design has them. Of a list of ids it has only the length."""
+    filters = {key: [*map(str, texts)] for key, texts in wanted.filters.given.items()}
+    lists = zip(_LISTS, (wanted.included, wanted.excluded), strict=True)
+    return filters | {key: [str(len(ids))] for key, ids in lists if ids}
+
+
+def wanted_by(design: Design, lists: Wanted) -> Wanted:
+    """Say which works a design was drawn from. Raises `Failure` unless `lists` are as long as its own."""
+    given = stored_filters(lists)
+    for key in _LISTS:
+        if given.get(key) != (stored := design.filters.get(key)):
+            how = (
+                f"with --{key} and a list of {int(stored[0]):,}. Give the same"
+                if stored
+                else f"with no --{key}"
+            )
+            raise Failure(f"The sample {design.name} was drawn {how}.")
+    filters = {key: texts for key, texts in design.filters.items() if key not in _LISTS}
+    return replace(lists, filters=Filters(**filters))
 
 
 def parse_strata(texts: Sequence[str]) -> list[Split]:
@@ -150,44 +173,44 @@ def stratum_name(splits: Sequence[Split], values: Sequence[str | None]) -> str:
     return SEPARATOR.join(map(part, splits, values))
 
 
-def allocate(populations: Mapping[str, int], size: int, allocation: Allocation) -> list[Stratum]:
+def allocate(populations: Mapping[str, int], quotas: Mapping[str, float], size: int) -> list[Stratum]:
     """Divide exactly `size` works among strata, which come back in order of name. Raises `Failure`.
 
-    Each gets two, or all that it has. Every further work goes to the stratum that is furthest below its
-    quota and still has works left, as seats do by Sainte-Laguë's method.
+    Each gets two, or all that it has, and the rest go by `apportion`.
     """
     sizes = {name: min(_MIN_PER_STRATUM, populations[name]) for name in sorted(populations)}
-    available = sum(populations.values())
     least = sum(sizes.values())
-    if size > available:
-        advice = f"Use --size {available} for all of them." if available else "Check the filters."
-        raise Failure(f"Cannot draw {size:,} works from {available:,}. {advice}")
     if size < least:
         raise Failure(
             f"--size {size} is too small. Each stratum needs two works, or all that it has, so "
             + (f"these {len(sizes):,} strata take" if len(sizes) > 1 else "it takes")
             + f" --size {least} or more."
         )
-
-    def rank(name: str) -> tuple[float, str]:
-        return (sizes[name] + 0.5) / _WEIGHTS[allocation](populations[name]), name
-
-    waiting = sorted(rank(name) for name in sizes if sizes[name] < populations[name])
-    for _ in range(size - least):
-        _, name = heapq.heappop(waiting)
-        sizes[name] += 1
-        if sizes[name] < populations[name]:
-            heapq.heappush(waiting, rank(name))
+    sizes = apportion(sizes, populations, quotas, size)
     return [Stratum(name, populations[name], sizes[name]) for name in sizes]
 
 
-def effective_size(strata: Sequence[Stratum], domain: Sequence[int]) -> float:
-    """Return the effective sample size: that of a simple random sample with the same precision.
+def apportion(
+    least: Mapping[str, int], most: Mapping[str, int], quotas: Mapping[str, float], size: int
+) -> dict[str, int]:
+    """Raise the strata's sizes from `least` until they add up to `size`. Raises `Failure` if they cannot.
 
-    It assumes that the estimated share is the same in every stratum. `domain` counts the works that the share
-    is about, by stratum. The result is infinite if all of them are drawn.
+    Each work goes to the stratum that is furthest below its quota and still has works left, as seats do by
+    Sainte-Laguë's method. So a larger sample never has fewer works in any stratum.
     """
-    variance = sum(
-        works * (each.population / each.size - 1) for each, works in zip(strata, domain, strict=True)
-    )
-    return sum(domain) ** 2 / variance if variance else math.inf
+    available = sum(most.values())
+    if size > available:
+        advice = f"Use --size {available} for all of them." if available else "Check the filters."
+        raise Failure(f"Cannot draw {size:,} works from {available:,}. {advice}")
+    sizes = dict(least)
+
+    def rank(name: str) -> tuple[float, str]:
+        return (sizes[name] + 0.5) / quotas[name], name
+
+    waiting = sorted(rank(name) for name in sizes if sizes[name] < most[name])
+    for _ in range(size - sum(least.values())):
+        _, name = heapq.heappop(waiting)
+        sizes[name] += 1
+        if sizes[name] < most[name]:
+            heapq.heappush(waiting, rank(name))
+    return sizes

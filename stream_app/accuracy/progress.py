@@ -1,16 +1,19 @@
 """How far the review of a sample has got."""
 
 from collections import Counter
+from collections.abc import Sequence
 from datetime import datetime
 from enum import StrEnum
 from typing import Annotated
 
 from msgspec import Meta, Struct
+from msgspec.structs import replace
 
 from stream_app.accuracy.answers import WorkAnswers
 from stream_app.accuracy.descriptions import stratum_title
 from stream_app.accuracy.sample import AnsweredSample, Design
 from stream_app.records.vocabulary import ReviewStatus
+from stream_app.verdicts.resolution import Resolved
 
 
 class Stage(StrEnum):
@@ -24,7 +27,7 @@ class Stage(StrEnum):
 
 def stage_of(answers: WorkAnswers | None, design: Design) -> Stage:
     """Return a work's stage. It is finished once each question has a ruling or enough equal answers."""
-    given = [*answers.resolved.values()] if answers else []
+    given = _given(answers, design)
     if not given:
         return Stage.UNREVIEWED
     if any(each.status == ReviewStatus.CONFLICT for each in given):
@@ -66,6 +69,9 @@ class SampleProgress(StageCounts, frozen=True):
     closed: Annotated[
         datetime | None, Meta(description="When its answers were frozen. Null while it is open.")
     ]
+    undecided: Annotated[int, Meta(description="The works with a question that people could not judge.")]
+    heads: Annotated[list[str], Meta(description="Those that it was drawn `--for`.")]
+    extended: Annotated[list[datetime], Meta(description="When it was extended.")]
 
     @property
     def is_finished(self) -> bool:
@@ -73,10 +79,10 @@ class SampleProgress(StageCounts, frozen=True):
         return self.finished == self.size
 
 
-def progress_of(answered: AnsweredSample) -> SampleProgress:
-    """Count a sample's works by stage, in each stratum and in all."""
+def progress_of(answered: AnsweredSample, questions: Sequence[str] = ()) -> SampleProgress:
+    """Count a sample's works by stage, in each stratum and in all. With `questions`, only those count."""
     sample = answered.sample
-    design = sample.design
+    design = replace(sample.design, questions=list(questions or sample.design.questions))
     found = [answered.answers.works.get(work.id) for work in sample.works]
     stages = [stage_of(each, design) for each in found]
     counts = Counter(zip((work.stratum for work in sample.works), stages, strict=True))
@@ -104,4 +110,15 @@ def progress_of(answered: AnsweredSample) -> SampleProgress:
             for each in design.strata
         ],
         closed=sample.closed.time if sample.closed else None,
+        undecided=sum(
+            any(q.status == ReviewStatus.UNRESOLVED for q in _given(each, design)) for each in found
+        ),
+        heads=design.heads,
+        extended=[extension.time for extension in sample.extensions],
+    )
+
+
+def _given(answers: WorkAnswers | None, design: Design) -> list[Resolved]:
+    return (
+        [answers.resolved[each] for each in design.questions if each in answers.resolved] if answers else []
     )

@@ -2,10 +2,11 @@
 
 The design marks the draw as complete, so readers ignore a draw that was cut short. Of two draws with one name
 they keep the first to be complete. This needs no transaction, and so holds in a plain copy of the topic too.
-A sample is closed in the same way: with a message for each work that has answers, and then the closing.
+A sample is extended and closed in the same way: with a message for each work, and then one for the whole.
 """
 
-from collections.abc import Collection, Iterator
+from collections import Counter
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 from typing import Final, NamedTuple
@@ -20,6 +21,7 @@ from stream_app.records.refusal import excerpt
 from stream_app.routing.routed import RoutedWork, read_routed
 from stream_app.triage.filters import suggestion
 from stream_app.triage.result import Route
+from stream_app.triage.wording import listed, quoted
 
 
 class Stratum(msgspec.Struct, frozen=True):
@@ -28,6 +30,15 @@ class Stratum(msgspec.Struct, frozen=True):
     name: str
     population: int
     size: int
+
+
+class Intake(msgspec.Struct, frozen=True):
+    """What had become of the records that a deployment received."""
+
+    works: int
+    """The works that are on a route."""
+    refused: int
+    withdrawn: int
 
 
 class Design(msgspec.Struct, frozen=True, tag="design", tag_field="kind"):
@@ -46,6 +57,10 @@ class Design(msgspec.Struct, frozen=True, tag="design", tag_field="kind"):
     questions: list[str]
     reviewers: int
     """How many should answer about each work."""
+    heads: list[str] = []
+    """Those of `--for`, with the rarest first. If there are any, `stratified_by` ends with `score`."""
+    intake: Intake | None = None
+    """At the draw. Release 0.1.0 did not store it."""
 
     @property
     def size(self) -> int:
@@ -74,6 +89,19 @@ class SampledWork(msgspec.Struct, frozen=True, gc=False, tag="work", tag_field="
         if work := read_routed(bytes(self.record)):
             return work
         raise Failure(f"The sample's record of {self.id} cannot be read. Upgrade metacan-stream.")
+
+
+class Extension(msgspec.Struct, frozen=True, tag="extension", tag_field="kind"):
+    """A further draw for a sample."""
+
+    draw: str
+    """A random id, which each of its works has too."""
+    name: str
+    time: datetime
+    after: str
+    """The id of the sample's latest draw. Of two extensions that name the same, the first is kept."""
+    size: int
+    """The number of works that it adds."""
 
 
 class FrozenWork(msgspec.Struct, frozen=True, tag="answers", tag_field="kind"):
@@ -109,17 +137,33 @@ class Closing(msgspec.Struct, frozen=True, tag="closing", tag_field="kind"):
 
 @dataclass(frozen=True)
 class Sample:
-    """A whole sample. Its works are in a shuffled order, which shows nothing of their strata or routes."""
+    """A whole sample. Each draw's works are in a random order, which shows nothing of strata or routes."""
 
     design: Design
+    """With the sizes that its strata have after any extensions."""
     works: list[SampledWork]
     closed: Closing | None = None
+    extensions: tuple[Extension, ...] = ()
+
+    @property
+    def latest(self) -> Design | Extension:
+        """Its latest draw."""
+        return self.extensions[-1] if self.extensions else self.design
+
+    def extended(self, extension: Extension, added: Collection[SampledWork]) -> "Sample":
+        """A copy that has these works too. Every work gets the probability of the larger sample."""
+        gains = Counter(work.stratum for work in added)
+        strata = [replace(each, size=each.size + gains[each.name]) for each in self.design.strata]
+        chances = {each.name: each.size / each.population for each in strata}
+        works = [replace(work, probability=chances[work.stratum]) for work in (*self.works, *added)]
+        return Sample(replace(self.design, strata=strata), works, None, (*self.extensions, extension))
 
     def messages(self) -> Iterator[Message]:
-        """Yield the messages that store the draw, in the order in which they must be written."""
-        for work in self.works:
+        """Yield the messages that store its latest draw, in the order in which they must be written."""
+        latest = self.latest
+        for work in self.works[len(self.works) - latest.size :]:
             yield Message(work.id.encode(), msgspec.json.encode(work))
-        yield Message(self.design.name.encode(), msgspec.json.encode(self.design))
+        yield Message(latest.name.encode(), msgspec.json.encode(latest))
 
 
 class AnsweredSample(NamedTuple):
@@ -145,7 +189,16 @@ class NoSuchSample(Failure):
         super().__init__(f"There is no sample named {excerpt(name)}. {hint}")
 
 
-Stored = Design | SampledWork | Closing | FrozenWork
+class NoAnswers(Failure):
+    """A sample, or some of its questions, that nobody has answered."""
+
+    def __init__(self, name: str, questions: Sequence[str], left_out: str | None) -> None:
+        on = f" on {listed([*map(quoted, questions)], 'or')}" if questions else ""
+        advice = left_out or "People can judge its works on the review page, or in a sheet."
+        super().__init__(f"The sample {name} has no answers{on}, so there is nothing to estimate. {advice}")
+
+
+Stored = Design | SampledWork | Extension | Closing | FrozenWork
 
 _decode: Final = msgspec.json.Decoder(Stored).decode
 

@@ -1,169 +1,254 @@
-"""Design-based estimates from a stratified random sample, as R's `survey` package makes them.
+"""Estimating from people's answers about a sample, with intervals that hold while some are still unknown.
 
-Each figure is a weighted ratio over a domain, with a linearised variance and the finite-population
-correction. Its interval is that of Korn and Graubard: a binomial one, at the effective size of the sample.
+A work that has no answer yet, or whose answers conflict, may turn out either way. So an interval runs from
+the lower end that it would have if all such works were misses, to the upper end if all were hits.
 """
 
 import math
-from typing import Final, NamedTuple
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
-from scipy.special import betaincinv, stdtrit
 
-Flags = NDArray[np.bool_]
-Indexes = NDArray[np.intp]
-Numbers = NDArray[np.float64]
-
-OVERTURNED: Final = (
-    "One other answer, in a stratum with a large weight, would put the estimate outside its own interval. "
-    "It takes more answers from the large strata."
-)
-
-_TAIL: Final = 0.025
-_FAR_HEAVIER: Final = 2.5  # Weights within this ratio of each other do not make an interval too narrow.
-_ROUNDING: Final = 1e-24  # A variance below this is zero. One work among a billion gives 1e-18.
+from stream_app.accuracy.weighting import Flags, Indexes, Numbers, Share, Weights
 
 
-class Estimate(NamedTuple):
-    """A figure, with its standard error and its 95% interval."""
+@dataclass(frozen=True)
+class Group:
+    """Some of a sample's works, and the strata in which the population can have works like them."""
 
-    estimate: float
-    se: float
+    works: Flags
+    strata: Flags
+
+    def __and__(self, other: "Group") -> "Group":
+        return Group(self.works & other.works, self.strata & other.strata)
+
+    @cached_property
+    def indexes(self) -> Indexes:
+        """The places of its works in the sample."""
+        return np.flatnonzero(self.works)
+
+
+class Outcome(NamedTuple):
+    """What a share counts: hits / (hits + misses). A work that is neither is outside the share."""
+
+    hits: Numbers
+    """For each work 1 or 0, or a fraction if its answers conflict. So is `misses`."""
+    misses: Numbers
+    can_hit: Group
+    """The works that some answer would make hits."""
+    can_miss: Group
+
+
+class Interval(NamedTuple):
+    """A 95% interval, and within it the estimates that the unknown answers could lead to."""
+
     low: float
+    least: float
+    most: float
     high: float
 
 
-class TooLittleData(Exception):
-    """There is too little to go on for a figure. The message says why."""
+class Estimate(NamedTuple):
+    """A figure, with its standard error and its interval."""
+
+    value: float | None
+    """None if no answer counts towards it."""
+    se: float | None
+    interval: Interval
+    works: int
+    """The answered works that it rests on."""
+    width_if_ruled: float | None = None
+    """If it rests on conflicts, about how wide the interval will be once they are ruled on."""
 
 
-class Respondents:
-    """The works of a sample that have an answer. Those of each stratum are taken as its random sample."""
+DomainShare = tuple[Group, Estimate]
 
-    def __init__(self, populations: Indexes, strata: Indexes, answered: Flags) -> None:
-        """`populations` has a size for each stratum. The other two have an entry for each sampled work."""
-        self.answered = answered
-        self.sizes = np.bincount(strata[answered], minlength=len(populations))
+
+class Undefined(Exception):
+    """A figure has no value, whatever the population is like. The message says why."""
+
+
+def random_part(strata: Indexes, answered: Flags) -> Flags:
+    """Mark the first works of each stratum, as far as few of them lack an answer.
+
+    The sample's order is random, so those are a random sample too. The answered works may not be, if people
+    chose them by a queue or passed over the hard ones. Each work adds precision and each gap takes some away,
+    so the part ends where the share of gaps plus the sampling error is least.
+    """
+    part = np.ones(len(strata), bool)
+    for stratum in np.unique(strata[~answered]):
+        works = np.flatnonzero(strata == stratum)
+        sizes = np.arange(1, len(works) + 1)
+        widths = np.cumsum(~answered[works]) / sizes + 1 / np.sqrt(sizes)
+        part[works[widths.argmin() + 1 :]] = False
+    return part
+
+
+class Survey:
+    """The estimators for one question about a sample."""
+
+    def __init__(self, populations: Indexes, strata: Indexes, answered: Flags, conflicts: Flags) -> None:
+        """`populations` has a size for each stratum. The others have an entry for each work, in its order."""
+        self._populations = populations
         self._strata = strata
-        self._weights = populations / self.sizes.clip(1)
-        self._fpc = 1 - self.sizes / populations  # The finite-population correction.
-        self.empty = np.flatnonzero(self.sizes == 0)
-        """The strata that have no answer, which every figure leaves out."""
-        self.lonely = np.flatnonzero((self.sizes == 1) & (self._fpc > 0))
-        """The strata of several works with only one answer, whose variance can only be guessed."""
+        self._part = random_part(strata, answered)
+        self.counted: Flags = self._part & answered
+        """The works that estimates rest on. They include conflicts."""
+        self.conflicts: Flags = self._part & conflicts
+        self.gaps: Flags = self._part & ~answered
+        """The works of the random part that have no answer."""
+        self.sizes = np.bincount(strata[self.counted], minlength=len(populations))
+        """How many works count in each stratum."""
+        self._weights = Weights(populations, self.sizes)
+        self._part_weights = Weights(populations, np.bincount(strata[self._part], minlength=len(populations)))
 
-    def proportion(self, works: Indexes, hits: Flags) -> Estimate:
-        """Estimate a domain's share of hits. `works` are its respondents. Raises `TooLittleData`."""
-        shares = self._shares(works)
-        share = 1.0 if hits.all() else float(shares @ hits)
-        return self._estimate(works, share, shares * (hits - share))
+    def share(self, domain: Group, outcome: Outcome) -> Estimate:
+        """Estimate the share of hits in a domain."""
+        return self._estimate(domain, outcome, Weights.share, domain.strata & outcome.can_miss.strata)
 
-    def checked(self, works: Indexes, hits: Flags, outside: Indexes | None = None) -> Estimate:
-        """Like `proportion`, but raise `TooLittleData` if one answer could move it outside its interval.
+    def count(self, domain: Group, outcome: Outcome) -> Estimate:
+        """Estimate the number of hits in a domain."""
 
-        A stratum in which the rarer outcome was never seen adds nothing to the variance. If its weight is far
-        above that of the strata in which the outcome was seen, the interval is too narrow.
-        For a recall, `outside` has the respondents that another answer would turn into misses.
+        def of_strata(weights: Weights, strata: Indexes, hits: Numbers, _: Numbers) -> Share:
+            return weights.share_of_strata(strata, hits, domain.strata)
+
+        value, se, interval, works, width = self._estimate(domain, outcome, of_strata, domain.strata)
+        size = int(self._populations @ domain.strata)
+        value, se, width = (None if each is None else each * size for each in (value, se, width))
+        return Estimate(value, se, Interval(*(each * size for each in interval)), works, width)
+
+    def difference(self, outcome: Outcome, minuend: DomainShare, subtrahend: DomainShare) -> Estimate:
+        """Estimate a domain's share minus another's. The two may overlap.
+
+        The distances from each share to the ends of its interval are added in squares, as in Newcombe's
+        method. A correlation counts only where it widens the result.
         """
-        found = self.proportion(works, hits)
-        strata = self._strata[works]
-        share = found.estimate
-        total = self._weights[strata].sum()
-        rarer = strata[hits if share < 0.5 else ~hits]
-        step = self._heaviest(strata, beside=rarer) / total if 0 < share < 1 else 0
-        unseen = 0 if outside is None else self._heaviest(self._strata[outside], beside=strata)
-        moved = (share + step if share < 0.5 else share - step, share / (1 + unseen / total))
-        if found.low < found.high and not all(found.low <= each <= found.high for each in moved):
-            raise TooLittleData(OVERTURNED)
-        return found
+        domain, first = minuend
+        other, second = subtrahend
+        value = se = None
+        correlation = 0.0
+        if first.value is not None and second.value is not None:
+            value = first.value - second.value
+            residuals = self._influence(domain, outcome, first.value)
+            residuals -= self._influence(other, outcome, second.value)
+            se = self._weights.linearised(value, 1, self._strata[self.counted], residuals).se
+            if first.se and second.se:
+                correlation = min(0, (first.se**2 + second.se**2 - se**2) / (2 * first.se * second.se))
 
-    def kappa(self, works: Indexes, disagreement: Numbers, first: Numbers, second: Numbers) -> Estimate:
-        """Estimate kappa. Raises `TooLittleData`.
+        def apart(one: float, another: float) -> float:
+            return math.sqrt(one**2 + another**2 - 2 * correlation * one * another)
+
+        ours = first.interval
+        theirs = second.interval
+        least = ours.least - theirs.most
+        most = ours.most - theirs.least
+        low = max(-1.0, least - apart(ours.least - ours.low, theirs.high - theirs.most))
+        high = min(1.0, most + apart(ours.high - ours.most, theirs.least - theirs.low))
+        width = None
+        if first.width_if_ruled is not None or second.width_if_ruled is not None:
+            widths = (
+                each.width_if_ruled or each.interval.high - each.interval.low for each in (first, second)
+            )
+            width = min(apart(*widths), high - low)
+        return Estimate(value, se, Interval(low, least, most, high), first.works, width)
+
+    def kappa(self, domain: Group, disagreement: Numbers, first: Numbers, second: Numbers) -> Estimate:
+        """Estimate kappa. Raises `Undefined`.
 
         `disagreement` is the share of each work's pairs of answers that differ. For Cohen's kappa, `first`
         and `second` have a row for each work, with a 1 for that reviewer's answer. For Fleiss's, both have
         the share of the work's reviewers who gave each answer.
         """
-        shares = self._shares(works)
+        works, shares = self._paired(domain)
+        first = first[works]
+        second = second[works]
         if np.count_nonzero((first + second).any(axis=0)) == 1:
-            raise TooLittleData("Every answer is the same, so kappa is not defined.")
+            raise Undefined("Every answer is the same, so kappa is not defined.")
         by_first = shares @ first
         by_second = shares @ second
         slopes = first @ by_second + second @ by_first
-        return self._beyond_chance(works, disagreement, 1 - float(by_first @ by_second), -slopes)
+        return self._beyond_chance(domain, disagreement[works], 1 - float(by_first @ by_second), -slopes)
 
-    def ac1(self, works: Indexes, disagreement: Numbers, answers: Numbers) -> Estimate:
-        """Estimate Gwet's AC1. The arguments are those of Fleiss's `kappa`. Raises `TooLittleData`."""
-        uses = self._shares(works) @ answers
+    def ac1(self, domain: Group, disagreement: Numbers, answers: Numbers) -> Estimate:
+        """Estimate Gwet's AC1. The arguments are those of Fleiss's `kappa`. Raises `Undefined`."""
+        works, shares = self._paired(domain)
+        uses = shares @ answers[works]
         others = answers.shape[1] - 1
         if not others:
-            raise TooLittleData("Only one label is known, so AC1 is not defined.")
-        slopes = 2 * answers @ uses / others
-        return self._beyond_chance(works, disagreement, 1 - (1 - float(uses @ uses)) / others, slopes)
+            raise Undefined("Only one label is known, so AC1 is not defined.")
+        slopes = 2 * answers[works] @ uses / others
+        return self._beyond_chance(domain, disagreement[works], 1 - (1 - float(uses @ uses)) / others, slopes)
 
-    def _beyond_chance(self, works: Indexes, each: Numbers, by_chance: float, slopes: Numbers) -> Estimate:
+    def _estimate(
+        self,
+        domain: Group,
+        outcome: Outcome,
+        ratio: Callable[[Weights, Indexes, Numbers, Numbers], Share | None],
+        can_miss: Flags,
+    ) -> Estimate:
+        works = domain.indexes[self._part[domain.indexes]]
+        strata = self._strata[works]
+        hits = outcome.hits[works]
+        misses = outcome.misses[works]
+        can_hit = domain.strata & outcome.can_hit.strata
+        weights = self._part_weights
+
+        def interval_if_unknown(unknown: Flags) -> Interval:
+            cases = [(hits, misses)]
+            if unknown.any():
+                cases = [
+                    (hits * ~unknown, np.where(unknown, outcome.can_miss.works[works], misses)),
+                    (np.where(unknown, outcome.can_hit.works[works], hits), misses * ~unknown),
+                ]
+            shares = [ratio(weights, strata, hit, hit + miss) for hit, miss in cases]
+            if not (shares[0] and shares[-1]):
+                return Interval(0.0, 0.0, 1.0, 1.0)
+            low = min(weights.low(each, can_miss) for each in shares if each)
+            high = max(weights.high(each, can_hit) for each in shares if each)
+            return Interval(low, shares[0].value, shares[-1].value, high)
+
+        gaps = self.gaps[works]
+        conflicts = self.conflicts[works]
+        interval = interval_if_unknown(gaps | conflicts)
+        count = int(np.count_nonzero((hits + misses)[~gaps]))
+        found = ratio(self._weights, strata[~gaps], hits[~gaps], (hits + misses)[~gaps]) if count else None
+        if found is None:
+            return Estimate(None, None, interval, 0)
+        interval = interval._replace(low=min(interval.low, found.value), high=max(interval.high, found.value))
+        ruled = interval_if_unknown(gaps) if conflicts.any() else None
+        width = min(ruled.high - ruled.low, interval.high - interval.low) if ruled else None
+        return Estimate(found.value, found.se, interval, count, width)
+
+    def _influence(self, domain: Group, outcome: Outcome, share: float) -> Numbers:
+        """How much a unit of each counted work's weight adds to a domain's share."""
+        hits = (outcome.hits * domain.works)[self.counted]
+        cases = hits + (outcome.misses * domain.works)[self.counted]
+        return (hits - share * cases) / float(self._weights.by_stratum[self._strata[self.counted]] @ cases)
+
+    def _paired(self, domain: Group) -> tuple[Indexes, Numbers]:
+        """A domain's counted works, and their weights scaled to add up to 1. Raises `Undefined`."""
+        works = domain.indexes[self.counted[domain.indexes]]
+        if not len(works):
+            raise Undefined("No work has sure answers from two reviewers.")
+        weights = self._weights.by_stratum[self._strata[works]]
+        return works, weights / float(weights.sum())
+
+    def _beyond_chance(self, domain: Group, each: Numbers, by_chance: float, slopes: Numbers) -> Estimate:
         """Estimate 1 - disagreement / `by_chance`. `slopes` has each work's influence on `by_chance`.
 
         The interval is that of the disagreement, at the variance of the whole ratio, and then rescaled. So
         unlike a symmetric interval it does not shrink to nothing when the reviewers happen never to differ.
         """
-        shares = self._shares(works)
-        observed = 1.0 if (each == 1).all() else float(shares @ each)
-        influence = each - observed - observed / by_chance * (slopes - shares @ slopes)
-        _, se, low, high = self._estimate(works, observed, shares * influence)
-        return Estimate(
-            1 - observed / by_chance, se / by_chance, max(-1.0, 1 - high / by_chance), 1 - low / by_chance
-        )
-
-    def _shares(self, works: Indexes) -> Numbers:
-        """The weights of a domain's respondents, scaled to add up to 1."""
-        if len(works) < 2:
-            raise TooLittleData(
-                f"{'Only one' if len(works) else 'No'} answered work counts towards the figure."
-            )
-        weights: Numbers = self._weights[self._strata[works]]
-        return weights / float(weights.sum())
-
-    def _heaviest(self, strata: Indexes, beside: Indexes) -> float:
-        """The largest weight among `strata` that far exceeds the mean weight of `beside`, or else 0."""
-        weights = self._weights * (self._weights > _FAR_HEAVIER * self._weights[beside].mean())
-        weights[beside] = 0
-        return float(weights[strata].max(initial=0))
-
-    def _estimate(self, works: Indexes, share: float, scores: Numbers) -> Estimate:
+        works, shares = self._paired(domain)
         strata = self._strata[works]
-        count = len(works)
-        within = np.bincount(strata, minlength=len(self.sizes))
-        freedom = count - np.count_nonzero(within)
-        if not freedom:
-            raise TooLittleData("No two of the answered works share a stratum, so the variance is unknown.")
-        variance = self._variance(strata, within, scores)
-        if share in (0, 1):
-            return Estimate(share, 0.0, *interval(share, count))
-        if variance > _ROUNDING:
-            size = share * (1 - share) / variance * (stdtrit(count - 1, _TAIL) / stdtrit(freedom, _TAIL)) ** 2
-            return Estimate(share, math.sqrt(variance), *interval(share, size))
-        # Either every work was counted, or those of each stratum just happen to be alike.
-        held = within > 0
-        is_whole_strata = (within == self.sizes)[held].all() and not self._fpc[held].any()
-        if is_whole_strata or not self._fpc.any():
-            return Estimate(share, 0.0, share, share)
-        return Estimate(share, 0.0, *interval(share, count))
-
-    def _variance(self, strata: Indexes, within: Indexes, scores: Numbers) -> float:
-        """The variance of a total of scores. Respondents outside the domain count too, with a score of 0."""
-        sizes = self.sizes
-        # A lonely work is compared with the overall mean, which is 0. R calls this lonely.psu = "adjust".
-        means = np.bincount(strata, scores, len(sizes)) / sizes.clip(1) * (sizes > 1)
-        squares = np.bincount(strata, (scores - means[strata]) ** 2, len(sizes)) + (sizes - within) * means**2
-        return float((self._fpc * sizes / (sizes - 1).clip(1)) @ squares)
-
-
-def interval(share: float, size: float) -> tuple[float, float]:
-    """The Clopper-Pearson 95% interval for a share of a simple random sample of this size."""
-    hits = size * share
-    misses = size * (1 - share)
-    low = betaincinv(hits, misses + 1, _TAIL) if hits else 0
-    high = betaincinv(hits + 1, misses, 1 - _TAIL) if misses else 1
-    return float(low), float(high)
+        observed = min(float(shares @ each), 1.0)
+        residuals = each - observed - observed / by_chance * (slopes - shares @ slopes)
+        base = float(self._weights.by_stratum[strata].sum())
+        share = self._weights.linearised(observed, base, strata, residuals)
+        value = 1 - observed / by_chance
+        low = min(value, max(-1.0, 1 - self._weights.high(share, domain.strata) / by_chance))
+        high = 1 - self._weights.low(share, domain.strata) / by_chance
+        return Estimate(value, share.se / by_chance, Interval(low, value, value, high), len(works))

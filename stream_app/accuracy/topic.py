@@ -1,4 +1,4 @@
-"""The topic that keeps the samples: reading them back, adding one, and closing one."""
+"""The topic that keeps the samples: reading them back, and adding, extending and closing one."""
 
 import dataclasses
 import itertools
@@ -13,6 +13,7 @@ from stream_app.accuracy.sample import (
     AnsweredSample,
     Closing,
     Design,
+    Extension,
     FrozenWork,
     NoSuchSample,
     Sample,
@@ -64,6 +65,11 @@ class SampleReader:
                 works = self._drawn.pop(message.draw, {})
                 if message.name not in self._samples:
                     self._keep(Sample(message, [*works.values()]), is_whole=len(works) == message.size)
+            case Extension():
+                works = self._drawn.pop(message.draw, {})
+                sample = self._samples.get(message.name)
+                if sample and sample.latest.draw == message.after and not sample.closed:
+                    self._keep(sample.extended(message, works.values()), is_whole=len(works) == message.size)
             case Closing():
                 answers = self._frozen.pop(message.id, {})
                 sample = self._samples.get(message.name)
@@ -78,7 +84,8 @@ class SampleReader:
         elif sample.closed:
             log.warning("%s has lost frozen answers of the sample %s, so it is open.", self._name, name)
         else:
-            log.warning("%s has lost works of the sample %s, so it is left out.", self._name, name)
+            what = "their extension" if sample.extensions else "it"
+            log.warning("%s has lost works of the sample %s, so %s is left out.", self._name, name, what)
 
 
 def named(samples: Mapping[str, Sample], name: str) -> Sample:
@@ -99,7 +106,10 @@ def name_is_taken(name: str) -> Failure:
 
 
 async def store(deployment: Deployment, sample: Sample) -> None:
-    """Store a sample. `deployment` must have its input topic. Raises `Failure` if the name is taken."""
+    """Store a sample's latest draw. `deployment` must have its input topic.
+
+    Raises `Failure` if another command was first to take the name, or to extend or close the sample.
+    """
     deployment = await with_topics(deployment, SAMPLES)
     limit = deployment.topic(SAMPLES).max_message_bytes
     if max(map(size_of, sample.messages())) > limit:
@@ -108,8 +118,12 @@ async def store(deployment: Deployment, sample: Sample) -> None:
             f"{deployment.topic(SAMPLES).name} takes. Use fewer strata, or raise its max.message.bytes."
         )
     await _send(deployment, sample)
-    if (await read_sample(deployment, sample.design.name)).design.draw != sample.design.draw:
-        raise name_is_taken(sample.design.name)
+    name = sample.design.name
+    stored = await read_sample(deployment, name)
+    if stored.design.draw != sample.design.draw:
+        raise name_is_taken(name)
+    if stored.extensions[: len(sample.extensions)] != sample.extensions:
+        raise Failure(f"Another command has just extended or closed the sample {name}. Nothing was added.")
 
 
 def check_can_close(answered: AnsweredSample) -> None:

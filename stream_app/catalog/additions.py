@@ -8,7 +8,7 @@ from typing import Final
 import msgspec
 import numpy as np
 
-from stream_app.accuracy.sample import Design
+from stream_app.accuracy.sample import Closing, Design, Extension, Stored
 from stream_app.catalog.columns import ADDED, Cells, ColumnWriter, cells_of
 from stream_app.catalog.store import CatalogDamaged
 from stream_app.catalog.terms import TermNumbers
@@ -24,6 +24,7 @@ _JUDGEMENTS: Final = "SELECT slot, titles, judgement FROM records LEFT JOIN reso
 _SAMPLES: Final = (
     "SELECT slot, name FROM drawn CROSS JOIN samples USING (draw) CROSS JOIN records USING (slot)"
 )
+_SEAL: Final = "UPDATE samples SET is_extensible = 0 WHERE name = ?"
 _decode_judgement: Final = msgspec.json.Decoder(Judgement).decode
 
 _Values = list[tuple[int, Hashable]]  # Each with its work's slot.
@@ -60,17 +61,21 @@ class Additions:
             texts = [(slot, each.abstract or "") for slot, each in answers if each and each.is_conclusive]
             write("INSERT INTO abstracts VALUES (?, ?)", texts)
 
-    def store_draws(self, drawn: Sequence[tuple[int, str]], designs: Sequence[Design]) -> None:
-        """Store the drawn works, and then the samples that are complete. The first of a name is kept."""
+    def store_draws(self, drawn: Sequence[tuple[int, str]], messages: Sequence[Stored | None]) -> None:
+        """Store the drawn works, and then the draws that these messages complete, as `SampleReader` does."""
+        execute = self._database.execute
         self._database.executemany("INSERT OR IGNORE INTO drawn VALUES (?, ?)", drawn)
-        for design in designs:
-            rows = self._database.execute("SELECT slot FROM drawn WHERE draw = ?", [design.draw])
-            slots = [slot for (slot,) in rows]
-            if len(slots) == design.size:
-                self._database.execute(
-                    "INSERT OR IGNORE INTO samples VALUES (?, ?)", (design.name, design.draw)
-                )
-                self.note_changed(slots)
+        for message in messages:
+            if isinstance(message, Closing):
+                execute(_SEAL, [message.name])
+            elif isinstance(message, Design | Extension):
+                slots = [slot for (slot,) in execute("SELECT slot FROM drawn WHERE draw = ?", [message.draw])]
+                held = dict(execute("SELECT draw, is_extensible FROM samples WHERE name = ?", [message.name]))
+                is_next = held.get(message.after) if isinstance(message, Extension) else not held
+                if is_next and len(slots) == message.size:
+                    execute(_SEAL, [message.name])
+                    execute("INSERT OR IGNORE INTO samples VALUES (?, ?, 1)", (message.name, message.draw))
+                    self.note_changed(slots)
 
     def note_changed(self, slots: list[int]) -> None:
         """Recompute the `ADDED` cells of these works."""

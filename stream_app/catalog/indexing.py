@@ -17,7 +17,7 @@ import msgspec
 import numpy as np
 import zstandard
 
-from stream_app.accuracy.sample import Design, SampledWork, read_message
+from stream_app.accuracy.sample import SampledWork, Stored, read_message
 from stream_app.catalog.additions import ADDITIONS, Additions
 from stream_app.catalog.columns import FROM_ROUTES, MINIMUMS, NUMBERS, PLACE, Cells, ColumnWriter, cells_of
 from stream_app.catalog.store import State, write_state
@@ -89,12 +89,11 @@ class Indexer:
         if drawn := [read_message(each.value) for each in messages if self._sources[each.topic] == SAMPLES]:
             self._apply_samples(drawn)
 
-    def _apply_samples(self, messages: Sequence[object]) -> None:
+    def _apply_samples(self, messages: Sequence[Stored | None]) -> None:
         works = [each for each in messages if isinstance(each, SampledWork)]
         rows = self._rows_of([work.id for work in works])
         self._store([*rows.values()], {})
-        designs = [each for each in messages if isinstance(each, Design)]
-        self._additions.store_draws([(rows[work.id].slot, work.draw) for work in works], designs)
+        self._additions.store_draws([(rows[work.id].slot, work.draw) for work in works], messages)
 
     def _apply_routed(self, messages: Sequence[KafkaRecord]) -> None:
         events = [(message, event) for message in messages if (event := self._decode(message))]

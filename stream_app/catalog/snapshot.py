@@ -136,7 +136,7 @@ class Snapshot:
             return functools.reduce(np.logical_or, map(self._titles_with, keys))
         cells = self.column(name)
         if name == "sample":
-            known = [sample for (sample,) in self.database.execute("SELECT name FROM samples")]
+            known = [sample for (sample,) in self.database.execute("SELECT DISTINCT name FROM samples")]
             if unknown := [key for key in keys if key not in known]:
                 raise NoSuchSample(unknown[0], known)
         if name in MINIMUMS:

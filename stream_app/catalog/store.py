@@ -30,7 +30,7 @@ from stream_app.triage.filters import FILTERS
 log = logging.getLogger(__name__)
 
 # Raise this whenever the same messages would be indexed differently, as when the rules for names change.
-FORMAT: Final = 8
+FORMAT: Final = 9
 _FILTER_NAMES: Final = " ".join(FILTERS)  # A catalog of other filters is built again too.
 
 _SCHEMA: Final = f"""
@@ -50,7 +50,8 @@ _SCHEMA: Final = f"""
     CREATE TABLE resolutions (slot INTEGER PRIMARY KEY, judgement BLOB, message BLOB);
     CREATE TABLE abstracts (slot INTEGER PRIMARY KEY, abstract TEXT);
     CREATE TABLE drawn (slot INTEGER, draw TEXT, PRIMARY KEY (slot, draw)) WITHOUT ROWID;
-    CREATE TABLE samples (name TEXT PRIMARY KEY, draw TEXT UNIQUE);  -- The complete draws.
+    -- The complete draws and extensions. Only the latest of a sample that is open can be extended.
+    CREATE TABLE samples (name TEXT, draw TEXT UNIQUE, is_extensible INTEGER);
 
     -- The rest is about the works that are on a route now.
     CREATE TABLE records (

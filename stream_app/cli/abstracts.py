@@ -11,7 +11,7 @@ from stream_app.cli.catalog import QUERY_SECONDS, ask_catalog, warn_of_unknown, 
 from stream_app.cli.command import Option, OptionGroup, Setting
 from stream_app.cli.filters import FilterOptions, Sort, check_filters
 from stream_app.cli.options import TargetOptions
-from stream_app.cli.terminal import Progress, counted, first_few, say
+from stream_app.cli.terminal import Progress, first_few, say
 from stream_app.export.batches import for_each
 from stream_app.kafka.writing import publisher
 from stream_app.records.text import bare_doi
@@ -22,6 +22,7 @@ from stream_app.routing.routed import RoutedWork
 from stream_app.topology import ABSTRACTS, WORKS, with_topics
 from stream_app.triage.filters import Filters, Wanted
 from stream_app.triage.result import Route
+from stream_app.triage.wording import counted
 
 if TYPE_CHECKING:
     from stream_app.catalog.snapshot import Snapshot

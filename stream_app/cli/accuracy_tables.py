@@ -1,21 +1,35 @@
-"""The report of `accuracy` as sentences and tables, for a person to read."""
+"""The report of `accuracy` as sentences and tables for a person, and the parts that `estimate` shares."""
 
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from typing import Final
+from typing import TYPE_CHECKING, Final
 
 from rich.console import Group
 from rich.text import Text
 
-from stream_app.accuracy.figures import ACCEPTED, ALL_QUESTIONS, ERROR, NEWLY_ACCEPTED, Figure, answer_words
-from stream_app.accuracy.labels import TEACHERS
-from stream_app.accuracy.plan import Split
-from stream_app.accuracy.report import Report, commonest
+from stream_app.accuracy.figures import (
+    ACCEPTED,
+    ALL_QUESTIONS,
+    ERROR,
+    NEWLY_ACCEPTED,
+    REVIEWERS,
+    TEACHERS,
+    Domain,
+    Figure,
+    answer_words,
+    commonest,
+    with_errors,
+)
+from stream_app.accuracy.plan import YEAR, Split
 from stream_app.cli import report
 from stream_app.cli.report import Block
 from stream_app.cli.terminal import printable, shortened
-from stream_app.records.vocabulary import AXES
+from stream_app.records.vocabulary import AXES, UNSURE
 from stream_app.triage.wording import title, words
+
+if TYPE_CHECKING:  # They import scipy, which would slow down `--help`.
+    from stream_app.accuracy.estimates import Estimates
+    from stream_app.accuracy.report import Report
 
 _MAX_DOMAINS: Final = 12
 _NAME_LENGTH: Final = 80
@@ -24,23 +38,28 @@ _AGREEMENT: Final = ("kappa", "ac1")
 _Cell = Callable[[Figure], str]
 
 
-def blocks_of(found: Report, *, confusion: bool) -> Iterator[Block]:
-    """Build the whole report. It leads with the answer, and ends with the method."""
+def opening(found: "Report | Estimates") -> Iterator[Block]:
+    """Build what a report leads with: its answer, and its cautions."""
     yield report.heading("\n".join(map(printable, found.headline)))
     if closed := found.sample.closed:
         yield Text(f"The sample was closed on {closed:%Y-%m-%d}, so its answers are final.", "green")
     elif not found.provisional:
         yield Text("The sample is finished.", "green")
     yield from (Text(printable(caution), "yellow") for caution in found.cautions)
+
+
+def blocks_of(found: "Report", *, confusion: bool) -> Iterator[Block]:
+    """Build the whole report. It leads with the answer, and ends with the method."""
+    yield from opening(found)
     if all(row.estimate is None for row in found.rows):
         yield Text(" ".join(sorted({row.note or "" for row in found.rows})), "dim")
         return
     yield Text(printable(found.scope))
 
-    titles = {each.name: each.title for each in commonest(found.domains, _MAX_DOMAINS)}
+    titles, rest = domains_in_tables(found.domains, found.by)
     place = {name: at for at, name in enumerate([None, *found.sample.questions, ALL_QUESTIONS])}
     rows = sorted(
-        (row for row in found.as_shown().rows if not row.by or row.name in titles),
+        (row for row in with_errors(found.rows) if not row.by or row.name in titles),
         key=lambda r: place[r.question],
     )
     tables = _FigureTables(titles)
@@ -54,9 +73,9 @@ def blocks_of(found: Report, *, confusion: bool) -> Iterator[Block]:
     )
     yield tables.pivot(
         "The people's answers, in %",
-        [row for row in rows if row.measure == "prevalence"],
+        [row for row in rows if row.subject == REVIEWERS and row.measure not in _AGREEMENT],
         lambda _: "Prevalence",
-        lambda row: f"{_question(row)}: {answer_words(row)}",
+        lambda row: f"{_question(row)}: {UNSURE if row.measure == UNSURE else answer_words(row)}",
     )
     yield tables.pivot(
         "The reviewers' agreement before rulings",
@@ -65,12 +84,30 @@ def blocks_of(found: Report, *, confusion: bool) -> Iterator[Block]:
         _question,
     )
     yield tables.footnotes()
-    if len(found.domains) > _MAX_DOMAINS:
-        values = len(found.domains)
-        yield Text(f"These are the {_MAX_DOMAINS} commonest values of {values}. --format csv has the rest.")
+    yield rest
     if confusion:
         yield from _confusion([row for row in rows if row.measure == "confusion"])
-    yield Group(report.heading("Method"), Text(printable(found.method)))
+    yield method(found)
+
+
+def method(found: "Report | Estimates") -> Block:
+    """Build the paragraph of method."""
+    return Group(report.heading("Method"), Text(printable(found.method)))
+
+
+def domains_in_tables(
+    domains: Sequence[Domain], by: str | None, also: Domain | None = None
+) -> tuple[dict[str | None, str], Block]:
+    """Choose the domains that tables show. Returns their titles by name, and a line about any others."""
+    kept = domains if by == str(YEAR) else [*commonest(domains, _MAX_DOMAINS), also]
+    titles = {each.name: each.title for each in domains if each in kept}
+    rest = f"These are the {_MAX_DOMAINS} commonest values of {len(domains)}. --format csv has the rest."
+    return titles, Text(rest) if len(titles) < len(domains) else None
+
+
+def domain_cell(title: str) -> str:
+    """Fit a domain's title into a cell."""
+    return printable(shortened(title, _NAME_LENGTH))
 
 
 class _FigureTables:
@@ -92,7 +129,7 @@ class _FigureTables:
         )
         for text, domains in lines.items():
             for at, (value, figures) in enumerate(domains.items()):
-                domain = [Text(printable(shortened(self._titles[value], _NAME_LENGTH)))] if by else []
+                domain = [Text(domain_cell(self._titles[value]))] if by else []
                 cells = (cell for heading in columns for cell in self._cells(figures.get(heading)))
                 grid.add_row(Text("" if at else text), *domain, *cells)
         return Group(report.heading(name), grid) if rows else None
@@ -110,14 +147,21 @@ class _FigureTables:
             return Text(f"– [{self._notes.setdefault(row.note, len(self._notes) + 1)}]", "dim"), works
         if row.measure in _AGREEMENT:
             return Text(f"{row.estimate:.2f} ({row.low:.2f} to {row.high:.2f})"), works
-        share, low, high = (f"{100 * number:.1f}" for number in (row.estimate, row.low, row.high))
-        span = f"({low}–{high})" if row.low < row.high else "(exact)"
-        return Text(f"{share} {span:>12}"), works
+        return percentages(row), works
+
+
+def percentages(row: Figure) -> Text:
+    """Write a share and its interval for a table whose heading says "in %"."""
+    share, low, high = (
+        "–" if each is None else f"{100 * each:.1f}" for each in (row.estimate, row.low, row.high)
+    )
+    span = "(exact)" if row.low == row.high else f"({low}–{high})"
+    return Text(f"{share} {span:>12}")
 
 
 def _policy_heading(rows: Sequence[Figure]) -> _Cell:
     drawn = next((row.policy for row in rows), None)
-    if all(row.measure == ERROR for row in rows):
+    if all(row.measure in (ERROR, UNSURE) for row in rows):
         return lambda _: "Estimate"
     return lambda row: (
         "Newly\naccepted"
@@ -128,7 +172,7 @@ def _policy_heading(rows: Sequence[Figure]) -> _Cell:
 
 def _what_of_accepted(row: Figure) -> str:
     wholes = {None: "Share of all works", ALL_QUESTIONS: "Any label wrong"}
-    return wholes.get(row.question, f"{_question(row)}: wrong")
+    return wholes.get(row.question, f"{_question(row)}: {'not judged' if row.measure == UNSURE else 'wrong'}")
 
 
 def _question(row: Figure) -> str:

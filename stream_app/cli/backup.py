@@ -13,13 +13,14 @@ from stream_app.backup.file import CURRENT, INPUT_PARTS, INVALID, WAITING, WITHD
 from stream_app.backup.restoring import Restore
 from stream_app.backup.saving import back_up
 from stream_app.cli.options import NewTopicOptions, TargetOptions
-from stream_app.cli.terminal import Progress, counted, say
+from stream_app.cli.terminal import Progress, say
 from stream_app.cli.waiting import drain
 from stream_app.clock import Clock
 from stream_app.errors import Unavailable
 from stream_app.routing.changes import Outcome
 from stream_app.runtime.temporary_worker import worker_if_none
 from stream_app.topology import GUIDE, RESOLVING, REVIEWERS, ROUTING, VERDICTS
+from stream_app.triage.wording import counted
 
 # What to tell the user after a restore that had messages of this part, or of the topic with this role.
 _AFTER_RESTORING: Final[Mapping[str, str]] = {

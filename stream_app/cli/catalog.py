@@ -8,13 +8,14 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Final, TypeVar
 
 from stream_app.cli.options import Target
-from stream_app.cli.terminal import Progress, counted, first_few, say
+from stream_app.cli.terminal import Progress, first_few, say
 from stream_app.errors import Failure
 from stream_app.records.refusal import excerpt
 from stream_app.stats.deleted_topics import deleted_topic
 from stream_app.topology import INSTITUTIONS, ROUTING, VENUES, Deployment
 from stream_app.triage.filters import Filters, Wanted
 from stream_app.triage.result import Route
+from stream_app.triage.wording import counted
 
 if TYPE_CHECKING:
     from stream_app.catalog.snapshot import Snapshot

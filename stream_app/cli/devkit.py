@@ -12,13 +12,14 @@ from stream_app.accuracy.topic import read_sample
 from stream_app.cli.command import Option, OptionGroup, usage_errors
 from stream_app.cli.options import EmbeddedOptions, Target, connection_options
 from stream_app.cli.report import print_rows
-from stream_app.cli.terminal import Progress, counted, say
+from stream_app.cli.terminal import Progress, say
 from stream_app.devkit.synthetic import paced, synthetic_works
 from stream_app.devkit.synthetic_verdicts import SLIP_RATE, SyntheticReview, parse_error_rates
 from stream_app.errors import Failure
 from stream_app.files.rows import json_line
 from stream_app.guide.topic import read_guide
 from stream_app.records.vocabulary import QUESTIONS
+from stream_app.triage.wording import counted
 
 _DEFAULT_PORT: Final = 9092
 

@@ -24,7 +24,7 @@ from stream_app.cli.filters import (
 )
 from stream_app.cli.guide import asked, guide_or_default
 from stream_app.cli.options import ALL, DestinationOrAll, OfVerdicts, Target, TargetOptions, role_of
-from stream_app.cli.terminal import Progress, counted, say
+from stream_app.cli.terminal import Progress, say
 from stream_app.errors import Denied
 from stream_app.export.batches import SHEET_FORMATS, MissingAbstracts, write_batch, write_letters
 from stream_app.files.rows import Format
@@ -34,6 +34,7 @@ from stream_app.routing.routed import RoutedWork
 from stream_app.topology import DEAD_LETTER, Deployment, find
 from stream_app.triage.filters import Filters, Wanted
 from stream_app.triage.result import Route
+from stream_app.triage.wording import counted
 
 if TYPE_CHECKING:
     from stream_app.catalog.columns import Slots

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
-from inspect import Parameter, Signature
+from inspect import Parameter, Signature, signature
 from pathlib import Path
 from typing import Annotated, Any, Final
 
@@ -14,7 +14,7 @@ from stream_app.accuracy.topic import SampleReader, named
 from stream_app.cli.command import Option, OptionGroup, usage_errors
 from stream_app.cli.guide import guide_or_default
 from stream_app.cli.record_files import Encoding
-from stream_app.cli.terminal import counted, first_few, say
+from stream_app.cli.terminal import first_few, say
 from stream_app.cli.waiting import resolve_or_warn
 from stream_app.export.earlier import read_earlier_exports
 from stream_app.kafka.cluster import Cluster, TopicInfo
@@ -25,7 +25,9 @@ from stream_app.records.refusal import excerpt
 from stream_app.records.vocabulary import CODEX_THRESHOLDS, HEADS
 from stream_app.topology import Deployment, Topology, find
 from stream_app.triage.filters import FILTERS, FROM_VERDICTS, Filters, Wanted, one_of
+from stream_app.triage.wording import counted
 
+_LISTED: Final = "the works of this export or list of ids or DOIs."
 _PARAMETER_NAMES: Final = {name: name for name in FILTERS} | {"route": "on_route"}  # Commands have a `route`.
 
 
@@ -40,8 +42,16 @@ def parse_filters(
     given = {name: texts for name, parameter in _PARAMETER_NAMES.items() if (texts := options[parameter])}
     filters = Filters(**given)
     _warn_of_lone_votes(filters)
+    return replace(_parse_lists(include, exclude, encoding), filters=filters)
+
+
+def _parse_lists(
+    include: Annotated[list[Path] | None, Option(f"Only {_LISTED}", metavar="FILE")] = None,
+    exclude: Annotated[list[Path] | None, Option(f"Skip {_LISTED}", metavar="FILE")] = None,
+    encoding: Encoding = None,
+) -> Wanted:
     return Wanted(
-        filters,
+        Filters(),
         _ids_in(include, encoding, "keep", "A work there is left out.") if include else None,
         _ids_in(exclude or (), encoding, "skip", "A work there may come again."),
     )
@@ -68,16 +78,14 @@ def _signature() -> Signature:
             text += " Repeat any filter for several values."
         flag = Option(text, name=name, metavar=each.kind.placeholder)
         annotations[_PARAMETER_NAMES[name]] = Annotated[list[str] | None, flag]
-    for name, verb in (("include", "Only"), ("exclude", "Skip")):
-        text = f"{verb} the works of this export or list of ids or DOIs."
-        annotations[name] = Annotated[list[Path] | None, Option(text, metavar="FILE")]
-    annotations["encoding"] = Encoding
+    annotations |= {name: each.annotation for name, each in signature(_parse_lists).parameters.items()}
     parameter = partial(Parameter, kind=Parameter.KEYWORD_ONLY, default=None)
     return Signature([parameter(name, annotation=each) for name, each in annotations.items()])
 
 
 parse_filters.__signature__ = _signature()  # type: ignore[attr-defined]
 FilterOptions = Annotated[Wanted, OptionGroup(parse_filters)]
+ListOptions = Annotated[Wanted, OptionGroup(_parse_lists)]
 
 
 @usage_errors()

@@ -10,7 +10,7 @@ from typing import Annotated, Final
 from stream_app.cli.command import Option, OptionGroup, usage_errors
 from stream_app.cli.confirming import Yes, confirm
 from stream_app.cli.record_files import Encoding, read_files, show_progress, status_of
-from stream_app.cli.terminal import Progress, counted, first_few, say
+from stream_app.cli.terminal import Progress, first_few, say
 from stream_app.clock import Clock
 from stream_app.errors import Denied, Failure
 from stream_app.files.scratch import scratch_database
@@ -29,6 +29,7 @@ from stream_app.kafka.cluster import Cluster, TopicInfo
 from stream_app.kafka.writing import Publisher, publisher
 from stream_app.topology import WORKS, Deployment, Topology
 from stream_app.triage.filters import sample_name
+from stream_app.triage.wording import counted
 
 _MARK_THEM: Final = "Give the files that it has had to `metacan-stream publish --mark-taken`"
 _NOTHING_WITHDRAWN: Final = "Nothing was withdrawn."

@@ -11,7 +11,7 @@ from stream_app.cli import report
 from stream_app.cli.command import Option, usage_errors
 from stream_app.cli.options import Target, TargetOptions
 from stream_app.cli.report import Block, FormatOption, TableColumn
-from stream_app.cli.terminal import Progress, counted, printable, say
+from stream_app.cli.terminal import Progress, printable, say
 from stream_app.cli.waiting import drain
 from stream_app.errors import Unavailable
 from stream_app.files.rows import Format
@@ -26,6 +26,7 @@ from stream_app.stats.harvest_rows import HarvestOutcome
 from stream_app.stats.reader import changelog_reader
 from stream_app.topology import ROUTING, TRIAGE_TOPICS, WORKS, Deployment, look_up
 from stream_app.triage.filters import sample_name
+from stream_app.triage.wording import counted
 
 _COLUMNS: Final = HarvestRow.__struct_fields__
 _COUNTS: Final = (*HarvestOutcome, "relabelled", "moved")

@@ -8,6 +8,7 @@ from stream_app.cli import (
     accuracy,
     backup,
     devkit,
+    estimate,
     export,
     guide,
     harvests,
@@ -19,6 +20,7 @@ from stream_app.cli import (
     reviewers_report,
     run,
     sample,
+    sample_draw,
     serve,
     show,
     stats,
@@ -97,12 +99,16 @@ JOBS: Final[Mapping[str, Sequence[Command]]] = {
     ),
     "Measure": (
         Command(
-            "sample draw", sample.draw, "Draw a random sample of works.", "audit --size 1000 --ask genre"
+            "sample draw", sample_draw.draw, "Draw a random sample of works.", "audit --size 1000 --ask genre"
         ),
+        Command("sample extend", sample_draw.extend, "Add works to a sample.", "audit --size 1500"),
         Command("sample list", sample.list_samples, "List the samples, with their progress."),
         Command("sample show", sample.show, "Print a sample's design and progress.", "audit"),
         Command("sample close", sample.close, "Freeze a sample's answers for good.", "audit"),
         Command("accuracy", accuracy.accuracy, "Estimate how often the labels are wrong.", "audit --by lang"),
+        Command(
+            "estimate", estimate.estimate, "Estimate how many works have each answer.", "audit --by year"
+        ),
     ),
     "Operate": (
         Command("serve", serve.serve, "Serve HTTP for workers that run elsewhere.", "--broker kafka:9092"),

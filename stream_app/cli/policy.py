@@ -13,7 +13,7 @@ from stream_app.cli import report
 from stream_app.cli.command import Option
 from stream_app.cli.filters import warn_if_half_applied
 from stream_app.cli.options import POLICY_HELP, Target, TargetOptions, load_policy
-from stream_app.cli.terminal import Progress, counted, say
+from stream_app.cli.terminal import Progress, say
 from stream_app.errors import Unavailable
 from stream_app.policy.adopting import policy_in_force
 from stream_app.policy.apply import PolicyChange, store_policy
@@ -27,6 +27,7 @@ from stream_app.runtime.temporary_worker import worker_if_none
 from stream_app.stats.reader import changelog_reader
 from stream_app.topology import HARVESTS, HISTORY, POLICY, TRIAGE_TOPICS, with_topics
 from stream_app.triage.result import Route
+from stream_app.triage.wording import counted
 
 _ROUTING_TOPICS: Final = [role for role in TRIAGE_TOPICS if role not in (POLICY, HARVESTS, HISTORY)]
 _UNFINISHED: Final = (

@@ -12,12 +12,13 @@ from stream_app.cli.filters import FilterOptions, Sort, check_filters, warn_if_h
 from stream_app.cli.guide import asked, guide_or_default
 from stream_app.cli.options import ALL_QUESTIONS, Ask, ReviewerCount, TargetOptions, TaskName
 from stream_app.cli.report import FormatOption, TableColumn, print_rows
-from stream_app.cli.terminal import counted, say
+from stream_app.cli.terminal import say
 from stream_app.cli.waiting import resolve_or_warn
 from stream_app.review.page.answers import Settled, read_settled
 from stream_app.review.page.queues import Queue, Queues, new_queue
 from stream_app.topology import PRACTICE, WORKS, with_topics
 from stream_app.triage.result import Route
+from stream_app.triage.wording import counted
 
 if TYPE_CHECKING:
     from stream_app.catalog.snapshot import Snapshot

@@ -7,10 +7,11 @@ from typing import Annotated, Final
 import typer
 
 from stream_app.cli.command import Option
-from stream_app.cli.terminal import Progress, counted, say
+from stream_app.cli.terminal import Progress, say
 from stream_app.harvests.files import FileReading
 from stream_app.harvests.sources import Memory
 from stream_app.records.refusal import excerpt
+from stream_app.triage.wording import counted
 
 FILES_HELP: Final = "Records, pages or exports: JSON or CSV files, gzipped or not, folders, or - for stdin."
 _ENCODING_HELP: Final = "The encoding of the files to read, such as cp850. By default it is detected."

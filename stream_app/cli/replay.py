@@ -7,7 +7,7 @@ from typing import Annotated, Final
 
 from stream_app.cli.command import Option
 from stream_app.cli.options import OfVerdicts, TargetOptions
-from stream_app.cli.terminal import Progress, counted, say
+from stream_app.cli.terminal import Progress, say
 from stream_app.policy.lanes import existing_lanes
 from stream_app.policy.model import Policy
 from stream_app.policy.topic import PolicyTopic
@@ -15,6 +15,7 @@ from stream_app.routing.replay import Finding, replay_dead_letters
 from stream_app.routing.stamps import Stamp
 from stream_app.topology import DEAD_LETTER, FORWARDING, LEDGER, POLICY, VERDICT_TOPICS, WORKS, Deployment
 from stream_app.triage.result import Route
+from stream_app.triage.wording import counted
 from stream_app.verdicts.replay import replay_verdicts
 
 _RECORD_TOPICS: Final = (WORKS, FORWARDING, DEAD_LETTER, *Route, LEDGER, POLICY)

@@ -12,7 +12,7 @@ from rich.table import Table
 from rich.text import Text
 
 from stream_app.cli.command import Option
-from stream_app.cli.terminal import counted, discard, printable
+from stream_app.cli.terminal import discard, printable
 from stream_app.files.rows import AnyRow, Format, values_in, write_rows
 from stream_app.routing.changes import Outcome
 from stream_app.stats.rows import Row
@@ -21,6 +21,7 @@ from stream_app.topology import REFILL_LANE
 from stream_app.triage.result import Route
 from stream_app.triage.rules import ROUTE_OF_REASON
 from stream_app.triage.summary import Changes
+from stream_app.triage.wording import counted
 from stream_app.verdicts.progress import ReviewProgress
 
 CAVEAT: Final = Text(

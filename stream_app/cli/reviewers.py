@@ -11,13 +11,14 @@ from stream_app.cli.command import Option, Setting
 from stream_app.cli.options import Target, TargetOptions
 from stream_app.cli.report import FormatOption, TableColumn, print_rows
 from stream_app.cli.serve import PublicUrl
-from stream_app.cli.terminal import Progress, counted, discard, printable, say
+from stream_app.cli.terminal import Progress, discard, printable, say
 from stream_app.cli.waiting import resolve_waiting
 from stream_app.errors import Failure
 from stream_app.records.refusal import Refusal
 from stream_app.review.excluding import decide_on
 from stream_app.review.page.reviewers import Reviewer, Reviewers
 from stream_app.topology import WORKS
+from stream_app.triage.wording import counted
 from stream_app.verdicts.results import read_exclusions
 from stream_app.verdicts.verdict import MAX_NOTE_LENGTH, reviewer_name
 from stream_app.web.links import LinkBase, link_base

@@ -13,11 +13,12 @@ from stream_app.cli.command import Option
 from stream_app.cli.filters import warn_if_closed
 from stream_app.cli.options import Target, TargetOptions
 from stream_app.cli.report import Block, FormatOption, TableColumn, print_rows
-from stream_app.cli.terminal import counted, printable, say
+from stream_app.cli.terminal import printable, say
 from stream_app.cli.waiting import resolve_or_warn
 from stream_app.review.page.practice import practice_scores
 from stream_app.review.page.reviewers import Reviewers
 from stream_app.topology import WORKS
+from stream_app.triage.wording import counted
 from stream_app.verdicts.ballots import decode_ballots
 from stream_app.verdicts.results import ballot_rows, read_exclusions
 

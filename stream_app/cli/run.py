@@ -16,13 +16,14 @@ from stream_app.cli.options import POLICY_HELP, NewTopicOptions, TargetOptions, 
 from stream_app.cli.record_files import FILES_HELP
 from stream_app.cli.run_report import log_activity, show_summary
 from stream_app.cli.serve import NoAuth, NoCatalog, PublicUrl, WebHost, WebPortOrNone
-from stream_app.cli.terminal import Progress, counted
+from stream_app.cli.terminal import Progress
 from stream_app.harvests.sources import check_paths
 from stream_app.routing.changes import Outcome
 from stream_app.routing.read_back import has_letter_from
 from stream_app.runtime.run import Run, prepared_run, watched, worker_count
 from stream_app.stats.reader import until_drained
 from stream_app.topology import WORKS
+from stream_app.triage.wording import counted
 from stream_app.web.listening import LOOPBACK, listen
 from stream_app.web.local_servers import Announcement
 from stream_app.web.site import Site

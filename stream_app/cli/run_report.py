@@ -17,7 +17,7 @@ from stream_app.cli.harvesting import Harvest
 from stream_app.cli.harvests import report_blocks
 from stream_app.cli.options import Target
 from stream_app.cli.report import Block
-from stream_app.cli.terminal import counted, printable, tally
+from stream_app.cli.terminal import printable, tally
 from stream_app.harvests.reader import Harvests
 from stream_app.policy.lanes import lane_ids_of
 from stream_app.records.vocabulary import ReviewStatus
@@ -27,6 +27,7 @@ from stream_app.runtime.run import Run
 from stream_app.stats.reader import changelog_reader
 from stream_app.stats.totals import Incident
 from stream_app.topology import INSTITUTIONS, VENUES, Deployment
+from stream_app.triage.wording import counted
 from stream_app.verdicts.progress import ReviewProgress
 from stream_app.verdicts.stages import OUTCOMES
 

@@ -1,43 +1,30 @@
-"""The `sample` commands, which draw a random sample of works for people to judge, follow it and close it."""
+"""The `sample` commands that follow a sample's review, and close it."""
 
-import dataclasses
-import math
 import sys
 from collections.abc import Iterable
-from typing import TYPE_CHECKING, Annotated, Final
+from typing import Final
 
 from rich.text import Text
 
-from stream_app.accuracy.descriptions import conditions_of, lists_of, strata_of, stratum_title
-from stream_app.accuracy.plan import MAX_SIZE, Allocation, DrawPlan, Split, parse_strata
+from stream_app.accuracy.descriptions import allocation_of, conditions_of, lists_of, strata_of
 from stream_app.accuracy.progress import SampleProgress, Stage, StageCounts, progress_of, stage_of
 from stream_app.accuracy.reading import AnswerReader
 from stream_app.accuracy.sample import AnsweredSample, Sample
-from stream_app.accuracy.topic import SampleReader, check_can_close, read_sample, store, store_closing
+from stream_app.accuracy.topic import SampleReader, check_can_close, read_sample, store_closing
 from stream_app.cli import report
-from stream_app.cli.catalog import query_catalog
-from stream_app.cli.command import Option, OptionGroup, usage_errors
 from stream_app.cli.confirming import Yes, confirm
-from stream_app.cli.filters import FilterOptions, check_filters
-from stream_app.cli.guide import asked, guide_or_default
-from stream_app.cli.options import ALL_QUESTIONS, Ask, ReviewerCount, TargetOptions, TaskName
+from stream_app.cli.options import TargetOptions, TaskName
 from stream_app.cli.report import Block, FormatOption, print_rows
-from stream_app.cli.terminal import counted, say
-from stream_app.cli.waiting import resolve_or_warn, resolve_waiting
+from stream_app.cli.terminal import say
+from stream_app.cli.waiting import resolve_waiting
 from stream_app.export.answers import spelled
 from stream_app.files.rows import values_in
 from stream_app.records.vocabulary import ReviewStatus
-from stream_app.topology import WORKS, Deployment, find
-from stream_app.triage.filters import Wanted
+from stream_app.topology import Deployment, find
 from stream_app.triage.result import Route
-from stream_app.triage.wording import title
+from stream_app.triage.wording import counted, title
 from stream_app.verdicts.results import read_exclusions
 
-if TYPE_CHECKING:
-    from stream_app.accuracy.drawing import Draw
-
-_BY_ROUTE: Final = ["route"]
-_TYPICAL_SHARES: Final = (0.01, 0.05, 0.2, 0.5)
 _LIST_COLUMNS: Final = (
     *StageCounts.__struct_fields__,
     "time",
@@ -46,79 +33,12 @@ _LIST_COLUMNS: Final = (
     "synthetic",
     "questions",
     "closed",
+    "undecided",
 )
 _WORK_COLUMNS: Final = ("id", "stratum", "probability", "population", "route", "progress")
 _LEGEND: Final = Text(
     "A work is finished once each question has a ruling, or the same answer from enough reviewers.", "dim"
 )
-
-
-def _plan(
-    size: Annotated[int, Option("How many works.", min=1, max=MAX_SIZE)],
-    strata: Annotated[
-        list[str], Option("Such as route,lang,category:metaresearch.", metavar="FIELD,…")
-    ] = _BY_ROUTE,
-    allocation: Annotated[Allocation, Option("How the strata share the works.")] = Allocation.PROPORTIONAL,
-    ask: Ask = ALL_QUESTIONS,
-    reviewers: ReviewerCount = 2,
-    seed: Annotated[
-        int | None, Option("The same seed draws the same works. By default random.", min=0, max=2**53)
-    ] = None,
-) -> DrawPlan:
-    with usage_errors("--strata "):
-        return DrawPlan(size, parse_strata(strata), allocation, ask, reviewers, seed)
-
-
-async def draw(
-    name: TaskName,
-    *,
-    plan: Annotated[DrawPlan, OptionGroup(_plan)],
-    dry_run: Annotated[bool, Option("Print the strata and the precision, and draw nothing.")] = False,
-    wanted: FilterOptions,
-    target: TargetOptions,
-) -> None:
-    """Draw a stratified random sample of works, for people to judge."""
-    from stream_app.accuracy.drawing import check_can_draw, draw_sample
-
-    choices = [wanted, *(Wanted(split.filters) for split in plan.splits)]
-    async with target.existing(WORKS, Route.REVIEW) as deployment:
-        plan = dataclasses.replace(plan, questions=asked(await guide_or_default(deployment), plan.questions))
-        await check_can_draw(deployment, name)
-        for choice in choices:
-            await check_filters(deployment, choice)
-        if Split("status") in plan.splits:
-            await resolve_or_warn(deployment)
-        drawn = await query_catalog(
-            deployment,
-            target,
-            lambda snapshot: draw_sample(
-                snapshot, name, plan, wanted, deployment.clock.now(), dry_run=dry_run
-            ),
-            *choices,
-        )
-        if not dry_run:
-            await store(deployment, drawn.sample)
-    design = drawn.sample.design
-    strata = (
-        (
-            stratum_title(each.name, design.stratified_by),
-            each.population,
-            each.size,
-            f"{each.size / each.population:.3g}",
-        )
-        for each in design.strata
-    )
-    report.show(
-        report.heading(f"{counted(design.size, 'work')} of {design.population:,}"),
-        report.table(["Stratum"], ["Works", "Drawn", "Probability"], strata),
-        *_precision(drawn),
-    )
-    if dry_run:
-        say("Nothing was drawn, because of --dry-run.")
-    else:
-        sheet = f"export all --sample {name} --blind --format xlsx{target.as_flags()} > {name}.xlsx"
-        say(f"Stored the sample {name}, drawn with --seed {design.seed}.")
-        say(f"For its sheet: metacan-stream {sheet}")
 
 
 async def list_samples(*, form: FormatOption = "table", target: TargetOptions) -> None:
@@ -208,43 +128,30 @@ def _unfinished(progress: SampleProgress) -> str | None:
 
 
 def _state(progress: SampleProgress) -> str:
-    return (
-        f" (closed {progress.closed:%Y-%m-%d})" if progress.closed else " (finished)" * progress.is_finished
-    )
-
-
-def _precision(drawn: "Draw") -> Iterable[Block]:
-    from stream_app.accuracy.survey import interval
-
-    domains = {"Of accepted works": drawn.size_of_accepted, "Of all works": drawn.size_of_all}
-    sizes = {heading: size for heading, size in domains.items() if size is not None}
-    grid = report.empty_table(["If the share is"], [*sizes])
-    for share in _TYPICAL_SHARES:
-        spans = (
-            "exact" if math.isinf(n) else "{:.1%} to {:.1%}".format(*interval(share, n))
-            for n in sizes.values()
-        )
-        grid.add_row(f"{share:.0%}", *spans)
-    yield Text("Once every work has an answer, the 95% intervals will be about this wide:")
-    yield grid
-    yield Text("A teacher's precision and recall on a rare head rest on far fewer works.", "dim")
+    state = f"closed {progress.closed:%Y-%m-%d}" if progress.closed else "finished" * progress.is_finished
+    notes = ", ".join(filter(None, [state, f"{progress.undecided:,} unsure" * bool(progress.undecided)]))
+    return f" ({notes})" if notes else ""
 
 
 def _design(progress: SampleProgress) -> Iterable[Block]:
     synthetic = ", with synthetic answers" * progress.synthetic
     finished = f"{progress.finished:,} of {progress.size:,} works finished"
-    yield report.heading(f"{progress.name}: {finished}{synthetic}")
+    unsure = f", though people could not judge {progress.undecided:,}" * bool(progress.undecided)
+    yield report.heading(f"{progress.name}: {finished}{synthetic}{unsure}")
     yield Text("The sample is finished.", "green") if progress.is_finished else None
     conditions = conditions_of(progress.filters)
     filters = [f"Works that had {conditions}."] if conditions else []
+    allocation = allocation_of(progress.allocation, progress.heads)
     facts = {
         "Drawn": f"{progress.time:%Y-%m-%d %H:%M} UTC, from {counted(progress.population, 'work')}",
         "Filters": " ".join([*filters, *lists_of(progress.filters)]) or "none",
-        "Strata": f"by {strata_of(progress.stratified_by)}, with {progress.allocation} allocation",
+        "Strata": f"by {strata_of(progress.stratified_by)}, with {allocation}",
         "Seed": str(progress.seed),
         "Questions": "; ".join(map(title, progress.questions)),
         "Reviewers": f"{progress.reviewers} for each work",
     }
+    if progress.extended:
+        facts["Extended"] = "; ".join(f"{time:%Y-%m-%d %H:%M} UTC" for time in progress.extended)
     if progress.closed:
         how = "so its answers are final" if progress.is_finished else "unfinished, and its answers are final"
         facts["Closed"] = f"{progress.closed:%Y-%m-%d %H:%M} UTC, {how}"

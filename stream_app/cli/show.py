@@ -15,7 +15,7 @@ from stream_app.cli.command import Option, usage_errors
 from stream_app.cli.guide import guide_or_default
 from stream_app.cli.options import TargetOptions
 from stream_app.cli.report import Block, print_rows
-from stream_app.cli.terminal import counted, printable, say
+from stream_app.cli.terminal import printable, say
 from stream_app.cli.waiting import resolve_or_warn
 from stream_app.errors import Denied, Failure
 from stream_app.export.answers import spelled
@@ -26,7 +26,7 @@ from stream_app.records.titles import read_titles
 from stream_app.records.vocabulary import QUESTIONS, Answer, in_usual_order
 from stream_app.topology import Deployment
 from stream_app.triage.result import Route
-from stream_app.triage.wording import question_words, title, words
+from stream_app.triage.wording import counted, question_words, title, words
 from stream_app.verdicts.ballots import Ballot, Ballots
 from stream_app.verdicts.resolution import Resolution
 from stream_app.verdicts.results import ballots_of

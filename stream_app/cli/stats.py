@@ -17,7 +17,7 @@ from stream_app.cli.command import Option, OptionGroup, usage_errors
 from stream_app.cli.filters import check_filters, parse_filters, warn_if_half_applied
 from stream_app.cli.options import Target, TargetOptions
 from stream_app.cli.report import Block, FormatOption, TableColumn, print_rows
-from stream_app.cli.terminal import counted, printable
+from stream_app.cli.terminal import printable
 from stream_app.files.rows import Format
 from stream_app.policy.lanes import lane_ids_of
 from stream_app.records.names import clean_text
@@ -28,6 +28,7 @@ from stream_app.stats.totals import Agreement, LaneIds
 from stream_app.topology import FORWARDING, TOTALS, WORKS
 from stream_app.triage.filters import COUNTED_BY, FILTERS, FROM_VERDICTS, Wanted, counted_by
 from stream_app.triage.result import Route
+from stream_app.triage.wording import counted
 from stream_app.verdicts.progress import ReviewProgress, review_progress
 
 _TABLE_ROWS: Final = 20

@@ -53,11 +53,6 @@ def printable(text: str) -> str:
     return _UNPRINTABLE.sub("\ufffd", text)
 
 
-def counted(number: int, noun: str) -> str:
-    """Put a number before a noun, which becomes plural where needed: "1 work", "2,000 works"."""
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"
-
-
 def tally(counts: Mapping[Any, int], names: Iterable[str]) -> str:
     """List the counts of these names: "1,200 new, 0 known"."""
     return ", ".join(f"{counts[name]:,} {name}" for name in names)

@@ -17,7 +17,7 @@ from stream_app.cli.filters import FilterOptions
 from stream_app.cli.options import DEFAULT_POLICY, POLICY_HELP, load_policy
 from stream_app.cli.record_files import Encoding, Files, read_files, show_progress, status_of
 from stream_app.cli.report import Block
-from stream_app.cli.terminal import Progress, counted, printable, say, shortened
+from stream_app.cli.terminal import Progress, printable, say, shortened
 from stream_app.harvests.files import FileReading
 from stream_app.policy.lanes import no_such_lane
 from stream_app.policy.model import Policy
@@ -27,6 +27,7 @@ from stream_app.triage.filters import FILTERS, Origin, Wanted
 from stream_app.triage.result import Route, Triage
 from stream_app.triage.rules import ROUTE_OF_REASON, enrich, triage_record
 from stream_app.triage.summary import Changes, TriageCounts
+from stream_app.triage.wording import counted
 
 _TITLE_LENGTH: Final = 100
 _LEGEND: Final = Text(

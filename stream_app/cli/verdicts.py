@@ -12,7 +12,7 @@ from stream_app.cli.export import check_output
 from stream_app.cli.filters import FilterOptions, check_answers, check_lanes, samples_in, warn_if_closed
 from stream_app.cli.guide import guide_or_default
 from stream_app.cli.options import Target, TargetOptions
-from stream_app.cli.terminal import Progress, counted, say
+from stream_app.cli.terminal import Progress, say
 from stream_app.cli.waiting import resolve_or_warn
 from stream_app.errors import Failure
 from stream_app.files.rows import Format
@@ -29,6 +29,7 @@ from stream_app.topology import (
 )
 from stream_app.triage.filters import Filters, Wanted
 from stream_app.triage.result import Route
+from stream_app.triage.wording import counted
 from stream_app.verdicts.backlog import IF_DELETED
 from stream_app.verdicts.results import ballot_rows
 

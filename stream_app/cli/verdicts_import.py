@@ -11,7 +11,7 @@ from stream_app.cli.command import Option, usage_errors
 from stream_app.cli.guide import guide_or_default
 from stream_app.cli.options import TargetOptions
 from stream_app.cli.record_files import Encoding
-from stream_app.cli.terminal import Progress, counted, say, tally
+from stream_app.cli.terminal import Progress, say, tally
 from stream_app.cli.waiting import resolve_waiting
 from stream_app.errors import Denied, Failure
 from stream_app.files.threads import in_daemon_thread
@@ -25,6 +25,7 @@ from stream_app.review.imports.marks import exclusions_to_send
 from stream_app.review.imports.returned_files import read_returned
 from stream_app.topology import VERDICTS, Deployment
 from stream_app.triage.filters import one_of
+from stream_app.triage.wording import counted
 from stream_app.verdicts.exclusions import Exclusions
 from stream_app.verdicts.verdict import reviewer_key, reviewer_name
 

@@ -1,10 +1,11 @@
 """Waiting, with a progress bar, until the workers have handled what was sent."""
 
-from stream_app.cli.terminal import Progress, counted, say
+from stream_app.cli.terminal import Progress, say
 from stream_app.runtime.temporary_worker import resolve_backlog
 from stream_app.stats.reader import changelog_reader, until_drained
 from stream_app.stats.totals import Totals
 from stream_app.topology import AgentRoles, Deployment
+from stream_app.triage.wording import counted
 from stream_app.verdicts.backlog import CANNOT_TELL, Backlog, check_verdict_topics
 
 

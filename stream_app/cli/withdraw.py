@@ -13,7 +13,7 @@ from stream_app.cli.confirming import Yes, confirm
 from stream_app.cli.harvesting import HarvestName
 from stream_app.cli.options import Target, TargetOptions
 from stream_app.cli.record_files import Encoding
-from stream_app.cli.terminal import counted, first_few, say
+from stream_app.cli.terminal import first_few, say
 from stream_app.errors import Failure
 from stream_app.export.earlier import read_earlier_exports
 from stream_app.harvests.withdraw import MANY_WORKS, reason_to_confirm, send_withdrawals
@@ -23,6 +23,7 @@ from stream_app.records.refusal import excerpt
 from stream_app.stats.reader import count_works
 from stream_app.topology import WORKS
 from stream_app.triage.result import Route
+from stream_app.triage.wording import counted
 
 
 async def withdraw(

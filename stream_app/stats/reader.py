@@ -152,15 +152,21 @@ async def changelog_reader(
         yield ChangelogReader(deployment, source, tables, of)
 
 
-async def count_works(cluster: Cluster, topology: Topology) -> int | None:
-    """Count the works on the routes. Returns None if no worker has run, or we may not read the totals."""
+async def read_totals(cluster: Cluster, topology: Topology) -> Totals | None:
+    """Read the totals once. Returns None if no worker has run, or we may not read them."""
     with contextlib.suppress(Denied):
         deployment = await look_up(cluster, topology, *ROUTING)
         if deployment.has(*ROUTING):
             async with changelog_reader(deployment) as reader:
                 await reader.refresh()
-            return reader.totals().all_works.works
+            return reader.totals()
     return None
+
+
+async def count_works(cluster: Cluster, topology: Topology) -> int | None:
+    """Count the works on the routes. Returns None where `read_totals` does."""
+    totals = await read_totals(cluster, topology)
+    return totals.all_works.works if totals else None
 
 
 async def until_drained(reader: ChangelogReader, on_poll: Callable[[], None]) -> None:

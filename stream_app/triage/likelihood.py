@@ -10,8 +10,8 @@ SCORE_SORTS: Final = tuple(f"score:{head}" for head in HEADS)
 """The names of the orders by these scores."""
 
 # A vote outweighs both scores together, and the weights of two votes and two scores add up to 1.
-_VOTE: Final = 0.35
-_SCORE: Final = 0.15
+VOTE_WEIGHT: Final = 0.35
+SCORE_WEIGHT: Final = 0.15
 
 
 class Scored(Protocol):
@@ -45,11 +45,11 @@ def head_scores(prediction: Scored, triage: Triage) -> list[float]:
     )
     is_known = family_of(prediction.model_version) is not ModelFamily.UNKNOWN
     if is_known and len(codex) == len(gemma) == len(HEADS):
-        scores = [_SCORE * both for both in map(add, codex, gemma)]
-        vote = _VOTE
+        scores = [SCORE_WEIGHT * both for both in map(add, codex, gemma)]
+        vote = VOTE_WEIGHT
     else:
         scores = [0.0] * len(HEADS)
-        vote = _VOTE + _SCORE
+        vote = VOTE_WEIGHT + SCORE_WEIGHT
     for head, votes in yes_votes(triage).items():
         scores[HEADS.index(head)] += vote * votes
     return scores

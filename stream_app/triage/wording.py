@@ -83,3 +83,8 @@ def language(code: str) -> str:
 def listed(names: Sequence[str], last: str = "and") -> str:
     """Join names as in "a, b and c"."""
     return f" {last} ".join(filter(None, [", ".join(names[:-1]), *names[-1:]]))
+
+
+def counted(number: int, noun: str) -> str:
+    """Put a number before a noun, which becomes plural where needed: "1 work", "2,000 works"."""
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"

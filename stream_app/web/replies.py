@@ -13,7 +13,8 @@ from aiohttp import web
 from aiohttp.typedefs import Handler
 from msgspec import UNSET, Meta, Struct, UnsetType
 
-from stream_app.accuracy.sample import NoSuchSample
+from stream_app.accuracy.request import BadRequest
+from stream_app.accuracy.sample import NoAnswers, NoSuchSample
 from stream_app.catalog.details import Listed
 from stream_app.catalog.live import NotReady
 from stream_app.errors import Failure
@@ -44,6 +45,8 @@ _STATUS_OF: Final = {
     Refusal: 400,
     NotAllowed: 403,
     NoSuchTask: 404,
+    BadRequest: 400,
+    NoAnswers: 409,
     NoSuchSample: 404,
     UnknownHarvest: 404,
     Failure: 503,

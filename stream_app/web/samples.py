@@ -3,18 +3,23 @@
 import asyncio
 import codecs
 import io
+from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Final, Literal
+from typing import TYPE_CHECKING, Final, Literal
 from urllib.parse import quote
 
 from aiohttp import web
 from msgspec import Struct
+from msgspec.structs import replace
 from pydantic import Field
 
+from stream_app.accuracy.figures import Figure, with_errors
 from stream_app.accuracy.listing import ConfusionCell, DrawnWork, drawn_work, works_in
 from stream_app.accuracy.live import LiveSamples
-from stream_app.accuracy.plan import DOMAIN_FIELDS, parse_domains
+from stream_app.accuracy.plan import DOMAIN_FIELDS, Split, parse_domains
 from stream_app.accuracy.progress import SampleProgress, Stage, progress_of
+from stream_app.accuracy.request import MAX_YEARS_IN_A_PERIOD, YEARS_IN_A_PERIOD, Request, parse_request
+from stream_app.accuracy.sample import AnsweredSample, Intake
 from stream_app.files.rows import write_rows
 from stream_app.records.refusal import MAX_NAME_LENGTH, excerpt
 from stream_app.records.vocabulary import AXES
@@ -22,22 +27,58 @@ from stream_app.web.admission import Throttle
 from stream_app.web.queries import Bom, Offset, Query, parse_query
 from stream_app.web.replies import Problem, download_headers, reply
 
+if TYPE_CHECKING:
+    from stream_app.accuracy.estimates import Estimates
+    from stream_app.accuracy.report import Report
+
 _DOMAINS: Final = f"Gives figures by {', '.join(DOMAIN_FIELDS)}, or FILTER:VALUE."
 _BY_IN_FILE_NAME: Final = 60  # Characters. A file system takes only so long a name.
 
 
-class AccuracyQuery(Query):
-    """The parameters of `/api/samples/{name}/accuracy`."""
+class FiguresQuery(Query):
+    """The parameters that both reports take."""
 
     by: str | None = Field(None, max_length=MAX_NAME_LENGTH, description=_DOMAINS)
     format: Literal["csv", "jsonl"] | None = Field(
-        None, description="Downloads the rows as `accuracy` prints them."
+        None, description="Downloads the rows as the command prints them."
     )
     bom: Bom = False
+
+    def download(self, report: str, rows: Sequence[Figure]) -> web.Response:
+        """Reply with rows as a file, which is named after the `report` and the field."""
+        assert self.format
+        out = io.BytesIO()
+        if self.format == "csv" and self.bom:
+            out.write(codecs.BOM_UTF8)
+        write_rows(out, rows, self.format, Figure.__struct_fields__)
+        by = f"-by-{str(parse_domains(self.by)).replace(':', '-')[:_BY_IN_FILE_NAME]}" if self.by else ""
+        return web.Response(
+            body=out.getvalue(), headers=download_headers(report + quote(by, safe=""), self.format)
+        )
+
+
+class EstimateQuery(FiguresQuery):
+    """The parameters of `/api/samples/{name}/estimate`."""
+
+    ask: str = Field("", description="Only these questions, with commas between them.")
+    bin: int | None = Field(
+        None,
+        ge=1,
+        le=MAX_YEARS_IN_A_PERIOD,
+        description=f"The years in a period. By default {YEARS_IN_A_PERIOD}.",
+    )
+    against: str | None = Field(
+        None, max_length=MAX_NAME_LENGTH, description="Adds each share's difference from this domain's."
+    )
+
+
+class AccuracyQuery(FiguresQuery):
+    """The parameters of `/api/samples/{name}/accuracy`."""
+
     errors: bool = Field(
         False,
         description="Gives the rows as the dashboard shows them: with the share of the accepted works "
-        "that is wrong, and in the order of `domains`.",
+        "that is wrong.",
     )
 
 
@@ -93,6 +134,8 @@ class SampleRoutes:
             web.get("/api/samples/{name}/works", self.works),
             web.get("/api/samples/{name}/accuracy", self.accuracy),
             web.post("/api/samples/{name}/accuracy", self.accuracy),
+            web.get("/api/samples/{name}/estimate", self.estimate),
+            web.post("/api/samples/{name}/estimate", self.estimate),
         ]
 
     async def samples(self, request: web.Request) -> web.Response:
@@ -127,17 +170,32 @@ class SampleRoutes:
             raise Problem(400, f"by: {problem}") from None
         answered = await self.live.read(request.match_info["name"])
         async with self.throttle.take():
-            report = await asyncio.shield(self.live.report(answered, by))
+            report = await asyncio.shield(self.live.report(_report_of, answered, by))
         if query.errors:
-            report = report.as_shown()
-        if not query.format:
-            return reply(report)
-        from stream_app.accuracy.figures import Figure  # It imports scipy.
+            report = replace(report, rows=with_errors(report.rows))
+        return (
+            query.download(f"accuracy-{report.sample.name}", report.rows) if query.format else reply(report)
+        )
 
-        out = io.BytesIO()
-        if query.format == "csv" and query.bom:
-            out.write(codecs.BOM_UTF8)
-        write_rows(out, report.rows, query.format, Figure.__struct_fields__)
-        breakdown = f"-by-{str(by).replace(':', '-')[:_BY_IN_FILE_NAME]}" if by else ""
-        headers = download_headers(f"accuracy-{report.sample.name}{quote(breakdown, safe='')}", query.format)
-        return web.Response(body=out.getvalue(), headers=headers)
+    async def estimate(self, request: web.Request) -> web.Response:
+        """Reply with a sample's estimates, or with their rows as a file."""
+        query = parse_query(EstimateQuery, request)
+        asked = parse_request([query.ask], query.by, query.bin, query.against)
+        answered = await self.live.read(request.match_info["name"])
+        today = await self.live.intake(answered)
+        async with self.throttle.take():
+            found = await asyncio.shield(self.live.report(_estimates_of, answered, asked, today))
+        return query.download(f"estimate-{found.sample.name}", found.rows) if query.format else reply(found)
+
+
+# These two import scipy, which a server with no samples never needs, and which would hold up the event loop.
+def _report_of(answered: AnsweredSample, by: Split | None) -> "Report":
+    from stream_app.accuracy.report import report_of
+
+    return report_of(answered, by)
+
+
+def _estimates_of(answered: AnsweredSample, request: Request, today: Intake | None) -> "Estimates":
+    from stream_app.accuracy.estimates import estimates_of
+
+    return estimates_of(answered, request, today)

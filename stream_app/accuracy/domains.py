@@ -1,0 +1,105 @@
+"""A sample's works by their values of a field, or by periods of years."""
+
+from collections import Counter, defaultdict
+from collections.abc import Hashable
+from typing import Final
+
+import numpy as np
+
+from stream_app.accuracy.descriptions import domain_title
+from stream_app.accuracy.figures import Domain
+from stream_app.accuracy.labels import MachineLabels
+from stream_app.accuracy.plan import STRATUM, YEAR, Split, value_name
+from stream_app.accuracy.survey import Group
+from stream_app.records.refusal import excerpt
+from stream_app.triage.filters import FILTERS, suggestion
+from stream_app.triage.filters.kinds import NO_YEAR
+
+MAX_DOMAINS: Final = 100
+
+_NO_VALUE: Final = "none"
+
+
+class Domains:
+    """The domains into which a split divides a sample. A work with several values is in several."""
+
+    def __init__(self, labels: MachineLabels, by: Split, years: int = 1) -> None:
+        """`years` is the length of a period. Each starts at a multiple of it."""
+        self._labels = labels
+        self._by = by
+        members = defaultdict[Hashable, list[int]](list)
+        spellings = defaultdict[Hashable, Counter[str]](Counter)
+        filters = by.filters
+        for index, (sampled, work) in enumerate(zip(labels.sample.works, labels.works, strict=True)):
+            found: dict[Hashable, object]
+            if filters:
+                side = by.side(is_kept=filters.admit(work.fields, work.fields.triage))
+                found = {side: side}
+            elif by.field == STRATUM:
+                found = {sampled.stratum: sampled.stratum}
+            else:
+                values = FILTERS[by.field].read(work.fields, work.fields.triage)
+                key_of = FILTERS[by.field].kind.key
+                found = {key_of(value) if key_of else value: value for value in values}
+                if by == YEAR and NO_YEAR not in values:
+                    found = dict(_period(year, years) for year in values)
+            for key, value in found.items():
+                members[key].append(index)
+                spellings[key][str(value)] += 1
+        self._keys = {value_name(by.field, spellings[key]): key for key in members}
+        self._members = {name: members[key] for name, key in self._keys.items()}
+
+    def shown(self, *also: str | None) -> list[Domain]:
+        """List the commonest domains, and `also` these. Years and strata come in their order."""
+        names = sorted(self._members, key=lambda name: (-len(self._members[name]), name or ""))
+        names = [*dict.fromkeys([*names[:MAX_DOMAINS], *also])]
+        if self._by == YEAR:
+            names.sort(key=lambda name: (name is None, self._keys[name]))
+        elif self._by.field == STRATUM:
+            names.sort(key=str)
+        return [Domain(name, self._title(name), len(self._members[name])) for name in names]
+
+    def cautions(self) -> list[str]:
+        """Say so if some domains are not shown."""
+        count = len(self._members)
+        return [f"Only the {MAX_DOMAINS} commonest of {count:,} values have figures."] * (count > MAX_DOMAINS)
+
+    def named(self, text: str) -> str | None:
+        """Find the domain that a user means by a name, a title or `none`. Raises ValueError."""
+        known = {_NO_VALUE if name is None else name: name for name in self._members}
+        titles = {self._title(name): name for name in self._members}
+        wanted = text.strip().casefold()
+        for spelling, name in (*known.items(), *titles.items()):
+            if spelling.casefold() == wanted:
+                return name
+        some = [each.name or _NO_VALUE for each in self.shown()]
+        hint = f"Choose from {', '.join(some)}." if self._by == YEAR else suggestion(text, some)
+        raise ValueError(f"no work of the sample has {excerpt(text)}. {hint if some else ''}".rstrip())
+
+    def group(self, name: str | None) -> Group:
+        """Give a domain's works, and the strata that can have any."""
+        works = np.zeros(len(self._labels.works), bool)
+        works[self._members[name]] = True
+        within = [split for split in self._labels.splits if self._is_within(name, split)]
+        if self._by == Split("category") and name:
+            within += self._labels.splits_of_a_yes(name)
+        return self._labels.group(works, within)
+
+    def _is_within(self, name: str | None, split: Split) -> bool:
+        """Whether a work's being in a domain tells which sides of a split it can be on."""
+        by = self._by
+        if by.field == STRATUM or by == split:
+            return True
+        if by.field != split.field or split.value is None:
+            return by.field == split.field
+        is_kept = self._keys[name] in split.filters.wanted[by.field]
+        return by.value is None and (is_kept or not FILTERS[by.field].is_multivalued)
+
+    def _title(self, name: str | None) -> str:
+        title = domain_title(self._by, name, self._labels.sample.design.stratified_by)
+        return title[0] + title[1:].replace("-", "–") if self._by == YEAR else title
+
+
+def _period(year: int, years: int) -> tuple[int, str]:
+    first = year - year % years
+    return first, f"{first}-{first + years - 1}" if years > 1 else str(first)

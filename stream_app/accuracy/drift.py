@@ -1,0 +1,66 @@
+"""How much the works have changed since a sample was drawn from them."""
+
+from collections import Counter
+from typing import Final
+
+import numpy as np
+
+from stream_app.accuracy.frame import Frame
+from stream_app.accuracy.sample import Sample
+from stream_app.catalog.columns import Mask
+from stream_app.catalog.snapshot import Snapshot
+from stream_app.errors import Failure
+from stream_app.policy.rerouting import votes_of
+from stream_app.records.vocabulary import AXES
+from stream_app.routing.routed import RoutedWork
+
+MAX_DRIFT: Final = 0.05
+
+
+def check_drift(snapshot: Snapshot, sample: Sample, frame: Frame, works: Mask) -> Mask:
+    """Raise `Failure` unless `frame`, which is of `works`, is nearly the one that a sample was drawn from.
+
+    Returns the works that are known to have come to their route since the draw.
+    """
+    design = sample.design
+    drift = _drift(snapshot, sample, frame, works)
+    if drift > MAX_DRIFT:
+        raise Failure(
+            f"The works have changed too much since {design.name} was drawn on {design.time:%Y-%m-%d}, so "
+            f"its probabilities would not hold. About {min(drift, 1):.0%} were added, withdrawn, relabelled "
+            f"or moved to another stratum, and the limit is {MAX_DRIFT:.0%}. There were "
+            f"{design.population:,} then, and there are {int(works.sum()):,} now. Draw a new sample."
+        )
+    is_later: Mask = works & (snapshot.by_slot("since", 0) >= 1000 * (design.time.timestamp() + 1))
+    # A restore dates every work anew, and so does a policy that is applied and taken back.
+    return is_later if is_later.sum() <= MAX_DRIFT * design.population else np.zeros_like(is_later)
+
+
+def _drift(snapshot: Snapshot, sample: Sample, frame: Frame, works: Mask) -> float:
+    """Estimate the share of the works that came or went, by the strata's sizes and the sample's own works.
+
+    Each stratum counts by its part of the population or of the sample, whichever gives more. So a small one
+    that decides an estimate cannot change unnoticed.
+    """
+    design = sample.design
+    drawn = {work.id: work for work in sample.works}
+    slots = np.flatnonzero(snapshot.with_ids(drawn.keys()) & works)
+    unchanged = Counter(
+        stratum
+        for work, stratum in zip(snapshot.works(slots), frame.strata_of(slots), strict=True)
+        if stratum == drawn[work.id].stratum and _labels(work) == _labels(drawn[work.id].routed())
+    )
+    now = frame.sizes()
+    of_population = of_sample = 0.0
+    for stratum in design.strata:
+        growth = now.pop(stratum.name, 0) / stratum.population - 1
+        changed = max(1 - unchanged[stratum.name] / stratum.size + max(growth, 0), -growth)
+        of_population += changed * stratum.population / design.population
+        of_sample += changed * stratum.size / design.size
+    return max(of_population, of_sample) + sum(now.values()) / design.population
+
+
+def _labels(work: RoutedWork) -> object:
+    triage = work.fields.triage
+    axes = [getattr(triage.disagreement.axes, name) for name in AXES if triage.disagreement.axes]
+    return triage.route, votes_of(work), [(axis.codex, axis.gemma) for axis in axes]

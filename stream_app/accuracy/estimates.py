@@ -1,0 +1,187 @@
+"""The report of `estimate`: how many works people would give each answer, if they judged them all."""
+
+from collections.abc import Iterator, Sequence
+from itertools import zip_longest
+from typing import Annotated, Final
+
+from msgspec import Meta, Struct
+from msgspec.structs import replace
+
+from stream_app.accuracy.cautions import cautions_of
+from stream_app.accuracy.descriptions import split_words
+from stream_app.accuracy.domains import Domains
+from stream_app.accuracy.figures import (
+    REVIEWERS,
+    Domain,
+    Figure,
+    answer_words,
+    commonest,
+    in_words,
+    numbers_of,
+)
+from stream_app.accuracy.flow import Flow, flow_of
+from stream_app.accuracy.labels import MachineLabels
+from stream_app.accuracy.method import method_of, scope_of
+from stream_app.accuracy.plan import YEAR
+from stream_app.accuracy.progress import SampleProgress, progress_of
+from stream_app.accuracy.questions import Question
+from stream_app.accuracy.request import BadRequest, Request
+from stream_app.accuracy.sample import AnsweredSample, Intake, NoAnswers
+from stream_app.accuracy.survey import DomainShare, Group
+from stream_app.records.vocabulary import UNSURE
+from stream_app.triage.filters import one_of
+from stream_app.triage.wording import quoted
+
+_LEADING_QUESTIONS: Final = 3
+_COUNTS: Final = (
+    "Counts are Horvitz–Thompson totals of the people's answers, and no machine label is counted. "
+    "Works that people could not judge are a category of their own."
+)
+_DIFFERENCES: Final = (
+    "The interval of a difference was combined from those of its two shares by Newcombe's method."
+)
+
+
+class Estimates(Struct, frozen=True):
+    """How many works have each answer, by what people said about a sample."""
+
+    sample: SampleProgress
+    provisional: Annotated[
+        bool,
+        Meta(description="Whether a work is unfinished on these questions, or verdicts may be left out."),
+    ]
+    headline: Annotated[list[str], Meta(description="The main figures, each in a sentence.")]
+    scope: Annotated[str, Meta(description="Which works the figures are true of.")]
+    cautions: Annotated[list[str], Meta(description="What else a reader of the figures must know.")]
+    method: Annotated[str, Meta(description="A paragraph for a paper.")]
+    flow: Flow
+    rows: Annotated[list[Figure], Meta(description="Of each domain, or without `by` of all the works.")]
+    overall: Annotated[list[Figure], Meta(description="The figures of all the works.")]
+    by: Annotated[str | None, Meta(description="The field, if the figures are given by one.")]
+    domains: Annotated[list[Domain], Meta(description="Its values: years in order, or the commonest first.")]
+    against: Annotated[Domain | None, Meta(description="The one that each `difference` is from.")]
+
+
+def estimates_of(answered: AnsweredSample, request: Request, today: Intake | None = None) -> Estimates:
+    """Estimate the works with each answer. `today` is for `flow_of`. Raises `BadRequest` or `NoAnswers`."""
+    design = answered.sample.design
+    labels = MachineLabels(answered.sample)
+    names = _asked(request.ask, [*dict.fromkeys([*design.heads, *design.questions])], design.name)
+    asked = [Question(name, labels, answered) for name in names]
+    questions = [each for each in asked if each.respondents.answered.any()]
+    if not questions:
+        raise NoAnswers(design.name, names if request.ask else (), answered.left_out)
+    names = [each.name for each in questions]
+    progress = progress_of(answered, names)
+    provisional = not progress.is_finished or bool(answered.left_out)
+    outcomes = [(q, answer, q.having(answer)) for q in questions for answer in q.counted_answers]
+    blank = Figure(None, REVIEWERS, "", provisional=provisional, synthetic=progress.synthetic)
+
+    def figures_of(template: Figure, domain: Group, others: Sequence[DomainShare] = ()) -> Iterator[Figure]:
+        for (question, answer, outcome), other in zip_longest(outcomes, others):
+            survey = question.respondents
+            found = {"count": survey.count(domain, outcome), "share": survey.share(domain, outcome)}
+            if other:
+                found["difference"] = survey.difference(outcome, (domain, found["share"]), other)
+            for measure, estimate in found.items():
+                named = replace(template, question=question.name, measure=measure, label=answer)
+                yield survey.figure(named, domain, estimate)
+
+    rows = overall = [*figures_of(blank, labels.everything)]
+    leading = [_leading(overall, name) for name in names]
+    headline = [_sentence(overall, each, progress) for each in leading[:_LEADING_QUESTIONS]]
+    cautions = [*cautions_of(answered, progress, asked, leading)]
+    analysis = [_COUNTS]
+    domains: list[Domain] = []
+    against = None
+    if by := request.by:
+        divided = Domains(labels, by, request.years)
+        domains = divided.shown()
+        others = []
+        if request.against is not None:
+            try:
+                reference = divided.named(request.against)
+            except ValueError as problem:
+                raise BadRequest("against", str(problem)) from None
+            domains = divided.shown(reference)
+            against = next(each for each in domains if each.name == reference)
+            other = divided.group(reference)
+            others = [
+                (other, question.respondents.share(other, outcome)) for question, _, outcome in outcomes
+            ]
+        rows = [
+            figure
+            for each in domains
+            for figure in figures_of(
+                replace(blank, by=str(by), name=each.name),
+                divided.group(each.name),
+                () if each is against else others,
+            )
+        ]
+        cautions += divided.cautions()
+        analysis += [f"Figures by {split_words(by)} are domain estimates.", _DIFFERENCES * bool(against)]
+        if against:
+            headline[:0] = _comparison(rows, leading[0], domains, against, is_trend=by == YEAR)
+    return Estimates(
+        progress_of(answered),
+        provisional,
+        headline,
+        scope_of(progress),
+        cautions,
+        method_of(answered, progress, questions, analysis),
+        flow_of(answered, names, today),
+        rows,
+        overall,
+        str(request.by) if request.by else None,
+        domains,
+        against,
+    )
+
+
+def _asked(texts: Sequence[str], questions: list[str], sample: str) -> list[str]:
+    if [text.lower() for text in texts] in ([], ["all"]):
+        return questions
+    try:
+        return [*dict.fromkeys(one_of(text, questions, f"question of the sample {sample}") for text in texts)]
+    except ValueError as problem:
+        raise BadRequest("ask", str(problem)) from None
+
+
+def _leading(figures: Sequence[Figure], question: str) -> Figure:
+    """Pick the share to tell of a question: that of yes, or of the commonest label."""
+    shares = (each for each in figures if (each.question, each.measure) == (question, "share"))
+    return max((each for each in shares if each.label != UNSURE), key=lambda each: each.estimate or 0)
+
+
+def _like(figures: Sequence[Figure], model: Figure, measure: str, name: str | None = None) -> Figure:
+    wanted = model.question, model.label, measure, name
+    return next(each for each in figures if (each.question, each.label, each.measure, each.name) == wanted)
+
+
+def _sentence(figures: Sequence[Figure], share: Figure, progress: SampleProgress) -> str:
+    count = in_words(_like(figures, share, "count"))
+    return (
+        f"{count[0].upper()}{count[1:]} of the {progress.population:,} works have the answer "
+        f"“{answer_words(share)}” for {quoted(str(share.question))}, "
+        f"which is {in_words(share).removeprefix('an estimated ')}."
+    )
+
+
+def _comparison(
+    figures: Sequence[Figure], model: Figure, domains: Sequence[Domain], against: Domain, *, is_trend: bool
+) -> Iterator[str]:
+    """Tell how the latest period, or the commonest other value, differs from `against`."""
+    others = [each for each in domains if each is not against and each.name is not None]
+    for domain in others[-1:] if is_trend else commonest(others, 1):
+        difference = _like(figures, model, "difference", domain.name)
+        value, low, high = (f"+{each}".replace("+-", "−").rstrip("%") for each in numbers_of(difference))
+        size = (
+            f"between {low} and {high} points" if difference.is_rough else f"{value} points ({low} to {high})"
+        )
+        share = f"the share of “{answer_words(model)}” for {quoted(str(model.question))}"
+        if (difference.low or 0) <= 0 <= (difference.high or 0):
+            yield f"The sample does not show that {share} differs between {domain.title} and {against.title}."
+        else:
+            way = "higher" if (difference.low or 0) > 0 else "lower"
+            yield f"In {domain.title}, {share} is {way} than in {against.title}."
+        yield f"The difference is {size}."
