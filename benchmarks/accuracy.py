@@ -23,7 +23,14 @@ from tests.support.commands import PROGRAM, environment
 _SIZE: Final = 1000
 _RUNS: Final = 3
 _STRATA: Final = ("route", "route,lang,category:metaresearch")
-_ESTIMATES: Final = ((), ("--by", "year"), ("--policy", "default"))
+_REPORTS: Final = (
+    "accuracy",
+    "accuracy --by year",
+    "accuracy --policy default",
+    "estimate",
+    "estimate --by year --against 2000-2004",
+    "estimate --by venue",
+)
 
 
 def call(product: Product, *arguments: object) -> bytes:
@@ -52,12 +59,17 @@ def measure(product: Product, report: Report, routed: int) -> None:
             for seed in range(_RUNS)
         ]
         time_commands(product, report, f"draw by {strata.replace('category:', '')}", draws, 10)
+    draws = [
+        ("sample", "draw", f"for-{seed}", "--size", _SIZE, "--for", "metaresearch") for seed in range(_RUNS)
+    ]
+    time_commands(product, report, "draw for metaresearch", draws, 10)
+    extensions = [("sample", "extend", name, "--size", 2 * _SIZE) for _, _, name, *_ in draws]
+    time_commands(product, report, "extend", extensions, 10)
     verdicts = call(product, "generate", "--verdicts-for", "s0-0").splitlines()
     send(product.broker.producer(), product.topology.name("verdicts"), [(None, each) for each in verdicts])
     call(product, "run", "--once", "--web-port", 0)
-    for options in _ESTIMATES:
-        command = ("accuracy", "s0-0", *options)
-        time_commands(product, report, " ".join(("accuracy", *options)), [command] * _RUNS, 3)
+    for line in _REPORTS:
+        time_commands(product, report, line[:35], [(*line.split(), "s0-0")] * _RUNS, 3)
 
     def rows(*arguments: object) -> list[dict]:
         return [*map(json.loads, call(product, *arguments, "s0-0", "--format", "jsonl").splitlines())]

@@ -80,7 +80,7 @@ def _of_answers(question: Question, progress: SampleProgress) -> Iterator[tuple[
     if answers > used:
         yield (
             f"Of the answered works, {answers - used:,} do not count",
-            ", since those before them in the sample's random order lack answers.",
+            ", since the review has not got that far in the sample's random order.",
         )
     if gaps := int(respondents.gaps.sum()):
         yield (

@@ -113,7 +113,8 @@ def sheet_of(
     wanted = wanted.among(stored.keys())
     for name in wanted.filters.wanted:
         snapshot.check_right_to(name)
-    works = (snapshot.with_additions(stored[work_id].routed()) for work_id in sorted(stored, key=blind_rank))
+    order = sorted(stored, key=blind_rank) if len(samples) > 1 else stored  # An extension's works come last.
+    works = (snapshot.with_additions(stored[work_id].routed()) for work_id in order)
     return [
         work
         for work in works

@@ -37,7 +37,7 @@ def method_of(
         f"Of its works, we added {listed(added)}, as the next of each stratum." * bool(added),
         f"The plan was for {reviewers} to judge each work, and an adjudicator's ruling took precedence.",
         *_review(answered, progress),
-        f"We used the first works of each stratum in the sample's random order, of which {span} had an answer"
+        f"We used the works as far as the review had got in their random order, and {span} had an answer"
         f"{' to each question' * (len(questions) > 1)}." * (counts[0] < progress.size),
         "The intervals allow for any answer about those that had none." * any(s.gaps.any() for s in surveys),
         "An open conflict was divided among the answers in an estimate, and the intervals allow for any "

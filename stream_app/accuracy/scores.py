@@ -21,7 +21,7 @@ _BANDS: Final = [
 ]
 _FIRST_WITH_A_YES: Final = len(_CUTS["no yes"]) + 1
 _CHANCE_OF_A_YES: Final = 0.3  # Gemma's vote comes from another model than its score, which can be near 0.
-_SUREST: Final = 0.999
+_CHANCES: Final = (0.001, 0.97)  # A score beyond these is not believed.
 # With less, a useless score costs more, and a good one gains nothing: its interval is then set by the few
 # works of the lowest band.
 _IN_PROPORTION: Final = 0.5
@@ -48,7 +48,7 @@ def chances_of(scores: Numbers) -> Numbers:
     """Guess from `head_scores` the chance that people will say yes."""
     yeses, means = _parts_of(scores)
     chances: Numbers = np.maximum(means, _CHANCE_OF_A_YES * yeses)
-    return chances.clip(1 - _SUREST, _SUREST)
+    return chances.clip(*_CHANCES)
 
 
 def quotas_for(populations: Indexes, chances: Numbers) -> Numbers:

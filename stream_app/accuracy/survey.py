@@ -8,11 +8,14 @@ import math
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
-from typing import NamedTuple
+from typing import Final, NamedTuple
 
 import numpy as np
+from scipy.special import xlog1py, xlogy
 
 from stream_app.accuracy.weighting import Flags, Indexes, Numbers, Share, Weights
+
+_CLEAR_DROP: Final = 6  # A log-likelihood ratio, which chance gives in about one sample of a hundred.
 
 
 @dataclass(frozen=True)
@@ -72,19 +75,36 @@ class Undefined(Exception):
 
 
 def random_part(strata: Indexes, answered: Flags) -> Flags:
-    """Mark the first works of each stratum, as far as few of them lack an answer.
+    """Mark the works as far as people have got in the sample's order, whether or not each has an answer.
 
-    The sample's order is random, so those are a random sample too. The answered works may not be, if people
-    chose them by a queue or passed over the hard ones. Each work adds precision and each gap takes some away,
-    so the part ends where the share of gaps plus the sampling error is least.
+    That order is random, so they are a random sample too. The answered works may not be, if people took them
+    from a queue or passed over the hard ones. A stratum keeps its first work, and all if all are answered.
     """
-    part = np.ones(len(strata), bool)
-    for stratum in np.unique(strata[~answered]):
-        works = np.flatnonzero(strata == stratum)
-        sizes = np.arange(1, len(works) + 1)
-        widths = np.cumsum(~answered[works]) / sizes + 1 / np.sqrt(sizes)
-        part[works[widths.argmin() + 1 :]] = False
+    end = len(answered)
+    while stop := _last_before_a_drop(answered[:end]):
+        end = stop
+    part: Flags = (np.arange(len(answered)) < end) | (np.bincount(strata, ~answered) == 0)[strata]
+    part[np.unique(strata, return_index=True)[1]] = True
     return part
+
+
+def _last_before_a_drop(answered: Flags) -> int | None:
+    """Count the works after which the rate of answers falls by more than chance explains, if it does.
+
+    Stopping wherever gaps happen to be few would pick a part that has too few of the hard works.
+    """
+    size = len(answered)
+    total = int(answered.sum())
+    first = np.arange(1, size)
+    before = np.cumsum(answered, dtype=np.intp)[:-1]
+
+    def fit(answers: Indexes | int, works: Indexes | int) -> Numbers:
+        likelihood: Numbers = xlogy(answers, answers / works) + xlog1py(works - answers, -answers / works)
+        return likelihood
+
+    gains = fit(before, first) + fit(total - before, size - first) - fit(total, size)
+    gains *= before * size > total * first
+    return int(gains.argmax()) + 1 if gains.max(initial=0) > _CLEAR_DROP else None
 
 
 class Survey:
@@ -239,8 +259,8 @@ class Survey:
     def _beyond_chance(self, domain: Group, each: Numbers, by_chance: float, slopes: Numbers) -> Estimate:
         """Estimate 1 - disagreement / `by_chance`. `slopes` has each work's influence on `by_chance`.
 
-        The interval is that of the disagreement, at the variance of the whole ratio, and then rescaled. So
-        unlike a symmetric interval it does not shrink to nothing when the reviewers happen never to differ.
+        Both ends have the variance of the whole ratio. The lower allows for one more disagreement. The upper
+        allows for one more agreement on a rare answer, which adds twice its weight to those by chance.
         """
         works, shares = self._paired(domain)
         strata = self._strata[works]
@@ -250,5 +270,6 @@ class Survey:
         share = self._weights.linearised(observed, base, strata, residuals)
         value = 1 - observed / by_chance
         low = min(value, max(-1.0, 1 - self._weights.high(share, domain.strata) / by_chance))
-        high = 1 - self._weights.low(share, domain.strata) / by_chance
+        of_chance = self._weights.linearised(min(1 - value, 1), base * by_chance / 2, strata, residuals / 2)
+        high = 1 - self._weights.low(of_chance, domain.strata)
         return Estimate(value, share.se / by_chance, Interval(low, value, value, high), len(works))

@@ -31,6 +31,8 @@ class Share(NamedTuple):
     """The estimated number of works that it is a share of."""
     leanings: Numbers
     """For each stratum, its works' mean residual: how far they lie above the share, or 0 outside its base."""
+    is_of_all: bool = False
+    """Whether every work is a hit or a miss."""
 
     @property
     def se(self) -> float:
@@ -57,7 +59,8 @@ class Weights:
         if not base:
             return None
         value = min(float(weights @ hits) / base, 1.0)
-        return self.linearised(value, base, strata, hits - value * cases)
+        share = self.linearised(value, base, strata, hits - value * cases)
+        return share._replace(is_of_all=np.count_nonzero(cases) == self._size)
 
     def share_of_strata(self, strata: Indexes, hits: Numbers, within: Flags) -> Share:
         """Estimate the hits as a share of some whole strata, whose size is known."""
@@ -93,18 +96,22 @@ class Weights:
         return max(share.value, self._end(share, can_hit, outcome=1))
 
     def _end(self, share: Share, possible: Flags, outcome: int) -> float:
-        unseen = (self.by_stratum - 1) * possible  # The works that one more would stand for.
-        steps = (outcome - share.value - share.leanings) / (share.base + unseen)
-        worst = np.abs(unseen * steps).argmax()
-        shift = float(unseen[worst] * steps[worst])
+        unseen = self.by_stratum - 1  # The works that one more would stand for.
+        added = unseen * possible
+        # Where it cannot have the outcome, it may still be outside the share, which has a residual of 0.
+        residuals = np.where(possible, outcome - share.value, share.leanings if share.is_of_all else 0)
+        steps = (residuals - share.leanings) / (share.base + added)
+        shifts = unseen * steps
+        worst = shifts.argmax() if outcome else shifts.argmin()
+        shift = float(shifts[worst])
         # Lighter strata blur the steps in which this one's count moves, so half a work is then enough.
         blur = float(share.variances @ (1 - self.by_stratum / self.by_stratum[worst]).clip(0))
         shift *= 1 - blur / (blur + shift**2) / 2 if shift else 0
         mean = share.value + shift
         # The variance is updated as by Welford's method, which is for one that divides by n and not n - 1.
-        scale = share.base / (share.base + unseen[worst])
-        added = shift * steps[worst] * self.by_stratum[worst]
-        variance = scale * (scale * share.variances.sum() * (1 - 1 / self._size) + added)
+        scale = share.base / (share.base + added[worst])
+        its_own = shift * steps[worst] * self.by_stratum[worst]
+        variance = scale * (scale * share.variances.sum() * (1 - 1 / self._size) + its_own)
         if not _ROUNDING < mean < 1 - _ROUNDING:
             return round(mean)
         if variance < _ROUNDING**2:

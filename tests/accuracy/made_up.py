@@ -7,7 +7,9 @@ from datetime import UTC, datetime
 import msgspec
 
 from stream_app.accuracy.answers import answers_of
+from stream_app.accuracy.estimates import estimates_of
 from stream_app.accuracy.report import report_of
+from stream_app.accuracy.request import Request
 from stream_app.accuracy.sample import AnsweredSample, Design, Sample, SampledWork, Stratum
 from stream_app.verdicts.ballots import Ballots
 from stream_app.verdicts.resolution import resolve
@@ -73,3 +75,7 @@ def answered(sample, ballots, choices=TEAMS_GUIDE.choices, **lacks):
 def report_on(sample, answers, *, may_read_ballots=True, left_out=None, **options):
     lacks = {"lacks_ballots": not may_read_ballots, "left_out": left_out}
     return report_of(answered(sample, ballots_of(answers), **lacks), **options)
+
+
+def estimates_on(sample, answers, request=None, **options):
+    return estimates_of(answered(sample, ballots_of(answers)), request or Request(**options))

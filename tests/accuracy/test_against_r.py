@@ -6,7 +6,8 @@ from pathlib import Path
 import pytest
 
 from stream_app.accuracy.plan import Split
-from tests.accuracy.made_up import report_on, sample_of, with_triage
+from stream_app.accuracy.request import Request
+from tests.accuracy.made_up import estimates_on, report_on, sample_of, with_triage
 from tests.support.routed import csv_rows, routed
 
 WORKS, FIGURES = (
@@ -14,7 +15,7 @@ WORKS, FIGURES = (
 )
 QUESTIONS = ("metaresearch", "genre")
 KEY = ("name", "question", "subject", "measure", "label", "answer")
-NUMBERS = ("estimate", "se", "low", "high", "works")
+NUMBERS = ("estimate", "se", "works")
 
 
 def said(row, question, who):
@@ -30,10 +31,13 @@ def label(row, triage):
 
 
 @pytest.mark.parametrize("design", ["unequal", "nonresponse", "gaps"])
-def test_estimates_errors_and_intervals_are_those_of_r(design):
+def test_estimates_and_standard_errors_are_those_of_r(design):
     rows = {f"W{number}": row for number, row in enumerate(WORKS) if row["design"] == design}
     works = [
-        (with_triage(routed(key, lang=row["lang"]), partial(label, row)), row["stratum"])
+        (
+            with_triage(routed(key, lang=row["lang"], funders=row["funders"]), partial(label, row)),
+            row["stratum"],
+        )
         for key, row in rows.items()
     ]
     sample = sample_of(works, {row["stratum"]: int(row["population"]) for row in rows.values()}, QUESTIONS)
@@ -45,13 +49,20 @@ def test_estimates_errors_and_intervals_are_those_of_r(design):
         }
         for key, row in rows.items()
     }
+    requests = Request(), Request(by=Split("lang"), against="en"), Request(by=Split("funder"), against="A")
+    reports = [
+        *(report_on(sample, answers, by=by) for by in (None, Split("lang"))),
+        *(estimates_on(sample, answers, request) for request in requests),
+    ]
     found = {
-        tuple(getattr(row, part) or "" for part in KEY): [getattr(row, number) for number in NUMBERS]
-        for by in (None, Split("lang"))
-        for row in report_on(sample, answers, by=by).rows
+        tuple({True: "yes", None: ""}.get(value := getattr(row, part), value) for part in KEY): row
+        for report in reports
+        for row in report.rows
     }
     expected = [row for row in FIGURES if row["design"] == design]
-    assert len(expected) == 60
+    assert len(expected) == 114
     for row in expected:
         key = tuple(row[part] for part in KEY)
-        assert found[key] == pytest.approx([float(row[number]) for number in NUMBERS], abs=1e-9), key
+        numbers = [getattr(found[key], number) for number in NUMBERS]
+        assert numbers == pytest.approx([float(row[number]) for number in NUMBERS], rel=1e-9), key
+        assert found[key].low <= found[key].estimate <= found[key].high

@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+from collections import Counter
 
 import pytest
 
@@ -113,9 +114,9 @@ async def test_the_report_of_an_unfinished_sample_has_its_cautions(reviewed):
     for part in (
         "Provisional: 60 of 90",
         "Synthetic:",
-        "tuned on this sample",
+        "labels --certify",
         "Your policy",
-        "Korn–Graubard",
+        "beta distribution",
     ):
         assert part in table
 
@@ -127,6 +128,33 @@ async def test_the_report_of_a_finished_sample_leads_with_the_accepted_works(rev
     shown = (await reviewed.call("sample", "show", "a1")).out
     assert "\nThe sample is finished.\n" in shown
     assert "\nAuto-accept " in shown
+
+
+async def test_estimate_counts_the_answers_with_their_weights(reviewed):
+    rows = await reviewed.rows("estimate", "a1", "--ask", "genre", "--by", "year", "--bin", 10)
+    assert rows[0].keys() == reviewed.figures[0].keys()
+    counted = Counter()
+    for each in await reviewed.rows("sample", "show", "a1"):
+        decade = RECORDS[each["id"]]["year"] // 10 * 10
+        counted[f"{decade}-{decade + 9}", each["genre_answer"]] += 1 / each["probability"]
+    counts = {(row["name"], row["label"]): row["estimate"] for row in rows if row["measure"] == "count"}
+    assert {key: count for key, count in counts.items() if count} == pytest.approx(counted)
+    _, served = await documented(reviewed.server, "/api/samples/a1/estimate?ask=genre&by=year&bin=10")
+    assert served["rows"] == rows
+    flow = served["flow"]
+    assert (flow["received"], flow["filtered_out"] + flow["frame"], flow["answered"]) == (301, 301, 60)
+
+
+async def test_a_sample_for_a_head_is_drawn_and_extended_past_its_own_answers(reviewed):
+    plan = ("--for", "about-ca-topic", "--ask", "genre", "--status", "unreviewed", "--seed", 2)
+    assert "A plain one" in (await reviewed.call("sample", "draw", "topic", "--size", 20, *plan)).out
+    assert "has no answers" in (await reviewed.call("estimate", "topic", status=1)).err
+    await send_verdicts(reviewed.site, *(await reviewed.call("generate", "--verdicts-for", "topic")).lines())
+    assert "Added 15 works" in (await reviewed.call("sample", "extend", "topic", "--size", 35)).err
+    _, served = await reviewed.server.get("/api/samples/topic/estimate")
+    assert served["sample"]["questions"] == ["genre", "about_ca_topic"]
+    assert (served["flow"]["drawn"], served["flow"]["answered"], served["provisional"]) == (35, 20, True)
+    assert "we added 15 on" in served["method"]
 
 
 async def test_http_gives_the_same_figures_and_names_no_reviewer(reviewed):

@@ -2,9 +2,11 @@
 
 import asyncio
 
+import pytest
+
 from stream_app.accuracy.progress import stage_of
 from stream_app.accuracy.reading import AnswerReader
-from stream_app.accuracy.sample import Closing
+from stream_app.accuracy.sample import Closing, Extension
 from stream_app.accuracy.topic import SampleReader, store, store_closing
 from stream_app.cli.waiting import resolve_waiting
 from stream_app.errors import Failure
@@ -12,6 +14,7 @@ from stream_app.kafka.cluster import connect
 from stream_app.kafka.connection import Connection
 from stream_app.topology import WORKS, Deployment, Topology, find
 from tests.accuracy.made_up import NOW, answered, ballots_of, sample_of
+from tests.support.catalogs import ask, ids_of
 from tests.support.records import work
 from tests.support.routed import routed
 from tests.support.verdicts import send_verdicts, verdict
@@ -87,3 +90,29 @@ async def test_a_closing_is_whole_or_absent_and_the_first_stays(site):
             assert not (await reader.read())["pilot"].closed
         assert [await store_closing(deployment, each) for each in (first, second)] == [True, False]
         assert (await reader.read())["pilot"].closed.answers == first.answers
+
+
+async def test_of_two_extensions_the_first_stays_and_none_follows_a_closing_also_in_the_catalog(site):
+    def extended(sample, draw, *ids):
+        added = sample_of([(routed(each), "a") for each in ids], {"a": 9}, draw=draw).works
+        return sample.extended(Extension(draw, "pilot", NOW, sample.latest.draw, len(ids)), added)
+
+    sample = sample_of([(routed(each), "a") for each in ("W1", "W2")], {"a": 9})
+    await site.send(*(work(f"W{number}") for number in range(1, 8)))
+    await site.command("run", "--once", "--web-port", 0)
+    async with connect(Connection((site.address,))) as cluster:
+        deployment = await find(cluster, Topology(site.prefix), WORKS)
+        await store(deployment, sample)
+        cut_short, *_ = extended(sample, "e0", "W7").messages()
+        await site.send_to(f"{site.prefix}.samples", {"value": cut_short.value})
+        await store(deployment, larger := extended(sample, "e1", "W3", "W4"))
+        with pytest.raises(Failure, match="just extended or closed"):
+            await store(deployment, extended(sample, "e2", "W5"))
+        await store_closing(deployment, answered(larger, {}))
+        with pytest.raises(Failure, match="just extended or closed"):
+            await store(deployment, extended(larger, "e3", "W6"))
+        stored = (await SampleReader(deployment).read())["pilot"]
+    assert {each.id: each.probability for each in stored.works} == dict.fromkeys(
+        ["W1", "W2", "W3", "W4"], 4 / 9
+    )
+    assert await ask(site, lambda snapshot: ids_of(snapshot, sample=["pilot"])) == ["W1", "W2", "W3", "W4"]

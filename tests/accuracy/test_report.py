@@ -2,11 +2,11 @@
 
 import numpy as np
 import pytest
+from scipy.stats import binomtest
 
 from stream_app.accuracy.answers import answers_of
 from stream_app.accuracy.plan import Split
 from stream_app.accuracy.progress import Stage, stage_of
-from stream_app.accuracy.survey import Respondents, TooLittleData
 from stream_app.devkit.synthetic import synthetic_works
 from stream_app.devkit.synthetic_verdicts import SyntheticReview, parse_error_rates
 from stream_app.policy.model import Policy
@@ -43,32 +43,81 @@ def test_the_headline_is_the_error_of_the_accepted_works():
     assert (report.cautions, report.provisional) == ([], False)
 
 
-def test_no_answer_a_conflict_and_unsure_are_nonresponse_but_a_conflict_counts_against_agreement():
-    answers = agreed("genre", [RIGHT] * 5 + ["unsure"]) | {
-        "W6": {"r1": {"genre": RIGHT}, "r2": {"genre": "other"}}
-    }
-    report = report_on(sample_of(accepted(8), {"a": 100}), answers)
+def in_conflict(question, first, second, count, start):
+    return {f"W{start + at}": {"r1": {question: first}, "r2": {question: second}} for at in range(count)}
+
+
+def test_the_interval_covers_every_ruling_on_the_conflicts_and_the_report_says_what_ruling_gains():
+    sample = sample_of(accepted(100), {"a": 10**6})
+    settled = [RIGHT] * 78 + ["software"] * 2
+    report = report_on(sample, agreed("genre", settled) | in_conflict("genre", RIGHT, "other", 20, 80))
     found = row(report, "auto_accept", "accuracy")
-    assert (found.estimate, found.se, found.works, found.provisional) == (1, 0, 5, True)
-    assert (found.low, found.high) == (pytest.approx(0.025 ** (1 / 5)), 1)
-    assert row(report, "reviewers", "ac1").works == 6
-    assert report.cautions[0].startswith("Provisional: 6 of 8 works are finished. Conflicts (1)")
-
-
-def test_strata_with_no_answer_or_one_are_named():
-    works = accepted(6) + accepted(2, "lonely", 6) + accepted(2, "empty", 8)
-    sample = sample_of(works, {"a": 60, "lonely": 20, "empty": 30})
-    report = report_on(sample, agreed("genre", [RIGHT] * 7))
+    assert (found.estimate, found.works, found.conflicts) == (pytest.approx(0.88), 100, 20)
+    ruled = [
+        row(
+            report_on(sample, agreed("genre", settled + [RIGHT] * right + [other] * (20 - right))),
+            "auto_accept",
+            "accuracy",
+        )
+        for right, other in ((0, "other"), (10, "other"), (20, "other"), (0, "unsure"))
+    ]
+    assert (found.low, found.high) == pytest.approx((ruled[0].low, ruled[2].high))
+    assert all(found.low <= each.low and each.high <= found.high + 1e-12 for each in ruled)
+    assert found.width_if_ruled == pytest.approx(ruled[1].high - ruled[1].low, rel=0.25)
+    assert report.headline == ["Of the accepted works, between 0% and 31% have the wrong genre."]
     assert (
-        row(report, "gemma", "accuracy").note == "Left out, with no answers: empty. With one answer: lonely."
+        "20 open conflicts. Ruling would narrow the interval for genre from 31.1 points" in report.cautions[1]
     )
-    assert "no answer in the stratum “empty” (30 in the population)" in report.cautions[1]
-    assert "only one answer in the stratum “lonely”" in report.cautions[2]
-    assert "except for strata that have no answers" in report.scope
-    for answers, why in (([], "No answered work"), ([RIGHT], "Only one answered work")):
-        report = report_on(sample, agreed("genre", answers))
-        assert all(each.estimate is None and each.note.startswith(why) for each in report.rows)
-        assert report.headline[0].startswith("There is no figure")
+
+
+def test_works_that_people_could_not_judge_are_named_beside_the_figure():
+    report = report_on(sample_of(accepted(30), {"a": 10**6}), agreed("genre", ["unsure"] * 24 + [RIGHT] * 6))
+    assert report.headline == [
+        "Of the accepted works, an estimated 0% (0% to 46%) have the wrong genre, "
+        "leaving out the 24 of 30 that people could not judge."
+    ]
+    assert report.cautions[0].startswith("People could not judge 24 of the 30 answered works.")
+    assert (report.sample.finished, report.sample.undecided) == (30, 24)
+    assert [row(report, each, "unsure").estimate for each in ("auto_accept", "reviewers")] == pytest.approx(
+        [0.8] * 2
+    )
+    assert row(report, "reviewers", "prevalence", label=RIGHT).estimate == pytest.approx(0.2)
+
+
+def test_only_the_works_as_far_as_the_review_has_got_count():
+    sample = sample_of(accepted(200), {"a": 10**6})
+    in_order = agreed("genre", [RIGHT] * 45 + ["software"] * 5)
+    from_a_queue = {f"W{at}": {"r1": {"genre": "software"}} for at in range(60, 200, 7)}
+    alone, mixed = (report_on(sample, each) for each in (in_order, in_order | from_a_queue))
+    assert mixed.rows == alone.rows
+    assert row(mixed, "gemma", "accuracy").estimate == pytest.approx(0.9)
+    assert "Of the answered works, 20 do not count" in mixed.cautions[1]
+
+
+def test_answers_in_no_order_give_bounds_that_hold_whatever_the_rest_are():
+    answers = {f"W{at}": {"r1": {"genre": RIGHT}} for at in range(0, 100, 2)}
+    report = report_on(sample_of(accepted(100), {"a": 10**6}), answers)
+    found = row(report, "gemma", "accuracy")
+    assert (found.works, found.unanswered, found.high) == (50, 50, 1)
+    assert found.low == pytest.approx(0.3983211, abs=1e-4)  # R's binom.test(50, 100).
+    assert report.headline == ["Of the accepted works, between 0% and 60% have the wrong genre."]
+
+
+def test_a_stratum_with_no_answer_is_named_and_could_be_anything():
+    sample = sample_of(accepted(60) + accepted(2, "empty", 60), {"a": 6000, "empty": 3000})
+    report = report_on(sample, agreed("genre", [RIGHT] * 60))
+    assert row(report, "gemma", "accuracy").low < 2 / 3
+    assert "no answer in the stratum “empty”" in report.cautions[-1]
+
+
+def test_one_answer_gives_an_interval_and_none_gives_no_figure():
+    sample = sample_of(accepted(1), {"a": 10**6})
+    found = row(report_on(sample, agreed("genre", [RIGHT])), "gemma", "accuracy")
+    assert (found.low, found.high) == (pytest.approx(0.025, abs=1e-4), 1)
+    assert found.note == "It rests on only 1 answered work."
+    report = report_on(sample, {})
+    assert {(each.estimate, each.low, each.high) for each in report.rows} == {(None, None, None)}
+    assert report.headline[0].startswith("There is no figure")
 
 
 def test_codex_counts_only_where_it_has_a_vote():
@@ -123,7 +172,8 @@ def test_another_policy_is_judged_by_the_same_answers():
     assert row(report, "auto_accept", "accuracy", policy=Policy().id).estimate == pytest.approx(0.9)
     assert row(report, "auto_accept", "accuracy", policy=lax.id).estimate == pytest.approx(0.8)
     assert row(report, "newly_accepted", "accuracy").estimate == pytest.approx(0.5)
-    assert "tuned on this sample" in report.cautions[-1]
+    assert "these figures are optimistic" in report.cautions[-1]
+    assert "optimistic" in row(report, "auto_accept", "accuracy", policy=lax.id).note
 
 
 def test_a_work_is_in_the_domain_of_each_name_that_it_has_however_spelled():
@@ -138,38 +188,37 @@ def test_a_work_is_in_the_domain_of_each_name_that_it_has_however_spelled():
         assert [(each.name, each.works) for each in rows if each.subject == "gemma"] == domains
 
 
-def test_a_variance_of_zero_is_exact_only_if_every_work_was_counted():
-    strata = np.repeat([0, 1], 10)
-    works = np.arange(20)
+def test_a_heavy_stratum_in_which_no_error_was_seen_widens_the_interval_and_withholds_nothing():
+    sample = sample_of(accepted(20) + accepted(20, "b", 20), {"a": 40, "b": 4000})
+    found = row(report_on(sample, agreed("genre", ["software"] * 5 + [RIGHT] * 35)), "gemma", "accuracy")
+    assert found.estimate == pytest.approx(1 - 10 / 4040)
+    assert found.low == pytest.approx(0.025 ** (1 / 20), abs=0.01)
+
+
+def test_a_stratum_that_cannot_have_a_domain_s_works_does_not_widen_its_interval():
+    works = accepted(50, "funder:A", funders="A; B") + accepted(50, "not funder:A", 50, funders="C")
+    sample = sample_of(works, {"funder:A": 5000, "not funder:A": 10**7}, by=["funder:A"])
+    report = report_on(sample, agreed("genre", [RIGHT] * 100), by=Split("funder"))
+    lows = {name: row(report, "gemma", "accuracy", name=name).low for name in "AB"}
+    assert lows["A"] == pytest.approx(0.025 ** (1 / 50), abs=0.001)
+    assert lows["B"] < 0.01, "The large stratum may have thousands of its works."
+
+
+def test_a_share_is_exact_only_if_every_work_was_counted():
+    works = accepted(10) + accepted(10, "b", 10)
+    answers = agreed("genre", [RIGHT] * 10 + ["software"] * 10)
     whole, part = (
-        Respondents(np.array([n, n]), strata, strata >= 0).checked(works, strata == 0) for n in (10, 99)
+        row(report_on(sample_of(works, {"a": n, "b": n}), answers), "gemma", "accuracy") for n in (10, 99)
     )
-    assert whole == pytest.approx((0.5, 0, 0.5, 0.5))
-    assert part == pytest.approx((0.5, 0, 0.2719578, 0.7280422))  # R's binom.test(10, 20).
+    assert (whole.low, whole.se, whole.high) == pytest.approx((0.5, 0, 0.5))
+    assert (part.se, part.low < 0.4, part.high > 0.6) == (pytest.approx(0), True, True)
 
 
-def test_an_interval_that_one_answer_would_overturn_is_not_given():
-    strata = np.repeat([0, 1], 50)
-    works = np.arange(100)
-    respondents = Respondents(np.array([100, 10_000]), strata, strata >= 0)
-    assert respondents.proportion(works, works >= 10).low > 0.996
-    with pytest.raises(TooLittleData, match="One other answer"):
-        respondents.checked(works, works >= 10)
-    with pytest.raises(
-        TooLittleData, match="One other answer"
-    ):  # A recall of 100%, from the small stratum alone.
-        respondents.checked(works[:50], works[:50] >= 0, outside=works[50:])
-    assert respondents.checked(works, works % 50 >= 10).estimate == pytest.approx(0.8)
-    nearly_all = Respondents(np.array([51, 56]), strata, strata >= 0)  # Like weights, and a narrow interval.
-    assert nearly_all.checked(works, works >= 1) == nearly_all.proportion(works, works >= 1)
-
-
-def test_a_figure_that_is_withheld_is_named_in_the_headline_and_the_method():
-    sample = sample_of(accepted(20) + accepted(20, "b", 20), {"a": 40, "b": 4000}, ["genre", "sts"])
-    answers = {f"W{at}": {"r1": {"genre": RIGHT if at > 4 else "software", "sts": False}} for at in range(40)}
-    report = report_on(sample, answers)
-    assert report.headline[1:] == ["There is no such figure for genre."]
-    assert "An estimate was withheld" in report.method
+@pytest.mark.parametrize(("right", "size"), [(0, 10), (3, 10), (47, 50), (50, 50)])
+def test_a_plain_sample_has_clopper_and_pearson_s_interval(right, size):
+    answers = agreed("genre", [RIGHT] * right + ["software"] * (size - right))
+    found = row(report_on(sample_of(accepted(size), {"a": 10**12}), answers), "gemma", "accuracy")
+    assert (found.low, found.high) == pytest.approx(tuple(binomtest(right, size).proportion_ci()), abs=1e-8)
 
 
 @pytest.mark.parametrize(

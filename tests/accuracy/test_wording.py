@@ -76,7 +76,7 @@ def test_no_sentence_of_a_report_has_a_code_or_a_flag(options):
     )
     report = report_on(sample, agreed("metaepi_narrow", [False] * 9), **options)
     text = " ".join([*report.headline, *report.cautions, report.scope, report.method])
-    assert not re.search("_|--|metaepi", text), text
+    assert not re.search("_|--|metaepi", re.sub("`.*?`", "a command", text)), text
     assert "wrong label for “meta-epidemiology, narrow”" in text
     for part in (report.scope, report.method):
         assert "Only a list of 1,200 works was eligible. 5 works were excluded by a list." in part
@@ -86,11 +86,11 @@ def test_no_sentence_of_a_report_has_a_code_or_a_flag(options):
 def test_a_breakdown_leads_with_its_own_figures_and_names_the_values_that_have_none():
     works = accepted(20, lang="fr") + accepted(10, start=20, lang="en") + accepted(1, start=30, lang="de")
     sample = sample_of(works, {"a": 10**6})
-    answers = agreed("genre", ["software"] * 2 + [RIGHT] * 29)
+    answers = agreed("genre", ["software"] * 2 + [RIGHT] * 28 + ["unsure"])
     french, english, missing = report_on(sample, answers, by=Split("lang")).headline
     assert french.startswith("French (fr): of the accepted works, an estimated 10% (")
     assert english.startswith("English (en): of the accepted works, an estimated 0% (")
-    assert missing.startswith("There is no such figure for “German (de)”, where few or no works are both")
+    assert missing.startswith("There is no such figure for “German (de)”, where no work is both")
     assert report_on(sample, answers, by=Split("lane")).headline == [
         "There is no figure for the accepted works by lane, since no work of the sample has one."
     ]
@@ -104,9 +104,8 @@ def test_a_breakdown_says_that_it_leads_with_only_some_values():
     assert rest == "These are the 3 commonest of 4 values with such a figure."
 
 
-def test_years_are_shown_in_their_order_and_programs_get_the_commonest_first():
+def test_years_come_in_their_order():
     works = accepted(1, year=999) + accepted(3, start=1, year=None) + accepted(2, start=4, year=2020)
     report = report_on(sample_of(works, {"a": 60}), {}, by=Split("year"))
-    assert [*dict.fromkeys(row.name for row in report.rows)] == [None, "2020", "999"]
-    assert [*dict.fromkeys(row.name for row in report.as_shown().rows)] == ["999", "2020", None]
+    assert [*dict.fromkeys(row.name for row in report.rows)] == ["999", "2020", None]
     assert [each.title for each in report.domains] == ["999", "2020", "No year"]

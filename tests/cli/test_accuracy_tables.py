@@ -45,13 +45,12 @@ def test_the_table_has_the_figure_of_the_row_for_the_error(report, capsys):
     assert "The sample is finished." in printed
 
 
-def test_the_commonest_years_are_shown_in_their_order(capsys):
+def test_years_are_shown_in_their_order(capsys):
     years = [*range(2000, 2015), *range(2003, 2015)]
     works = [(routed(f"W{at}", like=ACCEPTED, year=year), "a") for at, year in enumerate([*years, 2010])]
     answers = {work.id: {"r1": {"genre": RIGHT}} for work, _ in works}
     show(*blocks_of(report_on(sample_of(works, {"a": 99}), answers, by=Split("year")), confusion=False))
     printed = capsys.readouterr().out
     table = printed.partition("The accepted works, in %")[2].partition("The teachers")[0]
-    assert re.findall(r"20\d\d", table) == [*map(str, range(2003, 2015))]
-    assert "the 12 commonest values of 15" in printed
+    assert re.findall(r"20\d\d", table) == [*map(str, range(2000, 2015))]
     assert "is finished" not in printed

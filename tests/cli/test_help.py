@@ -46,7 +46,7 @@ def test_pages_fit_the_terminal(width, flag):
 
 def test_shared_options_are_only_named():
     page = run("sample", "draw", "--help").out
-    own = ["--size", "--strata", "--allocation", "--ask", "--reviewers", "--seed", "--dry-run"]
+    own = ["--size", "--for", "--strata", "--allocation", "--ask", "--reviewers", "--seed", "--dry-run"]
     assert re.findall(r"^  (--[\w-]+)", page, re.MULTILINE) == own
     assert re.search(r"^  Connection +--broker --prefix --compression$", page, re.MULTILINE)
 

@@ -15,7 +15,8 @@ STATS_PATHS = ("/api/summary", "/api/agreement", "/api/venues?limit=1000", "/api
 
 _COMMANDS_AT_ONCE = 4
 _MOMENTARY = ("age_seconds", "rate", "now")
-_SENTENCES = ("why", "scope", "method", "cautions")  # They are for people, and a release may reword them.
+_SENTENCES = ("why", "scope", "headline", "method", "cautions")  # A release may reword them.
+_OF_THE_METHOD = ("low", "high", "note")
 
 
 async def printed(site, commands):
@@ -67,10 +68,20 @@ def without_additions(today, released):
         return released
     if isinstance(today, dict) and isinstance(released, dict) and released:
         today = today | {key: released[key] for key in _SENTENCES if today.get(key) and released.get(key)}
+        if released.keys() >= {*_OF_THE_METHOD}:
+            today = _with_released_interval(today, released)
         return {key: without_additions(today[key], released[key]) for key in today if key in released}
     if isinstance(today, list) and isinstance(released, list) and len(today) == len(released):
         return [*map(without_additions, today, released)]
     return today
+
+
+def _with_released_interval(figure, released):
+    """A figure with the interval of the release, whose method differed. That also withheld some estimates."""
+    if figure["estimate"] is not None:
+        assert figure["low"] <= figure["estimate"] <= figure["high"]
+    withheld = ("estimate", "se") if released["estimate"] is None else ()
+    return figure | {key: released[key] for key in (*_OF_THE_METHOD, *withheld)}
 
 
 def without_triage(record):

@@ -116,6 +116,16 @@ class TestAsItWasStored:
         reply = outputs.reply(*await call(worker, path, TOKENS[names.REVIEWER]))
         assert outputs.without_additions(reply, STORED.served[path]) == STORED.served[path]
 
+    async def test_its_sample_gives_estimates(self, worker):
+        _, found = await worker.get("/api/samples/stratified/estimate?ask=metaresearch")
+        released = STORED.printed["accuracy-stratified.jsonl"]
+        [share] = [
+            each for each in released if (each["question"], each["measure"]) == ("metaresearch", "prevalence")
+        ]
+        count, _ = found["rows"]
+        assert (count["estimate"], count["se"]) == pytest.approx((20 * share["estimate"], 20 * share["se"]))
+        assert (found["flow"]["is_of_today"], found["flow"]["frame"]) == (True, 20)
+
     async def test_an_adjudicator_s_link_leads_to_the_conflicts(self, worker):
         asked = {"task": "conflicts"}
         status, reply = await call(worker, "/api/review/next", TOKENS[names.ADJUDICATOR], asked)

@@ -1,4 +1,4 @@
-# Makes works.csv and figures.csv, against which test_against_r.py checks the estimates.
+# Makes works.csv and figures.csv, against which test_against_r.py checks the estimates and standard errors.
 # Run `Rscript make.R` in this folder. It needs the survey package, which is Debian's r-cran-survey.
 suppressMessages(library(survey))
 options(survey.lonely.psu = "adjust")
@@ -22,6 +22,7 @@ make_works <- function(name, strata) {
   works <- data.frame(design = name, stratum = stratum, population = strata$population[stratum])
   works$accepted <- runif(n) < c(0.7, 0.3, 0.5, 0.5)[stratum]
   works$lang <- ifelse(runif(n) < 0.45 & stratum != 2, "fr", "en") # So one domain misses a stratum.
+  works$funders <- sample(c("A", "B", "A; B"), n, TRUE) # These domains overlap.
   is_answered <- sequence(strata$size) <= strata$answered[stratum]
   for (question in c("metaresearch", "genre")) {
     choices <- if (question == "genre") genres else c("yes", "no")
@@ -31,22 +32,18 @@ make_works <- function(name, strata) {
     for (reviewer in c("r1", "r2")) {
       works[[paste0(question, "_", reviewer)]] <- ifelse(is_answered, noisy(truth, 0.25, choices), NA)
     }
-    works[[paste0(question, "_people")]] <- ifelse(is_answered, truth, NA)
+    works[[paste0(question, "_people")]] <- ifelse(is_answered, noisy(truth, 0.1, "unsure"), NA)
   }
   works$metaresearch_codex[runif(n) < 0.1] <- NA # Codex did not judge these.
-  works$genre_r3 <- ifelse(is_answered & runif(n) < 0.5, noisy(works$genre_people, 0.25, genres), NA)
-  works
+  works$genre_r3 <- ifelse(is_answered & runif(n) < 0.5, noisy(works$genre_r1, 0.25, genres), NA)
+  works[order(!is_answered), ] # As if people had gone through the sample in its order.
 }
 
-proportion <- function(design, domain, hit) {
-  design <- update(design, hit = hit)[domain, ]
-  found <- svyciprop(~ I(hit), design, method = "beta")
-  ends <- confint(found)
-  c(estimate = as.numeric(found), se = as.numeric(SE(found)), low = ends[1], high = ends[2], works = sum(domain))
-}
+figure <- function(found, works, at = 1) c(estimate = unname(coef(found))[at], se = unname(as.numeric(SE(found)))[at], works = works)
 
-# Kappa and AC1 are 1 - d / e, where d is the observed disagreement and e is that by chance. survey gives their
-# standard errors. The interval is that of svyciprop for d, at the variance of the whole ratio.
+proportion <- function(design, domain, hit) figure(svymean(~hit, update(design, hit = as.numeric(hit))[domain, ]), sum(domain))
+
+# Kappa and AC1 are 1 - d / e, where d is the observed disagreement and e is that by chance.
 beyond_chance <- function(design, domain, answers, chance) {
   counts <- sapply(unique(na.omit(unlist(answers))), function(each) rowSums(answers == each, na.rm = TRUE))
   size <- rowSums(counts)
@@ -55,55 +52,69 @@ beyond_chance <- function(design, domain, answers, chance) {
   design <- update(design, d = 1 - rowSums(counts * (counts - 1)) / (size * (size - 1)))[domain, ]
   means <- svymean(reformulate(c("d", shares)), design)
   squares <- paste0("(", paste0(shares, "^2", collapse = " + "), ")")
-  with_interval(design, coef(means)[["d"]], svycontrast(means, str2lang(paste("1 - d /", sprintf(chance, squares)))))
-}
-
-with_interval <- function(design, d, found) {
-  estimate <- as.numeric(coef(found))
-  se <- as.numeric(SE(found))
-  e <- d / (1 - estimate)
-  n <- d * (1 - d) / (se * e)^2 * (qt(0.025, nrow(design) - 1) / qt(0.025, degf(design)))^2
-  ends <- 1 - c(qbeta(0.975, n * d + 1, n * (1 - d)), qbeta(0.025, n * d, n * (1 - d) + 1)) / e
-  c(estimate = estimate, se = se, low = max(-1, ends[1]), high = ends[2], works = nrow(design))
+  figure(svycontrast(means, str2lang(paste("1 - d /", sprintf(chance, squares)))), sum(domain))
 }
 
 cohen <- function(design, domain, answers) {
   design <- update(design, first = factor(answers[[1]]), second = factor(answers[[2]]))[domain, ]
-  with_interval(design, coef(svymean(~ as.numeric(first != second), design))[[1]], svykappa(~ first + second, design))
+  figure(svykappa(~ first + second, design), sum(domain))
 }
 
 figures_of <- function(works) {
   works <- works[!is.na(works$genre_people), ] # Each stratum's answered works are its sample.
   design <- svydesign(ids = ~1, strata = ~stratum, fpc = ~population, data = works)
   rows <- list()
-  for (lang in c("", "en", "fr")) for (question in c("metaresearch", "genre")) {
-    add <- function(subject, measure, figure, label = "", answer = "") {
-      key <- data.frame(design = works$design[1], name = lang, question, subject, measure, label, answer)
-      rows[[length(rows) + 1]] <<- cbind(key, t(figure))
-    }
-    domain <- lang == "" | works$lang == lang
+  add <- function(subject, measure, figure, label = "", answer = "", name = lang) {
+    key <- data.frame(design = works$design[1], name, question, subject, measure, label, answer)
+    rows[[length(rows) + 1]] <<- cbind(key, t(figure))
+  }
+  for (question in c("metaresearch", "genre")) {
     said <- function(who) works[[paste0(question, "_", who)]]
     people <- said("people")
-    add("auto_accept", "accuracy", proportion(design, domain & works$accepted, said("gemma") == people))
-    for (teacher in c("codex", "gemma")) {
-      voted <- domain & !is.na(said(teacher))
-      add(teacher, "accuracy", proportion(design, voted, said(teacher) == people))
-      if (question == "metaresearch") {
-        add(teacher, "precision", proportion(design, voted & said(teacher) == "yes", people == "yes"))
-        add(teacher, "recall", proportion(design, voted & people == "yes", said(teacher) == "yes"))
-      } else if (lang == "") for (label in genres) {
-        add(teacher, "confusion", proportion(design, voted, said(teacher) == label & people == "review"), label, "review")
+
+    # What `estimate` gives.
+    for (label in c(if (question == "genre") genres else "yes", "unsure")) {
+      marked <- update(design, hit = as.numeric(people == label), a = funders != "B", b = funders != "A")
+      add("reviewers", "count", figure(svytotal(~hit, marked), nrow(works)), label, name = "")
+      add("reviewers", "share", figure(svymean(~hit, marked), nrow(works)), label, name = "")
+      totals <- svyby(~hit, ~lang, marked, svytotal)
+      means <- svyby(~hit, ~lang, marked, svymean, covmat = TRUE)
+      for (at in 1:2) {
+        name <- totals$lang[at]
+        add("reviewers", "count", figure(totals, sum(works$lang == name), at), label, name = name)
+        add("reviewers", "share", figure(means, sum(works$lang == name), at), label, name = name)
       }
+      add("reviewers", "difference", figure(svycontrast(means, c(-1, 1)), sum(works$lang == "fr")), label, name = "fr")
+      parts <- svytotal(~ ha + na + hb + nb, update(marked, ha = hit * a, na = 1 * a, hb = hit * b, nb = 1 * b))
+      add("reviewers", "difference", figure(svycontrast(parts, quote(hb / nb - ha / na)), sum(works$funders != "A")), label, name = "B")
     }
-    answers <- works[grep(paste0("^", question, "_r[0-9]"), names(works))]
-    if (question == "metaresearch") {
-      add("reviewers", "prevalence", proportion(design, domain, people == "yes"))
-      add("reviewers", "kappa", cohen(design, domain, answers))
-      add("reviewers", "ac1", beyond_chance(design, domain, answers, "(1 - (1 - %s))"))
-    } else {
-      for (label in genres) add("reviewers", "prevalence", proportion(design, domain, people == label), label)
-      add("reviewers", "kappa", beyond_chance(design, domain, answers, "(1 - %s)")) # Fleiss's, for three reviewers.
-      add("reviewers", "ac1", beyond_chance(design, domain, answers, paste0("(1 - (1 - %s) / ", GENRE_CLASSES - 1, ")")))
+
+    # What `accuracy` gives.
+    for (lang in c("", "en", "fr")) {
+      domain <- lang == "" | works$lang == lang
+      judged <- domain & people != "unsure"
+      add("auto_accept", "accuracy", proportion(design, judged & works$accepted, said("gemma") == people))
+      add("auto_accept", "unsure", proportion(design, domain & works$accepted, people == "unsure"))
+      for (teacher in c("codex", "gemma")) {
+        voted <- judged & !is.na(said(teacher))
+        add(teacher, "accuracy", proportion(design, voted, said(teacher) == people))
+        if (question == "metaresearch") {
+          add(teacher, "precision", proportion(design, voted & said(teacher) == "yes", people == "yes"))
+          add(teacher, "recall", proportion(design, voted & people == "yes", said(teacher) == "yes"))
+        } else if (lang == "") for (label in genres) {
+          add(teacher, "confusion", proportion(design, voted, said(teacher) == label & people == "review"), label, "review")
+        }
+      }
+      answers <- works[grep(paste0("^", question, "_r[0-9]"), names(works))]
+      if (question == "metaresearch") {
+        add("reviewers", "prevalence", proportion(design, domain, people == "yes"))
+        add("reviewers", "kappa", cohen(design, domain, answers))
+        add("reviewers", "ac1", beyond_chance(design, domain, answers, "(1 - (1 - %s))"))
+      } else {
+        for (label in genres) add("reviewers", "prevalence", proportion(design, domain, people == label), label)
+        add("reviewers", "kappa", beyond_chance(design, domain, answers, "(1 - %s)")) # Fleiss's, for three reviewers.
+        add("reviewers", "ac1", beyond_chance(design, domain, answers, paste0("(1 - (1 - %s) / ", GENRE_CLASSES - 1, ")")))
+      }
     }
   }
   do.call(rbind, rows)
@@ -111,7 +122,6 @@ figures_of <- function(works) {
 
 works <- Map(make_works, names(designs), designs)
 figures <- do.call(rbind, lapply(works, figures_of))
-numbers <- c("estimate", "se", "low", "high")
-figures[numbers] <- round(figures[numbers], 10)
+figures[c("estimate", "se")] <- signif(figures[c("estimate", "se")], 12)
 write.csv(do.call(rbind, works), "works.csv", row.names = FALSE, na = "", quote = FALSE)
 write.csv(figures, "figures.csv", row.names = FALSE, quote = FALSE)
