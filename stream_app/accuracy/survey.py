@@ -122,8 +122,9 @@ class Survey:
         """The works of the random part that have no answer."""
         self.sizes = np.bincount(strata[self.counted], minlength=len(populations))
         """How many works count in each stratum."""
-        self._weights = Weights(populations, self.sizes)
-        self._part_weights = Weights(populations, np.bincount(strata[self._part], minlength=len(populations)))
+        self._weights = self._part_weights = Weights(populations, self.sizes)
+        if self.gaps.any():
+            self._part_weights = Weights(populations, np.bincount(strata[self._part]))
 
     def share(self, domain: Group, outcome: Outcome) -> Estimate:
         """Estimate the share of hits in a domain."""
@@ -214,28 +215,31 @@ class Survey:
         hits = outcome.hits[works]
         misses = outcome.misses[works]
         can_hit = domain.strata & outcome.can_hit.strata
-        weights = self._part_weights
-
-        def interval_if_unknown(unknown: Flags) -> Interval:
-            cases = [(hits, misses)]
-            if unknown.any():
-                cases = [
-                    (hits * ~unknown, np.where(unknown, outcome.can_miss.works[works], misses)),
-                    (np.where(unknown, outcome.can_hit.works[works], hits), misses * ~unknown),
-                ]
-            shares = [ratio(weights, strata, hit, hit + miss) for hit, miss in cases]
-            if not (shares[0] and shares[-1]):
-                return Interval(0.0, 0.0, 1.0, 1.0)
-            low = min(weights.low(each, can_miss) for each in shares if each)
-            high = max(weights.high(each, can_hit) for each in shares if each)
-            return Interval(low, shares[0].value, shares[-1].value, high)
-
         gaps = self.gaps[works]
         conflicts = self.conflicts[works]
+        cases = hits + misses
+        found = ratio(self._weights, strata[~gaps], hits[~gaps], cases[~gaps])
+
+        def interval_if_unknown(unknown: Flags) -> Interval:
+            weights = self._part_weights
+            if unknown.any():
+                to_miss = np.where(unknown, outcome.can_miss.works[works], misses)
+                to_hit = np.where(unknown, outcome.can_hit.works[works], hits)
+                least = ratio(weights, strata, hits * ~unknown, hits * ~unknown + to_miss)
+                most = ratio(weights, strata, to_hit, to_hit + misses * ~unknown)
+            else:
+                least = most = found if weights is self._weights else ratio(weights, strata, hits, cases)
+            if not (least and most):
+                return Interval(0.0, 0.0, 1.0, 1.0)
+            # A hit in a heavy stratum adds so much variance that it can even lower the lower end.
+            extremes = [least] if least is most else [least, most]
+            low = min(weights.low(each, can_miss) for each in extremes)
+            high = max(weights.high(each, can_hit) for each in extremes)
+            return Interval(low, least.value, most.value, high)
+
         interval = interval_if_unknown(gaps | conflicts)
-        count = int(np.count_nonzero((hits + misses)[~gaps]))
-        found = ratio(self._weights, strata[~gaps], hits[~gaps], (hits + misses)[~gaps]) if count else None
-        if found is None:
+        count = int(np.count_nonzero(cases))
+        if not (found and count):
             return Estimate(None, None, interval, 0)
         interval = interval._replace(low=min(interval.low, found.value), high=max(interval.high, found.value))
         ruled = interval_if_unknown(gaps) if conflicts.any() else None

@@ -89,7 +89,7 @@ class Weights:
 
     def low(self, share: Share, can_miss: Flags) -> float:
         """The lower end of a share's interval. `can_miss` marks the strata that can have a miss."""
-        return min(share.value, self._end(share, can_miss, outcome=0))
+        return min(share.value, self._end(share, can_miss, outcome=0)) if share.value else 0.0
 
     def high(self, share: Share, can_hit: Flags) -> float:
         """The upper end of a share's interval. `can_hit` marks the strata that can have a hit."""
