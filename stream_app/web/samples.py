@@ -13,7 +13,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 from pydantic import Field
 
-from stream_app.accuracy.figures import Figure, with_errors
+from stream_app.accuracy.figures import Figure, commonest, with_errors
 from stream_app.accuracy.listing import ConfusionCell, DrawnWork, drawn_work, works_in
 from stream_app.accuracy.live import LiveSamples
 from stream_app.accuracy.plan import DOMAIN_FIELDS, Split, parse_domains
@@ -70,6 +70,30 @@ class EstimateQuery(FiguresQuery):
     against: str | None = Field(
         None, max_length=MAX_NAME_LENGTH, description="Adds each share's difference from this domain's."
     )
+    label: str | None = Field(
+        None, max_length=MAX_NAME_LENGTH, description="Only the rows of this answer. A yes is `true`."
+    )
+    measure: Literal["count", "share", "difference"] | None = Field(None, description="Only these rows.")
+    limit: int | None = Field(
+        None, ge=1, description="Only the rows of so many of the commonest domains, and of `against`."
+    )
+
+    def rows_of(self, found: "Estimates") -> list[Figure]:
+        """Keep the rows that are asked for, such as those of one chart. Raises `Problem`."""
+        labels = {each.label: "true" if each.label is True else str(each.label) for each in found.overall}
+        if self.label not in (None, *labels.values()):
+            raise Problem(400, f"label: should be one of {', '.join(labels.values())}")
+        if self.measure == "difference" and not found.against:
+            raise Problem(400, "measure: a difference needs `against`")
+        domains = [*commonest(found.domains, self.limit or len(found.domains)), found.against]
+        names = {each.name for each in domains if each}
+        return [
+            row
+            for row in found.rows
+            if self.label in (None, labels[row.label])
+            and self.measure in (None, row.measure)
+            and (not row.by or row.name in names)
+        ]
 
 
 class AccuracyQuery(FiguresQuery):
@@ -185,7 +209,13 @@ class SampleRoutes:
         today = await self.live.intake(answered)
         async with self.throttle.take():
             found = await asyncio.shield(self.live.report(_estimates_of, answered, asked, today))
-        return query.download(f"estimate-{found.sample.name}", found.rows) if query.format else reply(found)
+        rows = query.rows_of(found)
+        if not query.format:
+            return reply(replace(found, rows=rows))
+        questions = {row.question for row in found.overall}
+        question = questions.pop() if asked.ask and len(questions) == 1 else None
+        parts = ["estimate", found.sample.name, question, query.label, query.measure]
+        return query.download("-".join(filter(None, parts)), rows)
 
 
 # These two import scipy, which a server with no samples never needs, and which would hold up the event loop.

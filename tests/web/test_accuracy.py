@@ -224,6 +224,7 @@ async def test_a_view_opens_at_its_top_with_the_focus_on_its_heading(page, worke
         "Harvests",
         "Verdicts",
         "Accuracy",
+        "Estimates",
         "Teachers",
         "Venues",
         "Institutions",
@@ -240,15 +241,27 @@ async def test_an_unknown_sample_is_named(page, worker):
     await expect(page.get_by_text("There is no sample named 'a2'.")).to_be_visible()
 
 
-async def test_the_view_goes_to_a_sample_that_is_drawn_while_it_is_open(page, report, browsed_site):
+async def test_the_view_goes_to_a_sample_that_is_drawn_while_it_is_open(page, report, worker, browsed_site):
     await open_view(page, "Accuracy")
     await lead(browsed_site, "sample draw", "later", "--size", 10, "--ask", "open_science")
     await expect(page.locator("#sample-progress .reading")).to_have_text("0 of 10 works finished")
     await expect(page.get_by_text("This sample is finished.")).to_have_count(0)
     drawn = await lead(browsed_site, "sample show", "later", "--format", "jsonl")
-    answers = (verdict(each["id"], who, open_science=False) for each in drawn.lines() for who in ("r1", "r2"))
+    answers = (
+        verdict(each["id"], who, open_science="unsure" if at < 3 else False)
+        for at, each in enumerate(drawn.lines())
+        for who in ("r1", "r2")
+    )
     await send_verdicts(browsed_site, *answers)
     await expect(page.get_by_text("This sample is finished.")).to_be_visible()
+    reading = "10 of 10 works finished, though people could not judge 3"
+    await expect(page.locator("#sample-progress .reading")).to_have_text(reading)
+    rows = (await worker.get("/api/samples/later/accuracy"))[1]["rows"]
+    shares = [percent(row["estimate"]) for row in rows if row["measure"] == "unsure" and row["works"]]
+    await expect(page.locator("#unsure b")).to_have_text(shares)
+    titles = ["Open science: of accepted works", "Open science: of all works"]
+    await expect(page.locator("#unsure tbody th")).to_have_text(titles)
+    await expect(page.locator("#unsure .rests-on").last).to_have_text("only 10 works")
 
 
 async def test_a_closed_sample_of_an_own_question_has_its_mark_and_no_teachers(page, worker, browsed_site):

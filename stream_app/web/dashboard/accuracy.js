@@ -1,45 +1,51 @@
 // The Accuracy view: what people's answers about a random sample say of the machine's labels.
 
-import { change, changed, choice } from "./address.js";
+import { changed, choice } from "./address.js";
 import { h } from "./dom.js";
 import { downloads } from "./downloads.js";
-import { button, hint } from "./elements.js";
-import { confusionTable, estimatesTable } from "./estimates.js";
+import { hint } from "./elements.js";
 import { feed } from "./feeds.js";
 import { count, counted, dateAndTime, score } from "./format.js";
+import { confusionTable, estimatesTable } from "./intervals.js";
 import { meanings } from "./meanings.js";
-import { card, fact, feedPlaceholder, heading, notice, placeholder, select, simpleTable } from "./parts.js";
+import { card, fact, heading, simpleTable } from "./parts.js";
+import {
+  answerWords,
+  chooser,
+  domainsChoice,
+  DOMAINS_SHOWN,
+  fieldTitle,
+  finding,
+  marked,
+  noun,
+  reportOf,
+  rowsShown,
+  withSample,
+} from "./sample-report.js";
 import { sampleWorksAddress, sampleWorksLink, stageLabel, STAGES } from "./sample-works.js";
-import { language, words } from "./words.js";
+import { words } from "./words.js";
 
 const HINT = "How often the machine’s labels are wrong, by people’s answers about a random sample.";
 const FIELDS = ["", "stratum", "route", "lang", "type", "field", "year", "category", "reason", "model_version"];
 const TEACHERS = { codex: "Codex", gemma: "Gemma" };
-const DOMAINS_SHOWN = 8; // A domain is the works that have one value of the chosen field.
 
 export function accuracy({ query }) {
-  const samples = feed("samples", "samples", { seconds: 5 });
-  const names = samples.body?.rows.map(({ name }) => name).reverse() ?? [];
-  const name = query.get("sample") || names[0];
-  const top = heading("Accuracy", HINT);
-  if (!name) return [top, h("section", { class: "card" }, samples.body ? noSample() : feedPlaceholder(samples))];
+  return [heading("Accuracy", HINT), withSample(query, (chosen) => ofSample(chosen, query))];
+}
 
+function ofSample({ name, sampleChooser }, query) {
   const by = choice(query, "by", FIELDS);
   const path = `samples/${encodeURIComponent(name)}/accuracy`;
   const report = feed(`accuracy ${name}`, `${path}?${changed("errors=true", { by: by || null })}`, { seconds: 5 });
   return [
-    top,
     h(
       "div",
       { class: "choices" },
-      chooser("Sample", name, [...new Set([...names, name])], String, (sample) => ({ sample })),
+      sampleChooser(),
       chooser("Figures for", by, FIELDS, fieldTitle, (field) => ({ sample: name, by: field || null })),
       report.body && downloadsOf(path, report.body),
     ),
-    notice(report),
-    report.body
-      ? h("div", { id: "report", class: "live", "aria-busy": !report.isCurrent }, cards(report.body, query))
-      : h("section", { class: "card" }, feedPlaceholder(report)),
+    reportOf(report, (body) => cards(body, query)),
   ];
 }
 
@@ -48,41 +54,17 @@ function downloadsOf(path, { by }) {
   return downloads(path, changed("errors=true", { by }), ["csv", "jsonl"]);
 }
 
-function noSample() {
-  const how = "“metacan-stream sample draw NAME --size 1000” draws one, for people to judge.";
-  return placeholder(h("p", {}, "There is no sample yet."), hint(how));
-}
-
-function chooser(title, value, options, titleOf, changesFor) {
-  const titled = options.map((each) => [each, titleOf(each)]);
-  return h("label", {}, title, select({ value }, titled, (picked) => change(changesFor(picked))));
-}
-
-function fieldTitle(field) {
-  return field ? `Each ${noun(field)}` : "All works";
-}
-
-function noun(field) {
-  return words(field).toLowerCase();
-}
-
 function cards(report, query) {
-  const { sample, provisional, headline, scope, cautions, method, rows, by, domains } = report;
-  const state = sample.closed ? `Closed${provisional ? " unfinished" : ""}` : provisional && "Provisional";
-  const badges = [sample.synthetic && "Synthetic", state].filter(Boolean);
-  const marks = badges.map((badge) => [" ", h("small", { class: "mark" }, badge)]);
-  const titled = (title) => [title, by && `, by ${noun(by)}`, marks];
+  const { sample, provisional, scope, method, rows, by, domains } = report;
+  const titled = (title) => marked([title, by && `, by ${noun(by)}`], report);
   const hasFigures = rows.some(({ estimate }) => estimate !== null);
   return [
     h(
       "div",
       { class: "pair" },
-      h(
-        "section",
-        { id: "finding", class: "card" },
-        h("h2", {}, titled("The answer")),
-        headline.map((sentence, index) => h("p", { class: index ? null : "lead" }, sentence)),
-        cautions.map((caution) => h("p", { class: "notice" }, caution)),
+      finding(
+        titled("The answer"),
+        report,
         hasFigures && hint(scope),
         by === "reason" && meanings(domains.map(({ name }) => name)),
       ),
@@ -93,7 +75,7 @@ function cards(report, query) {
 }
 
 function progress(sample, provisional) {
-  const { name, size, population, finished, time, reviewers, strata, closed } = sample;
+  const { name, size, population, finished, time, reviewers, strata, closed, undecided, heads, extended } = sample;
   const stages = Object.keys(STAGES);
   const bar = stages.map((stage) => h("i", { class: `stage-${stage}`, "--works": sample[stage] }));
   const stageFact = (stage) => fact(stageLabel(stage), sampleWorksLink(sample[stage], name, { progress: stage }));
@@ -116,6 +98,7 @@ function progress(sample, provisional) {
       " of ",
       sampleWorksLink(size, name, {}, counted(size, "work")),
       " finished",
+      undecided > 0 && [", though ", h("b", {}, `people could not judge ${count(undecided)}`)],
     ),
     !provisional && h("p", { id: "finished" }, "This sample is finished."),
     h("p", { class: "stages", "aria-hidden": true }, bar),
@@ -124,6 +107,8 @@ function progress(sample, provisional) {
       { class: "facts" },
       stages.slice(1).map(stageFact),
       fact("Drawn", `${dateAndTime(time)}, from ${counted(population, "work")}`),
+      heads.length > 0 && fact("Drawn for", heads.map(words).join("; ")),
+      extended.length > 0 && fact("Extended", extended.map(dateAndTime).join("; ")),
       closed && fact("Closed", `${dateAndTime(closed)}, for good`),
       fact("Reviewers", `${reviewers} for each work`),
     ),
@@ -136,28 +121,26 @@ function progress(sample, provisional) {
   );
 }
 
-function figures({ sample, rows, by, domains }, showsAll, titled) {
-  const commonest = domains.toSorted((one, other) => other.size - one.size).slice(0, DOMAINS_SHOWN);
-  // The browser knows more languages than the server does.
-  const titleOf = ({ name, title }) => (by === "lang" && title === name ? language(name) : title);
-  const titles = new Map((showsAll ? domains : commonest).map((each) => [each.name, titleOf(each)]));
-  const shown = rows.filter(({ name }) => by === null || titles.has(name));
-  const where = (test) => shown.filter(test).map((row) => ({ ...row, domain: titles.get(row.name) }));
+function figures(report, showsAll, titled) {
+  const { sample, rows, domains } = report;
+  const shown = rowsShown(report, showsAll ? undefined : DOMAINS_SHOWN);
+  const where = (test) => shown.filter(test);
   const coefficients = where((row) => ["kappa", "ac1"].includes(row.measure));
   const question = (row) => words(row.question);
   const table = (id, title, some, options) =>
     some.length > 0 &&
     h("section", { id, class: "card" }, h("h2", {}, titled(title)), estimatesTable(title, some, options));
-  // A question of the team's own has no machine label, and its labels may be spelled like our codes.
-  const labelled = new Set(rows.filter((row) => row.subject in TEACHERS).map((row) => row.question));
-  const answer = (row) =>
-    labelled.has(row.question) ? words(row.label ?? "yes").toLowerCase() : (row.label ?? "yes").replaceAll("_", " ");
 
   return [
-    domains.length > DOMAINS_SHOWN && domainsChoice(domains.length, showsAll),
+    domainsChoice(domains, showsAll),
     table("accepted", "Accepted works with a wrong label", where((row) => row.measure === "error"), {
       series: { auto_accept: "Wrong" },
       line: question,
+    }),
+    table("unsure", "Works that people could not judge", where((row) => row.measure === "unsure"), {
+      series: { unsure: "Share" },
+      seriesOf: (row) => row.measure,
+      line: (row) => `${question(row)}: of ${row.subject === "reviewers" ? "all" : "accepted"} works`,
     }),
     table(
       "teachers",
@@ -174,21 +157,9 @@ function figures({ sample, rows, by, domains }, showsAll, titled) {
     }),
     table("prevalence", "The people’s answers", where((row) => row.measure === "prevalence"), {
       series: { reviewers: "Share" },
-      line: (row) => `${question(row)}: ${answer(row)}`,
+      line: (row) => `${question(row)}: ${answerWords(row)}`,
     }),
   ];
-}
-
-function domainsChoice(total, showsAll) {
-  const onclick = () => change({ all: showsAll ? null : true });
-  return h(
-    "p",
-    { class: "choices" },
-    showsAll
-      ? `These are all ${total} values.`
-      : `These are the ${DOMAINS_SHOWN} commonest of ${total} values. A download has them all.`,
-    button({ onclick }, showsAll ? "Show the commonest" : `Show all ${total}`),
-  );
 }
 
 function confusion(sample, rows, titled) {

@@ -1,14 +1,14 @@
 // Links that download a file. The browser saves it as it arrives, so it can be of any size.
 
 import { changed, viewState } from "./address.js";
-import { h, redraw } from "./dom.js";
+import { h, redraw, render } from "./dom.js";
 import { isPaused } from "./feeds.js";
 import { token } from "./session.js";
 
 const TITLES = { csv: "CSV", ris: "RIS", jsonl: "JSON Lines" };
 
-/** One link for each format. CSV gets a byte order mark, without which Excel garbles accents. */
-export function downloads(path, query, formats) {
+/** One link for each format, after any `others`. CSV gets a byte order mark, without which Excel garbles accents. */
+export function downloads(path, query, formats, ...others) {
   // The server has only the present figures, which may have moved on from those on the screen.
   if (isPaused()) return h("p", { class: "downloads" }, h("span", {}, "Resume to download."));
   const urls = formats.map((format) => `api/${path}?${changed(query, { format, bom: format === "csv" || null })}`);
@@ -21,7 +21,19 @@ export function downloads(path, query, formats) {
   };
   const failure = viewState.failedDownload;
   const error = urls.includes(failure?.url) && h("small", { role: "alert" }, `Not downloaded. ${failure.error}`);
-  return h("p", { class: "downloads" }, h("span", {}, "Download"), urls.map(link), error);
+  return h("p", { class: "downloads" }, h("span", {}, "Download"), others, urls.map(link), error);
+}
+
+/** A link that saves as an SVG file what `draw` returns. */
+export function drawingLink(name, draw) {
+  function onclick(event) {
+    event.preventDefault();
+    const holder = document.createElement("div");
+    render(holder, draw());
+    const file = new XMLSerializer().serializeToString(holder.firstChild);
+    element("a", { href: `data:image/svg+xml,${encodeURIComponent(file)}`, download: `${name}.svg` }).click();
+  }
+  return h("a", { href: location.hash, onclick }, "SVG");
 }
 
 /** A link cannot send a header, and a token must stay out of URLs. So a hidden frame posts it in a form. */

@@ -1,87 +1,149 @@
-// Estimates as points with their intervals, and a teacher's confusion table. Both are real tables, so a
-// screen reader gets every number, and passes over the drawing.
+// The Estimates view: how many works people would give each answer, if they judged them all.
 
+import { changed, choice, queryOf } from "./address.js";
+import { chartFile, trendChart } from "./charts.js";
 import { h } from "./dom.js";
+import { downloads, drawingLink } from "./downloads.js";
 import { hint } from "./elements.js";
-import { count, counted, percent } from "./format.js";
-import { matrix } from "./heatmap.js";
+import { feed } from "./feeds.js";
+import { count, counted, percent, points, roughCount } from "./format.js";
+import { estimatesTable, inFigures } from "./intervals.js";
+import { card, fact, heading } from "./parts.js";
+import {
+  answerWords,
+  badgesOf,
+  chooser,
+  domainsChoice,
+  DOMAINS_SHOWN,
+  domainTitle,
+  fieldTitle,
+  finding,
+  marked,
+  noun,
+  reportOf,
+  rowsShown,
+  withSample,
+} from "./sample-report.js";
 import { words } from "./words.js";
 
-const SCALE_ENDS = [0.01, 0.02, 0.04, 0.1, 0.2, 0.4, 0.6, 0.8, 1]; // Each has round quarters.
-const TICKS = [0, 0.25, 0.5, 0.75, 1];
+const HINT = "How many works have each answer, by people’s answers about a random sample.";
+const FIELDS = ["year", "lang", "type", "field", "venue", "institution", "funder", ""];
+const PERIODS = ["1", "2", "3", "5", "10"];
+const USUAL_PERIOD = "5";
+const MEASURES = {
+  share: { title: "Share of works", unit: "Share", format: percent },
+  difference: { title: "Difference in share", unit: "Percentage points", format: points },
+  count: { title: "Number of works", unit: "Works", format: roughCount },
+};
 
-/**
- * A table of estimates on one scale. `line` gives the title of the line that a row belongs to, and `seriesOf` its
- * column. `series` maps each column to its title.
- */
-export function estimatesTable(name, rows, { series, seriesOf = (row) => row.subject, line, format = percent }) {
-  const given = rows.filter(({ estimate }) => estimate !== null);
-  const bottom = given.some(({ low }) => low < 0) ? -1 : 0;
-  const top = format === percent ? SCALE_ENDS.find((end) => given.every(({ high }) => high <= end)) : 1;
-  const place = (value) => (value - bottom) / (top - bottom);
-  const notes = [...new Set(rows.filter(({ estimate }) => estimate === null).map(({ note }) => note))];
-  const keys = Object.keys(series);
+export function estimates({ query }) {
+  return [heading("Estimates", HINT), withSample(query, (chosen) => ofSample(chosen, query))];
+}
 
-  function point(row, key) {
-    if (row?.estimate == null) return h("span", {});
-    const ends = { "--low": place(row.low), "--at": place(row.estimate), "--high": place(row.high) };
-    return h("span", { class: `point ${key}`, ...ends });
-  }
+function ofSample({ name, sample, sampleChooser }, query) {
+  const questions = sample ? [...sample.heads, ...sample.questions] : [];
+  const ask = query.get("ask") || questions[0];
+  const by = choice(query, "by", FIELDS);
+  const bin = by === "year" ? query.get("bin") || USUAL_PERIOD : null;
+  const against = (by && query.get("against")) || null;
+  const path = `samples/${encodeURIComponent(name)}/estimate`;
+  const wanted = changed("", { ask, by: by || null, bin, against });
+  const report = feed(`estimates ${name}`, `${path}?${wanted}`, { seconds: 5 });
 
-  function numbers(row, key) {
-    const title = h("span", { class: `route ${key}`, "aria-hidden": true }, series[key]);
-    if (!row) return h("td", {}, title, h("small", {}, "No vote"));
-    const works = h("small", { class: "rests-on" }, counted(row.works, "work"));
-    if (row.estimate === null) {
-      return h("td", { title: row.note }, title, h("small", {}, `No figure [${notes.indexOf(row.note) + 1}]`), " ", works);
-    }
-    const span = h("small", {}, `${format(row.low)} to ${format(row.high)}`);
-    return h("td", {}, title, h("b", {}, format(row.estimate)), " ", span, " ", works);
-  }
+  // The figures on the screen lag behind a new choice. The downloads are of those figures.
+  const { body } = report;
+  const asked = queryOf(report.bodyPath ?? "");
+  const answers = body?.overall.filter((row) => row.measure === "share" && row.question === body.overall[0].question);
+  const answer = answers?.find(({ label }) => `${label}` === query.get("label")) ?? leading(answers);
+  const labels = new Map(answers?.map((row) => [`${row.label}`, answerWords(row)]));
+  const domains = body?.by === by && asked.get("bin") === bin ? body.domains : [];
+  const others = new Map([["", "Nothing"], ...domains.map((each) => [each.name ?? "none", domainTitle(each, by)])]);
 
-  const lines = [...Map.groupBy(rows, line)].flatMap(([title, some]) =>
-    [...Map.groupBy(some, (row) => row.name)].map(([value, figures]) => {
-      const [{ domain }] = figures;
-      const each = (draw) => keys.map((key) => draw(figures.find((row) => seriesOf(row) === key), key));
-      return h(
-        "tr",
-        { key: `${title} ${value}` },
-        h("th", { scope: "row" }, title, domain && [" ", h("bdi", {}, domain)]),
-        h("td", { class: "plot", "aria-hidden": true }, each(point)),
-        each(numbers),
-      );
-    }),
-  );
-  const tick = (at) => bottom + at * (top - bottom);
-  const ticks = TICKS.map((at) => h("span", {}, format(tick(at)).replace(".0%", "%")));
-  const head = h(
-    "tr",
-    {},
-    h("th", { scope: "col" }, h("span", { class: "unseen" }, "Figure")),
-    h("td", { class: "ticks", "aria-hidden": true }, h("div", {}, ticks)),
-    keys.map((key) => h("th", { scope: "col" }, h("span", { class: `route ${key}` }, series[key]), ", with 95% interval")),
-  );
+  const pick = (title, parameter, value, options, titleOf, alsoChanged) =>
+    chooser(title, value, options, titleOf, (picked) => ({ sample: name, [parameter]: picked, ...alsoChanged }));
+  const pickAmong = (title, parameter, value, titles) =>
+    pick(title, parameter, value, titles.keys(), (each) => titles.get(each) ?? each);
   return [
-    h("table", { class: "estimates", "aria-label": name }, h("thead", {}, head), h("tbody", {}, lines)),
-    notes.map((note, index) => hint(`[${count(index + 1)}] ${note}`)),
+    h(
+      "div",
+      { class: "choices many" },
+      sampleChooser({ ask: null, label: null, against: null }),
+      ask && pick("Question", "ask", ask, questions, words, { label: null }),
+      by && labels.size > 1 && pickAmong("Answer", "label", `${answer.label}`, labels),
+      pick("Figures for", "by", by, FIELDS, fieldTitle, { against: null, all: null }),
+      bin && pick("Period", "bin", bin, PERIODS, (years) => counted(Number(years), "year"), { against: null }),
+      by && pickAmong("Compare with", "against", against ?? "", others),
+      body && downloads(path, asked, ["csv", "jsonl"]),
+    ),
+    reportOf(report, () => cards(body, answer, query.has("all"), path, asked)),
   ];
 }
 
-/** A cell's `href` lists its works. The share `largest` gets the darkest shade, so two tables can be compared. */
-export function confusionTable(axis, teacher, labels, cells, largest) {
-  function cellAt(i, j) {
-    const label = labels[i];
-    const answer = labels[j];
-    const { estimate: share = 0, href } = cells.find((each) => each.label === label && each.answer === answer) ?? {};
-    const title = `${teacher} ${words(label)}, people ${words(answer)}: ${percent(share)}`;
-    return { value: share, text: href ? percent(share).replace("%", "") : "0", title, href };
+/** The answer that the headline tells of. */
+function leading(answers = []) {
+  return answers.filter(({ label }) => label !== "unsure").toSorted((one, other) => other.estimate - one.estimate)[0];
+}
+
+function cards(report, answer, showsAll, path, asked) {
+  const { sample, by, domains, against, overall, scope, method, flow } = report;
+  const { question } = answer;
+  const hasLimit = by && by !== "year";
+  const limit = hasLimit && !showsAll ? DOMAINS_SHOWN : undefined;
+  const label = by && `${answer.label}`; // With no field, a chart has every answer.
+  const isChosen = (row) => row.question === question && (!by || row.label === answer.label);
+  const shown = rowsShown(report, limit).filter(isChosen);
+  const source = `Sample ${sample.name}. ${scope}`;
+
+  function chart([measure, { title: what, unit, format }]) {
+    const rows = shown.filter((row) => row.measure === measure);
+    if (!rows.length) return null;
+    const from = measure === "difference" ? ` from ${domainTitle(against, by)}` : "";
+    const subject = by ? `${words(question)}: ${answerWords(answer)}` : words(question);
+    const title = `${subject}. ${what}${from}, by ${by ? noun(by) : "answer"}`;
+    const whole = by && overall.find((row) => isChosen(row) && row.measure === measure);
+    const isTrend = by === "year" && !from && rows.some(({ name, estimate }) => name !== null && estimate !== null);
+    const years = Number(asked.get("bin"));
+    const line = (row) => row.domain ?? answerWords(row);
+    const notes = [
+      whole && `All works: ${inFigures(whole, format)}.`,
+      isTrend && measure === "count" && years > 1 && "A period at either end may have fewer years of works.",
+    ].filter(Boolean);
+    const drawing = { title, unit, rows, format, line, years };
+    const fileName = ["estimate", sample.name, question, label, measure, by && `by-${by}`].filter(Boolean).join("-");
+    const remarks = [...notes, limit < domains.length ? "Only the commonest values are shown." : "", source];
+    const file = () => chartFile(drawing, isTrend, badgesOf(report), remarks);
+    const options = { series: { reviewers: unit }, line: (row) => (by ? "" : line(row)), format };
+    const table = estimatesTable(title, rows, options);
+    return h(
+      "section",
+      { id: `${measure}-chart`, class: "card chart-card" },
+      h("h2", {}, marked(title, report)),
+      downloads(path, changed(asked, { ask: question, label, measure, limit }), ["csv"], drawingLink(fileName, file)),
+      notes.length > 0 && hint(notes.join(" ")),
+      isTrend ? [trendChart(drawing), h("details", {}, h("summary", {}, "The numbers"), table)] : table,
+    );
   }
 
-  const name = `${axis}: ${teacher}’s labels in rows, the people’s answers in columns, in % of all works`;
-  const attributes = { "--labels": labels.length, "aria-label": name };
-  return h(
-    "div",
-    { class: "scroller", role: "group", "aria-label": `${teacher}’s ${axis.toLowerCase()}` },
-    matrix(attributes, { labels, across: "People", down: teacher, largest }, cellAt),
-  );
+  return [
+    finding(marked("The answer", report), report, hint(scope)),
+    hasLimit && domainsChoice(domains, showsAll),
+    Object.entries(MEASURES).map(chart),
+    h("div", { class: "pair" }, card("Method", h("p", { id: "method" }, method)), card("Flow", steps(flow))),
+  ];
+}
+
+function steps(flow) {
+  const numbers = {
+    [`Records received${flow.is_of_today ? " by today" : ""}, without repeats`]: flow.received,
+    "– refused": flow.refused,
+    "– withdrawn": flow.withdrawn,
+    "– left out by the filters": flow.filtered_out || null,
+    "Works in the frame": flow.frame,
+    Drawn: flow.drawn,
+    Answered: flow.answered,
+    "– in conflict": flow.conflict,
+    "– undecided": flow.undecided,
+  };
+  const known = Object.entries(numbers).filter(([, number]) => number !== null);
+  return h("dl", { id: "sample-flow", class: "facts" }, known.map(([step, number]) => fact(step, count(number))));
 }

@@ -4,6 +4,7 @@ import { accuracy } from "./accuracy.js";
 import { here, onNavigate } from "./address.js";
 import { conditionOf } from "./condition.js";
 import { h, onRedraw, redraw, render } from "./dom.js";
+import { estimates } from "./estimates.js";
 import { collectFeeds, feed, isPaused, setPaused } from "./feeds.js";
 import { keepingFocus } from "./focus.js";
 import { harvestPage } from "./harvest.js";
@@ -28,6 +29,7 @@ const VIEWS = [
   { name: "harvests", title: "Harvests", draw: harvests, item: harvestPage },
   { name: "verdicts", title: "Verdicts", draw: verdicts },
   { name: "accuracy", title: "Accuracy", draw: accuracy, item: sampleWorks },
+  { name: "estimates", title: "Estimates", draw: estimates },
   { name: "teachers", title: "Teachers", draw: teachers },
   { name: "venues", title: "Venues", draw: venues },
   { name: "institutions", title: "Institutions", draw: institutions },

@@ -14,6 +14,7 @@ export const score = formatter({
 });
 const tenths = formatter({ maximumFractionDigits: 1 });
 const share = formatter({ style: "percent", minimumFractionDigits: 1 });
+const signed = formatter({ minimumFractionDigits: 1, maximumFractionDigits: 1, signDisplay: "exceptZero" });
 
 export function rate(value) {
   return value < 10 ? tenths(value) : count(value);
@@ -24,6 +25,17 @@ export function percent(value) {
   if (value > 0 && value < 0.0005) return "<0.1%";
   if (value < 1 && value >= 0.9995) return ">99.9%";
   return share(value);
+}
+
+/** A difference of shares, in percentage points. */
+export function points(value) {
+  return signed(value == null ? null : 100 * value);
+}
+
+/** An estimated count, with no more digits than the width of its interval warrants. */
+export function roughCount(value, { low, high } = { low: 0, high: 0 }) {
+  const unit = 10 ** Math.max(0, `${Math.round(high - low)}`.length - 2);
+  return count(value == null ? null : unit * Math.round(value / unit));
 }
 
 export function counted(number, noun) {
