@@ -8,6 +8,7 @@ from xml.etree import ElementTree
 import pytest
 from playwright.async_api import expect
 
+from stream_app.devkit.synthetic import synthetic_works
 from tests.support.browser import (
     EMPTY_VIEW,
     MARKUP,
@@ -17,7 +18,6 @@ from tests.support.browser import (
     serious_violations,
 )
 from tests.support.commands import NO_PROXY
-from tests.support.records import work
 from tests.support.reviewing import call, lead, new_token
 from tests.support.routed import csv_rows
 from tests.support.verdicts import send_verdicts, verdict
@@ -26,35 +26,40 @@ from tests.support.waiting import until
 pytestmark = pytest.mark.asyncio(loop_scope="module")
 
 SVG = "{http://www.w3.org/2000/svg}"
-YEARS = [2021, 2001, 2016, 2021, 2021, None, 2016, 2021]  # None is from 2005 to 2014.
+YEARS = [2021, 2001, 2016, 2021, 2021, None, 2016, 2021]  # No work is from 2005 to 2014.
 PERIODS = ["2000–2004", "2015–2019", "2020–2024", "No year"]
 ODD_VENUE = f"{MARKUP} &\a co"
 WORKS = [
-    work(f"W{at}", year=YEARS[at % 8], venue=f"Venue {at % 11}" if at % 3 else ODD_VENUE) for at in range(160)
+    work | {"year": YEARS[at % 8], "venue": f"Venue {at % 11}" if at % 2 else ODD_VENUE}
+    for at, work in enumerate(synthetic_works(160, seed=4))
 ]
 ROUTE = "/api/samples/a1/estimate"
 
 
 @module_fixture
-async def server(browsed_site, tab):
-    """Its sample `a1` lacks a few second answers, and nobody has answered `later`."""
+async def server(browsed_site):
+    """Its sample `a1` has five works unanswered, and nobody has answered `later`."""
     site = browsed_site
     await site.send(*WORKS)
     worker = await site.start_worker("--no-catalog", "--public-url", "https://lab.example.org").ready()
-    await worker.caught_up()
-    await lead(site, "sample draw", "later", "--size", 10, "--ask", "open_science")
-    await lead(site, "sample draw", "a1", "--size", 100, "--ask", "genre,sts", "--seed", 1)
-    verdicts = await lead(site, "generate", 95, "--verdicts-for", "a1", "--error-rate", 0.4, "--seed", 1)
-    await send_verdicts(site, *verdicts.lines())
     token = await new_token(site, "lead", viewer=True)
 
-    async def is_ready():
-        return (await call(worker, ROUTE, token))[0] == 200 and not (await site.review_progress()).lag
+    async def is_routed():
+        summary = (await call(worker, "/api/summary", token))[1]
+        return (summary.get("works"), summary.get("lag")) == (len(WORKS), 0)
+
+    async def is_resolved():
+        return not (await site.review_progress()).lag
 
     async def get(query):
         return await call(worker, f"{ROUTE}?{query}", token)
 
-    await until(is_ready, "the token and the verdicts")
+    await until(is_routed, "the works")
+    await lead(site, "sample draw", "later", "--size", 10, "--ask", "open_science")
+    await lead(site, "sample draw", "a1", "--size", 100, "--ask", "genre,sts", "--seed", 1)
+    verdicts = await lead(site, "generate", 95, "--verdicts-for", "a1", "--error-rate", 0.4, "--seed", 1)
+    await send_verdicts(site, *verdicts.lines())
+    await until(is_resolved, "the verdicts")
     origin = f"http://127.0.0.1:{worker.port}"
     return SimpleNamespace(worker=worker, origin=origin, token=token, get=get)
 
@@ -66,7 +71,7 @@ def idle_address(server):
 
 @function_fixture
 async def visit(page, server):
-    """Opens the view with some parameters."""
+    """Opens the view with some parameters. The tab keeps its token between tests, until it is reloaded."""
     if not await page.locator("#account").is_visible():
         await page.goto(f"{server.origin}/#{server.token}")
         await expect(page.locator("#account")).to_be_visible()
@@ -168,7 +173,10 @@ async def test_choices_are_kept_in_the_address_and_give_differences(page, visit,
     await page.get_by_role("combobox", name="Answer").select_option("review")
     await page.get_by_role("combobox", name="Period").select_option("10")
     await page.get_by_label("Compare with").select_option("2010-2019")
-    await page.reload()
+    address = page.url
+    await page.goto("about:blank")
+    await page.goto(f"{server.origin}/#{server.token}")
+    await page.goto(address)
     _, report = await server.get("ask=genre&by=year&bin=10&against=2010-2019")
     await expect(page.locator("#finding .lead")).to_have_text(report["headline"][0])
     differences = figures_of(report, "difference", "review")
