@@ -24,13 +24,13 @@ from stream_app.accuracy.labels import MachineLabels
 from stream_app.accuracy.method import method_of, scope_of
 from stream_app.accuracy.plan import YEAR
 from stream_app.accuracy.progress import SampleProgress, progress_of
-from stream_app.accuracy.questions import Question
+from stream_app.accuracy.questions import FEW_WORKS, Question
 from stream_app.accuracy.request import BadRequest, Request
 from stream_app.accuracy.sample import AnsweredSample, Intake, NoAnswers
 from stream_app.accuracy.survey import DomainShare, Group
 from stream_app.records.vocabulary import UNSURE
 from stream_app.triage.filters import one_of
-from stream_app.triage.wording import quoted
+from stream_app.triage.wording import counted, quoted
 
 _LEADING_QUESTIONS: Final = 3
 _COUNTS: Final = (
@@ -119,6 +119,10 @@ def estimates_of(answered: AnsweredSample, request: Request, today: Intake | Non
             )
         ]
         cautions += divided.cautions()
+        if against and (fewest := min(share.works for _, share in others)) < FEW_WORKS:
+            cautions.append(
+                f"Every difference rests on only {counted(fewest, 'answered work')} in “{against.title}”."
+            )
         analysis += [f"Figures by {split_words(by)} are domain estimates.", _DIFFERENCES * bool(against)]
         if against:
             headline[:0] = _comparison(rows, leading[0], domains, against, is_trend=by == YEAR)
@@ -180,8 +184,8 @@ def _comparison(
         )
         share = f"the share of “{answer_words(model)}” for {quoted(str(model.question))}"
         if (difference.low or 0) <= 0 <= (difference.high or 0):
-            yield f"The sample does not show that {share} differs between {domain.title} and {against.title}."
+            yield f"The sample does not show that {share} differs between “{domain.title}” and “{against.title}”."
         else:
             way = "higher" if (difference.low or 0) > 0 else "lower"
-            yield f"In {domain.title}, {share} is {way} than in {against.title}."
+            yield f"In “{domain.title}”, {share} is {way} than in “{against.title}”."
         yield f"The difference is {size}."

@@ -66,7 +66,7 @@ def test_a_difference_says_whether_the_share_has_grown(against):
     grown = differences["2020-2024"]
     assert (grown.low, grown.estimate, grown.high) == pytest.approx((0.254, 0.4, 0.519), abs=2e-3)
     assert found.headline[:2] == [
-        "In 2020–2024, the share of “yes” for metaresearch is higher than in 2000–2004.",
+        "In “2020–2024”, the share of “yes” for metaresearch is higher than in “2000–2004”.",
         "The difference is +40 points (+25 to +52).",
     ]
 
@@ -75,6 +75,7 @@ def test_a_difference_that_may_be_zero_is_not_called_one():
     found = estimates_on(SAMPLE, ANSWERS, by=Split("venue"), against="none")
     assert found.headline[0].startswith("The sample does not show that")
     assert found.against.title == "No venue"
+    assert found.cautions[-1] == "Every difference rests on only 2 answered works in “No venue”."
 
 
 def test_unsure_is_an_answer_of_its_own_and_a_conflict_is_divided():
