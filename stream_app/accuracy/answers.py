@@ -14,7 +14,10 @@ from stream_app.verdicts.resolution import Resolution, Resolved
 from stream_app.verdicts.verdict import reviewer_key
 
 Paired = dict[str, dict[int, Answer]]
-"""The reviewers' own answers by question and by reviewer's number, where at least two of them were sure."""
+"""The reviewers' own answers by question and by reviewer's number, where at least two answered.
+
+Those that are unsure are left out.
+"""
 
 
 class WorkAnswers(Struct, frozen=True, omit_defaults=True):
@@ -78,9 +81,10 @@ def _paired(questions: Sequence[str], ballots: Mapping[str, Ballots]) -> dict[st
     for work_id in sorted(ballots):
         given = {reviewer_key(b.reviewer): b.standing for b in ballots[work_id].counted if not b.final}
         for question in questions:
-            sure = [reviewer for reviewer, each in given.items() if each.get(question, UNSURE) != UNSURE]
-            for reviewer in sure if len(sure) > 1 else ():
-                by_reviewer[reviewer].append((work_id, question, given[reviewer][question]))
+            answers = {reviewer: each[question] for reviewer, each in given.items() if question in each}
+            for reviewer, answer in answers.items() if len(answers) > 1 else ():
+                if answer != UNSURE:
+                    by_reviewer[reviewer].append((work_id, question, answer))
     paired = defaultdict[str, Paired](dict)
     # In the order of their answers, so that a number tells nothing of a name.
     for number, hers in enumerate(sorted(by_reviewer.values(), key=str)):

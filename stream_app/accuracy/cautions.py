@@ -77,6 +77,11 @@ def _of_answers(question: Question, progress: SampleProgress) -> Iterator[tuple[
             f"People could not judge {undecided:,} of the {counted(used, 'answered work')}",
             ". Those are counted as unsure, and under no other answer.",
         )
+    if lone := int((question.lone & respondents.counted).sum()):
+        yield (
+            f"Too few reviewers have answered about {counted(lone, 'work')}",
+            ". Their answers count as they are, and the intervals do not allow for others to differ.",
+        )
     if answers > used:
         yield (
             f"Of the answered works, {answers - used:,} do not count",

@@ -27,6 +27,7 @@ class Domains:
         """`years` is the length of a period. Each starts at a multiple of it."""
         self._labels = labels
         self._by = by
+        self._years = years
         members = defaultdict[Hashable, list[int]](list)
         spellings = defaultdict[Hashable, Counter[str]](Counter)
         filters = by.filters
@@ -92,8 +93,16 @@ class Domains:
             return True
         if by.field != split.field or split.value is None:
             return by.field == split.field
-        is_kept = self._keys[name] in split.filters.wanted[by.field]
-        return by.value is None and (is_kept or not FILTERS[by.field].is_multivalued)
+        key = self._keys[name]
+        kept = split.filters.wanted[by.field]
+        if by == YEAR and name and isinstance(key, int):  # A period may lie on both sides.
+            return (
+                len(
+                    {FILTERS[by.field].kind.matches(frozenset(kept), [key + at]) for at in range(self._years)}
+                )
+                == 1
+            )
+        return by.value is None and (key in kept or not FILTERS[by.field].is_multivalued)
 
     def _title(self, name: str | None) -> str:
         title = domain_title(self._by, name, self._labels.sample.design.stratified_by)

@@ -174,9 +174,10 @@ def _sentence(figures: Sequence[Figure], share: Figure, progress: SampleProgress
 def _comparison(
     figures: Sequence[Figure], model: Figure, domains: Sequence[Domain], against: Domain, *, is_trend: bool
 ) -> Iterator[str]:
-    """Tell how the latest period, or the commonest other value, differs from `against`."""
+    """Tell how the latest period with enough answers, or else the commonest other value, compares."""
     others = [each for each in domains if each is not against and each.name is not None]
-    for domain in others[-1:] if is_trend else commonest(others, 1):
+    sound = [each for each in others if _like(figures, model, "share", each.name).works >= FEW_WORKS]
+    for domain in sound[-1:] if is_trend and sound else commonest(others, 1):
         difference = _like(figures, model, "difference", domain.name)
         value, low, high = (f"+{each}".replace("+-", "−").rstrip("%") for each in numbers_of(difference))
         size = (
@@ -184,7 +185,8 @@ def _comparison(
         )
         share = f"the share of “{answer_words(model)}” for {quoted(str(model.question))}"
         if (difference.low or 0) <= 0 <= (difference.high or 0):
-            yield f"The sample does not show that {share} differs between “{domain.title}” and “{against.title}”."
+            both = f"“{domain.title}” and “{against.title}”"
+            yield f"The sample does not show that {share} differs between {both}."
         else:
             way = "higher" if (difference.low or 0) > 0 else "lower"
             yield f"In “{domain.title}”, {share} is {way} than in “{against.title}”."

@@ -125,11 +125,13 @@ def in_words(figure: Figure) -> str:
 
 
 def numbers_of(figure: Figure) -> list[str]:
-    """Write a figure and the ends of its interval, with no more digits than its width warrants."""
+    """Write a figure and the ends of its interval, with the digits that its width warrants, or two."""
     numbers = [each or 0 for each in (figure.estimate, figure.low, figure.high)]
     value, low, high = numbers
     if figure.measure == "count":
-        places = min(0, 2 - len(str(round(high - low))))
-        return [f"{round(each, places):,.0f}" for each in numbers]
+        scales = (min(each, high - low) for each in numbers)
+        return [
+            f"{round(n, min(0, 2 - len(str(round(s))))):,.0f}" for n, s in zip(numbers, scales, strict=True)
+        ]
     places = 0 if high - low >= 0.04 and not 0 < min(abs(value), 1 - value) < 0.01 else 1
     return [f"{each:z.{places}%}" for each in numbers]

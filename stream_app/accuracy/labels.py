@@ -1,18 +1,22 @@
 """The machine's labels and routes for a sample's works, as they were at the draw."""
 
 from collections.abc import Collection
+from typing import Final
 
 import numpy as np
 
 from stream_app.accuracy.descriptions import stratum_values
 from stream_app.accuracy.plan import SCORE, Split
 from stream_app.accuracy.sample import Sample
+from stream_app.accuracy.scores import has_a_yes
 from stream_app.accuracy.survey import Group
 from stream_app.accuracy.weighting import Flags
 from stream_app.policy.model import Policy
 from stream_app.policy.rerouting import triage_under, votes_of
 from stream_app.records.vocabulary import AXES, HEADS, Answer
 from stream_app.triage.result import Route
+
+_WITH_A_YES: Final = Split(SCORE, "yes")  # The bands of scores, taken as just two sides.
 
 
 class MachineLabels:
@@ -27,6 +31,8 @@ class MachineLabels:
         self.works = [work.routed() for work in sample.works]
         self.splits = [*map(Split.stored_as, design.stratified_by)]
         self._values = [stratum_values(stratum.name, design.stratified_by) for stratum in design.strata]
+        for values in self._values if design.heads else ():
+            values[_WITH_A_YES] = str(has_a_yes(values[Split(SCORE)] or ""))
         self._triages = [work.fields.triage for work in self.works]
         self._votes = [votes_of(work) for work in self.works]
         self.policies = sorted({triage.policy for triage in self._triages})
@@ -38,14 +44,14 @@ class MachineLabels:
 
         `within` names splits that settle this. Works like these can only be on the sides that these are on.
         """
-        splits = [split for split in self.splits if split in within and works.any()]
+        splits = [split for split in within if split in self._values[0] and works.any()]
         sides = [tuple(map(values.get, splits)) for values in self._values]
         held = {sides[stratum] for stratum in np.unique(self.strata[works])}
         return Group(works, np.array([not splits or side in held for side in sides]))
 
     def splits_of_a_yes(self, head: str) -> list[Split]:
         """Name the splits that set apart the works to which a teacher gave this head."""
-        return [Split("category", head), *[Split(SCORE)] * (head in self.sample.design.heads)]
+        return [Split("category", head), *[_WITH_A_YES] * (head in self.sample.design.heads)]
 
     def of(self, teacher: str, question: str) -> list[Answer | None]:
         """List one teacher's labels. None means that it has no vote, which is not the same as a no."""

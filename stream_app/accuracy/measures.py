@@ -74,7 +74,7 @@ class Agreement:
         self.paired = labels.group(sizes > 1)
         self._disagreement = 1 - (counts * (counts - 1)).sum(axis=1) / (sizes * (sizes - 1)).clip(1)
         self._shares = self._first = self._second = counts / sizes.clip(1)[:, None]
-        reviewers = sorted({reviewer for each in given for reviewer in each})
+        reviewers = sorted({reviewer for each in given if len(each) > 1 for reviewer in each})
         self.is_cohens = len(reviewers) == 2
         if self.is_cohens:
             self._first, self._second = (

@@ -43,7 +43,8 @@ def method_of(
         "An open conflict was divided among the answers in an estimate, and the intervals allow for any "
         "ruling on it." * any(each.conflicts.any() for each in surveys),
         "Shares are weighted ratios, with linearised standard errors and the finite-population correction.",
-        "A stratum with one answer was centred on the overall mean." * any(1 in s.sizes for s in surveys),
+        "A stratum with one answer had the variance of R's lonely.psu = “adjust”."
+        * any(1 in s.sizes for s in surveys),
         "Each end of a 95% interval is from a beta distribution that was matched to the estimate and its "
         "variance, after adding a contrary pseudo-observation in the stratum where it had the most effect.",
         *analysis,

@@ -65,15 +65,20 @@ class Question:
         works = [answered.answers.works.get(work.id) for work in answered.sample.works]
         resolved = [each.resolved.get(name) if each else None for each in works]
         self.paired = [each.paired.get(name, {}) if each else {} for each in works]
-        """For each work, the reviewers' own answers, if at least two were sure."""
+        """For each work, the reviewers' own sure answers, if at least two answered."""
         statuses = np.array([each.status if each else ReviewStatus.UNREVIEWED for each in resolved])
         conflicts = statuses == ReviewStatus.CONFLICT
         undecided = statuses == ReviewStatus.UNRESOLVED
         self.respondents = Respondents(labels, statuses != ReviewStatus.UNREVIEWED, conflicts, undecided)
+        needed = labels.sample.design.reviewers
+        self.lone = (
+            np.array([bool(e and not e.has_ruling and e.reviewers < needed) for e in resolved]) & ~conflicts
+        )
+        """The works whose answer still waits for another reviewer's."""
         self._given: list[Sequence[Answer]] = []
         for each, paired in zip(resolved, self.paired, strict=True):
             if each and each.status == ReviewStatus.CONFLICT:
-                self._given.append([*paired.values()] or self.choices)
+                self._given.append([*paired.values()] or self.choices)  # A client may not read the ballots.
             else:
                 self._given.append([UNSURE if each.answer is None else each.answer] if each else [])
 

@@ -22,7 +22,7 @@ class Request:
     """The options of `estimate`."""
 
     ask: tuple[str, ...] = ()
-    """The questions as they were typed. None stands for all of the sample's."""
+    """The questions as they were typed. Empty for all of the sample's."""
     by: Split | None = None
     years: int = YEARS_IN_A_PERIOD
     against: str | None = None

@@ -118,6 +118,7 @@ class Closing(msgspec.Struct, frozen=True, tag="closing", tag_field="kind"):
     id: str
     """A random id, which each of its works has too."""
     draw: str
+    """The id of the sample's latest draw, so that an extension that came first makes this void."""
     name: str
     time: datetime
     size: int

@@ -44,6 +44,11 @@ def bands_of(heads: Sequence[str], scores: Numbers) -> tuple[Indexes, list[str]]
     return numbers, [f"{head}: {band}" for head in heads for band in _BANDS]
 
 
+def has_a_yes(band: str) -> bool:
+    """Whether a band that `bands_of` named is of works with a yes. Any other has none for any head."""
+    return _BANDS.index(band.partition(": ")[2]) >= _FIRST_WITH_A_YES
+
+
 def chances_of(scores: Numbers) -> Numbers:
     """Guess from `head_scores` the chance that people will say yes."""
     yeses, means = _parts_of(scores)

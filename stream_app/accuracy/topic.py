@@ -73,7 +73,7 @@ class SampleReader:
             case Closing():
                 answers = self._frozen.pop(message.id, {})
                 sample = self._samples.get(message.name)
-                if sample and sample.design.draw == message.draw and not sample.closed:
+                if sample and sample.latest.draw == message.draw and not sample.closed:
                     closed = dataclasses.replace(sample, closed=message.with_works(answers))
                     self._keep(closed, is_whole=len(answers) == message.size)
 
@@ -142,11 +142,13 @@ async def store_closing(deployment: Deployment, answered: AnsweredSample) -> boo
     design = answered.sample.design
     answers = answered.answers
     now = deployment.clock.now().replace(microsecond=0)
-    closing = Closing(uuid.uuid4().hex, design.draw, design.name, now, len(answers.works), answers)
+    closing = Closing(
+        uuid.uuid4().hex, answered.sample.latest.draw, design.name, now, len(answers.works), answers
+    )
     await _send(await find(deployment.cluster, deployment.topology, SAMPLES), closing)
     closed = (await read_sample(deployment, design.name)).closed
     if not closed:
-        raise Failure(f"The sample {design.name} is still open, since its answers could not be read back.")
+        raise Failure(f"The sample {design.name} is still open, since it has just been extended or damaged.")
     return closed.id == closing.id
 
 

@@ -24,7 +24,7 @@ _JUDGEMENTS: Final = "SELECT slot, titles, judgement FROM records LEFT JOIN reso
 _SAMPLES: Final = (
     "SELECT slot, name FROM drawn CROSS JOIN samples USING (draw) CROSS JOIN records USING (slot)"
 )
-_SEAL: Final = "UPDATE samples SET is_extensible = 0 WHERE name = ?"
+_SEAL: Final = "UPDATE samples SET is_extensible = 0 WHERE draw = ?"
 _decode_judgement: Final = msgspec.json.Decoder(Judgement).decode
 
 _Values = list[tuple[int, Hashable]]  # Each with its work's slot.
@@ -67,13 +67,13 @@ class Additions:
         self._database.executemany("INSERT OR IGNORE INTO drawn VALUES (?, ?)", drawn)
         for message in messages:
             if isinstance(message, Closing):
-                execute(_SEAL, [message.name])
+                execute(_SEAL, [message.draw])
             elif isinstance(message, Design | Extension):
                 slots = [slot for (slot,) in execute("SELECT slot FROM drawn WHERE draw = ?", [message.draw])]
                 held = dict(execute("SELECT draw, is_extensible FROM samples WHERE name = ?", [message.name]))
                 is_next = held.get(message.after) if isinstance(message, Extension) else not held
                 if is_next and len(slots) == message.size:
-                    execute(_SEAL, [message.name])
+                    self._database.executemany(_SEAL, zip(held))
                     execute("INSERT OR IGNORE INTO samples VALUES (?, ?, 1)", (message.name, message.draw))
                     self.note_changed(slots)
 

@@ -4,6 +4,7 @@ import msgspec
 import pytest
 
 from stream_app.accuracy.estimates import estimates_of
+from stream_app.accuracy.figures import Figure, numbers_of
 from stream_app.accuracy.plan import YEAR, Split
 from stream_app.accuracy.request import BadRequest, Request, parse_request
 from stream_app.accuracy.sample import Intake, NoAnswers, Sample
@@ -87,6 +88,36 @@ def test_unsure_is_an_answer_of_its_own_and_a_conflict_is_divided():
     assert counts == pytest.approx({"review": 105_000, "other": 5000, "unsure": 55_000})
     assert figures(found, "count", "software")[None].high > 10_000, "A ruling may give any label."
     assert msgspec.structs.astuple(found.flow)[4:9] == (165_000, 165, 165, 10, 55)
+
+
+def test_a_conflict_with_unsure_counts_for_the_answer_that_was_given():
+    answers = agreed(HEAD, [False] * 155) | in_conflict(HEAD, False, "unsure", 10, 155)
+    count = figures(estimates_on(SAMPLE, answers), "count")[None]
+    assert (count.estimate, count.conflicts, count.high > 10_000) == (0, 10, True)
+
+
+def test_a_first_reviewer_s_answers_count_with_a_caution():
+    found = estimates_on(SAMPLE, {key: {"r1": each["r1"]} for key, each in ANSWERS.items()}, ask=(HEAD,))
+    assert found.provisional
+    assert found.cautions[1].startswith("Too few reviewers have answered about 165 works.")
+
+
+def test_a_period_on_both_sides_of_a_split_may_have_works_that_were_not_drawn():
+    works = accepted(4, "year:-1970", year=1970) + accepted(20, "not year:-1970", 4, year=2020)
+    sample = sample_of(works, {"year:-1970": 4, "not year:-1970": 2000}, [HEAD], by=["year:-1970"])
+    answers = agreed(HEAD, [True] + [False] * 23)
+    assert figures(estimates_on(sample, answers, by=YEAR), "count")["1970-1974"].high > 100
+    assert figures(estimates_on(sample, answers, by=YEAR, years=1), "count")["1970"].high == pytest.approx(1)
+
+
+def test_a_stray_late_year_does_not_lead_the_trend():
+    sample = sample_of([*WORKS, *accepted(1, start=165, year=2030)], {"a": 10**6}, [HEAD])
+    found = estimates_on(sample, ANSWERS | agreed(HEAD, [False], 165), by=YEAR, against="2000-2004")
+    assert found.headline[0].startswith("In “2020–2024”")
+
+
+def test_a_small_count_with_a_wide_interval_keeps_its_digits():
+    assert numbers_of(Figure(HEAD, "reviewers", "count", 48.2, 9, 19.4, 2964)) == ["48", "19", "3,000"]
 
 
 def test_the_flow_is_that_of_the_draw_or_else_says_that_it_is_today_s():

@@ -108,6 +108,8 @@ async def test_of_two_extensions_the_first_stays_and_none_follows_a_closing_also
         await store(deployment, larger := extended(sample, "e1", "W3", "W4"))
         with pytest.raises(Failure, match="just extended or closed"):
             await store(deployment, extended(sample, "e2", "W5"))
+        with pytest.raises(Failure, match="still open"):
+            await store_closing(deployment, answered(sample, {}))
         await store_closing(deployment, answered(larger, {}))
         with pytest.raises(Failure, match="just extended or closed"):
             await store(deployment, extended(larger, "e3", "W6"))

@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 
 from stream_app.accuracy.drawing import draw_sample, extend_sample
+from stream_app.accuracy.labels import MachineLabels
 from stream_app.accuracy.plan import Allocation, DrawPlan, parse_strata, wanted_by
 from stream_app.accuracy.scores import bands_of
 from stream_app.devkit.synthetic import synthetic_works
@@ -66,8 +67,12 @@ def test_the_works_with_a_yes_get_more_and_the_others_at_least_half_of_their_sha
     assert sum(1 / p for p in chances(sample).values()) == pytest.approx(1000)
 
 
-def test_the_rarest_head_comes_first(snapshot):
-    assert drawn(snapshot, 200, [HEAD, "metaresearch"]).design.heads == ["metaresearch", HEAD]
+def test_the_rarest_head_comes_first_and_its_strata_may_have_the_other_s_yeses(snapshot):
+    sample = drawn(snapshot, 200, [HEAD, "metaresearch"])
+    assert sample.design.heads == ["metaresearch", HEAD]
+    labels = MachineLabels(sample)
+    said_yes = labels.group(np.array(labels.of("gemma", HEAD)) == 1, labels.splits_of_a_yes(HEAD))
+    assert said_yes.strata.tolist() == ["no yes" not in each.name for each in sample.design.strata]
 
 
 def test_the_allocation_divides_the_sample_among_the_other_strata(snapshot):

@@ -32,9 +32,9 @@ export function points(value) {
   return signed(value == null ? null : 100 * value);
 }
 
-/** An estimated count, with no more digits than the width of its interval warrants. */
+/** An estimated count, with the digits that the width of its interval warrants, or two. */
 export function roughCount(value, { low, high } = { low: 0, high: 0 }) {
-  const unit = 10 ** Math.max(0, `${Math.round(high - low)}`.length - 2);
+  const unit = 10 ** Math.max(0, `${Math.round(Math.min(value ?? 0, high - low))}`.length - 2);
   return count(value == null ? null : unit * Math.round(value / unit));
 }
 
