@@ -26,7 +26,7 @@ async def chaos(folder, faults, seed, compact):
     rounds = (harness.random.sample(list(FAULTS), len(FAULTS)) for _ in range(faults))
     plan = [name for shuffled in rounds for name in shuffled][:faults]
     try:
-        async with harness.under_load():
+        async with harness.under_load(lull_seconds=0):
             for number, name in enumerate(plan, 1):
                 print(
                     f"{time.monotonic() - began:5.0f} s  {number}/{faults}  {name.replace('_', ' ')}",

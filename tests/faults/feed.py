@@ -4,6 +4,7 @@ They come in named, unnamed and badly named harvests, and some lack members that
 """
 
 import asyncio
+import contextlib
 import itertools
 import time
 from collections import Counter, defaultdict
@@ -24,6 +25,7 @@ KINDS = {"new": 35, "re-sent": 15, "revised": 20, "row": 15, "withdrawn": 8, "in
 BAD_NAMES = (b"", b"two words", b"-dash", b"x" * 61, b"\xff", None)
 SCATTERED = "scattered"  # The start of the name of each harvest that has such works.
 MESSAGES_A_ROUND = 400  # After these, the harvests get new names.
+SURGE_SECONDS = 1.5
 
 
 class Feed:
@@ -43,6 +45,8 @@ class Feed:
         self._clock = itertools.count(int(time.time() * 1000) - 3600 * 1000)
         self._ids = []
         self._failures = []
+        self._surging = asyncio.Event()
+        self._calming = None
         self.sent = Counter()
         self.rerouted = 0
         """The messages that `policy apply` has added."""
@@ -59,10 +63,23 @@ class Feed:
         self.invalid = []
         self.verdicts = VerdictFeed(seed)
 
-    async def run(self, per_second):
+    async def run(self, per_second, lull_seconds=0):
+        """Send ten times a second. With `lull_seconds`, wait that much longer each time, outside a surge."""
         while True:
             self.send(per_second // 10)
             await asyncio.sleep(0.1)
+            with contextlib.suppress(TimeoutError):
+                async with asyncio.timeout(lull_seconds):
+                    await self._surging.wait()
+
+    @contextlib.contextmanager
+    def surge(self):
+        """Send at the full rate during the block, and for a moment after it."""
+        if self._calming:
+            self._calming.cancel()
+        self._surging.set()
+        yield
+        self._calming = asyncio.get_running_loop().call_later(SURGE_SECONDS, self._surging.clear)
 
     def send(self, count):
         for kind in self._random.choices(list(KINDS), list(KINDS.values()), k=count):

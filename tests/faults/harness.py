@@ -74,13 +74,17 @@ class Harness:
         return [*map(self.site.changelog, TABLES), f"{self.site.prefix}.verdicts.ballots"]
 
     @contextlib.asynccontextmanager
-    async def under_load(self, workers=2, per_second=100):
-        """Start workers and feed them while the block runs. Then stop both, and check the promise."""
+    async def under_load(self, workers=2, per_second=100, lull_seconds=2):
+        """Start workers and feed them while the block runs. Then stop both, and check the promise.
+
+        The rate is full as a fault strikes. While processes start and sessions expire, the feed sends only
+        every `lull_seconds`, since each send costs a transaction on every partition.
+        """
         await self.site.run_once("--policy", self.site.policy_file(toml_of(self.lanes[0])))
         for _ in range(workers):
             self.start_worker()
         await self.settled()
-        feeding = asyncio.create_task(self.feed.run(per_second))
+        feeding = asyncio.create_task(self.feed.run(per_second, lull_seconds))
         try:
             yield self
         finally:
@@ -117,7 +121,7 @@ class Harness:
             self.seconds[what].append(time.monotonic() - since)
 
     async def progress(self):
-        """Wait until the number of works changes."""
+        """Feed at the full rate, and wait until the number of works changes."""
 
         async def works():
             _, summary = await self.workers[0].get("/api/summary")
@@ -126,8 +130,9 @@ class Harness:
         async def has_moved():
             return await works() not in (None, before)
 
-        before = await until(works, "the first works")
-        await until(has_moved, lambda: f"progress:\n{self.workers[0].log}", 120)
+        with self.feed.surge():
+            before = await until(works, "the first works")
+            await until(has_moved, lambda: f"progress:\n{self.workers[0].log}", 120)
 
     async def strike(self, name):
         await self.progress()  # So that the fault meets workers in mid-stream.
