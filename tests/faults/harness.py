@@ -5,7 +5,6 @@ import contextlib
 import re
 import shutil
 import signal
-import sys
 import time
 from collections import defaultdict
 from pathlib import Path
@@ -14,7 +13,7 @@ from random import Random
 from tests.faults.feed import Feed
 from tests.faults.promise import check_promise
 from tests.support import recount
-from tests.support.commands import have_ended
+from tests.support.commands import Script, have_ended
 from tests.support.compaction import EAGER, empty_batches, transactional, write
 from tests.support.lanes import FIRST, SECOND, removing, toml_of
 from tests.support.waiting import until
@@ -32,7 +31,7 @@ def fault(strike):
 
 
 def sabotaged(how):
-    return (sys.executable, str(Path(__file__).with_name("sabotaged.py")), how)
+    return Script(Path(__file__).with_name("sabotaged.py"), how)
 
 
 class Harness:

@@ -25,6 +25,13 @@ forker = None
 """Under pytest, a `Forker` for the commands that need no environment, program or pipes of their own."""
 
 
+class Script(tuple):
+    """A `program` that is a Python file with one argument of its own, and that may run in a fork."""
+
+    def __new__(cls, path, argument):
+        return super().__new__(cls, (sys.executable, str(path), argument))
+
+
 def environment(**extra):
     """Without the developer's own settings, except those that say where Kafka's jars come from."""
     kept = ("METACAN_CACHE_DIR", "METACAN_MAVEN_REPOSITORY")
@@ -47,12 +54,14 @@ class Result:
 
 
 def run(*arguments, stdin=b"", status=0, env=None, program=PROGRAM):
-    """Run the command to its end. With `env` or `program`, it always gets a new interpreter."""
+    """Run the command to its end. With `env`, or a `program` but a `Script`, it gets a new interpreter."""
     arguments = [*map(str, arguments)]
     if program == PROGRAM and not env and in_process.is_safe(arguments, status):
         done = in_process.run(arguments, stdin, environment())
     elif forker and program == PROGRAM and not env:
         done = forker.run(arguments, stdin)
+    elif forker and isinstance(program, Script) and not env:
+        done = forker.run([*program[2:], *arguments], stdin, program[1])
     else:
         done = subprocess.run(
             [*program, *arguments],
@@ -81,8 +90,9 @@ class Process:
 
     def __init__(self, *arguments, env=None, program=PROGRAM, **options):
         self._log = Path(tempfile.mkstemp(prefix="metacan-test-", suffix=".log")[1])
-        if forker and program == PROGRAM and not (env or options):
-            self.popen = forker.start([*map(str, arguments)], os.devnull, self._log, self._log)
+        script, *own = program[1:] if isinstance(program, Script) else [None]
+        if forker and (script or program == PROGRAM) and not (env or options):
+            self.popen = forker.start([*own, *map(str, arguments)], os.devnull, self._log, self._log, script)
             return
         with self._log.open("wb") as log:
             self.popen = subprocess.Popen(

@@ -6,11 +6,13 @@ As a program, this is that process. It reads one request a line, and answers wit
 import atexit
 import contextlib
 import fcntl
+import functools
 import gc
 import importlib
 import itertools
 import json
 import os
+import runpy
 import signal
 import socket
 import subprocess
@@ -69,9 +71,9 @@ class Forker:
         self._server = None
         self._folder = tempfile.TemporaryDirectory(prefix="metacan-forks-")
 
-    def start(self, arguments, stdin, stdout, stderr):
-        """Start the command. Its three streams are given as paths."""
-        request = json.dumps([arguments, *map(str, (Path.cwd(), stdin, stdout, stderr))])
+    def start(self, arguments, stdin, stdout, stderr, script=None):
+        """Start the command, or a script that wraps it. Its three streams are given as paths."""
+        request = json.dumps([script, arguments, *map(str, (Path.cwd(), stdin, stdout, stderr))])
         with self._lock:
             self._server = self._server or subprocess.Popen(
                 [sys.executable, "-m", __name__, self._folder.name],
@@ -84,14 +86,14 @@ class Forker:
             pid = self._server.stdout.readline().strip()
         return Fork(int(pid), Path(self._folder.name, pid))
 
-    def run(self, arguments, stdin):
+    def run(self, arguments, stdin, script=None):
         """Returns what `subprocess.run` would. Standard input is a real pipe."""
         with tempfile.TemporaryDirectory(dir=self._folder.name) as folder:
             pipe, out, err = (Path(folder, name) for name in ("in", "out", "err"))
             os.mkfifo(pipe)
             out.touch()
             err.touch()
-            fork = self.start(arguments, pipe, out, err)
+            fork = self.start(arguments, pipe, out, err, script)
             with contextlib.suppress(BrokenPipeError):
                 pipe.write_bytes(stdin)
             return subprocess.CompletedProcess(arguments, fork.wait(), out.read_bytes(), err.read_bytes())
@@ -188,14 +190,17 @@ if __name__ == "__main__":
     tree = typer.main.get_command(sys.modules["stream_app.cli"].cli)
     typer.main.get_command = lambda _: tree  # Built once, and not by each fork.
     gc.freeze()
-    arguments, folder, *paths = _serve(Path(sys.argv[1]))
+    script, arguments, folder, *paths = _serve(Path(sys.argv[1]))
     os.chdir(folder)
     for number, path in enumerate(paths):
         os.dup2(opened := os.open(path, os.O_WRONLY | os.O_APPEND if number else os.O_RDONLY), number)
         os.close(opened)
     sys.stdin = open(0, closefd=False)  # noqa: SIM115
-    sys.argv = [program.__file__, *arguments]
-    if _starts_only_a_server(arguments) and _fork_a_spare():
+    sys.argv = [script or program.__file__, *arguments]
+    if _starts_only_a_server(arguments[1:] if script else arguments) and _fork_a_spare():
         gc.enable()
         _run_and_end(sys.modules[CHILD]._main)
+    if script:
+        gc.enable()
+        _run_and_end(functools.partial(runpy.run_path, script, run_name="__main__"))
     _run_and_end(program.main)
