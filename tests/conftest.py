@@ -15,7 +15,7 @@ import pytest
 pytest.register_assert_rewrite("tests.support")
 
 from tests.support import commands  # noqa: E402
-from tests.support.brokers import Broker, archive_classes  # noqa: E402
+from tests.support.brokers import Broker, speed_up_later_brokers  # noqa: E402
 from tests.support.forking import Forker  # noqa: E402
 from tests.support.site import Site  # noqa: E402
 
@@ -126,9 +126,9 @@ def start_shared_broker(config):
 
 
 def pytest_xdist_setupnodes(config):
-    """The archive pays only in a whole run, which starts dozens of brokers."""
+    """This pays only in a whole run, which starts dozens of brokers."""
     if not config.getoption("quick"):
-        asyncio.run(archive_classes(scratch_folder(config)))
+        asyncio.run(speed_up_later_brokers(scratch_folder(config)))
 
 
 def pytest_configure_node(node):

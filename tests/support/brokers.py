@@ -2,6 +2,8 @@
 
 import functools
 import os
+import secrets
+import shutil
 import signal
 from pathlib import Path
 
@@ -15,6 +17,8 @@ from tests.support.waiting import until
 JARS = JarSource(
     Path(os.environ.get("METACAN_CACHE_DIR", DEFAULT_CACHE_DIR)), os.environ.get("METACAN_MAVEN_REPOSITORY")
 )
+
+_FORMATTED = "TESTS_FORMATTED_KAFKA"  # The variable that names the data of a node that Kafka has formatted.
 
 _FOR_TESTS = {
     "auto.create.topics.enable": "true",  # So that a client which creates topics by accident is caught.
@@ -50,6 +54,9 @@ class Broker:
         self.port = port
         self.address = f"{HOST}:{port}"
         config = single_node_config(port, free_port()) | _FOR_TESTS | self._config
+        data = self.node.folder / "data"
+        if _FORMATTED in os.environ and not self._format_options and not data.exists():
+            _format_by_copying(data, config["node.id"], self._cluster_id or _new_id())
         self.node.prepare(config, self._cluster_id, self._format_options)
 
     def launch(self):
@@ -74,8 +81,20 @@ class Broker:
         return self._process is not None and self._process.poll() is None
 
 
-async def archive_classes(folder):
-    """Have each JVM that is started from now on map Kafka's classes from a file, which halves its start."""
+def _new_id():
+    return secrets.token_urlsafe(16)
+
+
+def _format_by_copying(data, node_id, cluster_id):
+    """Write the two files that Kafka's tool would, which spares the start of a JVM."""
+    data.mkdir()
+    shutil.copy(Path(os.environ[_FORMATTED], "bootstrap.checkpoint"), data)
+    identity = {"version": 1, "cluster.id": cluster_id, "node.id": node_id, "directory.id": _new_id()}
+    (data / "meta.properties").write_text("".join(f"{name}={value}\n" for name, value in identity.items()))
+
+
+async def speed_up_later_brokers(folder):
+    """Run one broker, so that later ones copy its new storage, and map Kafka's classes from a file."""
     archive = folder / "classes.jsa"
     broker = Broker(folder)
     options = os.environ.get("JAVA_TOOL_OPTIONS", "")
@@ -83,3 +102,4 @@ async def archive_classes(folder):
     await broker.start()
     broker.kill(signal.SIGTERM)
     os.environ["JAVA_TOOL_OPTIONS"] = f"{options} '-XX:SharedArchiveFile={archive}'"
+    os.environ[_FORMATTED] = str(folder / "data")
