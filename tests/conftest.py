@@ -119,7 +119,8 @@ def scratch_folder(config):
 @functools.cache
 def start_shared_broker(config):
     """Start a broker that ends with the tests, and return its address and its folder."""
-    shared = Broker(scratch_folder(config))
+    # Each round of the cleaner looks at every partition, and this broker has hundreds.
+    shared = Broker(scratch_folder(config), {"log.cleaner.backoff.ms": 1000})
     config.add_cleanup(shared.kill)
     asyncio.run(shared.start())
     return shared.address, str(shared.node.folder)
