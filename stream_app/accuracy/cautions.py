@@ -4,6 +4,8 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from typing import Final
 
+import numpy as np
+
 from stream_app.accuracy.figures import Figure
 from stream_app.accuracy.progress import SampleProgress
 from stream_app.accuracy.questions import Question
@@ -48,10 +50,10 @@ def cautions_of(
 def _of_conflicts(
     questions: Sequence[Question], leading: Sequence[Figure], *, is_closed: bool
 ) -> Iterator[str]:
-    count = sum(int(each.respondents.conflicts.sum()) for each in questions)
+    count = int(np.any([each.respondents.conflicts for each in questions], axis=0).sum())
     if not count:
         return
-    caution = f"The intervals allow for any ruling on the {counted(count, 'open conflict')}."
+    caution = f"The intervals allow for any ruling on the {counted(count, 'work')} in conflict."
     widths = [
         ((f.high or 0) - (f.low or 0), f.width_if_ruled, f) for f in leading if f.width_if_ruled is not None
     ]
@@ -70,7 +72,7 @@ def _of_answers(question: Question, progress: SampleProgress) -> Iterator[tuple[
     answers = int(respondents.answered.sum())
     used = int(respondents.counted.sum())
     if not answers:
-        yield "There is no answer", "."
+        yield "Nobody has answered", "."
         return
     if undecided := int(respondents.undecided.sum()):
         yield (

@@ -63,7 +63,9 @@ class Domains:
     def cautions(self) -> list[str]:
         """Say so if some domains are not shown."""
         count = len(self._members)
-        return [f"Only the {MAX_DOMAINS} commonest of {count:,} values have figures."] * (count > MAX_DOMAINS)
+        return [f"Only the {MAX_DOMAINS} commonest of the sample's {count:,} values have figures."] * (
+            count > MAX_DOMAINS
+        )
 
     def named(self, text: str) -> str | None:
         """Find the domain that a user means by a name, a title or `none`. Raises ValueError."""
@@ -74,8 +76,15 @@ class Domains:
             if spelling.casefold() == wanted:
                 return name
         some = [each.name or _NO_VALUE for each in self.shown()]
+        what = "period" if self._by == YEAR else "value"
         hint = f"Choose from {', '.join(some)}." if self._by == YEAR else suggestion(text, some)
-        raise ValueError(f"no work of the sample has {excerpt(text)}. {hint if some else ''}".rstrip())
+        raise ValueError(
+            f"{excerpt(text)} is no {what} of the sample's works. {hint if some else ''}".rstrip()
+        )
+
+    def is_whole_period(self, name: str | None) -> bool:
+        """Whether a domain is a period that lies within the frame's first and last year."""
+        return len(self._years_of(name) or ()) == self._years
 
     def group(self, name: str | None) -> Group:
         """Give a domain's works, and the strata that can have any."""
@@ -93,20 +102,26 @@ class Domains:
             return True
         if by.field != split.field or split.value is None:
             return by.field == split.field
-        key = self._keys[name]
         kept = split.filters.wanted[by.field]
-        if by == YEAR and name and isinstance(key, int):  # A period may lie on both sides.
-            return (
-                len(
-                    {FILTERS[by.field].kind.matches(frozenset(kept), [key + at]) for at in range(self._years)}
-                )
-                == 1
-            )
-        return by.value is None and (key in kept or not FILTERS[by.field].is_multivalued)
+        if years := self._years_of(name):  # A period may lie on both sides.
+            return len({any(year in each for each in kept.values()) for year in years}) == 1
+        return by.value is None and (self._keys[name] in kept or not FILTERS[by.field].is_multivalued)
 
     def _title(self, name: str | None) -> str:
-        title = domain_title(self._by, name, self._labels.sample.design.stratified_by)
-        return title[0] + title[1:].replace("-", "–") if self._by == YEAR else title
+        if years := self._years_of(name):
+            return f"{years[0]}–{years[-1]}" if len(years) > 1 else str(years[0])
+        return domain_title(self._by, name, self._labels.sample.design.stratified_by)
+
+    def _years_of(self, name: str | None) -> range | None:
+        """The years of a period, as far as the frame has works. None for any other domain."""
+        start = self._keys[name]
+        if self._by != YEAR or name is None or not isinstance(start, int):
+            return None
+        first, last = self._labels.sample.design.years or (start, start + self._years)
+        # An extension can bring a work of a later year.
+        return range(max(start, first), min(start + self._years, last + 1)) or range(
+            start, start + self._years
+        )
 
 
 def _period(year: int, years: int) -> tuple[int, str]:

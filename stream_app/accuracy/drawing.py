@@ -7,9 +7,10 @@ from collections.abc import Sequence
 from datetime import datetime
 from typing import NamedTuple
 
+import numpy as np
 from msgspec.structs import replace
 
-from stream_app.accuracy.drift import check_drift
+from stream_app.accuracy.drift import check_drift, newcomers
 from stream_app.accuracy.frame import Frame, head_scores_of, random_key
 from stream_app.accuracy.plan import SCORE, Allocation, DrawPlan, Split, allocate, apportion
 from stream_app.accuracy.sample import Design, Extension, Intake, Sample
@@ -64,6 +65,9 @@ def draw_sample(
     design = plan.design(name, wanted, allocate(frame.sizes(), frame.quotas(plan.allocation), plan.size), now)
     if intake:  # The totals were read a moment earlier, and the flow must add up.
         design = replace(design, intake=replace(intake, works=int(snapshot.passing(Filters()).sum())))
+    years = snapshot.by_slot("published", np.nan)[works]
+    if not np.isnan(years).all():
+        design = replace(design, years=(int(np.nanmin(years)), int(np.nanmax(years))))
     sample = None
     if not dry_run:
         order = frame.in_order(design.seed)
@@ -85,7 +89,8 @@ def extend_sample(snapshot: Snapshot, sample: Sample, size: int, wanted: Wanted,
     works = snapshot.wanted(wanted) | (drawn & snapshot.passing(regardless))
     splits = [Split.stored_as(each) for each in design.stratified_by if each != SCORE]
     frame = Frame(snapshot, works, splits, design.heads)
-    passed_over = drawn | check_drift(snapshot, sample, frame, works)
+    drift = check_drift(snapshot, sample, frame, works)
+    passed_over = drawn | newcomers(snapshot, design, works)
     last_keys = Counter[str]()
     for work in sample.works:
         last_keys[work.stratum] = max(last_keys[work.stratum], random_key(design.seed, work.id))
@@ -99,7 +104,7 @@ def extend_sample(snapshot: Snapshot, sample: Sample, size: int, wanted: Wanted,
     sizes = apportion(least, most, frame.quotas(Allocation(design.allocation)), size)
     chosen = {s: waiting[s.name][: sizes[s.name] - s.size] for s in design.strata if sizes[s.name] > s.size}
     now = now.replace(microsecond=0)
-    extension = Extension(uuid.uuid4().hex, design.name, now, sample.latest.draw, size - design.size)
+    extension = Extension(uuid.uuid4().hex, design.name, now, sample.latest.draw, size - design.size, drift)
     extended = sample.extended(extension, frame.sampled(extension.draw, chosen))
     accepted = frame.sizes(snapshot.having("route", [Route.AUTO_ACCEPT]))
     return Draw(extended.design, extended, accepted, frame.chances)

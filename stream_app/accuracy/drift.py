@@ -6,7 +6,7 @@ from typing import Final
 import numpy as np
 
 from stream_app.accuracy.frame import Frame
-from stream_app.accuracy.sample import Sample
+from stream_app.accuracy.sample import Design, Sample
 from stream_app.catalog.columns import Mask
 from stream_app.catalog.snapshot import Snapshot
 from stream_app.errors import Failure
@@ -17,27 +17,29 @@ from stream_app.routing.routed import RoutedWork
 MAX_DRIFT: Final = 0.05
 
 
-def check_drift(snapshot: Snapshot, sample: Sample, frame: Frame, works: Mask) -> Mask:
-    """Raise `Failure` unless `frame`, which is of `works`, is nearly the one that a sample was drawn from.
-
-    Returns the works that are known to have come to their route since the draw.
-    """
+def check_drift(snapshot: Snapshot, sample: Sample, frame: Frame, works: Mask) -> float:
+    """Estimate how far `frame`, which is of `works`, is from a sample's own. Raises `Failure` if too far."""
     design = sample.design
     drift = _drift(snapshot, sample, frame, works)
     if drift > MAX_DRIFT:
         raise Failure(
             f"The works have changed too much since {design.name} was drawn on {design.time:%Y-%m-%d}, so "
-            f"its probabilities would not hold. About {min(drift, 1):.0%} were added, withdrawn, relabelled "
-            f"or moved to another stratum, and the limit is {MAX_DRIFT:.0%}. There were "
+            f"its probabilities would not hold. About {min(drift, 1):.0%} were added, withdrawn, "
+            f"relabelled or moved, and the limit is {MAX_DRIFT:.0%}. There were "
             f"{design.population:,} then, and there are {int(works.sum()):,} now. Draw a new sample."
         )
+    return drift
+
+
+def newcomers(snapshot: Snapshot, design: Design, works: Mask) -> Mask:
+    """Find those of some works that are known to have come to their route since a draw."""
     is_later: Mask = works & (snapshot.by_slot("since", 0) >= 1000 * (design.time.timestamp() + 1))
     # A restore dates every work anew, and so does a policy that is applied and taken back.
     return is_later if is_later.sum() <= MAX_DRIFT * design.population else np.zeros_like(is_later)
 
 
 def _drift(snapshot: Snapshot, sample: Sample, frame: Frame, works: Mask) -> float:
-    """Estimate the share of the works that came or went, by the strata's sizes and the sample's own works.
+    """Estimate the share of the works that came, or that went if more did, by the sample's own works.
 
     Each stratum counts by its part of the population or of the sample, whichever gives more. So a small one
     that decides an estimate cannot change unnoticed.

@@ -17,12 +17,11 @@ from stream_app.accuracy.figures import (
     answer_words,
     commonest,
     in_words,
-    numbers_of,
+    points_of,
 )
 from stream_app.accuracy.flow import Flow, flow_of
 from stream_app.accuracy.labels import MachineLabels
 from stream_app.accuracy.method import method_of, scope_of
-from stream_app.accuracy.plan import YEAR
 from stream_app.accuracy.progress import SampleProgress, progress_of
 from stream_app.accuracy.questions import FEW_WORKS, Question
 from stream_app.accuracy.request import BadRequest, Request
@@ -125,7 +124,7 @@ def estimates_of(answered: AnsweredSample, request: Request, today: Intake | Non
             )
         analysis += [f"Figures by {split_words(by)} are domain estimates.", _DIFFERENCES * bool(against)]
         if against:
-            headline[:0] = _comparison(rows, leading[0], domains, against, is_trend=by == YEAR)
+            headline[:0] = _comparison(rows, leading[0], divided, against)
     return Estimates(
         progress_of(answered),
         provisional,
@@ -168,26 +167,30 @@ def _sentence(figures: Sequence[Figure], share: Figure, progress: SampleProgress
         f"{count[0].upper()}{count[1:]} of the {progress.population:,} works have the answer "
         f"“{answer_words(share)}” for {quoted(str(share.question))}, "
         f"which is {in_words(share).removeprefix('an estimated ')}."
+        + f" People could not judge {share.undecided:,} of the {share.works:,} that they read."
+        * bool(share.undecided)
     )
 
 
-def _comparison(
-    figures: Sequence[Figure], model: Figure, domains: Sequence[Domain], against: Domain, *, is_trend: bool
-) -> Iterator[str]:
-    """Tell how the latest period with enough answers, or else the commonest other value, compares."""
-    others = [each for each in domains if each is not against and each.name is not None]
-    sound = [each for each in others if _like(figures, model, "share", each.name).works >= FEW_WORKS]
-    for domain in sound[-1:] if is_trend and sound else commonest(others, 1):
+def _comparison(figures: Sequence[Figure], model: Figure, divided: Domains, against: Domain) -> Iterator[str]:
+    """Tell how the latest whole period with enough answers, or else the commonest other value, compares."""
+    others = [each for each in divided.shown() if each != against and each.name is not None]
+    latest = [
+        each
+        for each in others
+        if divided.is_whole_period(each.name) and _like(figures, model, "share", each.name).works >= FEW_WORKS
+    ]
+    for domain in latest[-1:] or commonest(others, 1):
         difference = _like(figures, model, "difference", domain.name)
-        value, low, high = (f"+{each}".replace("+-", "−").rstrip("%") for each in numbers_of(difference))
+        value, low, high = points_of(difference)
+        share = f"the share of “{answer_words(model)}” for {quoted(str(model.question))}"
+        which = f"“{domain.title}”" + " (the commonest of the others)" * (not latest and len(others) > 1)
+        if (difference.low or 0) <= 0 <= (difference.high or 0):
+            yield f"The sample does not show that {share} differs between “{against.title}” and {which}."
+        else:
+            way = "higher" if (difference.low or 0) > 0 else "lower"
+            yield f"In {which}, {share} is {way} than in “{against.title}”."
         size = (
             f"between {low} and {high} points" if difference.is_rough else f"{value} points ({low} to {high})"
         )
-        share = f"the share of “{answer_words(model)}” for {quoted(str(model.question))}"
-        if (difference.low or 0) <= 0 <= (difference.high or 0):
-            both = f"“{domain.title}” and “{against.title}”"
-            yield f"The sample does not show that {share} differs between {both}."
-        else:
-            way = "higher" if (difference.low or 0) > 0 else "lower"
-            yield f"In “{domain.title}”, {share} is {way} than in “{against.title}”."
         yield f"The difference is {size}."

@@ -133,5 +133,11 @@ def numbers_of(figure: Figure) -> list[str]:
         return [
             f"{round(n, min(0, 2 - len(str(round(s))))):,.0f}" for n, s in zip(numbers, scales, strict=True)
         ]
-    places = 0 if high - low >= 0.04 and not 0 < min(abs(value), 1 - value) < 0.01 else 1
-    return [f"{each:z.{places}%}" for each in numbers]
+    places = 0 if high - low >= 0.04 and not 0 < min(value, 1 - value) < 0.01 else 1
+    return [f"{each:.{places}%}" for each in numbers]
+
+
+def points_of(difference: Figure) -> list[str]:
+    """Write a difference of shares and the ends of its interval in percentage points, with their signs."""
+    numbers = difference.estimate, difference.low, difference.high
+    return ["–" if each is None else f"{100 * each:+z.1f}".replace("-", "−") for each in numbers]

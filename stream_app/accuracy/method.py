@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from stream_app.accuracy.descriptions import allocation_of, conditions_of, lists_of, strata_of
 from stream_app.accuracy.progress import SampleProgress
 from stream_app.accuracy.questions import Question
-from stream_app.accuracy.sample import AnsweredSample
+from stream_app.accuracy.sample import AnsweredSample, Sample
 from stream_app.guide.model import default_guide
 from stream_app.triage.wording import listed
 
@@ -25,7 +25,17 @@ def method_of(
     counts = sorted({int(each.counted.sum()) for each in surveys})
     span = f"{counts[0]:,}" + f" to {counts[-1]:,}" * (len(counts) > 1)
     reviewers = "one reviewer" if progress.reviewers == 1 else f"{progress.reviewers} reviewers"
-    added = [f"{each.size:,} on {each.time:%Y-%m-%d}" for each in answered.sample.extensions]
+    is_cut = any(not (each.counted | each.gaps).all() for each in surveys)
+    used = (
+        "We used the works as far as the review had got in their random order, and"
+        if is_cut
+        else "Of the works,"
+    )
+    is_lonely = any(
+        size == 1 < stratum.population
+        for each in surveys
+        for size, stratum in zip(each.sizes, progress.strata, strict=True)
+    )
     sentences = [
         "The answers are synthetic." * progress.synthetic,
         f"We drew a stratified random sample of {progress.size:,} works without replacement from "
@@ -34,22 +44,30 @@ def method_of(
         f"The sample had {strata:,} {'stratum' if strata == 1 else 'strata'} by "
         f"{strata_of(progress.stratified_by)}, {allocation_of(progress.allocation, progress.heads)}, "
         f"and the seed {progress.seed}.",
-        f"Of its works, we added {listed(added)}, as the next of each stratum." * bool(added),
+        *_extensions(answered.sample),
         f"The plan was for {reviewers} to judge each work, and an adjudicator's ruling took precedence.",
         *_review(answered, progress),
-        f"We used the works as far as the review had got in their random order, and {span} had an answer"
+        f"{used} {span} had an answer"
         f"{' to each question' * (len(questions) > 1)}." * (counts[0] < progress.size),
         "The intervals allow for any answer about those that had none." * any(s.gaps.any() for s in surveys),
         "An open conflict was divided among the answers in an estimate, and the intervals allow for any "
         "ruling on it." * any(each.conflicts.any() for each in surveys),
         "Shares are weighted ratios, with linearised standard errors and the finite-population correction.",
-        "A stratum with one answer had the variance of R's lonely.psu = “adjust”."
-        * any(1 in s.sizes for s in surveys),
+        "A stratum with one answer had the variance of R's lonely.psu = “adjust”." * is_lonely,
         "Each end of a 95% interval is from a beta distribution that was matched to the estimate and its "
         "variance, after adding a contrary pseudo-observation in the stratum where it had the most effect.",
         *analysis,
     ]
     return " ".join(filter(None, sentences))
+
+
+def _extensions(sample: Sample) -> Iterator[str]:
+    size = sample.design.size - sum(each.size for each in sample.extensions)
+    for each in sample.extensions:
+        yield f"On {each.time:%Y-%m-%d} we extended it from {size:,} to {size + each.size:,} works."
+        size += each.size
+    if drift := max((each.drift for each in sample.extensions), default=0):
+        yield f"By then about {drift:.1%} of the works had changed, so the probabilities are approximate."
 
 
 def _population(progress: SampleProgress) -> str:

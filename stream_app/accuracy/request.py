@@ -35,8 +35,8 @@ def parse_request(ask: Sequence[str], by: str | None, years: int | None, against
     except ValueError as problem:
         raise BadRequest("by", str(problem)) from None
     if years and split != YEAR:
-        raise BadRequest("bin", "it groups years, so it needs the figures by year")
+        raise BadRequest("bin", "it groups years, so `by` must be year")
     if against is not None and not split:
-        raise BadRequest("against", "it compares the values of a field, so it needs the figures by one")
+        raise BadRequest("against", "it compares the values of a field, which `by` must name")
     questions = tuple(name.strip() for text in ask for name in text.split(",") if name.strip())
     return Request(questions, split, years or YEARS_IN_A_PERIOD, against)

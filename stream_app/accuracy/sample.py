@@ -60,7 +60,9 @@ class Design(msgspec.Struct, frozen=True, tag="design", tag_field="kind"):
     heads: list[str] = []
     """Those of `--for`, with the rarest first. If there are any, `stratified_by` ends with `score`."""
     intake: Intake | None = None
-    """At the draw. Release 0.1.0 did not store it."""
+    """At the draw. Release 0.1.0 did not store it, nor `years`."""
+    years: tuple[int, int] | None = None
+    """The first and the last year of the works that it was drawn from."""
 
     @property
     def size(self) -> int:
@@ -102,6 +104,8 @@ class Extension(msgspec.Struct, frozen=True, tag="extension", tag_field="kind"):
     """The id of the sample's latest draw. Of two extensions that name the same, the first is kept."""
     size: int
     """The number of works that it adds."""
+    drift: float = 0
+    """The estimated share of the works that had changed since the first draw."""
 
 
 class FrozenWork(msgspec.Struct, frozen=True, tag="answers", tag_field="kind"):

@@ -12,14 +12,14 @@ import numpy as np
 from stream_app.accuracy.weighting import Indexes, Numbers
 from stream_app.triage.likelihood import SCORE_WEIGHT, VOTE_WEIGHT
 
-# For no yes, one and two: where the mean of the two teachers' scores is cut into bands.
-_CUTS: Final = {"no yes": (0.005, 0.03, 0.15, 0.5), "one yes": (0.5,), "two yeses": (0.85, 0.97)}
+# Where the mean of the two teachers' scores is cut into bands.
+_CUTS: Final = {"0 yes votes": (0.005, 0.03, 0.15, 0.5), "1 yes vote": (0.5,), "2 yes votes": (0.85, 0.97)}
 _BANDS: Final = [
     f"{votes}, score {low} to {high}"
     for votes, cuts in _CUTS.items()
     for low, high in pairwise((0, *cuts, 1))
 ]
-_FIRST_WITH_A_YES: Final = len(_CUTS["no yes"]) + 1
+_FIRST_WITH_A_YES: Final = len(_CUTS["0 yes votes"]) + 1
 _CHANCE_OF_A_YES: Final = 0.3  # Gemma's vote comes from another model than its score, which can be near 0.
 _CHANCES: Final = (0.001, 0.97)  # A score beyond these is not believed.
 # With less, a useless score costs more, and a good one gains nothing: its interval is then set by the few

@@ -101,7 +101,7 @@ def domains_in_tables(
     """Choose the domains that tables show. Returns their titles by name, and a line about any others."""
     kept = domains if by == str(YEAR) else [*commonest(domains, _MAX_DOMAINS), also]
     titles = {each.name: each.title for each in domains if each in kept}
-    rest = f"These are the {_MAX_DOMAINS} commonest values of {len(domains)}. --format csv has the rest."
+    rest = f"These are the {_MAX_DOMAINS} commonest values. --format csv has {len(domains)}."
     return titles, Text(rest) if len(titles) < len(domains) else None
 
 

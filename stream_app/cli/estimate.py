@@ -6,9 +6,9 @@ from typing import TYPE_CHECKING, Annotated, Final
 
 from rich.text import Text
 
-from stream_app.accuracy.figures import Figure, answer_words, numbers_of
+from stream_app.accuracy.figures import Figure, answer_words, numbers_of, points_of
 from stream_app.accuracy.flow import Flow, read_intake
-from stream_app.accuracy.plan import YEAR, Split
+from stream_app.accuracy.plan import Split
 from stream_app.accuracy.reading import AnswerReader
 from stream_app.accuracy.request import MAX_YEARS_IN_A_PERIOD, YEARS_IN_A_PERIOD, parse_request
 from stream_app.accuracy.topic import read_sample
@@ -91,8 +91,6 @@ def blocks_of(found: "Estimates") -> Iterator[Block]:
             )
     yield grid
     yield rest
-    if found.by == str(YEAR):
-        yield Text("A period at either end may have fewer years of works, so compare shares.", "dim")
     yield method(found)
     yield _flow(found.flow)
 
@@ -106,7 +104,7 @@ def _count(row: Figure) -> Text:
 def _difference(row: Figure | None) -> Text:
     if row is None:
         return Text("")
-    value, low, high = ("–" if n is None else f"{100 * n:+z.1f}" for n in (row.estimate, row.low, row.high))
+    value, low, high = points_of(row)
     return Text(f"{value} ({low} to {high})")
 
 

@@ -20,7 +20,7 @@ from stream_app.cli.report import Block
 from stream_app.cli.terminal import say
 from stream_app.cli.waiting import resolve_or_warn
 from stream_app.errors import Failure
-from stream_app.records.vocabulary import HEADS
+from stream_app.records.vocabulary import HEADS, QUESTIONS
 from stream_app.topology import WORKS
 from stream_app.triage.filters import Wanted, one_of
 from stream_app.triage.result import Route
@@ -102,6 +102,8 @@ async def draw(
     else:
         sheet = f"export all --sample {name} --blind --format xlsx{target.as_flags()} > {name}.xlsx"
         say(f"Stored the sample {name}, drawn with --seed {drawn.design.seed}.")
+        if len(questions := drawn.design.questions) > len(QUESTIONS) / 2:
+            say(f"It asks {len(questions)} questions about each work. For fewer, draw with --ask.")
         say(f"For its sheet: metacan-stream {sheet}")
 
 
@@ -144,6 +146,11 @@ async def extend(
         if drawn.sample and not dry_run:
             await store(deployment, drawn.sample)
     report.show(*_blocks(drawn))
+    if drawn.sample and (drift := drawn.sample.extensions[-1].drift):
+        say(
+            f"About {drift:.1%} of the works have changed since the draw, which is within the limit.",
+            "yellow",
+        )
     if dry_run:
         say("Nothing was added, because of --dry-run.")
     else:

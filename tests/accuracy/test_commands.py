@@ -154,7 +154,7 @@ async def test_a_sample_for_a_head_is_drawn_and_extended_past_its_own_answers(re
     _, served = await reviewed.server.get("/api/samples/topic/estimate")
     assert served["sample"]["questions"] == ["genre", "about_ca_topic"]
     assert (served["flow"]["drawn"], served["flow"]["answered"], served["provisional"]) == (35, 20, True)
-    assert "we added 15 on" in served["method"]
+    assert "from 20 to 35 works" in served["method"]
 
 
 async def test_http_gives_the_same_figures_and_names_no_reviewer(reviewed):

@@ -40,7 +40,7 @@ def test_it_leads_with_the_count_and_is_final_for_a_question_that_is_finished():
         ("share", True, 165, False),
     ]
     assert found.cautions == []
-    assert estimates_on(SAMPLE, ANSWERS).cautions == ["There is no answer on genre."]
+    assert estimates_on(SAMPLE, ANSWERS).cautions == ["Nobody has answered on genre."]
 
 
 def test_periods_come_in_their_order_and_their_counts_add_up():
@@ -68,7 +68,7 @@ def test_a_difference_says_whether_the_share_has_grown(against):
     assert (grown.low, grown.estimate, grown.high) == pytest.approx((0.254, 0.4, 0.519), abs=2e-3)
     assert found.headline[:2] == [
         "In “2020–2024”, the share of “yes” for metaresearch is higher than in “2000–2004”.",
-        "The difference is +40 points (+25 to +52).",
+        "The difference is +40.0 points (+25.4 to +51.9).",
     ]
 
 
@@ -87,6 +87,7 @@ def test_unsure_is_an_answer_of_its_own_and_a_conflict_is_divided():
     counts = {row.label: row.estimate for row in found.rows if row.measure == "count" and row.estimate}
     assert counts == pytest.approx({"review": 105_000, "other": 5000, "unsure": 55_000})
     assert figures(found, "count", "software")[None].high > 10_000, "A ruling may give any label."
+    assert found.headline[0].endswith("People could not judge 55 of the 165 that they read.")
     assert msgspec.structs.astuple(found.flow)[4:9] == (165_000, 165, 165, 10, 55)
 
 
@@ -114,6 +115,13 @@ def test_a_stray_late_year_does_not_lead_the_trend():
     sample = sample_of([*WORKS, *accepted(1, start=165, year=2030)], {"a": 10**6}, [HEAD])
     found = estimates_on(sample, ANSWERS | agreed(HEAD, [False], 165), by=YEAR, against="2000-2004")
     assert found.headline[0].startswith("In “2020–2024”")
+
+
+def test_a_period_at_the_end_has_the_frame_s_years_and_does_not_lead():
+    sample = Sample(msgspec.structs.replace(SAMPLE.design, years=(1999, 2023)), SAMPLE.works)
+    found = estimates_on(sample, ANSWERS, by=YEAR, against="1999")
+    assert [each.title for each in found.domains] == ["1999", "2000–2004", "2020–2023", "No year"]
+    assert "between “1999” and “2000–2004”" in found.headline[0]
 
 
 def test_a_small_count_with_a_wide_interval_keeps_its_digits():

@@ -47,21 +47,21 @@ def test_the_votes_decide_the_band_whatever_the_rounding_and_the_first_head_with
     )
     numbers, names = bands_of(["a", "b"], scores)
     assert [names[number] for number in numbers] == [
-        "a: no yes, score 0 to 0.005",
-        "a: no yes, score 0.5 to 1",
-        "a: one yes, score 0 to 0.5",
-        "a: one yes, score 0.5 to 1",
-        "a: two yeses, score 0 to 0.85",
-        "a: two yeses, score 0.97 to 1",
-        "a: one yes, score 0 to 0.5",
-        "b: no yes, score 0.03 to 0.15",
+        "a: 0 yes votes, score 0 to 0.005",
+        "a: 0 yes votes, score 0.5 to 1",
+        "a: 1 yes vote, score 0 to 0.5",
+        "a: 1 yes vote, score 0.5 to 1",
+        "a: 2 yes votes, score 0 to 0.85",
+        "a: 2 yes votes, score 0.97 to 1",
+        "a: 1 yes vote, score 0 to 0.5",
+        "b: 0 yes votes, score 0.03 to 0.15",
     ]
 
 
 def test_the_works_with_a_yes_get_more_and_the_others_at_least_half_of_their_share(snapshot):
     sample = drawn(snapshot, 200)
     said = {record["id"]: record["prediction"][f"{HEAD}_candidate"] for record in RECORDS}
-    assert all(said[each.id] == ("no yes" not in each.stratum) for each in sample.works)
+    assert all(said[each.id] == ("0 yes votes" not in each.stratum) for each in sample.works)
     assert min(p for key, p in chances(sample).items() if said[key]) > 0.3
     assert min(chances(sample).values()) >= 0.1
     assert sum(1 / p for p in chances(sample).values()) == pytest.approx(1000)
@@ -72,7 +72,7 @@ def test_the_rarest_head_comes_first_and_its_strata_may_have_the_other_s_yeses(s
     assert sample.design.heads == ["metaresearch", HEAD]
     labels = MachineLabels(sample)
     said_yes = labels.group(np.array(labels.of("gemma", HEAD)) == 1, labels.splits_of_a_yes(HEAD))
-    assert said_yes.strata.tolist() == ["no yes" not in each.name for each in sample.design.strata]
+    assert said_yes.strata.tolist() == ["0 yes votes" not in each.name for each in sample.design.strata]
 
 
 def test_the_allocation_divides_the_sample_among_the_other_strata(snapshot):
@@ -104,6 +104,7 @@ def test_a_few_works_that_came_later_are_passed_over(snapshot):
         since(WORKS[:1000], NOW - timedelta(1)), since(WORKS[1000:1030], NOW + timedelta(1))
     ) as later:
         sample = extend_sample(later, drawn(snapshot, 200), 900, ALL, NOW).sample
+    assert (sample.design.years, sample.extensions[0].drift) == ((2000, 2025), pytest.approx(0.03, abs=0.005))
     assert chances(sample).keys() <= {each.id for each in WORKS[:1000]}
     assert Counter(each.stratum for each in sample.works) == {s.name: s.size for s in sample.design.strata}
 

@@ -66,7 +66,8 @@ def test_the_interval_covers_every_ruling_on_the_conflicts_and_the_report_says_w
     assert found.width_if_ruled == pytest.approx(ruled[1].high - ruled[1].low, rel=0.25)
     assert report.headline == ["Of the accepted works, between 0% and 31% have the wrong genre."]
     assert (
-        "20 open conflicts. Ruling would narrow the interval for genre from 31.1 points" in report.cautions[1]
+        "20 works in conflict. Ruling would narrow the interval for genre from 31.1 points"
+        in report.cautions[1]
     )
 
 

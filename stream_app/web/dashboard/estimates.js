@@ -92,7 +92,7 @@ function cards(report, answer, showsAll, path, asked) {
   const label = by && `${answer.label}`; // With no field, a chart has every answer.
   const isChosen = (row) => row.question === question && (!by || row.label === answer.label);
   const shown = rowsShown(report, limit).filter(isChosen);
-  const source = `Sample ${sample.name}. ${scope}`;
+  const source = `From the sample “${sample.name}”. ${scope}`;
 
   function chart([measure, { title: what, unit, format }]) {
     const rows = shown.filter((row) => row.measure === measure);
