@@ -27,7 +27,7 @@ pytestmark = pytest.mark.asyncio(loop_scope="module")
 
 SVG = "{http://www.w3.org/2000/svg}"
 YEARS = [2021, 2001, 2016, 2021, 2021, None, 2016, 2021]  # No work is from 2005 to 2014.
-PERIODS = ["2000–2004", "2015–2019", "2020–2024", "No year"]
+PERIODS = ["2001–2004", "2015–2019", "2020–2021", "No year"]
 ODD_VENUE = f"{MARKUP} &\a co"
 WORKS = [
     work | {"year": YEARS[at % 8], "venue": f"Venue {at % 11}" if at % 2 else ODD_VENUE}
@@ -119,7 +119,7 @@ async def test_a_download_is_what_the_command_prints(server, browsed_site, form)
         ("by=year&bin=0", "bin: "),
         ("by=lang&bin=5", "bin: it groups years"),
         ("against=fr", "against: it compares"),
-        ("by=year&against=2005-2009", "against: no work of the sample has '2005-2009'. Choose from 2000-"),
+        ("by=year&against=2005-2009", "against: '2005-2009' is no period of the sample's works. Choose from"),
         ("ask=sts&label=review", "label: should be one of true"),
         ("by=year&measure=difference", "measure: a difference needs"),
     ],
@@ -183,7 +183,7 @@ async def test_choices_are_kept_in_the_address_and_give_differences(page, visit,
     points = [f"{100 * row['estimate']:+.1f}".replace("-", "−") for row in differences]
     await expect(page.locator("#difference-chart b")).to_have_text(points)
     await expect(page.locator("#difference-chart tbody th")).to_have_text(
-        ["2000–2009", "2020–2029", "No year"]
+        ["2001–2009", "2020–2021", "No year"]
     )
 
     await page.get_by_label("Figures for").select_option("")  # There is then nothing to compare with.
@@ -234,7 +234,7 @@ async def test_it_fits_a_phone_and_passes_axe_in_the_dark(page, visit):
 
 async def test_a_comparison_that_the_sample_lacks_is_named_and_can_be_undone(page, visit):
     await visit("sample=a1&against=1990-1994")
-    await expect(page.locator(".placeholder")).to_contain_text("no work of the sample has '1990-1994'")
+    await expect(page.locator(".placeholder")).to_contain_text("'1990-1994' is no period")
     await page.get_by_label("Compare with").select_option("")
     await expect(page.locator("#share-chart")).to_be_visible()
 
