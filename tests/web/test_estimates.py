@@ -153,7 +153,7 @@ async def test_the_trend_is_to_scale_and_breaks_at_missing_periods_and_before_no
 
     shares = figures_of((await server.get("ask=genre&by=year"))[1], "share", "empirical")
     assert (
-        f"95% intervals. Hollow points rest on few answered works: 2000–2004 ({shares[0]['works']})" in text
+        f"95% intervals. Hollow points rest on few answered works: 2001–2004 ({shares[0]['works']})" in text
     )
     lines = [each.get("points").split() for each in drawing.iter(f"{SVG}polyline")]
     assert [*map(len, lines)] == [1, 2, 1]
