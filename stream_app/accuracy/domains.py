@@ -10,6 +10,7 @@ from stream_app.accuracy.descriptions import domain_title
 from stream_app.accuracy.figures import Domain
 from stream_app.accuracy.labels import MachineLabels
 from stream_app.accuracy.plan import STRATUM, YEAR, Split, value_name
+from stream_app.accuracy.request import BadRequest
 from stream_app.accuracy.survey import Group
 from stream_app.records.refusal import excerpt
 from stream_app.triage.filters import FILTERS, suggestion
@@ -26,7 +27,7 @@ class Domains:
     def __init__(self, labels: MachineLabels, by: Split, years: int = 1) -> None:
         """`years` is the length of a period. Each starts at a multiple of it."""
         self._labels = labels
-        self._by = by
+        self.by = by
         self._years = years
         members = defaultdict[Hashable, list[int]](list)
         spellings = defaultdict[Hashable, Counter[str]](Counter)
@@ -50,15 +51,15 @@ class Domains:
         self._keys = {value_name(by.field, spellings[key]): key for key in members}
         self._members = {name: members[key] for name, key in self._keys.items()}
 
-    def shown(self, *also: str | None) -> list[Domain]:
-        """List the commonest domains, and `also` these. Years and strata come in their order."""
+    def shown(self, also: Domain | None = None) -> list[Domain]:
+        """List the commonest domains, and `also` this one. Years and strata come in their order."""
         names = sorted(self._members, key=lambda name: (-len(self._members[name]), name or ""))
-        names = [*dict.fromkeys([*names[:MAX_DOMAINS], *also])]
-        if self._by == YEAR:
+        names = [*dict.fromkeys([*names[:MAX_DOMAINS], *([also.name] if also else [])])]
+        if self.by == YEAR:
             names.sort(key=lambda name: (name is None, self._keys[name]))
-        elif self._by.field == STRATUM:
+        elif self.by.field == STRATUM:
             names.sort(key=str)
-        return [Domain(name, self._title(name), len(self._members[name])) for name in names]
+        return [*map(self._domain, names)]
 
     def cautions(self) -> list[str]:
         """Say so if some domains are not shown."""
@@ -67,19 +68,19 @@ class Domains:
             count > MAX_DOMAINS
         )
 
-    def named(self, text: str) -> str | None:
-        """Find the domain that a user means by a name, a title or `none`. Raises ValueError."""
+    def named(self, text: str) -> Domain:
+        """Find the domain that a user means by a name, a title or `none`. Raises `BadRequest`."""
         known = {_NO_VALUE if name is None else name: name for name in self._members}
         titles = {self._title(name): name for name in self._members}
         wanted = text.strip().casefold()
         for spelling, name in (*known.items(), *titles.items()):
             if spelling.casefold() == wanted:
-                return name
+                return self._domain(name)
         some = [each.name or _NO_VALUE for each in self.shown()]
-        what = "period" if self._by == YEAR else "value"
-        hint = f"Choose from {', '.join(some)}." if self._by == YEAR else suggestion(text, some)
-        raise ValueError(
-            f"{excerpt(text)} is no {what} of the sample's works. {hint if some else ''}".rstrip()
+        what = "period" if self.by == YEAR else "value"
+        hint = f"Choose from {', '.join(some)}." if self.by == YEAR else suggestion(text, some)
+        raise BadRequest(
+            "against", f"{excerpt(text)} is no {what} of the sample's works. {hint if some else ''}".rstrip()
         )
 
     def is_whole_period(self, name: str | None) -> bool:
@@ -91,13 +92,13 @@ class Domains:
         works = np.zeros(len(self._labels.works), bool)
         works[self._members[name]] = True
         within = [split for split in self._labels.splits if self._is_within(name, split)]
-        if self._by == Split("category") and name:
+        if self.by == Split("category") and name:
             within += self._labels.splits_of_a_yes(name)
         return self._labels.group(works, within)
 
     def _is_within(self, name: str | None, split: Split) -> bool:
         """Whether a work's being in a domain tells which sides of a split it can be on."""
-        by = self._by
+        by = self.by
         if by.field == STRATUM or by == split:
             return True
         if by.field != split.field or split.value is None:
@@ -107,15 +108,18 @@ class Domains:
             return len({any(year in each for each in kept.values()) for year in years}) == 1
         return by.value is None and (self._keys[name] in kept or not FILTERS[by.field].is_multivalued)
 
+    def _domain(self, name: str | None) -> Domain:
+        return Domain(name, self._title(name), len(self._members[name]))
+
     def _title(self, name: str | None) -> str:
         if years := self._years_of(name):
             return f"{years[0]}–{years[-1]}" if len(years) > 1 else str(years[0])
-        return domain_title(self._by, name, self._labels.sample.design.stratified_by)
+        return domain_title(self.by, name, self._labels.sample.design.stratified_by)
 
     def _years_of(self, name: str | None) -> range | None:
         """The years of a period, as far as the frame has works. None for any other domain."""
         start = self._keys[name]
-        if self._by != YEAR or name is None or not isinstance(start, int):
+        if self.by != YEAR or name is None or not isinstance(start, int):
             return None
         first, last = self._labels.sample.design.years or (start, start + self._years)
         # An extension can bring a work of a later year.

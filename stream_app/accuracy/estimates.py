@@ -61,6 +61,36 @@ class Estimates(Struct, frozen=True):
     against: Annotated[Domain | None, Meta(description="The one that each `difference` is from.")]
 
 
+class _Counts:
+    """The count and the share of each answer to some questions, in any domain."""
+
+    def __init__(self, questions: Sequence[Question], blank: Figure) -> None:
+        self._outcomes = [
+            (replace(blank, question=each.name, label=answer), each.respondents, each.having(answer))
+            for each in questions
+            for answer in each.counted_answers
+        ]
+
+    def of(self, domain: Group, others: Sequence[DomainShare] = ()) -> Iterator[Figure]:
+        """A domain's figures, with its differences from `others` if there are any."""
+        for (template, survey, outcome), other in zip_longest(self._outcomes, others):
+            found = {"count": survey.count(domain, outcome), "share": survey.share(domain, outcome)}
+            if other:
+                found["difference"] = survey.difference(outcome, (domain, found["share"]), other)
+            for measure, estimate in found.items():
+                yield survey.figure(replace(template, measure=measure), domain, estimate)
+
+    def by(self, divided: Domains, domains: Sequence[Domain], against: Domain | None) -> Iterator[Figure]:
+        """The figures of each of these domains."""
+        others = []
+        if against:
+            reference = divided.group(against.name)
+            others = [(reference, survey.share(reference, outcome)) for _, survey, outcome in self._outcomes]
+        for each in domains:
+            for figure in self.of(divided.group(each.name), () if each == against else others):
+                yield replace(figure, by=str(divided.by), name=each.name)
+
+
 def estimates_of(answered: AnsweredSample, request: Request, today: Intake | None = None) -> Estimates:
     """Estimate the works with each answer. `today` is for `flow_of`. Raises `BadRequest` or `NoAnswers`."""
     design = answered.sample.design
@@ -73,58 +103,32 @@ def estimates_of(answered: AnsweredSample, request: Request, today: Intake | Non
     names = [each.name for each in questions]
     progress = progress_of(answered, names)
     provisional = not progress.is_finished or bool(answered.left_out)
-    outcomes = [(q, answer, q.having(answer)) for q in questions for answer in q.counted_answers]
-    blank = Figure(None, REVIEWERS, "", provisional=provisional, synthetic=progress.synthetic)
+    counts = _Counts(
+        questions, Figure(None, REVIEWERS, "", provisional=provisional, synthetic=progress.synthetic)
+    )
 
-    def figures_of(template: Figure, domain: Group, others: Sequence[DomainShare] = ()) -> Iterator[Figure]:
-        for (question, answer, outcome), other in zip_longest(outcomes, others):
-            survey = question.respondents
-            found = {"count": survey.count(domain, outcome), "share": survey.share(domain, outcome)}
-            if other:
-                found["difference"] = survey.difference(outcome, (domain, found["share"]), other)
-            for measure, estimate in found.items():
-                named = replace(template, question=question.name, measure=measure, label=answer)
-                yield survey.figure(named, domain, estimate)
-
-    rows = overall = [*figures_of(blank, labels.everything)]
+    rows = overall = [*counts.of(labels.everything)]
     leading = [_leading(overall, name) for name in names]
     headline = [_sentence(overall, each, progress) for each in leading[:_LEADING_QUESTIONS]]
     cautions = [*cautions_of(answered, progress, asked, leading)]
     analysis = [_COUNTS]
     domains: list[Domain] = []
     against = None
-    if by := request.by:
-        divided = Domains(labels, by, request.years)
-        domains = divided.shown()
-        others = []
-        if request.against is not None:
-            try:
-                reference = divided.named(request.against)
-            except ValueError as problem:
-                raise BadRequest("against", str(problem)) from None
-            domains = divided.shown(reference)
-            against = next(each for each in domains if each.name == reference)
-            other = divided.group(reference)
-            others = [
-                (other, question.respondents.share(other, outcome)) for question, _, outcome in outcomes
-            ]
-        rows = [
-            figure
-            for each in domains
-            for figure in figures_of(
-                replace(blank, by=str(by), name=each.name),
-                divided.group(each.name),
-                () if each is against else others,
-            )
-        ]
+    if request.by:
+        divided = Domains(labels, request.by, request.years)
+        against = None if request.against is None else divided.named(request.against)
+        domains = divided.shown(against)
+        rows = [*counts.by(divided, domains, against)]
         cautions += divided.cautions()
-        if against and (fewest := min(share.works for _, share in others)) < FEW_WORKS:
-            cautions.append(
-                f"Every difference rests on only {counted(fewest, 'answered work')} in “{against.title}”."
-            )
-        analysis += [f"Figures by {split_words(by)} are domain estimates.", _DIFFERENCES * bool(against)]
+        analysis.append(f"Figures by {split_words(request.by)} are domain estimates.")
         if against:
             headline[:0] = _comparison(rows, leading[0], divided, against)
+            analysis.append(_DIFFERENCES)
+            fewest = min(row.works for row in rows if row.name == against.name)
+            if fewest < FEW_WORKS:
+                cautions.append(
+                    f"Every difference rests on only {counted(fewest, 'answered work')} in “{against.title}”."
+                )
     return Estimates(
         progress_of(answered),
         provisional,

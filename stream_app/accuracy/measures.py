@@ -7,11 +7,12 @@ from typing import Final
 import numpy as np
 from msgspec.structs import replace
 
+from stream_app.accuracy.agreement import Undefined, ac1, kappa
 from stream_app.accuracy.figures import ACCEPTED, ALL_QUESTIONS, NEWLY_ACCEPTED, REVIEWERS, TEACHERS, Figure
 from stream_app.accuracy.labels import MachineLabels
 from stream_app.accuracy.questions import Question, Respondents
 from stream_app.accuracy.sample import AnsweredSample
-from stream_app.accuracy.survey import Group, Outcome, Undefined
+from stream_app.accuracy.survey import Group, Outcome
 from stream_app.policy.model import Policy
 from stream_app.records.vocabulary import AXES, CODEX_THRESHOLDS, QUESTIONS, UNSURE
 
@@ -87,8 +88,8 @@ class Agreement:
         respondents = self._question.respondents
         paired = domain & self.paired
         estimators = {
-            "kappa": partial(respondents.kappa, paired, self._disagreement, self._first, self._second),
-            "ac1": partial(respondents.ac1, paired, self._disagreement, self._shares),
+            "kappa": partial(kappa, respondents, paired, self._disagreement, self._first, self._second),
+            "ac1": partial(ac1, respondents, paired, self._disagreement, self._shares),
         }
         for measure, estimate in estimators.items():
             template = Figure(self._question.name, REVIEWERS, measure)

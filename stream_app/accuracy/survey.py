@@ -8,14 +8,12 @@ import math
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Final, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
-from scipy.special import xlog1py, xlogy
 
+from stream_app.accuracy.random_part import random_part
 from stream_app.accuracy.weighting import Flags, Indexes, Numbers, Share, Weights
-
-_CLEAR_DROP: Final = 6  # A log-likelihood ratio, which chance gives in about one sample of a hundred.
 
 
 @dataclass(frozen=True)
@@ -70,50 +68,13 @@ class Estimate(NamedTuple):
 DomainShare = tuple[Group, Estimate]
 
 
-class Undefined(Exception):
-    """A figure has no value, whatever the population is like. The message says why."""
-
-
-def random_part(strata: Indexes, answered: Flags) -> Flags:
-    """Mark the works as far as people have got in the sample's order, whether or not each has an answer.
-
-    That order is random, so they are a random sample too. The answered works may not be, if people took them
-    from a queue or passed over the hard ones. A stratum keeps its first work, and all if all are answered.
-    """
-    end = len(answered)
-    while stop := _last_before_a_drop(answered[:end]):
-        end = stop
-    part: Flags = (np.arange(len(answered)) < end) | (np.bincount(strata, ~answered) == 0)[strata]
-    part[np.unique(strata, return_index=True)[1]] = True
-    return part
-
-
-def _last_before_a_drop(answered: Flags) -> int | None:
-    """Count the works after which the rate of answers falls by more than chance explains, if it does.
-
-    Stopping wherever gaps happen to be few would pick a part that has too few of the hard works.
-    """
-    size = len(answered)
-    total = int(answered.sum())
-    first = np.arange(1, size)
-    before = np.cumsum(answered, dtype=np.intp)[:-1]
-
-    def fit(answers: Indexes | int, works: Indexes | int) -> Numbers:
-        likelihood: Numbers = xlogy(answers, answers / works) + xlog1py(works - answers, -answers / works)
-        return likelihood
-
-    gains = fit(before, first) + fit(total - before, size - first) - fit(total, size)
-    gains *= before * size > total * first
-    return int(gains.argmax()) + 1 if gains.max(initial=0) > _CLEAR_DROP else None
-
-
 class Survey:
     """The estimators for one question about a sample."""
 
     def __init__(self, populations: Indexes, strata: Indexes, answered: Flags, conflicts: Flags) -> None:
         """`populations` has a size for each stratum. The others have an entry for each work, in its order."""
         self._populations = populations
-        self._strata = strata
+        self.strata = strata
         self._part = random_part(strata, answered)
         self.counted: Flags = self._part & answered
         """The works that estimates rest on. They include conflicts."""
@@ -122,7 +83,7 @@ class Survey:
         """The works of the random part that have no answer."""
         self.sizes = np.bincount(strata[self.counted], minlength=len(populations))
         """How many works count in each stratum."""
-        self._weights = self._part_weights = Weights(populations, self.sizes)
+        self.weights = self._part_weights = Weights(populations, self.sizes)
         if self.gaps.any():
             self._part_weights = Weights(populations, np.bincount(strata[self._part]))
 
@@ -155,7 +116,7 @@ class Survey:
             value = first.value - second.value
             residuals = self._influence(domain, outcome, first.value)
             residuals -= self._influence(other, outcome, second.value)
-            se = self._weights.linearised(value, 1, self._strata[self.counted], residuals).se
+            se = self.weights.linearised(value, 1, self.strata[self.counted], residuals).se
             if first.se and second.se:
                 correlation = min(0, (first.se**2 + second.se**2 - se**2) / (2 * first.se * second.se))
 
@@ -176,33 +137,6 @@ class Survey:
             width = min(apart(*widths), high - low)
         return Estimate(value, se, Interval(low, least, most, high), first.works, width)
 
-    def kappa(self, domain: Group, disagreement: Numbers, first: Numbers, second: Numbers) -> Estimate:
-        """Estimate kappa. Raises `Undefined`.
-
-        `disagreement` is the share of each work's pairs of answers that differ. For Cohen's kappa, `first`
-        and `second` have a row for each work, with a 1 for that reviewer's answer. For Fleiss's, both have
-        the share of the work's reviewers who gave each answer.
-        """
-        works, shares = self._paired(domain)
-        first = first[works]
-        second = second[works]
-        if np.count_nonzero((first + second).any(axis=0)) == 1:
-            raise Undefined("Every answer is the same, so kappa is not defined.")
-        by_first = shares @ first
-        by_second = shares @ second
-        slopes = first @ by_second + second @ by_first
-        return self._beyond_chance(domain, disagreement[works], 1 - float(by_first @ by_second), -slopes)
-
-    def ac1(self, domain: Group, disagreement: Numbers, answers: Numbers) -> Estimate:
-        """Estimate Gwet's AC1. The arguments are those of Fleiss's `kappa`. Raises `Undefined`."""
-        works, shares = self._paired(domain)
-        uses = shares @ answers[works]
-        others = answers.shape[1] - 1
-        if not others:
-            raise Undefined("Only one label is known, so AC1 is not defined.")
-        slopes = 2 * answers[works] @ uses / others
-        return self._beyond_chance(domain, disagreement[works], 1 - (1 - float(uses @ uses)) / others, slopes)
-
     def _estimate(
         self,
         domain: Group,
@@ -211,14 +145,14 @@ class Survey:
         can_miss: Flags,
     ) -> Estimate:
         works = domain.indexes[self._part[domain.indexes]]
-        strata = self._strata[works]
+        strata = self.strata[works]
         hits = outcome.hits[works]
         misses = outcome.misses[works]
         can_hit = domain.strata & outcome.can_hit.strata
         gaps = self.gaps[works]
         conflicts = self.conflicts[works]
         cases = hits + misses
-        found = ratio(self._weights, strata[~gaps], hits[~gaps], cases[~gaps])
+        found = ratio(self.weights, strata[~gaps], hits[~gaps], cases[~gaps])
 
         def interval_if_unknown(unknown: Flags) -> Interval:
             weights = self._part_weights
@@ -228,7 +162,7 @@ class Survey:
                 least = ratio(weights, strata, hits * ~unknown, hits * ~unknown + to_miss)
                 most = ratio(weights, strata, to_hit, to_hit + misses * ~unknown)
             else:
-                least = most = found if weights is self._weights else ratio(weights, strata, hits, cases)
+                least = most = found if weights is self.weights else ratio(weights, strata, hits, cases)
             if not (least and most):
                 return Interval(0.0, 0.0, 1.0, 1.0)
             # A hit in a heavy stratum adds so much variance that it can even lower the lower end.
@@ -250,30 +184,4 @@ class Survey:
         """How much a unit of each counted work's weight adds to a domain's share."""
         hits = (outcome.hits * domain.works)[self.counted]
         cases = hits + (outcome.misses * domain.works)[self.counted]
-        return (hits - share * cases) / float(self._weights.by_stratum[self._strata[self.counted]] @ cases)
-
-    def _paired(self, domain: Group) -> tuple[Indexes, Numbers]:
-        """A domain's counted works, and their weights scaled to add up to 1. Raises `Undefined`."""
-        works = domain.indexes[self.counted[domain.indexes]]
-        if not len(works):
-            raise Undefined("No work has sure answers from two reviewers.")
-        weights = self._weights.by_stratum[self._strata[works]]
-        return works, weights / float(weights.sum())
-
-    def _beyond_chance(self, domain: Group, each: Numbers, by_chance: float, slopes: Numbers) -> Estimate:
-        """Estimate 1 - disagreement / `by_chance`. `slopes` has each work's influence on `by_chance`.
-
-        Both ends have the variance of the whole ratio. The lower allows for one more disagreement. The upper
-        allows for one more agreement on a rare answer, which adds twice its weight to those by chance.
-        """
-        works, shares = self._paired(domain)
-        strata = self._strata[works]
-        observed = min(float(shares @ each), 1.0)
-        residuals = each - observed - observed / by_chance * (slopes - shares @ slopes)
-        base = float(self._weights.by_stratum[strata].sum())
-        share = self._weights.linearised(observed, base, strata, residuals)
-        value = 1 - observed / by_chance
-        low = min(value, max(-1.0, 1 - self._weights.high(share, domain.strata) / by_chance))
-        of_chance = self._weights.linearised(min(1 - value, 1), base * by_chance / 2, strata, residuals / 2)
-        high = 1 - self._weights.low(of_chance, domain.strata)
-        return Estimate(value, share.se / by_chance, Interval(low, value, value, high), len(works))
+        return (hits - share * cases) / float(self.weights.by_stratum[self.strata[self.counted]] @ cases)

@@ -1,9 +1,11 @@
 """The `estimate` command, which prints how many works have each answer, judging by a sample."""
 
 from collections import defaultdict
-from collections.abc import Iterator
-from typing import TYPE_CHECKING, Annotated, Final
+from collections.abc import Iterable, Iterator
+from typing import TYPE_CHECKING, Annotated
 
+from rich.console import Group
+from rich.table import Table
 from rich.text import Text
 
 from stream_app.accuracy.figures import Figure, answer_words, numbers_of, points_of
@@ -25,7 +27,7 @@ from stream_app.triage.wording import title
 if TYPE_CHECKING:
     from stream_app.accuracy.estimates import Estimates
 
-_ALL: Final = ""  # Stands for all the works. No domain has this name.
+_Line = dict[str, Figure]  # One answer's figures in one domain, by measure.
 
 
 async def estimate(
@@ -70,42 +72,49 @@ def blocks_of(found: "Estimates") -> Iterator[Block]:
     """Build the whole report. It leads with the answer, and ends with the method and the flow."""
     yield from opening(found)
     yield Text(printable(found.scope))
-    titles, rest = domains_in_tables(found.domains, found.by, found.against)
-    lines = defaultdict[tuple[str, str], dict[str | None, dict[str, Figure]]](lambda: defaultdict(dict))
-    for row in (*found.overall, *(found.rows if found.by else ())):
-        if not row.by or row.name in titles:
-            lines[title(str(row.question)), answer_words(row)][row.name if row.by else _ALL][row.measure] = (
-                row
-            )
-    by = [title(Split.stored_as(found.by).field)] if found.by else []
-    against = [f"Points from\n{domain_cell(found.against.title)}"] if found.against else []
-    grid = report.empty_table(["Answer", *by], ["Works", "Share in %", *against, "Answered"])
-    for (question, answer), domains in lines.items():
-        for name, line in domains.items():
-            heading = Text(printable(f"{question}: {answer}") if name == _ALL else "")
-            domain = [Text("All works" if name == _ALL else domain_cell(titles[name]))] if by else []
-            difference = [_difference(line.get("difference"))] if against else []
-            works = Text(f"{line['share'].works:,}", "yellow" if line["share"].note else "dim")
-            grid.add_row(
-                heading, *domain, _count(line["count"]), percentages(line["share"]), *difference, works
-            )
-    yield grid
-    yield rest
+    overall = _lines(found.overall)
+    if found.by:
+        titles, rest = domains_in_tables(found.domains, found.by, found.against)
+        field = title(Split.stored_as(found.by).field)
+        lines = _lines(found.rows)
+        for (answer, _), whole in overall.items():
+            by_domain = [(domain_cell(text), lines[answer, name]) for name, text in titles.items()]
+            yield Group(report.heading(answer), _table(field, [("All works", whole), *by_domain]))
+            if found.against:
+                yield _differences(field, domain_cell(found.against.title), by_domain)
+        yield rest
+    else:
+        yield _table("Answer", [(answer, line) for (answer, _), line in overall.items()])
     yield method(found)
     yield _flow(found.flow)
+
+
+def _lines(rows: Iterable[Figure]) -> dict[tuple[str, str | None], _Line]:
+    """Gather figures by their answer, in words, and their domain."""
+    lines = defaultdict[tuple[str, str | None], _Line](dict)
+    for row in rows:
+        lines[f"{title(str(row.question))}: {answer_words(row)}", row.name][row.measure] = row
+    return lines
+
+
+def _table(heading: str, lines: Iterable[tuple[str, _Line]]) -> Table:
+    grid = report.empty_table([heading], ["Works", "Share in %", "Answered"])
+    for name, line in lines:
+        works = Text(f"{line['share'].works:,}", "yellow" if line["share"].note else "dim")
+        grid.add_row(Text(name), _count(line["count"]), percentages(line["share"]), works)
+    return grid
+
+
+def _differences(heading: str, against: str, lines: Iterable[tuple[str, _Line]]) -> Block:
+    points = ((name, *points_of(line["difference"])) for name, line in lines if "difference" in line)
+    grid = report.table([heading], ["Points", "From", "To"], points)
+    return Group(Text(f"The share's difference from that of “{against}”:"), grid) if grid else None
 
 
 def _count(row: Figure) -> Text:
     value, low, high = numbers_of(row)
     span = "exact" if row.low == row.high else f"{low}–{high}"
     return Text(f"{'–' if row.estimate is None else value} ({span})")
-
-
-def _difference(row: Figure | None) -> Text:
-    if row is None:
-        return Text("")
-    value, low, high = points_of(row)
-    return Text(f"{value} ({low} to {high})")
 
 
 def _flow(flow: Flow) -> Block:

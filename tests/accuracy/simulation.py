@@ -11,9 +11,10 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import expit, logit
 
+from stream_app.accuracy.agreement import Undefined, kappa
 from stream_app.accuracy.plan import Allocation, allocate
 from stream_app.accuracy.scores import bands_of, chances_of, quotas_for
-from stream_app.accuracy.survey import Group, Outcome, Survey, Undefined
+from stream_app.accuracy.survey import Group, Outcome, Survey
 from stream_app.records.vocabulary import CODEX_THRESHOLDS
 from stream_app.triage.likelihood import SCORE_WEIGHT, VOTE_WEIGHT
 
@@ -171,7 +172,7 @@ def _kappa(everything, first, second):
     first, second = (np.eye(2)[each.astype(int)] for each in (first, second))
     return Figure(
         lambda: 1 - differ.mean() / (1 - first.mean(axis=0) @ second.mean(axis=0)),
-        lambda survey: survey.kappa(everything, differ, first, second),
+        lambda survey: kappa(survey, everything, differ, first, second),
     )
 
 

@@ -162,10 +162,12 @@ def test_no_answers():
         estimates_on(SAMPLE, ANSWERS, ask=("genre",))
 
 
-def test_the_table_has_each_domain_as_text_and_ends_with_the_method_and_the_flow(capsys):
+def test_the_table_has_each_domain_as_text_and_ends_with_the_method_and_the_flow(capsys, monkeypatch):
+    monkeypatch.setenv("COLUMNS", "80")
     show(*blocks_of(estimates_on(SAMPLE, ANSWERS, ask=(HEAD,), by=Split("venue"), against="old")))
     printed = " ".join(capsys.readouterr().out.split())
-    assert "New 50,000 (39,000–63,000) 50.0 (39.8–60.2) +40.0 (+25.4 to +51.9) 100" in printed
+    assert "New 50,000 (39,000–63,000) 50.0 (39.8–60.2) 100" in printed
+    assert "New +40.0 +25.4 +51.9" in printed
     assert "\x1b" not in printed
     assert printed.index("Horvitz–Thompson") < printed.index(
         "Works in the frame 165,000 Drawn 165 Answered 165"
