@@ -28,12 +28,17 @@ class Request:
     against: str | None = None
 
 
-def parse_request(ask: Sequence[str], by: str | None, years: int | None, against: str | None) -> Request:
-    """Check what can be checked without the sample. Raises `BadRequest`."""
+def parse_by(text: str | None) -> Split | None:
+    """Parse the field by which figures are given, if there is one. Raises `BadRequest`."""
     try:
-        split = parse_domains(by) if by else None
+        return parse_domains(text) if text else None
     except ValueError as problem:
         raise BadRequest("by", str(problem)) from None
+
+
+def parse_request(ask: Sequence[str], by: str | None, years: int | None, against: str | None) -> Request:
+    """Check what can be checked without the sample. Raises `BadRequest`."""
+    split = parse_by(by)
     if years and split != YEAR:
         raise BadRequest("bin", "it groups years, so `by` must be year")
     if against is not None and not split:

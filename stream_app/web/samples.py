@@ -16,9 +16,15 @@ from pydantic import Field
 from stream_app.accuracy.figures import Figure, commonest, with_errors
 from stream_app.accuracy.listing import ConfusionCell, DrawnWork, drawn_work, works_in
 from stream_app.accuracy.live import LiveSamples
-from stream_app.accuracy.plan import DOMAIN_FIELDS, Split, parse_domains
+from stream_app.accuracy.plan import DOMAIN_FIELDS, Split
 from stream_app.accuracy.progress import SampleProgress, Stage, progress_of
-from stream_app.accuracy.request import MAX_YEARS_IN_A_PERIOD, YEARS_IN_A_PERIOD, Request, parse_request
+from stream_app.accuracy.request import (
+    MAX_YEARS_IN_A_PERIOD,
+    YEARS_IN_A_PERIOD,
+    Request,
+    parse_by,
+    parse_request,
+)
 from stream_app.accuracy.sample import AnsweredSample, Intake
 from stream_app.files.rows import write_rows
 from stream_app.records.refusal import MAX_NAME_LENGTH, excerpt
@@ -51,7 +57,7 @@ class FiguresQuery(Query):
         if self.format == "csv" and self.bom:
             out.write(codecs.BOM_UTF8)
         write_rows(out, rows, self.format, Figure.__struct_fields__)
-        by = f"-by-{str(parse_domains(self.by)).replace(':', '-')[:_BY_IN_FILE_NAME]}" if self.by else ""
+        by = f"-by-{str(parse_by(self.by)).replace(':', '-')[:_BY_IN_FILE_NAME]}" if self.by else ""
         return web.Response(
             body=out.getvalue(), headers=download_headers(report + quote(by, safe=""), self.format)
         )
@@ -188,10 +194,7 @@ class SampleRoutes:
     async def accuracy(self, request: web.Request) -> web.Response:
         """Reply with a sample's report, or with its rows as a file."""
         query = parse_query(AccuracyQuery, request)
-        try:
-            by = parse_domains(query.by) if query.by else None
-        except ValueError as problem:
-            raise Problem(400, f"by: {problem}") from None
+        by = parse_by(query.by)
         answered = await self.live.read(request.match_info["name"])
         async with self.throttle.take():
             report = await asyncio.shield(self.live.report(_report_of, answered, by))
