@@ -11,8 +11,8 @@ import numpy as np
 from msgspec.structs import replace
 
 from stream_app.accuracy.drift import check_drift, newcomers
-from stream_app.accuracy.frame import Frame, head_scores_of, random_key
-from stream_app.accuracy.plan import SCORE, Allocation, DrawPlan, Split, allocate, apportion
+from stream_app.accuracy.frame import Frame, head_scores_of, random_key, works_like
+from stream_app.accuracy.plan import Allocation, DrawPlan, allocate, apportion
 from stream_app.accuracy.sample import Design, Extension, Intake, Sample
 from stream_app.accuracy.topic import SampleReader, name_is_taken
 from stream_app.catalog.snapshot import Snapshot, blind_rank
@@ -20,7 +20,7 @@ from stream_app.errors import Failure
 from stream_app.policy.log import HALF_APPLIED, policy_log
 from stream_app.routing.routed import RoutedWork
 from stream_app.topology import Deployment
-from stream_app.triage.filters import FROM_VERDICTS, Filters, Wanted
+from stream_app.triage.filters import Filters, Wanted
 from stream_app.triage.result import Route
 
 
@@ -84,11 +84,8 @@ def extend_sample(snapshot: Snapshot, sample: Sample, size: int, wanted: Wanted,
     """
     design = sample.design
     drawn = snapshot.with_ids([work.id for work in sample.works])
-    # Its own works have been answered since, which must not take them out of `--status unreviewed`.
-    regardless = Filters(**wanted.filters.given | dict.fromkeys(FROM_VERDICTS, ()))
-    works = snapshot.wanted(wanted) | (drawn & snapshot.passing(regardless))
-    splits = [Split.stored_as(each) for each in design.stratified_by if each != SCORE]
-    frame = Frame(snapshot, works, splits, design.heads)
+    works = works_like(snapshot, wanted, drawn)
+    frame = Frame.like(snapshot, works, design)
     drift = check_drift(snapshot, sample, frame, works)
     passed_over = drawn | newcomers(snapshot, design, works)
     last_keys = Counter[str]()

@@ -10,8 +10,7 @@ from stream_app.accuracy.sample import Design, Sample
 from stream_app.catalog.columns import Mask
 from stream_app.catalog.snapshot import Snapshot
 from stream_app.errors import Failure
-from stream_app.policy.rerouting import votes_of
-from stream_app.records.vocabulary import AXES
+from stream_app.policy.rerouting import opinions_of
 from stream_app.routing.routed import RoutedWork
 
 MAX_DRIFT: Final = 0.05
@@ -33,9 +32,20 @@ def check_drift(snapshot: Snapshot, sample: Sample, frame: Frame, works: Mask) -
 
 def newcomers(snapshot: Snapshot, design: Design, works: Mask) -> Mask:
     """Find those of some works that are known to have come to their route since a draw."""
-    is_later: Mask = works & (snapshot.by_slot("since", 0) >= 1000 * (design.time.timestamp() + 1))
+    is_later: Mask = works & after_the_draw(snapshot, design, "since")
     # A restore dates every work anew, and so does a policy that is applied and taken back.
     return is_later if is_later.sum() <= MAX_DRIFT * design.population else np.zeros_like(is_later)
+
+
+def after_the_draw(snapshot: Snapshot, design: Design, column: str) -> Mask:
+    """Find the works whose time in a column is later than a draw, whose own is in whole seconds."""
+    return snapshot.by_slot(column, 0) >= 1000 * (design.time.timestamp() + 1)
+
+
+def is_relabelled(work: RoutedWork, earlier: RoutedWork) -> bool:
+    """Whether a teacher has another vote or label on a work than on its earlier version."""
+    now, then = ({q: (o.codex, o.gemma) for q, o in opinions_of(each).items()} for each in (work, earlier))
+    return now != then
 
 
 def _drift(snapshot: Snapshot, sample: Sample, frame: Frame, works: Mask) -> float:
@@ -50,7 +60,8 @@ def _drift(snapshot: Snapshot, sample: Sample, frame: Frame, works: Mask) -> flo
     unchanged = Counter(
         stratum
         for work, stratum in zip(snapshot.works(slots), frame.strata_of(slots), strict=True)
-        if stratum == drawn[work.id].stratum and _labels(work) == _labels(drawn[work.id].routed())
+        if (stratum, work.fields.triage.route) == (drawn[work.id].stratum, drawn[work.id].route)
+        and not is_relabelled(work, drawn[work.id].routed())
     )
     now = frame.sizes()
     of_population = of_sample = 0.0
@@ -60,9 +71,3 @@ def _drift(snapshot: Snapshot, sample: Sample, frame: Frame, works: Mask) -> flo
         of_population += changed * stratum.population / design.population
         of_sample += changed * stratum.size / design.size
     return max(of_population, of_sample) + sum(now.values()) / design.population
-
-
-def _labels(work: RoutedWork) -> object:
-    triage = work.fields.triage
-    axes = [getattr(triage.disagreement.axes, name) for name in AXES if triage.disagreement.axes]
-    return triage.route, votes_of(work), [(axis.codex, axis.gemma) for axis in axes]

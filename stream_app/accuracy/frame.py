@@ -9,13 +9,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from stream_app.accuracy.plan import SCORE, Allocation, Split, stratum_name, value_name
-from stream_app.accuracy.sample import SampledWork, Stratum
+from stream_app.accuracy.sample import Design, SampledWork, Stratum
 from stream_app.accuracy.scores import bands_of, chances_of, quotas_for
 from stream_app.accuracy.weighting import Indexes, Numbers
 from stream_app.catalog import terms
 from stream_app.catalog.columns import Mask, Slots
 from stream_app.catalog.snapshot import Snapshot
 from stream_app.errors import Failure
+from stream_app.triage.filters import FROM_VERDICTS, Filters, Wanted
 
 
 class Frame:
@@ -49,6 +50,12 @@ class Frame:
         }
         """For each head and stratum, the share of yeses that the teachers lead one to expect."""
 
+    @classmethod
+    def like(cls, snapshot: Snapshot, works: Mask, design: Design) -> "Frame":
+        """Divide works as a design did."""
+        splits = [Split.stored_as(each) for each in design.stratified_by if each != SCORE]
+        return cls(snapshot, works, splits, design.heads)
+
     def sizes(self, among: Mask | None = None) -> dict[str, int]:
         """Count each stratum's works, or those of them that are `among` some."""
         strata = self._strata if among is None else self._strata[among[self._slots]]
@@ -68,6 +75,12 @@ class Frame:
     def strata_of(self, slots: Slots) -> list[str]:
         """Name the stratum of each of these works, which must be in the frame."""
         return [self._names[each] for each in self._strata[np.searchsorted(self._slots, slots)]]
+
+    def highest(self, values: Numbers) -> dict[str, float]:
+        """Give each stratum's highest of some values, which are by slot. NaN counts as no value."""
+        found = np.full(len(self._names), -np.inf)
+        np.fmax.at(found, self._strata, values[self._slots])
+        return dict(zip(self._names, found.tolist(), strict=True))
 
     def in_order(self, seed: int) -> dict[str, tuple[Slots, NDArray[np.uint64]]]:
         """List each stratum's works in the order in which they are drawn, with their random keys."""
@@ -92,6 +105,13 @@ class Frame:
                 "finished. `metacan-stream run --once` finishes it. Nothing was drawn."
             )
         return works
+
+
+def works_like(snapshot: Snapshot, wanted: Wanted, drawn: Mask) -> Mask:
+    """Find the works that pass a sample's filters now, given its own works."""
+    # Those have been answered since, which must not take them out of `--status unreviewed`.
+    regardless = Filters(**wanted.filters.given | dict.fromkeys(FROM_VERDICTS, ()))
+    return snapshot.wanted(wanted) | (drawn & snapshot.passing(regardless))
 
 
 def head_scores_of(snapshot: Snapshot, head: str) -> Numbers:

@@ -12,8 +12,8 @@ from stream_app.accuracy.scores import has_a_yes
 from stream_app.accuracy.survey import Group
 from stream_app.accuracy.weighting import Flags
 from stream_app.policy.model import Policy
-from stream_app.policy.rerouting import triage_under, votes_of
-from stream_app.records.vocabulary import AXES, HEADS, Answer
+from stream_app.policy.rerouting import opinions_of, triage_under
+from stream_app.records.vocabulary import HEADS, Answer
 from stream_app.triage.result import Route
 
 _WITH_A_YES: Final = Split(SCORE, "yes")  # The bands of scores, taken as just two sides.
@@ -34,9 +34,11 @@ class MachineLabels:
         for values in self._values if design.heads else ():
             values[_WITH_A_YES] = str(has_a_yes(values[Split(SCORE)] or ""))
         self._triages = [work.fields.triage for work in self.works]
-        self._votes = [votes_of(work) for work in self.works]
+        self.opinions = [opinions_of(work) for work in self.works]
         self.policies = sorted({triage.policy for triage in self._triages})
         """The ids of the policies that had routed the works. An extension can add one."""
+        predictions = (work.fields.prediction for work in self.works)
+        self.model_versions = sorted({each.model_version for each in predictions if each})
         self.everything = self.group(np.ones(len(self.works), bool))
 
     def group(self, works: Flags, within: Collection[Split] = ()) -> Group:
@@ -55,15 +57,12 @@ class MachineLabels:
 
     def of(self, teacher: str, question: str) -> list[Answer | None]:
         """List one teacher's labels. None means that it has no vote, which is not the same as a no."""
-        if question in AXES:
-            found = (triage.disagreement.axes for triage in self._triages)
-            return [getattr(getattr(axes, question), teacher) if axes else None for axes in found]
-        return [getattr(votes[question], teacher) if votes else None for votes in self._votes]
+        return [getattr(each[question], teacher) if each else None for each in self.opinions]
 
     def with_unknown_votes(self) -> int:
         """Count the works whose record says that the teachers differ on an asked head, but not how."""
         heads = [question for question in self.sample.design.questions if question in HEADS]
-        return sum(any(votes[head].gemma is None for head in heads) for votes in self._votes if votes)
+        return sum(any(each[head].gemma is None for head in heads) for each in self.opinions if each)
 
     def accepted(self, policy: Policy | None = None) -> tuple[Group, Group]:
         """Divide the works into the accepted ones and the rest: as at the draw, or as `policy` would."""

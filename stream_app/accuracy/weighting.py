@@ -91,11 +91,14 @@ class Weights:
         """The lower end of a share's interval. `can_miss` marks the strata that can have a miss."""
         return min(share.value, self._end(share, can_miss, outcome=0)) if share.value else 0.0
 
-    def high(self, share: Share, can_hit: Flags) -> float:
-        """The upper end of a share's interval. `can_hit` marks the strata that can have a hit."""
-        return max(share.value, self._end(share, can_hit, outcome=1))
+    def high(self, share: Share, can_hit: Flags, tail: float = _TAIL) -> float:
+        """The upper end of a share's interval. `can_hit` marks the strata that can have a hit.
 
-    def _end(self, share: Share, possible: Flags, outcome: int) -> float:
+        `tail` is the chance that the true share is higher.
+        """
+        return max(share.value, self._end(share, can_hit, outcome=1, tail=tail))
+
+    def _end(self, share: Share, possible: Flags, outcome: int, tail: float = _TAIL) -> float:
         unseen = self.by_stratum - 1  # The works that one more would stand for.
         added = unseen * possible
         # Where it cannot have the outcome, it may still be outside the share, which has a residual of 0.
@@ -117,4 +120,4 @@ class Weights:
         if variance < _ROUNDING**2:
             return mean
         size = mean * (1 - mean) / variance
-        return float(betaincinv(mean * size, (1 - mean) * size, abs(outcome - _TAIL)))
+        return float(betaincinv(mean * size, (1 - mean) * size, abs(outcome - tail)))

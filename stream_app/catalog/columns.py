@@ -18,7 +18,7 @@ from stream_app.records.references import doi_key
 from stream_app.routing.routed import RoutedWork
 from stream_app.stats.rows import SCALE
 from stream_app.triage.filters import FILTERS, Origin, kinds
-from stream_app.triage.likelihood import SCORE_SORTS
+from stream_app.triage.likelihood import SCORES
 
 Cells = NDArray[np.void]
 Mask = NDArray[np.bool_]  # By slot.
@@ -52,9 +52,10 @@ FROM_ROUTES: Final = tuple(
 MINIMUMS: Final = tuple(name for name in FROM_ROUTES if FILTERS[name].kind.matches is kinds.at_least)
 """Those of `FROM_ROUTES` whose columns hold the values themselves, and not the numbers of `terms`."""
 
-# The further columns, by which works are sorted, summed and found. Each of `SCORE_SORTS` has one too.
+# The further columns, by which works are sorted, summed and found. Each of `SCORES` has one too.
 NUMBERS: Final[Mapping[str, Callable[[RoutedWork], float | None]]] = {
     "published": lambda work: work.fields.year,
+    "written": lambda work: work.written,
     "citations": lambda work: work.fields.cited_by,
     "agreements": _agreements,  # A bit for each axis.
     "disagreement": lambda work: _scaled(work.fields.triage.disagreement.score),
@@ -68,7 +69,7 @@ PLACE: Final = "place"  # A number that rises with the record's topic, partition
 
 _CELL_TYPES: Final = {
     **dict.fromkeys(FILTERS, np.dtype([("slot", "<u4"), ("value", "<u4")])),
-    **dict.fromkeys(SCORE_SORTS, np.dtype([("slot", "<u4"), ("value", "<f4")])),
+    **dict.fromkeys(SCORES, np.dtype([("slot", "<u4"), ("value", "<f4")])),
     **dict.fromkeys([*MINIMUMS, *NUMBERS, PLACE], np.dtype([("slot", "<u4"), ("value", "<f8")])),
 }
 

@@ -29,7 +29,7 @@ from stream_app.routing.changes import WITHDRAWN
 from stream_app.routing.routed import Departure, RoutedWork, read_arrival, read_departure
 from stream_app.topology import ABSTRACTS, REVIEWED, SAMPLES
 from stream_app.triage.filters import FILTERS, Origin
-from stream_app.triage.likelihood import SCORE_SORTS, head_scores
+from stream_app.triage.likelihood import SCORES, axis_scores, head_scores
 
 _CACHE_KIB: Final = 64_000  # For the index of ids, whose pages are written in no order.
 _DICTIONARY_BYTES: Final = 2**14
@@ -70,7 +70,7 @@ class Indexer:
         self._sources = sources
         database.execute(f"PRAGMA cache_size = -{_CACHE_KIB}")
         self._ranks = {topic: rank for rank, topic in enumerate(sources)}
-        self._columns = ColumnWriter(database, *FROM_ROUTES, *NUMBERS, *SCORE_SORTS, PLACE)
+        self._columns = ColumnWriter(database, *FROM_ROUTES, *NUMBERS, *SCORES, PLACE)
         self._additions = Additions(database)
         self._terms = {name: TermNumbers(database, name) for name in FROM_ROUTES if name not in MINIMUMS}
         self._foreign = Counter[str]()
@@ -233,10 +233,11 @@ class Indexer:
         for name, read in NUMBERS.items():
             figures = np.array(list(map(read, works)), float)
             cells[name] = cells_of(name, slots, figures).compress(~np.isnan(figures))
-        scores = (head_scores(each.prediction, each.triage) for each in fields if each.prediction)
-        by_head = np.fromiter(chain.from_iterable(scores), float).reshape(-1, len(SCORE_SORTS)).T
+        predictions = [(each.prediction, each.triage) for each in fields if each.prediction]
+        scores = (head_scores(*each) + axis_scores(*each) for each in predictions)
+        by_question = np.fromiter(chain.from_iterable(scores), float).reshape(-1, len(SCORES)).T
         predicted = slots.compress([each.prediction is not None for each in fields])
-        for name, figures in zip(SCORE_SORTS, by_head, strict=True):
+        for name, figures in zip(SCORES, by_question, strict=True):
             cells[name] = cells_of(name, predicted, figures)
         return cells
 

@@ -218,6 +218,13 @@ class Snapshot:
         """Put works in the order of their topics, partitions and offsets."""
         return self._first(np.flatnonzero(works), [(PLACE, 1, 0)], None)
 
+    def in_id_order(self, works: Mask) -> Iterator[Slots]:
+        """Yield works in parts, with their ids in alphabetical order. An index gives it, so none is held."""
+        rows = self.database.execute("SELECT slot FROM works ORDER BY id")
+        while part := rows.fetchmany(_ROWS_AT_ONCE):
+            slots = np.array(part, np.intp)[:, 0]
+            yield slots[works[slots]]
+
     def shuffled(self, slots: Slots) -> Slots:
         """Put works in the order of `blind_rank`."""
         return slots[np.argsort(np.fromiter(map(blind_rank, self.ids(slots)), np.uint64, len(slots)))]

@@ -12,6 +12,7 @@ from stream_app.cli import (
     export,
     guide,
     harvests,
+    labels,
     policy,
     publish,
     queue,
@@ -108,6 +109,14 @@ JOBS: Final[Mapping[str, Sequence[Command]]] = {
         Command("accuracy", accuracy.accuracy, "Estimate how often the labels are wrong.", "audit --by lang"),
         Command(
             "estimate", estimate.estimate, "Estimate how many works have each answer.", "audit --by year"
+        ),
+    ),
+    "Publish": (
+        Command(
+            "labels",
+            labels.labels,
+            "Print each work's best labels, with their sources.",
+            "--certify audit --datasheet labels.md > labels.jsonl",
         ),
     ),
     "Operate": (

@@ -10,8 +10,10 @@ import msgspec
 
 from stream_app.files.cells import UNPRINTABLE, without_controls
 
-Format = Literal["table", "text", "jsonl", "csv", "ris", "xlsx"]
+Format = Literal["table", "text", "jsonl", "csv", "ris", "xlsx", "parquet"]
 """Every output format. A command or a route declares the ones that it offers."""
+
+ColumnType = Literal["text", "category", "integer", "boolean"]
 
 AnyRow = Mapping[str, Any] | msgspec.Struct
 """Values by the name of their column. A column that a mapping lacks stays empty."""
@@ -58,13 +60,11 @@ def csv_line(cells: Iterable[object]) -> bytes:
 
 def _csv_cell(value: object) -> object:
     """Make text one printable line that a spreadsheet can hold, and does not take for a formula."""
-    if isinstance(value, datetime):
-        return msgspec.to_builtins(value)
-    if isinstance(value, list | tuple):
-        value = ",".join(map(str, value))
     if not isinstance(value, str):
-        return value
-    text = without_controls(value) if UNPRINTABLE.search(value) else value
+        if isinstance(value, datetime):
+            return msgspec.to_builtins(value)
+        return _csv_cell(",".join(map(str, value))) if isinstance(value, (list, tuple)) else value
+    text = without_controls(value) if not value.isprintable() and UNPRINTABLE.search(value) else value
     if len(text) > _MAX_CELL_CHARACTERS:
         text = f"{text[: _MAX_CELL_CHARACTERS - 1]}…"
     return f"'{text}" if text.startswith(_FORMULA_STARTS) else text

@@ -11,7 +11,7 @@ from stream_app.records.refusal import Refusal
 from stream_app.routing.headers import CHANGE_HEADER, REVISION_HEADER, SINCE_HEADER, TITLES_HEADER
 from stream_app.routing.routed import RoutedWork, body_of, triage_of
 from stream_app.routing.stamps import LOWEST_STAMP, stamped
-from stream_app.triage.result import HeadVotes, Route, Triage
+from stream_app.triage.result import AxisComparison, HeadVotes, Route, Triage
 from stream_app.triage.rules import triage_record
 
 
@@ -68,3 +68,9 @@ def votes_of(work: RoutedWork) -> dict[str, HeadVotes]:
     if votes is None and work.fields.prediction:  # Release 0.1.0 wrote none.
         votes = _decode_votes(triage_under(Policy(), work).votes)
     return votes or {}
+
+
+def opinions_of(work: RoutedWork) -> dict[str, HeadVotes | AxisComparison]:
+    """Return what `codex` and `gemma` each said, by head and by axis. Empty with no prediction."""
+    axes = work.fields.triage.disagreement.axes
+    return {**votes_of(work), **msgspec.structs.asdict(axes)} if axes else {}

@@ -32,6 +32,12 @@ class _Prediction(msgspec.Struct, gc=False):
     about_ca_system_score_gemma: float | None = None
     about_ca_topic_score_codex: float | None = None
     about_ca_topic_score_gemma: float | None = None
+    domain_scores_codex: list[float] | None = None
+    domain_scores_gemma: list[float] | None = None
+    study_design_scores_codex: list[float] | None = None
+    study_design_scores_gemma: list[float] | None = None
+    genre_scores_codex: list[float] | None = None
+    genre_scores_gemma: list[float] | None = None
 
 
 class _Notice(msgspec.Struct, gc=False):
@@ -76,6 +82,8 @@ class RoutedWork(msgspec.Struct, gc=False):
     """A `ChangeKind`, if that is known."""
     titles: bytes | None = None
     """Its `TITLES_HEADER`, if it has had another title."""
+    written: int | None = None
+    """When this version was written, like `since`. The catalog keeps it only as a column."""
     # Only the catalog knows the rest.
     status: str | None = None
     answers: Sequence[str] = ()
@@ -147,6 +155,7 @@ def read_arrival(record: KafkaRecord) -> RoutedWork | None:
     """Like `read_routed`, with what the message's headers say of the work."""
     work = read_routed(record.value or b"")
     if work:
+        work.written = record.timestamp
         work.since = since_in(record.headers)
         triage = work.fields.triage
         if work.since is None and triage.previous_route is not triage.route:

@@ -1,17 +1,24 @@
-"""How likely a work is to have each head, by the teachers' votes and scores. `--sort score:HEAD` uses it."""
+"""How likely a work is to have each head, and Gemma's label on each axis, by the teachers' votes and scores.
 
-from operator import add
+`--sort score:HEAD`, `sample draw --for` and `labels --certify` rank works by these scores.
+"""
+
+from operator import add, attrgetter
 from typing import Final, Protocol
 
-from stream_app.records.vocabulary import HEADS, ModelFamily, family_of
+from stream_app.records.vocabulary import AXES, HEADS, ModelFamily, family_of
 from stream_app.triage.result import Triage, yes_votes
 
 SCORE_SORTS: Final = tuple(f"score:{head}" for head in HEADS)
 """The names of the orders by these scores."""
+SCORES: Final = (*SCORE_SORTS, *(f"score:{axis}" for axis in AXES))
+"""The names of all of a work's scores: `head_scores`, and then `axis_scores`."""
 
 # A vote outweighs both scores together, and the weights of two votes and two scores add up to 1.
 VOTE_WEIGHT: Final = 0.35
 SCORE_WEIGHT: Final = 0.15
+
+_VECTORS: Final = {axis: attrgetter(f"{axis}_scores_codex", f"{axis}_scores_gemma") for axis in AXES}
 
 
 class Scored(Protocol):
@@ -52,4 +59,19 @@ def head_scores(prediction: Scored, triage: Triage) -> list[float]:
         vote = VOTE_WEIGHT + SCORE_WEIGHT
     for head, votes in yes_votes(triage).items():
         scores[HEADS.index(head)] += vote * votes
+    return scores
+
+
+def axis_scores(prediction: Scored, triage: Triage) -> list[float]:
+    """Score Gemma's label on each of `AXES`, as `head_scores` does a yes."""
+    is_known = family_of(prediction.model_version) is not ModelFamily.UNKNOWN
+    scores = []
+    for name, labels in AXES.items():
+        axis = getattr(triage.disagreement.axes, name)
+        score = (VOTE_WEIGHT if is_known else VOTE_WEIGHT + SCORE_WEIGHT) * (1 + axis.agree)
+        if is_known and axis.gemma in labels:
+            at = labels.index(axis.gemma)
+            for vector in _VECTORS[name](prediction):
+                score += SCORE_WEIGHT * vector[at] if vector and len(vector) == len(labels) else 0
+        scores.append(score)
     return scores

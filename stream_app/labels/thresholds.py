@@ -1,0 +1,251 @@
+"""The test that finds how far down a ranking of machine labels a sample bounds their error.
+
+It is Learn then Test. The thresholds are fixed before any answer is read, and are tested in their order from
+three starts. Each start brings a third of the risk, a test that passes hands its risk on to the next, and one
+that fails loses it. So the chance that any bad threshold passes is at most the risk.
+"""
+
+import bisect
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from enum import IntEnum
+from itertools import pairwise
+from typing import Final, NamedTuple
+
+import numpy as np
+
+from stream_app.accuracy.plan import MAX_SIZE
+from stream_app.accuracy.weighting import Flags, Indexes, Numbers, Share, Weights
+
+RISK: Final = 0.05
+"""The chance that a bound is wrong, over all the times at which one sample may be tested."""
+
+_STEPS: Final = 100
+# Two starts are where the sample is first large enough to pass, if its error is this part of the allowed one.
+# The third is the last step, which has every label.
+_LIKELY_ERRORS: Final = (0, 0.25)
+_PARTS: Final = 10  # An unfinished draw is also tested after each tenth of its works.
+_RISK_OF_PARTS: Final = 0.2
+_GROWTHS: Final = (1.25, 1.5, 2, 3, 5, 10, 20, 50)
+_NOTABLE_GAIN: Final = 0.1  # Of the works that are still open.
+
+
+class Result(IntEnum):
+    """What people made of a sampled work's machine label. All but `RIGHT` count against it."""
+
+    RIGHT = 0
+    WRONG = 1
+    UNSURE = 2
+    CONFLICT = 3
+    UNANSWERED = 4
+
+
+@dataclass(frozen=True)
+class Ranking:
+    """Some machine labels, in steps from the most confident down. Each step includes those before it."""
+
+    thresholds: Numbers
+    """The least confidence of each step."""
+    works: Indexes
+    candidates: Indexes
+    """Those of the works that would get the machine's label: they are wanted, and people gave them none."""
+    refuted: Indexes
+    """Those of the other works that are outside the sample, and whose label people found wrong."""
+    first_steps: Indexes
+    """For each of the sample's strata, the first step that can have works of it."""
+
+
+def thresholds_of(confidences: Numbers) -> Numbers:
+    """Cut confidences at every hundredth, from the highest down. Equal ones stay together."""
+    return np.unique(np.quantile(confidences, np.arange(_STEPS) / _STEPS, method="lower"))[::-1]
+
+
+def steps_of(thresholds: Numbers, confidences: Numbers) -> Indexes:
+    """Give the first step that has each of these confidences. It is past the last for one that none has."""
+    return np.searchsorted(-thresholds, -confidences)
+
+
+def count_by_step(thresholds: Numbers, steps: Indexes) -> Indexes:
+    """Count the works of each step, given each work's first."""
+    return np.bincount(steps, minlength=len(thresholds))[: len(thresholds)].cumsum()
+
+
+@dataclass(frozen=True)
+class Evidence:
+    """A sample's works, in its order, and what they say of a ranking's labels."""
+
+    populations: Indexes
+    """The size of each stratum."""
+    draws: Sequence[int]
+    """The sample's size after its first draw, and after each extension."""
+    strata: Indexes
+    steps: Indexes
+    """Each work's first step, as `steps_of` gives it."""
+    results: Indexes
+    is_candidate: Flags
+
+
+class Bound(NamedTuple):
+    """A step that passed."""
+
+    step: int
+    errors: float
+    """At most so many of its candidates have a wrong label."""
+    size: int
+    """The test used the sample's first works, up to this number."""
+
+
+class Forecast(NamedTuple):
+    """What further answers would certify, if they are like those so far."""
+
+    answers: int
+    """The works that people would have to judge."""
+    gain: int
+    size: int | None
+    """The size to extend the sample to. None if it only has to be finished."""
+
+
+def best_bound(ranking: Ranking, evidence: Evidence, max_error: float) -> Bound | None:
+    """Find the last step whose candidates' error is shown to be at most `max_error`."""
+    found = (_Look(ranking, evidence, size).test(risk, max_error) for size, risk in _looks(evidence))
+    return max(filter(None, found), key=lambda each: (each.step, -each.errors), default=None)
+
+
+def first_start(ranking: Ranking, evidence: Evidence, max_error: float) -> int | None:
+    """Give the step at which the whole sample's test starts, or None if it has too few works for any."""
+    look = _Look(ranking, evidence, evidence.draws[-1])
+    return min(look.starts(_risk_of_whole(len(evidence.draws)), max_error), default=None)
+
+
+def forecast(
+    ranking: Ranking, evidence: Evidence, max_error: float, reached: Bound | None
+) -> Forecast | None:
+    """Find about the fewest further answers that would certify notably more, if any would."""
+    size = evidence.draws[-1]
+    unsettled = int(np.count_nonzero(evidence.results >= Result.CONFLICT))
+    certified = ranking.candidates[reached.step] if reached else 0
+    enough = max(1, _NOTABLE_GAIN * (ranking.candidates[-1] - certified))
+    growths = [1.0] * bool(unsettled) + [*_GROWTHS]
+    for growth in (each for each in growths if each * size <= MAX_SIZE):
+        look = _LikelyLook(ranking, evidence, growth)
+        bound = look.test(_risk_of_whole(len(evidence.draws) + (growth > 1)), max_error)
+        if bound and (gain := int(ranking.candidates[bound.step] - certified)) >= enough:
+            return Forecast(unsettled + bound.size - size, gain, bound.size if growth > 1 else None)
+    return None
+
+
+def _risk_of_whole(draw: int) -> float:
+    """The risk of testing a draw, counted from 1, with all its works. Each draw has half the last one's."""
+    return (1 - _RISK_OF_PARTS) * RISK / 2.0**draw
+
+
+def _looks(evidence: Evidence) -> Iterator[tuple[int, float]]:
+    """Yield the sizes at which to test a sample, each with its risk. However many, they add up to `RISK`."""
+    for draw, (start, end) in enumerate(pairwise((0, *evidence.draws)), 1):
+        yield end, _risk_of_whole(draw)
+        size = end
+        for part in reversed(range(1, _PARTS)):
+            if Result.UNANSWERED in evidence.results[start:size]:  # Otherwise fewer works can show no more.
+                size = start + (end - start) * part // _PARTS
+                yield size, _RISK_OF_PARTS * RISK / 2**draw / (_PARTS - 1)
+
+
+class _Look:
+    """One test of a ranking, with a sample's first works. They are in a random order, so are a sample too."""
+
+    def __init__(self, ranking: Ranking, evidence: Evidence, size: int) -> None:
+        self._ranking = ranking
+        self._populations = evidence.populations
+        self._strata = evidence.strata[:size]
+        self._steps = evidence.steps[:size]
+        self._results = evidence.results[:size]
+        self._sizes = np.bincount(self._strata, minlength=len(self._populations))
+        self._weights = self._drawn_weights = Weights(self._populations, self._sizes)
+        is_known = evidence.results == Result.WRONG
+        is_known[:size] = self._results != Result.RIGHT
+        known = evidence.steps[is_known & ~evidence.is_candidate]
+        self._known = ranking.refuted + count_by_step(ranking.thresholds, known)
+
+    def test(self, risk: float, max_error: float) -> Bound | None:
+        """Test the steps in their order, and give the last that passes."""
+        starts = self.starts(risk, max_error)
+        best = None
+        level = 0.0
+        for step in range(len(self._ranking.thresholds)):
+            level += risk / len(starts) if step in starts else 0
+            if level:
+                errors, candidates = self._errors(step, level)
+                if errors <= max_error * candidates:
+                    best = Bound(step, errors, int(self._sizes.sum()))
+                else:
+                    level = 0
+        return best
+
+    def starts(self, risk: float, max_error: float) -> set[int]:
+        """Choose the starts by which works were drawn, and not by their answers."""
+        steps = range(len(self._ranking.thresholds))
+
+        def would_pass(error: float, level: float) -> Callable[[int], bool]:
+            def at(step: int) -> bool:
+                works = self._works(step)
+                share = self._weights.expected(works, np.full(len(works), error)) if works.any() else None
+                return bool(share and self._high(share, step, level) <= max_error)
+
+            return at
+
+        if not would_pass(0, risk)(steps[-1]):
+            return set()
+        tests = (would_pass(part * max_error, risk / (len(_LIKELY_ERRORS) + 1)) for part in _LIKELY_ERRORS)
+        return {steps[-1], *(bisect.bisect(steps, False, hi=steps[-1], key=test) for test in tests)}
+
+    def _errors(self, step: int, level: float) -> tuple[float, float]:
+        """Bound the number of wrong labels among a step's candidates. Returns that, and their number."""
+        inside = self._steps <= step
+        against = (self._results[inside] != Result.RIGHT).astype(float)
+        share = self._weights.share(self._strata[inside], against, np.ones(len(against)))
+        return self._beyond_the_known(share, step, level), self._ranking.candidates[step]
+
+    def _beyond_the_known(self, share: Share | None, step: int, level: float) -> float:
+        works = self._ranking.works[step]
+        if share is None:
+            return float(works)
+        # If the weights add up to too much, a heavy stratum has diluted the errors of the light ones.
+        errors = self._high(share, step, level) * max(works, share.base)
+        unsampled = self._populations @ ((self._sizes == 0) & (self._ranking.first_steps <= step))
+        return max(0.0, float(errors + unsampled - self._known[step]))
+
+    def _high(self, share: Share, step: int, level: float) -> float:
+        return self._weights.high(share, self._ranking.first_steps <= step, level)
+
+    def _works(self, step: int) -> Numbers:
+        """Estimate a step's works in each stratum."""
+        return self._drawn_weights.by_stratum * self._count(self._steps <= step)
+
+    def _count(self, works: Flags) -> Indexes:
+        return np.bincount(self._strata[works], minlength=len(self._populations))
+
+
+class _LikelyLook(_Look):
+    """The test that a sample is likely to give, once it has grown by a factor and every work is settled."""
+
+    def __init__(self, ranking: Ranking, evidence: Evidence, growth: float) -> None:
+        super().__init__(ranking, evidence, evidence.draws[-1])
+        grown = np.minimum(np.round(growth * self._sizes).astype(np.intp), self._populations)
+        self._added = (grown - self._sizes) / self._populations
+        self._sizes = grown
+        self._weights = Weights(self._populations, grown)
+        self._is_settled = self._results < Result.CONFLICT
+        is_known = self._is_settled & (self._results != Result.RIGHT) & ~evidence.is_candidate
+        self._known = ranking.refuted + count_by_step(ranking.thresholds, self._steps[is_known])
+
+    def _errors(self, step: int, level: float) -> tuple[float, float]:
+        inside = (self._steps <= step) & self._is_settled
+        if not inside.any():
+            return np.inf, 0
+        settled = self._count(inside)
+        against = self._count(inside & (self._results != Result.RIGHT))
+        chances = np.where(settled, against / settled.clip(1), against.sum() / settled.sum())
+        works = self._works(step)
+        errors = self._beyond_the_known(self._weights.expected(works, chances), step, level)
+        judged = works * self._added
+        return errors - float(judged @ chances), self._ranking.candidates[step] - judged.sum()
