@@ -1,6 +1,5 @@
 """How commands query the catalog: they catch it up first, with a progress bar if that takes a while."""
 
-import asyncio
 import contextlib
 import tempfile
 from collections.abc import Awaitable, Callable, Iterable
@@ -19,12 +18,10 @@ from stream_app.triage.result import Route
 from stream_app.triage.wording import counted
 
 if TYPE_CHECKING:
-    from stream_app.catalog.columns import Slots
     from stream_app.catalog.snapshot import Snapshot
 
 QUERY_SECONDS: Final = 120
 
-_WORKS_AT_ONCE: Final = 200
 _T = TypeVar("_T")
 
 
@@ -78,15 +75,6 @@ async def query_catalog(
             return query(snapshot)
 
     return await ask_catalog(deployment, target, ask)
-
-
-async def check_records(snapshot: "Snapshot", slots: "Slots") -> None:
-    """Verify these records before any is printed, so that `ask_catalog` can still mend a damaged catalog."""
-    with Progress("Checking the catalog") as progress:
-        for start in range(0, len(slots), _WORKS_AT_ONCE):
-            snapshot.check(slots[start : start + _WORKS_AT_ONCE])
-            progress.show(start, len(slots))
-            await asyncio.sleep(0)  # For Ctrl-C.
 
 
 def warn_of_unmatched(names: Iterable[tuple[str, str]], where: str = "") -> None:

@@ -1,22 +1,17 @@
 """The `export` command, which prints the works on a route or on all of them, or the dead letters."""
 
+import asyncio
 import sys
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import partial
-from typing import TYPE_CHECKING, Annotated, Literal
+from typing import TYPE_CHECKING, Annotated, Final, Literal
 
 import typer
 
 from stream_app.accuracy.sample import Sample
 from stream_app.cli import report
-from stream_app.cli.catalog import (
-    QUERY_SECONDS,
-    ask_catalog,
-    check_records,
-    warn_of_unknown,
-    warn_of_unmatched,
-)
+from stream_app.cli.catalog import QUERY_SECONDS, ask_catalog, warn_of_unknown, warn_of_unmatched
 from stream_app.cli.command import Option
 from stream_app.cli.filters import (
     FilterOptions,
@@ -44,6 +39,8 @@ from stream_app.triage.wording import counted
 if TYPE_CHECKING:
     from stream_app.catalog.columns import Slots
     from stream_app.catalog.snapshot import Snapshot
+
+_WORKS_AT_ONCE: Final = 200
 
 
 async def export(
@@ -188,7 +185,11 @@ class _Export:
             from stream_app.files.workbook_writer import check_rows
 
             check_rows(len(slots))
-        await check_records(snapshot, slots)
+        with Progress("Checking the catalog") as progress:
+            for start in range(0, len(slots), _WORKS_AT_ONCE):
+                snapshot.check(slots[start : start + _WORKS_AT_ONCE])
+                progress.show(start, len(slots))
+                await asyncio.sleep(0)  # For Ctrl-C.
 
     async def _write(
         self, works: Iterable[RoutedWork], total: int, questions: Sequence[str]

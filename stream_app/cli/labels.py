@@ -14,7 +14,7 @@ from stream_app.accuracy.plan import stored_filters
 from stream_app.accuracy.reading import AnswerReader
 from stream_app.accuracy.sample import AnsweredSample
 from stream_app.accuracy.topic import SampleReader, read_sample
-from stream_app.cli.catalog import ask_catalog, check_records, warn_of_unknown, warn_of_unmatched
+from stream_app.cli.catalog import ask_catalog, warn_of_unknown, warn_of_unmatched
 from stream_app.cli.command import Option
 from stream_app.cli.filters import FilterOptions, check_filters, warn_if_half_applied
 from stream_app.cli.guide import asked, guide_or_default
@@ -117,11 +117,13 @@ class _Job:
     has_begun: bool = False
 
     async def print(self, snapshot: "Snapshot") -> tuple[Contents, "Certificate | None"]:
-        """Print the rows. Raises before the first, if the sample is too old or the catalog is damaged."""
+        """Print the rows. If the sample is too old, this raises before the first."""
         from stream_app.labels.certificate import certify
 
-        if self.has_begun:
-            raise Failure("The catalog was damaged, so the output is not whole. Run the command again.")
+        if self.has_begun:  # To check every record first would take a quarter longer.
+            raise Failure(
+                "The output is not whole, since the catalog was damaged. It is mended: run this again."
+            )
         columns = column_types(self.guide, self.questions)
         snapshot.check_right_to("status")
         works = snapshot.wanted(self.wanted)
@@ -130,7 +132,6 @@ class _Job:
         certificate = self.answered and certify(
             snapshot, self.answered, self.wanted, self.questions, self.max_error, self.min_reviewers
         )
-        await check_records(snapshot, works.nonzero()[0])
         labeller = Labeller(self.questions, self.min_reviewers)
 
         def rows() -> Iterator[dict[str, Any]]:
@@ -198,6 +199,10 @@ def _report(contents: Contents, certificate: "Certificate | None") -> None:
         )
         return
     for question in contents.labels:
+        if question not in certificate.answered.sample.design.questions and not contents.count(
+            question, *DECIDED
+        ):
+            continue  # A caution names these.
         say(counts(question, "certified"), "bold")
         for finding in (each for each in certificate.findings if each.question == question):
             say(f"  {evidence_of(finding, certificate)}")

@@ -1,9 +1,12 @@
 """Writes rows as JSON Lines, or as CSV that is safe to print and to open in a spreadsheet."""
 
 import csv
+import functools
 import io
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from datetime import datetime
+from enum import Enum
+from types import NoneType
 from typing import Any, BinaryIO, Final, Literal
 
 import msgspec
@@ -54,8 +57,14 @@ def json_line(value: object) -> bytes:
 def csv_line(cells: Iterable[object]) -> bytes:
     """Encode one line of CSV. A list is joined with commas, and a time is written as in JSON."""
     line = io.StringIO()
-    csv.writer(line).writerow(map(_csv_cell, cells))
+    csv.writer(line).writerow([each if _is_plain(type(each)) else _csv_cell(each) for each in cells])
     return line.getvalue().encode()
+
+
+@functools.cache
+def _is_plain(kind: type) -> bool:
+    """Whether values of a type hold nobody's text, and so need no care."""
+    return issubclass(kind, NoneType | int | float | Enum)
 
 
 def _csv_cell(value: object) -> object:
@@ -63,7 +72,7 @@ def _csv_cell(value: object) -> object:
     if not isinstance(value, str):
         if isinstance(value, datetime):
             return msgspec.to_builtins(value)
-        return _csv_cell(",".join(map(str, value))) if isinstance(value, (list, tuple)) else value
+        return _csv_cell(",".join(map(str, value))) if isinstance(value, list | tuple) else value
     text = without_controls(value) if not value.isprintable() and UNPRINTABLE.search(value) else value
     if len(text) > _MAX_CELL_CHARACTERS:
         text = f"{text[: _MAX_CELL_CHARACTERS - 1]}…"

@@ -28,8 +28,8 @@ from stream_app.labels.thresholds import (
     Result,
     best_bound,
     count_by_step,
-    first_start,
     forecast,
+    nearest_miss,
     steps_of,
     thresholds_of,
 )
@@ -58,13 +58,19 @@ class Finding:
     certified: int
     threshold: float | None
     """The least confidence of a certified label."""
-    errors: int
-    """At most so many of the certified labels are wrong."""
+    error: float | None
+    """The bound on the certified labels' error. With none certified, the lowest of a failed test.
+
+    None if the sample has too few such works to certify any, even if all were right.
+    """
     results: Counter[Result]
-    """Of the sampled works above the threshold. With none, of those where the test started, or of all."""
-    is_too_few: bool
-    """Whether the sample has too few such works to certify any, even if all were right."""
+    """What people made of the sampled works on which that bound rests."""
     forecast: Forecast | None
+
+    @property
+    def errors(self) -> int:
+        """At most so many of the certified labels are wrong."""
+        return math.floor((self.error or 0) * self.certified)
 
 
 @dataclass(frozen=True)
@@ -165,7 +171,7 @@ class _Certifier:
         inside = ~np.isnan(confidences)
         candidates = inside & self.wanted & (self._judged & bit == 0)
         if not candidates.any():
-            return Finding(question, answer, 0, 0, None, 0, Counter(), False, None)
+            return Finding(question, answer, 0, 0, None, None, Counter(), None)
         thresholds = thresholds_of(confidences[inside])
         steps = steps_of(thresholds, confidences)
         counted = (inside, candidates, self._refuted & bit != 0)
@@ -173,21 +179,18 @@ class _Certifier:
         ranking = Ranking(thresholds, works, by_step, refuted, self._first_steps(thresholds, confidences))
         evidence = self._evidence(question, steps, candidates, beyond=len(thresholds))
         bound = best_bound(ranking, evidence, self._max_error)
-        start = first_start(ranking, evidence, self._max_error)
-        step = bound.step if bound else len(thresholds) - 1 if start is None else start
-        results = evidence.results[evidence.steps <= step]
         if bound:
-            self.certified[candidates & (steps <= step)] |= bit
-            results = evidence.results[: bound.size][evidence.steps[: bound.size] <= step]
+            self.certified[candidates & (steps <= bound.step)] |= bit
+        tested = bound or nearest_miss(ranking, evidence, self._max_error)
+        step, errors, size = tested or (len(thresholds) - 1, math.inf, self._draws[-1])
         return Finding(
             question,
             answer,
             candidates=int(by_step[-1]),
             certified=int(by_step[step]) if bound else 0,
             threshold=float(thresholds[step]) if bound else None,
-            errors=math.floor(bound.errors) if bound else 0,
-            results=Counter(map(Result, results)),
-            is_too_few=start is None,
+            error=min(1.0, errors / by_step[step]) if tested else None,
+            results=Counter(map(Result, evidence.results[:size][evidence.steps[:size] <= step])),
             forecast=forecast(ranking, evidence, self._max_error, bound),
         )
 

@@ -78,7 +78,7 @@ class Datasheet:
         """Write the page."""
         sections = {
             "# Labels for Canadian research works": self._summary(),
-            "## Credit and licence": [_CREDIT],
+            "## Credit and licence": self._credit(),
             "## How it was made": self._origin(),
             "## Columns": self._columns(),
             "## The labels' sources": self._sources(),
@@ -114,6 +114,11 @@ class Datasheet:
         )
         yield from map(_text, self.cautions)
 
+    def _credit(self) -> Iterator[str]:
+        if self.contents.synthetic_works:
+            yield "The synthetic records only imitate MétaCan's. This credit is for any real ones."
+        yield _CREDIT
+
     def _origin(self) -> Iterator[str]:
         contents = self.contents
         conditions = conditions_of(self.filters)
@@ -125,7 +130,7 @@ class Datasheet:
             "Model versions": _with_works(contents.model_versions, "no prediction"),
             "Policy": _with_works(contents.policies, "none"),
             "Coding guide": f"Version {self.guide.version}",
-            "People's answers": f"A label takes a ruling, or {counted(self.min_reviewers, 'reviewer')}.",
+            "People's labels": f"Each has a ruling, or at least {counted(self.min_reviewers, 'reviewer')}.",
         }
         yield "\n".join(f"- **{name}:** {_text(fact)}" for name, fact in facts.items())
 
@@ -201,7 +206,9 @@ class Datasheet:
                 (each.question, each.subject, spelled(each.label) or "any", _share(each), each.works)
                 for each in errors_by_source(labels, questions)
             )
+            yield "This is how often people differ from the labels of each unvalidated source."
             yield _table(["Question", "Source", "Label", "Wrong", "Judged works"], rows)
+        yield "These figures are of all that each model labelled, and of the works on the route auto_accept."
         found = {(each.question, each.subject, each.measure): each for each in report.rows}
         yield _table(
             ["Question", "Codex wrong", "Gemma wrong", "Wrong among accepted works", "Reviewers' kappa"],
@@ -221,7 +228,8 @@ def synthetic_warning(contents: Contents, certificate: Certificate | None) -> st
     parts = [
         f"the records of {counted(contents.synthetic_works, 'work')}" * bool(contents.synthetic_works),
         f"answers about {counted(contents.synthetic_answers, 'work')}" * bool(contents.synthetic_answers),
-        "answers in the sample that certifies" * any(each.synthetic for each in answers),
+        "answers in the sample"
+        * (not contents.synthetic_answers and any(each.synthetic for each in answers)),
     ]
     generated = listed([*filter(None, parts)])
     return f"A program made up {generated}. They say nothing of real research." if generated else None

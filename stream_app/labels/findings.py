@@ -1,15 +1,15 @@
 """A certificate in words: what is certified, why nothing is, and what further answers would gain."""
 
+import math
 from collections.abc import Iterator, Sequence
 from typing import Final
 
-from stream_app.accuracy.plan import MAX_SIZE
 from stream_app.labels.certificate import Certificate, Finding
 from stream_app.labels.thresholds import RISK, Result
 from stream_app.records.vocabulary import QUESTIONS
 from stream_app.triage.wording import counted, listed
 
-_NOUNS: Final = {True: "yeses", False: "noes", None: "labels"}
+_NOUNS: Final = {True: ("yes", "Yeses"), False: ("no", "Noes"), None: ("label", "Labels")}
 _AGAINST: Final = {
     Result.WRONG: "wrong",
     Result.CONFLICT: "in conflict",
@@ -29,28 +29,29 @@ def promise_of(certificate: Certificate) -> str:
 
 def evidence_of(finding: Finding, certificate: Certificate) -> str:
     """Say how many labels are certified and on what evidence, or why none is."""
-    noun = _NOUNS[finding.answer]
+    one, many = _NOUNS[finding.answer]
     if not finding.candidates:
-        return f"There are no machine {noun} to certify."
-    sampled = counted(finding.results.total(), "sampled work")
-    against = [
-        f"{finding.results[each]:,} {words}" for each, words in _AGAINST.items() if finding.results[each]
-    ]
-    found = listed(against) or "none wrong"
+        return f"There is no machine {one} to certify."
+    results = finding.results
+    sampled = counted(results.total(), "sampled work")
+    against = listed([f"{results[each]:,} {words}" for each, words in _AGAINST.items() if results[each]])
+    evidence = f"{sampled} ({against or 'none wrong'})"
     if finding.certified:
-        truth = {True: "are true noes", False: "are true yeses", None: "are wrong"}[finding.answer]
+        truth = {True: "true noes", False: "true yeses", None: "wrong"}[finding.answer]
         return (
-            f"{finding.certified:,} of {finding.candidates:,} {noun} are certified, and at most "
-            f"{finding.errors:,} of those {truth}. That rests on {sampled}, with {found}."
+            f"{many}: {finding.certified:,} of {finding.candidates:,} are certified, by {evidence}. "
+            f"At most {finding.errors:,} of them are {truth}."
         )
-    none = f"None of {finding.candidates:,} {noun} is certified"
-    bound = f"an error of at most {_percent(certificate.max_error)}"
-    if finding.is_too_few:
-        return f"{none}, since {sampled} with one cannot show {bound}."
-    counts = " All but the right ones count against the machine." * (
-        not finding.results.keys() <= {Result.RIGHT, Result.WRONG}
+    none = f"{many}: none of {finding.candidates:,} is certified"
+    if finding.error is None:
+        too_few = f"{results.total():,}, too few to show {_percent(certificate.max_error)}"
+        return f"{none}, since the sample has {too_few if results else 'no such work'}."
+    if _is_unanswered(finding):
+        return f"{none}, since the sampled ones have no answer yet."
+    counts = " All of those count against the machine." * (not results.keys() <= {Result.RIGHT, Result.WRONG})
+    return (
+        f"{none}. Even for the best part, {evidence} allow an error of {_rounded_up(finding.error)}.{counts}"
     )
-    return f"{none}. The {sampled} with the surest have {found}, which does not show {bound}.{counts}"
 
 
 def outlook_of(finding: Finding, certificate: Certificate) -> str | None:
@@ -59,24 +60,25 @@ def outlook_of(finding: Finding, certificate: Certificate) -> str | None:
         return None
     sample = certificate.answered.sample
     forecast = finding.forecast
-    better = ""
-    if finding.answer and finding.question not in sample.design.heads:
-        better = f" A sample drawn --for {finding.question} would have more yeses."
+    better = None
+    if finding.answer and finding.error is None:
+        better = f"To get more yeses, draw with --strata category:{finding.question} --allocation equal."
+    if not finding.results or (forecast is None and better):
+        return better
     if forecast is None:
-        if (
-            finding.results[Result.RIGHT] + finding.results[Result.WRONG] + finding.results[Result.UNSURE]
-            == 0
-        ):
-            return f"There is no answer yet from which to tell how many it would take.{better}"
-        return f"No sample of up to {MAX_SIZE:,} works like this one is likely to certify many more.{better}"
+        return None if _is_unanswered(finding) else "More answers like these would certify few more, if any."
     gain = f"would certify about {_rounded(forecast.gain):,} more"
     if sample.closed:
         size = _rounded(forecast.size or sample.design.size)
-        return f"The sample is closed. A new one of about {size:,} works, if finished, {gain}.{better}"
-    if forecast.size is None:
-        return f"Settling the sample's {counted(forecast.answers, 'open work')} {gain}."
-    how = f"sample extend {sample.design.name} --size {forecast.size}"
-    return f"Answers on about {_rounded(forecast.answers):,} more works {gain} (`{how}`).{better}"
+        outlook = f"The sample is closed. A new one with about {size:,} finished works {gain}."
+    elif forecast.size is None:
+        outlook = f"Answers or rulings on the {counted(forecast.answers, 'work')} that lack them {gain}."
+    else:
+        extended = f"extended to about {_rounded(forecast.size):,}"
+        outlook = (
+            f"Answers on about {_rounded(forecast.answers):,} more works, with the sample {extended}, {gain}."
+        )
+    return f"{outlook} {better}" if better else outlook
 
 
 def cautions_of(certificate: Certificate, questions: Sequence[str]) -> Iterator[str]:
@@ -107,6 +109,15 @@ def cautions_of(certificate: Certificate, questions: Sequence[str]) -> Iterator[
         )
     if answered.left_out:
         yield f"Provisional: {answered.left_out}"
+
+
+def _is_unanswered(finding: Finding) -> bool:
+    return finding.results.keys() == {Result.UNANSWERED}
+
+
+def _rounded_up(share: float) -> str:
+    """Write a bound so that it never looks like a lower one."""
+    return _percent(math.ceil(1000 * share) / 1000)
 
 
 def _percent(share: float) -> str:

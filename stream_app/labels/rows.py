@@ -94,6 +94,7 @@ class Labeller:
     def row(self, work: RoutedWork, certified: int | None = None) -> dict[str, Any]:
         """Make a work's row. With `certified`, only the questions of these `BITS` get a machine label."""
         fields = work.fields
+        version = fields.prediction.model_version if fields.prediction else None
         row = {
             "id": work.id,
             "doi": fields.doi or None,
@@ -106,7 +107,7 @@ class Labeller:
             "ca_institutions": fields.ca_institutions or None,
             "funders": fields.funders or None,
             "route": fields.triage.route,
-            "model_version": (version := fields.prediction.model_version if fields.prediction else None),
+            "model_version": version,
         }
         resolution = read_resolution(work.resolution)
         answers = resolution.answers if resolution else {}

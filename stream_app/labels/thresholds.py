@@ -1,29 +1,28 @@
 """The test that finds how far down a ranking of machine labels a sample bounds their error.
 
 It is Learn then Test. The thresholds are fixed before any answer is read, and are tested in their order from
-three starts. Each start brings a third of the risk, a test that passes hands its risk on to the next, and one
-that fails loses it. So the chance that any bad threshold passes is at most the risk.
+a few starts. Each start brings an equal part of the risk, a test that passes hands its risk on to the next,
+and one that fails loses it. So the chance that any bad threshold passes is at most the risk.
 """
 
-import bisect
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from enum import IntEnum
-from itertools import pairwise
+from itertools import islice, pairwise
 from typing import Final, NamedTuple
 
 import numpy as np
 
 from stream_app.accuracy.plan import MAX_SIZE
 from stream_app.accuracy.weighting import Flags, Indexes, Numbers, Share, Weights
+from stream_app.triage.likelihood import SCORE_WEIGHT, VOTE_WEIGHT
 
 RISK: Final = 0.05
 """The chance that a bound is wrong, over all the times at which one sample may be tested."""
 
 _STEPS: Final = 100
-# Two starts are where the sample is first large enough to pass, if its error is this part of the allowed one.
-# The third is the last step, which has every label.
-_LIKELY_ERRORS: Final = (0, 0.25)
+_USUAL_STARTS: Final = 5
+_UNOPPOSED: Final = 1.5 * VOTE_WEIGHT + SCORE_WEIGHT  # A label that a teacher opposes has less confidence.
 _PARTS: Final = 10  # An unfinished draw is also tested after each tenth of its works.
 _RISK_OF_PARTS: Final = 0.2
 _GROWTHS: Final = (1.25, 1.5, 2, 3, 5, 10, 20, 50)
@@ -56,8 +55,10 @@ class Ranking:
 
 
 def thresholds_of(confidences: Numbers) -> Numbers:
-    """Cut confidences at every hundredth, from the highest down. Equal ones stay together."""
-    return np.unique(np.quantile(confidences, np.arange(_STEPS) / _STEPS, method="lower"))[::-1]
+    """Cut confidences, from the highest down, at every hundredth and where the teachers begin to differ."""
+    hundredths = np.quantile(confidences, np.arange(_STEPS) / _STEPS, method="lower")
+    agreed = confidences.min(where=confidences > _UNOPPOSED, initial=hundredths[-1])
+    return np.unique([*hundredths, agreed])[::-1]
 
 
 def steps_of(thresholds: Numbers, confidences: Numbers) -> Indexes:
@@ -86,7 +87,7 @@ class Evidence:
 
 
 class Bound(NamedTuple):
-    """A step that passed."""
+    """A bound on the errors of a step."""
 
     step: int
     errors: float
@@ -111,10 +112,16 @@ def best_bound(ranking: Ranking, evidence: Evidence, max_error: float) -> Bound 
     return max(filter(None, found), key=lambda each: (each.step, -each.errors), default=None)
 
 
-def first_start(ranking: Ranking, evidence: Evidence, max_error: float) -> int | None:
-    """Give the step at which the whole sample's test starts, or None if it has too few works for any."""
+def nearest_miss(ranking: Ranking, evidence: Evidence, max_error: float) -> Bound | None:
+    """Find the start with the lowest bound on its error, for a sample that certifies nothing."""
     look = _Look(ranking, evidence, evidence.draws[-1])
-    return min(look.starts(_risk_of_whole(len(evidence.draws)), max_error), default=None)
+    risk = _risk_of_whole(len(evidence.draws))
+    starts = look.starts(risk, max_error)
+    steps = (step for step in starts if ranking.candidates[step])
+    bounds = (Bound(step, look.errors(step, risk / len(starts))[0], evidence.draws[-1]) for step in steps)
+    return min(
+        bounds, key=lambda each: (each.errors / ranking.candidates[each.step], -each.step), default=None
+    )
 
 
 def forecast(
@@ -174,48 +181,54 @@ class _Look:
         for step in range(len(self._ranking.thresholds)):
             level += risk / len(starts) if step in starts else 0
             if level:
-                errors, candidates = self._errors(step, level)
-                if errors <= max_error * candidates:
-                    best = Bound(step, errors, int(self._sizes.sum()))
-                else:
+                errors, candidates = self.errors(step, level)
+                if errors > max_error * candidates:
                     level = 0
+                elif candidates > 0:
+                    best = Bound(step, max(0.0, errors), int(self._sizes.sum()))
         return best
 
     def starts(self, risk: float, max_error: float) -> set[int]:
-        """Choose the starts by which works were drawn, and not by their answers."""
-        steps = range(len(self._ranking.thresholds))
+        """Choose the starts, by which works were drawn and not by their answers.
 
-        def would_pass(error: float, level: float) -> Callable[[int], bool]:
-            def at(step: int) -> bool:
-                works = self._works(step)
-                share = self._weights.expected(works, np.full(len(works), error)) if works.any() else None
-                return bool(share and self._high(share, step, level) <= max_error)
+        They are the first step that could pass, each with twice the works of the start before it, the last
+        on which the teachers agree, and the very last. A sample too small to divide the risk has one or none.
+        """
+        ranking = self._ranking
+        last = len(ranking.thresholds) - 1
+        steps = np.union1d(self._steps.clip(max=last), last).tolist()  # No other step adds a sampled work.
 
-            return at
+        def could_pass(step: int, level: float) -> bool:
+            works = self._works(step)
+            flawless = self._weights.expected(works, np.zeros(len(works))) if works.any() else None
+            return bool(self._most_errors(flawless, step, level) <= max_error * ranking.candidates[step])
 
-        if not would_pass(0, risk)(steps[-1]):
-            return set()
-        tests = (would_pass(part * max_error, risk / (len(_LIKELY_ERRORS) + 1)) for part in _LIKELY_ERRORS)
-        return {steps[-1], *(bisect.bisect(steps, False, hi=steps[-1], key=test) for test in tests)}
+        first = next((step for step in steps if could_pass(step, risk / _USUAL_STARTS)), None)
+        if first is None:
+            return {*islice((step for step in reversed(steps) if could_pass(step, risk)), 1)}
+        starts = [first]
+        while starts[-1] < last:
+            starts.append(min(last, int(np.searchsorted(ranking.works, 2 * ranking.works[starts[-1]]))))
+        last_agreed = int(np.count_nonzero(ranking.thresholds > _UNOPPOSED)) - 1
+        return {*starts, max(first, last_agreed)}
 
-    def _errors(self, step: int, level: float) -> tuple[float, float]:
+    def errors(self, step: int, level: float) -> tuple[float, float]:
         """Bound the number of wrong labels among a step's candidates. Returns that, and their number."""
         inside = self._steps <= step
         against = (self._results[inside] != Result.RIGHT).astype(float)
         share = self._weights.share(self._strata[inside], against, np.ones(len(against)))
-        return self._beyond_the_known(share, step, level), self._ranking.candidates[step]
+        return self._most_errors(share, step, level) - self._known[step], self._ranking.candidates[step]
 
-    def _beyond_the_known(self, share: Share | None, step: int, level: float) -> float:
+    def _most_errors(self, share: Share | None, step: int, level: float) -> float:
+        """Bound the number of wrong labels among all of a step's works, from their share in the sample."""
         works = self._ranking.works[step]
         if share is None:
-            return float(works)
+            return np.inf
+        has_some = self._ranking.first_steps <= step
+        errors = self._weights.high(share, has_some, level) * works
         # If the weights add up to too much, a heavy stratum has diluted the errors of the light ones.
-        errors = self._high(share, step, level) * max(works, share.base)
-        unsampled = self._populations @ ((self._sizes == 0) & (self._ranking.first_steps <= step))
-        return max(0.0, float(errors + unsampled - self._known[step]))
-
-    def _high(self, share: Share, step: int, level: float) -> float:
-        return self._weights.high(share, self._ranking.first_steps <= step, level)
+        errors += share.value * max(0, share.base - works)
+        return float(errors + self._populations @ (has_some & (self._sizes == 0)))
 
     def _works(self, step: int) -> Numbers:
         """Estimate a step's works in each stratum."""
@@ -230,7 +243,7 @@ class _LikelyLook(_Look):
 
     def __init__(self, ranking: Ranking, evidence: Evidence, growth: float) -> None:
         super().__init__(ranking, evidence, evidence.draws[-1])
-        grown = np.minimum(np.round(growth * self._sizes).astype(np.intp), self._populations)
+        grown = np.minimum(np.ceil(growth * self._sizes).astype(np.intp), self._populations)
         self._added = (grown - self._sizes) / self._populations
         self._sizes = grown
         self._weights = Weights(self._populations, grown)
@@ -238,7 +251,7 @@ class _LikelyLook(_Look):
         is_known = self._is_settled & (self._results != Result.RIGHT) & ~evidence.is_candidate
         self._known = ranking.refuted + count_by_step(ranking.thresholds, self._steps[is_known])
 
-    def _errors(self, step: int, level: float) -> tuple[float, float]:
+    def errors(self, step: int, level: float) -> tuple[float, float]:
         inside = (self._steps <= step) & self._is_settled
         if not inside.any():
             return np.inf, 0
@@ -246,6 +259,6 @@ class _LikelyLook(_Look):
         against = self._count(inside & (self._results != Result.RIGHT))
         chances = np.where(settled, against / settled.clip(1), against.sum() / settled.sum())
         works = self._works(step)
-        errors = self._beyond_the_known(self._weights.expected(works, chances), step, level)
+        errors = self._most_errors(self._weights.expected(works, chances), step, level) - self._known[step]
         judged = works * self._added
         return errors - float(judged @ chances), self._ranking.candidates[step] - judged.sum()

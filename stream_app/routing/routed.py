@@ -21,6 +21,7 @@ from stream_app.triage.result import ChangeKind, Triage
 
 # The last match is ours: `triage` comes last and has no member of that name, and strings escape quotes.
 _TRIAGE: Final = b',"triage":'
+_TRUE: Final = msgspec.Raw(b"true")
 _CHANGES: Final[dict[bytes | None, ChangeKind]] = {kind.encode(): kind for kind in ChangeKind}
 
 
@@ -45,7 +46,7 @@ class _Notice(msgspec.Struct, gc=False):
 
 
 class RoutedFields(msgspec.Struct, gc=False):
-    """The members of a routed record that filters, sorts and citations use. All but `authors` are valid."""
+    """The members of a routed record that filters, sorts and exports use. The raw ones may be any JSON."""
 
     id: str
     triage: Triage
@@ -66,6 +67,7 @@ class RoutedFields(msgspec.Struct, gc=False):
     is_retracted: bool | None = None
     retraction: _Notice | None = None
     prediction: _Prediction | None = None
+    synthetic: msgspec.Raw = msgspec.Raw(b"null")
 
 
 class RoutedWork(msgspec.Struct, gc=False):
@@ -110,7 +112,7 @@ class RoutedWork(msgspec.Struct, gc=False):
     @property
     def is_synthetic(self) -> bool:
         """Whether the record says that a program made it up."""
-        return b"synthetic" in self.value and bytes(members_of(self.value).get("synthetic", b"")) == b"true"
+        return self.fields.synthetic == _TRUE
 
 
 class Departure(msgspec.Struct, gc=False):

@@ -53,7 +53,7 @@ def with_triage(work, change):
 
 def ballots_of(answers, excluded=(), **members):
     """`answers` has, by id and then by reviewer, the answers to each question. `judge` gives rulings."""
-    ballots = {work_id: Ballots() for work_id in answers}
+    ballots = {work_id: Ballots(revision=1) for work_id in answers}
     for work_id, by_reviewer in answers.items():
         for reviewer, given in by_reviewer.items():
             ballots[work_id].cast(

@@ -59,6 +59,7 @@ class Population:
         truth = random.random(works) < prevalence
         chance = expit(logit(prevalence) + apart * (random.normal(size=works) + apart * truth) - apart**2 / 2)
         said = chance >= 0.5
+        self.said = said
         self.score = 2 * VOTE_WEIGHT * said + 2 * SCORE_WEIGHT * chance
         doubt = random.beta(0.25, 0.25 / axis_error - 0.25, works)
         self.sides = {
@@ -70,11 +71,24 @@ class Population:
     def plain(self):
         return Design(self, np.zeros(len(self.score), int), [1])
 
+    def half_of_yeses(self):
+        return Design(self, self.said.astype(int), [1, 1])
+
     def for_the_head(self):
         _, strata = np.unique(bands_of(["head"], self.score[None])[0], return_inverse=True)
         sizes = np.bincount(strata)
         chances = np.bincount(strata, chances_of(self.score)) / sizes
         return Design(self, strata, quotas_for(sizes, chances[None]))
+
+
+def hidden_in_a_heavy_stratum(works=200_000):
+    """Every error is in a stratum that is hardly sampled, and that has just too many of the surest labels."""
+    population = Population("useless", works=works)
+    random = population.random
+    confidence = random.random(works)
+    is_heavy = random.random(works) < np.where(confidence > 0.9, 1.1 * MAX_ERROR, 0.98)
+    population.sides = {"axis": Side(confidence >= 0, confidence, is_heavy.copy(), "good", random)}
+    return Design(population, is_heavy.astype(int), [1, 1])
 
 
 def just_over_the_bound(works=200_000):
@@ -179,3 +193,14 @@ def stopping_when_it_looks_best(random, results):
 
 
 REVIEWS = (with_hard_conflicts, passing_over_the_hard, stopping_when_it_looks_best)
+
+
+def with_a_cliff(floor, agreed, works=200_000):
+    """An axis whose error is `floor` on the share of works on which the teachers agree, and else a half."""
+    population = Population("good", works=works)
+    random = population.random
+    confidence = random.random(works)
+    is_wrong = random.random(works) < np.where(confidence > 1 - agreed, floor, 0.5)
+    confidence = 0.3 * confidence + np.where(confidence > 1 - agreed, 2, 1) * VOTE_WEIGHT
+    population.sides = {"axis": Side(confidence >= 0, confidence, is_wrong, "good", random)}
+    return population

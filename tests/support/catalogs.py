@@ -27,7 +27,8 @@ def message_of(work, offset=0, partition=0):
     named = {"metacan.harvest": work.harvest, "metacan.change": work.change}
     headers += [(name, text.encode()) for name, text in named.items() if text]
     headers += [("metacan.titles", work.titles)] if work.titles else []
-    return KafkaRecord(work.fields.triage.route, partition, offset, 0, work.id.encode(), work.value, headers)
+    route = work.fields.triage.route
+    return KafkaRecord(route, partition, offset, work.written or 0, work.id.encode(), work.value, headers)
 
 
 @contextlib.contextmanager
