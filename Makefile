@@ -13,7 +13,7 @@ run: .venv/run.installed
 	$(BIN)/metacan-stream run samples/works.jsonl --again --once --web-port 0 --data-dir .data
 
 demo: .venv/run.installed
-	sh scripts/demo-feed.sh $(BIN)/metacan-stream .demo | $(BIN)/metacan-stream run - --data-dir .demo
+	sh scripts/demo.sh $(BIN)/metacan-stream .demo
 
 quick: .venv/dev.installed
 	$(PYTEST) --numprocesses $(QUICK_PROCESSES) --quick

@@ -54,10 +54,10 @@ def json_line(value: object) -> bytes:
     return msgspec.json.encode(value) + b"\n"
 
 
-def csv_line(cells: Iterable[object]) -> bytes:
+def csv_line(cells: Iterable[Any]) -> bytes:
     """Encode one line of CSV. A list is joined with commas, and a time is written as in JSON."""
     line = io.StringIO()
-    csv.writer(line).writerow([each if _is_plain(type(each)) else _csv_cell(each) for each in cells])
+    csv.writer(line).writerow([each if _is_plain(each.__class__) else _csv_cell(each) for each in cells])
     return line.getvalue().encode()
 
 

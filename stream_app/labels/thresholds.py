@@ -118,7 +118,7 @@ def nearest_miss(ranking: Ranking, evidence: Evidence, max_error: float) -> Boun
     risk = _risk_of_whole(len(evidence.draws))
     starts = look.starts(risk, max_error)
     steps = (step for step in starts if ranking.candidates[step])
-    bounds = (Bound(step, look.errors(step, risk / len(starts))[0], evidence.draws[-1]) for step in steps)
+    bounds = (Bound(step, look.errors(step, risk / len(starts)), evidence.draws[-1]) for step in steps)
     return min(
         bounds, key=lambda each: (each.errors / ranking.candidates[each.step], -each.step), default=None
     )
@@ -136,8 +136,9 @@ def forecast(
     for growth in (each for each in growths if each * size <= MAX_SIZE):
         look = _LikelyLook(ranking, evidence, growth)
         bound = look.test(_risk_of_whole(len(evidence.draws) + (growth > 1)), max_error)
-        if bound and (gain := int(ranking.candidates[bound.step] - certified)) >= enough:
-            return Forecast(unsettled + bound.size - size, gain, bound.size if growth > 1 else None)
+        gain = look.candidates(bound.step) - (look.candidates(reached.step) if reached else 0) if bound else 0
+        if bound and gain >= enough:
+            return Forecast(unsettled + bound.size - size, round(gain), bound.size if growth > 1 else None)
     return None
 
 
@@ -181,7 +182,8 @@ class _Look:
         for step in range(len(self._ranking.thresholds)):
             level += risk / len(starts) if step in starts else 0
             if level:
-                errors, candidates = self.errors(step, level)
+                errors = self.errors(step, level)
+                candidates = self.candidates(step)
                 if errors > max_error * candidates:
                     level = 0
                 elif candidates > 0:
@@ -201,7 +203,7 @@ class _Look:
         def could_pass(step: int, level: float) -> bool:
             works = self._works(step)
             flawless = self._weights.expected(works, np.zeros(len(works))) if works.any() else None
-            return bool(self._most_errors(flawless, step, level) <= max_error * ranking.candidates[step])
+            return bool(self._most_errors(flawless, step, level) <= max_error * self.candidates(step))
 
         first = next((step for step in steps if could_pass(step, risk / _USUAL_STARTS)), None)
         if first is None:
@@ -212,12 +214,16 @@ class _Look:
         last_agreed = int(np.count_nonzero(ranking.thresholds > _UNOPPOSED)) - 1
         return {*starts, max(first, last_agreed)}
 
-    def errors(self, step: int, level: float) -> tuple[float, float]:
-        """Bound the number of wrong labels among a step's candidates. Returns that, and their number."""
+    def candidates(self, step: int) -> float:
+        """Count the labels that would be certified if a step passed."""
+        return float(self._ranking.candidates[step])
+
+    def errors(self, step: int, level: float) -> float:
+        """Bound the number of those that are wrong."""
         inside = self._steps <= step
         against = (self._results[inside] != Result.RIGHT).astype(float)
         share = self._weights.share(self._strata[inside], against, np.ones(len(against)))
-        return self._most_errors(share, step, level) - self._known[step], self._ranking.candidates[step]
+        return self._most_errors(share, step, level) - int(self._known[step])
 
     def _most_errors(self, share: Share | None, step: int, level: float) -> float:
         """Bound the number of wrong labels among all of a step's works, from their share in the sample."""
@@ -251,14 +257,16 @@ class _LikelyLook(_Look):
         is_known = self._is_settled & (self._results != Result.RIGHT) & ~evidence.is_candidate
         self._known = ranking.refuted + count_by_step(ranking.thresholds, self._steps[is_known])
 
-    def errors(self, step: int, level: float) -> tuple[float, float]:
+    def candidates(self, step: int) -> float:
+        return super().candidates(step) - float(self._works(step) @ self._added)
+
+    def errors(self, step: int, level: float) -> float:
         inside = (self._steps <= step) & self._is_settled
         if not inside.any():
-            return np.inf, 0
+            return np.inf
         settled = self._count(inside)
         against = self._count(inside & (self._results != Result.RIGHT))
         chances = np.where(settled, against / settled.clip(1), against.sum() / settled.sum())
         works = self._works(step)
-        errors = self._most_errors(self._weights.expected(works, chances), step, level) - self._known[step]
-        judged = works * self._added
-        return errors - float(judged @ chances), self._ranking.candidates[step] - judged.sum()
+        errors = self._most_errors(self._weights.expected(works, chances), step, level)
+        return errors - float(self._known[step] + (works * self._added) @ chances)
