@@ -269,6 +269,14 @@ async def test_others_wait_for_a_builder_and_finish_its_work_when_it_is_killed(
     assert file_of(site) == begun
 
 
+async def test_labels_fail_rather_than_repeat_rows_if_they_find_damage(site):
+    await put(site, *(routed(f"W{number}") for number in range(300)))
+    await ask(site, ids_of)
+    execute("UPDATE records SET record = x'00' WHERE slot = 299")(site)
+    assert "The output is not whole" in (await site.command("labels", status=1)).err
+    assert len((await site.command("labels")).lines()) == 300
+
+
 async def test_export_prints_each_work_once_though_it_finds_damage_and_needs_no_data_folder(site, tmp_path):
     ids = [f"W{number}" for number in range(300)]
     await put(site, *map(routed, ids))

@@ -103,6 +103,7 @@ def test_each_role_has_the_rights_of_the_one_before(lesser, greater):
         ("sample list", [], "a1"),
         ("sample show", ["a1"], "review"),
         ("accuracy", ["a1", "--format", "jsonl"], '"measure":"accuracy"'),
+        ("labels", ["--certify", "a1", "--datasheet", "/dev/null"], '"own_source"'),
         ("harvests list", [], "Harvest"),
         ("publish", [SAMPLES_FILE, "--again", "--complete", "--dry-run"], "would have 5 messages"),
         ("withdraw", ["W1"], "1 w"),

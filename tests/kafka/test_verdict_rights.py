@@ -85,3 +85,11 @@ async def test_a_client_learns_of_an_exclusion_and_gets_all_of_a_sample_that_a_l
     await stopped.call("lead", "sample close", "b")
     await send_verdicts(stopped.site, new_verdict())  # It waits, which no longer matters.
     assert "one reviewer were excluded, on 1 of the sample's works" in await report()
+
+
+async def test_labels_are_refused_to_a_reader_who_may_not_see_people_s_answers(stopped):
+    routes = [".works.review", ".works.auto-accept", ".works.insufficient-payload"]
+    rights = [("topic", stopped.site.prefix + name, "literal", each) for name in routes for each in READING]
+    await stopped.grant("outsider", rights)
+    refused = await stopped.call("outsider", "labels", status=1)
+    assert (refused.out, "The review status is unknown" in refused.err) == ("", True)

@@ -126,6 +126,15 @@ class TestAsItWasStored:
         assert (count["estimate"], count["se"]) == pytest.approx((20 * share["estimate"], 20 * share["se"]))
         assert (found["flow"]["is_of_today"], found["flow"]["frame"]) == (True, 20)
 
+    async def test_its_works_get_labels_and_its_sample_is_not_too_old_to_be_tested(self, site, worker):
+        rows = (await site.command("labels", "--certify", "stratified")).lines()
+        assert [row["id"] for row in rows] == sorted(each["id"] for each in STORED.printed["works.jsonl"])
+        by_id = {row["id"]: row for row in rows}
+        for work_id in by_id.keys() & (resolutions := resolutions_of(stored_verdicts())).keys():
+            for question, resolved in resolutions[work_id]["answers"].items():
+                found = by_id[work_id][question], by_id[work_id][f"{question}_source"]
+                assert found == (resolved["answer"], resolved["status"])
+
     async def test_an_adjudicator_s_link_leads_to_the_conflicts(self, worker):
         asked = {"task": "conflicts"}
         status, reply = await call(worker, "/api/review/next", TOKENS[names.ADJUDICATOR], asked)
