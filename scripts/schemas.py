@@ -25,6 +25,7 @@ from stream_app.routing.headers import (
     CHANGE_HEADER,
     ERROR_HEADER_PREFIX,
     HARVEST_HEADER,
+    LABELLED_HEADER,
     MOVED_TO_HEADER,
     PARTIAL_HEADER,
     REVISION_HEADER,
@@ -201,6 +202,8 @@ def _messages() -> dict[str, Schema]:
     revision = {REVISION_HEADER: _NUMBER | {"description": "Rises with each message about the work."}}
     when = "When the work came to its route. Missing if release 0.1.0 put it there."
     since = {SINCE_HEADER: {"type": "string", "format": "date-time", "description": when}}
+    labelled = f"When the work came or was last relabelled, if that is not {SINCE_HEADER}."
+    since[LABELLED_HEADER] = {"type": "string", "format": "date-time", "description": labelled}
     moved_to = {MOVED_TO_HEADER: {"type": "string", "enum": [*Route, WITHDRAWN]}}
     naming = "Names its harvest. With no valid name, that is its timestamp's day in UTC, such as 2027-01-12."
     named = {HARVEST_HEADER: {"type": "string", "description": naming}}

@@ -1,6 +1,7 @@
 """The entry point of the `metacan-stream` command."""
 
 import gc
+import io
 import sys
 
 from stream_app.errors import Failure
@@ -8,6 +9,9 @@ from stream_app.errors import Failure
 
 def main() -> None:
     """Run the command. An interruption or a failure during the imports ends it with one line."""
+    if sys.stdout and isinstance(sys.stdout.buffer, io.RawIOBase):
+        # Under PYTHONUNBUFFERED, a write to a full disk could fall short without an error.
+        sys.stdout = open(sys.stdout.fileno(), "w", buffering=1, closefd=False)  # noqa: SIM115
     try:
         gc.disable()  # Imported objects live until exit, so collecting garbage among them wastes time.
         from stream_app import cli

@@ -35,6 +35,7 @@ from stream_app.routing.headers import (
     WHOLE_HEADER,
     harvest_in,
     harvesters_headers,
+    labelled_header,
     titles_headers,
 )
 from stream_app.routing.ledger import decode_entry
@@ -137,7 +138,7 @@ class WorksReader:
         self._execute("UPDATE ledger SET saved = 1 WHERE id = ?", [work_id])
         self._note_sizes(record.message(), found[0])
         headers = harvesters_headers(record.headers, harvest_in(dict(record.headers).get(HARVEST_HEADER)))
-        headers += titles_headers(entry.titles)
+        headers += [*titles_headers(entry.titles), labelled_header(entry.version.labelled_at)]
         if entry.version.provisional:
             headers.append((PARTIAL_HEADER, b"backup"))
         return Item(CURRENT, work_id, entry.stamp.timestamp, Message(work_id, body_of(value), headers))

@@ -55,7 +55,7 @@ MINIMUMS: Final = tuple(name for name in FROM_ROUTES if FILTERS[name].kind.match
 # The further columns, by which works are sorted, summed and found. Each of `SCORES` has one too.
 NUMBERS: Final[Mapping[str, Callable[[RoutedWork], float | None]]] = {
     "published": lambda work: work.fields.year,
-    "written": lambda work: work.written,
+    "labelled": lambda work: work.labelled,
     "citations": lambda work: work.fields.cited_by,
     "agreements": _agreements,  # A bit for each axis.
     "disagreement": lambda work: _scaled(work.fields.triage.disagreement.score),

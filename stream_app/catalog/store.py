@@ -30,7 +30,7 @@ from stream_app.triage.filters import FILTERS
 log = logging.getLogger(__name__)
 
 # Raise this whenever the same messages would be indexed differently, as when the rules for names change.
-FORMAT: Final = 10
+FORMAT: Final = 11
 _FILTER_NAMES: Final = " ".join(FILTERS)  # A catalog of other filters is built again too.
 
 _SCHEMA: Final = f"""

@@ -18,14 +18,14 @@ from stream_app.cli.catalog import ask_catalog, warn_of_unknown, warn_of_unmatch
 from stream_app.cli.command import Option
 from stream_app.cli.filters import FilterOptions, check_filters, warn_if_half_applied
 from stream_app.cli.guide import asked, guide_or_default
-from stream_app.cli.options import ALL_QUESTIONS, TargetOptions
+from stream_app.cli.options import ALL_QUESTIONS, TargetOptions, at_least_one_question
 from stream_app.cli.terminal import Progress, say
 from stream_app.cli.waiting import resolve_waiting
 from stream_app.errors import Denied, Failure
 from stream_app.export.batches import for_each, write_table
 from stream_app.files.rows import Format
 from stream_app.guide.model import Guide
-from stream_app.labels.rows import Contents, Labeller, column_types
+from stream_app.labels.rows import Contents, Labeller, column_types, for_csv
 from stream_app.labels.sources import DECIDED, UNDECIDED, UNVALIDATED, Source
 from stream_app.policy.log import policy_log
 from stream_app.topology import Deployment
@@ -45,7 +45,8 @@ async def labels(
         Literal["jsonl", "csv", "parquet"], Option("Parquet keeps the columns' types.", name="format")
     ] = "jsonl",
     ask: Annotated[
-        list[str], Option("The questions to give labels for.", metavar="QUESTION,…")
+        list[str],
+        Option("The questions to give labels for.", metavar="QUESTION,…", callback=at_least_one_question),
     ] = ALL_QUESTIONS,
     datasheet: Annotated[Path | None, Option("Also describe the data set in this Markdown file.")] = None,
     certify: Annotated[
@@ -79,8 +80,10 @@ async def labels(
         cautions = [*filter(None, [await resolve_waiting(deployment)])]
         await check_filters(deployment, wanted)
         await warn_if_half_applied(deployment.cluster, target.topology)
-        [answered] = await AnswerReader(deployment).read(sample) if sample else [None]
-        samples = [answered] if answered else await _all_samples(deployment) if datasheet else []
+        answered = (await AnswerReader(deployment).read(sample))[0] if sample else None
+        samples = [answered] if answered else None
+        if datasheet and not answered:
+            samples = await _all_samples(deployment)
         policy = (await policy_log(deployment.cluster, target.topology)).policy if datasheet else None
         job = _Job(wanted, form, guide, questions, min_reviewers, answered, max_error or _MAX_ERROR)
         contents, certificate = await ask_catalog(deployment, target, job.print)
@@ -99,7 +102,12 @@ async def labels(
         page = Datasheet(
             time, form, filters, min_reviewers, guide, policy, contents, samples, certificate, cautions
         )
-        datasheet.write_text(page.markdown(), encoding="utf-8")
+        try:
+            datasheet.write_text(page.markdown(), encoding="utf-8")
+        except OSError as error:
+            raise Failure(
+                f"The rows are whole, but {datasheet} could not be written: {error.strerror}."
+            ) from None
         say(f"Wrote the datasheet {datasheet}.")
 
 
@@ -120,7 +128,7 @@ class _Job:
         """Print the rows. If the sample is too old, this raises before the first."""
         from stream_app.labels.certificate import certify
 
-        if self.has_begun:  # To check every record first would take a quarter longer.
+        if self.has_begun:  # `ask_catalog` asks again after damage. Checking first would cost a quarter more.
             raise Failure(
                 "The output is not whole, since the catalog was damaged. It is mended: run this again."
             )
@@ -148,6 +156,7 @@ class _Job:
                 with parquet_writer(sys.stdout.buffer, columns) as write:
                     await for_each(tracked, write)
             else:
+                tracked = for_csv(tracked, columns) if self.form == "csv" else tracked
                 await write_table(sys.stdout.buffer, tracked, self.form, [*columns], self.guide)
         sys.stdout.flush()
         return labeller.contents, certificate
@@ -162,7 +171,7 @@ def _check_can_write(datasheet: Path) -> None:
         raise typer.BadParameter("the rows go to standard output, so --datasheet needs another file")
     if datasheet.is_dir():
         raise Failure(f"{datasheet} is a folder. Name the file to write, such as labels.md.")
-    if not os.access(datasheet if is_there else datasheet.parent, os.W_OK):
+    if not (datasheet.parent.is_dir() and os.access(datasheet if is_there else datasheet.parent, os.W_OK)):
         raise Failure(
             f"Cannot write {datasheet}. Check that its folder exists, and that you may write there."
         )
@@ -190,6 +199,8 @@ def _report(contents: Contents, certificate: "Certificate | None") -> None:
         return f"{question}: {', '.join(numbers)}"
 
     say(f"Printed the labels of {counted(contents.works, 'work')}.")
+    if not contents.works:
+        return
     if not certificate:
         for question in contents.labels:
             say(counts(question, "unvalidated"))
@@ -208,7 +219,6 @@ def _report(contents: Contents, certificate: "Certificate | None") -> None:
             say(f"  {evidence_of(finding, certificate)}")
             if outlook := outlook_of(finding, certificate):
                 say(f"  {outlook}", "dim")
-    if contents.total([Source.CERTIFIED]):
-        say(promise_of(certificate))
+    say(promise_of(certificate))
     for caution in cautions_of(certificate, [*contents.labels]):
         say(caution, "yellow")

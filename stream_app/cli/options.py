@@ -271,7 +271,7 @@ def role_of(destination: str, *, verdicts: bool) -> str:
 
 
 @usage_errors()
-def _not_empty(texts: list[str]) -> list[str]:
+def at_least_one_question(texts: list[str]) -> list[str]:
     if not "".join(texts).replace(",", "").strip():
         raise ValueError("should name at least one question")
     return texts
@@ -287,7 +287,9 @@ TaskName = Annotated[
         help="Reviewers see it, so it should give no label away.", metavar="NAME", callback=_task_name
     ),
 ]
-Ask = Annotated[list[str], Option("The questions for people.", metavar="QUESTION,…", callback=_not_empty)]
+Ask = Annotated[
+    list[str], Option("The questions for people.", metavar="QUESTION,…", callback=at_least_one_question)
+]
 ReviewerCount = Annotated[int, Option("How many answer about each work.", min=1, max=MAX_REVIEWERS)]
 
 

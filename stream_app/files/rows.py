@@ -76,4 +76,4 @@ def _csv_cell(value: object) -> object:
     text = without_controls(value) if not value.isprintable() and UNPRINTABLE.search(value) else value
     if len(text) > _MAX_CELL_CHARACTERS:
         text = f"{text[: _MAX_CELL_CHARACTERS - 1]}…"
-    return f"'{text}" if text.startswith(_FORMULA_STARTS) else text
+    return f"'{text}" if text.lstrip().startswith(_FORMULA_STARTS) else text

@@ -23,7 +23,7 @@ from stream_app.messages import Message
 from stream_app.records.refusal import MAX_RECORD_BYTES, Refusal
 from stream_app.routing.changes import InputNeeded, Inputs, Outcome
 from stream_app.routing.decide import apply
-from stream_app.routing.headers import WHOLE_HEADER, harvesters_headers, size_without_ours
+from stream_app.routing.headers import WHOLE_HEADER, harvesters_headers, labelled_header, size_without_ours
 from stream_app.routing.kept import filled_in
 from stream_app.routing.ledger import OVERTAKEN, LedgerEntry, decode_entry, encode_entry
 from stream_app.routing.read_back import input_at
@@ -203,6 +203,8 @@ class Undo:
         if earlier is None:
             return withdrawal_after(reversal.work_id, reversal.latest, self.name)
         headers = [*harvesters_headers(earlier.headers, self.name), (WHOLE_HEADER, b"")]
+        if row and (restored := decode_entry(row).version) and not reversal.overtaken:
+            headers.append(labelled_header(restored.labelled_at))
         whole = placed_after(Message(reversal.work_id, earlier.value, headers), reversal.latest)
         if size_without_ours(whole) > MAX_RECORD_BYTES:
             whole.key = None  # A worker does not need it.

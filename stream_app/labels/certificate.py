@@ -85,6 +85,8 @@ class Certificate:
     """The wanted works that do not pass the sample's filters, or have no model version that it saw."""
     later: int
     """Those that are known to have been added or relabelled since the draw."""
+    strangers: int
+    """As `Eligible` has them."""
     lone: int
     """The sampled works whose answer counts, but still waits for another reviewer's."""
     left_out: int
@@ -119,6 +121,7 @@ def certify(
         findings,
         outside=int(np.count_nonzero(certifier.wanted & ~eligible.passing)),
         later=int(np.count_nonzero(certifier.wanted & eligible.passing & ~eligible.works)),
+        strangers=eligible.strangers,
         lone=sum(map(is_lone, answered.answers.works.values())),
         left_out=int(np.count_nonzero(certifier.domain & ~certifier.wanted)),
     )
@@ -176,11 +179,13 @@ class _Certifier:
         steps = steps_of(thresholds, confidences)
         counted = (inside, candidates, self._refuted & bit != 0)
         works, by_step, refuted = (count_by_step(thresholds, steps[each]) for each in counted)
-        ranking = Ranking(thresholds, works, by_step, refuted, self._first_steps(thresholds, confidences))
+        first_steps = self._first_steps(thresholds, confidences)
+        ranking = Ranking(thresholds, works, by_step, refuted, first_steps, self.eligible.strangers)
         evidence = self._evidence(question, steps, candidates, beyond=len(thresholds))
         bound = best_bound(ranking, evidence, self._max_error)
         if bound:
             self.certified[candidates & (steps <= bound.step)] |= bit
+        is_complete = bound and by_step[bound.step] == by_step[-1]
         tested = bound or nearest_miss(ranking, evidence, self._max_error)
         step, errors, size = tested or (len(thresholds) - 1, math.inf, self._draws[-1])
         return Finding(
@@ -191,7 +196,7 @@ class _Certifier:
             threshold=float(thresholds[step]) if bound else None,
             error=min(1.0, errors / by_step[step]) if tested else None,
             results=Counter(map(Result, evidence.results[:size][evidence.steps[:size] <= step])),
-            forecast=forecast(ranking, evidence, self._max_error, bound),
+            forecast=None if is_complete else forecast(ranking, evidence, self._max_error, bound),
         )
 
     def _evidence(self, question: str, steps: Indexes, candidates: Mask, beyond: int) -> Evidence:
@@ -235,9 +240,9 @@ class _Certifier:
         return judged, refuted
 
     def _frame_if_it_holds(self) -> Frame | None:
-        """Divide today's works into the sample's strata, unless its own works have left theirs."""
+        """Divide today's works into the sample's strata, unless works may have left theirs."""
         sample = self._answered.sample
-        if not self.domain.any():
+        if self.eligible.has_hidden_relabelling or not self.domain.any():
             return None
         frame = Frame.like(self._snapshot, self.eligible.works, sample.design)
         then = (sample.works[place].stratum for place in self.eligible.places)

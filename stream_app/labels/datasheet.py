@@ -32,7 +32,7 @@ from stream_app.triage.wording import counted, listed
 _FORMATS: Final = {
     "jsonl": "The file is JSON Lines in UTF-8, and a missing value is null.",
     "csv": "The file is CSV in UTF-8 with a byte order mark. A missing value is an empty cell, and yes and "
-    "no are True and False. Line breaks in text are spaces, and a cell is cut at 32,000 characters. Text "
+    "no are TRUE and FALSE. Line breaks in text are spaces, and a cell is cut at 32,000 characters. Text "
     "that starts with =, +, - or @ has an apostrophe before it, so that it is not taken for a formula.",
     "parquet": "The file is Parquet, and a missing value is null.",
 }
@@ -91,6 +91,7 @@ class Datasheet:
 
     def _summary(self) -> Iterator[str]:
         contents = self.contents
+        given = contents.total([*DECIDED, *UNVALIDATED, Source.CERTIFIED])
         if synthetic := synthetic_warning(contents, self.certificate):
             yield f"> **Synthetic data.** {synthetic}"
         yield (
@@ -99,18 +100,19 @@ class Datasheet:
             "each work. For each question, a row has the best label that there is, and that label's source. "
             "People's answers come before the machine's. No reviewer's name or note is in it."
         )
-        by_people, unvalidated, certified = map(contents.total, (DECIDED, UNVALIDATED, [Source.CERTIFIED]))
-        if self.certificate:
-            machine = f"Nobody has checked the {certified:,} certified labels one by one.** A sample bounds"
-            machine += " the share of them that is wrong."
-        else:
-            machine = (
-                f"Nobody has validated the {unvalidated:,} labels whose source is `teachers` or `gemma`."
-            )
-            machine += "** Two models that agree can both be wrong."
         yield (
-            f"People gave {by_people:,} of the labels. **{machine} A count of these labels is not a fact "
-            "about research, and the works that have a label are not a random part of all works."
+            f"People gave {contents.total(DECIDED):,} of the {counted(given, 'label')}. Each question is "
+            "decided by itself, so a row's labels can contradict each other."
+        )
+        if certified := contents.total([Source.CERTIFIED]):
+            warning = f"Nobody has checked the {counted(certified, 'certified label')} one by one."
+            yield f"**{warning}** A sample bounds the share of them that is wrong."
+        if unvalidated := contents.total(UNVALIDATED):
+            warning = f"Nobody has validated the {counted(unvalidated, 'label')} from `teachers` or `gemma`."
+            yield f"**{warning}** Two models that agree can both be wrong."
+        yield (
+            "A count of these labels is not a fact about research, and the works that have a label are not a "
+            "random part of all works."
         )
         yield from map(_text, self.cautions)
 
@@ -127,8 +129,8 @@ class Datasheet:
             "Date": f"{self.time:%Y-%m-%d, %H:%M} UTC",
             "Software": f"metacan-stream {version('metacan-stream')}",
             "Filters": " ".join([works, *lists_of(self.filters)]),
-            "Model versions": _with_works(contents.model_versions, "no prediction"),
-            "Policy": _with_works(contents.policies, "none"),
+            "Model versions": _with_works(contents.model_versions),
+            "Policy": _with_works(contents.policies),
             "Coding guide": f"Version {self.guide.version}",
             "People's labels": f"Each has a ruling, or at least {counted(self.min_reviewers, 'reviewer')}.",
         }
@@ -249,9 +251,9 @@ def _share(figure: Figure) -> str:
     return f"{low} to {high}" if figure.is_rough else f"{value} ({low} to {high})"
 
 
-def _with_works(counts: Mapping[str, int] | Mapping[str | None, int], missing: str) -> str:
-    named = sorted((name or missing, count) for name, count in counts.items())
-    return listed([f"{name} ({counted(count, 'work')})" for name, count in named]) or missing
+def _with_works(counts: Mapping[str, int] | Mapping[str | None, int]) -> str:
+    named = sorted((name or "no prediction", count) for name, count in counts.items())
+    return listed([f"{name} ({counted(count, 'work')})" for name, count in named]) or "none"
 
 
 def _table(headings: Sequence[str], rows: Iterable[Sequence[object]]) -> str:

@@ -1,6 +1,8 @@
 """Which of today's works a sample can speak for."""
 
+import math
 from dataclasses import dataclass
+from itertools import compress
 from typing import Final
 
 import numpy as np
@@ -10,15 +12,14 @@ from stream_app.accuracy.frame import works_like
 from stream_app.accuracy.labels import MachineLabels
 from stream_app.accuracy.plan import wanted_by
 from stream_app.accuracy.sample import Design
-from stream_app.accuracy.weighting import Flags, Numbers, Weights
+from stream_app.accuracy.weighting import Weights
 from stream_app.catalog.columns import Mask, Slots
 from stream_app.catalog.snapshot import Snapshot
 from stream_app.errors import Failure
 from stream_app.routing.routed import RoutedWork
 from stream_app.triage.filters import Filters, Wanted
-from stream_app.triage.result import ChangeKind, Route
 
-_MOSTLY: Final = 0.5
+_SET_BY_THE_POLICY: Final = frozenset({"route", "reason", "lane", "min_priority"})
 
 
 @dataclass(frozen=True)
@@ -34,6 +35,10 @@ class Eligible:
     """Their versions of today."""
     passing: Mask
     """The works that pass the sample's filters, under a model version that it saw. Some may be too new."""
+    strangers: int
+    """By the number of `works`, at least so many had no chance to be drawn, though no date shows which."""
+    has_hidden_relabelling: bool
+    """Whether some of `works` may have other labels than at the draw."""
 
 
 def wanted_at_the_draw(design: Design, wanted: Wanted) -> Wanted:
@@ -58,41 +63,34 @@ def find_eligible(snapshot: Snapshot, labels: MachineLabels, wanted: Wanted) -> 
     pairs = zip(current, places, strict=True)
     relabelled = np.array([is_relabelled(work, labels.works[place]) for work, place in pairs], bool)
 
+    is_later = passing & after_the_draw(snapshot, design, "labelled")
+    if not _SET_BY_THE_POLICY.isdisjoint(design.filters):
+        is_later |= passing & after_the_draw(snapshot, design, "since")
+    # Routing the whole input again dates every work anew, which shows in the sample's own.
+    are_dates_lost = 2 * int(np.count_nonzero(is_later[slots] & ~relabelled)) > len(slots)
+    if are_dates_lost:
+        is_later[:] = False
+    works = passing & ~is_later
+    is_kept = works[slots]
+
+    # What the dates do not show, the number of works and the sample's own must tell.
     weights = Weights(labels.populations, np.bincount(labels.strata))
-    strata = labels.strata[places]
-    stands_for = weights.by_stratum[strata]
-    is_later = _later(snapshot, design, passing, slots, stands_for * ~relabelled)
-    # Dates do not show every change, so the number of works and the sample's own must tell of the rest.
-    everywhere = labels.populations > 0
-    remaining = weights.high(weights.share_of_strata(strata, np.ones(len(strata)), everywhere), everywhere)
-    size = int(passing.sum())
-    is_old: Flags = ~is_later[slots]
-    changed = max(is_later.sum(), size - remaining * design.population) + stands_for @ (relabelled & is_old)
-    drift = min(1.0, float(changed) / max(size, 1))
-    if drift > MAX_DRIFT:
+    strata = labels.strata[places[is_kept]]
+    anywhere = labels.populations > 0
+    share_left = weights.high(weights.share_of_strata(strata, np.ones(len(strata)), anywhere), anywhere)
+    strangers = max(0, int(works.sum()) - math.ceil(share_left * design.population))
+    hidden = float(weights.by_stratum[strata] @ relabelled[is_kept])
+    _check_drift(design, int(is_later.sum()) + strangers + hidden, int(passing.sum()))
+    kept = [*compress(current, is_kept)]
+    return Eligible(
+        works, places[is_kept], slots[is_kept], kept, passing, strangers, are_dates_lost or hidden > 0
+    )
+
+
+def _check_drift(design: Design, changed: float, works: int) -> None:
+    if changed > MAX_DRIFT * works:
         raise Failure(
-            f"The sample {design.name} cannot certify today's labels. Of the {size:,} works that pass its "
-            f"filters, about {drift:.1%} were added or relabelled since it was drawn on "
+            f"The sample {design.name} cannot certify today's labels. Of the {works:,} works that pass its "
+            f"filters, about {min(round(changed), works):,} were added or relabelled since it was drawn on "
             f"{design.time:%Y-%m-%d}, and the limit is {MAX_DRIFT:.0%}. Draw a new sample."
         )
-    old = [work for work, is_kept in zip(current, is_old, strict=True) if is_kept]
-    return Eligible(passing & ~is_later, places[is_old], slots[is_old], old, passing)
-
-
-def _later(snapshot: Snapshot, design: Design, works: Mask, drawn: Slots, unchanged: Numbers) -> Mask:
-    """Find the works whose dates show that they came or were relabelled after a draw.
-
-    `unchanged` says how many unchanged works each of the `drawn` ones stands for. A restore or a policy dates
-    old works anew, which shows as a kind of change that the unchanged works have had as well.
-    """
-    relabelled = snapshot.having("change", [ChangeKind.RELABELLED])
-    relabelled &= after_the_draw(snapshot, design, "written")
-    dated = works & (relabelled | after_the_draw(snapshot, design, "since"))
-    later = dated.copy()
-    moved = snapshot.having("moved_from", [*Route])
-    for change in ChangeKind:
-        changed = dated & snapshot.having("change", [change])
-        for kind in (changed & moved, changed & ~moved):
-            if unchanged @ kind[drawn] > _MOSTLY * kind.sum():
-                later &= ~kind
-    return later

@@ -9,19 +9,22 @@ from stream_app.labels.thresholds import RISK, Result
 from stream_app.records.vocabulary import QUESTIONS
 from stream_app.triage.wording import counted, listed
 
-_NOUNS: Final = {True: ("yes", "Yeses"), False: ("no", "Noes"), None: ("label", "Labels")}
+_NOUNS: Final = {True: "Yeses", False: "Noes", None: "Labels"}
 _AGAINST: Final = {
     Result.WRONG: "wrong",
     Result.CONFLICT: "in conflict",
     Result.UNSURE: "judged unsure",
-    Result.UNANSWERED: "unanswered",
+    Result.UNANSWERED: "without an answer that counts",
 }
 
 
 def promise_of(certificate: Certificate) -> str:
-    """Say what `certified` means."""
+    """Say what `certified` means, or that no label is."""
+    name = f"“{certificate.answered.sample.design.name}”"
+    if not certificate.certified.any():
+        return f"The sample {name} certifies no label at an error of {_percent(certificate.max_error)}."
     return (
-        f"The sample {certificate.answered.sample.design.name} shows, with {1 - RISK:.0%} confidence, that "
+        f"The sample {name} shows, with {1 - RISK:.0%} confidence, that "
         f"at most {_percent(certificate.max_error)} of a question's certified labels are wrong. On a "
         "yes-or-no question that holds for the yeses and for the noes apart."
     )
@@ -29,26 +32,28 @@ def promise_of(certificate: Certificate) -> str:
 
 def evidence_of(finding: Finding, certificate: Certificate) -> str:
     """Say how many labels are certified and on what evidence, or why none is."""
-    one, many = _NOUNS[finding.answer]
+    many = _NOUNS[finding.answer]
     if not finding.candidates:
-        return f"There is no machine {one} to certify."
+        return f"{many}: none is left among the works that the sample can speak for."
     results = finding.results
     sampled = counted(results.total(), "sampled work")
     against = listed([f"{results[each]:,} {words}" for each, words in _AGAINST.items() if results[each]])
     evidence = f"{sampled} ({against or 'none wrong'})"
     if finding.certified:
-        truth = {True: "true noes", False: "true yeses", None: "wrong"}[finding.answer]
+        truth = {True: "true noes", False: "true yeses", None: "wrong labels"}[finding.answer]
         return (
             f"{many}: {finding.certified:,} of {finding.candidates:,} are certified, by {evidence}. "
-            f"At most {finding.errors:,} of them are {truth}."
+            f"The {truth} among them number at most {finding.errors:,}."
         )
     none = f"{many}: none of {finding.candidates:,} is certified"
     if finding.error is None:
         too_few = f"{results.total():,}, too few to show {_percent(certificate.max_error)}"
         return f"{none}, since the sample has {too_few if results else 'no such work'}."
     if _is_unanswered(finding):
-        return f"{none}, since the sampled ones have no answer yet."
-    counts = " All of those count against the machine." * (not results.keys() <= {Result.RIGHT, Result.WRONG})
+        return f"{none}, since the sampled ones have no answer that counts."
+    counts = " Only a right label counts for the machine." * (
+        not results.keys() <= {Result.RIGHT, Result.WRONG}
+    )
     return (
         f"{none}. Even for the best part, {evidence} allow an error of {_rounded_up(finding.error)}.{counts}"
     )
@@ -72,7 +77,7 @@ def outlook_of(finding: Finding, certificate: Certificate) -> str | None:
         size = _rounded(forecast.size or sample.design.size)
         outlook = f"The sample is closed. A new one with about {size:,} finished works {gain}."
     elif forecast.size is None:
-        outlook = f"Answers or rulings on the {counted(forecast.answers, 'work')} that lack them {gain}."
+        outlook = f"Answers or rulings on the sample's next {counted(forecast.answers, 'work')} {gain}."
     else:
         extended = f"extended to about {_rounded(forecast.size):,}"
         outlook = (
@@ -97,6 +102,11 @@ def cautions_of(certificate: Certificate, questions: Sequence[str]) -> Iterator[
     if certificate.later:
         later = counted(certificate.later, "work")
         yield f"No label is certified for {later} added or relabelled since the draw."
+    if certificate.strangers:
+        yield (
+            f"Nothing shows which {counted(certificate.strangers, 'work')} came since the draw, so as many "
+            "errors count against each bound."
+        )
     if certificate.left_out:
         yield (
             f"A list, or a filter on answers or samples, leaves out {counted(certificate.left_out, 'work')}. "
@@ -104,7 +114,7 @@ def cautions_of(certificate: Certificate, questions: Sequence[str]) -> Iterator[
         )
     if certificate.lone:
         yield (
-            f"Too few reviewers have answered about {counted(certificate.lone, 'sampled work')}. Their "
+            f"Too few reviewers have answered on {counted(certificate.lone, 'sampled work')}. Their "
             "answers count as they are, and the bound does not allow for others to differ."
         )
     if answered.left_out:

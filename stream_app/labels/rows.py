@@ -1,8 +1,9 @@
 """The rows of the data set: a work's facts, and for each question a label and its source."""
 
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from enum import StrEnum
 from typing import Any, Final, NamedTuple
 
 from stream_app.errors import Failure
@@ -57,6 +58,23 @@ def column_types(guide: Guide, questions: Sequence[str]) -> dict[str, ColumnType
         types[question] = "category" if guide.questions[question].labels else "boolean"
         types[source_column(question)] = "category"
     return types
+
+
+class _Logical(StrEnum):
+    """Yes and no as R, pandas and spreadsheets all read them from CSV."""
+
+    TRUE = "TRUE"
+    FALSE = "FALSE"
+
+
+def for_csv(rows: Iterable[dict[str, Any]], columns: Mapping[str, ColumnType]) -> Iterator[dict[str, Any]]:
+    """Spell the rows' booleans in capitals. R would take True and False for text."""
+    spelled = {True: _Logical.TRUE, False: _Logical.FALSE}
+    booleans = [name for name, kind in columns.items() if kind == "boolean"]
+    for row in rows:
+        for name in booleans:
+            row[name] = spelled.get(row[name], row[name])
+        yield row
 
 
 @dataclass

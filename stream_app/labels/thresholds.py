@@ -5,6 +5,7 @@ a few starts. Each start brings an equal part of the risk, a test that passes ha
 and one that fails loses it. So the chance that any bad threshold passes is at most the risk.
 """
 
+import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from enum import IntEnum
@@ -52,6 +53,8 @@ class Ranking:
     """Those of the other works that are outside the sample, and whose label people found wrong."""
     first_steps: Indexes
     """For each of the sample's strata, the first step that can have works of it."""
+    strangers: int = 0
+    """The works that had no chance to be drawn. They may be in any step, and all wrong."""
 
 
 def thresholds_of(confidences: Numbers) -> Numbers:
@@ -103,7 +106,7 @@ class Forecast(NamedTuple):
     """The works that people would have to judge."""
     gain: int
     size: int | None
-    """The size to extend the sample to. None if it only has to be finished."""
+    """The size to extend the sample to. None if it has those works already."""
 
 
 def best_bound(ranking: Ranking, evidence: Evidence, max_error: float) -> Bound | None:
@@ -114,11 +117,11 @@ def best_bound(ranking: Ranking, evidence: Evidence, max_error: float) -> Bound 
 
 def nearest_miss(ranking: Ranking, evidence: Evidence, max_error: float) -> Bound | None:
     """Find the start with the lowest bound on its error, for a sample that certifies nothing."""
-    look = _Look(ranking, evidence, evidence.draws[-1])
-    risk = _risk_of_whole(len(evidence.draws))
-    starts = look.starts(risk, max_error)
-    steps = (step for step in starts if ranking.candidates[step])
-    bounds = (Bound(step, look.errors(step, risk / len(starts)), evidence.draws[-1]) for step in steps)
+    bounds = []
+    for size, risk in _looks(evidence):
+        look = _Look(ranking, evidence, size)
+        starts = look.starts(risk, max_error)
+        bounds += [Bound(s, look.errors(s, risk / len(starts)), size) for s in starts if look.candidates(s)]
     return min(
         bounds, key=lambda each: (each.errors / ranking.candidates[each.step], -each.step), default=None
     )
@@ -127,18 +130,19 @@ def nearest_miss(ranking: Ranking, evidence: Evidence, max_error: float) -> Boun
 def forecast(
     ranking: Ranking, evidence: Evidence, max_error: float, reached: Bound | None
 ) -> Forecast | None:
-    """Find about the fewest further answers that would certify notably more, if any would."""
-    size = evidence.draws[-1]
-    unsettled = int(np.count_nonzero(evidence.results >= Result.CONFLICT))
-    certified = ranking.candidates[reached.step] if reached else 0
-    enough = max(1, _NOTABLE_GAIN * (ranking.candidates[-1] - certified))
-    growths = [1.0] * bool(unsettled) + [*_GROWTHS]
-    for growth in (each for each in growths if each * size <= MAX_SIZE):
-        look = _LikelyLook(ranking, evidence, growth)
-        bound = look.test(_risk_of_whole(len(evidence.draws) + (growth > 1)), max_error)
-        gain = look.candidates(bound.step) - (look.candidates(reached.step) if reached else 0) if bound else 0
-        if bound and gain >= enough:
-            return Forecast(unsettled + bound.size - size, round(gain), bound.size if growth > 1 else None)
+    """Find about the fewest further answers that would certify notably more labels than they cost."""
+    drawn = evidence.draws[-1]
+    still_open = ranking.candidates[-1] - (ranking.candidates[reached.step] if reached else 0)
+    most = min(MAX_SIZE, evidence.populations.sum() / 2)  # Beyond that, people may as well judge the rest.
+    next_risk = _risk_of_whole(len(evidence.draws) + 1)
+    extensions = [(math.ceil(each * drawn), next_risk) for each in _GROWTHS if each * drawn <= most]
+    for size, risk in (*sorted(_looks(evidence)), *extensions):
+        answers = int(np.count_nonzero(evidence.results[:size] >= Result.CONFLICT)) + max(0, size - drawn)
+        look = _LikelyLook(ranking, evidence, size / drawn)
+        if answers and (bound := look.test(risk, max_error)):
+            gain = look.candidates(bound.step) - (look.candidates(reached.step) if reached else 0)
+            if gain >= max(answers, _NOTABLE_GAIN * still_open):
+                return Forecast(answers, round(gain), size if size > drawn else None)
     return None
 
 
@@ -231,10 +235,10 @@ class _Look:
         if share is None:
             return np.inf
         has_some = self._ranking.first_steps <= step
-        errors = self._weights.high(share, has_some, level) * works
-        # If the weights add up to too much, a heavy stratum has diluted the errors of the light ones.
-        errors += share.value * max(0, share.base - works)
-        return float(errors + self._populations @ (has_some & (self._sizes == 0)))
+        # If the weights add up to more, a heavy stratum has diluted the errors, or right works have left.
+        errors = self._weights.high(share, has_some, level) * max(works, share.base)
+        unsampled = self._populations @ (has_some & (self._sizes == 0))
+        return float(errors + unsampled + self._ranking.strangers)
 
     def _works(self, step: int) -> Numbers:
         """Estimate a step's works in each stratum."""
@@ -245,12 +249,12 @@ class _Look:
 
 
 class _LikelyLook(_Look):
-    """The test that a sample is likely to give, once it has grown by a factor and every work is settled."""
+    """The test that a sample is likely to give, with `growth` times its works, if all those are settled."""
 
     def __init__(self, ranking: Ranking, evidence: Evidence, growth: float) -> None:
         super().__init__(ranking, evidence, evidence.draws[-1])
         grown = np.minimum(np.ceil(growth * self._sizes).astype(np.intp), self._populations)
-        self._added = (grown - self._sizes) / self._populations
+        self._added = (grown - self._sizes).clip(0) / self._populations
         self._sizes = grown
         self._weights = Weights(self._populations, grown)
         self._is_settled = self._results < Result.CONFLICT

@@ -8,7 +8,13 @@ from stream_app.messages import Headers, Message
 from stream_app.policy.model import Policy
 from stream_app.records.parsing import Record, parse_stored
 from stream_app.records.refusal import Refusal
-from stream_app.routing.headers import CHANGE_HEADER, REVISION_HEADER, SINCE_HEADER, TITLES_HEADER
+from stream_app.routing.headers import (
+    CHANGE_HEADER,
+    LABELLED_HEADER,
+    REVISION_HEADER,
+    SINCE_HEADER,
+    TITLES_HEADER,
+)
 from stream_app.routing.routed import RoutedWork, body_of, triage_of
 from stream_app.routing.stamps import LOWEST_STAMP, stamped
 from stream_app.triage.result import AxisComparison, HeadVotes, Route, Triage
@@ -43,7 +49,7 @@ def resubmission(routed: bytes, headers: Headers) -> Message:
     It has the lowest stamp, so it can reroute the version in the ledger but cannot replace another. It is
     never larger than the original, which may have had no key and been at the size limit.
     """
-    ours = REVISION_HEADER, SINCE_HEADER, CHANGE_HEADER, TITLES_HEADER
+    ours = REVISION_HEADER, SINCE_HEADER, CHANGE_HEADER, TITLES_HEADER, LABELLED_HEADER
     theirs = [(name, value) for name, value in headers if name not in ours]
     return stamped(Message(None, body_of(routed), theirs), LOWEST_STAMP)
 

@@ -17,6 +17,7 @@ SINCE_HEADER: Final = "metacan.since"
 CHANGE_HEADER: Final = "metacan.change"
 MOVED_TO_HEADER: Final = "metacan.moved-to"
 TITLES_HEADER: Final = "metacan.titles"  # On a work that has had another title, also in a backup.
+LABELLED_HEADER: Final = "metacan.labelled"  # Where it differs from `since`. A backup and an undo keep it.
 ERROR_HEADER_PREFIX: Final = "metacan.error."
 # `publish` adds these two, each with the file and the line.
 SOURCE_HEADER: Final = "metacan.source"  # On a bad row.
@@ -25,7 +26,7 @@ WHOLE_HEADER: Final = "metacan.whole"  # On a record that keeps no member of the
 RESTORED_HEADER: Final = "metacan.restored"  # On all that `restore` sends.
 
 _FROM_COMMANDS: Final = frozenset(
-    {HARVEST_HEADER, WHOLE_HEADER, RESTORED_HEADER, AFTER_HEADER, TITLES_HEADER}
+    {HARVEST_HEADER, WHOLE_HEADER, RESTORED_HEADER, AFTER_HEADER, TITLES_HEADER, LABELLED_HEADER}
 )
 _FROM_COMMANDS_BYTES: Final = 512  # More than they ever take together.
 _FROM_WORKERS: Final = frozenset({REVISION_HEADER, SINCE_HEADER, CHANGE_HEADER, MOVED_TO_HEADER})
@@ -66,19 +67,23 @@ def since_header(milliseconds: int) -> tuple[str, bytes]:
     return SINCE_HEADER, iso_time(milliseconds).encode()
 
 
-def since_in(headers: Headers) -> int | None:
-    """Read what `since_header` wrote, if it is there."""
-    text = dict(headers).get(SINCE_HEADER) or b""
-    try:
-        return round(1000 * datetime.fromisoformat(text.decode()).timestamp())
-    except ValueError:
-        return None
+def labelled_header(milliseconds: int) -> tuple[str, bytes]:
+    """The header that says when a work came or was last relabelled."""
+    return LABELLED_HEADER, iso_time(milliseconds).encode()
 
 
 def iso_time(milliseconds: int) -> str:
     """Write a time since 1970 as ISO 8601, in UTC."""
     time = datetime.fromtimestamp(milliseconds // 1000, UTC)
     return f"{time:%Y-%m-%dT%H:%M:%S}.{milliseconds % 1000:03}Z"
+
+
+def time_in(header: bytes | None) -> int | None:
+    """Read what `iso_time` wrote into a header. Returns None if there is none, or it is not ours."""
+    try:
+        return round(1000 * datetime.fromisoformat(header.decode()).timestamp()) if header else None
+    except (ValueError, OverflowError):
+        return None
 
 
 def without_errors(headers: Headers) -> Headers:

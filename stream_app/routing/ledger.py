@@ -43,6 +43,13 @@ class Version(msgspec.Struct, array_like=True, frozen=True, gc=False):
     kept: Kept = CLEARED
     source: Stamp | None = None
     """Where the record is in the input, if that is not at the entry's stamp."""
+    labelled: int | None = None
+    """When the work came or was last relabelled, if that is not `since`. It is 0 if that is unknown."""
+
+    @property
+    def labelled_at(self) -> int:
+        """When the work came or was last relabelled, or 0."""
+        return (self.since or 0) if self.labelled is None else self.labelled
 
     def questions_changed(self, earlier: "Version") -> list[str]:
         """Name the heads and the axes on which a teacher has another vote or label than in `earlier`."""

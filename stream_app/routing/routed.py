@@ -11,11 +11,13 @@ from stream_app.records.vocabulary import ReviewStatus
 from stream_app.routing.headers import (
     CHANGE_HEADER,
     HARVEST_HEADER,
+    LABELLED_HEADER,
     MOVED_TO_HEADER,
     REVISION_HEADER,
+    SINCE_HEADER,
     TITLES_HEADER,
     harvest_in,
-    since_in,
+    time_in,
 )
 from stream_app.triage.result import ChangeKind, Triage
 
@@ -84,8 +86,8 @@ class RoutedWork(msgspec.Struct, gc=False):
     """A `ChangeKind`, if that is known."""
     titles: bytes | None = None
     """Its `TITLES_HEADER`, if it has had another title."""
-    written: int | None = None
-    """When this version was written, like `since`. The catalog keeps it only as a column."""
+    labelled: int | None = None
+    """When it came or was last relabelled, like `since`. The catalog keeps it only as a column."""
     # Only the catalog knows the rest.
     status: str | None = None
     answers: Sequence[str] = ()
@@ -157,12 +159,13 @@ def read_arrival(record: KafkaRecord) -> RoutedWork | None:
     """Like `read_routed`, with what the message's headers say of the work."""
     work = read_routed(record.value or b"")
     if work:
-        work.written = record.timestamp
-        work.since = since_in(record.headers)
+        headers = dict(record.headers)
+        work.since = time_in(headers.get(SINCE_HEADER))
+        work.labelled = time_in(headers[LABELLED_HEADER]) if LABELLED_HEADER in headers else work.since
         triage = work.fields.triage
         if work.since is None and triage.previous_route is not triage.route:
             work.since = record.timestamp  # Release 0.1.0 noted no time, but this message is the move.
-        headers = dict(record.headers)
+            work.labelled = None if triage.previous_route else record.timestamp
         work.harvest = harvest_in(headers.get(HARVEST_HEADER)) or ""
         work.titles = headers.get(TITLES_HEADER)
         # Earlier releases wrote no such header, but a new work shows in its record too.

@@ -19,12 +19,15 @@ from stream_app.routing.changes import (
 from stream_app.routing.harvests import Membership
 from stream_app.routing.headers import (
     CHANGE_HEADER,
+    LABELLED_HEADER,
     MOVED_TO_HEADER,
     PARTIAL_HEADER,
     REVISION_HEADER,
     TITLES_HEADER,
     harvesters_headers,
+    labelled_header,
     since_header,
+    time_in,
     titles_headers,
 )
 from stream_app.routing.kept import Kept
@@ -97,6 +100,11 @@ def new_version(
         change.outcome = Outcome.REVISED
         change.relabelled = version.questions_changed(current)
         kind = ChangeKind.RELABELLED if change.relabelled else ChangeKind.METADATA
+    labelled = (
+        current.labelled_at if current and not change.relabelled else _labelled_at(arrival, held, context)
+    )
+    if labelled != version.labelled_at:
+        version = replace(version, labelled=labelled)
 
     harvest = held.harvest if held and (is_same or keeps_harvest) else member.harvest
     headers = harvesters_headers(arrival.message.headers, harvest)
@@ -106,6 +114,8 @@ def new_version(
     if since is not None:
         headers.append(since_header(since))
     headers.append(_CHANGE_HEADERS[kind])
+    if version.labelled is not None:
+        headers.append(labelled_header(labelled))
     titles = _titles_with(record, arrival, held, context)
     if titles.earlier:
         headers += titles_headers(titles)
@@ -125,6 +135,16 @@ def withdrawal(arrival: Arrival, member: Membership, held: LedgerEntry | None) -
     tombstone = Message(arrival.work_id, None, headers)
     change = Change(Outcome.WITHDRAWN, member, old=held.version.facts, tombstone=tombstone)
     return change, LedgerEntry(arrival.stamp, revision, None, member.harvest, held.titles)
+
+
+def _labelled_at(arrival: Arrival, held: LedgerEntry | None, context: DecisionContext) -> int:
+    """Date a work's new labels. A restore and an undo bring back earlier ones, with their time."""
+    for name, content in arrival.message.headers:
+        if name == LABELLED_HEADER and (held is None or arrival.source):
+            time = time_in(content)
+            if time is not None and 0 <= time <= context.now:
+                return time
+    return context.now
 
 
 def _titles_with(

@@ -40,12 +40,11 @@ def original(work_id):
     return routed_bytes(encoded(RECORDS[work_id]))
 
 
-def changed(work_id, change, *, since=None, previous_route=None, prediction=(), **members):
-    """A later version of a work. `since` is left as it was, unless the work came to its route."""
+def changed(work_id, *, since=1, labelled=1, prediction=(), **members):
+    """A later version of a work, with the times at which it came to its route and got its labels."""
     record = RECORDS[work_id] | members | {"prediction": RECORDS[work_id]["prediction"] | dict(prediction)}
-    previous_route = None if change == "new" else previous_route or original(work_id).fields.triage.route
-    work = routed_bytes(encoded(record), previous_route=previous_route)
-    return msgspec.structs.replace(work, change=change, written=LATER, since=since or 1)
+    work = routed_bytes(encoded(record)) if prediction or members else original(work_id)
+    return msgspec.structs.replace(work, since=since, labelled=labelled)
 
 
 def catalog(works=(), answers=()):

@@ -80,6 +80,12 @@ def test_a_forecast_comes_true_if_the_answers_go_on_alike():
     assert best_bound(*plain(600, 18, draws=[200, 600]), 0.05) is None
 
 
+def test_a_review_that_has_just_begun_is_told_of_the_next_tenth_that_would_do():
+    ranking, evidence = plain(2000)
+    evidence.results[130:] = Result.UNANSWERED
+    assert forecast(ranking, evidence, 0.05, None).answers == 70
+
+
 def test_a_forecast_first_asks_for_the_rulings_and_offers_nothing_to_a_bad_model():
     found = forecast(*plain(500, 40, Result.CONFLICT), 0.05, None)
     assert (found.answers, found.size) == (40, None)

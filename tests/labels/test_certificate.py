@@ -66,11 +66,10 @@ def test_the_certified_labels_keep_the_bound_and_the_findings_count_them(usual, 
 def test_it_says_how_many_yeses_may_be_missed_and_what_would_certify_the_yeses(usual):
     certificate, *_ = usual
     _, yeses, noes = certificate.findings
-    assert words(certificate, HEAD, False)[0].endswith(f"At most {noes.errors} of them are true yeses.")
+    assert words(certificate, HEAD, False)[0].endswith(f"true yeses among them number at most {noes.errors}.")
     why, outlook = words(certificate, HEAD, True)
     assert why.endswith(f"since the sample has {yeses.results.total()}, too few to show 5%.")
-    assert outlook.startswith("Answers on about ")
-    assert outlook.endswith(f"--strata category:{HEAD} --allocation equal.")
+    assert outlook == f"To get more yeses, draw with --strata category:{HEAD} --allocation equal."
 
 
 def test_a_sample_that_is_rich_in_yeses_certifies_them_even_where_the_teachers_differ():
@@ -90,7 +89,7 @@ def test_saying_no_to_everything_does_not_certify_wrong_yeses(sample):
     [
         ({"r1": {"genre": "dataset"}, "r2": {"genre": "empirical"}}, "in conflict"),
         ({"r1": {"genre": "unsure"}}, "judged unsure"),
-        ({"r1": {HEAD: False}}, "unanswered"),
+        ({"r1": {HEAD: False}}, "without an answer"),
     ],
 )
 def test_what_is_not_settled_counts_against_the_machine(sample, given, cause):
@@ -99,17 +98,17 @@ def test_what_is_not_settled_counts_against_the_machine(sample, given, cause):
     why, outlook = words(certificate, "genre")
     assert not having(rows, "genre")
     assert cause in why
-    assert outlook.startswith("Answers or rulings on the 50 works") == (cause != "judged unsure")
+    assert outlook.startswith("Answers or rulings on the sample's next ") == (cause != "judged unsure")
 
 
 def test_a_lone_answer_counts_with_a_caution_unless_it_is_passed_over(sample):
     answers = {work.id: {"r1": truth(work.id)} for work in sample.works}
     certificate, rows, _ = certified(sample, answers=answers)
     assert having(rows, "genre")
-    assert "about 400 sampled works" in next(cautions_of(certificate, ASKED))
+    assert "on 400 sampled works" in next(cautions_of(certificate, ASKED))
     certificate, rows, _ = certified(sample, answers=answers, min_reviewers=2)
     assert not having(rows, "genre")
-    assert words(certificate, "genre")[0].endswith("since the sampled ones have no answer yet.")
+    assert words(certificate, "genre")[0].endswith("since the sampled ones have no answer that counts.")
 
 
 def test_a_question_that_the_sample_did_not_ask_stays_open(sample):
@@ -159,16 +158,24 @@ def test_leaving_out_the_sampled_works_that_are_wrong_gains_nothing(sample):
     assert "leaves out 50 works" in next(cautions_of(certificate, ASKED))
 
 
-def test_a_closed_sample_certifies_by_its_own_answers_and_cannot_grow(usual):
-    certificate, *_ = usual
+def test_a_small_sample_is_told_to_grow_unless_it_is_closed():
+    certificate, *_ = certified(drawn(50))
+    assert words(certificate, HEAD, False)[1].startswith("Answers on about 100 more works, with the sample")
     closed = dataclasses.replace(certificate.answered.sample, closed=True)
     certificate = dataclasses.replace(certificate, answered=certificate.answered._replace(sample=closed))
-    assert words(certificate, HEAD, True)[1].startswith("The sample is closed. A new one with about ")
+    assert words(certificate, HEAD, False)[1].startswith("The sample is closed. A new one with about 150 ")
+
+
+def added(ids, **changes):
+    return [changed(each, since=LATER, labelled=LATER, **changes) for each in ids]
+
+
+def relabelled(ids, prediction=POEM, labelled=LATER):
+    return [changed(each, labelled=labelled, prediction=prediction) for each in ids]
 
 
 def test_a_few_newcomers_and_relabelled_works_stay_open(sample, unsampled):
-    works = [changed(each, "new", since=LATER) for each in NEW[:30]]
-    works += [changed(each, "relabelled", prediction=POEM) for each in unsampled[:30]]
+    works = [*added(NEW[:30]), *relabelled(unsampled[:30])]
     certificate, rows, _ = certified(sample, works)
     assert certificate.later == 60
     assert len(having(rows, HEAD)) > 600
@@ -176,55 +183,61 @@ def test_a_few_newcomers_and_relabelled_works_stay_open(sample, unsampled):
 
 
 def test_works_of_a_model_version_that_the_sample_did_not_see_stay_open_however_many(sample):
-    works = [changed(each, "relabelled", prediction=POEM | {"model_version": "next"}) for each in OLD[:400]]
-    certificate, rows, _ = certified(sample, works)
+    certificate, rows, _ = certified(sample, relabelled(OLD[:400], POEM | {"model_version": "next"}))
     assert certificate.outside == 400
     assert {rows[each]["model_version"] for each in having(rows, HEAD)} == {"metacan-v3-hybrid-synthetic"}
-    works = [changed(each, "relabelled", prediction={"model_version": "next"}) for each in OLD]
-    assert words(certified(sample, works)[0], "genre")[0].startswith("There is no machine label")
-
-
-def added(ids):
-    return [changed(each, "new", since=LATER) for each in ids]
+    certificate, *_ = certified(sample, relabelled(OLD, {"model_version": "next"}))
+    assert "none is left among the works that the sample can speak for" in words(certificate, "genre")[0]
 
 
 @pytest.mark.parametrize(
     "works",
     [
         lambda _: added(NEW[:65]),
-        lambda unsampled: [changed(each, "relabelled", prediction=POEM) for each in unsampled[:61]],
-        lambda _: [changed(each, "policy", prediction=POEM) for each in OLD[:120]],
+        lambda unsampled: relabelled(unsampled[:61]),
+        lambda _: relabelled(OLD[:120], labelled=1),
         lambda _: added([*OLD, *NEW[:70]]),
+        lambda unsampled: [*added(NEW[:40]), *relabelled(unsampled[:40])],
     ],
-    ids=["added", "relabelled outside the sample", "relabelled before a policy", "added before a restore"],
+    ids=["added", "relabelled outside the sample", "relabelled with no date", "added with no date", "both"],
 )
 def test_it_refuses_after_more_than_5_percent_have_changed(sample, unsampled, works):
     with pytest.raises(Failure, match=r"added or relabelled since it was drawn on 2027-01-12.*a new sample"):
         certified(sample, works(unsampled))
 
 
-def moved_by_a_policy(work_id):
-    other = next(route for route in Route if route is not original(work_id).fields.triage.route)
-    return changed(work_id, "policy", since=LATER, previous_route=other)
+def test_newcomers_that_no_date_shows_all_count_as_errors(sample, usual):
+    certificate, rows, _ = certified(sample, map(changed, NEW[:10]))
+    assert certificate.findings[2].errors >= usual[0].findings[2].errors + 10
+    assert "Nothing shows which 10 works came" in next(cautions_of(certificate, ASKED))
+    certificate, rows, _ = certified(sample, map(changed, NEW[:50]))
+    assert not having(rows, HEAD)
 
 
 @pytest.mark.parametrize(
     "works",
     [
         lambda: added(OLD),
-        lambda: [*map(moved_by_a_policy, OLD[:300])],
-        lambda: [changed(each, "metadata", cited_by=99) for each in OLD],
+        lambda: [changed(each, since=LATER) for each in OLD[:300]],
+        lambda: [changed(each, cited_by=99) for each in OLD],
     ],
-    ids=["a restore", "a policy", "new metadata"],
+    ids=["starting anew", "moves", "new metadata"],
 )
 def test_changes_that_leave_the_labels_alone_change_nothing(sample, usual, works):
     assert certified(sample, works())[1] == usual[1]
 
 
-def test_works_that_a_policy_moved_into_a_sample_s_route_are_newcomers():
-    on_review = [each for each in OLD if original(each).fields.triage.route is Route.REVIEW]
+def test_works_that_moved_into_a_sample_s_route_are_newcomers():
     sample = drawn(200, Wanted(Filters(route=["review"])))
-    arrivals = [each for each in NEW if original(each).fields.triage.route is Route.REVIEW]
-    assert len(arrivals) > 0.06 * len(on_review)
-    with pytest.raises(Failure, match="added or relabelled"):
-        certified(sample, map(moved_by_a_policy, arrivals))
+    arrivals = [each for each in NEW if original(each).fields.triage.route is Route.REVIEW][:10]
+    certificate, *_ = certified(sample, [changed(each, since=LATER) for each in arrivals])
+    assert (certificate.later, certificate.strangers) == (10, 0)
+
+
+def test_right_works_that_leave_a_sample_of_unreviewed_works_do_not_narrow_the_bound():
+    sample = drawn(200, Wanted(Filters(status=["unreviewed"])))
+    answers = true_answers(sample)
+    others = [each for each in OLD if each not in answers]
+    assert having(certified(sample, answers=answers)[1], HEAD)
+    answers |= {each: {"r1": truth(each)} for each in others[:800]}
+    assert not having(certified(sample, answers=answers)[1], HEAD)

@@ -3,6 +3,7 @@
 import asyncio
 import io
 import json
+import resource
 import subprocess
 import sys
 from collections import Counter
@@ -17,7 +18,7 @@ from tests.support.routed import csv_rows
 from tests.support.site import shared_site
 from tests.support.verdicts import send_verdicts, verdict
 
-ODD = work("W1", title='=HYPERLINK("x")\r\nÉté, "dit-il"', venue="@home", year=None, prediction=None)
+ODD = work("W1", title='=HYPERLINK("x")\r\nÉté, "dit-il"', venue=" @home", year=None, prediction=None)
 RECORDS = {record["id"]: record for record in (*synthetic_works(500, seed=11), ODD, work("W2"))}
 CERTIFY = ("--certify", "audit", "--ask", "genre,metaresearch")
 
@@ -68,9 +69,9 @@ async def test_the_formats_have_the_same_rows_and_another_catalog_gives_the_same
     text = (await reviewed.command("labels", "--format", "csv")).out
     assert text.startswith("\ufeffid,doi,title,")
     odd, *others = csv_rows(text[1:])
-    assert (odd["title"], odd["venue"], odd["year"]) == ('\'=HYPERLINK("x") Été, "dit-il"', "'@home", "")
+    assert (odd["title"], odd["venue"], odd["year"]) == ('\'=HYPERLINK("x") Été, "dit-il"', "' @home", "")
     assert [row["sts"] for row in others] == [
-        {None: ""}.get(r["sts"], str(r["sts"])) for r in done.lines()[1:]
+        {None: "", True: "TRUE", False: "FALSE"}[r["sts"]] for r in done.lines()[1:]
     ]
 
 
@@ -98,24 +99,31 @@ async def test_certifying_writes_nothing_and_its_open_works_can_go_to_a_queue(re
     assert {each["id"] for each in exported.lines()} == {json.loads(line)["id"] for line in still_open}
 
 
-async def test_a_restore_certifies_the_same_until_too_many_are_relabelled(reviewed, site, tmp_path):
+async def test_relabelling_is_noticed_through_later_revisions_but_a_restore_and_an_undo_are_none(
+    reviewed, site, tmp_path
+):
     expected = (await reviewed.command("labels", *CERTIFY)).out
     await reviewed.command("backup", tmp_path / "a.backup")
     await site.command("restore", tmp_path / "a.backup")
     await site.run_once()
     assert (await site.command("labels", *CERTIFY)).out == expected
+
     unsampled = [
         row["id"] for row in map(json.loads, expected.splitlines()) if row["genre_source"] == "certified"
     ]
     poem = {"genre_codex": "poem", "genre_gemma": "poem"}
-    await site.send(
-        *(RECORDS[key] | {"prediction": RECORDS[key]["prediction"] | poem} for key in unsampled[:40])
-    )
-    await site.run_once()
+    relabelled = [RECORDS[key] | {"prediction": RECORDS[key]["prediction"] | poem} for key in unsampled[:40]]
+    versions = [*relabelled, *(each | {"cited_by": 999} for each in relabelled)]
+    (tmp_path / "bad.jsonl").write_text("\n".join(map(json.dumps, versions)))
+    await site.run_once(tmp_path / "bad.jsonl", "--harvest", "bad")
     refused = await site.command("labels", *CERTIFY, "--datasheet", tmp_path / "labels.md", status=1)
-    assert "Draw a new sample." in refused.err
+    assert "about 40 were added or relabelled" in refused.err
     assert refused.out == ""
     assert not (tmp_path / "labels.md").exists()
+
+    await asyncio.to_thread(commands.run, "harvests", "undo", "bad", *site.flags)
+    await site.run_once()
+    assert (await site.command("labels", *CERTIFY)).out == expected
 
 
 async def test_a_misspelled_sample_or_question_gets_a_suggestion(reviewed):
@@ -129,6 +137,7 @@ async def test_a_misspelled_sample_or_question_gets_a_suggestion(reviewed):
         (["--max-error", "0.1"], 2, "needs --certify"),
         (["--certify", "a", "--max-error", "5"], 2, "as 0.05 is for 5%"),
         (["--certify", "a", "--max-error", "nan"], 2, "between 0 and 1"),
+        (["--ask", ""], 2, "at least one question"),
         (["--datasheet", "-"], 2, "needs another file"),
         (["--datasheet", "."], 1, "is a folder"),
         (["--datasheet", "no/such/labels.md"], 1, "Cannot write no/such/labels.md"),
@@ -141,3 +150,16 @@ def test_a_bad_option_is_refused_before_kafka_starts(arguments, status, cause):
 def test_pyarrow_is_loaded_only_for_parquet():
     code = "import sys, stream_app.cli, stream_app.labels.datasheet; sys.exit('pyarrow' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", code], env=commands.environment()).returncode == 0
+
+
+def test_output_that_is_cut_short_fails_even_if_python_is_told_not_to_buffer(tmp_path):
+    def small_disk():
+        resource.setrlimit(resource.RLIMIT_FSIZE, (100, 100))
+
+    environment = commands.environment(PYTHONUNBUFFERED="1", PYTHONDONTWRITEBYTECODE="1")
+    with (tmp_path / "out").open("wb") as out:
+        command = [*commands.PROGRAM, "generate", "1"]
+        done = subprocess.run(
+            command, stdout=out, stderr=subprocess.PIPE, env=environment, preexec_fn=small_disk
+        )
+    assert (done.returncode != 0, b"File too large" in done.stderr) == (True, True)

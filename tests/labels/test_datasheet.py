@@ -62,7 +62,7 @@ def test_it_has_the_origin_every_column_and_the_counts_by_source():
 
 def test_it_says_what_nobody_validated_and_marks_only_synthetic_data():
     real = sheet_of([routed()], ["sts", HEAD]).markdown()
-    assert "**Nobody has validated the 2 labels" in real
+    assert "**Nobody has validated the 2 labels from" in real
     assert "No sample has measured" in real
     assert "ynthetic" not in real
     assert (

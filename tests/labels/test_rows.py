@@ -121,7 +121,11 @@ def test_the_confidence_in_an_axis_s_label(prediction, expected):
 
 
 def test_no_question_takes_the_place_of_another_column():
-    assert column_clash("funders") == "tables of results have a column of that name"
+    assert (
+        column_clash("funders")
+        == column_clash("genre_source")
+        == "tables of results have a column of that name"
+    )
     guide = Guide(2, {"data": Question(), "data_source": Question()})
     assert "data_source_source" in column_types(guide, ["data_source"])
     with pytest.raises(Failure, match="data_source has the name of another column"):

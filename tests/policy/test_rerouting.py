@@ -147,6 +147,7 @@ def test_a_message_at_the_size_limit_goes_through_again_as_it_came():
         ("metacan.revision", b"2"),
         ("metacan.since", ANY),
         ("metacan.change", b"policy"),
+        ("metacan.labelled", ANY),
     ]
     assert routing_of(routed).previous_route == "insufficient_payload"
     assert owner.figures()[0].outcomes == {"new": 1, "rerouted": 1}

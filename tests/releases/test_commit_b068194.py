@@ -127,7 +127,10 @@ class TestAsItWasStored:
         assert (found["flow"]["is_of_today"], found["flow"]["frame"]) == (True, 20)
 
     async def test_its_works_get_labels_and_its_sample_is_not_too_old_to_be_tested(self, site, worker):
-        rows = (await site.command("labels", "--certify", "stratified")).lines()
+        excluded = "\n".join(f"W{number}" for number in range(1, 10)).encode()
+        tested = await site.command("labels", "--certify", "stratified", "--exclude", "-", stdin=excluded)
+        assert "certifies no label" in tested.err
+        rows = (await site.command("labels")).lines()
         assert [row["id"] for row in rows] == sorted(each["id"] for each in STORED.printed["works.jsonl"])
         by_id = {row["id"]: row for row in rows}
         for work_id in by_id.keys() & (resolutions := resolutions_of(stored_verdicts())).keys():

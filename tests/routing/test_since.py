@@ -1,4 +1,4 @@
-"""The header `metacan.since`, which says when a work came to its route."""
+"""The headers `metacan.since` and `metacan.labelled`: when a work came to its route, and got its labels."""
 
 import itertools
 from types import SimpleNamespace
@@ -48,6 +48,31 @@ def test_a_work_that_format_1_routed_has_no_time_until_it_moves(deployment):
     entry = replace(entry, version=replace(entry.version, since=None))
     ledger[b"W1"] = encode_entry(entry)
     deployment.send(work("W1", cited_by=99))
-    deployment.send(work("W1", like=GENRE_DIFFERS))
+    deployment.send(work("W1", is_retracted=True))
     assert times_on(deployment, "auto_accept") == [FIRST, None, None]
     assert times_on(deployment, "review") == [THIRD]
+    assert labelled_on(deployment, "review") == [b"1970-01-01T00:00:00.000Z"]
+
+
+def labelled_on(deployment, route):
+    return [dict(message.headers).get("metacan.labelled") for message in deployment.topics[route]]
+
+
+def test_the_time_of_a_relabelling_outlasts_revisions_policies_and_a_harvester_s_header(deployment):
+    review = {"genre_codex": "review", "genre_gemma": "review"}
+    deployment.send(work("W1"))
+    deployment.send(work("W1", prediction=review), headers=[("metacan.labelled", FIRST)])
+    deployment.send(revised := work("W1", prediction=review, cited_by=99))
+    deployment.policy = Policy(audit={"rate": 1})
+    deployment.send(revised)
+    assert labelled_on(deployment, "auto_accept") == [None, SECOND, SECOND, None]
+    assert labelled_on(deployment, "review") == [SECOND]
+
+
+@pytest.mark.parametrize(
+    ("given", "kept"),
+    [(b"2020-01-01T00:00:00.000Z",) * 2, (THIRD, None), (b"0001-01-01", None), (b"\xff", None)],
+)
+def test_a_restored_work_keeps_the_time_of_its_labels_if_that_is_a_past_one(deployment, given, kept):
+    deployment.send(work("W1"), headers=[("metacan.labelled", given)])
+    assert labelled_on(deployment, "auto_accept") == [kept]

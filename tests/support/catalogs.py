@@ -15,7 +15,7 @@ from stream_app.catalog.store import CatalogFolder, State
 from stream_app.kafka.cluster import connect
 from stream_app.kafka.connection import Connection
 from stream_app.messages import KafkaRecord
-from stream_app.routing.headers import since_header
+from stream_app.routing.headers import labelled_header, since_header
 from stream_app.topology import Topology
 from stream_app.triage.filters import Filters
 from tests.support import recount
@@ -24,11 +24,12 @@ from tests.support import recount
 def message_of(work, offset=0, partition=0):
     """A routed work as its topic would deliver it. A topic is named after its route."""
     headers = [] if work.since is None else [since_header(work.since)]
+    headers += [] if work.labelled is None else [labelled_header(work.labelled)]
     named = {"metacan.harvest": work.harvest, "metacan.change": work.change}
     headers += [(name, text.encode()) for name, text in named.items() if text]
     headers += [("metacan.titles", work.titles)] if work.titles else []
     route = work.fields.triage.route
-    return KafkaRecord(route, partition, offset, work.written or 0, work.id.encode(), work.value, headers)
+    return KafkaRecord(route, partition, offset, 0, work.id.encode(), work.value, headers)
 
 
 @contextlib.contextmanager

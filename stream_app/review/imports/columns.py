@@ -10,7 +10,7 @@ from stream_app.export.answers import NOTE_COLUMN, read_answer, squeezed
 from stream_app.export.earlier import ID_COLUMNS
 from stream_app.export.formats import columns_of
 from stream_app.guide.model import Guide, Question
-from stream_app.labels.rows import FACTS
+from stream_app.labels.rows import FACTS, source_column
 from stream_app.records.refusal import MAX_NAME_LENGTH
 from stream_app.records.shapes import ROUTE_COLUMNS
 from stream_app.records.vocabulary import QUESTIONS, UNSURE, Answer
@@ -53,7 +53,7 @@ def column_clash(name: str) -> str | None:
             return f"sheets cannot tell it from the question {other}"
     if key in map(squeezed, (*_KNOWN, *ID_COLUMNS, *UNNAMED)):
         return "sheets have a column of that name"
-    if key in map(squeezed, (*OF_A_WORK, *OF_AN_ANSWER, *FACTS)):
+    if key in map(squeezed, (*OF_A_WORK, *OF_AN_ANSWER, *FACTS, *map(source_column, QUESTIONS))):
         return "tables of results have a column of that name"
     if _OF_ASREVIEW.fullmatch(key):
         return "ASReview has a column of that name"
