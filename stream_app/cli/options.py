@@ -272,6 +272,7 @@ def role_of(destination: str, *, verdicts: bool) -> str:
 
 @usage_errors()
 def at_least_one_question(texts: list[str]) -> list[str]:
+    """Check the values of `--ask`. Raises ValueError."""
     if not "".join(texts).replace(",", "").strip():
         raise ValueError("should name at least one question")
     return texts

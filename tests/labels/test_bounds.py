@@ -97,7 +97,7 @@ def test_a_forecast_first_asks_for_the_rulings_and_offers_nothing_to_a_bad_model
 def test_the_bounds_hold_and_a_good_confidence_certifies_most_of_what_an_oracle_could(confidence, design):
     outcomes = getattr(Population(confidence, works=WORKS), design)().audit(AUDITS)
     assert max(max(each.broken, each.undercounted) for each in outcomes.values()) <= RISK
-    if confidence == "good":
+    if confidence == "good":  # These designs have too few yeses, for which see the next test.
         assert min(outcomes[side].certified for side in ("no", "axis")) >= 0.7
 
 
