@@ -1,6 +1,5 @@
 """The entry point of the `metacan-stream` command."""
 
-import gc
 import io
 import sys
 
@@ -13,11 +12,8 @@ def main() -> None:
         # Under PYTHONUNBUFFERED, a write to a full disk could fall short without an error.
         sys.stdout = open(sys.stdout.fileno(), "w", buffering=1, closefd=False)  # noqa: SIM115
     try:
-        gc.disable()  # Imported objects live until exit, so collecting garbage among them wastes time.
         from stream_app import cli
 
-        gc.freeze()
-        gc.enable()
         cli.main()
     except KeyboardInterrupt:
         sys.exit("Stopped before the end.")

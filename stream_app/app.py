@@ -52,18 +52,18 @@ from stream_app.verdicts.stages import (
 )
 
 
-def create_app(deployment: Deployment, policies: PolicyTopic, state_dir: Path) -> BatchApp:
+def create_app(deployment: Deployment, policies: PolicyTopic, data_dir: Path) -> BatchApp:
     """Build the app of one worker."""
-    app = BatchApp(deployment.topology.prefix, deployment.cluster, state_dir)
+    app = BatchApp(deployment.topology.prefix, deployment.cluster, data_dir)
     _route_works(app, deployment, policies)
     if deployment.has(*VERDICT_TOPICS):  # `policy apply` only routes, and does not ask for these.
         _resolve_verdicts(app, deployment.topology)
     return app
 
 
-def create_verdict_app(deployment: Deployment, state_dir: Path) -> BatchApp:
+def create_verdict_app(deployment: Deployment, data_dir: Path) -> BatchApp:
     """Build an app with only the verdict agent, for a command that finds verdicts waiting and no worker."""
-    app = BatchApp(deployment.topology.prefix, deployment.cluster, state_dir)
+    app = BatchApp(deployment.topology.prefix, deployment.cluster, data_dir)
     _resolve_verdicts(app, deployment.topology)
     return app
 

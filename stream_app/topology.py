@@ -112,6 +112,7 @@ COMMAND_TOPICS: Final[Mapping[str, TopicSpec]] = {
     PRACTICE: TopicSpec("verdicts.practice", _NO_EXPIRY, keeps_everything=True),
 }
 _TOPICS: Final = {**TRIAGE_TOPICS, **VERDICT_TOPICS, **COMMAND_TOPICS}
+ALL_ROLES: Final = tuple(_TOPICS)
 # These need a total order.
 _SINGLE_PARTITION: Final = (POLICY, GUIDE, HARVEST_LOG, SAMPLES, QUEUES, REVIEWERS, PRACTICE)
 
@@ -137,7 +138,7 @@ class Topology:
     def __post_init__(self) -> None:
         if not _PREFIX.fullmatch(self.prefix):
             raise ValueError(
-                "--prefix should be up to 200 letters, digits, dots, dashes and underscores, "
+                "a prefix should be up to 200 letters, digits, dots, dashes and underscores, "
                 "starting with a letter or a digit"
             )
 

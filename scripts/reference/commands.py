@@ -45,7 +45,13 @@ def commands_page() -> Iterator[str]:
         ),
     )
     for name, command in commands.items():
-        taken = {link: group for link, group in groups.items() if set(group) <= set(parameters[name])}
+        taken = {}
+        for link, group in groups.items():
+            match [each.flag for each in group if each not in parameters[name]]:
+                case []:
+                    taken[link] = group
+                case ["--prefix"]:
+                    taken[f"{link}, except `--prefix`"] = group
         shared = {each for group in taken.values() for each in group}
         yield f"## `{name}`"
         yield listing(

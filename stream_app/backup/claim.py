@@ -20,7 +20,7 @@ from stream_app.policy.restores import RestoreStage, RestoreStatus
 from stream_app.policy.topic import PolicyTopic
 from stream_app.topology import Deployment, Topology
 
-ANOTHER_PREFIX: Final = "Choose another --prefix, or delete that deployment's topics."
+ANOTHER_PREFIX: Final = "Choose another --prefix, or delete that deployment with `metacan-stream destroy`."
 
 _SILENCE_SECONDS: Final = 10.0
 _RELEASE_SECONDS: Final = 2.0

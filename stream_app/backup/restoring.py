@@ -19,7 +19,6 @@ from aiokafka import TopicPartition
 
 from stream_app.backup.claim import ANOTHER_PREFIX, Claim, another_backup
 from stream_app.backup.file import CURRENT, INPUT_PARTS, Backup
-from stream_app.backup.saving import ALL_ROLES
 from stream_app.backup.timestamps import check_keeps_timestamps, check_takes_timestamps, restored_timestamp
 from stream_app.clock import Clock
 from stream_app.errors import Failure
@@ -39,6 +38,7 @@ from stream_app.review.page.reviewers import Reviewer
 from stream_app.routing.headers import RESTORED_HEADER, size_without_ours
 from stream_app.routing.stamps import LOWEST_STAMP, MAX_AHEAD_MS, stamped
 from stream_app.topology import (
+    ALL_ROLES,
     COMMAND_TOPICS,
     FORWARDING,
     GUIDE,

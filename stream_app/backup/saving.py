@@ -29,6 +29,7 @@ from stream_app.records.refusal import MAX_RECORD_BYTES, Code, Refusal
 from stream_app.records.vocabulary import Answer
 from stream_app.stats.deleted_topics import deleted_topic
 from stream_app.topology import (
+    ALL_ROLES,
     COMMAND_TOPICS,
     FORWARDING,
     GUIDE,
@@ -37,8 +38,6 @@ from stream_app.topology import (
     LEDGER,
     POLICY,
     RESOLVING,
-    TRIAGE_TOPICS,
-    VERDICT_TOPICS,
     VERDICTS,
     WORKS,
     Deployment,
@@ -50,8 +49,6 @@ from stream_app.triage.result import Route
 from stream_app.verdicts.backlog import IF_DELETED
 from stream_app.verdicts.log import Logged, VerdictLog
 from stream_app.verdicts.verdict import REFUSED_HEADER, check_answers
-
-ALL_ROLES: Final = (*TRIAGE_TOPICS, *VERDICT_TOPICS, *COMMAND_TOPICS)
 
 _PLACEHOLDER: Final = Message(None, bytes(MAX_RECORD_BYTES + 1))  # Refused as too large, like its original.
 

@@ -242,12 +242,14 @@ async def open_catalog(
     check_sqlite()
     sources = {only: only} if only else {topology.name(route): route.value for route in Route}
     sources |= {topology.name(role): role for role in ADDITIONS}
-    cluster_id = "".join(filter(str.isalnum, await cluster.id()))
-    catalog = Catalog(
-        cluster, sources, data_dir / "catalog" / cluster_id / (only or topology.prefix), idle_ratio
-    )
-    async with contextlib.aclosing(catalog):
+    folder = catalog_folder(data_dir, await cluster.id(), only or topology.prefix)
+    async with contextlib.aclosing(Catalog(cluster, sources, folder, idle_ratio)) as catalog:
         yield catalog
+
+
+def catalog_folder(data_dir: Path, cluster_id: str, name: str) -> Path:
+    """The folder of the catalog of a prefix, or of one topic."""
+    return data_dir / "catalog" / "".join(filter(str.isalnum, cluster_id)) / name
 
 
 async def _retried_if_missing(attempt: Callable[[], Awaitable[_T]]) -> _T:

@@ -1,18 +1,67 @@
-"""The `metacan-stream` command. Its subcommands are the functions that `jobs.py` lists."""
+"""The `metacan-stream` command. Its subcommands are the functions that `jobs.py` lists.
 
-from importlib.metadata import version
-from typing import Annotated
+Only the subcommand that is called is imported, so that no command waits for another's libraries.
+"""
+
+import functools
+import gc
+from collections import UserDict
+from typing import TYPE_CHECKING, Annotated, Any, Final
 
 import typer
+from typer.core import TyperGroup
 
-from stream_app.cli.command import as_command
-from stream_app.cli.help_pages import SHARED_OPTIONS, CommandPage, ProgramPage, help_all_option
+from stream_app.cli.help_sections import write_section
 from stream_app.cli.jobs import COMMAND_GROUPS, JOBS, PROGRAM
-from stream_app.cli.terminal import tolerate_lost_messages
+from stream_app.cli.streams import tolerate_lost_messages
 from stream_app.runtime.tuning import tune_process
 
+if TYPE_CHECKING:
+    from typer._click import Command, Context, HelpFormatter
+
+_COMMANDS: Final = {each.name: each for commands in JOBS.values() for each in commands}
+
+
+class _Subcommands(UserDict[str, Any]):
+    """The commands and groups whose names have this start, by their next word. Each is built at first use."""
+
+    def __init__(self, start: str = "") -> None:
+        names = (name.removeprefix(start) for name in _COMMANDS if name.startswith(start))
+        words = (name.split()[0] for name in names)
+        super().__init__({word: start + word for word in words})
+
+    def __getitem__(self, word: str) -> "Command":
+        return _built(super().__getitem__(word))
+
+
+@functools.cache
+def _built(name: str) -> "Command":
+    if name in COMMAND_GROUPS:
+        group = TyperGroup(name=name, help=COMMAND_GROUPS[name], no_args_is_help=True, rich_markup_mode=None)
+        group.commands = _Subcommands(f"{name} ")
+        return group
+    from stream_app.cli.help_pages import with_help_page
+
+    command = with_help_page(_COMMANDS[name])
+    gc.freeze()  # What was imported lives until exit, so looking for garbage among it wastes time.
+    return command
+
+
+class _Program(TyperGroup):
+    """The program, whose help lists every command under its job."""
+
+    def __init__(self, **settings: Any) -> None:
+        super().__init__(**settings)
+        self.commands = _Subcommands()
+
+    def format_commands(self, ctx: "Context", formatter: "HelpFormatter") -> None:
+        width = max(map(len, _COMMANDS))
+        for job, commands in JOBS.items():
+            write_section(formatter, job, [(each.name.ljust(width), each.summary) for each in commands])
+
+
 cli = typer.Typer(
-    cls=ProgramPage,
+    cls=_Program,
     help="Route MétaCan records to review, auto-accept or insufficient payload, exactly once, on Kafka.",
     epilog=(
         f"`{PROGRAM} COMMAND --help` shows an example and the options.\n\n"
@@ -26,26 +75,11 @@ cli = typer.Typer(
 )
 
 
-def _add_commands() -> None:
-    groups = {"": cli}
-    for name, summary in COMMAND_GROUPS.items():
-        groups[name] = typer.Typer(help=summary, no_args_is_help=True)
-        cli.add_typer(groups[name], name=name)
-    for job, commands in JOBS.items():
-        for each in commands:
-            group, _, word = each.name.rpartition(" ")
-            add = groups[group].command(
-                word, cls=CommandPage, short_help=each.summary, epilog=each.example, rich_help_panel=job
-            )
-            add(as_command(each.function, SHARED_OPTIONS, help_all_option))
-
-
-_add_commands()
-
-
 def _print_version(wanted: bool) -> None:
     if wanted:
-        print(f"{PROGRAM} {version('metacan-stream')}")
+        from importlib.metadata import version
+
+        print(f"{PROGRAM} {version(PROGRAM)}")
         raise typer.Exit
 
 

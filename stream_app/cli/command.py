@@ -15,7 +15,8 @@ from typing import Annotated, Any, Final, NoReturn, get_args
 import typer
 from aiokafka.errors import KafkaError
 
-from stream_app.cli.terminal import discard, is_unread, say
+from stream_app.cli.streams import discard, is_unread
+from stream_app.cli.terminal import say
 from stream_app.errors import Failure, describe_os_error, first_of
 
 _SIGNALS: Final = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)

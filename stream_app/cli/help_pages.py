@@ -1,18 +1,20 @@
-"""The pages of `--help`: the commands by job, and for each command an example and then its options."""
+"""A command's page of `--help`: an example, and then its options."""
 
-import textwrap
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Mapping
+from pkgutil import resolve_name
 from typing import TYPE_CHECKING, Annotated, Any, Final
 
 import typer
-from typer.core import TyperCommand, TyperGroup
+from typer.core import TyperCommand
 
 from stream_app.cli import options
-from stream_app.cli.command import Option
+from stream_app.cli.command import Option, as_command
 from stream_app.cli.filters import parse_filters
-from stream_app.cli.jobs import JOBS
+from stream_app.cli.help_sections import write_section
+from stream_app.cli.jobs import Command
 
 if TYPE_CHECKING:
+    from typer import _click
     from typer._click import Context, HelpFormatter, Parameter
 
 # The groups of options that many commands share, by the function that declares them.
@@ -26,20 +28,18 @@ SHARED_OPTIONS: Final[Mapping[Callable[..., Any], str]] = {
 }
 
 _IN_FULL: Final = "metacan.help_all"  # A key of the context's `meta`.
-_MAX_TERM_WIDTH: Final = 28
 
 
-class ProgramPage(TyperGroup):
-    """The program, whose help lists every command under its job."""
+def with_help_page(command: Command) -> "_click.Command":
+    """Import a command's function, and build the command from it."""
+    function = as_command(resolve_name(f"{__package__}.{command.function}"), SHARED_OPTIONS, _help_all_option)
+    single = typer.Typer(add_completion=False, rich_markup_mode=None)
+    word = command.name.split()[-1]
+    single.command(word, cls=_CommandPage, short_help=command.summary, epilog=command.example)(function)
+    return typer.main.get_command(single)
 
-    def format_commands(self, ctx: "Context", formatter: "HelpFormatter") -> None:
-        """Write a section for each job."""
-        width = max(len(command.name) for commands in JOBS.values() for command in commands)
-        for job, commands in JOBS.items():
-            _write_section(formatter, job, [(each.name.ljust(width), each.summary) for each in commands])
 
-
-class CommandPage(TyperCommand):
+class _CommandPage(TyperCommand):
     """A command, whose help starts with the example in its `epilog` and only names the shared options."""
 
     def format_help(self, ctx: "Context", formatter: "HelpFormatter") -> None:
@@ -63,9 +63,9 @@ class CommandPage(TyperCommand):
             if parameters and title in SHARED_OPTIONS.values() and not ctx.meta.get(_IN_FULL):
                 in_short.append((title, " ".join(each.opts[0] for each in parameters)))
             elif parameters:
-                _write_section(formatter, title, [_described(each, ctx) for each in parameters])
+                write_section(formatter, title, [_described(each, ctx) for each in parameters])
         if in_short:
-            _write_section(formatter, "Shared options, which --help-all explains", in_short)
+            write_section(formatter, "Shared options, which --help-all explains", in_short)
 
 
 def _print_full_help(context: typer.Context, wanted: bool) -> None:
@@ -75,7 +75,7 @@ def _print_full_help(context: typer.Context, wanted: bool) -> None:
         raise typer.Exit
 
 
-def help_all_option(
+def _help_all_option(
     help_all: Annotated[bool, Option("", callback=_print_full_help, is_eager=True, hidden=True)] = False,
 ) -> None:
     """Declare `--help-all`, which every command has."""
@@ -86,13 +86,3 @@ def _described(parameter: "Parameter", context: "Context") -> tuple[str, str]:
     if parameter.param_type_name == "argument" and "|" not in term.partition(" ")[2]:
         term = term.partition(" ")[0]  # Its choices tell a user something, but its Python type does not.
     return term, f"{text} [{parameter.envvar}]" if parameter.envvar else text
-
-
-def _write_section(formatter: "HelpFormatter", title: str, rows: Sequence[tuple[str, str]]) -> None:
-    """Write terms and their texts in two columns. Typer's own list would break `--min-priority` in two."""
-    column = 4 + max((len(term) for term, _ in rows if len(term) <= _MAX_TERM_WIDTH), default=_MAX_TERM_WIDTH)
-    formatter.write(f"\n{title}:\n")
-    for term, text in rows:
-        lines = textwrap.wrap(text, formatter.width - column, break_on_hyphens=False)
-        start = f"  {term}  ".ljust(column) if len(term) <= _MAX_TERM_WIDTH else f"  {term}\n{'':{column}}"
-        formatter.write(start + f"\n{'':{column}}".join(lines) + "\n")

@@ -87,6 +87,14 @@ class Target:
         """Whether there is a Kafka to connect to, without creating an embedded one."""
         return self.connection is not None or has_broker(self.embedded.data_dir)
 
+    def check_has_kafka(self) -> None:
+        """Raise `Failure` if connecting would create an embedded Kafka."""
+        if not self.has_kafka:
+            raise Failure(
+                f"Nothing has run in {self.embedded.data_dir} yet. "
+                "Check --data-dir or --broker, or start with `metacan-stream run FILE --once`."
+            )
+
     def as_flags(self, *, prefix: bool = True) -> str:
         """Return the flags that point another command at the same deployment, without any credentials."""
         flags = []
@@ -120,11 +128,7 @@ class Target:
     @contextlib.asynccontextmanager
     async def existing(self, *roles: str) -> AsyncIterator[Deployment]:
         """Connect to a deployment that has these topics, or raise `Failure`. This creates nothing."""
-        if not self.has_kafka:
-            raise Failure(
-                f"Nothing has run in {self.embedded.data_dir} yet. "
-                "Check --data-dir or --broker, or start with `metacan-stream run FILE --once`."
-            )
+        self.check_has_kafka()
         async with self.cluster() as cluster:
             yield await find(cluster, self.topology, *roles)
 

@@ -12,7 +12,8 @@ from rich.table import Table
 from rich.text import Text
 
 from stream_app.cli.command import Option
-from stream_app.cli.terminal import discard, printable
+from stream_app.cli.streams import discard
+from stream_app.cli.terminal import printable
 from stream_app.files.rows import AnyRow, Format, values_in, write_rows
 from stream_app.routing.changes import Outcome
 from stream_app.stats.rows import Row

@@ -11,7 +11,8 @@ from stream_app.cli.command import Option, Setting
 from stream_app.cli.options import Target, TargetOptions
 from stream_app.cli.report import FormatOption, TableColumn, print_rows
 from stream_app.cli.serve import PublicUrl
-from stream_app.cli.terminal import Progress, discard, printable, say
+from stream_app.cli.streams import discard
+from stream_app.cli.terminal import Progress, printable, say
 from stream_app.cli.waiting import resolve_waiting
 from stream_app.errors import Failure
 from stream_app.records.refusal import Refusal

@@ -17,7 +17,8 @@ from stream_app.cli.filters import (
     smallest_topic,
 )
 from stream_app.cli.options import Destination, OfVerdicts, TargetOptions, role_of
-from stream_app.cli.terminal import is_unread, printable, shortened
+from stream_app.cli.streams import is_unread
+from stream_app.cli.terminal import printable, shortened
 from stream_app.cli.waiting import resolve_or_warn
 from stream_app.export.tail import Event, EventDecoder, as_json, raise_when_deleted, tail_of
 from stream_app.messages import KafkaRecord

@@ -1,12 +1,10 @@
-"""Messages, progress and logging on standard error, as text or JSON Lines. Also handles closed pipes."""
+"""Messages, progress and logging on standard error, as text or JSON Lines."""
 
-import io
 import json
 import logging
 import math
 import os
 import re
-import select
 import stat
 import sys
 import threading
@@ -33,7 +31,6 @@ _QUIET_SECONDS: Final = 1.0
 _REDRAW_SECONDS: Final = 0.1
 _LINE_SECONDS: Final = 5.0
 _MAX_NAMED: Final = 5
-_STANDARD_ERROR: Final = 2
 
 _T = TypeVar("_T")
 
@@ -188,34 +185,3 @@ def _on_warning(message: Warning | str, category: type[Warning], *_: object, **_
 
 def _on_uncaught(error: BaseException | None) -> None:
     _log_line(f"An uncaught error: {error!r}", "error", "python", "".join(traceback.format_exception(error)))
-
-
-class _BestEffort(io.FileIO):
-    """A file that drops what it cannot write."""
-
-    def write(self, data: Any) -> int:
-        try:
-            return super().write(data)
-        except OSError:
-            return len(data)
-
-
-def tolerate_lost_messages() -> None:
-    """Let a command do its work even if standard error is closed, or its reader has gone."""
-    if sys.stderr is None:
-        discard(_STANDARD_ERROR)  # Otherwise messages would go to the next file that is opened.
-    file = _BestEffort(_STANDARD_ERROR, "w", closefd=False)
-    encoding = sys.stderr.encoding if sys.stderr else "utf-8"
-    sys.stderr = io.TextIOWrapper(io.BufferedWriter(file), encoding, "backslashreplace", line_buffering=True)
-
-
-def is_unread(descriptor: int) -> bool:
-    """Whether this is a pipe whose reader has gone, as `head` does when it has seen enough."""
-    poller = select.poll()
-    poller.register(descriptor, select.POLLERR | select.POLLHUP)
-    return any(events & (select.POLLERR | select.POLLHUP) for _, events in poller.poll(0))
-
-
-def discard(descriptor: int) -> None:
-    """Send whatever is written to a file descriptor from now on to the null device."""
-    os.dup2(os.open(os.devnull, os.O_WRONLY), descriptor)

@@ -13,9 +13,9 @@ from typing import IO, Final, NoReturn
 from aiokafka.errors import KafkaError
 
 from stream_app.devkit.jars import JarSource, OnProgress, class_path
-from stream_app.devkit.keeper import BrokerFolder, could_lock
+from stream_app.devkit.keeper import BrokerFolder
 from stream_app.devkit.node import HOST, claim_port, find_java
-from stream_app.engine.folders import create_folder, try_lock
+from stream_app.engine.folders import could_lock, create_folder, try_lock
 from stream_app.errors import Failure, first_of
 from stream_app.kafka.patches.clients import count_brokers
 from stream_app.kafka.polling import poll

@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import IO, Final
 
 from stream_app.devkit.node import Node, free_port, single_node_config
-from stream_app.engine.folders import try_lock
+from stream_app.engine.folders import could_lock, try_lock
 
 _STOP_SECONDS: Final = 30
 _QUICK_EXIT_SECONDS: Final = 15
@@ -52,12 +52,6 @@ class BrokerFolder:
             log.seek(max(self.log_file.stat().st_size - _LOG_END_BYTES, 0))
             end = log.read()
         return not self.has_room() or any(sign in end for sign in _FULL_DISK)
-
-
-def could_lock(path: Path, mode: int) -> bool:
-    """Whether a lock is free now. This takes it and releases it at once."""
-    with path.open("ab") as file:
-        return try_lock(file, mode)
 
 
 def keep(node: Node, folder: BrokerFolder, users: IO[bytes]) -> None:

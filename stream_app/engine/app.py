@@ -15,6 +15,7 @@ from mode import Service, ServiceT
 
 from stream_app.engine.agent import BatchAgent
 from stream_app.engine.batch import Batch
+from stream_app.engine.folders import state_folder
 from stream_app.engine.status import Status
 from stream_app.engine.store import StateFolder
 from stream_app.engine.supervisor import Supervisor
@@ -43,7 +44,7 @@ class BatchApp(faust.App):
     BootStrategy = _AgentsAndTables
     logger = logging.getLogger("faust")  # Otherwise Faust logs each start and stop under our name.
 
-    def __init__(self, name: str, cluster: Cluster, state_dir: Path) -> None:
+    def __init__(self, name: str, cluster: Cluster, data_dir: Path) -> None:
         super().__init__(
             name,
             broker="aiokafka://",
@@ -56,7 +57,7 @@ class BatchApp(faust.App):
             web_enabled=False,
         )
         self.cluster = cluster
-        self._state_dir = state_dir
+        self._data_dir = data_dir
         self.batch_agents: dict[str, BatchAgent] = {}
         self._known_partitions: set[TP] = set()
 
@@ -100,7 +101,7 @@ class BatchApp(faust.App):
                 changelogs={table.name: table.changelog.name for table in tables},
                 checkpoint_table=checkpoint_in.name,
                 cluster=self.cluster,
-                folder=StateFolder(self._state_dir / group),
+                folder=StateFolder(state_folder(self._data_dir, group)),
                 assignor=PartitionAssignor(self),
                 deliver=self._deliver,
                 status=Status(logged_by=first.status if first else None),

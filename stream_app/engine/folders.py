@@ -60,6 +60,22 @@ def try_lock(file: IO[bytes], mode: int) -> bool:
     return True
 
 
+def could_lock(path: Path, mode: int) -> bool:
+    """Whether a lock is free now. This takes it and releases it at once."""
+    with path.open("ab") as file:
+        return try_lock(file, mode)
+
+
+def state_folder(data_dir: Path, group: str) -> Path:
+    """The folder in which the workers of a group keep their stores, each in a subfolder."""
+    return data_dir / "state" / group
+
+
+def is_claimed(state: Path) -> bool:
+    """Whether a live worker holds a subfolder of a state folder."""
+    return not all(could_lock(lock, fcntl.LOCK_SH) for lock in state.glob("worker-*.lock"))
+
+
 def protect_data(data_dir: Path) -> None:
     """Make private all that any command has left in a data folder, whichever deployment it belongs to."""
     for name, find_ours in (("kafka", _broker_files), ("state", _agent_folders), ("catalog", _catalogs)):

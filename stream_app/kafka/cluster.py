@@ -1,4 +1,4 @@
-"""A cluster's admin API: describing, creating and changing topics, and looking up offsets."""
+"""A cluster's admin API: describing, creating, changing and deleting topics, and looking up offsets."""
 
 import asyncio
 import contextlib
@@ -18,6 +18,7 @@ from stream_app.errors import Denied, Failure
 from stream_app.kafka import clients
 from stream_app.kafka.connection import ANSWER_SECONDS, Connection, explain_error
 from stream_app.kafka.patches.batches import MAX_HELD_BYTES
+from stream_app.kafka.patches.deleting import delete_group
 from stream_app.kafka.patches.metadata import metadata_with_ids
 from stream_app.kafka.patches.settings import set_on_topic
 from stream_app.kafka.polling import poll
@@ -31,6 +32,7 @@ _ATTEMPT_SECONDS: Final = 4  # Short enough that a hung broker leaves time to as
 _SETTLE_SECONDS: Final = 1.0
 _CLOSE_SECONDS: Final = 1.0
 _DYNAMIC_TOPIC_CONFIG: Final = 1  # Kafka's code for the source of a setting that was made on the topic.
+_MAY_DELETE: Final = 1 << 6  # Among a topic's authorised operations.
 
 
 @dataclasses.dataclass(frozen=True)
@@ -97,6 +99,10 @@ class Cluster:
         """Describe those of the named topics that exist."""
         return await self._retry(lambda: self._describe(names))
 
+    async def topic_names(self) -> set[str]:
+        """Name every topic that our ACLs let us see."""
+        return set(await self._retry(self._admin.list_topics))
+
     async def id(self) -> str:
         """The cluster's own id, which is the same by whichever address it is reached."""
         return str((await self._retry(lambda: self._metadata([])))["cluster_id"])
@@ -137,6 +143,30 @@ class Cluster:
             return refusal
 
         return await self._retry(attempt)
+
+    async def undeletable(self, names: Collection[str]) -> list[str]:
+        """Name those of these topics that Kafka says we have no right to delete."""
+        metadata = await self._retry(lambda: metadata_with_ids(self._admin, names, with_rights=True))
+        rights = {topic["name"]: topic["authorized_operations"] for topic in metadata["topics"]}
+        # The bits are negative where a service does not report them.
+        return sorted(name for name, bits in rights.items() if bits >= 0 and not bits & _MAY_DELETE)
+
+    async def delete(self, names: Collection[str]) -> None:
+        """Delete topics, and wait briefly until they are no longer listed. A missing one is no error."""
+
+        async def attempt() -> None:
+            response: Any = await self._admin.delete_topics(list(names))
+            for name, code in response.topic_error_codes:
+                if code and code != errors.UnknownTopicOrPartitionError.errno:
+                    raise errors.for_code(code)(name)
+
+        if names:
+            await self._retry(attempt)
+            await poll(self.topic_names, until=set(names).isdisjoint, seconds=ANSWER_SECONDS)
+
+    async def delete_group(self, group: str) -> None:
+        """Delete a consumer group with its offsets. Kafka refuses that while the group has a member."""
+        await self._retry(lambda: delete_group(self._admin, group))
 
     async def start_offsets(self, partitions: Collection[TopicPartition]) -> Offsets:
         """The first offset that each partition still has."""

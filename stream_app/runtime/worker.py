@@ -41,14 +41,14 @@ async def running_worker(
     deployment: Deployment, policies: PolicyTopic, data_dir: Path, *, skip_expired: bool = False
 ) -> AsyncIterator[LocalWorker]:
     """Run a worker while the block runs. If the worker fails, the block is interrupted with its error."""
-    app = create_app(deployment, policies, data_dir / "state")
+    app = create_app(deployment, policies, data_dir)
     async with in_background(app.serve(skip_expired=skip_expired), policies.watch()):
         yield LocalWorker(app)
 
 
-async def resolve_until_stuck(deployment: Deployment, state_dir: Path) -> NoReturn:
+async def resolve_until_stuck(deployment: Deployment, data_dir: Path) -> NoReturn:
     """Run only the verdict agent, until cancelled. Raises `Failure` if its health check would fail."""
-    app = create_verdict_app(deployment, state_dir)
+    app = create_verdict_app(deployment, data_dir)
     app.batch_agents["resolve"].status = Status(logged_by=Status())  # Keeps rebalances out of the output.
     async with in_background(app.serve()):
         await fail_if_stuck(LocalWorker(app))

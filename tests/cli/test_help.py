@@ -23,8 +23,29 @@ def test_the_program_lists_every_command_under_its_job():
     page = run("--help").out
     assert re.findall(r"^(\w[\w ]*):$", page, re.MULTILINE) == ["Options", *JOBS]
     sections = {section.partition(":")[0]: section for section in page.split("\n\n")}
-    for name, command in COMMANDS.items():
-        assert f"\n  {name}  " in sections[command.rich_help_panel]
+    job_of = {command.name: job for job, commands in JOBS.items() for command in commands}
+    for name in COMMANDS:
+        assert f"\n  {name}  " in sections[job_of[name]]
+
+
+@pytest.mark.parametrize(
+    ("arguments", "unneeded"),
+    [
+        ("--help", {"aiokafka", "pydantic", "rich"}),
+        ("--version", {"aiokafka", "rich"}),
+        ("stats --help", {"faust", "aiohttp", "scipy", "pyarrow", "openpyxl", "stream_app.cli.run"}),
+    ],
+)
+def test_a_command_imports_only_what_it_needs(arguments, unneeded):
+    imports = run(*arguments.split(), env={"PYTHONPROFILEIMPORTTIME": "1"}).err
+    imported = {line.split()[-1] for line in imports.splitlines()}
+    assert "typer" in imported
+    assert not imported & unneeded
+
+
+def test_a_mistyped_command_gets_a_suggestion():
+    assert "Did you mean 'stats'?" in run("stat", status=2).err
+    assert "Did you mean 'draw'?" in run("sample", "drew", status=2).err
 
 
 @pytest.mark.parametrize("name", COMMANDS)

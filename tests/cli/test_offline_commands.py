@@ -138,7 +138,7 @@ def test_a_missing_file_stops_the_command_before_any_output(tmp_path):
     [
         (["export", "included"], "should be one of review, auto_accept"),
         (["stats", "--broker", "kafka://me:secret@127.0.0.1"], "--broker should be HOST:PORT"),
-        (["stats", "--prefix", "../up"], "--prefix should be"),
+        (["stats", "--prefix", "../up"], "a prefix should be"),
         (["stats", "--tls"], "need --broker"),
         (["stats", "--broker", "127.0.0.1:1", "--sasl-password", "secret"], "SASL needs all of"),
         (["stats", "--broker", "127.0.0.1:1", "--tls-ca", SAMPLES_FILE], "is not a readable PEM certificate"),

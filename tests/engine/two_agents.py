@@ -26,12 +26,12 @@ PARTITIONS = 3
 
 
 @contextlib.asynccontextmanager
-async def real_app(address, prefix, state_dir):
+async def real_app(address, prefix, data_dir):
     async with connect(Connection((address,))) as cluster:
         deployment = await set_up(cluster, Topology(prefix), PARTITIONS, None)
         policies = PolicyTopic(deployment)
         await policies.adopt(Policy())
-        yield create_app(deployment, policies, state_dir)
+        yield create_app(deployment, policies, data_dir)
 
 
 @contextlib.asynccontextmanager
@@ -71,7 +71,7 @@ async def add_toy(app, prefix, sources):
     return toy
 
 
-async def main(address, prefix, state_dir, point=None):
+async def main(address, prefix, data_dir, point=None):
     def die_if_the_toy_has_counted(detail):
         topics = [detail] if isinstance(detail, str) else [topic for topic, _ in detail.messages]
         if f"{prefix}.counted" in topics:
@@ -79,7 +79,7 @@ async def main(address, prefix, state_dir, point=None):
 
     if point:
         armed[FaultPoint[point]] = die_if_the_toy_has_counted
-    async with real_app(address, prefix, Path(state_dir)) as app:
+    async with real_app(address, prefix, Path(data_dir)) as app:
         await add_toy(app, prefix, ["works", "pings"])  # The two agents share one source.
         await app.serve()
 

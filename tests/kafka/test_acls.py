@@ -10,7 +10,7 @@ from confluent_kafka.admin import AclBindingFilter
 from tests.kafka.roles import READING, ROLES, SECTION, guarded_deployment, rights_of
 from tests.review.abstracts.openalex_server import serving
 from tests.support import reviewing
-from tests.support.commands import http
+from tests.support.commands import http, run
 from tests.support.managed import add_acls, sasl
 from tests.support.records import SAMPLES, SAMPLES_FILE, encoded, work
 from tests.support.verdicts import verdict
@@ -300,3 +300,21 @@ async def test_a_send_that_the_broker_refuses_is_retried_and_nothing_else_of_its
     feeds = await tenant.assert_holds(list(SAMPLES.values()))
     assert sum(map(len, feeds.values())) == 5
     assert worker.log.count("warning") == 1, worker.log
+
+
+async def test_destroy_deletes_nothing_unless_it_may_delete_everything(empty):
+    site = empty.site
+
+    async def destroy(**options):
+        arguments = ("destroy", site.prefix, "--yes", *empty.flags("operator"))
+        return await asyncio.to_thread(run, *arguments, **options)
+
+    await empty.call("operator", "run", "--once", "--web-port", 0, "--partitions", 1)
+    topics = site.admin.topics(site.prefix).keys()
+    assert "needs the right Delete on every topic" in (await destroy(status=1)).err
+    await empty.grant("operator", [("topic", f"{site.prefix}.", "prefixed", "delete")])
+    assert "denied access to the consumer group" in (await destroy(status=1)).err
+    assert site.admin.topics(site.prefix).keys() == topics
+    await empty.grant("operator", [("group", site.prefix, "prefixed", "delete")])
+    await destroy()
+    assert site.admin.topics(site.prefix) == {}

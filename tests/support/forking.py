@@ -188,8 +188,10 @@ if __name__ == "__main__":
     for name in _IMPORTED_WHEN_NEEDED:
         importlib.import_module(name)
     tree = typer.main.get_command(sys.modules["stream_app.cli"].cli)
-    typer.main.get_command = lambda _: tree  # Built once, and not by each fork.
+    for command in tree.commands.values():  # Each is built once, and not by each fork.
+        list(getattr(command, "commands", {}).values())
     gc.freeze()
+    gc.enable()
     script, arguments, folder, *paths = _serve(Path(sys.argv[1]))
     os.chdir(folder)
     for number, path in enumerate(paths):
@@ -198,9 +200,7 @@ if __name__ == "__main__":
     sys.stdin = open(0, closefd=False)  # noqa: SIM115
     sys.argv = [script or program.__file__, *arguments]
     if _starts_only_a_server(arguments[1:] if script else arguments) and _fork_a_spare():
-        gc.enable()
         _run_and_end(sys.modules[CHILD]._main)
     if script:
-        gc.enable()
         _run_and_end(functools.partial(runpy.run_path, script, run_name="__main__"))
     _run_and_end(program.main)

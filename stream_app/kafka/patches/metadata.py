@@ -15,7 +15,9 @@ from aiokafka.protocol.types import Boolean, CompactArray, CompactString, Int16,
 _TEXT = CompactString("utf-8")
 
 
-async def metadata_with_ids(admin: AIOKafkaAdminClient, topics: Iterable[str]) -> dict[str, Any]:
+async def metadata_with_ids(
+    admin: AIOKafkaAdminClient, topics: Iterable[str], *, with_rights: bool = False
+) -> dict[str, Any]:
     """Describe the brokers and these topics. It creates none, even where auto-creation is on.
 
     Only its id tells a topic from an earlier one of the same name, whose offsets meant something else.
@@ -23,7 +25,7 @@ async def metadata_with_ids(admin: AIOKafkaAdminClient, topics: Iterable[str]) -
 
     Test: `test_metadata_has_topic_ids_and_creates_no_topic`.
     """
-    return (await admin._send_request(_MetadataWithIds(topics))).to_object()
+    return (await admin._send_request(_MetadataWithIds(topics, with_rights))).to_object()
 
 
 def _request_without_auto_creation(topics: list[str] | None = None) -> MetadataRequest:
@@ -105,11 +107,13 @@ class _MetadataWithIds(Request[_MetadataRequestV10]):
 
     API_KEY = 3
 
-    def __init__(self, topics: Iterable[str]) -> None:
+    def __init__(self, topics: Iterable[str], with_rights: bool) -> None:
         self._topics = list(topics)
+        self._with_rights = with_rights
 
     def build(self, request_struct_class: type[_MetadataRequestV10]) -> _MetadataRequestV10:
-        return request_struct_class([(bytes(16), name, {}) for name in self._topics], False, False, False, {})
+        topics: list[Any] = [(bytes(16), name, {}) for name in self._topics]
+        return request_struct_class(topics, False, False, self._with_rights, {})
 
 
 REPLACEMENTS: Final[list[tuple[object, str, object]]] = [
