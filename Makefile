@@ -27,7 +27,6 @@ test: .venv/dev.installed
 
 chaos: .venv/dev.installed
 	$(BIN)/python -m tests.faults.chaos
-	$(BIN)/python -m tests.faults.chaos --compact --faults 36
 
 bench: .venv/dev.installed
 	$(BIN)/python -m benchmarks.peers

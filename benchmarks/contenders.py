@@ -6,7 +6,7 @@ import subprocess
 import sys
 from abc import ABC, abstractmethod
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 
 from benchmarks.broker import Broker
@@ -59,6 +59,8 @@ class Contender(ABC):
 class Product(Contender):
     """The service with its default settings, but with HTTP and the catalog off unless they are asked for."""
 
+    program: Sequence[str] = PROGRAM
+
     def __init__(
         self, broker: Broker, name: str, port: int = 0, workers: int = 1, *, has_catalog: bool = False
     ) -> None:
@@ -71,7 +73,7 @@ class Product(Contender):
     def command(self) -> list[object]:
         workers = ["--workers", self.members] if self.members > 1 else []
         catalog = ["--no-catalog"] if self.port and not self._has_catalog else []
-        return [*PROGRAM, "run", "--web-port", self.port, *catalog, *workers, *self.flags]
+        return [*self.program, "run", "--web-port", self.port, *catalog, *workers, *self.flags]
 
     def is_ready(self) -> bool:
         return http(self.port, "/readyz")[0] == 200

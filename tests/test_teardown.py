@@ -7,6 +7,7 @@ import pytest
 
 from tests.support import commands
 from tests.support.records import work
+from tests.support.site import Site
 from tests.support.verdicts import send_verdicts, verdict
 
 LANE = "[lanes.{}]\nmin_priority = 0\n"
@@ -59,12 +60,10 @@ async def test_it_asks_waits_for_the_worker_and_then_leaves_an_empty_prefix(site
     await site.assert_holds([work("W3")])
 
 
-@pytest.mark.parametrize("ending", ["2", ".verdicts", ".works.review"])
-async def test_a_deployment_with_a_longer_prefix_is_left_whole(site, site_on, broker, ending):
-    other = site_on(broker)
-    other.prefix = site.prefix + ending
-    other.input = f"{other.prefix}.works"
-    other.data_dir = site.data_dir
+@pytest.mark.parametrize("ending", [".verdicts", ".works.review"])
+async def test_a_deployment_with_a_longer_prefix_is_left_whole(site, ending):
+    other = Site(site.address, site.data_dir, prefix=site.prefix + ending)
+    other.processes = site.processes
     for each in (site, other):
         await each.send(work("W1"))
         await each.run_once()

@@ -1,17 +1,19 @@
-// The job in Kafka Streams. Arguments: broker, prefix, folder, and how to count: grouped or shares.
+// The job in Kafka Streams. Arguments: broker, prefix, folder, how to count (grouped or shares),
+// threads, and whether to keep a ledger.
 
 import com.fasterxml.jackson.core.*;
 import com.fasterxml.jackson.databind.*;
 import com.fasterxml.jackson.databind.cfg.*;
 import com.fasterxml.jackson.databind.json.JsonMapper;
 import com.fasterxml.jackson.databind.type.LogicalType;
-import java.io.IOException;
+import java.io.*;
 import java.nio.ByteBuffer;
 import java.nio.charset.StandardCharsets;
 import java.text.Normalizer;
 import java.util.*;
 import java.util.function.Function;
 import java.util.regex.*;
+import net.jpountz.xxhash.*;
 import org.apache.kafka.common.serialization.*;
 import org.apache.kafka.streams.*;
 import org.apache.kafka.streams.kstream.*;
@@ -23,8 +25,12 @@ public class Triage {
     public static void main(String[] arguments) {
         String prefix = arguments[1];
         var builder = new StreamsBuilder();
-        KStream<String, Outcome> outcomes =
-            builder.stream(prefix + ".works", Consumed.with(Serdes.String(), Serdes.ByteArray())).process(Decide::new);
+        var works = builder.stream(prefix + ".works", Consumed.with(Serdes.String(), Serdes.ByteArray()));
+        KStream<String, Outcome> outcomes = works.process(Decide::new);
+        if (Boolean.parseBoolean(arguments[5])) {
+            builder.addStateStore(Stores.keyValueStoreBuilder(Stores.persistentKeyValueStore("ledger"), Serdes.String(), Serdes.ByteArray()));
+            outcomes = outcomes.process(Ledger::new, "ledger");
+        }
         outcomes.to(
             (key, outcome, context) -> prefix + ".works." + outcome.destination.replace('_', '-'),
             Produced.with(Serdes.String(), Serdes.serdeFrom((topic, it) -> it.value, (topic, bytes) -> (Outcome) null)));
@@ -50,6 +56,40 @@ public class Triage {
         streams.start();
     }
 
+    // The ledger.
+
+    record Entry(long digest, long timestamp, long offset, int revision, Decision decision, Set<String> venues, Set<String> institutions) {}
+
+    /** Passes over a repeated work, and has a revised one leave its old route and take back its old counts. */
+    static class Ledger extends ContextualProcessor<String, Outcome, String, Outcome> {
+        static final XXHash64 HASH = XXHashFactory.fastestInstance().hash64();
+
+        @Override public void process(Record<String, Outcome> message) {
+            Outcome now = message.value();
+            if (now.decision == null) {
+                context().forward(message);
+                return;
+            }
+            KeyValueStore<String, byte[]> ledger = context().getStateStore("ledger");
+            try {
+                byte[] row = ledger.get(message.key());
+                Entry held = row == null ? null : JSON.readValue(row, Entry.class);
+                long digest = HASH.hash(now.value, 0, now.value.length, 0);
+                boolean isRepeat = held != null && held.digest == digest;
+                int revision = held == null ? 1 : held.revision + (isRepeat ? 0 : 1);
+                var kept = new Decision(now.destination, now.decision.reasons, now.decision.priority, now.decision.consensus, null);
+                long offset = context().recordMetadata().orElseThrow().offset();
+                ledger.put(message.key(), JSON.writeValueAsBytes(new Entry(digest, message.timestamp(), offset, revision, kept, now.venues, now.institutions)));
+                if (isRepeat) return;
+                if (held != null) context().forward(message.withValue(new Outcome(held.decision.route, null, null, held.venues, held.institutions)));
+                message.headers().add("metacan.revision", Integer.toString(revision).getBytes(StandardCharsets.UTF_8));
+                context().forward(message);
+            } catch (IOException error) {
+                throw new UncheckedIOException(error);
+            }
+        }
+    }
+
     // Counting.
 
     record Counts(long review, long accepted, long insufficient) {
@@ -63,6 +103,10 @@ public class Triage {
             return new Counts(bytes.getLong(), bytes.getLong(), bytes.getLong());
         }
 
+        Counts times(int sign) {
+            return new Counts(sign * review, sign * accepted, sign * insufficient);
+        }
+
         Counts plus(Counts other) {
             return new Counts(review + other.review, accepted + other.accepted, insufficient + other.insufficient);
         }
@@ -72,7 +116,7 @@ public class Triage {
                       Function<Outcome, Set<String>> namesOf, boolean grouped) {
         KStream<String, Counts> byName = outcomes.flatMap((id, outcome) -> {
             var pairs = new ArrayList<KeyValue<String, Counts>>();
-            for (String name : namesOf.apply(outcome)) pairs.add(KeyValue.pair(name, Counts.OF_ROUTE.get(outcome.destination)));
+            for (String name : namesOf.apply(outcome)) pairs.add(KeyValue.pair(name, Counts.OF_ROUTE.get(outcome.destination).times(outcome.value == null ? -1 : 1)));
             return pairs;
         });
         if (grouped) {
@@ -192,7 +236,8 @@ public class Triage {
 
     // Triage.
 
-    record Outcome(String destination, byte[] value, Set<String> venues, Set<String> institutions) {}
+    /** With no value, it takes a work off its destination. */
+    record Outcome(String destination, byte[] value, Decision decision, Set<String> venues, Set<String> institutions) {}
     record Axis(String codex, String gemma, boolean agree, Double margin, double distance) {}
     record Axes(Axis domain, Axis study_design, Axis genre) {}
     record Consensus(List<String> categories, Boolean about_ca_system, Boolean about_ca_topic, String domain,
@@ -221,10 +266,10 @@ public class Triage {
                 var scores = work.machine_scores;
                 if (scores != null) checkScores(scores.score_opus, scores.score_gpt, scores.score_spread);
                 Decision decision = decide(work);
-                var outcome = new Outcome(decision.route, enrich(value, decision), names(work.venue, false), names(work.ca_institutions, true));
+                var outcome = new Outcome(decision.route, enrich(value, decision), decision, names(work.venue, false), names(work.ca_institutions, true));
                 result = message.withKey("W" + id.group(1)).withValue(outcome);
             } catch (IOException refusal) {
-                result = message.withValue(new Outcome("dead_letter", value, Set.of(), Set.of()));
+                result = message.withValue(new Outcome("dead_letter", value, null, Set.of(), Set.of()));
                 result.headers().add("metacan.error.message", refusal.getMessage().getBytes(StandardCharsets.UTF_8));
             }
             context().forward(result);

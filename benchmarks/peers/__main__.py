@@ -4,8 +4,9 @@ Each validates every record, routes it with its reasons or makes it a dead lette
 venue, institution and route in changelogged tables, exactly once. `benchmarks/timing.py` has the timing
 rule, and `benchmarks/feed.py` says how the input is made. What differs:
 
-- The peers keep no ledger, so they would count a re-sent or revised work twice. Their rows hold 3 counts
-  and ours 15 sums, and they keep no totals.
+- Kafka Streams keeps a ledger as the product does, except in `no-ledger`. Quix Streams keeps none, so it
+  would count a re-sent or revised work twice.
+- The peers' rows hold 3 counts and ours 15 sums. They keep no totals, no harvests and no history.
 - Both peers group by name through a repartition topic, as their manuals teach. The product adds up each
   partition's share instead. `streams-shares` is Kafka Streams doing that too. Quix has no public way to.
 - Quix Streams calls the product's own validation and triage. Kafka Streams has a port of them, which
@@ -33,6 +34,7 @@ CONTENDERS: dict[str, Callable[[Broker, str], Contender]] = {
     "quix-streams": QuixStreams,
     "one-worker": Product,
     "kafka-streams": KafkaStreams,
+    "no-ledger": partial(KafkaStreams, has_ledger=False),
     "two-workers": partial(Product, workers=2),
     "two-threads": partial(KafkaStreams, threads=2),
     "streams-shares": partial(KafkaStreams, counting="shares"),
@@ -41,6 +43,7 @@ CONTENDERS: dict[str, Callable[[Broker, str], Contender]] = {
 }
 LEAST_RATIOS = {
     ("one-worker", "kafka-streams"): 0.75,
+    ("one-worker", "no-ledger"): None,
     ("one-worker", "quix-streams"): 1.5,
     ("two-workers", "kafka-streams"): 1.0,
     ("two-workers", "two-threads"): None,

@@ -48,15 +48,31 @@ _QUIX_PACKAGES: Final = (
 class KafkaStreams(Contender):
     warm_up_share = 0.5
 
-    def __init__(self, broker: Broker, name: str, counting: str = "grouped", threads: int = 1) -> None:
+    def __init__(
+        self,
+        broker: Broker,
+        name: str,
+        counting: str = "grouped",
+        threads: int = 1,
+        *,
+        has_ledger: bool = True,
+    ) -> None:
         super().__init__(broker, name)
         self._counting = counting
         self.members = threads
+        self._has_ledger = has_ledger
         self._class_path = _compile_kafka_streams(broker.scratch / "classes")
 
     def command(self) -> list[object]:
         options = ["-Xmx1g", "-XX:+UseParallelGC", f"-Djava.io.tmpdir={self.folder}", "-cp", self._class_path]
-        arguments = [self.broker.address, self.name, self.folder, self._counting, self.members]
+        arguments = [
+            self.broker.address,
+            self.name,
+            self.folder,
+            self._counting,
+            self.members,
+            self._has_ledger,
+        ]
         return [find_java(), *options, "Triage", *arguments]
 
     def tables(self) -> dict[str, Counts]:

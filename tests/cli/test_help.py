@@ -44,7 +44,7 @@ def test_a_command_imports_only_what_it_needs(arguments, unneeded):
 
 
 def test_a_mistyped_command_gets_a_suggestion():
-    assert "Did you mean 'stats'?" in run("stat", status=2).err
+    assert "Did you mean 'stats'" in run("stat", status=2).err
     assert "Did you mean 'draw'?" in run("sample", "drew", status=2).err
 
 

@@ -26,6 +26,7 @@ BAD_NAMES = (b"", b"two words", b"-dash", b"x" * 61, b"\xff", None)
 SCATTERED = "scattered"  # The start of the name of each harvest that has such works.
 MESSAGES_A_ROUND = 400  # After these, the harvests get new names.
 SURGE_SECONDS = 1.5
+MISTAKEN_WORKS = 60
 
 
 class Feed:
@@ -47,6 +48,7 @@ class Feed:
         self._failures = []
         self._surging = asyncio.Event()
         self._calming = None
+        self._sending = asyncio.Lock()
         self.sent = Counter()
         self.rerouted = 0
         """The messages that `policy apply` has added."""
@@ -66,7 +68,8 @@ class Feed:
     async def run(self, per_second, lull_seconds=0):
         """Send ten times a second. With `lull_seconds`, wait that much longer each time, outside a surge."""
         while True:
-            self.send(per_second // 10)
+            async with self._sending:
+                self.send(per_second // 10)
             await asyncio.sleep(0.1)
             with contextlib.suppress(TimeoutError):
                 async with asyncio.timeout(lull_seconds):
@@ -80,6 +83,13 @@ class Feed:
         self._surging.set()
         yield
         self._calming = asyncio.get_running_loop().call_later(SURGE_SECONDS, self._surging.clear)
+
+    @contextlib.asynccontextmanager
+    async def paused(self):
+        """Send nothing during the block, in which Kafka has all that was sent."""
+        async with self._sending:
+            await self.flush()
+            yield
 
     def send(self, count):
         for kind in self._random.choices(list(KINDS), list(KINDS.values()), k=count):
@@ -97,17 +107,47 @@ class Feed:
         assert await asyncio.to_thread(self._producer.flush, 300) == 0
         assert not self._failures
 
+    def send_a_mistake(self):
+        """Send a harvest that is to be undone. Returns its name, and what an undo must give each work.
+
+        Its works are outside the rest of the feed. Some change again afterwards, and those must stay so.
+        """
+        random = self._random
+        start = self.sent.total()
+        name = f"mistake-{start}"
+        ids = [f"W{3 * (10**6 + start + number) + number % 2}" for number in range(MISTAKEN_WORKS)]
+        for work_id in random.sample(ids, MISTAKEN_WORKS * 2 // 3):
+            self._send_about(work_id, "revised", f"before-{name}")
+        before = {work_id: self.model.works.get(work_id) for work_id in ids}
+        for work_id in ids:
+            self._send_about(work_id, random.choice(["revised", "row", "withdrawn", "re-sent"]), name)
+        for work_id in random.sample(ids, MISTAKEN_WORKS // 10):
+            self._send_about(work_id, "revised", f"after-{name}")
+            del before[work_id]
+        return name, {key: record for key, record in before.items() if self.model.works.get(key) != record}
+
+    def note_undo(self, name, records, timestamps):
+        """Remember the messages that `harvests undo` has sent, as the harvest `name`."""
+        self.sent["undone"] += len(records)
+        self.timestamps[name] = sorted(timestamps)
+        for work_id, record in records.items():
+            self.versions[work_id].append(record)
+            self.harvests_of[work_id].append(name)
+            self.model.replace(work_id, record, name)
+
     def _send_one(self, kind):
+        if kind == "new":
+            self._ids.append(f"W{len(self._ids)}")
+        self._send_about(self._ids[-1] if kind == "new" else self._recent_id(), kind)
+
+    def _send_about(self, work_id, kind, harvest=None):
         random = self._random
         serial = self.sent.total()
         self.sent[kind] += 1
-        if kind == "new":
-            self._ids.append(f"W{len(self._ids)}")
-        work_id = self._ids[-1] if kind == "new" else self._recent_id()
         if int(work_id[1:]) % 3 == 2:
             self.scattered.add(work_id)
         timestamp = next(self._clock)
-        harvest, headers = self._harvest(work_id, serial, timestamp)
+        harvest, headers = _named(harvest) if harvest else self._harvest(work_id, serial, timestamp)
         self.timestamps[harvest].append(timestamp)
         if kind == "invalid":
             end, code = random.choice([(-1, "not_json"), (None, "invalid_field")])
@@ -128,8 +168,7 @@ class Feed:
         how = "named" if is_scattered else self._random.choice(["named", "named", "unnamed", "badly named"])
         if how == "named":
             start = SCATTERED if is_scattered else self._random.choice(["api", "export"])
-            name = f"{start}-{serial // MESSAGES_A_ROUND}"
-            return name, [("metacan.harvest", name.encode())]
+            return _named(f"{start}-{serial // MESSAGES_A_ROUND}")
         day = f"{datetime.fromtimestamp(timestamp // 1000, UTC):%Y-%m-%d}"
         return day, [] if how == "unnamed" else [("metacan.harvest", self._random.choice(BAD_NAMES))]
 
@@ -175,6 +214,10 @@ class Feed:
             headers=headers,
             on_delivery=self._note_failure,
         )
+
+
+def _named(harvest):
+    return harvest, [("metacan.harvest", harvest.encode())]
 
 
 def _members(serial):

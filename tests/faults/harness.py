@@ -10,12 +10,16 @@ from collections import defaultdict
 from pathlib import Path
 from random import Random
 
+from confluent_kafka import KafkaException
+
 from tests.faults.feed import Feed
 from tests.faults.promise import check_promise
 from tests.support import recount
-from tests.support.commands import Script, have_ended
+from tests.support.commands import Process, Script, have_ended, run
 from tests.support.compaction import EAGER, empty_batches, transactional, write
 from tests.support.lanes import FIRST, SECOND, removing, toml_of
+from tests.support.site import Site
+from tests.support.verdicts import resolutions_in
 from tests.support.waiting import until
 
 FAULTS = {}
@@ -340,6 +344,53 @@ async def change_the_lanes(harness):
             await worker.says("Sent through again", seconds=300)
             sent += re.findall(r"Sent through again: ([0-9]+)", worker.log)
     harness.feed.rerouted += sum(int(count.replace(",", "")) for count in sent)
+
+
+@fault
+async def undo_a_harvest(harness):
+    """Undo a harvest that may not be routed yet, and kill a worker meanwhile."""
+    site = harness.site
+    name, earlier = harness.feed.send_a_mistake()
+    await harness.feed.flush()
+    undoing = asyncio.create_task(asyncio.to_thread(run, "harvests", "undo", name, *site.flags))
+    await (await harness.signal_one(signal.SIGKILL)).exit_status()
+    assert f"Put back {len(earlier)} works" in (await undoing).out
+    header = ("metacan.harvest", f"undo-{name}".encode())
+    timestamps = [each.timestamp for each in await site.read_input() if header in each.headers]
+    harness.feed.note_undo(f"undo-{name}", earlier, timestamps)
+
+
+@fault
+async def restore_a_backup(harness):
+    """Back up just after a crash, kill the restore, run it again, check the copy, and destroy that."""
+    site = harness.site
+    file = site.data_dir / "deployment.backup"
+    if len(harness.workers) == 1:
+        harness.start_worker()
+        await harness.settled()
+    async with harness.feed.paused():
+        works = [*harness.feed.model.works.values()]
+        resolutions = harness.feed.verdicts.resolutions()
+        await harness.workers.pop().stop(signal.SIGKILL)
+        await site.command("backup", file)
+
+    copy = Site(site.address, site.data_dir, harness.random.randint(1, 4), prefix=f"{site.prefix}.copy")
+    restore = ("restore", file, "--partitions", copy.partitions)
+    site.processes.append(doomed := Process(*restore, *copy.flags))
+    watched = harness.random.choice([copy.input, copy.topic("review")])
+
+    def has_begun():
+        assert doomed.is_alive or not doomed.popen.returncode, doomed.log
+        with contextlib.suppress(KafkaException):  # The topic is not there yet.
+            return any(copy.admin.offsets(watched, copy.partitions, "latest").values())
+
+    await until(lambda: watched in copy.admin.topics(copy.prefix) and has_begun(), "the restore", 300)
+    await doomed.stop(signal.SIGKILL)
+    await copy.command(*restore)
+    await copy.assert_holds(works)
+    assert resolutions_in((await copy.read("reviewed"))["reviewed"]) == resolutions
+    flags = ("--yes", "--broker", site.address, "--data-dir", site.data_dir)
+    await asyncio.to_thread(run, "destroy", copy.prefix, *flags)
 
 
 @fault

@@ -50,9 +50,12 @@ class VerdictFeed:
             self.valid.append(verdict(work_id, reviewer, at, final=random.random() < 0.1, **answers))
         return {"value": encoded(self.valid[-1])}
 
+    def resolutions(self):
+        return resolutions_of(each for each in self.valid if each["reviewer"] not in self.excluded)
+
     async def check(self, site, works, *, compacted):
         """Assert that each verdict counted once. Only `works`, those on the routes, are in the catalog."""
-        expected = resolutions_of(each for each in self.valid if each["reviewer"] not in self.excluded)
+        expected = self.resolutions()
         feed = (await site.read("reviewed"))["reviewed"]
         assert resolutions_in(feed) == expected
         revisions = defaultdict(list)

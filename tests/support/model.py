@@ -41,12 +41,17 @@ class Model:
             self.harvests[harvest]["stale"] += 1
             self.outcomes["stale"] += 1
         else:
-            self.harvests[harvest] += recount.effect(current, record)
-            self.outcomes["withdrawn" if record is None else "revised" if current else "new"] += 1
-            self._write(work_id, record, harvest)
-            self.works[work_id] = record
-            if record is None:
-                del self.works[work_id]
+            self.replace(work_id, record, harvest)
+
+    def replace(self, work_id, record, harvest):
+        """Give a work another version, which keeps nothing of the current one, or withdraw it."""
+        current = self.works.get(work_id)
+        self.harvests[harvest] += recount.effect(current, record)
+        self.outcomes["withdrawn" if record is None else "revised" if current else "new"] += 1
+        self._write(work_id, record, harvest)
+        self.works[work_id] = record
+        if record is None:
+            del self.works[work_id]
 
     def resubmit(self, work_id, record):
         """A copy that can replace nothing. If it is the current version, a new policy routes it anew."""

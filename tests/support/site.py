@@ -56,9 +56,9 @@ class Worker(commands.Process):
 
 
 class Site:
-    def __init__(self, address, data_dir, partitions=3):
+    def __init__(self, address, data_dir, partitions=3, prefix=None):
         self.address, self.data_dir, self.partitions = address, data_dir, partitions
-        self.prefix = f"t{uuid.uuid4().hex[:10]}"
+        self.prefix = prefix or f"t{uuid.uuid4().hex[:10]}"
         self.input = f"{self.prefix}.works"
         self.admin = clients.Administrator(address)
         self.processes = []
