@@ -127,7 +127,7 @@ async def _until_serving(folder: BrokerFolder) -> None:
         lambda: is_serving(folder.port()),
         until=lambda serves: serves or not folder.is_running(),
         seconds=_START_SECONDS,
-        interval=0.1,
+        interval=0.03,
     ):
         raise _failure_of(folder, "did not start")
 
@@ -154,4 +154,4 @@ async def _until_stopped_or_in_use(folder: BrokerFolder) -> None:
     while folder.is_running():
         if not could_lock(folder.users, fcntl.LOCK_EX) and could_lock(folder.users, fcntl.LOCK_SH):
             return
-        await asyncio.sleep(0.05)
+        await asyncio.sleep(0.02)

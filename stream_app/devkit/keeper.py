@@ -12,9 +12,11 @@ import time
 from pathlib import Path
 from typing import IO, Final
 
+from stream_app.devkit.class_archive import ClassArchive
 from stream_app.devkit.node import Node, free_port, single_node_config
 from stream_app.engine.folders import could_lock, try_lock
 
+_POLL_SECONDS: Final = 0.03
 _STOP_SECONDS: Final = 30
 _QUICK_EXIT_SECONDS: Final = 15
 _MIN_FREE_BYTES: Final = 8 * 2**20
@@ -59,29 +61,32 @@ def keep(node: Node, folder: BrokerFolder, users: IO[bytes]) -> None:
 
     It is restarted after a crash, unless the disk is full or it has twice in a row failed as it started.
     """
+    archive = ClassArchive(node.java, node.class_path)
+    jvm_options = archive.jvm_options()
     quick_exits = 0
     while quick_exits < 2:
         node.prepare(single_node_config(folder.port(), free_port()))
-        kafka = node.start()
+        kafka = node.start(*jvm_options)
+        jvm_options = []  # In case it is these that a JVM fails on.
         started_at = time.monotonic()
         while kafka.poll() is None:
             if try_lock(users, fcntl.LOCK_EX):  # Held until we exit, so a newcomer waits for the stop.
-                _stop(kafka)
+                archive.keep_if_whole(_stop(kafka))
                 return
-            time.sleep(0.1)
+            time.sleep(_POLL_SECONDS)
         if folder.is_full():
             return
         failed_by_itself = kafka.returncode > 0 and time.monotonic() - started_at < _QUICK_EXIT_SECONDS
         quick_exits = quick_exits + 1 if failed_by_itself else 0
 
 
-def _stop(kafka: subprocess.Popen[bytes]) -> None:
+def _stop(kafka: subprocess.Popen[bytes]) -> int:
     kafka.terminate()
     try:
-        kafka.wait(_STOP_SECONDS)
+        return kafka.wait(_STOP_SECONDS)
     except subprocess.TimeoutExpired:
         kafka.kill()
-        kafka.wait()
+        return kafka.wait()
 
 
 if __name__ == "__main__":

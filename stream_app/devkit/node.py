@@ -70,9 +70,9 @@ class Node:
             raise Failure(f"Kafka could not format its storage. See {self.log_file}.")
         sync_folder(self.folder)  # Kafka syncs only what is inside `data`.
 
-    def start(self) -> subprocess.Popen[bytes]:
+    def start(self, *jvm_options: str) -> subprocess.Popen[bytes]:
         """Start Kafka without waiting for it to serve. Call `prepare` first."""
-        return self._run("kafka.Kafka", _CONFIG_FILE)
+        return self._run(*jvm_options, "kafka.Kafka", _CONFIG_FILE)
 
     def _run(self, *arguments: str) -> subprocess.Popen[bytes]:
         with self.log_file.open("ab") as log:
@@ -112,7 +112,8 @@ def single_node_config(port: int, controller_port: int) -> dict[str, object]:
         "log.flush.interval.messages": 1,
         # After a crash the node must wait for its old session to expire before it can serve again.
         "broker.session.timeout.ms": 5000,
-        "broker.heartbeat.interval.ms": 500,
+        "broker.heartbeat.interval.ms": 200,  # Starting and stopping each wait for one.
+        "log.cleaner.dedupe.buffer.size": 32 * 2**20,  # A quarter of the default, since each start wipes it.
     }
 
 

@@ -9,6 +9,7 @@ from pathlib import Path
 
 from stream_app.cli.options import DEFAULT_CACHE_DIR
 from stream_app.devkit.broker import is_serving
+from stream_app.devkit.class_archive import ClassArchive
 from stream_app.devkit.jars import JarSource, class_path
 from stream_app.devkit.node import HOST, Node, find_java, single_node_config
 from tests.support.ports import free_port
@@ -59,9 +60,12 @@ class Broker:
             _format_by_copying(data, config["node.id"], self._cluster_id or _new_id())
         self.node.prepare(config, self._cluster_id, self._format_options)
 
-    def launch(self):
+    def launch(self, *jvm_options):
         """Start the node, and do not wait for it."""
-        self._process = self.node.start()
+        archive = ClassArchive(*java_and_jars())
+        self._process = self.node.start(
+            *jvm_options or (archive.jvm_options() if archive.path.exists() else ())
+        )
 
     async def serving(self):
         """Wait until the node serves. Fails with its log if it ends first."""
@@ -74,7 +78,7 @@ class Broker:
 
     def kill(self, number=signal.SIGKILL):
         self._process.send_signal(number)
-        self._process.wait()
+        return self._process.wait()
 
     @property
     def is_alive(self):
@@ -95,11 +99,9 @@ def _format_by_copying(data, node_id, cluster_id):
 
 async def speed_up_later_brokers(folder):
     """Run one broker, so that later ones copy its new storage, and map Kafka's classes from a file."""
-    archive = folder / "classes.jsa"
     broker = Broker(folder)
-    options = os.environ.get("JAVA_TOOL_OPTIONS", "")
-    os.environ["JAVA_TOOL_OPTIONS"] = f"{options} '-XX:ArchiveClassesAtExit={archive}'"
-    await broker.start()
-    broker.kill(signal.SIGTERM)
-    os.environ["JAVA_TOOL_OPTIONS"] = f"{options} '-XX:SharedArchiveFile={archive}'"
+    archive = ClassArchive(*java_and_jars())
+    broker.launch(*archive.jvm_options())
+    await broker.serving()
+    archive.keep_if_whole(broker.kill(signal.SIGTERM))
     os.environ[_FORMATTED] = str(folder / "data")
