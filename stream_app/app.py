@@ -18,8 +18,8 @@ from stream_app.routing.harvests import HarvestTally
 from stream_app.routing.migration import migrate, routed_records
 from stream_app.routing.quota import Quota
 from stream_app.routing.read_back import input_at
+from stream_app.routing.repeats import validate_unless_repeated
 from stream_app.routing.route import copy_to_lanes, lanes_touched, route
-from stream_app.routing.validate import validate
 from stream_app.topology import (
     BALLOTS,
     DEAD_LETTER,
@@ -109,7 +109,10 @@ def _route_works(app: BatchApp, deployment: Deployment, policies: PolicyTopic) -
                     membership=by_harvest.membership,
                 )
                 # Misplaced messages are forwarded, and new and revised works are triaged.
-                arrivals = (validate(messages, works, forwarding) async for messages in batch.slices())
+                arrivals = (
+                    validate_unless_repeated(messages, works, forwarding, ledger, context)
+                    async for messages in batch.slices()
+                )
                 async for decisions in decide(arrivals, ledger, context, partial(input_at, deployment)):
                     route(decisions, routes, history)
                     touched = lanes_touched(decisions)

@@ -1,12 +1,13 @@
 """The catalog as a server holds it: built if need be, and then caught up every second."""
 
+import asyncio
 import contextlib
 import logging
 import math
 import time
 from collections.abc import AsyncIterator, Callable
 from pathlib import Path
-from typing import Final, TypeVar
+from typing import Final, NoReturn, TypeVar
 
 from stream_app.catalog.following import Catalog, open_catalog
 from stream_app.catalog.snapshot import Snapshot
@@ -46,6 +47,12 @@ class LiveCatalog(LiveView):
         self._catalog: Catalog | None = None
         self._policies: dict[str, Policy] = {}
         self._progress = 0.0
+        self._is_needed = asyncio.Event()
+
+    async def keep_current_once_asked(self) -> NoReturn:
+        """Like `keep_current`, but do nothing before the first `snapshot`."""
+        await self._is_needed.wait()
+        await self.keep_current()
 
     async def catch_up(self, patience: float) -> bool:
         """Wait for all that was committed before now, unless the catalog is still being built."""
@@ -54,6 +61,7 @@ class LiveCatalog(LiveView):
     @contextlib.asynccontextmanager
     async def snapshot(self) -> AsyncIterator[Snapshot]:
         """Read the catalog as it is now. Raises `NotReady`."""
+        self._is_needed.set()
         try:
             if self._catalog is None or not self.is_loaded:
                 raise Missing

@@ -97,6 +97,10 @@ class Harvest:
         """Return the exit status, and say if records may be missing from the files."""
         return status_of(self._reading) | self._is_unfinished
 
+    async def expected_records(self) -> int:
+        """Estimate how many records `send` will read. A pipe's cannot be known, and count as none."""
+        return await in_daemon_thread(self._reading.estimate_records)
+
     async def check_for_forgotten_files(self) -> None:
         """Ask before sending a file that the deployment may have had before it remembered any."""
         has_files = any(parts and not file.is_pipe for file, parts in self._reading.files.found)

@@ -11,7 +11,7 @@ import typer
 
 from stream_app.cli import report
 from stream_app.cli.command import Option, Setting
-from stream_app.cli.harvesting import HarvestOptions, opened_harvest
+from stream_app.cli.harvesting import Harvest, HarvestOptions, opened_harvest
 from stream_app.cli.options import POLICY_HELP, NewTopicOptions, TargetOptions, load_policy
 from stream_app.cli.record_files import FILES_HELP
 from stream_app.cli.run_report import log_activity, show_summary
@@ -20,7 +20,8 @@ from stream_app.cli.terminal import Progress
 from stream_app.harvests.sources import check_paths
 from stream_app.routing.changes import Outcome
 from stream_app.routing.read_back import has_letter_from
-from stream_app.runtime.run import Run, prepared_run, watched, worker_count
+from stream_app.runtime import capacity
+from stream_app.runtime.run import Run, prepared_run, watched
 from stream_app.stats.reader import until_drained
 from stream_app.topology import WORKS
 from stream_app.triage.wording import counted
@@ -31,9 +32,14 @@ from stream_app.web.site import Site
 log = logging.getLogger(__name__)
 
 _AUTO: Final = "auto"
+_WORKERS_HELP: Final = (
+    "Worker processes to run; auto for one a core. By default one, or with --once as many as pay off."
+)
 
 
-def _workers(text: str) -> str:
+def _workers(text: str | None) -> str | None:
+    if text is None:
+        return None
     if not re.fullmatch(f"{_AUTO}|0*[1-9][0-9]{{0,8}}", text.lower()):
         raise typer.BadParameter(f"should be a whole number from 1, or {_AUTO}")
     return text.lower()
@@ -45,9 +51,7 @@ async def run(
     once: Annotated[bool, Option("End when the input is drained, and print what happened.")] = False,
     options: HarvestOptions,
     policy_file: Annotated[Path | None, Setting(POLICY_HELP, name="policy")] = None,
-    workers: Annotated[
-        str, Setting("Worker processes to run; auto for one a core.", metavar="N|auto", callback=_workers)
-    ] = "1",
+    workers: Annotated[str | None, Setting(_WORKERS_HELP, metavar="N|auto", callback=_workers)] = None,
     web_port: WebPortOrNone = None,
     web_host: WebHost = LOOPBACK,
     public_url: PublicUrl = None,
@@ -69,8 +73,6 @@ async def run(
         async with contextlib.AsyncExitStack() as stack:
             # The port is taken first, so that a busy one is reported before Kafka is started.
             listener = None if web_port == 0 else stack.enter_context(listen(web_host, web_port))
-            catalog_in = None if no_catalog else data_dir
-            site = Site(listener, catalog_in, public_url, no_auth) if listener else None
             announced = listener and stack.enter_context(Announcement(listener, target.topology, public_url))
             cluster = await stack.enter_async_context(target.cluster())
             if announced:
@@ -87,7 +89,12 @@ async def run(
                 log.warning("%s", report.incomplete_lane(lane, missing))
 
             works = this_run.deployment.topic(WORKS)
-            count = _how_many(workers, works.partitions)
+            backlog = await _backlog(this_run, harvest) if once else 0
+            count = _how_many(workers, backlog, works.partitions)
+            # With no core to spare, building the catalog would delay the end that the user is waiting for.
+            defers_catalog = once and count > 1 and count >= capacity.cores()
+            catalog_in = None if no_catalog else data_dir
+            site = Site(listener, catalog_in, public_url, no_auth, defers_catalog) if listener else None
             async with this_run.working(data_dir, site, count=count, skip_expired=skip_expired) as running:
                 if harvest:
                     await harvest.send(works)
@@ -108,15 +115,24 @@ async def run(
     return 1 if harvest and harvest.has_refusals else status
 
 
-def _how_many(workers: str, partitions: int) -> int:
-    wanted = None if workers == _AUTO else int(workers)
-    count = worker_count(wanted, partitions)
-    if wanted and count < wanted:
-        log.warning(
-            "The deployment has %s, so more workers than that would have no work.",
-            counted(count, "partition"),
-        )
-    if wanted != 1:
+async def _backlog(this_run: Run, harvest: Harvest | None) -> int:
+    """Estimate the messages that are waiting or about to be sent."""
+    return this_run.records.lag + this_run.verdicts.lag + (await harvest.expected_records() if harvest else 0)
+
+
+def _how_many(workers: str | None, backlog: int, partitions: int) -> int:
+    if workers and workers != _AUTO:
+        count = min(int(workers), partitions)
+        if count < int(workers):
+            log.warning(
+                "The deployment has %s, so more workers than that would have no work.",
+                counted(count, "partition"),
+            )
+    else:
+        count = partitions if workers else min(capacity.workers_for(backlog), partitions)
+        if count > 1:
+            count = min(count, capacity.room_for_workers(capacity.cores(), capacity.memory_limit()))
+    if count > 1 or workers == _AUTO:
         log.info("Starting %s.", counted(count, "worker"))
     return count
 

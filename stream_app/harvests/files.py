@@ -17,6 +17,7 @@ from stream_app.records.shapes import Shape
 from stream_app.records.spreadsheets import spoiled_fields
 
 _MAX_REPORTS: Final = 100
+_ENOUGH_TO_ESTIMATE: Final = 1000
 _MAX_COLUMNS_NAMED: Final = 10
 
 
@@ -73,8 +74,8 @@ class FileReading:
         """The exports that are truncated, and the skipped files that may hold records."""
         self.finished = False
         files = [part for found in self.files.found for part in found.parts]
-        has_pipe = any(file.is_pipe for file in files)
-        self.total_bytes = None if has_pipe else sum(Path(file.path).stat().st_size for file in files)
+        self._file_bytes = sum(Path(file.path).stat().st_size for file in files if not file.is_pipe)
+        self.total_bytes = None if any(file.is_pipe for file in files) else self._file_bytes
 
     @property
     def was_cut_short(self) -> bool:
@@ -98,6 +99,17 @@ class FileReading:
                 if reader.is_left_unfinished and problem:
                     damage[part.path] = problem.message
             yield FileBatch(file.name, [], [], 0, FinishedFile(file, parts, records, damage))
+
+    def estimate_records(self) -> int:
+        """Estimate the records of the files, but not the pipes, from the first few. It reports nothing."""
+        records = 0
+        size = 0
+        for batch in self.batches(with_pipes=False):
+            records += len(batch.records)
+            size += batch.bytes_read
+            if records >= _ENOUGH_TO_ESTIMATE and size:
+                return records * self._file_bytes // size
+        return records
 
     async def read(self, *, with_pipes: bool = True) -> AsyncIterator[FileBatch]:
         """Yield the `batches`, without blocking the event loop while a file is read."""

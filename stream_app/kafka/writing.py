@@ -21,7 +21,9 @@ from stream_app.messages import Message, partition_of
 
 _BATCH_BYTES: Final = 2**20
 _SEND_SECONDS: Final = 30.0  # Long enough for a broker's restart or a change of leader.
-_WAITING_BATCHES: Final = 4
+_WAITING_BATCHES: Final = 32
+# A request costs the broker, and a transaction a worker, about the same whatever its size.
+_SEND_GAP_SECONDS: Final = 0.5
 
 _T = TypeVar("_T")
 
@@ -122,25 +124,33 @@ class Publisher:
         batches: AsyncIterable[list[PartitionedMessage]],
         after_each: Callable[[], Awaitable[None]] | None = None,
     ) -> None:
-        """Publish batches in order. Those that arrive during a send go together in the next one.
+        """Publish batches in order. Those that arrive soon after a send go together in the next one.
 
         `after_each` is awaited after each send, even of an empty batch.
         """
         waiting: asyncio.Queue[list[PartitionedMessage]] = asyncio.Queue(_WAITING_BATCHES)
+        is_due = asyncio.Event()
 
         async def keep_sending() -> None:
             while True:
                 taken = [await waiting.get(), *(waiting.get_nowait() for _ in range(waiting.qsize()))]
+                is_due.clear()
                 await self.publish(itertools.chain.from_iterable(taken))
                 if after_each:
                     await after_each()
                 for _ in taken:
                     waiting.task_done()
+                with contextlib.suppress(TimeoutError):
+                    async with asyncio.timeout(_SEND_GAP_SECONDS):
+                        await is_due.wait()
 
         try:
             async with in_background(keep_sending()):
                 async for batch in batches:
                     await waiting.put(batch)
+                    if waiting.full():
+                        is_due.set()
+                is_due.set()
                 await waiting.join()
         except ExceptionGroup as errors:
             raise first_of(errors) from None

@@ -28,12 +28,14 @@ from stream_app.routing.ledger import (
     decode_entry,
     encode_entry,
 )
+from stream_app.routing.repeats import Repeat
 from stream_app.routing.stamps import LOWEST_STAMP, MAX_AHEAD_MS, NO_TIME, Stamp
 from stream_app.routing.validate import Arrival, admit
 from stream_app.routing.versions import Result, had_a_prediction, new_version, withdrawal
 from stream_app.stats.rows import NO_TOPIC
 from stream_app.stats.totals import Incident
 
+_Validated = Arrival | Refused | Repeat
 _Postponed = list[tuple[Arrival, Stamp]]  # Each with the stamp of the input that it needs.
 
 _READ_AT_ONCE: Final = 250
@@ -41,7 +43,7 @@ _REPLACING: Final = (Outcome.NEW, Outcome.REVISED, Outcome.WITHDRAWN)
 
 
 async def decide(
-    slices: AsyncIterable[Iterable[Arrival | Refused]],
+    slices: AsyncIterable[Iterable[_Validated]],
     ledger: TableLike,
     context: DecisionContext,
     read_input: Callable[[Iterable[Stamp]], Awaitable[Inputs]],
@@ -60,7 +62,7 @@ async def decide(
 
 
 def _decide(
-    validated: Iterable[Arrival | Refused], ledger: TableLike, context: DecisionContext, postponed: _Postponed
+    validated: Iterable[_Validated], ledger: TableLike, context: DecisionContext, postponed: _Postponed
 ) -> list[Decision]:
     arrivals = list(validated)  # Held only here: parsed records are large, and would crowd the CPU cache.
     ids = [arrival.work_id for arrival in arrivals if isinstance(arrival, Arrival)]
@@ -70,6 +72,11 @@ def _decide(
     for arrival in arrivals:
         if isinstance(arrival, Refused):
             decisions.append(_in_its_harvest(arrival, context))
+            continue
+        if isinstance(arrival, Repeat):
+            member = context.membership(arrival.headers, arrival.stamp, False, context.now)
+            decisions.append(Change(Outcome.KNOWN, member))
+            rows[arrival.work_id] = written[arrival.work_id] = arrival.row
             continue
         try:
             change, row = apply(arrival, rows[arrival.work_id], context)

@@ -134,6 +134,14 @@ def filled_in(record: Record, values: Mapping[str, Raw]) -> Record:
     return parse_stored(body)
 
 
+def outlast_a_repeat(held: Kept, body: bytes) -> bool:
+    """Whether `after_newer` is sure to leave these as they are, when given the current version again."""
+    if held.parts or not held.values.keys().isdisjoint(_ROW_PARTS):
+        return False
+    members = members_of(body) or {}
+    return [given is True for given in held.given] == [name in members for name in KEPT_MEMBERS]
+
+
 def _given_by(record: Record) -> Row:
     """The kept members that a record has, null or not."""
     return dict.fromkeys(itertools.compress(KEPT_MEMBERS, record.gives), NULL) | _values_of(record)

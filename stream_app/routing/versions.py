@@ -65,7 +65,7 @@ def new_version(
     digest = xxhash.xxh3_128_digest(record.body)
     current = held.version if held else None
     is_same = current is not None and current.digest == digest
-    if held and current and is_same and _is_up_to_date(current, context):
+    if held and current and is_same and is_up_to_date(current, context):
         # A repeat of the current version changes only what orders later messages.
         version = current if kept == current.kept else replace(current, kept=kept)
         entry = LedgerEntry(arrival.stamp, held.revision, version, held.harvest, held.titles)
@@ -171,7 +171,7 @@ def _copies(lanes: Iterable[str], context: DecisionContext) -> tuple[LaneCopy, .
     return tuple([(lane, short_topic_id(topics[lane].id) if lane in topics else NO_TOPIC) for lane in lanes])
 
 
-def _is_up_to_date(version: Version, context: DecisionContext) -> bool:
+def is_up_to_date(version: Version, context: DecisionContext) -> bool:
     """Whether a version was routed by the current policy, and copied to the current topic of each lane."""
     topics = context.lanes
     return version.policy == context.policy.id and not any(

@@ -132,15 +132,6 @@ async def watched(workers: Workers) -> AsyncIterator[None]:
         yield
 
 
-def worker_count(wanted: int | None, partitions: int) -> int:
-    """The number of workers to start: `wanted`, or else one a core, but at most one a partition."""
-    if wanted is None:
-        from loky import cpu_count  # Unlike Python's own, it heeds a container's CPU limit.
-
-        wanted = int(cpu_count())
-    return min(wanted, partitions)
-
-
 async def _prepare_lanes(deployment: Deployment, policies: PolicyTopic, totals: Totals) -> Mapping[str, int]:
     """Create the missing topics of empty lanes, and return how many works each incomplete lane lacks.
 

@@ -61,7 +61,7 @@ async def running_workers(
 def _server(locator: Locator, site: Site, workers: Workers) -> Child:
     # A socket cannot be pickled, so the child inherits its descriptor and builds the site again.
     fd = site.listener.fileno()
-    site_at = partial(Site, catalog_in=site.catalog_in, public_url=site.public_url, no_auth=site.no_auth)
+    site_at = partial(Site, **{name: value for name, value in vars(site).items() if name != "listener"})
     job = partial(_serve, locator, fd, site_at)
     return Child("The HTTP server", job, partial(report_health, workers), shared_fds=[fd])
 

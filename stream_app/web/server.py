@@ -125,7 +125,7 @@ def _catalog(tasks: Tasks, connect: Connect, site: Site, *, idle_ratio: float) -
     if site.catalog_in is None:
         return None
     catalog = LiveCatalog(connect, site.catalog_in, idle_ratio=idle_ratio)
-    tasks.start(catalog.keep_current())
+    tasks.start(catalog.keep_current_once_asked() if site.defers_catalog else catalog.keep_current())
     return catalog
 
 

@@ -20,6 +20,8 @@ class Site:
     catalog_in: Path | None
     public_url: str | None = None
     no_auth: bool = False
+    defers_catalog: bool = False
+    """Whether the catalog is left as it is until a request needs it."""
 
     @property
     def is_on_loopback(self) -> bool:

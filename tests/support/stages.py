@@ -16,9 +16,9 @@ from stream_app.routing.dead_letters import send_dead_letters
 from stream_app.routing.decide import decide
 from stream_app.routing.harvests import HarvestTally
 from stream_app.routing.quota import Quota
+from stream_app.routing.repeats import validate_unless_repeated
 from stream_app.routing.route import copy_to_lanes, lanes_touched, route
 from stream_app.routing.stamps import Stamp
-from stream_app.routing.validate import validate
 from stream_app.stats.harvest_rows import decode_share, encode_share, harvest_and_day
 from stream_app.stats.table import SummedTable
 from stream_app.stats.totals import totals_of
@@ -71,7 +71,7 @@ def run_stages(fetched, policy, rows_of, partitions=1, inputs=None, **limits):
         }
 
     async def arrivals():
-        yield validate(fetched, topics["input"], topics["forwarding"])
+        yield validate_unless_repeated(fetched, topics["input"], topics["forwarding"], ledger, context)
 
     async def read_input(stamps):
         return {stamp: (inputs or {}).get(stamp) for stamp in stamps}
