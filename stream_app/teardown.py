@@ -7,7 +7,7 @@ name, as `a` and `a.verdicts` do for a group. Such a name is left to the other d
 import contextlib
 import dataclasses
 import shutil
-from collections.abc import Collection
+from collections.abc import AsyncIterator, Collection
 from pathlib import Path
 from typing import Final
 
@@ -15,9 +15,9 @@ from stream_app.catalog.following import catalog_folder
 from stream_app.engine.folders import is_claimed, state_folder
 from stream_app.errors import Failure
 from stream_app.kafka.cluster import Cluster
-from stream_app.kafka.reading import span_of
+from stream_app.kafka.following import Follower
 from stream_app.policy.log import decode_policy, policy_log
-from stream_app.topology import ALL_ROLES, BALLOTS, POLICY, VERDICTS, Topology, look_up
+from stream_app.topology import ALL_ROLES, BALLOTS, POLICY, VERDICTS, Topology
 from stream_app.verdicts.exclusions import EXCLUSIONS_KEY
 
 NOTHING_DELETED: Final = "Nothing was deleted."
@@ -50,23 +50,27 @@ class Teardown:
                 )
 
     async def count_verdicts(self) -> int:
-        """Count the verdicts that were sent. If their topic has none, count the ballots, the last copy."""
-        deployment = await look_up(self.cluster, self.topology, VERDICTS, BALLOTS)
-        for role in (VERDICTS, BALLOTS):
-            if self.topology.name(role) in self.topics and deployment.has(role):
-                count = 0
-                async for record in (await span_of(self.cluster, deployment.topic(role))).read():
-                    count += record.key != EXCLUSIONS_KEY
-                if count:
-                    return count
-        return 0
+        """Count the verdicts that were sent. If their topic has lost some, count the works with ballots."""
+        sent = 0
+        async for _ in self._keys_in(VERDICTS):
+            sent += 1
+        judged = {key async for key in self._keys_in(BALLOTS)}
+        return max(sent, len(judged))
+
+    async def _keys_in(self, role: str) -> AsyncIterator[bytes | None]:
+        name = self.topology.name(role)
+        if name in self.topics:
+            # A producer's open transaction would hide the verdicts after it.
+            async for record in Follower(name).read(self.cluster, wait_for_transactions=role == VERDICTS):
+                if record.key != EXCLUSIONS_KEY:
+                    yield record.key
 
     async def carry_out(self) -> None:
         """Delete it all. If this is interrupted, a second teardown finds the rest."""
         await self.check_is_allowed()
         for group in self.groups:  # First, since Kafka refuses this if a worker has joined meanwhile.
             await self.cluster.delete_group(group)
-        for folder in self.folders:
+        for folder in filter(_is_removable, self.folders):  # A worker may have claimed one meanwhile.
             shutil.rmtree(folder)
         policy = {self.topology.name(POLICY)}.intersection(self.topics)
         await self.cluster.delete({*self.topics} - policy)
@@ -84,15 +88,20 @@ async def plan_teardown(cluster: Cluster, topology: Topology, data_dir: Path) ->
         names -= theirs
         groups -= {other.prefix, other.verdict_group}
         catalogs -= {other.prefix, *theirs}
-    # A live worker's folder is that of the same prefix on another cluster.
-    folders = [each for group in groups if not is_claimed(each := state_folder(data_dir, group))]
+    states = (state_folder(data_dir, group) for group in groups)
+    folders = [each for each in states if any(each.glob("worker-*.lock"))]  # Else no worker made it.
     cluster_id = await cluster.id()
     folders += [catalog_folder(data_dir, cluster_id, name) for name in catalogs]
     topics = sorted(await cluster.topics(names))  # Unlike the listing, this says if an ACL hides one.
     left_alone = sorted(name for name in listed - names if name.startswith(f"{topology.prefix}."))
     return Teardown(
-        cluster, topology, topics, sorted(groups), sorted(filter(Path.is_dir, folders)), left_alone
+        cluster, topology, topics, sorted(groups), sorted(filter(_is_removable, folders)), left_alone
     )
+
+
+def _is_removable(folder: Path) -> bool:
+    """Whether it is a folder, and neither a user's link nor in use for the same prefix on another cluster."""
+    return folder.is_dir() and not folder.is_symlink() and not is_claimed(folder)
 
 
 async def _topic_names(cluster: Cluster, topology: Topology) -> set[str]:

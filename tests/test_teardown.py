@@ -1,6 +1,7 @@
 """`destroy`, on a real broker."""
 
 import asyncio
+import os
 import shutil
 
 import pytest
@@ -100,6 +101,43 @@ async def test_what_is_left_of_a_damaged_deployment_goes_too(site):
     await site.admin_deletes(site.input, f"{site.prefix}.policy", f"{site.prefix}.verdicts")
     shutil.rmtree(site.data_dir)
     assert "1 verdict by people would be lost" in (await destroy(site, "--yes")).err
+    assert site.admin.topics(site.prefix) == {}
+
+
+async def test_the_ballots_count_where_the_verdicts_topic_has_lost_some(site):
+    await send_verdicts(site, *(verdict(f"W{number}", sts=True) for number in range(3)))
+    await site.run_once()
+    await site.admin_deletes(f"{site.prefix}.verdicts")
+    await send_verdicts(site, verdict("W9", sts=True))
+    assert "3 verdicts by people would be lost" in (await destroy(site, status=1)).err
+
+
+async def test_a_folder_that_no_worker_made_stays_and_so_does_a_link(site, tmp_path):
+    await site.send(work("W1"))
+    foreign = site.data_dir / "state" / site.prefix
+    foreign.mkdir(parents=True)
+    (foreign / "notes.txt").touch()
+    moved = tmp_path / "larger-disk"
+    moved.mkdir()
+    (moved / "worker-1.lock").touch()
+    link = site.data_dir / "state" / f"{site.prefix}.verdicts"
+    link.symlink_to(moved)
+    assert "cache" not in (await destroy(site, "--yes")).out
+    assert site.admin.topics(site.prefix) == {}
+    assert (foreign / "notes.txt").exists()
+    assert (link / "worker-1.lock").exists()
+
+
+async def test_it_deletes_even_if_nobody_reads_the_list(site):
+    await site.send(work("W1"))
+    reader, writer = os.pipe()
+    os.close(reader)
+    flags = ("--broker", site.address, "--data-dir", site.data_dir, "--yes")
+    process = await asyncio.create_subprocess_exec(
+        *commands.PROGRAM, "destroy", site.prefix, *flags, stdout=writer, env=commands.environment()
+    )
+    os.close(writer)
+    assert await process.wait() == 0
     assert site.admin.topics(site.prefix) == {}
 
 

@@ -2,7 +2,6 @@
 
 import asyncio
 import contextlib
-import sys
 from typing import Annotated, Final
 
 import typer
@@ -46,10 +45,11 @@ async def destroy(
 
 
 async def _say_what_goes(teardown: Teardown, target: Target) -> None:
-    for kind, names in (("topic", teardown.topics), ("group", teardown.groups), ("cache", teardown.folders)):
-        for name in names:
-            print(printable(f"{kind}  {name}"))
-    sys.stdout.flush()
+    by_kind = (("topic", teardown.topics), ("group", teardown.groups), ("cache", teardown.folders))
+    with contextlib.suppress(BrokenPipeError):  # Or `| head` could end it with status 0, and nothing deleted.
+        for kind, names in by_kind:
+            for name in names:
+                print(printable(f"{kind}  {name}"), flush=True)
     if teardown.left_alone:
         others = counted(len(teardown.left_alone), "other topic")
         say(f"It leaves {others} with a similar name: {first_few(teardown.left_alone)}.")
