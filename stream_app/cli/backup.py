@@ -1,6 +1,5 @@
 """The `backup` and `restore` commands, which write a whole deployment to one file and bring it back."""
 
-import asyncio
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Annotated, Final
@@ -12,11 +11,11 @@ from stream_app.backup.claim import Claim
 from stream_app.backup.file import CURRENT, INPUT_PARTS, INVALID, WAITING, WITHDRAWALS, Manifest, reading
 from stream_app.backup.restoring import Restore
 from stream_app.backup.saving import back_up
+from stream_app.cli.command import if_interrupted
 from stream_app.cli.options import NewTopicOptions, TargetOptions
 from stream_app.cli.terminal import Progress, say
 from stream_app.cli.waiting import drain
 from stream_app.clock import Clock
-from stream_app.errors import Unavailable
 from stream_app.routing.changes import Outcome
 from stream_app.runtime.temporary_worker import worker_if_none
 from stream_app.topology import GUIDE, RESOLVING, REVIEWERS, ROUTING, VERDICTS
@@ -79,7 +78,7 @@ async def restore(
                 cluster, target.topology, new_topics.partitions, new_topics.replication
             )
             claim = Claim(deployment, manifest.sha256)
-            try:
+            with if_interrupted(_UNFINISHED):
                 async with claim.held(on_wait=lambda: say(_WAITING, "dim")):
                     with Progress("Restoring") as progress:
                         if earlier := await job.write(deployment, claim, progress.show):
@@ -88,9 +87,6 @@ async def restore(
                     totals = await drain(deployment, ROUTING, "Routing")
                     await drain(deployment, RESOLVING, "Resolving")
                 await claim.finish()
-            except* (asyncio.CancelledError, Unavailable):
-                say(_UNFINISHED, "yellow")
-                raise
     say(f"Restored {_contents(manifest)}.")
     say(f"The routes now hold {counted(totals.all_works.works, 'work')}, under policy {job.policy.id}.")
     for part in filter(manifest.counts.__contains__, _AFTER_RESTORING):

@@ -17,7 +17,7 @@ from aiokafka.errors import KafkaError
 
 from stream_app.cli.streams import discard, is_unread
 from stream_app.cli.terminal import say
-from stream_app.errors import Failure, describe_os_error, first_of
+from stream_app.errors import Failure, Unavailable, describe_os_error, first_of
 
 _SIGNALS: Final = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 _METAVARS: Final = {int: "N", int | None: "N", Path | None: "FILE", str | None: "TEXT"}
@@ -74,6 +74,16 @@ def usage_errors(prefix: str = "") -> Iterator[None]:
         yield
     except ValueError as problem:
         raise typer.BadParameter(f"{prefix}{problem}") from None
+
+
+@contextlib.contextmanager
+def if_interrupted(advice: str) -> Iterator[None]:
+    """Say how to finish the block's work, if a signal or an outage cuts it short."""
+    try:
+        yield
+    except* (asyncio.CancelledError, Unavailable):
+        say(advice, "yellow")
+        raise
 
 
 def as_command(

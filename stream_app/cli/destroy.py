@@ -1,15 +1,15 @@
 """The `destroy` command, which deletes a deployment."""
 
-import asyncio
 import contextlib
 from typing import Annotated, Final
 
 import typer
 
+from stream_app.cli.command import if_interrupted
 from stream_app.cli.confirming import Yes, confirm
 from stream_app.cli.options import Target, TargetOptions
 from stream_app.cli.terminal import first_few, printable, say
-from stream_app.errors import Failure, Unavailable
+from stream_app.errors import Failure
 from stream_app.stats.reader import count_works
 from stream_app.teardown import NOTHING_DELETED, Teardown, plan_teardown
 from stream_app.triage.wording import counted
@@ -36,11 +36,8 @@ async def destroy(
         await _say_what_goes(teardown, target)
         if not yes:
             await confirm(f"This deletes {prefix} for good.", NOTHING_DELETED)
-        try:
+        with if_interrupted(_UNFINISHED):
             await teardown.carry_out()
-        except (asyncio.CancelledError, Unavailable):
-            say(_UNFINISHED, "yellow")
-            raise
     say(f"Deleted the deployment {prefix}.")
 
 

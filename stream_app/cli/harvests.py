@@ -8,12 +8,11 @@ import typer
 from rich.text import Text
 
 from stream_app.cli import report
-from stream_app.cli.command import Option, usage_errors
+from stream_app.cli.command import Option, if_interrupted, usage_errors
 from stream_app.cli.options import Target, TargetOptions
 from stream_app.cli.report import Block, FormatOption, TableColumn
 from stream_app.cli.terminal import Progress, printable, say
 from stream_app.cli.waiting import drain
-from stream_app.errors import Unavailable
 from stream_app.files.rows import Format
 from stream_app.files.scratch import scratch_database
 from stream_app.harvests.reader import Harvests
@@ -119,14 +118,11 @@ async def _undo_and_wait(deployment: Deployment, harvests: Harvests, name: str, 
         await harvests.refresh(deployment.cluster)
         return harvests.report_or_empty(undo_name(name), 0)
 
-    try:
+    with if_interrupted(_UNFINISHED):
         async with worker_if_none(deployment, target.embedded.data_dir):
             before = await result()
             findings = await _undo(deployment, harvests, name, dry_run=False)
             after = await result()
-    except* (asyncio.CancelledError, Unavailable):
-        say(_UNFINISHED, "yellow")
-        raise
     findings.settle(stale=after.stale - before.stale, refused=after.refused - before.refused)
     return findings
 

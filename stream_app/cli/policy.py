@@ -1,6 +1,5 @@
 """The `policy` commands, which print and change a deployment's policy."""
 
-import asyncio
 import sys
 from collections.abc import Collection
 from functools import partial
@@ -10,11 +9,10 @@ from typing import Annotated, Final
 import typer
 
 from stream_app.cli import report
-from stream_app.cli.command import Option
+from stream_app.cli.command import Option, if_interrupted
 from stream_app.cli.filters import warn_if_half_applied
 from stream_app.cli.options import POLICY_HELP, Target, TargetOptions, load_policy
 from stream_app.cli.terminal import Progress, say
-from stream_app.errors import Unavailable
 from stream_app.policy.adopting import policy_in_force
 from stream_app.policy.apply import PolicyChange, store_policy
 from stream_app.policy.file import as_toml
@@ -74,15 +72,10 @@ async def apply(
         check_keeps_lanes(policy, stored.lanes if stored else totals.totals().lanes({}), removed)
         if stored is None:  # Without a policy, a worker would fail at the first input that is waiting.
             await store_policy(deployment, policy)
-        try:
-            with Progress("Applying") as progress:
-                async with worker_if_none(deployment, target.embedded.data_dir):
-                    applied = await PolicyChange(
-                        deployment, totals, policy, partial(progress.show, 0, None)
-                    ).run()
-        except* (asyncio.CancelledError, Unavailable):
-            say(_UNFINISHED, "yellow")
-            raise
+        with if_interrupted(_UNFINISHED), Progress("Applying") as progress:
+            async with worker_if_none(deployment, target.embedded.data_dir):
+                change = PolicyChange(deployment, totals, policy, partial(progress.show, 0, None))
+                applied = await change.run()
     works = totals.totals().all_works
     report.show(
         report.heading(f"Policy {policy.id} is in force: {counted(applied.sent, 'work')} sent through again"),
