@@ -11,6 +11,8 @@ import re
 from collections.abc import AsyncIterator, Awaitable, Callable, Mapping
 from typing import Final, NamedTuple
 
+from aiokafka import TopicPartition
+
 from stream_app.clock import Clock
 from stream_app.errors import Failure, Unavailable
 from stream_app.kafka.cluster import Cluster, TopicInfo, connect
@@ -175,6 +177,10 @@ class Deployment:
     def has(self, *roles: str) -> bool:
         """Whether the topics with these roles were asked for, and exist."""
         return all(self.topology.name(role) in self.topics for role in roles)
+
+    def partitions(self, *roles: str) -> list[TopicPartition]:
+        """Every partition of those of these topics that it has."""
+        return [tp for role in filter(self.has, roles) for tp in self.topic(role).all_partitions]
 
     @property
     def clock(self) -> Clock:

@@ -10,7 +10,7 @@ import dataclasses
 import itertools
 import math
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from datetime import datetime
 from typing import Final, NamedTuple
 
@@ -58,6 +58,7 @@ from stream_app.topology import (
 from stream_app.triage.result import Route
 
 _COPIED: Final = (WORKS, VERDICTS, *COMMAND_TOPICS)
+_WRITTEN_WHEN_IDLE: Final = (POLICY, TOTALS, VERDICT_TOTALS)
 _CHUNK_BYTES: Final = 4 * 2**20
 _MESSAGE_OVERHEAD_BYTES: Final = 200  # In memory.
 _USUAL_LIMIT: Final = 1_048_588  # Kafka's default max.message.bytes.
@@ -200,11 +201,10 @@ class Restore:
 
     async def _topic_in_use(self, found: Deployment) -> str | None:
         """Name a topic that has messages. An idle worker's policy and checkpoints do not count."""
-        ends = await _ends(
-            found, (role for role in ALL_ROLES if role not in (POLICY, TOTALS, VERDICT_TOTALS))
-        )
+        partitions = found.partitions(*(role for role in ALL_ROLES if role not in _WRITTEN_WHEN_IDLE))
         for lane in (await existing_lanes(found.cluster, found.topology, self.policy.lanes)).values():
-            ends |= await found.cluster.written_ends(lane.all_partitions)
+            partitions += lane.all_partitions
+        ends = await found.cluster.written_ends(partitions)
         return next((tp.topic for tp, end in ends.items() if end), None)
 
     async def _is_all_there(self, deployment: Deployment) -> bool:
@@ -284,11 +284,8 @@ def _chunks(messages: Iterator[_Placed]) -> Iterator[tuple[str, _ByPartition]]:
         yield from shares.items()
 
 
-async def _ends(deployment: Deployment, roles: Iterable[str] = _COPIED) -> Offsets:
-    partitions = [
-        tp for role in filter(deployment.has, roles) for tp in deployment.topic(role).all_partitions
-    ]
-    return await deployment.cluster.written_ends(partitions) if partitions else {}
+async def _ends(deployment: Deployment) -> Offsets:
+    return await deployment.cluster.written_ends(deployment.partitions(*_COPIED))
 
 
 def _other_data(topic: str) -> Failure:

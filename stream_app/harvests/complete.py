@@ -117,7 +117,4 @@ async def start_listing(
 ) -> Listing:
     """Note where the input ends as a complete harvest begins, and return its empty listing."""
     deployment = await look_up(cluster, topology, WORKS)
-    ends = (
-        await cluster.committed_ends(deployment.topic(WORKS).all_partitions) if deployment.has(WORKS) else {}
-    )
-    return Listing(database, began, ends)
+    return Listing(database, began, await cluster.committed_ends(deployment.partitions(WORKS)))

@@ -25,10 +25,8 @@ from stream_app.topology import LEDGER, WORKS, Topology, look_up
 async def predates_harvests(cluster: Cluster, topology: Topology) -> bool:
     """Whether the ledger has a work that came in no harvest, as all those of format 1 did."""
     deployment = await look_up(cluster, topology, WORKS)
-    if not (
-        deployment.has(WORKS)
-        and any((await cluster.written_ends(deployment.topic(WORKS).all_partitions)).values())
-    ):
+    ends = await cluster.written_ends(deployment.partitions(WORKS))
+    if not any(ends.values()):
         return False  # So a client who may only publish can start a deployment.
     async with contextlib.aclosing(Follower(topology.name(LEDGER)).read(cluster)) as rows:
         async for row in rows:
@@ -47,17 +45,15 @@ async def outdated_records(
     execute = rehearsal.database.execute
     execute("CREATE TABLE changing (digest PRIMARY KEY, file, was_sent DEFAULT 0) WITHOUT ROWID")
     async for batch in batches:
+        source = batch.source.encode(errors="backslashreplace")
         for raw in batch.records:
             with contextlib.suppress(Refusal):
                 record = raw.parse()
                 row = rehearsal.ledger.get(record.id.encode())
                 version = decode_entry(row).version if row else None
                 if row and not (version and is_current(record, version)):
-                    found = (
-                        xxhash.xxh3_128_digest(raw.value),
-                        batch.source.encode(errors="backslashreplace"),
-                    )
-                    execute("INSERT OR IGNORE INTO changing (digest, file) VALUES (?, ?)", found)
+                    digest = xxhash.xxh3_128_digest(raw.value)
+                    execute("INSERT OR IGNORE INTO changing (digest, file) VALUES (?, ?)", (digest, source))
     has_any = execute("SELECT 1 FROM changing LIMIT 1").fetchall()
     if has_any and not await _mark_sent(rehearsal, on_progress):
         execute("UPDATE changing SET was_sent = 1")

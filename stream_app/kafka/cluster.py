@@ -97,7 +97,7 @@ class Cluster:
 
     async def topics(self, names: Collection[str]) -> dict[str, TopicInfo]:
         """Describe those of the named topics that exist."""
-        return await self._retry(lambda: self._describe(names))
+        return await self._retry(lambda: self._describe(names)) if names else {}
 
     async def topic_names(self) -> set[str]:
         """Name every topic that our ACLs let us see."""

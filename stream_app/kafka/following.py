@@ -91,8 +91,7 @@ class Follower:
         """Whether there may be more to read. It takes one request, and can miss a topic that was replaced."""
         if self.topic is None:
             return True
-        partitions = self._partitions(self.topic)
-        ends = await cluster.written_ends(partitions) if partitions else {}
+        ends = await cluster.written_ends(self._partitions(self.topic))
         return any(end != self.positions.get(tp, 0) for tp, end in ends.items())
 
     def rewind(self) -> None:

@@ -137,8 +137,7 @@ class PolicyChange:
 
     async def _route_ends(self) -> Offsets:
         """Return the routed topics' ends. A commit reaches the checkpoint and each route separately."""
-        routes = [tp for route in Route for tp in self._deployment.topic(route).all_partitions]
-        return await ends_after_transactions(self._deployment.cluster, routes)
+        return await ends_after_transactions(self._deployment.cluster, self._deployment.partitions(*Route))
 
     async def _send_outdated_works(self) -> bool:
         """Send the works of another policy, or of a lane that lacks some. Returns whether all fitted."""

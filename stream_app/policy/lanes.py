@@ -36,8 +36,6 @@ async def set_up_lanes(deployment: Deployment, lanes: Iterable[str]) -> dict[str
         lane: dataclasses.replace(deployment.topology.lane(lane), config={"cleanup.policy": "compact"} | own)
         for lane in lanes
     }
-    if not specs:
-        return {}
     topics = await create_missing(deployment.cluster, [*specs.values()], review.partitions, review.replicas)
     for spec in specs.values():
         check_topic(spec, topics[spec.name], review)
@@ -49,7 +47,7 @@ async def existing_lanes(
 ) -> dict[str, TopicInfo]:
     """Describe the topics of those of these lanes that have one."""
     names = {lane: topology.lane(lane).name for lane in lanes}
-    topics = await cluster.topics(names.values()) if names else {}
+    topics = await cluster.topics(names.values())
     return {lane: topics[name] for lane, name in names.items() if name in topics}
 
 
