@@ -14,7 +14,7 @@ from stream_app.backup.replacing import (
     earlier_backup,
     refusal_to_replace,
 )
-from stream_app.backup.work_items import ROUTING_ROLES, OnTopicProgress, WorksReader
+from stream_app.backup.work_items import ROUTING_ROLES, WorksReader
 from stream_app.errors import Failure
 from stream_app.files.scratch import scratch_database
 from stream_app.harvests.log import as_message
@@ -22,6 +22,7 @@ from stream_app.harvests.reader import Harvests
 from stream_app.kafka.cluster import Cluster
 from stream_app.kafka.following import Follower
 from stream_app.kafka.patches.batches import MAX_HELD_BYTES
+from stream_app.kafka.reading import OnStep
 from stream_app.messages import Message, size_of
 from stream_app.policy.log import IF_LOST, stored_policy
 from stream_app.policy.model import Policy
@@ -66,26 +67,22 @@ class BackupResult:
     """A sentence for each thing that Kafka has lost, and that the backup therefore lacks."""
 
 
-async def back_up(
-    cluster: Cluster, topology: Topology, path: Path, on_progress: OnTopicProgress
-) -> BackupResult:
+async def back_up(cluster: Cluster, topology: Topology, path: Path, on_step: OnStep) -> BackupResult:
     """Write a backup to a file. Raises `Failure`, and keeps the file, if replacing it would lose anything."""
     with earlier_backup(path) as earlier:
         if earlier is None:
             with writing(path, cluster.clock.now()) as writer:
-                return await save(cluster, topology, writer, on_progress)
+                return await save(cluster, topology, writer, on_step)
         await find(cluster, topology, WORKS)
         await check_same_deployment(earlier, await look_up(cluster, topology, *ALL_ROLES))
         with writing(path, cluster.clock.now(), partial(check_nothing_lost, earlier)) as writer:
-            saved = await save(cluster, topology, writer, on_progress)
+            saved = await save(cluster, topology, writer, on_step)
             if saved.gaps:
                 raise refusal_to_replace(path, " ".join(saved.gaps))
         return saved
 
 
-async def save(
-    cluster: Cluster, topology: Topology, writer: Writer, on_progress: OnTopicProgress
-) -> BackupResult:
+async def save(cluster: Cluster, topology: Topology, writer: Writer, on_step: OnStep) -> BackupResult:
     """Write all that the deployment held when this was called. It may add some of what came since."""
     deployment = await look_up(cluster, topology, *ALL_ROLES)
     has_run = any(map(deployment.has, ROUTING_ROLES))
@@ -97,15 +94,13 @@ async def save(
     unreadable = 0
     gaps: list[str] = []
     with scratch_database() as database:
-        works = WorksReader(deployment, policy or Policy(), database, on_progress)
+        works = WorksReader(deployment, policy or Policy(), database, on_step)
         # The files come before the works, or one that is taken meanwhile could be saved without its records.
-        files = _copy(deployment, HARVEST_LOG, on_progress)
+        files = _copy(deployment, HARVEST_LOG, on_step)
         # The verdicts come early, since `restore` looks for their guide first.
-        verdicts = _verdicts(deployment, gaps, on_progress)
+        verdicts = _verdicts(deployment, gaps, on_step)
         others = [
-            _copy(deployment, role, on_progress)
-            for role in COMMAND_TOPICS
-            if role not in (HARVEST_LOG, GUIDE)
+            _copy(deployment, role, on_step) for role in COMMAND_TOPICS if role not in (HARVEST_LOG, GUIDE)
         ]
         for items in (files, verdicts, works.items(), _harvest_counts(deployment), *others):
             async for item in items:
@@ -141,9 +136,7 @@ async def _trimmed(deployment: Deployment) -> AsyncIterator[str]:
             yield f"Kafka has deleted the oldest messages of {topic.name}.{advice}"
 
 
-async def _verdicts(
-    deployment: Deployment, gaps: list[str], on_progress: OnTopicProgress
-) -> AsyncIterator[Item]:
+async def _verdicts(deployment: Deployment, gaps: list[str], on_step: OnStep) -> AsyncIterator[Item]:
     """Yield the verdicts and then the guide, and add to `gaps` if that lacks something that they need.
 
     A worker must accept and refuse the same verdicts after a restore. A refusal for a work's limit of
@@ -153,7 +146,7 @@ async def _verdicts(
     log = VerdictLog(deployment.topology, existing=deployment.topics)
     used = set[tuple[str, Answer | None]]()
     if deployment.has(VERDICTS):
-        report = partial(on_progress, VERDICTS)
+        report = partial(on_step, VERDICTS)
         async for logged in log.read(deployment.cluster, report, wait_for_transactions=True):
             used.update(logged.verdict.answers.items() if logged.verdict else ())
             yield _verdict_item(logged)
@@ -172,13 +165,13 @@ async def _verdicts(
             "restore would refuse the verdicts that answer it. Give it again with `guide apply`."
         )
     with_guide = await look_up(deployment.cluster, deployment.topology, GUIDE)  # It may be new.
-    async for item in _copy(with_guide, GUIDE, on_progress):
+    async for item in _copy(with_guide, GUIDE, on_step):
         yield item
 
 
-async def _copy(deployment: Deployment, role: str, on_progress: OnTopicProgress) -> AsyncIterator[Item]:
+async def _copy(deployment: Deployment, role: str, on_step: OnStep) -> AsyncIterator[Item]:
     if deployment.has(role):
-        report = partial(on_progress, role)
+        report = partial(on_step, role)
         follower = Follower(deployment.topic(role))
         async for record in follower.read(deployment.cluster, report, wait_for_transactions=True):
             yield Item(role, record.key, record.timestamp, record.message())

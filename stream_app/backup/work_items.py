@@ -11,7 +11,7 @@ Each step sees at least what the step before it saw, so no message can slip betw
 import dataclasses
 import sqlite3
 import sys
-from collections.abc import AsyncIterator, Callable, Iterator
+from collections.abc import AsyncIterator, Iterator
 from functools import partial
 from typing import Final
 
@@ -21,6 +21,7 @@ from stream_app.backup.file import CURRENT, INVALID, WAITING, WITHDRAWALS, Item
 from stream_app.engine.checkpoint import START_ANEW
 from stream_app.errors import Failure
 from stream_app.kafka.following import Follower
+from stream_app.kafka.reading import OnStep
 from stream_app.messages import KafkaRecord, Message, size_of
 from stream_app.policy.model import Policy
 from stream_app.policy.rerouting import routing_of
@@ -47,8 +48,6 @@ from stream_app.routing.waiting import WaitingInput
 from stream_app.topology import FORWARDING, LEDGER, TOTALS, Deployment
 from stream_app.triage.result import Route
 
-OnTopicProgress = Callable[[str, int, int], None]  # Receives what is read, how much is done, and of how much.
-
 ROUTING_ROLES: Final = (FORWARDING, LEDGER, TOTALS, *Route)
 
 _MAX_ROUNDS: Final = 5
@@ -58,14 +57,10 @@ class WorksReader:
     """A reader of all works for one backup. It copies the ledger to `database`, so memory does not grow."""
 
     def __init__(
-        self,
-        deployment: Deployment,
-        policy: Policy,
-        database: sqlite3.Connection,
-        on_progress: OnTopicProgress,
+        self, deployment: Deployment, policy: Policy, database: sqlite3.Connection, on_step: OnStep
     ) -> None:
         self._deployment = deployment
-        self._on_progress = on_progress
+        self._on_step = on_step
         self._followers = {
             role: Follower(deployment.topic(role)) for role in filter(deployment.has, (LEDGER, *Route))
         }
@@ -89,7 +84,7 @@ class WorksReader:
         if self._deployment.has(*ROUTING_ROLES):
             async for item in self._routed():
                 yield item
-        async for waiting in self._waiting.read(partial(self._on_progress, "waiting input")):
+        async for waiting in self._waiting.read(partial(self._on_step, "waiting input")):
             if kept := await self._unless_ignored(*waiting):
                 yield kept
 
@@ -118,8 +113,8 @@ class WorksReader:
         raise Failure(f"The routed topics lack {lost.decode()}, which the ledger has. {START_ANEW}")
 
     def _read(self, role: str) -> AsyncIterator[KafkaRecord]:
-        on_progress = partial(self._on_progress, role)
-        return self._followers[role].read(self._deployment.cluster, on_progress, wait_for_transactions=True)
+        report = partial(self._on_step, role)
+        return self._followers[role].read(self._deployment.cluster, report, wait_for_transactions=True)
 
     def _unsaved(self) -> Iterator[tuple[bytes, bytes]]:
         return self._execute("SELECT id, row FROM ledger WHERE NOT saved")

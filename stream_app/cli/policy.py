@@ -14,12 +14,11 @@ from stream_app.cli.filters import warn_if_half_applied
 from stream_app.cli.options import POLICY_HELP, Target, TargetOptions, load_policy
 from stream_app.cli.terminal import Progress, say
 from stream_app.policy.adopting import policy_in_force
-from stream_app.policy.apply import PolicyChange, store_policy
+from stream_app.policy.apply import PolicyChange, preview, store_policy
 from stream_app.policy.file import as_toml
 from stream_app.policy.lanes import check_keeps_lanes, existing_lanes
 from stream_app.policy.log import stored_policy
 from stream_app.policy.model import Policy
-from stream_app.policy.preview import preview
 from stream_app.policy.topic import PolicyTopic
 from stream_app.runtime.temporary_worker import worker_if_none
 from stream_app.stats.reader import changelog_reader
@@ -94,7 +93,7 @@ async def _preview(policy: Policy, removed: Collection[str], target: Target) -> 
         stored = await stored_policy(deployment.cluster, deployment.topology)
         topics = await existing_lanes(deployment.cluster, deployment.topology, policy.lanes)
         with Progress("Reading") as progress:
-            changes = await preview(deployment, policy, progress.show)
+            changes = await preview(deployment, policy, progress.show_step)
     works = counted(changes.before.total(), "work")
     new = [target.topology.lane(lane).name for lane in policy.lanes if lane not in topics]
     lanes = stored.lanes if stored else changes.stay + changes.leave

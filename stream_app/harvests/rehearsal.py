@@ -7,13 +7,14 @@ writes nothing to Kafka, needs no worker, and keeps its rows on disk.
 import itertools
 import sqlite3
 import sys
-from collections.abc import AsyncIterable, AsyncIterator, Callable, Iterator, Mapping
+from collections.abc import AsyncIterable, AsyncIterator, Iterator, Mapping
 from functools import partial
 from typing import Final, TypeVar
 
 from stream_app.errors import Failure
 from stream_app.kafka.cluster import Cluster
 from stream_app.kafka.following import Follower
+from stream_app.kafka.reading import OnStep
 from stream_app.kafka.writing import PartitionedMessage, partition_for
 from stream_app.policy.lanes import existing_lanes
 from stream_app.policy.log import stored_policy
@@ -31,8 +32,6 @@ from stream_app.routing.validate import Arrival, admit
 from stream_app.routing.waiting import Waiting, WaitingInput
 from stream_app.topology import HISTORY, LEDGER, TRIAGE_TOPICS, WORKS, Deployment, Topology, look_up
 from stream_app.triage.result import Route
-
-OnStep = Callable[[str, int, int], object]  # Receives what is read, how much is done, and of how much.
 
 _T = TypeVar("_T")
 _AT_ONCE: Final = 100

@@ -19,6 +19,7 @@ from stream_app.kafka.polling import poll
 from stream_app.messages import KafkaRecord
 
 OnProgress = Callable[[int, int], object]  # Receives how much is done, and how much there is in all.
+OnStep = Callable[[str, int, int], object]  # The same, after the name of what is being read.
 
 _FETCH_BYTES: Final = 2**20
 _NEAR: Final = 1000  # Reading this many records costs about as much as a new fetch.

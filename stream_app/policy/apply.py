@@ -16,18 +16,21 @@ from typing import Final
 from stream_app.errors import Failure
 from stream_app.kafka.cluster import Offsets
 from stream_app.kafka.following import latest_records
-from stream_app.kafka.reading import ends_after_transactions, read_between
+from stream_app.kafka.reading import OnStep, ends_after_transactions, read_between
 from stream_app.kafka.topics import PROPAGATION_SECONDS
 from stream_app.kafka.writing import PartitionedMessage, Publisher, publisher
-from stream_app.messages import size_of
+from stream_app.messages import KafkaRecord, size_of
 from stream_app.policy.lanes import lane_ids_among, lane_ids_of, set_up_lanes
 from stream_app.policy.model import Policy
-from stream_app.policy.rerouting import resubmission, routing_of
+from stream_app.policy.rerouting import resubmission, routing_of, triage_under
 from stream_app.policy.topic import PolicyTopic
+from stream_app.routing.routed import read_routed
 from stream_app.stats.reader import ChangelogReader, until_drained
 from stream_app.stats.totals import LaneIds
 from stream_app.topology import FORWARDING, Deployment, Topology
 from stream_app.triage.result import Route
+from stream_app.triage.summary import Changes
+from stream_app.triage.wording import counted
 
 _CHUNK_BYTES: Final = 4 * 2**20
 _MAX_BACKLOG: Final = 20_000  # Of the forwarding topic, where harvesters' records wait behind ours.
@@ -48,7 +51,7 @@ class Applied:
 
     def what_is_left(self, topology: Topology) -> str:
         """The message for works that were left behind."""
-        works = "1 work" if self.left_behind == 1 else f"{self.left_behind:,} works"
+        works = counted(self.left_behind, "work")
         return (
             f"The old policy still routes {works}: too large for {topology.name(FORWARDING)}, or refused "
             "for the cause that `export dead_letter` gives. Mend that, and apply the policy again."
@@ -64,6 +67,24 @@ async def store_policy(deployment: Deployment, policy: Policy) -> LaneIds:
     topics = await set_up_lanes(deployment, policy.lanes)
     await PolicyTopic(deployment).change_to(policy)
     return lane_ids_among(policy.lanes, topics)
+
+
+async def preview(deployment: Deployment, policy: Policy, on_step: OnStep) -> Changes:
+    """Triage every routed work under `policy`, and compare that with where it is now. This writes nothing."""
+    changes = Changes()
+    async with contextlib.aclosing(_routed_works(deployment, on_step)) as records:
+        async for record in records:
+            if work := read_routed(record.value or b""):
+                changes.add(work.fields.triage, triage_under(policy, work))
+    return changes
+
+
+async def _routed_works(deployment: Deployment, on_step: OnStep) -> AsyncGenerator[KafkaRecord, None]:
+    for route in Route:
+        records = latest_records(deployment.cluster, deployment.topic(route), partial(on_step, route))
+        async with contextlib.aclosing(records):
+            async for record in records:
+                yield record
 
 
 class PolicyChange:
@@ -163,15 +184,12 @@ class PolicyChange:
         return all_fit
 
     async def _outdated_works(self, lacking: Collection[str]) -> AsyncGenerator[PartitionedMessage, None]:
-        for route in Route:
-            topic = self._deployment.topic(route)
-            records = latest_records(self._deployment.cluster, topic, partial(self._report_reading, route))
-            async with contextlib.aclosing(records):
-                async for record in records:
-                    value = record.value or b""
-                    now = routing_of(value)
-                    if now and (now.policy != self._policy.id or any(lane in lacking for lane in now.lanes)):
-                        yield record.key, resubmission(value, record.headers)
+        async with contextlib.aclosing(_routed_works(self._deployment, self._report_reading)) as records:
+            async for record in records:
+                value = record.value or b""
+                now = routing_of(value)
+                if now and (now.policy != self._policy.id or any(lane in lacking for lane in now.lanes)):
+                    yield record.key, resubmission(value, record.headers)
 
     async def _send(self, sender: Publisher, chunk: list[PartitionedMessage]) -> None:
         await self._wait_for_small_backlog()
@@ -194,7 +212,7 @@ class PolicyChange:
                 self._applied.moves[now.previous_route, now.route] += 1
             self._on_progress("counting what moved")
 
-    def _report_reading(self, route: Route, done: int, total: int) -> None:
+    def _report_reading(self, route: str, done: int, total: int) -> None:
         self._on_progress(f"{self._applied.sent:,} sent, {done / total:.0%} through {route}")
 
     def _report_lag(self) -> None:
