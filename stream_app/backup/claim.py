@@ -8,12 +8,13 @@ A run that is suspended for longer in the middle of a write can repeat one chunk
 
 import asyncio
 import contextlib
-import time
+import operator
 import uuid
 from collections.abc import AsyncIterator, Callable
 from typing import Final
 
 from stream_app.errors import Failure
+from stream_app.kafka.polling import poll
 from stream_app.messages import Message
 from stream_app.policy import restores
 from stream_app.policy.restores import RestoreStage, RestoreStatus
@@ -24,7 +25,6 @@ ANOTHER_PREFIX: Final = "Choose another --prefix, or delete that deployment with
 
 _SILENCE_SECONDS: Final = 10.0
 _RELEASE_SECONDS: Final = 2.0
-_POLL_SECONDS: Final = 0.1
 
 
 class Claim:
@@ -74,16 +74,13 @@ class Claim:
         await self._announce(restores.FINISHED)
 
     async def _wait_for_earlier_runs(self, on_wait: Callable[[], None]) -> None:
-        deadline = time.monotonic() + _SILENCE_SECONDS
-        await self.check()
-        if self._is_contested():
+        if await self._is_contested():
             on_wait()
-        while self._is_contested() and time.monotonic() < deadline:
-            await asyncio.sleep(_POLL_SECONDS)
-            await self.check()
+            await poll(self._is_contested, until=operator.not_, seconds=_SILENCE_SECONDS, interval=0.1)
 
-    def _is_contested(self) -> bool:
+    async def _is_contested(self) -> bool:
         """Whether the run before this one may still write. That run has waited for any earlier ones."""
+        await self.check()
         return not self.status.released.issuperset(self.status.claims[-2:-1])
 
     async def _announce(self, key: bytes) -> None:

@@ -18,6 +18,7 @@ from typing import IO, Final, cast
 import msgspec
 import zstandard
 
+from stream_app.engine.folders import sync_folder
 from stream_app.errors import Failure
 from stream_app.messages import Message
 from stream_app.policy.log import decode_policy
@@ -174,9 +175,7 @@ def writing(
         Path(partial).replace(final)
     finally:
         Path(partial).unlink(missing_ok=True)
-    folder = os.open(final.parent, os.O_RDONLY)
-    os.fsync(folder)
-    os.close(folder)
+    sync_folder(final.parent)
 
 
 def _entry(name: str, created: datetime) -> zipfile.ZipInfo:

@@ -129,11 +129,10 @@ async def save(cluster: Cluster, topology: Topology, writer: Writer, on_step: On
 async def _trimmed(deployment: Deployment) -> AsyncIterator[str]:
     """Name each topic that must keep every message, and has not."""
     for role in filter(deployment.has, (VERDICTS, *COMMAND_TOPICS)):
-        topic = deployment.topic(role)
-        starts = await deployment.cluster.start_offsets(topic.all_partitions)
+        starts = await deployment.cluster.start_offsets(deployment.partitions(role))
         if deployment.topology[role].keeps_everything and any(starts.values()):
             advice = f" {IF_DELETED}" if role == VERDICTS else ""
-            yield f"Kafka has deleted the oldest messages of {topic.name}.{advice}"
+            yield f"Kafka has deleted the oldest messages of {deployment.topology.name(role)}.{advice}"
 
 
 async def _verdicts(deployment: Deployment, gaps: list[str], on_step: OnStep) -> AsyncIterator[Item]:

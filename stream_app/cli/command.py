@@ -167,10 +167,10 @@ async def _until_signalled(work: Coroutine[Any, Any, Any]) -> Any:
     task = asyncio.create_task(work)
 
     def on_signal(number: int) -> None:
-        if task.cancelling() and number == signal.SIGINT:
-            os._exit(1)
         if not task.cancelling():
             task.cancel()
+        elif number == signal.SIGINT:
+            os._exit(1)
 
     for number in _SIGNALS:
         if number == signal.SIGINT or signal.getsignal(number) is not signal.SIG_IGN:  # Respect nohup.

@@ -87,7 +87,8 @@ class Listing:
             held = rehearsal.ledger.get(work_id)
             if held is None or decode_entry(held).version is None:
                 found.absent += 1
-                found.absent_ids += [work_id.decode()] * (found.absent <= _EXAMPLES)
+                if found.absent <= _EXAMPLES:
+                    found.absent_ids.append(work_id.decode())
         return found
 
     async def withdrawals(self, harvest: str) -> AsyncIterator[list[PartitionedMessage]]:

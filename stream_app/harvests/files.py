@@ -15,6 +15,7 @@ from stream_app.records.parsing import Record
 from stream_app.records.refusal import Code, Refusal, excerpt
 from stream_app.records.shapes import Shape
 from stream_app.records.spreadsheets import spoiled_fields
+from stream_app.triage.wording import listed
 
 _MAX_REPORTS: Final = 100
 _ENOUGH_TO_ESTIMATE: Final = 1000
@@ -178,8 +179,8 @@ def _batches(reader: FileReader, file: InputFile) -> Iterator[FileBatch]:
 
 def _what_it_lacks(source: str, shape: Shape, first: Record) -> str:
     has_abstract = not first.lacks("abstract")  # Only if the user has added that column.
-    *most, last = shape.lacks if has_abstract else ("abstract", *shape.lacks)
+    lacks = shape.lacks if has_abstract else ("abstract", *shape.lacks)
     return (
-        f"{source} is {shape.name}, which lacks {', '.join(most)} and {last}. "
+        f"{source} is {shape.name}, which lacks {listed(lacks)}. "
         "A known work keeps its own abstract, retraction and screen."
     )
