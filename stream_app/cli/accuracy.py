@@ -1,13 +1,15 @@
 """The `accuracy` command, which prints what a sample's answers say about the machine's labels."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
+from stream_app.accuracy.estimates import Estimates
 from stream_app.accuracy.figures import Figure
 from stream_app.accuracy.plan import DOMAIN_FIELDS, parse_domains
 from stream_app.accuracy.reading import AnswerReader
+from stream_app.accuracy.report import Report, report_of
 from stream_app.accuracy.topic import read_sample
 from stream_app.cli import report
 from stream_app.cli.accuracy_tables import blocks_of
@@ -17,10 +19,6 @@ from stream_app.cli.report import FormatOption, print_rows
 from stream_app.cli.terminal import say
 from stream_app.cli.waiting import resolve_waiting
 from stream_app.files.rows import Format
-
-if TYPE_CHECKING:
-    from stream_app.accuracy.estimates import Estimates
-    from stream_app.accuracy.report import Report
 
 By = Annotated[
     str | None, Option(f"Give figures by {', '.join(DOMAIN_FIELDS)}, or FILTER:VALUE.", metavar="FIELD")
@@ -46,8 +44,6 @@ async def accuracy(
     policy = load_policy(policy_file) if policy_file else None
     with usage_errors("--by "):
         split = parse_domains(by) if by else None
-    from stream_app.accuracy.report import report_of
-
     async with target.existing() as deployment:
         sample = await read_sample(deployment, name)
         [answered] = await AnswerReader(deployment, resolve_waiting).read(sample)
@@ -58,7 +54,7 @@ async def accuracy(
         print_figures(found, form)
 
 
-def print_figures(found: "Report | Estimates", form: Format) -> None:
+def print_figures(found: Report | Estimates, form: Format) -> None:
     """Print a report's rows for a program, and its cautions for a person."""
     for caution in found.cautions:
         say(caution, "yellow")

@@ -2,11 +2,12 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from typing import TYPE_CHECKING, Final
+from typing import Final
 
 from rich.console import Group
 from rich.text import Text
 
+from stream_app.accuracy.estimates import Estimates
 from stream_app.accuracy.figures import (
     ACCEPTED,
     ALL_QUESTIONS,
@@ -21,15 +22,12 @@ from stream_app.accuracy.figures import (
     with_errors,
 )
 from stream_app.accuracy.plan import YEAR, Split
+from stream_app.accuracy.report import Report
 from stream_app.cli import report
 from stream_app.cli.report import Block
 from stream_app.cli.terminal import printable, shortened
 from stream_app.records.vocabulary import AXES, UNSURE
 from stream_app.triage.wording import title, words
-
-if TYPE_CHECKING:  # They import scipy, which would slow down `--help`.
-    from stream_app.accuracy.estimates import Estimates
-    from stream_app.accuracy.report import Report
 
 _MAX_DOMAINS: Final = 12
 _NAME_LENGTH: Final = 80
@@ -38,7 +36,7 @@ _AGREEMENT: Final = ("kappa", "ac1")
 _Cell = Callable[[Figure], str]
 
 
-def opening(found: "Report | Estimates") -> Iterator[Block]:
+def opening(found: Report | Estimates) -> Iterator[Block]:
     """Build what a report leads with: its answer, and its cautions."""
     yield report.heading("\n".join(map(printable, found.headline)))
     if closed := found.sample.closed:
@@ -48,7 +46,7 @@ def opening(found: "Report | Estimates") -> Iterator[Block]:
     yield from (Text(printable(caution), "yellow") for caution in found.cautions)
 
 
-def blocks_of(found: "Report", *, confusion: bool) -> Iterator[Block]:
+def blocks_of(found: Report, *, confusion: bool) -> Iterator[Block]:
     """Build the whole report. It leads with the answer, and ends with the method."""
     yield from opening(found)
     if all(row.estimate is None for row in found.rows):
@@ -90,7 +88,7 @@ def blocks_of(found: "Report", *, confusion: bool) -> Iterator[Block]:
     yield method(found)
 
 
-def method(found: "Report | Estimates") -> Block:
+def method(found: Report | Estimates) -> Block:
     """Build the paragraph of method."""
     return Group(report.heading("Method"), Text(printable(found.method)))
 

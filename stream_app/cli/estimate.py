@@ -2,12 +2,13 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 from rich.console import Group
 from rich.table import Table
 from rich.text import Text
 
+from stream_app.accuracy.estimates import Estimates, estimates_of
 from stream_app.accuracy.figures import Figure, answer_words, numbers_of, points_of
 from stream_app.accuracy.flow import Flow, read_intake
 from stream_app.accuracy.plan import Split
@@ -23,9 +24,6 @@ from stream_app.cli.report import Block, FormatOption
 from stream_app.cli.terminal import printable
 from stream_app.cli.waiting import resolve_waiting
 from stream_app.triage.wording import title
-
-if TYPE_CHECKING:
-    from stream_app.accuracy.estimates import Estimates
 
 _Line = dict[str, Figure]  # One answer's figures in one domain, by measure.
 
@@ -54,8 +52,6 @@ async def estimate(
     """Estimate the number and the share of works with each answer, from people's answers about a sample."""
     with usage_errors("--"):
         request = parse_request(ask or (), by, years, against)
-    from stream_app.accuracy.estimates import estimates_of
-
     async with target.existing() as deployment:
         sample = await read_sample(deployment, name)
         [answered] = await AnswerReader(deployment, resolve_waiting).read(sample)
@@ -68,7 +64,7 @@ async def estimate(
         print_figures(found, form)
 
 
-def blocks_of(found: "Estimates") -> Iterator[Block]:
+def blocks_of(found: Estimates) -> Iterator[Block]:
     """Build the whole report. It leads with the answer, and ends with the method and the flow."""
     yield from opening(found)
     yield Text(printable(found.scope))

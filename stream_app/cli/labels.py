@@ -6,7 +6,7 @@ import sys
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, Final, Literal
+from typing import Annotated, Any, Final, Literal
 
 import typer
 
@@ -14,6 +14,7 @@ from stream_app.accuracy.plan import stored_filters
 from stream_app.accuracy.reading import AnswerReader
 from stream_app.accuracy.sample import AnsweredSample
 from stream_app.accuracy.topic import SampleReader, read_sample
+from stream_app.catalog.snapshot import Snapshot
 from stream_app.cli.catalog import ask_catalog, warn_of_unknown, warn_of_unmatched
 from stream_app.cli.command import Option
 from stream_app.cli.filters import FilterOptions, check_filters, warn_if_half_applied
@@ -25,16 +26,15 @@ from stream_app.errors import Denied, Failure
 from stream_app.export.batches import for_each, write_table
 from stream_app.files.rows import Format
 from stream_app.guide.model import Guide
+from stream_app.labels.certificate import Certificate, certify
+from stream_app.labels.datasheet import Datasheet, synthetic_warning
+from stream_app.labels.findings import cautions_of, evidence_of, outlook_of, promise_of
 from stream_app.labels.rows import Contents, Labeller, column_types, for_csv
 from stream_app.labels.sources import DECIDED, UNDECIDED, UNVALIDATED, Source
 from stream_app.policy.log import policy_log
 from stream_app.topology import Deployment
 from stream_app.triage.filters import Filters, Wanted
 from stream_app.triage.wording import counted
-
-if TYPE_CHECKING:
-    from stream_app.catalog.snapshot import Snapshot
-    from stream_app.labels.certificate import Certificate
 
 _MAX_ERROR: Final = 0.05
 
@@ -88,8 +88,6 @@ async def labels(
         job = _Job(wanted, form, guide, questions, min_reviewers, answered, max_error or _MAX_ERROR)
         contents, certificate = await ask_catalog(deployment, target, job.print)
         time = deployment.clock.now()
-    from stream_app.labels.datasheet import Datasheet, synthetic_warning
-
     if contents.retitled:
         cautions.append(
             f"The title of {counted(contents.retitled, 'work')} has changed since people judged it."
@@ -124,10 +122,8 @@ class _Job:
     max_error: float
     has_begun: bool = False
 
-    async def print(self, snapshot: "Snapshot") -> tuple[Contents, "Certificate | None"]:
+    async def print(self, snapshot: Snapshot) -> tuple[Contents, Certificate | None]:
         """Print the rows. If the sample is too old, this raises before the first."""
-        from stream_app.labels.certificate import certify
-
         if self.has_begun:  # `ask_catalog` asks again after damage. Checking first would cost a quarter more.
             raise Failure(
                 "The output is not whole, since the catalog was damaged. It is mended: run this again."
@@ -185,9 +181,7 @@ async def _all_samples(deployment: Deployment) -> list[AnsweredSample] | None:
     return None
 
 
-def _report(contents: Contents, certificate: "Certificate | None") -> None:
-    from stream_app.labels.findings import cautions_of, evidence_of, outlook_of, promise_of
-
+def _report(contents: Contents, certificate: Certificate | None) -> None:
     def counts(question: str, machine: str) -> str:
         groups = {
             "from people": DECIDED,

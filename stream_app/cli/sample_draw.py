@@ -2,13 +2,15 @@
 
 import dataclasses
 from collections.abc import Iterator
-from typing import TYPE_CHECKING, Annotated, Final
+from typing import Annotated, Final
 
 from rich.text import Text
 
 from stream_app.accuracy.descriptions import stratum_title
+from stream_app.accuracy.drawing import Draw, check_can_draw, draw_sample, extend_sample
 from stream_app.accuracy.flow import read_intake
 from stream_app.accuracy.plan import MAX_SIZE, Allocation, DrawPlan, Split, parse_strata, wanted_by
+from stream_app.accuracy.precision import likely_interval, plain_interval
 from stream_app.accuracy.topic import read_sample, store
 from stream_app.cli import report
 from stream_app.cli.catalog import query_catalog
@@ -25,9 +27,6 @@ from stream_app.topology import WORKS
 from stream_app.triage.filters import Wanted, one_of
 from stream_app.triage.result import Route
 from stream_app.triage.wording import counted, title
-
-if TYPE_CHECKING:
-    from stream_app.accuracy.drawing import Draw
 
 _TYPICAL_SHARES: Final = (0.01, 0.05, 0.2, 0.5)
 
@@ -74,8 +73,6 @@ async def draw(
     target: TargetOptions,
 ) -> None:
     """Draw a stratified random sample of works, for people to judge."""
-    from stream_app.accuracy.drawing import check_can_draw, draw_sample
-
     choices = [wanted, *(Wanted(split.filters) for split in plan.splits)]
     async with target.existing(WORKS, Route.REVIEW) as deployment:
         questions = [*asked(await guide_or_default(deployment), plan.questions), *plan.heads]
@@ -119,8 +116,6 @@ async def extend(
 
     If it was drawn with --include or --exclude, give the same files again.
     """
-    from stream_app.accuracy.drawing import check_can_draw, extend_sample
-
     async with target.existing(WORKS, Route.REVIEW) as deployment:
         sample = await read_sample(deployment, name)
         had = sample.design.size
@@ -159,7 +154,7 @@ async def extend(
         say(f"For a sheet of the works with no answer: metacan-stream {sheet} > {name}-{size}.xlsx")
 
 
-def _blocks(drawn: "Draw") -> Iterator[Block]:
+def _blocks(drawn: Draw) -> Iterator[Block]:
     design = drawn.design
     strata = (
         (stratum_title(s.name, design.stratified_by), s.population, s.size, f"{s.size / s.population:.3g}")
@@ -171,9 +166,7 @@ def _blocks(drawn: "Draw") -> Iterator[Block]:
     yield from _precision_for_heads(drawn) if design.heads else _precision(drawn)
 
 
-def _precision(drawn: "Draw") -> Iterator[Block]:
-    from stream_app.accuracy.precision import likely_interval, plain_interval
-
+def _precision(drawn: Draw) -> Iterator[Block]:
     strata = drawn.design.strata
     accepted = [drawn.accepted.get(each.name, 0) for each in strata]
     domains = {"Of accepted works": accepted, "Of all works": [each.population for each in strata]}
@@ -186,9 +179,7 @@ def _precision(drawn: "Draw") -> Iterator[Block]:
     yield Text("To count a rare head, or to measure a teacher's precision on it, use --for HEAD.", "dim")
 
 
-def _precision_for_heads(drawn: "Draw") -> Iterator[Block]:
-    from stream_app.accuracy.precision import likely_interval, plain_interval
-
+def _precision_for_heads(drawn: Draw) -> Iterator[Block]:
     strata = drawn.design.strata
     works = [each.population for each in strata]
     grid = report.empty_table(["Head", "If the scores are"], ["Share", "This sample", "A plain one", "Width"])

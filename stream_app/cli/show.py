@@ -2,13 +2,14 @@
 
 from collections.abc import Iterator
 from datetime import datetime
-from typing import TYPE_CHECKING, Annotated, Literal
+from typing import Annotated, Literal
 
 import msgspec
 import typer
 from rich.console import Group
 from rich.text import Text
 
+from stream_app.catalog.details import Details, details_of, why_not_found, works_named
 from stream_app.cli import report
 from stream_app.cli.catalog import query_catalog
 from stream_app.cli.command import Option, usage_errors
@@ -32,9 +33,6 @@ from stream_app.verdicts.resolution import Resolution
 from stream_app.verdicts.results import ballots_of
 from stream_app.verdicts.retitled import is_retitled, readings_of
 
-if TYPE_CHECKING:
-    from stream_app.catalog.details import Details
-
 
 async def show(
     work: Annotated[str, typer.Argument(help="An id in any spelling, or a DOI.", metavar="ID")],
@@ -45,8 +43,6 @@ async def show(
     target: TargetOptions,
 ) -> None:
     """Print one work: its facts, its route, the teachers' labels, its reasons, and its verdicts."""
-    from stream_app.catalog.details import details_of, why_not_found, works_named
-
     with usage_errors("ID "):
         reference = parse_reference(work)
 
@@ -92,7 +88,7 @@ async def _guide_for(
 
 
 def _review(
-    work: "Details", ballots: list[Ballot] | None, guide: Guide, titles: bytes | None
+    work: Details, ballots: list[Ballot] | None, guide: Guide, titles: bytes | None
 ) -> Iterator[Block]:
     resolution = work.resolution
     if resolution:
@@ -153,7 +149,7 @@ def _answer_text(guide: Guide, question: str, answer: Answer) -> str:
     return printable(text or question_words(question, spelled(answer)))
 
 
-def _blocks(work: "Details") -> Iterator[Block]:
+def _blocks(work: Details) -> Iterator[Block]:
     yield report.heading(printable(f"{work.id}  {work.title or '(no title)'}"))
     yield _facts(work)
     yield Text(printable(work.abstract)) if work.abstract else None
@@ -163,7 +159,7 @@ def _blocks(work: "Details") -> Iterator[Block]:
     yield Text("The labels are unvalidated machine labels.", "dim") if work.labels else None
 
 
-def _facts(work: "Details") -> Block:
+def _facts(work: Details) -> Block:
     since = f" since {datetime.fromisoformat(work.since):%Y-%m-%d %H:%M:%S} UTC" if work.since else ""
     facts = {
         "Route": Text.assemble((words(work.route), report.coloured(work.route).style), since),
@@ -190,7 +186,7 @@ def _facts(work: "Details") -> Block:
     return report.pairs({name: value for name, value in facts.items() if value not in (None, "")})
 
 
-def _labels(work: "Details") -> Block:
+def _labels(work: Details) -> Block:
     grid = report.empty_table(["Question", "Codex", "Gemma", ""])
     for each in work.labels:
         is_unknown = each.gemma is None  # They differ, and the record does not say how.
