@@ -10,7 +10,6 @@ from stream_app.accuracy.reading import AnswerReader
 from stream_app.accuracy.sample import AnsweredSample, Intake, Sample
 from stream_app.accuracy.topic import SampleReader, named
 from stream_app.errors import Failure
-from stream_app.kafka.tasks import without_stray_cancellation
 from stream_app.topology import Connect
 
 _PATIENCE_SECONDS: Final = 8
@@ -44,7 +43,7 @@ class LiveSamples:
         if answered.sample.design.intake:
             return None
         async with self._reading():
-            return await without_stray_cancellation(read_intake(await self._connect()))
+            return await read_intake(await self._connect())
 
     async def report(self, make: Callable[..., _T], answered: AnsweredSample, *options: Hashable) -> _T:
         """Make a report, or reuse one from the same answers, since an open page asks again and again."""
@@ -63,6 +62,7 @@ class LiveSamples:
             async with asyncio.timeout(_PATIENCE_SECONDS), self._lock:
                 deployment = await self._connect()
                 self._readers = self._readers or (SampleReader(deployment), AnswerReader(deployment))
-                yield await without_stray_cancellation(self._readers[0].read()), self._readers[1]
+                samples, answers = self._readers
+                yield await samples.read(), answers
         except TimeoutError:
             raise Failure("The samples and their answers are still being read from Kafka.") from None

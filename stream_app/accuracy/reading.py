@@ -44,16 +44,15 @@ class AnswerReader:
         `progress_only` spares reading what only figures need: the ballots and the guide.
         """
         still_open = [sample for sample in samples if not sample.closed]
-        present = iter(await self._read_open(still_open, progress_only) if still_open else ())
+        present = iter(await without_stray_cancellation(self._read_open(still_open, progress_only)))
         return [
             AnsweredSample(each, each.closed.answers) if each.closed else next(present) for each in samples
         ]
 
     async def _read_open(self, samples: Collection[Sample], progress_only: bool) -> list[AnsweredSample]:
-        if self._wait:
-            left_out = await self._wait(self._deployment)
-        else:
-            left_out = await without_stray_cancellation(self._backlog.why_left_out())
+        if not samples:
+            return []
+        left_out = await (self._wait(self._deployment) if self._wait else self._backlog.why_left_out())
         ids = {work.id for sample in samples for work in sample.works}
         resolutions = await self._latest(self._resolutions, ids)
         ballots = None
@@ -78,7 +77,7 @@ class AnswerReader:
 
     async def _latest(self, latest: LatestValues[_Value], ids: Collection[str]) -> dict[str, _Value]:
         latest.add_keys(ids)
-        return _only(ids, await without_stray_cancellation(latest.refresh(self._cluster)))
+        return _only(ids, await latest.refresh(self._cluster))
 
     async def _choices(self, samples: Collection[Sample]) -> Choices | None:
         """Read the questions' choices. Returns None if they need the guide, and we may not read it."""

@@ -16,7 +16,6 @@ from stream_app.files.scratch import scratch_database
 from stream_app.harvests.report import to_the_second
 from stream_app.kafka.cluster import Cluster
 from stream_app.kafka.following import Follower
-from stream_app.kafka.tasks import without_stray_cancellation
 from stream_app.messages import KafkaRecord
 from stream_app.routing.dead_letters import DeadLetter, read_dead_letter
 from stream_app.routing.headers import PARTIAL_HEADER, SOURCE_HEADER
@@ -70,7 +69,7 @@ class RefusalIndex:
         """Read what is new, for one caller at a time. Raises `Failure` if that takes more than one call."""
         try:
             async with asyncio.timeout(_PATIENCE_SECONDS):
-                await without_stray_cancellation(self._read((await self._connect()).cluster))
+                await self._read((await self._connect()).cluster)
         except TimeoutError:
             left = f" About {self._unread:,} are left." if self._unread else ""
             raise Failure(f"The dead letters are still being read from Kafka.{left}") from None

@@ -19,6 +19,7 @@ from stream_app.catalog.details import Listed
 from stream_app.catalog.live import NotReady
 from stream_app.errors import Failure
 from stream_app.harvests.reader import UnknownHarvest
+from stream_app.kafka.tasks import without_stray_cancellation
 from stream_app.records.refusal import Refusal
 from stream_app.review.page.service import NoSuchTask, NotAllowed
 from stream_app.stats.rows import Row
@@ -250,8 +251,12 @@ async def send_pieces(
 @web.middleware
 async def errors_as_json(request: web.Request, handler: Handler) -> web.StreamResponse:
     """Turn every error that a handler raises into a JSON reply. This is aiohttp middleware."""
-    try:
+
+    async def handle() -> web.StreamResponse:
         return await handler(request)
+
+    try:
+        return await without_stray_cancellation(handle())
     except Problem as problem:
         return reply(Error(str(problem)), problem.status, problem.headers)
     except Busy:
