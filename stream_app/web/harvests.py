@@ -1,9 +1,5 @@
 """The routes of the harvests, with their parameters and replies."""
 
-import codecs
-import io
-import itertools
-from collections.abc import AsyncIterator, Iterable, Sequence
 from dataclasses import dataclass
 from typing import Annotated, Final, Literal
 
@@ -11,7 +7,6 @@ from aiohttp import web
 from msgspec import Meta, Struct
 from pydantic import Field
 
-from stream_app.files.rows import Format, row_writer
 from stream_app.harvests.reader import Harvests
 from stream_app.harvests.report import DayRow, HarvestReport, HarvestRow
 from stream_app.records.refusal import MAX_NAME_LENGTH, Code
@@ -19,12 +14,11 @@ from stream_app.web.admission import Throttle
 from stream_app.web.live_stats import LiveStats
 from stream_app.web.queries import Bom, Offset, Query, among, parse_query
 from stream_app.web.refusals import RefusalIndex, RefusedMessage
-from stream_app.web.replies import Age, Problem, download_headers, reply, send_pieces
+from stream_app.web.replies import Age, Problem, reply, send_file
 
 _LIST_WAIT_SECONDS: Final = 0.15
 _CURRENT_WAIT_SECONDS: Final = 3
 _BEHIND: Final = "The server has not caught up with Kafka, so its answer would be in doubt."
-_ROWS_AT_ONCE: Final = 1000
 _CODES: Final = [code.value for code in Code]
 
 
@@ -115,11 +109,9 @@ class HarvestRoutes:
                 page = rows[query.offset : query.offset + query.limit]
                 days = harvests.days() if query.days else []
                 return reply(HarvestList(len(rows), self.live.age_seconds, page, days))
-        pages = (rows[at : at + _ROWS_AT_ONCE] for at in range(0, len(rows), _ROWS_AT_ONCE))
-        pieces = _file(pages, query.format, HarvestRow.__struct_fields__, bom=query.bom)
-        async with self.throttle.download():
-            headers = download_headers("harvests", query.format)
-            return await send_pieces(request, self.throttle, pieces, headers)
+        return await send_file(
+            request, self.throttle, "harvests", HarvestRow, rows, query.format, bom=query.bom
+        )
 
     async def harvest(self, request: web.Request) -> web.Response:
         """Reply with a harvest's report, or with 503 unless the server has caught up with Kafka."""
@@ -137,11 +129,11 @@ class HarvestRoutes:
                 total = self.index.count(report.name, query.code)
                 page = self.index.page(report.name, query.code, query.offset, query.limit)
                 return reply(Refusals(total, max(counted - total, 0), self.live.age_seconds, page))
-            pages = self.index.pages(report.name, query.code, _ROWS_AT_ONCE)
-        pieces = _file(pages, query.format, RefusedMessage.__struct_fields__, bom=query.bom)
-        async with self.index_throttle.download():
-            headers = download_headers(f"refusals-{report.name}", query.format)
-            return await send_pieces(request, self.index_throttle, pieces, headers)
+        rows = self.index.rows(report.name, query.code)
+        name = f"refusals-{report.name}"
+        return await send_file(
+            request, self.index_throttle, name, RefusedMessage, rows, query.format, bom=query.bom
+        )
 
     async def _report(self, request: web.Request) -> HarvestReport:
         await self._be_current()
@@ -153,22 +145,7 @@ class HarvestRoutes:
             raise Problem(503, _BEHIND)
 
     def _harvests(self) -> Harvests:
-        if not self.live.is_loaded:
-            raise Problem(503, "The tables are still loading.")
+        self.live.loaded()
         if self.live.harvests_problem:
             raise Problem(503, str(self.live.harvests_problem))
         return self.live.harvests
-
-
-async def _file(
-    pages: Iterable[Sequence[Struct]], form: Format, columns: Sequence[str], *, bom: bool
-) -> AsyncIterator[bytes]:
-    out = io.BytesIO()
-    out.write(codecs.BOM_UTF8 if bom and form == "csv" else b"")
-    write = row_writer(out, form, columns)
-    for page in itertools.chain(pages, [[]]):  # With no rows there is still a header.
-        for row in page:
-            write(row)
-        yield out.getvalue()
-        out.seek(0)
-        out.truncate()

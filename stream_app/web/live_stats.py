@@ -53,6 +53,12 @@ class LiveStats(LiveView):
         """The tables, or None until they have been loaded."""
         return self._reader if self.is_loaded else None
 
+    def loaded(self) -> ChangelogReader:
+        """Return the tables. Raises `Problem` until they have been loaded."""
+        if self.reader is None:
+            raise Problem(503, "The tables are still loading.")
+        return self.reader
+
     async def catch_up_with_harvests(self, patience: float) -> bool:
         """Like `catch_up`, but also for the harvests' files."""
         self._log_asked_at = time.monotonic()

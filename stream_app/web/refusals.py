@@ -22,6 +22,7 @@ from stream_app.routing.headers import PARTIAL_HEADER, SOURCE_HEADER
 from stream_app.topology import DEAD_LETTER, Connect, Topology
 
 _PATIENCE_SECONDS: Final = 4
+_ROWS_AT_ONCE: Final = 1000
 _MAX_TEXT: Final = 1000  # Anyone may send a key or a header, of any length.
 # The file, its `Place`, and perhaps the cause.
 _SOURCE: Final = re.compile(r"(.*?):([0-9]{1,12})(?:-[0-9]+| \(record [0-9,]+\))?(?:: (.*))?", re.DOTALL)
@@ -93,12 +94,12 @@ class RefusalIndex:
             offset = max(offset - count, 0)
         return [*map(_refused_message, rows)]
 
-    def pages(self, harvest: str, code: str | None, size: int) -> Iterator[list[RefusedMessage]]:
-        """Yield all of them, `size` at a time. Raises `Failure` if some are deleted meanwhile."""
+    def rows(self, harvest: str, code: str | None) -> Iterator[RefusedMessage]:
+        """Yield all of them. Raises `Failure` if some are deleted meanwhile."""
         for each, left in self._codes(harvest, code):
             after: tuple[Any, ...] = ()
-            while rows := self._select(harvest, each, after, 0, size):
-                yield [*map(_refused_message, rows)]
+            while rows := self._select(harvest, each, after, 0, _ROWS_AT_ONCE):
+                yield from map(_refused_message, rows)
                 after = rows[-1][1:_ORDER_LENGTH]
                 left -= len(rows)
             if left > 0:

@@ -1,10 +1,12 @@
 """The bodies of the JSON replies, the functions that send them, and the status of each error."""
 
 import asyncio
+import codecs
 import contextlib
+import io
 import itertools
 import logging
-from collections.abc import AsyncIterator, Awaitable, Callable, Iterator, Mapping
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterable, Iterator, Mapping
 from datetime import datetime
 from typing import Annotated, Any, Final, Literal
 
@@ -18,6 +20,7 @@ from stream_app.accuracy.sample import NoAnswers, NoSuchSample
 from stream_app.catalog.details import Listed
 from stream_app.catalog.live import NotReady
 from stream_app.errors import Failure
+from stream_app.files.rows import Format, row_writer
 from stream_app.harvests.reader import UnknownHarvest
 from stream_app.kafka.tasks import without_stray_cancellation
 from stream_app.records.refusal import Refusal
@@ -219,6 +222,35 @@ async def send_page(
         async with throttle.take():
             page, rows = await select()
         return await send_pieces(request, throttle, pieces(), _JSON_HEADERS)
+
+
+async def send_file(
+    request: web.Request,
+    throttle: Throttle,
+    name: str,
+    kind: type[Struct],
+    rows: Iterable[Struct],
+    form: Format,
+    *,
+    bom: bool,
+) -> web.StreamResponse:
+    """Reply with rows of one `kind` as a file of CSV or JSON Lines. `bom` applies only to CSV."""
+
+    async def pieces() -> AsyncIterator[bytes]:
+        out = io.BytesIO()
+        if bom and form == "csv":
+            out.write(codecs.BOM_UTF8)
+        write = row_writer(out, form, kind.__struct_fields__)
+        for count, row in enumerate(rows, 1):
+            write(row)
+            if count % _ROWS_AT_ONCE == 0:
+                yield out.getvalue()
+                out.seek(0)
+                out.truncate()
+        yield out.getvalue()
+
+    async with throttle.download():
+        return await send_pieces(request, throttle, pieces(), download_headers(name, form))
 
 
 async def send_pieces(

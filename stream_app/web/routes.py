@@ -12,7 +12,6 @@ from aiohttp import web
 from stream_app.clock import Clock
 from stream_app.records.names import venue_name
 from stream_app.review.page.live import LiveReviewers
-from stream_app.stats.reader import ChangelogReader
 from stream_app.stats.rows import Row
 from stream_app.topology import INSTITUTIONS, VENUES
 from stream_app.verdicts.progress import LiveProgress
@@ -58,7 +57,7 @@ class StatsRoutes:
         """Reply with the deployment's totals and the state of this command's workers."""
         await self.live.catch_up(_WAIT_SECONDS)  # So that a caller who has just published sees the lag.
         health = await self._health()
-        stats = self._stats()
+        stats = self.live.loaded()
         return reply(
             replies.Summary(
                 **stats.totals().summary(self.live.lane_ids),
@@ -80,14 +79,14 @@ class StatsRoutes:
 
     async def history(self, request: web.Request) -> web.Response:
         """Reply with the recent rate and lag."""
-        stats = self._stats()
+        stats = self.live.loaded()
         points = stats.throughput.history(self.clock.seconds() - time.monotonic())
         return reply(replies.History(points, stats.age_seconds))
 
     async def table(self, name: str, request: web.Request) -> web.StreamResponse:
         """Reply with one page of the venue or institution table."""
         query = parse_query(TableQuery, request)
-        stats = self._stats()
+        stats = self.live.loaded()
 
         async def select() -> tuple[replies.Page, Iterator[Row]]:
             total, rows = stats.tables[name].page(
@@ -103,7 +102,7 @@ class StatsRoutes:
 
     async def agreement(self, request: web.Request) -> web.Response:
         """Reply with the teachers' agreement on each axis."""
-        stats = self._stats()
+        stats = self.live.loaded()
         return reply(replies.Agreements(stats.totals().agreement(), stats.age_seconds))
 
     async def metrics(self, request: web.Request) -> web.Response:
@@ -123,7 +122,7 @@ class StatsRoutes:
         health = await self._health()
         if health.not_ready:
             raise Problem(503, health.not_ready)
-        self._stats()
+        self.live.loaded()
         if self.reviewers.is_loading:
             raise Problem(503, "The reviewers' tokens are still loading.")
         return reply(replies.Ready("ready", [*health.partitions]))
@@ -132,8 +131,3 @@ class StatsRoutes:
         if self.workers:
             return await self.workers.health()
         return Health(not_ready=str(self.live.problem) if self.live.problem else None)
-
-    def _stats(self) -> ChangelogReader:
-        if self.live.reader is None:
-            raise Problem(503, "The tables are still loading.")
-        return self.live.reader

@@ -1,9 +1,6 @@
 """The routes of the samples, with their parameters and replies."""
 
 import asyncio
-import codecs
-import io
-from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Final, Literal
 from urllib.parse import quote
@@ -26,12 +23,11 @@ from stream_app.accuracy.request import (
     parse_request,
 )
 from stream_app.accuracy.sample import AnsweredSample, Intake
-from stream_app.files.rows import write_rows
 from stream_app.records.refusal import MAX_NAME_LENGTH, excerpt
 from stream_app.records.vocabulary import AXES
 from stream_app.web.admission import Throttle
 from stream_app.web.queries import Bom, Offset, Query, parse_query
-from stream_app.web.replies import Problem, download_headers, reply
+from stream_app.web.replies import Problem, reply, send_file
 
 if TYPE_CHECKING:
     from stream_app.accuracy.estimates import Estimates
@@ -49,18 +45,6 @@ class FiguresQuery(Query):
         None, description="Downloads the rows as the command prints them."
     )
     bom: Bom = False
-
-    def download(self, report: str, rows: Sequence[Figure]) -> web.Response:
-        """Reply with rows as a file, which is named after the `report` and the field."""
-        assert self.format
-        out = io.BytesIO()
-        if self.format == "csv" and self.bom:
-            out.write(codecs.BOM_UTF8)
-        write_rows(out, rows, self.format, Figure.__struct_fields__)
-        by = f"-by-{str(parse_by(self.by)).replace(':', '-')[:_BY_IN_FILE_NAME]}" if self.by else ""
-        return web.Response(
-            body=out.getvalue(), headers=download_headers(report + quote(by, safe=""), self.format)
-        )
 
 
 class EstimateQuery(FiguresQuery):
@@ -191,7 +175,7 @@ class SampleRoutes:
             page = found[query.offset : query.offset + query.limit]
             return reply(SampleWorks(len(found), [drawn_work(answered, work) for work in page]))
 
-    async def accuracy(self, request: web.Request) -> web.Response:
+    async def accuracy(self, request: web.Request) -> web.StreamResponse:
         """Reply with a sample's report, or with its rows as a file."""
         query = parse_query(AccuracyQuery, request)
         by = parse_by(query.by)
@@ -200,11 +184,12 @@ class SampleRoutes:
             report = await asyncio.shield(self.live.report(_report_of, answered, by))
         if query.errors:
             report = replace(report, rows=with_errors(report.rows))
-        return (
-            query.download(f"accuracy-{report.sample.name}", report.rows) if query.format else reply(report)
-        )
+        if not query.format:
+            return reply(report)
+        name = _file_name("accuracy", report.sample.name, by=by)
+        return await send_file(request, self.throttle, name, Figure, report.rows, query.format, bom=query.bom)
 
-    async def estimate(self, request: web.Request) -> web.Response:
+    async def estimate(self, request: web.Request) -> web.StreamResponse:
         """Reply with a sample's estimates, or with their rows as a file."""
         query = parse_query(EstimateQuery, request)
         asked = parse_request([query.ask], query.by, query.bin, query.against)
@@ -217,8 +202,13 @@ class SampleRoutes:
             return reply(replace(found, rows=rows))
         questions = {row.question for row in found.overall}
         question = questions.pop() if asked.ask and len(questions) == 1 else None
-        parts = ["estimate", found.sample.name, question, query.label, query.measure]
-        return query.download("-".join(filter(None, parts)), rows)
+        name = _file_name("estimate", found.sample.name, question, query.label, query.measure, by=asked.by)
+        return await send_file(request, self.throttle, name, Figure, rows, query.format, bom=query.bom)
+
+
+def _file_name(*parts: str | None, by: Split | None) -> str:
+    field = "by-" + quote(str(by).replace(":", "-")[:_BY_IN_FILE_NAME], safe="") if by else None
+    return "-".join(filter(None, [*parts, field]))
 
 
 # These two import scipy, which a server with no samples never needs, and which would hold up the event loop.

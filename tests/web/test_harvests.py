@@ -151,7 +151,8 @@ async def test_a_refusal_leads_to_the_line_of_the_file_that_a_command_read(serve
 
 
 async def test_a_download_has_each_refusal_once_however_many_pieces_it_takes(server, monkeypatch):
-    monkeypatch.setattr("stream_app.web.harvests._ROWS_AT_ONCE", 4)
+    monkeypatch.setattr("stream_app.web.refusals._ROWS_AT_ONCE", 4)
+    monkeypatch.setattr("stream_app.web.replies._ROWS_AT_ONCE", 3)
     _, page = await server.get("/api/harvests/march/refusals")
     lines = (await server.text("/api/harvests/march/refusals?format=jsonl")).splitlines()
     assert [*map(json.loads, lines)] == page["rows"]
