@@ -1,7 +1,7 @@
 """The numbers for a flow diagram: from the records that were received to the works that people judged."""
 
-from collections.abc import Sequence
-from typing import Annotated
+from collections.abc import Iterator, Sequence
+from typing import Annotated, Final
 
 from msgspec import Meta, Struct
 
@@ -10,6 +10,19 @@ from stream_app.records.vocabulary import ReviewStatus
 from stream_app.routing.changes import Outcome
 from stream_app.stats.reader import read_totals
 from stream_app.topology import Deployment
+
+STEPS: Final = {
+    "received": "Records received{today}, without repeats",
+    "refused": "  refused",
+    "withdrawn": "  withdrawn",
+    "filtered_out": "  left out by the filters",
+    "frame": "Works in the frame",
+    "drawn": "Drawn",
+    "answered": "Answered",
+    "conflict": "  in conflict",
+    "undecided": "  undecided",
+}
+"""The title of each number of a `Flow`. One that is indented is a part of the step above it."""
 
 _Count = int | None
 
@@ -29,6 +42,13 @@ class Flow(Struct, frozen=True):
     is_of_today: Annotated[
         bool, Meta(description="Whether the first three are today's, since the draw did not store them.")
     ]
+
+    def steps(self) -> Iterator[tuple[str, int]]:
+        """Yield the title and the number of each known step. The filters' is left out if it is 0."""
+        for name, title in STEPS.items():
+            number = getattr(self, name)
+            if number is not None and (number or name != "filtered_out"):
+                yield title.format(today=" by today" if self.is_of_today else ""), number
 
 
 async def read_intake(deployment: Deployment) -> Intake | None:

@@ -10,7 +10,7 @@ from rich.text import Text
 
 from stream_app.accuracy.estimates import Estimates, estimates_of
 from stream_app.accuracy.figures import Figure, answer_words, numbers_of, points_of
-from stream_app.accuracy.flow import Flow, read_intake
+from stream_app.accuracy.flow import read_intake
 from stream_app.accuracy.plan import Split
 from stream_app.accuracy.reading import AnswerReader
 from stream_app.accuracy.request import MAX_YEARS_IN_A_PERIOD, YEARS_IN_A_PERIOD, parse_request
@@ -82,7 +82,7 @@ def blocks_of(found: Estimates) -> Iterator[Block]:
     else:
         yield _table("Answer", [(answer, line) for (answer, _), line in overall.items()])
     yield method(found)
-    yield _flow(found.flow)
+    yield report.table(["Flow"], ["Number"], found.flow.steps())
 
 
 def _lines(rows: Iterable[Figure]) -> dict[tuple[str, str | None], _Line]:
@@ -111,19 +111,3 @@ def _count(row: Figure) -> Text:
     value, low, high = numbers_of(row)
     span = "exact" if row.low == row.high else f"{low}–{high}"
     return Text(f"{'–' if row.estimate is None else value} ({span})")
-
-
-def _flow(flow: Flow) -> Block:
-    today = " by today" * flow.is_of_today
-    steps = {
-        f"Records received{today}, without repeats": flow.received,
-        "  refused": flow.refused,
-        "  withdrawn": flow.withdrawn,
-        "  left out by the filters": flow.filtered_out or None,
-        "Works in the frame": flow.frame,
-        "Drawn": flow.drawn,
-        "Answered": flow.answered,
-        "  in conflict": flow.conflict,
-        "  undecided": flow.undecided,
-    }
-    return report.table(["Flow"], ["Number"], (each for each in steps.items() if each[1] is not None))

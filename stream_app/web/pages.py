@@ -8,6 +8,7 @@ from typing import Any, Final
 
 from aiohttp import web
 
+from stream_app.accuracy.flow import STEPS
 from stream_app.harvests.report import FLAG_MEANINGS
 from stream_app.records.vocabulary import AXES, CODEX_THRESHOLDS, HEADS
 from stream_app.triage.meanings import REASONS
@@ -59,6 +60,7 @@ def _codes_module() -> bytes:
         "FLAGS": FLAG_MEANINGS,
         "HEADS": {head: head in CODEX_THRESHOLDS for head in HEADS},  # Whether Codex votes on it.
         "AXES": AXES,
+        "FLOW_STEPS": STEPS,
     }
     lines = (
         f"export const {name} = new Map({json.dumps([*each.items()])});\n" for name, each in tables.items()

@@ -136,6 +136,9 @@ async def test_it_leads_with_the_answer_and_ends_with_the_method_and_the_flow(pa
         [*report["headline"], *report["cautions"], report["scope"]]
     )
     await expect(page.locator("#method")).to_have_text(report["method"])
+    await expect(page.locator("#sample-flow dt")).to_contain_text(
+        ["Records received, without repeats", "– refused", "Works in the frame", "– undecided"]
+    )
     await expect(page.locator("#sample-flow dd")).to_have_text(
         ["160", "0", "0", "160", "100", "95", "0", "0"]
     )

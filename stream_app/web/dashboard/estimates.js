@@ -2,6 +2,7 @@
 
 import { changed, choice, queryOf } from "./address.js";
 import { chartFile, trendChart } from "./charts.js";
+import { FLOW_STEPS } from "./codes.js";
 import { h } from "./dom.js";
 import { downloads, drawingLink } from "./downloads.js";
 import { hint } from "./elements.js";
@@ -133,17 +134,8 @@ function cards(report, answer, showsAll, path, asked) {
 }
 
 function steps(flow) {
-  const numbers = {
-    [`Records received${flow.is_of_today ? " by today" : ""}, without repeats`]: flow.received,
-    "– refused": flow.refused,
-    "– withdrawn": flow.withdrawn,
-    "– left out by the filters": flow.filtered_out || null,
-    "Works in the frame": flow.frame,
-    Drawn: flow.drawn,
-    Answered: flow.answered,
-    "– in conflict": flow.conflict,
-    "– undecided": flow.undecided,
-  };
-  const known = Object.entries(numbers).filter(([, number]) => number !== null);
-  return h("dl", { id: "sample-flow", class: "facts" }, known.map(([step, number]) => fact(step, count(number))));
+  const worded = (title) => title.replace("{today}", flow.is_of_today ? " by today" : "").replace(/^ +/, "– ");
+  const known = [...FLOW_STEPS].filter(([name]) => (name === "filtered_out" ? flow[name] : flow[name] !== null));
+  const facts = known.map(([name, title]) => fact(worded(title), count(flow[name])));
+  return h("dl", { id: "sample-flow", class: "facts" }, facts);
 }

@@ -1,5 +1,6 @@
 // The Teachers view. For each axis: how far they agree, where they differ most, and the confusion table.
 
+import { AXES } from "./codes.js";
 import { h } from "./dom.js";
 import { feed } from "./feeds.js";
 import { count, counted, percent, score } from "./format.js";
@@ -8,8 +9,6 @@ import { caveat, fact, feedPlaceholder, heading, notice, placeholder, worksLink 
 import { POOLED, words } from "./words.js";
 
 const DISAGREEMENTS_SHOWN = 3;
-// An axis lists this many known labels first. The `pair` filter takes any other label only in quotes.
-const KNOWN_LABELS = { domain: 6, study_design: 12, genre: 9 };
 const HINT =
   "Codex and Gemma each label a work on three axes. Kappa and AC1 discount agreement by chance; " +
   "AC1 holds up better where one label dominates.";
@@ -31,7 +30,8 @@ function cards({ axes }) {
 
 function axisCard(code, axis) {
   const { labels, works } = axis;
-  const spelled = (index) => (index < KNOWN_LABELS[code] ? labels[index] : JSON.stringify(labels[index]));
+  // The `pair` filter takes a label from outside the vocabulary only in quotes.
+  const spelled = (index) => (AXES.get(code).includes(labels[index]) ? labels[index] : JSON.stringify(labels[index]));
   const pairOf = (i, j) =>
     labels[i] === POOLED || labels[j] === POOLED ? null : `${code}:${spelled(i)}:${spelled(j)}`;
   const total = worksLink(works, { has: "prediction" }, counted(works, "work"));
