@@ -4,7 +4,7 @@ A closed sample stores them in this form, on a topic that clients can read.
 """
 
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 
 from msgspec import Struct
 
@@ -97,12 +97,10 @@ def _choices(question: str, known: Choices, works: Mapping[str, WorkAnswers]) ->
     """List a question's choices. Where the guide lacks it, the answers that were given must tell."""
     if question in known:
         return [choice for choice in known[question] if choice != UNSURE]
-    labels = sorted({each for each in _given(question, works) if isinstance(each, str)})
-    return [*labels] or [True, False]
-
-
-def _given(question: str, works: Mapping[str, WorkAnswers]) -> Iterator[Answer | None]:
+    given: list[Answer | None] = []
     for work in works.values():
-        yield from work.paired.get(question, {}).values()
+        given += work.paired.get(question, {}).values()
         if resolved := work.resolved.get(question):
-            yield resolved.answer
+            given.append(resolved.answer)
+    labels = sorted({each for each in given if isinstance(each, str)})
+    return [*labels] or [True, False]

@@ -6,13 +6,13 @@ from typing import Final
 
 import numpy as np
 
+from stream_app.accuracy.descriptions import titles_of
 from stream_app.accuracy.figures import Figure
 from stream_app.accuracy.progress import SampleProgress
 from stream_app.accuracy.questions import Question
 from stream_app.accuracy.sample import AnsweredSample
 from stream_app.triage.wording import counted, listed, quoted
 
-_NAMED_STRATA: Final = 5
 _SYNTHETIC: Final = (
     "Synthetic: answers in this sample were generated, so its figures say nothing of real works."
 )
@@ -54,9 +54,7 @@ def _of_conflicts(
     if not count:
         return
     caution = f"The intervals allow for any ruling on the {counted(count, 'work')} in conflict."
-    widths = [
-        ((f.high or 0) - (f.low or 0), f.width_if_ruled, f) for f in leading if f.width_if_ruled is not None
-    ]
+    widths = [(each.width, each.width_if_ruled, each) for each in leading if each.width_if_ruled is not None]
     if widths and not is_closed:
         now, ruled, figure = max(widths, key=lambda each: each[0] - each[1])
         caution += (
@@ -94,11 +92,7 @@ def _of_answers(question: Question, progress: SampleProgress) -> Iterator[tuple[
             f"The intervals allow for any answer about {counted(gaps, 'unanswered work')}",
             ", since the answered ones may not be like them.",
         )
-    empty = [
-        f"“{each.title}”" for each, size in zip(progress.strata, respondents.sizes, strict=True) if not size
-    ]
-    if len(empty) > _NAMED_STRATA + 1:
-        empty[_NAMED_STRATA:] = [f"{len(empty) - _NAMED_STRATA:,} more"]
+    empty = [each.title for each, size in zip(progress.strata, respondents.sizes, strict=True) if not size]
     if empty:
-        strata = f"the {'stratum' if len(empty) == 1 else 'strata'} {listed(empty)}"
+        strata = f"the {'stratum' if len(empty) == 1 else 'strata'} {titles_of(empty)}"
         yield "There is no answer", f" in {strata}. Only the intervals speak for those works."

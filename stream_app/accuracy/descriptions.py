@@ -14,6 +14,7 @@ from stream_app.triage.wording import language, listed, question_words, quoted, 
 _CODED: Final = ("route", "reason", "category", "warning", "status")  # Other fields hold the records' text.
 _LISTS: Final = {"include": "Only a list of {} was eligible.", "exclude": "{} {} excluded by a list."}
 _STRATUM_PART: Final = r'"(?:[^"\\]|\\.)*"|[^/]*'
+_MOST_NAMED: Final = 5
 _OPEN_END: Final = 10**9  # A range of years that has no start or no end reaches beyond this.
 
 
@@ -31,6 +32,14 @@ def lists_of(filters: Mapping[str, Sequence[str]]) -> list[str]:
         _LISTS[name].format(*(("1 work", "was") if size == 1 else (f"{size:,} works", "were")))
         for name, size in sizes.items()
     ]
+
+
+def titles_of(titles: Sequence[str]) -> str:
+    """List the titles of some strata or domains. Of a long list, only the first few are named."""
+    named = [f"“{each}”" for each in titles]
+    if len(named) > _MOST_NAMED + 1:
+        named[_MOST_NAMED:] = [f"{len(named) - _MOST_NAMED:,} more"]
+    return listed(named)
 
 
 def split_words(split: Split) -> str:

@@ -64,9 +64,9 @@ class Domains:
     def cautions(self) -> list[str]:
         """Say so if some domains are not shown."""
         count = len(self._members)
-        return [f"Only the {MAX_DOMAINS} commonest of the sample's {count:,} values have figures."] * (
-            count > MAX_DOMAINS
-        )
+        if count <= MAX_DOMAINS:
+            return []
+        return [f"Only the {MAX_DOMAINS} commonest of the sample's {count:,} values have figures."]
 
     def named(self, text: str) -> Domain:
         """Find the domain that a user means by a name, a title or `none`. Raises `BadRequest`."""
@@ -121,11 +121,10 @@ class Domains:
         start = self._keys[name]
         if self.by != YEAR or name is None or not isinstance(start, int):
             return None
-        first, last = self._labels.sample.design.years or (start, start + self._years)
-        # An extension can bring a work of a later year.
-        return range(max(start, first), min(start + self._years, last + 1)) or range(
-            start, start + self._years
-        )
+        end = start + self._years
+        first, last = self._labels.sample.design.years or (start, end)
+        in_frame = range(max(start, first), min(end, last + 1))
+        return in_frame or range(start, end)  # An extension can bring a work of a later year.
 
 
 def _period(year: int, years: int) -> tuple[int, str]:

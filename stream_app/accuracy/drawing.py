@@ -1,18 +1,18 @@
 """Drawing a sample from the catalog, extending it, and listing its works with what the catalog adds."""
 
-import dataclasses
+import secrets
 import uuid
 from collections import Counter
 from collections.abc import Sequence
 from datetime import datetime
-from typing import NamedTuple
+from typing import Final, NamedTuple
 
 import numpy as np
 from msgspec.structs import replace
 
 from stream_app.accuracy.drift import check_drift, newcomers
 from stream_app.accuracy.frame import Frame, head_scores_of, random_key, works_like
-from stream_app.accuracy.plan import Allocation, DrawPlan, allocate, apportion
+from stream_app.accuracy.plan import Allocation, DrawPlan, allocate, apportion, stored_filters
 from stream_app.accuracy.sample import Design, Extension, Intake, Sample
 from stream_app.accuracy.topic import SampleReader, name_is_taken
 from stream_app.catalog.snapshot import Snapshot, blind_rank
@@ -22,6 +22,8 @@ from stream_app.routing.routed import RoutedWork
 from stream_app.topology import Deployment
 from stream_app.triage.filters import Filters, Wanted
 from stream_app.triage.result import Route
+
+_SEEDS: Final = 10**9
 
 
 class Draw(NamedTuple):
@@ -60,14 +62,25 @@ def draw_sample(
     """
     works = snapshot.wanted(wanted)
     rarest_first = sorted(plan.heads, key=lambda head: head_scores_of(snapshot, head)[works].sum())
-    plan = dataclasses.replace(plan, heads=rarest_first)
-    frame = Frame(snapshot, works, plan.splits, plan.heads)
-    design = plan.design(name, wanted, allocate(frame.sizes(), frame.quotas(plan.allocation), plan.size), now)
+    frame = Frame(snapshot, works, plan.splits, rarest_first)
     if intake:  # The totals were read a moment earlier, and the flow must add up.
-        design = replace(design, intake=replace(intake, works=int(snapshot.passing(Filters()).sum())))
+        intake = replace(intake, works=int(snapshot.passing(Filters()).sum()))
     years = snapshot.by_slot("published", np.nan)[works]
-    if not np.isnan(years).all():
-        design = replace(design, years=(int(np.nanmin(years)), int(np.nanmax(years))))
+    design = Design(
+        draw=uuid.uuid4().hex,
+        name=name,
+        time=now.replace(microsecond=0),
+        filters=stored_filters(wanted),
+        seed=secrets.randbelow(_SEEDS) if plan.seed is None else plan.seed,
+        stratified_by=[*map(str, frame.splits)],
+        allocation=plan.allocation,
+        strata=allocate(frame.sizes(), frame.quotas(plan.allocation), plan.size),
+        questions=plan.questions,
+        reviewers=plan.reviewers,
+        heads=rarest_first,
+        intake=intake,
+        years=None if np.isnan(years).all() else (int(np.nanmin(years)), int(np.nanmax(years))),
+    )
     sample = None
     if not dry_run:
         order = frame.in_order(design.seed)

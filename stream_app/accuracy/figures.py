@@ -76,10 +76,15 @@ class Figure(Struct, frozen=True):
     ] = None
 
     @property
+    def width(self) -> float:
+        """The width of its interval, or 0 if it has none."""
+        return (self.high or 0) - (self.low or 0)
+
+    @property
     def is_rough(self) -> bool:
         """Whether so many answers are missing or in conflict that only the interval should be quoted."""
-        width = (self.high or 0) - (self.low or 0)
-        is_disputed = self.width_if_ruled is not None and width > _WIDENED_BY_CONFLICTS * self.width_if_ruled
+        if_ruled = self.width_if_ruled
+        is_disputed = if_ruled is not None and self.width > _WIDENED_BY_CONFLICTS * if_ruled
         return self.estimate is None or is_disputed or self.unanswered * _ANSWERS_FOR_EACH_GAP > self.works
 
 
@@ -127,13 +132,13 @@ def in_words(figure: Figure) -> str:
 def numbers_of(figure: Figure) -> list[str]:
     """Write a figure and the ends of its interval, with the digits that its width warrants, or two."""
     numbers = [each or 0 for each in (figure.estimate, figure.low, figure.high)]
-    value, low, high = numbers
     if figure.measure == "count":
-        scales = (min(each, high - low) for each in numbers)
+        scales = (min(each, figure.width) for each in numbers)
         return [
             f"{round(n, min(0, 2 - len(str(round(s))))):,.0f}" for n, s in zip(numbers, scales, strict=True)
         ]
-    places = 0 if high - low >= 0.04 and not 0 < min(value, 1 - value) < 0.01 else 1
+    value = figure.estimate or 0
+    places = 0 if figure.width >= 0.04 and not 0 < min(value, 1 - value) < 0.01 else 1
     return [f"{each:.{places}%}" for each in numbers]
 
 

@@ -32,13 +32,15 @@ class Frame:
         ]
         groups, _ = _crossed(divided, len(self._slots))
         scores = np.array([head_scores_of(snapshot, head)[self._slots] for head in heads])
+        self.splits = [*splits]
         if heads:
             divided.append(bands_of(heads, scores))
-            splits = [*splits, Split(SCORE)]
+            self.splits.append(Split(SCORE))
         self._strata, examples = _crossed(divided, len(self._slots))
         self._groups = groups[examples]
         self._names = [
-            stratum_name(splits, [names[parts[example]] for parts, names in divided]) for example in examples
+            stratum_name(self.splits, [names[parts[example]] for parts, names in divided])
+            for example in examples
         ]
         self._sizes = np.bincount(self._strata, minlength=len(examples))
         self._chances = np.array(

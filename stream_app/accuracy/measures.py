@@ -109,10 +109,9 @@ class QuestionMeasures:
         names = TEACHERS if question.name in QUESTIONS else ()
         self.teachers = {name: Teacher(name, question, labels) for name in names}
         """Empty for a question of the team's own. Codex is left out where it is not asked."""
-        if names and question.name not in (*AXES, *CODEX_THRESHOLDS):
-            self.teachers = {
-                n: each for n, each in self.teachers.items() if n == "gemma" or each.voted.works.any()
-            }
+        codex = self.teachers.get("codex")
+        if codex and question.name not in (*AXES, *CODEX_THRESHOLDS) and not codex.voted.works.any():
+            del self.teachers["codex"]
         self.agreement = Agreement(question, labels) if has_ballots else None
         self._answers = {answer: question.having(answer) for answer in question.counted_answers}
 

@@ -62,10 +62,8 @@ def method_of(
 
 
 def _extensions(sample: Sample) -> Iterator[str]:
-    size = sample.design.size - sum(each.size for each in sample.extensions)
-    for each in sample.extensions:
+    for each, size in zip(sample.extensions, sample.sizes, strict=False):
         yield f"On {each.time:%Y-%m-%d} we extended it from {size:,} to {size + each.size:,} works."
-        size += each.size
     if drift := max((each.drift for each in sample.extensions), default=0):
         yield f"By then about {drift:.1%} of the works had changed, so the probabilities are approximate."
 

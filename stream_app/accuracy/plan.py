@@ -3,11 +3,8 @@
 import heapq
 import json
 import math
-import secrets
-import uuid
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
-from datetime import datetime
 from enum import StrEnum
 from typing import Final
 
@@ -23,7 +20,6 @@ SEPARATOR: Final = " / "  # Between the values in the name of a stratum.
 
 _MIN_PER_STRATUM: Final = 2  # Fewer works tell nothing of a stratum's variance.
 _LISTS: Final = ("include", "exclude")
-_SEEDS: Final = 10**9
 DOMAIN_FIELDS: Final = (*(name for name in COUNTED_BY if FILTERS[name].origin is Origin.RECORD), STRATUM)
 
 
@@ -80,22 +76,6 @@ class DrawPlan:
     """None for a random one."""
     heads: Sequence[str] = ()
     """The heads that the sample is to count."""
-
-    def design(self, name: str, wanted: Wanted, strata: list[Stratum], now: datetime) -> Design:
-        """Design a new draw."""
-        return Design(
-            draw=uuid.uuid4().hex,
-            name=name,
-            time=now.replace(microsecond=0),
-            filters=stored_filters(wanted),
-            seed=secrets.randbelow(_SEEDS) if self.seed is None else self.seed,
-            stratified_by=[*map(str, self.splits), *[SCORE] * bool(self.heads)],
-            allocation=self.allocation,
-            strata=strata,
-            questions=self.questions,
-            reviewers=self.reviewers,
-            heads=[*self.heads],
-        )
 
 
 def stored_filters(wanted: Wanted) -> dict[str, list[str]]:

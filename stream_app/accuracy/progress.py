@@ -119,6 +119,5 @@ def progress_of(answered: AnsweredSample, questions: Sequence[str] = ()) -> Samp
 
 
 def _given(answers: WorkAnswers | None, design: Design) -> list[Resolved]:
-    return (
-        [answers.resolved[each] for each in design.questions if each in answers.resolved] if answers else []
-    )
+    resolved = answers.resolved if answers else {}
+    return [resolved[each] for each in design.questions if each in resolved]

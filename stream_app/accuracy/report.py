@@ -8,7 +8,7 @@ from msgspec import Meta, Struct
 from msgspec.structs import replace
 
 from stream_app.accuracy.cautions import cautions_of
-from stream_app.accuracy.descriptions import split_words
+from stream_app.accuracy.descriptions import split_words, titles_of
 from stream_app.accuracy.domains import Domains
 from stream_app.accuracy.figures import (
     ACCEPTED,
@@ -32,7 +32,6 @@ from stream_app.records.vocabulary import AXES, HEADS, QUESTIONS
 from stream_app.triage.wording import listed, quoted, title, words
 
 _LEADING_FIGURES: Final = 3
-_NAMED_DOMAINS: Final = 5
 _TUNED: Final = (
     "If you tuned the policy on this sample, these figures are optimistic: it will do worse on other works. "
     "For a bound that holds, use `labels --certify`, or confirm the policy on a new sample."
@@ -164,15 +163,11 @@ def _domains_headline(figures: Sequence[Figure], by: Split, domains: Sequence[Do
     question = next(each.question for each in accuracies if each.name == largest.name)
     found = {each.name: each for each in accuracies if each.question == question}
     leading = commonest([each for each in domains if each.name in found], _LEADING_FIGURES)
-    missing = [f"“{each.title}”" for each in domains if each.name not in found]
-    if len(missing) > _NAMED_DOMAINS + 1:
-        missing[_NAMED_DOMAINS:] = [f"{len(missing) - _NAMED_DOMAINS} more"]
     sentences = [f"{each.title}: of the accepted works, {_wrong(found[each.name])}." for each in leading]
     if len(found) > len(leading):
         sentences.append(f"These are the {len(leading)} commonest of {len(found)} values with such a figure.")
-    if missing:
-        why = "no work is both accepted and judged"
-        sentences.append(f"There is no such figure for {listed(missing)}, where {why}.")
+    if missing := titles_of([each.title for each in domains if each.name not in found]):
+        sentences.append(f"There is no such figure for {missing}, where no work is both accepted and judged.")
     return sentences
 
 

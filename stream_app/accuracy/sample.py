@@ -9,6 +9,7 @@ from collections import Counter
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 from datetime import datetime
+from itertools import accumulate
 from typing import Final, NamedTuple
 
 import msgspec
@@ -154,6 +155,12 @@ class Sample:
     def latest(self) -> Design | Extension:
         """Its latest draw."""
         return self.extensions[-1] if self.extensions else self.design
+
+    @property
+    def sizes(self) -> list[int]:
+        """Its size after the first draw, and after each extension."""
+        added = [each.size for each in self.extensions]
+        return [*accumulate(added, initial=self.design.size - sum(added))]
 
     def extended(self, extension: Extension, added: Collection[SampledWork]) -> "Sample":
         """A copy that has these works too. Every work gets the probability of the larger sample."""

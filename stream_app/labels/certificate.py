@@ -4,7 +4,6 @@ import math
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from itertools import accumulate
 from typing import Final
 
 import numpy as np
@@ -18,7 +17,7 @@ from stream_app.accuracy.sample import AnsweredSample
 from stream_app.accuracy.weighting import Indexes, Numbers
 from stream_app.catalog.columns import Mask
 from stream_app.catalog.snapshot import Snapshot
-from stream_app.labels.eligibility import find_eligible, wanted_at_the_draw
+from stream_app.labels.eligibility import find_eligible
 from stream_app.labels.rows import BITS
 from stream_app.labels.sources import Opinion, Source, machine_answer, peoples_label
 from stream_app.labels.thresholds import (
@@ -138,15 +137,12 @@ class _Certifier:
         max_error: float,
         min_reviewers: int,
     ) -> None:
-        sample = answered.sample
         self._snapshot = snapshot
         self._answered = answered
         self._max_error = max_error
         self._min_reviewers = min_reviewers
-        self._labels = MachineLabels(sample)
-        added = [each.size for each in sample.extensions]
-        self._draws = [*accumulate(added, initial=sample.design.size - sum(added))]
-        self.eligible = find_eligible(snapshot, self._labels, wanted_at_the_draw(sample.design, wanted))
+        self._labels = MachineLabels(answered.sample)
+        self.eligible = find_eligible(snapshot, self._labels, wanted)
         self._opinions = [*map(opinions_of, self.eligible.current)]
         self.wanted = snapshot.wanted(wanted)
         # A list or a filter on answers may drop just the sampled works that are wrong, so these only remove
@@ -187,7 +183,7 @@ class _Certifier:
             self.certified[candidates & (steps <= bound.step)] |= bit
         is_complete = bound and by_step[bound.step] == by_step[-1]
         tested = bound or nearest_miss(ranking, evidence, self._max_error)
-        step, errors, size = tested or (len(thresholds) - 1, math.inf, self._draws[-1])
+        step, errors, size = tested or (len(thresholds) - 1, math.inf, evidence.draws[-1])
         return Finding(
             question,
             answer,
@@ -210,7 +206,9 @@ class _Certifier:
         results = np.full(len(labels.works), Result.RIGHT)
         pairs = zip(eligible.current, self._opinions, strict=True)
         results[eligible.places] = [self._result(work.id, question, each[question]) for work, each in pairs]
-        return Evidence(labels.populations, self._draws, labels.strata, its_steps, results, is_candidate)
+        return Evidence(
+            labels.populations, labels.sample.sizes, labels.strata, its_steps, results, is_candidate
+        )
 
     def _result(self, work_id: str, question: str, opinion: Opinion) -> Result:
         answers = self._answered.answers.works.get(work_id)

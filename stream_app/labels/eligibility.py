@@ -41,19 +41,15 @@ class Eligible:
     """Whether some of `works` may have other labels than at the draw."""
 
 
-def wanted_at_the_draw(design: Design, wanted: Wanted) -> Wanted:
-    """Say which works a design was drawn from. `wanted` must have any list that it had. Raises `Failure`."""
-    included = wanted.included if "include" in design.filters else None
-    excluded = wanted.excluded if "exclude" in design.filters else frozenset()
-    return wanted_by(design, Wanted(Filters(), included, excluded))
+def find_eligible(snapshot: Snapshot, labels: MachineLabels, lists: Wanted) -> Eligible:
+    """Find the works that are like a sample's. `lists` must have any list of ids that it was drawn with.
 
-
-def find_eligible(snapshot: Snapshot, labels: MachineLabels, wanted: Wanted) -> Eligible:
-    """Find the works that are like a sample's, which was drawn from the `wanted` ones.
-
-    Raises `Failure` if too many of them were added or relabelled since the draw.
+    Raises `Failure` if it does not, or if too many works were added or relabelled since the draw.
     """
     design = labels.sample.design
+    included = lists.included if "include" in design.filters else None
+    excluded = lists.excluded if "exclude" in design.filters else frozenset()
+    wanted = wanted_by(design, Wanted(Filters(), included, excluded))
     place_of = {work.id: place for place, work in enumerate(labels.works)}
     drawn = snapshot.with_ids(place_of.keys())
     passing = works_like(snapshot, wanted, drawn) & snapshot.having("model_version", labels.model_versions)
