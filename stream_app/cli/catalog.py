@@ -65,16 +65,21 @@ async def ask_catalog(
 async def query_catalog(
     deployment: Deployment, target: Target, query: Callable[["Snapshot"], _T], *choices: Wanted
 ) -> _T:
-    """Run a query over all routes within the time limit, and warn of what `choices` name in vain."""
+    """Run a query over all routes within the time limit, and call `warn_of_names` for each choice."""
 
     async def ask(snapshot: "Snapshot") -> _T:
         with snapshot.time_limit(QUERY_SECONDS):
             for each in filter(None, choices):
-                warn_of_unmatched(snapshot.unmatched(each.filters, snapshot.passing(Filters())))
-                warn_of_unknown(snapshot, each)
+                warn_of_names(snapshot, each)
             return query(snapshot)
 
     return await ask_catalog(deployment, target, ask)
+
+
+def warn_of_names(snapshot: "Snapshot", wanted: Wanted) -> None:
+    """Warn of the filters' names, and of the listed ids, that no work on any route has."""
+    warn_of_unmatched(snapshot.unmatched(wanted.filters, snapshot.passing(Filters())))
+    warn_of_unknown(snapshot, wanted)
 
 
 def warn_of_unmatched(names: Iterable[tuple[str, str]], where: str = "") -> None:

@@ -15,7 +15,7 @@ from stream_app.accuracy.reading import AnswerReader
 from stream_app.accuracy.sample import AnsweredSample
 from stream_app.accuracy.topic import SampleReader, read_sample
 from stream_app.catalog.snapshot import Snapshot
-from stream_app.cli.catalog import ask_catalog, warn_of_unknown, warn_of_unmatched
+from stream_app.cli.catalog import ask_catalog, warn_of_names
 from stream_app.cli.command import Option
 from stream_app.cli.filters import FilterOptions, check_filters, warn_if_half_applied
 from stream_app.cli.guide import asked, guide_or_default
@@ -33,7 +33,7 @@ from stream_app.labels.rows import Contents, Labeller, column_types, for_csv
 from stream_app.labels.sources import DECIDED, UNDECIDED, UNVALIDATED, Source
 from stream_app.policy.log import policy_log
 from stream_app.topology import Deployment
-from stream_app.triage.filters import Filters, Wanted
+from stream_app.triage.filters import Wanted
 from stream_app.triage.wording import counted
 
 _MAX_ERROR: Final = 0.05
@@ -131,8 +131,7 @@ class _Job:
         columns = column_types(self.guide, self.questions)
         snapshot.check_right_to("status")
         works = snapshot.wanted(self.wanted)
-        warn_of_unmatched(snapshot.unmatched(self.wanted.filters, snapshot.passing(Filters())))
-        warn_of_unknown(snapshot, self.wanted)
+        warn_of_names(snapshot, self.wanted)
         certificate = self.answered and certify(
             snapshot, self.answered, self.wanted, self.questions, self.max_error, self.min_reviewers
         )
@@ -203,10 +202,9 @@ def _report(contents: Contents, certificate: Certificate | None) -> None:
             "dim",
         )
         return
+    in_sample = certificate.answered.sample.design.questions
     for question in contents.labels:
-        if question not in certificate.answered.sample.design.questions and not contents.count(
-            question, *DECIDED
-        ):
+        if question not in in_sample and not contents.count(question, *DECIDED):
             continue  # A caution names these.
         say(counts(question, "certified"), "bold")
         for finding in (each for each in certificate.findings if each.question == question):

@@ -21,7 +21,7 @@ from stream_app.guide.model import Guide
 from stream_app.labels.certificate import Certificate
 from stream_app.labels.findings import cautions_of, evidence_of, promise_of
 from stream_app.labels.rows import FACTS, Contents, column_types, source_column
-from stream_app.labels.sources import DECIDED, MEANINGS, UNVALIDATED, Source
+from stream_app.labels.sources import DECIDED, GIVEN, MEANINGS, UNVALIDATED, Source
 from stream_app.labels.validation import errors_by_source
 from stream_app.policy.file import as_toml
 from stream_app.policy.model import Policy
@@ -91,7 +91,7 @@ class Datasheet:
 
     def _summary(self) -> Iterator[str]:
         contents = self.contents
-        given = contents.total([*DECIDED, *UNVALIDATED, Source.CERTIFIED])
+        given = contents.total(GIVEN)
         if synthetic := synthetic_warning(contents, self.certificate):
             yield f"> **Synthetic data.** {synthetic}"
         yield (
@@ -159,7 +159,7 @@ class Datasheet:
         counts = ([name, *(contents.count(name, each) for each in sources)] for name in contents.labels)
         yield _table(["Question", *sources], counts)
         yield "These are the labels that were given."
-        giving = [each for each in sources if each in (*DECIDED, *UNVALIDATED, Source.CERTIFIED)]
+        giving = [each for each in sources if each in GIVEN]
         rows = []
         for name, labels in contents.labels.items():
             given = {answer for answer, _ in labels if answer is not None}

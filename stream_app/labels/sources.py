@@ -41,6 +41,8 @@ MEANINGS: Final[Mapping[Source, str]] = {
 DECIDED: Final = (Source.ADJUDICATED, Source.AGREED, Source.SINGLE)
 UNDECIDED: Final = (Source.CONFLICT, Source.UNRESOLVED)
 UNVALIDATED: Final = (Source.TEACHERS, Source.GEMMA)
+GIVEN: Final = (*DECIDED, Source.CERTIFIED, *UNVALIDATED)
+"""The sources that give a label."""
 
 Label = tuple[Answer | None, Source]
 NO_LABEL: Final[Label] = (None, Source.OPEN)
