@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from datetime import datetime
+from functools import partial
 from typing import Annotated, Literal
 
 import msgspec
@@ -10,6 +11,7 @@ from rich.console import Group
 from rich.text import Text
 
 from stream_app.catalog.details import Details, details_of, why_not_found, works_named
+from stream_app.catalog.snapshot import Snapshot
 from stream_app.cli import report
 from stream_app.cli.catalog import query_catalog
 from stream_app.cli.command import Option, usage_errors
@@ -22,9 +24,10 @@ from stream_app.errors import Denied, Failure
 from stream_app.export.answers import spelled
 from stream_app.guide.model import Guide, default_guide
 from stream_app.policy.log import policy_with_id
-from stream_app.records.references import parse_reference
+from stream_app.records.references import Reference, parse_reference
 from stream_app.records.titles import read_titles
 from stream_app.records.vocabulary import QUESTIONS, Answer, in_usual_order
+from stream_app.routing.routed import RoutedWork
 from stream_app.topology import Deployment
 from stream_app.triage.result import Route
 from stream_app.triage.wording import counted, question_words, title, words
@@ -48,16 +51,10 @@ async def show(
 
     async with target.existing(Route.REVIEW) as deployment:
         await resolve_or_warn(deployment)
-        works = await query_catalog(
-            deployment,
-            target,
-            lambda snapshot: works_named(snapshot, reference) or why_not_found(snapshot, reference),
-        )
+        works = await query_catalog(deployment, target, partial(_find, reference))
         if isinstance(works, str):
             has_verdicts = isinstance(reference, str) and bool(await _ballots(deployment, reference))
             raise Failure(works + " Its verdicts are kept, and `verdicts export` has them." * has_verdicts)
-        if len(works) > 1:
-            say(f"That DOI belongs to {counted(len(works), 'work')}.", "yellow")
         for each in works:
             policy = await policy_with_id(deployment.cluster, target.topology, each.fields.triage.policy)
             details = details_of(each, policy, [other.id for other in works if other is not each])
@@ -68,6 +65,16 @@ async def show(
             else:
                 guide = await _guide_for(deployment, details.resolution, ballots)
                 report.show(*_blocks(details), *_review(details, ballots, guide, each.titles))
+
+
+def _find(reference: Reference, snapshot: Snapshot) -> list[RoutedWork] | str:
+    """Find the works to print, or else say why there is none. Warns if several share a DOI."""
+    works = works_named(snapshot, reference)
+    if len(works) > 1:
+        total = len(snapshot.ids_of([reference]))
+        cut = f" These are the first {len(works)}." if total > len(works) else ""
+        say(f"That DOI belongs to {counted(total, 'work')}.{cut}", "yellow")
+    return works or why_not_found(snapshot, reference)
 
 
 async def _ballots(deployment: Deployment, work_id: str) -> list[Ballot] | None:

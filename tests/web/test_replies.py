@@ -6,8 +6,6 @@ from aiohttp.test_utils import make_mocked_request
 
 from stream_app.web.replies import errors_as_json
 
-pytestmark = pytest.mark.asyncio
-
 
 async def test_a_stray_cancellation_in_a_handler_is_answered_with_503():
     async def handler(request):
