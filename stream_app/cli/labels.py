@@ -49,8 +49,11 @@ async def labels(
         Option("The questions to give labels for.", metavar="QUESTION,…", callback=at_least_one_question),
     ] = ALL_QUESTIONS,
     datasheet: Annotated[Path | None, Option("Also describe the data set in this Markdown file.")] = None,
-    certify: Annotated[
-        str | None, Option("Give only the machine labels whose error this sample bounds.", metavar="SAMPLE")
+    sample_name: Annotated[
+        str | None,
+        Option(
+            "Give only the machine labels whose error this sample bounds.", name="certify", metavar="SAMPLE"
+        ),
     ] = None,
     max_error: Annotated[
         float | None,
@@ -63,7 +66,7 @@ async def labels(
     target: TargetOptions,
 ) -> None:
     """Print a row for each work, with the best label for each question and where it comes from."""
-    if max_error is not None and certify is None:
+    if max_error is not None and sample_name is None:
         raise typer.BadParameter("--max-error bounds certified labels, so it needs --certify SAMPLE")
     if max_error is not None and not 0 < max_error < 1:
         raise typer.BadParameter(
@@ -76,7 +79,7 @@ async def labels(
     async with target.existing() as deployment:
         guide = await guide_or_default(deployment)
         questions = asked(guide, ask)
-        sample = None if certify is None else await read_sample(deployment, certify)
+        sample = None if sample_name is None else await read_sample(deployment, sample_name)
         cautions = [*filter(None, [await resolve_waiting(deployment)])]
         await check_filters(deployment, wanted)
         await warn_if_half_applied(deployment.cluster, target.topology)
