@@ -3,16 +3,18 @@
 import math
 from collections import Counter
 from functools import partial
-from typing import TYPE_CHECKING, Annotated, Final
+from typing import Annotated, Final
 
 from pydantic import SecretStr
 
+from stream_app.catalog.snapshot import Snapshot
 from stream_app.cli.catalog import QUERY_SECONDS, ask_catalog, warn_of_unknown, warn_of_unmatched
 from stream_app.cli.command import Option, OptionGroup, Setting
 from stream_app.cli.filters import FilterOptions, Sort, check_filters
 from stream_app.cli.options import TargetOptions
 from stream_app.cli.terminal import Progress, first_few, say
 from stream_app.export.batches import for_each
+from stream_app.export.selection import select
 from stream_app.kafka.writing import publisher
 from stream_app.records.text import bare_doi
 from stream_app.review.abstracts import fetching
@@ -23,9 +25,6 @@ from stream_app.topology import ABSTRACTS, WORKS, with_topics
 from stream_app.triage.filters import Filters, Wanted
 from stream_app.triage.result import Route
 from stream_app.triage.wording import counted
-
-if TYPE_CHECKING:
-    from stream_app.catalog.snapshot import Snapshot
 
 _ASKS_AGAIN: Final = "The next fetch asks again."
 
@@ -75,11 +74,9 @@ async def fetch(
 
 
 async def _choose(
-    wanted: Wanted, top: int | None, sort: str | None, again: bool, snapshot: "Snapshot"
+    wanted: Wanted, top: int | None, sort: str | None, again: bool, snapshot: Snapshot
 ) -> dict[str, str]:
     """Map the id of each work to ask for to its DOI. `top` also counts skipped works, as in `export`."""
-    from stream_app.export.selection import select
-
     with snapshot.time_limit(QUERY_SECONDS):
         selection = select(snapshot, Filters(), wanted, top, sort=sort)
     slots = selection.slots

@@ -2,7 +2,7 @@
 
 import shlex
 from collections.abc import Iterator, Sequence
-from typing import TYPE_CHECKING, Annotated, Final
+from typing import Annotated, Final
 
 from msgspec.structs import asdict
 from rich.text import Text
@@ -15,15 +15,14 @@ from stream_app.cli.options import Target, TargetOptions
 from stream_app.cli.report import Block, FormatOption, TableColumn, print_rows
 from stream_app.cli.terminal import printable, say
 from stream_app.cli.waiting import resolve_or_warn
+from stream_app.review.agreement import MIN_WORKS
 from stream_app.review.page.practice import practice_scores
 from stream_app.review.page.reviewers import Reviewers
+from stream_app.review.report import Pair, ReviewerRow, ReviewersReport, report_of
 from stream_app.topology import WORKS
 from stream_app.triage.wording import counted
 from stream_app.verdicts.ballots import decode_ballots
 from stream_app.verdicts.results import ballot_rows, read_exclusions
-
-if TYPE_CHECKING:
-    from stream_app.review.report import Pair, ReviewerRow, ReviewersReport
 
 _PAIRS_SHOWN: Final = 5
 _TABLE: Final = (
@@ -53,8 +52,6 @@ async def report_on(
     target: TargetOptions,
 ) -> None:
     """Compare the reviewers: their answers, agreement, rulings against them and pace. It names people."""
-    from stream_app.review.report import ReviewerRow, report_of  # It imports numpy.
-
     async with target.existing(WORKS) as deployment:
         drawn = None if sample is None else await read_sample(deployment, sample)
         await resolve_or_warn(deployment)
@@ -74,7 +71,7 @@ async def report_on(
         say(" ".join(finding), "yellow")
 
 
-def blocks_of(found: "ReviewersReport", target: Target) -> Iterator[Block]:
+def blocks_of(found: ReviewersReport, target: Target) -> Iterator[Block]:
     """Build the report for a person to read: the table, the pairs, and who stands apart."""
     rows = found.rows
     used = [column for name, column in _IF_ANY.items() if any(getattr(row, name) for row in rows)]
@@ -91,28 +88,26 @@ def blocks_of(found: "ReviewersReport", target: Target) -> Iterator[Block]:
         yield Text(printable(sentences), "yellow")
         yield Text(printable(f"  {command}"), no_wrap=True)
     if paired and not findings:
-        from stream_app.review.agreement import MIN_WORKS
-
         yield Text(
             f"Nobody{' else' * bool(found.apart)} stands clearly apart. To tell, it takes at least "
             f"{MIN_WORKS} works, shared with two reviewers who also share works with others."
         )
 
 
-def _shown(row: "ReviewerRow") -> dict[str, object]:
+def _shown(row: ReviewerRow) -> dict[str, object]:
     overruled = f"{row.overruled:,} of {row.ruled:,}" if row.ruled else None
     practice = None if row.practice_score is None else f"{row.practice_score:.0%} of {row.practice_answers:,}"
     name = row.reviewer + " (excluded)" * row.excluded
     return asdict(row) | {"name": name, "overruled": overruled, "practice": practice}
 
 
-def _pairs(pairs: Sequence["Pair"]) -> str:
+def _pairs(pairs: Sequence[Pair]) -> str:
     return "; ".join(
         f"{each.reviewer} {each.agreement:.0%} ({counted(each.works, 'work')})" for each in pairs
     )
 
 
-def _lowest_pairs(row: "ReviewerRow") -> str:
+def _lowest_pairs(row: ReviewerRow) -> str:
     lowest = sorted(row.pairs, key=lambda each: each.agreement)[:_PAIRS_SHOWN]
     cells = [f"{each.reviewer} {each.agreement:.0%} ({each.works:,})" for each in lowest]
     if more := len(row.pairs) - len(lowest):
@@ -120,7 +115,7 @@ def _lowest_pairs(row: "ReviewerRow") -> str:
     return ", ".join(cells)
 
 
-def _findings(found: "ReviewersReport", target: Target) -> Iterator[tuple[str, str]]:
+def _findings(found: ReviewersReport, target: Target) -> Iterator[tuple[str, str]]:
     """Point out each who stands apart and still counts, and give the command that would exclude her."""
     for row in found.rows:
         if row.stands_apart and not row.excluded:

@@ -4,8 +4,9 @@ import dataclasses
 import sys
 from collections.abc import Awaitable, Callable
 from functools import partial
-from typing import TYPE_CHECKING, Annotated, Literal
+from typing import Annotated, Literal
 
+from stream_app.catalog.snapshot import Snapshot
 from stream_app.cli.catalog import QUERY_SECONDS, ask_catalog, warn_of_unknown, warn_of_unmatched
 from stream_app.cli.command import Option
 from stream_app.cli.export import check_output
@@ -17,6 +18,7 @@ from stream_app.cli.waiting import resolve_or_warn
 from stream_app.errors import Failure
 from stream_app.files.rows import Format
 from stream_app.records.vocabulary import ReviewStatus
+from stream_app.review.results import Results, write_conflicts, write_each, write_resolutions
 from stream_app.stats.deleted_topics import deleted_topic
 from stream_app.topology import (
     BALLOTS,
@@ -33,9 +35,6 @@ from stream_app.triage.wording import counted
 from stream_app.verdicts.backlog import IF_DELETED
 from stream_app.verdicts.results import ballot_rows
 
-if TYPE_CHECKING:
-    from stream_app.catalog.snapshot import Snapshot
-
 
 async def export(
     *,
@@ -47,8 +46,6 @@ async def export(
     target: TargetOptions,
 ) -> int:
     """Print what people have decided about each work, beside the teachers' labels."""
-    from stream_app.review.results import write_each, write_resolutions
-
     check_output(form)
     write = write_each if each else write_resolutions
     status = 0
@@ -72,8 +69,6 @@ async def conflicts(
     target: TargetOptions,
 ) -> None:
     """Print the adjudicator's sheet: the works on which reviewers differ, with a column for each ruling."""
-    from stream_app.review.results import write_conflicts
-
     check_output(form)
     filters = Filters(**{"status": [ReviewStatus.CONFLICT], **wanted.filters.given})
     wanted = dataclasses.replace(wanted, filters=filters)
@@ -116,9 +111,7 @@ async def _print(
     *,
     to_rule: bool = False,
 ) -> int:
-    from stream_app.review.results import Results
-
-    async def answer(snapshot: "Snapshot") -> int:
+    async def answer(snapshot: Snapshot) -> int:
         with snapshot.time_limit(QUERY_SECONDS):
             results = Results(rows, snapshot, wanted, to_rule=to_rule)
 

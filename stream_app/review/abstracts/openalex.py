@@ -16,9 +16,10 @@ from dataclasses import dataclass
 from datetime import timedelta
 from enum import Enum, auto
 from importlib.metadata import version
-from typing import TYPE_CHECKING, Annotated, Final, NamedTuple
+from typing import Annotated, Final, NamedTuple
 from urllib.parse import quote, urlsplit
 
+import aiohttp
 import msgspec
 from pydantic import SecretStr
 from yarl import URL
@@ -34,9 +35,6 @@ from stream_app.kafka.http_client import (
     request,
 )
 from stream_app.records.names import canonical_id
-
-if TYPE_CHECKING:
-    import aiohttp
 
 log = logging.getLogger(__name__)
 
@@ -120,7 +118,7 @@ def _is_base_url(text: str) -> bool:
 class OpenAlex:
     """A client of OpenAlex. Each method retries for a while, and then raises `Failure`."""
 
-    def __init__(self, settings: OpenAlexSettings, session: "aiohttp.ClientSession", clock: Clock) -> None:
+    def __init__(self, settings: OpenAlexSettings, session: aiohttp.ClientSession, clock: Clock) -> None:
         self.clock = clock
         self._settings = settings
         self._session = session
@@ -260,8 +258,6 @@ def _number(headers: Mapping[str, str], name: str) -> float | None:
 @contextlib.asynccontextmanager
 async def connect(settings: OpenAlexSettings, clock: Clock) -> AsyncIterator[OpenAlex]:
     """Open a client. Nothing is sent until it is asked for a work."""
-    import aiohttp  # It would slow every command's start.
-
     headers = {"User-Agent": f"metacan-stream/{version('metacan-stream')}", "Accept": "application/json"}
     async with aiohttp.ClientSession(headers=headers, proxy=settings.proxy) as session:
         yield OpenAlex(settings, session, clock)
