@@ -1,6 +1,5 @@
 """Every work's ballots, in a server's memory. They come from the verdicts, so no worker needs to run."""
 
-import contextlib
 import functools
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Set
@@ -33,9 +32,13 @@ class Answers:
     """
 
     def __init__(self) -> None:
-        self._rows: dict[str, bytes] = {}
         self.max_row_bytes = 2**20
         """The largest row that the agent can store."""
+        self.clear()
+
+    def clear(self) -> None:
+        """Start with no verdict and no exclusion."""
+        self._rows: dict[str, bytes] = {}
         self.exclusions = Exclusions()
         self.answered: dict[str, dict[str, Set[str]]] = {}
         """By work and then by reviewer, the questions that have her answer. Rulings add only the work."""
@@ -51,22 +54,6 @@ class Answers:
         self._differed: dict[str, dict[str, set[str]]] = {}
         self.by_reviewer = defaultdict[str, dict[tuple[str, bool], int]](dict)
         """When each of her ballots last changed, by its work and whether it is a ruling."""
-
-    def clear(self) -> None:
-        """Forget every verdict and exclusion."""
-        self.exclusions = Exclusions()
-        for index in (
-            self._rows,
-            self.answered,
-            self.disputed,
-            self.challenged,
-            self.settled,
-            self._ruled,
-            self._since_ruling,
-            self._differed,
-            self.by_reviewer,
-        ):
-            index.clear()
 
     def ballots(self, work_id: str) -> Ballots:
         """A copy of one work's ballots."""
@@ -121,15 +108,17 @@ class Answers:
     def cast(self, verdict: Verdict) -> None:
         """Add a verdict to its work's ballots, as the agent does. Doing so twice changes nothing."""
         work_id = verdict.id
-        with contextlib.suppress(Refusal):
+        try:
             result, row = apply_verdict(verdict, self._rows.get(work_id), self.max_row_bytes, self.exclusions)
-            if row:
-                self._rows[work_id] = row
-                who = reviewer_key(verdict.reviewer)
-                if verdict.final or work_id in self._since_ruling:
-                    arrivals = self._since_ruling.setdefault(work_id, [])
-                    arrivals += [(who, question, verdict.final) for question in verdict.answers]
-                self._index(work_id, who, result.new, verdict.answers)
+        except Refusal:
+            return
+        if row:
+            self._rows[work_id] = row
+            who = reviewer_key(verdict.reviewer)
+            if verdict.final or work_id in self._since_ruling:
+                arrivals = self._since_ruling.setdefault(work_id, [])
+                arrivals += [(who, question, verdict.final) for question in verdict.answers]
+            self._index(work_id, who, result.new, verdict.answers)
 
     def exclude(self, exclusion: Exclusion) -> None:
         """Stop counting a reviewer's ballots or count them again, unless a later decision is known."""

@@ -195,7 +195,7 @@ class ReviewService:
         self, wanted: list[tuple[str, bool]], task: Task | None, reviewer: Reviewer
     ) -> list[bodies.Offered]:
         """Describe works for a reviewer. `wanted` has each work's id, and whether it is to be ruled on."""
-        works = await self._tasks.works([work_id for work_id, _ in wanted], task.id if task else None)
+        works = await self._tasks.works([work_id for work_id, _ in wanted], task.id if task else "")
         return [
             self._offered(work, task, reviewer, final=final)
             for work, (_, final) in zip(works, wanted, strict=True)

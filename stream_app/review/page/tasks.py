@@ -5,7 +5,7 @@ import dataclasses
 import logging
 import time
 from collections import defaultdict
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from typing import Final, NoReturn, TypeVar
 
 from stream_app.accuracy.sample import Sample
@@ -51,9 +51,11 @@ class LiveTasks(ReviewView):
         self._reviewers = reviewers
         self._catalog = catalog
         self._verdicts = VerdictLog(topology, self.answers.clear)
-        self._queues = Queues(topology)
+        self._queue_reader = Queues(topology)
         self._sample_reader: SampleReader | None = None
-        self._samples: Mapping[str, Sample] = {}
+        # These four are by the task's id.
+        self._samples: dict[str, Sample] = {}
+        self._queues: dict[str, Queue] = {}
         self._made: dict[str, tuple[Queue, float, Task]] = {}
         self._making = defaultdict[str, asyncio.Lock](asyncio.Lock)
         self._logged: set[str] = set()
@@ -76,18 +78,17 @@ class LiveTasks(ReviewView):
 
     def ids(self, reviewer: Reviewer) -> list[str]:
         """Name the tasks that a reviewer can work on. While she is excluded, she can only practise."""
-        ids = [SAMPLE + name for name, sample in self._samples.items() if not sample.closed]
-        ids += [QUEUE + name for name in self._queues.by_key]
+        ids = [task_id for task_id, sample in self._samples.items() if not sample.closed]
+        ids += self._queues
         if reviewer.key in self.answers.exclusions:
             return [*filter(self.is_practice, ids)]
         return [*ids, CONFLICTS] if reviewer.adjudicator else ids
 
     def is_practice(self, task_id: str) -> bool | None:
         """Whether a task is a practice queue. None for a queue that is not open, and may have been one."""
-        if not task_id.startswith(QUEUE):
-            return False
-        queue = self._queues.by_key.get(task_id.removeprefix(QUEUE))
-        return queue.practice if queue else None
+        if task_id in self._queues:
+            return self._queues[task_id].practice
+        return None if task_id.startswith(QUEUE) else False
 
     async def named(self, task_id: str, reviewer: Reviewer) -> Task | None:
         """Make the task that has this id, as it is offered to a reviewer. None if it is not one of hers."""
@@ -97,21 +98,22 @@ class LiveTasks(ReviewView):
         if task_id == CONFLICTS:
             ids = [each for each in self.answers.disputed if self.answers.to_rule(each, reviewer.key)]
             return Task(task_id, (), 1, len(ids), ids, {*ids}, final=True, practised=practised)
-        task = await self._sample_or_queue(task_id)
-        if task is None:
-            return None
+        if sample := self._samples.get(task_id):
+            ids = [work.id for work in sample.works]
+            task = Task(task_id, sample.design.questions, sample.design.reviewers, len(ids), ids, {*ids})
+        else:
+            task = await self._cached_queue_task(task_id, self._queues[task_id])
         known = [each for each in task.questions if each in self.guide.questions]  # Its topic can be lost.
         return dataclasses.replace(
             task, questions=known, for_adjudicator=reviewer.adjudicator, practised=practised
         )
 
-    async def works(self, ids: Sequence[str], task_id: str | None) -> list[Blind]:
+    async def works(self, ids: Sequence[str], task_id: str) -> list[Blind]:
         """Describe works. A queue's are as they are now, and any that a sample has are as they were drawn."""
-        own = self._sample_of(task_id or "")
-        samples = [own] if own else self._samples.values()
-        wanted = {*ids}
-        if (task_id or "").startswith(QUEUE):
+        samples = [self._samples[task_id]] if task_id in self._samples else self._samples.values()
+        if task_id.startswith(QUEUE):
             samples = []
+        wanted = {*ids}
         found = {each.id: each.routed() for sample in samples for each in sample.works if each.id in wanted}
 
         def look_up(snapshot: Snapshot) -> dict[str, RoutedWork]:
@@ -137,28 +139,22 @@ class LiveTasks(ReviewView):
             self.answers.follow(logged)
             if logged.exclusion:
                 self._made.clear()  # The lists lack the works that were finished.
-        await self._queues.refresh(cluster)
+        queues = await self._queue_reader.refresh(cluster)
+        self._queues = {QUEUE + name: queue for name, queue in queues.items()}
         await self.practice.refresh(cluster)
         self._sample_reader = self._sample_reader or SampleReader(deployment)
-        self._samples = await self._sample_reader.read()
+        samples = await self._sample_reader.read()
+        self._samples = {SAMPLE + name: sample for name, sample in samples.items()}
 
-    def _sample_of(self, task_id: str) -> Sample | None:
-        return self._samples.get(task_id.removeprefix(SAMPLE)) if task_id.startswith(SAMPLE) else None
+    async def _cached_queue_task(self, task_id: str, queue: Queue) -> Task:
+        async with self._making[task_id]:
+            made_of, made_at, task = self._made.get(task_id, (None, 0, None))
+            if task is None or made_of is not queue or time.monotonic() - made_at > _QUEUE_SECONDS:
+                task = await self._queue_task(task_id, queue)
+                self._made[task_id] = queue, time.monotonic(), task
+            return task
 
-    async def _sample_or_queue(self, task_id: str) -> Task | None:
-        if sample := self._sample_of(task_id):
-            ids = [work.id for work in sample.works]
-            return Task(task_id, sample.design.questions, sample.design.reviewers, len(ids), ids, {*ids})
-        if task_id.startswith(QUEUE) and (queue := self._queues.by_key.get(task_id.removeprefix(QUEUE))):
-            async with self._making[queue.name]:
-                made_of, made_at, task = self._made.get(queue.name, (None, 0, None))
-                if task is None or made_of is not queue or time.monotonic() - made_at > _QUEUE_SECONDS:
-                    task = await self._of_queue(task_id, queue)
-                    self._made[queue.name] = queue, time.monotonic(), task
-                return task
-        return None
-
-    async def _of_queue(self, task_id: str, queue: Queue) -> Task:
+    async def _queue_task(self, task_id: str, queue: Queue) -> Task:
         touched = [*self.answers.answered]
 
         def list_works(snapshot: Snapshot) -> tuple[int, list[str]]:
