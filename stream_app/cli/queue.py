@@ -1,10 +1,7 @@
 """The `queue` commands, which offer works on the review page."""
 
 import shlex
-from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Annotated, Final
-
-import msgspec
 
 from stream_app.cli.catalog import query_catalog
 from stream_app.cli.command import Option
@@ -53,22 +50,19 @@ async def open_queue(
     """Offer the works under some filters on the review page, by priority or --sort."""
 
     def make(snapshot: "Snapshot") -> tuple[Queue, int]:
-        queue = new_queue(snapshot, name, wanted, questions, reviewers, deployment.clock.now(), sort)
-        if practice:
-            queue = msgspec.structs.replace(queue, practice=True)
-            return queue, queue.count_settled(snapshot, settled)
-        return queue, int(snapshot.wanted(wanted).sum())
+        now = deployment.clock.now()
+        queue = new_queue(snapshot, name, wanted, questions, reviewers, now, sort, practice=practice)
+        works = queue.count_settled(snapshot, settled) if practice else int(snapshot.wanted(wanted).sum())
+        return queue, works
 
     queues = Queues(target.topology)
     async with target.existing(WORKS, Route.REVIEW) as deployment:
         questions = asked(await guide_or_default(deployment), ask)
         await queues.check_unused(deployment, name)
         await warn_if_half_applied(deployment.cluster, target.topology)
-        await check_filters(deployment, wanted)
-        settled: Settled = {}
-        if practice:
-            await resolve_or_warn(deployment)  # The resolutions tell which works are retitled.
-            settled = await read_settled(deployment)
+        # For practice, the resolutions tell which works are retitled.
+        await check_filters(deployment, wanted, reads_answers=practice)
+        settled = await read_settled(deployment) if practice else {}
         queue, works = await query_catalog(deployment, target, make, wanted)
         if practice:
             await with_topics(deployment, PRACTICE)  # A server creates no topic.
@@ -100,7 +94,7 @@ async def list_queues(*, form: FormatOption = "table", target: TargetOptions) ->
             )
     none_open = "No queue is open. `metacan-stream queue open` opens one."
     if form == "table":
-        rows = [row | {"options": _options_of(queues[str(row["name"])], str(row["filters"]))} for row in rows]
+        rows = [row | {"options": _options_of(queues[str(row["name"])])} for row in rows]
     print_rows(rows, form, _COLUMNS, table=_TABLE, if_empty=none_open)
 
 
@@ -112,11 +106,6 @@ async def close(name: TaskName, *, target: TargetOptions) -> None:
 
 
 def _row(queue: Queue, snapshot: "Snapshot", settled: Settled) -> dict[str, object]:
-    filters = [_as_options(queue.filters)]
-    if queue.included is not None:
-        filters.append(f"(among {counted(len(queue.included), 'id')})")
-    if queue.excluded:
-        filters.append(f"(without {counted(len(queue.excluded), 'id')})")
     works, unreviewed, unanswered = (
         (queue.count_settled(snapshot, settled), 0, 0) if queue.practice else queue.count(snapshot)
     )
@@ -127,22 +116,27 @@ def _row(queue: Queue, snapshot: "Snapshot", settled: Settled) -> dict[str, obje
         "unreviewed": unreviewed,
         "reviewers": None if queue.practice else queue.reviewers,
         "questions": queue.questions,
-        "filters": " ".join(filters).strip(),
+        "filters": _filters_of(queue),
         "sort": queue.sort,
         "practice": queue.practice,
         "unanswered": unanswered,
     }
 
 
-def _options_of(queue: Queue, filters: str) -> str:
+def _options_of(queue: Queue) -> str:
     sort = "" if queue.sort == "priority" else f"--sort {queue.sort}"
-    return " ".join(filter(None, [filters, sort, "--practice" * queue.practice]))
+    return " ".join(filter(None, [_filters_of(queue), sort, "--practice" * queue.practice]))
 
 
-def _as_options(filters: Mapping[str, Sequence[str]]) -> str:
+def _filters_of(queue: Queue) -> str:
     """Write stored filters as the options that they were."""
-    return " ".join(
+    parts = [
         f"--{name.replace('_', '-')} {shlex.quote(value)}"
-        for name, values in filters.items()
+        for name, values in queue.filters.items()
         for value in values
-    )
+    ]
+    if queue.included is not None:
+        parts.append(f"(among {counted(len(queue.included), 'id')})")
+    if queue.excluded:
+        parts.append(f"(without {counted(len(queue.excluded), 'id')})")
+    return " ".join(parts)

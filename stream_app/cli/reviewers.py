@@ -13,7 +13,7 @@ from stream_app.cli.report import FormatOption, TableColumn, print_rows
 from stream_app.cli.serve import PublicUrl
 from stream_app.cli.streams import discard
 from stream_app.cli.terminal import Progress, printable, say
-from stream_app.cli.waiting import resolve_waiting
+from stream_app.cli.waiting import resolve_or_warn
 from stream_app.errors import Failure
 from stream_app.records.refusal import Refusal
 from stream_app.review.excluding import decide_on
@@ -154,15 +154,13 @@ async def _decide_on(name: str, why: str, target: Target, *, excluded: bool) -> 
         with Progress("Reading verdicts") as progress:
             decided = await decide_on(deployment, name, why, progress.show, excluded=excluded)
         try:
-            caution = await resolve_waiting(deployment)
+            await resolve_or_warn(deployment)
         except (Failure, asyncio.CancelledError):
             say(
                 "The decision is stored, and the next worker or command that reads verdicts carries it out.",
                 "yellow",
             )
             raise
-    if caution:
-        say(caution, "yellow")
     hers = f"Her verdicts on {counted(decided.works, 'work')}"
     if excluded:
         say(f"{decided.name} {'is now' if decided.is_new else 'was already'} excluded. {hers} do not count.")

@@ -20,15 +20,7 @@ from stream_app.files.rows import Format
 from stream_app.records.vocabulary import ReviewStatus
 from stream_app.review.results import Results, write_conflicts, write_each, write_resolutions
 from stream_app.stats.deleted_topics import deleted_topic
-from stream_app.topology import (
-    BALLOTS,
-    RESOLVING,
-    REVIEWED,
-    VERDICT_FORWARDING,
-    VERDICTS,
-    Deployment,
-    look_up,
-)
+from stream_app.topology import BALLOTS, RESOLVING, REVIEWED, VERDICT_FORWARDING, VERDICTS, Deployment
 from stream_app.triage.filters import Filters, Wanted
 from stream_app.triage.result import Route
 from stream_app.triage.wording import counted
@@ -132,6 +124,5 @@ async def _print(
     await check_answers(deployment, wanted)
     await check_lanes(deployment, wanted)
     warn_if_closed(await samples_in(deployment, wanted))
-    kept = await look_up(deployment.cluster, deployment.topology, BALLOTS)
-    rows = await ballot_rows(kept) if kept.has(BALLOTS) else {}
+    rows = await ballot_rows(deployment)
     return await ask_catalog(deployment, target, answer, routes=())  # A verdict needs no work.

@@ -69,6 +69,8 @@ def new_queue(
     reviewers: int,
     now: datetime,
     sort: str | None = None,
+    *,
+    practice: bool = False,
 ) -> Queue:
     """Make a queue of the wanted works. Raises `Failure` if that takes too long a list of ids."""
     included, excluded = _listed_ids(snapshot, wanted)
@@ -83,6 +85,7 @@ def new_queue(
         filters={key: [*map(str, texts)] for key, texts in wanted.filters.given.items()},
         included=None if included is None else frozenset(included),
         excluded=frozenset(excluded),
+        practice=practice,
         sort=sort or "priority",
     )
 
