@@ -19,9 +19,9 @@ from stream_app.kafka.writing import PartitionedMessage
 from stream_app.records.refusal import Refusal
 from stream_app.review.imports import sending
 from stream_app.review.imports.entries import Defaults, Findings
+from stream_app.review.imports.excluded_lines import exclusions_to_send
 from stream_app.review.imports.history import AnswerHistory
 from stream_app.review.imports.importing import AnswerOutcome, Plan, plan_import
-from stream_app.review.imports.marks import exclusions_to_send
 from stream_app.review.imports.returned_files import read_returned
 from stream_app.topology import VERDICTS, Deployment
 from stream_app.triage.filters import one_of
@@ -69,7 +69,7 @@ async def import_(
         yes_or_no = [code for code, each in guide.questions.items() if not each.labels]
         with usage_errors("--question: "):
             asked = None if question is None else one_of(question, yes_or_no, "yes-or-no question")
-        defaults = Defaults(name, asked, final, ignore_column or (), guide=guide)
+        defaults = Defaults(name, asked, final, ignore_column or (), deployment.clock, guide)
         returned = await in_daemon_thread(lambda: _read(files, defaults, encoding))
         deployment = await sending.with_verdicts_topic(deployment, create=not dry_run)
         with Progress("Reading earlier verdicts") as progress:

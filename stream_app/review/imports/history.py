@@ -3,7 +3,7 @@
 import bisect
 from collections import defaultdict
 from collections.abc import Iterator, Sequence, Set
-from typing import Final
+from typing import Final, NamedTuple
 
 import msgspec
 
@@ -23,8 +23,14 @@ _OWN_TIME: Final = ("metacan.time", b"own")
 _MAX_SOURCE_BYTES: Final = 1000
 _IMPORT_MICROSECONDS: Final = 5 * 60 * 10**6  # An import has sent its answers this long after it dated them.
 
-Cell = tuple[str, str, bool, str]
-"""A work, a reviewer, whether it is a ruling, and a question."""
+
+class Cell(NamedTuple):
+    """The place of one person's answer to one question. She goes by her `reviewer_key`."""
+
+    work_id: str
+    reviewer: str
+    final: bool
+    question: str
 
 
 class AnswerHistory:
@@ -74,25 +80,21 @@ class AnswerHistory:
 
     def other_rulings(self, cell: Cell) -> list[TimedAnswer]:
         """List other adjudicators' current rulings on a ruling's question. Only the latest of all counts."""
-        work_id, reviewer, is_ruling, question = cell
-        if not is_ruling or question == NOTE:
+        if not cell.final or cell.question == NOTE:
             return []
-        return self._standing(cell, self._reviewers[work_id] - {reviewer}, is_ruling=True)
+        return self._standing(cell, self._reviewers[cell.work_id] - {cell.reviewer})
 
     def is_challenged(self, cell: Cell) -> bool:
         """Whether a cell holds the latest ruling, and the reviewers have since agreed against it."""
-        work_id, reviewer, is_ruling, question = cell
         hers = self.of(cell)[-1]
-        if not is_ruling or question == NOTE or hers.value is None or reviewer in self.exclusions:
+        if not cell.final or cell.question == NOTE or hers.value is None or cell.reviewer in self.exclusions:
             return False
-        answers = self._standing(cell, self._reviewers[work_id], is_ruling=False)
+        answers = self._standing(cell._replace(final=False), self._reviewers[cell.work_id])
         return latest([hers, *self.other_rulings(cell)]).rank == hers.rank and is_challenged(hers, answers)
 
-    def _standing(self, cell: Cell, reviewers: Set[str], *, is_ruling: bool) -> list[TimedAnswer]:
-        work_id, _, _, question = cell
-        theirs = (
-            self.of((work_id, each, is_ruling, question)) for each in reviewers if each not in self.exclusions
-        )
+    def _standing(self, cell: Cell, reviewers: Set[str]) -> list[TimedAnswer]:
+        """List the answers that count in these reviewers' counterparts of a cell."""
+        theirs = (self.of(cell._replace(reviewer=each)) for each in reviewers if each not in self.exclusions)
         return [past[-1] for past in theirs if past and past[-1].value is not None]
 
 
@@ -100,9 +102,9 @@ def cells_of(verdict: Verdict) -> Iterator[tuple[Cell, Answer | None]]:
     """Yield each answer of a verdict, and its note."""
     whose = verdict.id, reviewer_key(verdict.reviewer), verdict.final
     for question, answer in verdict.answers.items():
-        yield (*whose, question), answer
+        yield Cell(*whose, question), answer
     if verdict.note is not None:
-        yield (*whose, NOTE), verdict.note
+        yield Cell(*whose, NOTE), verdict.note
 
 
 def message_of(verdict: Verdict, source: str) -> Message:

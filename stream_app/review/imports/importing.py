@@ -70,7 +70,7 @@ class Plan:
         )
 
 
-class _Judgement(NamedTuple):
+class _Decision(NamedTuple):
     outcome: AnswerOutcome
     to_send: TimedAnswer | None = None
     remark: str = ""
@@ -101,7 +101,7 @@ def plan_import(
         has_room = history.admit(entry.verdict)
         by_times = defaultdict[TimedAnswer, dict[str, Answer | None]](dict)
         for cell, value in cells_of(entry.verdict):
-            question = cell[-1]
+            question = cell.question
             own = TimedAnswer.of(entry.verdict, value)
             barred = (
                 contradictions.get((id(entry), question)) if has_room else (AnswerOutcome.REFUSED, _NO_ROOM)
@@ -109,13 +109,13 @@ def plan_import(
             if barred:
                 plan.record(entry, question, *barred)
                 continue
-            found = _judge(own, entry.timing, cell, history)
+            found = _decide(own, entry.timing, cell, history)
             if (
                 found.outcome is AnswerOutcome.OUTDATED
                 and entry.timing is Timing.EXACT
                 and own.rank != latest_answers[cell].rank
             ):
-                found = _Judgement(AnswerOutcome.KNOWN)  # The import itself has a later answer.
+                found = _Decision(AnswerOutcome.KNOWN)  # The import itself has a later answer.
             elif found.outcome is AnswerOutcome.OUTDATED and overwrite:
                 is_dated = entry.timing is Timing.EXACT and own.has_own_time
                 found = _replacing(value, cell, history, is_dated=is_dated)
@@ -134,22 +134,22 @@ def plan_import(
     return plan
 
 
-def _judge(own: TimedAnswer, timing: Timing, cell: Cell, history: AnswerHistory) -> _Judgement:
+def _decide(own: TimedAnswer, timing: Timing, cell: Cell, history: AnswerHistory) -> _Decision:
     value = own.value
     past = history.of(cell)
     is_edited = timing is Timing.FIRST and any(own.time == each.time for each in past)
     if timing.has_time and not is_edited:
-        return _judge_by_time(own, past)
+        return _decide_by_time(own, past)
     if past and value == past[-1].value:
         if history.is_challenged(cell):  # The sheet may be the old one, which must not confirm the ruling.
-            return _Judgement(AnswerOutcome.OUTDATED, remark=_CHALLENGED)
-        return _Judgement(AnswerOutcome.KNOWN)
+            return _Decision(AnswerOutcome.OUTDATED, remark=_CHALLENGED)
+        return _Decision(AnswerOutcome.KNOWN)
     if any(value == each.value for each in past):
         return _corrected_since(value, past[-1])
     for other in _to_outrank(value, cell, history):
         if other.has_own_time and not (is_edited and other.time == own.time):
             dated = f"{_shown(other.value)} of {date_of(other.time):%Y-%m-%d %H:%M} UTC"
-            return _Judgement(
+            return _Decision(
                 AnswerOutcome.OUTDATED, remark=f"{_shown(value)} may be older than {dated}, which stays"
             )
     return _replacing(value, cell, history, is_dated=False)
@@ -157,20 +157,20 @@ def _judge(own: TimedAnswer, timing: Timing, cell: Cell, history: AnswerHistory)
 
 def _is_read_again(own: TimedAnswer, timing: Timing, cell: Cell, history: AnswerHistory) -> bool:
     """Whether a row repeats an answer under a title that is new to it. It may be an old or a garbled row."""
-    if timing is not Timing.NONE or own.title is None or cell[-1] == NOTE:
+    if timing is not Timing.NONE or own.title is None or cell.question == NOTE:
         return False
     is_new = not any((each.value, each.title) == (own.value, own.title) for each in history.of(cell))
     return is_new and all(each.value == own.value for each in _to_outrank(own.value, cell, history))
 
 
-def _judge_by_time(own: TimedAnswer, past: Sequence[TimedAnswer]) -> _Judgement:
+def _decide_by_time(own: TimedAnswer, past: Sequence[TimedAnswer]) -> _Decision:
     if not past:
-        return _Judgement(AnswerOutcome.NEW, own)
+        return _Decision(AnswerOutcome.NEW, own)
     current = past[-1]
     if own.value == current.value:  # Even the same answer is sent, if its time keeps older ones out.
-        return _Judgement(AnswerOutcome.KNOWN, own if own.rank > current.rank else None)
+        return _Decision(AnswerOutcome.KNOWN, own if own.rank > current.rank else None)
     if own.rank > current.rank and all(own.time >= each.time for each in past):
-        return _Judgement(AnswerOutcome.CHANGED, own, _becomes(current, own.value))
+        return _Decision(AnswerOutcome.CHANGED, own, _becomes(current, own.value))
     return _corrected_since(own.value, current)
 
 
@@ -184,7 +184,7 @@ def _to_outrank(value: Answer | None, cell: Cell, history: AnswerHistory) -> lis
     return hers if is_overruled else [*hers, latest(rulings)]
 
 
-def _replacing(value: Answer | None, cell: Cell, history: AnswerHistory, *, is_dated: bool) -> _Judgement:
+def _replacing(value: Answer | None, cell: Cell, history: AnswerHistory, *, is_dated: bool) -> _Decision:
     """Give an answer a time after all that it replaces, even if those came from a clock that is ahead."""
     replaced = _to_outrank(value, cell, history)
     time = max([1000 * history.now, *(each.time + 1 for each in replaced)])
@@ -192,17 +192,17 @@ def _replacing(value: Answer | None, cell: Cell, history: AnswerHistory, *, is_d
         time, value, None if is_dated else max((each.earliest for each in replaced), default=0)
     )
     if different := [each for each in replaced if each.value != value]:
-        return _Judgement(AnswerOutcome.CHANGED, timed, _becomes(latest(different), value))
-    return _Judgement(AnswerOutcome.NEW, timed)
+        return _Decision(AnswerOutcome.CHANGED, timed, _becomes(latest(different), value))
+    return _Decision(AnswerOutcome.NEW, timed)
 
 
 def _becomes(current: TimedAnswer, value: Answer | None) -> str:
     return f"{_shown(current.value)} becomes {_shown(value)}"
 
 
-def _corrected_since(value: Answer | None, current: TimedAnswer) -> _Judgement:
+def _corrected_since(value: Answer | None, current: TimedAnswer) -> _Decision:
     remark = f"{_shown(value)} was since corrected to {_shown(current.value)}, which stays"
-    return _Judgement(AnswerOutcome.OUTDATED, remark=remark)
+    return _Decision(AnswerOutcome.OUTDATED, remark=remark)
 
 
 def _latest_answers_in(files: Sequence[Findings]) -> dict[Cell, TimedAnswer]:
@@ -219,15 +219,15 @@ def _contradictions_in(files: Sequence[Findings]) -> dict[tuple[int, str], tuple
 
     They are keyed by the entry's identity and the question. Only JSON's lines have an order of their own.
     """
-    claims: dict[tuple[Cell, int | None], list[tuple[Findings, ReturnedVerdict, Answer | None]]] = {}
+    claims = defaultdict[tuple[Cell, int | None], list[tuple[Findings, ReturnedVerdict, Answer | None]]](list)
     for file in files:
         for entry in file.entries:
             if entry.timing is not Timing.EXACT:
                 time = entry.verdict.microseconds if entry.timing.has_time else None
                 for cell, value in cells_of(entry.verdict):
-                    claims.setdefault((cell, time), []).append((file, entry, value))
+                    claims[cell, time].append((file, entry, value))
     contradictions = {}
-    for ((*_, question), _), same in claims.items():
+    for (cell, _), same in claims.items():
         places = {value: entry.place for _, entry, value in same}
         if len(places) == 1:
             continue
@@ -235,7 +235,7 @@ def _contradictions_in(files: Sequence[Findings]) -> dict[tuple[int, str], tuple
         for _, entry, value in same[:-1] if is_log else same:
             other = next(each for each in places if each != value)
             problem = f"{_shown(value)} here, but {_shown(other)} at {places[other]}. Keep one of them"
-            contradictions[id(entry), question] = (
+            contradictions[id(entry), cell.question] = (
                 (AnswerOutcome.KNOWN, "") if is_log else (AnswerOutcome.REFUSED, problem)
             )
     return contradictions

@@ -97,7 +97,8 @@ class Sheet:
 
     def _check_nameless(self, place: str) -> None:
         """Warn of rows with no name below a named one, as a merged name leaves them in CSV."""
-        above, default = self._reviewer_above, self._found.defaults.reviewer
+        above = self._reviewer_above
+        default = self._found.defaults.reviewer
         self._reviewer_above = ""  # One warning is enough for all of them.
         hint = f"If they are by {excerpt(above)}, put that name in each row."
         if default is None:
