@@ -68,8 +68,8 @@ class _Tally:
     """What the ballots say of each reviewer, by her key."""
 
     def __init__(self, sample: Sample | None) -> None:
-        self._ids = sample and {work.id for work in sample.works}
-        self._questions = sample and sample.design.questions
+        self._ids = {work.id for work in sample.works} if sample else None
+        self._questions = sample.design.questions if sample else ()
         self.names: dict[str, str] = {}
         self.counts = defaultdict[str, Counter[str]](Counter)
         self.events = defaultdict[str, set[_Event]](set)
@@ -101,7 +101,7 @@ class _Tally:
         return given
 
     def _is_asked(self, work_id: str, question: str) -> bool:
-        return not self._ids or (work_id in self._ids and question in (self._questions or ()))
+        return self._ids is None or (work_id in self._ids and question in self._questions)
 
 
 def report_of(

@@ -80,8 +80,9 @@ class VerdictLog:
             logged = _logged(record)
             if logged.exclusion and stamp in self._refusals:
                 logged = Logged(None, record)
-            if logged.verdict and (stamp in self._refusals or _is_refused(logged, cluster.clock, choices)):
-                self._set_aside.setdefault(logged.verdict.id, {})[stamp] = logged
+            verdict = logged.verdict
+            if verdict and (stamp in self._refusals or _is_refused(verdict, record, cluster.clock, choices)):
+                self._set_aside.setdefault(verdict.id, {})[stamp] = logged
                 self._ballots.rewind()  # Its work's row may have been passed over.
             else:
                 yield logged
@@ -127,10 +128,8 @@ def _logged(record: KafkaRecord) -> Logged:
     return Logged(verdict, record, exclusion)
 
 
-def _is_refused(logged: Logged, clock: Clock, choices: Choices) -> bool:
+def _is_refused(verdict: Verdict, record: KafkaRecord, clock: Clock, choices: Choices) -> bool:
     """Whether a worker would refuse a verdict now, for its time or by the guide."""
-    verdict, record, _ = logged
-    assert verdict
     now = clock.milliseconds()
     try:
         check_answers(verdict.answers, choices)

@@ -6,7 +6,7 @@ import { ballotOf, hasSendFailed, savedBallot } from "./outbox.js";
 import { t } from "./words.js";
 
 /** The name of the text that says how her answer stands, or null while she has given none. */
-export function outcomeOf(offered, question) {
+function outcomeOf(offered, question) {
   const { answers, settled } = savedBallot(offered);
   if (question in settled) return answers[question] === settled[question] ? "matches" : "differs";
   if (question in answers) return "notSettled";
