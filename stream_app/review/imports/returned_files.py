@@ -66,11 +66,11 @@ def read_returned(
         first = len(found.entries)
         try:
             _take_rows(source.name, _rows(source, reader, found, bytes_left), found)
-            bytes_left -= reader.text.unpacked_bytes
         except NoHeader as problem:
             skipped.append(problem)
             if mentions_id(reader.start):  # It may hold answers, which no other sheet makes up for.
                 answers[source.name] = 0
+        bytes_left -= reader.text.unpacked_bytes
         entries = found.entries[first:]
         answers[source.workbook or source.name] += sum(len(each.verdict.answers) for each in entries)
     if skipped and len(skipped) == len(sources):

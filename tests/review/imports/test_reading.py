@@ -337,6 +337,13 @@ def test_a_file_over_the_limit_is_refused(read, monkeypatch):
         read(gzip.compress(b"key,sts\n" + b"\n" * 2**21))
 
 
+def test_a_file_that_is_skipped_counts_towards_its_archives_limit(read, monkeypatch):
+    monkeypatch.setattr(returned_files, "MAX_UNPACKED_BYTES", 2**20)
+    without_answers = gzip.compress(b"key,notes\n" + b"W1,%s\n" % (b"x" * 1000) * 600)
+    with pytest.raises(Failure, match="over the limit of 1 MiB"):
+        read(as_zip({"a.csv.gz": without_answers, "b.csv.gz": without_answers}))
+
+
 def test_json_lines_keep_their_members_and_a_bad_line_spoils_no_other(read):
     whole = {"id": "W1", "reviewer": "r2", "answers": {"sts": None}, "final": False, "synthetic": True}
     lines = [whole | {"time": "2026-01-01T01:00+01:00"}, {"id": "W2", "answers": {"sts": True}}]
