@@ -24,13 +24,6 @@ FLAGS = (
     "--js-flags=--no-opt --no-maglev --single-threaded-gc",
 )
 CLEAR_STORAGE = "location.origin === 'null' || (localStorage.clear(), sessionStorage.clear())"
-# At every load, the review page fetches all its files again for its cache. Here they never change.
-FILL_EACH_CACHE_ONCE = """if (window.Cache) {
-    const { addAll } = Cache.prototype;
-    Cache.prototype.addAll = async function (files) {
-        if (!(await this.keys()).length) await addAll.call(this, files);
-    };
-}"""
 
 
 @pytest_asyncio.fixture(scope="module", loop_scope="module")
@@ -43,7 +36,6 @@ async def tab():
         opened = await browser.new_page(permissions=["clipboard-read", "clipboard-write"])
         opened.set_default_timeout(PATIENCE_MILLISECONDS)
         await opened.add_init_script(WATCHER)
-        await opened.add_init_script(FILL_EACH_CACHE_ONCE)
         yield opened
         await browser.close()
 

@@ -8,10 +8,13 @@ from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
 import pytest
+from aiohttp import web
+from aiohttp.test_utils import TestServer
 from playwright.async_api import expect
 
 import stream_app
 from stream_app.guide.model import default_guide
+from stream_app.web.pages import review_page_routes
 from tests.support.browser import MARKUP, function_fixture, module_fixture, serious_violations
 from tests.support.records import DESIGN_DIFFERS, work
 from tests.support.review_page import PACE, all_saved, answer, expect_work, sent, shown, visit
@@ -575,6 +578,23 @@ async def test_answers_wait_across_a_reload_while_the_server_is_down(page, deplo
     again = deployment.start_server("--review-only", port=server.port)
     assert await saved_answers(page, again, token) == {first: True, second: False}
     await expect(page.locator("#progress")).to_contain_text("2 done")
+
+
+async def test_each_load_fetches_a_script_once_and_keeps_it(page):
+    requested = []
+
+    async def note(request, response):
+        requested.append(request.path)
+
+    app = web.Application()
+    app.add_routes(review_page_routes())
+    app.on_response_prepare.append(note)
+    async with TestServer(app) as files:
+        for loads in (1, 2):
+            await page.goto(str(files.make_url("/review")))
+            await until(lambda: page.evaluate("caches.match('review/main.js').then(Boolean)"), "the script")
+            assert requested.count("/review/main.js") == loads
+            await page.evaluate("caches.delete('metacan/review/')")
 
 
 async def test_an_answer_waits_while_the_broker_is_down(page, own_broker, site_on):

@@ -25,6 +25,8 @@ export async function cachePageFiles() {
   const rules = { createScriptURL: () => "review/offline.js" };
   const policy = window.trustedTypes?.createPolicy("offline", rules) ?? rules;
   await navigator.serviceWorker.register(policy.createScriptURL(""), { scope: "review" });
-  const files = performance.getEntriesByType("resource").map((entry) => entry.name);
-  await (await caches.open(PREFIX)).addAll(new Set(["review", ...files.filter((url) => !url.includes("/api/"))]));
+  const urls = new Set(performance.getEntriesByType("resource").map((entry) => entry.name));
+  // The page has just loaded these, so the browser's HTTP cache has them, and the server need not be asked again.
+  const files = [...urls].filter((url) => !url.includes("/api/")).map((url) => new Request(url, { cache: "force-cache" }));
+  await (await caches.open(PREFIX)).addAll(["review", ...files]);
 }
