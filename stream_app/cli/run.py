@@ -32,6 +32,7 @@ from stream_app.web.site import Site
 log = logging.getLogger(__name__)
 
 _AUTO: Final = "auto"
+_BEHIND_PUBLISHING: Final = 7  # A niceness that gives a worker a fifth of the usual share of a busy core.
 _WORKERS_HELP: Final = (
     "Worker processes to run; auto for one a core. By default one, or with --once as many as pay off."
 )
@@ -91,11 +92,16 @@ async def run(
             works = this_run.deployment.topic(WORKS)
             backlog = await _backlog(this_run, harvest) if once else 0
             count = _how_many(workers, backlog, works.partitions)
-            # With no core to spare, building the catalog would delay the end that the user is waiting for.
-            defers_catalog = once and count > 1 and count >= capacity.cores()
+            # With no core to spare, the end comes sooner if the catalog is left for later, and if publishing
+            # goes first, so that the workers have a backlog and commit few, large transactions.
+            is_crowded = once and count > 1 and count >= capacity.cores()
+            niceness = _BEHIND_PUBLISHING if is_crowded and harvest else 0
             catalog_in = None if no_catalog else data_dir
-            site = Site(listener, catalog_in, public_url, no_auth, defers_catalog) if listener else None
-            async with this_run.working(data_dir, site, count=count, skip_expired=skip_expired) as running:
+            site = listener and Site(listener, catalog_in, public_url, no_auth, defers_catalog=is_crowded)
+            working = this_run.working(
+                data_dir, site, count=count, skip_expired=skip_expired, niceness=niceness
+            )
+            async with working as running:
                 if harvest:
                     await harvest.send(works)
                     status = harvest.status()

@@ -18,6 +18,7 @@ from stream_app.errors import Denied, Failure
 from stream_app.kafka import clients
 from stream_app.kafka.connection import ANSWER_SECONDS, Connection, explain_error
 from stream_app.kafka.patches.batches import MAX_HELD_BYTES
+from stream_app.kafka.patches.clients import look_for_leaders
 from stream_app.kafka.patches.deleting import delete_group
 from stream_app.kafka.patches.metadata import metadata_with_ids
 from stream_app.kafka.patches.settings import set_on_topic
@@ -170,14 +171,17 @@ class Cluster:
 
     async def start_offsets(self, partitions: Collection[TopicPartition]) -> Offsets:
         """The first offset that each partition still has."""
+        look_for_leaders(self._committed, partitions)
         return dict(await self._retry(lambda: self._committed.beginning_offsets(partitions)))
 
     async def committed_ends(self, partitions: Collection[TopicPartition]) -> Offsets:
         """The offsets up to which a `read_committed` consumer can read now."""
+        look_for_leaders(self._committed, partitions)
         return dict(await self._retry(lambda: self._committed.end_offsets(partitions)))
 
     async def written_ends(self, partitions: Collection[TopicPartition]) -> Offsets:
         """The offsets after everything that is written, open transactions included."""
+        look_for_leaders(self._uncommitted, partitions)
         return dict(await self._retry(lambda: self._uncommitted.end_offsets(partitions)))
 
     async def settled_ends(self, partitions: Collection[TopicPartition]) -> Offsets:

@@ -78,11 +78,17 @@ class Run:
 
     @contextlib.asynccontextmanager
     async def working(
-        self, data_dir: Path, site: Site | None, *, count: int, skip_expired: bool
+        self, data_dir: Path, site: Site | None, *, count: int, skip_expired: bool, niceness: int
     ) -> AsyncIterator[Workers]:
         """Run workers and a server while the block runs, and finish any change of policy meanwhile."""
         running = running_workers(
-            self.deployment, self.policies, data_dir, site, count=count, skip_expired=skip_expired
+            self.deployment,
+            self.policies,
+            data_dir,
+            site,
+            count=count,
+            skip_expired=skip_expired,
+            niceness=niceness,
         )
         async with running as workers, Tasks() as tasks:
             self._rerouting = tasks.start(finish_policy_change(self.deployment))

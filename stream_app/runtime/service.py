@@ -8,6 +8,7 @@ workers.
 import asyncio
 import contextlib
 import logging
+import os
 import socket
 from collections.abc import AsyncIterator, Callable
 from functools import partial
@@ -38,8 +39,12 @@ async def running_workers(
     *,
     count: int,
     skip_expired: bool,
+    niceness: int = 0,
 ) -> AsyncIterator[Workers]:
-    """Run workers while the block runs, and a server if there is a `site`. A `Failure` interrupts it."""
+    """Run workers while the block runs, and a server if there is a `site`. A `Failure` interrupts it.
+
+    `niceness` lowers the priority of the workers that are children.
+    """
     children: list[Child] = []
     async with contextlib.AsyncExitStack() as stack:
         if count == 1:
@@ -48,7 +53,7 @@ async def running_workers(
             worker = running_worker(deployment, policies, data_dir, skip_expired=skip_expired)
             workers: Workers = await stack.enter_async_context(worker)
         else:
-            job = partial(_work, deployment.locator, data_dir, skip_expired)
+            job = partial(_work, deployment.locator, data_dir, skip_expired, niceness)
             several = [ChildWorker(f"Worker {number}", job) for number in range(1, count + 1)]
             workers = SeveralWorkers(several)
             children += [worker.child for worker in several]
@@ -66,8 +71,9 @@ def _server(locator: Locator, site: Site, workers: Workers) -> Child:
     return Child("The HTTP server", job, partial(report_health, workers), shared_fds=[fd])
 
 
-async def _work(locator: Locator, data_dir: Path, skip_expired: bool, link: Link) -> None:
+async def _work(locator: Locator, data_dir: Path, skip_expired: bool, niceness: int, link: Link) -> None:
     """Run a worker that answers its parent. It waits for Kafka, since it may be started in an outage."""
+    os.nice(niceness)
     from stream_app.runtime.worker import running_worker
 
     async with contextlib.AsyncExitStack() as stack:

@@ -1,9 +1,10 @@
 """Operations that aiokafka's clients lack: probing a broker, bootstrapping again, and stopping by force."""
 
 import asyncio
+from collections.abc import Collection
 from typing import Any
 
-from aiokafka import AIOKafkaConsumer, AIOKafkaProducer
+from aiokafka import AIOKafkaConsumer, AIOKafkaProducer, TopicPartition
 from aiokafka.admin import AIOKafkaAdminClient
 from aiokafka.conn import create_conn
 from aiokafka.protocol.metadata import MetadataRequest
@@ -31,6 +32,19 @@ async def bootstrap_from(client: AIOKafkaConsumer | AIOKafkaAdminClient, brokers
     client._client._bootstrap_servers = brokers
     await client._client.bootstrap()
     client._client.force_metadata_update()
+
+
+def look_for_leaders(consumer: AIOKafkaConsumer, partitions: Collection[TopicPartition]) -> None:
+    """Start to fetch the metadata that a request for these partitions' offsets needs, if any is missing.
+
+    aiokafka would find the unknown topics one by one, and pause for a tenth of a second after each.
+
+    Test: `test_the_offsets_of_unknown_topics_take_no_retry`.
+    """
+    client = consumer._client
+    if any(client.cluster.leader_for_partition(tp) is None for tp in partitions):
+        for tp in partitions:
+            client.add_topic(tp.topic)
 
 
 def raise_background_error(consumer: AIOKafkaConsumer) -> None:

@@ -2,13 +2,13 @@ import asyncio
 import contextlib
 
 import pytest
-from aiokafka import errors
+from aiokafka import TopicPartition, errors
 
 from stream_app.errors import Unavailable
 from stream_app.kafka import clients
 from stream_app.kafka.cluster import connect
 from stream_app.kafka.connection import Connection
-from stream_app.kafka.patches.clients import raise_background_error
+from stream_app.kafka.patches.clients import look_for_leaders, raise_background_error
 from tests.support.clients import Administrator
 from tests.support.ports import free_port
 from tests.support.waiting import until
@@ -26,6 +26,18 @@ async def test_a_group_error_reaches_a_consumer_that_never_polls(site):
         consumer.subscribe([site.input])
         with pytest.raises(errors.InvalidSessionTimeoutError):
             await until(lambda: raise_background_error(consumer), "the group's error", 20)
+
+
+async def test_the_offsets_of_unknown_topics_take_no_retry(site):
+    partitions = [TopicPartition(f"{site.prefix}.{name}", 0) for name in "ab"]
+    never = {"retry_backoff_ms": 10**6}
+    async with clients.consumer(Connection((site.address,)), **never) as consumer:
+        for tp in partitions:
+            site.admin.create(tp.topic, 1)
+        async with connect(Connection((site.address,))) as cluster:
+            await cluster.committed_ends(partitions)  # The broker now leads them.
+        look_for_leaders(consumer, partitions)
+        assert await consumer.end_offsets(partitions) == dict.fromkeys(partitions, 0)
 
 
 async def test_a_client_finds_a_broker_that_came_back_elsewhere(own_broker):
