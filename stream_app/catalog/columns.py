@@ -101,15 +101,17 @@ class ColumnWriter:
     def __init__(self, database: sqlite3.Connection, *names: str) -> None:
         self._database = database
         self._changed: set[int] = set()
-        self._cells = {name: np.empty(0, _CELL_TYPES[name]) for name in names}
+        self._parts = {name: [np.empty(0, _CELL_TYPES[name])] for name in names}
 
     def replace(self, slots: list[int], new: Mapping[str, Cells]) -> None:
         """Replace all the cells of these works with the new ones."""
         repeated = [*self._changed.intersection(slots)]
         self._changed.update(slots)
-        for name, held in self._cells.items():
-            kept = held[~np.isin(held["slot"], repeated)] if repeated else held
-            self._cells[name] = np.concatenate([kept, new[name]])
+        for name, parts in self._parts.items():
+            if repeated:
+                held = np.concatenate(parts)
+                parts[:] = [held[~np.isin(held["slot"], repeated)]]
+            parts.append(new[name])
 
     def flush(self) -> None:
         """Write the changes."""
@@ -117,12 +119,12 @@ class ColumnWriter:
         blocks = np.unique(changed // _BLOCK_SLOTS)
         stays = np.ones(_BLOCK_SLOTS * (blocks.max(initial=0) + 1), bool)
         stays[changed] = False
-        for name, cells in self._cells.items():
-            new = _by_slot(cells)
+        for name, held in self._parts.items():
+            new = _by_slot(np.concatenate(held))
             parts = np.split(new, np.searchsorted(new["slot"], _BLOCK_SLOTS * (blocks + 1)))
             for block, part in zip(blocks.tolist(), parts, strict=False):
                 self._write(name, block, stays, part)
-            self._cells[name] = cells[:0].copy()
+            held[:] = [new[:0].copy()]
         self._changed.clear()
 
     def _write(self, name: str, block: int, stays: Mask, new: Cells) -> None:

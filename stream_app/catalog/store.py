@@ -23,7 +23,7 @@ from typing import Final, TypeVar
 import msgspec
 import zstandard
 
-from stream_app.engine.folders import create_folder, make_private
+from stream_app.engine.folders import create_folder, make_private, try_lock
 from stream_app.errors import Failure
 from stream_app.triage.filters import FILTERS
 
@@ -159,7 +159,7 @@ class CatalogFolder:
         try:
             written_before = None
             warn_at = math.inf
-            while not _try_lock(folder):
+            while not try_lock(folder, fcntl.LOCK_EX):
                 written_at = _last_written(self.folder)
                 if written_at != written_before:
                     written_before = written_at
@@ -278,11 +278,3 @@ def _last_written(folder: Path) -> float:
     with contextlib.suppress(FileNotFoundError):
         return max((path.stat().st_mtime for path in folder.glob("*-wal")), default=0)
     return 0
-
-
-def _try_lock(descriptor: int) -> bool:
-    try:
-        fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
-    except BlockingIOError:
-        return False
-    return True

@@ -50,7 +50,7 @@ def make_private(path: Path) -> None:
             path.chmod(stat.S_IMODE(found.st_mode) & ~_OPEN_TO_OTHERS)
 
 
-def try_lock(file: IO[bytes], mode: int) -> bool:
+def try_lock(file: IO[bytes] | int, mode: int) -> bool:
     """Take a `flock` lock if it is free. The kernel releases it when the process ends, however it ends."""
     # filelock has no shared locks, and fasteners uses lockf, which a child process does not inherit.
     try:
