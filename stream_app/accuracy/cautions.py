@@ -11,7 +11,7 @@ from stream_app.accuracy.figures import Figure
 from stream_app.accuracy.progress import SampleProgress
 from stream_app.accuracy.questions import Question
 from stream_app.accuracy.sample import AnsweredSample
-from stream_app.triage.wording import counted, listed, quoted
+from stream_app.triage.wording import counted, listed, quoted_question
 
 _SYNTHETIC: Final = (
     "Synthetic: answers in this sample were generated, so its figures say nothing of real works."
@@ -40,7 +40,7 @@ def cautions_of(
     by_sentence = defaultdict[tuple[str, str], list[str]](list)
     for question in questions:
         for sentence in _of_answers(question, progress):
-            by_sentence[sentence].append(quoted(question.name))
+            by_sentence[sentence].append(quoted_question(question.name))
     for (start, end), names in by_sentence.items():
         yield start + f" on {listed(names)}" * (len(names) < len(questions)) + end
     if answered.lacks_guide:
@@ -58,7 +58,7 @@ def _of_conflicts(
     if widths and not is_closed:
         now, ruled, figure = max(widths, key=lambda each: each[0] - each[1])
         caution += (
-            f" Ruling would narrow the interval for {quoted(str(figure.question))} "
+            f" Ruling would narrow the interval for {quoted_question(str(figure.question))} "
             f"from {100 * now:.1f} points to about {100 * ruled:.1f}."
         )
     yield caution

@@ -29,7 +29,7 @@ from stream_app.accuracy.sample import AnsweredSample, Intake, NoAnswers
 from stream_app.accuracy.survey import DomainShare, Group
 from stream_app.records.vocabulary import UNSURE
 from stream_app.triage.filters import one_of
-from stream_app.triage.wording import counted, quoted
+from stream_app.triage.wording import counted, quoted_question
 
 _LEADING_QUESTIONS: Final = 3
 _COUNTS: Final = (
@@ -169,7 +169,7 @@ def _sentence(figures: Sequence[Figure], share: Figure, progress: SampleProgress
     count = in_words(_like(figures, share, "count"))
     return (
         f"{count[0].upper()}{count[1:]} of the {progress.population:,} works have the answer "
-        f"“{answer_words(share)}” for {quoted(str(share.question))}, "
+        f"“{answer_words(share)}” for {quoted_question(str(share.question))}, "
         f"which is {in_words(share).removeprefix('an estimated ')}."
         + f" People could not judge {share.undecided:,} of the {share.works:,} that they read."
         * bool(share.undecided)
@@ -187,7 +187,7 @@ def _comparison(figures: Sequence[Figure], model: Figure, divided: Domains, agai
     for domain in latest[-1:] or commonest(others, 1):
         difference = _like(figures, model, "difference", domain.name)
         value, low, high = points_of(difference)
-        share = f"the share of “{answer_words(model)}” for {quoted(str(model.question))}"
+        share = f"the share of “{answer_words(model)}” for {quoted_question(str(model.question))}"
         which = f"“{domain.title}”" + " (the commonest of the others)" * (not latest and len(others) > 1)
         if (difference.low or 0) <= 0 <= (difference.high or 0):
             yield f"The sample does not show that {share} differs between “{against.title}” and {which}."

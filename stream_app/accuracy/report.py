@@ -29,7 +29,7 @@ from stream_app.accuracy.progress import SampleProgress, progress_of
 from stream_app.accuracy.sample import AnsweredSample
 from stream_app.policy.model import Policy
 from stream_app.records.vocabulary import AXES, HEADS, QUESTIONS
-from stream_app.triage.wording import listed, quoted, title, words
+from stream_app.triage.wording import listed, quoted_question, title, words
 
 _LEADING_FIGURES: Final = 3
 _TUNED: Final = (
@@ -127,7 +127,11 @@ def _accuracies(figures: Sequence[Figure], subject: str) -> list[Figure]:
 
 def _wrong(figure: Figure) -> str:
     question = figure.question or ""
-    label = f"the wrong {words(question)}" if question in AXES else f"the wrong label for {quoted(question)}"
+    label = (
+        f"the wrong {words(question)}"
+        if question in AXES
+        else f"the wrong label for {quoted_question(question)}"
+    )
     label = "at least one wrong label" if question == ALL_QUESTIONS else label
     wrong = f"{in_words(error_of(figure))} have {label}"
     if figure.undecided:
@@ -140,7 +144,7 @@ def _headline(figures: Sequence[Figure]) -> list[str]:
     if accepted := _accuracies(figures, ACCEPTED):
         # A question with no figure may be the worst of all, so it is not passed over.
         lacking = (f for f in figures if (f.subject, f.measure, f.works) == (ACCEPTED, "accuracy", 0))
-        missing = [quoted(str(each.question)) for each in lacking]
+        missing = [quoted_question(str(each.question)) for each in lacking]
         return [
             *(f"Of the accepted works, {_wrong(each)}." for each in accepted[:_LEADING_FIGURES]),
             *([f"There is no such figure for {listed(missing)}."] if missing else []),
@@ -181,7 +185,7 @@ def _own_answers(figures: Sequence[Figure]) -> dict[str | None, Figure]:
 
 
 def _prevalent(figure: Figure) -> str:
-    question = quoted(str(figure.question))
+    question = quoted_question(str(figure.question))
     if figure.estimate is None:
         return f"there is no figure for {question}, since the sample gives too little to go on"
     return f"{in_words(figure)} have the answer “{answer_words(figure)}” for {question}"

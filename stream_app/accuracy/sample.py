@@ -22,7 +22,7 @@ from stream_app.records.refusal import excerpt
 from stream_app.routing.routed import RoutedWork, read_routed
 from stream_app.triage.filters import suggestion
 from stream_app.triage.result import Route
-from stream_app.triage.wording import listed, quoted
+from stream_app.triage.wording import listed, quoted_question
 
 
 class Stratum(msgspec.Struct, frozen=True):
@@ -205,7 +205,7 @@ class NoAnswers(Failure):
     """A sample, or some of its questions, that nobody has answered."""
 
     def __init__(self, name: str, questions: Sequence[str], left_out: str | None) -> None:
-        on = f" on {listed([*map(quoted, questions)], 'or')}" if questions else ""
+        on = f" on {listed([*map(quoted_question, questions)], 'or')}" if questions else ""
         advice = left_out or "People can judge its works on the review page, or in a sheet."
         super().__init__(f"The sample {name} has no answers{on}, so there is nothing to estimate. {advice}")
 

@@ -27,7 +27,7 @@ from stream_app.cli import report
 from stream_app.cli.report import Block
 from stream_app.cli.terminal import printable, shortened
 from stream_app.records.vocabulary import AXES, UNSURE
-from stream_app.triage.wording import title, words
+from stream_app.triage.wording import question_title, title, words
 
 _MAX_DOMAINS: Final = 12
 _NAME_LENGTH: Final = 80
@@ -174,7 +174,7 @@ def _what_of_accepted(row: Figure) -> str:
 
 
 def _question(row: Figure) -> str:
-    return title(row.question or "")
+    return question_title(row.question or "")
 
 
 def _confusion(rows: Iterable[Figure]) -> Iterator[Block]:

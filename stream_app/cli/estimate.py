@@ -23,7 +23,7 @@ from stream_app.cli.options import TargetOptions, TaskName
 from stream_app.cli.report import Block, FormatOption
 from stream_app.cli.terminal import printable
 from stream_app.cli.waiting import resolve_waiting
-from stream_app.triage.wording import title
+from stream_app.triage.wording import question_title, title
 
 _Line = dict[str, Figure]  # One answer's figures in one domain, by measure.
 
@@ -89,7 +89,7 @@ def _lines(rows: Iterable[Figure]) -> dict[tuple[str, str | None], _Line]:
     """Gather figures by their answer, in words, and their domain."""
     lines = defaultdict[tuple[str, str | None], _Line](dict)
     for row in rows:
-        lines[f"{title(str(row.question))}: {answer_words(row)}", row.name][row.measure] = row
+        lines[f"{question_title(str(row.question))}: {answer_words(row)}", row.name][row.measure] = row
     return lines
 
 

@@ -22,7 +22,7 @@ from stream_app.files.rows import values_in
 from stream_app.records.vocabulary import ReviewStatus
 from stream_app.topology import Deployment, find
 from stream_app.triage.result import Route
-from stream_app.triage.wording import counted, title
+from stream_app.triage.wording import counted, question_title
 from stream_app.verdicts.results import read_exclusions
 
 _LIST_COLUMNS: Final = (
@@ -147,7 +147,7 @@ def _design(progress: SampleProgress) -> Iterable[Block]:
         "Filters": " ".join([*filters, *lists_of(progress.filters)]) or "none",
         "Strata": f"by {strata_of(progress.stratified_by)}, with {allocation}",
         "Seed": str(progress.seed),
-        "Questions": "; ".join(map(title, progress.questions)),
+        "Questions": "; ".join(map(question_title, progress.questions)),
         "Reviewers": f"{progress.reviewers} for each work",
     }
     if progress.extended:

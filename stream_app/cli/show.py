@@ -30,7 +30,7 @@ from stream_app.records.vocabulary import QUESTIONS, Answer, in_usual_order
 from stream_app.routing.routed import RoutedWork
 from stream_app.topology import Deployment
 from stream_app.triage.result import Route
-from stream_app.triage.wording import counted, question_words, title, words
+from stream_app.triage.wording import counted, question_title, question_words, words
 from stream_app.verdicts.ballots import Ballot, Ballots
 from stream_app.verdicts.resolution import Resolution
 from stream_app.verdicts.results import ballots_of
@@ -200,7 +200,9 @@ def _labels(work: Details) -> Block:
         differ = is_unknown or each.codex not in (None, each.gemma)
         answers = [_label_text(each.codex, "?" if is_unknown else "no vote"), _label_text(each.gemma, "?")]
         note = "differ" if differ else "unconfirmed" if each.codex is None and each.gemma else ""
-        grid.add_row(*map(Text, [title(each.question), *answers, note]), style="yellow" if note else None)
+        grid.add_row(
+            *map(Text, [question_title(each.question), *answers, note]), style="yellow" if note else None
+        )
     return grid if grid.rows else None
 
 

@@ -68,6 +68,18 @@ def question_words(question: str, code: str | None = None) -> str:
     return words(code or question) if question in QUESTIONS else (code or question).replace("_", " ")
 
 
+def quoted_question(question: str) -> str:
+    """Like `quoted`, for a question that may be a team's own."""
+    text = question_words(question)
+    return f"“{text}”" if " " in text and question not in AXES else text
+
+
+def question_title(question: str) -> str:
+    """Like `title`, for a question that may be a team's own."""
+    text = question_words(question)
+    return text[:1].upper() + text[1:]
+
+
 def title(code: str) -> str:
     """Put a code into words, for a heading or a cell."""
     text = words(code)
