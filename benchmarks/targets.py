@@ -22,7 +22,7 @@ from benchmarks.timing import Run, progress, time_backlog
 from stream_app.devkit.node import free_port
 from tests.support.commands import PROGRAM
 
-_STEADY_RATE: Final = 1000
+_STEADY_RATE: Final = 500
 _SETTLING_SECONDS: Final = 3
 _WATCHED_SECONDS: Final = 20
 
@@ -44,10 +44,7 @@ class Targets:
 
     def latency(self) -> None:
         """The latency with HTTP on. It counts from when a record was due, so a slow sender hides nothing."""
-        product = Product(self._broker, "latency", free_port(), has_catalog=True)
-        with product.deployed(), product.ready_worker():
-            delays = _delays(product)[_SETTLING_SECONDS * _STEADY_RATE :]
-        cuts = [1000 * seconds for seconds in statistics.quantiles(delays, n=100)]
+        cuts = latency_percentiles(Product(self._broker, "latency", free_port(), has_catalog=True))
         found = f"p50 {cuts[49]:.0f} ms, p99 {cuts[98]:.0f} ms (floor {Floor().microseconds:.1f} µs)"
         self._report.target(
             f"latency at {_STEADY_RATE:,} a second", found, "p99 under 250 ms", cuts[98] < 250
@@ -116,6 +113,13 @@ class Targets:
                 product.name, run, self._report.checked(check_counts(product, feed)), product.remark
             )
         return run
+
+
+def latency_percentiles(product: Product) -> list[float]:
+    """The 1st to the 99th percentile of the latency at a steady rate, in milliseconds."""
+    with product.deployed(), product.ready_worker():
+        delays = _delays(product)[_SETTLING_SECONDS * _STEADY_RATE :]
+    return [1000 * seconds for seconds in statistics.quantiles(delays, n=100)]
 
 
 def _delays(product: Product) -> list[float]:

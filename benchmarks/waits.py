@@ -22,7 +22,9 @@ from benchmarks.broker import scratch_broker
 from benchmarks.contenders import Product
 from benchmarks.feed import Feed
 from benchmarks.report import Report
+from benchmarks.targets import latency_percentiles
 from benchmarks.timing import time_backlog
+from stream_app.devkit.node import free_port
 from tests.support.commands import PROGRAM, environment
 
 _CHANGED_EVERY: Final = 20
@@ -30,10 +32,12 @@ _SHORT_RUNS: Final = 5
 _LEAST_RATIOS: Final = {
     "run --once, new works": 1.5,
     "run --once, 5% changed": 1.7,
+    "both, and a first export": 1,
     "stats": 1.4,
     "--help": 2,
     "--version": 2,
     "a worker's CPU, µs a record": 1,
+    "median latency, ms": 0.9,
 }
 
 
@@ -64,20 +68,25 @@ def _figures(program: Sequence[str], files: tuple[Path, Path], records: int) -> 
         return time.monotonic() - began, done.stdout
 
     with tempfile.TemporaryDirectory(prefix="metacan-bench-") as data:
-        for file in files:
-            yield run("run", file, "--once")[0]
+        first, second = (run("run", file, "--once")[0] for file in files)
+        yield first
+        yield second
+        yield first + second + run("export", "review", "--top", 1)[0]
         for command in ("stats", "--help", "--version"):
             yield statistics.median(run(command)[0] for _ in range(_SHORT_RUNS))
         if (works := json.loads(run("stats", "--format", "jsonl")[1])["works"]) != records:
             sys.exit(f"{program[-1]} routed {works:,} works, not {records:,}.")
 
 
-def _cpu_of_a_worker(program: Sequence[str], records: int) -> float:
+def _worker_figures(program: Sequence[str], records: int) -> Iterator[float]:
+    """Yield one worker's CPU for each record of a backlog, and its median latency at a steady rate."""
     with scratch_broker(records * 5000) as broker:
-        product = Product(broker, "one-worker")
-        product.program = program if program == PROGRAM else ("env", "PYTHONPATH=", *program)
-        with product.deployed():
-            return time_backlog(product, Feed(), records).cpu_microseconds
+        busy = Product(broker, "one-worker")
+        steady = Product(broker, "latency", free_port(), has_catalog=True)
+        busy.program = steady.program = program if program == PROGRAM else ("env", "PYTHONPATH=", *program)
+        with busy.deployed():
+            yield time_backlog(busy, Feed(), records).cpu_microseconds
+        yield latency_percentiles(steady)[49]
 
 
 def main() -> None:
@@ -97,7 +106,7 @@ def main() -> None:
             for program in programs[:: -1 if pair % 2 else 1]:
                 figures = [
                     *_figures(program, files, options.records),
-                    _cpu_of_a_worker(program, options.records),
+                    *_worker_figures(program, options.records),
                 ]
                 for what, figure in zip(_LEAST_RATIOS, figures, strict=True):
                     found[what, program].append(figure)
