@@ -32,7 +32,7 @@ from stream_app.web.site import Site
 log = logging.getLogger(__name__)
 
 _AUTO: Final = "auto"
-_BEHIND_PUBLISHING: Final = 7  # A niceness that gives a worker a fifth of the usual share of a busy core.
+_BEHIND_PUBLISHING: Final = 10  # The niceness that the `nice` command gives.
 _WORKERS_HELP: Final = (
     "Worker processes to run; auto for one a core. By default one, or with --once as many as pay off."
 )
@@ -97,7 +97,7 @@ async def run(
             is_crowded = once and count > 1 and count >= capacity.cores()
             niceness = _BEHIND_PUBLISHING if is_crowded and harvest else 0
             catalog_in = None if no_catalog else data_dir
-            site = listener and Site(listener, catalog_in, public_url, no_auth, defers_catalog=is_crowded)
+            site = Site(listener, catalog_in, public_url, no_auth, is_crowded) if listener else None
             working = this_run.working(
                 data_dir, site, count=count, skip_expired=skip_expired, niceness=niceness
             )

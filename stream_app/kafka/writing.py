@@ -22,8 +22,10 @@ from stream_app.messages import Message, partition_of
 _BATCH_BYTES: Final = 2**20
 _SEND_SECONDS: Final = 30.0  # Long enough for a broker's restart or a change of leader.
 _WAITING_BATCHES: Final = 32
-# A request costs the broker, and a transaction a worker, about the same whatever its size.
-_SEND_GAP_SECONDS: Final = 0.5
+# A request costs the broker, and a transaction a worker, about the same whatever its size. So a feed that
+# brings this many messages at once is sent in larger parts, and only a slower one is sent as it comes.
+_BULK_MESSAGES: Final = 50
+_BULK_GAP_SECONDS: Final = 0.5
 
 _T = TypeVar("_T")
 
@@ -140,9 +142,10 @@ class Publisher:
                     await after_each()
                 for _ in taken:
                     waiting.task_done()
-                with contextlib.suppress(TimeoutError):
-                    async with asyncio.timeout(_SEND_GAP_SECONDS):
-                        await is_due.wait()
+                if sum(map(len, taken)) >= _BULK_MESSAGES:
+                    with contextlib.suppress(TimeoutError):
+                        async with asyncio.timeout(_BULK_GAP_SECONDS):
+                            await is_due.wait()
 
         try:
             async with in_background(keep_sending()):

@@ -1,6 +1,5 @@
 """A work's titles over time, each as a digest. They tell whether people judged it under another."""
 
-import string
 import zlib
 from typing import Final
 
@@ -13,16 +12,18 @@ MAX_TITLE_LENGTH: Final = 1000
 """Only this many characters of a title's plain text are compared, so a verdict need carry no more."""
 
 _MOST_EARLIER: Final = 8
-_NOT_OF_WORDS: Final = (string.punctuation + string.whitespace).encode()
+_NOT_OF_WORDS: Final = bytes(code for code in range(128) if not chr(code).isalnum())
 
 
 def title_digest(title: str | None) -> int:
     """Hash a title's letters and digits. Mending its markup, case, accents or punctuation changes nothing."""
     text = title or ""
     is_plain = text.isascii() and "<" not in text and "&" not in text and "\\" not in text
-    if is_plain and text.isprintable() and len(text) <= MAX_TITLE_LENGTH:  # Workers hash every record's.
+    if not (is_plain and text.isprintable() and len(text) <= MAX_TITLE_LENGTH):
+        text = plain(plain_text(text)[:MAX_TITLE_LENGTH])
+    if text.isascii():  # This way is several times faster, and workers hash every record's title.
         return zlib.crc32(text.encode().lower().translate(None, _NOT_OF_WORDS))
-    return zlib.crc32("".join(filter(str.isalnum, plain(plain_text(text)[:MAX_TITLE_LENGTH]))).encode())
+    return zlib.crc32("".join(filter(str.isalnum, text)).encode())
 
 
 class Titles(msgspec.Struct, array_like=True, frozen=True, omit_defaults=True, gc=False):

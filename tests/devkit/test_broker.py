@@ -248,3 +248,20 @@ def test_a_failed_download(tmp_path, mirror, fault, cause):
     assert cause in said
     assert "secret" not in said
     assert not cached.exists()
+
+
+@pytest.mark.slow
+def test_the_class_archive_is_written_at_the_first_stop_and_a_damaged_one_does_no_harm(first_run, tmp_path):
+    data = shutil.copytree(first_run.folder, tmp_path / "data")
+    jars = tmp_path / "cache" / f"kafka-{KAFKA_VERSION}"
+    jars.mkdir(parents=True)
+    for jar in locked_jars():
+        (jars / jar.filename).symlink_to(JARS.cache_dir / jars.name / jar.filename)
+    stats = functools.partial(run, "stats", "--data-dir", data, env={"METACAN_CACHE_DIR": str(jars.parent)})
+    whole = stats().out
+    [archive] = jars.glob("classes-*")
+    archive.chmod(0o600)
+    with archive.open("r+b") as file:
+        file.seek(archive.stat().st_size // 2)
+        file.write(b"\xff" * 2**20)
+    assert stats().out == whole

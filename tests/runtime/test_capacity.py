@@ -1,12 +1,14 @@
 """How many workers `run --once` starts by default: as many as pay off, and as the container has room for."""
 
 import gzip
+import subprocess
 
 import pytest
 
 from stream_app.harvests.files import FileReading
 from stream_app.runtime.capacity import memory_limit, room_for_workers, workers_for
 from tests.support.records import SAMPLES_FILE, encoded, work
+from tests.support.waiting import until
 
 MIB = 2**20
 
@@ -66,3 +68,17 @@ async def test_a_large_file_gets_a_worker_for_each_core_and_five_records_get_one
     result = await site.run_once(file, "--allow-partial", env=two_cores)
     assert "Starting 2 workers." in result.err
     assert "This run: 1,200 records: 1,001 new, 199 known" in result.out
+
+
+async def test_a_run_with_no_core_to_spare_builds_the_catalog_only_when_asked(site):
+    await site.run_once(SAMPLES_FILE, "--no-catalog")
+    flags = ("-", "--once", "--workers", 2)
+    command = await site.start_worker(*flags, env={"LOKY_MAX_CPU_COUNT": "2"}, stdin=subprocess.PIPE).ready()
+    assert (await command.caught_up())["works"] == 5
+    assert not any(site.data_dir.glob("catalog/**/*.sqlite"))
+
+    async def is_listed():
+        status, body = await command.get("/api/works")
+        return status == 200 and body["total"] == 5
+
+    await until(is_listed, "the catalog")
