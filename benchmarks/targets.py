@@ -22,7 +22,7 @@ from benchmarks.timing import Run, progress, time_backlog
 from stream_app.devkit.node import free_port
 from tests.support.commands import PROGRAM
 
-_STEADY_RATE: Final = 500
+_STEADY_RATE: Final = 1000
 _SETTLING_SECONDS: Final = 3
 _WATCHED_SECONDS: Final = 20
 
@@ -44,7 +44,9 @@ class Targets:
 
     def latency(self) -> None:
         """The latency with HTTP on. It counts from when a record was due, so a slow sender hides nothing."""
-        cuts = latency_percentiles(Product(self._broker, "latency", free_port(), has_catalog=True))
+        cuts = latency_percentiles(
+            Product(self._broker, "latency", free_port(), has_catalog=True), _STEADY_RATE
+        )
         found = f"p50 {cuts[49]:.0f} ms, p99 {cuts[98]:.0f} ms (floor {Floor().microseconds:.1f} µs)"
         self._report.target(
             f"latency at {_STEADY_RATE:,} a second", found, "p99 under 250 ms", cuts[98] < 250
@@ -115,16 +117,16 @@ class Targets:
         return run
 
 
-def latency_percentiles(product: Product) -> list[float]:
+def latency_percentiles(product: Product, rate: int) -> list[float]:
     """The 1st to the 99th percentile of the latency at a steady rate, in milliseconds."""
     with product.deployed(), product.ready_worker():
-        delays = _delays(product)[_SETTLING_SECONDS * _STEADY_RATE :]
+        delays = _delays(product, rate)[_SETTLING_SECONDS * rate :]
     return [1000 * seconds for seconds in statistics.quantiles(delays, n=100)]
 
 
-def _delays(product: Product) -> list[float]:
+def _delays(product: Product, rate: int) -> list[float]:
     """Sends at a steady rate. Returns the seconds until a `read_committed` reader had each record."""
-    records = valid_records((_SETTLING_SECONDS + _WATCHED_SECONDS) * _STEADY_RATE)
+    records = valid_records((_SETTLING_SECONDS + _WATCHED_SECONDS) * rate)
     producer = product.broker.producer({"linger.ms": 5})  # librdkafka's default.
     seen_at: dict[bytes, float] = {}
     with product.broker.reader(product.routed, {}) as consumer:
@@ -132,16 +134,16 @@ def _delays(product: Product) -> list[float]:
         began = time.monotonic()
         while len(seen_at) < len(records):
             elapsed = time.monotonic() - began
-            if elapsed > len(records) / _STEADY_RATE + 120:
+            if elapsed > len(records) / rate + 120:
                 sys.exit(f"Only {len(seen_at):,} of {len(records):,} records were routed.")
-            for key, value in records[sent : int(elapsed * _STEADY_RATE) + 1]:
+            for key, value in records[sent : int(elapsed * rate) + 1]:
                 producer.produce(product.topology.name("works"), value, key)
                 sent += 1
             for message in consumer.consume(1000, 0.002):
                 if not message.error():
                     seen_at.setdefault(message.key(), time.monotonic() - began)
     producer.flush()
-    return [seen_at[key] - number / _STEADY_RATE for number, (key, _) in enumerate(records)]
+    return [seen_at[key] - number / rate for number, (key, _) in enumerate(records)]
 
 
 def main() -> int:

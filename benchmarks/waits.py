@@ -29,6 +29,7 @@ from tests.support.commands import PROGRAM, environment
 
 _CHANGED_EVERY: Final = 20
 _SHORT_RUNS: Final = 5
+_STEADY_RATE: Final = 500
 _LEAST_RATIOS: Final = {
     "run --once, new works": 1.5,
     "run --once, 5% changed": 1.7,
@@ -86,7 +87,7 @@ def _worker_figures(program: Sequence[str], records: int) -> Iterator[float]:
         busy.program = steady.program = program if program == PROGRAM else ("env", "PYTHONPATH=", *program)
         with busy.deployed():
             yield time_backlog(busy, Feed(), records).cpu_microseconds
-        yield latency_percentiles(steady)[49]
+        yield latency_percentiles(steady, _STEADY_RATE)[49]
 
 
 def main() -> None:

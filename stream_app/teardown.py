@@ -14,9 +14,10 @@ from typing import Final
 from stream_app.catalog.following import catalog_folder
 from stream_app.engine.folders import is_claimed, state_folder
 from stream_app.errors import Failure
+from stream_app.files.json_values import members_of
 from stream_app.kafka.cluster import Cluster
 from stream_app.kafka.following import Follower
-from stream_app.policy.log import decode_policy, policy_log
+from stream_app.policy.log import policy_log
 from stream_app.topology import ALL_ROLES, BALLOTS, POLICY, VERDICTS, Topology
 from stream_app.verdicts.exclusions import EXCLUSIONS_KEY
 
@@ -107,7 +108,10 @@ def _is_removable(folder: Path) -> bool:
 async def _topic_names(cluster: Cluster, topology: Topology) -> set[str]:
     """Name the topic of every role, and that of every lane that the deployment has ever had."""
     history = (await policy_log(cluster, topology)).history
-    lanes = {lane for stored in history for lane in decode_policy(stored, topology.name(POLICY)).lanes}
+    # Only the names are read, so that a policy which this release cannot use does not stand in the way.
+    lanes = {
+        lane for stored in history for lane in members_of((members_of(stored) or {}).get("lanes", b"")) or ()
+    }
     return {*map(topology.name, ALL_ROLES), *(topology.lane(lane).name for lane in lanes)}
 
 

@@ -143,3 +143,12 @@ async def test_it_deletes_even_if_nobody_reads_the_list(site):
 
 def test_it_starts_no_embedded_kafka_where_none_has_run(tmp_path):
     assert "Nothing has run" in commands.run("destroy", "metacan", "--data-dir", tmp_path, status=1).err
+
+
+async def test_a_policy_that_this_release_cannot_read_does_not_stand_in_the_way(site):
+    await site.run_once("--policy", site.policy_file(LANE.format("old")))
+    site.admin.create(site.topic("review.newer"), 1)
+    policies = (b"not JSON", b'{"of_a_later_release": 1, "lanes": {"newer": {}}}')
+    await site.send_to(f"{site.prefix}.policy", *({"key": "applied", "value": each} for each in policies))
+    await destroy(site, "--yes")
+    assert site.admin.topics(site.prefix) == {}

@@ -63,6 +63,12 @@ public class Triage {
     /** Passes over a repeated work, and has a revised one leave its old route and take back its old counts. */
     static class Ledger extends ContextualProcessor<String, Outcome, String, Outcome> {
         static final XXHash64 HASH = XXHashFactory.fastestInstance().hash64();
+        KeyValueStore<String, byte[]> ledger;
+
+        @Override public void init(ProcessorContext<String, Outcome> context) {
+            super.init(context);
+            ledger = context.getStateStore("ledger");
+        }
 
         @Override public void process(Record<String, Outcome> message) {
             Outcome now = message.value();
@@ -70,7 +76,6 @@ public class Triage {
                 context().forward(message);
                 return;
             }
-            KeyValueStore<String, byte[]> ledger = context().getStateStore("ledger");
             try {
                 byte[] row = ledger.get(message.key());
                 Entry held = row == null ? null : JSON.readValue(row, Entry.class);

@@ -9,10 +9,9 @@ import json
 import sqlite3
 from collections import Counter
 from collections.abc import Mapping, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
 from enum import StrEnum
 from itertools import chain
-from typing import Any, Final
+from typing import Final
 
 import msgspec
 import numpy as np
@@ -197,13 +196,6 @@ class Indexer:
                 old_titles += [(row.slot, row.words)] if row.words else []
                 new_titles += [(row.slot, words)] if words else []
                 row.words = words
-        works = [work for work, _ in versions.values()]
-        with ThreadPoolExecutor(1) as other_core:
-            # Compressing is a fifth of the work, and one call for all the records does it without the GIL.
-            compress = self._compressor_for(works).multi_compress_to_buffer
-            values: list[Any] = [work.value for work in works]
-            compressing: Future[Any] = other_core.submit(lambda: compress(values) if values else ())
-            self._columns.replace([*versions, *dropped], self._cells_of(versions))
         write(
             "INSERT INTO works VALUES (?1, ?2, ?3, ?4, ?5, ?6) "
             "ON CONFLICT (slot) DO UPDATE SET source = ?3, revision = ?4, presence = ?5, words = ?6",
@@ -212,13 +204,16 @@ class Indexer:
         write("INSERT INTO titles (titles, rowid, words) VALUES ('delete', ?, ?)", old_titles)
         write("INSERT INTO titles (rowid, words) VALUES (?, ?)", new_titles)
         write("DELETE FROM records WHERE slot = ?", zip(dropped))
+        works = [work for work, _ in versions.values()]
+        compress = self._compressor_for(works).compress
         write(
             "REPLACE INTO records VALUES (?, ?, ?, ?, ?, ?)",
             [
-                (slot, work.since, work.harvest, work.change, work.titles, compressed)
-                for slot, work, compressed in zip(versions, works, compressing.result(), strict=True)
+                (slot, work.since, work.harvest, work.change, work.titles, compress(work.value))
+                for slot, work in zip(versions, works, strict=True)
             ],
         )
+        self._columns.replace([*versions, *dropped], self._cells_of(versions))
         self._additions.note_changed([*versions, *dropped])
 
     def _cells_of(self, versions: Mapping[int, _Version]) -> dict[str, Cells]:

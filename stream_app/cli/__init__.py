@@ -5,6 +5,7 @@ Only the subcommand that is called is imported, so that no command waits for ano
 
 import functools
 import gc
+import sys
 from collections import UserDict
 from typing import TYPE_CHECKING, Annotated, Any, Final
 
@@ -31,7 +32,10 @@ class _Subcommands(UserDict[str, Any]):
         super().__init__({word: start + word for word in words})
 
     def __getitem__(self, word: str) -> "Command":
-        return _built(super().__getitem__(word))
+        try:
+            return _built(super().__getitem__(word))
+        except KeyboardInterrupt:  # During the command's imports. typer would exit without a word.
+            sys.exit("Stopped before the end.")
 
 
 @functools.cache

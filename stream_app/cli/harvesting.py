@@ -153,7 +153,9 @@ class Harvest:
 
             try:
                 with Progress("Publishing") as progress:
-                    await sender.publish_all(outbox.batches(partial(self._on_read, progress)), remember_files)
+                    batches = outbox.batches(partial(self._on_read, progress))
+                    has_no_pipe = self._reading.total_bytes is not None
+                    await sender.publish_all(batches, remember_files, in_bulk=has_no_pipe)
                 await log.append(self._taking.aliases)
             except Failure as problem:
                 raise type(problem)(f"{problem} {_stopped_after(sender.sent)}") from None

@@ -12,7 +12,7 @@ import typer
 from stream_app.cli import report
 from stream_app.cli.command import Option, Setting
 from stream_app.cli.harvesting import Harvest, HarvestOptions, opened_harvest
-from stream_app.cli.options import POLICY_HELP, NewTopicOptions, TargetOptions, load_policy
+from stream_app.cli.options import POLICY_HELP, NewTopicOptions, Target, TargetOptions, load_policy
 from stream_app.cli.record_files import FILES_HELP
 from stream_app.cli.run_report import log_activity, show_summary
 from stream_app.cli.serve import NoAuth, NoCatalog, PublicUrl, WebHost, WebPortOrNone
@@ -90,8 +90,12 @@ async def run(
                 log.warning("%s", report.incomplete_lane(lane, missing))
 
             works = this_run.deployment.topic(WORKS)
-            backlog = await _backlog(this_run, harvest) if once else 0
-            count = _how_many(workers, backlog, works.partitions)
+            if workers:
+                count = _as_asked(workers, works.partitions)
+            else:
+                count = await _that_pay_off(this_run, harvest, target) if once else 1
+            if count > 1 or workers == _AUTO:
+                log.info("Starting %s.", counted(count, "worker"))
             # With no core to spare, the end comes sooner if the catalog is left for later, and if publishing
             # goes first, so that the workers have a backlog and commit few, large transactions.
             is_crowded = once and count > 1 and count >= capacity.cores()
@@ -121,26 +125,29 @@ async def run(
     return 1 if harvest and harvest.has_refusals else status
 
 
-async def _backlog(this_run: Run, harvest: Harvest | None) -> int:
-    """Estimate the messages that are waiting or about to be sent."""
-    return this_run.records.lag + this_run.verdicts.lag + (await harvest.expected_records() if harvest else 0)
+def _as_asked(workers: str, partitions: int) -> int:
+    if workers == _AUTO:
+        return min(capacity.cores(), partitions)
+    if int(workers) > partitions:
+        log.warning(
+            "The deployment has %s, so more workers than that would have no work.",
+            counted(partitions, "partition"),
+        )
+    return min(int(workers), partitions)
 
 
-def _how_many(workers: str | None, backlog: int, partitions: int) -> int:
-    if workers and workers != _AUTO:
-        count = min(int(workers), partitions)
-        if count < int(workers):
-            log.warning(
-                "The deployment has %s, so more workers than that would have no work.",
-                counted(count, "partition"),
-            )
-    else:
-        count = partitions if workers else min(capacity.workers_for(backlog), partitions)
-        if count > 1:
-            count = min(count, capacity.room_for_workers(capacity.cores(), capacity.memory_limit()))
-    if count > 1 or workers == _AUTO:
-        log.info("Starting %s.", counted(count, "worker"))
-    return count
+async def _that_pay_off(this_run: Run, harvest: Harvest | None, target: Target) -> int:
+    """Choose the number of workers for the messages that are waiting or about to be sent."""
+    records = this_run.records
+    backlog = records.lag + this_run.verdicts.lag + (await harvest.expected_records() if harvest else 0)
+    count = capacity.workers_for(backlog, records.totals().all_works.works)
+    deployment = this_run.deployment
+    # More would take most of the partitions from a service that is running, only to give them back.
+    if count == 1 or (records.next_offsets and await deployment.cluster.has_members(target.topology.prefix)):
+        return 1
+    is_embedded = target.connection is None
+    room = capacity.room_for_workers(capacity.cores(), capacity.memory_limit(), beside_kafka=is_embedded)
+    return min(count, room, deployment.topic(WORKS).partitions)
 
 
 async def _drain(this_run: Run) -> bool:

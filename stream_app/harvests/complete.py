@@ -15,7 +15,7 @@ from stream_app.routing.ledger import LedgerEntry, decode_entry
 from stream_app.topology import WORKS, Topology, look_up
 
 _T = TypeVar("_T")
-_AT_ONCE: Final = 1000
+_AT_ONCE: Final = 10_000
 _EXAMPLES: Final = 6
 
 

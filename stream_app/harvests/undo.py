@@ -34,7 +34,7 @@ from stream_app.topology import WORKS, Deployment
 
 _PREFIX: Final = "undo-"
 _MAX_NAME_LENGTH: Final = 60
-_AT_ONCE: Final = 100
+_AT_ONCE: Final = 500
 
 
 class _Reversal(msgspec.Struct, array_like=True):

@@ -3,6 +3,7 @@
 import asyncio
 import contextlib
 import itertools
+import time
 from collections import defaultdict
 from collections.abc import AsyncIterable, AsyncIterator, Awaitable, Callable, Iterable, Mapping, Sequence
 from typing import Final, TypeVar
@@ -21,11 +22,9 @@ from stream_app.messages import Message, partition_of
 
 _BATCH_BYTES: Final = 2**20
 _SEND_SECONDS: Final = 30.0  # Long enough for a broker's restart or a change of leader.
-_WAITING_BATCHES: Final = 32
-# A request costs the broker, and a transaction a worker, about the same whatever its size. So a feed that
-# brings this many messages at once is sent in larger parts, and only a slower one is sent as it comes.
-_BULK_MESSAGES: Final = 50
-_BULK_GAP_SECONDS: Final = 0.5
+_WAITING_BATCHES: Final = 4
+_BULK_BATCHES: Final = 32
+_QUICK_SECONDS: Final = 2.0  # After a slower send, a larger one might not end within `_SEND_SECONDS`.
 
 _T = TypeVar("_T")
 
@@ -125,34 +124,44 @@ class Publisher:
         self,
         batches: AsyncIterable[list[PartitionedMessage]],
         after_each: Callable[[], Awaitable[None]] | None = None,
+        *,
+        in_bulk: bool = False,
     ) -> None:
-        """Publish batches in order. Those that arrive soon after a send go together in the next one.
+        """Publish batches in order. Those that arrive during a send go together in the next one.
 
+        `in_bulk` also holds batches back until there are many, since a request costs the broker about the
+        same whatever its size. It suits only a source that never pauses, and that can be read again.
         `after_each` is awaited after each send, even of an empty batch.
         """
-        waiting: asyncio.Queue[list[PartitionedMessage]] = asyncio.Queue(_WAITING_BATCHES)
+        waiting = asyncio.Queue[list[PartitionedMessage]](_BULK_BATCHES if in_bulk else _WAITING_BATCHES)
         is_due = asyncio.Event()
+        has_ended = False
 
         async def keep_sending() -> None:
-            while True:
-                taken = [await waiting.get(), *(waiting.get_nowait() for _ in range(waiting.qsize()))]
-                is_due.clear()
+            most = _WAITING_BATCHES
+            while await is_due.wait():
+                taken = [
+                    await waiting.get(),
+                    *(waiting.get_nowait() for _ in range(min(waiting.qsize(), most))),
+                ]
+                if in_bulk and not has_ended:
+                    is_due.clear()
+                began = time.monotonic()
                 await self.publish(itertools.chain.from_iterable(taken))
+                was_quick = time.monotonic() - began < _QUICK_SECONDS
+                most = min(2 * most, _BULK_BATCHES) if was_quick else _WAITING_BATCHES
                 if after_each:
                     await after_each()
                 for _ in taken:
                     waiting.task_done()
-                if sum(map(len, taken)) >= _BULK_MESSAGES:
-                    with contextlib.suppress(TimeoutError):
-                        async with asyncio.timeout(_BULK_GAP_SECONDS):
-                            await is_due.wait()
 
         try:
             async with in_background(keep_sending()):
                 async for batch in batches:
                     await waiting.put(batch)
-                    if waiting.full():
+                    if waiting.full() or not in_bulk:
                         is_due.set()
+                has_ended = True
                 is_due.set()
                 await waiting.join()
         except ExceptionGroup as errors:

@@ -7,8 +7,10 @@ from typing import Final
 
 _MIB: Final = 2**20
 _WORKER_BYTES: Final = 350 * _MIB
-_OTHER_BYTES: Final = 1024 * _MIB  # The command itself, its HTTP server and the embedded Kafka.
+_COMMAND_BYTES: Final = 500 * _MIB  # With its HTTP server.
+_KAFKA_BYTES: Final = 500 * _MIB
 _MESSAGES_A_WORKER: Final = 20_000  # With fewer, a process saves less time than it takes to start.
+_RESTORES_A_MESSAGE: Final = 10  # The works that a worker restores in the time that it takes for a message.
 
 
 def cores() -> int:
@@ -32,11 +34,12 @@ def memory_limit(root: Path = Path("/")) -> int:
     return min(limits)
 
 
-def room_for_workers(cores: int, memory: int) -> int:
+def room_for_workers(cores: int, memory: int, *, beside_kafka: bool) -> int:
     """One worker for each core, as far as the memory goes, and at least one."""
-    return max(1, min(cores, (memory - _OTHER_BYTES) // _WORKER_BYTES))
+    left = memory - _COMMAND_BYTES - (_KAFKA_BYTES if beside_kafka else 0)
+    return max(1, min(cores, left // _WORKER_BYTES))
 
 
-def workers_for(backlog: int) -> int:
-    """The number of workers that pay off for this many waiting messages."""
-    return max(1, backlog // _MESSAGES_A_WORKER)
+def workers_for(backlog: int, works: int) -> int:
+    """The number of workers that pay off for these waiting messages, if they must first restore the works."""
+    return max(1, (backlog - works // _RESTORES_A_MESSAGE) // _MESSAGES_A_WORKER)

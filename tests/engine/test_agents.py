@@ -66,7 +66,7 @@ async def test_two_agents_each_handle_every_message_once_through_kills(site, bac
     assert {(*each["offsets"],) for each in await site.checkpoints()} == {
         (site.input, site.topic("forwarding"))
     }
-    assert {path.name for path in site.data_dir.iterdir()} == {site.prefix, f"{site.prefix}.toy"}
+    assert {path.name for path in (site.data_dir / "state").iterdir()} == {site.prefix, f"{site.prefix}.toy"}
 
 
 async def test_an_added_source_is_read_once_from_its_start(site):

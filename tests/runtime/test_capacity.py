@@ -32,14 +32,16 @@ def test_the_memory_limit_is_the_lowest_of_our_control_groups(tmp_path, groups, 
 
 
 @pytest.mark.parametrize(
-    ("cores", "mebibytes", "workers"), [(2, 16_000, 2), (16, 2048, 2), (16, 4096, 8), (16, 512, 1)]
+    ("cores", "mebibytes", "beside_kafka", "workers"),
+    [(2, 16_000, True, 2), (16, 2048, True, 2), (16, 2048, False, 4), (16, 512, False, 1)],
 )
-def test_there_is_room_for_a_worker_on_each_core_as_far_as_the_memory_goes(cores, mebibytes, workers):
-    assert room_for_workers(cores, mebibytes * MIB) == workers
+def test_each_core_gets_a_worker_as_far_as_the_memory_goes(cores, mebibytes, beside_kafka, workers):
+    assert room_for_workers(cores, mebibytes * MIB, beside_kafka=beside_kafka) == workers
 
 
-def test_a_small_backlog_gets_one_worker():
-    assert [workers_for(backlog) for backlog in (0, 5, 39_999, 40_000, 150_000)] == [1, 1, 1, 2, 7]
+def test_a_backlog_gets_one_worker_if_it_is_small_or_small_beside_the_ledger():
+    assert [workers_for(backlog, 0) for backlog in (0, 5, 39_999, 40_000, 150_000)] == [1, 1, 1, 2, 7]
+    assert [workers_for(backlog, 4_000_000) for backlog in (100_000, 500_000)] == [1, 5]
 
 
 @pytest.mark.parametrize("pack", [bytes, gzip.compress], ids=["plain", "gzip"])
@@ -68,6 +70,10 @@ async def test_a_large_file_gets_a_worker_for_each_core_and_five_records_get_one
     result = await site.run_once(file, "--allow-partial", env=two_cores)
     assert "Starting 2 workers." in result.err
     assert "This run: 1,200 records: 1,001 new, 199 known" in result.out
+
+    await site.worker_without_http()
+    beside_a_service = await site.run_once(file, "--allow-partial", "--again", env=two_cores)
+    assert "Worker 1" not in beside_a_service.err
 
 
 async def test_a_run_with_no_core_to_spare_builds_the_catalog_only_when_asked(site):

@@ -2,7 +2,7 @@ import asyncio
 import contextlib
 
 import pytest
-from aiokafka import TopicPartition, errors
+from aiokafka import AIOKafkaConsumer, TopicPartition, errors
 
 from stream_app.errors import Unavailable
 from stream_app.kafka import clients
@@ -30,8 +30,9 @@ async def test_a_group_error_reaches_a_consumer_that_never_polls(site):
 
 async def test_the_offsets_of_unknown_topics_take_no_retry(site):
     partitions = [TopicPartition(f"{site.prefix}.{name}", 0) for name in "ab"]
-    never = {"retry_backoff_ms": 10**6}
-    async with clients.consumer(Connection((site.address,)), **never) as consumer:
+    async with AIOKafkaConsumer(
+        bootstrap_servers=site.address, retry_backoff_ms=10**6, request_timeout_ms=20_000
+    ) as consumer:
         for tp in partitions:
             site.admin.create(tp.topic, 1)
         async with connect(Connection((site.address,))) as cluster:

@@ -8,5 +8,5 @@ from tests.support.commands import run
 
 def test_another_version_stops_the_command_at_import_with_one_line():
     script = "import aiokafka; aiokafka.__version__ = '0.99.0'; from stream_app.__main__ import main; main()"
-    [line] = run("--version", program=(sys.executable, "-c", script), status=1).err.splitlines()
+    [line] = run("stats", program=(sys.executable, "-c", script), status=1).err.splitlines()
     assert re.fullmatch(r"aiokafka 0\.99\.0 is installed, .*Install metacan-stream again.*", line)
