@@ -389,6 +389,12 @@ async def restore_a_backup(harness):
     await copy.command(*restore)
     await copy.assert_holds(works)
     assert resolutions_in((await copy.read("reviewed"))["reviewed"]) == resolutions
+
+    def has_no_worker():
+        groups = copy.admin.client.describe_consumer_groups([copy.prefix, f"{copy.prefix}.verdicts"])
+        return not any(group.result().members for group in groups.values())
+
+    await until(has_no_worker, "Kafka to notice that the killed restore's worker is gone", 60)
     flags = ("--yes", "--broker", site.address, "--data-dir", site.data_dir)
     await asyncio.to_thread(run, "destroy", copy.prefix, *flags)
 
