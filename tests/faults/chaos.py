@@ -23,6 +23,7 @@ from tests.support.forking import Forker
 from tests.support.site import Site
 
 ROUNDS = 2
+EMPTIED = "emptied transaction markers under a restore"
 HANDOVER_SECONDS = {"SIGTERM": 5, "SIGKILL": 30, "killed child": 30, "killed parent": 30}
 
 
@@ -41,13 +42,13 @@ async def strike_all(folder, seed, lull_seconds):
                 seconds = time.monotonic() - began
                 print(f"seed {seed}  {seconds:4.0f} s  {number}/{len(plan)}  {name}", flush=True)
                 await harness.strike(name)
-        assert harness.emptied_markers or not harness.compacted, "compaction was not put to the test"
     finally:
         site.close()
         broker.kill()
     feed = harness.feed
     counts = Counter(faults=len(plan), verdicts=feed.verdicts.sent, exclusions=feed.verdicts.exclusions)
     counts.update({"messages about works": feed.sent.total(), "harvests": len(feed.timestamps)})
+    counts[EMPTIED] = harness.emptied_markers
     return counts, harness.seconds
 
 
@@ -91,6 +92,8 @@ def main():
         sys.exit(f"The parts with these seeds failed: {failed}")
     total = sum((counts for counts, _ in parts.values()), Counter())
     print(f"\nThe promise held: {', '.join(f'{count:,} {kind}' for kind, count in total.items())}.")
+    if not total[EMPTIED] and any(seed % 3 == 0 for seed in seeds):  # In any one part, that takes luck.
+        sys.exit("But compaction left no empty marker for a restore to meet. Run more parts.")
     if is_alone:
         check_handovers(parts.values())
 
