@@ -90,7 +90,7 @@ def with_a_bug():
 
 
 def with_a_bug_in_the_engine():
-    armed[FaultPoint.AFTER_COMMIT] = armed[FaultPoint.ROWS_RESTORED] = lambda _: {}["no such key"]
+    armed[FaultPoint.BEFORE_RESTORE] = lambda _: {}["no such key"]
 
 
 def with_a_stall():
