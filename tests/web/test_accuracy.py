@@ -1,6 +1,7 @@
 """The Accuracy view in real Chromium, against the figures that the server gives."""
 
 import re
+from decimal import ROUND_HALF_UP, Decimal
 
 import pytest
 from playwright.async_api import expect
@@ -33,7 +34,8 @@ BAR = """(point) => {
 
 
 def percent(share):
-    return f"{share:.1%}"
+    """Round as a browser does, which takes a tie such as 0.2625 upwards."""
+    return f"{Decimal(repr(share)).quantize(Decimal('0.001'), ROUND_HALF_UP):.1%}"
 
 
 @module_fixture
