@@ -3,7 +3,7 @@
 import io
 import sys
 
-from stream_app.errors import Failure
+from stream_app.errors import STOPPED, Failure
 
 
 def main() -> None:
@@ -16,7 +16,7 @@ def main() -> None:
 
         cli.main()
     except KeyboardInterrupt:
-        sys.exit("Stopped before the end.")
+        sys.exit(STOPPED)
     except Failure as failure:
         sys.exit(str(failure))
 

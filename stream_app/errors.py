@@ -2,6 +2,9 @@
 
 import errno
 import resource
+from typing import Final
+
+STOPPED: Final = "Stopped before the end."
 
 
 class Failure(Exception):

@@ -15,6 +15,7 @@ from typer.core import TyperGroup
 from stream_app.cli.help_sections import write_section
 from stream_app.cli.jobs import COMMAND_GROUPS, JOBS, PROGRAM
 from stream_app.cli.streams import tolerate_lost_messages
+from stream_app.errors import STOPPED
 from stream_app.runtime.tuning import tune_process
 
 if TYPE_CHECKING:
@@ -35,7 +36,7 @@ class _Subcommands(UserDict[str, Any]):
         try:
             return _built(super().__getitem__(word))
         except KeyboardInterrupt:  # During the command's imports. typer would exit without a word.
-            sys.exit("Stopped before the end.")
+            sys.exit(STOPPED)
 
 
 @functools.cache

@@ -17,7 +17,7 @@ from aiokafka.errors import KafkaError
 
 from stream_app.cli.streams import discard, is_unread
 from stream_app.cli.terminal import say
-from stream_app.errors import Failure, Unavailable, describe_os_error, first_of
+from stream_app.errors import STOPPED, Failure, Unavailable, describe_os_error, first_of
 
 _SIGNALS: Final = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 _METAVARS: Final = {int: "N", int | None: "N", Path | None: "FILE", str | None: "TEXT"}
@@ -106,7 +106,7 @@ def as_command(
             status = asyncio.run(_until_signalled(result)) if inspect.iscoroutine(result) else result
             sys.stdout.flush()
         except (KeyboardInterrupt, asyncio.CancelledError):
-            _fail("Stopped before the end.")
+            _fail(STOPPED)
         except Failure as failure:
             _fail(str(failure))
         except (KafkaError, TimeoutError) as error:

@@ -1,4 +1,4 @@
-"""The JVM's archive of Kafka's parsed classes, with which Kafka starts in half the time.
+"""The JVM's archive of Kafka's parsed classes, with which Kafka starts sooner.
 
 It is kept beside the jars, and the first Kafka that stops cleanly writes it. A JVM ignores a damaged one.
 """

@@ -1,6 +1,6 @@
 """The words for the service's codes, which the commands, the reports and the dashboard all use."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Final
 
 from stream_app.records.vocabulary import AXES, QUESTIONS
@@ -57,33 +57,31 @@ def words(code: str) -> str:
     return WORDS.get(code) or code.replace("_", " ")
 
 
-def quoted(code: str) -> str:
-    """Like `words`, but quote a name of several words, which would run into the sentence around it."""
-    text = words(code)
-    return f"“{text}”" if " " in text and code not in AXES else text
-
-
 def question_words(question: str, code: str | None = None) -> str:
     """Put a question, or a label of it, into words. A team's own may be spelled like one of our codes."""
     return words(code or question) if question in QUESTIONS else (code or question).replace("_", " ")
 
 
+def quoted(code: str, wording: Callable[[str], str] = words) -> str:
+    """Like `words`, but quote a name of several words, which would run into the sentence around it."""
+    text = wording(code)
+    return f"“{text}”" if " " in text and code not in AXES else text
+
+
 def quoted_question(question: str) -> str:
     """Like `quoted`, for a question that may be a team's own."""
-    text = question_words(question)
-    return f"“{text}”" if " " in text and question not in AXES else text
+    return quoted(question, question_words)
+
+
+def title(code: str, wording: Callable[[str], str] = words) -> str:
+    """Put a code into words, for a heading or a cell."""
+    text = wording(code)
+    return text[:1].upper() + text[1:]
 
 
 def question_title(question: str) -> str:
     """Like `title`, for a question that may be a team's own."""
-    text = question_words(question)
-    return text[:1].upper() + text[1:]
-
-
-def title(code: str) -> str:
-    """Put a code into words, for a heading or a cell."""
-    text = words(code)
-    return text[:1].upper() + text[1:]
+    return title(question, question_words)
 
 
 def language(code: str) -> str:

@@ -37,7 +37,7 @@ async def bootstrap_from(client: AIOKafkaConsumer | AIOKafkaAdminClient, brokers
 def look_for_leaders(consumer: AIOKafkaConsumer, partitions: Collection[TopicPartition]) -> None:
     """Start to fetch the metadata that a request for these partitions' offsets needs, if any is missing.
 
-    aiokafka would find the unknown topics one by one, and pause for a tenth of a second after each.
+    aiokafka would find the unknown topics one by one, and wait out its retry backoff after each.
 
     Test: `test_the_offsets_of_unknown_topics_take_no_retry`.
     """
